@@ -1,0 +1,73 @@
+# `make help` lists the targets. Settings may go on the command line or into config.mk.
+-include config.mk
+
+VARIANT ?= release
+BUILD ?= $(if $(filter release,$(VARIANT)),build,build/$(VARIANT))
+JOBS ?= $(shell nproc)
+PKG_CONFIG ?= pkg-config
+
+# Asked only when a recipe needs them, since `make test` may have to install them first.
+library_flags = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) $(1) $(2)))
+once = $(eval $(1) := $$(call library_flags,$(2),$(3)))$($(1))
+PACKAGES = ompi-c openblas libconfig yajl zlib
+DEP_CFLAGS ?= $(call once,DEP_CFLAGS,--cflags,$(PACKAGES))
+DEP_LIBS ?= $(call once,DEP_LIBS,--libs,$(PACKAGES))
+CUNIT_LIBS ?= $(call once,CUNIT_LIBS,--libs,cunit)
+
+CFLAGS_release = -O3 -g
+CFLAGS_sanitize = -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -DNS_POISON
+CFLAGS ?= $(CFLAGS_$(VARIANT))
+WARNINGS = -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla $(WERROR)
+# No -ffast-math: log-probabilities need infinities. These two only let loops vectorise.
+LANGUAGE = -std=gnu11 -D_GNU_SOURCE -fopenmp -fno-math-errno -fno-trapping-math -Isrc -I.
+COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(DEP_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
+LINK = $(CC) -fopenmp $(CFLAGS) $(LDFLAGS)
+LIBS = $(DEP_LIBS) -lm
+
+SIMD_SOURCES := $(wildcard src/cpu/simd/*.c)
+CLI_SOURCES := $(wildcard src/cli/*.c)
+LIB_SOURCES := $(filter-out $(CLI_SOURCES),$(wildcard src/*/*.c mpi/*.c)) $(SIMD_SOURCES)
+TEST_SOURCES := $(wildcard tests/*.c tests/*/test_*.c tests/support/*.c)
+
+objects = $(patsubst %.c,$(BUILD)/obj/%$(2).o,$(1))
+LIB_OBJECTS := $(call objects,$(LIB_SOURCES))
+ifneq ($(filter x86_64-%,$(shell $(CC) -dumpmachine)),)
+LIB_OBJECTS += $(call objects,$(SIMD_SOURCES),.avx2)
+endif
+
+.PHONY: all help setup demo test run-tests test-programs lint format clean
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+all: $(BUILD)/nesy
+
+help:
+	@echo 'make          build $(BUILD)/nesy'
+	@echo 'make demo     install what is missing, then train without and with EGP'
+	@echo 'make test     install what is missing, then run the tests (VARIANT=sanitize adds ASan, UBSan)'
+	@echo 'make bench    time nesy beside PyTorch (installs the peer into build/venv)'
+	@echo 'make results  measure the accuracy tables again (MNIST=folder of full MNIST)'
+	@echo 'make lint     clang-format, clang-tidy, shellcheck, ruff, mypy, the layering'
+	@echo 'make format   rewrite the sources in the house format'
+
+$(BUILD)/nesy: $(call objects,$(CLI_SOURCES)) $(LIB_OBJECTS)
+	$(LINK) -o $@ $^ $(LIBS)
+
+$(BUILD)/obj/%.o: %.c Makefile | $(BUILD)/libraries-found
+	@mkdir -p $(@D)
+	@echo "cc $<"
+	@$(COMPILE) -c -o $@ $<
+
+$(BUILD)/obj/%.avx2.o: %.c Makefile | $(BUILD)/libraries-found
+	@mkdir -p $(@D)
+	@echo "cc $< (AVX2)"
+	@$(COMPILE) -mavx2 -mfma -DNS_SIMD_SET=avx2 -c -o $@ $<
+
+$(BUILD)/libraries-found:
+	@$(if $(filter file,$(origin DEP_LIBS)),,true ||) PKG_CONFIG='$(PKG_CONFIG)' tools/setup.sh --check
+	@mkdir -p $(@D) && touch $@
+
+clean:
+	rm -rf build
+
+-include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

@@ -1,0 +1,90 @@
+/* The seam between models and hardware: one table of functions a back end.
+ *
+ * Pointers are device memory unless called `host`. Calls are queued in order and may return before
+ * they have run; only download and wait block. A failure of the device is fatal (core/error.h). */
+#ifndef NS_BACKEND_BACKEND_H
+#define NS_BACKEND_BACKEND_H
+
+#include <stdbool.h>
+
+#include "core/arena.h"
+#include "kernels/all.h"
+
+typedef struct ns_backend ns_backend;
+
+/* Row-major C[m][n] (+)= A[m][k] B[k][n]; a transposed operand is stored with its sizes swapped. */
+typedef struct {
+    int m, n, k;
+    bool transpose_a, transpose_b, accumulate;
+    const float *a, *b;
+    float *c;
+} ns_gemm_args;
+
+/* x[images][in_h][in_w][in_c], w[out_c][kernel][kernel][in_c], y[images][out_h][out_w][out_c]. */
+typedef struct {
+    int images;
+    int in_h, in_w, in_c;
+    int out_h, out_w, out_c;
+    int kernel, stride, pad;
+} ns_conv_shape;
+
+/* For each query, the k points with the largest dot product, best first; the lower index wins ties.
+ */
+typedef struct {
+    int dims, k;
+    const float *queries, *points;
+    int query_count, point_count;
+    int first_self;    /* query i is point first_self + i and is left out; −1 if none is */
+    int32_t *indices;  /* [query_count][k] */
+    float *similarity; /* [query_count][k] */
+} ns_nearest_args;
+
+#define NS_KERNEL_ENTRY(name, cost) \
+    void (*name)(ns_backend *, const ns_##name##_args *, int64_t rows, int columns);
+
+struct ns_backend {
+    const char *name;      /* as in the `device` key */
+    char description[160]; /* for people */
+    int threads;           /* that host code may use */
+    void (*close)(ns_backend *);
+
+    void *(*alloc)(ns_backend *, size_t bytes);
+    void (*release)(ns_backend *, void *memory);
+    void (*upload)(ns_backend *, void *to, const void *host,
+                   size_t bytes); /* host is free on return */
+    void (*download)(ns_backend *, void *host, const void *from, size_t bytes);
+    void (*copy)(ns_backend *, void *to, const void *from, size_t bytes);
+    void (*fill)(ns_backend *, void *to, int byte, size_t bytes);
+    void (*wait)(ns_backend *);
+
+    void (*gemm)(ns_backend *, const ns_gemm_args *);
+    /* sums[columns] += Σ_rows x */
+    void (*column_sums)(ns_backend *, const float *x, int64_t rows, int columns, float *sums);
+
+    /* y = conv(x, w) + bias[out_c], its adjoint x = convᵀ(y, w) + bias[in_c], and
+     * dw += ∂⟨y, conv(x, w)⟩/∂w. A bias may be NULL. */
+    void (*conv)(ns_backend *, const ns_conv_shape *, const float *x, const float *w,
+                 const float *bias, float *y);
+    void (*conv_adjoint)(ns_backend *, const ns_conv_shape *, const float *y, const float *w,
+                         const float *bias, float *x);
+    void (*conv_filter_grad)(ns_backend *, const ns_conv_shape *, const float *x, const float *y,
+                             float *dw);
+
+    void (*pair_sums)(ns_backend *, const ns_pair_sums_args *);
+    void (*nearest)(ns_backend *, const ns_nearest_args *);
+
+    NS_KERNELS(NS_KERNEL_ENTRY)
+};
+
+/* NS_LAUNCH(backend, add, rows, columns, .x = x, .y = y) */
+#define NS_LAUNCH(backend, name, rows, columns, ...) \
+    (backend)->name(backend, &(ns_##name##_args){__VA_ARGS__}, rows, columns)
+
+/* An arena of this back end's memory. */
+ns_arena ns_device_arena(ns_backend *backend);
+
+/* Blocks of such an arena: a copy of host memory, and one filled with a byte. */
+void *ns_device_copy(ns_arena *arena, const void *host, size_t bytes);
+void *ns_device_filled(ns_arena *arena, int byte, size_t bytes);
+
+#endif

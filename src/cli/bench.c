@@ -1,0 +1,302 @@
+/* Times the hot paths on synthetic data, through the code that training uses. */
+#include <sys/resource.h>
+
+#include "cli/command.h"
+#include "core/log.h"
+#include "core/memory.h"
+#include "grounding/methods.h"
+#include "report/metrics.h"
+
+#define ROUNDS 5
+#define DIGIT_SIDE 28
+#define GEMM_SIDE 1024
+
+static const ns_key bench_keys[] = {
+    {"bench.steps", NS_KEY_INT, "20", .low = 1, .high = 1e4},
+    {"bench.instances", NS_KEY_INT, "8192", .low = 2, .high = 1e7},
+    {"bench.points", NS_KEY_INT, "10000", .low = 256, .high = 1e7},
+    {0},
+};
+
+/* Two-digit addition over five symbols, with no warm start, so that every step has both losses. */
+static const char *const presets[] = {
+    "data.dir=.",
+    "knowledge.concepts.digit=5",
+    "knowledge.label=digit[0] + digit[1]",
+    "method.name=semantic",
+    "train.epochs=1",
+    "egp.proxy.epochs=1",
+};
+
+typedef struct {
+    const ns_config *config;
+    ns_context context;
+    ns_task task;
+    ns_proxy proxy;
+    ns_random random;
+} bench;
+
+static void fill_distributions(ns_random *random, float *rows, int64_t count, int size, int stride)
+{
+    for (float *row = rows; row < rows + count * stride; row += stride) {
+        float total = 0;
+        for (int i = 0; i < size; i++)
+            total += row[i] = expf(3 * ns_random_normal(random));
+        for (int i = 0; i < size; i++)
+            row[i] /= total;
+    }
+}
+
+static ns_status make_task(bench *b, ns_error *err)
+{
+    NS_TRY(ns_task_compile(&b->task, b->config, err));
+    const ns_knowledge *knowledge = &b->task.knowledge;
+    int objects = knowledge->vocabulary.objects, symbols = ns_symbols(knowledge);
+    if (knowledge->vocabulary.concepts != 1)
+        return ns_config_fail(b->config, "knowledge.concepts", err, "bench takes one concept");
+    ns_split *split = &b->task.dataset.splits[NS_TRAIN];
+    split->examples =
+        ns_config_int(b->config, "bench.steps") * ns_config_int(b->config, "train.batch");
+    int64_t count = split->examples * objects, bytes = count * DIGIT_SIDE * DIGIT_SIDE;
+    split->pictures = (ns_pictures){count, DIGIT_SIDE, DIGIT_SIDE, 1, NS_NEW(uint8_t, bytes)};
+    for (int64_t at = 0; at < bytes; at++)
+        split->pictures.pixels[at] = (uint8_t)ns_random_below(&b->random, 256);
+    split->picture_of = NS_NEW(int32_t, count);
+    split->labels = NS_NEW(int32_t, split->examples * knowledge->diagram.label_size);
+    for (int64_t example = 0; example < split->examples; example++) {
+        int32_t *assignment = split->picture_of + example * objects;
+        do {
+            for (int object = 0; object < objects; object++)
+                assignment[object] = ns_random_below(&b->random, symbols);
+        } while (!ns_knowledge_label(knowledge, assignment,
+                                     split->labels + example * knowledge->diagram.label_size));
+    }
+    ns_permutation(split->picture_of, count, b->random.key);
+    NS_TRY(ns_task_declare_classifier(&b->task, b->config, err));
+    NS_TRY(ns_proxy_check(b->config, &split->pictures, symbols, err));
+    ns_params_build(&b->task.classifier.params, b->context.backend, b->random.key);
+
+    b->proxy = (ns_proxy){symbols, count, NS_NEW(float, count *symbols),
+                          .weights = NS_NEW(float, symbols)};
+    fill_distributions(&b->random, b->proxy.responsibilities, count, symbols, symbols);
+    fill_distributions(&b->random, b->proxy.weights, 1, symbols, symbols);
+    return NS_OK;
+}
+
+/* The slowest rank's seconds since `started`. */
+static double finish_timing(const bench *b, double started)
+{
+    b->context.backend->wait(b->context.backend);
+    ns_comm_agree(b->context.host, NS_OK, &(ns_error){""});
+    return ns_now() - started;
+}
+
+static ns_status time_gemm(bench *b, double *gflops, ns_error *err NS_UNUSED)
+{
+    ns_backend *backend = b->context.backend;
+    ns_arena memory = ns_device_arena(backend);
+    size_t bytes = sizeof(float) * GEMM_SIDE * GEMM_SIDE;
+    const float *a = ns_device_filled(&memory, 0x3c, bytes); /* 0.0115 */
+    ns_gemm_args args = {GEMM_SIDE, GEMM_SIDE, GEMM_SIDE,
+                         .a = a,    .b = a,    .c = ns_device_filled(&memory, 0, bytes)};
+    double started = ns_now();
+    backend->gemm(backend, &args);
+    *gflops = 2e-9 * pow(GEMM_SIDE, 3) * b->context.host->size / finish_timing(b, started);
+    ns_arena_free(&memory);
+    return NS_OK;
+}
+
+static ns_status time_step(bench *b, double *pictures_per_s, ns_error *err)
+{
+    ns_lesson lesson = {.config = b->config,
+                        .knowledge = &b->task.knowledge,
+                        .train = &b->task.dataset.splits[NS_TRAIN],
+                        .classifier = &b->task.classifier,
+                        .proxy = &b->proxy};
+    ns_run run;
+    ns_run_open_scratch(&run, &b->context);
+    ns_job_result result;
+    ns_status status = ns_learn(&lesson, &run, &result, err);
+    *pictures_per_s = (double)result.pictures / result.seconds;
+    ns_run_close(&run);
+    return status;
+}
+
+static ns_status time_autoencoder(bench *b, double *pictures_per_s, ns_error *err)
+{
+    ns_proxy_settings settings = ns_proxy_settings_from(b->config, b->proxy.clusters);
+    ns_run run;
+    ns_run_open_scratch(&run, &b->context);
+    ns_encoding encoding;
+    ns_status status = ns_autoencode(&run, &b->task.dataset.splits[NS_TRAIN].pictures,
+                                     &settings.encoder, &encoding, err);
+    *pictures_per_s = (double)encoding.training.pictures / encoding.training.seconds;
+    free(encoding.embeddings);
+    ns_run_close(&run);
+    return status;
+}
+
+static double time_pairs(bench *b, ns_pair_mode mode)
+{
+    int count = (int)ns_config_int(b->config, "bench.instances"), symbols = b->proxy.clusters;
+    int size = 2 * symbols + 1;
+    float *records = NS_NEW(float, (int64_t)count *size);
+    fill_distributions(&b->random, records, count, symbols, size);
+    fill_distributions(&b->random, records + symbols, count, symbols, size);
+    for (int64_t row = 1; row <= count; row++)
+        records[row * size - 1] = 1;
+
+    ns_backend *backend = b->context.backend;
+    ns_arena memory = ns_device_arena(backend);
+    ns_share share = ns_comm_share(b->context.host, count);
+    ns_pair_sums_args args = {mode,
+                              symbols,
+                              symbols,
+                              .count = count,
+                              .first_row = (int)share.begin,
+                              .rows = (int)share.count};
+    args.records = ns_device_copy(&memory, records, (size_t)count * size * sizeof(float));
+    args.loss = ns_arena_take(&memory, (size_t)share.count * sizeof(float));
+    args.grad = ns_arena_take(&memory, (size_t)share.count * symbols * sizeof(float));
+    double started = ns_now();
+    backend->pair_sums(backend, &args);
+    double seconds = finish_timing(b, started);
+    ns_arena_free(&memory);
+    free(records);
+    return seconds;
+}
+
+static ns_status time_direct(bench *b, double *seconds, ns_error *err NS_UNUSED)
+{
+    *seconds = time_pairs(b, NS_PAIR_DIRECT);
+    return NS_OK;
+}
+
+static ns_status time_pm(bench *b, double *seconds, ns_error *err NS_UNUSED)
+{
+    *seconds = time_pairs(b, NS_PAIR_PM);
+    return NS_OK;
+}
+
+static ns_status time_clusters(bench *b, double *seconds, ns_error *err NS_UNUSED)
+{
+    ns_proxy_settings settings = ns_proxy_settings_from(b->config, b->proxy.clusters);
+    int64_t points = ns_config_int(b->config, "bench.points");
+    int dims = settings.encoder.dims, clusters = settings.clustering.clusters;
+    float *x = NS_NEW(float, points *dims),
+          *responsibilities = NS_NEW(float, (points + 1) * clusters);
+    for (int64_t at = 0; at < points * dims; at++)
+        x[at] = ns_random_normal(&b->random) + (at % dims == at / dims % clusters ? 5.0f : 0.0f);
+    double started = ns_now();
+    ns_find_clusters(&b->context, x, points, dims, &settings.clustering, responsibilities,
+                     responsibilities + points * clusters);
+    *seconds = finish_timing(b, started);
+    free(x);
+    free(responsibilities);
+    return NS_OK;
+}
+
+static const struct {
+    const char *name, *unit, *description;
+    int rounds;
+    ns_status (*measure)(bench *, double *value, ns_error *);
+} benchmarks[] = {
+    {"gemm", "gflops", "sgemm, 1024 cubed", ROUNDS, time_gemm},
+    {"step", "pictures_per_s", "classifier step with the pair term", ROUNDS, time_step},
+    {"autoencoder", "pictures_per_s", "autoencoder step", ROUNDS, time_autoencoder},
+    {"pair", "seconds", "direct pair term over bench.instances", ROUNDS, time_direct},
+    {"pair_pm", "seconds", "pm pair term over bench.instances", ROUNDS, time_pm},
+    {"clusters", "seconds", "UMAP and mixture over bench.points", 1, time_clusters},
+};
+
+static ns_status measure_median(bench *b, int index, double *median, ns_error *err)
+{
+    double values[ROUNDS] = {0};
+    int rounds = benchmarks[index].rounds;
+    ns_log_mode mode = ns_log_open(NS_LOG_SILENT);
+    ns_status status = NS_OK;
+    for (int round = 0; status == NS_OK && round < rounds; round++) {
+        double value;
+        status = benchmarks[index].measure(b, &value, err);
+        int at = round;
+        for (; at > 0 && values[at - 1] > value; at--)
+            values[at] = values[at - 1];
+        values[at] = value;
+    }
+    ns_log_open(mode);
+    *median = values[rounds / 2];
+    return status;
+}
+
+static ns_status run_benchmarks(bench *b, const ns_invocation *call, ns_json *json, ns_error *err)
+{
+    const char *only = call->flags[NS_FLAG_ONLY];
+    bool print = call->world->rank == 0 && !call->flags[NS_FLAG_JSON], found = false;
+    for (int i = 0; i < NS_COUNT(benchmarks); i++) {
+        if (only && strcmp(only, benchmarks[i].name) != 0)
+            continue;
+        if (!found)
+            ns_context_announce(&b->context);
+        found = true;
+        double value;
+        NS_TRY(measure_median(b, i, &value, err));
+        ns_json_object(json, benchmarks[i].name);
+        ns_json_real(json, benchmarks[i].unit, value);
+        ns_json_end_object(json);
+        if (print)
+            printf("%-12s %10.5g %-15s %s\n", benchmarks[i].name, value, benchmarks[i].unit,
+                   benchmarks[i].description);
+    }
+    if (!found)
+        return ns_fail(err, NS_BAD_INPUT, "--only %.80s: no such benchmark; see nesy bench --help",
+                       only);
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    ns_json_real(json, "peak_memory_mb", (double)usage.ru_maxrss / 1024);
+    if (print)
+        printf("%-12s %10.0f %-15s peak host memory of rank 0\n", "memory",
+               (double)usage.ru_maxrss / 1024, "mb");
+    return NS_OK;
+}
+
+static ns_status prepare(bench *b, ns_config *config, const ns_invocation *call, ns_error *err)
+{
+    for (int i = 0; i < NS_COUNT(presets); i++)
+        NS_TRY(ns_config_set(config, presets[i], err));
+    NS_TRY(ns_load_config(config, NULL, call, err));
+    NS_TRY(ns_context_open(&b->context, config, call->world, err));
+    b->random.key = (uint64_t)ns_config_int(config, "seed");
+    return make_task(b, err);
+}
+
+static ns_status run_bench(const ns_invocation *call, ns_error *err)
+{
+    ns_config *config = ns_grounding_config();
+    ns_config_declare(config, bench_keys);
+    bench b = {.config = config};
+    ns_status status = prepare(&b, config, call, err);
+    if (status == NS_OK) {
+        ns_json *json = ns_json_for(&b.context);
+        status = run_benchmarks(&b, call, json, err);
+        char *text = ns_json_finish(json);
+        if (status == NS_OK && call->world->rank == 0 && call->flags[NS_FLAG_JSON])
+            fputs(text, stdout);
+        free(text);
+    }
+    ns_proxy_free(&b.proxy);
+    ns_task_free(&b.task);
+    ns_context_close(&b.context);
+    ns_config_free(config);
+    return status;
+}
+
+const ns_command ns_bench_command = {
+    .name = "bench",
+    .summary = "time the hot paths on this machine",
+    .flags = 1U << NS_FLAG_ONLY,
+    .help =
+        "Times the hot paths on synthetic data, over all ranks: gemm, step, autoencoder, pair,\n"
+        "pair_pm and clusters. --set takes the keys of a config, such as threads and train.batch,\n"
+        "and the sizes bench.steps (20), bench.instances (8192) and bench.points (10000).",
+    .run = run_bench,
+};

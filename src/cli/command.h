@@ -1,0 +1,56 @@
+/* What the commands share: their options, their config and their machine. */
+#ifndef NS_CLI_COMMAND_H
+#define NS_CLI_COMMAND_H
+
+#include "comm/comm.h"
+#include "core/config.h"
+
+typedef enum {
+    NS_FLAG_SET,
+    NS_FLAG_JSON,
+    NS_FLAG_OUT,
+    NS_FLAG_RESUME,
+    NS_FLAG_OVERWRITE,
+    NS_FLAG_ONLY,
+    NS_FLAG_HELP,
+    NS_FLAGS
+} ns_flag;
+
+typedef struct {
+    ns_comm *world;
+    double started;
+    const char *operand;
+    const char *flags[NS_FLAGS]; /* the value, "" for a switch, NULL if absent */
+    const char **assignments;    /* of every --set, in order */
+    int assignment_count;
+} ns_invocation;
+
+typedef struct {
+    const char *name, *summary;
+    const char *operand; /* its name in the usage line, or NULL if it takes none */
+    unsigned flags;      /* bits by ns_flag, beyond --set, --json and --help */
+    const char *help;
+    /* Collective: all ranks return the same. Only rank 0 prints. */
+    ns_status (*run)(const ns_invocation *, ns_error *);
+} ns_command;
+
+extern const ns_command ns_train_command, ns_eval_command, ns_check_command, ns_bench_command;
+
+/* Reads the arguments after the command's name. The caller frees call->assignments. */
+ns_status ns_parse_arguments(const ns_command *command, int count, char **arguments,
+                             ns_invocation *call, ns_error *err);
+void ns_print_help(const ns_command *command);
+
+/* Collective. Reads the file, if there is one, then every --set. */
+ns_status ns_load_config(ns_config *config, const char *path, const ns_invocation *call,
+                         ns_error *err);
+
+/* Collective. Opens the back end that the config asks for. Close it on failure too. */
+ns_status ns_context_open(ns_context *context, const ns_config *config, ns_comm *world,
+                          ns_error *err);
+void ns_context_close(ns_context *context);
+
+/* Logs what was chosen. */
+void ns_context_announce(const ns_context *context);
+
+#endif

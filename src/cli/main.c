@@ -1,0 +1,83 @@
+#include <errno.h>
+
+#include "cli/command.h"
+#include "core/log.h"
+#include "core/memory.h"
+#include "core/text.h"
+#include "mpi/world.h"
+
+static const ns_command *const commands[] = {&ns_train_command, &ns_eval_command, &ns_check_command,
+                                             &ns_bench_command};
+
+static ns_comm *world;
+
+static void end_job(const char *message)
+{
+    ns_log_open(NS_LOG_SILENT);
+    if (world && world->size > 1)
+        fprintf(stderr, "nesy: %s (on rank %d)\n", message, world->rank);
+    else
+        fprintf(stderr, "nesy: %s\n", message);
+    (world ? world : ns_comm_solo())->abort(world, NS_FAILED);
+}
+
+static void print_overview(void)
+{
+    printf("usage: nesy COMMAND [options]\n\nA multi-node neurosymbolic trainer.\n\n");
+    for (int i = 0; i < NS_COUNT(commands); i++)
+        printf("  %-9s %s\n", commands[i]->name, commands[i]->summary);
+    printf(
+        "\nnesy COMMAND --help describes a command. Exit status: 0 done, 1 failure, 2 bad usage,\n"
+        "config or input.\n");
+}
+
+static ns_status run_command(const ns_command *command, int count, char **arguments,
+                             ns_invocation *call, ns_error *err)
+{
+    NS_TRY(ns_comm_agree(world, ns_parse_arguments(command, count, arguments, call, err), err));
+    if (!call->flags[NS_FLAG_HELP])
+        return command->run(call, err);
+    if (world->rank == 0)
+        ns_print_help(command);
+    return NS_OK;
+}
+
+static ns_status dispatch(int count, char **arguments, ns_invocation *call, ns_error *err)
+{
+    if (count < 2)
+        return ns_fail(err, NS_BAD_INPUT, "no command given; see nesy --help");
+    const char *name = arguments[1];
+    if (strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0 || strcmp(name, "help") == 0) {
+        if (world->rank == 0)
+            print_overview();
+        return NS_OK;
+    }
+    ns_suggestion suggestion = {.word = name};
+    for (int i = 0; i < NS_COUNT(commands); i++) {
+        if (strcmp(name, commands[i]->name) == 0)
+            return run_command(commands[i], count - 2, arguments + 2, call, err);
+        ns_suggest(&suggestion, commands[i]->name);
+    }
+    return ns_fail(err, NS_BAD_INPUT, "unknown command %.80s; did you mean %s?", name,
+                   suggestion.nearest);
+}
+
+int main(int count, char **arguments)
+{
+    ns_invocation call = {.started = ns_now()};
+    ns_error err;
+    ns_on_fatal(end_job);
+    ns_status status = ns_world_open(&world, &err);
+    call.world = world;
+    if (world->rank == 0)
+        ns_log_open(ns_stderr_is_terminal() ? NS_LOG_TERMINAL : NS_LOG_PLAIN);
+    if (status == NS_OK)
+        status = dispatch(count, arguments, &call, &err);
+    if ((fflush(stdout) || ferror(stdout)) && status == NS_OK)
+        status = ns_fail(&err, NS_FAILED, "cannot write the result: %s", strerror(errno));
+    if (status != NS_OK)
+        ns_log("nesy: %s", err.message);
+    free(call.assignments);
+    world->close(world);
+    return (int)status;
+}

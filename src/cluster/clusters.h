@@ -1,0 +1,19 @@
+/* Soft clusters of embeddings: UMAP, then a Gaussian mixture. */
+#ifndef NS_CLUSTER_CLUSTERS_H
+#define NS_CLUSTER_CLUSTERS_H
+
+#include "comm/comm.h"
+
+typedef struct {
+    int clusters, restarts;
+    int neighbours, umap_dims, umap_epochs;
+    int64_t sample; /* both are fitted to at most this many points */
+    uint64_t key;
+} ns_cluster_settings;
+
+/* Collective. Fills responsibilities[points][clusters] and weights[clusters] from
+ * embeddings[points][dims], alike on every rank. Needs at least 2 points. */
+void ns_find_clusters(const ns_context *context, const float *embeddings, int64_t points, int dims,
+                      const ns_cluster_settings *settings, float *responsibilities, float *weights);
+
+#endif

@@ -1,0 +1,152 @@
+#include "cluster/umap.h"
+
+#include "cluster/neighbours.h"
+#include "core/log.h"
+#include "core/memory.h"
+
+#define STRIDE NS_LAYOUT_STRIDE
+#define START_EXTENT 10.0f
+#define POWER_ROUNDS 30
+
+static double dot(const float *a, const float *b, int dims)
+{
+    double sum = 0;
+    for (int dim = 0; dim < dims; dim++)
+        sum += (double)a[dim] * b[dim];
+    return sum;
+}
+
+static void add_scaled(float *to, double scale, const float *from, int dims)
+{
+    for (int dim = 0; dim < dims; dim++)
+        to[dim] += (float)(scale * from[dim]);
+}
+
+static void normalise(float *row, int dims)
+{
+    double length = sqrt(dot(row, row, dims));
+    for (int dim = 0; dim < dims; dim++)
+        row[dim] = length > 0 && isfinite(length) ? (float)(row[dim] / length) : 0;
+}
+
+/* The direction of most variance in centred rows, by power iteration. */
+static void leading_direction(const float *rows, int64_t count, int dims, ns_random *random,
+                              float *direction)
+{
+    float *image = NS_NEW(float, dims);
+    for (int dim = 0; dim < dims; dim++)
+        direction[dim] = ns_random_normal(random);
+    for (int round = 0; round < POWER_ROUNDS; round++) {
+        memset(image, 0, (size_t)dims * sizeof *image);
+        for (const float *row = rows; row < rows + count * dims; row += dims)
+            add_scaled(image, dot(row, direction, dims), row, dims);
+        normalise(image, dims);
+        memcpy(direction, image, (size_t)dims * sizeof *image);
+    }
+    free(image);
+}
+
+/* Starts the anchors at their principal components, each stretched to the same extent. */
+static void start_anchors(const float *unit, int dims, const ns_umap_settings *s, float *layout)
+{
+    int64_t count = s->anchors;
+    float *rest = ns_duplicate(unit, count * dims, sizeof *unit), *direction = NS_NEW(float, dims);
+    for (int64_t point = 0; point < count; point++)
+        add_scaled(direction, 1.0 / (double)count, unit + point * dims, dims);
+    for (int64_t point = 0; point < count; point++)
+        add_scaled(rest + point * dims, -1, direction, dims);
+
+    ns_random random = {s->key, 0};
+    for (int axis = 0; axis < s->dims; axis++) {
+        leading_direction(rest, count, dims, &random, direction);
+        float low = INFINITY, high = -INFINITY;
+        for (int64_t point = 0; point < count; point++) {
+            float score = (float)dot(rest + point * dims, direction, dims);
+            add_scaled(rest + point * dims, -score, direction, dims);
+            score += 1e-5f * ns_random_normal(&random); /* parts equal points */
+            layout[point * STRIDE + axis] = score;
+            low = fminf(low, score);
+            high = fmaxf(high, score);
+        }
+        for (float *at = layout + axis; at < layout + count * STRIDE; at += STRIDE)
+            *at = START_EXTENT * (*at - low) / (high - low);
+    }
+    free(rest);
+    free(direction);
+}
+
+/* Starts each other point at the weighted mean of its neighbours. */
+static void start_others(const ns_graph *graph, int64_t anchors, float *layout)
+{
+    for (int64_t point = anchors; point < graph->points; point++) {
+        double total = 0;
+        for (int edge = graph->edge_first[point]; edge < graph->edge_first[point + 1]; edge++)
+            total += graph->edge_weight[edge];
+        for (int edge = graph->edge_first[point]; edge < graph->edge_first[point + 1]; edge++)
+            add_scaled(layout + point * STRIDE, graph->edge_weight[edge] / total,
+                       layout + (int64_t)graph->edge_to[edge] * STRIDE, STRIDE);
+    }
+}
+
+/* Moves points begin..end − 1. Ranks take equal blocks of them, which lets them all-gather in
+ * place: after each epoch if anchors move, otherwise once. */
+static void optimise(const ns_context *context, const ns_graph *graph, const ns_umap_settings *s,
+                     int64_t begin, int64_t end, float *layout)
+{
+    ns_backend *backend = context->backend;
+    ns_comm *comm = context->device;
+    bool anchors_move = begin == 0;
+    int epochs = anchors_move ? s->epochs : NS_MAX(1, s->epochs / 3);
+    int64_t block = ns_ceil_div(end - begin, comm->size);
+    int64_t first = NS_MIN(begin + comm->rank * block, end), rows = NS_MIN(block, end - first);
+    size_t row_bytes = STRIDE * sizeof(float), edges = (size_t)graph->edge_first[graph->points];
+
+    ns_arena memory = ns_device_arena(backend);
+    float *positions[2];
+    for (int i = 0; i < 2; i++) {
+        positions[i] =
+            ns_device_filled(&memory, 0, (size_t)(begin + comm->size * block) * row_bytes);
+        backend->upload(backend, positions[i], layout, (size_t)end * row_bytes);
+    }
+    ns_layout_epoch_args args = {
+        .first = first, .anchors = (int)s->anchors, .pull = anchors_move ? 2 : 1};
+    args.edge_first =
+        ns_device_copy(&memory, graph->edge_first + first, (size_t)(rows + 1) * sizeof(int32_t));
+    args.edge_to = ns_device_copy(&memory, graph->edge_to, edges * sizeof(int32_t));
+    args.edge_weight = ns_device_copy(&memory, graph->edge_weight, edges * sizeof(float));
+    for (args.epoch = 0; args.epoch < epochs; args.epoch++) {
+        args.rate = (anchors_move ? 1.0f : 0.25f) * (1.0f - (float)args.epoch / (float)epochs);
+        args.key = ns_subkey(s->key, (uint64_t)args.epoch);
+        args.before = positions[args.epoch % 2];
+        args.after = positions[1 - args.epoch % 2];
+        backend->layout_epoch(backend, &args, rows, 1);
+        if (anchors_move || args.epoch == epochs - 1)
+            comm->all_gather(comm, args.after + begin * STRIDE, (size_t)block * row_bytes);
+        ns_log_progress("proxy: UMAP epoch %d/%d", args.epoch + 1, epochs);
+    }
+    backend->download(backend, layout, positions[epochs % 2], (size_t)end * row_bytes);
+    ns_arena_free(&memory);
+}
+
+float *ns_umap(const ns_context *context, const float *x, int64_t points, int dims,
+               ns_umap_settings settings)
+{
+    float *unit = ns_duplicate(x, points * dims, sizeof *x);
+    for (int64_t point = 0; point < points; point++)
+        normalise(unit + point * dims, dims);
+    ns_graph graph =
+        ns_fuzzy_graph(context, unit, points, settings.anchors, dims, settings.neighbours);
+    float *layout = NS_NEW(float, points *STRIDE);
+    start_anchors(unit, dims, &settings, layout);
+    optimise(context, &graph, &settings, 0, settings.anchors, layout);
+    if (points > settings.anchors) {
+        start_others(&graph, settings.anchors, layout);
+        optimise(context, &graph, &settings, settings.anchors, points, layout);
+    }
+    for (int64_t point = 0; point < points; point++)
+        memmove(layout + point * settings.dims, layout + point * STRIDE,
+                (size_t)settings.dims * sizeof *layout);
+    ns_graph_free(&graph);
+    free(unit);
+    return layout;
+}

@@ -1,0 +1,86 @@
+#include "comm/comm.h"
+
+#include <string.h>
+
+#include "core/memory.h"
+
+static void solo_reduce(ns_comm *comm NS_UNUSED, void *data NS_UNUSED, int64_t count NS_UNUSED,
+                        ns_dtype type NS_UNUSED)
+{
+}
+
+static void solo_gather(ns_comm *comm NS_UNUSED, void *data NS_UNUSED, size_t bytes NS_UNUSED)
+{
+}
+
+static void solo_broadcast(ns_comm *comm NS_UNUSED, void *data NS_UNUSED, size_t bytes NS_UNUSED,
+                           int root NS_UNUSED)
+{
+}
+
+static void solo_abort(ns_comm *comm NS_UNUSED, int status)
+{
+    _Exit(status);
+}
+
+static void solo_close(ns_comm *comm NS_UNUSED)
+{
+}
+
+ns_comm *ns_comm_solo(void)
+{
+    static ns_comm solo = {.size = 1,
+                           .local_size = 1,
+                           .all_reduce = solo_reduce,
+                           .all_gather = solo_gather,
+                           .reduce_scatter = solo_reduce,
+                           .broadcast = solo_broadcast,
+                           .abort = solo_abort,
+                           .close = solo_close};
+    return &solo;
+}
+
+ns_status ns_comm_agree(ns_comm *host, ns_status status, ns_error *err)
+{
+    int32_t *statuses = NS_NEW(int32_t, host->size);
+    statuses[host->rank] = (int32_t)status;
+    host->all_gather(host, statuses, sizeof *statuses);
+    int first = 0;
+    while (first < host->size && statuses[first] == NS_OK)
+        first++;
+    if (first < host->size) {
+        host->broadcast(host, err->message, sizeof err->message, first);
+        if (first > 0)
+            ns_error_set(err, "%s (on rank %d)", err->message, first);
+        status = (ns_status)statuses[first];
+    }
+    free(statuses);
+    return status;
+}
+
+static ns_share share_of(int64_t rows, int rank, int size)
+{
+    int64_t begin = ns_share_begin(rows, rank, size);
+    return (ns_share){begin, ns_share_begin(rows, rank + 1, size) - begin};
+}
+
+ns_share ns_comm_share(const ns_comm *comm, int64_t rows)
+{
+    return share_of(rows, comm->rank, comm->size);
+}
+
+void ns_comm_gather_shares(ns_comm *host, void *table, int64_t rows, size_t row_bytes)
+{
+    if (host->size == 1 || rows == 0)
+        return;
+    size_t block = (size_t)ns_ceil_div(rows, host->size) * row_bytes;
+    char *padded = ns_alloc(host->size, block), *bytes = table;
+    ns_share own = ns_comm_share(host, rows);
+    memcpy(padded + host->rank * block, bytes + own.begin * row_bytes, own.count * row_bytes);
+    host->all_gather(host, padded, block);
+    for (int rank = 0; rank < host->size; rank++) {
+        ns_share share = share_of(rows, rank, host->size);
+        memcpy(bytes + share.begin * row_bytes, padded + rank * block, share.count * row_bytes);
+    }
+    free(padded);
+}

@@ -1,0 +1,55 @@
+/* The seam between ranks. Every rank makes the same calls in the same order, with equal counts.
+ * All collectives work in place, and a failure of the network is fatal (core/error.h). */
+#ifndef NS_COMM_COMM_H
+#define NS_COMM_COMM_H
+
+#include <stdbool.h>
+
+#include "backend/backend.h"
+#include "core/error.h"
+#include "core/shape.h"
+
+typedef struct ns_comm ns_comm;
+
+struct ns_comm {
+    int rank, size;
+    int local_rank, local_size; /* among the ranks of this host */
+
+    /* data[count] becomes the sum over ranks. */
+    void (*all_reduce)(ns_comm *, void *data, int64_t count, ns_dtype type);
+    /* data[size][bytes]: each rank brings its own block and receives the others. */
+    void (*all_gather)(ns_comm *, void *data, size_t bytes);
+    /* data[size][count]: block `rank` becomes its sum over ranks; the others are unspecified. */
+    void (*reduce_scatter)(ns_comm *, void *data, int64_t count, ns_dtype type);
+    void (*broadcast)(ns_comm *, void *data, size_t bytes, int root);
+
+    /* Not collective: ends every rank with this exit status. */
+    void (*abort)(ns_comm *, int status);
+    void (*close)(ns_comm *);
+};
+
+/* Everything a rank computes with. On the CPU the two communicators are one. */
+typedef struct {
+    ns_backend *backend;
+    ns_comm *host;   /* for host memory; blocks */
+    ns_comm *device; /* for the back end's memory; queued in order with its calls */
+} ns_context;
+
+/* One rank alone, for any memory. It is static: closing it is optional. */
+ns_comm *ns_comm_solo(void);
+
+/* Collective. If any rank failed, all return the status and message of the first that did. Call
+ * it after each stretch of work that can fail on one rank alone, before the next collective. */
+ns_status ns_comm_agree(ns_comm *host, ns_status status, ns_error *err);
+
+/* A rank's rows of a table that is shared out in order. */
+typedef struct {
+    int64_t begin, count;
+} ns_share;
+
+ns_share ns_comm_share(const ns_comm *comm, int64_t rows);
+
+/* Collective. Each rank has filled its share of table[rows][row_bytes], and receives the rest. */
+void ns_comm_gather_shares(ns_comm *host, void *table, int64_t rows, size_t row_bytes);
+
+#endif

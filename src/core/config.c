@@ -1,0 +1,358 @@
+#include "core/config.h"
+
+#include <string.h>
+
+#include "core/config_syntax.h"
+#include "core/config_value.h"
+#include "core/file.h"
+#include "core/memory.h"
+#include "core/text.h"
+
+#define LARGEST_FILE (4 << 20)
+#define MOST_INCLUDES 32
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+struct ns_config {
+    ns_config_value *values;
+    int count;
+    char *path;   /* the file read last, blamed for defaults and for missing keys */
+    int includes; /* followed so far; the limit also ends a cycle */
+};
+
+static ns_config_value *find(const ns_config *config, const char *name)
+{
+    for (int i = 0; i < config->count; i++) {
+        if (strcmp(config->values[i].key->name, name) == 0)
+            return &config->values[i];
+    }
+    return NULL;
+}
+
+static bool is_inside(const char *name, const char *group)
+{
+    size_t length = strlen(group);
+    return strncmp(name, group, length) == 0 && name[length] == '.';
+}
+
+static bool is_group(const ns_config *config, const char *name)
+{
+    for (int i = 0; i < config->count; i++) {
+        if (is_inside(config->values[i].key->name, name))
+            return true;
+    }
+    return false;
+}
+
+/* The NAMED value that `name` would be a member of. */
+static ns_config_value *find_owner(const ns_config *config, const char *name)
+{
+    for (int i = 0; i < config->count; i++) {
+        const ns_key *key = config->values[i].key;
+        if (key->type == NS_KEY_NAMED && is_inside(name, key->name))
+            return &config->values[i];
+    }
+    return NULL;
+}
+
+static ns_status unknown_key(const ns_config *config, const char *origin, const char *name,
+                             ns_error *err)
+{
+    ns_suggestion suggestion = {.word = name};
+    for (int i = 0; i < config->count; i++)
+        ns_suggest(&suggestion, config->values[i].key->name);
+    return ns_fail(err, NS_BAD_INPUT, "%s: unknown key %.120s; did you mean %s?", origin, name,
+                   suggestion.nearest);
+}
+
+static ns_status note_origin(const ns_config *config, ns_config_value *value, const char *origin,
+                             ns_status converted, ns_error *err)
+{
+    free(value->origin);
+    value->origin = ns_format("%s", origin);
+    return converted == NS_OK ? NS_OK : ns_config_blame(config, value->key->name, err);
+}
+
+static ns_status read_file(ns_config *config, const char *path, const char *group, ns_error *err);
+static ns_status apply_group(ns_config *config, const config_setting_t *settings, const char *group,
+                             const char *file, ns_error *err);
+
+static ns_status follow_include(ns_config *config, const config_setting_t *setting,
+                                const char *group, const char *file, const char *origin,
+                                ns_error *err)
+{
+    const char *target = config_setting_get_string(setting);
+    if (!target)
+        return ns_fail(err, NS_BAD_INPUT, "%s: @include needs a path in quotes", origin);
+    if (++config->includes > MOST_INCLUDES)
+        return ns_fail(err, NS_BAD_INPUT, "%s: more than %d includes; does a file include itself?",
+                       origin, MOST_INCLUDES);
+    char *path = ns_path_beside(file ? file : "", target);
+    ns_status status =
+        ns_exists(path)
+            ? read_file(config, path, group, err)
+            : ns_fail(err, NS_BAD_INPUT, "%s: the included file %s does not exist", origin, path);
+    free(path);
+    return status;
+}
+
+static ns_status apply(ns_config *config, const config_setting_t *setting, const char *name,
+                       const char *file, const char *origin, ns_error *err)
+{
+    ns_config_value *value = find(config, name);
+    if (value)
+        return note_origin(config, value, origin, ns_value_from_setting(value, setting, file, err),
+                           err);
+    if ((value = find_owner(config, name)) != NULL) {
+        const char *member = name + strlen(value->key->name) + 1;
+        return note_origin(config, value, origin, ns_value_set_member(value, member, setting, err),
+                           err);
+    }
+    if (config_setting_is_group(setting) &&
+        (is_group(config, name) || config_setting_length(setting) > 0))
+        return apply_group(config, setting, name, file, err);
+    if (is_group(config, name))
+        return ns_fail(err, NS_BAD_INPUT, "%s: %s: expected a group of keys in { }", origin, name);
+    return unknown_key(config, origin, name, err);
+}
+
+static ns_status apply_group(ns_config *config, const config_setting_t *settings, const char *group,
+                             const char *file, ns_error *err)
+{
+    ns_status status = NS_OK;
+    for (int i = 0; status == NS_OK && i < config_setting_length(settings); i++) {
+        const config_setting_t *setting = config_setting_get_elem(settings, i);
+        const char *own = config_setting_name(setting);
+        char *name = ns_format("%s%s%s", group, *group ? "." : "", own);
+        char *origin = file ? ns_format("%s:%u", file, config_setting_source_line(setting))
+                            : ns_format("--set");
+        if (strncmp(own, NS_INCLUDE_PREFIX, strlen(NS_INCLUDE_PREFIX)) == 0)
+            status = follow_include(config, setting, group, file, origin, err);
+        else
+            status = apply(config, setting, name, file, origin, err);
+        free(name);
+        free(origin);
+    }
+    return status;
+}
+
+static ns_status read_file(ns_config *config, const char *path, const char *group, ns_error *err)
+{
+    char *text;
+    size_t size;
+    NS_TRY(ns_read_file(path, LARGEST_FILE, &text, &size, err));
+    size_t mark = strncmp(text, BYTE_ORDER_MARK, 3) == 0 ? 3 : 0;
+    config_t tree;
+    config_init(&tree);
+    int line;
+    ns_status status;
+    if (strlen(text) != size)
+        status = ns_fail(err, NS_BAD_INPUT, "%s: not UTF-8 text; save it as UTF-8", path);
+    else if (ns_config_parse(&tree, text + mark, &line, err) != NS_OK)
+        status = ns_fail(err, NS_BAD_INPUT, "%s:%d: %s", path, line, err->message);
+    else
+        status = apply_group(config, config_root_setting(&tree), group, path, err);
+    config_destroy(&tree);
+    free(text);
+    return status;
+}
+
+ns_status ns_config_read(ns_config *config, const char *path, ns_error *err)
+{
+    free(config->path);
+    config->path = ns_format("%s", path);
+    config->includes = 0;
+    return read_file(config, path, "", err);
+}
+
+static ns_status assign(ns_config *config, const char *name, const char *text, ns_error *err)
+{
+    ns_config_value *value = find(config, name);
+    if (!value && !find_owner(config, name) && !is_group(config, name))
+        return unknown_key(config, "--set", name, err);
+    if (value && ns_key_is_textual(value->key) && text[0] != '"')
+        return note_origin(config, value, "--set", ns_value_from_text(value, text, NULL, err), err);
+
+    char *source = ns_format("value = %s", text);
+    config_t tree;
+    config_init(&tree);
+    int line;
+    ns_status status = ns_config_parse(&tree, source, &line, err);
+    const config_setting_t *root = config_root_setting(&tree);
+    if (status == NS_OK && config_setting_length(root) == 1) {
+        status = apply(config, config_setting_get_elem(root, 0), name, NULL, "--set", err);
+    } else {
+        const char *example = value ? value->key->fallback : NULL;
+        status = ns_fail(err, NS_BAD_INPUT, "--set: %s: cannot read \"%.120s\" as its value%s%s",
+                         name, text, example ? "; expected one like " : "", example ? example : "");
+    }
+    config_destroy(&tree);
+    free(source);
+    return status;
+}
+
+ns_status ns_config_set(ns_config *config, const char *assignment, ns_error *err)
+{
+    const char *equals = strchr(assignment, '=');
+    if (!equals)
+        return ns_fail(err, NS_BAD_INPUT, "--set %.120s: expected KEY=VALUE", assignment);
+    char *name = ns_format("%.*s", (int)strcspn(assignment, " ="), assignment);
+    ns_status status = assign(config, name, equals + 1 + strspn(equals + 1, " "), err);
+    free(name);
+    return status;
+}
+
+ns_config *ns_config_new(void)
+{
+    ns_config *config = NS_NEW(ns_config, 1);
+    config->path = ns_format("the defaults");
+    return config;
+}
+
+static void declare_key(ns_config *config, const ns_key *key)
+{
+    NS_GROW(config->values, config->count);
+    ns_config_value *value = &config->values[config->count++];
+    *value = (ns_config_value){.key = key};
+    ns_error err;
+    if (key->fallback && assign(config, key->name, key->fallback, &err) != NS_OK)
+        ns_fatal("bug in a default: %s", err.message);
+    free(value->origin);
+    value->origin = NULL;
+}
+
+void ns_config_declare(ns_config *config, const ns_key *table)
+{
+    for (const ns_key *key = table; key->name; key++)
+        declare_key(config, key);
+}
+
+ns_config *ns_config_new_like(const ns_config *config)
+{
+    ns_config *copy = ns_config_new();
+    for (int i = 0; i < config->count; i++)
+        declare_key(copy, config->values[i].key);
+    return copy;
+}
+
+void ns_config_free(ns_config *config)
+{
+    if (!config)
+        return;
+    for (int i = 0; i < config->count; i++) {
+        ns_value_clear(&config->values[i]);
+        free(config->values[i].origin);
+    }
+    free(config->values);
+    free(config->path);
+    free(config);
+}
+
+ns_status ns_config_complete(const ns_config *config, ns_error *err)
+{
+    for (int i = 0; i < config->count; i++) {
+        if (!config->values[i].present)
+            return ns_fail(err, NS_BAD_INPUT, "%s: the key %s is missing", config->path,
+                           config->values[i].key->name);
+    }
+    return NS_OK;
+}
+
+static const ns_config_value *typed(const ns_config *config, const char *name, ns_key_type first,
+                                    ns_key_type last)
+{
+    const ns_config_value *value = find(config, name);
+    if (!value || value->key->type < first || value->key->type > last)
+        ns_fatal("bug: no key %s of that type", name);
+    return value;
+}
+
+int64_t ns_config_int(const ns_config *config, const char *name)
+{
+    return typed(config, name, NS_KEY_INT, NS_KEY_INT)->integer;
+}
+
+double ns_config_real(const ns_config *config, const char *name)
+{
+    return typed(config, name, NS_KEY_REAL, NS_KEY_REAL)->real;
+}
+
+bool ns_config_bool(const ns_config *config, const char *name)
+{
+    return typed(config, name, NS_KEY_BOOL, NS_KEY_BOOL)->integer != 0;
+}
+
+const char *ns_config_text(const ns_config *config, const char *name)
+{
+    return typed(config, name, NS_KEY_TEXT, NS_KEY_CHOICE)->text;
+}
+
+int ns_config_choice(const ns_config *config, const char *name)
+{
+    return (int)typed(config, name, NS_KEY_CHOICE, NS_KEY_CHOICE)->integer;
+}
+
+const ns_int_table *ns_config_table(const ns_config *config, const char *name)
+{
+    return &typed(config, name, NS_KEY_LIST, NS_KEY_NAMED)->table;
+}
+
+ns_status ns_config_blame(const ns_config *config, const char *name, ns_error *err)
+{
+    const char *origin = typed(config, name, NS_KEY_INT, NS_KEY_NAMED)->origin;
+    if (origin && strcmp(origin, "--set") == 0)
+        return ns_fail(err, NS_BAD_INPUT, "%s: --set %s: %s", config->path, name, err->message);
+    return ns_fail(err, NS_BAD_INPUT, "%s: %s: %s", origin ? origin : config->path, name,
+                   err->message);
+}
+
+/* Writes the keys under a prefix such as "" or "egp.", each group where its first key stands. */
+static void write_group(const ns_config *config, const char *prefix, int length, int indent,
+                        FILE *out)
+{
+    for (int i = 0; i < config->count; i++) {
+        const char *name = config->values[i].key->name;
+        if (strncmp(name, prefix, (size_t)length) != 0)
+            continue;
+        const char *own = name + length, *dot = strchr(own, '.');
+        if (!dot) {
+            char *text = ns_value_text(&config->values[i]);
+            fprintf(out, "%*s%s = %s;\n", indent, "", own, text);
+            free(text);
+            continue;
+        }
+        int inner = (int)(dot + 1 - name), first = 0;
+        while (strncmp(config->values[first].key->name, name, (size_t)inner) != 0)
+            first++;
+        if (first == i) {
+            fprintf(out, "%*s%.*s = {\n", indent, "", (int)(dot - own), own);
+            write_group(config, name, inner, indent + 4, out);
+            fprintf(out, "%*s};\n", indent, "");
+        }
+    }
+}
+
+void ns_config_write(const ns_config *config, FILE *out)
+{
+    write_group(config, "", 0, 0, out);
+}
+
+char *ns_config_differences(const ns_config *a, const ns_config *b, const char *const *ignored)
+{
+    char *list = NULL;
+    for (int i = 0; i < a->count; i++) {
+        const char *name = a->values[i].key->name;
+        const char *const *skip = ignored;
+        while (*skip && strcmp(*skip, name) != 0)
+            skip++;
+        char *before = ns_value_text(&a->values[i]), *after = ns_value_text(&b->values[i]);
+        if (!*skip && strcmp(before, after) != 0) {
+            char *longer = ns_format("%s%s%s (%.80s, now %.80s)", list ? list : "",
+                                     list ? ", " : "", name, before, after);
+            free(list);
+            list = longer;
+        }
+        free(before);
+        free(after);
+    }
+    return list;
+}

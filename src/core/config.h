@@ -1,0 +1,76 @@
+/* Settings: libconfig files and --set assignments, checked against tables of keys. */
+#ifndef NS_CORE_CONFIG_H
+#define NS_CORE_CONFIG_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+
+#include "core/error.h"
+
+typedef enum {
+    NS_KEY_INT,
+    NS_KEY_REAL,
+    NS_KEY_BOOL,
+    NS_KEY_TEXT,
+    NS_KEY_PATH,   /* made absolute; "" stays empty */
+    NS_KEY_CHOICE, /* one of `choices` */
+    NS_KEY_LIST,   /* [1, 2] */
+    NS_KEY_TABLE,  /* ([1, 2], [3, 4]) */
+    NS_KEY_NAMED,  /* { a = 1; b = 2; } */
+} ns_key_type;
+
+typedef struct {
+    const char *name; /* dotted; a NULL name ends a table of keys */
+    ns_key_type type;
+    const char *fallback; /* the default as --set would give it; NULL makes the key required */
+    double low, high;     /* inclusive range of every number in the value */
+    const char *choices;  /* separated by ", " */
+} ns_key;
+
+/* The value of a LIST (one row), TABLE or NAMED (one row, with names) key. */
+typedef struct {
+    int rows, columns;
+    int32_t *values;
+    char **names;
+} ns_int_table;
+
+typedef struct ns_config ns_config;
+
+/* Has no keys yet. */
+ns_config *ns_config_new(void);
+/* Adds keys at their defaults. The table must outlive the config. */
+void ns_config_declare(ns_config *config, const ns_key *table);
+/* The same keys, at their defaults. */
+ns_config *ns_config_new_like(const ns_config *config);
+void ns_config_free(ns_config *config);
+
+/* Later sources override earlier ones. */
+ns_status ns_config_read(ns_config *config, const char *path, ns_error *err);
+ns_status ns_config_set(ns_config *config, const char *assignment, ns_error *err);
+
+/* Fails if a required key has no value. */
+ns_status ns_config_complete(const ns_config *config, ns_error *err);
+
+/* Asking for a key that is in no table, or as another type, is a bug. */
+int64_t ns_config_int(const ns_config *config, const char *name);
+double ns_config_real(const ns_config *config, const char *name);
+bool ns_config_bool(const ns_config *config, const char *name);
+const char *ns_config_text(const ns_config *config, const char *name);
+int ns_config_choice(const ns_config *config, const char *name); /* its place among the choices */
+const ns_int_table *ns_config_table(const ns_config *config, const char *name);
+
+/* Puts "FILE:LINE: KEY: " before the message in err, and returns NS_BAD_INPUT. */
+ns_status ns_config_blame(const ns_config *config, const char *name, ns_error *err);
+
+#define ns_config_fail(config, name, err, ...) \
+    (ns_error_set(err, __VA_ARGS__), ns_config_blame(config, name, err), NS_BAD_INPUT)
+
+/* Writes every key, as a file that reads back to the same values from any folder. */
+void ns_config_write(const ns_config *config, FILE *out);
+
+/* Names the keys whose values differ, leaving out the NULL-terminated `ignored`; NULL if none do.
+ * Both configs have the same keys. The caller frees the text. */
+char *ns_config_differences(const ns_config *a, const ns_config *b, const char *const *ignored);
+
+#endif

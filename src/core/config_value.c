@@ -1,0 +1,241 @@
+#include "core/config_value.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "core/file.h"
+#include "core/memory.h"
+#include "core/text.h"
+
+bool ns_key_is_textual(const ns_key *key)
+{
+    return key->type == NS_KEY_TEXT || key->type == NS_KEY_PATH || key->type == NS_KEY_CHOICE;
+}
+
+void ns_value_clear(ns_config_value *value)
+{
+    for (int i = 0; value->table.names && i < value->table.columns; i++)
+        free(value->table.names[i]);
+    free(value->table.names);
+    free(value->table.values);
+    free(value->text);
+    *value = (ns_config_value){.key = value->key, .origin = value->origin};
+}
+
+static ns_status wrong_type(const config_setting_t *setting, const char *expected, ns_error *err)
+{
+    int type = config_setting_type(setting);
+    const char *found = type == CONFIG_TYPE_STRING          ? "text in quotes"
+                        : type == CONFIG_TYPE_BOOL          ? "true or false"
+                        : type == CONFIG_TYPE_GROUP         ? "a group"
+                        : config_setting_is_number(setting) ? "a number"
+                                                            : "a list";
+    return ns_fail(err, NS_BAD_INPUT, "expected %s, found %s", expected, found);
+}
+
+static ns_status read_real(const ns_key *key, const config_setting_t *setting, double *out,
+                           ns_error *err)
+{
+    if (!config_setting_is_number(setting))
+        return wrong_type(setting, key->type == NS_KEY_REAL ? "a number" : "a whole number", err);
+    *out = config_setting_type(setting) == CONFIG_TYPE_FLOAT
+               ? config_setting_get_float(setting)
+               : (double)config_setting_get_int64(setting);
+    if (!(*out >= key->low && *out <= key->high))
+        return ns_fail(err, NS_BAD_INPUT, "%s is out of range; expected %s to %s",
+                       ns_real_text(*out).text, ns_real_text(key->low).text,
+                       ns_real_text(key->high).text);
+    return NS_OK;
+}
+
+/* Accepts 3.0 and 1e4. Every key's range lies where doubles hold whole numbers exactly. */
+static ns_status read_integer(const ns_key *key, const config_setting_t *setting, int64_t *out,
+                              ns_error *err)
+{
+    double real;
+    NS_TRY(read_real(key, setting, &real, err));
+    if (real != floor(real))
+        return ns_fail(err, NS_BAD_INPUT, "expected a whole number, found %s",
+                       ns_real_text(real).text);
+    *out = (int64_t)real;
+    return NS_OK;
+}
+
+static bool is_sequence(const config_setting_t *setting)
+{
+    return config_setting_is_list(setting) || config_setting_is_array(setting);
+}
+
+static ns_status append_row(ns_config_value *value, const config_setting_t *row, ns_error *err)
+{
+    ns_int_table *table = &value->table;
+    if (!is_sequence(row))
+        return wrong_type(row, "a list such as [1, 2]", err);
+    int length = config_setting_length(row);
+    if (table->rows > 0 && length != table->columns)
+        return ns_fail(err, NS_BAD_INPUT, "entry %d has %s, but entry 1 has %d", table->rows + 1,
+                       ns_plural(length, "number").text, table->columns);
+    table->columns = length;
+    for (int i = 0; i < length; i++) {
+        int64_t number, at = (int64_t)table->rows * length + i;
+        NS_TRY(read_integer(value->key, config_setting_get_elem(row, i), &number, err));
+        NS_GROW(table->values, at);
+        table->values[at] = (int32_t)number;
+    }
+    table->rows++;
+    return NS_OK;
+}
+
+ns_status ns_value_set_member(ns_config_value *value, const char *name,
+                              const config_setting_t *setting, ns_error *err)
+{
+    ns_int_table *table = &value->table;
+    int64_t number;
+    if (read_integer(value->key, setting, &number, err) != NS_OK)
+        return ns_fail(err, NS_BAD_INPUT, "%s: %s", name, err->message);
+    int at = 0;
+    while (at < table->columns && strcmp(table->names[at], name) != 0)
+        at++;
+    if (at == table->columns) {
+        NS_GROW(table->names, at);
+        NS_GROW(table->values, at);
+        table->names[table->columns++] = ns_format("%s", name);
+    }
+    table->values[at] = (int32_t)number;
+    table->rows = 1;
+    value->present = true;
+    return NS_OK;
+}
+
+static int find_choice(const char *choices, const char *text)
+{
+    for (int place = 0; *choices; place++) {
+        size_t length = strcspn(choices, ",");
+        if (length == strlen(text) && strncmp(choices, text, length) == 0)
+            return place;
+        choices += length + strspn(choices + length, ", ");
+    }
+    return -1;
+}
+
+ns_status ns_value_from_text(ns_config_value *value, const char *text, const char *file,
+                             ns_error *err)
+{
+    const ns_key *key = value->key;
+    ns_value_clear(value);
+    if (key->type == NS_KEY_CHOICE) {
+        value->integer = find_choice(key->choices, text);
+        if (value->integer < 0)
+            return ns_fail(err, NS_BAD_INPUT, "\"%.80s\" is not one of %s", text, key->choices);
+    }
+    if (key->type == NS_KEY_PATH && text[0]) {
+        char *path = ns_path_beside(file ? file : "", text);
+        value->text = ns_absolute_path(path);
+        free(path);
+    } else {
+        value->text = ns_format("%s", text);
+    }
+    value->present = true;
+    return NS_OK;
+}
+
+ns_status ns_value_from_setting(ns_config_value *value, const config_setting_t *setting,
+                                const char *file, ns_error *err)
+{
+    const ns_key *key = value->key;
+    ns_value_clear(value);
+    value->present = true;
+    switch (key->type) {
+    case NS_KEY_INT:
+        return read_integer(key, setting, &value->integer, err);
+    case NS_KEY_REAL:
+        return read_real(key, setting, &value->real, err);
+    case NS_KEY_BOOL:
+        if (config_setting_type(setting) != CONFIG_TYPE_BOOL)
+            return wrong_type(setting, "true or false", err);
+        value->integer = config_setting_get_bool(setting);
+        return NS_OK;
+    case NS_KEY_LIST:
+        return append_row(value, setting, err);
+    case NS_KEY_TABLE:
+        if (!is_sequence(setting))
+            return wrong_type(setting, "a list of lists such as ([0, 1], [1, 0])", err);
+        for (int i = 0; i < config_setting_length(setting); i++)
+            NS_TRY(append_row(value, config_setting_get_elem(setting, i), err));
+        return NS_OK;
+    case NS_KEY_NAMED:
+        if (!config_setting_is_group(setting))
+            return wrong_type(setting, "a group such as { name = 5; }", err);
+        for (int i = 0; i < config_setting_length(setting); i++) {
+            const config_setting_t *member = config_setting_get_elem(setting, i);
+            NS_TRY(ns_value_set_member(value, config_setting_name(member), member, err));
+        }
+        return NS_OK;
+    default:
+        if (config_setting_type(setting) != CONFIG_TYPE_STRING)
+            return wrong_type(setting, "text in quotes", err);
+        return ns_value_from_text(value, config_setting_get_string(setting), file, err);
+    }
+}
+
+static void write_string(FILE *out, const char *text)
+{
+    fputc('"', out);
+    for (const unsigned char *c = (const unsigned char *)text; *c; c++) {
+        if (*c < ' ')
+            fprintf(out, "\\x%02x", *c);
+        else
+            fprintf(out, "%s%c", *c == '"' || *c == '\\' ? "\\" : "", *c);
+    }
+    fputc('"', out);
+}
+
+static void write_rows(FILE *out, const ns_int_table *table)
+{
+    for (int64_t row = 0; row < table->rows; row++) {
+        fputs(row ? ", [" : "[", out);
+        for (int i = 0; i < table->columns; i++)
+            fprintf(out, "%s%" PRId32, i ? ", " : "", table->values[row * table->columns + i]);
+        fputc(']', out);
+    }
+}
+
+/* libconfig 1.7 writes 1e-8 as 0.0, so its writer is not used. */
+char *ns_value_text(const ns_config_value *value)
+{
+    char *text = NULL;
+    size_t size;
+    FILE *out = open_memstream(&text, &size);
+    if (!out)
+        ns_fatal("out of memory");
+    switch (value->key->type) {
+    case NS_KEY_INT:
+        fprintf(out, "%" PRId64 "%s", value->integer, value->integer > INT32_MAX ? "L" : "");
+        break;
+    case NS_KEY_REAL:
+        fputs(ns_real_text(value->real).text, out);
+        break;
+    case NS_KEY_BOOL:
+        fputs(value->integer ? "true" : "false", out);
+        break;
+    case NS_KEY_LIST:
+        write_rows(out, &value->table);
+        break;
+    case NS_KEY_TABLE:
+        fputc('(', out);
+        write_rows(out, &value->table);
+        fputc(')', out);
+        break;
+    case NS_KEY_NAMED:
+        fputs("{ ", out);
+        for (int i = 0; i < value->table.columns; i++)
+            fprintf(out, "%s = %" PRId32 "; ", value->table.names[i], value->table.values[i]);
+        fputc('}', out);
+        break;
+    default:
+        write_string(out, value->text);
+    }
+    fclose(out);
+    return text;
+}

@@ -1,0 +1,35 @@
+/* Whole files and paths. Returned strings belong to the caller. */
+#ifndef NS_CORE_FILE_H
+#define NS_CORE_FILE_H
+
+#include <stdbool.h>
+#include <stdio.h>
+
+#include "core/error.h"
+
+/* Reads at most limit bytes and appends a NUL. Every failure is bad input. */
+ns_status ns_read_file(const char *path, size_t limit, char **bytes, size_t *size, ns_error *err);
+
+/* A file that appears under its name complete and synced, or not at all. */
+typedef struct {
+    FILE *stream;
+    char *path, *temporary;
+} ns_output;
+
+ns_status ns_output_open(ns_output *output, const char *path, ns_error *err);
+
+/* Reports any earlier write error of the stream. Releases the output either way. */
+ns_status ns_output_commit(ns_output *output, ns_error *err);
+
+/* Creates the folder and its missing parents. */
+ns_status ns_make_folder(const char *path, ns_error *err);
+
+bool ns_exists(const char *path);
+
+/* path as seen from the folder of `file`. */
+char *ns_path_beside(const char *file, const char *path);
+
+/* An absolute path, without links or dots where the target exists. */
+char *ns_absolute_path(const char *path);
+
+#endif

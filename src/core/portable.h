@@ -1,0 +1,11 @@
+/* Marks a function that compiles both as C and as CUDA device code. */
+#ifndef NS_CORE_PORTABLE_H
+#define NS_CORE_PORTABLE_H
+
+#ifdef __CUDACC__
+#define NS_PORTABLE static __host__ __device__ __forceinline__
+#else
+#define NS_PORTABLE static inline __attribute__((always_inline, unused))
+#endif
+
+#endif

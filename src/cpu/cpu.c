@@ -1,0 +1,135 @@
+#include "cpu/cpu.h"
+
+#include <cblas.h>
+#include <stdio.h>
+#include <strings.h>
+
+#include "cpu/internal.h"
+
+#ifdef __x86_64__
+#include <xmmintrin.h>
+#endif
+
+static void *cpu_alloc(ns_backend *backend NS_UNUSED, size_t bytes)
+{
+    void *memory;
+    if (posix_memalign(&memory, 64, bytes))
+        ns_fatal("out of memory: wanted %.0f MB more; lower train.micro_batch",
+                 (double)bytes / 1e6);
+    return memory;
+}
+
+static void cpu_release(ns_backend *backend NS_UNUSED, void *memory)
+{
+    free(memory);
+}
+
+static void cpu_copy(ns_backend *backend NS_UNUSED, void *to, const void *from, size_t bytes)
+{
+    if (bytes > 0)
+        memcpy(to, from, bytes);
+}
+
+static void cpu_fill(ns_backend *backend NS_UNUSED, void *to, int byte, size_t bytes)
+{
+    memset(to, byte, bytes);
+}
+
+static void cpu_wait(ns_backend *backend NS_UNUSED)
+{
+}
+
+static void cpu_close(ns_backend *backend)
+{
+    free(((ns_cpu *)backend)->scratch);
+    free(backend);
+}
+
+float *ns_cpu_scratch(ns_backend *backend, int64_t count)
+{
+    ns_cpu *cpu = (ns_cpu *)backend;
+    if (count > cpu->scratch_count) {
+        free(cpu->scratch);
+        cpu->scratch = cpu_alloc(backend, (size_t)count * sizeof(float));
+        cpu->scratch_count = count;
+    }
+    return cpu->scratch;
+}
+
+/* OpenBLAS runs single-threaded; our threads split the longer side of C. */
+static void cpu_gemm(ns_backend *backend, const ns_gemm_args *g)
+{
+    bool by_rows = g->m >= g->n;
+    int length = by_rows ? g->m : g->n;
+    int parts = ns_cpu_threads_for(backend, (int64_t)g->m * g->n * g->k / 4, length / 16);
+    int lda = g->transpose_a ? g->m : g->k, ldb = g->transpose_b ? g->k : g->n;
+    NS_FOR_PARTS(part, parts)
+    {
+        int64_t begin = ns_share_begin(length, part, parts);
+        int count = (int)(ns_share_begin(length, part + 1, parts) - begin);
+        int64_t row = by_rows ? begin : 0, column = by_rows ? 0 : begin;
+        cblas_sgemm(CblasRowMajor, g->transpose_a ? CblasTrans : CblasNoTrans,
+                    g->transpose_b ? CblasTrans : CblasNoTrans, by_rows ? count : g->m,
+                    by_rows ? g->n : count, g->k, 1.0f, g->a + row * (g->transpose_a ? 1 : lda),
+                    lda, g->b + column * (g->transpose_b ? ldb : 1), ldb,
+                    g->accumulate ? 1.0f : 0.0f, g->c + row * g->n + column, g->n);
+    }
+}
+
+static bool has_avx2(void)
+{
+#ifdef __x86_64__
+    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+#else
+    return false;
+#endif
+}
+
+const char *ns_cpu_blas_warning(void)
+{
+    if (has_avx2() && strcasecmp(openblas_get_corename(), "prescott") == 0)
+        return "OpenBLAS takes this processor for a Prescott and runs about four times too slowly; "
+               "set OPENBLAS_CORETYPE=Haswell or load a newer OpenBLAS";
+    return NULL;
+}
+
+/* Adam's moments decay into subnormal numbers, which cost some processors a hundred cycles each. */
+static void flush_subnormals(int threads)
+{
+    NS_FOR_PARTS(part, threads)
+    {
+#ifdef __x86_64__
+        _mm_setcsr(_mm_getcsr() | 0x8040);
+#endif
+    }
+}
+
+#define ADD_SIMD(table, set) \
+    (ns_cpu_add_kernels_##set(table), ns_cpu_add_conv_##set(table), ns_cpu_add_pairs_##set(table))
+
+ns_backend *ns_cpu_open(int threads, ns_simd_choice simd)
+{
+    ns_backend *table = &NS_NEW(ns_cpu, 1)->table;
+    *table = (ns_backend){.name = "cpu",
+                          .threads = threads,
+                          .close = cpu_close,
+                          .alloc = cpu_alloc,
+                          .release = cpu_release,
+                          .upload = cpu_copy,
+                          .download = cpu_copy,
+                          .copy = cpu_copy,
+                          .fill = cpu_fill,
+                          .wait = cpu_wait,
+                          .gemm = cpu_gemm};
+    bool avx2 = simd == NS_SIMD_BEST && has_avx2();
+    ADD_SIMD(table, baseline);
+#ifdef __x86_64__
+    if (avx2)
+        ADD_SIMD(table, avx2);
+#endif
+    openblas_set_num_threads(1);
+    flush_subnormals(threads);
+    snprintf(table->description, sizeof table->description, "%s kernels, OpenBLAS for %s",
+             avx2 ? "AVX2" : "baseline", openblas_get_corename());
+    return table;
+}

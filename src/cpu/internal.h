@@ -1,0 +1,48 @@
+/* What the files of the CPU back end share. */
+#ifndef NS_CPU_INTERNAL_H
+#define NS_CPU_INTERNAL_H
+
+#include <omp.h>
+
+#include "backend/backend.h"
+#include "core/memory.h"
+
+typedef struct {
+    ns_backend table;
+    float *scratch;
+    int64_t scratch_count;
+} ns_cpu;
+
+/* 64-byte aligned floats, valid until the next call. Take them before threads start. */
+float *ns_cpu_scratch(ns_backend *backend, int64_t count);
+
+/* How many threads pay for about `work` additions that split into at most `parts`. */
+static inline int ns_cpu_threads_for(const ns_backend *backend, int64_t work, int64_t parts)
+{
+    int64_t useful = NS_MIN(work / 32768, parts);
+    return (int)NS_MAX(1, NS_MIN(useful, backend->threads));
+}
+
+/* Keeps each thread's scratch on cache lines of its own. */
+static inline int64_t ns_cpu_padded(int64_t floats)
+{
+    return ns_ceil_div(floats, 16) * 16;
+}
+
+/* Runs the statement once for each part. Work is split by part, never by thread, so that sums keep
+ * their order even if OpenMP grants fewer threads. */
+#define NS_PRAGMA(text) _Pragma(#text)
+#define NS_FOR_PARTS(part, parts)                                                     \
+    NS_PRAGMA(omp parallel for schedule(static, 1) num_threads(parts) if (parts > 1)) \
+    for (int part = 0; part < (parts); part++)
+
+/* simd/ is compiled once for each instruction set; these fill in their entries of the table. */
+#define NS_DECLARE_SIMD(set)                          \
+    void ns_cpu_add_kernels_##set(ns_backend *table); \
+    void ns_cpu_add_conv_##set(ns_backend *table);    \
+    void ns_cpu_add_pairs_##set(ns_backend *table);
+
+NS_DECLARE_SIMD(baseline)
+NS_DECLARE_SIMD(avx2)
+
+#endif

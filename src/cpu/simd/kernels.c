@@ -1,0 +1,64 @@
+/* The single-source kernels as threaded SIMD loops, and the column sums. */
+#include "cpu/simd/vector.h"
+
+/* The arguments are copied so that the compiler knows the loop does not change them. */
+#define DEFINE_KERNEL(name, cost)                                                              \
+    static void name##_rows(ns_##name##_args args, int64_t begin, int64_t end, int columns)    \
+    {                                                                                          \
+        for (int64_t row = begin; row < end; row++) {                                          \
+            INDEPENDENT                                                                        \
+            for (int column = 0; column < columns; column++)                                   \
+                ns_##name##_at(&args, row, column, row *columns + column);                     \
+        }                                                                                      \
+    }                                                                                          \
+    static void name##_launch(ns_backend *backend, const ns_##name##_args *args, int64_t rows, \
+                              int columns)                                                     \
+    {                                                                                          \
+        int parts = ns_cpu_threads_for(backend, rows * columns * (cost), rows);                \
+        NS_FOR_PARTS(part, parts)                                                              \
+        name##_rows(*args, ns_share_begin(rows, part, parts),                                  \
+                    ns_share_begin(rows, part + 1, parts), columns);                           \
+    }
+
+#ifdef __clang__
+#define INDEPENDENT NS_PRAGMA(clang loop interleave(enable))
+#else
+#define INDEPENDENT NS_PRAGMA(GCC ivdep)
+#endif
+
+NS_KERNELS(DEFINE_KERNEL)
+
+static void sum_into(const float *restrict x, int64_t rows, int width, float *restrict sums)
+{
+    for (int64_t row = 0; row < rows; row++) {
+        for (int column = 0; column < width; column++)
+            sums[column] += x[row * width + column];
+    }
+}
+
+static void column_sums(ns_backend *backend, const float *x, int64_t rows, int columns, float *sums)
+{
+    /* Narrow rows are added several at a time, which fills the vectors and shortens each sum. */
+    int fold = NS_MAX(1, 256 / columns), width = fold * columns;
+    int64_t wide_rows = rows / fold, stride = ns_cpu_padded(width);
+    int parts = ns_cpu_threads_for(backend, rows * columns, wide_rows);
+    float *partial = ns_cpu_scratch(backend, parts * stride);
+    memset(partial, 0, (size_t)(parts * stride) * sizeof *partial);
+    NS_FOR_PARTS(part, parts)
+    {
+        int64_t begin = ns_share_begin(wide_rows, part, parts);
+        sum_into(x + begin * width, ns_share_begin(wide_rows, part + 1, parts) - begin, width,
+                 partial + part * stride);
+    }
+    for (int part = 0; part < parts; part++)
+        sum_into(partial + part * stride, fold, columns, sums);
+    sum_into(x + wide_rows * width, rows % fold, columns, sums);
+}
+
+#define ADD_KERNEL(name, cost) table->name = name##_launch;
+
+void NS_SIMD_NAME(ns_cpu_add_kernels)(ns_backend *table)
+{
+    NS_KERNELS(ADD_KERNEL)
+    table->column_sums = column_sums;
+}

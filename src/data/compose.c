@@ -1,0 +1,282 @@
+#include "data/compose.h"
+
+#include "core/file.h"
+#include "core/memory.h"
+#include "core/text.h"
+#include "data/mnist.h"
+
+#define MOST_EXAMPLES 1e8
+#define MOST_INSTANCES 1e9
+#define MOST_DERIVED_COMBINATIONS 100000
+
+const ns_key ns_data_keys[] = {
+    {"data.format", NS_KEY_CHOICE, "mnist", .choices = "mnist"},
+    {"data.dir", NS_KEY_PATH, .fallback = NULL},
+    {"data.combinations", NS_KEY_TABLE, "()", .high = NS_MOST_CLASSES - 1},
+    {"data.ood1", NS_KEY_TABLE, "()", .high = NS_MOST_CLASSES - 1},
+    {"data.ood2", NS_KEY_TABLE, "()", .high = NS_MOST_CLASSES - 1},
+    {"data.train_examples", NS_KEY_INT, "0", .high = MOST_EXAMPLES},
+    {"data.validation_examples", NS_KEY_INT, "0", .high = MOST_EXAMPLES},
+    {"data.test_examples", NS_KEY_INT, "5000", .low = 1, .high = MOST_EXAMPLES},
+    {"data.validation_share", NS_KEY_REAL, "0.1", .low = 0.001, .high = 0.9},
+    {0},
+};
+
+/* The pictures of one class that a split may use. They are dealt like cards, so each is used once
+ * before any is used again. */
+typedef struct {
+    int32_t *cards;
+    int64_t count, dealt;
+} deck;
+
+typedef struct {
+    const ns_config *config;
+    const ns_knowledge *knowledge;
+    int objects, symbols;
+    uint64_t key;
+    ns_mnist mnist;
+} composer;
+
+static const char *combinations_key(ns_split_id id)
+{
+    return id == NS_OOD1 ? "data.ood1" : id == NS_OOD2 ? "data.ood2" : "data.combinations";
+}
+
+static ns_status check_combination(const composer *c, const int32_t *classes, int32_t *label,
+                                   ns_error *err)
+{
+    const ns_knowledge *knowledge = c->knowledge;
+    const char *concept = knowledge->vocabulary.names[0];
+    ns_short_text shown = ns_list_text(classes, c->objects);
+    if (!ns_knowledge_label(knowledge, classes, label))
+        return ns_fail(err, NS_BAD_INPUT,
+                       "%s has no label: knowledge.label divides by zero or overflows", shown.text);
+    if (!ns_knowledge_satisfiable(knowledge, label))
+        return ns_fail(err, NS_BAD_INPUT,
+                       "%s has the label %s, which no assignment satisfies while %s is 0 to %d",
+                       shown.text,
+                       knowledge->diagram.label_size == 1
+                           ? ns_real_text(*label).text
+                           : ns_list_text(label, knowledge->diagram.label_size).text,
+                       concept, c->symbols - 1);
+    for (int object = 0; object < c->objects; object++) {
+        if (classes[object] >= c->symbols)
+            return ns_fail(err, NS_BAD_INPUT,
+                           "%s has a %d, but knowledge.concepts makes %s 0 to %d", shown.text,
+                           classes[object], concept, c->symbols - 1);
+    }
+    return NS_OK;
+}
+
+static ns_status check_combinations(const composer *c, const char *key, ns_error *err)
+{
+    const ns_int_table *table = ns_config_table(c->config, key);
+    if (table->rows > 0 && table->columns != c->objects)
+        return ns_config_fail(c->config, key, err, "each entry has %s, but knowledge.objects is %d",
+                              ns_plural(table->columns, "number").text, c->objects);
+    int32_t *label = NS_NEW(int32_t, c->knowledge->diagram.label_size);
+    ns_status status = NS_OK;
+    for (int64_t row = 0; status == NS_OK && row < table->rows; row++)
+        status = check_combination(c, table->values + row * c->objects, label, err);
+    free(label);
+    return status == NS_OK ? NS_OK : ns_config_blame(c->config, key, err);
+}
+
+/* Every other combination of the classes that training shows; none if there are too many. */
+static ns_int_table unseen_combinations(const composer *c, const ns_int_table *seen)
+{
+    ns_int_table unseen = {.columns = c->objects};
+    int32_t classes[NS_MOST_CLASSES], digit_of[NS_MOST_CLASSES] = {0}, base = 0;
+    for (int64_t at = 0; at < (int64_t)seen->rows * c->objects; at++)
+        digit_of[seen->values[at]] = 1;
+    for (int class = 0; class < NS_MOST_CLASSES; class ++) {
+        if (digit_of[class]) {
+            digit_of[class] = base;
+            classes[base++] = class;
+        }
+    }
+    double total = pow(base, c->objects);
+    if (total > MOST_DERIVED_COMBINATIONS)
+        return unseen;
+
+    bool *is_seen = NS_NEW(bool, (int64_t)total);
+    for (int64_t row = 0; row < seen->rows; row++) {
+        int code = 0;
+        for (int object = 0; object < c->objects; object++)
+            code = code * base + digit_of[seen->values[row * c->objects + object]];
+        is_seen[code] = true;
+    }
+    int32_t *label = NS_NEW(int32_t, c->knowledge->diagram.label_size);
+    unseen.values = NS_NEW(int32_t, (int64_t)total * c->objects);
+    for (int code = 0; base > 0 && code < total; code++) {
+        int32_t *row = unseen.values + (int64_t)unseen.rows * c->objects;
+        for (int object = c->objects - 1, rest = code; object >= 0; object--, rest /= base)
+            row[object] = classes[rest % base];
+        unseen.rows += !is_seen[code] && ns_knowledge_label(c->knowledge, row, label);
+    }
+    free(label);
+    free(is_seen);
+    return unseen;
+}
+
+/* Validation takes the front of each class's shuffled training pictures, and training the rest. */
+static void fill_decks(const composer *c, const ns_classed_pictures *set, ns_split_id id,
+                       deck decks[NS_MOST_CLASSES])
+{
+    for (int64_t picture = 0; picture < set->pictures.count; picture++) {
+        deck *own = &decks[set->classes[picture]];
+        NS_GROW(own->cards, own->count);
+        own->cards[own->count++] = (int32_t)picture;
+    }
+    double share = ns_config_real(c->config, "data.validation_share");
+    for (int class = 0; class < NS_MOST_CLASSES && id <= NS_VALIDATION; class ++) {
+        deck *own = &decks[class];
+        if (own->count == 0)
+            continue;
+        ns_shuffle(own->cards, own->count,
+                   ns_subkey(ns_subkey(c->key, NS_SPLITS), (uint64_t) class));
+        int64_t held_out = NS_MIN(own->count - 1, NS_MAX(1, llround(share * (double)own->count)));
+        own->count = id == NS_TRAIN ? own->count - held_out : held_out;
+        if (id == NS_TRAIN)
+            memmove(own->cards, own->cards + held_out, (size_t)own->count * sizeof(int32_t));
+    }
+}
+
+static int32_t deal(deck *from, ns_random *random)
+{
+    int64_t at = from->dealt++ % from->count;
+    if (at == 0)
+        ns_shuffle(from->cards, from->count, ns_random_next(random));
+    return from->cards[at];
+}
+
+/* Copies the pictures that the split shows, and renumbers picture_of from the file to the copy. */
+static int32_t *keep_used_pictures(ns_split *split, int objects, const ns_classed_pictures *set)
+{
+    int32_t *number = NS_NEW(int32_t, set->pictures.count); /* from 1; 0 is unused */
+    int64_t used = 0, size = ns_picture_size(&set->pictures);
+    for (int64_t at = 0; at < split->examples * objects; at++) {
+        int32_t place = split->picture_of[at];
+        if (number[place] == 0) {
+            NS_GROW(split->place, used);
+            split->place[used++] = place;
+            number[place] = (int32_t)used;
+        }
+        split->picture_of[at] = number[place] - 1;
+    }
+    free(number);
+    split->file = ns_format("%s", set->pictures_path);
+    split->pictures = set->pictures;
+    split->pictures.count = used;
+    split->pictures.pixels = NS_NEW(uint8_t, used * size);
+    int32_t *truth = NS_NEW(int32_t, used);
+    for (int64_t picture = 0; picture < used; picture++) {
+        int64_t place = split->place[picture];
+        memcpy(split->pictures.pixels + picture * size, set->pictures.pixels + place * size,
+               (size_t)size);
+        truth[picture] = set->classes[place];
+    }
+    return truth;
+}
+
+/* Examples take the combinations in turn; without any, their classes are drawn uniformly. */
+static ns_status draw_examples(const composer *c, ns_split *split, ns_split_id id,
+                               const ns_int_table *combinations, const ns_classed_pictures *set,
+                               deck *decks, ns_error *err)
+{
+    int label_size = c->knowledge->diagram.label_size;
+    split->picture_of = NS_NEW(int32_t, split->examples * c->objects);
+    split->labels = NS_NEW(int32_t, split->examples * label_size);
+    ns_random random = {ns_subkey(c->key, id), 0};
+    for (int64_t example = 0; example < split->examples; example++) {
+        int32_t *row = split->picture_of + example * c->objects; /* classes first, then pictures */
+        for (int object = 0; object < c->objects; object++)
+            row[object] =
+                combinations->rows > 0
+                    ? combinations->values[example % combinations->rows * c->objects + object]
+                    : ns_random_below(&random, c->symbols);
+        if (!ns_knowledge_label(c->knowledge, row, split->labels + example * label_size))
+            return ns_config_fail(c->config, "knowledge.label", err,
+                                  "divides by zero for %s; list the others in data.combinations",
+                                  ns_list_text(row, c->objects).text);
+        for (int object = 0; object < c->objects; object++) {
+            if (row[object] >= NS_MOST_CLASSES || decks[row[object]].count == 0)
+                return ns_fail(err, NS_BAD_INPUT,
+                               "%s: too few pictures of class %d for the %s split",
+                               set->classes_path, row[object], ns_split_names[id]);
+            row[object] = deal(&decks[row[object]], &random);
+        }
+    }
+    return NS_OK;
+}
+
+/* The defaults for each combination are rsbench's. */
+static ns_status count_examples(const composer *c, ns_split_id id, int64_t combinations,
+                                int64_t *examples, ns_error *err)
+{
+    const char *key = id == NS_TRAIN        ? "data.train_examples"
+                      : id == NS_VALIDATION ? "data.validation_examples"
+                                            : "data.test_examples";
+    *examples = ns_config_int(c->config, key);
+    if (*examples == 0 && combinations > 0)
+        *examples = combinations * (id == NS_TRAIN ? 420 : 120);
+    else if (*examples == 0)
+        *examples = id == NS_TRAIN ? 10000 : 2000;
+    if ((double)*examples * c->objects > MOST_INSTANCES)
+        return ns_config_fail(c->config, key, err, "examples times objects is past the limit of %g",
+                              MOST_INSTANCES);
+    return NS_OK;
+}
+
+static ns_status compose_split(const composer *c, ns_dataset *dataset, ns_split_id id,
+                               ns_error *err)
+{
+    const ns_int_table *combinations = ns_config_table(c->config, combinations_key(id));
+    ns_int_table derived = {0};
+    if (id == NS_OOD1 && combinations->rows == 0) {
+        derived = unseen_combinations(c, ns_config_table(c->config, "data.combinations"));
+        combinations = &derived;
+    }
+    ns_status status = NS_OK;
+    if (id < NS_OOD1 || combinations->rows > 0) {
+        const ns_classed_pictures *set = id <= NS_VALIDATION ? &c->mnist.train : &c->mnist.test;
+        ns_split *split = &dataset->splits[id];
+        deck decks[NS_MOST_CLASSES] = {0};
+        fill_decks(c, set, id, decks);
+        status = count_examples(c, id, combinations->rows, &split->examples, err);
+        if (status == NS_OK)
+            status = draw_examples(c, split, id, combinations, set, decks, err);
+        if (status == NS_OK)
+            dataset->truth[id] = keep_used_pictures(split, c->objects, set);
+        for (int class = 0; class < NS_MOST_CLASSES; class ++)
+            free(decks[class].cards);
+    }
+    free(derived.values);
+    return status;
+}
+
+ns_status ns_dataset_compose(ns_dataset *dataset, const ns_config *config,
+                             const ns_knowledge *knowledge, ns_error *err)
+{
+    *dataset = (ns_dataset){0};
+    if (knowledge->vocabulary.concepts != 1)
+        return ns_config_fail(config, "knowledge.concepts", err,
+                              "the mnist format has one concept a picture, but %d are declared",
+                              knowledge->vocabulary.concepts);
+    composer c = {.config = config,
+                  .knowledge = knowledge,
+                  .objects = knowledge->vocabulary.objects,
+                  .symbols = knowledge->vocabulary.sizes[0],
+                  .key = ns_subkey((uint64_t)ns_config_int(config, "seed"), NS_FOR_DATA)};
+    for (ns_split_id id = NS_TEST; id < NS_SPLITS; id++)
+        NS_TRY(check_combinations(&c, combinations_key(id), err));
+    const char *folder = ns_config_text(config, "data.dir");
+    if (!ns_exists(folder))
+        return ns_config_fail(config, "data.dir", err, "%s: no such folder", folder);
+
+    ns_status status = ns_mnist_read(&c.mnist, folder, err);
+    for (ns_split_id id = NS_TRAIN; status == NS_OK && id < NS_SPLITS; id++)
+        status = compose_split(&c, dataset, id, err);
+    ns_mnist_free(&c.mnist);
+    return status;
+}

@@ -1,0 +1,158 @@
+#include "grounding/learner.h"
+
+#include <assert.h>
+
+#include "core/memory.h"
+#include "grounding/methods.h"
+#include "grounding/score.h"
+#include "grounding/task.h"
+
+const ns_key ns_egp_keys[] = {
+    {"egp.mode", NS_KEY_CHOICE, "direct", .choices = "direct, pm, off"},
+    {"egp.weight", NS_KEY_REAL, "1", .high = 1e6},
+    {"egp.exchange", NS_KEY_CHOICE, "global", .choices = "global, local"},
+    {"egp.align", NS_KEY_BOOL, .fallback = "true"},
+    {"egp.warm_start", NS_KEY_REAL, "0.2", .high = 1},
+    {"egp.fade_by", NS_KEY_REAL, "0.5", .high = 1},
+    {"egp.naming_budget", NS_KEY_INT, "50000000", .low = 1, .high = 1e15},
+    {0},
+};
+
+bool ns_egp_uses_pairs(const ns_config *config)
+{
+    return strcmp(ns_config_text(config, "egp.mode"), "off") != 0;
+}
+
+void ns_learner_plan(void *learner, ns_step_plan *plan)
+{
+    const ns_learner *self = learner;
+    double weight = self->pair_weight;
+    int64_t fade_steps = self->fade_end_step - self->method_first_step;
+    if (self->fade_end_step > 0 && plan->step >= self->method_first_step)
+        weight *= plan->step < self->fade_end_step
+                      ? (double)(self->fade_end_step - plan->step) / (double)fade_steps
+                      : 0;
+    plan->survey = plan->learn && weight > 0;
+    if (plan->survey)
+        ns_pair_term_plan(&self->pair_term, weight, self->feed.objects, plan);
+}
+
+static ns_tensor *classify(ns_learner *learner, ns_tape *tape, const ns_batch *batch, bool deposit)
+{
+    const ns_net *classifier = learner->lesson.classifier;
+    ns_instances instances = ns_feed_load(tape, &learner->feed, batch->examples, batch->rows);
+    ns_tensor *log_q =
+        ns_log_softmax(tape, ns_net_forward(classifier, classifier->count, tape, instances.pixels));
+    if (deposit)
+        ns_pair_term_deposit(&learner->pair_term, tape, batch, log_q, instances.pictures);
+    return log_q;
+}
+
+static void survey(void *learner, ns_tape *tape, const ns_batch *batch)
+{
+    classify(learner, tape, batch, true);
+}
+
+ns_beliefs ns_learner_forward(ns_learner *learner, ns_tape *tape, const ns_batch *batch)
+{
+    bool pairs = batch->plan->survey;
+    ns_beliefs beliefs = {learner->logic, batch->rows,
+                          classify(learner, tape, batch, pairs && batch->pieces == 1)};
+    beliefs.logic.step = tape->step;
+    beliefs.logic.examples = batch->examples;
+    beliefs.logic.log_q = beliefs.log_q->data;
+    if (pairs)
+        ns_pair_term_loss(&learner->pair_term, tape, batch, beliefs.log_q);
+    return beliefs;
+}
+
+ns_phase *ns_learner_add_phase(ns_learner *learner, const char *name, int64_t end_step,
+                               void (*loss)(void *, ns_tape *, const ns_batch *))
+{
+    assert(learner->phase_count < NS_MOST_PHASES);
+    ns_phase *phase = &learner->phases[learner->phase_count++];
+    *phase = (ns_phase){.name = name,
+                        .end_step = end_step,
+                        .optimizer = ns_optimizer_settings_from(learner->lesson.config),
+                        .plan = ns_learner_plan,
+                        .survey = survey,
+                        .loss = loss};
+    return phase;
+}
+
+static void named_loss(void *self, ns_tape *tape, const ns_batch *batch)
+{
+    ns_learner *learner = self;
+    ns_beliefs beliefs = ns_learner_forward(learner, tape, batch);
+    ns_assignment_loss(tape, &beliefs, learner->named);
+}
+
+static void add_warm_start(ns_learner *learner)
+{
+    const ns_lesson *lesson = &learner->lesson;
+    double steps = (double)ns_job_steps(&learner->job);
+    size_t bytes = (size_t)lesson->train->examples * learner->feed.objects * sizeof(int32_t);
+    learner->named = ns_device_copy(&learner->device_memory, lesson->named, bytes);
+    learner->method_first_step = llround(steps * ns_config_real(lesson->config, "egp.warm_start"));
+    learner->fade_end_step = (int64_t)ceil(steps * ns_config_real(lesson->config, "egp.fade_by"));
+    ns_learner_add_phase(learner, "named", learner->method_first_step, named_loss)->patient = true;
+}
+
+static void add_pair_term(ns_learner *learner)
+{
+    const ns_lesson *lesson = &learner->lesson;
+    const ns_context *context = learner->run->context;
+    bool local = strcmp(ns_config_text(lesson->config, "egp.exchange"), "local") == 0;
+    learner->pair_weight = ns_config_real(lesson->config, "egp.weight");
+    learner->pair_term =
+        ns_pair_term_new(context->backend, local ? ns_comm_solo() : context->device,
+                         (ns_pair_mode)ns_config_choice(lesson->config, "egp.mode"), lesson->proxy,
+                         ns_symbols(lesson->knowledge));
+}
+
+static ns_validation validate(void *self)
+{
+    const ns_learner *learner = self;
+    const ns_lesson *lesson = &learner->lesson;
+    float *log_q =
+        ns_classify(lesson->classifier, learner->run->context, &lesson->validation->pictures);
+    ns_validation validation = ns_score_labels(lesson->knowledge, lesson->validation, log_q);
+    free(log_q);
+    return validation;
+}
+
+ns_status ns_learn(const ns_lesson *lesson, ns_run *run, ns_job_result *result, ns_error *err)
+{
+    const ns_diagram *diagram = &lesson->knowledge->diagram;
+    int objects = lesson->knowledge->vocabulary.objects;
+    ns_learner learner = {.lesson = *lesson,
+                          .run = run,
+                          .host_memory = ns_host_arena(),
+                          .device_memory = ns_device_arena(run->context->backend)};
+    learner.job = (ns_job){
+        .name = "classifier",
+        .settings = ns_loop_settings_from(lesson->config),
+        .examples = lesson->train->examples,
+        .pictures_per_example = objects,
+        .key = ns_subkey((uint64_t)ns_config_int(lesson->config, "seed"), NS_FOR_CLASSIFIER),
+        .params = &lesson->classifier->params,
+        .phases = learner.phases,
+        .self = &learner,
+        .validate = lesson->validation ? validate : NULL};
+    learner.feed = ns_feed_of_split(lesson->train, objects, &learner.device_memory);
+    learner.logic.diagram = ns_diagram_to_device(diagram, &learner.device_memory);
+    learner.logic.labels =
+        ns_device_copy(&learner.device_memory, lesson->train->labels,
+                       (size_t)lesson->train->examples * diagram->label_size * sizeof(int32_t));
+    if (lesson->proxy && ns_egp_uses_pairs(lesson->config))
+        add_pair_term(&learner);
+    if (lesson->named)
+        add_warm_start(&learner);
+    ns_chosen_method(lesson->config)->add_phases(&learner);
+
+    ns_status status = ns_train(&learner.job, run, result, err);
+    ns_pair_term_free(&learner.pair_term);
+    ns_arena_free(&learner.host_memory);
+    ns_arena_free(&learner.device_memory);
+    return status;
+}

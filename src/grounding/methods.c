@@ -1,0 +1,34 @@
+#include "grounding/methods.h"
+
+#include "core/memory.h"
+#include "data/compose.h"
+#include "grounding/task.h"
+
+#define METHOD_ADDRESS(name) &ns_##name##_method,
+#define METHOD_NAME(name) ", " #name
+
+static const ns_method *const methods[] = {NS_METHODS(METHOD_ADDRESS)};
+
+static const ns_key choice_keys[] = {
+    {"method.name", NS_KEY_CHOICE, "softensg", .choices = &NS_METHODS(METHOD_NAME)[2]},
+    {0},
+};
+
+const ns_method *ns_chosen_method(const ns_config *config)
+{
+    return methods[ns_config_choice(config, "method.name")];
+}
+
+ns_config *ns_grounding_config(void)
+{
+    const ns_key *tables[] = {ns_run_keys, ns_data_keys,  ns_task_keys, choice_keys,
+                              ns_egp_keys, ns_proxy_keys, ns_train_keys};
+    ns_config *config = ns_config_new();
+    for (int i = 0; i < NS_COUNT(tables); i++)
+        ns_config_declare(config, tables[i]);
+    for (int i = 0; i < NS_COUNT(methods); i++) {
+        if (methods[i]->keys)
+            ns_config_declare(config, methods[i]->keys);
+    }
+    return config;
+}

@@ -1,0 +1,85 @@
+#include "grounding/pair_term.h"
+
+ns_pair_term ns_pair_term_new(ns_backend *backend, ns_comm *comm, ns_pair_mode mode,
+                              const ns_proxy *proxy, int symbols)
+{
+    float same = 0;
+    for (int m = 0; m < proxy->clusters; m++)
+        same += proxy->weights[m] * proxy->weights[m];
+    same = ns_clamp(same, NS_PAIR_S_MARGIN, 1 - NS_PAIR_S_MARGIN);
+    ns_pair_term term = {.comm = comm,
+                         .mode = mode,
+                         .symbols = symbols,
+                         .clusters = proxy->clusters,
+                         .prior_logit = logf(same / (1 - same)),
+                         .memory = ns_device_arena(backend)};
+    term.responsibilities =
+        ns_device_copy(&term.memory, proxy->responsibilities,
+                       (size_t)proxy->pictures * proxy->clusters * sizeof(float));
+    return term;
+}
+
+void ns_pair_term_free(ns_pair_term *term)
+{
+    ns_arena_free(&term->memory);
+}
+
+void ns_pair_term_plan(const ns_pair_term *term, double weight, int objects, ns_step_plan *plan)
+{
+    /* A local term is a mean over the rank's own pairs, weighted by its share of the batch. */
+    int seen = term->comm->size > 1 ? plan->global_count : plan->local_count;
+    double instances = (double)seen * objects, share = (double)seen / plan->global_count;
+    plan->state.pair_scale =
+        instances > 1 ? (float)(weight * share / (instances * (instances - 1))) : 0;
+}
+
+static int record_size(const ns_pair_term *term)
+{
+    return term->symbols + term->clusters + 1;
+}
+
+static int first_record(const ns_pair_term *term, const ns_batch *batch, const ns_tensor *log_q)
+{
+    return (term->comm->rank * batch->pieces + batch->piece) * (int)ns_rows(log_q);
+}
+
+static size_t rank_bytes(const ns_pair_term *term, const ns_batch *batch, const ns_tensor *log_q)
+{
+    return (size_t)(batch->pieces * ns_rows(log_q) * record_size(term)) * sizeof(float);
+}
+
+void ns_pair_term_deposit(ns_pair_term *term, ns_tape *tape, const ns_batch *batch,
+                          const ns_tensor *log_q, const int32_t *pictures)
+{
+    if (!term->records)
+        term->records =
+            ns_arena_take(&term->memory, term->comm->size * rank_bytes(term, batch, log_q));
+    NS_LAUNCH(tape->backend, pair_pack, ns_rows(log_q), record_size(term), .symbols = term->symbols,
+              .clusters = term->clusters, .pictures = pictures, .log_q = log_q->data,
+              .responsibilities = term->responsibilities,
+              .records =
+                  term->records + (int64_t)first_record(term, batch, log_q) * record_size(term));
+}
+
+void ns_pair_term_loss(ns_pair_term *term, ns_tape *tape, const ns_batch *batch, ns_tensor *log_q)
+{
+    if (batch->piece == 0)
+        term->comm->all_gather(term->comm, term->records, rank_bytes(term, batch, log_q));
+    int rows = (int)ns_rows(log_q);
+    ns_pair_sums_args sums = {.mode = term->mode,
+                              .symbols = term->symbols,
+                              .clusters = term->clusters,
+                              .prior_logit = term->prior_logit,
+                              .records = term->records,
+                              .count = term->comm->size * batch->pieces * rows,
+                              .first_row = first_record(term, batch, log_q),
+                              .rows = rows};
+    sums.loss = NS_TAPE_TAKE(tape, float, rows);
+    sums.grad = NS_TAPE_TAKE(tape, float, ns_shape_count(log_q->shape));
+    tape->backend->pair_sums(tape->backend, &sums);
+    NS_LAUNCH(tape->backend, pair_finish, rows, term->symbols, .step = tape->step,
+              .record_size = record_size(term),
+              .records = term->records + (int64_t)sums.first_row * record_size(term),
+              .loss = sums.loss, .grad = sums.grad);
+    ns_tape_add_loss(tape, NS_METER_PAIR, sums.loss, rows, log_q, sums.grad);
+}

@@ -1,0 +1,36 @@
+/* The EGP pair term as a loss over the global batch (formulas in kernels/pair.h).
+ *
+ * Each rank deposits the records of its instances, one all-gather brings it everyone's, and it runs
+ * its own rows against all of them. Nothing is sent back. */
+#ifndef NS_GROUNDING_PAIR_TERM_H
+#define NS_GROUNDING_PAIR_TERM_H
+
+#include "comm/comm.h"
+#include "grounding/proxy.h"
+
+typedef struct {
+    ns_comm *comm; /* over device memory; a single rank's keeps the term local */
+    ns_pair_mode mode;
+    int symbols, clusters;
+    float prior_logit;
+    const float *responsibilities; /* device */
+    float *records; /* device, [ranks][pieces][instances] records; made on first use */
+    ns_arena memory;
+} ns_pair_term;
+
+ns_pair_term ns_pair_term_new(ns_backend *backend, ns_comm *comm, ns_pair_mode mode,
+                              const ns_proxy *proxy, int symbols);
+void ns_pair_term_free(ns_pair_term *term);
+
+/* Sets the step's pair_scale, so that the sum over ranks is weight times the mean over pairs. */
+void ns_pair_term_plan(const ns_pair_term *term, double weight, int objects, ns_step_plan *plan);
+
+/* log_q[instances][symbols] and pictures[instances] belong to this micro-batch. With several
+ * micro-batches, all must be deposited before the first loss. */
+void ns_pair_term_deposit(ns_pair_term *term, ns_tape *tape, const ns_batch *batch,
+                          const ns_tensor *log_q, const int32_t *pictures);
+
+/* Collective in the first micro-batch. */
+void ns_pair_term_loss(ns_pair_term *term, ns_tape *tape, const ns_batch *batch, ns_tensor *log_q);
+
+#endif

@@ -1,0 +1,33 @@
+/* A grounding run from end to end: proxy, naming, classifier, scores. */
+#ifndef NS_GROUNDING_PIPELINE_H
+#define NS_GROUNDING_PIPELINE_H
+
+#include "grounding/naming.h"
+#include "grounding/score.h"
+
+typedef struct {
+    bool trained; /* otherwise it holds scores alone */
+    ns_job_result training;
+    ns_proxy proxy; /* no clusters: none was needed */
+    double purity;
+    ns_naming naming;
+    ns_score scores[NS_SPLITS]; /* all but the training split's */
+} ns_outcome;
+
+/* Collective. Loads the task and checks all that a run will need. Free it on failure too. */
+ns_status ns_grounding_prepare(ns_task *task, const ns_config *config, ns_comm *host,
+                               ns_error *err);
+
+/* Collective. Trains, saves the model into the run and scores it. `on_named` hears the verdict
+ * before the classifier trains. Free the outcome on failure too. */
+ns_status ns_grounding_train(ns_task *task, const ns_config *config, ns_run *run,
+                             void (*on_named)(const ns_task *, const ns_naming *),
+                             ns_outcome *outcome, ns_error *err);
+
+/* Collective. Scores a saved model. */
+ns_status ns_grounding_evaluate(ns_task *task, const ns_context *context, const char *model_path,
+                                ns_outcome *outcome, ns_error *err);
+
+void ns_outcome_free(ns_outcome *outcome);
+
+#endif

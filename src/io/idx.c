@@ -1,0 +1,103 @@
+#include "io/idx.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+#include <zlib.h>
+
+#include "core/memory.h"
+
+#define UNSIGNED_BYTE 0x08
+#define LARGEST_BYTES 16e9
+#define CHUNK (16 << 20)
+
+static ns_status check_stream(gzFile file, const char *path, ns_error *err)
+{
+    int code;
+    gzerror(file, &code);
+    if (code == Z_ERRNO)
+        return ns_fail(err, NS_BAD_INPUT, "%s: %s", path, strerror(errno));
+    if (code == Z_BUF_ERROR)
+        return ns_fail(err, NS_BAD_INPUT, "%s: cut off: the gzip stream ends early", path);
+    if (code != Z_OK)
+        return ns_fail(err, NS_BAD_INPUT, "%s: the gzip stream is damaged", path);
+    return NS_OK;
+}
+
+static ns_status read_word(gzFile file, const char *path, uint8_t word[4], ns_error *err)
+{
+    if (gzread(file, word, 4) == 4)
+        return NS_OK;
+    NS_TRY(check_stream(file, path, err));
+    return ns_fail(err, NS_BAD_INPUT, "%s: cut off inside the IDX header", path);
+}
+
+static ns_status read_header(ns_idx *idx, gzFile file, const char *path, ns_error *err)
+{
+    uint8_t word[4];
+    NS_TRY(read_word(file, path, word, err));
+    if (word[0] != 0 || word[1] != 0 || word[3] < 1 || word[3] > 4)
+        return ns_fail(err, NS_BAD_INPUT,
+                       "%s: not an IDX file: it starts with %02x %02x %02x %02x, not 00 00 08 and "
+                       "1 to 4 dimensions",
+                       path, word[0], word[1], word[2], word[3]);
+    if (word[2] != UNSIGNED_BYTE)
+        return ns_fail(err, NS_BAD_INPUT, "%s: IDX element type 0x%02x; expected bytes (0x08)",
+                       path, word[2]);
+    idx->rank = word[3];
+    double total = 1;
+    for (int i = 0; i < idx->rank; i++) {
+        NS_TRY(read_word(file, path, word, err));
+        idx->sizes[i] = (int64_t)word[0] << 24 | word[1] << 16 | word[2] << 8 | word[3];
+        total *= (double)idx->sizes[i];
+    }
+    if (total == 0)
+        return ns_fail(err, NS_BAD_INPUT, "%s: holds nothing: a size in its header is 0", path);
+    if (total > LARGEST_BYTES || idx->sizes[0] > INT32_MAX)
+        return ns_fail(err, NS_BAD_INPUT,
+                       "%s: its header announces %" PRId64 " items and %.3g bytes; the limit is "
+                       "2^31 items and %.0f GB",
+                       path, idx->sizes[0], total, LARGEST_BYTES / 1e9);
+    return NS_OK;
+}
+
+static ns_status read_body(ns_idx *idx, gzFile file, const char *path, ns_error *err)
+{
+    int64_t total = idx->sizes[0] * idx->sizes[1] * idx->sizes[2] * idx->sizes[3];
+    /* Memory follows the bytes that arrive, not the header's claim. */
+    for (int64_t done = 0; done < total;) {
+        int wanted = (int)NS_MIN(CHUNK, total - done);
+        idx->bytes = ns_resize(idx->bytes, done + wanted, 1);
+        int got = gzread(file, idx->bytes + done, (unsigned)wanted);
+        done += got;
+        if (got != wanted) {
+            NS_TRY(check_stream(file, path, err));
+            return ns_fail(err, NS_BAD_INPUT,
+                           "%s: cut off after %" PRId64 " of the %" PRId64
+                           " data bytes that its header announces",
+                           path, done, total);
+        }
+    }
+    if (gzgetc(file) != -1)
+        return ns_fail(err, NS_BAD_INPUT,
+                       "%s: longer than the %" PRId64 " data bytes that its header announces", path,
+                       total);
+    return check_stream(file, path, err);
+}
+
+ns_status ns_idx_read(ns_idx *idx, const char *path, ns_error *err)
+{
+    *idx = (ns_idx){.sizes = {1, 1, 1, 1}};
+    gzFile file = gzopen(path, "rb");
+    if (!file)
+        return ns_fail(err, NS_BAD_INPUT, "%s: %s", path, strerror(errno));
+    ns_status status = read_header(idx, file, path, err);
+    if (status == NS_OK)
+        status = read_body(idx, file, path, err);
+    gzclose(file);
+    if (status != NS_OK) {
+        free(idx->bytes);
+        idx->bytes = NULL;
+    }
+    return status;
+}

@@ -1,0 +1,207 @@
+#include "io/safetensors.h"
+
+#include <string.h>
+#include <yajl/yajl_tree.h>
+#include <zlib.h>
+
+#include "core/file.h"
+#include "core/memory.h"
+#include "core/text.h"
+#include "io/json.h"
+
+_Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "safetensors is little-endian");
+
+#define LARGEST_FILE ((size_t)64 << 30)
+#define CHECKSUM_FIELD "\"crc32\":\""
+#define BLANK_CHECKSUM "00000000" /* stands in the header while the checksum is computed */
+#define CHECKSUM_DIGITS 8
+
+static const char *const dtype_names[] = {"F32", "F64", "I32", "I64"};
+
+struct ns_safetensors {
+    char *path, *bytes;
+    const char *data;
+    size_t data_size;
+    yajl_val header;
+};
+
+static size_t array_bytes(const ns_array *array)
+{
+    return (size_t)ns_shape_count(array->shape) * ns_dtype_size(array->type);
+}
+
+static char *build_header(ns_file_format format, const ns_array *arrays, int count)
+{
+    ns_json *json = ns_json_new(false);
+    ns_json_object(json, "__metadata__");
+    ns_json_text(json, "kind", format.kind);
+    ns_json_text(json, "version", ns_real_text(format.version).text);
+    ns_json_text(json, "crc32", BLANK_CHECKSUM);
+    ns_json_end_object(json);
+    int64_t offset = 0;
+    for (const ns_array *array = arrays; array < arrays + count; array++) {
+        ns_json_object(json, array->name);
+        ns_json_text(json, "dtype", dtype_names[array->type]);
+        ns_json_array(json, "shape");
+        for (int i = 0; i < array->shape.rank; i++)
+            ns_json_int(json, NULL, array->shape.sizes[i]);
+        ns_json_end_array(json);
+        ns_json_array(json, "data_offsets");
+        ns_json_int(json, NULL, offset);
+        offset += (int64_t)array_bytes(array);
+        ns_json_int(json, NULL, offset);
+        ns_json_end_array(json);
+        ns_json_end_object(json);
+    }
+    char *text = ns_json_finish(json);
+    char *padded = ns_format("%s%*s", text, (int)(-strlen(text) % 8), "");
+    free(text);
+    return padded;
+}
+
+static uLong add_to_checksum(uLong checksum, const void *bytes, size_t size)
+{
+    return size > 0 ? crc32_z(checksum, bytes, size) : checksum;
+}
+
+ns_status ns_safetensors_write(const char *path, ns_file_format format, const ns_array *arrays,
+                               int count, ns_error *err)
+{
+    ns_output output;
+    NS_TRY(ns_output_open(&output, path, err));
+    char *header = build_header(format, arrays, count);
+    uint64_t header_size = strlen(header);
+    uLong checksum = add_to_checksum(0, header, header_size);
+    for (int i = 0; i < count; i++)
+        checksum = add_to_checksum(checksum, arrays[i].data, array_bytes(&arrays[i]));
+    char digits[32];
+    snprintf(digits, sizeof digits, "%08lx", checksum);
+    memcpy(strstr(header, CHECKSUM_FIELD) + strlen(CHECKSUM_FIELD), digits, CHECKSUM_DIGITS);
+
+    fwrite(&header_size, sizeof header_size, 1, output.stream);
+    fwrite(header, 1, header_size, output.stream);
+    for (int i = 0; i < count; i++)
+        fwrite(arrays[i].data, 1, array_bytes(&arrays[i]), output.stream);
+    free(header);
+    return ns_output_commit(&output, err);
+}
+
+static yajl_val field(const ns_safetensors *file, const char *entry, const char *name,
+                      yajl_type type)
+{
+    const char *path[] = {entry, name, NULL};
+    return yajl_tree_get(file->header, path, type);
+}
+
+static const char *text_field(const ns_safetensors *file, const char *entry, const char *name)
+{
+    yajl_val value = field(file, entry, name, yajl_t_string);
+    return value ? value->u.string : "";
+}
+
+static bool checksum_holds(const ns_safetensors *file, char *header, size_t header_size)
+{
+    char *digits = strstr(header, CHECKSUM_FIELD);
+    if (!digits || strlen(digits += strlen(CHECKSUM_FIELD)) < CHECKSUM_DIGITS)
+        return false;
+    uLong stored = strtoul(digits, NULL, 16);
+    memset(digits, '0', CHECKSUM_DIGITS);
+    uLong checksum = add_to_checksum(0, header, header_size);
+    return stored == add_to_checksum(checksum, file->data, file->data_size);
+}
+
+static ns_status parse(ns_safetensors *file, size_t size, ns_file_format format, ns_error *err)
+{
+    uint64_t header_size = UINT64_MAX;
+    if (size >= sizeof header_size)
+        memcpy(&header_size, file->bytes, sizeof header_size);
+    if (size < sizeof header_size || header_size > size - sizeof header_size)
+        return ns_fail(err, NS_BAD_INPUT, "%s: cut off, or not a safetensors file", file->path);
+    file->data = file->bytes + sizeof header_size + header_size;
+    file->data_size = size - sizeof header_size - header_size;
+
+    char *header = ns_alloc((int64_t)header_size + 1, 1);
+    memcpy(header, file->bytes + sizeof header_size, header_size);
+    bool has_checksum = strstr(header, CHECKSUM_FIELD) != NULL;
+    bool intact = checksum_holds(file, header, header_size);
+    file->header = intact ? yajl_tree_parse(header, NULL, 0) : NULL;
+    free(header);
+
+    if (has_checksum && !intact)
+        return ns_fail(err, NS_BAD_INPUT, "%s: damaged or cut off: its checksum does not match",
+                       file->path);
+    if (!file->header || strcmp(text_field(file, "__metadata__", "kind"), format.kind) != 0)
+        return ns_fail(err, NS_BAD_INPUT, "%s: not a %s file", file->path, format.kind);
+    long version = strtol(text_field(file, "__metadata__", "version"), NULL, 10);
+    if (version < 1 || version > format.version)
+        return ns_fail(err, NS_BAD_INPUT,
+                       "%s: format version %ld, but this nesy reads up to %d; use a newer nesy",
+                       file->path, version, format.version);
+    return NS_OK;
+}
+
+ns_status ns_safetensors_open(ns_safetensors **out, const char *path, ns_file_format format,
+                              ns_error *err)
+{
+    ns_safetensors *file = NS_NEW(ns_safetensors, 1);
+    file->path = ns_format("%s", path);
+    size_t size;
+    ns_status status = ns_read_file(path, LARGEST_FILE, &file->bytes, &size, err);
+    if (status == NS_OK)
+        status = parse(file, size, format, err);
+    if (status != NS_OK)
+        ns_safetensors_close(file);
+    *out = status == NS_OK ? file : NULL;
+    return status;
+}
+
+void ns_safetensors_close(ns_safetensors *file)
+{
+    if (!file)
+        return;
+    yajl_tree_free(file->header);
+    free(file->path);
+    free(file->bytes);
+    free(file);
+}
+
+bool ns_safetensors_has(const ns_safetensors *file, const char *name)
+{
+    return field(file, name, "shape", yajl_t_array) != NULL;
+}
+
+/* Element i of an array of whole numbers, or -1. */
+static int64_t integer_at(yajl_val array, size_t i)
+{
+    if (!array || i >= array->u.array.len || !YAJL_IS_INTEGER(array->u.array.values[i]))
+        return -1;
+    return YAJL_GET_INTEGER(array->u.array.values[i]);
+}
+
+ns_status ns_safetensors_get(const ns_safetensors *file, const ns_array *array, ns_error *err)
+{
+    yajl_val shape = field(file, array->name, "shape", yajl_t_array);
+    if (!shape)
+        return ns_fail(err, NS_BAD_INPUT, "%s: has no array %s", file->path, array->name);
+    int32_t found[4] = {0}, expected[4] = {0};
+    bool same = shape->u.array.len == (size_t)array->shape.rank;
+    for (int i = 0; i < 4; i++) {
+        found[i] = (int32_t)integer_at(shape, (size_t)i);
+        expected[i] = (int32_t)array->shape.sizes[i];
+        same &= i >= array->shape.rank || integer_at(shape, (size_t)i) == array->shape.sizes[i];
+    }
+    const char *type = text_field(file, array->name, "dtype");
+    if (!same || strcmp(type, dtype_names[array->type]) != 0)
+        return ns_fail(err, NS_BAD_INPUT, "%s: %s is %s %s, but the config and data need %s %s",
+                       file->path, array->name, type,
+                       ns_list_text(found, (int)NS_MIN(shape->u.array.len, 4)).text,
+                       dtype_names[array->type], ns_list_text(expected, array->shape.rank).text);
+
+    yajl_val offsets = field(file, array->name, "data_offsets", yajl_t_array);
+    int64_t begin = integer_at(offsets, 0), end = integer_at(offsets, 1);
+    if (begin < 0 || end < begin || (size_t)end > file->data_size ||
+        (size_t)(end - begin) != array_bytes(array))
+        return ns_fail(err, NS_BAD_INPUT, "%s: %s lies outside the file", file->path, array->name);
+    memcpy(array->data, file->data + begin, array_bytes(array));
+    return NS_OK;
+}

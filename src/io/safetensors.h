@@ -1,0 +1,39 @@
+/* Named arrays in the safetensors layout. The metadata holds a kind, a format version and a CRC-32
+ * of the whole file. */
+#ifndef NS_IO_SAFETENSORS_H
+#define NS_IO_SAFETENSORS_H
+
+#include <stdbool.h>
+
+#include "core/error.h"
+#include "core/shape.h"
+
+/* Host memory that belongs to someone else. */
+typedef struct {
+    const char *name;
+    ns_dtype type;
+    ns_shape shape;
+    void *data;
+} ns_array;
+
+typedef struct {
+    const char *kind;
+    int version; /* the one written, and the newest that can be read */
+} ns_file_format;
+
+ns_status ns_safetensors_write(const char *path, ns_file_format format, const ns_array *arrays,
+                               int count, ns_error *err);
+
+typedef struct ns_safetensors ns_safetensors;
+
+/* Checks kind, version and checksum. *out is NULL on failure. */
+ns_status ns_safetensors_open(ns_safetensors **out, const char *path, ns_file_format format,
+                              ns_error *err);
+void ns_safetensors_close(ns_safetensors *file);
+
+bool ns_safetensors_has(const ns_safetensors *file, const char *name);
+
+/* Fills array->data from the entry of that name, which must have the same type and shape. */
+ns_status ns_safetensors_get(const ns_safetensors *file, const ns_array *array, ns_error *err);
+
+#endif

@@ -1,0 +1,197 @@
+/* Batch assembly, activations, dropout and the softmax. */
+#ifndef NS_KERNELS_ELEMENTWISE_H
+#define NS_KERNELS_ELEMENTWISE_H
+
+#include "kernels/kernel.h"
+
+/* y += x */
+typedef struct {
+    const float *x;
+    float *y;
+} ns_add_args;
+
+NS_KERNEL(add)
+{
+    a->y[i] += a->x[i];
+}
+
+/* Every row of y becomes `values`. */
+typedef struct {
+    const float *values;
+    float *y;
+} ns_repeat_args;
+
+NS_KERNEL(repeat)
+{
+    a->y[i] = a->values[column];
+}
+
+/* Grid: examples × objects. Finds each instance's picture, and the key of its noise. */
+typedef struct {
+    const ns_step_state *step;
+    const int32_t *examples;
+    const int32_t *picture_of; /* [all examples][objects]; NULL if an example is a picture */
+    int objects;
+    int32_t *pictures;
+    uint64_t *keys;
+} ns_find_instances_args;
+
+NS_KERNEL(find_instances)
+{
+    int64_t example = a->examples[row], instance = example * a->objects + column;
+    a->pictures[i] = example == NS_PADDING ? NS_PADDING
+                     : a->picture_of       ? a->picture_of[instance]
+                                           : (int32_t)instance;
+    a->keys[i] = ns_subkey(ns_subkey(a->step->key, NS_FOR_DROPOUT), (uint64_t)instance);
+}
+
+/* Grid: instances × pixels. y = pixels / 255; padding repeats picture 0. */
+typedef struct {
+    const uint8_t *pixels;
+    const int32_t *pictures;
+    int64_t picture_size;
+    float *y;
+} ns_gather_pictures_args;
+
+NS_KERNEL(gather_pictures)
+{
+    int64_t picture = a->pictures[row] == NS_PADDING ? 0 : a->pictures[row];
+    a->y[i] = (float)a->pixels[picture * a->picture_size + column] * (1.0f / 255.0f);
+}
+
+/* An element is dropped when its random bits are below `threshold`; the rest grow by `scale`. */
+typedef struct {
+    const uint64_t *keys; /* one a row */
+    uint64_t layer_key;
+    uint32_t threshold;
+    float scale;
+} ns_dropout_mask;
+
+NS_PORTABLE float ns_dropout_factor(const ns_dropout_mask *mask, int64_t row, int column)
+{
+    uint32_t bits = ns_random_bits(mask->keys[row] ^ mask->layer_key, (uint32_t)column);
+    return (float)(bits >= mask->threshold) * mask->scale;
+}
+
+/* y = mask · x, which is also its own backward pass. */
+typedef struct {
+    const float *x;
+    ns_dropout_mask mask;
+    float *y;
+} ns_dropout_args;
+
+NS_KERNEL(dropout)
+{
+    a->y[i] = a->x[i] * ns_dropout_factor(&a->mask, row, column);
+}
+
+/* Activations overwrite x, and their backward passes need only that output. */
+typedef struct {
+    float *x;
+    ns_dropout_mask mask; /* relu_dropout only */
+} ns_activation_args;
+
+typedef struct {
+    const float *y;
+    float scale; /* relu_grad only: the dropout's, since y > 0 says both "active" and "kept" */
+    float *grad;
+} ns_activation_grad_args;
+
+typedef ns_activation_args ns_relu_args, ns_relu_dropout_args, ns_sigmoid_args, ns_tanh_args;
+typedef ns_activation_grad_args ns_relu_grad_args, ns_sigmoid_grad_args, ns_tanh_grad_args;
+
+/* A NaN passes through, to be seen in the loss. */
+NS_PORTABLE float ns_rectify(float x)
+{
+    return x < 0.0f ? 0.0f : x;
+}
+
+NS_KERNEL(relu)
+{
+    a->x[i] = ns_rectify(a->x[i]);
+}
+
+NS_KERNEL(relu_dropout)
+{
+    a->x[i] = ns_rectify(a->x[i]) * ns_dropout_factor(&a->mask, row, column);
+}
+
+NS_KERNEL(relu_grad)
+{
+    a->grad[i] *= (float)(a->y[i] > 0.0f) * a->scale;
+}
+
+NS_KERNEL(sigmoid)
+{
+    a->x[i] = 1.0f / (1.0f + ns_fast_exp(-a->x[i]));
+}
+
+NS_KERNEL(sigmoid_grad)
+{
+    a->grad[i] *= a->y[i] * (1.0f - a->y[i]);
+}
+
+NS_KERNEL(tanh)
+{
+    a->x[i] = 2.0f / (1.0f + ns_fast_exp(-2.0f * a->x[i])) - 1.0f;
+}
+
+NS_KERNEL(tanh_grad)
+{
+    a->grad[i] *= 1.0f - a->y[i] * a->y[i];
+}
+
+/* Grid: rows × 1. y = x − ln Σ exp x */
+typedef struct {
+    const float *x;
+    int classes;
+    float *y;
+} ns_log_softmax_args;
+
+NS_KERNEL(log_softmax)
+{
+    const float *x = a->x + row * a->classes;
+    float top = x[0], sum = 0.0f;
+    for (int v = 1; v < a->classes; v++)
+        top = x[v] > top ? x[v] : top;
+    for (int v = 0; v < a->classes; v++)
+        sum += expf(x[v] - top);
+    float log_sum = logf(sum);
+    for (int v = 0; v < a->classes; v++)
+        a->y[row * a->classes + v] = x[v] - top - log_sum;
+}
+
+/* Grid: rows × 1. In place: dx = dy − exp(y) Σ dy */
+typedef struct {
+    const float *y;
+    int classes;
+    float *grad;
+} ns_log_softmax_grad_args;
+
+NS_KERNEL(log_softmax_grad)
+{
+    float *grad = a->grad + row * a->classes, sum = 0.0f;
+    for (int v = 0; v < a->classes; v++)
+        sum += grad[v];
+    for (int v = 0; v < a->classes; v++)
+        grad[v] -= expf(a->y[row * a->classes + v]) * sum;
+}
+
+/* Grid: examples × values. The mean of (x − target)² over values and the global batch. */
+typedef struct {
+    const ns_step_state *step;
+    const int32_t *examples;
+    const float *x, *target;
+    float value_scale; /* 1 / values */
+    float *loss, *grad;
+} ns_squared_error_args;
+
+NS_KERNEL(squared_error)
+{
+    float scale = (float)(a->examples[row] != NS_PADDING) * a->step->mean_scale * a->value_scale;
+    float error = a->x[i] - a->target[i];
+    a->loss[i] = scale * error * error;
+    a->grad[i] = 2.0f * scale * error;
+}
+
+#endif

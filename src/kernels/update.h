@@ -1,0 +1,86 @@
+/* Optimiser steps over the flat parameter buffers. */
+#ifndef NS_KERNELS_UPDATE_H
+#define NS_KERNELS_UPDATE_H
+
+#include "kernels/kernel.h"
+
+#define NS_ADAM_BETA1 0.9
+#define NS_ADAM_BETA2 0.999
+#define NS_ADAM_EPSILON 1e-8f
+
+/* The parts of a step's loss. They lie behind the gradients, and are summed over ranks with them.
+ */
+typedef enum { NS_METER_MAIN, NS_METER_PAIR, NS_METERS } ns_meter;
+
+/* Kept on the device; the host reads it only to log and to save. */
+typedef struct {
+    int64_t updates;          /* applied since the optimiser started */
+    int64_t metered;          /* steps in `totals` */
+    double totals[NS_METERS]; /* losses since the last log line */
+    int32_t diverged;         /* a loss was not finite: no update is applied from then on */
+    int32_t apply;
+    float mean_correction, variance_correction; /* 1 / (1 − β^updates) */
+} ns_update_state;
+
+/* Grid: 1 × 1. A step in which no example had a loss is skipped, so momentum does not coast. */
+typedef struct {
+    const float *meters;
+    ns_update_state *state;
+} ns_begin_update_args;
+
+NS_KERNEL(begin_update)
+{
+    ns_update_state *state = a->state;
+    int any_loss = 0;
+    for (int meter = 0; meter < NS_METERS; meter++) {
+        state->totals[meter] += a->meters[meter];
+        state->diverged |= !(fabsf(a->meters[meter]) < INFINITY);
+        any_loss |= a->meters[meter] != 0.0f;
+    }
+    state->metered++;
+    state->apply = any_loss && !state->diverged;
+    if (!state->apply)
+        return;
+    double updates = (double)++state->updates;
+    state->mean_correction = (float)(1.0 / (1.0 - pow(NS_ADAM_BETA1, updates)));
+    state->variance_correction = (float)(1.0 / (1.0 - pow(NS_ADAM_BETA2, updates)));
+}
+
+typedef struct {
+    const ns_step_state *step;
+    const ns_update_state *state;
+    const float *grads;
+    float momentum;        /* SGD only */
+    float gradient_decay;  /* weight decay added to the gradient */
+    float decoupled_decay; /* AdamW's */
+    float *values, *means, *variances;
+} ns_update_args;
+
+typedef ns_update_args ns_sgd_args, ns_adam_args;
+
+NS_KERNEL(sgd)
+{
+    if (!a->state->apply)
+        return;
+    float grad = a->grads[i] + a->gradient_decay * a->values[i];
+    float velocity = a->momentum * a->means[i] + grad;
+    a->means[i] = velocity;
+    a->values[i] -= a->step->rate * velocity;
+}
+
+NS_KERNEL(adam)
+{
+    if (!a->state->apply)
+        return;
+    float value = a->values[i], grad = a->grads[i] + a->gradient_decay * value;
+    float mean = (float)NS_ADAM_BETA1 * a->means[i] + (float)(1 - NS_ADAM_BETA1) * grad;
+    float variance =
+        (float)NS_ADAM_BETA2 * a->variances[i] + (float)(1 - NS_ADAM_BETA2) * grad * grad;
+    float direction = mean * a->state->mean_correction /
+                      (sqrtf(variance * a->state->variance_correction) + NS_ADAM_EPSILON);
+    a->means[i] = mean;
+    a->variances[i] = variance;
+    a->values[i] = value - a->step->rate * (direction + a->decoupled_decay * value);
+}
+
+#endif

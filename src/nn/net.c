@@ -1,0 +1,124 @@
+#include "nn/net.h"
+
+#include "core/memory.h"
+#include "tensor/feed.h"
+
+#define MOST_LAYER_VALUES 1e9
+#define INFERENCE_PIXELS (128 * 28 * 28)
+
+ns_net ns_net_new(const ns_pictures *like)
+{
+    return (ns_net){.height = like->height, .width = like->width, .channels = like->channels};
+}
+
+void ns_net_free(ns_net *net)
+{
+    free(net->layers);
+    ns_params_free(&net->params);
+    *net = (ns_net){0};
+}
+
+/* Weights and biases start uniform on ±1/√(a weight row's length), as in PyTorch. */
+static ns_layer *add_layer(ns_net *net, ns_layer layer, ns_shape weight, int height, int width,
+                           int64_t channels)
+{
+    int64_t fan_in = ns_shape_count(weight) / weight.sizes[0];
+    float spread = 1.0f / sqrtf((float)fan_in);
+    layer.activation = NS_IDENTITY;
+    layer.weight =
+        ns_params_declare(&net->params, ns_format("layers.%d.weight", net->count), weight, spread);
+    layer.bias = ns_params_declare(&net->params, ns_format("layers.%d.bias", net->count),
+                                   (ns_shape){1, {channels}}, spread);
+    net->height = height;
+    net->width = width;
+    net->channels = (int)channels;
+    NS_GROW(net->layers, net->count);
+    net->layers[net->count] = layer;
+    return &net->layers[net->count++];
+}
+
+ns_layer *ns_net_add_linear(ns_net *net, int64_t outputs)
+{
+    ns_shape weight = {2, {outputs, (int64_t)net->height * net->width * net->channels}};
+    return add_layer(net, (ns_layer){.kind = NS_LAYER_LINEAR}, weight, 1, 1, outputs);
+}
+
+static ns_shape filter_shape(ns_conv_shape conv)
+{
+    return (ns_shape){4, {conv.out_c, conv.kernel, conv.kernel, conv.in_c}};
+}
+
+ns_layer *ns_net_add_conv(ns_net *net, int channels, int kernel)
+{
+    ns_conv_shape conv = {.in_h = net->height,
+                          .in_w = net->width,
+                          .in_c = net->channels,
+                          .out_c = channels,
+                          .stride = 2,
+                          .pad = 1};
+    conv.kernel = NS_MIN(kernel, NS_MIN(conv.in_h, conv.in_w) + 2 * conv.pad);
+    conv.out_h = (conv.in_h + 2 * conv.pad - conv.kernel) / conv.stride + 1;
+    conv.out_w = (conv.in_w + 2 * conv.pad - conv.kernel) / conv.stride + 1;
+    return add_layer(net, (ns_layer){.kind = NS_LAYER_CONV, .conv = conv}, filter_shape(conv),
+                     conv.out_h, conv.out_w, conv.out_c);
+}
+
+ns_layer *ns_net_add_mirror(ns_net *net, ns_conv_shape conv)
+{
+    return add_layer(net, (ns_layer){.kind = NS_LAYER_CONV_TRANSPOSED, .conv = conv},
+                     filter_shape(conv), conv.in_h, conv.in_w, conv.in_c);
+}
+
+ns_status ns_net_check_size(const ns_net *net, ns_error *err)
+{
+    for (int i = 0; i < net->count; i++) {
+        const ns_layer *layer = &net->layers[i];
+        double weights = (double)ns_shape_count(net->params.list[layer->weight].tensor.shape);
+        double outputs = (double)layer->conv.out_h * layer->conv.out_w * layer->conv.out_c;
+        if (NS_MAX(weights, outputs) > MOST_LAYER_VALUES)
+            return ns_fail(err, NS_BAD_INPUT, "layer %d would hold %.3g values; the limit is %g", i,
+                           NS_MAX(weights, outputs), MOST_LAYER_VALUES);
+    }
+    return NS_OK;
+}
+
+ns_tensor *ns_net_forward(const ns_net *net, int layers, ns_tape *tape, ns_tensor *x)
+{
+    for (const ns_layer *layer = net->layers; layer < net->layers + layers; layer++) {
+        ns_tensor *weight = &net->params.list[layer->weight].tensor;
+        ns_tensor *bias = &net->params.list[layer->bias].tensor;
+        if (layer->kind == NS_LAYER_LINEAR)
+            x = ns_linear(tape, x, weight, bias);
+        else if (layer->kind == NS_LAYER_CONV)
+            x = ns_conv(tape, layer->conv, x, weight, bias);
+        else
+            x = ns_conv_transposed(tape, layer->conv, x, weight, bias);
+        x = ns_activate(tape, x, layer->activation, layer->dropout);
+    }
+    return x;
+}
+
+float *ns_net_infer(const ns_net *net, int layers, ns_tensor *(*head)(ns_tape *, ns_tensor *),
+                    const ns_context *context, const ns_pictures *pictures)
+{
+    ns_backend *backend = context->backend;
+    int64_t columns = ns_shape_count(net->params.list[net->layers[layers - 1].bias].tensor.shape);
+    float *outputs = NS_NEW(float, pictures->count *columns);
+    ns_share share = ns_comm_share(context->host, pictures->count);
+    int64_t passes =
+        ns_ceil_div(share.count, NS_MAX(1, INFERENCE_PIXELS / ns_picture_size(pictures)));
+    int rows = (int)ns_ceil_div(share.count, NS_MAX(passes, 1));
+    ns_tape tape = ns_tape_new(backend, NULL, NULL);
+    for (int64_t done = 0; done < share.count; done += rows) {
+        int count = (int)NS_MIN(rows, share.count - done);
+        ns_tape_restart(&tape, NS_TAPE_INFER);
+        ns_tensor *x = ns_feed_stream(&tape, pictures, share.begin + done, count, rows);
+        ns_tensor *y = ns_net_forward(net, layers, &tape, x);
+        y = head ? head(&tape, y) : y;
+        backend->download(backend, outputs + (share.begin + done) * columns, y->data,
+                          (size_t)(count * columns) * sizeof(float));
+    }
+    ns_tape_free(&tape);
+    ns_comm_gather_shares(context->host, outputs, pictures->count, (size_t)columns * sizeof(float));
+    return outputs;
+}

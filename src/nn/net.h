@@ -1,0 +1,49 @@
+/* A chain of layers with its own parameters. */
+#ifndef NS_NN_NET_H
+#define NS_NN_NET_H
+
+#include "comm/comm.h"
+#include "data/dataset.h"
+#include "nn/params.h"
+#include "tensor/ops.h"
+
+typedef enum { NS_LAYER_LINEAR, NS_LAYER_CONV, NS_LAYER_CONV_TRANSPOSED } ns_layer_kind;
+
+typedef struct {
+    ns_layer_kind kind;
+    ns_conv_shape conv;
+    int weight, bias; /* places among the parameters */
+    ns_activation activation;
+    float dropout;
+} ns_layer;
+
+typedef struct {
+    ns_layer *layers;
+    int count;
+    int height, width, channels; /* of the last layer's output; a linear layer's is 1 × 1 */
+    ns_params params;
+} ns_net;
+
+/* Add layers to this, then call ns_params_build on its params. */
+ns_net ns_net_new(const ns_pictures *like);
+void ns_net_free(ns_net *net);
+
+/* Each returns the new layer, valid until the next; it has no activation or dropout yet. */
+ns_layer *ns_net_add_linear(ns_net *net, int64_t outputs);
+/* Stride 2 and padding 1. The kernel shrinks to fit a picture that is too small for it. */
+ns_layer *ns_net_add_conv(ns_net *net, int channels, int kernel);
+/* Leads back from that convolution's output size to its input size. */
+ns_layer *ns_net_add_mirror(ns_net *net, ns_conv_shape conv);
+
+/* Bad input if the layers are too large to index; the message gives the cause alone. */
+ns_status ns_net_check_size(const ns_net *net, ns_error *err);
+
+/* Runs the first `layers` layers. */
+ns_tensor *ns_net_forward(const ns_net *net, int layers, ns_tape *tape, ns_tensor *x);
+
+/* Collective. Ranks share the pictures; each returns all outputs, [pictures][columns], in host
+ * memory that the caller frees. The last layer run must be linear; `head` may be NULL. */
+float *ns_net_infer(const ns_net *net, int layers, ns_tensor *(*head)(ns_tape *, ns_tensor *),
+                    const ns_context *context, const ns_pictures *pictures);
+
+#endif

@@ -1,0 +1,33 @@
+/* SGD, Adam and AdamW over a model's flat buffers. */
+#ifndef NS_NN_OPTIMIZER_H
+#define NS_NN_OPTIMIZER_H
+
+#include "nn/params.h"
+
+typedef enum { NS_SGD, NS_ADAM, NS_ADAMW } ns_optimizer_kind;
+#define NS_OPTIMIZER_NAMES "sgd, adam, adamw"
+
+typedef struct {
+    ns_optimizer_kind kind;
+    float rate;         /* before any schedule */
+    float momentum;     /* SGD only */
+    float weight_decay; /* added to the gradient, except that AdamW decouples it */
+} ns_optimizer_settings;
+
+/* All in device memory. */
+typedef struct {
+    ns_params *params;
+    float *means, *variances; /* [params->size] */
+    ns_update_state *state;
+} ns_optimizer;
+
+ns_optimizer ns_optimizer_new(ns_params *params, ns_arena *device_memory);
+
+/* Forgets the moments. */
+void ns_optimizer_restart(ns_optimizer *optimizer);
+
+/* One update from params->grads, at the rate in `step`. */
+void ns_optimizer_update(ns_optimizer *optimizer, const ns_optimizer_settings *settings,
+                         const ns_step_state *step);
+
+#endif

@@ -1,0 +1,93 @@
+#include "nn/params.h"
+
+#include "core/memory.h"
+#include "io/safetensors.h"
+
+static const ns_file_format model_format = {"nesy model", 1};
+
+int ns_params_declare(ns_params *params, char *name, ns_shape shape, float spread)
+{
+    NS_GROW(params->list, params->count);
+    params->list[params->count] = (ns_param){.name = name,
+                                             .tensor = {.shape = shape, .needs_grad = true},
+                                             .offset = params->size,
+                                             .spread = spread};
+    params->size += ns_ceil_div(ns_shape_count(shape), NS_PARAM_ROW) * NS_PARAM_ROW;
+    return params->count++;
+}
+
+void ns_params_build(ns_params *params, ns_backend *backend, uint64_t key)
+{
+    float *host = NS_NEW(float, params->size);
+    for (int i = 0; i < params->count; i++) {
+        const ns_param *param = &params->list[i];
+        ns_random random = {ns_subkey(ns_subkey(key, NS_FOR_WEIGHTS), (uint64_t)i), 0};
+        for (int64_t at = 0; at < ns_shape_count(param->tensor.shape); at++)
+            host[param->offset + at] =
+                param->mean + param->spread * (2 * ns_random_unit(&random) - 1);
+    }
+    size_t bytes = (size_t)params->size * sizeof(float);
+    params->backend = backend;
+    params->memory = ns_device_arena(backend);
+    params->values = ns_device_copy(&params->memory, host, bytes);
+    params->grads = ns_device_filled(&params->memory, 0, bytes + NS_METERS * sizeof(float));
+    free(host);
+    for (ns_param *param = params->list; param < params->list + params->count; param++) {
+        param->tensor.data = params->values + param->offset;
+        param->tensor.grad = params->grads + param->offset;
+    }
+}
+
+void ns_params_free(ns_params *params)
+{
+    for (int i = 0; i < params->count; i++)
+        free(params->list[i].name);
+    free(params->list);
+    ns_arena_free(&params->memory);
+    *params = (ns_params){0};
+}
+
+int64_t ns_params_total(const ns_params *params)
+{
+    int64_t total = 0;
+    for (int i = 0; i < params->count; i++)
+        total += ns_shape_count(params->list[i].tensor.shape);
+    return total;
+}
+
+static ns_array host_view(const ns_param *param, float *host)
+{
+    return (ns_array){param->name, NS_F32, param->tensor.shape, host + param->offset};
+}
+
+ns_status ns_params_save(const ns_params *params, const char *path, ns_error *err)
+{
+    float *host = NS_NEW(float, params->size);
+    params->backend->download(params->backend, host, params->values,
+                              (size_t)params->size * sizeof *host);
+    ns_array *arrays = NS_NEW(ns_array, params->count);
+    for (int i = 0; i < params->count; i++)
+        arrays[i] = host_view(&params->list[i], host);
+    ns_status status = ns_safetensors_write(path, model_format, arrays, params->count, err);
+    free(arrays);
+    free(host);
+    return status;
+}
+
+ns_status ns_params_load(ns_params *params, const char *path, ns_error *err)
+{
+    ns_safetensors *file;
+    NS_TRY(ns_safetensors_open(&file, path, model_format, err));
+    float *host = NS_NEW(float, params->size);
+    ns_status status = NS_OK;
+    for (int i = 0; status == NS_OK && i < params->count; i++) {
+        ns_array array = host_view(&params->list[i], host);
+        status = ns_safetensors_get(file, &array, err);
+    }
+    if (status == NS_OK)
+        params->backend->upload(params->backend, params->values, host,
+                                (size_t)params->size * sizeof *host);
+    free(host);
+    ns_safetensors_close(file);
+    return status;
+}

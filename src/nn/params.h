@@ -1,0 +1,43 @@
+/* A model's parameters and gradients, as two flat device buffers with named views. */
+#ifndef NS_NN_PARAMS_H
+#define NS_NN_PARAMS_H
+
+#include "core/error.h"
+#include "tensor/tape.h"
+
+/* Views start at multiples of this, and the optimiser runs over rows of it. */
+#define NS_PARAM_ROW 256
+
+typedef struct {
+    char *name;
+    ns_tensor tensor;
+    int64_t offset;
+    float mean, spread; /* starts uniform on mean ± spread */
+} ns_param;
+
+/* Start from {0}, declare, then build. */
+typedef struct {
+    ns_param *list;
+    int count;
+    int64_t size;  /* floats in a buffer, gaps included */
+    float *values; /* [size] */
+    float *grads;  /* [size + NS_METERS], so that one all-reduce carries the losses too */
+    ns_backend *backend;
+    ns_arena memory;
+} ns_params;
+
+/* Takes ownership of the name. Returns the place in the list. */
+int ns_params_declare(ns_params *params, char *name, ns_shape shape, float spread);
+
+/* Allocates and initialises; the values depend on the key alone. */
+void ns_params_build(ns_params *params, ns_backend *backend, uint64_t key);
+void ns_params_free(ns_params *params);
+
+/* Without the gaps. */
+int64_t ns_params_total(const ns_params *params);
+
+/* A model file has one array for each parameter. Neither call is collective. */
+ns_status ns_params_save(const ns_params *params, const char *path, ns_error *err);
+ns_status ns_params_load(ns_params *params, const char *path, ns_error *err);
+
+#endif

@@ -1,0 +1,15 @@
+/* A grounding task and its outcome as JSON (docs/runs.md). The caller frees the text. */
+#ifndef NS_REPORT_METRICS_H
+#define NS_REPORT_METRICS_H
+
+#include "grounding/pipeline.h"
+#include "io/json.h"
+
+/* A new object that starts with the format version, the ranks and the device. */
+ns_json *ns_json_for(const ns_context *context);
+
+char *ns_task_json(const ns_task *task);
+char *ns_metrics_json(const ns_context *context, const ns_task *task, const ns_outcome *outcome,
+                      double total_seconds);
+
+#endif

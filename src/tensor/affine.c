@@ -1,0 +1,97 @@
+/* Ops with weights: linear, convolution and transposed convolution. */
+#include <assert.h>
+
+#include "tensor/ops.h"
+
+typedef struct {
+    ns_tensor *x, *w, *bias, *y;
+    ns_conv_shape shape;
+} saved_affine;
+
+static void add_bias_grad(ns_tape *tape, const saved_affine *s)
+{
+    int channels = (int)ns_shape_count(s->bias->shape);
+    tape->backend->column_sums(tape->backend, s->y->grad, ns_shape_count(s->y->shape) / channels,
+                               channels, s->bias->grad);
+}
+
+static void linear_backward(ns_tape *tape, const void *saved)
+{
+    const saved_affine *s = saved;
+    ns_backend *backend = tape->backend;
+    int rows = (int)ns_rows(s->x), in = ns_columns(s->x), out = ns_columns(s->y);
+    add_bias_grad(tape, s);
+    backend->gemm(backend, &(ns_gemm_args){out, in, rows, .transpose_a = true, .accumulate = true,
+                                           .a = s->y->grad, .b = s->x->data, .c = s->w->grad});
+    if (!s->x->needs_grad)
+        return;
+    float *dx = NS_TAPE_TAKE(tape, float, ns_shape_count(s->x->shape));
+    backend->gemm(backend,
+                  &(ns_gemm_args){rows, in, out, .a = s->y->grad, .b = s->w->data, .c = dx});
+    ns_tape_add_grad(tape, s->x, dx);
+}
+
+ns_tensor *ns_linear(ns_tape *tape, ns_tensor *x, ns_tensor *w, ns_tensor *bias)
+{
+    ns_backend *backend = tape->backend;
+    int rows = (int)ns_rows(x), in = ns_columns(x), out = (int)ns_rows(w);
+    assert(ns_columns(w) == in);
+    ns_tensor *y = ns_tape_tensor(tape, (ns_shape){2, {rows, out}}, true);
+    NS_LAUNCH(backend, repeat, rows, out, .values = bias->data, .y = y->data);
+    backend->gemm(backend, &(ns_gemm_args){rows, out, in, .transpose_b = true, .accumulate = true,
+                                           .a = x->data, .b = w->data, .c = y->data});
+    saved_affine saved = {.x = x, .w = w, .bias = bias, .y = y};
+    ns_tape_record(tape, y, linear_backward, &saved, sizeof saved);
+    return y;
+}
+
+/* The two convolutions are each other's adjoint, so each one's backward pass is the other. */
+static void conv_backward_as(ns_tape *tape, const saved_affine *s, bool transposed)
+{
+    ns_backend *backend = tape->backend;
+    const float *x = s->x->data, *dy = s->y->grad;
+    add_bias_grad(tape, s);
+    backend->conv_filter_grad(backend, &s->shape, transposed ? dy : x, transposed ? x : dy,
+                              s->w->grad);
+    if (!s->x->needs_grad)
+        return;
+    float *dx = NS_TAPE_TAKE(tape, float, ns_shape_count(s->x->shape));
+    (transposed ? backend->conv : backend->conv_adjoint)(backend, &s->shape, dy, s->w->data, NULL,
+                                                         dx);
+    ns_tape_add_grad(tape, s->x, dx);
+}
+
+static void conv_backward(ns_tape *tape, const void *saved)
+{
+    conv_backward_as(tape, saved, false);
+}
+
+static void conv_transposed_backward(ns_tape *tape, const void *saved)
+{
+    conv_backward_as(tape, saved, true);
+}
+
+static ns_tensor *conv_as(ns_tape *tape, saved_affine s, bool transposed)
+{
+    ns_backend *backend = tape->backend;
+    s.shape.images = (int)ns_rows(s.x);
+    ns_shape in = {4, {s.shape.images, s.shape.in_h, s.shape.in_w, s.shape.in_c}};
+    ns_shape out = {4, {s.shape.images, s.shape.out_h, s.shape.out_w, s.shape.out_c}};
+    assert(ns_shape_count(s.x->shape) == ns_shape_count(transposed ? out : in));
+    s.y = ns_tape_tensor(tape, transposed ? in : out, true);
+    (transposed ? backend->conv_adjoint : backend->conv)(backend, &s.shape, s.x->data, s.w->data,
+                                                         s.bias->data, s.y->data);
+    ns_tape_record(tape, s.y, transposed ? conv_transposed_backward : conv_backward, &s, sizeof s);
+    return s.y;
+}
+
+ns_tensor *ns_conv(ns_tape *tape, ns_conv_shape shape, ns_tensor *x, ns_tensor *w, ns_tensor *bias)
+{
+    return conv_as(tape, (saved_affine){x, w, bias, NULL, shape}, false);
+}
+
+ns_tensor *ns_conv_transposed(ns_tape *tape, ns_conv_shape shape, ns_tensor *x, ns_tensor *w,
+                              ns_tensor *bias)
+{
+    return conv_as(tape, (saved_affine){x, w, bias, NULL, shape}, true);
+}

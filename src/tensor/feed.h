@@ -1,0 +1,31 @@
+/* Brings pictures onto the tape. */
+#ifndef NS_TENSOR_FEED_H
+#define NS_TENSOR_FEED_H
+
+#include "data/dataset.h"
+#include "tensor/tape.h"
+
+/* Pictures in device memory, and which of them each example shows. */
+typedef struct {
+    ns_pictures pictures;
+    const int32_t *picture_of; /* [examples][objects]; NULL if example i is picture i */
+    int objects;
+} ns_feed;
+
+/* Both copy into a device arena. */
+ns_feed ns_feed_of_pictures(const ns_pictures *pictures, ns_arena *device_memory);
+ns_feed ns_feed_of_split(const ns_split *split, int objects, ns_arena *device_memory);
+
+typedef struct {
+    ns_tensor *pixels;       /* [rows · objects][height][width][channels], 0 to 1 */
+    const int32_t *pictures; /* device, [rows · objects]; NS_PADDING in padding rows */
+} ns_instances;
+
+/* Loads examples[rows], which is on the device, and keys the tape's dropout by them. */
+ns_instances ns_feed_load(ns_tape *tape, const ns_feed *feed, const int32_t *examples, int rows);
+
+/* Loads host pictures first..first + count − 1 as `rows` rows, for a pass without dropout. */
+ns_tensor *ns_feed_stream(ns_tape *tape, const ns_pictures *pictures, int64_t first, int count,
+                          int rows);
+
+#endif

@@ -1,0 +1,32 @@
+/* Differentiable ops. Weights and biases are parameters: their gradients exist and accumulate. */
+#ifndef NS_TENSOR_OPS_H
+#define NS_TENSOR_OPS_H
+
+#include "tensor/tape.h"
+
+/* y[rows][out] = x wᵀ + bias, with w[out][columns of x]. */
+ns_tensor *ns_linear(ns_tape *tape, ns_tensor *x, ns_tensor *w, ns_tensor *bias);
+
+/* shape.images is taken from x, whose rows must have the right length. */
+ns_tensor *ns_conv(ns_tape *tape, ns_conv_shape shape, ns_tensor *x, ns_tensor *w, ns_tensor *bias);
+
+/* Runs the convolution `shape` backwards, from its output size to its input size. */
+ns_tensor *ns_conv_transposed(ns_tape *tape, ns_conv_shape shape, ns_tensor *x, ns_tensor *w,
+                              ns_tensor *bias);
+
+typedef enum { NS_RELU, NS_TANH, NS_SIGMOID, NS_IDENTITY } ns_activation;
+
+/* dropout(activation(x)). Overwrites x, which must be a layer's output that no other op reads. */
+ns_tensor *ns_activate(ns_tape *tape, ns_tensor *x, ns_activation activation, float dropout);
+
+/* Zeroes each element with probability `rate`, keyed by tape->row_keys, and scales the rest. */
+ns_tensor *ns_dropout(ns_tape *tape, ns_tensor *x, float rate);
+
+/* Over each row. */
+ns_tensor *ns_log_softmax(ns_tape *tape, ns_tensor *x);
+
+/* A loss: the mean of (x − target)². Row i belongs to examples[i], which is on the device. */
+void ns_squared_error(ns_tape *tape, ns_tensor *x, const ns_tensor *target,
+                      const int32_t *examples);
+
+#endif

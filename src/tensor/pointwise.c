@@ -1,0 +1,99 @@
+/* Ops without weights: activations, dropout, the softmax and the squared error. */
+#include <assert.h>
+
+#include "tensor/ops.h"
+
+typedef struct {
+    ns_tensor *x, *y;
+    ns_activation activation;
+    ns_dropout_mask mask;
+} saved_pointwise;
+
+static bool drops(const ns_tape *tape, float rate)
+{
+    return rate > 0 && tape->mode != NS_TAPE_INFER;
+}
+
+static ns_dropout_mask next_mask(ns_tape *tape, float rate)
+{
+    assert(tape->row_keys && rate < 1);
+    return (ns_dropout_mask){.keys = tape->row_keys,
+                             .layer_key = ns_subkey(NS_FOR_DROPOUT, tape->dropout_calls++),
+                             .threshold = (uint32_t)((double)rate * 4294967296.0),
+                             .scale = 1.0f / (1.0f - rate)};
+}
+
+static void dropout_backward(ns_tape *tape, const void *saved)
+{
+    const saved_pointwise *s = saved;
+    float *grad = s->y->grad;
+    NS_LAUNCH(tape->backend, dropout, ns_rows(s->x), ns_columns(s->x), grad, s->mask, grad);
+    ns_tape_add_grad(tape, s->x, grad);
+}
+
+ns_tensor *ns_dropout(ns_tape *tape, ns_tensor *x, float rate)
+{
+    if (!drops(tape, rate))
+        return x;
+    saved_pointwise s = {
+        .x = x, .y = ns_tape_tensor(tape, x->shape, x->needs_grad), .mask = next_mask(tape, rate)};
+    NS_LAUNCH(tape->backend, dropout, ns_rows(x), ns_columns(x), x->data, s.mask, s.y->data);
+    ns_tape_record(tape, s.y, dropout_backward, &s, sizeof s);
+    return s.y;
+}
+
+static void activate_backward(ns_tape *tape, const void *saved)
+{
+    const saved_pointwise *s = saved;
+    ns_backend *backend = tape->backend;
+    ns_activation_grad_args args = {s->y->data, s->mask.scale, s->y->grad};
+    (s->activation == NS_RELU ? backend->relu_grad
+     : s->activation == NS_TANH
+         ? backend->tanh_grad
+         : backend->sigmoid_grad)(backend, &args, ns_rows(s->y), ns_columns(s->y));
+}
+
+ns_tensor *ns_activate(ns_tape *tape, ns_tensor *x, ns_activation activation, float dropout)
+{
+    if (activation == NS_IDENTITY)
+        return ns_dropout(tape, x, dropout);
+    ns_backend *backend = tape->backend;
+    bool fused = activation == NS_RELU && drops(tape, dropout);
+    saved_pointwise s = {.y = x,
+                         .activation = activation,
+                         .mask = fused ? next_mask(tape, dropout) : (ns_dropout_mask){.scale = 1}};
+    ns_activation_args args = {x->data, s.mask};
+    (fused                   ? backend->relu_dropout
+     : activation == NS_RELU ? backend->relu
+     : activation == NS_TANH ? backend->tanh
+                             : backend->sigmoid)(backend, &args, ns_rows(x), ns_columns(x));
+    ns_tape_record(tape, x, activate_backward, &s, sizeof s);
+    return fused ? x : ns_dropout(tape, x, dropout);
+}
+
+static void log_softmax_backward(ns_tape *tape, const void *saved)
+{
+    const saved_pointwise *s = saved;
+    NS_LAUNCH(tape->backend, log_softmax_grad, ns_rows(s->y), 1, s->y->data, ns_columns(s->y),
+              s->y->grad);
+    ns_tape_add_grad(tape, s->x, s->y->grad);
+}
+
+ns_tensor *ns_log_softmax(ns_tape *tape, ns_tensor *x)
+{
+    saved_pointwise s = {.x = x, .y = ns_tape_tensor(tape, x->shape, x->needs_grad)};
+    NS_LAUNCH(tape->backend, log_softmax, ns_rows(x), 1, x->data, ns_columns(x), s.y->data);
+    ns_tape_record(tape, s.y, log_softmax_backward, &s, sizeof s);
+    return s.y;
+}
+
+void ns_squared_error(ns_tape *tape, ns_tensor *x, const ns_tensor *target, const int32_t *examples)
+{
+    int64_t count = ns_shape_count(x->shape);
+    assert(count == ns_shape_count(target->shape));
+    float *loss = NS_TAPE_TAKE(tape, float, count), *grad = NS_TAPE_TAKE(tape, float, count);
+    NS_LAUNCH(tape->backend, squared_error, ns_rows(x), ns_columns(x), .step = tape->step,
+              .examples = examples, .x = x->data, .target = target->data,
+              .value_scale = 1.0f / (float)ns_columns(x), .loss = loss, .grad = grad);
+    ns_tape_add_loss(tape, NS_METER_MAIN, loss, count, x, grad);
+}

@@ -1,0 +1,74 @@
+/* The eager tape. Ops run at once and record how to go back; the tape is rebuilt each step. */
+#ifndef NS_TENSOR_TAPE_H
+#define NS_TENSOR_TAPE_H
+
+#include "backend/backend.h"
+#include "core/shape.h"
+
+/* Contiguous floats in device memory. Pictures are NHWC. */
+typedef struct {
+    ns_shape shape;
+    float *data;
+    float *grad; /* NULL until something flows into it; a parameter's is fixed */
+    bool needs_grad;
+} ns_tensor;
+
+typedef enum {
+    NS_TAPE_INFER,  /* no dropout, no gradients */
+    NS_TAPE_SURVEY, /* the same values as NS_TAPE_LEARN, without gradients */
+    NS_TAPE_LEARN,
+} ns_tape_mode;
+
+typedef struct ns_tape ns_tape;
+
+struct ns_tape {
+    ns_backend *backend;
+    ns_tape_mode mode;
+    const ns_step_state *step; /* device */
+    float *meters;             /* device, [NS_METERS]; losses add themselves here */
+    const uint64_t *row_keys;  /* device; what dropout draws from for each row */
+    uint64_t dropout_calls;
+    ns_arena device_memory, host_memory;
+    struct ns_tape_entry *last;
+};
+
+ns_tape ns_tape_new(ns_backend *backend, const ns_step_state *step, float *meters);
+void ns_tape_free(ns_tape *tape);
+
+/* Forgets all tensors and reuses their memory. */
+void ns_tape_restart(ns_tape *tape, ns_tape_mode mode);
+
+/* Carries the gradients that losses have left back to the parameters. */
+void ns_tape_backward(ns_tape *tape);
+
+/* The rest is for writing ops. */
+
+/* Uninitialised device memory until the next restart. */
+#define NS_TAPE_TAKE(tape, type, count) ((type *)ns_tape_take(tape, (size_t)(count) * sizeof(type)))
+void *ns_tape_take(ns_tape *tape, size_t bytes);
+
+ns_tensor *ns_tape_tensor(ns_tape *tape, ns_shape shape, bool needs_grad);
+
+/* Calls backward with a copy of `saved`, if a gradient has reached `output` by then. */
+void ns_tape_record(ns_tape *tape, const ns_tensor *output,
+                    void (*backward)(ns_tape *, const void *saved), const void *saved, size_t size);
+
+/* Adds a block from this tape to x's gradient. x may keep the block and overwrite it. */
+void ns_tape_add_grad(ns_tape *tape, ns_tensor *x, float *grad);
+
+/* Ends a loss op: Σ values[count] joins a meter, and grad = ∂loss/∂x joins x's gradient. */
+void ns_tape_add_loss(ns_tape *tape, ns_meter meter, const float *values, int64_t count,
+                      ns_tensor *x, float *grad);
+
+/* A tensor as a matrix: its first size by all the others. */
+static inline int64_t ns_rows(const ns_tensor *x)
+{
+    return x->shape.sizes[0];
+}
+
+static inline int ns_columns(const ns_tensor *x)
+{
+    return (int)(ns_shape_count(x->shape) / ns_rows(x));
+}
+
+#endif

@@ -1,0 +1,243 @@
+#include "train/loop.h"
+
+#include <inttypes.h>
+
+#include "core/log.h"
+#include "core/memory.h"
+#include "core/text.h"
+#include "train/step.h"
+
+typedef struct {
+    const ns_job *job;
+    ns_run *run;
+    ns_backend *backend;
+    ns_stepper stepper;
+    ns_job_result *result;
+    int64_t last_step;
+    ns_step_plan plan; /* of the latest step */
+    double started, stretch_started;
+    int64_t steps_run;
+
+    /* In the checkpoint. */
+    int64_t step, phase, stale_epochs, best_step;
+    ns_validation best;
+    float *best_values; /* device */
+} trainer;
+
+int64_t ns_job_steps_per_epoch(const ns_job *job)
+{
+    return ns_ceil_div(job->examples, job->settings.batch);
+}
+
+int64_t ns_job_steps(const ns_job *job)
+{
+    return job->settings.epochs * ns_job_steps_per_epoch(job);
+}
+
+static void track_state(trainer *t)
+{
+    const ns_optimizer *optimizer = &t->stepper.optimizer;
+    int64_t size = t->job->params->size;
+    const struct {
+        const char *name;
+        ns_residence residence;
+        ns_dtype type;
+        int64_t count;
+        void *data;
+    } sections[] = {
+        {"step", NS_ON_HOST, NS_I64, 1, &t->step},
+        {"phase", NS_ON_HOST, NS_I64, 1, &t->phase},
+        {"stale_epochs", NS_ON_HOST, NS_I64, 1, &t->stale_epochs},
+        {"best_step", NS_ON_HOST, NS_I64, 1, &t->best_step},
+        {"best_accuracy", NS_ON_HOST, NS_F64, 1, &t->best.accuracy},
+        {"best_loss", NS_ON_HOST, NS_F64, 1, &t->best.loss},
+        {"updates", NS_ON_DEVICE, NS_I64, 1, &optimizer->state->updates},
+        {"metered_steps", NS_ON_DEVICE, NS_I64, 1, &optimizer->state->metered},
+        {"loss_totals", NS_ON_DEVICE, NS_F64, NS_METERS, optimizer->state->totals},
+        {"values", NS_ON_DEVICE, NS_F32, size, t->job->params->values},
+        {"best_values", NS_ON_DEVICE, NS_F32, size, t->best_values},
+        {"means", NS_ON_DEVICE, NS_F32, size, optimizer->means},
+        {"variances", NS_ON_DEVICE, NS_F32, size, optimizer->variances},
+    };
+    for (int i = 0; i < NS_COUNT(sections); i++)
+        ns_checkpoint_track(t->run->checkpoint, t->job->name, sections[i].name,
+                            sections[i].residence, sections[i].type, sections[i].count,
+                            sections[i].data);
+}
+
+static void copy_weights(const trainer *t, float *to, const float *from)
+{
+    t->backend->copy(t->backend, to, from, (size_t)t->job->params->size * sizeof *to);
+}
+
+static const ns_phase *enter_phase(trainer *t)
+{
+    int64_t index = 0;
+    while (t->job->phases[index].end_step <= t->step)
+        index++;
+    const ns_phase *phase = &t->job->phases[index];
+    if (index != t->phase) {
+        t->phase = index;
+        t->stale_epochs = 0;
+        if (phase->restarts && t->best_step > 0 && t->job->settings.keep_best)
+            copy_weights(t, t->job->params->values, t->best_values);
+        if (phase->restarts)
+            ns_optimizer_restart(&t->stepper.optimizer);
+    }
+    return phase;
+}
+
+/* Waits for the queued steps and counts their time. Then all ranks have the same state. */
+static ns_status catch_up(trainer *t, ns_update_state *state, ns_error *err)
+{
+    t->backend->download(t->backend, state, t->stepper.optimizer.state, sizeof *state);
+    if (t->job->share_state)
+        t->job->share_state(t->job->self);
+    t->result->seconds += ns_now() - t->stretch_started;
+    t->stretch_started = ns_now();
+    if (state->diverged)
+        return ns_fail(err, NS_FAILED,
+                       "the %s's loss stopped being finite by step %" PRId64 "; lower its rate",
+                       t->job->name, t->step);
+    return NS_OK;
+}
+
+static double seconds_left(const trainer *t)
+{
+    return (ns_now() - t->started) / (double)t->steps_run * (double)(t->last_step - t->step);
+}
+
+static double picture_rate(const trainer *t)
+{
+    return (double)t->result->pictures / (t->result->seconds + ns_now() - t->stretch_started);
+}
+
+static ns_validation validate(trainer *t)
+{
+    ns_validation now = t->job->validate(t->job->self);
+    t->stale_epochs++;
+    if (t->best_step == 0 || now.accuracy > t->best.accuracy ||
+        (now.accuracy == t->best.accuracy && now.loss < t->best.loss)) {
+        t->best = now;
+        t->best_step = t->step;
+        t->stale_epochs = 0;
+        copy_weights(t, t->best_values, t->job->params->values);
+    }
+    return now;
+}
+
+static void announce(const trainer *t, const ns_log_record *record, double rate)
+{
+    char pair[48] = "", validation[48] = "", pace[200] = "";
+    if (!isnan(record->pair_term))
+        snprintf(pair, sizeof pair, "  pair %.4f", record->pair_term);
+    if (t->job->validate)
+        snprintf(validation, sizeof validation, "  val acc_y %.3f", record->validation_accuracy);
+    if (t->steps_run > 0)
+        snprintf(pace, sizeof pace, "  %.0f pictures/s  %s left", rate,
+                 ns_duration_text(seconds_left(t)).text);
+    ns_log("%-8s epoch %2" PRId64 "/%d  loss %.4f%s%s%s", record->phase, record->epoch,
+           t->job->settings.epochs, record->loss, pair, validation, pace);
+}
+
+/* Validates and logs the steps since the last call, if any of them learned. */
+static ns_status review(trainer *t, ns_error *err)
+{
+    ns_update_state state;
+    NS_TRY(catch_up(t, &state, err));
+    if (state.metered == 0)
+        return NS_OK;
+    ns_update_state *device = t->stepper.optimizer.state;
+    t->backend->fill(t->backend, &device->metered, 0, sizeof state.metered);
+    t->backend->fill(t->backend, device->totals, 0, sizeof state.totals);
+
+    double rate = picture_rate(t), pair = state.totals[NS_METER_PAIR] / (double)state.metered;
+    ns_validation now = t->job->validate ? validate(t) : (ns_validation){NAN, NAN};
+    ns_log_record record = {.phase = t->job->phases[t->phase].name,
+                            .epoch = ns_ceil_div(t->step, ns_job_steps_per_epoch(t->job)),
+                            .step = t->step,
+                            .loss = state.totals[NS_METER_MAIN] / (double)state.metered,
+                            .pair_term = pair != 0 ? pair : NAN,
+                            .validation_accuracy = now.accuracy,
+                            .validation_loss = now.loss,
+                            .rate = t->plan.state.rate,
+                            .temperature = t->plan.state.temperature};
+    t->result->last_loss = record.loss;
+    announce(t, &record, rate);
+    ns_status status = ns_run_log(t->run, &record, err);
+    t->stretch_started = ns_now();
+    return status;
+}
+
+static ns_status save(trainer *t, ns_error *err)
+{
+    ns_update_state state;
+    NS_TRY(catch_up(t, &state, err));
+    ns_status status = ns_checkpoint_save(t->run->checkpoint, err);
+    t->stretch_started = ns_now();
+    return status;
+}
+
+static ns_status advance(trainer *t, ns_error *err)
+{
+    const ns_job *job = t->job;
+    const ns_loop_settings *settings = &job->settings;
+    const ns_phase *phase = enter_phase(t);
+    t->plan = ns_stepper_run(&t->stepper, phase, t->step++);
+    t->steps_run++;
+    t->result->pictures += (int64_t)t->plan.global_count * job->pictures_per_example;
+    ns_log_progress("%-8s epoch %2" PRId64 "/%d  step %" PRId64 "/%" PRId64
+                    "  %.0f pictures/s  %s left",
+                    phase->name, t->plan.epoch + 1, settings->epochs, t->step, t->last_step,
+                    picture_rate(t), ns_duration_text(seconds_left(t)).text);
+
+    bool save_due = settings->checkpoint_steps > 0 && t->step % settings->checkpoint_steps == 0;
+    if (t->step % ns_job_steps_per_epoch(job) == 0) {
+        NS_TRY(review(t, err));
+        if (!phase->patient && settings->patience > 0 && t->stale_epochs >= settings->patience &&
+            t->step < phase->end_step) {
+            ns_log("%s ends early: no better validation in %s", phase->name,
+                   ns_plural(t->stale_epochs, "epoch").text);
+            t->step = phase->end_step;
+        }
+    }
+    return save_due || t->step >= t->last_step ? save(t, err) : NS_OK;
+}
+
+static ns_status run_steps(trainer *t, ns_error *err)
+{
+    NS_TRY(ns_checkpoint_check(t->run->checkpoint, err));
+    if (t->step > 0)
+        ns_log("%s: resumed at step %" PRId64, t->job->name, t->step);
+    t->started = t->stretch_started = ns_now();
+    while (t->step < t->last_step)
+        NS_TRY(advance(t, err));
+    /* A cut inside an epoch is reviewed after the checkpoint, so that resuming does not see it. */
+    NS_TRY(review(t, err));
+    bool use_best = t->job->settings.keep_best && t->best_step > 0;
+    if (use_best)
+        copy_weights(t, t->job->params->values, t->best_values);
+    t->result->step = t->step;
+    t->result->kept_step = use_best ? t->best_step : t->step;
+    return NS_OK;
+}
+
+ns_status ns_train(const ns_job *job, ns_run *run, ns_job_result *result, ns_error *err)
+{
+    *result = (ns_job_result){.last_loss = NAN};
+    int64_t steps = ns_job_steps(job), cut = job->settings.max_steps;
+    trainer t = {.job = job,
+                 .run = run,
+                 .backend = run->context->backend,
+                 .stepper = ns_stepper_new(job, run->context),
+                 .result = result,
+                 .last_step = cut > 0 ? NS_MIN(cut, steps) : steps,
+                 .plan.state = {.rate = NAN, .temperature = NAN}};
+    t.best_values =
+        ns_device_filled(&t.stepper.memory, 0, (size_t)job->params->size * sizeof(float));
+    track_state(&t);
+    ns_status status = run_steps(&t, err);
+    ns_checkpoint_forget(run->checkpoint, job->name);
+    ns_stepper_free(&t.stepper);
+    return status;
+}

@@ -1,0 +1,88 @@
+/* The one training loop. A job brings parameters and phases; the loop owns shuffling, sharding,
+ * accumulation, reduction, schedules, early stopping, checkpoints and progress.
+ *
+ * Steps are numbered through the whole job, and step s always sees the same global batch. */
+#ifndef NS_TRAIN_LOOP_H
+#define NS_TRAIN_LOOP_H
+
+#include "nn/optimizer.h"
+#include "train/run.h"
+
+/* What the host knows of a step before it runs. */
+typedef struct {
+    int64_t step, epoch;
+    int global_count, local_count; /* examples */
+    bool learn;                    /* false: losses run, and the weights stay */
+    bool survey;                   /* true: the loss needs to have seen the rank's whole shard */
+    ns_step_state state;
+} ns_step_plan;
+
+/* One micro-batch. All ranks run the same number of them with the same number of rows. */
+typedef struct {
+    const int32_t *examples; /* device, [rows]; global numbers, or NS_PADDING */
+    int rows;
+    int piece, pieces;
+    const ns_step_plan *plan;
+} ns_batch;
+
+typedef struct {
+    const char *name;
+    int64_t end_step; /* it runs from the end of the phase before; it may be empty */
+    ns_optimizer_settings optimizer;
+    bool restarts; /* begins from the best weights so far, with a fresh optimiser */
+    bool patient;  /* never ends early */
+    /* Optional: adjusts the loop's plan. */
+    void (*plan)(void *self, ns_step_plan *plan);
+    /* Where the plan asks and there are several micro-batches, sees each before the first loss. */
+    void (*survey)(void *self, ns_tape *tape, const ns_batch *batch);
+    void (*loss)(void *self, ns_tape *tape, const ns_batch *batch);
+} ns_phase;
+
+typedef struct {
+    double accuracy, loss; /* higher accuracy wins, then lower loss */
+} ns_validation;
+
+typedef struct {
+    int epochs;
+    int batch;         /* global */
+    int micro_batch;   /* examples a rank at once; 0 for its whole shard */
+    int patience;      /* epochs without a better validation that end a phase; 0 for no limit */
+    bool keep_best;    /* otherwise the last weights */
+    double rate_decay; /* a factor each epoch */
+    int64_t max_steps; /* cuts the job short and leaves its schedules alone; 0 for no limit */
+    int64_t checkpoint_steps; /* 0: only at the end */
+} ns_loop_settings;
+
+typedef struct {
+    const char *name; /* owns its checkpoint sections */
+    ns_loop_settings settings;
+    int64_t examples;
+    int pictures_per_example;
+    uint64_t key;
+    ns_params *params;
+    const ns_phase *phases; /* the last ends at ns_job_steps */
+    void *self;
+    /* Optional and collective. */
+    ns_validation (*validate)(void *self);
+    void (*share_state)(void *self); /* makes state kept for each example alike on all ranks */
+} ns_job;
+
+typedef struct {
+    int64_t step;      /* where it stopped */
+    int64_t kept_step; /* after which the weights left in the parameters were reached */
+    double last_loss;  /* NaN if this call trained nothing */
+    double seconds;    /* in the steps of this call */
+    int64_t pictures;  /* in those steps, on all ranks */
+} ns_job_result;
+
+extern const ns_key ns_train_keys[];
+ns_loop_settings ns_loop_settings_from(const ns_config *config);
+ns_optimizer_settings ns_optimizer_settings_from(const ns_config *config);
+
+int64_t ns_job_steps_per_epoch(const ns_job *job);
+int64_t ns_job_steps(const ns_job *job);
+
+/* Collective. Resumes from the run's checkpoint if that holds this job. */
+ns_status ns_train(const ns_job *job, ns_run *run, ns_job_result *result, ns_error *err);
+
+#endif

@@ -1,0 +1,46 @@
+/* The keys of a run and of its training loop. */
+#include "train/loop.h"
+
+const ns_key ns_run_keys[] = {
+    {"seed", NS_KEY_INT, "1", .high = 1e15},
+    {"device", NS_KEY_CHOICE, "auto", .choices = "auto, cpu, cuda"},
+    {"threads", NS_KEY_INT, "0", .high = 1024},
+    {0},
+};
+
+const ns_key ns_train_keys[] = {
+    {"train.epochs", NS_KEY_INT, "20", .low = 1, .high = 1e7},
+    {"train.max_steps", NS_KEY_INT, "0", .high = 1e15},
+    {"train.batch", NS_KEY_INT, "64", .low = 1, .high = 1e6},
+    {"train.micro_batch", NS_KEY_INT, "0", .high = 1e6},
+    {"train.optimizer", NS_KEY_CHOICE, "adam", .choices = NS_OPTIMIZER_NAMES},
+    {"train.rate", NS_KEY_REAL, "0.001", .high = 1e30},
+    {"train.rate_decay", NS_KEY_REAL, "1", .high = 1},
+    {"train.momentum", NS_KEY_REAL, "0", .high = 1},
+    {"train.weight_decay", NS_KEY_REAL, "0", .high = 1e6},
+    {"train.patience", NS_KEY_INT, "10", .high = 1e7},
+    {"train.keep", NS_KEY_CHOICE, "best", .choices = "last, best"},
+    {"train.checkpoint_steps", NS_KEY_INT, "1000", .high = 1e15},
+    {0},
+};
+
+ns_loop_settings ns_loop_settings_from(const ns_config *config)
+{
+    return (ns_loop_settings){.epochs = (int)ns_config_int(config, "train.epochs"),
+                              .batch = (int)ns_config_int(config, "train.batch"),
+                              .micro_batch = (int)ns_config_int(config, "train.micro_batch"),
+                              .patience = (int)ns_config_int(config, "train.patience"),
+                              .keep_best = ns_config_choice(config, "train.keep") == 1,
+                              .rate_decay = ns_config_real(config, "train.rate_decay"),
+                              .max_steps = ns_config_int(config, "train.max_steps"),
+                              .checkpoint_steps = ns_config_int(config, "train.checkpoint_steps")};
+}
+
+ns_optimizer_settings ns_optimizer_settings_from(const ns_config *config)
+{
+    return (ns_optimizer_settings){
+        .kind = (ns_optimizer_kind)ns_config_choice(config, "train.optimizer"),
+        .rate = (float)ns_config_real(config, "train.rate"),
+        .momentum = (float)ns_config_real(config, "train.momentum"),
+        .weight_decay = (float)ns_config_real(config, "train.weight_decay")};
+}

@@ -1,0 +1,95 @@
+#include "train/step.h"
+
+#include "core/memory.h"
+
+ns_stepper ns_stepper_new(const ns_job *job, const ns_context *context)
+{
+    ns_backend *backend = context->backend;
+    int64_t shard = ns_ceil_div(NS_MIN(job->settings.batch, job->examples), context->host->size);
+    int64_t pieces = job->settings.micro_batch ? ns_ceil_div(shard, job->settings.micro_batch) : 1;
+    ns_stepper s = {.job = job,
+                    .context = context,
+                    .rows = (int)ns_ceil_div(shard, pieces),
+                    .pieces = (int)pieces,
+                    .order = NS_NEW(int32_t, job->examples),
+                    .shuffled_epoch = -1,
+                    .memory = ns_device_arena(backend)};
+    s.shard = NS_NEW(int32_t, pieces * s.rows);
+    s.device_shard = ns_arena_take(&s.memory, (size_t)(pieces * s.rows) * sizeof(int32_t));
+    s.device_state = ns_arena_take(&s.memory, sizeof(ns_step_state));
+    s.optimizer = ns_optimizer_new(job->params, &s.memory);
+    s.tape = ns_tape_new(backend, s.device_state, job->params->grads + job->params->size);
+    return s;
+}
+
+void ns_stepper_free(ns_stepper *stepper)
+{
+    ns_tape_free(&stepper->tape);
+    ns_arena_free(&stepper->memory);
+    free(stepper->order);
+    free(stepper->shard);
+}
+
+/* Fills the shard, and the plan with everything that does not depend on the phase. */
+static ns_step_plan deal(ns_stepper *s, int64_t step)
+{
+    const ns_job *job = s->job;
+    int64_t per_epoch = ns_job_steps_per_epoch(job), epoch = step / per_epoch;
+    if (epoch != s->shuffled_epoch)
+        ns_permutation(s->order, job->examples,
+                       ns_subkey(ns_subkey(job->key, NS_FOR_SHUFFLE), (uint64_t)epoch));
+    s->shuffled_epoch = epoch;
+
+    int64_t first = step % per_epoch * job->settings.batch;
+    int count = (int)NS_MIN(job->settings.batch, job->examples - first);
+    ns_share share = ns_comm_share(s->context->host, count);
+    for (int row = 0; row < s->pieces * s->rows; row++)
+        s->shard[row] = row < share.count ? s->order[first + share.begin + row] : NS_PADDING;
+    return (ns_step_plan){
+        .step = step,
+        .epoch = epoch,
+        .global_count = count,
+        .local_count = (int)share.count,
+        .learn = true,
+        .state = {.key = ns_subkey(ns_subkey(job->key, NS_FOR_STEP), (uint64_t)step),
+                  .mean_scale = 1.0f / (float)count,
+                  .temperature = NAN}};
+}
+
+static void run_pieces(ns_stepper *s, const ns_step_plan *plan, ns_tape_mode mode,
+                       void (*visit)(void *, ns_tape *, const ns_batch *))
+{
+    for (int piece = 0; piece < s->pieces; piece++) {
+        ns_batch batch = {s->device_shard + (int64_t)piece * s->rows, s->rows, piece, s->pieces,
+                          plan};
+        ns_tape_restart(&s->tape, mode);
+        visit(s->job->self, &s->tape, &batch);
+        ns_tape_backward(&s->tape);
+    }
+}
+
+ns_step_plan ns_stepper_run(ns_stepper *stepper, const ns_phase *phase, int64_t step)
+{
+    const ns_job *job = stepper->job;
+    ns_backend *backend = stepper->context->backend;
+    ns_step_plan plan = deal(stepper, step);
+    plan.state.rate =
+        phase->optimizer.rate * (float)pow(job->settings.rate_decay, (double)plan.epoch);
+    if (phase->plan)
+        phase->plan(job->self, &plan);
+    backend->upload(backend, stepper->device_state, &plan.state, sizeof plan.state);
+    backend->upload(backend, stepper->device_shard, stepper->shard,
+                    (size_t)stepper->pieces * stepper->rows * sizeof(int32_t));
+
+    int64_t summed = job->params->size + NS_METERS;
+    backend->fill(backend, job->params->grads, 0, (size_t)summed * sizeof(float));
+    if (plan.survey && stepper->pieces > 1)
+        run_pieces(stepper, &plan, NS_TAPE_SURVEY, phase->survey);
+    run_pieces(stepper, &plan, plan.learn ? NS_TAPE_LEARN : NS_TAPE_SURVEY, phase->loss);
+    if (plan.learn) {
+        ns_comm *comm = stepper->context->device;
+        comm->all_reduce(comm, job->params->grads, summed, NS_F32);
+        ns_optimizer_update(&stepper->optimizer, &phase->optimizer, stepper->device_state);
+    }
+    return plan;
+}

@@ -1,0 +1,54 @@
+#!/usr/bin/env bash
+# Installs the system packages that nesy needs and this machine lacks.
+#   tools/setup.sh [--check] [PACKAGE:COMMAND]...
+# --check only reports what building lacks. Each extra pair names a package and a command it brings.
+set -euo pipefail
+
+check_only=false
+if [[ ${1:-} == --check ]]; then
+    check_only=true
+    shift
+fi
+
+missing=()
+need_command() { command -v "$2" >/dev/null || missing+=("$1"); }
+need_library() { "${PKG_CONFIG:-pkg-config}" --exists "$2" 2>/dev/null || missing+=("$1"); }
+
+need_command build-essential "${CC:-cc}"
+need_command pkg-config "${PKG_CONFIG:-pkg-config}"
+need_library libopenmpi-dev ompi-c
+need_library libopenblas-dev openblas
+need_library libconfig-dev libconfig
+need_library libyajl-dev yajl
+need_library zlib1g-dev zlib
+if ! $check_only; then
+    need_command openmpi-bin mpirun
+    need_library libcunit1-dev cunit
+fi
+for pair in "$@"; do
+    need_command "${pair%%:*}" "${pair#*:}"
+done
+((${#missing[@]} > 0)) || exit 0
+
+give_up() {
+    cat >&2 <<END
+nesy needs these Debian or Ubuntu packages: ${missing[*]}
+$1
+On a cluster, load the modules that provide them (a C compiler, Open MPI, OpenBLAS, libconfig, yajl,
+zlib; CUnit for the tests) so that pkg-config finds them. See docs/building.md.
+END
+    exit 1
+}
+
+$check_only && give_up "'make setup' installs them."
+command -v apt-get >/dev/null || give_up "This machine has no apt-get."
+as_root=()
+if ((EUID != 0)); then
+    # Without a terminal, sudo must not wait for a password.
+    if [[ -t 0 ]]; then as_root=(sudo); else as_root=(sudo -n); fi
+    "${as_root[@]}" true 2>/dev/null || give_up "Installing them needs root or sudo."
+fi
+echo "installing ${missing[*]}" >&2
+apt=("${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=120)
+"${apt[@]}" update || echo "apt-get update failed; trying the package lists at hand" >&2
+"${apt[@]}" install -y --no-install-recommends "${missing[@]}" >/dev/null || give_up "apt-get failed."
