@@ -27,7 +27,6 @@ LIBS = $(DEP_LIBS) -lm
 SIMD_SOURCES := $(wildcard src/cpu/simd/*.c)
 CLI_SOURCES := $(wildcard src/cli/*.c)
 LIB_SOURCES := $(filter-out $(CLI_SOURCES),$(wildcard src/*/*.c mpi/*.c)) $(SIMD_SOURCES)
-TEST_SOURCES := $(wildcard tests/*.c tests/*/test_*.c tests/support/*.c)
 
 objects = $(patsubst %.c,$(BUILD)/obj/%$(2).o,$(1))
 LIB_OBJECTS := $(call objects,$(LIB_SOURCES))
@@ -35,7 +34,7 @@ ifneq ($(filter x86_64-%,$(shell $(CC) -dumpmachine)),)
 LIB_OBJECTS += $(call objects,$(SIMD_SOURCES),.avx2)
 endif
 
-.PHONY: all help setup demo test run-tests test-programs lint format clean
+.PHONY: all help setup demo test test-programs bench oracle results lint format clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -46,12 +45,14 @@ help:
 	@echo 'make demo     install what is missing, then train without and with EGP'
 	@echo 'make test     install what is missing, then run the tests (VARIANT=sanitize adds ASan, UBSan)'
 	@echo 'make bench    time nesy beside PyTorch (installs the peer into build/venv)'
+	@echo 'make oracle   compare the clusters and the model file with Python libraries'
 	@echo 'make results  measure the accuracy tables again (MNIST=folder of full MNIST)'
 	@echo 'make lint     clang-format, clang-tidy, shellcheck, ruff, mypy, the layering'
 	@echo 'make format   rewrite the sources in the house format'
 
 $(BUILD)/nesy: $(call objects,$(CLI_SOURCES)) $(LIB_OBJECTS)
-	$(LINK) -o $@ $^ $(LIBS)
+	@echo "link $@"
+	@$(LINK) -o $@ $^ $(LIBS)
 
 $(BUILD)/obj/%.o: %.c Makefile | $(BUILD)/libraries-found
 	@mkdir -p $(@D)
@@ -66,6 +67,74 @@ $(BUILD)/obj/%.avx2.o: %.c Makefile | $(BUILD)/libraries-found
 $(BUILD)/libraries-found:
 	@$(if $(filter file,$(origin DEP_LIBS)),,true ||) PKG_CONFIG='$(PKG_CONFIG)' tools/setup.sh --check
 	@mkdir -p $(@D) && touch $@
+
+setup:
+	@PKG_CONFIG='$(PKG_CONFIG)' CC='$(CC)' tools/setup.sh
+
+# These build in a second make, which sees the libraries that setup has just installed.
+SUBMAKE = $(MAKE) --no-print-directory $(if $(findstring -j,$(MAKEFLAGS)),,-j$(JOBS))
+
+demo: setup
+	@$(SUBMAKE) all
+	@tools/demo.sh $(BUILD)/nesy $(BUILD)/demo
+
+test: setup
+	@$(SUBMAKE) test-programs
+	@tests/run.sh $(BUILD)
+
+test-programs: $(BUILD)/nesy $(BUILD)/unit-tests $(BUILD)/rank-tests $(BUILD)/test-tool $(BUILD)/cluster-file
+
+SUPPORT_OBJECTS := $(call objects,$(wildcard tests/support/*.c))
+RANK_TESTS := $(wildcard tests/mpi/*.c)
+UNIT_TESTS := $(filter-out $(RANK_TESTS),$(wildcard tests/*/test_*.c))
+
+$(BUILD)/unit-tests: $(call objects,$(UNIT_TESTS) tests/main.c) $(SUPPORT_OBJECTS) $(LIB_OBJECTS)
+$(BUILD)/rank-tests: $(call objects,$(RANK_TESTS) tests/main.c) $(SUPPORT_OBJECTS) $(LIB_OBJECTS)
+$(BUILD)/test-tool: $(call objects,tests/cli/tool.c) $(LIB_OBJECTS)
+$(BUILD)/cluster-file: $(call objects,tests/oracle/cluster_file.c) $(LIB_OBJECTS)
+$(BUILD)/unit-tests $(BUILD)/rank-tests $(BUILD)/test-tool $(BUILD)/cluster-file:
+	@echo "link $@"
+	@$(LINK) -o $@ $^ $(CUNIT_LIBS) $(LIBS)
+
+# Python serves the peer benchmark, the oracles and the linters, never the product.
+VENV ?= build/venv
+MNIST ?= data/mnist
+
+$(VENV)/%.installed: tests/requirements-%.txt
+	python3 -m venv $(VENV)
+	$(VENV)/bin/pip install --quiet -r $<
+	@touch $@
+
+$(MNIST):
+	tools/download_mnist.sh $@
+
+bench: all $(VENV)/peer.installed | $(MNIST)
+	$(VENV)/bin/python tests/bench/compare.py --nesy $(BUILD)/nesy --mnist $(MNIST)
+
+oracle: test-programs $(VENV)/peer.installed | $(MNIST)
+	$(VENV)/bin/python tests/oracle/check.py --build $(BUILD) --mnist $(MNIST)
+
+results: all | $(MNIST)
+	python3 tests/bench/accuracy.py --nesy $(BUILD)/nesy --mnist $(MNIST)
+
+C_FILES = $(shell find src mpi tests -name '*.[ch]')
+TIDY_TARGETS = $(addprefix tidy/,$(filter %.c,$(C_FILES)))
+
+lint: $(VENV)/lint.installed $(TIDY_TARGETS)
+	@clang-format --dry-run --Werror $(C_FILES)
+	shellcheck -x .ci/run $(shell find tools tests -name '*.sh')
+	$(VENV)/bin/ruff check --quiet .
+	$(VENV)/bin/ruff format --quiet --check .
+	$(VENV)/bin/mypy --strict --no-error-summary tools
+	tools/check_layers.sh
+
+tidy/%: %
+	@clang-tidy --quiet $< -- $(filter-out -fopenmp,$(LANGUAGE)) $(DEP_CFLAGS) \
+		-idirafter $(shell $(CC) -print-file-name=include) '-D__malloc__(...)=' -fno-caret-diagnostics
+
+format: $(VENV)/lint.installed
+	@clang-format -i $(C_FILES)
+	$(VENV)/bin/ruff format --quiet .
 
 clean:
 	rm -rf build

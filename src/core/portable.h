@@ -8,4 +8,11 @@
 #define NS_PORTABLE static inline __attribute__((always_inline, unused))
 #endif
 
+/* GCC unrolls short loops before it tries to vectorise them, and then fails to. */
+#if defined(__CUDACC__) || defined(__clang__)
+#define NS_KEEP_LOOP
+#else
+#define NS_KEEP_LOOP _Pragma("GCC unroll 1")
+#endif
+
 #endif

@@ -17,10 +17,10 @@ static const ns_file_format cache_format = {"nesy proxy", 1};
 const ns_key ns_proxy_keys[] = {
     {"egp.cache", NS_KEY_PATH, .fallback = ""},
     {"egp.proxy.channels", NS_KEY_LIST, "[16, 32, 64]", .low = 1, .high = 1024},
-    {"egp.proxy.dims", NS_KEY_INT, "10", .low = 2, .high = 4096},
+    {"egp.proxy.dims", NS_KEY_INT, "16", .low = 2, .high = 4096},
     {"egp.proxy.epochs", NS_KEY_INT, "15", .low = 1, .high = 1e6},
     {"egp.proxy.batch", NS_KEY_INT, "64", .low = 1, .high = 1e6},
-    {"egp.proxy.rate", NS_KEY_REAL, "0.001", .high = 1e6},
+    {"egp.proxy.rate", NS_KEY_REAL, "0.004", .high = 1e6},
     {"egp.proxy.neighbours", NS_KEY_INT, "30", .low = 2, .high = 256},
     {"egp.proxy.umap_dims", NS_KEY_INT, "5", .low = 1, .high = NS_LAYOUT_STRIDE},
     {"egp.proxy.umap_epochs", NS_KEY_INT, "200", .low = 1, .high = 1e5},

@@ -13,7 +13,7 @@
     X(add, 1)                \
     X(repeat, 1)             \
     X(find_instances, 50)    \
-    X(gather_pictures, 1)    \
+    X(gather_pictures, 8)    \
     X(dropout, 4)            \
     X(relu, 1)               \
     X(relu_dropout, 4)       \

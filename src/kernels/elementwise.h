@@ -45,18 +45,28 @@ NS_KERNEL(find_instances)
     a->keys[i] = ns_subkey(ns_subkey(a->step->key, NS_FOR_DROPOUT), (uint64_t)instance);
 }
 
-/* Grid: instances × pixels. y = pixels / 255; padding repeats picture 0. */
+/* Grid: (instances · height) × (width · channels). y = pixels / 255, each instance moved by up to
+ * `shift` pixels each way with 0 filling in. Padding repeats picture 0. */
 typedef struct {
     const uint8_t *pixels;
     const int32_t *pictures;
-    int64_t picture_size;
+    const uint64_t *keys; /* one an instance; unused without a shift */
+    int height, width, channels, shift;
     float *y;
 } ns_gather_pictures_args;
 
 NS_KERNEL(gather_pictures)
 {
-    int64_t picture = a->pictures[row] == NS_PADDING ? 0 : a->pictures[row];
-    a->y[i] = (float)a->pixels[picture * a->picture_size + column] * (1.0f / 255.0f);
+    int instance = (int)row / a->height, line = (int)row % a->height, length = a->width * a->channels;
+    int64_t picture = a->pictures[instance] == NS_PADDING ? 0 : a->pictures[instance];
+    int down = 0, across = 0;
+    if (a->shift > 0) {
+        down = (int)(ns_random_bits(a->keys[instance], 0) % (2 * a->shift + 1)) - a->shift;
+        across = (int)(ns_random_bits(a->keys[instance], 1) % (2 * a->shift + 1)) - a->shift;
+    }
+    int from_line = line + down, from = column + across * a->channels;
+    int inside = from_line >= 0 && from_line < a->height && from >= 0 && from < length;
+    a->y[i] = inside ? (float)a->pixels[(picture * a->height + from_line) * length + from] * (1.0f / 255.0f) : 0.0f;
 }
 
 /* An element is dropped when its random bits are below `threshold`; the rest grow by `scale`. */

@@ -10,6 +10,7 @@ typedef struct {
     ns_pictures pictures;
     const int32_t *picture_of; /* [examples][objects]; NULL if example i is picture i */
     int objects;
+    int shift; /* each load moves a picture at random by up to so many pixels each way */
 } ns_feed;
 
 /* Both copy into a device arena. */

@@ -1,139 +1,195 @@
-/* NHWC convolutions as im2col and sgemm, in tiles of output pixels that stay in cache.
- * Threads take whole images. */
-#include <cblas.h>
+/* Direct NHWC convolutions, for channel counts that fill the vectors; others go through im2col.
+ *
+ * All three passes are one matrix product whose left side is read in place from a tile of padded
+ * images: tap k of output pixel p lies at pixel_at[p] + tap_at[k]. Threads take whole images. */
+#include "cpu/simd/conv.h"
 
-#include "cpu/simd/vector.h"
-
+#define ROWS 6
+#define PANEL (2 * NS_LANES)
 #define TILE_FLOATS (96 * 1024)
-#define FEWEST_TILE_PIXELS 256
+#define DEEPEST_SUM 512 /* terms at once, so that a panel stays in the L1 cache */
 
-/* How one call is cut up. A patch is the kernel² · in_c inputs of one output pixel. */
+/* C[r][0..PANEL) (+)= Σ_t a[a_at[r] + term_at[t]] · panel[t][0..PANEL), with row r at c + c_at[r]. */
 typedef struct {
-    int parts, patch, tile_pixels;
-    int64_t image_pixels, scratch_stride;
-    float *scratch;
-} tiling;
+    const float *a, *panel;
+    const int32_t *a_at, *term_at, *c_at;
+    int rows, terms;
+    const float *start; /* PANEL values that replace C's own; NULL adds to C */
+    float *c;
+} product;
 
-static tiling plan_tiles(ns_backend *backend, const ns_conv_shape *s, int64_t extra_floats)
+NS_PORTABLE void multiply_block(const product *p, int first)
 {
-    tiling t = {.patch = s->kernel * s->kernel * s->in_c,
-                .image_pixels = (int64_t)s->out_h * s->out_w};
-    t.parts = ns_cpu_threads_for(backend, s->images * t.image_pixels * t.patch, s->images);
-    int64_t pixels = ns_ceil_div(s->images, t.parts) * t.image_pixels;
-    int64_t wanted = NS_MAX(TILE_FLOATS / (t.patch + s->out_c), FEWEST_TILE_PIXELS);
-    t.tile_pixels = (int)ns_ceil_div(pixels, ns_ceil_div(pixels, wanted));
-    t.scratch_stride =
-        ns_cpu_padded((int64_t)t.tile_pixels * t.patch) + ns_cpu_padded(extra_floats);
-    t.scratch = ns_cpu_scratch(backend, t.parts * t.scratch_stride);
-    return t;
-}
-
-static int64_t first_pixel(const ns_conv_shape *s, const tiling *t, int part)
-{
-    return ns_share_begin(s->images, part, t->parts) * t->image_pixels;
-}
-
-/* to = from, or to += from. Runs are short, where a call to memcpy would cost more than the copy.
- */
-NS_PORTABLE void move_run(float *restrict to, const float *restrict from, int count, bool add)
-{
-    int at = 0;
-    for (; at + NS_LANES <= count; at += NS_LANES)
-        ns_store(to + at, add ? ns_load(to + at) + ns_load(from + at) : ns_load(from + at));
-    for (; at < count; at++)
-        to[at] = add ? to[at] + from[at] : from[at];
-}
-
-/* im2col, or with `scatter` its adjoint, for `count` output pixels starting at `first`. */
-NS_PORTABLE void move_patches(const ns_conv_shape *shape, float *x, int64_t first, int count,
-                              float *patches, bool scatter, int kernel, int channels)
-{
-    const ns_conv_shape s = *shape;
-    int run = kernel * channels, line = s.in_w * channels;
-    int out_x = (int)(first % s.out_w), out_y = (int)(first / s.out_w % s.out_h);
-    float *image = x + first / s.out_w / s.out_h * s.in_h * line;
-    for (float *patch = patches; count > 0; count--, patch += (int64_t)kernel * run) {
-        int top = out_y * s.stride - s.pad, left = out_x * s.stride - s.pad;
-        int begin = NS_MAX(0, -left) * channels, end = NS_MIN(kernel, s.in_w - left) * channels;
-        for (int tap = 0; tap < kernel; tap++) {
-            float *taps = patch + (int64_t)tap * run;
-            bool inside = top + tap >= 0 && top + tap < s.in_h;
-            int64_t offset = (int64_t)(top + tap) * line + (int64_t)left * channels;
-            if (inside && end - begin == run) {
-                move_run(scatter ? image + offset : taps, scatter ? taps : image + offset, run,
-                         scatter);
-                continue;
-            }
-            if (!scatter)
-                memset(taps, 0, (size_t)run * sizeof *taps);
-            if (inside && begin < end) {
-                float *pixels = image + (offset + begin);
-                move_run(scatter ? pixels : taps + begin, scatter ? taps + begin : pixels,
-                         end - begin, scatter);
-            }
+    /* Past the last row, repeat it and drop the result. */
+    const float *a[ROWS];
+    for (int r = 0; r < ROWS; r++)
+        a[r] = p->a + p->a_at[NS_MIN(first + r, p->rows - 1)];
+    ns_vector sums[ROWS][2] = {0};
+    const float *panel = p->panel;
+#pragma GCC unroll 4
+    for (const int32_t *at = p->term_at; at < p->term_at + p->terms; at++, panel += PANEL) {
+        ns_vector low = ns_load(panel), high = ns_load(panel + NS_LANES);
+        int64_t offset = *at;
+#pragma GCC unroll 6
+        for (int r = 0; r < ROWS; r++) {
+            sums[r][0] += a[r][offset] * low;
+            sums[r][1] += a[r][offset] * high;
         }
-        if (++out_x < s.out_w)
-            continue;
-        out_x = 0;
-        if (++out_y == s.out_h) {
-            out_y = 0;
-            image += (int64_t)s.in_h * line;
+    }
+#pragma GCC unroll 6
+    for (int r = 0; r < ROWS; r++) {
+        if (first + r >= p->rows)
+            break;
+        float *c = p->c + p->c_at[first + r];
+        const float *start = p->start ? p->start : c;
+        ns_store(c, ns_load(start) + sums[r][0]);
+        ns_store(c + NS_LANES, ns_load(start + NS_LANES) + sums[r][1]);
+    }
+}
+
+static void multiply(product p)
+{
+    int left = p.terms, depth = (int)ns_ceil_div(left, ns_ceil_div(left, DEEPEST_SUM));
+    for (; left > 0; left -= depth) {
+        p.terms = NS_MIN(depth, left);
+        for (int first = 0; first < p.rows; first += ROWS)
+            multiply_block(&p, first);
+        p.term_at += p.terms;
+        p.panel += (int64_t)p.terms * PANEL;
+        p.start = NULL;
+    }
+}
+
+/* A call's tiles, index tables and scratch. */
+typedef struct {
+    const ns_conv_shape *s;
+    int parts, tile_images, pixels, patch;
+    int64_t line, padded_size; /* floats in a padded row and image */
+    int32_t *pixel_at, *output_at; /* [tile_images · pixels], into the padded tile and into y */
+    int32_t *tap_at, *packed_at;   /* [patch], into the padded tile and into a panel */
+    int32_t *channel_at;           /* [out_c] */
+    float *shared, *own;           /* own[parts][own_size] starts with the padded tile */
+    int64_t tile_size, own_size;
+} layout;
+
+static void fill_steps(int32_t *table, int64_t count, int step)
+{
+    for (int64_t i = 0; i < count; i++)
+        table[i] = (int32_t)(i * step);
+}
+
+static void fill_tables(const layout *l)
+{
+    const ns_conv_shape *s = l->s;
+    int32_t *at = l->pixel_at;
+    for (int image = 0; image < l->tile_images; image++) {
+        for (int64_t y = 0; y < s->out_h; y++) {
+            for (int64_t x = 0; x < s->out_w; x++)
+                *at++ = (int32_t)(image * l->padded_size + (y * l->line + x * s->in_c) * s->stride);
+        }
+    }
+    at = l->tap_at;
+    for (int y = 0; y < s->kernel; y++) {
+        for (int k = 0; k < s->kernel * s->in_c; k++)
+            *at++ = (int32_t)(y * l->line + k);
+    }
+    fill_steps(l->output_at, (int64_t)l->tile_images * l->pixels, s->out_c);
+    fill_steps(l->packed_at, l->patch, PANEL);
+    fill_steps(l->channel_at, s->out_c, 1);
+}
+
+/* Packed weights are shared; for the filter's gradient each part has its own sum and a y panel. */
+static layout plan(ns_backend *backend, const ns_conv_shape *s, bool for_filter)
+{
+    layout l = {.s = s,
+                .pixels = s->out_h * s->out_w,
+                .patch = s->kernel * s->kernel * s->in_c,
+                .line = (int64_t)(s->in_w + 2 * s->pad) * s->in_c};
+    l.padded_size = (s->in_h + 2 * s->pad) * l.line;
+    l.parts = ns_cpu_threads_for(backend, (int64_t)s->images * l.pixels * l.patch, s->images);
+    int64_t fitting = TILE_FLOATS / (l.padded_size + (int64_t)l.pixels * s->out_c);
+    l.tile_images = (int)NS_MAX(1, fitting >= ROWS ? fitting / ROWS * ROWS : fitting);
+    l.tile_size = ns_cpu_padded(l.tile_images * l.padded_size);
+
+    int64_t tile_pixels = (int64_t)l.tile_images * l.pixels, weights = (int64_t)s->out_c * l.patch;
+    int64_t tables = ns_cpu_padded(2 * (tile_pixels + l.patch) + s->out_c);
+    int64_t shared = for_filter ? 0 : ns_cpu_padded(weights);
+    l.own_size = l.tile_size + (for_filter ? ns_cpu_padded(weights + tile_pixels * PANEL) : 0);
+    float *scratch = ns_cpu_scratch(backend, tables + shared + l.parts * l.own_size);
+    l.pixel_at = (int32_t *)scratch;
+    l.output_at = l.pixel_at + tile_pixels;
+    l.tap_at = l.output_at + tile_pixels;
+    l.packed_at = l.tap_at + l.patch;
+    l.channel_at = l.packed_at + l.patch;
+    l.shared = scratch + tables;
+    l.own = l.shared + shared;
+    fill_tables(&l);
+    return l;
+}
+
+/* Runs the statement for each tile of the part: images first..first + count − 1. */
+#define FOR_TILES(l, part, first, count)                                                        \
+    for (int64_t first = ns_share_begin((l).s->images, part, (l).parts), count,                  \
+                 end = ns_share_begin((l).s->images, (part) + 1, (l).parts);                     \
+         (count = NS_MIN((l).tile_images, end - first)) > 0; first += count)
+
+/* Copies images into the middle of the padded tile, or adds that middle to them. */
+static void move_images(const layout *l, float *x, int64_t first, int64_t count, float *tile, bool out)
+{
+    const ns_conv_shape *s = l->s;
+    int length = s->in_w * s->in_c;
+    float *row = x + first * s->in_h * length;
+    for (int64_t image = 0; image < count; image++) {
+        float *padded = tile + image * l->padded_size + s->pad * (l->line + s->in_c);
+        for (int y = 0; y < s->in_h; y++, row += length, padded += l->line) {
+            if (out)
+                ns_move_run(row, padded, length, true);
+            else
+                ns_move_run(padded, row, length, false);
         }
     }
 }
 
-/* Grey first layers move a few floats at a time, so they get copies with the sizes built in. */
-NS_PORTABLE void move_patches_of_any_size(const ns_conv_shape *s, float *x, int64_t first,
-                                          int count, float *patches, bool scatter)
+static void pack_columns(float *panel, const float *from, int64_t rows, int64_t stride)
 {
-    if (s->in_c == 1 && s->kernel == 4)
-        move_patches(s, x, first, count, patches, scatter, 4, 1);
-    else if (s->in_c == 1 && s->kernel == 3)
-        move_patches(s, x, first, count, patches, scatter, 3, 1);
-    else
-        move_patches(s, x, first, count, patches, scatter, s->kernel, s->in_c);
+    for (int64_t row = 0; row < rows; row++)
+        ns_move_run(panel + row * PANEL, from + row * stride, PANEL, false);
 }
 
-static void gather_patches(const ns_conv_shape *s, const float *x, int64_t first, int count,
-                           float *patches)
+/* The block is shaped for sixteen registers with FMA. Elsewhere OpenBLAS knows better. */
+static bool is_direct(const ns_conv_shape *s, int vector_side)
 {
-    move_patches_of_any_size(s, (float *)x, first, count, patches, false);
-}
-
-static void scatter_patches(const ns_conv_shape *s, float *x, int64_t first, int count,
-                            float *patches)
-{
-    move_patches_of_any_size(s, x, first, count, patches, true);
-}
-
-static void start_with_bias(float *restrict to, int64_t pixels, int channels,
-                            const float *restrict bias)
-{
-    if (!bias) {
-        memset(to, 0, (size_t)(pixels * channels) * sizeof *to);
-    } else if (channels == 1) {
-        for (int64_t pixel = 0; pixel < pixels; pixel++)
-            to[pixel] = *bias;
-    } else {
-        for (int64_t pixel = 0; pixel < pixels; pixel++)
-            move_run(to + pixel * channels, bias, channels, false);
-    }
+    double padded = (double)(s->in_h + 2 * s->pad) * (s->in_w + 2 * s->pad) * s->in_c;
+    return NS_LANES == 8 && vector_side % PANEL == 0 && padded < INT32_MAX;
 }
 
 static void conv(ns_backend *backend, const ns_conv_shape *s, const float *x, const float *w,
                  const float *bias, float *y)
 {
-    tiling t = plan_tiles(backend, s, 0);
-    NS_FOR_PARTS(part, t.parts)
+    if (!is_direct(s, s->out_c)) {
+        NS_SIMD_NAME(ns_im2col_conv)(backend, s, x, w, bias, y);
+        return;
+    }
+    static const float zeros[PANEL];
+    layout l = plan(backend, s, false);
+    NS_FOR_PARTS(part, l.parts)
+    for (int64_t channel = (int64_t)part * PANEL; channel < s->out_c; channel += (int64_t)l.parts * PANEL) {
+        for (int64_t k = 0; k < l.patch; k++) {
+            for (int lane = 0; lane < PANEL; lane++)
+                l.shared[channel * l.patch + k * PANEL + lane] = w[(channel + lane) * l.patch + k];
+        }
+    }
+    NS_FOR_PARTS(part, l.parts)
     {
-        float *patches = t.scratch + part * t.scratch_stride;
-        int64_t end = first_pixel(s, &t, part + 1);
-        for (int64_t at = first_pixel(s, &t, part); at < end; at += t.tile_pixels) {
-            int count = (int)NS_MIN(t.tile_pixels, end - at);
-            gather_patches(s, x, at, count, patches);
-            start_with_bias(y + at * s->out_c, count, s->out_c, bias);
-            cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasTrans, count, s->out_c, t.patch, 1.0f,
-                        patches, t.patch, w, t.patch, 1.0f, y + at * s->out_c, s->out_c);
+        float *tile = memset(l.own + part * l.own_size, 0, (size_t)l.tile_size * sizeof(float));
+        FOR_TILES(l, part, first, count)
+        {
+            move_images(&l, (float *)x, first, count, tile, false);
+            for (int64_t channel = 0; channel < s->out_c; channel += PANEL)
+                multiply((product){tile, l.shared + channel * l.patch, l.pixel_at, l.tap_at,
+                                   l.output_at, (int)count * l.pixels, l.patch,
+                                   bias ? bias + channel : zeros,
+                                   y + first * l.pixels * s->out_c + channel});
         }
     }
 }
@@ -141,46 +197,58 @@ static void conv(ns_backend *backend, const ns_conv_shape *s, const float *x, co
 static void conv_adjoint(ns_backend *backend, const ns_conv_shape *s, const float *y,
                          const float *w, const float *bias, float *x)
 {
-    tiling t = plan_tiles(backend, s, 0);
+    if (!is_direct(s, s->kernel * s->in_c)) {
+        NS_SIMD_NAME(ns_im2col_adjoint)(backend, s, y, w, bias, x);
+        return;
+    }
+    layout l = plan(backend, s, false);
     int64_t in_pixels = (int64_t)s->in_h * s->in_w;
-    NS_FOR_PARTS(part, t.parts)
+    for (int64_t k = 0; k < l.patch; k += PANEL)
+        pack_columns(l.shared + k * s->out_c, w + k, s->out_c, l.patch);
+    NS_FOR_PARTS(part, l.parts)
+    FOR_TILES(l, part, first, count)
     {
-        float *patches = t.scratch + part * t.scratch_stride;
-        int64_t end = first_pixel(s, &t, part + 1);
-        int64_t started = ns_share_begin(s->images, part, t.parts);
-        for (int64_t at = first_pixel(s, &t, part); at < end; at += t.tile_pixels) {
-            int count = (int)NS_MIN(t.tile_pixels, end - at);
-            cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, count, t.patch, s->out_c, 1.0f,
-                        y + at * s->out_c, s->out_c, w, t.patch, 0.0f, patches, t.patch);
-            int64_t reached = ns_ceil_div(at + count, t.image_pixels);
-            start_with_bias(x + started * in_pixels * s->in_c, (reached - started) * in_pixels,
-                            s->in_c, bias);
-            started = reached;
-            scatter_patches(s, x, at, count, patches);
-        }
+        float *tile = memset(l.own + part * l.own_size, 0, (size_t)l.tile_size * sizeof(float));
+        for (int64_t k = 0; k < l.patch; k += PANEL)
+            multiply((product){y + first * l.pixels * s->out_c, l.shared + k * s->out_c, l.output_at,
+                               l.channel_at, l.pixel_at, (int)count * l.pixels, s->out_c, NULL,
+                               tile + l.tap_at[k]});
+        ns_start_with_bias(x + first * in_pixels * s->in_c, count * in_pixels, s->in_c, bias);
+        move_images(&l, x, first, count, tile, true);
     }
 }
 
 static void conv_filter_grad(ns_backend *backend, const ns_conv_shape *s, const float *x,
                              const float *y, float *dw)
 {
-    int weights = s->out_c * s->kernel * s->kernel * s->in_c;
-    tiling t = plan_tiles(backend, s, weights);
-    int64_t own_sum = t.scratch_stride - ns_cpu_padded(weights);
-    NS_FOR_PARTS(part, t.parts)
+    if (!is_direct(s, s->out_c)) {
+        NS_SIMD_NAME(ns_im2col_filter_grad)(backend, s, x, y, dw);
+        return;
+    }
+    layout l = plan(backend, s, true);
+    int weights = s->out_c * l.patch;
+    NS_FOR_PARTS(part, l.parts)
     {
-        float *patches = t.scratch + part * t.scratch_stride;
-        float *sum = part == 0 ? dw : memset(patches + own_sum, 0, (size_t)weights * sizeof *dw);
-        int64_t end = first_pixel(s, &t, part + 1);
-        for (int64_t at = first_pixel(s, &t, part); at < end; at += t.tile_pixels) {
-            int count = (int)NS_MIN(t.tile_pixels, end - at);
-            gather_patches(s, x, at, count, patches);
-            cblas_sgemm(CblasRowMajor, CblasTrans, CblasNoTrans, s->out_c, t.patch, count, 1.0f,
-                        y + at * s->out_c, s->out_c, patches, t.patch, 1.0f, sum, t.patch);
+        float *tile = memset(l.own + part * l.own_size, 0, (size_t)l.own_size * sizeof(float));
+        float *sums = tile + l.tile_size, *panel = sums + weights;
+        FOR_TILES(l, part, first, count)
+        {
+            move_images(&l, (float *)x, first, count, tile, false);
+            for (int64_t channel = 0; channel < s->out_c; channel += PANEL) {
+                pack_columns(panel, y + first * l.pixels * s->out_c + channel, count * l.pixels, s->out_c);
+                multiply((product){tile, panel, l.tap_at, l.pixel_at, l.packed_at, l.patch,
+                                   (int)count * l.pixels, NULL, sums + channel * l.patch});
+            }
         }
     }
-    for (int part = 1; part < t.parts; part++)
-        move_run(dw, t.scratch + part * t.scratch_stride + own_sum, weights, true);
+    float *sums = l.own + l.tile_size;
+    for (int part = 1; part < l.parts; part++)
+        ns_move_run(sums, sums + part * l.own_size, weights, true);
+    for (int64_t channel = 0; channel < s->out_c; channel++) {
+        const float *column = sums + (channel - channel % PANEL) * l.patch + channel % PANEL;
+        for (int64_t k = 0; k < l.patch; k++)
+            dw[channel * l.patch + k] += column[k * PANEL];
+    }
 }
 
 void NS_SIMD_NAME(ns_cpu_add_conv)(ns_backend *table)
