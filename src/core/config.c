@@ -193,9 +193,10 @@ static ns_status assign(ns_config *config, const char *name, const char *text, n
 ns_status ns_config_set(ns_config *config, const char *assignment, ns_error *err)
 {
     const char *equals = strchr(assignment, '=');
-    if (!equals)
+    size_t length = strcspn(assignment, " =");
+    if (equals != assignment + length + strspn(assignment + length, " "))
         return ns_fail(err, NS_BAD_INPUT, "--set %.120s: expected KEY=VALUE", assignment);
-    char *name = ns_format("%.*s", (int)strcspn(assignment, " ="), assignment);
+    char *name = ns_format("%.*s", (int)length, assignment);
     ns_status status = assign(config, name, equals + 1 + strspn(equals + 1, " "), err);
     free(name);
     return status;

@@ -1,5 +1,6 @@
 #include "core/config_value.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
@@ -91,6 +92,12 @@ ns_status ns_value_set_member(ns_config_value *value, const char *name,
                               const config_setting_t *setting, ns_error *err)
 {
     ns_int_table *table = &value->table;
+    bool is_name = isalpha((unsigned char)*name);
+    for (const char *c = name; *c; c++)
+        is_name &= isalnum((unsigned char)*c) || *c == '_';
+    if (!is_name)
+        return ns_fail(err, NS_BAD_INPUT,
+                       "\"%.80s\" is not a name: use a letter, then letters, digits and _", name);
     int64_t number;
     if (read_integer(value->key, setting, &number, err) != NS_OK)
         return ns_fail(err, NS_BAD_INPUT, "%s: %s", name, err->message);

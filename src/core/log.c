@@ -72,8 +72,8 @@ void ns_log(const char *format, ...)
 void ns_log_progress(const char *format, ...)
 {
     bool terminal = current_mode == NS_LOG_TERMINAL;
-    if (current_mode == NS_LOG_SILENT ||
-        ns_now() - last_written < (terminal ? REDRAW_SECONDS : QUIET_SECONDS))
+    double pause = !terminal ? QUIET_SECONDS : line_is_open ? REDRAW_SECONDS : 0;
+    if (current_mode == NS_LOG_SILENT || ns_now() - last_written < pause)
         return;
     va_list args;
     va_start(args, format);

@@ -141,7 +141,7 @@ ns_status ns_learn(const ns_lesson *lesson, ns_run *run, ns_job_result *result, 
         .validate = lesson->validation ? validate : NULL};
     learner.feed = ns_feed_of_split(lesson->train, objects, &learner.device_memory);
     learner.feed.shift = (int)ns_config_int(lesson->config, "train.shift");
-learner.logic.diagram = ns_diagram_to_device(diagram, &learner.device_memory);
+    learner.logic.diagram = ns_diagram_to_device(diagram, &learner.device_memory);
     learner.logic.labels =
         ns_device_copy(&learner.device_memory, lesson->train->labels,
                        (size_t)lesson->train->examples * diagram->label_size * sizeof(int32_t));

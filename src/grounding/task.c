@@ -14,7 +14,7 @@ const ns_key ns_task_keys[] = {
     {"model.activation", NS_KEY_CHOICE, "relu", .choices = "relu, tanh, sigmoid"},
     {"model.dropout", NS_KEY_REAL, "0.5", .high = 0.99},
     {"train.shift", NS_KEY_INT, "0", .high = 1000},
-{0},
+    {0},
 };
 
 ns_status ns_task_compile(ns_task *task, const ns_config *config, ns_error *err)

@@ -64,6 +64,11 @@ static uLong add_to_checksum(uLong checksum, const void *bytes, size_t size)
     return size > 0 ? crc32_z(checksum, bytes, size) : checksum;
 }
 
+static uLong header_checksum(const char *header, uint64_t size)
+{
+    return add_to_checksum(add_to_checksum(0, &size, sizeof size), header, size);
+}
+
 ns_status ns_safetensors_write(const char *path, ns_file_format format, const ns_array *arrays,
                                int count, ns_error *err)
 {
@@ -71,7 +76,7 @@ ns_status ns_safetensors_write(const char *path, ns_file_format format, const ns
     NS_TRY(ns_output_open(&output, path, err));
     char *header = build_header(format, arrays, count);
     uint64_t header_size = strlen(header);
-    uLong checksum = add_to_checksum(0, header, header_size);
+    uLong checksum = header_checksum(header, header_size);
     for (int i = 0; i < count; i++)
         checksum = add_to_checksum(checksum, arrays[i].data, array_bytes(&arrays[i]));
     char digits[32];
@@ -106,7 +111,7 @@ static bool checksum_holds(const ns_safetensors *file, char *header, size_t head
         return false;
     uLong stored = strtoul(digits, NULL, 16);
     memset(digits, '0', CHECKSUM_DIGITS);
-    uLong checksum = add_to_checksum(0, header, header_size);
+    uLong checksum = header_checksum(header, header_size);
     return stored == add_to_checksum(checksum, file->data, file->data_size);
 }
 

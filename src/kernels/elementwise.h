@@ -57,7 +57,8 @@ typedef struct {
 
 NS_KERNEL(gather_pictures)
 {
-    int instance = (int)row / a->height, line = (int)row % a->height, length = a->width * a->channels;
+    int instance = (int)row / a->height, line = (int)row % a->height,
+        length = a->width * a->channels;
     int64_t picture = a->pictures[instance] == NS_PADDING ? 0 : a->pictures[instance];
     int down = 0, across = 0;
     if (a->shift > 0) {
@@ -66,7 +67,9 @@ NS_KERNEL(gather_pictures)
     }
     int from_line = line + down, from = column + across * a->channels;
     int inside = from_line >= 0 && from_line < a->height && from >= 0 && from < length;
-    a->y[i] = inside ? (float)a->pixels[(picture * a->height + from_line) * length + from] * (1.0f / 255.0f) : 0.0f;
+    a->y[i] = inside ? (float)a->pixels[(picture * a->height + from_line) * length + from] *
+                           (1.0f / 255.0f)
+                     : 0.0f;
 }
 
 /* An element is dropped when its random bits are below `threshold`; the rest grow by `scale`. */

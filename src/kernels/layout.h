@@ -36,12 +36,12 @@ NS_PORTABLE void ns_layout_move(const ns_layout_epoch_args *a, const int32_t *ot
     for (int other = 0; other <= NS_LAYOUT_NEGATIVES; other++) {
         const float *there = a->before + (int64_t)others[other] * NS_LAYOUT_STRIDE;
         float *g = gaps[other];
-        NS_KEEP_LOOP for (int dim = 0; dim < NS_LAYOUT_STRIDE; dim++)
-            g[dim] = at[dim] - there[dim];
+        NS_KEEP_LOOP for (int dim = 0; dim < NS_LAYOUT_STRIDE; dim++) g[dim] = at[dim] - there[dim];
         squares[other] = ((g[0] * g[0] + g[4] * g[4]) + (g[1] * g[1] + g[5] * g[5])) +
                          ((g[2] * g[2] + g[6] * g[6]) + (g[3] * g[3] + g[7] * g[7]));
     }
-    NS_KEEP_LOOP for (int other = 0; other < 8; other++) { /* a whole vector, of which six lanes count */
+    NS_KEEP_LOOP for (int other = 0; other < 8; other++)
+    { /* a whole vector, of which six lanes count */
         float square = squares[other] + 1e-12f;
         float power = NS_LAYOUT_A * ns_fast_exp(NS_LAYOUT_B * ns_fast_log(square));
         float top = other == 0 ? -power : 1.0f, bottom = other == 0 ? square : 0.001f + square;
@@ -49,8 +49,8 @@ NS_PORTABLE void ns_layout_move(const ns_layout_epoch_args *a, const int32_t *ot
     }
     for (int other = 0; other <= NS_LAYOUT_NEGATIVES; other++) {
         float rate = other == 0 ? a->pull * a->rate : a->rate;
-        NS_KEEP_LOOP for (int dim = 0; dim < NS_LAYOUT_STRIDE; dim++)
-            at[dim] += rate * ns_clamp(forces[other] * gaps[other][dim], -4.0f, 4.0f);
+        NS_KEEP_LOOP for (int dim = 0; dim < NS_LAYOUT_STRIDE; dim++) at[dim] +=
+            rate * ns_clamp(forces[other] * gaps[other][dim], -4.0f, 4.0f);
     }
 }
 

@@ -22,8 +22,10 @@ static ns_tensor *gather(ns_tape *tape, const ns_pictures *like, const uint8_t *
 {
     ns_tensor *y = ns_tape_tensor(
         tape, (ns_shape){4, {rows, like->height, like->width, like->channels}}, false);
-    NS_LAUNCH(tape->backend, gather_pictures, (int64_t)rows * like->height, like->width * like->channels, .pixels = pixels,
- .pictures = pictures, .keys = tape->row_keys, .height = like->height, .width = like->width, .channels = like->channels, .shift = shift, .y = y->data);
+    NS_LAUNCH(tape->backend, gather_pictures, (int64_t)rows * like->height,
+              like->width * like->channels, .pixels = pixels, .pictures = pictures,
+              .keys = tape->row_keys, .height = like->height, .width = like->width,
+              .channels = like->channels, .shift = shift, .y = y->data);
     return y;
 }
 
@@ -36,8 +38,9 @@ ns_instances ns_feed_load(ns_tape *tape, const ns_feed *feed, const int32_t *exa
               .examples = examples, .picture_of = feed->picture_of, .objects = feed->objects,
               .pictures = pictures, .keys = keys);
     tape->row_keys = keys;
-    return (ns_instances){gather(tape, &feed->pictures, feed->pictures.pixels, pictures, count, feed->shift),
-                          pictures};
+    return (ns_instances){
+        gather(tape, &feed->pictures, feed->pictures.pixels, pictures, count, feed->shift),
+        pictures};
 }
 
 ns_tensor *ns_feed_stream(ns_tape *tape, const ns_pictures *pictures, int64_t first, int count,
@@ -50,5 +53,6 @@ ns_tensor *ns_feed_stream(ns_tape *tape, const ns_pictures *pictures, int64_t fi
     uint8_t *pixels =
         ns_device_copy(&tape->device_memory, pictures->pixels + first * size, count * size);
     return gather(tape, pictures, pixels,
-                  ns_device_copy(&tape->device_memory, order, (size_t)rows * sizeof *order), rows, 0);
+                  ns_device_copy(&tape->device_memory, order, (size_t)rows * sizeof *order), rows,
+                  0);
 }

@@ -139,7 +139,9 @@ def read_idx(folder, name):
     path = next(Path(folder).glob(name + "*"))
     raw = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
     sizes = np.frombuffer(raw, ">u4", raw[3], 4)
-    return torch.from_numpy(np.frombuffer(raw, np.uint8, offset=4 + 4 * raw[3]).reshape(sizes).copy())
+    return torch.from_numpy(
+        np.frombuffer(raw, np.uint8, offset=4 + 4 * raw[3]).reshape(sizes).copy()
+    )
 
 
 def compose(pictures, decks, examples):
@@ -213,7 +215,9 @@ def shifted(x, most):
         return x
     down, across = torch.randint(2 * most + 1, (2, len(x), 1)) + torch.arange(28)
     padded = functional.pad(x[:, 0], (most,) * 4)
-    return padded[torch.arange(len(x))[:, None, None], down[:, :, None], across[:, None, :]][:, None]
+    return padded[torch.arange(len(x))[:, None, None], down[:, :, None], across[:, None, :]][
+        :, None
+    ]
 
 
 def predict(model, split):
@@ -260,12 +264,16 @@ def train_classifier(splits, r, same, train):
 
 
 def bench_pipeline(args):
-    recipe = json.loads(args.recipe)
-    splits = load_half(args.mnist, recipe["examples"])
+    recipe = {key: json.loads(value) for key, value in (item.split("=") for item in args.recipe)}
+
+    def group(prefix):
+        return {k.removeprefix(prefix): v for k, v in recipe.items() if k.startswith(prefix)}
+
+    splits = load_half(args.mnist, group("examples."))
     started = time.perf_counter()
-    r, same = fit_proxy(splits["train"][0], recipe["proxy"])
+    r, same = fit_proxy(splits["train"][0], group("egp.proxy."))
     fitted = time.perf_counter()
-    model = train_classifier(splits, r, same, recipe["train"])
+    model = train_classifier(splits, r, same, group("train."))
     accuracy = float((predict(model, splits["test"]) == splits["test"][2]).float().mean())
     return {"acc_z": accuracy, "proxy_s": fitted - started, "train_s": time.perf_counter() - fitted}
 
@@ -283,7 +291,9 @@ def main():
     parser.add_argument("--instances", type=int, default=8192)
     parser.add_argument("--mode", choices=["direct", "pm"], default="direct")
     parser.add_argument("--mnist", help="pipeline: the folder of IDX files")
-    parser.add_argument("--recipe", help="pipeline: sizes and settings as JSON")
+    parser.add_argument(
+        "--recipe", nargs="*", help="pipeline: the numbers of nesy's config as KEY=VALUE"
+    )
     args = parser.parse_args()
     torch.set_num_threads(args.threads)
     torch.set_flush_denormal(True)

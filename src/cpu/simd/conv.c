@@ -9,7 +9,8 @@
 #define TILE_FLOATS (96 * 1024)
 #define DEEPEST_SUM 512 /* terms at once, so that a panel stays in the L1 cache */
 
-/* C[r][0..PANEL) (+)= Σ_t a[a_at[r] + term_at[t]] · panel[t][0..PANEL), with row r at c + c_at[r]. */
+/* C[r][0..PANEL) (+)= Σ_t a[a_at[r] + term_at[t]] · panel[t][0..PANEL), with row r at c + c_at[r].
+ */
 typedef struct {
     const float *a, *panel;
     const int32_t *a_at, *term_at, *c_at;
@@ -64,7 +65,7 @@ static void multiply(product p)
 typedef struct {
     const ns_conv_shape *s;
     int parts, tile_images, pixels, patch;
-    int64_t line, padded_size; /* floats in a padded row and image */
+    int64_t line, padded_size;     /* floats in a padded row and image */
     int32_t *pixel_at, *output_at; /* [tile_images · pixels], into the padded tile and into y */
     int32_t *tap_at, *packed_at;   /* [patch], into the padded tile and into a panel */
     int32_t *channel_at;           /* [out_c] */
@@ -128,13 +129,14 @@ static layout plan(ns_backend *backend, const ns_conv_shape *s, bool for_filter)
 }
 
 /* Runs the statement for each tile of the part: images first..first + count − 1. */
-#define FOR_TILES(l, part, first, count)                                                        \
-    for (int64_t first = ns_share_begin((l).s->images, part, (l).parts), count,                  \
-                 end = ns_share_begin((l).s->images, (part) + 1, (l).parts);                     \
+#define FOR_TILES(l, part, first, count)                                        \
+    for (int64_t first = ns_share_begin((l).s->images, part, (l).parts), count, \
+                 end = ns_share_begin((l).s->images, (part) + 1, (l).parts);    \
          (count = NS_MIN((l).tile_images, end - first)) > 0; first += count)
 
 /* Copies images into the middle of the padded tile, or adds that middle to them. */
-static void move_images(const layout *l, float *x, int64_t first, int64_t count, float *tile, bool out)
+static void move_images(const layout *l, float *x, int64_t first, int64_t count, float *tile,
+                        bool out)
 {
     const ns_conv_shape *s = l->s;
     int length = s->in_w * s->in_c;
@@ -173,7 +175,8 @@ static void conv(ns_backend *backend, const ns_conv_shape *s, const float *x, co
     static const float zeros[PANEL];
     layout l = plan(backend, s, false);
     NS_FOR_PARTS(part, l.parts)
-    for (int64_t channel = (int64_t)part * PANEL; channel < s->out_c; channel += (int64_t)l.parts * PANEL) {
+    for (int64_t channel = (int64_t)part * PANEL; channel < s->out_c;
+         channel += (int64_t)l.parts * PANEL) {
         for (int64_t k = 0; k < l.patch; k++) {
             for (int lane = 0; lane < PANEL; lane++)
                 l.shared[channel * l.patch + k * PANEL + lane] = w[(channel + lane) * l.patch + k];
@@ -210,9 +213,9 @@ static void conv_adjoint(ns_backend *backend, const ns_conv_shape *s, const floa
     {
         float *tile = memset(l.own + part * l.own_size, 0, (size_t)l.tile_size * sizeof(float));
         for (int64_t k = 0; k < l.patch; k += PANEL)
-            multiply((product){y + first * l.pixels * s->out_c, l.shared + k * s->out_c, l.output_at,
-                               l.channel_at, l.pixel_at, (int)count * l.pixels, s->out_c, NULL,
-                               tile + l.tap_at[k]});
+            multiply((product){y + first * l.pixels * s->out_c, l.shared + k * s->out_c,
+                               l.output_at, l.channel_at, l.pixel_at, (int)count * l.pixels,
+                               s->out_c, NULL, tile + l.tap_at[k]});
         ns_start_with_bias(x + first * in_pixels * s->in_c, count * in_pixels, s->in_c, bias);
         move_images(&l, x, first, count, tile, true);
     }
@@ -235,7 +238,8 @@ static void conv_filter_grad(ns_backend *backend, const ns_conv_shape *s, const 
         {
             move_images(&l, (float *)x, first, count, tile, false);
             for (int64_t channel = 0; channel < s->out_c; channel += PANEL) {
-                pack_columns(panel, y + first * l.pixels * s->out_c + channel, count * l.pixels, s->out_c);
+                pack_columns(panel, y + first * l.pixels * s->out_c + channel, count * l.pixels,
+                             s->out_c);
                 multiply((product){tile, panel, l.tap_at, l.pixel_at, l.packed_at, l.patch,
                                    (int)count * l.pixels, NULL, sums + channel * l.patch});
             }

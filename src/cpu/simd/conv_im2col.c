@@ -50,7 +50,7 @@ NS_PORTABLE void move_patches(const ns_conv_shape *shape, float *x, int64_t firs
             int64_t offset = (int64_t)(top + tap) * line + (int64_t)left * channels;
             if (inside && end - begin == run) {
                 ns_move_run(scatter ? image + offset : taps, scatter ? taps : image + offset, run,
-                         scatter);
+                            scatter);
                 continue;
             }
             if (!scatter)
@@ -58,7 +58,7 @@ NS_PORTABLE void move_patches(const ns_conv_shape *shape, float *x, int64_t firs
             if (inside && begin < end) {
                 float *pixels = image + (offset + begin);
                 ns_move_run(scatter ? pixels : taps + begin, scatter ? taps + begin : pixels,
-                         end - begin, scatter);
+                            end - begin, scatter);
             }
         }
         if (++out_x < s.out_w)
@@ -95,8 +95,8 @@ static void scatter_patches(const ns_conv_shape *s, float *x, int64_t first, int
     move_patches_of_any_size(s, x, first, count, patches, true);
 }
 
-void NS_SIMD_NAME(ns_im2col_conv)(ns_backend *backend, const ns_conv_shape *s, const float *x, const float *w,
-                 const float *bias, float *y)
+void NS_SIMD_NAME(ns_im2col_conv)(ns_backend *backend, const ns_conv_shape *s, const float *x,
+                                  const float *w, const float *bias, float *y)
 {
     tiling t = plan_tiles(backend, s, 0);
     NS_FOR_PARTS(part, t.parts)
@@ -114,7 +114,7 @@ void NS_SIMD_NAME(ns_im2col_conv)(ns_backend *backend, const ns_conv_shape *s, c
 }
 
 void NS_SIMD_NAME(ns_im2col_adjoint)(ns_backend *backend, const ns_conv_shape *s, const float *y,
-                         const float *w, const float *bias, float *x)
+                                     const float *w, const float *bias, float *x)
 {
     tiling t = plan_tiles(backend, s, 0);
     int64_t in_pixels = (int64_t)s->in_h * s->in_w;
@@ -126,20 +126,20 @@ void NS_SIMD_NAME(ns_im2col_adjoint)(ns_backend *backend, const ns_conv_shape *s
         for (int64_t at = first_pixel(s, &t, part); at < end; at += t.tile_pixels) {
             int count = (int)NS_MIN(t.tile_pixels, end - at);
             /* memset clears several times faster than OpenBLAS does for beta = 0. */
-memset(patches, 0, (size_t)count * t.patch * sizeof *patches);
-cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, count, t.patch, s->out_c, 1.0f,
- y + at * s->out_c, s->out_c, w, t.patch, 1.0f, patches, t.patch);
+            memset(patches, 0, (size_t)count * t.patch * sizeof *patches);
+            cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, count, t.patch, s->out_c, 1.0f,
+                        y + at * s->out_c, s->out_c, w, t.patch, 1.0f, patches, t.patch);
             int64_t reached = ns_ceil_div(at + count, t.image_pixels);
             ns_start_with_bias(x + started * in_pixels * s->in_c, (reached - started) * in_pixels,
-                            s->in_c, bias);
+                               s->in_c, bias);
             started = reached;
             scatter_patches(s, x, at, count, patches);
         }
     }
 }
 
-void NS_SIMD_NAME(ns_im2col_filter_grad)(ns_backend *backend, const ns_conv_shape *s, const float *x,
-                             const float *y, float *dw)
+void NS_SIMD_NAME(ns_im2col_filter_grad)(ns_backend *backend, const ns_conv_shape *s,
+                                         const float *x, const float *y, float *dw)
 {
     int weights = s->out_c * s->kernel * s->kernel * s->in_c;
     tiling t = plan_tiles(backend, s, weights);

@@ -1,0 +1,57 @@
+# shellcheck shell=bash disable=SC2154,SC2034
+# For the command-line tests. tests/run.sh sets $build, and $work for each test.
+
+half=conf/mnadd-half.cfg
+sample=data/mnist-sample
+
+# 7 steps an epoch. No rank count above 1 divides the batch of 11, and the last batch has 1 example.
+tiny=(--set data.train_examples=67 --set data.validation_examples=21 --set data.test_examples=70
+    --set train.batch=11 --set train.epochs=3 --set 'model.channels=[8, 16, 16]' --set threads=1
+    --set 'egp.proxy={ channels = [4, 8]; epochs = 3; batch = 16; umap_epochs = 30; }')
+
+# A hang becomes a failure. Open MPI leaks, so only runs without it look for leaks.
+ranks() {
+    ASAN_OPTIONS=detect_leaks=0 timeout 300 mpirun -np "$@"
+}
+
+# nesy RANKS ARGUMENT...: 0 ranks means no launcher. The output goes to $work/out and $work/err.
+nesy() {
+    local count=$1 launcher=(timeout 300)
+    shift
+    ((count == 0)) || launcher=(ranks "$count")
+    "${launcher[@]}" "$build/nesy" "$@" >"$work/out" 2>"$work/err"
+}
+
+# train_tiny RANKS RUN ARGUMENT...
+train_tiny() {
+    nesy "$1" train $half --out "$work/$2" "${tiny[@]}" "${@:3}"
+}
+
+# fails STATUS WORDS COMMAND...: that exit status, and one message, which has the words.
+fails() {
+    local status=0
+    "${@:3}" || status=$?
+    if ((status != $1)) || [[ $(grep -c '^nesy: ' "$work/err") != 1 ]] || ! grep -qF -- "$2" "$work/err"; then
+        echo "expected exit $1 and one message with \"$2\", got exit $status"
+        return 1
+    fi
+}
+
+# refuses WORDS ARGUMENT...: alone, exit 2 and nothing but that line.
+refuses() {
+    fails 2 "$1" nesy 0 "${@:2}"
+    [[ $(wc -l <"$work/err") == 1 && ! -s $work/out ]]
+}
+
+metric() { "$build/test-tool" get "$work/$1/metrics.json" "$2"; }
+distance() { "$build/test-tool" distance "$work/$1/model.safetensors" "$work/$2/model.safetensors"; }
+
+# holds A OPERATOR B, for decimal numbers.
+holds() {
+    echo "checking $*"
+    [[ $1 =~ ^[-0-9] && $3 =~ ^[-0-9] ]] && awk "BEGIN { exit !($1 $2 $3) }"
+}
+
+same_files() {
+    for file in "${@:3}"; do cmp "$work/$1/$file" "$work/$2/$file"; done
+}

@@ -1,0 +1,111 @@
+/* What the command-line tests need and the shell lacks.
+ *   test-tool get FILE.json KEY.KEY     prints a value
+ *   test-tool distance MODEL MODEL      prints the largest ‖a − b‖ / ‖a‖ over the parameters
+ *   test-tool idx FOLDER HEIGHT WIDTH CHANNELS   writes a small set of bar pictures */
+#include <math.h>
+#include <string.h>
+#include <yajl/yajl_tree.h>
+
+#include "core/file.h"
+#include "core/memory.h"
+#include "core/random.h"
+
+static char *read_whole(const char *path)
+{
+    char *bytes;
+    size_t size;
+    ns_error err;
+    if (ns_read_file(path, 1 << 30, &bytes, &size, &err) != NS_OK)
+        ns_fatal("%s", err.message);
+    return bytes;
+}
+
+static int get(const char *path, char *dotted)
+{
+    const char *keys[8] = {0};
+    for (int i = 0; i < 7 && dotted; i++)
+        keys[i] = strsep(&dotted, ".");
+    char *text = read_whole(path);
+    yajl_val root = yajl_tree_parse(text, NULL, 0), value = yajl_tree_get(root, keys, yajl_t_any);
+    if (value)
+        puts(YAJL_IS_STRING(value)   ? value->u.string
+             : YAJL_IS_NUMBER(value) ? value->u.number.r
+             : YAJL_IS_TRUE(value)   ? "true"
+             : YAJL_IS_FALSE(value)  ? "false"
+                                     : "other");
+    yajl_tree_free(root);
+    free(text);
+    return !value;
+}
+
+static int distance(const char *first, const char *second)
+{
+    char *a = read_whole(first), *b = read_whole(second);
+    uint64_t size = *(uint64_t *)a;
+    char *header = ns_format("%.*s", (int)size, a + 8);
+    yajl_val root = yajl_tree_parse(header, NULL, 0);
+    double worst = 0;
+    for (size_t i = 1; i < root->u.object.len; i++) {
+        yajl_val offsets = yajl_tree_get(root->u.object.values[i],
+                                         (const char *[]){"data_offsets", NULL}, yajl_t_array);
+        double gap = 0, length = 0;
+        for (int64_t at = offsets->u.array.values[0]->u.number.i;
+             at < offsets->u.array.values[1]->u.number.i; at += 4) {
+            double x = *(float *)(a + 8 + size + at), y = *(float *)(b + 8 + size + at);
+            gap += (x - y) * (x - y);
+            length += x * x;
+        }
+        worst = isnan(gap) ? INFINITY : fmax(worst, sqrt(gap / length));
+    }
+    printf("%g\n", worst);
+    yajl_tree_free(root);
+    free(header);
+    free(a);
+    free(b);
+    return 0;
+}
+
+static FILE *start_idx(const char *folder, const char *stem, const char *ending, const int *sizes,
+                       int rank)
+{
+    char *path = ns_format("%s/%s-%s", folder, stem, ending);
+    FILE *file = fopen(path, "wb");
+    free(path);
+    fwrite((char[]){0, 0, 8, (char)rank}, 1, 4, file);
+    for (int i = 0; i < rank; i++)
+        fwrite(&(uint32_t){__builtin_bswap32((uint32_t)sizes[i])}, 4, 1, file);
+    return file;
+}
+
+/* Class c is noise with its c-th fifth bright. */
+static void write_bars(const char *folder, const char *stem, const int sizes[4], ns_random *random)
+{
+    FILE *pictures = start_idx(folder, stem, "images-idx3-ubyte", sizes, sizes[3] > 1 ? 4 : 3);
+    FILE *classes = start_idx(folder, stem, "labels-idx1-ubyte", sizes, 1);
+    int values = sizes[1] * sizes[2] * sizes[3];
+    for (int picture = 0; picture < sizes[0]; picture++) {
+        fputc(picture % 5, classes);
+        for (int at = 0; at < values; at++)
+            fputc(ns_random_below(random, 50) + (at * 5 / values == picture % 5 ? 200 : 0),
+                  pictures);
+    }
+    fclose(pictures);
+    fclose(classes);
+}
+
+int main(int count, char **arguments)
+{
+    if (count == 4 && strcmp(arguments[1], "get") == 0)
+        return get(arguments[2], arguments[3]);
+    if (count == 4 && strcmp(arguments[1], "distance") == 0)
+        return distance(arguments[2], arguments[3]);
+    if (count != 6 || ns_make_folder(arguments[2], &(ns_error){""}) != NS_OK)
+        return 2;
+    int sizes[4] = {300};
+    for (int i = 1; i < 4; i++)
+        sizes[i] = (int)strtol(arguments[2 + i], NULL, 10);
+    ns_random random = {1, 0};
+    write_bars(arguments[2], "train", sizes, &random);
+    write_bars(arguments[2], "t10k", sizes, &random);
+    return 0;
+}

@@ -1,0 +1,45 @@
+#include "grounding/pipeline.h"
+#include "tests/support/test.h"
+
+static void ignore_verdict(const ns_task *task NS_UNUSED, const ns_naming *naming NS_UNUSED)
+{
+}
+
+static float *train(const ns_config *config, bool shuffle_truth, int64_t *size, double *acc_z)
+{
+    ns_error err;
+    ns_task task;
+    ns_outcome outcome;
+    ns_run run;
+    CU_ASSERT(test_succeeded(ns_grounding_prepare(&task, config, test_context.host, &err), &err));
+    for (int id = 0; shuffle_truth && id < NS_SPLITS; id++)
+        ns_shuffle(task.dataset.truth[id], task.dataset.splits[id].pictures.count, 1);
+    ns_run_open_scratch(&run, &test_context);
+    CU_ASSERT(test_succeeded(
+        ns_grounding_train(&task, config, &run, ignore_verdict, &outcome, &err), &err));
+    *size = task.classifier.params.size;
+    *acc_z = outcome.scores[NS_TEST].acc_z;
+    float *values = FETCH(float, task.classifier.params.values, *size);
+    ns_run_close(&run);
+    ns_outcome_free(&outcome);
+    ns_task_free(&task);
+    return values;
+}
+
+TEST(shuffling_the_true_concepts_changes_the_scores_and_not_the_model)
+{
+    const char *methods[] = {"method.name=semantic", "method.name=softensg"};
+    for (int i = 0; i < NS_COUNT(methods); i++) {
+        ns_config *config = test_config(
+            methods[i], "data.train_examples=70", "data.validation_examples=14",
+            "data.test_examples=70", "model.channels=[4]", "train.epochs=4", "train.batch=16",
+            "egp.proxy={channels=[4]; epochs=2; umap_epochs=20;}", NULL);
+        int64_t size;
+        double accuracy[2];
+        const float *honest = train(config, false, &size, &accuracy[0]);
+        const float *shuffled = train(config, true, &size, &accuracy[1]);
+        ASSERT_NEAR(shuffled, honest, size, 0);
+        CU_ASSERT_NOT_EQUAL(accuracy[0], accuracy[1]);
+        ns_config_free(config);
+    }
+}

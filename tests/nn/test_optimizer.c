@@ -1,0 +1,60 @@
+#include "nn/optimizer.h"
+#include "tests/support/test.h"
+
+typedef struct {
+    ns_params params;
+    ns_optimizer optimizer;
+} fixture;
+
+static fixture *start_at(float value)
+{
+    fixture *f = HOST(fixture, 1);
+    ns_params_declare(&f->params, ns_format("x"), (ns_shape){1, {1}}, 0);
+    f->params.list[0].mean = value;
+    ns_params_build(&f->params, BACKEND, 0);
+    f->optimizer = ns_optimizer_new(&f->params, test_device_arena());
+    return f;
+}
+
+static float update(fixture *f, ns_optimizer_settings settings, float grad, float loss)
+{
+    BACKEND->upload(BACKEND, f->params.grads, &grad, sizeof grad);
+    BACKEND->upload(BACKEND, f->params.grads + f->params.size, &loss, sizeof loss);
+    ns_optimizer_update(&f->optimizer, &settings,
+                        DEVICE(&(ns_step_state){.rate = settings.rate}, 1));
+    return *FETCH(float, f->params.values, 1);
+}
+
+TEST(the_optimisers_follow_their_definitions)
+{
+    for (ns_optimizer_kind kind = NS_SGD; kind <= NS_ADAMW; kind++) {
+        fixture *f = start_at(2);
+        double x = 2, mean = 0, variance = 0;
+        for (int step = 1; step <= 5; step++) {
+            float given = ns_random_normal(&test_random);
+            double grad = given + (kind == NS_ADAMW ? 0 : 0.3 * x);
+            mean = kind == NS_SGD ? 0.8 * mean + grad : 0.9 * mean + 0.1 * grad;
+            variance = 0.999 * variance + 0.001 * grad * grad;
+            x *= kind == NS_ADAMW ? 1 - 0.1 * 0.3 : 1;
+            x -= kind == NS_SGD ? 0.1 * mean
+                                : 0.1 * mean / (1 - pow(0.9, step)) /
+                                      (sqrt(variance / (1 - pow(0.999, step))) + 1e-8);
+            CU_ASSERT_DOUBLE_EQUAL(
+                update(f, (ns_optimizer_settings){kind, 0.1f, 0.8f, 0.3f}, given, 1), x, 1e-5);
+        }
+        ns_params_free(&f->params);
+    }
+}
+
+TEST(a_step_without_a_loss_is_skipped_and_a_nan_stops_all_updates)
+{
+    ns_optimizer_settings adam = {NS_ADAM, .rate = 0.5f};
+    fixture *f = start_at(2);
+    float moved = update(f, adam, 1, 1);
+    CU_ASSERT_DOUBLE_EQUAL(moved, 1.5, 1e-5);
+    CU_ASSERT_EQUAL(update(f, adam, 0, 0), moved);
+    CU_ASSERT_EQUAL(update(f, adam, NAN, NAN), moved);
+    CU_ASSERT_EQUAL(update(f, adam, 1, 1), moved);
+    CU_ASSERT(FETCH(ns_update_state, f->optimizer.state, 1)->diverged);
+    ns_params_free(&f->params);
+}

@@ -1,0 +1,54 @@
+/* usage: cluster-file CONF OUT [KEY=VALUE]...
+ * Fits the proxy's stages and writes embeddings, responsibilities and true concepts for check.py.
+ */
+#include "core/memory.h"
+#include "cpu/cpu.h"
+#include "grounding/methods.h"
+#include "grounding/task.h"
+#include "io/safetensors.h"
+
+static ns_status fit(ns_config *config, ns_task *task, ns_run *run, char **arguments, ns_error *err)
+{
+    NS_TRY(ns_config_read(config, arguments[1], err));
+    for (char **assignment = arguments + 3; *assignment; assignment++)
+        NS_TRY(ns_config_set(config, *assignment, err));
+    NS_TRY(ns_task_load(task, config, err));
+    const ns_pictures *pictures = &task->dataset.splits[NS_TRAIN].pictures;
+    ns_proxy_settings settings = ns_proxy_settings_from(config, ns_symbols(&task->knowledge));
+    ns_encoding encoding;
+    NS_TRY(ns_autoencode(run, pictures, &settings.encoder, &encoding, err));
+
+    int64_t count = pictures->count, clusters = settings.clustering.clusters;
+    float *responsibilities = NS_NEW(float, (count + 1) * clusters);
+    ns_find_clusters(run->context, encoding.embeddings, count, settings.encoder.dims,
+                     &settings.clustering, responsibilities, responsibilities + count * clusters);
+    ns_array arrays[] = {
+        {"embeddings", NS_F32, {2, {count, settings.encoder.dims}}, encoding.embeddings},
+        {"responsibilities", NS_F32, {2, {count, clusters}}, responsibilities},
+        {"truth", NS_I32, {1, {count}}, task->dataset.truth[NS_TRAIN]}};
+    ns_status status =
+        ns_safetensors_write(arguments[2], (ns_file_format){"oracle", 1}, arrays, 3, err);
+    free(responsibilities);
+    free(encoding.embeddings);
+    return status;
+}
+
+int main(int count, char **arguments)
+{
+    if (count < 3)
+        return NS_BAD_INPUT;
+    ns_context context = {ns_cpu_open(2, NS_SIMD_BEST), ns_comm_solo(), ns_comm_solo()};
+    ns_config *config = ns_grounding_config();
+    ns_task task = {0};
+    ns_run run;
+    ns_run_open_scratch(&run, &context);
+    ns_error err;
+    ns_status status = fit(config, &task, &run, arguments, &err);
+    if (status != NS_OK)
+        fprintf(stderr, "%s\n", err.message);
+    ns_run_close(&run);
+    ns_task_free(&task);
+    ns_config_free(config);
+    context.backend->close(context.backend);
+    return (int)status;
+}

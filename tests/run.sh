@@ -1,0 +1,45 @@
+#!/usr/bin/env bash
+# usage: tests/run.sh BUILD [FILTER]
+# Runs CUnit, the multi-rank tests and the command-line tests whose names contain FILTER.
+set -uo pipefail
+cd "$(dirname "$0")/.." || exit 1
+build=$(realpath "$1") filter=${2:-}
+# shellcheck source=tools/mpi_env.sh
+source tools/mpi_env.sh
+# shellcheck source=tests/cli/helpers.sh
+source tests/cli/helpers.sh
+for file in tests/cli/test_*.sh; do
+    # shellcheck source=/dev/null
+    source "$file"
+done
+
+test_cunit() { "$build/unit-tests" "" 1; }
+test_cunit_on_three_threads() { OMP_WAIT_POLICY=passive "$build/unit-tests" "" 3; }
+test_cunit_without_simd() { "$build/unit-tests" "" 1 baseline; }
+test_collectives_on_1_to_4_ranks() { for n in 1 2 3 4; do ranks $n "$build/rank-tests"; done; }
+
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+passed=0 failed=0
+for name in $(compgen -A function test_ | grep -F -- "$filter"); do
+    work=$scratch/$name && mkdir "$work"
+    started=$SECONDS
+    (
+        set -eE
+        trap 'echo "${BASH_SOURCE[0]}:$LINENO: failed: $BASH_COMMAND" >&2' ERR
+        "$name"
+    ) >"$scratch/log" 2>&1 </dev/null
+    # Not in an `if`, which would switch off set -e inside.
+    status=$?
+    if ((status == 0)); then
+        passed=$((passed + 1))
+        printf 'ok    %s (%d s)\n' "${name#test_}" $((SECONDS - started))
+        [[ $name != test_cunit ]] || grep -A3 '^Run Summary' "$scratch/log"
+    else
+        failed=$((failed + 1))
+        printf 'FAIL  %s\n' "${name#test_}"
+        tail -n 30 "$scratch/log" "$work/err" 2>/dev/null
+    fi
+done
+echo "$passed passed, $failed failed"
+((failed == 0 && passed > 0))

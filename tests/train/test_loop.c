@@ -1,0 +1,91 @@
+#include "tests/support/test.h"
+#include "train/loop.h"
+
+enum { EXAMPLES = 10, BATCH = 4, STEPS_PER_EPOCH = 3 };
+
+/* One weight whose gradient is always −1, so SGD at rate 1 counts the steps. */
+typedef struct {
+    ns_params params;
+    int visits[EXAMPLES], validations;
+    const double *accuracies;
+    int32_t first_of_epoch[8];
+} counter;
+
+static void count_step(void *self, ns_tape *tape, const ns_batch *batch)
+{
+    counter *c = self;
+    const int32_t *examples = FETCH(int32_t, batch->examples, batch->rows);
+    for (int row = 0; row < batch->rows; row++) {
+        if (examples[row] != NS_PADDING)
+            c->visits[examples[row]]++;
+    }
+    if (batch->piece > 0)
+        return;
+    if (batch->plan->step % STEPS_PER_EPOCH == 0)
+        c->first_of_epoch[batch->plan->epoch] = examples[0];
+    ns_tape_add_loss(tape, NS_METER_MAIN, DEVICE(&(float){1}, 1), 1, &c->params.list[0].tensor,
+                     DEVICE(&(float){-1}, 1));
+}
+
+static ns_validation scripted_validation(void *self)
+{
+    counter *c = self;
+    return (ns_validation){c->accuracies[c->validations++], 0};
+}
+
+static float run_counter(counter *c, ns_loop_settings settings, ns_phase *phases,
+                         ns_job_result *result)
+{
+    ns_params_declare(&c->params, ns_format("count"), (ns_shape){1, {1}}, 0);
+    ns_params_build(&c->params, BACKEND, 0);
+    settings.batch = BATCH;
+    ns_job job = {"counter", settings, EXAMPLES,
+                  2,         1,        &c->params,
+                  phases,    c,        .validate = c->accuracies ? scripted_validation : NULL};
+    ns_run run;
+    ns_error err;
+    ns_run_open_scratch(&run, &test_context);
+    CU_ASSERT(test_succeeded(ns_train(&job, &run, result, &err), &err));
+    float value = *FETCH(float, c->params.values, 1);
+    ns_run_close(&run);
+    ns_params_free(&c->params);
+    return value;
+}
+
+static ns_phase phase_until(int64_t epoch)
+{
+    return (ns_phase){"count", epoch * STEPS_PER_EPOCH, {NS_SGD, .rate = 1}, .loss = count_step};
+}
+
+TEST(each_epoch_visits_every_example_once_in_a_new_order_at_a_decayed_rate)
+{
+    counter c = {0};
+    ns_job_result result;
+    ns_loop_settings settings = {.epochs = 4, .micro_batch = 3, .rate_decay = 0.5};
+    CU_ASSERT_EQUAL(run_counter(&c, settings, (ns_phase[]){phase_until(4)}, &result), 3 * 1.875);
+    for (int example = 0; example < EXAMPLES; example++)
+        CU_ASSERT_EQUAL(c.visits[example], 4);
+    CU_ASSERT(memcmp(c.first_of_epoch, c.first_of_epoch + 1, 3 * sizeof(int32_t)) != 0);
+    CU_ASSERT(result.step == 12 && result.pictures == 80 && result.last_loss == 1);
+}
+
+TEST(patience_ends_a_phase_and_the_next_restarts_from_the_best_weights)
+{
+    counter c = {.accuracies = (double[]){0.5, 0.7, 0.6, 0.7, 0.8, 0.1}};
+    ns_phase phases[] = {phase_until(6), phase_until(8)};
+    phases[1].restarts = true;
+    ns_job_result result;
+    ns_loop_settings settings = {.epochs = 8, .patience = 2, .keep_best = true, .rate_decay = 1};
+    /* Epochs 5 and 6 are skipped; epoch 7 goes on from epoch 2's weights, and is the best. */
+    CU_ASSERT_EQUAL(run_counter(&c, settings, phases, &result), 9);
+    CU_ASSERT(c.validations == 6 && result.kept_step == 21 && result.step == 24);
+}
+
+TEST(max_steps_cuts_inside_an_epoch_and_the_last_weights_can_be_kept)
+{
+    counter c = {.accuracies = (double[]){0.9, 0.1}};
+    ns_job_result result;
+    ns_loop_settings settings = {.epochs = 4, .max_steps = 5, .rate_decay = 1};
+    CU_ASSERT_EQUAL(run_counter(&c, settings, (ns_phase[]){phase_until(4)}, &result), 5);
+    CU_ASSERT_EQUAL(c.validations, 2);
+}
