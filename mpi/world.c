@@ -98,6 +98,8 @@ ns_status ns_world_open(ns_comm **out, ns_error *err)
 
     ns_comm *comm = *out = NS_NEW(ns_comm, 1);
     *comm = (ns_comm){.all_reduce = all_reduce,
+                      .start_all_reduce = all_reduce,
+                      .join = ns_comm_nothing,
                       .all_gather = all_gather,
                       .reduce_scatter = reduce_scatter,
                       .broadcast = broadcast,

@@ -50,6 +50,8 @@ struct ns_backend {
 
     void *(*alloc)(ns_backend *, size_t bytes);
     void (*release)(ns_backend *, void *memory);
+    size_t (*free_bytes)(
+        ns_backend *); /* what alloc could still give; SIZE_MAX if it is the host's */
     void (*upload)(ns_backend *, void *to, const void *host,
                    size_t bytes); /* host is free on return */
     void (*download)(ns_backend *, void *host, const void *from, size_t bytes);

@@ -23,7 +23,7 @@ static void solo_abort(ns_comm *comm NS_UNUSED, int status)
     _Exit(status);
 }
 
-static void solo_close(ns_comm *comm NS_UNUSED)
+void ns_comm_nothing(ns_comm *comm NS_UNUSED)
 {
 }
 
@@ -32,11 +32,13 @@ ns_comm *ns_comm_solo(void)
     static ns_comm solo = {.size = 1,
                            .local_size = 1,
                            .all_reduce = solo_reduce,
+                           .start_all_reduce = solo_reduce,
+                           .join = ns_comm_nothing,
                            .all_gather = solo_gather,
                            .reduce_scatter = solo_reduce,
                            .broadcast = solo_broadcast,
                            .abort = solo_abort,
-                           .close = solo_close};
+                           .close = ns_comm_nothing};
     return &solo;
 }
 

@@ -17,6 +17,9 @@ struct ns_comm {
 
     /* data[count] becomes the sum over ranks. */
     void (*all_reduce)(ns_comm *, void *data, int64_t count, ns_dtype type);
+    /* The same, but later work need not wait for it: leave the data alone until join. */
+    void (*start_all_reduce)(ns_comm *, void *data, int64_t count, ns_dtype type);
+    void (*join)(ns_comm *);
     /* data[size][bytes]: each rank brings its own block and receives the others. */
     void (*all_gather)(ns_comm *, void *data, size_t bytes);
     /* data[size][count]: block `rank` becomes its sum over ranks; the others are unspecified. */
@@ -37,6 +40,9 @@ typedef struct {
 
 /* One rank alone, for any memory. It is static: closing it is optional. */
 ns_comm *ns_comm_solo(void);
+
+/* For entries that have nothing to do. */
+void ns_comm_nothing(ns_comm *comm);
 
 /* Collective. If any rank failed, all return the status and message of the first that did. Call
  * it after each stretch of work that can fail on one rank alone, before the next collective. */

@@ -24,6 +24,11 @@ static void cpu_release(ns_backend *backend NS_UNUSED, void *memory)
     free(memory);
 }
 
+static size_t cpu_free_bytes(ns_backend *backend NS_UNUSED)
+{
+    return SIZE_MAX;
+}
+
 static void cpu_copy(ns_backend *backend NS_UNUSED, void *to, const void *from, size_t bytes)
 {
     if (bytes > 0)
@@ -115,6 +120,7 @@ ns_backend *ns_cpu_open(int threads, ns_simd_choice simd)
                           .close = cpu_close,
                           .alloc = cpu_alloc,
                           .release = cpu_release,
+                          .free_bytes = cpu_free_bytes,
                           .upload = cpu_copy,
                           .download = cpu_copy,
                           .copy = cpu_copy,
