@@ -3,7 +3,8 @@
 
 test_egp_escapes_the_shortcut_that_sums_alone_fall_into() {
     local quick=(--set train.epochs=6 --set train.shift=0 --set 'model.channels=[16, 16]')
-    nesy 2 train $half --out "$work/plain" "${quick[@]}" --set egp.mode=off --set egp.align=false
+    nesy 2 train $half --out "$work/plain" "${quick[@]}" --set method.name=semantic \
+        --set egp.mode=off --set egp.align=false
     holds "$(metric plain test.acc_y)" '>' 0.7
     holds "$(metric plain test.acc_z)" '<' 0.5
     nesy 2 train $half --out "$work/egp" "${quick[@]}"
