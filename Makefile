@@ -21,12 +21,13 @@ WARNINGS = -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
 # No -ffast-math: log-probabilities need infinities. These two only let loops vectorise.
 LANGUAGE = -std=gnu11 -D_GNU_SOURCE -fopenmp -fno-math-errno -fno-trapping-math -Isrc -I.
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(DEP_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
-LINK = $(CC) -fopenmp $(CFLAGS) $(LDFLAGS)
-LIBS = $(DEP_LIBS) -lm
+# -rdynamic lets the CUDA plug-in call back into the program.
+LINK = $(CC) -rdynamic -fopenmp $(CFLAGS) $(LDFLAGS)
+LIBS = $(DEP_LIBS) -ldl -lm
 
 SIMD_SOURCES := $(wildcard src/cpu/simd/*.c)
 CLI_SOURCES := $(wildcard src/cli/*.c)
-LIB_SOURCES := $(filter-out $(CLI_SOURCES),$(wildcard src/*/*.c mpi/*.c)) $(SIMD_SOURCES)
+LIB_SOURCES := $(filter-out $(CLI_SOURCES) mpi/nccl.c,$(wildcard src/*/*.c mpi/*.c)) $(SIMD_SOURCES)
 
 objects = $(patsubst %.c,$(BUILD)/obj/%$(2).o,$(1))
 LIB_OBJECTS := $(call objects,$(LIB_SOURCES))
@@ -75,7 +76,7 @@ setup:
 SUBMAKE = $(MAKE) --no-print-directory $(if $(findstring -j,$(MAKEFLAGS)),,-j$(JOBS))
 
 demo: setup
-	@$(SUBMAKE) all
+	@$(SUBMAKE) $(BUILD)/nesy
 	@tools/demo.sh $(BUILD)/nesy $(BUILD)/demo
 
 test: setup
@@ -117,7 +118,7 @@ oracle: test-programs $(VENV)/peer.installed | $(MNIST)
 results: all | $(MNIST)
 	python3 tests/bench/accuracy.py --nesy $(BUILD)/nesy --mnist $(MNIST)
 
-C_FILES = $(shell find src mpi tests -name '*.[ch]')
+C_FILES = $(shell find src mpi cuda tests -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh' -o -name '*.cpp')
 TIDY_TARGETS = $(addprefix tidy/,$(filter %.c,$(C_FILES)))
 
 lint: $(VENV)/lint.installed $(TIDY_TARGETS)
@@ -129,7 +130,7 @@ lint: $(VENV)/lint.installed $(TIDY_TARGETS)
 	tools/check_layers.sh
 
 tidy/%: %
-	@clang-tidy --quiet $< -- $(filter-out -fopenmp,$(LANGUAGE)) $(DEP_CFLAGS) \
+	@clang-tidy --quiet $< -- $(filter-out -fopenmp,$(LANGUAGE)) $(DEP_CFLAGS) $(CUDA_INCLUDES) \
 		-idirafter $(shell $(CC) -print-file-name=include) '-D__malloc__(...)=' -fno-caret-diagnostics
 
 format: $(VENV)/lint.installed
@@ -138,5 +139,7 @@ format: $(VENV)/lint.installed
 
 clean:
 	rm -rf build
+
+include cuda/cuda.mk
 
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

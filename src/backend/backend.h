@@ -44,7 +44,7 @@ typedef struct {
 
 struct ns_backend {
     const char *name;      /* as in the `device` key */
-    char description[160]; /* for people */
+    char description[512]; /* for people */
     int threads;           /* that host code may use */
     void (*close)(ns_backend *);
 

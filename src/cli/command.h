@@ -48,7 +48,6 @@ ns_status ns_load_config(ns_config *config, const char *path, const ns_invocatio
 /* Collective. Opens the back end that the config asks for. Close it on failure too. */
 ns_status ns_context_open(ns_context *context, const ns_config *config, ns_comm *world,
                           ns_error *err);
-void ns_context_close(ns_context *context);
 
 /* Logs what was chosen. */
 void ns_context_announce(const ns_context *context);

@@ -8,6 +8,7 @@
 #include "core/memory.h"
 #include "core/text.h"
 #include "cpu/cpu.h"
+#include "mpi/gpus.h"
 
 typedef struct {
     char host[64];
@@ -44,23 +45,39 @@ ns_status ns_context_open(ns_context *context, const ns_config *config, ns_comm 
                           ns_error *err)
 {
     *context = (ns_context){.host = world, .device = world};
-    if (strcmp(ns_config_text(config, "device"), "cuda") == 0)
-        return ns_config_fail(config, "device", err, "this build has no CUDA back end; use cpu");
-    context->backend = ns_cpu_open(choose_threads(config, world), NS_SIMD_BEST);
+    int threads = choose_threads(config, world), choice = ns_config_choice(config, "device");
+    const char *device = ns_config_text(config, "device");
+    int first_choice = choice;
+    world->broadcast(world, &first_choice, sizeof first_choice, 0);
+    NS_TRY(ns_comm_agree(world,
+                         choice == first_choice
+                             ? NS_OK
+                             : ns_config_fail(config, "device", err, "differs between the ranks"),
+                         err));
+
+    bool wants_gpu = strcmp(device, "cpu") != 0;
+    if (wants_gpu)
+        NS_TRY(ns_claim_gpus(context, threads, ns_config_real(config, "comm.timeout"), err));
+    if (context->backend)
+        return NS_OK;
+    if (strcmp(device, "cuda") == 0)
+        return ns_config_fail(config, "device", err, "cuda needs a GPU: %s", err->message);
+    context->backend = ns_cpu_open(threads, NS_SIMD_BEST);
+    char *description = context->backend->description;
+    if (wants_gpu)
+        snprintf(description + strlen(description),
+                 sizeof context->backend->description - strlen(description), "; no GPU: %.400s",
+                 err->message);
     return NS_OK;
 }
 
 void ns_context_announce(const ns_context *context)
 {
-    ns_log("%s on the CPU, %s each (%s)", ns_plural(context->host->size, "rank").text,
-           ns_plural(context->backend->threads, "thread").text, context->backend->description);
-    if (ns_cpu_blas_warning())
+    const ns_backend *backend = context->backend;
+    bool on_cpu = strcmp(backend->name, "cpu") == 0;
+    ns_log("%s %s, %s each (%s)", ns_plural(context->host->size, "rank").text,
+           on_cpu ? "on the CPU" : "with a GPU", ns_plural(backend->threads, "thread").text,
+           backend->description);
+    if (on_cpu && ns_cpu_blas_warning())
         ns_log("warning: %s", ns_cpu_blas_warning());
-}
-
-void ns_context_close(ns_context *context)
-{
-    if (context->backend)
-        context->backend->close(context->backend);
-    *context = (ns_context){0};
 }

@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <unistd.h>
 
 #include "cli/command.h"
 #include "core/log.h"
@@ -14,8 +15,10 @@ static ns_comm *world;
 static void end_job(const char *message)
 {
     ns_log_open(NS_LOG_SILENT);
+    char host[64] = "";
+    gethostname(host, sizeof host - 1);
     if (world && world->size > 1)
-        fprintf(stderr, "nesy: %s (on rank %d)\n", message, world->rank);
+        fprintf(stderr, "nesy: %s (on rank %d, host %s)\n", message, world->rank, host);
     else
         fprintf(stderr, "nesy: %s\n", message);
     (world ? world : ns_comm_solo())->abort(world, NS_FAILED);

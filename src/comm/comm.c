@@ -42,6 +42,15 @@ ns_comm *ns_comm_solo(void)
     return &solo;
 }
 
+void ns_context_close(ns_context *context)
+{
+    if (context->device != context->host)
+        context->device->close(context->device);
+    if (context->backend)
+        context->backend->close(context->backend);
+    *context = (ns_context){0};
+}
+
 ns_status ns_comm_agree(ns_comm *host, ns_status status, ns_error *err)
 {
     int32_t *statuses = NS_NEW(int32_t, host->size);

@@ -38,6 +38,9 @@ typedef struct {
     ns_comm *device; /* for the back end's memory; queued in order with its calls */
 } ns_context;
 
+/* Collective. Closes all but the host communicator. Accepts a zeroed context. */
+void ns_context_close(ns_context *context);
+
 /* One rank alone, for any memory. It is static: closing it is optional. */
 ns_comm *ns_comm_solo(void);
 

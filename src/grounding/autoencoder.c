@@ -51,7 +51,8 @@ static void measure_pixels(const ns_pictures *pictures, double *mean, double *va
 static void reconstruction_loss(void *self, ns_tape *tape, const ns_batch *batch)
 {
     const autoencoder *model = self;
-    ns_tensor *x = ns_feed_load(tape, &model->feed, batch->examples, batch->rows).pixels;
+    ns_tensor *x =
+        ns_feed_load(tape, &model->feed, batch->examples, batch->host_examples, batch->rows).pixels;
     ns_squared_error(tape, ns_net_forward(&model->net, model->net.count, tape, x), x,
                      batch->examples);
 }

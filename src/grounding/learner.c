@@ -40,7 +40,8 @@ void ns_learner_plan(void *learner, ns_step_plan *plan)
 static ns_tensor *classify(ns_learner *learner, ns_tape *tape, const ns_batch *batch, bool deposit)
 {
     const ns_net *classifier = learner->lesson.classifier;
-    ns_instances instances = ns_feed_load(tape, &learner->feed, batch->examples, batch->rows);
+    ns_instances instances =
+        ns_feed_load(tape, &learner->feed, batch->examples, batch->host_examples, batch->rows);
     ns_tensor *log_q =
         ns_log_softmax(tape, ns_net_forward(classifier, classifier->count, tape, instances.pixels));
     if (deposit)

@@ -8,6 +8,14 @@ typedef struct {
     ns_conv_shape shape;
 } saved_affine;
 
+static ns_tensor *record(ns_tape *tape, void (*backward)(ns_tape *, const void *), saved_affine s)
+{
+    ns_tape_record(tape, s.y, backward, &s, sizeof s);
+    ns_tape_touch(tape, s.w);
+    ns_tape_touch(tape, s.bias);
+    return s.y;
+}
+
 static void add_bias_grad(ns_tape *tape, const saved_affine *s)
 {
     int channels = (int)ns_shape_count(s->bias->shape);
@@ -40,9 +48,7 @@ ns_tensor *ns_linear(ns_tape *tape, ns_tensor *x, ns_tensor *w, ns_tensor *bias)
     NS_LAUNCH(backend, repeat, rows, out, .values = bias->data, .y = y->data);
     backend->gemm(backend, &(ns_gemm_args){rows, out, in, .transpose_b = true, .accumulate = true,
                                            .a = x->data, .b = w->data, .c = y->data});
-    saved_affine saved = {.x = x, .w = w, .bias = bias, .y = y};
-    ns_tape_record(tape, y, linear_backward, &saved, sizeof saved);
-    return y;
+    return record(tape, linear_backward, (saved_affine){.x = x, .w = w, .bias = bias, .y = y});
 }
 
 /* The two convolutions are each other's adjoint, so each one's backward pass is the other. */
@@ -81,8 +87,7 @@ static ns_tensor *conv_as(ns_tape *tape, saved_affine s, bool transposed)
     s.y = ns_tape_tensor(tape, transposed ? in : out, true);
     (transposed ? backend->conv_adjoint : backend->conv)(backend, &s.shape, s.x->data, s.w->data,
                                                          s.bias->data, s.y->data);
-    ns_tape_record(tape, s.y, transposed ? conv_transposed_backward : conv_backward, &s, sizeof s);
-    return s.y;
+    return record(tape, transposed ? conv_transposed_backward : conv_backward, s);
 }
 
 ns_tensor *ns_conv(ns_tape *tape, ns_conv_shape shape, ns_tensor *x, ns_tensor *w, ns_tensor *bias)

@@ -5,15 +5,18 @@
 #include "data/dataset.h"
 #include "tensor/tape.h"
 
-/* Pictures in device memory, and which of them each example shows. */
+/* Pictures, and which of them each example shows. They stay on the device if they take at most half
+ * of its free memory; otherwise each batch's are uploaded. */
 typedef struct {
-    ns_pictures pictures;
-    const int32_t *picture_of; /* [examples][objects]; NULL if example i is picture i */
+    ns_pictures pictures;         /* host */
+    const uint8_t *device_pixels; /* NULL if they do not fit */
+    const int32_t *picture_of,
+        *device_picture_of; /* [examples][objects]; NULL if example i is picture i */
     int objects;
     int shift; /* each load moves a picture at random by up to so many pixels each way */
 } ns_feed;
 
-/* Both copy into a device arena. */
+/* Both borrow the host arrays, and take from a device arena. */
 ns_feed ns_feed_of_pictures(const ns_pictures *pictures, ns_arena *device_memory);
 ns_feed ns_feed_of_split(const ns_split *split, int objects, ns_arena *device_memory);
 
@@ -22,8 +25,9 @@ typedef struct {
     const int32_t *pictures; /* device, [rows · objects]; NS_PADDING in padding rows */
 } ns_instances;
 
-/* Loads examples[rows], which is on the device, and keys the tape's dropout by them. */
-ns_instances ns_feed_load(ns_tape *tape, const ns_feed *feed, const int32_t *examples, int rows);
+/* Loads examples[rows], given on both sides, and keys the tape's dropout by them. */
+ns_instances ns_feed_load(ns_tape *tape, const ns_feed *feed, const int32_t *examples,
+                          const int32_t *host_examples, int rows);
 
 /* Loads host pictures first..first + count − 1 as `rows` rows, for a pass without dropout. */
 ns_tensor *ns_feed_stream(ns_tape *tape, const ns_pictures *pictures, int64_t first, int count,

@@ -4,6 +4,7 @@ struct ns_tape_entry {
     struct ns_tape_entry *previous;
     const ns_tensor *output;
     void (*backward)(ns_tape *, const void *saved);
+    const float *grads_end; /* of the ops before this one */
     max_align_t saved[];
 };
 
@@ -30,14 +31,25 @@ void ns_tape_restart(ns_tape *tape, ns_tape_mode mode)
     tape->row_keys = NULL;
     tape->dropout_calls = 0;
     tape->last = NULL;
+    tape->grads_end = NULL;
+}
+
+bool ns_tape_step_back(ns_tape *tape)
+{
+    const struct ns_tape_entry *entry = tape->last;
+    if (!entry)
+        return false;
+    if (entry->output->grad)
+        entry->backward(tape, entry->saved);
+    tape->last = entry->previous;
+    tape->grads_end = entry->grads_end;
+    return true;
 }
 
 void ns_tape_backward(ns_tape *tape)
 {
-    for (; tape->last; tape->last = tape->last->previous) {
-        if (tape->last->output->grad)
-            tape->last->backward(tape, tape->last->saved);
-    }
+    while (ns_tape_step_back(tape))
+        continue;
 }
 
 void *ns_tape_take(ns_tape *tape, size_t bytes)
@@ -64,9 +76,16 @@ void ns_tape_record(ns_tape *tape, const ns_tensor *output,
     if (!output->needs_grad)
         return;
     struct ns_tape_entry *entry = ns_arena_take(&tape->host_memory, sizeof *entry + size);
-    *entry = (struct ns_tape_entry){tape->last, output, backward};
+    *entry = (struct ns_tape_entry){tape->last, output, backward, tape->grads_end};
     memcpy(entry->saved, saved, size);
     tape->last = entry;
+}
+
+void ns_tape_touch(ns_tape *tape, const ns_tensor *parameter)
+{
+    const float *end = parameter->grad + ns_shape_count(parameter->shape);
+    if ((uintptr_t)end > (uintptr_t)tape->grads_end)
+        tape->grads_end = end;
 }
 
 void ns_tape_add_grad(ns_tape *tape, ns_tensor *x, float *grad)

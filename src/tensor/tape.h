@@ -30,6 +30,7 @@ struct ns_tape {
     uint64_t dropout_calls;
     ns_arena device_memory, host_memory;
     struct ns_tape_entry *last;
+    const float *grads_end; /* behind the last parameter gradient that a recorded op will write */
 };
 
 ns_tape ns_tape_new(ns_backend *backend, const ns_step_state *step, float *meters);
@@ -40,6 +41,10 @@ void ns_tape_restart(ns_tape *tape, ns_tape_mode mode);
 
 /* Carries the gradients that losses have left back to the parameters. */
 void ns_tape_backward(ns_tape *tape);
+
+/* The same, one op at a time; false when none is left. With all parameters in one flat buffer,
+ * their gradients from tape->grads_end on are then final, and all of them once that is NULL. */
+bool ns_tape_step_back(ns_tape *tape);
 
 /* The rest is for writing ops. */
 
@@ -52,6 +57,9 @@ ns_tensor *ns_tape_tensor(ns_tape *tape, ns_shape shape, bool needs_grad);
 /* Calls backward with a copy of `saved`, if a gradient has reached `output` by then. */
 void ns_tape_record(ns_tape *tape, const ns_tensor *output,
                     void (*backward)(ns_tape *, const void *saved), const void *saved, size_t size);
+
+/* Says that the op just recorded adds to this parameter's gradient. */
+void ns_tape_touch(ns_tape *tape, const ns_tensor *parameter);
 
 /* Adds a block from this tape to x's gradient. x may keep the block and overwrite it. */
 void ns_tape_add_grad(ns_tape *tape, ns_tensor *x, float *grad);

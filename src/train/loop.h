@@ -20,6 +20,7 @@ typedef struct {
 /* One micro-batch. All ranks run the same number of them with the same number of rows. */
 typedef struct {
     const int32_t *examples; /* device, [rows]; global numbers, or NS_PADDING */
+    const int32_t *host_examples;
     int rows;
     int piece, pieces;
     const ns_step_plan *plan;

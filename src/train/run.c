@@ -23,6 +23,7 @@ static const char *const harmless_keys[] = {"train.epochs",
                                             "threads",
                                             "device",
                                             "egp.cache",
+                                            "comm.timeout",
                                             NULL};
 #define LENGTH_KEYS 3
 

@@ -11,7 +11,7 @@
 #define NS_RUN_CHECKPOINT "checkpoint.safetensors"
 #define NS_RUN_METRICS "metrics.json"
 
-/* seed, device and threads. */
+/* seed, device, threads and comm. */
 extern const ns_key ns_run_keys[];
 
 typedef enum { NS_RUN_NEW, NS_RUN_RESUME, NS_RUN_OVERWRITE } ns_run_mode;

@@ -5,6 +5,7 @@ const ns_key ns_run_keys[] = {
     {"seed", NS_KEY_INT, "1", .high = 1e15},
     {"device", NS_KEY_CHOICE, "auto", .choices = "auto, cpu, cuda"},
     {"threads", NS_KEY_INT, "0", .high = 1024},
+    {"comm.timeout", NS_KEY_REAL, "600", .low = 0.001, .high = 1e9},
     {0},
 };
 

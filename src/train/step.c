@@ -2,6 +2,9 @@
 
 #include "core/memory.h"
 
+#define MOST_BUCKETS 8
+#define SMALLEST_BUCKET 65536 /* floats; a smaller message costs as much in latency */
+
 ns_stepper ns_stepper_new(const ns_job *job, const ns_context *context)
 {
     ns_backend *backend = context->backend;
@@ -56,15 +59,40 @@ static ns_step_plan deal(ns_stepper *s, int64_t step)
                   .temperature = NAN}};
 }
 
+/* The last backward pass of a step. Gradients become final from the back of the buffer, and leave
+ * in buckets while it goes on. The first bucket carries the meters. */
+static void backward_and_reduce(ns_stepper *s)
+{
+    ns_comm *comm = s->context->device;
+    const ns_params *params = s->job->params;
+    int64_t bucket = NS_MAX(params->size / MOST_BUCKETS, SMALLEST_BUCKET);
+    int64_t sent_from = params->size + NS_METERS;
+    while (ns_tape_step_back(&s->tape) && s->tape.grads_end) {
+        int64_t final_from =
+            ns_ceil_div(s->tape.grads_end - params->grads, NS_PARAM_ROW) * NS_PARAM_ROW;
+        if (sent_from - final_from >= bucket) {
+            comm->start_all_reduce(comm, params->grads + final_from, sent_from - final_from,
+                                   NS_F32);
+            sent_from = final_from;
+        }
+    }
+    comm->start_all_reduce(comm, params->grads, sent_from, NS_F32);
+    comm->join(comm);
+}
+
 static void run_pieces(ns_stepper *s, const ns_step_plan *plan, ns_tape_mode mode,
                        void (*visit)(void *, ns_tape *, const ns_batch *))
 {
     for (int piece = 0; piece < s->pieces; piece++) {
-        ns_batch batch = {s->device_shard + (int64_t)piece * s->rows, s->rows, piece, s->pieces,
-                          plan};
+        int64_t first = (int64_t)piece * s->rows;
+        ns_batch batch = {
+            s->device_shard + first, s->shard + first, s->rows, piece, s->pieces, plan};
         ns_tape_restart(&s->tape, mode);
         visit(s->job->self, &s->tape, &batch);
-        ns_tape_backward(&s->tape);
+        if (mode == NS_TAPE_LEARN && piece == s->pieces - 1)
+            backward_and_reduce(s);
+        else
+            ns_tape_backward(&s->tape);
     }
 }
 
@@ -81,15 +109,12 @@ ns_step_plan ns_stepper_run(ns_stepper *stepper, const ns_phase *phase, int64_t 
     backend->upload(backend, stepper->device_shard, stepper->shard,
                     (size_t)stepper->pieces * stepper->rows * sizeof(int32_t));
 
-    int64_t summed = job->params->size + NS_METERS;
-    backend->fill(backend, job->params->grads, 0, (size_t)summed * sizeof(float));
+    backend->fill(backend, job->params->grads, 0,
+                  (size_t)(job->params->size + NS_METERS) * sizeof(float));
     if (plan.survey && stepper->pieces > 1)
         run_pieces(stepper, &plan, NS_TAPE_SURVEY, phase->survey);
     run_pieces(stepper, &plan, plan.learn ? NS_TAPE_LEARN : NS_TAPE_SURVEY, phase->loss);
-    if (plan.learn) {
-        ns_comm *comm = stepper->context->device;
-        comm->all_reduce(comm, job->params->grads, summed, NS_F32);
+    if (plan.learn)
         ns_optimizer_update(&stepper->optimizer, &phase->optimizer, stepper->device_state);
-    }
     return plan;
 }

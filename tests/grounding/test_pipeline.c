@@ -1,4 +1,5 @@
 #include "grounding/pipeline.h"
+#include "tensor/feed.h"
 #include "tests/support/test.h"
 
 static void ignore_verdict(const ns_task *task NS_UNUSED, const ns_naming *naming NS_UNUSED)
@@ -26,14 +27,19 @@ static float *train(const ns_config *config, bool shuffle_truth, int64_t *size, 
     return values;
 }
 
+static ns_config *small_config(const char *method)
+{
+    return test_config(method, "data.train_examples=70", "data.validation_examples=14",
+                       "data.test_examples=70", "model.channels=[4]", "train.epochs=4",
+                       "train.batch=16", "egp.proxy={channels=[4]; epochs=2; umap_epochs=20;}",
+                       NULL);
+}
+
 TEST(shuffling_the_true_concepts_changes_the_scores_and_not_the_model)
 {
     const char *methods[] = {"method.name=semantic", "method.name=softensg"};
     for (int i = 0; i < NS_COUNT(methods); i++) {
-        ns_config *config = test_config(
-            methods[i], "data.train_examples=70", "data.validation_examples=14",
-            "data.test_examples=70", "model.channels=[4]", "train.epochs=4", "train.batch=16",
-            "egp.proxy={channels=[4]; epochs=2; umap_epochs=20;}", NULL);
+        ns_config *config = small_config(methods[i]);
         int64_t size;
         double accuracy[2];
         const float *honest = train(config, false, &size, &accuracy[0]);
@@ -42,4 +48,25 @@ TEST(shuffling_the_true_concepts_changes_the_scores_and_not_the_model)
         CU_ASSERT_NOT_EQUAL(accuracy[0], accuracy[1]);
         ns_config_free(config);
     }
+}
+
+static size_t nothing_free(ns_backend *backend NS_UNUSED)
+{
+    return 0;
+}
+
+TEST(pictures_that_do_not_fit_on_the_device_give_the_same_model)
+{
+    ns_config *config = small_config("method.name=softensg");
+    int64_t size;
+    const float *resident = train(config, false, &size, &(double){0});
+    size_t (*free_bytes)(ns_backend *) = BACKEND->free_bytes;
+    BACKEND->free_bytes = nothing_free;
+    CU_ASSERT_PTR_NULL(
+        ns_feed_of_pictures(&(ns_pictures){1, 1, 1, 1, (uint8_t[]){0}}, test_device_arena())
+            .device_pixels);
+    const float *streamed = train(config, false, &size, &(double){0});
+    BACKEND->free_bytes = free_bytes;
+    ASSERT_NEAR(streamed, resident, size, 0);
+    ns_config_free(config);
 }

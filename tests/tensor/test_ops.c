@@ -152,7 +152,8 @@ TEST(a_feed_loads_each_examples_pictures_and_keys_noise_by_example)
     ns_split split = {2, (int32_t[]){0, 1, 2, 0}, .pictures = {3, 1, 2, 1, pixels}};
     ns_feed feed = ns_feed_of_split(&split, 2, test_device_arena());
     ns_tape tape = test_tape(1, 0);
-    ns_instances loaded = ns_feed_load(&tape, &feed, DEVICE(((int32_t[]){1, NS_PADDING, 1}), 3), 3);
+    const int32_t examples[] = {1, NS_PADDING, 1};
+    ns_instances loaded = ns_feed_load(&tape, &feed, DEVICE(examples, 3), examples, 3);
     ASSERT_NEAR(FETCH(float, loaded.pixels->data, 4), ((float[]){0.8f, 1, 0, 0.2f}), 4, 1e-6);
     CU_ASSERT_EQUAL(FETCH(int32_t, loaded.pictures, 6)[3], NS_PADDING);
     const uint64_t *keys = FETCH(uint64_t, tape.row_keys, 6);
@@ -171,7 +172,8 @@ TEST(shifts_reach_every_offset_and_keep_channels_together)
     ns_permutation(examples, ROWS, 0);
     ns_tape tape = test_tape(1, 0);
     const float *y = FETCH(
-        float, ns_feed_load(&tape, &feed, DEVICE(examples, ROWS), ROWS).pixels->data, ROWS *SIZE);
+        float, ns_feed_load(&tape, &feed, DEVICE(examples, ROWS), examples, ROWS).pixels->data,
+        ROWS *SIZE);
     int seen[9] = {0}, total = 0;
     for (int at = 0; at < ROWS * SIZE; at += 2) {
         CU_ASSERT_DOUBLE_EQUAL(y[at], 0.2 * y[at + 1], 1e-6);

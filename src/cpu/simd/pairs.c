@@ -1,6 +1,7 @@
 /* Kernels over all pairs of short records: the EGP sums and the neighbour search. Both run a
  * thread's rows against one transposed tile of columns at a time, so no pair matrix exists. */
 #include "cpu/simd/vector.h"
+#include "kernels/nearest.h"
 
 #define TILE 512
 #define BLOCK (4 * NS_LANES)
@@ -95,17 +96,6 @@ static void pair_sums(ns_backend *backend, const ns_pair_sums_args *a)
     }
 }
 
-static void insert_neighbour(int32_t *indices, float *similarity, int k, int32_t index, float value)
-{
-    int at = k - 1;
-    for (; at > 0 && similarity[at - 1] < value; at--) {
-        similarity[at] = similarity[at - 1];
-        indices[at] = indices[at - 1];
-    }
-    similarity[at] = value;
-    indices[at] = index;
-}
-
 static void search_tile(const ns_nearest_args *a, int64_t query, const float *tile, int first,
                         int width)
 {
@@ -119,8 +109,8 @@ static void search_tile(const ns_nearest_args *a, int64_t query, const float *ti
         for (int j = 0; j < BLOCK; j++)
             better |= dots[block + j] > worst;
         for (int j = block; better && j < block + BLOCK; j++) {
-            if (dots[j] > similarity[a->k - 1] && first + j < a->point_count && first + j != self)
-                insert_neighbour(a->indices + query * a->k, similarity, a->k, first + j, dots[j]);
+            if (first + j < a->point_count && first + j != self)
+                ns_offer_neighbour(a->indices + query * a->k, similarity, a->k, first + j, dots[j]);
         }
     }
 }

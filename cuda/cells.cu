@@ -1,0 +1,44 @@
+/* The single-source kernels, with a thread for each cell. */
+#include "cuda/launch.cuh"
+
+template <class Args> struct cell_grid {
+    Args args;
+    int64_t cells;
+    int columns;
+};
+
+/* Dividing in 32 bits is several times cheaper. */
+static __device__ __forceinline__ int64_t row_of(int64_t cell, int columns)
+{
+    return cell <= UINT32_MAX ? (uint32_t)cell / (uint32_t)columns : cell / columns;
+}
+
+/* Costly cells come in small numbers: one warp a block spreads them over more multiprocessors. */
+#define THREADS(cost) ((cost) >= 1000 ? WARP : BLOCK)
+
+#define DEFINE_KERNEL(name, cost)                                                              \
+    static __global__ void __launch_bounds__(THREADS(cost))                                    \
+        name##_kernel(const cell_grid<ns_##name##_args> grid)                                  \
+    {                                                                                          \
+        int64_t cell = (int64_t)blockIdx.x * blockDim.x + threadIdx.x;                         \
+        if (cell >= grid.cells)                                                                \
+            return;                                                                            \
+        int64_t row = row_of(cell, grid.columns);                                              \
+        ns_##name##_at(&grid.args, row, (int)(cell - row * grid.columns), cell);               \
+    }                                                                                          \
+    static void name##_launch(ns_backend *backend, const ns_##name##_args *args, int64_t rows, \
+                              int columns)                                                     \
+    {                                                                                          \
+        cell_grid<ns_##name##_args> grid = {*args, rows * columns, columns};                   \
+        launch((ns_gpu *)backend, name##_kernel, blocks_for(grid.cells, THREADS(cost)),        \
+               THREADS(cost), grid);                                                           \
+    }
+
+NS_KERNELS(DEFINE_KERNEL)
+
+#define ADD_KERNEL(name, cost) gpu->table.name = name##_launch;
+
+void ns_gpu_add_cells(ns_gpu *gpu)
+{
+    NS_KERNELS(ADD_KERNEL)
+}

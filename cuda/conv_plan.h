@@ -1,0 +1,48 @@
+/* One pass of one convolution as an execution plan of cuDNN's graph API. */
+#ifndef NS_CUDA_CONV_PLAN_H
+#define NS_CUDA_CONV_PLAN_H
+
+#include <cudnn.h>
+
+#include "backend/backend.h"
+#include "core/error.h"
+
+/* Each pass writes one of x, w and y from the other two. */
+typedef enum { NS_CONV_FORWARD, NS_CONV_ADJOINT, NS_CONV_FILTER_GRAD, NS_CONV_PASSES } ns_conv_pass;
+
+/* All ints, so two can be compared as bytes. */
+typedef struct {
+    ns_conv_shape shape;
+    int pass;
+    int alignment; /* of all three pointers, in bytes */
+} ns_conv_problem;
+
+/* What to plan for: a live handle, or else a DEVICEPROP descriptor, which needs no GPU. */
+typedef struct {
+    cudnnHandle_t handle;
+    cudnnBackendDescriptor_t described;
+} ns_conv_target;
+
+typedef struct {
+    ns_conv_problem problem;
+    cudnnBackendDescriptor_t plan;
+    int64_t workspace_bytes;
+    bool repeatable;
+    cudnnBackendDescriptor_t *parts; /* every descriptor that it was made from, and itself */
+    int part_count;
+} ns_conv_plan;
+
+/* Takes the best-ranked engine that computes in true float32 and, if any does, repeatably. */
+ns_status ns_conv_plan_build(ns_conv_plan *plan, ns_conv_problem problem, ns_conv_target target,
+                             ns_error *err);
+void ns_conv_plan_free(ns_conv_plan *plan);
+
+/* Queues it on the handle's stream. */
+void ns_conv_plan_run(const ns_conv_plan *plan, cudnnHandle_t handle, const float *x,
+                      const float *w, const float *y, void *workspace);
+
+/* Fatal unless the call succeeds. */
+#define NS_CUDNN(call) ns_cudnn_check(call, #call)
+void ns_cudnn_check(cudnnStatus_t status, const char *call);
+
+#endif

@@ -1,0 +1,55 @@
+# The CUDA plug-in. `make` builds it if it finds nvcc, cuDNN and NCCL; CUDA=no leaves it out.
+NVCC ?= $(firstword $(wildcard $(CUDA_HOME)/bin/nvcc) $(shell command -v nvcc) $(wildcard /usr/local/cuda/bin/nvcc))
+NVCC := $(NVCC)
+CUDA_HOME ?= $(abspath $(dir $(NVCC))..)
+CUDNN_HOME ?= $(CUDA_HOME)
+NCCL_HOME ?= $(CUDA_HOME)
+# Machine code for each, and PTX of the last for newer GPUs.
+CUDA_ARCHS ?= 80 86 89 90
+
+CUDA_ROOTS := $(filter-out /usr,$(sort $(CUDA_HOME) $(CUDNN_HOME) $(NCCL_HOME)))
+CUDA_INCLUDES := $(foreach root,$(CUDA_ROOTS),-isystem $(root)/include)
+CUDA_LIB_DIRS := $(wildcard $(foreach root,$(CUDA_ROOTS),$(root)/lib64 $(root)/lib))
+CUDA_LINK := $(foreach dir,$(CUDA_LIB_DIRS),-L$(dir) -Xlinker -rpath -Xlinker $(dir))
+NVCC_FLAGS = -std=c++17 -O3 -Isrc -I. -Xcompiler -fPIC,-Wall,-Wextra -Xptxas -warn-spills \
+	$(if $(WERROR),-Werror all-warnings -Xptxas -Werror -Xcompiler -Werror) \
+	$(foreach arch,$(CUDA_ARCHS),-gencode arch=compute_$(arch),code=sm_$(arch)) \
+	-gencode arch=compute_$(lastword $(CUDA_ARCHS)),code=compute_$(lastword $(CUDA_ARCHS))
+
+PLUGIN := $(BUILD)/libnesy-cuda.so
+PLUGIN_OBJECTS := $(patsubst %,$(BUILD)/obj/%.o,$(wildcard cuda/*.c cuda/*.cu) mpi/nccl.c)
+
+$(BUILD)/obj/%.c.o: %.c Makefile cuda/cuda.mk | $(BUILD)/libraries-found
+	@mkdir -p $(@D)
+	@echo "cc $<"
+	@$(COMPILE) $(CUDA_INCLUDES) -fPIC -c -o $@ $<
+
+$(BUILD)/obj/%.cu.o: %.cu cuda/cuda.mk $(BUILD)/cuda-archs
+	@mkdir -p $(@D)
+	@echo "nvcc $<"
+	@$(NVCC) $(NVCC_FLAGS) -MMD -MP -c -o $@ $<
+
+# Changes only when the list does, which then rebuilds the kernels.
+$(BUILD)/cuda-archs: FORCE
+	@mkdir -p $(@D)
+	@echo '$(CUDA_ARCHS)' | cmp -s - $@ || echo '$(CUDA_ARCHS)' > $@
+
+$(PLUGIN): $(PLUGIN_OBJECTS)
+	@echo "link $@"
+	@$(NVCC) -shared -o $@ $^ $(CUDA_LINK) -lcublas -lcudnn -lnccl
+
+$(BUILD)/plan-convolutions: $(BUILD)/obj/tests/cuda/plan_convolutions.c.o $(BUILD)/obj/cuda/conv_plan.c.o $(LIB_OBJECTS)
+	@echo "link $@"
+	@$(LINK) -o $@ $^ $(CUDA_LINK) -lcudnn $(LIBS)
+
+.PHONY: FORCE no-cuda
+ifneq ($(and $(NVCC),$(filter-out no,$(or $(CUDA),yes))),)
+ifeq ($(shell $(CC) $(CUDA_INCLUDES) -include cudnn.h -include nccl.h -E -x c /dev/null >/dev/null 2>&1 && echo found),found)
+all: $(PLUGIN)
+else
+all: no-cuda
+endif
+endif
+
+no-cuda:
+	@echo 'no CUDA plug-in: found nvcc, but not cudnn.h and nccl.h; set CUDNN_HOME and NCCL_HOME'

@@ -1,0 +1,33 @@
+/* GEMM through cuBLAS, whose default math mode is true float32. */
+#include <cublas_v2.h>
+
+#include "cuda/gpu.h"
+
+static void check(cublasStatus_t status, const char *call)
+{
+    if (status != CUBLAS_STATUS_SUCCESS)
+        ns_fatal("%s failed: %s", call, cublasGetStatusString(status));
+}
+
+/* cuBLAS is column-major, so it sees each matrix transposed: Cᵀ = Bᵀ Aᵀ. */
+static void gpu_gemm(ns_backend *backend, const ns_gemm_args *g)
+{
+    const float one = 1, beta = g->accumulate ? 1 : 0;
+    check(cublasSgemm(((ns_gpu *)backend)->blas, g->transpose_b ? CUBLAS_OP_T : CUBLAS_OP_N,
+                      g->transpose_a ? CUBLAS_OP_T : CUBLAS_OP_N, g->n, g->m, g->k, &one, g->b,
+                      g->transpose_b ? g->k : g->n, g->a, g->transpose_a ? g->m : g->k, &beta, g->c,
+                      g->n),
+          "cublasSgemm");
+}
+
+void ns_gpu_add_gemm(ns_gpu *gpu)
+{
+    check(cublasCreate(&gpu->blas), "cublasCreate");
+    check(cublasSetStream(gpu->blas, gpu->stream), "cublasSetStream");
+    gpu->table.gemm = gpu_gemm;
+}
+
+void ns_gpu_drop_gemm(ns_gpu *gpu)
+{
+    check(cublasDestroy(gpu->blas), "cublasDestroy");
+}

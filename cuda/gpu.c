@@ -1,0 +1,77 @@
+/* Finding, opening and closing a GPU. */
+#include "cuda/gpu.h"
+
+#include <stdio.h>
+
+#include "comm/plugin.h"
+#include "core/memory.h"
+
+void ns_cuda_check(cudaError_t code, const char *call)
+{
+    if (code == cudaSuccess)
+        return;
+    bool not_built =
+        code == cudaErrorNoKernelImageForDevice || code == cudaErrorUnsupportedPtxVersion;
+    ns_fatal("%.*s failed: %s%s", (int)strcspn(call, "("), call, cudaGetErrorString(code),
+             not_built ? "; build with this GPU's architecture in CUDA_ARCHS" : "");
+}
+
+int ns_gpu_count(ns_error *why)
+{
+    int count = 0, driver = 0; /* a failed call leaves them unwritten */
+    cudaError_t code = cudaGetDeviceCount(&count);
+    if (code == cudaSuccess && count > 0)
+        return count;
+    cudaDriverGetVersion(&driver);
+    const char *visible = getenv("CUDA_VISIBLE_DEVICES");
+    if (code == cudaErrorInsufficientDriver && driver == 0)
+        ns_error_set(why, "no NVIDIA driver");
+    else if (code == cudaErrorInsufficientDriver)
+        ns_error_set(why, "the driver supports CUDA %d.%d, but the plug-in was built with %d.%d",
+                     driver / 1000, driver % 1000 / 10, CUDART_VERSION / 1000,
+                     CUDART_VERSION % 1000 / 10);
+    else if (code != cudaSuccess && code != cudaErrorNoDevice)
+        ns_error_set(why, "CUDA reports: %s", cudaGetErrorString(code));
+    else if (visible)
+        ns_error_set(why, "CUDA_VISIBLE_DEVICES=\"%.40s\" shows none", visible);
+    else
+        ns_error_set(why, "CUDA finds none");
+    return 0;
+}
+
+void ns_gpu_bus_id(int ordinal, char *id)
+{
+    NS_CUDA(cudaDeviceGetPCIBusId(id, NS_BUS_ID_SIZE, ordinal));
+}
+
+static void close_gpu(ns_backend *backend)
+{
+    ns_gpu *gpu = (ns_gpu *)backend;
+    backend->wait(backend);
+    ns_gpu_drop_convolutions(gpu);
+    ns_gpu_drop_gemm(gpu);
+    ns_gpu_drop_memory(gpu);
+    NS_CUDA(cudaStreamDestroy(gpu->stream));
+    free(gpu);
+}
+
+ns_backend *ns_gpu_open(int ordinal, int threads)
+{
+    ns_gpu *gpu = NS_NEW(ns_gpu, 1);
+    gpu->table = (ns_backend){.name = "cuda", .threads = threads, .close = close_gpu};
+    struct cudaDeviceProp properties;
+    NS_CUDA(cudaSetDevice(ordinal));
+    NS_CUDA(cudaGetDeviceProperties(&properties, ordinal));
+    snprintf(gpu->table.description, sizeof gpu->table.description, "%.120s, sm_%d%d, CUDA %d.%d",
+             properties.name, properties.major, properties.minor, CUDART_VERSION / 1000,
+             CUDART_VERSION % 1000 / 10);
+    NS_CUDA(cudaStreamCreateWithFlags(&gpu->stream, cudaStreamNonBlocking));
+    ns_gpu_add_memory(gpu);
+    ns_gpu_add_gemm(gpu);
+    ns_gpu_add_convolutions(gpu);
+    ns_gpu_add_cells(gpu);
+    ns_gpu_add_columns(gpu);
+    ns_gpu_add_pairs(gpu);
+    ns_gpu_add_nearest(gpu);
+    return &gpu->table;
+}

@@ -1,0 +1,25 @@
+/* What the CUDA plug-in offers. It calls back into the program for core/ and comm/. */
+#ifndef NS_COMM_PLUGIN_H
+#define NS_COMM_PLUGIN_H
+
+#include "comm/comm.h"
+
+#define NS_PLUGIN_FILE "libnesy-cuda.so"
+#define NS_PLUGIN_SYMBOL "ns_cuda_plugin"
+#define NS_BUS_ID_SIZE 32
+
+/* Differs, as a rule, between a program and a plug-in of different versions. */
+#define NS_PLUGIN_LAYOUT (sizeof(ns_backend) << 16 | sizeof(ns_comm))
+
+typedef struct {
+    size_t layout;
+    /* The visible GPUs. If there are none, `why` says why. */
+    int (*count)(ns_error *why);
+    void (*bus_id)(int ordinal, char id[NS_BUS_ID_SIZE]);
+    ns_backend *(*open)(int ordinal, int threads);
+    /* Collective. NCCL among the ranks; any wait of more than `timeout` seconds ends the job. Close
+     * it before the back end. */
+    ns_comm *(*connect)(ns_backend *backend, ns_comm *host, double timeout);
+} ns_plugin;
+
+#endif

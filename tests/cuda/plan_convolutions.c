@@ -1,0 +1,97 @@
+/* usage: plan-convolutions CONF...
+ * Has the real cuDNN plan every convolution of each config, for an H100 that it is only told of. */
+#include "core/memory.h"
+#include "cuda/conv_plan.h"
+#include "grounding/methods.h"
+#include "grounding/task.h"
+
+static const char h100[] =
+    "{\"deviceName\":\"H100\",\"deviceVer\":900,\"driverVer\":13000,\"cudaDeviceId\":0,"
+    "\"pciDeviceId\":0,\"isTccDriver\":0,\"supportCoopLaunch\":1,\"multiProcessorCount\":132,"
+    "\"warpSize\":32,\"maxGridSize\":[2147483647,65535,65535],\"maxBlockSize\":[1024,1024,64],"
+    "\"regsPerBlock\":65536,\"maxRegistersPerSM\":65536,\"maxCtasPerSM\":32,"
+    "\"maxThreadsPerBlock\":1024,\"maxThreadsPerSM\":2048,\"maxSharedMemoryPerBlock\":49152,"
+    "\"maxSharedMemoryPerBlockOptin\":232448,\"reservedSharedMemoryPerBlock\":1024,"
+    "\"totalGlobalMem\":85000000000,\"smClockRateKHz\":1980000,\"memClockRateKHz\":2619000,"
+    "\"l2CacheSize\":52428800}";
+
+typedef struct {
+    ns_conv_target target;
+    int plans;
+    int64_t largest_workspace;
+} tally;
+
+static ns_status plan_shape(tally *t, ns_conv_shape shape, ns_error *err)
+{
+    for (int pass = 0; pass < NS_CONV_PASSES; pass++) {
+        ns_conv_plan plan;
+        NS_TRY(ns_conv_plan_build(&plan, (ns_conv_problem){shape, pass, 16}, t->target, err));
+        bool repeatable = plan.repeatable;
+        t->plans++;
+        t->largest_workspace = NS_MAX(t->largest_workspace, plan.workspace_bytes);
+        ns_conv_plan_free(&plan);
+        if (!repeatable)
+            return ns_fail(err, NS_FAILED,
+                           "pass %d from %d to %d channels has no deterministic engine", pass,
+                           shape.in_c, shape.out_c);
+    }
+    return NS_OK;
+}
+
+/* With the shard that each of several rank counts gives. */
+static ns_status plan_net(tally *t, const ns_net *net, int64_t batch, int objects, ns_error *err)
+{
+    static const int rank_counts[] = {1, 2, 3, 8, 64};
+    for (int i = 0; i < NS_COUNT(rank_counts); i++) {
+        for (const ns_layer *layer = net->layers; layer < net->layers + net->count; layer++) {
+            ns_conv_shape shape = layer->conv;
+            shape.images = (int)ns_ceil_div(batch, rank_counts[i]) * objects;
+            if (layer->kind != NS_LAYER_LINEAR)
+                NS_TRY(plan_shape(t, shape, err));
+        }
+    }
+    return NS_OK;
+}
+
+static ns_status plan_config(tally *t, const char *path, ns_config *config, ns_task *task,
+                             ns_error *err)
+{
+    NS_TRY(ns_config_read(config, path, err));
+    NS_TRY(ns_config_set(config, "data.dir=data/mnist-sample", err));
+    NS_TRY(ns_task_load(task, config, err));
+    NS_TRY(plan_net(t, &task->classifier, ns_config_int(config, "train.batch"),
+                    task->knowledge.vocabulary.objects, err));
+    ns_autoencoder_settings settings = ns_proxy_settings_from(config, 2).encoder;
+    ns_net autoencoder =
+        ns_autoencoder_declare(&task->dataset.splits[NS_TRAIN].pictures, &settings);
+    ns_status status = plan_net(t, &autoencoder, settings.loop.batch, 1, err);
+    ns_net_free(&autoencoder);
+    return status;
+}
+
+int main(int count, char **arguments)
+{
+    cudnnBackendDescriptor_t device;
+    NS_CUDNN(cudnnBackendCreateDescriptor(CUDNN_BACKEND_DEVICEPROP_DESCRIPTOR, &device));
+    NS_CUDNN(cudnnBackendSetAttribute(device, CUDNN_ATTR_DEVICEPROP_JSON_REPRESENTATION,
+                                      CUDNN_TYPE_CHAR, sizeof h100, h100));
+    NS_CUDNN(cudnnBackendFinalize(device));
+    int failed = count < 2;
+    for (int i = 1; i < count; i++) {
+        tally t = {.target.described = device};
+        ns_config *config = ns_grounding_config();
+        ns_task task = {0};
+        ns_error err;
+        if (plan_config(&t, arguments[i], config, &task, &err) == NS_OK) {
+            printf("%s: %d deterministic float32 plans, workspace up to %.1f MB\n", arguments[i],
+                   t.plans, (double)t.largest_workspace / 1e6);
+        } else {
+            printf("%s: %s\n", arguments[i], err.message);
+            failed = 1;
+        }
+        ns_task_free(&task);
+        ns_config_free(config);
+    }
+    NS_CUDNN(cudnnBackendDestroyDescriptor(device));
+    return failed;
+}
