@@ -5,11 +5,13 @@
 #include "core/log.h"
 #include "core/memory.h"
 #include "grounding/methods.h"
+#include "grounding/synthetic.h"
 #include "report/metrics.h"
 
 #define ROUNDS 5
 #define DIGIT_SIDE 28
 #define GEMM_SIDE 1024
+#define BELIEF_SPREAD 3
 
 static const ns_key bench_keys[] = {
     {"bench.steps", NS_KEY_INT, "20", .low = 1, .high = 1e4},
@@ -18,11 +20,7 @@ static const ns_key bench_keys[] = {
     {0},
 };
 
-/* Two-digit addition over five symbols, with no warm start, so that every step has both losses. */
 static const char *const presets[] = {
-    "data.dir=.",
-    "knowledge.concepts.digit=5",
-    "knowledge.label=digit[0] + digit[1]",
     "method.name=semantic",
     "train.epochs=1",
     "egp.proxy.epochs=1",
@@ -31,57 +29,9 @@ static const char *const presets[] = {
 typedef struct {
     const ns_config *config;
     ns_context context;
-    ns_task task;
-    ns_proxy proxy;
+    ns_synthetic made;
     ns_random random;
 } bench;
-
-static void fill_distributions(ns_random *random, float *rows, int64_t count, int size, int stride)
-{
-    for (float *row = rows; row < rows + count * stride; row += stride) {
-        float total = 0;
-        for (int i = 0; i < size; i++)
-            total += row[i] = expf(3 * ns_random_normal(random));
-        for (int i = 0; i < size; i++)
-            row[i] /= total;
-    }
-}
-
-static ns_status make_task(bench *b, ns_error *err)
-{
-    NS_TRY(ns_task_compile(&b->task, b->config, err));
-    const ns_knowledge *knowledge = &b->task.knowledge;
-    int objects = knowledge->vocabulary.objects, symbols = ns_symbols(knowledge);
-    if (knowledge->vocabulary.concepts != 1)
-        return ns_config_fail(b->config, "knowledge.concepts", err, "bench takes one concept");
-    ns_split *split = &b->task.dataset.splits[NS_TRAIN];
-    split->examples =
-        ns_config_int(b->config, "bench.steps") * ns_config_int(b->config, "train.batch");
-    int64_t count = split->examples * objects, bytes = count * DIGIT_SIDE * DIGIT_SIDE;
-    split->pictures = (ns_pictures){count, DIGIT_SIDE, DIGIT_SIDE, 1, NS_NEW(uint8_t, bytes)};
-    for (int64_t at = 0; at < bytes; at++)
-        split->pictures.pixels[at] = (uint8_t)ns_random_below(&b->random, 256);
-    split->picture_of = NS_NEW(int32_t, count);
-    split->labels = NS_NEW(int32_t, split->examples * knowledge->diagram.label_size);
-    for (int64_t example = 0; example < split->examples; example++) {
-        int32_t *assignment = split->picture_of + example * objects;
-        do {
-            for (int object = 0; object < objects; object++)
-                assignment[object] = ns_random_below(&b->random, symbols);
-        } while (!ns_knowledge_label(knowledge, assignment,
-                                     split->labels + example * knowledge->diagram.label_size));
-    }
-    ns_permutation(split->picture_of, count, b->random.key);
-    NS_TRY(ns_task_declare_classifier(&b->task, b->config, err));
-    NS_TRY(ns_proxy_check(b->config, &split->pictures, symbols, err));
-    ns_params_build(&b->task.classifier.params, b->context.backend, b->random.key);
-
-    b->proxy = (ns_proxy){symbols, count, NS_NEW(float, count *symbols),
-                          .weights = NS_NEW(float, symbols)};
-    fill_distributions(&b->random, b->proxy.responsibilities, count, symbols, symbols);
-    fill_distributions(&b->random, b->proxy.weights, 1, symbols, symbols);
-    return NS_OK;
-}
 
 /* The slowest rank's seconds since `started`. */
 static double finish_timing(const bench *b, double started)
@@ -108,11 +58,8 @@ static ns_status time_gemm(bench *b, double *gflops, ns_error *err NS_UNUSED)
 
 static ns_status time_step(bench *b, double *pictures_per_s, ns_error *err)
 {
-    ns_lesson lesson = {.config = b->config,
-                        .knowledge = &b->task.knowledge,
-                        .train = &b->task.dataset.splits[NS_TRAIN],
-                        .classifier = &b->task.classifier,
-                        .proxy = &b->proxy};
+    /* With no warm start, every step has both losses. */
+    ns_lesson lesson = ns_synthetic_lesson(&b->made, b->config);
     ns_run run;
     ns_run_open_scratch(&run, &b->context);
     ns_job_result result;
@@ -124,11 +71,11 @@ static ns_status time_step(bench *b, double *pictures_per_s, ns_error *err)
 
 static ns_status time_autoencoder(bench *b, double *pictures_per_s, ns_error *err)
 {
-    ns_proxy_settings settings = ns_proxy_settings_from(b->config, b->proxy.clusters);
+    ns_proxy_settings settings = ns_proxy_settings_from(b->config, b->made.proxy.clusters);
     ns_run run;
     ns_run_open_scratch(&run, &b->context);
     ns_encoding encoding;
-    ns_status status = ns_autoencode(&run, &b->task.dataset.splits[NS_TRAIN].pictures,
+    ns_status status = ns_autoencode(&run, &b->made.task.dataset.splits[NS_TRAIN].pictures,
                                      &settings.encoder, &encoding, err);
     *pictures_per_s = (double)encoding.training.pictures / encoding.training.seconds;
     free(encoding.embeddings);
@@ -138,11 +85,11 @@ static ns_status time_autoencoder(bench *b, double *pictures_per_s, ns_error *er
 
 static double time_pairs(bench *b, ns_pair_mode mode)
 {
-    int count = (int)ns_config_int(b->config, "bench.instances"), symbols = b->proxy.clusters;
+    int count = (int)ns_config_int(b->config, "bench.instances"), symbols = b->made.proxy.clusters;
     int size = 2 * symbols + 1;
     float *records = NS_NEW(float, (int64_t)count *size);
-    fill_distributions(&b->random, records, count, symbols, size);
-    fill_distributions(&b->random, records + symbols, count, symbols, size);
+    ns_random_distributions(&b->random, BELIEF_SPREAD, records, count, symbols, size);
+    ns_random_distributions(&b->random, BELIEF_SPREAD, records + symbols, count, symbols, size);
     for (int64_t row = 1; row <= count; row++)
         records[row * size - 1] = 1;
 
@@ -180,7 +127,7 @@ static ns_status time_pm(bench *b, double *seconds, ns_error *err NS_UNUSED)
 
 static ns_status time_clusters(bench *b, double *seconds, ns_error *err NS_UNUSED)
 {
-    ns_proxy_settings settings = ns_proxy_settings_from(b->config, b->proxy.clusters);
+    ns_proxy_settings settings = ns_proxy_settings_from(b->config, b->made.proxy.clusters);
     int64_t points = ns_config_int(b->config, "bench.points");
     int dims = settings.encoder.dims, clusters = settings.clustering.clusters;
     float *x = NS_NEW(float, points *dims),
@@ -261,12 +208,15 @@ static ns_status run_benchmarks(bench *b, const ns_invocation *call, ns_json *js
 
 static ns_status prepare(bench *b, ns_config *config, const ns_invocation *call, ns_error *err)
 {
+    NS_TRY(ns_synthetic_preset(config, err));
     for (int i = 0; i < NS_COUNT(presets); i++)
         NS_TRY(ns_config_set(config, presets[i], err));
     NS_TRY(ns_load_config(config, NULL, call, err));
     NS_TRY(ns_context_open(&b->context, config, call->world, err));
     b->random.key = (uint64_t)ns_config_int(config, "seed");
-    return make_task(b, err);
+    int64_t examples = ns_config_int(config, "bench.steps") * ns_config_int(config, "train.batch");
+    ns_synthetic_size size = {examples, DIGIT_SIDE, DIGIT_SIDE, 1};
+    return ns_synthetic_make(&b->made, config, size, b->context.backend, &b->random, err);
 }
 
 static ns_status run_bench(const ns_invocation *call, ns_error *err)
@@ -283,8 +233,7 @@ static ns_status run_bench(const ns_invocation *call, ns_error *err)
             fputs(text, stdout);
         free(text);
     }
-    ns_proxy_free(&b.proxy);
-    ns_task_free(&b.task);
+    ns_synthetic_free(&b.made);
     ns_context_close(&b.context);
     ns_config_free(config);
     return status;

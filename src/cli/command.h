@@ -35,6 +35,7 @@ typedef struct {
 } ns_command;
 
 extern const ns_command ns_train_command, ns_eval_command, ns_check_command, ns_bench_command;
+extern const ns_command ns_selftest_command;
 
 /* Reads the arguments after the command's name. The caller frees call->assignments. */
 ns_status ns_parse_arguments(const ns_command *command, int count, char **arguments,

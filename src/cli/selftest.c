@@ -1,0 +1,150 @@
+/* Runs the checks of selftest/ and reports them. */
+#include "selftest/selftest.h"
+#include "cli/command.h"
+#include "core/text.h"
+#include "grounding/methods.h"
+#include "grounding/synthetic.h"
+#include "report/metrics.h"
+
+typedef struct {
+    const ns_context *context;
+    uint64_t seed;
+    const ns_check *only; /* NULL: all */
+    bool print_table;
+    ns_json *json;
+    int count, failures;
+    const char *first_failure;
+} selftest;
+
+static ns_status find_check(const char *name, const ns_check **found, ns_error *err)
+{
+    *found = name ? ns_check_named(name) : NULL;
+    if (!name || *found)
+        return NS_OK;
+    ns_suggestion suggestion = {.word = name};
+    for (int i = 0; ns_check_at(i); i++)
+        ns_suggest(&suggestion, ns_check_at(i)->name);
+    return ns_fail(err, NS_BAD_INPUT, "--only %.80s: no such check; did you mean %s?", name,
+                   suggestion.nearest);
+}
+
+static void add_to_json(ns_json *json, const ns_check *check, const ns_check_result *verdict)
+{
+    ns_json_object(json, check->name);
+    ns_json_bool(json, "passed", verdict->passed);
+    ns_json_real(json, "error", verdict->worst.error);
+    ns_json_real(json, "tolerance", check->tolerance);
+    ns_json_int(json, "worst_rank", verdict->rank);
+    ns_json_text(json, "worst_variant", verdict->worst.variant);
+    ns_json_end_object(json);
+}
+
+static void print_result(const ns_check *check, const ns_check_result *verdict)
+{
+    const char *variant = verdict->worst.variant;
+    printf("%9.2g %10g  ", verdict->worst.error, check->tolerance);
+    if (verdict->passed)
+        printf("ok\n");
+    else
+        printf("FAIL on rank %d%s%s\n", verdict->rank, *variant ? ": " : "", variant);
+}
+
+static void run_check(selftest *s, const ns_check *check)
+{
+    /* The name goes out first, to show which check hung or crashed. */
+    if (s->print_table) {
+        printf("%-24s ", check->name);
+        fflush(stdout);
+    }
+    ns_check_result verdict = ns_check_run(check, s->context, s->seed);
+    if (s->print_table)
+        print_result(check, &verdict);
+    add_to_json(s->json, check, &verdict);
+    s->count++;
+    if (!verdict.passed && s->failures++ == 0)
+        s->first_failure = check->name;
+}
+
+static bool tests_gpu(const selftest *s)
+{
+    return strcmp(s->context->backend->name, "cpu") != 0;
+}
+
+static void print_closing_line(const selftest *s)
+{
+    printf("%d of %s passed on %s, ", s->count - s->failures, ns_plural(s->count, "check").text,
+           ns_plural(s->context->host->size, "rank").text);
+    if (tests_gpu(s))
+        printf("with %s.\n", s->context->backend->description);
+    else
+        printf("on the CPU. No GPU was tested.\n");
+}
+
+static ns_status run_checks(selftest *s, const ns_invocation *call, ns_error *err)
+{
+    bool speaks = call->world->rank == 0, as_json = call->flags[NS_FLAG_JSON];
+    s->print_table = speaks && !as_json;
+    s->json = ns_json_for(s->context);
+    ns_context_announce(s->context);
+    if (s->print_table)
+        printf("%-24s %9s %10s  %s\n", "check", "error", "tolerance", "result");
+    ns_json_object(s->json, "checks");
+    for (int i = 0; ns_check_at(i); i++) {
+        if (!s->only || s->only == ns_check_at(i))
+            run_check(s, ns_check_at(i));
+    }
+    ns_json_end_object(s->json);
+    ns_json_bool(s->json, "gpu_tested", tests_gpu(s));
+    ns_json_bool(s->json, "passed", s->failures == 0);
+    char *text = ns_json_finish(s->json);
+    if (s->print_table)
+        print_closing_line(s);
+    else if (speaks)
+        fputs(text, stdout);
+    free(text);
+    if (s->failures > 0)
+        return ns_fail(err, NS_FAILED, "%s failed; the first was %s",
+                       ns_plural(s->failures, "check").text, s->first_failure);
+    return NS_OK;
+}
+
+static ns_status open_and_run(ns_context *context, ns_config *config, const ns_invocation *call,
+                              ns_error *err)
+{
+    selftest s = {.context = context};
+    NS_TRY(ns_comm_agree(call->world, find_check(call->flags[NS_FLAG_ONLY], &s.only, err), err));
+    NS_TRY(ns_synthetic_preset(config, err));
+    NS_TRY(ns_load_config(config, NULL, call, err));
+    NS_TRY(ns_context_open(context, config, call->world, err));
+    s.seed = (uint64_t)ns_config_int(config, "seed");
+    return run_checks(&s, call, err);
+}
+
+static ns_status run_selftest(const ns_invocation *call, ns_error *err)
+{
+    ns_config *config = ns_grounding_config();
+    ns_context context = {0};
+    ns_status status = open_and_run(&context, config, call, err);
+    ns_context_close(&context);
+    ns_config_free(config);
+    return status;
+}
+
+const ns_command ns_selftest_command = {
+    .name = "selftest",
+    .summary = "check that this machine's devices and network compute correctly",
+    .flags = 1U << NS_FLAG_ONLY,
+    .help =
+        "Compares every operation of the device with plain CPU code, every collective with its\n"
+        "known answer, and three short trainings over all ranks with the same on one rank. Run it\n"
+        "alone or under mpirun or srun; it needs no files. It exits with 1 if a check fails.\n"
+        "\n"
+        "An error is the largest difference in an output over its largest reference value, on the\n"
+        "worst rank. A mismatch in integers or bytes counts as 1. For advance_chains the error is\n"
+        "the share of chains that differ, since rounding can turn a draw. train_autoencoder has a\n"
+        "wider tolerance because Adam magnifies rounding.\n"
+        "\n"
+        "--set device=cuda insists on a GPU, and --set seed=N draws other inputs. The checks fix\n"
+        "their own data, models and training settings. --only takes a name from the table.",
+    .run = run_selftest,
+};

@@ -1,0 +1,65 @@
+#include "selftest/selftest.h"
+
+#include "cpu/cpu.h"
+
+/* Later checks rely on what earlier ones cover, so the first failure is the one to look at. */
+static const ns_check *const tables[] = {
+    ns_memory_checks,  ns_dense_checks,  ns_elementwise_checks, ns_logic_checks,   ns_pair_checks,
+    ns_cluster_checks, ns_update_checks, ns_collective_checks,  ns_training_checks};
+
+const ns_check *ns_check_at(int index)
+{
+    for (int table = 0; table < NS_COUNT(tables); table++) {
+        for (const ns_check *check = tables[table]; check->name; check++) {
+            if (index-- == 0)
+                return check;
+        }
+    }
+    return NULL;
+}
+
+const ns_check *ns_check_named(const char *name)
+{
+    const ns_check *check;
+    for (int i = 0; (check = ns_check_at(i)); i++) {
+        if (strcmp(check->name, name) == 0)
+            break;
+    }
+    return check;
+}
+
+static ns_finding run_on_this_rank(const ns_check *check, const ns_context *context, uint64_t key)
+{
+    ns_backend *plain = ns_cpu_open(1, NS_SIMD_BASELINE);
+    ns_context alone = {.backend = plain, .host = ns_comm_solo(), .device = ns_comm_solo()};
+    ns_context hosts = {.backend = plain, .host = context->host, .device = context->host};
+
+    ns_trial trial = ns_trial_new(check->on_host ? &hosts : context, key);
+    check->run(&trial);
+    if (trial.output_count > 0) {
+        ns_trial reference = ns_trial_new(&alone, key);
+        check->run(&reference);
+        ns_trial_compare(&trial, &reference);
+        ns_trial_free(&reference);
+    }
+    ns_trial_check_guards(&trial);
+    ns_finding worst = trial.worst;
+    ns_trial_free(&trial);
+    plain->close(plain);
+    return worst;
+}
+
+ns_check_result ns_check_run(const ns_check *check, const ns_context *context, uint64_t seed)
+{
+    ns_comm *host = context->host;
+    ns_finding *findings = NS_NEW(ns_finding, host->size);
+    findings[host->rank] =
+        run_on_this_rank(check, context, ns_hash(seed, check->name, strlen(check->name)));
+    host->all_gather(host, findings, sizeof *findings);
+    int worst = 0;
+    for (int rank = 1; rank < host->size; rank++)
+        worst = findings[rank].error > findings[worst].error ? rank : worst;
+    ns_check_result verdict = {findings[worst].error <= check->tolerance, worst, findings[worst]};
+    free(findings);
+    return verdict;
+}

@@ -1,0 +1,44 @@
+/* Checks a back end and its communicators against the plain CPU back end and known answers. */
+#ifndef NS_SELFTEST_SELFTEST_H
+#define NS_SELFTEST_SELFTEST_H
+
+#include "selftest/trial.h"
+
+/* Room for float32 rounding with FMA and any order of summation, but not for TF32. */
+#define NS_ROUNDING 1e-4
+#define NS_EXACT 0.0
+
+typedef struct {
+    const char *name; /* NULL ends a table of checks */
+    void (*run)(ns_trial *);
+    double tolerance;
+    size_t entry; /* the offset in ns_backend of the function that it covers, or 0 */
+    bool on_host; /* the trial gets host memory, and the host's communicator as its device's */
+} ns_check;
+
+/* The check of a back end's function `f` is check_f. */
+#define NS_ENTRY_CHECK(f, limit)                                                             \
+    {                                                                                        \
+        .name = #f, .run = check_##f, .tolerance = (limit), .entry = offsetof(ns_backend, f) \
+    }
+
+extern const ns_check ns_memory_checks[], ns_dense_checks[], ns_elementwise_checks[],
+    ns_logic_checks[], ns_pair_checks[], ns_cluster_checks[], ns_update_checks[],
+    ns_collective_checks[], ns_training_checks[];
+
+/* All checks in the order in which they run; NULL after the last. */
+const ns_check *ns_check_at(int index);
+
+/* NULL if there is none. */
+const ns_check *ns_check_named(const char *name);
+
+typedef struct {
+    bool passed;
+    int rank; /* the first with the worst finding */
+    ns_finding worst;
+} ns_check_result;
+
+/* Collective. All ranks return the same. */
+ns_check_result ns_check_run(const ns_check *check, const ns_context *context, uint64_t seed);
+
+#endif

@@ -1,0 +1,132 @@
+/* Short trainings through the real code. The reference runs each on one rank, so these also show
+ * that the result does not depend on the number of ranks. */
+#include "core/log.h"
+#include "grounding/methods.h"
+#include "grounding/synthetic.h"
+#include "selftest/selftest.h"
+
+/* Adam divides a gradient by its own size, so a weight whose gradient is mostly rounding still
+ * takes a full step, either way. */
+#define ADAM_ROUNDING 5e-3
+
+/* Batches of 11, 11 and 1: most numbers of ranks leave padding, and the last leaves ranks idle. */
+static const ns_synthetic_size task_size = {
+    .examples = 23, .height = 13, .width = 10, .channels = 3};
+
+static const char *const shared_settings[] = {
+    "model.channels=[6, 16]",
+    "model.hidden=[19]",
+    "model.dropout=0.25",
+    "train.shift=1",
+    "train.batch=11",
+    "train.epochs=4",
+    "train.optimizer=sgd",
+    "train.rate=0.05",
+    "train.momentum=0.5",
+    "train.weight_decay=0.01",
+    NULL,
+};
+
+typedef ns_status training(ns_trial *, ns_synthetic *, const ns_config *, ns_run *, ns_error *);
+
+static ns_status learn(ns_trial *t, const ns_lesson *lesson, ns_run *run, ns_error *err)
+{
+    ns_job_result result;
+    NS_TRY(ns_learn(lesson, run, &result, err));
+    const ns_params *params = &lesson->classifier->params;
+    for (const ns_param *param = params->list; param < params->list + params->count; param++) {
+        ns_trial_variant(t, "%s", param->name);
+        ns_trial_keep(t, param->tensor.data, ns_shape_count(param->tensor.shape));
+    }
+    return NS_OK;
+}
+
+static ns_status learn_cold(ns_trial *t, ns_synthetic *made, const ns_config *config, ns_run *run,
+                            ns_error *err)
+{
+    ns_lesson lesson = ns_synthetic_lesson(made, config);
+    return learn(t, &lesson, run, err);
+}
+
+static ns_status learn_warm(ns_trial *t, ns_synthetic *made, const ns_config *config, ns_run *run,
+                            ns_error *err)
+{
+    ns_lesson lesson = ns_synthetic_lesson(made, config);
+    lesson.named = made->assignments;
+    return learn(t, &lesson, run, err);
+}
+
+static ns_status autoencode(ns_trial *t, ns_synthetic *made, const ns_config *config, ns_run *run,
+                            ns_error *err)
+{
+    const ns_pictures *pictures = &made->task.dataset.splits[NS_TRAIN].pictures;
+    ns_autoencoder_settings settings = ns_proxy_settings_from(config, made->proxy.clusters).encoder;
+    ns_encoding encoding;
+    NS_TRY(ns_autoencode(run, pictures, &settings, &encoding, err));
+    ns_trial_variant(t, "embeddings");
+    ns_trial_keep_host(t, encoding.embeddings, pictures->count * settings.dims);
+    free(encoding.embeddings);
+    return NS_OK;
+}
+
+static ns_status set_all(ns_config *config, const char *const *settings, ns_error *err)
+{
+    for (; *settings; settings++)
+        NS_TRY(ns_config_set(config, *settings, err));
+    return NS_OK;
+}
+
+static ns_status prepare(ns_trial *t, ns_synthetic *made, ns_config *config,
+                         const char *const *settings, ns_error *err)
+{
+    NS_TRY(ns_synthetic_preset(config, err));
+    NS_TRY(set_all(config, shared_settings, err));
+    NS_TRY(set_all(config, settings, err));
+    return ns_synthetic_make(made, config, task_size, t->backend, &t->random, err);
+}
+
+static void try_training(ns_trial *t, training *train, const char *const *settings)
+{
+    ns_log_mode mode = ns_log_open(NS_LOG_SILENT);
+    ns_config *config = ns_grounding_config();
+    ns_synthetic made = {0};
+    ns_run run;
+    ns_error err;
+    ns_run_open_scratch(&run, t->context);
+    if (prepare(t, &made, config, settings, &err) != NS_OK ||
+        train(t, &made, config, &run, &err) != NS_OK) {
+        ns_trial_variant(t, "%s", err.message);
+        ns_trial_require(t, false);
+    }
+    ns_run_close(&run);
+    ns_synthetic_free(&made);
+    ns_config_free(config);
+    ns_log_open(mode);
+}
+
+static void check_softensg(ns_trial *t)
+{
+    static const char *const settings[] = {"method.name=softensg", "egp.mode=direct", NULL};
+    try_training(t, learn_warm, settings);
+}
+
+static void check_semantic(ns_trial *t)
+{
+    static const char *const settings[] = {"method.name=semantic", "egp.mode=pm",
+                                           "train.micro_batch=2", "model.activation=tanh", NULL};
+    try_training(t, learn_cold, settings);
+}
+
+static void check_autoencoder(ns_trial *t)
+{
+    static const char *const settings[] = {"egp.proxy.channels=[6, 16]", "egp.proxy.dims=7",
+                                           "egp.proxy.batch=17", "egp.proxy.epochs=2", NULL};
+    try_training(t, autoencode, settings);
+}
+
+const ns_check ns_training_checks[] = {
+    {.name = "train_softensg", .run = check_softensg, .tolerance = NS_ROUNDING},
+    {.name = "train_semantic", .run = check_semantic, .tolerance = NS_ROUNDING},
+    {.name = "train_autoencoder", .run = check_autoencoder, .tolerance = ADAM_ROUNDING},
+    {0},
+};

@@ -1,0 +1,65 @@
+/* The kernels of kernels/update.h. */
+#include "selftest/inputs.h"
+#include "selftest/selftest.h"
+
+#define ROWS 5
+#define COLUMNS 231
+#define CELLS ((int64_t)ROWS * COLUMNS)
+
+static void check_begin_update(ns_trial *t)
+{
+    /* Two steps that apply, one with no loss, one that diverges, and one after that. */
+    static const float losses[][NS_METERS] = {{0.5f, -2}, {0, 3}, {0, 0}, {NAN, 1}, {1, 1}};
+    ns_update_state *state = NS_TRIAL_UPLOAD(t, &(ns_update_state){.updates = 6}, 1);
+    for (int step = 0; step < NS_COUNT(losses); step++) {
+        ns_trial_variant(t, "step %d", step);
+        NS_LAUNCH(t->backend, begin_update, 1, 1, NS_TRIAL_UPLOAD(t, losses[step], NS_METERS),
+                  state);
+        const ns_update_state *s = ns_trial_download(t, state, sizeof *s);
+        double main_total =
+            s->diverged ? isnan(s->totals[NS_METER_MAIN]) != 0 : s->totals[NS_METER_MAIN];
+        float fields[] = {(float)s->updates,  (float)s->metered,
+                          (float)main_total,  (float)s->totals[NS_METER_PAIR],
+                          (float)s->diverged, (float)s->apply,
+                          s->mean_correction, s->variance_correction};
+        for (int i = 0; i < NS_COUNT(fields); i++)
+            ns_trial_keep_host(t, &fields[i], 1);
+    }
+}
+
+static void try_optimizer(ns_trial *t,
+                          void (*kernel)(ns_backend *, const ns_update_args *, int64_t, int))
+{
+    for (int apply = 0; apply < 2; apply++) {
+        ns_trial_variant(t, "apply %d", apply);
+        ns_update_state state = {.apply = apply, .mean_correction = 2, .variance_correction = 30};
+        ns_update_args args = {.momentum = 0.9f, .gradient_decay = 0.1f, .decoupled_decay = 0.2f};
+        args.step = ns_trial_step(t);
+        args.state = NS_TRIAL_UPLOAD(t, &state, 1);
+        args.grads = ns_trial_normals(t, CELLS);
+        args.values = ns_trial_normals(t, CELLS);
+        args.means = ns_trial_normals(t, CELLS);
+        args.variances = ns_trial_uniforms(t, CELLS, 0.01f, 0.1f);
+        kernel(t->backend, &args, ROWS, COLUMNS);
+        ns_trial_keep(t, args.values, CELLS);
+        ns_trial_keep(t, args.means, CELLS);
+        ns_trial_keep(t, args.variances, CELLS);
+    }
+}
+
+static void check_sgd(ns_trial *t)
+{
+    try_optimizer(t, t->backend->sgd);
+}
+
+static void check_adam(ns_trial *t)
+{
+    try_optimizer(t, t->backend->adam);
+}
+
+const ns_check ns_update_checks[] = {
+    NS_ENTRY_CHECK(begin_update, NS_ROUNDING),
+    NS_ENTRY_CHECK(sgd, NS_ROUNDING),
+    NS_ENTRY_CHECK(adam, NS_ROUNDING),
+    {0},
+};

@@ -1,0 +1,23 @@
+# shellcheck shell=bash disable=SC2154
+
+selftest_value() { "$build/test-tool" get "$work/out" "$1"; }
+
+test_selftest_passes_alone_and_says_that_no_gpu_was_tested() {
+    nesy 0 selftest --set device=cpu
+    grep -Eq '^train_autoencoder .* ok$' "$work/out"
+    tail -n 1 "$work/out" | grep -Eq '^([0-9]+) of \1 checks passed on 1 rank.*No GPU was tested'
+}
+
+test_selftest_passes_on_three_ranks_and_prints_json() {
+    nesy 3 selftest --set device=cpu --set threads=1 --json
+    [[ $(selftest_value passed) == true && $(selftest_value gpu_tested) == false ]]
+    [[ $(selftest_value ranks) == 3 && $(selftest_value checks.device_broadcast.passed) == true ]]
+    # Three ranks sum in another order than one, so an error of 0 would mean no comparison.
+    holds "$(selftest_value checks.train_semantic.error)" '>' 0
+}
+
+test_selftest_runs_only_the_named_check() {
+    nesy 0 selftest --set device=cpu --only gemm
+    [[ $(cut -d' ' -f1 "$work/out" | xargs) == 'check gemm 1' ]]
+    refuses 'no such check; did you mean gemm?' selftest --only gem
+}
