@@ -4,12 +4,12 @@
 
 /* Later checks rely on what earlier ones cover, so the first failure is the one to look at. */
 static const ns_check *const tables[] = {
-    ns_memory_checks,  ns_dense_checks,  ns_elementwise_checks, ns_logic_checks,   ns_pair_checks,
-    ns_cluster_checks, ns_update_checks, ns_collective_checks,  ns_training_checks};
+    ns_memory_checks,  ns_dense_checks,  ns_elementwise_checks, ns_logic_checks,    ns_pair_checks,
+    ns_cluster_checks, ns_update_checks, ns_collective_checks,  ns_training_checks, NULL};
 
 const ns_check *ns_check_at(int index)
 {
-    for (int table = 0; table < NS_COUNT(tables); table++) {
+    for (int table = 0; tables[table]; table++) {
         for (const ns_check *check = tables[table]; check->name; check++) {
             if (index-- == 0)
                 return check;

@@ -7,7 +7,7 @@
 
 /* Adam divides a gradient by its own size, so a weight whose gradient is mostly rounding still
  * takes a full step, either way. */
-#define ADAM_ROUNDING 5e-3
+#define ADAM_ROUNDING 1e-3
 
 /* Batches of 11, 11 and 1: most numbers of ranks leave padding, and the last leaves ranks idle. */
 static const ns_synthetic_size task_size = {

@@ -35,8 +35,8 @@ static ns_check_result run_patched(const ns_check *check, size_t slot, any_funct
 
 static void assert_caught(const ns_check *check, size_t slot, any_function replacement)
 {
-    CU_ASSERT_PTR_NOT_NULL_FATAL(check);
-    if (run_patched(check, slot, replacement).passed) {
+    CU_ASSERT_PTR_NOT_NULL(check);
+    if (check && run_patched(check, slot, replacement).passed) {
         fprintf(stderr, "%s passed with a fault at offset %zu\n", check->name, slot);
         CU_FAIL("a fault went unnoticed");
     }
