@@ -35,21 +35,24 @@ ifneq ($(filter x86_64-%,$(shell $(CC) -dumpmachine)),)
 LIB_OBJECTS += $(call objects,$(SIMD_SOURCES),.avx2)
 endif
 
-.PHONY: all help setup demo test test-programs bench oracle results lint format clean
+.PHONY: all help setup demo test test-cuda test-programs bundle bench oracle results lint format clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
 all: $(BUILD)/nesy
 
 help:
-	@echo 'make          build $(BUILD)/nesy'
-	@echo 'make demo     install what is missing, then train without and with EGP'
-	@echo 'make test     install what is missing, then run the tests (VARIANT=sanitize adds ASan, UBSan)'
-	@echo 'make bench    time nesy beside PyTorch (installs the peer into build/venv)'
-	@echo 'make oracle   compare the clusters and the model file with Python libraries'
-	@echo 'make results  measure the accuracy tables again (MNIST=folder of full MNIST)'
-	@echo 'make lint     clang-format, clang-tidy, shellcheck, ruff, mypy, the layering'
-	@echo 'make format   rewrite the sources in the house format'
+	@echo 'make            build $(BUILD)/nesy, and the CUDA plug-in if nvcc is there'
+	@echo 'make setup      install the system packages that are missing'
+	@echo 'make demo       set up, then train without and with EGP'
+	@echo 'make test       set up, then run the tests (VARIANT=sanitize adds ASan and UBSan)'
+	@echo 'make test-cuda  test the CUDA back end under the emulator'
+	@echo 'make bundle     pack an archive for an offline GPU node'
+	@echo 'make oracle     compare the clusters and the model file with Python libraries'
+	@echo 'make bench      time nesy beside PyTorch (MNIST=folder of full MNIST)'
+	@echo 'make results    measure the accuracy table'
+	@echo 'make lint       clang-format, clang-tidy, shellcheck, ruff, mypy, the layering'
+	@echo 'make format     rewrite the sources in the house format'
 
 $(BUILD)/nesy: $(call objects,$(CLI_SOURCES)) $(LIB_OBJECTS)
 	@echo "link $@"
@@ -82,6 +85,13 @@ demo: setup
 test: setup
 	@$(SUBMAKE) test-programs
 	@tests/run.sh $(BUILD)
+
+test-cuda: setup
+	@$(SUBMAKE) test-programs $(PLUGIN) $(BUILD)/plan-convolutions $(BUILD)/emulated/libnesy-cuda.so $(BUILD)/emulated/planted
+	@tests/run.sh $(BUILD) "" tests/cuda/test_*.sh tests/emulator/test_*.sh
+
+bundle: all
+	@tools/bundle.sh $(BUILD) $(BUILD)/nesy-bundle.tar.gz
 
 test-programs: $(BUILD)/nesy $(BUILD)/unit-tests $(BUILD)/rank-tests $(BUILD)/test-tool $(BUILD)/cluster-file
 
@@ -141,5 +151,6 @@ clean:
 	rm -rf build
 
 include cuda/cuda.mk
+-include tests/emulator/emulator.mk
 
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
-# usage: tests/run.sh BUILD [FILTER]
-# Runs CUnit, the multi-rank tests and the command-line tests whose names contain FILTER.
+# usage: tests/run.sh BUILD [FILTER [FILE]...]
+# Runs the shell tests whose names contain FILTER. By default those of tests/cli, which also start
+# CUnit and the multi-rank tests.
 set -uo pipefail
 cd "$(dirname "$0")/.." || exit 1
 build=$(realpath "$1") filter=${2:-}
@@ -8,15 +9,12 @@ build=$(realpath "$1") filter=${2:-}
 source tools/mpi_env.sh
 # shellcheck source=tests/cli/helpers.sh
 source tests/cli/helpers.sh
-for file in tests/cli/test_*.sh; do
+files=("${@:3}")
+((${#files[@]} > 0)) || files=(tests/cli/test_*.sh)
+for file in "${files[@]}"; do
     # shellcheck source=/dev/null
     source "$file"
 done
-
-test_cunit() { "$build/unit-tests" "" 1; }
-test_cunit_on_three_threads() { OMP_WAIT_POLICY=passive "$build/unit-tests" "" 3; }
-test_cunit_without_simd() { "$build/unit-tests" "" 1 baseline; }
-test_collectives_on_1_to_4_ranks() { for n in 1 2 3 4; do ranks $n "$build/rank-tests"; done; }
 
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT

@@ -15,7 +15,7 @@ static const struct {
     [NS_FLAG_RESUME] = {"--resume", NULL,
                         "continue RUN from its checkpoint, or start it if it has none"},
     [NS_FLAG_OVERWRITE] = {"--overwrite", NULL, "replace the run in RUN"},
-    [NS_FLAG_ONLY] = {"--only", "NAME", "run one benchmark"},
+    [NS_FLAG_ONLY] = {"--only", "NAME", "run only the one of this name"},
     [NS_FLAG_HELP] = {"--help", NULL, "print this"},
 };
 

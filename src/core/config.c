@@ -15,7 +15,7 @@
 struct ns_config {
     ns_config_value *values;
     int count;
-    char *path;   /* the file read last, blamed for defaults and for missing keys */
+    char *path;   /* the file read last, blamed for defaults and for missing keys; or NULL */
     int includes; /* followed so far; the limit also ends a cycle */
 };
 
@@ -204,9 +204,7 @@ ns_status ns_config_set(ns_config *config, const char *assignment, ns_error *err
 
 ns_config *ns_config_new(void)
 {
-    ns_config *config = NS_NEW(ns_config, 1);
-    config->path = ns_format("the defaults");
-    return config;
+    return NS_NEW(ns_config, 1);
 }
 
 static void declare_key(ns_config *config, const ns_key *key)
@@ -252,8 +250,8 @@ ns_status ns_config_complete(const ns_config *config, ns_error *err)
 {
     for (int i = 0; i < config->count; i++) {
         if (!config->values[i].present)
-            return ns_fail(err, NS_BAD_INPUT, "%s: the key %s is missing", config->path,
-                           config->values[i].key->name);
+            return ns_fail(err, NS_BAD_INPUT, "%s: the key %s is missing",
+                           config->path ? config->path : "config", config->values[i].key->name);
     }
     return NS_OK;
 }
@@ -300,10 +298,10 @@ const ns_int_table *ns_config_table(const ns_config *config, const char *name)
 ns_status ns_config_blame(const ns_config *config, const char *name, ns_error *err)
 {
     const char *origin = typed(config, name, NS_KEY_INT, NS_KEY_NAMED)->origin;
-    if (origin && strcmp(origin, "--set") == 0)
-        return ns_fail(err, NS_BAD_INPUT, "%s: --set %s: %s", config->path, name, err->message);
-    return ns_fail(err, NS_BAD_INPUT, "%s: %s: %s", origin ? origin : config->path, name,
-                   err->message);
+    bool assigned = origin && strcmp(origin, "--set") == 0;
+    const char *place = origin && !assigned ? origin : config->path;
+    return ns_fail(err, NS_BAD_INPUT, "%s%s%s%s: %s", place ? place : "", place ? ": " : "",
+                   assigned ? "--set " : "", name, err->message);
 }
 
 /* Writes the keys under a prefix such as "" or "egp.", each group where its first key stands. */

@@ -29,7 +29,9 @@ def run_json(command, extra_environment=None):
 def run_nesy(nesy, ranks, arguments, settings):
     """One thread a rank."""
     launcher = ["mpirun", "-np", ranks] if ranks > 1 else []
-    sets = [word for setting in ["threads=1", *settings] for word in ("--set", setting)]
+    sets = [
+        word for setting in ["threads=1", "device=cpu", *settings] for word in ("--set", setting)
+    ]
     return run_json([*launcher, nesy, *arguments, "--json", *sets])
 
 

@@ -4,6 +4,7 @@ Each subcommand prints one JSON object. compare.py runs them beside nesy.
 """
 
 import argparse
+import functools
 import gzip
 import itertools
 import json
@@ -21,15 +22,23 @@ from torch.nn import functional
 SYMBOLS = 5
 BATCH = 64
 HALF = [(0, 0), (0, 1), (1, 0), (2, 3), (3, 2), (2, 4), (4, 2)]
-SUMS = (torch.arange(SYMBOLS)[:, None] + torch.arange(SYMBOLS)).flatten()
+
+
+@functools.cache
+def world_sums():
+    return (torch.arange(SYMBOLS)[:, None] + torch.arange(SYMBOLS)).flatten()
+
+
+def on_gpu():
+    return torch.get_default_device().type == "cuda"
 
 
 class HalfDropout(nn.Module):
     """nn.Dropout(0.5) from random bytes: on a CPU its own mask takes a third of the step."""
 
     def forward(self, x):
-        if not self.training:
-            return x
+        if not self.training or x.is_cuda:
+            return functional.dropout(x, 0.5, self.training)
         words = torch.empty(x.numel() // 8, dtype=torch.int64).random_(-(2**63), None)
         mask = words.view(torch.uint8).bitwise_and_(2).float()
         return x * mask.as_strided(x.shape, x.stride())
@@ -60,7 +69,7 @@ def make_autoencoder(dims):
 def world_log_probabilities(log_q, sums):
     """ln q(z) for the 25 assignments of each example, -inf where the sum is wrong."""
     joint = (log_q[0::2, :, None] + log_q[1::2, None, :]).flatten(1)
-    return joint.masked_fill(sums[:, None] != SUMS, -math.inf)
+    return joint.masked_fill(sums[:, None] != world_sums(), -math.inf)
 
 
 def pair_term(q, r, same, mode="direct"):
@@ -86,6 +95,8 @@ def median_seconds(work, repeats):
         started = time.perf_counter()
         for _ in range(repeats):
             work()
+        if on_gpu():
+            torch.cuda.synchronize()
         rounds.append((time.perf_counter() - started) / repeats)
     return statistics.median(rounds[1:])
 
@@ -132,7 +143,8 @@ def bench_pair(args):
     before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     seconds = median_seconds(lambda: pair_term(q, r, 0.25, args.mode).backward(), 1)
     grown = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before
-    return {"seconds": seconds, "extra_memory_mb": grown / 1024}
+    megabytes = torch.cuda.max_memory_allocated() / 2**20 if on_gpu() else grown / 1024
+    return {"seconds": seconds, "extra_memory_mb": megabytes}
 
 
 def read_idx(folder, name):
@@ -288,6 +300,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("work", choices=work)
     parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--instances", type=int, default=8192)
     parser.add_argument("--mode", choices=["direct", "pm"], default="direct")
     parser.add_argument("--mnist", help="pipeline: the folder of IDX files")
@@ -296,9 +309,15 @@ def main():
     )
     args = parser.parse_args()
     torch.set_num_threads(args.threads)
+    if args.device == "cuda":
+        if args.work == "pipeline":
+            parser.error("the pipeline runs on the CPU only, since umap-learn does")
+        torch.set_default_device("cuda")
+        torch.backends.cudnn.benchmark = True
+        torch.backends.cudnn.allow_tf32 = False  # nesy computes in true float32
     torch.set_flush_denormal(True)
     torch.manual_seed(1)
-    print(json.dumps(work[args.work](args) | {"torch": torch.__version__}))
+    print(json.dumps(work[args.work](args) | {"torch": torch.__version__, "device": args.device}))
 
 
 if __name__ == "__main__":

@@ -55,3 +55,9 @@ holds() {
 same_files() {
     for file in "${@:3}"; do cmp "$work/$1/$file" "$work/$2/$file"; done
 }
+
+# 20 SGD steps with dropout, across two epoch boundaries and every phase, on one shared proxy.
+sgd() {
+    train_tiny "$1" "$2" --set train.optimizer=sgd --set train.rate=0.1 --set train.max_steps=20 \
+        --set train.keep=last --set egp.cache="$work/cache" "${@:3}"
+}

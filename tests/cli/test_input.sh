@@ -65,9 +65,11 @@ test_usage_errors_and_help() {
     refuses 'unexpected argument' check $half $half
     refuses 'not both' train $half --out x --resume --overwrite
     SLURM_STEP_NUM_TASKS=4 refuses '--mpi=pmix' check $half
-    for command in train eval check bench; do
-        nesy 0 --help && grep -q "^  $command " "$work/out"
-        nesy 2 "$command" --help && [[ $(grep -c "^usage: nesy $command" "$work/out") == 1 ]]
+    for command in train eval check bench selftest; do
+        nesy 0 --help
+        grep -q "^  $command " "$work/out"
+        nesy 2 "$command" --help
+        [[ $(grep -c "^usage: nesy $command" "$work/out") == 1 ]]
     done
 }
 

@@ -1,12 +1,6 @@
 # shellcheck shell=bash disable=SC2154
 # The rank count changes speed, not results.
 
-# 20 SGD steps with dropout, across two epoch boundaries and every phase, on one shared proxy.
-sgd() {
-    train_tiny "$1" "$2" --set train.optimizer=sgd --set train.rate=0.1 --set train.max_steps=20 \
-        --set train.keep=last --set egp.cache="$work/cache" "${@:3}"
-}
-
 test_1_to_4_ranks_agree_and_a_local_exchange_does_not() {
     sgd 0 alone
     for n in 1 2 3 4; do

@@ -1,0 +1,119 @@
+# shellcheck shell=bash disable=SC2154
+# The CUDA back end's own sources under tests/emulator, and what the real libraries can do without a GPU.
+
+emulate() {
+    export NESY_CUDA_PLUGIN=$build/emulated/libnesy-cuda.so
+    unset CUDA_VISIBLE_DEVICES
+}
+
+test_the_real_cudnn_plans_every_shipped_convolution() {
+    ASAN_OPTIONS=detect_leaks=0:protect_shadow_gap=0 "$build/plan-convolutions" conf/*.cfg
+}
+
+test_the_real_plugin_loads_and_auto_says_why_it_takes_the_cpu() {
+    export NESY_CUDA_PLUGIN=$build/libnesy-cuda.so ASAN_OPTIONS=detect_leaks=0
+    train_tiny 0 run --set train.max_steps=1
+    grep -Eq 'on the CPU.*no GPU: (no NVIDIA driver|CUDA_VISIBLE_DEVICES)' "$work/err"
+    NESY_CUDA_PLUGIN=$work/none.so refuses 'cuda needs a GPU' selftest --set device=cuda
+}
+
+test_selftest_passes_on_1_and_3_emulated_gpus() {
+    emulate
+    for n in 0 3; do
+        nesy $n selftest --set device=cuda
+        grep -q emulated "$work/out"
+    done
+}
+
+test_cunit_passes_on_emulated_gpus() {
+    emulate
+    for suite in cpu tensor nn train grounding; do "$build/unit-tests" "tests/$suite/" 1 cuda; done
+    ranks 3 "$build/rank-tests" "" 1 cuda
+}
+
+# Wide enough for the gradients to leave in two buckets.
+wide=(--set 'model.channels=[4, 8]' --set 'model.hidden=[192]')
+
+test_egp_training_on_1_and_3_emulated_gpus_matches_the_cpu() {
+    emulate
+    sgd 0 cpu "${wide[@]}" --set device=cpu
+    for n in 0 3; do
+        sgd $n "gpu$n" "${wide[@]}"
+        [[ $(metric "gpu$n" device) == cuda ]]
+        holds "$(distance cpu "gpu$n")" '<' 1e-4
+    done
+    sgd 2 moved "${wide[@]}" --set train.max_steps=9 --set train.micro_batch=3
+    sgd 0 moved "${wide[@]}" --resume --set device=cpu
+    holds "$(distance cpu moved)" '<' 1e-4
+}
+
+test_steps_on_a_gpu_neither_wait_nor_allocate() {
+    emulate
+    sgd 0 proxy --set device=cpu
+    for steps in 2 6; do
+        EMULATOR_COUNTS=$work/counts sgd 0 "cut$steps" --set train.max_steps=$steps --set egp.warm_start=0
+    done
+    count() { grep -o "$2=[0-9]*" "$work/counts" | sed -n "$1s/.*=//p"; }
+    holds "$(count 2 launches)" '>' "$(count 1 launches)"
+    holds "$(count 2 waits)" == "$(count 1 waits)"
+    holds "$(count 2 mallocs)" == "$(count 1 mallocs)"
+}
+
+# bound VISIBLE VISIBLE: two ranks, each with its CUDA_VISIBLE_DEVICES; "all" leaves it unset.
+bound() {
+    local command=("$build/nesy" selftest --only add) programs=()
+    for visible in "$@"; do
+        if [[ $visible == all ]]; then programs+=(: -np 1 env); else programs+=(: -np 1 env "CUDA_VISIBLE_DEVICES=$visible"); fi
+        programs+=("${command[@]}")
+    done
+    ranks "${programs[@]:2}" >"$work/out" 2>"$work/err"
+}
+
+# The emulator's NCCL refuses two ranks on one GPU, so passing means that each took its own.
+test_ranks_take_distinct_gpus_under_each_slurm_binding() {
+    emulate
+    for binding in '0,1 0,1' '0 1' '2,3 2,3' 'all all'; do
+        # shellcheck disable=SC2086
+        bound $binding
+        grep -q '2 ranks with a GPU' "$work/err"
+    done
+    fails 2 'would share GPU' bound 0 0
+    grep -q -- '--ntasks-per-node equal to --gpus-per-node' "$work/err"
+    fails 2 'rank 1 on' bound '' 0
+    grep -q 'has none (CUDA_VISIBLE_DEVICES="" shows none)' "$work/err"
+    EMULATOR_GPUS=0 bound all all
+    grep -q '2 ranks on the CPU.*no GPU: ' "$work/err"
+}
+
+test_running_out_of_gpu_memory_names_the_size_and_a_key_that_helps() {
+    emulate
+    local large=(--set egp.mode=off --set egp.align=false --set train.batch=1000 --set data.train_examples=1000
+        --set train.max_steps=1 --set 'model.channels=[8]')
+    EMULATOR_MEMORY_MB=16 fails 1 'set a lower train.micro_batch' train_tiny 0 run "${large[@]}"
+    grep -Eq 'wanted [0-9.]+ MB' "$work/err"
+    EMULATOR_MEMORY_MB=16 train_tiny 0 run "${large[@]}" --overwrite --set train.micro_batch=50
+}
+
+test_a_stalled_or_failed_collective_ends_the_job_naming_rank_and_host() {
+    emulate
+    local plain=(--set egp.mode=off --set egp.align=false --overwrite) status=0
+    EMULATOR_NCCL_FAULT=1:5:stall train_tiny 2 run "${plain[@]}" --set comm.timeout=3 || status=$?
+    [[ $status == 1 ]]
+    grep -q "no answer from the other ranks in 3 s.*(on rank [01], host $(hostname))" "$work/err"
+    EMULATOR_NCCL_FAULT=1:5:error fails 1 "(on rank 1, host $(hostname))" train_tiny 2 run "${plain[@]}"
+}
+
+test_the_bundle_runs_from_anywhere_on_its_own_libraries() {
+    [[ $build != */sanitize ]] || return 0 # a bundle is made from the release build
+    tools/bundle.sh "$build" "$work/bundle.tar.gz"
+    mkdir "$work/far away" && cd "$work/far away" || return
+    tar -xzf ../bundle.tar.gz
+    LD_LIBRARY_PATH=$PWD/nesy-bundle/lib ldd nesy-bundle/bin/nesy >libraries
+    [[ $(grep '=>' libraries | grep -v nesy-bundle/lib | grep -cv 'lib[cm]\.so') == 0 ]]
+    sed -i 's/epochs = 20/epochs = 1/' nesy-bundle/conf/mnadd-half.cfg
+    NESY_DEVICE=cpu nesy-bundle/check.sh
+    grep -q 'test confusion' nesy-check/train.txt
+    grep -q pictures_per_s nesy-check/bench.txt
+    if nesy-bundle/check.sh without-a-gpu; then false; fi
+    grep -q 'cuda needs a GPU' without-a-gpu/selftest.txt
+}
