@@ -4,7 +4,7 @@ CUDA_HOME ?= /usr/local/cuda
 EMULATOR = tests/emulator
 emulated_objects = $(patsubst %,$(BUILD)/obj/emulated/%.o,$(1))
 STAND_INS := $(call emulated_objects,$(wildcard $(EMULATOR)/*.cpp))
-EMULATED_FLAGS = -fPIC -isystem $(CUDA_HOME)/include
+EMULATED_FLAGS = -fPIC $(or $(CUDA_INCLUDES),-isystem $(CUDA_HOME)/include)
 EMULATED_CXX = $(CXX) -std=c++17 -fno-exceptions -Isrc -I. -Wall -Wextra $(WERROR) $(EMULATED_FLAGS) \
 	$(DEP_CFLAGS) -DOMPI_SKIP_MPICXX $(CPPFLAGS) $(CFLAGS) -MMD -MP
 EMULATED_LINK = $(CXX) -fopenmp -pthread $(CFLAGS) $(LDFLAGS)
