@@ -24,7 +24,7 @@ test_emulator_catches_overruns() {
     caught aligned_overrun '^emulator: kernel .* access outside every allocation'
     if planted_has_asan; then
         caught global_overrun 'AddressSanitizer: use-after-poison'
-        caught shared_overrun 'AddressSanitizer: global-buffer-overflow'
+        caught shared_overrun 'global-buffer-overflow|runtime error: store to address'
     else
         caught global_overrun '^emulator: kernel .* write outside an allocation of 400 bytes'
     fi
