@@ -3,7 +3,7 @@
 
 # caught CASE PATTERN [LAUNCHER...]
 caught() {
-    local command=("${@:3}" timeout 60 "$build/emulated/planted" "$1")
+    local command=("${@:3}" env "CUDA_VISIBLE_DEVICES=0,1" timeout 60 "$build/emulated/planted" "$1")
     "${command[@]}" sound 2>"$work/err"
     if "${command[@]}" faulty 2>"$work/err"; then
         echo "$1: the bug went unnoticed"
