@@ -151,6 +151,6 @@ clean:
 	rm -rf build
 
 include cuda/cuda.mk
--include tests/emulator/emulator.mk
+include tests/emulator/emulator.mk
 
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
