@@ -44,7 +44,7 @@ __attribute__((destructor)) static void append_counts()
     if (!file)
         finding("cannot append to %s", path);
     fprintf(file,
-            "launches=%" PRIu64 " host_waits=%" PRIu64 " event_waits=%" PRIu64 " mallocs=%" PRIu64
+            "launches=%" PRIu64 " waits=%" PRIu64 " events_awaited=%" PRIu64 " mallocs=%" PRIu64
             " bytes_to_device=%" PRIu64 " bytes_to_host=%" PRIu64 " collectives=%" PRIu64 "\n",
             counts.launches, counts.host_waits, counts.event_waits, counts.mallocs,
             counts.bytes_to_device, counts.bytes_to_host, counts.collectives);
