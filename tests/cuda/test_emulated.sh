@@ -55,7 +55,7 @@ test_steps_on_a_gpu_neither_wait_nor_allocate() {
     done
     count() { grep -o "$2=[0-9]*" "$work/counts" | sed -n "$1s/.*=//p"; }
     holds "$(count 2 launches)" '>' "$(count 1 launches)"
-    holds "$(count 2 host_waits)" == "$(count 1 host_waits)"
+    holds "$(count 2 waits)" == "$(count 1 waits)"
     holds "$(count 2 mallocs)" == "$(count 1 mallocs)"
 }
 

@@ -6,7 +6,7 @@ static void ignore_verdict(const ns_task *task NS_UNUSED, const ns_naming *namin
 {
 }
 
-static float *train(const ns_config *config, bool shuffle_truth, int64_t *size, double *acc_z)
+static float *train(const ns_config *config, bool shuffle_truth, int64_t *size, double *purity)
 {
     ns_error err;
     ns_task task;
@@ -19,7 +19,7 @@ static float *train(const ns_config *config, bool shuffle_truth, int64_t *size, 
     CU_ASSERT(test_succeeded(
         ns_grounding_train(&task, config, &run, ignore_verdict, &outcome, &err), &err));
     *size = task.classifier.params.size;
-    *acc_z = outcome.scores[NS_TEST].acc_z;
+    *purity = outcome.purity;
     float *values = FETCH(float, task.classifier.params.values, *size);
     ns_run_close(&run);
     ns_outcome_free(&outcome);
@@ -41,11 +41,11 @@ TEST(shuffling_the_true_concepts_changes_the_scores_and_not_the_model)
     for (int i = 0; i < NS_COUNT(methods); i++) {
         ns_config *config = small_config(methods[i]);
         int64_t size;
-        double accuracy[2];
-        const float *honest = train(config, false, &size, &accuracy[0]);
-        const float *shuffled = train(config, true, &size, &accuracy[1]);
+        double purity[2];
+        const float *honest = train(config, false, &size, &purity[0]);
+        const float *shuffled = train(config, true, &size, &purity[1]);
         ASSERT_NEAR(shuffled, honest, size, 0);
-        CU_ASSERT_NOT_EQUAL(accuracy[0], accuracy[1]);
+        CU_ASSERT_NOT_EQUAL(purity[0], purity[1]);
         ns_config_free(config);
     }
 }
