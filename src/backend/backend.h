@@ -39,10 +39,8 @@ typedef struct {
     float *similarity; /* [query_count][k] */
 } ns_nearest_args;
 
-/* NOLINTBEGIN(bugprone-macro-parentheses): `name` is being declared. */
 #define NS_KERNEL_ENTRY(name, cost) \
     void (*name)(ns_backend *, const ns_##name##_args *, int64_t rows, int columns);
-/* NOLINTEND(bugprone-macro-parentheses) */
 
 struct ns_backend {
     const char *name;      /* as in the `device` key */

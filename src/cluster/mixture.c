@@ -7,6 +7,7 @@
 #define MOST_EM_ROUNDS 100
 #define EM_TOLERANCE 1e-4
 #define VARIANCE_FLOOR 1e-6
+#define FAR 1e100 /* the distance to no mean */
 
 /* Weighted sums about the component's current mean, which keeps the covariance free of
  * cancellation. */
@@ -85,23 +86,45 @@ static double squared_distance(const float *point, const double *mean, int dims)
     return sum;
 }
 
-/* k-means++: each mean is a point, drawn in proportion to its squared distance from the others. */
+/* Σ of the points' squared distances to their nearest mean, once `mean` joins those so far. */
+static double spread_with(const double *mean, const float *x, int64_t points, int dims,
+                          const double *distances, double *updated)
+{
+    double total = 0;
+    for (int64_t point = 0; point < points; point++) {
+        double distance = squared_distance(x + point * dims, mean, dims);
+        distance = NS_MIN(distance, distances[point]);
+        if (updated)
+            updated[point] = distance;
+        total += distance;
+    }
+    return total;
+}
+
+/* Greedy k-means++: each mean is the best of a few points, drawn in proportion to their squared
+ * distance from the means so far. */
 static void seed_means(ns_mixture *mixture, const float *x, int64_t points, ns_random *random)
 {
-    int dims = mixture->dims;
-    double *distances = NS_NEW(double, points);
-    int64_t chosen = ns_random_below(random, (int32_t)points);
+    int dims = mixture->dims, tries = 2 + (int)log(mixture->components);
+    double *distances = NS_NEW(double, points), total = (double)points * FAR;
+    for (int64_t point = 0; point < points; point++)
+        distances[point] = FAR;
     for (int m = 0; m < mixture->components; m++) {
-        double *mean = mixture->gaussians[m].mean, total = 0;
-        for (int i = 0; i < dims; i++)
-            mean[i] = x[chosen * dims + i];
-        for (int64_t point = 0; point < points; point++) {
-            double distance = squared_distance(x + point * dims, mean, dims);
-            total += distances[point] = m == 0 ? distance : NS_MIN(distance, distances[point]);
+        double *mean = mixture->gaussians[m].mean, least = INFINITY;
+        for (int attempt = 0; attempt < (m == 0 ? 1 : tries); attempt++) {
+            double left = total * ns_random_unit(random), candidate[DIMS] = {0};
+            int64_t chosen = 0;
+            for (; chosen < points - 1 && left >= distances[chosen]; chosen++)
+                left -= distances[chosen];
+            for (int i = 0; i < dims; i++)
+                candidate[i] = x[chosen * dims + i];
+            double spread = spread_with(candidate, x, points, dims, distances, NULL);
+            if (spread < least) {
+                least = spread;
+                memcpy(mean, candidate, sizeof candidate);
+            }
         }
-        double left = total * ns_random_unit(random);
-        for (chosen = 0; chosen < points - 1 && left >= distances[chosen]; chosen++)
-            left -= distances[chosen];
+        total = spread_with(mean, x, points, dims, distances, distances);
     }
     free(distances);
 }

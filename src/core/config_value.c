@@ -21,7 +21,9 @@ void ns_value_clear(ns_config_value *value)
     free(value->table.names);
     free(value->table.values);
     free(value->text);
-    *value = (ns_config_value){.key = value->key, .origin = value->origin};
+    value->table = (ns_int_table){0};
+    value->text = NULL;
+    value->present = false;
 }
 
 static ns_status wrong_type(const config_setting_t *setting, const char *expected, ns_error *err)
@@ -54,7 +56,7 @@ static ns_status read_real(const ns_key *key, const config_setting_t *setting, d
 static ns_status read_integer(const ns_key *key, const config_setting_t *setting, int64_t *out,
                               ns_error *err)
 {
-    double real;
+    double real = 0;
     NS_TRY(read_real(key, setting, &real, err));
     if (real != floor(real))
         return ns_fail(err, NS_BAD_INPUT, "expected a whole number, found %s",

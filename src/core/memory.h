@@ -7,7 +7,7 @@
 
 #include "core/error.h"
 
-#define NS_COUNT(array) ((int)(sizeof(array) / sizeof *(array)))
+#define NS_COUNT(array) ((int)(sizeof(array) / sizeof(__typeof__(*(array)))))
 #define NS_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define NS_MAX(a, b) ((a) > (b) ? (a) : (b))
 

@@ -24,9 +24,9 @@ const ns_key ns_proxy_keys[] = {
     {"egp.proxy.neighbours", NS_KEY_INT, "30", .low = 2, .high = 256},
     {"egp.proxy.umap_dims", NS_KEY_INT, "5", .low = 1, .high = NS_LAYOUT_STRIDE},
     {"egp.proxy.umap_epochs", NS_KEY_INT, "200", .low = 1, .high = 1e5},
-    {"egp.proxy.sample", NS_KEY_INT, "10000", .low = 256, .high = 1e7},
+    {"egp.proxy.sample", NS_KEY_INT, "20000", .low = 256, .high = 1e7},
     {"egp.proxy.clusters", NS_KEY_INT, "0", .high = 256},
-    {"egp.proxy.restarts", NS_KEY_INT, "10", .low = 1, .high = 1000},
+    {"egp.proxy.restarts", NS_KEY_INT, "20", .low = 1, .high = 1000},
     {0},
 };
 

@@ -1,7 +1,8 @@
 /* One epoch of UMAP's layout.
  *
- * Each point follows its own edges while all others stay where the last epoch left them. Unlike
- * the usual racing updates, that gives the same result on any number of threads and ranks. */
+ * All forces act at the positions that the last epoch left. Unlike the usual racing updates, that
+ * gives the same result on any number of threads and ranks. It also keeps the pulls along an edge
+ * equal and opposite; without that, clusters drift apart too slowly. */
 #ifndef NS_KERNELS_LAYOUT_H
 #define NS_KERNELS_LAYOUT_H
 
@@ -29,14 +30,16 @@ typedef struct {
     float *after;        /* likewise; only these rows are written */
 } ns_layout_epoch_args;
 
-/* Moves `at` towards others[0] and away from the rest. */
-NS_PORTABLE void ns_layout_move(const ns_layout_epoch_args *a, const int32_t *others, float *at)
+/* Adds to `at` the pull of others[0] and the push of the rest on a point at `from`. */
+NS_PORTABLE void ns_layout_move(const ns_layout_epoch_args *a, const int32_t *others,
+                                const float *from, float *at)
 {
     float gaps[1 + NS_LAYOUT_NEGATIVES][NS_LAYOUT_STRIDE], squares[8] = {0}, forces[8];
     for (int other = 0; other <= NS_LAYOUT_NEGATIVES; other++) {
         const float *there = a->before + (int64_t)others[other] * NS_LAYOUT_STRIDE;
         float *g = gaps[other];
-        NS_KEEP_LOOP for (int dim = 0; dim < NS_LAYOUT_STRIDE; dim++) g[dim] = at[dim] - there[dim];
+        NS_KEEP_LOOP for (int dim = 0; dim < NS_LAYOUT_STRIDE; dim++) g[dim] =
+            from[dim] - there[dim];
         squares[other] = ((g[0] * g[0] + g[4] * g[4]) + (g[1] * g[1] + g[5] * g[5])) +
                          ((g[2] * g[2] + g[6] * g[6]) + (g[3] * g[3] + g[7] * g[7]));
     }
@@ -59,17 +62,21 @@ NS_KERNEL(layout_epoch)
     int64_t point = a->first + row;
     uint64_t key = ns_subkey(a->key, (uint64_t)point);
     uint32_t draws = 0;
+    const float *from = a->before + point * NS_LAYOUT_STRIDE;
     float at[NS_LAYOUT_STRIDE];
     for (int dim = 0; dim < NS_LAYOUT_STRIDE; dim++)
-        at[dim] = a->before[point * NS_LAYOUT_STRIDE + dim];
+        at[dim] = from[dim];
     for (int edge = a->edge_first[row]; edge < a->edge_first[row + 1]; edge++) {
-        float weight = a->edge_weight[edge];
-        if ((int)(weight * (float)(a->epoch + 1)) == (int)(weight * (float)a->epoch))
+        /* An edge pulls whenever its clock wraps around. Both its ends read the same clock. */
+        uint32_t tick =
+            (uint32_t)(ns_clamp(a->edge_weight[edge], 0.0f, 0.9999999f) * 4294967296.0f);
+        uint32_t start = (uint32_t)(point + a->edge_to[edge]) * 0x9e3779b9U;
+        if (start + tick * (uint32_t)a->epoch >= tick)
             continue;
         int32_t others[1 + NS_LAYOUT_NEGATIVES] = {a->edge_to[edge]};
         for (int other = 1; other <= NS_LAYOUT_NEGATIVES; other++)
             others[other] = (int32_t)((uint64_t)ns_random_bits(key, draws++) * a->anchors >> 32);
-        ns_layout_move(a, others, at);
+        ns_layout_move(a, others, from, at);
     }
     for (int dim = 0; dim < NS_LAYOUT_STRIDE; dim++)
         a->after[point * NS_LAYOUT_STRIDE + dim] = at[dim];

@@ -12,6 +12,7 @@ import math
 import resource
 import statistics
 import time
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -185,6 +186,8 @@ def load_half(folder, sizes):
 def cluster(embeddings, clusters, settings, seed):
     from sklearn.mixture import GaussianMixture
     from umap import UMAP
+
+    warnings.simplefilter("ignore", FutureWarning)
 
     sample = np.random.default_rng(seed).permutation(len(embeddings))[: settings["sample"]]
     reducer = UMAP(

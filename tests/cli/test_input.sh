@@ -39,19 +39,20 @@ test_bad_configs_are_named() {
     printf '@include "%s"\ntrain = { batch = "64"; };\n' "$PWD/$half" >"$work/type.cfg"
     on_all_ranks 'type.cfg:2: train.batch: expected a whole number, found text' train "$work/type.cfg"
     on_all_ranks 'mnadd-half.cfg: --set data.combinations: [4, 5] has the label 9, which no assignment satisfies' \
-        train $half --set 'data.combinations=([4, 5])'
-    on_all_ranks 'device: ' train $half --set device=cuda
+        train "$half" --set 'data.combinations=([4, 5])'
+    on_all_ranks 'device: ' train "$half" --set device=cuda
     refuses 'missing.cfg: No such file' check "$work/missing.cfg"
     refuses 'conf: Is a directory' check conf
     : >"$work/empty.cfg"
     refuses 'empty.cfg: the key data.dir is missing' check "$work/empty.cfg"
-    refuses 'knowledge.label: column 12: unknown concept digt' check $half --set 'knowledge.label=digit[0] + digt[1]'
-    refuses 'egp.proxy.clusters: expected 2 to 5' check $half --set egp.proxy.clusters=6
+    refuses 'knowledge.label: column 12: unknown concept digt' check "$half" --set 'knowledge.label=digit[0] + digt[1]'
+    refuses 'egp.proxy.clusters: expected 2 to 5' check "$half" --set egp.proxy.clusters=6
 }
 
 test_a_file_missing_on_one_rank_ends_all() {
+    # shellcheck disable=SC2317
     one_rank_astray() {
-        ranks 2 "$build/nesy" check $half : -np 1 "$build/nesy" check $half --set data.dir="$work/gone" 2>"$work/err"
+        ranks 2 "$build/nesy" check "$half" : -np 1 "$build/nesy" check "$half" --set data.dir="$work/gone" 2>"$work/err"
     }
     fails 2 'no such folder (on rank 2)' one_rank_astray
 }
@@ -59,12 +60,12 @@ test_a_file_missing_on_one_rank_ends_all() {
 test_usage_errors_and_help() {
     refuses 'no command given'
     refuses 'did you mean train?' trian
-    refuses 'train needs --out RUN' train $half
-    refuses '--out needs RUN' train $half --out --json
-    refuses 'did you mean --resume?' train $half --out x --resum
-    refuses 'unexpected argument' check $half $half
-    refuses 'not both' train $half --out x --resume --overwrite
-    SLURM_STEP_NUM_TASKS=4 refuses '--mpi=pmix' check $half
+    refuses 'train needs --out RUN' train "$half"
+    refuses '--out needs RUN' train "$half" --out --json
+    refuses 'did you mean --resume?' train "$half" --out x --resum
+    refuses 'unexpected argument' check "$half" "$half"
+    refuses 'not both' train "$half" --out x --resume --overwrite
+    SLURM_STEP_NUM_TASKS=4 refuses '--mpi=pmix' check "$half"
     for command in train eval check bench selftest; do
         nesy 0 --help
         grep -q "^  $command " "$work/out"
@@ -84,7 +85,7 @@ test_pictures_of_any_size_and_other_knowledge_train() {
     for size in '5 1 1' '13 31 1' '10 6 3'; do
         # shellcheck disable=SC2086
         "$build/test-tool" idx "$work/bars" $size
-        nesy 0 train $half --out "$work/run" --overwrite --set data.dir="$work/bars" --set train.shift=0 \
+        nesy 0 train "$half" --out "$work/run" --overwrite --set data.dir="$work/bars" --set train.shift=0 \
             --set data.combinations='()' --set knowledge.objects=3 --set data.train_examples=600 \
             --set 'knowledge.label=[digit[0] + 2 * digit[1], digit[2] > digit[0]]' --set train.epochs=8 \
             --set 'model={ channels = [16, 16]; hidden = [16]; dropout = 0; }' --set train.batch=16 \

@@ -3,11 +3,11 @@
 
 test_egp_escapes_the_shortcut_that_sums_alone_fall_into() {
     local quick=(--set train.epochs=6 --set train.shift=0 --set 'model.channels=[16, 16]')
-    nesy 2 train $half --out "$work/plain" "${quick[@]}" --set method.name=semantic \
+    nesy 2 train "$half" --out "$work/plain" "${quick[@]}" --set method.name=semantic \
         --set egp.mode=off --set egp.align=false
     holds "$(metric plain test.acc_y)" '>' 0.7
     holds "$(metric plain test.acc_z)" '<' 0.5
-    nesy 2 train $half --out "$work/egp" "${quick[@]}"
+    nesy 2 train "$half" --out "$work/egp" "${quick[@]}"
     holds "$(metric egp test.acc_z)" '>' 0.9
     holds "$(metric egp ood1.acc_z)" '>' 0.9
     [[ $(metric egp naming.verdict) == identified ]]
@@ -70,7 +70,7 @@ test_a_run_killed_while_fitting_the_proxy_resumes() {
     local settings=(--set egp.proxy.epochs=150 --set train.checkpoint_steps=5)
     train_tiny 0 unbroken "${settings[@]}"
     # The log is a pipe that nobody reads on, so the run dies of SIGPIPE during the autoencoder.
-    env --default-signal=PIPE "$build/nesy" train $half --out "$work/broken" "${tiny[@]}" "${settings[@]}" 2>&1 |
+    env --default-signal=PIPE "$build/nesy" train "$half" --out "$work/broken" "${tiny[@]}" "${settings[@]}" 2>&1 |
         head -n 5 || true
     train_tiny 0 broken "${settings[@]}" --resume
     grep -q 'resumed at step\|finished already' "$work/err"
@@ -142,7 +142,7 @@ test_bench_measures_everything() {
 
 test_every_shipped_config_checks() {
     for config in conf/*.cfg; do
-        nesy 0 check "$config" --set data.dir=$sample --json
+        nesy 0 check "$config" --set data.dir="$sample" --json
         holds "$("$build/test-tool" get "$work/out" train.examples)" '>' 0
     done
 }

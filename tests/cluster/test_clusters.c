@@ -98,7 +98,7 @@ TEST(the_best_matching_equals_exhaustive_search)
 {
     for (int trial = 0; trial < 200; trial++) {
         int size = test_between(1, 6);
-        int32_t gain[36];
+        int32_t gain[36] = {0};
         for (int at = 0; at < size * size; at++)
             gain[at] = test_between(0, trial % 2 ? 3 : 1000);
         CU_ASSERT_EQUAL(ns_best_matching(gain, size), best_by_search(gain, size, 0, 0));

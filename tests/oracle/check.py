@@ -31,7 +31,7 @@ def clusters_are_as_pure(build, scratch, title, config, settings):
     subprocess.run([build / "cluster-file", config, scratch / "clusters", *settings], check=True)
     arrays = load_file(scratch / "clusters")
     points, clusters = arrays["responsibilities"].shape
-    defaults = {"sample": points, "neighbours": 30, "umap_epochs": None, "restarts": 10}
+    defaults = {"sample": points, "neighbours": 30, "umap_epochs": None, "restarts": 20}
     reference, _ = peer.cluster(arrays["embeddings"], clusters, defaults, 0)
     ours, theirs = (purity(r, arrays["truth"]) for r in (arrays["responsibilities"], reference))
     print_row(title, points, f"{ours:.3f}", f"{theirs:.3f}")

@@ -162,7 +162,7 @@ static void pack_columns(float *panel, const float *from, int64_t rows, int64_t 
 static bool is_direct(const ns_conv_shape *s, int vector_side)
 {
     double padded = (double)(s->in_h + 2 * s->pad) * (s->in_w + 2 * s->pad) * s->in_c;
-    return NS_LANES == 8 && vector_side % PANEL == 0 && padded < INT32_MAX;
+    return padded < INT32_MAX && vector_side % PANEL == 0 && NS_LANES == 8;
 }
 
 static void conv(ns_backend *backend, const ns_conv_shape *s, const float *x, const float *w,
