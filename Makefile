@@ -9,6 +9,7 @@ PKG_CONFIG ?= pkg-config
 # Asked only when a recipe needs them, since `make test` may have to install them first.
 library_flags = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) $(1) $(2)))
 once = $(eval $(1) := $$(call library_flags,$(2),$(3)))$($(1))
+OWN_LIBS := $(DEP_LIBS)
 PACKAGES = ompi-c openblas libconfig yajl zlib
 DEP_CFLAGS ?= $(call once,DEP_CFLAGS,--cflags,$(PACKAGES))
 DEP_LIBS ?= $(call once,DEP_LIBS,--libs,$(PACKAGES))
@@ -69,11 +70,11 @@ $(BUILD)/obj/%.avx2.o: %.c Makefile | $(BUILD)/libraries-found
 	@$(COMPILE) -mavx2 -mfma -DNS_SIMD_SET=avx2 -c -o $@ $<
 
 $(BUILD)/libraries-found:
-	@$(if $(filter file,$(origin DEP_LIBS)),,true ||) PKG_CONFIG='$(PKG_CONFIG)' tools/setup.sh --check
+	$(if $(OWN_LIBS),,@PKG_CONFIG='$(PKG_CONFIG)' CC='$(firstword $(CC))' tools/setup.sh --check)
 	@mkdir -p $(@D) && touch $@
 
 setup:
-	@PKG_CONFIG='$(PKG_CONFIG)' CC='$(CC)' tools/setup.sh
+	@PKG_CONFIG='$(PKG_CONFIG)' CC='$(firstword $(CC))' tools/setup.sh
 
 # These build in a second make, which sees the libraries that setup has just installed.
 SUBMAKE = $(MAKE) --no-print-directory $(if $(findstring -j,$(MAKEFLAGS)),,-j$(JOBS))
@@ -129,7 +130,7 @@ results: all | $(MNIST)
 	python3 tests/bench/accuracy.py --nesy $(BUILD)/nesy --mnist $(MNIST)
 
 C_FILES = $(shell find src mpi cuda tests -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh' -o -name '*.cpp')
-TIDY_TARGETS = $(addprefix tidy/,$(filter %.c,$(C_FILES)))
+TIDY_TARGETS = $(addprefix tidy/,$(filter %.c %.cpp %.cu,$(C_FILES)))
 
 lint: $(VENV)/lint.installed $(TIDY_TARGETS)
 	@clang-format --dry-run --Werror $(C_FILES)
@@ -139,8 +140,12 @@ lint: $(VENV)/lint.installed $(TIDY_TARGETS)
 	$(VENV)/bin/mypy --strict --no-error-summary tools
 	tools/check_layers.sh
 
+# CUDA sources are read as the emulator compiles them. omp.h comes from the compiler in use.
+TIDY_LANGUAGE.c = -std=gnu11 -D_GNU_SOURCE
+TIDY_LANGUAGE.cpp = -std=c++17 -DOMPI_SKIP_MPICXX
+TIDY_LANGUAGE.cu = -std=c++17 -x c++ -include tests/emulator/device.h
 tidy/%: %
-	@clang-tidy --quiet $< -- $(filter-out -fopenmp,$(LANGUAGE)) $(DEP_CFLAGS) $(CUDA_INCLUDES) \
+	@clang-tidy --quiet $< -- $(TIDY_LANGUAGE$(suffix $<)) -Isrc -I. $(DEP_CFLAGS) $(CUDA_INCLUDES) \
 		-idirafter $(shell $(CC) -print-file-name=include) '-D__malloc__(...)=' -fno-caret-diagnostics
 
 format: $(VENV)/lint.installed

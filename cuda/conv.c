@@ -34,7 +34,9 @@ static void run_pass(ns_gpu *gpu, const ns_conv_shape *shape, ns_conv_pass pass,
     const ns_conv_plan *plan =
         find_plan(gpu->convolutions, (ns_conv_problem){*shape, (int)pass, alignment});
     void *workspace = ns_gpu_scratch(gpu, NS_SCRATCH_WORKSPACE, (size_t)plan->workspace_bytes);
-    ns_conv_plan_run(plan, gpu->convolutions->handle, x, w, y, workspace);
+    cudnnBackendDescriptor_t pack = ns_conv_bind(x, w, y, workspace);
+    NS_CUDNN(cudnnBackendExecute(gpu->convolutions->handle, plan->plan, pack));
+    NS_CUDNN(cudnnBackendDestroyDescriptor(pack));
 }
 
 static void gpu_conv(ns_backend *backend, const ns_conv_shape *s, const float *x, const float *w,

@@ -227,8 +227,8 @@ void ns_conv_plan_free(ns_conv_plan *plan)
     *plan = (ns_conv_plan){0};
 }
 
-void ns_conv_plan_run(const ns_conv_plan *plan, cudnnHandle_t handle, const float *x,
-                      const float *w, const float *y, void *workspace)
+cudnnBackendDescriptor_t ns_conv_bind(const float *x, const float *w, const float *y,
+                                      void *workspace)
 {
     const void *pointers[TENSORS] = {[X] = x, [W] = w, [Y] = y};
     descriptor pack;
@@ -236,6 +236,5 @@ void ns_conv_plan_run(const ns_conv_plan *plan, cudnnHandle_t handle, const floa
     set(pack, CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, CUDNN_TYPE_INT64, TENSORS, tensor_ids);
     set(pack, CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, CUDNN_TYPE_VOID_PTR, TENSORS, pointers);
     set(pack, CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CUDNN_TYPE_VOID_PTR, 1, &workspace);
-    NS_CUDNN(cudnnBackendExecute(handle, plan->plan, finalized(pack)));
-    NS_CUDNN(cudnnBackendDestroyDescriptor(pack));
+    return finalized(pack);
 }

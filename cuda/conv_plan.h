@@ -37,9 +37,9 @@ ns_status ns_conv_plan_build(ns_conv_plan *plan, ns_conv_problem problem, ns_con
                              ns_error *err);
 void ns_conv_plan_free(ns_conv_plan *plan);
 
-/* Queues it on the handle's stream. */
-void ns_conv_plan_run(const ns_conv_plan *plan, cudnnHandle_t handle, const float *x,
-                      const float *w, const float *y, void *workspace);
+/* The variant pack that runs any such plan on these arrays. The caller destroys it. */
+cudnnBackendDescriptor_t ns_conv_bind(const float *x, const float *w, const float *y,
+                                      void *workspace);
 
 /* Fatal unless the call succeeds. */
 #define NS_CUDNN(call) ns_cudnn_check(call, #call)

@@ -69,6 +69,34 @@ static ns_status plan_config(tally *t, const char *path, ns_config *config, ns_t
     return status;
 }
 
+/* Pictures of any size, and selftest, bring shapes that no shipped config has. */
+static ns_status plan_odd_shapes(tally *t, ns_error *err)
+{
+    static const int channels[] = {1, 3, 6, 16};
+    ns_random random = {1, 0};
+    for (int trial = 0; trial < 60; trial++) {
+        ns_pictures like = {.height = 1 + ns_random_below(&random, 13)};
+        like.width = 1 + ns_random_below(&random, 13);
+        like.channels = channels[trial % 4];
+        ns_net net = ns_net_new(&like);
+        ns_conv_shape shape = ns_net_add_conv(&net, channels[trial / 4 % 4], 2 + trial % 5)->conv;
+        ns_net_free(&net);
+        shape.images = 1 + trial % 7;
+        NS_TRY(plan_shape(t, shape, err));
+    }
+    return NS_OK;
+}
+
+static bool report(const char *name, ns_status status, const tally *t, const ns_error *err)
+{
+    if (status == NS_OK)
+        printf("%s: %d deterministic float32 plans, workspace up to %.1f MB\n", name, t->plans,
+               (double)t->largest_workspace / 1e6);
+    else
+        printf("%s: %s\n", name, err->message);
+    return status == NS_OK;
+}
+
 int main(int count, char **arguments)
 {
     cudnnBackendDescriptor_t device;
@@ -76,22 +104,23 @@ int main(int count, char **arguments)
     NS_CUDNN(cudnnBackendSetAttribute(device, CUDNN_ATTR_DEVICEPROP_JSON_REPRESENTATION,
                                       CUDNN_TYPE_CHAR, sizeof h100, h100));
     NS_CUDNN(cudnnBackendFinalize(device));
-    int failed = count < 2;
+
+    /* Binding only stores the addresses. */
+    static _Alignas(16) float arrays[3][4];
+    NS_CUDNN(cudnnBackendDestroyDescriptor(ns_conv_bind(arrays[0], arrays[1], arrays[2], NULL)));
+
+    ns_error err;
+    tally t = {.target.described = device};
+    bool passed = report("odd shapes", plan_odd_shapes(&t, &err), &t, &err) && count > 1;
     for (int i = 1; i < count; i++) {
-        tally t = {.target.described = device};
+        t = (tally){.target.described = device};
         ns_config *config = ns_grounding_config();
         ns_task task = {0};
-        ns_error err;
-        if (plan_config(&t, arguments[i], config, &task, &err) == NS_OK) {
-            printf("%s: %d deterministic float32 plans, workspace up to %.1f MB\n", arguments[i],
-                   t.plans, (double)t.largest_workspace / 1e6);
-        } else {
-            printf("%s: %s\n", arguments[i], err.message);
-            failed = 1;
-        }
+        passed &=
+            report(arguments[i], plan_config(&t, arguments[i], config, &task, &err), &t, &err);
         ns_task_free(&task);
         ns_config_free(config);
     }
     NS_CUDNN(cudnnBackendDestroyDescriptor(device));
-    return failed;
+    return !passed;
 }
