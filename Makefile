@@ -31,7 +31,7 @@ CLI_SOURCES := $(wildcard src/cli/*.c)
 LIB_SOURCES := $(filter-out $(CLI_SOURCES) mpi/nccl.c,$(wildcard src/*/*.c mpi/*.c)) $(SIMD_SOURCES)
 
 objects = $(patsubst %.c,$(BUILD)/obj/%$(2).o,$(1))
-LIB_OBJECTS := $(call objects,$(LIB_SOURCES))
+LIB_OBJECTS := $(call objects,$(LIB_SOURCES) $(BUILD)/commit.c)
 ifneq ($(filter x86_64-%,$(shell $(CC) -dumpmachine)),)
 LIB_OBJECTS += $(call objects,$(SIMD_SOURCES),.avx2)
 endif
@@ -68,6 +68,12 @@ $(BUILD)/obj/%.avx2.o: %.c Makefile | $(BUILD)/libraries-found
 	@mkdir -p $(@D)
 	@echo "cc $< (AVX2)"
 	@$(COMPILE) -mavx2 -mfma -DNS_SIMD_SET=avx2 -c -o $@ $<
+
+# Changes only when the commit does.
+$(BUILD)/commit.c: FORCE
+	@mkdir -p $(@D)
+	@line="const char ns_commit[] = \"$$(git describe --always --dirty --abbrev=12 2>/dev/null || echo unknown)\";"; \
+		echo "$$line" | cmp -s - $@ || echo "$$line" > $@
 
 $(BUILD)/libraries-found:
 	$(if $(OWN_LIBS),,@PKG_CONFIG='$(PKG_CONFIG)' CC='$(firstword $(CC))' tools/setup.sh --check)

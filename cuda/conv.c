@@ -1,6 +1,7 @@
 /* The table's convolutions, through cached cuDNN plans. */
 #include "core/log.h"
 #include "core/memory.h"
+#include "core/version.h"
 #include "cuda/conv_plan.h"
 #include "cuda/gpu.h"
 
@@ -72,6 +73,8 @@ void ns_gpu_add_convolutions(ns_gpu *gpu)
     gpu->convolutions = NS_NEW(struct ns_gpu_convolutions, 1);
     NS_CUDNN(cudnnCreate(&gpu->convolutions->handle));
     NS_CUDNN(cudnnSetStream(gpu->convolutions->handle, gpu->stream));
+    int version = (int)cudnnGetVersion();
+    ns_note_library("cudnn", "%d.%d.%d", version / 10000, version / 100 % 100, version % 100);
     gpu->table.conv = gpu_conv;
     gpu->table.conv_adjoint = gpu_conv_adjoint;
     gpu->table.conv_filter_grad = gpu_conv_filter_grad;

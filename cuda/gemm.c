@@ -1,6 +1,7 @@
 /* GEMM through cuBLAS, whose default math mode is true float32. */
 #include <cublas_v2.h>
 
+#include "core/version.h"
 #include "cuda/gpu.h"
 
 static void check(cublasStatus_t status, const char *call)
@@ -24,6 +25,9 @@ void ns_gpu_add_gemm(ns_gpu *gpu)
 {
     check(cublasCreate(&gpu->blas), "cublasCreate");
     check(cublasSetStream(gpu->blas, gpu->stream), "cublasSetStream");
+    int version;
+    check(cublasGetVersion(gpu->blas, &version), "cublasGetVersion");
+    ns_note_library("cublas", "%d.%d.%d", version / 10000, version / 100 % 100, version % 100);
     gpu->table.gemm = gpu_gemm;
 }
 

@@ -5,6 +5,7 @@
 
 #include "comm/plugin.h"
 #include "core/memory.h"
+#include "core/version.h"
 
 void ns_cuda_check(cudaError_t code, const char *call)
 {
@@ -50,9 +51,19 @@ static void close_gpu(ns_backend *backend)
     backend->wait(backend);
     ns_gpu_drop_convolutions(gpu);
     ns_gpu_drop_gemm(gpu);
+    ns_gpu_drop_stopwatch(gpu);
     ns_gpu_drop_memory(gpu);
     NS_CUDA(cudaStreamDestroy(gpu->stream));
     free(gpu);
+}
+
+static void note_versions(void)
+{
+    int runtime, driver;
+    NS_CUDA(cudaRuntimeGetVersion(&runtime));
+    NS_CUDA(cudaDriverGetVersion(&driver));
+    ns_note_library("cuda", "%d.%d", runtime / 1000, runtime % 1000 / 10);
+    ns_note_library("cuda_driver", "%d.%d", driver / 1000, driver % 1000 / 10);
 }
 
 ns_backend *ns_gpu_open(int ordinal, int threads)
@@ -66,7 +77,9 @@ ns_backend *ns_gpu_open(int ordinal, int threads)
              properties.name, properties.major, properties.minor, CUDART_VERSION / 1000,
              CUDART_VERSION % 1000 / 10);
     NS_CUDA(cudaStreamCreateWithFlags(&gpu->stream, cudaStreamNonBlocking));
+    note_versions();
     ns_gpu_add_memory(gpu);
+    ns_gpu_add_stopwatch(gpu);
     ns_gpu_add_gemm(gpu);
     ns_gpu_add_convolutions(gpu);
     ns_gpu_add_cells(gpu);

@@ -32,6 +32,7 @@ typedef struct {
     size_t scratch_bytes[NS_SCRATCHES];
     struct cublasContext *blas;
     struct ns_gpu_convolutions *convolutions;
+    struct ns_gpu_stopwatch *stopwatch;
 
     /* If set, waits poll and call this with the seconds waited; it ends the job if it must. */
     void (*watch)(void *watcher, double waited);
@@ -57,6 +58,8 @@ void ns_gpu_add_bias(ns_gpu *gpu, float *y, int64_t count, const float *bias, in
 /* Each file fills in its entries of the table, and undoes what that took. */
 void ns_gpu_add_memory(ns_gpu *gpu);
 void ns_gpu_drop_memory(ns_gpu *gpu);
+void ns_gpu_add_stopwatch(ns_gpu *gpu);
+void ns_gpu_drop_stopwatch(ns_gpu *gpu);
 void ns_gpu_add_gemm(ns_gpu *gpu);
 void ns_gpu_drop_gemm(ns_gpu *gpu);
 void ns_gpu_add_convolutions(ns_gpu *gpu);

@@ -1,7 +1,6 @@
 #include "mpi/gpus.h"
 
 #include <dlfcn.h>
-#include <unistd.h>
 
 #include "comm/plugin.h"
 #include "core/file.h"
@@ -9,7 +8,6 @@
 #include "core/text.h"
 
 typedef struct {
-    char host[64];
     char bus_id[NS_BUS_ID_SIZE]; /* "" without a GPU */
     int visible, local_size;
     char why_none[256];
@@ -45,7 +43,8 @@ static const ns_plugin *find_plugin(ns_error *why)
 }
 
 /* Every rank sees all claims, so all reach the same verdict. */
-static ns_status judge_claims(const claim *claims, int ranks, ns_error *err)
+static ns_status judge_claims(const claim *claims, const ns_host_name *hosts, int ranks,
+                              ns_error *err)
 {
     for (int rank = 1; rank < ranks; rank++) {
         if ((claims[rank].visible > 0) != (claims[0].visible > 0)) {
@@ -54,27 +53,28 @@ static ns_status judge_claims(const claim *claims, int ranks, ns_error *err)
                 err, NS_BAD_INPUT,
                 "rank %d on %s has a GPU, but rank %d on %s has none (%s); request GPUs on "
                 "every node (--gpus-per-node), or --set device=cpu",
-                with, claims[with].host, without, claims[without].host, claims[without].why_none);
+                with, hosts[with].text, without, hosts[without].text, claims[without].why_none);
         }
     }
     for (int rank = 1; claims[0].visible > 0 && rank < ranks; rank++) {
         const claim *own = &claims[rank];
         for (int other = 0; other < rank; other++) {
             if (strcmp(own->bus_id, claims[other].bus_id) == 0 &&
-                strcmp(own->host, claims[other].host) == 0)
+                strcmp(hosts[rank].text, hosts[other].text) == 0)
                 return ns_fail(
                     err, NS_BAD_INPUT,
                     "ranks %d and %d on %s would share GPU %s: the host runs %s, and rank %d "
                     "sees %s; start one rank a GPU (--ntasks-per-node equal to "
                     "--gpus-per-node), or --set device=cpu",
-                    other, rank, own->host, own->bus_id, ns_plural(own->local_size, "rank").text,
-                    rank, ns_plural(own->visible, "GPU").text);
+                    other, rank, hosts[rank].text, own->bus_id,
+                    ns_plural(own->local_size, "rank").text, rank,
+                    ns_plural(own->visible, "GPU").text);
         }
     }
     return NS_OK;
 }
 
-ns_status ns_claim_gpus(ns_context *context, int threads, double timeout, ns_error *err)
+ns_status ns_claim_gpus(ns_context *context, int threads, ns_error *err)
 {
     ns_comm *host = context->host;
     const ns_plugin *plugin = find_plugin(err);
@@ -84,19 +84,17 @@ ns_status ns_claim_gpus(ns_context *context, int threads, double timeout, ns_err
     int ordinal = visible > 0 ? host->local_rank % visible : 0;
     claim *claims = NS_NEW(claim, host->size), *own = &claims[host->rank];
     *own = (claim){.visible = visible, .local_size = host->local_size};
-    gethostname(own->host, sizeof own->host - 1);
     if (visible > 0)
         plugin->bus_id(ordinal, own->bus_id);
     else
         snprintf(own->why_none, sizeof own->why_none, "%.255s", err->message);
     host->all_gather(host, claims, sizeof *claims);
-    ns_status status = judge_claims(claims, host->size, err);
+    ns_status status = judge_claims(claims, host->hosts, host->size, err);
     free(claims);
 
     if (status == NS_OK && visible > 0) {
         context->backend = plugin->open(ordinal, threads);
-        context->device =
-            host->size > 1 ? plugin->connect(context->backend, host, timeout) : ns_comm_solo();
+        context->device = host->size > 1 ? plugin->connect(context->backend, host) : ns_comm_solo();
     }
     return status;
 }

@@ -8,6 +8,7 @@
 #include "comm/plugin.h"
 #include "core/log.h"
 #include "core/memory.h"
+#include "core/version.h"
 #include "cuda/gpu.h"
 
 /* The host runs at most so many collectives ahead. Further on, a stalled peer would fill CUDA's
@@ -21,24 +22,25 @@ typedef struct {
     cudaStream_t stream;
     cudaEvent_t ready, done[IN_FLIGHT];
     int64_t issued;
-    double timeout;
+    ns_comm *host;
 } nccl_link;
 
 /* Aborting frees the kernels that spin on the peers, which would keep the process from ending. */
-static void give_up(nccl_link *self, const char *what, ncclResult_t result)
+static void give_up(nccl_link *self, const ns_error *why)
 {
-    ns_error err;
-    if (result == ncclInProgress)
-        ns_error_set(&err,
-                     "NCCL: no answer from the other ranks in %g s (comm.timeout); one has "
-                     "stalled or cannot be reached",
-                     self->timeout);
-    else
-        ns_error_set(&err, "NCCL: %s failed: %s. %s NCCL_DEBUG=WARN tells more", what,
-                     ncclGetErrorString(result), ncclGetLastError(self->nccl));
     if (self->nccl)
         ncclCommAbort(self->nccl);
-    ns_fatal("%s", err.message);
+    ns_fatal("NCCL: %s", why->message);
+}
+
+static void check(nccl_link *self, const char *what, ncclResult_t result)
+{
+    if (result == ncclSuccess || result == ncclInProgress)
+        return;
+    ns_error why;
+    ns_error_set(&why, "%s failed: %s. %s NCCL_DEBUG=WARN tells more", what,
+                 ncclGetErrorString(result), ncclGetLastError(self->nccl));
+    give_up(self, &why);
 }
 
 /* Returns whether a call is still in progress. */
@@ -46,10 +48,10 @@ static bool poll_link(nccl_link *self, const char *what, double waited)
 {
     ncclResult_t state, asked = ncclCommGetAsyncError(self->nccl, &state);
     state = asked == ncclSuccess ? state : asked;
-    if (state != ncclSuccess && state != ncclInProgress)
-        give_up(self, what, state);
-    if (waited > self->timeout)
-        give_up(self, what, ncclInProgress);
+    check(self, what, state);
+    ns_error why;
+    if (self->host->overdue(self->host, waited, &why))
+        give_up(self, &why);
     return state == ncclInProgress;
 }
 
@@ -61,8 +63,7 @@ static void watch(void *self, double waited)
 /* A call has reached the stream only once it is no longer in progress. */
 static void settle(nccl_link *self, const char *what, ncclResult_t result)
 {
-    if (result != ncclSuccess && result != ncclInProgress)
-        give_up(self, what, result);
+    check(self, what, result);
     double started = ns_now();
     while (result == ncclInProgress && poll_link(self, what, ns_now() - started))
         sched_yield();
@@ -155,13 +156,14 @@ static void close_link(ns_comm *comm)
     free(self);
 }
 
-static ns_comm *connect_ranks(ns_backend *backend, ns_comm *host, double timeout)
+static ns_comm *connect_ranks(ns_backend *backend, ns_comm *host)
 {
     nccl_link *self = NS_NEW(nccl_link, 1);
     self->table = (ns_comm){.rank = host->rank,
                             .size = host->size,
                             .local_rank = host->local_rank,
                             .local_size = host->local_size,
+                            .hosts = host->hosts,
                             .all_reduce = all_reduce,
                             .start_all_reduce = start_all_reduce,
                             .join = join,
@@ -171,11 +173,15 @@ static ns_comm *connect_ranks(ns_backend *backend, ns_comm *host, double timeout
                             .abort = host->abort,
                             .close = close_link};
     self->gpu = (ns_gpu *)backend;
-    self->timeout = timeout;
+    self->host = host;
     NS_CUDA(cudaStreamCreateWithFlags(&self->stream, cudaStreamNonBlocking));
     NS_CUDA(cudaEventCreateWithFlags(&self->ready, cudaEventDisableTiming));
     for (int i = 0; i < IN_FLIGHT; i++)
         NS_CUDA(cudaEventCreateWithFlags(&self->done[i], cudaEventDisableTiming));
+
+    int version = 0;
+    ncclGetVersion(&version);
+    ns_note_library("nccl", "%d.%d.%d", version / 10000, version / 100 % 100, version % 100);
 
     ncclUniqueId id = {0};
     if (host->rank == 0)

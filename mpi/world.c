@@ -1,11 +1,21 @@
+/* Every collective is started without blocking and then polled, so that it can have a deadline. */
 #include "mpi/world.h"
 
-#include <mpi.h>
+#include <unistd.h>
 
+#include "core/log.h"
 #include "core/memory.h"
+#include "core/version.h"
+#include "mpi/roll_call.h"
 
 /* MPI counts are ints. */
 #define LARGEST_MESSAGE (1 << 30)
+
+typedef struct {
+    ns_comm table;
+    ns_roll_call roll;
+    MPI_Request request;
+} mpi_world;
 
 static void check(int code, const char *what)
 {
@@ -15,6 +25,29 @@ static void check(int code, const char *what)
     int length;
     MPI_Error_string(code, cause, &length);
     ns_fatal("%s failed: %s", what, cause);
+}
+
+static bool overdue(ns_comm *comm, double waited, ns_error *why)
+{
+    return ns_roll_call_poll(&((mpi_world *)comm)->roll, comm, waited, why);
+}
+
+static MPI_Request *request_of(ns_comm *comm)
+{
+    return &((mpi_world *)comm)->request;
+}
+
+/* `code` is the result of starting the communicator's request. */
+static void await(ns_comm *comm, const char *what, int code)
+{
+    check(code, what);
+    double started = ns_now();
+    for (int done = 0; !done;) {
+        check(MPI_Test(request_of(comm), &done, MPI_STATUS_IGNORE), what);
+        ns_error why;
+        if (!done && overdue(comm, ns_now() - started, &why))
+            ns_fatal("%s", why.message);
+    }
 }
 
 static int message_count(int64_t count)
@@ -32,38 +65,38 @@ static MPI_Datatype mpi_type(ns_dtype type)
                             : MPI_INT64_T;
 }
 
-static void all_reduce(ns_comm *comm NS_UNUSED, void *data, int64_t count, ns_dtype type)
+static void all_reduce(ns_comm *comm, void *data, int64_t count, ns_dtype type)
 {
     for (int64_t done = 0; done < count; done += LARGEST_MESSAGE)
-        check(MPI_Allreduce(MPI_IN_PLACE, (char *)data + done * ns_dtype_size(type),
-                            (int)NS_MIN(count - done, LARGEST_MESSAGE), mpi_type(type), MPI_SUM,
-                            MPI_COMM_WORLD),
-              "all-reduce");
+        await(comm, "all-reduce",
+              MPI_Iallreduce(MPI_IN_PLACE, (char *)data + done * ns_dtype_size(type),
+                             (int)NS_MIN(count - done, LARGEST_MESSAGE), mpi_type(type), MPI_SUM,
+                             MPI_COMM_WORLD, request_of(comm)));
 }
 
-static void all_gather(ns_comm *comm NS_UNUSED, void *data, size_t bytes)
+static void all_gather(ns_comm *comm, void *data, size_t bytes)
 {
-    check(MPI_Allgather(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, data, message_count((int64_t)bytes),
-                        MPI_BYTE, MPI_COMM_WORLD),
-          "all-gather");
+    await(comm, "all-gather",
+          MPI_Iallgather(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, data, message_count((int64_t)bytes),
+                         MPI_BYTE, MPI_COMM_WORLD, request_of(comm)));
 }
 
 static void reduce_scatter(ns_comm *comm, void *data, int64_t count, ns_dtype type)
 {
-    check(MPI_Reduce_scatter_block(MPI_IN_PLACE, data, message_count(count), mpi_type(type),
-                                   MPI_SUM, MPI_COMM_WORLD),
-          "reduce-scatter");
+    await(comm, "reduce-scatter",
+          MPI_Ireduce_scatter_block(MPI_IN_PLACE, data, message_count(count), mpi_type(type),
+                                    MPI_SUM, MPI_COMM_WORLD, request_of(comm)));
     /* MPI leaves the result at the front; the seam, like NCCL, in the rank's own block. */
     size_t bytes = (size_t)count * ns_dtype_size(type);
     memmove((char *)data + comm->rank * bytes, data, bytes);
 }
 
-static void broadcast(ns_comm *comm NS_UNUSED, void *data, size_t bytes, int root)
+static void broadcast(ns_comm *comm, void *data, size_t bytes, int root)
 {
     for (size_t done = 0; done < bytes; done += LARGEST_MESSAGE)
-        check(MPI_Bcast((char *)data + done, (int)NS_MIN(bytes - done, LARGEST_MESSAGE), MPI_BYTE,
-                        root, MPI_COMM_WORLD),
-              "broadcast");
+        await(comm, "broadcast",
+              MPI_Ibcast((char *)data + done, (int)NS_MIN(bytes - done, LARGEST_MESSAGE), MPI_BYTE,
+                         root, MPI_COMM_WORLD, request_of(comm)));
 }
 
 static void abort_job(ns_comm *comm NS_UNUSED, int status)
@@ -73,45 +106,83 @@ static void abort_job(ns_comm *comm NS_UNUSED, int status)
 
 static void close_world(ns_comm *comm)
 {
+    mpi_world *self = (mpi_world *)comm;
     /* The launcher kills the job when one rank exits with an error: let rank 0 finish speaking. */
-    MPI_Barrier(MPI_COMM_WORLD);
+    await(comm, "closing", MPI_Ibarrier(MPI_COMM_WORLD, request_of(comm)));
+    MPI_Comm_free(&self->roll.channel);
     MPI_Finalize();
-    free(comm);
+    free(self->roll.answered);
+    free(comm->hosts);
+    free(self);
 }
 
-ns_status ns_world_open(ns_comm **out, ns_error *err)
+static ns_comm *join_job(void)
 {
-    *out = ns_comm_solo();
-    if (!getenv("OMPI_COMM_WORLD_SIZE") && !getenv("PMIX_RANK") && !getenv("PMI_RANK")) {
-        const char *tasks = getenv("SLURM_STEP_NUM_TASKS");
-        if (tasks && strtol(tasks, NULL, 10) > 1)
-            return ns_fail(err, NS_BAD_INPUT,
-                           "srun started %s tasks without MPI, so each would train alone; add "
-                           "--mpi=pmix",
-                           tasks);
-        return NS_OK;
-    }
-    int provided;
-    if (MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided) != MPI_SUCCESS)
-        return ns_fail(err, NS_FAILED, "MPI did not start");
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
-
-    ns_comm *comm = *out = NS_NEW(ns_comm, 1);
-    *comm = (ns_comm){.all_reduce = all_reduce,
+    mpi_world *self = NS_NEW(mpi_world, 1);
+    ns_comm *comm = &self->table;
+    *comm = (ns_comm){.timeout = NS_DEFAULT_TIMEOUT,
+                      .all_reduce = all_reduce,
                       .start_all_reduce = all_reduce,
                       .join = ns_comm_nothing,
                       .all_gather = all_gather,
                       .reduce_scatter = reduce_scatter,
                       .broadcast = broadcast,
+                      .overdue = overdue,
                       .abort = abort_job,
                       .close = close_world};
     MPI_Comm host;
     MPI_Comm_rank(MPI_COMM_WORLD, &comm->rank);
     MPI_Comm_size(MPI_COMM_WORLD, &comm->size);
+    check(MPI_Comm_dup(MPI_COMM_WORLD, &self->roll.channel), "opening a channel");
     check(MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host),
           "finding this host's ranks");
     MPI_Comm_rank(host, &comm->local_rank);
     MPI_Comm_size(host, &comm->local_size);
     MPI_Comm_free(&host);
-    return NS_OK;
+    comm->hosts = NS_NEW(ns_host_name, comm->size);
+    comm->hosts[comm->rank] = ns_comm_solo()->hosts[0];
+    all_gather(comm, comm->hosts, sizeof *comm->hosts);
+
+    char version[MPI_MAX_LIBRARY_VERSION_STRING];
+    int length;
+    MPI_Get_library_version(version, &length);
+    ns_note_library("mpi", "%.*s", (int)strcspn(version, ","), version);
+    return comm;
+}
+
+static long number_in(const char *variable)
+{
+    const char *text = getenv(variable);
+    return text ? strtol(text, NULL, 10) : 0;
+}
+
+/* Tasks that cannot reach each other would each take itself for rank 0. The first one says so. */
+static ns_status refuse_lone_tasks(ns_error *err)
+{
+    long by_pmi = number_in("PMI_SIZE"),
+         tasks = by_pmi ? by_pmi : number_in("SLURM_STEP_NUM_TASKS");
+    if (tasks < 2 || getenv("OMPI_COMM_WORLD_SIZE"))
+        return NS_OK;
+    if (number_in(by_pmi ? "PMI_RANK" : "SLURM_PROCID") > 0) {
+        sleep(1); /* or the launcher might kill the first before it has spoken */
+        _Exit(NS_BAD_INPUT);
+    }
+    return ns_fail(
+        err, NS_BAD_INPUT,
+        "%ld tasks were started that Open MPI cannot connect, so each would train alone; "
+        "use srun --mpi=pmix, or Open MPI's own mpirun",
+        tasks);
+}
+
+ns_status ns_world_open(ns_comm **out, ns_error *err)
+{
+    *out = ns_comm_solo();
+    if (getenv("OMPI_COMM_WORLD_SIZE") || getenv("PMIX_RANK") || getenv("PMI_RANK")) {
+        int provided;
+        if (MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided) != MPI_SUCCESS)
+            return ns_fail(err, NS_FAILED, "MPI did not start");
+        *out = join_job();
+    }
+    return (*out)->size == 1 ? refuse_lone_tasks(err) : NS_OK;
 }

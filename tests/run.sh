@@ -18,7 +18,7 @@ done
 
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
-passed=0 failed=0
+passed=0 failed=0 skipped=0
 for name in $(compgen -A function test_ | grep -F -- "$filter"); do
     work=$scratch/$name && mkdir "$work"
     started=$SECONDS
@@ -29,15 +29,18 @@ for name in $(compgen -A function test_ | grep -F -- "$filter"); do
     ) >"$scratch/log" 2>&1 </dev/null
     # Not in an `if`, which would switch off set -e inside.
     status=$?
-    if ((status == 0)); then
+    if [[ -f $work/skipped ]]; then
+        skipped=$((skipped + 1))
+        printf 'SKIP  %s: %s\n' "${name#test_}" "$(<"$work/skipped")"
+    elif ((status == 0)); then
         passed=$((passed + 1))
         printf 'ok    %s (%d s)\n' "${name#test_}" $((SECONDS - started))
-        [[ $name != test_cunit ]] || grep -A3 '^Run Summary' "$scratch/log"
+        grep -A3 '^Run Summary\|^Figure: ' "$scratch/log"
     else
         failed=$((failed + 1))
         printf 'FAIL  %s\n' "${name#test_}"
         tail -n 30 "$scratch/log" "$work/err" 2>/dev/null
     fi
 done
-echo "$passed passed, $failed failed"
-((failed == 0 && passed > 0))
+echo "$passed passed, $failed failed, $skipped skipped"
+((failed == 0 && passed + skipped > 0))

@@ -1,7 +1,8 @@
 /* The seam between models and hardware: one table of functions a back end.
  *
  * Pointers are device memory unless called `host`. Calls are queued in order and may return before
- * they have run; only download and wait block. A failure of the device is fatal (core/error.h). */
+ * they have run; only download, wait and collect_charges block. A failure of the device is fatal
+ * (core/error.h). */
 #ifndef NS_BACKEND_BACKEND_H
 #define NS_BACKEND_BACKEND_H
 
@@ -39,6 +40,16 @@ typedef struct {
     float *similarity; /* [query_count][k] */
 } ns_nearest_args;
 
+/* What the time of a training step goes to. */
+typedef enum {
+    NS_TIME_OUTSIDE, /* not in a step */
+    NS_TIME_DATA,
+    NS_TIME_COMPUTE,
+    NS_TIME_ALL_REDUCE,
+    NS_TIME_EXCHANGE,
+    NS_ACCOUNTS
+} ns_account;
+
 #define NS_KERNEL_ENTRY(name, cost) \
     void (*name)(ns_backend *, const ns_##name##_args *, int64_t rows, int columns);
 
@@ -58,6 +69,11 @@ struct ns_backend {
     void (*copy)(ns_backend *, void *to, const void *from, size_t bytes);
     void (*fill)(ns_backend *, void *to, int byte, size_t bytes);
     void (*wait)(ns_backend *);
+
+    /* The device's time goes to this account from here in the queue to the next charge. */
+    void (*charge)(ns_backend *, ns_account account);
+    /* Waits, and adds the time up to the last charge that has not been collected yet. */
+    void (*collect_charges)(ns_backend *, double seconds[NS_ACCOUNTS]);
 
     void (*gemm)(ns_backend *, const ns_gemm_args *);
     /* sums[columns] += Σ_rows x */

@@ -136,7 +136,7 @@ static ns_status time_clusters(bench *b, double *seconds, ns_error *err NS_UNUSE
         x[at] = ns_random_normal(&b->random) + (at % dims == at / dims % clusters ? 5.0f : 0.0f);
     double started = ns_now();
     ns_find_clusters(&b->context, x, points, dims, &settings.clustering, responsibilities,
-                     responsibilities + points * clusters);
+                     responsibilities + points * clusters, NULL);
     *seconds = finish_timing(b, started);
     free(x);
     free(responsibilities);

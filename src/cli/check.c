@@ -1,25 +1,14 @@
 #include "cli/workspace.h"
-#include "core/memory.h"
-#include "report/metrics.h"
-#include "report/summary.h"
-
-static void print_task(const ns_invocation *call, const ns_task *task)
-{
-    if (call->flags[NS_FLAG_JSON]) {
-        char *json = ns_task_json(task);
-        fputs(json, stdout);
-        free(json);
-    } else {
-        ns_print_task(stdout, task);
-    }
-}
 
 static ns_status run_check(const ns_invocation *call, ns_error *err)
 {
     ns_workspace workspace;
-    ns_status status = ns_workspace_load(&workspace, call->operand, call, err);
-    if (status == NS_OK && call->world->rank == 0)
-        print_task(call, &workspace.task);
+    ns_status status = ns_workspace_of_config(&workspace, call, call->operand, err);
+    if (status == NS_OK) {
+        status = ns_workspace_load(&workspace, err);
+        if (call->world->rank == 0)
+            workspace.family->describe(workspace.task, status, call->flags[NS_FLAG_JSON], stdout);
+    }
     ns_workspace_free(&workspace);
     return status;
 }

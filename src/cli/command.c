@@ -3,7 +3,7 @@
 #include "core/memory.h"
 #include "core/text.h"
 
-#define SHARED_FLAGS (1U << NS_FLAG_SET | 1U << NS_FLAG_JSON | 1U << NS_FLAG_HELP)
+#define SHARED_FLAGS (1U << NS_FLAG_JSON | 1U << NS_FLAG_HELP)
 
 static const struct {
     const char *name, *value, *help;
@@ -11,24 +11,32 @@ static const struct {
     [NS_FLAG_SET] = {"--set", "KEY=VALUE",
                      "override a config key; strings need no quotes; repeatable"},
     [NS_FLAG_JSON] = {"--json", NULL, "print the result as JSON"},
-    [NS_FLAG_OUT] = {"--out", "RUN", "the run folder to write"},
+    [NS_FLAG_OUT] = {"--out", "DIR", "the folder to write"},
     [NS_FLAG_RESUME] = {"--resume", NULL,
-                        "continue RUN from its checkpoint, or start it if it has none"},
-    [NS_FLAG_OVERWRITE] = {"--overwrite", NULL, "replace the run in RUN"},
+                        "continue the run from its checkpoint, or start it if it has none"},
+    [NS_FLAG_OVERWRITE] = {"--overwrite", NULL, "start again, replacing what was trained there"},
     [NS_FLAG_ONLY] = {"--only", "NAME", "run only the one of this name"},
+    [NS_FLAG_COUNT] = {"--count", NULL, "check the file and print the number of cells"},
+    [NS_FLAG_PENDING] = {"--pending", NULL, "print the cells left to do, for sbatch --array"},
+    [NS_FLAG_LIST] = {"--list", NULL, "print each cell's index, state and folder"},
+    [NS_FLAG_INDEX] = {"--index", "N",
+                       "run only this cell, from 0; by default SLURM_ARRAY_TASK_ID"},
+    [NS_FLAG_FORMAT] = {"--format", "NAME", "the form of the output"},
+    [NS_FLAG_METRICS] = {"--metrics", "A,B", "the fields of metrics.json to show"},
+    [NS_FLAG_SUCCESS] = {"--success", "TEST", "what a run must reach, such as 'test.acc_z>=0.9'"},
     [NS_FLAG_HELP] = {"--help", NULL, "print this"},
 };
 
 static bool offers(const ns_command *command, int flag)
 {
-    return (command->flags | SHARED_FLAGS) >> flag & 1;
+    return flag == NS_FLAG_SET ? !command->no_config : (command->flags | SHARED_FLAGS) >> flag & 1;
 }
 
 void ns_print_help(const ns_command *command)
 {
     printf("usage: nesy %s%s%s%s [options]\n\n%s\n\n", command->name, command->operand ? " " : "",
            command->operand ? command->operand : "",
-           offers(command, NS_FLAG_OUT) ? " --out RUN" : "", command->help);
+           command->required >> NS_FLAG_OUT & 1 ? " --out DIR" : "", command->help);
     for (int flag = 0; flag < NS_FLAGS; flag++) {
         if (offers(command, flag))
             printf("  %s %-*s %s\n", flags[flag].name, 16 - (int)strlen(flags[flag].name),
@@ -78,29 +86,36 @@ ns_status ns_parse_arguments(const ns_command *command, int count, char **argume
                              ns_invocation *call, ns_error *err)
 {
     call->assignments = NS_NEW(const char *, count);
+    call->operands = NS_NEW(const char *, count + 1);
+    int names = command->operand ? 1 : 0;
+    for (const char *c = command->operand; c && *c; c++)
+        names += *c == ' ';
+    bool takes_many = command->operand && strstr(command->operand, "...");
     for (int at = 0; at < count; at++) {
         if (arguments[at][0] == '-')
             NS_TRY(take_flag(command, count, arguments, &at, call, err));
-        else if (command->operand && !call->operand)
-            call->operand = arguments[at];
+        else if (takes_many || call->operand_count < names)
+            call->operands[call->operand_count++] = arguments[at];
         else
             return ns_fail(err, NS_BAD_INPUT, "unexpected argument %.200s; see nesy %s --help",
                            arguments[at], command->name);
     }
-    const char *missing = command->operand && !call->operand ? command->operand
-                          : offers(command, NS_FLAG_OUT) && !call->flags[NS_FLAG_OUT] ? "--out RUN"
-                                                                                      : NULL;
-    if (missing && !call->flags[NS_FLAG_HELP])
-        return ns_fail(err, NS_BAD_INPUT, "%s needs %s; see nesy %s --help", command->name, missing,
-                       command->name);
+    call->operand = call->operands[0];
+    if (call->flags[NS_FLAG_HELP])
+        return NS_OK;
+    if (call->operand_count < names)
+        return ns_fail(err, NS_BAD_INPUT, "%s needs %s; see nesy %s --help", command->name,
+                       command->operand, command->name);
+    for (int flag = 0; flag < NS_FLAGS; flag++) {
+        if ((command->required >> flag & 1) && !call->flags[flag])
+            return ns_fail(err, NS_BAD_INPUT, "%s needs %s %s; see nesy %s --help", command->name,
+                           flags[flag].name, flags[flag].value, command->name);
+    }
     return NS_OK;
 }
 
-static ns_status load_config(ns_config *config, const char *path, const ns_invocation *call,
-                             ns_error *err)
+ns_status ns_apply_assignments(ns_config *config, const ns_invocation *call, ns_error *err)
 {
-    if (path)
-        NS_TRY(ns_config_read(config, path, err));
     for (int i = 0; i < call->assignment_count; i++)
         NS_TRY(ns_config_set(config, call->assignments[i], err));
     return ns_config_complete(config, err);
@@ -109,5 +124,7 @@ static ns_status load_config(ns_config *config, const char *path, const ns_invoc
 ns_status ns_load_config(ns_config *config, const char *path, const ns_invocation *call,
                          ns_error *err)
 {
-    return ns_comm_agree(call->world, load_config(config, path, call, err), err);
+    ns_status status = path ? ns_config_read(config, path, err) : NS_OK;
+    return ns_comm_agree(call->world,
+                         status == NS_OK ? ns_apply_assignments(config, call, err) : status, err);
 }

@@ -12,6 +12,13 @@ typedef enum {
     NS_FLAG_RESUME,
     NS_FLAG_OVERWRITE,
     NS_FLAG_ONLY,
+    NS_FLAG_COUNT,
+    NS_FLAG_PENDING,
+    NS_FLAG_LIST,
+    NS_FLAG_INDEX,
+    NS_FLAG_FORMAT,
+    NS_FLAG_METRICS,
+    NS_FLAG_SUCCESS,
     NS_FLAG_HELP,
     NS_FLAGS
 } ns_flag;
@@ -19,7 +26,9 @@ typedef enum {
 typedef struct {
     ns_comm *world;
     double started;
-    const char *operand;
+    const char *operand; /* the first */
+    const char **operands;
+    int operand_count;
     const char *flags[NS_FLAGS]; /* the value, "" for a switch, NULL if absent */
     const char **assignments;    /* of every --set, in order */
     int assignment_count;
@@ -27,20 +36,30 @@ typedef struct {
 
 typedef struct {
     const char *name, *summary;
-    const char *operand; /* its name in the usage line, or NULL if it takes none */
+    const char *operand; /* as in the usage line, or NULL for none; a final "..." takes many */
     unsigned flags;      /* bits by ns_flag, beyond --set, --json and --help */
+    unsigned required;   /* the same for those that must be given */
+    bool no_config;      /* it has no use for --set */
+    bool stoppable;      /* signals are requests to stop (core/stop.h) */
     const char *help;
     /* Collective: all ranks return the same. Only rank 0 prints. */
     ns_status (*run)(const ns_invocation *, ns_error *);
 } ns_command;
 
 extern const ns_command ns_train_command, ns_eval_command, ns_check_command, ns_bench_command;
-extern const ns_command ns_selftest_command;
+extern const ns_command ns_selftest_command, ns_sweep_command;
 
-/* Reads the arguments after the command's name. The caller frees call->assignments. */
+/* Reads the arguments after the command's name. The caller frees call->assignments and ->operands.
+ */
 ns_status ns_parse_arguments(const ns_command *command, int count, char **arguments,
                              ns_invocation *call, ns_error *err);
 void ns_print_help(const ns_command *command);
+
+/* Applies every --set, after which the config must be complete. */
+ns_status ns_apply_assignments(ns_config *config, const ns_invocation *call, ns_error *err);
+
+/* From here on comm.timeout holds. */
+void ns_set_timeout(ns_comm *world, const ns_config *config);
 
 /* Collective. Reads the file, if there is one, then every --set. */
 ns_status ns_load_config(ns_config *config, const char *path, const ns_invocation *call,

@@ -1,9 +1,9 @@
 /* Chooses a rank's device and threads. */
 #include <omp.h>
 #include <sched.h>
-#include <unistd.h>
 
 #include "cli/command.h"
+#include "core/file.h"
 #include "core/log.h"
 #include "core/memory.h"
 #include "core/text.h"
@@ -11,41 +11,63 @@
 #include "mpi/gpus.h"
 
 typedef struct {
-    char host[64];
+    char machine[sizeof(ns_host_name)];
     cpu_set_t cores;
 } placement;
 
-/* The cores that this rank may run on, divided among the ranks that may run on them too. */
-static int own_cores(ns_comm *world)
+/* Containers and virtual nodes on one machine have names of their own, but share its cores. */
+static void identify_machine(placement *own, const ns_comm *world)
+{
+    char *boot;
+    size_t size;
+    ns_read_file("/proc/sys/kernel/random/boot_id", sizeof own->machine, &boot, &size,
+                 &(ns_error){""});
+    snprintf(own->machine, sizeof own->machine, "%s", boot ? boot : world->hosts[world->rank].text);
+    free(boot);
+}
+
+/* The ranks that may run on this rank's cores, itself included. */
+static int count_neighbours(ns_comm *world)
 {
     placement *all = NS_NEW(placement, world->size), *own = &all[world->rank];
-    gethostname(own->host, sizeof own->host - 1);
+    identify_machine(own, world);
     sched_getaffinity(0, sizeof own->cores, &own->cores);
     world->all_gather(world, all, sizeof *all);
     int sharing = 0;
     for (const placement *other = all; other < all + world->size; other++) {
         cpu_set_t common;
         CPU_AND(&common, &own->cores, &other->cores);
-        sharing += strcmp(own->host, other->host) == 0 && CPU_COUNT(&common) > 0;
+        sharing += strcmp(own->machine, other->machine) == 0 && CPU_COUNT(&common) > 0;
     }
     free(all);
-    /* OpenMP's count, since OMP_PROC_BIND narrows this thread's mask to one core. */
-    return NS_MAX(1, omp_get_num_procs() / NS_MAX(1, sharing));
+    return NS_MAX(1, sharing);
 }
 
-static int choose_threads(const ns_config *config, ns_comm *world)
+static int choose_threads(ns_context *context, const ns_config *config)
 {
-    int cores = own_cores(world), wanted = (int)ns_config_int(config, "threads");
+    /* OpenMP's count, since OMP_PROC_BIND narrows this thread's mask to one core. */
+    int cores = omp_get_num_procs(), neighbours = count_neighbours(context->host);
+    int share = NS_MAX(1, cores / neighbours), wanted = (int)ns_config_int(config, "threads");
     const char *limit = getenv("OMP_NUM_THREADS");
     long most = limit ? strtol(limit, NULL, 10) : 0;
-    return wanted > 0 ? wanted : most > 0 ? (int)NS_MIN(most, cores) : cores;
+    int threads = wanted > 0 ? wanted : most > 0 ? (int)NS_MIN(most, share) : share;
+    int32_t crowded = threads * neighbours > cores;
+    context->host->all_reduce(context->host, &crowded, 1, NS_I32);
+    context->oversubscribed = crowded > 0;
+    return threads;
+}
+
+void ns_set_timeout(ns_comm *world, const ns_config *config)
+{
+    world->timeout = ns_config_real(config, "comm.timeout");
 }
 
 ns_status ns_context_open(ns_context *context, const ns_config *config, ns_comm *world,
                           ns_error *err)
 {
     *context = (ns_context){.host = world, .device = world};
-    int threads = choose_threads(config, world), choice = ns_config_choice(config, "device");
+    ns_set_timeout(world, config);
+    int threads = choose_threads(context, config), choice = ns_config_choice(config, "device");
     const char *device = ns_config_text(config, "device");
     int first_choice = choice;
     world->broadcast(world, &first_choice, sizeof first_choice, 0);
@@ -57,7 +79,7 @@ ns_status ns_context_open(ns_context *context, const ns_config *config, ns_comm 
 
     bool wants_gpu = strcmp(device, "cpu") != 0;
     if (wants_gpu)
-        NS_TRY(ns_claim_gpus(context, threads, ns_config_real(config, "comm.timeout"), err));
+        NS_TRY(ns_claim_gpus(context, threads, err));
     if (context->backend)
         return NS_OK;
     if (strcmp(device, "cuda") == 0)

@@ -1,13 +1,16 @@
 #include <errno.h>
-#include <unistd.h>
+#include <signal.h>
 
 #include "cli/command.h"
 #include "core/log.h"
 #include "core/memory.h"
+#include "core/stop.h"
 #include "core/text.h"
+#include "core/version.h"
 #include "mpi/world.h"
 
-static const ns_command *const commands[] = {&ns_train_command, &ns_eval_command, &ns_check_command,
+static const ns_command *const commands[] = {&ns_train_command, &ns_eval_command,
+                                             &ns_check_command, &ns_sweep_command,
                                              &ns_bench_command, &ns_selftest_command};
 
 static ns_comm *world;
@@ -15,10 +18,9 @@ static ns_comm *world;
 static void end_job(const char *message)
 {
     ns_log_open(NS_LOG_SILENT);
-    char host[64] = "";
-    gethostname(host, sizeof host - 1);
     if (world && world->size > 1)
-        fprintf(stderr, "nesy: %s (on rank %d, host %s)\n", message, world->rank, host);
+        fprintf(stderr, "nesy: %s (on rank %d, host %s)\n", message, world->rank,
+                world->hosts[world->rank].text);
     else
         fprintf(stderr, "nesy: %s\n", message);
     (world ? world : ns_comm_solo())->abort(world, NS_FAILED);
@@ -31,7 +33,7 @@ static void print_overview(void)
         printf("  %-9s %s\n", commands[i]->name, commands[i]->summary);
     printf(
         "\nnesy COMMAND --help describes a command. Exit status: 0 done, 1 failure, 2 bad usage,\n"
-        "config or input.\n");
+        "config or input, 75 stopped on request with a checkpoint.\n");
 }
 
 static ns_status run_command(const ns_command *command, int count, char **arguments,
@@ -45,6 +47,15 @@ static ns_status run_command(const ns_command *command, int count, char **argume
     return NS_OK;
 }
 
+static const ns_command *find_command(const char *name)
+{
+    for (int i = 0; i < NS_COUNT(commands); i++) {
+        if (strcmp(name, commands[i]->name) == 0)
+            return commands[i];
+    }
+    return NULL;
+}
+
 static ns_status dispatch(int count, char **arguments, ns_invocation *call, ns_error *err)
 {
     if (count < 2)
@@ -55,12 +66,16 @@ static ns_status dispatch(int count, char **arguments, ns_invocation *call, ns_e
             print_overview();
         return NS_OK;
     }
-    ns_suggestion suggestion = {.word = name};
-    for (int i = 0; i < NS_COUNT(commands); i++) {
-        if (strcmp(name, commands[i]->name) == 0)
-            return run_command(commands[i], count - 2, arguments + 2, call, err);
-        ns_suggest(&suggestion, commands[i]->name);
+    if (strcmp(name, "--version") == 0) {
+        if (world->rank == 0)
+            printf("nesy %s\n", ns_commit);
+        return NS_OK;
     }
+    if (find_command(name))
+        return run_command(find_command(name), count - 2, arguments + 2, call, err);
+    ns_suggestion suggestion = {.word = name};
+    for (int i = 0; i < NS_COUNT(commands); i++)
+        ns_suggest(&suggestion, commands[i]->name);
     return ns_fail(err, NS_BAD_INPUT, "unknown command %.80s; did you mean %s?", name,
                    suggestion.nearest);
 }
@@ -70,6 +85,11 @@ int main(int count, char **arguments)
     ns_invocation call = {.started = ns_now()};
     ns_error err;
     ns_on_fatal(end_job);
+    signal(SIGXFSZ, SIG_IGN); /* a file size limit becomes a write error, like a full disk */
+    /* Before MPI starts, which can take longer than a scheduler's warning leaves. */
+    const ns_command *command = count > 1 ? find_command(arguments[1]) : NULL;
+    if (command && command->stoppable)
+        ns_stop_listen();
     ns_status status = ns_world_open(&world, &err);
     call.world = world;
     if (world->rank == 0)
@@ -81,6 +101,7 @@ int main(int count, char **arguments)
     if (status != NS_OK)
         ns_log("nesy: %s", err.message);
     free(call.assignments);
+    free(call.operands);
     world->close(world);
     return (int)status;
 }

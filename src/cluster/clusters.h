@@ -11,9 +11,19 @@ typedef struct {
     uint64_t key;
 } ns_cluster_settings;
 
+#define NS_SKETCH_POINTS 1000
+
+/* A sketch shows this many points, of which number i is point i · points / shown. */
+static inline int64_t ns_sketched(int64_t points)
+{
+    return points < NS_SKETCH_POINTS ? points : NS_SKETCH_POINTS;
+}
+
 /* Collective. Fills responsibilities[points][clusters] and weights[clusters] from
- * embeddings[points][dims], alike on every rank. Needs at least 2 points. */
+ * embeddings[points][dims], alike on every rank. Needs at least 2 points. The optional
+ * sketch[shown][2] is the layout along its two widest directions. */
 void ns_find_clusters(const ns_context *context, const float *embeddings, int64_t points, int dims,
-                      const ns_cluster_settings *settings, float *responsibilities, float *weights);
+                      const ns_cluster_settings *settings, float *responsibilities, float *weights,
+                      float *sketch);
 
 #endif

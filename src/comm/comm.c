@@ -1,8 +1,10 @@
 #include "comm/comm.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #include "core/memory.h"
+#include "core/stop.h"
 
 static void solo_reduce(ns_comm *comm NS_UNUSED, void *data NS_UNUSED, int64_t count NS_UNUSED,
                         ns_dtype type NS_UNUSED)
@@ -29,8 +31,10 @@ void ns_comm_nothing(ns_comm *comm NS_UNUSED)
 
 ns_comm *ns_comm_solo(void)
 {
+    static ns_host_name host;
     static ns_comm solo = {.size = 1,
                            .local_size = 1,
+                           .hosts = &host,
                            .all_reduce = solo_reduce,
                            .start_all_reduce = solo_reduce,
                            .join = ns_comm_nothing,
@@ -39,6 +43,8 @@ ns_comm *ns_comm_solo(void)
                            .broadcast = solo_broadcast,
                            .abort = solo_abort,
                            .close = ns_comm_nothing};
+    if (!host.text[0])
+        gethostname(host.text, sizeof host.text - 1);
     return &solo;
 }
 
@@ -67,6 +73,32 @@ ns_status ns_comm_agree(ns_comm *host, ns_status status, ns_error *err)
     }
     free(statuses);
     return status;
+}
+
+ns_status ns_comm_poll_stop(ns_comm *host, double budget_seconds, ns_error *err)
+{
+    int32_t ranks[NS_STOP_CAUSES] = {0};
+    ranks[ns_stop_request(budget_seconds)] = 1;
+    host->all_reduce(host, ranks, NS_STOP_CAUSES, NS_I32);
+    for (int cause = NS_GO_ON + 1; cause < NS_STOP_CAUSES; cause++) {
+        if (ranks[cause] > 0)
+            return ns_fail(err, NS_STOPPED, "stopped by %s", ns_stop_cause_names[cause]);
+    }
+    return NS_OK;
+}
+
+void ns_count_all_reduce(ns_traffic *traffic, const ns_comm *comm, size_t bytes)
+{
+    traffic->calls++;
+    traffic->payload_bytes += (int64_t)bytes;
+    traffic->sent_bytes += 2 * (int64_t)bytes * (comm->size - 1) / comm->size;
+}
+
+void ns_count_all_gather(ns_traffic *traffic, const ns_comm *comm, size_t block_bytes)
+{
+    traffic->calls++;
+    traffic->payload_bytes += (int64_t)block_bytes * comm->size;
+    traffic->sent_bytes += (int64_t)block_bytes * (comm->size - 1);
 }
 
 static ns_share share_of(int64_t rows, int rank, int size)

@@ -9,11 +9,19 @@
 #include "core/error.h"
 #include "core/shape.h"
 
+#define NS_DEFAULT_TIMEOUT 600
+
+typedef struct {
+    char text[72];
+} ns_host_name;
+
 typedef struct ns_comm ns_comm;
 
 struct ns_comm {
     int rank, size;
     int local_rank, local_size; /* among the ranks of this host */
+    ns_host_name *hosts;        /* [size] */
+    double timeout;             /* seconds of waiting for other ranks that end the job */
 
     /* data[count] becomes the sum over ranks. */
     void (*all_reduce)(ns_comm *, void *data, int64_t count, ns_dtype type);
@@ -26,6 +34,9 @@ struct ns_comm {
     void (*reduce_scatter)(ns_comm *, void *data, int64_t count, ns_dtype type);
     void (*broadcast)(ns_comm *, void *data, size_t bytes, int root);
 
+    /* The host's communicator only. Poll it during any other wait for ranks: true, with the reason,
+     * once this rank must end the job. As a rule only one rank is told so. */
+    bool (*overdue)(ns_comm *, double waited, ns_error *why);
     /* Not collective: ends every rank with this exit status. */
     void (*abort)(ns_comm *, int status);
     void (*close)(ns_comm *);
@@ -34,8 +45,9 @@ struct ns_comm {
 /* Everything a rank computes with. On the CPU the two communicators are one. */
 typedef struct {
     ns_backend *backend;
-    ns_comm *host;   /* for host memory; blocks */
-    ns_comm *device; /* for the back end's memory; queued in order with its calls */
+    ns_comm *host;       /* for host memory; blocks */
+    ns_comm *device;     /* for the back end's memory; queued in order with its calls */
+    bool oversubscribed; /* some ranks have more threads than cores */
 } ns_context;
 
 /* Collective. Closes all but the host communicator. Accepts a zeroed context. */
@@ -50,6 +62,18 @@ void ns_comm_nothing(ns_comm *comm);
 /* Collective. If any rank failed, all return the status and message of the first that did. Call
  * it after each stretch of work that can fail on one rank alone, before the next collective. */
 ns_status ns_comm_agree(ns_comm *host, ns_status status, ns_error *err);
+
+/* Collective. NS_STOPPED, saying why, if any rank has a request to stop (core/stop.h). */
+ns_status ns_comm_poll_stop(ns_comm *host, double budget_seconds, ns_error *err);
+
+/* What a rank has put through one kind of collective. The payload is the size of the result; what
+ * is sent follows from it as for a ring. */
+typedef struct {
+    int64_t calls, payload_bytes, sent_bytes;
+} ns_traffic;
+
+void ns_count_all_reduce(ns_traffic *traffic, const ns_comm *comm, size_t bytes);
+void ns_count_all_gather(ns_traffic *traffic, const ns_comm *comm, size_t block_bytes);
 
 /* A rank's rows of a table that is shared out in order. */
 typedef struct {

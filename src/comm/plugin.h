@@ -17,9 +17,9 @@ typedef struct {
     int (*count)(ns_error *why);
     void (*bus_id)(int ordinal, char id[NS_BUS_ID_SIZE]);
     ns_backend *(*open)(int ordinal, int threads);
-    /* Collective. NCCL among the ranks; any wait of more than `timeout` seconds ends the job. Close
-     * it before the back end. */
-    ns_comm *(*connect)(ns_backend *backend, ns_comm *host, double timeout);
+    /* Collective. NCCL among the ranks; a wait that the host's communicator finds overdue ends the
+     * job. Close it before the back end. */
+    ns_comm *(*connect)(ns_backend *backend, ns_comm *host);
 } ns_plugin;
 
 #endif

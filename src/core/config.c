@@ -8,15 +8,14 @@
 #include "core/memory.h"
 #include "core/text.h"
 
-#define LARGEST_FILE (4 << 20)
 #define MOST_INCLUDES 32
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 struct ns_config {
     ns_config_value *values;
     int count;
     char *path;   /* the file read last, blamed for defaults and for missing keys; or NULL */
     int includes; /* followed so far; the limit also ends a cycle */
+    bool ignores_unknown;
 };
 
 static ns_config_value *find(const ns_config *config, const char *name)
@@ -57,6 +56,8 @@ static ns_config_value *find_owner(const ns_config *config, const char *name)
 static ns_status unknown_key(const ns_config *config, const char *origin, const char *name,
                              ns_error *err)
 {
+    if (config->ignores_unknown)
+        return NS_OK;
     ns_suggestion suggestion = {.word = name};
     for (int i = 0; i < config->count; i++)
         ns_suggest(&suggestion, config->values[i].key->name);
@@ -125,7 +126,7 @@ static ns_status apply_group(ns_config *config, const config_setting_t *settings
         char *name = ns_format("%s%s%s", group, *group ? "." : "", own);
         char *origin = file ? ns_format("%s:%u", file, config_setting_source_line(setting))
                             : ns_format("--set");
-        if (strncmp(own, NS_INCLUDE_PREFIX, strlen(NS_INCLUDE_PREFIX)) == 0)
+        if (ns_is_include(setting))
             status = follow_include(config, setting, group, file, origin, err);
         else
             status = apply(config, setting, name, file, origin, err);
@@ -137,22 +138,23 @@ static ns_status apply_group(ns_config *config, const config_setting_t *settings
 
 static ns_status read_file(ns_config *config, const char *path, const char *group, ns_error *err)
 {
-    char *text;
-    size_t size;
-    NS_TRY(ns_read_file(path, LARGEST_FILE, &text, &size, err));
-    size_t mark = strncmp(text, BYTE_ORDER_MARK, 3) == 0 ? 3 : 0;
     config_t tree;
     config_init(&tree);
-    int line;
-    ns_status status;
-    if (strlen(text) != size)
-        status = ns_fail(err, NS_BAD_INPUT, "%s: not UTF-8 text; save it as UTF-8", path);
-    else if (ns_config_parse(&tree, text + mark, &line, err) != NS_OK)
-        status = ns_fail(err, NS_BAD_INPUT, "%s:%d: %s", path, line, err->message);
-    else
+    ns_status status = ns_config_parse_file(&tree, path, err);
+    if (status == NS_OK)
         status = apply_group(config, config_root_setting(&tree), group, path, err);
     config_destroy(&tree);
-    free(text);
+    return status;
+}
+
+ns_status ns_config_apply(ns_config *config, const char *name, const config_setting_t *setting,
+                          const char *file, ns_error *err)
+{
+    if (!*name)
+        return apply_group(config, setting, name, file, err);
+    char *origin = ns_format("%s:%u", file, config_setting_source_line(setting));
+    ns_status status = apply(config, setting, name, file, origin, err);
+    free(origin);
     return status;
 }
 
@@ -200,6 +202,24 @@ ns_status ns_config_set(ns_config *config, const char *assignment, ns_error *err
     ns_status status = assign(config, name, equals + 1 + strspn(equals + 1, " "), err);
     free(name);
     return status;
+}
+
+void ns_config_set_text(ns_config *config, const char *name, const char *text)
+{
+    ns_config_value *value = find(config, name);
+    ns_error err;
+    if (!value || ns_value_from_text(value, text, NULL, &err) != NS_OK)
+        ns_fatal("bug: %s is no key for text", name);
+}
+
+void ns_config_ignore_unknown_keys(ns_config *config)
+{
+    config->ignores_unknown = true;
+}
+
+bool ns_config_has(const ns_config *config, const char *name)
+{
+    return find(config, name) != NULL;
 }
 
 ns_config *ns_config_new(void)

@@ -49,6 +49,14 @@ void ns_config_free(ns_config *config);
 ns_status ns_config_read(ns_config *config, const char *path, ns_error *err);
 ns_status ns_config_set(ns_config *config, const char *assignment, ns_error *err);
 
+/* Sets a TEXT or PATH key to exactly this text. */
+void ns_config_set_text(ns_config *config, const char *name, const char *text);
+
+/* For a look at a few keys of a larger config. */
+void ns_config_ignore_unknown_keys(ns_config *config);
+
+bool ns_config_has(const ns_config *config, const char *name);
+
 /* Fails if a required key has no value. */
 ns_status ns_config_complete(const ns_config *config, ns_error *err);
 

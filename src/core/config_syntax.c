@@ -4,8 +4,13 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "core/file.h"
 #include "core/memory.h"
+#include "core/text.h"
 
+#define LARGEST_FILE (4 << 20)
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define INCLUDE_PREFIX "*include"
 #define DEEPEST_NESTING 32
 #define DIGITS "0123456789"
 
@@ -74,7 +79,7 @@ static ns_status rewrite(const char **at, FILE *out, ns_error *err)
             fwrite(c, 1, length, out);
         } else if (strncmp(c, "@include", 8) == 0) {
             length = 8;
-            fprintf(out, NS_INCLUDE_PREFIX "%d =", includes++);
+            fprintf(out, INCLUDE_PREFIX "%d =", includes++);
         } else if ((length = word_length(c)) > 0) {
             write_word(out, c, length);
         } else if ((unsigned char)*c > 0x7f) {
@@ -110,14 +115,10 @@ static ns_status quote_line(const config_t *tree, const char *text, ns_error *er
 
 ns_status ns_config_parse(config_t *tree, const char *text, int *line, ns_error *err)
 {
-    char *rewritten = NULL;
-    size_t size;
-    FILE *out = open_memstream(&rewritten, &size);
-    if (!out)
-        ns_fatal("out of memory");
+    ns_text_builder builder;
     const char *at = text;
-    ns_status status = rewrite(&at, out, err);
-    fclose(out);
+    ns_status status = rewrite(&at, ns_text_begin(&builder), err);
+    char *rewritten = ns_text_end(&builder);
     *line = 1;
     for (const char *c = text; c < at; c++)
         *line += *c == '\n';
@@ -127,4 +128,25 @@ ns_status ns_config_parse(config_t *tree, const char *text, int *line, ns_error 
     }
     free(rewritten);
     return status;
+}
+
+ns_status ns_config_parse_file(config_t *tree, const char *path, ns_error *err)
+{
+    char *text;
+    size_t size;
+    NS_TRY(ns_read_file(path, LARGEST_FILE, &text, &size, err));
+    size_t mark = strncmp(text, BYTE_ORDER_MARK, 3) == 0 ? 3 : 0;
+    int line;
+    ns_status status = NS_OK;
+    if (strlen(text) != size)
+        status = ns_fail(err, NS_BAD_INPUT, "%s: not UTF-8 text; save it as UTF-8", path);
+    else if (ns_config_parse(tree, text + mark, &line, err) != NS_OK)
+        status = ns_fail(err, NS_BAD_INPUT, "%s:%d: %s", path, line, err->message);
+    free(text);
+    return status;
+}
+
+bool ns_is_include(const config_setting_t *setting)
+{
+    return strncmp(config_setting_name(setting), INCLUDE_PREFIX, strlen(INCLUDE_PREFIX)) == 0;
 }

@@ -213,11 +213,8 @@ static void write_rows(FILE *out, const ns_int_table *table)
 /* libconfig 1.7 writes 1e-8 as 0.0, so its writer is not used. */
 char *ns_value_text(const ns_config_value *value)
 {
-    char *text = NULL;
-    size_t size;
-    FILE *out = open_memstream(&text, &size);
-    if (!out)
-        ns_fatal("out of memory");
+    ns_text_builder builder;
+    FILE *out = ns_text_begin(&builder);
     switch (value->key->type) {
     case NS_KEY_INT:
         fprintf(out, "%" PRId64 "%s", value->integer, value->integer > INT32_MAX ? "L" : "");
@@ -245,6 +242,5 @@ char *ns_value_text(const ns_config_value *value)
     default:
         write_string(out, value->text);
     }
-    fclose(out);
-    return text;
+    return ns_text_end(&builder);
 }

@@ -4,7 +4,12 @@
 
 #define NS_PRINTF(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
 
-typedef enum { NS_OK = 0, NS_FAILED = 1, NS_BAD_INPUT = 2 } ns_status;
+typedef enum {
+    NS_OK = 0,
+    NS_FAILED = 1,
+    NS_BAD_INPUT = 2,
+    NS_STOPPED = 75 /* on request, with a checkpoint; EX_TEMPFAIL */
+} ns_status;
 
 typedef struct {
     char message[2048];

@@ -1,11 +1,18 @@
 #include "core/file.h"
 
+#include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
 #include <string.h>
+#include <sys/random.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "core/memory.h"
+
+#define TAG_DIGITS 16
+#define TEMPORARY_ENDING ".tmp"
 
 ns_status ns_read_file(const char *path, size_t limit, char **bytes, size_t *size, ns_error *err)
 {
@@ -43,22 +50,27 @@ static void release_output(ns_output *output)
     *output = (ns_output){0};
 }
 
-ns_status ns_output_open(ns_output *output, const char *path, ns_error *err)
+static ns_status abandon_output(ns_output *output, int cause, ns_error *err)
 {
-    /* Host and process make the name unique on a shared file system. */
-    char host[64] = "";
-    gethostname(host, sizeof host - 1);
-    output->path = ns_format("%s", path);
-    output->temporary = ns_format("%s.%s-%d.tmp", path, host, (int)getpid());
-    output->stream = fopen(output->temporary, "wb");
-    if (output->stream)
-        return NS_OK;
-    ns_error_set(err, "%s: cannot write: %s", path, strerror(errno));
+    unlink(output->temporary);
+    ns_error_set(err, "%s: cannot write: %s", output->path, strerror(cause));
     release_output(output);
     return NS_FAILED;
 }
 
-ns_status ns_output_commit(ns_output *output, ns_error *err)
+ns_status ns_output_open(ns_output *output, const char *path, ns_error *err)
+{
+    /* Jobs on several hosts may write one path at once. */
+    uint64_t tag;
+    if (getrandom(&tag, sizeof tag, 0) < 0)
+        ns_fatal("no random bytes: %s", strerror(errno));
+    output->path = ns_format("%s", path);
+    output->temporary = ns_format("%s.%0*" PRIx64 TEMPORARY_ENDING, path, TAG_DIGITS, tag);
+    output->stream = fopen(output->temporary, "wb");
+    return output->stream ? NS_OK : abandon_output(output, errno, err);
+}
+
+ns_status ns_output_sync(ns_output *output, ns_error *err)
 {
     FILE *stream = output->stream;
     int cause = 0;
@@ -66,14 +78,43 @@ ns_status ns_output_commit(ns_output *output, ns_error *err)
         cause = errno ? errno : EIO;
     if (fclose(stream) && !cause)
         cause = errno;
-    if (!cause && rename(output->temporary, output->path))
-        cause = errno;
-    if (cause) {
-        unlink(output->temporary);
-        ns_error_set(err, "%s: cannot write: %s", output->path, strerror(cause));
+    output->stream = NULL;
+    return cause ? abandon_output(output, cause, err) : NS_OK;
+}
+
+ns_status ns_output_commit(ns_output *output, ns_error *err)
+{
+    if (output->stream)
+        NS_TRY(ns_output_sync(output, err));
+    if (rename(output->temporary, output->path))
+        return abandon_output(output, errno, err);
+    /* The new name must outlast a power cut too. Not every file system can sync a folder. */
+    char *folder_path = ns_path_beside(output->path, ".");
+    int folder = open(folder_path, O_RDONLY | O_DIRECTORY);
+    if (folder >= 0) {
+        fsync(folder);
+        close(folder);
     }
+    free(folder_path);
     release_output(output);
-    return cause ? NS_FAILED : NS_OK;
+    return NS_OK;
+}
+
+void ns_output_clean_up(const char *path)
+{
+    char *folder_path = ns_path_beside(path, ".");
+    const char *name = basename(path);
+    size_t length = strlen(name);
+    DIR *folder = opendir(folder_path);
+    for (struct dirent *entry; folder && (entry = readdir(folder));) {
+        const char *found = entry->d_name;
+        if (strncmp(found, name, length) == 0 && strlen(found) > length + TAG_DIGITS &&
+            strcmp(found + length + 1 + TAG_DIGITS, TEMPORARY_ENDING) == 0)
+            unlinkat(dirfd(folder), found, 0);
+    }
+    if (folder)
+        closedir(folder);
+    free(folder_path);
 }
 
 ns_status ns_make_folder(const char *path, ns_error *err)
@@ -106,6 +147,12 @@ char *ns_path_beside(const char *file, const char *path)
     if (path[0] == '/' || !slash)
         return ns_format("%s", path);
     return ns_format("%.*s/%s", (int)(slash - file), file, path);
+}
+
+char *ns_path_stem(const char *path)
+{
+    const char *name = basename(path), *dot = strrchr(name, '.');
+    return ns_format("%.*s", (int)(dot && dot > name ? (size_t)(dot - name) : strlen(name)), name);
 }
 
 char *ns_absolute_path(const char *path)

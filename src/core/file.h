@@ -18,8 +18,15 @@ typedef struct {
 
 ns_status ns_output_open(ns_output *output, const char *path, ns_error *err);
 
-/* Reports any earlier write error of the stream. Releases the output either way. */
+/* Puts the bytes on the disk, still under the temporary name, and reports any earlier write error
+ * of the stream. A failure releases the output. Optional. */
+ns_status ns_output_sync(ns_output *output, ns_error *err);
+
+/* Syncs if that is still to do, and gives the file its name. Releases the output either way. */
 ns_status ns_output_commit(ns_output *output, ns_error *err);
+
+/* Removes what outputs to this path have left when killed. None may be open, in any process. */
+void ns_output_clean_up(const char *path);
 
 /* Creates the folder and its missing parents. */
 ns_status ns_make_folder(const char *path, ns_error *err);
@@ -28,6 +35,9 @@ bool ns_exists(const char *path);
 
 /* path as seen from the folder of `file`. */
 char *ns_path_beside(const char *file, const char *path);
+
+/* The file's name without folder and ending. */
+char *ns_path_stem(const char *path);
 
 /* An absolute path, without links or dots where the target exists. */
 char *ns_absolute_path(const char *path);

@@ -9,6 +9,21 @@
 
 #define LONGEST_WORD 96
 
+FILE *ns_text_begin(ns_text_builder *builder)
+{
+    builder->stream = open_memstream(&builder->text, &builder->size);
+    if (!builder->stream)
+        ns_fatal("out of memory");
+    return builder->stream;
+}
+
+char *ns_text_end(ns_text_builder *builder)
+{
+    if (fclose(builder->stream))
+        ns_fatal("out of memory");
+    return builder->text;
+}
+
 static int edit_distance(const char *a, const char *b)
 {
     int b_length = (int)strnlen(b, LONGEST_WORD), row[LONGEST_WORD + 1] = {0};

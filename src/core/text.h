@@ -3,6 +3,17 @@
 #define NS_CORE_TEXT_H
 
 #include <stdint.h>
+#include <stdio.h>
+
+/* A stream into memory. It must not move between the two calls. The caller frees the text. */
+typedef struct {
+    FILE *stream;
+    char *text;
+    size_t size;
+} ns_text_builder;
+
+FILE *ns_text_begin(ns_text_builder *builder);
+char *ns_text_end(ns_text_builder *builder);
 
 /* Finds the candidate that a mistyped word was most likely meant to be. Start from {word}. */
 typedef struct {

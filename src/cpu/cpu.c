@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <strings.h>
 
+#include "core/log.h"
+#include "core/version.h"
 #include "cpu/internal.h"
 
 #ifdef __x86_64__
@@ -59,6 +61,24 @@ float *ns_cpu_scratch(ns_backend *backend, int64_t count)
         cpu->scratch_count = count;
     }
     return cpu->scratch;
+}
+
+static void cpu_charge(ns_backend *backend, ns_account account)
+{
+    ns_cpu *cpu = (ns_cpu *)backend;
+    double now = ns_now();
+    cpu->seconds[cpu->account] += cpu->charged_at > 0 ? now - cpu->charged_at : 0;
+    cpu->account = account;
+    cpu->charged_at = now;
+}
+
+static void cpu_collect_charges(ns_backend *backend, double *seconds)
+{
+    ns_cpu *cpu = (ns_cpu *)backend;
+    for (int account = 0; account < NS_ACCOUNTS; account++) {
+        seconds[account] += cpu->seconds[account];
+        cpu->seconds[account] = 0;
+    }
 }
 
 /* OpenBLAS runs single-threaded; our threads split the longer side of C. */
@@ -126,6 +146,8 @@ ns_backend *ns_cpu_open(int threads, ns_simd_choice simd)
                           .copy = cpu_copy,
                           .fill = cpu_fill,
                           .wait = cpu_wait,
+                          .charge = cpu_charge,
+                          .collect_charges = cpu_collect_charges,
                           .gemm = cpu_gemm};
     bool avx2 = simd == NS_SIMD_BEST && has_avx2();
     ADD_SIMD(table, baseline);
@@ -134,6 +156,7 @@ ns_backend *ns_cpu_open(int threads, ns_simd_choice simd)
         ADD_SIMD(table, avx2);
 #endif
     openblas_set_num_threads(1);
+    ns_note_library("openblas", "%s", openblas_get_config());
     flush_subnormals(threads);
     snprintf(table->description, sizeof table->description, "%s kernels, OpenBLAS for %s",
              avx2 ? "AVX2" : "baseline", openblas_get_corename());

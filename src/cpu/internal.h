@@ -11,6 +11,8 @@ typedef struct {
     ns_backend table;
     float *scratch;
     int64_t scratch_count;
+    ns_account account;
+    double charged_at, seconds[NS_ACCOUNTS];
 } ns_cpu;
 
 /* 64-byte aligned floats, valid until the next call. Take them before threads start. */

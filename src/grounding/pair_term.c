@@ -63,8 +63,14 @@ void ns_pair_term_deposit(ns_pair_term *term, ns_tape *tape, const ns_batch *bat
 
 void ns_pair_term_loss(ns_pair_term *term, ns_tape *tape, const ns_batch *batch, ns_tensor *log_q)
 {
-    if (batch->piece == 0)
-        term->comm->all_gather(term->comm, term->records, rank_bytes(term, batch, log_q));
+    if (batch->piece == 0) {
+        size_t bytes = rank_bytes(term, batch, log_q);
+        ns_tape_charge(tape, NS_TIME_EXCHANGE);
+        term->comm->all_gather(term->comm, term->records, bytes);
+        ns_tape_charge(tape, NS_TIME_COMPUTE);
+        if (batch->exchanged)
+            ns_count_all_gather(batch->exchanged, term->comm, bytes);
+    }
     int rows = (int)ns_rows(log_q);
     ns_pair_sums_args sums = {.mode = term->mode,
                               .symbols = term->symbols,

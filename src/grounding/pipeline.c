@@ -37,9 +37,9 @@ static void score(const ns_task *task, const ns_context *context, ns_outcome *ou
 static ns_status save_model(const ns_task *task, const ns_run *run, ns_error *err)
 {
     ns_comm *host = run->context->host;
-    if (!run->folder)
+    if (!run->request.folder)
         return NS_OK;
-    char *path = ns_run_path(run->folder, NS_RUN_MODEL);
+    char *path = ns_run_path(run->request.folder, NS_RUN_MODEL);
     ns_status status =
         host->rank == 0 ? ns_params_save(&task->classifier.params, path, err) : NS_OK;
     free(path);
@@ -80,7 +80,7 @@ ns_status ns_grounding_train(ns_task *task, const ns_config *config, ns_run *run
 
     score(task, run->context, outcome);
     if (lesson.proxy)
-        outcome->purity = ns_score_purity(task, lesson.proxy);
+        outcome->clusters = ns_score_clusters(task, lesson.proxy);
     return NS_OK;
 }
 
@@ -98,6 +98,7 @@ ns_status ns_grounding_evaluate(ns_task *task, const ns_context *context, const 
 void ns_outcome_free(ns_outcome *outcome)
 {
     ns_proxy_free(&outcome->proxy);
+    free(outcome->clusters.confusion);
     for (int id = 0; id < NS_SPLITS; id++)
         free(outcome->scores[id].confusion);
     *outcome = (ns_outcome){0};

@@ -9,7 +9,7 @@ typedef struct {
     bool trained; /* otherwise it holds scores alone */
     ns_job_result training;
     ns_proxy proxy; /* no clusters: none was needed */
-    double purity;
+    ns_cluster_score clusters;
     ns_naming naming;
     ns_score scores[NS_SPLITS]; /* all but the training split's */
 } ns_outcome;

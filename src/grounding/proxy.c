@@ -50,7 +50,8 @@ ns_proxy_settings ns_proxy_settings_from(const ns_config *config, int symbols)
                              .batch = proxy_int(config, "batch"),
                              .micro_batch = train.micro_batch,
                              .rate_decay = 1,
-                             .checkpoint_steps = train.checkpoint_steps},
+                             .checkpoint_steps = train.checkpoint_steps,
+                             .max_seconds = train.max_seconds},
                     .key = key},
         .clustering = {.clusters = clusters > 0 ? clusters : symbols,
                        .restarts = proxy_int(config, "restarts"),
@@ -99,7 +100,7 @@ static char *cache_path(const char *folder, const ns_proxy_settings *settings,
     return ns_format("%s/proxy-%016" PRIx64 ".safetensors", folder, name);
 }
 
-enum { PROXY_ARRAYS = 2 };
+enum { PROXY_ARRAYS = 3 };
 
 static void list_arrays(const ns_proxy *proxy, ns_array arrays[PROXY_ARRAYS])
 {
@@ -108,6 +109,7 @@ static void list_arrays(const ns_proxy *proxy, ns_array arrays[PROXY_ARRAYS])
                            {2, {proxy->pictures, proxy->clusters}},
                            proxy->responsibilities};
     arrays[1] = (ns_array){"weights", NS_F32, {1, {proxy->clusters}}, proxy->weights};
+    arrays[2] = (ns_array){"sketch", NS_F32, {2, {ns_sketched(proxy->pictures), 2}}, proxy->sketch};
 }
 
 static bool read_cache(const ns_array *arrays, const char *path)
@@ -135,7 +137,7 @@ static ns_status fit(ns_proxy *proxy, ns_run *run, const ns_proxy_settings *sett
                "will be poor; raise egp.proxy.epochs or lower egp.proxy.batch",
                100 * encoding.error_share);
     ns_find_clusters(run->context, encoding.embeddings, pictures->count, settings->encoder.dims,
-                     &settings->clustering, proxy->responsibilities, proxy->weights);
+                     &settings->clustering, proxy->responsibilities, proxy->weights, proxy->sketch);
     free(encoding.embeddings);
     return NS_OK;
 }
@@ -178,7 +180,8 @@ ns_status ns_proxy_obtain(ns_proxy *proxy, ns_run *run, const ns_config *config,
     *proxy = (ns_proxy){.clusters = clusters,
                         .pictures = pictures->count,
                         .responsibilities = NS_NEW(float, pictures->count *clusters),
-                        .weights = NS_NEW(float, clusters)};
+                        .weights = NS_NEW(float, clusters),
+                        .sketch = NS_NEW(float, 2 * ns_sketched(pictures->count))};
     const char *folder = ns_config_text(config, "egp.cache");
     if (!ns_checkpoint_holds(run->checkpoint, "proxy", "weights"))
         NS_TRY(*folder ? fit_through_cache(proxy, run, folder, &settings, pictures, err)
@@ -196,6 +199,7 @@ void ns_proxy_free(ns_proxy *proxy)
 {
     free(proxy->responsibilities);
     free(proxy->weights);
+    free(proxy->sketch);
     *proxy = (ns_proxy){0};
 }
 

@@ -10,6 +10,7 @@ typedef struct {
     int64_t pictures;
     float *responsibilities; /* [pictures][clusters] */
     float *weights;          /* [clusters] */
+    float *sketch;           /* [ns_sketched(pictures)][2] */
     bool cached;
     double seconds;
 } ns_proxy;

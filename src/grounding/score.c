@@ -2,6 +2,7 @@
 
 #include "cluster/matching.h"
 #include "core/memory.h"
+#include "core/text.h"
 
 float *ns_classify(const ns_net *classifier, const ns_context *context, const ns_pictures *pictures)
 {
@@ -57,10 +58,10 @@ ns_score ns_score_split(const ns_task *task, const ns_context *context, ns_split
     return score;
 }
 
-double ns_score_purity(const ns_task *task, const ns_proxy *proxy)
+ns_cluster_score ns_score_clusters(const ns_task *task, const ns_proxy *proxy)
 {
     int64_t symbols = ns_symbols(&task->knowledge), pure = 0;
-    int64_t *counts = NS_NEW(int64_t, proxy->clusters * symbols);
+    int32_t *counts = NS_NEW(int32_t, proxy->clusters * symbols);
     for (int64_t picture = 0; picture < proxy->pictures; picture++)
         counts[ns_proxy_cluster(proxy, picture) * symbols +
                task->dataset.truth[NS_TRAIN][picture]]++;
@@ -70,6 +71,18 @@ double ns_score_purity(const ns_task *task, const ns_proxy *proxy)
             most = NS_MAX(most, counts[cluster * symbols + symbol]);
         pure += most;
     }
-    free(counts);
-    return (double)pure / (double)proxy->pictures;
+    return (ns_cluster_score){counts, (double)pure / (double)proxy->pictures};
+}
+
+char *ns_clusters_csv(const ns_task *task, const ns_proxy *proxy)
+{
+    ns_text_builder csv;
+    fputs("x,y,cluster,concept\n", ns_text_begin(&csv));
+    int64_t shown = ns_sketched(proxy->pictures);
+    for (int64_t i = 0; i < shown; i++) {
+        int64_t picture = i * proxy->pictures / shown;
+        fprintf(csv.stream, "%.3f,%.3f,%d,%d\n", proxy->sketch[2 * i], proxy->sketch[2 * i + 1],
+                ns_proxy_cluster(proxy, picture), task->dataset.truth[NS_TRAIN][picture]);
+    }
+    return ns_text_end(&csv);
 }

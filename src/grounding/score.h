@@ -24,7 +24,14 @@ typedef struct {
 /* Collective. */
 ns_score ns_score_split(const ns_task *task, const ns_context *context, ns_split_id id);
 
-/* The share of training pictures that have their cluster's most common concept. */
-double ns_score_purity(const ns_task *task, const ns_proxy *proxy);
+typedef struct {
+    int32_t *confusion; /* [cluster][true symbol] over the training pictures; the caller frees it */
+    double purity;      /* the share of them that have their cluster's most common concept */
+} ns_cluster_score;
+
+ns_cluster_score ns_score_clusters(const ns_task *task, const ns_proxy *proxy);
+
+/* The proxy's sketch, with each picture's cluster and true concept. The caller frees the text. */
+char *ns_clusters_csv(const ns_task *task, const ns_proxy *proxy);
 
 #endif

@@ -71,3 +71,17 @@ void ns_task_free(ns_task *task)
     ns_dataset_free(&task->dataset);
     ns_knowledge_free(&task->knowledge);
 }
+
+uint64_t ns_task_fingerprint(const ns_task *task)
+{
+    uint64_t key = 0;
+    for (ns_split_id id = NS_TRAIN; id <= NS_VALIDATION; id++) {
+        const ns_split *split = &task->dataset.splits[id];
+        size_t each = (size_t)split->examples * sizeof(int32_t);
+        key = ns_hash(key, split->pictures.pixels,
+                      (size_t)split->pictures.count * ns_picture_size(&split->pictures));
+        key = ns_hash(key, split->picture_of, each * task->knowledge.vocabulary.objects);
+        key = ns_hash(key, split->labels, each * task->knowledge.diagram.label_size);
+    }
+    return key;
+}

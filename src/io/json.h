@@ -5,6 +5,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+/* The format_version of all JSON that nesy writes. */
+#define NS_JSON_VERSION 1
+
 typedef struct yajl_gen_t ns_json;
 
 /* Opens the outer object. */

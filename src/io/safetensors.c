@@ -69,11 +69,8 @@ static uLong header_checksum(const char *header, uint64_t size)
     return add_to_checksum(add_to_checksum(0, &size, sizeof size), header, size);
 }
 
-ns_status ns_safetensors_write(const char *path, ns_file_format format, const ns_array *arrays,
-                               int count, ns_error *err)
+void ns_safetensors_put(FILE *stream, ns_file_format format, const ns_array *arrays, int count)
 {
-    ns_output output;
-    NS_TRY(ns_output_open(&output, path, err));
     char *header = build_header(format, arrays, count);
     uint64_t header_size = strlen(header);
     uLong checksum = header_checksum(header, header_size);
@@ -83,11 +80,19 @@ ns_status ns_safetensors_write(const char *path, ns_file_format format, const ns
     snprintf(digits, sizeof digits, "%08lx", checksum);
     memcpy(strstr(header, CHECKSUM_FIELD) + strlen(CHECKSUM_FIELD), digits, CHECKSUM_DIGITS);
 
-    fwrite(&header_size, sizeof header_size, 1, output.stream);
-    fwrite(header, 1, header_size, output.stream);
+    fwrite(&header_size, sizeof header_size, 1, stream);
+    fwrite(header, 1, header_size, stream);
     for (int i = 0; i < count; i++)
-        fwrite(arrays[i].data, 1, array_bytes(&arrays[i]), output.stream);
+        fwrite(arrays[i].data, 1, array_bytes(&arrays[i]), stream);
     free(header);
+}
+
+ns_status ns_safetensors_write(const char *path, ns_file_format format, const ns_array *arrays,
+                               int count, ns_error *err)
+{
+    ns_output output;
+    NS_TRY(ns_output_open(&output, path, err));
+    ns_safetensors_put(output.stream, format, arrays, count);
     return ns_output_commit(&output, err);
 }
 
@@ -145,19 +150,33 @@ static ns_status parse(ns_safetensors *file, size_t size, ns_file_format format,
     return NS_OK;
 }
 
-ns_status ns_safetensors_open(ns_safetensors **out, const char *path, ns_file_format format,
-                              ns_error *err)
+ns_status ns_safetensors_adopt(ns_safetensors **out, const char *path, char *bytes, size_t size,
+                               ns_file_format format, ns_error *err)
 {
     ns_safetensors *file = NS_NEW(ns_safetensors, 1);
     file->path = ns_format("%s", path);
-    size_t size;
-    ns_status status = ns_read_file(path, LARGEST_FILE, &file->bytes, &size, err);
-    if (status == NS_OK)
-        status = parse(file, size, format, err);
+    file->bytes = bytes;
+    ns_status status = parse(file, size, format, err);
     if (status != NS_OK)
         ns_safetensors_close(file);
     *out = status == NS_OK ? file : NULL;
     return status;
+}
+
+ns_status ns_safetensors_open(ns_safetensors **out, const char *path, ns_file_format format,
+                              ns_error *err)
+{
+    *out = NULL;
+    char *bytes;
+    size_t size;
+    NS_TRY(ns_read_file(path, LARGEST_FILE, &bytes, &size, err));
+    return ns_safetensors_adopt(out, path, bytes, size, format, err);
+}
+
+char *ns_safetensors_bytes(const ns_safetensors *file, size_t *size)
+{
+    *size = (size_t)(file->data - file->bytes) + file->data_size;
+    return file->bytes;
 }
 
 void ns_safetensors_close(ns_safetensors *file)

@@ -4,6 +4,7 @@
 #define NS_IO_SAFETENSORS_H
 
 #include <stdbool.h>
+#include <stdio.h>
 
 #include "core/error.h"
 #include "core/shape.h"
@@ -24,12 +25,20 @@ typedef struct {
 ns_status ns_safetensors_write(const char *path, ns_file_format format, const ns_array *arrays,
                                int count, ns_error *err);
 
+/* The same bytes into a stream, whose owner checks it for errors. */
+void ns_safetensors_put(FILE *stream, ns_file_format format, const ns_array *arrays, int count);
+
 typedef struct ns_safetensors ns_safetensors;
 
 /* Checks kind, version and checksum. *out is NULL on failure. */
 ns_status ns_safetensors_open(ns_safetensors **out, const char *path, ns_file_format format,
                               ns_error *err);
 void ns_safetensors_close(ns_safetensors *file);
+
+/* The same from a file's bytes, which it takes over. The path is for messages. */
+ns_status ns_safetensors_adopt(ns_safetensors **out, const char *path, char *bytes, size_t size,
+                               ns_file_format format, ns_error *err);
+char *ns_safetensors_bytes(const ns_safetensors *file, size_t *size);
 
 bool ns_safetensors_has(const ns_safetensors *file, const char *name);
 

@@ -1,28 +1,10 @@
 #include "report/metrics.h"
 
-#define FORMAT_VERSION 1
-
-static ns_json *versioned(void)
-{
-    ns_json *json = ns_json_new(true);
-    ns_json_int(json, "format_version", FORMAT_VERSION);
-    return json;
-}
-
-ns_json *ns_json_for(const ns_context *context)
-{
-    ns_json *json = versioned();
-    ns_json_int(json, "ranks", context->host->size);
-    ns_json_int(json, "threads", context->backend->threads);
-    ns_json_text(json, "device", context->backend->name);
-    ns_json_text(json, "device_detail", context->backend->description);
-    return json;
-}
-
 char *ns_task_json(const ns_task *task)
 {
     const ns_pictures *pictures = &task->dataset.splits[NS_TRAIN].pictures;
-    ns_json *json = versioned();
+    ns_json *json = ns_json_new(true);
+    ns_json_int(json, "format_version", NS_JSON_VERSION);
     ns_json_object(json, "knowledge");
     ns_json_int(json, "objects", task->knowledge.vocabulary.objects);
     ns_json_int(json, "symbols", ns_symbols(&task->knowledge));
@@ -45,6 +27,14 @@ char *ns_task_json(const ns_task *task)
     return ns_json_finish(json);
 }
 
+static void add_confusion(ns_json *json, const int32_t *counts, int rows, int columns)
+{
+    ns_json_array(json, "confusion");
+    for (int64_t row = 0; row < rows; row++)
+        ns_json_ints(json, NULL, counts + row * columns, columns);
+    ns_json_end_array(json);
+}
+
 static void add_score(ns_json *json, const char *name, const ns_score *score, int symbols)
 {
     ns_json_object(json, name);
@@ -53,10 +43,7 @@ static void add_score(ns_json *json, const char *name, const ns_score *score, in
     ns_json_real(json, "acc_z", score->acc_z);
     ns_json_real(json, "acc_z_renamed", score->acc_z_renamed);
     ns_json_real(json, "label_loss", score->labels.loss);
-    ns_json_array(json, "confusion");
-    for (int64_t truth = 0; truth < symbols; truth++)
-        ns_json_ints(json, NULL, score->confusion + truth * symbols, symbols);
-    ns_json_end_array(json);
+    add_confusion(json, score->confusion, symbols, symbols);
     ns_json_end_object(json);
 }
 
@@ -94,7 +81,9 @@ static void add_training(ns_json *json, const ns_task *task, const ns_outcome *o
         ns_json_object(json, "proxy");
         ns_json_int(json, "clusters", outcome->proxy.clusters);
         ns_json_bool(json, "cached", outcome->proxy.cached);
-        ns_json_real(json, "purity", outcome->purity);
+        ns_json_real(json, "purity", outcome->clusters.purity);
+        add_confusion(json, outcome->clusters.confusion, outcome->proxy.clusters,
+                      ns_symbols(&task->knowledge));
         ns_json_end_object(json);
     }
     add_naming(json, task, &outcome->naming);
@@ -111,13 +100,17 @@ char *ns_metrics_json(const ns_context *context, const ns_task *task, const ns_o
         ns_json_real(json, "proxy_s", outcome->proxy.seconds);
         ns_json_real(json, "train_s", training->seconds);
         ns_json_real(json, "train_items_per_s", (double)training->pictures / training->seconds);
+        ns_json_times(json, &training->usage);
     }
     ns_json_end_object(json);
-    if (outcome->trained)
+    if (outcome->trained) {
+        ns_json_traffic(json, &outcome->training.usage);
         add_training(json, task, outcome);
+    }
     for (int id = 0; id < NS_SPLITS; id++) {
         if (outcome->scores[id].examples > 0)
             add_score(json, ns_split_names[id], &outcome->scores[id], ns_symbols(&task->knowledge));
     }
+    ns_json_environment(json, context);
     return ns_json_finish(json);
 }

@@ -5,9 +5,6 @@
 #include "grounding/pipeline.h"
 #include "io/json.h"
 
-/* A new object that starts with the format version, the ranks and the device. */
-ns_json *ns_json_for(const ns_context *context);
-
 char *ns_task_json(const ns_task *task);
 char *ns_metrics_json(const ns_context *context, const ns_task *task, const ns_outcome *outcome,
                       double total_seconds);

@@ -145,6 +145,37 @@ static void check_wait(ns_trial *t)
     ns_trial_expect(t, device, sent, SMALL);
 }
 
+/* Time reaches exactly the accounts that were charged, also past the length of any ring. */
+static void check_charge(ns_trial *t)
+{
+    ns_backend *backend = t->backend;
+    double earlier[NS_ACCOUNTS] = {0}, seconds[NS_ACCOUNTS] = {0};
+    uint8_t *device = ns_trial_blank(t, SMALL);
+    backend->collect_charges(backend, earlier);
+    for (int i = 0; i < 2500; i++) {
+        backend->charge(backend, i % 2 ? NS_TIME_DATA : NS_TIME_EXCHANGE);
+        backend->fill(backend, device, i % 100, SMALL);
+    }
+    backend->charge(backend, NS_TIME_OUTSIDE);
+    backend->collect_charges(backend, seconds);
+    ns_trial_require(t, seconds[NS_TIME_DATA] > 0 && seconds[NS_TIME_EXCHANGE] > 0);
+    ns_trial_require(t, seconds[NS_TIME_COMPUTE] == 0 && seconds[NS_TIME_ALL_REDUCE] == 0);
+}
+
+/* Time is collected once. */
+static void check_collect_charges(ns_trial *t)
+{
+    ns_backend *backend = t->backend;
+    double seconds[NS_ACCOUNTS] = {0};
+    backend->charge(backend, NS_TIME_COMPUTE);
+    ns_trial_blank(t, SMALL);
+    backend->charge(backend, NS_TIME_OUTSIDE);
+    backend->collect_charges(backend, seconds);
+    double first = seconds[NS_TIME_COMPUTE];
+    backend->collect_charges(backend, seconds);
+    ns_trial_require(t, first > 0 && seconds[NS_TIME_COMPUTE] == first);
+}
+
 const ns_check ns_memory_checks[] = {
     NS_ENTRY_CHECK(alloc, NS_EXACT),
     NS_ENTRY_CHECK(free_bytes, NS_EXACT),
@@ -154,5 +185,7 @@ const ns_check ns_memory_checks[] = {
     NS_ENTRY_CHECK(copy, NS_EXACT),
     NS_ENTRY_CHECK(release, NS_EXACT),
     NS_ENTRY_CHECK(wait, NS_EXACT),
+    NS_ENTRY_CHECK(charge, NS_EXACT),
+    NS_ENTRY_CHECK(collect_charges, NS_EXACT),
     {0},
 };

@@ -64,6 +64,7 @@ static const uint8_t *collect_on_host(ns_tape *tape, const ns_feed *feed, const 
 ns_instances ns_feed_load(ns_tape *tape, const ns_feed *feed, const int32_t *examples,
                           const int32_t *host_examples, int rows)
 {
+    ns_tape_charge(tape, NS_TIME_DATA);
     int count = rows * feed->objects;
     int32_t *pictures = NS_TAPE_TAKE(tape, int32_t, count);
     uint64_t *keys = NS_TAPE_TAKE(tape, uint64_t, count);
@@ -77,6 +78,7 @@ ns_instances ns_feed_load(ns_tape *tape, const ns_feed *feed, const int32_t *exa
             : gather_from_host(tape, &feed->pictures,
                                collect_on_host(tape, feed, host_examples, count), count, count,
                                feed->shift);
+    ns_tape_charge(tape, NS_TIME_COMPUTE);
     return (ns_instances){pixels, pictures};
 }
 

@@ -52,6 +52,12 @@ void ns_tape_backward(ns_tape *tape)
         continue;
 }
 
+void ns_tape_charge(ns_tape *tape, ns_account account)
+{
+    if (tape->timed)
+        tape->backend->charge(tape->backend, account);
+}
+
 void *ns_tape_take(ns_tape *tape, size_t bytes)
 {
 #ifdef NS_POISON

@@ -24,6 +24,7 @@ typedef struct ns_tape ns_tape;
 struct ns_tape {
     ns_backend *backend;
     ns_tape_mode mode;
+    bool timed;                /* it runs training steps */
     const ns_step_state *step; /* device */
     float *meters;             /* device, [NS_METERS]; losses add themselves here */
     const uint64_t *row_keys;  /* device; what dropout draws from for each row */
@@ -45,6 +46,10 @@ void ns_tape_backward(ns_tape *tape);
 /* The same, one op at a time; false when none is left. With all parameters in one flat buffer,
  * their gradients from tape->grads_end on are then final, and all of them once that is NULL. */
 bool ns_tape_step_back(ns_tape *tape);
+
+/* In a training step, gives the time from here on to this account. Switch back to
+ * NS_TIME_COMPUTE afterwards. */
+void ns_tape_charge(ns_tape *tape, ns_account account);
 
 /* The rest is for writing ops. */
 

@@ -1,8 +1,11 @@
 #include "train/checkpoint.h"
 
-#include "core/file.h"
+#include <errno.h>
+
+#include "core/log.h"
 #include "core/memory.h"
 #include "io/safetensors.h"
+#include "train/folder.h"
 
 static const ns_file_format checkpoint_format = {"nesy checkpoint", 1};
 
@@ -16,7 +19,8 @@ typedef struct {
 
 struct ns_checkpoint {
     const ns_context *context;
-    char *path;
+    char *path, *previous_path;
+    bool is_sound; /* the file at `path`, which is then worth keeping as the previous one */
     ns_safetensors *loaded;
     section *sections;
     int count;
@@ -24,11 +28,14 @@ struct ns_checkpoint {
     ns_error mismatch;
 };
 
-ns_checkpoint *ns_checkpoint_new(const ns_context *context, const char *path)
+ns_checkpoint *ns_checkpoint_new(const ns_context *context, const char *folder)
 {
     ns_checkpoint *checkpoint = NS_NEW(ns_checkpoint, 1);
     checkpoint->context = context;
-    checkpoint->path = path ? ns_format("%s", path) : NULL;
+    if (folder) {
+        checkpoint->path = ns_run_path(folder, NS_RUN_CHECKPOINT);
+        checkpoint->previous_path = ns_run_path(folder, NS_RUN_PREVIOUS);
+    }
     return checkpoint;
 }
 
@@ -41,18 +48,45 @@ void ns_checkpoint_free(ns_checkpoint *checkpoint)
     free(checkpoint->sections);
     ns_safetensors_close(checkpoint->loaded);
     free(checkpoint->path);
+    free(checkpoint->previous_path);
     free(checkpoint);
 }
 
+/* A job killed between its two renames leaves only the previous file. */
+static ns_status open_newest(ns_checkpoint *checkpoint, ns_error *err)
+{
+    bool has_last = ns_exists(checkpoint->path),
+         has_previous = ns_exists(checkpoint->previous_path);
+    ns_error last = {""}, previous = {"there is no previous one"};
+    checkpoint->is_sound = has_last && ns_safetensors_open(&checkpoint->loaded, checkpoint->path,
+                                                           checkpoint_format, &last) == NS_OK;
+    if (checkpoint->is_sound || (!has_last && !has_previous))
+        return NS_OK;
+    if (!has_previous || ns_safetensors_open(&checkpoint->loaded, checkpoint->previous_path,
+                                             checkpoint_format, &previous) != NS_OK)
+        return ns_fail(err, NS_BAD_INPUT, "%s%s%s; --overwrite starts the run again", last.message,
+                       has_last ? ", and " : "", previous.message);
+    if (has_last)
+        ns_log("warning: %s; resuming from the previous checkpoint", last.message);
+    return NS_OK;
+}
+
+/* One reader spares the file system, and other hosts may not see the newest file yet. */
 ns_status ns_checkpoint_load(ns_checkpoint *checkpoint, ns_error *err)
 {
     ns_comm *host = checkpoint->context->host;
-    bool exists = ns_exists(checkpoint->path);
-    host->broadcast(host, &exists, sizeof exists, 0);
-    if (!exists)
+    NS_TRY(ns_comm_agree(host, host->rank == 0 ? open_newest(checkpoint, err) : NS_OK, err));
+    size_t size = 0;
+    char *bytes = checkpoint->loaded ? ns_safetensors_bytes(checkpoint->loaded, &size) : NULL;
+    host->broadcast(host, &size, sizeof size, 0);
+    if (size == 0)
         return NS_OK;
-    ns_status status =
-        ns_safetensors_open(&checkpoint->loaded, checkpoint->path, checkpoint_format, err);
+    if (host->rank > 0)
+        bytes = ns_alloc(1, size);
+    host->broadcast(host, bytes, size, 0);
+    ns_status status = host->rank == 0 ? NS_OK
+                                       : ns_safetensors_adopt(&checkpoint->loaded, checkpoint->path,
+                                                              bytes, size, checkpoint_format, err);
     return ns_comm_agree(host, status, err);
 }
 
@@ -119,7 +153,7 @@ ns_status ns_checkpoint_check(const ns_checkpoint *checkpoint, ns_error *err)
     return checkpoint->restored;
 }
 
-static ns_status write_sections(const ns_checkpoint *checkpoint, ns_error *err)
+static void put_sections(const ns_checkpoint *checkpoint, FILE *stream)
 {
     ns_backend *backend = checkpoint->context->backend;
     ns_array *views = NS_NEW(ns_array, checkpoint->count);
@@ -129,18 +163,32 @@ static ns_status write_sections(const ns_checkpoint *checkpoint, ns_error *err)
         if (s->residence == NS_ON_DEVICE)
             backend->download(backend, views[i].data, s->data, section_bytes(s));
     }
-    ns_status status =
-        ns_safetensors_write(checkpoint->path, checkpoint_format, views, checkpoint->count, err);
+    ns_safetensors_put(stream, checkpoint_format, views, checkpoint->count);
     for (int i = 0; i < checkpoint->count; i++)
         release_view(&checkpoint->sections[i], &views[i]);
     free(views);
-    return status;
 }
 
-ns_status ns_checkpoint_save(const ns_checkpoint *checkpoint, ns_error *err)
+static ns_status write_file(ns_checkpoint *checkpoint, ns_error *err)
+{
+    ns_output output;
+    NS_TRY(ns_output_open(&output, checkpoint->path, err));
+    put_sections(checkpoint, output.stream);
+    NS_TRY(ns_output_sync(&output, err));
+    if (checkpoint->is_sound && rename(checkpoint->path, checkpoint->previous_path))
+        ns_log("warning: %s: cannot keep it: %s", checkpoint->path, strerror(errno));
+    checkpoint->is_sound = true;
+    return ns_output_commit(&output, err);
+}
+
+ns_status ns_checkpoint_save(ns_checkpoint *checkpoint, ns_error *err)
 {
     ns_comm *host = checkpoint->context->host;
     if (!checkpoint->path)
         return NS_OK;
-    return ns_comm_agree(host, host->rank == 0 ? write_sections(checkpoint, err) : NS_OK, err);
+    ns_status status = host->rank == 0 ? write_file(checkpoint, err) : NS_OK;
+    if (status != NS_OK && (ns_exists(checkpoint->path) || ns_exists(checkpoint->previous_path)))
+        ns_error_set(err, "%s; the last checkpoint is intact, and --resume continues from it",
+                     err->message);
+    return ns_comm_agree(host, status, err);
 }

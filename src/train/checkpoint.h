@@ -9,11 +9,12 @@ typedef struct ns_checkpoint ns_checkpoint;
 
 typedef enum { NS_ON_HOST, NS_ON_DEVICE } ns_residence;
 
-/* With a NULL path nothing is ever saved. */
-ns_checkpoint *ns_checkpoint_new(const ns_context *context, const char *path);
+/* The run folder must outlive it. With NULL nothing is ever saved. */
+ns_checkpoint *ns_checkpoint_new(const ns_context *context, const char *folder);
 void ns_checkpoint_free(ns_checkpoint *checkpoint);
 
-/* Collective. Opens the saved file, if there is one, for sections tracked from now on. */
+/* Collective. Opens the newest sound checkpoint, if any was saved, for sections tracked from now
+ * on. */
 ns_status ns_checkpoint_load(ns_checkpoint *checkpoint, ns_error *err);
 
 /* Whether the loaded file has the section OWNER.NAME. */
@@ -28,7 +29,8 @@ void ns_checkpoint_forget(ns_checkpoint *checkpoint, const char *owner);
 /* Whether all sections so far were restored. The answer is the same on every rank. */
 ns_status ns_checkpoint_check(const ns_checkpoint *checkpoint, ns_error *err);
 
-/* Collective; rank 0 writes. */
-ns_status ns_checkpoint_save(const ns_checkpoint *checkpoint, ns_error *err);
+/* Collective; rank 0 writes. The last checkpoint becomes the previous one. A failure changes
+ * neither. */
+ns_status ns_checkpoint_save(ns_checkpoint *checkpoint, ns_error *err);
 
 #endif

@@ -87,6 +87,14 @@ static const ns_phase *enter_phase(trainer *t)
     return phase;
 }
 
+static ns_status diverged(const trainer *t, const char *what, ns_error *err)
+{
+    return ns_fail(err, NS_FAILED,
+                   "the %s's %s stopped being finite by step %" PRId64
+                   "; any checkpoint is from before that. Lower its rate",
+                   t->job->name, what, t->step);
+}
+
 /* Waits for the queued steps and counts their time. Then all ranks have the same state. */
 static ns_status catch_up(trainer *t, ns_update_state *state, ns_error *err)
 {
@@ -95,11 +103,7 @@ static ns_status catch_up(trainer *t, ns_update_state *state, ns_error *err)
         t->job->share_state(t->job->self);
     t->result->seconds += ns_now() - t->stretch_started;
     t->stretch_started = ns_now();
-    if (state->diverged)
-        return ns_fail(err, NS_FAILED,
-                       "the %s's loss stopped being finite by step %" PRId64 "; lower its rate",
-                       t->job->name, t->step);
-    return NS_OK;
+    return state->diverged ? diverged(t, "loss", err) : NS_OK;
 }
 
 static double seconds_left(const trainer *t)
@@ -114,7 +118,9 @@ static double picture_rate(const trainer *t)
 
 static ns_validation validate(trainer *t)
 {
+    double started = ns_now();
     ns_validation now = t->job->validate(t->job->self);
+    t->result->usage.validation_seconds += ns_now() - started;
     t->stale_epochs++;
     if (t->best_step == 0 || now.accuracy > t->best.accuracy ||
         (now.accuracy == t->best.accuracy && now.loss < t->best.loss)) {
@@ -132,7 +138,8 @@ static void announce(const trainer *t, const ns_log_record *record, double rate)
     if (!isnan(record->pair_term))
         snprintf(pair, sizeof pair, "  pair %.4f", record->pair_term);
     if (t->job->validate)
-        snprintf(validation, sizeof validation, "  val acc_y %.3f", record->validation_accuracy);
+        snprintf(validation, sizeof validation, "  val %s %.3f", t->run->request.score,
+                 record->validation_accuracy);
     if (t->steps_run > 0)
         snprintf(pace, sizeof pace, "  %.0f pictures/s  %s left", rate,
                  ns_duration_text(seconds_left(t)).text);
@@ -169,13 +176,45 @@ static ns_status review(trainer *t, ns_error *err)
     return status;
 }
 
+/* The step that ruins the weights still has a finite loss. */
+static bool weights_are_finite(const trainer *t)
+{
+    const ns_params *params = t->job->params;
+    float *values = NS_NEW(float, params->size);
+    t->backend->download(t->backend, values, params->values, (size_t)params->size * sizeof *values);
+    bool finite = true;
+    for (int64_t at = 0; at < params->size; at++)
+        finite &= isfinite(values[at]) != 0;
+    free(values);
+    return finite;
+}
+
 static ns_status save(trainer *t, ns_error *err)
 {
     ns_update_state state;
     NS_TRY(catch_up(t, &state, err));
-    ns_status status = ns_checkpoint_save(t->run->checkpoint, err);
+    ns_status status = weights_are_finite(t) ? ns_checkpoint_save(t->run->checkpoint, err)
+                                             : diverged(t, "weights", err);
+    t->result->usage.checkpoint_seconds += ns_now() - t->stretch_started;
     t->stretch_started = ns_now();
     return status;
+}
+
+/* After the last step there is nothing left to stop. */
+static ns_status save_if_due(trainer *t, bool due, ns_error *err)
+{
+    if (t->step >= t->last_step)
+        return save(t, err);
+    ns_error request;
+    bool stops =
+        ns_comm_poll_stop(t->run->context->host, t->job->settings.max_seconds, &request) != NS_OK;
+    if (due || stops)
+        NS_TRY(save(t, err));
+    if (stops)
+        return ns_fail(err, NS_STOPPED,
+                       "%s after step %" PRId64 " of %" PRId64 " of the %s, with a checkpoint",
+                       request.message, t->step, t->last_step, t->job->name);
+    return NS_OK;
 }
 
 static ns_status advance(trainer *t, ns_error *err)
@@ -201,7 +240,7 @@ static ns_status advance(trainer *t, ns_error *err)
             t->step = phase->end_step;
         }
     }
-    return save_due || t->step >= t->last_step ? save(t, err) : NS_OK;
+    return save_if_due(t, save_due, err);
 }
 
 static ns_status run_steps(trainer *t, ns_error *err)
@@ -237,6 +276,12 @@ ns_status ns_train(const ns_job *job, ns_run *run, ns_job_result *result, ns_err
         ns_device_filled(&t.stepper.memory, 0, (size_t)job->params->size * sizeof(float));
     track_state(&t);
     ns_status status = run_steps(&t, err);
+    ns_usage *usage = &result->usage;
+    t.backend->collect_charges(t.backend, usage->seconds);
+    usage->steps = t.steps_run;
+    usage->reduced = t.stepper.reduced;
+    usage->exchanged = t.stepper.exchanged;
+    ns_usage_add(&run->usage, usage);
     ns_checkpoint_forget(run->checkpoint, job->name);
     ns_stepper_free(&t.stepper);
     return status;

@@ -24,6 +24,7 @@ typedef struct {
     int rows;
     int piece, pieces;
     const ns_step_plan *plan;
+    ns_traffic *exchanged; /* counts what a loss gathers from other ranks; may be NULL */
 } ns_batch;
 
 typedef struct {
@@ -52,6 +53,7 @@ typedef struct {
     double rate_decay; /* a factor each epoch */
     int64_t max_steps; /* cuts the job short and leaves its schedules alone; 0 for no limit */
     int64_t checkpoint_steps; /* 0: only at the end */
+    double max_seconds;       /* since the program started; 0 for no limit */
 } ns_loop_settings;
 
 typedef struct {
@@ -74,6 +76,7 @@ typedef struct {
     double last_loss;  /* NaN if this call trained nothing */
     double seconds;    /* in the steps of this call */
     int64_t pictures;  /* in those steps, on all ranks */
+    ns_usage usage;
 } ns_job_result;
 
 extern const ns_key ns_train_keys[];
@@ -83,7 +86,8 @@ ns_optimizer_settings ns_optimizer_settings_from(const ns_config *config);
 int64_t ns_job_steps_per_epoch(const ns_job *job);
 int64_t ns_job_steps(const ns_job *job);
 
-/* Collective. Resumes from the run's checkpoint if that holds this job. */
+/* Collective. Resumes from the run's checkpoint if that holds this job. On a request to
+ * stop it saves after the current step, and returns NS_STOPPED. */
 ns_status ns_train(const ns_job *job, ns_run *run, ns_job_result *result, ns_error *err);
 
 #endif

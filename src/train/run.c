@@ -2,176 +2,124 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <sys/file.h>
 #include <unistd.h>
 
-#include "core/file.h"
+#include "core/log.h"
 #include "core/memory.h"
 
-#define LOG_HEADER \
-    "phase,epoch,step,loss,pair_term,validation_acc_y,validation_loss,rate,temperature\n"
-
-static const char *const run_files[] = {NS_RUN_METRICS, NS_RUN_MODEL, NS_RUN_CHECKPOINT,
-                                        NS_RUN_CONFIG};
-
-/* A resumed run may differ in these. The first three make it longer or shorter. */
-static const char *const harmless_keys[] = {"train.epochs",
-                                            "train.max_steps",
-                                            "train.patience",
-                                            "train.checkpoint_steps",
-                                            "train.micro_batch",
-                                            "threads",
-                                            "device",
-                                            "egp.cache",
-                                            "comm.timeout",
-                                            NULL};
-#define LENGTH_KEYS 3
-
-char *ns_run_path(const char *folder, const char *file)
+static ns_status log_error(const ns_run *run, ns_error *err)
 {
-    return ns_format("%s/%s", folder, file);
-}
-
-static bool has_file(const ns_run *run, const char *file)
-{
-    char *path = ns_run_path(run->folder, file);
-    bool exists = ns_exists(path);
-    free(path);
-    return exists;
-}
-
-static ns_status file_error(const ns_run *run, const char *file, const char *action, ns_error *err)
-{
-    return ns_fail(err, NS_FAILED, "%s/%s: cannot %s: %s", run->folder, file, action,
+    return ns_fail(err, NS_FAILED, "%s/%s: cannot write: %s", run->request.folder, NS_RUN_LOG,
                    strerror(errno));
 }
 
-static ns_status remove_file(const ns_run *run, const char *file, ns_error *err)
+static ns_status refuse_used(const char *folder, ns_error *err)
 {
-    char *path = ns_run_path(run->folder, file);
-    ns_status status =
-        unlink(path) && errno != ENOENT ? file_error(run, file, "remove", err) : NS_OK;
-    free(path);
-    return status;
-}
-
-static ns_status open_output(const ns_run *run, const char *file, ns_output *output, ns_error *err)
-{
-    char *path = ns_run_path(run->folder, file);
-    ns_status status = ns_output_open(output, path, err);
-    free(path);
-    return status;
-}
-
-static ns_status refuse_existing(const ns_run *run, ns_error *err)
-{
-    bool used = has_file(run, NS_RUN_LOG);
-    for (int i = 0; i < NS_COUNT(run_files); i++)
-        used |= has_file(run, run_files[i]);
-    if (used)
-        return ns_fail(err, NS_BAD_INPUT,
-                       "%s: holds a run already; add --resume to continue it or --overwrite to "
-                       "replace it, or choose another --out",
-                       run->folder);
-    return NS_OK;
-}
-
-/* The open log doubles as the folder's lock. File systems without locks go unguarded. */
-static ns_status lock_folder(ns_run *run, ns_error *err)
-{
-    char *path = ns_run_path(run->folder, NS_RUN_LOG);
-    run->log = fopen(path, "a");
-    ns_status status = run->log ? NS_OK : file_error(run, NS_RUN_LOG, "write", err);
-    free(path);
-    if (run->log && flock(fileno(run->log), LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK)
-        return ns_fail(err, NS_BAD_INPUT, "%s: another job is writing this run", run->folder);
-    return status;
-}
-
-static ns_status compare_configs(ns_run *run, const ns_config *config, ns_error *err)
-{
-    char *path = ns_run_path(run->folder, NS_RUN_CONFIG);
-    ns_config *saved = ns_config_new_like(config);
-    ns_status status = ns_config_read(saved, path, err);
-    if (status == NS_OK)
-        status = ns_config_complete(saved, err);
-    if (status == NS_OK) {
-        char *harmful = ns_config_differences(saved, config, harmless_keys);
-        char *length = ns_config_differences(saved, config, harmless_keys + LENGTH_KEYS);
-        if (harmful)
-            status = ns_fail(err, NS_BAD_INPUT, "%s: cannot resume with other settings: %s", path,
-                             harmful);
-        run->finished = !length && has_file(run, NS_RUN_METRICS);
-        free(harmful);
-        free(length);
-    }
-    ns_config_free(saved);
-    free(path);
-    return status;
+    return ns_fail(err, NS_BAD_INPUT,
+                   "%s: holds a run already; add --resume to continue it or --overwrite to "
+                   "replace it, or choose another --out",
+                   folder);
 }
 
 /* Takes the folder, and changes nothing in a run that may yet be refused. */
-static ns_status claim(ns_run *run, const ns_config *config, ns_run_mode mode, ns_error *err)
+static ns_status claim(ns_run *run, ns_error *err)
 {
-    NS_TRY(ns_make_folder(run->folder, err));
-    bool resumable = has_file(run, NS_RUN_CONFIG);
-    if (mode == NS_RUN_NEW)
-        NS_TRY(refuse_existing(run, err));
-    if (mode == NS_RUN_RESUME && !resumable &&
-        (has_file(run, NS_RUN_MODEL) || has_file(run, NS_RUN_CHECKPOINT)))
-        return ns_fail(err, NS_BAD_INPUT, "%s: cannot resume: %s is missing", run->folder,
-                       NS_RUN_CONFIG);
-    NS_TRY(lock_folder(run, err));
-    if (mode == NS_RUN_RESUME && resumable)
-        NS_TRY(compare_configs(run, config, err));
-    if (mode == NS_RUN_RESUME && !run->finished && has_file(run, NS_RUN_MODEL) &&
-        !has_file(run, NS_RUN_CHECKPOINT))
-        return ns_fail(err, NS_BAD_INPUT, "%s: cannot resume: %s is missing", run->folder,
-                       NS_RUN_CHECKPOINT);
-    return NS_OK;
+    const ns_run_request *request = &run->request;
+    const char *folder = request->folder;
+    if (request->mode == NS_RUN_NEW && ns_folder_is_used(folder))
+        return refuse_used(folder, err);
+    NS_TRY(ns_folder_lock(folder, &run->log, err));
+    /* Another job may have come and gone while this one waited for the lock. */
+    if (request->mode == NS_RUN_NEW && ns_folder_has(folder, NS_RUN_CONFIG))
+        return refuse_used(folder, err);
+    return request->mode == NS_RUN_RESUME
+               ? ns_folder_admits(folder, request->config, &run->finished, err)
+               : NS_OK;
 }
 
-static ns_status prepare(ns_run *run, const ns_config *config, ns_run_mode mode, ns_error *err)
+/* Lines written after the checkpoint will be written again. */
+static ns_status rewind_log(ns_run *run, ns_error *err)
 {
-    for (int i = 0; i < (mode == NS_RUN_OVERWRITE ? NS_COUNT(run_files) : 1); i++)
-        NS_TRY(remove_file(run, run_files[i], err));
-    ns_output output;
-    NS_TRY(open_output(run, NS_RUN_CONFIG, &output, err));
-    ns_config_write(config, output.stream);
-    NS_TRY(ns_output_commit(&output, err));
-
-    /* Lines written after the checkpoint will be written again. */
     off_t kept = NS_MIN(run->log_bytes, lseek(fileno(run->log), 0, SEEK_END));
-    if (ftruncate(fileno(run->log), kept) ||
-        (kept == 0 && (fputs(LOG_HEADER, run->log) < 0 || fflush(run->log))))
-        return file_error(run, NS_RUN_LOG, "write", err);
+    if (ftruncate(fileno(run->log), kept))
+        return log_error(run, err);
+    if (kept == 0)
+        fprintf(run->log,
+                "phase,epoch,step,loss,%svalidation_%s,validation_loss,rate,temperature\n",
+                run->request.pair_term ? "pair_term," : "", run->request.score);
+    if (fflush(run->log))
+        return log_error(run, err);
     run->log_bytes = lseek(fileno(run->log), 0, SEEK_END);
     return NS_OK;
 }
 
-ns_status ns_run_open(ns_run *run, const ns_context *context, const ns_config *config,
-                      const char *folder, ns_run_mode mode, ns_error *err)
+/* Nothing is removed before the disk has shown room for the config. */
+static ns_status begin(ns_run *run, ns_error *err)
+{
+    const char *folder = run->request.folder;
+    ns_folder_clean_up(folder);
+    if (run->request.mode == NS_RUN_OVERWRITE)
+        NS_TRY(ns_folder_empty(folder, err));
+    ns_output output;
+    NS_TRY(ns_folder_open_output(folder, NS_RUN_CONFIG, &output, err));
+    ns_config_write(run->request.config, output.stream);
+    NS_TRY(ns_output_sync(&output, err));
+    ns_status removed = ns_folder_remove(folder, NS_RUN_METRICS, err);
+    NS_TRY(ns_output_commit(&output, err));
+    NS_TRY(removed);
+    NS_TRY(ns_folder_remove(folder, NS_RUN_FAILURE, err));
+    run->begun = true;
+    return rewind_log(run, err);
+}
+
+ns_status ns_run_open(ns_run *run, const ns_context *context, const ns_run_request *request,
+                      ns_error *err)
 {
     ns_comm *host = context->host;
-    char *path = ns_run_path(folder, NS_RUN_CHECKPOINT);
     *run = (ns_run){.context = context,
-                    .folder = ns_format("%s", folder),
-                    .checkpoint = ns_checkpoint_new(context, path)};
-    free(path);
-    NS_TRY(ns_comm_agree(host, host->rank == 0 ? claim(run, config, mode, err) : NS_OK, err));
+                    .request = *request,
+                    .checkpoint = ns_checkpoint_new(context, request->folder),
+                    .fingerprint = request->fingerprint};
+    NS_TRY(ns_comm_agree(host, host->rank == 0 ? claim(run, err) : NS_OK, err));
     host->broadcast(host, &run->finished, sizeof run->finished, 0);
     if (run->finished)
         return NS_OK;
-    if (mode == NS_RUN_RESUME)
+    if (request->mode == NS_RUN_RESUME)
         NS_TRY(ns_checkpoint_load(run->checkpoint, err));
     ns_checkpoint_track(run->checkpoint, "run", "log_bytes", NS_ON_HOST, NS_I64, 1,
                         &run->log_bytes);
-    return ns_comm_agree(host, host->rank == 0 ? prepare(run, config, mode, err) : NS_OK, err);
+    ns_checkpoint_track(run->checkpoint, "run", "fingerprint", NS_ON_HOST, NS_I64, 1,
+                        &run->fingerprint);
+    ns_status same_data =
+        run->fingerprint == request->fingerprint
+            ? NS_OK
+            : ns_fail(err, NS_BAD_INPUT,
+                      "%s: cannot resume: the data has changed since the checkpoint was written",
+                      request->folder);
+    NS_TRY(ns_comm_agree(host, same_data, err));
+    return ns_comm_agree(host, host->rank == 0 ? begin(run, err) : NS_OK, err);
 }
 
 void ns_run_open_scratch(ns_run *run, const ns_context *context)
 {
-    *run = (ns_run){.context = context, .checkpoint = ns_checkpoint_new(context, NULL)};
+    *run = (ns_run){.context = context,
+                    .request.score = "score",
+                    .checkpoint = ns_checkpoint_new(context, NULL)};
+}
+
+void ns_run_note_attempt(const ns_run *run, double seconds, ns_status status, const ns_error *err)
+{
+    if (!run->begun)
+        return;
+    char *path = ns_run_path(run->request.folder, NS_RUN_ATTEMPTS);
+    char *line = ns_attempt_json(run->context, &run->usage, seconds, status, err);
+    FILE *file = fopen(path, "a");
+    if (file)
+        fprintf(file, "%s\n", line);
+    if ((!file || fclose(file)) && status != NS_FAILED)
+        ns_log("warning: %s: cannot write: %s", path, strerror(errno));
+    free(line);
+    free(path);
 }
 
 void ns_run_close(ns_run *run)
@@ -179,22 +127,28 @@ void ns_run_close(ns_run *run)
     if (run->log)
         fclose(run->log);
     ns_checkpoint_free(run->checkpoint);
-    free(run->folder);
     *run = (ns_run){0};
+}
+
+static void append_field(FILE *log, double value)
+{
+    fputc(',', log);
+    if (!isnan(value))
+        fprintf(log, "%.6g", value);
 }
 
 static ns_status append_record(ns_run *run, const ns_log_record *r, ns_error *err)
 {
-    const double values[] = {r->loss, r->pair_term,  r->validation_accuracy, r->validation_loss,
-                             r->rate, r->temperature};
     fprintf(run->log, "%s,%" PRId64 ",%" PRId64, r->phase, r->epoch, r->step);
-    for (int i = 0; i < NS_COUNT(values); i++) {
-        fputc(',', run->log);
-        if (!isnan(values[i]))
-            fprintf(run->log, "%.6g", values[i]);
-    }
+    append_field(run->log, r->loss);
+    if (run->request.pair_term)
+        append_field(run->log, r->pair_term);
+    append_field(run->log, r->validation_accuracy);
+    append_field(run->log, r->validation_loss);
+    append_field(run->log, r->rate);
+    append_field(run->log, r->temperature);
     if (fputc('\n', run->log) < 0 || fflush(run->log))
-        return file_error(run, NS_RUN_LOG, "write", err);
+        return log_error(run, err);
     run->log_bytes = lseek(fileno(run->log), 0, SEEK_END);
     return NS_OK;
 }
@@ -205,16 +159,9 @@ ns_status ns_run_log(ns_run *run, const ns_log_record *record, ns_error *err)
                          err);
 }
 
-static ns_status write_metrics(const ns_run *run, const char *metrics, ns_error *err)
+ns_status ns_run_write(ns_run *run, const char *file, const char *text, ns_error *err)
 {
-    ns_output output;
-    NS_TRY(open_output(run, NS_RUN_METRICS, &output, err));
-    fputs(metrics, output.stream);
-    return ns_output_commit(&output, err);
-}
-
-ns_status ns_run_finish(ns_run *run, const char *metrics, ns_error *err)
-{
-    return ns_comm_agree(run->context->host, run->log ? write_metrics(run, metrics, err) : NS_OK,
+    return ns_comm_agree(run->context->host,
+                         run->log ? ns_folder_write(run->request.folder, file, text, err) : NS_OK,
                          err);
 }

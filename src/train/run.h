@@ -1,28 +1,35 @@
-/* The run folder. Only rank 0 writes to it. */
+/* One job's hold on a run folder. Only rank 0 writes to it. */
 #ifndef NS_TRAIN_RUN_H
 #define NS_TRAIN_RUN_H
 
-#include "core/config.h"
 #include "train/checkpoint.h"
+#include "train/folder.h"
+#include "train/usage.h"
 
-#define NS_RUN_CONFIG "config.cfg"
-#define NS_RUN_LOG "log.csv"
-#define NS_RUN_MODEL "model.safetensors"
-#define NS_RUN_CHECKPOINT "checkpoint.safetensors"
-#define NS_RUN_METRICS "metrics.json"
-
-/* seed, device, threads and comm. */
+/* name, family, seed, device, threads and comm. */
 extern const ns_key ns_run_keys[];
 
 typedef enum { NS_RUN_NEW, NS_RUN_RESUME, NS_RUN_OVERWRITE } ns_run_mode;
 
 typedef struct {
+    const char *folder;
+    ns_run_mode mode;
+    const ns_config *config;
+    uint64_t fingerprint; /* of the training data, which must be the same when it resumes */
+    const char *score;    /* what validation measures: log.csv has the column validation_SCORE */
+    bool pair_term;       /* whether log.csv has that column */
+} ns_run_request;
+
+typedef struct {
     const ns_context *context;
-    char *folder;
+    ns_run_request request; /* borrowed; no folder for a scratch run */
     ns_checkpoint *checkpoint;
     bool finished; /* it was resumed, and nothing is left to do */
+    bool begun;    /* this job has changed the folder */
+    ns_usage usage;
     FILE *log;
     int64_t log_bytes;
+    uint64_t fingerprint;
 } ns_run;
 
 /* One line of log.csv; NaN leaves a field empty. */
@@ -33,19 +40,21 @@ typedef struct {
 } ns_log_record;
 
 /* Collective. `run` must not move afterwards. Close it on failure too. */
-ns_status ns_run_open(ns_run *run, const ns_context *context, const ns_config *config,
-                      const char *folder, ns_run_mode mode, ns_error *err);
+ns_status ns_run_open(ns_run *run, const ns_context *context, const ns_run_request *request,
+                      ns_error *err);
 
 /* A run that writes nothing, for benchmarks and tests. */
 void ns_run_open_scratch(ns_run *run, const ns_context *context);
 
+/* Adds how this job ended to attempts.jsonl, if it has begun. */
+void ns_run_note_attempt(const ns_run *run, double seconds, ns_status status, const ns_error *err);
+
 void ns_run_close(ns_run *run);
 
-/* Both are collective. The metrics are written last: they mark a finished run. */
+/* Collective. */
 ns_status ns_run_log(ns_run *run, const ns_log_record *record, ns_error *err);
-ns_status ns_run_finish(ns_run *run, const char *metrics, ns_error *err);
 
-/* The caller frees it. */
-char *ns_run_path(const char *folder, const char *file);
+/* Collective; rank 0's text counts. NS_RUN_METRICS comes last: it marks a finished run. */
+ns_status ns_run_write(ns_run *run, const char *file, const char *text, ns_error *err);
 
 #endif

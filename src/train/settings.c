@@ -2,6 +2,8 @@
 #include "train/loop.h"
 
 const ns_key ns_run_keys[] = {
+    {"name", NS_KEY_TEXT, .fallback = ""},
+    {"family", NS_KEY_CHOICE, "grounding", .choices = "grounding"},
     {"seed", NS_KEY_INT, "1", .high = 1e15},
     {"device", NS_KEY_CHOICE, "auto", .choices = "auto, cpu, cuda"},
     {"threads", NS_KEY_INT, "0", .high = 1024},
@@ -12,6 +14,7 @@ const ns_key ns_run_keys[] = {
 const ns_key ns_train_keys[] = {
     {"train.epochs", NS_KEY_INT, "20", .low = 1, .high = 1e7},
     {"train.max_steps", NS_KEY_INT, "0", .high = 1e15},
+    {"train.max_seconds", NS_KEY_REAL, "0", .high = 1e9},
     {"train.batch", NS_KEY_INT, "64", .low = 1, .high = 1e6},
     {"train.micro_batch", NS_KEY_INT, "0", .high = 1e6},
     {"train.optimizer", NS_KEY_CHOICE, "adam", .choices = NS_OPTIMIZER_NAMES},
@@ -34,6 +37,7 @@ ns_loop_settings ns_loop_settings_from(const ns_config *config)
                               .keep_best = ns_config_choice(config, "train.keep") == 1,
                               .rate_decay = ns_config_real(config, "train.rate_decay"),
                               .max_steps = ns_config_int(config, "train.max_steps"),
+                              .max_seconds = ns_config_real(config, "train.max_seconds"),
                               .checkpoint_steps = ns_config_int(config, "train.checkpoint_steps")};
 }
 

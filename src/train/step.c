@@ -22,6 +22,7 @@ ns_stepper ns_stepper_new(const ns_job *job, const ns_context *context)
     s.device_state = ns_arena_take(&s.memory, sizeof(ns_step_state));
     s.optimizer = ns_optimizer_new(job->params, &s.memory);
     s.tape = ns_tape_new(backend, s.device_state, job->params->grads + job->params->size);
+    s.tape.timed = true;
     return s;
 }
 
@@ -59,11 +60,18 @@ static ns_step_plan deal(ns_stepper *s, int64_t step)
                   .temperature = NAN}};
 }
 
+static void start_reducing(ns_stepper *s, int64_t begin, int64_t end)
+{
+    ns_comm *comm = s->context->device;
+    ns_tape_charge(&s->tape, NS_TIME_ALL_REDUCE);
+    comm->start_all_reduce(comm, s->job->params->grads + begin, end - begin, NS_F32);
+    ns_count_all_reduce(&s->reduced, comm, (size_t)(end - begin) * sizeof(float));
+}
+
 /* The last backward pass of a step. Gradients become final from the back of the buffer, and leave
  * in buckets while it goes on. The first bucket carries the meters. */
 static void backward_and_reduce(ns_stepper *s)
 {
-    ns_comm *comm = s->context->device;
     const ns_params *params = s->job->params;
     int64_t bucket = NS_MAX(params->size / MOST_BUCKETS, SMALLEST_BUCKET);
     int64_t sent_from = params->size + NS_METERS;
@@ -71,13 +79,14 @@ static void backward_and_reduce(ns_stepper *s)
         int64_t final_from =
             ns_ceil_div(s->tape.grads_end - params->grads, NS_PARAM_ROW) * NS_PARAM_ROW;
         if (sent_from - final_from >= bucket) {
-            comm->start_all_reduce(comm, params->grads + final_from, sent_from - final_from,
-                                   NS_F32);
+            start_reducing(s, final_from, sent_from);
+            ns_tape_charge(&s->tape, NS_TIME_COMPUTE);
             sent_from = final_from;
         }
     }
-    comm->start_all_reduce(comm, params->grads, sent_from, NS_F32);
-    comm->join(comm);
+    start_reducing(s, 0, sent_from);
+    s->context->device->join(s->context->device);
+    ns_tape_charge(&s->tape, NS_TIME_COMPUTE);
 }
 
 static void run_pieces(ns_stepper *s, const ns_step_plan *plan, ns_tape_mode mode,
@@ -85,8 +94,13 @@ static void run_pieces(ns_stepper *s, const ns_step_plan *plan, ns_tape_mode mod
 {
     for (int piece = 0; piece < s->pieces; piece++) {
         int64_t first = (int64_t)piece * s->rows;
-        ns_batch batch = {
-            s->device_shard + first, s->shard + first, s->rows, piece, s->pieces, plan};
+        ns_batch batch = {s->device_shard + first,
+                          s->shard + first,
+                          s->rows,
+                          piece,
+                          s->pieces,
+                          plan,
+                          &s->exchanged};
         ns_tape_restart(&s->tape, mode);
         visit(s->job->self, &s->tape, &batch);
         if (mode == NS_TAPE_LEARN && piece == s->pieces - 1)
@@ -100,6 +114,7 @@ ns_step_plan ns_stepper_run(ns_stepper *stepper, const ns_phase *phase, int64_t 
 {
     const ns_job *job = stepper->job;
     ns_backend *backend = stepper->context->backend;
+    ns_tape_charge(&stepper->tape, NS_TIME_DATA);
     ns_step_plan plan = deal(stepper, step);
     plan.state.rate =
         phase->optimizer.rate * (float)pow(job->settings.rate_decay, (double)plan.epoch);
@@ -109,6 +124,7 @@ ns_step_plan ns_stepper_run(ns_stepper *stepper, const ns_phase *phase, int64_t 
     backend->upload(backend, stepper->device_shard, stepper->shard,
                     (size_t)stepper->pieces * stepper->rows * sizeof(int32_t));
 
+    ns_tape_charge(&stepper->tape, NS_TIME_COMPUTE);
     backend->fill(backend, job->params->grads, 0,
                   (size_t)(job->params->size + NS_METERS) * sizeof(float));
     if (plan.survey && stepper->pieces > 1)
@@ -116,5 +132,6 @@ ns_step_plan ns_stepper_run(ns_stepper *stepper, const ns_phase *phase, int64_t 
     run_pieces(stepper, &plan, plan.learn ? NS_TAPE_LEARN : NS_TAPE_SURVEY, phase->loss);
     if (plan.learn)
         ns_optimizer_update(&stepper->optimizer, &phase->optimizer, stepper->device_state);
+    ns_tape_charge(&stepper->tape, NS_TIME_OUTSIDE);
     return plan;
 }

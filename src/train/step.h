@@ -16,6 +16,7 @@ typedef struct {
     ns_optimizer optimizer;
     ns_tape tape;
     ns_arena memory;
+    ns_traffic reduced, exchanged;
 } ns_stepper;
 
 ns_stepper ns_stepper_new(const ns_job *job, const ns_context *context);

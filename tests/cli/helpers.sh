@@ -43,6 +43,12 @@ refuses() {
     [[ $(wc -l <"$work/err") == 1 && ! -s $work/out ]]
 }
 
+# Ends a test that this machine cannot run, visibly.
+skip() {
+    echo "$1" >"$work/skipped"
+    exit 0
+}
+
 metric() { "$build/test-tool" get "$work/$1/metrics.json" "$2"; }
 distance() { "$build/test-tool" distance "$work/$1/model.safetensors" "$work/$2/model.safetensors"; }
 

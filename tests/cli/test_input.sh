@@ -60,13 +60,12 @@ test_a_file_missing_on_one_rank_ends_all() {
 test_usage_errors_and_help() {
     refuses 'no command given'
     refuses 'did you mean train?' trian
-    refuses 'train needs --out RUN' train "$half"
-    refuses '--out needs RUN' train "$half" --out --json
+    refuses 'train needs --out DIR' train "$half"
+    refuses '--out needs DIR' train "$half" --out --json
     refuses 'did you mean --resume?' train "$half" --out x --resum
     refuses 'unexpected argument' check "$half" "$half"
     refuses 'not both' train "$half" --out x --resume --overwrite
-    SLURM_STEP_NUM_TASKS=4 refuses '--mpi=pmix' check "$half"
-    for command in train eval check bench selftest; do
+    for command in train eval check sweep bench selftest; do
         nesy 0 --help
         grep -q "^  $command " "$work/out"
         nesy 2 "$command" --help

@@ -21,7 +21,7 @@ test_a_run_holds_its_files_and_its_config_reruns_it_from_anywhere() {
         naming.explained {test,ood1}.{acc_y,acc_z,acc_z_renamed}; do
         metric "a run" "$key"
     done
-    [[ $(cd "$work/a run" && echo *) == 'checkpoint.safetensors config.cfg log.csv metrics.json model.safetensors' ]]
+    [[ $(cd "$work/a run" && echo *) == 'attempts.jsonl checkpoint.previous.safetensors checkpoint.safetensors clusters.csv config.cfg log.csv metrics.json model.safetensors' ]]
     [[ $(grep -c $'[\r\033]' "$work/err") == 0 && $(grep -c ' epoch  1/3' "$work/err") == 2 ]]
     cd "$work" || return
     nesy 2 train "a run/config.cfg" --out rerun
@@ -101,11 +101,6 @@ test_the_cache_is_shared_by_equal_proxies_and_survives_damage() {
     same_files first third model.safetensors
     train_tiny 0 other "${cache[@]}" --set egp.proxy.neighbours=9
     [[ $(metric other proxy.cached) == false ]]
-}
-
-test_a_diverging_loss_stops_all_ranks() {
-    fails 1 'stopped being finite' train_tiny 2 run --set train.rate=1e20 --set train.optimizer=sgd
-    [[ ! -e $work/run/metrics.json && ! -e $work/run/model.safetensors ]]
 }
 
 test_softensg_cools_and_the_source_schedule_learns_every_tenth_epoch() {

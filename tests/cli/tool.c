@@ -1,7 +1,8 @@
 /* What the command-line tests need and the shell lacks.
  *   test-tool get FILE.json KEY.KEY     prints a value
  *   test-tool distance MODEL MODEL      prints the largest ‖a − b‖ / ‖a‖ over the parameters
- *   test-tool idx FOLDER HEIGHT WIDTH CHANNELS   writes a small set of bar pictures */
+ *   test-tool step RUN                  prints the classifier's step in the checkpoint that would
+ * resume test-tool idx FOLDER HEIGHT WIDTH CHANNELS   writes a small set of bar pictures */
 #include <math.h>
 #include <string.h>
 #include <yajl/yajl_tree.h>
@@ -9,6 +10,7 @@
 #include "core/file.h"
 #include "core/memory.h"
 #include "core/random.h"
+#include "train/checkpoint.h"
 
 static char *read_whole(const char *path)
 {
@@ -65,6 +67,20 @@ static int distance(const char *first, const char *second)
     return 0;
 }
 
+static int print_step(const char *folder)
+{
+    ns_context context = {.host = ns_comm_solo()};
+    ns_checkpoint *checkpoint = ns_checkpoint_new(&context, folder);
+    ns_error err;
+    int64_t step = 0;
+    if (ns_checkpoint_load(checkpoint, &err) != NS_OK)
+        ns_fatal("%s", err.message);
+    ns_checkpoint_track(checkpoint, "classifier", "step", NS_ON_HOST, NS_I64, 1, &step);
+    printf("%ld\n", (long)step);
+    ns_checkpoint_free(checkpoint);
+    return 0;
+}
+
 static FILE *start_idx(const char *folder, const char *stem, const char *ending, const int *sizes,
                        int rank)
 {
@@ -99,6 +115,8 @@ int main(int count, char **arguments)
         return get(arguments[2], arguments[3]);
     if (count == 4 && strcmp(arguments[1], "distance") == 0)
         return distance(arguments[2], arguments[3]);
+    if (count == 3 && strcmp(arguments[1], "step") == 0)
+        return print_step(arguments[2]);
     if (count != 6 || ns_make_folder(arguments[2], &(ns_error){""}) != NS_OK)
         return 2;
     int sizes[4] = {300};

@@ -50,14 +50,17 @@ TEST(the_fuzzy_graph_is_symmetric_among_anchors_and_calibrated_beyond)
 static double purity(const float *x, int points, int dims, int64_t sample)
 {
     ns_cluster_settings settings = {2, 4, 15, 5, 200, sample, 3};
-    float *responsibilities = HOST(float, 2 * points), weights[2];
-    ns_find_clusters(&test_context, x, points, dims, &settings, responsibilities, weights);
+    float *responsibilities = HOST(float, 2 * points), weights[2],
+          *sketch = HOST(float, 2 * points);
+    ns_find_clusters(&test_context, x, points, dims, &settings, responsibilities, weights, sketch);
     CU_ASSERT_DOUBLE_EQUAL(weights[0] + weights[1], 1, 1e-5);
-    int agree = 0;
+    int agree = 0, on_its_side = 0;
     for (int64_t i = 0; i < points; i++) {
         CU_ASSERT_DOUBLE_EQUAL(responsibilities[2 * i] + responsibilities[2 * i + 1], 1, 1e-5);
         agree += (responsibilities[2 * i] > 0.5) == i % 2;
+        on_its_side += (sketch[2 * i] > 0) == i % 2;
     }
+    CU_ASSERT(NS_MAX(on_its_side, points - on_its_side) > 0.9 * points);
     return (double)NS_MAX(agree, points - agree) / points;
 }
 

@@ -99,7 +99,7 @@ test_a_stalled_or_failed_collective_ends_the_job_naming_rank_and_host() {
     local plain=(--set egp.mode=off --set egp.align=false --overwrite) status=0
     EMULATOR_NCCL_FAULT=1:5:stall train_tiny 2 run "${plain[@]}" --set comm.timeout=3 || status=$?
     [[ $status == 1 ]]
-    grep -q "no answer from the other ranks in 3 s.*(on rank [01], host $(hostname))" "$work/err"
+    grep -q "NCCL: a collective has not finished in 3 s.*(on rank [01], host $(hostname))" "$work/err"
     EMULATOR_NCCL_FAULT=1:5:error fails 1 "(on rank 1, host $(hostname))" train_tiny 2 run "${plain[@]}"
 }
 

@@ -5,8 +5,10 @@
 #include "emulator.h"
 
 #include <algorithm>
+#include <chrono>
 #include <deque>
 #include <list>
+#include <memory>
 #include <sched.h>
 #include <set>
 
@@ -26,6 +28,8 @@ struct CUstream_st {
 
 struct CUevent_st {
     Mark recorded;
+    bool timed;
+    std::shared_ptr<std::chrono::steady_clock::time_point> passed; /* of the latest record */
 };
 
 std::mutex emulator::big_lock;
@@ -180,6 +184,7 @@ cudaError_t cudaEventCreateWithFlags(cudaEvent_t *out, unsigned flags)
     if (flags & ~(cudaEventDisableTiming | cudaEventBlockingSync))
         finding("cudaEventCreateWithFlags: flags %#x are not modelled", flags);
     events.insert(*out = new CUevent_st);
+    (*out)->timed = !(flags & cudaEventDisableTiming);
     return cudaSuccess;
 }
 
@@ -194,7 +199,25 @@ cudaError_t cudaEventDestroy(cudaEvent_t event)
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream)
 {
     Lock lock(big_lock);
-    checked(event, __func__)->recorded = end_of(checked(stream, __func__));
+    if (checked(event, __func__)->timed) {
+        event->passed = std::make_shared<std::chrono::steady_clock::time_point>();
+        enqueue_polled(stream, __func__, [passed = event->passed] {
+            *passed = std::chrono::steady_clock::now();
+            return true;
+        });
+    }
+    event->recorded = end_of(checked(stream, __func__));
+    return cudaSuccess;
+}
+
+cudaError_t cudaEventElapsedTime(float *milliseconds, cudaEvent_t start, cudaEvent_t end)
+{
+    Lock lock(big_lock);
+    if (!checked(start, __func__)->passed || !checked(end, __func__)->passed)
+        return cudaErrorInvalidResourceHandle;
+    if (!reached(start->recorded) || !reached(end->recorded))
+        return cudaErrorNotReady;
+    *milliseconds = std::chrono::duration<float, std::milli>(*end->passed - *start->passed).count();
     return cudaSuccess;
 }
 

@@ -73,14 +73,15 @@ TEST(clusters_are_the_same_bits_as_on_one_rank)
 {
     enum { POINTS = 301, DIMS = 6, CLUSTERS = 3, SIZE_OF_RESULT = (POINTS + 1) * CLUSTERS };
     const float *x = test_normals((int64_t)POINTS * DIMS);
-    ns_context contexts[] = {test_context, {BACKEND, ns_comm_solo(), ns_comm_solo()}};
+    ns_context contexts[] = {
+        test_context, {.backend = BACKEND, .host = ns_comm_solo(), .device = ns_comm_solo()}};
     for (int sample = 200; sample <= 300;
          sample += 100) { /* the second leaves one point to place */
         ns_cluster_settings settings = {CLUSTERS, 2, 10, 5, 30, sample, 3};
         float results[2][SIZE_OF_RESULT];
         for (int i = 0; i < 2; i++)
             ns_find_clusters(&contexts[i], x, POINTS, DIMS, &settings, results[i] + CLUSTERS,
-                             results[i]);
+                             results[i], NULL);
         ASSERT_NEAR(results[0], results[1], SIZE_OF_RESULT, 0);
     }
 }

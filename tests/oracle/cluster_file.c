@@ -21,7 +21,8 @@ static ns_status fit(ns_config *config, ns_task *task, ns_run *run, char **argum
     int64_t count = pictures->count, clusters = settings.clustering.clusters;
     float *responsibilities = NS_NEW(float, (count + 1) * clusters);
     ns_find_clusters(run->context, encoding.embeddings, count, settings.encoder.dims,
-                     &settings.clustering, responsibilities, responsibilities + count * clusters);
+                     &settings.clustering, responsibilities, responsibilities + count * clusters,
+                     NULL);
     ns_array arrays[] = {
         {"embeddings", NS_F32, {2, {count, settings.encoder.dims}}, encoding.embeddings},
         {"responsibilities", NS_F32, {2, {count, clusters}}, responsibilities},
@@ -37,7 +38,8 @@ int main(int count, char **arguments)
 {
     if (count < 3)
         return NS_BAD_INPUT;
-    ns_context context = {ns_cpu_open(2, NS_SIMD_BEST), ns_comm_solo(), ns_comm_solo()};
+    ns_context context = {
+        .backend = ns_cpu_open(2, NS_SIMD_BEST), .host = ns_comm_solo(), .device = ns_comm_solo()};
     ns_config *config = ns_grounding_config();
     ns_task task = {0};
     ns_run run;

@@ -1,0 +1,38 @@
+#include "core/stop.h"
+
+#include <signal.h>
+#include <stdatomic.h>
+#include <stddef.h>
+
+#include "core/log.h"
+
+const char *const ns_stop_cause_names[NS_STOP_CAUSES] = {"", "SIGUSR1", "SIGTERM", "Ctrl-C",
+                                                         "train.max_seconds"};
+
+static atomic_int received; /* the handler may run on any thread */
+static double listening_since;
+
+static void note(int number)
+{
+    received = number == SIGUSR1   ? NS_STOP_USR1
+               : number == SIGTERM ? NS_STOP_TERM
+                                   : NS_STOP_INTERRUPT;
+}
+
+void ns_stop_listen(void)
+{
+    listening_since = ns_now();
+    struct sigaction action = {.sa_handler = note, .sa_flags = SA_RESTART};
+    sigaction(SIGUSR1, &action, NULL);
+    sigaction(SIGTERM, &action, NULL);
+    action.sa_flags |= (int)SA_RESETHAND;
+    sigaction(SIGINT, &action, NULL);
+}
+
+ns_stop_cause ns_stop_request(double budget_seconds)
+{
+    if (received != NS_GO_ON)
+        return (ns_stop_cause)received;
+    return budget_seconds > 0 && ns_now() - listening_since >= budget_seconds ? NS_STOP_TIME
+                                                                              : NS_GO_ON;
+}

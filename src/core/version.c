@@ -1,0 +1,32 @@
+#include "core/version.h"
+
+#include <assert.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#define MOST_LIBRARIES 24
+
+static ns_library libraries[MOST_LIBRARIES];
+static int count;
+
+void ns_note_library(const char *name, const char *format, ...)
+{
+    int at = 0;
+    while (at < count && strcmp(libraries[at].name, name) != 0)
+        at++;
+    assert(at < MOST_LIBRARIES);
+    count += at == count;
+    ns_library *library = &libraries[at];
+    library->name = name;
+    va_list args;
+    va_start(args, format);
+    vsnprintf(library->version, sizeof library->version, format, args);
+    va_end(args);
+    library->version[strcspn(library->version, "\n")] = '\0';
+}
+
+const ns_library *ns_library_at(int index)
+{
+    return index < count ? &libraries[index] : NULL;
+}

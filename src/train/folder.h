@@ -1,0 +1,64 @@
+/* What a run folder holds, and who may write it. Nothing here is collective. */
+#ifndef NS_TRAIN_FOLDER_H
+#define NS_TRAIN_FOLDER_H
+
+#include "core/config.h"
+#include "core/file.h"
+
+#define NS_RUN_CONFIG "config.cfg"
+#define NS_RUN_LOG "log.csv"
+#define NS_RUN_MODEL "model.safetensors"
+#define NS_RUN_CHECKPOINT "checkpoint.safetensors"
+#define NS_RUN_PREVIOUS "checkpoint.previous.safetensors"
+#define NS_RUN_METRICS "metrics.json"
+#define NS_RUN_ATTEMPTS "attempts.jsonl"
+#define NS_RUN_FAILURE "failure.txt"
+#define NS_RUN_CLUSTERS "clusters.csv"
+
+/* The caller frees it. */
+char *ns_run_path(const char *folder, const char *file);
+
+bool ns_folder_has(const char *folder, const char *file);
+bool ns_folder_has_checkpoint(const char *folder);
+
+/* Whether it has any of a run's files. */
+bool ns_folder_is_used(const char *folder);
+
+ns_status ns_folder_open_output(const char *folder, const char *file, ns_output *output,
+                                ns_error *err);
+ns_status ns_folder_write(const char *folder, const char *file, const char *text, ns_error *err);
+
+/* A file that is not there is no error. */
+ns_status ns_folder_remove(const char *folder, const char *file, ns_error *err);
+
+#define NS_ANOTHER_JOB "another job is writing this run"
+
+/* Makes the folder and opens its log for appending. It is this job's until *log is closed. */
+ns_status ns_folder_lock(const char *folder, FILE **log, ns_error *err);
+
+/* These two need the lock. They remove the run, and the half-written files of killed jobs. */
+ns_status ns_folder_empty(const char *folder, ns_error *err);
+void ns_folder_clean_up(const char *folder);
+
+/* Fails if this config cannot continue what is there. *finished: it would have nothing to do. */
+ns_status ns_folder_admits(const char *folder, const ns_config *config, bool *finished,
+                           ns_error *err);
+
+typedef enum {
+    NS_RUN_NOT_STARTED,
+    NS_RUN_RUNNING,
+    NS_RUN_BROKEN_OFF,
+    NS_RUN_FAILED,
+    NS_RUN_FINISHED,
+    NS_RUN_STATES
+} ns_run_state;
+
+extern const char *const ns_run_state_names[NS_RUN_STATES];
+
+/* How far a run of this config has got there. `why` explains a failure. It changes nothing. */
+ns_run_state ns_folder_inspect(const char *folder, const ns_config *config, ns_error *why);
+
+/* Leaves the message for reports and sweeps, unless the run there is finished or running. */
+void ns_folder_note_failure(const char *folder, const ns_config *config, const ns_error *failure);
+
+#endif
