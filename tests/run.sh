@@ -35,7 +35,8 @@ for name in $(compgen -A function test_ | grep -F -- "$filter"); do
     elif ((status == 0)); then
         passed=$((passed + 1))
         printf 'ok    %s (%d s)\n' "${name#test_}" $((SECONDS - started))
-        grep -A3 '^Run Summary\|^Figure: ' "$scratch/log"
+        [[ $name != test_cunit ]] || grep -A3 '^Run Summary' "$scratch/log"
+        grep '^Figure: ' "$scratch/log"
     else
         failed=$((failed + 1))
         printf 'FAIL  %s\n' "${name#test_}"

@@ -47,6 +47,7 @@ TEST(the_fuzzy_graph_is_symmetric_among_anchors_and_calibrated_beyond)
     ns_graph_free(&graph);
 }
 
+/* Of the clusters or of the two sides of the sketch, whichever is lower. */
 static double purity(const float *x, int points, int dims, int64_t sample)
 {
     ns_cluster_settings settings = {2, 4, 15, 5, 200, sample, 3};
@@ -60,8 +61,7 @@ static double purity(const float *x, int points, int dims, int64_t sample)
         agree += (responsibilities[2 * i] > 0.5) == i % 2;
         on_its_side += (sketch[2 * i] > 0) == i % 2;
     }
-    CU_ASSERT(NS_MAX(on_its_side, points - on_its_side) > 0.9 * points);
-    return (double)NS_MAX(agree, points - agree) / points;
+    return fmin(NS_MAX(agree, points - agree), NS_MAX(on_its_side, points - on_its_side)) / points;
 }
 
 TEST(clusters_part_two_noisy_blobs_also_from_a_sample)
