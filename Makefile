@@ -12,7 +12,8 @@ once = $(eval $(1) := $$(call library_flags,$(2),$(3)))$($(1))
 OWN_LIBS := $(DEP_LIBS)
 PACKAGES = ompi-c openblas libconfig yajl zlib
 DEP_CFLAGS ?= $(call once,DEP_CFLAGS,--cflags,$(PACKAGES))
-DEP_LIBS ?= $(call once,DEP_LIBS,--libs,$(PACKAGES))
+# libcsv has no pkg-config file.
+DEP_LIBS ?= $(call library_flags,--libs,$(PACKAGES)) -lcsv
 CUNIT_LIBS ?= $(call once,CUNIT_LIBS,--libs,cunit)
 
 CFLAGS_release = -O3 -g
@@ -76,11 +77,11 @@ $(BUILD)/commit.c: FORCE
 		echo "$$line" | cmp -s - $@ || echo "$$line" > $@
 
 $(BUILD)/libraries-found:
-	$(if $(OWN_LIBS),,@PKG_CONFIG='$(PKG_CONFIG)' CC='$(firstword $(CC))' tools/setup.sh --check)
+	$(if $(OWN_LIBS),,@PKG_CONFIG='$(PKG_CONFIG)' CC='$(CC)' tools/setup.sh --check)
 	@mkdir -p $(@D) && touch $@
 
 setup:
-	@PKG_CONFIG='$(PKG_CONFIG)' CC='$(firstword $(CC))' tools/setup.sh
+	@PKG_CONFIG='$(PKG_CONFIG)' CC='$(CC)' tools/setup.sh
 
 # These build in a second make, which sees the libraries that setup has just installed.
 SUBMAKE = $(MAKE) --no-print-directory $(if $(findstring -j,$(MAKEFLAGS)),,-j$(JOBS))

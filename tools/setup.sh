@@ -10,17 +10,20 @@ if [[ ${1:-} == --check ]]; then
     shift
 fi
 
+read -ra compiler <<<"${CC:-cc}"
 missing=()
 need_command() { command -v "$2" >/dev/null || missing+=("$1"); }
 need_library() { "${PKG_CONFIG:-pkg-config}" --exists "$2" 2>/dev/null || missing+=("$1"); }
+need_header() { "${compiler[@]}" -E -include "$2" -x c /dev/null &>/dev/null || missing+=("$1"); }
 
-need_command build-essential "${CC:-cc}"
+need_command build-essential "${compiler[0]}"
 need_command pkg-config "${PKG_CONFIG:-pkg-config}"
 need_library libopenmpi-dev ompi-c
 need_library libopenblas-dev openblas
 need_library libconfig-dev libconfig
 need_library libyajl-dev yajl
 need_library zlib1g-dev zlib
+need_header libcsv-dev csv.h
 if ! $check_only; then
     need_command openmpi-bin mpirun
     need_library libcunit1-dev cunit
@@ -35,7 +38,7 @@ give_up() {
 nesy needs these Debian or Ubuntu packages: ${missing[*]}
 $1
 On a cluster, load the modules that provide them (a C compiler, Open MPI, OpenBLAS, libconfig, yajl,
-zlib; CUnit for the tests) so that pkg-config finds them. See docs/building.md.
+zlib, libcsv; CUnit for the tests) so that pkg-config finds them. See docs/building.md.
 END
     exit 1
 }

@@ -9,9 +9,9 @@
 #include "core/version.h"
 #include "mpi/world.h"
 
-static const ns_command *const commands[] = {&ns_train_command, &ns_eval_command,
-                                             &ns_check_command, &ns_sweep_command,
-                                             &ns_bench_command, &ns_selftest_command};
+static const ns_command *const commands[] = {
+    &ns_train_command,  &ns_eval_command,  &ns_check_command,   &ns_sweep_command,
+    &ns_report_command, &ns_bench_command, &ns_selftest_command};
 
 static ns_comm *world;
 

@@ -1,0 +1,87 @@
+#include "report/report.h"
+
+#include "cli/command.h"
+#include "core/file.h"
+#include "core/log.h"
+#include "core/memory.h"
+
+typedef void report_writer(FILE *out, const ns_report *report);
+
+static const struct {
+    const char *name, *file; /* --out writes those that have a file */
+    report_writer *write;
+} formats[] = {
+    {"table", NULL, ns_report_terminal},  {"markdown", "report.md", ns_report_markdown},
+    {"csv", "report.csv", ns_report_csv}, {"html", "report.html", ns_report_html},
+    {"json", NULL, ns_report_json},
+};
+
+static ns_status choose_format(const ns_invocation *call, report_writer **write, ns_error *err)
+{
+    const char *name = call->flags[NS_FLAG_FORMAT];
+    if (name && call->flags[NS_FLAG_JSON])
+        return ns_fail(err, NS_BAD_INPUT, "give --json or --format, not both");
+    if (!name)
+        name = call->flags[NS_FLAG_JSON] ? "json" : "table";
+    for (int i = 0; i < NS_COUNT(formats); i++) {
+        *write = formats[i].write;
+        if (strcmp(name, formats[i].name) == 0)
+            return NS_OK;
+    }
+    return ns_fail(err, NS_BAD_INPUT, "--format is %.80s; expected table, markdown, csv or html",
+                   name);
+}
+
+static ns_status write_files(const ns_report *report, const char *folder, ns_error *err)
+{
+    NS_TRY(ns_make_folder(folder, err));
+    for (int i = 0; i < NS_COUNT(formats); i++) {
+        if (!formats[i].file)
+            continue;
+        ns_output output;
+        char *path = ns_format("%s/%s", folder, formats[i].file);
+        ns_status status = ns_output_open(&output, path, err);
+        free(path);
+        NS_TRY(status);
+        formats[i].write(output.stream, report);
+        NS_TRY(ns_output_commit(&output, err));
+    }
+    ns_log("wrote report.html, report.md and report.csv in %s", folder);
+    return NS_OK;
+}
+
+static ns_status make_report(const ns_invocation *call, ns_error *err)
+{
+    report_writer *write;
+    NS_TRY(choose_format(call, &write, err));
+    ns_report report;
+    ns_status status =
+        ns_report_build(&report, call->operands, call->operand_count, call->flags[NS_FLAG_METRICS],
+                        call->flags[NS_FLAG_SUCCESS], err);
+    if (status == NS_OK && call->flags[NS_FLAG_OUT])
+        status = write_files(&report, call->flags[NS_FLAG_OUT], err);
+    if (status == NS_OK)
+        write(stdout, &report);
+    ns_report_free(&report);
+    return status;
+}
+
+static ns_status run_report(const ns_invocation *call, ns_error *err)
+{
+    return ns_comm_agree(call->world, call->world->rank == 0 ? make_report(call, err) : NS_OK, err);
+}
+
+const ns_command ns_report_command = {
+    .name = "report",
+    .summary = "tables and plots over runs",
+    .operand = "DIR...",
+    .flags =
+        1U << NS_FLAG_OUT | 1U << NS_FLAG_FORMAT | 1U << NS_FLAG_METRICS | 1U << NS_FLAG_SUCCESS,
+    .no_config = true,
+    .help =
+        "Finds the runs in and below each DIR and groups the seeds of one experiment into a cell.\n"
+        "Prints each cell's mean, deviation and share of successes, and for a scaling study the\n"
+        "speed-up and efficiency. --format is table, markdown, csv or html; the HTML page has the\n"
+        "plots. --out also writes report.html, report.md and report.csv.",
+    .run = run_report,
+};

@@ -1,0 +1,26 @@
+/* Writes any bytes so that they stay text in a terminal, Markdown, HTML, SVG and CSV. */
+#ifndef NS_REPORT_MARKUP_H
+#define NS_REPORT_MARKUP_H
+
+#include <stdio.h>
+
+#include "core/error.h"
+
+/* Valid UTF-8 on one line: the bytes of control characters, of overrides of the writing direction
+ * and of broken UTF-8 become \xNN. The caller frees it. All writers below apply it. */
+char *ns_printable(const char *text);
+
+/* The terminal columns that ns_printable(text) takes. */
+int ns_text_width(const char *text);
+
+/* For content and quoted attributes of HTML and SVG. */
+void ns_put_xml(FILE *out, const char *text);
+void ns_put_xml_format(FILE *out, const char *format, ...) NS_PRINTF(2);
+
+/* For a table's entry, or inside a line. */
+void ns_put_markdown(FILE *out, const char *text);
+
+/* One quoted field. A text that a spreadsheet would run as a formula gets an apostrophe first. */
+void ns_put_csv(FILE *out, const char *text);
+
+#endif

@@ -1,0 +1,43 @@
+/* What run folders say about their runs, whichever model family wrote them. */
+#ifndef NS_REPORT_RECORDS_H
+#define NS_REPORT_RECORDS_H
+
+#include "io/fields.h"
+
+typedef enum {
+    NS_RECORD_FINISHED,
+    NS_RECORD_FAILED,
+    NS_RECORD_UNFINISHED,
+    NS_RECORD_UNREADABLE, /* damaged, or from a newer release */
+    NS_RECORD_STATES
+} ns_record_state;
+
+extern const char *const ns_record_state_names[NS_RECORD_STATES];
+
+typedef struct {
+    char *path; /* as reached from the folder that was given */
+    ns_record_state state;
+    char *message;     /* why it failed or cannot be read; otherwise "" */
+    ns_fields config;  /* empty if unreadable */
+    ns_fields metrics; /* empty unless finished */
+} ns_record;
+
+typedef struct {
+    ns_record *items; /* in the natural order of their paths */
+    int count;
+    int in_state[NS_RECORD_STATES];
+} ns_records;
+
+/* Finds each run in and below the folders once, and logs a warning for each that is unreadable.
+ * Fails if a folder is missing or no run can be read. Free *records on failure too. */
+ns_status ns_records_find(ns_records *records, const char *const *folders, int count,
+                          ns_error *err);
+void ns_records_free(ns_records *records);
+
+/* Logs a message that may hold users' text. */
+void ns_log_warning_text(const char *message);
+
+/* As strcmp, but numbers go by value: 2 before 10, and 0.002 before 0.01. */
+int ns_natural_order(const char *a, const char *b);
+
+#endif

@@ -1,0 +1,50 @@
+/* Everything that `nesy report` knows about a set of runs, and the formats that show it. */
+#ifndef NS_REPORT_REPORT_H
+#define NS_REPORT_REPORT_H
+
+#include <stdio.h>
+
+#include "report/criterion.h"
+#include "report/scaling.h"
+
+/* Shown whichever metrics are asked for. */
+#define NS_METRIC_VERDICT "naming.verdict"
+#define NS_METRIC_SECONDS "timing.total_s"
+#define NS_METRIC_PROTOCOL "test.protocol"
+
+typedef struct {
+    char *key;
+    bool is_text;  /* its values are counted, not averaged */
+    bool is_asked; /* so it keeps its column even without values */
+} ns_report_metric;
+
+typedef struct {
+    ns_records records;
+    ns_report_cells cells;
+    ns_scaling scaling;
+    ns_criterion success;
+    ns_report_metric *metrics;
+    int metric_count;
+} ns_report;
+
+/* `metrics` and `success` are the options' texts, or NULL. Free *report on failure too. */
+ns_status ns_report_build(ns_report *report, const char *const *folders, int count,
+                          const char *metrics, const char *success, ns_error *err);
+void ns_report_free(ns_report *report);
+
+typedef struct {
+    int ended, succeeded; /* a run has ended if it finished or failed */
+    double share;         /* NaN if none ended */
+} ns_success;
+
+ns_success ns_cell_success(const ns_report *report, const ns_report_cell *cell);
+
+void ns_report_terminal(FILE *out, const ns_report *report);
+void ns_report_markdown(FILE *out, const ns_report *report);
+void ns_report_csv(FILE *out, const ns_report *report);
+void ns_report_json(FILE *out, const ns_report *report);
+
+/* Also reads the logs and clusters of the runs that it draws. */
+void ns_report_html(FILE *out, const ns_report *report);
+
+#endif

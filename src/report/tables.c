@@ -1,0 +1,315 @@
+#include "report/tables.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "core/memory.h"
+#include "core/text.h"
+
+#define MISSING "-"
+#define MOST_PROBLEMS_DRAWN 500
+
+typedef struct ns_text_column column;
+
+static char *number_text(double value, int decimals)
+{
+    if (!isfinite(value))
+        return ns_format(MISSING);
+    return decimals > 6 || fabs(value) >= 1e15 ? ns_format("%.3g", value)
+                                               : ns_format("%.*f", decimals, value);
+}
+
+/* Never rounds a failure up to 100%, or a success down to 0%. */
+static char *percent_text(double share)
+{
+    if (!isfinite(share))
+        return ns_format(MISSING);
+    bool near_end = (share > 0 && share < 0.01) || (share > 0.99 && share < 1);
+    return ns_format("%.*f%%", near_end, 100 * share);
+}
+
+/* Three decimals for shares; otherwise about three digits of the column's largest value. */
+static int decimals_for(double largest)
+{
+    if (largest >= 10)
+        return largest < 100 ? 1 : 0;
+    return largest > 1 ? 2 : largest >= 0.01 || largest == 0 ? 3 : 2 - (int)floor(log10(largest));
+}
+
+/* `expected` values should be behind the mean; the tail says so if there are fewer. */
+static void set_spread(column *target, int row, ns_spread spread, int expected, int decimals)
+{
+    target->texts[row] = number_text(spread.mean, decimals);
+    char *deviation = number_text(spread.deviation, decimals);
+    bool partial = spread.count > 0 && spread.count < expected;
+    if (spread.count > 1 && partial)
+        target->tails[row] = ns_format("± %s (n=%d)", deviation, spread.count);
+    else if (spread.count > 1)
+        target->tails[row] = ns_format("± %s", deviation);
+    else if (partial)
+        target->tails[row] = ns_format("(n=1)");
+    free(deviation);
+}
+
+static void add_numbers(ns_text_table *table, const char *title, const char *key,
+                        const ns_report_cell *cells)
+{
+    double largest = 0;
+    for (int row = 0; row < table->rows; row++)
+        largest = fmax(largest, fabs(ns_metric_spread(cells[row].runs, key).mean));
+    column *target = ns_text_table_add(table, title, true);
+    for (int row = 0; row < table->rows; row++)
+        set_spread(target, row, ns_metric_spread(cells[row].runs, key),
+                   cells[row].in_state[NS_RECORD_FINISHED], decimals_for(largest));
+}
+
+static void add_tallies(ns_text_table *table, const char *title, const char *key,
+                        const ns_report_cell *cells)
+{
+    column *target = ns_text_table_add(table, title, false);
+    for (int row = 0; row < table->rows; row++) {
+        ns_tally tally = ns_metric_tally(cells[row].runs, key);
+        target->texts[row] = tally.count > 0 ? ns_tally_text(&tally, true) : ns_format(MISSING);
+        free(tally.items);
+    }
+}
+
+/* Protocols are sentences, so the table has their numbers. */
+static void add_protocols(ns_text_table *table, const ns_tally *all, const ns_report_cell *cells)
+{
+    column *target = ns_text_table_add(table, "protocol", false);
+    for (int row = 0; row < table->rows; row++) {
+        ns_tally used = ns_metric_tally(cells[row].runs, NS_METRIC_PROTOCOL);
+        for (int i = 0; i < used.count; i++) {
+            char *before = target->texts[row];
+            target->texts[row] = ns_format("%s%s%d", i ? before : "", i ? " and " : "",
+                                           ns_tally_find(all, used.items[i].text) + 1);
+            free(before);
+        }
+        free(used.items);
+    }
+}
+
+static void add_counts(ns_text_table *table, const ns_report *report, const ns_report_cell *cells)
+{
+    char **labels = ns_text_table_add(table, "cell", false)->texts;
+    char **runs = ns_text_table_add(table, "runs", true)->texts;
+    char **finished = ns_text_table_add(table, "finished", true)->texts;
+    column *succeeded = ns_text_table_add(table, "succeeded", true);
+    for (int row = 0; row < table->rows; row++) {
+        ns_success success = ns_cell_success(report, &cells[row]);
+        labels[row] = ns_format("%s", cells[row].label);
+        runs[row] = ns_format("%d", cells[row].runs.count);
+        finished[row] = ns_format("%d", cells[row].in_state[NS_RECORD_FINISHED]);
+        succeeded->texts[row] = percent_text(success.share);
+        if (success.ended > 0)
+            succeeded->tails[row] = ns_format("(%d/%d)", success.succeeded, success.ended);
+    }
+}
+
+static bool any_has(const ns_report_cell *cells, int count, const char *key)
+{
+    for (int c = 0; c < count; c++) {
+        for (int i = 0; i < cells[c].runs.count; i++) {
+            if (ns_field_text(&cells[c].runs.items[i]->metrics, key))
+                return true;
+        }
+    }
+    return false;
+}
+
+static void write_family(ns_document *document, const ns_report *report,
+                         const ns_report_cell *cells, int count)
+{
+    ns_tally protocols = {0};
+    for (int c = 0; c < count; c++) {
+        for (int i = 0; i < cells[c].runs.count; i++)
+            ns_tally_add(&protocols,
+                         ns_field_text(&cells[c].runs.items[i]->metrics, NS_METRIC_PROTOCOL));
+    }
+    ns_text_table table = {.rows = count};
+    add_counts(&table, report, cells);
+    for (int m = 0; m < report->metric_count; m++) {
+        const ns_report_metric *metric = &report->metrics[m];
+        const char *key = metric->key;
+        if (!metric->is_asked && !any_has(cells, count, key))
+            continue;
+        if (strcmp(key, NS_METRIC_PROTOCOL) == 0)
+            add_protocols(&table, &protocols, cells);
+        else if (metric->is_text)
+            add_tallies(&table, strcmp(key, NS_METRIC_VERDICT) ? key : "naming", key, cells);
+        else
+            add_numbers(&table, strcmp(key, NS_METRIC_SECONDS) ? key : "seconds", key, cells);
+    }
+    ns_document_table(document, &table);
+    for (int i = 0; i < protocols.count; i++)
+        ns_document_paragraph(document, "Protocol %d: %s", i + 1, protocols.items[i].text);
+    free(protocols.items);
+}
+
+/* Says what makes a cell's runs less than independent repetitions on one machine. */
+static void write_caveats(ns_document *document, const ns_report_cell *cell)
+{
+    ns_tally seeds = {0}, repeated = {0}, ranks = ns_metric_tally(cell->runs, "ranks");
+    for (int i = 0; i < cell->runs.count; i++) {
+        const ns_record *run = cell->runs.items[i];
+        if (run->state == NS_RECORD_FINISHED)
+            ns_tally_add(&seeds, ns_field_text(&run->config, "seed"));
+    }
+    for (int i = 0; i < seeds.count; i++)
+        ns_tally_add(&repeated, seeds.items[i].times > 1 ? seeds.items[i].text : NULL);
+    char *repeated_text = ns_tally_text(&repeated, false),
+         *ranks_text = ns_tally_text(&ranks, false);
+    if (repeated.count > 0)
+        ns_document_paragraph(document,
+                              "Note: %s has more than one run of seed %s, so its deviations "
+                              "understate those between seeds.",
+                              cell->label, repeated_text);
+    if (ranks.count > 1)
+        ns_document_paragraph(document, "Note: the times of %s mix runs on %s ranks.", cell->label,
+                              ranks_text);
+    free(repeated_text);
+    free(ranks_text);
+    free(seeds.items);
+    free(repeated.items);
+    free(ranks.items);
+}
+
+void ns_write_cells(ns_document *document, const ns_report *report)
+{
+    const ns_report_cell *cells = report->cells.items;
+    int count = report->cells.count;
+    for (int first = 0, end = 0; first < count; first = end) {
+        while (end < count && strcmp(cells[end].family, cells[first].family) == 0)
+            end++;
+        write_family(document, report, cells + first, end - first);
+    }
+    char states[128] = "", *criterion = ns_criterion_text(&report->success);
+    for (int state = 0, length = 0; state < NS_RECORD_STATES; state++) {
+        if (report->records.in_state[state] > 0)
+            length += snprintf(states + length, sizeof states - (size_t)length, "%s%d %s",
+                               length ? ", " : "", report->records.in_state[state],
+                               ns_record_state_names[state]);
+    }
+    ns_document_paragraph(document, "%s in %s: %s. Mean ± sample deviation of finished runs.",
+                          ns_plural(report->records.count, "run").text,
+                          ns_plural(count, "cell").text, states);
+    ns_document_paragraph(
+        document, "Succeeded: of the runs that finished or failed, those that %s.", criterion);
+    free(criterion);
+    for (int c = 0; c < count; c++)
+        write_caveats(document, &cells[c]);
+}
+
+static char *bytes_text(double bytes)
+{
+    static const char *const units[] = {"B", "kB", "MB", "GB", "TB"};
+    int unit = 0;
+    for (; bytes >= 999.5 && unit + 1 < NS_COUNT(units); unit++)
+        bytes /= 1000;
+    return isfinite(bytes) ? ns_format("%.3g %s", bytes, units[unit]) : ns_format(MISSING);
+}
+
+static void write_series(ns_document *document, const ns_scaling_series *series)
+{
+    enum { RANKS, THREADS, BATCH, RUNS, SPEED, SPEED_UP, EFFICIENCY, SHARES };
+    static const char *const titles[] = {"ranks",   "threads",  "batch",     "runs",
+                                         "items/s", "speed-up", "efficiency"};
+    ns_text_table table = {.rows = series->count};
+    for (int i = 0; i < NS_COUNT(titles); i++)
+        ns_text_table_add(&table, titles[i], true);
+    for (int part = 0; part < NS_STEP_PARTS; part++)
+        ns_text_table_add(&table, ns_step_part_names[part], true);
+    ns_text_table_add(&table, "sent a step", true);
+    char **notes = ns_text_table_add(&table, "", false)->texts;
+    column *columns = table.items;
+    for (int row = 0; row < series->count; row++) {
+        const ns_scaling_point *point = &series->points[row];
+        ns_tally threads = ns_metric_tally(point->runs, "threads");
+        columns[RANKS].texts[row] = ns_format("%d", point->ranks);
+        columns[THREADS].texts[row] = ns_tally_text(&threads, false);
+        columns[BATCH].texts[row] = number_text(point->batch, 0);
+        columns[RUNS].texts[row] = ns_format("%d", point->runs.count);
+        set_spread(&columns[SPEED], row, point->speed, 0, decimals_for(series->points->speed.mean));
+        columns[SPEED_UP].texts[row] = number_text(point->speed_up, 2);
+        columns[EFFICIENCY].texts[row] = ns_format("%.0f%%", 100 * point->efficiency);
+        for (int part = 0; part < NS_STEP_PARTS; part++)
+            columns[SHARES + part].texts[row] = percent_text(point->shares[part]);
+        columns[SHARES + NS_STEP_PARTS].texts[row] = bytes_text(point->bytes_a_step);
+        if (point->oversubscribed)
+            notes[row] = ns_format("oversubscribed");
+        free(threads.items);
+    }
+    ns_document_paragraph(document, "%s scaling of %s", series->weak ? "Weak" : "Strong",
+                          series->label);
+    ns_document_table(document, &table);
+}
+
+void ns_write_scaling(ns_document *document, const ns_report *report)
+{
+    if (report->scaling.count == 0)
+        return;
+    ns_document_heading(document, "Scaling");
+    bool oversubscribed = false;
+    for (int s = 0; s < report->scaling.count; s++) {
+        const ns_scaling_series *series = &report->scaling.items[s];
+        write_series(document, series);
+        for (int i = 0; i < series->count; i++)
+            oversubscribed |= series->points[i].oversubscribed;
+    }
+    ns_document_paragraph(document,
+                          "Speed-up and efficiency are against the first row; data to exchange are "
+                          "shares of a step's time.");
+    if (oversubscribed)
+        ns_document_paragraph(document, "Oversubscribed ranks shared cores or a GPU, so those rows "
+                                        "do not show how more hardware would do.");
+}
+
+void ns_write_problems(ns_document *document, const ns_report *report)
+{
+    const ns_records *records = &report->records;
+    int count = records->count - records->in_state[NS_RECORD_FINISHED];
+    if (count == 0)
+        return;
+    ns_text_table table = {.rows = count};
+    if (document->medium == NS_MEDIUM_HTML)
+        table.rows = NS_MIN(count, MOST_PROBLEMS_DRAWN);
+    char **paths = ns_text_table_add(&table, "run", false)->texts;
+    char **states = ns_text_table_add(&table, "state", false)->texts;
+    char **messages = ns_text_table_add(&table, "message", false)->texts;
+    static const ns_record_state order[] = {NS_RECORD_FAILED, NS_RECORD_UNREADABLE,
+                                            NS_RECORD_UNFINISHED};
+    int row = 0;
+    for (int s = 0; s < NS_COUNT(order); s++) {
+        for (int i = 0; i < records->count && row < table.rows; i++) {
+            const ns_record *run = &records->items[i];
+            if (run->state != order[s])
+                continue;
+            paths[row] = ns_format("%s", run->path);
+            states[row] = ns_format("%s", ns_record_state_names[run->state]);
+            messages[row++] = ns_format("%s", run->message);
+        }
+    }
+    ns_document_heading(document, "Runs without results");
+    ns_document_table(document, &table);
+    if (row < count)
+        ns_document_paragraph(document, "Left out: %d more, which the Markdown report lists.",
+                              count - row);
+}
+
+static void write_text(ns_document *document, const ns_report *report)
+{
+    ns_write_cells(document, report);
+    ns_write_scaling(document, report);
+    ns_write_problems(document, report);
+}
+
+void ns_report_terminal(FILE *out, const ns_report *report)
+{
+    write_text(&(ns_document){out, NS_MEDIUM_TERMINAL, false}, report);
+}
+
+void ns_report_markdown(FILE *out, const ns_report *report)
+{
+    write_text(&(ns_document){out, NS_MEDIUM_MARKDOWN, false}, report);
+}

@@ -1,0 +1,15 @@
+/* The parts of a report that read the same in a terminal, Markdown and HTML. */
+#ifndef NS_REPORT_TABLES_H
+#define NS_REPORT_TABLES_H
+
+#include "report/document.h"
+#include "report/report.h"
+
+/* The count of runs, a table of cells for each model family, and what is needed to read them. */
+void ns_write_cells(ns_document *document, const ns_report *report);
+
+/* These write nothing if there is nothing to say. */
+void ns_write_scaling(ns_document *document, const ns_report *report);
+void ns_write_problems(ns_document *document, const ns_report *report);
+
+#endif
