@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # usage: tests/run.sh BUILD [FILTER [FILE]...]
 # Runs the shell tests whose names contain FILTER. By default those of tests/cli, which also start
-# CUnit and the multi-rank tests.
+# CUnit and the multi-rank tests. With NO_SKIPS set, a skipped test counts as a failure.
 set -uo pipefail
 cd "$(dirname "$0")/.." || exit 1
 build=$(realpath "$1") filter=${2:-}
@@ -44,4 +44,5 @@ for name in $(compgen -A function test_ | grep -F -- "$filter"); do
     fi
 done
 echo "$passed passed, $failed failed, $skipped skipped"
+[[ -z ${NO_SKIPS:-} ]] || ((skipped == 0)) || exit 1
 ((failed == 0 && passed + skipped > 0))

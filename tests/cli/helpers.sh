@@ -49,6 +49,33 @@ skip() {
     exit 0
 }
 
+# on_slurm FUNCTION: runs it beside a private Slurm.
+on_slurm() {
+    local reason
+    reason=$(tests/slurm/cluster.sh --check 2>&1) || skip "$reason"
+    tests/slurm/cluster.sh bash -eEc "$(declare -p build work half sample tiny; declare -f)
+        trap 'echo \"failed: \$BASH_COMMAND\"; find \"\$work\" -name \"*.log\" -exec tail -n 8 {} +' ERR
+        export NESY=\$build/nesy ASAN_OPTIONS=detect_leaks=0; $1"
+}
+
+# eventually COMMAND...: within two minutes.
+eventually() {
+    local until=$((SECONDS + 120))
+    until "$@"; do
+        ((SECONDS < until)) || return
+        sleep 0.1
+    done
+}
+
+# A requeued job is held back for a while, which only wastes time here.
+queue_is_empty() {
+    local job
+    for job in $(squeue --noheader --array --format='%i %r' | awk '$2 == "BeginTime" { print $1 }'); do
+        scontrol update job="$job" StartTime=now
+    done
+    [[ -z $(squeue --noheader) ]]
+}
+
 metric() { "$build/test-tool" get "$work/$1/metrics.json" "$2"; }
 distance() { "$build/test-tool" distance "$work/$1/model.safetensors" "$work/$2/model.safetensors"; }
 

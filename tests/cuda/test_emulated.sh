@@ -117,3 +117,16 @@ test_the_bundle_runs_from_anywhere_on_its_own_libraries() {
     if nesy-bundle/check.sh without-a-gpu; then false; fi
     grep -q 'cuda needs a GPU' without-a-gpu/selftest.txt
 }
+
+test_slurm_gives_each_of_four_ranks_on_two_nodes_an_emulated_gpu() {
+    # shellcheck disable=SC2317
+    on_gpus() {
+        sgd 0 cpu --set device=cpu
+        emulate
+        NESY_GPUS_PER_NODE=2 slurm/train.sh "$work/cpu/config.cfg" --out "$work/gpus" --nodes 2
+        eventually queue_is_empty
+        [[ $(metric gpus device) == cuda && $(metric gpus ranks) == 4 ]]
+        holds "$(distance cpu gpus)" '<' 1e-4
+    }
+    on_slurm on_gpus
+}
