@@ -141,7 +141,7 @@ TIDY_TARGETS = $(addprefix tidy/,$(filter %.c %.cpp %.cu,$(C_FILES)))
 
 lint: $(VENV)/lint.installed $(TIDY_TARGETS)
 	@clang-format --dry-run --Werror $(C_FILES)
-	shellcheck -x .ci/run $(shell find tools tests -name '*.sh')
+	shellcheck -x .ci/run $(shell find slurm tools tests -name '*.sh')
 	$(VENV)/bin/ruff check --quiet .
 	$(VENV)/bin/ruff format --quiet --check .
 	$(VENV)/bin/mypy --strict --no-error-summary tools

@@ -7,6 +7,7 @@
 #include "core/memory.h"
 #include "core/version.h"
 #include "mpi/roll_call.h"
+#include "mpi/start_deadline.h"
 
 /* MPI counts are ints. */
 #define LARGEST_MESSAGE (1 << 30)
@@ -179,10 +180,13 @@ ns_status ns_world_open(ns_comm **out, ns_error *err)
 {
     *out = ns_comm_solo();
     if (getenv("OMPI_COMM_WORLD_SIZE") || getenv("PMIX_RANK") || getenv("PMI_RANK")) {
+        ns_status status = ns_start_deadline_set(number_in("PMIX_RANK"), err);
         int provided;
         if (MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided) != MPI_SUCCESS)
             return ns_fail(err, NS_FAILED, "MPI did not start");
         *out = join_job();
+        ns_start_deadline_clear();
+        NS_TRY(ns_comm_agree(*out, status, err));
     }
     return (*out)->size == 1 ? refuse_lone_tasks(err) : NS_OK;
 }

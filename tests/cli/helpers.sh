@@ -53,8 +53,8 @@ skip() {
 on_slurm() {
     local reason
     reason=$(tests/slurm/cluster.sh --check 2>&1) || skip "$reason"
-    tests/slurm/cluster.sh bash -eEc "$(declare -p build work half sample tiny; declare -f)
-        trap 'echo \"failed: \$BASH_COMMAND\"; find \"\$work\" -name \"*.log\" -exec tail -n 8 {} +' ERR
+    tests/slurm/cluster.sh timeout 300 bash -eEc "$(declare -p build work half sample tiny; declare -f)
+        trap 'echo \"failed: \$BASH_COMMAND\"; find \"\$work\" -name \"*.log\" -exec tail -n 6 {} +' ERR
         export NESY=\$build/nesy ASAN_OPTIONS=detect_leaks=0; $1"
 }
 
@@ -67,13 +67,9 @@ eventually() {
     done
 }
 
-# A requeued job is held back for a while, which only wastes time here.
 queue_is_empty() {
-    local job
-    for job in $(squeue --noheader --array --format='%i %r' | awk '$2 == "BeginTime" { print $1 }'); do
-        scontrol update job="$job" StartTime=now
-    done
-    [[ -z $(squeue --noheader) ]]
+    local jobs
+    jobs=$(squeue --noheader) && [[ -z $jobs ]]
 }
 
 metric() { "$build/test-tool" get "$work/$1/metrics.json" "$2"; }

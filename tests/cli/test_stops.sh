@@ -172,6 +172,12 @@ test_a_stalled_rank_is_named_and_a_killed_one_ends_the_job() {
     wait $job || [[ $? == 137 ]]
 }
 
+test_a_rank_that_never_joins_ends_the_job() {
+    absent() { ranks 2 "$build/nesy" check "$half" : -np 1 sleep 1000 2>"$work/err"; }
+    NESY_START_TIMEOUT=1 fails 1 'have not all met in 1 s' absent
+    NESY_START_TIMEOUT=soon fails 2 'expected whole seconds' nesy 2 check "$half"
+}
+
 test_tasks_that_mpi_cannot_connect_are_refused_once() {
     SLURM_STEP_NUM_TASKS=4 SLURM_PROCID=0 refuses '--mpi=pmix' check "$half"
     PMI_SIZE=2 PMI_RANK=0 ASAN_OPTIONS=detect_leaks=0 fails 2 '2 tasks were started' nesy 0 check "$half"

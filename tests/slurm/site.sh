@@ -4,6 +4,3 @@
 : "${NESY_GPUS_PER_NODE=0}"
 : "${NESY_RANKS_PER_NODE=2}"
 : "${NESY_CPUS_PER_TASK=1}"
-
-# Ranks of different nodes talk through TCP on loopback.
-export OMPI_MCA_btl=self,vader,tcp OMPI_MCA_btl_tcp_if_include=lo
