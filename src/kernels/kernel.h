@@ -28,7 +28,6 @@ typedef struct {
     float pair_scale; /* the pair term's weight / its number of ordered pairs */
     float rate;
     float temperature;
-    float penalty_scale; /* this rank's share of the rule regulariser's weight */
 } ns_step_state;
 
 NS_PORTABLE float ns_clamp(float x, float low, float high)
