@@ -10,17 +10,7 @@
 #define DEFAULT_SUCCESS DEFAULT_METRIC ">=0.9"
 
 static const char *const usual_metrics[] = {
-    "test.acc_y",
-    "test.acc_z",
-    "test.acc_z_renamed",
-    "ood1.acc_y",
-    "ood2.acc_y",
-    "test.recall_50",
-    "test.mean_recall_50",
-    "test.zero_shot_recall_50",
-    "baselines.frequency.recall_50",
-    "baselines.neural_only.recall_50",
-    "baselines.rules_only.recall_50",
+    "test.acc_y", "test.acc_z", "test.acc_z_renamed", "ood1.acc_y", "ood2.acc_y",
 };
 
 /* How many runs have the metric with that type. */
@@ -87,7 +77,6 @@ static ns_status choose_metrics(ns_report *report, const char *asked, ns_error *
     }
     add_metric(report, NS_METRIC_VERDICT, false);
     add_metric(report, NS_METRIC_SECONDS, false);
-    add_metric(report, NS_METRIC_PROTOCOL, false);
     return NS_OK;
 }
 

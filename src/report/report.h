@@ -10,7 +10,6 @@
 /* Shown whichever metrics are asked for. */
 #define NS_METRIC_VERDICT "naming.verdict"
 #define NS_METRIC_SECONDS "timing.total_s"
-#define NS_METRIC_PROTOCOL "test.protocol"
 
 typedef struct {
     char *key;

@@ -74,22 +74,6 @@ static void add_tallies(ns_text_table *table, const char *title, const char *key
     }
 }
 
-/* Protocols are sentences, so the table has their numbers. */
-static void add_protocols(ns_text_table *table, const ns_tally *all, const ns_report_cell *cells)
-{
-    column *target = ns_text_table_add(table, "protocol", false);
-    for (int row = 0; row < table->rows; row++) {
-        ns_tally used = ns_metric_tally(cells[row].runs, NS_METRIC_PROTOCOL);
-        for (int i = 0; i < used.count; i++) {
-            char *before = target->texts[row];
-            target->texts[row] = ns_format("%s%s%d", i ? before : "", i ? " and " : "",
-                                           ns_tally_find(all, used.items[i].text) + 1);
-            free(before);
-        }
-        free(used.items);
-    }
-}
-
 static void add_counts(ns_text_table *table, const ns_report *report, const ns_report_cell *cells)
 {
     char **labels = ns_text_table_add(table, "cell", false)->texts;
@@ -121,12 +105,6 @@ static bool any_has(const ns_report_cell *cells, int count, const char *key)
 static void write_family(ns_document *document, const ns_report *report,
                          const ns_report_cell *cells, int count)
 {
-    ns_tally protocols = {0};
-    for (int c = 0; c < count; c++) {
-        for (int i = 0; i < cells[c].runs.count; i++)
-            ns_tally_add(&protocols,
-                         ns_field_text(&cells[c].runs.items[i]->metrics, NS_METRIC_PROTOCOL));
-    }
     ns_text_table table = {.rows = count};
     add_counts(&table, report, cells);
     for (int m = 0; m < report->metric_count; m++) {
@@ -134,17 +112,12 @@ static void write_family(ns_document *document, const ns_report *report,
         const char *key = metric->key;
         if (!metric->is_asked && !any_has(cells, count, key))
             continue;
-        if (strcmp(key, NS_METRIC_PROTOCOL) == 0)
-            add_protocols(&table, &protocols, cells);
-        else if (metric->is_text)
+        if (metric->is_text)
             add_tallies(&table, strcmp(key, NS_METRIC_VERDICT) ? key : "naming", key, cells);
         else
             add_numbers(&table, strcmp(key, NS_METRIC_SECONDS) ? key : "seconds", key, cells);
     }
     ns_document_table(document, &table);
-    for (int i = 0; i < protocols.count; i++)
-        ns_document_paragraph(document, "Protocol %d: %s", i + 1, protocols.items[i].text);
-    free(protocols.items);
 }
 
 /* Says what makes a cell's runs less than independent repetitions on one machine. */

@@ -82,11 +82,17 @@ test_runs_of_earlier_releases_open() {
         local name=${fixture##*/}
         cp -r "$fixture" "$work/$name"
         sed -i "s|@DATA@|$PWD/$sample|" "$work/$name/config.cfg"
-        nesy 0 eval "$work/$name" --json
-        [[ $("$build/test-tool" get "$work/out" test.acc_z) == $(metric "$name" test.acc_z) ]]
-        nesy 2 train "$work/$name/config.cfg" --out "$work/$name" --resume --set train.max_steps=0
+        if [[ $name == *-finished ]]; then
+            nesy 0 eval "$work/$name" --json
+            [[ $("$build/test-tool" get "$work/out" test.acc_z) == $(metric "$name" test.acc_z) ]]
+        fi
+        nesy 2 train "$work/$name/config.cfg" --out "$work/$name" --resume --set train.max_steps=0 \
+            --set train.max_seconds=0
         grep -q 'classifier: resumed at step' "$work/err"
+        [[ $(metric "$name" train.steps) == 12 ]]
     done
+    nesy 0 report tests/fixtures --format html
+    [[ ! -s $work/err && $(grep -c '<svg' "$work/out") -ge 7 ]]
 }
 
 test_the_cache_is_shared_by_equal_proxies_and_survives_damage() {

@@ -1,8 +1,8 @@
 /* What the command-line tests need and the shell lacks.
- *   test-tool get FILE.json KEY.KEY     prints a value
- *   test-tool distance MODEL MODEL      prints the largest ‖a − b‖ / ‖a‖ over the parameters
- *   test-tool step RUN                  prints the classifier's step in the checkpoint that would
- * resume test-tool idx FOLDER HEIGHT WIDTH CHANNELS   writes a small set of bar pictures */
+ *   test-tool get FILE.json KEY.KEY    prints a value; a number picks from an array
+ *   test-tool distance MODEL MODEL     prints the largest ‖a − b‖ / ‖a‖ over the parameters
+ *   test-tool step RUN                 prints the step that the classifier would resume at
+ *   test-tool idx FOLDER H W CHANNELS  writes a small set of bar pictures */
 #include <math.h>
 #include <string.h>
 #include <yajl/yajl_tree.h>
@@ -22,13 +22,20 @@ static char *read_whole(const char *path)
     return bytes;
 }
 
+static yajl_val child(yajl_val parent, const char *key)
+{
+    if (!YAJL_IS_ARRAY(parent))
+        return yajl_tree_get(parent, (const char *[]){key, NULL}, yajl_t_any);
+    size_t index = strtoul(key, NULL, 10);
+    return index < parent->u.array.len ? parent->u.array.values[index] : NULL;
+}
+
 static int get(const char *path, char *dotted)
 {
-    const char *keys[8] = {0};
-    for (int i = 0; i < 7 && dotted; i++)
-        keys[i] = strsep(&dotted, ".");
     char *text = read_whole(path);
-    yajl_val root = yajl_tree_parse(text, NULL, 0), value = yajl_tree_get(root, keys, yajl_t_any);
+    yajl_val root = yajl_tree_parse(text, NULL, 0), value = root;
+    while (value && dotted)
+        value = child(value, strsep(&dotted, "."));
     if (value)
         puts(YAJL_IS_STRING(value)   ? value->u.string
              : YAJL_IS_NUMBER(value) ? value->u.number.r

@@ -1,0 +1,82 @@
+# shellcheck shell=bash disable=SC2154
+# Reports, mostly over written-out runs whose statistics are known.
+
+# write_run FOLDER CONFIG [METRICS]: without metrics it is unfinished.
+write_run() {
+    mkdir -p "$work/runs/$1"
+    printf '%s\n' "$2" >"$work/runs/$1/config.cfg"
+    [[ -z ${3:-} ]] || printf '{"format_version": 1, "device": "cpu", %s}\n' "$3" >"$work/runs/$1/metrics.json"
+}
+
+# write_scored NAME SEED ACC_Z [MORE_CONFIG]
+write_scored() {
+    write_run "$1$2$3" "name = \"$1\"; seed = $2; ${4:-}" "\"ranks\": 1, \"test\": {\"acc_z\": $3}"
+}
+
+report() { nesy 0 report "$work/runs" "$@"; }
+reported() { "$build/test-tool" get "$work/out" "$1"; }
+
+test_a_report_gives_each_cell_its_mean_deviation_and_successes() {
+    write_scored a 1 0.7 && write_scored a 2 0.9 && write_scored a 3 0.98 'threads = 4;'
+    write_run failed 'name = "a"; seed = 4;' && echo 'the loss is not finite' >"$work/runs/failed/failure.txt"
+    write_run queued 'name = "a"; seed = 5;'
+    write_scored a 1 0.5 'train = { rate = 0.1; };'
+    report --format markdown
+    # The squared distances from 0.86 sum to 0.0416, and the root of half that is 0.144.
+    grep -qF '| a | 5 | 3 | 50% (2/4) | 0.860 ± 0.144 |' "$work/out"
+    grep -qF '| a train.rate=0.1 | 1 | 1 | 0% (0/1) | 0.500 |' "$work/out"
+    grep -qF '| failed | the loss is not finite |' "$work/out"
+    report --format csv --success 'test.acc_z>0.6,test.acc_z!=0.9'
+    grep -qF ',5,3,1,1,2,0.5,0.86,0.1442221,3,' "$work/out"
+    report --json --success finished
+    [[ $(reported cells.0.succeeded_share) == 0.75 && $(reported problems.1.state) == unfinished ]]
+}
+
+test_a_report_finds_strong_and_weak_scaling_and_marks_shared_cores() {
+    point() {
+        write_run "$1-$2" "name = \"a\"; seed = 1; train = { batch = $2; };" \
+            "\"ranks\": $1, \"timing\": {\"train_items_per_s\": $3}, \"environment\": {\"oversubscribed\": $4}"
+    }
+    point 1 8 100 false && point 2 8 180 false && point 4 8 160 true && point 2 16 190 false
+    report --json
+    [[ $(reported scaling.0.kind) == strong && $(reported scaling.0.points.1.speed_up) == 1.8 ]]
+    [[ $(reported scaling.0.points.2.efficiency) == 0.4 ]]
+    [[ $(reported scaling.1.kind) == weak && $(reported scaling.1.points.1.efficiency) == 0.95 ]]
+    report
+    [[ $(awk '/ oversubscribed$/ { print $1 }' "$work/out") == 4 ]]
+    report --format html
+    grep -q '<svg.*[Ee]fficiency' "$work/out"
+}
+
+test_names_stay_text_in_every_form_of_a_report() {
+    train_tiny 0 runs/real --set 'name="=1+<script>|\"&"'
+    write_run $'<b>\e[2J\xff' 'seed = 1;'
+    report --out "$work/report"
+    local page=$work/report/report.html
+    grep -qF '=1+&lt;script&gt;|&quot;&amp;' "$page"
+    grep -qF '=1+&lt;script>\|"&amp;' "$work/report/report.md"
+    grep -qF "\"'=1+<script>|\"\"&\"," "$work/report/report.csv"
+    grep -qF '<b>\x1b[2J\xff' "$work/out"
+    if grep -E '<script|<b>|(src|href)="[^#]' "$page"; then false; fi
+    iconv -f UTF-8 -t UTF-8 "$page" >/dev/null
+    for plot in Validation 'Test confusion' 'Pictures by cluster'; do grep -q "<svg.*$plot" "$page"; done
+}
+
+test_a_report_lists_damaged_runs_and_refuses_bad_requests() {
+    mkdir "$work/runs"
+    refuses 'no runs in' report "$work/runs"
+    write_run cut 'seed = 1;' '"test": {"acc'
+    refuses 'no run can be read' report "$work/runs"
+    write_scored a 1 0.95 && write_scored a 2 0.25
+    sed -i 's/"format_version": 1/"format_version": 99/' "$work/runs/a20.25/metrics.json"
+    printf 'phase,step\n"\n\0' | tee "$work/runs/a10.95/log.csv" >"$work/runs/a10.95/clusters.csv"
+    ln -s .. "$work/runs/loop"
+    report --json --out "$work/report"
+    [[ $(reported finished) == 1 && $(reported unreadable) == 2 && -s $work/report/report.html ]]
+    grep -q 'cut/metrics.json' "$work/err"
+    grep -q 'needs a newer nesy' "$work/err"
+    rm -r "$work/runs/cut" "$work/runs/a20.25"
+    refuses 'test.acc_z' report "$work/runs" --metrics test.accz
+    refuses 'is no condition' report "$work/runs" --success test.acc_z
+    refuses 'expected table' report "$work/runs" --format pdf
+}
