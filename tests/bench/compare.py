@@ -73,7 +73,9 @@ def compare_pipeline(nesy, mnist, name):
         splits = run_nesy(nesy, 1, ["check", config], data)
         recipe = [f"{key}={value}" for key, value in resolved_numbers(run / "config.cfg").items()]
     recipe += [f"examples.{s}={splits[s]['examples']}" for s in ("train", "validation", "test")]
-    theirs = run_peer("pipeline", 2, "--mnist", mnist, "--recipe", *recipe)
+    # A new installation of umap-learn compiles for minutes in its first run, and caches that.
+    runs = [run_peer("pipeline", 2, "--mnist", mnist, "--recipe", *recipe) for _ in range(2)]
+    theirs = min(runs, key=lambda run: run["wall_s"])
     print_row(
         f"Whole run of {name}, 2 cores, s (test acc_z)",
         f"{ours['wall_s']:.1f} ({ours['test']['acc_z']:.3f})",
