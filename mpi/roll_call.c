@@ -13,7 +13,7 @@ enum { CALL, ANSWER };
 static void tell(const ns_roll_call *roll, int rank, int what)
 {
     MPI_Request request;
-    /* NOLINTNEXTLINE(clang-analyzer-optin.mpi.MPI-Checker): a stalled rank never receives it */
+    /* Not waited for, since a stalled rank never receives it. */
     if (MPI_Isend(NULL, 0, MPI_BYTE, rank, what, roll->channel, &request) == MPI_SUCCESS)
         MPI_Request_free(&request);
 }

@@ -153,7 +153,7 @@ claim_out() {
     queued=$(squeue --noheader --user="$EUID" --name="$job_name" --states=PD,CF,R,S --format=%i)
     [[ -z $queued ]] ||
         refuse "$out: job ${queued%%$'\n'*} is working on it; wait, or scancel --name=$job_name"
-    mkdir -p "$logs" 2>/dev/null && [[ -w $logs ]] || refuse "$logs: cannot write to this folder"
+    { mkdir -p "$logs" 2>/dev/null && [[ -w $logs ]]; } || refuse "$logs: cannot write to this folder"
 }
 
 # submit TITLE LOG_PATTERN SBATCH_OPTION... -- NESY_ARGUMENT...

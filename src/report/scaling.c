@@ -79,7 +79,8 @@ static char *series_label(const ns_report_cell *const *cells, int count, bool we
 {
     char **labels = NS_NEW(char *, count);
     ns_tally distinct = {0};
-    for (int i = 0; i < count; i++)
+    ns_tally_add(&distinct, labels[0] = common_label(cells[0]));
+    for (int i = 1; i < count; i++)
         ns_tally_add(&distinct, labels[i] = common_label(cells[i]));
     const char *first = distinct.items[0].text, *last = distinct.items[distinct.count - 1].text;
     const char *joint = distinct.count == 1 ? "" : distinct.count == 2 ? ", " : " … ";

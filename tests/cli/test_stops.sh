@@ -173,6 +173,7 @@ test_a_stalled_rank_is_named_and_a_killed_one_ends_the_job() {
 }
 
 test_a_rank_that_never_joins_ends_the_job() {
+    # shellcheck disable=SC2317
     absent() { ranks 2 "$build/nesy" check "$half" : -np 1 sleep 1000 2>"$work/err"; }
     NESY_START_TIMEOUT=1 fails 1 'have not all met in 1 s' absent
     NESY_START_TIMEOUT=soon fails 2 'expected whole seconds' nesy 2 check "$half"

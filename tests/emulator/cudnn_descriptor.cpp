@@ -131,9 +131,9 @@ cudnnStatus_t cudnnBackendCreateDescriptor(cudnnBackendDescriptorType_t type,
 
 cudnnStatus_t cudnnBackendDestroyDescriptor(cudnnBackendDescriptor_t handle)
 {
-    if (handle)
-        delete &descriptor(handle, __func__);
+    Descriptor *dying = handle ? &descriptor(handle, __func__) : nullptr;
     live.erase(key(handle));
+    delete dying;
     return CUDNN_STATUS_SUCCESS;
 }
 

@@ -10,6 +10,8 @@
 #include "kernels.h"
 #include "pointer_fields.h"
 
+/* NOLINTBEGIN(bugprone-reserved-identifier): these are CUDA's names */
+
 /* Blocks run in turn, so one copy serves them all, and ASan guards its ends. */
 #undef __shared__
 #define __shared__ static
@@ -109,5 +111,7 @@ template <class A, class B> std::common_type_t<A, B> max(A a, B b)
 {
     return a < b ? b : a;
 }
+
+/* NOLINTEND(bugprone-reserved-identifier) */
 
 #endif

@@ -36,15 +36,15 @@ const char *kind_name(Kind kind)
 template <class Visit> static void with_type(ncclDataType_t type, Visit visit)
 {
     if (type == ncclFloat)
-        visit(float());
+        visit(float{0});
     else if (type == ncclDouble)
-        visit(double());
+        visit(double{0});
     else if (type == ncclInt8 || type == ncclUint8)
-        visit(uint8_t());
+        visit(uint8_t{0});
     else if (type == ncclInt32 || type == ncclUint32)
-        visit(uint32_t());
+        visit(uint32_t{0});
     else if (type == ncclInt64 || type == ncclUint64)
-        visit(uint64_t());
+        visit(uint64_t{0});
     else
         finding("NCCL: data type %d is not modelled", type);
 }

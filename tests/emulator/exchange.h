@@ -37,7 +37,7 @@ class Exchange
     bool connect();
     /* Collectives are numbered from 1. One is sent only once the one before has been received. */
     void send(uint64_t number, const Signature &signature, const void *from, size_t bytes);
-    bool receive(uint64_t number, const Signature &signature, void *to);
+    bool receive(uint64_t number, const Signature &own, void *to);
     /* The highest number that any rank has sent. */
     uint64_t furthest_sent() const;
 

@@ -238,7 +238,9 @@ cudaError_t cudaFree(void *memory)
     if (entry == on_device.end())
         finding("cudaFree: %p is not the start of a device allocation", memory);
     wait_for_device();
-    mmap(entry->second.pages, entry->second.page_bytes, PROT_NONE, UNBACKED | MAP_FIXED, -1, 0);
+    if (mmap(entry->second.pages, entry->second.page_bytes, PROT_NONE, UNBACKED | MAP_FIXED, -1,
+             0) == MAP_FAILED)
+        finding("cudaFree: the emulator cannot retire the pages");
     on_device.erase(entry);
     return cudaSuccess;
 }

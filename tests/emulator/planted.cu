@@ -257,7 +257,7 @@ struct Described {
 };
 
 static void set_tensor(Described &operation, cudnnBackendAttributeName_t name, int64_t id,
-                       std::vector<int64_t> sizes, std::vector<int64_t> strides)
+                       const std::vector<int64_t> &sizes, const std::vector<int64_t> &strides)
 {
     Described tensor(CUDNN_BACKEND_TENSOR_DESCRIPTOR);
     tensor.set<cudnnDataType_t>(CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE,

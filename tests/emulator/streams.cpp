@@ -173,8 +173,8 @@ cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned
     Lock lock(big_lock);
     if (flags != cudaEventWaitDefault)
         finding("cudaStreamWaitEvent: flags are not modelled");
-    enqueue_polled(stream, __func__,
-                   [mark = checked(event, __func__)->recorded] { return advance(mark); });
+    auto mark = checked(event, __func__)->recorded;
+    enqueue_polled(stream, __func__, [mark] { return advance(mark); });
     return cudaSuccess;
 }
 
