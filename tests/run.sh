@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # usage: tests/run.sh BUILD [FILTER [FILE]...]
 # Runs the shell tests whose names contain FILTER. By default those of tests/cli, which also start
-# CUnit and the multi-rank tests. With NO_SKIPS set, a skipped test counts as a failure.
+# CUnit and the multi-rank tests. With NO_SKIPS set, a skipped test counts as a failure. EXCEPT is a
+# pattern of names to leave out.
 set -uo pipefail
 cd "$(dirname "$0")/.." || exit 1
 build=$(realpath "$1") filter=${2:-}
@@ -19,7 +20,7 @@ done
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 passed=0 failed=0 skipped=0
-for name in $(compgen -A function test_ | grep -F -- "$filter"); do
+for name in $(compgen -A function test_ | grep -F -- "$filter" | grep -vE -- "${EXCEPT:-^$}"); do
     work=$scratch/$name && mkdir "$work"
     started=$SECONDS
     (

@@ -22,7 +22,7 @@ class Step:
     gradient_bytes: float
     exchange_bytes: float  # of one picture
     reductions: float
-    exchanges: float
+    exchanges: int  # 1 if the run had the pair term; the steps that have it are projected
 
 
 def read_step(run: Path) -> Step:
@@ -34,13 +34,13 @@ def read_step(run: Path) -> Step:
         metrics["traffic"]["all_reduce"],
         metrics["traffic"]["exchange"],
     )
-    pictures = timing["train_items_per_s"] * timing["train_s"]
+    pictures = round(timing["train_items_per_s"] * timing["train_s"] / timing["steps"])
     return Step(
-        pictures=round(pictures / timing["steps"]),
+        pictures=pictures,
         gradient_bytes=reduced["payload_bytes"] / timing["steps"],
-        exchange_bytes=exchanged["payload_bytes"] / pictures,
+        exchange_bytes=exchanged["payload_bytes"] / max(exchanged["calls"], 1) / pictures,
         reductions=reduced["calls"] / timing["steps"],
-        exchanges=exchanged["calls"] / timing["steps"],
+        exchanges=min(exchanged["calls"], 1),
     )
 
 
