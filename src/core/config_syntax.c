@@ -17,7 +17,7 @@
 static size_t comment_length(const char *at)
 {
     if (at[0] == '#' || strncmp(at, "//", 2) == 0)
-        return strcspn(at, "\n");
+        return strcspn(at, "\r\n");
     if (strncmp(at, "/*", 2) != 0)
         return 0;
     const char *end = strstr(at + 2, "*/");
@@ -70,7 +70,9 @@ static ns_status rewrite(const char **at, FILE *out, ns_error *err)
     for (size_t length; **at; *at += length) {
         const char *c = *at;
         if ((length = comment_length(c)) > 0) {
-            fwrite(c, 1, length, out);
+            /* A block keeps the line numbers. libconfig would run a line comment past a bare CR. */
+            if (strncmp(c, "/*", 2) == 0)
+                fwrite(c, 1, length, out);
         } else if (strncmp(c, "/*", 2) == 0) {
             return ns_fail(err, NS_BAD_INPUT, "this comment is never closed");
         } else if (*c == '"') {

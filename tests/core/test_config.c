@@ -42,8 +42,8 @@ TEST(numbers_mean_what_they_say_in_any_libconfig)
 
 TEST(a_file_from_a_windows_editor_loads)
 {
-    ASSERT_OK(load(
-        "\xef\xbb\xbfseed = 3;\r\n# caf\xc3\xa9 \"[\r\ndata = { note = \"[1,] 010\"; }; # end"));
+    ASSERT_OK(
+        load("\xef\xbb\xbfseed = 3;\r\n# caf\xc3\xa9 \"[\rdata = { note = \"[1,] 010\"; }; # end"));
     CU_ASSERT_EQUAL(ns_config_int(config, "seed"), 3);
     CU_ASSERT_STRING_EQUAL(ns_config_text(config, "data.note"), "[1,] 010");
     ASSERT_REFUSED(ns_config_read(config, test_file("wide.cfg", "\xff\xfes\0e\0", 6), &err),
