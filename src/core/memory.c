@@ -33,12 +33,18 @@ void *ns_duplicate(const void *source, int64_t count, size_t size)
     return count > 0 ? memcpy(copy, source, (size_t)count * size) : copy;
 }
 
-char *ns_format(const char *format, ...)
+char *ns_vformat(const char *format, va_list args)
 {
     char *text;
+    int length = vasprintf(&text, format, args);
+    return checked(length < 0 ? NULL : text, 1, 1);
+}
+
+char *ns_format(const char *format, ...)
+{
     va_list args;
     va_start(args, format);
-    int length = vasprintf(&text, format, args);
+    char *text = ns_vformat(format, args);
     va_end(args);
-    return checked(length < 0 ? NULL : text, 1, 1);
+    return text;
 }

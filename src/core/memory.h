@@ -2,6 +2,7 @@
 #ifndef NS_CORE_MEMORY_H
 #define NS_CORE_MEMORY_H
 
+#include <stdarg.h>
 #include <stdint.h>
 #include <stdlib.h>
 
@@ -21,6 +22,7 @@ void *ns_alloc(int64_t count, size_t size) __attribute__((returns_nonnull));
 void *ns_resize(void *block, int64_t count, size_t size) __attribute__((returns_nonnull));
 void *ns_grow(void *array, int64_t count, size_t size) __attribute__((returns_nonnull));
 void *ns_duplicate(const void *source, int64_t count, size_t size) __attribute__((returns_nonnull));
+char *ns_vformat(const char *format, va_list args) __attribute__((returns_nonnull));
 char *ns_format(const char *format, ...) NS_PRINTF(1) __attribute__((returns_nonnull));
 
 static inline int64_t ns_ceil_div(int64_t a, int64_t b)

@@ -41,13 +41,10 @@ void ns_document_heading(ns_document *document, const char *text)
 
 void ns_document_paragraph(ns_document *document, const char *format, ...)
 {
-    char *text;
     va_list arguments;
     va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
+    char *text = ns_vformat(format, arguments);
     va_end(arguments);
-    if (length < 0)
-        ns_fatal("out of memory");
     begin_block(document);
     fputs(document->medium == NS_MEDIUM_HTML ? "<p>" : "", document->out);
     put(document, text);

@@ -72,13 +72,10 @@ void ns_put_xml(FILE *out, const char *text)
 
 void ns_put_xml_format(FILE *out, const char *format, ...)
 {
-    char *text;
     va_list arguments;
     va_start(arguments, format);
-    int length = vasprintf(&text, format, arguments);
+    char *text = ns_vformat(format, arguments);
     va_end(arguments);
-    if (length < 0)
-        ns_fatal("out of memory");
     ns_put_xml(out, text);
     free(text);
 }
