@@ -1,0 +1,30 @@
+/* Text embeddings of the names, and the names that training must not see. */
+#ifndef NS_NEURORULE_OPEN_VOCABULARY_H
+#define NS_NEURORULE_OPEN_VOCABULARY_H
+
+#include "data/scenes.h"
+
+typedef struct {
+    float *vectors; /* [names][size], of unit length; NULL without open.embeddings */
+    bool *held_out; /* [names]; NULL if none is. At least one name is not */
+} ns_open_names;
+
+/* Names are held out only with embeddings. */
+typedef struct {
+    int size; /* 0 without embeddings */
+    ns_open_names classes, predicates;
+} ns_open_vocabulary;
+
+/* open.embeddings and open.split. */
+extern const ns_key ns_open_keys[];
+
+/* Not collective. Free it on failure too. */
+ns_status ns_open_vocabulary_read(ns_open_vocabulary *open, const ns_config *config,
+                                  const ns_scene_vocabulary *vocabulary, ns_error *err);
+void ns_open_vocabulary_free(ns_open_vocabulary *open);
+
+/* [count][count], which the caller frees. A seen name's row is its own unit vector; a held-out
+ * name's is softmax(cos / 0.1) over the seen names. NULL if none is held out. */
+float *ns_borrowing_shares(const ns_open_names *names, int count, int size);
+
+#endif

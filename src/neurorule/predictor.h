@@ -1,0 +1,30 @@
+/* A finished run's hardened model, opened from its folder alone. Nothing here is collective. */
+#ifndef NS_NEURORULE_PREDICTOR_H
+#define NS_NEURORULE_PREDICTOR_H
+
+#include "neurorule/reading.h"
+#include "neurorule/rule_book.h"
+
+typedef struct {
+    ns_scene_vocabulary vocabulary;
+    ns_rule_book book;
+    struct ns_predictor_state *state;
+} ns_predictor;
+
+/* The config is the run's. Close it on failure too. */
+ns_status ns_predictor_open(ns_predictor *predictor, const char *folder, const ns_config *config,
+                            ns_backend *backend, ns_error *err);
+void ns_predictor_close(ns_predictor *predictor);
+
+/* Bad input, with the cause alone, if the scenes have another vocabulary or lack what the model
+ * reads, such as features of the right size. */
+ns_status ns_predictor_accepts(const ns_predictor *predictor, const ns_scenes *scenes,
+                               ns_error *err);
+
+/* Of the scene's detected entities, or else of its annotated ones. Valid until the next call. */
+ns_scene_reading ns_predictor_read(ns_predictor *predictor, const ns_scene *scene, bool detected);
+
+/* Whether the config's task is SGDet, whose entities are the detected ones. */
+bool ns_task_uses_detections(const ns_config *config);
+
+#endif

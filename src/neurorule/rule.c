@@ -1,0 +1,50 @@
+#include "neurorule/rule.h"
+
+#include "core/memory.h"
+
+bool ns_atom_allowed(const ns_rule *rule, int predicates, int slot, int atom)
+{
+    bool head = atom == rule->head, neutral = atom == 2 * predicates;
+    if (rule->shape == NS_PAIR_RULE)
+        return !head;
+    if (rule->shape == NS_CHAIN_2)
+        return !neutral;
+    return slot > 0 || !(head || neutral);
+}
+
+/* A neutral atom makes its two variables one. */
+static bool shorten_chain(ns_rule *rule, int neutral, int any)
+{
+    ns_rule kept = {.head = rule->head, .guards = {rule->guards[0]}};
+    int atoms = 0;
+    for (int slot = 0; slot < ns_rule_atoms(rule->shape); slot++) {
+        int guard = rule->guards[slot + 1];
+        if (rule->atoms[slot] != neutral) {
+            kept.atoms[atoms++] = rule->atoms[slot];
+            kept.guards[atoms] = guard;
+        } else if (atoms == 0) {
+            return false; /* the path would return to s */
+        } else if (kept.guards[atoms] == any) {
+            kept.guards[atoms] = guard;
+        } else if (guard != any && guard != kept.guards[atoms]) {
+            return false;
+        }
+    }
+    kept.shape = atoms == 1 ? NS_PAIR_RULE : atoms - 1;
+    if (atoms == 1)
+        kept.atoms[1] = neutral;
+    *rule = kept;
+    return true;
+}
+
+bool ns_rule_normalise(ns_rule *rule, int predicates, int classes)
+{
+    int neutral = 2 * predicates;
+    if (rule->shape != NS_PAIR_RULE)
+        return shorten_chain(rule, neutral, classes);
+    int first = NS_MIN(rule->atoms[0], rule->atoms[1]);
+    int second = NS_MAX(rule->atoms[0], rule->atoms[1]);
+    rule->atoms[0] = first;
+    rule->atoms[1] = second == first ? neutral : second;
+    return true;
+}
