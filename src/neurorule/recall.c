@@ -1,0 +1,404 @@
+#include "neurorule/recall.h"
+
+#include <assert.h>
+#include <math.h>
+#include <string.h>
+
+#include "core/memory.h"
+#include "neurorule/ranking.h"
+
+enum { DEEPEST = 100 };
+static const int cutoffs[NS_CUTOFFS] = {20, 50, DEEPEST};
+
+enum { CONSTRAINED, UNCONSTRAINED, RANKINGS };
+
+/* Subsets of the true triplets. Those before ZERO_SHOT are also tallied by predicate. */
+enum { ALL, SEEN, UNSEEN, ZERO_SHOT, FIRST_GROUP, SUBSETS = FIRST_GROUP + NS_PREDICATE_GROUPS };
+
+/* A recall of 1 in fixed point. */
+static const double WHOLE = 0x1p36;
+
+struct ns_true_triplet {
+    int32_t subject, object, predicate;
+    int32_t weight;
+    unsigned subsets; /* a bit for each */
+};
+
+/* A tally has [SUBSETS] of these, then [ZERO_SHOT][predicates]. */
+struct ns_recall_sums {
+    int64_t scenes, recall[RANKINGS][NS_CUTOFFS];
+};
+
+/* The place of each ranking's first hit on a true triplet; DEEPEST if there is none. */
+typedef struct {
+    int place[RANKINGS];
+} first_hits;
+
+const ns_key ns_recall_keys[] = {
+    {"eval.protocol", NS_KEY_CHOICE, "auto", .choices = "auto, vg, openpsg, sgbench, singlempo"},
+    {"eval.graph_constraint", NS_KEY_BOOL, .fallback = "true"},
+    {"eval.containment", NS_KEY_TEXT, .fallback = "in, enclosing"},
+    {"eval.support", NS_KEY_TEXT,
+     .fallback = "on, on back of, hanging from, standing on, sitting on, lying on, walking on, "
+                 "running on, parked on, driving on, leaning on"},
+    {"eval.contact", NS_KEY_TEXT, .fallback = "touching, attached to, holding, carrying, wearing"},
+    {0},
+};
+
+static const char *const group_names[NS_PREDICATE_GROUPS] = {"containment", "support", "contact"};
+
+/* Whether a comma-separated list has the name, blanks around it aside. */
+static bool lists_name(const char *list, const char *name)
+{
+    static const char blanks[] = " \t\r\n";
+    size_t length = strlen(name);
+    for (const char *item = list;; item++) {
+        item += strspn(item, blanks);
+        if (strncmp(item, name, length) == 0) {
+            char next = item[length + strspn(item + length, blanks)];
+            if (next == ',' || next == '\0')
+                return true;
+        }
+        item = strchr(item, ',');
+        if (!item)
+            return false;
+    }
+}
+
+ns_recall_settings ns_recall_settings_from(const ns_config *config, ns_names predicates)
+{
+    int choice = ns_config_choice(config, "eval.protocol");
+    ns_recall_settings settings = {
+        .protocol = choice == 0 ? NS_PROTOCOL_SINGLEMPO : (ns_match_protocol)(choice - 1),
+        .graph_constraint = ns_config_bool(config, "eval.graph_constraint"),
+        .predicates = predicates,
+        .groups = NS_NEW(uint8_t, predicates.count)};
+    for (int group = 0; group < NS_PREDICATE_GROUPS; group++) {
+        char *key = ns_format("eval.%s", group_names[group]);
+        const char *list = ns_config_text(config, key);
+        for (int p = 0; p < predicates.count; p++)
+            settings.groups[p] |= lists_name(list, predicates.names[p]) << group;
+        free(key);
+    }
+    return settings;
+}
+
+void ns_recall_settings_free(ns_recall_settings *settings)
+{
+    free(settings->groups);
+    settings->groups = NULL;
+}
+
+static bool compares_masks(const ns_recall_settings *settings)
+{
+    return settings->masks && settings->protocol != NS_PROTOCOL_VG;
+}
+
+bool ns_recall_needs_masks(const ns_recall_settings *settings)
+{
+    /* Masks in one map are disjoint, so a given one overlaps only itself. */
+    return compares_masks(settings) && !settings->given_regions;
+}
+
+ns_short_text ns_recall_description(const ns_recall_settings *settings)
+{
+    static const char *const protocols[] = {"vg", "openpsg", "sgbench", "singlempo"};
+    ns_short_text line;
+    snprintf(line.text, sizeof line.text, "%s protocol, %s%s, %sgraph constraint",
+             protocols[settings->protocol], settings->given_regions ? "given " : "",
+             compares_masks(settings) ? "masks" : "boxes", settings->graph_constraint ? "" : "no ");
+    return line;
+}
+
+static unsigned subsets_of(const ns_recall_settings *settings, int32_t subject_class,
+                           int32_t predicate, int32_t object_class)
+{
+    const ns_held_out *held = &settings->held_out;
+    unsigned subsets = 1U << ALL | (unsigned)settings->groups[predicate] << FIRST_GROUP;
+    if (held->classes || held->predicates) {
+        bool unseen = ns_is_held_out(held->classes, subject_class) ||
+                      ns_is_held_out(held->classes, object_class) ||
+                      ns_is_held_out(held->predicates, predicate);
+        subsets |= 1U << (unseen ? UNSEEN : SEEN);
+    }
+    if (settings->training &&
+        !ns_frequency_has_seen(settings->training, subject_class, predicate, object_class))
+        subsets |= 1U << ZERO_SHOT;
+    return subsets;
+}
+
+static int by_predicate(const void *a, const void *b)
+{
+    return ((const struct ns_true_triplet *)a)->predicate -
+           ((const struct ns_true_triplet *)b)->predicate;
+}
+
+ns_scene_match ns_recall_match(const ns_recall_settings *settings, const ns_scene *truth,
+                               const ns_entities *predicted, const ns_mask_maps *masks)
+{
+    ns_scene_match match = {*predicted, truth->annotated.count, truth->relation_count, NULL, NULL};
+    if (truth->relation_count == 0)
+        return match;
+    bool needs_masks = ns_recall_needs_masks(settings);
+    assert(masks || !needs_masks);
+    bool own_masks = compares_masks(settings) && settings->given_regions;
+    match.stands_for = ns_match_entities(truth, predicted, needs_masks ? masks : NULL,
+                                         own_masks ? NS_PROTOCOL_SINGLEMPO : settings->protocol,
+                                         settings->given_regions);
+
+    const ns_entity *entities = truth->annotated.list;
+    match.relations = NS_NEW(struct ns_true_triplet, truth->relation_count);
+    for (int i = 0; i < truth->relation_count; i++) {
+        ns_relation relation = truth->relations[i];
+        match.relations[i] = (struct ns_true_triplet){
+            relation.subject, relation.object, relation.predicate,
+            .weight = settings->protocol == NS_PROTOCOL_VG ? relation.repeats : 1,
+            .subsets = subsets_of(settings, entities[relation.subject].category, relation.predicate,
+                                  entities[relation.object].category)};
+    }
+    qsort(match.relations, (size_t)match.relation_count, sizeof *match.relations, by_predicate);
+    return match;
+}
+
+void ns_scene_match_free(ns_scene_match *match)
+{
+    free(match->stands_for);
+    free(match->relations);
+    *match = (ns_scene_match){0};
+}
+
+static int64_t sum_count(const ns_recall_settings *settings)
+{
+    return SUBSETS + ZERO_SHOT * (int64_t)settings->predicates.count;
+}
+
+static struct ns_recall_sums *predicate_sums(const ns_recall_tally *tally, int subset,
+                                             int predicate)
+{
+    return &tally->sums[SUBSETS + (int64_t)subset * tally->settings->predicates.count + predicate];
+}
+
+ns_recall_tally ns_recall_tally_new(const ns_recall_settings *settings)
+{
+    return (ns_recall_tally){settings, NS_NEW(struct ns_recall_sums, sum_count(settings))};
+}
+
+void ns_recall_tally_free(ns_recall_tally *tally)
+{
+    free(tally->sums);
+    *tally = (ns_recall_tally){0};
+}
+
+static int first_hit(const ns_scene_match *match, const struct ns_true_triplet *truth,
+                     const ns_ranked_triplet *top, int count)
+{
+    for (int i = 0; i < count; i++) {
+        if (top[i].predicate == truth->predicate &&
+            match->stands_for[(int64_t)top[i].subject * match->truths + truth->subject] &&
+            match->stands_for[(int64_t)top[i].object * match->truths + truth->object])
+            return i;
+    }
+    return DEEPEST;
+}
+
+/* Adds one scene's recall of those of truths[count] that are in the subset, if any are. */
+static void add_recall(struct ns_recall_sums *sums, int subset,
+                       const struct ns_true_triplet *truths, const first_hits *hits, int count)
+{
+    int64_t total = 0, found[RANKINGS][NS_CUTOFFS] = {{0}};
+    for (int i = 0; i < count; i++) {
+        if (!(truths[i].subsets >> subset & 1))
+            continue;
+        total += truths[i].weight;
+        for (int ranking = 0; ranking < RANKINGS; ranking++) {
+            for (int k = 0; k < NS_CUTOFFS; k++)
+                found[ranking][k] += hits[i].place[ranking] < cutoffs[k] ? truths[i].weight : 0;
+        }
+    }
+    if (total == 0)
+        return;
+    sums->scenes++;
+    for (int ranking = 0; ranking < RANKINGS; ranking++) {
+        for (int k = 0; k < NS_CUTOFFS; k++)
+            sums->recall[ranking][k] += llround(WHOLE * (double)found[ranking][k] / (double)total);
+    }
+}
+
+void ns_recall_add(ns_recall_tally *tally, const ns_scene_match *match, const float *probabilities)
+{
+    int count = match->relation_count, predicates = tally->settings->predicates.count;
+    if (count == 0)
+        return;
+    ns_ranked_triplet pairs[DEEPEST], triplets[DEEPEST];
+    int pair_count =
+        ns_rank_triplets(&match->predicted, probabilities, predicates, true, DEEPEST, pairs);
+    int triplet_count = ns_lift_graph_constraint(&match->predicted, probabilities, predicates,
+                                                 pairs, pair_count, DEEPEST, triplets);
+    const struct ns_true_triplet *truths = match->relations;
+    first_hits *hits = NS_NEW(first_hits, count);
+    for (int i = 0; i < count; i++) {
+        hits[i].place[CONSTRAINED] = first_hit(match, &truths[i], pairs, pair_count);
+        hits[i].place[UNCONSTRAINED] = first_hit(match, &truths[i], triplets, triplet_count);
+    }
+    for (int subset = 0; subset < SUBSETS; subset++)
+        add_recall(&tally->sums[subset], subset, truths, hits, count);
+    for (int begin = 0, end = 0; begin < count; begin = end) {
+        int predicate = truths[begin].predicate;
+        while (end < count && truths[end].predicate == predicate)
+            end++;
+        for (int subset = 0; subset < ZERO_SHOT; subset++)
+            add_recall(predicate_sums(tally, subset, predicate), subset, truths + begin,
+                       hits + begin, end - begin);
+    }
+    free(hits);
+}
+
+void ns_recall_sum(ns_recall_tally *tallies, int count, ns_comm *host)
+{
+    int64_t total = 0;
+    for (int i = 0; i < count; i++)
+        total += sum_count(tallies[i].settings);
+    struct ns_recall_sums *packed = NS_NEW(struct ns_recall_sums, total), *at = packed;
+    for (int i = 0; i < count; at += sum_count(tallies[i++].settings))
+        memcpy(at, tallies[i].sums, (size_t)sum_count(tallies[i].settings) * sizeof *at);
+    host->all_reduce(host, packed, total * (1 + RANKINGS * NS_CUTOFFS), NS_I64);
+    at = packed;
+    for (int i = 0; i < count; at += sum_count(tallies[i++].settings))
+        memcpy(tallies[i].sums, at, (size_t)sum_count(tallies[i].settings) * sizeof *at);
+    free(packed);
+}
+
+static double mean_over_scenes(const struct ns_recall_sums *sums, int ranking, int cutoff)
+{
+    return sums->scenes ? (double)sums->recall[ranking][cutoff] / WHOLE / (double)sums->scenes
+                        : NAN;
+}
+
+/* Over ALL, a predicate that does not occur counts as 0; over other subsets it does not count. */
+static double mean_over_predicates(const ns_recall_tally *tally, int subset, int ranking,
+                                   int cutoff)
+{
+    int predicates = tally->settings->predicates.count, present = 0;
+    double sum = 0;
+    for (int p = 0; p < predicates; p++) {
+        const struct ns_recall_sums *sums = predicate_sums(tally, subset, p);
+        if (sums->scenes > 0) {
+            sum += mean_over_scenes(sums, ranking, cutoff);
+            present++;
+        }
+    }
+    return present ? sum / (subset == ALL ? predicates : present) : NAN;
+}
+
+static ns_recall_part part_of(const ns_recall_tally *tally, int subset, int ranking)
+{
+    ns_recall_part part;
+    for (int k = 0; k < NS_CUTOFFS; k++) {
+        part.recall[k] = mean_over_scenes(&tally->sums[subset], ranking, k);
+        part.mean_recall[k] = mean_over_predicates(tally, subset, ranking, k);
+    }
+    return part;
+}
+
+static ns_recall_figures figures_of(const ns_recall_tally *tally, int ranking)
+{
+    ns_recall_part all = part_of(tally, ALL, ranking);
+    ns_recall_figures figures;
+    for (int k = 0; k < NS_CUTOFFS; k++) {
+        double recall = all.recall[k], mean = all.mean_recall[k];
+        figures.recall[k] = recall;
+        figures.mean_recall[k] = mean;
+        figures.zero_shot[k] = mean_over_scenes(&tally->sums[ZERO_SHOT], ranking, k);
+        figures.f[k] = recall + mean == 0 ? 0 : 2 * recall * mean / (recall + mean);
+    }
+    return figures;
+}
+
+static int main_ranking(const ns_recall_tally *tally)
+{
+    return tally->settings->graph_constraint ? CONSTRAINED : UNCONSTRAINED;
+}
+
+ns_recall_result ns_recall_result_of(const ns_recall_tally *tally)
+{
+    const ns_held_out *held = &tally->settings->held_out;
+    int ranking = main_ranking(tally);
+    ns_recall_result result = {.description = ns_recall_description(tally->settings),
+                               .scenes = tally->sums[ALL].scenes,
+                               .main = figures_of(tally, ranking),
+                               .ng = figures_of(tally, UNCONSTRAINED),
+                               .has_held_out = held->classes || held->predicates,
+                               .seen = part_of(tally, SEEN, ranking),
+                               .unseen = part_of(tally, UNSEEN, ranking)};
+    for (int group = 0; group < NS_PREDICATE_GROUPS; group++)
+        result.groups_50[group] =
+            mean_over_scenes(&tally->sums[FIRST_GROUP + group], ranking, NS_AT_50);
+    return result;
+}
+
+double ns_predicate_recall(const ns_recall_tally *tally, int predicate, int cutoff, int64_t *scenes)
+{
+    const struct ns_recall_sums *sums = predicate_sums(tally, ALL, predicate);
+    if (scenes)
+        *scenes = sums->scenes;
+    return mean_over_scenes(sums, main_ranking(tally), cutoff);
+}
+
+static void put_cutoffs(ns_json *json, const char *prefix, const char *name, const double *values)
+{
+    for (int k = 0; k < NS_CUTOFFS; k++) {
+        char key[64];
+        snprintf(key, sizeof key, "%s%s_%d", prefix, name, cutoffs[k]);
+        ns_json_real(json, key, values[k]);
+    }
+}
+
+static void put_figures(ns_json *json, const char *prefix, const ns_recall_figures *figures)
+{
+    put_cutoffs(json, prefix, "recall", figures->recall);
+    put_cutoffs(json, prefix, "mean_recall", figures->mean_recall);
+    put_cutoffs(json, prefix, "zero_shot_recall", figures->zero_shot);
+    put_cutoffs(json, prefix, "f", figures->f);
+}
+
+static void put_part(ns_json *json, const char *key, const ns_recall_part *part)
+{
+    ns_json_object(json, key);
+    put_cutoffs(json, "", "recall", part->recall);
+    put_cutoffs(json, "", "mean_recall", part->mean_recall);
+    ns_json_end_object(json);
+}
+
+void ns_recall_json(ns_json *json, const ns_recall_result *result)
+{
+    ns_json_text(json, "protocol", result->description.text);
+    ns_json_int(json, "scenes", result->scenes);
+    put_figures(json, "", &result->main);
+    put_figures(json, "ng_", &result->ng);
+    for (int group = 0; group < NS_PREDICATE_GROUPS; group++) {
+        char key[64];
+        snprintf(key, sizeof key, "%s_recall_50", group_names[group]);
+        ns_json_real(json, key, result->groups_50[group]);
+    }
+    if (result->has_held_out) {
+        put_part(json, "seen", &result->seen);
+        put_part(json, "unseen", &result->unseen);
+    }
+}
+
+void ns_predicate_recall_json(ns_json *json, const ns_recall_tally *tally)
+{
+    const ns_names *predicates = &tally->settings->predicates;
+    ns_json_object(json, "per_predicate");
+    for (int p = 0; p < predicates->count; p++) {
+        double recall[NS_CUTOFFS];
+        int64_t scenes;
+        for (int k = 0; k < NS_CUTOFFS; k++)
+            recall[k] = ns_predicate_recall(tally, p, k, &scenes);
+        ns_json_object(json, predicates->names[p]);
+        ns_json_int(json, "scenes", scenes);
+        put_cutoffs(json, "", "recall", recall);
+        ns_json_end_object(json);
+    }
+    ns_json_end_object(json);
+}
