@@ -10,7 +10,7 @@ PKG_CONFIG ?= pkg-config
 library_flags = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) $(1) $(2)))
 once = $(eval $(1) := $$(call library_flags,$(2),$(3)))$($(1))
 OWN_LIBS := $(DEP_LIBS)
-PACKAGES = ompi-c openblas libconfig yajl zlib
+PACKAGES = ompi-c openblas libconfig yajl zlib libpng
 DEP_CFLAGS ?= $(call once,DEP_CFLAGS,--cflags,$(PACKAGES))
 # libcsv has no pkg-config file.
 DEP_LIBS ?= $(call library_flags,--libs,$(PACKAGES)) -lcsv
@@ -162,6 +162,7 @@ format: $(VENV)/lint.installed
 clean:
 	rm -rf build
 
+include src/io/h5/h5.mk
 include cuda/cuda.mk
 include tests/emulator/emulator.mk
 

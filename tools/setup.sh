@@ -23,10 +23,12 @@ need_library libopenblas-dev openblas
 need_library libconfig-dev libconfig
 need_library libyajl-dev yajl
 need_library zlib1g-dev zlib
+need_library libpng-dev libpng
 need_header libcsv-dev csv.h
 if ! $check_only; then
     need_command openmpi-bin mpirun
     need_library libcunit1-dev cunit
+    need_library libhdf5-dev hdf5
 fi
 for pair in "$@"; do
     need_command "${pair%%:*}" "${pair#*:}"
@@ -38,7 +40,8 @@ give_up() {
 nesy needs these Debian or Ubuntu packages: ${missing[*]}
 $1
 On a cluster, load the modules that provide them (a C compiler, Open MPI, OpenBLAS, libconfig, yajl,
-zlib, libcsv; CUnit for the tests) so that pkg-config finds them. See docs/building.md.
+zlib, libpng, libcsv; CUnit and HDF5 for the tests) so that pkg-config finds them.
+See docs/building.md.
 END
     exit 1
 }

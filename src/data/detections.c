@@ -1,0 +1,175 @@
+/* A detector's output in COCO's results format: an array or JSON lines, in any order. */
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "core/file.h"
+#include "core/memory.h"
+#include "data/scene_formats.h"
+
+typedef struct {
+    ns_draft *draft;
+    ns_text_map classes; /* by category_id */
+    int64_t rows, used;
+    float *row; /* of the .npy */
+} reader;
+
+static int read_class(reader *r, const ns_json_value *record)
+{
+    ns_draft *draft = r->draft;
+    const char *key = ns_json_member(record, "category") ? "category" : "category_name";
+    if (ns_json_member(record, key)) {
+        const ns_json_value *name = ns_draft_field(draft, record, key, NS_JSON_TEXT);
+        int number = name ? *ns_text_slot(&draft->classes.numbers, 0, name->text) : -1;
+        if (name && number < 0)
+            ns_draft_note(draft, NS_FOUND_UNKNOWN_CLASS, "%s", name->text);
+        return number;
+    }
+    const char *id = ns_draft_id(draft, record, "category_id");
+    int number = id ? *ns_text_slot(&r->classes, 0, id) : -1;
+    const ns_text_list *ids = &draft->class_ids;
+    if (id && ids->count == 0)
+        ns_draft_note(draft, NS_FAULT_CATEGORY,
+                      "these classes have no category_id; give each detection a \"category\" name");
+    else if (id && number < 0)
+        ns_draft_note(draft, NS_FAULT_CATEGORY,
+                      "category_id %s is no class; the first is %s (%s) and the last %s (%s)", id,
+                      ids->texts[0], draft->classes.names.texts[0], ids->texts[ids->count - 1],
+                      draft->classes.names.texts[ids->count - 1]);
+    return number;
+}
+
+/* −1 if the record is of no use. */
+static int32_t read_image(ns_draft *draft, const ns_json_value *record)
+{
+    const char *id = draft->at.image = ns_draft_id(draft, record, "image_id");
+    if (!id)
+        return -1;
+    int32_t image = ns_draft_find_image(draft, id);
+    if (image < 0 && draft->new_scenes)
+        image = ns_draft_add_image(draft, id, NS_TEST);
+    if (image < 0) {
+        ns_draft_note(draft, NS_FOUND_UNKNOWN_IMAGE, "the annotations have no such image");
+        return -1;
+    }
+    ns_draft_image *own = &draft->images[image];
+    if (own->shares_id && strcmp(own->id, id) == 0)
+        ns_draft_note(draft, NS_FAULT_DUPLICATE,
+                      "several splits have this image_id; write it like \"%s/%s\"",
+                      ns_split_names[own->split], id);
+    if (own->width == 0)
+        ns_draft_size(draft, record, image);
+    const ns_json_value *name = ns_draft_option(draft, record, "file_name", NS_JSON_TEXT);
+    if (name && !own->picture)
+        own->picture = ns_path_beside(draft->at.file, name->text);
+    return image;
+}
+
+/* Returns the segment's id, or 0. */
+static int32_t read_mask(ns_draft *draft, const ns_json_value *record, ns_draft_image *image)
+{
+    const ns_json_value *segment = ns_json_member(record, "segment");
+    if (!segment)
+        return 0;
+    const ns_json_value *name = ns_draft_field(draft, record, "panoptic", NS_JSON_TEXT);
+    char *path = name ? ns_path_beside(draft->at.file, name->text) : NULL;
+    if (!image->panoptic[1]) {
+        image->panoptic[1] = path;
+    } else if (path) {
+        if (strcmp(path, image->panoptic[1]) != 0)
+            ns_draft_note(draft, NS_FAULT_MASK, "panoptic is %s, but %s in an earlier detection",
+                          path, image->panoptic[1]);
+        free(path);
+    }
+    return ns_draft_whole(draft, segment, "segment");
+}
+
+static ns_status check_row(reader *r, const ns_json_value *record, int64_t index, ns_error *err)
+{
+    ns_draft *draft = r->draft;
+    if (ns_json_member(record, "features"))
+        ns_draft_note(draft, NS_FAULT_FEATURES, "has features, but %s gives them too",
+                      draft->npy.path);
+    if (index >= draft->npy.rows)
+        return NS_OK; /* refused at the end, with both counts */
+    NS_TRY(ns_npy_read(&draft->npy, index, 1, r->row, err));
+    bool finite = true;
+    for (int i = 0; i < draft->feature_size; i++)
+        finite = finite && isfinite(r->row[i]);
+    if (!finite)
+        ns_draft_note(draft, NS_FAULT_FEATURES, "its row of %s is not finite", draft->npy.path);
+    return NS_OK;
+}
+
+static ns_status read_detection(void *owner, const ns_json_value *record, int64_t index,
+                                ns_error *err)
+{
+    reader *r = owner;
+    ns_draft *draft = r->draft;
+    r->rows++;
+    draft->at.image = NULL;
+    int32_t image = ns_draft_enter(draft, "", index, record) ? read_image(draft, record) : -1;
+    if (image < 0)
+        return NS_OK;
+    float box[4];
+    int category = read_class(r, record);
+    r->used += category >= 0;
+    int32_t number = ns_draft_add_entity(draft, &draft->detected, image,
+                                         ns_draft_xywh(draft, record, box), category);
+    ns_draft_entity *own = &draft->detected.list[number];
+    float *score = &own->entity.score;
+    if (ns_draft_real(draft, record, "score", score) && (*score < 0 || *score > 1))
+        ns_draft_note(draft, NS_FAULT_FIELD, "score is %g; expected 0 to 1", *score);
+    own->entity.segment = read_mask(draft, record, &draft->images[image]);
+    own->features = draft->npy.file ? (int32_t)index : ns_draft_features(draft, record);
+    return draft->npy.file ? check_row(r, record, index, err) : NS_OK;
+}
+
+static ns_status open_features(ns_draft *draft, const char *path, ns_error *err)
+{
+    const ns_npy *npy = &draft->npy;
+    NS_TRY(ns_npy_open(&draft->npy, path, err));
+    if (npy->shape.rank < 2 || npy->columns < 1 || npy->columns > NS_MOST_FEATURES)
+        return ns_fail(err, NS_BAD_INPUT,
+                       "%s: expected a row of 1 to %d features for each detection", path,
+                       NS_MOST_FEATURES);
+    if (draft->feature_size > 0 && npy->columns != draft->feature_size)
+        return ns_fail(err, NS_BAD_INPUT,
+                       "%s: has %" PRId64 " features a row, but the annotations have %d", path,
+                       npy->columns, draft->feature_size);
+    draft->feature_size = (int)npy->columns;
+    return NS_OK;
+}
+
+static ns_status read_rows(reader *r, const char *path, ns_error *err)
+{
+    const ns_draft *draft = r->draft;
+    NS_TRY(ns_json_rows(path, read_detection, r, err));
+    if (draft->npy.file && draft->npy.rows != r->rows)
+        return ns_fail(err, NS_BAD_INPUT,
+                       "%s: has %" PRId64 " rows, but %s has %" PRId64 " detections",
+                       draft->npy.path, draft->npy.rows, path, r->rows);
+    if (r->used > 0 || draft->new_scenes || draft->image_count == 0 ||
+        ns_findings_faults(draft->findings) > 0)
+        return NS_OK;
+    return ns_fail(err, NS_BAD_INPUT,
+                   "%s: none of its %" PRId64
+                   " detections has a known image and class; an image_id "
+                   "looks like \"%s\"",
+                   path, r->rows, draft->images[0].id);
+}
+
+ns_status ns_read_detections(ns_draft *draft, ns_error *err)
+{
+    if (draft->sources[NS_SOURCE_FEATURES])
+        NS_TRY(open_features(draft, draft->sources[NS_SOURCE_FEATURES], err));
+    reader r = {.draft = draft, .row = NS_NEW(float, draft->feature_size)};
+    /* Backwards: where files disagree on an id, the first has its way. */
+    for (int i = draft->class_ids.count - 1; i >= 0; i--)
+        *ns_text_slot(&r.classes, 0, draft->class_ids.texts[i]) = i;
+    draft->at = (ns_place){.file = draft->sources[NS_SOURCE_DETECTIONS]};
+    ns_status status = read_rows(&r, draft->at.file, err);
+    ns_text_map_free(&r.classes);
+    free(r.row);
+    return status;
+}

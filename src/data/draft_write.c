@@ -1,0 +1,366 @@
+/* Turns a draft into scenes, one image at a time. */
+#include <errno.h>
+#include <math.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "core/memory.h"
+#include "data/draft.h"
+
+#define MATCHING_IOU 0.5f
+
+/* The items of image i are items[starts[i]..starts[i + 1]), in their files' order. */
+typedef struct {
+    int32_t *starts, *items;
+} grouping;
+
+/* The annotated or the detected entities of the scene in hand. */
+typedef struct {
+    int count;
+    ns_entity list[NS_MOST_ENTITIES];
+    int32_t origins[NS_MOST_ENTITIES]; /* in the draft */
+    float *features;
+} chosen_set;
+
+typedef struct {
+    ns_draft *draft;
+    int most_entities, most_detections;
+    grouping entities, detections, relations;
+    int32_t *places; /* [annotated entities] in their scenes, or −1 */
+    const ns_draft_image *image;
+    chosen_set annotated, detected;
+    int relation_count;
+    ns_relation *scene_relations;
+} builder;
+
+typedef struct {
+    double merit;
+    int32_t item;
+} candidate;
+
+static int32_t image_of_annotation(const ns_draft *draft, int32_t i)
+{
+    return draft->annotated.list[i].entity.category < 0 ? -1 : draft->annotated.list[i].image;
+}
+
+static int32_t image_of_detection(const ns_draft *draft, int32_t i)
+{
+    return draft->detected.list[i].entity.category < 0 ? -1 : draft->detected.list[i].image;
+}
+
+static int32_t image_of_relation(const ns_draft *draft, int32_t i)
+{
+    const ns_draft_relation *relation = &draft->relations[i];
+    return relation->predicate < 0 ? -1 : draft->annotated.list[relation->subject].image;
+}
+
+/* A counting sort that leaves out the items of image −1. */
+static grouping group(const ns_draft *draft, int32_t count,
+                      int32_t (*image_of)(const ns_draft *, int32_t))
+{
+    grouping g = {NS_NEW(int32_t, draft->image_count + 2), NS_NEW(int32_t, count)};
+    for (int32_t i = 0; i < count; i++) {
+        if (image_of(draft, i) >= 0)
+            g.starts[image_of(draft, i) + 2]++;
+    }
+    for (int32_t i = 2; i < draft->image_count + 2; i++)
+        g.starts[i] += g.starts[i - 1];
+    for (int32_t i = 0; i < count; i++) {
+        if (image_of(draft, i) >= 0)
+            g.items[g.starts[image_of(draft, i) + 1]++] = i;
+    }
+    return g;
+}
+
+static int by_item(const void *first, const void *second)
+{
+    return ((const candidate *)first)->item - ((const candidate *)second)->item;
+}
+
+static int by_falling_merit(const void *first, const void *second)
+{
+    const candidate *a = first, *b = second;
+    return a->merit != b->merit ? (a->merit < b->merit ? 1 : -1) : by_item(a, b);
+}
+
+static int by_triplet(const void *first, const void *second)
+{
+    const ns_relation *a = first, *b = second;
+    return a->subject != b->subject ? a->subject - b->subject
+           : a->object != b->object ? a->object - b->object
+                                    : a->predicate - b->predicate;
+}
+
+static const char *class_name(const ns_draft *draft, const ns_entity *entity)
+{
+    return entity->category < 0 ? "?" : draft->classes.names.texts[entity->category];
+}
+
+static void note_entity(ns_draft *draft, ns_finding kind, const ns_entity *entity)
+{
+    const float *box = entity->box;
+    ns_draft_note(draft, kind, "%s from (%g, %g) to (%g, %g)", class_name(draft, entity), box[0],
+                  box[1], box[2], box[3]);
+}
+
+/* The relation is between entities of the draft. */
+static void note_relation(ns_draft *draft, ns_finding kind, const ns_relation *relation)
+{
+    ns_draft_note(draft, kind, "%s(%s, %s)", draft->predicates.names.texts[relation->predicate],
+                  class_name(draft, &draft->annotated.list[relation->subject].entity),
+                  class_name(draft, &draft->annotated.list[relation->object].entity));
+}
+
+static void choose(builder *b, chosen_set *set, const ns_draft_entities *from, int32_t origin)
+{
+    const ns_entity *given = &from->list[origin].entity;
+    ns_entity entity = *given;
+    bool clipped = false;
+    for (int i = 0; i < 4; i++) {
+        float side = (float)(i % 2 ? b->image->height : b->image->width);
+        entity.box[i] = given->box[i] > 0 ? fminf(given->box[i], side) : 0;
+        clipped = clipped || entity.box[i] != given->box[i];
+    }
+    if (clipped)
+        note_entity(b->draft, NS_FOUND_CLIPPED, given);
+    if (entity.box[0] == entity.box[2] || entity.box[1] == entity.box[3])
+        note_entity(b->draft, NS_FOUND_EMPTY_BOX, given);
+    if (set == &b->annotated && !b->draft->has_masks)
+        entity.segment = 0;
+    set->origins[set->count] = origin;
+    set->list[set->count++] = entity;
+}
+
+/* Leaves the image's distinct relations, still between entities of the draft. */
+static void merge_relations(builder *b, int32_t image)
+{
+    int32_t first = b->relations.starts[image], count = b->relations.starts[image + 1] - first;
+    ns_relation *list = b->scene_relations = ns_resize(b->scene_relations, count, sizeof *list);
+    for (int32_t i = 0; i < count; i++) {
+        const ns_draft_relation *given = &b->draft->relations[b->relations.items[first + i]];
+        list[i] = (ns_relation){given->subject, given->object, given->predicate, 1};
+    }
+    qsort(list, (size_t)count, sizeof *list, by_triplet);
+    b->relation_count = 0;
+    for (int32_t i = 0; i < count; i++) {
+        if (b->relation_count > 0 && by_triplet(&list[b->relation_count - 1], &list[i]) == 0)
+            list[b->relation_count - 1].repeats++;
+        else
+            list[b->relation_count++] = list[i];
+    }
+}
+
+/* Keeps the entities with most relations to others, in their files' order. */
+static void choose_annotated(builder *b, int32_t image)
+{
+    int32_t first = b->entities.starts[image], count = b->entities.starts[image + 1] - first;
+    candidate *all = NS_NEW(candidate, count);
+    for (int32_t i = 0; i < count; i++) {
+        all[i].item = b->entities.items[first + i];
+        b->places[all[i].item] = i;
+    }
+    for (int i = 0; i < b->relation_count; i++) {
+        int32_t subject = b->places[b->scene_relations[i].subject];
+        int32_t object = b->places[b->scene_relations[i].object];
+        if (subject >= 0 && object >= 0 && subject != object) {
+            all[subject].merit++;
+            all[object].merit++;
+        }
+    }
+    if (count > b->most_entities) {
+        qsort(all, (size_t)count, sizeof *all, by_falling_merit);
+        qsort(all, (size_t)b->most_entities, sizeof *all, by_item);
+    }
+    b->annotated.count = 0;
+    for (int32_t i = 0; i < count; i++) {
+        b->places[all[i].item] = i < b->most_entities ? i : -1;
+        if (i < b->most_entities)
+            choose(b, &b->annotated, &b->draft->annotated, all[i].item);
+        else
+            note_entity(b->draft, NS_FOUND_SURPLUS_ENTITY,
+                        &b->draft->annotated.list[all[i].item].entity);
+    }
+    free(all);
+}
+
+/* Places rise with the draft's numbers, so the order holds. */
+static void place_relations(builder *b)
+{
+    int kept = 0;
+    for (int i = 0; i < b->relation_count; i++) {
+        ns_relation given = b->scene_relations[i];
+        int32_t subject = b->places[given.subject], object = b->places[given.object];
+        bool dropped = subject < 0 || object < 0;
+        for (int copy = dropped ? 0 : 1; copy < given.repeats; copy++)
+            note_relation(b->draft, dropped ? NS_FOUND_DROPPED_ENDPOINT : NS_FOUND_REPEAT, &given);
+        if (dropped)
+            continue;
+        if (subject == object)
+            note_relation(b->draft, NS_FOUND_SELF_RELATION, &given);
+        b->scene_relations[kept++] = (ns_relation){subject, object, given.predicate, given.repeats};
+    }
+    b->relation_count = kept;
+}
+
+static void choose_detected(builder *b, int32_t image)
+{
+    const ns_draft_entities *detected = &b->draft->detected;
+    int32_t first = b->detections.starts[image], count = b->detections.starts[image + 1] - first;
+    candidate *all = NS_NEW(candidate, count);
+    for (int32_t i = 0; i < count; i++) {
+        int32_t item = b->detections.items[first + i];
+        all[i] = (candidate){detected->list[item].entity.score, item};
+    }
+    qsort(all, (size_t)count, sizeof *all, by_falling_merit);
+    b->detected.count = 0;
+    for (int32_t i = 0; i < count; i++) {
+        if (i < b->most_detections)
+            choose(b, &b->detected, detected, all[i].item);
+        else
+            note_entity(b->draft, NS_FOUND_SURPLUS_DETECTION, &detected->list[all[i].item].entity);
+    }
+    if (count == 0 && b->draft->sources[NS_SOURCE_DETECTIONS])
+        ns_draft_note(b->draft, NS_FOUND_NO_DETECTIONS, "no detection");
+    free(all);
+}
+
+static float overlap(const float *a, const float *b)
+{
+    float shared = fmaxf(fminf(a[2], b[2]) - fmaxf(a[0], b[0]), 0) *
+                   fmaxf(fminf(a[3], b[3]) - fmaxf(a[1], b[1]), 0);
+    float both = (a[2] - a[0]) * (a[3] - a[1]) + (b[2] - b[0]) * (b[3] - b[1]) - shared;
+    return both > 0 ? shared / both : 0;
+}
+
+/* By falling score, each detection claims the free annotation that it overlaps most. */
+static void match(builder *b, int claimed_by[NS_MOST_ENTITIES])
+{
+    for (int a = 0; a < b->annotated.count; a++)
+        claimed_by[a] = -1;
+    for (int d = 0; d < b->detected.count; d++) {
+        ns_entity *detection = &b->detected.list[d];
+        float best = 0;
+        for (int a = 0; a < b->annotated.count; a++) {
+            float iou = claimed_by[a] < 0 ? overlap(detection->box, b->annotated.list[a].box) : 0;
+            if (iou >= MATCHING_IOU && iou > best) {
+                best = iou;
+                detection->match = a;
+            }
+        }
+        if (detection->match >= 0)
+            claimed_by[detection->match] = d;
+    }
+}
+
+static ns_status fetch_features(builder *b, const ns_draft_entity *own, bool detected, float *row,
+                                ns_error *err)
+{
+    ns_draft *draft = b->draft;
+    ssize_t bytes = draft->feature_size * (ssize_t)sizeof *row;
+    if (own->features < 0) {
+        note_entity(draft, NS_FOUND_NO_FEATURES, &own->entity);
+        memset(row, 0, (size_t)bytes);
+    } else if (detected && draft->npy.file) {
+        return ns_npy_read(&draft->npy, own->features, 1, row, err);
+    } else if (pread(fileno(draft->spill), row, (size_t)bytes, own->features * bytes) != bytes) {
+        return ns_fail(err, NS_FAILED, "cannot read features back from a temporary file: %s",
+                       strerror(errno));
+    }
+    return NS_OK;
+}
+
+static ns_status gather_features(builder *b, const int *claimed_by, ns_error *err)
+{
+    ns_draft *draft = b->draft;
+    int size = draft->feature_size;
+    for (int d = 0; d < b->detected.count; d++)
+        NS_TRY(fetch_features(b, &draft->detected.list[b->detected.origins[d]], true,
+                              b->detected.features + d * size, err));
+    draft->at.file = b->image->file;
+    for (int a = 0; a < b->annotated.count; a++) {
+        const ns_draft_entity *own = &draft->annotated.list[b->annotated.origins[a]];
+        float *row = b->annotated.features + a * size;
+        int d = claimed_by[a];
+        if (own->features < 0 && d >= 0 &&
+            draft->detected.list[b->detected.origins[d]].features >= 0)
+            memcpy(row, b->detected.features + d * size, (size_t)size * sizeof *row);
+        else
+            NS_TRY(fetch_features(b, own, false, row, err));
+    }
+    return NS_OK;
+}
+
+static ns_status write_scene(builder *b, int32_t number, ns_store_writer *writer, ns_error *err)
+{
+    ns_draft *draft = b->draft;
+    const ns_draft_image *image = b->image = &draft->images[number];
+    draft->at = (ns_place){.file = image->file, .image = image->id};
+    merge_relations(b, number);
+    choose_annotated(b, number);
+    place_relations(b);
+    draft->at.file = draft->sources[NS_SOURCE_DETECTIONS];
+    choose_detected(b, number);
+    int claimed_by[NS_MOST_ENTITIES];
+    match(b, claimed_by);
+    if (draft->feature_size > 0)
+        NS_TRY(gather_features(b, claimed_by, err));
+    const char *masks = draft->has_masks && image->panoptic[0] ? image->panoptic[0] : "";
+    ns_scene scene = {
+        .id = image->id,
+        .picture = image->picture ? image->picture : "",
+        .width = image->width,
+        .height = image->height,
+        .annotated = {b->annotated.count, b->annotated.list, b->annotated.features, masks},
+        .detected = {b->detected.count, b->detected.list, b->detected.features,
+                     image->panoptic[1] ? image->panoptic[1] : ""},
+        .relation_count = b->relation_count,
+        .relations = b->scene_relations};
+    ns_store_add(writer, image->split, &scene);
+    return NS_OK;
+}
+
+static void free_grouping(grouping *g)
+{
+    free(g->starts);
+    free(g->items);
+}
+
+ns_status ns_draft_write(ns_draft *draft, FILE *out, uint64_t key, ns_error *err)
+{
+    if (fflush(draft->spill) || ferror(draft->spill))
+        return ns_fail(err, NS_FAILED, "cannot write features to a temporary file: %s",
+                       strerror(errno));
+    int64_t feature_count = (int64_t)NS_MOST_ENTITIES * draft->feature_size;
+    builder b = {.draft = draft,
+                 .most_entities = (int)ns_config_int(draft->config, "data.max_entities"),
+                 .most_detections = (int)ns_config_int(draft->config, "data.max_detections"),
+                 .entities = group(draft, draft->annotated.count, image_of_annotation),
+                 .detections = group(draft, draft->detected.count, image_of_detection),
+                 .relations = group(draft, draft->relation_count, image_of_relation),
+                 .places = NS_NEW(int32_t, draft->annotated.count),
+                 .annotated.features = NS_NEW(float, feature_count),
+                 .detected.features = NS_NEW(float, feature_count)};
+    memset(b.places, -1, (size_t)draft->annotated.count * sizeof *b.places);
+    ns_store_writer writer = {
+        .out = out,
+        .key = key,
+        .vocabulary = {ns_text_list_view(&draft->classes.names),
+                       ns_text_list_view(&draft->predicates.names),
+                       ns_text_list_view(&draft->class_ids)},
+        .feature_size = draft->feature_size,
+        .has_detections = draft->sources[NS_SOURCE_DETECTIONS] != NULL,
+        .has_masks = draft->has_masks,
+        .folders = {ns_text_list_view(&draft->folders[0]), ns_text_list_view(&draft->folders[1])}};
+    ns_status status = NS_OK;
+    for (int32_t image = 0; image < draft->image_count && status == NS_OK; image++)
+        status = write_scene(&b, image, &writer, err);
+    ns_store_end(&writer, draft->findings);
+    free_grouping(&b.entities);
+    free_grouping(&b.detections);
+    free_grouping(&b.relations);
+    free(b.places);
+    free(b.annotated.features);
+    free(b.detected.features);
+    free(b.scene_relations);
+    return status;
+}

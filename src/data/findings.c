@@ -1,0 +1,105 @@
+#include "data/findings.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <string.h>
+
+#include "core/memory.h"
+
+#define KEPT_FAULTS 1000
+#define KEPT_OTHERS 3
+
+const ns_finding_kind ns_finding_kinds[NS_FINDING_KINDS] = {
+    [NS_FAULT_FIELD] = {"bad_field", "fault", "missing or malformed fields"},
+    [NS_FAULT_CATEGORY] = {"bad_category", "fault", "class or predicate ids that name nothing"},
+    [NS_FAULT_DUPLICATE] = {"duplicate", "fault", "ids or names given twice"},
+    [NS_FAULT_BOX] = {"bad_box", "fault", "boxes of negative size"},
+    [NS_FAULT_FEATURES] = {"bad_features", "fault", "unusable features"},
+    [NS_FAULT_MASK] = {"bad_mask", "fault", "unusable masks"},
+    [NS_FOUND_UNKNOWN_IMAGE] = {"unknown_image", "dropped", "records of unknown images"},
+    [NS_FOUND_UNKNOWN_CLASS] = {"unknown_class", "dropped", "entities outside the vocabulary"},
+    [NS_FOUND_UNKNOWN_PREDICATE] = {"unknown_predicate", "dropped",
+                                    "relations outside the vocabulary"},
+    [NS_FOUND_SURPLUS_ENTITY] = {"surplus_entity", "dropped", "entities past data.max_entities"},
+    [NS_FOUND_SURPLUS_DETECTION] = {"surplus_detection", "dropped",
+                                    "detections past data.max_detections"},
+    [NS_FOUND_DANGLING] = {"dangling", "dropped", "relations of an entity that does not exist"},
+    [NS_FOUND_DROPPED_ENDPOINT] = {"dropped_endpoint", "dropped", "relations of a dropped entity"},
+    [NS_FOUND_REPEAT] = {"repeat", "repaired", "repeated relations, merged"},
+    [NS_FOUND_REPEATED_OBJECT] = {"repeated_object", "repaired", "repeated objects, merged"},
+    [NS_FOUND_UNLISTED_OBJECT] = {"unlisted_object", "repaired",
+                                  "objects taken from the relations that name them"},
+    [NS_FOUND_CLIPPED] = {"clipped", "repaired", "boxes clipped to their image"},
+    [NS_FOUND_OTHER_ENDING] = {"other_ending", "repaired", "sizes filed under another ending"},
+    [NS_FOUND_NO_SIZE] = {"no_size", "repaired",
+                          "images without a size, given that of their boxes"},
+    [NS_FOUND_SHARED_ID] = {"shared_id", "repaired",
+                            "images renamed, as another split has their id"},
+    [NS_FOUND_NO_FEATURES] = {"no_features", "repaired", "entities without features, given zeros"},
+    [NS_FOUND_SELF_RELATION] = {"self_relation", "noted",
+                                "relations of an entity with itself, which training skips"},
+    [NS_FOUND_EMPTY_BOX] = {"empty_box", "noted", "boxes without area"},
+    [NS_FOUND_EMPTY_MASK] = {"empty_mask", "noted", "detections without a pixel in their PNG"},
+    [NS_FOUND_NO_MASKS] = {"no_masks", "noted", "reasons to go without masks"},
+    [NS_FOUND_NO_DETECTIONS] = {"no_detections", "noted", "images without detections"},
+};
+
+/* A line that was cut short may end inside a character. */
+static void drop_last_character(char *text, size_t length)
+{
+    while (length > 0 && ((unsigned char)text[--length] & 0xc0) == 0x80)
+        ;
+    text[length] = '\0';
+}
+
+void ns_findings_add(ns_findings *findings, ns_finding kind, const ns_place *place,
+                     const char *format, ...)
+{
+    bool fault = kind < NS_FAULT_KINDS;
+    if (fault && ns_findings_faults(findings) == 0)
+        findings->first_fault = kind;
+    if (findings->counts[kind]++ >= (fault ? KEPT_FAULTS : KEPT_OTHERS))
+        return;
+    ns_error line;
+    va_list args;
+    va_start(args, format);
+    vsnprintf(line.message, sizeof line.message, format, args);
+    va_end(args);
+    if (place->list)
+        ns_error_set(&line, "%s[%" PRId64 "]: %s", place->list, place->index, line.message);
+    if (place->image)
+        ns_error_set(&line, "image %s: %s", place->image, line.message);
+    ns_error_set(&line, "%s%s%s", place->file ? place->file : "", place->file ? ": " : "",
+                 line.message);
+    if (strlen(line.message) == sizeof line.message - 1)
+        drop_last_character(line.message, sizeof line.message - 1);
+    ns_text_list_add(&findings->places[kind], line.message);
+}
+
+int64_t ns_findings_faults(const ns_findings *findings)
+{
+    int64_t faults = 0;
+    for (int kind = 0; kind < NS_FAULT_KINDS; kind++)
+        faults += findings->counts[kind];
+    return faults;
+}
+
+ns_status ns_findings_verdict(const ns_findings *findings, ns_error *err)
+{
+    int64_t faults = ns_findings_faults(findings);
+    if (faults == 0)
+        return NS_OK;
+    const char *first = findings->places[findings->first_fault].texts[0];
+    if (faults == 1)
+        return ns_fail(err, NS_BAD_INPUT, "%s", first);
+    return ns_fail(err, NS_BAD_INPUT,
+                   "%.1900s (the first of %" PRId64 " faults, which nesy check lists)", first,
+                   faults);
+}
+
+void ns_findings_free(ns_findings *findings)
+{
+    for (int kind = 0; kind < NS_FINDING_KINDS; kind++)
+        ns_text_list_free(&findings->places[kind]);
+    *findings = (ns_findings){0};
+}

@@ -1,0 +1,141 @@
+#include "data/scene_sources.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "core/file.h"
+#include "core/memory.h"
+#include "core/random.h"
+
+/* The others are only looked for in data.dir, or beside the annotations. */
+static const char *const source_keys[NS_SOURCES] = {
+    [NS_SOURCE_TRAIN] = "data.train",
+    [NS_SOURCE_VALIDATION] = "data.validation",
+    [NS_SOURCE_TEST] = "data.test",
+    [NS_SOURCE_ANNOTATIONS] = "data.annotations",
+    [NS_SOURCE_CLASSES] = "data.classes",
+    [NS_SOURCE_PREDICATES] = "data.predicates",
+    [NS_SOURCE_DICTIONARY] = "data.dictionary",
+    [NS_SOURCE_CLASS_ALIASES] = "data.class_aliases",
+    [NS_SOURCE_PREDICATE_ALIASES] = "data.predicate_aliases",
+    [NS_SOURCE_DETECTIONS] = "data.detections",
+    [NS_SOURCE_FEATURES] = "data.features",
+};
+
+/* Splits are taken only from data.dir: a file beside data.train may belong to other data. */
+static char *find_usual(const ns_sources *sources, ns_source source, const ns_source_rule *rule,
+                        const char *folder)
+{
+    const char *anchor = sources->paths[NS_SOURCE_ANNOTATIONS];
+    anchor = anchor ? anchor : sources->paths[NS_SOURCE_TRAIN];
+    if (!*folder && (!anchor || source <= NS_SOURCE_TEST))
+        return NULL;
+    for (const char *const *name = rule->usual; *name; name++) {
+        char *path = *folder ? ns_path_under(folder, *name) : ns_path_beside(anchor, *name);
+        if (ns_exists(path))
+            return path;
+        free(path);
+    }
+    return NULL;
+}
+
+static ns_status refuse_missing(const ns_config *config, const char *key,
+                                const ns_source_rule *rule, ns_error *err)
+{
+    const char *folder = ns_config_text(config, "data.dir");
+    const char *format = ns_config_text(config, "data.format");
+    ns_error_set(err, "%s", rule->usual[0]);
+    for (const char *const *name = rule->usual + 1; *name; name++)
+        ns_error_set(err, "%s or %s", err->message, *name);
+    return ns_config_fail(config, "data.dir", err, "%s %s %s, which the format %s needs%s%s",
+                          *folder ? folder : "give", *folder ? "has no" : "the folder of",
+                          err->message, format, key ? "; or name the file in " : "",
+                          key ? key : "");
+}
+
+static ns_status add_identity(uint64_t *key, const char *path, ns_error *err)
+{
+    struct stat info;
+    if (stat(path, &info))
+        return ns_fail(err, NS_BAD_INPUT, "%s: %s", path, strerror(errno));
+    if (!S_ISREG(info.st_mode))
+        return ns_fail(err, NS_BAD_INPUT, "%s: expected a file, not a folder or a pipe", path);
+    int64_t identity[] = {info.st_size, info.st_mtim.tv_sec, info.st_mtim.tv_nsec};
+    *key = ns_hash(ns_hash(*key, path, strlen(path)), identity, sizeof identity);
+    return NS_OK;
+}
+
+ns_status ns_source_check(const char *path, ns_error *err)
+{
+    return add_identity(&(uint64_t){0}, path, err);
+}
+
+static uint64_t settings_key(const ns_config *config)
+{
+    uint64_t hash = NS_STORE_VERSION;
+    for (const ns_key *key = ns_scene_keys; key->name; key++) {
+        if (key->type == NS_KEY_INT || key->type == NS_KEY_REAL) {
+            double number = key->type == NS_KEY_INT ? (double)ns_config_int(config, key->name)
+                                                    : ns_config_real(config, key->name);
+            hash = ns_hash(hash, &number, sizeof number);
+        } else if (strcmp(key->name, "data.cache") != 0) {
+            const char *text = ns_config_text(config, key->name);
+            hash = ns_hash(hash, text, strlen(text));
+        }
+    }
+    return hash;
+}
+
+ns_status ns_sources_find(ns_sources *sources, const ns_scene_format *format,
+                          const ns_config *config, ns_error *err)
+{
+    *sources = (ns_sources){.key = settings_key(config)};
+    const char *folder = ns_config_text(config, "data.dir");
+    if (format->read && *folder && !ns_exists(folder))
+        return ns_config_fail(config, "data.dir", err, "%s does not exist", folder);
+    for (int source = 0; source < NS_SOURCES; source++) {
+        const char *key = source_keys[source], *given = key ? ns_config_text(config, key) : "";
+        bool used =
+            format->sources[source].used || (source >= NS_SOURCE_DETECTIONS && format->read);
+        if (*given && !used)
+            return ns_config_fail(config, key, err, "the format %s reads no such file",
+                                  ns_config_text(config, "data.format"));
+        if (*given)
+            sources->paths[source] = ns_format("%s", given);
+    }
+    for (int source = 0; source < NS_SOURCES; source++) {
+        const ns_source_rule *rule = &format->sources[source];
+        char **path = &sources->paths[source];
+        if (*path && add_identity(&sources->key, *path, err) != NS_OK)
+            return ns_config_blame(config, source_keys[source], err);
+        if (!*path && (*path = find_usual(sources, source, rule, folder)) != NULL)
+            NS_TRY(add_identity(&sources->key, *path, err));
+        if (!*path && rule->required)
+            return refuse_missing(config, source_keys[source], rule, err);
+    }
+    if (sources->paths[NS_SOURCE_FEATURES] && !sources->paths[NS_SOURCE_DETECTIONS])
+        return ns_config_fail(config, "data.features", err,
+                              "its rows belong to data.detections, which is not set");
+    return NS_OK;
+}
+
+void ns_sources_free(ns_sources *sources)
+{
+    for (int source = 0; source < NS_SOURCES; source++)
+        free(sources->paths[source]);
+    *sources = (ns_sources){0};
+}
+
+ns_status ns_cache_folder(const ns_config *config, char **folder, ns_error *err)
+{
+    const char *given = ns_config_text(config, "data.cache");
+    const char *caches = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
+    *folder = *given                     ? ns_format("%s", given)
+              : caches && *caches == '/' ? ns_format("%s/nesy", caches)
+              : home && *home            ? ns_format("%s/.cache/nesy", home)
+                                         : NULL;
+    if (!*folder)
+        return ns_config_fail(config, "data.cache", err, "give a folder, as HOME is not set");
+    return NS_OK;
+}

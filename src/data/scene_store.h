@@ -1,0 +1,56 @@
+/* The bytes behind ns_scenes, in a cache file or in memory: the scenes one after another, their
+ * offsets by split, all texts, and a trailer that ends in a CRC-32 of everything before. */
+#ifndef NS_DATA_SCENE_STORE_H
+#define NS_DATA_SCENE_STORE_H
+
+#include "data/findings.h"
+
+/* Raise it whenever the layout or what a reader makes of a file changes. */
+#define NS_STORE_VERSION 1
+#define NS_SCENE_SPLITS (NS_TEST + 1)
+
+typedef struct {
+    int64_t images, unrelated; /* the latter have no relation */
+    int64_t entities, detections, matched;
+    int64_t relations, annotated; /* distinct, and with their repeats */
+} ns_scene_tally;
+
+struct ns_scene_store {
+    char *bytes; /* NULL until it is open */
+    size_t size;
+    char *cache; /* the mapped file; NULL for scenes in memory */
+    const int64_t *offsets[NS_SCENE_SPLITS];
+    const char **texts;
+    ns_scene_tally tallies[NS_SCENE_SPLITS];
+    ns_findings findings;
+};
+
+/* Set the members above the blank line and zero the rest. */
+typedef struct {
+    FILE *out; /* NULL discards the bytes. Its errors are left for its owner to find */
+    uint64_t key;
+    ns_scene_vocabulary vocabulary;
+    int feature_size;
+    bool has_detections, has_masks, has_evidence;
+    ns_names folders[2]; /* that were absent and present; a change makes the store stale */
+
+    int64_t size, *offsets[NS_SCENE_SPLITS];
+    uint64_t hashes[NS_SCENE_SPLITS];
+    uint32_t checksum;
+    ns_scene_tally tallies[NS_SCENE_SPLITS];
+} ns_store_writer;
+
+void ns_store_add(ns_store_writer *writer, ns_split_id split, const ns_scene *scene);
+
+/* Writes the rest and releases the writer. */
+void ns_store_end(ns_store_writer *writer, const ns_findings *findings);
+
+/* These fill in scenes, whose store exists but is not open, and replace its findings. */
+
+/* False, leaving scenes alone, if the file is absent, damaged, stale or of another key. */
+bool ns_store_map(ns_scenes *scenes, const char *path, uint64_t key);
+
+/* Takes over the malloc'ed bytes that a writer has just made. */
+void ns_store_adopt(ns_scenes *scenes, char *bytes, size_t size);
+
+#endif

@@ -1,0 +1,200 @@
+/* VG150: integer arrays in VG-SGG.h5, whose rows follow image_data.json. */
+#include <inttypes.h>
+#include <math.h>
+
+#include "core/memory.h"
+#include "data/scene_formats.h"
+#include "io/h5.h"
+
+#define SCALED_SIDE 1024.0
+
+enum {
+    SPLIT,
+    FIRST_BOX,
+    LAST_BOX,
+    FIRST_RELATION,
+    LAST_RELATION,
+    LABELS,
+    BOXES,
+    ENDS,
+    PREDICATES,
+    TABLES,
+};
+
+static const struct {
+    const char *name;
+    int columns, rows_like;
+} layout[TABLES] = {
+    {"split", 1, SPLIT},           {"img_to_first_box", 1, SPLIT},
+    {"img_to_last_box", 1, SPLIT}, {"img_to_first_rel", 1, SPLIT},
+    {"img_to_last_rel", 1, SPLIT}, {"labels", 1, LABELS},
+    {"boxes_1024", 4, LABELS},     {"relationships", 2, ENDS},
+    {"predicates", 1, ENDS},
+};
+
+typedef struct {
+    ns_draft *draft;
+    ns_h5_table tables[TABLES];
+    int64_t taken[TABLES]; /* rows of LABELS and ENDS that images have claimed */
+} reader;
+
+typedef struct {
+    int32_t begin, end;
+} range;
+
+static ns_status read_tables(reader *r, const char *path, ns_error *err)
+{
+    for (int i = 0; i < TABLES; i++) {
+        ns_h5_table *table = &r->tables[i];
+        NS_TRY(ns_h5_read(table, path, layout[i].name, err));
+        int64_t rows = r->tables[layout[i].rows_like].rows;
+        if (table->rows != rows || table->columns != layout[i].columns)
+            return ns_fail(
+                err, NS_BAD_INPUT,
+                "%s: the data set %s is %" PRId64 " x %" PRId64 "; expected %" PRId64 " x %d", path,
+                layout[i].name, table->rows, table->columns, rows, layout[i].columns);
+    }
+    return NS_OK;
+}
+
+/* An image's rows of a table, from the tables `first` and `first` + 1. Empty after a fault. */
+static range read_range(reader *r, int32_t image, int first, int table)
+{
+    int32_t low = r->tables[first].values[image], high = r->tables[first + 1].values[image];
+    int64_t rows = r->tables[table].rows;
+    if (low == -1)
+        return (range){0, 0};
+    r->draft->at.list = NULL;
+    if (low < 0 || high < low - 1 || high >= rows) {
+        ns_draft_note(r->draft, NS_FAULT_FIELD,
+                      "%s and %s are %d and %d, but %s has %" PRId64 " rows", layout[first].name,
+                      layout[first + 1].name, low, high, layout[table].name, rows);
+        return (range){0, 0};
+    }
+    if ((r->taken[table] += high + 1 - low) > rows) {
+        ns_draft_note(r->draft, NS_FAULT_FIELD, "images share rows of %s", layout[table].name);
+        return (range){0, 0};
+    }
+    return (range){low, high + 1};
+}
+
+/* Ids start at 1. */
+static int read_category(reader *r, int table, int32_t row, const ns_draft_names *names)
+{
+    int32_t id = r->tables[table].values[row];
+    r->draft->at.list = layout[table].name;
+    r->draft->at.index = row;
+    if (id >= 1 && id <= names->names.count)
+        return id - 1;
+    ns_draft_note(r->draft, NS_FAULT_CATEGORY, "is %d, but the dictionary's %s are 1 to %d", id,
+                  names->plural, names->names.count);
+    return -1;
+}
+
+static void read_entity(reader *r, int32_t image, int32_t row)
+{
+    ns_draft *draft = r->draft;
+    int category = read_category(r, LABELS, row, &draft->classes);
+    const int32_t *given = r->tables[BOXES].values + 4 * (int64_t)row; /* cx, cy, w, h */
+    int sides[2] = {draft->images[image].width, draft->images[image].height};
+    double scale = NS_MAX(sides[0], sides[1]) / SCALED_SIDE;
+    float box[4];
+    bool outside = false;
+    for (int i = 0; i < 4; i++) {
+        int axis = i % 2;
+        double low = trunc(given[axis] - given[axis + 2] / 2.0);
+        double value = scale * (i < 2 ? low : low + given[axis + 2]);
+        outside = outside || value < 0 || value > sides[axis];
+        box[i] = (float)fmin(fmax(value, 0), sides[axis] - 1); /* as the benchmark's loader */
+    }
+    draft->at.list = layout[BOXES].name;
+    if (outside)
+        ns_draft_note(draft, NS_FOUND_CLIPPED, "reaches outside %d x %d", sides[0], sides[1]);
+    ns_draft_add_entity(draft, &draft->annotated, image, box, category);
+}
+
+/* Returns whether the image has relations. */
+static bool read_image(reader *r, int32_t image)
+{
+    ns_draft *draft = r->draft;
+    ns_draft_image *own = &draft->images[image];
+    draft->at = (ns_place){.file = draft->sources[NS_SOURCE_ANNOTATIONS], .image = own->id};
+    if (own->width == 0) {
+        draft->at.file = own->file;
+        ns_draft_note(draft, NS_FAULT_FIELD, "its boxes need a width and a height");
+        return false;
+    }
+    own->file = draft->at.file;
+    int32_t split = r->tables[SPLIT].values[image], first = draft->annotated.count;
+    if (split < NS_TRAIN || split > NS_TEST)
+        ns_draft_note(draft, NS_FAULT_FIELD, "split is %d; expected 0, 1 or 2", split);
+    else
+        own->split = (ns_split_id)split;
+    range boxes = read_range(r, image, FIRST_BOX, LABELS);
+    range relations = read_range(r, image, FIRST_RELATION, ENDS);
+    for (int32_t row = boxes.begin; row < boxes.end; row++)
+        read_entity(r, image, row);
+    for (int32_t row = relations.begin; row < relations.end; row++) {
+        int predicate = read_category(r, PREDICATES, row, &draft->predicates);
+        const int32_t *ends = r->tables[ENDS].values + 2 * (int64_t)row;
+        draft->at.list = layout[ENDS].name;
+        if (NS_MIN(ends[0], ends[1]) < boxes.begin || NS_MAX(ends[0], ends[1]) >= boxes.end)
+            ns_draft_note(draft, NS_FOUND_DANGLING, "boxes %d and %d are not both of this image",
+                          ends[0], ends[1]);
+        else
+            ns_draft_add_relation(draft, first + ends[0] - boxes.begin,
+                                  first + ends[1] - boxes.begin, predicate);
+    }
+    return relations.end > relations.begin;
+}
+
+static ns_status read_files(reader *r, ns_error *err)
+{
+    static const char *const corrupted[] = {"1592", "1722", "4616", "4617", NULL};
+    ns_draft *draft = r->draft;
+    const char *path = draft->sources[NS_SOURCE_ANNOTATIONS];
+    NS_TRY(read_tables(r, path, err));
+    NS_TRY(ns_read_vg_dictionary(draft, err));
+    NS_TRY(ns_read_vg_images(draft, corrupted, err));
+    if (r->tables[SPLIT].rows != draft->image_count) {
+        NS_TRY(ns_findings_verdict(draft->findings, err));
+        return ns_fail(
+            err, NS_BAD_INPUT,
+            "%s: has %" PRId64 " images, but %s has %d besides the corrupted 1592, 1722, "
+            "4616 and 4617",
+            path, r->tables[SPLIT].rows, draft->sources[NS_SOURCE_SIZES], draft->image_count);
+    }
+    int64_t wanted = ns_config_int(draft->config, "data.vg150_validation"), related = 0;
+    for (int32_t image = 0; image < draft->image_count; image++) {
+        if (r->tables[SPLIT].values[image] == NS_VALIDATION)
+            wanted = 0;
+    }
+    for (int32_t image = 0; image < draft->image_count; image++) {
+        if (read_image(r, image) && draft->images[image].split == NS_TRAIN && related++ < wanted)
+            draft->images[image].split = NS_VALIDATION;
+    }
+    if (wanted > 0 && related <= wanted && ns_findings_faults(draft->findings) == 0)
+        return ns_config_fail(draft->config, "data.vg150_validation", err,
+                              "%" PRId64 " would leave none of the %" PRId64
+                              " training images with relations",
+                              wanted, related);
+    return NS_OK;
+}
+
+static ns_status read_vg150(ns_draft *draft, ns_error *err)
+{
+    reader r = {.draft = draft};
+    ns_status status = read_files(&r, err);
+    for (int i = 0; i < TABLES; i++)
+        free(r.tables[i].values);
+    return status;
+}
+
+const ns_scene_format ns_vg150_format = {
+    read_vg150,
+    {
+        [NS_SOURCE_ANNOTATIONS] = NS_REQUIRED("VG-SGG-with-attri.h5", "VG-SGG.h5"),
+        [NS_SOURCE_DICTIONARY] = NS_REQUIRED("VG-SGG-dicts-with-attri.json", "VG-SGG-dicts.json"),
+        [NS_SOURCE_SIZES] = NS_REQUIRED("image_data.json"),
+    },
+};

@@ -1,0 +1,21 @@
+/* Integer arrays in HDF5 files. The library brings dozens of others with it, so it lives in a
+ * plug-in beside the program, which is loaded on first use. */
+#ifndef NS_IO_H5_H
+#define NS_IO_H5_H
+
+#include <stdint.h>
+
+#include "core/error.h"
+
+typedef struct {
+    int64_t rows, columns; /* one dimension gives one column */
+    int32_t *values;       /* the caller frees them, on failure too */
+} ns_h5_table;
+
+/* Reads the data set `name`, of at most 2^28 integers. Without the plug-in, says how to get it. */
+ns_status ns_h5_read(ns_h5_table *table, const char *path, const char *name, ns_error *err);
+
+/* The plug-in's one entry. */
+__typeof__(ns_h5_read) ns_h5_plugin_read;
+
+#endif

@@ -1,0 +1,89 @@
+#include "io/png.h"
+
+#include <errno.h>
+#include <png.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "core/memory.h"
+
+#define MOST_PIXELS 100000000
+
+static void on_error(png_structp png, png_const_charp cause)
+{
+    ns_error_set(png_get_error_ptr(png), "%s", cause);
+    png_longjmp(png, 1);
+}
+
+static void on_warning(png_structp png, png_const_charp cause)
+{
+    (void)png;
+    (void)cause;
+}
+
+/* Not libpng's simplified reader, which would apply the file's gamma to the ids. */
+static void decode_ids(png_structp png, png_infop info, ns_id_map *map)
+{
+    png_read_info(png, info);
+    map->width = (int)png_get_image_width(png, info);
+    map->height = (int)png_get_image_height(png, info);
+    int type = png_get_color_type(png, info), depth = png_get_bit_depth(png, info);
+    if ((int64_t)map->width * map->height > MOST_PIXELS)
+        png_error(png, "more than the limit of 100 million pixels");
+    if (type & PNG_COLOR_MASK_COLOR && depth == 16)
+        png_error(png, "16 bits a colour; ids need 8");
+    if (type == PNG_COLOR_TYPE_PALETTE)
+        png_set_palette_to_rgb(png);
+    png_set_packing(png);
+    png_set_swap(png);
+    png_set_strip_alpha(png);
+    int passes = png_set_interlace_handling(png);
+    png_read_update_info(png, info);
+
+    /* Each row is decoded into the start of its own ids, and then widened from the right. */
+    int bytes = (int)png_get_rowbytes(png, info) / map->width;
+    map->ids = NS_NEW(int32_t, (int64_t)map->width * map->height);
+    for (int pass = 0; pass < passes; pass++) {
+        for (int64_t y = 0; y < map->height; y++)
+            png_read_row(png, (png_bytep)(map->ids + y * map->width), NULL);
+    }
+    png_read_end(png, NULL);
+    for (int64_t y = 0; y < map->height; y++) {
+        int32_t *row = map->ids + y * map->width;
+        for (int x = map->width - 1; x >= 0; x--) {
+            const uint8_t *pixel = (const uint8_t *)row + x * bytes;
+            row[x] = pixel[0] | (bytes > 1 ? pixel[1] << 8 : 0) | (bytes > 2 ? pixel[2] << 16 : 0);
+        }
+    }
+}
+
+static ns_status try_decoding(png_structp png, png_infop info, ns_id_map *map)
+{
+    if (setjmp(png_jmpbuf(png)))
+        return NS_BAD_INPUT;
+    decode_ids(png, info, map);
+    return NS_OK;
+}
+
+ns_status ns_png_read_ids(ns_id_map *map, const char *path, ns_error *err)
+{
+    *map = (ns_id_map){0};
+    FILE *file = fopen(path, "rb");
+    if (!file)
+        return ns_fail(err, NS_BAD_INPUT, "%s: %s", path, strerror(errno));
+    png_structp png = png_create_read_struct(PNG_LIBPNG_VER_STRING, err, on_error, on_warning);
+    png_infop info = png_create_info_struct(png);
+    if (!info)
+        ns_fatal("out of memory");
+    png_init_io(png, file);
+    ns_status status = try_decoding(png, info, map);
+    if (status != NS_OK) {
+        ns_error_set(err, "%s: cannot read it as a panoptic PNG: %s", path,
+                     feof(file) ? "the file ends early" : err->message);
+        free(map->ids);
+        map->ids = NULL;
+    }
+    png_destroy_read_struct(&png, &info, NULL);
+    fclose(file);
+    return status;
+}
