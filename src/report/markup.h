@@ -1,17 +1,12 @@
-/* Writes any bytes so that they stay text in a terminal, Markdown, HTML, SVG and CSV. */
+/* Writes any bytes so that they stay text in Markdown, HTML, SVG and CSV. All writers apply
+ * ns_printable. */
 #ifndef NS_REPORT_MARKUP_H
 #define NS_REPORT_MARKUP_H
 
 #include <stdio.h>
 
 #include "core/error.h"
-
-/* Valid UTF-8 on one line: the bytes of control characters, of overrides of the writing direction
- * and of broken UTF-8 become \xNN. The caller frees it. All writers below apply it. */
-char *ns_printable(const char *text);
-
-/* The terminal columns that ns_printable(text) takes. */
-int ns_text_width(const char *text);
+#include "core/printable.h"
 
 /* For content and quoted attributes of HTML and SVG. */
 void ns_put_xml(FILE *out, const char *text);
