@@ -5,6 +5,27 @@
 #include "data/scenes.h"
 #include "neurorule/rule_book.h"
 
+#define NS_RULE_LITERALS (NS_RULE_ATOMS + NS_RULE_GUARDS)
+
+/* An atom or a guard as it is written. Variable 0 is the subject, and the last is the object. */
+typedef struct {
+    int arity; /* 1 for a class, 2 for a predicate */
+    int name;
+    int variables[2];
+} ns_literal;
+
+/* Lists a normalised rule's body in the order of its text, and returns the count. */
+int ns_rule_literals(const ns_rule *rule, int predicates, int classes,
+                     ns_literal literals[NS_RULE_LITERALS]);
+
+const char *ns_variable_name(ns_rule_shape shape, int variable);
+
+/* The name, in quotes unless it is one plain word. The caller frees it. */
+char *ns_name_text(const char *name);
+
+/* The rules' numbers by head, strongest first. The caller frees them. */
+int *ns_rule_order(const ns_rule_book *book);
+
 /* One normalised rule without its weight, as the file has it. The caller frees the text. */
 char *ns_rule_text(const ns_rule *rule, const ns_scene_vocabulary *vocabulary);
 
