@@ -1,4 +1,5 @@
-/* A detector's output in COCO's results format: an array or JSON lines, in any order. */
+/* A detector's output in COCO's results format: an array or JSON lines, in any order. Regions are
+ * the same without class and score. */
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
@@ -9,6 +10,8 @@
 
 typedef struct {
     ns_draft *draft;
+    ns_draft_entities *set; /* the detections or the regions */
+    const char *plural;
     ns_text_map classes; /* by category_id */
     int64_t rows, used;
     float *row; /* of the .npy */
@@ -84,25 +87,36 @@ static int32_t read_mask(ns_draft *draft, const ns_json_value *record, ns_draft_
     return ns_draft_whole(draft, segment, "segment");
 }
 
-static ns_status check_row(reader *r, const ns_json_value *record, int64_t index, ns_error *err)
+static ns_status read_features(reader *r, const ns_json_value *record, int64_t index, int32_t *row,
+                               ns_error *err)
 {
     ns_draft *draft = r->draft;
+    const ns_npy *npy = &r->set->features;
+    if (!npy->file) {
+        *row = ns_draft_features(draft, record);
+        return NS_OK;
+    }
     if (ns_json_member(record, "features"))
-        ns_draft_note(draft, NS_FAULT_FEATURES, "has features, but %s gives them too",
-                      draft->npy.path);
-    if (index >= draft->npy.rows)
+        ns_draft_note(draft, NS_FAULT_FEATURES, "has features, but %s gives them too", npy->path);
+    if (index >= npy->rows)
         return NS_OK; /* refused at the end, with both counts */
-    NS_TRY(ns_npy_read(&draft->npy, index, 1, r->row, err));
+    *row = (int32_t)index;
+    NS_TRY(ns_npy_read(npy, index, 1, r->row, err));
     bool finite = true;
     for (int i = 0; i < draft->feature_size; i++)
         finite = finite && isfinite(r->row[i]);
     if (!finite)
-        ns_draft_note(draft, NS_FAULT_FEATURES, "its row of %s is not finite", draft->npy.path);
+        ns_draft_note(draft, NS_FAULT_FEATURES, "its row of %s is not finite", npy->path);
     return NS_OK;
 }
 
-static ns_status read_detection(void *owner, const ns_json_value *record, int64_t index,
-                                ns_error *err)
+static void read_score(ns_draft *draft, const ns_json_value *record, float *score)
+{
+    if (ns_draft_real(draft, record, "score", score) && (*score < 0 || *score > 1))
+        ns_draft_note(draft, NS_FAULT_FIELD, "score is %g; expected 0 to 1", *score);
+}
+
+static ns_status read_record(void *owner, const ns_json_value *record, int64_t index, ns_error *err)
 {
     reader *r = owner;
     ns_draft *draft = r->draft;
@@ -111,64 +125,82 @@ static ns_status read_detection(void *owner, const ns_json_value *record, int64_
     int32_t image = ns_draft_enter(draft, "", index, record) ? read_image(draft, record) : -1;
     if (image < 0)
         return NS_OK;
+    bool detection = r->set == &draft->detected;
     float box[4];
-    int category = read_class(r, record);
+    int category = detection ? read_class(r, record) : 0;
     r->used += category >= 0;
-    int32_t number = ns_draft_add_entity(draft, &draft->detected, image,
-                                         ns_draft_xywh(draft, record, box), category);
-    ns_draft_entity *own = &draft->detected.list[number];
-    float *score = &own->entity.score;
-    if (ns_draft_real(draft, record, "score", score) && (*score < 0 || *score > 1))
-        ns_draft_note(draft, NS_FAULT_FIELD, "score is %g; expected 0 to 1", *score);
-    own->entity.segment = read_mask(draft, record, &draft->images[image]);
-    own->features = draft->npy.file ? (int32_t)index : ns_draft_features(draft, record);
-    return draft->npy.file ? check_row(r, record, index, err) : NS_OK;
+    int32_t number =
+        ns_draft_add_entity(draft, r->set, image, ns_draft_xywh(draft, record, box), category);
+    ns_draft_entity *own = &r->set->list[number];
+    if (detection) {
+        read_score(draft, record, &own->entity.score);
+        own->entity.segment = read_mask(draft, record, &draft->images[image]);
+    } else if (!r->set->features.file && !ns_json_member(record, "features")) {
+        ns_draft_note(draft, NS_FAULT_FEATURES,
+                      "has no features, and data.region_features is not set");
+    }
+    return read_features(r, record, index, &own->features, err);
 }
 
-static ns_status open_features(ns_draft *draft, const char *path, ns_error *err)
+static ns_status open_features(reader *r, const char *path, ns_error *err)
 {
-    const ns_npy *npy = &draft->npy;
-    NS_TRY(ns_npy_open(&draft->npy, path, err));
+    ns_draft *draft = r->draft;
+    ns_npy *npy = &r->set->features;
+    NS_TRY(ns_npy_open(npy, path, err));
     if (npy->shape.rank < 2 || npy->columns < 1 || npy->columns > NS_MOST_FEATURES)
         return ns_fail(err, NS_BAD_INPUT,
-                       "%s: expected a row of 1 to %d features for each detection", path,
-                       NS_MOST_FEATURES);
+                       "%s: expected a row of 1 to %d features for each of the %s", path,
+                       NS_MOST_FEATURES, r->plural);
     if (draft->feature_size > 0 && npy->columns != draft->feature_size)
         return ns_fail(err, NS_BAD_INPUT,
-                       "%s: has %" PRId64 " features a row, but the annotations have %d", path,
-                       npy->columns, draft->feature_size);
+                       "%s: has %" PRId64 " features a row, but the annotated entities have %d",
+                       path, npy->columns, draft->feature_size);
     draft->feature_size = (int)npy->columns;
+    r->row = NS_NEW(float, draft->feature_size);
     return NS_OK;
 }
 
-static ns_status read_rows(reader *r, const char *path, ns_error *err)
+static ns_status read_file(reader *r, const char *path, const char *features, ns_error *err)
 {
-    const ns_draft *draft = r->draft;
-    NS_TRY(ns_json_rows(path, read_detection, r, err));
-    if (draft->npy.file && draft->npy.rows != r->rows)
-        return ns_fail(err, NS_BAD_INPUT,
-                       "%s: has %" PRId64 " rows, but %s has %" PRId64 " detections",
-                       draft->npy.path, draft->npy.rows, path, r->rows);
+    static const ns_json_section annotations[] = {{"annotations", NS_JSON_ARRAY, true, read_record},
+                                                  {0}};
+    ns_draft *draft = r->draft;
+    if (features)
+        NS_TRY(open_features(r, features, err));
+    draft->at = (ns_place){.file = path};
+    /* New scenes in the coco format are their own regions. */
+    NS_TRY(draft->new_scenes && r->set == &draft->regions
+               ? ns_json_sections(path, annotations, r, err)
+               : ns_json_rows(path, read_record, r, err));
+    if (features && r->set->features.rows != r->rows)
+        return ns_fail(err, NS_BAD_INPUT, "%s: has %" PRId64 " rows, but %s has %" PRId64 " %s",
+                       features, r->set->features.rows, path, r->rows, r->plural);
     if (r->used > 0 || draft->new_scenes || draft->image_count == 0 ||
         ns_findings_faults(draft->findings) > 0)
         return NS_OK;
     return ns_fail(err, NS_BAD_INPUT,
-                   "%s: none of its %" PRId64
-                   " detections has a known image and class; an image_id "
+                   "%s: none of its %" PRId64 " %s is of a known image and class; an image_id "
                    "looks like \"%s\"",
-                   path, r->rows, draft->images[0].id);
+                   path, r->rows, r->plural, draft->images[0].id);
+}
+
+ns_status ns_read_regions(ns_draft *draft, ns_error *err)
+{
+    reader r = {.draft = draft, .set = &draft->regions, .plural = "boxes"};
+    ns_status status = read_file(&r, draft->sources[NS_SOURCE_REGIONS],
+                                 draft->sources[NS_SOURCE_REGION_FEATURES], err);
+    free(r.row);
+    return status;
 }
 
 ns_status ns_read_detections(ns_draft *draft, ns_error *err)
 {
-    if (draft->sources[NS_SOURCE_FEATURES])
-        NS_TRY(open_features(draft, draft->sources[NS_SOURCE_FEATURES], err));
-    reader r = {.draft = draft, .row = NS_NEW(float, draft->feature_size)};
+    reader r = {.draft = draft, .set = &draft->detected, .plural = "detections"};
     /* Backwards: where files disagree on an id, the first has its way. */
     for (int i = draft->class_ids.count - 1; i >= 0; i--)
         *ns_text_slot(&r.classes, 0, draft->class_ids.texts[i]) = i;
-    draft->at = (ns_place){.file = draft->sources[NS_SOURCE_DETECTIONS]};
-    ns_status status = read_rows(&r, draft->at.file, err);
+    ns_status status = read_file(&r, draft->sources[NS_SOURCE_DETECTIONS],
+                                 draft->sources[NS_SOURCE_FEATURES], err);
     ns_text_map_free(&r.classes);
     free(r.row);
     return status;

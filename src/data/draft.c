@@ -28,10 +28,12 @@ void ns_draft_free(ns_draft *draft)
         free(draft->images[i].panoptic[1]);
     }
     free(draft->images);
-    free(draft->annotated.list);
-    free(draft->detected.list);
+    ns_draft_entities *sets[] = {&draft->annotated, &draft->detected, &draft->regions};
+    for (int i = 0; i < NS_COUNT(sets); i++) {
+        free(sets[i]->list);
+        ns_npy_close(&sets[i]->features);
+    }
     free(draft->relations);
-    ns_npy_close(&draft->npy);
     ns_text_map_free(&draft->folder_exists);
     ns_text_list_free(&draft->folders[0]);
     ns_text_list_free(&draft->folders[1]);

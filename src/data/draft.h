@@ -23,8 +23,10 @@ typedef enum {
     NS_SOURCE_SIZES,
     NS_SOURCE_TEST_SIZES,
     NS_SOURCE_OBJECTS,
-    NS_SOURCE_DETECTIONS,
+    NS_SOURCE_DETECTIONS, /* from here on, for every format */
     NS_SOURCE_FEATURES,
+    NS_SOURCE_REGIONS,
+    NS_SOURCE_REGION_FEATURES,
     NS_SOURCES,
 } ns_source;
 
@@ -48,12 +50,13 @@ typedef struct {
 typedef struct {
     ns_entity entity; /* a category of −1 drops it */
     int32_t image;
-    int32_t features; /* its row in the spill or, for a detection, the .npy; or −1 */
+    int32_t features; /* its row in its list's .npy or else in the spill; or −1 */
 } ns_draft_entity;
 
 typedef struct {
     int32_t count;
     ns_draft_entity *list;
+    ns_npy features; /* if they come from a file of their own */
 } ns_draft_entities;
 
 typedef struct {
@@ -73,12 +76,11 @@ typedef struct {
     ns_text_map image_numbers; /* by id */
     int32_t image_count, relation_count;
     ns_draft_image *images;
-    ns_draft_entities annotated, detected;
+    ns_draft_entities annotated, detected, regions;
     ns_draft_relation *relations;
     int feature_size;
     FILE *spill; /* borrowed: inline features, which may not fit into memory */
     int32_t spilled;
-    ns_npy npy;
     ns_text_map folder_exists;
     ns_text_list folders[2]; /* absent and present */
 } ns_draft;
@@ -161,9 +163,6 @@ bool ns_draft_crowd(ns_draft *draft, const ns_json_value *record);
 int32_t ns_draft_features(ns_draft *draft, const ns_json_value *record);
 
 /* ---- Finishing ---- */
-
-/* Settles splits, sizes and masks, and fails if there is nothing to use. */
-ns_status ns_draft_settle(ns_draft *draft, ns_error *err);
 
 /* Clips, limits, merges and matches each scene, and writes the store. It adds no faults. */
 ns_status ns_draft_write(ns_draft *draft, FILE *out, uint64_t key, ns_error *err);

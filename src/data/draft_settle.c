@@ -1,10 +1,11 @@
-/* Decisions that need the whole data set: splits, unknown sizes, and whether there are masks. */
+/* Runs the readers, and settles what needs the whole data set: splits, unknown sizes, and whether
+ * there are masks. */
 #include <math.h>
 #include <string.h>
 
 #include "core/memory.h"
 #include "core/random.h"
-#include "data/draft.h"
+#include "data/scene_formats.h"
 
 /* By the id alone, so that an image keeps its split whatever the seed and the other images. */
 static void carve(ns_draft *draft, ns_split_id split, const char *key)
@@ -77,7 +78,7 @@ static bool masks_are_there(ns_draft *draft)
     return any;
 }
 
-ns_status ns_draft_settle(ns_draft *draft, ns_error *err)
+static ns_status settle(ns_draft *draft, ns_error *err)
 {
     const char *file = draft->at.file;
     guess_sizes(draft);
@@ -101,4 +102,19 @@ ns_status ns_draft_settle(ns_draft *draft, ns_error *err)
     return ns_fail(
         err, NS_BAD_INPUT,
         "%s: no image is left for training; see data.validation_share and data.test_share", file);
+}
+
+ns_status ns_read_draft(ns_draft *draft, const ns_scene_format *format, ns_error *err)
+{
+    if (format)
+        NS_TRY(format->read(draft, err));
+    if (draft->sources[NS_SOURCE_REGIONS])
+        NS_TRY(ns_read_regions(draft, err));
+    if (draft->sources[NS_SOURCE_DETECTIONS])
+        NS_TRY(ns_read_detections(draft, err));
+    NS_TRY(settle(draft, err));
+    /* With faults, go through the scenes all the same, so that the findings are complete. */
+    if (ns_findings_faults(draft->findings) > 0)
+        NS_TRY(ns_draft_write(draft, NULL, 0, err));
+    return ns_findings_verdict(draft->findings, err);
 }

@@ -5,9 +5,8 @@
 #include <unistd.h>
 
 #include "core/memory.h"
+#include "data/box_matching.h"
 #include "data/draft.h"
-
-#define MATCHING_IOU 0.5f
 
 /* The items of image i are items[starts[i]..starts[i + 1]), in their files' order. */
 typedef struct {
@@ -25,7 +24,7 @@ typedef struct {
 typedef struct {
     ns_draft *draft;
     int most_entities, most_detections;
-    grouping entities, detections, relations;
+    grouping entities, detections, regions, relations;
     int32_t *places; /* [annotated entities] in their scenes, or −1 */
     const ns_draft_image *image;
     chosen_set annotated, detected;
@@ -46,6 +45,11 @@ static int32_t image_of_annotation(const ns_draft *draft, int32_t i)
 static int32_t image_of_detection(const ns_draft *draft, int32_t i)
 {
     return draft->detected.list[i].entity.category < 0 ? -1 : draft->detected.list[i].image;
+}
+
+static int32_t image_of_region(const ns_draft *draft, int32_t i)
+{
+    return draft->regions.list[i].entity.category < 0 ? -1 : draft->regions.list[i].image;
 }
 
 static int32_t image_of_relation(const ns_draft *draft, int32_t i)
@@ -111,20 +115,26 @@ static void note_relation(ns_draft *draft, ns_finding kind, const ns_relation *r
                   class_name(draft, &draft->annotated.list[relation->object].entity));
 }
 
+/* Returns whether the box had to change. */
+static bool clip(float box[4], const ns_draft_image *image)
+{
+    bool changed = false;
+    for (int i = 0; i < 4; i++) {
+        float given = box[i], side = (float)(i % 2 ? image->height : image->width);
+        box[i] = given > 0 ? fminf(given, side) : 0;
+        changed = changed || box[i] != given;
+    }
+    return changed;
+}
+
 static void choose(builder *b, chosen_set *set, const ns_draft_entities *from, int32_t origin)
 {
     const ns_entity *given = &from->list[origin].entity;
     ns_entity entity = *given;
-    bool clipped = false;
-    for (int i = 0; i < 4; i++) {
-        float side = (float)(i % 2 ? b->image->height : b->image->width);
-        entity.box[i] = given->box[i] > 0 ? fminf(given->box[i], side) : 0;
-        clipped = clipped || entity.box[i] != given->box[i];
-    }
-    if (clipped)
+    if (clip(entity.box, b->image))
         note_entity(b->draft, NS_FOUND_CLIPPED, given);
-    if (entity.box[0] == entity.box[2] || entity.box[1] == entity.box[3])
-        note_entity(b->draft, NS_FOUND_EMPTY_BOX, given);
+    if (entity.box[2] - entity.box[0] < 1 || entity.box[3] - entity.box[1] < 1)
+        note_entity(b->draft, NS_FOUND_TINY_BOX, given);
     if (set == &b->annotated && !b->draft->has_masks)
         entity.segment = 0;
     set->origins[set->count] = origin;
@@ -224,69 +234,67 @@ static void choose_detected(builder *b, int32_t image)
     free(all);
 }
 
-static float overlap(const float *a, const float *b)
+/* Where an entity's features are. */
+typedef struct {
+    const ns_draft_entities *set;
+    int32_t row; /* −1: it has none */
+} feature_place;
+
+static feature_place features_of(const ns_draft_entities *set, int32_t origin)
 {
-    float shared = fmaxf(fminf(a[2], b[2]) - fmaxf(a[0], b[0]), 0) *
-                   fmaxf(fminf(a[3], b[3]) - fmaxf(a[1], b[1]), 0);
-    float both = (a[2] - a[0]) * (a[3] - a[1]) + (b[2] - b[0]) * (b[3] - b[1]) - shared;
-    return both > 0 ? shared / both : 0;
+    return (feature_place){set, set->list[origin].features};
 }
 
-/* By falling score, each detection claims the free annotation that it overlaps most. */
-static void match(builder *b, int claimed_by[NS_MOST_ENTITIES])
+/* Its own, or else those of the region that overlaps it most, or else those of its detection. */
+static feature_place find_annotated_features(const builder *b, int32_t image, int place)
 {
-    for (int a = 0; a < b->annotated.count; a++)
-        claimed_by[a] = -1;
-    for (int d = 0; d < b->detected.count; d++) {
-        ns_entity *detection = &b->detected.list[d];
-        float best = 0;
-        for (int a = 0; a < b->annotated.count; a++) {
-            float iou = claimed_by[a] < 0 ? overlap(detection->box, b->annotated.list[a].box) : 0;
-            if (iou >= MATCHING_IOU && iou > best) {
-                best = iou;
-                detection->match = a;
-            }
+    const ns_draft *draft = b->draft;
+    feature_place found = features_of(&draft->annotated, b->annotated.origins[place]);
+    if (found.row >= 0)
+        return found;
+    float best = 0;
+    for (int32_t i = b->regions.starts[image]; i < b->regions.starts[image + 1]; i++) {
+        ns_entity region = draft->regions.list[b->regions.items[i]].entity;
+        clip(region.box, b->image);
+        float iou = ns_box_match(region.box, b->annotated.list[place].box);
+        if (iou > best) {
+            best = iou;
+            found = features_of(&draft->regions, b->regions.items[i]);
         }
-        if (detection->match >= 0)
-            claimed_by[detection->match] = d;
     }
+    for (int d = 0; d < b->detected.count && found.row < 0; d++) {
+        if (b->detected.list[d].match == place)
+            found = features_of(&draft->detected, b->detected.origins[d]);
+    }
+    return found;
 }
 
-static ns_status fetch_features(builder *b, const ns_draft_entity *own, bool detected, float *row,
+static ns_status fetch_features(ns_draft *draft, chosen_set *set, int place, feature_place from,
                                 ns_error *err)
 {
-    ns_draft *draft = b->draft;
+    float *row = set->features + (int64_t)place * draft->feature_size;
     ssize_t bytes = draft->feature_size * (ssize_t)sizeof *row;
-    if (own->features < 0) {
-        note_entity(draft, NS_FOUND_NO_FEATURES, &own->entity);
+    if (from.row < 0) {
+        note_entity(draft, NS_FOUND_NO_FEATURES, &set->list[place]);
         memset(row, 0, (size_t)bytes);
-    } else if (detected && draft->npy.file) {
-        return ns_npy_read(&draft->npy, own->features, 1, row, err);
-    } else if (pread(fileno(draft->spill), row, (size_t)bytes, own->features * bytes) != bytes) {
+    } else if (from.set->features.file) {
+        return ns_npy_read(&from.set->features, from.row, 1, row, err);
+    } else if (pread(fileno(draft->spill), row, (size_t)bytes, from.row * bytes) != bytes) {
         return ns_fail(err, NS_FAILED, "cannot read features back from a temporary file: %s",
                        strerror(errno));
     }
     return NS_OK;
 }
 
-static ns_status gather_features(builder *b, const int *claimed_by, ns_error *err)
+static ns_status gather_features(builder *b, int32_t image, ns_error *err)
 {
     ns_draft *draft = b->draft;
-    int size = draft->feature_size;
     for (int d = 0; d < b->detected.count; d++)
-        NS_TRY(fetch_features(b, &draft->detected.list[b->detected.origins[d]], true,
-                              b->detected.features + d * size, err));
+        NS_TRY(fetch_features(draft, &b->detected, d,
+                              features_of(&draft->detected, b->detected.origins[d]), err));
     draft->at.file = b->image->file;
-    for (int a = 0; a < b->annotated.count; a++) {
-        const ns_draft_entity *own = &draft->annotated.list[b->annotated.origins[a]];
-        float *row = b->annotated.features + a * size;
-        int d = claimed_by[a];
-        if (own->features < 0 && d >= 0 &&
-            draft->detected.list[b->detected.origins[d]].features >= 0)
-            memcpy(row, b->detected.features + d * size, (size_t)size * sizeof *row);
-        else
-            NS_TRY(fetch_features(b, own, false, row, err));
-    }
+    for (int a = 0; a < b->annotated.count; a++)
+        NS_TRY(fetch_features(draft, &b->annotated, a, find_annotated_features(b, image, a), err));
     return NS_OK;
 }
 
@@ -300,10 +308,6 @@ static ns_status write_scene(builder *b, int32_t number, ns_store_writer *writer
     place_relations(b);
     draft->at.file = draft->sources[NS_SOURCE_DETECTIONS];
     choose_detected(b, number);
-    int claimed_by[NS_MOST_ENTITIES];
-    match(b, claimed_by);
-    if (draft->feature_size > 0)
-        NS_TRY(gather_features(b, claimed_by, err));
     const char *masks = draft->has_masks && image->panoptic[0] ? image->panoptic[0] : "";
     ns_scene scene = {
         .id = image->id,
@@ -315,6 +319,9 @@ static ns_status write_scene(builder *b, int32_t number, ns_store_writer *writer
                      image->panoptic[1] ? image->panoptic[1] : ""},
         .relation_count = b->relation_count,
         .relations = b->scene_relations};
+    ns_match_detections(b->detected.list, b->detected.count, &scene.annotated);
+    if (draft->feature_size > 0)
+        NS_TRY(gather_features(b, number, err));
     ns_store_add(writer, image->split, &scene);
     return NS_OK;
 }
@@ -336,6 +343,7 @@ ns_status ns_draft_write(ns_draft *draft, FILE *out, uint64_t key, ns_error *err
                  .most_detections = (int)ns_config_int(draft->config, "data.max_detections"),
                  .entities = group(draft, draft->annotated.count, image_of_annotation),
                  .detections = group(draft, draft->detected.count, image_of_detection),
+                 .regions = group(draft, draft->regions.count, image_of_region),
                  .relations = group(draft, draft->relation_count, image_of_relation),
                  .places = NS_NEW(int32_t, draft->annotated.count),
                  .annotated.features = NS_NEW(float, feature_count),
@@ -357,6 +365,7 @@ ns_status ns_draft_write(ns_draft *draft, FILE *out, uint64_t key, ns_error *err
     ns_store_end(&writer, draft->findings);
     free_grouping(&b.entities);
     free_grouping(&b.detections);
+    free_grouping(&b.regions);
     free_grouping(&b.relations);
     free(b.places);
     free(b.annotated.features);

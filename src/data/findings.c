@@ -6,8 +6,7 @@
 
 #include "core/memory.h"
 
-#define KEPT_FAULTS 1000
-#define KEPT_OTHERS 3
+#define KEPT_PLACES 1000
 
 const ns_finding_kind ns_finding_kinds[NS_FINDING_KINDS] = {
     [NS_FAULT_FIELD] = {"bad_field", "fault", "missing or malformed fields"},
@@ -38,7 +37,7 @@ const ns_finding_kind ns_finding_kinds[NS_FINDING_KINDS] = {
     [NS_FOUND_NO_FEATURES] = {"no_features", "repaired", "entities without features, given zeros"},
     [NS_FOUND_SELF_RELATION] = {"self_relation", "noted",
                                 "relations of an entity with itself, which training skips"},
-    [NS_FOUND_EMPTY_BOX] = {"empty_box", "noted", "boxes without area"},
+    [NS_FOUND_TINY_BOX] = {"tiny_box", "noted", "boxes less than a pixel wide or high"},
     [NS_FOUND_EMPTY_MASK] = {"empty_mask", "noted", "detections without a pixel in their PNG"},
     [NS_FOUND_NO_MASKS] = {"no_masks", "noted", "reasons to go without masks"},
     [NS_FOUND_NO_DETECTIONS] = {"no_detections", "noted", "images without detections"},
@@ -55,10 +54,9 @@ static void drop_last_character(char *text, size_t length)
 void ns_findings_add(ns_findings *findings, ns_finding kind, const ns_place *place,
                      const char *format, ...)
 {
-    bool fault = kind < NS_FAULT_KINDS;
-    if (fault && ns_findings_faults(findings) == 0)
+    if (kind < NS_FAULT_KINDS && ns_findings_faults(findings) == 0)
         findings->first_fault = kind;
-    if (findings->counts[kind]++ >= (fault ? KEPT_FAULTS : KEPT_OTHERS))
+    if (findings->counts[kind]++ >= KEPT_PLACES)
         return;
     ns_error line;
     va_list args;

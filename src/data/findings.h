@@ -31,7 +31,7 @@ typedef enum {
     NS_FOUND_SHARED_ID,
     NS_FOUND_NO_FEATURES,
     NS_FOUND_SELF_RELATION,
-    NS_FOUND_EMPTY_BOX,
+    NS_FOUND_TINY_BOX,
     NS_FOUND_EMPTY_MASK,
     NS_FOUND_NO_MASKS,
     NS_FOUND_NO_DETECTIONS,
@@ -49,7 +49,7 @@ extern const ns_finding_kind ns_finding_kinds[NS_FINDING_KINDS];
 /* Start from {0}. */
 typedef struct {
     int64_t counts[NS_FINDING_KINDS];
-    ns_text_list places[NS_FINDING_KINDS]; /* one line each: 1,000 of a fault, 3 of the others */
+    ns_text_list places[NS_FINDING_KINDS]; /* one line each, for the first 1,000 */
     ns_finding first_fault;
 } ns_findings;
 

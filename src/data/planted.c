@@ -1,8 +1,10 @@
 /* Scenes whose heads h0 to h4 follow known rules from random base predicates, and h5 from none. */
 #include <inttypes.h>
+#include <math.h>
 
 #include "core/memory.h"
 #include "core/random.h"
+#include "data/box_matching.h"
 #include "data/scene_formats.h"
 
 #define ENTITIES 8
@@ -14,6 +16,14 @@
 #define HEAD_LOGIT (-3.0f)
 #define LARGEST_BYTES 2e9
 
+/* The imitated detector. */
+#define FEATURE_NOISE 0.5f
+#define MISS_RATE 0.1f
+#define WRONG_CLASS_RATE 0.05f
+#define JITTER 0.05f /* of a side, at most */
+#define MOST_FALSE 2
+#define MOST_DETECTIONS (ENTITIES + MOST_FALSE)
+
 typedef struct {
     int bases, predicates;
     float density;
@@ -21,6 +31,11 @@ typedef struct {
     bool *truth;     /* [ENTITIES][ENTITIES][predicates] */
     float *evidence; /* likewise */
     ns_relation *relations;
+    int feature_size;
+    bool detects;
+    float *class_features; /* [CLASSES + 1][feature_size]; the last is of no entity */
+    float *features;       /* [ENTITIES + MOST_DETECTIONS][feature_size] */
+    ns_entity detections[MOST_DETECTIONS];
 } generator;
 
 static bool *truth(const generator *g, int predicate, int subject, int object)
@@ -85,6 +100,67 @@ static int draw_scene(generator *g, ns_random *random)
     return count;
 }
 
+static ns_entity detect(const ns_entity *entity, ns_random *random)
+{
+    ns_entity detection = *entity;
+    for (int i = 0; i < 4; i++) {
+        float side = entity->box[2 + i % 2] - entity->box[i % 2];
+        float moved = entity->box[i] + JITTER * side * (2 * ns_random_unit(random) - 1);
+        detection.box[i] = fminf(fmaxf(moved, 0), SIDE);
+    }
+    if (ns_random_unit(random) < WRONG_CLASS_RATE)
+        detection.category =
+            (entity->category + 1 + ns_random_below(random, CLASSES - 1)) % CLASSES;
+    detection.score = 0.6f + 0.4f * ns_random_unit(random);
+    return detection;
+}
+
+static int by_falling_score(const void *first, const void *second)
+{
+    const ns_entity *a = first, *b = second;
+    return (a->score < b->score) - (a->score > b->score);
+}
+
+/* Returns the number of detections. */
+static int draw_detections(generator *g, const ns_entities *annotated, ns_random *random)
+{
+    int count = 0;
+    for (int i = 0; i < ENTITIES; i++) {
+        if (ns_random_unit(random) >= MISS_RATE)
+            g->detections[count++] = detect(&g->entities[i], random);
+    }
+    for (int left = ns_random_below(random, MOST_FALSE + 1); left > 0; left--) {
+        g->detections[count] = draw_entity(random);
+        g->detections[count++].score = 0.6f * ns_random_unit(random);
+    }
+    qsort(g->detections, (size_t)count, sizeof *g->detections, by_falling_score);
+    ns_match_detections(g->detections, count, annotated);
+    return count;
+}
+
+static void draw_features(generator *g, int row, int category, ns_random *random)
+{
+    int size = g->feature_size;
+    for (int i = 0; i < size; i++)
+        g->features[row * size + i] =
+            g->class_features[category * size + i] + FEATURE_NOISE * ns_random_normal(random);
+}
+
+/* Each part has a stream of its own, so that asking for one changes no other. */
+static void imitate_detector(generator *g, ns_scene *scene, uint64_t key)
+{
+    ns_random boxes = {ns_subkey(key, 0), 0}, features = {ns_subkey(key, 1), 0};
+    if (g->detects)
+        scene->detected.count = draw_detections(g, &scene->annotated, &boxes);
+    for (int i = 0; i < ENTITIES; i++)
+        draw_features(g, i, g->entities[i].category, &features);
+    for (int i = 0; i < scene->detected.count; i++) {
+        int match = g->detections[i].match;
+        draw_features(g, ENTITIES + i, match < 0 ? CLASSES : g->entities[match].category,
+                      &features);
+    }
+}
+
 static void add_names(ns_text_list *names, const char *stem, int count)
 {
     for (int i = 0; i < count; i++) {
@@ -101,15 +177,17 @@ static void write_split(generator *g, ns_store_writer *writer, ns_split_id split
         char id[48];
         snprintf(id, sizeof id, "%s-%" PRId64, ns_split_names[split], i);
         ns_random random = {ns_subkey(ns_subkey(key, split), (uint64_t)i), 0};
-        ns_scene scene = {.id = id,
-                          .picture = "",
-                          .width = SIDE,
-                          .height = SIDE,
-                          .annotated = {.count = ENTITIES, .list = g->entities, .panoptic = ""},
-                          .detected.panoptic = "",
-                          .relation_count = draw_scene(g, &random),
-                          .relations = g->relations,
-                          .evidence = g->evidence};
+        ns_scene scene = {
+            .id = id,
+            .picture = "",
+            .width = SIDE,
+            .height = SIDE,
+            .annotated = {ENTITIES, g->entities, g->features, ""},
+            .detected = {0, g->detections, g->features + ENTITIES * g->feature_size, ""},
+            .relation_count = draw_scene(g, &random),
+            .relations = g->relations,
+            .evidence = g->evidence};
+        imitate_detector(g, &scene, ns_random_next(&random));
         ns_store_add(writer, split, &scene);
     }
 }
@@ -120,11 +198,15 @@ ns_status ns_write_planted(const ns_config *config, FILE *out, ns_error *err)
                                        ns_config_int(config, "data.validation_scenes"),
                                        ns_config_int(config, "data.test_scenes")};
     generator g = {.bases = (int)ns_config_int(config, "data.base_predicates"),
-                   .density = (float)ns_config_real(config, "data.density")};
+                   .density = (float)ns_config_real(config, "data.density"),
+                   .feature_size = (int)ns_config_int(config, "data.planted_features"),
+                   .detects = ns_config_bool(config, "data.planted_detections")};
     g.predicates = g.bases + HEADS;
     int cells = ENTITIES * ENTITIES * g.predicates;
-    double bytes = (double)(counts[0] + counts[1] + counts[2]) * cells *
-                   (sizeof(float) + g.density * (double)sizeof(ns_relation));
+    int features = (ENTITIES + MOST_DETECTIONS) * g.feature_size;
+    double bytes = (double)(counts[0] + counts[1] + counts[2]) *
+                   ((double)(cells + features) * sizeof(float) +
+                    (double)cells * g.density * sizeof(ns_relation));
     if (bytes > LARGEST_BYTES)
         return ns_config_fail(config, "data.train_scenes", err,
                               "so many scenes would take %.1f GB a rank; the limit is %.0f GB",
@@ -132,6 +214,12 @@ ns_status ns_write_planted(const ns_config *config, FILE *out, ns_error *err)
     g.truth = NS_NEW(bool, cells);
     g.evidence = NS_NEW(float, cells);
     g.relations = NS_NEW(ns_relation, cells);
+    g.features = NS_NEW(float, features);
+    g.class_features = NS_NEW(float, (CLASSES + 1) * g.feature_size);
+    uint64_t key = ns_subkey((uint64_t)ns_config_int(config, "seed"), NS_FOR_DATA);
+    ns_random random = {ns_subkey(key, NS_SCENE_SPLITS), 0};
+    for (int i = 0; i < (CLASSES + 1) * g.feature_size; i++)
+        g.class_features[i] = ns_random_normal(&random);
     ns_text_list classes = {0}, predicates = {0}, ids = {0};
     add_names(&classes, "class", CLASSES);
     add_names(&ids, "", CLASSES);
@@ -141,8 +229,9 @@ ns_status ns_write_planted(const ns_config *config, FILE *out, ns_error *err)
                               .vocabulary = {ns_text_list_view(&classes),
                                              ns_text_list_view(&predicates),
                                              ns_text_list_view(&ids)},
+                              .feature_size = g.feature_size,
+                              .has_detections = g.detects,
                               .has_evidence = true};
-    uint64_t key = ns_subkey((uint64_t)ns_config_int(config, "seed"), NS_FOR_DATA);
     for (int split = 0; split < NS_SCENE_SPLITS; split++)
         write_split(&g, &writer, split, counts[split], key);
     ns_store_end(&writer, &(ns_findings){0});
@@ -152,5 +241,7 @@ ns_status ns_write_planted(const ns_config *config, FILE *out, ns_error *err)
     free(g.truth);
     free(g.evidence);
     free(g.relations);
+    free(g.features);
+    free(g.class_features);
     return NS_OK;
 }

@@ -33,6 +33,13 @@ typedef struct {
 extern const ns_scene_format ns_vrd_format, ns_psg_format, ns_visual_genome_format, ns_vg150_format,
     ns_coco_format;
 
+/* Reads all of the draft's sources, and settles splits, sizes and masks. Fails on faults, or if
+ * there is nothing to use. Without a format there are only detections. */
+ns_status ns_read_draft(ns_draft *draft, const ns_scene_format *format, ns_error *err);
+
+/* Adds the boxes that bring features to annotated entities. */
+ns_status ns_read_regions(ns_draft *draft, ns_error *err);
+
 /* Adds the detections to the draft's images; for new scenes, adds the images too. */
 ns_status ns_read_detections(ns_draft *draft, ns_error *err);
 

@@ -78,5 +78,6 @@ ns_status ns_scenes_check_masks(ns_scenes *scenes, ns_error *err)
             check_mask(findings, &scene, &scene.detected, NS_FOUND_EMPTY_MASK);
         }
     }
+    ns_log_open(ns_log_open(NS_LOG_SILENT)); /* takes the line of progress away */
     return ns_findings_verdict(findings, err);
 }

@@ -1,7 +1,10 @@
 /* What `nesy check` says about scene data. */
 #include <inttypes.h>
 
+#include "core/memory.h"
 #include "data/scene_store.h"
+
+#define SHOWN_PLACES 3 /* of what is no fault */
 
 int64_t ns_scenes_faults(const ns_scenes *scenes)
 {
@@ -47,10 +50,12 @@ void ns_print_scenes(FILE *out, const ns_scenes *scenes)
             continue;
         fprintf(out, "%s%s: %s: %" PRId64 "\n", gap, ns_finding_kinds[kind].effect,
                 ns_finding_kinds[kind].what, findings->counts[kind]);
-        for (int i = 0; i < places->count; i++)
+        int shown = kind < NS_FAULT_KINDS ? places->count : NS_MIN(places->count, SHOWN_PLACES);
+        for (int i = 0; i < shown; i++)
             fprintf(out, "    %s\n", places->texts[i]);
-        if (findings->counts[kind] > places->count)
-            fprintf(out, "    and %" PRId64 " more\n", findings->counts[kind] - places->count);
+        if (findings->counts[kind] > shown)
+            fprintf(out, "    and %" PRId64 " more%s\n", findings->counts[kind] - shown,
+                    places->count > shown ? "; --json lists up to 1000" : "");
         gap = "";
     }
 }

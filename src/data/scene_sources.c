@@ -21,6 +21,8 @@ static const char *const source_keys[NS_SOURCES] = {
     [NS_SOURCE_PREDICATE_ALIASES] = "data.predicate_aliases",
     [NS_SOURCE_DETECTIONS] = "data.detections",
     [NS_SOURCE_FEATURES] = "data.features",
+    [NS_SOURCE_REGIONS] = "data.regions",
+    [NS_SOURCE_REGION_FEATURES] = "data.region_features",
 };
 
 /* Splits are taken only from data.dir: a file beside data.train may belong to other data. */
@@ -61,7 +63,9 @@ static ns_status add_identity(uint64_t *key, const char *path, ns_error *err)
         return ns_fail(err, NS_BAD_INPUT, "%s: %s", path, strerror(errno));
     if (!S_ISREG(info.st_mode))
         return ns_fail(err, NS_BAD_INPUT, "%s: expected a file, not a folder or a pipe", path);
-    int64_t identity[] = {info.st_size, info.st_mtim.tv_sec, info.st_mtim.tv_nsec};
+    /* tar and cp -p keep a file's modification time, but not that of its last change. */
+    int64_t identity[] = {info.st_size, info.st_mtim.tv_sec, info.st_mtim.tv_nsec,
+                          info.st_ctim.tv_sec, info.st_ctim.tv_nsec};
     *key = ns_hash(ns_hash(*key, path, strlen(path)), identity, sizeof identity);
     return NS_OK;
 }
@@ -79,7 +83,7 @@ static uint64_t settings_key(const ns_config *config)
             double number = key->type == NS_KEY_INT ? (double)ns_config_int(config, key->name)
                                                     : ns_config_real(config, key->name);
             hash = ns_hash(hash, &number, sizeof number);
-        } else if (strcmp(key->name, "data.cache") != 0) {
+        } else if (key->type != NS_KEY_BOOL && strcmp(key->name, "data.cache") != 0) {
             const char *text = ns_config_text(config, key->name);
             hash = ns_hash(hash, text, strlen(text));
         }
@@ -87,13 +91,35 @@ static uint64_t settings_key(const ns_config *config)
     return hash;
 }
 
+static ns_status check_folder(const ns_config *config, const char *key, ns_error *err)
+{
+    const char *path = ns_config_text(config, key);
+    struct stat info;
+    if (*path && stat(path, &info))
+        return ns_config_fail(config, key, err, "%s: %s", path, strerror(errno));
+    if (*path && !S_ISDIR(info.st_mode))
+        return ns_config_fail(config, key, err, "%s is a file; expected a folder", path);
+    return NS_OK;
+}
+
+static ns_status check_rows_of(const ns_sources *sources, ns_source rows, ns_source boxes,
+                               const ns_config *config, ns_error *err)
+{
+    if (sources->paths[rows] && !sources->paths[boxes])
+        return ns_config_fail(config, source_keys[rows], err,
+                              "its rows belong to %s, which is not set", source_keys[boxes]);
+    return NS_OK;
+}
+
 ns_status ns_sources_find(ns_sources *sources, const ns_scene_format *format,
                           const ns_config *config, ns_error *err)
 {
     *sources = (ns_sources){.key = settings_key(config)};
     const char *folder = ns_config_text(config, "data.dir");
-    if (format->read && *folder && !ns_exists(folder))
-        return ns_config_fail(config, "data.dir", err, "%s does not exist", folder);
+    if (format->read) {
+        NS_TRY(check_folder(config, "data.dir", err));
+        NS_TRY(check_folder(config, "data.panoptic", err));
+    }
     for (int source = 0; source < NS_SOURCES; source++) {
         const char *key = source_keys[source], *given = key ? ns_config_text(config, key) : "";
         bool used =
@@ -114,10 +140,8 @@ ns_status ns_sources_find(ns_sources *sources, const ns_scene_format *format,
         if (!*path && rule->required)
             return refuse_missing(config, source_keys[source], rule, err);
     }
-    if (sources->paths[NS_SOURCE_FEATURES] && !sources->paths[NS_SOURCE_DETECTIONS])
-        return ns_config_fail(config, "data.features", err,
-                              "its rows belong to data.detections, which is not set");
-    return NS_OK;
+    NS_TRY(check_rows_of(sources, NS_SOURCE_FEATURES, NS_SOURCE_DETECTIONS, config, err));
+    return check_rows_of(sources, NS_SOURCE_REGION_FEATURES, NS_SOURCE_REGIONS, config, err);
 }
 
 void ns_sources_free(ns_sources *sources)
@@ -125,17 +149,4 @@ void ns_sources_free(ns_sources *sources)
     for (int source = 0; source < NS_SOURCES; source++)
         free(sources->paths[source]);
     *sources = (ns_sources){0};
-}
-
-ns_status ns_cache_folder(const ns_config *config, char **folder, ns_error *err)
-{
-    const char *given = ns_config_text(config, "data.cache");
-    const char *caches = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
-    *folder = *given                     ? ns_format("%s", given)
-              : caches && *caches == '/' ? ns_format("%s/nesy", caches)
-              : home && *home            ? ns_format("%s/.cache/nesy", home)
-                                         : NULL;
-    if (!*folder)
-        return ns_config_fail(config, "data.cache", err, "give a folder, as HOME is not set");
-    return NS_OK;
 }

@@ -1,4 +1,4 @@
-/* Finds a data set's files, and the cache that belongs to them. */
+/* Finds a data set's files. */
 #ifndef NS_DATA_SCENE_SOURCES_H
 #define NS_DATA_SCENE_SOURCES_H
 
@@ -16,8 +16,5 @@ void ns_sources_free(ns_sources *sources);
 
 /* Refuses all but a regular file, since readers go through theirs more than once. */
 ns_status ns_source_check(const char *path, ns_error *err);
-
-/* data.cache, or else the user's cache folder. The caller frees it. */
-ns_status ns_cache_folder(const ns_config *config, char **folder, ns_error *err);
 
 #endif

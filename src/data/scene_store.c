@@ -1,10 +1,8 @@
 #include "data/scene_store.h"
 
-#include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <unistd.h>
 #include <zlib.h>
 
 #include "core/file.h"
@@ -138,11 +136,12 @@ static const trailer *trailer_of(const char *bytes, size_t size)
     return (const trailer *)(bytes + size) - 1;
 }
 
-static bool is_intact(const char *bytes, size_t size, uint64_t key)
+static bool is_intact(const char *bytes, size_t size, uint64_t key, bool verify)
 {
     const trailer *end = trailer_of(bytes, size);
     return end->magic == MAGIC && end->version == NS_STORE_VERSION && end->key == key &&
-           end->checksum == crc32_z(0, (const Bytef *)bytes, size - sizeof end->checksum);
+           (!verify ||
+            end->checksum == crc32_z(0, (const Bytef *)bytes, size - sizeof end->checksum));
 }
 
 /* The caller frees the array that the lists point into. */
@@ -173,7 +172,7 @@ static bool folders_are_unchanged(const char *bytes, size_t size)
     return same;
 }
 
-void ns_store_adopt(ns_scenes *scenes, char *bytes, size_t size)
+static void adopt(ns_scenes *scenes, char *bytes, size_t size)
 {
     struct ns_scene_store *store = scenes->store;
     const trailer *end = trailer_of(bytes, size);
@@ -202,25 +201,20 @@ void ns_store_adopt(ns_scenes *scenes, char *bytes, size_t size)
     }
 }
 
-bool ns_store_map(ns_scenes *scenes, const char *path, uint64_t key)
+bool ns_store_map(ns_scenes *scenes, int file, uint64_t key, bool verify)
 {
-    int file = open(path, O_RDONLY);
-    if (file < 0)
-        return false;
     struct stat info;
     size_t size = fstat(file, &info) == 0 ? (size_t)info.st_size : 0;
-    char *bytes = size >= sizeof(trailer) && size % 8 == 0
-                      ? mmap(NULL, size, PROT_READ, MAP_SHARED, file, 0)
-                      : MAP_FAILED;
-    close(file);
+    if (size < sizeof(trailer) || size % 8 != 0)
+        return false;
+    char *bytes = mmap(NULL, size, PROT_READ, MAP_SHARED, file, 0);
     if (bytes == MAP_FAILED)
         return false;
-    if (!is_intact(bytes, size, key) || !folders_are_unchanged(bytes, size)) {
+    if (!is_intact(bytes, size, key, verify) || !folders_are_unchanged(bytes, size)) {
         munmap(bytes, size);
         return false;
     }
-    ns_store_adopt(scenes, bytes, size);
-    scenes->store->cache = ns_format("%s", path);
+    adopt(scenes, bytes, size);
     return true;
 }
 
@@ -228,10 +222,8 @@ void ns_scenes_free(ns_scenes *scenes)
 {
     struct ns_scene_store *store = scenes->store;
     if (store) {
-        if (store->cache)
+        if (store->bytes)
             munmap(store->bytes, store->size);
-        else
-            free(store->bytes);
         free(store->cache);
         free(store->texts);
         ns_findings_free(&store->findings);

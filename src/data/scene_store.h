@@ -1,4 +1,4 @@
-/* The bytes behind ns_scenes, in a cache file or in memory: the scenes one after another, their
+/* The mapped file behind ns_scenes: the scenes one after another, their
  * offsets by split, all texts, and a trailer that ends in a CRC-32 of everything before. */
 #ifndef NS_DATA_SCENE_STORE_H
 #define NS_DATA_SCENE_STORE_H
@@ -6,7 +6,7 @@
 #include "data/findings.h"
 
 /* Raise it whenever the layout or what a reader makes of a file changes. */
-#define NS_STORE_VERSION 1
+#define NS_STORE_VERSION 2
 #define NS_SCENE_SPLITS (NS_TEST + 1)
 
 typedef struct {
@@ -18,7 +18,7 @@ typedef struct {
 struct ns_scene_store {
     char *bytes; /* NULL until it is open */
     size_t size;
-    char *cache; /* the mapped file; NULL for scenes in memory */
+    char *cache; /* the file's name, if it has one */
     const int64_t *offsets[NS_SCENE_SPLITS];
     const char **texts;
     ns_scene_tally tallies[NS_SCENE_SPLITS];
@@ -45,12 +45,9 @@ void ns_store_add(ns_store_writer *writer, ns_split_id split, const ns_scene *sc
 /* Writes the rest and releases the writer. */
 void ns_store_end(ns_store_writer *writer, const ns_findings *findings);
 
-/* These fill in scenes, whose store exists but is not open, and replace its findings. */
-
-/* False, leaving scenes alone, if the file is absent, damaged, stale or of another key. */
-bool ns_store_map(ns_scenes *scenes, const char *path, uint64_t key);
-
-/* Takes over the malloc'ed bytes that a writer has just made. */
-void ns_store_adopt(ns_scenes *scenes, char *bytes, size_t size);
+/* Fills in scenes, whose store exists but is not open, and replaces its findings. False, leaving
+ * scenes alone, if the open file is stale, of another key or damaged; all but a cut goes unseen
+ * without `verify`. */
+bool ns_store_map(ns_scenes *scenes, int file, uint64_t key, bool verify);
 
 #endif

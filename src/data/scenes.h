@@ -81,8 +81,9 @@ int ns_name_number(const ns_names *names, const char *name);
 
 /* Not collective, and keeps no cache. Reads new scenes into NS_TEST from one file: in the coco
  * format they have annotated entities, in the detections format detected ones. Names outside the
- * vocabulary are dropped and counted. `features` is a .npy for detections, or NULL. Of the config,
- * only data.max_entities and data.max_detections count. Free it on failure too. */
+ * vocabulary are dropped and counted. `features` is a .npy with a row for each annotation or
+ * detection, or NULL. Of the config, only data.max_entities and data.max_detections count. The
+ * scenes are mapped from a temporary file. Free it on failure too. */
 ns_status ns_scenes_read_new(ns_scenes *scenes, const char *path, const char *features,
                              const ns_scene_vocabulary *vocabulary, const ns_config *config,
                              ns_error *err);

@@ -7,11 +7,13 @@
 #include <yajl/yajl_parse.h>
 
 #include "core/arena.h"
+#include "core/log.h"
 #include "core/memory.h"
 
 #define CHUNK (1 << 18)
 #define BLOCK (1 << 16)
 #define DEEPEST 64
+#define QUIET_BYTES (32 << 20) /* shorter readings show no progress */
 #define LARGEST_RECORD (256 << 20)
 
 const char *const ns_json_type_names[] = {"null",     "true or false", "a number",
@@ -260,7 +262,12 @@ static ns_status parse(reader *r, FILE *file, unsigned char *chunk)
         r->chunk_offset = offset + (int64_t)mark;
         parsed = yajl_parse(r->parser, chunk + mark, size - mark);
         offset += (int64_t)size;
+        if (offset - r->start > QUIET_BYTES)
+            ns_log_progress("%s %s: %" PRId64 " MB", r->sections ? "scanning" : "reading",
+                            basename(r->path), offset / 1000000);
     }
+    if (offset - r->start > QUIET_BYTES)
+        ns_log_open(ns_log_open(NS_LOG_SILENT)); /* takes the line away */
     if (ferror(file))
         return ns_fail(r->err, NS_BAD_INPUT, "%s: %s", r->path, strerror(errno));
     if (parsed == yajl_status_error)

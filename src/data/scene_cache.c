@@ -1,0 +1,142 @@
+#include "data/scene_cache.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "core/file.h"
+#include "core/log.h"
+#include "core/memory.h"
+
+typedef struct {
+    const ns_config *config;
+    const ns_scene_format *format;
+    const ns_sources *sources;
+    char *folder, *path;
+} cache;
+
+ns_status ns_scratch_open(FILE **file, const char *folder, ns_error *err)
+{
+    char *path = ns_format("%s/nesy-XXXXXX", folder);
+    int descriptor = mkstemp(path);
+    *file = descriptor < 0 ? NULL : fdopen(descriptor, "w+b");
+    if (*file)
+        unlink(path);
+    else
+        ns_error_set(err, "%s: cannot write: %s", folder, strerror(errno));
+    free(path);
+    return *file ? NS_OK : NS_BAD_INPUT;
+}
+
+/* NULL if there is none. */
+static char *cache_folder(const ns_config *config)
+{
+    const char *given = ns_config_text(config, "data.cache");
+    const char *caches = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
+    if (*given)
+        return ns_format("%s", given);
+    if (caches && *caches == '/')
+        return ns_format("%s/nesy", caches);
+    return home && *home ? ns_format("%s/.cache/nesy", home) : NULL;
+}
+
+static bool map_cache(ns_scenes *scenes, const cache *c, bool verify)
+{
+    int file = open(c->path, O_RDONLY);
+    if (file < 0)
+        return false;
+    bool mapped = ns_store_map(scenes, file, c->sources->key, verify);
+    close(file);
+    if (mapped)
+        scenes->store->cache = ns_format("%s", c->path);
+    return mapped;
+}
+
+static ns_status write_cache(ns_draft *draft, const cache *c, ns_error *err)
+{
+    ns_output output;
+    NS_TRY(ns_output_open(&output, c->path, err));
+    ns_status status = ns_draft_write(draft, output.stream, c->sources->key, err);
+    if (status == NS_OK)
+        return ns_output_commit(&output, err);
+    unlink(output.temporary); /* now the commit can only release the output */
+    ns_output_commit(&output, &(ns_error){0});
+    return status;
+}
+
+static ns_status convert(ns_scenes *scenes, const cache *c, FILE *spill, ns_error *err)
+{
+    if (ns_exists(c->path))
+        ns_log("rebuilding %s, which is damaged or out of date", c->path);
+    ns_draft draft = ns_draft_new(c->config, &scenes->store->findings);
+    draft.spill = spill;
+    memcpy(draft.sources, c->sources->paths, sizeof draft.sources);
+    ns_status status = ns_read_draft(&draft, c->format, err);
+    if (status == NS_OK)
+        status = write_cache(&draft, c, err);
+    ns_draft_free(&draft);
+    if (status == NS_OK && !map_cache(scenes, c, false))
+        return ns_fail(err, NS_FAILED, "%s: cannot map the cache that was just written", c->path);
+    return status;
+}
+
+/* False on a file system without locks. */
+static bool take_lock(int lock, const cache *c)
+{
+    if (flock(lock, LOCK_EX | LOCK_NB) == 0)
+        return true;
+    if (errno != EWOULDBLOCK)
+        return false;
+    ns_log("waiting for another job to write %s", c->path);
+    return flock(lock, LOCK_EX) == 0;
+}
+
+/* Of jobs that start together one converts, and the others wait for it. Without a lock each does,
+ * which is only slower: a cache gets its name once it is whole. */
+static ns_status convert_once(ns_scenes *scenes, const cache *c, FILE *spill, ns_error *err)
+{
+    char *lock_path = ns_format("%s.lock", c->path);
+    int lock = open(lock_path, O_RDWR | O_CREAT, 0666);
+    bool locked = lock >= 0 && take_lock(lock, c);
+    ns_status status = NS_OK;
+    if (!map_cache(scenes, c, true)) {
+        if (locked)
+            ns_output_clean_up(c->path);
+        status = convert(scenes, c, spill, err);
+    }
+    unlink(lock_path);
+    if (lock >= 0)
+        close(lock);
+    free(lock_path);
+    return status;
+}
+
+static ns_status make_cache(ns_scenes *scenes, const cache *c, ns_error *err)
+{
+    FILE *spill; /* beside the cache, since /tmp may be memory */
+    if (ns_make_folder(c->folder, err) != NS_OK || ns_scratch_open(&spill, c->folder, err) != NS_OK)
+        return ns_config_fail(c->config, "data.cache", err,
+                              "%s; name a folder that you can write to", err->message);
+    ns_status status = convert_once(scenes, c, spill, err);
+    fclose(spill);
+    return status;
+}
+
+ns_status ns_cache_open(ns_scenes *scenes, const ns_config *config, const ns_scene_format *format,
+                        const ns_sources *sources, bool verify, ns_error *err)
+{
+    cache c = {config, format, sources, .folder = cache_folder(config)};
+    if (!c.folder)
+        return ns_config_fail(config, "data.cache", err, "give a folder, as HOME is not set");
+    /* Changed sources get another name, as jobs on other hosts may still have the old file mapped.
+     */
+    c.path = ns_format("%s/%s-%016" PRIx64 ".scenes", c.folder,
+                       ns_config_text(config, "data.format"), sources->key);
+    ns_status status = map_cache(scenes, &c, verify) ? NS_OK : make_cache(scenes, &c, err);
+    free(c.path);
+    free(c.folder);
+    return status;
+}
