@@ -103,8 +103,10 @@ static int32_t read_object(reader *r, int32_t image, const ns_json_value *object
     const ns_json_value *name = ns_json_member(object, "name");
     const ns_json_value *names = ns_json_member(object, "names");
     if (!name && names)
-        name = names->first ? names->first : &(const ns_json_value){.text = ""};
-    int32_t word = name && name->text ? word_number(&r->classes, name->text) : -1;
+        name = names->first;
+    bool nameless = !name && names && names->type == NS_JSON_ARRAY;
+    const char *text = name ? name->text : nameless ? "" : NULL;
+    int32_t word = text ? word_number(&r->classes, text) : -1;
     if (word < 0)
         ns_draft_note(draft, NS_FAULT_FIELD, "expected a name, or names, as strings");
     float box[4] = {0};
