@@ -37,7 +37,7 @@ ifneq ($(filter x86_64-%,$(shell $(CC) -dumpmachine)),)
 LIB_OBJECTS += $(call objects,$(SIMD_SOURCES),.avx2)
 endif
 
-.PHONY: all help setup demo test test-cuda test-programs bundle bench oracle results lint format clean
+.PHONY: all help setup demo test test-cuda test-programs bundle bench oracle oracle-scenes results lint format clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -50,7 +50,7 @@ help:
 	@echo 'make test       set up, then run the tests (VARIANT=sanitize adds ASan and UBSan)'
 	@echo 'make test-cuda  test the CUDA back end under the emulator'
 	@echo 'make bundle     pack an archive for an offline GPU node'
-	@echo 'make oracle     compare the clusters and the model file with Python libraries'
+	@echo 'make oracle     compare clusters, model file and scene metrics with Python libraries'
 	@echo 'make bench      time nesy beside PyTorch (MNIST=folder of full MNIST)'
 	@echo 'make results    measure the accuracy table'
 	@echo 'make lint       clang-format, clang-tidy, shellcheck, ruff, mypy, the layering'
@@ -101,7 +101,8 @@ test-cuda: setup
 bundle: all
 	@tools/bundle.sh $(BUILD) $(BUILD)/nesy-bundle.tar.gz
 
-test-programs: $(BUILD)/nesy $(BUILD)/unit-tests $(BUILD)/rank-tests $(BUILD)/test-tool $(BUILD)/cluster-file
+test-programs: $(BUILD)/nesy $(BUILD)/unit-tests $(BUILD)/rank-tests $(BUILD)/test-tool $(BUILD)/cluster-file \
+	$(BUILD)/scene-file
 
 SUPPORT_OBJECTS := $(call objects,$(wildcard tests/support/*.c))
 RANK_TESTS := $(wildcard tests/mpi/*.c)
@@ -111,7 +112,8 @@ $(BUILD)/unit-tests: $(call objects,$(UNIT_TESTS) tests/main.c) $(SUPPORT_OBJECT
 $(BUILD)/rank-tests: $(call objects,$(RANK_TESTS) tests/main.c) $(SUPPORT_OBJECTS) $(LIB_OBJECTS)
 $(BUILD)/test-tool: $(call objects,tests/cli/tool.c) $(LIB_OBJECTS)
 $(BUILD)/cluster-file: $(call objects,tests/oracle/cluster_file.c) $(LIB_OBJECTS)
-$(BUILD)/unit-tests $(BUILD)/rank-tests $(BUILD)/test-tool $(BUILD)/cluster-file:
+$(BUILD)/scene-file: $(call objects,tests/oracle/scene_file.c tests/support/random_scenes.c) $(LIB_OBJECTS)
+$(BUILD)/unit-tests $(BUILD)/rank-tests $(BUILD)/test-tool $(BUILD)/cluster-file $(BUILD)/scene-file:
 	@echo "link $@"
 	@$(LINK) -o $@ $^ $(CUNIT_LIBS) $(LIBS)
 
@@ -124,13 +126,22 @@ $(VENV)/%.installed: tests/requirements-%.txt
 	$(VENV)/bin/pip install --quiet -r $<
 	@touch $@
 
+# sgbench needs an older NumPy than the peer does.
+$(VENV)-scenes/installed: tests/requirements-scenes.txt
+	python3 -m venv $(@D)
+	$(@D)/bin/pip install --quiet -r $<
+	@touch $@
+
 $(MNIST):
 	tools/download_mnist.sh $@
 
 bench: all $(VENV)/peer.installed | $(MNIST)
 	$(VENV)/bin/python tests/bench/compare.py --nesy $(BUILD)/nesy --mnist $(MNIST)
 
-oracle: test-programs $(VENV)/peer.installed | $(MNIST)
+oracle-scenes: $(BUILD)/scene-file $(VENV)-scenes/installed
+	$(VENV)-scenes/bin/python tests/oracle/scene_metrics.py --build $(BUILD)
+
+oracle: test-programs oracle-scenes $(VENV)/peer.installed | $(MNIST)
 	$(VENV)/bin/python tests/oracle/check.py --build $(BUILD) --mnist $(MNIST)
 
 results: all | $(MNIST)

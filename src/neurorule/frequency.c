@@ -6,7 +6,7 @@
 #include "core/random.h"
 
 const ns_key ns_frequency_keys[] = {
-    {"eval.frequency_none", NS_KEY_CHOICE, "overlapping", .choices = "overlapping, all, zero"},
+    {"eval.frequency_none", NS_KEY_CHOICE, "all", .choices = "overlapping, all, zero"},
     {"eval.frequency_overlap", NS_KEY_BOOL, .fallback = "false"},
     {0},
 };

@@ -115,23 +115,26 @@ static void match_best(bool *matches, const ns_overlaps *overlaps, const ns_enti
 }
 
 bool *ns_match_entities(const ns_scene *truth, const ns_entities *predicted,
-                        const ns_mask_maps *masks, ns_match_protocol protocol, bool given)
+                        const ns_mask_maps *masks, ns_match_protocol protocol)
 {
     const ns_entity *truths = truth->annotated.list;
+    bool *matches = NS_NEW(bool, (int64_t)truth->annotated.count * predicted->count);
+    bool vg = protocol == NS_PROTOCOL_VG;
+    ns_overlaps overlaps = ns_overlaps_measure(truth, predicted, vg ? NULL : masks, vg ? 1 : 0);
+    if (vg || protocol == NS_PROTOCOL_OPENPSG)
+        match_all(matches, &overlaps, truths, predicted->list);
+    else
+        match_best(matches, &overlaps, truths, predicted->list, protocol == NS_PROTOCOL_SINGLEMPO);
+    ns_overlaps_free(&overlaps);
+    return matches;
+}
+
+bool *ns_match_by_identity(const ns_scene *truth, const ns_entities *predicted)
+{
     int64_t count = truth->annotated.count;
-    assert(!given || predicted->count == count);
-    bool *matches = NS_NEW(bool, predicted->count *count);
-    bool vg = protocol == NS_PROTOCOL_VG, several = vg || protocol == NS_PROTOCOL_OPENPSG;
-    if (several || !given) {
-        ns_overlaps overlaps = ns_overlaps_measure(truth, predicted, vg ? NULL : masks, vg ? 1 : 0);
-        if (several)
-            match_all(matches, &overlaps, truths, predicted->list);
-        else
-            match_best(matches, &overlaps, truths, predicted->list,
-                       protocol == NS_PROTOCOL_SINGLEMPO);
-        ns_overlaps_free(&overlaps);
-    }
-    for (int i = 0; given && i < count; i++)
-        matches[i * count + i] = predicted->list[i].category == truths[i].category;
+    assert(predicted->count == count);
+    bool *matches = ns_alloc(count * count, sizeof *matches);
+    for (int i = 0; i < count; i++)
+        matches[i * count + i] = predicted->list[i].category == truth->annotated.list[i].category;
     return matches;
 }

@@ -30,10 +30,12 @@ typedef enum {
     NS_PROTOCOL_SINGLEMPO, /* that, if IoU > 0.5 and no other prediction fits the truth better */
 } ns_match_protocol;
 
-/* Whether a prediction stands for a truth, as [predictions][truths], which the caller frees.
- * With `given`, prediction i has the region of truth i and stands for it whenever their classes
- * agree; under SGBench and SingleMPO it stands for no other. */
+/* Whether a prediction stands for a truth, as [predictions][truths], which the caller frees. */
 bool *ns_match_entities(const ns_scene *truth, const ns_entities *predicted,
-                        const ns_mask_maps *masks, ns_match_protocol protocol, bool given);
+                        const ns_mask_maps *masks, ns_match_protocol protocol);
+
+/* The same where prediction i has the region of truth i: it stands for that alone, if their classes
+ * agree. */
+bool *ns_match_by_identity(const ns_scene *truth, const ns_entities *predicted);
 
 #endif

@@ -5,6 +5,8 @@
 #include <string.h>
 
 #include "core/memory.h"
+#include "data/text_map.h"
+#include "io/lines.h"
 #include "neurorule/ranking.h"
 
 enum { DEEPEST = 100 };
@@ -34,51 +36,100 @@ typedef struct {
     int place[RANKINGS];
 } first_hits;
 
+/* The predicates as PSG and Visual Genome spell them, then as VRD does. */
+#define CONTAINMENT "in, enclosing"
+#define SUPPORT                                                                                 \
+    "on, on back of, hanging from, standing on, sitting on, lying on, walking on, running on, " \
+    "parked on, driving on, leaning on, stand on, sit on, park on, drive on, lean on"
+#define CONTACT \
+    "touching, attached to, holding, carrying, wearing, touch, attach to, hold, carry, wear"
+
 const ns_key ns_recall_keys[] = {
     {"eval.protocol", NS_KEY_CHOICE, "auto", .choices = "auto, vg, openpsg, sgbench, singlempo"},
     {"eval.graph_constraint", NS_KEY_BOOL, .fallback = "true"},
-    {"eval.containment", NS_KEY_TEXT, .fallback = "in, enclosing"},
-    {"eval.support", NS_KEY_TEXT,
-     .fallback = "on, on back of, hanging from, standing on, sitting on, lying on, walking on, "
-                 "running on, parked on, driving on, leaning on"},
-    {"eval.contact", NS_KEY_TEXT, .fallback = "touching, attached to, holding, carrying, wearing"},
+    {"eval.containment", NS_KEY_TEXT, .fallback = CONTAINMENT},
+    {"eval.support", NS_KEY_TEXT, .fallback = SUPPORT},
+    {"eval.contact", NS_KEY_TEXT, .fallback = CONTACT},
     {0},
 };
 
-static const char *const group_names[NS_PREDICATE_GROUPS] = {"containment", "support", "contact"};
+static const struct {
+    const char *key, *field, *usual;
+} groups[NS_PREDICATE_GROUPS] = {
+    {"eval.containment", "containment_recall_50", CONTAINMENT},
+    {"eval.support", "support_recall_50", SUPPORT},
+    {"eval.contact", "contact_recall_50", CONTACT},
+};
 
-/* Whether a comma-separated list has the name, blanks around it aside. */
-static bool lists_name(const char *list, const char *name)
+static ns_text_list split_at_commas(const char *text)
 {
-    static const char blanks[] = " \t\r\n";
-    size_t length = strlen(name);
-    for (const char *item = list;; item++) {
-        item += strspn(item, blanks);
-        if (strncmp(item, name, length) == 0) {
-            char next = item[length + strspn(item + length, blanks)];
-            if (next == ',' || next == '\0')
-                return true;
-        }
-        item = strchr(item, ',');
-        if (!item)
-            return false;
+    ns_text_list list = {0};
+    char *copy = ns_format("%s", text), *rest = copy;
+    while (rest) {
+        const char *name = ns_trim(strsep(&rest, ","));
+        if (*name)
+            ns_text_list_add(&list, name);
     }
+    free(copy);
+    return list;
+}
+
+static bool lists_name(const ns_text_list *list, const char *name)
+{
+    ns_names names = ns_text_list_view(list);
+    return ns_name_number(&names, name) >= 0;
+}
+
+static ns_status unknown_predicate(const ns_config *config, const char *key, const char *name,
+                                   ns_names predicates, ns_error *err)
+{
+    ns_suggestion suggestion = {.word = name};
+    for (int p = 0; p < predicates.count; p++)
+        ns_suggest(&suggestion, predicates.names[p]);
+    return ns_config_fail(config, key, err, "unknown predicate \"%s\"; did you mean \"%s\"?", name,
+                          suggestion.nearest);
+}
+
+ns_status ns_recall_check_groups(const ns_config *config, ns_names predicates, ns_error *err)
+{
+    ns_status status = NS_OK;
+    for (int g = 0; g < NS_PREDICATE_GROUPS; g++) {
+        ns_text_list listed = split_at_commas(ns_config_text(config, groups[g].key));
+        ns_text_list usual = split_at_commas(groups[g].usual);
+        for (int i = 0; i < listed.count && status == NS_OK; i++) {
+            const char *name = listed.texts[i];
+            if (ns_name_number(&predicates, name) < 0 && !lists_name(&usual, name))
+                status = unknown_predicate(config, groups[g].key, name, predicates, err);
+        }
+        ns_text_list_free(&listed);
+        ns_text_list_free(&usual);
+    }
+    return status;
+}
+
+static ns_match_protocol protocol_of(const ns_config *config)
+{
+    int choice = ns_config_choice(config, "eval.protocol");
+    if (choice > 0)
+        return (ns_match_protocol)(choice - 1);
+    const char *format =
+        ns_config_has(config, "data.format") ? ns_config_text(config, "data.format") : "";
+    bool genome = strcmp(format, "vg150") == 0 || strcmp(format, "visual_genome") == 0;
+    return genome ? NS_PROTOCOL_VG : NS_PROTOCOL_SINGLEMPO;
 }
 
 ns_recall_settings ns_recall_settings_from(const ns_config *config, ns_names predicates)
 {
-    int choice = ns_config_choice(config, "eval.protocol");
-    ns_recall_settings settings = {
-        .protocol = choice == 0 ? NS_PROTOCOL_SINGLEMPO : (ns_match_protocol)(choice - 1),
-        .graph_constraint = ns_config_bool(config, "eval.graph_constraint"),
-        .predicates = predicates,
-        .groups = NS_NEW(uint8_t, predicates.count)};
-    for (int group = 0; group < NS_PREDICATE_GROUPS; group++) {
-        char *key = ns_format("eval.%s", group_names[group]);
-        const char *list = ns_config_text(config, key);
+    ns_recall_settings settings = {.protocol = protocol_of(config),
+                                   .graph_constraint =
+                                       ns_config_bool(config, "eval.graph_constraint"),
+                                   .predicates = predicates,
+                                   .groups = NS_NEW(uint8_t, predicates.count)};
+    for (int g = 0; g < NS_PREDICATE_GROUPS; g++) {
+        ns_text_list listed = split_at_commas(ns_config_text(config, groups[g].key));
         for (int p = 0; p < predicates.count; p++)
-            settings.groups[p] |= lists_name(list, predicates.names[p]) << group;
-        free(key);
+            settings.groups[p] |= lists_name(&listed, predicates.names[p]) << g;
+        ns_text_list_free(&listed);
     }
     return settings;
 }
@@ -141,10 +192,12 @@ ns_scene_match ns_recall_match(const ns_recall_settings *settings, const ns_scen
         return match;
     bool needs_masks = ns_recall_needs_masks(settings);
     assert(masks || !needs_masks);
-    bool own_masks = compares_masks(settings) && settings->given_regions;
-    match.stands_for = ns_match_entities(truth, predicted, needs_masks ? masks : NULL,
-                                         own_masks ? NS_PROTOCOL_SINGLEMPO : settings->protocol,
-                                         settings->given_regions);
+    if (settings->given_regions &&
+        (compares_masks(settings) || settings->protocol == NS_PROTOCOL_SINGLEMPO))
+        match.stands_for = ns_match_by_identity(truth, predicted);
+    else
+        match.stands_for =
+            ns_match_entities(truth, predicted, needs_masks ? masks : NULL, settings->protocol);
 
     const ns_entity *entities = truth->annotated.list;
     match.relations = NS_NEW(struct ns_true_triplet, truth->relation_count);
@@ -330,6 +383,8 @@ ns_recall_result ns_recall_result_of(const ns_recall_tally *tally)
                                .has_held_out = held->classes || held->predicates,
                                .seen = part_of(tally, SEEN, ranking),
                                .unseen = part_of(tally, UNSEEN, ranking)};
+    for (int p = 0; p < tally->settings->predicates.count; p++)
+        result.predicates_present += predicate_sums(tally, ALL, p)->scenes > 0;
     for (int group = 0; group < NS_PREDICATE_GROUPS; group++)
         result.groups_50[group] =
             mean_over_scenes(&tally->sums[FIRST_GROUP + group], ranking, NS_AT_50);
@@ -373,13 +428,11 @@ void ns_recall_json(ns_json *json, const ns_recall_result *result)
 {
     ns_json_text(json, "protocol", result->description.text);
     ns_json_int(json, "scenes", result->scenes);
+    ns_json_int(json, "predicates_present", result->predicates_present);
     put_figures(json, "", &result->main);
     put_figures(json, "ng_", &result->ng);
-    for (int group = 0; group < NS_PREDICATE_GROUPS; group++) {
-        char key[64];
-        snprintf(key, sizeof key, "%s_recall_50", group_names[group]);
-        ns_json_real(json, key, result->groups_50[group]);
-    }
+    for (int group = 0; group < NS_PREDICATE_GROUPS; group++)
+        ns_json_real(json, groups[group].field, result->groups_50[group]);
     if (result->has_held_out) {
         put_part(json, "seen", &result->seen);
         put_part(json, "unseen", &result->unseen);

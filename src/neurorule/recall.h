@@ -29,6 +29,9 @@ typedef struct {
     ns_held_out held_out;         /* for seen and unseen recall */
 } ns_recall_settings;
 
+/* Refuses a group's name that is neither a predicate nor in the group's default. */
+ns_status ns_recall_check_groups(const ns_config *config, ns_names predicates, ns_error *err);
+
 ns_recall_settings ns_recall_settings_from(const ns_config *config, ns_names predicates);
 void ns_recall_settings_free(ns_recall_settings *settings);
 
@@ -79,6 +82,7 @@ typedef struct {
 typedef struct {
     ns_short_text description;
     int64_t scenes;         /* that have true relations */
+    int predicates_present; /* that occur in those */
     ns_recall_figures main; /* this and all but `ng` follow settings->graph_constraint */
     ns_recall_figures ng;   /* without the constraint */
     double groups_50[NS_PREDICATE_GROUPS];
