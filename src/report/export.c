@@ -45,7 +45,7 @@ static void csv_metric(csv_line *line, const ns_report_metric *metric, const ns_
 {
     if (metric->is_text) {
         ns_tally tally = ns_metric_tally(cell->runs, metric->key);
-        char *text = ns_tally_text(&tally, true);
+        char *text = ns_tally_text(&tally, strcmp(metric->key, NS_METRIC_PROTOCOL) != 0);
         csv_text(line, metric->key, strchr(metric->key, '.') ? "" : "_counts", text);
         free(text);
         free(tally.items);

@@ -13,6 +13,11 @@ static const char *const usual_metrics[] = {
     "test.acc_y", "test.acc_z", "test.acc_z_renamed", "ood1.acc_y", "ood2.acc_y",
 };
 
+const char *const ns_recall_names[NS_RECALLS] = {"recall_50", "mean_recall_50",
+                                                 "zero_shot_recall_50"};
+const char *const ns_recall_groups[NS_RECALL_GROUPS] = {
+    "test", NS_BASELINES "frequency", NS_BASELINES "neural_only", NS_BASELINES "rules_only"};
+
 /* How many runs have the metric with that type. */
 static int having(const ns_records *records, const char *key, ns_field_type type)
 {
@@ -67,6 +72,12 @@ static ns_status choose_metrics(ns_report *report, const char *asked, ns_error *
 {
     for (int i = 0; !asked && i < NS_COUNT(usual_metrics); i++)
         add_metric(report, usual_metrics[i], false);
+    for (int i = 0; !asked && i < NS_RECALL_GROUPS * NS_RECALLS; i++) {
+        char *key =
+            ns_format("%s.%s", ns_recall_groups[i / NS_RECALLS], ns_recall_names[i % NS_RECALLS]);
+        add_metric(report, key, false);
+        free(key);
+    }
     while (asked && *(asked += strspn(asked, ", "))) {
         char *key = ns_format("%.*s", (int)strcspn(asked, ", "), asked);
         asked += strlen(key);
@@ -77,6 +88,7 @@ static ns_status choose_metrics(ns_report *report, const char *asked, ns_error *
     }
     add_metric(report, NS_METRIC_VERDICT, false);
     add_metric(report, NS_METRIC_SECONDS, false);
+    add_metric(report, NS_METRIC_PROTOCOL, false);
     return NS_OK;
 }
 

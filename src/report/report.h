@@ -10,6 +10,13 @@
 /* Shown whichever metrics are asked for. */
 #define NS_METRIC_VERDICT "naming.verdict"
 #define NS_METRIC_SECONDS "timing.total_s"
+#define NS_METRIC_PROTOCOL "test.protocol"
+
+/* A scene-graph run has each recall in each group: its own, then those of the baselines. */
+#define NS_BASELINES "baselines."
+#define NS_RECALLS 3
+#define NS_RECALL_GROUPS 4
+extern const char *const ns_recall_names[NS_RECALLS], *const ns_recall_groups[NS_RECALL_GROUPS];
 
 typedef struct {
     char *key;

@@ -74,6 +74,22 @@ static void add_tallies(ns_text_table *table, const char *title, const char *key
     }
 }
 
+/* Protocols are sentences, so the table has their numbers. */
+static void add_protocols(ns_text_table *table, const ns_tally *all, const ns_report_cell *cells)
+{
+    column *target = ns_text_table_add(table, "protocol", false);
+    for (int row = 0; row < table->rows; row++) {
+        ns_tally used = ns_metric_tally(cells[row].runs, NS_METRIC_PROTOCOL);
+        for (int i = 0; i < used.count; i++) {
+            char *before = target->texts[row];
+            target->texts[row] = ns_format("%s%s%d", i ? before : "", i ? " and " : "",
+                                           ns_tally_find(all, used.items[i].text) + 1);
+            free(before);
+        }
+        free(used.items);
+    }
+}
+
 static void add_counts(ns_text_table *table, const ns_report *report, const ns_report_cell *cells)
 {
     char **labels = ns_text_table_add(table, "cell", false)->texts;
@@ -102,22 +118,67 @@ static bool any_has(const ns_report_cell *cells, int count, const char *key)
     return false;
 }
 
+static void add_recalls(ns_text_table *table, const char *recall, const ns_report_cell *cells)
+{
+    column *target = ns_text_table_add(table, recall, true);
+    for (int row = 0; row < table->rows; row++) {
+        const ns_report_cell *cell = &cells[row / NS_RECALL_GROUPS];
+        char *key = ns_format("%s.%s", ns_recall_groups[row % NS_RECALL_GROUPS], recall);
+        set_spread(target, row, ns_metric_spread(cell->runs, key),
+                   cell->in_state[NS_RECORD_FINISHED], 3);
+        free(key);
+    }
+}
+
+/* As columns, the baselines would make the first table too wide to read. */
+static void write_baselines(ns_document *document, const ns_report_cell *cells, int count)
+{
+    ns_text_table table = {.rows = count * NS_RECALL_GROUPS};
+    char **labels = ns_text_table_add(&table, "cell", false)->texts;
+    char **groups = ns_text_table_add(&table, "scored", false)->texts;
+    for (int row = 0; row < table.rows; row++) {
+        int group = row % NS_RECALL_GROUPS;
+        labels[row] = ns_format("%s", group ? "" : cells[row / NS_RECALL_GROUPS].label);
+        groups[row] =
+            ns_format("%s", group ? ns_recall_groups[group] + strlen(NS_BASELINES) : "model");
+    }
+    for (int i = 0; i < NS_RECALLS; i++)
+        add_recalls(&table, ns_recall_names[i], cells);
+    ns_document_table(document, &table);
+}
+
 static void write_family(ns_document *document, const ns_report *report,
                          const ns_report_cell *cells, int count)
 {
+    ns_tally protocols = {0};
+    for (int c = 0; c < count; c++) {
+        for (int i = 0; i < cells[c].runs.count; i++)
+            ns_tally_add(&protocols,
+                         ns_field_text(&cells[c].runs.items[i]->metrics, NS_METRIC_PROTOCOL));
+    }
     ns_text_table table = {.rows = count};
     add_counts(&table, report, cells);
+    bool has_baselines = false;
     for (int m = 0; m < report->metric_count; m++) {
         const ns_report_metric *metric = &report->metrics[m];
         const char *key = metric->key;
         if (!metric->is_asked && !any_has(cells, count, key))
             continue;
-        if (metric->is_text)
+        if (!metric->is_asked && strncmp(key, NS_BASELINES, strlen(NS_BASELINES)) == 0)
+            has_baselines = true;
+        else if (strcmp(key, NS_METRIC_PROTOCOL) == 0)
+            add_protocols(&table, &protocols, cells);
+        else if (metric->is_text)
             add_tallies(&table, strcmp(key, NS_METRIC_VERDICT) ? key : "naming", key, cells);
         else
             add_numbers(&table, strcmp(key, NS_METRIC_SECONDS) ? key : "seconds", key, cells);
     }
     ns_document_table(document, &table);
+    if (has_baselines)
+        write_baselines(document, cells, count);
+    for (int i = 0; i < protocols.count; i++)
+        ns_document_paragraph(document, "Protocol %d: %s", i + 1, protocols.items[i].text);
+    free(protocols.items);
 }
 
 /* Says what makes a cell's runs less than independent repetitions on one machine. */

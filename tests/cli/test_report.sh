@@ -32,6 +32,32 @@ test_a_report_gives_each_cell_its_mean_deviation_and_successes() {
     [[ $(reported cells.0.succeeded_share) == 0.75 && $(reported problems.1.state) == unfinished ]]
 }
 
+test_a_report_sets_scene_graph_runs_beside_their_baselines_and_protocols() {
+    recalls() { echo "\"recall_50\": $1, \"mean_recall_50\": $2, \"zero_shot_recall_50\": $3"; }
+    scenes() {
+        write_run "$1$2" "name = \"$1\"; family = \"neurorule\"; seed = $2;" \
+            "\"test\": {$(recalls "$3" 0.2 0.1), \"protocol\": \"$4\"}, \"baselines\": {
+            \"frequency\": {$(recalls 0.4 0.11 0)}, \"neural_only\": {$(recalls 0.45 0.12 0.02)},
+            \"rules_only\": {$(recalls "$3" 0.13 null)}}"
+    }
+    scenes g 1 0.5 'PredCls, boxes' && scenes g 2 0.7 'PredCls, boxes' && scenes h 1 0.3 SGDet
+    write_scored digits 1 0.95
+    report --format markdown
+    grep -qF '| digits | 1 | 1 | 100% (1/1) | 0.950 |' "$work/out"
+    grep -qF '| g | 2 | 2 | 100% (2/2) | 0.600 ± 0.141 | 0.200 ± 0.000 | 0.100 ± 0.000 | 1 |' "$work/out"
+    grep -qF '| h | 1 | 1 | 100% (1/1) | 0.300 | 0.200 | 0.100 | 2 |' "$work/out"
+    grep -qF '| neural_only | 0.450 | 0.120 | 0.020 |' "$work/out"
+    grep -qF '| rules_only | 0.600 ± 0.141 | 0.130 ± 0.000 | - |' "$work/out"
+    [[ $(grep -c '^Protocol' "$work/out") == 2 ]]
+    grep -qx 'Protocol 2: SGDet' "$work/out"
+    report --format csv
+    grep -qF 'baselines.frequency.zero_shot_recall_50' "$work/out"
+    grep -qF ',"PredCls, boxes",' "$work/out"
+    report --metrics baselines.frequency.recall_50
+    grep -q '^g .* 0.400 ± 0.000 *1$' "$work/out"
+    if grep -q neural_only "$work/out"; then false; fi
+}
+
 test_a_report_finds_strong_and_weak_scaling_and_marks_shared_cores() {
     point() {
         write_run "$1-$2" "name = \"a\"; seed = 1; train = { batch = $2; };" \
