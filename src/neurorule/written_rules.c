@@ -250,9 +250,11 @@ ns_status ns_written_rules_read(ns_written_rules *written, const char *path,
         ns_typed_rule_free(&typed);
     }
     free(text);
-    if (status == NS_OK)
+    if (status == NS_OK && number > 0)
         return NS_OK;
     ns_written_rules_free(written);
+    if (number == 0) /* as a failed `nesy rules > FILE` leaves it */
+        return ns_fail(err, NS_BAD_INPUT, "%s: is empty", path);
     return ns_fail(err, status, "%s:%d:%s", path, number, err->message);
 }
 

@@ -194,6 +194,7 @@ TEST(faults_name_their_line_column_and_cause)
         {"wear(x y) <- true", ":1:8: expected a comma or ), found y)"},
         {"2,5 wear(x, y) <- true", ":1:1: write the weight with a decimal point"},
         {"1e39 wear(x, y) <- true", ":1:1: this weight is too large"},
+        {"", "rules.txt: is empty"},
         {"wear(x, y) <- ni\xf1o(x)", "not UTF-8"},
     };
     for (int i = 0; i < NS_COUNT(cases); i++) {
