@@ -56,6 +56,18 @@ void ns_put_markdown(FILE *out, const char *text)
     free(clean);
 }
 
+void ns_put_dot(FILE *out, const char *text)
+{
+    char *clean = ns_printable(text);
+    for (const char *c = clean; *c; c++) {
+        if (*c == '&') /* Graphviz reads HTML entities */
+            fputs("&amp;", out);
+        else
+            fprintf(out, "%s%c", *c == '"' || *c == '\\' ? "\\" : "", *c);
+    }
+    free(clean);
+}
+
 static bool is_formula(const char *text)
 {
     char *end;

@@ -1,4 +1,4 @@
-/* Writes any bytes so that they stay text in Markdown, HTML, SVG and CSV. All writers apply
+/* Writes any bytes so that they stay text in Markdown, HTML, SVG, DOT and CSV. All writers apply
  * ns_printable. */
 #ifndef NS_REPORT_MARKUP_H
 #define NS_REPORT_MARKUP_H
@@ -14,6 +14,9 @@ void ns_put_xml_format(FILE *out, const char *format, ...) NS_PRINTF(2);
 
 /* For a table's entry, or inside a line. */
 void ns_put_markdown(FILE *out, const char *text);
+
+/* For the inside of a quoted label. */
+void ns_put_dot(FILE *out, const char *text);
 
 /* One quoted field. A text that a spreadsheet would run as a formula gets an apostrophe first. */
 void ns_put_csv(FILE *out, const char *text);
