@@ -41,4 +41,6 @@ NS_KERNELS(DEFINE_KERNEL)
 void ns_gpu_add_cells(ns_gpu *gpu)
 {
     NS_KERNELS(ADD_KERNEL)
+    gpu->table.bodies = ns_bodies_by_hops;
+    gpu->table.bodies_grad = ns_bodies_grad_by_hops;
 }

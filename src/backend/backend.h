@@ -91,12 +91,20 @@ struct ns_backend {
     void (*pair_sums)(ns_backend *, const ns_pair_sums_args *);
     void (*nearest)(ns_backend *, const ns_nearest_args *);
 
+    /* The backward pass needs the arguments and the workspace as the forward pass left them. */
+    void (*bodies)(ns_backend *, const ns_bodies_args *);
+    void (*bodies_grad)(ns_backend *, const ns_bodies_args *);
+
     NS_KERNELS(NS_KERNEL_ENTRY)
 };
 
 /* NS_LAUNCH(backend, add, rows, columns, .x = x, .y = y) */
 #define NS_LAUNCH(backend, name, rows, columns, ...) \
     (backend)->name(backend, &(ns_##name##_args){__VA_ARGS__}, rows, columns)
+
+/* The entries `bodies` and `bodies_grad`, built from the kernels of kernels/bodies.h. */
+void ns_bodies_by_hops(ns_backend *backend, const ns_bodies_args *args);
+void ns_bodies_grad_by_hops(ns_backend *backend, const ns_bodies_args *args);
 
 /* An arena of this back end's memory. */
 ns_arena ns_device_arena(ns_backend *backend);

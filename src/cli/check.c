@@ -6,6 +6,11 @@ static ns_status run_check(const ns_invocation *call, ns_error *err)
     ns_status status = ns_workspace_of_config(&workspace, call, call->operand, err);
     if (status == NS_OK) {
         status = ns_workspace_load(&workspace, err);
+        if (status == NS_OK && workspace.family->inspect)
+            status = ns_comm_agree(
+                call->world,
+                call->world->rank == 0 ? workspace.family->inspect(workspace.task, err) : NS_OK,
+                err);
         if (call->world->rank == 0)
             workspace.family->describe(workspace.task, status, call->flags[NS_FLAG_JSON], stdout);
     }

@@ -13,6 +13,8 @@ typedef struct {
 
     /* Collective. Reads and checks all that a run will need. The config outlives the task. */
     ns_status (*load)(void *task, const ns_config *, ns_comm *host, ns_error *);
+    /* Optional. On rank 0, for `check`: what is too slow to verify before every run. */
+    ns_status (*inspect)(void *task, ns_error *);
     void (*release)(void *task);
     uint64_t (*fingerprint)(const void *task);
     /* On rank 0, for `check`, also after loading has failed. */
@@ -26,6 +28,6 @@ typedef struct {
     void (*summarise)(const void *task, FILE *out);
 } ns_family;
 
-extern const ns_family ns_grounding_family;
+extern const ns_family ns_grounding_family, ns_neurorule_family;
 
 #endif

@@ -4,7 +4,7 @@
 #include "core/memory.h"
 
 /* In the order of the key's choices. */
-static const ns_family *const families[] = {&ns_grounding_family};
+static const ns_family *const families[] = {&ns_grounding_family, &ns_neurorule_family};
 
 static ns_status read_layers(ns_config *config, const ns_invocation *call, const char *path,
                              const ns_sweep *sweep, int cell, ns_error *err)

@@ -21,6 +21,7 @@ typedef enum {
     NS_FOR_SAMPLER,
     NS_FOR_UMAP,
     NS_FOR_MIXTURE,
+    NS_FOR_SCENE_MODEL,
 } ns_purpose;
 
 /* A bijective mix with SplitMix64's constants. */

@@ -129,8 +129,9 @@ static void flush_subnormals(int threads)
     }
 }
 
-#define ADD_SIMD(table, set) \
-    (ns_cpu_add_kernels_##set(table), ns_cpu_add_conv_##set(table), ns_cpu_add_pairs_##set(table))
+#define ADD_SIMD(table, set)                                                                       \
+    (ns_cpu_add_kernels_##set(table), ns_cpu_add_conv_##set(table), ns_cpu_add_pairs_##set(table), \
+     ns_cpu_add_chains_##set(table))
 
 ns_backend *ns_cpu_open(int threads, ns_simd_choice simd)
 {

@@ -15,6 +15,14 @@ NS_KERNEL(add)
     a->y[i] += a->x[i];
 }
 
+/* Adds x to every row of y. */
+typedef ns_add_args ns_add_row_args;
+
+NS_KERNEL(add_row)
+{
+    a->y[i] += a->x[column];
+}
+
 /* Every row of y becomes `values`. */
 typedef struct {
     const float *values;
@@ -188,6 +196,42 @@ NS_KERNEL(log_softmax_grad)
         sum += grad[v];
     for (int v = 0; v < a->classes; v++)
         grad[v] -= expf(a->y[row * a->classes + v]) * sum;
+}
+
+/* Grid: rows × 1. y = length · x / ‖x‖; backward, in place: dx = (dy − x (x·dy) / ‖x‖²) length /
+ * ‖x‖ */
+typedef struct {
+    const float *x;
+    int size;
+    float length;
+    float *y; /* or dy */
+} ns_unit_rows_args;
+
+typedef ns_unit_rows_args ns_unit_rows_grad_args;
+
+NS_PORTABLE float ns_dot(const float *x, const float *y, int size)
+{
+    float sum = 0.0f;
+    for (int at = 0; at < size; at++)
+        sum += x[at] * y[at];
+    return sum;
+}
+
+NS_KERNEL(unit_rows)
+{
+    const float *x = a->x + row * a->size;
+    float scale = a->length / sqrtf(ns_dot(x, x, a->size) + 1e-16f);
+    for (int at = 0; at < a->size; at++)
+        a->y[row * a->size + at] = scale * x[at];
+}
+
+NS_KERNEL(unit_rows_grad)
+{
+    const float *x = a->x + row * a->size;
+    float *grad = a->y + row * a->size, square = ns_dot(x, x, a->size) + 1e-16f;
+    float along = ns_dot(x, grad, a->size) / square, scale = a->length / sqrtf(square);
+    for (int at = 0; at < a->size; at++)
+        grad[at] = scale * (grad[at] - along * x[at]);
 }
 
 /* Grid: examples × values. The mean of (x − target)² over values and the global batch. */

@@ -23,9 +23,11 @@
 
 /* All that changes from step to step. It lies in device memory, so that launches do not change. */
 typedef struct {
-    uint64_t key;     /* from the seed and the step */
-    float mean_scale; /* 1 / examples in the global batch */
-    float pair_scale; /* the pair term's weight / its number of ordered pairs */
+    uint64_t key;        /* from the seed and the step */
+    float mean_scale;    /* 1 / examples, or true triplets, in the global batch */
+    float pair_scale;    /* the pair term's weight / its number of ordered pairs */
+    float entity_scale;  /* 1 / entities in the global batch of scenes */
+    float penalty_scale; /* the weight of the rules' regularisers; 0 on all ranks but one */
     float rate;
     float temperature;
 } ns_step_state;

@@ -8,6 +8,10 @@
 #define NS_ADAM_BETA2 0.999
 #define NS_ADAM_EPSILON 1e-8f
 
+/* For logits that must make discrete choices from gradients that start tiny. */
+#define NS_NIMBLE_BETA2 0.99
+#define NS_NIMBLE_EPSILON 1e-12f
+
 /* The parts of a step's loss. They lie behind the gradients, and are summed over ranks with them.
  */
 typedef enum { NS_METER_MAIN, NS_METER_PAIR, NS_METERS } ns_meter;
@@ -19,7 +23,7 @@ typedef struct {
     double totals[NS_METERS]; /* losses since the last log line */
     int32_t diverged;         /* a loss was not finite: no update is applied from then on */
     int32_t apply;
-    float mean_correction, variance_correction; /* 1 / (1 − β^updates) */
+    float mean_correction, variance_correction, nimble_correction; /* 1 / (1 − β^updates) */
 } ns_update_state;
 
 /* Grid: 1 × 1. A step in which no example had a loss is skipped, so momentum does not coast. */
@@ -44,6 +48,7 @@ NS_KERNEL(begin_update)
     double updates = (double)++state->updates;
     state->mean_correction = (float)(1.0 / (1.0 - pow(NS_ADAM_BETA1, updates)));
     state->variance_correction = (float)(1.0 / (1.0 - pow(NS_ADAM_BETA2, updates)));
+    state->nimble_correction = (float)(1.0 / (1.0 - pow(NS_NIMBLE_BETA2, updates)));
 }
 
 typedef struct {
@@ -53,6 +58,8 @@ typedef struct {
     float momentum;        /* SGD only */
     float gradient_decay;  /* weight decay added to the gradient */
     float decoupled_decay; /* AdamW's */
+    float rate_scale;
+    int nimble; /* Adam only */
     float *values, *means, *variances;
 } ns_update_args;
 
@@ -65,7 +72,7 @@ NS_KERNEL(sgd)
     float grad = a->grads[i] + a->gradient_decay * a->values[i];
     float velocity = a->momentum * a->means[i] + grad;
     a->means[i] = velocity;
-    a->values[i] -= a->step->rate * velocity;
+    a->values[i] -= a->step->rate * a->rate_scale * velocity;
 }
 
 NS_KERNEL(adam)
@@ -74,13 +81,16 @@ NS_KERNEL(adam)
         return;
     float value = a->values[i], grad = a->grads[i] + a->gradient_decay * value;
     float mean = (float)NS_ADAM_BETA1 * a->means[i] + (float)(1 - NS_ADAM_BETA1) * grad;
-    float variance =
-        (float)NS_ADAM_BETA2 * a->variances[i] + (float)(1 - NS_ADAM_BETA2) * grad * grad;
-    float direction = mean * a->state->mean_correction /
-                      (sqrtf(variance * a->state->variance_correction) + NS_ADAM_EPSILON);
+    float kept = a->nimble ? (float)NS_NIMBLE_BETA2 : (float)NS_ADAM_BETA2;
+    float taken = a->nimble ? (float)(1 - NS_NIMBLE_BETA2) : (float)(1 - NS_ADAM_BETA2);
+    float variance = kept * a->variances[i] + taken * grad * grad;
+    float correction = a->nimble ? a->state->nimble_correction : a->state->variance_correction;
+    float direction =
+        mean * a->state->mean_correction /
+        (sqrtf(variance * correction) + (a->nimble ? NS_NIMBLE_EPSILON : NS_ADAM_EPSILON));
     a->means[i] = mean;
     a->variances[i] = variance;
-    a->values[i] = value - a->step->rate * (direction + a->decoupled_decay * value);
+    a->values[i] = value - a->step->rate * a->rate_scale * (direction + a->decoupled_decay * value);
 }
 
 #endif

@@ -16,6 +16,9 @@ ns_status ns_predictor_open(ns_predictor *predictor, const char *folder, const n
                             ns_backend *backend, ns_error *err);
 void ns_predictor_close(ns_predictor *predictor);
 
+/* For scoring. */
+struct ns_scene_model *ns_predictor_model(const ns_predictor *predictor);
+
 /* Bad input, with the cause alone, if the scenes have another vocabulary or lack what the model
  * reads, such as features of the right size. */
 ns_status ns_predictor_accepts(const ns_predictor *predictor, const ns_scenes *scenes,

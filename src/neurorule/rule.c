@@ -2,6 +2,18 @@
 
 #include "core/memory.h"
 
+int ns_rule_compare(const void *a, const void *b)
+{
+    const ns_rule *first = a, *second = b;
+    int gap =
+        first->shape != second->shape ? first->shape - second->shape : first->head - second->head;
+    for (int slot = 0; gap == 0 && slot < NS_RULE_ATOMS; slot++)
+        gap = first->atoms[slot] - second->atoms[slot];
+    for (int slot = 0; gap == 0 && slot < NS_RULE_GUARDS; slot++)
+        gap = first->guards[slot] - second->guards[slot];
+    return gap;
+}
+
 bool ns_atom_allowed(const ns_rule *rule, int predicates, int slot, int atom)
 {
     bool head = atom == rule->head, neutral = atom == 2 * predicates;

@@ -34,6 +34,9 @@ static inline int ns_rule_guards(ns_rule_shape shape)
     return shape == NS_PAIR_RULE ? 2 : ns_rule_atoms(shape) + 1;
 }
 
+/* For qsort: by shape, then head, then body. */
+int ns_rule_compare(const void *a, const void *b);
+
 /* Whether a learned rule may have this atom in this slot: no body reads t_head(s, o). */
 bool ns_atom_allowed(const ns_rule *rule, int predicates, int slot, int atom);
 

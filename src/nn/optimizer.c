@@ -19,22 +19,38 @@ void ns_optimizer_restart(ns_optimizer *optimizer)
     backend->fill(backend, &optimizer->state->updates, 0, sizeof(int64_t));
 }
 
+static void update_group(const ns_optimizer *optimizer, const ns_optimizer_settings *settings,
+                         ns_param_group group, const ns_step_state *step)
+{
+    const ns_params *params = optimizer->params;
+    ns_backend *backend = params->backend;
+    int64_t begin = params->list[group.first].offset;
+    int64_t end = group.end < params->count ? params->list[group.end].offset : params->size;
+    bool decoupled = settings->kind == NS_ADAMW;
+    float decay = group.nimble ? 0 : settings->weight_decay;
+    ns_update_args args = {.step = step,
+                           .state = optimizer->state,
+                           .grads = params->grads + begin,
+                           .momentum = settings->momentum,
+                           .gradient_decay = decoupled ? 0 : decay,
+                           .decoupled_decay = decoupled ? decay : 0,
+                           .rate_scale = group.rate_scale,
+                           .nimble = group.nimble,
+                           .values = params->values + begin,
+                           .means = optimizer->means + begin,
+                           .variances = optimizer->variances + begin};
+    (settings->kind == NS_SGD ? backend->sgd : backend->adam)(
+        backend, &args, (end - begin) / NS_PARAM_ROW, NS_PARAM_ROW);
+}
+
 void ns_optimizer_update(ns_optimizer *optimizer, const ns_optimizer_settings *settings,
                          const ns_step_state *step)
 {
     ns_params *params = optimizer->params;
-    ns_backend *backend = params->backend;
-    NS_LAUNCH(backend, begin_update, 1, 1, params->grads + params->size, optimizer->state);
-    bool decoupled = settings->kind == NS_ADAMW;
-    ns_update_args args = {.step = step,
-                           .state = optimizer->state,
-                           .grads = params->grads,
-                           .momentum = settings->momentum,
-                           .gradient_decay = decoupled ? 0 : settings->weight_decay,
-                           .decoupled_decay = decoupled ? settings->weight_decay : 0,
-                           .values = params->values,
-                           .means = optimizer->means,
-                           .variances = optimizer->variances};
-    (settings->kind == NS_SGD ? backend->sgd : backend->adam)(
-        backend, &args, params->size / NS_PARAM_ROW, NS_PARAM_ROW);
+    NS_LAUNCH(params->backend, begin_update, 1, 1, params->grads + params->size, optimizer->state);
+    if (settings->group_count == 0)
+        update_group(optimizer, settings, (ns_param_group){0, params->count, .rate_scale = 1},
+                     step);
+    for (int i = 0; i < settings->group_count; i++)
+        update_group(optimizer, settings, settings->groups[i], step);
 }

@@ -7,11 +7,22 @@
 typedef enum { NS_SGD, NS_ADAM, NS_ADAMW } ns_optimizer_kind;
 #define NS_OPTIMIZER_NAMES "sgd, adam, adamw"
 
+/* The parameters at the places first..end − 1 of the list. */
+typedef struct {
+    int first, end;
+    float rate_scale;
+    bool nimble; /* no weight decay, and Adam's constants for choices (kernels/update.h) */
+} ns_param_group;
+
+#define NS_MOST_GROUPS 3
+
 typedef struct {
     ns_optimizer_kind kind;
     float rate;         /* before any schedule */
     float momentum;     /* SGD only */
     float weight_decay; /* added to the gradient, except that AdamW decouples it */
+    int group_count;    /* 0: all parameters learn alike; otherwise only those in a group learn */
+    ns_param_group groups[NS_MOST_GROUPS];
 } ns_optimizer_settings;
 
 /* All in device memory. */

@@ -8,10 +8,11 @@ static const ns_file_format model_format = {"nesy model", 1};
 int ns_params_declare(ns_params *params, char *name, ns_shape shape, float spread)
 {
     NS_GROW(params->list, params->count);
-    params->list[params->count] = (ns_param){.name = name,
-                                             .tensor = {.shape = shape, .needs_grad = true},
-                                             .offset = params->size,
-                                             .spread = spread};
+    params->list[params->count] =
+        (ns_param){.name = name,
+                   .tensor = {.shape = shape, .needs_grad = true, .is_parameter = true},
+                   .offset = params->size,
+                   .spread = spread};
     params->size += ns_ceil_div(ns_shape_count(shape), NS_PARAM_ROW) * NS_PARAM_ROW;
     return params->count++;
 }

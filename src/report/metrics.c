@@ -73,10 +73,7 @@ static void add_naming(ns_json *json, const ns_task *task, const ns_naming *nami
 
 static void add_training(ns_json *json, const ns_task *task, const ns_outcome *outcome)
 {
-    ns_json_object(json, "train");
-    ns_json_int(json, "steps", outcome->training.step);
-    ns_json_int(json, "kept_step", outcome->training.kept_step);
-    ns_json_end_object(json);
+    ns_json_training(json, &outcome->training);
     if (outcome->proxy.clusters > 0) {
         ns_json_object(json, "proxy");
         ns_json_int(json, "clusters", outcome->proxy.clusters);
@@ -96,17 +93,12 @@ char *ns_metrics_json(const ns_context *context, const ns_task *task, const ns_o
     ns_json_object(json, "timing");
     ns_json_real(json, "total_s", total_seconds);
     if (outcome->trained) {
-        const ns_job_result *training = &outcome->training;
         ns_json_real(json, "proxy_s", outcome->proxy.seconds);
-        ns_json_real(json, "train_s", training->seconds);
-        ns_json_real(json, "train_items_per_s", (double)training->pictures / training->seconds);
-        ns_json_times(json, &training->usage);
+        ns_json_pace(json, &outcome->training);
     }
     ns_json_end_object(json);
-    if (outcome->trained) {
-        ns_json_traffic(json, &outcome->training.usage);
+    if (outcome->trained)
         add_training(json, task, outcome);
-    }
     for (int id = 0; id < NS_SPLITS; id++) {
         if (outcome->scores[id].examples > 0)
             add_score(json, ns_split_names[id], &outcome->scores[id], ns_symbols(&task->knowledge));

@@ -48,6 +48,8 @@ const ns_step_state *ns_trial_step(ns_trial *t)
 {
     ns_step_state step = {.key = ns_random_next(&t->random),
                           .mean_scale = 1.0f / 37,
+                          .entity_scale = 1.0f / 23,
+                          .penalty_scale = 0.3f,
                           .pair_scale = 0.3f,
                           .rate = 0.2f,
                           .temperature = 0.6f};

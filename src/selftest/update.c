@@ -18,10 +18,11 @@ static void check_begin_update(ns_trial *t)
         const ns_update_state *s = ns_trial_download(t, state, sizeof *s);
         double main_total =
             s->diverged ? isnan(s->totals[NS_METER_MAIN]) != 0 : s->totals[NS_METER_MAIN];
-        float fields[] = {(float)s->updates,  (float)s->metered,
-                          (float)main_total,  (float)s->totals[NS_METER_PAIR],
-                          (float)s->diverged, (float)s->apply,
-                          s->mean_correction, s->variance_correction};
+        float fields[] = {(float)s->updates,   (float)s->metered,
+                          (float)main_total,   (float)s->totals[NS_METER_PAIR],
+                          (float)s->diverged,  (float)s->apply,
+                          s->mean_correction,  s->variance_correction,
+                          s->nimble_correction};
         for (int i = 0; i < NS_COUNT(fields); i++)
             ns_trial_keep_host(t, &fields[i], 1);
     }
@@ -30,10 +31,18 @@ static void check_begin_update(ns_trial *t)
 static void try_optimizer(ns_trial *t,
                           void (*kernel)(ns_backend *, const ns_update_args *, int64_t, int))
 {
-    for (int apply = 0; apply < 2; apply++) {
-        ns_trial_variant(t, "apply %d", apply);
-        ns_update_state state = {.apply = apply, .mean_correction = 2, .variance_correction = 30};
-        ns_update_args args = {.momentum = 0.9f, .gradient_decay = 0.1f, .decoupled_decay = 0.2f};
+    for (int variant = 0; variant < 3; variant++) {
+        int apply = variant > 0, nimble = variant == 2;
+        ns_trial_variant(t, "apply %d, nimble %d", apply, nimble);
+        ns_update_state state = {.apply = apply,
+                                 .mean_correction = 2,
+                                 .variance_correction = 30,
+                                 .nimble_correction = 9};
+        ns_update_args args = {.momentum = 0.9f,
+                               .gradient_decay = 0.1f,
+                               .decoupled_decay = 0.2f,
+                               .rate_scale = 1.5f,
+                               .nimble = nimble};
         args.step = ns_trial_step(t);
         args.state = NS_TRIAL_UPLOAD(t, &state, 1);
         args.grads = ns_trial_normals(t, CELLS);

@@ -1,4 +1,4 @@
-/* Ops with weights: linear, convolution and transposed convolution. */
+/* Ops with weights: products, biases, convolution and transposed convolution. */
 #include <assert.h>
 
 #include "tensor/ops.h"
@@ -49,6 +49,71 @@ ns_tensor *ns_linear(ns_tape *tape, ns_tensor *x, ns_tensor *w, ns_tensor *bias)
     backend->gemm(backend, &(ns_gemm_args){rows, out, in, .transpose_b = true, .accumulate = true,
                                            .a = x->data, .b = w->data, .c = y->data});
     return record(tape, linear_backward, (saved_affine){.x = x, .w = w, .bias = bias, .y = y});
+}
+
+typedef struct {
+    ns_tensor *a, *b, *y;
+    bool transpose_b;
+} saved_matmul;
+
+static void multiply_into_grad(ns_tape *tape, ns_tensor *x, ns_gemm_args product)
+{
+    if (!x->needs_grad)
+        return;
+    product.accumulate = x->grad != NULL;
+    if (!x->grad)
+        x->grad = NS_TAPE_TAKE(tape, float, ns_shape_count(x->shape));
+    product.c = x->grad;
+    tape->backend->gemm(tape->backend, &product);
+}
+
+static void matmul_backward(ns_tape *tape, const void *saved)
+{
+    const saved_matmul *s = saved;
+    int m = (int)ns_rows(s->y), n = ns_columns(s->y), k = ns_columns(s->a);
+    const float *a = s->a->data, *dy = s->y->grad;
+    multiply_into_grad(
+        tape, s->a,
+        (ns_gemm_args){m, k, n, .transpose_b = !s->transpose_b, .a = dy, .b = s->b->data});
+    multiply_into_grad(tape, s->b,
+                       s->transpose_b
+                           ? (ns_gemm_args){n, k, m, .transpose_a = true, .a = dy, .b = a}
+                           : (ns_gemm_args){k, n, m, .transpose_a = true, .a = a, .b = dy});
+}
+
+ns_tensor *ns_matmul(ns_tape *tape, ns_tensor *a, ns_tensor *b, bool transpose_b)
+{
+    int m = (int)ns_rows(a), k = ns_columns(a), n = transpose_b ? (int)ns_rows(b) : ns_columns(b);
+    assert(ns_shape_count(b->shape) == (int64_t)k * n);
+    saved_matmul s = {a, b,
+                      ns_tape_tensor(tape, (ns_shape){2, {m, n}}, a->needs_grad || b->needs_grad),
+                      transpose_b};
+    tape->backend->gemm(tape->backend, &(ns_gemm_args){m, n, k, .transpose_b = transpose_b,
+                                                       .a = a->data, .b = b->data, .c = s.y->data});
+    ns_tape_record(tape, s.y, matmul_backward, &s, sizeof s);
+    if (a->is_parameter)
+        ns_tape_touch(tape, a);
+    if (b->is_parameter)
+        ns_tape_touch(tape, b);
+    return s.y;
+}
+
+static void add_bias_backward(ns_tape *tape, const void *saved)
+{
+    add_bias_grad(tape, saved);
+}
+
+ns_tensor *ns_add_bias(ns_tape *tape, ns_tensor *x, ns_tensor *bias)
+{
+    int length = (int)ns_shape_count(bias->shape);
+    NS_LAUNCH(tape->backend, add_row, ns_shape_count(x->shape) / length, length, bias->data,
+              x->data);
+    if (bias->needs_grad) {
+        ns_tape_record(tape, x, add_bias_backward, &(saved_affine){.bias = bias, .y = x},
+                       sizeof(saved_affine));
+        ns_tape_touch(tape, bias);
+    }
+    return x;
 }
 
 /* The two convolutions are each other's adjoint, so each one's backward pass is the other. */

@@ -7,6 +7,13 @@
 /* y[rows][out] = x wᵀ + bias, with w[out][columns of x]. */
 ns_tensor *ns_linear(ns_tape *tape, ns_tensor *x, ns_tensor *w, ns_tensor *bias);
 
+/* y = a b, or a bᵀ. Either may be a parameter, a constant or an op's output. */
+ns_tensor *ns_matmul(ns_tape *tape, ns_tensor *a, ns_tensor *b, bool transpose_b);
+
+/* Adds a parameter or a constant to every run of its length in x. Overwrites x, like ns_activate.
+ */
+ns_tensor *ns_add_bias(ns_tape *tape, ns_tensor *x, ns_tensor *bias);
+
 /* shape.images is taken from x, whose rows must have the right length. */
 ns_tensor *ns_conv(ns_tape *tape, ns_conv_shape shape, ns_tensor *x, ns_tensor *w, ns_tensor *bias);
 
@@ -24,6 +31,12 @@ ns_tensor *ns_dropout(ns_tape *tape, ns_tensor *x, float rate);
 
 /* Over each row. */
 ns_tensor *ns_log_softmax(ns_tape *tape, ns_tensor *x);
+
+/* x + y. Overwrites x, like ns_activate. */
+ns_tensor *ns_add(ns_tape *tape, ns_tensor *x, ns_tensor *y);
+
+/* Scales each row to this length. */
+ns_tensor *ns_unit_rows(ns_tape *tape, ns_tensor *x, float length);
 
 /* A loss: the mean of (x − target)². Row i belongs to examples[i], which is on the device. */
 void ns_squared_error(ns_tape *tape, ns_tensor *x, const ns_tensor *target,

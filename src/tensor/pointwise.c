@@ -1,4 +1,4 @@
-/* Ops without weights: activations, dropout, the softmax and the squared error. */
+/* Ops without weights: activations, dropout, the softmax, unit rows and the squared error. */
 #include <assert.h>
 
 #include "tensor/ops.h"
@@ -7,6 +7,7 @@ typedef struct {
     ns_tensor *x, *y;
     ns_activation activation;
     ns_dropout_mask mask;
+    float length;
 } saved_pointwise;
 
 static bool drops(const ns_tape *tape, float rate)
@@ -84,6 +85,41 @@ ns_tensor *ns_log_softmax(ns_tape *tape, ns_tensor *x)
     saved_pointwise s = {.x = x, .y = ns_tape_tensor(tape, x->shape, x->needs_grad)};
     NS_LAUNCH(tape->backend, log_softmax, ns_rows(x), 1, x->data, ns_columns(x), s.y->data);
     ns_tape_record(tape, s.y, log_softmax_backward, &s, sizeof s);
+    return s.y;
+}
+
+static void add_backward(ns_tape *tape, const void *saved)
+{
+    const saved_pointwise *s = saved;
+    size_t bytes = (size_t)ns_shape_count(s->x->shape) * sizeof(float);
+    float *grad = ns_tape_take(tape, bytes);
+    tape->backend->copy(tape->backend, grad, s->x->grad, bytes);
+    ns_tape_add_grad(tape, s->y, grad);
+}
+
+ns_tensor *ns_add(ns_tape *tape, ns_tensor *x, ns_tensor *y)
+{
+    NS_LAUNCH(tape->backend, add, ns_rows(x), ns_columns(x), .x = y->data, .y = x->data);
+    if (y->needs_grad)
+        ns_tape_record(tape, x, add_backward, &(saved_pointwise){.x = x, .y = y},
+                       sizeof(saved_pointwise));
+    return x;
+}
+
+static void unit_rows_backward(ns_tape *tape, const void *saved)
+{
+    const saved_pointwise *s = saved;
+    NS_LAUNCH(tape->backend, unit_rows_grad, ns_rows(s->x), 1, s->x->data, ns_columns(s->x),
+              s->length, s->y->grad);
+    ns_tape_add_grad(tape, s->x, s->y->grad);
+}
+
+ns_tensor *ns_unit_rows(ns_tape *tape, ns_tensor *x, float length)
+{
+    saved_pointwise s = {
+        .x = x, .y = ns_tape_tensor(tape, x->shape, x->needs_grad), .length = length};
+    NS_LAUNCH(tape->backend, unit_rows, ns_rows(x), 1, x->data, ns_columns(x), length, s.y->data);
+    ns_tape_record(tape, s.y, unit_rows_backward, &s, sizeof s);
     return s.y;
 }
 

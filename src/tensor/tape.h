@@ -11,6 +11,7 @@ typedef struct {
     float *data;
     float *grad; /* NULL until something flows into it; a parameter's is fixed */
     bool needs_grad;
+    bool is_parameter;
 } ns_tensor;
 
 typedef enum {

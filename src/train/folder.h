@@ -14,6 +14,7 @@
 #define NS_RUN_ATTEMPTS "attempts.jsonl"
 #define NS_RUN_FAILURE "failure.txt"
 #define NS_RUN_CLUSTERS "clusters.csv"
+#define NS_RUN_VOCABULARY "vocabulary.json"
 
 /* The caller frees it. */
 char *ns_run_path(const char *folder, const char *file);

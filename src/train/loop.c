@@ -76,13 +76,17 @@ static const ns_phase *enter_phase(trainer *t)
     while (t->job->phases[index].end_step <= t->step)
         index++;
     const ns_phase *phase = &t->job->phases[index];
-    if (index != t->phase) {
+    if (index != t->phase || t->step == 0) {
         t->phase = index;
         t->stale_epochs = 0;
         if (phase->restarts && t->best_step > 0 && t->job->settings.keep_best)
             copy_weights(t, t->job->params->values, t->best_values);
         if (phase->restarts)
             ns_optimizer_restart(&t->stepper.optimizer);
+        if (phase->judged_alone)
+            t->best_step = 0;
+        if (t->job->enter)
+            t->job->enter(t->job->self, (int)index, false);
     }
     return phase;
 }
@@ -231,7 +235,8 @@ static ns_status advance(trainer *t, ns_error *err)
                     picture_rate(t), ns_duration_text(seconds_left(t)).text);
 
     bool save_due = settings->checkpoint_steps > 0 && t->step % settings->checkpoint_steps == 0;
-    if (t->step % ns_job_steps_per_epoch(job) == 0) {
+    if (t->step % ns_job_steps_per_epoch(job) == 0 ||
+        (phase->judged_alone && t->step == phase->end_step)) {
         NS_TRY(review(t, err));
         if (!phase->patient && settings->patience > 0 && t->stale_epochs >= settings->patience &&
             t->step < phase->end_step) {
@@ -246,8 +251,11 @@ static ns_status advance(trainer *t, ns_error *err)
 static ns_status run_steps(trainer *t, ns_error *err)
 {
     NS_TRY(ns_checkpoint_check(t->run->checkpoint, err));
-    if (t->step > 0)
+    if (t->step > 0) {
         ns_log("%s: resumed at step %" PRId64, t->job->name, t->step);
+        if (t->job->enter)
+            t->job->enter(t->job->self, (int)t->phase, true);
+    }
     t->started = t->stretch_started = ns_now();
     while (t->step < t->last_step)
         NS_TRY(advance(t, err));
@@ -285,4 +293,20 @@ ns_status ns_train(const ns_job *job, ns_run *run, ns_job_result *result, ns_err
     ns_checkpoint_forget(run->checkpoint, job->name);
     ns_stepper_free(&t.stepper);
     return status;
+}
+
+void ns_json_pace(ns_json *json, const ns_job_result *result)
+{
+    ns_json_real(json, "train_s", result->seconds);
+    ns_json_real(json, "train_items_per_s", (double)result->pictures / result->seconds);
+    ns_json_times(json, &result->usage);
+}
+
+void ns_json_training(ns_json *json, const ns_job_result *result)
+{
+    ns_json_traffic(json, &result->usage);
+    ns_json_object(json, "train");
+    ns_json_int(json, "steps", result->step);
+    ns_json_int(json, "kept_step", result->kept_step);
+    ns_json_end_object(json);
 }

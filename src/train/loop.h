@@ -11,9 +11,10 @@
 /* What the host knows of a step before it runs. */
 typedef struct {
     int64_t step, epoch;
-    int global_count, local_count; /* examples */
-    bool learn;                    /* false: losses run, and the weights stay */
-    bool survey;                   /* true: the loss needs to have seen the rank's whole shard */
+    int global_count, local_count;  /* examples */
+    const int32_t *global_examples; /* host, [global_count]; until the next step */
+    bool learn;                     /* false: losses run, and the weights stay */
+    bool survey;                    /* true: the loss needs to have seen the rank's whole shard */
     ns_step_state state;
 } ns_step_plan;
 
@@ -31,8 +32,9 @@ typedef struct {
     const char *name;
     int64_t end_step; /* it runs from the end of the phase before; it may be empty */
     ns_optimizer_settings optimizer;
-    bool restarts; /* begins from the best weights so far, with a fresh optimiser */
-    bool patient;  /* never ends early */
+    bool restarts;     /* begins from the best weights so far, with a fresh optimiser */
+    bool patient;      /* never ends early */
+    bool judged_alone; /* its validations compete only with each other, and one comes at its end */
     /* Optional: adjusts the loop's plan. */
     void (*plan)(void *self, ns_step_plan *plan);
     /* Where the plan asks and there are several micro-batches, sees each before the first loss. */
@@ -61,12 +63,14 @@ typedef struct {
     ns_loop_settings settings;
     int64_t examples;
     int pictures_per_example;
+    const float *costs; /* [examples], by which ranks get equal work; NULL if all cost the same */
     uint64_t key;
     ns_params *params;
     const ns_phase *phases; /* the last ends at ns_job_steps */
     void *self;
     /* Optional and collective. */
     ns_validation (*validate)(void *self);
+    void (*enter)(void *self, int phase, bool resumed); /* before its first step, and on resuming */
     void (*share_state)(void *self); /* makes state kept for each example alike on all ranks */
 } ns_job;
 
@@ -78,6 +82,10 @@ typedef struct {
     int64_t pictures;  /* in those steps, on all ranks */
     ns_usage usage;
 } ns_job_result;
+
+/* For metrics.json: fields of an open `timing` object; and the objects `traffic` and `train`. */
+void ns_json_pace(ns_json *json, const ns_job_result *result);
+void ns_json_training(ns_json *json, const ns_job_result *result);
 
 extern const ns_key ns_train_keys[];
 ns_loop_settings ns_loop_settings_from(const ns_config *config);

@@ -3,7 +3,7 @@
 
 const ns_key ns_run_keys[] = {
     {"name", NS_KEY_TEXT, .fallback = ""},
-    {"family", NS_KEY_CHOICE, "grounding", .choices = "grounding"},
+    {"family", NS_KEY_CHOICE, "grounding", .choices = "grounding, neurorule"},
     {"seed", NS_KEY_INT, "1", .high = 1e15},
     {"device", NS_KEY_CHOICE, "auto", .choices = "auto, cpu, cuda"},
     {"threads", NS_KEY_INT, "0", .high = 1024},

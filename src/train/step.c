@@ -5,6 +5,12 @@
 #define MOST_BUCKETS 8
 #define SMALLEST_BUCKET 65536 /* floats; a smaller message costs as much in latency */
 
+/* What a rank has been dealt so far. */
+struct ns_hand {
+    int count;
+    double cost;
+};
+
 ns_stepper ns_stepper_new(const ns_job *job, const ns_context *context)
 {
     ns_backend *backend = context->backend;
@@ -16,6 +22,7 @@ ns_stepper ns_stepper_new(const ns_job *job, const ns_context *context)
                     .pieces = (int)pieces,
                     .order = NS_NEW(int32_t, job->examples),
                     .shuffled_epoch = -1,
+                    .hands = NS_NEW(struct ns_hand, context->host->size),
                     .memory = ns_device_arena(backend)};
     s.shard = NS_NEW(int32_t, pieces * s.rows);
     s.device_shard = ns_arena_take(&s.memory, (size_t)(pieces * s.rows) * sizeof(int32_t));
@@ -32,6 +39,43 @@ void ns_stepper_free(ns_stepper *stepper)
     ns_arena_free(&stepper->memory);
     free(stepper->order);
     free(stepper->shard);
+    free(stepper->hands);
+}
+
+static int by_falling_cost(const void *a, const void *b, void *costs)
+{
+    int32_t first = *(const int32_t *)a, second = *(const int32_t *)b;
+    float gap = ((const float *)costs)[second] - ((const float *)costs)[first];
+    return gap != 0 ? (gap > 0) - (gap < 0) : first - second;
+}
+
+/* The costliest example left goes to the rank with the least work that has room. A rank's
+ * micro-batches take turns. Returns how many this rank got. */
+static int deal_by_cost(ns_stepper *s, int32_t *examples, int count)
+{
+    const ns_comm *host = s->context->host;
+    int room = s->pieces * s->rows;
+    qsort_r(examples, (size_t)count, sizeof *examples, by_falling_cost, (void *)s->job->costs);
+    memset(s->hands, 0, (size_t)host->size * sizeof *s->hands);
+    for (int i = 0; i < count; i++) {
+        struct ns_hand *taker = s->hands;
+        for (struct ns_hand *hand = s->hands; hand < s->hands + host->size; hand++) {
+            if (hand->count < room && (taker->count == room || hand->cost < taker->cost))
+                taker = hand;
+        }
+        if (taker == s->hands + host->rank)
+            s->shard[taker->count % s->pieces * s->rows + taker->count / s->pieces] = examples[i];
+        taker->count++;
+        taker->cost += s->job->costs[examples[i]];
+    }
+    return s->hands[host->rank].count;
+}
+
+static int deal_in_order(ns_stepper *s, const int32_t *examples, int count)
+{
+    ns_share share = ns_comm_share(s->context->host, count);
+    memcpy(s->shard, examples + share.begin, (size_t)share.count * sizeof *examples);
+    return (int)share.count;
 }
 
 /* Fills the shard, and the plan with everything that does not depend on the phase. */
@@ -46,14 +90,16 @@ static ns_step_plan deal(ns_stepper *s, int64_t step)
 
     int64_t first = step % per_epoch * job->settings.batch;
     int count = (int)NS_MIN(job->settings.batch, job->examples - first);
-    ns_share share = ns_comm_share(s->context->host, count);
+    int32_t *examples = s->order + first;
     for (int row = 0; row < s->pieces * s->rows; row++)
-        s->shard[row] = row < share.count ? s->order[first + share.begin + row] : NS_PADDING;
+        s->shard[row] = NS_PADDING;
+    int dealt = job->costs ? deal_by_cost(s, examples, count) : deal_in_order(s, examples, count);
     return (ns_step_plan){
         .step = step,
         .epoch = epoch,
         .global_count = count,
-        .local_count = (int)share.count,
+        .local_count = dealt,
+        .global_examples = examples,
         .learn = true,
         .state = {.key = ns_subkey(ns_subkey(job->key, NS_FOR_STEP), (uint64_t)step),
                   .mean_scale = 1.0f / (float)count,

@@ -12,6 +12,7 @@ typedef struct {
     int32_t *order; /* the examples of `shuffled_epoch` */
     int64_t shuffled_epoch;
     int32_t *shard, *device_shard; /* [pieces][rows] */
+    struct ns_hand *hands;         /* [ranks] */
     ns_step_state *device_state;
     ns_optimizer optimizer;
     ns_tape tape;

@@ -40,7 +40,9 @@ TEST(the_optimisers_follow_their_definitions)
                                 : 0.1 * mean / (1 - pow(0.9, step)) /
                                       (sqrt(variance / (1 - pow(0.999, step))) + 1e-8);
             CU_ASSERT_DOUBLE_EQUAL(
-                update(f, (ns_optimizer_settings){kind, 0.1f, 0.8f, 0.3f}, given, 1), x, 1e-5);
+                update(f, (ns_optimizer_settings){kind, 0.1f, 0.8f, .weight_decay = 0.3f}, given,
+                       1),
+                x, 1e-5);
         }
         ns_params_free(&f->params);
     }

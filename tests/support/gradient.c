@@ -10,14 +10,18 @@ ns_tensor *test_leaf(ns_shape shape, const float *values)
     int64_t count = ns_shape_count(shape);
     ns_tensor *leaf = HOST(ns_tensor, 1);
     *leaf = (ns_tensor){shape, DEVICE(values ? values : test_normals(count), count),
-                        DEVICE(HOST(float, count), count), true};
+                        DEVICE(HOST(float, count), count), .needs_grad = true};
     return leaf;
 }
 
 ns_tape test_tape(float mean_scale, float pair_scale)
 {
-    ns_step_state step = {
-        .key = 7, .mean_scale = mean_scale, .pair_scale = pair_scale, .temperature = 1};
+    ns_step_state step = {.key = 7,
+                          .mean_scale = mean_scale,
+                          .pair_scale = pair_scale,
+                          .entity_scale = 0.7f,
+                          .penalty_scale = 0.9f,
+                          .temperature = 1};
     ns_tape tape =
         ns_tape_new(BACKEND, DEVICE(&step, 1), DEVICE(HOST(float, NS_METERS), NS_METERS));
     ns_tape_restart(&tape, NS_TAPE_LEARN);

@@ -1,0 +1,295 @@
+/* Chain rules (kernels/bodies.h), fused: one scene and a vector of rules at a time, in cache.
+ *
+ * With M_l(x, y) = (A_l(x, y) U_l(y))^(1/τ), and U₀ folded into M₁, a body is the τ-th power of the
+ * matrix product M₁ … M_k whose diagonal is cleared after each factor. The powers need doubles. The
+ * backward pass computes them anew. */
+#include "cpu/simd/vector.h"
+
+#define MOST_HOPS 4
+#define LEAST_POWER 1e-290
+#define LN2 0.69314718f
+#define FOR_LANES(lane) NS_PRAGMA(omp simd) for (int lane = 0; lane < NS_LANES; lane++)
+
+typedef double half_vector __attribute__((vector_size(4 * NS_LANES)));
+
+/* One entry of a matrix, for each rule of the vector. */
+typedef union {
+    double lanes[NS_LANES];
+    half_vector halves[2];
+} entry;
+
+typedef struct {
+    const ns_bodies_args *args;
+    int n, stride; /* an odd stride keeps a column out of one cache set */
+    int64_t first_pair, first_entity;
+    int first_rule;
+    entry *factors[MOST_HOPS], *products[MOST_HOPS], *adjoint, *spare[2];
+} tile;
+
+#define TILE_MATRICES (2 * MOST_HOPS + 2)
+
+typedef union {
+    double real;
+    uint64_t bits;
+} double_bits;
+
+NS_PORTABLE double power_of(float x, float exponent)
+{
+    float log2 = x > NS_FALSE ? ns_fast_log(x) * (exponent / LN2) : -1023.0f;
+    log2 = ns_clamp(log2, -1023.0f, 1000.0f);
+    int whole = (int)(log2 + 1023.0f); /* biased, so that 0 gives the double 0 */
+    double_bits scale = {.bits = (uint64_t)(uint32_t)whole << 52};
+    return scale.real * ns_fast_exp((log2 - (float)(whole - 1023)) * LN2);
+}
+
+NS_PORTABLE float root_of(double x, float exponent)
+{
+    double_bits number = {x};
+    int whole = (int)(number.bits >> 52) - 1023;
+    number.bits = (number.bits & 0xfffffffffffffULL) | 0x3ff0000000000000ULL;
+    float root = ns_fast_exp((ns_fast_log((float)number.real) + (float)whole * LN2) * exponent);
+    return whole > -963 ? root : 0.0f; /* 2^−963 ≈ LEAST_POWER */
+}
+
+static int64_t pair_of(const tile *t, int x, int y)
+{
+    return t->first_pair + (int64_t)x * t->n + y;
+}
+
+static int64_t atom_place(const tile *t, int x, int y, int slot)
+{
+    return ns_atom_place(t->args, pair_of(t, x, y), slot, t->first_rule);
+}
+
+static int64_t guard_place(const tile *t, int x, int guard)
+{
+    return ns_guard_place(t->args, t->first_entity + x, guard, t->first_rule);
+}
+
+static ns_vector guarded_atom(const tile *t, int x, int y, int slot)
+{
+    const ns_bodies_args *args = t->args;
+    ns_vector atom = ns_load(args->atoms + atom_place(t, x, y, slot)) *
+                     ns_load(args->guards + guard_place(t, y, slot + 1));
+    return slot > 0 ? atom : atom * ns_load(args->guards + guard_place(t, x, 0)) * (float)(x != y);
+}
+
+static void clear_diagonal(const tile *t, entry *matrix)
+{
+    for (int x = 0; x < t->n; x++)
+        matrix[x * t->stride + x] = (entry){0};
+}
+
+/* c = a b, where a transposed operand has its two steps swapped. An odd edge is computed twice. */
+static void multiply(const tile *t, const entry *a, bool transpose_a, const entry *b,
+                     bool transpose_b, entry *c)
+{
+    int64_t n = t->n, stride = t->stride;
+    int64_t a_down = transpose_a ? 1 : stride, a_across = transpose_a ? stride : 1;
+    int64_t b_down = transpose_b ? 1 : stride, b_across = transpose_b ? stride : 1;
+    for (int64_t top = 0; top < n; top += 2) {
+        for (int64_t left = 0; left < n; left += 2) {
+            int64_t rows[2] = {top, NS_MIN(top + 1, n - 1)};
+            int64_t columns[2] = {left, NS_MIN(left + 1, n - 1)};
+            half_vector sums[8] = {0};
+            for (int64_t x = 0; x < n; x++) {
+                NS_PRAGMA(GCC unroll 8)
+                for (int k = 0; k < 8; k++)
+                    sums[k] += a[rows[k & 1] * a_down + x * a_across].halves[k >> 2] *
+                               b[x * b_down + columns[k >> 1 & 1] * b_across].halves[k >> 2];
+            }
+            NS_PRAGMA(GCC unroll 8)
+            for (int k = 0; k < 8; k++)
+                c[rows[k & 1] * stride + columns[k >> 1 & 1]].halves[k >> 2] = sums[k];
+        }
+    }
+}
+
+static void multiply_factors(const tile *t)
+{
+    int hops = t->args->hops;
+    float sharpness = 1.0f / t->args->step->temperature;
+    for (int x = 0; x < t->n; x++) {
+        for (int y = 0; y < t->n; y++) {
+            for (int slot = 0; slot < hops; slot++) {
+                float atom[NS_LANES];
+                double *factor = t->factors[slot][x * t->stride + y].lanes;
+                ns_store(atom, guarded_atom(t, x, y, slot));
+                FOR_LANES(lane) factor[lane] = power_of(atom[lane], sharpness);
+            }
+        }
+    }
+    for (int slot = 1; slot < hops; slot++) {
+        multiply(t, t->products[slot - 1], false, t->factors[slot], false, t->products[slot]);
+        clear_diagonal(t, t->products[slot]);
+    }
+}
+
+static void soft_forward(const tile *t)
+{
+    const ns_bodies_args *args = t->args;
+    float temperature = args->step->temperature;
+    multiply_factors(t);
+    for (int s = 0; s < t->n; s++) {
+        for (int o = 0; o < t->n; o++) {
+            const double *product = t->products[args->hops - 1][s * t->stride + o].lanes;
+            float *body = args->bodies + pair_of(t, s, o) * args->rules + t->first_rule;
+            FOR_LANES(lane) body[lane] = root_of(product[lane], temperature);
+        }
+    }
+}
+
+static void store_grad(float *grad, const float *flow, const float *value)
+{
+    FOR_LANES(lane) grad[lane] = ns_grad_of_flow(flow[lane], value[lane]);
+}
+
+/* A factor's flow is its adjoint times itself. Its guards take the sums of that flow. */
+static void deliver(const tile *t, int slot, entry *adjoint)
+{
+    const ns_bodies_args *args = t->args;
+    for (int y = 0; y < t->n; y++) {
+        float into[NS_LANES] = {0}, flow[NS_LANES];
+        for (int x = 0; x < t->n; x++) {
+            double *exact = adjoint[x * t->stride + y].lanes;
+            const double *factor = t->factors[slot][x * t->stride + y].lanes;
+            FOR_LANES(lane) into[lane] += flow[lane] = (float)(exact[lane] *= factor[lane]);
+            int64_t atom = atom_place(t, x, y, slot);
+            store_grad(args->atom_grad + atom, flow, args->atoms + atom);
+        }
+        int64_t guard = guard_place(t, y, slot + 1);
+        store_grad(args->guard_grad + guard, into, args->guards + guard);
+    }
+    for (int x = 0; slot == 0 && x < t->n; x++) {
+        float out_of[NS_LANES] = {0};
+        for (int y = 0; y < t->n; y++) {
+            FOR_LANES(lane) out_of[lane] += (float)adjoint[x * t->stride + y].lanes[lane];
+        }
+        int64_t guard = guard_place(t, x, 0);
+        store_grad(args->guard_grad + guard, out_of, args->guards + guard);
+    }
+}
+
+static void soft_backward(const tile *t)
+{
+    const ns_bodies_args *args = t->args;
+    entry *adjoint = t->adjoint, *next = t->spare[0];
+    multiply_factors(t);
+    for (int s = 0; s < t->n; s++) {
+        for (int o = 0; o < t->n; o++) {
+            int64_t body = pair_of(t, s, o) * args->rules + t->first_rule;
+            const float *grad = args->body_grad + body, *value = args->bodies + body;
+            const double *product = t->products[args->hops - 1][s * t->stride + o].lanes;
+            double *start = adjoint[s * t->stride + o].lanes;
+            FOR_LANES(lane) start[lane] = grad[lane] * value[lane] / (product[lane] + LEAST_POWER);
+        }
+    }
+    for (int slot = args->hops - 1; slot > 0; slot--) {
+        multiply(t, t->products[slot - 1], true, adjoint, false, t->spare[1]);
+        deliver(t, slot, t->spare[1]);
+        multiply(t, adjoint, false, t->factors[slot], true, next);
+        clear_diagonal(t, next);
+        entry *spent = adjoint;
+        adjoint = next;
+        next = spent;
+    }
+    deliver(t, 0, adjoint);
+}
+
+/* The maximum needs no powers, so the matrices hold floats. */
+static void hard_forward(const tile *t)
+{
+    const ns_bodies_args *args = t->args;
+    int64_t n = t->n;
+    ns_vector *factor = (ns_vector *)t->adjoint, *reached = (ns_vector *)t->spare[0],
+              *row = (ns_vector *)t->spare[1];
+    for (int slot = 0; slot < args->hops; slot++) {
+        for (int x = 0; x < n; x++) {
+            for (int y = 0; y < n; y++)
+                (slot == 0 ? reached : factor)[x * n + y] = guarded_atom(t, x, y, slot);
+        }
+        for (int64_t s = 0; slot > 0 && s < n; s++) {
+            memset(row, 0, (size_t)n * sizeof *row);
+            for (int64_t x = 0; x < n; x++) {
+                for (int64_t y = 0; y < n; y++) {
+                    float path[NS_LANES], *best = (float *)(row + y);
+                    ns_store(path, reached[s * n + x] * factor[x * n + y]);
+                    FOR_LANES(lane) best[lane] = NS_MAX(path[lane], best[lane]);
+                }
+            }
+            row[s] = (ns_vector){0};
+            memcpy(reached + s * n, row, (size_t)n * sizeof *row);
+        }
+    }
+    for (int64_t pair = 0; pair < n * n; pair++)
+        ns_store(args->bodies + (t->first_pair + pair) * args->rules + t->first_rule,
+                 reached[pair]);
+}
+
+static void visit_scenes(const ns_bodies_args *args, entry *scratch, int first_rule, int end_rule,
+                         void (*visit)(const tile *))
+{
+    tile t = {.args = args};
+    for (; t.first_pair < args->layout.pairs; t.first_pair += (int64_t)t.n * t.n) {
+        t.n = args->layout.places[t.first_pair].n;
+        t.first_entity = args->layout.places[t.first_pair].first_entity;
+        t.stride = t.n | 1;
+        int64_t size = (int64_t)t.n * t.stride;
+        for (int64_t slot = 0; slot < MOST_HOPS; slot++) {
+            t.factors[slot] = scratch + 2 * slot * size;
+            t.products[slot] = slot > 0 ? t.factors[slot] - size : t.factors[0];
+        }
+        t.adjoint = t.factors[MOST_HOPS - 1] + size;
+        t.spare[0] = t.adjoint + size;
+        t.spare[1] = t.spare[0] + size;
+        /* A last, partial vector overlaps the one before it. */
+        for (int rule = first_rule; rule < end_rule; rule += NS_LANES) {
+            t.first_rule = NS_MIN(rule, end_rule - NS_LANES);
+            visit(&t);
+        }
+    }
+}
+
+static void visit_tiles(ns_backend *backend, const ns_bodies_args *args,
+                        void (*visit)(const tile *))
+{
+    int vectors = args->rules / NS_LANES, n = args->layout.largest;
+    int parts =
+        ns_cpu_threads_for(backend, (int64_t)args->layout.pairs * args->rules * 30, vectors);
+    int64_t entries = (int64_t)TILE_MATRICES * n * (n | 1);
+    entry *scratch = (entry *)ns_cpu_scratch(backend, parts * entries * 2 * NS_LANES);
+    NS_FOR_PARTS(part, parts)
+    {
+        int first = (int)ns_share_begin(vectors, part, parts) * NS_LANES;
+        int end = (int)ns_share_begin(vectors, part + 1, parts) * NS_LANES;
+        visit_scenes(args, scratch + part * entries, first, part == parts - 1 ? args->rules : end,
+                     visit);
+    }
+}
+
+static bool is_fused(const ns_bodies_args *args)
+{
+    return args->hops > 1 && args->rules >= NS_LANES && args->exists != NS_EXISTS_LITERAL;
+}
+
+static void bodies(ns_backend *backend, const ns_bodies_args *args)
+{
+    if (is_fused(args))
+        visit_tiles(backend, args, args->exists == NS_EXISTS_MAXIMUM ? hard_forward : soft_forward);
+    else
+        ns_bodies_by_hops(backend, args);
+}
+
+static void bodies_grad(ns_backend *backend, const ns_bodies_args *args)
+{
+    if (is_fused(args))
+        visit_tiles(backend, args, soft_backward);
+    else
+        ns_bodies_grad_by_hops(backend, args);
+}
+
+void NS_SIMD_NAME(ns_cpu_add_chains)(ns_backend *table)
+{
+    table->bodies = bodies;
+    table->bodies_grad = bodies_grad;
+}

@@ -1,0 +1,174 @@
+#include "neurorule/batch.h"
+
+#include "core/memory.h"
+#include "neurorule/scene_ops.h"
+
+#define SHORTEST_SIDE 1e-3f
+#define NO_EVIDENCE (-4.0f) /* the logit for a detection that stands for nothing */
+
+/* In fractions of the picture. */
+typedef struct {
+    float x, y, width, height, log_width, log_height;
+} frame;
+
+static frame frame_of(const ns_view *view, int place)
+{
+    const float *box = ns_view_entity(view, place)->box;
+    float across = (float)NS_MAX(view->scene.width, 1), down = (float)NS_MAX(view->scene.height, 1);
+    float width = fmaxf((box[2] - box[0]) / across, SHORTEST_SIDE);
+    float height = fmaxf((box[3] - box[1]) / down, SHORTEST_SIDE);
+    return (frame){(box[0] + box[2]) / (2 * across),
+                   (box[1] + box[3]) / (2 * down),
+                   width,
+                   height,
+                   logf(width),
+                   logf(height)};
+}
+
+/* Centred, and spread over about ±1. */
+static void describe_box(frame f, float *out)
+{
+    float inputs[NS_BOX_INPUTS] = {2 * f.x - 1,           2 * f.y - 1,
+                                   2 * f.width - 1,       2 * f.height - 1,
+                                   2 * f.x - f.width - 1, 2 * f.y - f.height - 1,
+                                   2 * f.x + f.width - 1, 2 * f.y + f.height - 1,
+                                   f.log_width / 2 + 1,   f.log_height / 2 + 1};
+    memcpy(out, inputs, sizeof inputs);
+}
+
+static float shared_length(float centre, float length, float other_centre, float other_length)
+{
+    float touching = (length + other_length) / 2 - fabsf(other_centre - centre);
+    return ns_clamp(touching, 0, fminf(length, other_length));
+}
+
+/* ψ(s, o) */
+static void describe_pair(frame s, frame o, float *out)
+{
+    float dx = o.x - s.x, dy = o.y - s.y, distance = sqrtf(dx * dx + dy * dy);
+    float shared =
+        shared_length(s.x, s.width, o.x, o.width) * shared_length(s.y, s.height, o.y, o.height);
+    float s_area = s.width * s.height, o_area = o.width * o.height;
+    float inputs[NS_GEOMETRY_INPUTS] = {dx,
+                                        dy,
+                                        o.log_width - s.log_width,
+                                        o.log_height - s.log_height,
+                                        shared / (s_area + o_area - shared),
+                                        shared / s_area,
+                                        shared / o_area,
+                                        distance,
+                                        dx / (distance + 1e-6f),
+                                        dy / (distance + 1e-6f)};
+    memcpy(out, inputs, sizeof inputs);
+}
+
+typedef struct {
+    int32_t *classes;
+    float *entities, *pairs;
+} cursor;
+
+static void describe_scene(const ns_view *view, ns_given_sizes given, cursor *at)
+{
+    frame frames[NS_MOST_ENTITIES];
+    for (int x = 0; x < view->count; x++) {
+        frames[x] = frame_of(view, x);
+        *at->classes++ = ns_view_entity(view, x)->category;
+        describe_box(frames[x], at->entities);
+        if (given.features > 0)
+            memcpy(at->entities + NS_BOX_INPUTS,
+                   view->source.features + (int64_t)view->picks[x] * given.features,
+                   (size_t)given.features * sizeof(float));
+        at->entities += NS_BOX_INPUTS + given.features;
+    }
+    for (int s = 0; s < view->count; s++) {
+        for (int o = 0; o < view->count; o++) {
+            describe_pair(frames[s], frames[o], at->pairs);
+            at->pairs += NS_GEOMETRY_INPUTS;
+            int64_t from = view->origins[s], to = view->origins[o];
+            int64_t first = (from * view->scene.annotated.count + to) * given.evidence;
+            for (int p = 0; p < given.evidence; p++)
+                *at->pairs++ = from < 0 || to < 0 ? NO_EVIDENCE : view->scene.evidence[first + p];
+        }
+    }
+}
+
+static void *host_zeros(ns_tape *tape, size_t bytes)
+{
+    return memset(ns_arena_take(&tape->host_memory, bytes), 0, bytes);
+}
+
+static size_t bytes_of(const ns_tensor *x)
+{
+    return (size_t)ns_shape_count(x->shape) * sizeof(float);
+}
+
+ns_scene_batch ns_load_scenes(ns_tape *tape, const ns_view *views, int count, ns_given_sizes given)
+{
+    ns_backend *backend = tape->backend;
+    int32_t *sizes = host_zeros(tape, (size_t)(count + 1) * sizeof *sizes);
+    sizes[count] = 1;
+    for (int i = 0; i < count; i++) {
+        sizes[i] = views[i].count;
+        sizes[count] &= views[i].count == 0;
+    }
+    ns_scene_layout layout = ns_lay_out_scenes(tape, sizes, count + 1);
+    ns_scene_batch batch = {.layout = layout};
+    batch.entities = ns_tape_tensor(
+        tape, (ns_shape){2, {layout.entities, NS_BOX_INPUTS + given.features}}, false);
+    batch.pairs = ns_tape_tensor(
+        tape, (ns_shape){2, {layout.pairs, NS_GEOMETRY_INPUTS + given.evidence}}, false);
+
+    size_t class_bytes = (size_t)layout.entities * sizeof(int32_t);
+    cursor start = {.classes = host_zeros(tape, class_bytes)};
+    start.entities = host_zeros(tape, bytes_of(batch.entities));
+    start.pairs = host_zeros(tape, bytes_of(batch.pairs));
+    start.classes[0] = NS_PADDING;
+    cursor at = start;
+    for (int i = 0; i < count; i++)
+        describe_scene(&views[i], given, &at);
+    batch.classes = ns_device_copy(&tape->device_memory, start.classes, class_bytes);
+    backend->upload(backend, batch.entities->data, start.entities, bytes_of(batch.entities));
+    backend->upload(backend, batch.pairs->data, start.pairs, bytes_of(batch.pairs));
+    return batch;
+}
+
+static void label_scene(const ns_view *view, int predicates, uint8_t unannotated, uint8_t *labels)
+{
+    int64_t n = view->count;
+    for (int64_t pair = 0; pair < n * n; pair++) {
+        for (int p = 0; pair % (n + 1) != 0 && p < predicates; p++)
+            labels[pair * predicates + p] =
+                ns_is_held_out(view->hidden.predicates, p) ? NS_IGNORED : unannotated;
+    }
+    for (int i = 0; i < view->scene.relation_count; i++) {
+        ns_relation r;
+        if (ns_view_relation(view, i, &r))
+            labels[(r.subject * n + r.object) * predicates + r.predicate] = NS_PRESENT;
+    }
+}
+
+void ns_label_scenes(ns_tape *tape, ns_scene_batch *batch, const ns_view *views, int count,
+                     int predicates, uint8_t unannotated)
+{
+    size_t bytes = (size_t)batch->layout.pairs * predicates;
+    uint8_t *labels = memset(ns_arena_take(&tape->host_memory, bytes), NS_IGNORED, bytes),
+            *at = labels;
+    for (const ns_view *view = views; view < views + count; view++) {
+        label_scene(view, predicates, unannotated, at);
+        at += (int64_t)view->count * view->count * predicates;
+    }
+    batch->labels = ns_device_copy(&tape->device_memory, labels, bytes);
+}
+
+void ns_key_pairs(ns_tape *tape, const ns_scene_batch *batch, const ns_view *views, int count,
+                  const int32_t *examples, uint64_t step_key)
+{
+    size_t bytes = (size_t)batch->layout.pairs * sizeof(uint64_t);
+    uint64_t *keys = host_zeros(tape, bytes), *at = keys;
+    for (int i = 0; i < count; i++) {
+        uint64_t key = ns_subkey(ns_subkey(step_key, NS_FOR_DROPOUT), (uint64_t)examples[i]);
+        for (int pair = 0; pair < views[i].count * views[i].count; pair++)
+            *at++ = ns_subkey(key, (uint64_t)pair);
+    }
+    tape->row_keys = ns_device_copy(&tape->device_memory, keys, bytes);
+}

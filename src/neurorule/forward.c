@@ -1,0 +1,95 @@
+#include "neurorule/forward.h"
+
+#include "neurorule/scene_ops.h"
+#include "tensor/ops.h"
+
+#define TEXT_TEMPERATURE 0.07f
+
+/* The first `rows` rows of x, as a constant. */
+static ns_tensor *constant_view(ns_tape *tape, const ns_tensor *x, int64_t rows)
+{
+    ns_tensor *view = ns_arena_take(&tape->host_memory, sizeof *view);
+    *view = (ns_tensor){{2, {rows, ns_columns(x)}}, .data = x->data};
+    return view;
+}
+
+static ns_tensor *classify(ns_scene_model *model, ns_tape *tape, ns_tensor *entities, bool open)
+{
+    ns_tensor *logits = ns_linear(tape, entities, model->classifier.weight, model->classifier.bias);
+    if (model->sizes.text > 0)
+        logits = ns_matmul(tape, ns_unit_rows(tape, logits, 1 / TEXT_TEMPERATURE),
+                           constant_view(tape, model->class_texts, model->sizes.classes), true);
+    if (!open && model->borrowing.held_out.classes)
+        ns_add_bias(tape, logits, &model->borrowing.class_bias);
+    return ns_log_softmax(tape, logits);
+}
+
+static void perceive(ns_scene_model *model, ns_tape *tape, const ns_scene_batch *batch,
+                     ns_pass pass, ns_thoughts *out)
+{
+    bool text = model->sizes.text > 0;
+    if (pass.classify)
+        out->log_q = classify(model, tape, batch->entities, pass.open);
+    out->guards =
+        ns_class_table(tape, &batch->layout, model->sizes.classes, batch->classes, out->log_q);
+    ns_tensor *names = text ? ns_matmul(tape, out->guards, model->class_texts, false) : out->guards;
+    ns_tensor *of_box = ns_linear(tape, batch->entities, model->entity.weight, model->entity.bias);
+    ns_tensor *of_class = ns_matmul(tape, names, model->class_embeddings, false);
+    ns_tensor *x =
+        ns_join_pairs(tape, &batch->layout, ns_add(tape, of_box, of_class), batch->pairs);
+    float dropout = (float)ns_config_real(model->config, "model.dropout");
+    for (const ns_dense *layer = model->layers; layer < model->layers + model->layer_count; layer++)
+        x = ns_activate(tape, ns_linear(tape, x, layer->weight, layer->bias), NS_RELU, dropout);
+    out->embeddings = text
+                          ? ns_matmul(tape, model->predicate_texts, model->predicates.weight, false)
+                          : model->predicates.weight;
+    out->perceived =
+        ns_add_bias(tape, ns_matmul(tape, x, out->embeddings, true), model->predicates.bias);
+}
+
+static void reason(ns_scene_model *model, ns_tape *tape, const ns_scene_batch *batch, ns_pass pass,
+                   ns_thoughts *out)
+{
+    const ns_config *config = model->config;
+    ns_borrowing *borrowing = &model->borrowing;
+    bool soft = pass.rules == NS_SOFT_RULES;
+    ns_rule_layer *layer = soft ? &model->soft : &model->hard;
+    out->module = (ns_rule_module){&layer->set, .weights = layer->weights,
+                                   .literal_exists = ns_config_choice(config, "rules.exists") == 1};
+    if (soft) {
+        ns_rule_choices *shares = ns_arena_take(&tape->host_memory, sizeof *shares);
+        *shares = ns_choose_softly(tape, &model->logits);
+        out->module.shares = shares;
+    }
+    if (pass.open && borrowing->held_out.classes)
+        out->guards = ns_matmul(tape, out->guards, &borrowing->guards, false);
+    if (ns_config_bool(config, "rules.detach"))
+        out->fused = constant_view(tape, out->perceived, batch->layout.pairs);
+
+    for (int round = 0; round < ns_config_int(config, "rules.depth"); round++) {
+        out->truth =
+            ns_predicate_truth(tape, &batch->layout, out->fused,
+                               (int)ns_config_int(config, "rules.max_pairs"), batch->labels);
+        out->conclusions =
+            ns_apply_rules(tape, &out->module, &batch->layout, out->truth, out->guards);
+        ns_tensor *sums = out->conclusions.sums;
+        if (pass.open && borrowing->held_out.predicates)
+            sums = ns_matmul(tape, sums, &borrowing->rules, true);
+        out->concluded = ns_add_bias(tape, sums, layer->biases);
+        out->fused = ns_fuse(tape, out->perceived, out->concluded, layer->gains);
+    }
+}
+
+ns_thoughts ns_model_forward(ns_scene_model *model, ns_tape *tape, const ns_scene_batch *batch,
+                             ns_pass pass)
+{
+    ns_thoughts out = {0};
+    ns_tape_mode mode = tape->mode;
+    tape->mode = pass.frozen ? NS_TAPE_INFER : mode;
+    perceive(model, tape, batch, pass, &out);
+    tape->mode = mode;
+    out.fused = out.perceived;
+    if (pass.rules != NS_PERCEPTION)
+        reason(model, tape, batch, pass, &out);
+    return out;
+}

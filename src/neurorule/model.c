@@ -1,0 +1,286 @@
+#include "neurorule/model.h"
+
+#include "core/memory.h"
+
+#define WORDS(type) ((int)(sizeof(type) / sizeof(int32_t)))
+#define MOST_PARAMS 64
+
+static const char *const shape_names[NS_RULE_SHAPES] = {"pair", "chain2", "chain3", "chain4"};
+
+/* The list of parameters moves as it grows, so the model's pointers are set at the end. */
+typedef struct {
+    ns_scene_model *model;
+    ns_tensor **users[MOST_PARAMS];
+} declaration;
+
+static void declare(declaration *d, ns_tensor **user, char *name, int64_t rows, int64_t columns,
+                    float spread)
+{
+    ns_shape shape = columns > 0 ? (ns_shape){2, {rows, columns}} : (ns_shape){1, {rows}};
+    d->users[ns_params_declare(&d->model->params, name, shape, spread)] = user;
+}
+
+static void declare_dense(declaration *d, ns_dense *dense, const char *name, int outputs,
+                          int inputs)
+{
+    float spread = 1.0f / sqrtf((float)inputs);
+    declare(d, &dense->weight, ns_format("%s.weight", name), outputs, inputs, spread);
+    declare(d, &dense->bias, ns_format("%s.bias", name), outputs, 0, spread);
+}
+
+/* Weights that apply to text start at 0: directions that no seen name has must add no noise. */
+static void declare_perception(declaration *d)
+{
+    ns_scene_model *m = d->model;
+    ns_model_sizes sizes = m->sizes;
+    int width = (int)ns_config_int(m->config, "model.embedding"), text = sizes.text;
+    int entity_inputs = NS_BOX_INPUTS + sizes.given.features;
+    if (sizes.classifies)
+        declare_dense(d, &m->classifier, "classifier", text ? text : sizes.classes, entity_inputs);
+    declare_dense(d, &m->entity, "entity", width, entity_inputs);
+    declare(d, &m->class_embeddings, ns_format("classes.weight"), text ? text : sizes.classes + 1,
+            width, text ? 0 : 0.1f);
+    const ns_int_table *hidden = ns_config_table(m->config, "model.hidden");
+    width = 2 * width + NS_GEOMETRY_INPUTS + sizes.given.evidence;
+    for (; m->layer_count < hidden->columns; m->layer_count++) {
+        char name[32];
+        snprintf(name, sizeof name, "layers.%d", m->layer_count);
+        declare_dense(d, &m->layers[m->layer_count], name, hidden->values[m->layer_count], width);
+        width = hidden->values[m->layer_count];
+    }
+    declare(d, &m->predicates.weight, ns_format("predicates.weight"),
+            text ? text : sizes.predicates, width, text ? 0 : 1.0f / sqrtf((float)width));
+    declare(d, &m->predicates.bias, ns_format("predicates.bias"), text ? 1 : sizes.predicates, 0,
+            0);
+}
+
+static void declare_layer(declaration *d, ns_rule_layer *layer, const char *name)
+{
+    declare(d, &layer->weights, ns_format("%s.weights", name), d->model->templates, 0, 0);
+    declare(d, &layer->biases, ns_format("%s.biases", name), d->model->sizes.predicates, 0, 0);
+    declare(d, &layer->gains, ns_format("%s.gains", name), 3, d->model->sizes.predicates, 0);
+}
+
+static void declare_logits(declaration *d)
+{
+    ns_scene_model *m = d->model;
+    for (ns_rule_shape shape = 0; shape < NS_RULE_SHAPES; shape++) {
+        int64_t count = m->sizes.templates[shape];
+        if (count == 0)
+            continue;
+        declare(d, &m->logits.atoms[shape], ns_format("soft.%s.atoms", shape_names[shape]),
+                ns_rule_atoms(shape) * count, 2 * m->sizes.predicates + 1, 0);
+        declare(d, &m->logits.guards[shape], ns_format("soft.%s.guards", shape_names[shape]),
+                ns_rule_guards(shape) * count, m->sizes.classes + 1, 0);
+    }
+}
+
+static void declare_tables(declaration *d)
+{
+    ns_scene_model *m = d->model;
+    int classes = m->sizes.classes, predicates = m->sizes.predicates, text = m->sizes.text;
+    declare(d, &m->stored_sizes, ns_format("sizes"), WORDS(ns_model_sizes), 0, 0);
+    declare(d, &m->soft.table, ns_format("soft.rules"), m->templates, WORDS(ns_rule), 0);
+    declare(d, &m->hard.table, ns_format("hard.rules"), m->templates, WORDS(ns_rule), 0);
+    declare(d, &m->support, ns_format("hard.support"), 2, m->templates, 0);
+    if (text == 0)
+        return;
+    declare(d, &m->class_texts, ns_format("text.classes"), classes + 1, text, 0);
+    declare(d, &m->predicate_texts, ns_format("text.predicates"), predicates, text, 0);
+    declare(d, &m->held_out_flags, ns_format("text.held_out"), classes + predicates, 0, 0);
+}
+
+void ns_model_declare(ns_scene_model *model, const ns_config *config, ns_model_sizes sizes)
+{
+    *model = (ns_scene_model){.config = config, .sizes = sizes};
+    for (int shape = 0; shape < NS_RULE_SHAPES; shape++)
+        model->templates += sizes.templates[shape];
+    declaration d = {.model = model};
+    ns_params *params = &model->params;
+    declare_perception(&d);
+    model->first_of_part[NS_SOFT_RULES] = params->count;
+    declare_logits(&d);
+    declare_layer(&d, &model->soft, "soft");
+    model->first_of_part[NS_HARD_RULES] = params->count;
+    declare_layer(&d, &model->hard, "hard");
+    model->first_of_part[NS_TABLES] = params->count;
+    declare_tables(&d);
+    for (int i = 0; i < params->count; i++) {
+        *d.users[i] = &params->list[i].tensor;
+        params->list[i].tensor.needs_grad = i < model->first_of_part[NS_TABLES];
+    }
+    model->soft.biases->needs_grad = model->hard.biases->needs_grad =
+        ns_config_bool(config, "rules.bias");
+}
+
+ns_param_group ns_model_group(const ns_scene_model *model, ns_model_part part, float rate_scale)
+{
+    return (ns_param_group){model->first_of_part[part], model->first_of_part[part + 1], rate_scale,
+                            .nimble = part != NS_PERCEPTION};
+}
+
+float *ns_model_get(const ns_scene_model *model, const ns_tensor *parameter)
+{
+    int64_t count = ns_shape_count(parameter->shape);
+    float *values = NS_NEW(float, count);
+    model->params.backend->download(model->params.backend, values, parameter->data,
+                                    (size_t)count * sizeof *values);
+    return values;
+}
+
+void ns_model_set(const ns_scene_model *model, ns_tensor *parameter, const float *values)
+{
+    model->params.backend->upload(model->params.backend, parameter->data, values,
+                                  (size_t)ns_shape_count(parameter->shape) * sizeof *values);
+}
+
+/* Tables hold small whole numbers as floats. */
+static void set_words(const ns_scene_model *model, ns_tensor *table, const void *records,
+                      int64_t words)
+{
+    float *values = NS_NEW(float, ns_shape_count(table->shape));
+    for (int64_t at = 0; at < ns_shape_count(table->shape); at++)
+        values[at] = at < words ? (float)((const int32_t *)records)[at] : -1;
+    ns_model_set(model, table, values);
+    free(values);
+}
+
+static void get_words(const ns_scene_model *model, const ns_tensor *table, void *records)
+{
+    float *values = ns_model_get(model, table);
+    for (int64_t at = 0; at < ns_shape_count(table->shape); at++)
+        ((int32_t *)records)[at] = fabsf(values[at]) < 1e7f ? (int32_t)values[at] : -1;
+    free(values);
+}
+
+static bool is_sound(const ns_rule *rule, const ns_model_sizes *sizes)
+{
+    bool sound = rule->head < sizes->predicates && rule->shape >= 0 && rule->shape < NS_RULE_SHAPES;
+    for (int slot = 0; slot < NS_RULE_ATOMS; slot++)
+        sound &= rule->atoms[slot] >= 0 && rule->atoms[slot] <= 2 * sizes->predicates;
+    for (int slot = 0; slot < NS_RULE_GUARDS; slot++)
+        sound &= rule->guards[slot] >= 0 && rule->guards[slot] <= sizes->classes;
+    return sound;
+}
+
+bool ns_model_index_rules(ns_scene_model *model, ns_rule_layer *layer)
+{
+    layer->rules = ns_resize(layer->rules, model->templates, sizeof(ns_rule));
+    get_words(model, layer->table, layer->rules);
+    int count = 0;
+    while (count < model->templates && layer->rules[count].head >= 0 &&
+           is_sound(&layer->rules[count], &model->sizes))
+        count++;
+    ns_rule_set_free(&layer->set);
+    layer->set =
+        ns_rule_set_new(model->params.backend, layer->rules, count, model->sizes.predicates);
+    return count == model->templates || layer->rules[count].head < 0;
+}
+
+void ns_model_set_rules(ns_scene_model *model, ns_rule_layer *layer, const ns_rule *rules,
+                        int count)
+{
+    set_words(model, layer->table, rules, (int64_t)count * WORDS(ns_rule));
+    ns_model_index_rules(model, layer);
+}
+
+static void store_texts(ns_scene_model *model, const ns_open_vocabulary *open)
+{
+    int classes = model->sizes.classes, predicates = model->sizes.predicates;
+    ns_backend *backend = model->params.backend;
+    backend->upload(backend, model->class_texts->data, open->classes.vectors,
+                    (size_t)classes * open->size * sizeof(float));
+    ns_model_set(model, model->predicate_texts, open->predicates.vectors);
+    float *flags = NS_NEW(float, classes + predicates);
+    for (int c = 0; c < classes; c++)
+        flags[c] = ns_is_held_out(open->classes.held_out, c);
+    for (int p = 0; p < predicates; p++)
+        flags[classes + p] = ns_is_held_out(open->predicates.held_out, p);
+    ns_model_set(model, model->held_out_flags, flags);
+    free(flags);
+}
+
+static void start_borrowing(ns_scene_model *model, const ns_open_vocabulary *open)
+{
+    model->borrowing =
+        ns_borrowing_new(model->params.backend, open, model->sizes.classes, model->sizes.predicates,
+                         model->soft.rules, model->soft.set.count);
+}
+
+void ns_model_build(ns_scene_model *model, ns_backend *backend, uint64_t key,
+                    const ns_rule *templates, const ns_open_vocabulary *open)
+{
+    ns_params_build(&model->params, backend, key);
+    set_words(model, model->stored_sizes, &model->sizes, WORDS(ns_model_sizes));
+    ns_model_set_rules(model, &model->soft, templates, model->templates);
+    ns_model_set_rules(model, &model->hard, NULL, 0);
+    if (model->sizes.text > 0)
+        store_texts(model, open);
+    start_borrowing(model, open);
+}
+
+static ns_open_names stored_names(const ns_scene_model *model, const ns_tensor *texts,
+                                  const float *flags, int count)
+{
+    ns_open_names names = {.vectors = ns_model_get(model, texts)};
+    for (int name = 0; name < count; name++) {
+        if (flags[name] == 0)
+            continue;
+        names.held_out = names.held_out ? names.held_out : NS_NEW(bool, count);
+        names.held_out[name] = true;
+    }
+    return names;
+}
+
+static void borrow_by_stored_texts(ns_scene_model *model)
+{
+    int classes = model->sizes.classes;
+    float *flags = ns_model_get(model, model->held_out_flags);
+    ns_open_vocabulary open = {
+        model->sizes.text, stored_names(model, model->class_texts, flags, classes),
+        stored_names(model, model->predicate_texts, flags + classes, model->sizes.predicates)};
+    start_borrowing(model, &open);
+    ns_open_vocabulary_free(&open);
+    free(flags);
+}
+
+static ns_status read_sizes(ns_model_sizes *sizes, ns_backend *backend, const char *path,
+                            ns_error *err)
+{
+    ns_scene_model probe = {0};
+    ns_params_declare(&probe.params, ns_format("sizes"), (ns_shape){1, {WORDS(ns_model_sizes)}}, 0);
+    ns_params_build(&probe.params, backend, 0);
+    ns_status status = ns_params_load(&probe.params, path, err);
+    get_words(&probe, &probe.params.list[0].tensor, sizes);
+    ns_params_free(&probe.params);
+    return status;
+}
+
+ns_status ns_model_load(ns_scene_model *model, const ns_config *config, ns_backend *backend,
+                        const char *path, ns_error *err)
+{
+    *model = (ns_scene_model){0};
+    ns_model_sizes sizes;
+    NS_TRY(read_sizes(&sizes, backend, path, err));
+    ns_model_declare(model, config, sizes);
+    ns_params_build(&model->params, backend, 0);
+    NS_TRY(ns_params_load(&model->params, path, err));
+    if (!ns_model_index_rules(model, &model->soft) || !ns_model_index_rules(model, &model->hard))
+        return ns_fail(err, NS_BAD_INPUT, "%s: a rule names a class or predicate that it lacks",
+                       path);
+    if (sizes.text > 0)
+        borrow_by_stored_texts(model);
+    return NS_OK;
+}
+
+void ns_model_free(ns_scene_model *model)
+{
+    ns_rule_layer *layers[] = {&model->soft, &model->hard};
+    for (int i = 0; i < NS_COUNT(layers); i++) {
+        free(layers[i]->rules);
+        ns_rule_set_free(&layers[i]->set);
+    }
+    ns_borrowing_free(&model->borrowing);
+    ns_params_free(&model->params);
+    *model = (ns_scene_model){0};
+}

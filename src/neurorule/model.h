@@ -1,0 +1,92 @@
+/* NeuroRule's parameters. The flat buffer holds four runs: perception, the soft rules, the hardened
+ * rules, and tables that do not learn. So a model file, or a checkpoint, is all of the model. */
+#ifndef NS_NEURORULE_MODEL_H
+#define NS_NEURORULE_MODEL_H
+
+#include "neurorule/batch.h"
+#include "neurorule/borrowing.h"
+#include "neurorule/rule_ops.h"
+#include "nn/optimizer.h"
+
+#define NS_MOST_MODEL_CLASSES 4096
+#define NS_MOST_HIDDEN_LAYERS 16
+
+/* What the data decides; the config decides the rest. */
+typedef struct {
+    int32_t classes, predicates;
+    ns_given_sizes given;
+    int32_t text;       /* the length of a name's embedding, or 0 */
+    int32_t classifies; /* it can tell an entity's class from its features */
+    int32_t templates[NS_RULE_SHAPES];
+} ns_model_sizes;
+
+typedef struct {
+    ns_tensor *weight, *bias;
+} ns_dense;
+
+/* Soft or hardened rules, with their fusion. */
+typedef struct {
+    ns_tensor *weights, *biases, *gains; /* α[templates], c[P], and u, v, d as [3][P] */
+    ns_tensor *table; /* [templates] of ns_rule; the head is −1 in a spare row */
+    ns_rule *rules;   /* the table's rows that are in use, on the host */
+    ns_rule_set set;
+} ns_rule_layer;
+
+typedef enum {
+    NS_PERCEPTION,
+    NS_SOFT_RULES,
+    NS_HARD_RULES,
+    NS_TABLES,
+    NS_MODEL_PARTS
+} ns_model_part;
+
+typedef struct ns_scene_model {
+    const ns_config *config;
+    ns_model_sizes sizes;
+    int templates;
+    ns_params params;
+    int first_of_part[NS_MODEL_PARTS];
+
+    /* With text, these weights apply to the names' embeddings. */
+    ns_dense entity, classifier, layers[NS_MOST_HIDDEN_LAYERS], predicates;
+    ns_tensor *class_embeddings;
+    int layer_count;
+
+    ns_rule_choices logits;
+    ns_rule_layer soft, hard;
+    ns_tensor *support; /* [2][templates]: Σ body of each hardened rule, and Σ body · annotated */
+    ns_tensor *stored_sizes;
+    ns_tensor *class_texts, *predicate_texts; /* [C + 1][text], whose last row is 0; [P][text] */
+    ns_tensor *held_out_flags;                /* [C + P] */
+
+    ns_borrowing borrowing; /* follows from the tables */
+} ns_scene_model;
+
+/* Declares the parameters, without a device. The config must outlive the model. */
+void ns_model_declare(ns_scene_model *model, const ns_config *config, ns_model_sizes sizes);
+
+/* Starts perception at random, and the rules blank. `templates` give heads and shapes. */
+void ns_model_build(ns_scene_model *model, ns_backend *backend, uint64_t key,
+                    const ns_rule *templates, const ns_open_vocabulary *open);
+
+/* Not collective. Declares, builds and fills it from a file. Free it on failure too. */
+ns_status ns_model_load(ns_scene_model *model, const ns_config *config, ns_backend *backend,
+                        const char *path, ns_error *err);
+
+/* Accepts a zeroed model. */
+void ns_model_free(ns_scene_model *model);
+
+ns_param_group ns_model_group(const ns_scene_model *model, ns_model_part part, float rate_scale);
+
+/* A parameter's values; the caller frees the copy. */
+float *ns_model_get(const ns_scene_model *model, const ns_tensor *parameter);
+void ns_model_set(const ns_scene_model *model, ns_tensor *parameter, const float *values);
+
+/* Replaces a layer's rules, which are in the order of ns_rule_compare. */
+void ns_model_set_rules(ns_scene_model *model, ns_rule_layer *layer, const ns_rule *rules,
+                        int count);
+
+/* Reads a layer's rules from its table, after that was restored. False if the table is unsound. */
+bool ns_model_index_rules(ns_scene_model *model, ns_rule_layer *layer);
+
+#endif

@@ -1,0 +1,147 @@
+#include "neurorule/scene_ops.h"
+
+#include "core/memory.h"
+
+ns_scene_layout ns_lay_out_scenes(ns_tape *tape, const int32_t *entity_counts, int scenes)
+{
+    ns_scene_layout layout = {0};
+    for (int scene = 0; scene < scenes; scene++) {
+        layout.entities += entity_counts[scene];
+        layout.pairs += entity_counts[scene] * entity_counts[scene];
+        layout.largest = NS_MAX(layout.largest, entity_counts[scene]);
+    }
+    size_t place_bytes = (size_t)layout.pairs * sizeof(ns_pair_place);
+    size_t own_bytes = (size_t)layout.entities * sizeof(int32_t);
+    ns_pair_place *places = ns_arena_take(&tape->host_memory, place_bytes);
+    int32_t *own_pair = ns_arena_take(&tape->host_memory, own_bytes);
+    for (int scene = 0, first = 0, row = 0; scene < scenes; first += entity_counts[scene++]) {
+        int n = entity_counts[scene];
+        for (int s = 0; s < n; s++) {
+            own_pair[first + s] = row + s;
+            for (int o = 0; o < n; o++)
+                places[row++] = (ns_pair_place){s, o, n, first};
+        }
+    }
+    layout.places = ns_device_copy(&tape->device_memory, places, place_bytes);
+    layout.own_pair = ns_device_copy(&tape->device_memory, own_pair, own_bytes);
+    return layout;
+}
+
+ns_tensor *ns_class_table(ns_tape *tape, const ns_scene_layout *layout, int classes,
+                          const int32_t *labels, const ns_tensor *log_q)
+{
+    ns_tensor *table = ns_tape_tensor(tape, (ns_shape){2, {layout->entities, classes + 1}}, false);
+    NS_LAUNCH(tape->backend, class_table, layout->entities, classes + 1, labels,
+              log_q ? log_q->data : NULL, classes, table->data);
+    return table;
+}
+
+void ns_class_loss(ns_tape *tape, ns_tensor *log_q, const int32_t *labels)
+{
+    int64_t count = ns_shape_count(log_q->shape);
+    float *loss = NS_TAPE_TAKE(tape, float, count), *grad = NS_TAPE_TAKE(tape, float, count);
+    NS_LAUNCH(tape->backend, class_loss, ns_rows(log_q), ns_columns(log_q), tape->step, labels,
+              log_q->data, loss, grad);
+    ns_tape_add_loss(tape, NS_METER_MAIN, loss, count, log_q, grad);
+}
+
+typedef struct {
+    ns_join_pairs_args args;
+    ns_tensor *features, *joined;
+} saved_join;
+
+static void join_backward(ns_tape *tape, const void *saved)
+{
+    const saved_join *s = saved;
+    ns_join_pairs_args args = s->args;
+    args.joined = s->joined->grad;
+    args.features = NS_TAPE_TAKE(tape, float, ns_shape_count(s->features->shape));
+    tape->backend->join_pairs_grad(tape->backend, &args, args.layout.entities, args.width);
+    ns_tape_add_grad(tape, s->features, args.features);
+}
+
+ns_tensor *ns_join_pairs(ns_tape *tape, const ns_scene_layout *layout, ns_tensor *features,
+                         const ns_tensor *inputs)
+{
+    int width = ns_columns(features), extra = ns_columns(inputs), length = 2 * width + extra;
+    ns_tensor *joined =
+        ns_tape_tensor(tape, (ns_shape){2, {layout->pairs, length}}, features->needs_grad);
+    saved_join s = {
+        {*layout, width, extra, inputs->data, features->data, joined->data}, features, joined};
+    tape->backend->join_pairs(tape->backend, &s.args, layout->pairs, length);
+    ns_tape_record(tape, joined, join_backward, &s, sizeof s);
+    return joined;
+}
+
+typedef struct {
+    ns_tensor *logits, *truth;
+} saved_truth;
+
+/* The slope t (1 − t) is 0 wherever t was forced to 0. */
+static void truth_backward(ns_tape *tape, const void *saved)
+{
+    const saved_truth *s = saved;
+    NS_LAUNCH(tape->backend, sigmoid_grad, ns_rows(s->truth), ns_columns(s->truth), s->truth->data,
+              .grad = s->truth->grad);
+    ns_tape_add_grad(tape, s->logits, s->truth->grad);
+}
+
+ns_tensor *ns_predicate_truth(ns_tape *tape, const ns_scene_layout *layout, ns_tensor *logits,
+                              int most_pairs, const uint8_t *labels)
+{
+    ns_backend *backend = tape->backend;
+    ns_prune_pairs_args pruning = {*layout, logits->data, labels, ns_columns(logits),
+                                   .most = most_pairs};
+    if (most_pairs > 0) {
+        pruning.strengths = NS_TAPE_TAKE(tape, float, layout->pairs);
+        pruning.kept = NS_TAPE_TAKE(tape, float, layout->pairs);
+        backend->pair_strength(backend, &pruning, layout->pairs, 1);
+        backend->prune_pairs(backend, &pruning, layout->pairs, 1);
+    }
+    saved_truth s = {logits, ns_tape_tensor(tape, logits->shape, logits->needs_grad)};
+    NS_LAUNCH(backend, predicate_truth, layout->pairs, ns_columns(logits), *layout, logits->data,
+              pruning.kept, s.truth->data);
+    ns_tape_record(tape, s.truth, truth_backward, &s, sizeof s);
+    return s.truth;
+}
+
+void ns_relation_loss(ns_tape *tape, ns_tensor *logits, const uint8_t *labels, const float *weights)
+{
+    int64_t count = ns_shape_count(logits->shape);
+    float *loss = NS_TAPE_TAKE(tape, float, count), *grad = NS_TAPE_TAKE(tape, float, count);
+    NS_LAUNCH(tape->backend, relation_loss, ns_rows(logits), ns_columns(logits), tape->step, labels,
+              weights, logits->data, loss, grad);
+    ns_tape_add_loss(tape, NS_METER_MAIN, loss, count, logits, grad);
+}
+
+typedef struct {
+    ns_tensor *perceived, *concluded, *gains, *fused;
+} saved_fusion;
+
+static void fuse_backward(ns_tape *tape, const void *saved)
+{
+    const saved_fusion *s = saved;
+    ns_backend *backend = tape->backend;
+    int64_t pairs = ns_rows(s->fused), count = ns_shape_count(s->fused->shape);
+    int predicates = ns_columns(s->fused);
+    ns_fuse_args args = {s->gains->data, predicates, s->perceived->data, s->concluded->data,
+                         .fused = s->fused->grad};
+    args.perceived_grad = NS_TAPE_TAKE(tape, float, count);
+    args.concluded_grad = NS_TAPE_TAKE(tape, float, count);
+    args.gain_terms = NS_TAPE_TAKE(tape, float, 3 * count);
+    backend->fuse_grad(backend, &args, pairs, predicates);
+    backend->column_sums(backend, args.gain_terms, pairs, 3 * predicates, s->gains->grad);
+    if (s->perceived->needs_grad)
+        ns_tape_add_grad(tape, s->perceived, args.perceived_grad);
+    ns_tape_add_grad(tape, s->concluded, args.concluded_grad);
+}
+
+ns_tensor *ns_fuse(ns_tape *tape, ns_tensor *perceived, ns_tensor *concluded, ns_tensor *gains)
+{
+    saved_fusion s = {perceived, concluded, gains, ns_tape_tensor(tape, perceived->shape, true)};
+    NS_LAUNCH(tape->backend, fuse, ns_rows(perceived), ns_columns(perceived), gains->data,
+              ns_columns(perceived), perceived->data, concluded->data, .fused = s.fused->data);
+    ns_tape_record(tape, s.fused, fuse_backward, &s, sizeof s);
+    ns_tape_touch(tape, gains);
+    return s.fused;
+}

@@ -1,0 +1,34 @@
+/* Ops over the entities and ordered pairs of scenes (kernels/scenes.h). Arrays are on the device.
+ */
+#ifndef NS_NEURORULE_SCENE_OPS_H
+#define NS_NEURORULE_SCENE_OPS_H
+
+#include "tensor/tape.h"
+
+/* From entity_counts[scenes] on the host, into the tape's memory. Not all may be 0. */
+ns_scene_layout ns_lay_out_scenes(ns_tape *tape, const int32_t *entity_counts, int scenes);
+
+/* A constant [entities][classes + 1]: exp(log_q), or one-hot labels if that is NULL, and then 1. */
+ns_tensor *ns_class_table(ns_tape *tape, const ns_scene_layout *layout, int classes,
+                          const int32_t *labels, const ns_tensor *log_q);
+
+/* A loss: cross-entropy. A label may be NS_PADDING. */
+void ns_class_loss(ns_tape *tape, ns_tensor *log_q, const int32_t *labels);
+
+/* [f_s; f_o; inputs] for each pair. The inputs get no gradient. */
+ns_tensor *ns_join_pairs(ns_tape *tape, const ns_scene_layout *layout, ns_tensor *features,
+                         const ns_tensor *inputs);
+
+/* t[pairs][P] = σ(logits), and 0 where s = o. If most_pairs > 0, only so many pairs of a scene keep
+ * their t, and those with a present label. labels may be NULL. */
+ns_tensor *ns_predicate_truth(ns_tape *tape, const ns_scene_layout *layout, ns_tensor *logits,
+                              int most_pairs, const uint8_t *labels);
+
+/* A loss: binary cross-entropy against labels[pairs][P], with weights[P] on what is present. */
+void ns_relation_loss(ns_tape *tape, ns_tensor *logits, const uint8_t *labels,
+                      const float *weights);
+
+/* y = u z + v ρ + d, with the parameter gains = [u; v; d]. */
+ns_tensor *ns_fuse(ns_tape *tape, ns_tensor *perceived, ns_tensor *concluded, ns_tensor *gains);
+
+#endif

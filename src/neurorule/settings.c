@@ -1,0 +1,65 @@
+#include "neurorule/settings.h"
+
+#include "neurorule/model.h"
+#include "neurorule/recall.h"
+#include "train/loop.h"
+
+static const ns_key keys[] = {
+    {"task", NS_KEY_CHOICE, "predcls", .choices = "predcls, sgcls, sgdet"},
+    {"model.embedding", NS_KEY_INT, "64", .low = 1, .high = 4096},
+    {"model.hidden", NS_KEY_LIST, "[256, 256]", .low = 1, .high = 8192},
+    {"model.dropout", NS_KEY_REAL, "0", .high = 0.99},
+    {"rules.count", NS_KEY_INT, "1000", .high = NS_MOST_RULES},
+    {"rules.max_atoms", NS_KEY_INT, "4", .low = 2, .high = NS_RULE_ATOMS},
+    {"rules.depth", NS_KEY_INT, "1", .low = 1, .high = 16},
+    {"rules.file", NS_KEY_PATH, .fallback = ""},
+    {"rules.mine", NS_KEY_BOOL, .fallback = "true"},
+    {"rules.max_pairs", NS_KEY_INT, "0", .high = 1e6},
+    {"rules.exists", NS_KEY_CHOICE, "power", .choices = "power, literal"},
+    {"rules.bias", NS_KEY_BOOL, .fallback = "true"},
+    {"rules.detach", NS_KEY_BOOL, .fallback = "false"},
+    {"rules.rate", NS_KEY_REAL, "0.1", .high = 1e30},
+    {"rules.first_temperature", NS_KEY_REAL, "0.5", .low = 0.05, .high = 1},
+    {"rules.last_temperature", NS_KEY_REAL, "0.1", .low = 0.05, .high = 1},
+    {"rules.drop_below", NS_KEY_REAL, "0.01", .high = 1e6},
+    {"loss.penalty", NS_KEY_REAL, "0.1", .high = 1e6},
+    {"loss.sparsity", NS_KEY_CHOICE, "mean", .choices = "mean, sum"},
+    {"loss.semantic", NS_KEY_REAL, "1", .high = 1e6},
+    {"loss.negatives", NS_KEY_BOOL, .fallback = "true"},
+    {"loss.class_weights", NS_KEY_BOOL, .fallback = "false"},
+    {"loss.max_class_weight", NS_KEY_REAL, "10", .low = 1, .high = 1e6},
+    {"phases.perception", NS_KEY_REAL, "0.2", .high = 1},
+    {"phases.refine", NS_KEY_REAL, "0.15", .high = 1},
+    {"phases.hardened", NS_KEY_REAL, "0.15", .high = 1},
+    {"train.schedule", NS_KEY_CHOICE, "cosine", .choices = "constant, cosine"},
+    {0},
+};
+
+ns_config *ns_neurorule_config(void)
+{
+    const ns_key *const tables[] = {ns_run_keys,       ns_scene_keys, keys,
+                                    ns_open_keys,      ns_train_keys, ns_recall_keys,
+                                    ns_frequency_keys, NULL};
+    ns_config *config = ns_config_new();
+    for (int i = 0; tables[i]; i++)
+        ns_config_declare(config, tables[i]);
+    return config;
+}
+
+ns_status ns_check_neurorule_keys(const ns_config *config, ns_error *err)
+{
+    double shares = ns_config_real(config, "phases.perception") +
+                    ns_config_real(config, "phases.refine") +
+                    ns_config_real(config, "phases.hardened");
+    if (shares > 1 + 1e-9)
+        return ns_config_fail(config, "phases.perception", err,
+                              "with phases.refine and phases.hardened it makes %g of the steps; "
+                              "they may make at most 1",
+                              shares);
+    if (ns_config_table(config, "model.hidden")->columns > NS_MOST_HIDDEN_LAYERS)
+        return ns_config_fail(config, "model.hidden", err, "more than %d layers",
+                              NS_MOST_HIDDEN_LAYERS);
+    if (ns_config_real(config, "train.rate") < 1e-20)
+        return ns_config_fail(config, "train.rate", err, "must be above 0");
+    return NS_OK;
+}

@@ -1,0 +1,20 @@
+/* The keys of a NeuroRule config; docs/neurorule.md describes them. */
+#ifndef NS_NEURORULE_SETTINGS_H
+#define NS_NEURORULE_SETTINGS_H
+
+#include "core/config.h"
+
+typedef enum { NS_PREDCLS, NS_SGCLS, NS_SGDET } ns_scene_task;
+
+/* Every key, at its default. */
+ns_config *ns_neurorule_config(void);
+
+static inline ns_scene_task ns_scene_task_of(const ns_config *config)
+{
+    return (ns_scene_task)ns_config_choice(config, "task");
+}
+
+/* Refuses values that do not go together. */
+ns_status ns_check_neurorule_keys(const ns_config *config, ns_error *err);
+
+#endif

@@ -1,0 +1,125 @@
+#include "neurorule/study.h"
+
+#include "core/memory.h"
+
+static void view_training_scene(const ns_study *study, int64_t index, ns_view *view)
+{
+    ns_scene scene = ns_scene_at(&study->scenes, NS_TRAIN, index);
+    ns_view_scene(view, &scene, study->task == NS_SGDET ? NS_VIEW_MATCHED : NS_VIEW_ANNOTATED,
+                  (ns_held_out){study->open.classes.held_out, study->open.predicates.held_out});
+}
+
+void ns_study_view(const ns_study *study, int64_t example, ns_view *view)
+{
+    view_training_scene(study, study->examples[example].scene, view);
+}
+
+static ns_status find_examples(ns_study *study, ns_error *err)
+{
+    int64_t scenes = study->scenes.counts[NS_TRAIN];
+    study->examples = NS_NEW(ns_scene_example, scenes);
+    study->triplets_of = NS_NEW(int64_t, study->sizes.predicates);
+    for (int32_t index = 0; index < scenes; index++) {
+        ns_view view;
+        view_training_scene(study, index, &view);
+        ns_scene_example example = {index, view.count, 0};
+        for (int i = 0; i < view.scene.relation_count; i++) {
+            ns_relation relation;
+            if (ns_view_relation(&view, i, &relation)) {
+                example.triplets++;
+                study->triplets_of[relation.predicate]++;
+            }
+        }
+        if (example.triplets == 0)
+            continue;
+        study->examples[study->example_count++] = example;
+        study->triplets += example.triplets;
+        study->pairs += (int64_t)view.count * (view.count - 1);
+    }
+    if (study->example_count > 0)
+        return NS_OK;
+    return ns_config_fail(study->config, "data.format", err,
+                          "no training scene has a relation between two %sentities%s",
+                          study->task == NS_SGDET ? "detected " : "",
+                          study->open.size > 0 ? " that is not held out" : "");
+}
+
+static ns_status count_templates(ns_study *study, ns_error *err)
+{
+    const ns_config *config = study->config;
+    int heads = 0, shapes = (int)ns_config_int(config, "rules.max_atoms");
+    for (int p = 0; p < study->sizes.predicates; p++)
+        heads += !ns_is_held_out(study->open.predicates.held_out, p);
+    int room =
+        NS_MIN((int)ns_config_int(config, "rules.count"), NS_MOST_RULES - study->written.count);
+    if (room < heads && study->written.count == 0)
+        return ns_config_fail(config, "rules.count", err,
+                              "%d is fewer than one rule for each of the %d predicates", room,
+                              heads);
+    for (int rule = 0; rule < room / heads; rule++) {
+        study->learned[rule % shapes]++;
+        study->sizes.templates[rule % shapes] += heads;
+    }
+    for (int i = 0; i < study->written.count; i++)
+        study->sizes.templates[study->written.rules[i].shape]++;
+    return NS_OK;
+}
+
+static ns_status prepare(ns_study *study, ns_error *err)
+{
+    const ns_config *config = study->config;
+    const ns_scenes *scenes = &study->scenes;
+    const ns_scene_vocabulary *vocabulary = &scenes->vocabulary;
+    if (vocabulary->classes.count > NS_MOST_MODEL_CLASSES)
+        return ns_config_fail(config, "data.format", err,
+                              "the data has %d classes; a model takes %d",
+                              vocabulary->classes.count, NS_MOST_MODEL_CLASSES);
+    if (study->task == NS_SGDET && !scenes->has_detections)
+        return ns_config_fail(config, "task", err, "sgdet needs detections; see data.detections");
+    if (study->task == NS_SGCLS && scenes->feature_size == 0)
+        return ns_config_fail(config, "task", err,
+                              "sgcls tells classes from features, and the entities have none");
+    NS_TRY(ns_open_vocabulary_read(&study->open, config, vocabulary, err));
+    const char *path = ns_config_text(config, "rules.file");
+    if (*path)
+        NS_TRY(ns_written_rules_read(&study->written, path, vocabulary, err));
+    study->sizes = (ns_model_sizes){vocabulary->classes.count, vocabulary->predicates.count,
+                                    ns_given_by(scenes), study->open.size,
+                                    .classifies = study->task == NS_SGCLS};
+    NS_TRY(count_templates(study, err));
+    return find_examples(study, err);
+}
+
+ns_status ns_study_load(ns_study *study, const ns_config *config, ns_comm *host, ns_error *err)
+{
+    *study = (ns_study){config, .task = ns_scene_task_of(config)};
+    NS_TRY(ns_comm_agree(host, ns_check_neurorule_keys(config, err), err));
+    NS_TRY(ns_scenes_load(&study->scenes, config, host, err));
+    return ns_comm_agree(host, prepare(study, err), err);
+}
+
+void ns_study_free(ns_study *study)
+{
+    ns_scenes_free(&study->scenes);
+    ns_open_vocabulary_free(&study->open);
+    ns_written_rules_free(&study->written);
+    free(study->examples);
+    free(study->triplets_of);
+    *study = (ns_study){0};
+}
+
+static uint64_t hash_names(uint64_t key, const ns_open_names *names, int count, int size)
+{
+    key = ns_hash(key, names->vectors, (size_t)count * size * sizeof(float));
+    return ns_hash(key, names->held_out, names->held_out ? count * sizeof(bool) : 0);
+}
+
+uint64_t ns_study_fingerprint(const ns_study *study)
+{
+    const ns_written_rules *written = &study->written;
+    uint64_t key =
+        ns_hash(study->scenes.fingerprint, written->rules, written->count * sizeof(ns_rule));
+    key = ns_hash(key, written->weights, written->count * sizeof(float));
+    key = hash_names(key, &study->open.classes, study->sizes.classes, study->open.size);
+    return hash_names(key, &study->open.predicates, study->sizes.predicates, study->open.size);
+}

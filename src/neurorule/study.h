@@ -1,0 +1,37 @@
+/* All that a NeuroRule config names, read and checked, with what training needs to know of it. */
+#ifndef NS_NEURORULE_STUDY_H
+#define NS_NEURORULE_STUDY_H
+
+#include "neurorule/model.h"
+#include "neurorule/rule_text.h"
+#include "neurorule/settings.h"
+
+/* A training scene whose view has a relation. */
+typedef struct {
+    int32_t scene, entities, triplets;
+} ns_scene_example;
+
+typedef struct {
+    const ns_config *config;
+    ns_scene_task task;
+    ns_scenes scenes;
+    ns_open_vocabulary open;
+    ns_written_rules written;
+    ns_scene_example *examples;
+    int64_t example_count;
+    int64_t pairs, triplets, *triplets_of; /* in those views; the last by predicate */
+    int learned[NS_RULE_SHAPES];           /* templates for each head that is not held out */
+    ns_model_sizes sizes;
+} ns_study;
+
+/* Collective. The config must outlive the study. Free it on failure too. */
+ns_status ns_study_load(ns_study *study, const ns_config *config, ns_comm *host, ns_error *err);
+void ns_study_free(ns_study *study);
+
+/* Of all that training reads. */
+uint64_t ns_study_fingerprint(const ns_study *study);
+
+/* What training sees of an example. */
+void ns_study_view(const ns_study *study, int64_t example, ns_view *view);
+
+#endif

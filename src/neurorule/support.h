@@ -1,0 +1,10 @@
+/* How often each hardened rule fires on the validation split, and how often rightly. */
+#ifndef NS_NEURORULE_SUPPORT_H
+#define NS_NEURORULE_SUPPORT_H
+
+#include "neurorule/model.h"
+
+/* Collective. Fills the model's table of support. */
+void ns_measure_support(ns_scene_model *model, const ns_scenes *scenes, ns_comm *host);
+
+#endif

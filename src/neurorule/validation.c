@@ -1,0 +1,80 @@
+#include "neurorule/validation.h"
+
+#include "core/memory.h"
+#include "neurorule/reader.h"
+#include "neurorule/scoring.h"
+
+/* The annotations without what the view hides, in `memory`. */
+static ns_scene visible_truth(const ns_view *shown, ns_arena *memory)
+{
+    ns_view view;
+    ns_view_scene(&view, &shown->scene, NS_VIEW_ANNOTATED, shown->hidden);
+    ns_entity *entities = ns_arena_take(memory, (size_t)view.count * sizeof *entities);
+    ns_relation *relations =
+        ns_arena_take(memory, (size_t)view.scene.relation_count * sizeof *relations);
+    ns_scene truth = {.annotated = {view.count, entities, .panoptic = ""}, .relations = relations};
+    for (int x = 0; x < view.count; x++)
+        entities[x] = *ns_view_entity(&view, x);
+    for (int i = 0; i < view.scene.relation_count; i++)
+        truth.relation_count += ns_view_relation(&view, i, &relations[truth.relation_count]);
+    return truth;
+}
+
+/* Binary cross-entropy is Σ softplus(y) over all triplets, less Σ y over the true ones. */
+static void add_loss(const ns_scene_model *model, const ns_view *view, const float *logits,
+                     double loss_and_triplets[2])
+{
+    int64_t n = view->count, predicates = model->sizes.predicates;
+    for (int64_t pair = 0; pair < n * n; pair++) {
+        for (int p = 0; pair % (n + 1) != 0 && p < predicates; p++) {
+            float y = logits[pair * predicates + p];
+            if (!ns_is_held_out(view->hidden.predicates, p))
+                loss_and_triplets[0] += ns_rectify(y) + ns_fast_log(1 + ns_fast_exp(-fabsf(y)));
+        }
+    }
+    for (int i = 0; i < view->scene.relation_count; i++) {
+        ns_relation r;
+        if (ns_view_relation(view, i, &r)) {
+            loss_and_triplets[0] -= logits[(r.subject * n + r.object) * predicates + r.predicate];
+            loss_and_triplets[1]++;
+        }
+    }
+}
+
+ns_validation ns_validate_scenes(ns_scene_model *model, const ns_scenes *scenes, ns_comm *host,
+                                 ns_model_part rules)
+{
+    ns_recall_settings settings = ns_recall_settings_for_task(model->config, scenes);
+    ns_recall_tally tally = ns_recall_tally_new(&settings);
+    ns_reader *reader = ns_reader_new(model);
+    ns_walk *walk = ns_walk_new(model, scenes, NS_VALIDATION);
+    walk->hidden = model->borrowing.held_out;
+    ns_arena memory = ns_host_arena();
+    double sums[2] = {0};
+    while (ns_walk_on(walk, host)) {
+        ns_reader_read(reader, walk->views, walk->count, ns_pass_for_task(model, rules, false));
+        for (int i = 0; i < walk->count; i++) {
+            const ns_scene_reading *reading = &reader->readings[i];
+            int64_t count = (int64_t)reading->entities.count * reading->entities.count *
+                            model->sizes.predicates;
+            ns_arena_reset(&memory);
+            ns_scene truth = visible_truth(&walk->views[i], &memory);
+            float *probabilities = ns_arena_take(&memory, (size_t)count * sizeof(float));
+            ns_squash(reading->fused, count, probabilities);
+            ns_withdraw(model, true, count, probabilities);
+            ns_scene_match match = ns_recall_match(&settings, &truth, &reading->entities, NULL);
+            ns_recall_add(&tally, &match, probabilities);
+            ns_scene_match_free(&match);
+            add_loss(model, &walk->views[i], reading->fused, sums);
+        }
+    }
+    ns_recall_sum(&tally, 1, host);
+    host->all_reduce(host, sums, 2, NS_F64);
+    double recall = ns_recall_result_of(&tally).main.recall[NS_AT_50];
+    ns_arena_free(&memory);
+    free(walk);
+    ns_reader_free(reader);
+    ns_recall_tally_free(&tally);
+    ns_recall_settings_free(&settings);
+    return (ns_validation){isnan(recall) ? 0 : recall, sums[0] / NS_MAX(sums[1], 1)};
+}

@@ -1,0 +1,12 @@
+/* The score that training goes by. It sees no held-out name. */
+#ifndef NS_NEURORULE_VALIDATION_H
+#define NS_NEURORULE_VALIDATION_H
+
+#include "neurorule/model.h"
+#include "train/loop.h"
+
+/* Collective. R@50 by boxes on the validation split, and BCE(y) for each true triplet. */
+ns_validation ns_validate_scenes(ns_scene_model *model, const ns_scenes *scenes, ns_comm *host,
+                                 ns_model_part rules);
+
+#endif
