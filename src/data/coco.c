@@ -55,6 +55,8 @@ static ns_status read_category(ns_draft *draft, numbering *n, const ns_json_valu
     *number = ns_text_list_add(&n->given, name->text);
     if (draft->new_scenes || *ns_text_slot(&n->names->numbers, 0, name->text) >= 0)
         return NS_OK;
+    if (draft->at.file != draft->sources[NS_SOURCE_TRAIN])
+        ns_draft_note(draft, NS_FOUND_NEW_NAME, "\"%s\"", name->text);
     if (n->names == &draft->classes)
         ns_text_list_add(&draft->class_ids, id);
     return ns_draft_add_name(draft, n->names, name->text, err);

@@ -2,9 +2,9 @@
 
 #include <inttypes.h>
 #include <stdarg.h>
-#include <string.h>
 
 #include "core/memory.h"
+#include "core/printable.h"
 
 #define KEPT_PLACES 1000
 
@@ -28,6 +28,8 @@ const ns_finding_kind ns_finding_kinds[NS_FINDING_KINDS] = {
     [NS_FOUND_REPEATED_OBJECT] = {"repeated_object", "repaired", "repeated objects, merged"},
     [NS_FOUND_UNLISTED_OBJECT] = {"unlisted_object", "repaired",
                                   "objects taken from the relations that name them"},
+    [NS_FOUND_OTHER_NAME] = {"other_name", "repaired",
+                             "other names of an object, which keeps its first"},
     [NS_FOUND_CLIPPED] = {"clipped", "repaired", "boxes clipped to their image"},
     [NS_FOUND_OTHER_ENDING] = {"other_ending", "repaired", "sizes filed under another ending"},
     [NS_FOUND_NO_SIZE] = {"no_size", "repaired",
@@ -35,6 +37,7 @@ const ns_finding_kind ns_finding_kinds[NS_FINDING_KINDS] = {
     [NS_FOUND_SHARED_ID] = {"shared_id", "repaired",
                             "images renamed, as another split has their id"},
     [NS_FOUND_NO_FEATURES] = {"no_features", "repaired", "entities without features, given zeros"},
+    [NS_FOUND_NEW_NAME] = {"new_name", "noted", "names that the training file lacks"},
     [NS_FOUND_SELF_RELATION] = {"self_relation", "noted",
                                 "relations of an entity with itself, which training skips"},
     [NS_FOUND_TINY_BOX] = {"tiny_box", "noted", "boxes less than a pixel wide or high"},
@@ -42,14 +45,6 @@ const ns_finding_kind ns_finding_kinds[NS_FINDING_KINDS] = {
     [NS_FOUND_NO_MASKS] = {"no_masks", "noted", "reasons to go without masks"},
     [NS_FOUND_NO_DETECTIONS] = {"no_detections", "noted", "images without detections"},
 };
-
-/* A line that was cut short may end inside a character. */
-static void drop_last_character(char *text, size_t length)
-{
-    while (length > 0 && ((unsigned char)text[--length] & 0xc0) == 0x80)
-        ;
-    text[length] = '\0';
-}
 
 void ns_findings_add(ns_findings *findings, ns_finding kind, const ns_place *place,
                      const char *format, ...)
@@ -69,9 +64,9 @@ void ns_findings_add(ns_findings *findings, ns_finding kind, const ns_place *pla
         ns_error_set(&line, "image %s: %s", place->image, line.message);
     ns_error_set(&line, "%s%s%s", place->file ? place->file : "", place->file ? ": " : "",
                  line.message);
-    if (strlen(line.message) == sizeof line.message - 1)
-        drop_last_character(line.message, sizeof line.message - 1);
-    ns_text_list_add(&findings->places[kind], line.message);
+    char *printable = ns_printable(line.message);
+    ns_text_list_add(&findings->places[kind], printable);
+    free(printable);
 }
 
 int64_t ns_findings_faults(const ns_findings *findings)

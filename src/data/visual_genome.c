@@ -66,7 +66,8 @@ static ns_status read_aliases(lexicon *l, const char *path, ns_error *err)
 {
     char *text;
     NS_TRY(ns_read_text(path, &text, err));
-    for (char *rest = text, *line; (line = ns_next_line(&rest)) != NULL;) {
+    bool readable = strchr(text, ',') && text[0] != '"';
+    for (char *rest = text, *line; readable && (line = ns_next_line(&rest)) != NULL;) {
         int32_t first = -1;
         while (line) {
             const char *entry = normalise(strsep(&line, ","));
@@ -79,6 +80,9 @@ static ns_status read_aliases(lexicon *l, const char *path, ns_error *err)
         }
     }
     free(text);
+    if (!readable)
+        return ns_fail(err, NS_BAD_INPUT,
+                       "%s: expected lines of names separated by commas, without quotes", path);
     return NS_OK;
 }
 
@@ -97,16 +101,23 @@ static ns_status prepare(ns_draft *draft, lexicon *l, ns_source list, ns_source 
     return draft->sources[aliases] ? read_aliases(l, draft->sources[aliases], err) : NS_OK;
 }
 
+/* The word of an object's name, or −1. */
+static int32_t read_name(reader *r, const ns_json_value *object)
+{
+    const ns_json_value *name = ns_json_member(object, "name");
+    const ns_json_value *names = ns_json_member(object, "names");
+    if (!name && names && names->type == NS_JSON_ARRAY) {
+        if (names->count == 0)
+            return word_number(&r->classes, "");
+        name = names->first;
+    }
+    return name && name->text ? word_number(&r->classes, name->text) : -1;
+}
+
 static int32_t read_object(reader *r, int32_t image, const ns_json_value *object)
 {
     ns_draft *draft = r->draft;
-    const ns_json_value *name = ns_json_member(object, "name");
-    const ns_json_value *names = ns_json_member(object, "names");
-    if (!name && names)
-        name = names->first;
-    bool nameless = !name && names && names->type == NS_JSON_ARRAY;
-    const char *text = name ? name->text : nameless ? "" : NULL;
-    int32_t word = text ? word_number(&r->classes, text) : -1;
+    int32_t word = read_name(r, object);
     if (word < 0)
         ns_draft_note(draft, NS_FAULT_FIELD, "expected a name, or names, as strings");
     float box[4] = {0};
@@ -164,6 +175,12 @@ static int32_t read_end(reader *r, int32_t image, const ns_json_value *relation,
         if (draft->sources[NS_SOURCE_OBJECTS])
             ns_draft_note(draft, NS_FOUND_UNLISTED_OBJECT, "object_id %s", id);
         *entity = read_object(r, image, object);
+    } else if (!linked) {
+        int32_t first = draft->annotated.list[*entity].entity.category,
+                again = read_name(r, object);
+        if (first >= 0 && again >= 0 && again != first)
+            ns_draft_note(draft, NS_FOUND_OTHER_NAME, "object_id %s is %s, not %s", id,
+                          r->classes.words.texts[first], r->classes.words.texts[again]);
     }
     return *entity;
 }
@@ -252,6 +269,8 @@ static ns_status apply_vocabulary(reader *r, lexicon *l, int32_t uses, const cha
                                   ns_finding outside, ns_error *err)
 {
     ns_draft *draft = r->draft;
+    if (!l->words.texts)
+        return NS_OK;
     if (l->names->names.count == 0)
         NS_TRY(take_commonest(r, l, uses, ns_config_int(draft->config, commonest), err));
     int32_t *numbers = NS_NEW(int32_t, l->words.count);

@@ -9,6 +9,7 @@
 #include "core/arena.h"
 #include "core/log.h"
 #include "core/memory.h"
+#include "core/printable.h"
 
 #define CHUNK (1 << 18)
 #define BLOCK (1 << 16)
@@ -97,6 +98,12 @@ static int begin_outer(reader *r, ns_json_type type)
                 ns_json_type_names[r->outer], r->rows ? ", or one object a line" : "");
 }
 
+/* Its place in the file. */
+static int64_t last_consumed(const reader *r)
+{
+    return r->chunk_offset + (int64_t)yajl_get_bytes_consumed(r->parser) - 1;
+}
+
 static int note_section(reader *r, ns_json_type type)
 {
     if (r->depth != 1 || r->section < 0 || type == NS_JSON_NULL)
@@ -104,7 +111,7 @@ static int note_section(reader *r, ns_json_type type)
     const ns_json_section *section = &r->sections[r->section];
     if (r->offsets[r->section] >= 0)
         return STOP(r, "%s: \"%s\" appears twice", r->path, section->key);
-    r->offsets[r->section] = r->chunk_offset + (int64_t)yajl_get_bytes_consumed(r->parser) - 1;
+    r->offsets[r->section] = last_consumed(r);
     if (type != section->type)
         return STOP(r, "%s: \"%s\" is %s; expected %s", r->path, section->key,
                     ns_json_type_names[type], ns_json_type_names[section->type]);
@@ -230,21 +237,23 @@ static int on_close(void *context)
     return r->sections ? 1 : finish_value(r, r->open[r->depth]);
 }
 
-static ns_status syntax_error(reader *r, FILE *file, int64_t offset)
+static ns_status syntax_error(reader *r, FILE *file)
 {
-    int64_t line = 1, column = 0;
+    int64_t offset = last_consumed(r), line = 1, column = 1;
     rewind(file);
-    for (int c; offset-- > 0 && (c = getc_unlocked(file)) != EOF; column++) {
-        if (c == '\n') {
-            line++;
-            column = -1;
-        }
+    for (int c; offset-- > 0 && (c = getc_unlocked(file)) != EOF;) {
+        line += c == '\n';
+        column = c == '\n' ? 1 : column + 1;
     }
-    char *cause = (char *)yajl_get_error(r->parser, 0, NULL, 0);
+    char sample[21] = "";
+    if (fgets(sample, sizeof sample, file))
+        sample[strcspn(sample, "\r\n")] = '\0';
+    char *shown = ns_printable(sample), *cause = (char *)yajl_get_error(r->parser, 0, NULL, 0);
     const char *words = strstr(cause, ": ") ? strstr(cause, ": ") + 2 : cause;
-    ns_error_set(r->err, "%s:%" PRId64 ":%" PRId64 ": not valid JSON: %.*s", r->path, line,
-                 NS_MAX(column, 1), (int)strcspn(words, "\n"), words);
+    ns_error_set(r->err, "%s:%" PRId64 ":%" PRId64 ": not valid JSON at `%s`: %.*s", r->path, line,
+                 column, shown, (int)strcspn(words, "\n"), words);
     yajl_free_error(r->parser, (unsigned char *)cause);
+    free(shown);
     return NS_BAD_INPUT;
 }
 
@@ -271,7 +280,7 @@ static ns_status parse(reader *r, FILE *file, unsigned char *chunk)
     if (ferror(file))
         return ns_fail(r->err, NS_BAD_INPUT, "%s: %s", r->path, strerror(errno));
     if (parsed == yajl_status_error)
-        return syntax_error(r, file, r->chunk_offset + (int64_t)yajl_get_bytes_consumed(r->parser));
+        return syntax_error(r, file);
     if (parsed == yajl_status_ok &&
         (yajl_complete_parse(r->parser) == yajl_status_error || r->depth))
         return ns_fail(r->err, NS_BAD_INPUT, "%s: %s", r->path,

@@ -84,7 +84,8 @@ TEST(coco_faults_name_file_image_and_field)
         {"[5, 30, 60, 45]", "[5, 30, -60, 45]", "the box has width -60"},
         {"[5, 30, 60, 45]", "[5, '30', 60, 45]", "a value of bbox is \"30\""},
         {"[5, 30, 60, 45]", "[5, 1e99, 60, 45]", "at most 1e9"},
-        {"[5, 30, 60, 45]", "[5, NaN, 60, 45]", "train.json:5:74: not valid JSON"},
+        {"[5, 30, 60, 45]", "[5, NaN, 60, 45]",
+         "train.json:5:74: not valid JSON at `NaN, 60, 45]},`"},
         {"'bbox': [1, 2, 3, 4]", "'box': 0", "image 2: annotations[1]: bbox is missing"},
         {"'category_id': 9", "'category_id': 8", "category_id 8 is not among the categories"},
         {"'predicate_id': 2", "'predicate_id': 0", "rel_annotations[0]: predicate_id 0 is not"},
@@ -213,6 +214,7 @@ TEST(splits_may_number_names_and_images_in_their_own_ways)
     CU_ASSERT_EQUAL(ns_scene_at(&scenes, NS_VALIDATION, 0).annotated.list[0].category, 2);
     CU_ASSERT_EQUAL(ns_scene_at(&scenes, NS_TEST, 0).annotated.list[0].category, 1);
     CU_ASSERT_STRING_EQUAL(ns_scene_at(&scenes, NS_TEST, 0).id, "test/1");
+    CU_ASSERT(test_found(&scenes, NS_FOUND_NEW_NAME, 1, "test.json: categories[1]: \"dog\""));
     CU_ASSERT(test_found(&scenes, NS_FOUND_SHARED_ID, 1, "now test/1"));
 
     const char *detection = "{'image_id': 1, 'category_id': 7, 'bbox': [0, 0, 5, 5], 'score': 1}";

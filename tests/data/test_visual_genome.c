@@ -8,7 +8,7 @@ static const char relationships[] =
     "  {'predicate': ' ON', 'subject': {'object_id': 1, 'name': 'Man ', " BOX "},"
     "   'object': {'object_id': 2, 'names': ['horse', 'pony'], 'x': 5, 'y': 6, 'w': 7, 'h': 8}},"
     "  {'predicate': 'on top of', 'subject': {'object_id': 3, 'name': 'hat', " BOX "},"
-    "   'object': {'object_id': 1, 'name': 'man', " BOX "}},"
+    "   'object': {'object_id': 1, 'name': 'boy', " BOX "}},"
     "  {'predicate': 'on', 'subject': {'object_id': 4, 'name': 'guy', " BOX "},"
     "   'object': {'object_id': 5, 'name': 'man', " BOX "}}]},"
     " {'image_id': 2, 'relationships': []}]";
@@ -27,6 +27,8 @@ TEST(raw_names_are_tidied_and_the_commonest_stay)
     CU_ASSERT_FATAL(scene.annotated.count == 5 && scene.relation_count == 3);
     CU_ASSERT(test_box_is(&scene.annotated.list[1], 5, 6, 12, 14));
     CU_ASSERT(test_relation_is(&scene, 1, (ns_relation){2, 0, 1, 1}));
+
+    CU_ASSERT(test_found(&scenes, NS_FOUND_OTHER_NAME, 1, "object_id 1 is man, not boy"));
 
     ASSERT_OK(test_load(&scenes, RAW "data.commonest_classes=2 data.commonest_predicates=1", &err));
     scene = ns_scene_at(&scenes, NS_TRAIN, 0);
@@ -73,6 +75,9 @@ TEST(lists_dictionaries_and_aliases_give_the_vocabulary)
                                        {"b", "\xe9", "not UTF-8"},
                                        {"a\nb", " \n", "found none"}};
     test_faults("classes.txt", "a\nb", RAW "data.classes=@/classes.txt", lists, NS_COUNT(lists));
+    static const test_fault aliases[] = {{",", ";", "separated by commas"},
+                                         {"a", "'a'", "without quotes"}};
+    test_faults("object_alias.txt", "a,b", RAW, aliases, NS_COUNT(aliases));
     static const test_fault dictionaries[] = {{"'1'", "'3'", "idx_to_label: the id 1 is missing"},
                                               {"'1'", "'2'", "the id 2 is given twice"},
                                               {"'1'", "'one'", "expected an id from 1"}};
