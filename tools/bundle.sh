@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # usage: tools/bundle.sh BUILD ARCHIVE
-# Packs nesy with its plug-in, sample, peer and libraries, but for glibc's and NVIDIA's.
+# Packs nesy with its plug-ins, sample, peer and libraries, but for glibc's and NVIDIA's.
 set -euo pipefail
 build=$1 archive=$2 root=$(dirname "$0")/..
 largest=$((50 * 1000 * 1000))
@@ -10,13 +10,15 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 bundle=$scratch/nesy-bundle
 mkdir -p "$bundle"/{bin,lib,data}
-cp "$build/nesy" "$build/libnesy-cuda.so" "$bundle/bin"
+programs=("$build/nesy")
+[[ ! -f $build/libnesy-hdf5.so ]] || programs+=("$build/libnesy-hdf5.so")
+cp "${programs[@]}" "$build/libnesy-cuda.so" "$bundle/bin"
 strip --strip-debug "$bundle"/bin/*
 cp -r "$root/conf" "$root/docs" "$root/tests/bench/peer.py" "$bundle"
 cp -r "$root/data/mnist-sample" "$root/data/README.md" "$bundle/data"
 install "$root/tools/bundle_check.sh" "$bundle/check.sh"
-ldd "$build/nesy" | awk '$2 == "=>" && $1 !~ /^lib(c|m|dl|rt|util|pthread)\.so/ { print $3 }' |
-    xargs -d '\n' cp -L -t "$bundle/lib"
+ldd "${programs[@]}" | awk '$2 == "=>" && $1 !~ /^lib(c|m|dl|rt|util|pthread|resolv)\.so/ { print $3 }' |
+    sort -u | xargs -d '\n' cp -L -t "$bundle/lib"
 
 cat >"$bundle/nesy" <<'END'
 #!/bin/sh

@@ -28,7 +28,7 @@ need_header libcsv-dev csv.h
 if ! $check_only; then
     need_command openmpi-bin mpirun
     need_library libcunit1-dev cunit
-    need_library libhdf5-dev hdf5
+    [[ ${HDF5:-} == no ]] || need_library libhdf5-dev "${HDF5_PACKAGE:-hdf5}"
 fi
 for pair in "$@"; do
     need_command "${pair%%:*}" "${pair#*:}"
@@ -36,11 +36,15 @@ done
 ((${#missing[@]} > 0)) || exit 0
 
 give_up() {
+    if [[ ${missing[*]} == libhdf5-dev ]]; then
+        echo "going on without libhdf5-dev, which only VG150 needs. $1" >&2
+        exit 0
+    fi
     cat >&2 <<END
 nesy needs these Debian or Ubuntu packages: ${missing[*]}
 $1
 On a cluster, load the modules that provide them (a C compiler, Open MPI, OpenBLAS, libconfig, yajl,
-zlib, libpng, libcsv; CUnit and HDF5 for the tests) so that pkg-config finds them.
+zlib, libpng, libcsv; CUnit for the tests) so that pkg-config finds them.
 See docs/building.md.
 END
     exit 1

@@ -1,5 +1,6 @@
 # The HDF5 plug-in, for VG150. `make` builds it if pkg-config finds HDF5; HDF5=no leaves it out.
 HDF5_PACKAGE ?= hdf5
+export HDF5 HDF5_PACKAGE # for tools/setup.sh
 H5_PLUGIN := $(BUILD)/libnesy-hdf5.so
 
 ifeq ($(if $(filter no,$(HDF5)),,$(shell $(PKG_CONFIG) --exists $(HDF5_PACKAGE) 2>/dev/null && echo found)),found)
