@@ -1,5 +1,7 @@
 #include "cli/command.h"
 
+#include <math.h>
+
 #include "core/memory.h"
 #include "core/text.h"
 
@@ -24,6 +26,14 @@ static const struct {
     [NS_FLAG_FORMAT] = {"--format", "NAME", "the form of the output"},
     [NS_FLAG_METRICS] = {"--metrics", "A,B", "the fields of metrics.json to show"},
     [NS_FLAG_SUCCESS] = {"--success", "TEST", "what a run must reach, such as 'test.acc_z>=0.9'"},
+    [NS_FLAG_IMAGE] = {"--image", "ID", "the image, as the annotations name it"},
+    [NS_FLAG_TRIPLET] = {"--triplet", "S,P,O",
+                         "only triplets like person,wear,3; a part may be empty"},
+    [NS_FLAG_TOP] = {"--top", "N", "the most triplets of an image"},
+    [NS_FLAG_THRESHOLD] = {"--threshold", "X", "leave out triplets that score less"},
+    [NS_FLAG_RULES] = {"--rules", "N", "the most rules to show for a triplet"},
+    [NS_FLAG_FEATURES] = {"--features", "FILE", "a .npy with a row for each detection of INPUT"},
+    [NS_FLAG_OUT_SVG] = {"--out", "FILE.svg", "also draw it"},
     [NS_FLAG_HELP] = {"--help", NULL, "print this"},
 };
 
@@ -34,9 +44,13 @@ static bool offers(const ns_command *command, int flag)
 
 void ns_print_help(const ns_command *command)
 {
-    printf("usage: nesy %s%s%s%s [options]\n\n%s\n\n", command->name, command->operand ? " " : "",
-           command->operand ? command->operand : "",
-           command->required >> NS_FLAG_OUT & 1 ? " --out DIR" : "", command->help);
+    printf("usage: nesy %s%s%s", command->name, command->operand ? " " : "",
+           command->operand ? command->operand : "");
+    for (int flag = 0; flag < NS_FLAGS; flag++) {
+        if (command->required >> flag & 1)
+            printf(" %s %s", flags[flag].name, flags[flag].value);
+    }
+    printf(" [options]\n\n%s\n\n", command->help);
     for (int flag = 0; flag < NS_FLAGS; flag++) {
         if (offers(command, flag))
             printf("  %s %-*s %s\n", flags[flag].name, 16 - (int)strlen(flags[flag].name),
@@ -91,6 +105,7 @@ ns_status ns_parse_arguments(const ns_command *command, int count, char **argume
     for (const char *c = command->operand; c && *c; c++)
         names += *c == ' ';
     bool takes_many = command->operand && strstr(command->operand, "...");
+    bool last_may_lack = command->operand && strchr(command->operand, '[');
     for (int at = 0; at < count; at++) {
         if (arguments[at][0] == '-')
             NS_TRY(take_flag(command, count, arguments, &at, call, err));
@@ -103,7 +118,7 @@ ns_status ns_parse_arguments(const ns_command *command, int count, char **argume
     call->operand = call->operands[0];
     if (call->flags[NS_FLAG_HELP])
         return NS_OK;
-    if (call->operand_count < names)
+    if (call->operand_count < names - last_may_lack)
         return ns_fail(err, NS_BAD_INPUT, "%s needs %s; see nesy %s --help", command->name,
                        command->operand, command->name);
     for (int flag = 0; flag < NS_FLAGS; flag++) {
@@ -112,6 +127,48 @@ ns_status ns_parse_arguments(const ns_command *command, int count, char **argume
                            flags[flag].name, flags[flag].value, command->name);
     }
     return NS_OK;
+}
+
+ns_status ns_flag_int(const ns_invocation *call, ns_flag flag, int low, int high, int *value,
+                      ns_error *err)
+{
+    const char *text = call->flags[flag];
+    if (!text)
+        return NS_OK;
+    char *end;
+    long number = strtol(text, &end, 10);
+    if (*end || number < low || number > high)
+        return ns_fail(err, NS_BAD_INPUT, "%s is %.80s; expected a whole number from %d to %d",
+                       flags[flag].name, text, low, high);
+    *value = (int)number;
+    return NS_OK;
+}
+
+ns_status ns_flag_share(const ns_invocation *call, ns_flag flag, double *value, ns_error *err)
+{
+    const char *text = call->flags[flag];
+    if (!text)
+        return NS_OK;
+    char *end;
+    *value = strtod(text, &end);
+    if (*end || !(*value >= 0 && *value <= 1))
+        return ns_fail(err, NS_BAD_INPUT, "%s is %.80s; expected a number from 0 to 1",
+                       flags[flag].name, text);
+    return NS_OK;
+}
+
+ns_status ns_on_first_rank(const ns_invocation *call,
+                           ns_status (*work)(const ns_invocation *, ns_error *), ns_error *err)
+{
+    ns_invocation alone = *call;
+    alone.world = ns_comm_solo();
+    ns_status status = call->world->rank == 0 ? work(&alone, err) : NS_OK;
+    double timeout = call->world->timeout;
+    if (call->world->rank > 0)
+        call->world->timeout = INFINITY;
+    status = ns_comm_agree(call->world, status, err);
+    call->world->timeout = timeout;
+    return status;
 }
 
 ns_status ns_apply_assignments(ns_config *config, const ns_invocation *call, ns_error *err)

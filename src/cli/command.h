@@ -19,6 +19,13 @@ typedef enum {
     NS_FLAG_FORMAT,
     NS_FLAG_METRICS,
     NS_FLAG_SUCCESS,
+    NS_FLAG_IMAGE,
+    NS_FLAG_TRIPLET,
+    NS_FLAG_TOP,
+    NS_FLAG_THRESHOLD,
+    NS_FLAG_RULES,
+    NS_FLAG_FEATURES,
+    NS_FLAG_OUT_SVG,
     NS_FLAG_HELP,
     NS_FLAGS
 } ns_flag;
@@ -36,11 +43,12 @@ typedef struct {
 
 typedef struct {
     const char *name, *summary;
-    const char *operand; /* as in the usage line, or NULL for none; a final "..." takes many */
-    unsigned flags;      /* bits by ns_flag, beyond --set, --json and --help */
-    unsigned required;   /* the same for those that must be given */
-    bool no_config;      /* it has no use for --set */
-    bool stoppable;      /* signals are requests to stop (core/stop.h) */
+    /* As in the usage line, or NULL for none. A final "..." takes many; a final [ONE] may lack. */
+    const char *operand;
+    unsigned flags;    /* bits by ns_flag, beyond --set, --json and --help */
+    unsigned required; /* the same for those that must be given */
+    bool no_config;    /* it has no use for --set */
+    bool stoppable;    /* signals are requests to stop (core/stop.h) */
     const char *help;
     /* Collective: all ranks return the same. Only rank 0 prints. */
     ns_status (*run)(const ns_invocation *, ns_error *);
@@ -48,12 +56,22 @@ typedef struct {
 
 extern const ns_command ns_train_command, ns_eval_command, ns_check_command, ns_bench_command;
 extern const ns_command ns_selftest_command, ns_sweep_command, ns_report_command;
+extern const ns_command ns_rules_command, ns_explain_command, ns_predict_command;
 
 /* Reads the arguments after the command's name. The caller frees call->assignments and ->operands.
  */
 ns_status ns_parse_arguments(const ns_command *command, int count, char **arguments,
                              ns_invocation *call, ns_error *err);
 void ns_print_help(const ns_command *command);
+
+/* These leave the value alone if the flag was not given. */
+ns_status ns_flag_int(const ns_invocation *call, ns_flag flag, int low, int high, int *value,
+                      ns_error *err);
+ns_status ns_flag_share(const ns_invocation *call, ns_flag flag, double *value, ns_error *err);
+
+/* Collective. Rank 0 does the work as if it were alone; the others wait, however long it takes. */
+ns_status ns_on_first_rank(const ns_invocation *call,
+                           ns_status (*work)(const ns_invocation *, ns_error *), ns_error *err);
 
 /* Applies every --set, after which the config must be complete. */
 ns_status ns_apply_assignments(ns_config *config, const ns_invocation *call, ns_error *err);

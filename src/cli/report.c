@@ -68,7 +68,7 @@ static ns_status make_report(const ns_invocation *call, ns_error *err)
 
 static ns_status run_report(const ns_invocation *call, ns_error *err)
 {
-    return ns_comm_agree(call->world, call->world->rank == 0 ? make_report(call, err) : NS_OK, err);
+    return ns_on_first_rank(call, make_report, err);
 }
 
 const ns_command ns_report_command = {

@@ -100,6 +100,15 @@ ns_status ns_output_commit(ns_output *output, ns_error *err)
     return NS_OK;
 }
 
+void ns_output_discard(ns_output *output)
+{
+    if (output->stream)
+        fclose(output->stream);
+    if (output->temporary)
+        unlink(output->temporary);
+    release_output(output);
+}
+
 void ns_output_clean_up(const char *path)
 {
     char *folder_path = ns_path_beside(path, ".");

@@ -25,6 +25,9 @@ ns_status ns_output_sync(ns_output *output, ns_error *err);
 /* Syncs if that is still to do, and gives the file its name. Releases the output either way. */
 ns_status ns_output_commit(ns_output *output, ns_error *err);
 
+/* Releases the output without giving the file its name. Accepts a zeroed or released one. */
+void ns_output_discard(ns_output *output);
+
 /* Removes what outputs to this path have left when killed. None may be open, in any process. */
 void ns_output_clean_up(const char *path);
 

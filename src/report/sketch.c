@@ -282,14 +282,17 @@ static void draw_bystander(sketch *s, int entity)
     free(text);
 }
 
-static void draw_entities(sketch *s, const ns_ranked_triplet *triplet)
+static void draw_bystanders(sketch *s)
 {
-    int count = s->graph->reading.entities.count;
-    for (int i = 0; i < count; i++) {
+    for (int i = 0; i < s->graph->reading.entities.count; i++) {
         if (!s->tagged[i])
             draw_bystander(s, i);
     }
-    for (int i = 0; i < count; i++) {
+}
+
+static void draw_tagged_boxes(sketch *s, const ns_ranked_triplet *triplet)
+{
+    for (int i = 0; i < s->graph->reading.entities.count; i++) {
         if (!s->tagged[i])
             continue;
         const char *colour = ns_role_colour(triplet, i);
@@ -311,7 +314,8 @@ static void draw_reasoning(sketch *s, const ns_ranked_triplet *triplet, const ns
     }
     for (int i = 0; i < count; i++)
         place_link(s, &links[i]);
-    draw_entities(s, triplet);
+    draw_bystanders(s);
+    draw_tagged_boxes(s, triplet);
     for (int i = 0; i < count; i++)
         draw_link(s, &links[i]);
     for (int i = 0; i < count; i++) {
@@ -341,6 +345,6 @@ double ns_sketch_scene(FILE *out, ns_point corner, const ns_scene_graph *graph,
     if (triplet)
         draw_reasoning(&s, triplet, path);
     else
-        draw_entities(&s, NULL);
+        draw_bystanders(&s);
     return tall;
 }

@@ -1,0 +1,119 @@
+#include "cli/scene_run.h"
+#include "core/file.h"
+#include "core/log.h"
+#include "core/memory.h"
+#include "report/reasoning.h"
+
+#define USUAL_TRIPLETS 3
+#define USUAL_RULES 3
+
+typedef struct {
+    const ns_invocation *call;
+    const char *input; /* NULL for the run's own data */
+    ns_triplet_choice choice;
+    int most_rules;
+    ns_scene_run run;
+    ns_scenes scenes;
+    ns_scene_graph graph;
+    ns_reasoning reasoning;
+} inquiry;
+
+static ns_status read_options(inquiry *q, ns_error *err)
+{
+    const char *svg = q->call->flags[NS_FLAG_OUT_SVG], *ending = svg ? strrchr(svg, '.') : NULL;
+    if (svg && (!ending || strcasecmp(ending, ".svg") != 0))
+        return ns_fail(err, NS_BAD_INPUT, "--out is %s; expected a file that ends in .svg", svg);
+    if (q->call->flags[NS_FLAG_FEATURES] && !q->input)
+        return ns_fail(err, NS_BAD_INPUT, "--features needs an INPUT of detections");
+    return ns_flag_int(q->call, NS_FLAG_RULES, 0, NS_MOST_RULES, &q->most_rules, err);
+}
+
+static ns_status load_own_data(inquiry *q, ns_error *err)
+{
+    NS_TRY(ns_scenes_load(&q->scenes, q->run.workspace.config, q->call->world, err));
+    if (ns_predictor_accepts(&q->run.predictor, &q->scenes, err) != NS_OK)
+        return ns_fail(err, NS_BAD_INPUT, "%s: the data does not fit its model: %s",
+                       q->call->operand, err->message);
+    return NS_OK;
+}
+
+static ns_status read_image(inquiry *q, ns_error *err)
+{
+    const char *id = q->call->flags[NS_FLAG_IMAGE];
+    bool detected =
+        q->input ? q->scenes.has_detections : ns_task_uses_detections(q->run.workspace.config);
+    ns_suggestion suggestion = {.word = id};
+    for (int split = NS_SPLITS - 1; split >= 0; split--) {
+        for (int64_t i = 0; i < q->scenes.counts[split]; i++) {
+            ns_scene scene = ns_scene_at(&q->scenes, split, i);
+            if (strcmp(scene.id, id) == 0) {
+                q->graph = ns_scene_run_graph(&q->run, q->input ? q->input : ns_split_names[split],
+                                              scene, detected);
+                return NS_OK;
+            }
+            ns_suggest(&suggestion, scene.id);
+        }
+    }
+    return ns_fail(err, NS_BAD_INPUT, "%s has no image %.200s; did you mean %.200s?",
+                   q->input ? q->input : "the run's data", id, suggestion.nearest);
+}
+
+static ns_status draw(const ns_reasoning *reasoning, const char *path, ns_error *err)
+{
+    ns_output output;
+    NS_TRY(ns_output_open(&output, path, err));
+    ns_write_reasoning_svg(output.stream, reasoning);
+    return ns_output_commit(&output, err);
+}
+
+static ns_status inquire(inquiry *q, ns_error *err)
+{
+    const ns_invocation *call = q->call;
+    NS_TRY(read_options(q, err));
+    NS_TRY(ns_scene_run_open(&q->run, call, "explain", false, err));
+    NS_TRY(ns_scene_run_choice(&q->run, USUAL_TRIPLETS, &q->choice, err));
+    NS_TRY(q->input ? ns_scene_run_read_new(&q->run, q->input, &q->scenes, err)
+                    : load_own_data(q, err));
+    NS_TRY(read_image(q, err));
+    if (ns_choose_triplets(&q->graph, &q->choice, err) != NS_OK)
+        return ns_fail(err, NS_BAD_INPUT, "--triplet: %s", err->message);
+    NS_TRY(
+        ns_reasoning_trace(&q->reasoning, &q->graph, &q->run.predictor.book, q->most_rules, err));
+    if (call->flags[NS_FLAG_OUT_SVG])
+        NS_TRY(draw(&q->reasoning, call->flags[NS_FLAG_OUT_SVG], err));
+    if (call->flags[NS_FLAG_JSON])
+        ns_write_reasoning_json(stdout, &q->reasoning);
+    else
+        ns_write_reasoning_text(stdout, &q->reasoning);
+    return NS_OK;
+}
+
+static ns_status explain(const ns_invocation *call, ns_error *err)
+{
+    inquiry q = {.call = call, .input = call->operands[1], .most_rules = USUAL_RULES};
+    ns_status status = inquire(&q, err);
+    ns_reasoning_free(&q.reasoning);
+    free(q.graph.triplets);
+    ns_scenes_free(&q.scenes);
+    ns_scene_run_close(&q.run);
+    return status;
+}
+
+static ns_status run_explain(const ns_invocation *call, ns_error *err)
+{
+    return ns_on_first_rank(call, explain, err);
+}
+
+const ns_command ns_explain_command = {
+    .name = "explain",
+    .summary = "show a NeuroRule model's reasoning for one image",
+    .operand = "RUN [INPUT]",
+    .flags = 1U << NS_FLAG_IMAGE | 1U << NS_FLAG_TRIPLET | 1U << NS_FLAG_TOP | 1U << NS_FLAG_RULES |
+             1U << NS_FLAG_FEATURES | 1U << NS_FLAG_OUT_SVG,
+    .required = 1U << NS_FLAG_IMAGE,
+    .help =
+        "Splits the logits of an image's 3 best triplets into their 3 strongest rules, the other\n"
+        "rules, perception and biases, with each atom's truth value and the entities on the way.\n"
+        "The image is from the data of the run folder RUN, or from INPUT, a file of new scenes.",
+    .run = run_explain,
+};

@@ -1,0 +1,138 @@
+# shellcheck shell=bash disable=SC2154
+# What users see of a NeuroRule run: its rules, its reasoning and its predictions.
+
+street_categories='"categories": [{"id": 1, "name": "person"}, {"id": 2, "name": "rain coat"}, {"id": 3, "name": "hood"}]'
+
+# street_scenes PREFIX COUNT: in each, a person wears a coat that has a hood, and so wears the hood.
+street_scenes() {
+    local i part images='' entities='' relations=''
+    for ((i = 0; i < $2; i++)); do
+        images+=", {\"id\": \"$1$i\", \"width\": 200, \"height\": 100}"
+        for part in 1 2 3; do
+            entities+=", {\"id\": $part, \"image_id\": \"$1$i\", \"category_id\": $part, \"features\": [$((part - 2))],
+                \"bbox\": [$((i + 9 * part)), $((4 * part)), $((90 - 20 * part)), $((99 - 25 * part))]}"
+        done
+        for part in 121 232 131; do
+            relations+=", {\"image_id\": \"$1$i\", \"subject_id\": ${part:0:1}, \"object_id\": ${part:1:1},
+                \"predicate_id\": ${part:2:1}}"
+        done
+    done
+    echo "{$street_categories, \"rel_categories\": [{\"id\": 1, \"name\": \"wear\"}, {\"id\": 2, \"name\": \"has\"}],
+        \"images\": [${images#,}], \"annotations\": [${entities#,}], \"rel_annotations\": [${relations#,}]}"
+}
+
+# train_street RUN ARGUMENT...: with one written rule, unless an argument says otherwise.
+train_street() {
+    mkdir -p "$work/street"
+    street_scenes a 8 >"$work/street/train.json"
+    street_scenes v 2 >"$work/street/validation.json"
+    street_scenes t 2 >"$work/street/test.json"
+    echo '2 wear(A, C) :- has(B, C), wear(A, B), "rain coat"(B).' >"$work/rules.txt"
+    echo 'family = "neurorule"; threads = 1; data = { format = "coco"; dir = "street"; cache = "cache"; };
+        model = { embedding = 8; hidden = [16]; }; rules = { count = 0; file = "rules.txt"; };
+        train = { epochs = 30; batch = 4; rate = 0.05; };' >"$work/street.cfg"
+    nesy 0 train "$work/street.cfg" --out "$work/$1" "${@:2}"
+}
+
+shown() { "$build/test-tool" get "$work/out" "$1"; }
+
+# The terms of the first triplet, as its JSON gives them, make its logit.
+terms_add_up() {
+    local r term sum
+    sum="$(shown triplets.0.perception.contribution) + $(shown triplets.0.biases)"
+    sum+=" + $(shown triplets.0.other_rules.contribution) - ($(shown triplets.0.logit))"
+    for ((r = 0; ; r++)); do
+        term=$(shown "triplets.0.rules.$r.contribution") || break
+        sum+=" + $term"
+    done
+    ((r > 0)) && holds "$(awk "BEGIN { print ($sum) ^ 2 }")" '<' 1e-9
+}
+
+test_printed_rules_train_again_and_faulty_ones_are_refused() {
+    train_street learned --set rules.count=16
+    rm -r "$work/street" "$work/cache"
+    nesy 0 rules "$work/learned" --json
+    grep -qF '"class": "rain coat"' "$work/out"
+    local count
+    count=$(grep -c '"text"' "$work/out")
+    nesy 2 rules "$work/learned"
+    [[ $(grep -c '^[ -][0-9.e-]* .* <- .* # support' "$work/out") == "$count" ]] && ((count > 1))
+    grep -qE ' wear\(x, y\) <- wear\(x, z\), "rain coat"\(z\), has\(z, y\) +# support [12]\.[0-9], precision' "$work/out"
+    cp "$work/out" "$work/printed.txt"
+    train_street again --set rules.file="$work/printed.txt" --set rules.drop_below=0
+    nesy 0 rules "$work/again"
+    bodies() { sed -n 's/^[^#][^ ]* *\(.*[^ ]\) *# support.*/\1/p' "$1" | sort; }
+    diff <(bodies "$work/printed.txt") <(bodies "$work/out")
+    echo 'wear(x, y) <- rain_coat(y)' >"$work/rules.txt"
+    fails 2 'rules.txt:1:15: unknown class rain_coat; did you mean "rain coat"?' nesy 0 check "$work/street.cfg"
+}
+
+test_an_explanation_names_the_entity_on_the_way_and_adds_up() {
+    train_street run
+    nesy 0 explain "$work/run" --image t1 --triplet person,wear,hood --json --out "$work/why.svg"
+    [[ $(shown source) == test && $(shown triplets.0.annotated) == true ]]
+    [[ $(shown "entities.$(shown triplets.0.rules.0.path.1).class") == 'rain coat' ]]
+    terms_add_up
+    grep -qF '>rain coat#1</text>' "$work/why.svg"
+    nesy 2 explain "$work/run" --image a3 --top 6
+    [[ $(grep -c '^Image a3 (train)' "$work/out") == 1 && $(grep -c ', annotated$' "$work/out") == 3 ]]
+    [[ $(grep -c ', not annotated$' "$work/out") == 3 ]]
+    fails 2 'no image v11; did you mean v1?' nesy 2 explain "$work/run" --image v11
+    refuses '--triplet: the image has no entity hat' explain "$work/run" --image v1 --triplet 0,wear,hat
+    refuses '--top is 0' explain "$work/run" --image v1 --top 0
+    refuses 'ends in .svg' explain "$work/run" --image v1 --out "$work/why.png"
+    refuses 'explain needs --image ID' explain "$work/run"
+
+    train_street deep --set rules.count=16 --set rules.depth=2 --set task=sgcls
+    nesy 0 explain "$work/deep" --image t0 --json
+    terms_add_up
+}
+
+test_predictions_need_only_the_run_and_agree_in_every_form() {
+    train_street run
+    nesy 0 explain "$work/run" --image t1 --json
+    local probability
+    probability=$(shown triplets.0.probability)
+    mv "$work/street/test.json" "$work/new.json" && rm -r "$work/street" "$work/cache" "$work/rules.txt"
+    detection() { echo "{\"image_id\": \"$1\", \"category\": \"$2\", \"score\": $3, \"bbox\": [$4], \"width\": 200, \"height\": 100}"; }
+    { detection d person 0.5 '9, 4, 70, 74' && detection d 'rain coat' 0.8 '18, 8, 50, 49' &&
+        detection d dog 0.9 '0, 0, 5, 5' && detection alone hood 1 '0, 0, 5, 5'; } >"$work/found.jsonl"
+
+    refuses 'found.jsonl: the model reads 1 features' predict "$work/run" "$work/found.jsonl"
+    printf '\x93NUMPY\x01\x00\x76\x00%-117s\n\x00\x00\x80\xbf%b' "{'descr': '<f4', 'fortran_order': False, 'shape': (4, 1)}" \
+        '\0\0\0\0\0\0\0\0\0\0\0\0' >"$work/found.npy"
+    nesy 0 predict "$work/run" "$work/found.jsonl" --features "$work/found.npy"
+    mv "$work/out" "$work/by-rows"
+    sed -i '1s/}/, "features": [-1]}/; 2,$s/}/, "features": [0]}/' "$work/found.jsonl"
+
+    nesy 2 predict "$work/run" "$work/new.json" "$work/found.jsonl" --threshold 0.2 --json --out "$work/graphs"
+    grep -q '^dropped: entities outside the vocabulary: 1; the first is .*dog' "$work/err"
+    local lines=$work/graphs/graphs.jsonl
+    cmp "$work/out" "$lines"
+    [[ $(wc -l <"$lines") == 4 ]]
+    sed -n 2p "$lines" >"$work/out"
+    [[ $(shown image) == t1 && $(shown triplets.0.probability) == "$probability" ]]
+    grep -q '"image":"alone".*"triplets":\[\]' "$lines"
+    [[ $(grep -c -- ' -> ' "$work/graphs/graphs.dot") == 7 && $(wc -l <"$work/graphs/triples.csv") == 8 ]]
+    grep -qE '"d",1,"person","wear",0,"rain coat",[.0-9]+,0\.[34][0-9]*,9,4,79,78,18,8,68,57$' "$work/graphs/triples.csv"
+    nesy 0 predict "$work/run" "$work/found.jsonl"
+    cmp "$work/out" "$work/by-rows"
+    nesy 0 predict "$work/run" "$work/found.jsonl" --format csv --set eval.graph_constraint=false
+    [[ $(wc -l <"$work/out") == 5 ]]
+    nesy 0 explain "$work/run" "$work/found.jsonl" --image d
+    grep -q '^wear(person#1, rain coat#0): .*, score .*without annotated relations$' "$work/out"
+
+    echo '[{"image_id": 1, "bbox"' >"$work/cut.json"
+    fails 2 cut.json nesy 0 predict "$work/run" "$work/new.json" "$work/cut.json" --out "$work/graphs"
+    [[ $(wc -l <"$lines") == 4 && $(find "$work/graphs" -type f | wc -l) == 3 ]]
+    refuses 'none.json: No such file' predict "$work/run" "$work/new.json" "$work/none.json"
+    refuses 'expected json, csv or dot' predict "$work/run" "$work/new.json" --format xml
+}
+
+test_a_grounding_run_has_no_rules_explanations_or_predictions() {
+    local run=tests/fixtures/run-1-finished
+    refuses 'is a grounding run, and nesy rules needs a NeuroRule run' rules $run
+    refuses 'nesy explain needs a NeuroRule run' explain $run --image 1
+    refuses 'nesy predict needs a NeuroRule run' predict $run "$half"
+    refuses 'not a run folder' rules "$work"
+}
