@@ -1,3 +1,4 @@
+#include "neurorule/average_precision.h"
 #include "tests/support/random_scenes.h"
 #include "tests/support/test.h"
 
@@ -28,4 +29,16 @@ TEST(recall_and_precision_equal_those_of_sgbench_and_pycocotools)
         for (int i = 0; i < NS_COUNT(figures); i++)
             CU_ASSERT_DOUBLE_EQUAL(figures[i], packages[row][i], 1e-7);
     }
+}
+
+TEST(a_recall_of_7_in_20_falls_short_of_its_level_as_in_pycocotools)
+{
+    ns_entity row[20];
+    for (int i = 0; i < NS_COUNT(row); i++)
+        row[i] = (ns_entity){{(float)i, 0, (float)i + 1, 1}, .score = 1};
+    ns_scene scene = {.annotated = {.count = NS_COUNT(row), .list = row}};
+    ns_ap_tally tally = ns_ap_tally_new(2);
+    ns_ap_add(&tally, 0, &scene, &(ns_entities){.count = 7, .list = row}, NULL);
+    CU_ASSERT_DOUBLE_EQUAL(ns_ap50(&tally, ns_comm_solo()), 35.0 / 101, 1e-12);
+    ns_ap_tally_free(&tally);
 }
