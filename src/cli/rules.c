@@ -11,6 +11,7 @@ static void add_rule(ns_json *json, const ns_predictor *predictor, int number)
     ns_json_object(json, NULL);
     ns_json_text(json, "text", text);
     ns_json_real(json, "weight", book->weights[number]);
+    ns_json_real(json, "gain", book->rule_gains[rule->head]);
     ns_json_real(json, "support", book->support[number]);
     ns_json_real(json, "precision", book->precision[number]);
     ns_json_text(json, "head", vocabulary->predicates.names[rule->head]);

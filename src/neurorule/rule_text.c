@@ -122,7 +122,10 @@ static void print_group(FILE *out, const ns_rule_book *book, const int *rules, i
         text_width = NS_MAX(text_width, ns_text_width(texts[i]));
         weight_width = NS_MAX(weight_width, (int)strlen(weight_text(book->weights[rules[i]]).text));
     }
-    fputc('\n', out);
+    int head = book->rules[*rules].head;
+    char *name = ns_name_text(vocabulary->predicates.names[head]);
+    fprintf(out, "\n# %s: gain %.3g\n", name, book->rule_gains[head]);
+    free(name);
     for (int i = 0; i < count; i++) {
         int r = rules[i];
         fprintf(out, "%-*s  %s%*s  # support %.1f", weight_width,
@@ -139,9 +142,9 @@ static void print_group(FILE *out, const ns_rule_book *book, const int *rules, i
 void ns_print_rules(FILE *out, const ns_rule_book *book, const ns_scene_vocabulary *vocabulary)
 {
     fprintf(out,
-            "# %s, each as: weight  head <- body. A negative weight is evidence against.\n"
-            "# Support and precision are of the validation scenes. Edit this text, and train\n"
-            "# with it through the key rules.file.\n",
+            "# %s, each as: weight  head <- body. A true body adds weight times gain to the\n"
+            "# head's logit. Support and precision are of the validation scenes.\n"
+            "# Edit this text, and train with it through the key rules.file.\n",
             ns_plural(book->count, "rule").text);
     int *order = ns_rule_order(book);
     for (int first = 0, end = 0; first < book->count; first = end) {

@@ -178,7 +178,8 @@ static void add_literals(ns_json *json, const ns_scene_vocabulary *vocabulary,
     ns_json_end_array(json);
 }
 
-static void add_firing(ns_json *json, const ns_reasoning *reasoning, const ns_rule_firing *firing)
+static void add_firing(ns_json *json, const ns_reasoning *reasoning, int predicate,
+                       const ns_rule_firing *firing)
 {
     const ns_rule *rule = &reasoning->book->rules[firing->rule];
     char *text = ns_rule_text(rule, reasoning->graph->vocabulary);
@@ -187,6 +188,7 @@ static void add_firing(ns_json *json, const ns_reasoning *reasoning, const ns_ru
     ns_json_real(json, "contribution", firing->contribution);
     ns_json_real(json, "weight", reasoning->book->weights[firing->rule]);
     ns_json_real(json, "body", firing->body);
+    ns_json_real(json, "gain", reasoning->book->rule_gains[predicate]);
     ns_json_real(json, "share", firing->share);
     ns_json_ints(json, "path", firing->entities, ns_rule_guards(rule->shape));
     add_literals(json, reasoning->graph->vocabulary, firing);
@@ -202,9 +204,8 @@ static void add_explanation(ns_json *json, const ns_reasoning *reasoning, const 
     ns_json_real(json, "logit", e->logit);
     ns_json_array(json, "rules");
     for (int f = 0; f < e->firing_count; f++)
-        add_firing(json, reasoning, &e->firings[f]);
+        add_firing(json, reasoning, e->triplet.predicate, &e->firings[f]);
     ns_json_end_array(json);
-    ns_json_real(json, "rule_gain", reasoning->book->rule_gains[e->triplet.predicate]);
     ns_json_object(json, "other_rules");
     ns_json_real(json, "contribution", e->others);
     ns_json_int(json, "count", e->other_count);

@@ -195,24 +195,34 @@ static ns_point along(const sketch *s, const link *l, double bend, double t)
     return (ns_point){a.x + t * dx + aside * dy, a.y + t * dy - aside * dx};
 }
 
-/* Bends the arrow until it and its caption are clear of other lettering. */
+/* How much lettering the arrow would cross, and how much of it would leave the picture. */
+static double crossing(const sketch *s, const link *l, double bend)
+{
+    double sum = 0;
+    for (int i = 1; i < CURVE_POINTS; i++) {
+        area dot = {along(s, l, bend, (double)i / CURVE_POINTS), 6, 6};
+        sum += crowding(s, dot) - overlap(dot, s->tags[l->from]) - overlap(dot, s->tags[l->to]);
+        sum += dot.width * dot.height - overlap(dot, s->bounds);
+    }
+    return sum;
+}
+
+/* Bends the arrow and slides its caption until both are clear of other lettering. */
 static void place_link(sketch *s, link *l)
 {
-    static const double bends[] = {14, -14, 36, -36, 60, -60, 90, -90};
+    static const double bends[] = {14, -14, 36, -36, 60, -60, 90, -90}, spots[] = {0.5, 0.3, 0.7};
     double least = INFINITY, width = ns_svg_text_width(l->caption) + 16;
     for (int i = 0; i < NS_COUNT(bends); i++) {
-        area label = {along(s, l, bends[i], 0.5), width, NS_TAG_HEIGHT + 12};
-        double outside = label.width * label.height - overlap(label, s->bounds);
-        double cost = crowding(s, label) + outside + 20 * i;
-        for (int k = 1; k < CURVE_POINTS; k++) {
-            area dot = {along(s, l, bends[i], (double)k / CURVE_POINTS), 6, 6};
-            cost +=
-                crowding(s, dot) - overlap(dot, s->tags[l->from]) - overlap(dot, s->tags[l->to]);
-        }
-        if (cost < least) {
-            least = cost;
-            l->bend = bends[i];
-            l->label = inside(s->bounds, label);
+        double crossed = crossing(s, l, bends[i]);
+        for (int k = 0; k < NS_COUNT(spots); k++) {
+            area label = {along(s, l, bends[i], spots[k]), width, NS_TAG_HEIGHT + 12};
+            label = inside(s->bounds, label);
+            double cost = crossed + 2 * crowding(s, label) + 20 * i + 60 * k;
+            if (cost < least) {
+                least = cost;
+                l->bend = bends[i];
+                l->label = label;
+            }
         }
     }
     take(s, l->label);

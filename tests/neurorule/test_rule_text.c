@@ -49,13 +49,15 @@ TEST(rules_are_grouped_by_head_with_the_strongest_first)
                         {WEAR, NS_PAIR_RULE, {HAS, INVERSE(NEXT_TO)}, {ANY, A_WATCH}},
                         {WATCH, NS_CHAIN_4, {HAS, INVERSE(HAS), HAS, HAS}, {ANY, 1, ANY, 0, 0}}},
         .weights = (float[]){0.5f, 2.31f, -3, 0.25f},
+        .rule_gains = (float[PREDICATES]){[WEAR] = 1.25f, [WATCH] = -0.5f},
         .support = (float[]){1200, 41.2f, 0, 3},
         .precision = (float[]){0.01f, 0.63f, NAN, 1}};
     char *text = printed(&book);
-    CU_ASSERT_PTR_NOT_NULL(strstr(
-        text, "\n\n-3     wear(x, y) <- has(x, y), \"next to\"(y, x), watch(y)  # support 0.0\n"
-              " 2.31  wear(x, y) <- person(x), wear(x, z), has(z, y)      # support 41.2, "
-              "precision 0.63\n\n 0.5   watch(x, y) <- true  "));
+    CU_ASSERT_PTR_NOT_NULL(
+        strstr(text, "\n\n# wear: gain 1.25\n"
+                     "-3     wear(x, y) <- has(x, y), \"next to\"(y, x), watch(y)  # support 0.0\n"
+                     " 2.31  wear(x, y) <- person(x), wear(x, z), has(z, y)      # support 41.2, "
+                     "precision 0.63\n\n# watch: gain -0.5\n 0.5   watch(x, y) <- true  "));
     CU_ASSERT_PTR_NOT_NULL(strstr(text,
                                   " 0.25  watch(x, y) <- has(x, z), \"t-shirt\"(z), has(w, z), "
                                   "has(w, v), person(v), has(v, y), person(y)  #"));
@@ -91,6 +93,7 @@ TEST(printed_rules_read_back_exactly_up_to_the_limit)
                          .classes = CLASSES,
                          .rules = HOST(ns_rule, NS_MOST_RULES),
                          .weights = HOST(float, NS_MOST_RULES),
+                         .rule_gains = test_normals(PREDICATES),
                          .support = test_normals(NS_MOST_RULES),
                          .precision = test_normals(NS_MOST_RULES)};
     while (book.count < NS_MOST_RULES) {
