@@ -86,6 +86,12 @@ test_an_explanation_names_the_entity_on_the_way_and_adds_up() {
     train_street deep --set rules.count=16 --set rules.depth=2 --set task=sgcls
     nesy 0 explain "$work/deep" --image t0 --json
     terms_add_up
+
+    # Under SGDet the entities are the detections, here in another order than the annotations.
+    echo '{"image_id": "t0", "category": "hood", "score": 0.9, "bbox": [27, 12, 30, 24], "features": [1]}
+        {"image_id": "t0", "category": "person", "score": 0.8, "bbox": [9, 4, 70, 74], "features": [-1]}' >"$work/found.jsonl"
+    nesy 0 explain "$work/run" --image t0 --set task=sgdet --set data.detections="$work/found.jsonl"
+    grep -q '^wear(person#1, hood#0): .*, annotated$' "$work/out"
 }
 
 test_predictions_need_only_the_run_and_agree_in_every_form() {
