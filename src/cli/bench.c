@@ -7,6 +7,7 @@
 #include "grounding/methods.h"
 #include "grounding/synthetic.h"
 #include "report/metrics.h"
+#include "selftest/rule_problem.h"
 
 #define ROUNDS 5
 #define DIGIT_SIDE 28
@@ -17,6 +18,7 @@ static const ns_key bench_keys[] = {
     {"bench.steps", NS_KEY_INT, "20", .low = 1, .high = 1e4},
     {"bench.instances", NS_KEY_INT, "8192", .low = 2, .high = 1e7},
     {"bench.points", NS_KEY_INT, "10000", .low = 256, .high = 1e7},
+    {"bench.entities", NS_KEY_INT, "32", .low = 2, .high = 256},
     {0},
 };
 
@@ -143,6 +145,47 @@ static ns_status time_clusters(bench *b, double *seconds, ns_error *err NS_UNUSE
     return NS_OK;
 }
 
+/* Every rank runs a scene of its own. The first step only takes the memory. */
+static double time_rules(bench *b, bool soft)
+{
+    int32_t entities = (int32_t)ns_config_int(b->config, "bench.entities");
+    int64_t steps = ns_config_int(b->config, "bench.steps");
+    ns_rule_problem_size size = {.predicates = 50,
+                                 .classes = 150,
+                                 .rules = NS_MOST_RULES,
+                                 .scenes = 1,
+                                 .entities = &entities,
+                                 .temperature = 0.1f};
+    ns_rule_problem *problem = ns_rule_problem_new(b->context.backend, size, &b->random);
+    double started = 0;
+    for (int64_t step = 0; step <= steps; step++) {
+        if (step == 1) {
+            finish_timing(b, 0);
+            started = ns_now();
+        }
+        ns_tape_restart(&problem->tape, soft ? NS_TAPE_LEARN : NS_TAPE_INFER);
+        ns_tensor *logits = ns_rule_problem_run(problem, soft, false);
+        if (soft)
+            ns_relation_loss(&problem->tape, logits, problem->labels, problem->ones);
+        ns_tape_backward(&problem->tape);
+    }
+    double seconds = finish_timing(b, started);
+    ns_rule_problem_free(problem);
+    return 1e3 * seconds / (double)steps;
+}
+
+static ns_status time_soft_rules(bench *b, double *milliseconds, ns_error *err NS_UNUSED)
+{
+    *milliseconds = time_rules(b, true);
+    return NS_OK;
+}
+
+static ns_status time_hard_rules(bench *b, double *milliseconds, ns_error *err NS_UNUSED)
+{
+    *milliseconds = time_rules(b, false);
+    return NS_OK;
+}
+
 static const struct {
     const char *name, *unit, *description;
     int rounds;
@@ -154,6 +197,9 @@ static const struct {
     {"pair", "seconds", "direct pair term over bench.instances", ROUNDS, time_direct},
     {"pair_pm", "seconds", "pm pair term over bench.instances", ROUNDS, time_pm},
     {"clusters", "seconds", "UMAP and mixture over bench.points", 1, time_clusters},
+    {"rules", "step_ms", "1,000 soft rules on bench.entities, forward and backward", ROUNDS,
+     time_soft_rules},
+    {"hard_rules", "forward_ms", "the same rules hardened, forward", ROUNDS, time_hard_rules},
 };
 
 static ns_status measure_median(bench *b, int index, double *median, ns_error *err)
@@ -245,7 +291,9 @@ const ns_command ns_bench_command = {
     .flags = 1U << NS_FLAG_ONLY,
     .help =
         "Times the hot paths on synthetic data, over all ranks: gemm, step, autoencoder, pair,\n"
-        "pair_pm and clusters. --set takes the keys of a config, such as threads and train.batch,\n"
-        "and the sizes bench.steps (20), bench.instances (8192) and bench.points (10000).",
+        "pair_pm, clusters, rules and hard_rules. --set takes the keys of a grounding config, "
+        "such\n"
+        "as threads and train.batch, and the sizes bench.steps (20), bench.instances (8192),\n"
+        "bench.points (10000) and bench.entities (32).",
     .run = run_bench,
 };

@@ -57,6 +57,13 @@ NS_PORTABLE float ns_fast_log(float x)
 #endif
 }
 
+/* e^r for |r| ≤ ln 2 / 2. */
+NS_PORTABLE float ns_small_exp(float r)
+{
+    float tail = 1.0f / 6 + r * (1.0f / 24 + r * (1.0f / 120 + r * (1.0f / 720)));
+    return 1.0f + r * (1.0f + r * (0.5f + r * tail));
+}
+
 /* e^x with x clamped to ±87, to 1e-6 relative; vectorisable like ns_fast_log. */
 NS_PORTABLE float ns_fast_exp(float x)
 {
@@ -71,9 +78,8 @@ NS_PORTABLE float ns_fast_exp(float x)
     } power = {x * 1.44269504f + 12582912.0f};
     float n = power.real - 12582912.0f;
     float r = (x - n * 0.693359375f) + n * 2.12194440e-4f;
-    float tail = 1.0f / 6 + r * (1.0f / 24 + r * (1.0f / 120 + r * (1.0f / 720)));
     power.bits = (power.bits + 127U) << 23;
-    return power.real * (1.0f + r * (1.0f + r * (0.5f + r * tail)));
+    return power.real * ns_small_exp(r);
 #endif
 }
 

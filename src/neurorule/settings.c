@@ -17,7 +17,7 @@ static const ns_key keys[] = {
     {"rules.max_pairs", NS_KEY_INT, "0", .high = 1e6},
     {"rules.exists", NS_KEY_CHOICE, "power", .choices = "power, literal"},
     {"rules.bias", NS_KEY_BOOL, .fallback = "true"},
-    {"rules.detach", NS_KEY_BOOL, .fallback = "false"},
+    {"rules.detach", NS_KEY_BOOL, .fallback = "true"},
     {"rules.rate", NS_KEY_REAL, "0.1", .high = 1e30},
     {"rules.first_temperature", NS_KEY_REAL, "0.5", .low = 0.05, .high = 1},
     {"rules.last_temperature", NS_KEY_REAL, "0.1", .low = 0.05, .high = 1},

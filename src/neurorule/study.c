@@ -1,6 +1,7 @@
 #include "neurorule/study.h"
 
 #include "core/memory.h"
+#include "neurorule/recall.h"
 
 static void view_training_scene(const ns_study *study, int64_t index, ns_view *view)
 {
@@ -79,6 +80,7 @@ static ns_status prepare(ns_study *study, ns_error *err)
     if (study->task == NS_SGCLS && scenes->feature_size == 0)
         return ns_config_fail(config, "task", err,
                               "sgcls tells classes from features, and the entities have none");
+    NS_TRY(ns_recall_check_groups(config, vocabulary->predicates, err));
     NS_TRY(ns_open_vocabulary_read(&study->open, config, vocabulary, err));
     const char *path = ns_config_text(config, "rules.file");
     if (*path)

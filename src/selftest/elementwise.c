@@ -23,6 +23,27 @@ static void check_add(ns_trial *t)
     }
 }
 
+static void check_add_row(ns_trial *t)
+{
+    float *x = ns_trial_normals(t, COLUMNS), *y = ns_trial_normals(t, CELLS);
+    NS_LAUNCH(t->backend, add_row, ROWS, COLUMNS, .x = x, .y = y);
+    ns_trial_keep(t, y, CELLS);
+}
+
+static void check_unit_rows(ns_trial *t)
+{
+    float *x = ns_trial_normals(t, CELLS), *y = NS_TRIAL_BLANK(t, float, CELLS);
+    NS_LAUNCH(t->backend, unit_rows, ROWS, 1, x, COLUMNS, 3, y);
+    ns_trial_keep(t, y, CELLS);
+}
+
+static void check_unit_rows_grad(ns_trial *t)
+{
+    float *x = ns_trial_normals(t, CELLS), *grad = ns_trial_normals(t, CELLS);
+    NS_LAUNCH(t->backend, unit_rows_grad, ROWS, 1, x, COLUMNS, 3, grad);
+    ns_trial_keep(t, grad, CELLS);
+}
+
 static void check_repeat(ns_trial *t)
 {
     float *values = ns_trial_normals(t, COLUMNS), *y = NS_TRIAL_BLANK(t, float, CELLS);
@@ -171,6 +192,7 @@ static void check_squared_error(ns_trial *t)
 
 const ns_check ns_elementwise_checks[] = {
     NS_ENTRY_CHECK(add, NS_EXACT),
+    NS_ENTRY_CHECK(add_row, NS_EXACT),
     NS_ENTRY_CHECK(repeat, NS_EXACT),
     NS_ENTRY_CHECK(find_instances, NS_EXACT),
     NS_ENTRY_CHECK(gather_pictures, NS_ROUNDING),
@@ -184,6 +206,8 @@ const ns_check ns_elementwise_checks[] = {
     NS_ENTRY_CHECK(tanh_grad, NS_ROUNDING),
     NS_ENTRY_CHECK(log_softmax, NS_ROUNDING),
     NS_ENTRY_CHECK(log_softmax_grad, NS_ROUNDING),
+    NS_ENTRY_CHECK(unit_rows, NS_ROUNDING),
+    NS_ENTRY_CHECK(unit_rows_grad, NS_ROUNDING),
     NS_ENTRY_CHECK(squared_error, NS_ROUNDING),
     {0},
 };

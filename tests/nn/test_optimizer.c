@@ -60,3 +60,26 @@ TEST(a_step_without_a_loss_is_skipped_and_a_nan_stops_all_updates)
     CU_ASSERT(FETCH(ns_update_state, f->optimizer.state, 1)->diverged);
     ns_params_free(&f->params);
 }
+
+TEST(groups_have_their_own_rates_and_the_rest_stays)
+{
+    ns_params params = {0};
+    for (int i = 0; i < 3; i++) {
+        ns_params_declare(&params, ns_format("x%d", i), (ns_shape){1, {1}}, 0);
+        params.list[i].mean = 2;
+    }
+    ns_params_build(&params, BACKEND, 0);
+    for (int i = 0; i < 3; i++)
+        BACKEND->upload(BACKEND, params.list[i].tensor.grad, &(float){1e-10f}, sizeof(float));
+    BACKEND->upload(BACKEND, params.grads + params.size, &(float){1}, sizeof(float));
+    ns_optimizer optimizer = ns_optimizer_new(&params, test_device_arena());
+    ns_optimizer_settings settings = {
+        NS_ADAMW, .weight_decay = 0.5f, .group_count = 2,
+        .groups = {{0, 1, .rate_scale = 2}, {2, 3, 5, .nimble = true}}};
+    ns_optimizer_update(&optimizer, &settings, DEVICE(&(ns_step_state){.rate = 0.1f}, 1));
+    /* A gradient of 1e-10 is 1/101 of a step beside ε = 1e-8, and 100/101 beside ε = 1e-12. */
+    const double expected[] = {2 - 0.2 * (1.0 / 101 + 0.5 * 2), 2, 2 - 0.5 * 100 / 101};
+    for (int i = 0; i < 3; i++)
+        CU_ASSERT_DOUBLE_EQUAL(*FETCH(float, params.list[i].tensor.data, 1), expected[i], 1e-5);
+    ns_params_free(&params);
+}

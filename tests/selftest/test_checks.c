@@ -76,6 +76,7 @@ TEST(trainings_notice_a_missing_gradient)
 {
     for (const ns_check *check = ns_training_checks; check->name; check++)
         assert_caught(check, SLOT(conv_filter_grad), do_nothing);
+    assert_caught(ns_check_named("train_neurorule"), SLOT(soft_choice_grad), do_nothing);
 }
 
 static size_t no_free_bytes(ns_backend *backend NS_UNUSED)

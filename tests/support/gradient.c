@@ -54,7 +54,7 @@ bool test_gradients_match(ns_tape *tape, void (*build)(ns_tape *, ns_tensor **le
     ns_tape_backward(tape);
     test_take_loss(tape);
     int count = 0;
-    const float *analytic[8];
+    const float *analytic[16];
     for (; leaves[count]; count++)
         analytic[count] = FETCH(float, leaves[count]->grad, ns_shape_count(leaves[count]->shape));
 

@@ -21,6 +21,27 @@ TEST(linear_has_the_right_gradients)
     ns_tape_free(&tape);
 }
 
+/* A product is read twice, once on each side of another. */
+static void build_products(ns_tape *tape, ns_tensor **leaves, const void *extra NS_UNUSED)
+{
+    ns_tensor *hidden = ns_add_bias(tape, ns_matmul(tape, leaves[0], leaves[1], false), leaves[2]);
+    ns_tensor *square = ns_matmul(tape, ns_unit_rows(tape, hidden, 2), hidden, true);
+    ns_add_bias(tape, ns_add(tape, square, ns_matmul(tape, leaves[0], leaves[0], true)), leaves[3]);
+    test_close_graph(tape, square);
+}
+
+TEST(products_sums_biases_and_unit_rows_have_the_right_gradients)
+{
+    ns_tape tape = test_tape(0.3f, 0);
+    ns_tensor *leaves[] = {
+        test_leaf((ns_shape){2, {3, 2}}, NULL), test_leaf((ns_shape){2, {2, 5}}, NULL),
+        test_leaf((ns_shape){1, {5}}, NULL), test_leaf((ns_shape){1, {1}}, NULL), NULL};
+    CU_ASSERT(test_gradients_match(&tape, build_products, leaves, NULL));
+    ns_tensor *row = test_leaf((ns_shape){2, {1, 2}}, (float[]){3, -4});
+    ASSERT_NEAR(FETCH(float, ns_unit_rows(&tape, row, 10)->data, 2), ((float[]){6, -8}), 2, 1e-6);
+    ns_tape_free(&tape);
+}
+
 static const ns_conv_shape conv = {2, 5, 4, 2, 3, 2, 3, .kernel = 3, .stride = 2, .pad = 1};
 
 static void build_conv(ns_tape *tape, ns_tensor **leaves, const void *transposed)

@@ -1,12 +1,12 @@
 #include "tests/support/test.h"
-#include "train/loop.h"
+#include "train/step.h"
 
 enum { EXAMPLES = 10, BATCH = 4, STEPS_PER_EPOCH = 3 };
 
 /* One weight whose gradient is always −1, so SGD at rate 1 counts the steps. */
 typedef struct {
     ns_params params;
-    int visits[EXAMPLES], validations;
+    int visits[EXAMPLES], validations, entered;
     const double *accuracies;
     int32_t first_of_epoch[8];
 } counter;
@@ -33,15 +33,27 @@ static ns_validation scripted_validation(void *self)
     return (ns_validation){c->accuracies[c->validations++], 0};
 }
 
+static void note_entry(void *self, int phase, bool resumed)
+{
+    ((counter *)self)->entered += resumed ? 0 : 1 << phase;
+}
+
 static float run_counter(counter *c, ns_loop_settings settings, ns_phase *phases,
                          ns_job_result *result)
 {
     ns_params_declare(&c->params, ns_format("count"), (ns_shape){1, {1}}, 0);
     ns_params_build(&c->params, BACKEND, 0);
     settings.batch = BATCH;
-    ns_job job = {"counter", settings, EXAMPLES,
-                  2,         1,        &c->params,
-                  phases,    c,        .validate = c->accuracies ? scripted_validation : NULL};
+    ns_job job = {"counter",
+                  settings,
+                  EXAMPLES,
+                  2,
+                  .key = 1,
+                  .params = &c->params,
+                  .phases = phases,
+                  .self = c,
+                  .validate = c->accuracies ? scripted_validation : NULL,
+                  .enter = note_entry};
     ns_run run;
     ns_error err;
     ns_run_open_scratch(&run, &test_context);
@@ -88,4 +100,51 @@ TEST(max_steps_cuts_inside_an_epoch_and_the_last_weights_can_be_kept)
     ns_loop_settings settings = {.epochs = 4, .max_steps = 5, .rate_decay = 1};
     CU_ASSERT_EQUAL(run_counter(&c, settings, (ns_phase[]){phase_until(4)}, &result), 5);
     CU_ASSERT_EQUAL(c.validations, 2);
+}
+
+TEST(a_phase_that_is_judged_alone_keeps_its_own_best_weights)
+{
+    counter c = {.accuracies = (double[]){0.9, 0.8, 0.3, 0.2}};
+    ns_phase phases[] = {phase_until(1), phase_until(0), phase_until(3)};
+    phases[0].end_step = phases[1].end_step = 4;
+    phases[0].judged_alone = phases[2].judged_alone = phases[2].restarts = true;
+    ns_job_result result;
+    ns_loop_settings settings = {.epochs = 3, .keep_best = true, .rate_decay = 1};
+    /* Steps 5 and 6 go on from the weights of step 3, and are the best of their phase. */
+    CU_ASSERT_EQUAL(run_counter(&c, settings, phases, &result), 5);
+    CU_ASSERT(c.validations == 4 && result.kept_step == 6 && c.entered == 5);
+}
+
+static void note_examples(void *self, ns_tape *tape NS_UNUSED, const ns_batch *batch)
+{
+    for (int row = 0; row < batch->rows; row++) {
+        if (batch->host_examples[row] != NS_PADDING)
+            ((int *)self)[batch->host_examples[row]]++;
+    }
+}
+
+TEST(ranks_get_each_example_once_and_equal_costs)
+{
+    static const float costs[EXAMPLES] = {9, 1, 1, 8, 2, 2, 7, 3, 1, 2};
+    ns_params params = {0};
+    ns_params_declare(&params, ns_format("x"), (ns_shape){1, {1}}, 0);
+    ns_params_build(&params, BACKEND, 0);
+    int visits[EXAMPLES] = {0};
+    ns_job job = {"costs",           {.batch = EXAMPLES, .micro_batch = 3},
+                  EXAMPLES,          .costs = costs,
+                  .params = &params, .self = visits};
+    ns_comm host = *ns_comm_solo();
+    ns_context context = {.backend = BACKEND, .host = &host, .device = ns_comm_solo()};
+    for (host.size = 3; host.rank < host.size; host.rank++) {
+        ns_stepper stepper = ns_stepper_new(&job, &context);
+        ns_stepper_run(&stepper, &(ns_phase){.loss = note_examples}, 0);
+        float dealt = 0;
+        for (int example = 0; example < EXAMPLES; example++)
+            dealt += (float)visits[example] * costs[example];
+        CU_ASSERT_EQUAL(dealt, 12 * (host.rank + 1));
+        ns_stepper_free(&stepper);
+    }
+    for (int example = 0; example < EXAMPLES; example++)
+        CU_ASSERT_EQUAL(visits[example], 1);
+    ns_params_free(&params);
 }

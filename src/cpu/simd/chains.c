@@ -7,6 +7,7 @@
 
 #define MOST_HOPS 4
 #define LEAST_POWER 1e-290
+#define LEAST_EXPONENT (-963) /* of that number */
 #define LN2 0.69314718f
 #define FOR_LANES(lane) NS_PRAGMA(omp simd) for (int lane = 0; lane < NS_LANES; lane++)
 
@@ -33,22 +34,33 @@ typedef union {
     uint64_t bits;
 } double_bits;
 
-NS_PORTABLE double power_of(float x, float exponent)
+/* Logarithms and exponentials have loops of their own: together they wait on each other's latency.
+ * x becomes its exponent. */
+static void raise_all(float *restrict x, int64_t count, float exponent, double *restrict powers)
 {
-    float log2 = x > NS_FALSE ? ns_fast_log(x) * (exponent / LN2) : -1023.0f;
-    log2 = ns_clamp(log2, -1023.0f, 1000.0f);
-    int whole = (int)(log2 + 1023.0f); /* biased, so that 0 gives the double 0 */
-    double_bits scale = {.bits = (uint64_t)(uint32_t)whole << 52};
-    return scale.real * ns_fast_exp((log2 - (float)(whole - 1023)) * LN2);
+    for (int64_t i = 0; i < count; i++) {
+        float log2 = ns_fast_log(x[i]) * (exponent / LN2);
+        x[i] = x[i] > NS_FALSE && log2 > -1022.0f ? log2 : -1023.0f;
+    }
+    for (int64_t i = 0; i < count; i++) {
+        int biased = (int)(x[i] + 1023.5f); /* 0 gives the double 0 */
+        double_bits scale = {.bits = (uint64_t)(uint32_t)biased << 52};
+        powers[i] = scale.real * ns_small_exp((x[i] - (float)(biased - 1023)) * LN2);
+    }
 }
 
-NS_PORTABLE float root_of(double x, float exponent)
+static void root_all(const double *restrict powers, int64_t count, float exponent,
+                     float *restrict x)
 {
-    double_bits number = {x};
-    int whole = (int)(number.bits >> 52) - 1023;
-    number.bits = (number.bits & 0xfffffffffffffULL) | 0x3ff0000000000000ULL;
-    float root = ns_fast_exp((ns_fast_log((float)number.real) + (float)whole * LN2) * exponent);
-    return whole > -963 ? root : 0.0f; /* 2^−963 ≈ LEAST_POWER */
+    for (int64_t i = 0; i < count; i++) {
+        double_bits number = {powers[i]};
+        int whole = (int)(number.bits >> 52) - 1023;
+        number.bits = (number.bits & 0xfffffffffffffULL) | 0x3ff0000000000000ULL;
+        float log = ns_fast_log((float)number.real) + (float)whole * LN2;
+        x[i] = log * exponent - (whole > LEAST_EXPONENT ? 0.0f : 1e3f);
+    }
+    for (int64_t i = 0; i < count; i++)
+        x[i] = (float)(x[i] > -87.0f) * ns_fast_exp(x[i]);
 }
 
 static int64_t pair_of(const tile *t, int x, int y)
@@ -66,9 +78,10 @@ static int64_t guard_place(const tile *t, int x, int guard)
     return ns_guard_place(t->args, t->first_entity + x, guard, t->first_rule);
 }
 
-static ns_vector guarded_atom(const tile *t, int x, int y, int slot)
+NS_PORTABLE ns_vector guarded_atom(const tile *t, int x, int y, int slot)
 {
     const ns_bodies_args *args = t->args;
+    __builtin_prefetch(args->atoms + atom_place(t, x, y, slot) + 16, 0, 2); /* for a later tile */
     ns_vector atom = ns_load(args->atoms + atom_place(t, x, y, slot)) *
                      ns_load(args->guards + guard_place(t, y, slot + 1));
     return slot > 0 ? atom : atom * ns_load(args->guards + guard_place(t, x, 0)) * (float)(x != y);
@@ -109,15 +122,15 @@ static void multiply_factors(const tile *t)
 {
     int hops = t->args->hops;
     float sharpness = 1.0f / t->args->step->temperature;
-    for (int x = 0; x < t->n; x++) {
-        for (int y = 0; y < t->n; y++) {
-            for (int slot = 0; slot < hops; slot++) {
-                float atom[NS_LANES];
-                double *factor = t->factors[slot][x * t->stride + y].lanes;
-                ns_store(atom, guarded_atom(t, x, y, slot));
-                FOR_LANES(lane) factor[lane] = power_of(atom[lane], sharpness);
-            }
+    ns_vector *atoms = (ns_vector *)t->spare[1];
+    for (int slot = 0; slot < hops; slot++) {
+        for (int x = 0; x < t->n; x++) {
+            atoms[x * t->stride + t->stride - 1] = (ns_vector){0};
+            for (int y = 0; y < t->n; y++)
+                atoms[x * t->stride + y] = guarded_atom(t, x, y, slot);
         }
+        raise_all((float *)atoms, (int64_t)t->n * t->stride * NS_LANES, sharpness,
+                  (double *)t->factors[slot]);
     }
     for (int slot = 1; slot < hops; slot++) {
         multiply(t, t->products[slot - 1], false, t->factors[slot], false, t->products[slot]);
@@ -128,14 +141,13 @@ static void multiply_factors(const tile *t)
 static void soft_forward(const tile *t)
 {
     const ns_bodies_args *args = t->args;
-    float temperature = args->step->temperature;
+    ns_vector *roots = (ns_vector *)t->spare[1];
     multiply_factors(t);
-    for (int s = 0; s < t->n; s++) {
-        for (int o = 0; o < t->n; o++) {
-            const double *product = t->products[args->hops - 1][s * t->stride + o].lanes;
-            float *body = args->bodies + pair_of(t, s, o) * args->rules + t->first_rule;
-            FOR_LANES(lane) body[lane] = root_of(product[lane], temperature);
-        }
+    for (int64_t s = 0; s < t->n; s++) {
+        root_all((const double *)(t->products[args->hops - 1] + s * t->stride),
+                 (int64_t)t->n * NS_LANES, args->step->temperature, (float *)roots);
+        for (int o = 0; o < t->n; o++)
+            ns_store(args->bodies + pair_of(t, (int)s, o) * args->rules + t->first_rule, roots[o]);
     }
 }
 

@@ -1,0 +1,142 @@
+#include "selftest/rule_problem.h"
+
+#include "core/memory.h"
+#include "tensor/ops.h"
+
+static void draw_rules(ns_rule_problem *p, ns_random *random)
+{
+    ns_rule_problem_size size = p->size;
+    p->rules = NS_NEW(ns_rule, size.rules);
+    for (int r = 0; r < size.rules; r++) {
+        ns_rule *rule = &p->rules[r];
+        int kind = (int)((int64_t)r * NS_RULE_SHAPES * size.predicates / size.rules);
+        *rule = (ns_rule){.head = kind % size.predicates, .shape = kind / size.predicates};
+        for (int slot = 0; slot < ns_rule_atoms(rule->shape); slot++) {
+            do
+                rule->atoms[slot] = ns_random_below(random, 2 * size.predicates + 1);
+            while (!ns_atom_allowed(rule, size.predicates, slot, rule->atoms[slot]));
+        }
+        for (int slot = 0; slot < ns_rule_guards(rule->shape); slot++) {
+            int guard = ns_random_below(random, 3 * size.classes);
+            rule->guards[slot] = NS_MIN(guard, size.classes);
+        }
+    }
+}
+
+static void declare(ns_rule_problem *p, int64_t rows, int64_t columns, float mean, float spread)
+{
+    int place = ns_params_declare(&p->params, ns_format("parameter %d", p->params.count),
+                                  (ns_shape){2, {rows, columns}}, spread);
+    p->params.list[place].mean = mean;
+}
+
+/* Each row leans to its rule's choice, so that bodies are far from 0. */
+static void lean(const ns_rule_problem *p, const ns_rule_group *group, ns_tensor *logits,
+                 bool atoms)
+{
+    ns_backend *backend = p->params.backend;
+    int options = ns_columns(logits), count = group->heads.count;
+    size_t bytes = (size_t)ns_shape_count(logits->shape) * sizeof(float);
+    float *values = ns_alloc(1, bytes);
+    backend->download(backend, values, logits->data, bytes);
+    for (int64_t row = 0; row < ns_rows(logits); row++) {
+        const ns_rule *rule = &p->rules[group->first + row % count];
+        int slot = (int)(row / count);
+        values[row * options + (atoms ? rule->atoms : rule->guards)[slot]] += logf((float)options);
+        for (int atom = 0; atoms && atom < options; atom++) {
+            if (!ns_atom_allowed(rule, p->size.predicates, slot, atom))
+                values[row * options + atom] = NS_BARRED;
+        }
+    }
+    backend->upload(backend, logits->data, values, bytes);
+    free(values);
+}
+
+static void draw_parameters(ns_rule_problem *p, ns_backend *backend, int64_t pairs,
+                            ns_random *random)
+{
+    ns_rule_problem_size size = p->size;
+    declare(p, pairs, size.predicates, 0, 3);
+    declare(p, 1, size.rules, 0.5f, 2);
+    declare(p, 1, size.predicates, -1, 1);
+    for (ns_rule_shape shape = 0; shape < NS_RULE_SHAPES; shape++) {
+        int64_t count = p->set.groups[shape].heads.count;
+        declare(p, ns_rule_atoms(shape) * count, 2 * size.predicates + 1, 0, 1);
+        declare(p, ns_rule_guards(shape) * count, size.classes + 1, 0, 1);
+    }
+    ns_params_build(&p->params, backend, ns_random_next(random));
+    ns_param *next = p->params.list;
+    p->perceived = &next++->tensor;
+    p->weights = &next++->tensor;
+    p->biases = &next++->tensor;
+    for (int shape = 0; shape < NS_RULE_SHAPES; shape++) {
+        lean(p, &p->set.groups[shape], p->logits.atoms[shape] = &next++->tensor, true);
+        lean(p, &p->set.groups[shape], p->logits.guards[shape] = &next++->tensor, false);
+    }
+}
+
+static void draw_constants(ns_rule_problem *p, int64_t entities, int64_t pairs, ns_random *random)
+{
+    int64_t classes = entities * p->size.classes, triplets = pairs * p->size.predicates;
+    float *values = NS_NEW(float, classes + p->size.predicates);
+    uint8_t *labels = NS_NEW(uint8_t, triplets);
+    for (int64_t at = 0; at < classes + p->size.predicates; at++)
+        values[at] = at < classes ? -ns_random_unit(random) : 1;
+    for (int64_t at = 0; at < triplets; at++)
+        labels[at] = (uint8_t)ns_random_below(random, NS_IGNORED + 1);
+    p->log_q = (ns_tensor){
+        {2, {entities, p->size.classes}},
+        .data = ns_device_copy(&p->memory, values,
+                               (size_t)(classes + p->size.predicates) * sizeof *values)};
+    p->ones = p->log_q.data + classes;
+    p->labels = ns_device_copy(&p->memory, labels, (size_t)triplets);
+    free(labels);
+    free(values);
+}
+
+ns_rule_problem *ns_rule_problem_new(ns_backend *backend, ns_rule_problem_size size,
+                                     ns_random *random)
+{
+    ns_rule_problem *p = NS_NEW(ns_rule_problem, 1);
+    p->size = size;
+    p->memory = ns_device_arena(backend);
+    int64_t entities = 0, pairs = 0;
+    for (int scene = 0; scene < size.scenes; scene++) {
+        entities += size.entities[scene];
+        pairs += (int64_t)size.entities[scene] * size.entities[scene];
+    }
+    draw_rules(p, random);
+    p->set = ns_rule_set_new(backend, p->rules, size.rules, size.predicates);
+    draw_parameters(p, backend, pairs, random);
+    draw_constants(p, entities, pairs, random);
+    ns_step_state step = {.mean_scale = 1, .penalty_scale = 0.7f, .temperature = size.temperature};
+    p->tape = ns_tape_new(backend, ns_device_copy(&p->memory, &step, sizeof step),
+                          p->params.grads + p->params.size);
+    ns_tape_restart(&p->tape, NS_TAPE_LEARN);
+    return p;
+}
+
+void ns_rule_problem_free(ns_rule_problem *problem)
+{
+    ns_tape_free(&problem->tape);
+    ns_arena_free(&problem->memory);
+    ns_params_free(&problem->params);
+    ns_rule_set_free(&problem->set);
+    free(problem->rules);
+    free(problem);
+}
+
+ns_tensor *ns_rule_problem_run(ns_rule_problem *problem, bool soft, bool literal_exists)
+{
+    ns_tape *tape = &problem->tape;
+    ns_scene_layout layout = ns_lay_out_scenes(tape, problem->size.entities, problem->size.scenes);
+    problem->classes = ns_class_table(tape, &layout, problem->size.classes, NULL, &problem->log_q);
+    problem->truth = ns_predicate_truth(tape, &layout, problem->perceived, 0, NULL);
+    if (soft)
+        problem->shares = ns_choose_softly(tape, &problem->logits);
+    problem->module = (ns_rule_module){&problem->set, soft ? &problem->shares : NULL,
+                                       literal_exists, problem->weights};
+    ns_conclusions conclusions =
+        ns_apply_rules(tape, &problem->module, &layout, problem->truth, problem->classes);
+    return ns_add_bias(tape, conclusions.sums, problem->biases);
+}

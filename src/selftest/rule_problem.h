@@ -1,0 +1,43 @@
+/* Random rules over random scenes, for checks and benchmarks of the rule module. */
+#ifndef NS_SELFTEST_RULE_PROBLEM_H
+#define NS_SELFTEST_RULE_PROBLEM_H
+
+#include "neurorule/rule_ops.h"
+#include "neurorule/scene_ops.h"
+#include "nn/params.h"
+
+typedef struct {
+    int predicates, classes;
+    int rules; /* shared evenly among shapes and heads */
+    int scenes;
+    const int32_t *entities; /* [scenes]; borrowed */
+    float temperature;
+} ns_rule_problem_size;
+
+/* All that gets a gradient is a parameter, the logits of the truth values too. */
+typedef struct {
+    ns_rule_problem_size size;
+    ns_rule *rules; /* their atoms and guards are random choices that the logits permit */
+    ns_rule_set set;
+    ns_params params;
+    ns_rule_choices logits;
+    ns_tensor *perceived, *weights, *biases;
+    ns_tensor log_q;
+    const uint8_t *labels; /* device, [pairs][P] */
+    const float *ones;     /* device, [P] */
+    ns_arena memory;
+    ns_tape tape;
+    /* Of the last run. */
+    ns_rule_choices shares;
+    ns_rule_module module;
+    ns_tensor *truth, *classes;
+} ns_rule_problem;
+
+ns_rule_problem *ns_rule_problem_new(ns_backend *backend, ns_rule_problem_size size,
+                                     ns_random *random);
+void ns_rule_problem_free(ns_rule_problem *problem);
+
+/* ρ, on the problem's tape. */
+ns_tensor *ns_rule_problem_run(ns_rule_problem *problem, bool soft, bool literal_exists);
+
+#endif

@@ -1,0 +1,128 @@
+/* The kernels of kernels/scenes.h, through the ops that launch them. */
+#include "neurorule/scene_ops.h"
+#include "selftest/inputs.h"
+#include "selftest/selftest.h"
+
+#define WIDTH 11
+
+static const int32_t entities[] = {7, 1, 0, 12, 3};
+
+typedef struct {
+    ns_trial *trial;
+    ns_tape tape;
+    ns_scene_layout layout;
+} bench;
+
+static bench begin(ns_trial *t)
+{
+    bench b = {t,
+               .tape = ns_tape_new(t->backend, ns_trial_step(t), ns_trial_normals(t, NS_METERS))};
+    ns_tape_restart(&b.tape, NS_TAPE_LEARN);
+    b.layout = ns_lay_out_scenes(&b.tape, entities, NS_COUNT(entities));
+    return b;
+}
+
+static ns_tensor leaf(const bench *b, int64_t rows, int columns)
+{
+    ns_tensor x = {{2, {rows, columns}},
+                   .data = ns_trial_normals(b->trial, rows * columns),
+                   .needs_grad = true};
+    x.grad = ns_trial_normals(b->trial, rows * columns);
+    return x;
+}
+
+/* Keeps the output, if there is one, and the gradients that a random one behind it leads to. */
+static void finish(bench *b, ns_tensor *output, const ns_tensor *leaves, int count)
+{
+    if (output) {
+        ns_trial_keep(b->trial, output->data, ns_shape_count(output->shape));
+        output->grad = ns_trial_normals(b->trial, ns_shape_count(output->shape));
+    }
+    ns_tape_backward(&b->tape);
+    for (int i = 0; i < count; i++)
+        ns_trial_keep(b->trial, leaves[i].grad, ns_shape_count(leaves[i].shape));
+    ns_trial_keep(b->trial, b->tape.meters, NS_METERS);
+    ns_tape_free(&b->tape);
+}
+
+static const uint8_t *draw_labels(const bench *b)
+{
+    int64_t count = (int64_t)b->layout.pairs * WIDTH;
+    uint8_t *labels = NS_TRIAL_ZEROS(b->trial, uint8_t, count);
+    for (int64_t at = 0; at < count; at++) {
+        int draw = ns_random_below(&b->trial->random, 40);
+        labels[at] = draw <= NS_IGNORED ? (uint8_t)draw : NS_ABSENT;
+    }
+    return NS_TRIAL_UPLOAD(b->trial, labels, count);
+}
+
+static void check_classes(ns_trial *t)
+{
+    bench b = begin(t);
+    int count = b.layout.entities;
+    int32_t *labels = NS_TRIAL_ZEROS(t, int32_t, count);
+    for (int x = 0; x < count; x++)
+        labels[x] = ns_random_below(&t->random, WIDTH + 1) + NS_PADDING;
+    labels = NS_TRIAL_UPLOAD(t, labels, count);
+    ns_tensor log_q = leaf(&b, count, WIDTH);
+    ns_trial_keep(t, ns_class_table(&b.tape, &b.layout, WIDTH, labels, NULL)->data,
+                  (int64_t)count * (WIDTH + 1));
+    ns_class_loss(&b.tape, &log_q, labels);
+    finish(&b, ns_class_table(&b.tape, &b.layout, WIDTH, NULL, &log_q), &log_q, 1);
+}
+
+static void check_join(ns_trial *t)
+{
+    bench b = begin(t);
+    ns_tensor features = leaf(&b, b.layout.entities, WIDTH), inputs = leaf(&b, b.layout.pairs, 3);
+    finish(&b, ns_join_pairs(&b.tape, &b.layout, &features, &inputs), &features, 1);
+}
+
+/* Whole logits tie often. */
+static void check_truth(ns_trial *t)
+{
+    for (int variant = 0; variant < 3; variant++) {
+        ns_trial_variant(t, "%s",
+                         (const char *[]){"all pairs", "pruned", "pruned, with labels"}[variant]);
+        bench b = begin(t);
+        ns_tensor logits = leaf(&b, b.layout.pairs, WIDTH);
+        logits.data = ns_trial_whole_numbers(t, ns_shape_count(logits.shape), -9, 4);
+        finish(&b,
+               ns_predicate_truth(&b.tape, &b.layout, &logits, variant ? 20 : 0,
+                                  variant == 2 ? draw_labels(&b) : NULL),
+               &logits, 1);
+    }
+}
+
+static void check_loss(ns_trial *t)
+{
+    bench b = begin(t);
+    ns_tensor logits = leaf(&b, b.layout.pairs, WIDTH);
+    logits.data = ns_trial_uniforms(t, ns_shape_count(logits.shape), -30, 30);
+    const uint8_t *labels = draw_labels(&b);
+    ns_relation_loss(&b.tape, &logits, labels, ns_trial_uniforms(t, WIDTH, 1, 10));
+    finish(&b, NULL, &logits, 1);
+}
+
+static void check_fusion(ns_trial *t)
+{
+    bench b = begin(t);
+    ns_tensor leaves[3];
+    for (int i = 0; i < NS_COUNT(leaves); i++)
+        leaves[i] = leaf(&b, i < 2 ? b.layout.pairs : 3, WIDTH);
+    finish(&b, ns_fuse(&b.tape, &leaves[0], &leaves[1], &leaves[2]), leaves, NS_COUNT(leaves));
+}
+
+const ns_check ns_scene_checks[] = {
+    NS_SHARED_CHECK(class_table, check_classes),
+    NS_SHARED_CHECK(class_loss, check_classes),
+    NS_SHARED_CHECK(join_pairs, check_join),
+    NS_SHARED_CHECK(join_pairs_grad, check_join),
+    NS_SHARED_CHECK(predicate_truth, check_truth),
+    NS_SHARED_CHECK(pair_strength, check_truth),
+    NS_SHARED_CHECK(prune_pairs, check_truth),
+    NS_SHARED_CHECK(relation_loss, check_loss),
+    NS_SHARED_CHECK(fuse, check_fusion),
+    NS_SHARED_CHECK(fuse_grad, check_fusion),
+    {0},
+};
