@@ -46,6 +46,7 @@
     X(prune_pairs, 500)       \
     X(predicate_truth, 8)     \
     X(relation_loss, 16)      \
+    X(choice_loss, 200)       \
     X(fuse, 2)                \
     X(fuse_grad, 4)           \
     X(atom_table, 4)          \

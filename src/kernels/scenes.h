@@ -158,6 +158,40 @@ NS_KERNEL(relation_loss)
     a->grad[i] = scale * sign * (wrong > 0.0f ? 1.0f : tail) / (1.0f + tail);
 }
 
+/* Grid: pairs × 1. The cross-entropy of a pair's present predicates under a softmax over all that
+ * are not ignored, times mean_scale · scale. Only loss[pair] and grad are written. */
+typedef struct {
+    ns_relation_loss_args of;
+    int predicates;
+    float scale;
+} ns_choice_loss_args;
+
+NS_KERNEL(choice_loss)
+{
+    const uint8_t *labels = a->of.labels + row * a->predicates;
+    const float *logits = a->of.logits + row * a->predicates;
+    float *grad = a->of.grad + row * a->predicates, scale = a->of.step->mean_scale * a->scale;
+    int present = 0;
+    for (int p = 0; p < a->predicates; p++) {
+        present |= labels[p] == NS_PRESENT;
+        grad[p] = -scale * a->of.weights[p] * (float)(labels[p] == NS_PRESENT);
+    }
+    a->of.loss[row] = 0.0f;
+    if (!present)
+        return;
+    float top = -INFINITY, sum = 0.0f, weight = 0.0f;
+    for (int p = 0; p < a->predicates; p++)
+        top = labels[p] != NS_IGNORED && logits[p] > top ? logits[p] : top;
+    for (int p = 0; p < a->predicates; p++) {
+        sum += (float)(labels[p] != NS_IGNORED) * ns_fast_exp(logits[p] - top);
+        weight -= grad[p];
+    }
+    float log_sum = top + ns_fast_log(sum);
+    a->of.loss[row] = weight * log_sum + ns_dot(grad, logits, a->predicates);
+    for (int p = 0; p < a->predicates; p++)
+        grad[p] += (float)(labels[p] != NS_IGNORED) * weight * ns_fast_exp(logits[p] - log_sum);
+}
+
 /* Grid: pairs × predicates. y = u z + v ρ + d, from gains = [u; v; d]. */
 typedef struct {
     const float *gains; /* [3][predicates] */

@@ -42,23 +42,25 @@ static float shared_length(float centre, float length, float other_centre, float
     return ns_clamp(touching, 0, fminf(length, other_length));
 }
 
-/* ψ(s, o) */
+/* ψ(s, o). The inputs from the eleventh on are in units of the two boxes, which a network could
+ * hardly derive: it cannot divide. */
 static void describe_pair(frame s, frame o, float *out)
 {
     float dx = o.x - s.x, dy = o.y - s.y, distance = sqrtf(dx * dx + dy * dy);
-    float shared =
-        shared_length(s.x, s.width, o.x, o.width) * shared_length(s.y, s.height, o.y, o.height);
-    float s_area = s.width * s.height, o_area = o.width * o.height;
-    float inputs[NS_GEOMETRY_INPUTS] = {dx,
-                                        dy,
-                                        o.log_width - s.log_width,
-                                        o.log_height - s.log_height,
-                                        shared / (s_area + o_area - shared),
-                                        shared / s_area,
-                                        shared / o_area,
-                                        distance,
-                                        dx / (distance + 1e-6f),
-                                        dy / (distance + 1e-6f)};
+    float across = shared_length(s.x, s.width, o.x, o.width),
+          down = shared_length(s.y, s.height, o.y, o.height);
+    float shared = across * down, s_area = s.width * s.height, o_area = o.width * o.height;
+    float sideways = asinhf(4 * dx / (s.width + o.width)), height = (s.height + o.height) / 2;
+    float rise = 4 * dy / height, growth = 2 * (o.height - s.height) / height;
+    float inputs[NS_GEOMETRY_INPUTS] = {
+        dx, dy, o.log_width - s.log_width, o.log_height - s.log_height,
+        shared / (s_area + o_area - shared), shared / s_area, shared / o_area, distance,
+        dx / (distance + 1e-6f), dy / (distance + 1e-6f),
+        /* centre to centre */
+        sideways, fabsf(sideways), asinhf(rise / 2),
+        /* bottom to bottom, top to top, and each top to the other's bottom */
+        asinhf(rise + growth), asinhf(rise - growth), asinhf(rise - 4), asinhf(rise + 4),
+        across / s.width, across / o.width, down / s.height, down / o.height};
     memcpy(out, inputs, sizeof inputs);
 }
 

@@ -6,7 +6,7 @@
 #include "tensor/tape.h"
 
 #define NS_BOX_INPUTS 10
-#define NS_GEOMETRY_INPUTS 10
+#define NS_GEOMETRY_INPUTS 21
 
 /* How many numbers the data gives beside class and box. */
 typedef struct {

@@ -114,6 +114,16 @@ void ns_relation_loss(ns_tape *tape, ns_tensor *logits, const uint8_t *labels, c
     ns_tape_add_loss(tape, NS_METER_MAIN, loss, count, logits, grad);
 }
 
+void ns_choice_loss(ns_tape *tape, ns_tensor *logits, const uint8_t *labels, const float *weights,
+                    float scale)
+{
+    float *loss = NS_TAPE_TAKE(tape, float, ns_rows(logits));
+    float *grad = NS_TAPE_TAKE(tape, float, ns_shape_count(logits->shape));
+    NS_LAUNCH(tape->backend, choice_loss, ns_rows(logits), 1,
+              {tape->step, labels, weights, logits->data, loss, grad}, ns_columns(logits), scale);
+    ns_tape_add_loss(tape, NS_METER_MAIN, loss, ns_rows(logits), logits, grad);
+}
+
 typedef struct {
     ns_tensor *perceived, *concluded, *gains, *fused;
 } saved_fusion;

@@ -28,6 +28,11 @@ ns_tensor *ns_predicate_truth(ns_tape *tape, const ns_scene_layout *layout, ns_t
 void ns_relation_loss(ns_tape *tape, ns_tensor *logits, const uint8_t *labels,
                       const float *weights);
 
+/* A loss that teaches which predicate an annotated pair has: scale times the cross-entropy under a
+ * softmax over the predicates. */
+void ns_choice_loss(ns_tape *tape, ns_tensor *logits, const uint8_t *labels, const float *weights,
+                    float scale);
+
 /* y = u z + v ρ + d, with the parameter gains = [u; v; d]. */
 ns_tensor *ns_fuse(ns_tape *tape, ns_tensor *perceived, ns_tensor *concluded, ns_tensor *gains);
 

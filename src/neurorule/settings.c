@@ -26,6 +26,7 @@ static const ns_key keys[] = {
     {"loss.sparsity", NS_KEY_CHOICE, "mean", .choices = "mean, sum"},
     {"loss.semantic", NS_KEY_REAL, "1", .high = 1e6},
     {"loss.negatives", NS_KEY_BOOL, .fallback = "true"},
+    {"loss.choice", NS_KEY_REAL, "0", .high = 1e6},
     {"loss.class_weights", NS_KEY_BOOL, .fallback = "false"},
     {"loss.max_class_weight", NS_KEY_REAL, "10", .low = 1, .high = 1e6},
     {"phases.perception", NS_KEY_REAL, "0.2", .high = 1},

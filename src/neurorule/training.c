@@ -93,6 +93,14 @@ static ns_scene_batch load(teacher *t, ns_tape *tape, const ns_batch *batch)
     return scenes;
 }
 
+static void judge(const teacher *t, ns_tape *tape, const ns_scene_batch *scenes, ns_tensor *logits)
+{
+    float choice = (float)ns_config_real(t->study->config, "loss.choice");
+    ns_relation_loss(tape, logits, scenes->labels, t->class_weights);
+    if (choice > 0)
+        ns_choice_loss(tape, logits, scenes->labels, t->class_weights, choice);
+}
+
 /* BCE(z) + BCE(ρ) + BCE(y) + λ′ (Ω_sparse + Ω_sem), without what the phase cannot change. */
 static void loss(void *self, ns_tape *tape, const ns_batch *batch)
 {
@@ -102,13 +110,13 @@ static void loss(void *self, ns_tape *tape, const ns_batch *batch)
                     .classify = t->study->task == NS_SGCLS};
     ns_thoughts thoughts = ns_model_forward(t->model, tape, &scenes, pass);
     if (!pass.frozen)
-        ns_relation_loss(tape, thoughts.perceived, scenes.labels, t->class_weights);
+        judge(t, tape, &scenes, thoughts.perceived);
     if (!pass.frozen && pass.classify)
         ns_class_loss(tape, thoughts.log_q, scenes.classes);
     if (t->phase == PERCEPTION)
         return;
-    ns_relation_loss(tape, thoughts.concluded, scenes.labels, t->class_weights);
-    ns_relation_loss(tape, thoughts.fused, scenes.labels, t->class_weights);
+    judge(t, tape, &scenes, thoughts.concluded);
+    judge(t, tape, &scenes, thoughts.fused);
     if (batch->piece > 0)
         return;
     ns_sparsity_penalty(tape, &thoughts.module, t->sparsity_scales);

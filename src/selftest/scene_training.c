@@ -9,7 +9,7 @@ static const char *const settings[] = {
     "data.test_scenes=0",  "data.planted_features=5", "task=sgcls",
     "model.embedding=3",   "model.hidden=[9]",        "model.dropout=0.25",
     "rules.count=48",      "rules.depth=2",           "rules.detach=false",
-    "rules.rate=0.02",     "phases.perception=0.2",   "phases.refine=0.2",
+    "rules.rate=0.3",      "phases.perception=0.2",   "phases.refine=0.2",
     "phases.hardened=0.3", "train.epochs=2",          "train.batch=5",
     "train.micro_batch=3", "train.optimizer=sgd",     "train.rate=0.05",
     "train.keep=last",

@@ -100,7 +100,9 @@ static void check_loss(ns_trial *t)
     ns_tensor logits = leaf(&b, b.layout.pairs, WIDTH);
     logits.data = ns_trial_uniforms(t, ns_shape_count(logits.shape), -30, 30);
     const uint8_t *labels = draw_labels(&b);
-    ns_relation_loss(&b.tape, &logits, labels, ns_trial_uniforms(t, WIDTH, 1, 10));
+    const float *weights = ns_trial_uniforms(t, WIDTH, 1, 10);
+    ns_relation_loss(&b.tape, &logits, labels, weights);
+    ns_choice_loss(&b.tape, &logits, labels, weights, 2);
     finish(&b, NULL, &logits, 1);
 }
 
@@ -114,15 +116,10 @@ static void check_fusion(ns_trial *t)
 }
 
 const ns_check ns_scene_checks[] = {
-    NS_SHARED_CHECK(class_table, check_classes),
-    NS_SHARED_CHECK(class_loss, check_classes),
-    NS_SHARED_CHECK(join_pairs, check_join),
-    NS_SHARED_CHECK(join_pairs_grad, check_join),
-    NS_SHARED_CHECK(predicate_truth, check_truth),
-    NS_SHARED_CHECK(pair_strength, check_truth),
-    NS_SHARED_CHECK(prune_pairs, check_truth),
-    NS_SHARED_CHECK(relation_loss, check_loss),
-    NS_SHARED_CHECK(fuse, check_fusion),
-    NS_SHARED_CHECK(fuse_grad, check_fusion),
-    {0},
+    NS_SHARED_CHECK(class_table, check_classes),   NS_SHARED_CHECK(class_loss, check_classes),
+    NS_SHARED_CHECK(join_pairs, check_join),       NS_SHARED_CHECK(join_pairs_grad, check_join),
+    NS_SHARED_CHECK(predicate_truth, check_truth), NS_SHARED_CHECK(pair_strength, check_truth),
+    NS_SHARED_CHECK(prune_pairs, check_truth),     NS_SHARED_CHECK(relation_loss, check_loss),
+    NS_SHARED_CHECK(choice_loss, check_loss),      NS_SHARED_CHECK(fuse, check_fusion),
+    NS_SHARED_CHECK(fuse_grad, check_fusion),      {0},
 };

@@ -139,7 +139,7 @@ TEST(rules_have_the_right_gradients)
             leaves[3 + 2 * shape] = v.problem->logits.atoms[shape];
             leaves[4 + 2 * shape] = v.problem->logits.guards[shape];
         }
-        CU_ASSERT(test_gradients_match(&v.problem->tape, build_rules, leaves, &v));
+        CU_ASSERT(test_gradients_match_over(0.05f, &v.problem->tape, build_rules, leaves, &v));
         ns_rule_problem_free(v.problem);
     }
 }

@@ -17,6 +17,7 @@ static void build_graph(ns_tape *tape, ns_tensor **leaves, const void *labels)
                   DEVICE(((int32_t[]){2, NS_PADDING, 0, 1}), ENTITIES));
     ns_tensor inputs = {{2, {PAIRS, 1}}, .data = DEVICE(HOST(float, PAIRS), PAIRS)};
     test_close_graph(tape, ns_join_pairs(tape, &layout, leaves[0], &inputs));
+    ns_choice_loss(tape, leaves[1], labels, DEVICE(((float[]){3, 1, 2}), WIDTH), 0.5f);
     ns_tensor *truth = ns_predicate_truth(tape, &layout, leaves[1], 0, NULL);
     ns_relation_loss(tape, ns_fuse(tape, leaves[1], truth, leaves[2]), labels,
                      DEVICE(((float[]){1, 4, 2}), WIDTH));
@@ -35,7 +36,7 @@ TEST(scene_ops_have_the_right_gradients)
     ns_tape_free(&tape);
 }
 
-TEST(the_loss_weighs_what_is_present_and_stays_finite)
+TEST(the_losses_weigh_what_is_present_and_stay_finite)
 {
     ns_tape tape = test_tape(0.5f, 0);
     ns_tensor *logits = test_leaf((ns_shape){2, {2, 2}}, (float[]){1, -200, 50, 2});
@@ -43,6 +44,8 @@ TEST(the_loss_weighs_what_is_present_and_stays_finite)
     ns_relation_loss(&tape, logits, DEVICE(labels, 4), DEVICE(((float[]){7, 3}), 2));
     CU_ASSERT_DOUBLE_EQUAL(test_take_loss(&tape),
                            0.5 * (log1p(exp(1)) + 3 * (200 + log1p(exp(-2)))), 1e-3);
+    ns_choice_loss(&tape, logits, DEVICE(labels, 4), DEVICE(((float[]){7, 3}), 2), 2);
+    CU_ASSERT_DOUBLE_EQUAL(test_take_loss(&tape), 3 * 201, 1e-3);
     ns_tape_free(&tape);
 }
 
@@ -89,6 +92,6 @@ TEST(a_batch_has_the_geometry_and_labels_of_what_is_not_held_out)
     float geometry[] = {0.375f, 0.375f,   logf(1.5f),    logf(1.5f), 1.0f / 12,
                         0.25f,  1.0f / 9, 0.375f / half, half,       half};
     ASSERT_NEAR(FETCH(float, batch.pairs->data + NS_GEOMETRY_INPUTS, NS_GEOMETRY_INPUTS), geometry,
-                NS_GEOMETRY_INPUTS, 1e-5);
+                NS_COUNT(geometry), 1e-5);
     ns_tape_free(&tape);
 }

@@ -46,8 +46,13 @@ void test_close_graph(ns_tape *tape, ns_tensor *y)
                      DEVICE(HOST(int32_t, ns_rows(y)), ns_rows(y)));
 }
 
-bool test_gradients_match(ns_tape *tape, void (*build)(ns_tape *, ns_tensor **leaves, const void *),
-                          ns_tensor **leaves, const void *extra)
+bool test_gradients_match(ns_tape *tape, test_graph *build, ns_tensor **leaves, const void *extra)
+{
+    return test_gradients_match_over(NUDGE, tape, build, leaves, extra);
+}
+
+bool test_gradients_match_over(float nudge, ns_tape *tape, test_graph *build, ns_tensor **leaves,
+                               const void *extra)
 {
     ns_tape_restart(tape, NS_TAPE_LEARN);
     build(tape, leaves, extra);
@@ -67,14 +72,14 @@ bool test_gradients_match(ns_tape *tape, void (*build)(ns_tape *, ns_tensor **le
         for (int64_t i = 0; i < size; i++) {
             double losses[2];
             for (int side = 0; side < 2; side++) {
-                BACKEND->upload(BACKEND, data + i, &(float){values[i] + (side ? NUDGE : -NUDGE)},
+                BACKEND->upload(BACKEND, data + i, &(float){values[i] + (side ? nudge : -nudge)},
                                 sizeof(float));
                 ns_tape_restart(tape, NS_TAPE_SURVEY);
                 build(tape, leaves, extra);
                 losses[side] = test_take_loss(tape);
             }
             BACKEND->upload(BACKEND, data + i, &values[i], sizeof(float));
-            numeric[i] = (float)((losses[1] - losses[0]) / (2 * NUDGE));
+            numeric[i] = (float)((losses[1] - losses[0]) / (2 * nudge));
             any |= numeric[i] != 0;
         }
         match &= any && test_near(analytic[leaf], numeric, size, TOLERANCE);

@@ -17,9 +17,14 @@ double test_take_loss(ns_tape *tape);
 /* Ends a graph with the squared error against a fixed random target. */
 void test_close_graph(ns_tape *tape, ns_tensor *y);
 
+typedef void test_graph(ns_tape *, ns_tensor **leaves, const void *extra);
+
 /* Whether the gradients of the loss that `build` leaves on the tape match central differences in
  * every element of the NULL-terminated leaves. */
-bool test_gradients_match(ns_tape *tape, void (*build)(ns_tape *, ns_tensor **leaves, const void *),
-                          ns_tensor **leaves, const void *extra);
+bool test_gradients_match(ns_tape *tape, test_graph *build, ns_tensor **leaves, const void *extra);
+
+/* With a wider step, for a smooth graph whose gradients are small beside its loss. */
+bool test_gradients_match_over(float nudge, ns_tape *tape, test_graph *build, ns_tensor **leaves,
+                               const void *extra);
 
 #endif
