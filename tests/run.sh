@@ -10,6 +10,8 @@ build=$(realpath "$1") filter=${2:-}
 source tools/mpi_env.sh
 # shellcheck source=tests/cli/helpers.sh
 source tests/cli/helpers.sh
+# shellcheck source=tests/cli/scene_helpers.sh
+source tests/cli/scene_helpers.sh
 files=("${@:3}")
 ((${#files[@]} > 0)) || files=(tests/cli/test_*.sh)
 for file in "${files[@]}"; do
@@ -19,6 +21,7 @@ done
 
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
+export XDG_CACHE_HOME=$scratch/cache
 passed=0 failed=0 skipped=0
 for name in $(compgen -A function test_ | grep -F -- "$filter" | grep -vE -- "${EXCEPT:-^$}"); do
     work=$scratch/$name && mkdir "$work"

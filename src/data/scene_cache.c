@@ -62,8 +62,7 @@ static ns_status write_cache(ns_draft *draft, const cache *c, ns_error *err)
     ns_status status = ns_draft_write(draft, output.stream, c->sources->key, err);
     if (status == NS_OK)
         return ns_output_commit(&output, err);
-    unlink(output.temporary); /* now the commit can only release the output */
-    ns_output_commit(&output, &(ns_error){0});
+    ns_output_discard(&output);
     return status;
 }
 

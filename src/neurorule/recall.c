@@ -155,7 +155,8 @@ ns_short_text ns_recall_description(const ns_recall_settings *settings)
 {
     static const char *const protocols[] = {"vg", "openpsg", "sgbench", "singlempo"};
     ns_short_text line;
-    snprintf(line.text, sizeof line.text, "%s protocol, %s%s, %sgraph constraint",
+    snprintf(line.text, sizeof line.text, "%s%s%s protocol, %s%s, %sgraph constraint",
+             settings->task ? settings->task : "", settings->task ? ", " : "",
              protocols[settings->protocol], settings->given_regions ? "given " : "",
              compares_masks(settings) ? "masks" : "boxes", settings->graph_constraint ? "" : "no ");
     return line;

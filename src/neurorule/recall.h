@@ -23,6 +23,7 @@ typedef struct {
     uint8_t *groups; /* [predicates]: bit g is set for a member of group g */
 
     /* These start at zero, for the caller to set. What they point to is borrowed. */
+    const char *task;   /* for the description */
     bool given_regions; /* PredCls, SGCls: the predicted entities are the annotated, in order */
     bool masks;         /* match masks rather than boxes, where the protocol allows */
     const ns_frequency *training; /* for zero-shot recall */

@@ -10,6 +10,7 @@
 ns_recall_settings ns_recall_settings_for_task(const ns_config *config, const ns_scenes *scenes)
 {
     ns_recall_settings settings = ns_recall_settings_from(config, scenes->vocabulary.predicates);
+    settings.task = ns_config_text(config, "task");
     settings.given_regions = ns_scene_task_of(config) != NS_SGDET;
     return settings;
 }

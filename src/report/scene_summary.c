@@ -81,14 +81,12 @@ static void print_figure(FILE *out, double value)
         fprintf(out, " %9.3f", value);
 }
 
-static void print_split(FILE *out, const ns_study *study, const ns_scene_outcome *outcome,
-                        ns_split_id id)
+static void print_split(FILE *out, const ns_scene_outcome *outcome, ns_split_id id)
 {
     const ns_split_scores *scores = &outcome->scores.splits[id];
     ns_recall_result own = ns_recall_result_of(&scores->tallies[0][NS_BY_MODEL]);
-    fprintf(out, "%s: %s on %s with relations; %s\n", ns_split_names[id],
-            ns_config_text(study->config, "task"), ns_plural(own.scenes, "scene").text,
-            own.description.text);
+    fprintf(out, "%s: %s with relations; %s\n", ns_split_names[id],
+            ns_plural(own.scenes, "scene").text, own.description.text);
     fprintf(out, "%-16s %9s %9s %9s %9s %9s %9s", "", "R@20", "R@50", "R@100", "mR@50", "zR@50",
             "ng R@50");
     if (own.has_held_out)
@@ -114,7 +112,7 @@ void ns_print_scene_outcome(FILE *out, const ns_study *study, const ns_scene_out
     for (ns_split_id id = NS_VALIDATION; id <= NS_TEST; id++) {
         if (study->scenes.counts[id] == 0)
             continue;
-        print_split(out, study, outcome, id);
+        print_split(out, outcome, id);
         fputc('\n', out);
     }
     fprintf(out, "%s kept of %s; nesy rules prints them\n",

@@ -90,3 +90,10 @@ sgd() {
     train_tiny "$1" "$2" --set train.optimizer=sgd --set train.rate=0.1 --set train.max_steps=20 \
         --set train.keep=last --set egp.cache="$work/cache" "${@:3}"
 }
+
+# keys_are_in RUN PAGE...: the pages' tables list exactly the keys of the run's config.
+keys_are_in() {
+    awk '/= \{$/ { path[++depth] = $1; next } /^ *\};/ { depth--; next }
+         { for (i = 1; i <= depth; i++) printf "%s.", path[i]; print $1 }' "$work/$1/config.cfg" | sort >"$work/keys"
+    sed -n 's/^| \x60\([a-z_.0-9]*\)\x60 |.*/\1/p' "${@:2}" | sort | diff "$work/keys" -
+}

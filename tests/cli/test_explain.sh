@@ -1,41 +1,6 @@
 # shellcheck shell=bash disable=SC2154
 # What users see of a NeuroRule run: its rules, its reasoning and its predictions.
 
-street_categories='"categories": [{"id": 1, "name": "person"}, {"id": 2, "name": "rain coat"}, {"id": 3, "name": "hood"}]'
-
-# street_scenes PREFIX COUNT: in each, a person wears a coat that has a hood, and so wears the hood.
-street_scenes() {
-    local i part images='' entities='' relations=''
-    for ((i = 0; i < $2; i++)); do
-        images+=", {\"id\": \"$1$i\", \"width\": 200, \"height\": 100}"
-        for part in 1 2 3; do
-            entities+=", {\"id\": $part, \"image_id\": \"$1$i\", \"category_id\": $part, \"features\": [$((part - 2))],
-                \"bbox\": [$((i + 9 * part)), $((4 * part)), $((90 - 20 * part)), $((99 - 25 * part))]}"
-        done
-        for part in 121 232 131; do
-            relations+=", {\"image_id\": \"$1$i\", \"subject_id\": ${part:0:1}, \"object_id\": ${part:1:1},
-                \"predicate_id\": ${part:2:1}}"
-        done
-    done
-    echo "{$street_categories, \"rel_categories\": [{\"id\": 1, \"name\": \"wear\"}, {\"id\": 2, \"name\": \"has\"}],
-        \"images\": [${images#,}], \"annotations\": [${entities#,}], \"rel_annotations\": [${relations#,}]}"
-}
-
-# train_street RUN ARGUMENT...: with one written rule, unless an argument says otherwise.
-train_street() {
-    mkdir -p "$work/street"
-    street_scenes a 8 >"$work/street/train.json"
-    street_scenes v 2 >"$work/street/validation.json"
-    street_scenes t 2 >"$work/street/test.json"
-    echo '2 wear(A, C) :- has(B, C), wear(A, B), "rain coat"(B).' >"$work/rules.txt"
-    echo 'family = "neurorule"; threads = 1; data = { format = "coco"; dir = "street"; cache = "cache"; };
-        model = { embedding = 8; hidden = [16]; }; rules = { count = 0; file = "rules.txt"; };
-        train = { epochs = 30; batch = 4; rate = 0.05; };' >"$work/street.cfg"
-    nesy 0 train "$work/street.cfg" --out "$work/$1" "${@:2}"
-}
-
-shown() { "$build/test-tool" get "$work/out" "$1"; }
-
 # The terms of the first triplet, as its JSON gives them, make its logit.
 terms_add_up() {
     local r term sum

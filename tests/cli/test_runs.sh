@@ -91,7 +91,7 @@ test_runs_of_earlier_releases_open() {
         grep -q 'classifier: resumed at step' "$work/err"
         [[ $(metric "$name" train.steps) == 12 ]]
     done
-    nesy 0 report tests/fixtures --format html
+    nesy 0 report tests/fixtures/run-* --format html
     [[ ! -s $work/err && $(grep -c '<svg' "$work/out") -ge 7 ]]
 }
 
@@ -134,15 +134,16 @@ test_a_terminal_gets_a_progress_line_also_through_mpirun() {
 }
 
 test_bench_measures_everything() {
-    nesy 2 bench --json --set 'bench={ steps = 2; instances = 100; points = 300; }'
-    for key in gemm.gflops {step,autoencoder}.pictures_per_s {pair,pair_pm,clusters}.seconds peak_memory_mb; do
+    nesy 2 bench --json --set 'bench={ steps = 2; instances = 100; points = 300; entities = 3; }'
+    for key in gemm.gflops {step,autoencoder}.pictures_per_s {pair,pair_pm,clusters}.seconds \
+        rules.step_ms hard_rules.forward_ms peak_memory_mb; do
         holds "$("$build/test-tool" get "$work/out" "$key")" '>' 0
     done
     refuses 'no such benchmark' bench --only stop
 }
 
-test_every_shipped_config_checks() {
-    for config in conf/*.cfg; do
+test_every_shipped_grounding_config_checks() {
+    for config in conf/mnadd*.cfg; do
         nesy 0 check "$config" --set data.dir="$sample" --json
         holds "$("$build/test-tool" get "$work/out" train.examples)" '>' 0
     done
@@ -150,7 +151,5 @@ test_every_shipped_config_checks() {
 
 test_the_manual_lists_every_key() {
     train_tiny 0 run --set train.max_steps=1
-    awk '/= \{$/ { path[++depth] = $1; next } /^ *\};/ { depth--; next }
-         { for (i = 1; i <= depth; i++) printf "%s.", path[i]; print $1 }' "$work/run/config.cfg" | sort >"$work/keys"
-    sed -n 's/^| \x60\([a-z_.0-9]*\)\x60 |.*/\1/p' docs/config.md | sort | diff "$work/keys" -
+    keys_are_in run docs/config.md
 }

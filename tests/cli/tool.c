@@ -2,6 +2,8 @@
  *   test-tool get FILE.json KEY.KEY    prints a value; a number picks from an array
  *   test-tool distance MODEL MODEL     prints the largest ‖a − b‖ / ‖a‖ over the parameters
  *   test-tool step RUN                 prints the step that the classifier would resume at
+ *   test-tool precision RUN            prints each predicate's name, average precision over all
+ *                                      pairs of the test split, and share of those pairs
  *   test-tool idx FOLDER H W CHANNELS  writes a small set of bar pictures */
 #include <math.h>
 #include <string.h>
@@ -10,7 +12,11 @@
 #include "core/file.h"
 #include "core/memory.h"
 #include "core/random.h"
+#include "cpu/cpu.h"
+#include "neurorule/predictor.h"
+#include "neurorule/settings.h"
 #include "train/checkpoint.h"
+#include "train/folder.h"
 
 static char *read_whole(const char *path)
 {
@@ -88,6 +94,76 @@ static int print_step(const char *folder)
     return 0;
 }
 
+typedef struct {
+    float logit;
+    bool annotated;
+} verdict;
+
+/* Ties count against the model. */
+static int by_falling_logit(const void *a, const void *b)
+{
+    const verdict *first = a, *second = b;
+    return first->logit != second->logit ? (first->logit < second->logit) * 2 - 1
+                                         : first->annotated - second->annotated;
+}
+
+static void print_precision(const char *name, verdict *verdicts, int64_t count)
+{
+    qsort(verdicts, (size_t)count, sizeof *verdicts, by_falling_logit);
+    double sum = 0, hits = 0;
+    for (int64_t place = 0; place < count; place++)
+        sum += verdicts[place].annotated ? ++hits / (double)(place + 1) : 0;
+    printf("%s %.4f %.4f\n", name, sum / hits, hits / (double)count);
+}
+
+static void print_precisions(ns_predictor *predictor, const ns_scenes *scenes)
+{
+    int64_t predicates = scenes->vocabulary.predicates.count, pairs = 0, done = 0;
+    for (int64_t index = 0; index < scenes->counts[NS_TEST]; index++) {
+        int64_t n = ns_scene_at(scenes, NS_TEST, index).annotated.count;
+        pairs += n * (n - 1);
+    }
+    verdict *verdicts = NS_NEW(verdict, predicates * pairs);
+    for (int64_t index = 0; index < scenes->counts[NS_TEST]; index++) {
+        ns_scene scene = ns_scene_at(scenes, NS_TEST, index);
+        const float *logits = ns_predictor_read(predictor, &scene, false).fused;
+        int n = scene.annotated.count;
+        for (int pair = 0; pair < n * n; done += pair++ % (n + 1) != 0) {
+            for (int p = 0; pair % (n + 1) != 0 && p < predicates; p++)
+                verdicts[p * pairs + done].logit = logits[pair * predicates + p];
+            for (const ns_relation *r = scene.relations; r < scene.relations + scene.relation_count;
+                 r++) {
+                if (r->subject * n + r->object == pair && r->subject != r->object)
+                    verdicts[r->predicate * pairs + done].annotated = true;
+            }
+        }
+    }
+    for (int p = 0; p < predicates; p++)
+        print_precision(scenes->vocabulary.predicates.names[p], verdicts + p * pairs, pairs);
+    free(verdicts);
+}
+
+static int precision(const char *folder)
+{
+    ns_config *config = ns_neurorule_config();
+    ns_backend *backend = ns_cpu_open(1, NS_SIMD_BEST);
+    char *path = ns_run_path(folder, NS_RUN_CONFIG);
+    ns_scenes scenes;
+    ns_predictor predictor;
+    ns_error err;
+    if (ns_config_read(config, path, &err) ||
+        ns_scenes_load(&scenes, config, ns_comm_solo(), &err) ||
+        ns_predictor_open(&predictor, folder, config, backend, &err))
+        ns_fatal("%s", err.message);
+    print_precisions(&predictor, &scenes);
+    ns_predictor_close(&predictor);
+    ns_scenes_free(&scenes);
+    free(path);
+    backend->close(backend);
+    ns_config_free(config);
+    return 0;
+}
+
 static FILE *start_idx(const char *folder, const char *stem, const char *ending, const int *sizes,
                        int rank)
 {
@@ -124,6 +200,8 @@ int main(int count, char **arguments)
         return distance(arguments[2], arguments[3]);
     if (count == 3 && strcmp(arguments[1], "step") == 0)
         return print_step(arguments[2]);
+    if (count == 3 && strcmp(arguments[1], "precision") == 0)
+        return precision(arguments[2]);
     if (count != 6 || ns_make_folder(arguments[2], &(ns_error){""}) != NS_OK)
         return 2;
     int sizes[4] = {300};

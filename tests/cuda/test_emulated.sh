@@ -7,7 +7,7 @@ emulate() {
 }
 
 test_the_real_cudnn_plans_every_shipped_convolution() {
-    ASAN_OPTIONS=detect_leaks=0:protect_shadow_gap=0 "$build/plan-convolutions" conf/*.cfg
+    ASAN_OPTIONS=detect_leaks=0:protect_shadow_gap=0 "$build/plan-convolutions" conf/mnadd*.cfg
 }
 
 test_the_real_plugin_loads_and_auto_says_why_it_takes_the_cpu() {
@@ -27,7 +27,7 @@ test_selftest_passes_on_1_and_3_emulated_gpus() {
 
 test_cunit_passes_on_emulated_gpus() {
     emulate
-    for suite in cpu tensor nn train grounding; do "$build/unit-tests" "tests/$suite/" 1 cuda; done
+    for suite in cpu tensor nn train grounding neurorule/test_scene_ops neurorule/test_rule_ops; do "$build/unit-tests" "tests/$suite" 1 cuda; done
     ranks 3 "$build/rank-tests" "" 1 cuda
 }
 
@@ -45,6 +45,19 @@ test_egp_training_on_1_and_3_emulated_gpus_matches_the_cpu() {
     sgd 2 moved "${wide[@]}" --set train.max_steps=9 --set train.micro_batch=3
     sgd 0 moved "${wide[@]}" --resume --set device=cpu
     holds "$(distance cpu moved)" '<' 1e-4
+}
+
+test_neurorule_on_1_and_3_emulated_gpus_matches_the_cpu() {
+    emulate
+    local settings=(--set rules.count=96 --set rules.max_pairs=40 --set rules.detach=false --set loss.choice=1
+        --set data.train_scenes=8 --set data.test_scenes=3 --set data.validation_scenes=2)
+    train_scenes 0 cpu "${settings[@]}" --set device=cpu
+    for n in 0 3; do
+        train_scenes $n "gpu$n" "${settings[@]}"
+        [[ $(metric "gpu$n" device) == cuda && $(metric "gpu$n" test.recall_50) == $(metric cpu test.recall_50) ]]
+        holds "$(distance cpu "gpu$n")" '<' 1e-4
+    done
+    nesy 0 explain "$work/gpu3" --image test-1
 }
 
 test_steps_on_a_gpu_neither_wait_nor_allocate() {
