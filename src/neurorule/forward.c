@@ -85,7 +85,8 @@ ns_thoughts ns_model_forward(ns_scene_model *model, ns_tape *tape, const ns_scen
 {
     ns_thoughts out = {0};
     ns_tape_mode mode = tape->mode;
-    tape->mode = pass.frozen ? NS_TAPE_INFER : mode;
+    /* Dropout stays: without it the fusion learns to undo the regularisation. */
+    tape->mode = pass.frozen && mode == NS_TAPE_LEARN ? NS_TAPE_SURVEY : mode;
     perceive(model, tape, batch, pass, &out);
     tape->mode = mode;
     out.fused = out.perceived;

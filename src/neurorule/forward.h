@@ -6,7 +6,7 @@
 
 typedef struct {
     ns_model_part rules; /* NS_SOFT_RULES, NS_HARD_RULES, or NS_PERCEPTION for none */
-    bool frozen;         /* perception runs without dropout and gradients */
+    bool frozen;         /* perception runs without gradients */
     bool classify;       /* the model tells the classes itself, and ignores the batch's */
     bool open;           /* held-out names take part */
 } ns_pass;
