@@ -166,6 +166,7 @@ static int32_t *keep_used_pictures(ns_split *split, int objects, const ns_classe
     }
     free(number);
     split->file = ns_format("%s", set->pictures_path);
+    split->places = set->pictures.count;
     split->pictures = set->pictures;
     split->pictures.count = used;
     split->pictures.pixels = NS_NEW(uint8_t, used * size);

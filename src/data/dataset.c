@@ -1,18 +1,46 @@
 #include "data/dataset.h"
 
 #include <stdlib.h>
+#include <sys/mman.h>
+
+#include "core/random.h"
 
 const char *const ns_split_names[NS_SPLITS] = {"train", "validation", "test", "ood1", "ood2"};
+
+uint64_t ns_pictures_hash(uint64_t key, const ns_pictures *pictures)
+{
+    if (pictures->mapped)
+        return ns_subkey(key, pictures->digest);
+    return ns_hash(key, pictures->pixels, (size_t)pictures->count * ns_picture_bytes(pictures));
+}
+
+void ns_pictures_free(ns_pictures *pictures)
+{
+    if (pictures->mapped)
+        munmap(pictures->pixels, pictures->mapped);
+    else
+        free(pictures->pixels);
+    *pictures = (ns_pictures){0};
+}
+
+void ns_split_free(ns_split *split)
+{
+    for (int64_t picture = 0; split->origins && picture < split->pictures.count; picture++)
+        free(split->origins[picture].image);
+    free(split->origins);
+    ns_pictures_free(&split->pictures);
+    free(split->picture_of);
+    free(split->labels);
+    free(split->file);
+    free(split->place);
+    free(split->given);
+    *split = (ns_split){0};
+}
 
 void ns_dataset_free(ns_dataset *dataset)
 {
     for (int id = 0; id < NS_SPLITS; id++) {
-        ns_split *split = &dataset->splits[id];
-        free(split->picture_of);
-        free(split->labels);
-        free(split->pictures.pixels);
-        free(split->file);
-        free(split->place);
+        ns_split_free(&dataset->splits[id]);
         free(dataset->truth[id]);
     }
     *dataset = (ns_dataset){0};

@@ -38,7 +38,7 @@ static ns_status read_pictures(ns_classed_pictures *set, ns_error *err)
         return ns_fail(err, NS_BAD_INPUT, "%s: a picture has more than %d values",
                        set->pictures_path, LARGEST_PICTURE);
     set->pictures = (ns_pictures){idx.sizes[0], (int)idx.sizes[1], (int)idx.sizes[2],
-                                  (int)idx.sizes[3], idx.bytes};
+                                  (int)idx.sizes[3], .pixels = idx.bytes};
     return NS_OK;
 }
 

@@ -31,8 +31,8 @@ static void draw_split(ns_synthetic *made, ns_synthetic_size size, ns_random *ra
     int64_t bytes = count * size.height * size.width * size.channels;
     ns_split *split = &made->task.dataset.splits[NS_TRAIN];
     split->examples = size.examples;
-    split->pictures =
-        (ns_pictures){count, size.height, size.width, size.channels, NS_NEW(uint8_t, bytes)};
+    split->pictures = (ns_pictures){count, size.height, size.width, size.channels,
+                                    .pixels = NS_NEW(uint8_t, bytes)};
     for (int64_t at = 0; at < bytes; at++)
         split->pictures.pixels[at] = (uint8_t)ns_random_below(random, 256);
 
@@ -64,7 +64,7 @@ ns_status ns_synthetic_make(ns_synthetic *made, const ns_config *config, ns_synt
 {
     *made = (ns_synthetic){0};
     ns_task *task = &made->task;
-    NS_TRY(ns_task_compile(task, config, err));
+    NS_TRY(ns_knowledge_from_config(&task->knowledge, config, err));
     if (task->knowledge.vocabulary.concepts != 1)
         return ns_config_fail(config, "knowledge.concepts", err,
                               "the synthetic task takes one concept");

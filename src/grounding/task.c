@@ -5,9 +5,6 @@
 #define MOST_LAYERS 64
 
 const ns_key ns_task_keys[] = {
-    {"knowledge.objects", NS_KEY_INT, "2", .low = 1, .high = 1000},
-    {"knowledge.concepts", NS_KEY_NAMED, NULL, .low = 2, .high = 256},
-    {"knowledge.label", NS_KEY_TEXT, .fallback = NULL},
     {"model.channels", NS_KEY_LIST, "[32, 64, 128]", .low = 1, .high = 4096},
     {"model.kernel", NS_KEY_INT, "4", .low = 2, .high = 15},
     {"model.hidden", NS_KEY_LIST, "[]", .low = 1, .high = 65536},
@@ -16,21 +13,6 @@ const ns_key ns_task_keys[] = {
     {"train.shift", NS_KEY_INT, "0", .high = 1000},
     {0},
 };
-
-ns_status ns_task_compile(ns_task *task, const ns_config *config, ns_error *err)
-{
-    const ns_int_table *concepts = ns_config_table(config, "knowledge.concepts");
-    if (concepts->columns == 0)
-        return ns_config_fail(
-            config, "knowledge.concepts", err,
-            "expected a concept and its number of values, such as { digit = 10; }");
-    ns_vocabulary vocabulary = {(int)ns_config_int(config, "knowledge.objects"), concepts->columns,
-                                concepts->names, concepts->values};
-    const char *text = ns_config_text(config, "knowledge.label");
-    if (ns_knowledge_compile(&task->knowledge, text, vocabulary, err) != NS_OK)
-        return ns_config_blame(config, "knowledge.label", err);
-    return NS_OK;
-}
 
 /* Dropout follows every hidden layer but the last, as in rsbench's digit encoder. */
 ns_status ns_task_declare_classifier(ns_task *task, const ns_config *config, ns_error *err)
@@ -60,7 +42,7 @@ ns_status ns_task_declare_classifier(ns_task *task, const ns_config *config, ns_
 ns_status ns_task_load(ns_task *task, const ns_config *config, ns_error *err)
 {
     *task = (ns_task){0};
-    NS_TRY(ns_task_compile(task, config, err));
+    NS_TRY(ns_knowledge_from_config(&task->knowledge, config, err));
     NS_TRY(ns_dataset_compose(&task->dataset, config, &task->knowledge, err));
     return ns_task_declare_classifier(task, config, err);
 }
@@ -78,8 +60,7 @@ uint64_t ns_task_fingerprint(const ns_task *task)
     for (ns_split_id id = NS_TRAIN; id <= NS_VALIDATION; id++) {
         const ns_split *split = &task->dataset.splits[id];
         size_t each = (size_t)split->examples * sizeof(int32_t);
-        key = ns_hash(key, split->pictures.pixels,
-                      (size_t)split->pictures.count * ns_picture_size(&split->pictures));
+        key = ns_pictures_hash(key, &split->pictures);
         key = ns_hash(key, split->picture_of, each * task->knowledge.vocabulary.objects);
         key = ns_hash(key, split->labels, each * task->knowledge.diagram.label_size);
     }

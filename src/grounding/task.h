@@ -22,8 +22,7 @@ void ns_task_free(ns_task *task);
 /* Of all that training sees: its pictures and labels, and those of validation. */
 uint64_t ns_task_fingerprint(const ns_task *task);
 
-/* The parts of ns_task_load, for a caller with data of its own. */
-ns_status ns_task_compile(ns_task *task, const ns_config *config, ns_error *err);
+/* For a caller with data of its own. */
 ns_status ns_task_declare_classifier(ns_task *task, const ns_config *config, ns_error *err);
 
 /* The values of the task's one concept. */

@@ -3,6 +3,7 @@
 #define NS_LOGIC_KNOWLEDGE_H
 
 #include "backend/backend.h"
+#include "core/config.h"
 #include "logic/compile.h"
 
 typedef struct {
@@ -16,6 +17,11 @@ typedef struct {
 /* The vocabulary's arrays must outlive the knowledge. Free it on failure too. */
 ns_status ns_knowledge_compile(ns_knowledge *knowledge, const char *text, ns_vocabulary vocabulary,
                                ns_error *err);
+
+extern const ns_key ns_knowledge_keys[];
+
+/* The config must outlive the knowledge. Free it on failure too. */
+ns_status ns_knowledge_from_config(ns_knowledge *knowledge, const ns_config *config, ns_error *err);
 void ns_knowledge_free(ns_knowledge *knowledge);
 
 /* Evaluates the formula itself, so values may lie outside the concepts. False if it has no value.

@@ -4,13 +4,7 @@
 
 #include "core/error.h"
 #include "logic/expression.h"
-
-/* What an example consists of. Concept c of object o is slot o · concepts + c. */
-typedef struct {
-    int objects, concepts;
-    char *const *names;   /* [concepts] */
-    const int32_t *sizes; /* [concepts]; a concept's values are 0..size−1 */
-} ns_vocabulary;
+#include "logic/vocabulary.h"
 
 typedef struct {
     ns_expr_pool pool;

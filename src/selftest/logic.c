@@ -24,7 +24,7 @@ static problem draw_problem(ns_trial *t)
     ns_knowledge knowledge;
     ns_error err;
     if (ns_knowledge_compile(&knowledge, "digit[0] + digit[1] + digit[2]",
-                             (ns_vocabulary){SLOTS, 1, names, sizes}, &err) != NS_OK)
+                             (ns_vocabulary){SLOTS, 1, names, .sizes = sizes}, &err) != NS_OK)
         ns_fatal("%s", err.message);
 
     int32_t labels[EXAMPLES], assignments[EXAMPLES][SLOTS];

@@ -62,9 +62,9 @@ TEST(pictures_that_do_not_fit_on_the_device_give_the_same_model)
     const float *resident = train(config, false, &size, &(double){0});
     size_t (*free_bytes)(ns_backend *) = BACKEND->free_bytes;
     BACKEND->free_bytes = nothing_free;
-    CU_ASSERT_PTR_NULL(
-        ns_feed_of_pictures(&(ns_pictures){1, 1, 1, 1, (uint8_t[]){0}}, test_device_arena())
-            .device_pixels);
+    CU_ASSERT_PTR_NULL(ns_feed_of_pictures(&(ns_pictures){1, 1, 1, 1, .pixels = (uint8_t[]){0}},
+                                           test_device_arena())
+                           .device_pixels);
     const float *streamed = train(config, false, &size, &(double){0});
     BACKEND->free_bytes = free_bytes;
     ASSERT_NEAR(streamed, resident, size, 0);

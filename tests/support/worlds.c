@@ -6,7 +6,8 @@ ns_status test_compile(ns_knowledge *knowledge, const char *text, int objects, i
     static char *const names[] = {"d"};
     int32_t *sizes = HOST(int32_t, 1);
     *sizes = symbols;
-    return ns_knowledge_compile(knowledge, text, (ns_vocabulary){objects, 1, names, sizes}, err);
+    return ns_knowledge_compile(knowledge, text, (ns_vocabulary){objects, 1, names, .sizes = sizes},
+                                err);
 }
 
 void test_decode_world(int code, int slots, int symbols, int32_t *assignment)
