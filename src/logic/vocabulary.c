@@ -17,7 +17,7 @@ ns_status ns_value_read(const ns_vocabulary *vocabulary, int concept, const char
     return NS_OK;
 }
 
-ns_short_text ns_value_text(const ns_vocabulary *vocabulary NS_UNUSED, int concept NS_UNUSED,
+ns_short_text ns_value_name(const ns_vocabulary *vocabulary NS_UNUSED, int concept NS_UNUSED,
                             int32_t value)
 {
     return ns_real_text(value);

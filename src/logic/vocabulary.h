@@ -30,6 +30,6 @@ ns_status ns_value_read(const ns_vocabulary *vocabulary, int concept, const char
                         int32_t *value, ns_error *err);
 
 /* Its name, or else its number. */
-ns_short_text ns_value_text(const ns_vocabulary *vocabulary, int concept, int32_t value);
+ns_short_text ns_value_name(const ns_vocabulary *vocabulary, int concept, int32_t value);
 
 #endif
