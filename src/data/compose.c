@@ -5,22 +5,8 @@
 #include "core/text.h"
 #include "data/mnist.h"
 
-#define MOST_EXAMPLES 1e8
 #define MOST_INSTANCES 1e9
 #define MOST_DERIVED_COMBINATIONS 100000
-
-const ns_key ns_data_keys[] = {
-    {"data.format", NS_KEY_CHOICE, "mnist", .choices = "mnist"},
-    {"data.dir", NS_KEY_PATH, .fallback = NULL},
-    {"data.combinations", NS_KEY_TABLE, "()", .high = NS_MOST_CLASSES - 1},
-    {"data.ood1", NS_KEY_TABLE, "()", .high = NS_MOST_CLASSES - 1},
-    {"data.ood2", NS_KEY_TABLE, "()", .high = NS_MOST_CLASSES - 1},
-    {"data.train_examples", NS_KEY_INT, "0", .high = MOST_EXAMPLES},
-    {"data.validation_examples", NS_KEY_INT, "0", .high = MOST_EXAMPLES},
-    {"data.test_examples", NS_KEY_INT, "5000", .low = 1, .high = MOST_EXAMPLES},
-    {"data.validation_share", NS_KEY_REAL, "0.1", .low = 0.001, .high = 0.9},
-    {0},
-};
 
 /* The pictures of one class that a split may use. They are dealt like cards, so each is used once
  * before any is used again. */

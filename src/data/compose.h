@@ -7,8 +7,6 @@
 #include "data/dataset.h"
 #include "logic/knowledge.h"
 
-extern const ns_key ns_data_keys[];
-
 /* Reads data.dir. The result depends on the config alone. Free it on failure too. */
 ns_status ns_dataset_compose(ns_dataset *dataset, const ns_config *config,
                              const ns_knowledge *knowledge, ns_error *err);

@@ -38,6 +38,7 @@ void ns_pictures_free(ns_pictures *pictures);
 typedef struct {
     char *image;    /* the cell as written, which data.concept_labels can repeat */
     int32_t box[4]; /* x1, y1, x2, y2; all 0 for the whole picture */
+    int32_t row;    /* of a .npy matrix, from the column `row`; or NS_UNKNOWN */
 } ns_picture_origin;
 
 /* All that training may see of a split. A split that a task lacks has no examples. */

@@ -1,7 +1,7 @@
 #include "grounding/methods.h"
 
 #include "core/memory.h"
-#include "data/compose.h"
+#include "data/load.h"
 #include "grounding/task.h"
 
 #define METHOD_ADDRESS(name) &ns_##name##_method,

@@ -10,9 +10,9 @@ static bool needs_proxy(const ns_config *config)
     return ns_egp_uses_pairs(config) || ns_config_bool(config, "egp.align");
 }
 
-static ns_status prepare(ns_task *task, const ns_config *config, ns_error *err)
+static ns_status prepare(ns_task *task, const ns_config *config, ns_comm *host, ns_error *err)
 {
-    NS_TRY(ns_task_load(task, config, err));
+    NS_TRY(ns_task_load(task, config, host, err));
     if ((double)ns_config_int(config, "train.batch") * task->knowledge.vocabulary.objects >
         MOST_BATCH_INSTANCES)
         return ns_config_fail(config, "train.batch", err, "more than %g pictures a batch",
@@ -25,7 +25,7 @@ static ns_status prepare(ns_task *task, const ns_config *config, ns_error *err)
 
 ns_status ns_grounding_prepare(ns_task *task, const ns_config *config, ns_comm *host, ns_error *err)
 {
-    return ns_comm_agree(host, prepare(task, config, err), err);
+    return ns_comm_agree(host, prepare(task, config, host, err), err);
 }
 
 static void score(const ns_task *task, const ns_context *context, ns_outcome *outcome)

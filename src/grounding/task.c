@@ -1,6 +1,6 @@
 #include "grounding/task.h"
 
-#include "data/compose.h"
+#include "data/load.h"
 
 #define MOST_LAYERS 64
 
@@ -39,11 +39,11 @@ ns_status ns_task_declare_classifier(ns_task *task, const ns_config *config, ns_
     return NS_OK;
 }
 
-ns_status ns_task_load(ns_task *task, const ns_config *config, ns_error *err)
+ns_status ns_task_load(ns_task *task, const ns_config *config, ns_comm *host, ns_error *err)
 {
     *task = (ns_task){0};
-    NS_TRY(ns_knowledge_from_config(&task->knowledge, config, err));
-    NS_TRY(ns_dataset_compose(&task->dataset, config, &task->knowledge, err));
+    NS_TRY(ns_comm_agree(host, ns_knowledge_from_config(&task->knowledge, config, err), err));
+    NS_TRY(ns_dataset_load(&task->dataset, config, &task->knowledge, host, err));
     return ns_task_declare_classifier(task, config, err);
 }
 

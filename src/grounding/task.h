@@ -2,6 +2,7 @@
 #ifndef NS_GROUNDING_TASK_H
 #define NS_GROUNDING_TASK_H
 
+#include "comm/comm.h"
 #include "core/config.h"
 #include "data/dataset.h"
 #include "logic/knowledge.h"
@@ -15,8 +16,8 @@ typedef struct {
 
 extern const ns_key ns_task_keys[];
 
-/* Not collective. The config must outlive the task. Free it on failure too. */
-ns_status ns_task_load(ns_task *task, const ns_config *config, ns_error *err);
+/* Collective. The config must outlive the task. Free it on failure too. */
+ns_status ns_task_load(ns_task *task, const ns_config *config, ns_comm *host, ns_error *err);
 void ns_task_free(ns_task *task);
 
 /* Of all that training sees: its pictures and labels, and those of validation. */

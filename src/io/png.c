@@ -87,3 +87,18 @@ ns_status ns_png_read_ids(ns_id_map *map, const char *path, ns_error *err)
     fclose(file);
     return status;
 }
+
+uint8_t *ns_png_encode(const uint8_t *pixels, int height, int width, int channels, size_t *size)
+{
+    static const png_uint_32 formats[] = {PNG_FORMAT_GRAY, PNG_FORMAT_GA, PNG_FORMAT_RGB,
+                                          PNG_FORMAT_RGBA};
+    png_image image = {.version = PNG_IMAGE_VERSION,
+                       .width = (png_uint_32)width,
+                       .height = (png_uint_32)height,
+                       .format = formats[channels - 1]};
+    *size = PNG_IMAGE_PNG_SIZE_MAX(image);
+    uint8_t *bytes = ns_alloc(1, *size);
+    if (!png_image_write_to_memory(&image, bytes, size, 0, pixels, 0, NULL))
+        ns_fatal("cannot encode a PNG: %s", image.message);
+    return bytes;
+}

@@ -2,6 +2,7 @@
 #ifndef NS_IO_PNG_H
 #define NS_IO_PNG_H
 
+#include <stddef.h>
 #include <stdint.h>
 
 #include "core/error.h"
@@ -14,5 +15,9 @@ typedef struct {
 /* A panoptic PNG: a pixel's id is R + 256 G + 65536 B, or its value in a grey file. Gamma and alpha
  * are ignored. At most 100 million pixels. */
 ns_status ns_png_read_ids(ns_id_map *map, const char *path, ns_error *err);
+
+/* A PNG file of pixels[height][width][channels], in memory. The 1 to 4 channels are grey, grey with
+ * alpha, RGB or RGBA. The caller frees the bytes. */
+uint8_t *ns_png_encode(const uint8_t *pixels, int height, int width, int channels, size_t *size);
 
 #endif

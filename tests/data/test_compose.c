@@ -6,7 +6,7 @@ TEST(half_has_its_splits_and_validation_shares_no_picture_with_training)
     ns_config *config = test_config(NULL);
     ns_task task;
     ns_error err;
-    ASSERT_OK(ns_task_load(&task, config, &err));
+    ASSERT_OK(ns_task_load(&task, config, ns_comm_solo(), &err));
     const ns_split *splits = task.dataset.splits;
     CU_ASSERT(splits[NS_TRAIN].examples == 2940 && splits[NS_VALIDATION].examples == 840);
     CU_ASSERT(splits[NS_TRAIN].pictures.count == 1800 &&
@@ -46,7 +46,7 @@ TEST(without_combinations_any_digits_appear_together)
                     "knowledge.label=[digit[0] * digit[1], digit[2]]", NULL);
     ns_task task;
     ns_error err;
-    ASSERT_OK(ns_task_load(&task, config, &err));
+    ASSERT_OK(ns_task_load(&task, config, ns_comm_solo(), &err));
     const ns_split *train = &task.dataset.splits[NS_TRAIN];
     int largest = 0;
     for (int64_t example = 0; example < train->examples; example++)
@@ -71,7 +71,7 @@ TEST(combinations_that_the_knowledge_cannot_hold_are_refused)
         ns_config *config = test_config(cases[i][0], NULL);
         ns_task task;
         ns_error err;
-        ASSERT_REFUSED(ns_task_load(&task, config, &err), cases[i][1]);
+        ASSERT_REFUSED(ns_task_load(&task, config, ns_comm_solo(), &err), cases[i][1]);
         ns_task_free(&task);
         ns_config_free(config);
     }

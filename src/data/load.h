@@ -1,0 +1,16 @@
+/* The data of a grounding task, in the format that the config names. */
+#ifndef NS_DATA_LOAD_H
+#define NS_DATA_LOAD_H
+
+#include "comm/comm.h"
+#include "core/config.h"
+#include "data/dataset.h"
+#include "logic/knowledge.h"
+
+extern const ns_key ns_data_keys[];
+
+/* Collective. The result does not depend on the number of ranks. Free it on failure too. */
+ns_status ns_dataset_load(ns_dataset *dataset, const ns_config *config,
+                          const ns_knowledge *knowledge, ns_comm *host, ns_error *err);
+
+#endif
