@@ -176,5 +176,6 @@ clean:
 include src/io/h5/h5.mk
 include cuda/cuda.mk
 include tests/emulator/emulator.mk
+include tests/fuzz/fuzz.mk
 
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)
