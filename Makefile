@@ -10,7 +10,7 @@ PKG_CONFIG ?= pkg-config
 library_flags = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) $(1) $(2)))
 once = $(eval $(1) := $$(call library_flags,$(2),$(3)))$($(1))
 OWN_LIBS := $(DEP_LIBS)
-PACKAGES = ompi-c openblas libconfig yajl zlib libpng
+PACKAGES = ompi-c openblas libconfig yajl zlib libpng libjpeg
 DEP_CFLAGS ?= $(call once,DEP_CFLAGS,--cflags,$(PACKAGES))
 # libcsv has no pkg-config file.
 DEP_LIBS ?= $(call library_flags,--libs,$(PACKAGES)) -lcsv
@@ -102,7 +102,7 @@ bundle: all
 	@tools/bundle.sh $(BUILD) $(BUILD)/nesy-bundle.tar.gz
 
 test-programs: $(BUILD)/nesy $(BUILD)/unit-tests $(BUILD)/rank-tests $(BUILD)/test-tool $(BUILD)/cluster-file \
-	$(BUILD)/scene-file
+	$(BUILD)/scene-file $(BUILD)/sample-manifest
 
 SUPPORT_OBJECTS := $(call objects,$(wildcard tests/support/*.c))
 RANK_TESTS := $(wildcard tests/mpi/*.c)
@@ -111,9 +111,11 @@ UNIT_TESTS := $(filter-out $(RANK_TESTS),$(wildcard tests/*/test_*.c))
 $(BUILD)/unit-tests: $(call objects,$(UNIT_TESTS) tests/main.c) $(SUPPORT_OBJECTS) $(LIB_OBJECTS)
 $(BUILD)/rank-tests: $(call objects,$(RANK_TESTS) tests/main.c) $(SUPPORT_OBJECTS) $(LIB_OBJECTS)
 $(BUILD)/test-tool: $(call objects,tests/cli/tool.c) $(LIB_OBJECTS)
+$(BUILD)/sample-manifest: $(call objects,tests/cli/sample_manifest.c) $(LIB_OBJECTS)
 $(BUILD)/cluster-file: $(call objects,tests/oracle/cluster_file.c) $(LIB_OBJECTS)
 $(BUILD)/scene-file: $(call objects,tests/oracle/scene_file.c tests/support/random_scenes.c) $(LIB_OBJECTS)
-$(BUILD)/unit-tests $(BUILD)/rank-tests $(BUILD)/test-tool $(BUILD)/cluster-file $(BUILD)/scene-file:
+$(BUILD)/unit-tests $(BUILD)/rank-tests $(BUILD)/test-tool $(BUILD)/cluster-file $(BUILD)/scene-file \
+	$(BUILD)/sample-manifest:
 	@echo "link $@"
 	@$(LINK) -o $@ $^ $(CUNIT_LIBS) $(LIBS)
 

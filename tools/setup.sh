@@ -24,6 +24,7 @@ need_library libconfig-dev libconfig
 need_library libyajl-dev yajl
 need_library zlib1g-dev zlib
 need_library libpng-dev libpng
+need_library libjpeg-dev libjpeg
 need_header libcsv-dev csv.h
 if ! $check_only; then
     need_command openmpi-bin mpirun
@@ -44,7 +45,7 @@ give_up() {
 nesy needs these Debian or Ubuntu packages: ${missing[*]}
 $1
 On a cluster, load the modules that provide them (a C compiler, Open MPI, OpenBLAS, libconfig, yajl,
-zlib, libpng, libcsv; CUnit for the tests) so that pkg-config finds them.
+zlib, libpng, libjpeg-turbo, libcsv; CUnit for the tests) so that pkg-config finds them.
 See docs/building.md.
 END
     exit 1

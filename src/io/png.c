@@ -6,8 +6,9 @@
 #include <string.h>
 
 #include "core/memory.h"
+#include "io/exif.h"
 
-#define MOST_PIXELS 100000000
+#define NEARLY_WHITE 224
 
 static void on_error(png_structp png, png_const_charp cause)
 {
@@ -22,14 +23,12 @@ static void on_warning(png_structp png, png_const_charp cause)
 }
 
 /* Not libpng's simplified reader, which would apply the file's gamma to the ids. */
-static void decode_ids(png_structp png, png_infop info, ns_id_map *map)
+static void decode_ids(png_structp png, png_infop info, void *result)
 {
-    png_read_info(png, info);
+    ns_id_map *map = result;
     map->width = (int)png_get_image_width(png, info);
     map->height = (int)png_get_image_height(png, info);
     int type = png_get_color_type(png, info), depth = png_get_bit_depth(png, info);
-    if ((int64_t)map->width * map->height > MOST_PIXELS)
-        png_error(png, "more than the limit of 100 million pixels");
     if (type & PNG_COLOR_MASK_COLOR && depth == 16)
         png_error(png, "16 bits a colour; ids need 8");
     if (type == PNG_COLOR_TYPE_PALETTE)
@@ -57,12 +56,84 @@ static void decode_ids(png_structp png, png_infop info, ns_id_map *map)
     }
 }
 
-static ns_status try_decoding(png_structp png, png_infop info, ns_id_map *map)
+/* In place, from pixels with alpha. The background is white, or black under a drawing that is all
+ * white and would vanish. */
+static void make_opaque(uint8_t *pixels, int64_t count, int channels)
+{
+    bool all_white = true, any_ink = false;
+    for (int64_t at = 0; at < count && all_white; at++) {
+        const uint8_t *pixel = pixels + at * (channels + 1);
+        any_ink |= pixel[channels] > 0;
+        for (int c = 0; c < channels; c++)
+            all_white &= pixel[channels] == 0 || pixel[c] >= NEARLY_WHITE;
+    }
+    int background = all_white && any_ink ? 0 : 255;
+    for (int64_t at = 0; at < count; at++) {
+        const uint8_t *pixel = pixels + at * (channels + 1);
+        int alpha = pixel[channels];
+        for (int c = 0; c < channels; c++)
+            pixels[at * channels + c] =
+                (uint8_t)((pixel[c] * alpha + background * (255 - alpha) + 127) / 255);
+    }
+}
+
+static void decode_header(png_structp png, png_infop info, void *result)
+{
+    png_bytep exif;
+    png_uint_32 size;
+    *(ns_image *)result = (ns_image){
+        (int)png_get_image_width(png, info), (int)png_get_image_height(png, info),
+        png_get_color_type(png, info) & PNG_COLOR_MASK_COLOR ? 3 : 1,
+        .orientation =
+            png_get_eXIf_1(png, info, &size, &exif) ? ns_exif_orientation(exif, size) : 1};
+}
+
+static void decode_picture(png_structp png, png_infop info, void *result)
+{
+    ns_image *image = result;
+    decode_header(png, info, image);
+    png_set_expand(png);
+    png_set_strip_16(png);
+    int passes = png_set_interlace_handling(png);
+    png_read_update_info(png, info);
+    int stored = png_get_channels(png, info);
+    int64_t count = (int64_t)image->width * image->height;
+    image->pixels = NS_NEW(uint8_t, count * stored);
+    for (int pass = 0; pass < passes; pass++) {
+        for (int64_t y = 0; y < image->height; y++)
+            png_read_row(png, image->pixels + y * image->width * stored, NULL);
+    }
+    png_read_end(png, NULL);
+    if (stored > image->channels)
+        make_opaque(image->pixels, count, image->channels);
+}
+
+typedef void decoder(png_structp png, png_infop info, void *result);
+
+static ns_status try_decoding(png_structp png, png_infop info, decoder *decode, void *result)
 {
     if (setjmp(png_jmpbuf(png)))
         return NS_BAD_INPUT;
-    decode_ids(png, info, map);
+    png_read_info(png, info);
+    if ((int64_t)png_get_image_width(png, info) * png_get_image_height(png, info) > NS_MOST_PIXELS)
+        png_error(png, "more than the limit of 100 million pixels");
+    decode(png, info, result);
     return NS_OK;
+}
+
+/* The message gives the cause alone. */
+static ns_status decode_file(FILE *file, decoder *decode, void *result, ns_error *err)
+{
+    png_structp png = png_create_read_struct(PNG_LIBPNG_VER_STRING, err, on_error, on_warning);
+    png_infop info = png_create_info_struct(png);
+    if (!info)
+        ns_fatal("out of memory");
+    png_init_io(png, file);
+    ns_status status = try_decoding(png, info, decode, result);
+    if (status != NS_OK && feof(file))
+        ns_error_set(err, "the file ends early");
+    png_destroy_read_struct(&png, &info, NULL);
+    return status;
 }
 
 ns_status ns_png_read_ids(ns_id_map *map, const char *path, ns_error *err)
@@ -71,21 +142,21 @@ ns_status ns_png_read_ids(ns_id_map *map, const char *path, ns_error *err)
     FILE *file = fopen(path, "rb");
     if (!file)
         return ns_fail(err, NS_BAD_INPUT, "%s: %s", path, strerror(errno));
-    png_structp png = png_create_read_struct(PNG_LIBPNG_VER_STRING, err, on_error, on_warning);
-    png_infop info = png_create_info_struct(png);
-    if (!info)
-        ns_fatal("out of memory");
-    png_init_io(png, file);
-    ns_status status = try_decoding(png, info, map);
+    ns_status status = decode_file(file, decode_ids, map, err);
     if (status != NS_OK) {
-        ns_error_set(err, "%s: cannot read it as a panoptic PNG: %s", path,
-                     feof(file) ? "the file ends early" : err->message);
+        ns_error_set(err, "%s: cannot read it as a panoptic PNG: %s", path, err->message);
         free(map->ids);
         map->ids = NULL;
     }
-    png_destroy_read_struct(&png, &info, NULL);
     fclose(file);
     return status;
+}
+
+ns_status ns_png_decode(ns_image *image, FILE *file, bool header_only, ns_error *err)
+{
+    if (decode_file(file, header_only ? decode_header : decode_picture, image, err) != NS_OK)
+        return ns_fail(err, NS_BAD_INPUT, "cannot read it as a PNG: %s", err->message);
+    return NS_OK;
 }
 
 uint8_t *ns_png_encode(const uint8_t *pixels, int height, int width, int channels, size_t *size)

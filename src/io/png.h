@@ -2,10 +2,9 @@
 #ifndef NS_IO_PNG_H
 #define NS_IO_PNG_H
 
-#include <stddef.h>
-#include <stdint.h>
+#include <stdio.h>
 
-#include "core/error.h"
+#include "io/image.h"
 
 typedef struct {
     int width, height;
@@ -15,6 +14,9 @@ typedef struct {
 /* A panoptic PNG: a pixel's id is R + 256 G + 65536 B, or its value in a grey file. Gamma and alpha
  * are ignored. At most 100 million pixels. */
 ns_status ns_png_read_ids(ns_id_map *map, const char *path, ns_error *err);
+
+/* For ns_image_read. The message gives the cause alone. Free the pixels on failure too. */
+ns_status ns_png_decode(ns_image *image, FILE *file, bool header_only, ns_error *err);
 
 /* A PNG file of pixels[height][width][channels], in memory. The 1 to 4 channels are grey, grey with
  * alpha, RGB or RGBA. The caller frees the bytes. */
