@@ -1,8 +1,11 @@
 #include "data/compose.h"
 
+#include <inttypes.h>
+
 #include "core/file.h"
 #include "core/memory.h"
 #include "core/text.h"
+#include "data/concept_labels.h"
 #include "data/mnist.h"
 
 #define MOST_INSTANCES 1e9
@@ -72,10 +75,10 @@ static ns_status check_combinations(const composer *c, const char *key, ns_error
 static ns_int_table unseen_combinations(const composer *c, const ns_int_table *seen)
 {
     ns_int_table unseen = {.columns = c->objects};
-    int32_t classes[NS_MOST_CLASSES], digit_of[NS_MOST_CLASSES] = {0}, base = 0;
+    int32_t classes[NS_IDX_CLASSES], digit_of[NS_IDX_CLASSES] = {0}, base = 0;
     for (int64_t at = 0; at < (int64_t)seen->rows * c->objects; at++)
         digit_of[seen->values[at]] = 1;
-    for (int class = 0; class < NS_MOST_CLASSES; class ++) {
+    for (int class = 0; class < NS_IDX_CLASSES; class ++) {
         if (digit_of[class]) {
             digit_of[class] = base;
             classes[base++] = class;
@@ -107,7 +110,7 @@ static ns_int_table unseen_combinations(const composer *c, const ns_int_table *s
 
 /* Validation takes the front of each class's shuffled training pictures, and training the rest. */
 static void fill_decks(const composer *c, const ns_classed_pictures *set, ns_split_id id,
-                       deck decks[NS_MOST_CLASSES])
+                       deck decks[NS_IDX_CLASSES])
 {
     for (int64_t picture = 0; picture < set->pictures.count; picture++) {
         deck *own = &decks[set->classes[picture]];
@@ -115,7 +118,7 @@ static void fill_decks(const composer *c, const ns_classed_pictures *set, ns_spl
         own->cards[own->count++] = (int32_t)picture;
     }
     double share = ns_config_real(c->config, "data.validation_share");
-    for (int class = 0; class < NS_MOST_CLASSES && id <= NS_VALIDATION; class ++) {
+    for (int class = 0; class < NS_IDX_CLASSES && id <= NS_VALIDATION; class ++) {
         deck *own = &decks[class];
         if (own->count == 0)
             continue;
@@ -136,11 +139,26 @@ static int32_t deal(deck *from, ns_random *random)
     return from->cards[at];
 }
 
+/* Gives the split's pictures from `first` on their pixels and classes. */
+static void copy_pictures(ns_split *split, int32_t **truth, int64_t first,
+                          const ns_classed_pictures *set)
+{
+    ns_pictures *pictures = &split->pictures;
+    size_t size = ns_picture_bytes(pictures);
+    pictures->pixels = ns_resize(pictures->pixels, pictures->count, size);
+    *truth = ns_resize(*truth, pictures->count, sizeof **truth);
+    for (int64_t picture = first; picture < pictures->count; picture++) {
+        int64_t place = split->place[picture];
+        memcpy(pictures->pixels + picture * size, set->pictures.pixels + place * size, size);
+        (*truth)[picture] = set->classes[place];
+    }
+}
+
 /* Copies the pictures that the split shows, and renumbers picture_of from the file to the copy. */
 static int32_t *keep_used_pictures(ns_split *split, int objects, const ns_classed_pictures *set)
 {
     int32_t *number = NS_NEW(int32_t, set->pictures.count); /* from 1; 0 is unused */
-    int64_t used = 0, size = ns_picture_size(&set->pictures);
+    int64_t used = 0;
     for (int64_t at = 0; at < split->examples * objects; at++) {
         int32_t place = split->picture_of[at];
         if (number[place] == 0) {
@@ -155,14 +173,9 @@ static int32_t *keep_used_pictures(ns_split *split, int objects, const ns_classe
     split->places = set->pictures.count;
     split->pictures = set->pictures;
     split->pictures.count = used;
-    split->pictures.pixels = NS_NEW(uint8_t, used * size);
-    int32_t *truth = NS_NEW(int32_t, used);
-    for (int64_t picture = 0; picture < used; picture++) {
-        int64_t place = split->place[picture];
-        memcpy(split->pictures.pixels + picture * size, set->pictures.pixels + place * size,
-               (size_t)size);
-        truth[picture] = set->classes[place];
-    }
+    split->pictures.pixels = NULL;
+    int32_t *truth = NULL;
+    copy_pictures(split, &truth, 0, set);
     return truth;
 }
 
@@ -187,7 +200,7 @@ static ns_status draw_examples(const composer *c, ns_split *split, ns_split_id i
                                   "divides by zero for %s; list the others in data.combinations",
                                   ns_list_text(row, c->objects).text);
         for (int object = 0; object < c->objects; object++) {
-            if (row[object] >= NS_MOST_CLASSES || decks[row[object]].count == 0)
+            if (row[object] >= NS_IDX_CLASSES || decks[row[object]].count == 0)
                 return ns_fail(err, NS_BAD_INPUT,
                                "%s: too few pictures of class %d for the %s split",
                                set->classes_path, row[object], ns_split_names[id]);
@@ -228,17 +241,59 @@ static ns_status compose_split(const composer *c, ns_dataset *dataset, ns_split_
     if (id < NS_OOD1 || combinations->rows > 0) {
         const ns_classed_pictures *set = id <= NS_VALIDATION ? &c->mnist.train : &c->mnist.test;
         ns_split *split = &dataset->splits[id];
-        deck decks[NS_MOST_CLASSES] = {0};
+        deck decks[NS_IDX_CLASSES] = {0};
         fill_decks(c, set, id, decks);
         status = count_examples(c, id, combinations->rows, &split->examples, err);
         if (status == NS_OK)
             status = draw_examples(c, split, id, combinations, set, decks, err);
         if (status == NS_OK)
             dataset->truth[id] = keep_used_pictures(split, c->objects, set);
-        for (int class = 0; class < NS_MOST_CLASSES; class ++)
+        for (int class = 0; class < NS_IDX_CLASSES; class ++)
             free(decks[class].cards);
     }
     free(derived.values);
+    return status;
+}
+
+typedef struct {
+    const ns_classed_pictures *set;
+    ns_split *train;
+    int32_t *number; /* [set's pictures] in the split, from 1; or 0 */
+} labelling;
+
+static ns_status find_labelled(void *context, const ns_picture_sheet *sheet, int32_t *picture,
+                               ns_error *err)
+{
+    const labelling *l = context;
+    const char *cell = sheet->cells[NS_COLUMN_IMAGE];
+    double place;
+    if (ns_cell_number("image", cell, &place, err) != NS_OK || place < 0 ||
+        place >= (double)l->set->pictures.count || place != floor(place))
+        return ns_fail(err, NS_BAD_INPUT,
+                       "image is \"%.80s\"; expected a picture's number in %s, 0 to %" PRId64, cell,
+                       l->set->pictures_path, l->set->pictures.count - 1);
+    int32_t *number = &l->number[(int64_t)place];
+    if (*number == 0) {
+        NS_GROW(l->train->place, l->train->pictures.count);
+        l->train->place[l->train->pictures.count] = (int32_t)place;
+        *number = (int32_t)++l->train->pictures.count;
+    }
+    *picture = *number - 1;
+    return NS_OK;
+}
+
+static ns_status read_concept_labels(const composer *c, ns_dataset *dataset, ns_error *err)
+{
+    const ns_classed_pictures *set = &c->mnist.train;
+    ns_split *train = &dataset->splits[NS_TRAIN];
+    labelling l = {set, train, NS_NEW(int32_t, set->pictures.count)};
+    int64_t shown = train->pictures.count;
+    for (int32_t picture = 0; picture < shown; picture++)
+        l.number[train->place[picture]] = picture + 1;
+    ns_status status =
+        ns_concept_labels_read(train, c->config, c->knowledge, find_labelled, &l, err);
+    copy_pictures(train, &dataset->truth[NS_TRAIN], shown, set);
+    free(l.number);
     return status;
 }
 
@@ -258,12 +313,17 @@ ns_status ns_dataset_compose(ns_dataset *dataset, const ns_config *config,
     for (ns_split_id id = NS_TEST; id < NS_SPLITS; id++)
         NS_TRY(check_combinations(&c, combinations_key(id), err));
     const char *folder = ns_config_text(config, "data.dir");
+    if (!*folder)
+        return ns_config_fail(config, "data.dir", err,
+                              "is missing; the mnist format needs a folder of IDX files here");
     if (!ns_exists(folder))
         return ns_config_fail(config, "data.dir", err, "%s: no such folder", folder);
 
     ns_status status = ns_mnist_read(&c.mnist, folder, err);
     for (ns_split_id id = NS_TRAIN; status == NS_OK && id < NS_SPLITS; id++)
         status = compose_split(&c, dataset, id, err);
+    if (status == NS_OK)
+        status = read_concept_labels(&c, dataset, err);
     ns_mnist_free(&c.mnist);
     return status;
 }

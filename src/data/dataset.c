@@ -6,6 +6,8 @@
 #include "core/random.h"
 
 const char *const ns_split_names[NS_SPLITS] = {"train", "validation", "test", "ood1", "ood2"};
+const char *const ns_manifest_keys[NS_SPLITS] = {"data.train", "data.validation", "data.test",
+                                                 "data.ood1_file", "data.ood2_file"};
 
 uint64_t ns_pictures_hash(uint64_t key, const ns_pictures *pictures)
 {

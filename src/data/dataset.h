@@ -61,6 +61,9 @@ typedef enum { NS_TRAIN, NS_VALIDATION, NS_TEST, NS_OOD1, NS_OOD2, NS_SPLITS } n
 
 extern const char *const ns_split_names[NS_SPLITS];
 
+/* The config keys that name their manifests. */
+extern const char *const ns_manifest_keys[NS_SPLITS];
+
 typedef struct {
     ns_split splits[NS_SPLITS];
     /* [pictures][concepts] true concepts or NS_UNKNOWN, for scoring only; NULL if there are none */

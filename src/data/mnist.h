@@ -5,7 +5,7 @@
 #include "core/error.h"
 #include "data/dataset.h"
 
-#define NS_MOST_CLASSES 256
+#define NS_IDX_CLASSES 256
 
 typedef struct {
     ns_pictures pictures;

@@ -4,12 +4,12 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <string.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #include "core/file.h"
 #include "core/log.h"
 #include "core/memory.h"
+#include "data/cache_folder.h"
 
 typedef struct {
     const ns_config *config;
@@ -29,18 +29,6 @@ ns_status ns_scratch_open(FILE **file, const char *folder, ns_error *err)
         ns_error_set(err, "%s: cannot write: %s", folder, strerror(errno));
     free(path);
     return *file ? NS_OK : NS_BAD_INPUT;
-}
-
-/* NULL if there is none. */
-static char *cache_folder(const ns_config *config)
-{
-    const char *given = ns_config_text(config, "data.cache");
-    const char *caches = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
-    if (*given)
-        return ns_format("%s", given);
-    if (caches && *caches == '/')
-        return ns_format("%s/nesy", caches);
-    return home && *home ? ns_format("%s/.cache/nesy", home) : NULL;
 }
 
 static bool map_cache(ns_scenes *scenes, const cache *c, bool verify)
@@ -82,34 +70,18 @@ static ns_status convert(ns_scenes *scenes, const cache *c, FILE *spill, ns_erro
     return status;
 }
 
-/* False on a file system without locks. */
-static bool take_lock(int lock, const cache *c)
-{
-    if (flock(lock, LOCK_EX | LOCK_NB) == 0)
-        return true;
-    if (errno != EWOULDBLOCK)
-        return false;
-    ns_log("waiting for another job to write %s", c->path);
-    return flock(lock, LOCK_EX) == 0;
-}
-
-/* Of jobs that start together one converts, and the others wait for it. Without a lock each does,
- * which is only slower: a cache gets its name once it is whole. */
 static ns_status convert_once(ns_scenes *scenes, const cache *c, FILE *spill, ns_error *err)
 {
-    char *lock_path = ns_format("%s.lock", c->path);
-    int lock = open(lock_path, O_RDWR | O_CREAT, 0666);
-    bool locked = lock >= 0 && take_lock(lock, c);
+    ns_cache_lock lock = {0};
+    while (!ns_cache_try_lock(&lock, c->path))
+        continue;
     ns_status status = NS_OK;
     if (!map_cache(scenes, c, true)) {
-        if (locked)
+        if (lock.path)
             ns_output_clean_up(c->path);
         status = convert(scenes, c, spill, err);
     }
-    unlink(lock_path);
-    if (lock >= 0)
-        close(lock);
-    free(lock_path);
+    ns_cache_unlock(&lock);
     return status;
 }
 
@@ -117,8 +89,7 @@ static ns_status make_cache(ns_scenes *scenes, const cache *c, ns_error *err)
 {
     FILE *spill; /* beside the cache, since /tmp may be memory */
     if (ns_make_folder(c->folder, err) != NS_OK || ns_scratch_open(&spill, c->folder, err) != NS_OK)
-        return ns_config_fail(c->config, "data.cache", err,
-                              "%s; name a folder that you can write to", err->message);
+        return ns_cache_refuse_folder(c->config, err);
     ns_status status = convert_once(scenes, c, spill, err);
     fclose(spill);
     return status;
@@ -127,9 +98,8 @@ static ns_status make_cache(ns_scenes *scenes, const cache *c, ns_error *err)
 ns_status ns_cache_open(ns_scenes *scenes, const ns_config *config, const ns_scene_format *format,
                         const ns_sources *sources, bool verify, ns_error *err)
 {
-    cache c = {config, format, sources, .folder = cache_folder(config)};
-    if (!c.folder)
-        return ns_config_fail(config, "data.cache", err, "give a folder, as HOME is not set");
+    cache c = {config, format, sources, .folder = NULL};
+    NS_TRY(ns_cache_folder(&c.folder, config, err));
     /* Changed sources get another name, as jobs on other hosts may still have the old file mapped.
      */
     c.path = ns_format("%s/%s-%016" PRIx64 ".scenes", c.folder,

@@ -7,6 +7,7 @@
 #include "core/file.h"
 #include "core/memory.h"
 #include "core/random.h"
+#include "data/cache_folder.h"
 
 /* The others are only looked for in data.dir, or beside the annotations. */
 static const char *const source_keys[NS_SOURCES] = {
@@ -63,10 +64,7 @@ static ns_status add_identity(uint64_t *key, const char *path, ns_error *err)
         return ns_fail(err, NS_BAD_INPUT, "%s: %s", path, strerror(errno));
     if (!S_ISREG(info.st_mode))
         return ns_fail(err, NS_BAD_INPUT, "%s: expected a file, not a folder or a pipe", path);
-    /* tar and cp -p keep a file's modification time, but not that of its last change. */
-    int64_t identity[] = {info.st_size, info.st_mtim.tv_sec, info.st_mtim.tv_nsec,
-                          info.st_ctim.tv_sec, info.st_ctim.tv_nsec};
-    *key = ns_hash(ns_hash(*key, path, strlen(path)), identity, sizeof identity);
+    *key = ns_file_identity(*key, path, &info);
     return NS_OK;
 }
 

@@ -21,6 +21,17 @@ int32_t *ns_text_slot(ns_text_map *map, int32_t scope, const char *text)
     return &map->values[number];
 }
 
+int32_t ns_text_number(ns_text_map *map, const char *text)
+{
+    const int32_t *slot = ns_text_slot(map, 0, text);
+    return (int32_t)(slot - map->values);
+}
+
+const char *ns_numbered_text(const ns_text_map *map, int32_t number)
+{
+    return (const char *)ns_interned(&map->keys, number, NULL) + sizeof(int32_t);
+}
+
 void ns_text_map_free(ns_text_map *map)
 {
     ns_interner_free(&map->keys);

@@ -14,6 +14,12 @@ typedef struct {
  * call. */
 int32_t *ns_text_slot(ns_text_map *map, int32_t scope, const char *text);
 
+/* Numbers distinct texts 0, 1, 2, ... as they first appear, in a map that serves nothing else. */
+int32_t ns_text_number(ns_text_map *map, const char *text);
+
+/* Valid until the map gets a new text. */
+const char *ns_numbered_text(const ns_text_map *map, int32_t number);
+
 /* Leaves an empty map. */
 void ns_text_map_free(ns_text_map *map);
 

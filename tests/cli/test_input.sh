@@ -44,7 +44,8 @@ test_bad_configs_are_named() {
     refuses 'missing.cfg: No such file' check "$work/missing.cfg"
     refuses 'conf: Is a directory' check conf
     : >"$work/empty.cfg"
-    refuses 'empty.cfg: the key data.dir is missing' check "$work/empty.cfg"
+    refuses 'empty.cfg: the key knowledge.' check "$work/empty.cfg"
+    refuses 'data.dir: is missing' check "$half" --set data.dir=
     refuses 'knowledge.label: column 12: unknown concept digt' check "$half" --set 'knowledge.label=digit[0] + digt[1]'
     refuses 'egp.proxy.clusters: expected 2 to 5' check "$half" --set egp.proxy.clusters=6
 }

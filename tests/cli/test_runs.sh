@@ -151,5 +151,5 @@ test_every_shipped_grounding_config_checks() {
 
 test_the_manual_lists_every_key() {
     train_tiny 0 run --set train.max_steps=1
-    keys_are_in run docs/config.md
+    keys_are_in run docs/{config,manifests}.md
 }

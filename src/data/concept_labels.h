@@ -1,0 +1,18 @@
+/* data.concept_labels: the few concept values that the user hands over for training. */
+#ifndef NS_DATA_CONCEPT_LABELS_H
+#define NS_DATA_CONCEPT_LABELS_H
+
+#include "core/config.h"
+#include "data/picture_sheet.h"
+
+/* Gives the row's picture its number in the training split, and appends it there if need be. The
+ * message gives the cause alone. */
+typedef ns_status ns_picture_finder(void *context, const ns_picture_sheet *sheet, int32_t *picture,
+                                    ns_error *err);
+
+/* Sets train->given, unless the key is empty or its file gives no value. */
+ns_status ns_concept_labels_read(ns_split *train, const ns_config *config,
+                                 const ns_knowledge *knowledge, ns_picture_finder *find,
+                                 void *context, ns_error *err);
+
+#endif

@@ -1,0 +1,261 @@
+#include "data/inputs.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <omp.h>
+
+#include "core/memory.h"
+#include "data/manifest.h"
+#include "data/picture_reader.h"
+#include "logic/labels.h"
+
+#define CHUNK_PICTURES 4096
+#define CHUNK_BYTES 64000000
+#define MOST_OBJECTS 100000000
+#define DEEPEST_FOLDER 32
+
+/* An example of a manifest, or a lone picture. */
+typedef struct {
+    int32_t manifest; /* or NS_UNKNOWN */
+    int32_t example;  /* in the manifest; or else the picture */
+    int32_t image;    /* a lone picture's path, among the catalogue's cells */
+} entry;
+
+struct ns_inputs {
+    const ns_knowledge *knowledge;
+    ns_catalogue catalogue;
+    ns_text_list paths;
+    ns_manifest *manifests; /* [paths] */
+    entry *entries;
+    int32_t count, done;
+    ns_picture_reader reader;
+    ns_input_chunk chunk;
+};
+
+static ns_status add_entry(ns_inputs *in, entry added, ns_error *err)
+{
+    if (in->count == MOST_OBJECTS)
+        return ns_fail(err, NS_BAD_INPUT, "more than the limit of %d inputs", MOST_OBJECTS);
+    NS_GROW(in->entries, in->count);
+    in->entries[in->count++] = added;
+    return NS_OK;
+}
+
+static ns_status add_manifest(ns_inputs *in, const char *path, ns_error *err)
+{
+    NS_GROW(in->manifests, in->paths.count);
+    int number = ns_text_list_add(&in->paths, path);
+    ns_manifest *manifest = &in->manifests[number];
+    NS_TRY(ns_manifest_read(manifest, in->paths.texts[number], in->knowledge, &in->catalogue, NULL,
+                            err));
+    for (int32_t example = 0; example < manifest->examples; example++)
+        NS_TRY(add_entry(in, (entry){number, example, NS_UNKNOWN}, err));
+    return NS_OK;
+}
+
+static ns_status add_file(ns_inputs *in, const char *path, ns_error *err)
+{
+    ns_pictures held = {.count = 1};
+    NS_TRY(ns_picture_file_stat(path, &(struct stat){0}, err));
+    if (ns_has_ending(path, ".npy"))
+        NS_TRY(ns_picture_file_shape(path, &held, err));
+    if (held.count > MOST_OBJECTS)
+        return ns_fail(err, NS_BAD_INPUT, "%s: more than the limit of %d inputs", path,
+                       MOST_OBJECTS);
+    ns_cutout cutout = {.file = ns_catalogue_file(&in->catalogue, path)};
+    int32_t image = ns_text_number(&in->catalogue.cells, path);
+    for (int32_t row = 0; row < held.count; row++) {
+        cutout.row = held.count == 1 ? NS_UNKNOWN : row;
+        int32_t picture = ns_catalogue_add(&in->catalogue, cutout, (ns_mention){0});
+        NS_TRY(add_entry(in, (entry){NS_UNKNOWN, picture, image}, err));
+    }
+    return NS_OK;
+}
+
+static const char *picture_endings(const ns_inputs *in)
+{
+    return in->reader.shape.features ? ".npy" : ".png .jpg .jpeg";
+}
+
+static int compare_names(const struct dirent **a, const struct dirent **b)
+{
+    return strverscmp((*a)->d_name, (*b)->d_name);
+}
+
+/* Hidden names are left out, and links to folders are not followed. */
+static ns_status add_folder(ns_inputs *in, const char *folder, int depth, ns_error *err)
+{
+    if (depth > DEEPEST_FOLDER)
+        return ns_fail(err, NS_BAD_INPUT, "%s: more than the limit of %d folders deep", folder,
+                       DEEPEST_FOLDER);
+    struct dirent **names;
+    int count = scandir(folder, &names, NULL, compare_names);
+    if (count < 0)
+        return ns_fail(err, NS_BAD_INPUT, "%s: %s", folder, strerror(errno));
+    ns_status status = NS_OK;
+    for (int i = 0; i < count; i++) {
+        const char *name = names[i]->d_name;
+        char *path =
+            ns_format("%s%s%s", folder, folder[strlen(folder) - 1] == '/' ? "" : "/", name);
+        struct stat info;
+        if (status == NS_OK && name[0] != '.') {
+            if (lstat(path, &info) == 0 && S_ISDIR(info.st_mode))
+                status = add_folder(in, path, depth + 1, err);
+            else if (ns_has_ending(name, picture_endings(in)))
+                status = add_file(in, path, err);
+        }
+        free(path);
+        free(names[i]);
+    }
+    free(names);
+    return status;
+}
+
+static ns_status add_path(ns_inputs *in, const char *path, ns_error *err)
+{
+    int32_t before = in->count;
+    struct stat info;
+    if (stat(path, &info) == 0 && S_ISDIR(info.st_mode))
+        NS_TRY(add_folder(in, path, 0, err));
+    else if (ns_has_ending(path, ".csv .tsv .txt"))
+        NS_TRY(add_manifest(in, path, err));
+    else
+        NS_TRY(add_file(in, path, err));
+    if (in->count == before)
+        return ns_fail(err, NS_BAD_INPUT, "%s: holds nothing to read (%s)", path,
+                       picture_endings(in));
+    return NS_OK;
+}
+
+static ns_status check_files(const ns_catalogue *catalogue, ns_error *err)
+{
+    for (int32_t picture = 0, checked = 0; picture < catalogue->cutouts.count; picture++) {
+        int32_t file = ns_catalogue_cutout(catalogue, picture).file;
+        if (file < checked)
+            continue;
+        checked = file + 1;
+        if (ns_picture_file_stat(ns_numbered_text(&catalogue->files, file), &(struct stat){0},
+                                 err) != NS_OK)
+            return ns_catalogue_blame(catalogue, picture, err);
+    }
+    return NS_OK;
+}
+
+ns_status ns_inputs_open(ns_inputs **inputs, const char *const *paths, int count,
+                         const ns_knowledge *knowledge, const ns_pictures *shape, ns_error *err)
+{
+    ns_inputs *in = NS_NEW(ns_inputs, 1);
+    in->knowledge = knowledge;
+    in->reader = (ns_picture_reader){
+        .catalogue = &in->catalogue,
+        .shape = {0, shape->height, shape->width, shape->channels, .features = shape->features},
+        .threads = omp_get_max_threads()};
+    ns_status status = NS_OK;
+    if (!shape->features && shape->channels != 1 && shape->channels != 3)
+        status = ns_fail(err, NS_BAD_INPUT,
+                         "the model takes %d channels, but PNG and JPEG files give 1 or 3",
+                         shape->channels);
+    for (int i = 0; status == NS_OK && i < count; i++)
+        status = add_path(in, paths[i], err);
+    if (status == NS_OK)
+        status = check_files(&in->catalogue, err);
+    *inputs = status == NS_OK ? in : NULL;
+    if (status != NS_OK)
+        ns_inputs_free(in);
+    return status;
+}
+
+int64_t ns_inputs_examples(const ns_inputs *inputs)
+{
+    return inputs->count;
+}
+
+static void free_chunk(ns_input_chunk *chunk)
+{
+    for (int64_t picture = 0; picture < chunk->pictures.count; picture++)
+        free(chunk->origins[picture].image);
+    free(chunk->origins);
+    free(chunk->ids);
+    free(chunk->objects);
+    free(chunk->picture_of);
+    free(chunk->label_cells);
+    ns_pictures_free(&chunk->pictures);
+    *chunk = (ns_input_chunk){0};
+}
+
+static int size_of(const ns_inputs *in, const entry *e)
+{
+    return e->manifest == NS_UNKNOWN ? 1
+                                     : ns_manifest_size(&in->manifests[e->manifest], e->example);
+}
+
+/* Appends the example to the chunk, and its pictures' numbers in the catalogue to `pictures`. */
+static void take_example(ns_inputs *in, const entry *e, int32_t *pictures)
+{
+    ns_input_chunk *chunk = &in->chunk;
+    const ns_manifest *m = e->manifest == NS_UNKNOWN ? NULL : &in->manifests[e->manifest];
+    int most = in->knowledge->vocabulary.objects, columns = ns_label_columns(in->knowledge);
+    int64_t at = chunk->examples++;
+    chunk->ids[at] =
+        m ? ns_manifest_id(m, e->example) : ns_numbered_text(&in->catalogue.cells, e->image);
+    chunk->objects[at] = size_of(in, e);
+    for (int column = 0; column < columns; column++)
+        chunk->label_cells[at * columns + column] =
+            m ? ns_manifest_label_cell(m, e->example, column, &(int32_t){0}) : "";
+    for (int object = 0; object < most; object++)
+        chunk->picture_of[at * most + object] = NS_PADDING;
+    for (int object = 0; object < chunk->objects[at]; object++) {
+        ns_object shown = m ? *ns_manifest_object(m, e->example, object)
+                            : (ns_object){.picture = e->example, .image = e->image};
+        int64_t number = chunk->pictures.count++;
+        chunk->picture_of[at * most + object] = (int32_t)number;
+        chunk->origins[number] = ns_catalogue_origin(&in->catalogue, shown.picture, shown.image);
+        pictures[number] = shown.picture;
+    }
+}
+
+ns_status ns_inputs_next(ns_inputs *in, ns_input_chunk *chunk, ns_error *err)
+{
+    free_chunk(&in->chunk);
+    size_t bytes = ns_picture_bytes(&in->reader.shape);
+    int32_t room = (int32_t)NS_MIN(CHUNK_PICTURES, CHUNK_BYTES / bytes), examples = 0, count = 0;
+    for (const entry *e = in->entries + in->done; e < in->entries + in->count; e++, examples++) {
+        if (examples > 0 && count + size_of(in, e) > room)
+            break;
+        count += size_of(in, e);
+    }
+    in->chunk = (ns_input_chunk){
+        .ids = NS_NEW(const char *, examples),
+        .objects = NS_NEW(int32_t, examples),
+        .picture_of = NS_NEW(int32_t, (int64_t)examples * in->knowledge->vocabulary.objects),
+        .label_cells = NS_NEW(const char *, (int64_t)examples *ns_label_columns(in->knowledge)),
+        .pictures = in->reader.shape,
+        .origins = NS_NEW(ns_picture_origin, count)};
+    in->chunk.pictures.pixels = ns_alloc(count, bytes);
+    int32_t *pictures = NS_NEW(int32_t, count);
+    for (int32_t i = 0; i < examples; i++)
+        take_example(in, &in->entries[in->done++], pictures);
+    ns_picture_fault fault = {.picture = NS_NO_FAULT};
+    ns_picture_reader_read(&in->reader, pictures, count, in->chunk.pictures.pixels, &fault);
+    free(pictures);
+    *chunk = in->chunk;
+    if (fault.picture == NS_NO_FAULT)
+        return NS_OK;
+    *err = fault.error;
+    return NS_BAD_INPUT;
+}
+
+void ns_inputs_free(ns_inputs *inputs)
+{
+    if (!inputs)
+        return;
+    free_chunk(&inputs->chunk);
+    ns_picture_reader_close(&inputs->reader);
+    for (int i = 0; i < inputs->paths.count; i++)
+        ns_manifest_free(&inputs->manifests[i]);
+    free(inputs->manifests);
+    free(inputs->entries);
+    ns_text_list_free(&inputs->paths);
+    ns_catalogue_free(&inputs->catalogue);
+    free(inputs);
+}

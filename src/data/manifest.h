@@ -1,0 +1,56 @@
+/* One manifest: a CSV with a row for each object, grouped into examples. */
+#ifndef NS_DATA_MANIFEST_H
+#define NS_DATA_MANIFEST_H
+
+#include "data/catalogue.h"
+#include "data/picture_sheet.h"
+
+typedef struct {
+    int32_t example, picture;
+    int32_t image; /* its cell, among the catalogue's */
+    int32_t row;   /* as messages name it */
+} ns_object;
+
+/* Examples are numbered as they first appear. */
+typedef struct {
+    const char *path;
+    const ns_knowledge *knowledge;
+    ns_catalogue *catalogue;
+    int32_t count, examples;
+    ns_object *objects;   /* [count] the data rows */
+    int32_t *label_cells; /* [count][ns_label_columns] among the catalogue's cells, or NS_UNKNOWN */
+    ns_text_map ids;      /* empty without the column `example`; each row is then an example */
+    /* Example e has the objects members[begin[e]..begin[e + 1]), in order. */
+    int32_t *begin, *members;
+} ns_manifest;
+
+/* Adds the pictures to the catalogue, and their true concepts to `truth`. Without `truth` it reads
+ * new inputs, which need no label and may be lone objects. The path, knowledge and catalogue must
+ * outlive it. Free it on failure too. */
+ns_status ns_manifest_read(ns_manifest *manifest, const char *path, const ns_knowledge *knowledge,
+                           ns_catalogue *catalogue, ns_concept_table *truth, ns_error *err);
+void ns_manifest_free(ns_manifest *manifest);
+
+static inline int ns_manifest_size(const ns_manifest *manifest, int32_t example)
+{
+    return manifest->begin[example + 1] - manifest->begin[example];
+}
+
+static inline const ns_object *ns_manifest_object(const ns_manifest *manifest, int32_t example,
+                                                  int object)
+{
+    return &manifest->objects[manifest->members[manifest->begin[example] + object]];
+}
+
+/* Its `example` cell, or else its `image`. Valid until the catalogue grows. */
+const char *ns_manifest_id(const ns_manifest *manifest, int32_t example);
+
+/* The first filled cell of a label column, or "". *row becomes its row, or the example's first. */
+const char *ns_manifest_label_cell(const ns_manifest *manifest, int32_t example, int column,
+                                   int32_t *row);
+
+/* Reads the example's label. All of its rows that give a column must agree. */
+ns_status ns_manifest_label(const ns_manifest *manifest, int32_t example, int32_t *label,
+                            ns_error *err);
+
+#endif

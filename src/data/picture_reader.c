@@ -1,0 +1,183 @@
+#include "data/picture_reader.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "core/memory.h"
+#include "core/text.h"
+#include "io/resize.h"
+
+/* Annotation tools and detectors overshoot a little: by so many pixels, or this share of a side. */
+#define OVERSHOOT_PIXELS 2
+#define OVERSHOOT_SHARE 0.02
+
+void ns_note_fault(ns_picture_fault *fault, const ns_catalogue *catalogue, int32_t picture,
+                   ns_error *cause)
+{
+    ns_catalogue_blame(catalogue, picture, cause);
+#pragma omp critical(picture_fault)
+    if (picture < fault->picture)
+        *fault = (ns_picture_fault){picture, *cause};
+}
+
+ns_status ns_picture_file_stat(const char *path, struct stat *info, ns_error *err)
+{
+    if (stat(path, info))
+        return ns_fail(err, NS_BAD_INPUT, "%.1000s: %s", path, strerror(errno));
+    if (!S_ISREG(info->st_mode))
+        return ns_fail(err, NS_BAD_INPUT, "%s: expected a file, not a folder or a pipe", path);
+    return NS_OK;
+}
+
+/* A file of one dimension becomes a matrix of one row. */
+static ns_status open_vectors(ns_npy *npy, const char *path, ns_error *err)
+{
+    NS_TRY(ns_npy_open(npy, path, err));
+    if (npy->shape.rank == 1) {
+        npy->columns = npy->rows;
+        npy->rows = 1;
+    }
+    if (npy->columns < 1 || npy->columns > NS_MOST_VECTOR_LENGTH)
+        return ns_fail(err, NS_BAD_INPUT,
+                       "%s: its vectors have %" PRId64 " numbers; the limit is 1 to %d", path,
+                       npy->columns, NS_MOST_VECTOR_LENGTH);
+    return NS_OK;
+}
+
+static void close_source(ns_picture_source *source)
+{
+    free(source->image.pixels);
+    ns_npy_close(&source->npy);
+    *source = (ns_picture_source){0};
+}
+
+ns_status ns_picture_file_shape(const char *path, ns_pictures *shape, ns_error *err)
+{
+    ns_picture_source source = {0};
+    const ns_image *image = &source.image;
+    bool features = ns_has_ending(path, ".npy");
+    ns_status status = features ? open_vectors(&source.npy, path, err)
+                                : ns_image_read(&source.image, path, true, err);
+    *shape =
+        features
+            ? (ns_pictures){source.npy.rows, 1, 1, (int)source.npy.columns, .features = true}
+            : (ns_pictures){1, image->height, image->width, image->channels, .features = false};
+    close_source(&source);
+    return status;
+}
+
+static ns_status open_source(ns_picture_source *source, const char *path, const ns_pictures *shape,
+                             ns_error *err)
+{
+    if (ns_has_ending(path, ".npy") != shape->features)
+        return ns_fail(err, NS_BAD_INPUT, "%s: expected %s, like the first training picture", path,
+                       shape->features ? "a .npy file of feature vectors" : "a PNG or JPEG file");
+    if (!shape->features)
+        return ns_image_read(&source->image, path, false, err);
+    NS_TRY(open_vectors(&source->npy, path, err));
+    if (source->npy.columns != shape->channels)
+        return ns_fail(err, NS_BAD_INPUT,
+                       "%s: its vectors have %" PRId64 " numbers, but the first in training has %d",
+                       path, source->npy.columns, shape->channels);
+    return NS_OK;
+}
+
+static ns_status cut_vector(const ns_npy *npy, int32_t row, float *vector, ns_error *err)
+{
+    if (row == NS_UNKNOWN && npy->rows != 1)
+        return ns_fail(err, NS_BAD_INPUT,
+                       "%s: holds %" PRId64 " vectors; say which in a column called row, from 0",
+                       npy->path, npy->rows);
+    row = NS_MAX(row, 0);
+    if (row >= npy->rows)
+        return ns_fail(err, NS_BAD_INPUT, "%s: has no row %d; it has %s, counted from 0", npy->path,
+                       row, ns_plural(npy->rows, "row").text);
+    NS_TRY(ns_npy_read(npy, row, 1, vector, err));
+    for (int64_t at = 0; at < npy->columns; at++) {
+        if (!isfinite(vector[at]))
+            return ns_fail(err, NS_BAD_INPUT,
+                           "%s: number %" PRId64 " of vector %d is not finite as a float32",
+                           npy->path, at, row);
+    }
+    return NS_OK;
+}
+
+static ns_status cut_picture(const ns_image *image, const char *path, const int32_t given[4],
+                             const ns_image *out, ns_error *err)
+{
+    int32_t box[4] = {0, 0, image->width, image->height};
+    for (int axis = 0; axis < 2 && given[0] != given[2]; axis++) {
+        int32_t side = box[axis + 2], low = given[axis], high = given[axis + 2];
+        double slack = NS_MAX(OVERSHOOT_PIXELS, OVERSHOOT_SHARE * side);
+        box[axis] = NS_MAX(low, 0);
+        box[axis + 2] = NS_MIN(high, side);
+        if (low < -slack || high > side + slack || box[axis] >= box[axis + 2])
+            return ns_fail(err, NS_BAD_INPUT,
+                           "the box %s reaches outside %s, which is %d wide and %d high",
+                           ns_list_text(given, 4).text, path, image->width, image->height);
+    }
+    ns_image_resize(image, box, out);
+    return NS_OK;
+}
+
+/* The pictures all come from one file, which `source` may hold already. */
+static void read_run(const ns_picture_reader *reader, ns_picture_source *source,
+                     const int32_t *pictures, int32_t count, uint8_t *out, int32_t known_fault,
+                     ns_picture_fault *fault)
+{
+    const ns_pictures *shape = &reader->shape;
+    for (int32_t at = 0; at < count && pictures[at] < known_fault; at++) {
+        ns_cutout cutout = ns_catalogue_cutout(reader->catalogue, pictures[at]);
+        const char *path = ns_numbered_text(&reader->catalogue->files, cutout.file);
+        ns_image target = {shape->width, shape->height, shape->channels,
+                           .pixels = out + (size_t)at * ns_picture_bytes(shape)};
+        ns_error err;
+        ns_status status = NS_OK;
+        if (source->file != cutout.file || !(source->image.pixels || source->npy.file)) {
+            close_source(source);
+            source->file = cutout.file;
+            status = open_source(source, path, shape, &err);
+        }
+        if (status == NS_OK)
+            status = shape->features
+                         ? cut_vector(&source->npy, cutout.row, (float *)target.pixels, &err)
+                         : cut_picture(&source->image, path, cutout.box, &target, &err);
+        if (status != NS_OK) {
+            close_source(source);
+            ns_note_fault(fault, reader->catalogue, pictures[at], &err);
+            return;
+        }
+    }
+}
+
+void ns_picture_reader_read(ns_picture_reader *reader, const int32_t *pictures, int32_t count,
+                            uint8_t *out, ns_picture_fault *fault)
+{
+    int32_t *begin = NS_NEW(int32_t, count + 1), runs = 0, known_fault = fault->picture;
+    for (int32_t at = 0, last_file = NS_UNKNOWN; at < count; at++) {
+        int32_t file = ns_catalogue_cutout(reader->catalogue, pictures[at]).file;
+        if (file != last_file)
+            begin[runs++] = at;
+        last_file = file;
+    }
+    begin[runs] = count;
+    ns_picture_source earlier = reader->kept;
+#pragma omp parallel for schedule(dynamic) num_threads(reader->threads) if (runs > 1)
+    for (int32_t run = 0; run < runs; run++) {
+        ns_picture_source source = run == 0 ? earlier : (ns_picture_source){0};
+        read_run(reader, &source, pictures + begin[run], begin[run + 1] - begin[run],
+                 out + (size_t)begin[run] * ns_picture_bytes(&reader->shape), known_fault, fault);
+        if (run == runs - 1)
+            reader->kept = source;
+        else
+            close_source(&source);
+    }
+    free(begin);
+}
+
+void ns_picture_reader_close(ns_picture_reader *reader)
+{
+    close_source(&reader->kept);
+}

@@ -1,0 +1,51 @@
+/* Turns a catalogue's pictures into pixels or feature vectors of one shape. */
+#ifndef NS_DATA_PICTURE_READER_H
+#define NS_DATA_PICTURE_READER_H
+
+#include <sys/stat.h>
+
+#include "data/catalogue.h"
+#include "io/image.h"
+#include "io/npy.h"
+
+#define NS_MOST_VECTOR_LENGTH 65536
+#define NS_NO_FAULT INT32_MAX
+
+/* The first picture that could not be read. Start from {NS_NO_FAULT}. */
+typedef struct {
+    int32_t picture;
+    ns_error error; /* names its row */
+} ns_picture_fault;
+
+/* Keeps the earlier of the two faults. `cause` gets the row put before it. Threads may share one.
+ */
+void ns_note_fault(ns_picture_fault *fault, const ns_catalogue *catalogue, int32_t picture,
+                   ns_error *cause);
+
+/* Fails unless it is a regular file. */
+ns_status ns_picture_file_stat(const char *path, struct stat *info, ns_error *err);
+
+/* The sizes of a whole file's picture or vectors, from its header. */
+ns_status ns_picture_file_shape(const char *path, ns_pictures *shape, ns_error *err);
+
+typedef struct {
+    int32_t file;
+    ns_image image;
+    ns_npy npy;
+} ns_picture_source;
+
+/* Fill in the first three, and leave the rest zero. */
+typedef struct {
+    const ns_catalogue *catalogue;
+    ns_pictures shape;
+    int threads;
+    ns_picture_source kept; /* the file read last, for a call that goes on with it */
+} ns_picture_reader;
+
+/* Fills out[count][bytes of the shape]. Neighbours in `pictures` that share a file decode it once.
+ * Pictures after a known fault are passed over. */
+void ns_picture_reader_read(ns_picture_reader *reader, const int32_t *pictures, int32_t count,
+                            uint8_t *out, ns_picture_fault *fault);
+void ns_picture_reader_close(ns_picture_reader *reader);
+
+#endif
