@@ -20,21 +20,18 @@ static const char *const run_files[] = {NS_RUN_METRICS,    NS_RUN_FAILURE,    NS
                                         NS_RUN_MODEL,      NS_RUN_VOCABULARY, NS_RUN_PREVIOUS,
                                         NS_RUN_CHECKPOINT, NS_RUN_ATTEMPTS,   NS_RUN_CONFIG};
 
-/* A resumed run may differ in these. The first LENGTH_KEYS give a finished run more to do. */
-static const char *const harmless_keys[] = {"train.epochs",
-                                            "train.max_steps",
-                                            "train.patience",
-                                            "train.max_seconds",
-                                            "train.checkpoint_steps",
-                                            "train.micro_batch",
-                                            "name",
-                                            "threads",
-                                            "device",
-                                            "egp.cache",
-                                            "data.cache",
-                                            "comm.timeout",
-                                            NULL};
-#define LENGTH_KEYS 3
+/* A resumed run may differ in these. The first LENGTH_KEYS give a finished run more to do; after a
+ * move of the data, that is to compare it with the checkpoint's fingerprint. */
+static const char *const harmless_keys[] = {"data.train",        "data.validation",
+                                            "data.test",         "data.ood1_file",
+                                            "data.ood2_file",    "train.epochs",
+                                            "train.max_steps",   "train.patience",
+                                            "train.max_seconds", "train.checkpoint_steps",
+                                            "train.micro_batch", "name",
+                                            "threads",           "device",
+                                            "egp.cache",         "data.cache",
+                                            "comm.timeout",      NULL};
+#define LENGTH_KEYS 8
 
 char *ns_run_path(const char *folder, const char *file)
 {
