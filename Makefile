@@ -5,6 +5,7 @@ VARIANT ?= release
 BUILD ?= $(if $(filter release,$(VARIANT)),build,build/$(VARIANT))
 JOBS ?= $(shell nproc)
 PKG_CONFIG ?= pkg-config
+PREFIX ?= /usr/local
 
 # Asked only when a recipe needs them, since `make test` may have to install them first.
 library_flags = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) $(1) $(2)))
@@ -37,7 +38,7 @@ ifneq ($(filter x86_64-%,$(shell $(CC) -dumpmachine)),)
 LIB_OBJECTS += $(call objects,$(SIMD_SOURCES),.avx2)
 endif
 
-.PHONY: all help setup demo test test-cuda test-programs bundle bench oracle oracle-scenes results lint format clean
+.PHONY: all help install uninstall dist setup demo test test-cuda test-programs bundle bench oracle oracle-scenes results lint format clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -45,6 +46,9 @@ all: $(BUILD)/nesy
 
 help:
 	@echo 'make            build $(BUILD)/nesy, and the CUDA plug-in if nvcc is there'
+	@echo 'make install    copy it, the configs, the sample and the manual to PREFIX (/usr/local), under DESTDIR'
+	@echo 'make uninstall  remove those again'
+	@echo 'make dist       pack the sources as an archive that builds without git'
 	@echo 'make setup      install the system packages that are missing'
 	@echo 'make demo       set up, then train without and with EGP'
 	@echo 'make test       set up, then run the tests (VARIANT=sanitize adds ASan and UBSan)'
@@ -53,6 +57,7 @@ help:
 	@echo 'make oracle     compare clusters, model file and scene metrics with Python libraries'
 	@echo 'make bench      time nesy beside PyTorch (MNIST=folder of full MNIST)'
 	@echo 'make results    measure the accuracy table'
+	@echo 'make fuzz       run libFuzzer on each parser (fuzz-NAME for one; SECONDS_EACH=600)'
 	@echo 'make lint       clang-format, clang-tidy, shellcheck, ruff, mypy, the layering'
 	@echo 'make format     rewrite the sources in the house format'
 
@@ -73,12 +78,24 @@ $(BUILD)/obj/%.avx2.o: %.c Makefile | $(BUILD)/libraries-found
 # Changes only when the commit does.
 $(BUILD)/commit.c: FORCE
 	@mkdir -p $(@D)
-	@line="const char ns_commit[] = \"$$(git describe --always --dirty --abbrev=12 2>/dev/null || echo unknown)\";"; \
+	@line="const char ns_commit[] = \"$$(tools/commit.sh)\";"; \
 		echo "$$line" | cmp -s - $@ || echo "$$line" > $@
 
 $(BUILD)/libraries-found:
 	$(if $(OWN_LIBS),,@PKG_CONFIG='$(PKG_CONFIG)' CC='$(CC)' tools/setup.sh --check)
 	@mkdir -p $(@D) && touch $@
+
+install uninstall: export PREFIX := $(PREFIX)
+install uninstall: export DESTDIR := $(DESTDIR)
+
+install: all
+	@tools/install.sh $(BUILD)
+
+uninstall:
+	@tools/install.sh --uninstall
+
+dist:
+	@tools/dist.sh $(BUILD)
 
 setup:
 	@PKG_CONFIG='$(PKG_CONFIG)' CC='$(CC)' tools/setup.sh

@@ -3,6 +3,7 @@
 
 here=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
 nesy=${NESY:-${here%/*}/build/nesy}
+[[ -n ${NESY:-} || ! -f $here/../installed-files ]] || nesy=${here%/*/*/*}/lib/nesy/nesy
 script=${0##*/}
 input='' out='' dry_run=false settings=()
 declare -A option=()

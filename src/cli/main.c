@@ -69,7 +69,7 @@ static ns_status dispatch(int count, char **arguments, ns_invocation *call, ns_e
     }
     if (strcmp(name, "--version") == 0) {
         if (world->rank == 0)
-            printf("nesy %s\n", ns_commit);
+            printf("nesy %s (release %s)\n", ns_commit, NS_RELEASE);
         return NS_OK;
     }
     if (find_command(name))

@@ -4,7 +4,10 @@
 
 #include "core/error.h"
 
-/* With "-dirty" if the tree had changes; "unknown" outside git. The Makefile defines it. */
+#define NS_RELEASE "0.1.0"
+
+/* With "-dirty" if the tree had changes; "unknown" outside git and the archive of `make dist`. The
+ * Makefile defines it. */
 extern const char ns_commit[];
 
 typedef struct {

@@ -2,7 +2,6 @@
 
 #include <dirent.h>
 #include <errno.h>
-#include <omp.h>
 
 #include "core/memory.h"
 #include "data/manifest.h"
@@ -149,7 +148,7 @@ ns_status ns_inputs_open(ns_inputs **inputs, const char *const *paths, int count
     in->reader = (ns_picture_reader){
         .catalogue = &in->catalogue,
         .shape = {0, shape->height, shape->width, shape->channels, .features = shape->features},
-        .threads = omp_get_max_threads()};
+        .threads = ns_default_threads()};
     ns_status status = NS_OK;
     if (!shape->features && shape->channels != 1 && shape->channels != 3)
         status = ns_fail(err, NS_BAD_INPUT,
@@ -163,6 +162,11 @@ ns_status ns_inputs_open(ns_inputs **inputs, const char *const *paths, int count
     if (status != NS_OK)
         ns_inputs_free(in);
     return status;
+}
+
+void ns_inputs_use_threads(ns_inputs *inputs, int threads)
+{
+    inputs->reader.threads = threads;
 }
 
 int64_t ns_inputs_examples(const ns_inputs *inputs)

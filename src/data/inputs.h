@@ -30,6 +30,9 @@ typedef struct {
 ns_status ns_inputs_open(ns_inputs **inputs, const char *const *paths, int count,
                          const ns_knowledge *knowledge, const ns_pictures *shape, ns_error *err);
 
+/* For decoding; by default OpenMP's. */
+void ns_inputs_use_threads(ns_inputs *inputs, int threads);
+
 /* In all chunks together; at least 1. */
 int64_t ns_inputs_examples(const ns_inputs *inputs);
 

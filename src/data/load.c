@@ -1,6 +1,5 @@
 #include "data/load.h"
 
-#include <omp.h>
 #include <unistd.h>
 
 #include "core/memory.h"
@@ -86,7 +85,7 @@ static int decoding_threads(const ns_config *config, const ns_comm *host)
 {
     int64_t wanted = ns_config_has(config, "threads") ? ns_config_int(config, "threads") : 0;
     int64_t share = NS_MAX(1, sysconf(_SC_NPROCESSORS_ONLN) / host->local_size);
-    return (int)(wanted > 0 ? wanted : NS_MIN(share, omp_get_max_threads()));
+    return (int)(wanted > 0 ? wanted : NS_MIN(share, ns_default_threads()));
 }
 
 static ns_status load_manifests(ns_dataset *dataset, const ns_config *config,

@@ -4,6 +4,9 @@
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
+#ifdef _OPENMP
+#include <omp.h>
+#endif
 
 #include "core/memory.h"
 #include "core/text.h"
@@ -12,6 +15,15 @@
 /* Annotation tools and detectors overshoot a little: by so many pixels, or this share of a side. */
 #define OVERSHOOT_PIXELS 2
 #define OVERSHOOT_SHARE 0.02
+
+int ns_default_threads(void)
+{
+#ifdef _OPENMP
+    return omp_get_max_threads();
+#else
+    return 1;
+#endif
+}
 
 void ns_note_fault(ns_picture_fault *fault, const ns_catalogue *catalogue, int32_t picture,
                    ns_error *cause)

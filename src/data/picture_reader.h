@@ -34,6 +34,9 @@ typedef struct {
     ns_npy npy;
 } ns_picture_source;
 
+/* As many as OpenMP would use; 1 in a build without it, such as the fuzzers'. */
+int ns_default_threads(void);
+
 /* Fill in the first three, and leave the rest zero. */
 typedef struct {
     const ns_catalogue *catalogue;

@@ -30,6 +30,7 @@ static ns_status start(reading *r, const char *first, const char *second, const 
     NS_TRY(ns_knowledge_from_config(&r->knowledge, r->config, err));
     const char *paths[] = {test_path(first), second ? test_path(second) : NULL};
     NS_TRY(ns_inputs_open(&r->inputs, paths, second ? 2 : 1, &r->knowledge, shape, err));
+    ns_inputs_use_threads(r->inputs, 2);
     return ns_inputs_next(r->inputs, &r->chunk, err);
 }
 

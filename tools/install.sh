@@ -1,0 +1,71 @@
+#!/usr/bin/env bash
+# usage: [PREFIX=/usr/local] [DESTDIR=] tools/install.sh BUILD | --uninstall
+# Behind `make install` and `make uninstall`. It lists what it installs, and removes only that.
+set -euo pipefail
+umask 022
+cd "$(dirname "$0")/.."
+prefix=${PREFIX:-/usr/local}
+prefix=${prefix/#\~\//$HOME/}
+[[ $prefix == /* ]] || prefix=$PWD/$prefix
+root=${DESTDIR:-}${prefix%/}
+list=$root/share/nesy/installed-files
+site=share/nesy/slurm/site.sh
+
+# Folders go only if they are nesy's own and empty. A site.sh that has been filled in stays.
+remove_listed() {
+    local file folder
+    [[ -f $list ]] || return 0
+    ! cmp -s "$root/$site" "$root/$site.default" || rm -- "$root/$site"
+    while IFS= read -r file; do rm -f -- "$root/$file"; done <"$list"
+    rm -- "$list"
+    for folder in "$root"/{lib,share,share/doc}/nesy; do
+        [[ ! -d $folder ]] || find "$folder" -type d -empty -delete
+    done
+}
+
+# put FILE PLACE
+put() {
+    local mode=644
+    [[ ! -x $1 ]] || mode=755
+    echo "$2" >>"$list"
+    install -D -m $mode -- "$1" "$root/$2"
+}
+
+# put_all FOLDER FILE_OR_FOLDER...
+put_all() {
+    local file
+    while IFS= read -r file; do put "$file" "$1/$file"; done < <(find "${@:2}" -type f | sort)
+}
+
+if [[ $1 == --uninstall ]]; then
+    [[ -f $list ]] || { echo "nesy is not installed in $root" >&2 && exit 0; }
+    remove_listed
+    echo "removed nesy from $root"
+    exit 0
+fi
+
+build=$1
+page=$(mktemp)
+trap 'rm -f "$page"' EXIT
+tools/man_page.sh "$build/nesy" "${prefix%/}" >"$page"
+remove_listed
+if ! mkdir -p "$root/share/nesy" "$root/bin" || ! : >"$list"; then
+    echo "cannot install into $root; use sudo, or another PREFIX such as ~/.local" >&2
+    exit 1
+fi
+
+# The program looks for its plug-ins beside its real file, so bin/ gets a link.
+for file in "$build/nesy" "$build"/libnesy-{cuda,hdf5}.so; do
+    [[ ! -f $file ]] || put "$file" "lib/nesy/${file##*/}"
+done
+echo bin/nesy >>"$list"
+ln -sfnr -- "$root/lib/nesy/nesy" "$root/bin/nesy"
+put "$page" share/man/man1/nesy.1
+put_all share/nesy conf data/mnist-sample data/README.md tools/{download_mnist.sh,mpi_env.sh,embed_names.py}
+for file in slurm/*; do
+    [[ $file == slurm/site.sh ]] || put "$file" "share/nesy/$file"
+done
+put slurm/site.sh "$site.default"
+[[ -e $root/$site ]] || install -m 644 slurm/site.sh "$root/$site"
+put_all share/doc/nesy README.md docs results data/README.md
+echo "installed $root/bin/nesy; configs are in $root/share/nesy/conf"
