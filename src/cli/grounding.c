@@ -4,6 +4,7 @@
 #include "core/memory.h"
 #include "grounding/methods.h"
 #include "report/metrics.h"
+#include "report/questions.h"
 #include "report/summary.h"
 
 typedef struct {
@@ -52,14 +53,33 @@ static void announce_verdict(const ns_task *task, const ns_naming *naming)
     free(text);
 }
 
+static ns_status write_questions(const grounding *self, const char *folder, ns_error *err)
+{
+    size_t size;
+    uint8_t *png = ns_questions_png(&self->task, &self->outcome.naming, &size);
+    if (!png)
+        return NS_OK;
+    ns_output output;
+    ns_status status = ns_folder_open_output(folder, NS_RUN_QUESTIONS, &output, err);
+    if (status == NS_OK) {
+        fwrite(png, 1, size, output.stream);
+        status = ns_output_commit(&output, err);
+    }
+    free(png);
+    return status;
+}
+
 static ns_status train(void *task, ns_run *run, ns_error *err)
 {
     grounding *self = task;
     NS_TRY(
         ns_grounding_train(&self->task, self->config, run, announce_verdict, &self->outcome, err));
-    if (self->outcome.proxy.clusters == 0)
+    if (self->outcome.proxy_count == 0)
         return NS_OK;
-    char *table = ns_clusters_csv(&self->task, &self->outcome.proxy);
+    ns_comm *host = run->context->host;
+    NS_TRY(ns_comm_agree(
+        host, host->rank == 0 ? write_questions(self, run->request.folder, err) : NS_OK, err));
+    char *table = ns_clusters_csv(&self->task, self->outcome.proxies);
     ns_status status = ns_run_write(run, NS_RUN_CLUSTERS, table, err);
     free(table);
     return status;

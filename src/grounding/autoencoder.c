@@ -26,20 +26,24 @@ ns_net ns_autoencoder_declare(const ns_pictures *like, const ns_autoencoder_sett
 }
 
 /* The mean pixel, and the mean squared error of always answering with the mean picture. */
-static void measure_pixels(const ns_pictures *pictures, double *mean, double *variance)
+static void measure_pixels(ns_comm *host, const ns_pictures *pictures, double *mean, double *variance)
 {
     int size = ns_picture_size(pictures);
-    int64_t *sums = NS_NEW(int64_t, size), squares = 0;
-    for (int64_t picture = 0; picture < pictures->count; picture++) {
+    ns_share share = ns_comm_share(host, pictures->count);
+    int64_t *sums = NS_NEW(int64_t, size + 1); /* the last is of all squares */
+    for (int64_t picture = share.begin; picture < share.begin + share.count; picture++) {
         const uint8_t *pixels = pictures->pixels + picture * size;
+        int64_t squares = 0;
         for (int at = 0; at < size; at++) {
             sums[at] += pixels[at];
             squares += (int64_t)pixels[at] * pixels[at];
         }
+        sums[size] += squares;
     }
+    host->all_reduce(host, sums, size + 1, NS_I64);
     double count = (double)pictures->count;
     *mean = 0;
-    *variance = (double)squares / (255.0 * 255.0 * count * size);
+    *variance = (double)sums[size] / (255.0 * 255.0 * count * size);
     for (int at = 0; at < size; at++) {
         double pixel = (double)sums[at] / (255.0 * count);
         *mean += pixel / size;
@@ -67,7 +71,7 @@ ns_status ns_autoencode(ns_run *run, const ns_pictures *pictures,
 
     /* From a grey start, the first steps on sparse pictures kill the decoder's units. */
     double mean, variance;
-    measure_pixels(pictures, &mean, &variance);
+    measure_pixels(context->host, pictures, &mean, &variance);
     mean = NS_MIN(NS_MAX(mean, 0.01), 0.99);
     ns_param *output_bias = &model.net.params.list[model.net.layers[model.net.count - 1].bias];
     output_bias->mean = (float)log(mean / (1 - mean));
@@ -91,7 +95,7 @@ ns_status ns_autoencode(ns_run *run, const ns_pictures *pictures,
     if (status == NS_OK) {
         out->error_share = out->training.last_loss / variance;
         out->embeddings =
-            ns_net_infer(&model.net, settings->channels->columns + 1, NULL, context, pictures);
+            ns_net_infer(&model.net, settings->channels->columns + 1, (ns_net_head){0}, context, pictures);
     }
     ns_net_free(&model.net);
     ns_arena_free(&memory);

@@ -1,8 +1,9 @@
 /* Trains the classifier: the warm start on named clusters, then a method's phases, with the pair
- * term beside both. It is never given true concepts. */
+ * term beside both. Of true concepts it sees only those that the user has given. */
 #ifndef NS_GROUNDING_LEARNER_H
 #define NS_GROUNDING_LEARNER_H
 
+#include "grounding/given_labels.h"
 #include "grounding/logic_ops.h"
 #include "grounding/pair_term.h"
 #include "logic/knowledge.h"
@@ -14,8 +15,8 @@ typedef struct {
     const ns_split *train;
     const ns_split *validation; /* NULL: no model selection */
     ns_net *classifier;         /* built */
-    const ns_proxy *proxy;      /* NULL: no EGP */
-    const int32_t *named;       /* [examples][objects] to warm-start on, or NULL */
+    const ns_proxy *proxies; /* one a concept; NULL: no EGP */
+    const int32_t *named;       /* [examples][slots] to warm-start on, or NULL */
 } ns_lesson;
 
 extern const ns_key ns_egp_keys[];
@@ -42,7 +43,8 @@ typedef struct {
     ns_feed feed;
     ns_logic_batch logic; /* the parts that are the same for every batch */
     const int32_t *named;
-    ns_pair_term pair_term;
+    ns_given_labels given;
+    ns_pair_term *pair_terms; /* one a concept, or NULL */
     double pair_weight;
     int64_t fade_end_step; /* 0: the pair term stays */
 } ns_learner;
@@ -54,7 +56,7 @@ ns_phase *ns_learner_add_phase(ns_learner *learner, const char *name, int64_t en
 /* Plans the pair term. A method's own plan calls it last. */
 void ns_learner_plan(void *learner, ns_step_plan *plan);
 
-/* Classifies the micro-batch and adds the pair term. */
+/* Classifies the micro-batch and adds the pair term and the loss of given concept labels. */
 ns_beliefs ns_learner_forward(ns_learner *learner, ns_tape *tape, const ns_batch *batch);
 
 #endif

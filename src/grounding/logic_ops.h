@@ -8,7 +8,7 @@
 typedef struct {
     ns_logic_batch logic;
     int rows;
-    ns_tensor *log_q; /* [rows · objects][symbols] */
+    ns_tensor *log_q; /* [rows · objects][values of all concepts] */
 } ns_beliefs;
 
 /* −ln P(label), exactly. */

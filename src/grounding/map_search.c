@@ -1,184 +1,167 @@
 #include "grounding/map_search.h"
 
 #include "core/memory.h"
+#include "logic/map_walk.h"
 
 #define ANNEALING_RUNS 8
 
+/* With more slots, a map that is nearly right explains hardly more labels than a random one. */
+#define SHORT_EXAMPLE 4
+#define CLIMBS 8
+#define CLIMBING_GROUPS 32
+#define CLUSTER_DOUBT 0.3f
+
 typedef struct {
-    const ns_cluster_evidence *evidence;
-    int64_t total, checks_left;
-    int32_t *assignment;
-    int32_t order[NS_MOST_SYMBOLS];        /* of clusters: the most used first */
-    int32_t symbol_order[NS_MOST_SYMBOLS]; /* random */
-    int32_t *decided;                      /* groups, by the depth that names their last cluster */
-    int32_t decided_first[NS_MOST_SYMBOLS + 2];
-    bool taken[NS_MOST_SYMBOLS];
-    ns_cluster_map map;
+    const ns_evidence *evidence;
     ns_best_maps best;
+    /* Of each concept, a permutation of all symbols, whose first ones its clusters have. So a swap
+     * may also bring in an unused symbol. */
+    int32_t (*symbols)[NS_MOST_SYMBOLS];
+    int32_t place_of[NS_MOST_SOURCES]; /* in that permutation */
+    int32_t map[NS_MOST_SOURCES];
 } search;
 
-static const int32_t *row_of(const ns_cluster_evidence *e, int64_t group)
-{
-    return e->rows + group * (e->diagram->slots + e->diagram->label_size);
-}
-
-bool ns_map_explains(const ns_cluster_evidence *evidence, const int32_t *symbol_of, int64_t group,
-                     int32_t *assignment)
-{
-    const int32_t *row = row_of(evidence, group);
-    int slots = evidence->diagram->slots;
-    for (int slot = 0; slot < slots; slot++)
-        assignment[slot] = symbol_of[row[slot]];
-    return ns_diagram_holds(evidence->diagram, assignment, row + slots);
-}
-
-/* The examples that the current map fails among decided[begin..end). */
-static int64_t count_failures(search *s, int32_t begin, int32_t end)
-{
-    int64_t failures = 0;
-    s->checks_left -= end - begin + 1;
-    for (int32_t at = begin; at < end; at++) {
-        if (!ns_map_explains(s->evidence, s->map.symbol_of, s->decided[at], s->assignment))
-            failures += s->evidence->counts[s->decided[at]];
-    }
-    return failures;
-}
-
-static bool would_be_kept(const ns_best_maps *best, int64_t explained)
-{
-    return best->count < NS_KEPT_MAPS || explained > best->maps[NS_KEPT_MAPS - 1].explained;
-}
-
-static void offer(search *s, int64_t explained)
+static void offer(search *s, const int32_t *map, int64_t cost)
 {
     ns_best_maps *best = &s->best;
-    if (!would_be_kept(best, explained))
+    if (best->count == NS_KEPT_MAPS && cost >= best->maps[NS_KEPT_MAPS - 1].cost)
         return;
-    size_t bytes = (size_t)s->evidence->clusters * sizeof(int32_t);
+    size_t bytes = (size_t)s->evidence->sources * sizeof *map;
     for (int i = 0; i < best->count; i++) {
-        if (memcmp(best->maps[i].symbol_of, s->map.symbol_of, bytes) == 0)
+        if (memcmp(best->maps[i].symbol_of, map, bytes) == 0)
             return;
     }
     int at = best->count < NS_KEPT_MAPS ? best->count++ : NS_KEPT_MAPS - 1;
-    for (; at > 0 && best->maps[at - 1].explained < explained; at--)
+    for (; at > 0 && best->maps[at - 1].cost > cost; at--)
         best->maps[at] = best->maps[at - 1];
-    best->maps[at] = s->map;
-    best->maps[at].explained = explained;
+    memcpy(best->maps[at].symbol_of, map, bytes);
+    best->maps[at].cost = cost;
+    best->maps[at].explained = s->evidence->examples - cost + ns_map_objections(s->evidence, map);
 }
 
-/* `bound` assumes that every undecided group will hold. Promising symbols go first, so that good
- * maps are found early and prune the rest. */
-static void branch(search *s, int depth, int64_t bound)
+static void visit(ns_map_walk *walk, const int32_t *map, int64_t cost)
 {
-    if (depth == s->evidence->clusters) {
-        offer(s, bound);
-        return;
-    }
-    int32_t *symbol = &s->map.symbol_of[s->order[depth]], choices[NS_MOST_SYMBOLS];
-    int64_t bounds[NS_MOST_SYMBOLS];
-    int count = 0;
-    for (int i = 0; i < s->evidence->symbols; i++) {
-        *symbol = s->symbol_order[i];
-        if (s->taken[*symbol])
-            continue;
-        int64_t left =
-            bound - count_failures(s, s->decided_first[depth], s->decided_first[depth + 1]);
-        int at = count++;
-        for (; at > 0 && bounds[at - 1] < left; at--) {
-            bounds[at] = bounds[at - 1];
-            choices[at] = choices[at - 1];
-        }
-        bounds[at] = left;
-        choices[at] = *symbol;
-    }
-    for (int i = 0; i < count && would_be_kept(&s->best, bounds[i]); i++) {
-        if (s->checks_left < 0 && s->best.count > 0) {
-            s->best.exact = false;
-            return;
-        }
-        *symbol = choices[i];
-        s->taken[choices[i]] = true;
-        branch(s, depth + 1, bounds[i]);
-        s->taken[choices[i]] = false;
-    }
+    search *s = walk->self;
+    offer(s, map, cost);
+    if (s->best.count == NS_KEPT_MAPS)
+        walk->most_cost = s->best.maps[NS_KEPT_MAPS - 1].cost - 1;
 }
 
-static void swap(int32_t *values, int i, int j)
+static void read_map(search *s)
 {
-    int32_t held = values[i];
-    values[i] = values[j];
-    values[j] = held;
+    for (int source = 0; source < s->evidence->sources; source++)
+        s->map[source] = s->symbols[s->evidence->concept_of[source]][s->place_of[source]];
 }
 
-/* The map is kept as a permutation of all symbols, so a swap may also bring in an unused one. */
+static void start_at_random(search *s, ns_random *random)
+{
+    const ns_vocabulary *vocabulary = &s->evidence->knowledge->vocabulary;
+    for (int c = 0; c < vocabulary->concepts; c++)
+        ns_permutation(s->symbols[c], vocabulary->sizes[c], ns_random_next(random));
+    read_map(s);
+}
+
+static void swap(search *s, int source, int place)
+{
+    int32_t *symbols = s->symbols[s->evidence->concept_of[source]], held = symbols[place];
+    symbols[place] = symbols[s->place_of[source]];
+    symbols[s->place_of[source]] = held;
+    read_map(s);
+}
+
+static int64_t offer_current(search *s)
+{
+    int64_t cost = ns_map_losses(s->evidence, s->map) + ns_map_objections(s->evidence, s->map);
+    offer(s, s->map, cost);
+    return cost;
+}
+
 static void anneal(search *s, int64_t moves, ns_random *random)
 {
-    const ns_cluster_evidence *e = s->evidence;
-    ns_permutation(s->map.symbol_of, e->symbols, ns_random_next(random));
-    int64_t explained = 0;
+    const ns_evidence *e = s->evidence;
+    start_at_random(s, random);
+    int64_t cost = e->examples + ns_map_objections(e, s->map);
     for (int64_t move = 0; move < moves; move++) {
-        double temperature = 0.05 * (double)s->total * pow(0.01, (double)move / (double)moves);
-        int i = ns_random_below(random, e->clusters);
-        int j = (i + 1 + ns_random_below(random, e->symbols - 1)) % e->symbols;
-        swap(s->map.symbol_of, i, j);
-        int64_t proposed = s->total - count_failures(s, 0, e->groups);
-        offer(s, proposed);
-        if (ns_random_unit(random) < exp((double)(proposed - explained) / temperature))
-            explained = proposed;
+        double temperature = 0.05 * (double)e->examples * pow(0.01, (double)move / (double)moves);
+        int source = ns_random_below(random, e->sources), symbols = ns_source_symbols(e, source);
+        int place = (s->place_of[source] + 1 + ns_random_below(random, symbols - 1)) % symbols;
+        swap(s, source, place);
+        int64_t proposed = offer_current(s);
+        if (ns_random_unit(random) < exp((double)(cost - proposed) / temperature))
+            cost = proposed;
         else
-            swap(s->map.symbol_of, i, j);
+            swap(s, source, place);
     }
 }
 
-static void order_clusters(search *s)
+/* Σ ln P(label) of a few examples, if a cluster's symbol were only likely. */
+static double soft_score(const search *s, float *log_weights)
 {
-    const ns_cluster_evidence *e = s->evidence;
-    int64_t uses[NS_MOST_SYMBOLS] = {0};
-    for (int32_t group = 0; group < e->groups; group++) {
-        s->total += e->counts[group];
-        for (int slot = 0; slot < e->diagram->slots; slot++)
-            uses[row_of(e, group)[slot]] += e->counts[group];
+    const ns_evidence *e = s->evidence;
+    const ns_diagram *d = &e->knowledge->diagram;
+    int64_t tried = NS_MIN(e->groups, CLIMBING_GROUPS);
+    double score = 0;
+    for (int64_t i = 0; i < tried; i++) {
+        const int32_t *row = ns_evidence_row(e, i * e->groups / tried);
+        for (int slot = 0; slot < d->slots; slot++) {
+            int first = d->slot_first[slot], values = d->slot_first[slot + 1] - first;
+            float other = logf(CLUSTER_DOUBT / (float)values);
+            for (int value = 0; value < values; value++)
+                log_weights[first + value] =
+                    row[slot] == NS_PADDING || value == s->map[row[slot]] ? 0 : other;
+        }
+        score += ns_diagram_log_mass(d, log_weights, row + d->slots, log_weights + d->width);
     }
-    for (int cluster = 0; cluster < e->clusters; cluster++) {
-        s->order[cluster] = cluster;
-        for (int at = cluster; at > 0 && uses[s->order[at - 1]] < uses[cluster]; at--)
-            swap(s->order, at - 1, at);
-    }
+    return score;
 }
 
-static void sort_groups(search *s)
+/* Takes every swap that raises the soft score. False if there was none. */
+static bool rise(search *s, float *log_weights, int64_t *budget)
 {
-    const ns_cluster_evidence *e = s->evidence;
-    int32_t depth_of[NS_MOST_SYMBOLS] = {0}, *deciding = NS_NEW(int32_t, e->groups);
-    for (int depth = 0; depth < e->clusters; depth++)
-        depth_of[s->order[depth]] = depth;
-    for (int32_t group = 0; group < e->groups; group++) {
-        for (int slot = 0; slot < e->diagram->slots; slot++)
-            deciding[group] = NS_MAX(deciding[group], depth_of[row_of(e, group)[slot]]);
-        s->decided_first[deciding[group] + 2]++;
+    const ns_evidence *e = s->evidence;
+    double first = soft_score(s, log_weights), score = first;
+    for (int source = 0; source < e->sources; source++) {
+        for (int place = s->place_of[source] + 1;
+             place < ns_source_symbols(e, source) && *budget > 0; place++) {
+            swap(s, source, place);
+            *budget -= e->knowledge->diagram.edges;
+            double proposed = soft_score(s, log_weights);
+            if (proposed > score)
+                score = proposed;
+            else
+                swap(s, source, place);
+        }
     }
-    for (int depth = 0; depth < e->clusters; depth++)
-        s->decided_first[depth + 2] += s->decided_first[depth + 1];
-    for (int32_t group = 0; group < e->groups; group++)
-        s->decided[s->decided_first[deciding[group] + 1]++] = group;
-    free(deciding);
+    return score > first;
 }
 
-ns_best_maps ns_search_maps(const ns_cluster_evidence *evidence, int64_t budget, uint64_t key)
+static void climb(search *s, int64_t budget, ns_random *random)
 {
-    search s = {.evidence = evidence,
-                .checks_left = budget,
-                .assignment = NS_NEW(int32_t, evidence->diagram->slots),
-                .decided = NS_NEW(int32_t, evidence->groups),
-                .best.exact = true};
-    ns_random random = {key, 0};
-    ns_permutation(s.symbol_order, evidence->symbols, ns_random_next(&random));
-    order_clusters(&s);
-    sort_groups(&s);
-    branch(&s, 0, s.total);
+    const ns_diagram *d = &s->evidence->knowledge->diagram;
+    float *log_weights = NS_NEW(float, d->width + d->nodes);
+    start_at_random(s, random);
+    while (rise(s, log_weights, &budget))
+        continue;
+    offer_current(s);
+    free(log_weights);
+}
+
+ns_best_maps ns_search_maps(const ns_evidence *evidence, int64_t budget, uint64_t key)
+{
+    const ns_diagram *diagram = &evidence->knowledge->diagram;
+    search s = {evidence,
+                .symbols = ns_alloc(evidence->knowledge->vocabulary.concepts, sizeof *s.symbols)};
+    for (int source = 1; source < evidence->sources; source++) {
+        if (evidence->concept_of[source] == evidence->concept_of[source - 1])
+            s.place_of[source] = s.place_of[source - 1] + 1;
+    }
+    ns_map_walk walk = {true, INT64_MAX, budget, .random = {key, 0}, visit, &s};
+    s.best.exact = ns_walk_maps(evidence, &walk);
+    int64_t moves = budget / ANNEALING_RUNS / (evidence->groups + 1) / ns_check_price(diagram);
     for (int run = 0; !s.best.exact && run < ANNEALING_RUNS; run++)
-        anneal(&s, NS_MAX(100, budget / ANNEALING_RUNS / (evidence->groups + 1)), &random);
-    free(s.assignment);
-    free(s.decided);
+        anneal(&s, NS_MAX(100, moves), &walk.random);
+    for (int run = 0; !s.best.exact && diagram->slots > SHORT_EXAMPLE && run < CLIMBS; run++)
+        climb(&s, budget / CLIMBS, &walk.random);
+    free(s.symbols);
     return s.best;
 }

@@ -21,7 +21,7 @@ const ns_method *ns_chosen_method(const ns_config *config)
 
 ns_config *ns_grounding_config(void)
 {
-    const ns_key *tables[] = {ns_run_keys, ns_data_keys, ns_knowledge_keys, ns_task_keys,
+    const ns_key *tables[] = {ns_run_keys, ns_data_keys, ns_knowledge_keys, ns_classifier_keys,
                               choice_keys, ns_egp_keys,  ns_proxy_keys,     ns_train_keys};
     ns_config *config = ns_config_new();
     for (int i = 0; i < NS_COUNT(tables); i++)

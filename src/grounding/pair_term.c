@@ -24,11 +24,12 @@ void ns_pair_term_free(ns_pair_term *term)
     ns_arena_free(&term->memory);
 }
 
-void ns_pair_term_plan(const ns_pair_term *term, double weight, int objects, ns_step_plan *plan)
+void ns_pair_term_plan(const ns_pair_term *term, double weight, int64_t own_pictures,
+                       ns_step_plan *plan)
 {
     /* A local term is a mean over the rank's own pairs, weighted by its share of the batch. */
-    int seen = term->comm->size > 1 ? plan->global_count : plan->local_count;
-    double instances = (double)seen * objects, share = (double)seen / plan->global_count;
+    double instances = (double)(term->comm->size > 1 ? plan->pictures : own_pictures);
+    double share = instances / (double)plan->pictures;
     plan->state.pair_scale =
         instances > 1 ? (float)(weight * share / (instances * (instances - 1))) : 0;
 }

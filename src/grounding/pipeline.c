@@ -2,6 +2,7 @@
 
 #include "core/memory.h"
 #include "grounding/learner.h"
+#include "grounding/picture_shape.h"
 
 #define MOST_BATCH_INSTANCES 1e7
 
@@ -17,10 +18,7 @@ static ns_status prepare(ns_task *task, const ns_config *config, ns_comm *host, 
         MOST_BATCH_INSTANCES)
         return ns_config_fail(config, "train.batch", err, "more than %g pictures a batch",
                               MOST_BATCH_INSTANCES);
-    if (!needs_proxy(config))
-        return NS_OK;
-    return ns_proxy_check(config, &task->dataset.splits[NS_TRAIN].pictures,
-                          ns_symbols(&task->knowledge), err);
+    return needs_proxy(config) ? ns_task_plan_proxies(task, config, err) : NS_OK;
 }
 
 ns_status ns_grounding_prepare(ns_task *task, const ns_config *config, ns_comm *host, ns_error *err)
@@ -34,16 +32,27 @@ static void score(const ns_task *task, const ns_context *context, ns_outcome *ou
         outcome->scores[id] = ns_score_split(task, context, id);
 }
 
-static ns_status save_model(const ns_task *task, const ns_run *run, ns_error *err)
+static ns_status save_model(const ns_task *task, const char *folder, ns_error *err)
 {
-    ns_comm *host = run->context->host;
-    if (!run->request.folder)
-        return NS_OK;
-    char *path = ns_run_path(run->request.folder, NS_RUN_MODEL);
-    ns_status status =
-        host->rank == 0 ? ns_params_save(&task->classifier.params, path, err) : NS_OK;
+    NS_TRY(ns_picture_shape_write(&task->dataset.splits[NS_TRAIN].pictures, folder, err));
+    char *path = ns_run_path(folder, NS_RUN_MODEL);
+    ns_status status = ns_params_save(&task->classifier.params, path, err);
     free(path);
-    return ns_comm_agree(host, status, err);
+    return status;
+}
+
+static void make_room_for_proxies(ns_outcome *outcome, const ns_task *task)
+{
+    outcome->proxy_count = task->knowledge.vocabulary.concepts;
+    outcome->proxies = NS_NEW(ns_proxy, outcome->proxy_count);
+    outcome->clusters = NS_NEW(ns_cluster_score, outcome->proxy_count);
+}
+
+static ns_naming name(const ns_task *task, const ns_config *config, const ns_proxy *proxies)
+{
+    return ns_name_clusters(proxies, &task->dataset.splits[NS_TRAIN], &task->knowledge,
+                            ns_config_int(config, "egp.naming_budget"),
+                            ns_subkey((uint64_t)ns_config_int(config, "seed"), NS_FOR_NAMING));
 }
 
 ns_status ns_grounding_train(ns_task *task, const ns_config *config, ns_run *run,
@@ -51,36 +60,37 @@ ns_status ns_grounding_train(ns_task *task, const ns_config *config, ns_run *run
                              ns_outcome *outcome, ns_error *err)
 {
     *outcome = (ns_outcome){.trained = true};
-    uint64_t seed = (uint64_t)ns_config_int(config, "seed");
+    if (task->sources)
+        make_room_for_proxies(outcome, task);
+    for (int c = 0; c < outcome->proxy_count; c++)
+        NS_TRY(ns_proxy_obtain(&outcome->proxies[c], run, config, &task->sources[c], err));
+    const ns_split *validation = &task->dataset.splits[NS_VALIDATION];
     ns_lesson lesson = {.config = config,
                         .knowledge = &task->knowledge,
                         .train = &task->dataset.splits[NS_TRAIN],
-                        .validation = &task->dataset.splits[NS_VALIDATION],
-                        .classifier = &task->classifier};
-    if (needs_proxy(config)) {
-        NS_TRY(ns_proxy_obtain(&outcome->proxy, run, config, &lesson.train->pictures,
-                               ns_symbols(lesson.knowledge), err));
-        lesson.proxy = &outcome->proxy;
-    }
+                        .validation = validation->examples > 0 ? validation : NULL,
+                        .classifier = &task->classifier,
+                        .proxies = outcome->proxies};
     int32_t *named = NULL;
     if (ns_config_bool(config, "egp.align")) {
-        outcome->naming = ns_name_clusters(&outcome->proxy, lesson.train, lesson.knowledge,
-                                           ns_config_int(config, "egp.naming_budget"),
-                                           ns_subkey(seed, NS_FOR_NAMING));
+        outcome->naming = name(task, config, lesson.proxies);
         on_named(task, &outcome->naming);
-        lesson.named = named = ns_named_assignments(&outcome->naming, &outcome->proxy, lesson.train,
-                                                    lesson.knowledge->vocabulary.objects);
+        lesson.named = named = ns_named_assignments(&outcome->naming, lesson.proxies, lesson.train,
+                                                    &task->knowledge.vocabulary);
     }
     ns_params_build(&task->classifier.params, run->context->backend,
-                    ns_subkey(seed, NS_FOR_CLASSIFIER));
+                    ns_subkey((uint64_t)ns_config_int(config, "seed"), NS_FOR_CLASSIFIER));
     ns_status status = ns_learn(&lesson, run, &outcome->training, err);
     free(named);
     NS_TRY(status);
-    NS_TRY(save_model(task, run, err));
+    ns_comm *host = run->context->host;
+    if (run->request.folder)
+        NS_TRY(ns_comm_agree(
+            host, host->rank == 0 ? save_model(task, run->request.folder, err) : NS_OK, err));
 
     score(task, run->context, outcome);
-    if (lesson.proxy)
-        outcome->clusters = ns_score_clusters(task, lesson.proxy);
+    for (int c = 0; c < outcome->proxy_count; c++)
+        outcome->clusters[c] = ns_score_clusters(task, c, &outcome->proxies[c]);
     return NS_OK;
 }
 
@@ -95,11 +105,45 @@ ns_status ns_grounding_evaluate(ns_task *task, const ns_context *context, const 
     return NS_OK;
 }
 
+static ns_status recall_proxies(const ns_task *task, const ns_config *config,
+                                ns_checkpoint *checkpoint, const char *folder, ns_outcome *outcome,
+                                ns_error *err)
+{
+    if (!task->sources)
+        return ns_fail(err, NS_BAD_INPUT,
+                       "%s: was trained without clusters, since egp.mode is off and egp.align false",
+                       folder);
+    NS_TRY(ns_checkpoint_load(checkpoint, err));
+    make_room_for_proxies(outcome, task);
+    for (int c = 0; c < outcome->proxy_count; c++) {
+        if (ns_proxy_recall(&outcome->proxies[c], checkpoint, config, &task->sources[c], err) != NS_OK)
+            return ns_fail(err, NS_BAD_INPUT, "%s: %s", folder, err->message);
+    }
+    return NS_OK;
+}
+
+ns_status ns_grounding_rename(const ns_task *task, const ns_config *config, const char *folder,
+                              ns_outcome *outcome, ns_error *err)
+{
+    *outcome = (ns_outcome){0};
+    ns_context alone = {.host = ns_comm_solo()};
+    ns_checkpoint *checkpoint = ns_checkpoint_new(&alone, folder);
+    ns_status status = recall_proxies(task, config, checkpoint, folder, outcome, err);
+    ns_checkpoint_free(checkpoint);
+    if (status == NS_OK)
+        outcome->naming = name(task, config, outcome->proxies);
+    return status;
+}
+
 void ns_outcome_free(ns_outcome *outcome)
 {
-    ns_proxy_free(&outcome->proxy);
-    free(outcome->clusters.confusion);
+    for (int c = 0; c < outcome->proxy_count; c++) {
+        ns_proxy_free(&outcome->proxies[c]);
+        free(outcome->clusters[c].confusion);
+    }
+    free(outcome->proxies);
+    free(outcome->clusters);
     for (int id = 0; id < NS_SPLITS; id++)
-        free(outcome->scores[id].confusion);
+        ns_score_free(&outcome->scores[id]);
     *outcome = (ns_outcome){0};
 }

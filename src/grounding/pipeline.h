@@ -8,8 +8,9 @@
 typedef struct {
     bool trained; /* otherwise it holds scores alone */
     ns_job_result training;
-    ns_proxy proxy; /* no clusters: none was needed */
-    ns_cluster_score clusters;
+    int proxy_count; /* one a concept; 0 if none was needed */
+    ns_proxy *proxies;
+    ns_cluster_score *clusters;
     ns_naming naming;
     ns_score scores[NS_SPLITS]; /* all but the training split's */
 } ns_outcome;
@@ -27,6 +28,11 @@ ns_status ns_grounding_train(ns_task *task, const ns_config *config, ns_run *run
 /* Collective. Scores a saved model. */
 ns_status ns_grounding_evaluate(ns_task *task, const ns_context *context, const char *model_path,
                                 ns_outcome *outcome, ns_error *err);
+
+/* Not collective. Names the clusters of a run's checkpoint again, for an outcome without scores.
+ * Free it on failure too. */
+ns_status ns_grounding_rename(const ns_task *task, const ns_config *config, const char *folder,
+                              ns_outcome *outcome, ns_error *err);
 
 void ns_outcome_free(ns_outcome *outcome);
 

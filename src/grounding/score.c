@@ -3,35 +3,116 @@
 #include "cluster/matching.h"
 #include "core/memory.h"
 #include "core/text.h"
+#include "logic/labels.h"
 
-float *ns_classify(const ns_net *classifier, const ns_context *context, const ns_pictures *pictures)
-{
-    return ns_net_infer(classifier, classifier->count, ns_log_softmax, context, pictures);
-}
+#define CONFIDENCE_BINS 10
 
 ns_validation ns_score_labels(const ns_knowledge *knowledge, const ns_split *split,
                               const float *log_q)
 {
     const ns_diagram *d = &knowledge->diagram;
-    int64_t symbols = ns_symbols(knowledge), correct = 0;
+    const ns_vocabulary *vocabulary = &knowledge->vocabulary;
     float *beliefs = NS_NEW(float, d->width), *below = NS_NEW(float, d->nodes);
-    int32_t *predicted = NS_NEW(int32_t, d->slots);
-    double loss = 0;
+    double loss = 0, correct = 0;
     for (int64_t example = 0; example < split->examples; example++) {
-        for (int slot = 0; slot < d->slots; slot++) {
-            const float *row = log_q + split->picture_of[example * d->slots + slot] * symbols;
-            memcpy(beliefs + d->slot_first[slot], row, (size_t)symbols * sizeof *row);
-            predicted[slot] = ns_argmax(row, (int)symbols);
-        }
         const int32_t *label = split->labels + example * d->label_size;
-        correct += ns_diagram_holds(d, predicted, label);
+        ns_example_beliefs(vocabulary, log_q, split->picture_of + example * vocabulary->objects,
+                           beliefs);
+        correct += ns_label_is_predicted(knowledge, beliefs, label);
         loss -= ns_diagram_log_mass(d, beliefs, label, below);
     }
     free(beliefs);
     free(below);
-    free(predicted);
-    return (ns_validation){(double)correct / (double)split->examples,
-                           loss / (double)split->examples};
+    return (ns_validation){correct / (double)split->examples, loss / (double)split->examples};
+}
+
+static int32_t true_value(const int32_t *truth, const ns_vocabulary *vocabulary, int64_t picture,
+                          int concept)
+{
+    return truth && picture != NS_PADDING ? truth[picture * vocabulary->concepts + concept]
+                                          : NS_UNKNOWN;
+}
+
+/* F1 and collapse are over the values that occur as truth or as prediction. */
+static void read_confusion(ns_concept_score *score, int64_t size)
+{
+    double correct = 0, f1 = 0, occurring = 0, predicted = 0;
+    for (int64_t value = 0; value < size; value++) {
+        double row = 0, column = 0, hits = score->confusion[value * size + value];
+        for (int64_t other = 0; other < size; other++) {
+            row += score->confusion[value * size + other];
+            column += score->confusion[other * size + value];
+        }
+        correct += hits;
+        f1 += row + column > 0 ? 2 * hits / (row + column) : 0;
+        occurring += row + column > 0;
+        predicted += column > 0;
+    }
+    score->acc_z = correct / (double)score->instances;
+    score->acc_z_renamed =
+        (double)ns_best_matching(score->confusion, (int)size) / (double)score->instances;
+    score->f1 = f1 / occurring;
+    score->collapse = 1 - predicted / occurring;
+}
+
+/* Calibration error is Σ_bins |right − Σ confidence| / instances. */
+static ns_concept_score score_concept(const ns_vocabulary *vocabulary, int concept,
+                                      const ns_split *split, const int32_t *truth,
+                                      const float *log_q)
+{
+    int64_t size = vocabulary->sizes[concept];
+    int64_t width = ns_first_value(vocabulary, vocabulary->concepts);
+    ns_concept_score score = {.confusion = NS_NEW(int32_t, size * size)};
+    double excess[CONFIDENCE_BINS] = {0};
+    log_q += ns_first_value(vocabulary, concept);
+    for (int64_t at = 0; at < split->examples * vocabulary->objects; at++) {
+        int32_t picture = split->picture_of[at];
+        int32_t value = true_value(truth, vocabulary, picture, concept);
+        if (value == NS_UNKNOWN)
+            continue;
+        int32_t predicted = ns_argmax(log_q + picture * width, (int)size);
+        double confidence = fmin(1, exp((double)log_q[picture * width + predicted]));
+        excess[(int)fmax(0, ceil(CONFIDENCE_BINS * confidence) - 1)] +=
+            confidence - (predicted == value);
+        score.confusion[value * size + predicted]++;
+        score.instances++;
+    }
+    for (int bin = 0; bin < CONFIDENCE_BINS; bin++)
+        score.calibration_error += fabs(excess[bin]) / (double)score.instances;
+    read_confusion(&score, size);
+    return score;
+}
+
+static ns_concept_score pool(const ns_concept_score *scores, int count)
+{
+    ns_concept_score sum = {0};
+    for (int c = 0; c < count; c++)
+        sum.instances += scores[c].instances;
+    for (const ns_concept_score *one = scores; one < scores + count; one++) {
+        double share = (double)one->instances / (double)sum.instances;
+        if (share == 0)
+            continue;
+        sum.acc_z += share * one->acc_z;
+        sum.acc_z_renamed += share * one->acc_z_renamed;
+        sum.f1 += share * one->f1;
+        sum.collapse += share * one->collapse;
+        sum.calibration_error += share * one->calibration_error;
+    }
+    return sum;
+}
+
+ns_score ns_score_beliefs(const ns_knowledge *knowledge, const ns_split *split, const int32_t *truth,
+                          const float *log_q)
+{
+    const ns_vocabulary *vocabulary = &knowledge->vocabulary;
+    ns_score score = {.examples = split->examples,
+                      .labels = ns_score_labels(knowledge, split, log_q),
+                      .concept_count = vocabulary->concepts,
+                      .concepts = NS_NEW(ns_concept_score, vocabulary->concepts)};
+    for (int c = 0; c < vocabulary->concepts; c++)
+        score.concepts[c] = score_concept(vocabulary, c, split, truth, log_q);
+    score.pooled = pool(score.concepts, vocabulary->concepts);
+    return score;
 }
 
 ns_score ns_score_split(const ns_task *task, const ns_context *context, ns_split_id id)
@@ -39,39 +120,40 @@ ns_score ns_score_split(const ns_task *task, const ns_context *context, ns_split
     const ns_split *split = &task->dataset.splits[id];
     if (split->examples == 0)
         return (ns_score){0};
-    int symbols = ns_symbols(&task->knowledge);
-    float *log_q = ns_classify(&task->classifier, context, &split->pictures);
-    ns_score score = {.examples = split->examples,
-                      .labels = ns_score_labels(&task->knowledge, split, log_q),
-                      .confusion = NS_NEW(int32_t, (int64_t)symbols * symbols)};
-    int64_t instances = split->examples * task->knowledge.vocabulary.objects, correct = 0;
-    for (int64_t at = 0; at < instances; at++) {
-        int64_t picture = split->picture_of[at];
-        int32_t truth = task->dataset.truth[id][picture];
-        int32_t predicted = ns_argmax(log_q + picture * symbols, symbols);
-        score.confusion[truth * symbols + predicted]++;
-        correct += truth == predicted;
-    }
+    float *log_q =
+        ns_classify(&task->classifier, &task->knowledge.vocabulary, context, &split->pictures);
+    ns_score score = ns_score_beliefs(&task->knowledge, split, task->dataset.truth[id], log_q);
     free(log_q);
-    score.acc_z = (double)correct / (double)instances;
-    score.acc_z_renamed = (double)ns_best_matching(score.confusion, symbols) / (double)instances;
     return score;
 }
 
-ns_cluster_score ns_score_clusters(const ns_task *task, const ns_proxy *proxy)
+void ns_score_free(ns_score *score)
 {
-    int64_t symbols = ns_symbols(&task->knowledge), pure = 0;
+    for (int c = 0; c < score->concept_count; c++)
+        free(score->concepts[c].confusion);
+    free(score->concepts);
+    *score = (ns_score){0};
+}
+
+ns_cluster_score ns_score_clusters(const ns_task *task, int concept, const ns_proxy *proxy)
+{
+    const ns_vocabulary *vocabulary = &task->knowledge.vocabulary;
+    int64_t symbols = vocabulary->sizes[concept], pure = 0, known = 0;
     int32_t *counts = NS_NEW(int32_t, proxy->clusters * symbols);
-    for (int64_t picture = 0; picture < proxy->pictures; picture++)
-        counts[ns_proxy_cluster(proxy, picture) * symbols +
-               task->dataset.truth[NS_TRAIN][picture]]++;
+    for (int64_t picture = 0; picture < proxy->pictures; picture++) {
+        int32_t value = true_value(task->dataset.truth[NS_TRAIN], vocabulary, picture, concept);
+        if (value == NS_UNKNOWN)
+            continue;
+        counts[ns_proxy_cluster(proxy, picture) * symbols + value]++;
+        known++;
+    }
     for (int cluster = 0; cluster < proxy->clusters; cluster++) {
         int64_t most = 0;
         for (int symbol = 0; symbol < symbols; symbol++)
             most = NS_MAX(most, counts[cluster * symbols + symbol]);
         pure += most;
     }
-    return (ns_cluster_score){counts, (double)pure / (double)proxy->pictures};
+    return (ns_cluster_score){counts, (double)pure / (double)known};
 }
 
 char *ns_clusters_csv(const ns_task *task, const ns_proxy *proxy)
@@ -82,7 +164,8 @@ char *ns_clusters_csv(const ns_task *task, const ns_proxy *proxy)
     for (int64_t i = 0; i < shown; i++) {
         int64_t picture = i * proxy->pictures / shown;
         fprintf(csv.stream, "%.3f,%.3f,%d,%d\n", proxy->sketch[2 * i], proxy->sketch[2 * i + 1],
-                ns_proxy_cluster(proxy, picture), task->dataset.truth[NS_TRAIN][picture]);
+                ns_proxy_cluster(proxy, picture),
+                true_value(task->dataset.truth[NS_TRAIN], &task->knowledge.vocabulary, picture, 0));
     }
     return ns_text_end(&csv);
 }

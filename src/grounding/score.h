@@ -5,33 +5,41 @@
 #include "grounding/proxy.h"
 #include "grounding/task.h"
 
-/* Collective. ln q for every picture, [pictures][symbols]; the caller frees it. */
-float *ns_classify(const ns_net *classifier, const ns_context *context,
-                   const ns_pictures *pictures);
-
-/* From labels alone: the share that the predicted symbols have, and the mean −ln P(label). */
+/* From labels alone: the share that is predicted, and the mean −ln P(label). */
 ns_validation ns_score_labels(const ns_knowledge *knowledge, const ns_split *split,
                               const float *log_q);
+
+/* Over the instances whose true value is known; NaN if there is none. */
+typedef struct {
+    int64_t instances;
+    double acc_z, acc_z_renamed, f1, collapse, calibration_error;
+    int32_t *confusion; /* [true value][predicted value]; NULL in a pooled score */
+} ns_concept_score;
 
 typedef struct {
     int64_t examples; /* 0: the task has no such split */
     ns_validation labels;
-    double acc_z, acc_z_renamed;
-    int32_t
-        *confusion; /* [true symbol][predicted symbol] over all instances; the caller frees it */
+    ns_concept_score pooled; /* the concepts' means, weighted by their instances */
+    int concept_count;
+    ns_concept_score *concepts;
 } ns_score;
+
+/* truth[pictures][concepts] may be NULL, and log_q is from ns_classify. */
+ns_score ns_score_beliefs(const ns_knowledge *knowledge, const ns_split *split, const int32_t *truth,
+                          const float *log_q);
 
 /* Collective. */
 ns_score ns_score_split(const ns_task *task, const ns_context *context, ns_split_id id);
+void ns_score_free(ns_score *score);
 
 typedef struct {
-    int32_t *confusion; /* [cluster][true symbol] over the training pictures; the caller frees it */
-    double purity;      /* the share of them that have their cluster's most common concept */
+    int32_t *confusion; /* [cluster][true value] over the training pictures; the caller frees it */
+    double purity; /* the share of them that have their cluster's most common value, or NaN */
 } ns_cluster_score;
 
-ns_cluster_score ns_score_clusters(const ns_task *task, const ns_proxy *proxy);
+ns_cluster_score ns_score_clusters(const ns_task *task, int concept, const ns_proxy *proxy);
 
-/* The proxy's sketch, with each picture's cluster and true concept. The caller frees the text. */
+/* The first concept's sketch, with each picture's cluster and true value. The caller frees it. */
 char *ns_clusters_csv(const ns_task *task, const ns_proxy *proxy);
 
 #endif

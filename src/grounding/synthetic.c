@@ -1,6 +1,8 @@
 #include "grounding/synthetic.h"
 
 #include "core/memory.h"
+#include "logic/labels.h"
+#include "logic/worlds.h"
 
 #define PROXY_SPREAD 3
 
@@ -23,30 +25,43 @@ void ns_random_distributions(ns_random *random, float spread, float *rows, int64
     }
 }
 
+static ns_pictures draw_pictures(int64_t count, ns_synthetic_size size, ns_random *random)
+{
+    ns_pictures pictures = {count, size.height, size.width, size.channels, .features = size.features};
+    void *values = pictures.pixels = ns_alloc(count, ns_picture_bytes(&pictures));
+    for (int64_t at = 0; at < count * ns_picture_size(&pictures); at++) {
+        if (size.features)
+            ((float *)values)[at] = ns_random_normal(random);
+        else
+            pictures.pixels[at] = (uint8_t)ns_random_below(random, 256);
+    }
+    return pictures;
+}
+
+/* Each example is a random path through the diagram. */
 static void draw_split(ns_synthetic *made, ns_synthetic_size size, ns_random *random)
 {
     const ns_knowledge *knowledge = &made->task.knowledge;
-    int objects = knowledge->vocabulary.objects, label_size = knowledge->diagram.label_size;
+    const ns_diagram *diagram = &knowledge->diagram;
+    int objects = knowledge->vocabulary.objects, concepts = knowledge->vocabulary.concepts;
     int64_t count = size.examples * objects;
-    int64_t bytes = count * size.height * size.width * size.channels;
     ns_split *split = &made->task.dataset.splits[NS_TRAIN];
-    split->examples = size.examples;
-    split->pictures = (ns_pictures){count, size.height, size.width, size.channels,
-                                    .pixels = NS_NEW(uint8_t, bytes)};
-    for (int64_t at = 0; at < bytes; at++)
-        split->pictures.pixels[at] = (uint8_t)ns_random_below(random, 256);
-
-    made->assignments = NS_NEW(int32_t, count);
-    split->labels = ns_alloc(size.examples * label_size, sizeof(int32_t));
-    for (int64_t example = 0; example < size.examples; example++) {
-        int32_t *assignment = made->assignments + example * objects;
-        do {
-            for (int object = 0; object < objects; object++)
-                assignment[object] = ns_random_below(random, ns_symbols(knowledge));
-        } while (!ns_knowledge_label(knowledge, assignment, split->labels + example * label_size));
-    }
-    split->picture_of = NS_NEW(int32_t, count);
+    *split = (ns_split){size.examples, NS_NEW(int32_t, count),
+                        ns_alloc(size.examples * diagram->label_size, sizeof(int32_t)),
+                        .pictures = draw_pictures(count, size, random)};
     ns_permutation(split->picture_of, count, random->key);
+    made->assignments = NS_NEW(int32_t, count * concepts);
+    for (int64_t example = 0; example < size.examples; example++) {
+        int32_t *label = split->labels + example * diagram->label_size;
+        ns_draw_world(diagram, random, made->assignments + example * diagram->slots, label);
+        for (int object = ns_label_objects(knowledge, label); object < objects; object++)
+            split->picture_of[example * objects + object] = NS_PADDING;
+    }
+    split->given = size.given > 0 ? NS_NEW(int32_t, count * concepts) : NULL;
+    for (int64_t at = 0; split->given && at < count * concepts; at++)
+        split->given[at] = at < size.given * concepts
+                               ? ns_random_below(random, knowledge->vocabulary.sizes[at % concepts])
+                               : NS_UNKNOWN;
 }
 
 static ns_proxy draw_proxy(int64_t pictures, int clusters, ns_random *random)
@@ -65,23 +80,25 @@ ns_status ns_synthetic_make(ns_synthetic *made, const ns_config *config, ns_synt
     *made = (ns_synthetic){0};
     ns_task *task = &made->task;
     NS_TRY(ns_knowledge_from_config(&task->knowledge, config, err));
-    if (task->knowledge.vocabulary.concepts != 1)
-        return ns_config_fail(config, "knowledge.concepts", err,
-                              "the synthetic task takes one concept");
     draw_split(made, size, random);
     const ns_pictures *pictures = &task->dataset.splits[NS_TRAIN].pictures;
-    int symbols = ns_symbols(&task->knowledge);
-    NS_TRY(ns_task_declare_classifier(task, config, err));
-    NS_TRY(ns_proxy_check(config, pictures, symbols, err));
+    const ns_vocabulary *vocabulary = &task->knowledge.vocabulary;
+    NS_TRY(ns_classifier_declare(&task->classifier, config, pictures, vocabulary, err));
+    NS_TRY(ns_proxy_check(config, &(ns_proxy_source){0, vocabulary->sizes[0], .pictures = pictures},
+                          err));
     ns_params_build(&task->classifier.params, backend, random->key);
-    made->proxy = draw_proxy(pictures->count, symbols, random);
+    made->proxies = NS_NEW(ns_proxy, vocabulary->concepts);
+    for (int c = 0; c < vocabulary->concepts; c++)
+        made->proxies[c] = draw_proxy(pictures->count, vocabulary->sizes[c], random);
     return NS_OK;
 }
 
 void ns_synthetic_free(ns_synthetic *made)
 {
     free(made->assignments);
-    ns_proxy_free(&made->proxy);
+    for (int c = 0; made->proxies && c < made->task.knowledge.vocabulary.concepts; c++)
+        ns_proxy_free(&made->proxies[c]);
+    free(made->proxies);
     ns_task_free(&made->task);
 }
 
@@ -91,5 +108,5 @@ ns_lesson ns_synthetic_lesson(ns_synthetic *made, const ns_config *config)
                        .knowledge = &made->task.knowledge,
                        .train = &made->task.dataset.splits[NS_TRAIN],
                        .classifier = &made->task.classifier,
-                       .proxy = &made->proxy};
+                       .proxies = made->proxies};
 }

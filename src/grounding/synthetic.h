@@ -8,12 +8,14 @@
 typedef struct {
     int64_t examples;
     int height, width, channels;
+    bool features; /* then 1 × 1 */
+    int64_t given; /* pictures with concept labels */
 } ns_synthetic_size;
 
 typedef struct {
     ns_task task;         /* a training split alone; the classifier is built */
-    ns_proxy proxy;       /* random responsibilities */
-    int32_t *assignments; /* [examples][objects] from which the labels came */
+    ns_proxy *proxies; /* [concepts], with random responsibilities */
+    int32_t *assignments; /* [examples][slots] from which the labels came */
 } ns_synthetic;
 
 /* Sets the required keys for two-digit addition over five symbols. */
@@ -26,7 +28,7 @@ ns_status ns_synthetic_make(ns_synthetic *made, const ns_config *config, ns_synt
 /* Accepts a zeroed one. */
 void ns_synthetic_free(ns_synthetic *made);
 
-/* With the proxy, and without a warm start. */
+/* With the proxies, and without a warm start. */
 ns_lesson ns_synthetic_lesson(ns_synthetic *made, const ns_config *config);
 
 /* Fills the first `size` floats of rows[count][stride] with softmax(spread · normal noise). */

@@ -40,13 +40,16 @@ typedef struct {
     const int32_t *examples;
     const int32_t *picture_of; /* [all examples][objects]; NULL if an example is a picture */
     int objects;
+    const int32_t *cells; /* NULL, or for a grid of n × 1 the cells to take, or NS_PADDING */
     int32_t *pictures;
     uint64_t *keys;
 } ns_find_instances_args;
 
 NS_KERNEL(find_instances)
 {
-    int64_t example = a->examples[row], instance = example * a->objects + column;
+    int64_t cell = a->cells ? a->cells[i] : i;
+    int64_t example = cell == NS_PADDING ? NS_PADDING : a->examples[cell / a->objects];
+    int64_t instance = example * a->objects + cell % a->objects;
     a->pictures[i] = example == NS_PADDING ? NS_PADDING
                      : a->picture_of       ? a->picture_of[instance]
                                            : (int32_t)instance;
@@ -78,6 +81,51 @@ NS_KERNEL(gather_pictures)
     a->y[i] = inside ? (float)a->pixels[(picture * a->height + from_line) * length + from] *
                            (1.0f / 255.0f)
                      : 0.0f;
+}
+
+/* Grid: rows × the columns to copy. */
+typedef struct {
+    const float *x;
+    int x_length;
+    float *y;
+    int y_length;
+} ns_copy_columns_args;
+
+NS_KERNEL(copy_columns)
+{
+    a->y[row * a->y_length + column] = a->x[row * a->x_length + column];
+}
+
+/* Grid: rows × length. A row that picks NS_PADDING is 0. */
+typedef struct {
+    const float *x;
+    int length;
+    const int32_t *picks;
+    float *y;
+} ns_pick_rows_args;
+
+NS_KERNEL(pick_rows)
+{
+    int64_t pick = a->picks[row];
+    a->y[i] = pick == NS_PADDING ? 0.0f : a->x[pick * a->length + column];
+}
+
+/* Grid: rows × length. L = −scale Σ marks · x. */
+typedef struct {
+    const float *x;
+    int length;
+    const int32_t *examples; /* [rows] */
+    const int32_t *marks;    /* [all examples][length] */
+    float scale;
+    float *loss, *grad;
+} ns_marked_loss_args;
+
+NS_KERNEL(marked_loss)
+{
+    int64_t example = a->examples[row];
+    int marked = example != NS_PADDING && a->marks[example * a->length + column];
+    a->grad[i] = marked ? -a->scale : 0.0f;
+    a->loss[i] = marked ? -a->scale * a->x[i] : 0.0f;
 }
 
 /* An element is dropped when its random bits are below `threshold`; the rest grow by `scale`. */

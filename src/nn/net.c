@@ -98,7 +98,7 @@ ns_tensor *ns_net_forward(const ns_net *net, int layers, ns_tape *tape, ns_tenso
     return x;
 }
 
-float *ns_net_infer(const ns_net *net, int layers, ns_tensor *(*head)(ns_tape *, ns_tensor *),
+float *ns_net_infer(const ns_net *net, int layers, ns_net_head head,
                     const ns_context *context, const ns_pictures *pictures)
 {
     ns_backend *backend = context->backend;
@@ -114,7 +114,7 @@ float *ns_net_infer(const ns_net *net, int layers, ns_tensor *(*head)(ns_tape *,
         ns_tape_restart(&tape, NS_TAPE_INFER);
         ns_tensor *x = ns_feed_stream(&tape, pictures, share.begin + done, count, rows);
         ns_tensor *y = ns_net_forward(net, layers, &tape, x);
-        y = head ? head(&tape, y) : y;
+        y = head.apply ? head.apply(&tape, y, head.self) : y;
         backend->download(backend, outputs + (share.begin + done) * columns, y->data,
                           (size_t)(count * columns) * sizeof(float));
     }

@@ -41,9 +41,15 @@ ns_status ns_net_check_size(const ns_net *net, ns_error *err);
 /* Runs the first `layers` layers. */
 ns_tensor *ns_net_forward(const ns_net *net, int layers, ns_tape *tape, ns_tensor *x);
 
+/* An op after the last layer, which keeps its shape. {0} is none. */
+typedef struct {
+    ns_tensor *(*apply)(ns_tape *, ns_tensor *, const void *self);
+    const void *self;
+} ns_net_head;
+
 /* Collective. Ranks share the pictures; each returns all outputs, [pictures][columns], in host
- * memory that the caller frees. The last layer run must be linear; `head` may be NULL. */
-float *ns_net_infer(const ns_net *net, int layers, ns_tensor *(*head)(ns_tape *, ns_tensor *),
-                    const ns_context *context, const ns_pictures *pictures);
+ * memory that the caller frees. The last layer run must be linear. */
+float *ns_net_infer(const ns_net *net, int layers, ns_net_head head, const ns_context *context,
+                    const ns_pictures *pictures);
 
 #endif

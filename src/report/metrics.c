@@ -1,5 +1,7 @@
 #include "report/metrics.h"
 
+#include "report/questions.h"
+
 char *ns_task_json(const ns_task *task)
 {
     const ns_pictures *pictures = &task->dataset.splits[NS_TRAIN].pictures;
@@ -7,7 +9,8 @@ char *ns_task_json(const ns_task *task)
     ns_json_int(json, "format_version", NS_JSON_VERSION);
     ns_json_object(json, "knowledge");
     ns_json_int(json, "objects", task->knowledge.vocabulary.objects);
-    ns_json_int(json, "symbols", ns_symbols(&task->knowledge));
+    ns_json_int(json, "symbols", task->knowledge.vocabulary.sizes[0]);
+    ns_json_int(json, "concepts", task->knowledge.vocabulary.concepts);
     ns_json_int(json, "nodes", task->knowledge.diagram.nodes);
     ns_json_int(json, "edges", task->knowledge.diagram.edges);
     ns_json_end_object(json);
@@ -21,6 +24,7 @@ char *ns_task_json(const ns_task *task)
         ns_json_object(json, ns_split_names[id]);
         ns_json_int(json, "examples", split->examples);
         ns_json_int(json, "pictures", split->pictures.count);
+        ns_json_int(json, "skipped", split->skipped);
         ns_json_text(json, "file", split->file);
         ns_json_end_object(json);
     }
@@ -35,55 +39,75 @@ static void add_confusion(ns_json *json, const int32_t *counts, int rows, int co
     ns_json_end_array(json);
 }
 
-static void add_score(ns_json *json, const char *name, const ns_score *score, int symbols)
+static void add_concept_score(ns_json *json, const ns_concept_score *score)
 {
-    ns_json_object(json, name);
-    ns_json_int(json, "examples", score->examples);
-    ns_json_real(json, "acc_y", score->labels.accuracy);
     ns_json_real(json, "acc_z", score->acc_z);
     ns_json_real(json, "acc_z_renamed", score->acc_z_renamed);
+    ns_json_real(json, "f1_z", score->f1);
+    ns_json_real(json, "collapse", score->collapse);
+    ns_json_real(json, "ece_z", score->calibration_error);
+}
+
+static void add_score(ns_json *json, const ns_task *task, ns_split_id id, const ns_score *score)
+{
+    const ns_vocabulary *vocabulary = &task->knowledge.vocabulary;
+    ns_json_object(json, ns_split_names[id]);
+    ns_json_int(json, "examples", score->examples);
+    ns_json_int(json, "skipped", task->dataset.splits[id].skipped);
+    ns_json_real(json, "acc_y", score->labels.accuracy);
+    add_concept_score(json, &score->pooled);
     ns_json_real(json, "label_loss", score->labels.loss);
-    add_confusion(json, score->confusion, symbols, symbols);
+    if (score->concepts[0].instances > 0)
+        add_confusion(json, score->concepts[0].confusion, vocabulary->sizes[0], vocabulary->sizes[0]);
+    if (vocabulary->concepts > 1) {
+        ns_json_object(json, "concepts");
+        for (int c = 0; c < vocabulary->concepts; c++) {
+            ns_json_object(json, vocabulary->names[c]);
+            add_concept_score(json, &score->concepts[c]);
+            add_confusion(json, score->concepts[c].confusion, vocabulary->sizes[c],
+                          vocabulary->sizes[c]);
+            ns_json_end_object(json);
+        }
+        ns_json_end_object(json);
+    }
     ns_json_end_object(json);
 }
 
-static void add_naming(ns_json *json, const ns_task *task, const ns_naming *naming)
+static void add_proxy(ns_json *json, const ns_task *task, const ns_outcome *outcome, int concept)
 {
-    ns_json_object(json, "naming");
-    ns_json_text(json, "verdict", ns_verdict_names[naming->verdict]);
-    ns_json_real(json, "explained", ns_naming_explained(naming, 0));
-    if (naming->verdict != NS_NAMING_OFF) {
-        ns_json_real(json, "per_object", naming->per_object);
-        ns_json_bool(json, "exact", naming->best.exact);
-        ns_json_int(json, "tied", naming->tied);
-        ns_json_array(json, "maps");
-        for (int place = 0; place < naming->best.count; place++) {
-            ns_json_object(json, NULL);
-            ns_json_ints(json, "symbols", naming->best.maps[place].symbol_of, naming->clusters);
-            ns_json_real(json, "explained", ns_naming_explained(naming, place));
+    const ns_proxy *proxy = &outcome->proxies[concept];
+    const ns_cluster_score *score = &outcome->clusters[concept];
+    ns_json_int(json, "clusters", proxy->clusters);
+    ns_json_bool(json, "cached", proxy->cached);
+    ns_json_real(json, "purity", score->purity);
+    if (!isnan(score->purity))
+        add_confusion(json, score->confusion, proxy->clusters,
+                      task->knowledge.vocabulary.sizes[concept]);
+}
+
+static void add_proxies(ns_json *json, const ns_task *task, const ns_outcome *outcome)
+{
+    ns_json_object(json, "proxy");
+    add_proxy(json, task, outcome, 0);
+    if (outcome->proxy_count > 1) {
+        ns_json_object(json, "concepts");
+        for (int c = 0; c < outcome->proxy_count; c++) {
+            ns_json_object(json, task->knowledge.vocabulary.names[c]);
+            add_proxy(json, task, outcome, c);
             ns_json_end_object(json);
         }
-        ns_json_end_array(json);
+        ns_json_end_object(json);
     }
-    if (naming->verdict == NS_AMBIGUOUS)
-        ns_json_int(json, "deciding_picture",
-                    task->dataset.splits[NS_TRAIN].place[naming->deciding_picture]);
     ns_json_end_object(json);
 }
 
 static void add_training(ns_json *json, const ns_task *task, const ns_outcome *outcome)
 {
     ns_json_training(json, &outcome->training);
-    if (outcome->proxy.clusters > 0) {
-        ns_json_object(json, "proxy");
-        ns_json_int(json, "clusters", outcome->proxy.clusters);
-        ns_json_bool(json, "cached", outcome->proxy.cached);
-        ns_json_real(json, "purity", outcome->clusters.purity);
-        add_confusion(json, outcome->clusters.confusion, outcome->proxy.clusters,
-                      ns_symbols(&task->knowledge));
-        ns_json_end_object(json);
-    }
-    add_naming(json, task, &outcome->naming);
+    ns_json_int(json, "skipped_examples", task->dataset.splits[NS_TRAIN].skipped);
+    if (outcome->proxy_count > 0)
+        add_proxies(json, task, outcome);
+    ns_naming_json(json, task, &outcome->naming);
 }
 
 char *ns_metrics_json(const ns_context *context, const ns_task *task, const ns_outcome *outcome,
@@ -93,7 +117,10 @@ char *ns_metrics_json(const ns_context *context, const ns_task *task, const ns_o
     ns_json_object(json, "timing");
     ns_json_real(json, "total_s", total_seconds);
     if (outcome->trained) {
-        ns_json_real(json, "proxy_s", outcome->proxy.seconds);
+        double proxy_seconds = 0;
+        for (int c = 0; c < outcome->proxy_count; c++)
+            proxy_seconds += outcome->proxies[c].seconds;
+        ns_json_real(json, "proxy_s", proxy_seconds);
         ns_json_pace(json, &outcome->training);
     }
     ns_json_end_object(json);
@@ -101,7 +128,7 @@ char *ns_metrics_json(const ns_context *context, const ns_task *task, const ns_o
         add_training(json, task, outcome);
     for (int id = 0; id < NS_SPLITS; id++) {
         if (outcome->scores[id].examples > 0)
-            add_score(json, ns_split_names[id], &outcome->scores[id], ns_symbols(&task->knowledge));
+            add_score(json, task, id, &outcome->scores[id]);
     }
     ns_json_environment(json, context);
     return ns_json_finish(json);

@@ -4,6 +4,7 @@
 
 #include "core/memory.h"
 #include "core/text.h"
+#include "report/questions.h"
 
 #define WIDEST_CONFUSION 20
 
@@ -11,12 +12,22 @@ void ns_print_task(FILE *out, const ns_task *task)
 {
     const ns_knowledge *knowledge = &task->knowledge;
     const ns_pictures *pictures = &task->dataset.splits[NS_TRAIN].pictures;
-    fprintf(out, "knowledge   %s, %s 0 to %d; a diagram of %d nodes and %d edges\n",
-            ns_plural(knowledge->vocabulary.objects, "object").text, knowledge->vocabulary.names[0],
-            ns_symbols(knowledge) - 1, knowledge->diagram.nodes, knowledge->diagram.edges);
-    fprintf(out, "classifier  %d x %d x %d pictures, %s, %" PRId64 " parameters\n",
-            pictures->height, pictures->width, pictures->channels,
-            ns_plural(task->classifier.count, "layer").text,
+    const ns_vocabulary *vocabulary = &knowledge->vocabulary;
+    fputs("knowledge   ", out);
+    if (vocabulary->optional_objects > 0)
+        fprintf(out, "%d to ", vocabulary->objects - vocabulary->optional_objects);
+    fputs(ns_plural(vocabulary->objects, "object").text, out);
+    for (int c = 0; c < vocabulary->concepts; c++)
+        fprintf(out, ", %s %s to %s", vocabulary->names[c], ns_value_name(vocabulary, c, 0).text,
+                ns_value_name(vocabulary, c, vocabulary->sizes[c] - 1).text);
+    fprintf(out, "; a diagram of %d nodes and %d edges\n", knowledge->diagram.nodes,
+            knowledge->diagram.edges);
+    if (pictures->features)
+        fprintf(out, "classifier  vectors of %d features", pictures->channels);
+    else
+        fprintf(out, "classifier  %d x %d x %d pictures", pictures->height, pictures->width,
+                pictures->channels);
+    fprintf(out, ", %s, %" PRId64 " parameters\n", ns_plural(task->classifier.count, "layer").text,
             ns_params_total(&task->classifier.params));
     fprintf(out, "\n%-10s %9s %9s  %s\n", "split", "examples", "pictures", "from");
     for (int id = 0; id < NS_SPLITS; id++) {
@@ -25,59 +36,55 @@ void ns_print_task(FILE *out, const ns_task *task)
             fprintf(out, "%-10s %9" PRId64 " %9" PRId64 "  %s\n", ns_split_names[id],
                     split->examples, split->pictures.count, split->file);
     }
+    for (int id = 0; id < NS_SPLITS; id++) {
+        if (task->dataset.splits[id].skipped > 0)
+            fprintf(out, "%s: skipped %s whose label no assignment satisfies\n", ns_split_names[id],
+                    ns_plural(task->dataset.splits[id].skipped, "example").text);
+    }
 }
 
-char *ns_verdict_text(const ns_task *task, const ns_naming *naming)
+static void print_confusion(FILE *out, const ns_vocabulary *vocabulary, int concept,
+                            const ns_concept_score *score)
 {
-    const ns_split *train = &task->dataset.splits[NS_TRAIN];
-    double best = 100 * ns_naming_explained(naming, 0), next = 100 * ns_naming_explained(naming, 1);
-    const char *caveat =
-        naming->best.exact ? "" : " The search passed egp.naming_budget and is not exact.";
-    if (naming->verdict == NS_IDENTIFIED)
-        return ns_format(
-            "naming: identified. The best map from clusters to symbols explains %.1f%% "
-            "of the labels, the next %.1f%%.%s",
-            best, next, caveat);
-    if (naming->verdict == NS_AMBIGUOUS)
-        return ns_format(
-            "naming: AMBIGUOUS. %s%d maps from clusters to symbols explain the labels "
-            "equally well (%.1f%%, %.1f%%), and no training can decide; see "
-            "acc_z_renamed. The true %s of picture %d (from 0) in %s would part them.%s",
-            naming->tied == NS_KEPT_MAPS ? "At least " : "", naming->tied, best, next,
-            task->knowledge.vocabulary.names[0], train->place[naming->deciding_picture],
-            train->file, caveat);
-    return ns_format("naming: UNRELIABLE. The clusters explain only %.1f%% of the labels, so the "
-                     "concepts may be wrong. Use a better encoder (egp.proxy) or more pictures.%s",
-                     best, caveat);
-}
-
-static void print_confusion(FILE *out, const ns_task *task, const ns_score *score)
-{
-    int symbols = ns_symbols(&task->knowledge);
-    if (symbols > WIDEST_CONFUSION)
+    int symbols = vocabulary->sizes[concept], width = 4;
+    if (symbols > WIDEST_CONFUSION || score->instances == 0)
         return;
-    fprintf(out, "\ntest confusion: true %s down, predicted across\n    ",
-            task->knowledge.vocabulary.names[0]);
+    for (int value = 0; value < symbols; value++)
+        width = NS_MAX(width, (int)strlen(ns_value_name(vocabulary, concept, value).text));
+    fprintf(out, "\ntest confusion: true %s down, predicted across\n%*s", vocabulary->names[concept],
+            width, "");
     for (int predicted = 0; predicted < symbols; predicted++)
-        fprintf(out, " %6d", predicted);
+        fprintf(out, " %*s", NS_MAX(width, 6), ns_value_name(vocabulary, concept, predicted).text);
     for (int truth = 0; truth < symbols; truth++) {
-        fprintf(out, "\n%4d", truth);
+        fprintf(out, "\n%*s", width, ns_value_name(vocabulary, concept, truth).text);
         for (int predicted = 0; predicted < symbols; predicted++)
-            fprintf(out, " %6d", score->confusion[truth * symbols + predicted]);
+            fprintf(out, " %*d", NS_MAX(width, 6), score->confusion[truth * symbols + predicted]);
     }
     fputc('\n', out);
 }
 
+static void print_score(FILE *out, const char *name, const ns_score *score)
+{
+    const ns_concept_score *z = &score->pooled;
+    fprintf(out, "%-10s %9" PRId64 " %7.3f", name, score->examples, score->labels.accuracy);
+    if (z->instances > 0)
+        fprintf(out, " %7.3f %8.3f %7.3f %8.3f %7.3f\n", z->acc_z, z->acc_z_renamed, z->f1,
+                z->collapse, z->calibration_error);
+    else
+        fprintf(out, " %7s %8s %7s %8s %7s\n", "-", "-", "-", "-", "-");
+}
+
 void ns_print_outcome(FILE *out, const ns_task *task, const ns_outcome *outcome)
 {
-    fprintf(out, "%-10s %9s %7s %7s %8s\n", "split", "examples", "acc_y", "acc_z", "renamed");
+    fprintf(out, "%-10s %9s %7s %7s %8s %7s %8s %7s\n", "split", "examples", "acc_y", "acc_z",
+            "renamed", "f1_z", "collapse", "ece_z");
     for (int id = 0; id < NS_SPLITS; id++) {
-        const ns_score *score = &outcome->scores[id];
-        if (score->examples > 0)
-            fprintf(out, "%-10s %9" PRId64 " %7.3f %7.3f %8.3f\n", ns_split_names[id],
-                    score->examples, score->labels.accuracy, score->acc_z, score->acc_z_renamed);
+        if (outcome->scores[id].examples > 0)
+            print_score(out, ns_split_names[id], &outcome->scores[id]);
     }
-    print_confusion(out, task, &outcome->scores[NS_TEST]);
+    const ns_score *test = &outcome->scores[NS_TEST];
+    for (int c = 0; c < test->concept_count; c++)
+        print_confusion(out, &task->knowledge.vocabulary, c, &test->concepts[c]);
     if (outcome->naming.verdict != NS_NAMING_OFF) {
         char *verdict = ns_verdict_text(task, &outcome->naming);
         fprintf(out, "\n%s\n", verdict);

@@ -6,9 +6,6 @@
 
 void ns_print_task(FILE *out, const ns_task *task);
 
-/* One line; the caller frees it. */
-char *ns_verdict_text(const ns_task *task, const ns_naming *naming);
-
 /* Scores, the test split's confusion matrix, and the verdict. */
 void ns_print_outcome(FILE *out, const ns_task *task, const ns_outcome *outcome);
 

@@ -1,11 +1,19 @@
 #include "tensor/feed.h"
 
+#include "core/memory.h"
+
+/* Larger mapped pictures stay in their file, where a rank reads only those of its batches. */
+#define MOST_MAPPED_COPY (64 << 20)
+
+/* Packed batches come in few sizes, since a GPU plans its convolutions for each. */
+#define PACKING_STEP 32
+
 ns_feed ns_feed_of_pictures(const ns_pictures *pictures, ns_arena *device_memory)
 {
     ns_backend *backend = device_memory->allocator.owner;
     ns_feed feed = {.pictures = *pictures, .objects = 1};
-    size_t bytes = (size_t)pictures->count * ns_picture_size(pictures);
-    if (bytes <= backend->free_bytes(backend) / 2)
+    size_t bytes = (size_t)pictures->count * ns_picture_bytes(pictures);
+    if (bytes <= backend->free_bytes(backend) / 2 && pictures->mapped <= MOST_MAPPED_COPY)
         feed.device_pixels = ns_device_copy(device_memory, pictures->pixels, bytes);
     return feed;
 }
@@ -13,11 +21,29 @@ ns_feed ns_feed_of_pictures(const ns_pictures *pictures, ns_arena *device_memory
 ns_feed ns_feed_of_split(const ns_split *split, int objects, ns_arena *device_memory)
 {
     ns_feed feed = ns_feed_of_pictures(&split->pictures, device_memory);
+    for (int64_t example = 1; example <= split->examples; example++)
+        feed.ragged |= split->picture_of[example * objects - 1] == NS_PADDING;
+    return ns_feed_regrouped(feed, split->picture_of, split->examples, objects, device_memory);
+}
+
+ns_feed ns_feed_regrouped(ns_feed feed, const int32_t *picture_of, int64_t examples, int objects,
+                          ns_arena *device_memory)
+{
     feed.objects = objects;
-    feed.picture_of = split->picture_of;
-    feed.device_picture_of = ns_device_copy(device_memory, split->picture_of,
-                                            (size_t)split->examples * objects * sizeof(int32_t));
+    feed.ragged &= objects > 1;
+    feed.picture_of = picture_of;
+    feed.device_picture_of =
+        ns_device_copy(device_memory, picture_of, (size_t)examples * objects * sizeof(int32_t));
     return feed;
+}
+
+int ns_feed_objects(const ns_feed *feed, int64_t example)
+{
+    int objects = example == NS_PADDING ? 0 : feed->objects;
+    while (feed->ragged && objects > 0 &&
+           feed->picture_of[example * feed->objects + objects - 1] == NS_PADDING)
+        objects--;
+    return objects;
 }
 
 static ns_tensor *gather(ns_tape *tape, const ns_pictures *like, const uint8_t *pixels,
@@ -25,34 +51,53 @@ static ns_tensor *gather(ns_tape *tape, const ns_pictures *like, const uint8_t *
 {
     ns_tensor *y = ns_tape_tensor(
         tape, (ns_shape){4, {rows, like->height, like->width, like->channels}}, false);
-    NS_LAUNCH(tape->backend, gather_pictures, (int64_t)rows * like->height,
-              like->width * like->channels, .pixels = pixels, .pictures = pictures,
-              .keys = tape->row_keys, .height = like->height, .width = like->width,
-              .channels = like->channels, .shift = shift, .y = y->data);
+    if (like->features)
+        NS_LAUNCH(tape->backend, pick_rows, rows, like->channels, (const void *)pixels,
+                  like->channels, pictures, y->data);
+    else
+        NS_LAUNCH(tape->backend, gather_pictures, (int64_t)rows * like->height,
+                  like->width * like->channels, .pixels = pixels, .pictures = pictures,
+                  .keys = tape->row_keys, .height = like->height, .width = like->width,
+                  .channels = like->channels, .shift = shift, .y = y->data);
     return y;
+}
+
+static int32_t *host_ints(ns_tape *tape, int count)
+{
+    return ns_arena_take(&tape->host_memory, (size_t)count * sizeof(int32_t));
+}
+
+static const int32_t *upload_ints(ns_tape *tape, const int32_t *host, int count)
+{
+    return ns_device_copy(&tape->device_memory, host, (size_t)count * sizeof *host);
 }
 
 /* Uploads `count` pictures that lie together on the host, and makes them the first of `rows`. */
 static ns_tensor *gather_from_host(ns_tape *tape, const ns_pictures *like, const uint8_t *pixels,
                                    int count, int rows, int shift)
 {
-    int32_t *order = ns_arena_take(&tape->host_memory, (size_t)rows * sizeof *order);
+    int32_t *order = host_ints(tape, rows);
     for (int row = 0; row < rows; row++)
         order[row] = row < count ? row : NS_PADDING;
-    pixels = ns_device_copy(&tape->device_memory, pixels, (size_t)count * ns_picture_size(like));
-    return gather(tape, like, pixels,
-                  ns_device_copy(&tape->device_memory, order, (size_t)rows * sizeof *order), rows,
-                  shift);
+    pixels = ns_device_copy(&tape->device_memory, pixels, count * ns_picture_bytes(like));
+    return gather(tape, like, pixels, upload_ints(tape, order, rows), rows, shift);
 }
 
+/* The places in [rows][objects] that are run: all of them, or those with a picture. */
+typedef struct {
+    int count;
+    const int32_t *cells; /* host; NULL for all */
+} selection;
+
 static const uint8_t *collect_on_host(ns_tape *tape, const ns_feed *feed, const int32_t *examples,
-                                      int count)
+                                      selection chosen)
 {
-    size_t size = (size_t)ns_picture_size(&feed->pictures);
-    uint8_t *pixels = ns_arena_take(&tape->host_memory, count * size);
-    for (int at = 0; at < count; at++) {
-        int64_t example = examples[at / feed->objects],
-                instance = example * feed->objects + at % feed->objects;
+    size_t size = ns_picture_bytes(&feed->pictures);
+    uint8_t *pixels = ns_arena_take(&tape->host_memory, chosen.count * size);
+    for (int at = 0; at < chosen.count; at++) {
+        int cell = chosen.cells ? chosen.cells[at] : at;
+        int64_t example = cell == NS_PADDING ? NS_PADDING : examples[cell / feed->objects];
+        int64_t instance = example * feed->objects + cell % feed->objects;
         int64_t picture = example == NS_PADDING ? 0
                           : feed->picture_of    ? feed->picture_of[instance]
                                                 : instance;
@@ -61,30 +106,63 @@ static const uint8_t *collect_on_host(ns_tape *tape, const ns_feed *feed, const 
     return pixels;
 }
 
+static selection pack(ns_tape *tape, const ns_feed *feed, const int32_t *examples, int rows,
+                      ns_row_map *map)
+{
+    int all = rows * feed->objects, count = 0;
+    int32_t *sources = host_ints(tape, all), *cells = host_ints(tape, all + PACKING_STEP);
+    for (int row = 0, cell = 0; row < rows; row++) {
+        int objects = ns_feed_objects(feed, examples[row]);
+        for (int object = 0; object < feed->objects; object++, cell++) {
+            sources[cell] = object < objects ? count : NS_PADDING;
+            if (object < objects)
+                cells[count++] = cell;
+        }
+    }
+    while (count == 0 || count % PACKING_STEP != 0)
+        cells[count++] = NS_PADDING;
+    *map = (ns_row_map){all, upload_ints(tape, sources, all), upload_ints(tape, cells, count)};
+    return (selection){count, cells};
+}
+
+/* Also keys the tape's dropout. */
+static const int32_t *find_pictures(ns_tape *tape, const ns_feed *feed, const int32_t *examples,
+                                    const int32_t *cells, int count)
+{
+    int32_t *pictures = NS_TAPE_TAKE(tape, int32_t, count);
+    uint64_t *keys = NS_TAPE_TAKE(tape, uint64_t, count);
+    NS_LAUNCH(tape->backend, find_instances, count / (cells ? 1 : feed->objects),
+              cells ? 1 : feed->objects, .step = tape->step, .examples = examples,
+              .picture_of = feed->device_picture_of, .objects = feed->objects, .cells = cells,
+              .pictures = pictures, .keys = keys);
+    tape->row_keys = keys;
+    return pictures;
+}
+
 ns_instances ns_feed_load(ns_tape *tape, const ns_feed *feed, const int32_t *examples,
                           const int32_t *host_examples, int rows)
 {
     ns_tape_charge(tape, NS_TIME_DATA);
-    int count = rows * feed->objects;
-    int32_t *pictures = NS_TAPE_TAKE(tape, int32_t, count);
-    uint64_t *keys = NS_TAPE_TAKE(tape, uint64_t, count);
-    NS_LAUNCH(tape->backend, find_instances, rows, feed->objects, .step = tape->step,
-              .examples = examples, .picture_of = feed->device_picture_of, .objects = feed->objects,
-              .pictures = pictures, .keys = keys);
-    tape->row_keys = keys;
-    ns_tensor *pixels =
-        feed->device_pixels
-            ? gather(tape, &feed->pictures, feed->device_pixels, pictures, count, feed->shift)
-            : gather_from_host(tape, &feed->pictures,
-                               collect_on_host(tape, feed, host_examples, count), count, count,
-                               feed->shift);
+    selection chosen = {.count = rows * feed->objects};
+    ns_instances out = {.pictures = find_pictures(tape, feed, examples, NULL, chosen.count)};
+    const int32_t *pictures = out.pictures;
+    if (feed->ragged) {
+        chosen = pack(tape, feed, host_examples, rows, &out.places);
+        pictures = find_pictures(tape, feed, examples, out.places.targets, chosen.count);
+    }
+    out.pixels = feed->device_pixels
+                     ? gather(tape, &feed->pictures, feed->device_pixels, pictures, chosen.count,
+                              feed->shift)
+                     : gather_from_host(tape, &feed->pictures,
+                                        collect_on_host(tape, feed, host_examples, chosen),
+                                        chosen.count, chosen.count, feed->shift);
     ns_tape_charge(tape, NS_TIME_COMPUTE);
-    return (ns_instances){pixels, pictures};
+    return out;
 }
 
 ns_tensor *ns_feed_stream(ns_tape *tape, const ns_pictures *pictures, int64_t first, int count,
                           int rows)
 {
-    return gather_from_host(tape, pictures, pictures->pixels + first * ns_picture_size(pictures),
+    return gather_from_host(tape, pictures, pictures->pixels + first * ns_picture_bytes(pictures),
                             count, rows, 0);
 }

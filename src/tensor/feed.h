@@ -3,16 +3,17 @@
 #define NS_TENSOR_FEED_H
 
 #include "data/dataset.h"
-#include "tensor/tape.h"
+#include "tensor/ops.h"
 
 /* Pictures, and which of them each example shows. They stay on the device if they take at most half
- * of its free memory; otherwise each batch's are uploaded. */
+ * of its free memory, and 64 MB if they are mapped; otherwise each batch's are uploaded. */
 typedef struct {
     ns_pictures pictures;         /* host */
     const uint8_t *device_pixels; /* NULL if they do not fit */
     const int32_t *picture_of,
         *device_picture_of; /* [examples][objects]; NULL if example i is picture i */
     int objects;
+    bool ragged; /* some examples lack objects */
     int shift; /* each load moves a picture at random by up to so many pixels each way */
 } ns_feed;
 
@@ -20,9 +21,18 @@ typedef struct {
 ns_feed ns_feed_of_pictures(const ns_pictures *pictures, ns_arena *device_memory);
 ns_feed ns_feed_of_split(const ns_split *split, int objects, ns_arena *device_memory);
 
+/* Other examples of the same pictures. */
+ns_feed ns_feed_regrouped(ns_feed feed, const int32_t *picture_of, int64_t examples, int objects,
+                          ns_arena *device_memory);
+
+/* The objects that an example has; 0 for NS_PADDING. */
+int ns_feed_objects(const ns_feed *feed, int64_t example);
+
 typedef struct {
-    ns_tensor *pixels;       /* [rows · objects][height][width][channels], 0 to 1 */
-    const int32_t *pictures; /* device, [rows · objects]; NS_PADDING in padding rows */
+    /* [rows · objects][height][width][channels], 0 to 1. A ragged feed leaves out the absent. */
+    ns_tensor *pixels;
+    ns_row_map places;       /* spreads its rows to rows · objects */
+    const int32_t *pictures; /* device, [rows · objects]; NS_PADDING where there is none */
 } ns_instances;
 
 /* Loads examples[rows], given on both sides, and keys the tape's dropout by them. */

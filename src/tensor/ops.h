@@ -38,6 +38,26 @@ ns_tensor *ns_add(ns_tape *tape, ns_tensor *x, ns_tensor *y);
 /* Scales each row to this length. */
 ns_tensor *ns_unit_rows(ns_tape *tape, ns_tensor *x, float length);
 
+/* Columns first..first + count − 1; x itself if those are all. */
+ns_tensor *ns_slice_columns(ns_tape *tape, ns_tensor *x, int first, int count);
+
+/* Side by side; the part itself if there is one. */
+ns_tensor *ns_join_columns(ns_tape *tape, ns_tensor *const *parts, int count);
+
+/* One-to-one between rows of two tensors, in device memory, with NS_PADDING for no partner. */
+typedef struct {
+    int rows;               /* of the result */
+    const int32_t *sources; /* for each of those; NULL leaves x as it is */
+    const int32_t *targets; /* for each row of x */
+} ns_row_map;
+
+/* Rows without a source are 0. */
+ns_tensor *ns_spread_rows(ns_tape *tape, ns_tensor *x, ns_row_map map);
+
+/* A loss: −scale Σ x over the entries where marks[examples[row]][column] is set. */
+void ns_marked_loss(ns_tape *tape, ns_tensor *x, const int32_t *examples, const int32_t *marks,
+                    float scale);
+
 /* A loss: the mean of (x − target)². Row i belongs to examples[i], which is on the device. */
 void ns_squared_error(ns_tape *tape, ns_tensor *x, const ns_tensor *target,
                       const int32_t *examples);

@@ -133,3 +133,13 @@ void ns_squared_error(ns_tape *tape, ns_tensor *x, const ns_tensor *target, cons
               .value_scale = 1.0f / (float)ns_columns(x), .loss = loss, .grad = grad);
     ns_tape_add_loss(tape, NS_METER_MAIN, loss, count, x, grad);
 }
+
+void ns_marked_loss(ns_tape *tape, ns_tensor *x, const int32_t *examples, const int32_t *marks,
+                    float scale)
+{
+    int64_t count = ns_shape_count(x->shape);
+    float *loss = NS_TAPE_TAKE(tape, float, count), *grad = NS_TAPE_TAKE(tape, float, count);
+    NS_LAUNCH(tape->backend, marked_loss, ns_rows(x), ns_columns(x), x->data, ns_columns(x),
+              examples, marks, scale, loss, grad);
+    ns_tape_add_loss(tape, NS_METER_MAIN, loss, count, x, grad);
+}

@@ -228,7 +228,7 @@ static ns_status advance(trainer *t, ns_error *err)
     const ns_phase *phase = enter_phase(t);
     t->plan = ns_stepper_run(&t->stepper, phase, t->step++);
     t->steps_run++;
-    t->result->pictures += (int64_t)t->plan.global_count * job->pictures_per_example;
+    t->result->pictures += t->plan.pictures;
     ns_log_progress("%-8s epoch %2" PRId64 "/%d  step %" PRId64 "/%" PRId64
                     "  %.0f pictures/s  %s left",
                     phase->name, t->plan.epoch + 1, settings->epochs, t->step, t->last_step,

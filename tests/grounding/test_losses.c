@@ -147,8 +147,8 @@ TEST(the_pair_term_is_a_mean_over_pairs_with_the_right_gradients)
     for (ns_pair_mode mode = NS_PAIR_DIRECT; mode <= NS_PAIR_PM; mode++) {
         ns_proxy proxy = {3, 5, even, .weights = (float[]){0.5f, 0.25f, 0.25f}};
         ns_pair_term term = ns_pair_term_new(BACKEND, ns_comm_solo(), mode, &proxy, SYMBOLS);
-        ns_step_plan plan = {.global_count = 2, .local_count = 2};
-        ns_pair_term_plan(&term, 2, OBJECTS, &plan);
+        ns_step_plan plan = {.pictures = 2L * OBJECTS};
+        ns_pair_term_plan(&term, 2, plan.pictures, &plan);
         ns_tape tape = test_tape(0, plan.state.pair_scale);
         build_pairs(&tape, (ns_tensor *[]){logits(HOST(float, ROWS *OBJECTS *SYMBOLS))}, &term);
         /* Every pair has u = 1/4 and s = 1/2, and S = 3/8. */

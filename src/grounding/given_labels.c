@@ -1,0 +1,59 @@
+#include "grounding/given_labels.h"
+
+#include "core/memory.h"
+
+#define PICTURES_A_STEP 16
+
+ns_given_labels ns_given_labels_new(const ns_split *train, const ns_vocabulary *vocabulary,
+                                    const ns_feed *feed, float weight, ns_arena *host_memory,
+                                    ns_arena *device_memory)
+{
+    ns_given_labels given = {vocabulary, .weight = weight};
+    if (!train->given || weight == 0)
+        return given;
+    int64_t concepts = vocabulary->concepts, width = ns_first_value(vocabulary, (int)concepts);
+    int32_t *pictures = ns_arena_take(host_memory, (size_t)train->pictures.count * sizeof(int32_t));
+    for (int32_t picture = 0; picture < train->pictures.count; picture++) {
+        bool labelled = false;
+        for (int c = 0; c < concepts; c++)
+            labelled |= train->given[picture * concepts + c] != NS_UNKNOWN;
+        if (labelled)
+            pictures[given.count++] = picture;
+    }
+    if (given.count == 0)
+        return given;
+    /* A file is often sorted by concept, and a step takes neighbours. */
+    ns_shuffle(pictures, given.count, 0);
+    int32_t *values = NS_NEW(int32_t, given.count * width);
+    for (int64_t at = 0; at < given.count * concepts; at++) {
+        int32_t value = train->given[pictures[at / concepts] * concepts + at % concepts];
+        if (value != NS_UNKNOWN)
+            values[at / concepts * width + ns_first_value(vocabulary, (int)(at % concepts)) + value] = 1;
+    }
+    given.values =
+        ns_device_copy(device_memory, values, (size_t)(given.count * width) * sizeof *values);
+    free(values);
+    given.feed = ns_feed_regrouped(*feed, pictures, given.count, 1, device_memory);
+    return given;
+}
+
+void ns_given_labels_loss(const ns_given_labels *given, const ns_net *classifier,
+                          const ns_comm *host, ns_tape *tape, int64_t step)
+{
+    if (given->count == 0)
+        return;
+    int64_t taken = NS_MIN(given->count, PICTURES_A_STEP);
+    ns_share share = ns_comm_share(host, taken);
+    int rows = (int)ns_ceil_div(taken, host->size);
+    int32_t chosen[PICTURES_A_STEP];
+    for (int row = 0; row < rows; row++)
+        chosen[row] = row < share.count ? (int32_t)((step * taken + share.begin + row) % given->count)
+                                        : NS_PADDING;
+    const int32_t *examples =
+        ns_device_copy(&tape->device_memory, chosen, (size_t)rows * sizeof *chosen);
+    ns_tensor *x = ns_feed_load(tape, &given->feed, examples, chosen, rows).pixels;
+    ns_tensor *logits = ns_net_forward(classifier, classifier->count, tape, x);
+    ns_tensor *log_q = ns_join_columns(tape, ns_concept_beliefs(tape, given->vocabulary, logits),
+                                       given->vocabulary->concepts);
+    ns_marked_loss(tape, log_q, examples, given->values, given->weight / (float)taken);
+}
