@@ -26,6 +26,7 @@ typedef enum {
     NS_FLAG_RULES,
     NS_FLAG_FEATURES,
     NS_FLAG_OUT_SVG,
+    NS_FLAG_ALL_WORLDS,
     NS_FLAG_HELP,
     NS_FLAGS
 } ns_flag;
@@ -56,7 +57,7 @@ typedef struct {
 
 extern const ns_command ns_train_command, ns_eval_command, ns_check_command, ns_bench_command;
 extern const ns_command ns_selftest_command, ns_sweep_command, ns_report_command;
-extern const ns_command ns_rules_command, ns_explain_command, ns_predict_command;
+extern const ns_command ns_rules_command, ns_explain_command, ns_predict_command, ns_audit_command;
 
 /* Reads the arguments after the command's name. The caller frees call->assignments and ->operands.
  */

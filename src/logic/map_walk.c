@@ -96,7 +96,9 @@ static void branch(search *s, int depth, int64_t cost)
 {
     ns_map_walk *walk = s->walk;
     if (depth == s->evidence->sources) {
+        int64_t checks = walk->checks_left;
         walk->visit(walk, s->map, cost);
+        s->complete &= walk->checks_left >= NS_MIN(checks, 0);
         return;
     }
     int source = s->order[depth];

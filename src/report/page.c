@@ -13,10 +13,11 @@ static const char head[] =
     "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\"/>\n"
     "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\"/>\n"
     "<meta http-equiv=\"Content-Security-Policy\" "
-    "content=\"default-src 'none'; style-src 'unsafe-inline'\"/>\n"
+    "content=\"default-src 'none'; img-src data:; style-src 'unsafe-inline'\"/>\n"
     "<title>nesy report</title>\n<style>\n"
     ":root { color-scheme: light dark; }\n"
     "body { font: 14px/1.45 sans-serif; max-width: 1400px; margin: 0 auto; padding: 8px 24px; }\n"
+    "img { height: 112px; image-rendering: pixelated; }\n"
     "h2 { margin: 1.6em 0 .5em; }\n"
     "p { margin: .6em 0; }\n"
     "p, summary, h3 { overflow-wrap: anywhere; }\n"
@@ -57,6 +58,7 @@ static size_t write_cell_plots(FILE *out, const ns_report *report, const ns_repo
 {
     ns_text_builder text;
     FILE *buffer = ns_text_begin(&text);
+    ns_draw_questions(buffer, cell);
     ns_draw_curves(buffer, cell);
     ns_draw_confusions(buffer, cell);
     ns_draw_clusters(buffer, cell);

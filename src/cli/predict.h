@@ -1,0 +1,11 @@
+/* nesy predict for each family. Each chooses, opens and fills the outlets. */
+#ifndef NS_CLI_PREDICT_H
+#define NS_CLI_PREDICT_H
+
+#include "cli/outlets.h"
+#include "cli/workspace.h"
+
+ns_status ns_predict_concepts(ns_workspace *workspace, ns_outlets *outlets, ns_error *err);
+ns_status ns_predict_scenes(const ns_invocation *call, ns_outlets *outlets, ns_error *err);
+
+#endif

@@ -1,0 +1,85 @@
+/* What a grounding model makes of new pictures. */
+#include "cli/predict.h"
+#include "cli/workspace.h"
+#include "core/log.h"
+#include "core/memory.h"
+#include "io/fields.h"
+#include "report/predictions.h"
+
+static void write_csv(FILE *out, const void *prediction, bool first)
+{
+    ns_write_prediction_csv(out, prediction, first);
+}
+
+static void write_json(FILE *out, const void *prediction, bool first NS_UNUSED)
+{
+    ns_write_prediction_json(out, prediction);
+}
+
+static const ns_result_format formats[] = {{"csv", "predictions.csv", write_csv},
+                                           {"json", "predictions.jsonl", write_json}};
+static const ns_result_kinds kinds = {formats, NS_COUNT(formats), "example", "csv or json",
+                                      "predictions.csv and predictions.jsonl"};
+
+/* The confidences do not show a wrong naming. */
+static void warn_of_verdict(const char *folder)
+{
+    char *path = ns_run_path(folder, NS_RUN_METRICS);
+    ns_fields metrics;
+    ns_fields_read_json(&metrics, path, &(ns_error){""});
+    const char *verdict = ns_field_text(&metrics, "naming.verdict");
+    if (verdict && (strcmp(verdict, "ambiguous") == 0 || strcmp(verdict, "unreliable") == 0))
+        ns_log("warning: this run's naming is %s, so its concepts may be wrong however confident "
+               "they are; see nesy audit",
+               verdict);
+    ns_fields_free(&metrics);
+    free(path);
+}
+
+static ns_status predict_chunks(const ns_concept_reader *reader, const ns_context *context,
+                                ns_inputs *inputs, ns_outlets *outlets, ns_error *err)
+{
+    ns_input_chunk chunk;
+    ns_status status = ns_inputs_next(inputs, &chunk, err);
+    while (status == NS_OK && chunk.examples > 0) {
+        float *log_q = ns_classify(&reader->classifier, &reader->knowledge.vocabulary, context,
+                                   &chunk.pictures);
+        for (int64_t example = 0; status == NS_OK && example < chunk.examples; example++) {
+            ns_prediction prediction = ns_predict_example(reader, &chunk, log_q, example);
+            status = ns_outlets_write(outlets, &prediction, err);
+            free(prediction.label);
+        }
+        free(log_q);
+        if (status == NS_OK)
+            status = ns_inputs_next(inputs, &chunk, err);
+    }
+    return status;
+}
+
+static ns_status predict(ns_workspace *w, ns_concept_reader *reader, ns_inputs **inputs,
+                         ns_outlets *outlets, ns_error *err)
+{
+    const ns_invocation *call = w->call;
+    if (call->flags[NS_FLAG_TOP] || call->flags[NS_FLAG_THRESHOLD] || call->flags[NS_FLAG_FEATURES])
+        return ns_fail(err, NS_BAD_INPUT,
+                       "%s: is a grounding run; --top, --threshold and --features are NeuroRule's",
+                       call->operand);
+    NS_TRY(ns_outlets_choose(outlets, &kinds, call, err));
+    NS_TRY(ns_context_open(&w->context, w->config, call->world, err));
+    NS_TRY(ns_concept_reader_open(reader, call->operand, w->config, w->context.backend, err));
+    NS_TRY(ns_inputs_open(inputs, call->operands + 1, call->operand_count - 1, &reader->knowledge,
+                          &reader->shape, err));
+    NS_TRY(ns_outlets_open(outlets, err));
+    warn_of_verdict(call->operand);
+    return predict_chunks(reader, &w->context, *inputs, outlets, err);
+}
+
+ns_status ns_predict_concepts(ns_workspace *workspace, ns_outlets *outlets, ns_error *err)
+{
+    ns_concept_reader reader = {0};
+    ns_inputs *inputs = NULL;
+    ns_status status = predict(workspace, &reader, &inputs, outlets, err);
+    ns_inputs_free(inputs);
+    ns_concept_reader_close(&reader);
+    return status;
+}

@@ -1,0 +1,85 @@
+/* What a NeuroRule model makes of new scenes. */
+#include <errno.h>
+
+#include "cli/predict.h"
+#include "cli/scene_run.h"
+#include "core/memory.h"
+#include "report/graphs.h"
+
+#define USUAL_TRIPLETS 20
+
+static void write_json(FILE *out, const void *graph, bool first NS_UNUSED)
+{
+    ns_write_graph_json(out, graph);
+}
+
+static void write_triples(FILE *out, const void *graph, bool first)
+{
+    fputs(first ? NS_TRIPLES_HEADER : "", out);
+    ns_write_graph_triples(out, graph);
+}
+
+static void write_dot(FILE *out, const void *graph, bool first NS_UNUSED)
+{
+    ns_write_graph_dot(out, graph);
+}
+
+static const ns_result_format formats[] = {{"json", "graphs.jsonl", write_json},
+                                           {"csv", "triples.csv", write_triples},
+                                           {"dot", "graphs.dot", write_dot}};
+static const ns_result_kinds kinds = {formats, NS_COUNT(formats), "image", "json, csv or dot",
+                                      "graphs.jsonl, triples.csv and graphs.dot"};
+
+typedef struct {
+    ns_outlets *outlets;
+    ns_triplet_choice choice;
+    ns_scene_run run;
+} prediction;
+
+static ns_status check_inputs(const ns_invocation *call, ns_error *err)
+{
+    if (call->flags[NS_FLAG_FEATURES] && call->operand_count > 2)
+        return ns_fail(err, NS_BAD_INPUT, "--features belongs to one INPUT, but there are %d",
+                       call->operand_count - 1);
+    for (int i = 1; i < call->operand_count; i++) {
+        if (!ns_exists(call->operands[i]))
+            return ns_fail(err, NS_BAD_INPUT, "%s: %s", call->operands[i], strerror(errno));
+    }
+    return NS_OK;
+}
+
+static ns_status predict_file(prediction *p, const char *path, ns_error *err)
+{
+    ns_scenes scenes;
+    ns_status status = ns_scene_run_read_new(&p->run, path, &scenes, err);
+    for (int64_t i = 0; status == NS_OK && i < scenes.counts[NS_TEST]; i++) {
+        ns_scene_graph graph = ns_scene_run_graph(&p->run, path, ns_scene_at(&scenes, NS_TEST, i),
+                                                  scenes.has_detections);
+        status = ns_choose_triplets(&graph, &p->choice, err);
+        if (status == NS_OK)
+            status = ns_outlets_write(p->outlets, &graph, err);
+        free(graph.triplets);
+    }
+    ns_scenes_free(&scenes);
+    return status;
+}
+
+static ns_status predict_all(prediction *p, const ns_invocation *call, ns_error *err)
+{
+    NS_TRY(ns_outlets_choose(p->outlets, &kinds, call, err));
+    NS_TRY(ns_scene_run_open(&p->run, call, "predict", false, err));
+    NS_TRY(ns_scene_run_choice(&p->run, USUAL_TRIPLETS, &p->choice, err));
+    NS_TRY(check_inputs(call, err));
+    NS_TRY(ns_outlets_open(p->outlets, err));
+    for (int i = 1; i < call->operand_count; i++)
+        NS_TRY(predict_file(p, call->operands[i], err));
+    return NS_OK;
+}
+
+ns_status ns_predict_scenes(const ns_invocation *call, ns_outlets *outlets, ns_error *err)
+{
+    prediction p = {.outlets = outlets};
+    ns_status status = predict_all(&p, call, err);
+    ns_scene_run_close(&p.run);
+    return status;
+}

@@ -1,0 +1,61 @@
+#include "grounding/reader.h"
+
+#include "core/memory.h"
+#include "grounding/picture_shape.h"
+#include "logic/labels.h"
+#include "train/folder.h"
+
+ns_status ns_concept_reader_open(ns_concept_reader *reader, const char *folder, ns_config *config,
+                                 ns_backend *backend, ns_error *err)
+{
+    *reader = (ns_concept_reader){0};
+    NS_TRY(ns_knowledge_from_config(&reader->knowledge, config, err));
+    NS_TRY(ns_picture_shape_read(&reader->shape, folder, config, err));
+    NS_TRY(ns_classifier_declare(&reader->classifier, config, &reader->shape,
+                                 &reader->knowledge.vocabulary, err));
+    ns_params_build(&reader->classifier.params, backend, 0);
+    char *path = ns_run_path(folder, NS_RUN_MODEL);
+    ns_status status = ns_params_load(&reader->classifier.params, path, err);
+    free(path);
+    return status;
+}
+
+void ns_concept_reader_close(ns_concept_reader *reader)
+{
+    ns_net_free(&reader->classifier);
+    ns_knowledge_free(&reader->knowledge);
+}
+
+ns_prediction ns_predict_example(const ns_concept_reader *reader, const ns_input_chunk *chunk,
+                                 const float *log_q, int64_t example)
+{
+    const ns_knowledge *knowledge = &reader->knowledge;
+    const ns_vocabulary *vocabulary = &knowledge->vocabulary;
+    const ns_diagram *d = &knowledge->diagram;
+    const int32_t *pictures = chunk->picture_of + example * vocabulary->objects;
+    ns_prediction prediction = {
+        vocabulary,
+        chunk->ids[example],
+        chunk->objects[example],
+        chunk->origins + pictures[0],
+        log_q + (int64_t)pictures[0] * ns_first_value(vocabulary, vocabulary->concepts),
+        .probability = NAN};
+    if (prediction.objects < vocabulary->objects - vocabulary->optional_objects)
+        return prediction;
+    float *beliefs = NS_NEW(float, d->width + d->nodes);
+    int32_t *label = NS_NEW(int32_t, d->label_size), *blank = NS_NEW(int32_t, d->label_size);
+    ns_example_beliefs(vocabulary, log_q, pictures, beliefs);
+    ns_label_blank(knowledge, prediction.objects, blank);
+    memcpy(label, blank, (size_t)d->label_size * sizeof *label);
+    if (ns_label_predict(knowledge, beliefs, label)) {
+        for (int part = 0; part < d->label_size; part++)
+            label[part] = ns_label_part_column(knowledge, part) > 0 ? blank[part] : label[part];
+        prediction.label = ns_label_text(knowledge, label, 0);
+        prediction.probability =
+            fmin(1, exp((double)ns_diagram_log_mass(d, beliefs, label, beliefs + d->width)));
+    }
+    free(blank);
+    free(label);
+    free(beliefs);
+    return prediction;
+}

@@ -1,0 +1,33 @@
+/* A finished run's classifier and knowledge, applied to new examples. Not collective. */
+#ifndef NS_GROUNDING_READER_H
+#define NS_GROUNDING_READER_H
+
+#include "data/inputs.h"
+#include "grounding/classifier.h"
+
+typedef struct {
+    ns_knowledge knowledge;
+    ns_pictures shape;
+    ns_net classifier;
+} ns_concept_reader;
+
+/* Needs the run folder alone. The config must outlive the reader. Close it on failure too. */
+ns_status ns_concept_reader_open(ns_concept_reader *reader, const char *folder, ns_config *config,
+                                 ns_backend *backend, ns_error *err);
+void ns_concept_reader_close(ns_concept_reader *reader);
+
+typedef struct {
+    const ns_vocabulary *vocabulary;
+    const char *id;
+    int objects;
+    const ns_picture_origin *origins; /* [objects] */
+    const float *log_q;               /* [objects][values of all concepts] */
+    char *label;        /* NULL if the objects make no whole example, or have no label; free it */
+    double probability; /* of that label, over all assignments */
+} ns_prediction;
+
+/* log_q is ns_classify's for the chunk's pictures. */
+ns_prediction ns_predict_example(const ns_concept_reader *reader, const ns_input_chunk *chunk,
+                                 const float *log_q, int64_t example);
+
+#endif

@@ -1,0 +1,104 @@
+#include "report/predictions.h"
+
+#include "core/memory.h"
+#include "io/json.h"
+#include "report/markup.h"
+
+typedef struct {
+    int32_t value;
+    double confidence;
+} choice;
+
+static choice choose(const ns_prediction *p, int64_t object, int concept)
+{
+    const ns_vocabulary *vocabulary = p->vocabulary;
+    const float *log_q = p->log_q + object * ns_first_value(vocabulary, vocabulary->concepts) +
+                         ns_first_value(vocabulary, concept);
+    int32_t value = ns_argmax(log_q, vocabulary->sizes[concept]);
+    return (choice){value, fmin(1, exp((double)log_q[value]))};
+}
+
+static bool is_whole_number(const char *text)
+{
+    text += *text == '-';
+    return *text && text[strspn(text, "0123456789")] == '\0';
+}
+
+/* A negative number is no formula. */
+static void put_value(FILE *out, const char *text)
+{
+    fputc(',', out);
+    if (is_whole_number(text))
+        fputs(text, out);
+    else
+        ns_put_csv(out, text);
+}
+
+static void write_header(FILE *out, const ns_vocabulary *vocabulary)
+{
+    fputs("example,image,x1,y1,x2,y2", out);
+    for (int c = 0; c < vocabulary->concepts; c++)
+        fprintf(out, ",%s,%s_confidence", vocabulary->names[c], vocabulary->names[c]);
+    fputs(",label,label_probability\n", out);
+}
+
+void ns_write_prediction_csv(FILE *out, const ns_prediction *prediction, bool first)
+{
+    if (first)
+        write_header(out, prediction->vocabulary);
+    for (int object = 0; object < prediction->objects; object++) {
+        const ns_picture_origin *origin = &prediction->origins[object];
+        ns_put_csv(out, prediction->id);
+        fputc(',', out);
+        ns_put_csv(out, origin->image);
+        for (int i = 0; i < 4; i++)
+            fprintf(out, origin->box[2] > 0 ? ",%d" : ",", origin->box[i]);
+        for (int c = 0; c < prediction->vocabulary->concepts; c++) {
+            choice chosen = choose(prediction, object, c);
+            put_value(out, ns_value_name(prediction->vocabulary, c, chosen.value).text);
+            fprintf(out, ",%.6f", chosen.confidence);
+        }
+        if (prediction->label)
+            put_value(out, prediction->label);
+        fprintf(out, prediction->label ? ",%.6g\n" : ",,\n", prediction->probability);
+    }
+}
+
+static void add_object(ns_json *json, const ns_prediction *prediction, int object)
+{
+    const ns_vocabulary *vocabulary = prediction->vocabulary;
+    const ns_picture_origin *origin = &prediction->origins[object];
+    ns_json_object(json, NULL);
+    ns_json_text(json, "image", origin->image);
+    if (origin->box[2] > 0)
+        ns_json_ints(json, "box", origin->box, 4);
+    ns_json_object(json, "concepts");
+    for (int c = 0; c < vocabulary->concepts; c++) {
+        choice chosen = choose(prediction, object, c);
+        ns_json_object(json, vocabulary->names[c]);
+        ns_json_int(json, "value", chosen.value);
+        ns_json_text(json, "name", ns_value_name(vocabulary, c, chosen.value).text);
+        ns_json_real(json, "confidence", chosen.confidence);
+        ns_json_end_object(json);
+    }
+    ns_json_end_object(json);
+    ns_json_end_object(json);
+}
+
+void ns_write_prediction_json(FILE *out, const ns_prediction *prediction)
+{
+    ns_json *json = ns_json_new(false);
+    ns_json_int(json, "format_version", NS_JSON_VERSION);
+    ns_json_text(json, "example", prediction->id);
+    if (prediction->label) {
+        ns_json_text(json, "label", prediction->label);
+        ns_json_real(json, "label_probability", prediction->probability);
+    }
+    ns_json_array(json, "objects");
+    for (int object = 0; object < prediction->objects; object++)
+        add_object(json, prediction, object);
+    ns_json_end_array(json);
+    char *text = ns_json_finish(json);
+    fprintf(out, "%s\n", text);
+    free(text);
+}
