@@ -73,7 +73,7 @@ static ns_status time_step(bench *b, double *pictures_per_s, ns_error *err)
 
 static ns_status time_autoencoder(bench *b, double *pictures_per_s, ns_error *err)
 {
-    ns_proxy_settings settings = ns_proxy_settings_from(b->config, b->made.proxy.clusters);
+    ns_proxy_settings settings = ns_proxy_settings_from(b->config, b->made.proxies->clusters);
     ns_run run;
     ns_run_open_scratch(&run, &b->context);
     ns_encoding encoding;
@@ -87,7 +87,8 @@ static ns_status time_autoencoder(bench *b, double *pictures_per_s, ns_error *er
 
 static double time_pairs(bench *b, ns_pair_mode mode)
 {
-    int count = (int)ns_config_int(b->config, "bench.instances"), symbols = b->made.proxy.clusters;
+    int count = (int)ns_config_int(b->config, "bench.instances"),
+        symbols = b->made.proxies->clusters;
     int size = 2 * symbols + 1;
     float *records = NS_NEW(float, (int64_t)count *size);
     ns_random_distributions(&b->random, BELIEF_SPREAD, records, count, symbols, size);
@@ -129,7 +130,7 @@ static ns_status time_pm(bench *b, double *seconds, ns_error *err NS_UNUSED)
 
 static ns_status time_clusters(bench *b, double *seconds, ns_error *err NS_UNUSED)
 {
-    ns_proxy_settings settings = ns_proxy_settings_from(b->config, b->made.proxy.clusters);
+    ns_proxy_settings settings = ns_proxy_settings_from(b->config, b->made.proxies->clusters);
     int64_t points = ns_config_int(b->config, "bench.points");
     int dims = settings.encoder.dims, clusters = settings.clustering.clusters;
     float *x = NS_NEW(float, points *dims),
@@ -261,7 +262,7 @@ static ns_status prepare(bench *b, ns_config *config, const ns_invocation *call,
     NS_TRY(ns_context_open(&b->context, config, call->world, err));
     b->random.key = (uint64_t)ns_config_int(config, "seed");
     int64_t examples = ns_config_int(config, "bench.steps") * ns_config_int(config, "train.batch");
-    ns_synthetic_size size = {examples, DIGIT_SIDE, DIGIT_SIDE, 1};
+    ns_synthetic_size size = {examples, DIGIT_SIDE, DIGIT_SIDE, .channels = 1};
     return ns_synthetic_make(&b->made, config, size, b->context.backend, &b->random, err);
 }
 

@@ -23,7 +23,7 @@ static void add_convolutions(ns_net *net, const ns_config *config)
     int kernel = (int)ns_config_int(config, "model.kernel");
     int64_t side = ns_config_int(config, "model.max_side");
     if (side == 0)
-        side = strcmp(ns_config_text(config, "data.format"), "mnist") ? MANIFEST_SIDE : INT_MAX;
+        side = strcmp(ns_config_text(config, "data.format"), "mnist") ? MANIFEST_SIDE : INT32_MAX;
     for (int i = 0; i < channels->columns; i++)
         ns_net_add_conv(net, channels->values[i], kernel);
     while (channels->columns > 0 && NS_MAX(net->height, net->width) > NS_MAX(side, 2))
@@ -59,7 +59,8 @@ ns_tensor **ns_concept_beliefs(ns_tape *tape, const ns_vocabulary *vocabulary, n
     ns_tensor **parts =
         ns_arena_take(&tape->host_memory, (size_t)vocabulary->concepts * sizeof(ns_tensor *));
     for (int c = 0, first = 0; c < vocabulary->concepts; first += vocabulary->sizes[c++])
-        parts[c] = ns_log_softmax(tape, ns_slice_columns(tape, logits, first, vocabulary->sizes[c]));
+        parts[c] =
+            ns_log_softmax(tape, ns_slice_columns(tape, logits, first, vocabulary->sizes[c]));
     return parts;
 }
 

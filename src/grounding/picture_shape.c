@@ -1,6 +1,7 @@
 #include "grounding/picture_shape.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "core/memory.h"
 #include "data/mnist.h"
@@ -50,7 +51,8 @@ static ns_status read_file(ns_pictures *like, const char *path, ns_error *err)
     if (version > NS_JSON_VERSION)
         return ns_fail(err, NS_BAD_INPUT, "%s: is from a newer release of nesy", path);
     if (!(height >= 1 && width >= 1 && channels >= 1 && height * width * channels <= MOST_VALUES))
-        return ns_fail(err, NS_BAD_INPUT, "%s: expected a picture's height, width and channels", path);
+        return ns_fail(err, NS_BAD_INPUT, "%s: expected a picture's height, width and channels",
+                       path);
     *like = (ns_pictures){0, (int)height, (int)width, (int)channels, .features = features};
     return NS_OK;
 }

@@ -3,6 +3,7 @@
 #include "core/memory.h"
 #include "grounding/picture_shape.h"
 #include "logic/labels.h"
+#include "logic/worlds.h"
 #include "train/folder.h"
 
 ns_status ns_concept_reader_open(ns_concept_reader *reader, const char *folder, ns_config *config,
@@ -33,13 +34,13 @@ ns_prediction ns_predict_example(const ns_concept_reader *reader, const ns_input
     const ns_vocabulary *vocabulary = &knowledge->vocabulary;
     const ns_diagram *d = &knowledge->diagram;
     const int32_t *pictures = chunk->picture_of + example * vocabulary->objects;
-    ns_prediction prediction = {
-        vocabulary,
-        chunk->ids[example],
-        chunk->objects[example],
-        chunk->origins + pictures[0],
-        log_q + (int64_t)pictures[0] * ns_first_value(vocabulary, vocabulary->concepts),
-        .probability = NAN};
+    ns_prediction prediction = {vocabulary,
+                                chunk->ids[example],
+                                chunk->objects[example],
+                                chunk->origins + pictures[0],
+                                log_q + (int64_t)pictures[0] *
+                                            ns_first_value(vocabulary, vocabulary->concepts),
+                                .probability = NAN};
     if (prediction.objects < vocabulary->objects - vocabulary->optional_objects)
         return prediction;
     float *beliefs = NS_NEW(float, d->width + d->nodes);

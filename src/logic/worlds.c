@@ -6,13 +6,19 @@
 #define LISTED_WORLDS 4096
 #define STEPS_A_PAIR 4
 
+int ns_label_part_column(const ns_knowledge *knowledge NS_UNUSED, int part NS_UNUSED)
+{
+    return 0;
+}
+
 static void take_edge(const ns_diagram *d, int layer, int edge, int32_t *assignment, int32_t *label)
 {
     int source = d->layer_source[layer];
     *(source < 0 ? &label[-1 - source] : &assignment[source]) = d->edge_value[edge];
 }
 
-void ns_draw_world(const ns_diagram *diagram, ns_random *random, int32_t *assignment, int32_t *label)
+void ns_draw_world(const ns_diagram *diagram, ns_random *random, int32_t *assignment,
+                   int32_t *label)
 {
     for (int layer = 0, node = 0; layer < diagram->layers; layer++) {
         int first = diagram->edge_first[node];
@@ -37,14 +43,16 @@ typedef struct {
 static int32_t source_at(const region *r, int slot, int32_t value)
 {
     int concepts = r->knowledge->vocabulary.concepts;
-    return slot / concepts < r->objects ? r->worlds->source_of[r->d->slot_first[slot % concepts] + value]
-                                        : NS_PADDING;
+    return slot / concepts < r->objects
+               ? r->worlds->source_of[r->d->slot_first[slot % concepts] + value]
+               : NS_PADDING;
 }
 
 static bool permits(const region *r, int source, int32_t value)
 {
     if (source < 0)
-        return ns_label_part_column(r->knowledge, -1 - source) >= 0 || value == r->blank[-1 - source];
+        return ns_label_part_column(r->knowledge, -1 - source) >= 0 ||
+               value == r->blank[-1 - source];
     return source / r->knowledge->vocabulary.concepts >= r->objects ||
            source_at(r, source, value) != NS_PADDING;
 }
@@ -54,8 +62,13 @@ static bool open_region(region *r, const ns_worlds *worlds, int objects)
 {
     const ns_knowledge *knowledge = worlds->evidence->knowledge;
     const ns_diagram *d = &knowledge->diagram;
-    *r = (region){worlds, knowledge, d, objects, NS_NEW(int32_t, d->label_size),
-                  NS_NEW(bool, d->edges), NS_NEW(int32_t, d->layers)};
+    *r = (region){worlds,
+                  knowledge,
+                  d,
+                  objects,
+                  NS_NEW(int32_t, d->label_size),
+                  NS_NEW(bool, d->edges),
+                  NS_NEW(int32_t, d->layers)};
     ns_label_blank(knowledge, objects, r->blank);
     bool *alive = NS_NEW(bool, d->nodes);
     alive[d->nodes - 1] = true;
@@ -104,7 +117,8 @@ static int node_at(const region *r, int layer)
     return layer == 0 ? 0 : r->d->edge_child[r->path[layer - 1]];
 }
 
-/* Continues the path from this layer on, by random open edges, or by the first if `random` is NULL. */
+/* Continues the path from this layer on, by random open edges, or by the first if `random` is NULL.
+ */
 static void finish_path(region *r, int layer, ns_random *random)
 {
     for (; layer < r->d->layers; layer++) {
@@ -196,7 +210,8 @@ static bool find_lost_world(region *r, const int32_t *map, int64_t *budget)
     arrival *arrivals = ns_grow(NULL, 0, sizeof *arrivals), lost = {.layer = -1};
     arrivals[ns_intern(&pairs, (int64_t[]){0, 0}, 2)] = (arrival){0};
     for (int32_t pair = 0; pair < pairs.count && lost.layer < 0 && *budget >= 0; pair++) {
-        int64_t node = ns_interned(&pairs, pair, NULL)[0], image = ns_interned(&pairs, pair, NULL)[1];
+        int64_t node = ns_interned(&pairs, pair, NULL)[0],
+                image = ns_interned(&pairs, pair, NULL)[1];
         int layer = arrivals[pair].layer;
         for (int edge = d->edge_first[node]; layer < d->layers && edge < d->edge_first[node + 1];
              edge++) {

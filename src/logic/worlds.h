@@ -4,10 +4,15 @@
 
 #include "logic/maps.h"
 
-/* Takes a random edge at every node. */
-void ns_draw_world(const ns_diagram *diagram, ns_random *random, int32_t *assignment, int32_t *label);
+/* The label column that a part belongs to; −1 for the number of objects. */
+int ns_label_part_column(const ns_knowledge *knowledge, int part);
 
-/* Those made of the values that an injective reference map gives to sources, as rows of evidence. */
+/* Takes a random edge at every node. */
+void ns_draw_world(const ns_diagram *diagram, ns_random *random, int32_t *assignment,
+                   int32_t *label);
+
+/* Those made of the values that an injective reference map gives to sources, as rows of evidence.
+ */
 typedef struct {
     const ns_evidence *evidence; /* only its knowledge and sources are read */
     bool all_columns;            /* otherwise the label columns after the first are blank */

@@ -159,6 +159,37 @@ static void check_tanh_grad(ns_trial *t)
     try_activation_grad(t, t->backend->tanh_grad, ns_trial_uniforms(t, CELLS, -1, 1));
 }
 
+static void check_copy_columns(ns_trial *t)
+{
+    float *y = ns_trial_normals(t, CELLS);
+    NS_LAUNCH(t->backend, copy_columns, ROWS, COLUMNS - 3, ns_trial_normals(t, CELLS), COLUMNS - 1,
+              y + 2, COLUMNS);
+    ns_trial_keep(t, y, CELLS);
+}
+
+static void check_pick_rows(ns_trial *t)
+{
+    float *x = ns_trial_normals(t, CELLS), *y = NS_TRIAL_BLANK(t, float, CELLS);
+    NS_LAUNCH(t->backend, pick_rows, ROWS, COLUMNS, x, COLUMNS, ns_trial_examples(t, ROWS, ROWS),
+              y);
+    ns_trial_keep(t, y, CELLS);
+}
+
+static void check_marked_loss(ns_trial *t)
+{
+    int32_t *marks = NS_TRIAL_ZEROS(t, int32_t, CELLS);
+    for (int at = 0; at < CELLS; at++)
+        marks[at] = ns_random_below(&t->random, 2);
+    ns_marked_loss_args args = {ns_trial_normals(t, CELLS), COLUMNS, .scale = 0.3f};
+    args.examples = ns_trial_examples(t, ROWS, ROWS);
+    args.marks = NS_TRIAL_UPLOAD(t, marks, CELLS);
+    args.loss = NS_TRIAL_BLANK(t, float, CELLS);
+    args.grad = NS_TRIAL_BLANK(t, float, CELLS);
+    t->backend->marked_loss(t->backend, &args, ROWS, COLUMNS);
+    ns_trial_keep(t, args.loss, CELLS);
+    ns_trial_keep(t, args.grad, CELLS);
+}
+
 static void check_log_softmax(ns_trial *t)
 {
     const int count = MANY_ROWS * COLUMNS;
@@ -196,6 +227,9 @@ const ns_check ns_elementwise_checks[] = {
     NS_ENTRY_CHECK(repeat, NS_EXACT),
     NS_ENTRY_CHECK(find_instances, NS_EXACT),
     NS_ENTRY_CHECK(gather_pictures, NS_ROUNDING),
+    NS_ENTRY_CHECK(copy_columns, NS_EXACT),
+    NS_ENTRY_CHECK(pick_rows, NS_EXACT),
+    NS_ENTRY_CHECK(marked_loss, NS_ROUNDING),
     NS_ENTRY_CHECK(dropout, NS_ROUNDING),
     NS_ENTRY_CHECK(relu, NS_EXACT),
     NS_ENTRY_CHECK(relu_dropout, NS_ROUNDING),

@@ -8,11 +8,14 @@ typedef struct {
     ns_naming naming;
     bool is_truth; /* the best map undoes the clusters' shuffle */
     int deciding_digit;
+    int64_t ties[2];
 } result;
 
-/* Names clusters that are a shuffle of the digits, with a share of pictures in a random cluster. */
-static result name(const int32_t *pairs, int count, int symbols, float noise, int64_t budget,
-                   uint64_t key)
+/* Names clusters that are a shuffle of the digits, with a share of pictures in a random cluster.
+ * Unless `lie` is negative, a question is answered with the true digit plus that, and the first
+ * picture is labelled so if there is none. */
+static result name_with(const int32_t *pairs, int count, int symbols, float noise, int64_t budget,
+                        uint64_t key, int lie)
 {
     enum { EXAMPLES = 2800, PICTURES = 2 * EXAMPLES };
     int32_t cluster_of[10];
@@ -30,11 +33,47 @@ static result name(const int32_t *pairs, int count, int symbols, float noise, in
     ns_knowledge knowledge;
     test_compile(&knowledge, "d[0] + d[1]", 2, symbols, &(ns_error){""});
     result out = {ns_name_clusters(&proxy, &train, &knowledge, budget, key), .is_truth = true};
+    int32_t asked = out.naming.questions[0].picture;
+    out.deciding_digit = pairs[asked % count];
+    if (lie >= 0) {
+        train.given = memset(HOST(int32_t, PICTURES), 0xff, sizeof(int32_t[PICTURES]));
+        train.given[asked] = (out.deciding_digit + lie) % symbols;
+        out.naming = ns_name_clusters(&proxy, &train, &knowledge, budget, key);
+    }
+    for (int injective = 0; injective < 2 && key == 0; injective++) {
+        ns_shortcuts ties =
+            ns_count_ties(&out.naming, &proxy, &train, &knowledge, budget, injective);
+        out.ties[injective] = ties.exact ? ties.count : -1;
+        free(ties.maps);
+    }
     for (int digit = 0; digit < symbols; digit++)
         out.is_truth &= out.naming.best.maps[0].symbol_of[cluster_of[digit]] == digit;
-    out.deciding_digit = pairs[out.naming.deciding_picture % count];
     ns_knowledge_free(&knowledge);
     return out;
+}
+
+static result name(const int32_t *pairs, int count, int symbols, float noise, int64_t budget,
+                   uint64_t key)
+{
+    return name_with(pairs, count, symbols, noise, budget, key, -1);
+}
+
+TEST(the_one_label_that_even_odd_asks_for_identifies_it)
+{
+    result tied = name(even_odd, NS_COUNT(even_odd), 10, 0.06f, 50000000, 0);
+    CU_ASSERT(tied.naming.question_count == 1 && tied.naming.asking == NS_REMEDY_FEWEST);
+    CU_ASSERT(tied.ties[false] == 36 && tied.ties[true] == 2);
+    for (uint64_t key = 1; key <= 6; key++) {
+        result told = name_with(even_odd, NS_COUNT(even_odd), 10, 0.06f, 50000000, key, 0);
+        CU_ASSERT(told.naming.verdict == NS_IDENTIFIED && told.is_truth && told.naming.given == 1);
+    }
+}
+
+TEST(one_wrong_concept_label_does_not_overturn_a_clear_lead)
+{
+    result told = name_with(half, NS_COUNT(half), 5, 0, 1000000, 1, 1);
+    CU_ASSERT(told.naming.verdict == NS_IDENTIFIED && told.is_truth &&
+              told.naming.contradicted == 1);
 }
 
 TEST(half_is_identified_and_poor_clusters_are_unreliable)
@@ -79,25 +118,24 @@ TEST(the_best_maps_are_those_that_enumeration_finds)
     for (int trial = 0; trial < 30; trial++) {
         int32_t rows[GROUPS][3], map[SYMBOLS];
         int64_t counts[GROUPS];
-        ns_cluster_evidence e = {
-            &knowledge.diagram, test_between(2, SYMBOLS), SYMBOLS, GROUPS, rows[0], counts};
+        ns_evidence e = ns_evidence_new(&knowledge, (int32_t[]){test_between(2, SYMBOLS)});
         for (int group = 0; group < GROUPS; group++) {
             for (int i = 0; i < 3; i++)
-                rows[group][i] = test_between(0, i < 2 ? e.clusters - 1 : 3);
-            counts[group] = test_between(1, 20);
+                rows[group][i] = test_between(0, i < 2 ? e.sources - 1 : 3);
+            ns_evidence_add(&e, rows[group], counts[group] = test_between(1, 20));
         }
         int maps_with[20 * GROUPS + 1] = {0};
-        for (int code = 0; code < lround(pow(SYMBOLS, e.clusters)); code++) {
-            test_decode_world(code, e.clusters, SYMBOLS, map);
+        for (int code = 0; code < lround(pow(SYMBOLS, e.sources)); code++) {
+            test_decode_world(code, e.sources, SYMBOLS, map);
             unsigned used = 0;
-            for (int cluster = 0; cluster < e.clusters; cluster++)
+            for (int cluster = 0; cluster < e.sources; cluster++)
                 used |= 1U << map[cluster];
             int64_t explained = 0;
             for (int group = 0; group < GROUPS; group++)
                 explained += (map[rows[group][0]] + 2 * map[rows[group][1]]) % 4 == rows[group][2]
                                  ? counts[group]
                                  : 0;
-            maps_with[explained] += __builtin_popcount(used) == e.clusters;
+            maps_with[explained] += __builtin_popcount(used) == e.sources;
         }
         ns_best_maps best = ns_search_maps(&e, 1000000, (uint64_t)trial);
         CU_ASSERT(best.exact && best.count == NS_KEPT_MAPS);
@@ -106,6 +144,7 @@ TEST(the_best_maps_are_those_that_enumeration_finds)
                 level--;
             CU_ASSERT_EQUAL(best.maps[place].explained, level);
         }
+        ns_evidence_free(&e);
     }
     ns_knowledge_free(&knowledge);
 }

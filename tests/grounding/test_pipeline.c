@@ -19,7 +19,7 @@ static float *train(const ns_config *config, bool shuffle_truth, int64_t *size, 
     CU_ASSERT(test_succeeded(
         ns_grounding_train(&task, config, &run, ignore_verdict, &outcome, &err), &err));
     *size = task.classifier.params.size;
-    *purity = outcome.clusters.purity;
+    *purity = outcome.clusters->purity;
     float *values = FETCH(float, task.classifier.params.values, *size);
     ns_run_close(&run);
     ns_outcome_free(&outcome);

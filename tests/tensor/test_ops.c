@@ -156,6 +156,36 @@ TEST(log_softmax_has_the_right_gradients_and_survives_large_logits)
     ns_tape_free(&tape);
 }
 
+static ns_tensor *rearrange(ns_tape *tape, ns_tensor *x)
+{
+    ns_tensor *parts[] = {ns_slice_columns(tape, x, 2, 1), ns_slice_columns(tape, x, 0, 3)};
+    ns_row_map map = {3, DEVICE(((int32_t[]){1, NS_PADDING, 0}), 3),
+                      DEVICE(((int32_t[]){2, 0, NS_PADDING}), 3)};
+    return ns_spread_rows(tape, ns_join_columns(tape, parts, 2), map);
+}
+
+static void build_rearranged(ns_tape *tape, ns_tensor **leaves, const void *extra NS_UNUSED)
+{
+    ns_tensor *y = rearrange(tape, leaves[0]);
+    ns_marked_loss(tape, y, DEVICE(((int32_t[]){1, NS_PADDING, 0}), 3),
+                   DEVICE(((int32_t[]){0, 1, 1, 0, 1, 0, 0, 0}), 8), 0.7f);
+    test_close_graph(tape, y);
+}
+
+TEST(slices_joins_spread_rows_and_the_marked_loss_have_the_right_values_and_gradients)
+{
+    ns_tape tape = test_tape(0.3f, 0);
+    ns_tensor *x = test_leaf((ns_shape){2, {3, 4}}, (float[]){1, 2, 3, 4, 5, 6, 7, 8, 9, 9, 9, 9});
+    ns_tensor *y = rearrange(&tape, x);
+    ASSERT_NEAR(FETCH(float, y->data, 12), ((float[]){7, 5, 6, 7, 0, 0, 0, 0, 3, 1, 2, 3}), 12, 0);
+    ns_marked_loss(&tape, y, DEVICE(((int32_t[]){0, 0, NS_PADDING}), 3),
+                   DEVICE(((int32_t[]){0, 1, 1, 0}), 4), 2);
+    CU_ASSERT_DOUBLE_EQUAL(test_take_loss(&tape), -22, 1e-6);
+    CU_ASSERT(test_gradients_match(&tape, build_rearranged,
+                                   (ns_tensor *[]){test_leaf(x->shape, NULL), NULL}, NULL));
+    ns_tape_free(&tape);
+}
+
 TEST(the_squared_error_is_a_mean_that_leaves_out_padding)
 {
     ns_tape tape = test_tape(0.5f, 0);
