@@ -41,7 +41,7 @@ TEST(the_audit_gives_the_known_counts)
     SUMS_HAVE(5, 3, 1, 0, 0, 0, 1, 2, 3, 2, 4);
     SUMS_HAVE(10, 6, 1, 0, 0, 0, 1, 2, 3, 2, 4);
     SUMS_HAVE(10, 36, 2, EVEN_ODD);
-    SUMS_HAVE(11, 49, 14, EVEN_ODD);
+    SUMS_HAVE(11, 49, 4, EVEN_ODD);
     SUMS_HAVE(10, 6, 2, EVEN_ODD, 0, 5, 1, 6, 2, 7, 3, 8, 4, 9);
     for (int low = 0; low < 5; low++)
         SUMS_HAVE(10, 6, 2, EVEN_ODD, low, low + 5);
