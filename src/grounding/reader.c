@@ -40,6 +40,7 @@ ns_prediction ns_predict_example(const ns_concept_reader *reader, const ns_input
                                 chunk->origins + pictures[0],
                                 log_q + (int64_t)pictures[0] *
                                             ns_first_value(vocabulary, vocabulary->concepts),
+                                reader->shape.features,
                                 .probability = NAN};
     if (prediction.objects < vocabulary->objects - vocabulary->optional_objects)
         return prediction;

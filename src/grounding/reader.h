@@ -22,6 +22,7 @@ typedef struct {
     int objects;
     const ns_picture_origin *origins; /* [objects] */
     const float *log_q;               /* [objects][values of all concepts] */
+    bool features;
     char *label;        /* NULL if the objects make no whole example, or have no label; free it */
     double probability; /* of that label, over all assignments */
 } ns_prediction;

@@ -3,6 +3,7 @@
 #include "core/memory.h"
 #include "io/json.h"
 #include "report/markup.h"
+#include "report/origins.h"
 
 typedef struct {
     int32_t value;
@@ -34,9 +35,9 @@ static void put_value(FILE *out, const char *text)
         ns_put_csv(out, text);
 }
 
-static void write_header(FILE *out, const ns_vocabulary *vocabulary)
+static void write_header(FILE *out, const ns_vocabulary *vocabulary, bool features)
 {
-    fputs("example,image,x1,y1,x2,y2", out);
+    fprintf(out, "example,image%s", ns_origin_columns(features));
     for (int c = 0; c < vocabulary->concepts; c++)
         fprintf(out, ",%s,%s_confidence", vocabulary->names[c], vocabulary->names[c]);
     fputs(",label,label_probability\n", out);
@@ -45,14 +46,13 @@ static void write_header(FILE *out, const ns_vocabulary *vocabulary)
 void ns_write_prediction_csv(FILE *out, const ns_prediction *prediction, bool first)
 {
     if (first)
-        write_header(out, prediction->vocabulary);
+        write_header(out, prediction->vocabulary, prediction->features);
     for (int object = 0; object < prediction->objects; object++) {
         const ns_picture_origin *origin = &prediction->origins[object];
         ns_put_csv(out, prediction->id);
         fputc(',', out);
         ns_put_csv(out, origin->image);
-        for (int i = 0; i < 4; i++)
-            fprintf(out, origin->box[2] > 0 ? ",%d" : ",", origin->box[i]);
+        ns_put_origin_cells(out, origin, prediction->features);
         for (int c = 0; c < prediction->vocabulary->concepts; c++) {
             choice chosen = choose(prediction, object, c);
             put_value(out, ns_value_name(prediction->vocabulary, c, chosen.value).text);
@@ -67,11 +67,8 @@ void ns_write_prediction_csv(FILE *out, const ns_prediction *prediction, bool fi
 static void add_object(ns_json *json, const ns_prediction *prediction, int object)
 {
     const ns_vocabulary *vocabulary = prediction->vocabulary;
-    const ns_picture_origin *origin = &prediction->origins[object];
     ns_json_object(json, NULL);
-    ns_json_text(json, "image", origin->image);
-    if (origin->box[2] > 0)
-        ns_json_ints(json, "box", origin->box, 4);
+    ns_origin_json(json, &prediction->origins[object]);
     ns_json_object(json, "concepts");
     for (int c = 0; c < vocabulary->concepts; c++) {
         choice chosen = choose(prediction, object, c);

@@ -7,6 +7,7 @@
 #include "core/text.h"
 #include "io/png.h"
 #include "report/markup.h"
+#include "report/origins.h"
 
 #define GAP 4
 #define GAP_GREY 128
@@ -15,11 +16,6 @@
 static const ns_split *train_of(const ns_task *task)
 {
     return &task->dataset.splits[NS_TRAIN];
-}
-
-static bool has_box(const ns_picture_origin *origin)
-{
-    return origin->box[2] > 0;
 }
 
 static char *question_text(const ns_task *task, ns_question question)
@@ -31,8 +27,11 @@ static char *question_text(const ns_task *task, ns_question question)
                          train->file);
     const ns_picture_origin *origin = &train->origins[question.picture];
     char *image = ns_printable(origin->image);
-    char *text = ns_format("%s of %s%s%s", concept, image, has_box(origin) ? ", box " : "",
-                           has_box(origin) ? ns_list_text(origin->box, 4).text : "");
+    char *text =
+        origin->row != NS_UNKNOWN ? ns_format("%s of %s, row %d", concept, image, origin->row)
+        : ns_has_box(origin)
+            ? ns_format("%s of %s, box %s", concept, image, ns_list_text(origin->box, 4).text)
+            : ns_format("%s of %s", concept, image);
     free(image);
     return text;
 }
@@ -63,12 +62,14 @@ char *ns_verdict_text(const ns_task *task, const ns_naming *naming)
     if (naming->verdict == NS_AMBIGUOUS)
         put_ambiguity(out, task, naming);
     else if (naming->verdict == NS_UNRELIABLE)
-        fprintf(out,
-                "UNRELIABLE. The clusters explain only %.1f%% of the labels, so the concepts may be "
-                "wrong. Use a better encoder (egp.proxy) or more pictures.",
-                best);
+        fprintf(
+            out,
+            "UNRELIABLE. The clusters explain only %.1f%% of the labels, so the concepts may be "
+            "wrong. Use a better encoder (egp.proxy) or more pictures.",
+            best);
     else if (isnan(next))
-        fprintf(out, "identified. The best map from clusters to symbols explains %.1f%% of the labels.",
+        fprintf(out,
+                "identified. The best map from clusters to symbols explains %.1f%% of the labels.",
                 best);
     else
         fprintf(out,
@@ -110,7 +111,7 @@ static bool is_asked(const ns_naming *naming, int32_t picture)
 }
 
 /* The path is absolute, so that the file may lie anywhere. */
-static void put_row(FILE *out, const ns_task *task, int32_t picture, bool boxes)
+static void put_row(FILE *out, const ns_task *task, int32_t picture, bool parts)
 {
     const ns_split *train = train_of(task);
     const ns_vocabulary *vocabulary = &task->knowledge.vocabulary;
@@ -121,11 +122,8 @@ static void put_row(FILE *out, const ns_task *task, int32_t picture, bool boxes)
     } else {
         fprintf(out, "%d", train->place[picture]);
     }
-    for (int i = 0; boxes && i < 4; i++) {
-        fputc(',', out);
-        if (has_box(&train->origins[picture]))
-            fprintf(out, "%d", train->origins[picture].box[i]);
-    }
+    if (parts)
+        ns_put_origin_cells(out, &train->origins[picture], train->pictures.features);
     for (int c = 0; c < vocabulary->concepts; c++) {
         int32_t value =
             train->given ? train->given[(int64_t)picture * vocabulary->concepts + c] : NS_UNKNOWN;
@@ -140,23 +138,23 @@ void ns_write_questions_csv(FILE *out, const ns_task *task, const ns_naming *nam
 {
     const ns_split *train = train_of(task);
     const ns_vocabulary *vocabulary = &task->knowledge.vocabulary;
-    bool boxes = false;
+    bool parts = false;
     for (int64_t picture = 0; train->origins && picture < train->pictures.count; picture++)
-        boxes |= has_box(&train->origins[picture]);
-    fputs(boxes ? "image,x1,y1,x2,y2" : "image", out);
+        parts |= ns_has_box(&train->origins[picture]) || train->origins[picture].row != NS_UNKNOWN;
+    fprintf(out, "image%s", parts ? ns_origin_columns(train->pictures.features) : "");
     for (int c = 0; c < vocabulary->concepts; c++) {
         fputc(',', out);
         ns_put_csv(out, vocabulary->names[c]);
     }
     fputc('\n', out);
     for (int i = 0; i < naming->question_count; i++)
-        put_row(out, task, naming->questions[i].picture, boxes);
+        put_row(out, task, naming->questions[i].picture, parts);
     for (int32_t picture = 0; train->given && picture < train->pictures.count; picture++) {
         bool labelled = false;
         for (int c = 0; c < vocabulary->concepts; c++)
             labelled |= train->given[(int64_t)picture * vocabulary->concepts + c] != NS_UNKNOWN;
         if (labelled && !is_asked(naming, picture))
-            put_row(out, task, picture, boxes);
+            put_row(out, task, picture, parts);
     }
 }
 
@@ -174,9 +172,7 @@ static void add_questions(ns_json *json, const ns_task *task, const ns_naming *n
         ns_json_text(json, "concept", task->knowledge.vocabulary.names[question.concept]);
         ns_json_int(json, "picture", train->place[question.picture]);
         if (train->origins)
-            ns_json_text(json, "image", train->origins[question.picture].image);
-        if (train->origins && has_box(&train->origins[question.picture]))
-            ns_json_ints(json, "box", train->origins[question.picture].box, 4);
+            ns_origin_json(json, &train->origins[question.picture]);
         ns_json_end_object(json);
         char *text = question_text(task, question);
         fprintf(request.stream, "%sthe %s", i > 0 ? "; " : "", text);
@@ -219,7 +215,8 @@ uint8_t *ns_questions_png(const ns_task *task, const ns_naming *naming, size_t *
     if (naming->question_count == 0 || pictures->features || channels > 4)
         return NULL;
     int64_t stride = ns_ceil_div(NS_MAX(pictures->height, pictures->width), LONGEST_SIDE);
-    int64_t height = ns_ceil_div(pictures->height, stride), each = ns_ceil_div(pictures->width, stride);
+    int64_t height = ns_ceil_div(pictures->height, stride),
+            each = ns_ceil_div(pictures->width, stride);
     int64_t width = naming->question_count * (each + GAP) - GAP, bytes = height * width * channels;
     uint8_t *strip = memset(NS_NEW(uint8_t, bytes), GAP_GREY, (size_t)bytes);
     for (int i = 0; i < naming->question_count; i++) {
