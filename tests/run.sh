@@ -12,6 +12,8 @@ source tools/mpi_env.sh
 source tests/cli/helpers.sh
 # shellcheck source=tests/cli/scene_helpers.sh
 source tests/cli/scene_helpers.sh
+# shellcheck source=tests/cli/own_task_helpers.sh
+source tests/cli/own_task_helpers.sh
 files=("${@:3}")
 ((${#files[@]} > 0)) || files=(tests/cli/test_*.sh)
 for file in "${files[@]}"; do

@@ -100,10 +100,9 @@ test_predictions_need_only_the_run_and_agree_in_every_form() {
     refuses 'expected json, csv or dot' predict "$work/run" "$work/new.json" --format xml
 }
 
-test_a_grounding_run_has_no_rules_explanations_or_predictions() {
+test_a_grounding_run_has_no_rules_or_explanations() {
     local run=tests/fixtures/run-1-finished
     refuses 'is a grounding run, and nesy rules needs a NeuroRule run' rules $run
     refuses 'nesy explain needs a NeuroRule run' explain $run --image 1
-    refuses 'nesy predict needs a NeuroRule run' predict $run "$half"
     refuses 'not a run folder' rules "$work"
 }

@@ -1,0 +1,76 @@
+# shellcheck shell=bash disable=SC2154
+
+audit_counts() {
+    nesy 0 audit "${@:3}" --json
+    [[ $(shown consistent) == "$1" && $(shown injective) == "$2" ]]
+    grep -q '"exact": true' "$work/out"
+}
+
+test_the_audit_of_a_config_counts_lists_and_suggests() {
+    audit_counts 3 1 $half
+    audit_counts 6 1 $half --set knowledge.concepts.digit=10
+    audit_counts 1 1 $half --all-worlds --set data.dir=nowhere
+    nesy 3 audit $half
+    grep -q '^  digit 2 as 3, 3 as 2, 4 as 3$' "$work/out"
+    grep -q '^  digit 2 as 4, 3 as 1, 4 as 2$' "$work/out"
+    [[ $(grep -c 'With good clusters, the labels identify the concepts' "$work/out") == 1 ]]
+    nesy 0 audit $half --set egp.naming_budget=1
+    grep -q 'the identity included: at least 1' "$work/out"
+    grep -q 'no shortcut was found within the budget' "$work/out"
+}
+
+test_the_audit_leaves_out_what_it_cannot_know_and_counts_given_labels() {
+    pairs
+    audit_counts 2 2 "$work/pairs.cfg"
+    [[ $(shown remedies.injective.examples.kind) == impossible && $(shown remedies.injective.concept_labels.count) == 1 ]]
+    sed -i '2s/,0$/,/; 4s/,0$/,1/' "$work/pairs.csv"
+    audit_counts 2 2 "$work/pairs.cfg" --set data.test_share=0 --set data.validation="$work/pairs.csv"
+    [[ $(shown examples_without_truth) == 1 && $(shown examples_mislabelled) == 1 ]]
+    sed -i 's/,[^,]*$//' "$work/pairs.csv"
+    audit_counts 2 2 "$work/pairs.cfg"
+    [[ $(shown basis) == worlds ]]
+    printf 'image,digit\n%s,0\n' "$(sed -n 2p "$work/pairs.csv" | cut -d, -f2)" >"$work/labels.csv"
+    audit_counts 1 1 "$work/pairs.cfg" --set data.concept_labels="$work/labels.csv" --set data.test_share=0
+}
+
+test_an_ambiguous_run_asks_for_a_picture_and_the_answer_identifies_it() {
+    pairs
+    nesy 0 train "$work/pairs.cfg" --out "$work/first"
+    [[ $(metric first naming.verdict) == ambiguous && $(metric first naming.labels_needed) == 1 ]]
+    audit_counts 2 2 "$work/first"
+    nesy 0 report "$work/first" --format html
+    grep -q 'asks for the digit of pictures/train-' "$work/out"
+    grep -q 'src="data:image/png,%89%50%4e%47' "$work/out"
+    nesy 0 predict "$work/first" "$work/first/to-label.png"
+    grep -q 'naming is ambiguous' "$work/err"
+
+    nesy 2 audit "$work/first" --format csv
+    local picture digit
+    picture=$(grep -o 'pictures/[^"]*' "$work/out")
+    digit=$(grep -m1 "$picture" "$work/pairs.csv" | cut -d, -f4)
+    sed "2s/\$/$digit/" "$work/out" >"$work/true.csv"
+    sed "2s/\$/$((1 - digit))/" "$work/out" >"$work/false.csv"
+    audit_counts 1 1 "$work/first" --set data.concept_labels="$work/true.csv"
+    for answer in true false; do
+        nesy 0 train "$work/pairs.cfg" --out "$work/$answer" --set data.concept_labels="$work/$answer.csv"
+        [[ $(metric $answer naming.verdict) == identified && ! -e $work/$answer/to-label.png ]]
+    done
+    holds "$(metric true test.acc_z)" '>' 0.9
+    holds "$(metric false test.acc_z)" '<' 0.1
+    nesy 0 audit "$work/true" --format csv
+    [[ $(tail -n +2 "$work/out") == *"$picture\",\"$digit\"" ]]
+
+    sed 1d "$work/pairs.csv" | cut -d, -f4 | one_hot_npy "$work/digits.npy" 3
+    refuses 'its clusters were fitted to other pictures, embeddings or settings' audit "$work/first"
+}
+
+test_the_audit_refuses_what_it_cannot_judge() {
+    train_tiny 0 plain --set egp.mode=off --set egp.align=false --set train.max_steps=1
+    refuses 'was trained without clusters' audit "$work/plain"
+    refuses 'not a run folder' audit "$work"
+    refuses 'nesy audit is for grounding tasks' audit $planted
+    refuses 'needs a run folder' audit $half --format csv
+    refuses 'expected csv' audit "$work/plain" --format xml
+    refuses '--all-worlds needs a config' audit "$work/plain" --all-worlds
+    refuses 'the audit takes at most 512' audit $half --all-worlds --set 'knowledge.concepts={ digit = 5; a = 256; b = 256; }'
+}
