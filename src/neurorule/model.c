@@ -111,6 +111,8 @@ void ns_model_declare(ns_scene_model *model, const ns_config *config, ns_model_s
     }
     model->soft.biases->needs_grad = model->hard.biases->needs_grad =
         ns_config_bool(config, "rules.bias");
+    model->soft.gains->needs_grad = model->hard.gains->needs_grad =
+        ns_config_bool(config, "rules.learn_fusion");
 }
 
 ns_param_group ns_model_group(const ns_scene_model *model, ns_model_part part, float rate_scale)

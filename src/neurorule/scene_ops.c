@@ -140,7 +140,8 @@ static void fuse_backward(ns_tape *tape, const void *saved)
     args.concluded_grad = NS_TAPE_TAKE(tape, float, count);
     args.gain_terms = NS_TAPE_TAKE(tape, float, 3 * count);
     backend->fuse_grad(backend, &args, pairs, predicates);
-    backend->column_sums(backend, args.gain_terms, pairs, 3 * predicates, s->gains->grad);
+    if (s->gains->needs_grad)
+        backend->column_sums(backend, args.gain_terms, pairs, 3 * predicates, s->gains->grad);
     if (s->perceived->needs_grad)
         ns_tape_add_grad(tape, s->perceived, args.perceived_grad);
     ns_tape_add_grad(tape, s->concluded, args.concluded_grad);

@@ -10,6 +10,7 @@ static const ns_key keys[] = {
     {"model.hidden", NS_KEY_LIST, "[256, 256]", .low = 1, .high = 8192},
     {"model.dropout", NS_KEY_REAL, "0", .high = 0.99},
     {"rules.count", NS_KEY_INT, "1000", .high = NS_MOST_RULES},
+    {"rules.by_frequency", NS_KEY_BOOL, .fallback = "false"},
     {"rules.max_atoms", NS_KEY_INT, "4", .low = 2, .high = NS_RULE_ATOMS},
     {"rules.depth", NS_KEY_INT, "1", .low = 1, .high = 16},
     {"rules.file", NS_KEY_PATH, .fallback = ""},
@@ -19,6 +20,8 @@ static const ns_key keys[] = {
     {"rules.bias", NS_KEY_BOOL, .fallback = "true"},
     {"rules.detach", NS_KEY_BOOL, .fallback = "true"},
     {"rules.rate", NS_KEY_REAL, "0.1", .high = 1e30},
+    {"rules.trust", NS_KEY_REAL, "0", .high = 1},
+    {"rules.learn_fusion", NS_KEY_BOOL, .fallback = "true"},
     {"rules.first_temperature", NS_KEY_REAL, "0.5", .low = 0.05, .high = 1},
     {"rules.last_temperature", NS_KEY_REAL, "0.1", .low = 0.05, .high = 1},
     {"rules.drop_below", NS_KEY_REAL, "0.01", .high = 1e6},
@@ -60,6 +63,9 @@ ns_status ns_check_neurorule_keys(const ns_config *config, ns_error *err)
     if (ns_config_table(config, "model.hidden")->columns > NS_MOST_HIDDEN_LAYERS)
         return ns_config_fail(config, "model.hidden", err, "more than %d layers",
                               NS_MOST_HIDDEN_LAYERS);
+    if (!ns_config_bool(config, "rules.learn_fusion") && ns_config_real(config, "rules.trust") == 0)
+        return ns_config_fail(config, "rules.learn_fusion", err,
+                              "with rules.trust at 0, the rules would never count");
     if (ns_config_real(config, "train.rate") < 1e-20)
         return ns_config_fail(config, "train.rate", err, "must be above 0");
     return NS_OK;

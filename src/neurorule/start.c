@@ -1,6 +1,7 @@
 #include "neurorule/start.h"
 
 #include "core/memory.h"
+#include "neurorule/class_mining.h"
 #include "neurorule/mining.h"
 
 #define LOGIT_DEVIATION 0.5f
@@ -16,26 +17,42 @@ typedef struct {
     origin origins[NS_MOST_RULES];
 } templates;
 
-static ns_miner *open_mine(const ns_study *study)
+typedef struct {
+    ns_miner *bodies;
+    ns_class_miner classes;
+} mine;
+
+static mine open_mine(const ns_study *study)
 {
-    ns_miner *miner =
-        ns_miner_new(study->triplets_of, study->sizes.predicates, study->sizes.classes);
+    ns_model_sizes sizes = study->sizes;
+    mine m = {ns_miner_new(study->triplets_of, sizes.predicates, sizes.classes),
+              ns_class_miner_new(sizes.predicates, sizes.classes)};
     bool wanted = ns_config_bool(study->config, "rules.mine");
     for (int64_t example = 0; wanted && example < study->example_count; example++) {
         ns_view view;
         ns_study_view(study, example, &view);
-        wanted = ns_miner_add(miner, &view);
+        ns_class_miner_add(&m.classes, &view);
+        wanted = ns_miner_add(m.bodies, &view);
     }
-    return miner;
+    return m;
 }
 
-static void add_templates(templates *t, ns_miner *miner, ns_rule_shape shape, int head)
+/* Half start from relations, and all other pairs but one from classes. */
+static int mine_bodies(mine *m, ns_rule_shape shape, int head, int learned, ns_rule *rules)
+{
+    if (shape == NS_CHAIN_4 || learned == 0)
+        return 0;
+    int mined = ns_miner_best(m->bodies, head, shape, (learned + 1) / 2, rules);
+    if (shape == NS_PAIR_RULE)
+        mined += ns_class_miner_best(&m->classes, head, learned - mined - 1, rules + mined);
+    return mined;
+}
+
+static void add_templates(templates *t, mine *m, ns_rule_shape shape, int head)
 {
     const ns_study *study = t->study;
-    int learned = ns_is_held_out(study->open.predicates.held_out, head) ? 0 : study->learned[shape];
-    int mined = shape == NS_CHAIN_4 || learned == 0
-                    ? 0
-                    : ns_miner_best(miner, head, shape, (learned + 1) / 2, t->rules + t->count);
+    int learned = ns_study_learned(study, head, shape);
+    int mined = mine_bodies(m, shape, head, learned, t->rules + t->count);
     for (int i = 0; i < learned; i++, t->count++) {
         t->rules[t->count].head = head;
         t->rules[t->count].shape = (int32_t)shape;
@@ -72,7 +89,7 @@ static float guard_logit(const templates *t, int r, int slot, int guard,
     int classes = t->study->sizes.classes;
     if (t->origins[r] == WRITTEN)
         return guard == t->rules[r].guards[slot] ? 0 : NS_BARRED;
-    if (guard == classes)
+    if (guard == (t->origins[r] == MINED ? t->rules[r].guards[slot] : classes))
         return logf((float)classes) + 1;
     return ns_is_held_out(t->study->open.classes.held_out, guard) ? NS_BARRED : 0;
 }
@@ -93,7 +110,7 @@ static void start_logits(const ns_scene_model *model, const templates *t,
     free(values);
 }
 
-/* b is each predicate's prior log-odds, or with text their mean; u = 1 and v = d = 0. */
+/* b is each predicate's prior log-odds, or with text their mean; u + v = 1 and d = 0. */
 static void start_biases(ns_scene_model *model, const ns_study *study)
 {
     int predicates = study->sizes.predicates, seen = 0;
@@ -109,8 +126,10 @@ static void start_biases(ns_scene_model *model, const ns_study *study)
     for (int p = 0; p < predicates; p++)
         values[p] = model->soft.biases->needs_grad ? RULE_BIAS : 0;
     ns_model_set(model, model->soft.biases, values);
-    for (int p = 0; p < predicates; p++)
-        values[p] = 1;
+    for (int p = 0; p < predicates; p++) {
+        values[predicates + p] = (float)ns_config_real(study->config, "rules.trust");
+        values[p] = 1 - values[predicates + p];
+    }
     ns_model_set(model, model->soft.gains, values);
     free(values);
 }
@@ -119,12 +138,13 @@ void ns_model_start(ns_scene_model *model, const ns_study *study, ns_backend *ba
 {
     templates *t = NS_NEW(templates, 1);
     t->study = study;
-    ns_miner *miner = open_mine(study);
+    mine m = open_mine(study);
     for (ns_rule_shape shape = 0; shape < NS_RULE_SHAPES; shape++) {
         for (int head = 0; head < study->sizes.predicates; head++)
-            add_templates(t, miner, shape, head);
+            add_templates(t, &m, shape, head);
     }
-    ns_miner_free(miner);
+    ns_miner_free(m.bodies);
+    ns_class_miner_free(&m.classes);
 
     ns_model_declare(model, study->config, study->sizes);
     ns_model_build(model, backend, key, t->rules, &study->open);

@@ -45,10 +45,33 @@ static ns_status find_examples(ns_study *study, ns_error *err)
                           study->open.size > 0 ? " that is not held out" : "");
 }
 
+int ns_study_learned(const ns_study *study, int head, ns_rule_shape shape)
+{
+    int shapes = (int)ns_config_int(study->config, "rules.max_atoms");
+    return (int)shape < shapes ? (study->learned_of[head] + shapes - 1 - (int)shape) / shapes : 0;
+}
+
+/* By highest quotients, which makes a head's templates proportional to √(its triplets). */
+static void deal_by_frequency(ns_study *study, int spare)
+{
+    for (; spare > 0; spare--) {
+        int neediest = 0;
+        double most = 0;
+        for (int p = 0; p < study->sizes.predicates; p++) {
+            double need = sqrt((double)study->triplets_of[p]) / (study->learned_of[p] + 1);
+            if (need > most) {
+                most = need;
+                neediest = p;
+            }
+        }
+        study->learned_of[neediest]++;
+    }
+}
+
 static ns_status count_templates(ns_study *study, ns_error *err)
 {
     const ns_config *config = study->config;
-    int heads = 0, shapes = (int)ns_config_int(config, "rules.max_atoms");
+    int heads = 0;
     for (int p = 0; p < study->sizes.predicates; p++)
         heads += !ns_is_held_out(study->open.predicates.held_out, p);
     int room =
@@ -57,9 +80,16 @@ static ns_status count_templates(ns_study *study, ns_error *err)
         return ns_config_fail(config, "rules.count", err,
                               "%d is fewer than one rule for each of the %d predicates", room,
                               heads);
-    for (int rule = 0; rule < room / heads; rule++) {
-        study->learned[rule % shapes]++;
-        study->sizes.templates[rule % shapes] += heads;
+    bool uneven = ns_config_bool(config, "rules.by_frequency") && room >= heads;
+    study->learned_of = NS_NEW(int, study->sizes.predicates);
+    for (int p = 0; p < study->sizes.predicates; p++) {
+        if (!ns_is_held_out(study->open.predicates.held_out, p))
+            study->learned_of[p] = uneven ? 1 : room / heads;
+    }
+    deal_by_frequency(study, uneven ? room - heads : 0);
+    for (int p = 0; p < study->sizes.predicates; p++) {
+        for (ns_rule_shape shape = 0; shape < NS_RULE_SHAPES; shape++)
+            study->sizes.templates[shape] += ns_study_learned(study, p, shape);
     }
     for (int i = 0; i < study->written.count; i++)
         study->sizes.templates[study->written.rules[i].shape]++;
@@ -88,8 +118,8 @@ static ns_status prepare(ns_study *study, ns_error *err)
     study->sizes = (ns_model_sizes){vocabulary->classes.count, vocabulary->predicates.count,
                                     ns_given_by(scenes), study->open.size,
                                     .classifies = study->task == NS_SGCLS};
-    NS_TRY(count_templates(study, err));
-    return find_examples(study, err);
+    NS_TRY(find_examples(study, err));
+    return count_templates(study, err);
 }
 
 ns_status ns_study_load(ns_study *study, const ns_config *config, ns_comm *host, ns_error *err)
@@ -107,6 +137,7 @@ void ns_study_free(ns_study *study)
     ns_written_rules_free(&study->written);
     free(study->examples);
     free(study->triplets_of);
+    free(study->learned_of);
     *study = (ns_study){0};
 }
 

@@ -20,7 +20,7 @@ typedef struct {
     ns_scene_example *examples;
     int64_t example_count;
     int64_t pairs, triplets, *triplets_of; /* in those views; the last by predicate */
-    int learned[NS_RULE_SHAPES];           /* templates for each head that is not held out */
+    int *learned_of;                       /* templates by head */
     ns_model_sizes sizes;
 } ns_study;
 
@@ -30,6 +30,9 @@ void ns_study_free(ns_study *study);
 
 /* Of all that training reads. */
 uint64_t ns_study_fingerprint(const ns_study *study);
+
+/* The templates of this head and shape that choose their own bodies. */
+int ns_study_learned(const ns_study *study, int head, ns_rule_shape shape);
 
 /* What training sees of an example. */
 void ns_study_view(const ns_study *study, int64_t example, ns_view *view);

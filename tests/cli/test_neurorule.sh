@@ -76,6 +76,15 @@ test_each_literal_equation_is_an_option_that_changes_the_model() {
     holds "$(metric linear test.recall_50)" '>' "$(metric linear baselines.chance.recall_50)"
 }
 
+test_a_fixed_fusion_keeps_its_gain_and_templates_can_follow_frequency() {
+    train_scenes 0 run --set rules.trust=0.25 --set rules.learn_fusion=false --set rules.count=50 --set rules.by_frequency=true
+    [[ $(metric run rules.templates) == 50 ]]
+    nesy 0 rules "$work/run"
+    [[ $(sed -n 's/^# .*: gain //p' "$work/out" | sort -u) == 0.25 ]]
+    train_scenes 0 even --set rules.count=50 --set train.max_steps=1
+    [[ $(metric even rules.templates) == 48 ]]
+}
+
 # open_street RUN SPLIT_LINE EDIT ARGUMENT...: the sed script EDIT changes the training and validation scenes.
 open_street() {
     [[ -d $work/street ]] || train_street closed --set train.max_steps=1
@@ -118,6 +127,7 @@ test_neurorule_refuses_settings_that_cannot_work() {
     refuses 'fewer than one rule for each of the 12 predicates' check $planted --set rules.count=11
     refuses 'rules.count' check $planted --set rules.count=1001
     refuses 'makes 1.1 of the steps' check $planted --set phases.perception=0.8
+    refuses 'the rules would never count' check $planted --set rules.learn_fusion=false
     refuses 'train.rate: must be above 0' check $planted --set train.rate=0
     fails 2 'conf/../data/vrd' nesy 3 check conf/neurorule-vrd.cfg
     fails 1 'stopped being finite' train_scenes 2 wild --set train.rate=1e30

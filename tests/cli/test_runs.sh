@@ -95,6 +95,24 @@ test_runs_of_earlier_releases_open() {
     [[ ! -s $work/err && $(grep -c '<svg' "$work/out") -ge 7 ]]
 }
 
+test_neurorule_runs_of_earlier_releases_open() {
+    for fixture in tests/fixtures/neurorule-*; do
+        local name=${fixture##*/}
+        cp -r "$fixture" "$work/$name"
+        if [[ $name == *-finished ]]; then
+            nesy 0 eval "$work/$name" --json
+            [[ $(shown test.recall_50) == $(metric "$name" test.recall_50) ]]
+            nesy 0 rules "$work/$name"
+            [[ $(grep -c ' <- .* # support' "$work/out") == $(metric "$name" rules.kept) ]]
+        fi
+        nesy 2 train "$work/$name/config.cfg" --out "$work/$name" --resume --set train.epochs=4 --set train.max_seconds=0
+        grep -q 'model: resumed at step' "$work/err"
+        [[ $(metric "$name" train.steps) == 8 ]]
+    done
+    nesy 0 report tests/fixtures/neurorule-* --format html
+    [[ ! -s $work/err && $(grep -c '<svg' "$work/out") -ge 1 ]]
+}
+
 test_the_cache_is_shared_by_equal_proxies_and_survives_damage() {
     local cache=(--set egp.cache="$work/cache" --set train.max_steps=2)
     train_tiny 0 first "${cache[@]}"

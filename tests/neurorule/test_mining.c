@@ -1,3 +1,4 @@
+#include "neurorule/class_mining.h"
 #include "neurorule/mining.h"
 #include "tests/support/test.h"
 
@@ -83,4 +84,24 @@ TEST(mining_finds_the_best_bodies_that_counting_finds)
         }
     }
     ns_miner_free(miner);
+}
+
+TEST(class_mining_prefers_the_class_that_tells_most_and_skips_the_rest)
+{
+    ns_entity entities[4] = {{.category = 0}, {.category = 0}, {.category = 1}, {.category = 2}};
+    ns_relation relations[] = {{0, 3, 1, 1}, {1, 3, 1, 1}};
+    ns_scene scene = {
+        .annotated = {4, .list = entities}, .relations = relations, .relation_count = 2};
+    ns_view view;
+    ns_view_scene(&view, &scene, NS_VIEW_ANNOTATED, (ns_held_out){0});
+    ns_class_miner miner = ns_class_miner_new(2, 3);
+    ns_rule best[3];
+    for (int scenes = 1; scenes <= 3; scenes++) {
+        ns_class_miner_add(&miner, &view);
+        CU_ASSERT_EQUAL(ns_class_miner_best(&miner, 1, 3, best), scenes < 3 ? 0 : 2);
+    }
+    CU_ASSERT(ns_rule_compare(&best[0], &(ns_rule){1, NS_PAIR_RULE, {4, 4}, {3, 2}}) == 0);
+    CU_ASSERT(ns_rule_compare(&best[1], &(ns_rule){1, NS_PAIR_RULE, {4, 4}, {0, 3}}) == 0);
+    CU_ASSERT_EQUAL(ns_class_miner_best(&miner, 0, 3, best), 0);
+    ns_class_miner_free(&miner);
 }
