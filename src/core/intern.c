@@ -10,7 +10,7 @@ const int64_t *ns_interned(const ns_interner *table, int32_t id, int *length)
     int64_t begin = id > 0 ? table->ends[id - 1] : 0;
     if (length)
         *length = (int)(table->ends[id] - begin);
-    return table->words + begin;
+    return table->words ? table->words + begin : NULL; /* NULL while all tuples are empty */
 }
 
 /* The bucket that holds the tuple's id + 1, or the empty one where it belongs. */

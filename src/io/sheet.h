@@ -14,7 +14,7 @@ typedef struct ns_sheet ns_sheet;
 /* Finds the header and the delimiter that show most of the columns names[count]. A NULL name is not
  * looked for, and the first must be there. The names must outlive the sheet. Every failure is bad
  * input. Close it on failure too. */
-ns_status ns_sheet_open(ns_sheet **sheet, const char *path, const char *const *names, int count,
+ns_status ns_sheet_open(ns_sheet **opened, const char *path, const char *const *names, int count,
                         ns_error *err);
 
 /* Accepts NULL. */

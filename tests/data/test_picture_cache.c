@@ -115,7 +115,7 @@ TEST(the_cache_is_reused_mended_and_follows_changed_pixels)
     const char *entry;
     CU_ASSERT_FATAL(count_files("cache/train-*", &entry) == 1 && count_files("cache/*", NULL) == 2);
     CU_ASSERT_EQUAL(link(entry, test_path("kept")), 0);
-    struct stat info;
+    struct stat info = {0};
     CU_ASSERT(load_hash("threads=3") == expected && stat(entry, &info) == 0 && info.st_nlink == 2);
 
     test_text(test_format("cache/%s.0123456789abcdef.tmp", basename(entry)), "a killed job's");

@@ -7,7 +7,7 @@
 #include "core/config.h"
 #include "tests/fuzz/fuzz.h"
 
-static char fuzz_folder[] = "/tmp/nesy-fuzz-XXXXXX";
+static char fuzz_folder[] = "/dev/shm/nesy-fuzz-XXXXXX"; /* a disk would set the pace */
 
 static inline int fuzz_remove_one(const char *path, const struct stat *info, int type,
                                   struct FTW *place)
