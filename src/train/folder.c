@@ -16,22 +16,33 @@ const char *const ns_run_state_names[NS_RUN_STATES] = {"not started", "running",
                                                        "failed", "finished"};
 
 /* Removed in this order, so that what a killed job leaves is a run at an earlier stage. */
-static const char *const run_files[] = {NS_RUN_METRICS,    NS_RUN_FAILURE,    NS_RUN_CLUSTERS, NS_RUN_QUESTIONS,
-                                        NS_RUN_MODEL,      NS_RUN_INPUT, NS_RUN_VOCABULARY, NS_RUN_PREVIOUS,
-                                        NS_RUN_CHECKPOINT, NS_RUN_ATTEMPTS,   NS_RUN_CONFIG};
+static const char *const run_files[] = {NS_RUN_METRICS,    NS_RUN_FAILURE,  NS_RUN_CLUSTERS,
+                                        NS_RUN_QUESTIONS,  NS_RUN_MODEL,    NS_RUN_INPUT,
+                                        NS_RUN_VOCABULARY, NS_RUN_PREVIOUS, NS_RUN_CHECKPOINT,
+                                        NS_RUN_ATTEMPTS,   NS_RUN_CONFIG};
 
 /* A resumed run may differ in these. The first LENGTH_KEYS give a finished run more to do; after a
  * move of the data, that is to compare it with the checkpoint's fingerprint. */
-static const char *const harmless_keys[] = {"data.train",        "data.validation",
-                                            "data.test",         "data.ood1_file",
-                                            "data.ood2_file",    "train.epochs",
-                                            "train.max_steps",   "train.patience",
-                                            "train.max_seconds", "train.checkpoint_steps",
-                                            "train.micro_batch", "name",
-                                            "threads",           "device",
-                                            "egp.cache",         "data.cache",
-                                            "comm.timeout",      NULL};
-#define LENGTH_KEYS 8
+static const char *const harmless_keys[] = {"data.train",
+                                            "data.validation",
+                                            "data.test",
+                                            "data.ood1_file",
+                                            "data.ood2_file",
+                                            "data.concept_labels",
+                                            "train.epochs",
+                                            "train.max_steps",
+                                            "train.patience",
+                                            "train.max_seconds",
+                                            "train.checkpoint_steps",
+                                            "train.micro_batch",
+                                            "name",
+                                            "threads",
+                                            "device",
+                                            "egp.cache",
+                                            "data.cache",
+                                            "comm.timeout",
+                                            NULL};
+#define LENGTH_KEYS 9
 
 char *ns_run_path(const char *folder, const char *file)
 {

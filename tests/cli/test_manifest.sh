@@ -15,12 +15,15 @@ END
 
 test_a_manifest_trains_and_resumes_after_it_has_moved() {
     own_pictures "$work/own data"
+    sed -i 's/train = "train.csv";/& concept_labels = "known.csv";/' "$work/own data/own.cfg"
+    printf 'image,digit\npictures/train-00000.png,0\n' >"$work/own data/known.csv"
     nesy 0 train "$work/own data/own.cfg" --out "$work/whole"
     nesy 0 train "$work/own data/own.cfg" --out "$work/run" --set train.max_steps=3
     mv "$work/own data" "$work/moved"
     cp -r "$work/moved" "$work/changed"
     cp "$work/changed/pictures/"train-0000{0,1}.png
     refuses 'the data has changed' train "$work/changed/own.cfg" --out "$work/run" --resume
+    refuses 'the data has changed' train "$work/moved/own.cfg" --out "$work/run" --resume --set data.concept_labels=
     nesy 0 train "$work/moved/own.cfg" --out "$work/run" --resume
     grep -q resum "$work/err"
     same_files whole run model.safetensors
@@ -32,7 +35,9 @@ test_a_damaged_picture_ends_all_ranks_with_one_message() {
     for row in 139 60; do
         truncate -s 100 "$work/$(sed -n ${row}p "$work/train.csv" | cut -d, -f2)"
     done
-    on_all_ranks 'train.csv: row 60: ' train "$work/own.cfg" --set data.cache="$work/cache"
+    for count in 0 3; do
+        fails 2 'train.csv: row 60: ' nesy $count check "$work/own.cfg" --set data.cache="$work/cache"
+    done
     [[ -z $(ls "$work/cache") ]]
 }
 
