@@ -9,6 +9,7 @@
 #include "core/text.h"
 
 #define MOST_INCLUDES 32
+#define LARGEST_FILLING (1 << 20)
 
 struct ns_config {
     ns_config_value *values;
@@ -42,12 +43,12 @@ static bool is_group(const ns_config *config, const char *name)
     return false;
 }
 
-/* The NAMED value that `name` would be a member of. */
+/* The value that `name` would be a member of. */
 static ns_config_value *find_owner(const ns_config *config, const char *name)
 {
     for (int i = 0; i < config->count; i++) {
         const ns_key *key = config->values[i].key;
-        if (key->type == NS_KEY_NAMED && is_inside(name, key->name))
+        if (ns_key_has_members(key) && is_inside(name, key->name))
             return &config->values[i];
     }
     return NULL;
@@ -65,11 +66,27 @@ static ns_status unknown_key(const ns_config *config, const char *origin, const 
                    suggestion.nearest);
 }
 
+/* From now on the file is the origin of the key that it fills. */
+static ns_status fill_from_file(const ns_config *config, ns_config_value *path, ns_error *err)
+{
+    char *text;
+    NS_TRY(ns_config_read_text(path->text, LARGEST_FILLING, &text, err));
+    ns_config_value *filled = find(config, path->key->fills);
+    ns_status status = ns_value_from_text(filled, text, NULL, err);
+    free(text);
+    free(filled->origin);
+    filled->origin = path->text;
+    path->text = ns_format("%s", "");
+    return status;
+}
+
 static ns_status note_origin(const ns_config *config, ns_config_value *value, const char *origin,
                              ns_status converted, ns_error *err)
 {
     free(value->origin);
     value->origin = ns_format("%s", origin);
+    if (converted == NS_OK && value->key->fills && *value->text)
+        converted = fill_from_file(config, value, err);
     return converted == NS_OK ? NS_OK : ns_config_blame(config, value->key->name, err);
 }
 
@@ -88,10 +105,14 @@ static ns_status follow_include(ns_config *config, const config_setting_t *setti
         return ns_fail(err, NS_BAD_INPUT, "%s: more than %d includes; does a file include itself?",
                        origin, MOST_INCLUDES);
     char *path = ns_path_beside(file ? file : "", target);
-    ns_status status =
-        ns_exists(path)
-            ? read_file(config, path, group, err)
-            : ns_fail(err, NS_BAD_INPUT, "%s: the included file %s does not exist", origin, path);
+    ns_status status;
+    if (ns_check_slashes(target, path, err) != NS_OK)
+        status = ns_fail(err, NS_BAD_INPUT, "%s: @include: %s", origin, err->message);
+    else if (ns_exists(path))
+        status = read_file(config, path, group, err);
+    else
+        status =
+            ns_fail(err, NS_BAD_INPUT, "%s: the included file %s does not exist", origin, path);
     free(path);
     return status;
 }
@@ -168,11 +189,16 @@ ns_status ns_config_read(ns_config *config, const char *path, ns_error *err)
 
 static ns_status assign(ns_config *config, const char *name, const char *text, ns_error *err)
 {
-    ns_config_value *value = find(config, name);
-    if (!value && !find_owner(config, name) && !is_group(config, name))
+    ns_config_value *value = find(config, name), *owner = find_owner(config, name);
+    if (!value && !owner && !is_group(config, name))
         return unknown_key(config, "--set", name, err);
     if (value && ns_key_is_textual(value->key) && text[0] != '"')
         return note_origin(config, value, "--set", ns_value_from_text(value, text, NULL, err), err);
+    if (owner && owner->key->type == NS_KEY_NAMED_TEXT && text[0] != '"') {
+        const char *member = name + strlen(owner->key->name) + 1;
+        return note_origin(config, owner, "--set",
+                           ns_value_set_text_member(owner, member, text, err), err);
+    }
 
     char *source = ns_format("value = %s", text);
     config_t tree;
@@ -183,7 +209,9 @@ static ns_status assign(ns_config *config, const char *name, const char *text, n
     if (status == NS_OK && config_setting_length(root) == 1) {
         status = apply(config, config_setting_get_elem(root, 0), name, NULL, "--set", err);
     } else {
-        const char *example = value ? value->key->fallback : NULL;
+        const char *example = value                                       ? value->key->fallback
+                              : owner && owner->key->type == NS_KEY_NAMED ? "3 or [\"a\", \"b\"]"
+                                                                          : NULL;
         status = ns_fail(err, NS_BAD_INPUT, "--set: %s: cannot read \"%.120s\" as its value%s%s",
                          name, text, example ? "; expected one like " : "", example ? example : "");
     }
@@ -312,12 +340,12 @@ int ns_config_choice(const ns_config *config, const char *name)
 
 const ns_int_table *ns_config_table(const ns_config *config, const char *name)
 {
-    return &typed(config, name, NS_KEY_LIST, NS_KEY_NAMED)->table;
+    return &typed(config, name, NS_KEY_LIST, NS_KEY_NAMED_TEXT)->table;
 }
 
 ns_status ns_config_blame(const ns_config *config, const char *name, ns_error *err)
 {
-    const char *origin = typed(config, name, NS_KEY_INT, NS_KEY_NAMED)->origin;
+    const char *origin = typed(config, name, NS_KEY_INT, NS_KEY_NAMED_TEXT)->origin;
     bool assigned = origin && strcmp(origin, "--set") == 0;
     const char *place = origin && !assigned ? origin : config->path;
     return ns_fail(err, NS_BAD_INPUT, "%s%s%s%s: %s", place ? place : "", place ? ": " : "",

@@ -13,11 +13,12 @@ typedef enum {
     NS_KEY_REAL,
     NS_KEY_BOOL,
     NS_KEY_TEXT,
-    NS_KEY_PATH,   /* made absolute; "" stays empty */
-    NS_KEY_CHOICE, /* one of `choices` */
-    NS_KEY_LIST,   /* [1, 2] */
-    NS_KEY_TABLE,  /* ([1, 2], [3, 4]) */
-    NS_KEY_NAMED,  /* { a = 1; b = 2; } */
+    NS_KEY_PATH,       /* made absolute; "" stays empty */
+    NS_KEY_CHOICE,     /* one of `choices` */
+    NS_KEY_LIST,       /* [1, 2] */
+    NS_KEY_TABLE,      /* ([1, 2], [3, 4]) */
+    NS_KEY_NAMED,      /* { a = 3; b = ["x", "y"]; }, where a list of names counts as its length */
+    NS_KEY_NAMED_TEXT, /* { a = "x"; } */
 } ns_key_type;
 
 typedef struct {
@@ -26,13 +27,17 @@ typedef struct {
     const char *fallback; /* the default as --set would give it; NULL makes the key required */
     double low, high;     /* inclusive range of every number in the value */
     const char *choices;  /* separated by ", " */
+    /* For a PATH: the TEXT key that takes the file's contents. The path itself is not kept, so a
+     * written config needs no other file. */
+    const char *fills;
 } ns_key;
 
-/* The value of a LIST (one row), TABLE or NAMED (one row, with names) key. */
+/* The value of a LIST (one row), TABLE, NAMED or NAMED_TEXT (one row, with names) key. */
 typedef struct {
     int rows, columns;
     int32_t *values;
     char **names;
+    char ***texts; /* beside the names: NULL for a number, or texts[i][values[i]] */
 } ns_int_table;
 
 typedef struct ns_config ns_config;

@@ -77,7 +77,8 @@ static ns_status rewrite(const char **at, FILE *out, ns_error *err)
             return ns_fail(err, NS_BAD_INPUT, "this comment is never closed");
         } else if (*c == '"') {
             if ((length = string_length(c)) == 0)
-                return ns_fail(err, NS_BAD_INPUT, "a quotation mark is missing here or above");
+                return ns_fail(err, NS_BAD_INPUT,
+                               "a quotation mark is missing here or above, or follows a backslash");
             fwrite(c, 1, length, out);
         } else if (strncmp(c, "@include", 8) == 0) {
             length = 8;
@@ -132,20 +133,27 @@ ns_status ns_config_parse(config_t *tree, const char *text, int *line, ns_error 
     return status;
 }
 
+ns_status ns_config_read_text(const char *path, size_t limit, char **text, ns_error *err)
+{
+    size_t size;
+    NS_TRY(ns_read_file(path, limit, text, &size, err));
+    if (strlen(*text) != size) {
+        free(*text);
+        return ns_fail(err, NS_BAD_INPUT, "%s: not UTF-8 text; save it as UTF-8", path);
+    }
+    if (strncmp(*text, BYTE_ORDER_MARK, 3) == 0)
+        memmove(*text, *text + 3, size - 2);
+    return NS_OK;
+}
+
 ns_status ns_config_parse_file(config_t *tree, const char *path, ns_error *err)
 {
     char *text;
-    size_t size;
-    NS_TRY(ns_read_file(path, LARGEST_FILE, &text, &size, err));
-    size_t mark = strncmp(text, BYTE_ORDER_MARK, 3) == 0 ? 3 : 0;
+    NS_TRY(ns_config_read_text(path, LARGEST_FILE, &text, err));
     int line;
-    ns_status status = NS_OK;
-    if (strlen(text) != size)
-        status = ns_fail(err, NS_BAD_INPUT, "%s: not UTF-8 text; save it as UTF-8", path);
-    else if (ns_config_parse(tree, text + mark, &line, err) != NS_OK)
-        status = ns_fail(err, NS_BAD_INPUT, "%s:%d: %s", path, line, err->message);
+    ns_status status = ns_config_parse(tree, text, &line, err);
     free(text);
-    return status;
+    return status == NS_OK ? NS_OK : ns_fail(err, status, "%s:%d: %s", path, line, err->message);
 }
 
 bool ns_is_include(const config_setting_t *setting)

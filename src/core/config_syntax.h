@@ -9,7 +9,10 @@
 /* Parses into an initialised tree. On failure err has the cause and *line the place. */
 ns_status ns_config_parse(config_t *tree, const char *text, int *line, ns_error *err);
 
-/* The same for a file; messages name file and line. */
+/* A file's text without its byte-order mark. On success the caller frees it. */
+ns_status ns_config_read_text(const char *path, size_t limit, char **text, ns_error *err);
+
+/* ns_config_parse for a file; messages name file and line. */
 ns_status ns_config_parse_file(config_t *tree, const char *path, ns_error *err);
 
 /* `@include "x"` arrives as a string setting, for the caller to follow: the library would look in

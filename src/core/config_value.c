@@ -7,17 +7,36 @@
 
 #include "core/file.h"
 #include "core/memory.h"
+#include "core/printable.h"
 #include "core/text.h"
+
+#define MOST_MEMBERS 1000
+#define LONGEST_NAME 100
 
 bool ns_key_is_textual(const ns_key *key)
 {
     return key->type == NS_KEY_TEXT || key->type == NS_KEY_PATH || key->type == NS_KEY_CHOICE;
 }
 
+bool ns_key_has_members(const ns_key *key)
+{
+    return key->type == NS_KEY_NAMED || key->type == NS_KEY_NAMED_TEXT;
+}
+
+static void free_texts(const ns_int_table *table, int member)
+{
+    for (int i = 0; table->texts[member] && i < table->values[member]; i++)
+        free(table->texts[member][i]);
+    free(table->texts[member]);
+}
+
 void ns_value_clear(ns_config_value *value)
 {
-    for (int i = 0; value->table.names && i < value->table.columns; i++)
+    for (int i = 0; value->table.names && i < value->table.columns; i++) {
         free(value->table.names[i]);
+        free_texts(&value->table, i);
+    }
+    free(value->table.texts);
     free(value->table.names);
     free(value->table.values);
     free(value->text);
@@ -90,30 +109,114 @@ static ns_status append_row(ns_config_value *value, const config_setting_t *row,
     return NS_OK;
 }
 
-ns_status ns_value_set_member(ns_config_value *value, const char *name,
-                              const config_setting_t *setting, ns_error *err)
+/* Finds or adds the member, and leaves it with this number and no texts. */
+static ns_status reset_member(ns_config_value *value, const char *name, int32_t number, int *at,
+                              ns_error *err)
 {
     ns_int_table *table = &value->table;
     bool is_name = isalpha((unsigned char)*name);
     for (const char *c = name; *c; c++)
-        is_name &= isalnum((unsigned char)*c) || *c == '_';
+        is_name &= isalnum((unsigned char)*c) || *c == '_' || *c == '-';
     if (!is_name)
         return ns_fail(err, NS_BAD_INPUT,
-                       "\"%.80s\" is not a name: use a letter, then letters, digits and _", name);
-    int64_t number;
-    if (read_integer(value->key, setting, &number, err) != NS_OK)
-        return ns_fail(err, NS_BAD_INPUT, "%s: %s", name, err->message);
-    int at = 0;
-    while (at < table->columns && strcmp(table->names[at], name) != 0)
-        at++;
-    if (at == table->columns) {
-        NS_GROW(table->names, at);
-        NS_GROW(table->values, at);
+                       "\"%.80s\" is not a name: use a letter, then letters, digits, _ and -",
+                       name);
+    *at = 0;
+    while (*at < table->columns && strcmp(table->names[*at], name) != 0)
+        ++*at;
+    if (*at == MOST_MEMBERS)
+        return ns_fail(err, NS_BAD_INPUT, "more than %d members", MOST_MEMBERS);
+    if (*at == table->columns) {
+        NS_GROW(table->names, *at);
+        NS_GROW(table->values, *at);
+        NS_GROW(table->texts, *at);
         table->names[table->columns++] = ns_format("%s", name);
+    } else {
+        free_texts(table, *at);
     }
-    table->values[at] = (int32_t)number;
+    table->values[*at] = number;
+    table->texts[*at] = NULL;
     table->rows = 1;
     value->present = true;
+    return NS_OK;
+}
+
+ns_status ns_value_set_text_member(ns_config_value *value, const char *name, const char *text,
+                                   ns_error *err)
+{
+    int at;
+    NS_TRY(reset_member(value, name, 1, &at, err));
+    value->table.texts[at] = NS_NEW(char *, 1);
+    value->table.texts[at][0] = ns_format("%s", text);
+    return NS_OK;
+}
+
+static ns_status check_name(const config_setting_t *list, int index, ns_error *err)
+{
+    const char *name = config_setting_get_string_elem(list, index);
+    if (!name)
+        return wrong_type(config_setting_get_elem(list, index), "a name in quotes", err);
+    char *shown = ns_printable(name);
+    size_t length = strlen(name);
+    ns_status status = NS_OK;
+    if (strcmp(shown, name) != 0)
+        status = ns_fail(err, NS_BAD_INPUT,
+                         "\"%.80s\" is not printable UTF-8; save the file as UTF-8", shown);
+    else if (length == 0 || length > LONGEST_NAME || name[0] == ' ' || name[length - 1] == ' ')
+        status = ns_fail(err, NS_BAD_INPUT,
+                         "\"%.80s\" is not a name: use 1 to %d bytes, with no space at either end",
+                         name, LONGEST_NAME);
+    free(shown);
+    for (int i = 0; status == NS_OK && i < index; i++) {
+        if (strcmp(config_setting_get_string_elem(list, i), name) == 0)
+            status = ns_fail(err, NS_BAD_INPUT, "\"%s\" is listed twice", name);
+    }
+    return status;
+}
+
+/* A number, or the length of a list of names. */
+static ns_status read_size(const ns_key *key, const config_setting_t *setting, int64_t *size,
+                           ns_error *err)
+{
+    if (config_setting_is_number(setting))
+        return read_integer(key, setting, size, err);
+    if (!is_sequence(setting))
+        return wrong_type(setting, "a whole number or a list of names", err);
+    int length = config_setting_length(setting);
+    if (length < key->low || length > key->high)
+        return ns_fail(err, NS_BAD_INPUT, "expected %g to %g names, found %d", key->low, key->high,
+                       length);
+    for (int i = 0; i < length; i++)
+        NS_TRY(check_name(setting, i, err));
+    *size = length;
+    return NS_OK;
+}
+
+ns_status ns_value_set_member(ns_config_value *value, const char *name,
+                              const config_setting_t *setting, ns_error *err)
+{
+    bool is_textual = value->key->type == NS_KEY_NAMED_TEXT;
+    if (is_textual && config_setting_type(setting) == CONFIG_TYPE_STRING)
+        return ns_value_set_text_member(value, name, config_setting_get_string(setting), err);
+    int64_t size = 0;
+    if ((is_textual ? wrong_type(setting, "text in quotes", err)
+                    : read_size(value->key, setting, &size, err)) != NS_OK)
+        return ns_fail(err, NS_BAD_INPUT, "%.80s: %s", name, err->message);
+    int at;
+    NS_TRY(reset_member(value, name, (int32_t)size, &at, err));
+    if (is_sequence(setting)) {
+        char **names = value->table.texts[at] = NS_NEW(char *, size);
+        for (int i = 0; i < size; i++)
+            names[i] = ns_format("%s", config_setting_get_string_elem(setting, i));
+    }
+    return NS_OK;
+}
+
+/* By now libconfig has read the \t of "data\train.csv" as a tab. */
+ns_status ns_check_slashes(const char *typed, const char *path, ns_error *err)
+{
+    if (*typed != '/' && strpbrk(typed, "\\\a\b\f\n\r\t\v") && !ns_exists(path))
+        return ns_fail(err, NS_BAD_INPUT, "this path has a backslash; write / between folders");
     return NS_OK;
 }
 
@@ -142,6 +245,7 @@ ns_status ns_value_from_text(ns_config_value *value, const char *text, const cha
         char *path = ns_path_beside(file ? file : "", text);
         value->text = ns_absolute_path(path);
         free(path);
+        NS_TRY(ns_check_slashes(text, value->text, err));
     } else {
         value->text = ns_format("%s", text);
     }
@@ -174,8 +278,12 @@ ns_status ns_value_from_setting(ns_config_value *value, const config_setting_t *
             NS_TRY(append_row(value, config_setting_get_elem(setting, i), err));
         return NS_OK;
     case NS_KEY_NAMED:
+    case NS_KEY_NAMED_TEXT:
         if (!config_setting_is_group(setting))
-            return wrong_type(setting, "a group such as { name = 5; }", err);
+            return wrong_type(setting,
+                              key->type == NS_KEY_NAMED ? "a group such as { name = 5; }"
+                                                        : "a group such as { name = \"text\"; }",
+                              err);
         for (int i = 0; i < config_setting_length(setting); i++) {
             const config_setting_t *member = config_setting_get_elem(setting, i);
             NS_TRY(ns_value_set_member(value, config_setting_name(member), member, err));
@@ -192,7 +300,9 @@ static void write_string(FILE *out, const char *text)
 {
     fputc('"', out);
     for (const unsigned char *c = (const unsigned char *)text; *c; c++) {
-        if (*c < ' ')
+        if (*c == '\n' || *c == '\r' || *c == '\t')
+            fputs(*c == '\n' ? "\\n" : *c == '\r' ? "\\r" : "\\t", out);
+        else if (*c < ' ')
             fprintf(out, "\\x%02x", *c);
         else
             fprintf(out, "%s%c", *c == '"' || *c == '\\' ? "\\" : "", *c);
@@ -208,6 +318,24 @@ static void write_rows(FILE *out, const ns_int_table *table)
             fprintf(out, "%s%" PRId32, i ? ", " : "", table->values[row * table->columns + i]);
         fputc(']', out);
     }
+}
+
+static void write_member(FILE *out, const ns_config_value *value, int member)
+{
+    const ns_int_table *table = &value->table;
+    fprintf(out, "%s = ", table->names[member]);
+    if (!table->texts[member]) {
+        fprintf(out, "%" PRId32, table->values[member]);
+    } else if (value->key->type == NS_KEY_NAMED_TEXT) {
+        write_string(out, table->texts[member][0]);
+    } else {
+        for (int i = 0; i < table->values[member]; i++) {
+            fputs(i ? ", " : "[", out);
+            write_string(out, table->texts[member][i]);
+        }
+        fputc(']', out);
+    }
+    fputs("; ", out);
 }
 
 /* libconfig 1.7 writes 1e-8 as 0.0, so its writer is not used. */
@@ -234,9 +362,10 @@ char *ns_value_text(const ns_config_value *value)
         fputc(')', out);
         break;
     case NS_KEY_NAMED:
+    case NS_KEY_NAMED_TEXT:
         fputs("{ ", out);
         for (int i = 0; i < value->table.columns; i++)
-            fprintf(out, "%s = %" PRId32 "; ", value->table.names[i], value->table.values[i]);
+            write_member(out, value, i);
         fputc('}', out);
         break;
     default:

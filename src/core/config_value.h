@@ -17,6 +17,11 @@ typedef struct {
 } ns_config_value;
 
 bool ns_key_is_textual(const ns_key *key);
+bool ns_key_has_members(const ns_key *key);
+
+/* Fails for a path in Windows' spelling, unless a file has that very name. `typed` led to `path`.
+ */
+ns_status ns_check_slashes(const char *typed, const char *path, ns_error *err);
 
 /* Messages give the cause alone. A path is relative to `file`; NULL means the working folder. */
 ns_status ns_value_from_text(ns_config_value *value, const char *text, const char *file,
@@ -24,9 +29,12 @@ ns_status ns_value_from_text(ns_config_value *value, const char *text, const cha
 ns_status ns_value_from_setting(ns_config_value *value, const config_setting_t *setting,
                                 const char *file, ns_error *err);
 
-/* Adds or replaces one member of a NAMED value. */
+/* Adds or replaces one member of a NAMED or NAMED_TEXT value. */
 ns_status ns_value_set_member(ns_config_value *value, const char *name,
                               const config_setting_t *setting, ns_error *err);
+
+ns_status ns_value_set_text_member(ns_config_value *value, const char *name, const char *text,
+                                   ns_error *err);
 
 /* In libconfig syntax. The caller frees the text. */
 char *ns_value_text(const ns_config_value *value);

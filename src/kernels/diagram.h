@@ -1,19 +1,24 @@
 /* Exact inference on a layered decision diagram, for one example.
  *
- * Each layer decides either a slot (one concept of one object) or one component of the label. A
- * path from node 0 to the last node is an assignment together with its label. An example follows
- * only the label edges that equal its own label, so all labels share the one diagram. */
+ * Each layer decides either a slot (one concept of one object) or one part of the label. A path
+ * from node 0 to the last node is an assignment together with a label that it satisfies. An example
+ * follows only the label edges that equal its own label, so all labels share the one diagram.
+ * A node's edges are in rising order of value. */
 #ifndef NS_KERNELS_DIAGRAM_H
 #define NS_KERNELS_DIAGRAM_H
 
 #include "kernels/kernel.h"
+
+/* In a label: this part is not given, and follows any edge. Only a part that the slots determine
+ * may be blank, so its nodes have one edge each and no assignment counts twice. */
+#define NS_BLANK_PART INT32_MIN
 
 typedef struct {
     int slots, label_size;
     int width; /* the values of all slots together: the length of a weight vector */
     int layers, nodes, edges;
     const int32_t *slot_first;   /* [slots + 1] where each slot's weights begin */
-    const int32_t *layer_source; /* [layers] a slot, or −1 − component */
+    const int32_t *layer_source; /* [layers] a slot, or −1 − part */
     const int32_t *layer_first;  /* [layers + 1] its first node */
     const int32_t *edge_first;   /* [nodes] a node's first edge */
     const int32_t *edge_value, *edge_child;
@@ -24,8 +29,10 @@ NS_PORTABLE float ns_edge_mass(const ns_diagram *d, int source, int edge, const 
                                const int32_t *label, const float *below)
 {
     int value = d->edge_value[edge];
-    if (source < 0)
-        return value == label[-1 - source] ? below[d->edge_child[edge]] : -INFINITY;
+    if (source < 0) {
+        int given = label[-1 - source];
+        return given == value || given == NS_BLANK_PART ? below[d->edge_child[edge]] : -INFINITY;
+    }
     return log_weights[d->slot_first[source] + value] + below[d->edge_child[edge]];
 }
 
@@ -107,17 +114,26 @@ NS_PORTABLE void ns_diagram_sample(const ns_diagram *d, const float *log_weights
     }
 }
 
-/* Whether the assignment has this label. */
+/* The edge that leaves the node with this value, or −1. */
+NS_PORTABLE int ns_diagram_edge(const ns_diagram *d, int node, int32_t value)
+{
+    int edge = d->edge_first[node], end = d->edge_first[node + 1];
+    if (value >= 0 && value < end - edge && d->edge_value[edge + value] == value)
+        return edge + value;
+    while (edge < end && d->edge_value[edge] != value && value != NS_BLANK_PART)
+        edge++;
+    return edge < end ? edge : -1;
+}
+
+/* Whether the assignment satisfies this label. */
 NS_PORTABLE int ns_diagram_holds(const ns_diagram *d, const int32_t *assignment,
                                  const int32_t *label)
 {
     int node = 0;
     for (int layer = 0; layer < d->layers; layer++) {
-        int source = d->layer_source[layer], edge = d->edge_first[node];
-        int value = source < 0 ? label[-1 - source] : assignment[source];
-        while (edge < d->edge_first[node + 1] && d->edge_value[edge] != value)
-            edge++;
-        if (edge == d->edge_first[node + 1])
+        int source = d->layer_source[layer];
+        int edge = ns_diagram_edge(d, node, source < 0 ? label[-1 - source] : assignment[source]);
+        if (edge < 0)
             return 0;
         node = d->edge_child[edge];
     }

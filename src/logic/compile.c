@@ -1,127 +1,53 @@
 #include "logic/compile.h"
 
-#include <inttypes.h>
+#include <string.h>
 
+#include "core/intern.h"
 #include "core/memory.h"
+#include "logic/order.h"
+#include "logic/states.h"
 
-#define MOST_EXPRESSIONS 4000000
-#define MOST_VISITS 100000000
-#define DEAD (-1)
-
-typedef struct {
-    int32_t value, child; /* child is numbered within the next layer */
-} edge;
+/* Shares of the limits: for the first try of each order, and the least that one gets. */
+#define TRIAL_BUDGET 0.05
+#define LEAST_BUDGET 0.001
 
 typedef struct {
-    int32_t states;
-    int32_t *edge_first; /* [states + 1] */
-    edge *edges;
-    int32_t edge_count;
-    ns_interner nodes; /* after merging: tuples of (value, child) */
-} layer;
+    const ns_formula *formula;
+    const ns_vocabulary *vocabulary;
+    int layers;
+    ns_diagram *best; /* has no nodes until some order succeeds */
+    ns_arena *memory;
+    int *column;
+    ns_error *err;
+} compiler;
 
-static void add_edge(layer *to, int64_t value, int32_t child)
+/* From the bottom up: drops edges that lead nowhere, and merges states with equal edges. Returns
+ * each layer's nodes, as tuples of (value, child). */
+static ns_interner *merge(const ns_state_layer *layers, int count)
 {
-    NS_GROW(to->edges, to->edge_count);
-    to->edges[to->edge_count++] = (edge){(int32_t)value, child};
-}
-
-static ns_status check_limits(const ns_expr_pool *pool, int64_t edges, ns_error *err)
-{
-    if (pool->overflowed)
-        return ns_fail(err, NS_BAD_INPUT, "a value in it needs more than 64 bits");
-    if (edges > NS_MOST_EDGES || pool->nodes.count > MOST_EXPRESSIONS || pool->visits > MOST_VISITS)
-        return ns_fail(err, NS_BAD_INPUT,
-                       "too large to compile (the limit is %d edges); split the label into a "
-                       "vector of small parts, and mention slots that interact next to each other",
-                       NS_MOST_EDGES);
-    return NS_OK;
-}
-
-/* A state is what remains of the components that are still open. A slot leads to one state for
- * each value; a component, by now a constant, leads along its value and leaves the state. */
-static ns_status expand_state(ns_expr_pool *pool, int source, int values, const int64_t *state,
-                              int open, int64_t *work, layer *to, ns_interner *next, ns_error *err)
-{
-    if (source < 0) {
-        ns_expr_node node = ns_expr_read(pool, (ns_expr)state[0]);
-        if (node.kind == NS_UNDEFINED)
-            return NS_OK;
-        if (node.left < INT32_MIN || node.left > INT32_MAX)
-            return ns_fail(err, NS_BAD_INPUT,
-                           "the label can be %" PRId64 ", which needs more than 32 bits; write it "
-                           "as a vector of digits",
-                           node.left);
-        add_edge(to, node.left, ns_intern(next, state + 1, open - 1));
-        return NS_OK;
-    }
-    for (int value = 0; value < values; value++) {
-        for (int i = 0; i < open; i++)
-            work[i] = state[i];
-        ns_expr_substitute(pool, work, open, source, value);
-        pool->visits += open;
-        add_edge(to, value, ns_intern(next, work, open));
-    }
-    return NS_OK;
-}
-
-static ns_status expand(layer *layers, ns_formula *formula, const ns_vocabulary *vocabulary,
-                        ns_error *err)
-{
-    ns_interner states = {0};
-    ns_intern(&states, formula->components, formula->label_size);
-    int64_t *work = NS_NEW(int64_t, formula->label_size), edges = 0;
-    ns_status status = NS_OK;
-    for (int depth = 0; status == NS_OK && depth < formula->order_size; depth++) {
-        int source = formula->order[depth];
-        int values = source < 0 ? 0 : vocabulary->sizes[source % vocabulary->concepts];
-        layer *current = &layers[depth];
-        current->states = states.count;
-        current->edge_first = NS_NEW(int32_t, states.count + 1);
-        ns_interner next = {0};
-        for (int32_t id = 0; status == NS_OK && id < states.count; id++) {
-            int open;
-            const int64_t *state = ns_interned(&states, id, &open);
-            status = expand_state(&formula->pool, source, values, state, open, work, current, &next,
-                                  err);
-            current->edge_first[id + 1] = current->edge_count;
-            if (status == NS_OK)
-                status = check_limits(&formula->pool, edges + current->edge_count, err);
-        }
-        edges += current->edge_count;
-        ns_interner_free(&states);
-        states = next;
-    }
-    if (status == NS_OK && states.count == 0)
-        status = ns_fail(err, NS_BAD_INPUT, "it divides by zero for every assignment");
-    ns_interner_free(&states);
-    free(work);
-    return status;
-}
-
-/* From the bottom up: drops edges that lead nowhere, and merges states with equal edges. */
-static void merge(layer *layers, int count)
-{
+    ns_interner *nodes = NS_NEW(ns_interner, count);
     int32_t *node_below = NS_NEW(int32_t, 1);
     for (int depth = count - 1; depth >= 0; depth--) {
-        layer *current = &layers[depth];
-        int32_t *node_of = NS_NEW(int32_t, current->states);
-        int64_t *tuple = NS_NEW(int64_t, 2 * (int64_t)current->edge_count);
-        for (int32_t state = 0; state < current->states; state++) {
+        const ns_state_layer *layer = &layers[depth];
+        int32_t *node_of = NS_NEW(int32_t, layer->states);
+        int64_t *tuple = NS_NEW(int64_t, 2 * (int64_t)layer->fan);
+        for (int32_t state = 0; state < layer->states; state++) {
             int length = 0;
-            for (int32_t e = current->edge_first[state]; e < current->edge_first[state + 1]; e++) {
-                if (node_below[current->edges[e].child] == DEAD)
+            for (int32_t i = 0; i < layer->fan; i++) {
+                ns_state_edge edge = layer->edges[state * layer->fan + i];
+                if (edge.child == NS_DEAD_END || node_below[edge.child] == NS_DEAD_END)
                     continue;
-                tuple[length++] = current->edges[e].value;
-                tuple[length++] = node_below[current->edges[e].child];
+                tuple[length++] = edge.value;
+                tuple[length++] = node_below[edge.child];
             }
-            node_of[state] = length > 0 ? ns_intern(&current->nodes, tuple, length) : DEAD;
+            node_of[state] = length > 0 ? ns_intern(&nodes[depth], tuple, length) : NS_DEAD_END;
         }
         free(tuple);
         free(node_below);
         node_below = node_of;
     }
     free(node_below);
+    return nodes;
 }
 
 static int32_t *take_ints(ns_arena *memory, int64_t count)
@@ -129,34 +55,34 @@ static int32_t *take_ints(ns_arena *memory, int64_t count)
     return ns_arena_take(memory, (size_t)count * sizeof(int32_t));
 }
 
-static void flatten(ns_diagram *d, const layer *layers, const ns_formula *formula,
-                    const ns_vocabulary *vocabulary, ns_arena *memory)
+static void flatten(const compiler *c, const int32_t *sources, const ns_interner *nodes)
 {
-    *d = (ns_diagram){.slots = vocabulary->objects * vocabulary->concepts,
-                      .label_size = formula->label_size,
-                      .layers = formula->order_size};
+    ns_diagram *d = c->best;
+    ns_arena *memory = c->memory;
+    ns_arena_reset(memory);
+    *d = (ns_diagram){c->formula->slots, c->formula->label_size, .layers = c->layers};
     int32_t *slot_first = take_ints(memory, d->slots + 1);
     for (int slot = 0; slot < d->slots; slot++) {
         slot_first[slot] = d->width;
-        d->width += vocabulary->sizes[slot % vocabulary->concepts];
+        d->width += c->vocabulary->sizes[slot % c->vocabulary->concepts];
     }
     slot_first[d->slots] = d->width;
 
     int32_t *source = take_ints(memory, d->layers), *layer_first = take_ints(memory, d->layers + 1);
     for (int depth = 0; depth < d->layers; depth++) {
-        source[depth] = formula->order[depth];
+        source[depth] = sources[depth];
         layer_first[depth] = d->nodes;
-        d->nodes += layers[depth].nodes.count;
-        d->edges += (int)(layers[depth].nodes.word_count / 2);
+        d->nodes += nodes[depth].count;
+        d->edges += (int)(nodes[depth].word_count / 2);
     }
     layer_first[d->layers] = d->nodes++;
 
     int32_t *edge_first = take_ints(memory, d->nodes), edges = 0;
     int32_t *value = take_ints(memory, d->edges), *child = take_ints(memory, d->edges);
     for (int depth = 0; depth < d->layers; depth++) {
-        for (int32_t node = 0; node < layers[depth].nodes.count; node++) {
+        for (int32_t node = 0; node < nodes[depth].count; node++) {
             int length;
-            const int64_t *tuple = ns_interned(&layers[depth].nodes, node, &length);
+            const int64_t *tuple = ns_interned(&nodes[depth], node, &length);
             edge_first[layer_first[depth] + node] = edges;
             for (int i = 0; i < length; i += 2, edges++) {
                 value[edges] = (int32_t)tuple[i];
@@ -173,20 +99,84 @@ static void flatten(ns_diagram *d, const layer *layers, const ns_formula *formul
     d->edge_child = child;
 }
 
-ns_status ns_diagram_compile(ns_diagram *diagram, ns_formula *formula,
-                             const ns_vocabulary *vocabulary, ns_arena *memory, ns_error *err)
+static void keep_if_smaller(const compiler *c, const int32_t *sources, const ns_state_graph *graph)
 {
-    layer *layers = NS_NEW(layer, formula->order_size);
-    ns_status status = expand(layers, formula, vocabulary, err);
-    if (status == NS_OK) {
-        merge(layers, formula->order_size);
-        flatten(diagram, layers, formula, vocabulary, memory);
+    ns_interner *nodes = merge(graph->layers, c->layers);
+    int64_t edges = 0;
+    for (int depth = 0; depth < c->layers; depth++)
+        edges += nodes[depth].word_count / 2;
+    if (c->best->nodes == 0 || edges < c->best->edges)
+        flatten(c, sources, nodes);
+    for (int depth = 0; depth < c->layers; depth++)
+        ns_interner_free(&nodes[depth]);
+    free(nodes);
+}
+
+/* A success lowers the budget, since a better order is hardly dearer to compile. */
+static ns_status try_order(const compiler *c, const int32_t *sources, double *budget, int *finished)
+{
+    ns_state_graph graph;
+    ns_status status =
+        ns_states_explore(&graph, c->formula, c->vocabulary, sources, *budget, c->column, c->err);
+    *finished = graph.finished;
+    if (status == NS_OK && graph.finished == c->layers) {
+        keep_if_smaller(c, sources, &graph);
+        *budget = NS_MIN(*budget, NS_MAX(2 * graph.cost, LEAST_BUDGET));
     }
-    for (int depth = 0; depth < formula->order_size; depth++) {
-        free(layers[depth].edge_first);
-        free(layers[depth].edges);
-        ns_interner_free(&layers[depth].nodes);
-    }
-    free(layers);
+    ns_states_free(&graph, c->formula);
     return status;
+}
+
+/* Every order gets a small budget. If that serves none, the one that came farthest gets the whole,
+ * and so does the written order, by which the user steers. */
+static ns_status try_orders(const compiler *c, int32_t *const orders[NS_ORDERS])
+{
+    double budget = TRIAL_BUDGET;
+    int finished[NS_ORDERS] = {0}, farthest = NS_AS_WRITTEN;
+    for (int rule = 0; rule < NS_ORDERS; rule++) {
+        int same = 0;
+        while (memcmp(orders[same], orders[rule], (size_t)c->layers * sizeof(int32_t)) != 0)
+            same++;
+        if (same == rule)
+            NS_TRY(try_order(c, orders[rule], &budget, &finished[rule]));
+        farthest = finished[rule] > finished[farthest] ? rule : farthest;
+    }
+    budget = 1;
+    if (c->best->nodes == 0)
+        NS_TRY(try_order(c, orders[farthest], &budget, finished));
+    if (c->best->nodes == 0 && farthest != NS_AS_WRITTEN)
+        NS_TRY(try_order(c, orders[NS_AS_WRITTEN], &budget, finished));
+    return NS_OK;
+}
+
+ns_status ns_diagram_compile(ns_diagram *diagram, const ns_formula *formula,
+                             const ns_vocabulary *vocabulary, ns_arena *memory, int *column,
+                             ns_error *err)
+{
+    *diagram = (ns_diagram){0};
+    compiler c = {formula, vocabulary, formula->slots + formula->label_size, diagram, memory,
+                  column,  err};
+    int32_t *orders[NS_ORDERS];
+    for (ns_order_rule rule = 0; rule < NS_ORDERS; rule++)
+        orders[rule] = ns_order_layers(formula, vocabulary, rule);
+    ns_status status = try_orders(&c, orders);
+    for (int rule = 0; rule < NS_ORDERS; rule++)
+        free(orders[rule]);
+    NS_TRY(status);
+    *column = 0;
+    if (diagram->nodes == 0)
+        return ns_fail(
+            err, NS_BAD_INPUT,
+            "too large to compile (the limit is %d edges, or the work of about as many); %s",
+            NS_MOST_EDGES,
+            formula->slot_order
+                ? "too many clauses tie distant variables together: drop auxiliary variables or "
+                  "clauses, or state the rule as a formula with sum, xor, all or any"
+                : "split the label into a vector of small parts or digits(...), mention slots that "
+                  "interact next to each other, or use fewer objects or values");
+    if (diagram->edges == 0)
+        return ns_fail(err, NS_BAD_INPUT,
+                       "no assignment has a label: it divides by zero for every assignment, or "
+                       "takes a member that a list lacks");
+    return NS_OK;
 }

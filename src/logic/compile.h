@@ -1,16 +1,15 @@
-/* Compiles a formula to a decision diagram by merging states; no assignment is ever listed. */
+/* Compiles a formula to a decision diagram: the smallest that a few orders of its layers give. */
 #ifndef NS_LOGIC_COMPILE_H
 #define NS_LOGIC_COMPILE_H
 
 #include "core/arena.h"
 #include "kernels/diagram.h"
-#include "logic/parser.h"
+#include "logic/formula.h"
 
-/* Edges before equal nodes are merged. */
-#define NS_MOST_EDGES 2000000
-
-/* The diagram's arrays come from the host arena. The formula's pool grows. */
-ns_status ns_diagram_compile(ns_diagram *diagram, ns_formula *formula,
-                             const ns_vocabulary *vocabulary, ns_arena *memory, ns_error *err);
+/* The diagram's arrays come from *memory, an empty host arena. On failure *column is the label
+ * column at fault. */
+ns_status ns_diagram_compile(ns_diagram *diagram, const ns_formula *formula,
+                             const ns_vocabulary *vocabulary, ns_arena *memory, int *column,
+                             ns_error *err);
 
 #endif

@@ -1,15 +1,45 @@
 #include "logic/knowledge.h"
 
+#include <string.h>
+
 #include "core/memory.h"
+#include "logic/labels.h"
+
+static void bound_next_parts(ns_knowledge *knowledge)
+{
+    const ns_diagram *d = &knowledge->diagram;
+    int32_t(*bounds)[2] = ns_arena_take(&knowledge->memory, (size_t)d->nodes * sizeof *bounds);
+    bounds[d->nodes - 1][0] = bounds[d->nodes - 1][1] = 0;
+    for (int node = d->nodes - 2, layer = d->layers - 1; node >= 0; node--) {
+        layer -= node < d->layer_first[layer];
+        bounds[node][0] = INT32_MAX;
+        bounds[node][1] = INT32_MIN;
+        for (int edge = d->edge_first[node]; edge < d->edge_first[node + 1]; edge++) {
+            int32_t own[] = {d->edge_value[edge], d->edge_value[edge]};
+            const int32_t *next = d->layer_source[layer] < 0 ? own : bounds[d->edge_child[edge]];
+            bounds[node][0] = NS_MIN(bounds[node][0], next[0]);
+            bounds[node][1] = NS_MAX(bounds[node][1], next[1]);
+        }
+    }
+    knowledge->next_part = bounds;
+}
+
+ns_status ns_knowledge_build(ns_knowledge *knowledge, ns_vocabulary vocabulary,
+                             const ns_label_rule *rules, int count, int *column, ns_error *err)
+{
+    *knowledge = (ns_knowledge){.vocabulary = vocabulary, .memory = ns_host_arena()};
+    NS_TRY(ns_formula_build(&knowledge->formula, &vocabulary, rules, count, column, err));
+    NS_TRY(ns_diagram_compile(&knowledge->diagram, &knowledge->formula, &vocabulary,
+                              &knowledge->memory, column, err));
+    bound_next_parts(knowledge);
+    return NS_OK;
+}
 
 ns_status ns_knowledge_compile(ns_knowledge *knowledge, const char *text, ns_vocabulary vocabulary,
                                ns_error *err)
 {
-    *knowledge = (ns_knowledge){.vocabulary = vocabulary, .memory = ns_host_arena()};
-    NS_TRY(ns_formula_parse(&knowledge->formula, text, &vocabulary, err));
-    knowledge->parsed_expressions = knowledge->formula.pool.nodes.count;
-    return ns_diagram_compile(&knowledge->diagram, &knowledge->formula, &vocabulary,
-                              &knowledge->memory, err);
+    ns_label_rule rule = {text, {.owner = "label"}};
+    return ns_knowledge_build(knowledge, vocabulary, &rule, 1, &(int){0}, err);
 }
 
 void ns_knowledge_free(ns_knowledge *knowledge)
@@ -18,29 +48,83 @@ void ns_knowledge_free(ns_knowledge *knowledge)
     ns_arena_free(&knowledge->memory);
 }
 
+bool ns_knowledge_is_function(const ns_knowledge *knowledge)
+{
+    return knowledge->vocabulary.optional_objects == 0 && knowledge->formula.column_count == 1 &&
+           knowledge->formula.columns[0].form != NS_RELATION_LABEL;
+}
+
+static bool first_related_label(const ns_knowledge *knowledge, const int32_t *assignment,
+                                int32_t *label)
+{
+    for (label[0] = 0; label[0] < knowledge->formula.parts[0].values.size; label[0]++) {
+        if (ns_diagram_holds(&knowledge->diagram, assignment, label))
+            return true;
+    }
+    return false;
+}
+
 bool ns_knowledge_label(const ns_knowledge *knowledge, const int32_t *assignment, int32_t *label)
 {
     const ns_formula *formula = &knowledge->formula;
-    int64_t *values = NS_NEW(int64_t, knowledge->parsed_expressions);
-    bool *defined = NS_NEW(bool, knowledge->parsed_expressions), has_label = true;
-    ns_expr_evaluate(&formula->pool, knowledge->parsed_expressions, assignment, values, defined);
-    for (int i = 0; i < formula->label_size; i++) {
-        int64_t expr = formula->components[i];
-        label[i] = (int32_t)values[expr];
-        has_label &= defined[expr] && label[i] == values[expr];
+    ns_label_blank(knowledge, knowledge->vocabulary.objects, label);
+    if (formula->columns[0].form == NS_RELATION_LABEL)
+        return first_related_label(knowledge, assignment, label);
+
+    int32_t *variables = ns_resize(NULL, formula->slots + formula->label_size, sizeof *variables);
+    memcpy(mempcpy(variables, assignment, (size_t)formula->slots * sizeof *variables), label,
+           (size_t)formula->label_size * sizeof *variables);
+    ns_expr_value *values = ns_resize(NULL, formula->pool.count, sizeof *values);
+    ns_expr_evaluate(&formula->pool, variables, values);
+    bool has_label = true;
+    for (int part = 0; has_label && part < formula->columns[0].parts; part++) {
+        ns_expr_value own = values[formula->parts[part].expr];
+        has_label = own.defined && own.value >= -INT32_MAX && own.value <= INT32_MAX;
+        label[part] = has_label ? (int32_t)own.value : 0;
     }
+    free(variables);
     free(values);
-    free(defined);
     return has_label;
 }
 
+/* A search in depth, which enters no node twice and none that cannot reach the label's next part.
+ */
 bool ns_knowledge_satisfiable(const ns_knowledge *knowledge, const int32_t *label)
 {
-    const ns_diagram *diagram = &knowledge->diagram;
-    float *log_ones = NS_NEW(float, diagram->width + diagram->nodes);
-    float log_count = ns_diagram_log_mass(diagram, log_ones, label, log_ones + diagram->width);
-    free(log_ones);
-    return log_count > -INFINITY;
+    const ns_diagram *d = &knowledge->diagram;
+    struct {
+        int32_t wanted, edge, end;
+    } *path = ns_resize(NULL, d->layers + 1, sizeof *path);
+    path[d->layers].wanted = NS_BLANK_PART;
+    for (int layer = d->layers - 1; layer >= 0; layer--) {
+        int source = d->layer_source[layer];
+        path[layer].wanted = source < 0 ? label[-1 - source] : path[layer + 1].wanted;
+    }
+    uint8_t *entered = NS_NEW(uint8_t, d->nodes / 8 + 1);
+    path[0].edge = 0;
+    path[0].end = d->edge_first[1];
+    int layer = 0;
+    while (layer >= 0 && layer < d->layers) {
+        if (path[layer].edge == path[layer].end) {
+            layer--;
+            continue;
+        }
+        int32_t edge = path[layer].edge++, child = d->edge_child[edge];
+        int32_t here = path[layer].wanted, next = path[layer + 1].wanted;
+        const int32_t *bounds = knowledge->next_part[child];
+        if ((d->layer_source[layer] < 0 && here != NS_BLANK_PART && here != d->edge_value[edge]) ||
+            (next != NS_BLANK_PART && (next < bounds[0] || next > bounds[1])) ||
+            entered[child / 8] >> child % 8 & 1)
+            continue;
+        entered[child / 8] |= 1 << child % 8;
+        if (++layer < d->layers) {
+            path[layer].edge = d->edge_first[child];
+            path[layer].end = d->edge_first[child + 1];
+        }
+    }
+    free(path);
+    free(entered);
+    return layer == d->layers;
 }
 
 static const int32_t *copy_ints(ns_arena *memory, const int32_t *host, int count)

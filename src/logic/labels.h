@@ -17,15 +17,17 @@ const char *ns_label_column_name(const ns_knowledge *knowledge, int column);
 ns_status ns_label_read(const ns_knowledge *knowledge, int objects, const char *const *texts,
                         int32_t *label, int *column, ns_error *err);
 
-/* A column of the label, as ns_label_read takes it. The caller frees the text. */
+/* A column of the label as ns_label_read takes it, "" if it is blank. The caller frees the text. */
 char *ns_label_text(const ns_knowledge *knowledge, const int32_t *label, int column);
 
 /* Fills in the label that log_q[diagram.width] predicts: that of the likeliest values, or for a
  * relation the one that is likeliest to be satisfied. `label` comes from ns_label_blank or from the
- * data, and keeps what is given rather than predicted. False if there is no such label. */
+ * data. Only its first column changes, and the further ones play no part. False if there is no such
+ * label. */
 bool ns_label_predict(const ns_knowledge *knowledge, const float *log_q, int32_t *label);
 
-/* A label that says only how many objects there are. */
+/* A label that says only how many objects there are. Every assignment that has a label satisfies
+ * it. */
 void ns_label_blank(const ns_knowledge *knowledge, int objects, int32_t *label);
 
 /* Whether the prediction from log_q agrees with this label's first column. */

@@ -1,23 +1,56 @@
-/* Reads the knowledge language (docs/knowledge.md). */
+/* Reads the knowledge language (docs/knowledge.md) into a tree. */
 #ifndef NS_LOGIC_PARSER_H
 #define NS_LOGIC_PARSER_H
 
+#include "core/arena.h"
 #include "core/error.h"
 #include "logic/expression.h"
-#include "logic/vocabulary.h"
+
+/* The comments list each kind's children. */
+typedef enum {
+    NS_SYNTAX_NUMBER,
+    NS_SYNTAX_NAME,
+    NS_SYNTAX_CALL,     /* the arguments */
+    NS_SYNTAX_INDEX,    /* a list, an index */
+    NS_SYNTAX_LIST,     /* the members */
+    NS_SYNTAX_EACH,     /* a member, then clauses: FOR, or a condition */
+    NS_SYNTAX_FOR,      /* what its name goes through */
+    NS_SYNTAX_RANGE,    /* first, last */
+    NS_SYNTAX_IN,       /* a value, a list */
+    NS_SYNTAX_CHAIN,    /* operands of one level; all but the first have an `infix` */
+    NS_SYNTAX_NOT,      /* the operand */
+    NS_SYNTAX_NEGATE,   /* the operand */
+    NS_SYNTAX_IMPLIES,  /* condition, consequence */
+    NS_SYNTAX_IF,       /* condition, then, else */
+    NS_SYNTAX_BLOCK,    /* definitions, then the result */
+    NS_SYNTAX_LET,      /* the value */
+    NS_SYNTAX_FUNCTION, /* the parameters' names, then the body */
+} ns_syntax_kind;
 
 typedef struct {
-    ns_expr_pool pool;
-    int64_t *components; /* one expression for each component of the label */
-    int label_size;
-    /* Slots by first mention, with −1 − k where component k ends; unmentioned slots come last. */
-    int32_t *order;
-    int order_size;
-} ns_formula;
+    const char *spelling;
+    int level;
+    ns_operator kind;
+    bool invert, negate_right;
+} ns_infix;
 
-/* Messages start with the column. Free the formula on failure too. */
-ns_status ns_formula_parse(ns_formula *formula, const char *text, const ns_vocabulary *vocabulary,
-                           ns_error *err);
-void ns_formula_free(ns_formula *formula);
+typedef struct ns_syntax {
+    ns_syntax_kind kind;
+    const char *at; /* where it starts in the text */
+    const char *name;
+    bool quoted;
+    int64_t number;
+    const ns_infix *infix;
+    int children;
+    struct ns_syntax *first, *last, *next;
+} ns_syntax;
+
+/* The tree lives in the host arena, and is a BLOCK. On failure *fault is the place in the text,
+ * and the message gives the cause alone. */
+ns_status ns_syntax_parse(const ns_syntax **tree, const char *text, ns_arena *memory,
+                          const char **fault, ns_error *err);
+
+/* Whether the name can be written without quotes. */
+bool ns_is_plain_name(const char *name);
 
 #endif

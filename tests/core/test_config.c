@@ -13,6 +13,8 @@ static const ns_key keys[] = {
     {"data.sizes", NS_KEY_LIST, "[1]", .high = 99},
     {"data.pairs", NS_KEY_TABLE, "()", .high = 99},
     {"data.deep.concepts", NS_KEY_NAMED, "{}", .low = 2, .high = 99},
+    {"data.note_file", NS_KEY_PATH, "", .fills = "data.note"},
+    {"data.rules", NS_KEY_NAMED_TEXT, .fallback = "{}"},
     {0},
 };
 
@@ -66,6 +68,20 @@ TEST(faults_name_the_line_and_the_cause)
         {"data = { pairs = ([1, 2], [3]); };", "entry 2 has 1 number, but entry 1 has 2"},
         {"data = { pairs = [1, 2]; };", "expected a list such as [1, 2]"},
         {"data = { deep = { concepts = { digit = 1; }; }; };", "digit: 1 is out of range"},
+        {"data = { deep = { concepts = { c = [\"a\"]; }; }; };",
+         "c: expected 2 to 99 names, found 1"},
+        {"data = { deep = { concepts = { c = [\"a\", \"a\"]; }; }; };", "\"a\" is listed twice"},
+        {"data = { deep = { concepts = { c = [1, 2]; }; }; };", "expected a name in quotes"},
+        {"data = { deep = { concepts = { c = [\"a\", \"b \"]; }; }; };", "no space at either end"},
+        {"data = { deep = { concepts = { c = [\"a\", \"caf\xe9\"]; }; }; };",
+         "save the file as UTF-8"},
+        {"data = { deep = { concepts = { c = \"a\"; }; }; };", "a whole number or a list of names"},
+        {"data = { rules = { r = 1; }; };", "data.rules: r: expected text in quotes"},
+        {"data = { note_file = \"gone\"; };", "gone: No such file"},
+        {"data = { dir = \"data\\train\"; };", "a.cfg:1: data.dir: this path has a backslash"},
+        {"data = { dir = \"C:\\Users\"; };", "write / between folders"},
+        {"data = { dir = \"data\\\"; };", "or follows a backslash"},
+        {"@include \"..\\base.cfg\"", "a.cfg:1: @include: this path has a backslash"},
         {"seed = 1;\nseed = 2;", "a.cfg:2: duplicate setting name"},
         {"\n\ntrain = { kind = sgd; };", "a.cfg:3: syntax error in: train = { kind = sgd; };"},
         {"train = {\n", "is a closing bracket missing?"},
@@ -104,6 +120,8 @@ TEST(set_overrides_every_kind_of_key)
                                  "data.pairs=([1,2],[3,4])",
                                  "data.deep.concepts.digit=7",
                                  "data.deep.concepts.hue=3",
+                                 "data.deep.concepts.hue=[\"red\", \"sky blue\"]",
+                                 "data.rules.odd=x % 2",
                                  "train={rate=4;}"};
     for (int i = 0; i < NS_COUNT(assignments); i++)
         ASSERT_OK(ns_config_set(config, assignments[i], &err));
@@ -116,7 +134,9 @@ TEST(set_overrides_every_kind_of_key)
     free(here);
     CU_ASSERT_EQUAL(ns_config_table(config, "data.pairs")->values[3], 4);
     const ns_int_table *concepts = ns_config_table(config, "data.deep.concepts");
-    CU_ASSERT(concepts->columns == 2 && concepts->values[0] == 7 && concepts->values[1] == 3);
+    CU_ASSERT(concepts->columns == 2 && concepts->values[0] == 7 && concepts->values[1] == 2);
+    CU_ASSERT(!concepts->texts[0] && strcmp(concepts->texts[1][1], "sky blue") == 0);
+    CU_ASSERT_STRING_EQUAL(ns_config_table(config, "data.rules")->texts[0][0], "x % 2");
 
     ASSERT_REFUSED(ns_config_set(config, "seed", &err), "expected KEY=VALUE");
     ASSERT_REFUSED(ns_config_set(config, "seed=ten", &err), "cannot read \"ten\"");
@@ -126,12 +146,22 @@ TEST(set_overrides_every_kind_of_key)
     ASSERT_REFUSED(ns_config_set(config, "data.deep.concepts.1x=3", &err), "not a name");
 }
 
+TEST(a_file_fills_its_key_and_takes_the_blame)
+{
+    const char *path = test_file("note.txt", "\xef\xbb\xbfone\r\ntwo", 11);
+    ASSERT_OK(load("data = { note = \"old\"; note_file = \"note.txt\"; };"));
+    CU_ASSERT_STRING_EQUAL(ns_config_text(config, "data.note"), "one\r\ntwo");
+    CU_ASSERT_STRING_EQUAL(ns_config_text(config, "data.note_file"), "");
+    ASSERT_REFUSED(ns_config_fail(config, "data.note", &err, "wrong"), path);
+}
+
 TEST(a_written_config_reads_back_the_same)
 {
     ASSERT_OK(
         load("seed = 5000000000; train = { rate = 1.0000000000000002e-8; };"
              "data = { note = \"a\\\"b\\\\c\\n\"; dir = \"x y\"; sizes = []; pairs = ([1, 2]);"
-             "deep = { concepts = { digit = 5; }; }; };"));
+             "deep = { concepts = { digit = 5; eye-hue = [\"é\", \"\\\"\"]; }; }; rules = { r = "
+             "\"a\r\n\tb\"; }; };"));
     FILE *file = fopen(test_path("out.cfg"), "w");
     ns_config_write(config, file);
     fclose(file);

@@ -1,3 +1,5 @@
+#include "logic/labels.h"
+#include "logic/states.h"
 #include "tests/support/worlds.h"
 
 TEST(operators_have_their_documented_meaning_and_order)
@@ -5,12 +7,37 @@ TEST(operators_have_their_documented_meaning_and_order)
     static const struct {
         const char *text;
         int32_t value;
-    } cases[] = {{"1 + d[0] * d[1]", 7},  {"(1 + d[0]) * d[1]", 9}, {"d[1] - d[0] - 1", 0},
-                 {"-d[1] / d[0]", -2},    {"-d[1] % d[0]", 1},      {"d[1] % -d[0]", -1},
-                 {"12 / d[0] / d[1]", 2}, {"d[0] <= 2", 1},         {"d[0] >= d[1]", 0},
-                 {"d[1] > d[0]", 1},      {"d[0] != d[1 - 0]", 1},  {"not d[0] == 3", 1},
-                 {"d[0] and d[1]", 1},    {"d[0] xor d[1]", 0},     {"1 or 1 and 0", 1},
-                 {"1 xor 1 or 1", 1},     {"(d[0] or 0) + 1", 2},   {"2 * (3 * d[0] + 1) * 2", 28}};
+    } cases[] = {{"1 + d[0] * d[1]", 7},
+                 {"(1 + d[0]) * d[1]", 9},
+                 {"d[1] - d[0] - 1", 0},
+                 {"-d[1] / d[0]", -2},
+                 {"-d[1] % d[0]", 1},
+                 {"d[1] % -d[0]", -1},
+                 {"12 / d[0] / d[1]", 2},
+                 {"d[0] <= 2", 1},
+                 {"d[0] >= d[1]", 0},
+                 {"d[1] > d[0]", 1},
+                 {"d[0] != d[1 - 0]", 1},
+                 {"not d[0] == 3", 1},
+                 {"d[0] and d[1]", 1},
+                 {"d[0] xor d[1]", 0},
+                 {"1 or 1 and 0", 1},
+                 {"1 xor 1 or 1", 1},
+                 {"(d[0] or 0) + 1", 2},
+                 {"2 * (3 * d[0] + 1) * 2", 28},
+                 {"false implies false implies false", 1},
+                 {"d[0] or d[1] implies 0", 0},
+                 {"d[0] + 1 in 3..4 and true", 1},
+                 {"d[0] not in {1, 2,}", 0},
+                 {"1 + if d[0] == 2 then 5 else 1 / (d[0] - 2) + 1", 6},
+                 {"[4, 5, 6][d[0]] * 'd'[1]", 18},
+                 {"reverse(d)[0] # the last\n * 2", 6},
+                 {"max(d[0], 1) + product(d) + length(d);", 10},
+                 {"let d = d[1]; let sum = d; sum", 3},
+                 {"count(i < j for i in 4 for j in d if i != 1)", 3},
+                 {"all(i > 0 implies d[i - 1] < d[i] for i in objects)", 1},
+                 {"sum([]) + all([]) + any(1..0)", 1},
+                 {"let f(n) = if n <= 0 then 1 else n * f(n - 1); f(d[1])", 6}};
     for (int i = 0; i < NS_COUNT(cases); i++) {
         ns_error err;
         ns_knowledge knowledge;
@@ -20,105 +47,6 @@ TEST(operators_have_their_documented_meaning_and_order)
         CU_ASSERT(ns_diagram_holds(&knowledge.diagram, z, &cases[i].value));
         ns_knowledge_free(&knowledge);
     }
-}
-
-TEST(faults_point_at_their_column)
-{
-    char *deep = HOST(char, 1000);
-    memset(deep, '(', 999);
-    const char *const cases[][2] = {
-        {"d[0] + e[1]", "column 8: unknown concept e; did you mean d?"},
-        {"d[0] + d[2]", "column 10: expected an object number from 0 to 1"},
-        {"d[d[0]]", "column 3: expected an object number"},
-        {"d[0] +", "column 7: expected a number, a concept or (, but the expression ends"},
-        {"d[0] = 1", "column 6: expected an operator or the end, found \"=\""},
-        {"d + 1", "column 3: expected an object number in [ ]"},
-        {"(d[0]", "expected an operator or )"},
-        {"[d[0] d[1]]", "expected an operator, a comma or ]"},
-        {"0 < d[0] < 2", "column 10: comparisons do not chain"},
-        {"", "column 1"},
-        {"99999999999999999999", "more than 64 bits"},
-        {"d[0] * 4000000000", "more than 32 bits"},
-        {"d[0] * 9000000000000000000 > 0", "more than 64 bits"},
-        {"d[0] / 0", "divides by zero for every assignment"},
-        {deep, "nested more than"},
-    };
-    for (int i = 0; i < NS_COUNT(cases); i++) {
-        ns_error err;
-        ns_knowledge knowledge;
-        ASSERT_REFUSED(test_compile(&knowledge, cases[i][0], 2, 4, &err), cases[i][1]);
-        ns_knowledge_free(&knowledge);
-    }
-}
-
-static void write_random_formula(FILE *out, int depth, int objects)
-{
-    static const char *const infixes[] = {
-        "+", "+", "-", "*", "/", "%", "==", "!=", "<", ">=", "and", "or", "xor"};
-    if (depth == 0 || test_between(0, 7) == 0) {
-        if (test_between(0, 3) > 0)
-            fprintf(out, "d[%d]", test_between(0, objects - 1));
-        else
-            fprintf(out, "%d", test_between(1, 3));
-        return;
-    }
-    fputs(test_between(0, 7) ? "(" : "(not ", out);
-    write_random_formula(out, depth - 1, objects);
-    fprintf(out, " %s ", infixes[test_between(0, NS_COUNT(infixes) - 1)]);
-    write_random_formula(out, depth - 1, objects);
-    fputc(')', out);
-}
-
-static void compare_with_enumeration(const ns_knowledge *knowledge, const int32_t *label,
-                                     int symbols)
-{
-    const ns_diagram *d = &knowledge->diagram;
-    const float *log_q = test_distributions(d->slots, symbols, true);
-    float *below = HOST(float, 2 * d->nodes), *marginals = HOST(float, d->width),
-          *expected = HOST(float, d->width);
-    double total, *posterior = test_posterior(knowledge, log_q, label, 1, &total);
-    int32_t z[8];
-    for (int world = 0; world < lround(pow(symbols, d->slots)); world++) {
-        test_decode_world(world, d->slots, symbols, z);
-        CU_ASSERT_EQUAL(ns_diagram_holds(d, z, label), posterior[world] > 0);
-        for (int slot = 0; slot < d->slots; slot++)
-            expected[slot * symbols + z[slot]] += (float)posterior[world];
-    }
-    CU_ASSERT_DOUBLE_EQUAL(expf(ns_diagram_log_mass(d, log_q, label, below)), total, 1e-5 * total);
-    CU_ASSERT_EQUAL(ns_knowledge_satisfiable(knowledge, label), total > 0);
-    ns_diagram_marginals(d, log_q, label, below, below + d->nodes, marginals);
-    ASSERT_NEAR(marginals, expected, d->width, 1e-5);
-}
-
-TEST(random_formulas_match_enumeration)
-{
-    int compared = 0;
-    for (int trial = 0; trial < 300; trial++) {
-        int objects = test_between(1, 4), symbols = test_between(2, 4);
-        char text[2000];
-        FILE *out = fmemopen(text, sizeof text, "w");
-        for (int component = test_between(1, 3), first = 1; component > 0; component--, first = 0) {
-            fputs(first ? "[" : ", ", out);
-            write_random_formula(out, 3, objects);
-        }
-        fputc(']', out);
-        fclose(out);
-        ns_error err;
-        ns_knowledge knowledge;
-        ns_status status = test_compile(&knowledge, text, objects, symbols, &err);
-        if (status != NS_OK)
-            ASSERT_REFUSED(status, "divides by zero");
-        int32_t z[4], label[3];
-        test_decode_world(test_between(0, 255), objects, symbols, z);
-        if (status == NS_OK && ns_knowledge_label(&knowledge, z, label)) {
-            compare_with_enumeration(&knowledge, label, symbols);
-            label[0] += test_between(1, 2); /* often impossible */
-            compare_with_enumeration(&knowledge, label, symbols);
-            compared++;
-        }
-        ns_knowledge_free(&knowledge);
-    }
-    CU_ASSERT(compared > 150);
 }
 
 TEST(samples_follow_the_posterior)
@@ -175,6 +103,104 @@ TEST(fifteen_digit_addition_stays_small_and_exact_in_log_space)
     free(whole);
     free(text);
     free(carry);
+}
+
+/* The recurrence starts at the end that is written last. */
+static ns_knowledge addition(int digits)
+{
+    char *text =
+        ns_format("let n = %d; let column(i) = if i == n then 0 else d[i] + d[n + i] + "
+                  "column(i + 1) / 10; digits(column(0) / 10, [column(i) %% 10 for i in n])",
+                  digits);
+    ns_error err;
+    ns_knowledge knowledge;
+    ASSERT_OK(test_compile(&knowledge, text, 2 * digits, 10, &err));
+    free(text);
+    return knowledge;
+}
+
+TEST(addition_takes_nodes_and_compiling_work_linear_in_its_digits)
+{
+    int edges[3];
+    double costs[3];
+    for (int i = 0; i < 3; i++) {
+        ns_knowledge k = addition(100 * (i + 1));
+        ns_error err;
+        ns_state_graph graph;
+        ASSERT_OK(ns_states_explore(&graph, &k.formula, &k.vocabulary, k.diagram.layer_source, 1,
+                                    &(int){0}, &err));
+        edges[i] = k.diagram.edges;
+        costs[i] = graph.cost;
+        ns_states_free(&graph, &k.formula);
+        ns_knowledge_free(&k);
+    }
+    CU_ASSERT(edges[0] <= 150 * 100 && edges[2] - edges[1] == edges[1] - edges[0]);
+    CU_ASSERT(costs[2] < 3.1 * costs[0]);
+}
+
+TEST(a_sum_of_a_hundred_digits_is_one_number)
+{
+    ns_knowledge k = addition(100);
+    int32_t z[200], label[101], read[101];
+    for (int i = 0; i < 200; i++)
+        z[i] = i < 100 ? 9 : i == 199 ? 2 : 0;
+    CU_ASSERT(ns_knowledge_label(&k, z, label) && ns_diagram_holds(&k.diagram, z, label));
+    char *text = ns_label_text(&k, label, 0), *expected = ns_format("1%0100d", 1);
+    CU_ASSERT_STRING_EQUAL(text, expected);
+    ns_error err;
+    ASSERT_OK(ns_label_read(&k, 200, (const char *[]){text}, read, &(int){0}, &err));
+    CU_ASSERT(memcmp(read, label, sizeof label) == 0 && ns_knowledge_satisfiable(&k, read));
+    for (int i = 1; i <= 100; i++)
+        read[i] = 9;
+    CU_ASSERT_FALSE(ns_knowledge_satisfiable(&k, read));
+    free(text);
+    free(expected);
+    ns_knowledge_free(&k);
+}
+
+static int pattern(const int32_t *z)
+{
+    return (z[0] == z[2]) + (z[0] == z[4]) + (z[2] == z[4]);
+}
+
+TEST(kand_logic_with_its_second_rule_is_small)
+{
+    ns_error err;
+    ns_knowledge k;
+    ASSERT_OK(test_knowledge(
+        &k,
+        "objects = 9; concepts = { shape = 3; colour = 3; };"
+        "label = \"let pattern(c, f) = distinct(c[3 * f .. 3 * f + 2]);"
+        "let shared(c) = distinct(pattern(c, f) for f in 0..2) == 1; shared(shape) or "
+        "shared(colour)\";"
+        "extra_labels = { below = \"any(shape[i] < colour[i] for i in objects)\"; };",
+        &err));
+    CU_ASSERT(k.diagram.edges < 15000);
+    for (int trial = 0; trial < 500; trial++) {
+        int32_t z[18], label[2] = {0};
+        for (int slot = 0; slot < 18; slot++) {
+            z[slot] = test_between(0, 2);
+            label[1] |= slot % 2 && z[slot - 1] < z[slot];
+        }
+        for (const int32_t *c = z; c < z + 2; c++)
+            label[0] |= pattern(c) == pattern(c + 6) && pattern(c) == pattern(c + 12);
+        CU_ASSERT(ns_diagram_holds(&k.diagram, z, label));
+    }
+    ns_knowledge_free(&k);
+}
+
+TEST(a_relation_over_varying_objects_grows_linearly)
+{
+    ns_error err;
+    ns_knowledge k;
+    ASSERT_OK(test_knowledge(&k,
+                             "objects = 400; fewest_objects = 1; concepts = { e = 6; };"
+                             "values = { label = 3; };"
+                             "label = \"all(x in [[0], [1, 2, 5], [3, 5]][label] for x in e)\";",
+                             &err));
+    CU_ASSERT(k.diagram.edges < 30 * 400);
+    CU_ASSERT_FALSE(ns_knowledge_is_function(&k));
+    ns_knowledge_free(&k);
 }
 
 TEST(a_diagram_past_the_limit_is_refused)

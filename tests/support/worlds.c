@@ -10,6 +10,19 @@ ns_status test_compile(ns_knowledge *knowledge, const char *text, int objects, i
                                 err);
 }
 
+ns_status test_knowledge(ns_knowledge *knowledge, const char *settings, ns_error *err)
+{
+    static ns_config *config;
+    ns_config_free(config);
+    config = ns_config_new();
+    ns_config_declare(config, ns_knowledge_keys);
+    *knowledge = (ns_knowledge){0};
+    char *assignment = ns_format("knowledge={%s}", settings);
+    ns_status status = ns_config_set(config, assignment, err);
+    free(assignment);
+    return status == NS_OK ? ns_knowledge_from_config(knowledge, config, err) : status;
+}
+
 void test_decode_world(int code, int slots, int symbols, int32_t *assignment)
 {
     for (int slot = 0; slot < slots; slot++, code /= symbols)

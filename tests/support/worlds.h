@@ -9,6 +9,9 @@
 ns_status test_compile(ns_knowledge *knowledge, const char *text, int objects, int symbols,
                        ns_error *err);
 
+/* From the inside of a config's knowledge group. It lasts until the next call. */
+ns_status test_knowledge(ns_knowledge *knowledge, const char *settings, ns_error *err);
+
 /* Assignment number `code`, with slot 0 as its lowest digit, and back. */
 void test_decode_world(int code, int slots, int symbols, int32_t *assignment);
 int test_encode_world(const int32_t *assignment, int slots, int symbols);
