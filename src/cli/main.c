@@ -11,7 +11,7 @@
 
 static const ns_command *const commands[] = {
     &ns_train_command,   &ns_eval_command,    &ns_predict_command, &ns_rules_command,
-    &ns_explain_command, &ns_check_command,   &ns_sweep_command,   &ns_report_command,
+    &ns_explain_command, &ns_check_command, &ns_audit_command,   &ns_sweep_command,   &ns_report_command,
     &ns_bench_command,   &ns_selftest_command};
 
 static ns_comm *world;
@@ -69,7 +69,7 @@ static ns_status dispatch(int count, char **arguments, ns_invocation *call, ns_e
     }
     if (strcmp(name, "--version") == 0) {
         if (world->rank == 0)
-            printf("nesy %s\n", ns_commit);
+            printf("nesy %s (release %s)\n", ns_commit, NS_RELEASE);
         return NS_OK;
     }
     if (find_command(name))
