@@ -10,6 +10,7 @@
 /* Shares of the limits: for the first try of each order, and the least that one gets. */
 #define TRIAL_BUDGET 0.05
 #define LEAST_BUDGET 0.001
+#define MUCH_FARTHER 1.5
 
 typedef struct {
     const ns_formula *formula;
@@ -127,8 +128,8 @@ static ns_status try_order(const compiler *c, const int32_t *sources, double *bu
     return status;
 }
 
-/* Every order gets a small budget. If that serves none, the one that came farthest gets the whole,
- * and so does the written order, by which the user steers. */
+/* Every order gets a small budget. If that serves none, the written order, by which the user
+ * steers, gets the whole; and before it, one that came much farther. */
 static ns_status try_orders(const compiler *c, int32_t *const orders[NS_ORDERS])
 {
     double budget = TRIAL_BUDGET;
@@ -142,9 +143,9 @@ static ns_status try_orders(const compiler *c, int32_t *const orders[NS_ORDERS])
         farthest = finished[rule] > finished[farthest] ? rule : farthest;
     }
     budget = 1;
-    if (c->best->nodes == 0)
+    if (c->best->nodes == 0 && finished[farthest] > MUCH_FARTHER * finished[NS_AS_WRITTEN])
         NS_TRY(try_order(c, orders[farthest], &budget, finished));
-    if (c->best->nodes == 0 && farthest != NS_AS_WRITTEN)
+    if (c->best->nodes == 0)
         NS_TRY(try_order(c, orders[NS_AS_WRITTEN], &budget, finished));
     return NS_OK;
 }

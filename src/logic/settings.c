@@ -49,7 +49,7 @@ static ns_status read_vocabulary(const ns_config *config, ns_vocabulary *vocabul
 static bool is_taken(const char *name, const ns_vocabulary *vocabulary, const ns_label_rule *rules,
                      int count)
 {
-    static const char *const fixed[] = {"example", "image", "x1", "y1", "x2", "y2"};
+    static const char *const fixed[] = {"example", "image", "row", "x1", "y1", "x2", "y2"};
     bool taken = false;
     for (int i = 0; i < NS_COUNT(fixed); i++)
         taken |= strcasecmp(name, fixed[i]) == 0;
