@@ -69,6 +69,7 @@ static ns_status predict(ns_workspace *w, ns_concept_reader *reader, ns_inputs *
     NS_TRY(ns_concept_reader_open(reader, call->operand, w->config, w->context.backend, err));
     NS_TRY(ns_inputs_open(inputs, call->operands + 1, call->operand_count - 1, &reader->knowledge,
                           &reader->shape, err));
+    ns_inputs_use_threads(*inputs, w->context.backend->threads);
     NS_TRY(ns_outlets_open(outlets, err));
     warn_of_verdict(call->operand);
     return predict_chunks(reader, &w->context, *inputs, outlets, err);

@@ -305,6 +305,9 @@ ns_status ns_dataset_compose(ns_dataset *dataset, const ns_config *config,
         return ns_config_fail(config, "knowledge.concepts", err,
                               "the mnist format has one concept a picture, but %d are declared",
                               knowledge->vocabulary.concepts);
+    if (!ns_knowledge_is_function(knowledge))
+        return ns_config_fail(config, "data.format", err,
+                              "relations, further labels and varying objects need a manifest");
     composer c = {.config = config,
                   .knowledge = knowledge,
                   .objects = knowledge->vocabulary.objects,

@@ -3,11 +3,10 @@
 #include "core/memory.h"
 #include "grounding/picture_shape.h"
 #include "logic/labels.h"
-#include "logic/worlds.h"
 #include "train/folder.h"
 
-ns_status ns_concept_reader_open(ns_concept_reader *reader, const char *folder, ns_config *config,
-                                 ns_backend *backend, ns_error *err)
+ns_status ns_concept_reader_open(ns_concept_reader *reader, const char *folder,
+                                 const ns_config *config, ns_backend *backend, ns_error *err)
 {
     *reader = (ns_concept_reader){0};
     NS_TRY(ns_knowledge_from_config(&reader->knowledge, config, err));
@@ -45,18 +44,14 @@ ns_prediction ns_predict_example(const ns_concept_reader *reader, const ns_input
     if (prediction.objects < vocabulary->objects - vocabulary->optional_objects)
         return prediction;
     float *beliefs = NS_NEW(float, d->width + d->nodes);
-    int32_t *label = NS_NEW(int32_t, d->label_size), *blank = NS_NEW(int32_t, d->label_size);
+    int32_t *label = NS_NEW(int32_t, d->label_size);
     ns_example_beliefs(vocabulary, log_q, pictures, beliefs);
-    ns_label_blank(knowledge, prediction.objects, blank);
-    memcpy(label, blank, (size_t)d->label_size * sizeof *label);
+    ns_label_blank(knowledge, prediction.objects, label);
     if (ns_label_predict(knowledge, beliefs, label)) {
-        for (int part = 0; part < d->label_size; part++)
-            label[part] = ns_label_part_column(knowledge, part) > 0 ? blank[part] : label[part];
         prediction.label = ns_label_text(knowledge, label, 0);
         prediction.probability =
             fmin(1, exp((double)ns_diagram_log_mass(d, beliefs, label, beliefs + d->width)));
     }
-    free(blank);
     free(label);
     free(beliefs);
     return prediction;

@@ -12,8 +12,8 @@ typedef struct {
 } ns_concept_reader;
 
 /* Needs the run folder alone. The config must outlive the reader. Close it on failure too. */
-ns_status ns_concept_reader_open(ns_concept_reader *reader, const char *folder, ns_config *config,
-                                 ns_backend *backend, ns_error *err);
+ns_status ns_concept_reader_open(ns_concept_reader *reader, const char *folder,
+                                 const ns_config *config, ns_backend *backend, ns_error *err);
 void ns_concept_reader_close(ns_concept_reader *reader);
 
 typedef struct {

@@ -31,10 +31,11 @@ static void note_map(ns_map_walk *walk, const int32_t *map, int64_t cost NS_UNUS
 static ns_shortcuts find_shortcuts(const ns_audit *audit, const ns_evidence *evidence,
                                    bool injective, bool counting, int64_t *budget)
 {
-    census c = {audit, counting,
+    census c = {audit,
+                counting,
                 {.count = 1, .maps = NS_NEW(int32_t, (int64_t)NS_LISTED_MAPS * evidence->sources)}};
-    ns_map_walk walk = {injective,         audit->most_cost, *budget, audit->reference,
-                        .visit = note_map, .self = &c};
+    ns_map_walk walk = {injective,        audit->most_cost,  *budget,
+                        audit->reference, .visit = note_map, .self = &c};
     c.found.exact = ns_walk_maps(evidence, &walk);
     *budget = walk.checks_left;
     return c.found;
@@ -50,7 +51,7 @@ ns_shortcuts ns_count_shortcuts(const ns_audit *audit, bool injective)
  * smallest cover of all. When too many have been seen, their cover is settled for good. */
 typedef struct {
     const ns_audit *audit;
-    ns_worlds *worlds; /* the candidates; NULL if they are the sources */
+    ns_worlds *worlds;          /* the candidates; NULL if they are the sources */
     ns_element_set *removed_by; /* [candidates] */
     int seen, settled, count;
     int32_t *chosen; /* the settled ones first */
@@ -116,8 +117,8 @@ static void cover_seen(hunt *h)
     h->count = h->settled + cover.count;
     h->chosen = ns_resize(h->chosen, h->count, sizeof *h->chosen);
     memcpy(h->chosen + h->settled, cover.chosen, (size_t)cover.count * sizeof *h->chosen);
-    h->fewest = h->count == 1 ||
-                (cover.fewest && h->settled == 0 && (!h->worlds || h->worlds->complete));
+    h->fewest =
+        h->count == 1 || (cover.fewest && h->settled == 0 && (!h->worlds || h->worlds->complete));
     if (h->seen + NS_LISTED_MAPS <= NS_COVER_ELEMENTS)
         return;
     h->settled = h->count;
@@ -146,12 +147,19 @@ static ns_remedy_kind pursue(hunt *h, bool injective)
     }
 }
 
+static int ascending(const void *a, const void *b)
+{
+    return *(const int32_t *)a - *(const int32_t *)b;
+}
+
 static ns_remedy find_remedy(const ns_audit *audit, ns_worlds *worlds, bool injective)
 {
     hunt h = {audit, worlds, .fewest = true};
     h.removed_by = NS_NEW(ns_element_set, candidate_count(&h));
     ns_remedy remedy = {.kind = pursue(&h, injective)};
     remedy.count = remedy.kind == NS_REMEDY_IMPOSSIBLE ? 0 : h.count;
+    if (remedy.count > 1)
+        qsort(h.chosen, (size_t)h.count, sizeof *h.chosen, ascending);
     int64_t size = worlds ? ns_evidence_row_size(audit->evidence) : 1;
     remedy.items = NS_NEW(int32_t, remedy.count * size);
     for (int64_t i = 0; i < remedy.count; i++)

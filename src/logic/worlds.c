@@ -6,11 +6,6 @@
 #define LISTED_WORLDS 4096
 #define STEPS_A_PAIR 4
 
-int ns_label_part_column(const ns_knowledge *knowledge NS_UNUSED, int part NS_UNUSED)
-{
-    return 0;
-}
-
 static void take_edge(const ns_diagram *d, int layer, int edge, int32_t *assignment, int32_t *label)
 {
     int source = d->layer_source[layer];
@@ -48,11 +43,23 @@ static int32_t source_at(const region *r, int slot, int32_t value)
                : NS_PADDING;
 }
 
+static bool is_left_blank(const region *r, int part)
+{
+    return !r->worlds->all_columns && r->knowledge->formula.parts[part].column > 0;
+}
+
+/* The flags of the objects are fixed, and a relation has an edge of its own for a blank. */
+static bool permits_part(const region *r, int part, int32_t value)
+{
+    const ns_label_part *about = &r->knowledge->formula.parts[part];
+    return !about->is_given ||
+           (value == r->blank[part]) == (about->column < 0 || is_left_blank(r, part));
+}
+
 static bool permits(const region *r, int source, int32_t value)
 {
     if (source < 0)
-        return ns_label_part_column(r->knowledge, -1 - source) >= 0 ||
-               value == r->blank[-1 - source];
+        return permits_part(r, -1 - source, value);
     return source / r->knowledge->vocabulary.concepts >= r->objects ||
            source_at(r, source, value) != NS_PADDING;
 }
@@ -91,11 +98,6 @@ static void close_region(region *r)
     free(r->blank);
     free(r->open);
     free(r->path);
-}
-
-static bool is_left_blank(const region *r, int part)
-{
-    return !r->worlds->all_columns && ns_label_part_column(r->knowledge, part) > 0;
 }
 
 static void list_path(ns_worlds *worlds, const region *r)
@@ -191,8 +193,11 @@ static int follow_image(const region *r, const int32_t *map, int layer, int edge
     int source = d->layer_source[layer], value = d->edge_value[edge];
     if (source >= 0 && source_at(r, source, value) != NS_PADDING)
         value = map[source_at(r, source, value)];
+    if (source < 0 && is_left_blank(r, -1 - source))
+        value = r->blank[-1 - source];
     for (int other = d->edge_first[node]; other < d->edge_first[node + 1]; other++) {
-        if (d->edge_value[other] == value || (source < 0 && is_left_blank(r, -1 - source)))
+        if (d->edge_value[other] == value ||
+            (source < 0 && value == NS_BLANK_PART && is_left_blank(r, -1 - source)))
             return d->edge_child[other];
     }
     return -1;

@@ -4,9 +4,6 @@
 
 #include "logic/maps.h"
 
-/* The label column that a part belongs to; −1 for the number of objects. */
-int ns_label_part_column(const ns_knowledge *knowledge, int part);
-
 /* Takes a random edge at every node. */
 void ns_draw_world(const ns_diagram *diagram, ns_random *random, int32_t *assignment,
                    int32_t *label);

@@ -60,7 +60,8 @@ static ns_status autoencode(ns_trial *t, ns_synthetic *made, const ns_config *co
                             ns_error *err)
 {
     const ns_pictures *pictures = &made->task.dataset.splits[NS_TRAIN].pictures;
-    ns_autoencoder_settings settings = ns_proxy_settings_from(config, made->proxies->clusters).encoder;
+    ns_autoencoder_settings settings =
+        ns_proxy_settings_from(config, made->proxies->clusters).encoder;
     ns_encoding encoding;
     NS_TRY(ns_autoencode(run, pictures, &settings, &encoding, err));
     ns_trial_variant(t, "embeddings");
@@ -77,15 +78,16 @@ static ns_status set_all(ns_config *config, const char *const *settings, ns_erro
 }
 
 static ns_status prepare(ns_trial *t, ns_synthetic *made, ns_config *config,
-                         const char *const *settings, ns_error *err)
+                         const char *const *settings, ns_synthetic_size size, ns_error *err)
 {
     NS_TRY(ns_synthetic_preset(config, err));
     NS_TRY(set_all(config, shared_settings, err));
     NS_TRY(set_all(config, settings, err));
-    return ns_synthetic_make(made, config, task_size, t->backend, &t->random, err);
+    return ns_synthetic_make(made, config, size, t->backend, &t->random, err);
 }
 
-static void try_training(ns_trial *t, training *train, const char *const *settings)
+static void try_training(ns_trial *t, training *train, const char *const *settings,
+                         ns_synthetic_size size)
 {
     ns_log_mode mode = ns_log_open(NS_LOG_SILENT);
     ns_config *config = ns_grounding_config();
@@ -93,7 +95,7 @@ static void try_training(ns_trial *t, training *train, const char *const *settin
     ns_run run;
     ns_error err;
     ns_run_open_scratch(&run, t->context);
-    if (prepare(t, &made, config, settings, &err) != NS_OK ||
+    if (prepare(t, &made, config, settings, size, &err) != NS_OK ||
         train(t, &made, config, &run, &err) != NS_OK) {
         ns_trial_variant(t, "%s", err.message);
         ns_trial_require(t, false);
@@ -107,26 +109,40 @@ static void try_training(ns_trial *t, training *train, const char *const *settin
 static void check_softensg(ns_trial *t)
 {
     static const char *const settings[] = {"method.name=softensg", "egp.mode=direct", NULL};
-    try_training(t, learn_warm, settings);
+    try_training(t, learn_warm, settings, task_size);
 }
 
 static void check_semantic(ns_trial *t)
 {
     static const char *const settings[] = {"method.name=semantic", "egp.mode=pm",
                                            "train.micro_batch=2", "model.activation=tanh", NULL};
-    try_training(t, learn_cold, settings);
+    try_training(t, learn_cold, settings, task_size);
+}
+
+/* Two concepts, varying objects and concept labels, on pictures and on feature vectors. */
+static void check_own_task(ns_trial *t)
+{
+    static const char *const settings[] = {
+        "knowledge={ objects = 4; fewest_objects = 1; concepts = { digit = 3; sign = 2; }; }",
+        "knowledge.label=sum(digit[i] * (2 * sign[i] - 1) for i in objects)",
+        "method.name=semantic", "train.micro_batch=4", NULL};
+    ns_synthetic_size size = task_size;
+    size.given = 19;
+    try_training(t, learn_warm, settings, size);
+    try_training(t, learn_warm, settings, (ns_synthetic_size){23, 1, 1, 21, true, 2});
 }
 
 static void check_autoencoder(ns_trial *t)
 {
     static const char *const settings[] = {"egp.proxy.channels=[6, 16]", "egp.proxy.dims=7",
                                            "egp.proxy.batch=17", "egp.proxy.epochs=2", NULL};
-    try_training(t, autoencode, settings);
+    try_training(t, autoencode, settings, task_size);
 }
 
 const ns_check ns_training_checks[] = {
     {.name = "train_softensg", .run = check_softensg, .tolerance = NS_ROUNDING},
     {.name = "train_semantic", .run = check_semantic, .tolerance = NS_ROUNDING},
+    {.name = "train_own_task", .run = check_own_task, .tolerance = NS_ROUNDING},
     {.name = "train_autoencoder", .run = check_autoencoder, .tolerance = ADAM_ROUNDING},
     {0},
 };

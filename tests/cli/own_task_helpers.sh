@@ -29,7 +29,7 @@ toys() {
     cut -d' ' -f2 <<<"$places" | one_hot_npy "$work/embeddings/colour.npy" 5
     cat >"$work/toys.cfg" <<'END'
 data = { format = "manifest"; train = "toys.csv"; };
-knowledge = { objects = 3; min_objects = 1; concepts = { shape = ["ball", "cube", "cone"]; colour = ["red", "blue"]; };
+knowledge = { objects = 3; fewest_objects = 1; concepts = { shape = ["ball", "cube", "cone"]; colour = ["red", "blue"]; };
               label = "sum((shape[i] + 1) * (if colour[i] == blue then 4 else 1) for i in objects)"; };
 model = { hidden = [16, 16]; dropout = 0.1; };
 egp = { proxy = { embeddings = "embeddings"; umap_epochs = 50; }; };

@@ -74,3 +74,23 @@ test_the_audit_refuses_what_it_cannot_judge() {
     refuses '--all-worlds needs a config' audit "$work/plain" --all-worlds
     refuses 'the audit takes at most 512' audit $half --all-worlds --set 'knowledge.concepts={ digit = 5; a = 256; b = 256; }'
 }
+
+test_the_audit_covers_several_concepts_relations_and_second_rules() {
+    local kand=(--all-worlds --set 'knowledge={ objects = 9; concepts = { shape = 3; colour = 3; }; }' --set 'knowledge.label=
+        let pattern(c, figure) = distinct(c[3 * figure .. 3 * figure + 2]);
+        let shared(c) = distinct(pattern(c, figure) for figure in 0..2) == 1; shared(shape) or shared(colour)')
+    echo 'data = { format = "manifest"; };' >"$work/task.cfg"
+    audit_counts 36 36 "$work/task.cfg" "${kand[@]}"
+    [[ $(shown remedies.injective.concept_labels.count) == 4 && $(shown remedies.injective.examples.kind) == impossible ]]
+    audit_counts 36 36 "$work/task.cfg" "${kand[@]}" \
+        --set 'knowledge.extra_labels={ below = "any(shape[i] < colour[i] for i in objects)"; }'
+    [[ $(shown remedies.injective.examples.kind) == fewest && $(shown remedies.injective.examples.count) == 1 ]]
+    audit_counts 1 1 "$work/task.cfg" --all-worlds --set 'knowledge={ objects = 3; concepts = { shape = 3; colour = 3; }; }' \
+        --set 'knowledge.label=sum((colour[i] + 1) * (shape[i] + 4) for i in objects)'
+
+    # a and b belong to one style, c to the other, and d to both. So d stays, a and b may be a, b or d, and c may be c or d.
+    audit_counts 18 2 "$work/task.cfg" --all-worlds --set 'knowledge={ objects = 12; fewest_objects = 1;
+        concepts = { element = ["a", "b", "c", "d"]; }; values = { label = 2; }; }' \
+        --set 'knowledge.label=all(e in [{a, b, d}, {c, d}][label] for e in element)'
+    refuses 'need a manifest' check $half --set knowledge.fewest_objects=1 --set 'knowledge.label=sum(digit)'
+}

@@ -48,6 +48,8 @@ TEST(interning_numbers_tuples_by_first_appearance)
     int length;
     CU_ASSERT(ns_interned(&table, 7, &length)[0] == 3 && length == 2);
     ns_interner_free(&table);
+    CU_ASSERT(ns_intern(&table, NULL, 0) == 0 && !ns_interned(&table, 0, &length) && length == 0);
+    ns_interner_free(&table);
 }
 
 TEST(a_message_stays_on_one_line)
