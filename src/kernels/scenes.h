@@ -57,13 +57,14 @@ NS_KERNEL(class_loss)
     a->loss[i] = a->grad[i] * a->log_q[i];
 }
 
-/* Grid: pairs × (2 width + extra). joined = [f_s; f_o; inputs]
- * Backward, entities × width: features become the sums of their places in joined. */
+/* Grid: pairs × (3 width + extra). joined = [f_s; f_o; f_s ⊙ f_o; inputs]
+ * Backward, entities × width: `joined` is its gradient, and `grad` gets that of the features. */
 typedef struct {
     ns_scene_layout layout;
     int width, extra;
     const float *inputs; /* [pairs][extra] */
-    float *features, *joined;
+    const float *features;
+    float *joined, *grad;
 } ns_join_pairs_args;
 
 typedef ns_join_pairs_args ns_join_pairs_grad_args;
@@ -71,21 +72,29 @@ typedef ns_join_pairs_args ns_join_pairs_grad_args;
 NS_KERNEL(join_pairs)
 {
     ns_pair_place at = a->layout.places[row];
-    int64_t subject = at.first_entity + at.s, object = at.first_entity + at.o;
-    a->joined[i] = column < a->width       ? a->features[subject * a->width + column]
-                   : column < 2 * a->width ? a->features[(object - 1) * a->width + column]
-                                           : a->inputs[row * a->extra + (column - 2 * a->width)];
+    int part = (column >= a->width) + (column >= 2 * a->width) + (column >= 3 * a->width);
+    int64_t place = column - part * a->width;
+    const float *s = a->features + (int64_t)(at.first_entity + at.s) * a->width;
+    const float *o = a->features + (int64_t)(at.first_entity + at.o) * a->width;
+    a->joined[i] = part == 0   ? s[place]
+                   : part == 1 ? o[place]
+                   : part == 2 ? s[place] * o[place]
+                               : a->inputs[row * a->extra + place];
 }
 
 NS_KERNEL(join_pairs_grad)
 {
-    int own = a->layout.own_pair[row], length = 2 * a->width + a->extra;
+    int own = a->layout.own_pair[row], length = 3 * a->width + a->extra, product = 2 * a->width;
     ns_pair_place at = a->layout.places[own];
     float sum = 0.0f;
-    for (int other = 0; other < at.n; other++)
-        sum += a->joined[ns_pair_row(at, own, at.s, other) * length + column] +
-               a->joined[ns_pair_row(at, own, other, at.s) * length + a->width + column];
-    a->features[i] = sum;
+    for (int other = 0; other < at.n; other++) {
+        const float *as_subject = a->joined + ns_pair_row(at, own, at.s, other) * length + column;
+        const float *as_object = a->joined + ns_pair_row(at, own, other, at.s) * length + column;
+        sum += as_subject[0] + as_object[a->width] +
+               (as_subject[product] + as_object[product]) *
+                   a->features[(int64_t)(at.first_entity + other) * a->width + column];
+    }
+    a->grad[i] = sum;
 }
 
 /* What a triplet is to the loss. */

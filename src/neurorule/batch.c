@@ -17,7 +17,8 @@ static frame frame_of(const ns_view *view, int place)
     float across = (float)NS_MAX(view->scene.width, 1), down = (float)NS_MAX(view->scene.height, 1);
     float width = fmaxf((box[2] - box[0]) / across, SHORTEST_SIDE);
     float height = fmaxf((box[3] - box[1]) / down, SHORTEST_SIDE);
-    return (frame){(box[0] + box[2]) / (2 * across),
+    float x = (box[0] + box[2]) / (2 * across);
+    return (frame){view->mirror ? 1 - x : x,
                    (box[1] + box[3]) / (2 * down),
                    width,
                    height,

@@ -41,7 +41,7 @@ static void declare_perception(declaration *d)
     declare(d, &m->class_embeddings, ns_format("classes.weight"), text ? text : sizes.classes + 1,
             width, text ? 0 : 0.1f);
     const ns_int_table *hidden = ns_config_table(m->config, "model.hidden");
-    width = 2 * width + NS_GEOMETRY_INPUTS + sizes.given.evidence;
+    width = 3 * width + NS_GEOMETRY_INPUTS + sizes.given.evidence;
     for (; m->layer_count < hidden->columns; m->layer_count++) {
         char name[32];
         snprintf(name, sizeof name, "layers.%d", m->layer_count);

@@ -107,6 +107,21 @@ ns_status ns_recall_check_groups(const ns_config *config, ns_names predicates, n
     return status;
 }
 
+ns_status ns_listed_predicates(const ns_config *config, const char *key, ns_names predicates,
+                               int32_t **numbers, int *count, ns_error *err)
+{
+    ns_text_list listed = split_at_commas(ns_config_text(config, key));
+    ns_status status = NS_OK;
+    *numbers = NS_NEW(int32_t, *count = listed.count);
+    for (int i = 0; i < listed.count && status == NS_OK; i++) {
+        (*numbers)[i] = ns_name_number(&predicates, listed.texts[i]);
+        if ((*numbers)[i] < 0)
+            status = unknown_predicate(config, key, listed.texts[i], predicates, err);
+    }
+    ns_text_list_free(&listed);
+    return status;
+}
+
 static ns_match_protocol protocol_of(const ns_config *config)
 {
     int choice = ns_config_choice(config, "eval.protocol");

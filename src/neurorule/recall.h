@@ -33,6 +33,10 @@ typedef struct {
 /* Refuses a group's name that is neither a predicate nor in the group's default. */
 ns_status ns_recall_check_groups(const ns_config *config, ns_names predicates, ns_error *err);
 
+/* The predicates that a key lists between commas. The caller frees them, on failure too. */
+ns_status ns_listed_predicates(const ns_config *config, const char *key, ns_names predicates,
+                               int32_t **numbers, int *count, ns_error *err);
+
 ns_recall_settings ns_recall_settings_from(const ns_config *config, ns_names predicates);
 void ns_recall_settings_free(ns_recall_settings *settings);
 

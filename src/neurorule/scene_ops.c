@@ -55,19 +55,20 @@ static void join_backward(ns_tape *tape, const void *saved)
     const saved_join *s = saved;
     ns_join_pairs_args args = s->args;
     args.joined = s->joined->grad;
-    args.features = NS_TAPE_TAKE(tape, float, ns_shape_count(s->features->shape));
+    args.grad = NS_TAPE_TAKE(tape, float, ns_shape_count(s->features->shape));
     tape->backend->join_pairs_grad(tape->backend, &args, args.layout.entities, args.width);
-    ns_tape_add_grad(tape, s->features, args.features);
+    ns_tape_add_grad(tape, s->features, args.grad);
 }
 
 ns_tensor *ns_join_pairs(ns_tape *tape, const ns_scene_layout *layout, ns_tensor *features,
                          const ns_tensor *inputs)
 {
-    int width = ns_columns(features), extra = ns_columns(inputs), length = 2 * width + extra;
+    int width = ns_columns(features), extra = ns_columns(inputs), length = 3 * width + extra;
     ns_tensor *joined =
         ns_tape_tensor(tape, (ns_shape){2, {layout->pairs, length}}, features->needs_grad);
-    saved_join s = {
-        {*layout, width, extra, inputs->data, features->data, joined->data}, features, joined};
+    saved_join s = {{*layout, width, extra, inputs->data, features->data, .joined = joined->data},
+                    features,
+                    joined};
     tape->backend->join_pairs(tape->backend, &s.args, layout->pairs, length);
     ns_tape_record(tape, joined, join_backward, &s, sizeof s);
     return joined;

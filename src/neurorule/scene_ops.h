@@ -15,7 +15,7 @@ ns_tensor *ns_class_table(ns_tape *tape, const ns_scene_layout *layout, int clas
 /* A loss: cross-entropy. A label may be NS_PADDING. */
 void ns_class_loss(ns_tape *tape, ns_tensor *log_q, const int32_t *labels);
 
-/* [f_s; f_o; inputs] for each pair. The inputs get no gradient. */
+/* [f_s; f_o; f_s ⊙ f_o; inputs] for each pair. The inputs get no gradient. */
 ns_tensor *ns_join_pairs(ns_tape *tape, const ns_scene_layout *layout, ns_tensor *features,
                          const ns_tensor *inputs);
 

@@ -35,6 +35,8 @@ static const ns_key keys[] = {
     {"phases.perception", NS_KEY_REAL, "0.2", .high = 1},
     {"phases.refine", NS_KEY_REAL, "0.15", .high = 1},
     {"phases.hardened", NS_KEY_REAL, "0.15", .high = 1},
+    {"train.mirror", NS_KEY_BOOL, .fallback = "false"},
+    {"train.mirror_swaps", NS_KEY_TEXT, .fallback = ""},
     {"train.schedule", NS_KEY_CHOICE, "cosine", .choices = "constant, cosine"},
     {0},
 };

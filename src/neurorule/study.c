@@ -96,6 +96,33 @@ static ns_status count_templates(ns_study *study, ns_error *err)
     return NS_OK;
 }
 
+static ns_status read_mirror(ns_study *study, ns_error *err)
+{
+    const char *key = "train.mirror_swaps";
+    ns_names predicates = study->scenes.vocabulary.predicates;
+    if (ns_given_by(&study->scenes).evidence > 0)
+        return ns_config_fail(study->config, "train.mirror", err, "planted scenes have no sides");
+    study->mirror = NS_NEW(int32_t, predicates.count);
+    for (int p = 0; p < predicates.count; p++)
+        study->mirror[p] = p;
+    int32_t *listed;
+    int count;
+    ns_status status = ns_listed_predicates(study->config, key, predicates, &listed, &count, err);
+    for (int i = 0; status == NS_OK && i < count; i += 2) {
+        if (i + 1 == count || listed[i] == listed[i + 1] || study->mirror[listed[i]] != listed[i] ||
+            study->mirror[listed[i + 1]] != listed[i + 1]) {
+            status = ns_config_fail(
+                study->config, key, err,
+                "expected predicates in twos, each once, such as \"left of, right of\"");
+        } else {
+            study->mirror[listed[i]] = listed[i + 1];
+            study->mirror[listed[i + 1]] = listed[i];
+        }
+    }
+    free(listed);
+    return status;
+}
+
 static ns_status prepare(ns_study *study, ns_error *err)
 {
     const ns_config *config = study->config;
@@ -111,6 +138,8 @@ static ns_status prepare(ns_study *study, ns_error *err)
         return ns_config_fail(config, "task", err,
                               "sgcls tells classes from features, and the entities have none");
     NS_TRY(ns_recall_check_groups(config, vocabulary->predicates, err));
+    if (ns_config_bool(config, "train.mirror"))
+        NS_TRY(read_mirror(study, err));
     NS_TRY(ns_open_vocabulary_read(&study->open, config, vocabulary, err));
     const char *path = ns_config_text(config, "rules.file");
     if (*path)
@@ -138,6 +167,7 @@ void ns_study_free(ns_study *study)
     free(study->examples);
     free(study->triplets_of);
     free(study->learned_of);
+    free(study->mirror);
     *study = (ns_study){0};
 }
 

@@ -20,6 +20,7 @@ typedef struct {
     ns_scene_example *examples;
     int64_t example_count;
     int64_t pairs, triplets, *triplets_of; /* in those views; the last by predicate */
+    int32_t *mirror;                       /* as in ns_view; NULL without train.mirror */
     int *learned_of;                       /* templates by head */
     ns_model_sizes sizes;
 } ns_study;

@@ -83,7 +83,10 @@ static ns_scene_batch load(teacher *t, ns_tape *tape, const ns_batch *batch)
         if (batch->host_examples[row] == NS_PADDING)
             continue;
         t->examples[count] = batch->host_examples[row];
-        ns_study_view(study, batch->host_examples[row], &t->views[count++]);
+        ns_study_view(study, batch->host_examples[row], &t->views[count]);
+        uint64_t coin = ns_subkey(ns_subkey(batch->plan->state.key, NS_FOR_DATA),
+                                  (uint64_t)batch->host_examples[row]);
+        t->views[count++].mirror = coin & 1 ? study->mirror : NULL;
     }
     ns_scene_batch scenes = ns_load_scenes(tape, t->views, count, study->sizes.given);
     ns_label_scenes(tape, &scenes, t->views, count, study->sizes.predicates,

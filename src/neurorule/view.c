@@ -9,6 +9,7 @@ void ns_view_scene(ns_view *view, const ns_scene *scene, ns_view_kind kind, ns_h
     view->scene = *scene;
     view->source = detected ? scene->detected : scene->annotated;
     view->hidden = hidden;
+    view->mirror = NULL;
     view->count = 0;
     memset(view->places, 0xff, sizeof view->places);
     for (int at = 0; at < view->source.count; at++) {
@@ -29,7 +30,10 @@ bool ns_view_relation(const ns_view *view, int index, ns_relation *relation)
     *relation = view->scene.relations[index];
     relation->subject = view->places[relation->subject];
     relation->object = view->places[relation->object];
-    return relation->subject >= 0 && relation->object >= 0 &&
+    bool hidden = ns_is_held_out(view->hidden.predicates, relation->predicate);
+    if (view->mirror)
+        relation->predicate = view->mirror[relation->predicate];
+    return !hidden && relation->subject >= 0 && relation->object >= 0 &&
            relation->subject != relation->object &&
            !ns_is_held_out(view->hidden.predicates, relation->predicate);
 }

@@ -14,6 +14,7 @@ typedef struct {
     ns_scene scene;
     ns_entities source;
     ns_held_out hidden;
+    const int32_t *mirror; /* NULL, or it is flipped sideways, and predicate p becomes mirror[p] */
     int count;
     int16_t picks[NS_MOST_ENTITIES];   /* places in `source` */
     int16_t origins[NS_MOST_ENTITIES]; /* the annotated entity of each, or −1 */

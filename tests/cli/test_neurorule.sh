@@ -85,6 +85,19 @@ test_a_fixed_fusion_keeps_its_gain_and_templates_can_follow_frequency() {
     [[ $(metric even rules.templates) == 48 ]]
 }
 
+test_mirroring_swaps_the_named_predicates() {
+    # In these scenes every part is off centre, so the model can tell a mirrored scene from a real one.
+    train_street plain --set train.epochs=2
+    train_street flipped --set train.epochs=2 --set train.mirror=true
+    train_street swapped --set train.epochs=2 --set train.mirror=true --set 'train.mirror_swaps=has, wear'
+    holds "$(distance plain flipped)" '>' 1e-3
+    holds "$(distance flipped swapped)" '>' 1e-3
+    train_street long --set train.mirror=true --set 'train.mirror_swaps=has, wear'
+    [[ $(metric long baselines.neural_only.recall_50) == 1 ]]
+    refuses 'expected predicates in twos' check "$work/street.cfg" --set train.mirror=true --set train.mirror_swaps=has
+    refuses 'wears' check "$work/street.cfg" --set train.mirror=true --set 'train.mirror_swaps=has, wears'
+}
+
 # open_street RUN SPLIT_LINE EDIT ARGUMENT...: the sed script EDIT changes the training and validation scenes.
 open_street() {
     [[ -d $work/street ]] || train_street closed --set train.max_steps=1
