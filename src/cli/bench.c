@@ -6,6 +6,7 @@
 #include "core/memory.h"
 #include "grounding/methods.h"
 #include "grounding/synthetic.h"
+#include "logic/worlds.h"
 #include "report/metrics.h"
 #include "selftest/rule_problem.h"
 
@@ -19,6 +20,7 @@ static const ns_key bench_keys[] = {
     {"bench.instances", NS_KEY_INT, "8192", .low = 2, .high = 1e7},
     {"bench.points", NS_KEY_INT, "10000", .low = 256, .high = 1e7},
     {"bench.entities", NS_KEY_INT, "32", .low = 2, .high = 256},
+    {"bench.digits", NS_KEY_INT, "15", .low = 1, .high = 300},
     {0},
 };
 
@@ -146,6 +148,61 @@ static ns_status time_clusters(bench *b, double *seconds, ns_error *err NS_UNUSE
     return NS_OK;
 }
 
+static double time_semantic_loss(bench *b, const ns_diagram *diagram)
+{
+    int64_t rows = ns_config_int(b->config, "train.batch"),
+            steps = ns_config_int(b->config, "bench.steps");
+    int32_t *examples = NS_NEW(int32_t, rows),
+            *labels = NS_NEW(int32_t, rows * diagram->label_size);
+    int32_t *assignment = NS_NEW(int32_t, diagram->slots);
+    float *log_q = NS_NEW(float, rows * diagram->width);
+    for (int32_t row = 0; row < rows; row++) {
+        examples[row] = row;
+        ns_draw_world(diagram, &b->random, assignment, labels + (int64_t)row * diagram->label_size);
+    }
+    for (int64_t at = 0; at < rows * diagram->width; at++)
+        log_q[at] = ns_random_normal(&b->random);
+    ns_backend *backend = b->context.backend;
+    ns_arena memory = ns_device_arena(backend);
+    ns_step_state step = {.mean_scale = 1};
+    size_t bytes = (size_t)rows * sizeof(float);
+    ns_semantic_loss_args args = {{ns_diagram_to_device(diagram, &memory),
+                                   ns_device_copy(&memory, &step, sizeof step),
+                                   ns_device_copy(&memory, examples, bytes),
+                                   ns_device_copy(&memory, labels, bytes * diagram->label_size),
+                                   ns_device_copy(&memory, log_q, bytes * diagram->width)},
+                                  ns_device_filled(&memory, 0, 2 * bytes * diagram->nodes),
+                                  ns_device_filled(&memory, 0, bytes),
+                                  ns_device_filled(&memory, 0, bytes * diagram->width)};
+    finish_timing(b, 0);
+    double started = ns_now();
+    for (int64_t i = 0; i < steps; i++)
+        backend->semantic_loss(backend, &args, rows, 1);
+    double seconds = finish_timing(b, started);
+    ns_arena_free(&memory);
+    free(examples);
+    free(labels);
+    free(assignment);
+    free(log_q);
+    return seconds / (double)(steps * rows);
+}
+
+static ns_status time_reasoning(bench *b, double *microseconds, ns_error *err)
+{
+    static const char addition[] =
+        "let n = objects / 2;"
+        "let column(i) = if i == n then 0 else digit[i] + digit[n + i] + column(i + 1) / 10;"
+        "digits(column(0) / 10, [column(i) % 10 for i in 0 .. n - 1])";
+    ns_vocabulary vocabulary = {2 * (int)ns_config_int(b->config, "bench.digits"), 1,
+                                (char *[]){"digit"}, .sizes = (int32_t[]){10}};
+    ns_knowledge knowledge;
+    ns_status status = ns_knowledge_compile(&knowledge, addition, vocabulary, err);
+    if (status == NS_OK)
+        *microseconds = 1e6 * time_semantic_loss(b, &knowledge.diagram);
+    ns_knowledge_free(&knowledge);
+    return status;
+}
+
 /* Every rank runs a scene of its own. The first step only takes the memory. */
 static double time_rules(bench *b, bool soft)
 {
@@ -198,6 +255,8 @@ static const struct {
     {"pair", "seconds", "direct pair term over bench.instances", ROUNDS, time_direct},
     {"pair_pm", "seconds", "pm pair term over bench.instances", ROUNDS, time_pm},
     {"clusters", "seconds", "UMAP and mixture over bench.points", 1, time_clusters},
+    {"reasoning", "example_us", "exact loss and gradient, sum of two numbers of bench.digits",
+     ROUNDS, time_reasoning},
     {"rules", "step_ms", "1,000 soft rules on bench.entities, forward and backward", ROUNDS,
      time_soft_rules},
     {"hard_rules", "forward_ms", "the same rules hardened, forward", ROUNDS, time_hard_rules},
@@ -210,7 +269,7 @@ static ns_status measure_median(bench *b, int index, double *median, ns_error *e
     ns_log_mode mode = ns_log_open(NS_LOG_SILENT);
     ns_status status = NS_OK;
     for (int round = 0; status == NS_OK && round < rounds; round++) {
-        double value;
+        double value = 0;
         status = benchmarks[index].measure(b, &value, err);
         int at = round;
         for (; at > 0 && values[at - 1] > value; at--)
@@ -292,9 +351,8 @@ const ns_command ns_bench_command = {
     .flags = 1U << NS_FLAG_ONLY,
     .help =
         "Times the hot paths on synthetic data, over all ranks: gemm, step, autoencoder, pair,\n"
-        "pair_pm, clusters, rules and hard_rules. --set takes the keys of a grounding config, "
-        "such\n"
-        "as threads and train.batch, and the sizes bench.steps (20), bench.instances (8192),\n"
-        "bench.points (10000) and bench.entities (32).",
+        "pair_pm, clusters, reasoning, rules and hard_rules. --set takes the keys of a grounding\n"
+        "config, such as threads and train.batch, and the sizes bench.steps (20), bench.instances\n"
+        "(8192), bench.points (10000), bench.digits (15) and bench.entities (32).",
     .run = run_bench,
 };

@@ -154,7 +154,7 @@ test_a_terminal_gets_a_progress_line_also_through_mpirun() {
 test_bench_measures_everything() {
     nesy 2 bench --json --set 'bench={ steps = 2; instances = 100; points = 300; entities = 3; }'
     for key in gemm.gflops {step,autoencoder}.pictures_per_s {pair,pair_pm,clusters}.seconds \
-        rules.step_ms hard_rules.forward_ms peak_memory_mb; do
+        reasoning.example_us rules.step_ms hard_rules.forward_ms peak_memory_mb; do
         holds "$("$build/test-tool" get "$work/out" "$key")" '>' 0
     done
     refuses 'no such benchmark' bench --only stop
@@ -169,5 +169,5 @@ test_every_shipped_grounding_config_checks() {
 
 test_the_manual_lists_every_key() {
     train_tiny 0 run --set train.max_steps=1
-    keys_are_in run docs/{config,manifests}.md
+    keys_are_in run docs/{config,manifests,knowledge}.md
 }
