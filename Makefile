@@ -130,8 +130,9 @@ $(BUILD)/rank-tests: $(call objects,$(RANK_TESTS) tests/main.c) $(SUPPORT_OBJECT
 $(BUILD)/test-tool: $(call objects,tests/cli/tool.c) $(LIB_OBJECTS)
 $(BUILD)/sample-manifest: $(call objects,tests/cli/sample_manifest.c) $(LIB_OBJECTS)
 $(BUILD)/cluster-file: $(call objects,tests/oracle/cluster_file.c) $(LIB_OBJECTS)
+$(BUILD)/model-count: $(call objects,tests/real/model_count.c) $(LIB_OBJECTS)
 $(BUILD)/scene-file: $(call objects,tests/oracle/scene_file.c tests/support/random_scenes.c) $(LIB_OBJECTS)
-$(BUILD)/unit-tests $(BUILD)/rank-tests $(BUILD)/test-tool $(BUILD)/cluster-file $(BUILD)/scene-file \
+$(BUILD)/unit-tests $(BUILD)/rank-tests $(BUILD)/test-tool $(BUILD)/model-count $(BUILD)/cluster-file $(BUILD)/scene-file \
 	$(BUILD)/sample-manifest:
 	@echo "link $@"
 	@$(LINK) -o $@ $^ $(CUNIT_LIBS) $(LIBS)
