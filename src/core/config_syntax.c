@@ -110,7 +110,7 @@ static ns_status quote_line(const config_t *tree, const char *text, ns_error *er
     text += strspn(text, " \t");
     int length = (int)strcspn(text, "\r\n");
     if (length == 0)
-        return ns_fail(err, NS_BAD_INPUT, "%s at the end; is a closing bracket missing?",
+        return ns_fail(err, NS_BAD_INPUT, "%s at the end; is a value or a closing bracket missing?",
                        config_error_text(tree));
     return ns_fail(err, NS_BAD_INPUT, "%s in: %.*s", config_error_text(tree), NS_MIN(length, 120),
                    text);

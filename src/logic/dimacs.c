@@ -135,16 +135,17 @@ static int64_t worth(const clause *own)
 }
 
 typedef struct {
-    int32_t *clauses, count;
+    clause **clauses;
+    int count;
     int64_t worth;
     bool is_near, is_placed; /* near: it shares a clause with a placed variable */
 } variable;
 
-static void place(cnf *file, variable *variables, int slot, int at)
+static void place(variable *variables, int slot, int at)
 {
     variables[slot].is_placed = true;
     for (int i = 0; i < variables[slot].count; i++) {
-        clause *own = &file->clauses[variables[slot].clauses[i]];
+        clause *own = variables[slot].clauses[i];
         int64_t before = worth(own);
         if (own->undecided-- == own->size)
             own->first_place = at;
@@ -163,7 +164,7 @@ static void choose_order(cnf *file, int32_t *order)
         for (int k = 0; k < file->clauses[c].size; k++) {
             variable *own = &variables[abs(file->clauses[c].literals[k]) - 1];
             NS_GROW(own->clauses, own->count);
-            own->clauses[own->count++] = c;
+            own->clauses[own->count++] = &file->clauses[c];
             own->worth += worth(&file->clauses[c]);
         }
     }
@@ -175,7 +176,7 @@ static void choose_order(cnf *file, int32_t *order)
                 best = own;
         }
         order[at] = (int32_t)(best - variables);
-        place(file, variables, order[at], at);
+        place(variables, order[at], at);
     }
     for (int slot = 0; slot < file->variables; slot++)
         free(variables[slot].clauses);

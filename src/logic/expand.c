@@ -69,7 +69,7 @@ static ns_status unknown_name(ns_expander *x, const ns_syntax *node, const bindi
 {
     const ns_domain *domains = x->terms->domains;
     bool is_indexed = node->at[strlen(node->name) + (node->quoted ? 2 : 0)] == '[';
-    ns_suggestion suggestion = {.word = node->name};
+    ns_suggestion suggestion = {node->name, domains[0].owner, .distance = INT32_MAX};
     for (int d = 0; d < x->terms->domain_count; d++) {
         if (d < x->concepts || (d == x->own_domain && !is_indexed))
             offer(&suggestion, node, domains[d].owner);

@@ -17,6 +17,7 @@ typedef struct {
     ns_stages stages;
     int stage;
     ns_expr_pool pool;
+    ns_expr zero;
     ns_expr *rests;   /* [the formula's expressions] for the state at hand */
     ns_expr *tracked; /* the formula's expressions */
     int tracked_count;
@@ -60,7 +61,7 @@ static ns_status store_state(explorer *x, ns_interner *next, int32_t *state)
             relation++;
         return overflow(x, relation);
     }
-    if (condition->kind == NS_UNDEFINED || ns_expr_is(&x->pool, x->rests[x->formula->condition], 0))
+    if (condition->kind == NS_UNDEFINED || x->rests[x->formula->condition] == x->zero)
         return NS_OK;
     for (int i = 0; i < x->tracked_count; i++)
         x->tuple[i] = x->rests[x->tracked[i]];
@@ -197,6 +198,7 @@ ns_status ns_states_explore(ns_state_graph *graph, const ns_formula *formula,
                   .budget = budget,
                   .column = column,
                   .err = err};
+    x.zero = ns_expr_constant(&x.pool, 0);
     for (ns_expr expr = 0; expr < expressions; expr++) {
         if (x.stages.last_layer[expr] < 0)
             x.rests[expr] = ns_expr_copy(&x.pool, &formula->pool.nodes[expr], x.rests);

@@ -84,7 +84,7 @@ TEST(faults_name_the_line_and_the_cause)
         {"@include \"..\\base.cfg\"", "a.cfg:1: @include: this path has a backslash"},
         {"seed = 1;\nseed = 2;", "a.cfg:2: duplicate setting name"},
         {"\n\ntrain = { kind = sgd; };", "a.cfg:3: syntax error in: train = { kind = sgd; };"},
-        {"train = {\n", "is a closing bracket missing?"},
+        {"train = {\n", "is a value or a closing bracket missing?"},
         {"data = { note = \"open; };", "quotation mark"},
         {"data = { note = \xe2\x80\x9cx\xe2\x80\x9d; };", "curly quote"},
         {"/* open", "never closed"},

@@ -24,6 +24,11 @@ const char *__lsan_default_suppressions(void) // NOLINT(bugprone-reserved-identi
     return "leak:libconfig.so\n";
 }
 
+const char *__lsan_default_options(void) // NOLINT(bugprone-reserved-identifier)
+{
+    return "print_suppressions=0";
+}
+
 static void check_round_trip(const ns_config *config)
 {
     ns_text_builder builder;
@@ -47,7 +52,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         ns_config *config = ns_config_new();
         ns_config_declare(config, keys);
         ns_error err;
-        if ((as_file ? ns_config_read(config, fuzz_file(data, size), &err) : ns_config_set(config, text, &err)) == NS_OK)
+        if ((as_file ? ns_config_read(config, fuzz_file(data, size), &err)
+                     : ns_config_set(config, text, &err)) == NS_OK)
             check_round_trip(config);
         ns_config_free(config);
     }

@@ -112,6 +112,19 @@ TEST(input_past_a_limit_is_refused)
         expect_fault(cases[i][0], cases[i][1]);
 }
 
+TEST(the_deepest_formulas_allowed_fit_the_stack)
+{
+    const char *const formulas[] = {repeated("d[0]", " % d[1]", 5000, ""),
+                                    repeated(repeated("", "(", 199, "d[0]"), ")", 199, "")};
+    for (int i = 0; i < NS_COUNT(formulas); i++) {
+        ns_error err;
+        ns_knowledge knowledge;
+        ASSERT_OK(test_compile(&knowledge, formulas[i], 2, 4, &err));
+        CU_ASSERT(ns_diagram_holds(&knowledge.diagram, (int32_t[]){2, 3}, (int32_t[]){2}));
+        ns_knowledge_free(&knowledge);
+    }
+}
+
 TEST(faults_in_the_settings_name_their_key)
 {
     static const char *const cases[][2] = {

@@ -277,7 +277,7 @@ static double compare_with_enumeration(const ns_knowledge *k, const task *t, int
         wrong += ns_diagram_holds(d, w.z, label) != holds;
         double weight = holds;
         for (int slot = 0; holds && slot < SLOTS; slot++)
-            weight *= exp(log_q[d->slot_first[slot] + w.z[slot]]);
+            weight *= expf(log_q[d->slot_first[slot] + w.z[slot]]);
         for (int slot = 0; slot < SLOTS; slot++)
             expected[d->slot_first[slot] + w.z[slot]] += (float)weight;
         total += weight;
@@ -287,7 +287,7 @@ static double compare_with_enumeration(const ns_knowledge *k, const task *t, int
         expected[at] /= (float)total;
     CU_ASSERT_EQUAL(wrong, 0);
     CU_ASSERT_EQUAL(ns_knowledge_satisfiable(k, label), count > 0);
-    CU_ASSERT_EQUAL(round(expf(ns_diagram_log_mass(d, log_ones, label, below))), count);
+    CU_ASSERT_EQUAL(roundf(expf(ns_diagram_log_mass(d, log_ones, label, below))), count);
     CU_ASSERT_DOUBLE_EQUAL(expf(ns_diagram_log_mass(d, log_q, label, below)), total, 1e-5 * total);
     ns_diagram_marginals(d, log_q, label, below, below + d->nodes, marginals);
     ASSERT_NEAR(marginals, expected, d->width, 1e-5);

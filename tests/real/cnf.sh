@@ -24,7 +24,7 @@ expect uf20-02 29
 expect uf20-03 1
 expect uf20-04 3
 expect uf20-05 2
-expect uf50-01 '[1-9][0-9]*'
+expect uf50-01 24
 expect uuf50-01 0
 # These count the shortcuts of XOR, with hundreds of auxiliary variables.
 expect rss_xor3 '.*too large to compile.*drop auxiliary variables.*'
