@@ -26,6 +26,7 @@ const ns_command ns_eval_command = {
     .operand = "RUN",
     .help =
         "Scores the model in the run folder RUN on its validation, test and out-of-distribution\n"
-        "splits. --set data.dir=DIR scores it on other pictures. Nothing in RUN changes.",
+        "splits. --set data.dir=DIR scores it on other data, and --set eval.protocol=NAME scores\n"
+        "scene graphs by another protocol. Nothing in RUN changes.",
     .run = run_eval,
 };

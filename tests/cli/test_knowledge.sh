@@ -40,6 +40,6 @@ test_dimacs_labels_examples_like_its_formula() {
 }
 
 test_the_shipped_long_sum_has_a_small_diagram() {
-    nesy 0 check conf/mnadd-15-digits.cfg --json
+    nesy 0 check conf/mnadd-15-digits.cfg --json --set data.dir=data/mnist-sample
     holds "$("$build/test-tool" get "$work/out" knowledge.edges)" '<=' 2250
 }

@@ -21,7 +21,7 @@ test_a_run_holds_its_files_and_its_config_reruns_it_from_anywhere() {
         naming.explained {test,ood1}.{acc_y,acc_z,acc_z_renamed}; do
         metric "a run" "$key"
     done
-    [[ $(cd "$work/a run" && echo *) == 'attempts.jsonl checkpoint.previous.safetensors checkpoint.safetensors clusters.csv config.cfg log.csv metrics.json model.safetensors' ]]
+    [[ $(cd "$work/a run" && echo *) == 'attempts.jsonl checkpoint.previous.safetensors checkpoint.safetensors clusters.csv config.cfg input.json log.csv metrics.json model.safetensors' ]]
     [[ $(grep -c $'[\r\033]' "$work/err") == 0 && $(grep -c ' epoch  1/3' "$work/err") == 2 ]]
     cd "$work" || return
     nesy 2 train "a run/config.cfg" --out rerun
@@ -169,5 +169,5 @@ test_every_shipped_grounding_config_checks() {
 
 test_the_manual_lists_every_key() {
     train_tiny 0 run --set train.max_steps=1
-    keys_are_in run docs/{config,manifests,knowledge}.md
+    keys_are_in run docs/{config,manifests}.md <(grep '^| .knowledge\.' docs/knowledge.md)
 }

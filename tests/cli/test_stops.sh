@@ -198,7 +198,7 @@ test_a_run_records_its_time_traffic_and_machine() {
     [[ $(metric run timing.steps) == 21 && $(metric run traffic.exchange.calls) == 21 ]]
     [[ $(metric run traffic.exchange.sent_bytes) == $((21 * 6 * 2 * 11 * 4)) ]]
     [[ $(metric run traffic.all_reduce.sent_bytes) == $(metric run traffic.all_reduce.payload_bytes) ]]
-    [[ "nesy $(metric run environment.commit)" == $("$build/nesy" --version) ]]
+    [[ $("$build/nesy" --version) == "nesy $(metric run environment.commit) "* ]]
     [[ $(metric run environment.libraries.mpi) == 'Open MPI'* ]]
     grep -q "\"$(hostname)\"" "$work/run/metrics.json"
     train_tiny 0 alone --set train.max_steps=1
