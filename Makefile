@@ -182,9 +182,12 @@ lint: $(VENV)/lint.installed $(TIDY_TARGETS)
 TIDY_LANGUAGE.c = -std=gnu11 -D_GNU_SOURCE
 TIDY_LANGUAGE.cpp = -std=c++17 -DOMPI_SKIP_MPICXX
 TIDY_LANGUAGE.cu = -std=c++17 -x c++ -include tests/emulator/device.h
+# The analyser's budget for a function. Its own default, 225000, takes four times as long.
+TIDY_NODES ?= 25000
 tidy/%: %
 	@clang-tidy --quiet $< -- $(TIDY_LANGUAGE$(suffix $<)) -Isrc -I. $(DEP_CFLAGS) $(CUDA_INCLUDES) \
-		-idirafter $(shell $(CC) -print-file-name=include) '-D__malloc__(...)=' -fno-caret-diagnostics
+		-idirafter $(shell $(CC) -print-file-name=include) '-D__malloc__(...)=' -fno-caret-diagnostics \
+		-Xclang -analyzer-config -Xclang max-nodes=$(TIDY_NODES)
 
 format: $(VENV)/lint.installed
 	@clang-format -i $(C_FILES)

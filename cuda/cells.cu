@@ -16,8 +16,9 @@ static __device__ __forceinline__ int64_t row_of(int64_t cell, int columns)
 /* Costly cells come in small numbers: one warp a block spreads them over more multiprocessors. */
 #define THREADS(cost) ((cost) >= 1000 ? WARP : BLOCK)
 
+/* Without the 1, ptxas spills registers so that more blocks fit a multiprocessor. */
 #define DEFINE_KERNEL(name, cost)                                                              \
-    static __global__ void __launch_bounds__(THREADS(cost))                                    \
+    static __global__ void __launch_bounds__(THREADS(cost), 1)                                 \
         name##_kernel(const cell_grid<ns_##name##_args> grid)                                  \
     {                                                                                          \
         int64_t cell = (int64_t)blockIdx.x * blockDim.x + threadIdx.x;                         \

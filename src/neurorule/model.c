@@ -262,7 +262,7 @@ ns_status ns_model_load(ns_scene_model *model, const ns_config *config, ns_backe
                         const char *path, ns_error *err)
 {
     *model = (ns_scene_model){0};
-    ns_model_sizes sizes;
+    ns_model_sizes sizes = {0};
     NS_TRY(read_sizes(&sizes, backend, path, err));
     ns_model_declare(model, config, sizes);
     ns_params_build(&model->params, backend, 0);

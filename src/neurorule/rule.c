@@ -34,13 +34,13 @@ static bool shorten_chain(ns_rule *rule, int neutral, int any)
         if (rule->atoms[slot] != neutral) {
             kept.atoms[atoms++] = rule->atoms[slot];
             kept.guards[atoms] = guard;
-        } else if (atoms == 0) {
-            return false; /* the path would return to s */
-        } else if (kept.guards[atoms] == any) {
-            kept.guards[atoms] = guard;
-        } else if (guard != any && guard != kept.guards[atoms]) {
-            return false;
+            continue;
         }
+        bool returns_to_s = atoms == 0;
+        if (kept.guards[atoms] == any && !returns_to_s)
+            kept.guards[atoms] = guard;
+        if (returns_to_s || (guard != any && guard != kept.guards[atoms]))
+            return false;
     }
     kept.shape = atoms == 1 ? NS_PAIR_RULE : atoms - 1;
     if (atoms == 1)
