@@ -15,8 +15,8 @@ static ns_status audit_config(ns_task *task, const ns_workspace *w, ns_error *er
     int values = ns_first_value(vocabulary, vocabulary->concepts);
     if (values > NS_MOST_SOURCES)
         return ns_config_fail(w->config, "knowledge.concepts", err,
-                              "they have %d values together, and the audit takes at most %d", values,
-                              NS_MOST_SOURCES);
+                              "they have %d values together, and the audit takes at most %d",
+                              values, NS_MOST_SOURCES);
     if (reads_data)
         NS_TRY(ns_dataset_load(&task->dataset, w->config, &task->knowledge, call->world, err));
     ns_identifiability audit = ns_audit_task(&task->knowledge, reads_data ? &task->dataset : NULL,
@@ -64,8 +64,8 @@ static ns_status check_flags(const ns_invocation *call, bool is_run, ns_error *e
     if (format && !is_run)
         return ns_fail(err, NS_BAD_INPUT, "--format csv names pictures, which needs a run folder");
     if (call->flags[NS_FLAG_ALL_WORLDS] && is_run)
-        return ns_fail(err, NS_BAD_INPUT, "--all-worlds needs a config, such as %s/%s", call->operand,
-                       NS_RUN_CONFIG);
+        return ns_fail(err, NS_BAD_INPUT, "--all-worlds needs a config, such as %s/%s",
+                       call->operand, NS_RUN_CONFIG);
     if (is_run && !ns_folder_has(call->operand, NS_RUN_CONFIG))
         return ns_fail(err, NS_BAD_INPUT, "%s: not a run folder: it has no %s", call->operand,
                        NS_RUN_CONFIG);
@@ -77,7 +77,8 @@ static ns_status audit(const ns_invocation *call, ns_error *err)
     struct stat about;
     bool is_run = stat(call->operand, &about) == 0 && S_ISDIR(about.st_mode);
     NS_TRY(check_flags(call, is_run, err));
-    char *path = is_run ? ns_run_path(call->operand, NS_RUN_CONFIG) : ns_format("%s", call->operand);
+    char *path =
+        is_run ? ns_run_path(call->operand, NS_RUN_CONFIG) : ns_format("%s", call->operand);
     ns_workspace w;
     ns_task task = {0};
     ns_status status = ns_workspace_of_config(&w, call, path, err);
@@ -101,10 +102,11 @@ const ns_command ns_audit_command = {
     .summary = "count the reasoning shortcuts, and say what would remove them",
     .operand = "CONF|RUN",
     .flags = 1U << NS_FLAG_ALL_WORLDS | 1U << NS_FLAG_FORMAT,
-    .help = "Counts and lists the wrong readings of the concepts that keep every training label, and\n"
-            "suggests the fewest concept labels or examples that leave only the right one. For the\n"
-            "config file CONF it supposes perfect perception. For the run folder RUN it uses the\n"
-            "run's clusters and no true concept, and names the pictures to label; --format csv\n"
-            "prints those as a file for data.concept_labels.",
+    .help =
+        "Counts and lists the wrong readings of the concepts that keep every training label, and\n"
+        "suggests the fewest concept labels or examples that leave only the right one. For the\n"
+        "config file CONF it supposes perfect perception. For the run folder RUN it uses the\n"
+        "run's clusters and no true concept, and names the pictures to label; --format csv\n"
+        "prints those as a file for data.concept_labels.",
     .run = run_audit,
 };

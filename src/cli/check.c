@@ -23,7 +23,8 @@ const ns_command ns_check_command = {
     .summary = "validate a config and its data, without training",
     .operand = "CONF",
     .help =
-        "Reads the config file CONF, its knowledge or rules and its data, and prints what it found.\n"
+        "Reads the config file CONF, its knowledge or rules and its data, and prints what it "
+        "found.\n"
         "It lists the faults of scene annotations and all that was dropped, and fills the data\n"
         "cache. It opens no device, so a GPU job can be checked on a login node.",
     .run = run_check,

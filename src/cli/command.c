@@ -34,7 +34,8 @@ static const struct {
     [NS_FLAG_RULES] = {"--rules", "N", "the most rules to show for a triplet"},
     [NS_FLAG_FEATURES] = {"--features", "FILE", "a .npy with a row for each detection of INPUT"},
     [NS_FLAG_OUT_SVG] = {"--out", "FILE.svg", "also draw it"},
-    [NS_FLAG_ALL_WORLDS] = {"--all-worlds", NULL, "read no data, and suppose that every assignment occurs"},
+    [NS_FLAG_ALL_WORLDS] = {"--all-worlds", NULL,
+                            "read no data, and suppose that every assignment occurs"},
     [NS_FLAG_HELP] = {"--help", NULL, "print this"},
 };
 

@@ -10,9 +10,9 @@
 #include "mpi/world.h"
 
 static const ns_command *const commands[] = {
-    &ns_train_command,   &ns_eval_command,    &ns_predict_command, &ns_rules_command,
-    &ns_explain_command, &ns_check_command, &ns_audit_command,   &ns_sweep_command,   &ns_report_command,
-    &ns_bench_command,   &ns_selftest_command};
+    &ns_train_command,   &ns_eval_command,  &ns_predict_command, &ns_rules_command,
+    &ns_explain_command, &ns_check_command, &ns_audit_command,   &ns_sweep_command,
+    &ns_report_command,  &ns_bench_command, &ns_selftest_command};
 
 static ns_comm *world;
 

@@ -1,4 +1,5 @@
-/* Where nesy predict streams its results: one format to standard output, or all to files in --out. */
+/* Where nesy predict streams its results: one format to standard output, or all to files in --out.
+ */
 #ifndef NS_CLI_OUTLETS_H
 #define NS_CLI_OUTLETS_H
 
@@ -15,7 +16,7 @@ typedef struct {
 typedef struct {
     const ns_result_format *formats; /* the usual one first; one is named json */
     int count;
-    const char *noun;        /* for an item */
+    const char *noun;          /* for an item */
     const char *names, *files; /* for messages */
 } ns_result_kinds;
 

@@ -26,7 +26,8 @@ ns_net ns_autoencoder_declare(const ns_pictures *like, const ns_autoencoder_sett
 }
 
 /* The mean pixel, and the mean squared error of always answering with the mean picture. */
-static void measure_pixels(ns_comm *host, const ns_pictures *pictures, double *mean, double *variance)
+static void measure_pixels(ns_comm *host, const ns_pictures *pictures, double *mean,
+                           double *variance)
 {
     int size = ns_picture_size(pictures);
     ns_share share = ns_comm_share(host, pictures->count);
@@ -94,8 +95,8 @@ ns_status ns_autoencode(ns_run *run, const ns_pictures *pictures,
     ns_status status = ns_train(&job, run, &out->training, err);
     if (status == NS_OK) {
         out->error_share = out->training.last_loss / variance;
-        out->embeddings =
-            ns_net_infer(&model.net, settings->channels->columns + 1, (ns_net_head){0}, context, pictures);
+        out->embeddings = ns_net_infer(&model.net, settings->channels->columns + 1,
+                                       (ns_net_head){0}, context, pictures);
     }
     ns_net_free(&model.net);
     ns_arena_free(&memory);

@@ -26,14 +26,16 @@ static ns_status read_rows(ns_embeddings *embeddings, const ns_npy *npy, const n
     for (int64_t picture = 0; picture < train->pictures.count; picture++) {
         float *row = embeddings->values + picture * npy->columns;
         if (train->place[picture] == NS_UNKNOWN)
-            return ns_fail(err, NS_BAD_INPUT,
-                           "%s: has no row for %.200s, which data.concept_labels names and %s lacks",
-                           npy->path, train->origins[picture].image, train->file);
+            return ns_fail(
+                err, NS_BAD_INPUT,
+                "%s: has no row for %.200s, which data.concept_labels names and %s lacks",
+                npy->path, train->origins[picture].image, train->file);
         NS_TRY(ns_npy_read(npy, train->place[picture], 1, row, err));
         for (int dim = 0; dim < embeddings->dims; dim++) {
             if (!isfinite(row[dim]))
-                return ns_fail(err, NS_BAD_INPUT, "%s: row %d (from 0) has a number that is not finite",
-                               npy->path, train->place[picture]);
+                return ns_fail(err, NS_BAD_INPUT,
+                               "%s: row %d (from 0) has a number that is not finite", npy->path,
+                               train->place[picture]);
         }
     }
     return NS_OK;
@@ -66,9 +68,9 @@ ns_status ns_embeddings_import(ns_embeddings *embeddings, const ns_config *confi
                               vocabulary->names[0]);
     const ns_pictures *pictures = &train->pictures;
     if (!*place && pictures->features)
-        *embeddings = (ns_embeddings){
-            pictures->channels,
-            ns_duplicate(pictures->pixels, pictures->count, ns_picture_bytes(pictures))};
+        *embeddings =
+            (ns_embeddings){pictures->channels, ns_duplicate(pictures->pixels, pictures->count,
+                                                             ns_picture_bytes(pictures))};
     if (!*place)
         return NS_OK;
     char *path = is_folder ? ns_format("%s/%s.npy", place, vocabulary->names[concept])

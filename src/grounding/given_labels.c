@@ -28,7 +28,8 @@ ns_given_labels ns_given_labels_new(const ns_split *train, const ns_vocabulary *
     for (int64_t at = 0; at < given.count * concepts; at++) {
         int32_t value = train->given[pictures[at / concepts] * concepts + at % concepts];
         if (value != NS_UNKNOWN)
-            values[at / concepts * width + ns_first_value(vocabulary, (int)(at % concepts)) + value] = 1;
+            values[at / concepts * width + ns_first_value(vocabulary, (int)(at % concepts)) +
+                   value] = 1;
     }
     given.values =
         ns_device_copy(device_memory, values, (size_t)(given.count * width) * sizeof *values);
@@ -47,8 +48,9 @@ void ns_given_labels_loss(const ns_given_labels *given, const ns_net *classifier
     int rows = (int)ns_ceil_div(taken, host->size);
     int32_t chosen[PICTURES_A_STEP];
     for (int row = 0; row < rows; row++)
-        chosen[row] = row < share.count ? (int32_t)((step * taken + share.begin + row) % given->count)
-                                        : NS_PADDING;
+        chosen[row] = row < share.count
+                          ? (int32_t)((step * taken + share.begin + row) % given->count)
+                          : NS_PADDING;
     const int32_t *examples =
         ns_device_copy(&tape->device_memory, chosen, (size_t)rows * sizeof *chosen);
     ns_tensor *x = ns_feed_load(tape, &given->feed, examples, chosen, rows).pixels;

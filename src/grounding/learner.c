@@ -60,7 +60,8 @@ static ns_tensor **classify(ns_learner *learner, ns_tape *tape, const ns_batch *
     for (int c = 0; c < vocabulary->concepts; c++) {
         log_q[c] = ns_spread_rows(tape, log_q[c], instances.places);
         if (deposit)
-            ns_pair_term_deposit(&learner->pair_terms[c], tape, batch, log_q[c], instances.pictures);
+            ns_pair_term_deposit(&learner->pair_terms[c], tape, batch, log_q[c],
+                                 instances.pictures);
     }
     return log_q;
 }
@@ -146,7 +147,8 @@ static void add_feeds(ns_learner *learner)
                             &learner->host_memory, &learner->device_memory);
     if (!learner->feed.ragged)
         return;
-    float *costs = ns_arena_take(&learner->host_memory, (size_t)learner->job.examples * sizeof *costs);
+    float *costs =
+        ns_arena_take(&learner->host_memory, (size_t)learner->job.examples * sizeof *costs);
     for (int64_t example = 0; example < learner->job.examples; example++)
         costs[example] = (float)ns_feed_objects(&learner->feed, example);
     learner->job.costs = costs;
@@ -156,8 +158,8 @@ static ns_validation validate(void *self)
 {
     const ns_learner *learner = self;
     const ns_lesson *lesson = &learner->lesson;
-    float *log_q =
-        ns_classify(lesson->classifier, &lesson->knowledge->vocabulary, learner->run->context, &lesson->validation->pictures);
+    float *log_q = ns_classify(lesson->classifier, &lesson->knowledge->vocabulary,
+                               learner->run->context, &lesson->validation->pictures);
     ns_validation validation = ns_score_labels(lesson->knowledge, lesson->validation, log_q);
     free(log_q);
     return validation;

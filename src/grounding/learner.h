@@ -15,7 +15,7 @@ typedef struct {
     const ns_split *train;
     const ns_split *validation; /* NULL: no model selection */
     ns_net *classifier;         /* built */
-    const ns_proxy *proxies; /* one a concept; NULL: no EGP */
+    const ns_proxy *proxies;    /* one a concept; NULL: no EGP */
     const int32_t *named;       /* [examples][slots] to warm-start on, or NULL */
 } ns_lesson;
 

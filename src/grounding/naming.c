@@ -142,8 +142,9 @@ static ns_question surest_member(const ns_evidence *e, const ns_proxy *proxies,
         cluster -= proxies[c].clusters;
     double most = -INFINITY;
     for (int32_t picture = 0; picture < proxy->pictures; picture++) {
-        double merit = support[picture] +
-                       (double)proxy->responsibilities[(int64_t)picture * proxy->clusters + cluster];
+        double merit =
+            support[picture] +
+            (double)proxy->responsibilities[(int64_t)picture * proxy->clusters + cluster];
         if (merit > most && ns_proxy_cluster(proxy, picture) == cluster &&
             (!train->given || train->given[picture * concepts + question.concept] == NS_UNKNOWN)) {
             most = merit;
@@ -167,7 +168,8 @@ static void ask(ns_naming *naming, const contest *c, const ns_proxy *proxies, co
     }
     int32_t *support = corroborate(c, proxies, train);
     for (int i = 0; i < remedy.count && naming->question_count < NS_MOST_QUESTIONS; i++) {
-        ns_question question = surest_member(&c->evidence, proxies, train, support, remedy.items[i]);
+        ns_question question =
+            surest_member(&c->evidence, proxies, train, support, remedy.items[i]);
         if (question.picture != NS_UNKNOWN)
             naming->questions[naming->question_count++] = question;
     }

@@ -24,8 +24,8 @@ typedef struct {
     ns_best_maps best;
     int clusters;
     int64_t examples;
-    double per_object; /* the best map's share above chance, to the power 1 / slots */
-    int tied;          /* how many of the best maps the labels cannot tell apart */
+    double per_object;           /* the best map's share above chance, to the power 1 / slots */
+    int tied;                    /* how many of the best maps the labels cannot tell apart */
     int64_t given, contradicted; /* concept labels, and those that the best map disagrees with */
     /* If ambiguous: the labels that would part all tied maps from the best. */
     ns_remedy_kind asking;

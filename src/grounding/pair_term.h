@@ -23,7 +23,8 @@ ns_pair_term ns_pair_term_new(ns_backend *backend, ns_comm *comm, ns_pair_mode m
 void ns_pair_term_free(ns_pair_term *term);
 
 /* Sets the step's pair_scale, so that the sum over ranks is weight times the mean over pairs. */
-void ns_pair_term_plan(const ns_pair_term *term, double weight, int64_t own_pictures, ns_step_plan *plan);
+void ns_pair_term_plan(const ns_pair_term *term, double weight, int64_t own_pictures,
+                       ns_step_plan *plan);
 
 /* log_q[instances][symbols] and pictures[instances] belong to this micro-batch. With several
  * micro-batches, all must be deposited before the first loss. */

@@ -110,13 +110,14 @@ static ns_status recall_proxies(const ns_task *task, const ns_config *config,
                                 ns_error *err)
 {
     if (!task->sources)
-        return ns_fail(err, NS_BAD_INPUT,
-                       "%s: was trained without clusters, since egp.mode is off and egp.align false",
-                       folder);
+        return ns_fail(
+            err, NS_BAD_INPUT,
+            "%s: was trained without clusters, since egp.mode is off and egp.align false", folder);
     NS_TRY(ns_checkpoint_load(checkpoint, err));
     make_room_for_proxies(outcome, task);
     for (int c = 0; c < outcome->proxy_count; c++) {
-        if (ns_proxy_recall(&outcome->proxies[c], checkpoint, config, &task->sources[c], err) != NS_OK)
+        if (ns_proxy_recall(&outcome->proxies[c], checkpoint, config, &task->sources[c], err) !=
+            NS_OK)
             return ns_fail(err, NS_BAD_INPUT, "%s: %s", folder, err->message);
     }
     return NS_OK;

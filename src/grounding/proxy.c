@@ -98,7 +98,7 @@ uint64_t ns_proxy_source_hash(uint64_t key, const ns_proxy_source *source)
 
 /* Named after everything that the fit depends on. */
 static char *cache_path(const char *folder, const ns_proxy_settings *settings,
-const ns_proxy_source *source)
+                        const ns_proxy_source *source)
 {
     const ns_pictures *pictures = source->pictures;
     const ns_autoencoder_settings *e = &settings->encoder;
@@ -110,7 +110,8 @@ const ns_proxy_source *source)
                             c->umap_epochs,       (double)c->sample};
     uint64_t name = ns_hash(e->key, facts, sizeof facts);
     name = ns_hash(name, e->channels->values, (size_t)e->channels->columns * sizeof(int32_t));
-    return ns_format("%s/proxy-%016" PRIx64 ".safetensors", folder, ns_proxy_source_hash(name, source));
+    return ns_format("%s/proxy-%016" PRIx64 ".safetensors", folder,
+                     ns_proxy_source_hash(name, source));
 }
 
 enum { PROXY_ARRAYS = 3 };
@@ -161,7 +162,8 @@ static ns_status fit(ns_proxy *proxy, ns_run *run, const ns_proxy_settings *sett
 
 /* Only rank 0 touches the cache. */
 static ns_status fit_through_cache(ns_proxy *proxy, ns_run *run, const char *folder,
-                                   const ns_proxy_settings *settings, const ns_proxy_source *source, ns_error *err)
+                                   const ns_proxy_settings *settings, const ns_proxy_source *source,
+                                   ns_error *err)
 {
     ns_comm *host = run->context->host;
     NS_TRY(ns_comm_agree(host, host->rank == 0 ? ns_make_folder(folder, err) : NS_OK, err));

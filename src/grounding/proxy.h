@@ -12,7 +12,7 @@ typedef struct {
     float *responsibilities; /* [pictures][clusters] */
     float *weights;          /* [clusters] */
     float *sketch;           /* [ns_sketched(pictures)][2] */
-    uint64_t origin; /* a hash of what it was fitted to */
+    uint64_t origin;         /* a hash of what it was fitted to */
     bool cached;
     double seconds;
 } ns_proxy;

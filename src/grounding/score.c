@@ -101,8 +101,8 @@ static ns_concept_score pool(const ns_concept_score *scores, int count)
     return sum;
 }
 
-ns_score ns_score_beliefs(const ns_knowledge *knowledge, const ns_split *split, const int32_t *truth,
-                          const float *log_q)
+ns_score ns_score_beliefs(const ns_knowledge *knowledge, const ns_split *split,
+                          const int32_t *truth, const float *log_q)
 {
     const ns_vocabulary *vocabulary = &knowledge->vocabulary;
     ns_score score = {.examples = split->examples,

@@ -25,8 +25,8 @@ typedef struct {
 } ns_score;
 
 /* truth[pictures][concepts] may be NULL, and log_q is from ns_classify. */
-ns_score ns_score_beliefs(const ns_knowledge *knowledge, const ns_split *split, const int32_t *truth,
-                          const float *log_q);
+ns_score ns_score_beliefs(const ns_knowledge *knowledge, const ns_split *split,
+                          const int32_t *truth, const float *log_q);
 
 /* Collective. */
 ns_score ns_score_split(const ns_task *task, const ns_context *context, ns_split_id id);
@@ -34,7 +34,7 @@ void ns_score_free(ns_score *score);
 
 typedef struct {
     int32_t *confusion; /* [cluster][true value] over the training pictures; the caller frees it */
-    double purity; /* the share of them that have their cluster's most common value, or NaN */
+    double purity;      /* the share of them that have their cluster's most common value, or NaN */
 } ns_cluster_score;
 
 ns_cluster_score ns_score_clusters(const ns_task *task, int concept, const ns_proxy *proxy);

@@ -27,7 +27,8 @@ void ns_random_distributions(ns_random *random, float spread, float *rows, int64
 
 static ns_pictures draw_pictures(int64_t count, ns_synthetic_size size, ns_random *random)
 {
-    ns_pictures pictures = {count, size.height, size.width, size.channels, .features = size.features};
+    ns_pictures pictures = {count, size.height, size.width, size.channels,
+                            .features = size.features};
     void *values = pictures.pixels = ns_alloc(count, ns_picture_bytes(&pictures));
     for (int64_t at = 0; at < count * ns_picture_size(&pictures); at++) {
         if (size.features)

@@ -14,7 +14,7 @@ typedef struct {
 
 typedef struct {
     ns_task task;         /* a training split alone; the classifier is built */
-    ns_proxy *proxies; /* [concepts], with random responsibilities */
+    ns_proxy *proxies;    /* [concepts], with random responsibilities */
     int32_t *assignments; /* [examples][slots] from which the labels came */
 } ns_synthetic;
 

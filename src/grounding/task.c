@@ -9,7 +9,8 @@ ns_status ns_task_load(ns_task *task, const ns_config *config, ns_comm *host, ns
     *task = (ns_task){0};
     NS_TRY(ns_comm_agree(host, ns_knowledge_from_config(&task->knowledge, config, err), err));
     NS_TRY(ns_dataset_load(&task->dataset, config, &task->knowledge, host, err));
-    return ns_classifier_declare(&task->classifier, config, &task->dataset.splits[NS_TRAIN].pictures,
+    return ns_classifier_declare(&task->classifier, config,
+                                 &task->dataset.splits[NS_TRAIN].pictures,
                                  &task->knowledge.vocabulary, err);
 }
 

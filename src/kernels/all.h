@@ -18,9 +18,9 @@
     X(repeat, 1)              \
     X(find_instances, 50)     \
     X(gather_pictures, 8)     \
-    X(copy_columns, 1) \
-    X(pick_rows, 1) \
-    X(marked_loss, 2) \
+    X(copy_columns, 1)        \
+    X(pick_rows, 1)           \
+    X(marked_loss, 2)         \
     X(dropout, 4)             \
     X(relu, 1)                \
     X(relu_dropout, 4)        \

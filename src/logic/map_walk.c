@@ -79,7 +79,8 @@ static void list_choices(search *s, int depth, int64_t cost, choices *list)
     list->count = 0;
     for (int i = -1; i < ns_source_symbols(s->evidence, source); i++) {
         int32_t value = s->map[source] = i < 0 ? first : s->symbol_order[concept][i];
-        if (value == (i < 0 ? UNDECIDED : first) || (s->walk->injective && s->taken[concept][value]))
+        if (value == (i < 0 ? UNDECIDED : first) ||
+            (s->walk->injective && s->taken[concept][value]))
             continue;
         int64_t total = cost + added_cost(s, depth, s->walk->most_cost - cost);
         int at = list->count++;

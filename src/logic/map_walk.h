@@ -7,9 +7,9 @@
 typedef struct ns_map_walk ns_map_walk;
 
 struct ns_map_walk {
-    bool injective;      /* within each concept */
-    int64_t most_cost;   /* `visit` may lower it; below 0 ends the walk */
-    int64_t checks_left; /* of labels. At a most_cost of INT64_MAX one map is visited regardless */
+    bool injective;       /* within each concept */
+    int64_t most_cost;    /* `visit` may lower it; below 0 ends the walk */
+    int64_t checks_left;  /* of labels. At a most_cost of INT64_MAX one map is visited regardless */
     const int32_t *first; /* NULL, or a map whose values go first among equals */
     ns_random random;     /* orders the others */
     void (*visit)(ns_map_walk *, const int32_t *map, int64_t cost);

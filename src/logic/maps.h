@@ -16,7 +16,7 @@ typedef struct {
     int sources;
     int32_t concept_of[NS_MOST_SOURCES]; /* ascending */
     int32_t groups;                      /* of equal examples */
-    int32_t *rows;   /* [groups][slots + label_size]: a source or NS_PADDING a slot, then the label */
+    int32_t *rows; /* [groups][slots + label_size]: a source or NS_PADDING a slot, then the label */
     int64_t *counts; /* [groups] */
     int64_t examples;
     int64_t (*objections)[NS_MOST_SYMBOLS]; /* [sources]: the cost of each value */

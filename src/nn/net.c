@@ -98,8 +98,8 @@ ns_tensor *ns_net_forward(const ns_net *net, int layers, ns_tape *tape, ns_tenso
     return x;
 }
 
-float *ns_net_infer(const ns_net *net, int layers, ns_net_head head,
-                    const ns_context *context, const ns_pictures *pictures)
+float *ns_net_infer(const ns_net *net, int layers, ns_net_head head, const ns_context *context,
+                    const ns_pictures *pictures)
 {
     ns_backend *backend = context->backend;
     int64_t columns = ns_shape_count(net->params.list[net->layers[layers - 1].bias].tensor.shape);

@@ -58,7 +58,8 @@ static void add_score(ns_json *json, const ns_task *task, ns_split_id id, const 
     add_concept_score(json, &score->pooled);
     ns_json_real(json, "label_loss", score->labels.loss);
     if (score->concepts[0].instances > 0)
-        add_confusion(json, score->concepts[0].confusion, vocabulary->sizes[0], vocabulary->sizes[0]);
+        add_confusion(json, score->concepts[0].confusion, vocabulary->sizes[0],
+                      vocabulary->sizes[0]);
     if (vocabulary->concepts > 1) {
         ns_json_object(json, "concepts");
         for (int c = 0; c < vocabulary->concepts; c++) {

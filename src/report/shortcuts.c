@@ -21,7 +21,8 @@ static void print_counts(FILE *out, const char *what, const ns_shortcuts *all,
         fputs("The search stopped at egp.naming_budget; raise that for exact counts.\n", out);
 }
 
-static ns_json *begin_json(const char *basis, const ns_shortcuts *all, const ns_shortcuts *injective)
+static ns_json *begin_json(const char *basis, const ns_shortcuts *all,
+                           const ns_shortcuts *injective)
 {
     ns_json *json = ns_json_new(true);
     ns_json_int(json, "format_version", NS_JSON_VERSION);
@@ -108,20 +109,24 @@ static void print_example(FILE *out, const ns_identifiability *audit, const int3
     const ns_knowledge *knowledge = audit->evidence.knowledge;
     int concepts = knowledge->vocabulary.concepts;
     for (int slot = 0; slot < knowledge->diagram.slots && row[slot] != NS_PADDING; slot++)
-        fprintf(out, "%s%s", slot == 0 ? "    " : slot % concepts == 0 ? ", " : " ",
+        fprintf(out, "%s%s",
+                slot == 0              ? "    "
+                : slot % concepts == 0 ? ", "
+                                       : " ",
                 value_name(audit, row[slot], audit->value_of).text);
     for (int column = 0; column < ns_label_columns(knowledge); column++) {
         char *label = ns_label_text(knowledge, row + knowledge->diagram.slots, column);
-        fprintf(out, "%s %s %s", column == 0 ? " with" : " and", ns_label_column_name(knowledge, column),
-                label);
+        fprintf(out, "%s %s %s", column == 0 ? " with" : " and",
+                ns_label_column_name(knowledge, column), label);
         free(label);
     }
     fputc('\n', out);
 }
 
-static const char *const remedy_notes[] = {
-    [NS_REMEDY_FEWEST] = "", [NS_REMEDY_ENOUGH] = " (fewer may do)",
-    [NS_REMEDY_UNFINISHED] = " (more may be needed)", [NS_REMEDY_IMPOSSIBLE] = ""};
+static const char *const remedy_notes[] = {[NS_REMEDY_FEWEST] = "",
+                                           [NS_REMEDY_ENOUGH] = " (fewer may do)",
+                                           [NS_REMEDY_UNFINISHED] = " (more may be needed)",
+                                           [NS_REMEDY_IMPOSSIBLE] = ""};
 
 static void print_remedies(FILE *out, const ns_identifiability *audit, bool injective)
 {
@@ -135,8 +140,8 @@ static void print_remedies(FILE *out, const ns_identifiability *audit, bool inje
     }
     fprintf(out, "this leaves only the identity:\n  %s%s, of a picture with\n",
             ns_plural(part->labels.count, "concept label").text, remedy_notes[part->labels.kind]);
-    for (const int32_t *source = part->labels.items; source < part->labels.items + part->labels.count;
-         source++)
+    for (const int32_t *source = part->labels.items;
+         source < part->labels.items + part->labels.count; source++)
         fprintf(out, "    %s %s\n", concept_name(audit, *source),
                 value_name(audit, *source, audit->value_of).text);
     if (part->examples.kind == NS_REMEDY_IMPOSSIBLE)
@@ -145,7 +150,8 @@ static void print_remedies(FILE *out, const ns_identifiability *audit, bool inje
         fprintf(out, "  or %s%s:\n", ns_plural(part->examples.count, "more example").text,
                 remedy_notes[part->examples.kind]);
     for (int64_t i = 0; i < part->examples.count; i++)
-        print_example(out, audit, part->examples.items + i * ns_evidence_row_size(&audit->evidence));
+        print_example(out, audit,
+                      part->examples.items + i * ns_evidence_row_size(&audit->evidence));
 }
 
 static int unseen_values(const ns_identifiability *audit)
@@ -159,7 +165,8 @@ static void print_basis(FILE *out, const ns_identifiability *audit)
     if (audit->all_worlds)
         fputs("This is the best case, in which training shows every assignment.\n", out);
     else
-        fprintf(out, "Training shows %s in %s.\n", ns_plural(audit->evidence.groups, "combination").text,
+        fprintf(out, "Training shows %s in %s.\n",
+                ns_plural(audit->evidence.groups, "combination").text,
                 ns_plural(audit->evidence.examples, "example").text);
     if (audit->unknown > 0)
         fprintf(out, "Left out: %s without true concepts. nesy audit RUN needs none.\n",
@@ -225,8 +232,8 @@ static void add_remedy(ns_json *json, const ns_identifiability *audit, const ns_
 
 static void print_task_json(FILE *out, const ns_identifiability *audit)
 {
-    ns_json *json = begin_json(audit->all_worlds ? "worlds" : "examples", &audit->parts[0].shortcuts,
-                               &audit->parts[1].shortcuts);
+    ns_json *json = begin_json(audit->all_worlds ? "worlds" : "examples",
+                               &audit->parts[0].shortcuts, &audit->parts[1].shortcuts);
     ns_json_int(json, "examples_without_truth", audit->unknown);
     ns_json_int(json, "examples_mislabelled", audit->mislabelled);
     ns_json_int(json, "unseen_values", unseen_values(audit));
@@ -264,7 +271,8 @@ void ns_print_task_audit(FILE *out, const ns_identifiability *audit, bool as_jso
     print_remedies(out, audit, false);
 }
 
-static void print_naming(FILE *out, const ns_task *task, const ns_outcome *outcome, const int32_t *map)
+static void print_naming(FILE *out, const ns_task *task, const ns_outcome *outcome,
+                         const int32_t *map)
 {
     const ns_vocabulary *vocabulary = &task->knowledge.vocabulary;
     for (int c = 0; c < vocabulary->concepts; c++) {
@@ -292,8 +300,9 @@ void ns_print_run_audit(FILE *out, const ns_task *task, const ns_outcome *outcom
     char *verdict = ns_verdict_text(task, naming);
     fprintf(out, "%s\n", verdict);
     free(verdict);
-    print_counts(out, "\nMaps of the clusters that the labels cannot tell from the best, itself included",
-                 &ties[false], &ties[true]);
+    print_counts(
+        out, "\nMaps of the clusters that the labels cannot tell from the best, itself included",
+        &ties[false], &ties[true]);
     fputs("\nThe clusters' values in the one-to-one maps, the best first:\n", out);
     print_naming(out, task, outcome, naming->best.maps[0].symbol_of);
     int64_t shown = NS_MIN(ties[true].listed, SHOWN_MAPS);

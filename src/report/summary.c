@@ -51,8 +51,8 @@ static void print_confusion(FILE *out, const ns_vocabulary *vocabulary, int conc
         return;
     for (int value = 0; value < symbols; value++)
         width = NS_MAX(width, (int)strlen(ns_value_name(vocabulary, concept, value).text));
-    fprintf(out, "\ntest confusion: true %s down, predicted across\n%*s", vocabulary->names[concept],
-            width, "");
+    fprintf(out, "\ntest confusion: true %s down, predicted across\n%*s",
+            vocabulary->names[concept], width, "");
     for (int predicted = 0; predicted < symbols; predicted++)
         fprintf(out, " %*s", NS_MAX(width, 6), ns_value_name(vocabulary, concept, predicted).text);
     for (int truth = 0; truth < symbols; truth++) {

@@ -14,7 +14,7 @@ typedef struct {
         *device_picture_of; /* [examples][objects]; NULL if example i is picture i */
     int objects;
     bool ragged; /* some examples lack objects */
-    int shift; /* each load moves a picture at random by up to so many pixels each way */
+    int shift;   /* each load moves a picture at random by up to so many pixels each way */
 } ns_feed;
 
 /* Both borrow the host arrays, and take from a device arena. */

@@ -13,11 +13,11 @@ typedef struct {
     int64_t step, epoch;
     int global_count, local_count;  /* examples */
     const int32_t *global_examples; /* host, [global_count]; until the next step */
-    const int32_t *shard; /* host, [shard_rows]: this rank's examples, among NS_PADDING */
+    const int32_t *shard;           /* host, [shard_rows]: this rank's examples, among NS_PADDING */
     int shard_rows;
     int64_t pictures; /* in the global batch */
-    bool learn;                     /* false: losses run, and the weights stay */
-    bool survey;                    /* true: the loss needs to have seen the rank's whole shard */
+    bool learn;       /* false: losses run, and the weights stay */
+    bool survey;      /* true: the loss needs to have seen the rank's whole shard */
     ns_step_state state;
 } ns_step_plan;
 

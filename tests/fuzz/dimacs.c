@@ -9,7 +9,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     char *text = fuzz_text(data, size);
     ns_knowledge k;
     ns_error err;
-    ns_status status = ns_knowledge_compile(&k, text, (ns_vocabulary){8, 1, names, .sizes = sizes}, &err);
+    ns_status status =
+        ns_knowledge_compile(&k, text, (ns_vocabulary){8, 1, names, .sizes = sizes}, &err);
     for (int code = 0; status == NS_OK && k.formula.slot_order && code < 256; code += 17) {
         int32_t z[8], label;
         for (int slot = 0; slot < 8; slot++)

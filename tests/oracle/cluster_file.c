@@ -14,7 +14,8 @@ static ns_status fit(ns_config *config, ns_task *task, ns_run *run, char **argum
         NS_TRY(ns_config_set(config, *assignment, err));
     NS_TRY(ns_task_load(task, config, ns_comm_solo(), err));
     const ns_pictures *pictures = &task->dataset.splits[NS_TRAIN].pictures;
-    ns_proxy_settings settings = ns_proxy_settings_from(config, task->knowledge.vocabulary.sizes[0]);
+    ns_proxy_settings settings =
+        ns_proxy_settings_from(config, task->knowledge.vocabulary.sizes[0]);
     ns_encoding encoding;
     NS_TRY(ns_autoencode(run, pictures, &settings.encoder, &encoding, err));
 

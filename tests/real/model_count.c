@@ -12,7 +12,8 @@ int main(int count, char **arguments)
     char *bits = ns_format("knowledge={ objects = %s; concepts = { bit = 2; }; }", arguments[2]);
     ns_knowledge knowledge = {0};
     ns_error err;
-    bool compiled = ns_config_set(config, file, &err) == NS_OK && ns_config_set(config, bits, &err) == NS_OK &&
+    bool compiled = ns_config_set(config, file, &err) == NS_OK &&
+                    ns_config_set(config, bits, &err) == NS_OK &&
                     ns_knowledge_from_config(&knowledge, config, &err) == NS_OK;
     const ns_diagram *d = &knowledge.diagram;
     float *log_ones = NS_NEW(float, d->width + d->nodes);
