@@ -7,14 +7,14 @@ audit_counts() {
 }
 
 test_the_audit_of_a_config_counts_lists_and_suggests() {
-    audit_counts 3 1 $half
-    audit_counts 6 1 $half --set knowledge.concepts.digit=10
-    audit_counts 1 1 $half --all-worlds --set data.dir=nowhere
-    nesy 3 audit $half
+    audit_counts 3 1 "$half"
+    audit_counts 6 1 "$half" --set knowledge.concepts.digit=10
+    audit_counts 1 1 "$half" --all-worlds --set data.dir=nowhere
+    nesy 3 audit "$half"
     grep -q '^  digit 2 as 3, 3 as 2, 4 as 3$' "$work/out"
     grep -q '^  digit 2 as 4, 3 as 1, 4 as 2$' "$work/out"
     [[ $(grep -c 'With good clusters, the labels identify the concepts' "$work/out") == 1 ]]
-    nesy 0 audit $half --set egp.naming_budget=1
+    nesy 0 audit "$half" --set egp.naming_budget=1
     grep -q 'the identity included: at least 1' "$work/out"
     grep -q 'no shortcut was found within the budget' "$work/out"
 }
@@ -68,11 +68,11 @@ test_the_audit_refuses_what_it_cannot_judge() {
     train_tiny 0 plain --set egp.mode=off --set egp.align=false --set train.max_steps=1
     refuses 'was trained without clusters' audit "$work/plain"
     refuses 'not a run folder' audit "$work"
-    refuses 'nesy audit is for grounding tasks' audit $planted
-    refuses 'needs a run folder' audit $half --format csv
+    refuses 'nesy audit is for grounding tasks' audit "$planted"
+    refuses 'needs a run folder' audit "$half" --format csv
     refuses 'expected csv' audit "$work/plain" --format xml
     refuses '--all-worlds needs a config' audit "$work/plain" --all-worlds
-    refuses 'the audit takes at most 512' audit $half --all-worlds --set 'knowledge.concepts={ digit = 5; a = 256; b = 256; }'
+    refuses 'the audit takes at most 512' audit "$half" --all-worlds --set 'knowledge.concepts={ digit = 5; a = 256; b = 256; }'
 }
 
 test_the_audit_covers_several_concepts_relations_and_second_rules() {
@@ -92,5 +92,5 @@ test_the_audit_covers_several_concepts_relations_and_second_rules() {
     audit_counts 18 2 "$work/task.cfg" --all-worlds --set 'knowledge={ objects = 12; fewest_objects = 1;
         concepts = { element = ["a", "b", "c", "d"]; }; values = { label = 2; }; }' \
         --set 'knowledge.label=all(e in [{a, b, d}, {c, d}][label] for e in element)'
-    refuses 'need a manifest' check $half --set knowledge.fewest_objects=1 --set 'knowledge.label=sum(digit)'
+    refuses 'need a manifest' check "$half" --set knowledge.fewest_objects=1 --set 'knowledge.label=sum(digit)'
 }

@@ -2,7 +2,7 @@
 # Training and scoring NeuroRule.
 
 test_neurorule_recovers_the_planted_rules() {
-    nesy 0 train $planted --out "$work/run" --set threads=1
+    nesy 0 train "$planted" --out "$work/run" --set threads=1
     grep -q '^test: 500 scenes with relations; predcls, singlempo protocol' "$work/out"
     recovers_planted_rules run >"$work/figures"
     for baseline in neural_only rules_only frequency chance; do
@@ -56,7 +56,7 @@ test_neurorule_learns_classes_and_works_from_detections() {
     local settings=(--set threads=1 --set 'data={ train_scenes = 300; validation_scenes = 20; test_scenes = 50; planted_features = 8;
         planted_detections = true; }' --set train.epochs=3 --set rules.count=24)
     for task in sgcls sgdet; do
-        nesy 0 train $planted --out "$work/$task" "${settings[@]}" --set task=$task
+        nesy 0 train "$planted" --out "$work/$task" "${settings[@]}" --set task=$task
         holds "$(metric $task test.ap50)" '>' 0.6
         holds "$(metric $task test.recall_50)" '>' "3 * $(metric $task baselines.frequency.recall_50)"
         [[ $(metric $task test.protocol) == "$task, "* ]]
@@ -135,13 +135,13 @@ test_an_unseen_predicate_keeps_its_written_rule() {
 }
 
 test_neurorule_refuses_settings_that_cannot_work() {
-    refuses 'task: sgdet needs detections' check $planted --set task=sgdet
-    refuses 'task: sgcls tells classes from features' check $planted --set task=sgcls
-    refuses 'fewer than one rule for each of the 12 predicates' check $planted --set rules.count=11
-    refuses 'rules.count' check $planted --set rules.count=1001
-    refuses 'makes 1.1 of the steps' check $planted --set phases.perception=0.8
-    refuses 'the rules would never count' check $planted --set rules.learn_fusion=false
-    refuses 'train.rate: must be above 0' check $planted --set train.rate=0
+    refuses 'task: sgdet needs detections' check "$planted" --set task=sgdet
+    refuses 'task: sgcls tells classes from features' check "$planted" --set task=sgcls
+    refuses 'fewer than one rule for each of the 12 predicates' check "$planted" --set rules.count=11
+    refuses 'rules.count' check "$planted" --set rules.count=1001
+    refuses 'makes 1.1 of the steps' check "$planted" --set phases.perception=0.8
+    refuses 'the rules would never count' check "$planted" --set rules.learn_fusion=false
+    refuses 'train.rate: must be above 0' check "$planted" --set train.rate=0
     fails 2 'conf/../data/vrd' nesy 3 check conf/neurorule-vrd.cfg
     fails 1 'stopped being finite' train_scenes 2 wild --set train.rate=1e30
 }
