@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# usage: check.sh [FOLDER]      (default ./nesy-check)
+# usage: check.sh [FOLDER [BENCH_OPTION]...]      (default ./nesy-check)
 # In an unpacked bundle: runs selftest, bench, a training and the PyTorch peer on this machine's GPU,
 # and saves what they print. NESY_DEVICE=cpu checks the bundle itself on a machine without one.
 set -uo pipefail
@@ -25,10 +25,10 @@ fi
 
 [[ $device == cpu ]] || record gpu nvidia-smi
 record selftest "$here/nesy" selftest --set "device=$device"
-record bench "$here/nesy" bench --set "device=$device"
+record bench "$here/nesy" bench --set "device=$device" "${@:2}"
 record train "$here/nesy" train "$here/conf/mnadd-half.cfg" --out "$out/run" --overwrite --set "device=$device"
 if $has_torch; then
-    for work in step autoencoder pair; do
+    for work in step autoencoder pair rules; do
         record "peer-$work" python3 "$here/peer.py" $work --device "$device" --threads "$(nproc)"
     done
 else

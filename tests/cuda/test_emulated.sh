@@ -27,7 +27,10 @@ test_selftest_passes_on_1_and_3_emulated_gpus() {
 
 test_cunit_passes_on_emulated_gpus() {
     emulate
-    for suite in cpu tensor nn train grounding neurorule/test_scene_ops neurorule/test_rule_ops; do "$build/unit-tests" "tests/$suite" 1 cuda; done
+    local suites=(cpu tensor nn train grounding neurorule/test_scene_ops)
+    # Its finite differences take minutes under the sanitizers, where selftest runs the same kernels.
+    [[ $build == */sanitize ]] || suites+=(neurorule/test_rule_ops)
+    for suite in "${suites[@]}"; do "$build/unit-tests" "tests/$suite" 1 cuda; done
     ranks 3 "$build/rank-tests" "" 1 cuda
 }
 
@@ -124,7 +127,7 @@ test_the_bundle_runs_from_anywhere_on_its_own_libraries() {
     LD_LIBRARY_PATH=$PWD/nesy-bundle/lib ldd nesy-bundle/bin/nesy >libraries
     [[ $(grep '=>' libraries | grep -v nesy-bundle/lib | grep -cv 'lib[cm]\.so') == 0 ]]
     sed -i 's/epochs = 20/epochs = 1/' nesy-bundle/conf/mnadd-half.cfg
-    NESY_DEVICE=cpu nesy-bundle/check.sh
+    NESY_DEVICE=cpu nesy-bundle/check.sh nesy-check --set 'bench={ steps = 2; instances = 100; points = 300; }'
     grep -q 'test confusion' nesy-check/train.txt
     grep -q pictures_per_s nesy-check/bench.txt
     if nesy-bundle/check.sh without-a-gpu; then false; fi
