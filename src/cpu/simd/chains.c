@@ -10,6 +10,9 @@
 #define LEAST_EXPONENT (-963) /* of that number */
 #define LN2 0.69314718f
 #define FOR_LANES(lane) NS_PRAGMA(omp simd) for (int lane = 0; lane < NS_LANES; lane++)
+#define UNROLLED(i, count) NS_PRAGMA(GCC unroll 4) for (int i = 0; i < (count); i++)
+
+enum { BLOCK_ROWS = 4, BLOCK_COLUMNS = 3, PAIRS_AHEAD = 16 };
 
 typedef double half_vector __attribute__((vector_size(4 * NS_LANES)));
 
@@ -25,6 +28,7 @@ typedef struct {
     int64_t first_pair, first_entity;
     int first_rule;
     entry *factors[MOST_HOPS], *products[MOST_HOPS], *adjoint, *spare[2];
+    ns_vector *inflows; /* [n] */
 } tile;
 
 #define TILE_MATRICES (2 * MOST_HOPS + 2)
@@ -78,10 +82,19 @@ static int64_t guard_place(const tile *t, int x, int guard)
     return ns_guard_place(t->args, t->first_entity + x, guard, t->first_rule);
 }
 
+/* Pairs lie a page apart, too far for the processor to foresee. The vector may span two lines. */
+NS_PORTABLE void prefetch_pair(const tile *t, const float *array, int64_t place, int64_t pair_step)
+{
+    int64_t ahead =
+        NS_MIN(place + PAIRS_AHEAD * pair_step, t->args->layout.pairs * pair_step - NS_LANES);
+    __builtin_prefetch(array + ahead);
+    __builtin_prefetch(array + ahead + NS_LANES - 1);
+}
+
 NS_PORTABLE ns_vector guarded_atom(const tile *t, int x, int y, int slot)
 {
     const ns_bodies_args *args = t->args;
-    __builtin_prefetch(args->atoms + atom_place(t, x, y, slot) + 16, 0, 2); /* for a later tile */
+    prefetch_pair(t, args->atoms, atom_place(t, x, y, slot), ns_atom_place(args, 1, 0, 0));
     ns_vector atom = ns_load(args->atoms + atom_place(t, x, y, slot)) *
                      ns_load(args->guards + guard_place(t, y, slot + 1));
     return slot > 0 ? atom : atom * ns_load(args->guards + guard_place(t, x, 0)) * (float)(x != y);
@@ -93,27 +106,66 @@ static void clear_diagonal(const tile *t, entry *matrix)
         matrix[x * t->stride + x] = (entry){0};
 }
 
-/* c = a b, where a transposed operand has its two steps swapped. An odd edge is computed twice. */
+/* A matrix as it is read: a transposed one has its two steps swapped. */
+typedef struct {
+    const entry *first;
+    int64_t down, across;
+} operand;
+
+static operand as_operand(const tile *t, const entry *matrix, bool transposed)
+{
+    return (operand){matrix, transposed ? 1 : t->stride, transposed ? t->stride : 1};
+}
+
+/* One block of c = a b. Its sums and a row of b fill the 16 vector registers. */
+NS_PORTABLE void multiply_block(const tile *t, operand a, operand b, int64_t top, int64_t left,
+                                int half, entry *c)
+{
+    half_vector sums[BLOCK_ROWS][BLOCK_COLUMNS] = {0};
+    a.first += top * a.down;
+    b.first += left * b.across;
+    for (int x = 0; x < t->n; x++, a.first += a.across, b.first += b.down) {
+        half_vector row[BLOCK_COLUMNS];
+        UNROLLED(j, BLOCK_COLUMNS) row[j] = b.first[j * b.across].halves[half];
+        UNROLLED(i, BLOCK_ROWS)
+        {
+            half_vector factor = a.first[i * a.down].halves[half];
+            UNROLLED(j, BLOCK_COLUMNS) sums[i][j] += factor * row[j];
+        }
+    }
+    UNROLLED(i, BLOCK_ROWS)
+    UNROLLED(j, BLOCK_COLUMNS) c[(top + i) * t->stride + left + j].halves[half] = sums[i][j];
+}
+
+static void multiply_small(const tile *t, operand a, operand b, entry *c)
+{
+    for (int64_t s = 0; s < t->n; s++) {
+        for (int64_t o = 0; o < t->n; o++) {
+            entry sum = {0};
+            for (int64_t x = 0; x < t->n; x++) {
+                UNROLLED(half, 2)
+                sum.halves[half] += a.first[s * a.down + x * a.across].halves[half] *
+                                    b.first[x * b.down + o * b.across].halves[half];
+            }
+            c[s * t->stride + o] = sum;
+        }
+    }
+}
+
+/* c = a b. A last, partial block overlaps the one before it. */
 static void multiply(const tile *t, const entry *a, bool transpose_a, const entry *b,
                      bool transpose_b, entry *c)
 {
-    int64_t n = t->n, stride = t->stride;
-    int64_t a_down = transpose_a ? 1 : stride, a_across = transpose_a ? stride : 1;
-    int64_t b_down = transpose_b ? 1 : stride, b_across = transpose_b ? stride : 1;
-    for (int64_t top = 0; top < n; top += 2) {
-        for (int64_t left = 0; left < n; left += 2) {
-            int64_t rows[2] = {top, NS_MIN(top + 1, n - 1)};
-            int64_t columns[2] = {left, NS_MIN(left + 1, n - 1)};
-            half_vector sums[8] = {0};
-            for (int64_t x = 0; x < n; x++) {
-                NS_PRAGMA(GCC unroll 8)
-                for (int k = 0; k < 8; k++)
-                    sums[k] += a[rows[k & 1] * a_down + x * a_across].halves[k >> 2] *
-                               b[x * b_down + columns[k >> 1 & 1] * b_across].halves[k >> 2];
-            }
-            NS_PRAGMA(GCC unroll 8)
-            for (int k = 0; k < 8; k++)
-                c[rows[k & 1] * stride + columns[k >> 1 & 1]].halves[k >> 2] = sums[k];
+    operand rows = as_operand(t, a, transpose_a), columns = as_operand(t, b, transpose_b);
+    if (t->n < BLOCK_ROWS) {
+        multiply_small(t, rows, columns, c);
+        return;
+    }
+    for (int top = 0; top < t->n; top += BLOCK_ROWS) {
+        for (int left = 0; left < t->n; left += BLOCK_COLUMNS) {
+            for (int half = 0; half < 2; half++)
+                multiply_block(t, rows, columns, NS_MIN(top, t->n - BLOCK_ROWS),
+                               NS_MIN(left, t->n - BLOCK_COLUMNS), half, c);
         }
     }
 }
@@ -122,15 +174,14 @@ static void multiply_factors(const tile *t)
 {
     int hops = t->args->hops;
     float sharpness = 1.0f / t->args->step->temperature;
-    ns_vector *atoms = (ns_vector *)t->spare[1];
+    ns_vector *row = (ns_vector *)t->spare[1];
     for (int slot = 0; slot < hops; slot++) {
         for (int x = 0; x < t->n; x++) {
-            atoms[x * t->stride + t->stride - 1] = (ns_vector){0};
             for (int y = 0; y < t->n; y++)
-                atoms[x * t->stride + y] = guarded_atom(t, x, y, slot);
+                row[y] = guarded_atom(t, x, y, slot);
+            raise_all((float *)row, (int64_t)t->n * NS_LANES, sharpness,
+                      (double *)(t->factors[slot] + (int64_t)x * t->stride));
         }
-        raise_all((float *)atoms, (int64_t)t->n * t->stride * NS_LANES, sharpness,
-                  (double *)t->factors[slot]);
     }
     for (int slot = 1; slot < hops; slot++) {
         multiply(t, t->products[slot - 1], false, t->factors[slot], false, t->products[slot]);
@@ -157,28 +208,31 @@ static void store_grad(float *grad, const float *flow, const float *value)
 }
 
 /* A factor's flow is its adjoint times itself. Its guards take the sums of that flow. */
-static void deliver(const tile *t, int slot, entry *adjoint)
+static void deliver(const tile *t, int slot, const entry *adjoint)
 {
     const ns_bodies_args *args = t->args;
-    for (int y = 0; y < t->n; y++) {
-        float into[NS_LANES] = {0}, flow[NS_LANES];
-        for (int x = 0; x < t->n; x++) {
-            double *exact = adjoint[x * t->stride + y].lanes;
-            const double *factor = t->factors[slot][x * t->stride + y].lanes;
-            FOR_LANES(lane) into[lane] += flow[lane] = (float)(exact[lane] *= factor[lane]);
-            int64_t atom = atom_place(t, x, y, slot);
+    int64_t pair_step = ns_atom_place(args, 1, 0, 0);
+    memset(t->inflows, 0, (size_t)t->n * sizeof *t->inflows);
+    for (int x = 0; x < t->n; x++) {
+        ns_vector outflow = {0};
+        for (int y = 0; y < t->n; y++) {
+            int64_t at = (int64_t)x * t->stride + y, atom = atom_place(t, x, y, slot);
+            const double *factor = t->factors[slot][at].lanes;
+            float flow[NS_LANES];
+            FOR_LANES(lane) flow[lane] = (float)(adjoint[at].lanes[lane] * factor[lane]);
+            t->inflows[y] += ns_load(flow);
+            outflow += ns_load(flow);
+            prefetch_pair(t, args->atoms, atom, pair_step);
+            prefetch_pair(t, args->atom_grad, atom, pair_step);
             store_grad(args->atom_grad + atom, flow, args->atoms + atom);
         }
-        int64_t guard = guard_place(t, y, slot + 1);
-        store_grad(args->guard_grad + guard, into, args->guards + guard);
-    }
-    for (int x = 0; slot == 0 && x < t->n; x++) {
-        float out_of[NS_LANES] = {0};
-        for (int y = 0; y < t->n; y++) {
-            FOR_LANES(lane) out_of[lane] += (float)adjoint[x * t->stride + y].lanes[lane];
-        }
         int64_t guard = guard_place(t, x, 0);
-        store_grad(args->guard_grad + guard, out_of, args->guards + guard);
+        if (slot == 0)
+            store_grad(args->guard_grad + guard, (float *)&outflow, args->guards + guard);
+    }
+    for (int y = 0; y < t->n; y++) {
+        int64_t guard = guard_place(t, y, slot + 1);
+        store_grad(args->guard_grad + guard, (float *)(t->inflows + y), args->guards + guard);
     }
 }
 
@@ -190,6 +244,8 @@ static void soft_backward(const tile *t)
     for (int s = 0; s < t->n; s++) {
         for (int o = 0; o < t->n; o++) {
             int64_t body = pair_of(t, s, o) * args->rules + t->first_rule;
+            prefetch_pair(t, args->body_grad, body, args->rules);
+            prefetch_pair(t, args->bodies, body, args->rules);
             const float *grad = args->body_grad + body, *value = args->bodies + body;
             const double *product = t->products[args->hops - 1][s * t->stride + o].lanes;
             double *start = adjoint[s * t->stride + o].lanes;
@@ -254,6 +310,7 @@ static void visit_scenes(const ns_bodies_args *args, entry *scratch, int first_r
         t.adjoint = t.factors[MOST_HOPS - 1] + size;
         t.spare[0] = t.adjoint + size;
         t.spare[1] = t.spare[0] + size;
+        t.inflows = (ns_vector *)(t.spare[1] + size);
         /* A last, partial vector overlaps the one before it. */
         for (int rule = first_rule; rule < end_rule; rule += NS_LANES) {
             t.first_rule = NS_MIN(rule, end_rule - NS_LANES);
@@ -268,7 +325,7 @@ static void visit_tiles(ns_backend *backend, const ns_bodies_args *args,
     int vectors = args->rules / NS_LANES, n = args->layout.largest;
     int parts =
         ns_cpu_threads_for(backend, (int64_t)args->layout.pairs * args->rules * 30, vectors);
-    int64_t entries = (int64_t)TILE_MATRICES * n * (n | 1);
+    int64_t entries = (int64_t)TILE_MATRICES * n * (n | 1) + n;
     entry *scratch = (entry *)ns_cpu_scratch(backend, parts * entries * 2 * NS_LANES);
     NS_FOR_PARTS(part, parts)
     {
