@@ -40,8 +40,12 @@ def compare_kernels(nesy):
         print_row(
             f"Pair term ({mode}), 8,192 instances, s", f"{a:.3f}", f"{b:.2f}", f"{b / a:.1f}x"
         )
-    a, b = in_turns(ours("rules", "step_ms"), theirs("step_ms", "rules"))
-    print_row("Rule module, 1,000 rules, 32 entities, ms", f"{a:.1f}", f"{b:.1f}", f"{b / a:.1f}x")
+    a, *peers = in_turns(
+        ours("rules", "step_ms"), theirs("step_ms", "rules"), theirs("step_ms", "rules", "--plain")
+    )
+    titles = "Rule module, 1,000 rules, 32 entities, ms", "the same, against plain autograd"
+    for title, b in zip(titles, peers, strict=True):
+        print_row(title, f"{a:.0f}", f"{b:.0f}", f"{b / a:.1f}x")
     for instances in (8192, 65536):
         memory = run_nesy(nesy, 1, ["bench", "--only", "pair"], [f"bench.instances={instances}"])
         peer = f"+{run_peer('pair', 1)['extra_memory_mb']:.0f}" if instances == 8192 else "not run"

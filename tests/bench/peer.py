@@ -211,11 +211,11 @@ def fast_chain(atoms, guards, distinct):
 
 
 def plain_chain(atoms, guards, distinct):
-    """The definition, for float64."""
+    """The definition, vectorised and left to autograd. Its powers need float64."""
     body = guards[0][:, :, None] * atoms[0] * guards[1][:, None]
     for atom, guard in zip(atoms[1:], guards[2:], strict=True):
-        paths = (body * distinct) ** (1 / TAU) @ atom ** (1 / TAU)
-        body = (paths + 1e-300) ** TAU * guard[:, None]
+        paths = (body * distinct) ** (1 / TAU) @ atom.double() ** (1 / TAU)
+        body = ((paths + 1e-300) ** TAU).to(guard.dtype) * guard[:, None]
     return body
 
 
@@ -245,7 +245,7 @@ def rule_logits(inputs, classes, chain):
     return (logits.view(-1, *size) + biases) * distinct
 
 
-def bench_rules(_):
+def bench_rules(args):
     inputs = make_rules()
     classes = torch.randn(ENTITIES, CLASSES).mul(3).softmax(1)
     upstream = torch.randn_like(inputs[-1])
@@ -259,7 +259,8 @@ def bench_rules(_):
     for ours, exact in zip(fast, plain, strict=True):
         if not (ours - exact).abs().max() <= 1e-4 * exact.abs().max():
             raise SystemExit("the fast rules differ from their definition")
-    return {"step_ms": 1000 * median_seconds(lambda: step(fast_chain, torch.float32), 4)}
+    chain = plain_chain if args.plain else fast_chain
+    return {"step_ms": 1000 * median_seconds(lambda: step(chain, torch.float32), 4)}
 
 
 def read_idx(folder, name):
@@ -421,6 +422,7 @@ def main():
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--instances", type=int, default=8192)
     parser.add_argument("--mode", choices=["direct", "pm"], default="direct")
+    parser.add_argument("--plain", action="store_true", help="rules: without tuned gradients")
     parser.add_argument("--mnist", help="pipeline: the folder of IDX files")
     parser.add_argument(
         "--recipe", nargs="*", help="pipeline: the numbers of nesy's config as KEY=VALUE"
