@@ -27,10 +27,9 @@ test_selftest_passes_on_1_and_3_emulated_gpus() {
 
 test_cunit_passes_on_emulated_gpus() {
     emulate
-    local suites=(cpu tensor nn train grounding neurorule/test_scene_ops)
-    # Its finite differences take minutes under the sanitizers, where selftest runs the same kernels.
-    [[ $build == */sanitize ]] || suites+=(neurorule/test_rule_ops)
-    for suite in "${suites[@]}"; do "$build/unit-tests" "tests/$suite" 1 cuda; done
+    for suite in cpu tensor nn train grounding neurorule/test_{scene,rule}_ops; do
+        timeout 300 "$build/unit-tests" "tests/$suite" 1 cuda
+    done
     ranks 3 "$build/rank-tests" "" 1 cuda
 }
 

@@ -63,6 +63,10 @@ bool test_gradients_match_over(float nudge, ns_tape *tape, test_graph *build, ns
     for (; leaves[count]; count++)
         analytic[count] = FETCH(float, leaves[count]->grad, ns_shape_count(leaves[count]->shape));
 
+    /* Each evaluation reuses the device memory of the one before, since the emulator's time for a
+     * launch grows with the number of allocations. */
+    ns_arena *memory = test_device_arena(), lasting = *memory;
+    *memory = ns_device_arena(BACKEND);
     bool match = count > 0;
     for (int leaf = 0; leaf < count; leaf++) {
         int64_t size = ns_shape_count(leaves[leaf]->shape);
@@ -74,6 +78,7 @@ bool test_gradients_match_over(float nudge, ns_tape *tape, test_graph *build, ns
             for (int side = 0; side < 2; side++) {
                 BACKEND->upload(BACKEND, data + i, &(float){values[i] + (side ? nudge : -nudge)},
                                 sizeof(float));
+                ns_arena_reset(memory);
                 ns_tape_restart(tape, NS_TAPE_SURVEY);
                 build(tape, leaves, extra);
                 losses[side] = test_take_loss(tape);
@@ -84,5 +89,7 @@ bool test_gradients_match_over(float nudge, ns_tape *tape, test_graph *build, ns
         }
         match &= any && test_near(analytic[leaf], numeric, size, TOLERANCE);
     }
+    ns_arena_free(memory);
+    *memory = lasting;
     return match;
 }
