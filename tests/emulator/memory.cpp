@@ -13,6 +13,7 @@
 #include <sanitizer/asan_interface.h>
 #include <sys/mman.h>
 #include <unistd.h>
+#include <vector>
 
 using namespace emulator;
 
@@ -34,8 +35,11 @@ using Allocations = std::map<char *, Allocation, std::less<>>;
 Allocations &on_device = *new Allocations, &pinned = *new Allocations;
 char *reserved;
 size_t reserved_used;
-/* A protection key switches access without a system call. Without one (−1), mprotect does. */
+/* A protection key switches access to every allocation at once. Without one (−1), that would take
+ * a system call for each, so an allocation opens only when work first faults on it. */
 int protection_key = -1;
+thread_local bool access_allowed;
+auto &opened = *new std::vector<const Allocations::value_type *>;
 struct sigaction earlier_handler;
 
 size_t round_up(size_t bytes, size_t unit)
@@ -62,8 +66,22 @@ void require_inside(const Allocations::value_type &entry, const void *start, siz
                 entry.second.bytes);
 }
 
+bool open_allocation_at(const void *address)
+{
+    for (const auto &entry : on_device) {
+        const Allocation &allocation = entry.second;
+        if (overlap(address, 1, allocation.pages, allocation.page_bytes)) {
+            opened.push_back(&entry);
+            return mprotect(allocation.pages, allocation.page_bytes, PROT_READ | PROT_WRITE) == 0;
+        }
+    }
+    return false;
+}
+
 void on_fault(int, siginfo_t *info, void *)
 {
+    if (protection_key < 0 && access_allowed && open_allocation_at(info->si_addr))
+        return;
     if (running_work())
         finding("%s: access outside every allocation, at %p", running_work(), info->si_addr);
     if (is_device(info->si_addr))
@@ -78,7 +96,8 @@ void reserve()
     if (range == MAP_FAILED)
         finding("cannot reserve addresses for device memory");
     reserved = static_cast<char *>(range);
-    protection_key = pkey_alloc(0, PKEY_DISABLE_ACCESS);
+    if (setting("EMULATOR_PROTECTION_KEYS", 1))
+        protection_key = pkey_alloc(0, PKEY_DISABLE_ACCESS);
     struct sigaction action = {};
     action.sa_sigaction = on_fault;
     action.sa_flags = SA_SIGINFO | SA_ONSTACK;
@@ -87,13 +106,9 @@ void reserve()
 
 void set_access(bool allowed)
 {
-    if (protection_key >= 0) {
+    access_allowed = allowed;
+    if (protection_key >= 0)
         pkey_set(protection_key, allowed ? 0 : PKEY_DISABLE_ACCESS);
-        return;
-    }
-    for (const auto &[start, allocation] : on_device)
-        mprotect(allocation.pages, allocation.page_bytes,
-                 allowed ? PROT_READ | PROT_WRITE : PROT_NONE);
 }
 
 /* A NaN when read as a float or a double, but not the one that fresh memory holds. */
@@ -114,6 +129,15 @@ __attribute__((no_sanitize("address", "undefined"))) bool margin_intact(const ch
             return false;
     }
     return true;
+}
+
+void check_margins(const Allocations::value_type &entry)
+{
+    const auto &[start, allocation] = entry;
+    if (!margin_intact(start - ALIGNMENT, start) ||
+        !margin_intact(start + allocation.bytes, allocation.pages + allocation.page_bytes))
+        finding("%s: write outside an allocation of %zu bytes",
+                running_work() ? running_work() : "host", allocation.bytes);
 }
 
 size_t total_bytes()
@@ -138,12 +162,13 @@ DeviceAccess::DeviceAccess()
 
 DeviceAccess::~DeviceAccess()
 {
-    for (const auto &[start, allocation] : on_device) {
-        if (!margin_intact(start - ALIGNMENT, start) ||
-            !margin_intact(start + allocation.bytes, allocation.pages + allocation.page_bytes))
-            finding("%s: write outside an allocation of %zu bytes",
-                    running_work() ? running_work() : "host", allocation.bytes);
+    if (protection_key >= 0)
+        std::for_each(on_device.begin(), on_device.end(), check_margins);
+    for (const auto *entry : opened) {
+        check_margins(*entry);
+        mprotect(entry->second.pages, entry->second.page_bytes, PROT_NONE);
     }
+    opened.clear();
     set_access(false);
 }
 

@@ -35,6 +35,13 @@ test_emulator_keeps_host_and_device_memory_apart() {
     caught host_pointer '^emulator: kernel .* a host pointer at byte 0'
 }
 
+test_emulator_guards_memory_on_processors_without_protection_keys() {
+    export EMULATOR_PROTECTION_KEYS=0
+    test_emulator_catches_overruns
+    test_emulator_keeps_host_and_device_memory_apart
+    test_emulator_catches_unequal_collectives
+}
+
 test_emulator_catches_missing_waits() {
     caught missing_wait '^planted: wrong result'
     caught reused_pinned_buffer '^planted: wrong result'
