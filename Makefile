@@ -35,7 +35,7 @@ LIB_SOURCES := $(filter-out $(CLI_SOURCES) mpi/nccl.c,$(wildcard src/*/*.c mpi/*
 objects = $(patsubst %.c,$(BUILD)/obj/%$(2).o,$(1))
 LIB_OBJECTS := $(call objects,$(LIB_SOURCES) $(BUILD)/commit.c)
 ifneq ($(filter x86_64-%,$(shell $(CC) -dumpmachine)),)
-LIB_OBJECTS += $(call objects,$(SIMD_SOURCES),.avx2)
+LIB_OBJECTS += $(call objects,$(SIMD_SOURCES),.avx2) $(call objects,src/cpu/simd/conv.c,.avx512)
 endif
 
 .PHONY: all help install uninstall dist setup demo test test-cuda test-programs bundle bench oracle oracle-scenes results lint format clean
@@ -74,6 +74,11 @@ $(BUILD)/obj/%.avx2.o: %.c Makefile | $(BUILD)/libraries-found
 	@mkdir -p $(@D)
 	@echo "cc $< (AVX2)"
 	@$(COMPILE) -mavx2 -mfma -DNS_SIMD_SET=avx2 -c -o $@ $<
+
+$(BUILD)/obj/%.avx512.o: %.c Makefile | $(BUILD)/libraries-found
+	@mkdir -p $(@D)
+	@echo "cc $< (AVX-512)"
+	@$(COMPILE) -mavx512f -mfma -DNS_SIMD_SET=avx512 -c -o $@ $<
 
 # Changes only when the commit does.
 $(BUILD)/commit.c: FORCE

@@ -150,16 +150,23 @@ ns_backend *ns_cpu_open(int threads, ns_simd_choice simd)
                           .charge = cpu_charge,
                           .collect_charges = cpu_collect_charges,
                           .gemm = cpu_gemm};
-    bool avx2 = simd == NS_SIMD_BEST && has_avx2();
+    const char *kernels = "baseline";
     ADD_SIMD(table, baseline);
 #ifdef __x86_64__
-    if (avx2)
+    if (simd == NS_SIMD_BEST && has_avx2()) {
+        kernels = "AVX2";
         ADD_SIMD(table, avx2);
+    }
+    if (simd == NS_SIMD_BEST && has_avx2() && __builtin_cpu_supports("avx512f")) {
+        kernels = "AVX-512";
+        ((ns_cpu *)table)->narrow = *table;
+        ns_cpu_add_conv_avx512(table);
+    }
 #endif
     openblas_set_num_threads(1);
     ns_note_library("openblas", "%s", openblas_get_config());
     flush_subnormals(threads);
     snprintf(table->description, sizeof table->description, "%s kernels, OpenBLAS for %s",
-             avx2 ? "AVX2" : "baseline", openblas_get_corename());
+             kernels, openblas_get_corename());
     return table;
 }

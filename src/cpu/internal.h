@@ -9,6 +9,7 @@
 
 typedef struct {
     ns_backend table;
+    ns_backend narrow; /* the table without AVX-512 */
     float *scratch;
     int64_t scratch_count;
     ns_account account;
@@ -47,5 +48,8 @@ static inline int64_t ns_cpu_padded(int64_t floats)
 
 NS_DECLARE_SIMD(baseline)
 NS_DECLARE_SIMD(avx2)
+
+/* Convolutions alone. Shapes that do not fill its vectors go to the entries that the table had. */
+void ns_cpu_add_conv_avx512(ns_backend *table);
 
 #endif

@@ -7,7 +7,13 @@
 #define ROWS 6
 #define PANEL (2 * NS_LANES)
 #define TILE_FLOATS (96 * 1024)
-#define DEEPEST_SUM 512 /* terms at once, so that a panel stays in the L1 cache */
+#define DEEPEST_SUM (4096 / NS_LANES) /* terms at once, so that a panel stays in the L1 cache */
+
+#if NS_LANES == 16
+#define OTHERWISE(entry, im2col) ((ns_cpu *)backend)->narrow.entry
+#else
+#define OTHERWISE(entry, im2col) NS_SIMD_NAME(im2col)
+#endif
 
 /* C[r][0..PANEL) (+)= Σ_t a[a_at[r] + term_at[t]] · panel[t][0..PANEL), with row r at c + c_at[r].
  */
@@ -162,14 +168,14 @@ static void pack_columns(float *panel, const float *from, int64_t rows, int64_t 
 static bool is_direct(const ns_conv_shape *s, int vector_side)
 {
     double padded = (double)(s->in_h + 2 * s->pad) * (s->in_w + 2 * s->pad) * s->in_c;
-    return padded < INT32_MAX && vector_side % PANEL == 0 && NS_LANES == 8;
+    return padded < INT32_MAX && vector_side % PANEL == 0 && NS_LANES >= 8;
 }
 
 static void conv(ns_backend *backend, const ns_conv_shape *s, const float *x, const float *w,
                  const float *bias, float *y)
 {
     if (!is_direct(s, s->out_c)) {
-        NS_SIMD_NAME(ns_im2col_conv)(backend, s, x, w, bias, y);
+        OTHERWISE(conv, ns_im2col_conv)(backend, s, x, w, bias, y);
         return;
     }
     static const float zeros[PANEL];
@@ -201,7 +207,7 @@ static void conv_adjoint(ns_backend *backend, const ns_conv_shape *s, const floa
                          const float *w, const float *bias, float *x)
 {
     if (!is_direct(s, s->kernel * s->in_c)) {
-        NS_SIMD_NAME(ns_im2col_adjoint)(backend, s, y, w, bias, x);
+        OTHERWISE(conv_adjoint, ns_im2col_adjoint)(backend, s, y, w, bias, x);
         return;
     }
     layout l = plan(backend, s, false);
@@ -225,7 +231,7 @@ static void conv_filter_grad(ns_backend *backend, const ns_conv_shape *s, const 
                              const float *y, float *dw)
 {
     if (!is_direct(s, s->out_c)) {
-        NS_SIMD_NAME(ns_im2col_filter_grad)(backend, s, x, y, dw);
+        OTHERWISE(conv_filter_grad, ns_im2col_filter_grad)(backend, s, x, y, dw);
         return;
     }
     layout l = plan(backend, s, true);

@@ -4,7 +4,9 @@
 
 #include "cpu/internal.h"
 
-#ifdef __AVX2__
+#ifdef __AVX512F__
+#define NS_LANES 16
+#elif defined(__AVX2__)
 #define NS_LANES 8
 #else
 #define NS_LANES 4
