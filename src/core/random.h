@@ -22,6 +22,10 @@ typedef enum {
     NS_FOR_UMAP,
     NS_FOR_MIXTURE,
     NS_FOR_SCENE_MODEL,
+    NS_FOR_AUGMENTATION,
+    NS_FOR_LATENT,
+    NS_FOR_NEGATIVES,
+    NS_FOR_SUPPORT,
 } ns_purpose;
 
 /* A bijective mix with SplitMix64's constants. */

@@ -2,8 +2,10 @@
 #ifndef NS_KERNELS_ALL_H
 #define NS_KERNELS_ALL_H
 
+#include "kernels/augment.h"
 #include "kernels/bodies.h"
 #include "kernels/elementwise.h"
+#include "kernels/encoders.h"
 #include "kernels/layout.h"
 #include "kernels/logic.h"
 #include "kernels/pair.h"
@@ -18,6 +20,9 @@
     X(repeat, 1)              \
     X(find_instances, 50)     \
     X(gather_pictures, 8)     \
+    X(draw_warps, 100)        \
+    X(warp_pictures, 40)      \
+    NS_ENCODER_KERNELS(X)     \
     X(copy_columns, 1)        \
     X(pick_rows, 1)           \
     X(marked_loss, 2)         \

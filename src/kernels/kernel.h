@@ -83,4 +83,18 @@ NS_PORTABLE float ns_fast_exp(float x)
 #endif
 }
 
+/* Draw number `index` of a key, uniform on (0, 1). */
+NS_PORTABLE float ns_keyed_unit(uint64_t key, uint32_t index)
+{
+    return ((float)(int32_t)(ns_random_bits(key, index) >> 9) + 0.5f) * (1.0f / 8388608.0f);
+}
+
+/* The same, standard normal, by Box and Muller. Half a turn of the angle gives every sine. */
+NS_PORTABLE float ns_keyed_normal(uint64_t key, uint32_t index)
+{
+    float t = 3.14159265f * (ns_keyed_unit(key, 2 * index) - 0.5f), s = t * t;
+    float sine = t * (1.0f - s * (1.0f / 6 - s * (1.0f / 120 - s * (1.0f / 5040 - s / 362880))));
+    return sine * sqrtf(-2.0f * ns_fast_log(ns_keyed_unit(key, 2 * index + 1)));
+}
+
 #endif

@@ -18,6 +18,13 @@ void ns_net_free(ns_net *net)
     *net = (ns_net){0};
 }
 
+void ns_net_branch(ns_net *net, int height, int width, int channels)
+{
+    net->height = height;
+    net->width = width;
+    net->channels = channels;
+}
+
 /* Weights and biases start uniform on ±1/√(a weight row's length), as in PyTorch. */
 static ns_layer *add_layer(ns_net *net, ns_layer layer, ns_shape weight, int height, int width,
                            int64_t channels)
@@ -29,9 +36,7 @@ static ns_layer *add_layer(ns_net *net, ns_layer layer, ns_shape weight, int hei
         ns_params_declare(&net->params, ns_format("layers.%d.weight", net->count), weight, spread);
     layer.bias = ns_params_declare(&net->params, ns_format("layers.%d.bias", net->count),
                                    (ns_shape){1, {channels}}, spread);
-    net->height = height;
-    net->width = width;
-    net->channels = (int)channels;
+    ns_net_branch(net, height, width, (int)channels);
     NS_GROW(net->layers, net->count);
     net->layers[net->count] = layer;
     return &net->layers[net->count++];
@@ -84,7 +89,12 @@ ns_status ns_net_check_size(const ns_net *net, ns_error *err)
 
 ns_tensor *ns_net_forward(const ns_net *net, int layers, ns_tape *tape, ns_tensor *x)
 {
-    for (const ns_layer *layer = net->layers; layer < net->layers + layers; layer++) {
+    return ns_net_run(net, 0, layers, tape, x);
+}
+
+ns_tensor *ns_net_run(const ns_net *net, int first, int end, ns_tape *tape, ns_tensor *x)
+{
+    for (const ns_layer *layer = net->layers + first; layer < net->layers + end; layer++) {
         ns_tensor *weight = &net->params.list[layer->weight].tensor;
         ns_tensor *bias = &net->params.list[layer->bias].tensor;
         if (layer->kind == NS_LAYER_LINEAR)

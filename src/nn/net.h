@@ -28,6 +28,9 @@ typedef struct {
 ns_net ns_net_new(const ns_pictures *like);
 void ns_net_free(ns_net *net);
 
+/* The next layer begins another chain, which takes this shape. All chains share the parameters. */
+void ns_net_branch(ns_net *net, int height, int width, int channels);
+
 /* Each returns the new layer, valid until the next; it has no activation or dropout yet. */
 ns_layer *ns_net_add_linear(ns_net *net, int64_t outputs);
 /* Stride 2 and padding 1. The kernel shrinks to fit a picture that is too small for it. */
@@ -40,6 +43,9 @@ ns_status ns_net_check_size(const ns_net *net, ns_error *err);
 
 /* Runs the first `layers` layers. */
 ns_tensor *ns_net_forward(const ns_net *net, int layers, ns_tape *tape, ns_tensor *x);
+
+/* Runs the layers first..end − 1. */
+ns_tensor *ns_net_run(const ns_net *net, int first, int end, ns_tape *tape, ns_tensor *x);
 
 /* An op after the last layer, which keeps its shape. {0} is none. */
 typedef struct {

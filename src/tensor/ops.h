@@ -54,6 +54,12 @@ typedef struct {
 /* Rows without a source are 0. */
 ns_tensor *ns_spread_rows(ns_tape *tape, ns_tensor *x, ns_row_map map);
 
+/* A changed copy of pictures, keyed by tape->row_keys and `view`. No gradient passes. */
+ns_tensor *ns_augment(ns_tape *tape, const ns_tensor *x, ns_augmentation ranges, int view);
+
+/* The same values, shared with x, in another shape. */
+ns_tensor *ns_reshape(ns_tape *tape, ns_tensor *x, ns_shape shape);
+
 /* A loss: −scale Σ x over the entries where marks[examples[row]][column] is set. */
 void ns_marked_loss(ns_tape *tape, ns_tensor *x, const int32_t *examples, const int32_t *marks,
                     float scale);

@@ -1,4 +1,6 @@
 /* Ops that only move values. */
+#include <assert.h>
+
 #include "tensor/ops.h"
 
 typedef struct {
@@ -84,5 +86,20 @@ ns_tensor *ns_spread_rows(ns_tape *tape, ns_tensor *x, ns_row_map map)
     NS_LAUNCH(tape->backend, pick_rows, map.rows, ns_columns(x), x->data, ns_columns(x),
               map.sources, s.y->data);
     ns_tape_record(tape, s.y, spread_backward, &s, sizeof s);
+    return s.y;
+}
+
+static void reshape_backward(ns_tape *tape, const void *saved)
+{
+    const saved_rows *s = saved;
+    ns_tape_add_grad(tape, s->x, s->y->grad);
+}
+
+ns_tensor *ns_reshape(ns_tape *tape, ns_tensor *x, ns_shape shape)
+{
+    assert(ns_shape_count(shape) == ns_shape_count(x->shape));
+    saved_rows s = {.x = x, .y = ns_arena_take(&tape->host_memory, sizeof *x)};
+    *s.y = (ns_tensor){.shape = shape, .data = x->data, .needs_grad = x->needs_grad};
+    ns_tape_record(tape, s.y, reshape_backward, &s, sizeof s);
     return s.y;
 }

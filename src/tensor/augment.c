@@ -1,0 +1,18 @@
+/* Randomly changed copies of pictures. */
+#include <assert.h>
+
+#include "tensor/ops.h"
+
+ns_tensor *ns_augment(ns_tape *tape, const ns_tensor *x, ns_augmentation ranges, int view)
+{
+    assert(tape->row_keys && x->shape.rank == 4);
+    int height = (int)x->shape.sizes[1], width = (int)x->shape.sizes[2];
+    int channels = (int)x->shape.sizes[3];
+    ns_warp *warps = NS_TAPE_TAKE(tape, ns_warp, ns_rows(x));
+    NS_LAUNCH(tape->backend, draw_warps, ns_rows(x), 1, ranges, tape->row_keys,
+              ns_subkey(NS_FOR_AUGMENTATION, (uint64_t)view), warps);
+    ns_tensor *y = ns_tape_tensor(tape, x->shape, false);
+    NS_LAUNCH(tape->backend, warp_pictures, ns_rows(x) * height, width * channels, x->data, warps,
+              height, width, channels, ranges.noise, y->data);
+    return y;
+}
