@@ -1,7 +1,5 @@
 #include "data/compose.h"
 
-#include <inttypes.h>
-
 #include "core/file.h"
 #include "core/memory.h"
 #include "core/text.h"
@@ -179,12 +177,16 @@ static int32_t *keep_used_pictures(ns_split *split, int objects, const ns_classe
     return truth;
 }
 
-/* Examples take the combinations in turn; without any, their classes are drawn uniformly. */
+/* Examples take the combinations in turn; without any, their classes are drawn uniformly. Training
+ * then gets one more for each extra combination. */
 static ns_status draw_examples(const composer *c, ns_split *split, ns_split_id id,
                                const ns_int_table *combinations, const ns_classed_pictures *set,
                                deck *decks, ns_error *err)
 {
     int label_size = c->knowledge->diagram.label_size;
+    const ns_int_table *extra = ns_config_table(c->config, "data.extra_combinations");
+    int64_t ordinary = split->examples;
+    split->examples += id == NS_TRAIN ? extra->rows : 0;
     split->picture_of = NS_NEW(int32_t, split->examples * c->objects);
     split->labels = NS_NEW(int32_t, split->examples * label_size);
     ns_random random = {ns_subkey(c->key, id), 0};
@@ -192,7 +194,8 @@ static ns_status draw_examples(const composer *c, ns_split *split, ns_split_id i
         int32_t *row = split->picture_of + example * c->objects; /* classes first, then pictures */
         for (int object = 0; object < c->objects; object++)
             row[object] =
-                combinations->rows > 0
+                example >= ordinary ? extra->values[(example - ordinary) * c->objects + object]
+                : combinations->rows > 0
                     ? combinations->values[example % combinations->rows * c->objects + object]
                     : ns_random_below(&random, c->symbols);
         if (!ns_knowledge_label(c->knowledge, row, split->labels + example * label_size))
@@ -265,17 +268,12 @@ static ns_status find_labelled(void *context, const ns_picture_sheet *sheet, int
                                ns_error *err)
 {
     const labelling *l = context;
-    const char *cell = sheet->cells[NS_COLUMN_IMAGE];
-    double place;
-    if (ns_cell_number("image", cell, &place, err) != NS_OK || place < 0 ||
-        place >= (double)l->set->pictures.count || place != floor(place))
-        return ns_fail(err, NS_BAD_INPUT,
-                       "image is \"%.80s\"; expected a picture's number in %s, 0 to %" PRId64, cell,
-                       l->set->pictures_path, l->set->pictures.count - 1);
-    int32_t *number = &l->number[(int64_t)place];
+    int32_t place;
+    NS_TRY(ns_picture_number(sheet, l->set->pictures_path, l->set->pictures.count, &place, err));
+    int32_t *number = &l->number[place];
     if (*number == 0) {
         NS_GROW(l->train->place, l->train->pictures.count);
-        l->train->place[l->train->pictures.count] = (int32_t)place;
+        l->train->place[l->train->pictures.count] = place;
         *number = (int32_t)++l->train->pictures.count;
     }
     *picture = *number - 1;
@@ -315,6 +313,7 @@ ns_status ns_dataset_compose(ns_dataset *dataset, const ns_config *config,
                   .key = ns_subkey((uint64_t)ns_config_int(config, "seed"), NS_FOR_DATA)};
     for (ns_split_id id = NS_TEST; id < NS_SPLITS; id++)
         NS_TRY(check_combinations(&c, combinations_key(id), err));
+    NS_TRY(check_combinations(&c, "data.extra_combinations", err));
     const char *folder = ns_config_text(config, "data.dir");
     if (!*folder)
         return ns_config_fail(config, "data.dir", err,

@@ -1,5 +1,7 @@
 #include "data/concept_labels.h"
 
+#include <inttypes.h>
+
 #include "core/file.h"
 
 typedef struct {
@@ -7,6 +9,20 @@ typedef struct {
     void *context;
     ns_concept_table given;
 } reader;
+
+ns_status ns_picture_number(const ns_picture_sheet *sheet, const char *file, int64_t count,
+                            int32_t *number, ns_error *err)
+{
+    const char *cell = sheet->cells[NS_COLUMN_IMAGE];
+    double place;
+    if (ns_cell_number("image", cell, &place, err) != NS_OK || place < 0 ||
+        place >= (double)count || place != floor(place))
+        return ns_fail(err, NS_BAD_INPUT,
+                       "image is \"%.80s\"; expected a picture's number in %s, 0 to %" PRId64, cell,
+                       file, count - 1);
+    *number = (int32_t)place;
+    return NS_OK;
+}
 
 static ns_status take_row(void *context, const ns_picture_sheet *sheet, ns_error *err)
 {

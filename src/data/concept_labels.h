@@ -10,6 +10,10 @@
 typedef ns_status ns_picture_finder(void *context, const ns_picture_sheet *sheet, int32_t *picture,
                                     ns_error *err);
 
+/* The row's `image` as the number of one of the `count` pictures in `file`. */
+ns_status ns_picture_number(const ns_picture_sheet *sheet, const char *file, int64_t count,
+                            int32_t *number, ns_error *err);
+
 /* Sets train->given, unless the key is empty or its file gives no value. */
 ns_status ns_concept_labels_read(ns_split *train, const ns_config *config,
                                  const ns_knowledge *knowledge, ns_picture_finder *find,

@@ -4,6 +4,8 @@
 
 #include "core/memory.h"
 #include "data/compose.h"
+#include "data/generate.h"
+#include "data/given.h"
 #include "data/mnist.h"
 #include "data/picture_cache.h"
 
@@ -11,12 +13,13 @@
 #define LONGEST_SIDE 2048
 
 /* In the order of data.format's choices. */
-enum { MNIST, MANIFEST };
+enum { MNIST, MANIFEST, KANDINSKY, OBJECTMATH };
 
 const ns_key ns_data_keys[] = {
-    {"data.format", NS_KEY_CHOICE, "mnist", .choices = "mnist, manifest"},
+    {"data.format", NS_KEY_CHOICE, "mnist", .choices = "mnist, manifest, kandinsky, objectmath"},
     {"data.dir", NS_KEY_PATH, .fallback = ""},
     {"data.combinations", NS_KEY_TABLE, "()", .high = NS_IDX_CLASSES - 1},
+    {"data.extra_combinations", NS_KEY_TABLE, "()", .high = NS_IDX_CLASSES - 1},
     {"data.ood1", NS_KEY_TABLE, "()", .high = NS_IDX_CLASSES - 1},
     {"data.ood2", NS_KEY_TABLE, "()", .high = NS_IDX_CLASSES - 1},
     {"data.train_examples", NS_KEY_INT, "0", .high = MOST_EXAMPLES},
@@ -31,6 +34,8 @@ const ns_key ns_data_keys[] = {
     {"data.test_share", NS_KEY_REAL, "0.2", .high = 0.9},
     {"data.skip_unsatisfiable", NS_KEY_BOOL, .fallback = "false"},
     {"data.concept_labels", NS_KEY_PATH, .fallback = ""},
+    {"data.labelled_per_value", NS_KEY_INT, "0", .high = MOST_EXAMPLES},
+    {"data.extra_label_examples", NS_KEY_INT, "10", .high = MOST_EXAMPLES},
     {"data.size", NS_KEY_LIST, "[]", .low = 1, .high = LONGEST_SIDE},
     {"data.channels", NS_KEY_INT, "0", .high = 3},
     {"data.cache", NS_KEY_PATH, .fallback = ""},
@@ -103,12 +108,32 @@ static ns_status load_manifests(ns_dataset *dataset, const ns_config *config,
     return status;
 }
 
+const ns_generator *ns_data_generator(const ns_config *config)
+{
+    int format = ns_config_choice(config, "data.format");
+    return format == KANDINSKY    ? &ns_kandinsky_generator
+           : format == OBJECTMATH ? &ns_objectmath_generator
+                                  : NULL;
+}
+
+static ns_status load_format(ns_dataset *dataset, const ns_config *config,
+                             const ns_knowledge *knowledge, ns_comm *host, ns_error *err)
+{
+    const ns_generator *generator = ns_data_generator(config);
+    if (generator)
+        return ns_dataset_generate(dataset, generator, config, knowledge, host,
+                                   decoding_threads(config, host), err);
+    if (ns_config_choice(config, "data.format") == MNIST)
+        return ns_comm_agree(host, ns_dataset_compose(dataset, config, knowledge, err), err);
+    return load_manifests(dataset, config, knowledge, host, err);
+}
+
 ns_status ns_dataset_load(ns_dataset *dataset, const ns_config *config,
                           const ns_knowledge *knowledge, ns_comm *host, ns_error *err)
 {
     *dataset = (ns_dataset){0};
     NS_TRY(ns_comm_agree(host, check_settings(config, err), err));
-    if (ns_config_choice(config, "data.format") == MANIFEST)
-        return load_manifests(dataset, config, knowledge, host, err);
-    return ns_comm_agree(host, ns_dataset_compose(dataset, config, knowledge, err), err);
+    NS_TRY(load_format(dataset, config, knowledge, host, err));
+    return ns_comm_agree(host, ns_give_per_value(dataset, config, &knowledge->vocabulary, err),
+                         err);
 }
