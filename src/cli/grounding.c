@@ -3,6 +3,7 @@
 #include "core/log.h"
 #include "core/memory.h"
 #include "grounding/methods.h"
+#include "grounding/pixel_decoder.h"
 #include "report/metrics.h"
 #include "report/questions.h"
 #include "report/summary.h"
@@ -53,14 +54,14 @@ static void announce_verdict(const ns_task *task, const ns_naming *naming)
     free(text);
 }
 
-static ns_status write_questions(const grounding *self, const char *folder, ns_error *err)
+/* Frees the picture, which may be NULL. */
+static ns_status write_png(const char *folder, const char *file, uint8_t *png, size_t size,
+                           ns_error *err)
 {
-    size_t size;
-    uint8_t *png = ns_questions_png(&self->task, &self->outcome.naming, &size);
     if (!png)
         return NS_OK;
     ns_output output;
-    ns_status status = ns_folder_open_output(folder, NS_RUN_QUESTIONS, &output, err);
+    ns_status status = ns_folder_open_output(folder, file, &output, err);
     if (status == NS_OK) {
         fwrite(png, 1, size, output.stream);
         status = ns_output_commit(&output, err);
@@ -69,20 +70,35 @@ static ns_status write_questions(const grounding *self, const char *folder, ns_e
     return status;
 }
 
+static ns_status write_pictures(const grounding *self, const ns_run *run, ns_error *err)
+{
+    size_t size = 0;
+    uint8_t *png = ns_questions_png(&self->task, &self->outcome.naming, &size);
+    NS_TRY(write_png(run->request.folder, NS_RUN_QUESTIONS, png, size, err));
+    png = ns_symbols_png(&self->task.classifier, run->context->backend, &size);
+    return write_png(run->request.folder, NS_RUN_SYMBOLS, png, size, err);
+}
+
+static ns_status write_table(ns_run *run, const char *file, char *table, ns_error *err)
+{
+    ns_status status = ns_run_write(run, file, table, err);
+    free(table);
+    return status;
+}
+
 static ns_status train(void *task, ns_run *run, ns_error *err)
 {
     grounding *self = task;
+    const ns_outcome *outcome = &self->outcome;
     NS_TRY(
         ns_grounding_train(&self->task, self->config, run, announce_verdict, &self->outcome, err));
-    if (self->outcome.proxy_count == 0)
-        return NS_OK;
     ns_comm *host = run->context->host;
-    NS_TRY(ns_comm_agree(
-        host, host->rank == 0 ? write_questions(self, run->request.folder, err) : NS_OK, err));
-    char *table = ns_clusters_csv(&self->task, self->outcome.proxies);
-    ns_status status = ns_run_write(run, NS_RUN_CLUSTERS, table, err);
-    free(table);
-    return status;
+    NS_TRY(ns_comm_agree(host, host->rank == 0 ? write_pictures(self, run, err) : NS_OK, err));
+    if (outcome->trace.rows)
+        NS_TRY(write_table(run, NS_RUN_TRACE, ns_trace_csv(&outcome->trace), err));
+    if (outcome->proxy_count == 0)
+        return NS_OK;
+    return write_table(run, NS_RUN_CLUSTERS, ns_clusters_csv(&self->task, outcome->proxies), err);
 }
 
 static ns_status evaluate(void *task, const ns_context *context, const char *folder, ns_error *err)

@@ -42,14 +42,13 @@ static ns_status predict_chunks(const ns_concept_reader *reader, const ns_contex
     ns_input_chunk chunk;
     ns_status status = ns_inputs_next(inputs, &chunk, err);
     while (status == NS_OK && chunk.examples > 0) {
-        float *log_q = ns_classify(&reader->classifier, &reader->knowledge.vocabulary, context,
-                                   &chunk.pictures);
+        ns_readout readout = ns_read_chunk(reader, context, &chunk);
         for (int64_t example = 0; status == NS_OK && example < chunk.examples; example++) {
-            ns_prediction prediction = ns_predict_example(reader, &chunk, log_q, example);
+            ns_prediction prediction = ns_predict_example(reader, &chunk, &readout, example);
             status = ns_outlets_write(outlets, &prediction, err);
             free(prediction.label);
         }
-        free(log_q);
+        ns_readout_free(&readout);
         if (status == NS_OK)
             status = ns_inputs_next(inputs, &chunk, err);
     }

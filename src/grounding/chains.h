@@ -1,4 +1,4 @@
-/* One stored assignment for each training example. Every rank holds them all, and changes those of
+/* Stored assignments for each training example. Every rank holds them all, and changes those of
  * the examples that it is dealt. */
 #ifndef NS_GROUNDING_CHAINS_H
 #define NS_GROUNDING_CHAINS_H

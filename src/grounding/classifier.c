@@ -1,6 +1,7 @@
 #include "grounding/classifier.h"
 
 #include "core/memory.h"
+#include "grounding/methods.h"
 
 #define MOST_LAYERS 64
 #define MANIFEST_SIDE 8
@@ -8,6 +9,7 @@
 const ns_key ns_classifier_keys[] = {
     {"model.channels", NS_KEY_LIST, "[32, 64, 128]", .low = 1, .high = 4096},
     {"model.kernel", NS_KEY_INT, "4", .low = 2, .high = 15},
+    {"model.pool", NS_KEY_BOOL, .fallback = "false"},
     {"model.max_side", NS_KEY_INT, "0", .high = 1e6},
     {"model.hidden", NS_KEY_LIST, "[]", .low = 1, .high = 65536},
     {"model.activation", NS_KEY_CHOICE, "relu", .choices = "relu, tanh, sigmoid"},
@@ -25,21 +27,22 @@ static void add_convolutions(ns_net *net, const ns_config *config)
     if (side == 0)
         side = strcmp(ns_config_text(config, "data.format"), "mnist") ? MANIFEST_SIDE : INT32_MAX;
     for (int i = 0; i < channels->columns; i++)
-        ns_net_add_conv(net, channels->values[i], kernel);
+        (ns_config_bool(config, "model.pool") ? ns_net_add_pooled_conv
+                                              : ns_net_add_conv)(net, channels->values[i], kernel);
     while (channels->columns > 0 && NS_MAX(net->height, net->width) > NS_MAX(side, 2))
         ns_net_add_conv(net, net->channels, kernel);
 }
 
 /* Dropout follows every hidden layer but the last, as in rsbench's digit encoder. */
-ns_status ns_classifier_declare(ns_net *net, const ns_config *config, const ns_pictures *like,
-                                const ns_vocabulary *vocabulary, ns_error *err)
+ns_status ns_classifier_add_layers(ns_classifier *classifier, ns_error *err)
 {
+    const ns_config *config = classifier->config;
     const ns_int_table *hidden = ns_config_table(config, "model.hidden");
-    *net = ns_net_new(like);
+    ns_net *net = &classifier->net;
     if (ns_config_table(config, "model.channels")->columns + hidden->columns > MOST_LAYERS)
         return ns_config_fail(config, "model.channels", err,
                               "with model.hidden, more than %d layers", MOST_LAYERS);
-    if (!like->features)
+    if (!classifier->like.features)
         add_convolutions(net, config);
     for (int i = 0; i < hidden->columns; i++)
         ns_net_add_linear(net, hidden->values[i]);
@@ -48,10 +51,40 @@ ns_status ns_classifier_declare(ns_net *net, const ns_config *config, const ns_p
         net->layers[i].dropout =
             i < net->count - 1 ? (float)ns_config_real(config, "model.dropout") : 0;
     }
-    ns_net_add_linear(net, ns_first_value(vocabulary, vocabulary->concepts));
+    ns_net_add_linear(net, ns_classifier_values(classifier));
+    classifier->layers = net->count;
     if (ns_net_check_size(net, err) != NS_OK)
         return ns_config_blame(config, hidden->columns ? "model.hidden" : "model.channels", err);
     return NS_OK;
+}
+
+ns_status ns_classifier_needs_pictures(const ns_classifier *classifier, ns_error *err)
+{
+    if (classifier->like.features)
+        return ns_config_fail(classifier->config, "method.name", err,
+                              "%s needs pictures, and the data has feature vectors",
+                              ns_config_text(classifier->config, "method.name"));
+    return NS_OK;
+}
+
+static void run_layers(const ns_classifier *classifier, ns_tape *tape, ns_sight *sight)
+{
+    sight->logits = ns_net_forward(&classifier->net, classifier->layers, tape, sight->pixels);
+}
+
+ns_status ns_classifier_declare(ns_classifier *classifier, const ns_config *config,
+                                const ns_pictures *like, const ns_knowledge *knowledge,
+                                ns_error *err)
+{
+    *classifier = (ns_classifier){
+        .config = config,
+        .knowledge = knowledge,
+        .like = {0, like->height, like->width, like->channels, .features = like->features},
+        .net = ns_net_new(like),
+        .joined = 1,
+        .look = run_layers};
+    const ns_method *method = ns_chosen_method(config);
+    return (method->declare ? method->declare : ns_classifier_add_layers)(classifier, err);
 }
 
 ns_tensor **ns_concept_beliefs(ns_tape *tape, const ns_vocabulary *vocabulary, ns_tensor *logits)
@@ -64,28 +97,50 @@ ns_tensor **ns_concept_beliefs(ns_tape *tape, const ns_vocabulary *vocabulary, n
     return parts;
 }
 
-static ns_tensor *all_beliefs(ns_tape *tape, ns_tensor *logits, const void *vocabulary)
+ns_tensor *ns_all_beliefs(ns_tape *tape, const ns_vocabulary *vocabulary, ns_tensor *logits)
 {
     return ns_join_columns(tape, ns_concept_beliefs(tape, vocabulary, logits),
-                           ((const ns_vocabulary *)vocabulary)->concepts);
+                           vocabulary->concepts);
 }
 
-float *ns_classify(const ns_net *classifier, const ns_vocabulary *vocabulary,
-                   const ns_context *context, const ns_pictures *pictures)
+static ns_tensor *believe(ns_tape *tape, ns_tensor *pixels, const void *self)
 {
-    return ns_net_infer(classifier, classifier->count, (ns_net_head){all_beliefs, vocabulary},
-                        context, pictures);
+    const ns_classifier *classifier = self;
+    ns_shape apart = pixels->shape;
+    apart.sizes[0] *= classifier->joined;
+    apart.sizes[1] /= classifier->joined;
+    ns_sight sight = {.pixels = ns_reshape(tape, pixels, apart)};
+    classifier->look(classifier, tape, &sight);
+    return ns_all_beliefs(tape, &classifier->knowledge->vocabulary, sight.logits);
 }
 
-/* An absent object has the one value 0, whose weight is then 1. */
-void ns_example_beliefs(const ns_vocabulary *vocabulary, const float *log_q,
-                        const int32_t *pictures, float *beliefs)
+/* One picture an example, in which its first object stands in for any that it lacks. */
+static ns_pictures join_pictures(const ns_split *split, int objects)
 {
-    int64_t values = ns_first_value(vocabulary, vocabulary->concepts);
-    for (int object = 0; object < vocabulary->objects; object++, beliefs += values) {
-        if (pictures[object] == NS_PADDING)
-            memset(beliefs, 0, (size_t)values * sizeof *beliefs);
-        else
-            memcpy(beliefs, log_q + pictures[object] * values, (size_t)values * sizeof *beliefs);
+    const ns_pictures *apart = &split->pictures;
+    size_t bytes = ns_picture_bytes(apart);
+    ns_pictures joined = {split->examples, apart->height * objects, apart->width, apart->channels,
+                          .pixels = ns_alloc(split->examples * objects, bytes)};
+    for (int64_t at = 0; at < split->examples * objects; at++) {
+        int64_t picture =
+            split->picture_of[split->picture_of[at] == NS_PADDING ? at - at % objects : at];
+        memcpy(joined.pixels + at * bytes, apart->pixels + picture * bytes, bytes);
     }
+    return joined;
+}
+
+ns_readout ns_classify(const ns_classifier *classifier, const ns_context *context,
+                       const ns_split *split)
+{
+    ns_readout readout = {.per_instance = classifier->joined > 1};
+    ns_pictures pictures =
+        readout.per_instance ? join_pictures(split, classifier->joined) : split->pictures;
+    readout.log_q = ns_infer((ns_net_head){believe, classifier},
+                             (int64_t)classifier->joined * ns_classifier_values(classifier),
+                             context, &pictures);
+    if (readout.per_instance)
+        ns_pictures_free(&pictures);
+    if (classifier->reconsider)
+        classifier->reconsider(classifier, context, split, &readout);
+    return readout;
 }

@@ -1,27 +1,65 @@
 /* The network that gives a picture a distribution q over the values of each concept. Its outputs
- * are those of the concepts side by side. */
+ * are those of the concepts side by side. The method may build it in its own way. */
 #ifndef NS_GROUNDING_CLASSIFIER_H
 #define NS_GROUNDING_CLASSIFIER_H
 
-#include "core/config.h"
-#include "logic/vocabulary.h"
+#include "grounding/readout.h"
 #include "nn/net.h"
+
+/* Some pictures, and what the classifier makes of them. */
+typedef struct {
+    ns_tensor *pixels;
+    const int32_t *owners; /* device, NS_PADDING for a row that only fills up; NULL in inference */
+    const int32_t *examples; /* device, where the pictures are whole examples */
+    ns_tensor *logits;       /* [pictures][values of all concepts] */
+    ns_tensor *style;        /* what a decoder gets beside the symbols, or NULL */
+} ns_sight;
+
+typedef struct ns_classifier ns_classifier;
+
+struct ns_classifier {
+    const ns_config *config;
+    const ns_knowledge *knowledge;
+    ns_pictures like; /* the shape alone */
+    ns_net net;       /* all that a model file holds */
+    int layers;       /* the first so many lead to the logits */
+    int decoder;      /* the first layer of a decoder, which runs to the end; 0 if there is none */
+    int style_dims;
+    int joined;      /* objects that it sees as one picture, each below the last: 1 or all */
+    int own_weights; /* the place of the method's first parameter outside the layers */
+    /* Sets the logits, and any style. */
+    void (*look)(const ns_classifier *, ns_tape *, ns_sight *);
+    /* Optional and collective: revises what `look` has said of each picture alone. */
+    void (*reconsider)(const ns_classifier *, const ns_context *, const ns_split *, ns_readout *);
+};
 
 extern const ns_key ns_classifier_keys[];
 
-/* Declared, not yet built. Only the shape of `like` is read. Free it on failure too. */
-ns_status ns_classifier_declare(ns_net *net, const ns_config *config, const ns_pictures *like,
-                                const ns_vocabulary *vocabulary, ns_error *err);
+/* Declared, not yet built. It borrows the config and the knowledge. Free its net on failure too. */
+ns_status ns_classifier_declare(ns_classifier *classifier, const ns_config *config,
+                                const ns_pictures *like, const ns_knowledge *knowledge,
+                                ns_error *err);
+
+/* For methods: adds the layers that the keys under `model` describe. */
+ns_status ns_classifier_add_layers(ns_classifier *classifier, ns_error *err);
+
+/* For methods: bad input if it is given feature vectors. */
+ns_status ns_classifier_needs_pictures(const ns_classifier *classifier, ns_error *err);
+
+static inline int ns_classifier_values(const ns_classifier *classifier)
+{
+    const ns_vocabulary *vocabulary = &classifier->knowledge->vocabulary;
+    return ns_first_value(vocabulary, vocabulary->concepts);
+}
 
 /* ln q of each concept, from the network's outputs. The list lasts until the tape restarts. */
 ns_tensor **ns_concept_beliefs(ns_tape *tape, const ns_vocabulary *vocabulary, ns_tensor *logits);
 
-/* Collective. ln q for every picture, [pictures][values of all concepts]; the caller frees it. */
-float *ns_classify(const ns_net *classifier, const ns_vocabulary *vocabulary,
-                   const ns_context *context, const ns_pictures *pictures);
+/* The same, side by side. */
+ns_tensor *ns_all_beliefs(ns_tape *tape, const ns_vocabulary *vocabulary, ns_tensor *logits);
 
-/* Fills beliefs[diagram.width] with ln q of an example's pictures[objects]. */
-void ns_example_beliefs(const ns_vocabulary *vocabulary, const float *log_q,
-                        const int32_t *pictures, float *beliefs);
+/* Collective. Reads the split's pictures and which examples show them, and no label. */
+ns_readout ns_classify(const ns_classifier *classifier, const ns_context *context,
+                       const ns_split *split);
 
 #endif

@@ -38,7 +38,7 @@ ns_given_labels ns_given_labels_new(const ns_split *train, const ns_vocabulary *
     return given;
 }
 
-void ns_given_labels_loss(const ns_given_labels *given, const ns_net *classifier,
+void ns_given_labels_loss(const ns_given_labels *given, const ns_classifier *classifier,
                           const ns_comm *host, ns_tape *tape, int64_t step)
 {
     if (given->count == 0)
@@ -53,9 +53,13 @@ void ns_given_labels_loss(const ns_given_labels *given, const ns_net *classifier
                           : NS_PADDING;
     const int32_t *examples =
         ns_device_copy(&tape->device_memory, chosen, (size_t)rows * sizeof *chosen);
-    ns_tensor *x = ns_feed_load(tape, &given->feed, examples, chosen, rows).pixels;
-    ns_tensor *logits = ns_net_forward(classifier, classifier->count, tape, x);
-    ns_tensor *log_q = ns_join_columns(tape, ns_concept_beliefs(tape, given->vocabulary, logits),
-                                       given->vocabulary->concepts);
+    const uint64_t *row_keys = tape->row_keys;
+    uint64_t dropout_calls = tape->dropout_calls;
+    ns_instances loaded = ns_feed_load(tape, &given->feed, examples, chosen, rows);
+    ns_sight sight = {.pixels = loaded.pixels, .owners = loaded.owners};
+    classifier->look(classifier, tape, &sight);
+    tape->row_keys = row_keys;
+    tape->dropout_calls = dropout_calls;
+    ns_tensor *log_q = ns_all_beliefs(tape, given->vocabulary, sight.logits);
     ns_marked_loss(tape, log_q, examples, given->values, given->weight / (float)taken);
 }

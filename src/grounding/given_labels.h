@@ -20,8 +20,8 @@ ns_given_labels ns_given_labels_new(const ns_split *train, const ns_vocabulary *
                                     ns_arena *device_memory);
 
 /* The cross-entropy of the next 16 labelled pictures, or of all if they are fewer. The ranks share
- * them. Call it once a step. */
-void ns_given_labels_loss(const ns_given_labels *given, const ns_net *classifier,
+ * them. Call it once a step. What the tape draws afterwards is not affected. */
+void ns_given_labels_loss(const ns_given_labels *given, const ns_classifier *classifier,
                           const ns_comm *host, ns_tape *tape, int64_t step);
 
 #endif

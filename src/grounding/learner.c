@@ -8,20 +8,26 @@
 #include "grounding/task.h"
 
 const ns_key ns_egp_keys[] = {
-    {"egp.mode", NS_KEY_CHOICE, "direct", .choices = "direct, pm, off"},
+    {"egp.mode", NS_KEY_CHOICE, "direct", .choices = "direct, pm, off, sampling"},
     {"egp.weight", NS_KEY_REAL, "1", .high = 1e6},
     {"egp.exchange", NS_KEY_CHOICE, "global", .choices = "global, local"},
     {"egp.align", NS_KEY_BOOL, .fallback = "true"},
     {"egp.warm_start", NS_KEY_REAL, "0.2", .high = 1},
     {"egp.fade_by", NS_KEY_REAL, "0.5", .high = 1},
     {"egp.naming_budget", NS_KEY_INT, "50000000", .low = 1, .high = 1e15},
+    {"egp.trace", NS_KEY_BOOL, .fallback = "false"},
     {"train.concept_weight", NS_KEY_REAL, "1", .high = 1e6},
     {0},
 };
 
-bool ns_egp_uses_pairs(const ns_config *config)
+ns_egp_mode ns_egp_mode_of(const ns_config *config)
 {
-    return strcmp(ns_config_text(config, "egp.mode"), "off") != 0;
+    return (ns_egp_mode)ns_config_choice(config, "egp.mode");
+}
+
+static bool has_pair_loss(const ns_learner *learner)
+{
+    return learner->egp == NS_EGP_DIRECT || learner->egp == NS_EGP_PM;
 }
 
 static int64_t count_pictures(const ns_feed *feed, const int32_t *examples, int count)
@@ -34,7 +40,7 @@ static int64_t count_pictures(const ns_feed *feed, const int32_t *examples, int 
 
 void ns_learner_plan(void *learner, ns_step_plan *plan)
 {
-    const ns_learner *self = learner;
+    ns_learner *self = learner;
     double weight = self->pair_weight;
     int64_t fade_steps = self->fade_end_step - self->method_first_step;
     if (self->fade_end_step > 0 && plan->step >= self->method_first_step)
@@ -42,50 +48,98 @@ void ns_learner_plan(void *learner, ns_step_plan *plan)
                       ? (double)(self->fade_end_step - plan->step) / (double)fade_steps
                       : 0;
     plan->pictures = count_pictures(&self->feed, plan->global_examples, plan->global_count);
-    plan->survey = plan->learn && weight > 0;
-    if (plan->survey)
+    plan->state.entity_scale = 1.0f / (float)plan->pictures;
+    self->epoch = plan->epoch;
+    self->egp = weight > 0 ? ns_egp_mode_of(self->lesson.config) : NS_EGP_OFF;
+    if (has_pair_loss(self) && !plan->learn)
+        self->egp = NS_EGP_OFF;
+    if (has_pair_loss(self))
         ns_pair_term_plan(self->pair_terms, weight,
                           count_pictures(&self->feed, plan->shard, plan->shard_rows), plan);
+    if (self->egp == NS_EGP_SAMPLING)
+        plan->state.pair_scale = (float)weight;
+    plan->survey = has_pair_loss(self) || self->mean.sums;
+    if (self->plan_addition)
+        self->plan_addition(self, plan);
 }
 
-/* ln q of each concept, [rows · objects][its values]; 0 for an absent object. */
-static ns_tensor **classify(ns_learner *learner, ns_tape *tape, const ns_batch *batch, bool deposit)
+/* *log_q gets ln q of each concept, [rows · objects][its values]; 0 for an absent object. */
+static ns_beliefs classify(ns_learner *learner, ns_tape *tape, const ns_batch *batch, bool deposit,
+                           ns_tensor ***log_q)
 {
-    const ns_net *classifier = learner->lesson.classifier;
+    const ns_classifier *classifier = learner->lesson.classifier;
     const ns_vocabulary *vocabulary = &learner->lesson.knowledge->vocabulary;
     ns_instances instances =
         ns_feed_load(tape, &learner->feed, batch->examples, batch->host_examples, batch->rows);
-    ns_tensor **log_q = ns_concept_beliefs(
-        tape, vocabulary, ns_net_forward(classifier, classifier->count, tape, instances.pixels));
+    learner->sight = (ns_sight){instances.pixels, instances.owners, .examples = batch->examples};
+    if (learner->look)
+        learner->look(learner, tape, batch);
+    else
+        classifier->look(classifier, tape, &learner->sight);
+    ns_tensor **parts = *log_q = ns_concept_beliefs(tape, vocabulary, learner->sight.logits);
     for (int c = 0; c < vocabulary->concepts; c++) {
-        log_q[c] = ns_spread_rows(tape, log_q[c], instances.places);
-        if (deposit)
-            ns_pair_term_deposit(&learner->pair_terms[c], tape, batch, log_q[c],
+        parts[c] = ns_spread_rows(tape, parts[c], instances.places);
+        if (deposit && has_pair_loss(learner))
+            ns_pair_term_deposit(&learner->pair_terms[c], tape, batch, parts[c],
                                  instances.pictures);
     }
-    return log_q;
+    ns_beliefs beliefs = {learner->logic, batch->rows,
+                          .log_q = ns_join_columns(tape, parts, vocabulary->concepts)};
+    beliefs.logic.step = tape->step;
+    beliefs.logic.examples = batch->examples;
+    beliefs.logic.log_q = beliefs.log_q->data;
+    if (deposit && learner->mean.sums)
+        ns_batch_mean_deposit(&learner->mean, tape, batch, &beliefs);
+    if (learner->egp == NS_EGP_SAMPLING)
+        beliefs.affinities =
+            ns_pair_affinities(learner->pair_terms, vocabulary, tape, instances.pictures,
+                               batch->rows, learner->affinity_limit);
+    return beliefs;
 }
 
 static void survey(void *learner, ns_tape *tape, const ns_batch *batch)
 {
-    classify(learner, tape, batch, true);
+    classify(learner, tape, batch, true, &(ns_tensor **){NULL});
 }
 
 ns_beliefs ns_learner_forward(ns_learner *learner, ns_tape *tape, const ns_batch *batch)
 {
-    bool pairs = batch->plan->survey;
-    int concepts = learner->lesson.knowledge->vocabulary.concepts;
-    ns_tensor **log_q = classify(learner, tape, batch, pairs && batch->pieces == 1);
-    ns_beliefs beliefs = {learner->logic, batch->rows, ns_join_columns(tape, log_q, concepts)};
-    beliefs.logic.step = tape->step;
-    beliefs.logic.examples = batch->examples;
-    beliefs.logic.log_q = beliefs.log_q->data;
-    for (int c = 0; pairs && c < concepts; c++)
+    ns_tensor **log_q;
+    ns_beliefs beliefs = classify(learner, tape, batch, batch->pieces == 1, &log_q);
+    for (int c = 0; has_pair_loss(learner) && c < learner->lesson.knowledge->vocabulary.concepts;
+         c++)
         ns_pair_term_loss(&learner->pair_terms[c], tape, batch, log_q[c]);
     if (batch->piece == 0 && batch->plan->learn)
         ns_given_labels_loss(&learner->given, learner->lesson.classifier,
                              learner->run->context->host, tape, batch->plan->step);
+    if (learner->addition)
+        learner->addition(learner, tape, batch);
     return beliefs;
+}
+
+static void share_chains(void *learner)
+{
+    ns_chains_share(&((ns_learner *)learner)->chains);
+}
+
+ns_advance_chains_args ns_learner_add_chains(ns_learner *learner, int chains)
+{
+    learner->chains =
+        ns_chains_new(learner->run, learner->job.examples, chains * learner->logic.diagram.slots,
+                      &learner->host_memory, &learner->device_memory);
+    learner->job.share_state = share_chains;
+    return (ns_advance_chains_args){
+        .dropped = (int)ns_config_int(learner->lesson.config, "method.dropped_slots"),
+        .start_informed = learner->method_first_step > 0,
+        .chains = chains,
+        .assignments = learner->chains.device};
+}
+
+void ns_learner_add_mean(ns_learner *learner, int period, const float *prior, float weight)
+{
+    learner->mean =
+        (ns_batch_mean){learner->run->context->device, period, prior, weight,
+                        ns_arena_take(&learner->device_memory, (size_t)period * sizeof(float))};
 }
 
 ns_phase *ns_learner_add_phase(ns_learner *learner, const char *name, int64_t end_step,
@@ -129,10 +183,10 @@ static void add_pair_term(ns_learner *learner)
     const ns_vocabulary *vocabulary = &lesson->knowledge->vocabulary;
     learner->pair_terms = NS_NEW(ns_pair_term, vocabulary->concepts);
     for (int c = 0; c < vocabulary->concepts; c++)
-        learner->pair_terms[c] =
-            ns_pair_term_new(context->backend, local ? ns_comm_solo() : context->device,
-                             (ns_pair_mode)ns_config_choice(lesson->config, "egp.mode"),
-                             &lesson->proxies[c], vocabulary->sizes[c]);
+        learner->pair_terms[c] = ns_pair_term_new(
+            context->backend, local ? ns_comm_solo() : context->device,
+            ns_egp_mode_of(lesson->config) == NS_EGP_PM ? NS_PAIR_PM : NS_PAIR_DIRECT,
+            &lesson->proxies[c], vocabulary->sizes[c]);
 }
 
 static void add_feeds(ns_learner *learner)
@@ -156,12 +210,18 @@ static void add_feeds(ns_learner *learner)
 
 static ns_validation validate(void *self)
 {
-    const ns_learner *learner = self;
+    ns_learner *learner = self;
     const ns_lesson *lesson = &learner->lesson;
-    float *log_q = ns_classify(lesson->classifier, &lesson->knowledge->vocabulary,
-                               learner->run->context, &lesson->validation->pictures);
-    ns_validation validation = ns_score_labels(lesson->knowledge, lesson->validation, log_q);
-    free(log_q);
+    if (learner->settle)
+        learner->settle(learner);
+    ns_readout readout = ns_classify(lesson->classifier, learner->run->context, lesson->validation);
+    ns_validation validation = ns_score_labels(lesson->knowledge, lesson->validation, &readout);
+    if (learner->watch)
+        learner->watch(learner, &readout);
+    ns_readout_free(&readout);
+    if (lesson->observe && learner->epoch >= 0)
+        lesson->observe(lesson->observer, learner->epoch,
+                        learner->chains.count > 0 ? &learner->chains : NULL);
     return validation;
 }
 
@@ -171,6 +231,8 @@ ns_status ns_learn(const ns_lesson *lesson, ns_run *run, ns_job_result *result, 
     int objects = lesson->knowledge->vocabulary.objects;
     ns_learner learner = {.lesson = *lesson,
                           .run = run,
+                          .affinity_limit = INFINITY,
+                          .epoch = -1,
                           .host_memory = ns_host_arena(),
                           .device_memory = ns_device_arena(run->context->backend)};
     learner.job = (ns_job){
@@ -179,7 +241,7 @@ ns_status ns_learn(const ns_lesson *lesson, ns_run *run, ns_job_result *result, 
         .examples = lesson->train->examples,
         .pictures_per_example = objects,
         .key = ns_subkey((uint64_t)ns_config_int(lesson->config, "seed"), NS_FOR_CLASSIFIER),
-        .params = &lesson->classifier->params,
+        .params = &lesson->classifier->net.params,
         .phases = learner.phases,
         .self = &learner,
         .validate = lesson->validation ? validate : NULL};
@@ -188,13 +250,20 @@ ns_status ns_learn(const ns_lesson *lesson, ns_run *run, ns_job_result *result, 
     learner.logic.labels =
         ns_device_copy(&learner.device_memory, lesson->train->labels,
                        (size_t)lesson->train->examples * diagram->label_size * sizeof(int32_t));
-    if (lesson->proxies && ns_egp_uses_pairs(lesson->config))
+    if (lesson->proxies && ns_egp_mode_of(lesson->config) != NS_EGP_OFF)
         add_pair_term(&learner);
+    const ns_method *method = ns_chosen_method(lesson->config);
+    if (method->begin)
+        method->begin(&learner);
     if (lesson->named)
         add_warm_start(&learner);
-    ns_chosen_method(lesson->config)->add_phases(&learner);
+    method->add_phases(&learner);
 
     ns_status status = ns_train(&learner.job, run, result, err);
+    if (status == NS_OK && learner.settle)
+        learner.settle(&learner);
+    if (learner.end)
+        learner.end(&learner);
     for (int c = 0; learner.pair_terms && c < lesson->knowledge->vocabulary.concepts; c++)
         ns_pair_term_free(&learner.pair_terms[c]);
     free(learner.pair_terms);

@@ -23,10 +23,44 @@ void ns_assignment_loss(ns_tape *tape, const ns_beliefs *beliefs, const int32_t 
 
 void ns_advance_chains(ns_tape *tape, const ns_beliefs *beliefs, ns_advance_chains_args settings)
 {
-    int64_t rows = beliefs->rows;
+    int64_t cells = (int64_t)beliefs->rows * settings.chains;
     const ns_diagram *diagram = &beliefs->logic.diagram;
     settings.batch = beliefs->logic;
-    settings.scratch = NS_TAPE_TAKE(tape, float, rows *(diagram->nodes + diagram->width));
-    settings.proposals = NS_TAPE_TAKE(tape, int32_t, rows * diagram->slots);
-    tape->backend->advance_chains(tape->backend, &settings, rows, 1);
+    settings.affinities = beliefs->affinities;
+    settings.scratch = NS_TAPE_TAKE(tape, float, cells *(diagram->nodes + diagram->width));
+    settings.proposals = NS_TAPE_TAKE(tape, int32_t, cells * diagram->slots);
+    tape->backend->advance_chains(tape->backend, &settings, beliefs->rows, settings.chains);
+}
+
+void ns_visit_loss(ns_tape *tape, const ns_beliefs *beliefs, ns_advance_chains_args settings)
+{
+    int64_t count = ns_shape_count(beliefs->log_q->shape);
+    settings.visits = NS_TAPE_TAKE(tape, float, count *settings.chains);
+    ns_advance_chains(tape, beliefs, settings);
+    float *loss = NS_TAPE_TAKE(tape, float, count), *grad = NS_TAPE_TAKE(tape, float, count);
+    NS_LAUNCH(tape->backend, visit_loss, beliefs->rows, beliefs->logic.diagram.width,
+              beliefs->logic, settings.chains, settings.steps, settings.visits, loss, grad);
+    ns_tape_add_loss(tape, NS_METER_MAIN, loss, count, beliefs->log_q, grad);
+}
+
+void ns_entropy_loss(ns_tape *tape, const ns_beliefs *beliefs, bool conditional, float weight)
+{
+    int64_t rows = beliefs->rows;
+    ns_entropy_loss_args args = {beliefs->logic, conditional, .weight = weight};
+    args.scratch = NS_TAPE_TAKE(tape, float, rows * 4 * args.batch.diagram.nodes);
+    args.loss = NS_TAPE_TAKE(tape, float, rows);
+    args.grad = NS_TAPE_TAKE(tape, float, rows *args.batch.diagram.width);
+    tape->backend->entropy_loss(tape->backend, &args, rows, 1);
+    ns_tape_add_loss(tape, NS_METER_MAIN, args.loss, rows, beliefs->log_q, args.grad);
+}
+
+void ns_invariance_loss(ns_tape *tape, ns_tensor *log_q, ns_tensor *changed_log_q,
+                        const int32_t *owners, float weight)
+{
+    int64_t count = ns_shape_count(log_q->shape);
+    float *loss = NS_TAPE_TAKE(tape, float, count), *grad = NS_TAPE_TAKE(tape, float, count);
+    NS_LAUNCH(tape->backend, invariance_loss, ns_rows(log_q), ns_columns(log_q), tape->step, owners,
+              weight, log_q->data, changed_log_q->data, loss, grad);
+    ns_tape_add_loss(tape, NS_METER_MAIN, loss, count, log_q, grad);
+    ns_tape_add_grad(tape, changed_log_q, loss);
 }

@@ -8,7 +8,8 @@
 typedef struct {
     ns_logic_batch logic;
     int rows;
-    ns_tensor *log_q; /* [rows · objects][values of all concepts] */
+    ns_tensor *log_q;         /* [rows · objects][values of all concepts] */
+    ns_affinities affinities; /* guide the samplers */
 } ns_beliefs;
 
 /* −ln P(label), exactly. */
@@ -17,7 +18,19 @@ void ns_semantic_loss(ns_tape *tape, const ns_beliefs *beliefs);
 /* Cross-entropy against assignments[all examples][slots], in device memory. */
 void ns_assignment_loss(ns_tape *tape, const ns_beliefs *beliefs, const int32_t *assignments);
 
-/* Runs the kernel of that name; `settings` brings all but the batch and the scratch. */
+/* Runs the kernel of that name; `settings` brings all but the batch, the affinities and the
+ * scratch. */
 void ns_advance_chains(ns_tape *tape, const ns_beliefs *beliefs, ns_advance_chains_args settings);
+
+/* The same, then the cross-entropy against the mean of the assignments that the chains visited. */
+void ns_visit_loss(ns_tape *tape, const ns_beliefs *beliefs, ns_advance_chains_args settings);
+
+/* −weight · H / n, for the entropy of q given the label, or for that of q itself. */
+void ns_entropy_loss(ns_tape *tape, const ns_beliefs *beliefs, bool conditional, float weight);
+
+/* −weight Σ q′ ln q, as a mean over the global batch's pictures; a row is one, unless its owner is
+ * NS_PADDING. */
+void ns_invariance_loss(ns_tape *tape, ns_tensor *log_q, ns_tensor *changed_log_q,
+                        const int32_t *owners, float weight);
 
 #endif

@@ -19,6 +19,16 @@ const ns_method *ns_chosen_method(const ns_config *config)
     return methods[ns_config_choice(config, "method.name")];
 }
 
+ns_status ns_method_check(const ns_classifier *classifier, const ns_split *train, ns_error *err)
+{
+    const ns_config *config = classifier->config;
+    const ns_method *method = ns_chosen_method(config);
+    if (ns_egp_mode_of(config) == NS_EGP_SAMPLING && !method->samples)
+        return ns_config_fail(config, "egp.mode", err, "the method %s has no sampler to guide",
+                              ns_config_text(config, "method.name"));
+    return method->check ? method->check(classifier, train, err) : NS_OK;
+}
+
 ns_config *ns_grounding_config(void)
 {
     const ns_key *tables[] = {ns_run_keys, ns_data_keys, ns_knowledge_keys, ns_classifier_keys,

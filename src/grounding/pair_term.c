@@ -1,17 +1,22 @@
 #include "grounding/pair_term.h"
 
-ns_pair_term ns_pair_term_new(ns_backend *backend, ns_comm *comm, ns_pair_mode mode,
-                              const ns_proxy *proxy, int symbols)
+float ns_pair_prior_logit(const ns_proxy *proxy)
 {
     float same = 0;
     for (int m = 0; m < proxy->clusters; m++)
         same += proxy->weights[m] * proxy->weights[m];
     same = ns_clamp(same, NS_PAIR_S_MARGIN, 1 - NS_PAIR_S_MARGIN);
+    return logf(same / (1 - same));
+}
+
+ns_pair_term ns_pair_term_new(ns_backend *backend, ns_comm *comm, ns_pair_mode mode,
+                              const ns_proxy *proxy, int symbols)
+{
     ns_pair_term term = {.comm = comm,
                          .mode = mode,
                          .symbols = symbols,
                          .clusters = proxy->clusters,
-                         .prior_logit = logf(same / (1 - same)),
+                         .prior_logit = ns_pair_prior_logit(proxy),
                          .memory = ns_device_arena(backend)};
     term.responsibilities =
         ns_device_copy(&term.memory, proxy->responsibilities,
@@ -89,4 +94,17 @@ void ns_pair_term_loss(ns_pair_term *term, ns_tape *tape, const ns_batch *batch,
               .records = term->records + (int64_t)sums.first_row * record_size(term),
               .loss = sums.loss, .grad = sums.grad);
     ns_tape_add_loss(tape, NS_METER_PAIR, sums.loss, rows, log_q, sums.grad);
+}
+
+ns_affinities ns_pair_affinities(const ns_pair_term *terms, const ns_vocabulary *vocabulary,
+                                 ns_tape *tape, const int32_t *pictures, int rows, float limit)
+{
+    int objects = vocabulary->objects;
+    int64_t instances = (int64_t)rows * objects;
+    float *values = NS_TAPE_TAKE(tape, float, instances *objects * vocabulary->concepts);
+    for (int c = 0; c < vocabulary->concepts; c++)
+        NS_LAUNCH(tape->backend, pair_affinities, instances, objects, tape->step, objects,
+                  terms[c].clusters, terms[c].prior_logit, limit, pictures,
+                  terms[c].responsibilities, values + c * instances * objects);
+    return (ns_affinities){values, vocabulary->concepts, rows, objects};
 }

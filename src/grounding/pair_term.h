@@ -18,6 +18,9 @@ typedef struct {
     ns_arena memory;
 } ns_pair_term;
 
+/* logit(S) */
+float ns_pair_prior_logit(const ns_proxy *proxy);
+
 ns_pair_term ns_pair_term_new(ns_backend *backend, ns_comm *comm, ns_pair_mode mode,
                               const ns_proxy *proxy, int symbols);
 void ns_pair_term_free(ns_pair_term *term);
@@ -33,5 +36,10 @@ void ns_pair_term_deposit(ns_pair_term *term, ns_tape *tape, const ns_batch *bat
 
 /* Collective in the first micro-batch. */
 void ns_pair_term_loss(ns_pair_term *term, ns_tape *tape, const ns_batch *batch, ns_tensor *log_q);
+
+/* For a sampler instead, from terms[concepts] and pictures[rows][objects]. The weight γ is the
+ * step's pair_scale, and no pair of objects gains or loses more than `limit` in a concept. */
+ns_affinities ns_pair_affinities(const ns_pair_term *terms, const ns_vocabulary *vocabulary,
+                                 ns_tape *tape, const int32_t *pictures, int rows, float limit);
 
 #endif

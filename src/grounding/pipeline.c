@@ -8,7 +8,8 @@
 
 static bool needs_proxy(const ns_config *config)
 {
-    return ns_egp_uses_pairs(config) || ns_config_bool(config, "egp.align");
+    return ns_egp_mode_of(config) != NS_EGP_OFF || ns_config_bool(config, "egp.align") ||
+           ns_config_bool(config, "egp.trace");
 }
 
 static ns_status prepare(ns_task *task, const ns_config *config, ns_comm *host, ns_error *err)
@@ -36,7 +37,7 @@ static ns_status save_model(const ns_task *task, const char *folder, ns_error *e
 {
     NS_TRY(ns_picture_shape_write(&task->dataset.splits[NS_TRAIN].pictures, folder, err));
     char *path = ns_run_path(folder, NS_RUN_MODEL);
-    ns_status status = ns_params_save(&task->classifier.params, path, err);
+    ns_status status = ns_params_save(&task->classifier.net.params, path, err);
     free(path);
     return status;
 }
@@ -71,6 +72,12 @@ ns_status ns_grounding_train(ns_task *task, const ns_config *config, ns_run *run
                         .validation = validation->examples > 0 ? validation : NULL,
                         .classifier = &task->classifier,
                         .proxies = outcome->proxies};
+    if (ns_config_bool(config, "egp.trace")) {
+        outcome->trace =
+            ns_trace_new(task, outcome->proxies, run, ns_config_int(config, "train.epochs"));
+        lesson.observe = ns_trace_observe;
+        lesson.observer = &outcome->trace;
+    }
     int32_t *named = NULL;
     if (ns_config_bool(config, "egp.align")) {
         outcome->naming = name(task, config, lesson.proxies);
@@ -78,7 +85,7 @@ ns_status ns_grounding_train(ns_task *task, const ns_config *config, ns_run *run
         lesson.named = named = ns_named_assignments(&outcome->naming, lesson.proxies, lesson.train,
                                                     &task->knowledge.vocabulary);
     }
-    ns_params_build(&task->classifier.params, run->context->backend,
+    ns_params_build(&task->classifier.net.params, run->context->backend,
                     ns_subkey((uint64_t)ns_config_int(config, "seed"), NS_FOR_CLASSIFIER));
     ns_status status = ns_learn(&lesson, run, &outcome->training, err);
     free(named);
@@ -89,6 +96,8 @@ ns_status ns_grounding_train(ns_task *task, const ns_config *config, ns_run *run
             host, host->rank == 0 ? save_model(task, run->request.folder, err) : NS_OK, err));
 
     score(task, run->context, outcome);
+    if (outcome->proxy_count > 0)
+        outcome->agreement = ns_measure_agreement(task, outcome->proxies, run->context);
     for (int c = 0; c < outcome->proxy_count; c++)
         outcome->clusters[c] = ns_score_clusters(task, c, &outcome->proxies[c]);
     return NS_OK;
@@ -98,7 +107,7 @@ ns_status ns_grounding_evaluate(ns_task *task, const ns_context *context, const 
                                 ns_outcome *outcome, ns_error *err)
 {
     *outcome = (ns_outcome){0};
-    ns_params *params = &task->classifier.params;
+    ns_params *params = &task->classifier.net.params;
     ns_params_build(params, context->backend, 0);
     NS_TRY(ns_comm_agree(context->host, ns_params_load(params, model_path, err), err));
     score(task, context, outcome);
@@ -144,6 +153,7 @@ void ns_outcome_free(ns_outcome *outcome)
     }
     free(outcome->proxies);
     free(outcome->clusters);
+    free(outcome->trace.rows);
     for (int id = 0; id < NS_SPLITS; id++)
         ns_score_free(&outcome->scores[id]);
     *outcome = (ns_outcome){0};

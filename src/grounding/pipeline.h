@@ -4,6 +4,7 @@
 
 #include "grounding/naming.h"
 #include "grounding/score.h"
+#include "grounding/trace.h"
 
 typedef struct {
     bool trained; /* otherwise it holds scores alone */
@@ -11,6 +12,8 @@ typedef struct {
     int proxy_count; /* one a concept; 0 if none was needed */
     ns_proxy *proxies;
     ns_cluster_score *clusters;
+    ns_agreement agreement; /* with those proxies */
+    ns_trace trace;         /* its rows are NULL without egp.trace */
     ns_naming naming;
     ns_score scores[NS_SPLITS]; /* all but the training split's */
 } ns_outcome;

@@ -11,43 +11,55 @@ ns_status ns_concept_reader_open(ns_concept_reader *reader, const char *folder,
     *reader = (ns_concept_reader){0};
     NS_TRY(ns_knowledge_from_config(&reader->knowledge, config, err));
     NS_TRY(ns_picture_shape_read(&reader->shape, folder, config, err));
-    NS_TRY(ns_classifier_declare(&reader->classifier, config, &reader->shape,
-                                 &reader->knowledge.vocabulary, err));
-    ns_params_build(&reader->classifier.params, backend, 0);
+    NS_TRY(ns_classifier_declare(&reader->classifier, config, &reader->shape, &reader->knowledge,
+                                 err));
+    ns_params_build(&reader->classifier.net.params, backend, 0);
     char *path = ns_run_path(folder, NS_RUN_MODEL);
-    ns_status status = ns_params_load(&reader->classifier.params, path, err);
+    ns_status status = ns_params_load(&reader->classifier.net.params, path, err);
     free(path);
     return status;
 }
 
 void ns_concept_reader_close(ns_concept_reader *reader)
 {
-    ns_net_free(&reader->classifier);
+    ns_net_free(&reader->classifier.net);
     ns_knowledge_free(&reader->knowledge);
 }
 
+static ns_split as_split(const ns_input_chunk *chunk)
+{
+    return (ns_split){chunk->examples, chunk->picture_of, .pictures = chunk->pictures};
+}
+
+ns_readout ns_read_chunk(const ns_concept_reader *reader, const ns_context *context,
+                         const ns_input_chunk *chunk)
+{
+    ns_split split = as_split(chunk);
+    return ns_classify(&reader->classifier, context, &split);
+}
+
 ns_prediction ns_predict_example(const ns_concept_reader *reader, const ns_input_chunk *chunk,
-                                 const float *log_q, int64_t example)
+                                 const ns_readout *readout, int64_t example)
 {
     const ns_knowledge *knowledge = &reader->knowledge;
     const ns_vocabulary *vocabulary = &knowledge->vocabulary;
     const ns_diagram *d = &knowledge->diagram;
-    const int32_t *pictures = chunk->picture_of + example * vocabulary->objects;
+    ns_split split = as_split(chunk);
+    int64_t first = example * vocabulary->objects;
     ns_prediction prediction = {vocabulary,
                                 chunk->ids[example],
                                 chunk->objects[example],
-                                chunk->origins + pictures[0],
-                                log_q + (int64_t)pictures[0] *
-                                            ns_first_value(vocabulary, vocabulary->concepts),
+                                chunk->origins + chunk->picture_of[first],
+                                ns_instance_beliefs(readout, vocabulary, &split, first),
                                 reader->shape.features,
                                 .probability = NAN};
     if (prediction.objects < vocabulary->objects - vocabulary->optional_objects)
         return prediction;
     float *beliefs = NS_NEW(float, d->width + d->nodes);
     int32_t *label = NS_NEW(int32_t, d->label_size);
-    ns_example_beliefs(vocabulary, log_q, pictures, beliefs);
+    ns_example_beliefs(readout, vocabulary, &split, example, beliefs);
     ns_label_blank(knowledge, prediction.objects, label);
-    if (ns_label_predict(knowledge, beliefs, label)) {
+    if (ns_readout_label(readout, knowledge, example, beliefs, label)) {
         prediction.label = ns_label_text(knowledge, label, 0);
         prediction.probability =
             fmin(1, exp((double)ns_diagram_log_mass(d, beliefs, label, beliefs + d->width)));

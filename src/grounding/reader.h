@@ -8,7 +8,7 @@
 typedef struct {
     ns_knowledge knowledge;
     ns_pictures shape;
-    ns_net classifier;
+    ns_classifier classifier;
 } ns_concept_reader;
 
 /* Needs the run folder alone. The config must outlive the reader. Close it on failure too. */
@@ -27,8 +27,10 @@ typedef struct {
     double probability; /* of that label, over all assignments */
 } ns_prediction;
 
-/* log_q is ns_classify's for the chunk's pictures. */
+ns_readout ns_read_chunk(const ns_concept_reader *reader, const ns_context *context,
+                         const ns_input_chunk *chunk);
+
 ns_prediction ns_predict_example(const ns_concept_reader *reader, const ns_input_chunk *chunk,
-                                 const float *log_q, int64_t example);
+                                 const ns_readout *readout, int64_t example);
 
 #endif

@@ -1,29 +1,75 @@
 #include "grounding/score.h"
 
 #include "cluster/matching.h"
+#include "core/intern.h"
 #include "core/memory.h"
 #include "core/text.h"
 #include "logic/labels.h"
 
 #define CONFIDENCE_BINS 10
 
-ns_validation ns_score_labels(const ns_knowledge *knowledge, const ns_split *split,
-                              const float *log_q)
+/* For each label, how often it is true, predicted, and both. */
+typedef struct {
+    ns_interner labels;
+    int64_t (*counts)[3];
+} label_tally;
+
+enum { TRUE_LABEL, PREDICTED_LABEL, BOTH };
+
+static void count_label(label_tally *tally, const ns_knowledge *knowledge, const int32_t *label,
+                        int role)
+{
+    int64_t hash =
+        (int64_t)ns_hash(0, label, (size_t)knowledge->formula.columns[0].parts * sizeof *label);
+    int32_t known = tally->labels.count, id = ns_intern(&tally->labels, &hash, 1);
+    if (id == known) {
+        NS_GROW(tally->counts, known);
+        memset(tally->counts[id], 0, sizeof *tally->counts);
+    }
+    tally->counts[id][role]++;
+}
+
+static ns_validation score_labels(const ns_knowledge *knowledge, const ns_split *split,
+                                  const ns_readout *readout, double *f1)
 {
     const ns_diagram *d = &knowledge->diagram;
-    const ns_vocabulary *vocabulary = &knowledge->vocabulary;
+    size_t bytes = (size_t)d->label_size * sizeof(int32_t);
     float *beliefs = NS_NEW(float, d->width), *below = NS_NEW(float, d->nodes);
+    int32_t *predicted = NS_NEW(int32_t, d->label_size);
+    label_tally tally = {0};
     double loss = 0, correct = 0;
     for (int64_t example = 0; example < split->examples; example++) {
         const int32_t *label = split->labels + example * d->label_size;
-        ns_example_beliefs(vocabulary, log_q, split->picture_of + example * vocabulary->objects,
-                           beliefs);
-        correct += ns_label_is_predicted(knowledge, beliefs, label);
+        ns_example_beliefs(readout, &knowledge->vocabulary, split, example, beliefs);
         loss -= ns_diagram_log_mass(d, beliefs, label, below);
+        count_label(&tally, knowledge, label, TRUE_LABEL);
+        if (!ns_readout_label(readout, knowledge, example, beliefs,
+                              memcpy(predicted, label, bytes)))
+            continue;
+        count_label(&tally, knowledge, predicted, PREDICTED_LABEL);
+        if (memcmp(predicted, label, bytes) == 0) {
+            count_label(&tally, knowledge, label, BOTH);
+            correct++;
+        }
     }
+    *f1 = 0;
+    for (int32_t id = 0; id < tally.labels.count; id++) {
+        const int64_t *counts = tally.counts[id];
+        *f1 += 2 * (double)counts[BOTH] / (double)(counts[TRUE_LABEL] + counts[PREDICTED_LABEL]) /
+               tally.labels.count;
+    }
+    ns_interner_free(&tally.labels);
+    free(tally.counts);
+    free(predicted);
     free(beliefs);
     free(below);
     return (ns_validation){correct / (double)split->examples, loss / (double)split->examples};
+}
+
+ns_validation ns_score_labels(const ns_knowledge *knowledge, const ns_split *split,
+                              const ns_readout *readout)
+{
+    return score_labels(knowledge, split, readout, &(double){0});
 }
 
 static int32_t true_value(const int32_t *truth, const ns_vocabulary *vocabulary, int64_t picture,
@@ -58,20 +104,20 @@ static void read_confusion(ns_concept_score *score, int64_t size)
 /* Calibration error is Σ_bins |right − Σ confidence| / instances. */
 static ns_concept_score score_concept(const ns_vocabulary *vocabulary, int concept,
                                       const ns_split *split, const int32_t *truth,
-                                      const float *log_q)
+                                      const ns_readout *readout)
 {
     int64_t size = vocabulary->sizes[concept];
-    int64_t width = ns_first_value(vocabulary, vocabulary->concepts);
     ns_concept_score score = {.confusion = NS_NEW(int32_t, size * size)};
     double excess[CONFIDENCE_BINS] = {0};
-    log_q += ns_first_value(vocabulary, concept);
     for (int64_t at = 0; at < split->examples * vocabulary->objects; at++) {
         int32_t picture = split->picture_of[at];
         int32_t value = true_value(truth, vocabulary, picture, concept);
         if (value == NS_UNKNOWN)
             continue;
-        int32_t predicted = ns_argmax(log_q + picture * width, (int)size);
-        double confidence = fmin(1, exp((double)log_q[picture * width + predicted]));
+        const float *log_q = ns_instance_beliefs(readout, vocabulary, split, at) +
+                             ns_first_value(vocabulary, concept);
+        int32_t predicted = ns_argmax(log_q, (int)size);
+        double confidence = fmin(1, exp((double)log_q[predicted]));
         excess[(int)fmax(0, ceil(CONFIDENCE_BINS * confidence) - 1)] +=
             confidence - (predicted == value);
         score.confusion[value * size + predicted]++;
@@ -102,15 +148,15 @@ static ns_concept_score pool(const ns_concept_score *scores, int count)
 }
 
 ns_score ns_score_beliefs(const ns_knowledge *knowledge, const ns_split *split,
-                          const int32_t *truth, const float *log_q)
+                          const int32_t *truth, const ns_readout *readout)
 {
     const ns_vocabulary *vocabulary = &knowledge->vocabulary;
     ns_score score = {.examples = split->examples,
-                      .labels = ns_score_labels(knowledge, split, log_q),
                       .concept_count = vocabulary->concepts,
                       .concepts = NS_NEW(ns_concept_score, vocabulary->concepts)};
+    score.labels = score_labels(knowledge, split, readout, &score.label_f1);
     for (int c = 0; c < vocabulary->concepts; c++)
-        score.concepts[c] = score_concept(vocabulary, c, split, truth, log_q);
+        score.concepts[c] = score_concept(vocabulary, c, split, truth, readout);
     score.pooled = pool(score.concepts, vocabulary->concepts);
     return score;
 }
@@ -120,10 +166,9 @@ ns_score ns_score_split(const ns_task *task, const ns_context *context, ns_split
     const ns_split *split = &task->dataset.splits[id];
     if (split->examples == 0)
         return (ns_score){0};
-    float *log_q =
-        ns_classify(&task->classifier, &task->knowledge.vocabulary, context, &split->pictures);
-    ns_score score = ns_score_beliefs(&task->knowledge, split, task->dataset.truth[id], log_q);
-    free(log_q);
+    ns_readout readout = ns_classify(&task->classifier, context, split);
+    ns_score score = ns_score_beliefs(&task->knowledge, split, task->dataset.truth[id], &readout);
+    ns_readout_free(&readout);
     return score;
 }
 
@@ -133,6 +178,27 @@ void ns_score_free(ns_score *score)
         free(score->concepts[c].confusion);
     free(score->concepts);
     *score = (ns_score){0};
+}
+
+double ns_score_assignments(const ns_task *task, const int32_t *assignments, int64_t count)
+{
+    const ns_vocabulary *vocabulary = &task->knowledge.vocabulary;
+    const ns_split *train = &task->dataset.splits[NS_TRAIN];
+    int slots = task->knowledge.diagram.slots;
+    double right = 0, known = 0;
+    for (int64_t at = 0; at < count; at++) {
+        int64_t example = at / (count / train->examples);
+        int slot = (int)(at % slots);
+        int32_t value = true_value(
+            task->dataset.truth[NS_TRAIN], vocabulary,
+            train->picture_of[example * vocabulary->objects + slot / vocabulary->concepts],
+            slot % vocabulary->concepts);
+        if (value == NS_UNKNOWN || assignments[at - slot] == NS_UNASSIGNED)
+            continue;
+        known++;
+        right += assignments[at] == value;
+    }
+    return right / known;
 }
 
 ns_cluster_score ns_score_clusters(const ns_task *task, int concept, const ns_proxy *proxy)

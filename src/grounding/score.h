@@ -7,7 +7,7 @@
 
 /* From labels alone: the share that is predicted, and the mean −ln P(label). */
 ns_validation ns_score_labels(const ns_knowledge *knowledge, const ns_split *split,
-                              const float *log_q);
+                              const ns_readout *readout);
 
 /* Over the instances whose true value is known; NaN if there is none. */
 typedef struct {
@@ -19,18 +19,23 @@ typedef struct {
 typedef struct {
     int64_t examples; /* 0: the task has no such split */
     ns_validation labels;
+    double label_f1;         /* the mean over the labels that occur as truth or as prediction */
     ns_concept_score pooled; /* the concepts' means, weighted by their instances */
     int concept_count;
     ns_concept_score *concepts;
 } ns_score;
 
-/* truth[pictures][concepts] may be NULL, and log_q is from ns_classify. */
+/* truth[pictures][concepts] may be NULL. */
 ns_score ns_score_beliefs(const ns_knowledge *knowledge, const ns_split *split,
-                          const int32_t *truth, const float *log_q);
+                          const int32_t *truth, const ns_readout *readout);
 
 /* Collective. */
 ns_score ns_score_split(const ns_task *task, const ns_context *context, ns_split_id id);
 void ns_score_free(ns_score *score);
+
+/* The share of true values among assignments[count] to the training examples, which has equally
+ * many for each example, and leaves out those that begin with NS_UNASSIGNED. */
+double ns_score_assignments(const ns_task *task, const int32_t *assignments, int64_t count);
 
 typedef struct {
     int32_t *confusion; /* [cluster][true value] over the training pictures; the caller frees it */

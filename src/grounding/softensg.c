@@ -2,7 +2,6 @@
  * annealed Metropolis-Hastings chain moves it, and the classifier learns it by cross-entropy. A
  * last stage learns the classifier's own predictions, wherever they have the label. */
 #include "core/memory.h"
-#include "grounding/chains.h"
 #include "grounding/methods.h"
 
 #define COLDEST 0.01
@@ -23,7 +22,6 @@ static const ns_key keys[] = {
 };
 
 typedef struct {
-    ns_chains chains;
     ns_advance_chains_args sampler;
     bool source_schedule;
     cooling cooling;
@@ -66,7 +64,7 @@ static void sample_and_learn(ns_learner *learner, ns_tape *tape, const ns_batch 
     sampler.steps = steps;
     sampler.accept_all = accept_all;
     ns_advance_chains(tape, &beliefs, sampler);
-    ns_assignment_loss(tape, &beliefs, m->chains.device);
+    ns_assignment_loss(tape, &beliefs, learner->chains.device);
 }
 
 static void warm_up_loss(void *learner, ns_tape *tape, const ns_batch *batch)
@@ -81,18 +79,13 @@ static void annealed_loss(void *learner, ns_tape *tape, const ns_batch *batch)
     sample_and_learn(learner, tape, batch, steps, false);
 }
 
-static void stage2_loss(void *learner, ns_tape *tape, const ns_batch *batch)
+static void stage2_loss(void *self, ns_tape *tape, const ns_batch *batch)
 {
-    const softensg *m = ((ns_learner *)learner)->method;
+    ns_learner *learner = self;
     ns_beliefs beliefs = ns_learner_forward(learner, tape, batch);
-    NS_LAUNCH(tape->backend, feasible_argmax, batch->rows, 1, beliefs.logic, m->chains.device);
-    ns_assignment_loss(tape, &beliefs, m->chains.device);
-}
-
-static void share_chains(void *learner)
-{
-    softensg *m = ((ns_learner *)learner)->method;
-    ns_chains_share(&m->chains);
+    NS_LAUNCH(tape->backend, feasible_argmax, batch->rows, 1, beliefs.logic,
+              learner->chains.device);
+    ns_assignment_loss(tape, &beliefs, learner->chains.device);
 }
 
 /* The fused schedule keeps the config's optimiser; the source's changes from SGD to Adam. */
@@ -120,20 +113,14 @@ static void add_phases(ns_learner *learner)
     int64_t stage2_steps = llround((double)steps * ns_config_real(config, "method.stage2"));
 
     softensg *m = learner->method = ns_arena_take(&learner->host_memory, sizeof *m);
-    *m = (softensg){.chains = ns_chains_new(learner->run, learner->job.examples, slots,
-                                            &learner->host_memory, &learner->device_memory),
+    *m = (softensg){.sampler = ns_learner_add_chains(learner, 1),
                     .source_schedule = ns_config_choice(config, "method.schedule") == 1,
                     .cooling = (cooling)ns_config_choice(config, "method.cooling"),
                     .start_temperature = ns_config_real(config, "method.temperature"),
                     .hottest = warm ? 1.0 / slots : INFINITY,
                     .first_annealed_epoch = warm_up_end / ns_job_steps_per_epoch(&learner->job)};
     m->temperature = m->start_temperature;
-    m->sampler =
-        (ns_advance_chains_args){.steps = (int)ns_config_int(config, "method.sampler_steps"),
-                                 .dropped = (int)ns_config_int(config, "method.dropped_slots"),
-                                 .start_informed = warm,
-                                 .assignments = m->chains.device};
-    learner->job.share_state = share_chains;
+    m->sampler.steps = (int)ns_config_int(config, "method.sampler_steps");
 
     ns_learner_add_phase(learner, "warm-up", warm_up_end, warm_up_loss)->patient = true;
     ns_learner_add_phase(learner, "anneal", steps - stage2_steps, annealed_loss)->plan =
@@ -141,4 +128,4 @@ static void add_phases(ns_learner *learner)
     add_stage2(learner, m);
 }
 
-const ns_method ns_softensg_method = {.keys = keys, .add_phases = add_phases};
+const ns_method ns_softensg_method = {.keys = keys, .samples = true, .add_phases = add_phases};

@@ -84,10 +84,10 @@ ns_status ns_synthetic_make(ns_synthetic *made, const ns_config *config, ns_synt
     draw_split(made, size, random);
     const ns_pictures *pictures = &task->dataset.splits[NS_TRAIN].pictures;
     const ns_vocabulary *vocabulary = &task->knowledge.vocabulary;
-    NS_TRY(ns_classifier_declare(&task->classifier, config, pictures, vocabulary, err));
+    NS_TRY(ns_classifier_declare(&task->classifier, config, pictures, &task->knowledge, err));
     NS_TRY(ns_proxy_check(config, &(ns_proxy_source){0, vocabulary->sizes[0], .pictures = pictures},
                           err));
-    ns_params_build(&task->classifier.params, backend, random->key);
+    ns_params_build(&task->classifier.net.params, backend, random->key);
     made->proxies = NS_NEW(ns_proxy, vocabulary->concepts);
     for (int c = 0; c < vocabulary->concepts; c++)
         made->proxies[c] = draw_proxy(pictures->count, vocabulary->sizes[c], random);

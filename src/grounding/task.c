@@ -2,6 +2,7 @@
 
 #include "core/memory.h"
 #include "data/load.h"
+#include "grounding/methods.h"
 #include "logic/maps.h"
 
 ns_status ns_task_load(ns_task *task, const ns_config *config, ns_comm *host, ns_error *err)
@@ -9,9 +10,10 @@ ns_status ns_task_load(ns_task *task, const ns_config *config, ns_comm *host, ns
     *task = (ns_task){0};
     NS_TRY(ns_comm_agree(host, ns_knowledge_from_config(&task->knowledge, config, err), err));
     NS_TRY(ns_dataset_load(&task->dataset, config, &task->knowledge, host, err));
-    return ns_classifier_declare(&task->classifier, config,
-                                 &task->dataset.splits[NS_TRAIN].pictures,
-                                 &task->knowledge.vocabulary, err);
+    const ns_split *train = &task->dataset.splits[NS_TRAIN];
+    NS_TRY(
+        ns_classifier_declare(&task->classifier, config, &train->pictures, &task->knowledge, err));
+    return ns_method_check(&task->classifier, train, err);
 }
 
 ns_status ns_task_plan_proxies(ns_task *task, const ns_config *config, ns_error *err)
@@ -38,7 +40,7 @@ void ns_task_free(ns_task *task)
     for (int c = 0; task->sources && c < task->knowledge.vocabulary.concepts; c++)
         free(task->sources[c].imported.values);
     free(task->sources);
-    ns_net_free(&task->classifier);
+    ns_net_free(&task->classifier.net);
     ns_dataset_free(&task->dataset);
     ns_knowledge_free(&task->knowledge);
 }

@@ -9,7 +9,7 @@
 typedef struct {
     ns_knowledge knowledge;
     ns_dataset dataset;
-    ns_net classifier;        /* declared, not yet built */
+    ns_classifier classifier; /* declared, not yet built */
     ns_proxy_source *sources; /* [concepts]; NULL until ns_task_plan_proxies */
 } ns_task;
 

@@ -3,12 +3,20 @@
 #define NS_KERNELS_ALL_H
 
 #include "kernels/augment.h"
+#include "kernels/balance.h"
 #include "kernels/bodies.h"
+#include "kernels/chains.h"
+#include "kernels/diffusion.h"
 #include "kernels/elementwise.h"
 #include "kernels/encoders.h"
+#include "kernels/energy.h"
+#include "kernels/latent.h"
 #include "kernels/layout.h"
 #include "kernels/logic.h"
+#include "kernels/norm.h"
 #include "kernels/pair.h"
+#include "kernels/pool.h"
+#include "kernels/prototypes.h"
 #include "kernels/rules.h"
 #include "kernels/scenes.h"
 #include "kernels/update.h"
@@ -41,6 +49,32 @@
     X(assignment_loss, 100)   \
     X(feasible_argmax, 200)   \
     X(advance_chains, 40000)  \
+    X(visit_loss, 4)          \
+    X(entropy_loss, 8000)     \
+    X(pair_affinities, 20)    \
+    X(mask_concepts, 200000)  \
+    X(unmasking_loss, 100000) \
+    X(live_beliefs, 100)      \
+    X(balance_loss, 200)      \
+    X(energy_loss, 200)       \
+    X(invariance_loss, 10)    \
+    X(langevin_step, 20)      \
+    X(draw_negatives, 8)      \
+    X(keep_negatives, 1)      \
+    X(draw_latent, 30)        \
+    X(draw_latent_grad, 2)    \
+    X(gumbel, 1000)           \
+    X(gumbel_grad, 1000)      \
+    X(max_pool, 4)            \
+    X(max_pool_grad, 8)       \
+    X(channel_sums, 20)       \
+    X(norm_factors, 20)       \
+    X(scale_channels, 1)      \
+    X(norm_grad_factors, 20)  \
+    X(norm_grad, 2)           \
+    X(closeness, 100)         \
+    X(closeness_grad, 20)     \
+    X(prototypes_grad, 200)   \
     X(pair_pack, 20)          \
     X(pair_finish, 4)         \
     X(layout_epoch, 2000)     \

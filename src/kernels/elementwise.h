@@ -257,14 +257,6 @@ typedef struct {
 
 typedef ns_unit_rows_args ns_unit_rows_grad_args;
 
-NS_PORTABLE float ns_dot(const float *x, const float *y, int size)
-{
-    float sum = 0.0f;
-    for (int at = 0; at < size; at++)
-        sum += x[at] * y[at];
-    return sum;
-}
-
 NS_KERNEL(unit_rows)
 {
     const float *x = a->x + row * a->size;
@@ -282,12 +274,13 @@ NS_KERNEL(unit_rows_grad)
         grad[at] = scale * (grad[at] - along * x[at]);
 }
 
-/* Grid: examples × values. The mean of (x − target)² over values and the global batch. */
+/* Grid: examples × values. The mean of (x − target)², or |x − target|, over the global batch. */
 typedef struct {
     const ns_step_state *step;
     const int32_t *examples;
     const float *x, *target;
-    float value_scale; /* 1 / values */
+    float value_scale; /* 1 / values for a mean over them too */
+    int absolute;
     float *loss, *grad;
 } ns_squared_error_args;
 
@@ -295,8 +288,9 @@ NS_KERNEL(squared_error)
 {
     float scale = (float)(a->examples[row] != NS_PADDING) * a->step->mean_scale * a->value_scale;
     float error = a->x[i] - a->target[i];
-    a->loss[i] = scale * error * error;
-    a->grad[i] = 2.0f * scale * error;
+    float sign = (float)(error > 0.0f) - (float)(error < 0.0f);
+    a->loss[i] = scale * (a->absolute ? sign : error) * error;
+    a->grad[i] = a->absolute ? scale * sign : 2.0f * scale * error;
 }
 
 #endif

@@ -25,17 +25,26 @@
 typedef struct {
     uint64_t key;        /* from the seed and the step */
     float mean_scale;    /* 1 / examples, or true triplets, in the global batch */
-    float pair_scale;    /* the pair term's weight / its number of ordered pairs */
-    float entity_scale;  /* 1 / entities in the global batch of scenes */
+    float pair_scale;    /* the pair term's weight / its number of ordered pairs; a sampler's γ */
+    float entity_scale;  /* 1 / pictures, or entities of scenes, in the global batch */
     float penalty_scale; /* the weight of the rules' regularisers; 0 on all ranks but one */
     float rate;
     float temperature;
+    float relaxation; /* the Gumbel-softmax's temperature */
 } ns_step_state;
 
 NS_PORTABLE float ns_clamp(float x, float low, float high)
 {
     x = x < low ? low : x;
     return x > high ? high : x;
+}
+
+NS_PORTABLE float ns_dot(const float *x, const float *y, int size)
+{
+    float sum = 0.0f;
+    for (int at = 0; at < size; at++)
+        sum += x[at] * y[at];
+    return sum;
 }
 
 /* ln x for normal positive x, to 2 ulp. libm's logf would keep a loop scalar. */

@@ -1,4 +1,4 @@
-/* Losses and samplers over the knowledge diagram. Every grid is examples × 1. */
+/* Losses over the knowledge diagram. Every grid is examples × 1. */
 #ifndef NS_KERNELS_LOGIC_H
 #define NS_KERNELS_LOGIC_H
 
@@ -94,97 +94,77 @@ NS_KERNEL(feasible_argmax)
         z[0] = NS_UNASSIGNED;
 }
 
-/* Metropolis-Hastings among the assignments that have the label, with target exp(−E(z) / T). */
+/* An object that an example lacks has ln q = 0 for every value, which no distribution has. */
+NS_PORTABLE int ns_slot_is_absent(const ns_diagram *d, const float *log_q, int slot)
+{
+    return log_q[d->slot_first[slot]] == 0.0f && log_q[d->slot_first[slot] + 1] == 0.0f;
+}
+
+/* L = −weight · H / n, where H is the entropy of q given the label, or the sum of the slots' own.
+ */
 typedef struct {
     ns_logic_batch batch;
-    int steps;
-    int dropped;          /* slots that a proposal solves for, beside the one it changes */
-    int accept_all;       /* the warm-up's walk, which ignores the classifier */
-    int start_informed;   /* an unassigned chain starts from q(z | y), not uniformly */
-    float *scratch;       /* [rows][nodes + width] */
-    int32_t *proposals;   /* [rows][slots], scratch */
-    int32_t *assignments; /* [all examples][slots] */
-} ns_advance_chains_args;
+    int conditional;
+    float weight;
+    float *scratch; /* [rows][4 nodes] */
+    float *loss, *grad;
+} ns_entropy_loss_args;
 
-/* This share of proposals is uniform over all feasible assignments, which connects them. */
-#define NS_JUMP_SHARE 0.1f
-#define NS_ANY_VALUE (-1)
-
-/* With weights of 1 and 0, the diagram counts completions and draws one uniformly. */
-NS_PORTABLE void ns_allow_value(const ns_diagram *d, float *log_weights, int slot, int value)
+/* With f(z) = ln q(z): H = ln P(y) − E f, and ∂H/∂ln q_s(v) = −Cov(f, [z_s = v]). A node's `after`
+ * is the mean of f from there on, and `before` that up to there times the node's flow. */
+NS_PORTABLE float ns_conditional_entropy(const ns_diagram *d, const float *log_q,
+                                         const int32_t *label, float *below, float *grad)
 {
-    for (int at = d->slot_first[slot]; at < d->slot_first[slot + 1]; at++)
-        log_weights[at] =
-            value == NS_ANY_VALUE || value == at - d->slot_first[slot] ? 0.0f : -INFINITY;
-}
-
-NS_PORTABLE void ns_draw_uniformly(const ns_diagram *d, const int32_t *label, float *below,
-                                   float *allowed, ns_random *random, int32_t *z)
-{
-    for (int at = 0; at < d->width; at++)
-        allowed[at] = 0.0f;
-    ns_diagram_log_mass(d, allowed, label, below);
-    ns_diagram_sample(d, allowed, label, below, random, z);
-}
-
-/* Redraws one slot and solves for `dropped` others. Returns the Hastings term ln(N′ / N), where N
- * and N′ count the completions before and after; −∞ if there is no proposal. */
-NS_PORTABLE float ns_propose_change(const ns_diagram *d, const int32_t *label, const int32_t *z,
-                                    int dropped, float *below, float *allowed, ns_random *random,
-                                    int32_t *proposal)
-{
-    int changed = ns_random_below(random, d->slots), candidates = d->slots - 1;
-    for (int slot = 0; slot < d->slots; slot++) {
-        int drop = slot != changed && ns_random_below(random, candidates--) < dropped;
-        dropped -= drop;
-        ns_allow_value(d, allowed, slot, drop ? NS_ANY_VALUE : z[slot]);
+    float *after = below + d->nodes, *flow = after + d->nodes, *before = flow + d->nodes;
+    float log_mass = ns_diagram_log_mass(d, log_q, label, below);
+    for (int node = 0; node < d->nodes; node++)
+        after[node] = flow[node] = before[node] = 0.0f;
+    flow[0] = 1.0f;
+    for (int pass = 0; pass < 2 * d->layers; pass++) {
+        int rising = pass < d->layers, layer = rising ? d->layers - 1 - pass : pass - d->layers;
+        int source = d->layer_source[layer];
+        for (int node = d->layer_first[layer]; node < d->layer_first[layer + 1]; node++) {
+            for (int edge = d->edge_first[node]; edge < d->edge_first[node + 1]; edge++) {
+                float mass = ns_edge_mass(d, source, edge, log_q, label, below);
+                if (mass == -INFINITY)
+                    continue;
+                int child = d->edge_child[edge];
+                int at = source < 0 ? 0 : d->slot_first[source] + d->edge_value[edge];
+                float chance = expf(mass - below[node]), own = source < 0 ? 0.0f : log_q[at];
+                if (rising) {
+                    after[node] += chance * (own + after[child]);
+                    continue;
+                }
+                float share = chance * flow[node], reached = chance * before[node] + share * own;
+                flow[child] += share;
+                before[child] += reached;
+                if (source >= 0)
+                    grad[at] -= reached + share * (after[child] - after[0]);
+            }
+        }
     }
-    float log_before = ns_diagram_log_mass(d, allowed, label, below);
-    int values = d->slot_first[changed + 1] - d->slot_first[changed];
-    ns_allow_value(d, allowed, changed, ns_random_below(random, values));
-    float log_after = ns_diagram_log_mass(d, allowed, label, below);
-    if (log_after == -INFINITY)
-        return -INFINITY;
-    ns_diagram_sample(d, allowed, label, below, random, proposal);
-    return log_after - log_before;
+    return log_mass - after[0];
 }
 
-NS_KERNEL(advance_chains)
+NS_KERNEL(entropy_loss)
 {
     const ns_diagram *d = &a->batch.diagram;
     int64_t example = a->batch.examples[row];
-    if (example == NS_PADDING)
-        return;
-    const int32_t *label = a->batch.labels + example * d->label_size;
     const float *log_q = a->batch.log_q + row * d->width;
-    float *below = a->scratch + row * (d->nodes + d->width), *allowed = below + d->nodes;
-    int32_t *z = a->assignments + example * d->slots, *proposal = a->proposals + row * d->slots;
-    ns_random random = {ns_subkey(ns_subkey(a->batch.step->key, NS_FOR_SAMPLER), (uint64_t)example),
-                        0};
-
-    if (z[0] == NS_UNASSIGNED && a->start_informed) {
-        ns_diagram_log_mass(d, log_q, label, below);
-        ns_diagram_sample(d, log_q, label, below, &random, z);
-    } else if (z[0] == NS_UNASSIGNED) {
-        ns_draw_uniformly(d, label, below, allowed, &random, z);
+    float *grad = a->grad + row * d->width, entropy = 0.0f;
+    for (int at = 0; at < d->width; at++)
+        grad[at] = 0.0f;
+    if (example != NS_PADDING && a->conditional)
+        entropy = ns_conditional_entropy(d, log_q, a->batch.labels + example * d->label_size,
+                                         a->scratch + row * 4 * d->nodes, grad);
+    for (int at = 0; example != NS_PADDING && !a->conditional && at < d->width; at++) {
+        entropy -= expf(log_q[at]) * log_q[at];
+        grad[at] = -expf(log_q[at]) * (log_q[at] + 1.0f);
     }
-    for (int step = 0; step < a->steps; step++) {
-        float log_ratio = 0.0f;
-        if (ns_random_unit(&random) < NS_JUMP_SHARE)
-            ns_draw_uniformly(d, label, below, allowed, &random, proposal);
-        else
-            log_ratio =
-                ns_propose_change(d, label, z, a->dropped, below, allowed, &random, proposal);
-        if (log_ratio == -INFINITY)
-            continue;
-        log_ratio +=
-            (ns_assignment_energy(d, log_q, z) - ns_assignment_energy(d, log_q, proposal)) /
-            a->batch.step->temperature;
-        if (ns_random_unit(&random) < expf(log_ratio) || a->accept_all) {
-            for (int slot = 0; slot < d->slots; slot++)
-                z[slot] = proposal[slot];
-        }
-    }
+    float scale = -a->weight * a->batch.step->mean_scale / (float)d->slots;
+    a->loss[row] = scale * entropy;
+    for (int at = 0; at < d->width; at++)
+        grad[at] *= scale;
 }
 
 #endif

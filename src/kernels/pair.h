@@ -86,4 +86,47 @@ NS_KERNEL(pair_finish)
         a->loss[row] *= a->step->pair_scale * record[a->record_size - 1];
 }
 
+/* For samplers, which see one example: up to a constant, γ Σ_{i<j} ln p(x_i, x_j | c_ij) is
+ * G(z) = Σ_{i<j} [z_i = z_j] γ W_ij, summed over the concepts. */
+typedef struct {
+    const float *values; /* [concepts][rows][objects][objects] γ W_ij; NULL for G = 0 */
+    int concepts, rows, objects;
+} ns_affinities;
+
+NS_PORTABLE float ns_affinity_gain(const ns_affinities *w, int64_t row, const int32_t *z)
+{
+    float gain = 0.0f;
+    for (int c = 0; w->values && c < w->concepts; c++) {
+        const float *own = w->values + ((int64_t)c * w->rows + row) * w->objects * w->objects;
+        for (int i = 0; i < w->objects; i++) {
+            for (int j = 0; j < i; j++)
+                gain += z[i * w->concepts + c] == z[j * w->concepts + c] ? own[i * w->objects + j]
+                                                                         : 0.0f;
+        }
+    }
+    return gain;
+}
+
+/* Grid: instances × objects, for one concept. γ is the step's pair_scale. */
+typedef struct {
+    const ns_step_state *step;
+    int objects, clusters;
+    float prior_logit, limit; /* |γ W| is cut at the limit */
+    const int32_t *pictures;
+    const float *responsibilities;
+    float *values;
+} ns_pair_affinities_args;
+
+NS_KERNEL(pair_affinities)
+{
+    int64_t one = a->pictures[row], other = a->pictures[row - row % a->objects + column];
+    a->values[i] = 0.0f;
+    if (one == NS_PADDING || other == NS_PADDING)
+        return;
+    float same = ns_dot(a->responsibilities + one * a->clusters,
+                        a->responsibilities + other * a->clusters, a->clusters);
+    a->values[i] = ns_clamp(-a->step->pair_scale * ns_pair_direct_slope(same, a->prior_logit),
+                            -a->limit, a->limit);
+}
+
 #endif

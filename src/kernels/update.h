@@ -24,6 +24,7 @@ typedef struct {
     int32_t diverged;         /* a loss was not finite: no update is applied from then on */
     int32_t apply;
     float mean_correction, variance_correction, nimble_correction; /* 1 / (1 − β^updates) */
+    float rectifier; /* RAdam's; 0 while the variance is too uncertain to use */
 } ns_update_state;
 
 /* Grid: 1 × 1. A step in which no example had a loss is skipped, so momentum does not coast. */
@@ -49,6 +50,12 @@ NS_KERNEL(begin_update)
     state->mean_correction = (float)(1.0 / (1.0 - pow(NS_ADAM_BETA1, updates)));
     state->variance_correction = (float)(1.0 / (1.0 - pow(NS_ADAM_BETA2, updates)));
     state->nimble_correction = (float)(1.0 / (1.0 - pow(NS_NIMBLE_BETA2, updates)));
+    /* Liu et al., ICLR 2020: ρ is the length of the moving average that the variance stands for. */
+    double most = 2 / (1 - NS_ADAM_BETA2) - 1, faded = pow(NS_ADAM_BETA2, updates);
+    double rho = most - 2 * updates * faded / (1 - faded);
+    state->rectifier =
+        rho > 5 ? (float)sqrt((rho - 4) * (rho - 2) * most / ((most - 4) * (most - 2) * rho))
+                : 0.0f;
 }
 
 typedef struct {
@@ -59,7 +66,7 @@ typedef struct {
     float gradient_decay;  /* weight decay added to the gradient */
     float decoupled_decay; /* AdamW's */
     float rate_scale;
-    int nimble; /* Adam only */
+    int nimble, rectified; /* Adam only */
     float *values, *means, *variances;
 } ns_update_args;
 
@@ -88,6 +95,8 @@ NS_KERNEL(adam)
     float direction =
         mean * a->state->mean_correction /
         (sqrtf(variance * correction) + (a->nimble ? NS_NIMBLE_EPSILON : NS_ADAM_EPSILON));
+    float rectifier = a->rectified ? a->state->rectifier : 1.0f;
+    direction = rectifier > 0.0f ? rectifier * direction : mean * a->state->mean_correction;
     a->means[i] = mean;
     a->variances[i] = variance;
     a->values[i] = value - a->step->rate * a->rate_scale * (direction + a->decoupled_decay * value);

@@ -201,12 +201,3 @@ bool ns_label_predict(const ns_knowledge *knowledge, const float *log_q, int32_t
     free(own);
     return found;
 }
-
-bool ns_label_is_predicted(const ns_knowledge *knowledge, const float *log_q, const int32_t *label)
-{
-    int32_t *own = ns_duplicate(label, knowledge->formula.label_size, sizeof *label);
-    bool agrees = ns_label_predict(knowledge, log_q, own) &&
-                  memcmp(own, label, (size_t)knowledge->formula.label_size * sizeof *own) == 0;
-    free(own);
-    return agrees;
-}

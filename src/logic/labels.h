@@ -30,9 +30,6 @@ bool ns_label_predict(const ns_knowledge *knowledge, const float *log_q, int32_t
  * it. */
 void ns_label_blank(const ns_knowledge *knowledge, int objects, int32_t *label);
 
-/* Whether the prediction from log_q agrees with this label's first column. */
-bool ns_label_is_predicted(const ns_knowledge *knowledge, const float *log_q, const int32_t *label);
-
 /* The number of objects that an example with this label has. */
 int ns_label_objects(const ns_knowledge *knowledge, const int32_t *label);
 

@@ -53,19 +53,35 @@ static ns_shape filter_shape(ns_conv_shape conv)
     return (ns_shape){4, {conv.out_c, conv.kernel, conv.kernel, conv.in_c}};
 }
 
-ns_layer *ns_net_add_conv(ns_net *net, int channels, int kernel)
+static ns_conv_shape with_output_size(ns_conv_shape conv)
 {
-    ns_conv_shape conv = {.in_h = net->height,
-                          .in_w = net->width,
-                          .in_c = net->channels,
-                          .out_c = channels,
-                          .stride = 2,
-                          .pad = 1};
-    conv.kernel = NS_MIN(kernel, NS_MIN(conv.in_h, conv.in_w) + 2 * conv.pad);
+    conv.kernel = NS_MIN(conv.kernel, NS_MIN(conv.in_h, conv.in_w) + 2 * conv.pad);
     conv.out_h = (conv.in_h + 2 * conv.pad - conv.kernel) / conv.stride + 1;
     conv.out_w = (conv.in_w + 2 * conv.pad - conv.kernel) / conv.stride + 1;
+    return conv;
+}
+
+ns_conv_shape ns_halving_conv(int height, int width, int in_channels, int channels, int kernel)
+{
+    return with_output_size((ns_conv_shape){0, height, width, in_channels, .out_c = channels,
+                                            .kernel = kernel, .stride = 2, .pad = 1});
+}
+
+ns_layer *ns_net_add_conv(ns_net *net, int channels, int kernel)
+{
+    ns_conv_shape conv = ns_halving_conv(net->height, net->width, net->channels, channels, kernel);
     return add_layer(net, (ns_layer){.kind = NS_LAYER_CONV, .conv = conv}, filter_shape(conv),
                      conv.out_h, conv.out_w, conv.out_c);
+}
+
+ns_layer *ns_net_add_pooled_conv(ns_net *net, int channels, int kernel)
+{
+    ns_conv_shape conv = with_output_size((ns_conv_shape){0, net->height, net->width, net->channels,
+                                                          .out_c = channels, .kernel = kernel,
+                                                          .stride = 1, .pad = kernel / 2});
+    bool pools = NS_MIN(conv.out_h, conv.out_w) > 1;
+    return add_layer(net, (ns_layer){.kind = NS_LAYER_CONV, .conv = conv, .pools = pools},
+                     filter_shape(conv), conv.out_h >> pools, conv.out_w >> pools, conv.out_c);
 }
 
 ns_layer *ns_net_add_mirror(ns_net *net, ns_conv_shape conv)
@@ -103,16 +119,17 @@ ns_tensor *ns_net_run(const ns_net *net, int first, int end, ns_tape *tape, ns_t
             x = ns_conv(tape, layer->conv, x, weight, bias);
         else
             x = ns_conv_transposed(tape, layer->conv, x, weight, bias);
+        if (layer->pools)
+            x = ns_max_pool(tape, x);
         x = ns_activate(tape, x, layer->activation, layer->dropout);
     }
     return x;
 }
 
-float *ns_net_infer(const ns_net *net, int layers, ns_net_head head, const ns_context *context,
-                    const ns_pictures *pictures)
+float *ns_infer(ns_net_head model, int64_t columns, const ns_context *context,
+                const ns_pictures *pictures)
 {
     ns_backend *backend = context->backend;
-    int64_t columns = ns_shape_count(net->params.list[net->layers[layers - 1].bias].tensor.shape);
     float *outputs = NS_NEW(float, pictures->count *columns);
     ns_share share = ns_comm_share(context->host, pictures->count);
     int64_t passes =
@@ -123,12 +140,32 @@ float *ns_net_infer(const ns_net *net, int layers, ns_net_head head, const ns_co
         int count = (int)NS_MIN(rows, share.count - done);
         ns_tape_restart(&tape, NS_TAPE_INFER);
         ns_tensor *x = ns_feed_stream(&tape, pictures, share.begin + done, count, rows);
-        ns_tensor *y = ns_net_forward(net, layers, &tape, x);
-        y = head.apply ? head.apply(&tape, y, head.self) : y;
+        ns_tensor *y = model.apply(&tape, x, model.self);
         backend->download(backend, outputs + (share.begin + done) * columns, y->data,
                           (size_t)(count * columns) * sizeof(float));
     }
     ns_tape_free(&tape);
     ns_comm_gather_shares(context->host, outputs, pictures->count, (size_t)columns * sizeof(float));
     return outputs;
+}
+
+typedef struct {
+    const ns_net *net;
+    int layers;
+    ns_net_head head;
+} headed_net;
+
+static ns_tensor *run_headed(ns_tape *tape, ns_tensor *x, const void *self)
+{
+    const headed_net *model = self;
+    ns_tensor *y = ns_net_forward(model->net, model->layers, tape, x);
+    return model->head.apply ? model->head.apply(tape, y, model->head.self) : y;
+}
+
+float *ns_net_infer(const ns_net *net, int layers, ns_net_head head, const ns_context *context,
+                    const ns_pictures *pictures)
+{
+    int64_t columns = ns_shape_count(net->params.list[net->layers[layers - 1].bias].tensor.shape);
+    return ns_infer((ns_net_head){run_headed, &(headed_net){net, layers, head}}, columns, context,
+                    pictures);
 }

@@ -13,6 +13,7 @@ typedef struct {
     ns_layer_kind kind;
     ns_conv_shape conv;
     int weight, bias; /* places among the parameters */
+    bool pools;       /* before the activation */
     ns_activation activation;
     float dropout;
 } ns_layer;
@@ -35,6 +36,10 @@ void ns_net_branch(ns_net *net, int height, int width, int channels);
 ns_layer *ns_net_add_linear(ns_net *net, int64_t outputs);
 /* Stride 2 and padding 1. The kernel shrinks to fit a picture that is too small for it. */
 ns_layer *ns_net_add_conv(ns_net *net, int channels, int kernel);
+/* The shape of that layer, for pictures of any size. */
+ns_conv_shape ns_halving_conv(int height, int width, int in_channels, int channels, int kernel);
+/* Stride 1 and padding kernel / 2; then 2 × 2 pooling, unless a side is already 1. */
+ns_layer *ns_net_add_pooled_conv(ns_net *net, int channels, int kernel);
 /* Leads back from that convolution's output size to its input size. */
 ns_layer *ns_net_add_mirror(ns_net *net, ns_conv_shape conv);
 
@@ -47,14 +52,19 @@ ns_tensor *ns_net_forward(const ns_net *net, int layers, ns_tape *tape, ns_tenso
 /* Runs the layers first..end − 1. */
 ns_tensor *ns_net_run(const ns_net *net, int first, int end, ns_tape *tape, ns_tensor *x);
 
-/* An op after the last layer, which keeps its shape. {0} is none. */
+/* An op, or a whole model. {0} is none. */
 typedef struct {
     ns_tensor *(*apply)(ns_tape *, ns_tensor *, const void *self);
     const void *self;
 } ns_net_head;
 
 /* Collective. Ranks share the pictures; each returns all outputs, [pictures][columns], in host
- * memory that the caller frees. The last layer run must be linear. */
+ * memory that the caller frees. */
+float *ns_infer(ns_net_head model, int64_t columns, const ns_context *context,
+                const ns_pictures *pictures);
+
+/* The same for the first `layers` layers, of which the last is linear, and a head that keeps their
+ * shape. */
 float *ns_net_infer(const ns_net *net, int layers, ns_net_head head, const ns_context *context,
                     const ns_pictures *pictures);
 

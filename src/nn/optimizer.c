@@ -36,6 +36,7 @@ static void update_group(const ns_optimizer *optimizer, const ns_optimizer_setti
                            .decoupled_decay = decoupled ? decay : 0,
                            .rate_scale = group.rate_scale,
                            .nimble = group.nimble,
+                           .rectified = settings->kind == NS_RADAM,
                            .values = params->values + begin,
                            .means = optimizer->means + begin,
                            .variances = optimizer->variances + begin};
@@ -48,9 +49,13 @@ void ns_optimizer_update(ns_optimizer *optimizer, const ns_optimizer_settings *s
 {
     ns_params *params = optimizer->params;
     NS_LAUNCH(params->backend, begin_update, 1, 1, params->grads + params->size, optimizer->state);
-    if (settings->group_count == 0)
-        update_group(optimizer, settings, (ns_param_group){0, params->count, .rate_scale = 1},
-                     step);
+    for (int first = 0, end = 0; settings->group_count == 0 && first < params->count;
+         first = ++end) {
+        while (end < params->count && params->list[end].tensor.needs_grad)
+            end++;
+        if (end > first)
+            update_group(optimizer, settings, (ns_param_group){first, end, .rate_scale = 1}, step);
+    }
     for (int i = 0; i < settings->group_count; i++)
         update_group(optimizer, settings, settings->groups[i], step);
 }

@@ -1,11 +1,11 @@
-/* SGD, Adam and AdamW over a model's flat buffers. */
+/* SGD, Adam, AdamW and RAdam over a model's flat buffers. */
 #ifndef NS_NN_OPTIMIZER_H
 #define NS_NN_OPTIMIZER_H
 
 #include "nn/params.h"
 
-typedef enum { NS_SGD, NS_ADAM, NS_ADAMW } ns_optimizer_kind;
-#define NS_OPTIMIZER_NAMES "sgd, adam, adamw"
+typedef enum { NS_SGD, NS_ADAM, NS_ADAMW, NS_RADAM } ns_optimizer_kind;
+#define NS_OPTIMIZER_NAMES "sgd, adam, adamw, radam"
 
 /* The parameters at the places first..end − 1 of the list. */
 typedef struct {
@@ -21,7 +21,8 @@ typedef struct {
     float rate;         /* before any schedule */
     float momentum;     /* SGD only */
     float weight_decay; /* added to the gradient, except that AdamW decouples it */
-    int group_count;    /* 0: all parameters learn alike; otherwise only those in a group learn */
+    int group_count;    /* 0: all that need a gradient learn alike; otherwise only those in a group
+                           learn */
     ns_param_group groups[NS_MOST_GROUPS];
 } ns_optimizer_settings;
 

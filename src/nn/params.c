@@ -17,6 +17,14 @@ int ns_params_declare(ns_params *params, char *name, ns_shape shape, float sprea
     return params->count++;
 }
 
+int ns_params_declare_fixed(ns_params *params, char *name, ns_shape shape, float value)
+{
+    int place = ns_params_declare(params, name, shape, 0);
+    params->list[place].mean = value;
+    params->list[place].tensor.needs_grad = false;
+    return place;
+}
+
 void ns_params_build(ns_params *params, ns_backend *backend, uint64_t key)
 {
     float *host = NS_NEW(float, params->size);

@@ -29,6 +29,9 @@ typedef struct {
 /* Takes ownership of the name. Returns the place in the list. */
 int ns_params_declare(ns_params *params, char *name, ns_shape shape, float spread);
 
+/* The same for numbers that the model keeps, and no optimiser changes. They start at `value`. */
+int ns_params_declare_fixed(ns_params *params, char *name, ns_shape shape, float value);
+
 /* Allocates and initialises; the values depend on the key alone. */
 void ns_params_build(ns_params *params, ns_backend *backend, uint64_t key);
 void ns_params_free(ns_params *params);

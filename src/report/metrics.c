@@ -16,7 +16,7 @@ char *ns_task_json(const ns_task *task)
     ns_json_end_object(json);
     ns_json_ints(json, "picture_size",
                  (int32_t[]){pictures->height, pictures->width, pictures->channels}, 3);
-    ns_json_int(json, "parameters", ns_params_total(&task->classifier.params));
+    ns_json_int(json, "parameters", ns_params_total(&task->classifier.net.params));
     for (int id = 0; id < NS_SPLITS; id++) {
         const ns_split *split = &task->dataset.splits[id];
         if (split->examples == 0)
@@ -55,6 +55,7 @@ static void add_score(ns_json *json, const ns_task *task, ns_split_id id, const 
     ns_json_int(json, "examples", score->examples);
     ns_json_int(json, "skipped", task->dataset.splits[id].skipped);
     ns_json_real(json, "acc_y", score->labels.accuracy);
+    ns_json_real(json, "f1_y", score->label_f1);
     add_concept_score(json, &score->pooled);
     ns_json_real(json, "label_loss", score->labels.loss);
     if (score->concepts[0].instances > 0)
@@ -90,6 +91,8 @@ static void add_proxies(ns_json *json, const ns_task *task, const ns_outcome *ou
 {
     ns_json_object(json, "proxy");
     add_proxy(json, task, outcome, 0);
+    ns_json_real(json, "direct_term", outcome->agreement.direct);
+    ns_json_real(json, "pm_term", outcome->agreement.pm);
     if (outcome->proxy_count > 1) {
         ns_json_object(json, "concepts");
         for (int c = 0; c < outcome->proxy_count; c++) {

@@ -27,8 +27,9 @@ void ns_print_task(FILE *out, const ns_task *task)
     else
         fprintf(out, "classifier  %d x %d x %d pictures", pictures->height, pictures->width,
                 pictures->channels);
-    fprintf(out, ", %s, %" PRId64 " parameters\n", ns_plural(task->classifier.count, "layer").text,
-            ns_params_total(&task->classifier.params));
+    fprintf(out, ", %s, %" PRId64 " parameters\n",
+            ns_plural(task->classifier.net.count, "layer").text,
+            ns_params_total(&task->classifier.net.params));
     fprintf(out, "\n%-10s %9s %9s  %s\n", "split", "examples", "pictures", "from");
     for (int id = 0; id < NS_SPLITS; id++) {
         const ns_split *split = &task->dataset.splits[id];

@@ -85,6 +85,7 @@ static void check_advance_chains(ns_trial *t)
         problem p = draw_problem(t);
         int scratch = ROWS * (p.batch.diagram.nodes + p.batch.diagram.width);
         args.batch = p.batch;
+        args.chains = 1;
         args.assignments = p.assignments;
         args.scratch = NS_TRIAL_BLANK(t, float, scratch);
         args.proposals = ns_trial_blank(t, sizeof(int32_t[ROWS][SLOTS]));

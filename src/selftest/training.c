@@ -33,7 +33,7 @@ static ns_status learn(ns_trial *t, const ns_lesson *lesson, ns_run *run, ns_err
 {
     ns_job_result result;
     NS_TRY(ns_learn(lesson, run, &result, err));
-    const ns_params *params = &lesson->classifier->params;
+    const ns_params *params = &lesson->classifier->net.params;
     for (const ns_param *param = params->list; param < params->list + params->count; param++) {
         ns_trial_variant(t, "%s", param->name);
         ns_trial_keep(t, param->tensor.data, ns_shape_count(param->tensor.shape));

@@ -18,6 +18,8 @@ static ns_tensor *record(ns_tape *tape, void (*backward)(ns_tape *, const void *
 
 static void add_bias_grad(ns_tape *tape, const saved_affine *s)
 {
+    if (tape->mode == NS_TAPE_PROBE || !s->bias->needs_grad)
+        return;
     int channels = (int)ns_shape_count(s->bias->shape);
     tape->backend->column_sums(tape->backend, s->y->grad, ns_shape_count(s->y->shape) / channels,
                                channels, s->bias->grad);
@@ -29,8 +31,10 @@ static void linear_backward(ns_tape *tape, const void *saved)
     ns_backend *backend = tape->backend;
     int rows = (int)ns_rows(s->x), in = ns_columns(s->x), out = ns_columns(s->y);
     add_bias_grad(tape, s);
-    backend->gemm(backend, &(ns_gemm_args){out, in, rows, .transpose_a = true, .accumulate = true,
-                                           .a = s->y->grad, .b = s->x->data, .c = s->w->grad});
+    if (tape->mode != NS_TAPE_PROBE)
+        backend->gemm(backend,
+                      &(ns_gemm_args){out, in, rows, .transpose_a = true, .accumulate = true,
+                                      .a = s->y->grad, .b = s->x->data, .c = s->w->grad});
     if (!s->x->needs_grad)
         return;
     float *dx = NS_TAPE_TAKE(tape, float, ns_shape_count(s->x->shape));
@@ -58,7 +62,7 @@ typedef struct {
 
 static void multiply_into_grad(ns_tape *tape, ns_tensor *x, ns_gemm_args product)
 {
-    if (!x->needs_grad)
+    if (!x->needs_grad || (x->is_parameter && tape->mode == NS_TAPE_PROBE))
         return;
     product.accumulate = x->grad != NULL;
     if (!x->grad)
@@ -122,8 +126,9 @@ static void conv_backward_as(ns_tape *tape, const saved_affine *s, bool transpos
     ns_backend *backend = tape->backend;
     const float *x = s->x->data, *dy = s->y->grad;
     add_bias_grad(tape, s);
-    backend->conv_filter_grad(backend, &s->shape, transposed ? dy : x, transposed ? x : dy,
-                              s->w->grad);
+    if (tape->mode != NS_TAPE_PROBE)
+        backend->conv_filter_grad(backend, &s->shape, transposed ? dy : x, transposed ? x : dy,
+                                  s->w->grad);
     if (!s->x->needs_grad)
         return;
     float *dx = NS_TAPE_TAKE(tape, float, ns_shape_count(s->x->shape));

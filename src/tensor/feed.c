@@ -139,6 +139,11 @@ static const int32_t *find_pictures(ns_tape *tape, const ns_feed *feed, const in
     return pictures;
 }
 
+void ns_feed_key_examples(ns_tape *tape, const int32_t *examples, int rows)
+{
+    find_pictures(tape, &(ns_feed){.objects = 1}, examples, NULL, rows);
+}
+
 ns_instances ns_feed_load(ns_tape *tape, const ns_feed *feed, const int32_t *examples,
                           const int32_t *host_examples, int rows)
 {
@@ -150,6 +155,7 @@ ns_instances ns_feed_load(ns_tape *tape, const ns_feed *feed, const int32_t *exa
         chosen = pack(tape, feed, host_examples, rows, &out.places);
         pictures = find_pictures(tape, feed, examples, out.places.targets, chosen.count);
     }
+    out.owners = pictures;
     out.pixels = feed->device_pixels
                      ? gather(tape, &feed->pictures, feed->device_pixels, pictures, chosen.count,
                               feed->shift)

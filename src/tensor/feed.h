@@ -33,11 +33,15 @@ typedef struct {
     ns_tensor *pixels;
     ns_row_map places;       /* spreads its rows to rows · objects */
     const int32_t *pictures; /* device, [rows · objects]; NS_PADDING where there is none */
+    const int32_t *owners;   /* the same for each row of the pixels */
 } ns_instances;
 
 /* Loads examples[rows], given on both sides, and keys the tape's dropout by them. */
 ns_instances ns_feed_load(ns_tape *tape, const ns_feed *feed, const int32_t *examples,
                           const int32_t *host_examples, int rows);
+
+/* Keys the tape's dropout for tensors with a row for each of these examples. */
+void ns_feed_key_examples(ns_tape *tape, const int32_t *examples, int rows);
 
 /* Loads host pictures first..first + count − 1 as `rows` rows, for a pass without dropout. */
 ns_tensor *ns_feed_stream(ns_tape *tape, const ns_pictures *pictures, int64_t first, int count,

@@ -44,6 +44,10 @@ ns_tensor *ns_slice_columns(ns_tape *tape, ns_tensor *x, int first, int count);
 /* Side by side; the part itself if there is one. */
 ns_tensor *ns_join_columns(ns_tape *tape, ns_tensor *const *parts, int count);
 
+/* The same for rows. The sizes after the first are those of x, and of `upper`. */
+ns_tensor *ns_slice_rows(ns_tape *tape, ns_tensor *x, int first, int count);
+ns_tensor *ns_join_rows(ns_tape *tape, ns_tensor *upper, ns_tensor *lower);
+
 /* One-to-one between rows of two tensors, in device memory, with NS_PADDING for no partner. */
 typedef struct {
     int rows;               /* of the result */
@@ -53,6 +57,12 @@ typedef struct {
 
 /* Rows without a source are 0. */
 ns_tensor *ns_spread_rows(ns_tape *tape, ns_tensor *x, ns_row_map map);
+
+/* Pictures at half their size, rounded down. */
+ns_tensor *ns_max_pool(ns_tape *tape, ns_tensor *x);
+
+/* y[row][v] = −‖x_row − prototypes_v‖² */
+ns_tensor *ns_closeness(ns_tape *tape, ns_tensor *x, ns_tensor *prototypes);
 
 /* A changed copy of pictures, keyed by tape->row_keys and `view`. No gradient passes. */
 ns_tensor *ns_augment(ns_tape *tape, const ns_tensor *x, ns_augmentation ranges, int view);
@@ -67,5 +77,10 @@ void ns_marked_loss(ns_tape *tape, ns_tensor *x, const int32_t *examples, const 
 /* A loss: the mean of (x − target)². Row i belongs to examples[i], which is on the device. */
 void ns_squared_error(ns_tape *tape, ns_tensor *x, const ns_tensor *target,
                       const int32_t *examples);
+
+/* A loss: weight Σ (x − target)², or Σ |x − target|, as a mean over the global batch's examples. It
+ * leaves out the rows where owners[rows] is NS_PADDING. */
+void ns_weighted_error(ns_tape *tape, ns_tensor *x, const ns_tensor *target, const int32_t *owners,
+                       float weight, bool absolute);
 
 #endif

@@ -12,7 +12,7 @@ typedef struct {
 
 static bool drops(const ns_tape *tape, float rate)
 {
-    return rate > 0 && tape->mode != NS_TAPE_INFER;
+    return rate > 0 && tape->mode != NS_TAPE_INFER && tape->mode != NS_TAPE_PROBE;
 }
 
 static ns_dropout_mask next_mask(ns_tape *tape, float rate)
@@ -123,15 +123,21 @@ ns_tensor *ns_unit_rows(ns_tape *tape, ns_tensor *x, float length)
     return s.y;
 }
 
-void ns_squared_error(ns_tape *tape, ns_tensor *x, const ns_tensor *target, const int32_t *examples)
+void ns_weighted_error(ns_tape *tape, ns_tensor *x, const ns_tensor *target, const int32_t *owners,
+                       float weight, bool absolute)
 {
     int64_t count = ns_shape_count(x->shape);
     assert(count == ns_shape_count(target->shape));
     float *loss = NS_TAPE_TAKE(tape, float, count), *grad = NS_TAPE_TAKE(tape, float, count);
     NS_LAUNCH(tape->backend, squared_error, ns_rows(x), ns_columns(x), .step = tape->step,
-              .examples = examples, .x = x->data, .target = target->data,
-              .value_scale = 1.0f / (float)ns_columns(x), .loss = loss, .grad = grad);
+              .examples = owners, .x = x->data, .target = target->data, .value_scale = weight,
+              .absolute = absolute, .loss = loss, .grad = grad);
     ns_tape_add_loss(tape, NS_METER_MAIN, loss, count, x, grad);
+}
+
+void ns_squared_error(ns_tape *tape, ns_tensor *x, const ns_tensor *target, const int32_t *examples)
+{
+    ns_weighted_error(tape, x, target, examples, 1.0f / (float)ns_columns(x), false);
 }
 
 void ns_marked_loss(ns_tape *tape, ns_tensor *x, const int32_t *examples, const int32_t *marks,

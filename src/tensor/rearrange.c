@@ -51,9 +51,12 @@ ns_tensor *ns_join_columns(ns_tape *tape, ns_tensor *const *parts, int count)
     if (count == 1)
         return parts[0];
     ns_shape shape = {2, {ns_rows(parts[0]), 0}};
-    for (int part = 0; part < count; part++)
+    bool needs_grad = false;
+    for (int part = 0; part < count; part++) {
         shape.sizes[1] += ns_columns(parts[part]);
-    saved_columns s = {.y = ns_tape_tensor(tape, shape, parts[0]->needs_grad)};
+        needs_grad |= parts[part]->needs_grad;
+    }
+    saved_columns s = {.y = ns_tape_tensor(tape, shape, needs_grad)};
     for (int part = 0; part < count; s.first += ns_columns(parts[part++])) {
         s.x = parts[part];
         copy_columns(tape, ns_rows(s.x), ns_columns(s.x), s.x->data, ns_columns(s.x),
@@ -102,4 +105,27 @@ ns_tensor *ns_reshape(ns_tape *tape, ns_tensor *x, ns_shape shape)
     *s.y = (ns_tensor){.shape = shape, .data = x->data, .needs_grad = x->needs_grad};
     ns_tape_record(tape, s.y, reshape_backward, &s, sizeof s);
     return s.y;
+}
+
+static ns_tensor *as_one_row(ns_tape *tape, ns_tensor *x)
+{
+    return ns_reshape(tape, x, (ns_shape){2, {1, ns_shape_count(x->shape)}});
+}
+
+ns_tensor *ns_slice_rows(ns_tape *tape, ns_tensor *x, int first, int count)
+{
+    ns_shape shape = x->shape;
+    shape.sizes[0] = count;
+    int length = ns_columns(x);
+    return ns_reshape(
+        tape, ns_slice_columns(tape, as_one_row(tape, x), first * length, count * length), shape);
+}
+
+ns_tensor *ns_join_rows(ns_tape *tape, ns_tensor *upper, ns_tensor *lower)
+{
+    ns_shape shape = upper->shape;
+    shape.sizes[0] += ns_rows(lower);
+    ns_tensor *parts[2] = {as_one_row(tape, upper)};
+    parts[1] = as_one_row(tape, lower);
+    return ns_reshape(tape, ns_join_columns(tape, parts, 2), shape);
 }

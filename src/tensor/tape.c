@@ -72,7 +72,7 @@ ns_tensor *ns_tape_tensor(ns_tape *tape, ns_shape shape, bool needs_grad)
     ns_tensor *tensor = ns_arena_take(&tape->host_memory, sizeof *tensor);
     *tensor = (ns_tensor){.shape = shape,
                           .data = NS_TAPE_TAKE(tape, float, ns_shape_count(shape)),
-                          .needs_grad = needs_grad && tape->mode == NS_TAPE_LEARN};
+                          .needs_grad = needs_grad && tape->mode >= NS_TAPE_LEARN};
     return tensor;
 }
 

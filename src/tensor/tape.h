@@ -18,6 +18,7 @@ typedef enum {
     NS_TAPE_INFER,  /* no dropout, no gradients */
     NS_TAPE_SURVEY, /* the same values as NS_TAPE_LEARN, without gradients */
     NS_TAPE_LEARN,
+    NS_TAPE_PROBE, /* no dropout; gradients reach the inputs that need them, and no parameter */
 } ns_tape_mode;
 
 typedef struct ns_tape ns_tape;

@@ -16,10 +16,10 @@ const char *const ns_run_state_names[NS_RUN_STATES] = {"not started", "running",
                                                        "failed", "finished"};
 
 /* Removed in this order, so that what a killed job leaves is a run at an earlier stage. */
-static const char *const run_files[] = {NS_RUN_METRICS,    NS_RUN_FAILURE,  NS_RUN_CLUSTERS,
-                                        NS_RUN_QUESTIONS,  NS_RUN_MODEL,    NS_RUN_INPUT,
-                                        NS_RUN_VOCABULARY, NS_RUN_PREVIOUS, NS_RUN_CHECKPOINT,
-                                        NS_RUN_ATTEMPTS,   NS_RUN_CONFIG};
+static const char *const run_files[] = {
+    NS_RUN_METRICS,    NS_RUN_FAILURE,  NS_RUN_CLUSTERS, NS_RUN_QUESTIONS,  NS_RUN_TRACE,
+    NS_RUN_SYMBOLS,    NS_RUN_MODEL,    NS_RUN_INPUT,    NS_RUN_VOCABULARY, NS_RUN_PREVIOUS,
+    NS_RUN_CHECKPOINT, NS_RUN_ATTEMPTS, NS_RUN_CONFIG};
 
 /* A resumed run may differ in these. The first LENGTH_KEYS give a finished run more to do; after a
  * move of the data, that is to compare it with the checkpoint's fingerprint. */

@@ -15,6 +15,8 @@
 #define NS_RUN_FAILURE "failure.txt"
 #define NS_RUN_CLUSTERS "clusters.csv"
 #define NS_RUN_QUESTIONS "to-label.png"
+#define NS_RUN_TRACE "trace.csv"
+#define NS_RUN_SYMBOLS "symbols.png"
 #define NS_RUN_INPUT "input.json"
 #define NS_RUN_VOCABULARY "vocabulary.json"
 

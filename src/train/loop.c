@@ -26,7 +26,7 @@ typedef struct {
 
 int64_t ns_job_steps_per_epoch(const ns_job *job)
 {
-    return ns_ceil_div(job->examples, job->settings.batch);
+    return job->lead_steps + ns_ceil_div(job->examples, job->settings.batch);
 }
 
 int64_t ns_job_steps(const ns_job *job)
@@ -120,14 +120,20 @@ static double picture_rate(const trainer *t)
     return (double)t->result->pictures / (t->result->seconds + ns_now() - t->stretch_started);
 }
 
+static bool is_better(ns_validation now, const ns_validation *kept)
+{
+    return !kept || now.accuracy > kept->accuracy ||
+           (now.accuracy == kept->accuracy && now.loss < kept->loss);
+}
+
 static ns_validation validate(trainer *t)
 {
     double started = ns_now();
     ns_validation now = t->job->validate(t->job->self);
     t->result->usage.validation_seconds += ns_now() - started;
     t->stale_epochs++;
-    if (t->best_step == 0 || now.accuracy > t->best.accuracy ||
-        (now.accuracy == t->best.accuracy && now.loss < t->best.loss)) {
+    const ns_validation *kept = t->best_step > 0 ? &t->best : NULL;
+    if (t->job->prefers ? t->job->prefers(t->job->self, now, kept) : is_better(now, kept)) {
         t->best = now;
         t->best_step = t->step;
         t->stale_epochs = 0;

@@ -71,6 +71,11 @@ typedef struct {
     ns_params *params;
     const ns_phase *phases; /* the last ends at ns_job_steps */
     void *self;
+    /* Every epoch begins with so many steps that are dealt no example, and run lead_loss once. */
+    int lead_steps;
+    void (*lead_loss)(void *self, ns_tape *tape, const ns_batch *batch);
+    /* Optional: replaces the order of ns_validation. `kept` is NULL for the first. */
+    bool (*prefers)(void *self, ns_validation now, const ns_validation *kept);
     /* Optional and collective. */
     ns_validation (*validate)(void *self);
     void (*enter)(void *self, int phase, bool resumed); /* before its first step, and on resuming */

@@ -88,9 +88,9 @@ static ns_step_plan deal(ns_stepper *s, int64_t step)
                        ns_subkey(ns_subkey(job->key, NS_FOR_SHUFFLE), (uint64_t)epoch));
     s->shuffled_epoch = epoch;
 
-    int64_t first = step % per_epoch * job->settings.batch;
-    int count = (int)NS_MIN(job->settings.batch, job->examples - first);
-    int32_t *examples = s->order + first;
+    int64_t first = (step % per_epoch - job->lead_steps) * job->settings.batch;
+    int count = first < 0 ? 0 : (int)NS_MIN(job->settings.batch, job->examples - first);
+    int32_t *examples = s->order + NS_MAX(first, 0);
     for (int row = 0; row < s->pieces * s->rows; row++)
         s->shard[row] = NS_PADDING;
     int dealt = job->costs ? deal_by_cost(s, examples, count) : deal_in_order(s, examples, count);
@@ -105,7 +105,7 @@ static ns_step_plan deal(ns_stepper *s, int64_t step)
         .pictures = (int64_t)count * job->pictures_per_example,
         .learn = true,
         .state = {.key = ns_subkey(ns_subkey(job->key, NS_FOR_STEP), (uint64_t)step),
-                  .mean_scale = 1.0f / (float)count,
+                  .mean_scale = 1.0f / (float)NS_MAX(count, 1),
                   .temperature = NAN}};
 }
 
@@ -141,18 +141,14 @@ static void backward_and_reduce(ns_stepper *s)
 static void run_pieces(ns_stepper *s, const ns_step_plan *plan, ns_tape_mode mode,
                        void (*visit)(void *, ns_tape *, const ns_batch *))
 {
-    for (int piece = 0; piece < s->pieces; piece++) {
+    int pieces = plan->global_count > 0 ? s->pieces : 1;
+    for (int piece = 0; piece < pieces; piece++) {
         int64_t first = (int64_t)piece * s->rows;
-        ns_batch batch = {s->device_shard + first,
-                          s->shard + first,
-                          s->rows,
-                          piece,
-                          s->pieces,
-                          plan,
-                          &s->exchanged};
+        ns_batch batch = {
+            s->device_shard + first, s->shard + first, s->rows, piece, pieces, plan, &s->exchanged};
         ns_tape_restart(&s->tape, mode);
         visit(s->job->self, &s->tape, &batch);
-        if (mode == NS_TAPE_LEARN && piece == s->pieces - 1)
+        if (mode == NS_TAPE_LEARN && piece == pieces - 1)
             backward_and_reduce(s);
         else
             ns_tape_backward(&s->tape);
@@ -167,7 +163,8 @@ ns_step_plan ns_stepper_run(ns_stepper *stepper, const ns_phase *phase, int64_t 
     ns_step_plan plan = deal(stepper, step);
     plan.state.rate =
         phase->optimizer.rate * (float)pow(job->settings.rate_decay, (double)plan.epoch);
-    if (phase->plan)
+    bool leads = plan.global_count == 0;
+    if (phase->plan && !leads)
         phase->plan(job->self, &plan);
     backend->upload(backend, stepper->device_state, &plan.state, sizeof plan.state);
     backend->upload(backend, stepper->device_shard, stepper->shard,
@@ -178,7 +175,8 @@ ns_step_plan ns_stepper_run(ns_stepper *stepper, const ns_phase *phase, int64_t 
                   (size_t)(job->params->size + NS_METERS) * sizeof(float));
     if (plan.survey && stepper->pieces > 1)
         run_pieces(stepper, &plan, NS_TAPE_SURVEY, phase->survey);
-    run_pieces(stepper, &plan, plan.learn ? NS_TAPE_LEARN : NS_TAPE_SURVEY, phase->loss);
+    run_pieces(stepper, &plan, plan.learn ? NS_TAPE_LEARN : NS_TAPE_SURVEY,
+               leads ? job->lead_loss : phase->loss);
     if (plan.learn)
         ns_optimizer_update(&stepper->optimizer, &phase->optimizer, stepper->device_state);
     ns_tape_charge(&stepper->tape, NS_TIME_OUTSIDE);

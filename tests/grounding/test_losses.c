@@ -13,7 +13,7 @@ static ns_beliefs believe(ns_tape *tape, const ns_diagram *diagram, ns_tensor *l
     return (ns_beliefs){{*diagram, tape->step, DEVICE(((int32_t[]){1, NS_PADDING, 0}), ROWS),
                          DEVICE(((int32_t[]){2, 5}), 2), log_q->data},
                         ROWS,
-                        log_q};
+                        .log_q = log_q};
 }
 
 static ns_diagram sum_of_three(void)
@@ -94,6 +94,7 @@ static bool chains_reach(const char *formula, ns_advance_chains_args sampler, fl
                            DEVICE(&step, 1), DEVICE(examples, CHAINS), DEVICE(labels, CHAINS),
                            DEVICE(all, CHAINS * WIDTH)},
                           .rows = CHAINS};
+    sampler.chains = 1;
     sampler.assignments =
         ns_device_filled(test_device_arena(), 0xff, sizeof(int32_t) * CHAINS * OBJECTS);
     ns_advance_chains(&tape, &beliefs, sampler);

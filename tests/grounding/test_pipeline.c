@@ -18,9 +18,9 @@ static float *train(const ns_config *config, bool shuffle_truth, int64_t *size, 
     ns_run_open_scratch(&run, &test_context);
     CU_ASSERT(test_succeeded(
         ns_grounding_train(&task, config, &run, ignore_verdict, &outcome, &err), &err));
-    *size = task.classifier.params.size;
+    *size = task.classifier.net.params.size;
     *purity = outcome.clusters->purity;
-    float *values = FETCH(float, task.classifier.params.values, *size);
+    float *values = FETCH(float, task.classifier.net.params.values, *size);
     ns_run_close(&run);
     ns_outcome_free(&outcome);
     ns_task_free(&task);

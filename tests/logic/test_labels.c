@@ -136,7 +136,11 @@ TEST(a_further_column_may_be_a_relation_and_blank)
         ASSERT_OK(ns_label_read(&k, cases[i].objects, cases[i].cells, label, &column, &err));
         CU_ASSERT_EQUAL(lroundf(expf(ns_diagram_log_mass(&k.diagram, log_q, label, below))),
                         cases[i].worlds);
-        CU_ASSERT_EQUAL(ns_label_is_predicted(&k, log_q, label), cases[i].cells[0][0] == '0');
+        int32_t predicted[NS_COUNT(label)];
+        memcpy(predicted, label, sizeof label);
+        CU_ASSERT_EQUAL(ns_label_predict(&k, log_q, predicted) &&
+                            !memcmp(predicted, label, k.formula.label_size * sizeof *label),
+                        cases[i].cells[0][0] == '0');
         char *text = ns_label_text(&k, label, 1);
         CU_ASSERT_STRING_EQUAL(text, cases[i].cells[1]);
         free(text);
