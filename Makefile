@@ -11,7 +11,7 @@ PREFIX ?= /usr/local
 library_flags = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) $(1) $(2)))
 once = $(eval $(1) := $$(call library_flags,$(2),$(3)))$($(1))
 OWN_LIBS := $(DEP_LIBS)
-PACKAGES = ompi-c openblas libconfig yajl zlib libpng libjpeg
+PACKAGES = ompi-c openblas libconfig yajl zlib libpng libjpeg expat
 DEP_CFLAGS ?= $(call once,DEP_CFLAGS,--cflags,$(PACKAGES))
 # libcsv has no pkg-config file.
 DEP_LIBS ?= $(call library_flags,--libs,$(PACKAGES)) -lcsv

@@ -25,6 +25,7 @@ need_library libyajl-dev yajl
 need_library zlib1g-dev zlib
 need_library libpng-dev libpng
 need_library libjpeg-dev libjpeg
+need_library libexpat1-dev expat
 need_header libcsv-dev csv.h
 if ! $check_only; then
     need_command openmpi-bin mpirun
@@ -45,7 +46,7 @@ give_up() {
 nesy needs these Debian or Ubuntu packages: ${missing[*]}
 $1
 On a cluster, load the modules that provide them (a C compiler, Open MPI, OpenBLAS, libconfig, yajl,
-zlib, libpng, libjpeg-turbo, libcsv; CUnit for the tests) so that pkg-config finds them.
+zlib, libpng, libjpeg-turbo, expat, libcsv; CUnit for the tests) so that pkg-config finds them.
 See docs/building.md.
 END
     exit 1

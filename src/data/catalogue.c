@@ -12,6 +12,7 @@ void ns_catalogue_free(ns_catalogue *catalogue)
     ns_text_map_free(&catalogue->folders);
     ns_text_list_free(&catalogue->real_folders);
     ns_text_map_free(&catalogue->cells);
+    ns_text_list_free(&catalogue->sources);
     ns_interner_free(&catalogue->cutouts);
     free(catalogue->mentions);
     catalogue->mentions = NULL;
@@ -78,10 +79,16 @@ ns_picture_origin ns_catalogue_origin(const ns_catalogue *catalogue, int32_t pic
     return origin;
 }
 
+ns_status ns_mention_blame(ns_mention mention, ns_error *err)
+{
+    if (mention.is_line)
+        return ns_fail(err, NS_BAD_INPUT, "%s:%d: %s", mention.sheet, mention.row, err->message);
+    return mention.sheet ? ns_row_blame(mention.sheet, mention.row, err) : NS_BAD_INPUT;
+}
+
 ns_status ns_catalogue_blame(const ns_catalogue *catalogue, int32_t picture, ns_error *err)
 {
-    ns_mention mention = catalogue->mentions[picture];
-    return mention.sheet ? ns_row_blame(mention.sheet, mention.row, err) : NS_BAD_INPUT;
+    return ns_mention_blame(catalogue->mentions[picture], err);
 }
 
 bool ns_has_ending(const char *path, const char *endings)

@@ -15,13 +15,18 @@ typedef struct {
 typedef struct {
     const char *sheet; /* NULL for a picture that no CSV names */
     int32_t row;
+    bool is_line; /* of an XML file */
 } ns_mention;
+
+/* Puts the place before the message, and returns NS_BAD_INPUT. */
+ns_status ns_mention_blame(ns_mention mention, ns_error *err);
 
 typedef struct {
     ns_text_map files;   /* by their paths, with the folders' links and dots resolved */
     ns_text_map folders; /* as written, to their places in real_folders */
     ns_text_list real_folders;
-    ns_text_map cells; /* texts that rows keep by number */
+    ns_text_map cells;    /* texts that rows keep by number */
+    ns_text_list sources; /* paths that mentions point to, if nothing else keeps them */
     ns_interner cutouts;
     ns_mention *mentions; /* [pictures] the first */
 } ns_catalogue;

@@ -7,36 +7,11 @@
 #include <string.h>
 
 #include "core/memory.h"
+#include "data/assignments.h"
 
 #define MISREAD 0.5f
 #define SHARPNESS 3.0f
 #define MOST_CANDIDATES 10000
-
-/* The whole label of an assignment. A column without a value for it stays blank. */
-static void complete_label(const ns_knowledge *knowledge, const int32_t *assignment, int32_t *label)
-{
-    const ns_formula *formula = &knowledge->formula;
-    for (int c = 1; c < formula->column_count; c++) {
-        int32_t *value = &label[formula->columns[c].first];
-        if (formula->columns[c].form != NS_RELATION_LABEL)
-            continue;
-        int32_t blank = *value;
-        for (*value = 0; *value < blank; ++*value) {
-            if (ns_diagram_holds(&knowledge->diagram, assignment, label))
-                break;
-        }
-    }
-    const ns_diagram *d = &knowledge->diagram;
-    for (int layer = 0, node = 0; layer < d->layers; layer++) {
-        int source = d->layer_source[layer];
-        int edge = ns_diagram_edge(d, node, source < 0 ? label[-1 - source] : assignment[source]);
-        if (edge < 0)
-            return;
-        if (source < 0)
-            label[-1 - source] = d->edge_value[edge];
-        node = d->edge_child[edge];
-    }
-}
 
 static int count_permutations(const ns_vocabulary *vocabulary)
 {
@@ -105,7 +80,7 @@ void ns_add_extra_labels(ns_split *split, const int32_t *truth, const ns_knowled
     int64_t slots = knowledge->diagram.slots, size = knowledge->diagram.label_size;
     if (count >= split->examples || count > MOST_CANDIDATES / 10) { /* so many need no choosing */
         for (int64_t e = 0; e < NS_MIN(count, split->examples); e++)
-            complete_label(knowledge, truth + e * slots, split->labels + e * size);
+            ns_complete_label(knowledge, truth + e * slots, split->labels + e * size);
         return;
     }
     int permutations = count_permutations(&knowledge->vocabulary);
@@ -113,7 +88,7 @@ void ns_add_extra_labels(ns_split *split, const int32_t *truth, const ns_knowled
     int32_t *labels = ns_duplicate(split->labels, candidates * size, sizeof *labels);
     float *factors = NS_NEW(float, candidates *permutations);
     for (int64_t e = 0; e < candidates; e++) {
-        complete_label(knowledge, truth + e * slots, labels + e * size);
+        ns_complete_label(knowledge, truth + e * slots, labels + e * size);
         weigh(knowledge, truth + e * slots, labels + e * size, permutations,
               factors + e * permutations);
     }

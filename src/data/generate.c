@@ -1,13 +1,15 @@
 #include "data/generate.h"
 
 #include "core/memory.h"
+#include "data/agreement.h"
+#include "data/assignments.h"
 #include "data/concept_labels.h"
 #include "data/extra_labels.h"
+#include "data/manifest_splits.h"
 #include "io/resize.h"
 #include "logic/labels.h"
 
 #define MOST_BYTES 16e9
-#define PROBES 256 /* assignments that show which labels there are */
 
 /* Results depend on these values. */
 enum { FOR_ASSIGNMENTS, FOR_PICTURES };
@@ -45,7 +47,7 @@ static int attribute_of(const task *t, int concept)
     return -1;
 }
 
-/* The generator's number for a value, or −1. Names may come in any order. */
+/* The generator's number for a value, or −1. Names may come in any order, and some may lack. */
 static int drawn_value(const task *t, int concept, int32_t value)
 {
     const ns_attribute *attribute = &t->generator->attributes[attribute_of(t, concept)];
@@ -83,78 +85,19 @@ static ns_status check_knowledge(const task *t, ns_error *err)
                                                              : "knowledge.fewest_objects",
                               err, "every example of the %s format has %d objects",
                               ns_config_text(t->config, "data.format"), objects);
+    if (objects == 0 && ns_label_columns(t->knowledge) > 1)
+        return ns_config_fail(t->config, "knowledge.extra_labels", err,
+                              "the %s format gives only one label",
+                              ns_config_text(t->config, "data.format"));
     for (int concept = 0; concept < vocabulary->concepts; concept ++) {
         int at = attribute_of(t, concept);
-        bool fits = at >= 0 && t->generator->attributes[at].size == vocabulary->sizes[concept];
+        bool fits = at >= 0 && (ns_concept_domain(vocabulary, concept).names ||
+                                t->generator->attributes[at].size == vocabulary->sizes[concept]);
         for (int32_t value = 0; fits && value < vocabulary->sizes[concept]; value++)
             fits = drawn_value(t, concept, value) >= 0;
         if (!fits)
             return refuse_concept(t, concept, err);
     }
-    return NS_OK;
-}
-
-/* Uniform. False if it has no label. */
-static bool draw_assignment(const ns_knowledge *knowledge, ns_random *random, int32_t *assignment,
-                            int32_t *label)
-{
-    const ns_vocabulary *vocabulary = &knowledge->vocabulary;
-    for (int slot = 0; slot < knowledge->diagram.slots; slot++)
-        assignment[slot] = ns_random_below(random, vocabulary->sizes[slot % vocabulary->concepts]);
-    return ns_knowledge_label(knowledge, assignment, label);
-}
-
-static uint64_t label_hash(const task *t, const int32_t *label)
-{
-    return ns_hash(0, label, (size_t)t->knowledge->diagram.label_size * sizeof *label);
-}
-
-/* The hashes of the labels that are common enough to be drawn by rejection. */
-static int common_labels(const task *t, uint64_t hashes[PROBES])
-{
-    int32_t *assignment = NS_NEW(int32_t, t->knowledge->diagram.slots);
-    int32_t *label = NS_NEW(int32_t, t->knowledge->diagram.label_size);
-    ns_random random = {key_for(t, FOR_ASSIGNMENTS, NS_SPLITS), 0};
-    int count = 0;
-    for (int probe = 0; probe < PROBES; probe++) {
-        if (!draw_assignment(t->knowledge, &random, assignment, label))
-            continue;
-        int at = 0;
-        for (hashes[count] = label_hash(t, label); hashes[at] != hashes[count];)
-            at++;
-        count += at == count;
-    }
-    free(label);
-    free(assignment);
-    return count;
-}
-
-/* A balanced split's examples take the labels in turn. */
-static ns_status draw_examples(const task *t, ns_dataset *dataset, ns_split_id id, ns_error *err)
-{
-    uint64_t labels[PROBES];
-    int kinds = common_labels(t, labels);
-    if (kinds == 0)
-        return ns_config_fail(t->config, "knowledge.label", err,
-                              "gives no label to any of %d random assignments", PROBES);
-    ns_split *split = &dataset->splits[id];
-    int64_t slots = t->knowledge->diagram.slots, label_size = t->knowledge->diagram.label_size;
-    split->pictures.count = split->examples * t->knowledge->vocabulary.objects;
-    split->picture_of = NS_NEW(int32_t, split->pictures.count);
-    for (int32_t picture = 0; picture < split->pictures.count; picture++)
-        split->picture_of[picture] = picture;
-    split->labels = NS_NEW(int32_t, split->examples * label_size);
-    dataset->truth[id] = NS_NEW(int32_t, split->examples * slots);
-    ns_random random = {key_for(t, FOR_ASSIGNMENTS, id), 0};
-    for (int64_t example = 0; example < split->examples;) {
-        int32_t *label = split->labels + example * label_size;
-        example +=
-            draw_assignment(t->knowledge, &random, dataset->truth[id] + example * slots, label) &&
-            (!t->generator->balanced || label_hash(t, label) == labels[example % kinds]);
-    }
-    if (id == NS_TRAIN && ns_label_columns(t->knowledge) > 1)
-        ns_add_extra_labels(split, dataset->truth[id], t->knowledge,
-                            ns_config_int(t->config, "data.extra_label_examples"));
     return NS_OK;
 }
 
@@ -167,20 +110,55 @@ static ns_pictures picture_shape(const task *t)
                          .channels = ns_config_int(t->config, "data.channels") == 1 ? 1 : 3};
 }
 
-static ns_status plan_split(const task *t, ns_dataset *dataset, ns_split_id id, ns_error *err)
+static ns_status check_size(const task *t, const char *key, double pictures, ns_error *err)
 {
+    ns_pictures shape = picture_shape(t);
+    double bytes = pictures * NS_MAX(64, ns_picture_size(&shape));
+    if (bytes > MOST_BYTES)
+        return ns_config_fail(t->config, key, err,
+                              "the pictures could take %.0f GB, past the limit of %.0f GB; ask for "
+                              "fewer, or lower data.size",
+                              bytes / 1e9, MOST_BYTES / 1e9);
+    return NS_OK;
+}
+
+static ns_status draw_split(const task *t, ns_dataset *dataset, ns_split_id id, ns_error *err)
+{
+    if (*ns_config_text(t->config, ns_manifest_keys[id]))
+        return ns_config_fail(t->config, ns_manifest_keys[id], err, "needs data.train");
+    if (id > NS_TEST)
+        return NS_OK;
     ns_split *split = &dataset->splits[id];
     split->examples = ns_config_int(t->config, size_keys[id]);
     if (split->examples == 0)
         split->examples = id == NS_TRAIN ? 4000 : 1000;
-    double bytes = (double)split->examples * t->knowledge->vocabulary.objects *
-                   NS_MAX(64, ns_picture_size(&split->pictures));
-    if (bytes > MOST_BYTES)
-        return ns_config_fail(t->config, size_keys[id], err,
-                              "the pictures would take %.0f GB, past the limit of %.0f GB; lower "
-                              "this or data.size",
-                              bytes / 1e9, MOST_BYTES / 1e9);
-    return draw_examples(t, dataset, id, err);
+    NS_TRY(check_size(t, size_keys[id], (double)split->examples * t->knowledge->vocabulary.objects,
+                      err));
+    uint64_t key = key_for(t, FOR_ASSIGNMENTS, id);
+    dataset->truth[id] = t->generator->objects > 0
+                             ? ns_draw_assignments(split, t->knowledge, t->generator->balanced, key)
+                             : ns_draw_lists(split, t->knowledge, key);
+    if (!dataset->truth[id])
+        return ns_config_fail(t->config, "knowledge.label", err,
+                              "gives a label to none of the examples that were drawn");
+    if (id == NS_TRAIN && ns_label_columns(t->knowledge) > 1)
+        ns_add_extra_labels(split, dataset->truth[id], t->knowledge,
+                            ns_config_int(t->config, "data.extra_label_examples"));
+    return NS_OK;
+}
+
+static ns_status choose_examples(const task *t, ns_dataset *dataset, ns_error *err)
+{
+    if (!*ns_config_text(t->config, "data.train")) {
+        for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++)
+            NS_TRY(draw_split(t, dataset, id, err));
+        return NS_OK;
+    }
+    ns_selection selection;
+    ns_status status = ns_manifest_splits(dataset, &selection, t->config, t->knowledge, err);
+    int32_t pictures = selection.catalogue.cutouts.count;
+    ns_selection_free(&selection);
+    return status == NS_OK ? check_size(t, "data.train", pictures, err) : status;
 }
 
 static ns_status find_labelled(void *context, const ns_picture_sheet *sheet, int32_t *picture,
@@ -193,14 +171,13 @@ static ns_status find_labelled(void *context, const ns_picture_sheet *sheet, int
 static ns_status plan(const task *t, ns_dataset *dataset, ns_error *err)
 {
     NS_TRY(check_knowledge(t, err));
-    for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++)
-        dataset->splits[id].pictures = picture_shape(t);
-    for (ns_split_id id = NS_TRAIN; id <= NS_TEST; id++)
-        NS_TRY(plan_split(t, dataset, id, err));
-    for (ns_split_id id = NS_TRAIN; id <= NS_TEST; id++) {
+    NS_TRY(choose_examples(t, dataset, err));
+    for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++) {
         ns_split *split = &dataset->splits[id];
-        split->file = ns_format("the generated %s split", ns_split_names[id]);
         split->places = split->pictures.count;
+        split->pictures = picture_shape(t);
+        split->pictures.count = split->places;
+        split->file = ns_format("the generated %s split", ns_split_names[id]);
         split->place = NS_NEW(int32_t, split->places);
         for (int32_t picture = 0; picture < split->places; picture++)
             split->place[picture] = picture;
@@ -268,7 +245,8 @@ ns_status ns_dataset_generate(ns_dataset *dataset, const ns_generator *generator
     *dataset = (ns_dataset){0};
     task t = {generator, config, knowledge};
     NS_TRY(ns_comm_agree(host, plan(&t, dataset, err), err));
-    for (ns_split_id id = NS_TRAIN; id <= NS_TEST; id++) {
+    NS_TRY(ns_dataset_agree(dataset, knowledge, 0, host, err));
+    for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++) {
         ns_pictures *pictures = &dataset->splits[id].pictures;
         pictures->pixels = ns_alloc(pictures->count, ns_picture_bytes(pictures));
         ns_share share = ns_comm_share(host, pictures->count);

@@ -25,6 +25,6 @@ typedef struct {
     ns_image (*draw)(const int32_t *values, int objects, uint64_t key, int32_t (*boxes)[4]);
 } ns_generator;
 
-extern const ns_generator ns_kandinsky_generator, ns_objectmath_generator;
+extern const ns_generator ns_kandinsky_generator, ns_objectmath_generator, ns_facades_generator;
 
 #endif

@@ -1,17 +1,15 @@
 #include "data/inputs.h"
 
-#include <dirent.h>
-#include <errno.h>
-
 #include "core/memory.h"
+#include "data/folder_walk.h"
 #include "data/manifest.h"
 #include "data/picture_reader.h"
+#include "data/voc_folder.h"
 #include "logic/labels.h"
 
 #define CHUNK_PICTURES 4096
 #define CHUNK_BYTES 64000000
 #define MOST_OBJECTS 100000000
-#define DEEPEST_FOLDER 32
 
 /* An example of a manifest, or a lone picture. */
 typedef struct {
@@ -45,15 +43,19 @@ static ns_status add_manifest(ns_inputs *in, const char *path, ns_error *err)
     NS_GROW(in->manifests, in->paths.count);
     int number = ns_text_list_add(&in->paths, path);
     ns_manifest *manifest = &in->manifests[number];
-    NS_TRY(ns_manifest_read(manifest, in->paths.texts[number], in->knowledge, &in->catalogue, NULL,
-                            err));
+    *manifest = (ns_manifest){
+        .path = in->paths.texts[number], .knowledge = in->knowledge, .catalogue = &in->catalogue};
+    NS_TRY(ns_has_ending(path, ".xml") ? ns_voc_input_read(manifest, err)
+                                       : ns_manifest_read(manifest, manifest->path, in->knowledge,
+                                                          &in->catalogue, NULL, err));
     for (int32_t example = 0; example < manifest->examples; example++)
         NS_TRY(add_entry(in, (entry){number, example, NS_UNKNOWN}, err));
     return NS_OK;
 }
 
-static ns_status add_file(ns_inputs *in, const char *path, ns_error *err)
+static ns_status add_file(void *inputs, const char *path, ns_error *err)
 {
+    ns_inputs *in = inputs;
     ns_pictures held = {.count = 1};
     NS_TRY(ns_picture_file_stat(path, &(struct stat){0}, err));
     if (ns_has_ending(path, ".npy"))
@@ -76,47 +78,13 @@ static const char *picture_endings(const ns_inputs *in)
     return in->reader.shape.features ? ".npy" : ".png .jpg .jpeg";
 }
 
-static int compare_names(const struct dirent **a, const struct dirent **b)
-{
-    return strverscmp((*a)->d_name, (*b)->d_name);
-}
-
-/* Hidden names are left out, and links to folders are not followed. */
-static ns_status add_folder(ns_inputs *in, const char *folder, int depth, ns_error *err)
-{
-    if (depth > DEEPEST_FOLDER)
-        return ns_fail(err, NS_BAD_INPUT, "%s: more than the limit of %d folders deep", folder,
-                       DEEPEST_FOLDER);
-    struct dirent **names;
-    int count = scandir(folder, &names, NULL, compare_names);
-    if (count < 0)
-        return ns_fail(err, NS_BAD_INPUT, "%s: %s", folder, strerror(errno));
-    ns_status status = NS_OK;
-    for (int i = 0; i < count; i++) {
-        const char *name = names[i]->d_name;
-        char *path =
-            ns_format("%s%s%s", folder, folder[strlen(folder) - 1] == '/' ? "" : "/", name);
-        struct stat info;
-        if (status == NS_OK && name[0] != '.') {
-            if (lstat(path, &info) == 0 && S_ISDIR(info.st_mode))
-                status = add_folder(in, path, depth + 1, err);
-            else if (ns_has_ending(name, picture_endings(in)))
-                status = add_file(in, path, err);
-        }
-        free(path);
-        free(names[i]);
-    }
-    free(names);
-    return status;
-}
-
 static ns_status add_path(ns_inputs *in, const char *path, ns_error *err)
 {
     int32_t before = in->count;
     struct stat info;
     if (stat(path, &info) == 0 && S_ISDIR(info.st_mode))
-        NS_TRY(add_folder(in, path, 0, err));
-    else if (ns_has_ending(path, ".csv .tsv .txt"))
+        NS_TRY(ns_walk_folder(path, picture_endings(in), add_file, in, err));
+    else if (ns_has_ending(path, ".csv .tsv .txt .xml"))
         NS_TRY(add_manifest(in, path, err));
     else
         NS_TRY(add_file(in, path, err));

@@ -22,11 +22,11 @@ typedef struct {
     ns_picture_origin *origins; /* [pictures] */
 } ns_input_chunk;
 
-/* Each path is a manifest (.csv, .tsv or .txt), in which only `image` is required; a picture; a
- * .npy file, each of whose rows is a lone object; or a folder, which is searched in the order of
- * names. Checks the manifests, and that the files exist. `shape` gives the height, width, channels
- * and features that the model was trained on. The knowledge must outlive the inputs. *inputs is
- * NULL on failure. */
+/* Each path is a manifest (.csv, .tsv or .txt), in which only `image` is required; a Pascal VOC
+ * file (.xml); a picture; a .npy file, each of whose rows is a lone object; or a folder, which is
+ * searched in the order of names. Checks the manifests, and that the files exist. `shape` gives the
+ * height, width, channels and features that the model was trained on. The knowledge must outlive
+ * the inputs. *inputs is NULL on failure. */
 ns_status ns_inputs_open(ns_inputs **inputs, const char *const *paths, int count,
                          const ns_knowledge *knowledge, const ns_pictures *shape, ns_error *err);
 

@@ -3,7 +3,9 @@
 #include <unistd.h>
 
 #include "core/memory.h"
+#include "data/agreement.h"
 #include "data/compose.h"
+#include "data/format.h"
 #include "data/generate.h"
 #include "data/given.h"
 #include "data/mnist.h"
@@ -12,11 +14,8 @@
 #define MOST_EXAMPLES 1e8
 #define LONGEST_SIDE 2048
 
-/* In the order of data.format's choices. */
-enum { MNIST, MANIFEST, KANDINSKY, OBJECTMATH };
-
 const ns_key ns_data_keys[] = {
-    {"data.format", NS_KEY_CHOICE, "mnist", .choices = "mnist, manifest, kandinsky, objectmath"},
+    {"data.format", NS_KEY_CHOICE, "mnist", .choices = NS_FORMAT_NAMES},
     {"data.dir", NS_KEY_PATH, .fallback = ""},
     {"data.combinations", NS_KEY_TABLE, "()", .high = NS_IDX_CLASSES - 1},
     {"data.extra_combinations", NS_KEY_TABLE, "()", .high = NS_IDX_CLASSES - 1},
@@ -33,6 +32,10 @@ const ns_key ns_data_keys[] = {
     {"data.ood2_file", NS_KEY_PATH, .fallback = ""},
     {"data.test_share", NS_KEY_REAL, "0.2", .high = 0.9},
     {"data.skip_unsatisfiable", NS_KEY_BOOL, .fallback = "false"},
+    {"data.skip_nonconforming", NS_KEY_BOOL, .fallback = "false"},
+    {"data.label_from", NS_KEY_CHOICE, "initial", .choices = "initial, folder"},
+    {"data.label_codes", NS_KEY_NAMED_TEXT, .fallback = "{}"},
+    {"data.name_concept", NS_KEY_TEXT, .fallback = ""},
     {"data.concept_labels", NS_KEY_PATH, .fallback = ""},
     {"data.labelled_per_value", NS_KEY_INT, "0", .high = MOST_EXAMPLES},
     {"data.extra_label_examples", NS_KEY_INT, "10", .high = MOST_EXAMPLES},
@@ -42,17 +45,36 @@ const ns_key ns_data_keys[] = {
     {0},
 };
 
-/* A key that the mnist format would pass over must not look as if it were obeyed. */
+/* A key that the format would pass over must not look as if it were obeyed. */
+static ns_status check_passed_over(const ns_config *config, ns_error *err)
+{
+    static const char *const tables[] = {"data.extra_combinations", "data.combinations",
+                                         "data.ood1", "data.ood2"};
+    ns_format_id format = ns_data_format(config);
+    int refused = format == NS_MNIST_FORMAT      ? 0
+                  : format == NS_MANIFEST_FORMAT ? 1
+                                                 : NS_COUNT(tables);
+    for (int at = 0; at < refused; at++) {
+        if (ns_config_table(config, tables[at])->rows > 0)
+            return ns_config_fail(config, tables[at], err, "needs data.format = \"mnist\"");
+    }
+    const char *key = NULL;
+    if (format == NS_MNIST_FORMAT)
+        key = ns_config_table(config, "data.size")->columns > 0 ? "data.size"
+              : ns_config_int(config, "data.channels") > 0      ? "data.channels"
+                                                                : NULL;
+    bool has_files =
+        format == NS_MANIFEST_FORMAT || format == NS_VOC_FORMAT || format == NS_FACADES_FORMAT;
+    for (int id = NS_SPLITS - 1; !has_files && id >= 0; id--)
+        key = *ns_config_text(config, ns_manifest_keys[id]) ? ns_manifest_keys[id] : key;
+    return key ? ns_config_fail(config, key, err, "needs data.format = \"manifest\"") : NS_OK;
+}
+
 static ns_status check_settings(const ns_config *config, ns_error *err)
 {
+    NS_TRY(check_passed_over(config, err));
     int sides = ns_config_table(config, "data.size")->columns;
     int64_t channels = ns_config_int(config, "data.channels");
-    if (ns_config_choice(config, "data.format") == MNIST) {
-        const char *key = sides > 0 ? "data.size" : channels > 0 ? "data.channels" : NULL;
-        for (int id = NS_SPLITS - 1; id >= 0; id--)
-            key = *ns_config_text(config, ns_manifest_keys[id]) ? ns_manifest_keys[id] : key;
-        return key ? ns_config_fail(config, key, err, "needs data.format = \"manifest\"") : NS_OK;
-    }
     if (sides > 2)
         return ns_config_fail(config, "data.size", err, "expected [height, width] or [side]");
     if (channels == 2)
@@ -61,28 +83,14 @@ static ns_status check_settings(const ns_config *config, ns_error *err)
     return NS_OK;
 }
 
-/* Ranks that went on with different pictures would wait for each other in vain. */
-static ns_status check_agreement(const ns_dataset *dataset, const ns_selection *selection,
-                                 const ns_knowledge *knowledge, ns_comm *host, ns_error *err)
+static uint64_t selection_hash(const ns_selection *selection)
 {
     const ns_interner *cutouts = &selection->catalogue.cutouts;
-    uint64_t own = ns_hash(0, cutouts->words, (size_t)cutouts->word_count * sizeof(int64_t));
-    for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++) {
-        const ns_split *split = &dataset->splits[id];
-        size_t each = (size_t)split->examples * sizeof(int32_t);
-        size_t pictures = (size_t)selection->counts[id] * sizeof(int32_t);
-        own = ns_hash(own, selection->pictures[id], pictures);
-        own = ns_hash(own, split->picture_of, each * knowledge->vocabulary.objects);
-        own = ns_hash(own, split->labels, each * knowledge->diagram.label_size);
-        own = ns_hash(own, split->given,
-                      split->given ? pictures * knowledge->vocabulary.concepts : 0);
-    }
-    uint64_t first = own;
-    host->broadcast(host, &first, sizeof first, 0);
-    ns_status status = NS_OK;
-    if (first != own)
-        status = ns_fail(err, NS_BAD_INPUT, "the manifests differ from what rank 0 read");
-    return ns_comm_agree(host, status, err);
+    uint64_t key = ns_hash(0, cutouts->words, (size_t)cutouts->word_count * sizeof(int64_t));
+    for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++)
+        key =
+            ns_hash(key, selection->pictures[id], (size_t)selection->counts[id] * sizeof(int32_t));
+    return key;
 }
 
 /* No device is open yet, so the ranks of a host divide its cores themselves. */
@@ -101,7 +109,7 @@ static ns_status load_manifests(ns_dataset *dataset, const ns_config *config,
     ns_status status =
         ns_comm_agree(host, ns_manifest_splits(dataset, &selection, config, knowledge, err), err);
     if (status == NS_OK)
-        status = check_agreement(dataset, &selection, knowledge, host, err);
+        status = ns_dataset_agree(dataset, knowledge, selection_hash(&selection), host, err);
     if (status == NS_OK)
         status = ns_picture_cache_open(dataset, &survey, err);
     ns_selection_free(&selection);
@@ -110,10 +118,11 @@ static ns_status load_manifests(ns_dataset *dataset, const ns_config *config,
 
 const ns_generator *ns_data_generator(const ns_config *config)
 {
-    int format = ns_config_choice(config, "data.format");
-    return format == KANDINSKY    ? &ns_kandinsky_generator
-           : format == OBJECTMATH ? &ns_objectmath_generator
-                                  : NULL;
+    ns_format_id format = ns_data_format(config);
+    return format == NS_KANDINSKY_FORMAT    ? &ns_kandinsky_generator
+           : format == NS_OBJECTMATH_FORMAT ? &ns_objectmath_generator
+           : format == NS_FACADES_FORMAT    ? &ns_facades_generator
+                                            : NULL;
 }
 
 static ns_status load_format(ns_dataset *dataset, const ns_config *config,
@@ -123,7 +132,7 @@ static ns_status load_format(ns_dataset *dataset, const ns_config *config,
     if (generator)
         return ns_dataset_generate(dataset, generator, config, knowledge, host,
                                    decoding_threads(config, host), err);
-    if (ns_config_choice(config, "data.format") == MNIST)
+    if (ns_data_format(config) == NS_MNIST_FORMAT)
         return ns_comm_agree(host, ns_dataset_compose(dataset, config, knowledge, err), err);
     return load_manifests(dataset, config, knowledge, host, err);
 }

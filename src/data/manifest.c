@@ -24,20 +24,22 @@ static int32_t number_id(ns_text_map *ids, const char *id)
     return number;
 }
 
-static ns_status take_row(void *context, const ns_picture_sheet *sheet, ns_error *err)
+static ns_mention mention_of(const ns_manifest *m, int32_t example, int32_t row)
 {
-    const reader *r = context;
-    ns_manifest *m = r->manifest;
+    return (ns_mention){m->files ? m->files[example] : m->path, row, m->files != NULL};
+}
+
+ns_status ns_manifest_blame(const ns_manifest *manifest, int32_t example, int32_t row,
+                            ns_error *err)
+{
+    return ns_mention_blame(mention_of(manifest, example, row), err);
+}
+
+ns_status ns_manifest_add(ns_manifest *m, int32_t example, ns_cutout cutout, const char *image,
+                          int32_t row, const char *const *labels, ns_error *err)
+{
     ns_catalogue *catalogue = m->catalogue;
-    const char *image = sheet->cells[NS_COLUMN_IMAGE], *id = sheet->cells[NS_COLUMN_EXAMPLE];
-    ns_cutout cutout;
-    NS_TRY(ns_picture_sheet_part(sheet, cutout.box, &cutout.row, err));
-    if (!*id && ns_sheet_has(sheet->sheet, NS_COLUMN_EXAMPLE))
-        return ns_fail(err, NS_BAD_INPUT, "example is empty; give it on every row");
-    cutout.file = ns_catalogue_cell_file(catalogue, m->path, image);
-    int32_t row = ns_sheet_row(sheet->sheet);
-    ns_object object = {*id ? number_id(&m->ids, id) : m->count,
-                        ns_catalogue_add(catalogue, cutout, (ns_mention){m->path, row}),
+    ns_object object = {example, ns_catalogue_add(catalogue, cutout, mention_of(m, example, row)),
                         ns_text_number(&catalogue->cells, image), row};
     m->examples = NS_MAX(m->examples, object.example + 1);
 
@@ -50,14 +52,29 @@ static ns_status take_row(void *context, const ns_picture_sheet *sheet, ns_error
                        MOST_ENTRIES);
     m->label_cells = ns_grow(m->label_cells, m->count, (size_t)columns * sizeof(int32_t));
     for (int column = 0; column < columns; column++) {
-        const char *cell = sheet->cells[NS_COLUMN_LABEL + column];
+        const char *cell = labels[column];
         m->label_cells[(int64_t)m->count * columns + column] =
             *cell ? ns_text_number(&catalogue->cells, cell) : NS_UNKNOWN;
     }
     NS_GROW(m->objects, m->count);
     m->objects[m->count++] = object;
+    return NS_OK;
+}
+
+static ns_status take_row(void *context, const ns_picture_sheet *sheet, ns_error *err)
+{
+    const reader *r = context;
+    ns_manifest *m = r->manifest;
+    const char *image = sheet->cells[NS_COLUMN_IMAGE], *id = sheet->cells[NS_COLUMN_EXAMPLE];
+    ns_cutout cutout;
+    NS_TRY(ns_picture_sheet_part(sheet, cutout.box, &cutout.row, err));
+    if (!*id && ns_sheet_has(sheet->sheet, NS_COLUMN_EXAMPLE))
+        return ns_fail(err, NS_BAD_INPUT, "example is empty; give it on every row");
+    cutout.file = ns_catalogue_cell_file(m->catalogue, m->path, image);
+    NS_TRY(ns_manifest_add(m, *id ? number_id(&m->ids, id) : m->count, cutout, image,
+                           ns_sheet_row(sheet->sheet), sheet->cells + NS_COLUMN_LABEL, err));
     if (r->truth && ns_picture_sheet_gives_concepts(sheet))
-        return ns_picture_sheet_concepts(sheet, r->truth, object.picture, err);
+        return ns_picture_sheet_concepts(sheet, r->truth, m->objects[m->count - 1].picture, err);
     return NS_OK;
 }
 
@@ -79,18 +96,25 @@ static ns_status check_sizes(const ns_manifest *m, bool may_be_lone, ns_error *e
     int most = vocabulary->objects, least = most - vocabulary->optional_objects;
     for (int32_t example = 0; example < m->examples; example++) {
         int size = ns_manifest_size(m, example);
-        if (size > most || (size < least && !(size == 1 && may_be_lone)))
-            return ns_row_fail(m->path, ns_manifest_object(m, example, size > most ? most : 0)->row,
-                               err,
-                               "example %.80s has %s, but the knowledge takes %s%s; each object "
-                               "has one row",
-                               ns_manifest_id(m, example), ns_plural(size, "row").text,
-                               least == most ? ""
-                               : size > most ? "at most "
-                                             : "at least ",
-                               ns_plural(size > most ? most : least, "object").text);
+        if (size <= most && (size >= least || (size == 1 && may_be_lone)))
+            continue;
+        ns_error_set(err, "example %.80s has %s, but the knowledge takes %s%s%s",
+                     ns_manifest_id(m, example), ns_plural(size, m->files ? "object" : "row").text,
+                     least == most ? ""
+                     : size > most ? "at most "
+                                   : "at least ",
+                     ns_plural(size > most ? most : least, "object").text,
+                     m->files ? "" : "; each object has one row");
+        return ns_manifest_blame(m, example,
+                                 ns_manifest_object(m, example, size > most ? most : 0)->row, err);
     }
     return NS_OK;
+}
+
+ns_status ns_manifest_finish(ns_manifest *manifest, bool may_be_lone, ns_error *err)
+{
+    group_examples(manifest);
+    return check_sizes(manifest, may_be_lone, err);
 }
 
 static ns_status read_rows(reader *r, ns_picture_sheet *sheet, ns_error *err)
@@ -115,8 +139,7 @@ ns_status ns_manifest_read(ns_manifest *manifest, const char *path, const ns_kno
     ns_status status = read_rows(&(reader){manifest, truth}, &sheet, err);
     ns_picture_sheet_close(&sheet);
     NS_TRY(status);
-    group_examples(manifest);
-    return check_sizes(manifest, !truth, err);
+    return ns_manifest_finish(manifest, !truth, err);
 }
 
 void ns_manifest_free(ns_manifest *manifest)
@@ -126,6 +149,7 @@ void ns_manifest_free(ns_manifest *manifest)
     ns_text_map_free(&manifest->ids);
     free(manifest->begin);
     free(manifest->members);
+    free(manifest->files);
     *manifest = (ns_manifest){0};
 }
 
@@ -178,7 +202,7 @@ static ns_status check_repeats(const ns_manifest *m, int32_t example, int column
                              ns_manifest_id(m, example));
         free(other);
         if (status != NS_OK)
-            return ns_row_blame(m->path, object->row, err);
+            return ns_manifest_blame(m, example, object->row, err);
     }
     return NS_OK;
 }
@@ -199,7 +223,7 @@ ns_status ns_manifest_label(const ns_manifest *manifest, int32_t example, int32_
             ns_error_set(err, "no row of example %.80s gives its %s",
                          ns_manifest_id(manifest, example),
                          ns_label_column_name(knowledge, faulty));
-        ns_row_blame(manifest->path, row, err);
+        ns_manifest_blame(manifest, example, row, err);
     }
     for (int column = 0; status == NS_OK && column < columns; column++)
         status = check_repeats(manifest, example, column, texts, label, err);

@@ -22,6 +22,7 @@ typedef struct {
     ns_text_map ids;      /* empty without the column `example`; each row is then an example */
     /* Example e has the objects members[begin[e]..begin[e + 1]), in order. */
     int32_t *begin, *members;
+    const char **files; /* [examples] if each has an XML file, whose lines are its rows; or NULL */
 } ns_manifest;
 
 /* Adds the pictures to the catalogue, and their true concepts to `truth`. Without `truth` it reads
@@ -30,6 +31,16 @@ typedef struct {
 ns_status ns_manifest_read(ns_manifest *manifest, const char *path, const ns_knowledge *knowledge,
                            ns_catalogue *catalogue, ns_concept_table *truth, ns_error *err);
 void ns_manifest_free(ns_manifest *manifest);
+
+/* For readers of other formats: add every object, then finish. labels[ns_label_columns] are its
+ * cells. The message of a failed addition gives the cause alone. */
+ns_status ns_manifest_add(ns_manifest *m, int32_t example, ns_cutout cutout, const char *image,
+                          int32_t row, const char *const *labels, ns_error *err);
+ns_status ns_manifest_finish(ns_manifest *manifest, bool may_be_lone, ns_error *err);
+
+/* Puts that row of the example before the message, and returns NS_BAD_INPUT. */
+ns_status ns_manifest_blame(const ns_manifest *manifest, int32_t example, int32_t row,
+                            ns_error *err);
 
 static inline int ns_manifest_size(const ns_manifest *manifest, int32_t example)
 {

@@ -1,9 +1,13 @@
 #include "data/manifest_splits.h"
 
 #include "core/file.h"
+#include "core/log.h"
 #include "core/memory.h"
 #include "data/concept_labels.h"
+#include "data/element_lists.h"
+#include "data/format.h"
 #include "data/manifest.h"
+#include "data/voc_folder.h"
 
 #define SPLIT_KEY 0x73706c6974 /* results depend on it */
 
@@ -68,6 +72,7 @@ static void add_example(builder *b, ns_split_id id, const ns_manifest *m, int32_
 typedef struct {
     int32_t *labels; /* [examples][label_size] */
     bool *skipped;
+    bool *breaks_rules; /* its true concepts do, and it is skipped for that */
     uint8_t *split;
 } verdicts;
 
@@ -75,10 +80,11 @@ static ns_status refuse_label(const ns_manifest *m, int32_t example, ns_error *e
 {
     int32_t row;
     const char *cell = ns_manifest_label_cell(m, example, 0, &row);
-    return ns_row_fail(m->path, row, err,
-                       "example %.80s has the label \"%.80s\", which no assignment satisfies; "
-                       "data.skip_unsatisfiable = true leaves such examples out",
-                       ns_manifest_id(m, example), cell);
+    ns_error_set(err,
+                 "example %.80s has the label \"%.80s\", which no assignment satisfies; "
+                 "data.skip_unsatisfiable = true leaves such examples out",
+                 ns_manifest_id(m, example), cell);
+    return ns_manifest_blame(m, example, row, err);
 }
 
 /* The diagram is walked once for each distinct label. */
@@ -106,6 +112,47 @@ static ns_status read_labels(const builder *b, const ns_manifest *m, verdicts *v
     free(tuple);
     free(satisfiable);
     return status;
+}
+
+/* False if a true concept is missing. */
+static bool true_assignment(const builder *b, const ns_manifest *m, int32_t example,
+                            int32_t *assignment)
+{
+    int64_t concepts = b->knowledge->vocabulary.concepts;
+    memset(assignment, 0, (size_t)b->knowledge->diagram.slots * sizeof *assignment);
+    for (int slot = 0; slot < ns_manifest_size(m, example) * concepts; slot++) {
+        int32_t picture = ns_manifest_object(m, example, (int)(slot / concepts))->picture;
+        assignment[slot] = picture < b->truth.count
+                               ? b->truth.values[picture * concepts + slot % concepts]
+                               : NS_UNKNOWN;
+        if (assignment[slot] == NS_UNKNOWN)
+            return false;
+    }
+    return true;
+}
+
+static ns_status skip_nonconforming(const builder *b, const ns_manifest *m, verdicts *v,
+                                    ns_error *err)
+{
+    const ns_diagram *diagram = &b->knowledge->diagram;
+    int32_t *assignment = NS_NEW(int32_t, diagram->slots), judged = 0, broken = 0;
+    for (int64_t example = 0; example < m->examples; example++) {
+        if (v->skipped[example] || !true_assignment(b, m, (int32_t)example, assignment))
+            continue;
+        v->skipped[example] = v->breaks_rules[example] =
+            !ns_diagram_holds(diagram, assignment, v->labels + example * diagram->label_size);
+        judged++;
+        broken += v->breaks_rules[example];
+    }
+    free(assignment);
+    if (broken == m->examples)
+        return ns_fail(err, NS_BAD_INPUT,
+                       "%s: the true concepts of every example break the rules, "
+                       "and data.skip_nonconforming leaves those out",
+                       m->path);
+    ns_log("%s: of %s with true concepts, %d break the rules and are left out", m->path,
+           ns_plural(judged, "example").text, broken);
+    return NS_OK;
 }
 
 static double lot_of(const ns_manifest *m, int32_t example)
@@ -142,9 +189,11 @@ static ns_status deal_examples(builder *b, ns_split_id id, ns_error *err)
     const ns_manifest *m = &b->manifests[id];
     int label_size = b->knowledge->diagram.label_size;
     verdicts v = {NS_NEW(int32_t, (int64_t)m->examples * label_size), NS_NEW(bool, m->examples),
-                  NS_NEW(uint8_t, m->examples)};
+                  NS_NEW(bool, m->examples), NS_NEW(uint8_t, m->examples)};
     memset(v.split, (int)id, (size_t)m->examples);
     ns_status status = read_labels(b, m, &v, err);
+    if (status == NS_OK && ns_config_bool(b->config, "data.skip_nonconforming"))
+        status = skip_nonconforming(b, m, &v, err);
     for (ns_split_id held = NS_VALIDATION; id == NS_TRAIN && held <= NS_TEST; held++) {
         if (!*ns_config_text(b->config, ns_manifest_keys[held]))
             hold_out(b, m, held, &v);
@@ -153,12 +202,13 @@ static ns_status deal_examples(builder *b, ns_split_id id, ns_error *err)
     for (int32_t example = 0; status == NS_OK && example < m->examples; example++) {
         skipped += v.skipped[example];
         if (v.skipped[example])
-            b->dataset->splits[v.split[example]].skipped++;
+            b->dataset->splits[v.split[example]].skipped += !v.breaks_rules[example];
         else
             add_example(b, v.split[example], m, example, v.labels + (int64_t)example * label_size);
     }
     free(v.labels);
     free(v.skipped);
+    free(v.breaks_rules);
     free(v.split);
     if (status != NS_OK || b->dataset->splits[id].examples > 0)
         return status;
@@ -198,8 +248,8 @@ static ns_status find_labelled(void *context, const ns_picture_sheet *sheet, int
         return ns_fail(err, NS_BAD_INPUT,
                        "the manifests show only boxes of %.300s; give x1, y1, x2, y2 as they do",
                        cell);
-    int32_t picture =
-        ns_catalogue_add(catalogue, cutout, (ns_mention){sheet->path, ns_sheet_row(sheet->sheet)});
+    int32_t picture = ns_catalogue_add(
+        catalogue, cutout, (ns_mention){sheet->path, ns_sheet_row(sheet->sheet), false});
     for (ns_split_id id = NS_TEST; number_in(b, NS_TRAIN, picture) < 0 && id < NS_SPLITS; id++) {
         if (number_in(b, id, picture) >= 0)
             return ns_fail(err, NS_BAD_INPUT,
@@ -270,23 +320,39 @@ static int32_t *gather_truth(const builder *b, ns_split_id id)
     return NULL;
 }
 
+static ns_status read_manifest(builder *b, ns_split_id id, const char *path, ns_error *err)
+{
+    ns_format_id format = ns_data_format(b->config);
+    if (!ns_exists(path))
+        return ns_config_fail(b->config, ns_manifest_keys[id], err, "%s: no such %s", path,
+                              format == NS_VOC_FORMAT ? "folder" : "file");
+    ns_manifest *m = &b->manifests[id];
+    *m = (ns_manifest){
+        .path = path, .knowledge = b->knowledge, .catalogue = &b->selection->catalogue};
+    if (format == NS_VOC_FORMAT)
+        return ns_voc_folder_read(m, b->config, &b->truth, err);
+    if (format == NS_FACADES_FORMAT)
+        return ns_element_lists_read(m, &b->truth, err);
+    return ns_manifest_read(m, path, b->knowledge, m->catalogue, &b->truth, err);
+}
+
 static ns_status build(builder *b, ns_error *err)
 {
     for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++) {
         const char *path = ns_config_text(b->config, ns_manifest_keys[id]);
         if (!*path)
             continue;
-        if (!ns_exists(path))
-            return ns_config_fail(b->config, ns_manifest_keys[id], err, "%s: no such file", path);
-        NS_TRY(ns_manifest_read(&b->manifests[id], path, b->knowledge, &b->selection->catalogue,
-                                &b->truth, err));
+        NS_TRY(read_manifest(b, id, path, err));
         NS_TRY(deal_examples(b, id, err));
     }
-    NS_TRY(read_concept_labels(b, err));
+    bool has_files = ns_data_format(b->config) != NS_FACADES_FORMAT;
+    if (has_files)
+        NS_TRY(read_concept_labels(b, err));
     for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++) {
         if (b->selection->counts[id] == 0)
             continue;
-        note_origins(b, id);
+        if (has_files)
+            note_origins(b, id);
         b->dataset->truth[id] = gather_truth(b, id);
     }
     return NS_OK;
@@ -298,8 +364,9 @@ ns_status ns_manifest_splits(ns_dataset *dataset, ns_selection *selection, const
     *dataset = (ns_dataset){0};
     *selection = (ns_selection){0};
     if (!*ns_config_text(config, "data.train"))
-        return ns_config_fail(config, "data.train", err,
-                              "is missing; the manifest format needs a CSV file here");
+        return ns_config_fail(config, "data.train", err, "is missing; the %s format needs %s here",
+                              ns_config_text(config, "data.format"),
+                              ns_data_format(config) == NS_VOC_FORMAT ? "a folder" : "a CSV file");
     builder b = {
         .config = config, .knowledge = knowledge, .dataset = dataset, .selection = selection};
     ns_status status = build(&b, err);

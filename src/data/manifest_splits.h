@@ -13,8 +13,9 @@ typedef struct {
     int32_t counts[NS_SPLITS];
 } ns_selection;
 
-/* Fills in all of the data set but its pictures' shape and pixels. Not collective. The config must
- * outlive the selection. Free both on failure too. */
+/* Fills in all of the data set but its pictures' shape and pixels. For element lists, it fills in
+ * only the examples and true concepts. Not collective. The config must outlive the selection. Free
+ * both on failure too. */
 ns_status ns_manifest_splits(ns_dataset *dataset, ns_selection *selection, const ns_config *config,
                              const ns_knowledge *knowledge, ns_error *err);
 void ns_selection_free(ns_selection *selection);

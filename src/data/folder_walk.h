@@ -1,0 +1,14 @@
+/* The files below a folder. */
+#ifndef NS_DATA_FOLDER_WALK_H
+#define NS_DATA_FOLDER_WALK_H
+
+#include "core/error.h"
+
+typedef ns_status ns_file_visitor(void *context, const char *path, ns_error *err);
+
+/* Visits those with one of the endings, such as ".png .jpg", in the order of their names. Hidden
+ * names are left out, and links to folders are not followed. */
+ns_status ns_walk_folder(const char *folder, const char *endings, ns_file_visitor *visit,
+                         void *context, ns_error *err);
+
+#endif
