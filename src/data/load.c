@@ -51,9 +51,7 @@ static ns_status check_passed_over(const ns_config *config, ns_error *err)
     static const char *const tables[] = {"data.extra_combinations", "data.combinations",
                                          "data.ood1", "data.ood2"};
     ns_format_id format = ns_data_format(config);
-    int refused = format == NS_MNIST_FORMAT      ? 0
-                  : format == NS_MANIFEST_FORMAT ? 1
-                                                 : NS_COUNT(tables);
+    int refused = format == NS_MNIST_FORMAT ? 0 : ns_data_generator(config) ? NS_COUNT(tables) : 1;
     for (int at = 0; at < refused; at++) {
         if (ns_config_table(config, tables[at])->rows > 0)
             return ns_config_fail(config, tables[at], err, "needs data.format = \"mnist\"");

@@ -161,7 +161,7 @@ test_bench_measures_everything() {
 }
 
 test_every_shipped_grounding_config_checks() {
-    for config in conf/mnadd*.cfg; do
+    for config in conf/mnadd*.cfg conf/mnlogic.cfg; do
         nesy 0 check "$config" --set data.dir="$sample" --json
         holds "$("$build/test-tool" get "$work/out" train.examples)" '>' 0
     done
