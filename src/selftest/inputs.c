@@ -52,7 +52,8 @@ const ns_step_state *ns_trial_step(ns_trial *t)
                           .penalty_scale = 0.3f,
                           .pair_scale = 0.3f,
                           .rate = 0.2f,
-                          .temperature = 0.6f};
+                          .temperature = 0.6f,
+                          .relaxation = 0.8f};
     return NS_TRIAL_UPLOAD(t, &step, 1);
 }
 

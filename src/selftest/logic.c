@@ -1,5 +1,5 @@
-/* The kernels of kernels/logic.h, on sums of three digits. */
-#include "logic/knowledge.h"
+/* The kernels that read the knowledge, on sums of three digits. */
+#include "grounding/diffusion.h"
 #include "selftest/inputs.h"
 #include "selftest/selftest.h"
 
@@ -72,6 +72,11 @@ static void check_feasible_argmax(ns_trial *t)
     ns_trial_keep_exact(t, p.assignments, sizeof(int32_t[EXAMPLES][SLOTS]));
 }
 
+static ns_affinities draw_affinities(ns_trial *t)
+{
+    return (ns_affinities){ns_trial_normals(t, (int64_t)ROWS * SLOTS * SLOTS), 1, ROWS, SLOTS};
+}
+
 static void check_advance_chains(ns_trial *t)
 {
     static const ns_advance_chains_args samplers[] = {
@@ -85,6 +90,7 @@ static void check_advance_chains(ns_trial *t)
         problem p = draw_problem(t);
         int scratch = ROWS * (p.batch.diagram.nodes + p.batch.diagram.width);
         args.batch = p.batch;
+        args.affinities = i == 1 ? draw_affinities(t) : (ns_affinities){0};
         args.chains = 1;
         args.assignments = p.assignments;
         args.scratch = NS_TRIAL_BLANK(t, float, scratch);
@@ -94,10 +100,99 @@ static void check_advance_chains(ns_trial *t)
     }
 }
 
+static void check_visit_loss(ns_trial *t)
+{
+    ns_visit_loss_args args = {draw_problem(t).batch, .chains = 3, .steps = 7};
+    args.visits = ns_trial_whole_numbers(t, 3 * GRADS, 0, 7);
+    args.loss = NS_TRIAL_BLANK(t, float, GRADS);
+    args.grad = NS_TRIAL_BLANK(t, float, GRADS);
+    t->backend->visit_loss(t->backend, &args, ROWS, SLOTS * SYMBOLS);
+    ns_trial_keep(t, args.loss, GRADS);
+    ns_trial_keep(t, args.grad, GRADS);
+}
+
+static void check_entropy_loss(ns_trial *t)
+{
+    for (int conditional = 0; conditional < 2; conditional++) {
+        ns_trial_variant(t, conditional ? "conditional" : "unconditional");
+        ns_entropy_loss_args args = {draw_problem(t).batch, conditional, .weight = 1.6f};
+        args.scratch = NS_TRIAL_BLANK(t, float, 4 * ROWS * args.batch.diagram.nodes);
+        args.loss = NS_TRIAL_BLANK(t, float, ROWS);
+        args.grad = NS_TRIAL_BLANK(t, float, GRADS);
+        t->backend->entropy_loss(t->backend, &args, ROWS, 1);
+        ns_trial_keep(t, args.loss, ROWS);
+        ns_trial_keep(t, args.grad, GRADS);
+    }
+}
+
+static void check_pair_affinities(ns_trial *t)
+{
+    enum { INSTANCES = 20 * SLOTS, CLUSTERS = 4, PAIRS = INSTANCES * SLOTS };
+    ns_pair_affinities_args args = {ns_trial_step(t), SLOTS, CLUSTERS, -1.1f, .limit = 0.4f};
+    args.pictures = ns_trial_examples(t, INSTANCES, EXAMPLES);
+    args.responsibilities = ns_trial_uniforms(t, (int64_t)EXAMPLES * CLUSTERS, 0, 0.5f);
+    args.values = NS_TRIAL_BLANK(t, float, PAIRS);
+    t->backend->pair_affinities(t->backend, &args, INSTANCES, SLOTS);
+    ns_trial_keep(t, args.values, PAIRS);
+}
+
+/* So few draws that none is likely to turn on a last bit. */
+static void check_diffusion(ns_trial *t)
+{
+    enum { FEW = 29, INSTANCES = FEW * SLOTS, WEIGHTS = SLOTS * SYMBOLS * SYMBOLS };
+    for (int rounds = SLOTS - 1; rounds <= SLOTS; rounds++) {
+        ns_trial_variant(t, "%d rounds", rounds);
+        ns_logic_batch batch = draw_problem(t).batch;
+        ns_tensor log_q = {{2, {INSTANCES, SYMBOLS}}, (float *)batch.log_q, .needs_grad = true};
+        ns_tensor context = {{2, {(int64_t)SLOTS * SYMBOLS, SYMBOLS}},
+                             ns_trial_normals(t, WEIGHTS),
+                             .needs_grad = true};
+        ns_vocabulary vocabulary = {SLOTS, 1, .sizes = (int32_t[]){SYMBOLS}};
+        ns_tape tape = ns_tape_new(t->backend, batch.step, ns_trial_normals(t, NS_METERS));
+        ns_tape_restart(&tape, NS_TAPE_LEARN);
+        ns_diffusion_loss(&tape, &(ns_beliefs){batch, FEW, &log_q, draw_affinities(t)},
+                          &(ns_diffusion){&vocabulary, &context, 4, 9, rounds, 3, 0.5f});
+        ns_tape_backward(&tape);
+        ns_trial_keep(t, tape.meters, NS_METERS);
+        ns_trial_keep(t, log_q.grad, (int64_t)INSTANCES * SYMBOLS);
+        ns_trial_keep(t, context.grad, WEIGHTS);
+        ns_tape_free(&tape);
+    }
+}
+
+static void check_live_beliefs(ns_trial *t)
+{
+    float *q = NS_TRIAL_BLANK(t, float, GRADS);
+    NS_LAUNCH(t->backend, live_beliefs, ROWS, SLOTS, draw_problem(t).batch, q);
+    ns_trial_keep(t, q, GRADS);
+}
+
+static void check_balance_loss(ns_trial *t)
+{
+    for (int period = SYMBOLS; period <= SLOTS * SYMBOLS; period *= SLOTS) {
+        ns_trial_variant(t, "period %d", period);
+        ns_balance_loss_args args = {draw_problem(t).batch, .period = period, .weight = 0.7f};
+        args.sums = ns_trial_uniforms(t, period, 1, 50);
+        args.prior = period == SYMBOLS ? ns_trial_uniforms(t, period, 0, 1) : NULL;
+        args.loss = NS_TRIAL_BLANK(t, float, ROWS *SLOTS);
+        args.grad = NS_TRIAL_BLANK(t, float, GRADS);
+        t->backend->balance_loss(t->backend, &args, ROWS, SLOTS);
+        ns_trial_keep(t, args.loss, (int64_t)ROWS * SLOTS);
+        ns_trial_keep(t, args.grad, GRADS);
+    }
+}
+
 const ns_check ns_logic_checks[] = {
     NS_ENTRY_CHECK(semantic_loss, NS_ROUNDING),
     NS_ENTRY_CHECK(assignment_loss, NS_ROUNDING),
     NS_ENTRY_CHECK(feasible_argmax, NS_EXACT),
     NS_ENTRY_CHECK(advance_chains, STRAY_CHAINS),
+    NS_ENTRY_CHECK(visit_loss, NS_ROUNDING),
+    NS_ENTRY_CHECK(entropy_loss, NS_ROUNDING),
+    NS_ENTRY_CHECK(pair_affinities, NS_ROUNDING),
+    NS_SHARED_CHECK(mask_concepts, check_diffusion),
+    NS_SHARED_CHECK(unmasking_loss, check_diffusion),
+    NS_ENTRY_CHECK(live_beliefs, NS_ROUNDING),
+    NS_ENTRY_CHECK(balance_loss, NS_ROUNDING),
     {0},
 };

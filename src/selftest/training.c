@@ -119,13 +119,78 @@ static void check_semantic(ns_trial *t)
     try_training(t, learn_cold, settings, task_size);
 }
 
-/* Two concepts, varying objects and concept labels, on pictures and on feature vectors. */
-static void check_own_task(ns_trial *t)
+/* Two concepts, and a varying number of objects. */
+#define OWN_TASK                                                                           \
+    "knowledge={ objects = 4; fewest_objects = 1; concepts = { digit = 3; sign = 2; }; }", \
+        "knowledge.label=sum(digit[i] * (2 * sign[i] - 1) for i in objects)"
+
+static void check_a2g(ns_trial *t)
+{
+    static const char *const settings[] = {OWN_TASK,
+                                           "method.name=a2g",
+                                           "egp.mode=sampling",
+                                           "method.a2g={ chains = 2; steps = 3; }",
+                                           "train.epochs=2",
+                                           NULL};
+    try_training(t, learn_cold, settings, task_size);
+}
+
+static void check_nesydm(ns_trial *t)
 {
     static const char *const settings[] = {
-        "knowledge={ objects = 4; fewest_objects = 1; concepts = { digit = 3; sign = 2; }; }",
-        "knowledge.label=sum(digit[i] * (2 * sign[i] - 1) for i in objects)",
-        "method.name=semantic", "train.micro_batch=4", NULL};
+        OWN_TASK,
+        "method.name=nesydm",
+        "egp.mode=sampling",
+        "method.nesydm={ candidates = 4; samples = 8; }",
+        "train={ epochs = 3; optimizer = \"radam\"; rate = 0.01; micro_batch = 3; }",
+        NULL};
+    try_training(t, learn_cold, settings, task_size);
+}
+
+static void check_vael(ns_trial *t)
+{
+    static const char *const joined[] = {"method.name=vael",
+                                         "method.vael={ channels = [6, 16]; joined = true; }",
+                                         "train.epochs=2", NULL};
+    static const char *const apart[] = {OWN_TASK, "method.name=vael", "method.vael.channels=[6]",
+                                        "train={ epochs = 2; micro_batch = 4; }", NULL};
+    try_training(t, learn_cold, joined, task_size);
+    try_training(t, learn_cold, apart, task_size);
+}
+
+static void check_gedi(ns_trial *t)
+{
+    static const char *const settings[] = {OWN_TASK, "method.name=gedi",
+                                           "method.gedi={ buffer = 60; steps = 2; }",
+                                           "train={ epochs = 1; micro_batch = 4; }", NULL};
+    try_training(t, learn_cold, settings, task_size);
+}
+
+static void check_decoder(ns_trial *t)
+{
+    static const char *const settings[] = {"method.name=decoder",
+                                           "method.decoder={ channels = [6, 16]; weight = 20; }",
+                                           "model.pool=true", "train.epochs=2", NULL};
+    try_training(t, learn_cold, settings, task_size);
+}
+
+/* Two labelled pictures leave some value to a free prototype. */
+static void check_protonesy(ns_trial *t)
+{
+    static const char *const settings[] = {
+        OWN_TASK, "method.name=protonesy",
+        "method.protonesy={ channels = 5; pool = 5; support = 4; episodes = 1; shots = 2; }",
+        "train={ epochs = 1; rate = 0.005; }", NULL};
+    ns_synthetic_size size = task_size;
+    for (size.given = 2; size.given < 20; size.given += 10)
+        try_training(t, learn_cold, settings, size);
+}
+
+/* With concept labels, on pictures and on feature vectors. */
+static void check_own_task(ns_trial *t)
+{
+    static const char *const settings[] = {OWN_TASK, "method.name=semantic", "train.micro_batch=4",
+                                           NULL};
     ns_synthetic_size size = task_size;
     size.given = 19;
     try_training(t, learn_warm, settings, size);
@@ -142,6 +207,12 @@ static void check_autoencoder(ns_trial *t)
 const ns_check ns_training_checks[] = {
     {.name = "train_softensg", .run = check_softensg, .tolerance = NS_ROUNDING},
     {.name = "train_semantic", .run = check_semantic, .tolerance = NS_ROUNDING},
+    {.name = "train_a2g", .run = check_a2g, .tolerance = NS_ROUNDING},
+    {.name = "train_nesydm", .run = check_nesydm, .tolerance = NS_ROUNDING},
+    {.name = "train_vael", .run = check_vael, .tolerance = NS_ROUNDING},
+    {.name = "train_gedi", .run = check_gedi, .tolerance = NS_ROUNDING},
+    {.name = "train_decoder", .run = check_decoder, .tolerance = NS_ROUNDING},
+    {.name = "train_protonesy", .run = check_protonesy, .tolerance = NS_ROUNDING},
     {.name = "train_own_task", .run = check_own_task, .tolerance = NS_ROUNDING},
     {.name = "train_autoencoder", .run = check_autoencoder, .tolerance = ADAM_ROUNDING},
     {0},

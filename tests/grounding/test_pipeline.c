@@ -1,3 +1,4 @@
+#include "grounding/methods.h"
 #include "grounding/pipeline.h"
 #include "tensor/feed.h"
 #include "tests/support/test.h"
@@ -29,15 +30,20 @@ static float *train(const ns_config *config, bool shuffle_truth, int64_t *size, 
 
 static ns_config *small_config(const char *method)
 {
-    return test_config(method, "data.train_examples=70", "data.validation_examples=14",
-                       "data.test_examples=70", "model.channels=[4]", "train.epochs=4",
-                       "train.batch=16", "egp.proxy={channels=[4]; epochs=2; umap_epochs=20;}",
-                       NULL);
+    return test_config(
+        method, "data.train_examples=70", "data.validation_examples=14", "data.test_examples=70",
+        "model.channels=[4]", "train.epochs=4", "train.batch=16",
+        "egp.proxy={channels=[4]; epochs=2; umap_epochs=20;}", "egp.trace=true",
+        "data.labelled_per_value=1", "method.vael.channels=[4]", "method.decoder.channels=[4]",
+        "method.nesydm={candidates=8; samples=8; test_samples=8;}",
+        "method.gedi={buffer=40; steps=1;}",
+        "method.protonesy={channels=2; pool=4; support=2; episodes=1; shots=1;}", NULL);
 }
 
 TEST(shuffling_the_true_concepts_changes_the_scores_and_not_the_model)
 {
-    const char *methods[] = {"method.name=semantic", "method.name=softensg"};
+#define SETTING(method) "method.name=" #method,
+    const char *methods[] = {NS_METHODS(SETTING)};
     for (int i = 0; i < NS_COUNT(methods); i++) {
         ns_config *config = small_config(methods[i]);
         int64_t size;

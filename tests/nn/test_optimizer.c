@@ -48,6 +48,27 @@ TEST(the_optimisers_follow_their_definitions)
     }
 }
 
+/* ρ first passes 5 at the sixth step. */
+TEST(radam_moves_by_the_mean_alone_until_it_trusts_the_variance)
+{
+    fixture *f = start_at(2);
+    double x = 2, mean = 0, variance = 0, most = 2 / (1 - 0.999) - 1;
+    for (int step = 1; step <= 9; step++) {
+        float grad = ns_random_normal(&test_random);
+        double faded = pow(0.999, step), rho = most - 2 * step * faded / (1 - faded);
+        mean = 0.9 * mean + 0.1 * grad;
+        variance = 0.999 * variance + 0.001 * grad * grad;
+        double scale = step < 6
+                           ? 1
+                           : sqrt((rho - 4) * (rho - 2) * most / ((most - 4) * (most - 2) * rho)) /
+                                 sqrt(variance / (1 - faded));
+        x -= 0.5 * scale * mean / (1 - pow(0.9, step));
+        CU_ASSERT_DOUBLE_EQUAL(update(f, (ns_optimizer_settings){NS_RADAM, .rate = 0.5f}, grad, 1),
+                               x, 1e-5);
+    }
+    ns_params_free(&f->params);
+}
+
 TEST(a_step_without_a_loss_is_skipped_and_a_nan_stops_all_updates)
 {
     ns_optimizer_settings adam = {NS_ADAM, .rate = 0.5f};

@@ -21,7 +21,8 @@ ns_tape test_tape(float mean_scale, float pair_scale)
                           .pair_scale = pair_scale,
                           .entity_scale = 0.7f,
                           .penalty_scale = 0.9f,
-                          .temperature = 1};
+                          .temperature = 1,
+                          .relaxation = 0.8f};
     ns_tape tape =
         ns_tape_new(BACKEND, DEVICE(&step, 1), DEVICE(HOST(float, NS_METERS), NS_METERS));
     ns_tape_restart(&tape, NS_TAPE_LEARN);

@@ -1,0 +1,50 @@
+# shellcheck shell=bash disable=SC2154
+# Every grounding method through the command line.
+
+methods=(a2g nesydm vael gedi decoder protonesy)
+slim=(--set 'method.vael.channels=[4, 8]' --set 'method.decoder.channels=[4, 8]'
+    --set 'method.nesydm={ candidates = 8; samples = 8; test_samples = 20; }'
+    --set 'method.gedi={ buffer = 50; steps = 2; }' --set data.labelled_per_value=1
+    --set 'method.protonesy={ channels = 4; pool = 6; support = 3; episodes = 2; shots = 2; }')
+
+test_every_method_resumes_exactly_and_its_model_scores_the_same_again() {
+    train_tiny 0 proxy --set egp.cache="$work/cache" --set train.max_steps=1
+    for method in "${methods[@]}"; do
+        local settings=("${slim[@]}" --set "method.name=$method" --set egp.cache="$work/cache" --set egp.trace=true)
+        train_tiny 0 "$method" "${settings[@]}"
+        for steps in 1 10 0; do
+            train_tiny 0 "$method-broken" "${settings[@]}" --resume --set train.max_steps=$steps
+        done
+        grep -q 'resumed at step 10' "$work/err"
+        same_files "$method" "$method-broken" model.safetensors checkpoint.safetensors trace.csv
+        nesy 0 eval "$work/$method" --json
+        [[ $("$build/test-tool" get "$work/out" test.label_loss) == "$(metric "$method" test.label_loss)" ]]
+    done
+    [[ -s $work/decoder/symbols.png && -s $work/vael/symbols.png && ! -e $work/a2g/symbols.png ]]
+}
+
+test_every_method_gives_the_same_model_after_moving_to_three_ranks() {
+    for method in "${methods[@]}"; do
+        local settings=("${slim[@]}" --set "method.name=$method" --set train.rate=0.003 --set egp.align=false)
+        sgd 0 "$method" "${settings[@]}"
+        sgd 0 "$method-moved" "${settings[@]}" --set train.max_steps=4
+        sgd 3 "$method-moved" "${settings[@]}" --resume
+        holds "$(distance "$method" "$method-moved")" '<' 1e-4
+    done
+}
+
+test_methods_refuse_what_they_cannot_use() {
+    refuses 'egp.mode: the method vael has no sampler' check $half --set method.name=vael --set egp.mode=sampling
+    refuses 'protonesy needs labelled pictures' check $half --set method.name=protonesy
+    refuses 'train.micro_batch: protonesy normalises' check $half --set method.name=protonesy "${slim[@]}" --set train.micro_batch=4
+    refuses 'method.protonesy.pool: a step draws 75' check $half --set method.name=protonesy --set data.labelled_per_value=1 --set method.protonesy.pool=20
+    refuses 'method.gedi.prior: expected 5 counts' check $half --set method.name=gedi --set 'method.gedi.prior=[1, 2]'
+}
+
+test_protonesy_reads_digits_from_one_picture_each_where_the_sums_alone_cannot() {
+    nesy 0 train $half --out "$work/run" --set method.name=protonesy --set data.labelled_per_value=1 \
+        --set 'egp={ mode = "off"; align = false; }' --set 'train={ epochs = 2; batch = 32; }' \
+        --set 'data={ train_examples = 700; validation_examples = 70; test_examples = 350; }' \
+        --set 'method.protonesy={ channels = 16; support = 4; episodes = 40; }'
+    holds "$(metric run test.acc_z)" '>' 0.75
+}
