@@ -18,6 +18,7 @@ typedef struct {
     const ns_generator *generator;
     const ns_config *config;
     const ns_knowledge *knowledge;
+    int threads;
 } task;
 
 static const char *const size_keys[] = {"data.train_examples", "data.validation_examples",
@@ -215,7 +216,7 @@ ns_image ns_generated_scene(const ns_dataset *dataset, const ns_generator *gener
                             const ns_config *config, const ns_knowledge *knowledge, ns_split_id id,
                             int64_t example, int32_t (*boxes)[4])
 {
-    return draw_scene(&(task){generator, config, knowledge}, dataset, id, example, boxes);
+    return draw_scene(&(task){generator, config, knowledge, 1}, dataset, id, example, boxes);
 }
 
 /* An example's pictures follow each other. Those in the share get their pixels. */
@@ -243,14 +244,14 @@ ns_status ns_dataset_generate(ns_dataset *dataset, const ns_generator *generator
                               int threads, ns_error *err)
 {
     *dataset = (ns_dataset){0};
-    task t = {generator, config, knowledge};
+    task t = {generator, config, knowledge, threads};
     NS_TRY(ns_comm_agree(host, plan(&t, dataset, err), err));
     NS_TRY(ns_dataset_agree(dataset, knowledge, 0, host, err));
     for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++) {
         ns_pictures *pictures = &dataset->splits[id].pictures;
         pictures->pixels = ns_alloc(pictures->count, ns_picture_bytes(pictures));
         ns_share share = ns_comm_share(host, pictures->count);
-#pragma omp parallel for schedule(dynamic, 16) num_threads(threads)
+#pragma omp parallel for schedule(dynamic, 16) num_threads(t.threads)
         for (int64_t example = 0; example < dataset->splits[id].examples; example++)
             crop_example(&t, dataset, id, example, share);
         ns_comm_gather_shares(host, pictures->pixels, pictures->count, ns_picture_bytes(pictures));

@@ -187,7 +187,7 @@ static void paint_floor(const ns_image *scene, const placed *solids, const stage
     for (int y = 0; y < HEIGHT; y++) {
         float tone = s->floor + 0.1f * (float)y / HEIGHT;
         for (int x = 0; x < WIDTH; x++)
-            row[x] = tone + slope * (float)(x - WIDTH / 2) + 0.012f * ns_grain(key, x, y);
+            row[x] = tone + slope * ((float)x - WIDTH / 2.0f) + 0.012f * ns_grain(key, x, y);
         for (int i = 0; i < NS_SOLIDS; i++)
             cast_shadow(row, y, &solids[i], s);
         uint8_t *pixels = ns_rgb_at(scene, 0, y);

@@ -177,8 +177,10 @@ static ns_status check_settings(reader *r, ns_error *err)
 {
     const ns_vocabulary *vocabulary = &r->manifest->knowledge->vocabulary;
     const char *name = ns_config_text(r->config, "data.name_concept");
-    for (int concept = 0; concept < vocabulary->concepts; concept ++)
-    r->concept = strcmp(vocabulary->names[concept], name) == 0 ? concept : r->concept;
+    for (int at = 0; at < vocabulary->concepts; at++) {
+        if (strcmp(vocabulary->names[at], name) == 0)
+        r->concept = at;
+    }
     if (*name && r->concept == NS_UNKNOWN)
         return ns_config_fail(r->config, "data.name_concept", err,
                               "knowledge.concepts has no %.80s", name);

@@ -173,7 +173,11 @@ ns_status ns_voc_read(ns_voc *voc, const char *path, ns_error *err)
     XML_SetElementHandler(r.parser, on_start, on_end);
     XML_SetCharacterDataHandler(r.parser, on_text);
     if (XML_Parse(r.parser, bytes, (int)size, XML_TRUE) != XML_STATUS_OK && !r.faulty_line) {
-        ns_error_set(err, "bad XML: %s", XML_ErrorString(XML_GetErrorCode(r.parser)));
+        enum XML_Error code = XML_GetErrorCode(r.parser);
+        ns_error_set(err, "bad XML: %s%s", XML_ErrorString(code),
+                     code == XML_ERROR_INVALID_TOKEN || code == XML_ERROR_UNKNOWN_ENCODING
+                         ? "; it must be UTF-8, with &amp; for & and &lt; for < in texts"
+                         : "");
         r.faulty_line = current_line(&r);
     }
     XML_ParserFree(r.parser);

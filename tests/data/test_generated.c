@@ -18,7 +18,8 @@ static ns_status load(test_data *data, const char *path, const char *assignments
     data->config = ns_grounding_config();
     NS_TRY(ns_config_read(data->config, path, err));
     NS_TRY(ns_config_set(data->config, "threads=1", err));
-    char *rest = strcpy(HOST(char, strlen(assignments) + 1), assignments);
+    size_t size = strlen(assignments) + 1;
+    char *rest = memcpy(HOST(char, size), assignments, size);
     for (char *one; (one = strsep(&rest, " ")) != NULL;) {
         if (*one)
             NS_TRY(ns_config_set(data->config,

@@ -124,6 +124,8 @@ TEST(faults_name_their_file_and_line)
     const char *const cases[][3] = {
         {"</annotation>", "", "5.xml:8: bad XML: no element found"},
         {"<name>3</name>", "<name>3</nom>", "5.xml:6: bad XML: mismatched tag"},
+        {"other", "\xf3ther",
+         "5.xml:1: bad XML: not well-formed (invalid token); it must be UTF-8"},
         {"<annotation>", "<svg>", "5.xml:1: the root is <svg>"},
         {"<xmin>2<", "<xmin>two<", "5.xml:3: xmin is \"two\""},
         {"<xmin>2<", "<xmin>1e30<", "5.xml:3: xmin is 1e+30, far outside"},
