@@ -35,7 +35,7 @@ LIB_SOURCES := $(filter-out $(CLI_SOURCES) mpi/nccl.c,$(wildcard src/*/*.c mpi/*
 objects = $(patsubst %.c,$(BUILD)/obj/%$(2).o,$(1))
 LIB_OBJECTS := $(call objects,$(LIB_SOURCES) $(BUILD)/commit.c)
 ifneq ($(filter x86_64-%,$(shell $(CC) -dumpmachine)),)
-LIB_OBJECTS += $(call objects,$(SIMD_SOURCES),.avx2) $(call objects,src/cpu/simd/conv.c,.avx512)
+LIB_OBJECTS += $(call objects,$(SIMD_SOURCES),.avx2) $(call objects,src/cpu/simd/conv.c src/cpu/simd/winograd.c,.avx512)
 endif
 
 .PHONY: all help install uninstall dist setup demo test test-cuda test-programs bundle bench oracle oracle-scenes results lint format clean

@@ -48,6 +48,7 @@ static const ns_conv_shape conv_shapes[] = {
     {7, 7, 6, 16, 4, 3, 33, .kernel = 3, .stride = 2, .pad = 1},
     {2, 6, 8, 16, 3, 4, 32, .kernel = 4, .stride = 2, .pad = 1},
     {1, 5, 7, 3, 5, 7, 1, .kernel = 3, .stride = 1, .pad = 1},
+    {9, 8, 7, 32, 8, 7, 64, .kernel = 3, .stride = 1, .pad = 1},
     {2, 11, 7, 1, 3, 2, 16, .kernel = 5, .stride = 3, .pad = 1},
 };
 

@@ -114,6 +114,19 @@ TEST(convolutions_of_awkward_shapes_match_the_definition)
     }
 }
 
+/* Each of the three sizes of tile, with edges that cut tiles and several blocks of them. */
+TEST(convolutions_by_winograd_s_transform_match_the_definition)
+{
+    check_conv((ns_conv_shape){150, 7, 6, 32, .out_c = 64, .kernel = 4, .stride = 2, .pad = 1},
+               true);
+    check_conv((ns_conv_shape){11, 14, 23, 32, .out_c = 64, .kernel = 4, .stride = 2, .pad = 1},
+               false);
+    check_conv((ns_conv_shape){5, 23, 18, 64, .out_c = 32, .kernel = 3, .stride = 1, .pad = 1},
+               true);
+    check_conv((ns_conv_shape){2, 21, 26, 32, .out_c = 64, .kernel = 3, .stride = 1, .pad = 0},
+               false);
+}
+
 TEST(convolutions_over_several_tiles_match_the_definition)
 {
     check_conv((ns_conv_shape){41, 28, 28, 1, .out_c = 32, .kernel = 4, .stride = 2, .pad = 1},

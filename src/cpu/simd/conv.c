@@ -1,71 +1,18 @@
-/* Direct NHWC convolutions, for channel counts that fill the vectors; others go through im2col.
+/* Direct NHWC convolutions, for channel counts that fill the vectors; others go through im2col,
+ * and some through Winograd's transform.
  *
  * All three passes are one matrix product whose left side is read in place from a tile of padded
  * images: tap k of output pixel p lies at pixel_at[p] + tap_at[k]. Threads take whole images. */
 #include "cpu/simd/conv.h"
+#include "cpu/simd/product.h"
 
-#define ROWS 6
-#define PANEL (2 * NS_LANES)
 #define TILE_FLOATS (96 * 1024)
-#define DEEPEST_SUM (4096 / NS_LANES) /* terms at once, so that a panel stays in the L1 cache */
 
 #if NS_LANES == 16
 #define OTHERWISE(entry, im2col) ((ns_cpu *)backend)->narrow.entry
 #else
 #define OTHERWISE(entry, im2col) NS_SIMD_NAME(im2col)
 #endif
-
-/* C[r][0..PANEL) (+)= Σ_t a[a_at[r] + term_at[t]] · panel[t][0..PANEL), with row r at c + c_at[r].
- */
-typedef struct {
-    const float *a, *panel;
-    const int32_t *a_at, *term_at, *c_at;
-    int rows, terms;
-    const float *start; /* PANEL values that replace C's own; NULL adds to C */
-    float *c;
-} product;
-
-NS_PORTABLE void multiply_block(const product *p, int first)
-{
-    /* Past the last row, repeat it and drop the result. */
-    const float *a[ROWS];
-    for (int r = 0; r < ROWS; r++)
-        a[r] = p->a + p->a_at[NS_MIN(first + r, p->rows - 1)];
-    ns_vector sums[ROWS][2] = {0};
-    const float *panel = p->panel;
-#pragma GCC unroll 4
-    for (const int32_t *at = p->term_at; at < p->term_at + p->terms; at++, panel += PANEL) {
-        ns_vector low = ns_load(panel), high = ns_load(panel + NS_LANES);
-        int64_t offset = *at;
-#pragma GCC unroll 6
-        for (int r = 0; r < ROWS; r++) {
-            sums[r][0] += a[r][offset] * low;
-            sums[r][1] += a[r][offset] * high;
-        }
-    }
-#pragma GCC unroll 6
-    for (int r = 0; r < ROWS; r++) {
-        if (first + r >= p->rows)
-            break;
-        float *c = p->c + p->c_at[first + r];
-        const float *start = p->start ? p->start : c;
-        ns_store(c, ns_load(start) + sums[r][0]);
-        ns_store(c + NS_LANES, ns_load(start + NS_LANES) + sums[r][1]);
-    }
-}
-
-static void multiply(product p)
-{
-    int left = p.terms, depth = (int)ns_ceil_div(left, ns_ceil_div(left, DEEPEST_SUM));
-    for (; left > 0; left -= depth) {
-        p.terms = NS_MIN(depth, left);
-        for (int first = 0; first < p.rows; first += ROWS)
-            multiply_block(&p, first);
-        p.term_at += p.terms;
-        p.panel += (int64_t)p.terms * PANEL;
-        p.start = NULL;
-    }
-}
 
 /* A call's tiles, index tables and scratch. */
 typedef struct {
@@ -78,12 +25,6 @@ typedef struct {
     float *shared, *own;           /* own[parts][own_size] starts with the padded tile */
     int64_t tile_size, own_size;
 } layout;
-
-static void fill_steps(int32_t *table, int64_t count, int step)
-{
-    for (int64_t i = 0; i < count; i++)
-        table[i] = (int32_t)(i * step);
-}
 
 static void fill_tables(const layout *l)
 {
@@ -174,20 +115,17 @@ static bool is_direct(const ns_conv_shape *s, int vector_side)
 static void conv(ns_backend *backend, const ns_conv_shape *s, const float *x, const float *w,
                  const float *bias, float *y)
 {
+    if (NS_SIMD_NAME(ns_winograd)(backend, s, NS_FORWARD_PASS, (float *)x, (float *)w, bias, y))
+        return;
     if (!is_direct(s, s->out_c)) {
         OTHERWISE(conv, ns_im2col_conv)(backend, s, x, w, bias, y);
         return;
     }
-    static const float zeros[PANEL];
     layout l = plan(backend, s, false);
     NS_FOR_PARTS(part, l.parts)
     for (int64_t channel = (int64_t)part * PANEL; channel < s->out_c;
-         channel += (int64_t)l.parts * PANEL) {
-        for (int64_t k = 0; k < l.patch; k++) {
-            for (int lane = 0; lane < PANEL; lane++)
-                l.shared[channel * l.patch + k * PANEL + lane] = w[(channel + lane) * l.patch + k];
-        }
-    }
+         channel += (int64_t)l.parts * PANEL)
+        pack_rows(l.shared + channel * l.patch, w + channel * l.patch, l.patch);
     NS_FOR_PARTS(part, l.parts)
     {
         float *tile = memset(l.own + part * l.own_size, 0, (size_t)l.tile_size * sizeof(float));
@@ -197,7 +135,7 @@ static void conv(ns_backend *backend, const ns_conv_shape *s, const float *x, co
             for (int64_t channel = 0; channel < s->out_c; channel += PANEL)
                 multiply((product){tile, l.shared + channel * l.patch, l.pixel_at, l.tap_at,
                                    l.output_at, (int)count * l.pixels, l.patch,
-                                   bias ? bias + channel : zeros,
+                                   bias ? bias + channel : no_start,
                                    y + first * l.pixels * s->out_c + channel});
         }
     }
@@ -206,6 +144,8 @@ static void conv(ns_backend *backend, const ns_conv_shape *s, const float *x, co
 static void conv_adjoint(ns_backend *backend, const ns_conv_shape *s, const float *y,
                          const float *w, const float *bias, float *x)
 {
+    if (NS_SIMD_NAME(ns_winograd)(backend, s, NS_ADJOINT_PASS, x, (float *)w, bias, (float *)y))
+        return;
     if (!is_direct(s, s->kernel * s->in_c)) {
         OTHERWISE(conv_adjoint, ns_im2col_adjoint)(backend, s, y, w, bias, x);
         return;
@@ -230,6 +170,8 @@ static void conv_adjoint(ns_backend *backend, const ns_conv_shape *s, const floa
 static void conv_filter_grad(ns_backend *backend, const ns_conv_shape *s, const float *x,
                              const float *y, float *dw)
 {
+    if (NS_SIMD_NAME(ns_winograd)(backend, s, NS_FILTER_PASS, (float *)x, dw, NULL, (float *)y))
+        return;
     if (!is_direct(s, s->out_c)) {
         OTHERWISE(conv_filter_grad, ns_im2col_filter_grad)(backend, s, x, y, dw);
         return;

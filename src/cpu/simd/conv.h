@@ -1,4 +1,4 @@
-/* The CPU's two ways to convolve. The im2col one takes any shape. */
+/* The CPU's three ways to convolve. The im2col one takes any shape. */
 #ifndef NS_CPU_SIMD_CONV_H
 #define NS_CPU_SIMD_CONV_H
 
@@ -10,6 +10,12 @@ void NS_SIMD_NAME(ns_im2col_adjoint)(ns_backend *backend, const ns_conv_shape *s
                                      const float *w, const float *bias, float *x);
 void NS_SIMD_NAME(ns_im2col_filter_grad)(ns_backend *backend, const ns_conv_shape *s,
                                          const float *x, const float *y, float *dw);
+
+typedef enum { NS_FORWARD_PASS, NS_ADJOINT_PASS, NS_FILTER_PASS } ns_winograd_pass;
+
+/* Writes y, writes x, or adds to w. False, and does nothing, where another way is faster. */
+bool NS_SIMD_NAME(ns_winograd)(ns_backend *backend, const ns_conv_shape *s, ns_winograd_pass pass,
+                               float *x, float *w, const float *bias, float *y);
 
 /* to = from, or to += from. Runs are short: adding 0 keeps the compiler from calling memcpy. */
 NS_PORTABLE void ns_move_run(float *restrict to, const float *restrict from, int count, bool add)
