@@ -38,7 +38,7 @@ ifneq ($(filter x86_64-%,$(shell $(CC) -dumpmachine)),)
 LIB_OBJECTS += $(call objects,$(SIMD_SOURCES),.avx2) $(call objects,src/cpu/simd/conv.c src/cpu/simd/winograd.c,.avx512)
 endif
 
-.PHONY: all help install uninstall dist setup demo test test-cuda test-programs bundle bench oracle oracle-scenes results lint format clean
+.PHONY: all help install uninstall dist setup demo test test-cuda test-programs bundle bench oracle oracle-scenes results paper lint format clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -57,6 +57,7 @@ help:
 	@echo 'make oracle     compare clusters, model file and scene metrics with Python libraries'
 	@echo 'make bench      time nesy beside PyTorch (MNIST=folder of full MNIST)'
 	@echo 'make results    measure the accuracy table'
+	@echo 'make paper      train the tables and figures of the EGP paper, and write results/paper.md'
 	@echo 'make fuzz       run libFuzzer on each parser (fuzz-NAME for one; SECONDS_EACH=600)'
 	@echo 'make lint       clang-format, clang-tidy, shellcheck, ruff, mypy, the layering'
 	@echo 'make format     rewrite the sources in the house format'
@@ -171,6 +172,13 @@ oracle: test-programs oracle-scenes $(VENV)/peer.installed | $(MNIST)
 
 results: all | $(MNIST)
 	python3 tests/bench/accuracy.py --nesy $(BUILD)/nesy --mnist $(MNIST)
+
+PAPER_RUNS ?= runs/paper
+
+paper: all | $(MNIST)
+	python3 tools/paper_runs.py --nesy $(BUILD)/nesy --out '$(PAPER_RUNS)' --mnist '$(MNIST)' \
+		--monumai '$(MONUMAI)' --jobs $(JOBS) --only '$(ONLY)' $(if $(KEEP),--keep)
+	python3 tools/paper_page.py
 
 C_FILES = $(shell find src mpi cuda tests -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh' -o -name '*.cpp')
 TIDY_TARGETS = $(addprefix tidy/,$(filter %.c %.cpp %.cu,$(C_FILES)))

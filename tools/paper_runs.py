@@ -57,7 +57,11 @@ def save_record(sweep: str, record: Record) -> None:
 def column(path: Path, name: str) -> list[float | None]:
     """Of the classifier's epochs."""
     with path.open() as file:
-        rows = [row for row in csv.DictReader(file) if "validation_loss" not in row or row["validation_loss"]]
+        rows = [
+            row
+            for row in csv.DictReader(file)
+            if "validation_loss" not in row or row["validation_loss"]
+        ]
     return [round(float(row[name]), 4) if row[name] else None for row in rows]
 
 
@@ -79,7 +83,9 @@ def record_of(cell: Cell, run: Path) -> Record:
         record["confusion"] = metrics["test"]["confusion"]
     if (run / "trace.csv").exists():
         record |= {name: column(run / "log.csv", name) for name in ("loss", "pair_term")}
-        record |= {name: column(run / "trace.csv", name) for name in ("direct", "pm", "inferred_acc_z")}
+        record |= {
+            name: column(run / "trace.csv", name) for name in ("direct", "pm", "inferred_acc_z")
+        }
     if cell.sweep == "figure5" and cell.index == 0:
         shutil.copy(run / "symbols.png", RESULTS / "figure5.png")
     return record
@@ -104,7 +110,9 @@ def cells_of(sweep: str, args: argparse.Namespace) -> list[Cell]:
 
 
 def finish(cell: Cell, out: Path, lock: threading.Lock) -> bool:
-    done = subprocess.run([*cell.command, "--index", str(cell.index)], capture_output=True, text=True)
+    done = subprocess.run(
+        [*cell.command, "--index", str(cell.index)], capture_output=True, text=True
+    )
     run = out / cell.sweep / cell.folder
     with lock:
         if not (run / "metrics.json").exists() or done.returncode != 0:
