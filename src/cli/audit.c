@@ -32,15 +32,15 @@ static void print_run(const ns_task *task, const ns_outcome *outcome, const ns_w
         ns_write_questions_csv(stdout, task, &outcome->naming);
         return;
     }
-    ns_shortcuts ties[2];
+    ns_ties ties[2];
     for (int injective = 0; injective < 2; injective++)
-        ties[injective] = ns_count_ties(&outcome->naming, outcome->proxies,
+        ties[injective] = ns_count_ties(&outcome->naming, outcome->fitted.bindings,
                                         &task->dataset.splits[NS_TRAIN], &task->knowledge,
                                         ns_config_int(w->config, "egp.naming_budget"), injective);
-    ties[false].count = NS_MAX(ties[false].count, ties[true].count);
+    ties[false].found.count = NS_MAX(ties[false].found.count, ties[true].found.count);
     ns_print_run_audit(stdout, task, outcome, ties, w->call->flags[NS_FLAG_JSON]);
-    free(ties[false].maps);
-    free(ties[true].maps);
+    free(ties[false].found.maps);
+    free(ties[true].found.maps);
 }
 
 static ns_status audit_run(ns_task *task, const ns_workspace *w, ns_error *err)

@@ -8,20 +8,21 @@
 
 _Static_assert(NS_LAYOUT_STRIDE <= NS_MIXTURE_DIMS, "the mixture must fit any layout");
 
-/* Writes the widest direction of centred x[count][dims] into every other float of `along`, by power
- * iteration, and removes it from x. */
-static void take_widest(double *x, int64_t count, int dims, float *along)
+/* Writes the widest direction of centred x[count][dims] into every `stride`th float of `along`, by
+ * power iteration, and removes it from x. */
+static void take_widest(double *x, int64_t count, int dims, float *along, int stride)
 {
-    double direction[NS_LAYOUT_STRIDE];
+    double *direction = NS_NEW(double, dims), *next = NS_NEW(double, dims);
     for (int d = 0; d < dims; d++)
         direction[d] = 1.0 / (1 + d);
     for (int round = 0; round <= POWER_ROUNDS; round++) {
-        double next[NS_LAYOUT_STRIDE] = {0}, squares = 1e-300;
+        double squares = 1e-300;
+        memset(next, 0, (size_t)dims * sizeof *next);
         for (int64_t i = 0; i < count; i++) {
             double *point = x + i * dims, dot = 0;
             for (int d = 0; d < dims; d++)
                 dot += point[d] * direction[d];
-            along[2 * i] = (float)dot;
+            along[stride * i] = (float)dot;
             for (int d = 0; d < dims; d++) {
                 next[d] += dot * point[d];
                 point[d] -= round == POWER_ROUNDS ? dot * direction[d] : 0;
@@ -32,6 +33,22 @@ static void take_widest(double *x, int64_t count, int dims, float *along)
         for (int d = 0; d < dims; d++)
             direction[d] = next[d] / sqrt(squares);
     }
+    free(direction);
+    free(next);
+}
+
+/* Fills components[count][axes] with points[count][dims] along their widest directions. */
+static void project(const float *points, int64_t count, int dims, int axes, float *components)
+{
+    double *x = NS_NEW(double, count *dims), *mean = NS_NEW(double, dims);
+    for (int64_t at = 0; at < count * dims; at++)
+        mean[at % dims] += (double)points[at] / (double)count;
+    for (int64_t at = 0; at < count * dims; at++)
+        x[at] = points[at] - mean[at % dims];
+    for (int axis = 0; axis < axes; axis++)
+        take_widest(x, count, dims, components + axis, axes);
+    free(x);
+    free(mean);
 }
 
 /* Row i of the layout is point order[i]. */
@@ -41,17 +58,32 @@ static void draw_sketch(const float *layout, const int32_t *order, int64_t point
     int64_t shown = ns_sketched(points), *row_of = NS_NEW(int64_t, points);
     for (int64_t i = 0; i < points; i++)
         row_of[order[i]] = i;
-    double *x = NS_NEW(double, shown *dims), mean[NS_LAYOUT_STRIDE] = {0};
-    for (int64_t at = 0; at < shown * dims; at++) {
-        x[at] = layout[row_of[at / dims * points / shown] * dims + at % dims];
-        mean[at % dims] += x[at] / (double)shown;
-    }
+    float *x = NS_NEW(float, shown *dims);
     for (int64_t at = 0; at < shown * dims; at++)
-        x[at] -= mean[at % dims];
-    take_widest(x, shown, dims, sketch);
-    take_widest(x, shown, dims, sketch + 1);
+        x[at] = layout[row_of[at / dims * points / shown] * dims + at % dims];
+    project(x, shown, dims, 2, sketch);
     free(x);
     free(row_of);
+}
+
+/* The points in as few dimensions as a mixture takes; their number replaces *dims. */
+static float *lay_out(const ns_context *context, const float *x, int64_t points, int *dims,
+                      const ns_cluster_settings *settings)
+{
+    int given = *dims;
+    if (settings->without_umap) {
+        *dims = NS_MIN(given, NS_MIXTURE_DIMS);
+        float *layout = NS_NEW(float, points **dims);
+        project(x, points, given, *dims, layout);
+        return layout;
+    }
+    *dims = settings->umap_dims;
+    return ns_umap(context, x, points, given,
+                   (ns_umap_settings){.neighbours = settings->neighbours,
+                                      .epochs = settings->umap_epochs,
+                                      .dims = settings->umap_dims,
+                                      .anchors = NS_MIN(points, settings->sample),
+                                      .key = ns_subkey(settings->key, NS_FOR_UMAP)});
 }
 
 void ns_find_clusters(const ns_context *context, const float *embeddings, int64_t points, int dims,
@@ -66,26 +98,21 @@ void ns_find_clusters(const ns_context *context, const float *embeddings, int64_
         memcpy(shuffled + i * dims, embeddings + (int64_t)order[i] * dims,
                (size_t)dims * sizeof(float));
 
-    ns_umap_settings umap = {.neighbours = settings->neighbours,
-                             .epochs = settings->umap_epochs,
-                             .dims = settings->umap_dims,
-                             .anchors = NS_MIN(points, settings->sample),
-                             .key = ns_subkey(settings->key, NS_FOR_UMAP)};
-    float *layout = ns_umap(context, shuffled, points, dims, umap);
+    float *layout = lay_out(context, shuffled, points, &dims, settings);
     ns_mixture mixture =
-        ns_mixture_fit(context, layout, umap.anchors, umap.dims, settings->clusters,
+        ns_mixture_fit(context, layout, NS_MIN(points, settings->sample), dims, settings->clusters,
                        settings->restarts, ns_subkey(settings->key, NS_FOR_MIXTURE));
 
     double *row = NS_NEW(double, settings->clusters);
     for (int64_t i = 0; i < points; i++) {
-        ns_mixture_assign(&mixture, layout + i * umap.dims, row);
+        ns_mixture_assign(&mixture, layout + i * dims, row);
         for (int m = 0; m < settings->clusters; m++)
             responsibilities[(int64_t)order[i] * settings->clusters + m] = (float)row[m];
     }
     for (int m = 0; m < settings->clusters; m++)
         weights[m] = (float)mixture.gaussians[m].weight;
     if (sketch)
-        draw_sketch(layout, order, points, umap.dims, sketch);
+        draw_sketch(layout, order, points, dims, sketch);
     free(row);
     free(mixture.gaussians);
     free(layout);

@@ -1,4 +1,4 @@
-/* Soft clusters of embeddings: UMAP, then a Gaussian mixture. */
+/* Soft clusters of embeddings: UMAP or principal components, then a Gaussian mixture. */
 #ifndef NS_CLUSTER_CLUSTERS_H
 #define NS_CLUSTER_CLUSTERS_H
 
@@ -9,6 +9,7 @@ typedef struct {
     int neighbours, umap_dims, umap_epochs;
     int64_t sample; /* both are fitted to at most this many points */
     uint64_t key;
+    bool without_umap;
 } ns_cluster_settings;
 
 #define NS_SKETCH_POINTS 1000

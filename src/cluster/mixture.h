@@ -4,7 +4,7 @@
 
 #include "comm/comm.h"
 
-#define NS_MIXTURE_DIMS 8
+#define NS_MIXTURE_DIMS 16
 
 typedef struct {
     double weight;

@@ -1,4 +1,4 @@
-/* Embeddings that a proxy clusters in place of the autoencoder's. */
+/* Embeddings that a proxy clusters in place of an encoder's. */
 #ifndef NS_GROUNDING_EMBEDDINGS_H
 #define NS_GROUNDING_EMBEDDINGS_H
 
@@ -8,7 +8,7 @@
 
 typedef struct {
     int dims;
-    float *values; /* [pictures][dims]; NULL if the autoencoder has to make them */
+    float *values; /* [pictures][dims]; NULL if an encoder has to make them */
 } ns_embeddings;
 
 /* Not collective. Those of the training pictures for one concept: from egp.proxy.embeddings, or

@@ -21,22 +21,35 @@ typedef struct {
     int32_t map[NS_MOST_SOURCES];
 } search;
 
-static void offer(search *s, const int32_t *map, int64_t cost)
+static bool is_too_costly(const ns_best_maps *best, int64_t cost)
 {
-    ns_best_maps *best = &s->best;
-    if (best->count == NS_KEPT_MAPS && cost >= best->maps[NS_KEPT_MAPS - 1].cost)
+    return best->count == NS_KEPT_MAPS && cost >= best->maps[NS_KEPT_MAPS - 1].cost;
+}
+
+void ns_offer_map(ns_best_maps *best, const ns_cluster_map *map, int sources)
+{
+    if (is_too_costly(best, map->cost))
         return;
-    size_t bytes = (size_t)s->evidence->sources * sizeof *map;
-    for (int i = 0; i < best->count; i++) {
-        if (memcmp(best->maps[i].symbol_of, map, bytes) == 0)
+    for (const ns_cluster_map *kept = best->maps; kept < best->maps + best->count; kept++) {
+        if (kept->binding == map->binding &&
+            memcmp(kept->symbol_of, map->symbol_of, (size_t)sources * sizeof(int32_t)) == 0)
             return;
     }
     int at = best->count < NS_KEPT_MAPS ? best->count++ : NS_KEPT_MAPS - 1;
-    for (; at > 0 && best->maps[at - 1].cost > cost; at--)
+    for (; at > 0 && best->maps[at - 1].cost > map->cost; at--)
         best->maps[at] = best->maps[at - 1];
-    memcpy(best->maps[at].symbol_of, map, bytes);
-    best->maps[at].cost = cost;
-    best->maps[at].explained = s->evidence->examples - cost + ns_map_objections(s->evidence, map);
+    best->maps[at] = *map;
+}
+
+static void offer(search *s, const int32_t *map, int64_t cost)
+{
+    const ns_evidence *e = s->evidence;
+    if (is_too_costly(&s->best, cost))
+        return;
+    ns_cluster_map found = {.cost = cost,
+                            .explained = e->examples - cost + ns_map_objections(e, map)};
+    memcpy(found.symbol_of, map, (size_t)e->sources * sizeof *map);
+    ns_offer_map(&s->best, &found, e->sources);
 }
 
 static void visit(ns_map_walk *walk, const int32_t *map, int64_t cost)

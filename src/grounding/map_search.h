@@ -10,6 +10,7 @@ typedef struct {
     int32_t symbol_of[NS_MOST_SOURCES];
     int64_t cost;
     int64_t explained; /* examples whose label holds */
+    int binding;       /* of proxies to concepts; the search leaves it 0 */
 } ns_cluster_map;
 
 typedef struct {
@@ -17,6 +18,9 @@ typedef struct {
     int count;
     bool exact;
 } ns_best_maps;
+
+/* Takes the map in if it is new and among the cheapest. It comes after its equals. */
+void ns_offer_map(ns_best_maps *best, const ns_cluster_map *map, int sources);
 
 /* Branch and bound within `budget` label checks, then as many again of annealing. Ties are ordered
  * by the key, so that no map is favoured. */

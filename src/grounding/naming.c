@@ -1,61 +1,11 @@
 #include "grounding/naming.h"
 
 #include "core/memory.h"
+#include "grounding/asking.h"
 
 #define RELIABLE_PER_OBJECT 0.85
 
 const char *const ns_verdict_names[] = {"off", "identified", "ambiguous", "unreliable"};
-
-/* Fills clusters[concepts]. */
-static void find_clusters(const ns_proxy *proxies, int concepts, int32_t picture, int32_t *clusters)
-{
-    for (int c = 0, first = 0; c < concepts; first += proxies[c++].clusters)
-        clusters[c] =
-            picture == NS_PADDING ? NS_PADDING : first + ns_proxy_cluster(&proxies[c], picture);
-}
-
-static void fill_row(const ns_proxy *proxies, const ns_split *train, const ns_knowledge *knowledge,
-                     int64_t example, int32_t *row)
-{
-    int objects = knowledge->vocabulary.objects, concepts = knowledge->vocabulary.concepts;
-    int label_size = knowledge->diagram.label_size;
-    for (int object = 0; object < objects; object++, row += concepts)
-        find_clusters(proxies, concepts, train->picture_of[example * objects + object], row);
-    memcpy(row, train->labels + example * label_size, (size_t)label_size * sizeof *row);
-}
-
-/* A lead counts if it passes two deviations of a sign test on the examples where the maps differ,
- * plus a tenth of the unexplained examples: impure clusters can favour a map systematically. */
-static double doubt(int64_t differing, int64_t unexplained)
-{
-    return 2 * sqrt((double)differing) + 0.1 * (double)unexplained;
-}
-
-/* A concept label outweighs that doubt while under 30% of the examples are unexplained. So it
- * decides a tie, and one picture in a wrong cluster does not overturn a clear lead. */
-static ns_evidence gather_evidence(const ns_proxy *proxies, const ns_split *train,
-                                   const ns_knowledge *knowledge)
-{
-    int64_t concepts = knowledge->vocabulary.concepts;
-    int32_t clusters[NS_MOST_SOURCES];
-    for (int c = 0; c < concepts; c++)
-        clusters[c] = proxies[c].clusters;
-    ns_evidence e = ns_evidence_new(knowledge, clusters);
-    int32_t *row = NS_NEW(int32_t, ns_evidence_row_size(&e));
-    for (int64_t example = 0; example < train->examples; example++) {
-        fill_row(proxies, train, knowledge, example, row);
-        ns_evidence_add(&e, row, 1);
-    }
-    free(row);
-    int64_t weight = (int64_t)doubt(e.examples, 3 * e.examples / 10) + 1;
-    for (int64_t at = 0; train->given && at < proxies->pictures * concepts; at++) {
-        if (train->given[at] == NS_UNKNOWN)
-            continue;
-        find_clusters(proxies, (int)concepts, (int32_t)(at / concepts), clusters);
-        ns_evidence_pin(&e, clusters[at % concepts], train->given[at], weight);
-    }
-    return e;
-}
 
 /* What guessing explains: Σ_y p(y)², for guesses as frequent as the labels. */
 static double chance_share(const ns_split *train, int label_size)
@@ -76,119 +26,16 @@ static double chance_share(const ns_split *train, int label_size)
     return chance;
 }
 
-typedef struct {
-    ns_evidence evidence;
-    const ns_cluster_map *best;
-} contest;
-
-static bool is_tied(const void *self, const int32_t *rival, int64_t *budget)
+static void check_given(ns_naming *naming, const ns_contest *home)
 {
-    const contest *c = self;
-    const ns_evidence *e = &c->evidence;
-    const ns_diagram *diagram = &e->knowledge->diagram;
-    int32_t *assignment = NS_NEW(int32_t, diagram->slots);
-    int64_t differing = 0, cost = ns_map_objections(e, rival);
-    for (int32_t group = 0; group < e->groups; group++) {
-        const int32_t *row = ns_evidence_row(e, group);
-        bool kept = ns_map_keeps(diagram, rival, row, assignment);
-        cost += kept ? 0 : e->counts[group];
-        if (kept != ns_map_keeps(diagram, c->best->symbol_of, row, assignment))
-            differing += e->counts[group];
-    }
-    free(assignment);
-    *budget -= 2 * ns_check_price(diagram) * e->groups;
-    return (double)(cost - c->best->cost) <= doubt(differing, e->examples - c->best->explained);
-}
-
-static ns_audit audit_of(const contest *c, int64_t budget)
-{
-    int64_t examples = c->evidence.examples;
-    return (ns_audit){&c->evidence,
-                      c->best->symbol_of,
-                      c->best->cost + (int64_t)doubt(examples, examples - c->best->explained),
-                      is_tied,
-                      c,
-                      budget};
-}
-
-/* For each picture, its examples that the best map explains, less twice those that it does not. */
-static int32_t *corroborate(const contest *c, const ns_proxy *proxies, const ns_split *train)
-{
-    const ns_knowledge *knowledge = c->evidence.knowledge;
-    int objects = knowledge->vocabulary.objects;
-    int32_t *support = NS_NEW(int32_t, proxies->pictures);
-    int32_t *row = NS_NEW(int32_t, ns_evidence_row_size(&c->evidence));
-    int32_t *assignment = NS_NEW(int32_t, knowledge->diagram.slots);
-    for (int64_t example = 0; example < train->examples; example++) {
-        fill_row(proxies, train, knowledge, example, row);
-        bool kept = ns_map_keeps(&knowledge->diagram, c->best->symbol_of, row, assignment);
-        const int32_t *pictures = train->picture_of + example * objects;
-        for (int object = 0; object < objects && pictures[object] != NS_PADDING; object++)
-            support[pictures[object]] += kept ? 1 : -2;
-    }
-    free(row);
-    free(assignment);
-    return support;
-}
-
-/* The member that is least likely to be in the wrong cluster, and has no label yet. */
-static ns_question surest_member(const ns_evidence *e, const ns_proxy *proxies,
-                                 const ns_split *train, const int32_t *support, int source)
-{
-    ns_question question = {NS_UNKNOWN, e->concept_of[source]};
-    const ns_proxy *proxy = &proxies[question.concept];
-    int64_t concepts = e->knowledge->vocabulary.concepts, cluster = source;
-    for (int c = 0; c < question.concept; c++)
-        cluster -= proxies[c].clusters;
-    double most = -INFINITY;
-    for (int32_t picture = 0; picture < proxy->pictures; picture++) {
-        double merit =
-            support[picture] +
-            (double)proxy->responsibilities[(int64_t)picture * proxy->clusters + cluster];
-        if (merit > most && ns_proxy_cluster(proxy, picture) == cluster &&
-            (!train->given || train->given[picture * concepts + question.concept] == NS_UNKNOWN)) {
-            most = merit;
-            question.picture = picture;
-        }
-    }
-    return question;
-}
-
-static void ask(ns_naming *naming, const contest *c, const ns_proxy *proxies, const ns_split *train,
-                int64_t budget)
-{
-    ns_audit audit = audit_of(c, budget);
-    ns_remedy remedy = ns_labels_to_add(&audit, true);
-    /* A search that was cut short may have missed even the tie that is known. */
-    for (int source = 0; remedy.count == 0; source++) {
-        if (c->best->symbol_of[source] == naming->best.maps[1].symbol_of[source])
+    const int32_t *given = home->train->given, *map = naming->best.maps[0].symbol_of;
+    int concepts = home->evidence.knowledge->vocabulary.concepts;
+    for (int64_t at = 0; given && at < home->proxies->pictures * concepts; at++) {
+        if (given[at] == NS_UNKNOWN)
             continue;
-        remedy.items = ns_resize(remedy.items, ++remedy.count, sizeof *remedy.items);
-        remedy.items[0] = source;
-    }
-    int32_t *support = corroborate(c, proxies, train);
-    for (int i = 0; i < remedy.count && naming->question_count < NS_MOST_QUESTIONS; i++) {
-        ns_question question =
-            surest_member(&c->evidence, proxies, train, support, remedy.items[i]);
-        if (question.picture != NS_UNKNOWN)
-            naming->questions[naming->question_count++] = question;
-    }
-    naming->asking = naming->question_count < remedy.count ? NS_REMEDY_UNFINISHED : remedy.kind;
-    free(support);
-    free(remedy.items);
-}
-
-static void check_given(ns_naming *naming, const ns_proxy *proxies, const ns_split *train,
-                        int concepts)
-{
-    int32_t clusters[NS_MOST_SOURCES];
-    for (int64_t at = 0; train->given && at < proxies->pictures * concepts; at++) {
-        if (train->given[at] == NS_UNKNOWN)
-            continue;
-        find_clusters(proxies, concepts, (int32_t)(at / concepts), clusters);
         naming->given++;
         naming->contradicted +=
-            naming->best.maps[0].symbol_of[clusters[at % concepts]] != train->given[at];
+            map[ns_source_of(home->proxies, (int)(at % concepts), at / concepts)] != given[at];
     }
 }
 
@@ -202,39 +49,149 @@ static double per_object(const ns_naming *naming, const ns_split *train,
     return pow(above_chance, (double)train->examples / (objects * vocabulary->concepts));
 }
 
-ns_naming ns_name_clusters(const ns_proxy *proxies, const ns_split *train,
+static ns_contest *open_contests(ns_bindings bindings, const ns_split *train,
+                                 const ns_knowledge *knowledge)
+{
+    ns_contest *contests = NS_NEW(ns_contest, bindings.count);
+    for (int64_t b = 0; b < bindings.count; b++)
+        contests[b] =
+            ns_contest_new(bindings.proxies + b * knowledge->vocabulary.concepts, train, knowledge);
+    return contests;
+}
+
+static void face(ns_contest *contests, int count, const ns_cluster_map *best)
+{
+    for (int b = 0; b < count; b++)
+        ns_contest_face(&contests[b], &contests[best->binding], best);
+}
+
+static void close_contests(ns_contest *contests, int count)
+{
+    for (int b = 0; b < count; b++)
+        ns_contest_free(&contests[b]);
+    free(contests);
+}
+
+/* Every example counts once, whatever its weight in the search. */
+static int64_t count_explained(const ns_contest *contest, const int32_t *map)
+{
+    int32_t *assignment = NS_NEW(int32_t, contest->evidence.knowledge->diagram.slots);
+    int64_t explained = 0;
+    for (int64_t example = 0; example < contest->train->examples; example++)
+        explained += ns_contest_explains(contest, map, example, assignment);
+    free(assignment);
+    return explained;
+}
+
+/* Bindings come in a random order, so that a tie favours none. Fills each one's own best map into
+ * leaders[count]. */
+static ns_best_maps search(const ns_contest *contests, int count, int64_t budget, uint64_t key,
+                           ns_cluster_map *leaders)
+{
+    ns_best_maps best = {.exact = true};
+    int32_t *order = NS_NEW(int32_t, count);
+    ns_permutation(order, count, ns_subkey(key, NS_FOR_SHUFFLE));
+    for (const int32_t *b = order; b < order + count; b++) {
+        ns_best_maps own = ns_search_maps(&contests[*b].evidence, budget, key);
+        best.exact &= own.exact;
+        for (ns_cluster_map *map = own.maps; map < own.maps + own.count; map++) {
+            map->binding = *b;
+            map->explained = count_explained(&contests[*b], map->symbol_of);
+            ns_offer_map(&best, map, contests->evidence.sources);
+        }
+        leaders[*b] = own.maps[0];
+    }
+    free(order);
+    return best;
+}
+
+static bool ties(const ns_contest *contests, const ns_cluster_map *map)
+{
+    return ns_contest_ties(&contests[map->binding], map->symbol_of);
+}
+
+/* Moves the maps that tie to the front, and counts them. A cheaper map need not tie where a dearer
+ * one does, since the doubt grows with the examples on which it differs from the best. */
+static int gather_ties(ns_best_maps *best, const ns_contest *contests)
+{
+    int tied = 1;
+    for (int place = 1; place < best->count; place++) {
+        ns_cluster_map map = best->maps[place];
+        if (!ties(contests, &map))
+            continue;
+        memmove(best->maps + tied + 1, best->maps + tied, (size_t)(place - tied) * sizeof map);
+        best->maps[tied++] = map;
+    }
+    return tied;
+}
+
+ns_naming ns_name_clusters(ns_bindings bindings, const ns_split *train,
                            const ns_knowledge *knowledge, int64_t budget, uint64_t key)
 {
-    contest c = {.evidence = gather_evidence(proxies, train, knowledge)};
-    ns_naming naming = {.best = ns_search_maps(&c.evidence, budget, key),
-                        .clusters = c.evidence.sources,
-                        .examples = train->examples,
-                        .tied = 1};
-    c.best = naming.best.maps;
-    while (naming.tied < naming.best.count &&
-           is_tied(&c, naming.best.maps[naming.tied].symbol_of, &(int64_t){0}))
-        naming.tied++;
-    check_given(&naming, proxies, train, knowledge->vocabulary.concepts);
+    budget = ns_ceil_div(budget, bindings.count);
+    ns_contest *contests = open_contests(bindings, train, knowledge);
+    ns_cluster_map *leaders = NS_NEW(ns_cluster_map, bindings.count);
+    ns_naming naming = {.best = search(contests, bindings.count, budget, key, leaders),
+                        .clusters = contests->evidence.sources,
+                        .examples = train->examples};
+    face(contests, bindings.count, naming.best.maps);
+    naming.tied = gather_ties(&naming.best, contests);
+    for (int b = 0; b < bindings.count; b++)
+        naming.tied_bindings += ties(contests, &leaders[b]);
+    free(leaders);
+
+    const ns_contest *home = &contests[naming.best.maps[0].binding];
+    naming.rare = home->labels[NS_RARE_LABEL];
+    naming.rare_lost = home->best_loses[NS_RARE_LABEL];
+    check_given(&naming, home);
     naming.per_object =
         per_object(&naming, train, &knowledge->vocabulary, knowledge->diagram.label_size);
     naming.verdict = naming.per_object < RELIABLE_PER_OBJECT ? NS_UNRELIABLE
                      : naming.tied > 1                       ? NS_AMBIGUOUS
                                                              : NS_IDENTIFIED;
     if (naming.verdict == NS_AMBIGUOUS)
-        ask(&naming, &c, proxies, train, budget);
-    ns_evidence_free(&c.evidence);
+        ns_ask(&naming, contests, bindings.count, budget);
+    close_contests(contests, bindings.count);
     return naming;
 }
 
-ns_shortcuts ns_count_ties(const ns_naming *naming, const ns_proxy *proxies, const ns_split *train,
-                           const ns_knowledge *knowledge, int64_t budget, bool injective)
+void ns_keep_only_binding(ns_naming *naming)
 {
-    contest c = {gather_evidence(proxies, train, knowledge), naming->best.maps};
-    ns_audit audit = audit_of(&c, budget);
-    ns_shortcuts ties = ns_count_shortcuts(&audit, injective);
-    ties.count = NS_MAX(ties.count, naming->tied);
-    ns_evidence_free(&c.evidence);
-    return ties;
+    int binding = naming->best.maps[0].binding;
+    *naming = (ns_naming){.best.exact = naming->best.exact, .tied_bindings = naming->tied_bindings};
+    naming->best.maps[0].binding = binding;
+}
+
+static void add_ties(ns_ties *all, ns_shortcuts own, int binding, int64_t clusters)
+{
+    ns_shortcuts *found = &all->found;
+    found->count += own.count;
+    found->exact &= own.exact;
+    for (int64_t i = 0; i < own.listed && found->listed < NS_LISTED_MAPS; i++) {
+        memcpy(found->maps + found->listed * clusters, own.maps + i * clusters,
+               (size_t)clusters * sizeof *own.maps);
+        all->binding_of[found->listed++] = binding;
+    }
+    free(own.maps);
+}
+
+ns_ties ns_count_ties(const ns_naming *naming, ns_bindings bindings, const ns_split *train,
+                      const ns_knowledge *knowledge, int64_t budget, bool injective)
+{
+    const ns_cluster_map *best = naming->best.maps;
+    ns_contest *contests = open_contests(bindings, train, knowledge);
+    face(contests, bindings.count, best);
+    ns_ties all = {.found = {.exact = true,
+                             .maps = NS_NEW(int32_t, (int64_t)NS_LISTED_MAPS * naming->clusters)}};
+    for (int i = 0; i < bindings.count; i++) {
+        int b = (best->binding + i) % bindings.count;
+        ns_audit audit = ns_contest_audit(&contests[b], i == 0 ? best->symbol_of : NULL,
+                                          ns_ceil_div(budget, bindings.count));
+        add_ties(&all, ns_count_shortcuts(&audit, injective), b, naming->clusters);
+    }
+    all.found.count = NS_MAX(all.found.count, naming->tied);
+    close_contests(contests, bindings.count);
+    return all;
 }
 
 double ns_naming_explained(const ns_naming *naming, int place)
@@ -247,13 +204,14 @@ double ns_naming_explained(const ns_naming *naming, int place)
 int32_t *ns_named_assignments(const ns_naming *naming, const ns_proxy *proxies,
                               const ns_split *train, const ns_vocabulary *vocabulary)
 {
-    int64_t instances = train->examples * vocabulary->objects, concepts = vocabulary->concepts;
-    int32_t *assignments = NS_NEW(int32_t, instances * concepts);
-    for (int64_t at = 0; at < instances; at++) {
-        int32_t *values = assignments + at * concepts;
-        find_clusters(proxies, (int)concepts, train->picture_of[at], values);
-        for (int c = 0; c < concepts; c++)
-            values[c] = values[c] == NS_PADDING ? 0 : naming->best.maps[0].symbol_of[values[c]];
+    const int32_t *map = naming->best.maps[0].symbol_of;
+    int concepts = vocabulary->concepts;
+    int64_t slots = train->examples * vocabulary->objects * concepts;
+    int32_t *assignments = NS_NEW(int32_t, slots);
+    for (int64_t at = 0; at < slots; at++) {
+        int32_t picture = train->picture_of[at / concepts];
+        if (picture != NS_PADDING)
+            assignments[at] = map[ns_source_of(proxies, (int)(at % concepts), picture)];
     }
     return assignments;
 }

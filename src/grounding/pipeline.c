@@ -42,18 +42,36 @@ static ns_status save_model(const ns_task *task, const char *folder, ns_error *e
     return status;
 }
 
-static void make_room_for_proxies(ns_outcome *outcome, const ns_task *task)
+static void take_binding(ns_outcome *outcome, const ns_task *task)
 {
     outcome->proxy_count = task->knowledge.vocabulary.concepts;
-    outcome->proxies = NS_NEW(ns_proxy, outcome->proxy_count);
+    outcome->proxies = outcome->fitted.bindings.proxies +
+                       (int64_t)outcome->naming.best.maps[0].binding * outcome->proxy_count;
     outcome->clusters = NS_NEW(ns_cluster_score, outcome->proxy_count);
 }
 
-static ns_naming name(const ns_task *task, const ns_config *config, const ns_proxy *proxies)
+static ns_naming name(const ns_task *task, const ns_config *config, ns_bindings bindings)
 {
-    return ns_name_clusters(proxies, &task->dataset.splits[NS_TRAIN], &task->knowledge,
+    return ns_name_clusters(bindings, &task->dataset.splits[NS_TRAIN], &task->knowledge,
                             ns_config_int(config, "egp.naming_budget"),
                             ns_subkey((uint64_t)ns_config_int(config, "seed"), NS_FOR_NAMING));
+}
+
+/* Without egp.align the search still chooses among bindings, and its names go unused. */
+static ns_status find_proxies(const ns_task *task, const ns_config *config, ns_run *run,
+                              void (*on_named)(const ns_task *, const ns_naming *),
+                              ns_outcome *outcome, ns_error *err)
+{
+    NS_TRY(ns_fit_plan(&outcome->fitted, &task->plan, run, config, err));
+    bool align = ns_config_bool(config, "egp.align");
+    if (align || task->plan.bindings > 1) {
+        outcome->naming = name(task, config, outcome->fitted.bindings);
+        if (!align)
+            ns_keep_only_binding(&outcome->naming);
+        on_named(task, &outcome->naming);
+    }
+    take_binding(outcome, task);
+    return NS_OK;
 }
 
 ns_status ns_grounding_train(ns_task *task, const ns_config *config, ns_run *run,
@@ -61,10 +79,8 @@ ns_status ns_grounding_train(ns_task *task, const ns_config *config, ns_run *run
                              ns_outcome *outcome, ns_error *err)
 {
     *outcome = (ns_outcome){.trained = true};
-    if (task->sources)
-        make_room_for_proxies(outcome, task);
-    for (int c = 0; c < outcome->proxy_count; c++)
-        NS_TRY(ns_proxy_obtain(&outcome->proxies[c], run, config, &task->sources[c], err));
+    if (task->plan.count > 0)
+        NS_TRY(find_proxies(task, config, run, on_named, outcome, err));
     const ns_split *validation = &task->dataset.splits[NS_VALIDATION];
     ns_lesson lesson = {.config = config,
                         .knowledge = &task->knowledge,
@@ -79,12 +95,9 @@ ns_status ns_grounding_train(ns_task *task, const ns_config *config, ns_run *run
         lesson.observer = &outcome->trace;
     }
     int32_t *named = NULL;
-    if (ns_config_bool(config, "egp.align")) {
-        outcome->naming = name(task, config, lesson.proxies);
-        on_named(task, &outcome->naming);
+    if (ns_config_bool(config, "egp.align"))
         lesson.named = named = ns_named_assignments(&outcome->naming, lesson.proxies, lesson.train,
                                                     &task->knowledge.vocabulary);
-    }
     ns_params_build(&task->classifier.net.params, run->context->backend,
                     ns_subkey((uint64_t)ns_config_int(config, "seed"), NS_FOR_CLASSIFIER));
     ns_status status = ns_learn(&lesson, run, &outcome->training, err);
@@ -118,17 +131,13 @@ static ns_status recall_proxies(const ns_task *task, const ns_config *config,
                                 ns_checkpoint *checkpoint, const char *folder, ns_outcome *outcome,
                                 ns_error *err)
 {
-    if (!task->sources)
+    if (task->plan.count == 0)
         return ns_fail(
             err, NS_BAD_INPUT,
             "%s: was trained without clusters, since egp.mode is off and egp.align false", folder);
     NS_TRY(ns_checkpoint_load(checkpoint, err));
-    make_room_for_proxies(outcome, task);
-    for (int c = 0; c < outcome->proxy_count; c++) {
-        if (ns_proxy_recall(&outcome->proxies[c], checkpoint, config, &task->sources[c], err) !=
-            NS_OK)
-            return ns_fail(err, NS_BAD_INPUT, "%s: %s", folder, err->message);
-    }
+    if (ns_recall_plan(&outcome->fitted, &task->plan, checkpoint, config, err) != NS_OK)
+        return ns_fail(err, NS_BAD_INPUT, "%s: %s", folder, err->message);
     return NS_OK;
 }
 
@@ -140,18 +149,17 @@ ns_status ns_grounding_rename(const ns_task *task, const ns_config *config, cons
     ns_checkpoint *checkpoint = ns_checkpoint_new(&alone, folder);
     ns_status status = recall_proxies(task, config, checkpoint, folder, outcome, err);
     ns_checkpoint_free(checkpoint);
-    if (status == NS_OK)
-        outcome->naming = name(task, config, outcome->proxies);
-    return status;
+    NS_TRY(status);
+    outcome->naming = name(task, config, outcome->fitted.bindings);
+    take_binding(outcome, task);
+    return NS_OK;
 }
 
 void ns_outcome_free(ns_outcome *outcome)
 {
-    for (int c = 0; c < outcome->proxy_count; c++) {
-        ns_proxy_free(&outcome->proxies[c]);
+    for (int c = 0; c < outcome->proxy_count; c++)
         free(outcome->clusters[c].confusion);
-    }
-    free(outcome->proxies);
+    ns_fitted_free(&outcome->fitted);
     free(outcome->clusters);
     free(outcome->trace.rows);
     for (int id = 0; id < NS_SPLITS; id++)

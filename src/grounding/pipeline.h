@@ -9,8 +9,9 @@
 typedef struct {
     bool trained; /* otherwise it holds scores alone */
     ns_job_result training;
-    int proxy_count; /* one a concept; 0 if none was needed */
-    ns_proxy *proxies;
+    int proxy_count;   /* one a concept; 0 if none was needed */
+    ns_proxy *proxies; /* of the binding that the labels chose */
+    ns_fitted fitted;
     ns_cluster_score *clusters;
     ns_agreement agreement; /* with those proxies */
     ns_trace trace;         /* its rows are NULL without egp.trace */

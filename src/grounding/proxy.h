@@ -3,8 +3,8 @@
 #define NS_GROUNDING_PROXY_H
 
 #include "cluster/clusters.h"
-#include "grounding/autoencoder.h"
 #include "grounding/embeddings.h"
+#include "grounding/encoders.h"
 
 typedef struct {
     int clusters;
@@ -18,32 +18,42 @@ typedef struct {
 } ns_proxy;
 
 typedef struct {
-    ns_autoencoder_settings encoder;
+    ns_encoder_settings encoder;
     ns_cluster_settings clustering;
 } ns_proxy_settings;
 
 extern const ns_key ns_proxy_keys[];
 
-ns_proxy_settings ns_proxy_settings_from(const ns_config *config, int symbols);
-
-/* What one concept's proxy is fitted to. */
+/* What one proxy is fitted to. Left at 0, the rest is N2D. */
 typedef struct {
-    int concept, symbols;
+    int number, symbols; /* the number names its checkpoint sections */
     const ns_pictures *pictures;
     ns_embeddings imported;
+    ns_encoder_id encoder;
+    int head, other_heads;
+    bool bound; /* it can serve only one concept */
 } ns_proxy_source;
+
+ns_proxy_settings ns_proxy_settings_of(const ns_config *config, const ns_proxy_source *source);
+
+/* Those of N2D. */
+ns_proxy_settings ns_proxy_settings_from(const ns_config *config, int symbols);
+
+/* "n2d", "split-2" or "imported". */
+ns_short_text ns_proxy_name(const ns_proxy_source *source);
 
 uint64_t ns_proxy_source_hash(uint64_t key, const ns_proxy_source *source);
 
 /* Whether these settings can be fitted to these pictures. Not collective. */
 ns_status ns_proxy_check(const ns_config *config, const ns_proxy_source *source, ns_error *err);
 
-/* Collective. Takes it from the run's checkpoint or from egp.cache, or else fits it. It becomes a
- * part of the checkpoint, so it must outlive training. Free it on failure too. */
-ns_status ns_proxy_obtain(ns_proxy *proxy, ns_run *run, const ns_config *config,
-                          const ns_proxy_source *source, ns_error *err);
+/* Collective. Takes each of proxies[count] from the run's checkpoint or from egp.cache, or else
+ * fits it. They start zeroed and become a part of the checkpoint, so they must outlive training.
+ * Free them on failure too. */
+ns_status ns_proxies_obtain(ns_proxy *proxies, ns_run *run, const ns_config *config,
+                            const ns_proxy_source *sources, int count, ns_error *err);
 
-/* The same from a loaded checkpoint alone, which must have been made from this source. */
+/* One from a loaded checkpoint alone, which must have been made from this source. */
 ns_status ns_proxy_recall(ns_proxy *proxy, ns_checkpoint *checkpoint, const ns_config *config,
                           const ns_proxy_source *source, ns_error *err);
 void ns_proxy_free(ns_proxy *proxy);

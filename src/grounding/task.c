@@ -3,7 +3,6 @@
 #include "core/memory.h"
 #include "data/load.h"
 #include "grounding/methods.h"
-#include "logic/maps.h"
 
 ns_status ns_task_load(ns_task *task, const ns_config *config, ns_comm *host, ns_error *err)
 {
@@ -18,28 +17,13 @@ ns_status ns_task_load(ns_task *task, const ns_config *config, ns_comm *host, ns
 
 ns_status ns_task_plan_proxies(ns_task *task, const ns_config *config, ns_error *err)
 {
-    const ns_vocabulary *vocabulary = &task->knowledge.vocabulary;
-    const ns_split *train = &task->dataset.splits[NS_TRAIN];
-    int values = ns_first_value(vocabulary, vocabulary->concepts);
-    if (values > NS_MOST_SOURCES)
-        return ns_config_fail(config, "knowledge.concepts", err,
-                              "they have %d values together, and clusters serve at most %d", values,
-                              NS_MOST_SOURCES);
-    task->sources = NS_NEW(ns_proxy_source, vocabulary->concepts);
-    for (int c = 0; c < vocabulary->concepts; c++) {
-        ns_proxy_source *source = &task->sources[c];
-        *source = (ns_proxy_source){c, vocabulary->sizes[c], .pictures = &train->pictures};
-        NS_TRY(ns_embeddings_import(&source->imported, config, train, vocabulary, c, err));
-        NS_TRY(ns_proxy_check(config, source, err));
-    }
-    return NS_OK;
+    return ns_plan_proxies(&task->plan, config, &task->dataset.splits[NS_TRAIN],
+                           &task->knowledge.vocabulary, err);
 }
 
 void ns_task_free(ns_task *task)
 {
-    for (int c = 0; task->sources && c < task->knowledge.vocabulary.concepts; c++)
-        free(task->sources[c].imported.values);
-    free(task->sources);
+    ns_proxy_plan_free(&task->plan);
     ns_net_free(&task->classifier.net);
     ns_dataset_free(&task->dataset);
     ns_knowledge_free(&task->knowledge);
@@ -59,9 +43,9 @@ uint64_t ns_task_fingerprint(const ns_task *task)
             key = ns_hash(key, split->given,
                           (size_t)split->pictures.count * vocabulary->concepts * sizeof(int32_t));
     }
-    for (int c = 0; task->sources && c < vocabulary->concepts; c++) {
-        if (task->sources[c].imported.values)
-            key = ns_proxy_source_hash(key, &task->sources[c]);
+    for (int i = 0; i < task->plan.count; i++) {
+        if (task->plan.sources[i].imported.values)
+            key = ns_proxy_source_hash(key, &task->plan.sources[i]);
     }
     return key;
 }

@@ -3,14 +3,14 @@
 #define NS_GROUNDING_TASK_H
 
 #include "grounding/classifier.h"
-#include "grounding/proxy.h"
+#include "grounding/proxy_plan.h"
 #include "logic/knowledge.h"
 
 typedef struct {
     ns_knowledge knowledge;
     ns_dataset dataset;
     ns_classifier classifier; /* declared, not yet built */
-    ns_proxy_source *sources; /* [concepts]; NULL until ns_task_plan_proxies */
+    ns_proxy_plan plan;       /* empty until ns_task_plan_proxies */
 } ns_task;
 
 /* Collective. The config must outlive the task. Free it on failure too. */

@@ -18,7 +18,7 @@ static void note_map(ns_map_walk *walk, const int32_t *map, int64_t cost NS_UNUS
     const ns_audit *audit = c->audit;
     int64_t sources = audit->evidence->sources;
     size_t bytes = (size_t)sources * sizeof *map;
-    if (memcmp(map, audit->reference, bytes) == 0 ||
+    if ((audit->reference && memcmp(map, audit->reference, bytes) == 0) ||
         (audit->survives && !audit->survives(audit->self, map, &walk->checks_left)))
         return;
     c->found.count++;
@@ -33,7 +33,8 @@ static ns_shortcuts find_shortcuts(const ns_audit *audit, const ns_evidence *evi
 {
     census c = {audit,
                 counting,
-                {.count = 1, .maps = NS_NEW(int32_t, (int64_t)NS_LISTED_MAPS * evidence->sources)}};
+                {.count = audit->reference != NULL,
+                 .maps = NS_NEW(int32_t, (int64_t)NS_LISTED_MAPS * evidence->sources)}};
     ns_map_walk walk = {injective,        audit->most_cost,  *budget,
                         audit->reference, .visit = note_map, .self = &c};
     c.found.exact = ns_walk_maps(evidence, &walk);

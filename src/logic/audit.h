@@ -9,8 +9,8 @@
 
 typedef struct {
     const ns_evidence *evidence;
-    const int32_t *reference;
-    int64_t most_cost; /* of a map that still counts */
+    const int32_t *reference; /* a count may do without */
+    int64_t most_cost;        /* of a map that still counts */
     /* Optional: a further test of such a map. It takes its checks from *budget. */
     bool (*survives)(const void *self, const int32_t *map, int64_t *budget);
     const void *self;

@@ -79,6 +79,9 @@ static void add_proxy(ns_json *json, const ns_task *task, const ns_outcome *outc
 {
     const ns_proxy *proxy = &outcome->proxies[concept];
     const ns_cluster_score *score = &outcome->clusters[concept];
+    int binding = outcome->naming.best.maps[0].binding;
+    ns_json_text(json, "encoder",
+                 ns_proxy_name(ns_bound_source(&task->plan, binding, concept)).text);
     ns_json_int(json, "clusters", proxy->clusters);
     ns_json_bool(json, "cached", proxy->cached);
     ns_json_real(json, "purity", score->purity);
@@ -122,8 +125,8 @@ char *ns_metrics_json(const ns_context *context, const ns_task *task, const ns_o
     ns_json_real(json, "total_s", total_seconds);
     if (outcome->trained) {
         double proxy_seconds = 0;
-        for (int c = 0; c < outcome->proxy_count; c++)
-            proxy_seconds += outcome->proxies[c].seconds;
+        for (int i = 0; i < outcome->fitted.count; i++)
+            proxy_seconds += outcome->fitted.proxies[i].seconds;
         ns_json_real(json, "proxy_s", proxy_seconds);
         ns_json_pace(json, &outcome->training);
     }

@@ -53,13 +53,24 @@ static void put_ambiguity(FILE *out, const ns_task *task, const ns_naming *namin
     free(question);
 }
 
+static void put_binding(FILE *out, const ns_task *task, const ns_naming *naming)
+{
+    for (int c = 0; c < task->plan.concepts; c++)
+        fprintf(out, "%s %s for %s", c == 0 ? " It takes the proxy" : ",",
+                ns_proxy_name(ns_bound_source(&task->plan, naming->best.maps[0].binding, c)).text,
+                task->knowledge.vocabulary.names[c]);
+    fputs(naming->tied_bindings > 1 ? ", but another binding fits the labels as well." : ".", out);
+}
+
 char *ns_verdict_text(const ns_task *task, const ns_naming *naming)
 {
     ns_text_builder text;
     FILE *out = ns_text_begin(&text);
     double best = 100 * ns_naming_explained(naming, 0), next = 100 * ns_naming_explained(naming, 1);
     fputs("naming: ", out);
-    if (naming->verdict == NS_AMBIGUOUS)
+    if (naming->verdict == NS_NAMING_OFF)
+        fputs("off, so the search only binds the proxies.", out);
+    else if (naming->verdict == NS_AMBIGUOUS)
         put_ambiguity(out, task, naming);
     else if (naming->verdict == NS_UNRELIABLE)
         fprintf(
@@ -76,6 +87,11 @@ char *ns_verdict_text(const ns_task *task, const ns_naming *naming)
                 "identified. The best map from clusters to symbols explains %.1f%% of the labels, "
                 "the next %.1f%%.",
                 best, next);
+    if (task->plan.bindings > 1)
+        put_binding(out, task, naming);
+    if (naming->rare > 0)
+        fprintf(out, " The best map keeps %" PRId64 " of %s.", naming->rare - naming->rare_lost,
+                ns_plural(naming->rare, "rare label").text);
     if (naming->given > 0)
         fprintf(out, " The best map agrees with %" PRId64 " of %s.",
                 naming->given - naming->contradicted,
@@ -183,11 +199,28 @@ static void add_questions(ns_json *json, const ns_task *task, const ns_naming *n
     free(request.text);
 }
 
+void ns_binding_json(ns_json *json, const char *name, const ns_task *task, int binding)
+{
+    ns_json_object(json, name);
+    for (int c = 0; c < task->plan.concepts; c++)
+        ns_json_text(json, task->knowledge.vocabulary.names[c],
+                     ns_proxy_name(ns_bound_source(&task->plan, binding, c)).text);
+    ns_json_end_object(json);
+}
+
 void ns_naming_json(ns_json *json, const ns_task *task, const ns_naming *naming)
 {
     ns_json_object(json, "naming");
     ns_json_text(json, "verdict", ns_verdict_names[naming->verdict]);
     ns_json_real(json, "explained", ns_naming_explained(naming, 0));
+    if (task->plan.bindings > 1) {
+        ns_binding_json(json, "proxies", task, naming->best.maps[0].binding);
+        ns_json_int(json, "tied_bindings", naming->tied_bindings);
+    }
+    if (naming->rare > 0) {
+        ns_json_int(json, "rare_labels", naming->rare);
+        ns_json_int(json, "lost_rare_labels", naming->rare_lost);
+    }
     if (naming->verdict != NS_NAMING_OFF) {
         ns_json_real(json, "per_object", naming->per_object);
         ns_json_bool(json, "exact", naming->best.exact);
@@ -198,6 +231,8 @@ void ns_naming_json(ns_json *json, const ns_task *task, const ns_naming *naming)
         for (int place = 0; place < naming->best.count; place++) {
             ns_json_object(json, NULL);
             ns_json_ints(json, "symbols", naming->best.maps[place].symbol_of, naming->clusters);
+            if (task->plan.bindings > 1)
+                ns_binding_json(json, "proxies", task, naming->best.maps[place].binding);
             ns_json_real(json, "explained", ns_naming_explained(naming, place));
             ns_json_end_object(json);
         }

@@ -15,6 +15,9 @@ void ns_print_questions(FILE *out, const ns_task *task, const ns_naming *naming)
 /* The file for data.concept_labels: the labels given so far, and a row for each question. */
 void ns_write_questions_csv(FILE *out, const ns_task *task, const ns_naming *naming);
 
+/* An object that gives each concept's proxy in this binding. */
+void ns_binding_json(ns_json *json, const char *name, const ns_task *task, int binding);
+
 /* The object "naming". */
 void ns_naming_json(ns_json *json, const ns_task *task, const ns_naming *naming);
 

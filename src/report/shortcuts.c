@@ -271,28 +271,44 @@ void ns_print_task_audit(FILE *out, const ns_identifiability *audit, bool as_jso
     print_remedies(out, audit, false);
 }
 
-static void print_naming(FILE *out, const ns_task *task, const ns_outcome *outcome,
+static void print_naming(FILE *out, const ns_task *task, const ns_outcome *outcome, int binding,
                          const int32_t *map)
 {
     const ns_vocabulary *vocabulary = &task->knowledge.vocabulary;
     for (int c = 0; c < vocabulary->concepts; c++) {
         fprintf(out, "%s%s", c == 0 ? "  " : "; ", vocabulary->names[c]);
+        if (task->plan.bindings > 1)
+            fprintf(out, " (%s)", ns_proxy_name(ns_bound_source(&task->plan, binding, c)).text);
         for (int cluster = 0; cluster < outcome->proxies[c].clusters; cluster++)
             fprintf(out, " %s", ns_value_name(vocabulary, c, *map++).text);
     }
     fputc('\n', out);
 }
 
+static void add_bindings(ns_json *json, const ns_task *task, const ns_ties *ties)
+{
+    ns_json_object(json, "shortcut_proxies");
+    for (int i = 0; i < 2; i++) {
+        ns_json_array(json, part_names[i]);
+        for (int map = 0; map < ties[i].found.listed; map++)
+            ns_binding_json(json, NULL, task, ties[i].binding_of[map]);
+        ns_json_end_array(json);
+    }
+    ns_json_end_object(json);
+}
+
 void ns_print_run_audit(FILE *out, const ns_task *task, const ns_outcome *outcome,
-                        const ns_shortcuts *ties, bool as_json)
+                        const ns_ties *ties, bool as_json)
 {
     const ns_naming *naming = &outcome->naming;
     if (as_json) {
-        ns_json *json = begin_json("clusters", &ties[false], &ties[true]);
+        ns_json *json = begin_json("clusters", &ties[false].found, &ties[true].found);
         ns_json_object(json, "shortcuts");
         for (int i = 0; i < 2; i++)
-            add_maps(json, part_names[i], &ties[i], naming->clusters);
+            add_maps(json, part_names[i], &ties[i].found, naming->clusters);
         ns_json_end_object(json);
+        if (task->plan.bindings > 1)
+            add_bindings(json, task, ties);
         ns_naming_json(json, task, naming);
         end_json(out, json);
         return;
@@ -302,13 +318,14 @@ void ns_print_run_audit(FILE *out, const ns_task *task, const ns_outcome *outcom
     free(verdict);
     print_counts(
         out, "\nMaps of the clusters that the labels cannot tell from the best, itself included",
-        &ties[false], &ties[true]);
+        &ties[false].found, &ties[true].found);
     fputs("\nThe clusters' values in the one-to-one maps, the best first:\n", out);
-    print_naming(out, task, outcome, naming->best.maps[0].symbol_of);
-    int64_t shown = NS_MIN(ties[true].listed, SHOWN_MAPS);
+    print_naming(out, task, outcome, naming->best.maps[0].binding, naming->best.maps[0].symbol_of);
+    int64_t shown = NS_MIN(ties[true].found.listed, SHOWN_MAPS);
     for (int64_t i = 0; i < shown; i++)
-        print_naming(out, task, outcome, ties[true].maps + i * naming->clusters);
-    if (shown + 1 < ties[true].count)
-        fprintf(out, "  %" PRId64 " not shown\n", ties[true].count - shown - 1);
+        print_naming(out, task, outcome, ties[true].binding_of[i],
+                     ties[true].found.maps + i * naming->clusters);
+    if (shown + 1 < ties[true].found.count)
+        fprintf(out, "  %" PRId64 " not shown\n", ties[true].found.count - shown - 1);
     ns_print_questions(out, task, naming);
 }

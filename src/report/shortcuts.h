@@ -9,6 +9,6 @@ void ns_print_task_audit(FILE *out, const ns_identifiability *audit, bool as_jso
 
 /* ties[2] are of all maps, and of the injective ones. */
 void ns_print_run_audit(FILE *out, const ns_task *task, const ns_outcome *outcome,
-                        const ns_shortcuts *ties, bool as_json);
+                        const ns_ties *ties, bool as_json);
 
 #endif

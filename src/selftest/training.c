@@ -60,8 +60,7 @@ static ns_status autoencode(ns_trial *t, ns_synthetic *made, const ns_config *co
                             ns_error *err)
 {
     const ns_pictures *pictures = &made->task.dataset.splits[NS_TRAIN].pictures;
-    ns_autoencoder_settings settings =
-        ns_proxy_settings_from(config, made->proxies->clusters).encoder;
+    ns_encoder_settings settings = ns_proxy_settings_from(config, made->proxies->clusters).encoder;
     ns_encoding encoding;
     NS_TRY(ns_autoencode(run, pictures, &settings, &encoding, err));
     ns_trial_variant(t, "embeddings");

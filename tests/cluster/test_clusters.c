@@ -50,7 +50,7 @@ TEST(the_fuzzy_graph_is_symmetric_among_anchors_and_calibrated_beyond)
 /* Of the clusters or of the two sides of the sketch, whichever is lower. */
 static double purity(const float *x, int points, int dims, int64_t sample)
 {
-    ns_cluster_settings settings = {2, 4, 15, 5, 200, sample, 3};
+    ns_cluster_settings settings = {2, 4, 15, 5, 200, sample, .key = 3};
     float *responsibilities = HOST(float, 2 * points), weights[2],
           *sketch = HOST(float, 2 * points);
     ns_find_clusters(&test_context, x, points, dims, &settings, responsibilities, weights, sketch);

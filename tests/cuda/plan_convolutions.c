@@ -61,7 +61,7 @@ static ns_status plan_config(tally *t, const char *path, ns_config *config, ns_t
     NS_TRY(ns_task_load(task, config, ns_comm_solo(), err));
     NS_TRY(plan_net(t, &task->classifier.net, ns_config_int(config, "train.batch"),
                     task->knowledge.vocabulary.objects, err));
-    ns_autoencoder_settings settings = ns_proxy_settings_from(config, 2).encoder;
+    ns_encoder_settings settings = ns_proxy_settings_from(config, 2).encoder;
     ns_net autoencoder =
         ns_autoencoder_declare(&task->dataset.splits[NS_TRAIN].pictures, &settings);
     ns_status status = plan_net(t, &autoencoder, settings.loop.batch, 1, err);

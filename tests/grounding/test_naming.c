@@ -32,17 +32,18 @@ static result name_with(const int32_t *pairs, int count, int symbols, float nois
     }
     ns_knowledge knowledge;
     test_compile(&knowledge, "d[0] + d[1]", 2, symbols, &(ns_error){""});
-    result out = {ns_name_clusters(&proxy, &train, &knowledge, budget, key), .is_truth = true};
+    ns_bindings one = {1, &proxy};
+    result out = {ns_name_clusters(one, &train, &knowledge, budget, key), .is_truth = true};
     int32_t asked = out.naming.questions[0].picture;
     out.deciding_digit = pairs[asked % count];
     if (lie >= 0) {
         train.given = memset(HOST(int32_t, PICTURES), 0xff, sizeof(int32_t[PICTURES]));
         train.given[asked] = (out.deciding_digit + lie) % symbols;
-        out.naming = ns_name_clusters(&proxy, &train, &knowledge, budget, key);
+        out.naming = ns_name_clusters(one, &train, &knowledge, budget, key);
     }
     for (int injective = 0; injective < 2 && key == 0; injective++) {
         ns_shortcuts ties =
-            ns_count_ties(&out.naming, &proxy, &train, &knowledge, budget, injective);
+            ns_count_ties(&out.naming, one, &train, &knowledge, budget, injective).found;
         out.ties[injective] = ties.exact ? ties.count : -1;
         free(ties.maps);
     }

@@ -77,7 +77,7 @@ TEST(clusters_are_the_same_bits_as_on_one_rank)
         test_context, {.backend = BACKEND, .host = ns_comm_solo(), .device = ns_comm_solo()}};
     for (int sample = 200; sample <= 300;
          sample += 100) { /* the second leaves one point to place */
-        ns_cluster_settings settings = {CLUSTERS, 2, 10, 5, 30, sample, 3};
+        ns_cluster_settings settings = {CLUSTERS, 2, 10, 5, 30, sample, .key = 3};
         float results[2][SIZE_OF_RESULT];
         for (int i = 0; i < 2; i++)
             ns_find_clusters(&contexts[i], x, POINTS, DIMS, &settings, results[i] + CLUSTERS,
