@@ -138,8 +138,9 @@ $(BUILD)/sample-manifest: $(call objects,tests/cli/sample_manifest.c) $(LIB_OBJE
 $(BUILD)/cluster-file: $(call objects,tests/oracle/cluster_file.c) $(LIB_OBJECTS)
 $(BUILD)/model-count: $(call objects,tests/real/model_count.c) $(LIB_OBJECTS)
 $(BUILD)/scene-file: $(call objects,tests/oracle/scene_file.c tests/support/random_scenes.c) $(LIB_OBJECTS)
+$(BUILD)/vision-file: $(call objects,tests/oracle/vision_file.c tests/support/vision_case.c) $(LIB_OBJECTS)
 $(BUILD)/unit-tests $(BUILD)/rank-tests $(BUILD)/test-tool $(BUILD)/model-count $(BUILD)/cluster-file $(BUILD)/scene-file \
-	$(BUILD)/sample-manifest:
+	$(BUILD)/sample-manifest $(BUILD)/vision-file:
 	@echo "link $@"
 	@$(LINK) -o $@ $^ $(CUNIT_LIBS) $(LIBS)
 

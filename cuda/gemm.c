@@ -21,6 +21,23 @@ static void gpu_gemm(ns_backend *backend, const ns_gemm_args *g)
           "cublasSgemm");
 }
 
+/* cuBLAS has one stride, which takes the longer side of the batch. */
+static void gpu_gemm_batch(ns_backend *backend, const ns_gemm_batch_args *g)
+{
+    const float zero = 0;
+    int inner = g->counts[1] > g->counts[0];
+    for (int at = 0; at < g->counts[!inner]; at++) {
+        int i = inner ? at : 0, j = inner ? 0 : at;
+        check(cublasSgemmStridedBatched(
+                  ((ns_gpu *)backend)->blas, g->transpose_b ? CUBLAS_OP_T : CUBLAS_OP_N,
+                  g->transpose_a ? CUBLAS_OP_T : CUBLAS_OP_N, g->n, g->m, g->k, &g->scale,
+                  ns_matrix_at(&g->b, i, j), g->b.lead, g->b.strides[inner],
+                  ns_matrix_at(&g->a, i, j), g->a.lead, g->a.strides[inner], &zero,
+                  ns_matrix_at(&g->c, i, j), g->c.lead, g->c.strides[inner], g->counts[inner]),
+              "cublasSgemmStridedBatched");
+    }
+}
+
 void ns_gpu_add_gemm(ns_gpu *gpu)
 {
     check(cublasCreate(&gpu->blas), "cublasCreate");
@@ -29,6 +46,7 @@ void ns_gpu_add_gemm(ns_gpu *gpu)
     check(cublasGetVersion(gpu->blas, &version), "cublasGetVersion");
     ns_note_library("cublas", "%d.%d.%d", version / 10000, version / 100 % 100, version % 100);
     gpu->table.gemm = gpu_gemm;
+    gpu->table.gemm_batch = gpu_gemm_batch;
 }
 
 void ns_gpu_drop_gemm(ns_gpu *gpu)

@@ -21,12 +21,29 @@ typedef struct {
     float *c;
 } ns_gemm_args;
 
+/* Matrix (i, j) of a batch begins at data + i · strides[0] + j · strides[1]. */
+typedef struct {
+    float *data;
+    int lead; /* from one stored row to the next */
+    int64_t strides[2];
+} ns_matrices;
+
+/* C = scale · A B for counts[0] × counts[1] matrices, as in ns_gemm_args. */
+typedef struct {
+    int m, n, k;
+    int counts[2];
+    float scale;
+    bool transpose_a, transpose_b;
+    ns_matrices a, b, c;
+} ns_gemm_batch_args;
+
 /* x[images][in_h][in_w][in_c], w[out_c][kernel][kernel][in_c], y[images][out_h][out_w][out_c]. */
 typedef struct {
     int images;
     int in_h, in_w, in_c;
     int out_h, out_w, out_c;
     int kernel, stride, pad;
+    int precise; /* rules out Winograd's transform, which rounds ten times as coarsely */
 } ns_conv_shape;
 
 /* For each query, the k points with the largest dot product, best first; the lower index wins ties.
@@ -76,6 +93,7 @@ struct ns_backend {
     void (*collect_charges)(ns_backend *, double seconds[NS_ACCOUNTS]);
 
     void (*gemm)(ns_backend *, const ns_gemm_args *);
+    void (*gemm_batch)(ns_backend *, const ns_gemm_batch_args *);
     /* sums[columns] += Σ_rows x */
     void (*column_sums)(ns_backend *, const float *x, int64_t rows, int columns, float *sums);
 
@@ -96,11 +114,17 @@ struct ns_backend {
     void (*bodies_grad)(ns_backend *, const ns_bodies_args *);
 
     NS_KERNELS(NS_KERNEL_ENTRY)
+    NS_TEAM_KERNELS(NS_KERNEL_ENTRY)
 };
 
 /* NS_LAUNCH(backend, add, rows, columns, .x = x, .y = y) */
 #define NS_LAUNCH(backend, name, rows, columns, ...) \
     (backend)->name(backend, &(ns_##name##_args){__VA_ARGS__}, rows, columns)
+
+static inline float *ns_matrix_at(const ns_matrices *batch, int64_t i, int64_t j)
+{
+    return batch->data + i * batch->strides[0] + j * batch->strides[1];
+}
 
 /* The entries `bodies` and `bodies_grad`, built from the kernels of kernels/bodies.h. */
 void ns_bodies_by_hops(ns_backend *backend, const ns_bodies_args *args);

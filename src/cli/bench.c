@@ -7,7 +7,9 @@
 #include "grounding/methods.h"
 #include "grounding/synthetic.h"
 #include "logic/worlds.h"
+#include "neurorule/eye.h"
 #include "report/metrics.h"
+#include "selftest/mask_problem.h"
 #include "selftest/rule_problem.h"
 
 #define ROUNDS 5
@@ -20,6 +22,8 @@ static const ns_key bench_keys[] = {
     {"bench.instances", NS_KEY_INT, "8192", .low = 2, .high = 1e7},
     {"bench.points", NS_KEY_INT, "10000", .low = 256, .high = 1e7},
     {"bench.entities", NS_KEY_INT, "32", .low = 2, .high = 256},
+    {"bench.side", NS_KEY_INT, "512", .low = 16, .high = 2048},
+    {"bench.pictures", NS_KEY_INT, "1", .low = 1, .high = 256},
     {"bench.digits", NS_KEY_INT, "15", .low = 1, .high = 300},
     {0},
 };
@@ -244,6 +248,29 @@ static ns_status time_hard_rules(bench *b, double *milliseconds, ns_error *err N
     return NS_OK;
 }
 
+/* With PSG's classes and about its masks a picture. The first step only takes the memory. */
+static ns_status time_segmenter(bench *b, double *pictures_per_s, ns_error *err)
+{
+    ns_segmenter_sizes sizes;
+    NS_TRY(ns_comm_agree(b->context.host, ns_segmenter_sizes_from(&sizes, b->config, err), err));
+    sizes.classes = 133;
+    int side = (int)ns_config_int(b->config, "bench.side"), steps = 3;
+    ns_mask_problem_size size = {(int)ns_config_int(b->config, "bench.pictures"),
+                                 NS_MIN(12, sizes.queries),
+                                 (int)ns_config_int(b->config, "vision.points"),
+                                 {side, side},
+                                 ns_config_bool(b->config, "vision.recompute")};
+    ns_mask_problem *problem = ns_mask_problem_new(b->context.backend, sizes, size, &b->random);
+    ns_mask_problem_step(problem);
+    finish_timing(b, 0);
+    double started = ns_now();
+    for (int step = 0; step < steps; step++)
+        ns_mask_problem_step(problem);
+    *pictures_per_s = steps * size.pictures * b->context.host->size / finish_timing(b, started);
+    ns_mask_problem_free(problem);
+    return NS_OK;
+}
+
 static const struct {
     const char *name, *unit, *description;
     int rounds;
@@ -260,6 +287,8 @@ static const struct {
     {"rules", "step_ms", "1,000 soft rules on bench.entities, forward and backward", ROUNDS,
      time_soft_rules},
     {"hard_rules", "forward_ms", "the same rules hardened, forward", ROUNDS, time_hard_rules},
+    {"mask2former", "pictures_per_s", "forward, loss and backward on bench.pictures of bench.side",
+     1, time_segmenter},
 };
 
 static ns_status measure_median(bench *b, int index, double *median, ns_error *err)
@@ -329,6 +358,8 @@ static ns_status run_bench(const ns_invocation *call, ns_error *err)
 {
     ns_config *config = ns_grounding_config();
     ns_config_declare(config, bench_keys);
+    ns_config_declare(config, ns_eye_keys);
+    ns_config_declare(config, ns_segmenter_keys);
     bench b = {.config = config};
     ns_status status = prepare(&b, config, call, err);
     if (status == NS_OK) {
@@ -351,8 +382,10 @@ const ns_command ns_bench_command = {
     .flags = 1U << NS_FLAG_ONLY,
     .help =
         "Times the hot paths on synthetic data, over all ranks: gemm, step, autoencoder, pair,\n"
-        "pair_pm, clusters, reasoning, rules and hard_rules. --set takes the keys of a grounding\n"
-        "config, such as threads and train.batch, and the sizes bench.steps (20), bench.instances\n"
-        "(8192), bench.points (10000), bench.digits (15) and bench.entities (32).",
+        "pair_pm, clusters, reasoning, rules, hard_rules and mask2former. --set takes the keys of "
+        "a\n"
+        "grounding config, such as threads and train.batch, those under vision, and the sizes\n"
+        "bench.steps (20), bench.instances (8192), bench.points (10000), bench.digits (15),\n"
+        "bench.entities (32), bench.pictures (1) and bench.side (512).",
     .run = run_bench,
 };

@@ -49,6 +49,8 @@ static ns_status run_check(const ns_invocation *call, ns_error *err)
     ns_status status = ns_workspace_of_config(&workspace, call, call->operand, err);
     if (status == NS_OK) {
         status = ns_workspace_load(&workspace, err);
+        if (status == NS_OK)
+            status = workspace.family->ready(workspace.task, call->world, err);
         if (status == NS_OK && workspace.family->inspect)
             status = ns_comm_agree(
                 call->world,

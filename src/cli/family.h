@@ -13,6 +13,8 @@ typedef struct {
 
     /* Collective. Reads and checks all that a run will need. The config outlives the task. */
     ns_status (*load)(void *task, const ns_config *, ns_comm *host, ns_error *);
+    /* Collective. Checks what training alone needs, such as pretrained weights. */
+    ns_status (*ready)(void *task, ns_comm *host, ns_error *);
     /* Optional. On rank 0, for `check`: what is too slow to verify before every run. */
     ns_status (*inspect)(void *task, ns_error *);
     void (*release)(void *task);

@@ -21,6 +21,12 @@ static ns_status load(void *task, const ns_config *config, ns_comm *host, ns_err
     return ns_grounding_prepare(&self->task, config, host, err);
 }
 
+static ns_status ready(void *task, ns_comm *host, ns_error *err)
+{
+    grounding *self = task;
+    return ns_comm_agree(host, ns_task_check_weights(&self->task, self->config, err), err);
+}
+
 static void release(void *task)
 {
     grounding *self = task;
@@ -127,6 +133,7 @@ const ns_family ns_grounding_family = {.new_config = ns_grounding_config,
                                        .score = "acc_y",
                                        .pair_term = true,
                                        .load = load,
+                                       .ready = ready,
                                        .release = release,
                                        .fingerprint = fingerprint,
                                        .describe = describe,

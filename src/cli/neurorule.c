@@ -18,10 +18,17 @@ static ns_status load(void *task, const ns_config *config, ns_comm *host, ns_err
     return ns_study_load(&((neurorule *)task)->study, config, host, err);
 }
 
-/* Only `check` reads every mask. */
+static ns_status ready(void *task, ns_comm *host, ns_error *err)
+{
+    return ns_study_ready(&((neurorule *)task)->study, host, err);
+}
+
+/* Only `check` decodes every mask and picture. */
 static ns_status inspect(void *task, ns_error *err)
 {
-    return ns_scenes_check_masks(&((neurorule *)task)->study.scenes, err);
+    ns_study *study = &((neurorule *)task)->study;
+    NS_TRY(ns_scenes_check_masks(&study->scenes, err));
+    return study->sees ? ns_check_photos(&study->scenes, true, ns_comm_solo(), err) : NS_OK;
 }
 
 static void release(void *task)
@@ -110,6 +117,7 @@ const ns_family ns_neurorule_family = {.new_config = ns_neurorule_config,
                                        .task_size = sizeof(neurorule),
                                        .score = "recall_50",
                                        .load = load,
+                                       .ready = ready,
                                        .inspect = inspect,
                                        .release = release,
                                        .fingerprint = fingerprint,

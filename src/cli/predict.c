@@ -35,8 +35,8 @@ const ns_command ns_predict_command = {
         "json. --out writes predictions.csv and predictions.jsonl instead.\n"
         "\n"
         "A NeuroRule run prints a JSON line with the entities and the 20 best triplets of each\n"
-        "image. An INPUT is a COCO file of entities, or a file of detections. --format is json, "
-        "csv\n"
-        "or dot. --out writes graphs.jsonl, triples.csv and graphs.dot instead.",
+        "image. An INPUT is a COCO file of entities or a file of detections; for a model with\n"
+        "vision also a picture or a folder, whose entities get masks. --format is json, csv or\n"
+        "dot. --out writes graphs.jsonl, triples.csv and graphs.dot instead.",
     .run = run_predict,
 };

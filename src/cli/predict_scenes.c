@@ -2,7 +2,7 @@
 #include <errno.h>
 
 #include "cli/predict.h"
-#include "cli/scene_run.h"
+#include "cli/scene_input.h"
 #include "core/memory.h"
 #include "report/graphs.h"
 
@@ -34,6 +34,7 @@ typedef struct {
     ns_outlets *outlets;
     ns_triplet_choice choice;
     ns_scene_run run;
+    ns_scene_input input;
 } prediction;
 
 static ns_status check_inputs(const ns_invocation *call, ns_error *err)
@@ -50,18 +51,21 @@ static ns_status check_inputs(const ns_invocation *call, ns_error *err)
 
 static ns_status predict_file(prediction *p, const char *path, ns_error *err)
 {
-    ns_scenes scenes;
-    ns_status status = ns_scene_run_read_new(&p->run, path, &scenes, err);
-    for (int64_t i = 0; status == NS_OK && i < scenes.counts[NS_TEST]; i++) {
-        ns_scene_graph graph = ns_scene_run_graph(&p->run, path, ns_scene_at(&scenes, NS_TEST, i),
-                                                  scenes.has_detections);
-        status = ns_choose_triplets(&graph, &p->choice, err);
+    ns_scene_input *input = &p->input;
+    ns_scene_input_free(input);
+    NS_TRY(ns_scene_input_open(input, &p->run, path, err));
+    for (int64_t i = 0; i < input->count; i++) {
+        ns_scene_graph graph = {
+            .source = path, .scene = ns_scene_input_at(input, i), .detected = input->detected};
+        ns_scene next = ns_scene_input_at(input, NS_MIN(i + 1, input->count - 1));
+        NS_TRY(ns_scene_run_read(&p->run, &graph, i + 1 < input->count ? &next : NULL, err));
+        ns_status status = ns_choose_triplets(&graph, &p->choice, err);
         if (status == NS_OK)
             status = ns_outlets_write(p->outlets, &graph, err);
         free(graph.triplets);
+        NS_TRY(status);
     }
-    ns_scenes_free(&scenes);
-    return status;
+    return NS_OK;
 }
 
 static ns_status predict_all(prediction *p, const ns_invocation *call, ns_error *err)
@@ -81,5 +85,6 @@ ns_status ns_predict_scenes(const ns_invocation *call, ns_outlets *outlets, ns_e
     prediction p = {.outlets = outlets};
     ns_status status = predict_all(&p, call, err);
     ns_scene_run_close(&p.run);
+    ns_scene_input_free(&p.input);
     return status;
 }

@@ -16,14 +16,11 @@ ns_status ns_scene_run_open(ns_scene_run *run, const ns_invocation *call, const 
                             bool on_cpu, ns_error *err);
 void ns_scene_run_close(ns_scene_run *run);
 
-/* Reads new scenes that the model accepts, with --features, and logs what was dropped or repaired.
- * Free them on failure too. */
-ns_status ns_scene_run_read_new(const ns_scene_run *run, const char *path, ns_scenes *scenes,
-                                ns_error *err);
-
-/* It has no triplets yet, and is valid until the next one is made. */
-ns_scene_graph ns_scene_run_graph(ns_scene_run *run, const char *source, ns_scene scene,
-                                  bool detected);
+/* Fills in a graph that has its source, its scene and `detected`, but for the triplets. It is valid
+ * until the next call. `next` is NULL, or a scene to prepare, which must last until the run closes
+ * or reads again. */
+ns_status ns_scene_run_read(ns_scene_run *run, ns_scene_graph *graph, const ns_scene *next,
+                            ns_error *err);
 
 /* From --top, --threshold, --triplet and eval.graph_constraint. */
 ns_status ns_scene_run_choice(const ns_scene_run *run, int usual_most, ns_triplet_choice *choice,

@@ -93,6 +93,7 @@ static ns_status train(ns_workspace *w, ns_run *run, const char *folder, ns_run_
 {
     const ns_family *family = w->family;
     NS_TRY(ns_workspace_load(w, err));
+    NS_TRY(family->ready(w->task, w->call->world, err));
     NS_TRY(ns_context_open(&w->context, w->config, w->call->world, err));
     ns_run_request request = {
         folder, mode, w->config, family->fingerprint(w->task), family->score, family->pair_term};

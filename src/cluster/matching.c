@@ -1,23 +1,24 @@
 #include "cluster/matching.h"
 
+#include <math.h>
 #include <stdbool.h>
 
 #include "core/memory.h"
 
 typedef struct {
-    int64_t price, slack;
+    double price, slack;
     int row;      /* matched to this column, or −1 */
     int previous; /* the column before it on the cheapest path */
     bool reached;
 } column_state;
 
 /* The Hungarian method: adds one row along a shortest augmenting path, which starts at the spare
- * column `size`. Prices keep every reduced cost, −gain − row price − column price, at least 0. */
-static void add_row(const int32_t *gain, int size, int new_row, int64_t *row_price,
+ * column `size`. Prices keep every reduced cost, cost − row price − column price, at least 0. */
+static void add_row(const double *costs, int size, int new_row, double *row_price,
                     column_state *columns)
 {
     for (int column = 0; column <= size; column++) {
-        columns[column].slack = INT64_MAX;
+        columns[column].slack = INFINITY;
         columns[column].reached = false;
     }
     int at = size;
@@ -25,10 +26,10 @@ static void add_row(const int32_t *gain, int size, int new_row, int64_t *row_pri
     while (columns[at].row >= 0) {
         int row = columns[at].row, next = size;
         columns[at].reached = true;
-        int64_t step = INT64_MAX;
+        double step = INFINITY;
         for (int column = 0; column < size; column++) {
             column_state *c = &columns[column];
-            int64_t cost = -gain[(int64_t)row * size + column] - row_price[row] - c->price;
+            double cost = costs[(int64_t)row * size + column] - row_price[row] - c->price;
             if (!c->reached && cost < c->slack) {
                 c->slack = cost;
                 c->previous = at;
@@ -52,17 +53,33 @@ static void add_row(const int32_t *gain, int size, int new_row, int64_t *row_pri
         columns[at].row = columns[columns[at].previous].row;
 }
 
+void ns_cheapest_matching(const double *cost, int rows, int columns, int32_t *column_of)
+{
+    double *row_price = NS_NEW(double, rows);
+    column_state *states = NS_NEW(column_state, columns + 1);
+    for (int column = 0; column < columns; column++)
+        states[column].row = -1;
+    for (int row = 0; row < rows; row++)
+        add_row(cost, columns, row, row_price, states);
+    for (int column = 0; column < columns; column++) {
+        if (states[column].row >= 0)
+            column_of[states[column].row] = column;
+    }
+    free(row_price);
+    free(states);
+}
+
 int64_t ns_best_matching(const int32_t *gain, int size)
 {
-    int64_t *row_price = NS_NEW(int64_t, size), total = 0;
-    column_state *columns = NS_NEW(column_state, size + 1);
-    for (int column = 0; column < size; column++)
-        columns[column].row = -1;
-    for (int row = 0; row < size; row++)
-        add_row(gain, size, row, row_price, columns);
-    for (int column = 0; column < size; column++)
-        total += gain[(int64_t)columns[column].row * size + column];
-    free(row_price);
-    free(columns);
+    double *cost = NS_NEW(double, (int64_t)size *size);
+    int32_t *column_of = NS_NEW(int32_t, size);
+    for (int64_t at = 0; at < (int64_t)size * size; at++)
+        cost[at] = -(double)gain[at];
+    ns_cheapest_matching(cost, size, size, column_of);
+    int64_t total = 0;
+    for (int64_t row = 0; row < size; row++)
+        total += gain[row * size + column_of[row]];
+    free(cost);
+    free(column_of);
     return total;
 }

@@ -8,10 +8,13 @@
 #define NS_PORTABLE static inline __attribute__((always_inline, unused))
 #endif
 
-/* GCC unrolls short loops before it tries to vectorise them, and then fails to. */
+/* GCC unrolls short loops before it tries to vectorise them, and then fails to. It vectorises the
+ * loop around a longer one only once that is unrolled. */
 #if defined(__CUDACC__) || defined(__clang__)
 #define NS_KEEP_LOOP
+#define NS_UNROLL
 #else
+#define NS_UNROLL _Pragma("GCC unroll 16")
 #define NS_KEEP_LOOP _Pragma("GCC unroll 1")
 #endif
 

@@ -101,6 +101,21 @@ static void cpu_gemm(ns_backend *backend, const ns_gemm_args *g)
     }
 }
 
+static void cpu_gemm_batch(ns_backend *backend, const ns_gemm_batch_args *g)
+{
+    int64_t count = (int64_t)g->counts[0] * g->counts[1];
+    int parts = ns_cpu_threads_for(backend, count * g->m * g->n * g->k / 4, count);
+    NS_FOR_PARTS(part, parts)
+    for (int64_t at = ns_share_begin(count, part, parts);
+         at < ns_share_begin(count, part + 1, parts); at++) {
+        int64_t i = at / g->counts[1], j = at % g->counts[1];
+        cblas_sgemm(CblasRowMajor, g->transpose_a ? CblasTrans : CblasNoTrans,
+                    g->transpose_b ? CblasTrans : CblasNoTrans, g->m, g->n, g->k, g->scale,
+                    ns_matrix_at(&g->a, i, j), g->a.lead, ns_matrix_at(&g->b, i, j), g->b.lead,
+                    0.0f, ns_matrix_at(&g->c, i, j), g->c.lead);
+    }
+}
+
 static bool has_avx2(void)
 {
 #ifdef __x86_64__
@@ -149,7 +164,8 @@ ns_backend *ns_cpu_open(int threads, ns_simd_choice simd)
                           .wait = cpu_wait,
                           .charge = cpu_charge,
                           .collect_charges = cpu_collect_charges,
-                          .gemm = cpu_gemm};
+                          .gemm = cpu_gemm,
+                          .gemm_batch = cpu_gemm_batch};
     const char *kernels = "baseline";
     ADD_SIMD(table, baseline);
 #ifdef __x86_64__
@@ -166,7 +182,7 @@ ns_backend *ns_cpu_open(int threads, ns_simd_choice simd)
     openblas_set_num_threads(1);
     ns_note_library("openblas", "%s", openblas_get_config());
     flush_subnormals(threads);
-    snprintf(table->description, sizeof table->description, "%s kernels, OpenBLAS for %s",
-             kernels, openblas_get_corename());
+    snprintf(table->description, sizeof table->description, "%s kernels, OpenBLAS for %s", kernels,
+             openblas_get_corename());
     return table;
 }

@@ -15,6 +15,7 @@ ns_draft ns_draft_new(const ns_config *config, ns_findings *findings)
 
 void ns_draft_free(ns_draft *draft)
 {
+    free(draft->own_source);
     ns_text_list_free(&draft->classes.names);
     ns_text_map_free(&draft->classes.numbers);
     ns_text_list_free(&draft->predicates.names);

@@ -67,11 +67,13 @@ typedef struct {
 typedef struct {
     const ns_config *config;
     const char *sources[NS_SOURCES]; /* borrowed; NULL where there is none */
+    char *own_source;                /* one of them that the format has made itself; or NULL */
     ns_findings *findings;
     ns_place at;     /* what is being read */
     bool new_scenes; /* the vocabulary is given, and all images are for NS_TEST */
     bool has_masks;
     ns_draft_names classes, predicates;
+    int stuff; /* as in ns_scenes */
     ns_text_list class_ids;
     ns_text_map image_numbers; /* by id */
     int32_t image_count, relation_count;

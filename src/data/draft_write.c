@@ -356,6 +356,7 @@ ns_status ns_draft_write(ns_draft *draft, FILE *out, uint64_t key, ns_error *err
                        ns_text_list_view(&draft->predicates.names),
                        ns_text_list_view(&draft->class_ids)},
         .feature_size = draft->feature_size,
+        .stuff = draft->stuff,
         .has_detections = draft->sources[NS_SOURCE_DETECTIONS] != NULL,
         .has_masks = draft->has_masks,
         .folders = {ns_text_list_view(&draft->folders[0]), ns_text_list_view(&draft->folders[1])}};

@@ -7,6 +7,7 @@
 #include "core/memory.h"
 #include "core/random.h"
 #include "io/image.h"
+#include "kernels/kernel.h"
 
 #define NS_TURN 6.2831853f
 
@@ -23,11 +24,6 @@ static inline uint8_t *ns_rgb_at(const ns_image *image, int x, int y)
 static inline float ns_between(ns_random *random, float low, float high)
 {
     return low + (high - low) * ns_random_unit(random);
-}
-
-static inline float ns_clamp(float x, float low, float high)
-{
-    return NS_MIN(NS_MAX(x, low), high);
 }
 
 static inline uint8_t ns_byte(float x)

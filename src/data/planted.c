@@ -177,16 +177,16 @@ static void write_split(generator *g, ns_store_writer *writer, ns_split_id split
         char id[48];
         snprintf(id, sizeof id, "%s-%" PRId64, ns_split_names[split], i);
         ns_random random = {ns_subkey(ns_subkey(key, split), (uint64_t)i), 0};
-        ns_scene scene = {
-            .id = id,
-            .picture = "",
-            .width = SIDE,
-            .height = SIDE,
-            .annotated = {ENTITIES, g->entities, g->features, ""},
-            .detected = {0, g->detections, g->features + ENTITIES * g->feature_size, ""},
-            .relation_count = draw_scene(g, &random),
-            .relations = g->relations,
-            .evidence = g->evidence};
+        ns_scene scene = {.id = id,
+                          .picture = "",
+                          .width = SIDE,
+                          .height = SIDE,
+                          .annotated = {ENTITIES, g->entities, g->features, .panoptic = ""},
+                          .detected = {0, g->detections, g->features + ENTITIES * g->feature_size,
+                                       .panoptic = ""},
+                          .relation_count = draw_scene(g, &random),
+                          .relations = g->relations,
+                          .evidence = g->evidence};
         imitate_detector(g, &scene, ns_random_next(&random));
         ns_store_add(writer, split, &scene);
     }

@@ -26,6 +26,7 @@ static ns_status read_thing(void *owner, const ns_json_value *name, int64_t inde
 static ns_status read_stuff(void *owner, const ns_json_value *name, int64_t index, ns_error *err)
 {
     ns_draft *draft = move_to(owner, "stuff_classes", index);
+    draft->stuff++;
     return ns_draft_add_json_name(draft, &draft->classes, name, err);
 }
 

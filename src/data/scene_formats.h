@@ -31,7 +31,7 @@ typedef struct {
 } ns_scene_format;
 
 extern const ns_scene_format ns_vrd_format, ns_psg_format, ns_visual_genome_format, ns_vg150_format,
-    ns_coco_format;
+    ns_coco_format, ns_rendered_format;
 
 /* Reads all of the draft's sources, and settles splits, sizes and masks. Fails on faults, or if
  * there is nothing to use. Without a format there are only detections. */

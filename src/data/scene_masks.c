@@ -19,10 +19,13 @@ ns_status ns_entities_mask(const ns_entities *entities, int width, int height, i
                            ns_error *err)
 {
     *places = NULL;
-    if (!*entities->panoptic)
+    ns_id_map map = {width, height, NULL};
+    if (entities->segments)
+        map.ids = ns_duplicate(entities->segments, (int64_t)width * height, sizeof *map.ids);
+    else if (*entities->panoptic)
+        NS_TRY(ns_png_read_ids(&map, entities->panoptic, err));
+    else
         return ns_fail(err, NS_BAD_INPUT, "these entities have no masks");
-    ns_id_map map;
-    NS_TRY(ns_png_read_ids(&map, entities->panoptic, err));
     if (map.width != width || map.height != height) {
         free(map.ids);
         return ns_fail(err, NS_BAD_INPUT, "%s: is %d x %d, but its image is %d x %d",

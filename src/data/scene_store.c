@@ -22,7 +22,7 @@ enum { CLASSES, PREDICATES, CLASS_IDS, ABSENT, PRESENT, PLACES, LISTS = PLACES +
 typedef struct {
     int64_t offsets_at, texts_at, list_counts[LISTS], finding_counts[NS_FINDING_KINDS];
     ns_scene_tally tallies[NS_SCENE_SPLITS];
-    int64_t feature_size, has_detections, has_masks, has_evidence;
+    int64_t feature_size, stuff, has_detections, has_masks, has_evidence;
     uint64_t fingerprint, key, version, magic, checksum;
 } trailer;
 
@@ -97,6 +97,7 @@ void ns_store_end(ns_store_writer *writer, const ns_findings *findings)
 {
     trailer end = {.offsets_at = writer->size,
                    .feature_size = writer->feature_size,
+                   .stuff = writer->stuff,
                    .has_detections = writer->has_detections,
                    .has_masks = writer->has_masks,
                    .has_evidence = writer->has_evidence,
@@ -182,6 +183,7 @@ static void adopt(ns_scenes *scenes, char *bytes, size_t size)
     store->texts = find_texts(bytes, end, lists);
     *scenes = (ns_scenes){.vocabulary = {lists[CLASSES], lists[PREDICATES], lists[CLASS_IDS]},
                           .feature_size = (int)end->feature_size,
+                          .stuff = (int)end->stuff,
                           .has_detections = end->has_detections,
                           .has_masks = end->has_masks,
                           .has_evidence = end->has_evidence,

@@ -6,7 +6,7 @@
 #include "data/findings.h"
 
 /* Raise it whenever the layout or what a reader makes of a file changes. */
-#define NS_STORE_VERSION 3
+#define NS_STORE_VERSION 4
 #define NS_SCENE_SPLITS (NS_TEST + 1)
 
 typedef struct {
@@ -30,7 +30,7 @@ typedef struct {
     FILE *out; /* NULL discards the bytes. Its errors are left for its owner to find */
     uint64_t key;
     ns_scene_vocabulary vocabulary;
-    int feature_size;
+    int feature_size, stuff;
     bool has_detections, has_masks, has_evidence;
     ns_names folders[2]; /* that were absent and present; a change makes the store stale */
 

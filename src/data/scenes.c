@@ -10,7 +10,7 @@
 
 const ns_key ns_scene_keys[] = {
     {"data.format", NS_KEY_CHOICE, NULL,
-     .choices = "vrd, psg, visual_genome, vg150, coco, planted"},
+     .choices = "vrd, psg, visual_genome, vg150, coco, planted, rendered"},
     {"data.dir", NS_KEY_PATH, .fallback = ""},
     {"data.annotations", NS_KEY_PATH, .fallback = ""},
     {"data.train", NS_KEY_PATH, .fallback = ""},
@@ -42,6 +42,8 @@ const ns_key ns_scene_keys[] = {
     {"data.density", NS_KEY_REAL, "0.1", .high = 1},
     {"data.planted_features", NS_KEY_INT, "0", .high = NS_MOST_FEATURES},
     {"data.planted_detections", NS_KEY_BOOL, .fallback = "false"},
+    {"data.render_seed", NS_KEY_INT, "1", .high = 1e15},
+    {"data.render_side", NS_KEY_INT, "96", .low = 32, .high = 2048},
     {0},
 };
 
@@ -49,8 +51,8 @@ static const ns_scene_format planted = {0};
 
 /* In the order of data.format's choices. */
 static const ns_scene_format *const formats[] = {
-    &ns_vrd_format,   &ns_psg_format,  &ns_visual_genome_format,
-    &ns_vg150_format, &ns_coco_format, &planted,
+    &ns_vrd_format,  &ns_psg_format, &ns_visual_genome_format, &ns_vg150_format,
+    &ns_coco_format, &planted,       &ns_rendered_format,
 };
 
 /* Maps the store in a file without a name, if its writing went well. Closes the file. */

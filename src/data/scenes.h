@@ -34,8 +34,9 @@ typedef struct {
 typedef struct {
     int count;
     const ns_entity *list;
-    const float *features; /* [count][feature_size] of the data set */
-    const char *panoptic;  /* the PNG's path; "" without masks */
+    const float *features;   /* [count][feature_size] of the data set */
+    const char *panoptic;    /* the PNG's path; "" without masks */
+    const int32_t *segments; /* or in its place each pixel's segment, [height][width] */
 } ns_entities;
 
 /* Between annotated entities, by their places. Subject and object may be the same. */
@@ -60,6 +61,7 @@ typedef struct {
 typedef struct {
     ns_scene_vocabulary vocabulary;
     int feature_size; /* 0: entities have only class and box */
+    int stuff;        /* how many of the last classes have one entity in an image, such as sky */
     bool has_detections, has_masks, has_evidence;
     int64_t counts[NS_SPLITS]; /* NS_TRAIN, NS_VALIDATION and NS_TEST; the others are 0 */
     uint64_t fingerprint;      /* of the content and the splits, not of paths or times */
@@ -98,7 +100,7 @@ void ns_scene_vocabulary_free(ns_scene_vocabulary *vocabulary);
 void ns_scene_vocabulary_to_json(ns_json *json, const ns_scene_vocabulary *vocabulary);
 
 /* (*places)[height][width]: the place in the list of each pixel's entity, or −1. The entities must
- * have a PNG, of that size. The caller frees *places, which is NULL on failure. */
+ * have masks, of that size. The caller frees *places, which is NULL on failure. */
 ns_status ns_entities_mask(const ns_entities *entities, int width, int height, int32_t **places,
                            ns_error *err);
 

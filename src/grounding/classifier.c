@@ -14,6 +14,9 @@ const ns_key ns_classifier_keys[] = {
     {"model.hidden", NS_KEY_LIST, "[]", .low = 1, .high = 65536},
     {"model.activation", NS_KEY_CHOICE, "relu", .choices = "relu, tanh, sigmoid"},
     {"model.dropout", NS_KEY_REAL, "0.5", .high = 0.99},
+    {"model.resnet", NS_KEY_CHOICE, "none", .choices = NS_RESNET_NAMES},
+    {"model.weights", NS_KEY_PATH, .fallback = ""},
+    {"model.resnet_rate_scale", NS_KEY_REAL, "0", .high = 1e6},
     {"train.shift", NS_KEY_INT, "0", .high = 1000},
     {0},
 };
@@ -33,6 +36,16 @@ static void add_convolutions(ns_net *net, const ns_config *config)
         ns_net_add_conv(net, net->channels, kernel);
 }
 
+static void add_resnet(ns_classifier *classifier, ns_resnet_kind kind)
+{
+    ns_params *params = &classifier->net.params;
+    classifier->resnet = ns_resnet_declare(params, kind);
+    for (int i = 0; i < params->count; i++)
+        params->list[i].rate_scale =
+            (float)ns_config_real(classifier->config, "model.resnet_rate_scale");
+    ns_net_branch(&classifier->net, 1, 1, classifier->resnet.features);
+}
+
 /* Dropout follows every hidden layer but the last, as in rsbench's digit encoder. */
 ns_status ns_classifier_add_layers(ns_classifier *classifier, ns_error *err)
 {
@@ -42,7 +55,10 @@ ns_status ns_classifier_add_layers(ns_classifier *classifier, ns_error *err)
     if (ns_config_table(config, "model.channels")->columns + hidden->columns > MOST_LAYERS)
         return ns_config_fail(config, "model.channels", err,
                               "with model.hidden, more than %d layers", MOST_LAYERS);
-    if (!classifier->like.features)
+    ns_resnet_kind kind = (ns_resnet_kind)ns_config_choice(config, "model.resnet");
+    if (!classifier->like.features && kind != NS_NO_RESNET)
+        add_resnet(classifier, kind);
+    else if (!classifier->like.features)
         add_convolutions(net, config);
     for (int i = 0; i < hidden->columns; i++)
         ns_net_add_linear(net, hidden->values[i]);
@@ -69,7 +85,14 @@ ns_status ns_classifier_needs_pictures(const ns_classifier *classifier, ns_error
 
 static void run_layers(const ns_classifier *classifier, ns_tape *tape, ns_sight *sight)
 {
-    sight->logits = ns_net_forward(&classifier->net, classifier->layers, tape, sight->pixels);
+    ns_tensor *x = sight->pixels;
+    if (classifier->resnet.kind != NS_NO_RESNET) {
+        ns_tape_mode mode = tape->mode;
+        tape->mode = classifier->net.params.list->rate_scale > 0 ? mode : NS_TAPE_INFER;
+        x = ns_resnet_features(&classifier->resnet, tape, x);
+        tape->mode = mode;
+    }
+    sight->logits = ns_net_forward(&classifier->net, classifier->layers, tape, x);
 }
 
 ns_status ns_classifier_declare(ns_classifier *classifier, const ns_config *config,
@@ -84,7 +107,25 @@ ns_status ns_classifier_declare(ns_classifier *classifier, const ns_config *conf
         .joined = 1,
         .look = run_layers};
     const ns_method *method = ns_chosen_method(config);
-    return (method->declare ? method->declare : ns_classifier_add_layers)(classifier, err);
+    NS_TRY((method->declare ? method->declare : ns_classifier_add_layers)(classifier, err));
+    if (ns_config_choice(config, "model.resnet") != (int)classifier->resnet.kind)
+        return ns_config_fail(config, "model.resnet", err, "%s",
+                              like->features ? "it needs pictures, and the data has feature vectors"
+                                             : "this method has a network of its own");
+    return NS_OK;
+}
+
+ns_status ns_classifier_start(ns_classifier *classifier, const ns_context *context, ns_error *err)
+{
+    const ns_config *config = classifier->config;
+    ns_params_build(&classifier->net.params, context->backend,
+                    ns_subkey((uint64_t)ns_config_int(config, "seed"), NS_FOR_CLASSIFIER));
+    if (classifier->resnet.kind == NS_NO_RESNET)
+        return NS_OK;
+    return ns_comm_agree(context->host,
+                         ns_resnet_load(&classifier->resnet, context->backend,
+                                        ns_config_text(config, "model.weights"), err),
+                         err);
 }
 
 ns_tensor **ns_concept_beliefs(ns_tape *tape, const ns_vocabulary *vocabulary, ns_tensor *logits)

@@ -5,6 +5,7 @@
 
 #include "grounding/readout.h"
 #include "nn/net.h"
+#include "vision/resnet.h"
 
 /* Some pictures, and what the classifier makes of them. */
 typedef struct {
@@ -22,6 +23,7 @@ struct ns_classifier {
     const ns_knowledge *knowledge;
     ns_pictures like; /* the shape alone */
     ns_net net;       /* all that a model file holds */
+    ns_resnet resnet; /* before the layers, unless its kind is none */
     int layers;       /* the first so many lead to the logits */
     int decoder;      /* the first layer of a decoder, which runs to the end; 0 if there is none */
     int style_dims;
@@ -39,6 +41,9 @@ extern const ns_key ns_classifier_keys[];
 ns_status ns_classifier_declare(ns_classifier *classifier, const ns_config *config,
                                 const ns_pictures *like, const ns_knowledge *knowledge,
                                 ns_error *err);
+
+/* Collective. Gives it its first weights. */
+ns_status ns_classifier_start(ns_classifier *classifier, const ns_context *context, ns_error *err);
 
 /* For methods: adds the layers that the keys under `model` describe. */
 ns_status ns_classifier_add_layers(ns_classifier *classifier, ns_error *err);

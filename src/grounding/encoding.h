@@ -16,6 +16,7 @@ typedef struct {
     ns_loop_settings loop;
     uint64_t key;
     int cutout; /* the side to which objects are redrawn (foreground.h); 0 for whole pictures */
+    const char *weights; /* ResNet only: its folder */
     /* SimCLR only */
     ns_augmentation views;
     float temperature;
@@ -27,6 +28,7 @@ typedef struct {
 
 typedef struct {
     float *embeddings;  /* [pictures][heads][dims]; the caller frees them */
+    int dims;           /* where they are not the settings'; or 0 */
     double error_share; /* the last epoch's squared error over that of the mean picture, or 0 */
     ns_job_result training;
 } ns_encoding;

@@ -53,6 +53,9 @@ static ns_status check(const ns_classifier *classifier, const ns_split *train, n
         return ns_config_fail(config, "method.gedi.prior", err,
                               "expected %d counts, one for each value of each concept",
                               ns_classifier_values(classifier));
+    if (classifier->resnet.kind != NS_NO_RESNET)
+        return ns_config_fail(classifier->config, "model.resnet", err,
+                              "gedi needs gradients of the pixels, which a ResNet does not give");
     if ((double)buffer_pictures(classifier, train) * ns_picture_size(&classifier->like) >
         MOST_BUFFER_VALUES)
         return ns_config_fail(config, "method.gedi.buffer", err,

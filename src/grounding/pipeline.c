@@ -94,12 +94,11 @@ ns_status ns_grounding_train(ns_task *task, const ns_config *config, ns_run *run
         lesson.observe = ns_trace_observe;
         lesson.observer = &outcome->trace;
     }
+    NS_TRY(ns_classifier_start(&task->classifier, run->context, err));
     int32_t *named = NULL;
     if (ns_config_bool(config, "egp.align"))
         lesson.named = named = ns_named_assignments(&outcome->naming, lesson.proxies, lesson.train,
                                                     &task->knowledge.vocabulary);
-    ns_params_build(&task->classifier.net.params, run->context->backend,
-                    ns_subkey((uint64_t)ns_config_int(config, "seed"), NS_FOR_CLASSIFIER));
     ns_status status = ns_learn(&lesson, run, &outcome->training, err);
     free(named);
     NS_TRY(status);

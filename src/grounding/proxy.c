@@ -6,6 +6,7 @@
 #include "core/log.h"
 #include "core/memory.h"
 #include "core/text.h"
+#include "data/cache_folder.h"
 #include "io/safetensors.h"
 
 #define STALLED_ERROR_SHARE 0.8
@@ -21,6 +22,7 @@ const ns_key ns_proxy_keys[] = {
     {"egp.proxy.encoder", NS_KEY_CHOICE, "n2d", .choices = NS_ENCODER_NAMES ", colour-shape"},
     {"egp.proxy.bind", NS_KEY_NAMED_TEXT, .fallback = "{}"},
     {"egp.proxy.embeddings", NS_KEY_PATH, .fallback = ""},
+    {"egp.proxy.weights", NS_KEY_PATH, .fallback = ""},
     {"egp.proxy.channels", NS_KEY_LIST, "[16, 32, 64]", .low = 1, .high = 1024},
     {"egp.proxy.dims", NS_KEY_INT, "16", .low = 2, .high = 4096},
     {"egp.proxy.epochs", NS_KEY_INT, "15", .low = 1, .high = 1e6},
@@ -76,6 +78,7 @@ static ns_encoder_settings encoder_settings(const ns_config *config, const ns_pr
                                           .max_seconds = train.max_seconds},
                                  .key = key,
                                  .cutout = proxy_int(config, "cutout"),
+                                 .weights = ns_config_text(config, "egp.proxy.weights"),
                                  .views = {.most_turn = proxy_real(config, "turn"),
                                            .shift = proxy_int(config, "shift"),
                                            .zoom = proxy_real(config, "zoom"),
@@ -132,7 +135,7 @@ ns_status ns_proxy_check(const ns_config *config, const ns_proxy_source *source,
         return ns_config_fail(config, "data.format", err,
                               "training shows %s, too few for %d clusters",
                               ns_plural(pictures->count, "picture").text, clusters);
-    if (source->imported.values)
+    if (source->imported.values || !ns_encoders[source->encoder].declare)
         return NS_OK;
     if (settings.encoder.channels->columns > MOST_CONVOLUTIONS)
         return ns_config_fail(config, "egp.proxy.channels", err, "more than %d layers",
@@ -182,6 +185,11 @@ static char *cache_path(const char *folder, const ns_proxy_settings *settings,
                                  e->adversary_rate};
     if (source->encoder != NS_ENCODER_N2D)
         name = ns_hash(name, beyond_n2d, sizeof beyond_n2d);
+    char *weights = ns_format("%s/model.safetensors", e->weights);
+    struct stat info;
+    if (source->encoder == NS_ENCODER_RESNET && stat(weights, &info) == 0)
+        name = ns_file_identity(name, weights, &info);
+    free(weights);
     return ns_format("%s/proxy-%016" PRIx64 ".safetensors", folder,
                      ns_proxy_source_hash(name, source));
 }
@@ -220,7 +228,8 @@ static ns_status encode(ns_encoding *encoding, ns_run *run, const ns_encoder_set
     if (encoding->embeddings)
         return NS_OK;
     if (source->encoder != NS_ENCODER_N2D)
-        ns_log("proxy: training the %s", settings->job);
+        ns_log("proxy: %s the %s", ns_encoders[source->encoder].declare ? "training" : "running",
+               settings->job);
     NS_TRY(ns_encoders[source->encoder].run(run, source->pictures, settings, encoding, err));
     if (encoding->error_share > STALLED_ERROR_SHARE)
         ns_log("warning: the %s's error is %.0f%% of the pixel variance, so its clusters "
@@ -246,8 +255,10 @@ static ns_status fit(ns_proxy *proxy, ns_run *run, const ns_proxy_settings *sett
     float *own = NULL;
     if (!embeddings.values) {
         NS_TRY(encode(encoding, run, &settings->encoder, source, err));
-        own = take_head(encoding->embeddings, proxy->pictures, &settings->encoder, source->head);
-        embeddings = (ns_embeddings){settings->encoder.dims, own};
+        ns_encoder_settings sizes = settings->encoder;
+        sizes.dims = encoding->dims > 0 ? encoding->dims : sizes.dims;
+        own = take_head(encoding->embeddings, proxy->pictures, &sizes, source->head);
+        embeddings = (ns_embeddings){sizes.dims, own};
     }
     ns_find_clusters(run->context, embeddings.values, proxy->pictures, embeddings.dims,
                      &settings->clustering, proxy->responsibilities, proxy->weights, proxy->sketch);

@@ -19,9 +19,10 @@ static ns_status bind_one(ns_proxy_plan *plan, const ns_vocabulary *vocabulary, 
     while (id < NS_ENCODER_SPLIT && strcmp(ns_encoders[id].name, encoder) != 0)
         id++;
     if (id == NS_ENCODER_SPLIT)
-        return ns_fail(err, NS_BAD_INPUT,
-                       "%.80s is \"%.80s\"; expected n2d, autoencoder, simclr, colour or shape",
-                       name, encoder);
+        return ns_fail(
+            err, NS_BAD_INPUT,
+            "%.80s is \"%.80s\"; expected n2d, autoencoder, simclr, colour, shape or resnet", name,
+            encoder);
     for (int other = 0; other < plan->concepts; other++) {
         if (plan->sources[other].bound && plan->sources[other].encoder == (ns_encoder_id)id)
             return ns_fail(err, NS_BAD_INPUT,

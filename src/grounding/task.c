@@ -21,6 +21,36 @@ ns_status ns_task_plan_proxies(ns_task *task, const ns_config *config, ns_error 
                            &task->knowledge.vocabulary, err);
 }
 
+/* Of any kind, if none is wanted. */
+static ns_status check_resnet(const ns_config *config, const char *key, ns_resnet_kind kind,
+                              ns_error *err)
+{
+    const char *folder = ns_config_text(config, key);
+    if (!*folder)
+        return ns_config_fail(
+            config, key, err,
+            "give the folder of a pretrained ResNet; tools/download_model.sh fetches one");
+    ns_status status = kind == NS_NO_RESNET ? ns_resnet_identify(&kind, folder, err) : NS_OK;
+    if (status == NS_OK) {
+        ns_params params = {0};
+        ns_resnet resnet = ns_resnet_declare(&params, kind);
+        status = ns_resnet_load(&resnet, NULL, folder, err);
+        ns_params_free(&params);
+    }
+    return status == NS_OK ? NS_OK : ns_config_blame(config, key, err);
+}
+
+ns_status ns_task_check_weights(const ns_task *task, const ns_config *config, ns_error *err)
+{
+    if (task->classifier.resnet.kind != NS_NO_RESNET)
+        NS_TRY(check_resnet(config, "model.weights", task->classifier.resnet.kind, err));
+    for (int i = 0; i < task->plan.count; i++) {
+        if (task->plan.sources[i].encoder == NS_ENCODER_RESNET)
+            return check_resnet(config, "egp.proxy.weights", NS_NO_RESNET, err);
+    }
+    return NS_OK;
+}
+
 void ns_task_free(ns_task *task)
 {
     ns_proxy_plan_free(&task->plan);

@@ -15,6 +15,9 @@ typedef struct {
 
 /* Collective. The config must outlive the task. Free it on failure too. */
 ns_status ns_task_load(ns_task *task, const ns_config *config, ns_comm *host, ns_error *err);
+/* Whether the pretrained folders that training would read are sound. */
+ns_status ns_task_check_weights(const ns_task *task, const ns_config *config, ns_error *err);
+
 void ns_task_free(ns_task *task);
 
 /* Not collective. Imports any embeddings, and checks that proxies can be fitted. */

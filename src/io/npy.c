@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include "core/memory.h"
+#include "io/half.h"
 
 #define LONGEST_HEADER 10000 /* as NumPy's own reader */
 
@@ -79,15 +80,6 @@ ns_status ns_npy_open(ns_npy *npy, const char *path, ns_error *err)
     return NS_OK;
 }
 
-static float from_half(uint16_t bits)
-{
-    int exponent = bits >> 10 & 31, fraction = bits & 1023;
-    float size = exponent == 31  ? (fraction ? NAN : INFINITY)
-                 : exponent == 0 ? ldexpf((float)fraction, -24)
-                                 : ldexpf((float)(fraction + 1024), exponent - 25);
-    return bits >> 15 ? -size : size;
-}
-
 ns_status ns_npy_read(const ns_npy *npy, int64_t first, int64_t count, float *values, ns_error *err)
 {
     int64_t total = count * npy->columns, width = npy->element_bytes;
@@ -96,7 +88,7 @@ ns_status ns_npy_read(const ns_npy *npy, int64_t first, int64_t count, float *va
                 fread(raw, (size_t)width, (size_t)total, npy->file) == (size_t)total;
     if (width != 4) {
         for (int64_t i = 0; i < total; i++)
-            values[i] = width == 2 ? from_half(((uint16_t *)raw)[i]) : (float)((double *)raw)[i];
+            values[i] = width == 2 ? ns_from_half(((uint16_t *)raw)[i]) : (float)((double *)raw)[i];
         free(raw);
     }
     if (!read)

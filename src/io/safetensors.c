@@ -7,6 +7,7 @@
 #include "core/file.h"
 #include "core/memory.h"
 #include "core/text.h"
+#include "io/half.h"
 #include "io/json.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "safetensors is little-endian");
@@ -133,10 +134,14 @@ static ns_status parse(ns_safetensors *file, size_t size, ns_file_format format,
     char *header = ns_alloc((int64_t)header_size + 1, 1);
     memcpy(header, file->bytes + sizeof header_size, header_size);
     bool has_checksum = strstr(header, CHECKSUM_FIELD) != NULL;
-    bool intact = checksum_holds(file, header, header_size);
+    bool intact = !format.kind || checksum_holds(file, header, header_size);
     file->header = intact ? yajl_tree_parse(header, NULL, 0) : NULL;
     free(header);
 
+    if (!format.kind)
+        return YAJL_IS_OBJECT(file->header)
+                   ? NS_OK
+                   : ns_fail(err, NS_BAD_INPUT, "%s: not a safetensors file", file->path);
     if (has_checksum && !intact)
         return ns_fail(err, NS_BAD_INPUT, "%s: damaged or cut off: its checksum does not match",
                        file->path);
@@ -202,7 +207,14 @@ static int64_t integer_at(yajl_val array, size_t i)
     return YAJL_GET_INTEGER(array->u.array.values[i]);
 }
 
-ns_status ns_safetensors_get(const ns_safetensors *file, const ns_array *array, ns_error *err)
+int64_t ns_safetensors_rows(const ns_safetensors *file, const char *name)
+{
+    return integer_at(field(file, name, "shape", yajl_t_array), 0);
+}
+
+/* Copies the bytes of an entry that has the array's shape, and this type and element size. */
+static ns_status copy_entry(const ns_safetensors *file, const ns_array *array, const char *wanted,
+                            size_t size, ns_error *err)
 {
     yajl_val shape = field(file, array->name, "shape", yajl_t_array);
     if (!shape)
@@ -215,17 +227,43 @@ ns_status ns_safetensors_get(const ns_safetensors *file, const ns_array *array, 
         same &= i >= array->shape.rank || integer_at(shape, (size_t)i) == array->shape.sizes[i];
     }
     const char *type = text_field(file, array->name, "dtype");
-    if (!same || strcmp(type, dtype_names[array->type]) != 0)
+    if (!same || strcmp(type, wanted) != 0)
         return ns_fail(err, NS_BAD_INPUT, "%s: %s is %s %s, but the config and data need %s %s",
                        file->path, array->name, type,
-                       ns_list_text(found, (int)NS_MIN(shape->u.array.len, 4)).text,
-                       dtype_names[array->type], ns_list_text(expected, array->shape.rank).text);
+                       ns_list_text(found, (int)NS_MIN(shape->u.array.len, 4)).text, wanted,
+                       ns_list_text(expected, array->shape.rank).text);
 
     yajl_val offsets = field(file, array->name, "data_offsets", yajl_t_array);
     int64_t begin = integer_at(offsets, 0), end = integer_at(offsets, 1);
-    if (begin < 0 || end < begin || (size_t)end > file->data_size ||
-        (size_t)(end - begin) != array_bytes(array))
-        return ns_fail(err, NS_BAD_INPUT, "%s: %s lies outside the file", file->path, array->name);
-    memcpy(array->data, file->data + begin, array_bytes(array));
+    size_t bytes = (size_t)ns_shape_count(array->shape) * size;
+    if (begin < 0 || end < begin || (size_t)end > file->data_size || (size_t)(end - begin) != bytes)
+        return ns_fail(err, NS_BAD_INPUT, "%s: %s lies outside the file, which may be cut off",
+                       file->path, array->name);
+    memcpy(array->data, file->data + begin, bytes);
     return NS_OK;
+}
+
+ns_status ns_safetensors_get(const ns_safetensors *file, const ns_array *array, ns_error *err)
+{
+    return copy_entry(file, array, dtype_names[array->type], ns_dtype_size(array->type), err);
+}
+
+ns_status ns_safetensors_get_reals(const ns_safetensors *file, const ns_array *array, ns_error *err)
+{
+    const char *type = text_field(file, array->name, "dtype");
+    bool half = strcmp(type, "F16") == 0, narrow = half || strcmp(type, "BF16") == 0;
+    NS_TRY(narrow ? copy_entry(file, array, type, sizeof(uint16_t), err)
+                  : ns_safetensors_get(file, array, err));
+    float *values = array->data;
+    bool finite = true;
+    /* From the back, since the numbers widen in place. */
+    for (int64_t at = ns_shape_count(array->shape) - 1; at >= 0; at--) {
+        uint16_t bits;
+        memcpy(&bits, (char *)values + 2 * at, sizeof bits);
+        values[at] = half ? ns_from_half(bits) : narrow ? ns_from_bfloat(bits) : values[at];
+        finite &= isfinite(values[at]) != 0;
+    }
+    return finite ? NS_OK
+                  : ns_fail(err, NS_BAD_INPUT, "%s: %s holds a number that is not finite",
+                            file->path, array->name);
 }

@@ -22,6 +22,9 @@ typedef struct {
     int version; /* the one written, and the newest that can be read */
 } ns_file_format;
 
+/* For reading a file of another program, which has none of that metadata. */
+#define NS_FOREIGN_FORMAT ((ns_file_format){0})
+
 ns_status ns_safetensors_write(const char *path, ns_file_format format, const ns_array *arrays,
                                int count, ns_error *err);
 
@@ -44,5 +47,12 @@ bool ns_safetensors_has(const ns_safetensors *file, const char *name);
 
 /* Fills array->data from the entry of that name, which must have the same type and shape. */
 ns_status ns_safetensors_get(const ns_safetensors *file, const ns_array *array, ns_error *err);
+
+/* The same for NS_F32, where the entry may also be F16 or BF16. Its values must be finite. */
+ns_status ns_safetensors_get_reals(const ns_safetensors *file, const ns_array *array,
+                                   ns_error *err);
+
+/* The entry's first size, or −1. */
+int64_t ns_safetensors_rows(const ns_safetensors *file, const char *name);
 
 #endif

@@ -2,10 +2,13 @@
 #ifndef NS_KERNELS_ALL_H
 #define NS_KERNELS_ALL_H
 
+#include "kernels/attention.h"
 #include "kernels/augment.h"
+#include "kernels/backbone.h"
 #include "kernels/balance.h"
 #include "kernels/bodies.h"
 #include "kernels/chains.h"
+#include "kernels/deformable.h"
 #include "kernels/diffusion.h"
 #include "kernels/elementwise.h"
 #include "kernels/encoders.h"
@@ -13,12 +16,14 @@
 #include "kernels/latent.h"
 #include "kernels/layout.h"
 #include "kernels/logic.h"
+#include "kernels/masks.h"
 #include "kernels/norm.h"
 #include "kernels/pair.h"
 #include "kernels/pool.h"
 #include "kernels/prototypes.h"
 #include "kernels/rules.h"
 #include "kernels/scenes.h"
+#include "kernels/tokens.h"
 #include "kernels/update.h"
 
 /* X(name, cost): a cell's rough cost in additions, which tells the CPU when threads pay. */
@@ -107,8 +112,36 @@
     X(sparsity, 2)            \
     X(predicate_shares, 8)    \
     X(semantic_penalty, 1000) \
+    X(gelu, 12)               \
+    X(gelu_grad, 12)          \
+    X(add_repeated, 1)        \
+    X(scale_rows, 1)          \
+    X(offset_bias, 2)         \
+    X(offset_bias_grad, 50)   \
+    X(standardise, 10)        \
+    X(wide_pool, 9)           \
+    X(wide_pool_grad, 20)     \
+    X(sample_truth, 50)       \
+    X(soften, 16)             \
+    X(sample_logits, 30)      \
+    X(picked_loss, 2)         \
     X(begin_update, 1)        \
     X(sgd, 2)                 \
     X(adam, 6)
+
+/* Those of kernels/team.h. */
+#define NS_TEAM_KERNELS(X)         \
+    X(layer_norm, 400)             \
+    X(layer_norm_grad, 600)        \
+    X(attention_weights, 600)      \
+    X(attention_weights_grad, 200) \
+    X(block_attention, 1000)       \
+    X(resize, 400)                 \
+    X(resize_grad, 2000)           \
+    X(deform, 2000)                \
+    X(deform_grad, 5000)           \
+    X(sample_pixels, 400)          \
+    X(mask_loss, 100000)           \
+    X(row_squares, 256)
 
 #endif

@@ -1,4 +1,5 @@
-/* Batch normalisation of NHWC pictures, in steps between which the ranks add their sums. */
+/* Batch normalisation of NHWC pictures, in steps between which the ranks add their sums. Group
+ * normalisation is the same for one picture, with the sums of `group` channels pooled. */
 #ifndef NS_KERNELS_NORM_H
 #define NS_KERNELS_NORM_H
 
@@ -8,9 +9,14 @@
 #define NS_NORM_MOMENTUM 0.1f
 
 typedef struct {
-    const int32_t *owners; /* [pictures]; NS_PADDING leaves one out */
+    const int32_t *owners; /* [pictures], or NULL; NS_PADDING leaves one out */
     int height, width, channels;
 } ns_norm_batch;
+
+NS_PORTABLE float ns_counts(const ns_norm_batch *batch, int picture)
+{
+    return (float)(!batch->owners || batch->owners[picture] != NS_PADDING);
+}
 
 /* Grid: lines of all pictures × channels. sums[line] = [Σ u, Σ u x, Σ 1][channels] */
 typedef struct {
@@ -29,7 +35,7 @@ NS_KERNEL(channel_sums)
         plain += u;
         product += u * a->x[first + place * channels];
     } while (++place < a->batch.width);
-    float live = (float)(a->batch.owners[(int)row / a->batch.height] != NS_PADDING);
+    float live = ns_counts(&a->batch, (int)row / a->batch.height);
     a->sums[3 * row * channels + column] = live * plain;
     a->sums[(3 * row + 1) * channels + column] = live * product;
     a->sums[(3 * row + 2) * channels + column] = live * (float)a->batch.width;
@@ -37,28 +43,31 @@ NS_KERNEL(channel_sums)
 
 /* Grid: 1 × channels. y = scale · x + shift. */
 typedef struct {
-    int channels;
+    int channels, group;
     const float *sums; /* of x over all ranks; NULL takes the running statistics */
     int track;         /* moves those towards the batch's */
     const float *gain, *bias;
-    float *running_mean, *running_variance;
-    float *factors; /* [scale, shift, mean, 1 / deviation][channels] */
+    float *running_mean, *running_variance; /* NULL if neither taken nor moved */
+    float *factors;                         /* [scale, shift, mean, 1 / deviation][channels] */
 } ns_norm_factors_args;
 
 NS_KERNEL(norm_factors)
 {
     int64_t channels = a->channels;
-    float mean = a->running_mean[i], variance = a->running_variance[i];
+    float mean = a->sums ? 0.0f : a->running_mean[i];
+    float variance = a->sums ? 0.0f : a->running_variance[i];
     if (a->sums) {
-        float count = a->sums[2 * channels + i];
-        float own_mean = a->sums[i] / count;
-        float own = ns_clamp(a->sums[channels + i] / count - own_mean * own_mean, 0.0f, INFINITY);
-        if (a->track && count > 1.0f) {
-            a->running_mean[i] += NS_NORM_MOMENTUM * (own_mean - mean);
-            a->running_variance[i] += NS_NORM_MOMENTUM * (own * count / (count - 1.0f) - variance);
+        float count = a->sums[2 * channels + i] * (float)a->group;
+        for (int64_t first = i - i % a->group, c = first; c < first + a->group; c++) {
+            mean += a->sums[c] / count;
+            variance += a->sums[channels + c] / count;
         }
-        mean = own_mean;
-        variance = own;
+        variance = ns_clamp(variance - mean * mean, 0.0f, INFINITY);
+        if (a->track && count > 1.0f) {
+            a->running_mean[i] += NS_NORM_MOMENTUM * (mean - a->running_mean[i]);
+            a->running_variance[i] +=
+                NS_NORM_MOMENTUM * (variance * count / (count - 1.0f) - a->running_variance[i]);
+        }
     }
     float inverse = 1.0f / sqrtf(variance + NS_NORM_EPSILON);
     a->factors[i] = a->gain[i] * inverse;
@@ -81,7 +90,7 @@ NS_KERNEL(scale_channels)
 /* Grid: 1 × channels. dx = scale · (dy − mean dy − x̂ · mean(dy x̂)) = scale · dy + slope · x +
  * offset */
 typedef struct {
-    int channels;
+    int channels, group;
     const float *sums; /* of dy and x over all ranks */
     const float *factors;
     float share; /* of the parameters' gradients that this rank adds */
@@ -92,13 +101,16 @@ typedef struct {
 NS_KERNEL(norm_grad_factors)
 {
     int64_t channels = a->channels;
-    float scale = a->factors[i], mean = a->factors[2 * channels + i];
-    float inverse = a->factors[3 * channels + i], count = a->sums[2 * channels + i];
-    float plain = a->sums[i], normalised = (a->sums[channels + i] - mean * plain) * inverse;
-    a->gain_grad[i] += a->share * normalised;
-    a->bias_grad[i] += a->share * plain;
-    a->slopes[i] = -scale * inverse * normalised / count;
-    a->slopes[channels + i] = -scale * plain / count - a->slopes[i] * mean;
+    float mean = a->factors[2 * channels + i], inverse = a->factors[3 * channels + i];
+    float count = a->sums[2 * channels + i] * (float)a->group, plain = 0.0f, along = 0.0f;
+    for (int64_t first = i - i % a->group, c = first; c < first + a->group; c++) {
+        plain += a->factors[c] * a->sums[c];
+        along += a->factors[c] * (a->sums[channels + c] - mean * a->sums[c]) * inverse;
+    }
+    a->gain_grad[i] += a->share * (a->sums[channels + i] - mean * a->sums[i]) * inverse;
+    a->bias_grad[i] += a->share * a->sums[i];
+    a->slopes[i] = -inverse * along / count;
+    a->slopes[channels + i] = -plain / count - a->slopes[i] * mean;
 }
 
 /* Grid: pixels × channels, in place. */
@@ -111,7 +123,7 @@ typedef struct {
 NS_KERNEL(norm_grad)
 {
     int picture = (int)row / (a->batch.height * a->batch.width);
-    a->grad[i] = (float)(a->batch.owners[picture] != NS_PADDING) *
+    a->grad[i] = ns_counts(&a->batch, picture) *
                  (a->scale[column] * a->grad[i] + a->slopes[column] * a->x[i] +
                   a->slopes[a->batch.channels + column]);
 }

@@ -2,7 +2,7 @@
 #ifndef NS_KERNELS_UPDATE_H
 #define NS_KERNELS_UPDATE_H
 
-#include "kernels/kernel.h"
+#include "kernels/team.h"
 
 #define NS_ADAM_BETA1 0.9
 #define NS_ADAM_BETA2 0.999
@@ -25,12 +25,33 @@ typedef struct {
     int32_t apply;
     float mean_correction, variance_correction, nimble_correction; /* 1 / (1 − β^updates) */
     float rectifier; /* RAdam's; 0 while the variance is too uncertain to use */
+    float clipping;  /* the factor on the gradient */
 } ns_update_state;
+
+/* Grid: rows × 1. */
+typedef struct {
+    int size;
+    const float *x;
+    float *squares;
+} ns_row_squares_args;
+
+NS_TEAM_KERNEL(row_squares)
+{
+    const float *x = a->x + row * a->size;
+    float sum = 0.0f;
+    NS_EACH_SUMMING(at, a->size, sum)
+        sum += x[at] * x[at];
+    sum = ns_team_sum(sum);
+    if (NS_MEMBER == 0)
+        a->squares[row] = sum;
+}
 
 /* Grid: 1 × 1. A step in which no example had a loss is skipped, so momentum does not coast. */
 typedef struct {
     const float *meters;
     ns_update_state *state;
+    const float *square; /* of the gradient's norm; NULL without clipping */
+    float clip;          /* the largest norm */
 } ns_begin_update_args;
 
 NS_KERNEL(begin_update)
@@ -42,6 +63,8 @@ NS_KERNEL(begin_update)
         state->diverged |= !(fabsf(a->meters[meter]) < INFINITY);
         any_loss |= a->meters[meter] != 0.0f;
     }
+    state->clipping = a->square ? fminf(a->clip / (sqrtf(*a->square) + 1e-6f), 1.0f) : 1.0f;
+    state->diverged |= a->square && !(*a->square < INFINITY);
     state->metered++;
     state->apply = any_loss && !state->diverged;
     if (!state->apply)
@@ -76,7 +99,7 @@ NS_KERNEL(sgd)
 {
     if (!a->state->apply)
         return;
-    float grad = a->grads[i] + a->gradient_decay * a->values[i];
+    float grad = a->state->clipping * a->grads[i] + a->gradient_decay * a->values[i];
     float velocity = a->momentum * a->means[i] + grad;
     a->means[i] = velocity;
     a->values[i] -= a->step->rate * a->rate_scale * velocity;
@@ -86,7 +109,7 @@ NS_KERNEL(adam)
 {
     if (!a->state->apply)
         return;
-    float value = a->values[i], grad = a->grads[i] + a->gradient_decay * value;
+    float value = a->values[i], grad = a->state->clipping * a->grads[i] + a->gradient_decay * value;
     float mean = (float)NS_ADAM_BETA1 * a->means[i] + (float)(1 - NS_ADAM_BETA1) * grad;
     float kept = a->nimble ? (float)NS_NIMBLE_BETA2 : (float)NS_ADAM_BETA2;
     float taken = a->nimble ? (float)(1 - NS_NIMBLE_BETA2) : (float)(1 - NS_ADAM_BETA2);

@@ -95,11 +95,6 @@ static void describe_scene(const ns_view *view, ns_given_sizes given, cursor *at
     }
 }
 
-static void *host_zeros(ns_tape *tape, size_t bytes)
-{
-    return memset(ns_arena_take(&tape->host_memory, bytes), 0, bytes);
-}
-
 static size_t bytes_of(const ns_tensor *x)
 {
     return (size_t)ns_shape_count(x->shape) * sizeof(float);
@@ -108,7 +103,7 @@ static size_t bytes_of(const ns_tensor *x)
 ns_scene_batch ns_load_scenes(ns_tape *tape, const ns_view *views, int count, ns_given_sizes given)
 {
     ns_backend *backend = tape->backend;
-    int32_t *sizes = host_zeros(tape, (size_t)(count + 1) * sizeof *sizes);
+    int32_t *sizes = ns_tape_host(tape, (size_t)(count + 1) * sizeof *sizes);
     sizes[count] = 1;
     for (int i = 0; i < count; i++) {
         sizes[i] = views[i].count;
@@ -122,9 +117,9 @@ ns_scene_batch ns_load_scenes(ns_tape *tape, const ns_view *views, int count, ns
         tape, (ns_shape){2, {layout.pairs, NS_GEOMETRY_INPUTS + given.evidence}}, false);
 
     size_t class_bytes = (size_t)layout.entities * sizeof(int32_t);
-    cursor start = {.classes = host_zeros(tape, class_bytes)};
-    start.entities = host_zeros(tape, bytes_of(batch.entities));
-    start.pairs = host_zeros(tape, bytes_of(batch.pairs));
+    cursor start = {.classes = ns_tape_host(tape, class_bytes)};
+    start.entities = ns_tape_host(tape, bytes_of(batch.entities));
+    start.pairs = ns_tape_host(tape, bytes_of(batch.pairs));
     start.classes[0] = NS_PADDING;
     cursor at = start;
     for (int i = 0; i < count; i++)
@@ -138,13 +133,16 @@ ns_scene_batch ns_load_scenes(ns_tape *tape, const ns_view *views, int count, ns
 static void label_scene(const ns_view *view, int predicates, uint8_t unannotated, uint8_t *labels)
 {
     int64_t n = view->count;
-    for (int64_t pair = 0; pair < n * n; pair++) {
+    ns_relation r;
+    bool related = false;
+    for (int i = 0; !related && i < view->scene.relation_count; i++)
+        related = ns_view_relation(view, i, &r);
+    for (int64_t pair = 0; related && pair < n * n; pair++) {
         for (int p = 0; pair % (n + 1) != 0 && p < predicates; p++)
             labels[pair * predicates + p] =
                 ns_is_held_out(view->hidden.predicates, p) ? NS_IGNORED : unannotated;
     }
     for (int i = 0; i < view->scene.relation_count; i++) {
-        ns_relation r;
         if (ns_view_relation(view, i, &r))
             labels[(r.subject * n + r.object) * predicates + r.predicate] = NS_PRESENT;
     }
@@ -167,7 +165,7 @@ void ns_key_pairs(ns_tape *tape, const ns_scene_batch *batch, const ns_view *vie
                   const int32_t *examples, uint64_t step_key)
 {
     size_t bytes = (size_t)batch->layout.pairs * sizeof(uint64_t);
-    uint64_t *keys = host_zeros(tape, bytes), *at = keys;
+    uint64_t *keys = ns_tape_host(tape, bytes), *at = keys;
     for (int i = 0; i < count; i++) {
         uint64_t key = ns_subkey(ns_subkey(step_key, NS_FOR_DROPOUT), (uint64_t)examples[i]);
         for (int pair = 0; pair < views[i].count * views[i].count; pair++)

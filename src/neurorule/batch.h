@@ -33,7 +33,8 @@ typedef struct {
  * still runs the same ops. */
 ns_scene_batch ns_load_scenes(ns_tape *tape, const ns_view *views, int count, ns_given_sizes given);
 
-/* Adds the labels. What is not annotated gets `unannotated`; hidden predicates are ignored. */
+/* Adds the labels. What is not annotated gets `unannotated`; hidden predicates are ignored, and
+ * so is a view without any relation. */
 void ns_label_scenes(ns_tape *tape, ns_scene_batch *batch, const ns_view *views, int count,
                      int predicates, uint8_t unannotated);
 

@@ -3,112 +3,104 @@
 #include "core/memory.h"
 
 #define WORDS(type) ((int)(sizeof(type) / sizeof(int32_t)))
-#define MOST_PARAMS 64
 
 static const char *const shape_names[NS_RULE_SHAPES] = {"pair", "chain2", "chain3", "chain4"};
 
-/* The list of parameters moves as it grows, so the model's pointers are set at the end. */
-typedef struct {
-    ns_scene_model *model;
-    ns_tensor **users[MOST_PARAMS];
-} declaration;
-
-static void declare(declaration *d, ns_tensor **user, char *name, int64_t rows, int64_t columns,
+static void declare(ns_scene_model *m, ns_tensor **user, char *name, int64_t rows, int64_t columns,
                     float spread)
 {
     ns_shape shape = columns > 0 ? (ns_shape){2, {rows, columns}} : (ns_shape){1, {rows}};
-    d->users[ns_params_declare(&d->model->params, name, shape, spread)] = user;
+    int place = ns_params_declare(&m->params, name, shape, spread);
+    *user = &m->params.list[place].tensor;
 }
 
-static void declare_dense(declaration *d, ns_dense *dense, const char *name, int outputs,
+static void declare_dense(ns_scene_model *m, ns_dense *dense, const char *name, int outputs,
                           int inputs)
 {
     float spread = 1.0f / sqrtf((float)inputs);
-    declare(d, &dense->weight, ns_format("%s.weight", name), outputs, inputs, spread);
-    declare(d, &dense->bias, ns_format("%s.bias", name), outputs, 0, spread);
+    declare(m, &dense->weight, ns_format("%s.weight", name), outputs, inputs, spread);
+    declare(m, &dense->bias, ns_format("%s.bias", name), outputs, 0, spread);
 }
 
 /* Weights that apply to text start at 0: directions that no seen name has must add no noise. */
-static void declare_perception(declaration *d)
+static void declare_perception(ns_scene_model *m)
 {
-    ns_scene_model *m = d->model;
     ns_model_sizes sizes = m->sizes;
     int width = (int)ns_config_int(m->config, "model.embedding"), text = sizes.text;
     int entity_inputs = NS_BOX_INPUTS + sizes.given.features;
     if (sizes.classifies)
-        declare_dense(d, &m->classifier, "classifier", text ? text : sizes.classes, entity_inputs);
-    declare_dense(d, &m->entity, "entity", width, entity_inputs);
-    declare(d, &m->class_embeddings, ns_format("classes.weight"), text ? text : sizes.classes + 1,
+        declare_dense(m, &m->classifier, "classifier", text ? text : sizes.classes, entity_inputs);
+    declare_dense(m, &m->entity, "entity", width, entity_inputs);
+    declare(m, &m->class_embeddings, ns_format("classes.weight"), text ? text : sizes.classes + 1,
             width, text ? 0 : 0.1f);
     const ns_int_table *hidden = ns_config_table(m->config, "model.hidden");
     width = 3 * width + NS_GEOMETRY_INPUTS + sizes.given.evidence;
     for (; m->layer_count < hidden->columns; m->layer_count++) {
         char name[32];
         snprintf(name, sizeof name, "layers.%d", m->layer_count);
-        declare_dense(d, &m->layers[m->layer_count], name, hidden->values[m->layer_count], width);
+        declare_dense(m, &m->layers[m->layer_count], name, hidden->values[m->layer_count], width);
         width = hidden->values[m->layer_count];
     }
-    declare(d, &m->predicates.weight, ns_format("predicates.weight"),
+    declare(m, &m->predicates.weight, ns_format("predicates.weight"),
             text ? text : sizes.predicates, width, text ? 0 : 1.0f / sqrtf((float)width));
-    declare(d, &m->predicates.bias, ns_format("predicates.bias"), text ? 1 : sizes.predicates, 0,
+    declare(m, &m->predicates.bias, ns_format("predicates.bias"), text ? 1 : sizes.predicates, 0,
             0);
 }
 
-static void declare_layer(declaration *d, ns_rule_layer *layer, const char *name)
+static void declare_layer(ns_scene_model *m, ns_rule_layer *layer, const char *name)
 {
-    declare(d, &layer->weights, ns_format("%s.weights", name), d->model->templates, 0, 0);
-    declare(d, &layer->biases, ns_format("%s.biases", name), d->model->sizes.predicates, 0, 0);
-    declare(d, &layer->gains, ns_format("%s.gains", name), 3, d->model->sizes.predicates, 0);
+    declare(m, &layer->weights, ns_format("%s.weights", name), m->templates, 0, 0);
+    declare(m, &layer->biases, ns_format("%s.biases", name), m->sizes.predicates, 0, 0);
+    declare(m, &layer->gains, ns_format("%s.gains", name), 3, m->sizes.predicates, 0);
 }
 
-static void declare_logits(declaration *d)
+static void declare_logits(ns_scene_model *m)
 {
-    ns_scene_model *m = d->model;
     for (ns_rule_shape shape = 0; shape < NS_RULE_SHAPES; shape++) {
         int64_t count = m->sizes.templates[shape];
         if (count == 0)
             continue;
-        declare(d, &m->logits.atoms[shape], ns_format("soft.%s.atoms", shape_names[shape]),
+        declare(m, &m->logits.atoms[shape], ns_format("soft.%s.atoms", shape_names[shape]),
                 ns_rule_atoms(shape) * count, 2 * m->sizes.predicates + 1, 0);
-        declare(d, &m->logits.guards[shape], ns_format("soft.%s.guards", shape_names[shape]),
+        declare(m, &m->logits.guards[shape], ns_format("soft.%s.guards", shape_names[shape]),
                 ns_rule_guards(shape) * count, m->sizes.classes + 1, 0);
     }
 }
 
-static void declare_tables(declaration *d)
+static void declare_tables(ns_scene_model *m)
 {
-    ns_scene_model *m = d->model;
     int classes = m->sizes.classes, predicates = m->sizes.predicates, text = m->sizes.text;
-    declare(d, &m->stored_sizes, ns_format("sizes"), WORDS(ns_model_sizes), 0, 0);
-    declare(d, &m->soft.table, ns_format("soft.rules"), m->templates, WORDS(ns_rule), 0);
-    declare(d, &m->hard.table, ns_format("hard.rules"), m->templates, WORDS(ns_rule), 0);
-    declare(d, &m->support, ns_format("hard.support"), 2, m->templates, 0);
+    declare(m, &m->stored_sizes, ns_format("sizes"), WORDS(ns_model_sizes), 0, 0);
+    declare(m, &m->soft.table, ns_format("soft.rules"), m->templates, WORDS(ns_rule), 0);
+    declare(m, &m->hard.table, ns_format("hard.rules"), m->templates, WORDS(ns_rule), 0);
+    declare(m, &m->support, ns_format("hard.support"), 2, m->templates, 0);
+    if (m->eye)
+        declare(m, &m->stored_eye, ns_format("vision.sizes"), WORDS(ns_eye_sizes), 0, 0);
     if (text == 0)
         return;
-    declare(d, &m->class_texts, ns_format("text.classes"), classes + 1, text, 0);
-    declare(d, &m->predicate_texts, ns_format("text.predicates"), predicates, text, 0);
-    declare(d, &m->held_out_flags, ns_format("text.held_out"), classes + predicates, 0, 0);
+    declare(m, &m->class_texts, ns_format("text.classes"), classes + 1, text, 0);
+    declare(m, &m->predicate_texts, ns_format("text.predicates"), predicates, text, 0);
+    declare(m, &m->held_out_flags, ns_format("text.held_out"), classes + predicates, 0, 0);
 }
 
-void ns_model_declare(ns_scene_model *model, const ns_config *config, ns_model_sizes sizes)
+void ns_model_declare(ns_scene_model *model, const ns_config *config, ns_model_sizes sizes,
+                      const ns_eye_sizes *eye)
 {
     *model = (ns_scene_model){.config = config, .sizes = sizes};
     for (int shape = 0; shape < NS_RULE_SHAPES; shape++)
         model->templates += sizes.templates[shape];
-    declaration d = {.model = model};
     ns_params *params = &model->params;
-    declare_perception(&d);
+    model->eye = eye ? ns_eye_new(params, config, *eye) : NULL;
+    declare_perception(model);
     model->first_of_part[NS_SOFT_RULES] = params->count;
-    declare_logits(&d);
-    declare_layer(&d, &model->soft, "soft");
+    declare_logits(model);
+    declare_layer(model, &model->soft, "soft");
     model->first_of_part[NS_HARD_RULES] = params->count;
-    declare_layer(&d, &model->hard, "hard");
+    declare_layer(model, &model->hard, "hard");
     model->first_of_part[NS_TABLES] = params->count;
-    declare_tables(&d);
-    for (int i = 0; i < params->count; i++) {
-        *d.users[i] = &params->list[i].tensor;
-        params->list[i].tensor.needs_grad = i < model->first_of_part[NS_TABLES];
-    }
+    declare_tables(model);
+    for (int i = model->first_of_part[NS_TABLES]; i < params->count; i++)
+        params->list[i].tensor.needs_grad = false;
     model->soft.biases->needs_grad = model->hard.biases->needs_grad =
         ns_config_bool(config, "rules.bias");
     model->soft.gains->needs_grad = model->hard.gains->needs_grad =
@@ -147,11 +139,16 @@ static void set_words(const ns_scene_model *model, ns_tensor *table, const void 
     free(values);
 }
 
+static void to_words(const float *values, int64_t count, void *records)
+{
+    for (int64_t at = 0; at < count; at++)
+        ((int32_t *)records)[at] = fabsf(values[at]) < 1e7f ? (int32_t)values[at] : -1;
+}
+
 static void get_words(const ns_scene_model *model, const ns_tensor *table, void *records)
 {
     float *values = ns_model_get(model, table);
-    for (int64_t at = 0; at < ns_shape_count(table->shape); at++)
-        ((int32_t *)records)[at] = fabsf(values[at]) < 1e7f ? (int32_t)values[at] : -1;
+    to_words(values, ns_shape_count(table->shape), records);
     free(values);
 }
 
@@ -209,6 +206,18 @@ static void start_borrowing(ns_scene_model *model, const ns_open_vocabulary *ope
                          model->soft.rules, model->soft.set.count);
 }
 
+static void open_eye(ns_scene_model *model)
+{
+    ns_eye *eye = model->eye;
+    if (!eye)
+        return;
+    eye->tape = ns_tape_new(model->params.backend, NULL, NULL);
+    if (model->sizes.text > 0)
+        eye->class_texts = (ns_tensor){{2, {model->sizes.classes, model->sizes.text}},
+                                       .data = model->class_texts->data};
+    eye->class_bias = model->borrowing.held_out.classes ? &model->borrowing.class_bias : NULL;
+}
+
 void ns_model_build(ns_scene_model *model, ns_backend *backend, uint64_t key,
                     const ns_rule *templates, const ns_open_vocabulary *open)
 {
@@ -218,7 +227,10 @@ void ns_model_build(ns_scene_model *model, ns_backend *backend, uint64_t key,
     ns_model_set_rules(model, &model->hard, NULL, 0);
     if (model->sizes.text > 0)
         store_texts(model, open);
+    if (model->eye)
+        set_words(model, model->stored_eye, &model->eye->sizes, WORDS(ns_eye_sizes));
     start_borrowing(model, open);
+    open_eye(model);
 }
 
 static ns_open_names stored_names(const ns_scene_model *model, const ns_tensor *texts,
@@ -246,33 +258,58 @@ static void borrow_by_stored_texts(ns_scene_model *model)
     free(flags);
 }
 
-static ns_status read_sizes(ns_model_sizes *sizes, ns_backend *backend, const char *path,
+static ns_status read_words(const ns_safetensors *file, const char *name, void *record, int words,
                             ns_error *err)
 {
-    ns_scene_model probe = {0};
-    ns_params_declare(&probe.params, ns_format("sizes"), (ns_shape){1, {WORDS(ns_model_sizes)}}, 0);
-    ns_params_build(&probe.params, backend, 0);
-    ns_status status = ns_params_load(&probe.params, path, err);
-    get_words(&probe, &probe.params.list[0].tensor, sizes);
-    ns_params_free(&probe.params);
+    float *values = NS_NEW(float, words);
+    ns_status status =
+        ns_safetensors_get(file, &(ns_array){name, NS_F32, {1, {words}}, values}, err);
+    to_words(values, words, record);
+    free(values);
     return status;
+}
+
+static ns_status declare_as_stored(ns_scene_model *model, const ns_config *config,
+                                   const ns_safetensors *file, const char *path, ns_error *err)
+{
+    ns_model_sizes sizes;
+    ns_eye_sizes eye = {0};
+    bool sees = ns_safetensors_has(file, "vision.sizes");
+    NS_TRY(read_words(file, "sizes", &sizes, WORDS(ns_model_sizes), err));
+    NS_TRY(sees ? read_words(file, "vision.sizes", &eye, WORDS(ns_eye_sizes), err) : NS_OK);
+    if (sees != ns_has_vision(config))
+        return ns_config_fail(config, "vision.model", err, "%s was trained %s vision", path,
+                              sees ? "with" : "without");
+    if (sees && ns_segmenter_check_sizes(&eye.segmenter, err) != NS_OK)
+        return ns_fail(err, NS_BAD_INPUT, "%s: %s", path, err->message);
+    ns_model_declare(model, config, sizes, sees ? &eye : NULL);
+    return NS_OK;
+}
+
+static ns_status fill_from(ns_scene_model *model, const ns_config *config, ns_backend *backend,
+                           const ns_safetensors *file, const char *path, ns_error *err)
+{
+    NS_TRY(declare_as_stored(model, config, file, path, err));
+    ns_params_build(&model->params, backend, 0);
+    NS_TRY(ns_params_take(&model->params, file, err));
+    if (!ns_model_index_rules(model, &model->soft) || !ns_model_index_rules(model, &model->hard))
+        return ns_fail(err, NS_BAD_INPUT, "%s: a rule names a class or predicate that it lacks",
+                       path);
+    if (model->sizes.text > 0)
+        borrow_by_stored_texts(model);
+    open_eye(model);
+    return NS_OK;
 }
 
 ns_status ns_model_load(ns_scene_model *model, const ns_config *config, ns_backend *backend,
                         const char *path, ns_error *err)
 {
     *model = (ns_scene_model){0};
-    ns_model_sizes sizes = {0};
-    NS_TRY(read_sizes(&sizes, backend, path, err));
-    ns_model_declare(model, config, sizes);
-    ns_params_build(&model->params, backend, 0);
-    NS_TRY(ns_params_load(&model->params, path, err));
-    if (!ns_model_index_rules(model, &model->soft) || !ns_model_index_rules(model, &model->hard))
-        return ns_fail(err, NS_BAD_INPUT, "%s: a rule names a class or predicate that it lacks",
-                       path);
-    if (sizes.text > 0)
-        borrow_by_stored_texts(model);
-    return NS_OK;
+    ns_safetensors *file;
+    NS_TRY(ns_params_open(&file, path, err));
+    ns_status status = fill_from(model, config, backend, file, path, err);
+    ns_safetensors_close(file);
+    return status;
 }
 
 void ns_model_free(ns_scene_model *model)
@@ -282,6 +319,7 @@ void ns_model_free(ns_scene_model *model)
         free(layers[i]->rules);
         ns_rule_set_free(&layers[i]->set);
     }
+    ns_eye_free(model->eye);
     ns_borrowing_free(&model->borrowing);
     ns_params_free(&model->params);
     *model = (ns_scene_model){0};

@@ -1,10 +1,12 @@
-/* NeuroRule's parameters. The flat buffer holds four runs: perception, the soft rules, the hardened
- * rules, and tables that do not learn. So a model file, or a checkpoint, is all of the model. */
+/* NeuroRule's parameters. The flat buffer holds four runs: vision and perception, the soft rules,
+ * the hardened rules, and tables that do not learn. So a model file, or a checkpoint, is all of the
+ * model. */
 #ifndef NS_NEURORULE_MODEL_H
 #define NS_NEURORULE_MODEL_H
 
 #include "neurorule/batch.h"
 #include "neurorule/borrowing.h"
+#include "neurorule/eye.h"
 #include "neurorule/rule_ops.h"
 #include "nn/optimizer.h"
 
@@ -19,10 +21,6 @@ typedef struct {
     int32_t classifies; /* it can tell an entity's class from its features */
     int32_t templates[NS_RULE_SHAPES];
 } ns_model_sizes;
-
-typedef struct {
-    ns_tensor *weight, *bias;
-} ns_dense;
 
 /* Soft or hardened rules, with their fusion. */
 typedef struct {
@@ -47,6 +45,9 @@ typedef struct ns_scene_model {
     ns_params params;
     int first_of_part[NS_MODEL_PARTS];
 
+    ns_eye *eye; /* NULL without vision */
+    ns_tensor *stored_eye;
+
     /* With text, these weights apply to the names' embeddings. */
     ns_dense entity, classifier, layers[NS_MOST_HIDDEN_LAYERS], predicates;
     ns_tensor *class_embeddings;
@@ -62,8 +63,10 @@ typedef struct ns_scene_model {
     ns_borrowing borrowing; /* follows from the tables */
 } ns_scene_model;
 
-/* Declares the parameters, without a device. The config must outlive the model. */
-void ns_model_declare(ns_scene_model *model, const ns_config *config, ns_model_sizes sizes);
+/* Declares the parameters, without a device. The config must outlive the model. `eye` may be
+ * NULL. */
+void ns_model_declare(ns_scene_model *model, const ns_config *config, ns_model_sizes sizes,
+                      const ns_eye_sizes *eye);
 
 /* Starts perception at random, and the rules blank. `templates` give heads and shapes. */
 void ns_model_build(ns_scene_model *model, ns_backend *backend, uint64_t key,

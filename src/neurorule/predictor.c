@@ -34,6 +34,9 @@ ns_status ns_predictor_open(ns_predictor *predictor, const char *folder, const n
     if (ns_scene_task_of(config) == NS_SGCLS && !model->sizes.classifies)
         return ns_config_fail(config, "task", err,
                               "only a model that was trained for sgcls tells classes");
+    if (model->eye && model->eye->sizes.regions == ns_task_uses_detections(config))
+        return ns_config_fail(config, "task", err, "this model's vision was trained for %s",
+                              model->eye->sizes.regions ? "given regions" : "sgdet");
     predictor->book = ns_rule_book_of(model);
     predictor->state->reader = ns_reader_new(model);
     return NS_OK;
@@ -78,7 +81,7 @@ ns_status ns_predictor_accepts(const ns_predictor *predictor, const ns_scenes *s
     NS_TRY(check_names(&predictor->vocabulary.predicates, &scenes->vocabulary.predicates,
                        "predicate", err));
     ns_given_sizes needed = predictor->state->model.sizes.given, given = ns_given_by(scenes);
-    if (needed.features > 0 && needed.features != given.features)
+    if (!ns_predictor_sees(predictor) && needed.features > 0 && needed.features != given.features)
         return ns_fail(err, NS_BAD_INPUT,
                        "the model reads %d features of an entity, but the data has %d",
                        needed.features, given.features);
@@ -87,6 +90,18 @@ ns_status ns_predictor_accepts(const ns_predictor *predictor, const ns_scenes *s
             err, NS_BAD_INPUT,
             "the model was trained on planted scenes, and reads evidence that only those have");
     return NS_OK;
+}
+
+bool ns_predictor_sees(const ns_predictor *predictor)
+{
+    return predictor->state->model.eye != NULL;
+}
+
+ns_status ns_predictor_look(ns_predictor *predictor, ns_scene *scene, const ns_scene *next,
+                            ns_error *err)
+{
+    return ns_eye_see(predictor->state->model.eye, scene, 1,
+                      (ns_photo_order){next, .count = next != NULL}, true, err);
 }
 
 ns_scene_reading ns_predictor_read(ns_predictor *predictor, const ns_scene *scene, bool detected)

@@ -24,6 +24,12 @@ struct ns_scene_model *ns_predictor_model(const ns_predictor *predictor);
 ns_status ns_predictor_accepts(const ns_predictor *predictor, const ns_scenes *scenes,
                                ns_error *err);
 
+/* Whether the model has vision. A scene must then be looked at before it is read, which gives it
+ * detected entities or features, until the next. `next` is the scene after it, or NULL. */
+bool ns_predictor_sees(const ns_predictor *predictor);
+ns_status ns_predictor_look(ns_predictor *predictor, ns_scene *scene, const ns_scene *next,
+                            ns_error *err);
+
 /* Of the scene's detected entities, or else of its annotated ones. Valid until the next call. */
 ns_scene_reading ns_predictor_read(ns_predictor *predictor, const ns_scene *scene, bool detected);
 

@@ -3,8 +3,6 @@
 #include "core/memory.h"
 #include "neurorule/settings.h"
 
-#define ENOUGH_PAIRS 1024
-
 ns_reader *ns_reader_new(ns_scene_model *model)
 {
     ns_backend *backend = model->params.backend;
@@ -28,10 +26,7 @@ void ns_reader_free(ns_reader *reader)
 
 float *ns_reader_fetch(ns_reader *reader, const ns_tensor *tensor)
 {
-    size_t bytes = (size_t)ns_shape_count(tensor->shape) * sizeof(float);
-    float *host = ns_arena_take(&reader->tape.host_memory, bytes);
-    reader->tape.backend->download(reader->tape.backend, host, tensor->data, bytes);
-    return host;
+    return ns_tape_fetch(&reader->tape, tensor->data, ns_shape_count(tensor->shape));
 }
 
 static void classify(ns_entity *entity, const float *log_q, int classes)
@@ -51,9 +46,10 @@ static void read_entities(ns_reader *reader, const ns_view *views, int count)
     float *guards = ns_reader_fetch(reader, thoughts->guards);
     const float *log_q = thoughts->log_q ? ns_reader_fetch(reader, thoughts->log_q) : NULL;
     for (int i = 0; i < count; i++) {
-        reader->readings[i] = (ns_scene_reading){
-            .entities = {views[i].count, entities + row, .panoptic = views[i].source.panoptic},
-            .guards = guards + row * classes};
+        reader->readings[i] = (ns_scene_reading){.entities = {views[i].count, entities + row,
+                                                              .panoptic = views[i].source.panoptic,
+                                                              .segments = views[i].source.segments},
+                                                 .guards = guards + row * classes};
         for (int x = 0; x < views[i].count; x++, row++) {
             memmove(guards + row * classes, guards + row * (classes + 1),
                     (size_t)classes * sizeof *guards);
@@ -91,29 +87,4 @@ void ns_reader_read(ns_reader *reader, const ns_view *views, int count, ns_pass 
         reading->concluded = truth ? concluded + first : NULL;
         first += (int64_t)views[i].count * views[i].count * model->sizes.predicates;
     }
-}
-
-ns_walk *ns_walk_new(const ns_scene_model *model, const ns_scenes *scenes, ns_split_id split)
-{
-    ns_walk *walk = NS_NEW(ns_walk, 1);
-    walk->scenes = scenes;
-    walk->split = split;
-    walk->kind = ns_scene_task_of(model->config) == NS_SGDET ? NS_VIEW_DETECTED : NS_VIEW_ANNOTATED;
-    return walk;
-}
-
-bool ns_walk_on(ns_walk *walk, const ns_comm *host)
-{
-    walk->count = 0;
-    for (int pairs = 0; pairs < ENOUGH_PAIRS && walk->count < NS_MOST_VIEWS; walk->done++) {
-        int64_t index = walk->done * host->size + host->rank;
-        if (index >= walk->scenes->counts[walk->split])
-            break;
-        ns_scene scene = ns_scene_at(walk->scenes, walk->split, index);
-        ns_view *view = &walk->views[walk->count];
-        ns_view_scene(view, &scene, walk->kind, walk->hidden);
-        walk->indices[walk->count++] = (int32_t)index;
-        pairs += view->count * view->count;
-    }
-    return walk->count > 0;
 }

@@ -2,6 +2,7 @@
 #ifndef NS_NEURORULE_SCENE_GRAPH_H
 #define NS_NEURORULE_SCENE_GRAPH_H
 
+#include "io/image.h"
 #include "neurorule/ranking.h"
 #include "neurorule/reading.h"
 
@@ -14,6 +15,7 @@ typedef struct {
     ns_scene_reading reading;
     int count;
     ns_ranked_triplet *triplets; /* best first */
+    const ns_image *picture;     /* to draw over; or NULL */
 } ns_scene_graph;
 
 typedef struct {

@@ -2,8 +2,8 @@
 
 #include "core/memory.h"
 #include "neurorule/average_precision.h"
-#include "neurorule/reader.h"
 #include "neurorule/settings.h"
+#include "neurorule/walk.h"
 
 #define NOT_OFFERED (-1.0f)
 
@@ -104,15 +104,14 @@ static ns_status score_split(ns_scene_scores *scores, ns_scene_model *model,
         e.split->tallies[i / NS_SCORERS][i % NS_SCORERS] = ns_recall_tally_new(&scores->settings);
     ns_reader *hard = ns_reader_new(model), *soft = ns_reader_new(model);
     ns_walk *walk = ns_walk_new(model, scenes, id);
-    ns_status status = NS_OK;
-    while (status == NS_OK && ns_walk_on(walk, host)) {
+    while (ns_walk_on(walk, host)) {
         ns_reader_read(hard, walk->views, walk->count,
                        ns_pass_for_task(model, NS_HARD_RULES, true));
         ns_reader_read(soft, walk->views, walk->count,
                        ns_pass_for_task(model, NS_SOFT_RULES, true));
-        for (int i = 0; status == NS_OK && i < walk->count; i++)
-            status = examine(&e, walk->indices[i], &walk->views[i], &hard->readings[i],
-                             &soft->readings[i], err);
+        for (int i = 0; walk->status == NS_OK && i < walk->count; i++)
+            walk->status = examine(&e, walk->indices[i], &walk->views[i], &hard->readings[i],
+                                   &soft->readings[i], &walk->err);
     }
     for (int i = 0; i < 2; i++)
         ns_recall_sum(e.split->tallies[i], NS_SCORERS, host);
@@ -121,8 +120,7 @@ static ns_status score_split(ns_scene_scores *scores, ns_scene_model *model,
     ns_ap_tally_free(&e.detections);
     ns_reader_free(hard);
     ns_reader_free(soft);
-    free(walk);
-    return ns_comm_agree(host, status, err);
+    return ns_walk_end(walk, host, err);
 }
 
 /* Masks count only if every scene with entities of a kind has them. */
@@ -149,6 +147,8 @@ ns_status ns_score_scenes(ns_scene_scores *scores, ns_scene_model *model, const 
     }
     scores->settings = ns_recall_settings_for_task(model->config, scenes);
     scores->settings.masks = have_masks(scenes, !scores->settings.given_regions);
+    scores->settings.masks &=
+        !model->eye || model->eye->sizes.regions || model->eye->sizes.panoptic;
     scores->settings.training = scores->frequency;
     scores->settings.held_out = model->borrowing.held_out;
     for (ns_split_id id = NS_VALIDATION; id <= NS_TEST; id++) {

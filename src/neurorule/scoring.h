@@ -27,8 +27,8 @@ typedef struct {
     ns_split_scores splits[NS_SPLITS];
 } ns_scene_scores;
 
-/* Collective. The validation and test splits, where they have scenes. Only a damaged mask makes it
- * fail. */
+/* Collective. The validation and test splits, where they have scenes. Only a damaged mask or
+ * picture makes it fail. */
 ns_status ns_score_scenes(ns_scene_scores *scores, ns_scene_model *model, const ns_scenes *scenes,
                           ns_comm *host, ns_error *err);
 void ns_scene_scores_free(ns_scene_scores *scores);

@@ -37,15 +37,16 @@ static const ns_key keys[] = {
     {"phases.hardened", NS_KEY_REAL, "0.15", .high = 1},
     {"train.mirror", NS_KEY_BOOL, .fallback = "false"},
     {"train.mirror_swaps", NS_KEY_TEXT, .fallback = ""},
+    {"train.warm_up_steps", NS_KEY_INT, "0", .high = 1e9},
     {"train.schedule", NS_KEY_CHOICE, "cosine", .choices = "constant, cosine"},
     {0},
 };
 
 ns_config *ns_neurorule_config(void)
 {
-    const ns_key *const tables[] = {ns_run_keys,       ns_scene_keys, keys,
-                                    ns_open_keys,      ns_train_keys, ns_recall_keys,
-                                    ns_frequency_keys, NULL};
+    const ns_key *const tables[] = {
+        ns_run_keys,    ns_scene_keys,     keys,        ns_open_keys,      ns_train_keys,
+        ns_recall_keys, ns_frequency_keys, ns_eye_keys, ns_segmenter_keys, NULL};
     ns_config *config = ns_config_new();
     for (int i = 0; tables[i]; i++)
         ns_config_declare(config, tables[i]);
@@ -70,5 +71,5 @@ ns_status ns_check_neurorule_keys(const ns_config *config, ns_error *err)
                               "with rules.trust at 0, the rules would never count");
     if (ns_config_real(config, "train.rate") < 1e-20)
         return ns_config_fail(config, "train.rate", err, "must be above 0");
-    return NS_OK;
+    return ns_check_eye_keys(config, err);
 }

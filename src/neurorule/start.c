@@ -146,7 +146,7 @@ void ns_model_start(ns_scene_model *model, const ns_study *study, ns_backend *ba
     ns_miner_free(m.bodies);
     ns_class_miner_free(&m.classes);
 
-    ns_model_declare(model, study->config, study->sizes);
+    ns_model_declare(model, study->config, study->sizes, study->sees ? &study->eye : NULL);
     ns_model_build(model, backend, key, t->rules, &study->open);
     ns_random random = {ns_subkey(key, NS_FOR_SAMPLER), 0};
     for (int shape = 0; shape < NS_RULE_SHAPES; shape++) {

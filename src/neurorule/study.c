@@ -6,7 +6,8 @@
 static void view_training_scene(const ns_study *study, int64_t index, ns_view *view)
 {
     ns_scene scene = ns_scene_at(&study->scenes, NS_TRAIN, index);
-    ns_view_scene(view, &scene, study->task == NS_SGDET ? NS_VIEW_MATCHED : NS_VIEW_ANNOTATED,
+    ns_view_scene(view, &scene,
+                  study->task == NS_SGDET && !study->sees ? NS_VIEW_MATCHED : NS_VIEW_ANNOTATED,
                   (ns_held_out){study->open.classes.held_out, study->open.predicates.held_out});
 }
 
@@ -31,17 +32,17 @@ static ns_status find_examples(ns_study *study, ns_error *err)
                 study->triplets_of[relation.predicate]++;
             }
         }
-        if (example.triplets == 0)
+        if ((study->sees ? example.entities : example.triplets) == 0)
             continue;
         study->examples[study->example_count++] = example;
         study->triplets += example.triplets;
-        study->pairs += (int64_t)view.count * (view.count - 1);
+        study->pairs += example.triplets > 0 ? (int64_t)view.count * (view.count - 1) : 0;
     }
-    if (study->example_count > 0)
+    if (study->triplets > 0)
         return NS_OK;
     return ns_config_fail(study->config, "data.format", err,
                           "no training scene has a relation between two %sentities%s",
-                          study->task == NS_SGDET ? "detected " : "",
+                          study->task == NS_SGDET && !study->sees ? "detected " : "",
                           study->open.size > 0 ? " that is not held out" : "");
 }
 
@@ -132,9 +133,10 @@ static ns_status prepare(ns_study *study, ns_error *err)
         return ns_config_fail(config, "data.format", err,
                               "the data has %d classes; a model takes %d",
                               vocabulary->classes.count, NS_MOST_MODEL_CLASSES);
-    if (study->task == NS_SGDET && !scenes->has_detections)
-        return ns_config_fail(config, "task", err, "sgdet needs detections; see data.detections");
-    if (study->task == NS_SGCLS && scenes->feature_size == 0)
+    if (study->task == NS_SGDET && !scenes->has_detections && !study->sees)
+        return ns_config_fail(config, "task", err,
+                              "sgdet needs detections; see data.detections and vision.model");
+    if (study->task == NS_SGCLS && scenes->feature_size == 0 && !study->sees)
         return ns_config_fail(config, "task", err,
                               "sgcls tells classes from features, and the entities have none");
     NS_TRY(ns_recall_check_groups(config, vocabulary->predicates, err));
@@ -153,10 +155,45 @@ static ns_status prepare(ns_study *study, ns_error *err)
 
 ns_status ns_study_load(ns_study *study, const ns_config *config, ns_comm *host, ns_error *err)
 {
-    *study = (ns_study){config, .task = ns_scene_task_of(config)};
+    *study = (ns_study){config, .task = ns_scene_task_of(config), .sees = ns_has_vision(config)};
     NS_TRY(ns_comm_agree(host, ns_check_neurorule_keys(config, err), err));
     NS_TRY(ns_scenes_load(&study->scenes, config, host, err));
     return ns_comm_agree(host, prepare(study, err), err);
+}
+
+static ns_status size_eye(ns_study *study, ns_error *err)
+{
+    const ns_config *config = study->config;
+    study->eye = (ns_eye_sizes){.things = study->sizes.classes - study->scenes.stuff,
+                                .panoptic = study->scenes.has_masks,
+                                .regions = study->task != NS_SGDET};
+    ns_segmenter_sizes *sizes = &study->eye.segmenter;
+    NS_TRY(ns_segmenter_sizes_from(sizes, config, err));
+    sizes->classes = study->sizes.classes;
+    sizes->text = study->sizes.text;
+    study->sizes.given = (ns_given_sizes){.features = sizes->width};
+    for (const ns_scene_example *e = study->examples; e < study->examples + study->example_count;
+         e++) {
+        if (e->entities > sizes->queries)
+            return ns_config_fail(config, "data.max_entities", err,
+                                  "image %.200s has %d entities, more than the model's %d queries",
+                                  ns_scene_at(&study->scenes, NS_TRAIN, e->scene).id, e->entities,
+                                  sizes->queries);
+    }
+    ns_params params = {0};
+    ns_segmenter *segmenter = ns_segmenter_declare(&params, *sizes);
+    ns_status status = ns_segmenter_start(segmenter, ns_config_text(config, "vision.weights"), err);
+    free(segmenter);
+    ns_params_free(&params);
+    return status == NS_OK ? NS_OK : ns_config_blame(config, "vision.weights", err);
+}
+
+ns_status ns_study_ready(ns_study *study, ns_comm *host, ns_error *err)
+{
+    if (!study->sees)
+        return NS_OK;
+    NS_TRY(ns_comm_agree(host, size_eye(study, err), err));
+    return ns_check_photos(&study->scenes, false, host, err);
 }
 
 void ns_study_free(ns_study *study)

@@ -6,7 +6,7 @@
 #include "neurorule/rule_text.h"
 #include "neurorule/settings.h"
 
-/* A training scene whose view has a relation. */
+/* A training scene whose view has a relation; or with vision, an entity. */
 typedef struct {
     int32_t scene, entities, triplets;
 } ns_scene_example;
@@ -23,11 +23,17 @@ typedef struct {
     int32_t *mirror;                       /* as in ns_view; NULL without train.mirror */
     int *learned_of;                       /* templates by head */
     ns_model_sizes sizes;
+    bool sees;        /* it has vision */
+    ns_eye_sizes eye; /* once it is ready */
 } ns_study;
 
 /* Collective. The config must outlive the study. Free it on failure too. */
 ns_status ns_study_load(ns_study *study, const ns_config *config, ns_comm *host, ns_error *err);
 void ns_study_free(ns_study *study);
+
+/* Collective. Before training: checks the pictures and the pretrained weights, and sizes the eye.
+ */
+ns_status ns_study_ready(ns_study *study, ns_comm *host, ns_error *err);
 
 /* Of all that training reads. */
 uint64_t ns_study_fingerprint(const ns_study *study);

@@ -1,7 +1,7 @@
 #include "neurorule/support.h"
 
 #include "core/memory.h"
-#include "neurorule/reader.h"
+#include "neurorule/walk.h"
 
 static void add_support(const ns_scene_model *model, const ns_walk *walk,
                         const ns_rule_group *group, const float *bodies, double *sums)
@@ -26,7 +26,8 @@ static void add_support(const ns_scene_model *model, const ns_walk *walk,
     }
 }
 
-void ns_measure_support(ns_scene_model *model, const ns_scenes *scenes, ns_comm *host)
+ns_status ns_measure_support(ns_scene_model *model, const ns_scenes *scenes, ns_comm *host,
+                             ns_error *err)
 {
     int64_t count = ns_shape_count(model->support->shape);
     double *sums = NS_NEW(double, count);
@@ -48,7 +49,7 @@ void ns_measure_support(ns_scene_model *model, const ns_scenes *scenes, ns_comm 
         values[at] = (float)sums[at];
     ns_model_set(model, model->support, values);
     free(values);
-    free(walk);
     ns_reader_free(reader);
     free(sums);
+    return ns_walk_end(walk, host, err);
 }

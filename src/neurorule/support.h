@@ -5,6 +5,7 @@
 #include "neurorule/model.h"
 
 /* Collective. Fills the model's table of support. */
-void ns_measure_support(ns_scene_model *model, const ns_scenes *scenes, ns_comm *host);
+ns_status ns_measure_support(ns_scene_model *model, const ns_scenes *scenes, ns_comm *host,
+                             ns_error *err);
 
 #endif

@@ -9,6 +9,7 @@
 #include "neurorule/start.h"
 #include "neurorule/support.h"
 #include "neurorule/validation.h"
+#include "neurorule/watcher.h"
 
 #define JOB_NAME "model"
 
@@ -32,6 +33,12 @@ typedef struct {
     int32_t *examples;
     const float *class_weights, *sparsity_scales; /* device, [P] */
     ns_arena memory;
+    /* With vision. */
+    ns_watcher watcher;
+    int64_t entities; /* in the global batch */
+    ns_sightings sightings;
+    ns_status validated; /* a validation has no way to fail, so the next step does */
+    ns_error why_not;
 } teacher;
 
 static ns_model_part rules_in(int phase)
@@ -48,20 +55,25 @@ static double progress(const teacher *t, int64_t step, int first_phase, int last
 
 static void plan_step(void *self, ns_step_plan *plan)
 {
-    const teacher *t = self;
+    teacher *t = self;
     const ns_config *config = t->study->config;
-    int64_t triplets = 0, entities = 0;
+    int64_t triplets = 0;
+    t->entities = 0;
     for (int i = 0; i < plan->global_count; i++) {
         triplets += t->study->examples[plan->global_examples[i]].triplets;
-        entities += t->study->examples[plan->global_examples[i]].entities;
+        t->entities += t->study->examples[plan->global_examples[i]].entities;
     }
-    plan->state.mean_scale = 1.0f / (float)triplets;
-    plan->state.entity_scale = 1.0f / (float)entities;
+    plan->state.mean_scale = 1.0f / (float)NS_MAX(triplets, 1);
+    plan->state.entity_scale = 1.0f / (float)t->entities;
 
     bool early = t->phase <= JOINT;
     double along = progress(t, plan->step, early ? PERCEPTION : t->phase, early ? JOINT : t->phase);
     if (ns_config_choice(config, "train.schedule") == 1)
         plan->state.rate *= (float)(0.5 + 0.5 * cos(M_PI * along));
+    int64_t into_phase = plan->step - (t->phase > 0 ? t->phases[t->phase - 1].end_step : 0);
+    int64_t warm_up = ns_config_int(config, "train.warm_up_steps");
+    if (early && into_phase < warm_up)
+        plan->state.rate *= (float)(into_phase + 1) / (float)warm_up;
     if (t->phase == PERCEPTION)
         return;
     double joint = early ? progress(t, plan->step, JOINT, JOINT) : 1;
@@ -78,6 +90,7 @@ static ns_scene_batch load(teacher *t, ns_tape *tape, const ns_batch *batch)
 {
     const ns_study *study = t->study;
     ns_tape_charge(tape, NS_TIME_DATA);
+    bool watches = study->sees && t->phase <= JOINT, remembers = study->sees && !watches;
     int count = 0;
     for (int row = 0; row < batch->rows; row++) {
         if (batch->host_examples[row] == NS_PADDING)
@@ -86,13 +99,21 @@ static ns_scene_batch load(teacher *t, ns_tape *tape, const ns_batch *batch)
         ns_study_view(study, batch->host_examples[row], &t->views[count]);
         uint64_t coin = ns_subkey(ns_subkey(batch->plan->state.key, NS_FOR_DATA),
                                   (uint64_t)batch->host_examples[row]);
-        t->views[count++].mirror = coin & 1 ? study->mirror : NULL;
+        if (remembers)
+            ns_recall_features(&t->watcher, batch->host_examples[row], &t->views[count]);
+        t->views[count++].mirror = coin & 1 && !remembers ? study->mirror : NULL;
     }
-    ns_scene_batch scenes = ns_load_scenes(tape, t->views, count, study->sizes.given);
+    ns_scene_batch scenes =
+        ns_load_scenes(tape, t->views, count, watches ? (ns_given_sizes){0} : study->sizes.given);
     ns_label_scenes(tape, &scenes, t->views, count, study->sizes.predicates,
                     ns_config_bool(study->config, "loss.negatives") ? NS_ABSENT : NS_IGNORED);
     ns_key_pairs(tape, &scenes, t->views, count, t->examples, batch->plan->state.key);
     ns_tape_charge(tape, NS_TIME_COMPUTE);
+    if (watches) {
+        ns_tensor *parts[] = {scenes.entities,
+                              ns_watch(&t->watcher, tape, batch, t->views, count, t->entities)};
+        scenes.entities = ns_join_columns(tape, parts, 2);
+    }
     return scenes;
 }
 
@@ -104,7 +125,8 @@ static void judge(const teacher *t, ns_tape *tape, const ns_scene_batch *scenes,
         ns_choice_loss(tape, logits, scenes->labels, t->class_weights, choice);
 }
 
-/* BCE(z) + BCE(ρ) + BCE(y) + λ′ (Ω_sparse + Ω_sem), without what the phase cannot change. */
+/* BCE(z) + BCE(ρ) + BCE(y) + λ′ (Ω_sparse + Ω_sem) + segmentation, without what the phase cannot
+ * change. */
 static void loss(void *self, ns_tape *tape, const ns_batch *batch)
 {
     teacher *t = self;
@@ -145,7 +167,21 @@ static void enter(void *self, int phase, bool resumed)
 static ns_validation validate(void *self)
 {
     teacher *t = self;
-    return ns_validate_scenes(t->model, &t->study->scenes, t->host, rules_in(t->phase));
+    ns_validation result;
+    t->validated =
+        ns_validate_scenes(&result, t->model, &t->study->scenes, t->host, rules_in(t->phase),
+                           t->phase > JOINT ? &t->sightings : NULL, &t->why_not);
+    return t->validated == NS_OK ? result : (ns_validation){NAN, NAN};
+}
+
+static ns_status supply(void *self, const int32_t *shard, const int32_t *next, int rows,
+                        ns_error *err)
+{
+    teacher *t = self;
+    if (t->validated != NS_OK)
+        return ns_fail(err, t->validated, "%s", t->why_not.message);
+    return t->phase <= JOINT ? ns_watcher_fetch(&t->watcher, shard, next, rows, err)
+                             : ns_watcher_freeze(&t->watcher, err);
 }
 
 static void plan_phases(teacher *t, int64_t steps, ns_checkpoint *checkpoint)
@@ -221,7 +257,14 @@ ns_status ns_train_scene_model(ns_scene_model *model, const ns_study *study, ns_
     const ns_context *context = run->context;
     uint64_t key = ns_subkey((uint64_t)ns_config_int(study->config, "seed"), NS_FOR_SCENE_MODEL);
     ns_model_start(model, study, context->backend, key);
-    teacher t = {study, model, context->host, .memory = ns_device_arena(context->backend)};
+    if (model->eye)
+        NS_TRY(
+            ns_comm_agree(context->host,
+                          ns_segmenter_start(model->eye->segmenter,
+                                             ns_config_text(study->config, "vision.weights"), err),
+                          err));
+    teacher t = {study, model, context->host, .memory = ns_device_arena(context->backend),
+                 .watcher = {study, model->eye, .host = context->host}};
     float *costs = scene_costs(study);
     ns_job job = {.name = JOB_NAME,
                   .settings = ns_loop_settings_from(study->config),
@@ -232,6 +275,7 @@ ns_status ns_train_scene_model(ns_scene_model *model, const ns_study *study, ns_
                   .params = &model->params,
                   .phases = t.phases,
                   .self = &t,
+                  .supply = study->sees ? supply : NULL,
                   .enter = enter,
                   .validate = study->scenes.counts[NS_VALIDATION] > 0 ? validate : NULL};
     t.views = NS_NEW(ns_view, NS_MIN(job.settings.batch, job.examples));
@@ -244,8 +288,10 @@ ns_status ns_train_scene_model(ns_scene_model *model, const ns_study *study, ns_
         if (t.phase != HARDENED)
             enter(&t, HARDENED, false);
         ns_finish_rules(model);
-        ns_measure_support(model, &study->scenes, context->host);
+        status = ns_measure_support(model, &study->scenes, context->host, err);
     }
+    ns_watcher_free(&t.watcher);
+    ns_sightings_free(&t.sightings);
     free(t.views);
     free(t.examples);
     free(costs);

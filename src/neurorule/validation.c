@@ -1,7 +1,6 @@
 #include "neurorule/validation.h"
 
 #include "core/memory.h"
-#include "neurorule/reader.h"
 #include "neurorule/scoring.h"
 
 /* The annotations without what the view hides, in `memory`. */
@@ -41,14 +40,16 @@ static void add_loss(const ns_scene_model *model, const ns_view *view, const flo
     }
 }
 
-ns_validation ns_validate_scenes(ns_scene_model *model, const ns_scenes *scenes, ns_comm *host,
-                                 ns_model_part rules)
+ns_status ns_validate_scenes(ns_validation *result, ns_scene_model *model, const ns_scenes *scenes,
+                             ns_comm *host, ns_model_part rules, ns_sightings *sightings,
+                             ns_error *err)
 {
     ns_recall_settings settings = ns_recall_settings_for_task(model->config, scenes);
     ns_recall_tally tally = ns_recall_tally_new(&settings);
     ns_reader *reader = ns_reader_new(model);
     ns_walk *walk = ns_walk_new(model, scenes, NS_VALIDATION);
     walk->hidden = model->borrowing.held_out;
+    walk->sightings = sightings;
     ns_arena memory = ns_host_arena();
     double sums[2] = {0};
     while (ns_walk_on(walk, host)) {
@@ -72,9 +73,9 @@ ns_validation ns_validate_scenes(ns_scene_model *model, const ns_scenes *scenes,
     host->all_reduce(host, sums, 2, NS_F64);
     double recall = ns_recall_result_of(&tally).main.recall[NS_AT_50];
     ns_arena_free(&memory);
-    free(walk);
     ns_reader_free(reader);
     ns_recall_tally_free(&tally);
     ns_recall_settings_free(&settings);
-    return (ns_validation){isnan(recall) ? 0 : recall, sums[0] / NS_MAX(sums[1], 1)};
+    *result = (ns_validation){isnan(recall) ? 0 : recall, sums[0] / NS_MAX(sums[1], 1)};
+    return ns_walk_end(walk, host, err);
 }

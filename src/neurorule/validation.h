@@ -2,11 +2,13 @@
 #ifndef NS_NEURORULE_VALIDATION_H
 #define NS_NEURORULE_VALIDATION_H
 
-#include "neurorule/model.h"
+#include "neurorule/walk.h"
 #include "train/loop.h"
 
-/* Collective. R@50 by boxes on the validation split, and BCE(y) for each true triplet. */
-ns_validation ns_validate_scenes(ns_scene_model *model, const ns_scenes *scenes, ns_comm *host,
-                                 ns_model_part rules);
+/* Collective. R@50 by boxes on the validation split, and BCE(y) for each true triplet.
+ * `sightings` is as in ns_walk. */
+ns_status ns_validate_scenes(ns_validation *result, ns_scene_model *model, const ns_scenes *scenes,
+                             ns_comm *host, ns_model_part rules, ns_sightings *sightings,
+                             ns_error *err);
 
 #endif

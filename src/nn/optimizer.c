@@ -6,6 +6,7 @@ ns_optimizer ns_optimizer_new(ns_params *params, ns_arena *device_memory)
     ns_optimizer optimizer = {.params = params};
     optimizer.means = ns_device_filled(device_memory, 0, bytes);
     optimizer.variances = ns_device_filled(device_memory, 0, bytes);
+    optimizer.squares = ns_arena_take(device_memory, bytes / NS_PARAM_ROW + sizeof(float));
     optimizer.state = ns_device_filled(device_memory, 0, sizeof(ns_update_state));
     return optimizer;
 }
@@ -19,8 +20,8 @@ void ns_optimizer_restart(ns_optimizer *optimizer)
     backend->fill(backend, &optimizer->state->updates, 0, sizeof(int64_t));
 }
 
-static void update_group(const ns_optimizer *optimizer, const ns_optimizer_settings *settings,
-                         ns_param_group group, const ns_step_state *step)
+static void update_run(const ns_optimizer *optimizer, const ns_optimizer_settings *settings,
+                       ns_param_group group, const ns_step_state *step)
 {
     const ns_params *params = optimizer->params;
     ns_backend *backend = params->backend;
@@ -44,18 +45,47 @@ static void update_group(const ns_optimizer *optimizer, const ns_optimizer_setti
         backend, &args, (end - begin) / NS_PARAM_ROW, NS_PARAM_ROW);
 }
 
+static float own_scale(const ns_param *param)
+{
+    return param->tensor.needs_grad ? param->rate_scale : 0;
+}
+
+static void update_group(const ns_optimizer *optimizer, const ns_optimizer_settings *settings,
+                         ns_param_group group, const ns_step_state *step)
+{
+    const ns_param *list = optimizer->params->list;
+    for (ns_param_group run = group; run.first < group.end; run.first = run.end) {
+        float scale = own_scale(&list[run.first]);
+        run.rate_scale = group.rate_scale * scale;
+        run.end = run.first + 1;
+        while (run.end < group.end && own_scale(&list[run.end]) == scale)
+            run.end++;
+        if (scale > 0)
+            update_run(optimizer, settings, run, step);
+    }
+}
+
+static const float *squared_norm(const ns_optimizer *optimizer)
+{
+    const ns_params *params = optimizer->params;
+    ns_backend *backend = params->backend;
+    int64_t rows = params->size / NS_PARAM_ROW;
+    NS_LAUNCH(backend, row_squares, rows, 1, NS_PARAM_ROW, params->grads, optimizer->squares + 1);
+    backend->fill(backend, optimizer->squares, 0, sizeof(float));
+    backend->column_sums(backend, optimizer->squares + 1, rows, 1, optimizer->squares);
+    return optimizer->squares;
+}
+
 void ns_optimizer_update(ns_optimizer *optimizer, const ns_optimizer_settings *settings,
                          const ns_step_state *step)
 {
     ns_params *params = optimizer->params;
-    NS_LAUNCH(params->backend, begin_update, 1, 1, params->grads + params->size, optimizer->state);
-    for (int first = 0, end = 0; settings->group_count == 0 && first < params->count;
-         first = ++end) {
-        while (end < params->count && params->list[end].tensor.needs_grad)
-            end++;
-        if (end > first)
-            update_group(optimizer, settings, (ns_param_group){first, end, .rate_scale = 1}, step);
-    }
+    const float *square = settings->clip > 0 ? squared_norm(optimizer) : NULL;
+    NS_LAUNCH(params->backend, begin_update, 1, 1, params->grads + params->size, optimizer->state,
+              square, settings->clip);
+    if (settings->group_count == 0)
+        update_group(optimizer, settings, (ns_param_group){0, params->count, .rate_scale = 1},
+                     step);
     for (int i = 0; i < settings->group_count; i++)
         update_group(optimizer, settings, settings->groups[i], step);
 }

@@ -7,7 +7,7 @@
 typedef enum { NS_SGD, NS_ADAM, NS_ADAMW, NS_RADAM } ns_optimizer_kind;
 #define NS_OPTIMIZER_NAMES "sgd, adam, adamw, radam"
 
-/* The parameters at the places first..end − 1 of the list. */
+/* The parameters at the places first..end − 1 of the list, but for those that need no gradient. */
 typedef struct {
     int first, end;
     float rate_scale;
@@ -21,8 +21,8 @@ typedef struct {
     float rate;         /* before any schedule */
     float momentum;     /* SGD only */
     float weight_decay; /* added to the gradient, except that AdamW decouples it */
-    int group_count;    /* 0: all that need a gradient learn alike; otherwise only those in a group
-                           learn */
+    float clip;         /* the largest norm of the whole gradient; 0 for no limit */
+    int group_count;    /* 0: all learn alike; otherwise only those in a group learn */
     ns_param_group groups[NS_MOST_GROUPS];
 } ns_optimizer_settings;
 
@@ -30,6 +30,7 @@ typedef struct {
 typedef struct {
     ns_params *params;
     float *means, *variances; /* [params->size] */
+    float *squares;           /* of the gradient: their sum, then that of each row */
     ns_update_state *state;
 } ns_optimizer;
 

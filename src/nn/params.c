@@ -1,18 +1,22 @@
 #include "nn/params.h"
 
 #include "core/memory.h"
-#include "io/safetensors.h"
+
+#define MOST_PARAMS 8192
 
 static const ns_file_format model_format = {"nesy model", 1};
 
 int ns_params_declare(ns_params *params, char *name, ns_shape shape, float spread)
 {
-    NS_GROW(params->list, params->count);
+    if (params->count == MOST_PARAMS)
+        ns_fatal("the model has more than %d arrays of parameters", MOST_PARAMS);
+    params->list = params->list ? params->list : NS_NEW(ns_param, MOST_PARAMS);
     params->list[params->count] =
         (ns_param){.name = name,
                    .tensor = {.shape = shape, .needs_grad = true, .is_parameter = true},
                    .offset = params->size,
-                   .spread = spread};
+                   .spread = spread,
+                   .rate_scale = 1};
     params->size += ns_ceil_div(ns_shape_count(shape), NS_PARAM_ROW) * NS_PARAM_ROW;
     return params->count++;
 }
@@ -83,10 +87,13 @@ ns_status ns_params_save(const ns_params *params, const char *path, ns_error *er
     return status;
 }
 
-ns_status ns_params_load(ns_params *params, const char *path, ns_error *err)
+ns_status ns_params_open(ns_safetensors **out, const char *path, ns_error *err)
 {
-    ns_safetensors *file;
-    NS_TRY(ns_safetensors_open(&file, path, model_format, err));
+    return ns_safetensors_open(out, path, model_format, err);
+}
+
+ns_status ns_params_take(ns_params *params, const ns_safetensors *file, ns_error *err)
+{
     float *host = NS_NEW(float, params->size);
     ns_status status = NS_OK;
     for (int i = 0; status == NS_OK && i < params->count; i++) {
@@ -97,6 +104,14 @@ ns_status ns_params_load(ns_params *params, const char *path, ns_error *err)
         params->backend->upload(params->backend, params->values, host,
                                 (size_t)params->size * sizeof *host);
     free(host);
+    return status;
+}
+
+ns_status ns_params_load(ns_params *params, const char *path, ns_error *err)
+{
+    ns_safetensors *file;
+    NS_TRY(ns_params_open(&file, path, err));
+    ns_status status = ns_params_take(params, file, err);
     ns_safetensors_close(file);
     return status;
 }

@@ -2,7 +2,7 @@
 #ifndef NS_NN_PARAMS_H
 #define NS_NN_PARAMS_H
 
-#include "core/error.h"
+#include "io/safetensors.h"
 #include "tensor/tape.h"
 
 /* Views start at multiples of this, and the optimiser runs over rows of it. */
@@ -13,11 +13,12 @@ typedef struct {
     ns_tensor tensor;
     int64_t offset;
     float mean, spread; /* starts uniform on mean ± spread */
+    float rate_scale;   /* on its group's rate; 1 as declared */
 } ns_param;
 
 /* Start from {0}, declare, then build. */
 typedef struct {
-    ns_param *list;
+    ns_param *list; /* it never moves */
     int count;
     int64_t size;  /* floats in a buffer, gaps included */
     float *values; /* [size] */
@@ -42,5 +43,9 @@ int64_t ns_params_total(const ns_params *params);
 /* A model file has one array for each parameter. Neither call is collective. */
 ns_status ns_params_save(const ns_params *params, const char *path, ns_error *err);
 ns_status ns_params_load(ns_params *params, const char *path, ns_error *err);
+
+/* The two halves of loading, for a model that the file describes. */
+ns_status ns_params_open(ns_safetensors **out, const char *path, ns_error *err);
+ns_status ns_params_take(ns_params *params, const ns_safetensors *file, ns_error *err);
 
 #endif

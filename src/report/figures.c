@@ -318,9 +318,8 @@ static void embed_png(FILE *out, const char *path)
         ns_log_warning_text(err.message);
         return;
     }
-    fputs("<div class=\"table\"><img alt=\"The pictures to label\" src=\"data:image/png,", out);
-    for (size_t at = 0; at < size; at++)
-        fprintf(out, "%%%02x", (unsigned char)bytes[at]);
+    fputs("<div class=\"table\"><img alt=\"The pictures to label\" src=\"", out);
+    ns_put_png_address(out, bytes, size);
     fputs("\"/></div>\n", out);
     free(bytes);
 }

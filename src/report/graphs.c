@@ -3,6 +3,32 @@
 #include "core/memory.h"
 #include "report/markup.h"
 
+/* COCO's uncompressed run lengths: down the columns, beginning with the pixels outside. */
+static void json_mask(ns_json *json, const ns_scene_graph *graph, const ns_entity *entity)
+{
+    int height = graph->scene.height, width = graph->scene.width;
+    int32_t *runs = NULL, start = 0, end = (int32_t)entity->box[2] * height;
+    int count = 0;
+    for (int32_t at = (int32_t)entity->box[0] * height; at <= end; at++) {
+        bool inside =
+            at < end &&
+            graph->reading.entities.segments[at % height * width + at / height] == entity->segment;
+        if (inside != count % 2) {
+            NS_GROW(runs, count);
+            runs[count++] = at - start;
+            start = at;
+        }
+    }
+    NS_GROW(runs, count);
+    runs[count] = height * width - start;
+    count += runs[count] > 0;
+    ns_json_object(json, "mask");
+    ns_json_ints(json, "size", (int32_t[]){height, width}, 2);
+    ns_json_ints(json, "counts", runs, count);
+    ns_json_end_object(json);
+    free(runs);
+}
+
 void ns_json_scene(ns_json *json, const ns_scene_graph *graph)
 {
     char *source = ns_printable(graph->source); /* a path need not be UTF-8 */
@@ -21,6 +47,8 @@ void ns_json_scene(ns_json *json, const ns_scene_graph *graph)
         for (int side = 0; side < 4; side++)
             ns_json_real(json, NULL, entity->box[side]);
         ns_json_end_array(json);
+        if (graph->reading.entities.segments)
+            json_mask(json, graph, entity);
         ns_json_end_object(json);
     }
     ns_json_end_array(json);

@@ -85,3 +85,10 @@ void ns_put_csv(FILE *out, const char *text)
     free(field);
     free(clean);
 }
+
+void ns_put_png_address(FILE *out, const void *bytes, size_t size)
+{
+    fputs("data:image/png,", out);
+    for (size_t at = 0; at < size; at++)
+        fprintf(out, "%%%02x", ((const unsigned char *)bytes)[at]);
+}

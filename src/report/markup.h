@@ -12,6 +12,9 @@
 void ns_put_xml(FILE *out, const char *text);
 void ns_put_xml_format(FILE *out, const char *format, ...) NS_PRINTF(2);
 
+/* The address of a PNG file that holds its bytes, for a quoted attribute. */
+void ns_put_png_address(FILE *out, const void *bytes, size_t size);
+
 /* For a table's entry, or inside a line. */
 void ns_put_markdown(FILE *out, const char *text);
 

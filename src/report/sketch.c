@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "core/memory.h"
+#include "report/overlay.h"
 
 #define MARGIN 24.0 /* around the image, for the tags of boxes at its edge */
 #define TALLEST_IMAGE 440.0
@@ -276,7 +277,10 @@ static int list_links(const ns_scene_graph *graph, const ns_ranked_triplet *trip
 static void draw_bystander(sketch *s, int entity)
 {
     area box = box_of(s, entity);
-    draw_area(s->out, box, (ns_paint){.stroke = NS_FAINT, .opacity = 0.55});
+    if (s->graph->reading.entities.segments)
+        ns_draw_mask(s->out, s->graph, entity, s->origin, s->scale, (ns_paint){.stroke = NS_FAINT});
+    else
+        draw_area(s->out, box, (ns_paint){.stroke = NS_FAINT, .opacity = 0.55});
     char *text = tag_text(s->graph, entity);
     area name = {.width = ns_svg_text_width(text) * SMALL_FONT / NS_SVG_FONT + 4,
                  .height = SMALL_FONT + 3};
@@ -308,7 +312,11 @@ static void draw_tagged_boxes(sketch *s, const ns_ranked_triplet *triplet)
         const char *colour = ns_role_colour(triplet, i);
         area box = box_of(s, i);
         ns_point tag = s->tags[i].centre, nearest = inside(box, (area){.centre = tag}).centre;
-        draw_area(s->out, box, (ns_paint){colour, .opacity = 0.1});
+        if (s->graph->reading.entities.segments)
+            ns_draw_mask(s->out, s->graph, i, s->origin, s->scale,
+                         (ns_paint){colour, colour, 3, 0.45, false});
+        else
+            draw_area(s->out, box, (ns_paint){colour, .opacity = 0.1});
         draw_area(s->out, box, (ns_paint){.stroke = colour, .width = 2});
         ns_svg_line(s->out, tag.x, tag.y, nearest.x, nearest.y, (ns_paint){.stroke = colour});
     }
@@ -352,6 +360,8 @@ double ns_sketch_scene(FILE *out, ns_point corner, const ns_scene_graph *graph,
                 .scale = scale};
     draw_area(out, (area){centre, scale * width, scale * height},
               (ns_paint){NS_FAINT, .opacity = 0.08});
+    if (graph->picture)
+        ns_draw_picture(out, graph, s.origin, scale);
     if (triplet)
         draw_reasoning(&s, triplet, path);
     else

@@ -14,15 +14,15 @@ static void check_begin_update(ns_trial *t)
     for (int step = 0; step < NS_COUNT(losses); step++) {
         ns_trial_variant(t, "step %d", step);
         NS_LAUNCH(t->backend, begin_update, 1, 1, NS_TRIAL_UPLOAD(t, losses[step], NS_METERS),
-                  state);
+                  state, step % 2 ? NS_TRIAL_UPLOAD(t, &(float){9}, 1) : NULL, 2);
         const ns_update_state *s = ns_trial_download(t, state, sizeof *s);
         double main_total =
             s->diverged ? isnan(s->totals[NS_METER_MAIN]) != 0 : s->totals[NS_METER_MAIN];
-        float fields[] = {(float)s->updates,   (float)s->metered,
-                          (float)main_total,   (float)s->totals[NS_METER_PAIR],
-                          (float)s->diverged,  (float)s->apply,
-                          s->mean_correction,  s->variance_correction,
-                          s->nimble_correction};
+        float fields[] = {(float)s->updates,    (float)s->metered,
+                          (float)main_total,    (float)s->totals[NS_METER_PAIR],
+                          (float)s->diverged,   (float)s->apply,
+                          s->mean_correction,   s->variance_correction,
+                          s->nimble_correction, s->clipping};
         for (int i = 0; i < NS_COUNT(fields); i++)
             ns_trial_keep_host(t, &fields[i], 1);
     }
@@ -37,7 +37,8 @@ static void try_optimizer(ns_trial *t,
         ns_update_state state = {.apply = apply,
                                  .mean_correction = 2,
                                  .variance_correction = 30,
-                                 .nimble_correction = 9};
+                                 .nimble_correction = 9,
+                                 .clipping = 0.6f};
         ns_update_args args = {.momentum = 0.9f,
                                .gradient_decay = 0.1f,
                                .decoupled_decay = 0.2f,
@@ -56,6 +57,13 @@ static void try_optimizer(ns_trial *t,
     }
 }
 
+static void check_row_squares(ns_trial *t)
+{
+    float *squares = NS_TRIAL_BLANK(t, float, ROWS);
+    NS_LAUNCH(t->backend, row_squares, ROWS, 1, COLUMNS, ns_trial_normals(t, CELLS), squares);
+    ns_trial_keep(t, squares, ROWS);
+}
+
 static void check_sgd(ns_trial *t)
 {
     try_optimizer(t, t->backend->sgd);
@@ -67,6 +75,7 @@ static void check_adam(ns_trial *t)
 }
 
 const ns_check ns_update_checks[] = {
+    NS_ENTRY_CHECK(row_squares, NS_ROUNDING),
     NS_ENTRY_CHECK(begin_update, NS_ROUNDING),
     NS_ENTRY_CHECK(sgd, NS_ROUNDING),
     NS_ENTRY_CHECK(adam, NS_ROUNDING),

@@ -53,7 +53,7 @@ static void norm_backward(ns_tape *tape, const void *saved)
     int channels = s->batch.channels;
     const float *sums = global_sums(tape, s, s->y->grad);
     float *slopes = NS_TAPE_TAKE(tape, float, 2 * channels);
-    NS_LAUNCH(tape->backend, norm_grad_factors, 1, channels, channels, sums, s->factors,
+    NS_LAUNCH(tape->backend, norm_grad_factors, 1, channels, channels, 1, sums, s->factors,
               (float)(s->peers.comm->rank == 0), s->weights.gain->grad, s->weights.bias->grad,
               slopes);
     NS_LAUNCH(tape->backend, norm_grad, ns_shape_count(s->x->shape) / channels, channels, s->batch,
@@ -74,9 +74,9 @@ ns_tensor *ns_batch_norm(ns_tape *tape, ns_peers peers, ns_tensor *x, const int3
                       weights,
                       factors};
     const float *sums = tape->mode == NS_TAPE_INFER ? NULL : global_sums(tape, &s, x->data);
-    NS_LAUNCH(tape->backend, norm_factors, 1, channels, channels, sums, tape->mode == NS_TAPE_LEARN,
-              weights.gain->data, weights.bias->data, weights.running_mean->data,
-              weights.running_variance->data, factors);
+    NS_LAUNCH(tape->backend, norm_factors, 1, channels, channels, 1, sums,
+              tape->mode == NS_TAPE_LEARN, weights.gain->data, weights.bias->data,
+              weights.running_mean->data, weights.running_variance->data, factors);
     NS_LAUNCH(tape->backend, scale_channels, ns_shape_count(x->shape) / channels, channels, x->data,
               factors, factors + channels, s.y->data);
     ns_tape_record(tape, s.y, norm_backward, &s, sizeof s);

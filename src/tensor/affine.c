@@ -12,13 +12,14 @@ static ns_tensor *record(ns_tape *tape, void (*backward)(ns_tape *, const void *
 {
     ns_tape_record(tape, s.y, backward, &s, sizeof s);
     ns_tape_touch(tape, s.w);
-    ns_tape_touch(tape, s.bias);
+    if (s.bias)
+        ns_tape_touch(tape, s.bias);
     return s.y;
 }
 
 static void add_bias_grad(ns_tape *tape, const saved_affine *s)
 {
-    if (tape->mode == NS_TAPE_PROBE || !s->bias->needs_grad)
+    if (tape->mode == NS_TAPE_PROBE || !s->bias || !s->bias->needs_grad)
         return;
     int channels = (int)ns_shape_count(s->bias->shape);
     tape->backend->column_sums(tape->backend, s->y->grad, ns_shape_count(s->y->shape) / channels,
@@ -35,12 +36,8 @@ static void linear_backward(ns_tape *tape, const void *saved)
         backend->gemm(backend,
                       &(ns_gemm_args){out, in, rows, .transpose_a = true, .accumulate = true,
                                       .a = s->y->grad, .b = s->x->data, .c = s->w->grad});
-    if (!s->x->needs_grad)
-        return;
-    float *dx = NS_TAPE_TAKE(tape, float, ns_shape_count(s->x->shape));
-    backend->gemm(backend,
-                  &(ns_gemm_args){rows, in, out, .a = s->y->grad, .b = s->w->data, .c = dx});
-    ns_tape_add_grad(tape, s->x, dx);
+    ns_tape_multiply_into_grad(tape, s->x,
+                               (ns_gemm_args){rows, in, out, .a = s->y->grad, .b = s->w->data});
 }
 
 ns_tensor *ns_linear(ns_tape *tape, ns_tensor *x, ns_tensor *w, ns_tensor *bias)
@@ -49,9 +46,11 @@ ns_tensor *ns_linear(ns_tape *tape, ns_tensor *x, ns_tensor *w, ns_tensor *bias)
     int rows = (int)ns_rows(x), in = ns_columns(x), out = (int)ns_rows(w);
     assert(ns_columns(w) == in);
     ns_tensor *y = ns_tape_tensor(tape, (ns_shape){2, {rows, out}}, true);
-    NS_LAUNCH(backend, repeat, rows, out, .values = bias->data, .y = y->data);
-    backend->gemm(backend, &(ns_gemm_args){rows, out, in, .transpose_b = true, .accumulate = true,
-                                           .a = x->data, .b = w->data, .c = y->data});
+    if (bias)
+        NS_LAUNCH(backend, repeat, rows, out, .values = bias->data, .y = y->data);
+    backend->gemm(backend,
+                  &(ns_gemm_args){rows, out, in, .transpose_b = true, .accumulate = bias != NULL,
+                                  .a = x->data, .b = w->data, .c = y->data});
     return record(tape, linear_backward, (saved_affine){.x = x, .w = w, .bias = bias, .y = y});
 }
 
@@ -60,29 +59,18 @@ typedef struct {
     bool transpose_b;
 } saved_matmul;
 
-static void multiply_into_grad(ns_tape *tape, ns_tensor *x, ns_gemm_args product)
-{
-    if (!x->needs_grad || (x->is_parameter && tape->mode == NS_TAPE_PROBE))
-        return;
-    product.accumulate = x->grad != NULL;
-    if (!x->grad)
-        x->grad = NS_TAPE_TAKE(tape, float, ns_shape_count(x->shape));
-    product.c = x->grad;
-    tape->backend->gemm(tape->backend, &product);
-}
-
 static void matmul_backward(ns_tape *tape, const void *saved)
 {
     const saved_matmul *s = saved;
     int m = (int)ns_rows(s->y), n = ns_columns(s->y), k = ns_columns(s->a);
     const float *a = s->a->data, *dy = s->y->grad;
-    multiply_into_grad(
+    ns_tape_multiply_into_grad(
         tape, s->a,
         (ns_gemm_args){m, k, n, .transpose_b = !s->transpose_b, .a = dy, .b = s->b->data});
-    multiply_into_grad(tape, s->b,
-                       s->transpose_b
-                           ? (ns_gemm_args){n, k, m, .transpose_a = true, .a = dy, .b = a}
-                           : (ns_gemm_args){k, n, m, .transpose_a = true, .a = a, .b = dy});
+    ns_tape_multiply_into_grad(tape, s->b,
+                               s->transpose_b
+                                   ? (ns_gemm_args){n, k, m, .transpose_a = true, .a = dy, .b = a}
+                                   : (ns_gemm_args){k, n, m, .transpose_a = true, .a = a, .b = dy});
 }
 
 ns_tensor *ns_matmul(ns_tape *tape, ns_tensor *a, ns_tensor *b, bool transpose_b)
@@ -156,7 +144,7 @@ static ns_tensor *conv_as(ns_tape *tape, saved_affine s, bool transposed)
     assert(ns_shape_count(s.x->shape) == ns_shape_count(transposed ? out : in));
     s.y = ns_tape_tensor(tape, transposed ? in : out, true);
     (transposed ? backend->conv_adjoint : backend->conv)(backend, &s.shape, s.x->data, s.w->data,
-                                                         s.bias->data, s.y->data);
+                                                         s.bias ? s.bias->data : NULL, s.y->data);
     return record(tape, transposed ? conv_transposed_backward : conv_backward, s);
 }
 

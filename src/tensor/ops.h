@@ -1,4 +1,5 @@
-/* Differentiable ops. Weights and biases are parameters: their gradients exist and accumulate. */
+/* Differentiable ops. Weights and biases are parameters: their gradients exist and accumulate. The
+ * bias of a linear layer or a convolution may be NULL. */
 #ifndef NS_TENSOR_OPS_H
 #define NS_TENSOR_OPS_H
 
@@ -60,6 +61,20 @@ ns_tensor *ns_spread_rows(ns_tape *tape, ns_tensor *x, ns_row_map map);
 
 /* Pictures at half their size, rounded down. */
 ns_tensor *ns_max_pool(ns_tape *tape, ns_tensor *x);
+
+/* ResNet's: over 3 × 3 pixels at stride 2, so half the size rounded up. */
+ns_tensor *ns_wide_pool(ns_tape *tape, ns_tensor *x);
+
+/* The mean pixel of each picture. */
+ns_tensor *ns_mean_pool(ns_tape *tape, ns_tensor *x);
+
+/* Weighted sums of pixels, counts[n] of them from picture n; the counts are on the host.
+ * weights[Σ counts][pixels] is a constant, and may have spare rows, which give 0. */
+ns_tensor *ns_pool_regions(ns_tape *tape, ns_tensor *x, const ns_tensor *weights,
+                           const int32_t *counts);
+
+/* Pictures at another size, by bilinear interpolation. */
+ns_tensor *ns_resize_maps(ns_tape *tape, ns_tensor *x, ns_extent size);
 
 /* y[row][v] = −‖x_row − prototypes_v‖² */
 ns_tensor *ns_closeness(ns_tape *tape, ns_tensor *x, ns_tensor *prototypes);

@@ -1,4 +1,4 @@
-/* Maximum pooling. */
+/* Ops that make fewer pixels, or more, out of a picture's. */
 #include <assert.h>
 
 #include "tensor/ops.h"
@@ -33,5 +33,139 @@ ns_tensor *ns_max_pool(ns_tape *tape, ns_tensor *x)
     tape->backend->max_pool(tape->backend, &s.args, ns_shape_count(halved) / sizes[3],
                             (int)sizes[3]);
     ns_tape_record(tape, s.y, max_pool_backward, &s, sizeof s);
+    return s.y;
+}
+
+static ns_tensor *pictures_like(ns_tape *tape, const ns_tensor *x, ns_extent size)
+{
+    return ns_tape_tensor(tape,
+                          (ns_shape){4, {ns_rows(x), size.height, size.width, x->shape.sizes[3]}},
+                          x->needs_grad);
+}
+
+typedef struct {
+    ns_tensor *x, *y;
+    int32_t *winners;
+    const float *weights;
+    const int32_t *counts;
+} saved_maps;
+
+static void wide_pool_backward(ns_tape *tape, const void *saved)
+{
+    const saved_maps *s = saved;
+    int channels = (int)s->x->shape.sizes[3];
+    float *dx = NS_TAPE_TAKE(tape, float, ns_shape_count(s->x->shape));
+    NS_LAUNCH(tape->backend, wide_pool_grad, ns_shape_count(s->x->shape) / channels, channels,
+              ns_extent_of(s->x), ns_extent_of(s->y), channels, dx, s->y->grad, s->winners);
+    ns_tape_add_grad(tape, s->x, dx);
+}
+
+ns_tensor *ns_wide_pool(ns_tape *tape, ns_tensor *x)
+{
+    ns_extent from = ns_extent_of(x), to = {(from.height + 1) / 2, (from.width + 1) / 2};
+    int channels = (int)x->shape.sizes[3];
+    saved_maps s = {x, .y = pictures_like(tape, x, to)};
+    s.winners = NS_TAPE_TAKE(tape, int32_t, ns_shape_count(s.y->shape));
+    NS_LAUNCH(tape->backend, wide_pool, ns_shape_count(s.y->shape) / channels, channels, from, to,
+              channels, x->data, s.y->data, s.winners);
+    ns_tape_record(tape, s.y, wide_pool_backward, &s, sizeof s);
+    return s.y;
+}
+
+/* means = weights · pixels for each picture, or with `back` pixels = weightsᵀ · means. */
+static void average(ns_tape *tape, const saved_maps *s, float *pixels, float *means, bool back)
+{
+    int channels = ns_columns(s->y), area = ns_columns(s->x) / channels;
+    ns_matrices many = {pixels, channels, {ns_columns(s->x)}}, one = {means, channels, {channels}};
+    tape->backend->gemm_batch(tape->backend,
+                              &(ns_gemm_batch_args){back ? area : 1,
+                                                    channels,
+                                                    back ? 1 : area,
+                                                    {(int)ns_rows(s->x), 1},
+                                                    1.0f / (float)area,
+                                                    .transpose_a = back,
+                                                    .a = {(float *)s->weights, .lead = area},
+                                                    .b = back ? one : many,
+                                                    .c = back ? many : one});
+}
+
+static void mean_pool_backward(ns_tape *tape, const void *saved)
+{
+    const saved_maps *s = saved;
+    float *dx = NS_TAPE_TAKE(tape, float, ns_shape_count(s->x->shape));
+    average(tape, s, dx, s->y->grad, true);
+    ns_tape_add_grad(tape, s->x, dx);
+}
+
+ns_tensor *ns_mean_pool(ns_tape *tape, ns_tensor *x)
+{
+    int area = ns_extent_of(x).height * ns_extent_of(x).width;
+    float *ones = NS_TAPE_HOST(tape, float, area);
+    for (int at = 0; at < area; at++)
+        ones[at] = 1;
+    saved_maps s = {
+        x, ns_tape_tensor(tape, (ns_shape){2, {ns_rows(x), x->shape.sizes[3]}}, x->needs_grad),
+        .weights = NS_TAPE_UPLOAD(tape, ones, area)};
+    average(tape, &s, x->data, s.y->data, false);
+    ns_tape_record(tape, s.y, mean_pool_backward, &s, sizeof s);
+    return s.y;
+}
+
+/* Like `average`, into zeros. */
+static void weigh(ns_tape *tape, const saved_maps *s, float *pixels, float *sums, bool back)
+{
+    ns_backend *backend = tape->backend;
+    int channels = ns_columns(s->y), area = ns_columns(s->x) / channels;
+    backend->fill(backend, back ? pixels : sums, 0,
+                  (size_t)ns_shape_count((back ? s->x : s->y)->shape) * sizeof(float));
+    const float *weights = s->weights;
+    for (const int32_t *count = s->counts; count < s->counts + ns_rows(s->x); count++) {
+        if (*count > 0)
+            backend->gemm(backend,
+                          &(ns_gemm_args){back ? area : *count, channels, back ? *count : area,
+                                          .transpose_a = back, .a = weights,
+                                          .b = back ? sums : pixels, .c = back ? pixels : sums});
+        weights += (int64_t)*count * area;
+        sums += (int64_t)*count * channels;
+        pixels += ns_columns(s->x);
+    }
+}
+
+static void pool_regions_backward(ns_tape *tape, const void *saved)
+{
+    const saved_maps *s = saved;
+    float *dx = NS_TAPE_TAKE(tape, float, ns_shape_count(s->x->shape));
+    weigh(tape, s, dx, s->y->grad, true);
+    ns_tape_add_grad(tape, s->x, dx);
+}
+
+ns_tensor *ns_pool_regions(ns_tape *tape, ns_tensor *x, const ns_tensor *weights,
+                           const int32_t *counts)
+{
+    saved_maps s = {
+        x,
+        ns_tape_tensor(tape, (ns_shape){2, {ns_rows(weights), x->shape.sizes[3]}}, x->needs_grad),
+        .weights = weights->data, .counts = counts};
+    weigh(tape, &s, x->data, s.y->data, false);
+    ns_tape_record(tape, s.y, pool_regions_backward, &s, sizeof s);
+    return s.y;
+}
+
+static void resize_backward(ns_tape *tape, const void *saved)
+{
+    const saved_maps *s = saved;
+    ns_extent from = ns_extent_of(s->x);
+    float *dx = NS_TAPE_TAKE(tape, float, ns_shape_count(s->x->shape));
+    NS_LAUNCH(tape->backend, resize_grad, ns_rows(s->x) * from.height, from.width, from,
+              ns_extent_of(s->y), (int)s->x->shape.sizes[3], dx, s->y->grad);
+    ns_tape_add_grad(tape, s->x, dx);
+}
+
+ns_tensor *ns_resize_maps(ns_tape *tape, ns_tensor *x, ns_extent size)
+{
+    saved_maps s = {x, .y = pictures_like(tape, x, size)};
+    NS_LAUNCH(tape->backend, resize, ns_rows(x) * size.height, size.width, ns_extent_of(x), size,
+              (int)x->shape.sizes[3], x->data, s.y->data);
+    ns_tape_record(tape, s.y, resize_backward, &s, sizeof s);
     return s.y;
 }

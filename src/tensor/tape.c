@@ -14,13 +14,15 @@ ns_tape ns_tape_new(ns_backend *backend, const ns_step_state *step, float *meter
                      .step = step,
                      .meters = meters,
                      .device_memory = ns_device_arena(backend),
-                     .host_memory = ns_host_arena()};
+                     .host_memory = ns_host_arena(),
+                     .scratch = ns_device_arena(backend)};
 }
 
 void ns_tape_free(ns_tape *tape)
 {
     ns_arena_free(&tape->device_memory);
     ns_arena_free(&tape->host_memory);
+    ns_arena_free(&tape->scratch);
 }
 
 void ns_tape_restart(ns_tape *tape, ns_tape_mode mode)
@@ -67,6 +69,18 @@ void *ns_tape_take(ns_tape *tape, size_t bytes)
 #endif
 }
 
+void *ns_tape_host(ns_tape *tape, size_t bytes)
+{
+    return memset(ns_arena_take(&tape->host_memory, bytes), 0, bytes);
+}
+
+float *ns_tape_fetch(ns_tape *tape, const float *device, int64_t count)
+{
+    float *host = ns_arena_take(&tape->host_memory, (size_t)count * sizeof *host);
+    tape->backend->download(tape->backend, host, device, (size_t)count * sizeof *host);
+    return host;
+}
+
 ns_tensor *ns_tape_tensor(ns_tape *tape, ns_shape shape, bool needs_grad)
 {
     ns_tensor *tensor = ns_arena_take(&tape->host_memory, sizeof *tensor);
@@ -100,6 +114,30 @@ void ns_tape_add_grad(ns_tape *tape, ns_tensor *x, float *grad)
         NS_LAUNCH(tape->backend, add, ns_rows(x), ns_columns(x), .x = grad, .y = x->grad);
     else
         x->grad = grad;
+}
+
+void ns_tape_multiply_into_grad(ns_tape *tape, ns_tensor *x, ns_gemm_args product)
+{
+    if (!x->needs_grad || (x->is_parameter && tape->mode == NS_TAPE_PROBE))
+        return;
+    product.accumulate = x->grad != NULL;
+    if (!x->grad)
+        x->grad = NS_TAPE_TAKE(tape, float, ns_shape_count(x->shape));
+    product.c = x->grad;
+    tape->backend->gemm(tape->backend, &product);
+}
+
+ns_tensor *ns_tape_constant(ns_tape *tape, ns_shape shape, const float *host)
+{
+    return ns_tape_detach(
+        tape, &(ns_tensor){shape, .data = NS_TAPE_UPLOAD(tape, host, ns_shape_count(shape))});
+}
+
+ns_tensor *ns_tape_detach(ns_tape *tape, const ns_tensor *x)
+{
+    ns_tensor *view = NS_TAPE_HOST(tape, ns_tensor, 1);
+    *view = (ns_tensor){x->shape, .data = x->data};
+    return view;
 }
 
 void ns_tape_add_loss(ns_tape *tape, ns_meter meter, const float *values, int64_t count,

@@ -32,6 +32,7 @@ struct ns_tape {
     const uint64_t *row_keys;  /* device; what dropout draws from for each row */
     uint64_t dropout_calls;
     ns_arena device_memory, host_memory;
+    ns_arena scratch; /* device memory that blocks share (block.h) */
     struct ns_tape_entry *last;
     const float *grads_end; /* behind the last parameter gradient that a recorded op will write */
 };
@@ -59,6 +60,16 @@ void ns_tape_charge(ns_tape *tape, ns_account account);
 #define NS_TAPE_TAKE(tape, type, count) ((type *)ns_tape_take(tape, (size_t)(count) * sizeof(type)))
 void *ns_tape_take(ns_tape *tape, size_t bytes);
 
+/* The same in host memory, zeroed. */
+#define NS_TAPE_HOST(tape, type, count) ((type *)ns_tape_host(tape, (size_t)(count) * sizeof(type)))
+void *ns_tape_host(ns_tape *tape, size_t bytes);
+
+#define NS_TAPE_UPLOAD(tape, host, count) \
+    ns_device_copy(&(tape)->device_memory, host, (size_t)(count) * sizeof *(host))
+
+/* Waits for the device. The copy lasts until the next restart. */
+float *ns_tape_fetch(ns_tape *tape, const float *device, int64_t count);
+
 ns_tensor *ns_tape_tensor(ns_tape *tape, ns_shape shape, bool needs_grad);
 
 /* Calls backward with a copy of `saved`, if a gradient has reached `output` by then. */
@@ -70,6 +81,13 @@ void ns_tape_touch(ns_tape *tape, const ns_tensor *parameter);
 
 /* Adds a block from this tape to x's gradient. x may keep the block and overwrite it. */
 void ns_tape_add_grad(ns_tape *tape, ns_tensor *x, float *grad);
+
+/* The same for a matrix product, whose `c` and `accumulate` it sets. */
+void ns_tape_multiply_into_grad(ns_tape *tape, ns_tensor *x, ns_gemm_args product);
+
+/* A constant: a copy of host memory, and x's values without its gradient. */
+ns_tensor *ns_tape_constant(ns_tape *tape, ns_shape shape, const float *host);
+ns_tensor *ns_tape_detach(ns_tape *tape, const ns_tensor *x);
 
 /* Ends a loss op: Σ values[count] joins a meter, and grad = ∂loss/∂x joins x's gradient. */
 void ns_tape_add_loss(ns_tape *tape, ns_meter meter, const float *values, int64_t count,
@@ -84,6 +102,12 @@ static inline int64_t ns_rows(const ns_tensor *x)
 static inline int ns_columns(const ns_tensor *x)
 {
     return (int)(ns_shape_count(x->shape) / ns_rows(x));
+}
+
+/* Of pictures. */
+static inline ns_extent ns_extent_of(const ns_tensor *x)
+{
+    return (ns_extent){(int)x->shape.sizes[1], (int)x->shape.sizes[2]};
 }
 
 #endif

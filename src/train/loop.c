@@ -131,6 +131,8 @@ static ns_validation validate(trainer *t)
     double started = ns_now();
     ns_validation now = t->job->validate(t->job->self);
     t->result->usage.validation_seconds += ns_now() - started;
+    if (isnan(now.accuracy))
+        return now;
     t->stale_epochs++;
     const ns_validation *kept = t->best_step > 0 ? &t->best : NULL;
     if (t->job->prefers ? t->job->prefers(t->job->self, now, kept) : is_better(now, kept)) {
@@ -227,11 +229,25 @@ static ns_status save_if_due(trainer *t, bool due, ns_error *err)
     return NS_OK;
 }
 
+static ns_status supply(trainer *t, ns_error *err)
+{
+    ns_error cause;
+    ns_status status = t->job->supply ? ns_stepper_supply(&t->stepper, t->step, &cause) : NS_OK;
+    if (status == NS_OK)
+        return NS_OK;
+    NS_TRY(save(t, err));
+    return ns_fail(err, status,
+                   "%s%s after step %" PRId64 " of %" PRId64 " of the %s, with a checkpoint",
+                   cause.message, status == NS_STOPPED ? "" : "; training ended", t->step,
+                   t->last_step, t->job->name);
+}
+
 static ns_status advance(trainer *t, ns_error *err)
 {
     const ns_job *job = t->job;
     const ns_loop_settings *settings = &job->settings;
     const ns_phase *phase = enter_phase(t);
+    NS_TRY(supply(t, err));
     t->plan = ns_stepper_run(&t->stepper, phase, t->step++);
     t->steps_run++;
     t->result->pictures += t->plan.pictures;

@@ -46,7 +46,7 @@ typedef struct {
 } ns_phase;
 
 typedef struct {
-    double accuracy, loss; /* higher accuracy wins, then lower loss */
+    double accuracy, loss; /* higher accuracy wins, then lower loss; a NaN accuracy never counts */
 } ns_validation;
 
 typedef struct {
@@ -78,6 +78,10 @@ typedef struct {
     bool (*prefers)(void *self, ns_validation now, const ns_validation *kept);
     /* Optional and collective. */
     ns_validation (*validate)(void *self);
+    /* Before each step, with this rank's shards of it and the next. A failure or a stop ends the
+     * job with a checkpoint. */
+    ns_status (*supply)(void *self, const int32_t *shard, const int32_t *next, int rows,
+                        ns_error *);
     void (*enter)(void *self, int phase, bool resumed); /* before its first step, and on resuming */
     void (*share_state)(void *self); /* makes state kept for each example alike on all ranks */
 } ns_job;

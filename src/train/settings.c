@@ -22,6 +22,7 @@ const ns_key ns_train_keys[] = {
     {"train.rate_decay", NS_KEY_REAL, "1", .high = 1},
     {"train.momentum", NS_KEY_REAL, "0", .high = 1},
     {"train.weight_decay", NS_KEY_REAL, "0", .high = 1e6},
+    {"train.clip", NS_KEY_REAL, "0", .high = 1e30},
     {"train.patience", NS_KEY_INT, "10", .high = 1e7},
     {"train.keep", NS_KEY_CHOICE, "best", .choices = "last, best"},
     {"train.checkpoint_steps", NS_KEY_INT, "1000", .high = 1e15},
@@ -47,5 +48,6 @@ ns_optimizer_settings ns_optimizer_settings_from(const ns_config *config)
         .kind = (ns_optimizer_kind)ns_config_choice(config, "train.optimizer"),
         .rate = (float)ns_config_real(config, "train.rate"),
         .momentum = (float)ns_config_real(config, "train.momentum"),
-        .weight_decay = (float)ns_config_real(config, "train.weight_decay")};
+        .weight_decay = (float)ns_config_real(config, "train.weight_decay"),
+        .clip = (float)ns_config_real(config, "train.clip")};
 }

@@ -109,6 +109,18 @@ static ns_step_plan deal(ns_stepper *s, int64_t step)
                   .temperature = NAN}};
 }
 
+ns_status ns_stepper_supply(ns_stepper *stepper, int64_t step, ns_error *err)
+{
+    ns_tape_charge(&stepper->tape, NS_TIME_DATA);
+    int rows = deal(stepper, step).shard_rows;
+    int32_t *shard = ns_duplicate(stepper->shard, rows, sizeof *shard);
+    ns_status status =
+        stepper->job->supply(stepper->job->self, shard, deal(stepper, step + 1).shard, rows, err);
+    ns_tape_charge(&stepper->tape, NS_TIME_OUTSIDE);
+    free(shard);
+    return status;
+}
+
 static void start_reducing(ns_stepper *s, int64_t begin, int64_t end)
 {
     ns_comm *comm = s->context->device;

@@ -23,6 +23,9 @@ typedef struct {
 ns_stepper ns_stepper_new(const ns_job *job, const ns_context *context);
 void ns_stepper_free(ns_stepper *stepper);
 
+/* Collective. Calls the job's `supply`. */
+ns_status ns_stepper_supply(ns_stepper *stepper, int64_t step, ns_error *err);
+
 /* Collective. Queues the step without waiting for the device, and returns how it was planned. */
 ns_step_plan ns_stepper_run(ns_stepper *stepper, const ns_phase *phase, int64_t step);
 

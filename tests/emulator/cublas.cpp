@@ -1,4 +1,4 @@
-/* cuBLAS: one column-major product. */
+/* cuBLAS: column-major products. */
 #include "arithmetic.h"
 #include "emulator.h"
 
@@ -96,6 +96,21 @@ cublasStatus_t cublasSgemm(cublasHandle_t handle, cublasOperation_t operation_a,
     /* Cᵀ = op(B)ᵀ op(A)ᵀ */
     enqueue(handle->stream, "cublasSgemm",
             [=] { gemm(right.transposed, left.transposed, result.transposed, numerics); });
+    return CUBLAS_STATUS_SUCCESS;
+}
+
+cublasStatus_t cublasSgemmStridedBatched(cublasHandle_t handle, cublasOperation_t operation_a,
+                                         cublasOperation_t operation_b, int m, int n, int k,
+                                         const float *alpha, const float *a, int lda,
+                                         long long stride_a, const float *b, int ldb,
+                                         long long stride_b, const float *beta, float *c, int ldc,
+                                         long long stride_c, int count)
+{
+    if (count < 0 || (count > 1 && stride_c < m))
+        finding("cublasSgemmStridedBatched: %d results, %lld apart", count, stride_c);
+    for (int i = 0; i < count; i++)
+        cublasSgemm(handle, operation_a, operation_b, m, n, k, alpha, a + i * stride_a, lda,
+                    b + i * stride_b, ldb, beta, c + i * stride_c, ldc);
     return CUBLAS_STATUS_SUCCESS;
 }
 

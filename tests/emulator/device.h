@@ -92,6 +92,14 @@ T __shfl_up_sync(unsigned mask, T value, unsigned delta, int width = warpSize, E
 
 #undef EMULATOR_SITE
 
+/* Threads take turns only where they meet. */
+inline float atomicAdd(float *to, float value)
+{
+    float old = *to;
+    *to = old + value;
+    return old;
+}
+
 inline int __ffs(int bits)
 {
     return __builtin_ffs(bits);

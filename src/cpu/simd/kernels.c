@@ -2,12 +2,11 @@
 #include "cpu/simd/vector.h"
 
 /* The arguments are copied so that the compiler knows the loop does not change them. */
-#define DEFINE_KERNEL(name, cost)                                                              \
+#define DEFINE_KERNEL(name, cost, columns_are)                                                 \
     static void name##_rows(ns_##name##_args args, int64_t begin, int64_t end, int columns)    \
     {                                                                                          \
         for (int64_t row = begin; row < end; row++) {                                          \
-            INDEPENDENT                                                                        \
-            for (int column = 0; column < columns; column++)                                   \
+            columns_are for (int column = 0; column < columns; column++)                       \
                 ns_##name##_at(&args, row, column, row *columns + column);                     \
         }                                                                                      \
     }                                                                                          \
@@ -26,7 +25,11 @@
 #define INDEPENDENT NS_PRAGMA(GCC ivdep)
 #endif
 
-NS_KERNELS(DEFINE_KERNEL)
+#define DEFINE_CELLS(name, cost) DEFINE_KERNEL(name, cost, INDEPENDENT)
+#define DEFINE_TEAMS(name, cost) DEFINE_KERNEL(name, cost, )
+
+NS_KERNELS(DEFINE_CELLS)
+NS_TEAM_KERNELS(DEFINE_TEAMS)
 
 static void sum_into(const float *restrict x, int64_t rows, int width, float *restrict sums)
 {
@@ -60,5 +63,6 @@ static void column_sums(ns_backend *backend, const float *x, int64_t rows, int c
 void NS_SIMD_NAME(ns_cpu_add_kernels)(ns_backend *table)
 {
     NS_KERNELS(ADD_KERNEL)
+    NS_TEAM_KERNELS(ADD_KERNEL)
     table->column_sums = column_sums;
 }

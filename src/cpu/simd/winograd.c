@@ -319,7 +319,7 @@ bool NS_SIMD_NAME(ns_winograd)(ns_backend *backend, const ns_conv_shape *s, ns_w
                                float *x, float *w, const float *bias, float *y)
 {
     scheme f = choose(s);
-    if (f.taps == 0)
+    if (f.taps == 0 || s->precise)
         return false;
     job j = {s,
              pass,

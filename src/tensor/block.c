@@ -1,0 +1,88 @@
+#include "tensor/block.h"
+
+typedef struct {
+    ns_block block;
+    ns_tensor *y;
+    /* The body's own view of its inputs and its result, and its last op. */
+    ns_tensor *inputs[NS_BLOCK_INPUTS], *result;
+    struct ns_tape_entry *last;
+} saved_block;
+
+void ns_leave_scratch(ns_tape *tape)
+{
+    ns_arena other = tape->scratch;
+    tape->scratch = tape->device_memory;
+    tape->device_memory = other;
+}
+
+void ns_enter_scratch(ns_tape *tape)
+{
+    ns_arena_reset(&tape->scratch);
+    ns_leave_scratch(tape);
+}
+
+static void run_body(ns_tape *tape, saved_block *s)
+{
+    for (int i = 0; i < NS_BLOCK_INPUTS && s->block.inputs[i]; i++) {
+        s->inputs[i] = ns_tape_detach(tape, s->block.inputs[i]);
+        s->inputs[i]->needs_grad = s->block.inputs[i]->needs_grad;
+    }
+    struct ns_tape_entry *outer = tape->last;
+    tape->last = NULL;
+    s->result = s->block.body(tape, s->inputs, s->block.self);
+    s->last = tape->last;
+    tape->last = outer;
+}
+
+static float *lasting_copy(ns_tape *tape, const float *values, ns_shape shape)
+{
+    size_t bytes = (size_t)ns_shape_count(shape) * sizeof(float);
+    float *copy = ns_tape_take(tape, bytes);
+    tape->backend->copy(tape->backend, copy, values, bytes);
+    return copy;
+}
+
+static void block_backward(ns_tape *tape, const void *saved)
+{
+    saved_block s = *(const saved_block *)saved;
+    ns_enter_scratch(tape);
+    if (s.block.recompute)
+        run_body(tape, &s);
+    s.result->grad = s.y->grad;
+    tape->last = s.last; /* the caller then moves on from the block's own entry */
+    ns_tape_backward(tape);
+    ns_leave_scratch(tape);
+    for (int i = 0; i < NS_BLOCK_INPUTS && s.inputs[i]; i++) {
+        ns_tensor *input = s.block.inputs[i];
+        float *grad = s.inputs[i]->grad;
+        if (grad && input->needs_grad)
+            ns_tape_add_grad(tape, input,
+                             input->grad ? grad : lasting_copy(tape, grad, input->shape));
+    }
+}
+
+ns_tensor *ns_run_block(ns_tape *tape, ns_block block)
+{
+    ns_tape_mode mode = tape->mode;
+    bool learns = mode >= NS_TAPE_LEARN, keeps = learns && !block.recompute;
+    const float *grads_end = tape->grads_end;
+    saved_block s = {.block = block};
+    if (!keeps) {
+        ns_enter_scratch(tape);
+        tape->mode = learns ? NS_TAPE_SURVEY : mode;
+    }
+    run_body(tape, &s);
+    s.y = ns_tape_detach(tape, s.result);
+    s.y->needs_grad = learns;
+    if (!keeps) {
+        tape->mode = mode;
+        ns_leave_scratch(tape);
+        s.y->data = lasting_copy(tape, s.result->data, s.y->shape);
+    }
+    /* The entry goes before the parameters that the body has touched. */
+    const float *touched = tape->grads_end;
+    tape->grads_end = grads_end;
+    ns_tape_record(tape, s.y, block_backward, &s, sizeof s);
+    tape->grads_end = touched;
+    return s.y;
+}

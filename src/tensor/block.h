@@ -1,0 +1,27 @@
+/* Runs of ops that give their memory back. All blocks of a tape work in the same scratch memory:
+ * in the backward pass always, and in the forward pass unless its values are kept. */
+#ifndef NS_TENSOR_BLOCK_H
+#define NS_TENSOR_BLOCK_H
+
+#include "tensor/tape.h"
+
+#define NS_BLOCK_INPUTS 4
+
+typedef struct {
+    /* Returns a new tensor. It may read parameters and constants through `self`, which lasts until
+     * the tape restarts. It overwrites no input, and has no dropout, loss or block. */
+    ns_tensor *(*body)(ns_tape *, ns_tensor *const *inputs, const void *self);
+    const void *self;
+    ns_tensor *inputs[NS_BLOCK_INPUTS]; /* the rest are NULL */
+    bool recompute; /* keeps the result alone, and runs the body again in the backward pass */
+} ns_block;
+
+/* No op may overwrite the result. */
+ns_tensor *ns_run_block(ns_tape *tape, ns_block block);
+
+/* Between these two, what the tape takes on the device is scratch memory, which lasts until the
+ * next call of the first. */
+void ns_enter_scratch(ns_tape *tape);
+void ns_leave_scratch(ns_tape *tape);
+
+#endif

@@ -1,0 +1,162 @@
+#include "tensor/tokens.h"
+
+#include <assert.h>
+
+typedef struct {
+    ns_tensor *x, *y, *gain, *bias;
+    float *factors;
+    int group; /* channels */
+} saved_norm;
+
+static ns_tensor *record_norm(ns_tape *tape, void (*backward)(ns_tape *, const void *),
+                              saved_norm s)
+{
+    ns_tape_record(tape, s.y, backward, &s, sizeof s);
+    ns_tape_touch(tape, s.gain);
+    ns_tape_touch(tape, s.bias);
+    return s.y;
+}
+
+static void layer_norm_backward(ns_tape *tape, const void *saved)
+{
+    const saved_norm *s = saved;
+    ns_backend *backend = tape->backend;
+    int64_t rows = ns_rows(s->x);
+    int size = ns_columns(s->x);
+    float *terms = NS_TAPE_TAKE(tape, float, ns_shape_count(s->x->shape));
+    backend->column_sums(backend, s->y->grad, rows, size, s->bias->grad);
+    NS_LAUNCH(backend, layer_norm_grad, rows, 1, size, s->x->data, s->gain->data, NULL, s->factors,
+              s->y->grad, terms);
+    backend->column_sums(backend, terms, rows, size, s->gain->grad);
+    ns_tape_add_grad(tape, s->x, s->y->grad);
+}
+
+ns_tensor *ns_layer_norm(ns_tape *tape, ns_tensor *x, ns_tensor *gain, ns_tensor *bias)
+{
+    saved_norm s = {x, ns_tape_tensor(tape, x->shape, true), .gain = gain, .bias = bias};
+    s.factors = NS_TAPE_TAKE(tape, float, 2 * ns_rows(x));
+    NS_LAUNCH(tape->backend, layer_norm, ns_rows(x), 1, ns_columns(x), x->data, gain->data,
+              bias->data, s.factors, s.y->data, NULL);
+    return record_norm(tape, layer_norm_backward, s);
+}
+
+static ns_norm_batch picture_of(const ns_tensor *x)
+{
+    assert(x->shape.rank == 4);
+    const int64_t *sizes = x->shape.sizes;
+    return (ns_norm_batch){NULL, (int)sizes[1], (int)sizes[2], (int)sizes[3]};
+}
+
+/* [pictures][Σ u, Σ u x, Σ 1][channels] */
+static const float *picture_sums(ns_tape *tape, const ns_tensor *x, const float *u)
+{
+    ns_backend *backend = tape->backend;
+    ns_norm_batch picture = picture_of(x);
+    int64_t width = (int64_t)3 * picture.channels, lines = ns_rows(x) * picture.height;
+    float *by_line = NS_TAPE_TAKE(tape, float, lines *width);
+    float *sums =
+        ns_device_filled(&tape->device_memory, 0, (size_t)(ns_rows(x) * width) * sizeof *sums);
+    NS_LAUNCH(backend, channel_sums, lines, picture.channels, picture, u, x->data, by_line);
+    for (int64_t n = 0; n < ns_rows(x); n++)
+        backend->column_sums(backend, by_line + n * picture.height * width, picture.height,
+                             (int)width, sums + n * width);
+    return sums;
+}
+
+static void group_norm_backward(ns_tape *tape, const void *saved)
+{
+    const saved_norm *s = saved;
+    ns_norm_batch picture = picture_of(s->x);
+    int channels = picture.channels, size = ns_columns(s->x);
+    const float *sums = picture_sums(tape, s->x, s->y->grad);
+    float *slopes = NS_TAPE_TAKE(tape, float, 2 * channels);
+    for (int64_t n = 0; n < ns_rows(s->x); n++) {
+        const float *factors = s->factors + n * 4 * channels;
+        NS_LAUNCH(tape->backend, norm_grad_factors, 1, channels, channels, s->group,
+                  sums + n * 3 * channels, factors, 1, s->gain->grad, s->bias->grad, slopes);
+        NS_LAUNCH(tape->backend, norm_grad, size / channels, channels, picture,
+                  s->x->data + n * size, factors, slopes, s->y->grad + n * size);
+    }
+    ns_tape_add_grad(tape, s->x, s->y->grad);
+}
+
+ns_tensor *ns_group_norm(ns_tape *tape, ns_tensor *x, int groups, ns_tensor *gain, ns_tensor *bias)
+{
+    int channels = picture_of(x).channels, size = ns_columns(x);
+    saved_norm s = {x, ns_tape_tensor(tape, x->shape, true), gain, bias,
+                    .group = channels / groups};
+    s.factors = NS_TAPE_TAKE(tape, float, ns_rows(x) * 4 * channels);
+    const float *sums = picture_sums(tape, x, x->data);
+    for (int64_t n = 0; n < ns_rows(x); n++) {
+        float *factors = s.factors + n * 4 * channels;
+        NS_LAUNCH(tape->backend, norm_factors, 1, channels, channels, s.group,
+                  sums + n * 3 * channels, .gain = gain->data, .bias = bias->data,
+                  .factors = factors);
+        NS_LAUNCH(tape->backend, scale_channels, size / channels, channels, x->data + n * size,
+                  factors, factors + channels, s.y->data + n * size);
+    }
+    return record_norm(tape, group_norm_backward, s);
+}
+
+typedef struct {
+    ns_tensor *x, *y, *repeated;
+    const float *factors;
+    int run;
+} saved_tokens;
+
+static void gelu_backward(ns_tape *tape, const void *saved)
+{
+    const saved_tokens *s = saved;
+    NS_LAUNCH(tape->backend, gelu_grad, ns_rows(s->x), ns_columns(s->x), s->x->data, s->y->grad);
+    ns_tape_add_grad(tape, s->x, s->y->grad);
+}
+
+ns_tensor *ns_gelu(ns_tape *tape, ns_tensor *x)
+{
+    saved_tokens s = {x, .y = ns_tape_tensor(tape, x->shape, x->needs_grad)};
+    NS_LAUNCH(tape->backend, gelu, ns_rows(x), ns_columns(x), x->data, s.y->data);
+    ns_tape_record(tape, s.y, gelu_backward, &s, sizeof s);
+    return s.y;
+}
+
+static void add_repeated_backward(ns_tape *tape, const void *saved)
+{
+    const saved_tokens *s = saved;
+    ns_tensor *y = s->repeated;
+    int size = (int)ns_shape_count(y->shape);
+    if (y->needs_grad && !y->grad)
+        y->grad = ns_device_filled(&tape->device_memory, 0, (size_t)size * sizeof(float));
+    if (y->needs_grad)
+        tape->backend->column_sums(tape->backend, s->y->grad, ns_shape_count(s->y->shape) / size,
+                                   size, y->grad);
+    if (s->x->needs_grad)
+        ns_tape_add_grad(tape, s->x, s->y->grad);
+}
+
+ns_tensor *ns_add_repeated(ns_tape *tape, ns_tensor *x, ns_tensor *y)
+{
+    assert(ns_columns(x) == ns_columns(y) && ns_rows(x) % ns_rows(y) == 0);
+    saved_tokens s = {x, ns_tape_tensor(tape, x->shape, x->needs_grad || y->needs_grad),
+                      .repeated = y};
+    NS_LAUNCH(tape->backend, add_repeated, ns_rows(x), ns_columns(x), x->data, y->data,
+              (int)ns_rows(y), ns_columns(y), s.y->data);
+    ns_tape_record(tape, s.y, add_repeated_backward, &s, sizeof s);
+    if (y->is_parameter)
+        ns_tape_touch(tape, y);
+    return s.y;
+}
+
+static void scale_runs_backward(ns_tape *tape, const void *saved)
+{
+    const saved_tokens *s = saved;
+    NS_LAUNCH(tape->backend, scale_rows, ns_rows(s->x), ns_columns(s->x), s->factors, s->run,
+              s->x->grad);
+}
+
+ns_tensor *ns_scale_runs(ns_tape *tape, ns_tensor *x, const float *factors, int count)
+{
+    saved_tokens s = {x, .factors = factors, .run = (int)ns_rows(x) / count};
+    NS_LAUNCH(tape->backend, scale_rows, ns_rows(x), ns_columns(x), factors, s.run, x->data);
+    ns_tape_record(tape, x, scale_runs_backward, &s, sizeof s);
+    return x;
+}

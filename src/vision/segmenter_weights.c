@@ -1,0 +1,115 @@
+/* Finds Mask2Former's parameters in a pretrained folder. */
+#include "core/log.h"
+#include "core/memory.h"
+#include "vision/pretrained.h"
+#include "vision/segmenter.h"
+
+/* Our name's part, and theirs. The first that occurs is replaced. */
+typedef struct {
+    const char *ours, *theirs;
+    int piece; /* of the three that their tensor stacks */
+} renaming;
+
+static const renaming stacked[] = {
+    {"cross_attn.q_proj.", "cross_attn.in_proj_", 0},
+    {"cross_attn.k_proj.", "cross_attn.in_proj_", 1},
+    {"cross_attn.v_proj.", "cross_attn.in_proj_", 2},
+    {"level_embed.0.", "level_embed.", 0},
+    {"level_embed.1.", "level_embed.", 1},
+    {"level_embed.2.", "level_embed.", 2},
+    {0},
+};
+
+/* Versions of transformers differ in these. */
+static const renaming swin_layers[] = {
+    {"attention.self.query", .theirs = "attention.q_proj"},
+    {"attention.self.key", .theirs = "attention.k_proj"},
+    {"attention.self.value", .theirs = "attention.v_proj"},
+    {"attention.self.relative", .theirs = "attention.relative_position_bias.relative"},
+    {"attention.output.dense", .theirs = "attention.o_proj"},
+    {"intermediate.dense", .theirs = "mlp.fc1"},
+    {"output.dense", .theirs = "mlp.fc2"},
+    {0},
+};
+
+static const char *const swin_prefixes[] = {NS_BACKBONE_PREFIX, (NS_BACKBONE_PREFIX "swin."),
+                                            "swin.", ""};
+
+/* The caller frees the name. *used is NULL if it is unchanged. */
+static char *renamed(const char *name, const renaming *table, const renaming **used)
+{
+    for (*used = table; (*used)->ours; ++*used) {
+        const char *at = strstr(name, (*used)->ours);
+        if (at)
+            return ns_format("%.*s%s%s", (int)(at - name), name, (*used)->theirs,
+                             at + strlen((*used)->ours));
+    }
+    *used = NULL;
+    return ns_format("%s", name);
+}
+
+/* NULL if the file has it under no name. */
+static char *find_in_swin(const ns_safetensors *file, const char *name)
+{
+    for (int i = 0; i < 2 * NS_COUNT(swin_prefixes); i++) {
+        char *plain = ns_format("%s%s", swin_prefixes[i / 2], name + strlen(NS_BACKBONE_PREFIX));
+        const renaming *used;
+        char *candidate = renamed(plain, i % 2 ? swin_layers : &(renaming){0}, &used);
+        free(plain);
+        if (ns_safetensors_has(file, candidate))
+            return candidate;
+        free(candidate);
+    }
+    return NULL;
+}
+
+static ns_status load(const ns_segmenter *model, const ns_safetensors *file, int place, bool alone,
+                      ns_error *err)
+{
+    const ns_param *param = &model->params->list[place];
+    const renaming *stack = NULL;
+    char *name = place < model->backbone_end ? find_in_swin(file, param->name) : NULL;
+    if (!name && alone && strstr(param->name, "hidden_states_norms"))
+        return NS_OK; /* a classifier has none */
+    name = name ? name
+                : renamed(param->name + (alone ? strlen(NS_BACKBONE_PREFIX) : 0), stacked, &stack);
+    ns_shape shape = param->tensor.shape;
+    int64_t count = ns_shape_count(shape);
+    shape.sizes[0] *= stack ? 3 : 1;
+    float *values = NS_NEW(float, ns_shape_count(shape));
+    ns_status status = ns_pretrained_get(file, name, shape, values, err);
+    ns_backend *backend = model->params->backend;
+    if (status == NS_OK && backend)
+        backend->upload(backend, param->tensor.data, values + (stack ? stack->piece * count : 0),
+                        (size_t)count * sizeof *values);
+    free(values);
+    free(name);
+    return status;
+}
+
+ns_status ns_segmenter_start(const ns_segmenter *model, const char *folder, ns_error *err)
+{
+    if (model->params->backend)
+        ns_pyramid_start(&model->pyramid, model->params->backend);
+    if (!*folder)
+        return NS_OK;
+    int32_t alone = 0;
+    NS_TRY(ns_pretrained_settings(
+        folder, NULL, (ns_setting[]){{"model_type", &alone, .allowed = "mask2former or swin"}, {0}},
+        err));
+    ns_safetensors *file;
+    NS_TRY(ns_pretrained_open(&file, folder, err));
+    int64_t classes = ns_safetensors_rows(file, "class_predictor.weight") - 1;
+    bool other_classes = model->sizes.text > 0 || (classes >= 0 && classes != model->sizes.classes);
+    int end = alone ? model->backbone_end : other_classes ? model->end - 2 : model->end;
+    ns_status status = NS_OK;
+    for (int place = model->first; status == NS_OK && place < end; place++)
+        status = load(model, file, place, alone, err);
+    ns_safetensors_close(file);
+    if (status == NS_OK && model->params->backend)
+        ns_log("vision: starts from %s%s", folder,
+               alone           ? ", with new decoders"
+               : other_classes ? ", with a new classifier"
+                               : "");
+    return status;
+}

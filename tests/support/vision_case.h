@@ -1,0 +1,23 @@
+/* Runs a case that tests/oracle/vision.py has written: a model folder with case.safetensors, which
+ * holds the inputs and what PyTorch made of them. */
+#ifndef NS_TESTS_VISION_CASE_H
+#define NS_TESTS_VISION_CASE_H
+
+#include "backend/backend.h"
+#include "core/error.h"
+
+/* The largest difference over the largest expected value; NaN where the case has none. */
+typedef struct {
+    double class_logits, mask_logits, loss;
+    double gradients; /* the worst of all parameters, against those in the folder `gradients` */
+} test_vision_errors;
+
+/* For a case without a loss, it also writes steering.f32 into the folder. */
+ns_status test_run_segmenter(test_vision_errors *errors, ns_backend *backend, const char *folder,
+                             bool recompute, ns_error *err);
+
+/* The case may lie elsewhere. */
+ns_status test_run_resnet(double *error, ns_backend *backend, const char *folder, const char *path,
+                          ns_error *err);
+
+#endif
