@@ -38,7 +38,7 @@ ifneq ($(filter x86_64-%,$(shell $(CC) -dumpmachine)),)
 LIB_OBJECTS += $(call objects,$(SIMD_SOURCES),.avx2) $(call objects,src/cpu/simd/conv.c src/cpu/simd/winograd.c,.avx512)
 endif
 
-.PHONY: all help install uninstall dist setup demo test test-cuda test-programs bundle bench oracle oracle-scenes results paper lint format clean
+.PHONY: all help install uninstall dist setup demo test test-cuda test-programs bundle bench oracle oracle-scenes oracle-vision results paper lint format clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -55,6 +55,7 @@ help:
 	@echo 'make test-cuda  test the CUDA back end under the emulator'
 	@echo 'make bundle     pack an archive for an offline GPU node'
 	@echo 'make oracle     compare clusters, model file and scene metrics with Python libraries'
+	@echo 'make oracle-vision  compare ResNet and Mask2Former with PyTorch (PHOTOS=pictures)'
 	@echo 'make bench      time nesy beside PyTorch (MNIST=folder of full MNIST)'
 	@echo 'make results    measure the accuracy table'
 	@echo 'make paper      train the tables and figures of the EGP paper, and write results/paper.md'
@@ -133,7 +134,7 @@ UNIT_TESTS := $(filter-out $(RANK_TESTS),$(wildcard tests/*/test_*.c))
 
 $(BUILD)/unit-tests: $(call objects,$(UNIT_TESTS) tests/main.c) $(SUPPORT_OBJECTS) $(LIB_OBJECTS)
 $(BUILD)/rank-tests: $(call objects,$(RANK_TESTS) tests/main.c) $(SUPPORT_OBJECTS) $(LIB_OBJECTS)
-$(BUILD)/test-tool: $(call objects,tests/cli/tool.c) $(LIB_OBJECTS)
+$(BUILD)/test-tool: $(call objects,tests/cli/tool.c tests/support/random_resnet.c) $(LIB_OBJECTS)
 $(BUILD)/sample-manifest: $(call objects,tests/cli/sample_manifest.c) $(LIB_OBJECTS)
 $(BUILD)/cluster-file: $(call objects,tests/oracle/cluster_file.c) $(LIB_OBJECTS)
 $(BUILD)/model-count: $(call objects,tests/real/model_count.c) $(LIB_OBJECTS)
@@ -162,11 +163,15 @@ $(VENV)-scenes/installed: tests/requirements-scenes.txt
 $(MNIST):
 	tools/download_mnist.sh $@
 
-bench: all $(VENV)/peer.installed | $(MNIST)
+bench: all $(VENV)/peer.installed $(VENV)/vision.installed | $(MNIST)
 	$(VENV)/bin/python tests/bench/compare.py --nesy $(BUILD)/nesy --mnist $(MNIST)
 
 oracle-scenes: $(BUILD)/scene-file $(VENV)-scenes/installed
 	$(VENV)-scenes/bin/python tests/oracle/scene_metrics.py --build $(BUILD)
+
+oracle-vision: $(BUILD)/vision-file $(VENV)/vision.installed
+	$(VENV)/bin/python tests/oracle/vision.py --tool $< --photos $(PHOTOS) --resnet \
+		$$(for name in microsoft/resnet-50 timm/resnet18.a1_in1k; do tools/download_model.sh $$name $(BUILD)/models/$$name; done)
 
 oracle: test-programs oracle-scenes $(VENV)/peer.installed | $(MNIST)
 	$(VENV)/bin/python tests/oracle/check.py --build $(BUILD) --mnist $(MNIST)

@@ -21,7 +21,7 @@ check_fit() {
     local epochs=$((steps / per_epoch))
     local filled=$((epochs * examples + steps % per_epoch * batch))
     ((batch <= examples && 100 * filled >= LEAST_FILL_PERCENT * steps * batch)) ||
-        refuse "$input: its $examples training examples fill only $((100 * filled / (steps * batch)))% of batches of $batch; make data.train_examples a multiple of the batches, or choose others"
+        refuse "$input: its $examples training examples fill only $((100 * filled / (steps * batch)))% of batches of $batch; make their number a multiple of the batches, or choose others"
 }
 
 option=([--ranks]='1,2,4,8' [--batch]=256 [--rank-batch]=64 [--steps]=200)
@@ -32,10 +32,16 @@ steps=${option[--steps]}
     refuse "--ranks is \"${option[--ranks]}\"; expected two or more counts, such as 1,2,4,8"
 load_site
 
-# The schedule is so long that every timed step lies in the first phase, with the pair term on.
-settings=(--set egp.cache="$out/proxies" "${settings[@]}" --set train.max_steps="$steps"
-    --set train.epochs=$((100 * steps)) --set train.patience=0 --set train.checkpoint_steps=0)
-examples=$("$nesy" check "$input" "${settings[@]}" --json | sed -n '/"train": {/{n; s/[^0-9]//gp}')
+# The schedule is so long that every timed step lies in one phase: with the pair term on, or the joint one.
+found=$("$nesy" check "$input" "${settings[@]}" --json)
+if [[ $found == *'"learning": {'* ]]; then
+    examples=$(sed -n '/"learning": {/,$ s/ *"scenes": \([0-9]*\),/\1/p' <<<"$found")
+    settings=(--set phases.perception=0 "${settings[@]}")
+else
+    examples=$(sed -n '/"train": {/{n; s/[^0-9]//gp}' <<<"$found")
+    settings=(--set egp.cache="$out/proxies" "${settings[@]}")
+fi
+settings+=(--set train.max_steps="$steps" --set train.epochs=$((100 * steps)) --set train.patience=0 --set train.checkpoint_steps=0)
 
 points=()
 for ranks in ${option[--ranks]//,/ }; do

@@ -61,7 +61,7 @@ done
 echo bin/nesy >>"$list"
 ln -sfnr -- "$root/lib/nesy/nesy" "$root/bin/nesy"
 put "$page" share/man/man1/nesy.1
-put_all share/nesy conf data/mnist-sample data/README.md tools/{download_mnist.sh,mpi_env.sh,embed_names.py}
+put_all share/nesy conf data/mnist-sample data/README.md tools/{download_mnist.sh,download_model.sh,mpi_env.sh,embed_names.py}
 for file in slurm/*; do
     [[ $file == slurm/site.sh ]] || put "$file" "share/nesy/$file"
 done

@@ -65,50 +65,56 @@ NS_PORTABLE void ns_place_samples(const ns_deform_args *a, int row, int token, n
     }
 }
 
-NS_TEAM_KERNEL(deform)
+NS_IN_TEAM void ns_deform_head(const ns_deform_args *a, int row, int token, int channels)
 {
     ns_samples s;
-    ns_place_samples(a, (int)row, column, &s);
-    int64_t stride = (int64_t)a->heads * a->size;
-    float *y = a->y + s.own * a->size;
-    NS_EACH(c, a->size)
+    ns_place_samples(a, row, token, &s);
+    int64_t stride = (int64_t)a->heads * channels;
+    float *y = a->y + s.own * channels;
+    NS_EACH(c, channels)
         y[c] = 0.0f;
     for (int at = 0; at < NS_SAMPLES; at++) {
         int level = at / NS_LEVEL_SAMPLES;
         ns_extent size = a->levels.sizes[level];
         ns_taps taps = ns_taps_of(ns_span_at(s.y[at], size.height), ns_span_at(s.x[at], size.width),
                                   size.width);
-        const float *map = a->values + s.image_start * a->size + a->levels.first[level] * stride;
+        const float *map = a->values + s.image_start * channels + a->levels.first[level] * stride;
         float weight = s.weights[at];
-        NS_EACH(c, a->size)
+        NS_EACH(c, channels)
             y[c] += weight * ns_read_taps(map + c, taps, stride);
     }
 }
 
-NS_TEAM_KERNEL(deform_grad)
+NS_IN_TEAM void ns_deform_head_grad(const ns_deform_args *a, int row, int token, int channels)
 {
     ns_samples s;
-    ns_place_samples(a, (int)row, column, &s);
-    int64_t stride = (int64_t)a->heads * a->size, first = s.own * (int64_t)NS_SAMPLES;
-    const float *dy = a->y + s.own * a->size;
+    ns_place_samples(a, row, token, &s);
+    int64_t stride = (int64_t)a->heads * channels, first = s.own * (int64_t)NS_SAMPLES;
+    const float *dy = a->y + s.own * channels;
     float pulls[NS_SAMPLES], along = 0.0f; /* ∂/∂ weight, and its mean */
     for (int at = 0; at < NS_SAMPLES; at++) {
         int level = at / NS_LEVEL_SAMPLES;
         ns_extent size = a->levels.sizes[level];
         ns_span y = ns_span_at(s.y[at], size.height), x = ns_span_at(s.x[at], size.width);
         ns_taps taps = ns_taps_of(y, x, size.width);
-        int64_t map = s.image_start * a->size + a->levels.first[level] * stride;
+        int64_t map = s.image_start * channels + a->levels.first[level] * stride;
+        const float *values = a->values + map;
         float pull = 0.0f, across = 0.0f, down = 0.0f;
+        NS_EACH_SUMMING(c, channels, pull, across, down) {
+            float v0 = values[taps.at[0] * stride + c], v1 = values[taps.at[1] * stride + c];
+            float v2 = values[taps.at[2] * stride + c], v3 = values[taps.at[3] * stride + c];
+            float upper = dy[c] * (x.weights[0] * v0 + x.weights[1] * v1),
+                  lower = dy[c] * (x.weights[0] * v2 + x.weights[1] * v3);
+            pull += y.weights[0] * upper + y.weights[1] * lower;
+            down += y.slopes[0] * upper + y.slopes[1] * lower;
+            across += dy[c] * (y.weights[0] * (x.slopes[0] * v0 + x.slopes[1] * v1) +
+                               y.weights[1] * (x.slopes[0] * v2 + x.slopes[1] * v3));
+        }
         for (int tap = 0; tap < 4; tap++) {
-            int64_t pixel = map + taps.at[tap] * stride;
-            float weight = s.weights[at] * taps.weights[tap], dot = 0.0f;
-            NS_EACH_SUMMING(c, a->size, dot) {
-                dot += dy[c] * a->values[pixel + c];
-                ns_scatter(a->values_grad + pixel + c, weight * dy[c]);
-            }
-            pull += dot * taps.weights[tap];
-            across += dot * y.weights[tap / 2] * x.slopes[tap % 2];
-            down += dot * y.slopes[tap / 2] * x.weights[tap % 2];
+            float *grad = a->values_grad + map + taps.at[tap] * stride,
+                  weight = s.weights[at] * taps.weights[tap];
+            NS_EACH(c, channels)
+                ns_scatter(grad + c, weight * dy[c]);
         }
         pulls[at] = ns_team_sum(pull);
         along += s.weights[at] * pulls[at];
@@ -121,6 +127,22 @@ NS_TEAM_KERNEL(deform_grad)
     }
     for (int at = 0; NS_MEMBER == 0 && at < NS_SAMPLES; at++)
         a->logits_grad[first + at] = s.weights[at] * (pulls[at] - along);
+}
+
+/* Loops this short need their length built in. */
+#define NS_BY_HEAD_SIZE(body)                        \
+    (a->size == 32   ? body(a, (int)row, column, 32) \
+     : a->size == 16 ? body(a, (int)row, column, 16) \
+                     : body(a, (int)row, column, a->size))
+
+NS_TEAM_KERNEL(deform)
+{
+    NS_BY_HEAD_SIZE(ns_deform_head);
+}
+
+NS_TEAM_KERNEL(deform_grad)
+{
+    NS_BY_HEAD_SIZE(ns_deform_head_grad);
 }
 
 #endif

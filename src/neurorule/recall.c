@@ -207,7 +207,7 @@ ns_scene_match ns_recall_match(const ns_recall_settings *settings, const ns_scen
     if (truth->relation_count == 0)
         return match;
     bool needs_masks = ns_recall_needs_masks(settings);
-    assert(masks || !needs_masks);
+    assert(masks || !needs_masks || predicted->count == 0);
     if (settings->given_regions &&
         (compares_masks(settings) || settings->protocol == NS_PROTOCOL_SINGLEMPO))
         match.stands_for = ns_match_by_identity(truth, predicted);

@@ -137,7 +137,7 @@ static void check_pair_affinities(ns_trial *t)
 }
 
 /* So few draws that none is likely to turn on a last bit. */
-static void check_diffusion(ns_trial *t)
+static void try_diffusion(ns_trial *t, bool with_loss)
 {
     enum { FEW = 29, INSTANCES = FEW * SLOTS, WEIGHTS = SLOTS * SYMBOLS * SYMBOLS };
     for (int rounds = SLOTS - 1; rounds <= SLOTS; rounds++) {
@@ -150,14 +150,30 @@ static void check_diffusion(ns_trial *t)
         ns_vocabulary vocabulary = {SLOTS, 1, .sizes = (int32_t[]){SYMBOLS}};
         ns_tape tape = ns_tape_new(t->backend, batch.step, ns_trial_normals(t, NS_METERS));
         ns_tape_restart(&tape, NS_TAPE_LEARN);
-        ns_diffusion_loss(&tape, &(ns_beliefs){batch, FEW, &log_q, draw_affinities(t)},
-                          &(ns_diffusion){&vocabulary, &context, 4, 9, rounds, 3, 0.5f});
-        ns_tape_backward(&tape);
-        ns_trial_keep(t, tape.meters, NS_METERS);
-        ns_trial_keep(t, log_q.grad, (int64_t)INSTANCES * SYMBOLS);
-        ns_trial_keep(t, context.grad, WEIGHTS);
+        ns_beliefs beliefs = {batch, FEW, &log_q, draw_affinities(t)};
+        ns_diffusion diffusion = {&vocabulary, &context, 4, 9, rounds, 3, 0.5f};
+        if (with_loss) {
+            ns_diffusion_loss(&tape, &beliefs, &diffusion);
+            ns_tape_backward(&tape);
+            ns_trial_keep(t, tape.meters, NS_METERS);
+            ns_trial_keep(t, log_q.grad, (int64_t)INSTANCES * SYMBOLS);
+            ns_trial_keep(t, context.grad, WEIGHTS);
+        } else {
+            ns_trial_keep(t, ns_mask_concepts(&tape, &beliefs, &diffusion).one_hots,
+                          INSTANCES * SLOTS * SYMBOLS);
+        }
         ns_tape_free(&tape);
     }
+}
+
+static void check_mask_concepts(ns_trial *t)
+{
+    try_diffusion(t, false);
+}
+
+static void check_diffusion(ns_trial *t)
+{
+    try_diffusion(t, true);
 }
 
 static void check_live_beliefs(ns_trial *t)
@@ -183,16 +199,10 @@ static void check_balance_loss(ns_trial *t)
 }
 
 const ns_check ns_logic_checks[] = {
-    NS_ENTRY_CHECK(semantic_loss, NS_ROUNDING),
-    NS_ENTRY_CHECK(assignment_loss, NS_ROUNDING),
-    NS_ENTRY_CHECK(feasible_argmax, NS_EXACT),
-    NS_ENTRY_CHECK(advance_chains, STRAY_CHAINS),
-    NS_ENTRY_CHECK(visit_loss, NS_ROUNDING),
-    NS_ENTRY_CHECK(entropy_loss, NS_ROUNDING),
-    NS_ENTRY_CHECK(pair_affinities, NS_ROUNDING),
-    NS_SHARED_CHECK(mask_concepts, check_diffusion),
-    NS_SHARED_CHECK(unmasking_loss, check_diffusion),
-    NS_ENTRY_CHECK(live_beliefs, NS_ROUNDING),
-    NS_ENTRY_CHECK(balance_loss, NS_ROUNDING),
-    {0},
+    NS_ENTRY_CHECK(semantic_loss, NS_ROUNDING),       NS_ENTRY_CHECK(assignment_loss, NS_ROUNDING),
+    NS_ENTRY_CHECK(feasible_argmax, NS_EXACT),        NS_ENTRY_CHECK(advance_chains, STRAY_CHAINS),
+    NS_ENTRY_CHECK(visit_loss, NS_ROUNDING),          NS_ENTRY_CHECK(entropy_loss, NS_ROUNDING),
+    NS_ENTRY_CHECK(pair_affinities, NS_ROUNDING),     NS_ENTRY_CHECK(mask_concepts, NS_EXACT),
+    NS_SHARED_CHECK(unmasking_loss, check_diffusion), NS_ENTRY_CHECK(live_beliefs, NS_ROUNDING),
+    NS_ENTRY_CHECK(balance_loss, NS_ROUNDING),        {0},
 };

@@ -60,3 +60,23 @@ recovers_planted_rules() {
     done < <("$build/test-tool" precision "$work/$1" | grep '^h')
     ((heads == 6))
 }
+
+scenes=conf/neurorule-scenes.cfg
+small_scenes=(--set threads=1 --set 'data={ train_scenes = 7; validation_scenes = 2; test_scenes = 3; render_side = 32; }'
+    --set 'vision={ size = [36, 30]; swin = { width = 8; window = 3; depths = [2, 1, 1, 1]; heads = [1, 2, 2, 4]; };
+        queries = 14; pixel_mlp = 16; query_layers = 2; query_mlp = 16; points = 32; drop_path = 0.5; threshold = 0; }')
+
+# train_vision RANKS RUN ARGUMENT...: 8 SGD steps through all four phases. The last batch of an epoch has 1 scene.
+train_vision() {
+    nesy "$1" train $scenes --out "$work/$2" "${small_scenes[@]}" --set rules.count=12 \
+        --set 'phases={ perception = 0.5; refine = 0.125; hardened = 0.125; }' \
+        --set 'train={ epochs = 4; batch = 6; optimizer = "sgd"; rate = 0.02; keep = "last"; warm_up_steps = 2; mirror = true; }' "${@:3}"
+}
+
+# loss_gap RUN RUN: the largest relative difference between the losses of their logs.
+loss_gap() {
+    awk -F, 'FNR == 1 { for (i = 1; i <= NF; i++) if ($i == "loss") at = i; next }
+        NR == FNR { first[FNR] = $at; next }
+        { gap = $at / first[FNR] - 1; gap = gap < 0 ? -gap : gap; worst = gap > worst ? gap : worst }
+        END { print worst + 0 }' "$work/$1/log.csv" "$work/$2/log.csv"
+}

@@ -4,6 +4,7 @@
  *   test-tool step RUN                 prints the step that the classifier would resume at
  *   test-tool precision RUN            prints each predicate's name, average precision over all
  *                                      pairs of the test split, and share of those pairs
+ *   test-tool resnet FOLDER            writes a ResNet-18 with random weights
  *   test-tool idx FOLDER H W CHANNELS  writes a small set of bar pictures */
 #include <math.h>
 #include <string.h>
@@ -15,6 +16,7 @@
 #include "cpu/cpu.h"
 #include "neurorule/predictor.h"
 #include "neurorule/settings.h"
+#include "tests/support/random_resnet.h"
 #include "train/checkpoint.h"
 #include "train/folder.h"
 
@@ -202,6 +204,8 @@ int main(int count, char **arguments)
         return print_step(arguments[2]);
     if (count == 3 && strcmp(arguments[1], "precision") == 0)
         return precision(arguments[2]);
+    if (count == 3 && strcmp(arguments[1], "resnet") == 0)
+        return (int)test_write_resnet(arguments[2], &(ns_error){""});
     if (count != 6 || ns_make_folder(arguments[2], &(ns_error){""}) != NS_OK)
         return 2;
     int sizes[4] = {300};

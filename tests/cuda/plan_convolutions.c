@@ -1,9 +1,11 @@
 /* usage: plan-convolutions CONF...
  * Has the real cuDNN plan every convolution of each config, for an H100 that it is only told of. */
 #include "core/memory.h"
+#include "cpu/cpu.h"
 #include "cuda/conv_plan.h"
 #include "grounding/methods.h"
 #include "grounding/task.h"
+#include "vision/resnet.h"
 
 static const char h100[] =
     "{\"deviceName\":\"H100\",\"deviceVer\":900,\"driverVer\":13000,\"cudaDeviceId\":0,"
@@ -87,6 +89,70 @@ static ns_status plan_odd_shapes(tally *t, ns_error *err)
     return NS_OK;
 }
 
+static struct {
+    tally *tally;
+    ns_status status;
+    ns_error *err;
+} planning;
+
+static void plan_instead(ns_backend *backend NS_UNUSED, const ns_conv_shape *shape,
+                         const float *x NS_UNUSED, const float *w NS_UNUSED,
+                         const float *bias NS_UNUSED, float *y)
+{
+    memset(y, 0, sizeof *y * shape->images * shape->out_h * shape->out_w * shape->out_c);
+    for (int images = 1; planning.status == NS_OK && images <= 368; images *= 19) {
+        ns_conv_shape batched = *shape;
+        batched.images = images;
+        planning.status = plan_shape(planning.tally, batched, planning.err);
+    }
+}
+
+/* The ResNets run on a back end that plans their convolutions in place of computing them. */
+static ns_status plan_resnets(tally *t, ns_error *err)
+{
+    planning.tally = t;
+    planning.err = err;
+    ns_backend *backend = ns_cpu_open(1, NS_SIMD_BEST);
+    backend->conv = plan_instead;
+    for (ns_resnet_kind kind = NS_RESNET_18; kind <= NS_RESNET_50; kind++) {
+        ns_params params = {0};
+        ns_resnet resnet = ns_resnet_declare(&params, kind);
+        ns_params_build(&params, backend, 0);
+        ns_tape tape = ns_tape_new(backend, NULL, NULL);
+        ns_shape shape = {4, {1, 96, 96, 3}};
+        ns_resnet_features(
+            &resnet, &tape,
+            ns_tape_constant(&tape, shape, NS_TAPE_HOST(&tape, float, ns_shape_count(shape))));
+        ns_tape_free(&tape);
+        ns_params_free(&params);
+    }
+    backend->close(backend);
+    return planning.status;
+}
+
+/* Mask2Former has two: the patches, and the last map's. These are Swin-T, Swin-L and the tiny one.
+ */
+static ns_status plan_segmenters(tally *t, ns_error *err)
+{
+    static const struct {
+        int side, backbone, width;
+    } models[] = {{512, 96, 256}, {512, 192, 256}, {96, 24, 64}};
+    for (int i = 0; i < NS_COUNT(models); i++) {
+        int side = models[i].side, map = side / 4, width = models[i].width;
+        for (int images = 1; images <= 16; images *= 2) {
+            NS_TRY(plan_shape(t,
+                              (ns_conv_shape){images, side, side, 3, map, map, models[i].backbone,
+                                              .kernel = 4, .stride = 4},
+                              err));
+            NS_TRY(plan_shape(t,
+                              (ns_conv_shape){images, map, map, width, map, map, width, .kernel = 3,
+                                              .stride = 1, .pad = 1},
+                              err));
+        }
+    }
+    return NS_OK;
+}
+
 static bool report(const char *name, ns_status status, const tally *t, const ns_error *err)
 {
     if (status == NS_OK)
@@ -112,6 +178,10 @@ int main(int count, char **arguments)
     ns_error err;
     tally t = {.target.described = device};
     bool passed = report("odd shapes", plan_odd_shapes(&t, &err), &t, &err) && count > 1;
+    t = (tally){.target.described = device};
+    passed &= report("ResNet", plan_resnets(&t, &err), &t, &err);
+    t = (tally){.target.described = device};
+    passed &= report("Mask2Former", plan_segmenters(&t, &err), &t, &err);
     for (int i = 1; i < count; i++) {
         t = (tally){.target.described = device};
         ns_config *config = ns_grounding_config();

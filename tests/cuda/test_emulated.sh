@@ -27,7 +27,7 @@ test_selftest_passes_on_1_and_3_emulated_gpus() {
 
 test_cunit_passes_on_emulated_gpus() {
     emulate
-    for suite in cpu tensor nn train grounding neurorule/test_{scene,rule}_ops; do
+    for suite in cpu tensor nn train vision grounding neurorule/test_{scene,rule}_ops; do
         timeout 300 "$build/unit-tests" "tests/$suite" 1 cuda
     done
     ranks 3 "$build/rank-tests" "" 1 cuda
@@ -60,6 +60,16 @@ test_neurorule_on_1_and_3_emulated_gpus_matches_the_cpu() {
         holds "$(distance cpu "gpu$n")" '<' 1e-4
     done
     nesy 0 explain "$work/gpu3" --image test-1
+}
+
+test_vision_on_two_emulated_gpus_matches_the_cpu() {
+    emulate
+    local settings=(--set 'data={ train_scenes = 2; validation_scenes = 1; test_scenes = 1; }' --set train.epochs=3
+        --set 'phases={ perception = 0.3; refine = 0.3; hardened = 0; }' --set 'vision={ size = [20]; heads = 1; query_layers = 1; }')
+    train_vision 0 cpu "${settings[@]}" --set device=cpu
+    train_vision 2 gpus "${settings[@]}"
+    [[ $(metric gpus device) == cuda ]]
+    holds "$(loss_gap cpu gpus)" '<' 1e-3
 }
 
 test_steps_on_a_gpu_neither_wait_nor_allocate() {
@@ -126,7 +136,7 @@ test_the_bundle_runs_from_anywhere_on_its_own_libraries() {
     LD_LIBRARY_PATH=$PWD/nesy-bundle/lib ldd nesy-bundle/bin/nesy >libraries
     [[ $(grep '=>' libraries | grep -v nesy-bundle/lib | grep -cv 'lib[cm]\.so') == 0 ]]
     sed -i 's/epochs = 20/epochs = 1/' nesy-bundle/conf/mnadd-half.cfg
-    NESY_DEVICE=cpu nesy-bundle/check.sh nesy-check --set 'bench={ steps = 2; instances = 100; points = 300; }'
+    NESY_DEVICE=cpu nesy-bundle/check.sh nesy-check --set 'bench={ steps = 2; instances = 100; points = 300; side = 32; }' --set vision.points=16
     grep -q 'test confusion' nesy-check/train.txt
     grep -q pictures_per_s nesy-check/bench.txt
     if nesy-bundle/check.sh without-a-gpu; then false; fi

@@ -104,3 +104,25 @@ TEST(groups_have_their_own_rates_and_the_rest_stays)
         CU_ASSERT_DOUBLE_EQUAL(*FETCH(float, params.list[i].tensor.data, 1), expected[i], 1e-5);
     ns_params_free(&params);
 }
+
+TEST(the_whole_gradient_is_clipped_and_parameters_scale_their_rates)
+{
+    ns_params params = {0};
+    for (int i = 0; i < 3; i++)
+        ns_params_declare(&params, ns_format("x%d", i), (ns_shape){1, {1}}, 0);
+    params.list[1].rate_scale = 0.5f;
+    params.list[2].rate_scale = 0;
+    ns_params_build(&params, BACKEND, 0);
+    static const float grads[] = {2, -3, 6}; /* of norm 7 */
+    for (int i = 0; i < 3; i++)
+        BACKEND->upload(BACKEND, params.list[i].tensor.grad, &grads[i], sizeof(float));
+    BACKEND->upload(BACKEND, params.grads + params.size, &(float){1}, sizeof(float));
+    ns_optimizer optimizer = ns_optimizer_new(&params, test_device_arena());
+    const ns_step_state *step = DEVICE(&(ns_step_state){.rate = 1}, 1);
+    ns_optimizer_update(&optimizer, &(ns_optimizer_settings){NS_SGD, .clip = 0.7f}, step);
+    ns_optimizer_update(&optimizer, &(ns_optimizer_settings){NS_SGD, .clip = 8}, step);
+    const double expected[] = {-2 * 1.1, 1.5 * 1.1, 0};
+    for (int i = 0; i < 3; i++)
+        CU_ASSERT_DOUBLE_EQUAL(*FETCH(float, params.list[i].tensor.data, 1), expected[i], 1e-5);
+    ns_params_free(&params);
+}

@@ -183,7 +183,7 @@ def segmenter_rows(args, scratch):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tool", default="build/vision-file")
-    parser.add_argument("--photos", type=Path, nargs="*", default=[])
+    parser.add_argument("--photos", type=Path, nargs="+", default=[])
     parser.add_argument("--resnet", type=Path, nargs="*", default=[], help="pretrained folders")
     parser.add_argument("--swin", nargs="*", default=["Swin-T", "Swin-L"])
     parser.add_argument("--fixture", type=Path, help="only writes the tiny case here, for CUnit")
