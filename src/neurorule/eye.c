@@ -2,6 +2,7 @@
 
 #include "core/memory.h"
 #include "data/box_matching.h"
+#include "io/image.h"
 #include "neurorule/regions.h"
 #include "vision/panoptic.h"
 
@@ -140,6 +141,12 @@ ns_status ns_eye_see(ns_eye *eye, ns_scene *scenes, int count, ns_photo_order ne
     next.masks = eye->sizes.regions;
     NS_TRY(ns_photos_take(eye->photos, (ns_photo_order){scenes, count, next.masks}, next, &batch,
                           err));
+    for (const ns_scene *scene = scenes; scene < scenes + count; scene++) {
+        if ((int64_t)scene->width * scene->height > NS_MOST_PIXELS)
+            return ns_fail(err, NS_BAD_INPUT,
+                           "image %.200s: is annotated as %d x %d; the limit is %d pixels",
+                           scene->id, scene->width, scene->height, NS_MOST_PIXELS);
+    }
     ns_segmenter_call call = ns_eye_call(eye, batch.pixels, count, open);
     call.features_only = eye->sizes.regions;
     ns_tape_restart(&eye->tape, NS_TAPE_INFER);

@@ -314,7 +314,7 @@ static void draw_tagged_boxes(sketch *s, const ns_ranked_triplet *triplet)
         ns_point tag = s->tags[i].centre, nearest = inside(box, (area){.centre = tag}).centre;
         if (s->graph->reading.entities.segments)
             ns_draw_mask(s->out, s->graph, i, s->origin, s->scale,
-                         (ns_paint){colour, colour, 3, 0.45, false});
+                         (ns_paint){colour, colour, 3, 0.2, false});
         else
             draw_area(s->out, box, (ns_paint){colour, .opacity = 0.1});
         draw_area(s->out, box, (ns_paint){.stroke = colour, .width = 2});

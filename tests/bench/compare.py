@@ -63,9 +63,16 @@ def compare_vision(nesy):
     for threads in (1, 2):
         ours = run_nesy(nesy, 1, ["bench", "--only", "mask2former"], [f"threads={threads}"])
         peer = Path(__file__).with_name("peer_vision.py")
-        theirs = run_json([sys.executable, peer, "--threads", threads], {"OMP_NUM_THREADS": str(threads)})
+        theirs = run_json(
+            [sys.executable, peer, "--threads", threads], {"OMP_NUM_THREADS": str(threads)}
+        )
         a, b = 1 / ours["mask2former"]["pictures_per_s"], 1 / theirs["pictures_per_s"]
-        print_row(f"Mask2Former Swin-T step, threads: {threads}, s (peak MB)", f"{a:.1f} ({ours['peak_memory_mb']:.0f})", f"{b:.1f} ({theirs['peak_memory_mb']:.0f})", f"{b / a:.2f}x")
+        print_row(
+            f"Mask2Former Swin-T step, threads: {threads}, s (peak MB)",
+            f"{a:.1f} ({ours['peak_memory_mb']:.0f})",
+            f"{b:.1f} ({theirs['peak_memory_mb']:.0f})",
+            f"{b / a:.2f}x",
+        )
 
 
 def resolved_numbers(config):

@@ -34,15 +34,15 @@ test_every_method_gives_the_same_model_after_moving_to_three_ranks() {
 }
 
 test_methods_refuse_what_they_cannot_use() {
-    refuses 'egp.mode: the method vael has no sampler' check $half --set method.name=vael --set egp.mode=sampling
-    refuses 'protonesy needs labelled pictures' check $half --set method.name=protonesy
-    refuses 'train.micro_batch: protonesy normalises' check $half --set method.name=protonesy "${slim[@]}" --set train.micro_batch=4
-    refuses 'method.protonesy.pool: a step draws 75' check $half --set method.name=protonesy --set data.labelled_per_value=1 --set method.protonesy.pool=20
-    refuses 'method.gedi.prior: expected 5 counts' check $half --set method.name=gedi --set 'method.gedi.prior=[1, 2]'
+    refuses 'egp.mode: the method vael has no sampler' check "$half" --set method.name=vael --set egp.mode=sampling
+    refuses 'protonesy needs labelled pictures' check "$half" --set method.name=protonesy
+    refuses 'train.micro_batch: protonesy normalises' check "$half" --set method.name=protonesy "${slim[@]}" --set train.micro_batch=4
+    refuses 'method.protonesy.pool: a step draws 75' check "$half" --set method.name=protonesy --set data.labelled_per_value=1 --set method.protonesy.pool=20
+    refuses 'method.gedi.prior: expected 5 counts' check "$half" --set method.name=gedi --set 'method.gedi.prior=[1, 2]'
 }
 
 test_protonesy_reads_digits_from_one_picture_each_where_the_sums_alone_cannot() {
-    nesy 0 train $half --out "$work/run" --set method.name=protonesy --set data.labelled_per_value=1 \
+    nesy 0 train "$half" --out "$work/run" --set method.name=protonesy --set data.labelled_per_value=1 \
         --set 'egp={ mode = "off"; align = false; }' --set 'train={ epochs = 2; batch = 32; }' \
         --set 'data={ train_examples = 700; validation_examples = 70; test_examples = 350; }' \
         --set 'method.protonesy={ channels = 16; support = 4; episodes = 40; }'

@@ -75,6 +75,17 @@ test_slurm_runs_a_scaling_study_and_reports_it() {
     on_slurm study
 }
 
+test_the_slurm_scripts_take_neurorule() {
+    export NESY=$build/nesy
+    for study in psg:4 vg150:4 psg-open:9; do
+        slurm/neurorule.sh "${study%:*}" --out "$work/runs" --dry-run --ranks 8 >"$work/out"
+        grep -q -- "--array=0-${study#*:} .*--nodes=2" "$work/out"
+    done
+    slurm/scaling.sh "$scenes" "${small_scenes[@]}" --set data.train_scenes=8 --out "$work/study" --ranks 1,2 --batch 4 \
+        --rank-batch 4 --steps 2 --dry-run >"$work/out"
+    [[ $(grep -c phases.perception=0 "$work/out") == 3 ]]
+}
+
 test_the_slurm_scripts_check_everything_before_they_submit() {
     export NESY=$build/nesy NESY_SITE=$work/site.sh
     # shellcheck disable=SC2016

@@ -17,15 +17,34 @@ from PIL import Image
 from safetensors.torch import load_file, save_file
 
 MEAN, DEVIATION = torch.tensor([0.485, 0.456, 0.406]), torch.tensor([0.229, 0.224, 0.225])
-LIMITS = {"features": 1e-4, "class logits": 1e-3, "mask logits": 1e-3, "loss": 1e-4, "gradients": 1e-3}
+LIMITS = {
+    "features": 1e-4,
+    "class logits": 1e-3,
+    "mask logits": 1e-3,
+    "loss": 1e-4,
+    "gradients": 1e-3,
+}
 TIE = 1e-5
 SWIN_T = {"embed_dim": 96, "depths": [2, 2, 6, 2], "num_heads": [3, 6, 12, 24], "window_size": 7}
-SWIN_L = {"embed_dim": 192, "depths": [2, 2, 18, 2], "num_heads": [6, 12, 24, 48], "window_size": 12}
+SWIN_L = {
+    "embed_dim": 192,
+    "depths": [2, 2, 18, 2],
+    "num_heads": [6, 12, 24, 48],
+    "window_size": 12,
+}
 SWIN_TINY = {"embed_dim": 4, "depths": [2, 2, 1, 1], "num_heads": [1, 2, 2, 4], "window_size": 3}
 DECODERS_TINY = {
-    "feature_size": 32, "mask_feature_size": 32, "hidden_dim": 32, "num_attention_heads": 2,
-    "encoder_layers": 1, "encoder_feedforward_dim": 8, "decoder_layers": 4, "dim_feedforward": 8,
-    "num_queries": 6, "num_labels": 3, "train_num_points": 52,
+    "feature_size": 32,
+    "mask_feature_size": 32,
+    "hidden_dim": 32,
+    "num_attention_heads": 2,
+    "encoder_layers": 1,
+    "encoder_feedforward_dim": 8,
+    "decoder_layers": 4,
+    "dim_feedforward": 8,
+    "num_queries": 6,
+    "num_labels": 3,
+    "train_num_points": 52,
 }
 
 
@@ -41,14 +60,24 @@ def photographs(paths, height, width):
 def save_case(path, pixels, sizes=(0, 0, 0), **arrays):
     arrays |= {"pixels": pixels, "sizes": torch.tensor([*pixels.shape[:3], *sizes])}
     flat = {name: value.detach().flatten() for name, value in arrays.items()}
-    whole = {name for name, value in flat.items() if torch.equal(value.half().float(), value.float())}
-    save_file({name: value.half() if name in whole else value.float().clone() for name, value in flat.items()}, path)
+    whole = {
+        name for name, value in flat.items() if torch.equal(value.half().float(), value.float())
+    }
+    save_file(
+        {
+            name: value.half() if name in whole else value.float().clone()
+            for name, value in flat.items()
+        },
+        path,
+    )
 
 
 def random_segmenter(swin, **settings):
     """With noise on every parameter, since many start at 0 or 1 and would then prove nothing."""
     torch.manual_seed(1)
-    backbone = transformers.SwinConfig(**swin, drop_path_rate=0.0, out_features=[f"stage{n}" for n in (1, 2, 3, 4)])
+    backbone = transformers.SwinConfig(
+        **swin, drop_path_rate=0.0, out_features=[f"stage{n}" for n in (1, 2, 3, 4)]
+    )
     config = transformers.Mask2FormerConfig(backbone_config=backbone, **settings)
     model = transformers.Mask2FormerForUniversalSegmentation(config).eval()
     for value in model.parameters():
@@ -68,7 +97,9 @@ def subkey(key, index):
 
 def points_of(key, first, count):
     """As in src/kernels/masks.h."""
-    x = np.arange(2 * first, 2 * (first + count), dtype=np.uint32) * np.uint32(0x9E3779B9) + np.uint32(key % 2**32)
+    x = np.arange(2 * first, 2 * (first + count), dtype=np.uint32) * np.uint32(
+        0x9E3779B9
+    ) + np.uint32(key % 2**32)
     x = (x ^ x >> 16 ^ np.uint32(key >> 32)) * np.uint32(0x7FEB352D)
     x = (x ^ x >> 15) * np.uint32(0x846CA68B)
     return torch.tensor((((x ^ x >> 16) >> 9) + 0.5) / 2**23, dtype=torch.float32).view(count, 2)
@@ -85,14 +116,21 @@ def loss_at_our_points(model, pixels, masks, classes):
         prediction = next(predictions)
         draws.extend(points_of(subkey(n + 1, 0), 0, points)[None] for n in range(len(masks)))
         pairs = match(*arguments, **named)
-        keys = [subkey(subkey(n + 1, 1), prediction * len(own) + mask) for n, (_, own) in enumerate(pairs) for mask in own.tolist()]
+        keys = [
+            subkey(subkey(n + 1, 1), prediction * len(own) + mask)
+            for n, (_, own) in enumerate(pairs)
+            for mask in own.tolist()
+        ]
         for first, count in ((0, candidates), (candidates, points - int(0.75 * points))):
             draws.append(torch.stack([points_of(key, first, count) for key in keys]))
         return pairs
 
     with (
         mock.patch.object(criterion.matcher, "forward", matcher),
-        mock.patch("torch.rand", lambda *size, **named: draws.pop(0) if len(size) == 3 else draw(*size, **named)),
+        mock.patch(
+            "torch.rand",
+            lambda *size, **named: draws.pop(0) if len(size) == 3 else draw(*size, **named),
+        ),
     ):
         return model(standardised(pixels), mask_labels=masks, class_labels=classes)
 
@@ -100,12 +138,14 @@ def loss_at_our_points(model, pixels, masks, classes):
 def predict(model, pixels, signs=None):
     """The outputs, and the logit nearest 0 of those that steer attention, over the largest.
 
-    Attention jumps where such a logit changes sign. With `signs`, those within TIE of 0 take them."""
+    Attention jumps where such a logit changes sign. Those within TIE of 0 take any `signs`."""
     nearest, rest = [], signs
 
     def settle(_, arguments, outputs):
         nonlocal rest
-        logits = torch.nn.functional.interpolate(outputs[0], arguments[2], mode="bilinear").flatten(2)
+        logits = torch.nn.functional.interpolate(outputs[0], arguments[2], mode="bilinear").flatten(
+            2
+        )
         sizes = logits.abs() / logits.abs().max()
         nearest.append(sizes.min().item())
         if rest is None:
@@ -113,7 +153,10 @@ def predict(model, pixels, signs=None):
         own, rest = rest[: logits.numel()].view_as(logits), rest[logits.numel() :]
         return outputs[0], torch.where(sizes < TIE, own < 0, outputs[1])
 
-    with model.model.transformer_module.decoder.mask_predictor.register_forward_hook(settle), torch.no_grad():
+    with (
+        model.model.transformer_module.decoder.mask_predictor.register_forward_hook(settle),
+        torch.no_grad(),
+    ):
         return model(standardised(pixels)), min(nearest)
 
 
@@ -126,15 +169,35 @@ def write_learning_case(folder, gradient_type):
     pixels = next(draw for draw in draws if predict(model, draw)[1] > 10 * TIE)
     classes = torch.tensor([[2, 0, 2, 1], [1, 0, -1, -1]])
     counts = (classes >= 0).sum(1).tolist()
-    places = torch.stack([torch.randint(-1, count, (5, 5)).repeat_interleave(14, 0).repeat_interleave(9, 1) for count in counts])
-    masks = [(own == torch.arange(count).view(-1, 1, 1)).float() for own, count in zip(places, counts, strict=True)]
+    places = torch.stack(
+        [
+            torch.randint(-1, count, (5, 5)).repeat_interleave(14, 0).repeat_interleave(9, 1)
+            for count in counts
+        ]
+    )
+    masks = [
+        (own == torch.arange(count).view(-1, 1, 1)).float()
+        for own, count in zip(places, counts, strict=True)
+    ]
     out = loss_at_our_points(model, pixels, masks, [own[own >= 0] for own in classes])
     out.loss.backward()
-    save_case(folder / "case.safetensors", pixels, (3, 4, model.config.train_num_points), places=places, classes=classes, loss=out.loss,
-              class_logits=out.class_queries_logits, mask_logits=out.masks_queries_logits)
+    save_case(
+        folder / "case.safetensors",
+        pixels,
+        (3, 4, model.config.train_num_points),
+        places=places,
+        classes=classes,
+        loss=out.loss,
+        class_logits=out.class_queries_logits,
+        mask_logits=out.masks_queries_logits,
+    )
     # These keep the names that the running version of transformers uses in memory.
     (folder / "gradients").mkdir(exist_ok=True)
-    gradients = {name: value.grad.to(gradient_type).contiguous() for name, value in model.named_parameters() if value.grad is not None}
+    gradients = {
+        name: value.grad.to(gradient_type).contiguous()
+        for name, value in model.named_parameters()
+        if value.grad is not None
+    }
     save_file(gradients, folder / "gradients/model.safetensors")
     (folder / "gradients/config.json").write_text('{"model_type": "mask2former"}\n')
 
@@ -158,7 +221,11 @@ def resnet_rows(args, scratch):
             with torch.no_grad():
                 out = model(standardised(pixels))
             save_case(scratch / "case", pixels / 255, features=getattr(out, "pooler_output", out))
-            yield f"{folder.name}, {height} × {width}", errors_of(args.tool, folder, scratch / "case"), True
+            yield (
+                f"{folder.name}, {height} × {width}",
+                errors_of(args.tool, folder, scratch / "case"),
+                True,
+            )
 
 
 def segmenter_rows(args, scratch):
@@ -174,7 +241,13 @@ def segmenter_rows(args, scratch):
             signs = None
             for note in ("", ", ties alike"):
                 out, _ = predict(model, pixels, signs)
-                save_case(folder / "case.safetensors", pixels, (133, 0, 0), class_logits=out.class_queries_logits, mask_logits=out.masks_queries_logits)
+                save_case(
+                    folder / "case.safetensors",
+                    pixels,
+                    (133, 0, 0),
+                    class_logits=out.class_queries_logits,
+                    mask_logits=out.masks_queries_logits,
+                )
                 yield f"{name}, {height} × {width}{note}", errors_of(args.tool, folder), bool(note)
                 signs = torch.tensor(np.fromfile(folder / "steering.f32", dtype=np.float32))
         shutil.rmtree(folder)
@@ -199,7 +272,9 @@ def main():
             for title, errors, counts in rows(args, Path(scratch)):
                 cells = [f"{errors[name]:.1e}" if name in errors else "" for name in LIMITS]
                 print(f"| {title} | {' | '.join(cells)} |", flush=True)
-                passed &= len(errors) > 0 and (not counts or all(errors[name] <= LIMITS[name] for name in errors))
+                passed &= len(errors) > 0 and (
+                    not counts or all(errors[name] <= LIMITS[name] for name in errors)
+                )
     print(f"\ntransformers {transformers.__version__}, timm {timm.__version__}")
     sys.exit(0 if passed else "an error is above its limit")
 

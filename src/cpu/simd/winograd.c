@@ -301,7 +301,7 @@ static scheme choose(const ns_conv_shape *s)
     double depth = (double)s->stride * s->stride * s->in_c, weights = depth * s->out_c;
     double least =
         (double)s->images * s->out_h * s->out_w * s->kernel * s->kernel * s->in_c * s->out_c;
-    for (int i = 0; NS_LANES >= 8 && i < NS_COUNT(schemes); i++) {
+    for (int i = 0; i < NS_COUNT(schemes); i++) {
         scheme f = schemes[i];
         double tiles = (double)s->images * tiles_along(f, s->out_h) * tiles_along(f, s->out_w);
         double cost = f.side * f.side *
@@ -319,7 +319,7 @@ bool NS_SIMD_NAME(ns_winograd)(ns_backend *backend, const ns_conv_shape *s, ns_w
                                float *x, float *w, const float *bias, float *y)
 {
     scheme f = choose(s);
-    if (f.taps == 0 || s->precise)
+    if (NS_LANES < 8 || f.taps == 0 || s->precise)
         return false;
     job j = {s,
              pass,
