@@ -25,6 +25,20 @@ ns_arena ns_host_arena(void)
     return (ns_arena){.allocator = {.alloc = host_alloc, .release = host_release}};
 }
 
+/* Brings forward the smallest free block that is large enough, or else the largest. */
+static void choose_by_size(ns_arena *arena, size_t bytes)
+{
+    struct ns_arena_block *next = &arena->blocks[arena->used], *best = next;
+    for (struct ns_arena_block *block = next; block < arena->blocks + arena->count; block++) {
+        if (best->bytes < bytes ? block->bytes > best->bytes
+                                : block->bytes >= bytes && block->bytes < best->bytes)
+            best = block;
+    }
+    struct ns_arena_block chosen = *best;
+    *best = *next;
+    *next = chosen;
+}
+
 void *ns_arena_take(ns_arena *arena, size_t bytes)
 {
     const ns_allocator *allocator = &arena->allocator;
@@ -32,6 +46,8 @@ void *ns_arena_take(ns_arena *arena, size_t bytes)
         NS_GROW(arena->blocks, arena->count);
         arena->blocks[arena->count++] = (struct ns_arena_block){0};
     }
+    if (arena->by_size)
+        choose_by_size(arena, bytes);
     struct ns_arena_block *block = &arena->blocks[arena->used++];
     if (!block->memory || block->bytes < bytes) {
         if (block->memory)
@@ -52,5 +68,5 @@ void ns_arena_free(ns_arena *arena)
     for (int i = 0; i < arena->count; i++)
         arena->allocator.release(arena->allocator.owner, arena->blocks[i].memory);
     free(arena->blocks);
-    *arena = (ns_arena){.allocator = arena->allocator};
+    *arena = (ns_arena){.allocator = arena->allocator, .by_size = arena->by_size};
 }

@@ -3,6 +3,7 @@
 #ifndef NS_CORE_ARENA_H
 #define NS_CORE_ARENA_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 typedef struct {
@@ -15,6 +16,7 @@ typedef struct {
     ns_allocator allocator;
     struct ns_arena_block *blocks;
     int count, used;
+    bool by_size; /* for a few requests that differ after each reset: each takes the best fit */
 } ns_arena;
 
 ns_arena ns_host_arena(void);

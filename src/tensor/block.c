@@ -34,12 +34,14 @@ static void run_body(ns_tape *tape, saved_block *s)
     tape->last = outer;
 }
 
-static float *lasting_copy(ns_tape *tape, const float *values, ns_shape shape)
+/* Into `room`, if that is not NULL. */
+static float *lasting_copy(ns_tape *tape, const float *values, ns_shape shape, float *room)
 {
     size_t bytes = (size_t)ns_shape_count(shape) * sizeof(float);
-    float *copy = ns_tape_take(tape, bytes);
-    tape->backend->copy(tape->backend, copy, values, bytes);
-    return copy;
+    room = room ? room : ns_tape_take(tape, bytes);
+    if (room != values)
+        tape->backend->copy(tape->backend, room, values, bytes);
+    return room;
 }
 
 static void block_backward(ns_tape *tape, const void *saved)
@@ -52,12 +54,16 @@ static void block_backward(ns_tape *tape, const void *saved)
     tape->last = s.last; /* the caller then moves on from the block's own entry */
     ns_tape_backward(tape);
     ns_leave_scratch(tape);
-    for (int i = 0; i < NS_BLOCK_INPUTS && s.inputs[i]; i++) {
+    /* The first input comes last, since it takes over the memory of the result's gradient. */
+    for (int i = NS_BLOCK_INPUTS - 1; i >= 0; i--) {
         ns_tensor *input = s.block.inputs[i];
+        if (!input || !input->needs_grad || !s.inputs[i]->grad)
+            continue;
+        bool fits = i == 0 && ns_shape_count(input->shape) <= ns_shape_count(s.y->shape);
         float *grad = s.inputs[i]->grad;
-        if (grad && input->needs_grad)
-            ns_tape_add_grad(tape, input,
-                             input->grad ? grad : lasting_copy(tape, grad, input->shape));
+        ns_tape_add_grad(
+            tape, input,
+            input->grad ? grad : lasting_copy(tape, grad, input->shape, fits ? s.y->grad : NULL));
     }
 }
 
@@ -77,7 +83,7 @@ ns_tensor *ns_run_block(ns_tape *tape, ns_block block)
     if (!keeps) {
         tape->mode = mode;
         ns_leave_scratch(tape);
-        s.y->data = lasting_copy(tape, s.result->data, s.y->shape);
+        s.y->data = lasting_copy(tape, s.result->data, s.y->shape, NULL);
     }
     /* The entry goes before the parameters that the body has touched. */
     const float *touched = tape->grads_end;

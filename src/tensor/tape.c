@@ -15,7 +15,7 @@ ns_tape ns_tape_new(ns_backend *backend, const ns_step_state *step, float *meter
                      .meters = meters,
                      .device_memory = ns_device_arena(backend),
                      .host_memory = ns_host_arena(),
-                     .scratch = ns_device_arena(backend)};
+                     .scratch = {ns_device_arena(backend).allocator, .by_size = true}};
 }
 
 void ns_tape_free(ns_tape *tape)

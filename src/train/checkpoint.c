@@ -103,16 +103,17 @@ static size_t section_bytes(const section *s)
     return (size_t)s->count * ns_dtype_size(s->type);
 }
 
-/* A device section gets a host buffer, which release_view frees. */
-static ns_array host_view(const section *s)
+/* A section that the host cannot read gets a buffer, which release_view frees. */
+static ns_array host_view(ns_backend *backend, const section *s)
 {
-    void *data = s->residence == NS_ON_HOST ? s->data : ns_alloc(1, section_bytes(s));
-    return (ns_array){s->name, s->type, {1, {s->count}}, data};
+    bool readable = s->residence == NS_ON_HOST || backend->free_bytes(backend) == SIZE_MAX;
+    return (ns_array){
+        s->name, s->type, {1, {s->count}}, readable ? s->data : ns_alloc(1, section_bytes(s))};
 }
 
 static void release_view(const section *s, const ns_array *view)
 {
-    if (s->residence == NS_ON_DEVICE)
+    if (view->data != s->data)
         free(view->data);
 }
 
@@ -125,9 +126,9 @@ void ns_checkpoint_track(ns_checkpoint *checkpoint, const char *owner, const cha
     if (!ns_checkpoint_holds(checkpoint, owner, name) || checkpoint->restored != NS_OK)
         return;
     ns_backend *backend = checkpoint->context->backend;
-    ns_array view = host_view(s);
+    ns_array view = host_view(backend, s);
     checkpoint->restored = ns_safetensors_get(checkpoint->loaded, &view, &checkpoint->mismatch);
-    if (residence == NS_ON_DEVICE)
+    if (view.data != data)
         backend->upload(backend, data, view.data, section_bytes(s));
     release_view(s, &view);
 }
@@ -159,8 +160,8 @@ static void put_sections(const ns_checkpoint *checkpoint, FILE *stream)
     ns_array *views = NS_NEW(ns_array, checkpoint->count);
     for (int i = 0; i < checkpoint->count; i++) {
         const section *s = &checkpoint->sections[i];
-        views[i] = host_view(s);
-        if (s->residence == NS_ON_DEVICE)
+        views[i] = host_view(backend, s);
+        if (views[i].data != s->data)
             backend->download(backend, views[i].data, s->data, section_bytes(s));
     }
     ns_safetensors_put(stream, checkpoint_format, views, checkpoint->count);

@@ -77,3 +77,16 @@ TEST(an_output_replaces_the_old_file_only_when_committed)
     ASSERT_REFUSED(ns_read_file(path, 4, &text, &size, &err), "larger than the limit");
     ASSERT_REFUSED(ns_make_folder(test_path("kept/below"), &err), "Not a directory");
 }
+
+TEST(an_arena_by_size_serves_requests_in_any_order_from_the_same_blocks)
+{
+    ns_arena arena = ns_host_arena();
+    arena.by_size = true;
+    void *small = ns_arena_take(&arena, 10), *large = ns_arena_take(&arena, 1000),
+         *middle = ns_arena_take(&arena, 100);
+    ns_arena_reset(&arena);
+    CU_ASSERT_PTR_EQUAL(ns_arena_take(&arena, 50), middle);
+    CU_ASSERT_PTR_EQUAL(ns_arena_take(&arena, 1000), large);
+    CU_ASSERT_PTR_EQUAL(ns_arena_take(&arena, 1), small);
+    ns_arena_free(&arena);
+}
