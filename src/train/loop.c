@@ -120,6 +120,11 @@ static double picture_rate(const trainer *t)
     return (double)t->result->pictures / (t->result->seconds + ns_now() - t->stretch_started);
 }
 
+static int decimals(double rate)
+{
+    return rate < 10 ? 2 : 0;
+}
+
 static bool is_better(ns_validation now, const ns_validation *kept)
 {
     return !kept || now.accuracy > kept->accuracy ||
@@ -153,7 +158,7 @@ static void announce(const trainer *t, const ns_log_record *record, double rate)
         snprintf(validation, sizeof validation, "  val %s %.3f", t->run->request.score,
                  record->validation_accuracy);
     if (t->steps_run > 0)
-        snprintf(pace, sizeof pace, "  %.0f pictures/s  %s left", rate,
+        snprintf(pace, sizeof pace, "  %.*f pictures/s  %s left", decimals(rate), rate,
                  ns_duration_text(seconds_left(t)).text);
     ns_log("%-8s epoch %2" PRId64 "/%d  loss %.4f%s%s%s", record->phase, record->epoch,
            t->job->settings.epochs, record->loss, pair, validation, pace);
@@ -251,10 +256,10 @@ static ns_status advance(trainer *t, ns_error *err)
     t->plan = ns_stepper_run(&t->stepper, phase, t->step++);
     t->steps_run++;
     t->result->pictures += t->plan.pictures;
-    ns_log_progress("%-8s epoch %2" PRId64 "/%d  step %" PRId64 "/%" PRId64
-                    "  %.0f pictures/s  %s left",
-                    phase->name, t->plan.epoch + 1, settings->epochs, t->step, t->last_step,
-                    picture_rate(t), ns_duration_text(seconds_left(t)).text);
+    ns_log_progress(
+        "%-8s epoch %2" PRId64 "/%d  step %" PRId64 "/%" PRId64 "  %.*f pictures/s  %s left",
+        phase->name, t->plan.epoch + 1, settings->epochs, t->step, t->last_step,
+        decimals(picture_rate(t)), picture_rate(t), ns_duration_text(seconds_left(t)).text);
 
     bool save_due = settings->checkpoint_steps > 0 && t->step % settings->checkpoint_steps == 0;
     if (t->step % ns_job_steps_per_epoch(job) == 0 ||
