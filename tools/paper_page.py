@@ -106,9 +106,8 @@ def comparison(sweep: str) -> str:
     metrics = [*next(iter(paper.values())), *EXTRA_METRICS.get(sweep, [])]
     rows = []
     for method in dict.fromkeys(name.removesuffix("_named") for name in variants):
-        lines = [["paper", *(paper[method].get(m, "") for m in metrics), "", ""]] * (
-            method in paper
-        )
+        theirs = paper.get(method)
+        lines = [["paper", *(theirs.get(m, "") for m in metrics), "", ""]] if theirs else []
         lines += [
             measured(name, variants[name], metrics)
             for name in (method, f"{method}_named")
@@ -127,9 +126,7 @@ def by_seed(sweep: str) -> str:
             " ".join(f"{run['test.acc_z']:.3f}" for run in runs),
         ]
         for name, runs in by_variant(sweep).items()
-        if runs
-        and re.search(r"^(softensg|a2g)_(egp|pm)", name)
-        and (sweep != "table1" or "named" not in name)
+        if runs and (sweep != "table1" or not name.endswith("_named"))
     ]
     return markdown(["Method", "From", "test acc_z by seed"], rows)
 
