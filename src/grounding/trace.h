@@ -27,7 +27,7 @@ typedef struct {
 ns_trace ns_trace_new(const ns_task *task, const ns_proxy *proxies, ns_run *run, int64_t epochs);
 
 /* Collective. Epochs count from 0, and chains may be NULL. */
-void ns_trace_observe(void *trace, int64_t epoch, const ns_chains *chains);
+void ns_trace_observe(void *self, int64_t epoch, const ns_chains *chains);
 
 /* The caller frees it. */
 char *ns_trace_csv(const ns_trace *trace);

@@ -112,12 +112,13 @@ static void check_mask_losses(ns_trial *t)
         (ns_tensor *[]){segments.features, segments.queries.embeddings, segments.logits, NULL});
 }
 
+/* So few activations that no ReLU is likely to turn on a last bit. */
 static void check_segmenter(ns_trial *t)
 {
     ns_segmenter_sizes sizes = {
         {4, 8, 2, {2, 1, 1, 1}, {1, 2, 2, 4}}, 64, 2, 4, {1, 16}, {3, 16}, .classes = 3};
     ns_mask_problem *p = ns_mask_problem_new(
-        t->backend, sizes, (ns_mask_problem_size){2, 2, 16, {22, 36}, true}, &t->random);
+        t->backend, sizes, (ns_mask_problem_size){2, 2, 16, {15, 22}, true}, &t->random);
     ns_mask_problem_step(p);
     ns_trial_keep(t, p->params.grads, p->params.size);
     ns_trial_keep(t, p->tape.meters, NS_METERS);

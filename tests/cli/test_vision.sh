@@ -20,8 +20,9 @@ test_vision_agrees_over_ranks_threads_micro_batches_and_recomputing() {
     for run in shared recomputed; do
         holds "$(distance alone $run)" '<' 1e-3
     done
-    train_vision 0 whole --set threads=2
-    holds "$(loss_gap alone whole)" '<' 2e-3
+    train_vision 0 first "${singly[@]}" --set train.max_steps=1
+    train_vision 0 whole --set threads=2 --set train.max_steps=1
+    holds "$(loss_gap first whole)" '<' 1e-3
     for option in seed=2 vision.drop_path=0 vision.backbone_rate_scale=0 vision.rate_scale=0.5 train.clip=0 train.mirror=false \
         train.warm_up_steps=0; do
         train_vision 0 other "${singly[@]}" --set $option --overwrite
@@ -175,7 +176,7 @@ test_a_model_is_downloaded_whole_or_not_at_all() {
 }
 
 test_a_released_model_with_vision_still_finds_its_entities() {
-    local run=tests/fixtures/neurorule-1-vision
+    local run=tests/fixtures/vision-1-model
     nesy 0 predict $run $run/picture.png
     for key in entities.0.class entities.0.box.3 entities.1.class; do
         [[ $(shown $key) == $("$build/test-tool" get $run/prediction.json $key) ]]

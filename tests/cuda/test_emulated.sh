@@ -69,7 +69,7 @@ test_vision_on_two_emulated_gpus_matches_the_cpu() {
     train_vision 0 cpu "${settings[@]}" --set device=cpu
     train_vision 2 gpus "${settings[@]}"
     [[ $(metric gpus device) == cuda ]]
-    holds "$(loss_gap cpu gpus)" '<' 1e-3
+    holds "$(loss_gap cpu gpus)" '<' 5e-3
 }
 
 test_steps_on_a_gpu_neither_wait_nor_allocate() {

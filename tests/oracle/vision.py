@@ -160,13 +160,21 @@ def predict(model, pixels, signs=None):
         return model(standardised(pixels)), min(nearest)
 
 
+def is_clear_of_kinks(model, pixels):
+    """Whether neither attention nor the last map's ReLU could turn on rounding."""
+    nearest = []
+    relu = model.model.pixel_level_module.decoder.layer_1[2]
+    with relu.register_forward_pre_hook(lambda _, x: nearest.append(x[0].abs().min().item())):
+        return min(predict(model, pixels)[1], *nearest) > 10 * TIE
+
+
 def write_learning_case(folder, gradient_type):
     """Weights in F16, on a size that needs every kind of padding."""
     model = random_segmenter(SWIN_TINY, **DECODERS_TINY).half()
     model.save_pretrained(folder)
     model.float()
     draws = (torch.randint(0, 256, (2, 70, 45, 3)).float() for _ in range(100))
-    pixels = next(draw for draw in draws if predict(model, draw)[1] > 10 * TIE)
+    pixels = next(draw for draw in draws if is_clear_of_kinks(model, draw))
     classes = torch.tensor([[2, 0, 2, 1], [1, 0, -1, -1]])
     counts = (classes >= 0).sum(1).tolist()
     places = torch.stack(
