@@ -78,7 +78,8 @@ static descriptor describe_tensor(ns_conv_plan *plan, int which, int64_t n, int6
 {
     descriptor tensor = create(plan, CUDNN_BACKEND_TENSOR_DESCRIPTOR);
     set(tensor, CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE, 1,
-        &(cudnnDataType_t){CUDNN_DATA_FLOAT});
+        &(cudnnDataType_t){plan->problem.precision == NS_BF16 ? CUDNN_DATA_BFLOAT16
+                                                              : CUDNN_DATA_FLOAT});
     set(tensor, CUDNN_ATTR_TENSOR_DIMENSIONS, CUDNN_TYPE_INT64, 4, (int64_t[]){n, c, h, w});
     set(tensor, CUDNN_ATTR_TENSOR_STRIDES, CUDNN_TYPE_INT64, 4,
         (int64_t[]){h * w * c, 1, w * c, c});
@@ -169,17 +170,20 @@ static unsigned read_notes(ns_conv_plan *plan, descriptor config)
     return bits;
 }
 
-/* On float32 data, tensor cores mean TF32. */
-#define INEXACT                                                                                \
-    (1U << CUDNN_NUMERICAL_NOTE_TENSOR_CORE | 1U << CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS | \
-     1U << CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION | 1U << CUDNN_NUMERICAL_NOTE_FFT | \
-     1U << CUDNN_NUMERICAL_NOTE_WINOGRAD)
+#define NOTE(name) (1U << CUDNN_NUMERICAL_NOTE_##name)
+
+/* On float32 data, tensor cores mean TF32. Converting the inputs down could mean float16. */
+static unsigned too_coarse(int precision)
+{
+    return NOTE(DOWN_CONVERT_INPUTS) | NOTE(REDUCED_PRECISION_REDUCTION) | NOTE(FFT) |
+           NOTE(WINOGRAD) | (precision == NS_FP32 ? NOTE(TENSOR_CORE) : 0);
+}
 
 static bool try_engine(ns_conv_plan *plan, descriptor config, ns_conv_target target, bool choosy)
 {
     unsigned notes = read_notes(plan, config);
-    plan->repeatable = !(notes & 1U << CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC);
-    if (notes & INEXACT || (choosy && !plan->repeatable))
+    plan->repeatable = !(notes & NOTE(NONDETERMINISTIC));
+    if (notes & too_coarse(plan->problem.precision) || (choosy && !plan->repeatable))
         return false;
     plan->plan = create(plan, CUDNN_BACKEND_EXECUTION_PLAN_DESCRIPTOR);
     set_part(plan->plan, CUDNN_ATTR_EXECUTION_PLAN_ENGINE_CONFIG, config);
@@ -211,12 +215,11 @@ ns_status ns_conv_plan_build(ns_conv_plan *plan, ns_conv_problem problem, ns_con
     }
     ns_conv_plan_free(plan);
     const ns_conv_shape *s = &problem.shape;
-    return ns_fail(
-        err, NS_FAILED,
-        "cuDNN has no float32 engine for the %s of a %d x %d convolution from %d x %d x %d "
-        "x %d to %d channels; try a lower train.micro_batch",
-        passes[problem.pass].name, s->kernel, s->kernel, s->images, s->in_h, s->in_w, s->in_c,
-        s->out_c);
+    return ns_fail(err, NS_FAILED,
+                   "cuDNN has no %s engine for the %s of a %d x %d convolution from %d x %d x %d "
+                   "x %d to %d channels; try a lower train.micro_batch",
+                   problem.precision == NS_BF16 ? "bfloat16" : "float32", passes[problem.pass].name,
+                   s->kernel, s->kernel, s->images, s->in_h, s->in_w, s->in_c, s->out_c);
 }
 
 void ns_conv_plan_free(ns_conv_plan *plan)
@@ -227,8 +230,7 @@ void ns_conv_plan_free(ns_conv_plan *plan)
     *plan = (ns_conv_plan){0};
 }
 
-cudnnBackendDescriptor_t ns_conv_bind(const float *x, const float *w, const float *y,
-                                      void *workspace)
+cudnnBackendDescriptor_t ns_conv_bind(const void *x, const void *w, const void *y, void *workspace)
 {
     const void *pointers[TENSORS] = {[X] = x, [W] = w, [Y] = y};
     descriptor pack;

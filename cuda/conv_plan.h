@@ -15,6 +15,7 @@ typedef struct {
     ns_conv_shape shape;
     int pass;
     int alignment; /* of all three pointers, in bytes */
+    int precision; /* with NS_BF16, all three arrays are of that type */
 } ns_conv_problem;
 
 /* What to plan for: a live handle, or else a DEVICEPROP descriptor, which needs no GPU. */
@@ -32,14 +33,13 @@ typedef struct {
     int part_count;
 } ns_conv_plan;
 
-/* Takes the best-ranked engine that computes in true float32 and, if any does, repeatably. */
+/* Takes the best-ranked engine that is as exact as asked and, if any is, repeatable. */
 ns_status ns_conv_plan_build(ns_conv_plan *plan, ns_conv_problem problem, ns_conv_target target,
                              ns_error *err);
 void ns_conv_plan_free(ns_conv_plan *plan);
 
 /* The variant pack that runs any such plan on these arrays. The caller destroys it. */
-cudnnBackendDescriptor_t ns_conv_bind(const float *x, const float *w, const float *y,
-                                      void *workspace);
+cudnnBackendDescriptor_t ns_conv_bind(const void *x, const void *w, const void *y, void *workspace);
 
 /* Fatal unless the call succeeds. */
 #define NS_CUDNN(call) ns_cudnn_check(call, #call)

@@ -49,12 +49,23 @@ static void close_gpu(ns_backend *backend)
 {
     ns_gpu *gpu = (ns_gpu *)backend;
     backend->wait(backend);
+    ns_gpu_drop_graphs(gpu);
     ns_gpu_drop_convolutions(gpu);
     ns_gpu_drop_gemm(gpu);
     ns_gpu_drop_stopwatch(gpu);
     ns_gpu_drop_memory(gpu);
     NS_CUDA(cudaStreamDestroy(gpu->stream));
     free(gpu);
+}
+
+static void set_mode(ns_backend *backend, ns_gpu_mode mode)
+{
+    ns_gpu *gpu = (ns_gpu *)backend;
+    ns_gpu_drop_graphs(gpu);
+    backend->mode = mode;
+    ns_gpu_set_gemm_mode(gpu);
+    if (mode.graphs)
+        ns_gpu_add_graphs(gpu);
 }
 
 static void note_versions(void)
@@ -69,7 +80,8 @@ static void note_versions(void)
 ns_backend *ns_gpu_open(int ordinal, int threads)
 {
     ns_gpu *gpu = NS_NEW(ns_gpu, 1);
-    gpu->table = (ns_backend){.name = "cuda", .threads = threads, .close = close_gpu};
+    gpu->table =
+        (ns_backend){.name = "cuda", .threads = threads, .set_mode = set_mode, .close = close_gpu};
     struct cudaDeviceProp properties;
     NS_CUDA(cudaSetDevice(ordinal));
     NS_CUDA(cudaGetDeviceProperties(&properties, ordinal));

@@ -22,7 +22,13 @@ typedef struct {
     size_t used;
 } ns_gpu_staging;
 
-typedef enum { NS_SCRATCH_WORKSPACE, NS_SCRATCH_RESULT, NS_SCRATCHES } ns_gpu_scratch_slot;
+typedef enum {
+    NS_SCRATCH_WORKSPACE,
+    NS_SCRATCH_RESULT,
+    NS_SCRATCH_OPERANDS,
+    NS_SCRATCH_BLAS,
+    NS_SCRATCHES
+} ns_gpu_scratch_slot;
 
 typedef struct {
     ns_backend table;
@@ -33,6 +39,7 @@ typedef struct {
     struct cublasContext *blas;
     struct ns_gpu_convolutions *convolutions;
     struct ns_gpu_stopwatch *stopwatch;
+    struct ns_gpu_graphs *graphs; /* NULL unless they are on */
 
     /* If set, waits poll and call this with the seconds waited; it ends the job if it must. */
     void (*watch)(void *watcher, double waited);
@@ -55,6 +62,26 @@ void *ns_gpu_scratch(ns_gpu *gpu, ns_gpu_scratch_slot slot, size_t bytes);
 /* y[count] += bias[channels], repeated. */
 void ns_gpu_add_bias(ns_gpu *gpu, float *y, int64_t count, const float *bias, int channels);
 
+/* Two arrays in bfloat16, valid until the next call. */
+typedef struct {
+    const uint16_t *a, *b;
+} ns_gpu_narrowed;
+
+ns_gpu_narrowed ns_gpu_narrow(ns_gpu *gpu, const float *a, int64_t a_count, const float *b,
+                              int64_t b_count);
+
+/* to[count] = from + start[period], repeated. The start may be NULL, or `to` itself. */
+void ns_gpu_widen(ns_gpu *gpu, const uint16_t *from, const float *start, int64_t period, float *to,
+                  int64_t count);
+
+/* Sends the calls that graphs have held back. Whatever uses the stream by itself does this first.
+ */
+void ns_gpu_flush(ns_gpu *gpu);
+/* For when memory that graphs may use is freed. */
+void ns_gpu_forget_graphs(ns_gpu *gpu);
+
+void ns_gpu_set_gemm_mode(ns_gpu *gpu);
+
 /* Each file fills in its entries of the table, and undoes what that took. */
 void ns_gpu_add_memory(ns_gpu *gpu);
 void ns_gpu_drop_memory(ns_gpu *gpu);
@@ -64,6 +91,8 @@ void ns_gpu_add_gemm(ns_gpu *gpu);
 void ns_gpu_drop_gemm(ns_gpu *gpu);
 void ns_gpu_add_convolutions(ns_gpu *gpu);
 void ns_gpu_drop_convolutions(ns_gpu *gpu);
+void ns_gpu_add_graphs(ns_gpu *gpu);
+void ns_gpu_drop_graphs(ns_gpu *gpu);
 void ns_gpu_add_cells(ns_gpu *gpu);
 void ns_gpu_add_columns(ns_gpu *gpu);
 void ns_gpu_add_pairs(ns_gpu *gpu);

@@ -29,6 +29,7 @@ void ns_gpu_wait_for(ns_gpu *gpu, cudaEvent_t event)
 
 static void gpu_wait(ns_backend *backend)
 {
+    ns_gpu_flush((ns_gpu *)backend);
     ns_gpu_wait_for((ns_gpu *)backend, NULL);
 }
 
@@ -54,6 +55,7 @@ static void *gpu_alloc(ns_backend *backend, size_t bytes)
 static void gpu_release(ns_backend *backend, void *memory)
 {
     gpu_wait(backend);
+    ns_gpu_forget_graphs((ns_gpu *)backend);
     NS_CUDA(cudaFree(memory));
 }
 
@@ -82,6 +84,7 @@ static void gpu_upload(ns_backend *backend, void *to, const void *host, size_t b
 {
     ns_gpu *gpu = (ns_gpu *)backend;
     ns_gpu_staging *staging = &gpu->staging;
+    ns_gpu_flush(gpu);
     for (size_t done = 0, part; done < bytes; done += part) {
         if (staging->used == STAGING_BYTES)
             turn_staging(gpu);

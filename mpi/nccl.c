@@ -73,6 +73,7 @@ static void settle(nccl_link *self, const char *what, ncclResult_t result)
 static nccl_link *begin(ns_comm *comm)
 {
     nccl_link *self = (nccl_link *)comm;
+    ns_gpu_flush(self->gpu);
     ns_gpu_wait_for(self->gpu, self->done[self->issued % IN_FLIGHT]);
     NS_CUDA(cudaEventRecord(self->ready, self->gpu->stream));
     NS_CUDA(cudaStreamWaitEvent(self->stream, self->ready, 0));
@@ -88,6 +89,7 @@ static void end(nccl_link *self, const char *what, ncclResult_t result)
 static void join(ns_comm *comm)
 {
     nccl_link *self = (nccl_link *)comm;
+    ns_gpu_flush(self->gpu);
     if (self->issued > 0)
         NS_CUDA(
             cudaStreamWaitEvent(self->gpu->stream, self->done[(self->issued - 1) % IN_FLIGHT], 0));

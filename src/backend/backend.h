@@ -67,13 +67,25 @@ typedef enum {
     NS_ACCOUNTS
 } ns_account;
 
+/* What matrix products and convolutions round their inputs to. All else is float32. */
+typedef enum { NS_FP32, NS_TF32, NS_BF16 } ns_precision;
+#define NS_PRECISION_NAMES "fp32, tf32, bf16"
+
+typedef struct {
+    ns_precision precision;
+    bool graphs; /* calls that recur within steps are replayed as one */
+} ns_gpu_mode;
+
 #define NS_KERNEL_ENTRY(name, cost) \
     void (*name)(ns_backend *, const ns_##name##_args *, int64_t rows, int columns);
 
 struct ns_backend {
-    const char *name;      /* as in the `device` key */
-    char description[512]; /* for people */
-    int threads;           /* that host code may use */
+    const char *name;                            /* as in the `device` key */
+    char description[512];                       /* for people */
+    int threads;                                 /* that host code may use */
+    ns_gpu_mode mode;                            /* stays zero on the CPU */
+    int64_t replays;                             /* of graphs, so far */
+    void (*set_mode)(ns_backend *, ns_gpu_mode); /* NULL on the CPU; not within a step */
     void (*close)(ns_backend *);
 
     void *(*alloc)(ns_backend *, size_t bytes);
@@ -124,6 +136,12 @@ struct ns_backend {
 static inline float *ns_matrix_at(const ns_matrices *batch, int64_t i, int64_t j)
 {
     return batch->data + i * batch->strides[0] + j * batch->strides[1];
+}
+
+static inline void ns_backend_set_mode(ns_backend *backend, ns_gpu_mode mode)
+{
+    if (backend->set_mode)
+        backend->set_mode(backend, mode);
 }
 
 /* The entries `bodies` and `bodies_grad`, built from the kernels of kernels/bodies.h. */

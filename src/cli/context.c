@@ -80,8 +80,12 @@ ns_status ns_context_open(ns_context *context, const ns_config *config, ns_comm 
     bool wants_gpu = strcmp(device, "cpu") != 0;
     if (wants_gpu)
         NS_TRY(ns_claim_gpus(context, threads, err));
-    if (context->backend)
+    if (context->backend) {
+        ns_backend_set_mode(context->backend,
+                            (ns_gpu_mode){(ns_precision)ns_config_choice(config, "gpu.precision"),
+                                          ns_config_bool(config, "gpu.graphs")});
         return NS_OK;
+    }
     if (strcmp(device, "cuda") == 0)
         return ns_config_fail(config, "device", err, "cuda needs a GPU: %s", err->message);
     context->backend = ns_cpu_open(threads, NS_SIMD_BEST);

@@ -90,8 +90,9 @@ static ns_status run_checks(selftest *s, const ns_invocation *call, ns_error *er
         printf("%-24s %9s %10s  %s\n", "check", "error", "tolerance", "result");
     ns_json_object(s->json, "checks");
     for (int i = 0; ns_check_at(i); i++) {
-        if (!s->only || s->only == ns_check_at(i))
-            run_check(s, ns_check_at(i));
+        const ns_check *check = ns_check_at(i);
+        if (s->only ? s->only == check : !check->needs_gpu || tests_gpu(s))
+            run_check(s, check);
     }
     ns_json_end_object(s->json);
     ns_json_bool(s->json, "gpu_tested", tests_gpu(s));
@@ -116,6 +117,9 @@ static ns_status open_and_run(ns_context *context, ns_config *config, const ns_i
     NS_TRY(ns_synthetic_preset(config, err));
     NS_TRY(ns_load_config(config, NULL, call, err));
     NS_TRY(ns_context_open(context, config, call->world, err));
+    if (s.only && s.only->needs_gpu && !tests_gpu(&s))
+        return ns_fail(err, NS_BAD_INPUT, "--only %s: this check needs a GPU", s.only->name);
+    ns_backend_set_mode(context->backend, (ns_gpu_mode){0});
     s.seed = (uint64_t)ns_config_int(config, "seed");
     return run_checks(&s, call, err);
 }
@@ -136,13 +140,14 @@ const ns_command ns_selftest_command = {
     .flags = 1U << NS_FLAG_ONLY,
     .help =
         "Compares every operation of the device with plain CPU code, every collective with its\n"
-        "known answer, and three short trainings over all ranks with the same on one rank. Run it\n"
+        "known answer, and short trainings over all ranks with the same on one rank. Run it\n"
         "alone or under mpirun or srun; it needs no files. It exits with 1 if a check fails.\n"
         "\n"
         "An error is the largest difference in an output over its largest reference value, on the\n"
         "worst rank. A mismatch in integers or bytes counts as 1. For advance_chains the error is\n"
         "the share of chains that differ, since rounding can turn a draw. train_autoencoder has a\n"
-        "wider tolerance because Adam magnifies rounding.\n"
+        "wider tolerance because Adam magnifies rounding. On a GPU the last checks try TF32, BF16\n"
+        "and graphs, whatever the keys under gpu say.\n"
         "\n"
         "--set device=cuda insists on a GPU, and --set seed=N draws other inputs. The checks fix\n"
         "their own data, models and training settings. --only takes a name from the table.",

@@ -167,7 +167,7 @@ uint64_t ns_proxy_source_hash(uint64_t key, const ns_proxy_source *source)
 
 /* Named after everything that the fit depends on. */
 static char *cache_path(const char *folder, const ns_proxy_settings *settings,
-                        const ns_proxy_source *source)
+                        const ns_proxy_source *source, ns_precision precision)
 {
     const ns_pictures *pictures = source->pictures;
     const ns_encoder_settings *e = &settings->encoder;
@@ -185,6 +185,8 @@ static char *cache_path(const char *folder, const ns_proxy_settings *settings,
                                  e->adversary_rate};
     if (source->encoder != NS_ENCODER_N2D)
         name = ns_hash(name, beyond_n2d, sizeof beyond_n2d);
+    if (precision != NS_FP32)
+        name = ns_subkey(name, precision);
     char *weights = ns_format("%s/model.safetensors", e->weights);
     struct stat info;
     if (source->encoder == NS_ENCODER_RESNET && stat(weights, &info) == 0)
@@ -275,7 +277,7 @@ static ns_status fit_through_cache(ns_proxy *proxy, ns_run *run, const char *fol
     NS_TRY(ns_comm_agree(host, host->rank == 0 ? ns_make_folder(folder, err) : NS_OK, err));
     ns_array arrays[PROXY_ARRAYS];
     list_arrays(proxy, arrays);
-    char *path = cache_path(folder, settings, source);
+    char *path = cache_path(folder, settings, source, run->context->backend->mode.precision);
     proxy->cached = host->rank == 0 && read_cache(arrays, path);
     host->broadcast(host, &proxy->cached, sizeof proxy->cached, 0);
     ns_status status = NS_OK;

@@ -37,6 +37,7 @@ static bool defines_experiment(const char *key)
     static const char *const others[] = {"name",
                                          "seed",
                                          "device",
+                                         "gpu.graphs",
                                          "threads",
                                          "comm.timeout",
                                          "egp.cache",

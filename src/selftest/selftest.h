@@ -14,6 +14,7 @@ typedef struct {
     double tolerance;
     size_t entry; /* the offset in ns_backend of the function that it covers, or 0 */
     bool on_host; /* the trial gets host memory, and the host's communicator as its device's */
+    bool needs_gpu;
 } ns_check;
 
 /* The check of a back end's function `f` is check_f. */
@@ -31,7 +32,8 @@ typedef struct {
 extern const ns_check ns_memory_checks[], ns_dense_checks[], ns_elementwise_checks[],
     ns_logic_checks[], ns_pair_checks[], ns_cluster_checks[], ns_update_checks[], ns_scene_checks[],
     ns_rule_checks[], ns_collective_checks[], ns_training_checks[], ns_scene_training_checks[],
-    ns_encoder_checks[], ns_layer_checks[], ns_energy_checks[], ns_vision_checks[];
+    ns_encoder_checks[], ns_layer_checks[], ns_energy_checks[], ns_vision_checks[],
+    ns_mode_checks[];
 
 /* All checks in the order in which they run; NULL after the last. */
 const ns_check *ns_check_at(int index);

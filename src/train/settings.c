@@ -6,6 +6,8 @@ const ns_key ns_run_keys[] = {
     {"family", NS_KEY_CHOICE, "grounding", .choices = "grounding, neurorule"},
     {"seed", NS_KEY_INT, "1", .high = 1e15},
     {"device", NS_KEY_CHOICE, "auto", .choices = "auto, cpu, cuda"},
+    {"gpu.precision", NS_KEY_CHOICE, "fp32", .choices = NS_PRECISION_NAMES},
+    {"gpu.graphs", NS_KEY_BOOL, .fallback = "false"},
     {"threads", NS_KEY_INT, "0", .high = 1024},
     {"comm.timeout", NS_KEY_REAL, "600", .low = 0.001, .high = 1e9},
     {0},

@@ -25,17 +25,20 @@ typedef struct {
 
 static ns_status plan_shape(tally *t, ns_conv_shape shape, ns_error *err)
 {
-    for (int pass = 0; pass < NS_CONV_PASSES; pass++) {
+    for (int i = 0; i < NS_CONV_PASSES * (NS_BF16 + 1); i++) {
+        int pass = i % NS_CONV_PASSES, precision = i / NS_CONV_PASSES;
         ns_conv_plan plan;
-        NS_TRY(ns_conv_plan_build(&plan, (ns_conv_problem){shape, pass, 16}, t->target, err));
+        NS_TRY(ns_conv_plan_build(&plan, (ns_conv_problem){shape, pass, 16, precision}, t->target,
+                                  err));
         bool repeatable = plan.repeatable;
         t->plans++;
         t->largest_workspace = NS_MAX(t->largest_workspace, plan.workspace_bytes);
         ns_conv_plan_free(&plan);
         if (!repeatable)
-            return ns_fail(err, NS_FAILED,
-                           "pass %d from %d to %d channels has no deterministic engine", pass,
-                           shape.in_c, shape.out_c);
+            return ns_fail(
+                err, NS_FAILED,
+                "pass %d from %d to %d channels has no deterministic engine in precision %d", pass,
+                shape.in_c, shape.out_c, precision);
     }
     return NS_OK;
 }
@@ -156,7 +159,7 @@ static ns_status plan_segmenters(tally *t, ns_error *err)
 static bool report(const char *name, ns_status status, const tally *t, const ns_error *err)
 {
     if (status == NS_OK)
-        printf("%s: %d deterministic float32 plans, workspace up to %.1f MB\n", name, t->plans,
+        printf("%s: %d deterministic plans, workspace up to %.1f MB\n", name, t->plans,
                (double)t->largest_workspace / 1e6);
     else
         printf("%s: %s\n", name, err->message);

@@ -22,6 +22,7 @@ test_selftest_passes_on_1_and_3_emulated_gpus() {
     for n in 0 3; do
         nesy $n selftest --set device=cuda
         grep -q emulated "$work/out"
+        grep -q '^graphs .* ok' "$work/out"
     done
 }
 
@@ -72,16 +73,47 @@ test_vision_on_two_emulated_gpus_matches_the_cpu() {
     holds "$(loss_gap cpu gpus)" '<' 5e-3
 }
 
-test_steps_on_a_gpu_neither_wait_nor_allocate() {
+test_steps_on_a_gpu_neither_wait_nor_allocate_and_a_graph_is_one_launch() {
     emulate
     sgd 0 proxy --set device=cpu
-    for steps in 2 6; do
-        EMULATOR_COUNTS=$work/counts sgd 0 "cut$steps" --set train.max_steps=$steps --set egp.warm_start=0
+    for graphs in false true; do
+        for steps in 3 6; do
+            EMULATOR_COUNTS=$work/$graphs sgd 0 "$graphs$steps" --set train.max_steps=$steps --set egp.warm_start=0 \
+                --set method.warm_up=0 --set gpu.graphs=$graphs
+        done
     done
-    count() { grep -o "$2=[0-9]*" "$work/counts" | sed -n "$1s/.*=//p"; }
-    holds "$(count 2 launches)" '>' "$(count 1 launches)"
-    holds "$(count 2 waits)" == "$(count 1 waits)"
-    holds "$(count 2 mallocs)" == "$(count 1 mallocs)"
+    added() { grep -o "$2=[0-9]*" "$work/$1" | awk -F= '{ gap = $2 - last; last = $2 } END { print gap }'; }
+    for graphs in false true; do
+        for what in waits events_awaited mallocs bytes_to_host; do holds "$(added $graphs $what)" == 0; done
+    done
+    holds "$(added false launches)" '>' 60
+    holds "$(added true launches)" == 9 # a step is two uploads and a graph
+}
+
+test_graphs_change_no_bit_on_1_and_2_gpus() {
+    emulate
+    for n in 0 2; do
+        for graphs in false true; do
+            sgd $n "$graphs$n" "${wide[@]}" --set gpu.graphs=$graphs --set train.checkpoint_steps=5
+        done
+        holds "$(distance false$n true$n)" == 0
+    done
+    for graphs in false true; do
+        train_scenes 0 "scenes-$graphs" --set gpu.graphs=$graphs --set data.train_scenes=8 --set data.test_scenes=3
+    done
+    holds "$(distance scenes-false scenes-true)" == 0
+}
+
+test_tensor_cores_round_differently_and_keep_their_own_proxies() {
+    emulate
+    for precision in fp32 tf32 bf16; do
+        sgd 0 $precision --set gpu.precision=$precision --set egp.align=false --set train.max_steps=4
+        [[ $(metric $precision proxy.cached) == false ]]
+        sgd 0 plain-$precision --set gpu.precision=$precision --set egp.align=false --set egp.mode=off --set method.name=semantic
+    done
+    holds "$(distance plain-fp32 plain-tf32)" '>' 0
+    holds "$(distance plain-fp32 plain-tf32)" '<' "$(distance plain-fp32 plain-bf16)"
+    holds "$(distance plain-fp32 plain-bf16)" '<' 0.05
 }
 
 # bound VISIBLE VISIBLE: two ranks, each with its CUDA_VISIBLE_DEVICES; "all" leaves it unset.

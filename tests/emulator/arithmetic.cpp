@@ -17,14 +17,14 @@ int64_t elements(const View &view)
 }
 
 /* Visits the elements in row-major order. */
-template <class Visit> void for_each(const View &view, Visit visit)
+template <class Element, class Visit> void for_each(const View &view, Visit visit)
 {
     int64_t position = 0;
     for (int64_t i = 0; i < view.size[0]; i++) {
         for (int64_t j = 0; j < view.size[1]; j++) {
             for (int64_t k = 0; k < view.size[2]; k++) {
-                float *row =
-                    view.data + i * view.stride[0] + j * view.stride[1] + k * view.stride[2];
+                Element *row = static_cast<Element *>(view.data) + i * view.stride[0] +
+                               j * view.stride[1] + k * view.stride[2];
                 for (int64_t l = 0; l < view.size[3]; l++)
                     visit(row[l * view.stride[3]], position++);
             }
@@ -41,18 +41,42 @@ float to_tf32(float value)
     return value;
 }
 
+float from_bfloat16(uint16_t high)
+{
+    uint32_t bits = uint32_t(high) << 16;
+    float value;
+    memcpy(&value, &bits, sizeof bits);
+    return value;
+}
+
+uint16_t to_bfloat16(float value)
+{
+    uint32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return (value == value ? bits + 0x8000 : bits) >> 16;
+}
+
 Dense load(const View &view, Numerics numerics)
 {
     Dense dense(elements(view));
-    for_each(view, [&](float x, int64_t i) { dense[i] = numerics.tf32 ? to_tf32(x) : x; });
+    if (view.bfloat16)
+        for_each<uint16_t>(view, [&](uint16_t x, int64_t i) { dense[i] = from_bfloat16(x); });
+    else
+        for_each<float>(view,
+                        [&](float x, int64_t i) { dense[i] = numerics.tf32 ? to_tf32(x) : x; });
     return dense;
 }
 
 void store(const Dense &dense, const View &view, Numerics numerics)
 {
-    for_each(view, [&](float &x, int64_t i) {
-        x = numerics.alpha * dense[i] + (numerics.beta == 0 ? 0 : numerics.beta * x);
-    });
+    auto blend = [&](float old, int64_t i) {
+        return numerics.alpha * dense[i] + (numerics.beta == 0 ? 0 : numerics.beta * old);
+    };
+    if (view.bfloat16)
+        for_each<uint16_t>(
+            view, [&](uint16_t &x, int64_t i) { x = to_bfloat16(blend(from_bfloat16(x), i)); });
+    else
+        for_each<float>(view, [&](float &x, int64_t i) { x = blend(x, i); });
 }
 
 /* c[m][n] += a b[k][n], where a(i, l) = a[i · a_row + l · a_column]. */

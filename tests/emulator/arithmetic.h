@@ -11,8 +11,9 @@ namespace emulator
 
 /* Four dimensions and their strides. A matrix uses the last two. */
 struct View {
-    float *data;
+    void *data;
     std::array<int64_t, 4> size, stride;
+    bool bfloat16 = false; /* data then holds those */
 };
 
 /* output = alpha · result + beta · output, which is not read when beta is zero. */

@@ -19,6 +19,8 @@ cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t bytes, cudaMemcpy
     (from_device ? require_device : require_host)(from, bytes, "cudaMemcpyAsync's source");
     if (overlap(to, bytes, from, bytes))
         finding("cudaMemcpyAsync: source and destination overlap");
+    if (!to_device || !from_device)
+        forbid_capture("a copy to or from the host");
     counts.bytes_to_device += to_device && !from_device ? bytes : 0;
     counts.bytes_to_host += from_device && !to_device ? bytes : 0;
 

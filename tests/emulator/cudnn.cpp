@@ -1,4 +1,4 @@
-/* cuDNN: checking, planning and running a graph of one FP32 convolution. */
+/* cuDNN: checking, planning and running a graph of one convolution. */
 #include "arithmetic.h"
 #include "cudnn_descriptor.h"
 #include "emulator.h"
@@ -59,8 +59,10 @@ Tensor read_tensor(const Descriptor &described)
                  array_of<4>(described, CUDNN_ATTR_TENSOR_STRIDES, 1, "a tensor stride")};
     int64_t id = described.value<int64_t>(CUDNN_ATTR_TENSOR_UNIQUE_ID);
     int64_t alignment = described.value<int64_t>(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT);
-    if (described.value<cudnnDataType_t>(CUDNN_ATTR_TENSOR_DATA_TYPE) != CUDNN_DATA_FLOAT)
-        finding("cuDNN: only FP32 tensors are modelled");
+    auto type = described.value<cudnnDataType_t>(CUDNN_ATTR_TENSOR_DATA_TYPE);
+    view.bfloat16 = type == CUDNN_DATA_BFLOAT16;
+    if (type != CUDNN_DATA_FLOAT && !view.bfloat16)
+        finding("cuDNN: only FP32 and BF16 tensors are modelled");
     if (alignment < 4 || (alignment & (alignment - 1)))
         finding("cuDNN: tensor %ld has an alignment of %ld", id, alignment);
 
@@ -73,7 +75,7 @@ Tensor read_tensor(const Descriptor &described)
             finding("cuDNN: the strides of tensor %ld make its elements overlap", id);
         span += (view.size[axis] - 1) * view.stride[axis];
     }
-    return {view, id, alignment, span * sizeof(float)};
+    return {view, id, alignment, span * (view.bfloat16 ? 2 : sizeof(float))};
 }
 
 void read_window(const Descriptor &described, Convolution &into)
@@ -188,7 +190,7 @@ void bind(Tensor &tensor, const Descriptor &pack)
     size_t position = std::find(ids.begin(), ids.end(), tensor.id) - ids.begin();
     if (position == ids.size())
         finding("cudnnBackendExecute: tensor %ld is not in the variant pack", tensor.id);
-    tensor.view.data = pack.list<float *>(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS)[position];
+    tensor.view.data = pack.list<void *>(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS)[position];
     require_device(tensor.view.data, tensor.bytes, "cudnnBackendExecute's tensor");
     if (reinterpret_cast<uintptr_t>(tensor.view.data) % tensor.alignment)
         finding("cudnnBackendExecute: tensor %ld is not aligned to the %ld bytes declared",

@@ -17,6 +17,7 @@ namespace emulator
 [[noreturn]] void finding(const char *format, ...) __attribute__((format(printf, 1, 2)));
 long setting(const char *variable, long fallback);
 
+/* A launch is a kernel, a call of a library, a copy, a fill or a whole graph. */
 struct Counts {
     uint64_t launches, host_waits, event_waits, mallocs, bytes_to_device, bytes_to_host,
         collectives;
@@ -69,6 +70,14 @@ void wait_for(Mark mark);
 void wait_for_device();
 /* The name of the work in progress, or nullptr. */
 const char *running_work();
+
+/* graphs.cpp */
+
+bool is_capturing();
+/* A finding during a capture. */
+void forbid_capture(const char *what);
+/* Takes the work, and returns true, if the stream is being captured. */
+bool capture(cudaStream_t stream, std::function<void()> &work);
 
 } // namespace emulator
 

@@ -195,7 +195,6 @@ void emulator::launch(const void *function, std::function<void()> thread, dim3 g
     if (shared_bytes)
         finding("%s: dynamic shared memory is not modelled", name);
     check_pointers(argument, name);
-    counts.launches++;
     bool reversed = kernel.launches++ % 2;
     enqueue(stream, name,
             [=, thread = std::move(thread)] { run_grid(thread, grid, block, reversed); });

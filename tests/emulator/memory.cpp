@@ -222,6 +222,7 @@ cudaError_t cudaMalloc(void **out, size_t bytes)
     int devices;
     if (cudaError_t error = cudaGetDeviceCount(&devices))
         return error;
+    forbid_capture(__func__);
     counts.mallocs++;
     if (bytes > free_bytes())
         return remember(cudaErrorMemoryAllocation);

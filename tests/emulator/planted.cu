@@ -361,6 +361,22 @@ static void unequal_collective_count()
     CHECK(MPI_Finalize());
 }
 
+static void allocation_in_capture()
+{
+    float *x = upload(ramp(3)), *y = faulty ? nullptr : allocate(3);
+    cudaGraph_t graph;
+    cudaGraphExec_t ready;
+    CHECK(cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal));
+    y = y ? y : allocate(3);
+    CHECK(cudaMemcpyAsync(y, x, 3 * sizeof(float), cudaMemcpyDeviceToDevice, stream));
+    CHECK(cudaStreamEndCapture(stream, &graph));
+    CHECK(cudaGraphInstantiateWithFlags(&ready, graph, 0));
+    CHECK(cudaGraphDestroy(graph));
+    CHECK(cudaGraphLaunch(ready, stream));
+    CHECK(cudaGraphExecDestroy(ready));
+    expect(y, ramp(3));
+}
+
 int main(int argc, char **argv)
 {
 #define CASE(name)  \
@@ -381,6 +397,7 @@ int main(int argc, char **argv)
         CASE(swapped_gemm_operands),
         CASE(wrong_cudnn_stride),
         CASE(unequal_collective_count),
+        CASE(allocation_in_capture),
     };
     require(argc == 3, "usage: planted CASE sound|faulty");
     faulty = strcmp(argv[2], "faulty") == 0;

@@ -54,6 +54,7 @@ static cudaStream_t checked(cudaStream_t stream, const char *what)
 
 static cudaEvent_t checked(cudaEvent_t event, const char *what)
 {
+    forbid_capture(what);
     if (!events.count(event))
         finding("%s: no such event", what);
     return event;
@@ -85,12 +86,16 @@ static void block_until(Mark mark)
 
 Mark emulator::enqueue_polled(cudaStream_t stream, const char *what, std::function<bool()> step)
 {
+    forbid_capture(what);
     checked(stream, what)->pending.push_back({what, std::move(step)});
     return end_of(stream);
 }
 
 Mark emulator::enqueue(cudaStream_t stream, const char *what, std::function<void()> work)
 {
+    if (capture(checked(stream, what), work))
+        return {};
+    counts.launches++;
     return enqueue_polled(stream, what, [work = std::move(work)] {
         DeviceAccess access;
         work();
@@ -116,12 +121,14 @@ bool emulator::advance(Mark mark)
 
 void emulator::wait_for(Mark mark)
 {
+    forbid_capture("a wait");
     count_wait(mark, counts.host_waits);
     block_until(mark);
 }
 
 void emulator::wait_for_device()
 {
+    forbid_capture("a wait");
     counts.host_waits += std::any_of(streams.begin(), streams.end(),
                                      [](CUstream_st &stream) { return !stream.pending.empty(); });
     for (CUstream_st &stream : streams)
@@ -156,6 +163,7 @@ cudaError_t cudaStreamDestroy(cudaStream_t stream)
 cudaError_t cudaStreamQuery(cudaStream_t stream)
 {
     Lock lock(big_lock);
+    forbid_capture(__func__);
     Mark end = end_of(checked(stream, __func__));
     count_wait(end, counts.host_waits);
     return advance(end) ? cudaSuccess : cudaErrorNotReady;

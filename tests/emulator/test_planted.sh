@@ -55,3 +55,7 @@ test_emulator_computes_what_the_library_calls_describe() {
 test_emulator_catches_unequal_collectives() {
     caught unequal_collective_count '^emulator: collective 1 differs' ranks 2
 }
+
+test_emulator_catches_what_a_capture_forbids() {
+    caught allocation_in_capture '^emulator: cudaMalloc during a stream capture'
+}

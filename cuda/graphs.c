@@ -1,0 +1,226 @@
+/* Replays training steps as CUDA graphs.
+ *
+ * Within a step, calls are only noted. They are sent as one stretch once anything else needs the
+ * stream: a copy to or from the host, a collective, or the end of the step. A new stretch runs call
+ * by call, which makes its plans and scratch. If the very same bytes come again they are captured,
+ * and replayed from then on. So a graph never runs with arguments that have changed. */
+#include "core/memory.h"
+#include "cuda/gpu.h"
+
+#define KEPT_STRETCHES 64
+#define FEWEST_CALLS 3 /* that are worth a graph */
+
+typedef void player(ns_backend *backend, const ns_backend *direct, const void *args);
+
+/* Followed by its arguments, up to a multiple of 8 bytes. */
+typedef struct {
+    player *play;
+    size_t size;
+} call;
+
+typedef struct {
+    char *calls;
+    size_t size;
+    cudaGraphExec_t graph; /* NULL until it has come twice */
+} stretch;
+
+struct ns_gpu_graphs {
+    ns_backend direct; /* the entries that launch at once */
+    ns_account account;
+    bool playing;
+    char *noted;
+    size_t size, room;
+    int count;
+    stretch kept[KEPT_STRETCHES];
+    int64_t made;
+};
+
+static void note(ns_backend *backend, player *play, const void *args, size_t size)
+{
+    struct ns_gpu_graphs *g = ((ns_gpu *)backend)->graphs;
+    if (g->playing || g->account == NS_TIME_OUTSIDE) {
+        play(backend, &g->direct, args);
+        return;
+    }
+    call head = {play, sizeof head + (size + 7) / 8 * 8};
+    if (g->size + head.size > g->room) {
+        g->room = 2 * (g->size + head.size);
+        g->noted = ns_resize(g->noted, (int64_t)g->room, 1);
+    }
+    char *at = memset(g->noted + g->size, 0, head.size);
+    memcpy(at, &head, sizeof head);
+    memcpy(at + sizeof head, args, size);
+    g->size += head.size;
+    g->count++;
+}
+
+static void play_noted(ns_gpu *gpu)
+{
+    const struct ns_gpu_graphs *g = gpu->graphs;
+    for (size_t at = 0; at < g->size;) {
+        const call *head = (const call *)(g->noted + at);
+        head->play(&gpu->table, &g->direct, head + 1);
+        at += head->size;
+    }
+}
+
+static cudaGraphExec_t capture(ns_gpu *gpu)
+{
+    cudaGraph_t graph;
+    cudaGraphExec_t ready;
+    NS_CUDA(cudaStreamBeginCapture(gpu->stream, cudaStreamCaptureModeThreadLocal));
+    play_noted(gpu);
+    NS_CUDA(cudaStreamEndCapture(gpu->stream, &graph));
+    NS_CUDA(cudaGraphInstantiateWithFlags(&ready, graph, 0));
+    NS_CUDA(cudaGraphDestroy(graph));
+    return ready;
+}
+
+static void forget(stretch *s)
+{
+    if (s->graph)
+        NS_CUDA(cudaGraphExecDestroy(s->graph));
+    free(s->calls);
+    *s = (stretch){0};
+}
+
+void ns_gpu_forget_graphs(ns_gpu *gpu)
+{
+    for (int i = 0; gpu->graphs && i < KEPT_STRETCHES; i++)
+        forget(&gpu->graphs->kept[i]);
+}
+
+static void send_noted(ns_gpu *gpu)
+{
+    struct ns_gpu_graphs *g = gpu->graphs;
+    for (stretch *s = g->kept; s < g->kept + KEPT_STRETCHES; s++) {
+        if (s->size == g->size && memcmp(s->calls, g->noted, g->size) == 0) {
+            if (!s->graph)
+                s->graph = capture(gpu);
+            NS_CUDA(cudaGraphLaunch(s->graph, gpu->stream));
+            gpu->table.replays++;
+            return;
+        }
+    }
+    play_noted(gpu);
+    if (g->count >= FEWEST_CALLS) {
+        stretch *oldest = &g->kept[g->made++ % KEPT_STRETCHES];
+        forget(oldest);
+        *oldest = (stretch){ns_duplicate(g->noted, (int64_t)g->size, 1), g->size, NULL};
+    }
+}
+
+/* A stretch cannot be timed in parts, so all of it counts as computing. */
+void ns_gpu_flush(ns_gpu *gpu)
+{
+    struct ns_gpu_graphs *g = gpu->graphs;
+    if (!g || g->playing || g->count == 0)
+        return;
+    g->direct.charge(&gpu->table, NS_TIME_COMPUTE);
+    g->playing = true;
+    send_noted(gpu);
+    g->playing = false;
+    g->size = 0;
+    g->count = 0;
+    g->direct.charge(&gpu->table, g->account);
+}
+
+static void charge(ns_backend *backend, ns_account account)
+{
+    struct ns_gpu_graphs *g = ((ns_gpu *)backend)->graphs;
+    g->account = account;
+    if (g->count == 0)
+        g->direct.charge(backend, account);
+    else if (account == NS_TIME_OUTSIDE)
+        ns_gpu_flush((ns_gpu *)backend);
+}
+
+/* Stray bytes between fields would make equal calls differ, which costs speed alone. */
+#if __has_builtin(__builtin_clear_padding)
+#define CLEAR_PADDING(pointer) __builtin_clear_padding(pointer)
+#else
+#define CLEAR_PADDING(pointer)
+#endif
+
+#define UNPACK(...) __VA_ARGS__
+
+/* The entry `name` takes these parameters, keeps these values in these fields of `a`, and is later
+ * called with these arguments. */
+#define DEFINE_NOTED(name, parameters, fields, values, arguments)                            \
+    typedef struct {                                                                         \
+        UNPACK fields                                                                        \
+    } name##_call;                                                                           \
+    static void play_##name(ns_backend *backend, const ns_backend *direct, const void *kept) \
+    {                                                                                        \
+        const name##_call *a = kept;                                                         \
+        direct->name(backend, UNPACK arguments);                                             \
+    }                                                                                        \
+    static void note_##name(ns_backend *backend, UNPACK parameters)                          \
+    {                                                                                        \
+        name##_call kept = {UNPACK values};                                                  \
+        CLEAR_PADDING(&kept);                                                                \
+        note(backend, play_##name, &kept, sizeof kept);                                      \
+    }
+
+#define DEFINE_KERNEL(name, cost)                                                             \
+    DEFINE_NOTED(name, (const ns_##name##_args *args, int64_t rows, int columns),             \
+                 (ns_##name##_args args; int64_t rows; int columns;), (*args, rows, columns), \
+                 (&a->args, a->rows, a->columns))
+#define DEFINE_PLAIN(name)                                                                \
+    DEFINE_NOTED(name, (const ns_##name##_args *args), (ns_##name##_args args;), (*args), \
+                 (&a->args))
+#define DEFINE_CONV(name)                                                                         \
+    DEFINE_NOTED(                                                                                 \
+        name, (const ns_conv_shape *s, const float *x, const float *w, const float *b, float *y), \
+        (ns_conv_shape s; const float *x, *w, *b; float *y;), (*s, x, w, b, y),                   \
+        (&a->s, a->x, a->w, a->b, a->y))
+
+NS_KERNELS(DEFINE_KERNEL)
+NS_TEAM_KERNELS(DEFINE_KERNEL)
+DEFINE_PLAIN(gemm)
+DEFINE_PLAIN(gemm_batch)
+DEFINE_PLAIN(pair_sums)
+DEFINE_PLAIN(nearest)
+DEFINE_CONV(conv)
+DEFINE_CONV(conv_adjoint)
+DEFINE_NOTED(conv_filter_grad, (const ns_conv_shape *s, const float *x, const float *y, float *dw),
+             (ns_conv_shape s; const float *x, *y; float *dw;), (*s, x, y, dw),
+             (&a->s, a->x, a->y, a->dw))
+DEFINE_NOTED(column_sums, (const float *x, int64_t rows, int columns, float *sums),
+             (const float *x; int64_t rows; int columns; float *sums;), (x, rows, columns, sums),
+             (a->x, a->rows, a->columns, a->sums))
+DEFINE_NOTED(copy, (void *to, const void *from, size_t bytes),
+             (void *to; const void *from; size_t bytes;), (to, from, bytes),
+             (a->to, a->from, a->bytes))
+DEFINE_NOTED(fill, (void *to, int byte, size_t bytes), (void *to; int byte; size_t bytes;),
+             (to, byte, bytes), (a->to, a->byte, a->bytes))
+
+/* Rule bodies need no entry here, since they launch through the table. */
+#define NOTED_ENTRIES(X)                                                               \
+    NS_KERNELS(X)                                                                      \
+    NS_TEAM_KERNELS(X) X(gemm, ) X(gemm_batch, ) X(pair_sums, ) X(nearest, ) X(conv, ) \
+        X(conv_adjoint, ) X(conv_filter_grad, ) X(column_sums, ) X(copy, ) X(fill, )
+
+void ns_gpu_add_graphs(ns_gpu *gpu)
+{
+    gpu->graphs = NS_NEW(struct ns_gpu_graphs, 1);
+    gpu->graphs->direct = gpu->table;
+    gpu->table.charge = charge;
+#define ADD(name, cost) gpu->table.name = note_##name;
+    NOTED_ENTRIES(ADD)
+}
+
+void ns_gpu_drop_graphs(ns_gpu *gpu)
+{
+    struct ns_gpu_graphs *g = gpu->graphs;
+    if (!g)
+        return;
+    gpu->table.wait(&gpu->table);
+    ns_gpu_forget_graphs(gpu);
+    gpu->table.charge = g->direct.charge;
+#define RESTORE(name, cost) gpu->table.name = g->direct.name;
+    NOTED_ENTRIES(RESTORE)
+    free(g->noted);
+    free(g);
+    gpu->graphs = NULL;
+}

@@ -1,0 +1,52 @@
+/* What a GPU does only when it is asked to: tensor cores and graphs. Each repeats other checks. */
+#include "selftest/selftest.h"
+
+/* Inputs keep 11 and 8 significant bits, and a bfloat16 convolution rounds its result too. */
+#define TF32_ROUNDING 3e-3
+#define BF16_ROUNDING 2e-2
+
+static const char *const products[] = {"gemm",         "gemm_batch",       "conv",
+                                       "conv_adjoint", "conv_filter_grad", NULL};
+
+static void repeat_in_mode(ns_trial *t, ns_gpu_mode mode, const char *const *checks)
+{
+    ns_backend *backend = t->backend;
+    ns_gpu_mode before = backend->mode;
+    ns_backend_set_mode(backend, mode);
+    for (; *checks; checks++)
+        ns_check_named(*checks)->run(t);
+    ns_backend_set_mode(backend, before);
+}
+
+static void check_tf32(ns_trial *t)
+{
+    repeat_in_mode(t, (ns_gpu_mode){.precision = NS_TF32}, products);
+}
+
+static void check_bf16(ns_trial *t)
+{
+    repeat_in_mode(t, (ns_gpu_mode){.precision = NS_BF16}, products);
+}
+
+static void check_graphs(ns_trial *t)
+{
+    static const char *const trainings[] = {"train_softensg", "train_semantic", NULL};
+    int64_t replays = t->backend->replays;
+    repeat_in_mode(t, (ns_gpu_mode){.graphs = true}, trainings);
+    ns_trial_variant(t, "no step was replayed");
+    ns_trial_require(t, !t->backend->set_mode || t->backend->replays > replays);
+}
+
+static void check_all_modes(ns_trial *t)
+{
+    static const char *const trainings[] = {"train_semantic", NULL};
+    repeat_in_mode(t, (ns_gpu_mode){NS_BF16, true}, trainings);
+}
+
+const ns_check ns_mode_checks[] = {
+    {.name = "tf32", .run = check_tf32, .tolerance = TF32_ROUNDING, .needs_gpu = true},
+    {.name = "bf16", .run = check_bf16, .tolerance = BF16_ROUNDING, .needs_gpu = true},
+    {.name = "graphs", .run = check_graphs, .tolerance = NS_ROUNDING, .needs_gpu = true},
+    {.name = "bf16_graphs", .run = check_all_modes, .tolerance = BF16_ROUNDING, .needs_gpu = true},
+    {0},
+};

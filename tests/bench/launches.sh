@@ -1,0 +1,52 @@
+#!/usr/bin/env bash
+# usage: launches.sh BUILD
+# Prints what a steady training step asks of a GPU, as the emulator counts it: the difference
+# between two runs that are cut within one epoch and one phase, over the steps between them.
+set -euo pipefail
+build=$1
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+# shellcheck source=tools/mpi_env.sh
+source tools/mpi_env.sh
+export NESY_CUDA_PLUGIN=$build/emulated/libnesy-cuda.so
+unset CUDA_VISIBLE_DEVICES
+short=3 long=7
+
+# count RANKS CONF ARGUMENT...: launches, waits, allocations, bytes in and out, and collectives.
+count() {
+    rm -f "$work"/counts*
+    for steps in $short $long; do
+        EMULATOR_COUNTS=$work/counts$steps mpirun -np "$1" "$build/nesy" train "${@:2}" --out "$work/run" --overwrite \
+            --set device=cuda --set threads=1 --set train.max_steps=$steps >"$work/log" 2>&1 </dev/null ||
+            { cat "$work/log" >&2 && return 1; }
+    done
+    awk -v each=$(($1 * (long - short))) '
+        { for (i = 1; i <= NF; i++) { split($i, pair, "="); sum[pair[1]] += (NR == FNR ? -1 : 1) * pair[2] } }
+        END { printf "%g|%g|%g|%g|%g|%g\n", sum["launches"] / each, (sum["waits"] + sum["events_awaited"]) / each,
+              sum["mallocs"] / each, sum["bytes_to_device"] / each, sum["bytes_to_host"] / each, sum["collectives"] / each }
+    ' "$work/counts$short" "$work/counts$long"
+}
+
+# row TITLE RANKS CONF ARGUMENT...
+row() {
+    local plain graphs
+    plain=$(count "${@:2}")
+    graphs=$(count "${@:2}" --set gpu.graphs=true)
+    echo "|$1|${plain%%|*}|${graphs%%|*}|${plain#*|}|" | sed 's/|/ | /g; s/^ //; s/ $//'
+}
+
+digits=(conf/mnadd-half.cfg --set "egp.cache=$work/cache" --set egp.align=false --set method.warm_up=0
+    --set 'data={ train_examples = 512; validation_examples = 7; test_examples = 7; }'
+    --set 'egp.proxy={ epochs = 1; umap_epochs = 3; }')
+"$build/nesy" train "${digits[@]}" --out "$work/proxy" --set device=cpu --set train.max_steps=1 >/dev/null 2>&1
+
+echo '| Step | Launches | With graphs | Waits | Allocations | Bytes in | Bytes out | Collectives |'
+echo '| --- | --- | --- | --- | --- | --- | --- | --- |'
+row 'SoftenSG+EGP' 1 "${digits[@]}"
+row 'the same, each of 2 ranks' 2 "${digits[@]}"
+row 'Semantic loss' 1 "${digits[@]}" --set method.name=semantic --set egp.mode=off
+row NeSyDM 1 "${digits[@]}" --set method.name=nesydm --set egp.mode=off
+row 'NeuroRule, planted scenes' 1 conf/neurorule-planted.cfg --set phases.perception=0 \
+    --set 'data={ train_scenes = 128; validation_scenes = 2; test_scenes = 2; }'
+row 'Mask2Former, tiny' 1 conf/neurorule-scenes.cfg --set train.batch=1 --set 'vision.size=[32]' \
+    --set 'data={ train_scenes = 8; validation_scenes = 1; test_scenes = 1; }'
