@@ -27,6 +27,7 @@ typedef enum {
     NS_SCRATCH_RESULT,
     NS_SCRATCH_OPERANDS,
     NS_SCRATCH_BLAS,
+    NS_SCRATCH_COUNTERS,
     NS_SCRATCHES
 } ns_gpu_scratch_slot;
 

@@ -24,9 +24,11 @@ ns_stepper ns_stepper_new(const ns_job *job, const ns_context *context)
                     .shuffled_epoch = -1,
                     .hands = NS_NEW(struct ns_hand, context->host->size),
                     .memory = ns_device_arena(backend)};
-    s.shard = NS_NEW(int32_t, pieces * s.rows);
-    s.device_shard = ns_arena_take(&s.memory, (size_t)(pieces * s.rows) * sizeof(int32_t));
-    s.device_state = ns_arena_take(&s.memory, sizeof(ns_step_state));
+    s.upload_bytes = sizeof(ns_step_state) + (size_t)(pieces * s.rows) * sizeof(int32_t);
+    s.state = ns_alloc(1, s.upload_bytes);
+    s.shard = (int32_t *)(s.state + 1);
+    s.device_state = ns_arena_take(&s.memory, s.upload_bytes);
+    s.device_shard = (int32_t *)(s.device_state + 1);
     s.optimizer = ns_optimizer_new(job->params, &s.memory);
     s.tape = ns_tape_new(backend, s.device_state, job->params->grads + job->params->size);
     s.tape.timed = true;
@@ -38,7 +40,7 @@ void ns_stepper_free(ns_stepper *stepper)
     ns_tape_free(&stepper->tape);
     ns_arena_free(&stepper->memory);
     free(stepper->order);
-    free(stepper->shard);
+    free(stepper->state);
     free(stepper->hands);
 }
 
@@ -178,9 +180,8 @@ ns_step_plan ns_stepper_run(ns_stepper *stepper, const ns_phase *phase, int64_t 
     bool leads = plan.global_count == 0;
     if (phase->plan && !leads)
         phase->plan(job->self, &plan);
-    backend->upload(backend, stepper->device_state, &plan.state, sizeof plan.state);
-    backend->upload(backend, stepper->device_shard, stepper->shard,
-                    (size_t)stepper->pieces * stepper->rows * sizeof(int32_t));
+    *stepper->state = plan.state;
+    backend->upload(backend, stepper->device_state, stepper->state, stepper->upload_bytes);
 
     ns_tape_charge(&stepper->tape, NS_TIME_COMPUTE);
     backend->fill(backend, job->params->grads, 0,

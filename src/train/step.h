@@ -11,9 +11,10 @@ typedef struct {
     int rows, pieces;
     int32_t *order; /* the examples of `shuffled_epoch` */
     int64_t shuffled_epoch;
-    int32_t *shard, *device_shard; /* [pieces][rows] */
-    struct ns_hand *hands;         /* [ranks] */
-    ns_step_state *device_state;
+    int32_t *shard, *device_shard;       /* [pieces][rows] */
+    struct ns_hand *hands;               /* [ranks] */
+    ns_step_state *state, *device_state; /* each followed by its shard: one upload takes both */
+    size_t upload_bytes;
     ns_optimizer optimizer;
     ns_tape tape;
     ns_arena memory;

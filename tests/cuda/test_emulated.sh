@@ -87,7 +87,7 @@ test_steps_on_a_gpu_neither_wait_nor_allocate_and_a_graph_is_one_launch() {
         for what in waits events_awaited mallocs bytes_to_host; do holds "$(added $graphs $what)" == 0; done
     done
     holds "$(added false launches)" '>' 60
-    holds "$(added true launches)" == 9 # a step is two uploads and a graph
+    holds "$(added true launches)" == 6 # a step is an upload and a graph
 }
 
 test_graphs_change_no_bit_on_1_and_2_gpus() {

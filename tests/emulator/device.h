@@ -100,6 +100,17 @@ inline float atomicAdd(float *to, float value)
     return old;
 }
 
+inline unsigned atomicInc(unsigned *to, unsigned last)
+{
+    unsigned old = *to;
+    *to = old >= last ? 0 : old + 1;
+    return old;
+}
+
+inline void __threadfence()
+{
+}
+
 inline int __ffs(int bits)
 {
     return __builtin_ffs(bits);
