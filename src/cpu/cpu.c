@@ -93,11 +93,15 @@ static void cpu_gemm(ns_backend *backend, const ns_gemm_args *g)
         int64_t begin = ns_share_begin(length, part, parts);
         int count = (int)(ns_share_begin(length, part + 1, parts) - begin);
         int64_t row = by_rows ? begin : 0, column = by_rows ? 0 : begin;
+        /* memset clears several times faster than OpenBLAS does for beta = 0. */
+        for (int64_t line = 0; !g->accumulate && line < (by_rows ? 1 : g->m); line++)
+            memset(g->c + (row + line) * g->n + column, 0,
+                   (size_t)count * (by_rows ? g->n : 1) * sizeof *g->c);
         cblas_sgemm(CblasRowMajor, g->transpose_a ? CblasTrans : CblasNoTrans,
                     g->transpose_b ? CblasTrans : CblasNoTrans, by_rows ? count : g->m,
                     by_rows ? g->n : count, g->k, 1.0f, g->a + row * (g->transpose_a ? 1 : lda),
-                    lda, g->b + column * (g->transpose_b ? ldb : 1), ldb,
-                    g->accumulate ? 1.0f : 0.0f, g->c + row * g->n + column, g->n);
+                    lda, g->b + column * (g->transpose_b ? ldb : 1), ldb, 1.0f,
+                    g->c + row * g->n + column, g->n);
     }
 }
 
@@ -146,7 +150,7 @@ static void flush_subnormals(int threads)
 
 #define ADD_SIMD(table, set)                                                                       \
     (ns_cpu_add_kernels_##set(table), ns_cpu_add_conv_##set(table), ns_cpu_add_pairs_##set(table), \
-     ns_cpu_add_chains_##set(table))
+     ns_cpu_add_nearest_##set(table), ns_cpu_add_chains_##set(table))
 
 ns_backend *ns_cpu_open(int threads, ns_simd_choice simd)
 {

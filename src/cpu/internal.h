@@ -44,6 +44,7 @@ static inline int64_t ns_cpu_padded(int64_t floats)
     void ns_cpu_add_kernels_##set(ns_backend *table); \
     void ns_cpu_add_conv_##set(ns_backend *table);    \
     void ns_cpu_add_chains_##set(ns_backend *table);  \
+    void ns_cpu_add_nearest_##set(ns_backend *table); \
     void ns_cpu_add_pairs_##set(ns_backend *table);
 
 NS_DECLARE_SIMD(baseline)

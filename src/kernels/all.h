@@ -32,7 +32,6 @@
     X(add_row, 1)             \
     X(repeat, 1)              \
     X(find_instances, 50)     \
-    X(gather_pictures, 8)     \
     X(draw_warps, 100)        \
     X(warp_pictures, 40)      \
     NS_ENCODER_KERNELS(X)     \
@@ -98,8 +97,6 @@
     X(fuse_grad, 4)           \
     X(atom_table, 4)          \
     X(atom_table_grad, 2)     \
-    X(soft_choice, 600)       \
-    X(soft_choice_grad, 300)  \
     X(pick_columns, 2)        \
     X(first_hop, 2)           \
     X(hop, 300)               \
@@ -125,12 +122,11 @@
     X(soften, 16)             \
     X(sample_logits, 30)      \
     X(picked_loss, 2)         \
-    X(begin_update, 1)        \
-    X(sgd, 2)                 \
-    X(adam, 6)
+    X(begin_update, 1)
 
 /* Those of kernels/team.h. */
 #define NS_TEAM_KERNELS(X)         \
+    X(gather_pictures, 60)         \
     X(layer_norm, 400)             \
     X(layer_norm_grad, 600)        \
     X(attention_weights, 600)      \
@@ -142,6 +138,10 @@
     X(deform_grad, 5000)           \
     X(sample_pixels, 400)          \
     X(mask_loss, 100000)           \
-    X(row_squares, 256)
+    X(soft_choice, 600)            \
+    X(soft_choice_grad, 300)       \
+    X(row_squares, 256)            \
+    X(sgd, 500)                    \
+    X(adam, 1500)
 
 #endif

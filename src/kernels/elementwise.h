@@ -2,7 +2,7 @@
 #ifndef NS_KERNELS_ELEMENTWISE_H
 #define NS_KERNELS_ELEMENTWISE_H
 
-#include "kernels/kernel.h"
+#include "kernels/team.h"
 
 /* y += x */
 typedef struct {
@@ -56,7 +56,7 @@ NS_KERNEL(find_instances)
     a->keys[i] = ns_subkey(ns_subkey(a->step->key, NS_FOR_DROPOUT), (uint64_t)instance);
 }
 
-/* Grid: (instances · height) × (width · channels). y = pixels / 255, each instance moved by up to
+/* Grid: (instances · height) × 1. y = pixels / 255, each instance moved by up to
  * `shift` pixels each way with 0 filling in. Padding repeats picture 0. */
 typedef struct {
     const uint8_t *pixels;
@@ -66,7 +66,7 @@ typedef struct {
     float *y;
 } ns_gather_pictures_args;
 
-NS_KERNEL(gather_pictures)
+NS_TEAM_KERNEL(gather_pictures)
 {
     int instance = (int)row / a->height, line = (int)row % a->height,
         length = a->width * a->channels;
@@ -76,11 +76,16 @@ NS_KERNEL(gather_pictures)
         down = (int)(ns_random_bits(a->keys[instance], 0) % (2 * a->shift + 1)) - a->shift;
         across = (int)(ns_random_bits(a->keys[instance], 1) % (2 * a->shift + 1)) - a->shift;
     }
-    int from_line = line + down, from = column + across * a->channels;
-    int inside = from_line >= 0 && from_line < a->height && from >= 0 && from < length;
-    a->y[i] = inside ? (float)a->pixels[(picture * a->height + from_line) * length + from] *
-                           (1.0f / 255.0f)
-                     : 0.0f;
+    int from_line = line + down, gap = across * a->channels;
+    int begin = gap < 0 ? -gap : 0, end = gap > 0 ? length - gap : length;
+    if (from_line < 0 || from_line >= a->height || begin > end)
+        begin = end = 0;
+    int64_t from = (picture * a->height + from_line) * length + gap + begin;
+    float *y = a->y + row * length;
+    NS_EACH(at, end - begin)
+        y[begin + at] = (float)a->pixels[from + at] * (1.0f / 255.0f);
+    NS_EACH_IN_TURN(at, length - (end - begin))
+        y[at < begin ? at : at + end - begin] = 0.0f;
 }
 
 /* Grid: rows × the columns to copy. */

@@ -3,6 +3,7 @@
 #define NS_KERNELS_RULES_H
 
 #include "kernels/scenes.h"
+#include "kernels/team.h"
 
 /* A logit that is never chosen. Its gradient is 0, so it stays. */
 #define NS_BARRED (-1e30f)
@@ -47,26 +48,31 @@ typedef struct {
 
 typedef ns_soft_choice_args ns_soft_choice_grad_args;
 
-NS_KERNEL(soft_choice)
+NS_TEAM_KERNEL(soft_choice)
 {
     const float *logits = a->logits + row * a->options;
     float *shares = a->shares + row * a->options, top = logits[0], sum = 0.0f;
-    for (int at = 1; at < a->options; at++)
+    NS_EACH_MAXING(at, a->options, top)
         top = logits[at] > top ? logits[at] : top;
-    for (int at = 0; at < a->options; at++)
+    top = ns_team_max(top);
+    NS_EACH_SUMMING(at, a->options, sum) {
         shares[at] = (float)(logits[at] - top > -60.0f) * ns_fast_exp(logits[at] - top);
-    for (int at = 0; at < a->options; at++)
         sum += shares[at];
-    for (int at = 0; at < a->options; at++)
+    }
+    sum = ns_team_sum(sum);
+    NS_EACH(at, a->options)
         shares[at] /= sum;
 }
 
-NS_KERNEL(soft_choice_grad)
+NS_TEAM_KERNEL(soft_choice_grad)
 {
     const float *shares = a->shares + row * a->options, *grad = a->grad + row * a->options;
-    float mean = ns_dot(shares, grad, a->options);
-    for (int at = 0; at < a->options; at++)
-        a->logit_grad[row * a->options + at] += shares[at] * (grad[at] - mean);
+    float *logit_grad = a->logit_grad + row * a->options, mean = 0.0f;
+    NS_EACH_SUMMING(at, a->options, mean)
+        mean += shares[at] * grad[at];
+    mean = ns_team_sum(mean);
+    NS_EACH(at, a->options)
+        logit_grad[at] += shares[at] * (grad[at] - mean);
 }
 
 /* y[row][column] = x[row][picks[column]] */

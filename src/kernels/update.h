@@ -81,7 +81,9 @@ NS_KERNEL(begin_update)
                 : 0.0f;
 }
 
+/* Grid: rows × 1. */
 typedef struct {
+    int size; /* of a row */
     const ns_step_state *step;
     const ns_update_state *state;
     const float *grads;
@@ -95,34 +97,42 @@ typedef struct {
 
 typedef ns_update_args ns_sgd_args, ns_adam_args;
 
-NS_KERNEL(sgd)
+NS_TEAM_KERNEL(sgd)
 {
     if (!a->state->apply)
         return;
-    float grad = a->state->clipping * a->grads[i] + a->gradient_decay * a->values[i];
-    float velocity = a->momentum * a->means[i] + grad;
-    a->means[i] = velocity;
-    a->values[i] -= a->step->rate * a->rate_scale * velocity;
+    float clipping = a->state->clipping, rate = a->step->rate * a->rate_scale;
+    const float *grads = a->grads + row * a->size;
+    float *values = a->values + row * a->size, *means = a->means + row * a->size;
+    NS_EACH(at, a->size) {
+        float grad = clipping * grads[at] + a->gradient_decay * values[at];
+        means[at] = a->momentum * means[at] + grad;
+        values[at] -= rate * means[at];
+    }
 }
 
-NS_KERNEL(adam)
+NS_TEAM_KERNEL(adam)
 {
-    if (!a->state->apply)
+    const ns_update_state state = *a->state;
+    if (!state.apply)
         return;
-    float value = a->values[i], grad = a->state->clipping * a->grads[i] + a->gradient_decay * value;
-    float mean = (float)NS_ADAM_BETA1 * a->means[i] + (float)(1 - NS_ADAM_BETA1) * grad;
     float kept = a->nimble ? (float)NS_NIMBLE_BETA2 : (float)NS_ADAM_BETA2;
     float taken = a->nimble ? (float)(1 - NS_NIMBLE_BETA2) : (float)(1 - NS_ADAM_BETA2);
-    float variance = kept * a->variances[i] + taken * grad * grad;
-    float correction = a->nimble ? a->state->nimble_correction : a->state->variance_correction;
-    float direction =
-        mean * a->state->mean_correction /
-        (sqrtf(variance * correction) + (a->nimble ? NS_NIMBLE_EPSILON : NS_ADAM_EPSILON));
-    float rectifier = a->rectified ? a->state->rectifier : 1.0f;
-    direction = rectifier > 0.0f ? rectifier * direction : mean * a->state->mean_correction;
-    a->means[i] = mean;
-    a->variances[i] = variance;
-    a->values[i] = value - a->step->rate * a->rate_scale * (direction + a->decoupled_decay * value);
+    float correction = a->nimble ? state.nimble_correction : state.variance_correction;
+    float epsilon = a->nimble ? NS_NIMBLE_EPSILON : NS_ADAM_EPSILON;
+    float rectifier = a->rectified ? state.rectifier : 1.0f, rate = a->step->rate * a->rate_scale;
+    const float *grads = a->grads + row * a->size;
+    float *values = a->values + row * a->size, *means = a->means + row * a->size,
+          *variances = a->variances + row * a->size;
+    NS_EACH(at, a->size) {
+        float value = values[at], grad = state.clipping * grads[at] + a->gradient_decay * value;
+        means[at] = (float)NS_ADAM_BETA1 * means[at] + (float)(1 - NS_ADAM_BETA1) * grad;
+        variances[at] = kept * variances[at] + taken * grad * grad;
+        float mean = means[at] * state.mean_correction;
+        float adapted = mean / (sqrtf(variances[at] * correction) + epsilon);
+        float direction = rectifier > 0.0f ? rectifier * adapted : mean;
+        values[at] = value - rate * (direction + a->decoupled_decay * value);
+    }
 }
 
 #endif

@@ -29,7 +29,8 @@ static void update_run(const ns_optimizer *optimizer, const ns_optimizer_setting
     int64_t end = group.end < params->count ? params->list[group.end].offset : params->size;
     bool decoupled = settings->kind == NS_ADAMW;
     float decay = group.nimble ? 0 : settings->weight_decay;
-    ns_update_args args = {.step = step,
+    ns_update_args args = {.size = NS_PARAM_ROW,
+                           .step = step,
                            .state = optimizer->state,
                            .grads = params->grads + begin,
                            .momentum = settings->momentum,
@@ -41,8 +42,8 @@ static void update_run(const ns_optimizer *optimizer, const ns_optimizer_setting
                            .values = params->values + begin,
                            .means = optimizer->means + begin,
                            .variances = optimizer->variances + begin};
-    (settings->kind == NS_SGD ? backend->sgd : backend->adam)(
-        backend, &args, (end - begin) / NS_PARAM_ROW, NS_PARAM_ROW);
+    (settings->kind == NS_SGD ? backend->sgd : backend->adam)(backend, &args,
+                                                              (end - begin) / NS_PARAM_ROW, 1);
 }
 
 static float own_scale(const ns_param *param)

@@ -84,7 +84,7 @@ static void check_gather_pictures(ns_trial *t)
         args.pictures = ns_trial_examples(t, ROWS, pictures);
         args.keys = shift ? ns_trial_keys(t, ROWS) : NULL;
         args.y = NS_TRIAL_BLANK(t, float, lines *length);
-        t->backend->gather_pictures(t->backend, &args, lines, length);
+        t->backend->gather_pictures(t->backend, &args, lines, 1);
         ns_trial_keep(t, args.y, lines * length);
     }
 }

@@ -39,7 +39,8 @@ static void try_optimizer(ns_trial *t,
                                  .variance_correction = 30,
                                  .nimble_correction = 9,
                                  .clipping = 0.6f};
-        ns_update_args args = {.momentum = 0.9f,
+        ns_update_args args = {.size = COLUMNS,
+                               .momentum = 0.9f,
                                .gradient_decay = 0.1f,
                                .decoupled_decay = 0.2f,
                                .rate_scale = 1.5f,
@@ -50,7 +51,7 @@ static void try_optimizer(ns_trial *t,
         args.values = ns_trial_normals(t, CELLS);
         args.means = ns_trial_normals(t, CELLS);
         args.variances = ns_trial_uniforms(t, CELLS, 0.01f, 0.1f);
-        kernel(t->backend, &args, ROWS, COLUMNS);
+        kernel(t->backend, &args, ROWS, 1);
         ns_trial_keep(t, args.values, CELLS);
         ns_trial_keep(t, args.means, CELLS);
         ns_trial_keep(t, args.variances, CELLS);

@@ -55,10 +55,9 @@ static ns_tensor *gather(ns_tape *tape, const ns_pictures *like, const uint8_t *
         NS_LAUNCH(tape->backend, pick_rows, rows, like->channels, (const void *)pixels,
                   like->channels, pictures, y->data);
     else
-        NS_LAUNCH(tape->backend, gather_pictures, (int64_t)rows * like->height,
-                  like->width * like->channels, .pixels = pixels, .pictures = pictures,
-                  .keys = tape->row_keys, .height = like->height, .width = like->width,
-                  .channels = like->channels, .shift = shift, .y = y->data);
+        NS_LAUNCH(tape->backend, gather_pictures, (int64_t)rows * like->height, 1, .pixels = pixels,
+                  .pictures = pictures, .keys = tape->row_keys, .height = like->height,
+                  .width = like->width, .channels = like->channels, .shift = shift, .y = y->data);
     return y;
 }
 

@@ -12,7 +12,7 @@
 #define FOR_LANES(lane) NS_PRAGMA(omp simd) for (int lane = 0; lane < NS_LANES; lane++)
 #define UNROLLED(i, count) NS_PRAGMA(GCC unroll 4) for (int i = 0; i < (count); i++)
 
-enum { BLOCK_ROWS = 4, BLOCK_COLUMNS = 3, PAIRS_AHEAD = 16 };
+enum { BLOCK_ROWS = 4, BLOCK_COLUMNS = 3, HARD_BLOCK = 3, PAIRS_AHEAD = 16 };
 
 typedef double half_vector __attribute__((vector_size(4 * NS_LANES)));
 
@@ -264,34 +264,51 @@ static void soft_backward(const tile *t)
     deliver(t, 0, adjoint);
 }
 
+/* A block of c(s, y) = max_x a(s, x) b(x, y). Past the last row or column, that is repeated. */
+static void best_paths(int64_t n, const ns_vector *a, const ns_vector *b, int64_t top, int64_t left,
+                       ns_vector *c)
+{
+    int64_t stride = n | 1, rows[HARD_BLOCK], columns[HARD_BLOCK];
+    UNROLLED(i, HARD_BLOCK) rows[i] = NS_MIN(top + i, n - 1) * stride;
+    UNROLLED(j, HARD_BLOCK) columns[j] = NS_MIN(left + j, n - 1);
+    ns_vector best[HARD_BLOCK][HARD_BLOCK] = {0};
+    for (int64_t x = 0; x < n; x++, a++, b += stride) {
+        UNROLLED(i, HARD_BLOCK)
+        UNROLLED(j, HARD_BLOCK) best[i][j] = ns_lane_max(best[i][j], a[rows[i]] * b[columns[j]]);
+    }
+    UNROLLED(i, HARD_BLOCK)
+    UNROLLED(j, HARD_BLOCK) c[rows[i] + columns[j]] = best[i][j];
+}
+
 /* The maximum needs no powers, so the matrices hold floats. */
 static void hard_forward(const tile *t)
 {
     const ns_bodies_args *args = t->args;
     int64_t n = t->n;
     ns_vector *factor = (ns_vector *)t->adjoint, *reached = (ns_vector *)t->spare[0],
-              *row = (ns_vector *)t->spare[1];
+              *next = (ns_vector *)t->spare[1];
     for (int slot = 0; slot < args->hops; slot++) {
         for (int x = 0; x < n; x++) {
             for (int y = 0; y < n; y++)
-                (slot == 0 ? reached : factor)[x * n + y] = guarded_atom(t, x, y, slot);
+                (slot == 0 ? reached : factor)[x * t->stride + y] = guarded_atom(t, x, y, slot);
         }
-        for (int64_t s = 0; slot > 0 && s < n; s++) {
-            memset(row, 0, (size_t)n * sizeof *row);
-            for (int64_t x = 0; x < n; x++) {
-                for (int64_t y = 0; y < n; y++) {
-                    float path[NS_LANES], *best = (float *)(row + y);
-                    ns_store(path, reached[s * n + x] * factor[x * n + y]);
-                    FOR_LANES(lane) best[lane] = NS_MAX(path[lane], best[lane]);
-                }
-            }
-            row[s] = (ns_vector){0};
-            memcpy(reached + s * n, row, (size_t)n * sizeof *row);
+        if (slot == 0)
+            continue;
+        for (int64_t top = 0; top < n; top += HARD_BLOCK) {
+            for (int64_t left = 0; left < n; left += HARD_BLOCK)
+                best_paths(n, reached, factor, top, left, next);
         }
+        for (int64_t s = 0; s < n; s++)
+            next[s * t->stride + s] = (ns_vector){0};
+        ns_vector *spent = reached;
+        reached = next;
+        next = spent;
     }
-    for (int64_t pair = 0; pair < n * n; pair++)
-        ns_store(args->bodies + (t->first_pair + pair) * args->rules + t->first_rule,
-                 reached[pair]);
+    for (int s = 0; s < n; s++) {
+        for (int o = 0; o < n; o++)
+            ns_store(args->bodies + pair_of(t, s, o) * args->rules + t->first_rule,
+                     reached[s * t->stride + o]);
+    }
 }
 
 static void visit_scenes(const ns_bodies_args *args, entry *scratch, int first_rule, int end_rule,

@@ -1,145 +1,208 @@
-/* Kernels over all pairs of short records: the EGP sums and the neighbour search. Both run a
- * thread's rows against one transposed tile of columns at a time, so no pair matrix exists. */
+/* The EGP sums. A thread's rows run against one transposed tile of columns at a time, so no pair
+ * matrix exists.
+ *
+ * Between two instances that are sure of their clusters, s lies beyond one of its clamps. The
+ * direct term then has one of two slopes, so those pairs are summed by cluster, exactly and in
+ * linear time. */
 #include "cpu/simd/vector.h"
-#include "kernels/nearest.h"
 
 #define TILE 512
-#define BLOCK (4 * NS_LANES)
+#define VECTORS 8
+#define BLOCK (VECTORS * NS_LANES)
+#define EACH_VECTOR(v) NS_PRAGMA(GCC unroll 8) for (int64_t v = 0; v < VECTORS; v++)
+#define DOUBT (0.4f * NS_PAIR_S_MARGIN) /* twice this is within the margin */
+#define UNSURE (-1)
 
-/* tile[fields][TILE] from records[count][fields], zero up to a whole block. Returns that width. */
-static int transpose_tile(const float *records, int count, int fields, float *tile)
+typedef struct {
+    int unsure;
+    int32_t *order, *place; /* [count]: the unsure records come first; and its inverse */
+    int32_t *cluster;       /* [count], or UNSURE */
+    double *beliefs; /* [clusters + 1][symbols]: Σ q of the sure in each cluster, and in all */
+} census;
+
+static int sure_cluster(const float *r, int clusters)
+{
+    int top = 0;
+    float doubt = 0;
+    for (int m = 1; m < clusters; m++)
+        top = r[m] > r[top] ? m : top;
+    for (int m = 0; m < clusters; m++)
+        doubt += m == top ? 0 : fabsf(r[m]);
+    return doubt <= DOUBT && fabsf(1 - r[top]) <= DOUBT ? top : UNSURE;
+}
+
+static void take_census(const ns_pair_sums_args *a, census *c)
+{
+    int64_t fields = a->symbols + a->clusters + 1;
+    memset(c->beliefs, 0, (size_t)(a->clusters + 1) * a->symbols * sizeof *c->beliefs);
+    for (int i = 0, sure = 0; i < a->count; i++) {
+        const float *q = a->records + i * fields;
+        int64_t m = c->cluster[i] =
+            a->mode == NS_PAIR_DIRECT ? sure_cluster(q + a->symbols, a->clusters) : UNSURE;
+        c->place[i] = m == UNSURE ? c->unsure++ : a->count - ++sure;
+        c->order[c->place[i]] = i;
+        for (int v = 0; m != UNSURE && v < a->symbols; v++) {
+            c->beliefs[m * a->symbols + v] += q[v];
+            c->beliefs[(int64_t)a->clusters * a->symbols + v] += q[v];
+        }
+    }
+}
+
+/* A row's sums over the sure records, if it is one of them. Otherwise they start at 0. */
+static void start_row(const ns_pair_sums_args *a, const census *c, int64_t row)
+{
+    int64_t m = c->cluster[a->first_row + row];
+    const float *q = a->records + (a->first_row + row) * (a->symbols + a->clusters + 1);
+    const double *all = c->beliefs + (int64_t)a->clusters * a->symbols;
+    float same = ns_pair_direct_slope(1, a->prior_logit),
+          other = ns_pair_direct_slope(0, a->prior_logit);
+    float *grad = a->grad + row * a->symbols;
+    for (int v = 0; v < a->symbols; v++) {
+        double own = m == UNSURE ? 0 : c->beliefs[m * a->symbols + v];
+        grad[v] = m == UNSURE ? 0 : (float)(same * (own - q[v]) + other * (all[v] - own));
+    }
+    a->loss[row] = ns_dot(q, grad, a->symbols);
+}
+
+/* tile[blocks][fields][BLOCK] from these records, zero up to a whole block. Returns that width. */
+static int transpose_tile(const float *records, const int32_t *chosen, int count, int64_t fields,
+                          float *tile)
 {
     int width = (int)ns_ceil_div(count, BLOCK) * BLOCK;
     for (int64_t field = 0; field < fields; field++) {
         for (int64_t j = 0; j < width; j++)
-            tile[field * TILE + j] = j < count ? records[j * fields + field] : 0.0f;
+            tile[(j / BLOCK * fields + field) * BLOCK + j % BLOCK] =
+                j < count ? records[chosen[j] * fields + field] : 0.0f;
     }
     return width;
 }
 
-/* dots[j] = Σ_f row[f] tile[f][j] */
-static void dot_tile(const float *row, const float *tile, int fields, int width, float *dots)
+/* dots[j] = Σ_f row[f] block[f][j] */
+NS_PORTABLE void dot_block(const float *row, const float *block, int fields, float *dots)
 {
-    for (int j = 0; j < width; j += BLOCK) {
-        ns_vector sums[4] = {0};
-        for (int64_t field = 0; field < fields; field++) {
-            for (int64_t v = 0; v < 4; v++)
-                sums[v] += row[field] * ns_load(tile + field * TILE + j + v * NS_LANES);
-        }
-        for (int64_t v = 0; v < 4; v++)
-            ns_store(dots + j + v * NS_LANES, sums[v]);
+    ns_vector sums[VECTORS] = {0};
+    for (int64_t field = 0; field < fields; field++)
+        EACH_VECTOR(v) sums[v] += row[field] * ns_load(block + field * BLOCK + v * NS_LANES);
+    EACH_VECTOR(v) ns_store(dots + v * NS_LANES, sums[v]);
+}
+
+/* ns_pair_direct_slope of a block, in stages that do not wait for each other, with one division.
+ * A float's bits are nearly its logarithm, so s 2^−e / (1 − s) lies between 2/3 and 3/2. */
+NS_PORTABLE void to_direct_slopes(float *dots, float prior_logit)
+{
+    ns_vector s[VECTORS], gaps[VECTORS], wholes[VECTORS], none = {0};
+    EACH_VECTOR(v)
+    s[v] = ns_lane_min(ns_lane_max(ns_load(dots + v * NS_LANES), none + NS_PAIR_S_MARGIN),
+                       none + (1 - NS_PAIR_S_MARGIN));
+    EACH_VECTOR(v)
+    {
+        ns_vector rest = 1.0f - s[v];
+        ns_bits e = ((ns_bits)s[v] - (ns_bits)rest + 0x400000) & ~0x7fffff;
+        ns_vector top = (ns_vector)((ns_bits)s[v] - e);
+        gaps[v] = (rest - top) / (rest + top);
+        wholes[v] = prior_logit - __builtin_convertvector(e, ns_vector) * (0.69314718f / 0x800000);
+    }
+    /* ln((1 + g) / (1 − g)) = 2 atanh g, to 2e-7 */
+    EACH_VECTOR(v)
+    {
+        ns_vector t = gaps[v] * gaps[v];
+        ns_store(dots + v * NS_LANES,
+                 wholes[v] + gaps[v] * (2.0f + t * (2.0f / 3 + t * (2.0f / 5 + t * (2.0f / 7)))));
     }
 }
 
-static float dot(const float *a, const float *b, int width)
+/* Turns r_i · r_j into slopes, and q_i · q_j into losses. */
+NS_PORTABLE void to_pm_terms(float *slopes, float *losses)
 {
-    ns_vector sums[4] = {0};
-    for (int j = 0; j < width; j += BLOCK) {
-        for (int64_t v = 0; v < 4; v++)
-            sums[v] += ns_load(a + j + v * NS_LANES) * ns_load(b + j + v * NS_LANES);
+    for (int j = 0; j < BLOCK; j++) {
+        float q_dot = losses[j], r_dot = slopes[j];
+        losses[j] = ns_pair_pm_loss(q_dot, r_dot);
+        slopes[j] = ns_pair_pm_slope(q_dot, r_dot);
     }
-    return ns_lane_sum((sums[0] + sums[1]) + (sums[2] + sums[3]));
+}
+
+/* The lanes add up to Σ_j a[j] b[j]. */
+NS_PORTABLE ns_vector weigh_block(const float *a, const float *b)
+{
+    ns_vector sum = ns_load(a) * ns_load(b);
+    EACH_VECTOR(v) sum = v == 0 ? sum : sum + ns_load(a + v * NS_LANES) * ns_load(b + v * NS_LANES);
+    return sum;
 }
 
 /* Adds one tile to the sums of one row; `self` is the row's own place in the tile, if it has one.
- */
-static void add_pair_tile(const ns_pair_sums_args *a, const float *record, const float *tile,
-                          int width, int self, float *loss, float *grad)
+ * The tile is followed by room for a vector a symbol. */
+NS_PORTABLE void add_tile(const ns_pair_sums_args *a, bool direct, const float *record, float *tile,
+                          int width, int self, int64_t row)
 {
-    float slopes[TILE], losses[TILE];
-    bool direct = a->mode == NS_PAIR_DIRECT;
-    dot_tile(record + a->symbols, tile + (int64_t)a->symbols * TILE, a->clusters, width, slopes);
-    if (direct) {
-        float prior_logit = a->prior_logit;
-        for (int j = 0; j < width; j++)
-            slopes[j] = ns_pair_direct_slope(slopes[j], prior_logit);
-    } else {
-        dot_tile(record, tile, a->symbols, width, losses);
-        for (int j = 0; j < width; j++) {
-            float q_dot = losses[j], r_dot = slopes[j];
-            losses[j] = ns_pair_pm_loss(q_dot, r_dot);
-            slopes[j] = ns_pair_pm_slope(q_dot, r_dot);
+    int64_t symbols = a->symbols, clusters = a->clusters, fields = symbols + clusters + 1;
+    float prior_logit = a->prior_logit, slopes[BLOCK], losses[BLOCK];
+    ns_vector *sums = (ns_vector *)(tile + fields * TILE), loss = {0};
+    for (int v = 0; v < symbols; v++)
+        sums[v] = loss;
+    for (const float *block = tile; block < tile + width * fields;
+         block += fields * BLOCK, self -= BLOCK) {
+        dot_block(record + symbols, block + symbols * BLOCK, (int)clusters, slopes);
+        if (direct) {
+            to_direct_slopes(slopes, prior_logit);
+        } else {
+            dot_block(record, block, (int)symbols, losses);
+            to_pm_terms(slopes, losses);
+        }
+        if (self >= 0 && self < BLOCK)
+            slopes[self] = losses[self] = 0.0f;
+        for (int64_t v = 0; v < symbols; v++)
+            sums[v] += weigh_block(slopes, block + v * BLOCK);
+        if (!direct)
+            loss += weigh_block(losses, block + (fields - 1) * BLOCK);
+    }
+    for (int v = 0; v < symbols; v++) {
+        a->grad[row * symbols + v] += ns_lane_sum(sums[v]);
+        if (direct)
+            loss += record[v] * sums[v]; /* Σ_j u_ij D_ij = q_i · Σ_j D_ij q_j */
+    }
+    a->loss[row] += ns_lane_sum(loss);
+}
+
+static void sum_rows(const ns_pair_sums_args *a, const census *c, int64_t begin, int64_t end,
+                     float *tile)
+{
+    int64_t fields = a->symbols + a->clusters + 1;
+    for (int64_t row = begin; row < end; row++)
+        start_row(a, c, row);
+    for (int first = 0, count; first < a->count; first += count) {
+        bool sure = first >= c->unsure;
+        count = NS_MIN(TILE, (sure ? a->count : c->unsure) - first);
+        int width = transpose_tile(a->records, c->order + first, count, fields, tile);
+        /* Against a sure tile, only the unsure rows are left. */
+        for (int64_t at = sure ? 0 : begin; at < (sure ? c->unsure : end); at++) {
+            int64_t row = sure ? c->order[at] - a->first_row : at, record = a->first_row + row;
+            if (row < begin || row >= end)
+                continue;
+            const float *own = a->records + record * fields;
+            if (a->mode == NS_PAIR_DIRECT)
+                add_tile(a, true, own, tile, width, c->place[record] - first, row);
+            else
+                add_tile(a, false, own, tile, width, c->place[record] - first, row);
         }
     }
-    if (self >= 0 && self < width)
-        slopes[self] = losses[self] = 0.0f;
-    for (int64_t v = 0; v < a->symbols; v++) {
-        float sum = dot(slopes, tile + v * TILE, width);
-        grad[v] += sum;
-        if (direct)
-            *loss += record[v] * sum; /* Σ_j u_ij D_ij = q_i · Σ_j D_ij q_j */
-    }
-    if (!direct)
-        *loss += dot(losses, tile + (int64_t)(a->symbols + a->clusters) * TILE, width);
 }
 
 static void pair_sums(ns_backend *backend, const ns_pair_sums_args *a)
 {
-    int64_t fields = a->symbols + a->clusters + 1;
-    int parts = ns_cpu_threads_for(backend, fields * a->rows * a->count, a->rows);
-    float *tiles = ns_cpu_scratch(backend, parts * fields * TILE);
-    memset(a->loss, 0, (size_t)a->rows * sizeof(float));
-    memset(a->grad, 0, (size_t)a->rows * a->symbols * sizeof(float));
+    int64_t fields = a->symbols + a->clusters + 1, count = a->count;
+    int parts = ns_cpu_threads_for(backend, fields * a->rows * count, a->rows);
+    int64_t all_tiles = parts * fields * (TILE + NS_LANES),
+            sums = (int64_t)(a->clusters + 1) * a->symbols;
+    float *tiles = ns_cpu_scratch(backend, all_tiles + 2 * sums + 3 * count);
+    int32_t *lists = (int32_t *)(tiles + all_tiles + 2 * sums);
+    census c = {0, lists, lists + count, lists + 2 * count, (double *)(tiles + all_tiles)};
+    take_census(a, &c);
     NS_FOR_PARTS(part, parts)
-    {
-        float *tile = tiles + part * fields * TILE;
-        int64_t end = ns_share_begin(a->rows, part + 1, parts);
-        for (int first = 0; first < a->count; first += TILE) {
-            int width = transpose_tile(a->records + first * fields, NS_MIN(TILE, a->count - first),
-                                       (int)fields, tile);
-            for (int64_t row = ns_share_begin(a->rows, part, parts); row < end; row++) {
-                int record = a->first_row + (int)row;
-                add_pair_tile(a, a->records + record * fields, tile, width, record - first,
-                              a->loss + row, a->grad + row * a->symbols);
-            }
-        }
-    }
-}
-
-static void search_tile(const ns_nearest_args *a, int64_t query, const float *tile, int first,
-                        int width)
-{
-    float dots[TILE], *similarity = a->similarity + query * a->k;
-    int64_t self = a->first_self < 0 ? -1 : a->first_self + query;
-    dot_tile(a->queries + query * a->dims, tile, a->dims, width, dots);
-    for (int block = 0; block < width; block += BLOCK) {
-        /* Most blocks hold nothing better than the worst neighbour so far. */
-        float worst = similarity[a->k - 1];
-        int better = 0;
-        for (int j = 0; j < BLOCK; j++)
-            better |= dots[block + j] > worst;
-        for (int j = block; better && j < block + BLOCK; j++) {
-            if (first + j < a->point_count && first + j != self)
-                ns_offer_neighbour(a->indices + query * a->k, similarity, a->k, first + j, dots[j]);
-        }
-    }
-}
-
-static void nearest(ns_backend *backend, const ns_nearest_args *a)
-{
-    int64_t dims = a->dims;
-    int parts =
-        ns_cpu_threads_for(backend, (int64_t)a->query_count * a->point_count, a->query_count);
-    float *tiles = ns_cpu_scratch(backend, parts * dims * TILE);
-    for (int64_t at = 0; at < (int64_t)a->query_count * a->k; at++) {
-        a->indices[at] = 0;
-        a->similarity[at] = -INFINITY;
-    }
-    NS_FOR_PARTS(part, parts)
-    {
-        float *tile = tiles + part * dims * TILE;
-        int64_t end = ns_share_begin(a->query_count, part + 1, parts);
-        for (int first = 0; first < a->point_count; first += TILE) {
-            int width = transpose_tile(a->points + first * dims,
-                                       NS_MIN(TILE, a->point_count - first), a->dims, tile);
-            for (int64_t query = ns_share_begin(a->query_count, part, parts); query < end; query++)
-                search_tile(a, query, tile, first, width);
-        }
-    }
+    sum_rows(a, &c, ns_share_begin(a->rows, part, parts), ns_share_begin(a->rows, part + 1, parts),
+             tiles + part * fields * (TILE + NS_LANES));
 }
 
 void NS_SIMD_NAME(ns_cpu_add_pairs)(ns_backend *table)
 {
     table->pair_sums = pair_sums;
-    table->nearest = nearest;
 }

@@ -18,28 +18,29 @@ typedef struct {
     int rows, terms;
     const float *start; /* PANEL values that replace C's own; NULL adds to C */
     float *c;
+    const int32_t *panel_at; /* where each term lies in the panel; NULL if they follow each other */
 } product;
 
-NS_PORTABLE void multiply_block(const product *p, int first)
+NS_PORTABLE void multiply_block(const product *p, int first, int height, bool scattered)
 {
     /* Past the last row, repeat it and drop the result. */
     const float *a[ROWS];
-    for (int r = 0; r < ROWS; r++)
+    for (int r = 0; r < height; r++)
         a[r] = p->a + p->a_at[NS_MIN(first + r, p->rows - 1)];
     ns_vector sums[ROWS][2] = {0};
-    const float *panel = p->panel;
 #pragma GCC unroll 4
-    for (const int32_t *at = p->term_at; at < p->term_at + p->terms; at++, panel += PANEL) {
+    for (int64_t term = 0; term < p->terms; term++) {
+        const float *panel = p->panel + (scattered ? p->panel_at[term] : term * PANEL);
         ns_vector low = ns_load(panel), high = ns_load(panel + NS_LANES);
-        int64_t offset = *at;
+        int64_t offset = p->term_at[term];
 #pragma GCC unroll 6
-        for (int r = 0; r < ROWS; r++) {
+        for (int r = 0; r < height; r++) {
             sums[r][0] += a[r][offset] * low;
             sums[r][1] += a[r][offset] * high;
         }
     }
 #pragma GCC unroll 6
-    for (int r = 0; r < ROWS; r++) {
+    for (int r = 0; r < height; r++) {
         if (first + r >= p->rows)
             break;
         float *c = p->c + p->c_at[first + r];
@@ -49,15 +50,30 @@ NS_PORTABLE void multiply_block(const product *p, int first)
     }
 }
 
+/* One or two blocks of four rows take what blocks of six would half fill. */
+NS_PORTABLE void multiply_rows(const product *p, bool scattered)
+{
+    int first = 0;
+    for (; p->rows - first > 8 || (p->rows - first + 1) / 2 == 3; first += ROWS)
+        multiply_block(p, first, ROWS, scattered);
+    for (; first < p->rows; first += 4)
+        multiply_block(p, first, 4, scattered);
+}
+
 static inline void multiply(product p)
 {
-    int left = p.terms, depth = (int)ns_ceil_div(left, ns_ceil_div(left, DEEPEST_SUM));
-    for (; left > 0; left -= depth) {
-        p.terms = NS_MIN(depth, left);
-        for (int first = 0; first < p.rows; first += ROWS)
-            multiply_block(&p, first);
+    int left = p.terms;
+    for (int turns = NS_MAX(1, (left + DEEPEST_SUM - 1) / DEEPEST_SUM); turns > 0; turns--) {
+        p.terms = turns > 1 ? left / turns : left;
+        if (p.panel_at) {
+            multiply_rows(&p, true);
+            p.panel_at += p.terms;
+        } else {
+            multiply_rows(&p, false);
+            p.panel += (int64_t)p.terms * PANEL;
+        }
+        left -= p.terms;
         p.term_at += p.terms;
-        p.panel += (int64_t)p.terms * PANEL;
         p.start = NULL;
     }
 }

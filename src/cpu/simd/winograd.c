@@ -148,7 +148,7 @@ NS_PORTABLE float *cell(const sheets *t, int64_t row, uint64_t column)
 
 typedef struct {
     const ns_conv_shape *s;
-    ns_winograd_pass pass;
+    ns_conv_pass pass;
     float *x, *w, *y;
     const float *bias;
     int depth;          /* phases · in_c */
@@ -236,12 +236,12 @@ static void multiply_points(const job *j, int points, int tiles, bool first_bloc
             int64_t at = panel * j->v.panel_stride;
             multiply(j->pass == NS_FORWARD_PASS
                          ? (product){v, u, j->row_at, j->column_at, j->row_at, tiles, j->depth,
-                                     no_start, z + at}
+                                     no_start, z + at, NULL}
                      : j->pass == NS_ADJOINT_PASS
                          ? (product){z, u, j->row_at, j->column_at, j->row_at, tiles, outputs,
-                                     no_start, v + at}
+                                     no_start, v + at, NULL}
                          : (product){z, v + at, j->column_at, j->row_at, j->row_at, outputs, tiles,
-                                     first_block ? no_start : NULL, u});
+                                     first_block ? no_start : NULL, u, NULL});
         }
     }
 }
@@ -294,13 +294,22 @@ static int tiles_along(scheme f, int outputs)
     return (int)ns_ceil_div(outputs, length_of(f, OUTPUTS));
 }
 
+/* The direct way skips the padding. */
+static int taps_along(const ns_conv_shape *s, int outputs, int inputs)
+{
+    int taps = 0;
+    for (int start = -s->pad; start < outputs * s->stride - s->pad; start += s->stride)
+        taps += NS_MAX(0, NS_MIN(start + s->kernel, inputs) - NS_MAX(start, 0));
+    return taps;
+}
+
 /* One with no taps, if the direct way costs least. */
 static scheme choose(const ns_conv_shape *s)
 {
     scheme best = {0, 0};
     double depth = (double)s->stride * s->stride * s->in_c, weights = depth * s->out_c;
-    double least =
-        (double)s->images * s->out_h * s->out_w * s->kernel * s->kernel * s->in_c * s->out_c;
+    double least = (double)s->images * taps_along(s, s->out_h, s->in_h) *
+                   taps_along(s, s->out_w, s->in_w) * s->in_c * s->out_c;
     for (int i = 0; i < NS_COUNT(schemes); i++) {
         scheme f = schemes[i];
         double tiles = (double)s->images * tiles_along(f, s->out_h) * tiles_along(f, s->out_w);
@@ -315,7 +324,7 @@ static scheme choose(const ns_conv_shape *s)
     return best;
 }
 
-bool NS_SIMD_NAME(ns_winograd)(ns_backend *backend, const ns_conv_shape *s, ns_winograd_pass pass,
+bool NS_SIMD_NAME(ns_winograd)(ns_backend *backend, const ns_conv_shape *s, ns_conv_pass pass,
                                float *x, float *w, const float *bias, float *y)
 {
     scheme f = choose(s);

@@ -1,0 +1,53 @@
+"""UMAP and a Gaussian mixture, by umap-learn and scikit-learn."""
+
+import time
+import warnings
+
+import numpy as np
+import torch
+
+
+def cluster(embeddings, clusters, settings, seed):
+    from sklearn.mixture import GaussianMixture
+    from umap import UMAP
+
+    warnings.simplefilter("ignore", FutureWarning)
+
+    sample = np.random.default_rng(seed).permutation(len(embeddings))[: settings["sample"]]
+    reducer = UMAP(
+        n_neighbors=settings["neighbours"],
+        n_components=5,
+        min_dist=0,
+        metric="cosine",
+        n_epochs=settings["umap_epochs"],
+        n_jobs=torch.get_num_threads(),
+    )
+    layout = np.zeros((len(embeddings), 5))
+    layout[sample] = reducer.fit_transform(embeddings[sample])
+    rest = np.setdiff1d(np.arange(len(embeddings)), sample)
+    if len(rest):
+        layout[rest] = reducer.transform(embeddings[rest])
+    mixture = GaussianMixture(clusters, n_init=settings["restarts"], random_state=seed)
+    return mixture.fit(layout[sample]).predict_proba(layout), mixture.weights_
+
+
+def purity(responsibilities, truth):
+    clusters = responsibilities.argmax(1)
+    return sum(np.bincount(truth[clusters == c]).max() for c in set(clusters)) / len(truth)
+
+
+def bench_clusters(args):
+    """Fitted to all points, and to nesy's sample. A small run of each compiles it first."""
+    from safetensors.numpy import load_file
+
+    arrays, settings = load_file(args.embeddings), args.recipe("egp.proxy.")
+    x, clusters, runs = arrays["embeddings"], arrays["responsibilities"].shape[1], []
+    cluster(x[:9000], clusters, settings | {"sample": 4500, "umap_epochs": 12, "restarts": 1}, 0)
+    for way, sample in (("all points", len(x)), ("a sample", settings["sample"])):
+        started = time.perf_counter()
+        responsibilities, _ = cluster(x, clusters, settings | {"sample": sample}, 0)
+        seconds = time.perf_counter() - started
+        runs.append(
+            {"seconds": seconds, "way": way, "purity": purity(responsibilities, arrays["truth"])}
+        )
+    return min(runs, key=lambda run: run["seconds"]) | {"ways": runs}
