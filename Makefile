@@ -38,7 +38,7 @@ ifneq ($(filter x86_64-%,$(shell $(CC) -dumpmachine)),)
 LIB_OBJECTS += $(call objects,$(SIMD_SOURCES),.avx2) $(call objects,src/cpu/simd/conv.c src/cpu/simd/winograd.c,.avx512)
 endif
 
-.PHONY: all help install uninstall dist setup demo test test-cuda test-programs bundle bench oracle oracle-scenes oracle-vision results paper lint format clean
+.PHONY: all help install uninstall dist setup demo test test-cuda test-programs bundle bench bench-launches bench-growth oracle oracle-scenes oracle-vision results paper lint format clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -57,6 +57,8 @@ help:
 	@echo 'make oracle     compare clusters, model file and scene metrics with Python libraries'
 	@echo 'make oracle-vision  compare ResNet and Mask2Former with PyTorch (PHOTOS=pictures)'
 	@echo 'make bench      time nesy beside PyTorch (MNIST=folder of full MNIST)'
+	@echo 'make bench-launches  count what a step asks of a GPU, under the emulator'
+	@echo 'make bench-growth    measure time and memory at ten times the data'
 	@echo 'make results    measure the accuracy table'
 	@echo 'make paper      train the tables and figures of the EGP paper, and write results/paper.md'
 	@echo 'make fuzz       run libFuzzer on each parser (fuzz-NAME for one; SECONDS_EACH=600)'
@@ -163,8 +165,14 @@ $(VENV)-scenes/installed: tests/requirements-scenes.txt
 $(MNIST):
 	tools/download_mnist.sh $@
 
-bench: all $(VENV)/peer.installed $(VENV)/vision.installed | $(MNIST)
-	$(VENV)/bin/python tests/bench/compare.py --nesy $(BUILD)/nesy --mnist $(MNIST)
+bench: all $(BUILD)/cluster-file $(VENV)/peer.installed $(VENV)/vision.installed | $(MNIST)
+	$(VENV)/bin/python tests/bench/compare.py --build $(BUILD) --mnist $(MNIST) --only '$(ONLY)'
+
+bench-launches: all $(BUILD)/emulated/libnesy-cuda.so
+	tests/bench/launches.sh $(BUILD)
+
+bench-growth: all $(VENV)/growth.installed
+	$(VENV)/bin/python tests/bench/growth --nesy $(BUILD)/nesy --only '$(ONLY)'
 
 oracle-scenes: $(BUILD)/scene-file $(VENV)-scenes/installed
 	$(VENV)-scenes/bin/python tests/oracle/scene_metrics.py --build $(BUILD)

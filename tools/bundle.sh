@@ -14,7 +14,7 @@ programs=("$build/nesy")
 [[ ! -f $build/libnesy-hdf5.so ]] || programs+=("$build/libnesy-hdf5.so")
 cp "${programs[@]}" "$build/libnesy-cuda.so" "$bundle/bin"
 strip --strip-debug "$bundle"/bin/*
-cp -r "$root/conf" "$root/docs" "$root/tests/bench/peer.py" "$bundle"
+cp -r "$root/conf" "$root/docs" "$root/tests/bench/peer" "$bundle"
 cp -r "$root/data/mnist-sample" "$root/data/README.md" "$bundle/data"
 install "$root/tools/bundle_check.sh" "$bundle/check.sh"
 ldd "${programs[@]}" | awk '$2 == "=>" && $1 !~ /^lib(c|m|dl|rt|util|pthread|resolv)\.so/ { print $3 }' |

@@ -29,7 +29,7 @@ record bench "$here/nesy" bench --set "device=$device" "${@:2}"
 record train "$here/nesy" train "$here/conf/mnadd-half.cfg" --out "$out/run" --overwrite --set "device=$device"
 if $has_torch; then
     for work in step autoencoder pair rules; do
-        record "peer-$work" python3 "$here/peer.py" $work --device "$device" --threads "$(nproc)"
+        record "peer-$work" python3 "$here/peer" $work --device "$device" --threads "$(nproc)"
     done
 else
     echo "python3 has no PyTorch, so the peer was skipped" | tee "$out/peer.txt"

@@ -1,128 +1,225 @@
-"""Times nesy and the PyTorch peer in turns, on equal threads, and prints a Markdown table."""
+"""Times nesy and its Python peers in turns, on equal cores, and prints a Markdown table."""
 
 import argparse
 import re
-import statistics
 import sys
 import tempfile
+from dataclasses import dataclass
 from pathlib import Path
 
+import floors
 from machine import ROOT, describe, print_header, print_row, run_json, run_nesy
 
 TURNS = 3
+GOAL = 0.98
 
 
-def run_peer(work, threads, *arguments):
+@dataclass
+class Cost:
+    seconds: float
+    megabytes: float | None = None
+    remark: str = ""
+
+
+def duration(seconds):
+    scale, unit = (1, "s") if seconds >= 1 else (1e3, "ms") if seconds >= 1e-3 else (1e6, "µs")
+    return f"{float(f'{seconds * scale:.3g}'):g} {unit}"
+
+
+def show(title, ours, theirs, floor, target=None):
+    def time_of(cost):
+        return f"{duration(cost.seconds)}{cost.remark and f' ({cost.remark})'}" if cost else ""
+
+    ratio = theirs.seconds / ours.seconds if theirs else None
+    print_row(
+        title,
+        time_of(ours),
+        time_of(theirs),
+        f"{ratio:,.{2 if ratio < 10 else 0}f}×" if theirs else "",
+        f"{target}×{'' if ratio >= target else ', **missed**'}" if target else "",
+        duration(floor),
+        " / ".join(f"{c.megabytes:,.0f}" for c in (ours, theirs) if c and c.megabytes),
+    )
+
+
+def in_turns(*measures, turns=TURNS):
+    """Each one's median over alternating turns, so that a busy moment hits both sides."""
+    costs = zip(*([measure() for measure in measures] for _ in range(turns)), strict=True)
+    return [sorted(column, key=lambda cost: cost.seconds)[turns // 2] for column in costs]
+
+
+def run_peer(work, *arguments, threads=1):
     limits = {name: str(threads) for name in ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS")}
-    peer = Path(__file__).with_name("peer.py")
+    peer = Path(__file__).with_name("peer")
     return run_json([sys.executable, peer, work, "--threads", threads, *arguments], limits)
 
 
-def in_turns(*measures):
-    """Medians over alternating turns, so that a busy moment hits both sides."""
-    turns = [[measure() for measure in measures] for _ in range(TURNS)]
-    return [statistics.median(column) for column in zip(*turns, strict=True)]
+def peer_cost(*arguments, threads=1):
+    result = run_peer(*arguments, threads=threads)
+    way = result["way"] + (", compiled" if "--compile" in arguments else "")
+    return Cost(result["seconds"], result["peak_memory_mb"], way)
 
 
-def compare_kernels(nesy):
-    def ours(name, unit, ranks=1):
-        return lambda: run_nesy(nesy, ranks, ["bench", "--only", name], [])[name][unit]
-
-    def theirs(unit, *arguments):
-        return lambda: run_peer(arguments[0], 1, *arguments[1:])[unit]
-
-    rate = "pictures_per_s"
-    for title, name in (("Classifier step", "step"), ("Autoencoder step", "autoencoder")):
-        a, b = in_turns(ours(name, rate), theirs(rate, name))
-        print_row(f"{title}, pictures/s", f"{a:.0f}", f"{b:.0f}", f"{a / b:.2f}x")
-    for mode, name in (("direct", "pair"), ("pm", "pair_pm")):
-        a, b = in_turns(ours(name, "seconds"), theirs("seconds", "pair", "--mode", mode))
-        print_row(
-            f"Pair term ({mode}), 8,192 instances, s", f"{a:.3f}", f"{b:.2f}", f"{b / a:.1f}x"
-        )
-    a, *peers = in_turns(
-        ours("rules", "step_ms"), theirs("step_ms", "rules"), theirs("step_ms", "rules", "--plain")
-    )
-    titles = "Rule module, 1,000 rules, 32 entities, ms", "the same, against plain autograd"
-    for title, b in zip(titles, peers, strict=True):
-        print_row(title, f"{a:.0f}", f"{b:.0f}", f"{b / a:.1f}x")
-    for instances in (8192, 65536):
-        memory = run_nesy(nesy, 1, ["bench", "--only", "pair"], [f"bench.instances={instances}"])
-        peer = f"+{run_peer('pair', 1)['extra_memory_mb']:.0f}" if instances == 8192 else "not run"
-        print_row(
-            f"Peak memory, {instances:,} instances, MB", f"{memory['peak_memory_mb']:.0f}", peer, ""
-        )
-    two, one = in_turns(ours("step", rate, 2), ours("step", rate))
-    print_row(
-        "Classifier step on 2 ranks against 1", f"{two:.0f} / {one:.0f}", "", f"{two / one:.2f}x"
-    )
-
-
-def compare_vision(nesy):
-    """One turn, since each side takes a minute."""
-    for threads in (1, 2):
-        ours = run_nesy(nesy, 1, ["bench", "--only", "mask2former"], [f"threads={threads}"])
-        peer = Path(__file__).with_name("peer_vision.py")
-        theirs = run_json(
-            [sys.executable, peer, "--threads", threads], {"OMP_NUM_THREADS": str(threads)}
-        )
-        a, b = 1 / ours["mask2former"]["pictures_per_s"], 1 / theirs["pictures_per_s"]
-        print_row(
-            f"Mask2Former Swin-T step, threads: {threads}, s (peak MB)",
-            f"{a:.1f} ({ours['peak_memory_mb']:.0f})",
-            f"{b:.1f} ({theirs['peak_memory_mb']:.0f})",
-            f"{b / a:.2f}x",
-        )
+def fastest_peer(*arguments):
+    """Eager or through torch.compile, as one trial of each decides."""
+    ways = [arguments, (*arguments, "--compile")]
+    chosen = min(ways, key=lambda way: peer_cost(*way).seconds)
+    return lambda: peer_cost(*chosen)
 
 
 def resolved_numbers(config):
-    """The numbers of a resolved config by dotted key; it has one key a line."""
-    numbers, groups = {}, []
+    """The numbers of a resolved config as KEY=VALUE; it has one key a line."""
+    numbers, groups = [], []
     for line in config.read_text().splitlines():
         if match := re.fullmatch(r"\s*(\w+) = \{", line):
             groups.append(match[1])
         elif line.strip() == "};":
             groups.pop()
         elif match := re.fullmatch(r"\s*(\w+) = ([-0-9.e]+);", line):
-            numbers[".".join([*groups, match[1]])] = match[2]
+            numbers.append(f"{'.'.join([*groups, match[1]])}={match[2]}")
     return numbers
 
 
-def compare_pipeline(nesy, mnist, name):
-    with tempfile.TemporaryDirectory() as scratch:
-        run = Path(scratch)
-        config, data = ROOT / "conf" / name, [f"data.dir={mnist}"]
-        ours = run_nesy(nesy, 2, ["train", config, "--out", run], data)
-        splits = run_nesy(nesy, 1, ["check", config], data)
-        recipe = [f"{key}={value}" for key, value in resolved_numbers(run / "config.cfg").items()]
-    recipe += [f"examples.{s}={splits[s]['examples']}" for s in ("train", "validation", "test")]
-    # A new installation of umap-learn compiles for minutes in its first run, and caches that.
-    runs = [run_peer("pipeline", 2, "--mnist", mnist, "--recipe", *recipe) for _ in range(2)]
-    theirs = min(runs, key=lambda run: run["wall_s"])
-    print_row(
-        f"Whole run of {name}, 2 cores, s (test acc_z)",
-        f"{ours['wall_s']:.1f} ({ours['test']['acc_z']:.3f})",
-        f"{theirs['wall_s']:.1f} ({theirs['acc_z']:.3f})",
-        f"{theirs['wall_s'] / ours['wall_s']:.2f}x",
-    )
-    proxies = ours["timing"]["proxy_s"], theirs["proxy_s"]
-    print_row(
-        "of which the proxy", *(f"{s:.1f}" for s in proxies), f"{proxies[1] / proxies[0]:.2f}x"
-    )
-    return theirs["torch"]
+class Comparison:
+    def __init__(self, build, mnist):
+        self.build, self.nesy, self.mnist = build, build / "nesy", mnist
+        self.peak = 1e9 * max(self.bench("gemm")["gemm"]["gflops"] for _ in range(TURNS))
+
+    def bench(self, name, *settings, ranks=1):
+        return run_nesy(self.nesy, ranks, ["bench", "--only", name], settings)
+
+    def ours(self, name, *settings, ranks=1, pictures=1):
+        def measure():
+            result = self.bench(name, *settings, ranks=ranks)
+            ((unit, value),) = result[name].items()
+            scale = {"seconds": 1, "ms": 1e-3, "us": 1e-6}.get(unit.split("_")[-1])
+            return Cost(value * scale if scale else pictures / value, result["peak_memory_mb"])
+
+        return measure
+
+    def step(self):
+        floor = 128 * floors.CLASSIFIER_PICTURE / self.peak
+        costs = in_turns(self.ours("step", pictures=128), fastest_peer("step"))
+        show("Digit CNN step, 128 pictures", *costs, floor, 1.45)
+        costs = in_turns(*(self.ours("step", ranks=n, pictures=128) for n in (2, 1)), turns=9)
+        costs[1].remark = "nesy, 1 rank"
+        show("the same on 2 ranks", *costs, floor / 2, 1.85)
+
+    def autoencoder(self):
+        costs = in_turns(self.ours("autoencoder", pictures=64), fastest_peer("autoencoder"))
+        floor = 64 * floors.AUTOENCODER_PICTURE / self.peak
+        show("Autoencoder step, 64 pictures", *costs, floor, 2.5)
+
+    def clusters(self):
+        with tempfile.TemporaryDirectory() as scratch:
+            file, config = Path(scratch, "clusters"), ROOT / "conf/mnadd-evenodd.cfg"
+            # Every digit is as frequent, and so every training picture is used.
+            pairs = ", ".join(f"[{digit}, {digit}]" for digit in range(10))
+            data = f"combinations = ({pairs}); ood2 = (); train_examples = 34000;"
+            settings = [f"data.dir={self.mnist}", f"data={{ {data} validation_share = 0.001; }}"]
+            settings.append("egp.proxy.epochs=4")
+            ours = run_json([self.build / "cluster-file", config, file, *settings])
+            recipe = {"sample": 20000, "neighbours": 30, "umap_epochs": 200, "restarts": 20}
+            recipe = [f"egp.proxy.{key}={value}" for key, value in recipe.items()]
+            theirs = run_peer("clusters", "--embeddings", file, "--recipe", *recipe, threads=2)
+        points = theirs["points"]
+        show(
+            f"UMAP and mixture, {points:,} points, 2 cores",
+            Cost(ours["seconds"], ours["peak_memory_mb"], f"purity {theirs['given_purity']:.3f}"),
+            Cost(
+                theirs["seconds"],
+                theirs["peak_memory_mb"],
+                f"{theirs['way']}, purity {theirs['purity']:.3f}",
+            ),
+            floors.clusters(points, 20000) / self.peak / 2,
+            4,
+        )
+
+    def pair(self):
+        floor = floors.pair_term(8192, 1, 2) / self.peak
+        direct, sure, peer = in_turns(
+            self.ours("pair"), self.ours("pair_sure"), fastest_peer("pair")
+        )
+        show("Pair term, direct, 8,192 instances", direct, peer, floor, 15)
+        show("the same, 95% sure of their cluster", sure, peer, floor * (1 - 0.95**2))
+        (large,) = in_turns(self.ours("pair", "bench.instances=65536"), turns=1)
+        show("the same, 65,536 instances, none sure", large, None, 64 * floor)
+        costs = in_turns(self.ours("pair_pm"), fastest_peer("pair", "--mode", "pm"))
+        show("Pair term, PM, 8,192 instances", *costs, floors.pair_term(8192, 3, 3) / self.peak, 15)
+
+    def reasoning(self):
+        costs = in_turns(
+            self.ours("reasoning", "bench.digits=4"), lambda: peer_cost("reasoning"), turns=1
+        )
+        floor = floors.FOUR_DIGIT_SUM / self.peak
+        show("Exact loss and gradient, a 4-digit sum", *costs, floor, 100)
+
+    def rules(self):
+        step, forward, hard, tuned, plain = in_turns(
+            *(self.ours(name) for name in ("rules", "soft_rules", "hard_rules")),
+            fastest_peer("rules"),
+            fastest_peer("rules", "--plain"),
+        )
+        floor = 3 * floors.SOFT_RULES / self.peak
+        show("Rule module step, 1,000 rules, 32 entities", step, tuned, floor, 5)
+        show("the same", step, plain, floor)
+        forward.remark = "nesy, soft"
+        show("Hardened rules, forward", hard, forward, floors.HARD_RULES / self.peak, 20)
+
+    def vision(self):
+        """One turn, since each side takes minutes."""
+        ours, theirs = self.ours("mask2former", "threads=2")(), run_peer("vision", threads=2)
+        peer = Cost(theirs["seconds"], theirs["peak_memory_mb"], theirs["way"])
+        floor = theirs["operations"] / self.peak / 2
+        show("Mask2Former Swin-T step, 2 cores", ours, peer, floor, 1.2)
+
+    def whole_run(self, title, name, work, target=None):
+        with tempfile.TemporaryDirectory() as scratch:
+            run, config, data = Path(scratch), ROOT / "conf" / name, [f"data.dir={self.mnist}"]
+            ours = run_nesy(self.nesy, 2, ["train", config, "--out", run], data)
+            recipe = resolved_numbers(run / "config.cfg")
+        # The paper's pipeline has rsbench's sizes, which are those of mnadd-half.cfg.
+        splits = run_nesy(self.nesy, 1, ["check", ROOT / "conf/mnadd-half.cfg"], data)
+        recipe += [f"examples.{s}={splits[s]['examples']}" for s in ("train", "validation", "test")]
+        run_peer("warm_up", threads=2)
+        theirs = run_peer(work, "--mnist", self.mnist, "--recipe", *recipe, threads=2)
+        if ours["test"]["acc_z"] < GOAL:
+            raise SystemExit(f"{name} reaches only {ours['test']['acc_z']}")
+        numbers = {key: float(value) for key, value in (item.split("=") for item in recipe)}
+        a_picture = numbers["train.epochs"] * floors.CLASSIFIER_PICTURE
+        a_picture += numbers["egp.proxy.epochs"] * floors.AUTOENCODER_PICTURE
+        show(
+            title,
+            Cost(ours["wall_s"], ours["peak_memory_mb"], f"acc_z {ours['test']['acc_z']:.3f}"),
+            Cost(theirs["wall_s"], theirs["peak_memory_mb"], f"acc_z {theirs['acc_z']:.3f}"),
+            2 * numbers["data.train_examples"] * a_picture / self.peak / 2,
+            target,
+        )
+
+    def cold_start(self):
+        title = "Cold start to 0.98 on Half, against the paper's pipeline, 2 cores"
+        self.whole_run(title, "mnadd-half-quick.cfg", "paper", 10)
+
+    def same_recipe(self):
+        self.whole_run("A run of Half by one recipe, 2 cores", "mnadd-half.cfg", "pipeline")
+
+
+PARTS = "step autoencoder clusters pair cold_start same_recipe reasoning rules vision".split()
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--nesy", required=True)
+    parser.add_argument("--build", type=Path, required=True)
     parser.add_argument("--mnist", required=True, help="the folder of full MNIST")
+    parser.add_argument("--only", default="", help=f"a pattern for {', '.join(PARTS)}")
     args = parser.parse_args()
-    print_header("Work", "nesy", "PyTorch", "Ratio")
-    compare_kernels(args.nesy)
-    compare_vision(args.nesy)
-    for name in ("mnadd-half.cfg", "mnadd-half-full.cfg"):
-        version = compare_pipeline(args.nesy, args.mnist, name)
-    print(f"\n{describe()}; PyTorch {version}.")
+    comparison = Comparison(args.build, args.mnist)
+    print_header("Work", "nesy", "Peer", "Ratio", "Target", "Floor", "Peak MB, nesy / peer")
+    for part in PARTS:
+        if re.search(args.only, part):
+            getattr(comparison, part)()
+    kernels = comparison.bench("gemm")["device_detail"].split(";")[0]
+    print(f"\n{describe()}; {kernels}; sgemm {comparison.peak / 1e9:.1f} GFLOPS a core.")
 
 
 if __name__ == "__main__":

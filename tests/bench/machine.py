@@ -11,7 +11,8 @@ ROOT = Path(__file__).resolve().parents[2]
 
 
 def run_json(command, extra_environment=None):
-    """The JSON that a command prints, with its wall-clock seconds under "wall_s"."""
+    """The JSON that a command prints, with its wall-clock seconds and the peak memory of its
+    largest process."""
     environment = os.environ | {
         "OMPI_ALLOW_RUN_AS_ROOT": "1",
         "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
@@ -19,11 +20,13 @@ def run_json(command, extra_environment=None):
     }
     started = time.perf_counter()
     done = subprocess.run(
-        [str(word) for word in command], env=environment, capture_output=True, text=True
+        ["time", "-f", "\n%M", *map(str, command)], env=environment, capture_output=True, text=True
     )
+    seconds = time.perf_counter() - started
     if done.returncode:
         raise SystemExit(f"{command} failed:\n{done.stderr}")
-    return json.loads(done.stdout) | {"wall_s": time.perf_counter() - started}
+    megabytes = int(done.stderr.split()[-1]) / 1024
+    return json.loads(done.stdout) | {"wall_s": seconds, "peak_memory_mb": megabytes}
 
 
 def run_nesy(nesy, ranks, arguments, settings):

@@ -154,8 +154,8 @@ test_a_terminal_gets_a_progress_line_also_through_mpirun() {
 test_bench_measures_everything() {
     nesy 2 bench --json --set train.batch=8 --set 'bench={ steps = 2; instances = 100; points = 300; entities = 3; side = 32; }' \
         --set 'vision={ swin = { width = 24; }; width = 32; queries = 12; points = 16; }'
-    for key in gemm.gflops {step,autoencoder,mask2former}.pictures_per_s {pair,pair_pm,clusters}.seconds \
-        reasoning.example_us rules.step_ms hard_rules.forward_ms peak_memory_mb; do
+    for key in gemm.gflops {step,autoencoder,mask2former}.pictures_per_s {pair,pair_sure,pair_pm,clusters}.seconds \
+        reasoning.example_us rules.step_ms {soft,hard}_rules.forward_ms peak_memory_mb; do
         holds "$("$build/test-tool" get "$work/out" "$key")" '>' 0
     done
     refuses 'no such benchmark' bench --only stop

@@ -29,7 +29,9 @@ static void reference_row(const ns_pair_sums_args *a, const float *records, int6
 
 TEST(pair_sums_match_the_formulas_across_tiles_and_skip_padding)
 {
-    static const int sizes[][3] = {{2, 2, 2}, {33, 5, 5}, {700, 10, 4}, {70, 37, 41}};
+    static const int sizes[][3] = {{2, 2, 2}, {33, 5, 5}, {700, 10, 4}, {70, 37, 41}, {1600, 3, 4}};
+    /* The first three keep s beyond its clamps, and the others do not. */
+    static const float doubts[] = {0, 0, 3.9e-4f, 4.1e-4f, 9e-4f};
     for (int trial = 0; trial < 2 * NS_COUNT(sizes); trial++) {
         const int *chosen = sizes[trial / 2];
         ns_pair_sums_args a = {trial % 2, chosen[1], chosen[2], -1.2f, .count = chosen[0]};
@@ -40,9 +42,12 @@ TEST(pair_sums_match_the_formulas_across_tiles_and_skip_padding)
         for (int64_t i = a.count > 2 ? 3 : 0; i < a.count; i++) { /* the first three are padding */
             memcpy(records + i * size, test_distributions(1, a.symbols, false),
                    a.symbols * sizeof(float));
-            if (i % 3 == 0) /* sure clusters reach both clamps */
-                records[i * size + a.symbols + test_between(0, 1)] = 1;
-            else
+            if (i % 4 != 0) {
+                int top = (int)test_between(0, 1);
+                float *r = records + i * size + a.symbols, doubt = doubts[test_between(0, 4)];
+                r[top] = 1 - doubt;
+                r[1 - top] = doubt;
+            } else
                 memcpy(records + i * size + a.symbols, test_distributions(1, a.clusters, false),
                        a.clusters * sizeof(float));
             records[i * size + size - 1] = 1;

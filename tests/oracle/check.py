@@ -5,7 +5,6 @@
 """
 
 import argparse
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -14,25 +13,22 @@ import numpy as np
 import torch
 from safetensors.numpy import load_file
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "bench"))
-import peer
-from machine import ROOT, print_header, print_row, run_nesy
+sys.path[:0] = [str(Path(__file__).resolve().parents[1] / to) for to in ("bench", "bench/peer")]
+from clusters import cluster, purity
+from digits import make_classifier
+from machine import ROOT, print_header, print_row, run_json, run_nesy
+from pipeline import read_idx
 
 HALF = ROOT / "conf" / "mnadd-half.cfg"
 SAMPLE = ROOT / "data" / "mnist-sample"
 
 
-def purity(responsibilities, truth):
-    clusters = responsibilities.argmax(1)
-    return sum(np.bincount(truth[clusters == c]).max() for c in set(clusters)) / len(truth)
-
-
 def clusters_are_as_pure(build, scratch, title, config, settings):
-    subprocess.run([build / "cluster-file", config, scratch / "clusters", *settings], check=True)
+    run_json([build / "cluster-file", config, scratch / "clusters", *settings])
     arrays = load_file(scratch / "clusters")
     points, clusters = arrays["responsibilities"].shape
     defaults = {"sample": points, "neighbours": 30, "umap_epochs": None, "restarts": 20}
-    reference, _ = peer.cluster(arrays["embeddings"], clusters, defaults, 0)
+    reference, _ = cluster(arrays["embeddings"], clusters, defaults, 0)
     ours, theirs = (purity(r, arrays["truth"]) for r in (arrays["responsibilities"], reference))
     print_row(title, points, f"{ours:.3f}", f"{theirs:.3f}")
     return ours >= theirs - 0.02
@@ -44,15 +40,15 @@ def pytorch_reads_the_model(build, scratch):
     settings += ["data.ood1=([0, 0], [1, 1], [2, 2], [3, 3], [4, 4])", "data.combinations=()"]
     metrics = run_nesy(build / "nesy", 1, ["train", HALF, "--out", scratch / "run"], settings)
     arrays = load_file(scratch / "run" / "model.safetensors")
-    model = peer.make_classifier().eval()
+    model = make_classifier().eval()
     with torch.no_grad():
         for i, layer in enumerate(m for m in model if hasattr(m, "weight")):
             weight = torch.from_numpy(arrays[f"layers.{i}.weight"])
             nhwc = weight if weight.ndim == 4 else weight.view(-1, 3, 3, 128)
             layer.weight.copy_(nhwc.permute(0, 3, 1, 2).reshape(layer.weight.shape))
             layer.bias.copy_(torch.from_numpy(arrays[f"layers.{i}.bias"]))
-        digits = peer.read_idx(SAMPLE, "t10k-labels")
-        pictures = peer.read_idx(SAMPLE, "t10k-images")[digits < 5, None] / 255
+        digits = read_idx(SAMPLE, "t10k-labels")
+        pictures = read_idx(SAMPLE, "t10k-images")[digits < 5, None] / 255
         confusion = np.zeros((5, 5), int)
         np.add.at(confusion, (digits[digits < 5].numpy(), model(pictures).argmax(1).numpy()), 2)
     same = confusion.tolist() == metrics["ood1"]["confusion"]

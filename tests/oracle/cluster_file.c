@@ -1,6 +1,7 @@
 /* usage: cluster-file CONF OUT [KEY=VALUE]...
- * Fits the proxy's stages and writes embeddings, responsibilities and true concepts for check.py.
- */
+ * Fits the proxy's stages on two threads, and writes embeddings, responsibilities and true concepts
+ * for the Python peers. Prints the seconds that the clustering took, as JSON. */
+#include "core/log.h"
 #include "core/memory.h"
 #include "cpu/cpu.h"
 #include "grounding/methods.h"
@@ -21,9 +22,11 @@ static ns_status fit(ns_config *config, ns_task *task, ns_run *run, char **argum
 
     int64_t count = pictures->count, clusters = settings.clustering.clusters;
     float *responsibilities = NS_NEW(float, (count + 1) * clusters);
+    double started = ns_now();
     ns_find_clusters(run->context, encoding.embeddings, count, settings.encoder.dims,
                      &settings.clustering, responsibilities, responsibilities + count * clusters,
                      NULL);
+    printf("{\"seconds\": %g}\n", ns_now() - started);
     ns_array arrays[] = {
         {"embeddings", NS_F32, {2, {count, settings.encoder.dims}}, encoding.embeddings},
         {"responsibilities", NS_F32, {2, {count, clusters}}, responsibilities},

@@ -13,7 +13,8 @@ import torch
 MODULE_OF = {
     **dict.fromkeys(("step", "autoencoder", "pair"), "digits"),
     **dict.fromkeys(("pipeline", "paper"), "pipeline"),
-    **{name: name for name in ("clusters", "reasoning", "rules", "vision")},
+    **dict.fromkeys(("clusters", "warm_up"), "clusters"),
+    **{name: name for name in ("reasoning", "rules", "vision")},
 }
 
 

@@ -36,13 +36,20 @@ def purity(responsibilities, truth):
     return sum(np.bincount(truth[clusters == c]).max() for c in set(clusters)) / len(truth)
 
 
+def bench_warm_up(_):
+    """Numba compiles umap-learn in its first run, and caches a part of that."""
+    settings = {"sample": 4500, "neighbours": 30, "umap_epochs": 12, "restarts": 1}
+    cluster(np.random.default_rng(0).random((9000, 16), np.float32), 10, settings, 0)
+    return {}
+
+
 def bench_clusters(args):
-    """Fitted to all points, and to nesy's sample. A small run of each compiles it first."""
+    """Fitted to all points, and to as many as nesy's sample has."""
     from safetensors.numpy import load_file
 
     arrays, settings = load_file(args.embeddings), args.recipe("egp.proxy.")
     x, clusters, runs = arrays["embeddings"], arrays["responsibilities"].shape[1], []
-    cluster(x[:9000], clusters, settings | {"sample": 4500, "umap_epochs": 12, "restarts": 1}, 0)
+    bench_warm_up(args)
     for way, sample in (("all points", len(x)), ("a sample", settings["sample"])):
         started = time.perf_counter()
         responsibilities, _ = cluster(x, clusters, settings | {"sample": sample}, 0)
@@ -50,4 +57,4 @@ def bench_clusters(args):
         runs.append(
             {"seconds": seconds, "way": way, "purity": purity(responsibilities, arrays["truth"])}
         )
-    return min(runs, key=lambda run: run["seconds"]) | {"ways": runs}
+    return min(runs, key=lambda run: run["seconds"]) | {"ways": runs, "points": len(x), "given_purity": purity(arrays["responsibilities"], arrays["truth"])}

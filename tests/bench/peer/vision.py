@@ -5,6 +5,7 @@ import time
 import torch
 import transformers
 from timing import on_gpu
+from torch.utils.flop_counter import FlopCounterMode
 
 SIDE, MASKS, CLASSES, STEPS = 512, 12, 133, 3
 
@@ -21,10 +22,17 @@ def bench_vision(args):
         top, left, height, width = torch.randint(1, SIDE // 2, (4,))
         mask[top : top + height, left : left + width] = 1
     classes = torch.randint(CLASSES, (MASKS,))
-    times = []
-    for _ in range(1 + STEPS):
+
+    def step():
         model(pixels, mask_labels=[masks], class_labels=[classes]).loss.backward()
         if on_gpu():
             torch.cuda.synchronize()
-        times.append(time.perf_counter())
-    return {"seconds": (times[-1] - times[0]) / STEPS, "way": "transformers"}
+        return time.perf_counter()
+
+    times = [step() for _ in range(1 + STEPS)]
+    result = {"seconds": (times[-1] - times[0]) / STEPS, "way": "transformers"}
+    if not args.compile:
+        with FlopCounterMode(display=False) as counter:
+            step()
+        result["operations"] = counter.get_total_flops()
+    return result

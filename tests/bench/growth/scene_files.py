@@ -1,15 +1,10 @@
-"""Converts generated annotation files of growing size, and prints a Markdown table.
+"""Writes annotation files for any number of images, without white space."""
 
-Fails if a conversion takes 1 GB of memory, loses a relation, or slows by half as files grow.
-"""
-
-import argparse
 import json
-import os
 import random
-import subprocess
-import tempfile
-from pathlib import Path
+
+import h5py
+import numpy as np
 
 CLASSES, PREDICATES = 150, 50
 ENTITIES, RELATIONS = 20, 16  # an image
@@ -90,9 +85,6 @@ def psg(images):
     }
 
 
-FORMATS = {"train.json": coco, "relationships.json": visual_genome, "psg.json": psg}
-
-
 def write(out, value):
     """Streams records as an array, or a dict of them as an object, without white space."""
     is_object = isinstance(value, dict)
@@ -105,61 +97,62 @@ def write(out, value):
     out.write("}" if is_object else "]")
 
 
-def generate(path, size):
-    """Grows the file until it has that size. Returns its number of images."""
-    images = 1000
-    while True:
-        with path.open("w") as out:
-            write(out, FORMATS[path.name](images))
-        if path.stat().st_size >= size:
-            return images
-        images = int(images * size / path.stat().st_size) + 1
+def save(path, value):
+    with path.open("w") as out:
+        write(out, value)
 
 
-def check(nesy, config):
-    """The report, the CPU seconds and the peak resident MB."""
-    with subprocess.Popen([nesy, "check", config, "--json"], stdout=subprocess.PIPE) as process:
-        report = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit("nesy check failed")
-    return json.loads(report), usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6
+def write_coco(folder, images):
+    save(folder / "train.json", coco(images))
 
 
-def measure(nesy, name, megabytes):
-    """Prints a row, and returns the CPU seconds for each MB."""
-    data_format = FORMATS[name].__name__
-    with tempfile.TemporaryDirectory() as folder:
-        path, config = Path(folder, name), Path(folder, "check.cfg")
-        images = generate(path, megabytes * 1e6)
-        settings = f'format = "{data_format}"; dir = "."; cache = ".";'
-        config.write_text(f'family = "neurorule"; data = {{ {settings} }};')
-        report, seconds, peak = check(nesy, config)
-        _, again, _ = check(nesy, config)
-        size, cache = path.stat().st_size / 1e6, Path(report["cache"]).stat().st_size / 1e6
-    relations = sum(split["relations"] for split in report["splits"].values())
-    print(
-        f"| {data_format} | {size:.0f} | {relations:,} | {seconds:.1f} | {peak:.0f} | {cache:.0f} "
-        f"| {again:.2f} |",
-        flush=True,
+def write_visual_genome(folder, images):
+    save(folder / "relationships.json", visual_genome(images))
+
+
+def write_psg(folder, images):
+    save(folder / "psg.json", psg(images))
+
+
+def write_vrd(folder, images):
+    def relations_of(image):
+        entities, relations = draw_scene(image)
+        ends = [{"category": c, "bbox": [y, y + h, x, x + w]} for _, c, (x, y, w, h) in entities]
+        return ({"predicate": p, "subject": ends[s], "object": ends[o]} for s, o, p in relations)
+
+    for split, part in (("train", range(100, images)), ("test", range(100))):
+        save(folder / f"annotations_{split}.json", {f"{i}.jpg": relations_of(i) for i in part})
+    save(folder / "objects.json", names("c", CLASSES))
+    save(folder / "predicates.json", names("p", PREDICATES))
+
+
+def write_vg150(folder, images):
+    draw, image = np.random.default_rng(1).integers, np.arange(images)
+    subjects = (image[:, None] * ENTITIES + np.arange(RELATIONS)).flatten()
+    with h5py.File(folder / "VG-SGG.h5", "w") as file:
+        file["split"] = 2 * (image % 4 == 3)
+        for kind, each in (("box", ENTITIES), ("rel", RELATIONS)):
+            file[f"img_to_first_{kind}"] = image * each
+            file[f"img_to_last_{kind}"] = image * each + each - 1
+        file["labels"] = draw(1, CLASSES + 1, (images * ENTITIES, 1))
+        file["boxes_1024"] = draw(200, 400, (images * ENTITIES, 4), np.int32)
+        file["relationships"] = np.stack([subjects, subjects + 1], 1).astype(np.int32)
+        file["predicates"] = draw(1, PREDICATES + 1, (images * RELATIONS, 1))
+    save(folder / "image_data.json", ({"image_id": 5000 + i, **SIZE} for i in range(images)))
+    dictionary = {
+        "idx_to_label": dict(enumerate(names("c", CLASSES), 1)),
+        "idx_to_predicate": dict(enumerate(names("p", PREDICATES), 1)),
+    }
+    (folder / "VG-SGG-dicts.json").write_text(json.dumps(dictionary))
+
+
+def write_detections(folder, images):
+    """Beside a coco file, with 256 features each."""
+    write_coco(folder, images)
+    records = (
+        {"image_id": image, "category_id": category, "bbox": box, "score": 0.9}
+        for image in range(images)
+        for _, category, box in draw_scene(image)[0]
     )
-    if relations != images * RELATIONS or peak >= 1000:
-        raise SystemExit(f"expected {images * RELATIONS:,} relations in under 1000 MB")
-    return seconds / size
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--nesy", default="build/nesy")
-    parser.add_argument("--megabytes", type=int, nargs="+", default=[50, 250, 500])
-    options = parser.parse_args()
-    print("| Format | File, MB | Relations | CPU s | Peak MB | Cache, MB | CPU s from the cache |")
-    print("| --- " * 7 + "|")
-    for name in FORMATS:
-        costs = [measure(options.nesy, name, size) for size in sorted(options.megabytes)]
-        if costs[-1] > 1.5 * costs[0]:
-            raise SystemExit("the time grows faster than the file")
-
-
-if __name__ == "__main__":
-    main()
+    save(folder / "detections.json", records)
+    np.save(folder / "features.npy", np.ones((images * ENTITIES, 256), np.float16))

@@ -1,0 +1,30 @@
+/* Times the hot paths on synthetic data, through the code that training uses. */
+#ifndef NS_BENCH_BENCH_H
+#define NS_BENCH_BENCH_H
+
+#include "core/log.h"
+#include "grounding/synthetic.h"
+
+typedef struct {
+    const ns_config *config;
+    ns_context context;
+    ns_synthetic made;
+    ns_random random;
+} ns_bench;
+
+/* Collective. One round of one benchmark. */
+typedef ns_status ns_timing(ns_bench *b, double *value, ns_error *err);
+
+ns_timing ns_time_gemm, ns_time_step, ns_time_autoencoder, ns_time_direct, ns_time_sure, ns_time_pm,
+    ns_time_clusters, ns_time_reasoning;
+ns_timing ns_time_rule_step, ns_time_soft_rules, ns_time_hard_rules, ns_time_segmenter;
+
+/* The slowest rank's seconds since `started`. */
+static inline double ns_bench_seconds(const ns_bench *b, double started)
+{
+    b->context.backend->wait(b->context.backend);
+    ns_comm_agree(b->context.host, NS_OK, &(ns_error){""});
+    return ns_now() - started;
+}
+
+#endif

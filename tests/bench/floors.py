@@ -1,0 +1,39 @@
+"""The operations that each hot path needs. Over the measured sgemm rate they give its floor."""
+
+
+def training_operations(layers):
+    """Forward and both gradients, but for the first layer's input. A layer is its multiply-adds."""
+    return 2 * (3 * sum(layers) - layers[0])
+
+
+def convolution(side, inputs, outputs, kernel):
+    """Direct, on an output of side × side; or transposed, on such an input."""
+    return side**2 * inputs * outputs * kernel**2
+
+
+ENCODER = [convolution(14, 1, 16, 3), convolution(7, 16, 32, 3), convolution(4, 32, 64, 3), 16384]
+CLASSIFIER = [convolution(14, 1, 32, 4), convolution(7, 32, 64, 4), convolution(3, 64, 128, 4), 5760]
+CLASSIFIER_PICTURE = training_operations(CLASSIFIER)
+AUTOENCODER_PICTURE = training_operations(ENCODER + ENCODER[::-1])
+LOGARITHM = 16  # a division and a short polynomial
+
+# 250 rules of each of four shapes, over 50 predicates and 32 entities.
+MIXING = 2 * 250 * (2 + 2 + 3 + 4) * 101 * 32**2
+CHAINS = 2 * 250 * (1 + 2 + 3) * 32**3
+SOFT_RULES = MIXING + 2 * CHAINS  # float64 runs at half the rate
+HARD_RULES = 2 * CHAINS  # no instruction fuses a product with a maximum
+
+# A column's 2 carries fan out to 11 partial sums, each with 10 edges. Three sweeps multiply and add.
+FOUR_DIGIT_SUM = 4 * (2 + 11) * 10 * 3 * 2
+
+
+def pair_term(instances, logarithms, products):
+    """A product is of two rows of 5."""
+    return instances**2 * (logarithms * LOGARITHM + products * 2 * 5)
+
+
+def clusters(points, sample, dims=16, neighbours=30, epochs=200):
+    """The exact neighbour search, and then a pull and five pushes in 5 dimensions for the edges
+    that are due, which are about 2 log2(neighbours) a point and epoch."""
+    edges = sample * epochs * 2 * neighbours.bit_length()
+    return 2 * points * sample * dims + edges * 6 * (5 * 5 + LOGARITHM)
