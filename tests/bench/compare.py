@@ -178,6 +178,7 @@ class Comparison:
             run, config, data = Path(scratch), ROOT / "conf" / name, [f"data.dir={self.mnist}"]
             ours = run_nesy(self.nesy, 2, ["train", config, "--out", run], data)
             recipe = resolved_numbers(run / "config.cfg")
+        examples = run_nesy(self.nesy, 1, ["check", config], data)["train"]["examples"]
         # The paper's pipeline has rsbench's sizes, which are those of mnadd-half.cfg.
         splits = run_nesy(self.nesy, 1, ["check", ROOT / "conf/mnadd-half.cfg"], data)
         recipe += [f"examples.{s}={splits[s]['examples']}" for s in ("train", "validation", "test")]
@@ -192,7 +193,7 @@ class Comparison:
             title,
             Cost(ours["wall_s"], ours["peak_memory_mb"], f"acc_z {ours['test']['acc_z']:.3f}"),
             Cost(theirs["wall_s"], theirs["peak_memory_mb"], f"acc_z {theirs['acc_z']:.3f}"),
-            2 * numbers["data.train_examples"] * a_picture / self.peak / 2,
+            2 * examples * a_picture / self.peak / 2,
             target,
         )
 
