@@ -137,11 +137,6 @@ void ns_inputs_use_threads(ns_inputs *inputs, int threads)
     inputs->reader.threads = threads;
 }
 
-int64_t ns_inputs_examples(const ns_inputs *inputs)
-{
-    return inputs->count;
-}
-
 static void free_chunk(ns_input_chunk *chunk)
 {
     for (int64_t picture = 0; picture < chunk->pictures.count; picture++)

@@ -33,9 +33,6 @@ ns_status ns_inputs_open(ns_inputs **inputs, const char *const *paths, int count
 /* For decoding; by default OpenMP's. */
 void ns_inputs_use_threads(ns_inputs *inputs, int threads);
 
-/* In all chunks together; at least 1. */
-int64_t ns_inputs_examples(const ns_inputs *inputs);
-
 /* Decodes the next examples: up to 4,096 pictures or 64 MB, but at least one example. */
 ns_status ns_inputs_next(ns_inputs *inputs, ns_input_chunk *chunk, ns_error *err);
 

@@ -5,12 +5,10 @@
 #include <string.h>
 
 #include "core/memory.h"
-#include "data/text_map.h"
-#include "io/lines.h"
 #include "neurorule/ranking.h"
 
 enum { DEEPEST = 100 };
-static const int cutoffs[NS_CUTOFFS] = {20, 50, DEEPEST};
+const int ns_cutoffs[NS_CUTOFFS] = {20, 50, DEEPEST};
 
 enum { CONSTRAINED, UNCONSTRAINED, RANKINGS };
 
@@ -35,147 +33,6 @@ struct ns_recall_sums {
 typedef struct {
     int place[RANKINGS];
 } first_hits;
-
-/* The predicates as PSG and Visual Genome spell them, then as VRD does. */
-#define CONTAINMENT "in, enclosing"
-#define SUPPORT                                                                                 \
-    "on, on back of, hanging from, standing on, sitting on, lying on, walking on, running on, " \
-    "parked on, driving on, leaning on, stand on, sit on, park on, drive on, lean on"
-#define CONTACT \
-    "touching, attached to, holding, carrying, wearing, touch, attach to, hold, carry, wear"
-
-const ns_key ns_recall_keys[] = {
-    {"eval.protocol", NS_KEY_CHOICE, "auto", .choices = "auto, vg, openpsg, sgbench, singlempo"},
-    {"eval.graph_constraint", NS_KEY_BOOL, .fallback = "true"},
-    {"eval.containment", NS_KEY_TEXT, .fallback = CONTAINMENT},
-    {"eval.support", NS_KEY_TEXT, .fallback = SUPPORT},
-    {"eval.contact", NS_KEY_TEXT, .fallback = CONTACT},
-    {0},
-};
-
-static const struct {
-    const char *key, *field, *usual;
-} groups[NS_PREDICATE_GROUPS] = {
-    {"eval.containment", "containment_recall_50", CONTAINMENT},
-    {"eval.support", "support_recall_50", SUPPORT},
-    {"eval.contact", "contact_recall_50", CONTACT},
-};
-
-static ns_text_list split_at_commas(const char *text)
-{
-    ns_text_list list = {0};
-    char *copy = ns_format("%s", text), *rest = copy;
-    while (rest) {
-        const char *name = ns_trim(strsep(&rest, ","));
-        if (*name)
-            ns_text_list_add(&list, name);
-    }
-    free(copy);
-    return list;
-}
-
-static bool lists_name(const ns_text_list *list, const char *name)
-{
-    ns_names names = ns_text_list_view(list);
-    return ns_name_number(&names, name) >= 0;
-}
-
-static ns_status unknown_predicate(const ns_config *config, const char *key, const char *name,
-                                   ns_names predicates, ns_error *err)
-{
-    ns_suggestion suggestion = {.word = name};
-    for (int p = 0; p < predicates.count; p++)
-        ns_suggest(&suggestion, predicates.names[p]);
-    return ns_config_fail(config, key, err, "unknown predicate \"%s\"; did you mean \"%s\"?", name,
-                          suggestion.nearest);
-}
-
-ns_status ns_recall_check_groups(const ns_config *config, ns_names predicates, ns_error *err)
-{
-    ns_status status = NS_OK;
-    for (int g = 0; g < NS_PREDICATE_GROUPS; g++) {
-        ns_text_list listed = split_at_commas(ns_config_text(config, groups[g].key));
-        ns_text_list usual = split_at_commas(groups[g].usual);
-        for (int i = 0; i < listed.count && status == NS_OK; i++) {
-            const char *name = listed.texts[i];
-            if (ns_name_number(&predicates, name) < 0 && !lists_name(&usual, name))
-                status = unknown_predicate(config, groups[g].key, name, predicates, err);
-        }
-        ns_text_list_free(&listed);
-        ns_text_list_free(&usual);
-    }
-    return status;
-}
-
-ns_status ns_listed_predicates(const ns_config *config, const char *key, ns_names predicates,
-                               int32_t **numbers, int *count, ns_error *err)
-{
-    ns_text_list listed = split_at_commas(ns_config_text(config, key));
-    ns_status status = NS_OK;
-    *numbers = NS_NEW(int32_t, *count = listed.count);
-    for (int i = 0; i < listed.count && status == NS_OK; i++) {
-        (*numbers)[i] = ns_name_number(&predicates, listed.texts[i]);
-        if ((*numbers)[i] < 0)
-            status = unknown_predicate(config, key, listed.texts[i], predicates, err);
-    }
-    ns_text_list_free(&listed);
-    return status;
-}
-
-static ns_match_protocol protocol_of(const ns_config *config)
-{
-    int choice = ns_config_choice(config, "eval.protocol");
-    if (choice > 0)
-        return (ns_match_protocol)(choice - 1);
-    const char *format =
-        ns_config_has(config, "data.format") ? ns_config_text(config, "data.format") : "";
-    bool genome = strcmp(format, "vg150") == 0 || strcmp(format, "visual_genome") == 0;
-    return genome ? NS_PROTOCOL_VG : NS_PROTOCOL_SINGLEMPO;
-}
-
-ns_recall_settings ns_recall_settings_from(const ns_config *config, ns_names predicates)
-{
-    ns_recall_settings settings = {.protocol = protocol_of(config),
-                                   .graph_constraint =
-                                       ns_config_bool(config, "eval.graph_constraint"),
-                                   .predicates = predicates,
-                                   .groups = NS_NEW(uint8_t, predicates.count)};
-    for (int g = 0; g < NS_PREDICATE_GROUPS; g++) {
-        ns_text_list listed = split_at_commas(ns_config_text(config, groups[g].key));
-        for (int p = 0; p < predicates.count; p++)
-            settings.groups[p] |= lists_name(&listed, predicates.names[p]) << g;
-        ns_text_list_free(&listed);
-    }
-    return settings;
-}
-
-void ns_recall_settings_free(ns_recall_settings *settings)
-{
-    free(settings->groups);
-    settings->groups = NULL;
-}
-
-static bool compares_masks(const ns_recall_settings *settings)
-{
-    return settings->masks && settings->protocol != NS_PROTOCOL_VG;
-}
-
-bool ns_recall_needs_masks(const ns_recall_settings *settings)
-{
-    /* Masks in one map are disjoint, so a given one overlaps only itself. */
-    return compares_masks(settings) && !settings->given_regions;
-}
-
-ns_short_text ns_recall_description(const ns_recall_settings *settings)
-{
-    static const char *const protocols[] = {"vg", "openpsg", "sgbench", "singlempo"};
-    ns_short_text line;
-    snprintf(line.text, sizeof line.text, "%s%s%s protocol, %s%s, %sgraph constraint",
-             settings->task ? settings->task : "", settings->task ? ", " : "",
-             protocols[settings->protocol], settings->given_regions ? "given " : "",
-             compares_masks(settings) ? "masks" : "boxes", settings->graph_constraint ? "" : "no ");
-    return line;
-}
 
 static unsigned subsets_of(const ns_recall_settings *settings, int32_t subject_class,
                            int32_t predicate, int32_t object_class)
@@ -209,7 +66,7 @@ ns_scene_match ns_recall_match(const ns_recall_settings *settings, const ns_scen
     bool needs_masks = ns_recall_needs_masks(settings);
     assert(masks || !needs_masks || predicted->count == 0);
     if (settings->given_regions &&
-        (compares_masks(settings) || settings->protocol == NS_PROTOCOL_SINGLEMPO))
+        (ns_recall_compares_masks(settings) || settings->protocol == NS_PROTOCOL_SINGLEMPO))
         match.stands_for = ns_match_by_identity(truth, predicted);
     else
         match.stands_for =
@@ -281,7 +138,7 @@ static void add_recall(struct ns_recall_sums *sums, int subset,
         total += truths[i].weight;
         for (int ranking = 0; ranking < RANKINGS; ranking++) {
             for (int k = 0; k < NS_CUTOFFS; k++)
-                found[ranking][k] += hits[i].place[ranking] < cutoffs[k] ? truths[i].weight : 0;
+                found[ranking][k] += hits[i].place[ranking] < ns_cutoffs[k] ? truths[i].weight : 0;
         }
     }
     if (total == 0)
@@ -413,61 +270,4 @@ double ns_predicate_recall(const ns_recall_tally *tally, int predicate, int cuto
     if (scenes)
         *scenes = sums->scenes;
     return mean_over_scenes(sums, main_ranking(tally), cutoff);
-}
-
-static void put_cutoffs(ns_json *json, const char *prefix, const char *name, const double *values)
-{
-    for (int k = 0; k < NS_CUTOFFS; k++) {
-        char key[64];
-        snprintf(key, sizeof key, "%s%s_%d", prefix, name, cutoffs[k]);
-        ns_json_real(json, key, values[k]);
-    }
-}
-
-static void put_figures(ns_json *json, const char *prefix, const ns_recall_figures *figures)
-{
-    put_cutoffs(json, prefix, "recall", figures->recall);
-    put_cutoffs(json, prefix, "mean_recall", figures->mean_recall);
-    put_cutoffs(json, prefix, "zero_shot_recall", figures->zero_shot);
-    put_cutoffs(json, prefix, "f", figures->f);
-}
-
-static void put_part(ns_json *json, const char *key, const ns_recall_part *part)
-{
-    ns_json_object(json, key);
-    put_cutoffs(json, "", "recall", part->recall);
-    put_cutoffs(json, "", "mean_recall", part->mean_recall);
-    ns_json_end_object(json);
-}
-
-void ns_recall_json(ns_json *json, const ns_recall_result *result)
-{
-    ns_json_text(json, "protocol", result->description.text);
-    ns_json_int(json, "scenes", result->scenes);
-    ns_json_int(json, "predicates_present", result->predicates_present);
-    put_figures(json, "", &result->main);
-    put_figures(json, "ng_", &result->ng);
-    for (int group = 0; group < NS_PREDICATE_GROUPS; group++)
-        ns_json_real(json, groups[group].field, result->groups_50[group]);
-    if (result->has_held_out) {
-        put_part(json, "seen", &result->seen);
-        put_part(json, "unseen", &result->unseen);
-    }
-}
-
-void ns_predicate_recall_json(ns_json *json, const ns_recall_tally *tally)
-{
-    const ns_names *predicates = &tally->settings->predicates;
-    ns_json_object(json, "per_predicate");
-    for (int p = 0; p < predicates->count; p++) {
-        double recall[NS_CUTOFFS];
-        int64_t scenes;
-        for (int k = 0; k < NS_CUTOFFS; k++)
-            recall[k] = ns_predicate_recall(tally, p, k, &scenes);
-        ns_json_object(json, predicates->names[p]);
-        ns_json_int(json, "scenes", scenes);
-        put_cutoffs(json, "", "recall", recall);
-        ns_json_end_object(json);
-    }
-    ns_json_end_object(json);
 }

@@ -11,6 +11,8 @@
 #include "neurorule/overlaps.h"
 
 enum { NS_AT_20, NS_AT_50, NS_AT_100, NS_CUTOFFS };
+extern const int ns_cutoffs[NS_CUTOFFS];
+
 enum { NS_CONTAINMENT, NS_SUPPORT, NS_CONTACT, NS_PREDICATE_GROUPS };
 
 /* eval.protocol, eval.graph_constraint, eval.containment, eval.support and eval.contact. */
@@ -39,6 +41,8 @@ ns_status ns_listed_predicates(const ns_config *config, const char *key, ns_name
 
 ns_recall_settings ns_recall_settings_from(const ns_config *config, ns_names predicates);
 void ns_recall_settings_free(ns_recall_settings *settings);
+bool ns_recall_compares_masks(const ns_recall_settings *settings);
+bool ns_recall_needs_masks(const ns_recall_settings *settings);
 
 /* "singlempo protocol, boxes, graph constraint". */
 ns_short_text ns_recall_description(const ns_recall_settings *settings);
@@ -55,7 +59,6 @@ typedef struct {
 ns_scene_match ns_recall_match(const ns_recall_settings *settings, const ns_scene *truth,
                                const ns_entities *predicted, const ns_mask_maps *masks);
 void ns_scene_match_free(ns_scene_match *match);
-bool ns_recall_needs_masks(const ns_recall_settings *settings);
 
 /* Sums in fixed point, so neither the order of the scenes nor the rank count changes a bit.
  * Holds up to 2^27 scenes. */

@@ -58,7 +58,7 @@ bool ns_folder_has(const char *folder, const char *file)
     return exists;
 }
 
-bool ns_folder_has_checkpoint(const char *folder)
+static bool has_checkpoint(const char *folder)
 {
     return ns_folder_has(folder, NS_RUN_CHECKPOINT) || ns_folder_has(folder, NS_RUN_PREVIOUS);
 }
@@ -182,14 +182,14 @@ ns_status ns_folder_admits(const char *folder, const ns_config *config, bool *fi
 {
     *finished = false;
     bool has_metrics = ns_folder_has(folder, NS_RUN_METRICS), same_length = false;
-    if (!has_metrics && !ns_folder_has(folder, NS_RUN_MODEL) && !ns_folder_has_checkpoint(folder))
+    if (!has_metrics && !ns_folder_has(folder, NS_RUN_MODEL) && !has_checkpoint(folder))
         return NS_OK; /* there is nothing to lose */
     if (!ns_folder_has(folder, NS_RUN_CONFIG))
         return ns_fail(err, NS_BAD_INPUT, "%s: cannot resume: %s is missing", folder,
                        NS_RUN_CONFIG);
     NS_TRY(compare_configs(folder, config, &same_length, err));
     *finished = has_metrics && same_length;
-    if (!*finished && !ns_folder_has_checkpoint(folder))
+    if (!*finished && !has_checkpoint(folder))
         return ns_fail(err, NS_BAD_INPUT, "%s: cannot resume: %s is missing", folder,
                        NS_RUN_CHECKPOINT);
     return NS_OK;
@@ -232,7 +232,7 @@ void ns_folder_note_failure(const char *folder, const ns_config *config, const n
         char *line = ns_format("%s\n", failure->message);
         ns_folder_write(folder, NS_RUN_FAILURE, line, &ignored);
         free(line);
-        if (!ns_folder_has_checkpoint(folder) && !ns_folder_has(folder, NS_RUN_MODEL) &&
+        if (!has_checkpoint(folder) && !ns_folder_has(folder, NS_RUN_MODEL) &&
             ns_folder_open_output(folder, NS_RUN_CONFIG, &output, &ignored) == NS_OK) {
             ns_config_write(config, output.stream);
             ns_output_commit(&output, &ignored);

@@ -24,7 +24,6 @@
 char *ns_run_path(const char *folder, const char *file);
 
 bool ns_folder_has(const char *folder, const char *file);
-bool ns_folder_has_checkpoint(const char *folder);
 
 /* Whether it has any of a run's files. */
 bool ns_folder_is_used(const char *folder);

@@ -205,7 +205,17 @@ class Comparison:
         self.whole_run("A run of Half by one recipe, 2 cores", "mnadd-half.cfg", "pipeline")
 
 
-PARTS = "step autoencoder clusters pair cold_start same_recipe reasoning rules vision".split()
+PARTS = [
+    "step",
+    "autoencoder",
+    "clusters",
+    "pair",
+    "cold_start",
+    "same_recipe",
+    "reasoning",
+    "rules",
+    "vision",
+]
 
 
 def main():

@@ -12,7 +12,12 @@ def convolution(side, inputs, outputs, kernel):
 
 
 ENCODER = [convolution(14, 1, 16, 3), convolution(7, 16, 32, 3), convolution(4, 32, 64, 3), 16384]
-CLASSIFIER = [convolution(14, 1, 32, 4), convolution(7, 32, 64, 4), convolution(3, 64, 128, 4), 5760]
+CLASSIFIER = [
+    convolution(14, 1, 32, 4),
+    convolution(7, 32, 64, 4),
+    convolution(3, 64, 128, 4),
+    5760,
+]
 CLASSIFIER_PICTURE = training_operations(CLASSIFIER)
 AUTOENCODER_PICTURE = training_operations(ENCODER + ENCODER[::-1])
 LOGARITHM = 16  # a division and a short polynomial
@@ -23,7 +28,7 @@ CHAINS = 2 * 250 * (1 + 2 + 3) * 32**3
 SOFT_RULES = MIXING + 2 * CHAINS  # float64 runs at half the rate
 HARD_RULES = 2 * CHAINS  # no instruction fuses a product with a maximum
 
-# A column's 2 carries fan out to 11 partial sums, each with 10 edges. Three sweeps multiply and add.
+# A column has 2 carries and 11 partial sums, with 10 edges each. Three sweeps multiply and add.
 FOUR_DIGIT_SUM = 4 * (2 + 11) * 10 * 3 * 2
 
 

@@ -49,7 +49,7 @@ TEST(manifests_and_folders_become_examples_and_lone_objects)
     ns_error err;
     ASSERT_OK(start(&r, "new.csv", "more", &small_grey, &err));
     const ns_input_chunk *chunk = &r.chunk;
-    CU_ASSERT_FATAL(chunk->examples == 5 && ns_inputs_examples(r.inputs) == 5);
+    CU_ASSERT_FATAL(chunk->examples == 5);
     CU_ASSERT(memcmp(chunk->objects, (int32_t[]){2, 1, 1, 1, 1}, 20) == 0);
     CU_ASSERT(memcmp(chunk->picture_of, (int32_t[]){0, 1, 2, NS_PADDING, 3}, 20) == 0);
     for (int picture = 0; picture < 6; picture++)

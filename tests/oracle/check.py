@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from safetensors.numpy import load_file
 
-sys.path[:0] = [str(Path(__file__).resolve().parents[1] / to) for to in ("bench", "bench/peer")]
+sys.path.extend(str(Path(__file__).resolve().parents[1] / to) for to in ("bench", "bench/peer"))
 from clusters import cluster, purity
 from digits import make_classifier
 from machine import ROOT, print_header, print_row, run_json, run_nesy

@@ -57,4 +57,8 @@ def bench_clusters(args):
         runs.append(
             {"seconds": seconds, "way": way, "purity": purity(responsibilities, arrays["truth"])}
         )
-    return min(runs, key=lambda run: run["seconds"]) | {"ways": runs, "points": len(x), "given_purity": purity(arrays["responsibilities"], arrays["truth"])}
+    return min(runs, key=lambda run: run["seconds"]) | {
+        "ways": runs,
+        "points": len(x),
+        "given_purity": purity(arrays["responsibilities"], arrays["truth"]),
+    }
