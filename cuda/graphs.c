@@ -196,12 +196,11 @@ DEFINE_NOTED(fill, (void *to, int byte, size_t bytes), (void *to; int byte; size
              (to, byte, bytes), (a->to, a->byte, a->bytes))
 
 /* Rule bodies need no entry here, since they launch through the table. */
-#define NOTED_ENTRIES(X)                                                                          \
-    NS_KERNELS(X)                                                                                 \
-    NS_TEAM_KERNELS(X)                                                                            \
-    X(gemm, )                                                                                     \
-    X(gemm_batch, ) X(pair_sums, ) X(nearest, ) X(conv, ) X(conv_adjoint, ) X(conv_filter_grad, ) \
-        X(column_sums, ) X(copy, ) X(fill, )
+/* clang-format off */
+#define NOTED_ENTRIES(X) NS_KERNELS(X) NS_TEAM_KERNELS(X) \
+    X(gemm,) X(gemm_batch,) X(conv,) X(conv_adjoint,) X(conv_filter_grad,) \
+    X(pair_sums,) X(nearest,) X(column_sums,) X(copy,) X(fill,)
+/* clang-format on */
 
 void ns_gpu_add_graphs(ns_gpu *gpu)
 {

@@ -75,7 +75,9 @@ static ns_status visit(void *owner, const ns_json_value *member, int64_t index, 
     const reading *r = owner;
     if (!r->group)
         return read_member(r, member, err);
-    NS_JSON_EACH(inner, strcmp(member->key, r->group) == 0 ? member : NULL)
+    if (strcmp(member->key, r->group) != 0)
+        return NS_OK;
+    NS_JSON_EACH(inner, member)
     {
         NS_TRY(read_member(r, inner, err));
     }

@@ -137,10 +137,11 @@ ns_queries ns_decode_queries(const ns_query_decoder *decoder, ns_tape *tape,
                         (size_t)ns_shape_count(x->shape) * sizeof(float));
     x = ns_add_repeated(tape, x, decoder->features);
     ns_tensor *states[NS_MOST_DEPTH + 1], *embeddings[NS_MOST_DEPTH + 1];
+    int last = decoder->layer_count;
     for (int i = 0;; i++) {
         states[i] = ns_normalise(tape, decoder->norm, x);
         embeddings[i] = embed_masks(decoder, tape, states[i]);
-        if (i == decoder->layer_count)
+        if (i == last)
             break;
         int level = i % NS_LEVELS;
         layer_run *run = NS_TAPE_HOST(tape, layer_run, 1);
@@ -148,7 +149,7 @@ ns_queries ns_decode_queries(const ns_query_decoder *decoder, ns_tape *tape,
         x = ns_run_block(tape,
                          (ns_block){run_layer, run, {x, keys[level], values[level]}, recompute});
     }
-    out.states = by_picture(tape, states, out.predictions, pictures);
-    out.embeddings = by_picture(tape, embeddings, out.predictions, pictures);
+    out.states = by_picture(tape, states, last + 1, pictures);
+    out.embeddings = by_picture(tape, embeddings, last + 1, pictures);
     return out;
 }

@@ -17,7 +17,7 @@ count() {
     rm -f "$work"/counts*
     for steps in $short $long; do
         EMULATOR_COUNTS=$work/counts$steps mpirun -np "$1" "$build/nesy" train "${@:2}" --out "$work/run" --overwrite \
-            --set device=cuda --set threads=1 --set train.max_steps=$steps >"$work/log" 2>&1 </dev/null ||
+            --set device=cuda --set threads=1 --set train.max_steps="$steps" >"$work/log" 2>&1 </dev/null ||
             { cat "$work/log" >&2 && return 1; }
     done
     awk -v each=$(($1 * (long - short))) '

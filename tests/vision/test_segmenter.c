@@ -31,7 +31,7 @@ TEST(the_matching_is_the_cheapest_of_all)
 {
     for (int trial = 0; trial < 200; trial++) {
         int columns = test_between(1, 6), rows = test_between(0, columns);
-        double cost[36], total = 0;
+        double cost[36] = {0}, total = 0;
         for (int at = 0; at < rows * columns; at++)
             cost[at] = trial % 2 ? ns_random_normal(&test_random) : (float)test_between(0, 2);
         int32_t column_of[6];

@@ -180,8 +180,8 @@ static bool is_direct(const job *j)
 {
     double from = (double)j->from.height * j->from.width * j->from.channels,
            to = (double)j->to.height * j->to.width * j->to.channels;
-    return NS_LANES >= 8 && j->to.channels % PANEL == 0 &&
-           j->s->images * (from + to) < INT32_MAX / 2;
+    return j->to.channels % PANEL == 0 && j->s->images * (from + to) < INT32_MAX / 2 &&
+           NS_LANES >= 8;
 }
 
 static int parts_for(const ns_backend *backend, const ns_conv_shape *s)

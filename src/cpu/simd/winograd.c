@@ -21,7 +21,10 @@ typedef struct {
     int side, taps;
 } scheme;
 
-static const scheme schemes[] = {{4, 2}, {5, 2}, {6, 3}};
+NS_PORTABLE scheme scheme_of(int side)
+{
+    return (scheme){side, side == MOST_SIDE ? 3 : 2};
+}
 
 /* Toom-Cook at the first α − 1 of these nodes and at ∞. Row j of Bᵀ holds the coefficients of
  * Π (x − node) over the other finite nodes. */
@@ -271,10 +274,10 @@ NS_PORTABLE void run_images(scheme f, const job *j, int64_t first_image, int64_t
 }
 
 /* A copy of the code for each scheme, with its matrices built in. */
-#define FOR_SCHEME(f, function, ...)                     \
-    ((f).side == 4   ? function(schemes[0], __VA_ARGS__) \
-     : (f).side == 5 ? function(schemes[1], __VA_ARGS__) \
-                     : function(schemes[2], __VA_ARGS__))
+#define FOR_SCHEME(f, function, ...)                       \
+    ((f).side == 4   ? function(scheme_of(4), __VA_ARGS__) \
+     : (f).side == 5 ? function(scheme_of(5), __VA_ARGS__) \
+                     : function(scheme_of(6), __VA_ARGS__))
 
 static void filter_share(scheme f, const job *j, int part, int parts)
 {
@@ -310,8 +313,8 @@ static scheme choose(const ns_conv_shape *s)
     double depth = (double)s->stride * s->stride * s->in_c, weights = depth * s->out_c;
     double least = (double)s->images * taps_along(s, s->out_h, s->in_h) *
                    taps_along(s, s->out_w, s->in_w) * s->in_c * s->out_c;
-    for (int i = 0; i < NS_COUNT(schemes); i++) {
-        scheme f = schemes[i];
+    for (int side = 4; side <= MOST_SIDE; side++) {
+        scheme f = scheme_of(side);
         double tiles = (double)s->images * tiles_along(f, s->out_h) * tiles_along(f, s->out_w);
         double cost = f.side * f.side *
                       (tiles * (weights + TILE_COST * (depth + s->out_c)) + WEIGHT_COST * weights);
@@ -328,7 +331,7 @@ bool NS_SIMD_NAME(ns_winograd)(ns_backend *backend, const ns_conv_shape *s, ns_c
                                float *x, float *w, const float *bias, float *y)
 {
     scheme f = choose(s);
-    if (NS_LANES < 8 || f.taps == 0 || s->precise)
+    if (f.taps == 0 || s->precise || NS_LANES < 8)
         return false;
     job j = {s,
              pass,
