@@ -11,11 +11,14 @@
 
 /* MPI counts are ints. */
 #define LARGEST_MESSAGE (1 << 30)
+#define MOST_UNDER_WAY 16
 
 typedef struct {
     ns_comm table;
     ns_roll_call roll;
     MPI_Request request;
+    MPI_Request under_way[MOST_UNDER_WAY]; /* all-reduces that have not been joined */
+    int started;
 } mpi_world;
 
 static void check(int code, const char *what)
@@ -38,17 +41,22 @@ static MPI_Request *request_of(ns_comm *comm)
     return &((mpi_world *)comm)->request;
 }
 
-/* `code` is the result of starting the communicator's request. */
-static void await(ns_comm *comm, const char *what, int code)
+static void await_all(ns_comm *comm, const char *what, MPI_Request *requests, int count)
 {
-    check(code, what);
     double started = ns_now();
     for (int done = 0; !done;) {
-        check(MPI_Test(request_of(comm), &done, MPI_STATUS_IGNORE), what);
+        check(MPI_Testall(count, requests, &done, MPI_STATUSES_IGNORE), what);
         ns_error why;
         if (!done && overdue(comm, ns_now() - started, &why))
             ns_fatal("%s", why.message);
     }
+}
+
+/* `code` is the result of starting the communicator's request. */
+static void await(ns_comm *comm, const char *what, int code)
+{
+    check(code, what);
+    await_all(comm, what, request_of(comm), 1);
 }
 
 static int message_count(int64_t count)
@@ -66,13 +74,33 @@ static MPI_Datatype mpi_type(ns_dtype type)
                             : MPI_INT64_T;
 }
 
+static void join(ns_comm *comm)
+{
+    mpi_world *self = (mpi_world *)comm;
+    await_all(comm, "all-reduce", self->under_way, self->started);
+    self->started = 0;
+}
+
+/* MPI moves the data whenever this rank calls it, so no rank waits for another before the join. */
+static void start_all_reduce(ns_comm *comm, void *data, int64_t count, ns_dtype type)
+{
+    mpi_world *self = (mpi_world *)comm;
+    for (int64_t done = 0; done < count; done += LARGEST_MESSAGE) {
+        if (self->started == MOST_UNDER_WAY)
+            join(comm);
+        check(MPI_Iallreduce(MPI_IN_PLACE, (char *)data + done * ns_dtype_size(type),
+                             (int)NS_MIN(count - done, LARGEST_MESSAGE), mpi_type(type), MPI_SUM,
+                             MPI_COMM_WORLD, &self->under_way[self->started++]),
+              "all-reduce");
+    }
+    check(MPI_Testall(self->started, self->under_way, &(int){0}, MPI_STATUSES_IGNORE),
+          "all-reduce");
+}
+
 static void all_reduce(ns_comm *comm, void *data, int64_t count, ns_dtype type)
 {
-    for (int64_t done = 0; done < count; done += LARGEST_MESSAGE)
-        await(comm, "all-reduce",
-              MPI_Iallreduce(MPI_IN_PLACE, (char *)data + done * ns_dtype_size(type),
-                             (int)NS_MIN(count - done, LARGEST_MESSAGE), mpi_type(type), MPI_SUM,
-                             MPI_COMM_WORLD, request_of(comm)));
+    start_all_reduce(comm, data, count, type);
+    join(comm);
 }
 
 static void all_gather(ns_comm *comm, void *data, size_t bytes)
@@ -124,8 +152,8 @@ static ns_comm *join_job(void)
     ns_comm *comm = &self->table;
     *comm = (ns_comm){.timeout = NS_DEFAULT_TIMEOUT,
                       .all_reduce = all_reduce,
-                      .start_all_reduce = all_reduce,
-                      .join = ns_comm_nothing,
+                      .start_all_reduce = start_all_reduce,
+                      .join = join,
                       .all_gather = all_gather,
                       .reduce_scatter = reduce_scatter,
                       .broadcast = broadcast,

@@ -4,6 +4,7 @@ import argparse
 import re
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from machine import ROOT, describe, print_header, print_row, run_json, run_nesy
 
 TURNS = 3
 GOAL = 0.98
+SAMPLE = 20000
 
 
 @dataclass
@@ -101,39 +103,48 @@ class Comparison:
         floor = 128 * floors.CLASSIFIER_PICTURE / self.peak
         costs = in_turns(self.ours("step", pictures=128), fastest_peer("step"))
         show("Digit CNN step, 128 pictures", *costs, floor, 1.45)
-        costs = in_turns(*(self.ours("step", ranks=n, pictures=128) for n in (2, 1)), turns=9)
-        costs[1].remark = "nesy, 1 rank"
-        show("the same on 2 ranks", *costs, floor / 2, 1.85)
+
+    def ranks(self):
+        alone, sharded = (self.ours("step", ranks=n, pictures=128) for n in (1, 2))
+
+        def side_by_side():
+            with ThreadPoolExecutor(2) as pool:
+                return Cost(max(cost.seconds for cost in pool.map(lambda _: alone(), "12")) / 2)
+
+        one, two, apart = in_turns(alone, sharded, side_by_side, turns=9)
+        one.remark, floor = "nesy, 1 rank", 64 * floors.CLASSIFIER_PICTURE / self.peak
+        show("Digit CNN step on 2 ranks", two, one, floor, 1.85)
+        show("the machine's limit: 2 unconnected processes", apart, one, floor)
 
     def autoencoder(self):
         costs = in_turns(self.ours("autoencoder", pictures=64), fastest_peer("autoencoder"))
         floor = 64 * floors.AUTOENCODER_PICTURE / self.peak
         show("Autoencoder step, 64 pictures", *costs, floor, 2.5)
 
-    def clusters(self):
+    def cluster_digits(self, seed):
+        """Every digit is as frequent, and so nearly every training picture is used."""
+        pairs = ", ".join(f"[{digit}, {digit}]" for digit in range(10))
+        data = f"combinations = ({pairs}); ood2 = (); train_examples = 34000;"
+        settings = [f"data.dir={self.mnist}", f"data={{ {data} validation_share = 0.001; }}"]
+        recipe = {"sample": SAMPLE, "neighbours": 30, "umap_epochs": 200, "restarts": 20}
+        recipe = [f"egp.proxy.{key}={value}" for key, value in recipe.items()]
+        settings += [*recipe, "egp.proxy.epochs=4", f"seed={seed}"]
         with tempfile.TemporaryDirectory() as scratch:
             file, config = Path(scratch, "clusters"), ROOT / "conf/mnadd-evenodd.cfg"
-            # Every digit is as frequent, and so every training picture is used.
-            pairs = ", ".join(f"[{digit}, {digit}]" for digit in range(10))
-            data = f"combinations = ({pairs}); ood2 = (); train_examples = 34000;"
-            settings = [f"data.dir={self.mnist}", f"data={{ {data} validation_share = 0.001; }}"]
-            settings.append("egp.proxy.epochs=4")
             ours = run_json([self.build / "cluster-file", config, file, *settings])
-            recipe = {"sample": 20000, "neighbours": 30, "umap_epochs": 200, "restarts": 20}
-            recipe = [f"egp.proxy.{key}={value}" for key, value in recipe.items()]
             theirs = run_peer("clusters", "--embeddings", file, "--recipe", *recipe, threads=2)
-        points = theirs["points"]
-        show(
-            f"UMAP and mixture, {points:,} points, 2 cores",
-            Cost(ours["seconds"], ours["peak_memory_mb"], f"purity {theirs['given_purity']:.3f}"),
-            Cost(
-                theirs["seconds"],
-                theirs["peak_memory_mb"],
-                f"{theirs['way']}, purity {theirs['purity']:.3f}",
-            ),
-            floors.clusters(points, 20000) / self.peak / 2,
-            4,
-        )
+        return ours | {"purity": theirs["given_purity"]}, theirs
+
+    def clusters(self):
+        def cost(runs):
+            middle = sorted(runs, key=lambda run: run["seconds"])[len(runs) // 2]
+            purities = ", ".join(f"{run['purity']:.3f}" for run in runs)
+            return Cost(middle["seconds"], middle["peak_memory_mb"], f"purity {purities}")
+
+        ours, theirs = zip(*map(self.cluster_digits, (1, 2, 3)), strict=True)
+        points = theirs[0]["points"]
+        floor = floors.clusters(points, SAMPLE) / self.peak / 2
+        show(f"UMAP and mixture, {points:,} points, 2 cores", cost(ours), cost(theirs), floor, 4)
 
     def pair(self):
         floor = floors.pair_term(8192, 1, 2) / self.peak
@@ -207,6 +218,7 @@ class Comparison:
 
 PARTS = [
     "step",
+    "ranks",
     "autoencoder",
     "clusters",
     "pair",

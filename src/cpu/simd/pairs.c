@@ -86,39 +86,66 @@ NS_PORTABLE void dot_block(const float *row, const float *block, int fields, flo
     EACH_VECTOR(v) ns_store(dots + v * NS_LANES, sums[v]);
 }
 
-/* ns_pair_direct_slope of a block, in stages that do not wait for each other, with one division.
- * A float's bits are nearly its logarithm, so s 2^−e / (1 − s) lies between 2/3 and 3/2. */
-NS_PORTABLE void to_direct_slopes(float *dots, float prior_logit)
+NS_PORTABLE ns_vector load_clamped(const float *from, float margin)
 {
-    ns_vector s[VECTORS], gaps[VECTORS], wholes[VECTORS], none = {0};
-    EACH_VECTOR(v)
-    s[v] = ns_lane_min(ns_lane_max(ns_load(dots + v * NS_LANES), none + NS_PAIR_S_MARGIN),
-                       none + (1 - NS_PAIR_S_MARGIN));
+    ns_vector none = {0};
+    return ns_lane_min(ns_lane_max(ns_load(from), none + margin), none + (1 - margin));
+}
+
+/* x becomes offset − logit x, in stages that do not wait for each other, with one division.
+ * A float's bits are nearly its logarithm, so x 2^−e / (1 − x) lies between 2/3 and 3/2. */
+NS_PORTABLE void subtract_logits(float offset, ns_vector x[VECTORS])
+{
+    ns_vector gaps[VECTORS];
     EACH_VECTOR(v)
     {
-        ns_vector rest = 1.0f - s[v];
-        ns_bits e = ((ns_bits)s[v] - (ns_bits)rest + 0x400000) & ~0x7fffff;
-        ns_vector top = (ns_vector)((ns_bits)s[v] - e);
+        ns_vector rest = 1.0f - x[v];
+        ns_bits e = ((ns_bits)x[v] - (ns_bits)rest + 0x400000) & ~0x7fffff;
+        ns_vector top = (ns_vector)((ns_bits)x[v] - e);
         gaps[v] = (rest - top) / (rest + top);
-        wholes[v] = prior_logit - __builtin_convertvector(e, ns_vector) * (0.69314718f / 0x800000);
+        x[v] = offset - __builtin_convertvector(e, ns_vector) * (0.69314718f / 0x800000);
     }
     /* ln((1 + g) / (1 − g)) = 2 atanh g, to 2e-7 */
     EACH_VECTOR(v)
     {
         ns_vector t = gaps[v] * gaps[v];
-        ns_store(dots + v * NS_LANES,
-                 wholes[v] + gaps[v] * (2.0f + t * (2.0f / 3 + t * (2.0f / 5 + t * (2.0f / 7)))));
+        x[v] += gaps[v] * (2.0f + t * (2.0f / 3 + t * (2.0f / 5 + t * (2.0f / 7))));
     }
 }
 
-/* Turns r_i · r_j into slopes, and q_i · q_j into losses. */
-NS_PORTABLE void to_pm_terms(float *slopes, float *losses)
+/* Turns r_i · r_j into ns_pair_direct_slope. */
+NS_PORTABLE void to_direct_slopes(float *dots, float prior_logit)
 {
-    for (int j = 0; j < BLOCK; j++) {
-        float q_dot = losses[j], r_dot = slopes[j];
-        losses[j] = ns_pair_pm_loss(q_dot, r_dot);
-        slopes[j] = ns_pair_pm_slope(q_dot, r_dot);
+    ns_vector s[VECTORS];
+    EACH_VECTOR(v) s[v] = load_clamped(dots + v * NS_LANES, NS_PAIR_S_MARGIN);
+    subtract_logits(prior_logit, s);
+    EACH_VECTOR(v) ns_store(dots + v * NS_LANES, s[v]);
+}
+
+/* Turns r_i · r_j into ns_pair_pm_slope. The lanes of the result add up to the losses of the
+ * columns that count, each −s logit u − ln(1 − u). Four factors 1 − u share one logarithm. */
+NS_PORTABLE ns_vector to_pm_slopes(float *r_dots, const float *q_dots, const float *counts)
+{
+    ns_vector u[VECTORS], s[VECTORS], loss = {0};
+    float products[BLOCK / 4];
+    EACH_VECTOR(v)
+    {
+        ns_vector count = ns_load(counts + v * NS_LANES);
+        s[v] = load_clamped(r_dots + v * NS_LANES, NS_PAIR_S_MARGIN);
+        u[v] = load_clamped(q_dots + v * NS_LANES, NS_PAIR_U_MARGIN);
+        ns_store(r_dots + v * NS_LANES, (u[v] - s[v]) / (u[v] * (1.0f - u[v])));
+        s[v] *= count;
+        float *product = products + v / 4 * NS_LANES;
+        ns_vector factor = 1.0f - u[v] * count;
+        ns_store(product, v % 4 ? ns_load(product) * factor : factor);
     }
+    subtract_logits(0, u);
+    EACH_VECTOR(v) loss += s[v] * u[v];
+    for (int j = 0; j < BLOCK / 4; j++)
+        products[j] = ns_fast_log(products[j]);
+    for (int j = 0; j < BLOCK / 4; j += NS_LANES)
+        loss -= ns_load(products + j);
+    return loss;
 }
 
 /* The lanes add up to Σ_j a[j] b[j]. */
@@ -135,25 +162,29 @@ NS_PORTABLE void add_tile(const ns_pair_sums_args *a, bool direct, const float *
                           int width, int self, int64_t row)
 {
     int64_t symbols = a->symbols, clusters = a->clusters, fields = symbols + clusters + 1;
-    float prior_logit = a->prior_logit, slopes[BLOCK], losses[BLOCK];
+    float prior_logit = a->prior_logit, slopes[BLOCK], q_dots[BLOCK], others[BLOCK];
     ns_vector *sums = (ns_vector *)(tile + fields * TILE), loss = {0};
     for (int v = 0; v < symbols; v++)
         sums[v] = loss;
     for (const float *block = tile; block < tile + width * fields;
          block += fields * BLOCK, self -= BLOCK) {
         dot_block(record + symbols, block + symbols * BLOCK, (int)clusters, slopes);
+        bool has_self = self >= 0 && self < BLOCK;
         if (direct) {
             to_direct_slopes(slopes, prior_logit);
         } else {
-            dot_block(record, block, (int)symbols, losses);
-            to_pm_terms(slopes, losses);
+            const float *counts = block + (fields - 1) * BLOCK;
+            if (has_self) {
+                counts = memcpy(others, counts, sizeof others);
+                others[self] = 0.0f;
+            }
+            dot_block(record, block, (int)symbols, q_dots);
+            loss += to_pm_slopes(slopes, q_dots, counts);
         }
-        if (self >= 0 && self < BLOCK)
-            slopes[self] = losses[self] = 0.0f;
+        if (has_self)
+            slopes[self] = 0.0f;
         for (int64_t v = 0; v < symbols; v++)
             sums[v] += weigh_block(slopes, block + v * BLOCK);
-        if (!direct)
-            loss += weigh_block(losses, block + (fields - 1) * BLOCK);
     }
     for (int v = 0; v < symbols; v++) {
         a->grad[row * symbols + v] += ns_lane_sum(sums[v]);

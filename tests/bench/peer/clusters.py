@@ -44,21 +44,17 @@ def bench_warm_up(_):
 
 
 def bench_clusters(args):
-    """Fitted to all points, and to as many as nesy's sample has."""
+    """Fitted to a sample as large as nesy's, which is faster than fitting all points."""
     from safetensors.numpy import load_file
 
     arrays, settings = load_file(args.embeddings), args.recipe("egp.proxy.")
-    x, clusters, runs = arrays["embeddings"], arrays["responsibilities"].shape[1], []
+    points, clusters = arrays["responsibilities"].shape
     bench_warm_up(args)
-    for way, sample in (("all points", len(x)), ("a sample", settings["sample"])):
-        started = time.perf_counter()
-        responsibilities, _ = cluster(x, clusters, settings | {"sample": sample}, 0)
-        seconds = time.perf_counter() - started
-        runs.append(
-            {"seconds": seconds, "way": way, "purity": purity(responsibilities, arrays["truth"])}
-        )
-    return min(runs, key=lambda run: run["seconds"]) | {
-        "ways": runs,
-        "points": len(x),
+    started = time.perf_counter()
+    responsibilities, _ = cluster(arrays["embeddings"], clusters, settings, 0)
+    return {
+        "seconds": time.perf_counter() - started,
+        "points": points,
+        "purity": purity(responsibilities, arrays["truth"]),
         "given_purity": purity(arrays["responsibilities"], arrays["truth"]),
     }
