@@ -188,7 +188,15 @@ def confusion() -> str:
     return "Not run.\n"
 
 
+def symbols() -> str:
+    if not (RESULTS / "figure5.png").exists():
+        return "Not run.\n"
+    return "![What the decoder draws for each symbol, on seed 1](paper/figure5.png)\n"
+
+
 def section(name: str) -> str:
+    if name == "figure5 picture":
+        return symbols()
     if name.endswith(" by seed"):
         return by_seed(name.split()[0])
     if name in ("figure4", "figure6"):
