@@ -25,9 +25,11 @@ def picture(width: int, height: int, shapes: list[str]) -> str:
     )
 
 
-def panel(left: int, title: str, curves: Mapping[str, Curve]) -> list[str]:
-    values = [value for curve in curves.values() for value in curve if value is not None]
-    low, high, epochs = min(values), max(values), max(map(len, curves.values()))
+def panel(left: int, title: str, methods: Mapping[str, Sequence[Curve]]) -> list[str]:
+    """A colour for each method, and a line for each of its runs."""
+    curves = [(COLOURS[at], curve) for at, runs in enumerate(methods.values()) for curve in runs]
+    values = [value for _, curve in curves for value in curve if value is not None]
+    low, high, epochs = min(values), max(values), max(len(curve) for _, curve in curves)
     top, bottom = 28, 28 + HEIGHT
     shapes = [
         f'<rect x="{left}" y="{top}" width="{WIDTH}" height="{HEIGHT}" fill="none" stroke="#bbb"/>',
@@ -36,24 +38,22 @@ def panel(left: int, title: str, curves: Mapping[str, Curve]) -> list[str]:
         text(left - 4, bottom, f"{low:.2f}", "end"),
         text(left + WIDTH / 2, bottom + 15, f"epochs 1 to {epochs}"),
     ]
-    for colour, curve in zip(COLOURS, curves.values(), strict=False):
+    for colour, curve in curves:
         points = " ".join(
             f"{left + WIDTH * at / max(epochs - 1, 1):.0f},"
             f"{bottom - HEIGHT * (value - low) / (high - low or 1):.0f}"
             for at, value in enumerate(curve)
             if value is not None
         )
-        shapes.append(
-            f'<polyline points="{points}" fill="none" stroke="{colour}" stroke-width="1.5"/>'
-        )
+        shapes.append(f'<polyline points="{points}" fill="none" stroke="{colour}" opacity="0.8"/>')
     return shapes
 
 
-def panels(plots: Mapping[str, Mapping[str, Curve]]) -> str:
-    """Side by side. All have the same names for their curves."""
+def panels(plots: Mapping[str, Mapping[str, Sequence[Curve]]]) -> str:
+    """Side by side. All have the same methods."""
     shapes = []
-    for at, (title, curves) in enumerate(plots.items()):
-        shapes += panel(MARGIN + at * (WIDTH + MARGIN), title, curves)
+    for at, (title, methods) in enumerate(plots.items()):
+        shapes += panel(MARGIN + at * (WIDTH + MARGIN), title, methods)
     for at, name in enumerate(next(iter(plots.values()))):
         shapes.append(text(MARGIN + 200 * at, HEIGHT + 66, f"— {name}", "start", COLOURS[at]))
     return picture(len(plots) * (WIDTH + MARGIN) + 12, HEIGHT + 78, shapes)

@@ -161,10 +161,10 @@ def tuning() -> str:
 
 def curves(sweep: str) -> str:
     traced = by_variant("figure4") | (by_variant("figure6") if sweep == "figure6" else {})
-    runs = {title_of(name): each[0] for name, each in traced.items() if each}
-    if not runs:
+    methods = {title_of(name): runs for name, runs in traced.items() if runs}
+    if not methods:
         return "Not run.\n"
-    for run in runs.values():
+    for run in (run for runs in methods.values() for run in runs):
         run["total"] = [
             main + (pair or 0) for main, pair in zip(run["loss"], run["pair_term"], strict=True)
         ]
@@ -175,7 +175,8 @@ def curves(sweep: str) -> str:
     )
     shown["inferred_acc_z"] = "Accuracy of the inferred digits"
     plots = {
-        title: {name: run[field] for name, run in runs.items()} for field, title in shown.items()
+        title: {name: [run[field] for run in runs] for name, runs in methods.items()}
+        for field, title in shown.items()
     }
     (RESULTS / f"{sweep}.svg").write_text(paper_figures.panels(plots))
     return f"![{', '.join(shown.values())}](paper/{sweep}.svg)\n" + origin(sweep)
