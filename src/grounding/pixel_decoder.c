@@ -85,7 +85,7 @@ uint8_t *ns_symbols_png(const ns_classifier *classifier, ns_backend *backend, si
     uint8_t *strip = NS_NEW(uint8_t, total);
     for (int64_t at = 0; at < total; at++)
         strip[(at / line % height * count + at / line / height) * line + at % line] =
-            (uint8_t)lrintf(255 * drawn[at]);
+            (uint8_t)lrintf(255 * fminf(fmaxf(drawn[at], 0), 1));
     uint8_t *png = ns_png_encode(strip, height, count * like->width, like->channels, size);
     free(strip);
     free(drawn);

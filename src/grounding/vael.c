@@ -91,7 +91,10 @@ static ns_status declare(ns_classifier *classifier, ns_error *err)
     ns_net_add_linear(net, (int64_t)classifier->joined * ns_classifier_values(classifier));
     classifier->layers = net->count;
     classifier->look = look;
-    return ns_decoder_declare(classifier, CHANNELS, dropout_of(classifier), err);
+    NS_TRY(ns_decoder_declare(classifier, CHANNELS, dropout_of(classifier), err));
+    /* Most pixels' median is 0, so the absolute error drives a sigmoid to black for good. */
+    net->layers[net->count - 1].activation = NS_IDENTITY;
+    return NS_OK;
 }
 
 static ns_status check(const ns_classifier *classifier, const ns_split *train, ns_error *err)
