@@ -2,7 +2,8 @@
 # Every grounding method through the command line.
 
 methods=(a2g nesydm vael gedi decoder protonesy)
-slim=(--set 'method.vael.channels=[4, 8]' --set 'method.decoder.channels=[4, 8]'
+# At VAEL's own weight, SGD on the absolute error magnifies rounding.
+slim=(--set 'method.vael={ channels = [4, 8]; pixel_weight = 0.003; }' --set 'method.decoder.channels=[4, 8]'
     --set 'method.nesydm={ candidates = 8; samples = 8; test_samples = 20; }'
     --set 'method.gedi={ buffer = 50; steps = 2; }' --set data.labelled_per_value=1
     --set 'method.protonesy={ channels = 4; pool = 6; support = 3; episodes = 2; shots = 2; }')
@@ -21,6 +22,13 @@ test_every_method_resumes_exactly_and_its_model_scores_the_same_again() {
         [[ $("$build/test-tool" get "$work/out" test.label_loss) == "$(metric "$method" test.label_loss)" ]]
     done
     [[ -s $work/decoder/symbols.png && -s $work/vael/symbols.png && ! -e $work/a2g/symbols.png ]]
+}
+
+# Three black pictures cost about 32.
+test_vael_draws_better_than_black() {
+    nesy 0 train conf/mnlogic.cfg --out "$work/vael" --set method.name=vael --set 'method.vael.channels=[16, 32]' \
+        --set egp.mode=off --set egp.align=false --set 'train={ epochs = 5; batch = 30; rate = 0.003; }'
+    holds "$(tail -n 1 "$work/vael/log.csv" | cut -d, -f4)" '<' 28
 }
 
 test_every_method_gives_the_same_model_after_moving_to_three_ranks() {
