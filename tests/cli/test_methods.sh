@@ -41,6 +41,14 @@ test_every_method_gives_the_same_model_after_moving_to_three_ranks() {
     done
 }
 
+test_one_step_of_vael_at_its_own_weight_is_the_same_on_three_ranks() {
+    local settings=("${slim[@]}" --set method.name=vael --set method.vael.pixel_weight=0.1 --set egp.mode=off
+        --set egp.align=false --set data.train_examples=11 --set 'train={ epochs = 1; rate = 0.003; }')
+    sgd 0 whole "${settings[@]}"
+    sgd 3 cut "${settings[@]}"
+    holds "$(distance whole cut)" '<' 1e-4
+}
+
 test_methods_refuse_what_they_cannot_use() {
     refuses 'egp.mode: the method vael has no sampler' check "$half" --set method.name=vael --set egp.mode=sampling
     refuses 'protonesy needs labelled pictures' check "$half" --set method.name=protonesy
