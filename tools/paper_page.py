@@ -64,6 +64,10 @@ def markdown(header: list[str], rows: list[list[str]]) -> str:
     return "".join(f"| {' | '.join(row)} |\n" for row in [header, ["---"] * len(header), *rows])
 
 
+def succeeded(runs: list[Record]) -> str:
+    return f"{sum(run['test.acc_z'] >= SUCCESS for run in runs)} of {len(runs)}"
+
+
 def length_of(variant: str, epochs: int) -> str:
     """A recipe is shortened if it has fewer epochs than its method's part."""
     if variant.endswith("_named"):
@@ -83,7 +87,7 @@ def measured(variant: str, runs: list[Record], metrics: list[str]) -> list[str]:
     return [
         source,
         *(spread([run[metric] for run in runs]) for metric in metrics),
-        f"{sum(run['test.acc_z'] >= SUCCESS for run in runs)} of {len(runs)}",
+        succeeded(runs),
         length_of(variant, runs[0]["epochs"]),
     ]
 
@@ -129,6 +133,15 @@ def by_seed(sweep: str) -> str:
         if runs and (sweep != "table1" or not name.endswith("_named"))
     ]
     return markdown(["Method", "From", "test acc_z by seed"], rows)
+
+
+def successes(sweep: str) -> str:
+    rows = [
+        [title_of(name), spread([run["test.acc_z"] for run in runs]), succeeded(runs)]
+        for name, runs in by_variant(sweep).items()
+        if runs
+    ]
+    return markdown(["Method", "test acc_z", "Succeeded"], rows) + origin(sweep)
 
 
 def tuning() -> str:
@@ -200,6 +213,8 @@ def section(name: str) -> str:
         return symbols()
     if name.endswith(" by seed"):
         return by_seed(name.split()[0])
+    if name == "half-seeds":
+        return successes(name)
     if name in ("figure4", "figure6"):
         return curves(name)
     return tuning() if name == "tuning" else confusion() if name == "figure2" else comparison(name)
