@@ -27,7 +27,7 @@ NAMES = {
     "autoencoder": "+EGP (AE)",
     "simclr": "+EGP (SimCLR)",
 }
-EXTRA_METRICS = {"table5": ["test.acc_z_renamed"], "evenodd-five": ["test.acc_z_renamed"]}
+RENAMED_TOO = {"table2", "table5", "table6", "evenodd-five"}
 
 
 def by_variant(sweep: str) -> dict[str, list[Record]]:
@@ -107,7 +107,7 @@ def origin(sweep: str) -> str:
 
 def comparison(sweep: str) -> str:
     variants, paper = by_variant(sweep), published(sweep)
-    metrics = [*next(iter(paper.values())), *EXTRA_METRICS.get(sweep, [])]
+    metrics = [*next(iter(paper.values())), *["test.acc_z_renamed"] * (sweep in RENAMED_TOO)]
     rows = []
     for method in dict.fromkeys(name.removesuffix("_named") for name in variants):
         theirs = paper.get(method)
