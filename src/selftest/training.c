@@ -146,14 +146,12 @@ static void check_nesydm(ns_trial *t)
     try_training(t, learn_cold, settings, task_size);
 }
 
-/* At VAEL's own weight, SGD on the absolute error magnifies rounding. */
-#define GENTLE_VAEL "method.name=vael", "method.vael.pixel_weight=0.005"
-
 static void check_vael(ns_trial *t)
 {
-    static const char *const joined[] = {
-        GENTLE_VAEL, "method.vael={ channels = [6, 16]; joined = true; }", "train.epochs=2", NULL};
-    static const char *const apart[] = {OWN_TASK, GENTLE_VAEL, "method.vael.channels=[6]",
+    static const char *const joined[] = {"method.name=vael",
+                                         "method.vael={ channels = [6, 16]; joined = true; }",
+                                         "train.epochs=2", NULL};
+    static const char *const apart[] = {OWN_TASK, "method.name=vael", "method.vael.channels=[6]",
                                         "train={ epochs = 2; micro_batch = 4; }", NULL};
     try_training(t, learn_cold, joined, task_size);
     try_training(t, learn_cold, apart, task_size);
