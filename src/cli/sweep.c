@@ -5,6 +5,7 @@
 #include "core/log.h"
 #include "core/memory.h"
 #include "core/text.h"
+#include "train/edition.h"
 
 typedef struct {
     ns_run_state state;
@@ -97,10 +98,12 @@ static ns_status run_if_due(ns_workspace *workspace, const char *folder, bool si
                             cell_report *report, bool *ran, ns_error *err)
 {
     const ns_invocation *call = workspace->call;
+    bool again = call->flags[NS_FLAG_OVERWRITE];
+    if (!again)
+        ns_edition_adopt(workspace->config, folder, call->world);
     if (call->world->rank == 0)
         report->state = ns_folder_inspect(folder, workspace->config, err);
     call->world->broadcast(call->world, &report->state, sizeof report->state, 0);
-    bool again = call->flags[NS_FLAG_OVERWRITE];
     if (call->flags[NS_FLAG_LIST] || call->flags[NS_FLAG_PENDING] ||
         (report->state == NS_RUN_RUNNING && !single) ||
         (report->state == NS_RUN_FINISHED && !again))

@@ -2,6 +2,7 @@
 
 #include "core/log.h"
 #include "core/memory.h"
+#include "train/edition.h"
 
 /* In the order of the key's choices. */
 static const ns_family *const families[] = {&ns_grounding_family, &ns_neurorule_family};
@@ -32,6 +33,7 @@ ns_status ns_workspace_configure(ns_workspace *workspace, const ns_invocation *c
 
     ns_config *config = workspace->config = workspace->family->new_config();
     NS_TRY(read_layers(config, call, config_path, sweep, cell, err));
+    ns_edition_apply(config);
     if (!*ns_config_text(config, "name")) {
         char *stem = ns_path_stem(config_path);
         ns_config_set_text(config, "name", stem);
@@ -92,6 +94,8 @@ static ns_status train(ns_workspace *w, ns_run *run, const char *folder, ns_run_
                        ns_error *err)
 {
     const ns_family *family = w->family;
+    if (mode == NS_RUN_RESUME)
+        ns_edition_adopt(w->config, folder, w->call->world);
     NS_TRY(ns_workspace_load(w, err));
     NS_TRY(family->ready(w->task, w->call->world, err));
     NS_TRY(ns_context_open(&w->context, w->config, w->call->world, err));

@@ -240,6 +240,35 @@ void ns_config_set_text(ns_config *config, const char *name, const char *text)
         ns_fatal("bug: %s is no key for text", name);
 }
 
+bool ns_config_is_set(const ns_config *config, const char *name)
+{
+    const ns_config_value *value = find(config, name);
+    if (!value)
+        ns_fatal("bug: no key %s", name);
+    return value->origin != NULL;
+}
+
+void ns_config_set_default(ns_config *config, const char *name, const char *text)
+{
+    if (ns_config_is_set(config, name))
+        return;
+    ns_error err;
+    if (assign(config, name, text, &err) != NS_OK)
+        ns_fatal("bug in a default: %s", err.message);
+    ns_config_value *value = find(config, name);
+    free(value->origin);
+    value->origin = NULL;
+}
+
+void ns_config_use_former(ns_config *config)
+{
+    for (int i = 0; i < config->count; i++) {
+        const ns_key *key = config->values[i].key;
+        if (key->former)
+            ns_config_set_default(config, key->name, key->former);
+    }
+}
+
 void ns_config_ignore_unknown_keys(ns_config *config)
 {
     config->ignores_unknown = true;
@@ -258,13 +287,9 @@ ns_config *ns_config_new(void)
 static void declare_key(ns_config *config, const ns_key *key)
 {
     NS_GROW(config->values, config->count);
-    ns_config_value *value = &config->values[config->count++];
-    *value = (ns_config_value){.key = key};
-    ns_error err;
-    if (key->fallback && assign(config, key->name, key->fallback, &err) != NS_OK)
-        ns_fatal("bug in a default: %s", err.message);
-    free(value->origin);
-    value->origin = NULL;
+    config->values[config->count++] = (ns_config_value){.key = key};
+    if (key->fallback)
+        ns_config_set_default(config, key->name, key->fallback);
 }
 
 void ns_config_declare(ns_config *config, const ns_key *table)

@@ -30,6 +30,8 @@ typedef struct {
     /* For a PATH: the TEXT key that takes the file's contents. The path itself is not kept, so a
      * written config needs no other file. */
     const char *fills;
+    /* What held in runs of an earlier edition of the defaults; NULL if the default did. */
+    const char *former;
 } ns_key;
 
 /* The value of a LIST (one row), TABLE, NAMED or NAMED_TEXT (one row, with names) key. */
@@ -56,6 +58,15 @@ ns_status ns_config_set(ns_config *config, const char *assignment, ns_error *err
 
 /* Sets a TEXT or PATH key to exactly this text. */
 void ns_config_set_text(ns_config *config, const char *name, const char *text);
+
+/* Whether a file or an assignment has given the key a value. */
+bool ns_config_is_set(const ns_config *config, const char *name);
+
+/* Gives the key this value, as --set would, unless it is set. It stays unset. */
+void ns_config_set_default(ns_config *config, const char *name, const char *text);
+
+/* Keys that are not set take their former values. */
+void ns_config_use_former(ns_config *config);
 
 /* For a look at a few keys of a larger config. */
 void ns_config_ignore_unknown_keys(ns_config *config);

@@ -31,6 +31,7 @@ void ns_split_free(ns_split *split)
         free(split->origins[picture].image);
     free(split->origins);
     ns_pictures_free(&split->pictures);
+    ns_pictures_free(&split->features);
     free(split->picture_of);
     free(split->labels);
     free(split->file);

@@ -47,6 +47,7 @@ typedef struct {
     int32_t *picture_of;  /* [examples][objects]; NS_PADDING for an object that an example lacks */
     int32_t *labels;      /* [examples][label_size] */
     ns_pictures pictures; /* each once, however many examples show it */
+    ns_pictures features; /* a pretrained backbone's output for each of them; none without one */
     char *file;           /* where they came from */
     /* [pictures] their numbers in that file, from 0: a manifest's first data row that shows each,
      * or NS_UNKNOWN for a picture that only data.concept_labels names */

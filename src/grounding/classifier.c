@@ -115,7 +115,13 @@ ns_status ns_classifier_declare(ns_classifier *classifier, const ns_config *conf
     return NS_OK;
 }
 
-ns_status ns_classifier_start(ns_classifier *classifier, const ns_context *context, ns_error *err)
+ns_split ns_classifier_input(const ns_classifier *classifier NS_UNUSED, const ns_split *split)
+{
+    return *split;
+}
+
+ns_status ns_classifier_start(ns_classifier *classifier, const ns_split *train NS_UNUSED,
+                              const ns_context *context, ns_error *err)
 {
     const ns_config *config = classifier->config;
     ns_params_build(&classifier->net.params, context->backend,

@@ -43,7 +43,11 @@ ns_status ns_classifier_declare(ns_classifier *classifier, const ns_config *conf
                                 ns_error *err);
 
 /* Collective. Gives it its first weights. */
-ns_status ns_classifier_start(ns_classifier *classifier, const ns_context *context, ns_error *err);
+ns_status ns_classifier_start(ns_classifier *classifier, const ns_split *train,
+                              const ns_context *context, ns_error *err);
+
+/* The split as `look` takes it. It borrows the arrays. */
+ns_split ns_classifier_input(const ns_classifier *classifier, const ns_split *split);
 
 /* For methods: adds the layers that the keys under `model` describe. */
 ns_status ns_classifier_add_layers(ns_classifier *classifier, ns_error *err);

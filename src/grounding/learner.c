@@ -7,6 +7,9 @@
 #include "grounding/score.h"
 #include "grounding/task.h"
 
+#define USUAL_EPOCHS 20
+#define FEWEST_STEPS 600
+
 const ns_key ns_egp_keys[] = {
     {"egp.mode", NS_KEY_CHOICE, "direct", .choices = "direct, pm, off, sampling"},
     {"egp.weight", NS_KEY_REAL, "1", .high = 1e6},
@@ -16,6 +19,9 @@ const ns_key ns_egp_keys[] = {
     {"egp.fade_by", NS_KEY_REAL, "0.5", .high = 1},
     {"egp.naming_budget", NS_KEY_INT, "50000000", .low = 1, .high = 1e15},
     {"egp.trace", NS_KEY_BOOL, .fallback = "false"},
+    {"train.epochs", NS_KEY_INT, "0", .high = 1e7, .former = "20"},
+    {"train.schedule", NS_KEY_CHOICE, "constant", .choices = NS_SCHEDULE_NAMES,
+     .former = "constant"},
     {"train.concept_weight", NS_KEY_REAL, "1", .high = 1e6},
     {0},
 };
@@ -23,6 +29,19 @@ const ns_key ns_egp_keys[] = {
 ns_egp_mode ns_egp_mode_of(const ns_config *config)
 {
     return (ns_egp_mode)ns_config_choice(config, "egp.mode");
+}
+
+ns_loop_settings ns_classifier_loop_settings(const ns_config *config, int64_t examples)
+{
+    ns_loop_settings settings = ns_loop_settings_from(config);
+    if (settings.epochs > 0)
+        return settings;
+    int64_t epochs = ns_ceil_div(FEWEST_STEPS, ns_ceil_div(examples, settings.batch));
+    settings.epochs = (int)NS_MAX(USUAL_EPOCHS, epochs);
+    /* What is counted in epochs stretches with them. */
+    settings.patience = (int)((int64_t)settings.patience * settings.epochs / USUAL_EPOCHS);
+    settings.rate_decay = pow(settings.rate_decay, (double)USUAL_EPOCHS / settings.epochs);
+    return settings;
 }
 
 static bool has_pair_loss(const ns_learner *learner)
@@ -193,7 +212,8 @@ static void add_feeds(ns_learner *learner)
 {
     const ns_lesson *lesson = &learner->lesson;
     const ns_vocabulary *vocabulary = &lesson->knowledge->vocabulary;
-    learner->feed = ns_feed_of_split(lesson->train, vocabulary->objects, &learner->device_memory);
+    ns_split input = ns_classifier_input(lesson->classifier, lesson->train);
+    learner->feed = ns_feed_of_split(&input, vocabulary->objects, &learner->device_memory);
     learner->feed.shift = (int)ns_config_int(lesson->config, "train.shift");
     learner->given =
         ns_given_labels_new(lesson->train, vocabulary, &learner->feed,
@@ -237,7 +257,7 @@ ns_status ns_learn(const ns_lesson *lesson, ns_run *run, ns_job_result *result, 
                           .device_memory = ns_device_arena(run->context->backend)};
     learner.job = (ns_job){
         .name = "classifier",
-        .settings = ns_loop_settings_from(lesson->config),
+        .settings = ns_classifier_loop_settings(lesson->config, lesson->train->examples),
         .examples = lesson->train->examples,
         .pictures_per_example = objects,
         .key = ns_subkey((uint64_t)ns_config_int(lesson->config, "seed"), NS_FOR_CLASSIFIER),

@@ -30,6 +30,9 @@ typedef enum { NS_EGP_DIRECT, NS_EGP_PM, NS_EGP_OFF, NS_EGP_SAMPLING } ns_egp_mo
 
 ns_egp_mode ns_egp_mode_of(const ns_config *config);
 
+/* The config's, with train.epochs = 0 worked out for so many training examples. */
+ns_loop_settings ns_classifier_loop_settings(const ns_config *config, int64_t examples);
+
 /* Collective. */
 ns_status ns_learn(const ns_lesson *lesson, ns_run *run, ns_job_result *result, ns_error *err);
 

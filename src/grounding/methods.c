@@ -1,5 +1,7 @@
 #include "grounding/methods.h"
 
+#include "train/edition.h"
+
 #include "core/memory.h"
 #include "data/load.h"
 #include "grounding/task.h"
@@ -10,7 +12,8 @@
 static const ns_method *const methods[] = {NS_METHODS(METHOD_ADDRESS)};
 
 static const ns_key choice_keys[] = {
-    {"method.name", NS_KEY_CHOICE, "softensg", .choices = &NS_METHODS(METHOD_NAME)[2]},
+    {"method.name", NS_KEY_CHOICE, "semantic", .choices = &NS_METHODS(METHOD_NAME)[2],
+     .former = "softensg"},
     {0},
 };
 
@@ -31,8 +34,9 @@ ns_status ns_method_check(const ns_classifier *classifier, const ns_split *train
 
 ns_config *ns_grounding_config(void)
 {
-    const ns_key *tables[] = {ns_run_keys, ns_data_keys, ns_knowledge_keys, ns_classifier_keys,
-                              choice_keys, ns_egp_keys,  ns_proxy_keys,     ns_train_keys};
+    const ns_key *tables[] = {ns_run_keys,       ns_edition_keys,    ns_data_keys,
+                              ns_knowledge_keys, ns_classifier_keys, choice_keys,
+                              ns_egp_keys,       ns_proxy_keys,      ns_train_keys};
     ns_config *config = ns_config_new();
     for (int i = 0; i < NS_COUNT(tables); i++)
         ns_config_declare(config, tables[i]);

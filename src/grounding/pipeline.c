@@ -79,6 +79,7 @@ ns_status ns_grounding_train(ns_task *task, const ns_config *config, ns_run *run
                              ns_outcome *outcome, ns_error *err)
 {
     *outcome = (ns_outcome){.trained = true};
+    NS_TRY(ns_task_extract_features(task, run->context, err));
     if (task->plan.count > 0)
         NS_TRY(find_proxies(task, config, run, on_named, outcome, err));
     const ns_split *validation = &task->dataset.splits[NS_VALIDATION];
@@ -90,11 +91,12 @@ ns_status ns_grounding_train(ns_task *task, const ns_config *config, ns_run *run
                         .proxies = outcome->proxies};
     if (ns_config_bool(config, "egp.trace")) {
         outcome->trace =
-            ns_trace_new(task, outcome->proxies, run, ns_config_int(config, "train.epochs"));
+            ns_trace_new(task, outcome->proxies, run,
+                         ns_classifier_loop_settings(config, lesson.train->examples).epochs);
         lesson.observe = ns_trace_observe;
         lesson.observer = &outcome->trace;
     }
-    NS_TRY(ns_classifier_start(&task->classifier, run->context, err));
+    NS_TRY(ns_classifier_start(&task->classifier, lesson.train, run->context, err));
     int32_t *named = NULL;
     if (ns_config_bool(config, "egp.align"))
         lesson.named = named = ns_named_assignments(&outcome->naming, lesson.proxies, lesson.train,
@@ -119,9 +121,7 @@ ns_status ns_grounding_evaluate(ns_task *task, const ns_context *context, const 
                                 ns_outcome *outcome, ns_error *err)
 {
     *outcome = (ns_outcome){0};
-    ns_params *params = &task->classifier.net.params;
-    ns_params_build(params, context->backend, 0);
-    NS_TRY(ns_comm_agree(context->host, ns_params_load(params, model_path, err), err));
+    NS_TRY(ns_task_load_model(task, context, model_path, err));
     score(task, context, outcome);
     return NS_OK;
 }

@@ -51,6 +51,20 @@ ns_status ns_task_check_weights(const ns_task *task, const ns_config *config, ns
     return NS_OK;
 }
 
+ns_status ns_task_extract_features(ns_task *task NS_UNUSED, const ns_context *context NS_UNUSED,
+                                   ns_error *err NS_UNUSED)
+{
+    return NS_OK;
+}
+
+ns_status ns_task_load_model(ns_task *task, const ns_context *context, const char *path,
+                             ns_error *err)
+{
+    ns_params *params = &task->classifier.net.params;
+    ns_params_build(params, context->backend, 0);
+    return ns_comm_agree(context->host, ns_params_load(params, path, err), err);
+}
+
 void ns_task_free(ns_task *task)
 {
     ns_proxy_plan_free(&task->plan);

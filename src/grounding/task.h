@@ -18,6 +18,14 @@ ns_status ns_task_load(ns_task *task, const ns_config *config, ns_comm *host, ns
 /* Whether the pretrained folders that training would read are sound. */
 ns_status ns_task_check_weights(const ns_task *task, const ns_config *config, ns_error *err);
 
+/* Collective, before training. Gives the splits their features, if there is a pretrained backbone.
+ */
+ns_status ns_task_extract_features(ns_task *task, const ns_context *context, ns_error *err);
+
+/* Collective. Builds the classifier from a model file, ready to score the splits. */
+ns_status ns_task_load_model(ns_task *task, const ns_context *context, const char *path,
+                             ns_error *err);
+
 void ns_task_free(ns_task *task);
 
 /* Not collective. Imports any embeddings, and checks that proxies can be fitted. */

@@ -37,8 +37,8 @@ static const ns_key keys[] = {
     {"phases.hardened", NS_KEY_REAL, "0.15", .high = 1},
     {"train.mirror", NS_KEY_BOOL, .fallback = "false"},
     {"train.mirror_swaps", NS_KEY_TEXT, .fallback = ""},
-    {"train.warm_up_steps", NS_KEY_INT, "0", .high = 1e9},
-    {"train.schedule", NS_KEY_CHOICE, "cosine", .choices = "constant, cosine"},
+    {"train.epochs", NS_KEY_INT, "20", .low = 1, .high = 1e7},
+    {"train.schedule", NS_KEY_CHOICE, "cosine", .choices = NS_SCHEDULE_NAMES},
     {0},
 };
 

@@ -46,11 +46,11 @@ static ns_model_part rules_in(int phase)
     return phase == PERCEPTION ? NS_PERCEPTION : phase == HARDENED ? NS_HARD_RULES : NS_SOFT_RULES;
 }
 
-/* How far a step is from the start of one phase to the end of another, from 0 to below 1. */
-static double progress(const teacher *t, int64_t step, int first_phase, int last_phase)
+/* How far a step is through the joint phase, from 0 to below 1. */
+static double joint_progress(const teacher *t, int64_t step)
 {
-    int64_t begin = first_phase > 0 ? t->phases[first_phase - 1].end_step : 0;
-    return (double)(step - begin) / (double)(t->phases[last_phase].end_step - begin);
+    int64_t begin = t->phases[PERCEPTION].end_step;
+    return (double)(step - begin) / (double)(t->phases[JOINT].end_step - begin);
 }
 
 static void plan_step(void *self, ns_step_plan *plan)
@@ -66,17 +66,9 @@ static void plan_step(void *self, ns_step_plan *plan)
     plan->state.mean_scale = 1.0f / (float)NS_MAX(triplets, 1);
     plan->state.entity_scale = 1.0f / (float)t->entities;
 
-    bool early = t->phase <= JOINT;
-    double along = progress(t, plan->step, early ? PERCEPTION : t->phase, early ? JOINT : t->phase);
-    if (ns_config_choice(config, "train.schedule") == 1)
-        plan->state.rate *= (float)(0.5 + 0.5 * cos(M_PI * along));
-    int64_t into_phase = plan->step - (t->phase > 0 ? t->phases[t->phase - 1].end_step : 0);
-    int64_t warm_up = ns_config_int(config, "train.warm_up_steps");
-    if (early && into_phase < warm_up)
-        plan->state.rate *= (float)(into_phase + 1) / (float)warm_up;
     if (t->phase == PERCEPTION)
         return;
-    double joint = early ? progress(t, plan->step, JOINT, JOINT) : 1;
+    double joint = t->phase == JOINT ? joint_progress(t, plan->step) : 1;
     double first = ns_config_real(config, "rules.first_temperature");
     double last = ns_config_real(config, "rules.last_temperature");
     plan->state.temperature = t->phase == HARDENED ? 0 : (float)(first * pow(last / first, joint));
@@ -215,6 +207,15 @@ static void plan_phases(teacher *t, int64_t steps, ns_checkpoint *checkpoint)
                        .judged_alone = true,
                        .plan = plan_step,
                        .loss = loss};
+    }
+    /* One cosine spans the first two phases, and each later one has its own. */
+    for (int phase = 0; phase < PHASES; phase++) {
+        int64_t begin = phase > 0 ? t->phases[phase - 1].end_step : 0;
+        t->phases[phase].span =
+            (ns_schedule_span){.cosine_begin = phase <= JOINT ? 0 : begin,
+                               .cosine_end = t->phases[NS_MAX(phase, JOINT)].end_step,
+                               .warm_up_begin = begin,
+                               .skips_warm_up = phase > JOINT};
     }
 }
 

@@ -7,6 +7,7 @@
 
 #include "core/log.h"
 #include "core/memory.h"
+#include "train/edition.h"
 
 /* A look by ns_folder_inspect, or a job that is just ending, holds the lock for a moment. */
 #define LOCK_TRIES 10
@@ -154,14 +155,23 @@ void ns_folder_clean_up(const char *folder)
     }
 }
 
+ns_status ns_folder_read_config(ns_config **saved, const char *folder, const ns_config *like,
+                                ns_error *err)
+{
+    char *path = ns_run_path(folder, NS_RUN_CONFIG);
+    ns_status status = ns_config_read(*saved = ns_config_new_like(like), path, err);
+    free(path);
+    NS_TRY(status);
+    ns_edition_apply(*saved);
+    return ns_config_complete(*saved, err);
+}
+
 static ns_status compare_configs(const char *folder, const ns_config *config, bool *same_length,
                                  ns_error *err)
 {
     char *path = ns_run_path(folder, NS_RUN_CONFIG);
-    ns_config *saved = ns_config_new_like(config);
-    ns_status status = ns_config_read(saved, path, err);
-    if (status == NS_OK)
-        status = ns_config_complete(saved, err);
+    ns_config *saved;
+    ns_status status = ns_folder_read_config(&saved, folder, config, err);
     if (status == NS_OK) {
         char *harmful = ns_config_differences(saved, config, harmless_keys);
         char *length = ns_config_differences(saved, config, harmless_keys + LENGTH_KEYS);

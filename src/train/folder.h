@@ -44,6 +44,10 @@ ns_status ns_folder_lock(const char *folder, FILE **log, ns_error *err);
 ns_status ns_folder_empty(const char *folder, ns_error *err);
 void ns_folder_clean_up(const char *folder);
 
+/* The run's own config, with the keys of `like`. Free it on failure too. */
+ns_status ns_folder_read_config(ns_config **saved, const char *folder, const ns_config *like,
+                                ns_error *err);
+
 /* Fails if this config cannot continue what is there. *finished: it would have nothing to do. */
 ns_status ns_folder_admits(const char *folder, const ns_config *config, bool *finished,
                            ns_error *err);

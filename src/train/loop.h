@@ -31,10 +31,19 @@ typedef struct {
     ns_traffic *exchanged; /* counts what a loss gathers from other ranks; may be NULL */
 } ns_batch;
 
+/* Where the learning rate's schedules lie for a phase. Left at 0, they run through the whole job.
+ */
+typedef struct {
+    int64_t cosine_begin, cosine_end;
+    int64_t warm_up_begin;
+    bool skips_warm_up;
+} ns_schedule_span;
+
 typedef struct {
     const char *name;
     int64_t end_step; /* it runs from the end of the phase before; it may be empty */
     ns_optimizer_settings optimizer;
+    ns_schedule_span span;
     bool restarts;     /* begins from the best weights so far, with a fresh optimiser */
     bool patient;      /* never ends early */
     bool judged_alone; /* its validations compete only with each other, and one comes at its end */
@@ -51,12 +60,14 @@ typedef struct {
 
 typedef struct {
     int epochs;
-    int batch;         /* global */
-    int micro_batch;   /* examples a rank at once; 0 for its whole shard */
-    int patience;      /* epochs without a better validation that end a phase; 0 for no limit */
-    bool keep_best;    /* otherwise the last weights */
-    double rate_decay; /* a factor each epoch */
-    int64_t max_steps; /* cuts the job short and leaves its schedules alone; 0 for no limit */
+    int batch;             /* global */
+    int micro_batch;       /* examples a rank at once; 0 for its whole shard */
+    int patience;          /* epochs without a better validation that end a phase; 0 for no limit */
+    bool keep_best;        /* otherwise the last weights */
+    double rate_decay;     /* a factor each epoch */
+    bool cosine;           /* the learning rate falls to 0 along half a cosine */
+    int64_t warm_up_steps; /* it rises from 0 over so many */
+    int64_t max_steps;     /* cuts the job short and leaves its schedules alone; 0 for no limit */
     int64_t checkpoint_steps; /* 0: only at the end */
     double max_seconds;       /* since the program started; 0 for no limit */
 } ns_loop_settings;
@@ -99,7 +110,9 @@ typedef struct {
 void ns_json_pace(ns_json *json, const ns_job_result *result);
 void ns_json_training(ns_json *json, const ns_job_result *result);
 
+/* A family adds train.epochs and train.schedule, with its own defaults. */
 extern const ns_key ns_train_keys[];
+#define NS_SCHEDULE_NAMES "constant, cosine"
 ns_loop_settings ns_loop_settings_from(const ns_config *config);
 ns_optimizer_settings ns_optimizer_settings_from(const ns_config *config);
 

@@ -1,4 +1,6 @@
 /* The keys of a run and of its training loop. */
+#include <string.h>
+
 #include "train/loop.h"
 
 const ns_key ns_run_keys[] = {
@@ -14,7 +16,6 @@ const ns_key ns_run_keys[] = {
 };
 
 const ns_key ns_train_keys[] = {
-    {"train.epochs", NS_KEY_INT, "20", .low = 1, .high = 1e7},
     {"train.max_steps", NS_KEY_INT, "0", .high = 1e15},
     {"train.max_seconds", NS_KEY_REAL, "0", .high = 1e9},
     {"train.batch", NS_KEY_INT, "64", .low = 1, .high = 1e6},
@@ -22,6 +23,7 @@ const ns_key ns_train_keys[] = {
     {"train.optimizer", NS_KEY_CHOICE, "adam", .choices = NS_OPTIMIZER_NAMES},
     {"train.rate", NS_KEY_REAL, "0.001", .high = 1e30},
     {"train.rate_decay", NS_KEY_REAL, "1", .high = 1},
+    {"train.warm_up_steps", NS_KEY_INT, "0", .high = 1e9},
     {"train.momentum", NS_KEY_REAL, "0", .high = 1},
     {"train.weight_decay", NS_KEY_REAL, "0", .high = 1e6},
     {"train.clip", NS_KEY_REAL, "0", .high = 1e30},
@@ -39,6 +41,9 @@ ns_loop_settings ns_loop_settings_from(const ns_config *config)
                               .patience = (int)ns_config_int(config, "train.patience"),
                               .keep_best = ns_config_choice(config, "train.keep") == 1,
                               .rate_decay = ns_config_real(config, "train.rate_decay"),
+                              .cosine =
+                                  strcmp(ns_config_text(config, "train.schedule"), "cosine") == 0,
+                              .warm_up_steps = ns_config_int(config, "train.warm_up_steps"),
                               .max_steps = ns_config_int(config, "train.max_steps"),
                               .max_seconds = ns_config_real(config, "train.max_seconds"),
                               .checkpoint_steps = ns_config_int(config, "train.checkpoint_steps")};

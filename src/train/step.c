@@ -169,14 +169,29 @@ static void run_pieces(ns_stepper *s, const ns_step_plan *plan, ns_tape_mode mod
     }
 }
 
+/* rate · decay^epoch · ½ (1 + cos π t) · min(1, (steps so far + 1) / warm-up), t from 0 to 1 */
+static float learning_rate(const ns_job *job, const ns_phase *phase, int64_t step, int64_t epoch)
+{
+    const ns_loop_settings *settings = &job->settings;
+    const ns_schedule_span *span = &phase->span;
+    float rate = phase->optimizer.rate * (float)pow(settings->rate_decay, (double)epoch);
+    int64_t end = span->cosine_end > 0 ? span->cosine_end : ns_job_steps(job);
+    double t = (double)(step - span->cosine_begin) / (double)(end - span->cosine_begin);
+    if (settings->cosine)
+        rate *= (float)(0.5 + 0.5 * cos(M_PI * t));
+    int64_t warmed = step - span->warm_up_begin;
+    if (!span->skips_warm_up && warmed < settings->warm_up_steps)
+        rate *= (float)(warmed + 1) / (float)settings->warm_up_steps;
+    return rate;
+}
+
 ns_step_plan ns_stepper_run(ns_stepper *stepper, const ns_phase *phase, int64_t step)
 {
     const ns_job *job = stepper->job;
     ns_backend *backend = stepper->context->backend;
     ns_tape_charge(&stepper->tape, NS_TIME_DATA);
     ns_step_plan plan = deal(stepper, step);
-    plan.state.rate =
-        phase->optimizer.rate * (float)pow(job->settings.rate_decay, (double)plan.epoch);
+    plan.state.rate = learning_rate(job, phase, step, plan.epoch);
     bool leads = plan.global_count == 0;
     if (phase->plan && !leads)
         phase->plan(job->self, &plan);

@@ -1,0 +1,17 @@
+/* A run keeps the defaults that it began with. The key `defaults` numbers their editions, and a
+ * run's config that lacks it is of the first. A family without that key has only one. */
+#ifndef NS_TRAIN_EDITION_H
+#define NS_TRAIN_EDITION_H
+
+#include "comm/comm.h"
+#include "core/config.h"
+
+extern const ns_key ns_edition_keys[];
+
+/* After the last source: gives the keys that are not set their values in the config's edition. */
+void ns_edition_apply(ns_config *config);
+
+/* Collective. A config that names no edition takes that of the run which it is to resume. */
+void ns_edition_adopt(ns_config *config, const char *folder, ns_comm *host);
+
+#endif
