@@ -8,6 +8,7 @@
 #include "kernels/balance.h"
 #include "kernels/bodies.h"
 #include "kernels/chains.h"
+#include "kernels/circuits.h"
 #include "kernels/deformable.h"
 #include "kernels/diffusion.h"
 #include "kernels/elementwise.h"
@@ -127,6 +128,8 @@
 /* Those of kernels/team.h. */
 #define NS_TEAM_KERNELS(X)         \
     X(gather_pictures, 60)         \
+    X(lane_softmax, 500)           \
+    X(circuit_posteriors, 4000)    \
     X(layer_norm, 400)             \
     X(layer_norm_grad, 600)        \
     X(attention_weights, 600)      \
