@@ -12,6 +12,8 @@ const ns_key ns_classifier_keys[] = {
     {"model.pool", NS_KEY_BOOL, .fallback = "false"},
     {"model.max_side", NS_KEY_INT, "0", .high = 1e6},
     {"model.hidden", NS_KEY_LIST, "[]", .low = 1, .high = 65536},
+    {"model.feature_hidden", NS_KEY_LIST, "[256, 256]", .low = 1, .high = 65536, .former = "[]"},
+    {"model.standardise", NS_KEY_BOOL, "true", .former = "false"},
     {"model.activation", NS_KEY_CHOICE, "relu", .choices = "relu, tanh, sigmoid"},
     {"model.dropout", NS_KEY_REAL, "0.5", .high = 0.99},
     {"model.resnet", NS_KEY_CHOICE, "none", .choices = NS_RESNET_NAMES},
@@ -50,16 +52,22 @@ static void add_resnet(ns_classifier *classifier, ns_resnet_kind kind)
 ns_status ns_classifier_add_layers(ns_classifier *classifier, ns_error *err)
 {
     const ns_config *config = classifier->config;
-    const ns_int_table *hidden = ns_config_table(config, "model.hidden");
+    bool vectors = classifier->like.features;
+    const char *hidden_key = vectors && ns_config_table(config, "model.hidden")->columns == 0
+                                 ? "model.feature_hidden"
+                                 : "model.hidden";
+    const ns_int_table *hidden = ns_config_table(config, hidden_key);
     ns_net *net = &classifier->net;
     if (ns_config_table(config, "model.channels")->columns + hidden->columns > MOST_LAYERS)
-        return ns_config_fail(config, "model.channels", err,
-                              "with model.hidden, more than %d layers", MOST_LAYERS);
+        return ns_config_fail(config, "model.channels", err, "with %s, more than %d layers",
+                              hidden_key, MOST_LAYERS);
     ns_resnet_kind kind = (ns_resnet_kind)ns_config_choice(config, "model.resnet");
     if (!classifier->like.features && kind != NS_NO_RESNET)
         add_resnet(classifier, kind);
     else if (!classifier->like.features)
         add_convolutions(net, config);
+    else if (ns_config_bool(config, "model.standardise"))
+        classifier->scaler = ns_scaler_declare(&net->params, net->channels);
     for (int i = 0; i < hidden->columns; i++)
         ns_net_add_linear(net, hidden->values[i]);
     for (int i = 0; i < net->count; i++) {
@@ -70,7 +78,7 @@ ns_status ns_classifier_add_layers(ns_classifier *classifier, ns_error *err)
     ns_net_add_linear(net, ns_classifier_values(classifier));
     classifier->layers = net->count;
     if (ns_net_check_size(net, err) != NS_OK)
-        return ns_config_blame(config, hidden->columns ? "model.hidden" : "model.channels", err);
+        return ns_config_blame(config, hidden->columns ? hidden_key : "model.channels", err);
     return NS_OK;
 }
 
@@ -92,6 +100,7 @@ static void run_layers(const ns_classifier *classifier, ns_tape *tape, ns_sight 
         x = ns_resnet_features(&classifier->resnet, tape, x);
         tape->mode = mode;
     }
+    x = ns_scaler_apply(classifier->scaler, tape, x);
     sight->logits = ns_net_forward(&classifier->net, classifier->layers, tape, x);
 }
 
@@ -120,12 +129,13 @@ ns_split ns_classifier_input(const ns_classifier *classifier NS_UNUSED, const ns
     return *split;
 }
 
-ns_status ns_classifier_start(ns_classifier *classifier, const ns_split *train NS_UNUSED,
+ns_status ns_classifier_start(ns_classifier *classifier, const ns_split *train,
                               const ns_context *context, ns_error *err)
 {
     const ns_config *config = classifier->config;
     ns_params_build(&classifier->net.params, context->backend,
                     ns_subkey((uint64_t)ns_config_int(config, "seed"), NS_FOR_CLASSIFIER));
+    ns_scaler_fit(classifier->scaler, context->backend, &train->pictures);
     if (classifier->resnet.kind == NS_NO_RESNET)
         return NS_OK;
     return ns_comm_agree(context->host,

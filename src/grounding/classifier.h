@@ -5,6 +5,7 @@
 
 #include "grounding/readout.h"
 #include "nn/net.h"
+#include "nn/scaler.h"
 #include "vision/resnet.h"
 
 /* Some pictures, and what the classifier makes of them. */
@@ -24,6 +25,7 @@ struct ns_classifier {
     ns_pictures like; /* the shape alone */
     ns_net net;       /* all that a model file holds */
     ns_resnet resnet; /* before the layers, unless its kind is none */
+    ns_scaler scaler; /* of feature vectors */
     int layers;       /* the first so many lead to the logits */
     int decoder;      /* the first layer of a decoder, which runs to the end; 0 if there is none */
     int style_dims;
@@ -42,7 +44,7 @@ ns_status ns_classifier_declare(ns_classifier *classifier, const ns_config *conf
                                 const ns_pictures *like, const ns_knowledge *knowledge,
                                 ns_error *err);
 
-/* Collective. Gives it its first weights. */
+/* Collective. Gives it its first weights, and the statistics of the training split. */
 ns_status ns_classifier_start(ns_classifier *classifier, const ns_split *train,
                               const ns_context *context, ns_error *err);
 

@@ -74,6 +74,7 @@
     X(channel_sums, 20)       \
     X(norm_factors, 20)       \
     X(scale_channels, 1)      \
+    X(standardise_columns, 1) \
     X(norm_grad_factors, 20)  \
     X(norm_grad, 2)           \
     X(closeness, 100)         \

@@ -87,6 +87,17 @@ NS_KERNEL(scale_channels)
     a->y[i] = a->scale[column] * a->x[i] + a->shift[column];
 }
 
+/* y = (x − mean) · scale. The difference comes first, and is exact near a large mean. */
+typedef struct {
+    const float *x, *mean, *scale; /* no mean: 0 */
+    float *y;
+} ns_standardise_columns_args;
+
+NS_KERNEL(standardise_columns)
+{
+    a->y[i] = (a->x[i] - (a->mean ? a->mean[column] : 0.0f)) * a->scale[column];
+}
+
 /* Grid: 1 × channels. dx = scale · (dy − mean dy − x̂ · mean(dy x̂)) = scale · dy + slope · x +
  * offset */
 typedef struct {

@@ -33,6 +33,16 @@ static void check_normalising(ns_trial *t)
     ns_trial_finish(t, &tape, y, (ns_tensor *[]){x, weights.gain, weights.bias, NULL});
 }
 
+static void check_columns(ns_trial *t)
+{
+    ns_tape tape = ns_trial_tape(t, ROWS);
+    ns_tensor *x = ns_trial_leaf(t, (ns_shape){2, {ROWS, 19}}),
+              *mean = ns_trial_leaf(t, (ns_shape){1, {19}}),
+              *scale = ns_trial_leaf(t, (ns_shape){1, {19}});
+    ns_trial_finish(t, &tape, ns_standardise_columns(&tape, x, mean, scale),
+                    (ns_tensor *[]){x, NULL});
+}
+
 static void check_prototypes(ns_trial *t)
 {
     ns_tape tape = ns_trial_tape(t, ROWS);
@@ -71,6 +81,7 @@ const ns_check ns_layer_checks[] = {
     NS_SHARED_CHECK(scale_channels, check_normalising),
     NS_SHARED_CHECK(norm_grad_factors, check_normalising),
     NS_SHARED_CHECK(norm_grad, check_normalising),
+    NS_SHARED_CHECK(standardise_columns, check_columns),
     NS_SHARED_CHECK(closeness, check_prototypes),
     NS_SHARED_CHECK(closeness_grad, check_prototypes),
     NS_SHARED_CHECK(prototypes_grad, check_prototypes),

@@ -36,6 +36,10 @@ ns_tensor *ns_log_softmax(ns_tape *tape, ns_tensor *x);
 /* x + y. Overwrites x, like ns_activate. */
 ns_tensor *ns_add(ns_tape *tape, ns_tensor *x, ns_tensor *y);
 
+/* (x − mean) · scale, with a constant of each for every column. */
+ns_tensor *ns_standardise_columns(ns_tape *tape, ns_tensor *x, const ns_tensor *mean,
+                                  const ns_tensor *scale);
+
 /* Scales each row to this length. */
 ns_tensor *ns_unit_rows(ns_tape *tape, ns_tensor *x, float length);
 

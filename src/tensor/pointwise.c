@@ -149,3 +149,26 @@ void ns_marked_loss(ns_tape *tape, ns_tensor *x, const int32_t *examples, const 
               examples, marks, scale, loss, grad);
     ns_tape_add_loss(tape, NS_METER_MAIN, loss, count, x, grad);
 }
+
+typedef struct {
+    ns_tensor *x, *y;
+    const float *scale;
+} saved_columns;
+
+static void standardise_columns_backward(ns_tape *tape, const void *saved)
+{
+    const saved_columns *s = saved;
+    NS_LAUNCH(tape->backend, standardise_columns, ns_rows(s->x), ns_columns(s->x), s->y->grad, NULL,
+              s->scale, s->y->grad);
+    ns_tape_add_grad(tape, s->x, s->y->grad);
+}
+
+ns_tensor *ns_standardise_columns(ns_tape *tape, ns_tensor *x, const ns_tensor *mean,
+                                  const ns_tensor *scale)
+{
+    saved_columns s = {x, ns_tape_tensor(tape, x->shape, x->needs_grad), scale->data};
+    NS_LAUNCH(tape->backend, standardise_columns, ns_rows(x), ns_columns(x), x->data, mean->data,
+              scale->data, s.y->data);
+    ns_tape_record(tape, s.y, standardise_columns_backward, &s, sizeof s);
+    return s.y;
+}
