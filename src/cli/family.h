@@ -7,6 +7,7 @@
 /* `task` is a zeroed block of task_size bytes, which also keeps the results. */
 typedef struct {
     ns_config *(*new_config)(void);
+    void (*settle_config)(ns_config *); /* optional: sets the defaults that depend on other keys */
     size_t task_size;
     const char *score; /* as in ns_run_request */
     bool pair_term;

@@ -4,6 +4,8 @@
 #include "core/memory.h"
 #include "grounding/methods.h"
 #include "grounding/pixel_decoder.h"
+#include "grounding/search_settings.h"
+#include "report/choice.h"
 #include "report/metrics.h"
 #include "report/questions.h"
 #include "report/summary.h"
@@ -53,9 +55,13 @@ static void describe(const void *task, ns_status loaded, bool as_json, FILE *out
     }
 }
 
-static void announce_verdict(const ns_task *task, const ns_naming *naming)
+static void announce_verdict(const ns_task *task, const ns_outcome *outcome)
 {
-    char *text = ns_verdict_text(task, naming);
+    char *text = outcome->searched ? ns_choice_text(&outcome->choice) : NULL;
+    if (text)
+        ns_log("%s", text);
+    free(text);
+    text = ns_verdict_text(task, &outcome->naming);
     ns_log("%s", text);
     free(text);
 }
@@ -129,6 +135,7 @@ static void summarise(const void *task, FILE *out)
 }
 
 const ns_family ns_grounding_family = {.new_config = ns_grounding_config,
+                                       .settle_config = ns_search_defaults,
                                        .task_size = sizeof(grounding),
                                        .score = "acc_y",
                                        .pair_term = true,

@@ -34,6 +34,8 @@ ns_status ns_workspace_configure(ns_workspace *workspace, const ns_invocation *c
     ns_config *config = workspace->config = workspace->family->new_config();
     NS_TRY(read_layers(config, call, config_path, sweep, cell, err));
     ns_edition_apply(config);
+    if (workspace->family->settle_config)
+        workspace->family->settle_config(config);
     if (!*ns_config_text(config, "name")) {
         char *stem = ns_path_stem(config_path);
         ns_config_set_text(config, "name", stem);

@@ -306,6 +306,21 @@ ns_config *ns_config_new_like(const ns_config *config)
     return copy;
 }
 
+ns_config *ns_config_copy(const ns_config *config)
+{
+    ns_config *copy = ns_config_new_like(config);
+    copy->path = config->path ? ns_format("%s", config->path) : NULL;
+    for (int i = 0; i < config->count; i++) {
+        const ns_config_value *value = &config->values[i];
+        char *text = value->present ? ns_value_text(value) : NULL;
+        if (text)
+            ns_config_set_default(copy, value->key->name, text);
+        copy->values[i].origin = value->origin ? ns_format("%s", value->origin) : NULL;
+        free(text);
+    }
+    return copy;
+}
+
 void ns_config_free(ns_config *config)
 {
     if (!config)

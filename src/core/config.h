@@ -50,6 +50,9 @@ ns_config *ns_config_new(void);
 void ns_config_declare(ns_config *config, const ns_key *table);
 /* The same keys, at their defaults. */
 ns_config *ns_config_new_like(const ns_config *config);
+/* The same keys, values and origins. */
+ns_config *ns_config_copy(const ns_config *config);
+
 void ns_config_free(ns_config *config);
 
 /* Later sources override earlier ones. */

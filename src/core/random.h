@@ -26,6 +26,7 @@ typedef enum {
     NS_FOR_LATENT,
     NS_FOR_NEGATIVES,
     NS_FOR_SUPPORT,
+    NS_FOR_SEARCH,
 } ns_purpose;
 
 /* A bijective mix with SplitMix64's constants. */

@@ -51,7 +51,8 @@ static void read_likeliest(const ns_search_sample *s, const float *beliefs,
 {
     for (int64_t at = 0; at < (int64_t)s->rows * s->concepts; at++) {
         int c = (int)(at % s->concepts), size = s->knowledge->vocabulary.sizes[c];
-        const float *q = beliefs + (at / s->concepts * s->values + ns_value_first(s, c)) * NS_MIXTURES;
+        const float *q =
+            beliefs + (at / s->concepts * s->values + ns_value_first(s, c)) * NS_MIXTURES;
         float top[NS_MIXTURES] = {0};
         int32_t best[NS_MIXTURES] = {0};
         for (int32_t v = 0; v < size; v++, q += NS_MIXTURES) {
@@ -77,7 +78,8 @@ static double fit_to_labels(const ns_search_sample *s, const float *probes)
     float *q = NS_NEW(float, s->values);
     for (int64_t i = 0; i < labelled->count; i++) {
         for (int64_t fold = 0; fold < NS_FOLDS; fold++) {
-            ns_probe_beliefs(s, probes + fold * s->inputs * s->values, labelled->x + i * s->inputs, q);
+            ns_probe_beliefs(s, probes + fold * s->inputs * s->values, labelled->x + i * s->inputs,
+                             q);
             for (int c = 0; c < s->concepts; c++) {
                 int32_t value = labelled->values[i * s->concepts + c];
                 if (value != NS_UNKNOWN)
@@ -110,14 +112,33 @@ void ns_fit_candidates(const ns_search_sample *sample, const int16_t *readings, 
     free(probes);
 }
 
+static int16_t *in_every_lane(const ns_search_sample *s, const int16_t *reading)
+{
+    int64_t slots = (int64_t)s->rows * s->concepts;
+    int16_t *readings = NS_NEW(int16_t, NS_MIXTURES * slots);
+    for (int lane = 0; lane < NS_MIXTURES; lane++)
+        memcpy(readings + lane * slots, reading, (size_t)slots * sizeof *reading);
+    return readings;
+}
+
+ns_candidate ns_probe_reading(const ns_search_sample *sample, const int16_t *reading)
+{
+    int16_t *readings = in_every_lane(sample, reading);
+    ns_candidate candidates[NS_MIXTURES];
+    ns_fit_candidates(sample, readings, 0, candidates);
+    for (int lane = 1; lane < NS_MIXTURES; lane++)
+        ns_candidate_free(&candidates[lane]);
+    free(readings);
+    return candidates[0];
+}
+
 /* The lanes differ in how often they take the reading to be wrong, and the best one counts. */
 ns_candidate ns_judge_reading(const ns_search_sample *sample, const int16_t *reading)
 {
     int64_t slots = (int64_t)sample->rows * sample->concepts;
-    int16_t *readings = NS_NEW(int16_t, NS_MIXTURES * slots);
+    int16_t *readings = in_every_lane(sample, reading);
     float *beliefs = NS_NEW(float, sample->rows *ns_row_size(sample));
     for (int lane = 0; lane < NS_MIXTURES; lane++) {
-        memcpy(readings + lane * slots, reading, (size_t)slots * sizeof *reading);
         float doubt = powf(0.7f, (float)lane + 1);
         for (int64_t at = 0; at < slots; at++) {
             int c = (int)(at % sample->concepts), size = sample->knowledge->vocabulary.sizes[c];
@@ -176,12 +197,14 @@ double ns_reading_agreement(const ns_search_sample *sample, const int16_t *a, co
         int size = sample->knowledge->vocabulary.sizes[c];
         int32_t *counts = renamed ? NS_NEW(int32_t, (int64_t)size * size) : NULL;
         int64_t same = 0;
-        for (int64_t at = c; at < (int64_t)sample->rows * sample->concepts; at += sample->concepts) {
+        for (int64_t at = c; at < (int64_t)sample->rows * sample->concepts;
+             at += sample->concepts) {
             same += a[at] == b[at];
             if (counts)
                 counts[a[at] * size + b[at]]++;
         }
-        least = fmin(least, (double)(counts ? ns_best_matching(counts, size) : same) / sample->rows);
+        least =
+            fmin(least, (double)(counts ? ns_best_matching(counts, size) : same) / sample->rows);
         free(counts);
     }
     return least;
@@ -196,9 +219,10 @@ static double share_explained(const ns_search_sample *s, const int16_t *reading,
     for (int64_t i = 0; i < s->examples; i++) {
         for (int slot = 0; slot < d->slots; slot++) {
             int64_t row = s->first_row[i] + slot / s->concepts;
-            assignment[slot] = row < s->first_row[i + 1]
-                                   ? reading[(order ? order[row] : row) * s->concepts + slot % s->concepts]
-                                   : 0;
+            assignment[slot] =
+                row < s->first_row[i + 1]
+                    ? reading[(order ? order[row] : row) * s->concepts + slot % s->concepts]
+                    : 0;
         }
         explained += ns_diagram_holds(d, assignment, s->labels + i * d->label_size);
     }
@@ -216,7 +240,8 @@ double ns_reading_reliability(const ns_search_sample *sample, const int16_t *rea
     }
     free(order);
     /* Three standard errors, since the search has picked the luckiest of its candidates. */
-    double cautious = share - 3 * sqrt((share * (1 - share) + 1.0 / sample->examples) / sample->examples);
+    double cautious =
+        share - 3 * sqrt((share * (1 - share) + 1.0 / sample->examples) / sample->examples);
     double slots = (double)sample->rows * sample->concepts / sample->examples;
     return cautious > chance ? pow((cautious - chance) / (1 - chance), 1 / slots) : 0;
 }

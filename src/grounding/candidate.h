@@ -12,9 +12,12 @@ typedef struct {
 } ns_candidate;
 
 /* Collective. Fits mixtures from readings[NS_MIXTURES][rows][concepts], and fills
- * candidates[NS_MIXTURES]. With no iterations it judges the readings as they are. */
+ * candidates[NS_MIXTURES]. */
 void ns_fit_candidates(const ns_search_sample *sample, const int16_t *readings, int iterations,
                        ns_candidate *candidates);
+
+/* Collective. Judges a reading[rows][concepts] that has seen the labels, through its probes. */
+ns_candidate ns_probe_reading(const ns_search_sample *sample, const int16_t *reading);
 
 /* Collective. Judges a reading[rows][concepts] that no label has shaped, and that may come from
  * better features than the sample's. So it needs no probes. */

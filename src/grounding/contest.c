@@ -128,6 +128,8 @@ void ns_contest_face(ns_contest *contest, const ns_contest *home, const ns_clust
 {
     int32_t *assignment = NS_NEW(int32_t, home->evidence.knowledge->diagram.slots);
     contest->best_cost = best->cost;
+    memset(contest->best_loses, 0, sizeof contest->best_loses);
+    free(contest->best_keeps);
     contest->best_keeps = NS_NEW(int64_t, contest->evidence.groups);
     for (int64_t example = 0; example < home->train->examples; example++) {
         for (int kind = 0; kind < NS_LABEL_KINDS; kind++) {

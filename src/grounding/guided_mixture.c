@@ -24,10 +24,10 @@ typedef struct {
     int64_t dims;
     float *second_moment; /* [dims][dims], the lower half */
     float *labelled_sums; /* [inputs][values] */
-    lanes *sums;          /* [inputs][values] Σ_rows x · posterior; the last input gives the counts */
-    lanes *means;         /* [values][dims] */
-    lanes *covariance;    /* [dims][dims], the lower half */
-    lanes *weights;       /* [inputs][values] */
+    lanes *sums;  /* [inputs][values] Σ_rows x · posterior; the last input gives the counts */
+    lanes *means; /* [values][dims] */
+    lanes *covariance; /* [dims][dims], the lower half */
+    lanes *weights;    /* [inputs][values] */
 } m_step;
 
 static void sum_labelled(m_step *m)

@@ -8,8 +8,8 @@
 
 #include "grounding/search_sample.h"
 
-/* Collective. Starts from readings[NS_MIXTURES][rows][concepts], where NS_UNKNOWN leaves a slot to its
- * label, and leaves P(z_s | f, y) in device.posteriors after so many iterations. */
+/* Collective. Starts from readings[NS_MIXTURES][rows][concepts], where NS_UNKNOWN leaves a slot to
+ * its label, and leaves P(z_s | f, y) in device.posteriors after so many iterations. */
 void ns_fit_guided_mixtures(const ns_search_sample *sample, const int16_t *readings,
                             int iterations);
 

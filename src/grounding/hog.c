@@ -20,7 +20,7 @@ static image shrink(const ns_pictures *pictures, int64_t picture)
     int step_y = (int)ns_ceil_div(pictures->height, LONGEST_SIDE);
     int step_x = (int)ns_ceil_div(pictures->width, LONGEST_SIDE);
     image small = {pictures->height / step_y, pictures->width / step_x, pictures->channels, NULL};
-    small.pixels = NS_NEW(float, channels * small.height * small.width);
+    small.pixels = NS_NEW(float, channels *small.height *small.width);
     const uint8_t *pixels = pictures->pixels + picture * ns_picture_size(pictures);
     float scale = 1.0f / (255.0f * (float)(step_y * step_x));
     for (int64_t y = 0; y < (int64_t)small.height * step_y; y++) {

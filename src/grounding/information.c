@@ -10,7 +10,8 @@ double ns_knob(const char *name, double value);
 /* The share of labels that are taken to have nothing to do with their pictures. */
 #define LABEL_NOISE ((float)ns_knob("NOISE", 0.02))
 #define LEAST_SHARE 1e-4f
-/* P(z | y) leans towards independent slots by so many examples, and is left so for a rarer label. */
+/* P(z | y) leans towards independent slots by so many examples, and is left so for a rarer label.
+ */
 #define PRIOR_EXAMPLES 4
 #define FITTING_SWEEPS 2
 #define REFERENCE_ROWS 192
@@ -119,7 +120,8 @@ static label_model fit_label_model(const ns_search_sample *s, const float *belie
     count_posteriors(&m);
     float *scratch = NS_NEW(float, m.size + ns_circuit_scratch(&m.circuits));
     for (int64_t place = 0; place < places; place++)
-        fit_label(&m, (int)(place / m.circuits.count), (int32_t)(place % m.circuits.count), scratch);
+        fit_label(&m, (int)(place / m.circuits.count), (int32_t)(place % m.circuits.count),
+                  scratch);
     free(scratch);
     return m;
 }
@@ -140,7 +142,8 @@ static void weigh_examples(const label_model *m, const float *beliefs, float *sc
     ns_backend *backend = s->context->backend;
     int64_t fold_size = m->circuits.count * m->size;
     ns_arena memory = ns_device_arena(backend);
-    const float *factors = ns_device_copy(&memory, m->factors, NS_FOLDS * fold_size * sizeof(float));
+    const float *factors =
+        ns_device_copy(&memory, m->factors, NS_FOLDS * fold_size * sizeof(float));
     size_t bytes = (size_t)s->own.examples * NS_MIXTURES * sizeof(float);
     float *log_masses = ns_arena_take(&memory, bytes);
     for (const ns_chunk *chunk = s->chunks; chunk < s->chunks + s->chunk_count; chunk++) {
@@ -155,7 +158,8 @@ static void weigh_examples(const label_model *m, const float *beliefs, float *sc
             log_masses + (int64_t)(chunk->first_example - s->own.first_example) * NS_MIXTURES;
         backend->circuit_posteriors(backend, &args, chunk->examples, 1);
     }
-    backend->download(backend, scores + (int64_t)s->own.first_example * NS_MIXTURES, log_masses, bytes);
+    backend->download(backend, scores + (int64_t)s->own.first_example * NS_MIXTURES, log_masses,
+                      bytes);
     ns_arena_free(&memory);
 }
 
@@ -177,12 +181,12 @@ static void subtract_total_correlation(const label_model *m, const float *belief
             float sum[NS_MIXTURES] = {0};
             for (int64_t v = ns_value_first(s, c); v < ns_value_first(s, c + 1); v++)
                 NS_EACH(lane, NS_MIXTURES)
-                sum[lane] += ratios[v * NS_MIXTURES + lane] * other[v * NS_MIXTURES + lane];
+                    sum[lane] += ratios[v * NS_MIXTURES + lane] * other[v * NS_MIXTURES + lane];
             NS_EACH(lane, NS_MIXTURES)
-            product[lane] = fminf(product[lane] * sum[lane], 1e30f);
+                product[lane] = fminf(product[lane] * sum[lane], 1e30f);
         }
         NS_EACH(lane, NS_MIXTURES)
-        means[lane] += product[lane];
+            means[lane] += product[lane];
     }
     for (int lane = 0; lane < NS_MIXTURES; lane++)
         score[lane] -= logf((means[lane] + 1) / (float)(references + 1));
@@ -206,10 +210,12 @@ void ns_held_out_information(const ns_search_sample *sample, const float *belief
         for (int row = sample->first_row[i]; sample->concepts > 1 && row < sample->first_row[i + 1];
              row++)
             subtract_total_correlation(&m, beliefs, row, own);
-        int64_t place = (int64_t)(1 - ns_fold_of(sample, i)) * m.circuits.count + sample->circuit_of[i];
+        int64_t place =
+            (int64_t)(1 - ns_fold_of(sample, i)) * m.circuits.count + sample->circuit_of[i];
         for (int lane = 0; lane < NS_MIXTURES; lane++)
             own[lane] = allow_for_noise(own[lane] - m.log_masses[place * NS_MIXTURES + lane]);
     }
-    ns_comm_gather_shares(sample->context->host, scores, sample->examples, NS_MIXTURES * sizeof(float));
+    ns_comm_gather_shares(sample->context->host, scores, sample->examples,
+                          NS_MIXTURES * sizeof(float));
     label_model_free(&m);
 }

@@ -8,7 +8,9 @@
 #include "grounding/task.h"
 
 #define USUAL_EPOCHS 20
-#define FEWEST_STEPS 600
+/* A small data set gets more, until it has had either of these. */
+#define ENOUGH_STEPS 300
+#define ENOUGH_PICTURES 150000
 
 const ns_key ns_egp_keys[] = {
     {"egp.mode", NS_KEY_CHOICE, "direct", .choices = "direct, pm, off, sampling"},
@@ -31,12 +33,14 @@ ns_egp_mode ns_egp_mode_of(const ns_config *config)
     return (ns_egp_mode)ns_config_choice(config, "egp.mode");
 }
 
-ns_loop_settings ns_classifier_loop_settings(const ns_config *config, int64_t examples)
+ns_loop_settings ns_classifier_loop_settings(const ns_config *config, const ns_split *train,
+                                             const ns_vocabulary *vocabulary)
 {
     ns_loop_settings settings = ns_loop_settings_from(config);
     if (settings.epochs > 0)
         return settings;
-    int64_t epochs = ns_ceil_div(FEWEST_STEPS, ns_ceil_div(examples, settings.batch));
+    int64_t epochs = NS_MIN(ns_ceil_div(ENOUGH_STEPS, ns_ceil_div(train->examples, settings.batch)),
+                            ns_ceil_div(ENOUGH_PICTURES, train->examples * vocabulary->objects));
     settings.epochs = (int)NS_MAX(USUAL_EPOCHS, epochs);
     /* What is counted in epochs stretches with them. */
     settings.patience = (int)((int64_t)settings.patience * settings.epochs / USUAL_EPOCHS);
@@ -166,7 +170,7 @@ ns_phase *ns_learner_add_phase(ns_learner *learner, const char *name, int64_t en
 {
     assert(learner->phase_count < NS_MOST_PHASES);
     ns_phase *phase = &learner->phases[learner->phase_count++];
-    *phase = (ns_phase){.name = name,
+    *phase = (ns_phase){.name = learner->lesson.name ? learner->lesson.name : name,
                         .end_step = end_step,
                         .optimizer = ns_optimizer_settings_from(learner->lesson.config),
                         .plan = ns_learner_plan,
@@ -198,7 +202,7 @@ static void add_pair_term(ns_learner *learner)
     const ns_lesson *lesson = &learner->lesson;
     const ns_context *context = learner->run->context;
     bool local = strcmp(ns_config_text(lesson->config, "egp.exchange"), "local") == 0;
-    learner->pair_weight = ns_config_real(lesson->config, "egp.weight");
+    learner->pair_weight = lesson->egp_share * ns_config_real(lesson->config, "egp.weight");
     const ns_vocabulary *vocabulary = &lesson->knowledge->vocabulary;
     learner->pair_terms = NS_NEW(ns_pair_term, vocabulary->concepts);
     for (int c = 0; c < vocabulary->concepts; c++)
@@ -256,8 +260,9 @@ ns_status ns_learn(const ns_lesson *lesson, ns_run *run, ns_job_result *result, 
                           .host_memory = ns_host_arena(),
                           .device_memory = ns_device_arena(run->context->backend)};
     learner.job = (ns_job){
-        .name = "classifier",
-        .settings = ns_classifier_loop_settings(lesson->config, lesson->train->examples),
+        .name = lesson->name ? lesson->name : "classifier",
+        .settings = ns_classifier_loop_settings(lesson->config, lesson->train,
+                                                &lesson->knowledge->vocabulary),
         .examples = lesson->train->examples,
         .pictures_per_example = objects,
         .key = ns_subkey((uint64_t)ns_config_int(lesson->config, "seed"), NS_FOR_CLASSIFIER),

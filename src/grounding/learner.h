@@ -18,6 +18,8 @@ typedef struct {
     ns_classifier *classifier;  /* built */
     const ns_proxy *proxies;    /* one a concept; NULL: no EGP */
     const int32_t *named;       /* [examples][slots] to warm-start on, or NULL */
+    double egp_share;           /* the share of egp.weight that the proxies deserve */
+    const char *name;           /* of the job and its phases, if it is not the run's classifier */
     /* Optional and collective: called at each validation, with the method's chains or NULL. */
     void (*observe)(void *observer, int64_t epoch, const ns_chains *chains);
     void *observer;
@@ -30,8 +32,9 @@ typedef enum { NS_EGP_DIRECT, NS_EGP_PM, NS_EGP_OFF, NS_EGP_SAMPLING } ns_egp_mo
 
 ns_egp_mode ns_egp_mode_of(const ns_config *config);
 
-/* The config's, with train.epochs = 0 worked out for so many training examples. */
-ns_loop_settings ns_classifier_loop_settings(const ns_config *config, int64_t examples);
+/* The config's, with train.epochs = 0 worked out for this training split. */
+ns_loop_settings ns_classifier_loop_settings(const ns_config *config, const ns_split *train,
+                                             const ns_vocabulary *vocabulary);
 
 /* Collective. */
 ns_status ns_learn(const ns_lesson *lesson, ns_run *run, ns_job_result *result, ns_error *err);

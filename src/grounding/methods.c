@@ -1,5 +1,6 @@
 #include "grounding/methods.h"
 
+#include "grounding/search_settings.h"
 #include "train/edition.h"
 
 #include "core/memory.h"
@@ -34,9 +35,9 @@ ns_status ns_method_check(const ns_classifier *classifier, const ns_split *train
 
 ns_config *ns_grounding_config(void)
 {
-    const ns_key *tables[] = {ns_run_keys,       ns_edition_keys,    ns_data_keys,
-                              ns_knowledge_keys, ns_classifier_keys, choice_keys,
-                              ns_egp_keys,       ns_proxy_keys,      ns_train_keys};
+    const ns_key *tables[] = {ns_run_keys,        ns_edition_keys, ns_data_keys, ns_knowledge_keys,
+                              ns_classifier_keys, choice_keys,     ns_egp_keys,  ns_search_keys,
+                              ns_proxy_keys,      ns_train_keys};
     ns_config *config = ns_config_new();
     for (int i = 0; i < NS_COUNT(tables); i++)
         ns_config_declare(config, tables[i]);

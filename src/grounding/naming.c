@@ -4,6 +4,8 @@
 #include "grounding/asking.h"
 
 #define RELIABLE_PER_OBJECT 0.85
+/* Of a value's even share of the pictures. */
+#define UNUSED_SHARE 0.02
 
 const char *const ns_verdict_names[] = {"off", "identified", "ambiguous", "unreliable"};
 
@@ -125,6 +127,41 @@ static int gather_ties(ns_best_maps *best, const ns_contest *contests)
     return tied;
 }
 
+/* Moves the map that renames nothing to the front, if it ties with the best. */
+static void keep_names(ns_best_maps *best, ns_contest *contest)
+{
+    const ns_evidence *e = &contest->evidence;
+    ns_cluster_map own = {0};
+    for (int source = 1; source < e->sources; source++)
+        own.symbol_of[source] =
+            e->concept_of[source] == e->concept_of[source - 1] ? own.symbol_of[source - 1] + 1 : 0;
+    if (!ns_contest_ties(contest, own.symbol_of))
+        return;
+    own.cost = ns_map_losses(e, own.symbol_of) + ns_map_objections(e, own.symbol_of);
+    own.explained = count_explained(contest, own.symbol_of);
+    int place = 0;
+    while (place < best->count && memcmp(best->maps[place].symbol_of, own.symbol_of,
+                                         (size_t)e->sources * sizeof(int32_t)) != 0)
+        place++;
+    place = NS_MIN(place, NS_KEPT_MAPS - 1);
+    best->count = NS_MAX(best->count, place + 1);
+    memmove(best->maps + 1, best->maps, (size_t)place * sizeof own);
+    best->maps[0] = own;
+    ns_contest_face(contest, contest, best->maps);
+}
+
+ns_cluster_map ns_best_naming(ns_bindings bindings, const ns_split *train,
+                              const ns_knowledge *knowledge, int64_t budget, uint64_t key)
+{
+    ns_contest *contests = open_contests(bindings, train, knowledge);
+    ns_cluster_map *leaders = NS_NEW(ns_cluster_map, bindings.count);
+    ns_best_maps best =
+        search(contests, bindings.count, ns_ceil_div(budget, bindings.count), key, leaders);
+    free(leaders);
+    close_contests(contests, bindings.count);
+    return best.maps[0];
+}
+
 ns_naming ns_name_clusters(ns_bindings bindings, const ns_split *train,
                            const ns_knowledge *knowledge, int64_t budget, uint64_t key)
 {
@@ -133,8 +170,12 @@ ns_naming ns_name_clusters(ns_bindings bindings, const ns_split *train,
     ns_cluster_map *leaders = NS_NEW(ns_cluster_map, bindings.count);
     ns_naming naming = {.best = search(contests, bindings.count, budget, key, leaders),
                         .clusters = contests->evidence.sources,
-                        .examples = train->examples};
+                        .bindings = bindings.count,
+                        .examples = train->examples,
+                        .unused = NS_UNKNOWN};
     face(contests, bindings.count, naming.best.maps);
+    if (bindings.named)
+        keep_names(&naming.best, contests);
     naming.tied = gather_ties(&naming.best, contests);
     for (int b = 0; b < bindings.count; b++)
         naming.tied_bindings += ties(contests, &leaders[b]);
@@ -155,10 +196,45 @@ ns_naming ns_name_clusters(ns_bindings bindings, const ns_split *train,
     return naming;
 }
 
+static int find_unused(const ns_naming *naming, const ns_proxy *proxies, int concepts)
+{
+    for (int c = 0, first = 0; c < concepts; first += proxies[c++].clusters) {
+        int64_t counts[NS_MOST_SYMBOLS] = {0};
+        for (int64_t picture = 0; picture < proxies[c].pictures; picture++)
+            counts[ns_proxy_cluster(&proxies[c], picture)]++;
+        for (int cluster = 0; cluster < proxies[c].clusters; cluster++) {
+            if ((double)counts[cluster] * proxies[c].clusters <
+                UNUSED_SHARE * (double)proxies[c].pictures)
+                return first + naming->best.maps[0].symbol_of[first + cluster];
+        }
+    }
+    return NS_UNKNOWN;
+}
+
+void ns_doubt_guided_clusters(ns_naming *naming, const ns_proxy *proxies, int concepts, int rivals,
+                              ns_question question)
+{
+    if (naming->verdict == NS_UNRELIABLE)
+        return;
+    naming->unused = find_unused(naming, proxies, concepts);
+    naming->rivals = rivals;
+    if (naming->unused != NS_UNKNOWN && naming->question_count == 0)
+        naming->verdict = NS_UNRELIABLE;
+    else if (rivals > 0)
+        naming->verdict = NS_AMBIGUOUS;
+    if (naming->verdict != NS_AMBIGUOUS || rivals == 0)
+        return;
+    naming->asking = NS_REMEDY_UNFINISHED;
+    if (naming->question_count == 0 && question.picture != NS_UNKNOWN)
+        naming->questions[naming->question_count++] = question;
+}
+
 void ns_keep_only_binding(ns_naming *naming)
 {
     int binding = naming->best.maps[0].binding;
-    *naming = (ns_naming){.best.exact = naming->best.exact, .tied_bindings = naming->tied_bindings};
+    *naming = (ns_naming){.best.exact = naming->best.exact,
+                          .bindings = naming->bindings,
+                          .tied_bindings = naming->tied_bindings};
     naming->best.maps[0].binding = binding;
 }
 

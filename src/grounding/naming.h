@@ -19,6 +19,7 @@ extern const char *const ns_verdict_names[];
 typedef struct {
     int count;
     ns_proxy *proxies; /* [count][concepts] */
+    bool named;        /* cluster v stands for value v, unless another map clearly leads */
 } ns_bindings;
 
 /* A concept label worth asking for. */
@@ -30,13 +31,16 @@ typedef struct {
 typedef struct {
     ns_verdict verdict;
     ns_best_maps best; /* over all bindings */
-    int clusters;
+    int clusters, bindings;
     int64_t examples;
     double per_object;           /* the best map's share above chance, to the power 1 / slots */
     int tied;                    /* how many of the best maps the labels cannot tell apart */
     int tied_bindings;           /* those with such a map, the best one included */
     int64_t rare, rare_lost;     /* rare labels (contest.h), and those that the best map loses */
     int64_t given, contradicted; /* concept labels, and those that the best map disagrees with */
+    /* Of clusters that the labels have shaped: other groundings that fit as well, and a value that
+     * next to no picture has, numbered like the clusters, or NS_UNKNOWN. */
+    int rivals, unused;
     /* If ambiguous: the labels that would part all tied maps from the best. */
     ns_remedy_kind asking;
     int question_count;
@@ -46,6 +50,16 @@ typedef struct {
 /* The bindings share the budget. */
 ns_naming ns_name_clusters(ns_bindings bindings, const ns_split *train,
                            const ns_knowledge *knowledge, int64_t budget, uint64_t key);
+
+/* The best map alone, without a verdict. */
+ns_cluster_map ns_best_naming(ns_bindings bindings, const ns_split *train,
+                              const ns_knowledge *knowledge, int64_t budget, uint64_t key);
+
+/* Clusters that the labels have shaped may hold two values as one, which no map of them shows. So
+ * they identify nothing while a value goes unused, or while other groundings fit as well, from
+ * which `question` would part them. Its picture may be NS_UNKNOWN. */
+void ns_doubt_guided_clusters(ns_naming *naming, const ns_proxy *proxies, int concepts, int rivals,
+                              ns_question question);
 
 /* Turns the verdict off and forgets the maps, all but the best one's binding and its ties. */
 void ns_keep_only_binding(ns_naming *naming);

@@ -3,6 +3,8 @@
 #include "core/memory.h"
 #include "grounding/learner.h"
 #include "grounding/picture_shape.h"
+#include "grounding/pseudo_labels.h"
+#include "grounding/search_settings.h"
 
 #define MOST_BATCH_INSTANCES 1e7
 
@@ -19,6 +21,8 @@ static ns_status prepare(ns_task *task, const ns_config *config, ns_comm *host, 
         MOST_BATCH_INSTANCES)
         return ns_config_fail(config, "train.batch", err, "more than %g pictures a batch",
                               MOST_BATCH_INSTANCES);
+    if (ns_searches(config) && !ns_names_a_proxy(config))
+        return ns_check_cluster_count(config, &task->knowledge.vocabulary, err);
     return needs_proxy(config) ? ns_task_plan_proxies(task, config, err) : NS_OK;
 }
 
@@ -50,37 +54,61 @@ static void take_binding(ns_outcome *outcome, const ns_task *task)
     outcome->clusters = NS_NEW(ns_cluster_score, outcome->proxy_count);
 }
 
-static ns_naming name(const ns_task *task, const ns_config *config, ns_bindings bindings)
+static void name(const ns_task *task, const ns_config *config, ns_outcome *outcome)
 {
-    return ns_name_clusters(bindings, &task->dataset.splits[NS_TRAIN], &task->knowledge,
-                            ns_config_int(config, "egp.naming_budget"),
-                            ns_subkey((uint64_t)ns_config_int(config, "seed"), NS_FOR_NAMING));
+    outcome->naming =
+        ns_name_clusters(outcome->fitted.bindings, &task->dataset.splits[NS_TRAIN],
+                         &task->knowledge, ns_config_int(config, "egp.naming_budget"),
+                         ns_subkey((uint64_t)ns_config_int(config, "seed"), NS_FOR_NAMING));
+    const ns_choice *choice = &outcome->choice;
+    if (outcome->searched && choice->counts.kind != NS_CHOSE_CLUSTERS)
+        ns_doubt_guided_clusters(
+            &outcome->naming, outcome->fitted.proxies, outcome->fitted.count,
+            (int)choice->counts.rivals,
+            (ns_question){(int32_t)choice->counts.picture, (int32_t)choice->counts.concept});
 }
 
-/* Without egp.align the search still chooses among bindings, and its names go unused. */
+/* Without egp.align naming still chooses among bindings, and its names go unused. */
 static ns_status find_proxies(const ns_task *task, const ns_config *config, ns_run *run,
-                              void (*on_named)(const ns_task *, const ns_naming *),
-                              ns_outcome *outcome, ns_error *err)
+                              ns_verdict_listener *on_named, ns_outcome *outcome, ns_error *err)
 {
-    NS_TRY(ns_fit_plan(&outcome->fitted, &task->plan, run, config, err));
+    NS_TRY(outcome->searched
+               ? ns_choose_grounding(&outcome->choice, &outcome->fitted, task, config, run, err)
+               : ns_fit_plan(&outcome->fitted, &task->plan, run, config, err));
     bool align = ns_config_bool(config, "egp.align");
-    if (align || task->plan.bindings > 1) {
-        outcome->naming = name(task, config, outcome->fitted.bindings);
+    if (align || outcome->fitted.bindings.count > 1) {
+        name(task, config, outcome);
         if (!align)
             ns_keep_only_binding(&outcome->naming);
-        on_named(task, &outcome->naming);
+        on_named(task, outcome);
     }
     take_binding(outcome, task);
     return NS_OK;
 }
 
-ns_status ns_grounding_train(ns_task *task, const ns_config *config, ns_run *run,
-                             void (*on_named)(const ns_task *, const ns_naming *),
-                             ns_outcome *outcome, ns_error *err)
+/* NULL for no warm start. Where the search trusts no grounding and finds none better than the plain
+ * loss's, the classifier trains as if there had been no search. */
+static int32_t *warm_start_targets(const ns_task *task, const ns_config *config,
+                                   const ns_context *context, const ns_outcome *outcome)
 {
-    *outcome = (ns_outcome){.trained = true};
+    const ns_split *train = &task->dataset.splits[NS_TRAIN];
+    if (!ns_config_bool(config, "egp.align"))
+        return NULL;
+    if (!outcome->searched)
+        return ns_named_assignments(&outcome->naming, outcome->proxies, train,
+                                    &task->knowledge.vocabulary);
+    if (ns_choice_is_idle(&outcome->choice))
+        return NULL;
+    return ns_pseudo_labels(context, &task->knowledge, train, outcome->proxies,
+                            outcome->naming.best.maps[0].symbol_of);
+}
+
+ns_status ns_grounding_train(ns_task *task, const ns_config *config, ns_run *run,
+                             ns_verdict_listener *on_named, ns_outcome *outcome, ns_error *err)
+{
+    *outcome = (ns_outcome){.trained = true, .searched = ns_searches(config)};
     NS_TRY(ns_task_extract_features(task, run->context, err));
-    if (task->plan.count > 0)
+    if (needs_proxy(config))
         NS_TRY(find_proxies(task, config, run, on_named, outcome, err));
     const ns_split *validation = &task->dataset.splits[NS_VALIDATION];
     ns_lesson lesson = {.config = config,
@@ -88,19 +116,18 @@ ns_status ns_grounding_train(ns_task *task, const ns_config *config, ns_run *run
                         .train = &task->dataset.splits[NS_TRAIN],
                         .validation = validation->examples > 0 ? validation : NULL,
                         .classifier = &task->classifier,
-                        .proxies = outcome->proxies};
+                        .proxies = outcome->proxies,
+                        .egp_share = outcome->searched ? ns_choice_trust(&outcome->choice) : 1};
     if (ns_config_bool(config, "egp.trace")) {
-        outcome->trace =
-            ns_trace_new(task, outcome->proxies, run,
-                         ns_classifier_loop_settings(config, lesson.train->examples).epochs);
+        outcome->trace = ns_trace_new(
+            task, outcome->proxies, run,
+            ns_classifier_loop_settings(config, lesson.train, &task->knowledge.vocabulary).epochs);
         lesson.observe = ns_trace_observe;
         lesson.observer = &outcome->trace;
     }
     NS_TRY(ns_classifier_start(&task->classifier, lesson.train, run->context, err));
-    int32_t *named = NULL;
-    if (ns_config_bool(config, "egp.align"))
-        lesson.named = named = ns_named_assignments(&outcome->naming, lesson.proxies, lesson.train,
-                                                    &task->knowledge.vocabulary);
+    int32_t *named = warm_start_targets(task, config, run->context, outcome);
+    lesson.named = named;
     ns_status status = ns_learn(&lesson, run, &outcome->training, err);
     free(named);
     NS_TRY(status);
@@ -130,12 +157,16 @@ static ns_status recall_proxies(const ns_task *task, const ns_config *config,
                                 ns_checkpoint *checkpoint, const char *folder, ns_outcome *outcome,
                                 ns_error *err)
 {
-    if (task->plan.count == 0)
+    if (!needs_proxy(config))
         return ns_fail(
             err, NS_BAD_INPUT,
             "%s: was trained without clusters, since egp.mode is off and egp.align false", folder);
     NS_TRY(ns_checkpoint_load(checkpoint, err));
-    if (ns_recall_plan(&outcome->fitted, &task->plan, checkpoint, config, err) != NS_OK)
+    ns_status status =
+        outcome->searched
+            ? ns_recall_choice(&outcome->choice, &outcome->fitted, task, checkpoint, err)
+            : ns_recall_plan(&outcome->fitted, &task->plan, checkpoint, config, err);
+    if (status != NS_OK)
         return ns_fail(err, NS_BAD_INPUT, "%s: %s", folder, err->message);
     return NS_OK;
 }
@@ -143,13 +174,13 @@ static ns_status recall_proxies(const ns_task *task, const ns_config *config,
 ns_status ns_grounding_rename(const ns_task *task, const ns_config *config, const char *folder,
                               ns_outcome *outcome, ns_error *err)
 {
-    *outcome = (ns_outcome){0};
+    *outcome = (ns_outcome){.searched = ns_searches(config)};
     ns_context alone = {.host = ns_comm_solo()};
     ns_checkpoint *checkpoint = ns_checkpoint_new(&alone, folder);
     ns_status status = recall_proxies(task, config, checkpoint, folder, outcome, err);
     ns_checkpoint_free(checkpoint);
     NS_TRY(status);
-    outcome->naming = name(task, config, outcome->fitted.bindings);
+    name(task, config, outcome);
     take_binding(outcome, task);
     return NS_OK;
 }

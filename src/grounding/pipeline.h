@@ -1,9 +1,10 @@
-/* A grounding run from end to end: proxy, naming, classifier, scores. */
+/* A grounding run from end to end: search or proxy, naming, classifier, scores. */
 #ifndef NS_GROUNDING_PIPELINE_H
 #define NS_GROUNDING_PIPELINE_H
 
 #include "grounding/naming.h"
 #include "grounding/score.h"
+#include "grounding/search_choice.h"
 #include "grounding/trace.h"
 
 typedef struct {
@@ -12,12 +13,16 @@ typedef struct {
     int proxy_count;   /* one a concept; 0 if none was needed */
     ns_proxy *proxies; /* of the binding that the labels chose */
     ns_fitted fitted;
+    bool searched; /* the proxies are the search's choice, and not the paper's */
+    ns_choice choice;
     ns_cluster_score *clusters;
     ns_agreement agreement; /* with those proxies */
     ns_trace trace;         /* its rows are NULL without egp.trace */
     ns_naming naming;
     ns_score scores[NS_SPLITS]; /* all but the training split's */
 } ns_outcome;
+
+typedef void ns_verdict_listener(const ns_task *task, const ns_outcome *outcome);
 
 /* Collective. Loads the task and checks all that a run will need. Free it on failure too. */
 ns_status ns_grounding_prepare(ns_task *task, const ns_config *config, ns_comm *host,
@@ -26,8 +31,7 @@ ns_status ns_grounding_prepare(ns_task *task, const ns_config *config, ns_comm *
 /* Collective. Trains, saves the model into the run and scores it. `on_named` hears the verdict
  * before the classifier trains. Free the outcome on failure too. */
 ns_status ns_grounding_train(ns_task *task, const ns_config *config, ns_run *run,
-                             void (*on_named)(const ns_task *, const ns_naming *),
-                             ns_outcome *outcome, ns_error *err);
+                             ns_verdict_listener *on_named, ns_outcome *outcome, ns_error *err);
 
 /* Collective. Scores a saved model. */
 ns_status ns_grounding_evaluate(ns_task *task, const ns_context *context, const char *model_path,

@@ -160,16 +160,20 @@ static ns_status fit_through_cache(ns_proxy *proxy, ns_run *run, const char *fol
     return status;
 }
 
-static ns_proxy blank_proxy(const ns_config *config, const ns_proxy_source *source)
+ns_proxy ns_proxy_new(int clusters, int64_t pictures, uint64_t origin)
 {
-    int clusters = ns_proxy_settings_of(config, source).clustering.clusters;
-    int64_t pictures = source->pictures->count;
     return (ns_proxy){.clusters = clusters,
                       .pictures = pictures,
                       .responsibilities = NS_NEW(float, pictures *clusters),
                       .weights = NS_NEW(float, clusters),
                       .sketch = NS_NEW(float, 2 * ns_sketched(pictures)),
-                      .origin = ns_proxy_source_hash(0, source)};
+                      .origin = origin};
+}
+
+static ns_proxy blank_proxy(const ns_config *config, const ns_proxy_source *source)
+{
+    return ns_proxy_new(ns_proxy_settings_of(config, source).clustering.clusters,
+                        source->pictures->count, ns_proxy_source_hash(0, source));
 }
 
 static ns_short_text owner_of(const ns_proxy_source *source)
@@ -180,7 +184,7 @@ static ns_short_text owner_of(const ns_proxy_source *source)
     return owner;
 }
 
-static ns_status track(ns_proxy *proxy, ns_checkpoint *checkpoint, const char *owner, ns_error *err)
+void ns_proxy_track(ns_proxy *proxy, ns_checkpoint *checkpoint, const char *owner)
 {
     ns_array arrays[PROXY_ARRAYS];
     list_arrays(proxy, arrays);
@@ -188,6 +192,16 @@ static ns_status track(ns_proxy *proxy, ns_checkpoint *checkpoint, const char *o
         ns_checkpoint_track(checkpoint, owner, arrays[i].name, NS_ON_HOST, NS_F32,
                             ns_shape_count(arrays[i].shape), arrays[i].data);
     ns_checkpoint_track(checkpoint, owner, "origin", NS_ON_HOST, NS_I64, 1, &proxy->origin);
+}
+
+void ns_proxy_forget(ns_checkpoint *checkpoint, const ns_proxy_source *source)
+{
+    ns_checkpoint_forget(checkpoint, owner_of(source).text);
+}
+
+static ns_status track(ns_proxy *proxy, ns_checkpoint *checkpoint, const char *owner, ns_error *err)
+{
+    ns_proxy_track(proxy, checkpoint, owner);
     return ns_checkpoint_check(checkpoint, err);
 }
 

@@ -1,4 +1,5 @@
-/* EGP's generative proxy: soft clusters of the training pictures, fitted once without labels. */
+/* EGP's generative proxy: soft clusters of the training pictures. The paper's are fitted once,
+ * without labels; search_choice.h makes others. */
 #ifndef NS_GROUNDING_PROXY_H
 #define NS_GROUNDING_PROXY_H
 
@@ -56,6 +57,13 @@ ns_status ns_proxies_obtain(ns_proxy *proxies, ns_run *run, const ns_config *con
 /* One from a loaded checkpoint alone, which must have been made from this source. */
 ns_status ns_proxy_recall(ns_proxy *proxy, ns_checkpoint *checkpoint, const ns_config *config,
                           const ns_proxy_source *source, ns_error *err);
+/* With zeroed arrays. */
+ns_proxy ns_proxy_new(int clusters, int64_t pictures, uint64_t origin);
+
+/* Makes it a part of the checkpoint; and takes out one that ns_proxies_obtain has put there. */
+void ns_proxy_track(ns_proxy *proxy, ns_checkpoint *checkpoint, const char *owner);
+void ns_proxy_forget(ns_checkpoint *checkpoint, const ns_proxy_source *source);
+
 void ns_proxy_free(ns_proxy *proxy);
 
 /* A picture's likeliest cluster. */

@@ -155,15 +155,22 @@ static void list_permutations(ns_proxy_plan *plan, const int32_t *unbound, int c
     }
 }
 
-ns_status ns_plan_proxies(ns_proxy_plan *plan, const ns_config *config, const ns_split *train,
-                          const ns_vocabulary *vocabulary, ns_error *err)
+ns_status ns_check_cluster_count(const ns_config *config, const ns_vocabulary *vocabulary,
+                                 ns_error *err)
 {
-    *plan = (ns_proxy_plan){.concepts = vocabulary->concepts};
     int values = ns_first_value(vocabulary, vocabulary->concepts);
     if (values > NS_MOST_SOURCES)
         return ns_config_fail(config, "knowledge.concepts", err,
                               "they have %d values together, and clusters serve at most %d", values,
                               NS_MOST_SOURCES);
+    return NS_OK;
+}
+
+ns_status ns_plan_proxies(ns_proxy_plan *plan, const ns_config *config, const ns_split *train,
+                          const ns_vocabulary *vocabulary, ns_error *err)
+{
+    *plan = (ns_proxy_plan){.concepts = vocabulary->concepts};
+    NS_TRY(ns_check_cluster_count(config, vocabulary, err));
     plan->count = vocabulary->concepts;
     plan->sources = NS_NEW(ns_proxy_source, plan->count);
     for (int c = 0; c < plan->count; c++)
@@ -192,7 +199,7 @@ void ns_proxy_plan_free(ns_proxy_plan *plan)
 static void list_bindings(ns_fitted *fitted, const ns_proxy_plan *plan)
 {
     int places = plan->bindings * plan->concepts;
-    fitted->bindings = (ns_bindings){plan->bindings, NS_NEW(ns_proxy, places)};
+    fitted->bindings = (ns_bindings){plan->bindings, .proxies = NS_NEW(ns_proxy, places)};
     for (int at = 0; at < places; at++)
         fitted->bindings.proxies[at] = fitted->proxies[plan->source_of[at]];
 }

@@ -13,6 +13,10 @@ typedef struct {
     int32_t *source_of; /* [bindings][concepts] */
 } ns_proxy_plan;
 
+/* Whether naming can take a cluster for each value of each concept. */
+ns_status ns_check_cluster_count(const ns_config *config, const ns_vocabulary *vocabulary,
+                                 ns_error *err);
+
 /* Not collective. Imports any embeddings, and checks that the proxies can be fitted. Free the plan
  * on failure too. */
 ns_status ns_plan_proxies(ns_proxy_plan *plan, const ns_config *config, const ns_split *train,

@@ -35,7 +35,8 @@ static void offer(ns_search *search, ns_candidate candidate)
 {
     int place = 0;
     bool is_new = isfinite(candidate.score);
-    for (; place < search->count && candidate.score < search->pool[place].score + LEAST_GAIN; place++)
+    for (; place < search->count && candidate.score < search->pool[place].score + LEAST_GAIN;
+         place++)
         is_new &= ns_reading_agreement(search->sample, candidate.reading,
                                        search->pool[place].reading, false) < ALIKE;
     if (!is_new || place == NS_POOL_SIZE) {

@@ -50,7 +50,8 @@ static float *find_centres(const ns_search_sample *s, const float *x, const int1
     return centres;
 }
 
-static void subtract_centres(const ns_search_sample *s, const int16_t *reading, int concept, float *x)
+static void subtract_centres(const ns_search_sample *s, const int16_t *reading, int concept,
+                             float *x)
 {
     int64_t dims = s->features.dims;
     float counts[NS_MOST_SYMBOLS], *centres = find_centres(s, x, reading, concept, counts);
@@ -99,7 +100,8 @@ void ns_start_from_labelled(const ns_search_sample *sample, int16_t *reading)
         reading[at] = NS_UNKNOWN;
         for (int64_t i = 0; i < labelled->count; i++) {
             int32_t value = labelled->values[i * sample->concepts + at % sample->concepts];
-            float distance = ns_squared_distance(x, labelled->x + i * sample->inputs, sample->inputs);
+            float distance =
+                ns_squared_distance(x, labelled->x + i * sample->inputs, sample->inputs);
             if (value != NS_UNKNOWN && distance < least) {
                 least = distance;
                 reading[at] = (int16_t)value;
@@ -117,7 +119,8 @@ static ns_evidence gather_evidence(const ns_search_sample *s, const int16_t *rea
         int present = (s->first_row[i + 1] - s->first_row[i]) * s->concepts;
         const int16_t *own = reading + (int64_t)s->first_row[i] * s->concepts;
         for (int slot = 0; slot < d->slots; slot++)
-            row[slot] = slot < present ? ns_value_first(s, slot % s->concepts) + own[slot] : NS_PADDING;
+            row[slot] =
+                slot < present ? ns_value_first(s, slot % s->concepts) + own[slot] : NS_PADDING;
         memcpy(row + d->slots, s->labels + i * d->label_size, (size_t)d->label_size * sizeof *row);
         ns_evidence_add(&evidence, row, 1);
     }
@@ -167,7 +170,8 @@ void ns_move_rename(const ns_search_sample *sample, int place, bool must_change,
         place--;
     }
     for (int64_t at = 0; at < (int64_t)sample->rows * sample->concepts; at++)
-        reading[at] = (int16_t)map[ns_value_first(sample, (int)(at % sample->concepts)) + reading[at]];
+        reading[at] =
+            (int16_t)map[ns_value_first(sample, (int)(at % sample->concepts)) + reading[at]];
     ns_evidence_free(&all);
     ns_evidence_free(&common);
 }
@@ -189,8 +193,9 @@ static merge choose_merge(const ns_search_sample *s, const int16_t *reading, int
     for (int spare = 0; spare < size_of(s, concept); spare++) {
         merge own = {spare, spare, INFINITY};
         for (int keeper = 0; keeper < size_of(s, concept); keeper++) {
-            float cost = counts[spare] * counts[keeper] / (counts[spare] + counts[keeper] + 1) *
-                         ns_squared_distance(centres + spare * dims, centres + keeper * dims, (int)dims);
+            float cost =
+                counts[spare] * counts[keeper] / (counts[spare] + counts[keeper] + 1) *
+                ns_squared_distance(centres + spare * dims, centres + keeper * dims, (int)dims);
             if (keeper != spare && counts[keeper] >= counts[spare] && cost < own.cost)
                 own = (merge){spare, keeper, cost};
         }
@@ -205,7 +210,8 @@ static merge choose_merge(const ns_search_sample *s, const int16_t *reading, int
     free(centres);
     free(x);
     /* The least of two draws favours the cheapest. */
-    int first = ns_random_below(random, NS_MAX(found, 1)), second = ns_random_below(random, NS_MAX(found, 1));
+    int first = ns_random_below(random, NS_MAX(found, 1)),
+        second = ns_random_below(random, NS_MAX(found, 1));
     return found > 0 ? cheapest[NS_MIN(first, second)] : (merge){0, 1, 0};
 }
 
@@ -238,10 +244,12 @@ void ns_move_merge_and_split(const ns_search_sample *sample, ns_random *random, 
 {
     int concept = ns_random_below(random, sample->concepts);
     merge chosen = choose_merge(sample, reading, concept, random);
-    for (int64_t at = concept; at < (int64_t)sample->rows * sample->concepts; at += sample->concepts)
+    for (int64_t at = concept; at < (int64_t)sample->rows * sample->concepts;
+         at += sample->concepts)
         reading[at] = (int16_t)(reading[at] == chosen.spare ? chosen.keeper : reading[at]);
     /* A random row's value, so a common one is split more often. */
-    int common = reading[(int64_t)ns_random_below(random, sample->rows) * sample->concepts + concept];
+    int common =
+        reading[(int64_t)ns_random_below(random, sample->rows) * sample->concepts + concept];
     split(sample, concept, common, chosen.spare, random, reading);
 }
 

@@ -38,11 +38,11 @@ typedef struct {
     ns_search_features features;
 
     int examples, rows;
-    int32_t *first_row;  /* [examples + 1] */
-    int32_t *labels;     /* [examples][label_size] */
-    int32_t *circuit_of; /* [examples] */
-    int32_t *picture_of; /* [rows] */
-    float *x;            /* [rows][inputs] */
+    int32_t *first_row;   /* [examples + 1] */
+    int32_t *labels;      /* [examples][label_size] */
+    int32_t *circuit_of;  /* [examples] */
+    int32_t *picture_of;  /* [rows] */
+    float *x;             /* [rows][inputs] */
     float *second_moment; /* [dims][dims] E[x xᵀ], the lower half */
     float prior;
     ns_circuit_set circuits;
@@ -106,7 +106,8 @@ ns_circuit_posteriors_args ns_chunk_circuits(const ns_search_sample *sample, con
 void ns_chunk_accumulate(const ns_search_sample *sample, const ns_chunk *chunk, const float *rows,
                          float *sums);
 
-/* Collective. Adds up the ranks' device.sums, for so many maps, into host memory, and clears them. */
+/* Collective. Adds up the ranks' device.sums, for so many maps, into host memory, and clears them.
+ */
 void ns_collect_sums(const ns_search_sample *sample, int maps, float *host);
 
 #endif

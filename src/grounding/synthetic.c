@@ -109,5 +109,6 @@ ns_lesson ns_synthetic_lesson(ns_synthetic *made, const ns_config *config)
                        .knowledge = &made->task.knowledge,
                        .train = &made->task.dataset.splits[NS_TRAIN],
                        .classifier = &made->task.classifier,
+                       .egp_share = 1,
                        .proxies = made->proxies};
 }

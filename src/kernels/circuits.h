@@ -27,7 +27,8 @@ typedef struct {
     const int32_t *edge_value, *edge_child;
 } ns_circuits;
 
-/* Grid: rows × concepts. q = softmax(scores) over a concept's values, less any targets, in place. */
+/* Grid: rows × concepts. q = softmax(scores) over a concept's values, less any targets, in place.
+ */
 typedef struct {
     int values;
     const int32_t *value_first; /* [concepts + 1] */
@@ -40,30 +41,32 @@ NS_TEAM_KERNEL(lane_softmax)
     int64_t first = (row * a->values + a->value_first[column]) * NS_MIXTURES;
     int size = a->value_first[column + 1] - a->value_first[column];
     float *x = a->scores + first, top[NS_MIXTURES], sum[NS_MIXTURES];
-    NS_EACH(lane, NS_MIXTURES)
-    {
+    NS_EACH(lane, NS_MIXTURES) {
         top[lane] = x[lane];
         sum[lane] = 0.0f;
     }
     for (int64_t v = 1; v < size; v++)
         NS_EACH(lane, NS_MIXTURES)
-        top[lane] = x[v * NS_MIXTURES + lane] > top[lane] ? x[v * NS_MIXTURES + lane] : top[lane];
+            top[lane] =
+                x[v * NS_MIXTURES + lane] > top[lane] ? x[v * NS_MIXTURES + lane] : top[lane];
     for (int64_t v = 0; v < size; v++)
         NS_EACH(lane, NS_MIXTURES)
-        sum[lane] += x[v * NS_MIXTURES + lane] = ns_fast_exp(x[v * NS_MIXTURES + lane] - top[lane]);
+            sum[lane] += x[v * NS_MIXTURES + lane] =
+                ns_fast_exp(x[v * NS_MIXTURES + lane] - top[lane]);
     NS_EACH(lane, NS_MIXTURES)
-    sum[lane] = 1.0f / sum[lane];
+        sum[lane] = 1.0f / sum[lane];
     for (int64_t v = 0; v < size; v++)
         NS_EACH(lane, NS_MIXTURES)
-        x[v * NS_MIXTURES + lane] *= sum[lane];
+            x[v * NS_MIXTURES + lane] *= sum[lane];
     for (int64_t v = 0; a->targets && v < size; v++)
         NS_EACH(lane, NS_MIXTURES)
-        x[v * NS_MIXTURES + lane] -= a->targets[first + v * NS_MIXTURES + lane];
+            x[v * NS_MIXTURES + lane] -= a->targets[first + v * NS_MIXTURES + lane];
 }
 
 /* Grid: examples × 1. With the weights w = (beliefs + floor) · factors:
  *
- *     log_mass = ln Σ_{z ⊨ y} Π_s w_s(z_s)      posteriors = P(z_s = v | y) = ∂ log_mass / ∂ ln w */
+ *     log_mass = ln Σ_{z ⊨ y} Π_s w_s(z_s)      posteriors = P(z_s = v | y) = ∂ log_mass / ∂ ln w
+ */
 typedef struct {
     ns_circuits circuits;
     const int32_t *circuit_of; /* [examples] */
@@ -87,15 +90,15 @@ NS_IN_TEAM void ns_normalise_lanes(float *x, int count, float least, float *sums
 {
     float inverse[NS_MIXTURES];
     NS_EACH(lane, NS_MIXTURES)
-    sums[lane] = 1e-37f;
+        sums[lane] = 1e-37f;
     for (int64_t at = 0; at < count; at++)
         NS_EACH(lane, NS_MIXTURES)
-        sums[lane] += x[at * NS_MIXTURES + lane];
+            sums[lane] += x[at * NS_MIXTURES + lane];
     NS_EACH(lane, NS_MIXTURES)
-    inverse[lane] = 1.0f / sums[lane];
+        inverse[lane] = 1.0f / sums[lane];
     for (int64_t at = 0; at < count; at++)
         NS_EACH(lane, NS_MIXTURES)
-        x[at * NS_MIXTURES + lane] = x[at * NS_MIXTURES + lane] * inverse[lane] + least;
+            x[at * NS_MIXTURES + lane] = x[at * NS_MIXTURES + lane] * inverse[lane] + least;
 }
 
 NS_IN_TEAM void ns_circuit_weights(const ns_circuit_posteriors_args *a, int64_t example, float *w)
@@ -109,15 +112,16 @@ NS_IN_TEAM void ns_circuit_weights(const ns_circuit_posteriors_args *a, int64_t 
             float *own = w + at * NS_MIXTURES;
             if (a->beliefs && given < 0) {
                 NS_EACH(lane, NS_MIXTURES)
-                own[lane] = a->beliefs[(first * c->values + at) * NS_MIXTURES + lane] + a->floor;
+                    own[lane] =
+                        a->beliefs[(first * c->values + at) * NS_MIXTURES + lane] + a->floor;
             } else {
                 NS_EACH(lane, NS_MIXTURES)
-                own[lane] = given < 0 || at - c->slot_first[slot] == given ? 1.0f : a->floor;
+                    own[lane] = given < 0 || at - c->slot_first[slot] == given ? 1.0f : a->floor;
             }
             if (a->factors) {
                 int64_t place = ((int64_t)a->circuit_of[example] * c->width + at) * NS_MIXTURES;
                 NS_EACH(lane, NS_MIXTURES)
-                own[lane] *= a->factors[place + lane];
+                    own[lane] *= a->factors[place + lane];
             }
         }
     }
@@ -130,15 +134,15 @@ NS_IN_TEAM void ns_circuit_rise(const ns_circuits *c, int layer, int64_t root, c
     for (int node = c->layer_first[layer]; node < c->layer_first[layer + 1]; node++) {
         float sum[NS_MIXTURES];
         NS_EACH(lane, NS_MIXTURES)
-        sum[lane] = 0.0f;
+            sum[lane] = 0.0f;
         for (int edge = c->edge_first[node]; edge < c->edge_first[node + 1]; edge++) {
             const float *weight = w + (int64_t)c->edge_value[edge] * NS_MIXTURES;
             const float *child = below + (c->edge_child[edge] - root) * NS_MIXTURES;
             NS_EACH(lane, NS_MIXTURES)
-            sum[lane] += weight[lane] * child[lane];
+                sum[lane] += weight[lane] * child[lane];
         }
         NS_EACH(lane, NS_MIXTURES)
-        below[(node - root) * NS_MIXTURES + lane] = sum[lane];
+            below[(node - root) * NS_MIXTURES + lane] = sum[lane];
     }
 }
 
@@ -150,8 +154,7 @@ NS_IN_TEAM void ns_circuit_fall(const ns_circuits *c, int layer, int64_t root, c
         for (int edge = c->edge_first[node]; edge < c->edge_first[node + 1]; edge++) {
             int64_t value = (int64_t)c->edge_value[edge] * NS_MIXTURES;
             int64_t child = (c->edge_child[edge] - root) * NS_MIXTURES;
-            NS_EACH(lane, NS_MIXTURES)
-            {
+            NS_EACH(lane, NS_MIXTURES) {
                 float flow = above[(node - root) * NS_MIXTURES + lane] * w[value + lane];
                 above[child + lane] += flow;
                 marginals[value + lane] += flow * below[child + lane];
@@ -164,7 +167,7 @@ NS_IN_TEAM void ns_fill_lanes(float *x, int count, float value)
 {
     for (int64_t at = 0; at < count; at++)
         NS_EACH(lane, NS_MIXTURES)
-        x[at * NS_MIXTURES + lane] = value;
+            x[at * NS_MIXTURES + lane] = value;
 }
 
 NS_TEAM_KERNEL(circuit_posteriors)
@@ -174,7 +177,8 @@ NS_TEAM_KERNEL(circuit_posteriors)
     int first = c->circuit_first[a->circuit_of[row]];
     int last = c->circuit_first[a->circuit_of[row] + 1] - 1;
     int64_t root = nodes[first];
-    float *w = a->scratch + row * ns_circuit_scratch(c), *below = w + (int64_t)c->width * NS_MIXTURES;
+    float *w = a->scratch + row * ns_circuit_scratch(c),
+          *below = w + (int64_t)c->width * NS_MIXTURES;
     float *above = below + (int64_t)c->most_nodes * NS_MIXTURES, sums[NS_MIXTURES];
     ns_circuit_weights(a, row, w);
 
@@ -188,12 +192,13 @@ NS_TEAM_KERNEL(circuit_posteriors)
                            nodes[layer + 1] - nodes[layer], NS_LEAST_MESSAGE, sums);
         if (a->log_mass)
             NS_EACH(lane, NS_MIXTURES)
-            a->log_mass[row * NS_MIXTURES + lane] += ns_fast_log(sums[lane]);
+                a->log_mass[row * NS_MIXTURES + lane] += ns_fast_log(sums[lane]);
     }
     if (!a->posteriors)
         return;
 
-    float *out = a->posteriors + (int64_t)(a->first_row[row] - a->first_row[0]) * c->values * NS_MIXTURES;
+    float *out =
+        a->posteriors + (int64_t)(a->first_row[row] - a->first_row[0]) * c->values * NS_MIXTURES;
     ns_fill_lanes(above, 1, 1.0f);
     for (int layer = first; layer < last; layer++) {
         const int32_t *slot = c->slot_first + c->layer_slot[layer];

@@ -71,7 +71,8 @@ static ns_trace curve(const run_log *log, const curve_kind *kind, bool *thinned)
     int phase = ns_column(table, "phase"), count = 0, *rows = NS_NEW(int, table->rows);
     int across = ns_column(table, kind->x.title), up = ns_column(table, kind->y.title);
     for (int row = 0; row < table->rows; row++) {
-        if ((strcmp(ns_column_text(table, row, phase), "proxy") == 0) == kind->of_proxy &&
+        const char *name = ns_column_text(table, row, phase);
+        if ((strcmp(name, "proxy") == 0) == kind->of_proxy && strcmp(name, "plain") != 0 &&
             isfinite(ns_column_number(table, row, across) + ns_column_number(table, row, up)))
             rows[count++] = row;
     }

@@ -1,5 +1,6 @@
 #include "report/metrics.h"
 
+#include "report/choice.h"
 #include "report/questions.h"
 
 char *ns_task_json(const ns_task *task)
@@ -81,7 +82,9 @@ static void add_proxy(ns_json *json, const ns_task *task, const ns_outcome *outc
     const ns_cluster_score *score = &outcome->clusters[concept];
     int binding = outcome->naming.best.maps[0].binding;
     ns_json_text(json, "encoder",
-                 ns_proxy_name(ns_bound_source(&task->plan, binding, concept)).text);
+                 outcome->searched
+                     ? "search"
+                     : ns_proxy_name(ns_bound_source(&task->plan, binding, concept)).text);
     ns_json_int(json, "clusters", proxy->clusters);
     ns_json_bool(json, "cached", proxy->cached);
     ns_json_real(json, "purity", score->purity);
@@ -112,6 +115,8 @@ static void add_training(ns_json *json, const ns_task *task, const ns_outcome *o
 {
     ns_json_training(json, &outcome->training);
     ns_json_int(json, "skipped_examples", task->dataset.splits[NS_TRAIN].skipped);
+    if (outcome->searched)
+        ns_choice_json(json, &outcome->choice);
     if (outcome->proxy_count > 0)
         add_proxies(json, task, outcome);
     ns_naming_json(json, task, &outcome->naming);
@@ -124,7 +129,7 @@ char *ns_metrics_json(const ns_context *context, const ns_task *task, const ns_o
     ns_json_object(json, "timing");
     ns_json_real(json, "total_s", total_seconds);
     if (outcome->trained) {
-        double proxy_seconds = 0;
+        double proxy_seconds = outcome->choice.seconds;
         for (int i = 0; i < outcome->fitted.count; i++)
             proxy_seconds += outcome->fitted.proxies[i].seconds;
         ns_json_real(json, "proxy_s", proxy_seconds);

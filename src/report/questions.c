@@ -38,11 +38,16 @@ static char *question_text(const ns_task *task, ns_question question)
 
 static void put_ambiguity(FILE *out, const ns_task *task, const ns_naming *naming)
 {
-    fprintf(out,
-            "AMBIGUOUS. %s%d maps from clusters to symbols explain the labels equally well "
-            "(%.1f%%, %.1f%%), and no training can decide; see acc_z_renamed.",
-            naming->tied == NS_KEPT_MAPS ? "At least " : "", naming->tied,
-            100 * ns_naming_explained(naming, 0), 100 * ns_naming_explained(naming, 1));
+    if (naming->tied == 1)
+        fputs("AMBIGUOUS. The search found another way to group the pictures that fits the labels "
+              "as well.",
+              out);
+    else
+        fprintf(out,
+                "AMBIGUOUS. %s%d maps from clusters to symbols explain the labels equally well "
+                "(%.1f%%, %.1f%%), and no training can decide; see acc_z_renamed.",
+                naming->tied == NS_KEPT_MAPS ? "At least " : "", naming->tied,
+                100 * ns_naming_explained(naming, 0), 100 * ns_naming_explained(naming, 1));
     if (naming->question_count > 1)
         fprintf(out, " %d concept labels would part them; nesy audit RUN names the pictures.",
                 naming->question_count);
@@ -51,6 +56,17 @@ static void put_ambiguity(FILE *out, const ns_task *task, const ns_naming *namin
     char *question = question_text(task, naming->questions[0]);
     fprintf(out, " The true %s would part them.", question);
     free(question);
+}
+
+static void put_unused(FILE *out, const ns_vocabulary *vocabulary, int value)
+{
+    int concept = 0;
+    while (value >= vocabulary->sizes[concept])
+        value -= vocabulary->sizes[concept ++];
+    fprintf(out,
+            "UNRELIABLE. Next to no picture is read as %s %s. Either none shows it, or it is "
+            "mistaken for another value.",
+            vocabulary->names[concept], ns_value_name(vocabulary, concept, value).text);
 }
 
 static void put_binding(FILE *out, const ns_task *task, const ns_naming *naming)
@@ -72,11 +88,13 @@ char *ns_verdict_text(const ns_task *task, const ns_naming *naming)
         fputs("off, so the search only binds the proxies.", out);
     else if (naming->verdict == NS_AMBIGUOUS)
         put_ambiguity(out, task, naming);
+    else if (naming->verdict == NS_UNRELIABLE && naming->unused != NS_UNKNOWN)
+        put_unused(out, &task->knowledge.vocabulary, naming->unused);
     else if (naming->verdict == NS_UNRELIABLE)
         fprintf(
             out,
             "UNRELIABLE. The clusters explain only %.1f%% of the labels, so the concepts may be "
-            "wrong. Use a better encoder (egp.proxy) or more pictures.",
+            "wrong. Use better features (model.pretrained, egp.proxy) or more pictures.",
             best);
     else if (isnan(next))
         fprintf(out,
@@ -87,7 +105,7 @@ char *ns_verdict_text(const ns_task *task, const ns_naming *naming)
                 "identified. The best map from clusters to symbols explains %.1f%% of the labels, "
                 "the next %.1f%%.",
                 best, next);
-    if (task->plan.bindings > 1)
+    if (naming->bindings > 1)
         put_binding(out, task, naming);
     if (naming->rare > 0)
         fprintf(out, " The best map keeps %" PRId64 " of %s.", naming->rare - naming->rare_lost,
@@ -213,7 +231,7 @@ void ns_naming_json(ns_json *json, const ns_task *task, const ns_naming *naming)
     ns_json_object(json, "naming");
     ns_json_text(json, "verdict", ns_verdict_names[naming->verdict]);
     ns_json_real(json, "explained", ns_naming_explained(naming, 0));
-    if (task->plan.bindings > 1) {
+    if (naming->bindings > 1) {
         ns_binding_json(json, "proxies", task, naming->best.maps[0].binding);
         ns_json_int(json, "tied_bindings", naming->tied_bindings);
     }
@@ -231,7 +249,7 @@ void ns_naming_json(ns_json *json, const ns_task *task, const ns_naming *naming)
         for (int place = 0; place < naming->best.count; place++) {
             ns_json_object(json, NULL);
             ns_json_ints(json, "symbols", naming->best.maps[place].symbol_of, naming->clusters);
-            if (task->plan.bindings > 1)
+            if (naming->bindings > 1)
                 ns_binding_json(json, "proxies", task, naming->best.maps[place].binding);
             ns_json_real(json, "explained", ns_naming_explained(naming, place));
             ns_json_end_object(json);

@@ -277,7 +277,7 @@ static void print_naming(FILE *out, const ns_task *task, const ns_outcome *outco
     const ns_vocabulary *vocabulary = &task->knowledge.vocabulary;
     for (int c = 0; c < vocabulary->concepts; c++) {
         fprintf(out, "%s%s", c == 0 ? "  " : "; ", vocabulary->names[c]);
-        if (task->plan.bindings > 1)
+        if (outcome->naming.bindings > 1)
             fprintf(out, " (%s)", ns_proxy_name(ns_bound_source(&task->plan, binding, c)).text);
         for (int cluster = 0; cluster < outcome->proxies[c].clusters; cluster++)
             fprintf(out, " %s", ns_value_name(vocabulary, c, *map++).text);
@@ -307,7 +307,7 @@ void ns_print_run_audit(FILE *out, const ns_task *task, const ns_outcome *outcom
         for (int i = 0; i < 2; i++)
             add_maps(json, part_names[i], &ties[i].found, naming->clusters);
         ns_json_end_object(json);
-        if (task->plan.bindings > 1)
+        if (outcome->naming.bindings > 1)
             add_bindings(json, task, ties);
         ns_naming_json(json, task, naming);
         end_json(out, json);
