@@ -4,7 +4,6 @@
 #include "core/memory.h"
 #include "grounding/methods.h"
 #include "grounding/pixel_decoder.h"
-#include "grounding/search_settings.h"
 #include "report/choice.h"
 #include "report/metrics.h"
 #include "report/questions.h"
@@ -135,7 +134,7 @@ static void summarise(const void *task, FILE *out)
 }
 
 const ns_family ns_grounding_family = {.new_config = ns_grounding_config,
-                                       .settle_config = ns_search_defaults,
+                                       .settle_config = ns_grounding_settle,
                                        .task_size = sizeof(grounding),
                                        .score = "acc_y",
                                        .pair_term = true,

@@ -6,9 +6,10 @@
 #include "core/memory.h"
 #include "logic/maps.h"
 
-double ns_knob(const char *name, double value);
-/* The share of labels that are taken to have nothing to do with their pictures. */
-#define LABEL_NOISE ((float)ns_knob("NOISE", 0.02))
+#define LEAST_NOISE 0.02f
+#define NOISE_ITERATIONS 30
+/* In nats. Beside more, noise is lost in rounding. */
+#define SURE_FIT 30.0f
 #define LEAST_SHARE 1e-4f
 /* P(z | y) leans towards independent slots by so many examples, and is left so for a rarer label.
  */
@@ -192,11 +193,28 @@ static void subtract_total_correlation(const label_model *m, const float *belief
         score[lane] -= logf((means[lane] + 1) / (float)(references + 1));
 }
 
-/* ln((1 − η) e^I + η) */
-static float allow_for_noise(float information)
+/* I becomes ln((1 − η) e^I + η), for the share η of labels that have nothing to do with their
+ * pictures. EM finds the η at which the mean is highest, so a grounding that is partly right gets
+ * credit for that part. */
+static void allow_for_noise(float *scores, int64_t examples)
 {
-    float top = fmaxf(information, 0), noise = LABEL_NOISE;
-    return top + logf((1 - noise) * expf(information - top) + noise * expf(-top));
+    float noise[NS_MIXTURES], *ratios = NS_NEW(float, examples *NS_MIXTURES);
+    ns_fill_lanes(noise, 1, 0.5f);
+    for (int64_t at = 0; at < examples * NS_MIXTURES; at++)
+        ratios[at] = expf(fminf(scores[at], SURE_FIT));
+    for (int iteration = 0; iteration < NOISE_ITERATIONS; iteration++) {
+        float sums[NS_MIXTURES] = {0};
+        for (const float *r = ratios; r < ratios + examples * NS_MIXTURES; r += NS_MIXTURES)
+            NS_EACH(lane, NS_MIXTURES)
+                sums[lane] += noise[lane] / ((1 - noise[lane]) * r[lane] + noise[lane]);
+        for (int lane = 0; lane < NS_MIXTURES; lane++)
+            noise[lane] = ns_clamp(sums[lane] / (float)examples, LEAST_NOISE, 1 - LEAST_NOISE);
+    }
+    for (int64_t at = 0; at < examples * NS_MIXTURES; at++) {
+        float own = noise[at % NS_MIXTURES];
+        scores[at] = fmaxf(scores[at] - SURE_FIT, 0) + logf((1 - own) * ratios[at] + own);
+    }
+    free(ratios);
 }
 
 void ns_held_out_information(const ns_search_sample *sample, const float *beliefs, float *scores)
@@ -213,9 +231,10 @@ void ns_held_out_information(const ns_search_sample *sample, const float *belief
         int64_t place =
             (int64_t)(1 - ns_fold_of(sample, i)) * m.circuits.count + sample->circuit_of[i];
         for (int lane = 0; lane < NS_MIXTURES; lane++)
-            own[lane] = allow_for_noise(own[lane] - m.log_masses[place * NS_MIXTURES + lane]);
+            own[lane] -= m.log_masses[place * NS_MIXTURES + lane];
     }
     ns_comm_gather_shares(sample->context->host, scores, sample->examples,
                           NS_MIXTURES * sizeof(float));
+    allow_for_noise(scores, sample->examples);
     label_model_free(&m);
 }

@@ -45,5 +45,14 @@ ns_config *ns_grounding_config(void)
         if (methods[i]->keys)
             ns_config_declare(config, methods[i]->keys);
     }
+    ns_config_set_default(config, "train.rate", "0.002");
+    ns_config_set_default(config, "train.keep", "recent");
     return config;
+}
+
+void ns_grounding_settle(ns_config *config)
+{
+    if (ns_config_is_set(config, "train.rate_decay"))
+        ns_config_set_default(config, "train.schedule", "constant");
+    ns_search_defaults(config);
 }

@@ -39,4 +39,7 @@ ns_status ns_method_check(const ns_classifier *classifier, const ns_split *train
 /* A config with every key of a grounding run. */
 ns_config *ns_grounding_config(void);
 
+/* After the last source: sets the defaults that depend on other keys. */
+void ns_grounding_settle(ns_config *config);
+
 #endif

@@ -63,7 +63,9 @@ static ns_validation score_labels(const ns_knowledge *knowledge, const ns_split 
     free(predicted);
     free(beliefs);
     free(below);
-    return (ns_validation){correct / (double)split->examples, loss / (double)split->examples};
+    double count = (double)split->examples, accuracy = correct / count;
+    return (ns_validation){accuracy, loss / count,
+                           sqrt((accuracy * (1 - accuracy) + 1 / count) / count)};
 }
 
 ns_validation ns_score_labels(const ns_knowledge *knowledge, const ns_split *split,

@@ -163,7 +163,7 @@ static ns_validation validate(void *self)
     t->validated =
         ns_validate_scenes(&result, t->model, &t->study->scenes, t->host, rules_in(t->phase),
                            t->phase > JOINT ? &t->sightings : NULL, &t->why_not);
-    return t->validated == NS_OK ? result : (ns_validation){NAN, NAN};
+    return t->validated == NS_OK ? result : (ns_validation){.accuracy = NAN, .loss = NAN};
 }
 
 static ns_status supply(void *self, const int32_t *shard, const int32_t *next, int rows,

@@ -76,6 +76,6 @@ ns_status ns_validate_scenes(ns_validation *result, ns_scene_model *model, const
     ns_reader_free(reader);
     ns_recall_tally_free(&tally);
     ns_recall_settings_free(&settings);
-    *result = (ns_validation){isnan(recall) ? 0 : recall, sums[0] / NS_MAX(sums[1], 1)};
+    *result = (ns_validation){isnan(recall) ? 0 : recall, .loss = sums[0] / NS_MAX(sums[1], 1)};
     return ns_walk_end(walk, host, err);
 }

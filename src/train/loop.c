@@ -140,8 +140,11 @@ static ns_validation validate(trainer *t)
         return now;
     t->stale_epochs++;
     const ns_validation *kept = t->best_step > 0 ? &t->best : NULL;
-    if (t->job->prefers ? t->job->prefers(t->job->self, now, kept) : is_better(now, kept)) {
+    bool leads = t->job->prefers ? t->job->prefers(t->job->self, now, kept) : is_better(now, kept);
+    if (leads)
         t->best = now;
+    if (leads || (t->job->settings.keep_recent && !t->job->prefers &&
+                  now.accuracy + now.error >= t->best.accuracy)) {
         t->best_step = t->step;
         t->stale_epochs = 0;
         copy_weights(t, t->best_values, t->job->params->values);
@@ -176,7 +179,8 @@ static ns_status review(trainer *t, ns_error *err)
     t->backend->fill(t->backend, device->totals, 0, sizeof state.totals);
 
     double rate = picture_rate(t), pair = state.totals[NS_METER_PAIR] / (double)state.metered;
-    ns_validation now = t->job->validate ? validate(t) : (ns_validation){NAN, NAN};
+    ns_validation now =
+        t->job->validate ? validate(t) : (ns_validation){.accuracy = NAN, .loss = NAN};
     ns_log_record record = {.phase = t->job->phases[t->phase].name,
                             .epoch = ns_ceil_div(t->step, ns_job_steps_per_epoch(t->job)),
                             .step = t->step,

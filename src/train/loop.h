@@ -56,16 +56,18 @@ typedef struct {
 
 typedef struct {
     double accuracy, loss; /* higher accuracy wins, then lower loss; a NaN accuracy never counts */
+    double error;          /* the accuracy's standard error, or 0 */
 } ns_validation;
 
 typedef struct {
     int epochs;
-    int batch;             /* global */
-    int micro_batch;       /* examples a rank at once; 0 for its whole shard */
-    int patience;          /* epochs without a better validation that end a phase; 0 for no limit */
-    bool keep_best;        /* otherwise the last weights */
-    double rate_decay;     /* a factor each epoch */
-    bool cosine;           /* the learning rate falls to 0 along half a cosine */
+    int batch;         /* global */
+    int micro_batch;   /* examples a rank at once; 0 for its whole shard */
+    int patience;      /* epochs without a better validation that end a phase; 0 for no limit */
+    bool keep_best;    /* otherwise the last weights */
+    bool keep_recent;  /* later weights replace the best unless they are worse beyond its error */
+    double rate_decay; /* a factor each epoch */
+    bool cosine;       /* the learning rate falls to 0 along half a cosine */
     int64_t warm_up_steps; /* it rises from 0 over so many */
     int64_t max_steps;     /* cuts the job short and leaves its schedules alone; 0 for no limit */
     int64_t checkpoint_steps; /* 0: only at the end */

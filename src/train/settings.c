@@ -21,32 +21,33 @@ const ns_key ns_train_keys[] = {
     {"train.batch", NS_KEY_INT, "64", .low = 1, .high = 1e6},
     {"train.micro_batch", NS_KEY_INT, "0", .high = 1e6},
     {"train.optimizer", NS_KEY_CHOICE, "adam", .choices = NS_OPTIMIZER_NAMES},
-    {"train.rate", NS_KEY_REAL, "0.001", .high = 1e30},
+    {"train.rate", NS_KEY_REAL, "0.001", .high = 1e30, .former = "0.001"},
     {"train.rate_decay", NS_KEY_REAL, "1", .high = 1},
     {"train.warm_up_steps", NS_KEY_INT, "0", .high = 1e9},
     {"train.momentum", NS_KEY_REAL, "0", .high = 1},
     {"train.weight_decay", NS_KEY_REAL, "0", .high = 1e6},
     {"train.clip", NS_KEY_REAL, "0", .high = 1e30},
     {"train.patience", NS_KEY_INT, "10", .high = 1e7},
-    {"train.keep", NS_KEY_CHOICE, "best", .choices = "last, best"},
+    {"train.keep", NS_KEY_CHOICE, "best", .choices = "last, best, recent", .former = "best"},
     {"train.checkpoint_steps", NS_KEY_INT, "1000", .high = 1e15},
     {0},
 };
 
 ns_loop_settings ns_loop_settings_from(const ns_config *config)
 {
-    return (ns_loop_settings){.epochs = (int)ns_config_int(config, "train.epochs"),
-                              .batch = (int)ns_config_int(config, "train.batch"),
-                              .micro_batch = (int)ns_config_int(config, "train.micro_batch"),
-                              .patience = (int)ns_config_int(config, "train.patience"),
-                              .keep_best = ns_config_choice(config, "train.keep") == 1,
-                              .rate_decay = ns_config_real(config, "train.rate_decay"),
-                              .cosine =
-                                  strcmp(ns_config_text(config, "train.schedule"), "cosine") == 0,
-                              .warm_up_steps = ns_config_int(config, "train.warm_up_steps"),
-                              .max_steps = ns_config_int(config, "train.max_steps"),
-                              .max_seconds = ns_config_real(config, "train.max_seconds"),
-                              .checkpoint_steps = ns_config_int(config, "train.checkpoint_steps")};
+    return (ns_loop_settings){
+        .epochs = (int)ns_config_int(config, "train.epochs"),
+        .batch = (int)ns_config_int(config, "train.batch"),
+        .micro_batch = (int)ns_config_int(config, "train.micro_batch"),
+        .patience = (int)ns_config_int(config, "train.patience"),
+        .keep_best = strcmp(ns_config_text(config, "train.keep"), "last") != 0,
+        .keep_recent = strcmp(ns_config_text(config, "train.keep"), "recent") == 0,
+        .rate_decay = ns_config_real(config, "train.rate_decay"),
+        .cosine = strcmp(ns_config_text(config, "train.schedule"), "cosine") == 0,
+        .warm_up_steps = ns_config_int(config, "train.warm_up_steps"),
+        .max_steps = ns_config_int(config, "train.max_steps"),
+        .max_seconds = ns_config_real(config, "train.max_seconds"),
+        .checkpoint_steps = ns_config_int(config, "train.checkpoint_steps")};
 }
 
 ns_optimizer_settings ns_optimizer_settings_from(const ns_config *config)

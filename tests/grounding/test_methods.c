@@ -271,8 +271,8 @@ TEST(the_steadiest_accurate_epoch_is_kept)
         float log_q[SYMBOLS] = {0};
         log_q[symbols[epoch]] = 1;
         ns_stability_watch(&stability, &(ns_readout){.log_q = log_q});
-        if (ns_stability_prefers(&stability, (ns_validation){accuracies[epoch], 0},
-                                 kept < 0 ? NULL : &(ns_validation){accuracies[kept], 0}))
+        if (ns_stability_prefers(&stability, (ns_validation){.accuracy = accuracies[epoch]},
+                                 kept < 0 ? NULL : &(ns_validation){.accuracy = accuracies[kept]}))
             kept = epoch;
         if (epoch == 5)
             CU_ASSERT_EQUAL(kept, 5);
