@@ -55,7 +55,7 @@ help:
 	@echo 'make test-cuda  test the CUDA back end under the emulator'
 	@echo 'make bundle     pack an archive for an offline GPU node'
 	@echo 'make oracle     compare clusters, model file and scene metrics with Python libraries'
-	@echo 'make oracle-vision  compare ResNet and Mask2Former with PyTorch (PHOTOS=pictures)'
+	@echo 'make oracle-vision  compare the backbones and Mask2Former with PyTorch (PHOTOS=pictures)'
 	@echo 'make bench      time nesy beside PyTorch (MNIST=folder of full MNIST)'
 	@echo 'make bench-launches  count what a step asks of a GPU, under the emulator'
 	@echo 'make bench-growth    measure time and memory at ten times the data'
@@ -177,9 +177,12 @@ bench-growth: all $(VENV)/growth.installed
 oracle-scenes: $(BUILD)/scene-file $(VENV)-scenes/installed
 	$(VENV)-scenes/bin/python tests/oracle/scene_metrics.py --build $(BUILD)
 
+ORACLE_MODELS = microsoft/resnet-50 timm/resnet18.a1_in1k facebook/dinov2-small google/vit-base-patch16-224 \
+	microsoft/swin-tiny-patch4-window7-224
+
 oracle-vision: $(BUILD)/vision-file $(VENV)/vision.installed
-	$(VENV)/bin/python tests/oracle/vision.py --tool $< --photos $(PHOTOS) --resnet \
-		$$(for name in microsoft/resnet-50 timm/resnet18.a1_in1k; do tools/download_model.sh $$name $(BUILD)/models/$$name; done)
+	$(VENV)/bin/python tests/oracle/vision.py --tool $< --photos $(PHOTOS) --backbones \
+		$$(for name in $(ORACLE_MODELS); do tools/download_model.sh $$name $(BUILD)/models/$$name; done)
 
 oracle: test-programs oracle-scenes $(VENV)/peer.installed | $(MNIST)
 	$(VENV)/bin/python tests/oracle/check.py --build $(BUILD) --mnist $(MNIST)

@@ -17,6 +17,7 @@ static const ns_key bench_keys[] = {
     {"bench.points", NS_KEY_INT, "10000", .low = 256, .high = 1e7},
     {"bench.entities", NS_KEY_INT, "32", .low = 2, .high = 256},
     {"bench.side", NS_KEY_INT, "512", .low = 16, .high = 2048},
+    {"bench.backbone_side", NS_KEY_INT, "224", .low = 14, .high = 1024},
     {"bench.pictures", NS_KEY_INT, "1", .low = 1, .high = 256},
     {"bench.digits", NS_KEY_INT, "15", .low = 1, .high = 300},
     {0},
@@ -48,6 +49,8 @@ static const struct {
     {"hard_rules", "forward_ms", "the same rules hardened, forward", ROUNDS, ns_time_hard_rules},
     {"mask2former", "pictures_per_s", "forward, loss and backward on bench.pictures of bench.side",
      1, ns_time_segmenter},
+    {"dinov2", "pictures_per_s", "DINOv2-small's features at bench.backbone_side", 3,
+     ns_time_dinov2},
 };
 
 static ns_status measure_median(ns_bench *b, int index, double *median, ns_error *err)
@@ -142,10 +145,10 @@ const ns_command ns_bench_command = {
     .flags = 1U << NS_FLAG_ONLY,
     .help =
         "Times the hot paths on synthetic data, over all ranks: gemm, step, autoencoder, pair,\n"
-        "pair_sure, pair_pm, clusters, reasoning, rules, soft_rules, hard_rules and mask2former.\n"
-        "--set takes the keys of a grounding config, such as threads and train.batch, those under\n"
-        "vision, and the sizes\n"
+        "pair_sure, pair_pm, clusters, reasoning, rules, soft_rules, hard_rules, mask2former\n"
+        "and dinov2. --set takes the keys of a grounding config, such as threads and train.batch,\n"
+        "those under vision, and the sizes\n"
         "bench.steps (20), bench.instances (8192), bench.points (10000), bench.digits (15),\n"
-        "bench.entities (32), bench.pictures (1) and bench.side (512).",
+        "bench.entities (32), bench.pictures (1), bench.side (512) and bench.backbone_side (224).",
     .run = run_bench,
 };

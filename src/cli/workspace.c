@@ -79,6 +79,11 @@ ns_status ns_workspace_of_run(ns_workspace *workspace, const ns_invocation *call
     char *path = ns_run_path(folder, NS_RUN_CONFIG);
     ns_status status = ns_workspace_of_config(workspace, call, path, err);
     free(path);
+    /* The run's model file holds its backbone, so the folder that it came from may be gone. */
+    ns_config *config = workspace->config;
+    if (status == NS_OK && ns_config_has(config, "model.pretrained") &&
+        *ns_config_text(config, "model.pretrained"))
+        ns_config_set_text(config, "model.pretrained", folder);
     return status;
 }
 

@@ -46,7 +46,7 @@ const ns_key ns_data_keys[] = {
 };
 
 /* A key that the format would pass over must not look as if it were obeyed. */
-static ns_status check_passed_over(const ns_config *config, ns_error *err)
+static ns_status check_passed_over(const ns_config *config, bool scaled_later, ns_error *err)
 {
     static const char *const tables[] = {"data.extra_combinations", "data.combinations",
                                          "data.ood1", "data.ood2"};
@@ -58,9 +58,9 @@ static ns_status check_passed_over(const ns_config *config, ns_error *err)
     }
     const char *key = NULL;
     if (format == NS_MNIST_FORMAT)
-        key = ns_config_table(config, "data.size")->columns > 0 ? "data.size"
-              : ns_config_int(config, "data.channels") > 0      ? "data.channels"
-                                                                : NULL;
+        key = ns_config_table(config, "data.size")->columns > 0 && !scaled_later ? "data.size"
+              : ns_config_int(config, "data.channels") > 0                       ? "data.channels"
+                                                                                 : NULL;
     bool has_files =
         format == NS_MANIFEST_FORMAT || format == NS_VOC_FORMAT || format == NS_FACADES_FORMAT;
     for (int id = NS_SPLITS - 1; !has_files && id >= 0; id--)
@@ -68,9 +68,9 @@ static ns_status check_passed_over(const ns_config *config, ns_error *err)
     return key ? ns_config_fail(config, key, err, "needs data.format = \"manifest\"") : NS_OK;
 }
 
-static ns_status check_settings(const ns_config *config, ns_error *err)
+static ns_status check_settings(const ns_config *config, bool scaled_later, ns_error *err)
 {
-    NS_TRY(check_passed_over(config, err));
+    NS_TRY(check_passed_over(config, scaled_later, err));
     int sides = ns_config_table(config, "data.size")->columns;
     int64_t channels = ns_config_int(config, "data.channels");
     if (sides > 2)
@@ -99,11 +99,11 @@ static int decoding_threads(const ns_config *config, const ns_comm *host)
     return (int)(wanted > 0 ? wanted : NS_MIN(share, ns_default_threads()));
 }
 
-static ns_status load_manifests(ns_dataset *dataset, const ns_config *config,
+static ns_status load_manifests(ns_dataset *dataset, const ns_config *config, ns_extent later_size,
                                 const ns_knowledge *knowledge, ns_comm *host, ns_error *err)
 {
     ns_selection selection;
-    ns_survey survey = {&selection, config, host, decoding_threads(config, host)};
+    ns_survey survey = {&selection, config, host, decoding_threads(config, host), later_size};
     ns_status status =
         ns_comm_agree(host, ns_manifest_splits(dataset, &selection, config, knowledge, err), err);
     if (status == NS_OK)
@@ -123,7 +123,7 @@ const ns_generator *ns_data_generator(const ns_config *config)
                                             : NULL;
 }
 
-static ns_status load_format(ns_dataset *dataset, const ns_config *config,
+static ns_status load_format(ns_dataset *dataset, const ns_config *config, ns_extent later_size,
                              const ns_knowledge *knowledge, ns_comm *host, ns_error *err)
 {
     const ns_generator *generator = ns_data_generator(config);
@@ -132,15 +132,22 @@ static ns_status load_format(ns_dataset *dataset, const ns_config *config,
                                    decoding_threads(config, host), err);
     if (ns_data_format(config) == NS_MNIST_FORMAT)
         return ns_comm_agree(host, ns_dataset_compose(dataset, config, knowledge, err), err);
-    return load_manifests(dataset, config, knowledge, host, err);
+    return load_manifests(dataset, config, later_size, knowledge, host, err);
 }
 
 ns_status ns_dataset_load(ns_dataset *dataset, const ns_config *config,
                           const ns_knowledge *knowledge, ns_comm *host, ns_error *err)
 {
+    return ns_dataset_load_for_size(dataset, config, (ns_extent){0}, knowledge, host, err);
+}
+
+ns_status ns_dataset_load_for_size(ns_dataset *dataset, const ns_config *config,
+                                   ns_extent later_size, const ns_knowledge *knowledge,
+                                   ns_comm *host, ns_error *err)
+{
     *dataset = (ns_dataset){0};
-    NS_TRY(ns_comm_agree(host, check_settings(config, err), err));
-    NS_TRY(load_format(dataset, config, knowledge, host, err));
+    NS_TRY(ns_comm_agree(host, check_settings(config, later_size.height > 0, err), err));
+    NS_TRY(load_format(dataset, config, later_size, knowledge, host, err));
     return ns_comm_agree(host, ns_give_per_value(dataset, config, &knowledge->vocabulary, err),
                          err);
 }

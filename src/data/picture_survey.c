@@ -101,6 +101,8 @@ ns_status ns_survey_keys(const ns_survey *survey, uint64_t keys[NS_SPLITS], ns_e
     uint64_t settings = ns_hash(
         ns_subkey(DECODING_VERSION, (uint64_t)ns_config_int(survey->config, "data.channels")),
         size->values, (size_t)size->columns * sizeof *size->values);
+    if (survey->later_size.height > 0)
+        settings = ns_hash(settings, &survey->later_size, sizeof survey->later_size);
     for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++) {
         uint64_t key = id == NS_TRAIN ? settings : keys[NS_TRAIN];
         for (int32_t at = 0; at < selection->counts[id]; at++) {
@@ -133,8 +135,12 @@ static int compare_sides(const void *a, const void *b)
            (*(const int32_t *)a < *(const int32_t *)b);
 }
 
+typedef struct {
+    int32_t median, longest;
+} side_lengths;
+
 /* Axis 0 is the width. */
-static int32_t median_side(const ns_selection *selection, const header *headers, int axis)
+static side_lengths measure_sides(const ns_selection *selection, const header *headers, int axis)
 {
     int32_t count = selection->counts[NS_TRAIN], *sides = NS_NEW(int32_t, count);
     for (int32_t at = 0; at < count; at++) {
@@ -145,9 +151,9 @@ static int32_t median_side(const ns_selection *selection, const header *headers,
         sides[at] = boxed > 0 ? boxed : axis == 0 ? whole->width : whole->height;
     }
     qsort(sides, (size_t)count, sizeof *sides, compare_sides);
-    int32_t median = sides[count / 2];
+    side_lengths lengths = {sides[count / 2], sides[count - 1]};
     free(sides);
-    return median;
+    return lengths;
 }
 
 static ns_pictures choose_shape(const ns_survey *survey, const header *headers)
@@ -165,13 +171,20 @@ static ns_pictures choose_shape(const ns_survey *survey, const header *headers)
         for (int32_t file = 0; file < catalogue->files.keys.count; file++)
             shape.channels = headers[file].channels == 3 ? 3 : shape.channels;
     }
+    side_lengths widths = measure_sides(selection, headers, 0),
+                 heights = measure_sides(selection, headers, 1);
+    if (survey->later_size.height > 0) {
+        shape.height = NS_MIN(heights.longest, survey->later_size.height);
+        shape.width = NS_MIN(widths.longest, survey->later_size.width);
+        return shape;
+    }
     const ns_int_table *size = ns_config_table(survey->config, "data.size");
     if (size->columns > 0) {
         shape.height = size->values[0];
         shape.width = size->values[size->columns - 1];
         return shape;
     }
-    double width = median_side(selection, headers, 0), height = median_side(selection, headers, 1);
+    double width = widths.median, height = heights.median;
     double scale = fmin(1, LONGEST_DEFAULT_SIDE / fmax(width, height));
     shape.width = (int)fmax(1, round(width * scale));
     shape.height = (int)fmax(1, round(height * scale));

@@ -11,6 +11,7 @@ typedef struct {
     const ns_config *config;
     ns_comm *host;
     int threads;
+    ns_extent later_size; /* as in ns_dataset_load_for_size */
 } ns_survey;
 
 /* Collective. Every rank gets the first fault that any has; NS_BAD_INPUT if there is one. */

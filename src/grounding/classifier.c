@@ -1,7 +1,10 @@
 #include "grounding/classifier.h"
 
+#include <assert.h>
+
 #include "core/memory.h"
 #include "grounding/methods.h"
+#include "vision/backbone_files.h"
 
 #define MOST_LAYERS 64
 #define MANIFEST_SIDE 8
@@ -16,6 +19,8 @@ const ns_key ns_classifier_keys[] = {
     {"model.standardise", NS_KEY_BOOL, "true", .former = "false"},
     {"model.activation", NS_KEY_CHOICE, "relu", .choices = "relu, tanh, sigmoid"},
     {"model.dropout", NS_KEY_REAL, "0.5", .high = 0.99},
+    {"model.pretrained", NS_KEY_PATH, .fallback = "", .former = ""},
+    {"model.pretrained_rate_scale", NS_KEY_REAL, "0", .high = 1e6, .former = "0"},
     {"model.resnet", NS_KEY_CHOICE, "none", .choices = NS_RESNET_NAMES},
     {"model.weights", NS_KEY_PATH, .fallback = ""},
     {"model.resnet_rate_scale", NS_KEY_REAL, "0", .high = 1e6},
@@ -38,21 +43,33 @@ static void add_convolutions(ns_net *net, const ns_config *config)
         ns_net_add_conv(net, net->channels, kernel);
 }
 
-static void add_resnet(ns_classifier *classifier, ns_resnet_kind kind)
+static bool is_pretrained(const ns_config *config)
 {
-    ns_params *params = &classifier->net.params;
-    classifier->resnet = ns_resnet_declare(params, kind);
-    for (int i = 0; i < params->count; i++)
-        params->list[i].rate_scale =
-            (float)ns_config_real(classifier->config, "model.resnet_rate_scale");
-    ns_net_branch(&classifier->net, 1, 1, classifier->resnet.features);
+    return *ns_config_text(config, "model.pretrained");
+}
+
+/* model.resnet keeps even a frozen backbone among the parameters, where its runs have it. */
+static void add_backbone(ns_classifier *classifier)
+{
+    const ns_config *config = classifier->config;
+    ns_backbone *backbone = &classifier->backbone;
+    ns_backbone_spec spec = backbone->spec;
+    bool pretrained = is_pretrained(config);
+    if (!classifier->extracted)
+        (pretrained ? ns_backbone_declare_with_spec : ns_backbone_declare)(
+            backbone, &classifier->net.params, &spec, backbone->size);
+    for (int i = 0; i < backbone->param_count; i++)
+        backbone->params[i].rate_scale = (float)ns_config_real(
+            config, pretrained ? "model.pretrained_rate_scale" : "model.resnet_rate_scale");
+    backbone->features = ns_backbone_feature_count(&spec);
+    ns_net_branch(&classifier->net, 1, 1, backbone->features);
 }
 
 /* Dropout follows every hidden layer but the last, as in rsbench's digit encoder. */
 ns_status ns_classifier_add_layers(ns_classifier *classifier, ns_error *err)
 {
     const ns_config *config = classifier->config;
-    bool vectors = classifier->like.features;
+    bool vectors = classifier->like.features || is_pretrained(config);
     const char *hidden_key = vectors && ns_config_table(config, "model.hidden")->columns == 0
                                  ? "model.feature_hidden"
                                  : "model.hidden";
@@ -61,12 +78,11 @@ ns_status ns_classifier_add_layers(ns_classifier *classifier, ns_error *err)
     if (ns_config_table(config, "model.channels")->columns + hidden->columns > MOST_LAYERS)
         return ns_config_fail(config, "model.channels", err, "with %s, more than %d layers",
                               hidden_key, MOST_LAYERS);
-    ns_resnet_kind kind = (ns_resnet_kind)ns_config_choice(config, "model.resnet");
-    if (!classifier->like.features && kind != NS_NO_RESNET)
-        add_resnet(classifier, kind);
-    else if (!classifier->like.features)
+    if (ns_classifier_has_backbone(classifier))
+        add_backbone(classifier);
+    else if (!vectors)
         add_convolutions(net, config);
-    else if (ns_config_bool(config, "model.standardise"))
+    if (vectors && ns_config_bool(config, "model.standardise"))
         classifier->scaler = ns_scaler_declare(&net->params, net->channels);
     for (int i = 0; i < hidden->columns; i++)
         ns_net_add_linear(net, hidden->values[i]);
@@ -88,25 +104,82 @@ ns_status ns_classifier_needs_pictures(const ns_classifier *classifier, ns_error
         return ns_config_fail(classifier->config, "method.name", err,
                               "%s needs pictures, and the data has feature vectors",
                               ns_config_text(classifier->config, "method.name"));
+    if (classifier->extracted)
+        return ns_config_fail(
+            classifier->config, "method.name", err,
+            "%s needs pixels, and a frozen model.pretrained gives it only features",
+            ns_config_text(classifier->config, "method.name"));
     return NS_OK;
 }
 
 static void run_layers(const ns_classifier *classifier, ns_tape *tape, ns_sight *sight)
 {
     ns_tensor *x = sight->pixels;
-    if (classifier->resnet.kind != NS_NO_RESNET) {
+    const ns_backbone *backbone = &classifier->backbone;
+    if (backbone->param_count > 0) {
         ns_tape_mode mode = tape->mode;
-        tape->mode = classifier->net.params.list->rate_scale > 0 ? mode : NS_TAPE_INFER;
-        x = ns_resnet_features(&classifier->resnet, tape, x);
+        tape->mode = backbone->params->rate_scale > 0 ? mode : NS_TAPE_INFER;
+        x = ns_backbone_features(backbone, tape, x);
         tape->mode = mode;
     }
     x = ns_scaler_apply(classifier->scaler, tape, x);
     sight->logits = ns_net_forward(&classifier->net, classifier->layers, tape, x);
 }
 
-ns_status ns_classifier_declare(ns_classifier *classifier, const ns_config *config,
-                                const ns_pictures *like, const ns_knowledge *knowledge,
-                                ns_error *err)
+ns_status ns_pretrained_from_config(ns_backbone_spec *spec, ns_extent *size,
+                                    const ns_config *config, const char *folder, ns_error *err)
+{
+    if (ns_backbone_describe(spec, folder, err) != NS_OK)
+        return ns_config_blame(config, "model.pretrained", err);
+    const ns_int_table *given = ns_config_table(config, "data.size");
+    *size = given->columns > 0 ? (ns_extent){given->values[0], given->values[given->columns - 1]}
+                               : spec->size;
+    if (NS_MIN(size->height, size->width) < spec->vit.patch)
+        return ns_config_fail(config, "data.size", err,
+                              "%s needs at least one patch, of %d x %d pixels",
+                              ns_backbone_name(spec), spec->vit.patch, spec->vit.patch);
+    return NS_OK;
+}
+
+/* Sets its spec and its size. */
+static ns_status choose_backbone(ns_classifier *classifier, const char *folder, ns_error *err)
+{
+    const ns_config *config = classifier->config;
+    ns_backbone *backbone = &classifier->backbone;
+    ns_resnet_kind kind = (ns_resnet_kind)ns_config_choice(config, "model.resnet");
+    bool pretrained = is_pretrained(config),
+         tuned = ns_config_real(config, "model.pretrained_rate_scale") > 0;
+    if (tuned && !pretrained)
+        return ns_config_fail(config, "model.pretrained_rate_scale", err, "needs model.pretrained");
+    if (kind == NS_NO_RESNET && !pretrained)
+        return NS_OK;
+    if (classifier->like.features)
+        return ns_config_fail(config, ns_backbone_key(config), err,
+                              "it needs pictures, and the data has feature vectors");
+    if (!pretrained) {
+        backbone->spec = ns_plain_resnet(kind);
+        backbone->size = (ns_extent){classifier->like.height, classifier->like.width};
+        return NS_OK;
+    }
+    if (kind != NS_NO_RESNET)
+        return ns_config_fail(config, "model.resnet", err,
+                              "model.pretrained names the backbone already; set this to \"none\"");
+    if (!tuned && ns_config_int(config, "train.shift") > 0)
+        return ns_config_fail(config, "train.shift", err,
+                              "a frozen model.pretrained sees each picture once, so it cannot be "
+                              "shifted; set this to 0, or model.pretrained_rate_scale above 0");
+    classifier->extracted = !tuned;
+    return ns_pretrained_from_config(&backbone->spec, &backbone->size, config, folder, err);
+}
+
+const char *ns_backbone_key(const ns_config *config)
+{
+    return is_pretrained(config) ? "model.pretrained" : "model.resnet";
+}
+
+ns_status ns_classifier_declare_from(ns_classifier *classifier, const ns_config *config,
+                                     const char *folder, const ns_pictures *like,
+                                     const ns_knowledge *knowledge, ns_error *err)
 {
     *classifier = (ns_classifier){
         .config = config,
@@ -115,18 +188,31 @@ ns_status ns_classifier_declare(ns_classifier *classifier, const ns_config *conf
         .net = ns_net_new(like),
         .joined = 1,
         .look = run_layers};
+    NS_TRY(choose_backbone(classifier, folder, err));
     const ns_method *method = ns_chosen_method(config);
     NS_TRY((method->declare ? method->declare : ns_classifier_add_layers)(classifier, err));
-    if (ns_config_choice(config, "model.resnet") != (int)classifier->resnet.kind)
-        return ns_config_fail(config, "model.resnet", err, "%s",
-                              like->features ? "it needs pictures, and the data has feature vectors"
-                                             : "this method has a network of its own");
+    if (ns_classifier_has_backbone(classifier) && classifier->backbone.features == 0)
+        return ns_config_fail(config, ns_backbone_key(config), err,
+                              "this method has a network of its own");
     return NS_OK;
 }
 
-ns_split ns_classifier_input(const ns_classifier *classifier NS_UNUSED, const ns_split *split)
+ns_status ns_classifier_declare(ns_classifier *classifier, const ns_config *config,
+                                const ns_pictures *like, const ns_knowledge *knowledge,
+                                ns_error *err)
 {
-    return *split;
+    return ns_classifier_declare_from(
+        classifier, config, ns_config_text(config, "model.pretrained"), like, knowledge, err);
+}
+
+ns_split ns_classifier_input(const ns_classifier *classifier, const ns_split *split)
+{
+    ns_split input = *split;
+    if (classifier->extracted && !split->pictures.features) {
+        assert(split->features.count == split->pictures.count);
+        input.pictures = split->features;
+    }
+    return input;
 }
 
 ns_status ns_classifier_start(ns_classifier *classifier, const ns_split *train,
@@ -135,13 +221,30 @@ ns_status ns_classifier_start(ns_classifier *classifier, const ns_split *train,
     const ns_config *config = classifier->config;
     ns_params_build(&classifier->net.params, context->backend,
                     ns_subkey((uint64_t)ns_config_int(config, "seed"), NS_FOR_CLASSIFIER));
-    ns_scaler_fit(classifier->scaler, context->backend, &train->pictures);
-    if (classifier->resnet.kind == NS_NO_RESNET)
+    ns_scaler_fit(classifier->scaler, context->backend,
+                  train->pictures.features ? &train->pictures : &train->features);
+    if (classifier->backbone.param_count == 0)
         return NS_OK;
-    return ns_comm_agree(context->host,
-                         ns_resnet_load(&classifier->resnet, context->backend,
-                                        ns_config_text(config, "model.weights"), err),
-                         err);
+    const char *folder =
+        ns_config_text(config, is_pretrained(config) ? "model.pretrained" : "model.weights");
+    return ns_comm_agree(
+        context->host, ns_backbone_load(&classifier->backbone, context->backend, folder, err), err);
+}
+
+ns_status ns_classifier_load(ns_classifier *classifier, ns_extractor *extractor,
+                             ns_backend *backend, const char *path, ns_error *err)
+{
+    ns_params_build(&classifier->net.params, backend, 0);
+    ns_safetensors *file;
+    NS_TRY(ns_params_open(&file, path, err));
+    ns_status status = ns_params_take(&classifier->net.params, file, err);
+    if (status == NS_OK && classifier->extracted) {
+        ns_extractor_open(extractor, &classifier->backbone.spec, classifier->backbone.size,
+                          backend);
+        status = ns_params_take(&extractor->params, file, err);
+    }
+    ns_safetensors_close(file);
+    return status;
 }
 
 ns_tensor **ns_concept_beliefs(ns_tape *tape, const ns_vocabulary *vocabulary, ns_tensor *logits)
@@ -190,11 +293,16 @@ ns_readout ns_classify(const ns_classifier *classifier, const ns_context *contex
                        const ns_split *split)
 {
     ns_readout readout = {.per_instance = classifier->joined > 1};
-    ns_pictures pictures =
-        readout.per_instance ? join_pictures(split, classifier->joined) : split->pictures;
-    readout.log_q = ns_infer((ns_net_head){believe, classifier},
-                             (int64_t)classifier->joined * ns_classifier_values(classifier),
-                             context, &pictures);
+    ns_pictures pictures = readout.per_instance ? join_pictures(split, classifier->joined)
+                                                : ns_classifier_input(classifier, split).pictures;
+    ns_net_head model = {believe, classifier};
+    int64_t columns = (int64_t)classifier->joined * ns_classifier_values(classifier);
+    readout.log_q =
+        classifier->backbone.param_count > 0 && is_pretrained(classifier->config)
+            ? ns_infer_in_batches(model, columns,
+                                  ns_backbone_batch(&classifier->backbone, context->backend),
+                                  context, &pictures)
+            : ns_infer(model, columns, context, &pictures);
     if (readout.per_instance)
         ns_pictures_free(&pictures);
     if (classifier->reconsider)

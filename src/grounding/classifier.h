@@ -6,7 +6,7 @@
 #include "grounding/readout.h"
 #include "nn/net.h"
 #include "nn/scaler.h"
-#include "vision/resnet.h"
+#include "vision/extractor.h"
 
 /* Some pictures, and what the classifier makes of them. */
 typedef struct {
@@ -22,9 +22,11 @@ typedef struct ns_classifier ns_classifier;
 struct ns_classifier {
     const ns_config *config;
     const ns_knowledge *knowledge;
-    ns_pictures like; /* the shape alone */
-    ns_net net;       /* all that a model file holds */
-    ns_resnet resnet; /* before the layers, unless its kind is none */
+    ns_pictures like;     /* the shape alone */
+    ns_net net;           /* all that a model file holds, but for an extractor */
+    ns_backbone backbone; /* before the layers, if it has one */
+    bool extracted; /* the backbone is frozen and has no parameters here: `look` takes its features
+                     */
     ns_scaler scaler; /* of feature vectors */
     int layers;       /* the first so many lead to the logits */
     int decoder;      /* the first layer of a decoder, which runs to the end; 0 if there is none */
@@ -44,9 +46,31 @@ ns_status ns_classifier_declare(ns_classifier *classifier, const ns_config *conf
                                 const ns_pictures *like, const ns_knowledge *knowledge,
                                 ns_error *err);
 
-/* Collective. Gives it its first weights, and the statistics of the training split. */
+/* The same, with this folder in place of the one that model.pretrained names. */
+ns_status ns_classifier_declare_from(ns_classifier *classifier, const ns_config *config,
+                                     const char *folder, const ns_pictures *like,
+                                     const ns_knowledge *knowledge, ns_error *err);
+
+/* The folder's backbone, and the size to which it scales pictures: data.size, or else its own. */
+ns_status ns_pretrained_from_config(ns_backbone_spec *spec, ns_extent *size,
+                                    const ns_config *config, const char *folder, ns_error *err);
+
+/* The key to blame for a backbone. */
+const char *ns_backbone_key(const ns_config *config);
+
+static inline bool ns_classifier_has_backbone(const ns_classifier *classifier)
+{
+    return classifier->backbone.spec.architecture != NS_NO_BACKBONE;
+}
+
+/* Collective. Gives it its first weights, and the statistics of the training split, which must have
+ * any features by then. */
 ns_status ns_classifier_start(ns_classifier *classifier, const ns_split *train,
                               const ns_context *context, ns_error *err);
+
+/* Builds it from a model file instead, and the extractor too if it takes extracted features. */
+ns_status ns_classifier_load(ns_classifier *classifier, ns_extractor *extractor,
+                             ns_backend *backend, const char *path, ns_error *err);
 
 /* The split as `look` takes it. It borrows the arrays. */
 ns_split ns_classifier_input(const ns_classifier *classifier, const ns_split *split);

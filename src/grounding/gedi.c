@@ -53,9 +53,10 @@ static ns_status check(const ns_classifier *classifier, const ns_split *train, n
         return ns_config_fail(config, "method.gedi.prior", err,
                               "expected %d counts, one for each value of each concept",
                               ns_classifier_values(classifier));
-    if (classifier->resnet.kind != NS_NO_RESNET)
-        return ns_config_fail(classifier->config, "model.resnet", err,
-                              "gedi needs gradients of the pixels, which a ResNet does not give");
+    if (ns_classifier_has_backbone(classifier))
+        return ns_config_fail(
+            config, ns_backbone_key(config), err,
+            "gedi needs gradients of the pixels, which a pretrained backbone does not give");
     if ((double)buffer_pictures(classifier, train) * ns_picture_size(&classifier->like) >
         MOST_BUFFER_VALUES)
         return ns_config_fail(config, "method.gedi.buffer", err,

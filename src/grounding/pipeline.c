@@ -37,7 +37,7 @@ static ns_status save_model(const ns_task *task, const char *folder, ns_error *e
 {
     NS_TRY(ns_picture_shape_write(&task->dataset.splits[NS_TRAIN].pictures, folder, err));
     char *path = ns_run_path(folder, NS_RUN_MODEL);
-    ns_status status = ns_params_save(&task->classifier.net.params, path, err);
+    ns_status status = ns_task_save_model(task, path, err);
     free(path);
     return status;
 }

@@ -11,17 +11,18 @@ ns_status ns_concept_reader_open(ns_concept_reader *reader, const char *folder,
     *reader = (ns_concept_reader){0};
     NS_TRY(ns_knowledge_from_config(&reader->knowledge, config, err));
     NS_TRY(ns_picture_shape_read(&reader->shape, folder, config, err));
-    NS_TRY(ns_classifier_declare(&reader->classifier, config, &reader->shape, &reader->knowledge,
-                                 err));
-    ns_params_build(&reader->classifier.net.params, backend, 0);
+    NS_TRY(ns_classifier_declare_from(&reader->classifier, config, folder, &reader->shape,
+                                      &reader->knowledge, err));
     char *path = ns_run_path(folder, NS_RUN_MODEL);
-    ns_status status = ns_params_load(&reader->classifier.net.params, path, err);
+    ns_status status =
+        ns_classifier_load(&reader->classifier, &reader->extractor, backend, path, err);
     free(path);
     return status;
 }
 
 void ns_concept_reader_close(ns_concept_reader *reader)
 {
+    ns_extractor_close(&reader->extractor);
     ns_net_free(&reader->classifier.net);
     ns_knowledge_free(&reader->knowledge);
 }
@@ -35,7 +36,11 @@ ns_readout ns_read_chunk(const ns_concept_reader *reader, const ns_context *cont
                          const ns_input_chunk *chunk)
 {
     ns_split split = as_split(chunk);
-    return ns_classify(&reader->classifier, context, &split);
+    if (reader->classifier.extracted)
+        split.features = ns_extract(&reader->extractor, context, &split.pictures);
+    ns_readout readout = ns_classify(&reader->classifier, context, &split);
+    ns_pictures_free(&split.features);
+    return readout;
 }
 
 ns_prediction ns_predict_example(const ns_concept_reader *reader, const ns_input_chunk *chunk,

@@ -9,6 +9,7 @@ typedef struct {
     ns_knowledge knowledge;
     ns_pictures shape;
     ns_classifier classifier;
+    ns_extractor extractor; /* if the classifier takes extracted features */
 } ns_concept_reader;
 
 /* Needs the run folder alone. The config must outlive the reader. Close it on failure too. */

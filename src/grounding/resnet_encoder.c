@@ -1,11 +1,7 @@
 /* A pretrained ResNet's features, as they are. Nothing is trained. */
 #include "grounding/encoders.h"
-#include "vision/resnet.h"
-
-static ns_tensor *embed(ns_tape *tape, ns_tensor *pictures, const void *resnet)
-{
-    return ns_resnet_features(resnet, tape, pictures);
-}
+#include "vision/backbone_files.h"
+#include "vision/extractor.h"
 
 ns_status ns_resnet_encode(ns_run *run, const ns_pictures *pictures,
                            const ns_encoder_settings *settings, ns_encoding *out, ns_error *err)
@@ -14,15 +10,16 @@ ns_status ns_resnet_encode(ns_run *run, const ns_pictures *pictures,
     const ns_context *context = run->context;
     ns_resnet_kind kind = NS_NO_RESNET;
     NS_TRY(ns_comm_agree(context->host, ns_resnet_identify(&kind, settings->weights, err), err));
-    ns_params params = {0};
-    ns_resnet resnet = ns_resnet_declare(&params, kind);
-    ns_params_build(&params, context->backend, 0);
+    ns_backbone_spec spec = ns_plain_resnet(kind);
+    ns_extractor extractor = {0};
+    ns_extractor_open(&extractor, &spec, (ns_extent){pictures->height, pictures->width},
+                      context->backend);
     ns_status status = ns_comm_agree(
-        context->host, ns_resnet_load(&resnet, context->backend, settings->weights, err), err);
-    out->dims = resnet.features;
+        context->host,
+        ns_backbone_load(&extractor.backbone, context->backend, settings->weights, err), err);
+    out->dims = extractor.backbone.features;
     if (status == NS_OK)
-        out->embeddings =
-            ns_infer((ns_net_head){embed, &resnet}, resnet.features, context, pictures);
-    ns_params_free(&params);
+        out->embeddings = (void *)ns_extract(&extractor, context, pictures).pixels;
+    ns_extractor_close(&extractor);
     return status;
 }

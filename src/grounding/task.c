@@ -3,12 +3,19 @@
 #include "core/memory.h"
 #include "data/load.h"
 #include "grounding/methods.h"
+#include "vision/backbone_files.h"
 
 ns_status ns_task_load(ns_task *task, const ns_config *config, ns_comm *host, ns_error *err)
 {
     *task = (ns_task){0};
     NS_TRY(ns_comm_agree(host, ns_knowledge_from_config(&task->knowledge, config, err), err));
-    NS_TRY(ns_dataset_load(&task->dataset, config, &task->knowledge, host, err));
+    const char *folder = ns_config_text(config, "model.pretrained");
+    ns_backbone_spec spec;
+    ns_extent size = {0};
+    if (*folder)
+        NS_TRY(
+            ns_comm_agree(host, ns_pretrained_from_config(&spec, &size, config, folder, err), err));
+    NS_TRY(ns_dataset_load_for_size(&task->dataset, config, size, &task->knowledge, host, err));
     const ns_split *train = &task->dataset.splits[NS_TRAIN];
     NS_TRY(
         ns_classifier_declare(&task->classifier, config, &train->pictures, &task->knowledge, err));
@@ -31,19 +38,20 @@ static ns_status check_resnet(const ns_config *config, const char *key, ns_resne
             config, key, err,
             "give the folder of a pretrained ResNet; tools/download_model.sh fetches one");
     ns_status status = kind == NS_NO_RESNET ? ns_resnet_identify(&kind, folder, err) : NS_OK;
-    if (status == NS_OK) {
-        ns_params params = {0};
-        ns_resnet resnet = ns_resnet_declare(&params, kind);
-        status = ns_resnet_load(&resnet, NULL, folder, err);
-        ns_params_free(&params);
-    }
+    ns_backbone_spec spec = ns_plain_resnet(kind);
+    if (status == NS_OK)
+        status = ns_backbone_check(&spec, folder, NULL, err);
     return status == NS_OK ? NS_OK : ns_config_blame(config, key, err);
 }
 
-ns_status ns_task_check_weights(const ns_task *task, const ns_config *config, ns_error *err)
+ns_status ns_task_check_weights(ns_task *task, const ns_config *config, ns_error *err)
 {
-    if (task->classifier.resnet.kind != NS_NO_RESNET)
-        NS_TRY(check_resnet(config, "model.weights", task->classifier.resnet.kind, err));
+    const ns_backbone_spec *spec = &task->classifier.backbone.spec;
+    const char *folder = ns_config_text(config, "model.pretrained");
+    if (*folder && ns_backbone_check(spec, folder, &task->backbone_digest, err) != NS_OK)
+        return ns_config_blame(config, "model.pretrained", err);
+    if (!*folder && ns_classifier_has_backbone(&task->classifier))
+        NS_TRY(check_resnet(config, "model.weights", (ns_resnet_kind)spec->resnet, err));
     for (int i = 0; i < task->plan.count; i++) {
         if (task->plan.sources[i].encoder == NS_ENCODER_RESNET)
             return check_resnet(config, "egp.proxy.weights", NS_NO_RESNET, err);
@@ -51,23 +59,48 @@ ns_status ns_task_check_weights(const ns_task *task, const ns_config *config, ns
     return NS_OK;
 }
 
-ns_status ns_task_extract_features(ns_task *task NS_UNUSED, const ns_context *context NS_UNUSED,
-                                   ns_error *err NS_UNUSED)
+ns_status ns_task_extract_features(ns_task *task, const ns_context *context, ns_error *err)
 {
-    return NS_OK;
+    const ns_config *config = task->classifier.config;
+    const char *folder = ns_config_text(config, "model.pretrained");
+    if (!*folder)
+        return NS_OK;
+    const ns_backbone *backbone = &task->classifier.backbone;
+    ns_extractor_open(&task->extractor, &backbone->spec, backbone->size, context->backend);
+    NS_TRY(ns_comm_agree(context->host,
+                         ns_backbone_load(&task->extractor.backbone, context->backend, folder, err),
+                         err));
+    bool frozen = task->classifier.extracted;
+    ns_status status = ns_extract_splits(
+        &task->extractor, context, config, ns_config_real(config, "train.max_seconds"),
+        task->dataset.splits, frozen ? NS_SPLITS : NS_TRAIN + 1, err);
+    if (!frozen)
+        ns_extractor_close(&task->extractor);
+    return status;
+}
+
+ns_status ns_task_save_model(const ns_task *task, const char *path, ns_error *err)
+{
+    return ns_params_save_both(&task->classifier.net.params, &task->extractor.params, path, err);
 }
 
 ns_status ns_task_load_model(ns_task *task, const ns_context *context, const char *path,
                              ns_error *err)
 {
-    ns_params *params = &task->classifier.net.params;
-    ns_params_build(params, context->backend, 0);
-    return ns_comm_agree(context->host, ns_params_load(params, path, err), err);
+    ns_classifier *classifier = &task->classifier;
+    NS_TRY(ns_comm_agree(
+        context->host,
+        ns_classifier_load(classifier, &task->extractor, context->backend, path, err), err));
+    if (!classifier->extracted)
+        return NS_OK;
+    return ns_extract_splits(&task->extractor, context, classifier->config, 0,
+                             task->dataset.splits + NS_VALIDATION, NS_SPLITS - NS_VALIDATION, err);
 }
 
 void ns_task_free(ns_task *task)
 {
     ns_proxy_plan_free(&task->plan);
+    ns_extractor_close(&task->extractor);
     ns_net_free(&task->classifier.net);
     ns_dataset_free(&task->dataset);
     ns_knowledge_free(&task->knowledge);
@@ -76,7 +109,7 @@ void ns_task_free(ns_task *task)
 uint64_t ns_task_fingerprint(const ns_task *task)
 {
     const ns_vocabulary *vocabulary = &task->knowledge.vocabulary;
-    uint64_t key = 0;
+    uint64_t key = task->backbone_digest;
     for (ns_split_id id = NS_TRAIN; id <= NS_VALIDATION; id++) {
         const ns_split *split = &task->dataset.splits[id];
         size_t each = (size_t)split->examples * sizeof(int32_t);

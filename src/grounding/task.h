@@ -11,16 +11,21 @@ typedef struct {
     ns_dataset dataset;
     ns_classifier classifier; /* declared, not yet built */
     ns_proxy_plan plan;       /* empty until ns_task_plan_proxies */
+    ns_extractor extractor;   /* the frozen model.pretrained, once features are extracted */
+    uint64_t backbone_digest; /* 0 until ns_task_check_weights, and without model.pretrained */
 } ns_task;
 
 /* Collective. The config must outlive the task. Free it on failure too. */
 ns_status ns_task_load(ns_task *task, const ns_config *config, ns_comm *host, ns_error *err);
 /* Whether the pretrained folders that training would read are sound. */
-ns_status ns_task_check_weights(const ns_task *task, const ns_config *config, ns_error *err);
+ns_status ns_task_check_weights(ns_task *task, const ns_config *config, ns_error *err);
 
-/* Collective, before training. Gives the splits their features, if there is a pretrained backbone.
- */
+/* Collective, before training. With model.pretrained, gives the splits their features: all of them
+ * if it is frozen, and else the training split. */
 ns_status ns_task_extract_features(ns_task *task, const ns_context *context, ns_error *err);
+
+/* Not collective. The classifier, with any frozen backbone. */
+ns_status ns_task_save_model(const ns_task *task, const char *path, ns_error *err);
 
 /* Collective. Builds the classifier from a model file, ready to score the splits. */
 ns_status ns_task_load_model(ns_task *task, const ns_context *context, const char *path,
@@ -31,7 +36,8 @@ void ns_task_free(ns_task *task);
 /* Not collective. Imports any embeddings, and checks that proxies can be fitted. */
 ns_status ns_task_plan_proxies(ns_task *task, const ns_config *config, ns_error *err);
 
-/* Of all that training sees: its pictures, labels and concept labels, and those of validation. */
+/* Of all that training sees: its pictures, labels and concept labels, those of validation, and
+ * model.pretrained's weights. */
 uint64_t ns_task_fingerprint(const ns_task *task);
 
 #endif

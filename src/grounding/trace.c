@@ -67,7 +67,8 @@ ns_agreement ns_measure_agreement(const ns_task *task, const ns_proxy *proxies,
                                   const ns_context *context)
 {
     const ns_vocabulary *vocabulary = &task->knowledge.vocabulary;
-    ns_split sample = draw_sample(&task->dataset.splits[NS_TRAIN], vocabulary->objects);
+    ns_split input = ns_classifier_input(&task->classifier, &task->dataset.splits[NS_TRAIN]);
+    ns_split sample = draw_sample(&input, vocabulary->objects);
     ns_readout readout = ns_classify(&task->classifier, context, &sample);
     ns_agreement agreement = {0};
     for (int c = 0; c < vocabulary->concepts; c++)

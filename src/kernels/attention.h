@@ -83,9 +83,9 @@ NS_TEAM_KERNEL(block_attention)
 }
 
 /* In a square window, bias[head][query][key] = table[query − key][head]. The table has a row for
- * each of the (2 side − 1)² offsets. */
+ * each of the (2 reach + 1)² offsets, where reach ≥ side − 1. */
 typedef struct {
-    int side, heads;
+    int side, reach, heads;
     float *table, *bias; /* or their gradients */
 } ns_offset_bias_args;
 
@@ -96,7 +96,7 @@ NS_KERNEL(offset_bias)
 {
     int side = a->side, key_y = (int)row % side, query_x = (int)row / side % side;
     int query_y = (int)row / side / side % side, head = (int)row / side / side / side;
-    int offset = (query_y - key_y + side - 1) * (2 * side - 1) + query_x - column + side - 1;
+    int offset = (query_y - key_y + a->reach) * (2 * a->reach + 1) + query_x - column + a->reach;
     a->bias[i] = a->table[offset * a->heads + head];
 }
 
@@ -104,7 +104,8 @@ NS_KERNEL(offset_bias)
 NS_KERNEL(offset_bias_grad)
 {
     int side = a->side, area = side * side;
-    int down = (int)row / (2 * side - 1) - side + 1, across = (int)row % (2 * side - 1) - side + 1;
+    int down = (int)row / (2 * a->reach + 1) - a->reach,
+        across = (int)row % (2 * a->reach + 1) - a->reach;
     float sum = 0.0f;
     for (int y = down > 0 ? down : 0; y < side && y - down < side; y++) {
         for (int x = across > 0 ? across : 0; x < side && x - across < side; x++)

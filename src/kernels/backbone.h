@@ -4,11 +4,20 @@
 
 #include "kernels/bilinear.h"
 
-/* Grid: lines of y × 3 · its width. Grey or RGB pictures, as bytes or from 0 to 1, become RGB with
- * ImageNet's mean taken away and its deviation divided out. Where y is larger, it is 0. */
+/* Of red, green and blue, where white is 1. */
+typedef struct {
+    float mean[3], deviation[3];
+} ns_colour_statistics;
+
+#define NS_IMAGENET_COLOURS \
+    ((ns_colour_statistics){{0.485f, 0.456f, 0.406f}, {0.229f, 0.224f, 0.225f}})
+
+/* Grid: lines of y × 3 · its width. Grey or RGB pictures, as bytes or clamped to 0..1, become RGB
+ * with the mean taken away and the deviation divided out. Where y is larger, it is 0. */
 typedef struct {
     ns_extent from, to;
     int channels;
+    ns_colour_statistics colours;
     const uint8_t *bytes; /* or NULL */
     const float *reals;
     float *y;
@@ -23,10 +32,8 @@ NS_KERNEL(standardise)
     }
     int64_t pixel = (row / a->to.height * a->from.height + line) * a->from.width + x;
     int64_t at = a->channels == 1 ? pixel : 3 * pixel + c;
-    float value = a->bytes ? (float)a->bytes[at] / 255.0f : a->reals[at];
-    a->y[i] = c == 0   ? (value - 0.485f) / 0.229f
-              : c == 1 ? (value - 0.456f) / 0.224f
-                       : (value - 0.406f) / 0.225f;
+    float value = a->bytes ? (float)a->bytes[at] / 255.0f : ns_clamp(a->reals[at], 0.0f, 1.0f);
+    a->y[i] = (value - a->colours.mean[c]) / a->colours.deviation[c];
 }
 
 /* Maximum pooling over 3 × 3 pixels, at stride 2 and with padding 1. */

@@ -12,6 +12,7 @@ typedef struct {
     float *moments;    /* [tokens][mean, 1 / deviation] */
     float *y;          /* backward, dy becomes dx */
     float *gain_terms; /* backward: dy · x̂ */
+    float epsilon;     /* forward: added to the variance */
 } ns_layer_norm_args;
 
 typedef ns_layer_norm_args ns_layer_norm_grad_args;
@@ -25,7 +26,7 @@ NS_TEAM_KERNEL(layer_norm)
     float mean = ns_team_sum(sum) / (float)a->size;
     NS_EACH_SUMMING(at, a->size, squares)
         squares += (x[at] - mean) * (x[at] - mean);
-    float inverse = 1.0f / sqrtf(ns_team_sum(squares) / (float)a->size + NS_NORM_EPSILON);
+    float inverse = 1.0f / sqrtf(ns_team_sum(squares) / (float)a->size + a->epsilon);
     NS_EACH(at, a->size)
         y[at] = a->gain[at] * (x[at] - mean) * inverse + a->bias[at];
     if (NS_MEMBER == 0) {

@@ -129,11 +129,17 @@ ns_tensor *ns_net_run(const ns_net *net, int first, int end, ns_tape *tape, ns_t
 float *ns_infer(ns_net_head model, int64_t columns, const ns_context *context,
                 const ns_pictures *pictures)
 {
+    return ns_infer_in_batches(
+        model, columns, NS_MAX(1, INFERENCE_PIXELS / ns_picture_size(pictures)), context, pictures);
+}
+
+float *ns_infer_in_batches(ns_net_head model, int64_t columns, int batch, const ns_context *context,
+                           const ns_pictures *pictures)
+{
     ns_backend *backend = context->backend;
     float *outputs = NS_NEW(float, pictures->count *columns);
     ns_share share = ns_comm_share(context->host, pictures->count);
-    int64_t passes =
-        ns_ceil_div(share.count, NS_MAX(1, INFERENCE_PIXELS / ns_picture_size(pictures)));
+    int64_t passes = ns_ceil_div(share.count, batch);
     int rows = (int)ns_ceil_div(share.count, NS_MAX(passes, 1));
     ns_tape tape = ns_tape_new(backend, NULL, NULL);
     for (int64_t done = 0; done < share.count; done += rows) {

@@ -63,6 +63,10 @@ typedef struct {
 float *ns_infer(ns_net_head model, int64_t columns, const ns_context *context,
                 const ns_pictures *pictures);
 
+/* The same with at most so many pictures at once. */
+float *ns_infer_in_batches(ns_net_head model, int64_t columns, int batch, const ns_context *context,
+                           const ns_pictures *pictures);
+
 /* The same for the first `layers` layers, of which the last is linear, and a head that keeps their
  * shape. */
 float *ns_net_infer(const ns_net *net, int layers, ns_net_head head, const ns_context *context,

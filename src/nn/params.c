@@ -51,6 +51,17 @@ void ns_params_build(ns_params *params, ns_backend *backend, uint64_t key)
     }
 }
 
+void ns_params_build_frozen(ns_params *params, ns_backend *backend)
+{
+    params->backend = backend;
+    params->memory = ns_device_arena(backend);
+    params->values = ns_device_filled(&params->memory, 0, (size_t)params->size * sizeof(float));
+    for (ns_param *param = params->list; param < params->list + params->count; param++) {
+        param->tensor.data = params->values + param->offset;
+        param->tensor.needs_grad = false;
+    }
+}
+
 void ns_params_free(ns_params *params)
 {
     for (int i = 0; i < params->count; i++)
@@ -73,18 +84,34 @@ static ns_array host_view(const ns_param *param, float *host)
     return (ns_array){param->name, NS_F32, param->tensor.shape, host + param->offset};
 }
 
-ns_status ns_params_save(const ns_params *params, const char *path, ns_error *err)
+/* Fills arrays[params->count] with views of the copy that it returns. */
+static float *download(const ns_params *params, ns_array *arrays)
 {
     float *host = NS_NEW(float, params->size);
-    params->backend->download(params->backend, host, params->values,
-                              (size_t)params->size * sizeof *host);
-    ns_array *arrays = NS_NEW(ns_array, params->count);
+    if (params->count > 0)
+        params->backend->download(params->backend, host, params->values,
+                                  (size_t)params->size * sizeof *host);
     for (int i = 0; i < params->count; i++)
         arrays[i] = host_view(&params->list[i], host);
-    ns_status status = ns_safetensors_write(path, model_format, arrays, params->count, err);
+    return host;
+}
+
+ns_status ns_params_save_both(const ns_params *one, const ns_params *other, const char *path,
+                              ns_error *err)
+{
+    int count = one->count + other->count;
+    ns_array *arrays = NS_NEW(ns_array, count);
+    float *first = download(one, arrays), *second = download(other, arrays + one->count);
+    ns_status status = ns_safetensors_write(path, model_format, arrays, count, err);
     free(arrays);
-    free(host);
+    free(first);
+    free(second);
     return status;
+}
+
+ns_status ns_params_save(const ns_params *params, const char *path, ns_error *err)
+{
+    return ns_params_save_both(params, &(ns_params){0}, path, err);
 }
 
 ns_status ns_params_open(ns_safetensors **out, const char *path, ns_error *err)

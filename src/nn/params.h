@@ -35,6 +35,8 @@ int ns_params_declare_fixed(ns_params *params, char *name, ns_shape shape, float
 
 /* Allocates and initialises; the values depend on the key alone. */
 void ns_params_build(ns_params *params, ns_backend *backend, uint64_t key);
+/* For inference alone: the values are 0, and there are no gradients. */
+void ns_params_build_frozen(ns_params *params, ns_backend *backend);
 void ns_params_free(ns_params *params);
 
 /* Without the gaps. */
@@ -43,6 +45,10 @@ int64_t ns_params_total(const ns_params *params);
 /* A model file has one array for each parameter. Neither call is collective. */
 ns_status ns_params_save(const ns_params *params, const char *path, ns_error *err);
 ns_status ns_params_load(ns_params *params, const char *path, ns_error *err);
+
+/* One file for two sets with different names, each of which can be loaded from it. */
+ns_status ns_params_save_both(const ns_params *one, const ns_params *other, const char *path,
+                              ns_error *err);
 
 /* The two halves of loading, for a model that the file describes. */
 ns_status ns_params_open(ns_safetensors **out, const char *path, ns_error *err);

@@ -81,8 +81,9 @@ static void check_standardise(ns_trial *t)
     for (int channels = 1; channels <= 3; channels += 2) {
         ns_trial_variant(t, "%d channels", channels);
         float *y = NS_TRIAL_BLANK(t, float, 2 * 6 * 8 * 3);
-        NS_LAUNCH(t->backend, standardise, 2 * 6, 8 * 3, {5, 7}, {6, 8}, channels, NULL,
-                  ns_trial_uniforms(t, 2 * 5 * 7 * channels, 0, 1), y);
+        NS_LAUNCH(t->backend, standardise, 2 * 6, 8 * 3, {5, 7}, {6, 8}, channels,
+                  NS_IMAGENET_COLOURS, NULL,
+                  ns_trial_uniforms(t, 2 * 5 * 7 * channels, -0.2f, 1.2f), y);
         ns_trial_keep(t, y, 2 * 6 * 8 * 3);
     }
 }

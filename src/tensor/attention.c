@@ -103,22 +103,23 @@ ns_tensor *ns_attention(ns_tape *tape, ns_tensor *q, ns_tensor *k, ns_tensor *v,
 
 typedef struct {
     ns_tensor *table, *bias;
-    int side;
+    int side, reach;
 } saved_bias;
 
 static void offset_bias_backward(ns_tape *tape, const void *saved)
 {
     const saved_bias *s = saved;
     NS_LAUNCH(tape->backend, offset_bias_grad, ns_rows(s->table), ns_columns(s->table), s->side,
-              ns_columns(s->table), s->table->grad, s->bias->grad);
+              s->reach, ns_columns(s->table), s->table->grad, s->bias->grad);
 }
 
 ns_tensor *ns_offset_bias(ns_tape *tape, ns_tensor *table, int side)
 {
     int64_t heads = ns_columns(table), area = (int64_t)side * side;
-    saved_bias s = {table, ns_tape_tensor(tape, (ns_shape){3, {heads, area, area}}, true), side};
-    NS_LAUNCH(tape->backend, offset_bias, heads * area * side, side, side, (int)heads, table->data,
-              s.bias->data);
+    saved_bias s = {table, ns_tape_tensor(tape, (ns_shape){3, {heads, area, area}}, true), side,
+                    (int)lround(sqrt((double)ns_rows(table))) / 2};
+    NS_LAUNCH(tape->backend, offset_bias, heads * area * side, side, side, s.reach, (int)heads,
+              table->data, s.bias->data);
     ns_tape_record(tape, s.bias, offset_bias_backward, &s, sizeof s);
     ns_tape_touch(tape, table);
     return s.bias;

@@ -18,7 +18,8 @@ typedef struct {
 ns_tensor *ns_attention(ns_tape *tape, ns_tensor *q, ns_tensor *k, ns_tensor *v,
                         ns_attention_plan plan);
 
-/* The bias for a window of side × side tokens, from the parameter table[offsets][heads]. */
+/* The bias for a window of side × side tokens, from the parameter table[offsets][heads], which may
+ * be that of a larger window. */
 ns_tensor *ns_offset_bias(ns_tape *tape, ns_tensor *table, int side);
 
 /* The shapes are in kernels/deformable.h. */

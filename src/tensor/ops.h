@@ -36,7 +36,7 @@ ns_tensor *ns_log_softmax(ns_tape *tape, ns_tensor *x);
 /* x + y. Overwrites x, like ns_activate. */
 ns_tensor *ns_add(ns_tape *tape, ns_tensor *x, ns_tensor *y);
 
-/* (x − mean) · scale, with a constant of each for every column. */
+/* (x − mean) · scale, with a constant of each for every column. A NULL mean is 0. */
 ns_tensor *ns_standardise_columns(ns_tape *tape, ns_tensor *x, const ns_tensor *mean,
                                   const ns_tensor *scale);
 
@@ -79,6 +79,14 @@ ns_tensor *ns_pool_regions(ns_tape *tape, ns_tensor *x, const ns_tensor *weights
 
 /* Pictures at another size, by bilinear interpolation. */
 ns_tensor *ns_resize_maps(ns_tape *tape, ns_tensor *x, ns_extent size);
+
+typedef enum {
+    NS_CUBIC_TORCH, /* PyTorch's: a = −0.75, and the edge repeats */
+    NS_CUBIC_PILLOW /* Pillow's: a = −0.5, cut off at the edge, and wider where it shrinks */
+} ns_cubic_filter;
+
+/* The same by bicubic interpolation; x itself if it has that size. */
+ns_tensor *ns_resize_bicubic(ns_tape *tape, ns_tensor *x, ns_extent size, ns_cubic_filter filter);
 
 /* y[row][v] = −‖x_row − prototypes_v‖² */
 ns_tensor *ns_closeness(ns_tape *tape, ns_tensor *x, ns_tensor *prototypes);

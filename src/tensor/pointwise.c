@@ -167,8 +167,8 @@ ns_tensor *ns_standardise_columns(ns_tape *tape, ns_tensor *x, const ns_tensor *
                                   const ns_tensor *scale)
 {
     saved_columns s = {x, ns_tape_tensor(tape, x->shape, x->needs_grad), scale->data};
-    NS_LAUNCH(tape->backend, standardise_columns, ns_rows(x), ns_columns(x), x->data, mean->data,
-              scale->data, s.y->data);
+    NS_LAUNCH(tape->backend, standardise_columns, ns_rows(x), ns_columns(x), x->data,
+              mean ? mean->data : NULL, scale->data, s.y->data);
     ns_tape_record(tape, s.y, standardise_columns_backward, &s, sizeof s);
     return s.y;
 }

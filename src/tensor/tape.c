@@ -103,6 +103,8 @@ void ns_tape_record(ns_tape *tape, const ns_tensor *output,
 
 void ns_tape_touch(ns_tape *tape, const ns_tensor *parameter)
 {
+    if (!parameter->grad)
+        return;
     const float *end = parameter->grad + ns_shape_count(parameter->shape);
     if ((uintptr_t)end > (uintptr_t)tape->grads_end)
         tape->grads_end = end;

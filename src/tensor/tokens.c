@@ -26,17 +26,18 @@ static void layer_norm_backward(ns_tape *tape, const void *saved)
     float *terms = NS_TAPE_TAKE(tape, float, ns_shape_count(s->x->shape));
     backend->column_sums(backend, s->y->grad, rows, size, s->bias->grad);
     NS_LAUNCH(backend, layer_norm_grad, rows, 1, size, s->x->data, s->gain->data, NULL, s->factors,
-              s->y->grad, terms);
+              s->y->grad, .gain_terms = terms);
     backend->column_sums(backend, terms, rows, size, s->gain->grad);
     ns_tape_add_grad(tape, s->x, s->y->grad);
 }
 
-ns_tensor *ns_layer_norm(ns_tape *tape, ns_tensor *x, ns_tensor *gain, ns_tensor *bias)
+ns_tensor *ns_layer_norm_with(ns_tape *tape, ns_tensor *x, ns_tensor *gain, ns_tensor *bias,
+                              float epsilon)
 {
     saved_norm s = {x, ns_tape_tensor(tape, x->shape, true), .gain = gain, .bias = bias};
     s.factors = NS_TAPE_TAKE(tape, float, 2 * ns_rows(x));
     NS_LAUNCH(tape->backend, layer_norm, ns_rows(x), 1, ns_columns(x), x->data, gain->data,
-              bias->data, s.factors, s.y->data, NULL);
+              bias->data, s.factors, s.y->data, NULL, epsilon);
     return record_norm(tape, layer_norm_backward, s);
 }
 

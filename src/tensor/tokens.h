@@ -4,7 +4,15 @@
 
 #include "tensor/tape.h"
 
-ns_tensor *ns_layer_norm(ns_tape *tape, ns_tensor *x, ns_tensor *gain, ns_tensor *bias);
+/* Epsilon is added to the variance. */
+ns_tensor *ns_layer_norm_with(ns_tape *tape, ns_tensor *x, ns_tensor *gain, ns_tensor *bias,
+                              float epsilon);
+
+static inline ns_tensor *ns_layer_norm(ns_tape *tape, ns_tensor *x, ns_tensor *gain,
+                                       ns_tensor *bias)
+{
+    return ns_layer_norm_with(tape, x, gain, bias, NS_NORM_EPSILON);
+}
 
 /* Of pictures. Each is normalised alone, in so many groups of channels. */
 ns_tensor *ns_group_norm(ns_tape *tape, ns_tensor *x, int groups, ns_tensor *gain, ns_tensor *bias);

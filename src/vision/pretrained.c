@@ -57,12 +57,22 @@ static ns_status read_numbers(const ns_setting *setting, const ns_json_value *va
                : ns_fail(err, NS_BAD_INPUT, "must be a whole number from 1 to %d", LARGEST_SETTING);
 }
 
+static ns_status read_real(const ns_setting *setting, const ns_json_value *value, ns_error *err)
+{
+    if (value->type != NS_JSON_NUMBER || !(value->number > 0 && value->number <= LARGEST_SETTING))
+        return ns_fail(err, NS_BAD_INPUT, "must be a number above 0, up to %d", LARGEST_SETTING);
+    *setting->real = (float)value->number;
+    return NS_OK;
+}
+
 static ns_status read_member(const reading *r, const ns_json_value *member, ns_error *err)
 {
     for (const ns_setting *setting = r->table; setting->name; setting++) {
         if (!member->key || member->type == NS_JSON_NULL || strcmp(member->key, setting->name) != 0)
             continue;
-        if ((setting->allowed ? read_choice : read_numbers)(setting, member, err) != NS_OK)
+        if ((setting->real      ? read_real
+             : setting->allowed ? read_choice
+                                : read_numbers)(setting, member, err) != NS_OK)
             return ns_fail(err, NS_BAD_INPUT, "%s: %s%s%s %s", r->path, r->group ? r->group : "",
                            r->group ? "." : "", setting->name, err->message);
     }
@@ -114,6 +124,60 @@ ns_status ns_pretrained_open(ns_safetensors **out, const char *folder, ns_error 
         status = ns_safetensors_open(out, path, NS_FOREIGN_FORMAT, err);
     free(path);
     return status;
+}
+
+ns_status ns_size_within(const char *what, int value, int most, ns_error *err)
+{
+    if (value < 1 || value > most)
+        return ns_fail(err, NS_BAD_INPUT, "%s is %d; expected 1 to %d", what, value, most);
+    return NS_OK;
+}
+
+ns_status ns_size_divides(const char *what, int parts, int width, ns_error *err)
+{
+    if (parts < 1 || width % parts != 0)
+        return ns_fail(err, NS_BAD_INPUT, "a width of %d does not divide among %d %s", width, parts,
+                       what);
+    return NS_OK;
+}
+
+char *ns_pretrained_rename(const char *name, const char *ours, const char *theirs)
+{
+    const char *at = strstr(name, ours);
+    return at ? ns_format("%.*s%s%s", (int)(at - name), name, theirs, at + strlen(ours)) : NULL;
+}
+
+/* Versions of transformers differ in these. The first that occurs is replaced. */
+static char *respelled(const char *name)
+{
+    static const char *const spellings[][2] = {
+        {"attention.self.query", "attention.q_proj"},
+        {"attention.self.key", "attention.k_proj"},
+        {"attention.self.value", "attention.v_proj"},
+        {"attention.self.relative", "attention.relative_position_bias.relative"},
+        {"attention.output.dense", "attention.o_proj"},
+        {"intermediate.dense", "mlp.fc1"},
+        {"output.dense", "mlp.fc2"},
+    };
+    char *other = NULL;
+    for (int i = 0; !other && i < NS_COUNT(spellings); i++)
+        other = ns_pretrained_rename(name, spellings[i][0], spellings[i][1]);
+    return other;
+}
+
+char *ns_pretrained_find(const ns_safetensors *file, const char *name, const char *const *prefixes)
+{
+    for (; *prefixes; prefixes++) {
+        char *plain = ns_format("%s%s", *prefixes, name);
+        if (ns_safetensors_has(file, plain))
+            return plain;
+        char *other = respelled(plain);
+        free(plain);
+        if (other && ns_safetensors_has(file, other))
+            return other;
+        free(other);
+    }
+    return NULL;
 }
 
 ns_status ns_pretrained_get(const ns_safetensors *file, const char *name, ns_shape shape,

@@ -10,6 +10,7 @@ typedef struct {
     int32_t *numbers; /* receives `count` whole numbers; or with `allowed`, the place there */
     int count;
     const char *allowed; /* NULL, or the only values that will do, separated by " or " */
+    float *real;         /* in place of all these: receives a number above 0 */
 } ns_setting;
 
 /* Of the file's outer object, or of its member `group` unless that is NULL. */
@@ -17,6 +18,18 @@ ns_status ns_pretrained_settings(const char *folder, const char *group, const ns
                                  ns_error *err);
 
 ns_status ns_pretrained_open(ns_safetensors **out, const char *folder, ns_error *err);
+
+/* Bad input unless 1 ≤ value ≤ most, or unless the parts divide the width. */
+ns_status ns_size_within(const char *what, int value, int most, ns_error *err);
+ns_status ns_size_divides(const char *what, int parts, int width, ns_error *err);
+
+/* The name with its first `ours` replaced; NULL if it has none. The caller frees it. */
+char *ns_pretrained_rename(const char *name, const char *ours, const char *theirs);
+
+/* The name under which the file has a tensor: after one of the NULL-terminated prefixes, and in
+ * either of transformers' spellings of Swin's layers. NULL if there is none; the caller frees it.
+ */
+char *ns_pretrained_find(const ns_safetensors *file, const char *name, const char *const *prefixes);
 
 /* Like ns_safetensors_get_reals. A filter has our order, with the input channels last. */
 ns_status ns_pretrained_get(const ns_safetensors *file, const char *name, ns_shape shape,

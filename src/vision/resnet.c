@@ -177,14 +177,10 @@ static ns_tensor *run_block(const ns_resnet_block *block, ns_tape *tape, ns_tens
     return ns_activate(tape, ns_add(tape, y, x), NS_RELU, 0);
 }
 
-ns_tensor *ns_resnet_features(const ns_resnet *net, ns_tape *tape, const ns_tensor *pictures)
+ns_tensor *ns_resnet_features(const ns_resnet *net, ns_tape *tape, ns_tensor *pictures)
 {
-    const int64_t *sizes = pictures->shape.sizes;
-    ns_extent size = {(int)sizes[1], (int)sizes[2]};
-    ns_tensor *x = ns_tape_tensor(tape, (ns_shape){4, {sizes[0], sizes[1], sizes[2], 3}}, false);
-    NS_LAUNCH(tape->backend, standardise, sizes[0] * size.height, 3 * size.width, size, size,
-              (int)sizes[3], NULL, pictures->data, x->data);
-    x = ns_wide_pool(tape, ns_activate(tape, convolve(tape, net->stem, x, 2), NS_RELU, 0));
+    ns_tensor *x = convolve(tape, net->stem, pictures, 2);
+    x = ns_wide_pool(tape, ns_activate(tape, x, NS_RELU, 0));
     for (int i = 0; i < net->block_count; i++)
         x = run_block(&net->blocks[i], tape, x);
     return ns_mean_pool(tape, x);

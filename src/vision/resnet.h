@@ -31,7 +31,7 @@ ns_status ns_resnet_identify(ns_resnet_kind *kind, const char *folder, ns_error 
 ns_status ns_resnet_load(const ns_resnet *net, ns_backend *backend, const char *folder,
                          ns_error *err);
 
-/* [pictures][features], from grey or RGB pictures of 0 to 1, which get no gradient. */
-ns_tensor *ns_resnet_features(const ns_resnet *net, ns_tape *tape, const ns_tensor *pictures);
+/* [pictures][features], from standardised RGB pictures. */
+ns_tensor *ns_resnet_features(const ns_resnet *net, ns_tape *tape, ns_tensor *pictures);
 
 #endif

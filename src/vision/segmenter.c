@@ -10,7 +10,8 @@ ns_segmenter *ns_segmenter_declare(ns_params *params, ns_segmenter_sizes sizes)
     model->sizes = sizes;
     model->params = params;
     model->first = params->count;
-    ns_swin_declare(&model->swin, &(ns_scope){params, NS_BACKBONE_PREFIX}, sizes.swin);
+    ns_swin_declare(&model->swin, &(ns_scope){params, NS_BACKBONE_PREFIX}, sizes.swin,
+                    NS_SWIN_MAPS);
     model->backbone_end = params->count;
     ns_pyramid_declare(&model->pyramid, &(ns_scope){params, "model.pixel_level_module.decoder."},
                        sizes.swin.width, sizes.width, sizes.heads, sizes.pyramid);

@@ -5,15 +5,14 @@
 
 #define WIDEST 2048
 #define WIDEST_MLP 16384
-#define LARGEST_WINDOW 32
 #define MOST_QUERIES 1000
 
 /* Swin-T's. */
 const ns_key ns_segmenter_keys[] = {
     {"vision.weights", NS_KEY_PATH, .fallback = ""},
-    {"vision.swin.patch", NS_KEY_INT, "4", .low = 1, .high = LARGEST_WINDOW},
-    {"vision.swin.width", NS_KEY_INT, "96", .low = 1, .high = WIDEST / 4.0},
-    {"vision.swin.window", NS_KEY_INT, "7", .low = 1, .high = LARGEST_WINDOW},
+    {"vision.swin.patch", NS_KEY_INT, "4", .low = 1, .high = NS_LARGEST_WINDOW},
+    {"vision.swin.width", NS_KEY_INT, "96", .low = 1, .high = NS_WIDEST_SWIN},
+    {"vision.swin.window", NS_KEY_INT, "7", .low = 1, .high = NS_LARGEST_WINDOW},
     {"vision.swin.depths", NS_KEY_LIST, "[2, 2, 6, 2]", .low = 1, .high = NS_MOST_DEPTH},
     {"vision.swin.heads", NS_KEY_LIST, "[3, 6, 12, 24]", .low = 1, .high = WIDEST},
     {"vision.width", NS_KEY_INT, "256", .low = NS_NORM_GROUPS, .high = WIDEST},
@@ -26,38 +25,19 @@ const ns_key ns_segmenter_keys[] = {
     {0},
 };
 
-static ns_status within(const char *what, int value, int most, ns_error *err)
-{
-    if (value < 1 || value > most)
-        return ns_fail(err, NS_BAD_INPUT, "%s is %d; expected 1 to %d", what, value, most);
-    return NS_OK;
-}
-
-static ns_status divides(const char *what, int parts, int width, ns_error *err)
-{
-    if (parts < 1 || width % parts != 0)
-        return ns_fail(err, NS_BAD_INPUT, "a width of %d does not divide among %d %s", width, parts,
-                       what);
-    return NS_OK;
-}
-
 ns_status ns_segmenter_check_sizes(const ns_segmenter_sizes *sizes, ns_error *err)
 {
-    NS_TRY(within("Swin's patch", sizes->swin.patch, LARGEST_WINDOW, err));
-    NS_TRY(within("Swin's window", sizes->swin.window, LARGEST_WINDOW, err));
-    NS_TRY(within("Swin's width", sizes->swin.width, WIDEST / 4, err));
-    for (int stage = 0; stage < NS_STAGES; stage++) {
-        NS_TRY(within("the depth of a stage", sizes->swin.depths[stage], NS_MOST_DEPTH, err));
-        NS_TRY(divides("heads of Swin", sizes->swin.heads[stage], sizes->swin.width << stage, err));
-    }
-    NS_TRY(within("the decoders' width", sizes->width, WIDEST, err));
-    NS_TRY(divides("heads of the decoders", sizes->heads, sizes->width, err));
-    NS_TRY(divides("groups of a norm", NS_NORM_GROUPS, sizes->width, err));
-    NS_TRY(within("the number of queries", sizes->queries, MOST_QUERIES, err));
-    NS_TRY(within("the depth of the pixel decoder", sizes->pyramid.layers, NS_MOST_DEPTH, err));
-    NS_TRY(within("the depth of the query decoder", sizes->decoder.layers, NS_MOST_DEPTH, err));
-    NS_TRY(within("the pixel decoder's MLP", sizes->pyramid.mlp, WIDEST_MLP, err));
-    return within("the query decoder's MLP", sizes->decoder.mlp, WIDEST_MLP, err);
+    NS_TRY(ns_swin_check_sizes(&sizes->swin, err));
+    NS_TRY(ns_size_within("the decoders' width", sizes->width, WIDEST, err));
+    NS_TRY(ns_size_divides("heads of the decoders", sizes->heads, sizes->width, err));
+    NS_TRY(ns_size_divides("groups of a norm", NS_NORM_GROUPS, sizes->width, err));
+    NS_TRY(ns_size_within("the number of queries", sizes->queries, MOST_QUERIES, err));
+    NS_TRY(ns_size_within("the depth of the pixel decoder", sizes->pyramid.layers, NS_MOST_DEPTH,
+                          err));
+    NS_TRY(ns_size_within("the depth of the query decoder", sizes->decoder.layers, NS_MOST_DEPTH,
+                          err));
+    NS_TRY(ns_size_within("the pixel decoder's MLP", sizes->pyramid.mlp, WIDEST_MLP, err));
+    return ns_size_within("the query decoder's MLP", sizes->decoder.mlp, WIDEST_MLP, err);
 }
 
 static ns_status read_folder(ns_segmenter_sizes *s, const char *folder, ns_error *err)
@@ -69,19 +49,7 @@ static ns_status read_folder(ns_segmenter_sizes *s, const char *folder, ns_error
     if (alone < 0)
         return ns_fail(err, NS_BAD_INPUT,
                        "%s/config.json: has no model_type; nesy needs mask2former or swin", folder);
-    const ns_setting backbone[] = {
-        {"model_type", .allowed = "swin"},
-        {"patch_size", &s->swin.patch, .count = 1},
-        {"embed_dim", &s->swin.width, .count = 1},
-        {"window_size", &s->swin.window, .count = 1},
-        {"depths", s->swin.depths, .count = NS_STAGES},
-        {"num_heads", s->swin.heads, .count = NS_STAGES},
-        {"mlp_ratio", .allowed = "4"},
-        {"hidden_act", .allowed = "gelu"},
-        {"use_absolute_embeddings", .allowed = "false"},
-        {0},
-    };
-    NS_TRY(ns_pretrained_settings(folder, alone ? NULL : "backbone_config", backbone, err));
+    NS_TRY(ns_swin_read_sizes(&s->swin, folder, alone ? NULL : "backbone_config", err));
     const ns_setting decoders[] = {
         {"hidden_dim", &s->width, .count = 1},
         {"feature_size", &widths[0], .count = 1},

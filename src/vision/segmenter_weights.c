@@ -20,47 +20,19 @@ static const renaming stacked[] = {
     {0},
 };
 
-/* Versions of transformers differ in these. */
-static const renaming swin_layers[] = {
-    {"attention.self.query", .theirs = "attention.q_proj"},
-    {"attention.self.key", .theirs = "attention.k_proj"},
-    {"attention.self.value", .theirs = "attention.v_proj"},
-    {"attention.self.relative", .theirs = "attention.relative_position_bias.relative"},
-    {"attention.output.dense", .theirs = "attention.o_proj"},
-    {"intermediate.dense", .theirs = "mlp.fc1"},
-    {"output.dense", .theirs = "mlp.fc2"},
-    {0},
-};
-
 static const char *const swin_prefixes[] = {NS_BACKBONE_PREFIX, (NS_BACKBONE_PREFIX "swin."),
-                                            "swin.", ""};
+                                            "swin.", "", NULL};
 
 /* The caller frees the name. *used is NULL if it is unchanged. */
-static char *renamed(const char *name, const renaming *table, const renaming **used)
+static char *renamed(const char *name, const renaming **used)
 {
-    for (*used = table; (*used)->ours; ++*used) {
-        const char *at = strstr(name, (*used)->ours);
-        if (at)
-            return ns_format("%.*s%s%s", (int)(at - name), name, (*used)->theirs,
-                             at + strlen((*used)->ours));
+    for (*used = stacked; (*used)->ours; ++*used) {
+        char *theirs = ns_pretrained_rename(name, (*used)->ours, (*used)->theirs);
+        if (theirs)
+            return theirs;
     }
     *used = NULL;
     return ns_format("%s", name);
-}
-
-/* NULL if the file has it under no name. */
-static char *find_in_swin(const ns_safetensors *file, const char *name)
-{
-    for (int i = 0; i < 2 * NS_COUNT(swin_prefixes); i++) {
-        char *plain = ns_format("%s%s", swin_prefixes[i / 2], name + strlen(NS_BACKBONE_PREFIX));
-        const renaming *used;
-        char *candidate = renamed(plain, i % 2 ? swin_layers : &(renaming){0}, &used);
-        free(plain);
-        if (ns_safetensors_has(file, candidate))
-            return candidate;
-        free(candidate);
-    }
-    return NULL;
 }
 
 static ns_status load(const ns_segmenter *model, const ns_safetensors *file, int place, bool alone,
@@ -68,11 +40,13 @@ static ns_status load(const ns_segmenter *model, const ns_safetensors *file, int
 {
     const ns_param *param = &model->params->list[place];
     const renaming *stack = NULL;
-    char *name = place < model->backbone_end ? find_in_swin(file, param->name) : NULL;
+    char *name =
+        place < model->backbone_end
+            ? ns_pretrained_find(file, param->name + strlen(NS_BACKBONE_PREFIX), swin_prefixes)
+            : NULL;
     if (!name && alone && strstr(param->name, "hidden_states_norms"))
         return NS_OK; /* a classifier has none */
-    name = name ? name
-                : renamed(param->name + (alone ? strlen(NS_BACKBONE_PREFIX) : 0), stacked, &stack);
+    name = name ? name : renamed(param->name + (alone ? strlen(NS_BACKBONE_PREFIX) : 0), &stack);
     ns_shape shape = param->tensor.shape;
     int64_t count = ns_shape_count(shape);
     shape.sizes[0] *= stack ? 3 : 1;

@@ -23,8 +23,10 @@ static ns_swin_block declare_block(const ns_scope *scope, int width, int heads, 
     return b;
 }
 
-void ns_swin_declare(ns_swin *swin, const ns_scope *scope, ns_swin_sizes sizes)
+void ns_swin_declare(ns_swin *swin, const ns_scope *scope, ns_swin_sizes sizes,
+                     ns_swin_output output)
 {
+    swin->output = output;
     swin->sizes = sizes;
     swin->patches = ns_declare_conv(scope, "embeddings.patch_embeddings.projection", sizes.width,
                                     sizes.patch, 3, NS_PLAIN_LAYER);
@@ -39,7 +41,9 @@ void ns_swin_declare(ns_swin *swin, const ns_scope *scope, ns_swin_sizes sizes)
         }
         char name[64];
         snprintf(name, sizeof name, "hidden_states_norms.stage%d", s + 1);
-        stage->output_norm = ns_declare_norm(scope, name, width);
+        if (output == NS_SWIN_MAPS || s + 1 == NS_STAGES)
+            stage->output_norm =
+                ns_declare_norm(scope, output == NS_SWIN_MAPS ? name : "layernorm", width);
         if (s + 1 == NS_STAGES)
             break;
         stage->merge_norm = ns_declare_norm(&own, "downsample.norm", 4 * width);
@@ -141,21 +145,11 @@ static const float *draw_kept(const ns_swin *swin, ns_tape *tape, const ns_showi
     return NS_TAPE_UPLOAD(tape, factors, showing->count);
 }
 
-static ns_tensor *embed(const ns_swin *swin, ns_tape *tape, const ns_showing *showing,
-                        ns_extent *size)
+ns_extent ns_swin_padded(const ns_swin *swin, ns_extent size)
 {
     int patch = swin->sizes.patch;
-    ns_extent from = showing->size;
-    *size = (ns_extent){(int)ns_ceil_div(from.height, patch), (int)ns_ceil_div(from.width, patch)};
-    ns_extent padded = {size->height * patch, size->width * patch};
-    const uint8_t *bytes = NS_TAPE_UPLOAD(tape, showing->pixels,
-                                          (int64_t)showing->count * from.height * from.width * 3);
-    ns_tensor *x = ns_tape_tensor(
-        tape, (ns_shape){4, {showing->count, padded.height, padded.width, 3}}, false);
-    NS_LAUNCH(tape->backend, standardise, showing->count * padded.height, 3 * padded.width, from,
-              padded, 3, bytes, NULL, x->data);
-    x = ns_convolve(tape, swin->patches, x, patch, 0);
-    return ns_normalise(tape, swin->patch_norm, ns_as_tokens(tape, x));
+    return (ns_extent){(int)ns_ceil_div(size.height, patch) * patch,
+                       (int)ns_ceil_div(size.width, patch) * patch};
 }
 
 static ns_tensor *merge(const ns_swin_stage *stage, ns_tape *tape, ns_tensor *x, int pictures,
@@ -167,26 +161,53 @@ static ns_tensor *merge(const ns_swin_stage *stage, ns_tape *tape, ns_tensor *x,
     return ns_apply(tape, stage->merge, ns_normalise(tape, stage->merge_norm, x));
 }
 
-void ns_swin_forward(const ns_swin *swin, ns_tape *tape, const ns_showing *showing,
-                     ns_tensor *maps[NS_STAGES])
+/* Of the showing it reads how to run. A stage without an output norm gives no map. */
+static void run_stages(const ns_swin *swin, ns_tape *tape, ns_tensor *x, const ns_showing *showing,
+                       ns_tensor *maps[NS_STAGES])
 {
-    ns_extent size;
-    ns_tensor *x = embed(swin, tape, showing, &size);
-    int side = swin->sizes.window, pictures = showing->count;
+    x = ns_convolve(tape, swin->patches, x, swin->sizes.patch, 0);
+    ns_extent size = ns_extent_of(x);
+    x = ns_normalise(tape, swin->patch_norm, ns_as_tokens(tape, x));
+    int pictures = showing->count;
     for (int s = 0, done = 0; s < NS_STAGES; s++) {
         const ns_swin_stage *stage = &swin->stages[s];
+        int shorter = NS_MIN(size.height, size.width);
+        bool covers = swin->output == NS_SWIN_POOLED && shorter <= swin->sizes.window;
+        int side = covers ? shorter : swin->sizes.window, shift = covers ? 0 : side / 2;
         windows cuts[2];
         for (int b = 0; b < swin->sizes.depths[s]; b++) {
             if (b < 2)
-                cuts[b] = cut_windows(tape, pictures, size, side, b * (side / 2), false);
+                cuts[b] = cut_windows(tape, pictures, size, side, b * shift, false);
             block_run *run = NS_TAPE_HOST(tape, block_run, 1);
             *run = (block_run){&stage->blocks[b], cuts[b % 2], pictures, side,
                                draw_kept(swin, tape, showing, done++)};
             x = ns_run_block(tape, (ns_block){attend, run, {x}, showing->recompute});
             x = ns_run_block(tape, (ns_block){transform, run->block, {x}, showing->recompute});
         }
-        maps[s] = ns_as_pictures(tape, ns_normalise(tape, stage->output_norm, x), size);
+        if (swin->output == NS_SWIN_MAPS || s + 1 == NS_STAGES)
+            maps[s] = ns_as_pictures(tape, ns_normalise(tape, stage->output_norm, x), size);
         if (s + 1 < NS_STAGES)
             x = merge(stage, tape, x, pictures, &size);
     }
+}
+
+void ns_swin_forward(const ns_swin *swin, ns_tape *tape, const ns_showing *showing,
+                     ns_tensor *maps[NS_STAGES])
+{
+    ns_extent from = showing->size, padded = ns_swin_padded(swin, from);
+    const uint8_t *bytes = NS_TAPE_UPLOAD(tape, showing->pixels,
+                                          (int64_t)showing->count * from.height * from.width * 3);
+    ns_tensor *x = ns_tape_tensor(
+        tape, (ns_shape){4, {showing->count, padded.height, padded.width, 3}}, false);
+    NS_LAUNCH(tape->backend, standardise, showing->count * padded.height, 3 * padded.width, from,
+              padded, 3, NS_IMAGENET_COLOURS, bytes, NULL, x->data);
+    run_stages(swin, tape, x, showing, maps);
+}
+
+ns_tensor *ns_swin_features(const ns_swin *swin, ns_tape *tape, ns_tensor *pictures)
+{
+    ns_tensor *maps[NS_STAGES];
+    run_stages(swin, tape, pictures,
+               &(ns_showing){.count = (int)ns_rows(pictures), .recompute = true}, maps);
+    return ns_mean_pool(tape, maps[NS_STAGES - 1]);
 }

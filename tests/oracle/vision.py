@@ -1,6 +1,7 @@
-"""Compares nesy's ResNet and Mask2Former with timm and transformers, and prints a table."""
+"""Compares nesy's backbones and Mask2Former with timm and transformers, and prints a table."""
 
 import argparse
+import copy
 import json
 import shutil
 import subprocess
@@ -72,18 +73,21 @@ def save_case(path, pixels, sizes=(0, 0, 0), **arrays):
     )
 
 
+def add_noise(model):
+    """To every parameter, since many start at 0 or 1 and would then prove nothing."""
+    for value in model.parameters():
+        fan_in = value[0].numel() if value.dim() > 1 else 25
+        value.data += torch.randn_like(value) * 0.5 / fan_in**0.5
+    return model
+
+
 def random_segmenter(swin, **settings):
-    """With noise on every parameter, since many start at 0 or 1 and would then prove nothing."""
     torch.manual_seed(1)
     backbone = transformers.SwinConfig(
         **swin, drop_path_rate=0.0, out_features=[f"stage{n}" for n in (1, 2, 3, 4)]
     )
     config = transformers.Mask2FormerConfig(backbone_config=backbone, **settings)
-    model = transformers.Mask2FormerForUniversalSegmentation(config).eval()
-    for value in model.parameters():
-        fan_in = value[0].numel() if value.dim() > 1 else 25
-        value.data += torch.randn_like(value) * 0.5 / fan_in**0.5
-    return model
+    return add_noise(transformers.Mask2FormerForUniversalSegmentation(config).eval())
 
 
 def subkey(key, index):
@@ -215,25 +219,80 @@ def errors_of(tool, *arguments):
     return {name: error for name, error in json.loads(done.stdout).items() if error is not None}
 
 
-def resnet_rows(args, scratch):
-    for folder in args.resnet:
-        config = json.loads((folder / "config.json").read_text())
-        if "architecture" in config:
-            model = timm.create_model(config["architecture"]).eval()
-            model.load_state_dict(load_file(folder / "model.safetensors"))
-            model.reset_classifier(0)
-        else:
-            model = transformers.ResNetModel.from_pretrained(folder).eval()
-        for height, width in ((224, 224), (97, 150)):
-            pixels = photographs(args.photos, height, width)
-            with torch.no_grad():
-                out = model(standardised(pixels))
-            save_case(scratch / "case", pixels / 255, features=getattr(out, "pooler_output", out))
-            yield (
-                f"{folder.name}, {height} × {width}",
-                errors_of(args.tool, folder, scratch / "case"),
-                True,
-            )
+def load_backbone(folder):
+    """A function from pictures of 0 to 1 to features, with the library's own statistics."""
+    config = json.loads((folder / "config.json").read_text())
+    kind = config.get("model_type")
+    if kind is None:
+        model = timm.create_model(config["architecture"]).eval()
+        model.load_state_dict(load_file(folder / "model.safetensors"), strict=False)
+        model.reset_classifier(0)
+        mean, deviation = model.pretrained_cfg["mean"], model.pretrained_cfg["std"]
+    else:
+        model = transformers.AutoModel.from_pretrained(folder).float().eval()
+        processor = json.loads((folder / "preprocessor_config.json").read_text())
+        mean, deviation = processor["image_mean"], processor["image_std"]
+
+    @torch.no_grad()
+    def features(pictures):
+        x = ((pictures - torch.tensor(mean)) / torch.tensor(deviation)).permute(0, 3, 1, 2)
+        if kind == "vit":  # its pooler is one more layer, which classifiers lack
+            return model(x, interpolate_pos_encoding=True).last_hidden_state[:, 0]
+        # transformers' Swin keeps the windows that it has chosen for one size.
+        return copy.deepcopy(model)(x).pooler_output if kind else model(x)
+
+    return features
+
+
+def save_backbone_case(path, features, pixels, size):
+    """Pillow scales each channel, in floats."""
+    planes = (pixels / 255).permute(0, 3, 1, 2).contiguous().numpy()
+    scaled = [
+        [Image.fromarray(plane).resize(size[::-1], Image.Resampling.BICUBIC) for plane in picture]
+        for picture in planes
+    ]
+    scaled = torch.tensor(np.array([[np.array(plane) for plane in own] for own in scaled]))
+    pictures = scaled.permute(0, 2, 3, 1).clamp(0, 1).expand(-1, -1, -1, 3)
+    save_case(path, pixels, (pixels.shape[3], *size), features=features(pictures))
+
+
+def backbone_rows(args, scratch):
+    for folder in args.backbones:
+        features = load_backbone(folder)
+        # transformers' Swin fails where a stage is smaller than a window.
+        odd = (250, 333) if "swin" in folder.name else (97, 150)
+        for given, size in (((224, 224), (224, 224)), (odd, odd), ((32, 32), (224, 224))):
+            save_backbone_case(scratch / "case", features, photographs(args.photos, *given), size)
+            title = f"{folder.name}, {given[0]} × {given[1]}"
+            title += f" enlarged to {size[0]}" if given != size else ""
+            yield title, errors_of(args.tool, folder, scratch / "case"), True
+
+
+def write_backbone_fixtures(root, resnet):
+    """Tiny random models in F16, each with a case in colour and a grey one that is scaled."""
+    torch.manual_seed(1)
+    sizes = {"hidden_size": 12, "num_hidden_layers": 2, "num_attention_heads": 2, "patch_size": 7}
+    models = {
+        "vit": transformers.ViTForImageClassification(
+            transformers.ViTConfig(**sizes, intermediate_size=20, image_size=28)
+        ),
+        "dinov2": transformers.Dinov2Model(
+            transformers.Dinov2Config(**sizes, mlp_ratio=2, image_size=35, layer_norm_eps=1e-3)
+        ),
+        "swin": transformers.SwinForImageClassification(
+            transformers.SwinConfig(**SWIN_TINY | {"window_size": 2}, patch_size=2, image_size=32)
+        ),
+    }
+    for name, model in models.items():
+        add_noise(model).half().save_pretrained(root / name)
+        processor = {"image_mean": [0.4, 0.5, 0.6], "image_std": [0.3, 0.2, 0.25], "size": 32}
+        (root / name / "preprocessor_config.json").write_text(json.dumps(processor) + "\n")
+    for name in [*models, "resnet"]:
+        features = load_backbone(resnet if name == "resnet" else root / name)
+        (root / name).mkdir(exist_ok=True)
+        colour, grey = (torch.randint(0, 256, (2, *s)).float() for s in ((37, 51, 3), (9, 50, 1)))
+        save_backbone_case(root / name / "colour.safetensors", features, colour, (37, 51))
+        save_backbone_case(root / name / "grey.safetensors", features, grey, (35, 35))
 
 
 def segmenter_rows(args, scratch):
@@ -265,18 +324,27 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tool", default="build/vision-file")
     parser.add_argument("--photos", type=Path, nargs="+", default=[])
-    parser.add_argument("--resnet", type=Path, nargs="*", default=[], help="pretrained folders")
+    parser.add_argument("--backbones", type=Path, nargs="*", default=[], help="pretrained folders")
     parser.add_argument("--swin", nargs="*", default=["Swin-T", "Swin-L"])
     parser.add_argument("--fixture", type=Path, help="only writes the tiny case here, for CUnit")
+    parser.add_argument(
+        "--backbone-fixtures",
+        type=Path,
+        nargs=2,
+        metavar=("OUT", "RESNET"),
+        help="only writes the tiny backbones' cases; RESNET is from test-tool resnet",
+    )
     args = parser.parse_args()
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
+    if args.backbone_fixtures:
+        return write_backbone_fixtures(*args.backbone_fixtures)
     if args.fixture:
         return write_learning_case(args.fixture, torch.bfloat16)
     print(f"| Model and size | {' | '.join(LIMITS)} |\n|{' --- |' * (1 + len(LIMITS))}")
     passed = True
     with tempfile.TemporaryDirectory() as scratch:
-        for rows in (resnet_rows, segmenter_rows):
+        for rows in (backbone_rows, segmenter_rows):
             for title, errors, counts in rows(args, Path(scratch)):
                 cells = [f"{errors[name]:.1e}" if name in errors else "" for name in LIMITS]
                 print(f"| {title} | {' | '.join(cells)} |", flush=True)

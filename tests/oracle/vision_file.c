@@ -1,5 +1,5 @@
 /* usage: vision-file FOLDER [CASE]
- * Prints the errors of a Mask2Former case, or with CASE those of a ResNet, as JSON. */
+ * Prints the errors of a Mask2Former case, or with CASE those of a backbone, as JSON. */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -16,7 +16,7 @@ int main(int count, char **arguments)
     test_vision_errors errors = {NAN, NAN, NAN, NAN};
     double features = NAN;
     ns_status status = count > 2
-                           ? test_run_resnet(&features, backend, arguments[1], arguments[2], &err)
+                           ? test_run_backbone(&features, backend, arguments[1], arguments[2], &err)
                            : test_run_segmenter(&errors, backend, arguments[1], false, &err);
     backend->close(backend);
     if (status != NS_OK) {

@@ -2,13 +2,15 @@
 
 #include "core/memory.h"
 #include "neurorule/settings.h"
-#include "vision/resnet.h"
+#include "vision/backbone_files.h"
+#include "vision/extractor.h"
 #include "vision/targets.h"
 
 /* A gradient that is 0 but for rounding is measured against this share of the largest one. */
 #define FAINT 1e-2
 
 enum { PICTURES, HEIGHT, WIDTH, CLASSES, MASKS, POINTS, SIZES };
+enum { CHANNELS = CLASSES, SCALED_HEIGHT, SCALED_WIDTH }; /* in a backbone's case */
 
 typedef struct {
     ns_safetensors *file;
@@ -188,28 +190,33 @@ ns_status test_run_segmenter(test_vision_errors *errors, ns_backend *backend, co
     return status;
 }
 
-ns_status test_run_resnet(double *error, ns_backend *backend, const char *folder, const char *path,
-                          ns_error *err)
+/* The pixels have the first sizes, and the backbone scales them to the last two. */
+ns_status test_run_backbone(double *error, ns_backend *backend, const char *folder,
+                            const char *path, ns_error *err)
 {
-    ns_resnet_kind kind;
-    NS_TRY(ns_resnet_identify(&kind, folder, err));
-    ns_params params = {0};
-    ns_resnet resnet = ns_resnet_declare(&params, kind);
-    ns_params_build(&params, backend, 0);
+    ns_backbone_spec spec;
+    NS_TRY(ns_backbone_describe(&spec, folder, err));
     trial t = {0};
+    ns_extractor extractor = {0};
     ns_status status = begin(&t, backend, path, err);
-    if (status == NS_OK)
-        status = ns_resnet_load(&resnet, backend, folder, err);
     if (status == NS_OK) {
-        ns_shape shape = {4, {t.sizes[PICTURES], t.sizes[HEIGHT], t.sizes[WIDTH], 3}};
-        ns_tensor *pixels =
-            ns_tape_constant(&t.tape, shape, entry(&t, "pixels", ns_shape_count(shape)));
-        int64_t count = shape.sizes[0] * resnet.features;
-        *error = error_of(&t, ns_resnet_features(&resnet, &t.tape, pixels)->data,
-                          entry(&t, "features", count), count);
+        ns_extractor_open(&extractor, &spec,
+                          (ns_extent){t.sizes[SCALED_HEIGHT], t.sizes[SCALED_WIDTH]}, backend);
+        status = ns_backbone_load(&extractor.backbone, backend, folder, err);
+    }
+    if (status == NS_OK) {
+        ns_shape shape = {4,
+                          {t.sizes[PICTURES], t.sizes[HEIGHT], t.sizes[WIDTH], t.sizes[CHANNELS]}};
+        float *values = entry(&t, "pixels", ns_shape_count(shape));
+        for (int64_t at = 0; at < ns_shape_count(shape); at++)
+            values[at] /= 255;
+        ns_tensor *features = ns_backbone_features(&extractor.backbone, &t.tape,
+                                                   ns_tape_constant(&t.tape, shape, values));
+        int64_t count = shape.sizes[0] * extractor.backbone.features;
+        *error = error_of(&t, features->data, entry(&t, "features", count), count);
     }
     ns_safetensors_close(t.file);
     ns_tape_free(&t.tape);
-    ns_params_free(&params);
+    ns_extractor_close(&extractor);
     return status;
 }

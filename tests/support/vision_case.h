@@ -16,8 +16,8 @@ typedef struct {
 ns_status test_run_segmenter(test_vision_errors *errors, ns_backend *backend, const char *folder,
                              bool recompute, ns_error *err);
 
-/* The case may lie elsewhere. */
-ns_status test_run_resnet(double *error, ns_backend *backend, const char *folder, const char *path,
-                          ns_error *err);
+/* The error of a backbone's features. The case may lie elsewhere. */
+ns_status test_run_backbone(double *error, ns_backend *backend, const char *folder,
+                            const char *path, ns_error *err);
 
 #endif
