@@ -2,7 +2,7 @@
 #include "bench/bench.h"
 #include "core/memory.h"
 
-#define PASSES 4
+#define STEPS_A_PASS 5
 #define GIVEN_SIDE 32
 
 /* DINOv2-small with random weights, on small pictures that it enlarges. */
@@ -21,8 +21,9 @@ ns_status ns_time_dinov2(ns_bench *b, double *value, ns_error *err NS_UNUSED)
     for (int64_t at = 0; at < ns_shape_count(shape); at++)
         pixels[at] = ns_random_unit(&b->random);
     ns_tape tape = ns_tape_new(backend, NULL, NULL);
+    int64_t passes = ns_ceil_div(ns_config_int(b->config, "bench.steps"), STEPS_A_PASS);
     double started = 0;
-    for (int pass = -1; pass < PASSES; pass++) {
+    for (int pass = -1; pass < passes; pass++) {
         started = pass == 0 ? ns_now() : started;
         ns_tape_restart(&tape, NS_TAPE_INFER);
         ns_tensor *y =
@@ -30,7 +31,7 @@ ns_status ns_time_dinov2(ns_bench *b, double *value, ns_error *err NS_UNUSED)
         ns_tape_fetch(&tape, y->data, ns_shape_count(y->shape));
     }
     *value =
-        (double)(PASSES * shape.sizes[0] * b->context.host->size) / ns_bench_seconds(b, started);
+        (double)(passes * shape.sizes[0] * b->context.host->size) / ns_bench_seconds(b, started);
     ns_tape_free(&tape);
     ns_params_free(&params);
     free(pixels);

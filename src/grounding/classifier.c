@@ -164,10 +164,6 @@ static ns_status choose_backbone(ns_classifier *classifier, const char *folder, 
     if (kind != NS_NO_RESNET)
         return ns_config_fail(config, "model.resnet", err,
                               "model.pretrained names the backbone already; set this to \"none\"");
-    if (!tuned && ns_config_int(config, "train.shift") > 0)
-        return ns_config_fail(config, "train.shift", err,
-                              "a frozen model.pretrained sees each picture once, so it cannot be "
-                              "shifted; set this to 0, or model.pretrained_rate_scale above 0");
     classifier->extracted = !tuned;
     return ns_pretrained_from_config(&backbone->spec, &backbone->size, config, folder, err);
 }

@@ -1,5 +1,6 @@
 #include "grounding/task.h"
 
+#include "core/log.h"
 #include "core/memory.h"
 #include "data/load.h"
 #include "grounding/methods.h"
@@ -71,6 +72,9 @@ ns_status ns_task_extract_features(ns_task *task, const ns_context *context, ns_
                          ns_backbone_load(&task->extractor.backbone, context->backend, folder, err),
                          err));
     bool frozen = task->classifier.extracted;
+    if (frozen && ns_config_int(config, "train.shift") > 0)
+        ns_log("warning: train.shift has no effect, since a frozen model.pretrained sees each "
+               "picture once");
     ns_status status = ns_extract_splits(
         &task->extractor, context, config, ns_config_real(config, "train.max_seconds"),
         task->dataset.splits, frozen ? NS_SPLITS : NS_TRAIN + 1, err);

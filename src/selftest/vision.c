@@ -76,6 +76,14 @@ static void check_maps(ns_trial *t)
     ns_trial_finish(t, &tape, ns_join_columns(&tape, parts, 2), (ns_tensor *[]){x, NULL});
 }
 
+static void check_bicubic(ns_trial *t)
+{
+    ns_tape tape = ns_trial_tape(t, 1);
+    ns_tensor *x = ns_trial_leaf(t, (ns_shape){4, {2, 7, 10, 3}});
+    ns_trial_finish(t, &tape, ns_resize_bicubic(&tape, x, (ns_extent){16, 4}, NS_CUBIC_PILLOW),
+                    (ns_tensor *[]){x, NULL});
+}
+
 static void check_standardise(ns_trial *t)
 {
     for (int channels = 1; channels <= 3; channels += 2) {
@@ -146,6 +154,7 @@ const ns_check ns_vision_checks[] = {
     NS_SHARED_CHECK(wide_pool_grad, check_maps),
     NS_SHARED_CHECK(resize, check_maps),
     NS_SHARED_CHECK(resize_grad, check_maps),
+    {"bicubic", check_bicubic, .tolerance = NS_ROUNDING},
     NS_ENTRY_CHECK(standardise, NS_ROUNDING),
     NS_SHARED_CHECK(sample_pixels, check_mask_losses),
     NS_SHARED_CHECK(sample_truth, check_mask_losses),

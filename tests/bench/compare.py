@@ -6,6 +6,7 @@ import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import floors
@@ -184,6 +185,20 @@ class Comparison:
         floor = theirs["operations"] / self.peak / 2
         show("Mask2Former Swin-T step, 2 cores", ours, peer, floor, 1.2)
 
+    def dinov2(self):
+        for side in (168, 224):
+            ours, *peers = in_turns(
+                self.ours("dinov2", f"bench.backbone_side={side}"),
+                *(
+                    partial(peer_cost, "backbone", "--side", side, "--precision", precision)
+                    for precision in ("float32", "bfloat16")
+                ),
+            )
+            floor = floors.dinov2_small(side) / self.peak
+            ours.remark = f"{floor / ours.seconds:.0%} of sgemm"
+            show(f"DINOv2-small, a picture of {side} × {side}", ours, peers[0], floor)
+            show("the same", ours, peers[1], floor)
+
     def whole_run(self, title, name, work, target=None):
         with tempfile.TemporaryDirectory() as scratch:
             run, config, data = Path(scratch), ROOT / "conf" / name, [f"data.dir={self.mnist}"]
@@ -227,6 +242,7 @@ PARTS = [
     "reasoning",
     "rules",
     "vision",
+    "dinov2",
 ]
 
 

@@ -42,3 +42,12 @@ def clusters(points, sample, dims=16, neighbours=30, epochs=200):
     that are due, which are about 2 log2(neighbours) a point and epoch."""
     edges = sample * epochs * 2 * neighbours.bit_length()
     return 2 * points * sample * dims + edges * 6 * (5 * 5 + LOGARITHM)
+
+
+def dinov2_small(side, width=384, layers=12, patch=14):
+    """A picture's matrix products. The last layer needs only the class token's output."""
+    tokens = (side // patch) ** 2 + 1
+    keys_and_values = 2 * tokens * width**2
+    a_query = 10 * width**2 + 2 * tokens * width
+    queries = (layers - 1) * tokens + 1
+    return 2 * ((tokens - 1) * 3 * patch**2 * width + layers * keys_and_values + queries * a_query)

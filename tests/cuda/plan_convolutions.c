@@ -156,6 +156,20 @@ static ns_status plan_segmenters(tally *t, ns_error *err)
     return NS_OK;
 }
 
+/* The patches of DINOv2-small and ViT-B/16, also where pixels are left over. */
+static ns_status plan_patches(tally *t, ns_error *err)
+{
+    static const int sides[] = {168, 224, 100};
+    for (int i = 0; i < 2 * NS_COUNT(sides); i++) {
+        int side = sides[i / 2], patch = i % 2 ? 16 : 14, grid = side / patch;
+        NS_TRY(plan_shape(t,
+                          (ns_conv_shape){32, side, side, 3, grid, grid, i % 2 ? 768 : 384,
+                                          .kernel = patch, .stride = patch},
+                          err));
+    }
+    return NS_OK;
+}
+
 static bool report(const char *name, ns_status status, const tally *t, const ns_error *err)
 {
     if (status == NS_OK)
@@ -185,6 +199,8 @@ int main(int count, char **arguments)
     passed &= report("ResNet", plan_resnets(&t, &err), &t, &err);
     t = (tally){.target.described = device};
     passed &= report("Mask2Former", plan_segmenters(&t, &err), &t, &err);
+    t = (tally){.target.described = device};
+    passed &= report("ViT", plan_patches(&t, &err), &t, &err);
     for (int i = 1; i < count; i++) {
         t = (tally){.target.described = device};
         ns_config *config = ns_grounding_config();

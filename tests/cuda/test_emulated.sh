@@ -187,3 +187,16 @@ test_slurm_gives_each_of_four_ranks_on_two_nodes_an_emulated_gpu() {
     }
     on_slurm on_gpus
 }
+
+test_pretrained_backbones_on_emulated_gpus_match_the_cpu() {
+    emulate
+    for scale in 0 0.1; do
+        local settings=(--set model.pretrained=tests/fixtures/backbones/dinov2 --set model.pretrained_rate_scale="$scale"
+            --set 'data={ size = [15]; train_examples = 22; validation_examples = 3; test_examples = 3; }' --overwrite
+            --set 'model.feature_hidden=[8]' --set train.rate=0.002 --set egp.mode=off --set egp.align=false)
+        sgd 0 cpu "${settings[@]}" --set data.cache="$work/cpu$scale" --set device=cpu
+        sgd 2 gpus "${settings[@]}" --set data.cache="$work/gpus$scale"
+        [[ $(metric gpus device) == cuda ]]
+        holds "$(distance cpu gpus)" '<' 1e-4
+    done
+}

@@ -178,3 +178,33 @@ TEST(blocks_have_the_right_gradients_and_recomputing_keeps_less)
     }
     CU_ASSERT_EQUAL(taken[0] - taken[1], 4);
 }
+
+TEST(a_window_smaller_than_its_table_takes_the_offsets_that_it_has)
+{
+    ns_tape tape = test_tape(1, 0);
+    float offsets[25];
+    for (int at = 0; at < 25; at++)
+        offsets[at] = (float)at;
+    const float *bias = FETCH(
+        float, ns_offset_bias(&tape, test_leaf((ns_shape){2, {25, 1}}, offsets), 2)->data, 16);
+    ASSERT_NEAR(bias, ((float[]){12, 11, 7, 6, 13, 12, 8, 7, 17, 16, 12, 11, 18, 17, 13, 12}), 16,
+                0);
+    ns_tape_free(&tape);
+    assert_gradients(build_windows,
+                     (ns_tensor *[]){matrix(8, 4), matrix(8, 4), matrix(8, 4), matrix(25, 2), NULL},
+                     NULL);
+}
+
+static void build_bicubic(ns_tape *tape, ns_tensor **leaves, const void *filter)
+{
+    test_close_graph(tape, ns_resize_bicubic(tape, leaves[0], (ns_extent){7, 2},
+                                             *(const ns_cubic_filter *)filter));
+}
+
+TEST(bicubic_resizing_has_the_right_gradients)
+{
+    for (ns_cubic_filter filter = NS_CUBIC_TORCH; filter <= NS_CUBIC_PILLOW; filter++)
+        assert_gradients(build_bicubic,
+                         (ns_tensor *[]){test_leaf((ns_shape){4, {2, 3, 5, 2}}, NULL), NULL},
+                         &filter);
+}

@@ -14,7 +14,7 @@ MODULE_OF = {
     **dict.fromkeys(("step", "autoencoder", "pair"), "digits"),
     **dict.fromkeys(("pipeline", "paper"), "pipeline"),
     **dict.fromkeys(("clusters", "warm_up"), "clusters"),
-    **{name: name for name in ("reasoning", "rules", "vision")},
+    **{name: name for name in ("reasoning", "rules", "vision", "backbone")},
 }
 
 
@@ -26,6 +26,8 @@ def main():
     parser.add_argument("--compile", action="store_true", help="through torch.compile")
     parser.add_argument("--instances", type=int, default=8192)
     parser.add_argument("--mode", choices=["direct", "pm"], default="direct")
+    parser.add_argument("--side", type=int, default=224, help="backbone: of the pictures")
+    parser.add_argument("--precision", choices=["float32", "bfloat16"], default="float32")
     parser.add_argument("--plain", action="store_true", help="rules: without tuned gradients")
     parser.add_argument("--mnist", help="pipeline and paper: the folder of IDX files")
     parser.add_argument("--embeddings", help="clusters: what cluster-file has written")
