@@ -8,10 +8,14 @@
 #include "grounding/guided_mixture.h"
 #include "grounding/information.h"
 #include "grounding/linear_probe.h"
+#include "logic/maps.h"
 
 /* The share of concept labels that may be wrong. */
 #define LABEL_DOUBT 0.02
 #define SHUFFLES 8
+/* A value with this much of an even share of the pictures is fully in use. */
+#define FULL_USE 0.25
+#define MOST_CREDIT 0.1
 
 /* [rows][values][NS_MIXTURES]: each fold as the other one's probes see it. */
 static float *held_out_beliefs(const ns_search_sample *s)
@@ -39,10 +43,11 @@ static float *take_lane(const float *lanes, int64_t count, int lane)
 
 static ns_candidate take_candidate(const ns_search_sample *s, const float *scores, int lane)
 {
-    ns_candidate candidate = {.information = take_lane(scores, s->examples, lane),
+    ns_candidate candidate = {.by_example = take_lane(scores, s->examples, lane),
                               .reading = NS_NEW(int16_t, (int64_t)s->rows * s->concepts)};
     for (int i = 0; i < s->examples; i++)
-        candidate.score += (double)candidate.information[i] / s->examples;
+        candidate.information += (double)candidate.by_example[i] / s->examples;
+    candidate.score = candidate.information;
     return candidate;
 }
 
@@ -91,6 +96,21 @@ static double fit_to_labels(const ns_search_sample *s, const float *probes)
     return weight * sum;
 }
 
+/* Learning a value's d weights from half of n examples costs about d / n nats on the other half,
+ * which would favour a shortcut for using fewer values. Each value in use gets that back. */
+static double credit_for_values(const ns_search_sample *s, const int16_t *reading)
+{
+    double counts[NS_MOST_SOURCES] = {0}, in_use = 0;
+    for (int64_t at = 0; at < (int64_t)s->rows * s->concepts; at++)
+        counts[ns_value_first(s, (int)(at % s->concepts)) + reading[at]]++;
+    for (int c = 0; c < s->concepts; c++) {
+        int size = s->knowledge->vocabulary.sizes[c];
+        for (int v = 0; v < size; v++)
+            in_use += fmin(1, counts[ns_value_first(s, c) + v] * size / (FULL_USE * s->rows));
+    }
+    return (in_use - s->values) * fmin(MOST_CREDIT, (double)s->features.dims / s->examples);
+}
+
 void ns_fit_candidates(const ns_search_sample *sample, const int16_t *readings, int iterations,
                        ns_candidate *candidates)
 {
@@ -107,6 +127,8 @@ void ns_fit_candidates(const ns_search_sample *sample, const int16_t *readings, 
         own->score += fit_to_labels(sample, own->probes);
     }
     read_likeliest(sample, beliefs, candidates);
+    for (int lane = 0; lane < NS_MIXTURES; lane++)
+        candidates[lane].score += credit_for_values(sample, candidates[lane].reading);
     free(beliefs);
     free(scores);
     free(probes);
@@ -169,7 +191,7 @@ ns_candidate ns_judge_reading(const ns_search_sample *sample, const int16_t *rea
 
 void ns_candidate_free(ns_candidate *candidate)
 {
-    free(candidate->information);
+    free(candidate->by_example);
     free(candidate->reading);
     free(candidate->probes);
     *candidate = (ns_candidate){0};
@@ -180,7 +202,7 @@ double ns_candidate_lead(const ns_search_sample *sample, const ns_candidate *a,
 {
     double sum = 0, squares = 0, count = sample->examples;
     for (int i = 0; i < sample->examples; i++) {
-        double gap = (double)a->information[i] - b->information[i];
+        double gap = (double)a->by_example[i] - b->by_example[i];
         sum += gap;
         squares += gap * gap;
     }
@@ -208,6 +230,17 @@ double ns_reading_agreement(const ns_search_sample *sample, const int16_t *a, co
         free(counts);
     }
     return least;
+}
+
+double ns_reading_entropy(const ns_search_sample *sample, const int16_t *reading)
+{
+    double shares[NS_MOST_SOURCES] = {0}, entropy = 0;
+    for (int64_t at = 0; at < (int64_t)sample->rows * sample->concepts; at++)
+        shares[ns_value_first(sample, (int)(at % sample->concepts)) + reading[at]] +=
+            1.0 / sample->rows;
+    for (int v = 0; v < sample->values; v++)
+        entropy -= shares[v] > 0 ? shares[v] * log(shares[v]) : 0;
+    return entropy / sample->concepts;
 }
 
 /* Row i takes the values of row order[i], or its own. */

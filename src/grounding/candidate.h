@@ -5,8 +5,9 @@
 #include "grounding/search_sample.h"
 
 typedef struct {
-    double score;       /* the mean of `information`, plus the fit to any concept labels */
-    float *information; /* [examples] (information.h) */
+    float *by_example;  /* [examples] the held-out information (information.h) */
+    double information; /* its mean */
+    double score;       /* that, with terms for unused values and for concept labels */
     int16_t *reading;   /* [rows][concepts] the likeliest values, without the example's label */
     float *probes;      /* [NS_FOLDS][inputs][values]: each fold's classifier; may be NULL */
 } ns_candidate;
@@ -26,6 +27,9 @@ ns_candidate ns_judge_reading(const ns_search_sample *sample, const int16_t *rea
 /* Accepts a zeroed one. */
 void ns_candidate_free(ns_candidate *candidate);
 
+/* The best of many mixtures has been lucky, so a clear lead is more than two. */
+#define NS_CLEAR_LEAD 3.0
+
 /* By how many standard errors of the difference a scores higher than b. */
 double ns_candidate_lead(const ns_search_sample *sample, const ns_candidate *a,
                          const ns_candidate *b);
@@ -34,6 +38,9 @@ double ns_candidate_lead(const ns_search_sample *sample, const ns_candidate *a,
  * the best one-to-one renaming. */
 double ns_reading_agreement(const ns_search_sample *sample, const int16_t *a, const int16_t *b,
                             bool renamed);
+
+/* Of the values' shares, in nats, as a mean over the concepts. */
+double ns_reading_entropy(const ns_search_sample *sample, const int16_t *reading);
 
 /* A cautious estimate of the share of slots that it reads in keeping with the labels: the share of
  * labels that hold, above what shuffled pictures reach, to the power 1 / slots. */

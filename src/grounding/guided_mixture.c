@@ -5,11 +5,9 @@
 
 #include "core/memory.h"
 
-double ns_knob(const char *name, double value);
-
 /* Beside a belief of 1 in the value that a start reads. */
 #define START_DOUBT 0.02f
-#define LEAST_BELIEF ((float)ns_knob("FLOOR", 1e-6))
+#define LEAST_BELIEF 1e-6f
 /* Of the features' variance, which is 1. */
 #define RIDGE 0.01f
 /* A concept label counts as so many pictures in its value's mean, while all of them together count
@@ -109,13 +107,13 @@ static void factor(lanes *a, int64_t dims)
 }
 
 /* ln π_v N(x; μ_v, Σ) = x · Σ⁻¹ μ_v − ½ μ_v · Σ⁻¹ μ_v + ln π_v + what all values share. */
-static void linearise(const m_step *m, int v)
+static void linearise(const m_step *m, int v, bool early)
 {
     int64_t dims = m->dims, values = m->sample->values;
     const lanes *l = m->covariance;
     lanes *u = m->means + v * dims, *bias = &m->weights[dims * values + v];
     for (int lane = 0; lane < NS_MIXTURES; lane++)
-        (*bias)[lane] = m->sample->prior * logf(m->sums[dims * values + v][lane] + 1);
+        (*bias)[lane] = early && lane % 2 ? 0 : logf(m->sums[dims * values + v][lane] + 1);
     for (int64_t i = 0; i < dims; i++) {
         for (int64_t k = 0; k < i; k++)
             u[i] -= l[i * dims + k] * u[k];
@@ -129,7 +127,8 @@ static void linearise(const m_step *m, int v)
     }
 }
 
-static void maximise(const m_step *m)
+/* Early on, every other mixture has even weights π, under which no value dies out. */
+static void maximise(const m_step *m, bool early)
 {
     const ns_search_sample *s = m->sample;
     ns_collect_sums(s, 1, (float *)m->sums);
@@ -138,7 +137,7 @@ static void maximise(const m_step *m)
         estimate(m, first, end);
         factor(m->covariance, m->dims);
         for (int v = first; v < end; v++)
-            linearise(m, v);
+            linearise(m, v, early);
     }
     ns_backend *backend = s->context->backend;
     backend->upload(backend, s->device.weights, m->weights, ns_map_size(s) * sizeof(float));
@@ -187,7 +186,7 @@ void ns_fit_guided_mixtures(const ns_search_sample *sample, const int16_t *readi
     upload_start(sample, readings);
     expect(sample, true, iterations > 0);
     for (int left = iterations; left > 0; left--) {
-        maximise(&m);
+        maximise(&m, left > iterations / 3);
         expect(sample, false, left > 1);
     }
     m_step_free(&m);

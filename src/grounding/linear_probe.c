@@ -5,12 +5,11 @@
 
 #include "core/memory.h"
 
-double ns_knob(const char *name, double value);
-#define ITERATIONS ((int)ns_knob("PIT", 30))
+#define ITERATIONS 30
 /* On whitened features the Hessian is at most ½ (Böhning, 1992), and far less near the optimum. */
-#define STEP ((float)ns_knob("STEP", 3))
+#define STEP 3.0f
 /* The precision of a weight's Gaussian prior. */
-#define DECAY ((float)ns_knob("DECAY", 2))
+#define DECAY 2.0f
 
 static void sum_gradients(const ns_search_sample *s, float *gradients)
 {
@@ -32,16 +31,15 @@ void ns_fit_probes(const ns_search_sample *sample, float *weights)
     float *gradients = ns_alloc(1, bytes), *last = ns_alloc(1, bytes);
     int middle = sample->first_row[sample->examples / 2];
     backend->upload(backend, sample->device.weights, memset(weights, 0, bytes), bytes);
-    float step0 = STEP, decay = DECAY;
     for (int iteration = 0; iteration < ITERATIONS; iteration++) {
         sum_gradients(sample, gradients);
         float momentum = (float)iteration / (float)(iteration + 3);
         for (int fold = 0; fold < NS_FOLDS; fold++) {
             float rows = (float)(fold == 0 ? middle : sample->rows - middle);
-            float step = step0 / (rows + step0 * decay);
+            float step = STEP / (rows + STEP * DECAY);
             for (int64_t i = 0, at = fold * size; i < size; i++, at++) {
                 float next =
-                    weights[at] - step * (gradients[at] + (i < biases ? decay : 0) * weights[at]);
+                    weights[at] - step * (gradients[at] + (i < biases ? DECAY : 0) * weights[at]);
                 weights[at] = next + momentum * (next - last[at]);
                 last[at] = next;
             }

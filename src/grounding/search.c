@@ -6,16 +6,13 @@
 #include "core/memory.h"
 #include "grounding/search_moves.h"
 
-double ns_knob(const char *name, double value);
-double ns_knob(const char *name, double value)
-{
-    return getenv(name) ? atof(getenv(name)) : value;
-}
-#define EM_ITERATIONS ((int)ns_knob("EMIT", 12))
+#define EM_ITERATIONS 12
 /* Two fits that agree on this share of the pictures are one candidate. */
 #define ALIKE 0.9
 /* In nats. An earlier candidate keeps its place against less, so rounding decides nothing. */
 #define LEAST_GAIN 1e-3
+/* In nats of entropy: a reading with so much more tells more values apart. */
+#define FINER 0.1
 #define WORTH_ANOTHER_ROUND 0.01
 
 static int64_t reading_size(const ns_search_sample *s)
@@ -95,7 +92,7 @@ static void propose_start(const ns_search *search, const int16_t *parent NS_UNUS
     }
 }
 
-/* Lane 0 goes on from where the parent's EM stopped. */
+/* Turn 0 goes on from where the parent's EM stopped. */
 static void move(const ns_search_sample *s, const int16_t *parent, int turn, ns_random *random,
                  int16_t *reading)
 {
@@ -139,6 +136,18 @@ bool ns_search_round(ns_search *search)
 void ns_search_from(ns_search *search, const int16_t *reading)
 {
     fit_batch(search, propose_move, reading);
+}
+
+const ns_candidate *ns_search_best(const ns_search *search)
+{
+    const ns_search_sample *s = search->sample;
+    const ns_candidate *best = search->pool;
+    for (const ns_candidate *other = best + 1; other < search->pool + search->count; other++) {
+        if (ns_candidate_lead(s, search->pool, other) < NS_CLEAR_LEAD &&
+            ns_reading_entropy(s, other->reading) > ns_reading_entropy(s, best->reading) + FINER)
+            best = other;
+    }
+    return best;
 }
 
 void ns_search_free(ns_search *search)

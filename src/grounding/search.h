@@ -24,6 +24,10 @@ bool ns_search_round(ns_search *search);
 /* Fits mixtures from a reading that was found elsewhere, and from moves on it. */
 void ns_search_from(ns_search *search, const int16_t *reading);
 
+/* Of the mixtures that the best one does not clearly lead, the one that keeps most values apart: a
+ * shortcut merges values, which the user has declared to be different. */
+const ns_candidate *ns_search_best(const ns_search *search);
+
 void ns_search_free(ns_search *search);
 
 #endif

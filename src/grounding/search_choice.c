@@ -16,8 +16,6 @@
 /* Reliabilities: below the first the search is in doubt, and from the second it is trusted. */
 #define DOUBTFUL 0.75
 #define RELIABLE 0.9
-/* In standard errors. The best of many mixtures has been lucky, so it needs more than two. */
-#define CLEAR_LEAD 3.0
 /* Rounds in a row without a better candidate that end the search. */
 #define IDLE_ROUNDS 3
 /* A rival agrees with the chosen grounding on fewer of the pictures, however it is renamed. */
@@ -50,7 +48,8 @@ typedef struct {
 static void run_rounds(chooser *c)
 {
     for (int round = 0, idle = 0; round < c->settings.rounds && idle < IDLE_ROUNDS; round++) {
-        ns_log_progress("search   round %d  information %.3f", round + 1, c->search.pool->score);
+        ns_log_progress("search   round %d  information %.3f", round + 1,
+                        c->search.pool->information);
         idle = ns_search_round(&c->search) ? 0 : idle + 1;
     }
 }
@@ -65,6 +64,8 @@ static ns_status try_clusters(chooser *c, ns_error *err)
     if (status == NS_OK && found) {
         c->clusters = ns_judge_reading(s, reading);
         ns_search_from(&c->search, reading);
+        /* Without probes it has no further terms, so it is given the best mixture's. */
+        c->clusters.score += c->search.pool->score - c->search.pool->information;
     }
     free(reading);
     return status;
@@ -98,14 +99,14 @@ static ns_status try_baselines(chooser *c, ns_error *err)
 /* The plain loss's solution stands unless another clearly leads it. */
 static const ns_candidate *pick(const chooser *c, ns_choice *choice)
 {
-    const ns_candidate *of_kind[NS_CHOICES] = {c->search.pool, &c->plain, &c->clusters};
+    const ns_candidate *of_kind[NS_CHOICES] = {ns_search_best(&c->search), &c->plain, &c->clusters};
     ns_choice_kind kind = NS_CHOSE_MIXTURE;
-    if (c->clusters.reading && c->clusters.score > of_kind[kind]->score)
+    if (c->clusters.reading && c->clusters.information > of_kind[kind]->information)
         kind = NS_CHOSE_CLUSTERS;
-    if (c->plain.reading && ns_candidate_lead(&c->sample, of_kind[kind], &c->plain) < CLEAR_LEAD)
+    if (c->plain.reading && ns_candidate_lead(&c->sample, of_kind[kind], &c->plain) < NS_CLEAR_LEAD)
         kind = NS_CHOSE_PLAIN;
     for (int i = 0; i < NS_CHOICES; i++)
-        choice->figures.information[i] = of_kind[i]->reading ? of_kind[i]->score : NAN;
+        choice->figures.information[i] = of_kind[i]->reading ? of_kind[i]->information : NAN;
     choice->counts.kind = kind;
     choice->counts.examples = c->sample.examples;
     choice->counts.mixtures = c->search.fitted;
@@ -172,7 +173,7 @@ static void count_rivals(const chooser *c, const ns_candidate *chosen, ns_choice
     choice->counts.picture = NS_UNKNOWN;
     for (const ns_candidate *other = c->search.pool; other < c->search.pool + c->search.count;
          other++) {
-        if (ns_candidate_lead(&c->sample, chosen, other) >= CLEAR_LEAD ||
+        if (ns_candidate_lead(&c->sample, chosen, other) >= NS_CLEAR_LEAD ||
             ns_reading_agreement(&c->sample, chosen->reading, other->reading, true) >=
                 RIVAL_AGREEMENT)
             continue;
@@ -210,7 +211,8 @@ static ns_status choose(chooser *c, ns_choice *choice, ns_proxy *proxies, ns_err
 {
     ns_search_start(&c->search);
     run_rounds(c);
-    bool in_doubt = ns_reading_reliability(&c->sample, c->search.pool->reading) < DOUBTFUL;
+    bool in_doubt =
+        ns_reading_reliability(&c->sample, ns_search_best(&c->search)->reading) < DOUBTFUL;
     if (c->settings.baselines == NS_BASELINES_ALWAYS ||
         (c->settings.baselines == NS_BASELINES_IN_DOUBT && in_doubt)) {
         ns_log(

@@ -7,9 +7,8 @@
 #include "core/memory.h"
 #include "grounding/map_search.h"
 
-double ns_knob(const char *name, double value);
-#define NAMING_GROUPS ((int)ns_knob("GROUPS", 100))
-#define NAMING_BUDGET ((int)ns_knob("BUDGET", 100000))
+#define NAMING_GROUPS 100
+#define NAMING_BUDGET 100000
 #define MERGES_TRIED 3
 
 static int size_of(const ns_search_sample *s, int concept)
@@ -215,28 +214,55 @@ static merge choose_merge(const ns_search_sample *s, const int16_t *reading, int
     return found > 0 ? cheapest[NS_MIN(first, second)] : (merge){0, 1, 0};
 }
 
-/* 2-means over the rows of `common`, of which one half gets the value `spare`. */
+/* A shortcut reads two things as one value where they occur under different labels. So this splits
+ * x[count][dims] along the direction from the rows with one label to the others, at their mean. */
+static void split_by_label(const float *x, int count, int64_t dims, const int32_t *label_of,
+                           ns_random *random, int32_t *half_of)
+{
+    int32_t label = label_of[ns_random_below(random, count)];
+    float *mean = NS_NEW(float, dims), *direction = NS_NEW(float, dims);
+    for (int64_t at = 0; at < count * dims; at++)
+        mean[at % dims] += x[at] / (float)count;
+    for (int64_t i = 0; i < count; i++) {
+        for (int d = 0; label_of[i] == label && d < dims; d++)
+            direction[d] += x[i * dims + d] - mean[d];
+    }
+    float middle = ns_dot(mean, direction, (int)dims);
+    for (int64_t i = 0; i < count; i++)
+        half_of[i] = ns_dot(x + i * dims, direction, (int)dims) < middle;
+    free(mean);
+    free(direction);
+}
+
+/* Gives the value `spare` to one half of the rows of `common`: by their labels or by their looks.
+ */
 static void split(const ns_search_sample *s, int concept, int common, int spare, ns_random *random,
                   int16_t *reading)
 {
     int64_t dims = s->features.dims;
-    float *x = draw_metric(s, random);
+    bool by_label = ns_random_below(random, 2);
+    float *x = by_label ? unwhiten(s, 0) : draw_metric(s, random);
     for (int c = 0; c < s->concepts; c++) {
         if (c != concept)
             subtract_centres(s, reading, c, x);
     }
-    int32_t *rows = NS_NEW(int32_t, s->rows), *half_of = NS_NEW(int32_t, s->rows), count = 0;
-    for (int32_t row = 0; row < s->rows; row++) {
+    int32_t *rows = NS_NEW(int32_t, 3 * (int64_t)s->rows), count = 0;
+    int32_t *label_of = rows + s->rows, *half_of = label_of + s->rows;
+    for (int32_t row = 0, example = 0; row < s->rows; row++) {
+        example += row == s->first_row[example + 1];
         if (reading[(int64_t)row * s->concepts + concept] != common)
             continue;
         memmove(x + count * dims, x + row * dims, (size_t)dims * sizeof *x);
+        label_of[count] = s->circuit_of[example];
         rows[count++] = row;
     }
-    ns_kmeans(x, count, (int)dims, 2, random, half_of);
+    if (by_label)
+        split_by_label(x, count, dims, label_of, random, half_of);
+    else
+        ns_kmeans(x, count, (int)dims, 2, random, half_of);
     for (int i = 0; i < count; i++)
         reading[(int64_t)rows[i] * s->concepts + concept] = (int16_t)(half_of[i] ? spare : common);
     free(rows);
-    free(half_of);
     free(x);
 }
 

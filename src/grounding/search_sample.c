@@ -6,7 +6,6 @@
 #include "core/memory.h"
 #include "logic/labels.h"
 
-double ns_knob(const char *name, double value);
 #define FEWEST_EXAMPLES 128
 /* Edges that one pass over the sample walks, and that building its circuits looks at. */
 #define MOST_WALKED 1000000
@@ -214,7 +213,6 @@ ns_search_sample ns_search_sample_new(const ns_context *context, const ns_knowle
     s.inputs = s.features.dims + 1;
     s.x = describe(&s, s.picture_of, s.rows);
     s.second_moment = second_moment(&s);
-    s.prior = (float)ns_knob("PRIOR", 1);
     find_labelled(&s, train, ns_subkey(settings.key, NS_FOR_SUPPORT));
     upload(&s, train);
     return s;

@@ -44,7 +44,6 @@ typedef struct {
     int32_t *picture_of;  /* [rows] */
     float *x;             /* [rows][inputs] */
     float *second_moment; /* [dims][dims] E[x xᵀ], the lower half */
-    float prior;
     ns_circuit_set circuits;
     ns_labelled labelled;
 
