@@ -128,7 +128,7 @@ bundle: all
 	@tools/bundle.sh $(BUILD) $(BUILD)/nesy-bundle.tar.gz
 
 test-programs: $(BUILD)/nesy $(BUILD)/unit-tests $(BUILD)/rank-tests $(BUILD)/test-tool $(BUILD)/cluster-file \
-	$(BUILD)/scene-file $(BUILD)/sample-manifest
+	$(BUILD)/scene-file $(BUILD)/sample-manifest $(BUILD)/vector-task
 
 SUPPORT_OBJECTS := $(call objects,$(wildcard tests/support/*.c))
 RANK_TESTS := $(wildcard tests/mpi/*.c)
@@ -138,12 +138,13 @@ $(BUILD)/unit-tests: $(call objects,$(UNIT_TESTS) tests/main.c) $(SUPPORT_OBJECT
 $(BUILD)/rank-tests: $(call objects,$(RANK_TESTS) tests/main.c) $(SUPPORT_OBJECTS) $(LIB_OBJECTS)
 $(BUILD)/test-tool: $(call objects,tests/cli/tool.c tests/support/random_resnet.c) $(LIB_OBJECTS)
 $(BUILD)/sample-manifest: $(call objects,tests/cli/sample_manifest.c) $(LIB_OBJECTS)
+$(BUILD)/vector-task: $(call objects,tests/cli/vector_task.c) $(LIB_OBJECTS)
 $(BUILD)/cluster-file: $(call objects,tests/oracle/cluster_file.c) $(LIB_OBJECTS)
 $(BUILD)/model-count: $(call objects,tests/real/model_count.c) $(LIB_OBJECTS)
 $(BUILD)/scene-file: $(call objects,tests/oracle/scene_file.c tests/support/random_scenes.c) $(LIB_OBJECTS)
 $(BUILD)/vision-file: $(call objects,tests/oracle/vision_file.c tests/support/vision_case.c) $(LIB_OBJECTS)
 $(BUILD)/unit-tests $(BUILD)/rank-tests $(BUILD)/test-tool $(BUILD)/model-count $(BUILD)/cluster-file $(BUILD)/scene-file \
-	$(BUILD)/sample-manifest $(BUILD)/vision-file:
+	$(BUILD)/sample-manifest $(BUILD)/vector-task $(BUILD)/vision-file:
 	@echo "link $@"
 	@$(LINK) -o $@ $^ $(CUNIT_LIBS) $(LIBS)
 

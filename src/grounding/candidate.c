@@ -15,7 +15,7 @@
 #define SHUFFLES 8
 /* A value with this much of an even share of the pictures is fully in use. */
 #define FULL_USE 0.25
-#define MOST_CREDIT 0.1
+#define MOST_COST 0.1
 
 /* [rows][values][NS_MIXTURES]: each fold as the other one's probes see it. */
 static float *held_out_beliefs(const ns_search_sample *s)
@@ -97,8 +97,8 @@ static double fit_to_labels(const ns_search_sample *s, const float *probes)
 }
 
 /* Learning a value's d weights from half of n examples costs about d / n nats on the other half,
- * which would favour a shortcut for using fewer values. Each value in use gets that back. */
-static double credit_for_values(const ns_search_sample *s, const int16_t *reading)
+ * which would favour a shortcut for using fewer values. So an unused value costs as much. */
+static double cost_of_unused_values(const ns_search_sample *s, const int16_t *reading)
 {
     double counts[NS_MOST_SOURCES] = {0}, in_use = 0;
     for (int64_t at = 0; at < (int64_t)s->rows * s->concepts; at++)
@@ -108,7 +108,7 @@ static double credit_for_values(const ns_search_sample *s, const int16_t *readin
         for (int v = 0; v < size; v++)
             in_use += fmin(1, counts[ns_value_first(s, c) + v] * size / (FULL_USE * s->rows));
     }
-    return (in_use - s->values) * fmin(MOST_CREDIT, (double)s->features.dims / s->examples);
+    return (s->values - in_use) * fmin(MOST_COST, (double)s->features.dims / s->examples);
 }
 
 void ns_fit_candidates(const ns_search_sample *sample, const int16_t *readings, int iterations,
@@ -127,8 +127,8 @@ void ns_fit_candidates(const ns_search_sample *sample, const int16_t *readings, 
         own->score += fit_to_labels(sample, own->probes);
     }
     read_likeliest(sample, beliefs, candidates);
-    for (int lane = 0; lane < NS_MIXTURES; lane++)
-        candidates[lane].score += credit_for_values(sample, candidates[lane].reading);
+    for (ns_candidate *own = candidates; own < candidates + NS_MIXTURES; own++)
+        own->score -= own->unused = cost_of_unused_values(sample, own->reading);
     free(beliefs);
     free(scores);
     free(probes);

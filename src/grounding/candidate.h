@@ -7,7 +7,8 @@
 typedef struct {
     float *by_example;  /* [examples] the held-out information (information.h) */
     double information; /* its mean */
-    double score;       /* that, with terms for unused values and for concept labels */
+    double unused;      /* what it loses for values that it hardly uses */
+    double score;       /* the information less that, plus the fit to any concept labels */
     int16_t *reading;   /* [rows][concepts] the likeliest values, without the example's label */
     float *probes;      /* [NS_FOLDS][inputs][values]: each fold's classifier; may be NULL */
 } ns_candidate;

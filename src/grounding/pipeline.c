@@ -86,21 +86,20 @@ static ns_status find_proxies(const ns_task *task, const ns_config *config, ns_r
     return NS_OK;
 }
 
-/* NULL for no warm start. Where the search trusts no grounding and finds none better than the plain
- * loss's, the classifier trains as if there had been no search. */
-static int32_t *warm_start_targets(const ns_task *task, const ns_config *config,
-                                   const ns_context *context, const ns_outcome *outcome)
+/* None where the search trusts no grounding and finds none better than the plain loss's: the
+ * classifier then trains as if there had been no search. */
+static ns_pseudo_labels pseudo_labels(const ns_task *task, const ns_config *config,
+                                      const ns_context *context, const ns_outcome *outcome)
 {
     const ns_split *train = &task->dataset.splits[NS_TRAIN];
-    if (!ns_config_bool(config, "egp.align"))
-        return NULL;
-    if (!outcome->searched)
-        return ns_named_assignments(&outcome->naming, outcome->proxies, train,
-                                    &task->knowledge.vocabulary);
-    if (ns_choice_is_idle(&outcome->choice))
-        return NULL;
-    return ns_pseudo_labels(context, &task->knowledge, train, outcome->proxies,
-                            outcome->naming.best.maps[0].symbol_of);
+    if (outcome->searched && !ns_choice_is_idle(&outcome->choice))
+        return ns_infer_pseudo_labels(context, &task->knowledge, train, outcome->proxies,
+                                      outcome->naming.best.maps[0].symbol_of);
+    if (outcome->searched || !ns_config_bool(config, "egp.align"))
+        return (ns_pseudo_labels){0};
+    return (ns_pseudo_labels){.assignments =
+                                  ns_named_assignments(&outcome->naming, outcome->proxies, train,
+                                                       &task->knowledge.vocabulary)};
 }
 
 ns_status ns_grounding_train(ns_task *task, const ns_config *config, ns_run *run,
@@ -116,7 +115,6 @@ ns_status ns_grounding_train(ns_task *task, const ns_config *config, ns_run *run
                         .train = &task->dataset.splits[NS_TRAIN],
                         .validation = validation->examples > 0 ? validation : NULL,
                         .classifier = &task->classifier,
-                        .proxies = outcome->proxies,
                         .egp_share = outcome->searched ? ns_choice_trust(&outcome->choice) : 1};
     if (ns_config_bool(config, "egp.trace")) {
         outcome->trace = ns_trace_new(
@@ -126,10 +124,11 @@ ns_status ns_grounding_train(ns_task *task, const ns_config *config, ns_run *run
         lesson.observer = &outcome->trace;
     }
     NS_TRY(ns_classifier_start(&task->classifier, lesson.train, run->context, err));
-    int32_t *named = warm_start_targets(task, config, run->context, outcome);
-    lesson.named = named;
+    ns_pseudo_labels taught = pseudo_labels(task, config, run->context, outcome);
+    lesson.named = taught.assignments;
+    lesson.proxies = outcome->searched ? taught.proxies : outcome->proxies;
     ns_status status = ns_learn(&lesson, run, &outcome->training, err);
-    free(named);
+    ns_pseudo_labels_free(&taught);
     NS_TRY(status);
     ns_comm *host = run->context->host;
     if (run->request.folder)

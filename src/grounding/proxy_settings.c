@@ -13,7 +13,7 @@ const ns_key ns_proxy_keys[] = {
     {"egp.proxy.weights", NS_KEY_PATH, .fallback = ""},
     {"egp.proxy.channels", NS_KEY_LIST, "[16, 32, 64]", .low = 1, .high = 1024},
     {"egp.proxy.dims", NS_KEY_INT, "16", .low = 2, .high = 4096},
-    {"egp.proxy.epochs", NS_KEY_INT, "15", .low = 1, .high = 1e6},
+    {"egp.proxy.epochs", NS_KEY_INT, "15", .low = 1, .high = 1e6, .former = "15"},
     {"egp.proxy.batch", NS_KEY_INT, "64", .low = 1, .high = 1e6},
     {"egp.proxy.rate", NS_KEY_REAL, "0.004", .high = 1e6},
     {"egp.proxy.cutout", NS_KEY_INT, "24", .high = 1024},
@@ -28,10 +28,10 @@ const ns_key ns_proxy_keys[] = {
     {"egp.proxy.adversary_rate", NS_KEY_REAL, "0.004", .high = 1e6},
     {"egp.proxy.neighbours", NS_KEY_INT, "30", .low = 2, .high = 256},
     {"egp.proxy.umap_dims", NS_KEY_INT, "5", .low = 1, .high = NS_LAYOUT_STRIDE},
-    {"egp.proxy.umap_epochs", NS_KEY_INT, "200", .low = 1, .high = 1e5},
-    {"egp.proxy.sample", NS_KEY_INT, "20000", .low = 256, .high = 1e7},
+    {"egp.proxy.umap_epochs", NS_KEY_INT, "200", .low = 1, .high = 1e5, .former = "200"},
+    {"egp.proxy.sample", NS_KEY_INT, "20000", .low = 256, .high = 1e7, .former = "20000"},
     {"egp.proxy.clusters", NS_KEY_INT, "0", .high = 256},
-    {"egp.proxy.restarts", NS_KEY_INT, "20", .low = 1, .high = 1000},
+    {"egp.proxy.restarts", NS_KEY_INT, "20", .low = 1, .high = 1000, .former = "20"},
     {0},
 };
 

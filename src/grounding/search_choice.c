@@ -64,8 +64,9 @@ static ns_status try_clusters(chooser *c, ns_error *err)
     if (status == NS_OK && found) {
         c->clusters = ns_judge_reading(s, reading);
         ns_search_from(&c->search, reading);
-        /* Without probes it has no further terms, so it is given the best mixture's. */
-        c->clusters.score += c->search.pool->score - c->search.pool->information;
+        /* Without probes it is taken to fit the concept labels as the best mixture does. */
+        const ns_candidate *best = c->search.pool;
+        c->clusters.score += best->score + best->unused - best->information;
     }
     free(reading);
     return status;
@@ -96,14 +97,22 @@ static ns_status try_baselines(chooser *c, ns_error *err)
     return status;
 }
 
-/* The plain loss's solution stands unless another clearly leads it. */
+/* The plain loss's solution stands unless another clearly leads it, and not for using more values
+ * alone. */
+static bool beats_plain(const chooser *c, const ns_candidate *other)
+{
+    ns_candidate plain = c->plain;
+    plain.score += plain.unused - other->unused;
+    return ns_candidate_lead(&c->sample, other, &plain) >= NS_CLEAR_LEAD;
+}
+
 static const ns_candidate *pick(const chooser *c, ns_choice *choice)
 {
     const ns_candidate *of_kind[NS_CHOICES] = {ns_search_best(&c->search), &c->plain, &c->clusters};
     ns_choice_kind kind = NS_CHOSE_MIXTURE;
     if (c->clusters.reading && c->clusters.information > of_kind[kind]->information)
         kind = NS_CHOSE_CLUSTERS;
-    if (c->plain.reading && ns_candidate_lead(&c->sample, of_kind[kind], &c->plain) < NS_CLEAR_LEAD)
+    if (c->plain.reading && !beats_plain(c, of_kind[kind]))
         kind = NS_CHOSE_PLAIN;
     for (int i = 0; i < NS_CHOICES; i++)
         choice->figures.information[i] = of_kind[i]->reading ? of_kind[i]->information : NAN;

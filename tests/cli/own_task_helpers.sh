@@ -51,3 +51,19 @@ train = { batch = 11; epochs = 6; rate = 0.005; };
 threads = 1;
 END
 }
+
+# vectors KIND EXAMPLES: $work/KIND.cfg, which names only data and knowledge (tests/cli/vector_task.c).
+vectors() { "$build/vector-task" "$work/$1" "$@"; }
+
+# train_on RANKS TASK RUN ARGUMENT...: that config, on one thread a rank.
+train_on() { nesy "$1" train "$work/$2.cfg" --out "$work/$3" --set threads=1 "${@:4}"; }
+
+# same_choice RUN RUN: their searches went the same way, and read every shown picture alike.
+same_choice() {
+    for key in search.{chosen,mixtures,rivals} naming.verdict; do
+        metric "$1" "$key"
+        [[ $(metric "$1" "$key") == $(metric "$2" "$key") ]]
+    done
+    holds "$(awk "BEGIN { print ($(metric "$1" search.information.mixture) - $(metric "$2" search.information.mixture)) ^ 2 }")" '<' 1e-6
+    cmp <(cut -d, -f3 "$work/$1/clusters.csv") <(cut -d, -f3 "$work/$2/clusters.csv")
+}

@@ -50,6 +50,17 @@ test_egp_training_on_1_and_3_emulated_gpus_matches_the_cpu() {
     holds "$(distance cpu moved)" '<' 1e-4
 }
 
+test_the_search_on_1_and_3_emulated_gpus_chooses_the_cpus_candidate() {
+    emulate
+    vectors evenodd 200
+    train_on 0 evenodd cpu --set train.max_steps=1 --set search.rounds=1 --set device=cpu
+    for n in 0 3; do
+        train_on $n evenodd "gpu$n" --set train.max_steps=1 --set search.rounds=1
+        [[ $(metric "gpu$n" device) == cuda ]]
+        same_choice cpu "gpu$n"
+    done
+}
+
 test_neurorule_on_1_and_3_emulated_gpus_matches_the_cpu() {
     emulate
     local settings=(--set rules.count=96 --set rules.max_pairs=40 --set rules.detach=false --set loss.choice=1

@@ -32,7 +32,7 @@ static result name_with(const int32_t *pairs, int count, int symbols, float nois
     }
     ns_knowledge knowledge;
     test_compile(&knowledge, "d[0] + d[1]", 2, symbols, &(ns_error){""});
-    ns_bindings one = {1, &proxy};
+    ns_bindings one = {1, .proxies = &proxy};
     result out = {ns_name_clusters(one, &train, &knowledge, budget, key), .is_truth = true};
     int32_t asked = out.naming.questions[0].picture;
     out.deciding_digit = pairs[asked % count];

@@ -3,7 +3,7 @@
 #include "tensor/feed.h"
 #include "tests/support/test.h"
 
-static void ignore_verdict(const ns_task *task NS_UNUSED, const ns_naming *naming NS_UNUSED)
+static void ignore_verdict(const ns_task *task NS_UNUSED, const ns_outcome *outcome NS_UNUSED)
 {
 }
 

@@ -30,7 +30,7 @@ static void count_step(void *self, ns_tape *tape, const ns_batch *batch)
 static ns_validation scripted_validation(void *self)
 {
     counter *c = self;
-    return (ns_validation){c->accuracies[c->validations++], 0};
+    return (ns_validation){c->accuracies[c->validations++], .error = 0.05};
 }
 
 static void note_entry(void *self, int phase, bool resumed)
@@ -91,6 +91,30 @@ TEST(patience_ends_a_phase_and_the_next_restarts_from_the_best_weights)
     /* Epochs 5 and 6 are skipped; epoch 7 goes on from epoch 2's weights, and is the best. */
     CU_ASSERT_EQUAL(run_counter(&c, settings, phases, &result), 9);
     CU_ASSERT(c.validations == 6 && result.kept_step == 21 && result.step == 24);
+}
+
+TEST(recent_weights_are_kept_unless_they_are_worse_than_the_best_beyond_its_error)
+{
+    counter c = {.accuracies = (double[]){0.5, 0.7, 0.66, 0.62}};
+    ns_job_result result;
+    ns_loop_settings settings = {
+        .epochs = 4, .keep_best = true, .keep_recent = true, .rate_decay = 1};
+    CU_ASSERT_EQUAL(run_counter(&c, settings, (ns_phase[]){phase_until(4)}, &result), 9);
+}
+
+/* Over n steps, Σ ½ (1 + cos π i / n) = (n + 1) / 2. */
+TEST(the_rate_warms_up_and_follows_a_cosine_over_the_job_or_over_a_phase)
+{
+    ns_job_result result;
+    ns_loop_settings warm = {.epochs = 4, .rate_decay = 1, .warm_up_steps = 4};
+    ns_loop_settings cosine = {.epochs = 4, .rate_decay = 1, .cosine = true};
+    ns_phase phases[] = {phase_until(2), phase_until(4)};
+    CU_ASSERT_DOUBLE_EQUAL(run_counter(&(counter){0}, warm, phases, &result), 10.5, 1e-5);
+    CU_ASSERT_DOUBLE_EQUAL(run_counter(&(counter){0}, cosine, phases, &result), 6.5, 1e-5);
+    phases[0].span = (ns_schedule_span){.cosine_end = 6, .skips_warm_up = true};
+    phases[1].span = (ns_schedule_span){6, 12, .warm_up_begin = 6};
+    CU_ASSERT_DOUBLE_EQUAL(run_counter(&(counter){0}, warm, phases, &result), 10.5, 1e-5);
+    CU_ASSERT_DOUBLE_EQUAL(run_counter(&(counter){0}, cosine, phases, &result), 7, 1e-5);
 }
 
 TEST(max_steps_cuts_inside_an_epoch_and_the_last_weights_can_be_kept)
