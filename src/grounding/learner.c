@@ -14,7 +14,7 @@
 
 const ns_key ns_egp_keys[] = {
     {"egp.mode", NS_KEY_CHOICE, "direct", .choices = "direct, pm, off, sampling"},
-    {"egp.weight", NS_KEY_REAL, "1", .high = 1e6},
+    {"egp.weight", NS_KEY_REAL, "1", .high = 1e6, .former = "1"},
     {"egp.exchange", NS_KEY_CHOICE, "global", .choices = "global, local"},
     {"egp.align", NS_KEY_BOOL, .fallback = "true"},
     {"egp.warm_start", NS_KEY_REAL, "0.2", .high = 1},
@@ -64,6 +64,8 @@ void ns_learner_plan(void *learner, ns_step_plan *plan)
 {
     ns_learner *self = learner;
     double weight = self->pair_weight;
+    if (self->lesson.egp_rises && plan->step < self->method_first_step)
+        weight *= (double)(plan->step + 1) / (double)self->method_first_step;
     int64_t fade_steps = self->fade_end_step - self->method_first_step;
     if (self->fade_end_step > 0 && plan->step >= self->method_first_step)
         weight *= plan->step < self->fade_end_step

@@ -19,7 +19,10 @@ typedef struct {
     const ns_proxy *proxies;    /* one a concept; NULL: no EGP */
     const int32_t *named;       /* [examples][slots] to warm-start on, or NULL */
     double egp_share;           /* the share of egp.weight that the proxies deserve */
-    const char *name;           /* of the job and its phases, if it is not the run's classifier */
+    /* The EGP term groups pictures under any names. Rising over the warm start, it cannot settle on
+     * wrong ones first. */
+    bool egp_rises;
+    const char *name; /* of the job and its phases, if it is not the run's classifier */
     /* Optional and collective: called at each validation, with the method's chains or NULL. */
     void (*observe)(void *observer, int64_t epoch, const ns_chains *chains);
     void *observer;

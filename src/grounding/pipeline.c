@@ -115,7 +115,10 @@ ns_status ns_grounding_train(ns_task *task, const ns_config *config, ns_run *run
                         .train = &task->dataset.splits[NS_TRAIN],
                         .validation = validation->examples > 0 ? validation : NULL,
                         .classifier = &task->classifier,
-                        .egp_share = outcome->searched ? ns_choice_trust(&outcome->choice) : 1};
+                        .egp_share = outcome->searched
+                                         ? ns_choice_trust(&outcome->choice) / outcome->proxy_count
+                                         : 1,
+                        .egp_rises = outcome->searched};
     if (ns_config_bool(config, "egp.trace")) {
         outcome->trace = ns_trace_new(
             task, outcome->proxies, run,
