@@ -186,16 +186,22 @@ class Comparison:
         show("Mask2Former Swin-T step, 2 cores", ours, peer, floor, 1.2)
 
     def dinov2(self):
+        """sgemm takes its turns too, since its rate drifts on a shared machine."""
+
+        def an_operation():
+            return Cost(1e-9 / self.bench("gemm")["gemm"]["gflops"])
+
         for side in (168, 224):
-            ours, *peers = in_turns(
+            operation, ours, *peers = in_turns(
+                an_operation,
                 self.ours("dinov2", f"bench.backbone_side={side}"),
                 *(
                     partial(peer_cost, "backbone", "--side", side, "--precision", precision)
                     for precision in ("float32", "bfloat16")
                 ),
             )
-            floor = floors.dinov2_small(side) / self.peak
-            ours.remark = f"{floor / ours.seconds:.0%} of sgemm"
+            floor = floors.dinov2_small(side) * operation.seconds
+            ours.remark = f"{floor / ours.seconds:.0%} of {1e-9 / operation.seconds:.0f} GFLOPS"
             show(f"DINOv2-small, a picture of {side} × {side}", ours, peers[0], floor)
             show("the same", ours, peers[1], floor)
 

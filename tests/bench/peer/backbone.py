@@ -4,7 +4,7 @@ import torch
 import transformers
 from timing import as_asked, fastest
 
-GIVEN_SIDE, BATCHES = 32, (4, 16)
+GIVEN_SIDE, BATCHES = 32, (2, 8)
 
 
 def bench_backbone(args):
