@@ -15,8 +15,10 @@ char *ns_task_json(const ns_task *task)
     ns_json_int(json, "nodes", task->knowledge.diagram.nodes);
     ns_json_int(json, "edges", task->knowledge.diagram.edges);
     ns_json_end_object(json);
-    ns_json_ints(json, "picture_size",
-                 (int32_t[]){pictures->height, pictures->width, pictures->channels}, 3);
+    ns_extent size = ns_classifier_has_backbone(&task->classifier)
+                         ? task->classifier.backbone.size
+                         : (ns_extent){pictures->height, pictures->width};
+    ns_json_ints(json, "picture_size", (int32_t[]){size.height, size.width, pictures->channels}, 3);
     ns_json_int(json, "parameters", ns_params_total(&task->classifier.net.params));
     for (int id = 0; id < NS_SPLITS; id++) {
         const ns_split *split = &task->dataset.splits[id];

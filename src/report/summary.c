@@ -27,6 +27,10 @@ void ns_print_task(FILE *out, const ns_task *task)
     else
         fprintf(out, "classifier  %d x %d x %d pictures", pictures->height, pictures->width,
                 pictures->channels);
+    const ns_backbone *backbone = &task->classifier.backbone;
+    if (ns_classifier_has_backbone(&task->classifier))
+        fprintf(out, ", %s%s at %d x %d", task->classifier.extracted ? "a frozen " : "",
+                ns_backbone_name(&backbone->spec), backbone->size.height, backbone->size.width);
     fprintf(out, ", %s, %" PRId64 " parameters\n",
             ns_plural(task->classifier.net.count, "layer").text,
             ns_params_total(&task->classifier.net.params));

@@ -92,6 +92,7 @@ test_pretrained_runs_stop_and_resume_during_extraction_and_training() {
     grep -qa backbone.layernorm "$work/broken/model.safetensors"
     # Only the head is trained: 12 features, 256, 256 and 5 outputs, and the 24 statistics.
     nesy 0 check "$work/broken/config.cfg" --json
+    [[ $(shown picture_size.0) == 100 ]]
     [[ $(shown parameters) == $((13 * 256 + 257 * 256 + 257 * 5 + 24)) ]]
     change_last_weight "$work/model"
     fails 2 'has changed since the checkpoint' with_backbone 0 broken dinov2 "${settings[@]}" --set train.max_steps=21

@@ -45,7 +45,7 @@ static double length_of(const float *x, int64_t count)
 
 /* A central difference along the sum of the gradient's direction and a random one. */
 static bool slope_matches(const ns_backbone *backbone, ns_tape *tape, ns_tensor *pixels,
-                          const ns_tensor *weights, float nudge)
+                          const ns_tensor *weights)
 {
     int64_t count = ns_shape_count(weights->shape);
     const float *grad = FETCH(float, weights->grad, count),
@@ -56,6 +56,7 @@ static bool slope_matches(const ns_backbone *backbone, ns_tape *tape, ns_tensor 
         direction[at] = (float)(direction[at] / spread + grad[at] / steepness);
         slope += (double)direction[at] * grad[at];
     }
+    float nudge = (float)fmin(5e-3, 2e-3 / steepness); /* a steep loss also bends sharply */
     double losses[3];
     for (int turn = 0; turn < 3; turn++) {
         for (int64_t at = 0; at < count; at++)
@@ -84,8 +85,8 @@ static void assert_gradients(const char *folder, ns_extent size, int stride)
     loss_of(&backbone, &tape, NS_TAPE_LEARN, pixels);
     for (int i = 0; i < params.count; i += stride) {
         const ns_param *param = &params.list[i];
-        bool sound = !param->tensor.needs_grad ||
-                     slope_matches(&backbone, &tape, pixels, &param->tensor, 5e-3f);
+        bool sound =
+            !param->tensor.needs_grad || slope_matches(&backbone, &tape, pixels, &param->tensor);
         if (!sound)
             printf("%s: the gradient of %s is wrong\n", folder, param->name);
         CU_ASSERT(sound);
