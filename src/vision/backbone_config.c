@@ -153,7 +153,9 @@ static ns_status visit(void *owner, const ns_json_value *member, int64_t index N
 
 static ns_status visit_timm(void *owner, const ns_json_value *member, int64_t index, ns_error *err)
 {
-    NS_JSON_EACH(inner, strcmp(member->key, "pretrained_cfg") == 0 ? member : NULL)
+    if (strcmp(member->key, "pretrained_cfg") != 0)
+        return NS_OK;
+    NS_JSON_EACH(inner, member)
     {
         NS_TRY(visit(owner, inner, index, err));
     }

@@ -135,7 +135,7 @@ static const float *draw_kept(const ns_swin *swin, ns_tape *tape, const ns_showi
     const int32_t *depths = swin->sizes.depths;
     float chance = showing->drop_path * (float)block /
                    (float)(depths[0] + depths[1] + depths[2] + depths[3] - 1);
-    if (chance == 0)
+    if (chance == 0 || !showing->keys)
         return NULL;
     float *factors = NS_TAPE_HOST(tape, float, showing->count);
     for (int n = 0; n < showing->count; n++) {

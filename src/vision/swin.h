@@ -43,7 +43,7 @@ typedef struct {
     ns_extent size;
     bool recompute;       /* as in ns_block */
     float drop_path;      /* the chance that the last block's attention skips a picture */
-    const uint64_t *keys; /* [count], for that */
+    const uint64_t *keys; /* [count], for that; NULL if there is no such chance */
 } ns_showing;
 
 /* From config.json, or its member `group` unless that is NULL. What it lacks stays as it is. */
