@@ -38,7 +38,7 @@ ifneq ($(filter x86_64-%,$(shell $(CC) -dumpmachine)),)
 LIB_OBJECTS += $(call objects,$(SIMD_SOURCES),.avx2) $(call objects,src/cpu/simd/conv.c src/cpu/simd/winograd.c,.avx512)
 endif
 
-.PHONY: all help install uninstall dist setup demo test test-cuda test-programs bundle bench bench-launches bench-growth oracle oracle-scenes oracle-vision results paper lint format clean
+.PHONY: all help install uninstall dist setup demo test test-cuda test-programs bundle bench bench-launches bench-growth bench-tasks oracle oracle-scenes oracle-vision results paper lint format clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -59,6 +59,7 @@ help:
 	@echo 'make bench      time nesy beside PyTorch (MNIST=folder of full MNIST)'
 	@echo 'make bench-launches  count what a step asks of a GPU, under the emulator'
 	@echo 'make bench-growth    measure time and memory at ten times the data'
+	@echo 'make bench-tasks     score the default recipe on 18 tasks (CIFAR10=folder)'
 	@echo 'make results    measure the accuracy table'
 	@echo 'make paper      train the tables and figures of the EGP paper, and write results/paper.md'
 	@echo 'make fuzz       run libFuzzer on each parser (fuzz-NAME for one; SECONDS_EACH=600)'
@@ -174,6 +175,14 @@ bench-launches: all $(BUILD)/emulated/libnesy-cuda.so
 
 bench-growth: all $(VENV)/growth.installed
 	$(VENV)/bin/python tests/bench/growth --nesy $(BUILD)/nesy --only '$(ONLY)'
+
+FASHION ?= /usr/share/datasets/fashion-mnist
+CIFAR10 ?= data/cifar10
+
+bench-tasks: all | $(MNIST)
+	python3 tests/bench/tasks --nesy $(BUILD)/nesy --out $(BUILD)/tasks --mnist '$(MNIST)' --fashion '$(FASHION)' \
+		--cifar10 '$(CIFAR10)' --jobs $(JOBS) --only '$(ONLY)' \
+		--dinov2 "$$(tools/download_model.sh facebook/dinov2-small $(BUILD)/models/facebook/dinov2-small)"
 
 oracle-scenes: $(BUILD)/scene-file $(VENV)-scenes/installed
 	$(VENV)-scenes/bin/python tests/oracle/scene_metrics.py --build $(BUILD)

@@ -75,10 +75,11 @@ static void weigh(const ns_knowledge *knowledge, const int32_t *truth, const int
 }
 
 void ns_add_extra_labels(ns_split *split, const int32_t *truth, const ns_knowledge *knowledge,
-                         int64_t count)
+                         int64_t count, bool at_random)
 {
     int64_t slots = knowledge->diagram.slots, size = knowledge->diagram.label_size;
-    if (count >= split->examples || count > MOST_CANDIDATES / 10) { /* so many need no choosing */
+    bool needs_no_choosing = count >= split->examples || count > MOST_CANDIDATES / 10;
+    if (at_random || needs_no_choosing) {
         for (int64_t e = 0; e < NS_MIN(count, split->examples); e++)
             ns_complete_label(knowledge, truth + e * slots, split->labels + e * size);
         return;

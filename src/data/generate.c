@@ -144,7 +144,8 @@ static ns_status draw_split(const task *t, ns_dataset *dataset, ns_split_id id, 
                               "gives a label to none of the examples that were drawn");
     if (id == NS_TRAIN && ns_label_columns(t->knowledge) > 1)
         ns_add_extra_labels(split, dataset->truth[id], t->knowledge,
-                            ns_config_int(t->config, "data.extra_label_examples"));
+                            ns_config_int(t->config, "data.extra_label_examples"),
+                            ns_config_bool(t->config, "data.random_extra_labels"));
     return NS_OK;
 }
 

@@ -39,6 +39,7 @@ const ns_key ns_data_keys[] = {
     {"data.concept_labels", NS_KEY_PATH, .fallback = ""},
     {"data.labelled_per_value", NS_KEY_INT, "0", .high = MOST_EXAMPLES},
     {"data.extra_label_examples", NS_KEY_INT, "10", .high = MOST_EXAMPLES},
+    {"data.random_extra_labels", NS_KEY_BOOL, .fallback = "false"},
     {"data.size", NS_KEY_LIST, "[]", .low = 1, .high = LONGEST_SIDE},
     {"data.channels", NS_KEY_INT, "0", .high = 3},
     {"data.cache", NS_KEY_PATH, .fallback = ""},

@@ -205,10 +205,10 @@ class Comparison:
             show(f"DINOv2-small, a picture of {side} × {side}", ours, peers[0], floor)
             show("the same", ours, peers[1], floor)
 
-    def whole_run(self, title, name, work, target=None):
+    def whole_run(self, title, name, work, target=None, settings=()):
         with tempfile.TemporaryDirectory() as scratch:
             run, config, data = Path(scratch), ROOT / "conf" / name, [f"data.dir={self.mnist}"]
-            ours = run_nesy(self.nesy, 2, ["train", config, "--out", run], data)
+            ours = run_nesy(self.nesy, 2, ["train", config, "--out", run], [*data, *settings])
             recipe = resolved_numbers(run / "config.cfg")
         examples = run_nesy(self.nesy, 1, ["check", config], data)["train"]["examples"]
         # The paper's pipeline has rsbench's sizes, which are those of mnadd-half.cfg.
@@ -231,10 +231,11 @@ class Comparison:
 
     def cold_start(self):
         title = "Cold start to 0.98 on Half, against the paper's pipeline, 2 cores"
-        self.whole_run(title, "mnadd-half-quick.cfg", "paper", 10)
+        self.whole_run(title, "mnadd-half-quick.cfg", "paper", 40)
 
     def same_recipe(self):
-        self.whole_run("A run of Half by one recipe, 2 cores", "mnadd-half.cfg", "pipeline")
+        title = "A run of Half by one recipe, 2 cores"
+        self.whole_run(title, "mnadd-half.cfg", "pipeline", settings=["defaults=1"])
 
 
 PARTS = [

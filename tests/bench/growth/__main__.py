@@ -48,11 +48,13 @@ def grounding(trial, examples):
     sizes = f"train_examples = {examples}; validation_examples = {examples // 10};"
     config = trial.configure(
         f'data = {{ dir = "."; {sizes} test_examples = {examples // 2}; }};'
-        "egp = { proxy = { epochs = 1; }; }; train = { epochs = 1; };",
+        "train = { epochs = 1; };",
         "mnadd-half.cfg",
     )
     trial.run("IDX, with ten pictures for each", "check", config)
-    trial.run("`train`, Half, with proxy and naming", "train", config, "--out", "run")
+    trial.run("`train`, Half, with the search", "train", config, "--out", "run")
+    paper = ("--out", "paper", "--set", "egp.proxy.epochs=1")
+    trial.run("`train`, Half, with the paper's proxy and naming", "train", config, *paper)
     trial.run("`eval`, half as many", "eval", "run")
     trial.run("`audit`", "audit", "run")
     (new := trial.folder / "new").mkdir()
