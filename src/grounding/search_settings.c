@@ -37,7 +37,7 @@ void ns_search_defaults(ns_config *config)
     }
     if (!ns_searches(config))
         return;
-    ns_config_set_default(config, "egp.weight", "0.1");
+    ns_config_set_default(config, "egp.weight", "0.3");
     if (ns_names_a_proxy(config)) {
         ns_config_set_default(config, "search.baselines", "always");
         return;
