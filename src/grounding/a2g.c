@@ -27,7 +27,8 @@ static void plan(void *self, ns_step_plan *plan)
 static void loss(void *self, ns_tape *tape, const ns_batch *batch)
 {
     ns_learner *learner = self;
-    ns_beliefs beliefs = ns_learner_forward(learner, tape, batch);
+    ns_beliefs beliefs =
+        ns_learner_with_prior(learner, tape, ns_learner_forward(learner, tape, batch));
     ns_visit_loss(tape, &beliefs, *(const ns_advance_chains_args *)learner->method);
 }
 

@@ -141,6 +141,19 @@ ns_beliefs ns_learner_forward(ns_learner *learner, ns_tape *tape, const ns_batch
     return beliefs;
 }
 
+ns_beliefs ns_learner_with_prior(const ns_learner *learner, ns_tape *tape, ns_beliefs beliefs)
+{
+    if (!learner->log_priors)
+        return beliefs;
+    int width = learner->logic.diagram.width;
+    ns_tensor *sum = ns_tape_tensor(tape, beliefs.log_q->shape, beliefs.log_q->needs_grad);
+    NS_LAUNCH(tape->backend, pick_rows, beliefs.rows, width, learner->log_priors, width,
+              beliefs.logic.examples, sum->data);
+    beliefs.log_q = ns_add(tape, sum, beliefs.log_q);
+    beliefs.logic.log_q = sum->data;
+    return beliefs;
+}
+
 static void share_chains(void *learner)
 {
     ns_chains_share(&((ns_learner *)learner)->chains);
@@ -276,6 +289,10 @@ ns_status ns_learn(const ns_lesson *lesson, ns_run *run, ns_job_result *result, 
     learner.logic.labels =
         ns_device_copy(&learner.device_memory, lesson->train->labels,
                        (size_t)lesson->train->examples * diagram->label_size * sizeof(int32_t));
+    if (lesson->log_priors)
+        learner.log_priors =
+            ns_device_copy(&learner.device_memory, lesson->log_priors,
+                           (size_t)lesson->train->examples * diagram->width * sizeof(float));
     if (lesson->proxies && ns_egp_mode_of(lesson->config) != NS_EGP_OFF)
         add_pair_term(&learner);
     const ns_method *method = ns_chosen_method(lesson->config);

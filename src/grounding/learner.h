@@ -18,6 +18,7 @@ typedef struct {
     ns_classifier *classifier;  /* built */
     const ns_proxy *proxies;    /* one a concept; NULL: no EGP */
     const int32_t *named;       /* [examples][slots] to warm-start on, or NULL */
+    const float *log_priors;    /* [examples][width] (label_prior.h), or NULL */
     double egp_share;           /* the share of egp.weight that the proxies deserve */
     /* The EGP term groups pictures under any names. Rising over the warm start, it cannot settle on
      * wrong ones first. */
@@ -71,6 +72,7 @@ struct ns_learner {
     ns_feed feed;
     ns_logic_batch logic; /* the parts that are the same for every batch */
     const int32_t *named;
+    const float *log_priors;
     ns_given_labels given;
     ns_chains chains;         /* empty until ns_learner_add_chains */
     ns_batch_mean mean;       /* likewise */
@@ -97,5 +99,9 @@ void ns_learner_plan(void *learner, ns_step_plan *plan);
 /* Classifies the micro-batch and adds the pair term, the loss of given concept labels and the
  * method's addition. */
 ns_beliefs ns_learner_forward(ns_learner *learner, ns_tape *tape, const ns_batch *batch);
+
+/* The same beliefs, weighted by any P(z | y) of the search's grounding. They are then no longer
+ * distributions, which suits the semantic loss and the Metropolis-Hastings chains. */
+ns_beliefs ns_learner_with_prior(const ns_learner *learner, ns_tape *tape, ns_beliefs beliefs);
 
 #endif

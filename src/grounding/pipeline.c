@@ -129,6 +129,8 @@ ns_status ns_grounding_train(ns_task *task, const ns_config *config, ns_run *run
     NS_TRY(ns_classifier_start(&task->classifier, lesson.train, run->context, err));
     ns_pseudo_labels taught = pseudo_labels(task, config, run->context, outcome);
     lesson.named = taught.assignments;
+    if (ns_config_bool(config, "search.label_prior"))
+        lesson.log_priors = taught.log_priors;
     lesson.proxies = outcome->searched ? taught.proxies : outcome->proxies;
     ns_status status = ns_learn(&lesson, run, &outcome->training, err);
     ns_pseudo_labels_free(&taught);

@@ -3,50 +3,71 @@
 #include <stdlib.h>
 
 #include "core/memory.h"
+#include "grounding/label_prior.h"
 
 #define LEAST_BELIEF 1e-6f
 
+typedef struct {
+    const ns_knowledge *knowledge;
+    const ns_split *train;
+    const ns_proxy *proxies;
+    const int32_t *symbol_of;
+} grounding;
+
 /* An absent object keeps the weight 1, and a concept label fixes its slot. */
-static void weigh_slots(const ns_knowledge *knowledge, const ns_split *train, int64_t example,
-                        const ns_proxy *proxies, const int32_t *symbol_of, float *log_weights)
+static void read_beliefs(const void *self, int64_t example, float *log_q)
 {
-    const ns_diagram *d = &knowledge->diagram;
-    int concepts = knowledge->vocabulary.concepts;
+    const grounding *g = self;
+    const ns_diagram *d = &g->knowledge->diagram;
+    int objects = g->knowledge->vocabulary.objects, concepts = g->knowledge->vocabulary.concepts;
     for (int slot = 0; slot < d->slots; slot++) {
-        int64_t picture =
-            train->picture_of[example * knowledge->vocabulary.objects + slot / concepts];
-        int c = slot % concepts, size = proxies[c].clusters;
-        int32_t given = train->given && picture != NS_PADDING ? train->given[picture * concepts + c]
-                                                              : NS_UNKNOWN;
+        int64_t picture = g->train->picture_of[example * objects + slot / concepts];
+        int c = slot % concepts, size = g->proxies[c].clusters;
+        int32_t given = g->train->given && picture != NS_PADDING
+                            ? g->train->given[picture * concepts + c]
+                            : NS_UNKNOWN;
         for (int cluster = 0; cluster < size; cluster++) {
-            int32_t value = symbol_of[d->slot_first[c] + cluster];
+            int32_t value = g->symbol_of[d->slot_first[c] + cluster];
             float belief = picture == NS_PADDING ? 1
                            : given != NS_UNKNOWN
                                ? (float)(value == given)
-                               : proxies[c].responsibilities[picture * size + cluster];
-            log_weights[d->slot_first[slot] + value] = logf(belief + LEAST_BELIEF);
+                               : g->proxies[c].responsibilities[picture * size + cluster];
+            log_q[d->slot_first[slot] + value] = logf(belief + LEAST_BELIEF);
         }
     }
 }
 
-/* P(z_s = v | pictures, label) as [share.count][width]. */
-static float *find_posteriors(const ns_context *context, const ns_knowledge *knowledge,
-                              const ns_split *train, ns_share share, const ns_proxy *proxies,
-                              const int32_t *symbol_of)
+static float *fit_prior(const ns_context *context, const grounding *g)
 {
-    const ns_diagram *d = &knowledge->diagram;
+    float shares[NS_MOST_SOURCES];
+    for (int c = 0; c < g->knowledge->vocabulary.concepts; c++) {
+        int first = g->knowledge->diagram.slot_first[c];
+        for (int cluster = 0; cluster < g->proxies[c].clusters; cluster++)
+            shares[first + g->symbol_of[first + cluster]] = g->proxies[c].weights[cluster];
+    }
+    return ns_fit_label_prior(context, g->knowledge, g->train, (ns_belief_source){read_beliefs, g},
+                              shares);
+}
+
+/* P(z_s = v | pictures, label) as [share.count][width]. */
+static float *find_posteriors(const ns_context *context, const grounding *g, ns_share share,
+                              const float *log_priors)
+{
+    const ns_diagram *d = &g->knowledge->diagram;
     float *posteriors = NS_NEW(float, share.count * d->width);
 #pragma omp parallel num_threads(context->backend->threads)
     {
         float *log_weights = NS_NEW(float, d->width + 2 * (int64_t)d->nodes);
         float *below = log_weights + d->width;
 #pragma omp for
-        for (int64_t i = 0; i < share.count; i++) {
-            const int32_t *label = train->labels + (share.begin + i) * d->label_size;
-            weigh_slots(knowledge, train, share.begin + i, proxies, symbol_of, log_weights);
+        for (int64_t example = share.begin; example < share.begin + share.count; example++) {
+            const int32_t *label = g->train->labels + example * d->label_size;
+            read_beliefs(g, example, log_weights);
+            for (int at = 0; at < d->width; at++)
+                log_weights[at] += log_priors[example * d->width + at];
             ns_diagram_log_mass(d, log_weights, label, below);
             ns_diagram_marginals(d, log_weights, label, below, below + d->nodes,
-                                 posteriors + i * d->width);
+                                 posteriors + (example - share.begin) * d->width);
         }
         free(log_weights);
     }
@@ -79,12 +100,13 @@ ns_pseudo_labels ns_infer_pseudo_labels(const ns_context *context, const ns_know
 {
     const ns_diagram *d = &knowledge->diagram;
     int concepts = knowledge->vocabulary.concepts;
-    ns_pseudo_labels out = {NS_NEW(int32_t, train->examples * d->slots), concepts,
-                            NS_NEW(ns_proxy, concepts)};
+    grounding g = {knowledge, train, proxies, symbol_of};
+    ns_pseudo_labels out = {NS_NEW(int32_t, train->examples * d->slots), fit_prior(context, &g),
+                            concepts, NS_NEW(ns_proxy, concepts)};
     for (int c = 0; c < concepts; c++)
         out.proxies[c] = ns_proxy_new(proxies[c].clusters, proxies[c].pictures, 0);
     ns_share share = ns_comm_share(context->host, train->examples);
-    float *posteriors = find_posteriors(context, knowledge, train, share, proxies, symbol_of);
+    float *posteriors = find_posteriors(context, &g, share, out.log_priors);
     for (int64_t i = 0; i < share.count * d->slots; i++) {
         int64_t at = share.begin * d->slots + i, picture = train->picture_of[at / concepts];
         const float *own = posteriors + i / d->slots * d->width + d->slot_first[i % d->slots];
@@ -107,5 +129,6 @@ void ns_pseudo_labels_free(ns_pseudo_labels *labels)
         ns_proxy_free(&labels->proxies[c]);
     free(labels->proxies);
     free(labels->assignments);
+    free(labels->log_priors);
     *labels = (ns_pseudo_labels){0};
 }

@@ -6,6 +6,7 @@
 
 typedef struct {
     int32_t *assignments; /* [examples][slots] the likeliest values, for the warm start */
+    float *log_priors;    /* [examples][width] (label_prior.h), for the method */
     int concepts;
     ns_proxy *proxies; /* [concepts] each picture's mean posterior, for the EGP term */
 } ns_pseudo_labels;

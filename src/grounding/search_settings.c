@@ -11,6 +11,7 @@ const ns_key ns_search_keys[] = {
     {"search.pictures", NS_KEY_INT, "6000", .low = 1, .high = 1e5},
     {"search.dims", NS_KEY_INT, "48", .low = 1, .high = 256},
     {"search.rounds", NS_KEY_INT, "12", .high = 1000},
+    {"search.label_prior", NS_KEY_BOOL, .fallback = "true"},
     {"search.baselines", NS_KEY_CHOICE, "doubt", .choices = "doubt, always, never"},
     {"search.plain_share", NS_KEY_REAL, "0.25", .low = 0.001, .high = 1},
     {0},

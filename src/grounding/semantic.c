@@ -3,7 +3,8 @@
 
 static void loss(void *learner, ns_tape *tape, const ns_batch *batch)
 {
-    ns_beliefs beliefs = ns_learner_forward(learner, tape, batch);
+    ns_beliefs beliefs =
+        ns_learner_with_prior(learner, tape, ns_learner_forward(learner, tape, batch));
     ns_semantic_loss(tape, &beliefs);
 }
 

@@ -59,7 +59,8 @@ static void sample_and_learn(ns_learner *learner, ns_tape *tape, const ns_batch 
                              bool accept_all)
 {
     const softensg *m = learner->method;
-    ns_beliefs beliefs = ns_learner_forward(learner, tape, batch);
+    ns_beliefs beliefs =
+        ns_learner_with_prior(learner, tape, ns_learner_forward(learner, tape, batch));
     ns_advance_chains_args sampler = m->sampler;
     sampler.steps = steps;
     sampler.accept_all = accept_all;
