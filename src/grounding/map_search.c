@@ -173,7 +173,10 @@ ns_best_maps ns_search_maps(const ns_evidence *evidence, int64_t budget, uint64_
     int64_t moves = budget / ANNEALING_RUNS / (evidence->groups + 1) / ns_check_price(diagram);
     for (int run = 0; !s.best.exact && run < ANNEALING_RUNS; run++)
         anneal(&s, NS_MAX(100, moves), &walk.random);
-    for (int run = 0; !s.best.exact && diagram->slots > SHORT_EXAMPLE && run < CLIMBS; run++)
+    /* A climb that cannot try a swap for each cluster would end where it began. */
+    bool climbs = diagram->slots > SHORT_EXAMPLE &&
+                  budget / CLIMBS >= (int64_t)diagram->edges * evidence->sources;
+    for (int run = 0; !s.best.exact && climbs && run < CLIMBS; run++)
         climb(&s, budget / CLIMBS, &walk.random);
     free(s.symbols);
     return s.best;

@@ -23,6 +23,8 @@ VARIANTS = {
     "ceiling": PLAIN,
     "no search": ["egp.search=false"],
     "no warm start": ["egp.warm_start=0"],
+    "no label prior": ["search.label_prior=false"],
+    "EGP term alone": ["search.label_prior=false", "egp.warm_start=0"],
     "no EGP term": ["egp.mode=off"],
     "softensg": ["method.name=softensg"],
     "a2g": ["method.name=a2g"],
@@ -31,7 +33,7 @@ VARIANTS = {
 FIGURES = dict(evenodd="acc_z_renamed", sudoku="acc_z_renamed", coarse="acc_y", drive="acc_y")
 FIGURES |= dict(any="f1_z", count="f1_z")
 ABLATED = [
-    *("fashion-half", "fashion-evenodd", "fashion-sum", "cifar10-half"),
+    *("fashion-half", "fashion-evenodd", "cifar10-half"),
     *("mnist-noisy", "mnist-count", "mnist-sudoku", "vectors-repeats"),
 ]
 # name: config, settings, whether on full MNIST
@@ -132,7 +134,8 @@ class Bench:
         self.compare([task for task in TASKS if task.startswith("cifar10")], "dinov2", settings)
 
     def ablation(self):
-        variants = ["default", "no EGP term", "no warm start", "no search", "plain"]
+        variants = ["default", "no EGP term", "no warm start", "no label prior"]
+        variants += ["EGP term alone", "no search", "plain"]
         print_header("Task", *(variant[0].upper() + variant[1:] for variant in variants))
         for task in ABLATED:
             runs = self.runs(task, variants).values()
