@@ -50,7 +50,7 @@ help:
 	@echo 'make uninstall  remove those again'
 	@echo 'make dist       pack the sources as an archive that builds without git'
 	@echo 'make setup      install the system packages that are missing'
-	@echo 'make demo       set up, then train without and with EGP'
+	@echo 'make demo       set up, then train without and with the search for a grounding'
 	@echo 'make test       set up, then run the tests (VARIANT=sanitize adds ASan and UBSan)'
 	@echo 'make test-cuda  test the CUDA back end under the emulator'
 	@echo 'make bundle     pack an archive for an offline GPU node'

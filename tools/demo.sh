@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # usage: tools/demo.sh NESY FOLDER
-# Trains MNAdd-Half on two ranks without and with EGP, and prints the results side by side.
+# Trains MNAdd-Half on two ranks, from sums alone and after the search, and prints the results side by side.
 set -euo pipefail
 nesy=$1 folder=$2
 root=$(dirname "$0")/..
@@ -19,7 +19,7 @@ train() {
 }
 
 train plain "Sums alone" --set egp.mode=off --set egp.align=false
-train egp "Sums with EGP and cluster naming"
+train egp "Sums with the search and the EGP term"
 
 echo
 pr --merge --omit-header --width=100 "$folder/plain.txt" <(grep -v '^naming' "$folder/egp.txt") | expand

@@ -67,5 +67,5 @@ for file in slurm/*; do
 done
 put slurm/site.sh "$site.default"
 [[ -e $root/$site ]] || install -m 644 slurm/site.sh "$root/$site"
-put_all share/doc/nesy README.md docs results data/README.md
+put_all share/doc/nesy README.md CHANGELOG.md docs results data/README.md
 echo "installed $root/bin/nesy; configs are in $root/share/nesy/conf"

@@ -50,8 +50,18 @@ ns_config *ns_grounding_config(void)
     return config;
 }
 
+static bool asks_for_softensg(const ns_config *config)
+{
+    bool asks = ns_egp_mode_of(config) == NS_EGP_SAMPLING;
+    for (const ns_key *key = ns_softensg_method.keys; key->name; key++)
+        asks |= ns_config_is_set(config, key->name);
+    return asks;
+}
+
 void ns_grounding_settle(ns_config *config)
 {
+    if (asks_for_softensg(config))
+        ns_config_set_default(config, "method.name", "softensg");
     if (ns_config_is_set(config, "train.rate_decay"))
         ns_config_set_default(config, "train.schedule", "constant");
     ns_search_defaults(config);

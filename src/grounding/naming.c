@@ -127,8 +127,8 @@ static int gather_ties(ns_best_maps *best, const ns_contest *contests)
     return tied;
 }
 
-/* Moves the map that renames nothing to the front, if it ties with the best. */
-static void keep_names(ns_best_maps *best, ns_contest *contest)
+/* Moves the map that renames nothing to the front, if it ties with the best. False if not. */
+static bool keep_names(ns_best_maps *best, ns_contest *contest)
 {
     const ns_evidence *e = &contest->evidence;
     ns_cluster_map own = {0};
@@ -136,7 +136,7 @@ static void keep_names(ns_best_maps *best, ns_contest *contest)
         own.symbol_of[source] =
             e->concept_of[source] == e->concept_of[source - 1] ? own.symbol_of[source - 1] + 1 : 0;
     if (!ns_contest_ties(contest, own.symbol_of))
-        return;
+        return false;
     own.cost = ns_map_losses(e, own.symbol_of) + ns_map_objections(e, own.symbol_of);
     own.explained = count_explained(contest, own.symbol_of);
     int place = 0;
@@ -148,6 +148,7 @@ static void keep_names(ns_best_maps *best, ns_contest *contest)
     memmove(best->maps + 1, best->maps, (size_t)place * sizeof own);
     best->maps[0] = own;
     ns_contest_face(contest, contest, best->maps);
+    return true;
 }
 
 ns_cluster_map ns_best_naming(ns_bindings bindings, const ns_split *train,
@@ -174,8 +175,7 @@ ns_naming ns_name_clusters(ns_bindings bindings, const ns_split *train,
                         .examples = train->examples,
                         .unused = NS_UNKNOWN};
     face(contests, bindings.count, naming.best.maps);
-    if (bindings.named)
-        keep_names(&naming.best, contests);
+    naming.renames = bindings.named && !keep_names(&naming.best, contests);
     naming.tied = gather_ties(&naming.best, contests);
     for (int b = 0; b < bindings.count; b++)
         naming.tied_bindings += ties(contests, &leaders[b]);

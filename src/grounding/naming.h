@@ -38,6 +38,7 @@ typedef struct {
     int tied_bindings;           /* those with such a map, the best one included */
     int64_t rare, rare_lost;     /* rare labels (contest.h), and those that the best map loses */
     int64_t given, contradicted; /* concept labels, and those that the best map disagrees with */
+    bool renames;                /* the clusters were named, and the best map changes that */
     /* Of clusters that the labels have shaped: other groundings that fit as well, and a value that
      * next to no picture has, numbered like the clusters, or NS_UNKNOWN. */
     int rivals, unused;

@@ -92,7 +92,7 @@ static ns_pseudo_labels pseudo_labels(const ns_task *task, const ns_config *conf
                                       const ns_context *context, const ns_outcome *outcome)
 {
     const ns_split *train = &task->dataset.splits[NS_TRAIN];
-    if (outcome->searched && !ns_choice_is_idle(&outcome->choice))
+    if (outcome->searched && (!ns_choice_is_idle(&outcome->choice) || outcome->naming.renames))
         return ns_infer_pseudo_labels(context, &task->knowledge, train, outcome->proxies,
                                       outcome->naming.best.maps[0].symbol_of);
     if (outcome->searched || !ns_config_bool(config, "egp.align"))

@@ -10,6 +10,16 @@
 
 #define NS_MIXTURES 16
 
+/* A local array with a number for each lane. A GPU thread has one lane, and keeps it in a register.
+ */
+#ifdef __cplusplus
+#define NS_OWN_LANES 1
+#define NS_OWN(lane) 0
+#else
+#define NS_OWN_LANES NS_MIXTURES
+#define NS_OWN(lane) (lane)
+#endif
+
 /* A message is scaled to a sum of 1 over its layer, and no node's falls below this. */
 #define NS_LEAST_MESSAGE 1e-15f
 
@@ -40,24 +50,25 @@ NS_TEAM_KERNEL(lane_softmax)
 {
     int64_t first = (row * a->values + a->value_first[column]) * NS_MIXTURES;
     int size = a->value_first[column + 1] - a->value_first[column];
-    float *x = a->scores + first, top[NS_MIXTURES], sum[NS_MIXTURES];
+    float *x = a->scores + first, top[NS_OWN_LANES], sum[NS_OWN_LANES];
     NS_EACH(lane, NS_MIXTURES) {
-        top[lane] = x[lane];
-        sum[lane] = 0.0f;
+        top[NS_OWN(lane)] = x[lane];
+        sum[NS_OWN(lane)] = 0.0f;
     }
     for (int64_t v = 1; v < size; v++)
         NS_EACH(lane, NS_MIXTURES)
-            top[lane] =
-                x[v * NS_MIXTURES + lane] > top[lane] ? x[v * NS_MIXTURES + lane] : top[lane];
+            top[NS_OWN(lane)] = x[v * NS_MIXTURES + lane] > top[NS_OWN(lane)]
+                                    ? x[v * NS_MIXTURES + lane]
+                                    : top[NS_OWN(lane)];
     for (int64_t v = 0; v < size; v++)
         NS_EACH(lane, NS_MIXTURES)
-            sum[lane] += x[v * NS_MIXTURES + lane] =
-                ns_fast_exp(x[v * NS_MIXTURES + lane] - top[lane]);
+            sum[NS_OWN(lane)] += x[v * NS_MIXTURES + lane] =
+                ns_fast_exp(x[v * NS_MIXTURES + lane] - top[NS_OWN(lane)]);
     NS_EACH(lane, NS_MIXTURES)
-        sum[lane] = 1.0f / sum[lane];
+        sum[NS_OWN(lane)] = 1.0f / sum[NS_OWN(lane)];
     for (int64_t v = 0; v < size; v++)
         NS_EACH(lane, NS_MIXTURES)
-            x[v * NS_MIXTURES + lane] *= sum[lane];
+            x[v * NS_MIXTURES + lane] *= sum[NS_OWN(lane)];
     for (int64_t v = 0; a->targets && v < size; v++)
         NS_EACH(lane, NS_MIXTURES)
             x[v * NS_MIXTURES + lane] -= a->targets[first + v * NS_MIXTURES + lane];
@@ -88,17 +99,17 @@ NS_PORTABLE int64_t ns_circuit_scratch(const ns_circuits *circuits)
 /* Scales x[count][NS_MIXTURES] to a sum of 1 in each lane, adds `least`, and keeps the sums. */
 NS_IN_TEAM void ns_normalise_lanes(float *x, int count, float least, float *sums)
 {
-    float inverse[NS_MIXTURES];
+    float inverse[NS_OWN_LANES];
     NS_EACH(lane, NS_MIXTURES)
-        sums[lane] = 1e-37f;
+        sums[NS_OWN(lane)] = 1e-37f;
     for (int64_t at = 0; at < count; at++)
         NS_EACH(lane, NS_MIXTURES)
-            sums[lane] += x[at * NS_MIXTURES + lane];
+            sums[NS_OWN(lane)] += x[at * NS_MIXTURES + lane];
     NS_EACH(lane, NS_MIXTURES)
-        inverse[lane] = 1.0f / sums[lane];
+        inverse[NS_OWN(lane)] = 1.0f / sums[NS_OWN(lane)];
     for (int64_t at = 0; at < count; at++)
         NS_EACH(lane, NS_MIXTURES)
-            x[at * NS_MIXTURES + lane] = x[at * NS_MIXTURES + lane] * inverse[lane] + least;
+            x[at * NS_MIXTURES + lane] = x[at * NS_MIXTURES + lane] * inverse[NS_OWN(lane)] + least;
 }
 
 NS_IN_TEAM void ns_circuit_weights(const ns_circuit_posteriors_args *a, int64_t example, float *w)
@@ -132,17 +143,17 @@ NS_IN_TEAM void ns_circuit_rise(const ns_circuits *c, int layer, int64_t root, c
                                 float *below)
 {
     for (int node = c->layer_first[layer]; node < c->layer_first[layer + 1]; node++) {
-        float sum[NS_MIXTURES];
+        float sum[NS_OWN_LANES];
         NS_EACH(lane, NS_MIXTURES)
-            sum[lane] = 0.0f;
+            sum[NS_OWN(lane)] = 0.0f;
         for (int edge = c->edge_first[node]; edge < c->edge_first[node + 1]; edge++) {
             const float *weight = w + (int64_t)c->edge_value[edge] * NS_MIXTURES;
             const float *child = below + (c->edge_child[edge] - root) * NS_MIXTURES;
             NS_EACH(lane, NS_MIXTURES)
-                sum[lane] += weight[lane] * child[lane];
+                sum[NS_OWN(lane)] += weight[lane] * child[lane];
         }
         NS_EACH(lane, NS_MIXTURES)
-            below[(node - root) * NS_MIXTURES + lane] = sum[lane];
+            below[(node - root) * NS_MIXTURES + lane] = sum[NS_OWN(lane)];
     }
 }
 
@@ -179,7 +190,7 @@ NS_TEAM_KERNEL(circuit_posteriors)
     int64_t root = nodes[first];
     float *w = a->scratch + row * ns_circuit_scratch(c),
           *below = w + (int64_t)c->width * NS_MIXTURES;
-    float *above = below + (int64_t)c->most_nodes * NS_MIXTURES, sums[NS_MIXTURES];
+    float *above = below + (int64_t)c->most_nodes * NS_MIXTURES, sums[NS_OWN_LANES];
     ns_circuit_weights(a, row, w);
 
     ns_fill_lanes(below + (nodes[last] - root) * NS_MIXTURES, 1, 1.0f);
@@ -192,7 +203,7 @@ NS_TEAM_KERNEL(circuit_posteriors)
                            nodes[layer + 1] - nodes[layer], NS_LEAST_MESSAGE, sums);
         if (a->log_mass)
             NS_EACH(lane, NS_MIXTURES)
-                a->log_mass[row * NS_MIXTURES + lane] += ns_fast_log(sums[lane]);
+                a->log_mass[row * NS_MIXTURES + lane] += ns_fast_log(sums[NS_OWN(lane)]);
     }
     if (!a->posteriors)
         return;

@@ -53,7 +53,8 @@ void ns_edition_adopt(ns_config *config, const char *folder, ns_comm *host)
         return;
     bool first = host->rank == 0 && is_of_first_edition(config, folder);
     host->broadcast(host, &first, sizeof first, 0);
-    if (first)
-        ns_config_set_default(config, KEY, "1");
+    if (!first || ns_config_int(config, KEY) == 1)
+        return;
+    ns_config_set_default(config, KEY, "1");
     ns_edition_apply(config);
 }

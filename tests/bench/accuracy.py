@@ -12,7 +12,7 @@ PLAIN = ["egp.mode=off", "egp.align=false"]
 # name: config, whether on full MNIST, settings, seeds
 CELLS = {
     "Half, sample": ("mnadd-half.cfg", False, [], 8),
-    "Half, sample, EGP and naming off": ("mnadd-half.cfg", False, PLAIN, 8),
+    "Half, sample, search and EGP term off": ("mnadd-half.cfg", False, PLAIN, 8),
     "Half, MNIST": ("mnadd-half.cfg", True, [], 4),
     "Half, MNIST, every digit": ("mnadd-half-full.cfg", True, [], 4),
 }

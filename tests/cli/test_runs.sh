@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2154
 # The run folder, resuming, and what the commands print.
 
-test_egp_escapes_the_shortcut_that_sums_alone_fall_into() {
+test_the_search_escapes_the_shortcut_that_sums_alone_fall_into() {
     local quick=(--set train.epochs=6 --set train.shift=0 --set 'model.channels=[16, 16]')
     nesy 2 train "$half" --out "$work/plain" "${quick[@]}" --set method.name=semantic \
         --set egp.mode=off --set egp.align=false
@@ -170,5 +170,6 @@ test_every_shipped_grounding_config_checks() {
 
 test_the_manual_lists_every_key() {
     train_tiny 0 run --set train.max_steps=1
-    keys_are_in run docs/{config,manifests,pretrained}.md <(grep -hE '^\| .(knowledge|egp|method)\.' docs/{knowledge,proxies,baselines}.md | grep -v '^| .method.name')
+    keys_are_in run docs/{config,manifests,pretrained}.md <(grep -hE '^\| .(knowledge|egp|method)\.' docs/{knowledge,proxies,baselines}.md | grep -v '^| .method.name') \
+        <(sed -n '/^## Keys/,/^## In/p' docs/search.md)
 }

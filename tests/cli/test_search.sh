@@ -35,6 +35,31 @@ test_the_search_passes_the_shortcut_on_pictures_though_one_label_in_seven_is_wro
     holds "$(metric run traffic.exchange.calls)" '>' 0
 }
 
+# successes RUN ARGUMENT...: on how many of eight seeds the task `offsets` ends past the shortcut.
+successes() {
+    local seed count=0
+    for seed in {1..8}; do
+        train_on 0 offsets "$1$seed" --set seed="$seed" --set 'model={ feature_hidden = [32]; dropout = 0; }' "${@:2}"
+        count=$(awk "BEGIN { print $count + ($(metric "$1$seed" test.acc_z) > 0.9) }")
+    done
+    echo "$count"
+}
+
+test_the_egp_term_alone_escapes_the_shortcut_with_naming_and_search_off() {
+    vectors offsets 300
+    local chains=(--set 'method={ name = "a2g"; a2g = { heat = 6; }; }' --set egp.align=false --set train.keep=last)
+    holds "$(successes without "${chains[@]}" --set egp.mode=off)" '<=' 2
+    holds "$(successes with "${chains[@]}" --set egp.weight=0.3 --set egp.proxy.encoder=autoencoder)" '>=' 6
+    [[ $(metric with1 naming.verdict) == off ]]
+}
+
+test_the_label_prior_alone_escapes_the_shortcut() {
+    vectors offsets 300
+    local alone=(--set egp.warm_start=0 --set egp.mode=off)
+    holds "$(successes without "${alone[@]}" --set search.label_prior=false)" '<=' 2
+    holds "$(successes with "${alone[@]}")" == 8
+}
+
 test_the_search_finds_a_rare_value_in_bags_of_varying_size() {
     digits bags 240 'objects = 4; fewest_objects = 2; concepts = { z = 2; }; label = "any(z)";' \
         0,2=0 3,4,5=0 6,2=0 1,6=1 7,8,9,0=0 2,1,3=1 4,5,6,1=1
@@ -151,4 +176,29 @@ test_a_stopped_run_of_the_first_defaults_resumes_by_its_own_recipe() {
     train_on 0 offsets again --set defaults=1
     holds "$(distance stopped again)" '<' 1e-3
     fails 2 'other settings: defaults (1, now 2)' train_on 0 offsets stopped --resume --set defaults=2
+}
+
+test_keys_of_softensg_or_of_the_papers_proxy_bring_their_recipe_with_them() {
+    vectors offsets 40
+    has() { grep -qx " *$2;" "$work/$1/config.cfg"; }
+    train_on 0 offsets sampler --set train.max_steps=1 --set egp.mode=sampling
+    train_on 0 offsets cooled --set train.max_steps=1 --set method.cooling=exp --set egp.proxy.restarts=2 --set train.rate_decay=0.9
+    has sampler 'name = "softensg"'
+    has sampler 'search = true'
+    for setting in 'name = "softensg"' 'search = false' 'schedule = "constant"' 'weight = 1'; do has cooled "$setting"; done
+    train_on 0 offsets mixed --set defaults=1 --set egp.search=true --set train.max_steps=1
+    train_on 0 offsets mixed --set defaults=1 --set egp.search=true --resume
+}
+
+test_the_search_takes_constant_vectors_and_a_constant_label() {
+    vectors offsets 60
+    awk -F, -v OFS=, 'NR > 1 { $4 = 4 } 1' "$work/offsets-train.csv" >"$work/same-label.csv"
+    yes 0 | head -n 120 | one_hot_npy "$work/flat.npy" 1
+    truncate -s 128 "$work/flat.npy" && truncate -s $((128 + 4 * 120)) "$work/flat.npy"
+    sed 's/offsets-train.npy/flat.npy/' "$work/offsets-train.csv" >"$work/same-vector.csv"
+    for kind in label vector; do
+        train_on 0 offsets $kind --set data.train="$work/same-$kind.csv" --set data.test= --set train.epochs=2
+        [[ $(metric $kind naming.verdict) != identified ]]
+        holds "$(metric $kind search.information.mixture)" '>' -0.1
+    done
 }

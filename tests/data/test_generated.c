@@ -224,6 +224,10 @@ TEST(kand_logic_is_balanced_and_ten_examples_refute_each_renaming_many_times)
     CU_ASSERT(refutations(&data, orders[0], orders[0], &labelled) == 0 && labelled == 10);
     for (int p = 1; p < 36; p++)
         CU_ASSERT(refutations(&data, orders[p / 6], orders[p % 6], &labelled) >= 7);
+    ASSERT_OK(load(&data, KAND, FEW "data.train_examples=100 data.random_extra_labels=true", &err));
+    for (int64_t example = 0; example < 100; example++)
+        CU_ASSERT((data.dataset.splits[NS_TRAIN].labels[2 * example + 1] == NS_BLANK_PART) ==
+                  (example >= 10));
     ASSERT_OK(load(&data, KAND, FEW "data.train_examples=7", &err));
     CU_ASSERT(refutations(&data, orders[0], orders[0], &labelled) == 0 && labelled == 7);
     test_data_free(&data);

@@ -1,5 +1,6 @@
 /* The search's figure of merit on tasks whose information is known, and its moves. */
 #include "grounding/hog.h"
+#include "grounding/label_prior.h"
 #include "grounding/search.h"
 #include "grounding/search_moves.h"
 #include "tests/support/worlds.h"
@@ -139,6 +140,34 @@ TEST(renaming_undoes_a_permutation_and_clusters_are_judged_without_probes)
     CU_ASSERT(ns_reading_reliability(&p.sample, reading) > 0.99);
     ns_candidate_free(&clusters);
     dispose(&p);
+}
+
+static void believe_roughly(const void *self, int64_t example, float *log_q)
+{
+    const problem *p = self;
+    for (int at = 0; at < 10; at++)
+        log_q[at] = logf(at % 5 == p->truth[2 * example + at / 5] ? 0.8f : 0.05f);
+}
+
+/* The sum 6 is 2 + 4 or 4 + 2 in Half, and the shortcut needs 3 + 3. */
+TEST(the_label_prior_rules_out_what_never_occurs_and_leaves_independent_slots_alone)
+{
+    int32_t all[50];
+    for (int at = 0; at < 50; at++)
+        all[at] = at % 2 ? at / 2 % 5 : at / 10;
+    for (int independent = 0; independent < 2; independent++) {
+        problem p;
+        pose(&p, SUM_OF_TWO(5), independent ? all : half, independent ? 25 : 8, 0);
+        float *prior = ns_fit_label_prior(&test_context, &p.knowledge, &p.train,
+                                          (ns_belief_source){believe_roughly, &p},
+                                          (float[]){0.2f, 0.2f, 0.2f, 0.2f, 0.2f});
+        const float *six = prior + (independent ? 140 : 60);
+        float against_threes = (six[2] + six[5 + 4]) - (six[3] + six[5 + 3]);
+        CU_ASSERT(independent ? fabsf(against_threes) < 0.01f : against_threes > 4);
+        CU_ASSERT_DOUBLE_EQUAL(six[2] + six[5 + 4], six[4] + six[5 + 2], 0.01);
+        free(prior);
+        dispose(&p);
+    }
 }
 
 TEST(oriented_gradients_see_an_edges_direction_at_any_size_and_contrast)
