@@ -193,7 +193,7 @@ test_keys_of_softensg_or_of_the_papers_proxy_bring_their_recipe_with_them() {
 test_the_search_takes_constant_vectors_and_a_constant_label() {
     vectors offsets 60
     awk -F, -v OFS=, 'NR > 1 { $4 = 4 } 1' "$work/offsets-train.csv" >"$work/same-label.csv"
-    yes 0 | head -n 120 | one_hot_npy "$work/flat.npy" 1
+    printf '0\n%.0s' {1..120} | one_hot_npy "$work/flat.npy" 1
     truncate -s 128 "$work/flat.npy" && truncate -s $((128 + 4 * 120)) "$work/flat.npy"
     sed 's/offsets-train.npy/flat.npy/' "$work/offsets-train.csv" >"$work/same-vector.csv"
     for kind in label vector; do
