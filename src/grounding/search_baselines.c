@@ -45,8 +45,7 @@ static ns_status train_plainly(ns_classifier *classifier, const ns_task *task,
         run->context->host,
         ns_classifier_declare(classifier, plain, &train->pictures, &task->knowledge, err), err));
     NS_TRY(ns_classifier_start(classifier, train, run->context, err));
-    ns_lesson lesson = {plain, &task->knowledge, train, .classifier = classifier,
-                        .name = "plain"};
+    ns_lesson lesson = {plain, &task->knowledge, train, .classifier = classifier, .name = "plain"};
     return ns_learn(&lesson, run, &(ns_job_result){0}, err);
 }
 

@@ -36,25 +36,18 @@ ABLATED = [
     *("fashion-half", "fashion-evenodd", "cifar10-half"),
     *("mnist-noisy", "mnist-count", "mnist-sudoku", "vectors-repeats"),
 ]
-# name: config, settings, whether on full MNIST
+# name: config and settings
 SHIPPED = {
-    "Half, sample": ("mnadd-half.cfg", [], False),
-    "Half, MNIST": ("mnadd-half.cfg", [], True),
-    "EvenOdd, MNIST": ("mnadd-evenodd.cfg", [], True),
-    "MNLogic": ("mnlogic.cfg", [], False),
-    "ObjectMath": ("objectmath.cfg", [], False),
-    "ObjectMath without the cutout": ("objectmath.cfg", ["egp.proxy.cutout=0"], False),
-    "ObjectMath by the search, without a cutout": (
+    "MNLogic": ["mnlogic.cfg"],
+    "ObjectMath": ["objectmath.cfg"],
+    "ObjectMath without the cutout": ["objectmath.cfg", "egp.proxy.cutout=0"],
+    "ObjectMath by the search, without a cutout": [
         "objectmath.cfg",
-        ["egp.search=true", "egp.proxy.encoder=n2d"],
-        False,
-    ),
-    "Kand-Logic": ("kand-logic.cfg", [], False),
-    "Kand-Logic with ten random extra labels": (
-        "kand-logic.cfg",
-        ["data.random_extra_labels=true"],
-        False,
-    ),
+        "egp.search=true",
+        "egp.proxy.encoder=n2d",
+    ],
+    "Kand-Logic": ["kand-logic.cfg"],
+    "Kand-Logic with ten random extra labels": ["kand-logic.cfg", "data.random_extra_labels=true"],
 }
 
 
@@ -150,10 +143,11 @@ class Bench:
 
     def shipped(self):
         print_header("Task", "`acc_z` by seed", "`acc_z_renamed`", "Verdict")
-        for name, (config, settings, full) in SHIPPED.items():
-            keys = [*settings, *[f"data.dir={self.args.mnist}"] * full]
+        for name, (config, *keys) in SHIPPED.items():
             jobs = [
-                self.pool.submit(self.train, f"{name} {s}", ROOT / "conf" / config, [*keys, f"seed={s}"])
+                self.pool.submit(
+                    self.train, f"{name} {s}", ROOT / "conf" / config, [*keys, f"seed={s}"]
+                )
                 for s in SEEDS
             ]
             runs = [job.result() for job in jobs]
