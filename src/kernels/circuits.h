@@ -10,8 +10,7 @@
 
 #define NS_MIXTURES 16
 
-/* A local array with a number for each lane. A GPU thread has one lane, and keeps it in a register.
- */
+/* A local array with a number for each lane. A GPU thread keeps its one lane in a register. */
 #ifdef __cplusplus
 #define NS_OWN_LANES 1
 #define NS_OWN(lane) 0
@@ -37,8 +36,7 @@ typedef struct {
     const int32_t *edge_value, *edge_child;
 } ns_circuits;
 
-/* Grid: rows × concepts. q = softmax(scores) over a concept's values, less any targets, in place.
- */
+/* Grid: rows × concepts. In place: softmax(scores) over a concept's values, less any targets. */
 typedef struct {
     int values;
     const int32_t *value_first; /* [concepts + 1] */
@@ -50,11 +48,9 @@ NS_TEAM_KERNEL(lane_softmax)
 {
     int64_t first = (row * a->values + a->value_first[column]) * NS_MIXTURES;
     int size = a->value_first[column + 1] - a->value_first[column];
-    float *x = a->scores + first, top[NS_OWN_LANES], sum[NS_OWN_LANES];
-    NS_EACH(lane, NS_MIXTURES) {
+    float *x = a->scores + first, top[NS_OWN_LANES] = {0}, sum[NS_OWN_LANES] = {0};
+    NS_EACH(lane, NS_MIXTURES)
         top[NS_OWN(lane)] = x[lane];
-        sum[NS_OWN(lane)] = 0.0f;
-    }
     for (int64_t v = 1; v < size; v++)
         NS_EACH(lane, NS_MIXTURES)
             top[NS_OWN(lane)] = x[v * NS_MIXTURES + lane] > top[NS_OWN(lane)]
@@ -99,7 +95,7 @@ NS_PORTABLE int64_t ns_circuit_scratch(const ns_circuits *circuits)
 /* Scales x[count][NS_MIXTURES] to a sum of 1 in each lane, adds `least`, and keeps the sums. */
 NS_IN_TEAM void ns_normalise_lanes(float *x, int count, float least, float *sums)
 {
-    float inverse[NS_OWN_LANES];
+    float inverse[NS_OWN_LANES] = {0};
     NS_EACH(lane, NS_MIXTURES)
         sums[NS_OWN(lane)] = 1e-37f;
     for (int64_t at = 0; at < count; at++)
@@ -143,9 +139,7 @@ NS_IN_TEAM void ns_circuit_rise(const ns_circuits *c, int layer, int64_t root, c
                                 float *below)
 {
     for (int node = c->layer_first[layer]; node < c->layer_first[layer + 1]; node++) {
-        float sum[NS_OWN_LANES];
-        NS_EACH(lane, NS_MIXTURES)
-            sum[NS_OWN(lane)] = 0.0f;
+        float sum[NS_OWN_LANES] = {0};
         for (int edge = c->edge_first[node]; edge < c->edge_first[node + 1]; edge++) {
             const float *weight = w + (int64_t)c->edge_value[edge] * NS_MIXTURES;
             const float *child = below + (c->edge_child[edge] - root) * NS_MIXTURES;
@@ -190,7 +184,7 @@ NS_TEAM_KERNEL(circuit_posteriors)
     int64_t root = nodes[first];
     float *w = a->scratch + row * ns_circuit_scratch(c),
           *below = w + (int64_t)c->width * NS_MIXTURES;
-    float *above = below + (int64_t)c->most_nodes * NS_MIXTURES, sums[NS_OWN_LANES];
+    float *above = below + (int64_t)c->most_nodes * NS_MIXTURES, sums[NS_OWN_LANES] = {0};
     ns_circuit_weights(a, row, w);
 
     ns_fill_lanes(below + (nodes[last] - root) * NS_MIXTURES, 1, 1.0f);
