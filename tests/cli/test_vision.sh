@@ -98,14 +98,15 @@ test_vision_takes_given_regions_boxes_and_held_out_names() {
 test_a_damaged_picture_is_named_and_training_goes_on_once_it_is_mended() {
     own_scenes
     as_psg+=("${singly[@]}" --set train.batch=2 --set train.epochs=2)
-    train_vision 0 unbroken "${as_psg[@]}"
     local picture=$work/psg/coco/pictures/train-3.png
     cp "$picture" "$work/whole.png" && truncate -s 200 "$picture"
     fails 2 train-3.png train_vision 2 broken "${as_psg[@]}"
     grep -q 'with a checkpoint' "$work/err"
     cp "$work/whole.png" "$picture"
-    train_vision 0 broken "${as_psg[@]}" --resume
-    holds "$(distance unbroken broken)" '<' 1e-3
+    # The sound run changes its ranks at the same step, so both round alike.
+    train_vision 2 sound "${as_psg[@]}" --set train.max_steps=1
+    for run in sound broken; do train_vision 0 $run "${as_psg[@]}" --resume; done
+    same_files sound broken model.safetensors
     truncate -s 200 "$picture"
     fails 2 "$picture" nesy 0 check "$scenes" "${small_scenes[@]}" "${as_psg[@]}"
     cp "$work/whole.png" "$picture"
