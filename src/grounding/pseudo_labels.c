@@ -12,6 +12,7 @@ typedef struct {
     const ns_split *train;
     const ns_proxy *proxies;
     const int32_t *symbol_of;
+    int threads;
 } grounding;
 
 /* An absent object keeps the weight 1, and a concept label fixes its slot. */
@@ -50,12 +51,11 @@ static float *fit_prior(const ns_context *context, const grounding *g)
 }
 
 /* P(z_s = v | pictures, label) as [share.count][width]. */
-static float *find_posteriors(const ns_context *context, const grounding *g, ns_share share,
-                              const float *log_priors)
+static float *find_posteriors(const grounding *g, ns_share share, const float *log_priors)
 {
     const ns_diagram *d = &g->knowledge->diagram;
     float *posteriors = NS_NEW(float, share.count * d->width);
-#pragma omp parallel num_threads(context->backend->threads)
+#pragma omp parallel num_threads(g->threads)
     {
         float *log_weights = NS_NEW(float, d->width + 2 * (int64_t)d->nodes);
         float *below = log_weights + d->width;
@@ -100,13 +100,13 @@ ns_pseudo_labels ns_infer_pseudo_labels(const ns_context *context, const ns_know
 {
     const ns_diagram *d = &knowledge->diagram;
     int concepts = knowledge->vocabulary.concepts;
-    grounding g = {knowledge, train, proxies, symbol_of};
+    grounding g = {knowledge, train, proxies, symbol_of, context->backend->threads};
     ns_pseudo_labels out = {NS_NEW(int32_t, train->examples * d->slots), fit_prior(context, &g),
                             concepts, NS_NEW(ns_proxy, concepts)};
     for (int c = 0; c < concepts; c++)
         out.proxies[c] = ns_proxy_new(proxies[c].clusters, proxies[c].pictures, 0);
     ns_share share = ns_comm_share(context->host, train->examples);
-    float *posteriors = find_posteriors(context, &g, share, out.log_priors);
+    float *posteriors = find_posteriors(&g, share, out.log_priors);
     for (int64_t i = 0; i < share.count * d->slots; i++) {
         int64_t at = share.begin * d->slots + i, picture = train->picture_of[at / concepts];
         const float *own = posteriors + i / d->slots * d->width + d->slot_first[i % d->slots];

@@ -144,7 +144,7 @@ static void apply_probes(const chooser *c, const ns_candidate *chosen)
         int64_t count = NS_MIN(PICTURES_AT_ONCE, share.count - done);
         for (int i = 0; i < count; i++)
             batch[i] = (int32_t)(share.begin + done + i);
-        ns_search_features_of(&s->features, batch, count, s->context->backend->threads, x);
+        ns_search_features_of(&s->features, batch, count, x);
         for (int64_t i = 0; i < count; i++)
             ns_probe_beliefs(s, probe_for[seen_by[batch[i]]], x + i * s->inputs,
                              c->beliefs + (int64_t)batch[i] * s->values);
@@ -200,7 +200,7 @@ static void fill_proxies(const chooser *c, ns_proxy *proxies)
     for (int64_t i = 0; i < shown; i++)
         sketched[i] = (int32_t)(i * pictures / shown);
     float *x = NS_NEW(float, shown * s->inputs);
-    ns_search_features_of(&s->features, sketched, shown, s->context->backend->threads, x);
+    ns_search_features_of(&s->features, sketched, shown, x);
     for (int concept = 0; concept < s->concepts; concept ++) {
         ns_proxy *proxy = &proxies[concept];
         for (int v = 0; v < proxy->clusters; v++) {

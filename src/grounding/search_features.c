@@ -69,6 +69,7 @@ ns_search_features ns_search_features_fit(ns_backend *backend, const ns_split *s
     ns_search_features f = {source,
                             (int)inputs,
                             1,
+                            backend->threads,
                             NS_NEW(float, inputs),
                             NS_NEW(float, dims *inputs),
                             NS_NEW(float, dims)};
@@ -118,9 +119,9 @@ static void project(const ns_search_features *f, float *inputs, float *x)
 }
 
 void ns_search_features_of(const ns_search_features *features, const int32_t *pictures,
-                           int64_t count, int threads, float *x)
+                           int64_t count, float *x)
 {
-#pragma omp parallel num_threads(threads)
+#pragma omp parallel num_threads(features->threads)
     {
         float *inputs = NS_NEW(float, features->inputs);
 #pragma omp for

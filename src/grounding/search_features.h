@@ -8,7 +8,7 @@
 
 typedef struct {
     const ns_pictures *source;
-    int inputs, dims;
+    int inputs, dims, threads;
     float *mean;    /* [inputs] */
     float *axes;    /* [dims][inputs], with the inputs' scales and the whitening */
     float *spreads; /* [dims] the deviation that whitening took from each component */
@@ -23,6 +23,6 @@ void ns_search_features_free(ns_search_features *features);
 
 /* Fills x[count][dims + 1]. The last of a row is 1, so that a linear map has its bias. */
 void ns_search_features_of(const ns_search_features *features, const int32_t *pictures,
-                           int64_t count, int threads, float *x);
+                           int64_t count, float *x);
 
 #endif

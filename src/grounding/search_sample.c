@@ -86,7 +86,7 @@ static float *describe(const ns_search_sample *s, const int32_t *pictures, int64
     float *x = NS_NEW(float, count * s->inputs);
     ns_share share = ns_comm_share(s->context->host, count);
     ns_search_features_of(&s->features, pictures + share.begin, share.count,
-                          s->context->backend->threads, x + share.begin * s->inputs);
+                          x + share.begin * s->inputs);
     ns_comm_gather_shares(s->context->host, x, count, (size_t)s->inputs * sizeof *x);
     return x;
 }
@@ -140,7 +140,7 @@ static ns_chunk chunk_of(const ns_search_sample *s, int first, int end)
 /* Returns the most examples of a chunk. */
 static int cut_chunks(ns_search_sample *s)
 {
-    int64_t mean_floats = ns_ceil_div(s->rows, s->examples) * ns_row_size(s);
+    int64_t mean_floats = NS_MAX(ns_ceil_div(s->rows, NS_MAX(s->examples, 1)) * ns_row_size(s), 1);
     int most = (int)NS_MAX(1, NS_MIN(NS_MAX(CHUNK_FLOATS / mean_floats, 32),
                                      SCRATCH_FLOATS / ns_circuit_scratch(&s->device.circuits)));
     for (int first = s->own.first_example, last = first + s->own.examples; first < last;) {
