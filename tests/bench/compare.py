@@ -1,6 +1,7 @@
 """Times nesy and its Python peers in turns, on equal cores, and prints a Markdown table."""
 
 import argparse
+import json
 import re
 import sys
 import tempfile
@@ -210,6 +211,8 @@ class Comparison:
             run, config, data = Path(scratch), ROOT / "conf" / name, [f"data.dir={self.mnist}"]
             ours = run_nesy(self.nesy, 2, ["train", config, "--out", run], [*data, *settings])
             recipe = resolved_numbers(run / "config.cfg")
+            model = (run / "config.cfg").read_text().partition("\nmodel = {")[2]
+        channels = json.loads(re.search(r"channels = (.*);", model)[1])
         examples = run_nesy(self.nesy, 1, ["check", config], data)["train"]["examples"]
         # The paper's pipeline has rsbench's sizes, which are those of mnadd-half.cfg.
         splits = run_nesy(self.nesy, 1, ["check", ROOT / "conf/mnadd-half.cfg"], data)
@@ -219,8 +222,9 @@ class Comparison:
         if ours["test"]["acc_z"] < GOAL:
             raise SystemExit(f"{name} reaches only {ours['test']['acc_z']}")
         numbers = {key: float(value) for key, value in (item.split("=") for item in recipe)}
-        a_picture = numbers["train.epochs"] * floors.CLASSIFIER_PICTURE
-        a_picture += numbers["egp.proxy.epochs"] * floors.AUTOENCODER_PICTURE
+        a_picture = numbers["train.epochs"] * floors.classifier_picture(*channels)
+        if ours["proxy"]["encoder"] != "search":
+            a_picture += numbers["egp.proxy.epochs"] * floors.AUTOENCODER_PICTURE
         show(
             title,
             Cost(ours["wall_s"], ours["peak_memory_mb"], f"acc_z {ours['test']['acc_z']:.3f}"),

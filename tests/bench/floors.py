@@ -11,14 +11,14 @@ def convolution(side, inputs, outputs, kernel):
     return side**2 * inputs * outputs * kernel**2
 
 
+def classifier_picture(first, second, third):
+    """The digit network with these channels, and five values."""
+    shapes = (14, 1, first), (7, first, second), (3, second, third)
+    return training_operations([*(convolution(*shape, 4) for shape in shapes), 3**2 * third * 5])
+
+
 ENCODER = [convolution(14, 1, 16, 3), convolution(7, 16, 32, 3), convolution(4, 32, 64, 3), 16384]
-CLASSIFIER = [
-    convolution(14, 1, 32, 4),
-    convolution(7, 32, 64, 4),
-    convolution(3, 64, 128, 4),
-    5760,
-]
-CLASSIFIER_PICTURE = training_operations(CLASSIFIER)
+CLASSIFIER_PICTURE = classifier_picture(32, 64, 128)
 AUTOENCODER_PICTURE = training_operations(ENCODER + ENCODER[::-1])
 LOGARITHM = 16  # a division and a short polynomial
 
