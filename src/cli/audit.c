@@ -6,7 +6,7 @@
 #include "report/questions.h"
 #include "report/shortcuts.h"
 
-static ns_status audit_config(ns_task *task, const ns_workspace *w, ns_error *err)
+static ns_status audit_config(ns_task *task, ns_workspace *w, ns_error *err)
 {
     const ns_invocation *call = w->call;
     bool reads_data = !call->flags[NS_FLAG_ALL_WORLDS];
@@ -26,30 +26,21 @@ static ns_status audit_config(ns_task *task, const ns_workspace *w, ns_error *er
     return NS_OK;
 }
 
-static void print_run(const ns_task *task, const ns_outcome *outcome, const ns_workspace *w)
+static ns_status audit_run(ns_task *task, ns_workspace *w, ns_error *err)
 {
-    if (w->call->flags[NS_FLAG_FORMAT]) {
-        ns_write_questions_csv(stdout, task, &outcome->naming);
-        return;
-    }
-    ns_ties ties[2];
-    for (int injective = 0; injective < 2; injective++)
-        ties[injective] = ns_count_ties(&outcome->naming, outcome->fitted.bindings,
-                                        &task->dataset.splits[NS_TRAIN], &task->knowledge,
-                                        ns_config_int(w->config, "egp.naming_budget"), injective);
-    ties[false].found.count = NS_MAX(ties[false].found.count, ties[true].found.count);
-    ns_print_run_audit(stdout, task, outcome, ties, w->call->flags[NS_FLAG_JSON]);
-    free(ties[false].found.maps);
-    free(ties[true].found.maps);
-}
-
-static ns_status audit_run(ns_task *task, const ns_workspace *w, ns_error *err)
-{
-    NS_TRY(ns_grounding_prepare(task, w->config, w->call->world, err));
+    const ns_invocation *call = w->call;
+    /* Wherever the run trained, unless --set says otherwise. */
+    NS_TRY(ns_config_set(w->config, "device=cpu", err));
+    NS_TRY(ns_apply_assignments(w->config, call, err));
+    NS_TRY(ns_grounding_prepare(task, w->config, call->world, err));
+    NS_TRY(ns_context_open(&w->context, w->config, call->world, err));
     ns_outcome outcome;
-    ns_status status = ns_grounding_rename(task, w->config, w->call->operand, &outcome, err);
-    if (status == NS_OK)
-        print_run(task, &outcome, w);
+    ns_status status = ns_grounding_judge(task, &w->context, call->operand, &outcome, err);
+    if (status == NS_OK && call->flags[NS_FLAG_FORMAT])
+        ns_write_questions_csv(stdout, task, &outcome.verdict);
+    else if (status == NS_OK)
+        ns_print_run_audit(stdout, task, &outcome, ns_config_int(w->config, "egp.naming_budget"),
+                           call->flags[NS_FLAG_JSON]);
     ns_outcome_free(&outcome);
     return status;
 }
@@ -66,9 +57,6 @@ static ns_status check_flags(const ns_invocation *call, bool is_run, ns_error *e
     if (call->flags[NS_FLAG_ALL_WORLDS] && is_run)
         return ns_fail(err, NS_BAD_INPUT, "--all-worlds needs a config, such as %s/%s",
                        call->operand, NS_RUN_CONFIG);
-    if (is_run && !ns_folder_has(call->operand, NS_RUN_CONFIG))
-        return ns_fail(err, NS_BAD_INPUT, "%s: not a run folder: it has no %s", call->operand,
-                       NS_RUN_CONFIG);
     return NS_OK;
 }
 
@@ -77,18 +65,15 @@ static ns_status audit(const ns_invocation *call, ns_error *err)
     struct stat about;
     bool is_run = stat(call->operand, &about) == 0 && S_ISDIR(about.st_mode);
     NS_TRY(check_flags(call, is_run, err));
-    char *path =
-        is_run ? ns_run_path(call->operand, NS_RUN_CONFIG) : ns_format("%s", call->operand);
     ns_workspace w;
     ns_task task = {0};
-    ns_status status = ns_workspace_of_config(&w, call, path, err);
+    ns_status status = (is_run ? ns_workspace_of_run : ns_workspace_of_config)(&w, call, call->operand, err);
     if (status == NS_OK && w.family != &ns_grounding_family)
         status = ns_config_fail(w.config, "family", err, "nesy audit is for grounding tasks");
     if (status == NS_OK)
         status = (is_run ? audit_run : audit_config)(&task, &w, err);
     ns_task_free(&task);
     ns_workspace_free(&w);
-    free(path);
     return status;
 }
 
@@ -105,8 +90,8 @@ const ns_command ns_audit_command = {
     .help =
         "Counts and lists the wrong readings of the concepts that keep every training label, and\n"
         "suggests the fewest concept labels or examples that leave only the right one. For the\n"
-        "config file CONF it supposes perfect perception. For the run folder RUN it uses the\n"
-        "run's clusters and no true concept, and names the pictures to label; --format csv\n"
+        "config file CONF it supposes perfect perception. For the run folder RUN it judges the\n"
+        "trained model, reads no true concept, and names the pictures to label; --format csv\n"
         "prints those as a file for data.concept_labels.",
     .run = run_audit,
 };

@@ -36,6 +36,7 @@ static const struct {
     [NS_FLAG_OUT_SVG] = {"--out", "FILE.svg", "also draw it"},
     [NS_FLAG_ALL_WORLDS] = {"--all-worlds", NULL,
                             "read no data, and suppose that every assignment occurs"},
+    [NS_FLAG_PROBABILITIES] = {"--probabilities", NULL, "also give the probability of every value"},
     [NS_FLAG_HELP] = {"--help", NULL, "print this"},
 };
 

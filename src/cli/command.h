@@ -27,6 +27,7 @@ typedef enum {
     NS_FLAG_FEATURES,
     NS_FLAG_OUT_SVG,
     NS_FLAG_ALL_WORLDS,
+    NS_FLAG_PROBABILITIES,
     NS_FLAG_HELP,
     NS_FLAGS
 } ns_flag;

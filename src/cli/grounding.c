@@ -5,8 +5,9 @@
 #include "grounding/methods.h"
 #include "grounding/pixel_decoder.h"
 #include "report/choice.h"
+#include "report/gallery.h"
 #include "report/metrics.h"
-#include "report/questions.h"
+#include "report/naming.h"
 #include "report/summary.h"
 
 typedef struct {
@@ -25,7 +26,7 @@ static ns_status load(void *task, const ns_config *config, ns_comm *host, ns_err
 static ns_status ready(void *task, ns_comm *host, ns_error *err)
 {
     grounding *self = task;
-    return ns_comm_agree(host, ns_task_check_weights(&self->task, self->config, err), err);
+    return ns_comm_agree(host, ns_task_ready(&self->task, self->config, err), err);
 }
 
 static void release(void *task)
@@ -54,40 +55,25 @@ static void describe(const void *task, ns_status loaded, bool as_json, FILE *out
     }
 }
 
-static void announce_verdict(const ns_task *task, const ns_outcome *outcome)
+static void announce_naming(const ns_task *task, const ns_outcome *outcome)
 {
     char *text = outcome->searched ? ns_choice_text(&outcome->choice) : NULL;
     if (text)
         ns_log("%s", text);
     free(text);
-    text = ns_verdict_text(task, &outcome->naming);
+    text = ns_naming_text(task, &outcome->naming);
     ns_log("%s", text);
     free(text);
 }
 
-/* Frees the picture, which may be NULL. */
-static ns_status write_png(const char *folder, const char *file, uint8_t *png, size_t size,
-                           ns_error *err)
-{
-    if (!png)
-        return NS_OK;
-    ns_output output;
-    ns_status status = ns_folder_open_output(folder, file, &output, err);
-    if (status == NS_OK) {
-        fwrite(png, 1, size, output.stream);
-        status = ns_output_commit(&output, err);
-    }
-    free(png);
-    return status;
-}
-
 static ns_status write_pictures(const grounding *self, const ns_run *run, ns_error *err)
 {
+    NS_TRY(ns_write_gallery(run->request.folder, &self->task, &self->outcome, err));
     size_t size = 0;
-    uint8_t *png = ns_questions_png(&self->task, &self->outcome.naming, &size);
-    NS_TRY(write_png(run->request.folder, NS_RUN_QUESTIONS, png, size, err));
-    png = ns_symbols_png(&self->task.classifier, run->context->backend, &size);
-    return write_png(run->request.folder, NS_RUN_SYMBOLS, png, size, err);
+    uint8_t *png = ns_symbols_png(&self->task.classifier, run->context->backend, &size);
+    ns_status status = png ? ns_folder_write_bytes(run->request.folder, NS_RUN_SYMBOLS, png, size, err) : NS_OK;
+    free(png);
+    return status;
 }
 
 static ns_status write_table(ns_run *run, const char *file, char *table, ns_error *err)
@@ -102,7 +88,7 @@ static ns_status train(void *task, ns_run *run, ns_error *err)
     grounding *self = task;
     const ns_outcome *outcome = &self->outcome;
     NS_TRY(
-        ns_grounding_train(&self->task, self->config, run, announce_verdict, &self->outcome, err));
+        ns_grounding_train(&self->task, self->config, run, announce_naming, &self->outcome, err));
     ns_comm *host = run->context->host;
     NS_TRY(ns_comm_agree(host, host->rank == 0 ? write_pictures(self, run, err) : NS_OK, err));
     if (outcome->trace.rows)
@@ -115,10 +101,7 @@ static ns_status train(void *task, ns_run *run, ns_error *err)
 static ns_status evaluate(void *task, const ns_context *context, const char *folder, ns_error *err)
 {
     grounding *self = task;
-    char *path = ns_run_path(folder, NS_RUN_MODEL);
-    ns_status status = ns_grounding_evaluate(&self->task, context, path, &self->outcome, err);
-    free(path);
-    return status;
+    return ns_grounding_evaluate(&self->task, context, folder, &self->outcome, err);
 }
 
 static char *metrics(const void *task, const ns_context *context, double total_seconds)

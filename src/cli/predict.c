@@ -5,6 +5,8 @@ static ns_status predict(const ns_invocation *call, ns_error *err)
     ns_workspace workspace;
     ns_outlets outlets = {0};
     ns_status status = ns_workspace_of_run(&workspace, call, call->operand, err);
+    if (status == NS_OK && workspace.family != &ns_grounding_family && call->flags[NS_FLAG_PROBABILITIES])
+        status = ns_fail(err, NS_BAD_INPUT, "%s: is a NeuroRule run; --probabilities is for grounding", call->operand);
     if (status == NS_OK)
         status = workspace.family == &ns_grounding_family
                      ? ns_predict_concepts(&workspace, &outlets, err)
@@ -26,13 +28,14 @@ const ns_command ns_predict_command = {
     .summary = "apply a run's model to new inputs",
     .operand = "RUN INPUT...",
     .flags = 1U << NS_FLAG_OUT | 1U << NS_FLAG_FORMAT | 1U << NS_FLAG_TOP |
-             1U << NS_FLAG_THRESHOLD | 1U << NS_FLAG_FEATURES,
+             1U << NS_FLAG_THRESHOLD | 1U << NS_FLAG_FEATURES | 1U << NS_FLAG_PROBABILITIES,
     .help =
         "Applies the model in the run folder RUN, and needs nothing of its training data.\n"
         "\n"
         "A grounding run prints each object's concepts with their confidences, and each example's\n"
         "label. An INPUT is a manifest, a picture, a .npy file or a folder. --format is csv or\n"
-        "json. --out writes predictions.csv and predictions.jsonl instead.\n"
+        "json. --out writes predictions.csv and predictions.jsonl instead. --probabilities\n"
+        "adds each concept's whole distribution.\n"
         "\n"
         "A NeuroRule run prints a JSON line with the entities and the 20 best triplets of each\n"
         "image. An INPUT is a COCO file of entities or a file of detections; for a model with\n"

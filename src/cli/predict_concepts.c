@@ -3,7 +3,6 @@
 #include "cli/workspace.h"
 #include "core/log.h"
 #include "core/memory.h"
-#include "io/fields.h"
 #include "report/predictions.h"
 
 static void write_csv(FILE *out, const void *prediction, bool first)
@@ -22,22 +21,19 @@ static const ns_result_kinds kinds = {formats, NS_COUNT(formats), "example", "cs
                                       "predictions.csv and predictions.jsonl"};
 
 /* The confidences do not show a wrong naming. */
-static void warn_of_verdict(const char *folder)
+static void warn_of_verdict(const char *verdict)
 {
-    char *path = ns_run_path(folder, NS_RUN_METRICS);
-    ns_fields metrics;
-    ns_fields_read_json(&metrics, path, &(ns_error){""});
-    const char *verdict = ns_field_text(&metrics, "naming.verdict");
-    if (verdict && (strcmp(verdict, "ambiguous") == 0 || strcmp(verdict, "unreliable") == 0))
-        ns_log("warning: this run's naming is %s, so its concepts may be wrong however confident "
-               "they are; see nesy audit",
+    if (!*verdict)
+        ns_log("warning: this model was saved without a verdict, so its concepts may be wrong "
+               "however confident they are; nesy audit judges it");
+    else if (strcmp(verdict, "identified") != 0)
+        ns_log("warning: this run's naming is %.20s, so its concepts may be wrong however "
+               "confident they are; see nesy audit",
                verdict);
-    ns_fields_free(&metrics);
-    free(path);
 }
 
 static ns_status predict_chunks(const ns_concept_reader *reader, const ns_context *context,
-                                ns_inputs *inputs, ns_outlets *outlets, ns_error *err)
+                                ns_inputs *inputs, bool distributions, ns_outlets *outlets, ns_error *err)
 {
     ns_input_chunk chunk;
     ns_status status = ns_inputs_next(inputs, &chunk, err);
@@ -45,6 +41,7 @@ static ns_status predict_chunks(const ns_concept_reader *reader, const ns_contex
         ns_readout readout = ns_read_chunk(reader, context, &chunk);
         for (int64_t example = 0; status == NS_OK && example < chunk.examples; example++) {
             ns_prediction prediction = ns_predict_example(reader, &chunk, &readout, example);
+            prediction.distributions = distributions;
             status = ns_outlets_write(outlets, &prediction, err);
             free(prediction.label);
         }
@@ -70,8 +67,8 @@ static ns_status predict(ns_workspace *w, ns_concept_reader *reader, ns_inputs *
                           &reader->shape, err));
     ns_inputs_use_threads(*inputs, w->context.backend->threads);
     NS_TRY(ns_outlets_open(outlets, err));
-    warn_of_verdict(call->operand);
-    return predict_chunks(reader, &w->context, *inputs, outlets, err);
+    warn_of_verdict(reader->verdict.text);
+    return predict_chunks(reader, &w->context, *inputs, call->flags[NS_FLAG_PROBABILITIES], outlets, err);
 }
 
 ns_status ns_predict_concepts(ns_workspace *workspace, ns_outlets *outlets, ns_error *err)

@@ -97,12 +97,25 @@ ns_status ns_workspace_load(ns_workspace *workspace, ns_error *err)
     return workspace->family->load(workspace->task, workspace->config, world, err);
 }
 
+/* The new run would replace the one that it needs again when it resumes. */
+static ns_status check_init(const ns_config *config, const char *folder, ns_error *err)
+{
+    if (!ns_config_has(config, "train.init") || !*ns_config_text(config, "train.init"))
+        return NS_OK;
+    char *from = ns_absolute_path(ns_config_text(config, "train.init")), *to = ns_absolute_path(folder);
+    bool same = strcmp(from, to) == 0;
+    free(from);
+    free(to);
+    return same ? ns_config_fail(config, "train.init", err, "is the folder to write; give --out another") : NS_OK;
+}
+
 static ns_status train(ns_workspace *w, ns_run *run, const char *folder, ns_run_mode mode,
                        ns_error *err)
 {
     const ns_family *family = w->family;
     if (mode == NS_RUN_RESUME)
         ns_edition_adopt(w->config, folder, w->call->world);
+    NS_TRY(ns_comm_agree(w->call->world, check_init(w->config, folder, err), err));
     NS_TRY(ns_workspace_load(w, err));
     NS_TRY(family->ready(w->task, w->call->world, err));
     NS_TRY(ns_context_open(&w->context, w->config, w->call->world, err));

@@ -57,6 +57,11 @@ int32_t ns_intern(ns_interner *table, const int64_t *tuple, int length)
     return *bucket - 1;
 }
 
+int32_t ns_intern_find(const ns_interner *table, const int64_t *tuple, int length)
+{
+    return table->count > 0 ? *find_bucket(table, tuple, length) - 1 : -1;
+}
+
 void ns_interner_free(ns_interner *table)
 {
     free(table->words);

@@ -15,6 +15,9 @@ typedef struct {
 /* The tuple's number; a new tuple gets the old count. The tuple must not point into the table. */
 int32_t ns_intern(ns_interner *table, const int64_t *tuple, int length);
 
+/* The same, or −1 for a tuple that it lacks. */
+int32_t ns_intern_find(const ns_interner *table, const int64_t *tuple, int length);
+
 /* Valid until the next ns_intern. length may be NULL. */
 const int64_t *ns_interned(const ns_interner *table, int32_t id, int *length);
 

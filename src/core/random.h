@@ -27,6 +27,7 @@ typedef enum {
     NS_FOR_NEGATIVES,
     NS_FOR_SUPPORT,
     NS_FOR_SEARCH,
+    NS_FOR_VERDICT,
 } ns_purpose;
 
 /* A bijective mix with SplitMix64's constants. */

@@ -37,6 +37,7 @@ void ns_split_free(ns_split *split)
     free(split->file);
     free(split->place);
     free(split->given);
+    free(split->withheld);
     *split = (ns_split){0};
 }
 

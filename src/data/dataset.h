@@ -55,6 +55,7 @@ typedef struct {
     int64_t places;             /* the pictures or data rows in that file */
     ns_picture_origin *origins; /* [pictures]; NULL unless from a manifest */
     int32_t *given;  /* [pictures][concepts] from data.concept_labels, or NS_UNKNOWN; may be NULL */
+    int32_t *withheld; /* likewise: those that only measure the model (withheld.h) */
     int64_t skipped; /* examples left out because no assignment satisfies their label */
 } ns_split;
 

@@ -155,10 +155,15 @@ static ns_status skip_nonconforming(const builder *b, const ns_manifest *m, verd
     return NS_OK;
 }
 
-static double lot_of(const ns_manifest *m, int32_t example)
+/* Without the column `example`, all rows of a matrix have its file's name as their id. */
+static double lot_of(const builder *b, const ns_manifest *m, int32_t example)
 {
     const char *id = ns_manifest_id(m, example);
-    return (double)(ns_hash(SPLIT_KEY, id, strlen(id)) >> 11) * 0x1p-53;
+    uint64_t key = ns_hash(SPLIT_KEY, id, strlen(id));
+    int32_t row = ns_catalogue_cutout(m->catalogue, ns_manifest_object(m, example, 0)->picture).row;
+    if (m->ids.keys.count == 0 && row != NS_UNKNOWN && ns_config_bool(b->config, "data.split_rows"))
+        key = ns_subkey(key, (uint64_t)row);
+    return (double)(key >> 11) * 0x1p-53;
 }
 
 /* Test takes the lowest lots and validation the highest, so neither share moves the other split.
@@ -171,7 +176,7 @@ static void hold_out(const builder *b, const ns_manifest *m, ns_split_id id, ver
     for (int32_t example = 0; share > 0 && example < m->examples; example++) {
         if (v->split[example] != NS_TRAIN)
             continue;
-        double lot = id == NS_TEST ? lot_of(m, example) : 1 - lot_of(m, example);
+        double lot = id == NS_TEST ? lot_of(b, m, example) : 1 - lot_of(b, m, example);
         if (lot < share) {
             v->split[example] = (uint8_t)id;
             taken += !v->skipped[example];

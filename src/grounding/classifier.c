@@ -228,19 +228,14 @@ ns_status ns_classifier_start(ns_classifier *classifier, const ns_split *train,
 }
 
 ns_status ns_classifier_load(ns_classifier *classifier, ns_extractor *extractor,
-                             ns_backend *backend, const char *path, ns_error *err)
+                             ns_backend *backend, const ns_safetensors *file, ns_error *err)
 {
     ns_params_build(&classifier->net.params, backend, 0);
-    ns_safetensors *file;
-    NS_TRY(ns_params_open(&file, path, err));
-    ns_status status = ns_params_take(&classifier->net.params, file, err);
-    if (status == NS_OK && classifier->extracted) {
-        ns_extractor_open(extractor, &classifier->backbone.spec, classifier->backbone.size,
-                          backend);
-        status = ns_params_take(&extractor->params, file, err);
-    }
-    ns_safetensors_close(file);
-    return status;
+    NS_TRY(ns_params_take(&classifier->net.params, file, err));
+    if (!classifier->extracted)
+        return NS_OK;
+    ns_extractor_open(extractor, &classifier->backbone.spec, classifier->backbone.size, backend);
+    return ns_params_take(&extractor->params, file, err);
 }
 
 ns_tensor **ns_concept_beliefs(ns_tape *tape, const ns_vocabulary *vocabulary, ns_tensor *logits)

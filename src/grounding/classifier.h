@@ -70,7 +70,7 @@ ns_status ns_classifier_start(ns_classifier *classifier, const ns_split *train,
 
 /* Builds it from a model file instead, and the extractor too if it takes extracted features. */
 ns_status ns_classifier_load(ns_classifier *classifier, ns_extractor *extractor,
-                             ns_backend *backend, const char *path, ns_error *err);
+                             ns_backend *backend, const ns_safetensors *file, ns_error *err);
 
 /* The split as `look` takes it. It borrows the arrays. */
 ns_split ns_classifier_input(const ns_classifier *classifier, const ns_split *split);

@@ -23,6 +23,7 @@ const ns_key ns_egp_keys[] = {
     {"egp.trace", NS_KEY_BOOL, .fallback = "false"},
     {"train.epochs", NS_KEY_INT, "0", .high = 1e7, .former = "20"},
     {"train.schedule", NS_KEY_CHOICE, "cosine", .choices = NS_SCHEDULE_NAMES, .former = "constant"},
+    {"train.init", NS_KEY_PATH, .fallback = "", .former = ""},
     {"train.concept_weight", NS_KEY_REAL, "1", .high = 1e6},
     {0},
 };

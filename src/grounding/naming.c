@@ -1,13 +1,7 @@
 #include "grounding/naming.h"
 
 #include "core/memory.h"
-#include "grounding/asking.h"
-
-#define RELIABLE_PER_OBJECT 0.85
-/* Of a value's even share of the pictures. */
-#define UNUSED_SHARE 0.02
-
-const char *const ns_verdict_names[] = {"off", "identified", "ambiguous", "unreliable"};
+#include "grounding/contest.h"
 
 /* What guessing explains: Σ_y p(y)², for guesses as frequent as the labels. */
 static double chance_share(const ns_split *train, int label_size)
@@ -26,19 +20,6 @@ static double chance_share(const ns_split *train, int label_size)
     free(counts);
     free(tuple);
     return chance;
-}
-
-static void check_given(ns_naming *naming, const ns_contest *home)
-{
-    const int32_t *given = home->train->given, *map = naming->best.maps[0].symbol_of;
-    int concepts = home->evidence.knowledge->vocabulary.concepts;
-    for (int64_t at = 0; given && at < home->proxies->pictures * concepts; at++) {
-        if (given[at] == NS_UNKNOWN)
-            continue;
-        naming->given++;
-        naming->contradicted +=
-            map[ns_source_of(home->proxies, (int)(at % concepts), at / concepts)] != given[at];
-    }
 }
 
 static double per_object(const ns_naming *naming, const ns_split *train,
@@ -172,61 +153,26 @@ ns_naming ns_name_clusters(ns_bindings bindings, const ns_split *train,
     ns_naming naming = {.best = search(contests, bindings.count, budget, key, leaders),
                         .clusters = contests->evidence.sources,
                         .bindings = bindings.count,
-                        .examples = train->examples,
-                        .unused = NS_UNKNOWN};
+                        .examples = train->examples};
     face(contests, bindings.count, naming.best.maps);
     naming.renames = bindings.named && !keep_names(&naming.best, contests);
     naming.tied = gather_ties(&naming.best, contests);
-    for (int b = 0; b < bindings.count; b++)
-        naming.tied_bindings += ties(contests, &leaders[b]);
+    for (int b = 0; b < bindings.count; b++) {
+        if (!ties(contests, &leaders[b]))
+            continue;
+        naming.tied_bindings++;
+        if (b != naming.best.maps[0].binding)
+            naming.rebound = leaders[b];
+    }
     free(leaders);
 
     const ns_contest *home = &contests[naming.best.maps[0].binding];
     naming.rare = home->labels[NS_RARE_LABEL];
     naming.rare_lost = home->best_loses[NS_RARE_LABEL];
-    check_given(&naming, home);
     naming.per_object =
         per_object(&naming, train, &knowledge->vocabulary, knowledge->diagram.label_size);
-    naming.verdict = naming.per_object < RELIABLE_PER_OBJECT ? NS_UNRELIABLE
-                     : naming.tied > 1                       ? NS_AMBIGUOUS
-                                                             : NS_IDENTIFIED;
-    if (naming.verdict == NS_AMBIGUOUS)
-        ns_ask(&naming, contests, bindings.count, budget);
     close_contests(contests, bindings.count);
     return naming;
-}
-
-static int find_unused(const ns_naming *naming, const ns_proxy *proxies, int concepts)
-{
-    for (int c = 0, first = 0; c < concepts; first += proxies[c++].clusters) {
-        int64_t counts[NS_MOST_SYMBOLS] = {0};
-        for (int64_t picture = 0; picture < proxies[c].pictures; picture++)
-            counts[ns_proxy_cluster(&proxies[c], picture)]++;
-        for (int cluster = 0; cluster < proxies[c].clusters; cluster++) {
-            if ((double)counts[cluster] * proxies[c].clusters <
-                UNUSED_SHARE * (double)proxies[c].pictures)
-                return first + naming->best.maps[0].symbol_of[first + cluster];
-        }
-    }
-    return NS_UNKNOWN;
-}
-
-void ns_doubt_guided_clusters(ns_naming *naming, const ns_proxy *proxies, int concepts, int rivals,
-                              ns_question question)
-{
-    if (naming->verdict == NS_UNRELIABLE)
-        return;
-    naming->unused = find_unused(naming, proxies, concepts);
-    naming->rivals = rivals;
-    if (naming->unused != NS_UNKNOWN && naming->question_count == 0)
-        naming->verdict = NS_UNRELIABLE;
-    else if (rivals > 0)
-        naming->verdict = NS_AMBIGUOUS;
-    if (naming->verdict != NS_AMBIGUOUS || rivals == 0)
-        return;
-    naming->asking = NS_REMEDY_UNFINISHED;
-    if (naming->question_count == 0 && question.picture != NS_UNKNOWN)
-        naming->questions[naming->question_count++] = question;
 }
 
 void ns_keep_only_binding(ns_naming *naming)
@@ -234,40 +180,9 @@ void ns_keep_only_binding(ns_naming *naming)
     int binding = naming->best.maps[0].binding;
     *naming = (ns_naming){.best.exact = naming->best.exact,
                           .bindings = naming->bindings,
-                          .tied_bindings = naming->tied_bindings};
+                          .tied_bindings = naming->tied_bindings,
+ .rebound = naming->rebound};
     naming->best.maps[0].binding = binding;
-}
-
-static void add_ties(ns_ties *all, ns_shortcuts own, int binding, int64_t clusters)
-{
-    ns_shortcuts *found = &all->found;
-    found->count += own.count;
-    found->exact &= own.exact;
-    for (int64_t i = 0; i < own.listed && found->listed < NS_LISTED_MAPS; i++) {
-        memcpy(found->maps + found->listed * clusters, own.maps + i * clusters,
-               (size_t)clusters * sizeof *own.maps);
-        all->binding_of[found->listed++] = binding;
-    }
-    free(own.maps);
-}
-
-ns_ties ns_count_ties(const ns_naming *naming, ns_bindings bindings, const ns_split *train,
-                      const ns_knowledge *knowledge, int64_t budget, bool injective)
-{
-    const ns_cluster_map *best = naming->best.maps;
-    ns_contest *contests = open_contests(bindings, train, knowledge);
-    face(contests, bindings.count, best);
-    ns_ties all = {.found = {.exact = true,
-                             .maps = NS_NEW(int32_t, (int64_t)NS_LISTED_MAPS * naming->clusters)}};
-    for (int i = 0; i < bindings.count; i++) {
-        int b = (best->binding + i) % bindings.count;
-        ns_audit audit = ns_contest_audit(&contests[b], i == 0 ? best->symbol_of : NULL,
-                                          ns_ceil_div(budget, bindings.count));
-        add_ties(&all, ns_count_shortcuts(&audit, injective), b, naming->clusters);
-    }
-    all.found.count = NS_MAX(all.found.count, naming->tied);
-    close_contests(contests, bindings.count);
-    return all;
 }
 
 double ns_naming_explained(const ns_naming *naming, int place)

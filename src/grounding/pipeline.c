@@ -1,7 +1,10 @@
 #include "grounding/pipeline.h"
 
 #include "core/memory.h"
+#include "data/withheld.h"
+#include "grounding/init.h"
 #include "grounding/learner.h"
+#include "grounding/model_file.h"
 #include "grounding/picture_shape.h"
 #include "grounding/pseudo_labels.h"
 #include "grounding/search_settings.h"
@@ -37,13 +40,22 @@ static void score(const ns_task *task, const ns_context *context, ns_outcome *ou
         outcome->scores[id] = ns_score_split(task, context, id);
 }
 
-static ns_status save_model(const ns_task *task, const char *folder, ns_error *err)
+static ns_status save_model(const ns_task *task, const ns_verdict *verdict, const char *folder,
+                            ns_error *err)
 {
     NS_TRY(ns_picture_shape_write(&task->dataset.splits[NS_TRAIN].pictures, folder, err));
-    char *path = ns_run_path(folder, NS_RUN_MODEL);
-    ns_status status = ns_task_save_model(task, path, err);
-    free(path);
-    return status;
+    return ns_model_save(&task->classifier, &task->extractor, ns_verdict_names[verdict->kind],
+                         &task->taught, folder, err);
+}
+
+static void judge(const ns_task *task, const ns_context *context, ns_outcome *outcome)
+{
+    const ns_config *config = task->classifier.config;
+    outcome->observations = ns_observe(&task->classifier, context, &task->dataset, &outcome->naming,
+                                       outcome->fitted.bindings);
+    outcome->verdict = ns_judge(&outcome->observations, &task->dataset.splits[NS_TRAIN],
+                                ns_config_real(config, "data.withheld_share"),
+                                ns_config_int(config, "egp.naming_budget"), context->backend->threads);
 }
 
 static void take_binding(ns_outcome *outcome, const ns_task *task)
@@ -54,35 +66,30 @@ static void take_binding(ns_outcome *outcome, const ns_task *task)
     outcome->clusters = NS_NEW(ns_cluster_score, outcome->proxy_count);
 }
 
-static void name(const ns_task *task, const ns_config *config, ns_outcome *outcome)
+/* Without egp.align naming still chooses among bindings, and its names go unused. Returns whether
+ * it did either. */
+static bool name(const ns_task *task, const ns_config *config, ns_outcome *outcome)
 {
-    outcome->naming =
-        ns_name_clusters(outcome->fitted.bindings, &task->dataset.splits[NS_TRAIN],
-                         &task->knowledge, ns_config_int(config, "egp.naming_budget"),
-                         ns_subkey((uint64_t)ns_config_int(config, "seed"), NS_FOR_NAMING));
-    const ns_choice *choice = &outcome->choice;
-    if (outcome->searched && choice->counts.kind != NS_CHOSE_CLUSTERS)
-        ns_doubt_guided_clusters(
-            &outcome->naming, outcome->fitted.proxies, outcome->fitted.count,
-            (int)choice->counts.rivals,
-            (ns_question){(int32_t)choice->counts.picture, (int32_t)choice->counts.concept});
+    bool align = ns_config_bool(config, "egp.align"), names = align || outcome->fitted.bindings.count > 1;
+    if (names)
+        outcome->naming =
+            ns_name_clusters(outcome->fitted.bindings, &task->dataset.splits[NS_TRAIN],
+                             &task->knowledge, ns_config_int(config, "egp.naming_budget"),
+                             ns_subkey((uint64_t)ns_config_int(config, "seed"), NS_FOR_NAMING));
+    if (!align)
+        ns_keep_only_binding(&outcome->naming);
+    take_binding(outcome, task);
+    return names;
 }
 
-/* Without egp.align naming still chooses among bindings, and its names go unused. */
 static ns_status find_proxies(const ns_task *task, const ns_config *config, ns_run *run,
-                              ns_verdict_listener *on_named, ns_outcome *outcome, ns_error *err)
+                              ns_naming_listener *on_named, ns_outcome *outcome, ns_error *err)
 {
     NS_TRY(outcome->searched
                ? ns_choose_grounding(&outcome->choice, &outcome->fitted, task, config, run, err)
                : ns_fit_plan(&outcome->fitted, &task->plan, run, config, err));
-    bool align = ns_config_bool(config, "egp.align");
-    if (align || outcome->fitted.bindings.count > 1) {
-        name(task, config, outcome);
-        if (!align)
-            ns_keep_only_binding(&outcome->naming);
+    if (name(task, config, outcome))
         on_named(task, outcome);
-    }
-    take_binding(outcome, task);
     return NS_OK;
 }
 
@@ -103,10 +110,13 @@ static ns_pseudo_labels pseudo_labels(const ns_task *task, const ns_config *conf
 }
 
 ns_status ns_grounding_train(ns_task *task, const ns_config *config, ns_run *run,
-                             ns_verdict_listener *on_named, ns_outcome *outcome, ns_error *err)
+                             ns_naming_listener *on_named, ns_outcome *outcome, ns_error *err)
 {
     *outcome = (ns_outcome){.trained = true, .searched = ns_searches(config)};
     NS_TRY(ns_task_extract_features(task, run->context, err));
+    NS_TRY(ns_classifier_start(&task->classifier, &task->dataset.splits[NS_TRAIN], run->context, err));
+    if (task->init)
+        NS_TRY(ns_init_classifier(task, &task->classifier, run->context, err));
     if (needs_proxy(config))
         NS_TRY(find_proxies(task, config, run, on_named, outcome, err));
     const ns_split *validation = &task->dataset.splits[NS_VALIDATION];
@@ -126,7 +136,6 @@ ns_status ns_grounding_train(ns_task *task, const ns_config *config, ns_run *run
         lesson.observe = ns_trace_observe;
         lesson.observer = &outcome->trace;
     }
-    NS_TRY(ns_classifier_start(&task->classifier, lesson.train, run->context, err));
     ns_pseudo_labels taught = pseudo_labels(task, config, run->context, outcome);
     lesson.named = taught.assignments;
     if (ns_config_bool(config, "search.label_prior"))
@@ -135,10 +144,11 @@ ns_status ns_grounding_train(ns_task *task, const ns_config *config, ns_run *run
     ns_status status = ns_learn(&lesson, run, &outcome->training, err);
     ns_pseudo_labels_free(&taught);
     NS_TRY(status);
+    judge(task, run->context, outcome);
     ns_comm *host = run->context->host;
     if (run->request.folder)
         NS_TRY(ns_comm_agree(
-            host, host->rank == 0 ? save_model(task, run->request.folder, err) : NS_OK, err));
+            host, host->rank == 0 ? save_model(task, &outcome->verdict, run->request.folder, err) : NS_OK, err));
 
     score(task, run->context, outcome);
     if (outcome->proxy_count > 0)
@@ -148,44 +158,60 @@ ns_status ns_grounding_train(ns_task *task, const ns_config *config, ns_run *run
     return NS_OK;
 }
 
-ns_status ns_grounding_evaluate(ns_task *task, const ns_context *context, const char *model_path,
+static ns_status open_model(ns_safetensors **file, const ns_context *context, const char *folder,
+                            ns_error *err)
+{
+    return ns_comm_agree(context->host, ns_model_open(file, folder, err), err);
+}
+
+ns_status ns_grounding_evaluate(ns_task *task, const ns_context *context, const char *folder,
                                 ns_outcome *outcome, ns_error *err)
 {
     *outcome = (ns_outcome){0};
-    NS_TRY(ns_task_load_model(task, context, model_path, err));
+    ns_safetensors *file;
+    ns_status status = open_model(&file, context, folder, err);
+    if (status == NS_OK)
+        status = ns_task_load_model(task, context, file, NS_VALIDATION, NS_SPLITS, err);
+    ns_safetensors_close(file);
+    NS_TRY(status);
     score(task, context, outcome);
     return NS_OK;
 }
 
-static ns_status recall_proxies(const ns_task *task, const ns_config *config,
-                                ns_checkpoint *checkpoint, const char *folder, ns_outcome *outcome,
-                                ns_error *err)
+static ns_status recall_proxies(const ns_task *task, const ns_context *context, const char *folder,
+                                ns_outcome *outcome, ns_error *err)
 {
-    if (!needs_proxy(config))
-        return ns_fail(
-            err, NS_BAD_INPUT,
-            "%s: was trained without clusters, since egp.mode is off and egp.align false", folder);
-    NS_TRY(ns_checkpoint_load(checkpoint, err));
-    ns_status status =
-        outcome->searched
-            ? ns_recall_choice(&outcome->choice, &outcome->fitted, task, checkpoint, err)
-            : ns_recall_plan(&outcome->fitted, &task->plan, checkpoint, config, err);
-    if (status != NS_OK)
-        return ns_fail(err, NS_BAD_INPUT, "%s: %s", folder, err->message);
-    return NS_OK;
+    const ns_config *config = task->classifier.config;
+    ns_checkpoint *checkpoint = ns_checkpoint_new(context, folder);
+    ns_status status = ns_checkpoint_load(checkpoint, err);
+    if (status == NS_OK &&
+        (outcome->searched
+             ? ns_recall_choice(&outcome->choice, &outcome->fitted, task, checkpoint, err)
+             : ns_recall_plan(&outcome->fitted, &task->plan, checkpoint, config, err)) != NS_OK)
+        status = ns_fail(err, NS_BAD_INPUT, "%s: %s", folder, err->message);
+    ns_checkpoint_free(checkpoint);
+    if (status == NS_OK)
+        name(task, config, outcome);
+    return status;
 }
 
-ns_status ns_grounding_rename(const ns_task *task, const ns_config *config, const char *folder,
-                              ns_outcome *outcome, ns_error *err)
+ns_status ns_grounding_judge(ns_task *task, const ns_context *context, const char *folder,
+                             ns_outcome *outcome, ns_error *err)
 {
+    const ns_config *config = task->classifier.config;
     *outcome = (ns_outcome){.searched = ns_searches(config)};
-    ns_context alone = {.host = ns_comm_solo()};
-    ns_checkpoint *checkpoint = ns_checkpoint_new(&alone, folder);
-    ns_status status = recall_proxies(task, config, checkpoint, folder, outcome, err);
-    ns_checkpoint_free(checkpoint);
+    if (needs_proxy(config) && ns_folder_has(folder, NS_RUN_CHECKPOINT))
+        NS_TRY(recall_proxies(task, context, folder, outcome, err));
+    ns_safetensors *file;
+    ns_status status = open_model(&file, context, folder, err);
+    if (status == NS_OK && ns_model_taught(file, &task->taught))
+        ns_withhold_new_labels(&task->dataset.splits[NS_TRAIN], &task->knowledge.vocabulary,
+                               &task->taught);
+    if (status == NS_OK)
+        status = ns_task_load_model(task, context, file, NS_TRAIN, NS_TEST, err);
+    ns_safetensors_close(file);
     NS_TRY(status);
-    name(task, config, outcome);
-    take_binding(outcome, task);
+    judge(task, context, outcome);
     return NS_OK;
 }
 
@@ -193,6 +219,8 @@ void ns_outcome_free(ns_outcome *outcome)
 {
     for (int c = 0; c < outcome->proxy_count; c++)
         free(outcome->clusters[c].confusion);
+    ns_verdict_free(&outcome->verdict);
+    ns_observations_free(&outcome->observations);
     ns_fitted_free(&outcome->fitted);
     free(outcome->clusters);
     free(outcome->trace.rows);

@@ -1,4 +1,4 @@
-/* A grounding run from end to end: search or proxy, naming, classifier, scores. */
+/* A grounding run from end to end: search or proxy, naming, classifier, verdict, scores. */
 #ifndef NS_GROUNDING_PIPELINE_H
 #define NS_GROUNDING_PIPELINE_H
 
@@ -6,6 +6,7 @@
 #include "grounding/score.h"
 #include "grounding/search_choice.h"
 #include "grounding/trace.h"
+#include "grounding/verdict.h"
 
 typedef struct {
     bool trained; /* otherwise it holds scores alone */
@@ -18,29 +19,31 @@ typedef struct {
     ns_cluster_score *clusters;
     ns_agreement agreement; /* with those proxies */
     ns_trace trace;         /* its rows are NULL without egp.trace */
-    ns_naming naming;
+    ns_naming naming;       /* it has no maps without egp.align */
+    ns_observations observations;
+    ns_verdict verdict;
     ns_score scores[NS_SPLITS]; /* all but the training split's */
 } ns_outcome;
 
-typedef void ns_verdict_listener(const ns_task *task, const ns_outcome *outcome);
+typedef void ns_naming_listener(const ns_task *task, const ns_outcome *outcome);
 
 /* Collective. Loads the task and checks all that a run will need. Free it on failure too. */
 ns_status ns_grounding_prepare(ns_task *task, const ns_config *config, ns_comm *host,
                                ns_error *err);
 
-/* Collective. Trains, saves the model into the run and scores it. `on_named` hears the verdict
+/* Collective. Trains, judges the model, saves it into the run and scores it. `on_named` is called
  * before the classifier trains. Free the outcome on failure too. */
 ns_status ns_grounding_train(ns_task *task, const ns_config *config, ns_run *run,
-                             ns_verdict_listener *on_named, ns_outcome *outcome, ns_error *err);
+                             ns_naming_listener *on_named, ns_outcome *outcome, ns_error *err);
 
 /* Collective. Scores a saved model. */
-ns_status ns_grounding_evaluate(ns_task *task, const ns_context *context, const char *model_path,
+ns_status ns_grounding_evaluate(ns_task *task, const ns_context *context, const char *folder,
                                 ns_outcome *outcome, ns_error *err);
 
-/* Not collective. Names the clusters of a run's checkpoint again, for an outcome without scores.
- * Free it on failure too. */
-ns_status ns_grounding_rename(const ns_task *task, const ns_config *config, const char *folder,
-                              ns_outcome *outcome, ns_error *err);
+/* Collective. Judges a saved model again, for an outcome without scores. Concept labels that it has
+ * not learned measure it. Free the outcome on failure too. */
+ns_status ns_grounding_judge(ns_task *task, const ns_context *context, const char *folder,
+                             ns_outcome *outcome, ns_error *err);
 
 void ns_outcome_free(ns_outcome *outcome);
 

@@ -1,9 +1,9 @@
 #include "grounding/reader.h"
 
 #include "core/memory.h"
+#include "grounding/model_file.h"
 #include "grounding/picture_shape.h"
 #include "logic/labels.h"
-#include "train/folder.h"
 
 ns_status ns_concept_reader_open(ns_concept_reader *reader, const char *folder,
                                  const ns_config *config, ns_backend *backend, ns_error *err)
@@ -13,10 +13,11 @@ ns_status ns_concept_reader_open(ns_concept_reader *reader, const char *folder,
     NS_TRY(ns_picture_shape_read(&reader->shape, folder, config, err));
     NS_TRY(ns_classifier_declare_from(&reader->classifier, config, folder, &reader->shape,
                                       &reader->knowledge, err));
-    char *path = ns_run_path(folder, NS_RUN_MODEL);
-    ns_status status =
-        ns_classifier_load(&reader->classifier, &reader->extractor, backend, path, err);
-    free(path);
+    ns_safetensors *file;
+    NS_TRY(ns_model_open(&file, folder, err));
+    snprintf(reader->verdict.text, sizeof reader->verdict.text, "%s", ns_model_verdict(file));
+    ns_status status = ns_classifier_load(&reader->classifier, &reader->extractor, backend, file, err);
+    ns_safetensors_close(file);
     return status;
 }
 
@@ -57,7 +58,7 @@ ns_prediction ns_predict_example(const ns_concept_reader *reader, const ns_input
                                 chunk->origins + chunk->picture_of[first],
                                 ns_instance_beliefs(readout, vocabulary, &split, first),
                                 reader->shape.features,
-                                .probability = NAN};
+                                .probability = NAN, reader->verdict.text};
     if (prediction.objects < vocabulary->objects - vocabulary->optional_objects)
         return prediction;
     float *beliefs = NS_NEW(float, d->width + d->nodes);

@@ -10,6 +10,7 @@ typedef struct {
     ns_pictures shape;
     ns_classifier classifier;
     ns_extractor extractor; /* if the classifier takes extracted features */
+    ns_short_text verdict;  /* empty if the model has none */
 } ns_concept_reader;
 
 /* Needs the run folder alone. The config must outlive the reader. Close it on failure too. */
@@ -26,6 +27,8 @@ typedef struct {
     bool features;
     char *label;        /* NULL if the objects make no whole example, or have no label; free it */
     double probability; /* of that label, over all assignments */
+    const char *verdict;
+    bool distributions; /* to be written with every value's probability */
 } ns_prediction;
 
 ns_readout ns_read_chunk(const ns_concept_reader *reader, const ns_context *context,

@@ -30,7 +30,7 @@ static void count_label(label_tally *tally, const ns_knowledge *knowledge, const
 }
 
 static ns_validation score_labels(const ns_knowledge *knowledge, const ns_split *split,
-                                  const ns_readout *readout, double *f1)
+                                  const ns_readout *readout, ns_score *score)
 {
     const ns_diagram *d = &knowledge->diagram;
     size_t bytes = (size_t)d->label_size * sizeof(int32_t);
@@ -52,10 +52,10 @@ static ns_validation score_labels(const ns_knowledge *knowledge, const ns_split 
             correct++;
         }
     }
-    *f1 = 0;
     for (int32_t id = 0; id < tally.labels.count; id++) {
         const int64_t *counts = tally.counts[id];
-        *f1 += 2 * (double)counts[BOTH] / (double)(counts[TRUE_LABEL] + counts[PREDICTED_LABEL]) /
+        score->constant_acc_y = fmax(score->constant_acc_y, (double)counts[TRUE_LABEL] / (double)split->examples);
+        score->label_f1 += 2 * (double)counts[BOTH] / (double)(counts[TRUE_LABEL] + counts[PREDICTED_LABEL]) /
                tally.labels.count;
     }
     ns_interner_free(&tally.labels);
@@ -71,7 +71,7 @@ static ns_validation score_labels(const ns_knowledge *knowledge, const ns_split 
 ns_validation ns_score_labels(const ns_knowledge *knowledge, const ns_split *split,
                               const ns_readout *readout)
 {
-    return score_labels(knowledge, split, readout, &(double){0});
+    return score_labels(knowledge, split, readout, &(ns_score){0});
 }
 
 static int32_t true_value(const int32_t *truth, const ns_vocabulary *vocabulary, int64_t picture,
@@ -84,7 +84,7 @@ static int32_t true_value(const int32_t *truth, const ns_vocabulary *vocabulary,
 /* F1 and collapse are over the values that occur as truth or as prediction. */
 static void read_confusion(ns_concept_score *score, int64_t size)
 {
-    double correct = 0, f1 = 0, occurring = 0, predicted = 0;
+    double correct = 0, f1 = 0, occurring = 0, predicted = 0, commonest = 0;
     for (int64_t value = 0; value < size; value++) {
         double row = 0, column = 0, hits = score->confusion[value * size + value];
         for (int64_t other = 0; other < size; other++) {
@@ -92,11 +92,13 @@ static void read_confusion(ns_concept_score *score, int64_t size)
             column += score->confusion[other * size + value];
         }
         correct += hits;
+        commonest = fmax(commonest, row);
         f1 += row + column > 0 ? 2 * hits / (row + column) : 0;
         occurring += row + column > 0;
         predicted += column > 0;
     }
     score->acc_z = correct / (double)score->instances;
+    score->constant_acc_z = commonest / (double)score->instances;
     score->acc_z_renamed =
         (double)ns_best_matching(score->confusion, (int)size) / (double)score->instances;
     score->f1 = f1 / occurring;
@@ -142,6 +144,7 @@ static ns_concept_score pool(const ns_concept_score *scores, int count)
             continue;
         sum.acc_z += share * one->acc_z;
         sum.acc_z_renamed += share * one->acc_z_renamed;
+        sum.constant_acc_z += share * one->constant_acc_z;
         sum.f1 += share * one->f1;
         sum.collapse += share * one->collapse;
         sum.calibration_error += share * one->calibration_error;
@@ -156,7 +159,7 @@ ns_score ns_score_beliefs(const ns_knowledge *knowledge, const ns_split *split,
     ns_score score = {.examples = split->examples,
                       .concept_count = vocabulary->concepts,
                       .concepts = NS_NEW(ns_concept_score, vocabulary->concepts)};
-    score.labels = score_labels(knowledge, split, readout, &score.label_f1);
+    score.labels = score_labels(knowledge, split, readout, &score);
     for (int c = 0; c < vocabulary->concepts; c++)
         score.concepts[c] = score_concept(vocabulary, c, split, truth, readout);
     score.pooled = pool(score.concepts, vocabulary->concepts);

@@ -13,6 +13,7 @@ ns_validation ns_score_labels(const ns_knowledge *knowledge, const ns_split *spl
 typedef struct {
     int64_t instances;
     double acc_z, acc_z_renamed, f1, collapse, calibration_error;
+    double constant_acc_z; /* of always reading the commonest true value */
     int32_t *confusion; /* [true value][predicted value]; NULL in a pooled score */
 } ns_concept_score;
 
@@ -20,6 +21,7 @@ typedef struct {
     int64_t examples; /* 0: the task has no such split */
     ns_validation labels;
     double label_f1;         /* the mean over the labels that occur as truth or as prediction */
+    double constant_acc_y;   /* of always giving the commonest label */
     ns_concept_score pooled; /* the concepts' means, weighted by their instances */
     int concept_count;
     ns_concept_score *concepts;

@@ -6,6 +6,7 @@
 #include "core/memory.h"
 #include "grounding/contest.h"
 #include "grounding/learner.h"
+#include "grounding/readings.h"
 
 /* Of egp.naming_budget. Clusters that need more are too poor to be chosen. */
 #define BUDGET_SHARE 20
@@ -37,6 +38,16 @@ static void read_likeliest(const ns_search_sample *s, const float *beliefs, int1
     }
 }
 
+void ns_read_by_classifier(const ns_search_sample *sample, const ns_task *task,
+                           const ns_classifier *classifier, int16_t *reading)
+{
+    const ns_split *train = &task->dataset.splits[NS_TRAIN];
+    ns_readings readings = ns_read_pictures(classifier, sample->context, train, sample->picture_of, sample->rows);
+    for (int64_t at = 0; at < (int64_t)sample->rows * sample->concepts; at++)
+        reading[at] = (int16_t)readings.values[at];
+    ns_readings_free(&readings);
+}
+
 static ns_status train_plainly(ns_classifier *classifier, const ns_task *task,
                                const ns_config *plain, ns_run *run, ns_error *err)
 {
@@ -56,12 +67,8 @@ ns_status ns_read_by_plain_loss(const ns_search_sample *sample, const ns_task *t
     ns_config *plain = plain_config(config, task, share);
     ns_classifier classifier;
     ns_status status = train_plainly(&classifier, task, plain, run, err);
-    if (status == NS_OK) {
-        ns_readout readout =
-            ns_classify(&classifier, run->context, &task->dataset.splits[NS_TRAIN]);
-        read_likeliest(sample, readout.log_q, reading);
-        ns_readout_free(&readout);
-    }
+    if (status == NS_OK)
+        ns_read_by_classifier(sample, task, &classifier, reading);
     ns_net_free(&classifier.net);
     ns_config_free(plain);
     return status;

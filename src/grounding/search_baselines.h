@@ -18,4 +18,8 @@ ns_status ns_read_by_clusters(const ns_search_sample *sample, const ns_task *tas
                               const ns_config *config, ns_run *run, int16_t *reading,
                               float *beliefs, bool *found, ns_error *err);
 
+/* Collective. How a classifier reads the sample. */
+void ns_read_by_classifier(const ns_search_sample *sample, const ns_task *task,
+                           const ns_classifier *classifier, int16_t *reading);
+
 #endif

@@ -54,6 +54,15 @@ static void run_rounds(chooser *c)
     }
 }
 
+/* The task's classifier has train.init's weights by now. */
+static void start_from_init(chooser *c)
+{
+    int16_t *reading = NS_NEW(int16_t, (int64_t)c->sample.rows * c->sample.concepts);
+    ns_read_by_classifier(&c->sample, c->task, &c->task->classifier, reading);
+    ns_search_from(&c->search, reading);
+    free(reading);
+}
+
 static ns_status try_clusters(chooser *c, ns_error *err)
 {
     const ns_search_sample *s = &c->sample;
@@ -72,7 +81,8 @@ static ns_status try_clusters(chooser *c, ns_error *err)
     return status;
 }
 
-/* The plain loss's reading stays in the checkpoint while the paper's proxy trains. */
+/* The plain loss's reading stays in the checkpoint while the paper's proxy trains. The model of
+ * train.init takes its place. */
 static ns_status try_baselines(chooser *c, ns_error *err)
 {
     const ns_search_sample *s = &c->sample;
@@ -80,7 +90,9 @@ static ns_status try_baselines(chooser *c, ns_error *err)
     int64_t words = ns_ceil_div((int64_t)s->rows * s->concepts, 2);
     int16_t *reading = ns_alloc(words, sizeof(int32_t));
     ns_status status = NS_OK;
-    if (!ns_checkpoint_holds(checkpoint, PLAIN_OWNER, "reading"))
+    if (c->task->init)
+        ns_read_by_classifier(s, c->task, &c->task->classifier, reading);
+    else if (!ns_checkpoint_holds(checkpoint, PLAIN_OWNER, "reading"))
         status = ns_read_by_plain_loss(s, c->task, c->config, c->settings.plain_share, c->run,
                                        reading, err);
     ns_checkpoint_track(checkpoint, PLAIN_OWNER, "reading", NS_ON_HOST, NS_I32, words, reading);
@@ -156,39 +168,14 @@ static void apply_probes(const chooser *c, const ns_candidate *chosen)
     free(seen_by);
 }
 
-/* The slot on which they differ and of which the chosen one is surest, unless it has its label. */
-static void find_question(const chooser *c, const ns_candidate *chosen, const ns_candidate *rival,
-                          ns_choice *choice)
-{
-    const ns_search_sample *s = &c->sample;
-    const int32_t *given = c->task->dataset.splits[NS_TRAIN].given;
-    float surest = 0;
-    for (int64_t at = 0; at < (int64_t)s->rows * s->concepts; at++) {
-        int64_t picture = s->picture_of[at / s->concepts];
-        int concept = (int)(at % s->concepts);
-        float belief =
-            c->beliefs[picture * s->values + ns_value_first(s, concept) + chosen->reading[at]];
-        if (chosen->reading[at] == rival->reading[at] || belief <= surest ||
-            (given && given[picture * s->concepts + concept] != NS_UNKNOWN))
-            continue;
-        surest = belief;
-        choice->counts.picture = picture;
-        choice->counts.concept = concept;
-    }
-}
-
 static void count_rivals(const chooser *c, const ns_candidate *chosen, ns_choice *choice)
 {
-    choice->counts.picture = NS_UNKNOWN;
     for (const ns_candidate *other = c->search.pool; other < c->search.pool + c->search.count;
-         other++) {
-        if (ns_candidate_lead(&c->sample, chosen, other) >= NS_CLEAR_LEAD ||
-            ns_reading_agreement(&c->sample, chosen->reading, other->reading, true) >=
-                RIVAL_AGREEMENT)
-            continue;
-        if (choice->counts.rivals++ == 0)
-            find_question(c, chosen, other, choice);
-    }
+         other++)
+        choice->counts.rivals +=
+            ns_candidate_lead(&c->sample, chosen, other) < NS_CLEAR_LEAD &&
+            ns_reading_agreement(&c->sample, chosen->reading, other->reading, true) <
+                RIVAL_AGREEMENT;
 }
 
 /* The sketch is along the first two principal components. */
@@ -219,6 +206,8 @@ static void fill_proxies(const chooser *c, ns_proxy *proxies)
 static ns_status choose(chooser *c, ns_choice *choice, ns_proxy *proxies, ns_error *err)
 {
     ns_search_start(&c->search);
+    if (c->task->init)
+        start_from_init(c);
     run_rounds(c);
     bool in_doubt =
         ns_reading_reliability(&c->sample, ns_search_best(&c->search)->reading) < DOUBTFUL;

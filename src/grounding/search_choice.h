@@ -13,8 +13,8 @@ typedef struct {
         int64_t kind;               /* an ns_choice_kind */
         int64_t examples, mixtures; /* in the sample; fitted */
         /* Groundings that group the pictures otherwise, and that the chosen one does not clearly
-         * lead; and a concept label that would part it from the first. */
-        int64_t rivals, picture, concept;
+         * lead. */
+        int64_t rivals;
     } counts;
     struct {
         double information[NS_CHOICES]; /* of the best of each kind; NaN for one not tried */

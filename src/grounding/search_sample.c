@@ -24,8 +24,7 @@ static bool has_further_columns(const ns_knowledge *knowledge, const int32_t *la
                   (size_t)(knowledge->diagram.label_size - first) * sizeof *label) != 0;
 }
 
-/* A random order, except that a few examples with further label columns are sure to be early. */
-static int32_t *order_examples(const ns_knowledge *knowledge, const ns_split *train, uint64_t key)
+int32_t *ns_order_examples(const ns_knowledge *knowledge, const ns_split *train, uint64_t key)
 {
     int64_t size = knowledge->diagram.label_size;
     int32_t *order = NS_NEW(int32_t, train->examples), *blank = NS_NEW(int32_t, size);
@@ -200,7 +199,7 @@ ns_search_sample ns_search_sample_new(const ns_context *context, const ns_knowle
                           ns_first_value(vocabulary, vocabulary->concepts),
                           .circuits = {knowledge},
                           .memory = ns_device_arena(context->backend)};
-    int32_t *order = order_examples(knowledge, train, ns_subkey(settings.key, NS_FOR_DATA));
+    int32_t *order = ns_order_examples(knowledge, train, ns_subkey(settings.key, NS_FOR_DATA));
     take_examples(&s, train, order, settings.pictures);
     ns_shuffle(order, s.examples, ns_subkey(settings.key, NS_FOR_SHUFFLE));
     list_rows(&s, train, order);

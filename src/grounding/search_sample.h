@@ -62,6 +62,10 @@ typedef struct {
     ns_arena memory;
 } ns_search_sample;
 
+/* A random order, except that a few examples with further label columns are sure to be early. The
+ * caller frees it. */
+int32_t *ns_order_examples(const ns_knowledge *knowledge, const ns_split *train, uint64_t key);
+
 /* Collective. It borrows its arguments. */
 ns_search_sample ns_search_sample_new(const ns_context *context, const ns_knowledge *knowledge,
                                       const ns_split *train, ns_sample_settings settings);

@@ -3,7 +3,10 @@
 #include "core/log.h"
 #include "core/memory.h"
 #include "data/load.h"
+#include "data/withheld.h"
+#include "grounding/init.h"
 #include "grounding/methods.h"
+#include "grounding/model_file.h"
 #include "vision/backbone_files.h"
 
 ns_status ns_task_load(ns_task *task, const ns_config *config, ns_comm *host, ns_error *err)
@@ -45,7 +48,7 @@ static ns_status check_resnet(const ns_config *config, const char *key, ns_resne
     return status == NS_OK ? NS_OK : ns_config_blame(config, key, err);
 }
 
-ns_status ns_task_check_weights(ns_task *task, const ns_config *config, ns_error *err)
+static ns_status check_weights(ns_task *task, const ns_config *config, ns_error *err)
 {
     const ns_backbone_spec *spec = &task->classifier.backbone.spec;
     const char *folder = ns_config_text(config, "model.pretrained");
@@ -57,6 +60,17 @@ ns_status ns_task_check_weights(ns_task *task, const ns_config *config, ns_error
         if (task->plan.sources[i].encoder == NS_ENCODER_RESNET)
             return check_resnet(config, "egp.proxy.weights", NS_NO_RESNET, err);
     }
+    return NS_OK;
+}
+
+ns_status ns_task_ready(ns_task *task, const ns_config *config, ns_error *err)
+{
+    NS_TRY(check_weights(task, config, err));
+    NS_TRY(ns_init_open(task, config, err));
+    /* An earlier model may have learned any of them, unless it says which. */
+    bool withholds = !task->init || ns_model_taught(task->init, &task->taught);
+    ns_withhold_labels(&task->dataset.splits[NS_TRAIN], &task->knowledge.vocabulary,
+                       withholds ? ns_config_real(config, "data.withheld_share") : 0, &task->taught);
     return NS_OK;
 }
 
@@ -83,26 +97,23 @@ ns_status ns_task_extract_features(ns_task *task, const ns_context *context, ns_
     return status;
 }
 
-ns_status ns_task_save_model(const ns_task *task, const char *path, ns_error *err)
-{
-    return ns_params_save_both(&task->classifier.net.params, &task->extractor.params, path, err);
-}
-
-ns_status ns_task_load_model(ns_task *task, const ns_context *context, const char *path,
-                             ns_error *err)
+ns_status ns_task_load_model(ns_task *task, const ns_context *context, const ns_safetensors *file,
+                             ns_split_id first, ns_split_id end, ns_error *err)
 {
     ns_classifier *classifier = &task->classifier;
     NS_TRY(ns_comm_agree(
         context->host,
-        ns_classifier_load(classifier, &task->extractor, context->backend, path, err), err));
+        ns_classifier_load(classifier, &task->extractor, context->backend, file, err), err));
     if (!classifier->extracted)
         return NS_OK;
     return ns_extract_splits(&task->extractor, context, classifier->config, 0,
-                             task->dataset.splits + NS_VALIDATION, NS_SPLITS - NS_VALIDATION, err);
+                             task->dataset.splits + first, (int)(end - first), err);
 }
 
 void ns_task_free(ns_task *task)
 {
+    ns_safetensors_close(task->init);
+    ns_interner_free(&task->taught);
     ns_proxy_plan_free(&task->plan);
     ns_extractor_close(&task->extractor);
     ns_net_free(&task->classifier.net);
@@ -114,6 +125,11 @@ uint64_t ns_task_fingerprint(const ns_task *task)
 {
     const ns_vocabulary *vocabulary = &task->knowledge.vocabulary;
     uint64_t key = task->backbone_digest;
+    if (task->init) {
+        size_t size;
+        const char *bytes = ns_safetensors_bytes(task->init, &size);
+        key = ns_hash(key, bytes, size);
+    }
     for (ns_split_id id = NS_TRAIN; id <= NS_VALIDATION; id++) {
         const ns_split *split = &task->dataset.splits[id];
         size_t each = (size_t)split->examples * sizeof(int32_t);

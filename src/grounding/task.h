@@ -12,24 +12,25 @@ typedef struct {
     ns_classifier classifier; /* declared, not yet built */
     ns_proxy_plan plan;       /* empty until ns_task_plan_proxies */
     ns_extractor extractor;   /* the frozen model.pretrained, once features are extracted */
-    uint64_t backbone_digest; /* 0 until ns_task_check_weights, and without model.pretrained */
+    uint64_t backbone_digest; /* 0 until ns_task_ready, and without model.pretrained */
+    ns_safetensors *init;     /* train.init's model, from ns_task_ready on; or NULL */
+    ns_interner taught;       /* the pictures whose concept labels the model learns, by their ids */
 } ns_task;
 
 /* Collective. The config must outlive the task. Free it on failure too. */
 ns_status ns_task_load(ns_task *task, const ns_config *config, ns_comm *host, ns_error *err);
-/* Whether the pretrained folders that training would read are sound. */
-ns_status ns_task_check_weights(ns_task *task, const ns_config *config, ns_error *err);
+
+/* Not collective, before training. Checks the pretrained folders and train.init, and withholds some
+ * concept labels. */
+ns_status ns_task_ready(ns_task *task, const ns_config *config, ns_error *err);
 
 /* Collective, before training. With model.pretrained, gives the splits their features: all of them
  * if it is frozen, and else the training split. */
 ns_status ns_task_extract_features(ns_task *task, const ns_context *context, ns_error *err);
 
-/* Not collective. The classifier, with any frozen backbone. */
-ns_status ns_task_save_model(const ns_task *task, const char *path, ns_error *err);
-
-/* Collective. Builds the classifier from a model file, ready to score the splits. */
-ns_status ns_task_load_model(ns_task *task, const ns_context *context, const char *path,
-                             ns_error *err);
+/* Collective. Builds the classifier from a run's model, ready to read the splits first..end − 1. */
+ns_status ns_task_load_model(ns_task *task, const ns_context *context, const ns_safetensors *file,
+                             ns_split_id first, ns_split_id end, ns_error *err);
 
 void ns_task_free(ns_task *task);
 
@@ -37,7 +38,7 @@ void ns_task_free(ns_task *task);
 ns_status ns_task_plan_proxies(ns_task *task, const ns_config *config, ns_error *err);
 
 /* Of all that training sees: its pictures, labels and concept labels, those of validation, and
- * model.pretrained's weights. */
+ * the weights of model.pretrained and train.init. */
 uint64_t ns_task_fingerprint(const ns_task *task);
 
 #endif

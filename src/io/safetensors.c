@@ -31,13 +31,15 @@ static size_t array_bytes(const ns_array *array)
     return (size_t)ns_shape_count(array->shape) * ns_dtype_size(array->type);
 }
 
-static char *build_header(ns_file_format format, const ns_array *arrays, int count)
+static char *build_header(ns_file_format format, const char *const *notes, const ns_array *arrays, int count)
 {
     ns_json *json = ns_json_new(false);
     ns_json_object(json, "__metadata__");
     ns_json_text(json, "kind", format.kind);
     ns_json_text(json, "version", ns_real_text(format.version).text);
     ns_json_text(json, "crc32", BLANK_CHECKSUM);
+    for (const char *const *note = notes; note && *note; note += 2)
+        ns_json_text(json, note[0], note[1]);
     ns_json_end_object(json);
     int64_t offset = 0;
     for (const ns_array *array = arrays; array < arrays + count; array++) {
@@ -70,9 +72,9 @@ static uLong header_checksum(const char *header, uint64_t size)
     return add_to_checksum(add_to_checksum(0, &size, sizeof size), header, size);
 }
 
-void ns_safetensors_put(FILE *stream, ns_file_format format, const ns_array *arrays, int count)
+static void put(FILE *stream, ns_file_format format, const char *const *notes, const ns_array *arrays, int count)
 {
-    char *header = build_header(format, arrays, count);
+    char *header = build_header(format, notes, arrays, count);
     uint64_t header_size = strlen(header);
     uLong checksum = header_checksum(header, header_size);
     for (int i = 0; i < count; i++)
@@ -88,13 +90,23 @@ void ns_safetensors_put(FILE *stream, ns_file_format format, const ns_array *arr
     free(header);
 }
 
-ns_status ns_safetensors_write(const char *path, ns_file_format format, const ns_array *arrays,
-                               int count, ns_error *err)
+void ns_safetensors_put(FILE *stream, ns_file_format format, const ns_array *arrays, int count)
+{
+    put(stream, format, NULL, arrays, count);
+}
+
+ns_status ns_safetensors_write_noted(const char *path, ns_file_format format, const char *const *notes, const ns_array *arrays, int count, ns_error *err)
 {
     ns_output output;
     NS_TRY(ns_output_open(&output, path, err));
-    ns_safetensors_put(output.stream, format, arrays, count);
+    put(output.stream, format, notes, arrays, count);
     return ns_output_commit(&output, err);
+}
+
+ns_status ns_safetensors_write(const char *path, ns_file_format format, const ns_array *arrays,
+                               int count, ns_error *err)
+{
+    return ns_safetensors_write_noted(path, format, NULL, arrays, count, err);
 }
 
 static yajl_val field(const ns_safetensors *file, const char *entry, const char *name,
@@ -194,6 +206,11 @@ void ns_safetensors_close(ns_safetensors *file)
     free(file);
 }
 
+const char *ns_safetensors_note(const ns_safetensors *file, const char *key)
+{
+    return text_field(file, "__metadata__", key);
+}
+
 bool ns_safetensors_has(const ns_safetensors *file, const char *name)
 {
     return field(file, name, "shape", yajl_t_array) != NULL;
@@ -239,7 +256,8 @@ static ns_status copy_entry(const ns_safetensors *file, const ns_array *array, c
     if (begin < 0 || end < begin || (size_t)end > file->data_size || (size_t)(end - begin) != bytes)
         return ns_fail(err, NS_BAD_INPUT, "%s: %s lies outside the file, which may be cut off",
                        file->path, array->name);
-    memcpy(array->data, file->data + begin, bytes);
+    if (array->data)
+        memcpy(array->data, file->data + begin, bytes);
     return NS_OK;
 }
 

@@ -28,6 +28,9 @@ typedef struct {
 ns_status ns_safetensors_write(const char *path, ns_file_format format, const ns_array *arrays,
                                int count, ns_error *err);
 
+/* With more metadata, unless `notes` is NULL: key, text, ..., NULL. */
+ns_status ns_safetensors_write_noted(const char *path, ns_file_format format, const char *const *notes, const ns_array *arrays, int count, ns_error *err);
+
 /* The same bytes into a stream, whose owner checks it for errors. */
 void ns_safetensors_put(FILE *stream, ns_file_format format, const ns_array *arrays, int count);
 
@@ -43,9 +46,13 @@ ns_status ns_safetensors_adopt(ns_safetensors **out, const char *path, char *byt
                                ns_file_format format, ns_error *err);
 char *ns_safetensors_bytes(const ns_safetensors *file, size_t *size);
 
+/* That entry of the metadata, or "". */
+const char *ns_safetensors_note(const ns_safetensors *file, const char *key);
+
 bool ns_safetensors_has(const ns_safetensors *file, const char *name);
 
-/* Fills array->data from the entry of that name, which must have the same type and shape. */
+/* Fills array->data from the entry of that name, which must have the same type and shape.
+ * With NULL there it only checks that. */
 ns_status ns_safetensors_get(const ns_safetensors *file, const ns_array *array, ns_error *err);
 
 /* The same for NS_F32, where the entry may also be F16 or BF16. Its values must be finite. */

@@ -47,6 +47,11 @@ ns_shortcuts ns_count_shortcuts(const ns_audit *audit, bool injective)
     return find_shortcuts(audit, audit->evidence, injective, true, &(int64_t){audit->budget});
 }
 
+ns_shortcuts ns_list_shortcuts(const ns_audit *audit, bool injective)
+{
+    return find_shortcuts(audit, audit->evidence, injective, false, &(int64_t){audit->budget});
+}
+
 /* There may be too many shortcuts to list, so a remedy grows in rounds: cover those seen so far,
  * and look for more that the cover leaves. A smallest cover of some, which leaves none, is a
  * smallest cover of all. When too many have been seen, their cover is settled for good. */

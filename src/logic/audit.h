@@ -28,6 +28,9 @@ typedef struct {
 
 ns_shortcuts ns_count_shortcuts(const ns_audit *audit, bool injective);
 
+/* The same, but it stops at a full list. */
+ns_shortcuts ns_list_shortcuts(const ns_audit *audit, bool injective);
+
 typedef enum {
     NS_REMEDY_FEWEST,
     NS_REMEDY_ENOUGH,     /* it leaves the reference alone, and less might */

@@ -92,6 +92,9 @@ ns_status ns_domain_read(const ns_domain *domain, const char *text, int32_t *val
 {
     if ((*value = ns_domain_find(domain, text)) >= 0)
         return NS_OK;
+    /* nesy's own CSV files keep a name such as + from being run as a formula in this way. */
+    if (*text == '\'' && (*value = ns_domain_find(domain, text + 1)) >= 0)
+        return NS_OK;
     NS_TRY(ns_check_unrounded(domain->owner, text, err));
     double number;
     bool is_number = read_number(text, &number), has_numerals = false;

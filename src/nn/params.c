@@ -96,13 +96,13 @@ static float *download(const ns_params *params, ns_array *arrays)
     return host;
 }
 
-ns_status ns_params_save_both(const ns_params *one, const ns_params *other, const char *path,
+ns_status ns_params_save_both(const ns_params *one, const ns_params *other, const char *const *notes, const char *path,
                               ns_error *err)
 {
     int count = one->count + other->count;
     ns_array *arrays = NS_NEW(ns_array, count);
     float *first = download(one, arrays), *second = download(other, arrays + one->count);
-    ns_status status = ns_safetensors_write(path, model_format, arrays, count, err);
+    ns_status status = ns_safetensors_write_noted(path, model_format, notes, arrays, count, err);
     free(arrays);
     free(first);
     free(second);
@@ -111,7 +111,7 @@ ns_status ns_params_save_both(const ns_params *one, const ns_params *other, cons
 
 ns_status ns_params_save(const ns_params *params, const char *path, ns_error *err)
 {
-    return ns_params_save_both(params, &(ns_params){0}, path, err);
+    return ns_params_save_both(params, &(ns_params){0}, NULL, path, err);
 }
 
 ns_status ns_params_open(ns_safetensors **out, const char *path, ns_error *err)
@@ -132,6 +132,13 @@ ns_status ns_params_take(ns_params *params, const ns_safetensors *file, ns_error
                                 (size_t)params->size * sizeof *host);
     free(host);
     return status;
+}
+
+ns_status ns_params_check(const ns_params *params, const ns_safetensors *file, ns_error *err)
+{
+    for (const ns_param *param = params->list; param < params->list + params->count; param++)
+        NS_TRY(ns_safetensors_get(file, &(ns_array){param->name, NS_F32, param->tensor.shape, NULL}, err));
+    return NS_OK;
 }
 
 ns_status ns_params_load(ns_params *params, const char *path, ns_error *err)

@@ -79,14 +79,41 @@ static bool holds(const ns_condition *condition, const ns_field *field)
            (*relation == '>' && field->number > condition->number);
 }
 
+/* Whether the accuracy SPLIT.acc_y or SPLIT.acc_z* passes a constant answer's by two standard
+ * errors. True for other metrics, and where the condition, if any, asks more than that answer gives.
+ */
+static bool beats_constant(const ns_record *run, const char *metric, const ns_condition *condition)
+{
+    const char *name = strstr(metric, ".acc_");
+    if (!name)
+        return true;
+    int split = (int)(name - metric);
+    char *keys[] = {ns_format("%.*s.constant_%.5s", split, metric, name + 1),
+                    ns_format("%.*s.examples", split, metric)};
+    const ns_field *constant = ns_field_find(&run->metrics, keys[0]);
+    double examples = ns_field_number(&run->metrics, keys[1]);
+    free(keys[0]);
+    free(keys[1]);
+    if (!constant || !constant->text ||
+        (condition && (*condition->relation != '>' || !holds(condition, constant))))
+        return true;
+    double share = constant->number;
+    return ns_field_number(&run->metrics, metric) > share + 2 * sqrt(share * (1 - share) / examples);
+}
+
 bool ns_criterion_met(const ns_criterion *criterion, const ns_record *run)
 {
-    bool met = run->state == NS_RECORD_FINISHED;
+    bool met = run->state == NS_RECORD_FINISHED, measured = false;
     for (int i = 0; i < criterion->count; i++) {
         const ns_condition *condition = &criterion->conditions[i];
         const ns_field *field = ns_field_find(&run->metrics, condition->metric);
-        met &= field && field->text ? holds(condition, field) : criterion->where_measured;
+        measured |= field && field->text;
+        met &= field && field->text
+                   ? holds(condition, field) && beats_constant(run, condition->metric, condition)
+                   : criterion->where_measured;
     }
+    if (criterion->otherwise && !measured)
+        met &= beats_constant(run, criterion->otherwise, NULL);
     return met;
 }
 
@@ -100,5 +127,7 @@ char *ns_criterion_text(const ns_criterion *criterion)
                 condition->relation, condition->value,
                 criterion->where_measured ? " (where that is measured)" : "");
     }
+    if (criterion->otherwise)
+        fputs(", better than a constant answer", text.stream);
     return ns_text_end(&text);
 }

@@ -16,12 +16,15 @@ typedef struct {
     ns_condition *conditions; /* all must hold; with none, finishing is enough */
     int count;
     bool where_measured; /* a condition also holds for a run that lacks its metric */
+    /* NULL, or an accuracy in which a run that lacks all those metrics must beat a constant answer */
+    const char *otherwise;
 } ns_criterion;
 
 /* Conditions joined by commas, or "finished". Free *criterion on failure too. */
 ns_status ns_criterion_parse(ns_criterion *criterion, const char *text, ns_error *err);
 void ns_criterion_free(ns_criterion *criterion);
 
+/* An accuracy that a constant answer would reach too is not enough. */
 bool ns_criterion_met(const ns_criterion *criterion, const ns_record *run);
 
 /* In words. The caller frees the text. */

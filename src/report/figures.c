@@ -16,7 +16,6 @@
 #define MOST_CLASSES 40
 #define MOST_PICTURES 1000
 #define MOST_GROUPS 20
-#define MOST_PNG_BYTES (8 << 20)
 
 #define BEGIN_ROW "<div class=\"plots\">\n"
 #define END_ROW "</div>\n"
@@ -307,40 +306,6 @@ void ns_draw_clusters(FILE *out, const ns_report_cell *cell)
     if (matrix && !fits(matrix))
         note(out, "Left out: the matrix of more than %d clusters or concepts.", MOST_CLASSES);
     ns_columns_free(&table);
-}
-
-/* Percent-encoded, so no byte of the file can end the attribute. */
-static void embed_png(FILE *out, const char *path)
-{
-    char *bytes;
-    size_t size;
-    ns_error err;
-    if (ns_read_file(path, MOST_PNG_BYTES, &bytes, &size, &err) != NS_OK) {
-        ns_log_warning_text(err.message);
-        return;
-    }
-    fputs("<div class=\"table\"><img alt=\"The pictures to label\" src=\"", out);
-    ns_put_png_address(out, bytes, size);
-    fputs("\"/></div>\n", out);
-    free(bytes);
-}
-
-void ns_draw_questions(FILE *out, const ns_report_cell *cell)
-{
-    for (int i = 0; i < cell->runs.count; i++) {
-        const ns_record *run = cell->runs.items[i];
-        const char *request = ns_field_text(&run->metrics, "naming.request");
-        if (!request)
-            continue;
-        fputs("<p><b>The labels cannot identify the concepts.</b> ", out);
-        ns_put_xml_format(out, "To decide, seed %s asks for %s.", ns_record_seed(run), request);
-        fputs("</p>\n", out);
-        char *path = ns_run_path(run->path, NS_RUN_QUESTIONS);
-        if (ns_exists(path))
-            embed_png(out, path);
-        free(path);
-        return;
-    }
 }
 
 static void plot_against_ideal(FILE *out, const ns_scaling_series *series, bool efficiency)

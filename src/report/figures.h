@@ -7,7 +7,6 @@
 #include "report/scaling.h"
 
 /* A file that cannot be read costs its plot and a warning. */
-void ns_draw_questions(FILE *out, const ns_report_cell *cell);
 void ns_draw_curves(FILE *out, const ns_report_cell *cell);
 void ns_draw_confusions(FILE *out, const ns_report_cell *cell);
 void ns_draw_clusters(FILE *out, const ns_report_cell *cell);

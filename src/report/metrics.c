@@ -1,7 +1,7 @@
 #include "report/metrics.h"
 
 #include "report/choice.h"
-#include "report/questions.h"
+#include "report/verdict.h"
 
 char *ns_task_json(const ns_task *task)
 {
@@ -60,6 +60,8 @@ static void add_score(ns_json *json, const ns_task *task, ns_split_id id, const 
     ns_json_real(json, "acc_y", score->labels.accuracy);
     ns_json_real(json, "f1_y", score->label_f1);
     add_concept_score(json, &score->pooled);
+    ns_json_real(json, "constant_acc_y", score->constant_acc_y);
+    ns_json_real(json, "constant_acc_z", score->pooled.constant_acc_z);
     ns_json_real(json, "label_loss", score->labels.loss);
     if (score->concepts[0].instances > 0)
         add_confusion(json, score->concepts[0].confusion, vocabulary->sizes[0],
@@ -121,7 +123,7 @@ static void add_training(ns_json *json, const ns_task *task, const ns_outcome *o
         ns_choice_json(json, &outcome->choice);
     if (outcome->proxy_count > 0)
         add_proxies(json, task, outcome);
-    ns_naming_json(json, task, &outcome->naming);
+    ns_verdict_json(json, task, outcome);
 }
 
 char *ns_metrics_json(const ns_context *context, const ns_task *task, const ns_outcome *outcome,

@@ -4,8 +4,9 @@
 #include "report/figures.h"
 #include "report/markup.h"
 #include "report/tables.h"
+#include "report/verdict_page.h"
 
-#define PLOT_BYTES (4 << 20) /* further cells get no plots */
+#define PLOT_BYTES (16 << 20) /* further cells get no plots */
 #define MOST_SERIES 40
 #define MOST_OPEN_CELLS 8
 
@@ -13,11 +14,12 @@ static const char head[] =
     "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\"/>\n"
     "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\"/>\n"
     "<meta http-equiv=\"Content-Security-Policy\" "
-    "content=\"default-src 'none'; img-src data:; style-src 'unsafe-inline'\"/>\n"
-    "<title>nesy report</title>\n<style>\n"
+    "content=\"default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src %s\"/>\n"
+    "<title>nesy report</title>\n<style>\n%s%s</style>\n</head>\n<body>\n<h1>nesy report</h1>\n";
+
+static const char style[] =
     ":root { color-scheme: light dark; }\n"
     "body { font: 14px/1.45 sans-serif; max-width: 1400px; margin: 0 auto; padding: 8px 24px; }\n"
-    "img { height: 112px; image-rendering: pixelated; }\n"
     "h2 { margin: 1.6em 0 .5em; }\n"
     "p { margin: .6em 0; }\n"
     "p, summary, h3 { overflow-wrap: anywhere; }\n"
@@ -35,8 +37,7 @@ static const char head[] =
     "summary span { font-weight: normal; margin-left: 1em; }\n"
     ".plots { display: flex; flex-wrap: wrap; align-items: start; gap: 8px 20px; margin: 10px 0; "
     "}\n"
-    "svg { max-width: 100%; height: auto; }\n"
-    "</style>\n</head>\n<body>\n<h1>nesy report</h1>\n";
+    "svg { max-width: 100%; height: auto; }\n";
 
 static void write_scaling_plots(ns_document *document, const ns_scaling *scaling)
 {
@@ -53,12 +54,12 @@ static void write_scaling_plots(ns_document *document, const ns_scaling *scaling
                               scaling->count - MOST_SERIES);
 }
 
-/* Returns the bytes of its plots. */
-static size_t write_cell_plots(FILE *out, const ns_report *report, const ns_report_cell *cell)
+/* Returns the bytes of its plots, and sets *forms if it has one. */
+static size_t write_cell_plots(FILE *out, const ns_report *report, const ns_report_cell *cell, bool *forms)
 {
     ns_text_builder text;
     FILE *buffer = ns_text_begin(&text);
-    ns_draw_questions(buffer, cell);
+    *forms |= ns_draw_verdict(buffer, cell, (int)(cell - report->cells.items));
     ns_draw_curves(buffer, cell);
     ns_draw_confusions(buffer, cell);
     ns_draw_clusters(buffer, cell);
@@ -77,20 +78,23 @@ static size_t write_cell_plots(FILE *out, const ns_report *report, const ns_repo
 void ns_report_html(FILE *out, const ns_report *report)
 {
     ns_document document = {out, NS_MEDIUM_HTML, false};
-    fputs(head, out);
+    fprintf(out, head, ns_form_script_source, style, ns_verdict_style);
     ns_write_cells(&document, report);
     ns_write_scaling(&document, report);
     write_scaling_plots(&document, &report->scaling);
     ns_write_problems(&document, report);
-    ns_document_heading(&document, "Learning curves, confusions and clusters");
+    ns_document_heading(&document, "Verdicts, learning curves, confusions and clusters");
     int drawn = 0;
+    bool forms = false;
     for (size_t bytes = 0; drawn < report->cells.count && bytes < PLOT_BYTES; drawn++)
-        bytes += write_cell_plots(out, report, &report->cells.items[drawn]);
+        bytes += write_cell_plots(out, report, &report->cells.items[drawn], &forms);
     if (drawn < report->cells.count)
         ns_document_paragraph(&document,
                               "Left out to keep this page small: the plots of the last %d of %d "
                               "cells, from %s on. Report their folders alone to see them.",
                               report->cells.count - drawn, report->cells.count,
                               report->cells.items[drawn].label);
+    if (forms)
+        fprintf(out, "<script>%s</script>\n", ns_form_script);
     fputs("</body>\n</html>\n", out);
 }

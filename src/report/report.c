@@ -113,6 +113,8 @@ static ns_status choose_default_success(ns_report *report, ns_error *err)
     int measured = having(&report->records, DEFAULT_METRIC, NS_FIELD_NUMBER);
     NS_TRY(ns_criterion_parse(&report->success, measured ? DEFAULT_SUCCESS : "finished", err));
     report->success.where_measured = measured < report->records.in_state[NS_RECORD_FINISHED];
+    if (having(&report->records, "test.constant_acc_y", NS_FIELD_NUMBER))
+        report->success.otherwise = "test.acc_y";
     return NS_OK;
 }
 

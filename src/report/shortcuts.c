@@ -6,6 +6,7 @@
 #include "core/text.h"
 #include "logic/labels.h"
 #include "report/questions.h"
+#include "report/verdict.h"
 
 #define SHOWN_MAPS 10
 
@@ -19,20 +20,6 @@ static void print_counts(FILE *out, const char *what, const ns_shortcuts *all,
             injective->count);
     if (!all->exact || !injective->exact)
         fputs("The search stopped at egp.naming_budget; raise that for exact counts.\n", out);
-}
-
-static ns_json *begin_json(const char *basis, const ns_shortcuts *all,
-                           const ns_shortcuts *injective)
-{
-    ns_json *json = ns_json_new(true);
-    ns_json_int(json, "format_version", NS_JSON_VERSION);
-    ns_json_text(json, "basis", basis);
-    ns_json_int(json, "consistent", all->count);
-    ns_json_int(json, "injective", injective->count);
-    ns_json_bool(json, "exact", all->exact && injective->exact);
-    ns_json_bool(json, "consistent_exact", all->exact);
-    ns_json_bool(json, "injective_exact", injective->exact);
-    return json;
 }
 
 static void end_json(FILE *out, ns_json *json)
@@ -230,13 +217,17 @@ static void add_remedy(ns_json *json, const ns_identifiability *audit, const ns_
     ns_json_end_object(json);
 }
 
-static void print_task_json(FILE *out, const ns_identifiability *audit)
+static ns_json *begin_json(const char *basis, const ns_identifiability *audit)
 {
-    ns_json *json = begin_json(audit->all_worlds ? "worlds" : "examples",
-                               &audit->parts[0].shortcuts, &audit->parts[1].shortcuts);
-    ns_json_int(json, "examples_without_truth", audit->unknown);
-    ns_json_int(json, "examples_mislabelled", audit->mislabelled);
-    ns_json_int(json, "unseen_values", unseen_values(audit));
+    const ns_shortcuts *all = &audit->parts[false].shortcuts, *some = &audit->parts[true].shortcuts;
+    ns_json *json = ns_json_new(true);
+    ns_json_int(json, "format_version", NS_JSON_VERSION);
+    ns_json_text(json, "basis", basis);
+    ns_json_int(json, "consistent", all->count);
+    ns_json_int(json, "injective", some->count);
+    ns_json_bool(json, "exact", all->exact && some->exact);
+    ns_json_bool(json, "consistent_exact", all->exact);
+    ns_json_bool(json, "injective_exact", some->exact);
     ns_json_array(json, "sources");
     for (int source = 0; source < audit->evidence.sources; source++)
         add_source(json, audit, source);
@@ -245,6 +236,15 @@ static void print_task_json(FILE *out, const ns_identifiability *audit)
     for (int i = 0; i < 2; i++)
         add_maps(json, part_names[i], &audit->parts[i].shortcuts, audit->evidence.sources);
     ns_json_end_object(json);
+    return json;
+}
+
+static void print_task_json(FILE *out, const ns_identifiability *audit)
+{
+    ns_json *json = begin_json(audit->all_worlds ? "worlds" : "examples", audit);
+    ns_json_int(json, "examples_without_truth", audit->unknown);
+    ns_json_int(json, "examples_mislabelled", audit->mislabelled);
+    ns_json_int(json, "unseen_values", unseen_values(audit));
     ns_json_object(json, "remedies");
     for (int i = 0; i < 2; i++) {
         ns_json_object(json, part_names[i]);
@@ -271,61 +271,27 @@ void ns_print_task_audit(FILE *out, const ns_identifiability *audit, bool as_jso
     print_remedies(out, audit, false);
 }
 
-static void print_naming(FILE *out, const ns_task *task, const ns_outcome *outcome, int binding,
-                         const int32_t *map)
+/* The values that the model reads stand in for the true ones. */
+void ns_print_run_audit(FILE *out, const ns_task *task, const ns_outcome *outcome, int64_t budget,
+                        bool as_json)
 {
-    const ns_vocabulary *vocabulary = &task->knowledge.vocabulary;
-    for (int c = 0; c < vocabulary->concepts; c++) {
-        fprintf(out, "%s%s", c == 0 ? "  " : "; ", vocabulary->names[c]);
-        if (outcome->naming.bindings > 1)
-            fprintf(out, " (%s)", ns_proxy_name(ns_bound_source(&task->plan, binding, c)).text);
-        for (int cluster = 0; cluster < outcome->proxies[c].clusters; cluster++)
-            fprintf(out, " %s", ns_value_name(vocabulary, c, *map++).text);
-    }
-    fputc('\n', out);
-}
-
-static void add_bindings(ns_json *json, const ns_task *task, const ns_ties *ties)
-{
-    ns_json_object(json, "shortcut_proxies");
-    for (int i = 0; i < 2; i++) {
-        ns_json_array(json, part_names[i]);
-        for (int map = 0; map < ties[i].found.listed; map++)
-            ns_binding_json(json, NULL, task, ties[i].binding_of[map]);
-        ns_json_end_array(json);
-    }
-    ns_json_end_object(json);
-}
-
-void ns_print_run_audit(FILE *out, const ns_task *task, const ns_outcome *outcome,
-                        const ns_ties *ties, bool as_json)
-{
-    const ns_naming *naming = &outcome->naming;
+    const ns_rivals *rivals = &outcome->verdict.rivals;
+    ns_identifiability audit = {.evidence = rivals->held_out};
+    memcpy(audit.value_of, rivals->own, sizeof audit.value_of);
+    ns_shortcuts *all = &audit.parts[false].shortcuts, *some = &audit.parts[true].shortcuts;
+    *all = rivals->sources > 0 ? ns_count_rivals(rivals, false, budget) : (ns_shortcuts){.count = 1};
+    *some = rivals->sources > 0 ? ns_count_rivals(rivals, true, budget) : (ns_shortcuts){.count = 1};
+    all->count = NS_MAX(all->count, some->count);
     if (as_json) {
-        ns_json *json = begin_json("clusters", &ties[false].found, &ties[true].found);
-        ns_json_object(json, "shortcuts");
-        for (int i = 0; i < 2; i++)
-            add_maps(json, part_names[i], &ties[i].found, naming->clusters);
-        ns_json_end_object(json);
-        if (outcome->naming.bindings > 1)
-            add_bindings(json, task, ties);
-        ns_naming_json(json, task, naming);
+        ns_json *json = begin_json("model", &audit);
+        ns_verdict_json(json, task, outcome);
         end_json(out, json);
-        return;
+    } else {
+        ns_print_verdict(out, &task->knowledge.vocabulary, &outcome->verdict);
+        print_counts(out, "\nMaps of the model's values that fit as well, the identity included", all, some);
+        print_maps(out, &audit, true);
+        ns_print_questions(out, task, &outcome->verdict);
     }
-    char *verdict = ns_verdict_text(task, naming);
-    fprintf(out, "%s\n", verdict);
-    free(verdict);
-    print_counts(
-        out, "\nMaps of the clusters that the labels cannot tell from the best, itself included",
-        &ties[false].found, &ties[true].found);
-    fputs("\nThe clusters' values in the one-to-one maps, the best first:\n", out);
-    print_naming(out, task, outcome, naming->best.maps[0].binding, naming->best.maps[0].symbol_of);
-    int64_t shown = NS_MIN(ties[true].found.listed, SHOWN_MAPS);
-    for (int64_t i = 0; i < shown; i++)
-        print_naming(out, task, outcome, ties[true].binding_of[i],
-                     ties[true].found.maps + i * naming->clusters);
-    if (shown + 1 < ties[true].found.count)
-        fprintf(out, "  %" PRId64 " not shown\n", ties[true].found.count - shown - 1);
-    ns_print_questions(out, task, naming);
+    free(all->maps);
+    free(some->maps);
 }

@@ -7,8 +7,8 @@
 
 void ns_print_task_audit(FILE *out, const ns_identifiability *audit, bool as_json);
 
-/* ties[2] are of all maps, and of the injective ones. */
+/* Counts the verdict's rivals within the budget. */
 void ns_print_run_audit(FILE *out, const ns_task *task, const ns_outcome *outcome,
-                        const ns_ties *ties, bool as_json);
+                        int64_t budget, bool as_json);
 
 #endif

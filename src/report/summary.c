@@ -4,7 +4,7 @@
 
 #include "core/memory.h"
 #include "core/text.h"
-#include "report/questions.h"
+#include "report/verdict.h"
 
 #define WIDEST_CONFUSION 20
 
@@ -90,9 +90,11 @@ void ns_print_outcome(FILE *out, const ns_task *task, const ns_outcome *outcome)
     const ns_score *test = &outcome->scores[NS_TEST];
     for (int c = 0; c < test->concept_count; c++)
         print_confusion(out, &task->knowledge.vocabulary, c, &test->concepts[c]);
-    if (outcome->naming.verdict != NS_NAMING_OFF) {
-        char *verdict = ns_verdict_text(task, &outcome->naming);
-        fprintf(out, "\n%s\n", verdict);
-        free(verdict);
-    }
+    if (!outcome->trained)
+        return;
+    fputc('\n', out);
+    ns_print_verdict(out, &task->knowledge.vocabulary, &outcome->verdict);
+    if (outcome->verdict.question_count > 0)
+        fprintf(out, "It asks for %s; nesy audit RUN and the page of nesy report show which.\n",
+                ns_plural(outcome->verdict.question_count, "concept label").text);
 }

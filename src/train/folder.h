@@ -15,6 +15,8 @@
 #define NS_RUN_FAILURE "failure.txt"
 #define NS_RUN_CLUSTERS "clusters.csv"
 #define NS_RUN_QUESTIONS "to-label.png"
+#define NS_RUN_GALLERY "gallery.png"
+#define NS_RUN_GALLERY_INDEX "gallery.json"
 #define NS_RUN_TRACE "trace.csv"
 #define NS_RUN_SYMBOLS "symbols.png"
 #define NS_RUN_INPUT "input.json"
@@ -31,6 +33,7 @@ bool ns_folder_is_used(const char *folder);
 ns_status ns_folder_open_output(const char *folder, const char *file, ns_output *output,
                                 ns_error *err);
 ns_status ns_folder_write(const char *folder, const char *file, const char *text, ns_error *err);
+ns_status ns_folder_write_bytes(const char *folder, const char *file, const void *bytes, size_t size, ns_error *err);
 
 /* A file that is not there is no error. */
 ns_status ns_folder_remove(const char *folder, const char *file, ns_error *err);

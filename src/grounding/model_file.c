@@ -1,0 +1,51 @@
+#include "grounding/model_file.h"
+
+#include <inttypes.h>
+
+#include "core/memory.h"
+#include "core/text.h"
+#include "train/folder.h"
+
+#define VERDICT "verdict"
+#define TAUGHT "taught_pictures"
+
+ns_status ns_model_save(const ns_classifier *classifier, const ns_extractor *extractor,
+                        const char *verdict, const ns_interner *taught, const char *folder,
+                        ns_error *err)
+{
+    ns_text_builder ids;
+    ns_text_begin(&ids);
+    for (int32_t i = 0; i < taught->count; i++)
+        fprintf(ids.stream, "%s%" PRIx64, i > 0 ? " " : "", (uint64_t)*ns_interned(taught, i, NULL));
+    const char *notes[] = {VERDICT, verdict, TAUGHT, ns_text_end(&ids), NULL};
+    char *path = ns_run_path(folder, NS_RUN_MODEL);
+    ns_status status =
+        ns_params_save_both(&classifier->net.params, &extractor->params, notes, path, err);
+    free(path);
+    free(ids.text);
+    return status;
+}
+
+ns_status ns_model_open(ns_safetensors **file, const char *folder, ns_error *err)
+{
+    char *path = ns_run_path(folder, NS_RUN_MODEL);
+    ns_status status = ns_params_open(file, path, err);
+    free(path);
+    return status;
+}
+
+const char *ns_model_verdict(const ns_safetensors *file)
+{
+    return ns_safetensors_note(file, VERDICT);
+}
+
+bool ns_model_taught(const ns_safetensors *file, ns_interner *taught)
+{
+    char *end;
+    for (const char *at = ns_safetensors_note(file, TAUGHT);; at = end) {
+        int64_t id = (int64_t)strtoull(at, &end, 16);
+        if (end == at)
+            return *ns_model_verdict(file);
+        ns_intern(taught, &id, 1);
+    }
+}

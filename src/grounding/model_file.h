@@ -1,0 +1,21 @@
+/* A grounding model's file: the classifier, any frozen backbone, and what is known of the model. */
+#ifndef NS_GROUNDING_MODEL_FILE_H
+#define NS_GROUNDING_MODEL_FILE_H
+
+#include "core/intern.h"
+#include "grounding/classifier.h"
+
+/* `taught` has the ids (data/withheld.h) of the pictures whose concept labels it has learned. */
+ns_status ns_model_save(const ns_classifier *classifier, const ns_extractor *extractor,
+                        const char *verdict, const ns_interner *taught, const char *folder,
+                        ns_error *err);
+
+ns_status ns_model_open(ns_safetensors **file, const char *folder, ns_error *err);
+
+/* One of ns_verdict_names; "" for a model that was saved without one. */
+const char *ns_model_verdict(const ns_safetensors *file);
+
+/* Adds to the set. False if the file does not say. */
+bool ns_model_taught(const ns_safetensors *file, ns_interner *taught);
+
+#endif
