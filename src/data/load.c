@@ -38,7 +38,7 @@ const ns_key ns_data_keys[] = {
     {"data.label_codes", NS_KEY_NAMED_TEXT, .fallback = "{}"},
     {"data.name_concept", NS_KEY_TEXT, .fallback = ""},
     {"data.concept_labels", NS_KEY_PATH, .fallback = ""},
-    {"data.withheld_share", NS_KEY_REAL, "0.33", .high = 0.9, .former = "0"},
+    {"data.withheld_share", NS_KEY_REAL, "0.5", .high = 0.9, .former = "0"},
     {"data.labelled_per_value", NS_KEY_INT, "0", .high = MOST_EXAMPLES},
     {"data.extra_label_examples", NS_KEY_INT, "10", .high = MOST_EXAMPLES},
     {"data.random_extra_labels", NS_KEY_BOOL, .fallback = "false"},

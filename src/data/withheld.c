@@ -7,8 +7,9 @@
 #include "core/random.h"
 
 #define KEPT_OF_A_VALUE 3
-/* They measure an accuracy to about ±0.03. */
-#define ENOUGH_WITHHELD 1000
+/* More labels are better spent on training. These measure an accuracy to about ±0.05. */
+#define ENOUGH_WITHHELD 300
+#define ENOUGH_OF_A_VALUE 20
 
 int64_t ns_picture_id(const ns_pictures *pictures, int64_t picture)
 {
@@ -70,8 +71,9 @@ void ns_withhold_labels(ns_split *train, const ns_vocabulary *vocabulary, double
     if (!list)
         return;
     qsort(list, (size_t)count, sizeof *list, by_falling_lot);
-    share = fmin(share, (double)ENOUGH_WITHHELD / (double)count);
-    int64_t *kept = NS_NEW(int64_t, ns_first_value(vocabulary, concepts));
+    int all_values = ns_first_value(vocabulary, concepts);
+    share = fmin(share, fmax(ENOUGH_WITHHELD, ENOUGH_OF_A_VALUE * all_values) / (double)count);
+    int64_t *kept = NS_NEW(int64_t, all_values);
     for (const labelled_picture *own = list; own < list + count; own++) {
         const int32_t *values = train->given + own->picture * concepts;
         bool stays = lot_of(own->id) >= share || ns_intern_find(taught, &own->id, 1) >= 0;

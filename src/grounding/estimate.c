@@ -2,7 +2,7 @@
 
 #include "core/memory.h"
 
-#define DEVIATIONS 1.96
+#define DEVIATIONS 2.576
 #define FEWEST_LABELS 10
 /* Of the hidden pictures, the share whose reading has a withheld label. */
 #define LEAST_COVERED 0.7

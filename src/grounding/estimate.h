@@ -4,7 +4,7 @@
 
 #include "grounding/error_model.h"
 
-/* With a 95% interval. */
+/* With a 99% interval. */
 typedef struct {
     double value, low, high;
 } ns_estimate;

@@ -1,5 +1,6 @@
 #include "grounding/heterogeneity.h"
 
+#include "cluster/orthonormal.h"
 #include "core/memory.h"
 
 #define PICTURES_A_COMPONENT 10
@@ -59,31 +60,6 @@ static double centre(double *x, int count, const int32_t *class_of, int classes)
     return squares;
 }
 
-static double dot(const double *a, const double *b, int count)
-{
-    double sum = 0;
-#pragma omp simd reduction(+ : sum)
-    for (int i = 0; i < count; i++)
-        sum += a[i] * b[i];
-    return sum;
-}
-
-/* Makes x a unit vector at right angles to basis[rank][count]. False if nothing of it is left. */
-static bool orthonormalise(double *x, const double *basis, int64_t rank, int count, double scale)
-{
-    for (const double *axis = basis; axis < basis + rank * count; axis += count) {
-        double along = dot(x, axis, count);
-        for (int i = 0; i < count; i++)
-            x[i] -= along * axis[i];
-    }
-    double squares = dot(x, x, count);
-    if (squares <= 1e-9 * scale)
-        return false;
-    for (int i = 0; i < count; i++)
-        x[i] /= sqrt(squares);
-    return true;
-}
-
 /* Pillai's trace V is the groups' share of the sum of squares, summed over p whitened components.
  * With h degrees of freedom between the groups and n in all, chance gives it the mean p h / n and
  * about the variance 2 p h / n². */
@@ -97,9 +73,9 @@ bool ns_looks_depend_on_label(const ns_observations *o, int value)
         double *x = basis + rank * count;
         for (int64_t i = 0; i < count; i++)
             x[i] = o->features[(int64_t)d.rows[i] * o->dims + component];
-        double scale = dot(x, x, d.count);
+        double scale = ns_dot(x, x, count);
         centre(x, d.count, d.stratum_of, d.strata);
-        if (!orthonormalise(x, basis, rank, d.count, scale))
+        if (!ns_orthonormalise(basis, rank, count, count, 1e-9 * scale))
             continue;
         rank++;
         trace += centre(memcpy(copy, x, (size_t)count * sizeof *x), d.count, d.group_of, d.groups);

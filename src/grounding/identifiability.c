@@ -100,7 +100,43 @@ static bool keeps_all_worlds(const void *worlds, const int32_t *map, int64_t *bu
     return ns_worlds_keep(worlds, map, budget);
 }
 
-static void search(ns_identifiability *result, int64_t budget)
+/* A picture's concept labels pin the joint value that it truly has. */
+static void pin_joint_values(ns_joint_problem *problem, const ns_dataset *dataset)
+{
+    const ns_split *train = &dataset->splits[NS_TRAIN];
+    int64_t concepts = problem->values.knowledge->vocabulary.concepts;
+    int64_t *joint = NS_NEW(int64_t, concepts);
+    for (int64_t first = 0; train->given && first < train->pictures.count * concepts; first += concepts) {
+        for (int64_t at = first; at < first + concepts; at++)
+            joint[at - first] = train->given[at] == NS_UNKNOWN && dataset->truth[NS_TRAIN]
+                                    ? dataset->truth[NS_TRAIN][at]
+                                    : train->given[at];
+        int32_t source = ns_intern_find(&problem->values.known, joint, (int)concepts);
+        for (int c = 0; c < concepts && source >= 0 && source < problem->sources; c++)
+            problem->pins[source * concepts + c] =
+                NS_MAX(problem->pins[source * concepts + c], train->given[first + c]);
+    }
+    free(joint);
+}
+
+static void search_joint_maps(ns_identifiability *result, const ns_dataset *dataset,
+                              const ns_worlds *worlds, int64_t budget)
+{
+    const ns_shortcuts *all = &result->parts[false].shortcuts;
+    if (result->evidence.knowledge->vocabulary.concepts == 1) {
+        result->joint.found = (ns_joint_count){all->count, .exact = all->exact};
+        return;
+    }
+    ns_joint_problem problem = ns_joint_problem_new(&result->evidence, result->value_of,
+                                                    worlds->complete ? NULL : worlds, budget);
+    if (dataset)
+        pin_joint_values(&problem, dataset);
+    result->joint = ns_audit_joint_maps(problem, &result->evidence, budget);
+    if (!result->joint.found.exact)
+        result->joint.found.count = fmaxl(result->joint.found.count, all->count);
+}
+
+static void search(ns_identifiability *result, const ns_dataset *dataset, int64_t budget)
 {
     ns_evidence *evidence = &result->evidence;
     ns_audit audit = {evidence, result->value_of, .budget = budget};
@@ -123,6 +159,7 @@ static void search(ns_identifiability *result, int64_t budget)
     }
     ns_shortcuts *all = &result->parts[false].shortcuts;
     all->count = NS_MAX(all->count, result->parts[true].shortcuts.count);
+    search_joint_maps(result, dataset, &worlds, budget);
     ns_worlds_free(&worlds);
 }
 
@@ -139,7 +176,7 @@ ns_identifiability ns_audit_task(const ns_knowledge *knowledge, const ns_dataset
         pin_given(&audit.evidence, &dataset->splits[NS_TRAIN], source_of);
     }
     free(counts);
-    search(&audit, budget);
+    search(&audit, dataset, budget);
     return audit;
 }
 
@@ -150,5 +187,6 @@ void ns_identifiability_free(ns_identifiability *audit)
         free(audit->parts[injective].labels.items);
         free(audit->parts[injective].examples.items);
     }
+    ns_joint_audit_free(&audit->joint);
     ns_evidence_free(&audit->evidence);
 }

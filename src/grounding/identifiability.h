@@ -4,7 +4,7 @@
 #define NS_GROUNDING_IDENTIFIABILITY_H
 
 #include "data/dataset.h"
-#include "logic/audit.h"
+#include "logic/joint_audit.h"
 
 typedef struct {
     ns_shortcuts shortcuts;
@@ -18,6 +18,7 @@ typedef struct {
     bool all_worlds;              /* it supposes that every assignment occurs */
     int64_t unknown, mislabelled; /* examples left out: without all true values, or against them */
     ns_audit_part parts[2];       /* of all maps, and of the injective ones */
+    ns_joint_audit joint;         /* with one concept it has only the count, which is that of all maps */
 } ns_identifiability;
 
 /* Of the training split; of all worlds if `dataset` is NULL or no example has all its true values.

@@ -8,6 +8,7 @@
 /* Of the concept labels that the model has learned, the share that it may still contradict. */
 #define LEARNED_ERROR 0.04
 #define TOO_MANY_ERROR 0.1
+#define MANY_WITHHELD 20
 #define MOST_EDGES 100000000
 
 static int64_t first_column(const ns_knowledge *knowledge, const int32_t *label)
@@ -100,13 +101,16 @@ ns_concept_check ns_check_concept_labels(const ns_observations *o, double error)
         all[withheld][wrong]++;
         check.confusion[value][o->labelled.values[at]] += withheld;
     }
+    check.withheld = all[true][0] + all[true][1];
+    /* Among many, they tell the error themselves, also where the labels are blind to it. */
+    if (check.withheld >= MANY_WITHHELD)
+        error = fmax(error, (double)all[true][true] / check.withheld);
     double errors[2] = {LEARNED_ERROR, fmin(0.5, fmax(error, LEARNED_ERROR))};
     for (int at = 0; at < 2 * o->values; at++) {
         const int *own = counts[at / 2][at % 2];
-        check.doubted[at / 2] |= own[true] >= own[false] &&
+        check.doubted[at / 2] |= own[true] > own[false] &&
                                  is_beyond_chance(own[true], own[0] + own[1], errors[at % 2]);
     }
-    check.withheld = all[true][0] + all[true][1];
     check.labels = check.withheld + all[false][0] + all[false][1];
     check.contradicted = all[0][true] + all[1][true];
     check.too_many = is_beyond_chance(all[false][true], check.labels - check.withheld, TOO_MANY_ERROR);

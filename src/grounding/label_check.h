@@ -18,7 +18,7 @@ int ns_count_labels_out_of_reach(const ns_observations *o, const bool *used);
 typedef struct {
     int labels, withheld, contradicted;
     bool too_many; /* of those that it learned */
-    bool *doubted; /* [values] it contradicts half of the value's labels, which is not by chance */
+    bool *doubted; /* [values] it contradicts most of the value's labels, which is not by chance */
     /* [values] the withheld labels that give it, by the value that their picture is read as */
     float (*confusion)[NS_MOST_SYMBOLS];
 } ns_concept_check;

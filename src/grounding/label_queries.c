@@ -8,7 +8,6 @@
 #define PICTURES_A_VALUE 18
 /* A later round only measures, and only a model that may yet be identified. */
 #define WITHHELD_A_VALUE 12
-#define PROMISING_ACCURACY 0.8
 /* From this error on, it asks for so many times the evidence that would just name a value. */
 #define SPARE_FROM_ERROR 0.05
 #define SPARE 6
@@ -255,7 +254,7 @@ static void ask_to_measure(picker *p, const bool *to_measure, const bool *wanted
     to_withhold -= had[true];
     if (2 * (had[false] + had[true]) >= all) {
         bool promising = verdict->basis == NS_BY_NOTHING ? verdict->kind == NS_AMBIGUOUS
-                                                         : verdict->accuracy.value >= PROMISING_ACCURACY;
+                                                         : verdict->accuracy.value >= NS_PROMISING_ACCURACY;
         to_teach = 0;
         to_withhold = promising && share > 0 ? WITHHELD_A_VALUE * doubts - had[true] : 0;
         to_withhold = to_withhold > doubts ? to_withhold : 0;

@@ -18,6 +18,7 @@ const ns_key ns_egp_keys[] = {
     {"egp.exchange", NS_KEY_CHOICE, "global", .choices = "global, local"},
     {"egp.align", NS_KEY_BOOL, .fallback = "true"},
     {"egp.warm_start", NS_KEY_REAL, "0.2", .high = 1},
+    {"egp.blind_warm_start", NS_KEY_REAL, "0.9", .high = 1, .former = "0"},
     {"egp.fade_by", NS_KEY_REAL, "0.5", .high = 1},
     {"egp.naming_budget", NS_KEY_INT, "50000000", .low = 1, .high = 1e15},
     {"egp.trace", NS_KEY_BOOL, .fallback = "false"},
@@ -207,7 +208,7 @@ static void add_warm_start(ns_learner *learner)
     double steps = (double)ns_job_steps(&learner->job);
     size_t bytes = (size_t)lesson->train->examples * learner->logic.diagram.slots * sizeof(int32_t);
     learner->named = ns_device_copy(&learner->device_memory, lesson->named, bytes);
-    learner->method_first_step = llround(steps * ns_config_real(lesson->config, "egp.warm_start"));
+    learner->method_first_step = llround(steps * lesson->warm_start);
     learner->fade_end_step = (int64_t)ceil(steps * ns_config_real(lesson->config, "egp.fade_by"));
     ns_learner_add_phase(learner, "named", learner->method_first_step, named_loss)->patient = true;
 }

@@ -18,6 +18,7 @@ typedef struct {
     ns_classifier *classifier;  /* built */
     const ns_proxy *proxies;    /* one a concept; NULL: no EGP */
     const int32_t *named;       /* [examples][slots] to warm-start on, or NULL */
+    double warm_start;          /* the share of the steps for that */
     const float *log_priors;    /* [examples][width] (label_prior.h), or NULL */
     double egp_share;           /* the share of egp.weight that the proxies deserve */
     /* The EGP term groups pictures under any names. Rising over the warm start, it cannot settle on

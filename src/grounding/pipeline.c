@@ -8,6 +8,7 @@
 #include "grounding/picture_shape.h"
 #include "grounding/pseudo_labels.h"
 #include "grounding/search_settings.h"
+#include "grounding/sensitivity.h"
 
 #define MOST_BATCH_INSTANCES 1e7
 
@@ -109,6 +110,17 @@ static ns_pseudo_labels pseudo_labels(const ns_task *task, const ns_config *conf
                                                        &task->knowledge.vocabulary)};
 }
 
+/* Where the labels are blind, nothing but the warm start carries the concept labels over to the
+ * other pictures. */
+static double warm_start_share(const ns_task *task, const ns_config *config, const int32_t *named)
+{
+    const ns_split *train = &task->dataset.splits[NS_TRAIN];
+    double usual = ns_config_real(config, "egp.warm_start"), longer = ns_config_real(config, "egp.blind_warm_start");
+    bool extends = usual > 0 && longer > usual && named && train->given && ns_searches(config) &&
+                   ns_blind_share(&task->knowledge, train, named) > 0.5;
+    return extends ? longer : usual;
+}
+
 ns_status ns_grounding_train(ns_task *task, const ns_config *config, ns_run *run,
                              ns_naming_listener *on_named, ns_outcome *outcome, ns_error *err)
 {
@@ -138,6 +150,7 @@ ns_status ns_grounding_train(ns_task *task, const ns_config *config, ns_run *run
     }
     ns_pseudo_labels taught = pseudo_labels(task, config, run->context, outcome);
     lesson.named = taught.assignments;
+    lesson.warm_start = warm_start_share(task, config, lesson.named);
     if (ns_config_bool(config, "search.label_prior"))
         lesson.log_priors = taught.log_priors;
     lesson.proxies = outcome->searched ? taught.proxies : outcome->proxies;

@@ -2,6 +2,7 @@
 
 #include "core/memory.h"
 
+#define MOST_ROWS 100000
 #define MOST_NODES 30000000
 /* The labels are blind where they rule a value out on less than both of these. */
 #define SHOWN_SHARE 0.05
@@ -51,16 +52,18 @@ static bool reaches_end(walk *w, int layer, int node)
 typedef struct {
     ns_interner joints;
     int32_t *counts; /* [joints][values + 1] the pictures that rule each value out, then all */
+    int32_t *joint_of; /* [training rows], from 1; 0 for one that is not counted */
 } tally;
 
-static void count_picture(tally *t, const ns_observations *o, const int32_t *values,
+static void count_picture(tally *t, const ns_observations *o, int64_t row,
                           const bool *possible)
 {
     int64_t *joint = NS_NEW(int64_t, o->concepts), width = o->values + 1;
     for (int c = 0; c < o->concepts; c++)
-        joint[c] = ns_value_at(o, c, values[c]);
+        joint[c] = ns_read_as(o, &o->train, row, c);
     int32_t known = t->joints.count, id = ns_intern(&t->joints, joint, o->concepts);
     free(joint);
+    t->joint_of[row] = id + 1;
     if (id == known) {
         t->counts = ns_grow(t->counts, known, (size_t)width * sizeof *t->counts);
         memset(t->counts + id * width, 0, (size_t)width * sizeof *t->counts);
@@ -73,7 +76,7 @@ static tally count_pictures(const ns_observations *o)
 {
     const ns_diagram *d = &o->knowledge->diagram;
     const ns_readings *train = &o->train;
-    tally t = {0};
+    tally t = {.joint_of = NS_NEW(int32_t, train->rows)};
     walk w = {d, .concepts = o->concepts, NS_NEW(bool, o->values), NS_NEW(int32_t, d->nodes),
               NS_NEW(bool, d->nodes)};
     for (int64_t row = 0; row < train->rows && w.nodes < MOST_NODES; row++) {
@@ -86,12 +89,21 @@ static tally count_pictures(const ns_observations *o)
         w.number++;
         memset(w.possible, 0, (size_t)o->values);
         reaches_end(&w, 0, 0);
-        count_picture(&t, o, train->values + row * o->concepts, w.possible);
+        count_picture(&t, o, row, w.possible);
     }
     free(w.possible);
     free(w.seen_in);
     free(w.reaches_end);
     return t;
+}
+
+/* Whether the labels are blind to that value in the pictures of a joint reading that lacks it. */
+static bool hides(const ns_observations *o, const tally *t, int64_t joint, int value)
+{
+    const int32_t *counts = t->counts + joint * (o->values + 1);
+    int32_t all = counts[o->values];
+    return counts[value] < fmin(SHOWN_SHARE * all, SHOWN_PICTURES) &&
+           (all >= FEWEST_PICTURES || o->train.objects == 1);
 }
 
 static void judge_value(ns_sensitivity *s, const ns_observations *o, const tally *t, int concept,
@@ -107,9 +119,7 @@ static void judge_value(ns_sensitivity *s, const ns_observations *o, const tally
         total += all;
         for (int v = 0; v < size; v++) {
             shown[v] += counts[first + v];
-            if (counts[first + v] < fmin(SHOWN_SHARE * all, SHOWN_PICTURES) &&
-                (all >= FEWEST_PICTURES || o->train.objects == 1))
-                hidden[v] += all;
+            hidden[v] += hides(o, t, id, first + v) ? all : 0;
         }
     }
     s->shown[value] = total > 0;
@@ -124,10 +134,19 @@ static void judge_value(ns_sensitivity *s, const ns_observations *o, const tally
 ns_sensitivity ns_measure_sensitivity(const ns_observations *o)
 {
     ns_sensitivity s = {NS_NEW(float, o->values), ns_alloc(o->values, sizeof *s.blind_to),
-                        NS_NEW(bool, o->values)};
+                        NS_NEW(bool, o->values), NS_NEW(uint8_t, (int64_t)o->train.rows * o->concepts)};
     tally t = count_pictures(o);
     for (int value = 0; value < o->values; value++)
         judge_value(&s, o, &t, ns_concept_of(o, value), value);
+    for (int64_t at = 0; at < (int64_t)o->train.rows * o->concepts; at++) {
+        int c = (int)(at % o->concepts), joint = t.joint_of[at / o->concepts] - 1;
+        s.slots[at] = joint < 0 ? NS_SLOT_UNTRIED : NS_SLOT_SHOWN;
+        for (int v = 0; v < o->knowledge->vocabulary.sizes[c] && joint >= 0; v++) {
+            if (v != o->train.values[at] && hides(o, &t, joint, ns_value_at(o, c, v)))
+                s.slots[at] = NS_SLOT_HIDDEN;
+        }
+    }
+    free(t.joint_of);
     ns_interner_free(&t.joints);
     free(t.counts);
     return s;
@@ -138,5 +157,28 @@ void ns_sensitivity_free(ns_sensitivity *sensitivity)
     free(sensitivity->shown);
     free(sensitivity->blind_to);
     free(sensitivity->blind);
+    free(sensitivity->slots);
     *sensitivity = (ns_sensitivity){0};
+}
+
+double ns_blind_share(const ns_knowledge *knowledge, const ns_split *train, const int32_t *assignments)
+{
+    const ns_vocabulary *vocabulary = &knowledge->vocabulary;
+    int objects = vocabulary->objects, concepts = vocabulary->concepts;
+    int examples = (int)NS_MIN(train->examples, ns_ceil_div(MOST_ROWS, objects));
+    ns_observations o = {knowledge, concepts, ns_first_value(vocabulary, concepts),
+                         .train = {examples, objects, examples * objects, train->picture_of, NULL,
+                                   (int32_t *)assignments, train->labels,
+                                   memset(NS_NEW(bool, examples), true, (size_t)examples)}};
+    ns_sensitivity s = ns_measure_sensitivity(&o);
+    double blind = 0, slots = 0;
+    for (int64_t at = 0; at < (int64_t)o.train.rows * concepts; at++) {
+        if (train->picture_of[at / concepts] == NS_PADDING)
+            continue;
+        blind += s.blind[ns_read_as(&o, &o.train, at / concepts, (int)(at % concepts))];
+        slots++;
+    }
+    ns_sensitivity_free(&s);
+    free(o.train.explained);
+    return blind / slots;
 }

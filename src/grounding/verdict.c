@@ -4,7 +4,7 @@
 #include "grounding/heterogeneity.h"
 #include "grounding/label_check.h"
 #include "grounding/label_queries.h"
-#include "grounding/sensitivity.h"
+#include "grounding/transfer.h"
 
 /* Of egp.naming_budget, for each of several searches. */
 #define BUDGET_SHARE 25
@@ -12,7 +12,9 @@
 /* Of an even share of the pictures. */
 #define RARE_SHARE 0.4
 #define LEAST_ACCURACY 0.75
+/* What the interval by concept labels must lie above; and when it is too wide to blame the model. */
 #define LEAST_MEASURED_ACCURACY 0.7
+#define WIDEST_INTERVAL 0.35
 /* The surrogate must agree so well with the model to rule out other names, and to show that no
  * value hides in another. */
 #define VOUCHING_AGREEMENT 0.9
@@ -29,8 +31,7 @@
 
 const char *const ns_verdict_names[] = {"identified", "ambiguous", "unreliable"};
 const char *const ns_cause_names[] = {"none",   "constant", "errors",   "contradicted",
-                                      "merged", "missed",   "tied",     "blind",
-                                      "confused", "too_few", "unchecked"};
+                                      "merged", "missed",   "tied",     "confused", "blind", "unread", "too_few", "unchecked"};
 const char *const ns_value_state_names[] = {"pinned",      "absent",   "tied",         "unmeasured",
                                             "unconfirmed", "confused", "contradicted", "unread"};
 const char *const ns_pinned_by_names[] = {"logic", "pictures", "concept_labels"};
@@ -43,6 +44,7 @@ typedef struct {
     int threads;
     bool *used;
     ns_sensitivity sensitivity;
+    bool *transferred; /* [values] (transfer.h) */
     ns_error_model errors;
     ns_surrogate surrogate; /* fitted when it is first needed */
     /* [values] the other names that the labels allow: one-to-one, and with values merged */
@@ -314,7 +316,7 @@ static void judge_values(judge *j)
     static const ns_cause causes[NS_VALUE_STATES] = {
         [NS_VALUE_TIED] = NS_CAUSE_TIED,         [NS_VALUE_UNMEASURED] = NS_CAUSE_BLIND,
         [NS_VALUE_UNCONFIRMED] = NS_CAUSE_TOO_FEW, [NS_VALUE_CONFUSED] = NS_CAUSE_CONFUSED,
-        [NS_VALUE_CONTRADICTED] = NS_CAUSE_CONTRADICTED, [NS_VALUE_UNREAD] = NS_CAUSE_BLIND};
+        [NS_VALUE_CONTRADICTED] = NS_CAUSE_CONTRADICTED, [NS_VALUE_UNREAD] = NS_CAUSE_UNREAD};
     for (int v = 0; v < j->o->values; v++) {
         ns_value_finding *own = &j->verdict->values[v];
         own->state = judge_value(j, v);
@@ -323,7 +325,7 @@ static void judge_values(judge *j)
         else
             j->applies[causes[own->state]] = true;
         own->pinned_by = own->needs_measuring || is_renamed(j->swaps[v]) ? NS_BY_CONCEPT_LABELS
-                         : is_renamed(j->merges[v])                      ? NS_BY_PICTURES
+                         : j->transferred[v] || is_renamed(j->merges[v]) ? NS_BY_PICTURES
                                                                          : NS_BY_LOGIC;
     }
 }
@@ -349,11 +351,13 @@ static void estimate(judge *j)
         verdict->basis = NS_FROM_CONCEPT_LABELS;
     else if (!unsound && !blind && !verdict->pictures_seen && !o->rebound)
         verdict->basis = all_shown ? NS_FROM_LABELS : NS_FROM_LABELS_RENAMED;
-    if (verdict->basis == NS_FROM_CONCEPT_LABELS)
-        j->applies[verdict->accuracy.high < LEAST_ACCURACY ? NS_CAUSE_ERRORS : NS_CAUSE_BLIND] |=
-            verdict->accuracy.low < LEAST_MEASURED_ACCURACY;
-    else
+    ns_estimate accuracy = verdict->accuracy;
+    if (verdict->basis != NS_FROM_CONCEPT_LABELS)
         j->applies[NS_CAUSE_BLIND] |= blind;
+    else if (accuracy.value < NS_PROMISING_ACCURACY && accuracy.high - accuracy.low < WIDEST_INTERVAL)
+        j->applies[NS_CAUSE_ERRORS] |= accuracy.low < LEAST_MEASURED_ACCURACY;
+    else
+        j->applies[NS_CAUSE_BLIND] |= accuracy.low < LEAST_MEASURED_ACCURACY;
     for (int v = 0; v < o->values && verdict->basis == NS_FROM_LABELS; v++) {
         const ns_value_finding *own = &verdict->values[v];
         if (j->used[v] && own->share * o->knowledge->vocabulary.sizes[own->concept] < RARE_SHARE)
@@ -388,8 +392,10 @@ ns_verdict ns_judge(const ns_observations *o, const ns_split *train, double with
                threads,
                ns_values_in_use(o),
                ns_measure_sensitivity(o),
+ NS_NEW(bool, o->values),
                .swaps = NS_NEW(name_set, o->values),
                NS_NEW(name_set, o->values)};
+    ns_transfer_to_hidden(&j.sensitivity, o, j.used, j.transferred);
     list_values(&j);
     fit_errors(&j);
     if (o->values <= NS_MOST_SOURCES)
@@ -415,6 +421,7 @@ ns_verdict ns_judge(const ns_observations *o, const ns_split *train, double with
     free(j.swaps);
     free(j.merges);
     free(j.used);
+    free(j.transferred);
     return verdict;
 }
 

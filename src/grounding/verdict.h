@@ -6,6 +6,9 @@
 #include "grounding/estimate.h"
 #include "grounding/rivals.h"
 
+/* Below it, more concept labels to measure a model would hardly get it identified. */
+#define NS_PROMISING_ACCURACY 0.85
+
 typedef enum { NS_IDENTIFIED, NS_AMBIGUOUS, NS_UNRELIABLE } ns_verdict_kind;
 
 /* The first that applies, in this order. */
@@ -17,8 +20,9 @@ typedef enum {
     NS_CAUSE_MERGED,       /* it seems to read two values as one */
     NS_CAUSE_MISSED,       /* it never reads a value that the labels need */
     NS_CAUSE_TIED,         /* other names fit as well */
-    NS_CAUSE_BLIND,        /* the labels would not show its errors */
     NS_CAUSE_CONFUSED,     /* a value is misread about as often as not */
+    NS_CAUSE_BLIND,        /* the labels would not show its errors */
+    NS_CAUSE_UNREAD, /* it never reads a value that the pictures cannot show to be absent */
     NS_CAUSE_TOO_FEW,      /* the held-out examples cannot tell */
     NS_CAUSE_UNCHECKED,    /* the search for other names was cut short */
     NS_CAUSES

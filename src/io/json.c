@@ -75,6 +75,14 @@ void ns_json_bool(ns_json *json, const char *key, bool value)
     yajl_gen_bool(json, value);
 }
 
+void ns_json_whole(ns_json *json, const char *key, long double value)
+{
+    char *text = ns_format("%.0Lf", value);
+    put_string(json, key);
+    yajl_gen_number(json, text, strlen(text));
+    free(text);
+}
+
 void ns_json_real(ns_json *json, const char *key, double value)
 {
     char text[32];

@@ -25,6 +25,9 @@ void ns_json_text(ns_json *json, const char *key, const char *value);
 void ns_json_int(ns_json *json, const char *key, int64_t value);
 void ns_json_bool(ns_json *json, const char *key, bool value);
 
+/* All digits of a finite whole number. */
+void ns_json_whole(ns_json *json, const char *key, long double value);
+
 /* Seven significant digits; null where not finite. */
 void ns_json_real(ns_json *json, const char *key, double value);
 

@@ -5,6 +5,7 @@
 #include "core/memory.h"
 #include "core/text.h"
 #include "logic/labels.h"
+#include "report/joint_shortcuts.h"
 #include "report/questions.h"
 #include "report/verdict.h"
 
@@ -110,23 +111,21 @@ static void print_example(FILE *out, const ns_identifiability *audit, const int3
     fputc('\n', out);
 }
 
-static const char *const remedy_notes[] = {[NS_REMEDY_FEWEST] = "",
-                                           [NS_REMEDY_ENOUGH] = " (fewer may do)",
-                                           [NS_REMEDY_UNFINISHED] = " (more may be needed)",
-                                           [NS_REMEDY_IMPOSSIBLE] = ""};
-
 static void print_remedies(FILE *out, const ns_identifiability *audit, bool injective)
 {
     const ns_audit_part *part = &audit->parts[injective];
     fputs(injective ? "\nWith good clusters, " : "\nWithout clusters, ", out);
+    bool several = vocabulary_of(audit)->concepts > 1;
     if (part->labels.count == 0) {
-        fputs(part->shortcuts.exact ? "the labels identify the concepts.\n"
-                                    : "no shortcut was found within the budget.\n",
+        fputs(!part->shortcuts.exact || part->shortcuts.count > 1 ? "no shortcut was found within the budget.\n"
+              : several && (!audit->joint.found.exact || audit->joint.listed > 0)
+                  ? "no shortcut is left that reads each concept on its own.\n"
+                  : "the labels identify the concepts.\n",
               out);
         return;
     }
-    fprintf(out, "this leaves only the identity:\n  %s%s, of a picture with\n",
-            ns_plural(part->labels.count, "concept label").text, remedy_notes[part->labels.kind]);
+    fprintf(out, "this leaves only the identity%s:\n  %s%s, of a picture with\n", several ? " of those" : "",
+            ns_plural(part->labels.count, "concept label").text, ns_remedy_notes[part->labels.kind]);
     for (const int32_t *source = part->labels.items;
          source < part->labels.items + part->labels.count; source++)
         fprintf(out, "    %s %s\n", concept_name(audit, *source),
@@ -135,7 +134,7 @@ static void print_remedies(FILE *out, const ns_identifiability *audit, bool inje
         fputs("  No further examples would: a shortcut keeps the label of every world.\n", out);
     else
         fprintf(out, "  or %s%s:\n", ns_plural(part->examples.count, "more example").text,
-                remedy_notes[part->examples.kind]);
+                ns_remedy_notes[part->examples.kind]);
     for (int64_t i = 0; i < part->examples.count; i++)
         print_example(out, audit,
                       part->examples.items + i * ns_evidence_row_size(&audit->evidence));
@@ -253,6 +252,7 @@ static void print_task_json(FILE *out, const ns_identifiability *audit)
         ns_json_end_object(json);
     }
     ns_json_end_object(json);
+    ns_joint_audit_json(json, &audit->joint);
     end_json(out, json);
 }
 
@@ -263,12 +263,15 @@ void ns_print_task_audit(FILE *out, const ns_identifiability *audit, bool as_jso
         return;
     }
     print_basis(out, audit);
-    print_counts(out, "\nMaps that keep every label, the identity included",
+    bool several = vocabulary_of(audit)->concepts > 1;
+    print_counts(out, several ? "\nMaps of each concept on its own that keep every label, the identity included" : "\nMaps that keep every label, the identity included",
                  &audit->parts[false].shortcuts, &audit->parts[true].shortcuts);
     print_maps(out, audit, true);
     print_maps(out, audit, false);
     print_remedies(out, audit, true);
     print_remedies(out, audit, false);
+    if (several)
+        ns_print_joint_audit(out, &audit->joint);
 }
 
 /* The values that the model reads stand in for the true ones. */

@@ -24,6 +24,7 @@ static const char *const causes[NS_CAUSES] = {
     [NS_CAUSE_BLIND] = "The labels would not show if some values were misread, and concept labels "
                        "have not shown that they are read well.",
     [NS_CAUSE_CONFUSED] = "Some values are misread too often to vouch for their names.",
+    [NS_CAUSE_UNREAD] = "The model never reads some values, and the pictures do not show that they are absent.",
     [NS_CAUSE_TOO_FEW] = "Too few held-out examples show some values. Add examples, raise "
                          "data.validation_share or give concept labels.",
     [NS_CAUSE_UNCHECKED] = "Not all other names could be tried. Raise egp.naming_budget; the "

@@ -53,6 +53,7 @@ static ns_status learn_warm(ns_trial *t, ns_synthetic *made, const ns_config *co
 {
     ns_lesson lesson = ns_synthetic_lesson(made, config);
     lesson.named = made->assignments;
+    lesson.warm_start = ns_config_real(lesson.config, "egp.warm_start");
     return learn(t, &lesson, run, err);
 }
 
