@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-double ns_dot(const double *a, const double *b, int64_t count)
+double ns_inner_product(const double *a, const double *b, int64_t count)
 {
     double sum = 0;
 #pragma omp simd reduction(+ : sum)
@@ -15,11 +15,11 @@ bool ns_orthonormalise(double *columns, int64_t rank, int64_t fitted, int64_t co
 {
     double *x = columns + rank * count;
     for (const double *axis = columns; axis < x; axis += count) {
-        double along = ns_dot(x, axis, fitted);
+        double along = ns_inner_product(x, axis, fitted);
         for (int64_t i = 0; i < count; i++)
             x[i] -= along * axis[i];
     }
-    double squares = ns_dot(x, x, fitted);
+    double squares = ns_inner_product(x, x, fitted);
     if (squares <= least)
         return false;
     for (int64_t i = 0; i < count; i++)

@@ -10,6 +10,6 @@
  * `least` of its sum of squares is left. */
 bool ns_orthonormalise(double *columns, int64_t rank, int64_t fitted, int64_t count, double least);
 
-double ns_dot(const double *a, const double *b, int64_t count);
+double ns_inner_product(const double *a, const double *b, int64_t count);
 
 #endif

@@ -1,43 +1,49 @@
 #include "grounding/error_model.h"
 
+#include <float.h>
+
 #include "core/memory.h"
 
 #define MOST_SWEEPS 400
 #define FEWEST_SWEEPS 30
 #define MOST_WORK 60000000
-#define TEMPERATURES 4
-#define CONFUSED TEMPERATURES
+/* From 1/4 to 16, a factor of 2 in six steps. */
+#define TEMPERATURES 37
+#define STEPS_A_DOUBLING 6
+#define UNIT_TEMPERATURE 12
+/* So many of the slots have a temperature higher by so many steps: networks err confidently too. */
+#define TAIL_SHARE 0.03f
+#define TAIL_STEPS 8
 #define LEAST_LOG_BELIEF (-40.0f)
 /* Dirichlet priors, in pictures or examples. */
 #define CALIBRATED_PRIOR 5.0f
 #define CONFUSED_PRIOR 0.1f
-#define NOISE_PRIOR 0.25
-#define CLEAN_PRIOR 10.0
+#define NOISE_PRIOR 0.3
+#define CLEAN_PRIOR 4.0
 /* A label that training shows less often has its probability from the diagram. */
 #define COMMON_LABEL 3
 /* In examples, added to how often a combination occurs and to how often it would by chance. */
 #define COMBINATION_PRIOR 2
 
-static const float temperatures[TEMPERATURES] = {0.5f, 1, 2, 4};
-static const float temperature_priors[TEMPERATURES] = {1, 1, 1, 0.5f};
-
 typedef struct {
     const ns_observations *o;
     const ns_diagram *d;
     int examples;
-    float *tempered;   /* [examples][width][TEMPERATURES] */
+    float *log_sums;   /* [examples][slots][TEMPERATURES] ln Σ_v q(v)^(1/T) */
+    float inverses[TEMPERATURES]; /* 1/T */
     float *log_chance; /* [examples] ln P(y) */
     float *shares;     /* [values] as the model reads training */
     ns_interner combinations; /* that it reads there */
     float *occurrences;       /* [combinations] */
     float *of_size;           /* [objects + 1] its examples with so many */
-    /* The state: each slot's true value and what drew it, and which labels are noise. */
-    int32_t *truth, *cause;
+    /* The state: the temperature, each slot's true value and whether a confusion drew it, and which labels are noise. */
+    int temperature;
+    int32_t *truth;
+    bool *is_confused;
     bool *noisy;
     float *lifts; /* [examples] of their true values; 0 before the first draw */
     /* Its counts. */
     int noisy_count;
-    float by_temperature[TEMPERATURES];
     float *slots, *calibrated;          /* [values] by reading */
     float (*confused)[NS_MOST_SYMBOLS]; /* [values] by reading, then true value */
     float *log_weights, *below;
@@ -45,16 +51,20 @@ typedef struct {
     ns_random random;
 } sampler;
 
-static void temper(const float *log_q, int size, float *tempered)
+/* Slots are numbered through all examples. */
+static float log_belief(const sampler *s, int64_t slot, int32_t value)
 {
-    for (int t = 0; t < TEMPERATURES; t++) {
-        float sum = 0;
-        for (int v = 0; v < size; v++)
-            sum += tempered[v * TEMPERATURES + t] =
-                expf(fmaxf(log_q[v], LEAST_LOG_BELIEF) / temperatures[t]);
-        for (int v = 0; v < size; v++)
-            tempered[v * TEMPERATURES + t] /= sum;
-    }
+    const ns_diagram *d = s->d;
+    return fmaxf(s->o->held_out.log_q[slot / d->slots * d->width + d->slot_first[slot % d->slots] + value], LEAST_LOG_BELIEF);
+}
+
+static float tempered(const sampler *s, int64_t slot, int32_t value, int t)
+{
+    const float *log_sums = s->log_sums + slot * TEMPERATURES;
+    float log_q = log_belief(s, slot, value);
+    int hot = NS_MIN(t + TAIL_STEPS, TEMPERATURES - 1);
+    return (1 - TAIL_SHARE) * expf(log_q * s->inverses[t] - log_sums[t]) +
+           TAIL_SHARE * expf(log_q * s->inverses[hot] - log_sums[hot]) + FLT_MIN;
 }
 
 static bool is_present(const sampler *s, int64_t example, int slot)
@@ -144,33 +154,19 @@ static void count_example(sampler *s, int64_t example, float sign)
         int64_t at = example * s->d->slots + slot;
         int read = ns_value_at(s->o, slot % s->o->concepts, s->o->held_out.values[at]);
         s->slots[read] += sign;
-        if (s->cause[at] == CONFUSED) {
-            s->confused[read][s->truth[at]] += sign;
-        } else {
-            s->calibrated[read] += sign;
-            s->by_temperature[s->cause[at]] += sign;
-        }
+        *(s->is_confused[at] ? &s->confused[read][s->truth[at]] : &s->calibrated[read]) += sign;
     }
 }
 
-/* Returns P(z = value | x), and leaves the part of each cause in parts[TEMPERATURES + 1]. */
-static float weigh(const sampler *s, int64_t example, int slot, int32_t value, float *parts)
+/* Returns P(z = value | x), and leaves in *confused the part of it that is a confusion. */
+static float weigh(const sampler *s, int64_t slot, int32_t value, float *confused)
 {
-    const ns_diagram *d = s->d;
-    int32_t own = s->o->held_out.values[example * d->slots + slot];
-    int read = ns_value_at(s->o, slot % s->o->concepts, own);
-    int others = d->slot_first[slot + 1] - d->slot_first[slot] - 1;
-    const float *tempered =
-        s->tempered + (example * d->width + d->slot_first[slot] + value) * TEMPERATURES;
-    float all = s->slots[read] + CALIBRATED_PRIOR + CONFUSED_PRIOR, calibrated = 0;
-    for (int t = 0; t < TEMPERATURES; t++)
-        calibrated += s->by_temperature[t] + temperature_priors[t];
-    float scale = (s->calibrated[read] + CALIBRATED_PRIOR) / (all * calibrated);
-    float sum = parts[CONFUSED] =
-        value == own ? 0 : (s->confused[read][value] + CONFUSED_PRIOR / (float)others) / all;
-    for (int t = 0; t < TEMPERATURES; t++)
-        sum += parts[t] = scale * (s->by_temperature[t] + temperature_priors[t]) * tempered[t];
-    return sum;
+    int concept = (int)(slot % s->o->concepts), size = s->o->knowledge->vocabulary.sizes[concept];
+    int32_t own = s->o->held_out.values[slot];
+    int read = ns_value_at(s->o, concept, own);
+    float all = s->slots[read] + CALIBRATED_PRIOR + CONFUSED_PRIOR;
+    *confused = value == own ? 0 : (s->confused[read][value] + CONFUSED_PRIOR / (float)(size - 1)) / all;
+    return *confused + (s->calibrated[read] + CALIBRATED_PRIOR) / all * tempered(s, slot, value, s->temperature);
 }
 
 static int32_t draw(const float *weights, int count, float sum, ns_random *random)
@@ -188,10 +184,10 @@ static bool propose(sampler *s, int64_t example, int slots)
 {
     const ns_diagram *d = s->d;
     const int32_t *label = s->o->held_out.labels + example * d->label_size;
-    float parts[TEMPERATURES + 1], own[NS_MOST_SYMBOLS];
+    float confused, own[NS_MOST_SYMBOLS];
     for (int slot = 0; slot < d->slots; slot++) {
         for (int at = d->slot_first[slot]; at < d->slot_first[slot + 1]; at++)
-            s->log_weights[at] = slot < slots ? logf(weigh(s, example, slot, at - d->slot_first[slot], parts)) : 0;
+            s->log_weights[at] = slot < slots ? logf(weigh(s, example * d->slots + slot, at - d->slot_first[slot], &confused)) : 0;
     }
     double odds = exp((double)ns_diagram_log_mass(d, s->log_weights, label, s->below) -
                       s->log_chance[example]) *
@@ -215,18 +211,33 @@ static void redraw_example(sampler *s, int64_t example)
     int64_t first = example * s->d->slots;
     count_example(s, example, -1);
     bool noisy = propose(s, example, slots);
-    float own = lift(s, s->proposal, objects), parts[TEMPERATURES + 1];
+    float own = lift(s, s->proposal, objects), confused;
     if (ns_random_unit(&s->random) * s->lifts[example] < own) {
         memcpy(s->truth + first, s->proposal, (size_t)slots * sizeof *s->truth);
         s->noisy[example] = noisy;
         s->lifts[example] = own;
     }
     for (int slot = 0; slot < slots; slot++) {
-        float sum = weigh(s, example, slot, s->truth[first + slot], parts);
-        bool misread = s->truth[first + slot] != s->o->held_out.values[first + slot];
-        s->cause[first + slot] = draw(parts, TEMPERATURES + misread, sum, &s->random);
+        float sum = weigh(s, first + slot, s->truth[first + slot], &confused);
+        s->is_confused[first + slot] = sum * ns_random_unit(&s->random) < confused;
     }
     count_example(s, example, 1);
+}
+
+/* A Metropolis step. The values of a noisy example tell nothing of it. */
+static void redraw_temperature(sampler *s)
+{
+    int step = 1 + ns_random_below(&s->random, 2);
+    int other = s->temperature + (ns_random_below(&s->random, 2) ? step : -step);
+    if (other < 0 || other >= TEMPERATURES)
+        return;
+    double log_odds = 0;
+    for (int64_t at = 0; at < (int64_t)s->examples * s->d->slots; at++) {
+        if (is_present(s, at / s->d->slots, (int)(at % s->d->slots)) && !s->is_confused[at] && !s->noisy[at / s->d->slots])
+            log_odds += logf(tempered(s, at, s->truth[at], other) / tempered(s, at, s->truth[at], s->temperature));
+    }
+    if (ns_random_unit(&s->random) < exp(log_odds))
+        s->temperature = other;
 }
 
 /* It starts from a model without errors. */
@@ -235,13 +246,14 @@ static sampler sampler_new(const ns_observations *o, int examples)
     const ns_diagram *d = &o->knowledge->diagram;
     int64_t slots = (int64_t)examples * d->slots;
     sampler s = {o, d, examples,
-                 .tempered = NS_NEW(float, (int64_t)examples * d->width * TEMPERATURES),
+                 .log_sums = NS_NEW(float, slots * TEMPERATURES),
                  .log_chance = NS_NEW(float, examples),
                  .shares = NS_NEW(float, o->values),
                  .occurrences = NS_NEW(float, o->train.examples),
                  .of_size = NS_NEW(float, o->train.objects + 1),
+                 .temperature = UNIT_TEMPERATURE,
                  .truth = ns_duplicate(o->held_out.values, slots, sizeof(int32_t)),
-                 .cause = NS_NEW(int32_t, slots),
+                 .is_confused = NS_NEW(bool, slots),
                  .noisy = NS_NEW(bool, examples),
                  .lifts = NS_NEW(float, examples),
                  .slots = NS_NEW(float, o->values),
@@ -251,11 +263,14 @@ static sampler sampler_new(const ns_observations *o, int examples)
                  .below = NS_NEW(float, d->nodes),
                  .proposal = NS_NEW(int32_t, d->slots),
                  .random = {o->key, 0}};
-    for (int64_t at = 0; at < slots; at++) {
-        int64_t first = at / d->slots * d->width + d->slot_first[at % d->slots];
-        temper(o->held_out.log_q + first, o->knowledge->vocabulary.sizes[at % o->concepts],
-               s.tempered + first * TEMPERATURES);
-        s.cause[at] = ns_random_below(&s.random, TEMPERATURES);
+    for (int t = 0; t < TEMPERATURES; t++) {
+        s.inverses[t] = exp2f((float)(UNIT_TEMPERATURE - t) / STEPS_A_DOUBLING);
+        for (int64_t at = 0; at < slots; at++) {
+            float sum = 0;
+            for (int v = 0; v < o->knowledge->vocabulary.sizes[at % o->concepts]; v++)
+                sum += expf(log_belief(&s, at, v) * s.inverses[t]);
+            s.log_sums[at * TEMPERATURES + t] = logf(sum);
+        }
     }
     for (int example = 0; example < examples; example++)
         count_example(&s, example, 1);
@@ -266,7 +281,7 @@ static sampler sampler_new(const ns_observations *o, int examples)
 
 static void sampler_free(sampler *s)
 {
-    void *blocks[] = {s->tempered, s->log_chance, s->truth,    s->cause,       s->noisy,
+    void *blocks[] = {s->log_sums, s->log_chance, s->truth, s->is_confused,       s->noisy,
                       s->slots,    s->calibrated, s->confused, s->log_weights, s->below, s->shares, s->occurrences, s->of_size, s->lifts, s->proposal};
     ns_interner_free(&s->combinations);
     for (int i = 0; i < NS_COUNT(blocks); i++)
@@ -303,7 +318,7 @@ static int ascending(const void *a, const void *b)
 ns_error_model ns_fit_error_model(const ns_observations *o, const bool *counted, const bool *blind)
 {
     const ns_diagram *d = &o->knowledge->diagram;
-    int64_t passes = MOST_WORK / (d->edges + (int64_t)TEMPERATURES * TEMPERATURES * d->width);
+    int64_t passes = MOST_WORK / (d->edges + 8 * (int64_t)d->width);
     int sweeps = (int)ns_clamp((float)passes / (float)o->held_out.examples, FEWEST_SWEEPS,
                                MOST_SWEEPS);
     int kept = sweeps - sweeps / 4, noisy[MOST_SWEEPS];
@@ -312,6 +327,7 @@ ns_error_model ns_fit_error_model(const ns_observations *o, const bool *counted,
     for (int left = sweeps - 1; left >= 0; left--) {
         for (int example = 0; example < s.examples; example++)
             redraw_example(&s, example);
+        redraw_temperature(&s);
         if (left >= kept)
             continue;
         double error = record(&s, counted, blind, 1.0f / (float)kept, &model);

@@ -2,7 +2,7 @@
  *
  *   P(y | x) = (1 − η) Σ_{z ⊨ y} Π_s P(z_s | x_s) + η P(y)
  *
- * η is the share of labels that are noise. P(z | x) mixes the model's own q, at a few temperatures,
+ * η is the share of labels that are noise. P(z | x) mixes the model's own q, at an unknown temperature,
  * with confusions that depend on its reading alone. Collapsed Gibbs sampling draws them all.
  * Where training shows only some combinations z, a Metropolis-Hastings step favours those. */
 #ifndef NS_GROUNDING_ERROR_MODEL_H

@@ -57,7 +57,7 @@ static void score_by_probe(const slots *s, double *scores)
         double *x = columns + rank * s->count, means[NS_MOST_SYMBOLS] = {0};
         for (int64_t i = 0; i < s->count; i++)
             x[i] = component < 0 ? 1 : o->features[(int64_t)s->rows[i] * o->dims + component];
-        if (!ns_orthonormalise(columns, rank, s->shown, s->count, 1e-9 * ns_dot(x, x, s->count)))
+        if (!ns_orthonormalise(columns, rank, s->shown, s->count, 1e-9 * ns_inner_product(x, x, s->count)))
             continue;
         rank++;
         for (int64_t i = 0; i < s->shown; i++)

@@ -271,7 +271,9 @@ static void find_merged_values(judge *j)
     }
     for (int v = 0; v < o->values; v++) {
         ns_value_finding *own = &j->verdict->values[v];
-        j->applies[NS_CAUSE_MERGED] |= own->two_things && (spare || is_renamed(j->merges[v]));
+        j->applies[NS_CAUSE_MERGED] |= own->two_things && is_renamed(j->merges[v]);
+        own->two_things |= j->used[v] && spare && ns_looks_depend_on_example(o, v);
+        j->applies[NS_CAUSE_MERGED] |= own->two_things && spare;
         own->two_things |= j->used[v] && holds_another_value(j, v);
     }
     int out_of_reach = spare ? ns_count_labels_out_of_reach(o, j->used) : 0;

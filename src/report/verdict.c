@@ -16,8 +16,7 @@ static const char *const causes[NS_CAUSES] = {
     [NS_CAUSE_ERRORS] = "The model misreads too many pictures to vouch for its names. Use better "
                         "features (model.pretrained) or more pictures.",
     [NS_CAUSE_CONTRADICTED] = "The model contradicts concept labels: check those, then its names.",
-    [NS_CAUSE_MERGED] = "The model seems to read two values as one, which is a reasoning shortcut: "
-                        "the pictures of one reading look different from label to label.",
+    [NS_CAUSE_MERGED] = "The model seems to read two values as one, which is a reasoning shortcut.",
     [NS_CAUSE_MISSED] = "Some labels need a value that the model never reads.",
     [NS_CAUSE_TIED] = "Other names fit the labels as well, and no training can decide; see "
                       "acc_z_renamed.",
