@@ -67,7 +67,8 @@ static ns_status audit(const ns_invocation *call, ns_error *err)
     NS_TRY(check_flags(call, is_run, err));
     ns_workspace w;
     ns_task task = {0};
-    ns_status status = (is_run ? ns_workspace_of_run : ns_workspace_of_config)(&w, call, call->operand, err);
+    ns_status status =
+        (is_run ? ns_workspace_of_run : ns_workspace_of_config)(&w, call, call->operand, err);
     if (status == NS_OK && w.family != &ns_grounding_family)
         status = ns_config_fail(w.config, "family", err, "nesy audit is for grounding tasks");
     if (status == NS_OK)

@@ -5,8 +5,10 @@ static ns_status predict(const ns_invocation *call, ns_error *err)
     ns_workspace workspace;
     ns_outlets outlets = {0};
     ns_status status = ns_workspace_of_run(&workspace, call, call->operand, err);
-    if (status == NS_OK && workspace.family != &ns_grounding_family && call->flags[NS_FLAG_PROBABILITIES])
-        status = ns_fail(err, NS_BAD_INPUT, "%s: is a NeuroRule run; --probabilities is for grounding", call->operand);
+    if (status == NS_OK && workspace.family != &ns_grounding_family &&
+        call->flags[NS_FLAG_PROBABILITIES])
+        status = ns_fail(err, NS_BAD_INPUT,
+                         "%s: is a NeuroRule run; --probabilities is for grounding", call->operand);
     if (status == NS_OK)
         status = workspace.family == &ns_grounding_family
                      ? ns_predict_concepts(&workspace, &outlets, err)

@@ -33,7 +33,8 @@ static void warn_of_verdict(const char *verdict)
 }
 
 static ns_status predict_chunks(const ns_concept_reader *reader, const ns_context *context,
-                                ns_inputs *inputs, bool distributions, ns_outlets *outlets, ns_error *err)
+                                ns_inputs *inputs, bool distributions, ns_outlets *outlets,
+                                ns_error *err)
 {
     ns_input_chunk chunk;
     ns_status status = ns_inputs_next(inputs, &chunk, err);
@@ -68,7 +69,8 @@ static ns_status predict(ns_workspace *w, ns_concept_reader *reader, ns_inputs *
     ns_inputs_use_threads(*inputs, w->context.backend->threads);
     NS_TRY(ns_outlets_open(outlets, err));
     warn_of_verdict(reader->verdict.text);
-    return predict_chunks(reader, &w->context, *inputs, call->flags[NS_FLAG_PROBABILITIES], outlets, err);
+    return predict_chunks(reader, &w->context, *inputs, call->flags[NS_FLAG_PROBABILITIES], outlets,
+                          err);
 }
 
 ns_status ns_predict_concepts(ns_workspace *workspace, ns_outlets *outlets, ns_error *err)

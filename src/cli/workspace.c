@@ -102,11 +102,14 @@ static ns_status check_init(const ns_config *config, const char *folder, ns_erro
 {
     if (!ns_config_has(config, "train.init") || !*ns_config_text(config, "train.init"))
         return NS_OK;
-    char *from = ns_absolute_path(ns_config_text(config, "train.init")), *to = ns_absolute_path(folder);
+    char *from = ns_absolute_path(ns_config_text(config, "train.init")),
+         *to = ns_absolute_path(folder);
     bool same = strcmp(from, to) == 0;
     free(from);
     free(to);
-    return same ? ns_config_fail(config, "train.init", err, "is the folder to write; give --out another") : NS_OK;
+    return same ? ns_config_fail(config, "train.init", err,
+                                 "is the folder to write; give --out another")
+                : NS_OK;
 }
 
 static ns_status train(ns_workspace *w, ns_run *run, const char *folder, ns_run_mode mode,

@@ -54,9 +54,9 @@ typedef struct {
     int32_t *place;
     int64_t places;             /* the pictures or data rows in that file */
     ns_picture_origin *origins; /* [pictures]; NULL unless from a manifest */
-    int32_t *given;  /* [pictures][concepts] from data.concept_labels, or NS_UNKNOWN; may be NULL */
+    int32_t *given; /* [pictures][concepts] from data.concept_labels, or NS_UNKNOWN; may be NULL */
     int32_t *withheld; /* likewise: those that only measure the model (withheld.h) */
-    int64_t skipped; /* examples left out because no assignment satisfies their label */
+    int64_t skipped;   /* examples left out because no assignment satisfies their label */
 } ns_split;
 
 typedef enum { NS_TRAIN, NS_VALIDATION, NS_TEST, NS_OOD1, NS_OOD2, NS_SPLITS } ns_split_id;

@@ -29,14 +29,15 @@ typedef struct {
     const ns_observations *o;
     const ns_diagram *d;
     int examples;
-    float *log_sums;   /* [examples][slots][TEMPERATURES] ln Σ_v q(v)^(1/T) */
+    float *log_sums;              /* [examples][slots][TEMPERATURES] ln Σ_v q(v)^(1/T) */
     float inverses[TEMPERATURES]; /* 1/T */
-    float *log_chance; /* [examples] ln P(y) */
-    float *shares;     /* [values] as the model reads training */
-    ns_interner combinations; /* that it reads there */
-    float *occurrences;       /* [combinations] */
-    float *of_size;           /* [objects + 1] its examples with so many */
-    /* The state: the temperature, each slot's true value and whether a confusion drew it, and which labels are noise. */
+    float *log_chance;            /* [examples] ln P(y) */
+    float *shares;                /* [values] as the model reads training */
+    ns_interner combinations;     /* that it reads there */
+    float *occurrences;           /* [combinations] */
+    float *of_size;               /* [objects + 1] its examples with so many */
+    /* The state: the temperature, each slot's true value and whether a confusion drew it, and which
+     * labels are noise. */
     int temperature;
     int32_t *truth;
     bool *is_confused;
@@ -55,7 +56,9 @@ typedef struct {
 static float log_belief(const sampler *s, int64_t slot, int32_t value)
 {
     const ns_diagram *d = s->d;
-    return fmaxf(s->o->held_out.log_q[slot / d->slots * d->width + d->slot_first[slot % d->slots] + value], LEAST_LOG_BELIEF);
+    return fmaxf(
+        s->o->held_out.log_q[slot / d->slots * d->width + d->slot_first[slot % d->slots] + value],
+        LEAST_LOG_BELIEF);
 }
 
 static float tempered(const sampler *s, int64_t slot, int32_t value, int t)
@@ -99,8 +102,8 @@ static void survey_training(sampler *s)
     for (int64_t example = 0; example < o->train.examples; example++) {
         const int32_t *values = o->train.values + example * s->d->slots;
         int objects = count_objects(&o->train, example);
-        s->occurrences[ns_intern(&s->combinations, &(int64_t){combination_id(s, values, objects)}, 1)] +=
-            o->train.explained[example];
+        s->occurrences[ns_intern(&s->combinations, &(int64_t){combination_id(s, values, objects)},
+                                 1)] += o->train.explained[example];
         s->of_size[objects]++;
         pictures += (float)objects;
         for (int slot = 0; slot < objects * o->concepts; slot++)
@@ -114,11 +117,13 @@ static void survey_training(sampler *s)
  */
 static float lift(const sampler *s, const int32_t *values, int objects)
 {
-    int32_t id = ns_intern_find(&s->combinations, &(int64_t){combination_id(s, values, objects)}, 1);
+    int32_t id =
+        ns_intern_find(&s->combinations, &(int64_t){combination_id(s, values, objects)}, 1);
     float expected = s->of_size[objects];
     for (int slot = 0; slot < objects * s->o->concepts; slot++)
         expected *= s->shares[ns_value_at(s->o, slot % s->o->concepts, values[slot])];
-    return ((id >= 0 ? s->occurrences[id] : 0) + COMBINATION_PRIOR) / (expected + COMBINATION_PRIOR);
+    return ((id >= 0 ? s->occurrences[id] : 0) + COMBINATION_PRIOR) /
+           (expected + COMBINATION_PRIOR);
 }
 
 /* Given the number of objects: the label's share in training, or else its probability if the values
@@ -165,8 +170,10 @@ static float weigh(const sampler *s, int64_t slot, int32_t value, float *confuse
     int32_t own = s->o->held_out.values[slot];
     int read = ns_value_at(s->o, concept, own);
     float all = s->slots[read] + CALIBRATED_PRIOR + CONFUSED_PRIOR;
-    *confused = value == own ? 0 : (s->confused[read][value] + CONFUSED_PRIOR / (float)(size - 1)) / all;
-    return *confused + (s->calibrated[read] + CALIBRATED_PRIOR) / all * tempered(s, slot, value, s->temperature);
+    *confused =
+        value == own ? 0 : (s->confused[read][value] + CONFUSED_PRIOR / (float)(size - 1)) / all;
+    return *confused + (s->calibrated[read] + CALIBRATED_PRIOR) / all *
+                           tempered(s, slot, value, s->temperature);
 }
 
 static int32_t draw(const float *weights, int count, float sum, ns_random *random)
@@ -187,7 +194,10 @@ static bool propose(sampler *s, int64_t example, int slots)
     float confused, own[NS_MOST_SYMBOLS];
     for (int slot = 0; slot < d->slots; slot++) {
         for (int at = d->slot_first[slot]; at < d->slot_first[slot + 1]; at++)
-            s->log_weights[at] = slot < slots ? logf(weigh(s, example * d->slots + slot, at - d->slot_first[slot], &confused)) : 0;
+            s->log_weights[at] =
+                slot < slots
+                    ? logf(weigh(s, example * d->slots + slot, at - d->slot_first[slot], &confused))
+                    : 0;
     }
     double odds = exp((double)ns_diagram_log_mass(d, s->log_weights, label, s->below) -
                       s->log_chance[example]) *
@@ -233,8 +243,10 @@ static void redraw_temperature(sampler *s)
         return;
     double log_odds = 0;
     for (int64_t at = 0; at < (int64_t)s->examples * s->d->slots; at++) {
-        if (is_present(s, at / s->d->slots, (int)(at % s->d->slots)) && !s->is_confused[at] && !s->noisy[at / s->d->slots])
-            log_odds += logf(tempered(s, at, s->truth[at], other) / tempered(s, at, s->truth[at], s->temperature));
+        if (is_present(s, at / s->d->slots, (int)(at % s->d->slots)) && !s->is_confused[at] &&
+            !s->noisy[at / s->d->slots])
+            log_odds += logf(tempered(s, at, s->truth[at], other) /
+                             tempered(s, at, s->truth[at], s->temperature));
     }
     if (ns_random_unit(&s->random) < exp(log_odds))
         s->temperature = other;
@@ -245,8 +257,10 @@ static sampler sampler_new(const ns_observations *o, int examples)
 {
     const ns_diagram *d = &o->knowledge->diagram;
     int64_t slots = (int64_t)examples * d->slots;
-    sampler s = {o, d, examples,
-                 .log_sums = NS_NEW(float, slots * TEMPERATURES),
+    sampler s = {o,
+                 d,
+                 examples,
+                 .log_sums = NS_NEW(float, slots *TEMPERATURES),
                  .log_chance = NS_NEW(float, examples),
                  .shares = NS_NEW(float, o->values),
                  .occurrences = NS_NEW(float, o->train.examples),
@@ -281,8 +295,9 @@ static sampler sampler_new(const ns_observations *o, int examples)
 
 static void sampler_free(sampler *s)
 {
-    void *blocks[] = {s->log_sums, s->log_chance, s->truth, s->is_confused,       s->noisy,
-                      s->slots,    s->calibrated, s->confused, s->log_weights, s->below, s->shares, s->occurrences, s->of_size, s->lifts, s->proposal};
+    void *blocks[] = {s->log_sums, s->log_chance,  s->truth,    s->is_confused, s->noisy,
+                      s->slots,    s->calibrated,  s->confused, s->log_weights, s->below,
+                      s->shares,   s->occurrences, s->of_size,  s->lifts,       s->proposal};
     ns_interner_free(&s->combinations);
     for (int i = 0; i < NS_COUNT(blocks); i++)
         free(blocks[i]);
@@ -302,7 +317,7 @@ static double record(const sampler *s, const bool *counted, const bool *blind, f
         bool hidden = blind[ns_value_at(o, c, read)] &&
                       (o->held_out.explained[at / s->d->slots] || s->noisy[at / s->d->slots]);
         int32_t truth = hidden ? read : s->truth[at];
-        model->confusion[ns_value_at(o, c, truth)][read] += weight;
+        model->confusion[ns_value_at(o, c, truth)][read] += s->noisy[at / s->d->slots] ? 0 : weight;
         wrong += truth != read;
         slots++;
     }
@@ -319,8 +334,8 @@ ns_error_model ns_fit_error_model(const ns_observations *o, const bool *counted,
 {
     const ns_diagram *d = &o->knowledge->diagram;
     int64_t passes = MOST_WORK / (d->edges + 8 * (int64_t)d->width);
-    int sweeps = (int)ns_clamp((float)passes / (float)o->held_out.examples, FEWEST_SWEEPS,
-                               MOST_SWEEPS);
+    int sweeps =
+        (int)ns_clamp((float)passes / (float)o->held_out.examples, FEWEST_SWEEPS, MOST_SWEEPS);
     int kept = sweeps - sweeps / 4, noisy[MOST_SWEEPS];
     sampler s = sampler_new(o, (int)NS_MIN(o->held_out.examples, NS_MAX(passes / sweeps, 30)));
     ns_error_model model = {.confusion = ns_alloc(o->values, sizeof *model.confusion)};

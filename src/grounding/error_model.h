@@ -2,16 +2,18 @@
  *
  *   P(y | x) = (1 − η) Σ_{z ⊨ y} Π_s P(z_s | x_s) + η P(y)
  *
- * η is the share of labels that are noise. P(z | x) mixes the model's own q, at an unknown temperature,
- * with confusions that depend on its reading alone. Collapsed Gibbs sampling draws them all.
- * Where training shows only some combinations z, a Metropolis-Hastings step favours those. */
+ * η is the share of labels that are noise. P(z | x) mixes the model's own q, at an unknown
+ * temperature, with confusions that depend on its reading alone. Collapsed Gibbs sampling draws
+ * them all. Where training shows only some combinations z, a Metropolis-Hastings step favours
+ * those. */
 #ifndef NS_GROUNDING_ERROR_MODEL_H
 #define NS_GROUNDING_ERROR_MODEL_H
 
 #include "grounding/observations.h"
 
 typedef struct {
-    /* [values] the expected pictures that truly are it, by the value that they are read as */
+    /* [values] the expected pictures that truly are it, by the value that they are read as; without
+     * those whose label is noise */
     float (*confusion)[NS_MOST_SYMBOLS];
     double pictures;
     double error, error_variance; /* the share of wrong slots, and what the labels leave open */

@@ -32,7 +32,8 @@ ns_estimate ns_estimate_by_labels(const ns_error_model *errors)
 }
 
 /* The mean of k recalls has the variance of a share of k² / Σ 1 / n_v pictures. */
-ns_estimate ns_estimate_balanced(const ns_observations *o, const ns_error_model *errors, const bool *used)
+ns_estimate ns_estimate_balanced(const ns_observations *o, const ns_error_model *errors,
+                                 const bool *used)
 {
     double recalls = 0, inverse_counts = 0, values = 0;
     for (int v = 0; v < o->values; v++) {

@@ -13,10 +13,11 @@ typedef struct {
 ns_estimate ns_estimate_by_labels(const ns_error_model *errors);
 
 /* The same for pictures in which all values that are used[values] are equally common. */
-ns_estimate ns_estimate_balanced(const ns_observations *o, const ns_error_model *errors, const bool *used);
+ns_estimate ns_estimate_balanced(const ns_observations *o, const ns_error_model *errors,
+                                 const bool *used);
 
-/* ns_estimate_by_labels, less the errors that the withheld concept labels show among the readings that are
- * hidden[values] from the labels. False if those are too few to tell. */
+/* ns_estimate_by_labels, less the errors that the withheld concept labels show among the readings
+ * that are hidden[values] from the labels. False if those are too few to tell. */
 bool ns_estimate_by_concept_labels(ns_estimate *estimate, const ns_observations *o,
                                    const ns_error_model *errors, const bool *hidden);
 

@@ -35,13 +35,16 @@ static design gather(const ns_observations *o, int value, comparison by)
     ns_interner strata = {0}, groups = {0};
     for (int64_t row = 0; row < train->rows; row++) {
         int64_t example = row / train->objects, place = row % train->objects;
-        int64_t partner = place + 1 < train->objects && train->picture_of[row + 1] != NS_PADDING ? row + 1 : row - place;
+        int64_t partner = place + 1 < train->objects && train->picture_of[row + 1] != NS_PADDING
+                              ? row + 1
+                              : row - place;
         if (train->picture_of[row] == NS_PADDING || !train->explained[example] ||
             ns_read_as(o, train, row, concept) != value || (by == BY_PARTNER && partner == row))
             continue;
         uint64_t stratum = add_reading(0, o, row);
         uint64_t group = by == BY_PLACE ? ns_subkey(stratum, (uint64_t)place)
-                                        : ns_hash(stratum, train->labels + example * size, size * sizeof(int32_t));
+                                        : ns_hash(stratum, train->labels + example * size,
+                                                  size * sizeof(int32_t));
         if (by == BY_PARTNER)
             stratum = add_reading(stratum, o, partner);
         d.stratum_of[d.count] = ns_intern(&strata, &(int64_t){(int64_t)stratum}, 1);
@@ -74,10 +77,12 @@ static double centre(double *x, int count, const int32_t *class_of, int classes)
 }
 
 /* [*rank][count]: the features of these rows, centred in the strata and whitened. */
-static double *whiten(const ns_observations *o, const design *d, const int32_t *rows, int most, int64_t *rank)
+static double *whiten(const ns_observations *o, const design *d, const int32_t *rows, int most,
+                      int64_t *rank)
 {
-    int64_t count = d->count, dims = NS_MIN(NS_MIN(o->dims, most), (d->count - d->strata) / PICTURES_A_COMPONENT);
-    double *columns = NS_NEW(double, dims * count);
+    int64_t count = d->count,
+            dims = NS_MIN(NS_MIN(o->dims, most), (d->count - d->strata) / PICTURES_A_COMPONENT);
+    double *columns = NS_NEW(double, dims *count);
     *rank = 0;
     for (int64_t component = 0; component < dims; component++) {
         double *x = columns + *rank * count;
@@ -120,7 +125,9 @@ static bool follow_partner(const ns_observations *o, int value)
     double *own = whiten(o, &d, d.rows, PAIRED_COMPONENTS, &ranks[0]);
     double *other = whiten(o, &d, d.partners, PAIRED_COMPONENTS, &ranks[1]), trace = 0;
     for (int64_t at = 0; at < ranks[0] * ranks[1]; at++)
-        trace += pow(ns_inner_product(own + at / ranks[1] * d.count, other + at % ranks[1] * d.count, d.count), 2);
+        trace += pow(ns_inner_product(own + at / ranks[1] * d.count,
+                                      other + at % ranks[1] * d.count, d.count),
+                     2);
     bool follows = is_large(trace, ranks[0] * ranks[1], &d, 2 * LEAST_DEVIATIONS);
     free(own);
     free(other);

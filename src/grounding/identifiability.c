@@ -106,7 +106,8 @@ static void pin_joint_values(ns_joint_problem *problem, const ns_dataset *datase
     const ns_split *train = &dataset->splits[NS_TRAIN];
     int64_t concepts = problem->values.knowledge->vocabulary.concepts;
     int64_t *joint = NS_NEW(int64_t, concepts);
-    for (int64_t first = 0; train->given && first < train->pictures.count * concepts; first += concepts) {
+    for (int64_t first = 0; train->given && first < train->pictures.count * concepts;
+         first += concepts) {
         for (int64_t at = first; at < first + concepts; at++)
             joint[at - first] = train->given[at] == NS_UNKNOWN && dataset->truth[NS_TRAIN]
                                     ? dataset->truth[NS_TRAIN][at]

@@ -18,7 +18,7 @@ typedef struct {
     bool all_worlds;              /* it supposes that every assignment occurs */
     int64_t unknown, mislabelled; /* examples left out: without all true values, or against them */
     ns_audit_part parts[2];       /* of all maps, and of the injective ones */
-    ns_joint_audit joint;         /* with one concept it has only the count, which is that of all maps */
+    ns_joint_audit joint; /* with one concept it has only the count, which is that of all maps */
 } ns_identifiability;
 
 /* Of the training split; of all worlds if `dataset` is NULL or no example has all its true values.

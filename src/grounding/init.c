@@ -84,7 +84,8 @@ ns_status ns_init_classifier(const ns_task *task, ns_classifier *classifier,
     if (!task->dataset.splits[NS_TRAIN].given || !ends_in_its_values(classifier))
         return NS_OK;
     ns_observations o = ns_observe(classifier, context, &task->dataset, NULL, (ns_bindings){0});
-    int64_t budget = ns_ceil_div(ns_config_int(classifier->config, "egp.naming_budget"), BUDGET_SHARE);
+    int64_t budget =
+        ns_ceil_div(ns_config_int(classifier->config, "egp.naming_budget"), BUDGET_SHARE);
     int32_t name_of[NS_MOST_SOURCES];
     if (find_names(&o, budget, name_of)) {
         ns_log("%s: renamed the model's values to fit the concept labels", KEY);

@@ -39,7 +39,8 @@ ns_label_check ns_check_held_out_labels(const ns_observations *o)
     double differing = 0;
     for (int64_t example = 0; example < o->held_out.examples; example++) {
         const int32_t *label = o->held_out.labels + example * size;
-        bool hit = commonest[ns_label_objects(knowledge, label)].id == first_column(knowledge, label);
+        bool hit =
+            commonest[ns_label_objects(knowledge, label)].id == first_column(knowledge, label);
         check.explained += o->held_out.explained[example];
         check.by_constant += hit;
         differing += hit != o->held_out.explained[example];
@@ -95,7 +96,8 @@ ns_concept_check ns_check_concept_labels(const ns_observations *o, double error)
     for (int64_t at = 0; at < (int64_t)o->labelled.rows * o->concepts; at++) {
         if (o->answers[at] == NS_UNKNOWN)
             continue;
-        bool withheld = o->withheld[at / o->concepts], wrong = o->answers[at] != o->labelled.values[at];
+        bool withheld = o->withheld[at / o->concepts],
+             wrong = o->answers[at] != o->labelled.values[at];
         int value = ns_value_at(o, (int)(at % o->concepts), o->answers[at]);
         counts[value][withheld][wrong]++;
         all[withheld][wrong]++;
@@ -108,12 +110,13 @@ ns_concept_check ns_check_concept_labels(const ns_observations *o, double error)
     double errors[2] = {LEARNED_ERROR, fmin(0.5, fmax(error, LEARNED_ERROR))};
     for (int at = 0; at < 2 * o->values; at++) {
         const int *own = counts[at / 2][at % 2];
-        check.doubted[at / 2] |= own[true] > own[false] &&
-                                 is_beyond_chance(own[true], own[0] + own[1], errors[at % 2]);
+        check.doubted[at / 2] |=
+            own[true] > own[false] && is_beyond_chance(own[true], own[0] + own[1], errors[at % 2]);
     }
     check.labels = check.withheld + all[false][0] + all[false][1];
     check.contradicted = all[0][true] + all[1][true];
-    check.too_many = is_beyond_chance(all[false][true], check.labels - check.withheld, TOO_MANY_ERROR);
+    check.too_many =
+        is_beyond_chance(all[false][true], check.labels - check.withheld, TOO_MANY_ERROR);
     free(counts);
     return check;
 }

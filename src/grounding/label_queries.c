@@ -64,9 +64,9 @@ static int64_t find_clearest(const picker *p, const double *merit_of_value, cons
     int64_t best = NS_UNKNOWN;
     double most_merit = 0, clearest = INFINITY;
     for (int64_t at = 0; at < (int64_t)o->train.rows * o->concepts; at++) {
-        double merit = unlike ? unlike[at] != o->train.values[at]
-                              : merit_of_value[ns_value_at(o, (int)(at % o->concepts),
-                                                           o->train.values[at])];
+        double merit =
+            unlike ? unlike[at] != o->train.values[at]
+                   : merit_of_value[ns_value_at(o, (int)(at % o->concepts), o->train.values[at])];
         double own = merit < most_merit ? -INFINITY : clearness(p, at);
         if (own > (merit > most_merit ? -INFINITY : clearest)) {
             best = at;
@@ -120,7 +120,8 @@ typedef struct {
     double *weights; /* by row of training; a rare value's pictures weigh more */
 } row_pool;
 
-static row_pool gather_pool(const picker *p, const bool *to_measure, double least_lot, double most_lot)
+static row_pool gather_pool(const picker *p, const bool *to_measure, double least_lot,
+                            double most_lot)
 {
     const ns_observations *o = p->o;
     row_pool pool = {0, NS_NEW(int32_t, o->train.rows), NS_NEW(double, o->train.rows)};
@@ -149,8 +150,9 @@ static int by_reading(const void *a, const void *b, void *observations)
 {
     const ns_observations *o = observations;
     int64_t first = *(const int32_t *)a, second = *(const int32_t *)b;
-    int order = memcmp(o->train.values + first * o->concepts, o->train.values + second * o->concepts,
-                       (size_t)o->concepts * sizeof(int32_t));
+    int order =
+        memcmp(o->train.values + first * o->concepts, o->train.values + second * o->concepts,
+               (size_t)o->concepts * sizeof(int32_t));
     double gap = ns_confidence(&o->train, &o->knowledge->vocabulary, first, 0) -
                  ns_confidence(&o->train, &o->knowledge->vocabulary, second, 0);
     return order != 0 ? order : gap != 0 ? (gap > 0) - (gap < 0) : (int)(first - second);
@@ -172,7 +174,8 @@ static void ask_at_random(picker *p, row_pool pool, int count, const bool *wante
     }
 }
 
-/* The picture in the middle of each of so many clusters, so that every kind of look gets a label. */
+/* The picture in the middle of each of so many clusters, so that every kind of look gets a label.
+ */
 static void ask_at_centres(picker *p, row_pool pool, int count, const bool *wanted)
 {
     int64_t dims = p->o->dims;
@@ -212,7 +215,8 @@ static int mark_doubts(const ns_verdict *verdict, bool *to_measure, bool *wanted
     for (int v = 0; v < verdict->value_count; v++) {
         const ns_value_finding *own = &verdict->values[v];
         bool unreliable = verdict->cause <= NS_CAUSE_MISSED && own->state != NS_VALUE_ABSENT;
-        bool named = own->state == NS_VALUE_TIED || memchr(own->trades_with, true, NS_MOST_SYMBOLS) ||
+        bool named = own->state == NS_VALUE_TIED ||
+                     memchr(own->trades_with, true, NS_MOST_SYMBOLS) ||
                      verdict->cause == NS_CAUSE_UNCHECKED;
         bool settled = own->state == NS_VALUE_PINNED || own->state == NS_VALUE_ABSENT;
         bool unmeasured = own->needs_measuring && verdict->basis != NS_FROM_CONCEPT_LABELS;
@@ -226,7 +230,7 @@ static int mark_doubts(const ns_verdict *verdict, bool *to_measure, bool *wanted
         const ns_value_finding *own = &verdict->values[v];
         bool hides = to_measure[v] && own->state == NS_VALUE_UNREAD && !own->needs_measuring;
         for (int other = 0; hides && other < verdict->value_count; other++)
-            to_measure[other] |= verdict->values[other].concept == own->concept;
+        to_measure[other] |= verdict->values[other].concept == own->concept;
     }
     return doubts;
 }
@@ -253,8 +257,9 @@ static void ask_to_measure(picker *p, const bool *to_measure, const bool *wanted
     int to_withhold = (int)lround(share * all), to_teach = all - to_withhold - had[false];
     to_withhold -= had[true];
     if (2 * (had[false] + had[true]) >= all) {
-        bool promising = verdict->basis == NS_BY_NOTHING ? verdict->kind == NS_AMBIGUOUS
-                                                         : verdict->accuracy.value >= NS_PROMISING_ACCURACY;
+        bool promising = verdict->basis == NS_BY_NOTHING
+                             ? verdict->kind == NS_AMBIGUOUS
+                             : verdict->accuracy.value >= NS_PROMISING_ACCURACY;
         to_teach = 0;
         to_withhold = promising && share > 0 ? WITHHELD_A_VALUE * doubts - had[true] : 0;
         to_withhold = to_withhold > doubts ? to_withhold : 0;
@@ -275,7 +280,8 @@ void ns_choose_questions(ns_verdict *verdict, const ns_observations *o,
     picker p = {verdict, o, surrogate, train, error, .open = NS_NEW(bool, o->train.rows)};
     for (int row = 0; row < o->train.rows; row++) {
         int32_t picture = o->train.picture_of[row];
-        p.open[row] = picture != NS_PADDING && !ns_is_labelled(train->given, o->concepts, picture) &&
+        p.open[row] = picture != NS_PADDING &&
+                      !ns_is_labelled(train->given, o->concepts, picture) &&
                       !ns_is_labelled(train->withheld, o->concepts, picture);
     }
     bool *to_measure = NS_NEW(bool, o->values), *wanted = NS_NEW(bool, o->concepts);

@@ -16,7 +16,8 @@ ns_status ns_model_save(const ns_classifier *classifier, const ns_extractor *ext
     ns_text_builder ids;
     ns_text_begin(&ids);
     for (int32_t i = 0; i < taught->count; i++)
-        fprintf(ids.stream, "%s%" PRIx64, i > 0 ? " " : "", (uint64_t)*ns_interned(taught, i, NULL));
+        fprintf(ids.stream, "%s%" PRIx64, i > 0 ? " " : "",
+                (uint64_t)*ns_interned(taught, i, NULL));
     const char *notes[] = {VERDICT, verdict, TAUGHT, ns_text_end(&ids), NULL};
     char *path = ns_run_path(folder, NS_RUN_MODEL);
     ns_status status =

@@ -181,7 +181,7 @@ void ns_keep_only_binding(ns_naming *naming)
     *naming = (ns_naming){.best.exact = naming->best.exact,
                           .bindings = naming->bindings,
                           .tied_bindings = naming->tied_bindings,
- .rebound = naming->rebound};
+                          .rebound = naming->rebound};
     naming->best.maps[0].binding = binding;
 }
 

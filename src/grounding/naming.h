@@ -20,12 +20,12 @@ typedef struct {
     ns_best_maps best; /* over all bindings */
     int clusters, bindings;
     int64_t examples;
-    double per_object;           /* the best map's share above chance, to the power 1 / slots */
-    int tied;                    /* how many of the best maps the labels cannot tell apart */
-    int tied_bindings;           /* those with such a map, the best one included */
-    int64_t rare, rare_lost;     /* rare labels (contest.h), and those that the best map loses */
-    bool renames;                /* the clusters were named, and the best map changes that */
-    ns_cluster_map rebound;      /* if several bindings tie: the best map of another */
+    double per_object;       /* the best map's share above chance, to the power 1 / slots */
+    int tied;                /* how many of the best maps the labels cannot tell apart */
+    int tied_bindings;       /* those with such a map, the best one included */
+    int64_t rare, rare_lost; /* rare labels (contest.h), and those that the best map loses */
+    bool renames;            /* the clusters were named, and the best map changes that */
+    ns_cluster_map rebound;  /* if several bindings tie: the best map of another */
 } ns_naming;
 
 /* The bindings share the budget. */

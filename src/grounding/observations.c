@@ -20,7 +20,8 @@ static int64_t origin_id(const ns_split *split, int64_t picture)
 }
 
 /* Only the examples of manifests can share pictures across splits. */
-static bool *find_unseen(const ns_observations *o, const ns_split *train, const ns_split *validation)
+static bool *find_unseen(const ns_observations *o, const ns_split *train,
+                         const ns_split *validation)
 {
     const ns_readings *held_out = &o->held_out;
     bool *shown = NS_NEW(bool, train->pictures.count), *unseen = NS_NEW(bool, held_out->rows);
@@ -139,6 +140,6 @@ int ns_concept_of(const ns_observations *o, int value)
 {
     int concept = 0;
     while (value >= ns_value_at(o, concept + 1, 0))
-        concept ++;
+    concept ++;
     return concept;
 }

@@ -54,9 +54,10 @@ static void judge(const ns_task *task, const ns_context *context, ns_outcome *ou
     const ns_config *config = task->classifier.config;
     outcome->observations = ns_observe(&task->classifier, context, &task->dataset, &outcome->naming,
                                        outcome->fitted.bindings);
-    outcome->verdict = ns_judge(&outcome->observations, &task->dataset.splits[NS_TRAIN],
-                                ns_config_real(config, "data.withheld_share"),
-                                ns_config_int(config, "egp.naming_budget"), context->backend->threads);
+    outcome->verdict =
+        ns_judge(&outcome->observations, &task->dataset.splits[NS_TRAIN],
+                 ns_config_real(config, "data.withheld_share"),
+                 ns_config_int(config, "egp.naming_budget"), context->backend->threads);
 }
 
 static void take_binding(ns_outcome *outcome, const ns_task *task)
@@ -71,7 +72,8 @@ static void take_binding(ns_outcome *outcome, const ns_task *task)
  * it did either. */
 static bool name(const ns_task *task, const ns_config *config, ns_outcome *outcome)
 {
-    bool align = ns_config_bool(config, "egp.align"), names = align || outcome->fitted.bindings.count > 1;
+    bool align = ns_config_bool(config, "egp.align"),
+         names = align || outcome->fitted.bindings.count > 1;
     if (names)
         outcome->naming =
             ns_name_clusters(outcome->fitted.bindings, &task->dataset.splits[NS_TRAIN],
@@ -115,7 +117,8 @@ static ns_pseudo_labels pseudo_labels(const ns_task *task, const ns_config *conf
 static double warm_start_share(const ns_task *task, const ns_config *config, const int32_t *named)
 {
     const ns_split *train = &task->dataset.splits[NS_TRAIN];
-    double usual = ns_config_real(config, "egp.warm_start"), longer = ns_config_real(config, "egp.blind_warm_start");
+    double usual = ns_config_real(config, "egp.warm_start"),
+           longer = ns_config_real(config, "egp.blind_warm_start");
     bool extends = usual > 0 && longer > usual && named && train->given && ns_searches(config) &&
                    ns_blind_share(&task->knowledge, train, named) > 0.5;
     return extends ? longer : usual;
@@ -126,7 +129,8 @@ ns_status ns_grounding_train(ns_task *task, const ns_config *config, ns_run *run
 {
     *outcome = (ns_outcome){.trained = true, .searched = ns_searches(config)};
     NS_TRY(ns_task_extract_features(task, run->context, err));
-    NS_TRY(ns_classifier_start(&task->classifier, &task->dataset.splits[NS_TRAIN], run->context, err));
+    NS_TRY(
+        ns_classifier_start(&task->classifier, &task->dataset.splits[NS_TRAIN], run->context, err));
     if (task->init)
         NS_TRY(ns_init_classifier(task, &task->classifier, run->context, err));
     if (needs_proxy(config))
@@ -161,7 +165,9 @@ ns_status ns_grounding_train(ns_task *task, const ns_config *config, ns_run *run
     ns_comm *host = run->context->host;
     if (run->request.folder)
         NS_TRY(ns_comm_agree(
-            host, host->rank == 0 ? save_model(task, &outcome->verdict, run->request.folder, err) : NS_OK, err));
+            host,
+            host->rank == 0 ? save_model(task, &outcome->verdict, run->request.folder, err) : NS_OK,
+            err));
 
     score(task, run->context, outcome);
     if (outcome->proxy_count > 0)

@@ -16,7 +16,8 @@ ns_status ns_concept_reader_open(ns_concept_reader *reader, const char *folder,
     ns_safetensors *file;
     NS_TRY(ns_model_open(&file, folder, err));
     snprintf(reader->verdict.text, sizeof reader->verdict.text, "%s", ns_model_verdict(file));
-    ns_status status = ns_classifier_load(&reader->classifier, &reader->extractor, backend, file, err);
+    ns_status status =
+        ns_classifier_load(&reader->classifier, &reader->extractor, backend, file, err);
     ns_safetensors_close(file);
     return status;
 }
@@ -58,7 +59,8 @@ ns_prediction ns_predict_example(const ns_concept_reader *reader, const ns_input
                                 chunk->origins + chunk->picture_of[first],
                                 ns_instance_beliefs(readout, vocabulary, &split, first),
                                 reader->shape.features,
-                                .probability = NAN, reader->verdict.text};
+                                .probability = NAN,
+                                reader->verdict.text};
     if (prediction.objects < vocabulary->objects - vocabulary->optional_objects)
         return prediction;
     float *beliefs = NS_NEW(float, d->width + d->nodes);

@@ -5,7 +5,8 @@
 /* Odds of 1,000 for the labels, since many maps are tried; and of 20 for concept labels. */
 #define DECIDING_NATS 7
 #define NAMING_NATS 3
-/* The share of a misread example's labels that may hold by luck, under one map more than another. */
+/* The share of a misread example's labels that may hold by luck, under one map more than another.
+ */
 #define LUCK 0.1
 /* People mislabel pictures too. */
 #define LEAST_ERROR 0.01
@@ -68,7 +69,8 @@ static double label_collision(const ns_evidence *e)
     return squares / (pow((double)e->examples, 2) + 1);
 }
 
-/* With P(y | map) = (1 − ε) [the map keeps y] + ε P(y), an example is worth ln(1 + (1 − ε) / ε P(y)).
+/* With P(y | map) = (1 − ε) [the map keeps y] + ε P(y), an example is worth ln(1 + (1 − ε) / ε
+ * P(y)).
  */
 ns_rivals ns_rivals_new(const ns_observations *o, const bool *used, int64_t budget)
 {
@@ -112,7 +114,8 @@ void ns_rivals_add_training(ns_rivals *rivals, const int32_t *values)
 {
     const ns_observations *o = rivals->o;
     ns_split *split = rivals->surrogate_split = NS_NEW(ns_split, 1);
-    *split = (ns_split){o->train.examples, NS_NEW(int32_t, o->train.rows), .labels = o->train.labels};
+    *split =
+        (ns_split){o->train.examples, NS_NEW(int32_t, o->train.rows), .labels = o->train.labels};
     for (int32_t row = 0; row < o->train.rows; row++)
         split->picture_of[row] = o->train.picture_of[row] == NS_PADDING ? NS_PADDING : row;
     rivals->proxies = NS_NEW(ns_proxy, o->concepts);
@@ -123,7 +126,8 @@ void ns_rivals_add_training(ns_rivals *rivals, const int32_t *values)
         *proxy = ns_proxy_new(end - first, o->train.rows, 0);
         for (int64_t row = 0; row < o->train.rows; row++)
             proxy->responsibilities[row * proxy->clusters - first +
-                                    rivals->source_of[ns_value_at(o, c, values[row * o->concepts + c])]] = 1;
+                                    rivals->source_of[ns_value_at(
+                                        o, c, values[row * o->concepts + c])]] = 1;
     }
     rivals->training = ns_contest_new(rivals->proxies, split, o->knowledge);
     ns_cluster_map own = {.cost = ns_map_losses(&rivals->training.evidence, rivals->own)};
@@ -290,9 +294,9 @@ bool ns_find_renamings(const ns_rivals *rivals, bool injective, bool (*becomes)[
     for (int source = NS_UNKNOWN; source < rivals->sources && (source < 0 || f.any); source++) {
         if (source >= 0 && f.renamed[source])
             continue;
-        ns_shortcuts found =
-            list_rivals(rivals, injective, source,
-                        source < 0 ? rivals->budget : ns_ceil_div(4 * rivals->budget, rivals->sources));
+        ns_shortcuts found = list_rivals(
+            rivals, injective, source,
+            source < 0 ? rivals->budget : ns_ceil_div(4 * rivals->budget, rivals->sources));
         for (int64_t i = 0; i < found.listed; i++)
             note_map(&f, found.maps + i * rivals->sources);
         exact &= found.exact || found.listed > 0;
@@ -318,12 +322,9 @@ bool ns_concepts_can_trade(const ns_rivals *rivals, int a, int b)
     ns_evidence e = gather(rivals, a, b);
     trade t = {rivals, &e};
     int concepts = rivals->o->concepts;
-    ns_audit audit = {&e,
-                      NULL,
-                      rivals->lost + (int64_t)allowance(rivals, rivals->lost, rivals->lost),
-                      trade_ties,
-                      &t,
-                      ns_ceil_div(rivals->budget, concepts - 1)};
+    ns_audit audit = {
+        &e,         NULL, rivals->lost + (int64_t)allowance(rivals, rivals->lost, rivals->lost),
+        trade_ties, &t,   ns_ceil_div(rivals->budget, concepts - 1)};
     int32_t same_names[NS_MOST_SOURCES], sources = 0;
     for (int c = 0; c < concepts; c++) {
         for (int source = 0; source < rivals->sources; source++) {

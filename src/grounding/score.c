@@ -54,9 +54,11 @@ static ns_validation score_labels(const ns_knowledge *knowledge, const ns_split 
     }
     for (int32_t id = 0; id < tally.labels.count; id++) {
         const int64_t *counts = tally.counts[id];
-        score->constant_acc_y = fmax(score->constant_acc_y, (double)counts[TRUE_LABEL] / (double)split->examples);
-        score->label_f1 += 2 * (double)counts[BOTH] / (double)(counts[TRUE_LABEL] + counts[PREDICTED_LABEL]) /
-               tally.labels.count;
+        score->constant_acc_y =
+            fmax(score->constant_acc_y, (double)counts[TRUE_LABEL] / (double)split->examples);
+        score->label_f1 += 2 * (double)counts[BOTH] /
+                           (double)(counts[TRUE_LABEL] + counts[PREDICTED_LABEL]) /
+                           tally.labels.count;
     }
     ns_interner_free(&tally.labels);
     free(tally.counts);

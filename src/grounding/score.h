@@ -14,7 +14,7 @@ typedef struct {
     int64_t instances;
     double acc_z, acc_z_renamed, f1, collapse, calibration_error;
     double constant_acc_z; /* of always reading the commonest true value */
-    int32_t *confusion; /* [true value][predicted value]; NULL in a pooled score */
+    int32_t *confusion;    /* [true value][predicted value]; NULL in a pooled score */
 } ns_concept_score;
 
 typedef struct {

@@ -42,7 +42,8 @@ void ns_read_by_classifier(const ns_search_sample *sample, const ns_task *task,
                            const ns_classifier *classifier, int16_t *reading)
 {
     const ns_split *train = &task->dataset.splits[NS_TRAIN];
-    ns_readings readings = ns_read_pictures(classifier, sample->context, train, sample->picture_of, sample->rows);
+    ns_readings readings =
+        ns_read_pictures(classifier, sample->context, train, sample->picture_of, sample->rows);
     for (int64_t at = 0; at < (int64_t)sample->rows * sample->concepts; at++)
         reading[at] = (int16_t)readings.values[at];
     ns_readings_free(&readings);

@@ -172,10 +172,9 @@ static void count_rivals(const chooser *c, const ns_candidate *chosen, ns_choice
 {
     for (const ns_candidate *other = c->search.pool; other < c->search.pool + c->search.count;
          other++)
-        choice->counts.rivals +=
-            ns_candidate_lead(&c->sample, chosen, other) < NS_CLEAR_LEAD &&
-            ns_reading_agreement(&c->sample, chosen->reading, other->reading, true) <
-                RIVAL_AGREEMENT;
+        choice->counts.rivals += ns_candidate_lead(&c->sample, chosen, other) < NS_CLEAR_LEAD &&
+                                 ns_reading_agreement(&c->sample, chosen->reading, other->reading,
+                                                      true) < RIVAL_AGREEMENT;
 }
 
 /* The sketch is along the first two principal components. */

@@ -51,12 +51,11 @@ static bool reaches_end(walk *w, int layer, int node)
 /* By an object's joint reading, since its concepts may hide one another. */
 typedef struct {
     ns_interner joints;
-    int32_t *counts; /* [joints][values + 1] the pictures that rule each value out, then all */
+    int32_t *counts;   /* [joints][values + 1] the pictures that rule each value out, then all */
     int32_t *joint_of; /* [training rows], from 1; 0 for one that is not counted */
 } tally;
 
-static void count_picture(tally *t, const ns_observations *o, int64_t row,
-                          const bool *possible)
+static void count_picture(tally *t, const ns_observations *o, int64_t row, const bool *possible)
 {
     int64_t *joint = NS_NEW(int64_t, o->concepts), width = o->values + 1;
     for (int c = 0; c < o->concepts; c++)
@@ -134,7 +133,8 @@ static void judge_value(ns_sensitivity *s, const ns_observations *o, const tally
 ns_sensitivity ns_measure_sensitivity(const ns_observations *o)
 {
     ns_sensitivity s = {NS_NEW(float, o->values), ns_alloc(o->values, sizeof *s.blind_to),
-                        NS_NEW(bool, o->values), NS_NEW(uint8_t, (int64_t)o->train.rows * o->concepts)};
+                        NS_NEW(bool, o->values),
+                        NS_NEW(uint8_t, (int64_t)o->train.rows * o->concepts)};
     tally t = count_pictures(o);
     for (int value = 0; value < o->values; value++)
         judge_value(&s, o, &t, ns_concept_of(o, value), value);
@@ -161,7 +161,8 @@ void ns_sensitivity_free(ns_sensitivity *sensitivity)
     *sensitivity = (ns_sensitivity){0};
 }
 
-double ns_blind_share(const ns_knowledge *knowledge, const ns_split *train, const int32_t *assignments)
+double ns_blind_share(const ns_knowledge *knowledge, const ns_split *train,
+                      const int32_t *assignments)
 {
     const ns_vocabulary *vocabulary = &knowledge->vocabulary;
     int objects = vocabulary->objects, concepts = vocabulary->concepts;

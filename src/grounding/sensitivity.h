@@ -15,7 +15,7 @@ typedef struct {
     /* [values] a good part of those pictures could be the value of this number, and no label would
      * show it */
     bool (*blind_to)[NS_MOST_SYMBOLS];
-    bool *blind; /* [values] to any */
+    bool *blind;    /* [values] to any */
     uint8_t *slots; /* [training rows][concepts] */
 } ns_sensitivity;
 
@@ -24,6 +24,7 @@ ns_sensitivity ns_measure_sensitivity(const ns_observations *o);
 void ns_sensitivity_free(ns_sensitivity *sensitivity);
 
 /* The share of slots whose value is blind, in assignments[examples][slots] that keep the labels. */
-double ns_blind_share(const ns_knowledge *knowledge, const ns_split *train, const int32_t *assignments);
+double ns_blind_share(const ns_knowledge *knowledge, const ns_split *train,
+                      const int32_t *assignments);
 
 #endif

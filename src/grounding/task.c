@@ -70,7 +70,8 @@ ns_status ns_task_ready(ns_task *task, const ns_config *config, ns_error *err)
     /* An earlier model may have learned any of them, unless it says which. */
     bool withholds = !task->init || ns_model_taught(task->init, &task->taught);
     ns_withhold_labels(&task->dataset.splits[NS_TRAIN], &task->knowledge.vocabulary,
-                       withholds ? ns_config_real(config, "data.withheld_share") : 0, &task->taught);
+                       withholds ? ns_config_real(config, "data.withheld_share") : 0,
+                       &task->taught);
     return NS_OK;
 }
 

@@ -38,7 +38,8 @@ static void score_by_clusters(const slots *s, double *scores)
     const ns_observations *o = s->o;
     double *votes = NS_NEW(double, (int64_t)NS_MOST_SOURCES * s->size);
     for (int64_t i = 0; i < s->count; i++) {
-        double *own = votes + (int64_t)o->clusters[(int64_t)s->rows[i] * o->concepts + s->concept] * s->size;
+        double *own =
+            votes + (int64_t)o->clusters[(int64_t)s->rows[i] * o->concepts + s->concept] * s->size;
         if (i < s->shown)
             own[s->values[i]]++;
         else
@@ -57,7 +58,8 @@ static void score_by_probe(const slots *s, double *scores)
         double *x = columns + rank * s->count, means[NS_MOST_SYMBOLS] = {0};
         for (int64_t i = 0; i < s->count; i++)
             x[i] = component < 0 ? 1 : o->features[(int64_t)s->rows[i] * o->dims + component];
-        if (!ns_orthonormalise(columns, rank, s->shown, s->count, 1e-9 * ns_inner_product(x, x, s->count)))
+        if (!ns_orthonormalise(columns, rank, s->shown, s->count,
+                               1e-9 * ns_inner_product(x, x, s->count)))
             continue;
         rank++;
         for (int64_t i = 0; i < s->shown; i++)

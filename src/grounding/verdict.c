@@ -12,7 +12,8 @@
 /* Of an even share of the pictures. */
 #define RARE_SHARE 0.4
 #define LEAST_ACCURACY 0.75
-/* What the interval by concept labels must lie above; and when it is too wide to blame the model. */
+/* What the interval by concept labels must lie above; and when it is too wide to blame the model.
+ */
 #define LEAST_MEASURED_ACCURACY 0.7
 #define WIDEST_INTERVAL 0.35
 /* The surrogate must agree so well with the model to rule out other names, and to show that no
@@ -20,7 +21,12 @@
 #define VOUCHING_AGREEMENT 0.9
 #define TELLING_AGREEMENT 0.75
 #define ENOUGH_UNSEEN 100
+/* Noise is reported if its share surely passes the first, and past the second nothing is certain.
+ * It is blamed for a doubt if it accounts for this part of the labels that the model misses. */
 #define LEAST_NOISE 0.03
+#define MOST_NOISE 0.5
+#define NOISY_PART 0.4
+#define FEWEST_NOISY 4
 /* A value is confirmed if (right − wrong + prior) / √(right + wrong + prior) reaches this, where
  * `wrong` counts its commonest misreading. */
 #define CONFIRMING_DEVIATIONS 1.75
@@ -30,8 +36,9 @@
 #define FEWEST_PICTURES 3
 
 const char *const ns_verdict_names[] = {"identified", "ambiguous", "unreliable"};
-const char *const ns_cause_names[] = {"none",   "constant", "errors",   "contradicted",
-                                      "merged", "missed",   "tied",     "confused", "blind", "unread", "too_few", "unchecked"};
+const char *const ns_cause_names[] = {"none",   "constant", "errors",  "contradicted",
+                                      "merged", "missed",   "tied",    "confused",
+                                      "blind",  "unread",   "too_few", "unchecked"};
 const char *const ns_value_state_names[] = {"pinned",      "absent",   "tied",         "unmeasured",
                                             "unconfirmed", "confused", "contradicted", "unread"};
 const char *const ns_pinned_by_names[] = {"logic", "pictures", "concept_labels"};
@@ -135,9 +142,14 @@ static void fit_errors(judge *j)
     verdict->examples = o->held_out.examples;
     verdict->explained = check.explained;
     verdict->by_constant = check.by_constant;
-    j->applies[check.explained == o->held_out.examples ? NS_CAUSE_TOO_FEW : NS_CAUSE_CONSTANT] = !check.beats_constant;
-    j->applies[NS_CAUSE_ERRORS] = 1 - j->errors.error < LEAST_ACCURACY;
-    verdict->noise = j->errors.least_noise >= LEAST_NOISE ? j->errors.noise : 0;
+    j->applies[check.explained == o->held_out.examples ? NS_CAUSE_TOO_FEW : NS_CAUSE_CONSTANT] =
+        !check.beats_constant;
+    j->applies[NS_CAUSE_ERRORS] =
+        1 - j->errors.error < LEAST_ACCURACY || j->errors.noise > MOST_NOISE;
+    /* A model that fits no label would make them all look like noise. */
+    if (check.explained > check.by_constant &&
+        j->errors.least_noise >= fmax(LEAST_NOISE, (double)FEWEST_NOISY / verdict->examples))
+        verdict->noise = j->errors.noise;
 }
 
 /* A label that the model has learned says how the model reads pictures like that one. */
@@ -249,12 +261,14 @@ static bool holds_another_value(const judge *j, int v)
 
 static bool is_confirmed(double right, double wrong)
 {
-    return right - wrong + CONFIRMING_PRIOR >= CONFIRMING_DEVIATIONS * sqrt(right + wrong + CONFIRMING_PRIOR);
+    return right - wrong + CONFIRMING_PRIOR >=
+           CONFIRMING_DEVIATIONS * sqrt(right + wrong + CONFIRMING_PRIOR);
 }
 
 static bool is_confused(double right, double wrong)
 {
-    return !is_confirmed(right, wrong) && (right + wrong >= ENOUGH_TO_SAY_CONFUSED || wrong >= FEWEST_PICTURES);
+    return !is_confirmed(right, wrong) &&
+           (right + wrong >= ENOUGH_TO_SAY_CONFUSED || wrong >= FEWEST_PICTURES);
 }
 
 /* A merging shortcut leaves a value unused, or keeps the labels under a map that merges. */
@@ -315,10 +329,13 @@ static ns_value_state judge_value(judge *j, int v)
 
 static void judge_values(judge *j)
 {
-    static const ns_cause causes[NS_VALUE_STATES] = {
-        [NS_VALUE_TIED] = NS_CAUSE_TIED,         [NS_VALUE_UNMEASURED] = NS_CAUSE_BLIND,
-        [NS_VALUE_UNCONFIRMED] = NS_CAUSE_TOO_FEW, [NS_VALUE_CONFUSED] = NS_CAUSE_CONFUSED,
-        [NS_VALUE_CONTRADICTED] = NS_CAUSE_CONTRADICTED, [NS_VALUE_UNREAD] = NS_CAUSE_UNREAD};
+    static const ns_cause causes[NS_VALUE_STATES] = {[NS_VALUE_TIED] = NS_CAUSE_TIED,
+                                                     [NS_VALUE_UNMEASURED] = NS_CAUSE_BLIND,
+                                                     [NS_VALUE_UNCONFIRMED] = NS_CAUSE_TOO_FEW,
+                                                     [NS_VALUE_CONFUSED] = NS_CAUSE_CONFUSED,
+                                                     [NS_VALUE_CONTRADICTED] =
+                                                         NS_CAUSE_CONTRADICTED,
+                                                     [NS_VALUE_UNREAD] = NS_CAUSE_UNREAD};
     for (int v = 0; v < j->o->values; v++) {
         ns_value_finding *own = &j->verdict->values[v];
         own->state = judge_value(j, v);
@@ -340,13 +357,13 @@ static void estimate(judge *j)
     bool contradicted = j->applies[NS_CAUSE_CONTRADICTED], unsound = j->in_doubt || contradicted;
     for (int v = 0; v < o->values; v++) {
         const ns_value_finding *own = &verdict->values[v];
-        unsound |= own->state == NS_VALUE_UNREAD && !own->needs_measuring &&
-                   !is_renamed(own->trades_with);
+        unsound |=
+            own->state == NS_VALUE_UNREAD && !own->needs_measuring && !is_renamed(own->trades_with);
         blind |= own->needs_measuring;
     }
     for (int v = 0; v < o->values; v++)
-        hidden[v] = unsound || j->applies[NS_CAUSE_UNCHECKED] || verdict->values[v].needs_measuring ||
-                    verdict->values[v].state == NS_VALUE_TIED;
+        hidden[v] = unsound || j->applies[NS_CAUSE_UNCHECKED] ||
+                    verdict->values[v].needs_measuring || verdict->values[v].state == NS_VALUE_TIED;
     verdict->accuracy = ns_estimate_by_labels(&j->errors);
     bool all_shown = !any_of(hidden, o->values) && !j->applies[NS_CAUSE_TIED];
     if (!all_shown && ns_estimate_by_concept_labels(&verdict->accuracy, o, &j->errors, hidden))
@@ -356,7 +373,8 @@ static void estimate(judge *j)
     ns_estimate accuracy = verdict->accuracy;
     if (verdict->basis != NS_FROM_CONCEPT_LABELS)
         j->applies[NS_CAUSE_BLIND] |= blind;
-    else if (accuracy.value < NS_PROMISING_ACCURACY && accuracy.high - accuracy.low < WIDEST_INTERVAL)
+    else if (accuracy.value < NS_PROMISING_ACCURACY &&
+             accuracy.high - accuracy.low < WIDEST_INTERVAL)
         j->applies[NS_CAUSE_ERRORS] |= accuracy.low < LEAST_MEASURED_ACCURACY;
     else
         j->applies[NS_CAUSE_BLIND] |= accuracy.low < LEAST_MEASURED_ACCURACY;
@@ -377,12 +395,14 @@ static void conclude(judge *j)
     verdict->kind = cause == NS_NO_DOUBT                                     ? NS_IDENTIFIED
                     : cause <= NS_CAUSE_MISSED || cause == NS_CAUSE_CONFUSED ? NS_UNRELIABLE
                                                                              : NS_AMBIGUOUS;
-    /* A model that fits no label would make them all look like noise. */
-    if (j->applies[NS_CAUSE_ERRORS] || verdict->explained <= verdict->by_constant)
-        verdict->noise = 0;
+    double noisy = j->errors.noise * verdict->examples;
     verdict->noise_is_cause =
-        (cause == NS_CAUSE_CONSTANT || cause == NS_CAUSE_CONFUSED || cause == NS_CAUSE_TOO_FEW) &&
-        2 * verdict->noise * verdict->examples > verdict->examples - verdict->explained;
+        (cause == NS_CAUSE_CONSTANT || cause == NS_CAUSE_ERRORS || cause == NS_CAUSE_CONFUSED ||
+         cause == NS_CAUSE_TOO_FEW) &&
+        verdict->explained > verdict->by_constant &&
+        noisy >= fmax(FEWEST_NOISY, NOISY_PART * (verdict->examples - verdict->explained));
+    if (verdict->noise_is_cause)
+        verdict->noise = j->errors.noise;
 }
 
 ns_verdict ns_judge(const ns_observations *o, const ns_split *train, double withheld_share,
@@ -394,7 +414,7 @@ ns_verdict ns_judge(const ns_observations *o, const ns_split *train, double with
                threads,
                ns_values_in_use(o),
                ns_measure_sensitivity(o),
- NS_NEW(bool, o->values),
+               NS_NEW(bool, o->values),
                .swaps = NS_NEW(name_set, o->values),
                NS_NEW(name_set, o->values)};
     ns_transfer_to_hidden(&j.sensitivity, o, j.used, j.transferred);

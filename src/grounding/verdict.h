@@ -22,7 +22,7 @@ typedef enum {
     NS_CAUSE_TIED,         /* other names fit as well */
     NS_CAUSE_CONFUSED,     /* a value is misread about as often as not */
     NS_CAUSE_BLIND,        /* the labels would not show its errors */
-    NS_CAUSE_UNREAD, /* it never reads a value that the pictures cannot show to be absent */
+    NS_CAUSE_UNREAD,       /* it never reads a value that the pictures cannot show to be absent */
     NS_CAUSE_TOO_FEW,      /* the held-out examples cannot tell */
     NS_CAUSE_UNCHECKED,    /* the search for other names was cut short */
     NS_CAUSES
@@ -97,7 +97,7 @@ void ns_verdict_free(ns_verdict *verdict);
 /* used[values]: the model reads it in more than a stray few training examples that it explains. */
 bool *ns_values_in_use(const ns_observations *o);
 
-extern const char *const ns_verdict_names[], *const ns_cause_names[], *const ns_value_state_names[],
-    *const ns_pinned_by_names[];
+extern const char *const ns_verdict_names[],
+    *const ns_cause_names[], *const ns_value_state_names[], *const ns_pinned_by_names[];
 
 #endif

@@ -31,7 +31,8 @@ static size_t array_bytes(const ns_array *array)
     return (size_t)ns_shape_count(array->shape) * ns_dtype_size(array->type);
 }
 
-static char *build_header(ns_file_format format, const char *const *notes, const ns_array *arrays, int count)
+static char *build_header(ns_file_format format, const char *const *notes, const ns_array *arrays,
+                          int count)
 {
     ns_json *json = ns_json_new(false);
     ns_json_object(json, "__metadata__");
@@ -72,7 +73,8 @@ static uLong header_checksum(const char *header, uint64_t size)
     return add_to_checksum(add_to_checksum(0, &size, sizeof size), header, size);
 }
 
-static void put(FILE *stream, ns_file_format format, const char *const *notes, const ns_array *arrays, int count)
+static void put(FILE *stream, ns_file_format format, const char *const *notes,
+                const ns_array *arrays, int count)
 {
     char *header = build_header(format, notes, arrays, count);
     uint64_t header_size = strlen(header);
@@ -95,7 +97,9 @@ void ns_safetensors_put(FILE *stream, ns_file_format format, const ns_array *arr
     put(stream, format, NULL, arrays, count);
 }
 
-ns_status ns_safetensors_write_noted(const char *path, ns_file_format format, const char *const *notes, const ns_array *arrays, int count, ns_error *err)
+ns_status ns_safetensors_write_noted(const char *path, ns_file_format format,
+                                     const char *const *notes, const ns_array *arrays, int count,
+                                     ns_error *err)
 {
     ns_output output;
     NS_TRY(ns_output_open(&output, path, err));

@@ -29,7 +29,9 @@ ns_status ns_safetensors_write(const char *path, ns_file_format format, const ns
                                int count, ns_error *err);
 
 /* With more metadata, unless `notes` is NULL: key, text, ..., NULL. */
-ns_status ns_safetensors_write_noted(const char *path, ns_file_format format, const char *const *notes, const ns_array *arrays, int count, ns_error *err);
+ns_status ns_safetensors_write_noted(const char *path, ns_file_format format,
+                                     const char *const *notes, const ns_array *arrays, int count,
+                                     ns_error *err);
 
 /* The same bytes into a stream, whose owner checks it for errors. */
 void ns_safetensors_put(FILE *stream, ns_file_format format, const ns_array *arrays, int count);

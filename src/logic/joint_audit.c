@@ -85,11 +85,14 @@ static bool pin_a_source(void *self, const int32_t *map, bool verified NS_UNUSED
 static ns_remedy labels_to_add(const ns_joint_problem *problem, int64_t budget)
 {
     ns_joint_problem p = *problem;
-    p.pins = ns_duplicate(p.pins, (int64_t)p.sources * p.values.knowledge->vocabulary.concepts, sizeof *p.pins);
+    p.pins = ns_duplicate(p.pins, (int64_t)p.sources * p.values.knowledge->vocabulary.concepts,
+                          sizeof *p.pins);
     hunt h = {&p, .all_needed = true};
     ns_joint_count left = ns_count_joint_maps(&p, pin_a_source, &h, &budget);
     bool whole = left.finished && p.all_values && (!p.worlds || p.sources == p.values.known.count);
-    h.remedy.kind = !whole ? NS_REMEDY_UNFINISHED : h.all_needed ? NS_REMEDY_FEWEST : NS_REMEDY_ENOUGH;
+    h.remedy.kind = !whole         ? NS_REMEDY_UNFINISHED
+                    : h.all_needed ? NS_REMEDY_FEWEST
+                                   : NS_REMEDY_ENOUGH;
     free(p.pins);
     return h.remedy;
 }
@@ -112,8 +115,9 @@ static bool add_example(hunt *h, const ns_worlds *worlds)
     int32_t *assignment = NS_NEW(int32_t, p->values.knowledge->diagram.slots);
     bool lost = false;
     for (int64_t world = 0; world < worlds->count && !lost; world++)
-        lost = ns_joint_row(p, worlds->rows + world * ns_evidence_row_size(worlds->evidence), row) &&
-               !ns_joint_map_keeps(p, h->map, row, assignment);
+        lost =
+            ns_joint_row(p, worlds->rows + world * ns_evidence_row_size(worlds->evidence), row) &&
+            !ns_joint_map_keeps(p, h->map, row, assignment);
     free(assignment);
     if (lost)
         ns_joint_add_row(p, row);
@@ -141,7 +145,8 @@ static ns_remedy examples_to_add(ns_joint_problem *p, const ns_evidence *evidenc
         if (!h.found && exact)
             h.remedy.kind = h.remedy.count == 1 ? NS_REMEDY_FEWEST : NS_REMEDY_ENOUGH;
     } while (h.found && h.remedy.count < MOST_EXAMPLES && add_example(&h, &worlds));
-    if (h.found && h.remedy.count < MOST_EXAMPLES && (worlds.complete || stays_in_classes(p, h.map))) {
+    if (h.found && h.remedy.count < MOST_EXAMPLES &&
+        (worlds.complete || stays_in_classes(p, h.map))) {
         h.remedy.kind = NS_REMEDY_IMPOSSIBLE;
         h.remedy.count = 0;
     }
@@ -153,8 +158,10 @@ static ns_remedy examples_to_add(ns_joint_problem *p, const ns_evidence *evidenc
 ns_joint_audit ns_audit_joint_maps(ns_joint_problem problem, const ns_evidence *evidence,
                                    int64_t budget)
 {
-    ns_joint_audit audit = {problem, .maps = NS_NEW(int32_t, (int64_t)NS_LISTED_JOINT_MAPS * problem.sources)};
-    audit.found = ns_count_joint_maps(&audit.problem, list_map, &(listing){.audit = &audit}, &(int64_t){budget});
+    ns_joint_audit audit = {
+        problem, .maps = NS_NEW(int32_t, (int64_t)NS_LISTED_JOINT_MAPS * problem.sources)};
+    audit.found = ns_count_joint_maps(&audit.problem, list_map, &(listing){.audit = &audit},
+                                      &(int64_t){budget});
     if (audit.listed > 0) {
         audit.labels = labels_to_add(&audit.problem, budget);
         if (problem.all_values)

@@ -32,7 +32,8 @@ bool ns_joint_row(ns_joint_problem *problem, const int32_t *evidence_row, int32_
     for (int object = 0; object < objects; object++, evidence_row += concepts) {
         for (int c = 0; c < concepts && *evidence_row != NS_PADDING; c++)
             values[c] = problem->value_of[evidence_row[c]];
-        row[object] = *evidence_row == NS_PADDING ? NS_PADDING : ns_joint_number(&problem->values, values);
+        row[object] =
+            *evidence_row == NS_PADDING ? NS_PADDING : ns_joint_number(&problem->values, values);
         known &= row[object] < problem->sources;
     }
     memcpy(row + objects, evidence_row, (size_t)knowledge->diagram.label_size * sizeof *row);
@@ -57,7 +58,8 @@ static void add_images(ns_joint_problem *p)
                            p->values.known.count < MOST_VALUES;
          from++) {
         for (int c = 0; c < vocabulary->concepts; c++) {
-            memcpy(values, ns_joint_value(&p->values, from), (size_t)vocabulary->concepts * sizeof *values);
+            memcpy(values, ns_joint_value(&p->values, from),
+                   (size_t)vocabulary->concepts * sizeof *values);
             for (int step = 1; step < (p->all_values ? 2 : vocabulary->sizes[c]); step++) {
                 values[c] = (values[c] + 1) % vocabulary->sizes[c];
                 ns_joint_number(&p->values, values);
@@ -78,7 +80,11 @@ static bool holds(const ns_joint_problem *p, const int32_t *map, const int32_t *
         if (source == NS_PADDING)
             memset(own, 0, bytes);
         else
-            memcpy(own, ns_joint_value(&p->values, object == place ? other : map ? map[source] : source), bytes);
+            memcpy(own,
+                   ns_joint_value(&p->values, object == place ? other
+                                              : map           ? map[source]
+                                                              : source),
+                   bytes);
     }
     return ns_diagram_holds(&knowledge_of(p)->diagram, assignment, row + vocabulary->objects);
 }
@@ -115,8 +121,9 @@ static void find_classes(ns_joint_problem *p, int64_t budget)
         if (objects == 1 || !can_walk(p) || budget < 0)
             continue;
         for (int64_t i = 0; i < SIGNATURE_ROWS; i++)
-            signatures[j] = 2 * signatures[j] + holds(p, NULL, row_at(p, i * p->rows / SIGNATURE_ROWS),
-                                                      (int)(i % objects), j, assignment);
+            signatures[j] =
+                2 * signatures[j] + holds(p, NULL, row_at(p, i * p->rows / SIGNATURE_ROWS),
+                                          (int)(i % objects), j, assignment);
         for (int32_t first = 0; first < j && p->class_of[j] == j && budget >= 0; first++) {
             if (p->class_of[first] != first || signatures[first] != signatures[j])
                 continue;
@@ -136,7 +143,8 @@ static void find_classes(ns_joint_problem *p, int64_t budget)
 ns_joint_problem ns_joint_problem_new(const ns_evidence *evidence, const int32_t *value_of,
                                       const ns_worlds *worlds, int64_t budget)
 {
-    ns_joint_problem p = {.values.knowledge = evidence->knowledge, .worlds = worlds, .value_of = value_of};
+    ns_joint_problem p = {
+        .values.knowledge = evidence->knowledge, .worlds = worlds, .value_of = value_of};
     int32_t *row = NS_NEW(int32_t, ns_joint_row_size(&p));
     for (int32_t group = 0; group < evidence->groups; group++) {
         ns_joint_row(&p, ns_evidence_row(evidence, group), row);
@@ -264,7 +272,8 @@ static ns_world_check check_on_all_worlds(const search *s)
 {
     const ns_joint_problem *p = s->p;
     int32_t by_value[NS_MOST_SOURCES], by_source[NS_MOST_SOURCES];
-    if (p->all_values && p->sources == p->values.known.count && splits_by_concept(p, s->map, by_value)) {
+    if (p->all_values && p->sources == p->values.known.count &&
+        splits_by_concept(p, s->map, by_value)) {
         for (int value = 0; value < p->worlds->evidence->sources; value++)
             by_source[p->worlds->source_of[value]] = by_value[value];
         bool keeps = ns_worlds_keep(p->worlds, by_source, s->budget);
@@ -285,7 +294,8 @@ static ns_world_check check_on_all_worlds(const search *s)
 
 /* The members of the class that the source's concept labels allow. *pick gets the source itself if
  * that is one, and *other any but the source, or −1. */
-static int count_members(const search *s, int32_t source, int32_t first, int32_t *pick, int32_t *other)
+static int count_members(const search *s, int32_t source, int32_t first, int32_t *pick,
+                         int32_t *other)
 {
     int concepts = knowledge_of(s->p)->vocabulary.concepts, count = 0;
     const int32_t *pins = s->p->pins + (int64_t)source * concepts;
@@ -313,7 +323,8 @@ static bool accept(search *s, int begin, int end)
     bool changes = false;
     for (int place = begin; place < end; place++)
         changes |= s->map[s->order[place]] != s->order[place];
-    ns_world_check check = changes && !rows_are_enough(s->p) ? check_on_all_worlds(s) : NS_KEEPS_ALL_WORLDS;
+    ns_world_check check =
+        changes && !rows_are_enough(s->p) ? check_on_all_worlds(s) : NS_KEEPS_ALL_WORLDS;
     s->result.unverified += check == NS_OUT_OF_BUDGET;
     if (changes && check != NS_LOSES_A_WORLD)
         tell(s, check == NS_KEEPS_ALL_WORLDS);
@@ -353,10 +364,19 @@ ns_joint_count ns_count_joint_maps(const ns_joint_problem *problem, ns_joint_lis
                                    void *self, int64_t *budget)
 {
     int32_t sources = problem->sources;
-    search s = {problem, listener, false, self, budget, {1, .finished = true},
-                NS_NEW(int32_t, sources), NS_NEW(int32_t, sources), NS_NEW(int32_t, problem->rows),
-                NS_NEW(int32_t, sources + 2), NS_NEW(int32_t, problem->values.known.count),
-                NS_NEW(int32_t, sources), NS_NEW(int32_t, knowledge_of(problem)->diagram.slots)};
+    search s = {problem,
+                listener,
+                false,
+                self,
+                budget,
+                {1, .finished = true},
+                NS_NEW(int32_t, sources),
+                NS_NEW(int32_t, sources),
+                NS_NEW(int32_t, problem->rows),
+                NS_NEW(int32_t, sources + 2),
+                NS_NEW(int32_t, problem->values.known.count),
+                NS_NEW(int32_t, sources),
+                NS_NEW(int32_t, knowledge_of(problem)->diagram.slots)};
     arrange(&s);
     for (int32_t source = 0, other; source < sources && !s.stopped; source++) {
         count_members(&s, source, problem->class_of[source], &s.map[source], &other);
@@ -375,7 +395,8 @@ ns_joint_count ns_count_joint_maps(const ns_joint_problem *problem, ns_joint_lis
     }
     bool too_large = s.result.count > LARGEST_COUNT;
     s.result.count = too_large ? LARGEST_COUNT : s.result.count;
-    s.result.exact = s.result.finished && !too_large && s.result.unverified == 0 && problem->all_values &&
+    s.result.exact = s.result.finished && !too_large && s.result.unverified == 0 &&
+                     problem->all_values &&
                      (!problem->worlds || sources == problem->values.known.count);
     void *blocks[] = {s.order, s.component, s.rows, s.row_first, s.next_of, s.map, s.assignment};
     for (int i = 0; i < NS_COUNT(blocks); i++)

@@ -11,8 +11,9 @@ typedef struct {
     int sources;
     bool all_values; /* otherwise only the sources' neighbours follow them */
     int32_t rows;
-    int32_t *row_data; /* [rows][objects + label_size]: a source or NS_PADDING each, then the label */
-    int32_t *pins;     /* [sources][concepts] the value that a concept label demands, or −1 */
+    int32_t
+        *row_data; /* [rows][objects + label_size]: a source or NS_PADDING each, then the label */
+    int32_t *pins; /* [sources][concepts] the value that a concept label demands, or −1 */
     int32_t *class_of; /* [values] the first one that no label tells from it */
     /* NULL, or the worlds of which the rows are only a sample, and a map must keep all. */
     const ns_worlds *worlds;
@@ -43,15 +44,15 @@ bool ns_joint_map_keeps(const ns_joint_problem *problem, const int32_t *map, con
 bool ns_joint_map_mixes(const ns_joint_problem *problem, const int32_t *map);
 
 typedef struct {
-    long double count;  /* the identity included; a lower bound unless `exact` */
+    long double count; /* the identity included; a lower bound unless `exact` */
     bool exact;
     bool finished;      /* it tried all maps into problem->values */
     int64_t unverified; /* maps that keep the sample, and could not be checked on all worlds */
 } ns_joint_count;
 
 /* Hears a map that keeps every label and is not the identity, and returns whether to go on. Of the
- * maps that differ only by values that no label tells apart, or in sources that share no example, it
- * hears just some. */
+ * maps that differ only by values that no label tells apart, or in sources that share no example,
+ * it hears just some. */
 typedef bool ns_joint_listener(void *self, const int32_t *map, bool verified);
 
 ns_joint_count ns_count_joint_maps(const ns_joint_problem *problem, ns_joint_listener *listener,

@@ -96,8 +96,8 @@ static float *download(const ns_params *params, ns_array *arrays)
     return host;
 }
 
-ns_status ns_params_save_both(const ns_params *one, const ns_params *other, const char *const *notes, const char *path,
-                              ns_error *err)
+ns_status ns_params_save_both(const ns_params *one, const ns_params *other,
+                              const char *const *notes, const char *path, ns_error *err)
 {
     int count = one->count + other->count;
     ns_array *arrays = NS_NEW(ns_array, count);
@@ -137,7 +137,8 @@ ns_status ns_params_take(ns_params *params, const ns_safetensors *file, ns_error
 ns_status ns_params_check(const ns_params *params, const ns_safetensors *file, ns_error *err)
 {
     for (const ns_param *param = params->list; param < params->list + params->count; param++)
-        NS_TRY(ns_safetensors_get(file, &(ns_array){param->name, NS_F32, param->tensor.shape, NULL}, err));
+        NS_TRY(ns_safetensors_get(file, &(ns_array){param->name, NS_F32, param->tensor.shape, NULL},
+                                  err));
     return NS_OK;
 }
 

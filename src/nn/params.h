@@ -48,8 +48,8 @@ ns_status ns_params_load(ns_params *params, const char *path, ns_error *err);
 
 /* One file for two sets with different names, each of which can be loaded from it. The notes are
  * those of ns_safetensors_write_noted. */
-ns_status ns_params_save_both(const ns_params *one, const ns_params *other, const char *const *notes, const char *path,
-                              ns_error *err);
+ns_status ns_params_save_both(const ns_params *one, const ns_params *other,
+                              const char *const *notes, const char *path, ns_error *err);
 
 /* The two halves of loading, for a model that the file describes. */
 ns_status ns_params_open(ns_safetensors **out, const char *path, ns_error *err);

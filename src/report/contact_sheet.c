@@ -37,7 +37,8 @@ uint8_t *ns_contact_sheet_png(ns_sheet_layout layout, const ns_tile *tiles, int 
         return NULL;
     int channels = tiles->pictures->channels;
     int64_t down = layout.height + NS_TILE_GAP, across = layout.width + NS_TILE_GAP;
-    int64_t height = layout.rows * down - NS_TILE_GAP, width = layout.columns * across - NS_TILE_GAP;
+    int64_t height = layout.rows * down - NS_TILE_GAP,
+            width = layout.columns * across - NS_TILE_GAP;
     size_t bytes = (size_t)(height * width * channels);
     uint8_t *sheet = memset(NS_NEW(uint8_t, bytes), GAP_GREY, bytes);
     for (int i = 0; i < count; i++) {

@@ -21,6 +21,7 @@ ns_sheet_layout ns_lay_out_tiles(const ns_pictures *like, int count, int columns
 
 /* From tiles[count], of which the first is not empty. The caller frees the file, which is NULL if
  * there is nothing to draw. */
-uint8_t *ns_contact_sheet_png(ns_sheet_layout layout, const ns_tile *tiles, int count, size_t *size);
+uint8_t *ns_contact_sheet_png(ns_sheet_layout layout, const ns_tile *tiles, int count,
+                              size_t *size);
 
 #endif

@@ -80,7 +80,8 @@ static bool holds(const ns_condition *condition, const ns_field *field)
 }
 
 /* Whether the accuracy SPLIT.acc_y or SPLIT.acc_z* passes a constant answer's by two standard
- * errors. True for other metrics, and where the condition, if any, asks more than that answer gives.
+ * errors. True for other metrics, and where the condition, if any, asks more than that answer
+ * gives.
  */
 static bool beats_constant(const ns_record *run, const char *metric, const ns_condition *condition)
 {
@@ -98,7 +99,8 @@ static bool beats_constant(const ns_record *run, const char *metric, const ns_co
         (condition && (*condition->relation != '>' || !holds(condition, constant))))
         return true;
     double share = constant->number;
-    return ns_field_number(&run->metrics, metric) > share + 2 * sqrt(share * (1 - share) / examples);
+    return ns_field_number(&run->metrics, metric) >
+           share + 2 * sqrt(share * (1 - share) / examples);
 }
 
 bool ns_criterion_met(const ns_criterion *criterion, const ns_record *run)

@@ -16,7 +16,8 @@ typedef struct {
     ns_condition *conditions; /* all must hold; with none, finishing is enough */
     int count;
     bool where_measured; /* a condition also holds for a run that lacks its metric */
-    /* NULL, or an accuracy in which a run that lacks all those metrics must beat a constant answer */
+    /* NULL, or an accuracy in which a run that lacks all those metrics must beat a constant answer
+     */
     const char *otherwise;
 } ns_criterion;
 

@@ -43,9 +43,10 @@ static int gather(const ns_task *task, const ns_observations *o, int value, cand
             if (picture == NS_PADDING || ns_read_as(o, sample, row, concept) != value ||
                 ns_intern(&listed, (int64_t[]){id, picture}, 2) < count)
                 continue;
-            list[count] = (candidate){{&task->dataset.splits[id].pictures, picture},
-                                      ns_confidence(sample, &o->knowledge->vocabulary, row, concept),
-                                      count};
+            list[count] =
+                (candidate){{&task->dataset.splits[id].pictures, picture},
+                            ns_confidence(sample, &o->knowledge->vocabulary, row, concept),
+                            count};
             count++;
         }
     }
@@ -76,7 +77,8 @@ static ns_status write_sheet(const char *folder, const char *file, ns_json *json
     ns_sheet_layout layout = {0};
     if (count > 0) {
         double side = sqrt(SHEET_BYTES / (count * tiles->pictures->channels));
-        layout = ns_lay_out_tiles(tiles->pictures, count, columns, (int)fmin(LONGEST_SIDE, ceil(side)));
+        layout =
+            ns_lay_out_tiles(tiles->pictures, count, columns, (int)fmin(LONGEST_SIDE, ceil(side)));
     }
     size_t size;
     uint8_t *png = ns_contact_sheet_png(layout, tiles, count, &size);
@@ -117,14 +119,16 @@ static ns_status write_values(const char *folder, ns_json *json, const ns_task *
     for (int v = 0; v < outcome->verdict.value_count; v++) {
         ns_json_object(json, ns_real_text(v).text);
         add_value(json, &task->knowledge.vocabulary, &outcome->verdict.values[v]);
-        int each = rows < MOST_ROWS ? fill_row(task, &outcome->observations, v, tiles + rows * ROW) : 0;
+        int each =
+            rows < MOST_ROWS ? fill_row(task, &outcome->observations, v, tiles + rows * ROW) : 0;
         ns_json_int(json, "row", rows);
         ns_json_int(json, "tiles", each);
         rows += each > 0;
         ns_json_end_object(json);
     }
     ns_json_end_object(json);
-    ns_status status = write_sheet(folder, NS_RUN_GALLERY, json, "gallery", tiles, (int)rows * ROW, ROW, err);
+    ns_status status =
+        write_sheet(folder, NS_RUN_GALLERY, json, "gallery", tiles, (int)rows * ROW, ROW, err);
     free(tiles);
     return status;
 }

@@ -17,8 +17,8 @@ const char *const ns_remedy_notes[] = {[NS_REMEDY_FEWEST] = "",
 
 /* The concepts in which the joint value is, or is not, like `other`; all of them if that is itself.
  * Returns how many. */
-static int put_value(FILE *out, const ns_joint_values *set, int32_t number, int32_t other, bool alike,
-                     const char *before)
+static int put_value(FILE *out, const ns_joint_values *set, int32_t number, int32_t other,
+                     bool alike, const char *before)
 {
     const ns_vocabulary *vocabulary = &set->knowledge->vocabulary;
     const int32_t *values = ns_joint_value(set, number);
@@ -37,9 +37,12 @@ static void print_map(FILE *out, const ns_joint_problem *p, const int32_t *map, 
     for (int32_t source = 0; source < p->sources; source++) {
         if (map[source] == source || changes++ >= SHOWN_CHANGES)
             continue;
-        put_value(out, &p->values, source, map[source], false, changes == 1 ? "  read " : ";\n    and ");
+        put_value(out, &p->values, source, map[source], false,
+                  changes == 1 ? "  read " : ";\n    and ");
         put_value(out, &p->values, map[source], source, false, " as ");
-        fputs(put_value(out, &p->values, source, map[source], true, " (in an object with ") ? ")" : "", out);
+        fputs(put_value(out, &p->values, source, map[source], true, " (in an object with ") ? ")"
+                                                                                            : "",
+              out);
     }
     if (changes > SHOWN_CHANGES)
         fprintf(out, ";\n    and %s", ns_plural(changes - SHOWN_CHANGES, "more change").text);
@@ -70,7 +73,8 @@ static void print_example(FILE *out, const ns_joint_problem *p, const int32_t *r
         put_value(out, &p->values, row[object], row[object], true, object == 0 ? "    " : "; ");
     for (int column = 0; column < ns_label_columns(knowledge); column++) {
         char *label = ns_label_text(knowledge, row + objects, column);
-        fprintf(out, "%s %s %s", column == 0 ? " with" : " and", ns_label_column_name(knowledge, column), label);
+        fprintf(out, "%s %s %s", column == 0 ? " with" : " and",
+                ns_label_column_name(knowledge, column), label);
         free(label);
     }
     fputc('\n', out);
@@ -100,7 +104,9 @@ static void print_remedies(FILE *out, const ns_joint_audit *audit)
     print_rest(out, audit->examples.count);
     if (audit->examples.kind == NS_REMEDY_IMPOSSIBLE)
         fputs("  No further examples would: a shortcut keeps the label of every world.\n", out);
-    fputs("  A further label column that tells these concepts apart (knowledge.extra_labels) helps too.\n", out);
+    fputs("  A further label column that tells these concepts apart (knowledge.extra_labels) helps "
+          "too.\n",
+          out);
 }
 
 void ns_print_joint_audit(FILE *out, const ns_joint_audit *audit)
@@ -121,7 +127,8 @@ void ns_print_joint_audit(FILE *out, const ns_joint_audit *audit)
 
 static void add_value(ns_json *json, const char *key, const ns_joint_problem *p, int32_t number)
 {
-    ns_json_ints(json, key, ns_joint_value(&p->values, number), p->values.knowledge->vocabulary.concepts);
+    ns_json_ints(json, key, ns_joint_value(&p->values, number),
+                 p->values.knowledge->vocabulary.concepts);
 }
 
 static void add_example(ns_json *json, const ns_joint_problem *p, const int32_t *row)
@@ -130,7 +137,8 @@ static void add_example(ns_json *json, const ns_joint_problem *p, const int32_t 
     char *label = ns_label_text(knowledge, row + knowledge->vocabulary.objects, 0);
     ns_json_object(json, NULL);
     ns_json_array(json, "objects");
-    for (int object = 0; object < knowledge->vocabulary.objects && row[object] != NS_PADDING; object++)
+    for (int object = 0; object < knowledge->vocabulary.objects && row[object] != NS_PADDING;
+         object++)
         add_value(json, NULL, p, row[object]);
     ns_json_end_array(json);
     ns_json_text(json, "label", label);
@@ -147,7 +155,8 @@ static void add_remedy(ns_json *json, const ns_joint_audit *audit, bool examples
     ns_json_array(json, "items");
     for (int64_t i = 0; i < remedy->count; i++) {
         if (examples)
-            add_example(json, &audit->problem, remedy->items + i * ns_joint_row_size(&audit->problem));
+            add_example(json, &audit->problem,
+                        remedy->items + i * ns_joint_row_size(&audit->problem));
         else
             add_value(json, NULL, &audit->problem, remedy->items[i]);
     }

@@ -55,7 +55,8 @@ static void write_scaling_plots(ns_document *document, const ns_scaling *scaling
 }
 
 /* Returns the bytes of its plots, and sets *forms if it has one. */
-static size_t write_cell_plots(FILE *out, const ns_report *report, const ns_report_cell *cell, bool *forms)
+static size_t write_cell_plots(FILE *out, const ns_report *report, const ns_report_cell *cell,
+                               bool *forms)
 {
     ns_text_builder text;
     FILE *buffer = ns_text_begin(&text);

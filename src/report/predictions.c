@@ -53,7 +53,8 @@ static void write_header(FILE *out, const ns_prediction *prediction)
     fputs(",label,label_probability", out);
     for (int c = 0; prediction->distributions && c < vocabulary->concepts; c++) {
         for (int32_t value = 0; value < vocabulary->sizes[c]; value++) {
-            char *title = ns_format("%s=%s", vocabulary->names[c], ns_value_name(vocabulary, c, value).text);
+            char *title =
+                ns_format("%s=%s", vocabulary->names[c], ns_value_name(vocabulary, c, value).text);
             put_value(out, title);
             free(title);
         }

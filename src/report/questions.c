@@ -58,10 +58,11 @@ void ns_print_questions(FILE *out, const ns_task *task, const ns_verdict *verdic
         return;
     fputs("\nTo label:\n  ", out);
     put_questions(out, task, verdict, "\n  ");
-    fputs("\n\n--format csv prints them as a file to fill in, and the page of nesy report takes the "
-          "answers too.\nTrain again with data.concept_labels set to that file, and train.init to "
-          "this run.\n",
-          out);
+    fputs(
+        "\n\n--format csv prints them as a file to fill in, and the page of nesy report takes the "
+        "answers too.\nTrain again with data.concept_labels set to that file, and train.init to "
+        "this run.\n",
+        out);
 }
 
 /* The path is absolute, so that the file may lie anywhere. */

@@ -117,15 +117,17 @@ static void print_remedies(FILE *out, const ns_identifiability *audit, bool inje
     fputs(injective ? "\nWith good clusters, " : "\nWithout clusters, ", out);
     bool several = vocabulary_of(audit)->concepts > 1;
     if (part->labels.count == 0) {
-        fputs(!part->shortcuts.exact || part->shortcuts.count > 1 ? "no shortcut was found within the budget.\n"
+        fputs(!part->shortcuts.exact || part->shortcuts.count > 1
+                  ? "no shortcut was found within the budget.\n"
               : several && (!audit->joint.found.exact || audit->joint.listed > 0)
                   ? "no shortcut is left that reads each concept on its own.\n"
                   : "the labels identify the concepts.\n",
               out);
         return;
     }
-    fprintf(out, "this leaves only the identity%s:\n  %s%s, of a picture with\n", several ? " of those" : "",
-            ns_plural(part->labels.count, "concept label").text, ns_remedy_notes[part->labels.kind]);
+    fprintf(out, "this leaves only the identity%s:\n  %s%s, of a picture with\n",
+            several ? " of those" : "", ns_plural(part->labels.count, "concept label").text,
+            ns_remedy_notes[part->labels.kind]);
     for (const int32_t *source = part->labels.items;
          source < part->labels.items + part->labels.count; source++)
         fprintf(out, "    %s %s\n", concept_name(audit, *source),
@@ -264,8 +266,11 @@ void ns_print_task_audit(FILE *out, const ns_identifiability *audit, bool as_jso
     }
     print_basis(out, audit);
     bool several = vocabulary_of(audit)->concepts > 1;
-    print_counts(out, several ? "\nMaps of each concept on its own that keep every label, the identity included" : "\nMaps that keep every label, the identity included",
-                 &audit->parts[false].shortcuts, &audit->parts[true].shortcuts);
+    print_counts(
+        out,
+        several ? "\nMaps of each concept on its own that keep every label, the identity included"
+                : "\nMaps that keep every label, the identity included",
+        &audit->parts[false].shortcuts, &audit->parts[true].shortcuts);
     print_maps(out, audit, true);
     print_maps(out, audit, false);
     print_remedies(out, audit, true);
@@ -282,8 +287,10 @@ void ns_print_run_audit(FILE *out, const ns_task *task, const ns_outcome *outcom
     ns_identifiability audit = {.evidence = rivals->held_out};
     memcpy(audit.value_of, rivals->own, sizeof audit.value_of);
     ns_shortcuts *all = &audit.parts[false].shortcuts, *some = &audit.parts[true].shortcuts;
-    *all = rivals->sources > 0 ? ns_count_rivals(rivals, false, budget) : (ns_shortcuts){.count = 1};
-    *some = rivals->sources > 0 ? ns_count_rivals(rivals, true, budget) : (ns_shortcuts){.count = 1};
+    *all =
+        rivals->sources > 0 ? ns_count_rivals(rivals, false, budget) : (ns_shortcuts){.count = 1};
+    *some =
+        rivals->sources > 0 ? ns_count_rivals(rivals, true, budget) : (ns_shortcuts){.count = 1};
     all->count = NS_MAX(all->count, some->count);
     if (as_json) {
         ns_json *json = begin_json("model", &audit);
@@ -291,7 +298,8 @@ void ns_print_run_audit(FILE *out, const ns_task *task, const ns_outcome *outcom
         end_json(out, json);
     } else {
         ns_print_verdict(out, &task->knowledge.vocabulary, &outcome->verdict);
-        print_counts(out, "\nMaps of the model's values that fit as well, the identity included", all, some);
+        print_counts(out, "\nMaps of the model's values that fit as well, the identity included",
+                     all, some);
         print_maps(out, &audit, true);
         ns_print_questions(out, task, &outcome->verdict);
     }

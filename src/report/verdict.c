@@ -23,7 +23,8 @@ static const char *const causes[NS_CAUSES] = {
     [NS_CAUSE_BLIND] = "The labels would not show if some values were misread, and concept labels "
                        "have not shown that they are read well.",
     [NS_CAUSE_CONFUSED] = "Some values are misread too often to vouch for their names.",
-    [NS_CAUSE_UNREAD] = "The model never reads some values, and the pictures do not show that they are absent.",
+    [NS_CAUSE_UNREAD] =
+        "The model never reads some values, and the pictures do not show that they are absent.",
     [NS_CAUSE_TOO_FEW] = "Too few held-out examples show some values. Add examples, raise "
                          "data.validation_share or give concept labels.",
     [NS_CAUSE_UNCHECKED] = "Not all other names could be tried. Raise egp.naming_budget; the "
@@ -40,7 +41,8 @@ static void put_interval(FILE *out, ns_estimate estimate)
 static void put_estimate(FILE *out, const ns_verdict *verdict)
 {
     fprintf(out, " By the %s, its concept accuracy%s is ",
-            verdict->basis == NS_FROM_CONCEPT_LABELS ? "withheld concept labels" : "held-out labels",
+            verdict->basis == NS_FROM_CONCEPT_LABELS ? "withheld concept labels"
+                                                     : "held-out labels",
             verdict->basis == NS_FROM_LABELS_RENAMED ? " after the best renaming" : "");
     put_interval(out, verdict->accuracy);
     if (verdict->balanced.high > 0) {
@@ -67,15 +69,18 @@ char *ns_verdict_text(const ns_vocabulary *vocabulary, const ns_verdict *verdict
     FILE *out = ns_text_begin(&text);
     for (const char *letter = ns_verdict_names[verdict->kind]; *letter; letter++)
         fputc(verdict->kind == NS_IDENTIFIED ? *letter : toupper(*letter), out);
-    fprintf(out, ". %s", causes[verdict->cause]);
+    fprintf(out, ". %s",
+            verdict->noise_is_cause
+                ? "Noisy labels are the likely cause: they leave too little to vouch for the "
+                  "model. Correct them, add examples or give concept labels."
+                : causes[verdict->cause]);
     if (verdict->traded[0] != verdict->traded[1] && verdict->kind != NS_IDENTIFIED)
         fprintf(out, " The labels also hold if %s and %s change places.",
                 vocabulary->names[verdict->traded[0]], vocabulary->names[verdict->traded[1]]);
     fprintf(out, " It explains %d of %s, and a constant answer %d.", verdict->explained,
             ns_plural(verdict->examples, "held-out label").text, verdict->by_constant);
     if (verdict->noise > 0)
-        fprintf(out, " About %.0f%% of them seem to be wrong%s.", 100 * verdict->noise,
-                verdict->noise_is_cause ? ": noisy labels are the likely cause of the doubt" : "");
+        fprintf(out, " About %.0f%% of them seem to be wrong.", 100 * verdict->noise);
     if (verdict->labels > 0)
         fprintf(out, " It agrees with %d of %s, %d of them withheld from training.",
                 verdict->labels - verdict->contradicted,
@@ -191,7 +196,8 @@ static void add_estimate(ns_json *json, const ns_verdict *verdict)
     ns_json_object(json, "estimate");
     ns_json_text(json, "by", basis_names[verdict->basis]);
     if (verdict->basis != NS_BY_NOTHING) {
-        ns_json_text(json, "of", verdict->basis == NS_FROM_LABELS_RENAMED ? "acc_z_renamed" : "acc_z");
+        ns_json_text(json, "of",
+                     verdict->basis == NS_FROM_LABELS_RENAMED ? "acc_z_renamed" : "acc_z");
         add_interval(json, verdict->accuracy);
     }
     if (verdict->balanced.high > 0) {
@@ -209,7 +215,8 @@ void ns_verdict_json(ns_json *json, const ns_task *task, const ns_outcome *outco
     char *text = ns_verdict_text(vocabulary, verdict);
     ns_json_object(json, "naming");
     ns_json_text(json, "verdict", ns_verdict_names[verdict->kind]);
-    ns_json_text(json, "cause", verdict->noise_is_cause ? "noisy_labels" : ns_cause_names[verdict->cause]);
+    ns_json_text(json, "cause",
+                 verdict->noise_is_cause ? "noisy_labels" : ns_cause_names[verdict->cause]);
     ns_json_text(json, "summary", text);
     free(text);
     add_estimate(json, verdict);

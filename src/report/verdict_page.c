@@ -31,7 +31,8 @@ const char ns_form_script[] =
     "    for (const list of lists) question.append(list.content.cloneNode(true));\n"
     "  const menus = all(form, 'select');\n"
     "  const count = () => menus.filter(menu => menu.value).length;\n"
-    "  form.onchange = () => form.querySelector('output').value = count() + ' of ' + menus.length;\n"
+    "  form.onchange = () => form.querySelector('output').value = count() + ' of ' + "
+    "menus.length;\n"
     "  form.onchange();\n"
     "  form.querySelector('button').onclick = () => {\n"
     "    const lines = all(form, '[data-start]').map(row =>\n"
@@ -99,7 +100,8 @@ static sheet embed_sheet(const view *v, const char *name, const char *file)
         ns_log_warning_text(err.message);
         return (sheet){0};
     }
-    fprintf(v->out, "<svg class=\"sheet\"><defs><image id=\"%s%d\" width=\"%d\" height=\"%d\" href=\"",
+    fprintf(v->out,
+            "<svg class=\"sheet\"><defs><image id=\"%s%d\" width=\"%d\" height=\"%d\" href=\"",
             name, v->number, sizes[0] * (sizes[3] + NS_TILE_GAP) - NS_TILE_GAP,
             sizes[1] * (sizes[2] + NS_TILE_GAP) - NS_TILE_GAP);
     ns_put_png_address(v->out, bytes, size);
@@ -112,10 +114,11 @@ static void put_tiles(const view *v, sheet s, int row, int column, int count)
 {
     int across = s.layout.width + NS_TILE_GAP;
     if (s.layout.width > 0 && count > 0)
-        fprintf(v->out,
-                "<svg class=\"tiles\" role=\"img\" viewBox=\"%d %d %d %d\"><use href=\"#%s%d\"/></svg>",
-                column * across, row * (s.layout.height + NS_TILE_GAP), count * across - NS_TILE_GAP,
-                s.layout.height, s.name, v->number);
+        fprintf(
+            v->out,
+            "<svg class=\"tiles\" role=\"img\" viewBox=\"%d %d %d %d\"><use href=\"#%s%d\"/></svg>",
+            column * across, row * (s.layout.height + NS_TILE_GAP), count * across - NS_TILE_GAP,
+            s.layout.height, s.name, v->number);
 }
 
 static void put_values(const view *v)
@@ -183,7 +186,8 @@ static void put_form(const view *v, const char *csv)
     for (int line = -1; *csv; line++) {
         const char *question = entry(v, "questions", line, "");
         int length = (int)strcspn(csv, "\n");
-        fputs(question ? "<div class=\"question\" data-start=\"" : "<div hidden=\"\" data-start=\"", out);
+        fputs(question ? "<div class=\"question\" data-start=\"" : "<div hidden=\"\" data-start=\"",
+              out);
         ns_put_xml_format(out, "%.*s", question ? NS_MAX(0, length - concepts) : length, csv);
         if (question) {
             fputs("\" title=\"", out);

@@ -18,9 +18,9 @@ const char *const ns_run_state_names[NS_RUN_STATES] = {"not started", "running",
 
 /* Removed in this order, so that what a killed job leaves is a run at an earlier stage. */
 static const char *const run_files[] = {
-    NS_RUN_METRICS,    NS_RUN_FAILURE,  NS_RUN_CLUSTERS, NS_RUN_QUESTIONS, NS_RUN_GALLERY, NS_RUN_GALLERY_INDEX, NS_RUN_TRACE,
-    NS_RUN_SYMBOLS,    NS_RUN_MODEL,    NS_RUN_INPUT,    NS_RUN_VOCABULARY, NS_RUN_PREVIOUS,
-    NS_RUN_CHECKPOINT, NS_RUN_ATTEMPTS, NS_RUN_CONFIG};
+    NS_RUN_METRICS,       NS_RUN_FAILURE,  NS_RUN_CLUSTERS,   NS_RUN_QUESTIONS, NS_RUN_GALLERY,
+    NS_RUN_GALLERY_INDEX, NS_RUN_TRACE,    NS_RUN_SYMBOLS,    NS_RUN_MODEL,     NS_RUN_INPUT,
+    NS_RUN_VOCABULARY,    NS_RUN_PREVIOUS, NS_RUN_CHECKPOINT, NS_RUN_ATTEMPTS,  NS_RUN_CONFIG};
 
 /* A resumed run may differ in these. The first LENGTH_KEYS give a finished run more to do; after a
  * move of the data, that is to compare it with the checkpoint's fingerprint. */
@@ -30,7 +30,7 @@ static const char *const harmless_keys[] = {"data.train",
                                             "data.ood1_file",
                                             "data.ood2_file",
                                             "data.concept_labels",
- "train.init",
+                                            "train.init",
                                             "train.epochs",
                                             "train.max_steps",
                                             "train.patience",
@@ -82,7 +82,8 @@ ns_status ns_folder_open_output(const char *folder, const char *file, ns_output 
     return status;
 }
 
-ns_status ns_folder_write_bytes(const char *folder, const char *file, const void *bytes, size_t size, ns_error *err)
+ns_status ns_folder_write_bytes(const char *folder, const char *file, const void *bytes,
+                                size_t size, ns_error *err)
 {
     ns_output output;
     NS_TRY(ns_folder_open_output(folder, file, &output, err));

@@ -33,7 +33,8 @@ bool ns_folder_is_used(const char *folder);
 ns_status ns_folder_open_output(const char *folder, const char *file, ns_output *output,
                                 ns_error *err);
 ns_status ns_folder_write(const char *folder, const char *file, const char *text, ns_error *err);
-ns_status ns_folder_write_bytes(const char *folder, const char *file, const void *bytes, size_t size, ns_error *err);
+ns_status ns_folder_write_bytes(const char *folder, const char *file, const void *bytes,
+                                size_t size, ns_error *err);
 
 /* A file that is not there is no error. */
 ns_status ns_folder_remove(const char *folder, const char *file, ns_error *err);

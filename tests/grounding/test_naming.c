@@ -7,13 +7,10 @@ static const int32_t even_odd[] = {0, 6, 2, 8, 4, 6, 4, 8, 1, 5, 3, 7, 1, 9, 3, 
 typedef struct {
     ns_naming naming;
     bool is_truth; /* the best map undoes the clusters' shuffle */
-    int deciding_digit;
-    int64_t ties[2];
 } result;
 
 /* Names clusters that are a shuffle of the digits, with a share of pictures in a random cluster.
- * Unless `lie` is negative, a question is answered with the true digit plus that, and the first
- * picture is labelled so if there is none. */
+ * Unless `lie` is negative, a picture in its right cluster is labelled with its digit plus that. */
 static result name_with(const int32_t *pairs, int count, int symbols, float noise, int64_t budget,
                         uint64_t key, int lie)
 {
@@ -34,18 +31,13 @@ static result name_with(const int32_t *pairs, int count, int symbols, float nois
     test_compile(&knowledge, "d[0] + d[1]", 2, symbols, &(ns_error){""});
     ns_bindings one = {1, .proxies = &proxy};
     result out = {ns_name_clusters(one, &train, &knowledge, budget, key), .is_truth = true};
-    int32_t asked = out.naming.questions[0].picture;
-    out.deciding_digit = pairs[asked % count];
     if (lie >= 0) {
         train.given = memset(HOST(int32_t, PICTURES), 0xff, sizeof(int32_t[PICTURES]));
-        train.given[asked] = (out.deciding_digit + lie) % symbols;
+        int first = 0;
+        while (ns_proxy_cluster(&proxy, first) != cluster_of[pairs[first % count]])
+            first++;
+        train.given[first] = (pairs[first % count] + lie) % symbols;
         out.naming = ns_name_clusters(one, &train, &knowledge, budget, key);
-    }
-    for (int injective = 0; injective < 2 && key == 0; injective++) {
-        ns_shortcuts ties =
-            ns_count_ties(&out.naming, one, &train, &knowledge, budget, injective).found;
-        out.ties[injective] = ties.exact ? ties.count : -1;
-        free(ties.maps);
     }
     for (int digit = 0; digit < symbols; digit++)
         out.is_truth &= out.naming.best.maps[0].symbol_of[cluster_of[digit]] == digit;
@@ -59,50 +51,38 @@ static result name(const int32_t *pairs, int count, int symbols, float noise, in
     return name_with(pairs, count, symbols, noise, budget, key, -1);
 }
 
-TEST(the_one_label_that_even_odd_asks_for_identifies_it)
+TEST(one_concept_label_decides_even_odd)
 {
-    result tied = name(even_odd, NS_COUNT(even_odd), 10, 0.06f, 50000000, 0);
-    CU_ASSERT(tied.naming.question_count == 1 && tied.naming.asking == NS_REMEDY_FEWEST);
-    CU_ASSERT(tied.ties[false] == 36 && tied.ties[true] == 2);
     for (uint64_t key = 1; key <= 6; key++) {
         result told = name_with(even_odd, NS_COUNT(even_odd), 10, 0.06f, 50000000, key, 0);
-        CU_ASSERT(told.naming.verdict == NS_IDENTIFIED && told.is_truth && told.naming.given == 1);
+        CU_ASSERT(told.naming.tied == 1 && told.is_truth);
     }
 }
 
 TEST(one_wrong_concept_label_does_not_overturn_a_clear_lead)
 {
     result told = name_with(half, NS_COUNT(half), 5, 0, 1000000, 1, 1);
-    CU_ASSERT(told.naming.verdict == NS_IDENTIFIED && told.is_truth &&
-              told.naming.contradicted == 1);
+    CU_ASSERT(told.naming.tied == 1 && told.is_truth);
 }
 
-TEST(half_is_identified_and_poor_clusters_are_unreliable)
+TEST(half_has_one_best_map_and_its_share_tells_the_purity)
 {
     result good = name(half, NS_COUNT(half), 5, 0.04f, 1000000, 1);
-    CU_ASSERT(good.naming.verdict == NS_IDENTIFIED && good.is_truth && good.naming.best.exact);
+    CU_ASSERT(good.naming.tied == 1 && good.is_truth && good.naming.best.exact);
     CU_ASSERT_DOUBLE_EQUAL(ns_naming_explained(&good.naming, 0), 0.968 * 0.968, 0.015);
-    CU_ASSERT_EQUAL(name(half, NS_COUNT(half), 5, 0.35f, 1000000, 1).naming.verdict, NS_UNRELIABLE);
+    CU_ASSERT(good.naming.per_object > 0.9);
+    CU_ASSERT(name(half, NS_COUNT(half), 5, 0.35f, 1000000, 1).naming.per_object < 0.85);
 }
 
-TEST(even_odd_is_ambiguous_and_the_tie_does_not_favour_the_truth)
+TEST(even_odd_has_two_best_maps_and_the_tie_does_not_favour_the_truth)
 {
     int truths = 0;
     for (uint64_t key = 0; key < 40; key++) {
         result tied = name(even_odd, NS_COUNT(even_odd), 10, key < 4 ? 0.05f : 0, 50000000, key);
-        CU_ASSERT(tied.naming.verdict == NS_AMBIGUOUS && tied.naming.tied == 2 &&
-                  tied.naming.best.exact);
+        CU_ASSERT(tied.naming.tied == 2 && tied.naming.best.exact);
         truths += tied.is_truth;
     }
     CU_ASSERT(truths >= 10 && truths <= 30);
-}
-
-TEST(the_deciding_picture_is_one_on_which_the_tied_maps_differ)
-{
-    const int32_t swappable[] = {0, 0, 1, 1, 2, 3, 4, 4};
-    result tied = name(swappable, NS_COUNT(swappable), 5, 0, 1000000, 1);
-    CU_ASSERT(tied.naming.verdict == NS_AMBIGUOUS &&
-              (tied.deciding_digit == 2 || tied.deciding_digit == 3));
 }
 
 TEST(past_its_budget_the_search_anneals_and_says_so)

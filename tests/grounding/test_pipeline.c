@@ -3,7 +3,7 @@
 #include "tensor/feed.h"
 #include "tests/support/test.h"
 
-static void ignore_verdict(const ns_task *task NS_UNUSED, const ns_outcome *outcome NS_UNUSED)
+static void ignore_naming(const ns_task *task NS_UNUSED, const ns_outcome *outcome NS_UNUSED)
 {
 }
 
@@ -17,8 +17,8 @@ static float *train(const ns_config *config, bool shuffle_truth, int64_t *size, 
     for (int id = 0; shuffle_truth && id < NS_SPLITS; id++)
         ns_shuffle(task.dataset.truth[id], task.dataset.splits[id].pictures.count, 1);
     ns_run_open_scratch(&run, &test_context);
-    CU_ASSERT(test_succeeded(
-        ns_grounding_train(&task, config, &run, ignore_verdict, &outcome, &err), &err));
+    CU_ASSERT(test_succeeded(ns_grounding_train(&task, config, &run, ignore_naming, &outcome, &err),
+                             &err));
     *size = task.classifier.net.params.size;
     *purity = outcome.clusters->purity;
     float *values = FETCH(float, task.classifier.net.params.values, *size);
