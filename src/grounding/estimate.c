@@ -10,7 +10,7 @@
 #define POOLING 4
 #define HOTTEST 32
 
-/* Wilson's interval with a continuity correction, for a share p of n. */
+/* Wilson's interval with a continuity correction, for a share p of n, rounded outwards. */
 static ns_estimate wilson(double p, double n)
 {
     double bounds[2], z2 = DEVIATIONS * DEVIATIONS;
@@ -20,7 +20,8 @@ static ns_estimate wilson(double p, double n)
                         sign * DEVIATIONS * sqrt(moved * (1 - moved) / n + z2 / (4 * n * n))) /
                        (1 + z2 / n);
     }
-    return (ns_estimate){p, fmax(0, bounds[0]), fmin(1, bounds[1])};
+    return (ns_estimate){p, fmax(0, floor(1000 * bounds[0]) / 1000),
+                         fmin(1, ceil(1000 * bounds[1]) / 1000)};
 }
 
 /* Errors that the labels leave open count as a smaller sample. */

@@ -5,13 +5,14 @@
 
 #define PICTURES_A_COMPONENT 10
 #define PAIRED_COMPONENTS 16
-/* Of Pillai's trace above its mean under chance: in itself, and in deviations. */
+/* Of Pillai's trace above its mean under chance: in itself, beside that mean, and in deviations. */
 #define LEAST_EXCESS 0.1
+#define LEAST_RATIO 0.3
 #define LEAST_DEVIATIONS 5
 
 typedef enum { BY_LABEL, BY_PLACE, BY_PARTNER } comparison;
 
-/* The rows read as the value. An object's other concepts change its looks too, so groups are
+/* The pictures read as the value. An object's other concepts change its looks too, so groups are
  * compared only within a stratum, whose rows have one joint reading. */
 typedef struct {
     int count, strata, groups;
@@ -33,12 +34,13 @@ static design gather(const ns_observations *o, int value, comparison by)
     d.stratum_of = d.partners + train->rows;
     d.group_of = d.stratum_of + train->rows;
     ns_interner strata = {0}, groups = {0};
+    bool *first = ns_first_showings(train);
     for (int64_t row = 0; row < train->rows; row++) {
         int64_t example = row / train->objects, place = row % train->objects;
         int64_t partner = place + 1 < train->objects && train->picture_of[row + 1] != NS_PADDING
                               ? row + 1
                               : row - place;
-        if (train->picture_of[row] == NS_PADDING || !train->explained[example] ||
+        if (!first[row] || !train->explained[example] ||
             ns_read_as(o, train, row, concept) != value || (by == BY_PARTNER && partner == row))
             continue;
         uint64_t stratum = add_reading(0, o, row);
@@ -54,6 +56,7 @@ static design gather(const ns_observations *o, int value, comparison by)
     }
     d.strata = strata.count;
     d.groups = groups.count;
+    free(first);
     ns_interner_free(&strata);
     ns_interner_free(&groups);
     return d;
@@ -99,9 +102,9 @@ static double *whiten(const ns_observations *o, const design *d, const int32_t *
  * With n degrees of freedom, chance gives it the mean p h / n and about the variance 2 p h / n². */
 static bool is_large(double trace, int64_t terms, const design *d, double deviations)
 {
-    double freedom = d->count - d->strata;
-    return terms > 0 && trace - (double)terms / freedom >=
-                            fmax(LEAST_EXCESS, deviations * sqrt(2 * (double)terms) / freedom);
+    double freedom = d->count - d->strata, mean = (double)terms / freedom;
+    return terms > 0 && trace - mean >= fmax(fmax(LEAST_EXCESS, LEAST_RATIO * mean),
+                                             deviations * sqrt(2 * mean / freedom));
 }
 
 static bool differ_by_group(const ns_observations *o, int value, comparison by)

@@ -209,7 +209,7 @@ static void ask_at_centres(picker *p, row_pool pool, int count, const bool *want
 }
 
 /* A value that is never read may hide in any other of its concept. */
-static int mark_doubts(const ns_verdict *verdict, bool *to_measure, bool *wanted)
+static int mark_doubts(const ns_verdict *verdict, bool rebound, bool *to_measure, bool *wanted)
 {
     int doubts = 0;
     for (int v = 0; v < verdict->value_count; v++) {
@@ -217,7 +217,7 @@ static int mark_doubts(const ns_verdict *verdict, bool *to_measure, bool *wanted
         bool unreliable = verdict->cause <= NS_CAUSE_MISSED && own->state != NS_VALUE_ABSENT;
         bool named = own->state == NS_VALUE_TIED ||
                      memchr(own->trades_with, true, NS_MOST_SYMBOLS) ||
-                     verdict->cause == NS_CAUSE_UNCHECKED;
+                     verdict->cause == NS_CAUSE_UNCHECKED || rebound;
         bool settled = own->state == NS_VALUE_PINNED || own->state == NS_VALUE_ABSENT;
         bool unmeasured = own->needs_measuring && verdict->basis != NS_FROM_CONCEPT_LABELS;
         if (unmeasured || (settled ? unreliable && own->needs_measuring
@@ -285,7 +285,7 @@ void ns_choose_questions(ns_verdict *verdict, const ns_observations *o,
                       !ns_is_labelled(train->withheld, o->concepts, picture);
     }
     bool *to_measure = NS_NEW(bool, o->values), *wanted = NS_NEW(bool, o->concepts);
-    int doubts = mark_doubts(verdict, to_measure, wanted);
+    int doubts = mark_doubts(verdict, o->rebound, to_measure, wanted);
     if (verdict->rivals.sources > 0 && verdict->cause >= NS_CAUSE_TIED)
         ask_to_name(&p, to_measure);
     int64_t parting = o->rebound && doubts == 0 ? find_clearest(&p, NULL, o->rebound) : NS_UNKNOWN;

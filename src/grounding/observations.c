@@ -9,6 +9,8 @@
 #define HELD_OUT_PICTURES 4000
 #define TRAINING_PICTURES 6000
 #define COMPONENTS 48
+#define FEWEST_COMPONENTS 8
+#define PICTURES_A_COMPONENT 10
 
 static int64_t origin_id(const ns_split *split, int64_t picture)
 {
@@ -67,8 +69,9 @@ static void add_features(ns_observations *o, const ns_split *input, ns_backend *
         if (ns_picture_at(o, row) != NS_PADDING)
             pictures[count++] = ns_picture_at(o, row);
     }
+    int dims = (int)NS_MIN(COMPONENTS, NS_MAX(FEWEST_COMPONENTS, count / PICTURES_A_COMPONENT));
     ns_search_features f =
-        ns_search_features_fit(backend, input, pictures, (int)count, COMPONENTS, o->key);
+        ns_search_features_fit(backend, input, pictures, (int)count, dims, o->key);
     float *x = NS_NEW(float, count *(f.dims + 1));
     ns_search_features_of(&f, pictures, count, x);
     o->dims = f.dims;
@@ -105,9 +108,10 @@ ns_observations ns_observe(const ns_classifier *classifier, const ns_context *co
     uint64_t key = ns_subkey((uint64_t)ns_config_int(classifier->config, "seed"), NS_FOR_VERDICT);
     ns_observations o = {classifier->knowledge, classifier->knowledge->vocabulary.concepts,
                          ns_classifier_values(classifier), .key = key};
-    o.held_out = ns_read_sample(classifier, context, train + NS_VALIDATION, HELD_OUT_PICTURES, key);
+    o.held_out =
+        ns_read_sample(classifier, context, train + NS_VALIDATION, HELD_OUT_PICTURES, true, key);
     o.unseen = find_unseen(&o, train, train + NS_VALIDATION);
-    o.train = ns_read_sample(classifier, context, train, TRAINING_PICTURES, key);
+    o.train = ns_read_sample(classifier, context, train, TRAINING_PICTURES, false, key);
     o.labelled = ns_read_labelled(classifier, context, train);
     add_answers(&o, train);
     /* Not those of a backbone that has since been tuned, which the run does not keep. */

@@ -219,8 +219,6 @@ ns_status ns_grounding_judge(ns_task *task, const ns_context *context, const cha
 {
     const ns_config *config = task->classifier.config;
     *outcome = (ns_outcome){.searched = ns_searches(config)};
-    if (needs_proxy(config) && ns_folder_has(folder, NS_RUN_CHECKPOINT))
-        NS_TRY(recall_proxies(task, context, folder, outcome, err));
     ns_safetensors *file;
     ns_status status = open_model(&file, context, folder, err);
     if (status == NS_OK && ns_model_taught(file, &task->taught))
@@ -230,6 +228,8 @@ ns_status ns_grounding_judge(ns_task *task, const ns_context *context, const cha
         status = ns_task_load_model(task, context, file, NS_TRAIN, NS_TEST, err);
     ns_safetensors_close(file);
     NS_TRY(status);
+    if (needs_proxy(config) && ns_folder_has(folder, NS_RUN_CHECKPOINT))
+        NS_TRY(recall_proxies(task, context, folder, outcome, err));
     judge(task, context, outcome);
     return NS_OK;
 }

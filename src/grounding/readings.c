@@ -89,13 +89,25 @@ static void classify(ns_readings *readings, const ns_classifier *classifier,
 }
 
 ns_readings ns_read_sample(const ns_classifier *classifier, const ns_context *context,
-                           const ns_split *split, int pictures, uint64_t key)
+                           const ns_split *split, int pictures, bool only_new, uint64_t key)
 {
     const ns_knowledge *knowledge = classifier->knowledge;
     int64_t size = knowledge->diagram.label_size, objects = knowledge->vocabulary.objects;
     int32_t *order = ns_order_examples(knowledge, split, key), count = 0;
-    for (; count < split->examples && (pictures > 0 || count < FEWEST_EXAMPLES); count++)
-        pictures -= ns_label_objects(knowledge, split->labels + order[count] * size);
+    bool *taken = NS_NEW(bool, split->pictures.count);
+    for (int64_t at = 0; at < split->examples && (pictures > 0 || count < FEWEST_EXAMPLES); at++) {
+        int own = ns_label_objects(knowledge, split->labels + order[at] * size);
+        bool adds = !only_new;
+        for (int object = 0; object < own; object++) {
+            adds |= !taken[split->picture_of[order[at] * objects + object]];
+            taken[split->picture_of[order[at] * objects + object]] = true;
+        }
+        if (adds) {
+            order[count++] = order[at];
+            pictures -= own;
+        }
+    }
+    free(taken);
     ns_readings readings = ns_readings_new(knowledge, count, true);
     for (int64_t i = 0; i < count; i++) {
         memcpy(readings.picture_of + i * objects, split->picture_of + order[i] * objects,
@@ -135,6 +147,19 @@ ns_readings ns_read_labelled(const ns_classifier *classifier, const ns_context *
     free(order);
     free(pictures);
     return readings;
+}
+
+bool *ns_first_showings(const ns_readings *readings)
+{
+    bool *first = NS_NEW(bool, readings->rows);
+    ns_interner shown = {0};
+    for (int row = 0; row < readings->rows; row++) {
+        int32_t known = shown.count;
+        first[row] = readings->picture_of[row] != NS_PADDING &&
+                     ns_intern(&shown, &(int64_t){readings->picture_of[row]}, 1) == known;
+    }
+    ns_interner_free(&shown);
+    return first;
 }
 
 void ns_readings_free(ns_readings *readings)

@@ -19,9 +19,10 @@ ns_readings ns_readings_new(const ns_knowledge *knowledge, int examples, bool la
 /* Fills `values` and `explained` from the rest. */
 void ns_readings_decide(ns_readings *readings, const ns_knowledge *knowledge);
 
-/* Collective. Of random examples with about so many pictures together. */
+/* Collective. Of random examples with about so many pictures together. With `only_new`, each shows
+ * a picture that those before it do not. */
 ns_readings ns_read_sample(const ns_classifier *classifier, const ns_context *context,
-                           const ns_split *split, int pictures, uint64_t key);
+                           const ns_split *split, int pictures, bool only_new, uint64_t key);
 
 /* Collective. Of pictures[count], each alone. */
 ns_readings ns_read_pictures(const ns_classifier *classifier, const ns_context *context,
@@ -30,6 +31,9 @@ ns_readings ns_read_pictures(const ns_classifier *classifier, const ns_context *
 /* Collective. Of a few thousand pictures that have a concept label, withheld or not. */
 ns_readings ns_read_labelled(const ns_classifier *classifier, const ns_context *context,
                              const ns_split *train);
+
+/* first[rows]: it is the first row that shows its picture. The caller frees it. */
+bool *ns_first_showings(const ns_readings *readings);
 
 void ns_readings_free(ns_readings *readings);
 

@@ -324,7 +324,7 @@ bool ns_concepts_can_trade(const ns_rivals *rivals, int a, int b)
     int concepts = rivals->o->concepts;
     ns_audit audit = {
         &e,         NULL, rivals->lost + (int64_t)allowance(rivals, rivals->lost, rivals->lost),
-        trade_ties, &t,   ns_ceil_div(rivals->budget, concepts - 1)};
+        trade_ties, &t,   ns_ceil_div(2 * rivals->budget, (int64_t)concepts * (concepts - 1))};
     int32_t same_names[NS_MOST_SOURCES], sources = 0;
     for (int c = 0; c < concepts; c++) {
         for (int source = 0; source < rivals->sources; source++) {

@@ -48,8 +48,8 @@ static void score_by_clusters(const slots *s, double *scores)
     free(votes);
 }
 
-/* Minus the squared distance to each value's mean, in features whitened on the shown slots. */
-static void score_by_probe(const slots *s, double *scores)
+/* Minus the squared distance to each value's mean, in features whitened on the first `fitted`. */
+static void score_by_probe(const slots *s, int64_t fitted, double *scores)
 {
     const ns_observations *o = s->o;
     int64_t dims = NS_MIN(o->dims, s->shown / FEWEST_PICTURES), rank = 0;
@@ -58,7 +58,7 @@ static void score_by_probe(const slots *s, double *scores)
         double *x = columns + rank * s->count, means[NS_MOST_SYMBOLS] = {0};
         for (int64_t i = 0; i < s->count; i++)
             x[i] = component < 0 ? 1 : o->features[(int64_t)s->rows[i] * o->dims + component];
-        if (!ns_orthonormalise(columns, rank, s->shown, s->count,
+        if (!ns_orthonormalise(columns, rank, fitted, s->count,
                                1e-9 * ns_inner_product(x, x, s->count)))
             continue;
         rank++;
@@ -70,11 +70,14 @@ static void score_by_probe(const slots *s, double *scores)
     free(columns);
 }
 
-static void transfer(ns_sensitivity *sensitivity, const slots *s, bool *transferred)
+static void transfer(ns_sensitivity *sensitivity, const slots *s, int64_t fitted, bool *transferred)
 {
     double *scores = NS_NEW(double, s->count * s->size);
     double hidden[NS_MOST_SYMBOLS] = {0}, agreeing[NS_MOST_SYMBOLS] = {0};
-    (s->o->bound ? score_by_clusters : score_by_probe)(s, scores);
+    if (s->o->bound)
+        score_by_clusters(s, scores);
+    else
+        score_by_probe(s, fitted, scores);
     for (int64_t i = s->shown; i < s->count; i++) {
         const double *own = scores + i * s->size;
         bool best = true;
@@ -102,8 +105,10 @@ void ns_transfer_to_hidden(ns_sensitivity *sensitivity, const ns_observations *o
         bool all_shown = s.count > s.shown;
         for (int v = 0; v < s.size; v++)
             all_shown &= used[ns_value_at(o, c, v)] && s.of_value[v] >= FEWEST_PICTURES;
-        if (all_shown)
-            transfer(sensitivity, &s, transferred);
+        /* Whitening on the shown slots discounts other concepts that vary among them, and whitening
+         * on all discounts those that do not. */
+        for (int all = 0; all < 2 && all_shown; all++)
+            transfer(sensitivity, &s, all ? s.count : s.shown, transferred);
         free(s.rows);
         free(s.values);
     }

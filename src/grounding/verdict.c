@@ -8,6 +8,8 @@
 
 /* Of egp.naming_budget, for each of several searches. */
 #define BUDGET_SHARE 25
+/* Over all pairs of concepts that might change places. */
+#define MOST_TRADED_SLOTS 500000000
 #define STRAY_SHARE 0.002
 /* Of an even share of the pictures. */
 #define RARE_SHARE 0.4
@@ -51,7 +53,7 @@ typedef struct {
     int threads;
     bool *used;
     ns_sensitivity sensitivity;
-    bool *transferred; /* [values] (transfer.h) */
+    bool *by_pictures; /* [values] pinned by a transfer (transfer.h), or by a bound proxy */
     ns_error_model errors;
     ns_surrogate surrogate; /* fitted when it is first needed */
     /* [values] the other names that the labels allow: one-to-one, and with values merged */
@@ -127,16 +129,17 @@ static void fit_errors(judge *j)
 {
     const ns_observations *o = j->o;
     ns_verdict *verdict = j->verdict;
-    bool *present = NS_NEW(bool, o->held_out.rows);
+    bool *first = ns_first_showings(&o->held_out);
     int all = 0, unseen = 0;
     for (int row = 0; row < o->held_out.rows; row++) {
-        all += present[row] = o->held_out.picture_of[row] != NS_PADDING;
-        unseen += o->unseen[row];
+        all += first[row];
+        unseen += first[row] && o->unseen[row];
     }
     verdict->pictures_seen = unseen < NS_MIN(ENOUGH_UNSEEN, ns_ceil_div(all, 2));
-    j->errors =
-        ns_fit_error_model(o, verdict->pictures_seen ? present : o->unseen, j->sensitivity.blind);
-    free(present);
+    for (int row = 0; row < o->held_out.rows; row++)
+        first[row] &= o->unseen[row] || verdict->pictures_seen;
+    j->errors = ns_fit_error_model(o, first, j->sensitivity.blind);
+    free(first);
 
     ns_label_check check = ns_check_held_out_labels(o);
     verdict->examples = o->held_out.examples;
@@ -178,24 +181,30 @@ static void doubt_bindings(judge *j)
     const int32_t *sizes = o->knowledge->vocabulary.sizes;
     if (o->concepts == 1)
         return;
-    if (o->bound && surrogate_of(j)->cluster_agreement >= TELLING_AGREEMENT) {
-        j->applies[NS_CAUSE_TIED] |= o->rebound != NULL;
-        return;
-    }
+    bool bound = o->bound && surrogate_of(j)->cluster_agreement >= TELLING_AGREEMENT;
+    j->applies[NS_CAUSE_TIED] |= bound && o->rebound;
     bool *trades = NS_NEW(bool, o->concepts);
+    int64_t slots_left = MOST_TRADED_SLOTS;
     for (int a = 0; a < o->concepts; a++) {
         for (int b = a + 1; b < o->concepts; b++) {
-            if (sizes[a] != sizes[b] || (trades[a] && trades[b]) ||
-                !ns_concepts_can_trade(&verdict->rivals, a, b))
+            if (sizes[a] != sizes[b] || (trades[a] && trades[b]))
+                continue;
+            slots_left -= (int64_t)o->held_out.rows * o->concepts;
+            j->applies[NS_CAUSE_UNCHECKED] |= slots_left < 0 && !bound;
+            if (slots_left < 0 || !ns_concepts_can_trade(&verdict->rivals, a, b))
                 continue;
             trades[a] = trades[b] = true;
             verdict->traded[0] = a;
             verdict->traded[1] = b;
         }
     }
-    for (int v = 0; v < o->values; v++)
-        verdict->values[v].needs_measuring |=
-            trades[verdict->values[v].concept] || is_renamed(j->swaps[v]);
+    for (int v = 0; v < o->values; v++) {
+        bool traded = trades[verdict->values[v].concept];
+        j->by_pictures[v] |= bound && traded;
+        verdict->values[v].needs_measuring |= !bound && (traded || is_renamed(j->swaps[v]));
+    }
+    if (bound && !o->rebound)
+        verdict->traded[0] = verdict->traded[1];
     free(trades);
 }
 
@@ -227,7 +236,7 @@ static void find_rivals(judge *j, int64_t budget)
         }
     }
     free(left);
-    j->applies[NS_CAUSE_UNCHECKED] = !exact;
+    j->applies[NS_CAUSE_UNCHECKED] |= !exact;
 }
 
 /* The pictures that truly are it, and are read rightly and in the commonest wrong way. Where the
@@ -288,7 +297,8 @@ static void find_merged_values(judge *j)
         j->applies[NS_CAUSE_MERGED] |= own->two_things && is_renamed(j->merges[v]);
         own->two_things |= j->used[v] && spare && ns_looks_depend_on_example(o, v);
         j->applies[NS_CAUSE_MERGED] |= own->two_things && spare;
-        own->two_things |= j->used[v] && holds_another_value(j, v);
+        own->two_things |=
+            j->used[v] && !j->applies[NS_CAUSE_CONSTANT] && holds_another_value(j, v);
     }
     int out_of_reach = spare ? ns_count_labels_out_of_reach(o, j->used) : 0;
     j->applies[NS_CAUSE_MISSED] =
@@ -339,12 +349,13 @@ static void judge_values(judge *j)
     for (int v = 0; v < j->o->values; v++) {
         ns_value_finding *own = &j->verdict->values[v];
         own->state = judge_value(j, v);
-        if (own->state == NS_VALUE_PINNED && j->applies[NS_CAUSE_UNCHECKED])
+        bool rebound = j->o->rebound && j->applies[NS_CAUSE_TIED];
+        if (own->state == NS_VALUE_PINNED && (rebound || j->applies[NS_CAUSE_UNCHECKED]))
             own->state = NS_VALUE_UNCONFIRMED;
         else
             j->applies[causes[own->state]] = true;
         own->pinned_by = own->needs_measuring || is_renamed(j->swaps[v]) ? NS_BY_CONCEPT_LABELS
-                         : j->transferred[v] || is_renamed(j->merges[v]) ? NS_BY_PICTURES
+                         : j->by_pictures[v] || is_renamed(j->merges[v]) ? NS_BY_PICTURES
                                                                          : NS_BY_LOGIC;
     }
 }
@@ -417,7 +428,7 @@ ns_verdict ns_judge(const ns_observations *o, const ns_split *train, double with
                NS_NEW(bool, o->values),
                .swaps = NS_NEW(name_set, o->values),
                NS_NEW(name_set, o->values)};
-    ns_transfer_to_hidden(&j.sensitivity, o, j.used, j.transferred);
+    ns_transfer_to_hidden(&j.sensitivity, o, j.used, j.by_pictures);
     list_values(&j);
     fit_errors(&j);
     if (o->values <= NS_MOST_SOURCES)
@@ -443,7 +454,7 @@ ns_verdict ns_judge(const ns_observations *o, const ns_split *train, double with
     free(j.swaps);
     free(j.merges);
     free(j.used);
-    free(j.transferred);
+    free(j.by_pictures);
     return verdict;
 }
 

@@ -39,8 +39,8 @@ test_an_ambiguous_run_asks_for_a_picture_and_the_answer_identifies_it() {
     [[ $(metric first naming.verdict) == ambiguous && $(metric first naming.labels_needed) == 1 ]]
     audit_counts 2 2 "$work/first"
     nesy 0 report "$work/first" --format html
-    grep -q 'asks for the digit of pictures/train-' "$work/out"
-    grep -q 'src="data:image/png,%89%50%4e%47' "$work/out"
+    grep -q 'class="question" data-start="&quot;/.*/pictures/train-' "$work/out"
+    grep -q 'id="to_label0".* href="data:image/png,%89%50%4e%47' "$work/out"
     nesy 0 predict "$work/first" "$work/first/to-label.png"
     grep -q 'naming is ambiguous' "$work/err"
 
@@ -50,7 +50,10 @@ test_an_ambiguous_run_asks_for_a_picture_and_the_answer_identifies_it() {
     digit=$(grep -m1 "$picture" "$work/pairs.csv" | cut -d, -f4)
     sed "2s/\$/$digit/" "$work/out" >"$work/true.csv"
     sed "2s/\$/$((1 - digit))/" "$work/out" >"$work/false.csv"
-    audit_counts 1 1 "$work/first" --set data.concept_labels="$work/true.csv"
+    for answer in true false; do
+        nesy 0 audit "$work/first" --json --set data.concept_labels="$work/$answer.csv"
+        echo "$(shown naming.verdict) $(shown naming.contradicted_labels) $(shown injective)"
+    done | sort | diff - <(printf 'identified 0 1\nunreliable 1 2\n')
     for answer in true false; do
         nesy 0 train "$work/pairs.cfg" --out "$work/$answer" --set data.concept_labels="$work/$answer.csv"
         [[ $(metric $answer naming.verdict) == identified && ! -e $work/$answer/to-label.png ]]
@@ -66,7 +69,8 @@ test_an_ambiguous_run_asks_for_a_picture_and_the_answer_identifies_it() {
 
 test_the_audit_refuses_what_it_cannot_judge() {
     train_tiny 0 plain --set egp.mode=off --set egp.align=false --set train.max_steps=1
-    refuses 'was trained without clusters' audit "$work/plain"
+    mkdir "$work/begun" && cp "$work/plain/config.cfg" "$work/begun"
+    refuses 'has no model.safetensors yet' audit "$work/begun"
     refuses 'not a run folder' audit "$work"
     refuses 'nesy audit is for grounding tasks' audit "$planted"
     refuses 'needs a run folder' audit "$half" --format csv
@@ -93,4 +97,22 @@ test_the_audit_covers_several_concepts_relations_and_second_rules() {
         concepts = { element = ["a", "b", "c", "d"]; }; values = { label = 2; }; }' \
         --set 'knowledge.label=all(e in [{a, b, d}, {c, d}][label] for e in element)'
     refuses 'need a manifest' check "$half" --set knowledge.fewest_objects=1 --set 'knowledge.label=sum(digit)'
+}
+
+test_the_audit_shows_a_person_read_as_a_red_light() {
+    echo 'data = { format = "manifest"; };
+          knowledge = { objects = 1; concepts = { red = 2; person = 2; }; label = "red[0] or person[0]"; };' >"$work/stop.cfg"
+    audit_counts 1 1 "$work/stop.cfg" --all-worlds
+    [[ $(shown joint.consistent) == 27 && $(shown joint.exact) == true && $(shown joint.remedies.concept_labels.count) == 3 ]]
+    nesy 0 audit "$work/stop.cfg" --all-worlds
+    grep -qx '  read red 0, person 1 as red 1, person 0' "$work/out"
+    if grep identify "$work/out"; then false; fi
+
+    local both=(audit "$work/stop.cfg" --all-worlds --set 'knowledge.label=[red[0], person[0]]')
+    nesy 0 "${both[@]}"
+    grep -q 'the labels identify the concepts' "$work/out"
+    nesy 0 "${both[@]}" --set "knowledge.concepts={ red = 2; person = 2; a = 250; b = 250; }" \
+        --set 'knowledge.label=[red[0], person[0], a[0], b[0]]' --set egp.naming_budget=100000
+    grep -q 'Not checked: an object has 2.5e+05 joint values' "$work/out"
+    if grep identify "$work/out"; then false; fi
 }

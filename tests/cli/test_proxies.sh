@@ -36,19 +36,17 @@ test_proxies_of_several_concepts_survive_resuming() {
 test_proxies_must_be_bound_or_one_concept_known_where_the_rules_cannot_tell_them_apart() {
     local task=("${few_figures[@]}" --set egp.cache="$work/cache")
     nesy 0 train "${task[@]}" --out "$work/bound"
-    [[ $(metric bound naming.verdict) == identified && $(metric bound naming.rare_labels) == 10 ]]
+    [[ $(metric bound naming.tied) == 1 && $(metric bound naming.rare_labels) == 10 ]]
     # So small a proxy puts a few objects in a hundred into a wrong cluster, and a label has nine.
     holds "$(metric bound naming.lost_rare_labels)" '<' 3
     nesy 0 train "${task[@]}" --out "$work/unbound" --set 'egp.proxy.bind={}'
-    [[ $(metric unbound naming.verdict) == ambiguous && $(metric unbound naming.tied_bindings) == 2 ]]
-    nesy 0 audit "$work/unbound" --format csv
-    [[ $(wc -l <"$work/out") == 2 ]]
-    local picture
-    picture=$(sed -n '2s/,.*//p' "$work/out")
+    [[ $(metric unbound naming.tied) == 2 && $(metric unbound naming.tied_bindings) == 2 ]]
     nesy 0 check "${task[@]}" --out "$work/pictures"
-    printf 'image,shape\n%s,%s\n' "$picture" "$(sed -n "$((picture + 2))p" "$work/pictures/train.csv" | cut -d, -f9)" >"$work/known.csv"
+    # The other binding would read this one as the third shape.
+    awk -F, 'BEGIN { print "image,shape" } $9 == "square" && $10 == "red" { print NR - 2 ",square"; exit }' \
+        "$work/pictures/train.csv" >"$work/known.csv"
     nesy 0 train "${task[@]}" --out "$work/answered" --set 'egp.proxy.bind={}' --set data.concept_labels="$work/known.csv"
-    [[ $(metric answered naming.verdict) == identified && $(metric answered proxy.concepts.shape.encoder) == shape ]]
+    [[ $(metric answered naming.tied_bindings) == 1 && $(metric answered proxy.concepts.shape.encoder) == shape ]]
 }
 
 test_proxies_that_cannot_serve_are_refused() {

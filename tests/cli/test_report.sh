@@ -83,7 +83,8 @@ test_names_stay_text_in_every_form_of_a_report() {
     grep -qF '=1+&lt;script>\|"&amp;' "$work/report/report.md"
     grep -qF "\"'=1+<script>|\"\"&\"," "$work/report/report.csv"
     grep -qF '<b>\x1b[2J\xff' "$work/out"
-    if grep -E '<script|<b>|(src|href)="[^#]' "$page"; then false; fi
+    if sed 's|<b>[A-Z][^<]*</b>||; s|href="data:image/png,[%0-9a-f]*"||' "$page" | grep -E '<b>|(src|href)="[^#]'; then false; fi
+    [[ $(grep -c '<script' "$page") == 1 ]]
     iconv -f UTF-8 -t UTF-8 "$page" >/dev/null
     for plot in Validation 'Test confusion' 'Pictures by cluster'; do grep -q "<svg.*$plot" "$page"; done
 }
@@ -105,4 +106,15 @@ test_a_report_lists_damaged_runs_and_refuses_bad_requests() {
     refuses 'test.acc_z' report "$work/runs" --metrics test.accz
     refuses 'is no condition' report "$work/runs" --success test.acc_z
     refuses 'expected table' report "$work/runs" --format pdf
+}
+
+test_a_run_succeeds_only_if_a_constant_answer_would_not() {
+    scored() { write_run "$1" "name = \"$1\"; seed = 1;" "\"test\": {\"examples\": 600, \"constant_acc_y\": 0.6, $2}"; }
+    scored constant '"acc_y": 0.6, "acc_z": 0.91, "constant_acc_z": 0.905'
+    scored learned '"acc_y": 0.9, "acc_z": 0.97, "constant_acc_z": 0.905'
+    scored unknown-constant '"acc_y": 0.61, "acc_z": null, "constant_acc_z": null'
+    scored unknown-learned '"acc_y": 0.7, "acc_z": null, "constant_acc_z": null'
+    successes() { report --json "$@" && for cell in 0 1 2 3; do reported "cells.$cell.succeeded_share"; done | paste -sd' '; }
+    [[ $(successes) == '0 1 0 1' && $(successes --success 'test.acc_y>0.5') == '0 1 0 1' ]]
+    [[ $(successes --success finished) == '1 1 1 1' && $(successes --success 'test.acc_y<0.65') == '1 0 1 0' ]]
 }

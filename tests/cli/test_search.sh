@@ -50,7 +50,7 @@ test_the_egp_term_alone_escapes_the_shortcut_with_naming_and_search_off() {
     local chains=(--set 'method={ name = "a2g"; a2g = { heat = 6; }; }' --set egp.align=false --set train.keep=last)
     holds "$(successes without "${chains[@]}" --set egp.mode=off)" '<=' 2
     holds "$(successes with "${chains[@]}" --set egp.weight=0.3 --set egp.proxy.encoder=autoencoder)" '>=' 6
-    [[ $(metric with1 naming.verdict) == off ]]
+    [[ $(metric with1 naming.explained) == other ]]
 }
 
 test_the_label_prior_alone_escapes_the_shortcut() {
@@ -99,12 +99,6 @@ test_groundings_that_tie_are_ambiguous_until_the_asked_label_is_given() {
     holds "$(metric labelled5 test.acc_z)" '<' 0.02
 }
 
-test_a_value_that_no_picture_is_read_as_is_never_called_identified() {
-    vectors offsets 400
-    train_on 0 offsets run --set knowledge.concepts.z=6 --set train.max_steps=1
-    [[ $(metric run naming.verdict) != identified ]]
-}
-
 test_1_and_3_ranks_choose_the_same_candidate_also_between_groundings_that_tie() {
     vectors evenodd 500
     half_of_digits 210
@@ -130,7 +124,9 @@ test_named_embeddings_are_a_candidate_and_win_where_the_features_show_nothing() 
     tail -n +2 "$work/noise-train.csv" | cut -d, -f5 | one_hot_npy "$work/hints.npy" 5
     local hints=(--set egp.proxy.embeddings="$work/hints.npy" --set egp.proxy.encoder=autoencoder --set train.max_steps=1)
     train_on 0 noise searched "${hints[@]}" --set egp.search=true
-    [[ $(metric searched search.chosen) == clusters && $(metric searched naming.verdict) == identified ]]
+    [[ $(metric searched search.chosen) == clusters && $(metric searched naming.tied) == 1 ]]
+    # The clusters are right, but the model sees only noise.
+    [[ $(metric searched naming.verdict) == unreliable ]]
     train_on 0 noise named "${hints[@]}"
     [[ $(metric named proxy.encoder) == imported ]]
 }

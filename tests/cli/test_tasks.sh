@@ -34,14 +34,14 @@ test_tasks_export_pictures_that_a_run_can_predict() {
 }
 
 test_tasks_take_the_answers_that_the_audit_asks_for() {
-    local task=(conf/monumai-generated.cfg "${few_scenes[@]}" --set data.train= --set 'model.channels=[4]'
+    local task=(conf/monumai-generated.cfg "${few_scenes[@]}" --set data.train= --set 'model.channels=[8, 16]'
         --set 'knowledge={ objects = 3; concepts = { element = ["fronton", "ojo-de-buey"]; }; values = { label = 2; }; }'
-        --set 'knowledge.label=distinct(element) == 1' --set train.epochs=2
-        --set 'egp.proxy={ channels = [4, 8]; epochs = 8; batch = 16; umap_epochs = 30; neighbours = 10; }')
+        --set 'knowledge.label=distinct(element) == 1' --set train.epochs=12 --set train.batch=8 --set train.rate=0.003
+        --set data.train_examples=100 --set data.validation_examples=40 --set 'egp.proxy={ channels = [4, 8]; epochs = 8; batch = 16; umap_epochs = 30; neighbours = 10; }')
     nesy 0 train "${task[@]}" --out "$work/run"
     [[ $(metric run naming.verdict) == ambiguous ]]
     nesy 0 audit "$work/run" --format csv
     sed '2s/$/fronton/' "$work/out" >"$work/known.csv"
-    nesy 0 train "${task[@]}" --out "$work/answered" --set data.concept_labels="$work/known.csv"
+    nesy 0 train "${task[@]}" --out "$work/answered" --set data.concept_labels="$work/known.csv" --set train.init="$work/run"
     [[ $(metric answered naming.verdict) == identified ]]
 }

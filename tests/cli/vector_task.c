@@ -1,7 +1,8 @@
 /* Writes a task on feature vectors: STEM.cfg, and a manifest and a matrix for training and test.
  *   vector-task STEM KIND EXAMPLES
  * repeats, lengths and offsets have MNAdd-Half's sums, and evenodd those of MNAdd-EvenOdd. noise is
- * the first with vectors that show nothing. drive has eight facts of a street in one vector. */
+ * the first with vectors that show nothing. coarse has six classes, and counts the last three.
+ * drive has eight facts of a street in one vector. */
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,9 +12,9 @@
 #include "core/random.h"
 
 enum { DIMS = 24, CENTRES = 15, FACTS = 8, TEST_EXAMPLES = 300 };
-typedef enum { REPEATS, LENGTHS, OFFSETS, EVENODD, NOISE, DRIVE, KINDS } kind;
-static const char *const kind_names[] = {"repeats", "lengths", "offsets",
-                                         "evenodd", "noise",   "drive"};
+typedef enum { REPEATS, LENGTHS, OFFSETS, EVENODD, NOISE, COARSE, DRIVE, KINDS } kind;
+static const char *const kind_names[] = {"repeats", "lengths", "offsets", "evenodd",
+                                         "noise",   "coarse",  "drive"};
 
 static ns_random stream = {1, 0};
 static float centres[CENTRES][DIMS];
@@ -39,7 +40,7 @@ static void put_vector(FILE *out, kind task, int value)
             x = (float)(1 + value) * centres[0][d] + 0.1f * x;
         else if (task == OFFSETS)
             x = d < 4 ? 1000 : centres[value][d] + 0.3f * x;
-        else if (task == EVENODD)
+        else if (task == EVENODD || task == COARSE)
             x = centres[value][d] + 0.6f * x;
         for (int fact = 0; task == DRIVE && fact < FACTS; fact++)
             x += 2 * (float)(value >> fact & 1) * centres[fact][d];
@@ -58,6 +59,11 @@ static void put_street(FILE *csv, FILE *npy)
     put_vector(npy, DRIVE, all);
 }
 
+static int value_count(kind task)
+{
+    return task == EVENODD ? 10 : task == COARSE ? 6 : 5;
+}
+
 static void draw_pair(kind task, bool any, int *pair)
 {
     static const int half[][2] = {{0, 0}, {0, 1}, {2, 3}, {2, 4}};
@@ -67,7 +73,8 @@ static void draw_pair(kind task, bool any, int *pair)
         task == EVENODD ? even_odd[ns_random_below(&stream, 8)] : half[ns_random_below(&stream, 4)];
     int first = ns_random_below(&stream, 2);
     for (int i = 0; i < 2; i++)
-        pair[i] = any ? ns_random_below(&stream, task == EVENODD ? 10 : 5) : drawn[i ^ first];
+        pair[i] =
+            any || task == COARSE ? ns_random_below(&stream, value_count(task)) : drawn[i ^ first];
 }
 
 static void write_split(const char *stem, const char *name, const char *split, kind task,
@@ -88,7 +95,8 @@ static void write_split(const char *stem, const char *name, const char *split, k
         }
         if (row % 2 == 0)
             draw_pair(task, strcmp(split, "-test") == 0, pair);
-        fprintf(csv, "%d,%d\n", pair[0] + pair[1], pair[row % 2]);
+        fprintf(csv, "%d,%d\n", task == COARSE ? pair[0] / 3 + pair[1] / 3 : pair[0] + pair[1],
+                pair[row % 2]);
         put_vector(npy, task, pair[row % 2]);
     }
     fclose(csv);
@@ -111,8 +119,8 @@ static void write_config(const char *stem, const char *name, kind task)
             "             left[0] and not left_block[0], right[0] and not right_block[0]]\"; };\n",
             out);
     else
-        fprintf(out, "knowledge = { objects = 2; concepts = { z = %d; }; label = \"sum(z)\"; };\n",
-                task == EVENODD ? 10 : 5);
+        fprintf(out, "knowledge = { objects = 2; concepts = { z = %d; }; label = \"%s\"; };\n",
+                value_count(task), task == COARSE ? "count(v > 2 for v in z)" : "sum(z)");
     fclose(out);
 }
 

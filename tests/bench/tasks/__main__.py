@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from statistics import mean
 
+from verdicts import answer, estimates, misnamed
 from write import TASKS, write_all
 
 ROOT = Path(__file__).resolve().parents[3]
@@ -36,6 +37,8 @@ ABLATED = [
     *("fashion-half", "fashion-evenodd", "cifar10-half"),
     *("mnist-noisy", "mnist-count", "mnist-sudoku", "vectors-repeats"),
 ]
+ANSWERED, MOST_ROUNDS = ("fashion-coarse", "fashion-evenodd", "mnist-sudoku"), 3
+INTERVAL = ("value", "low", "high")
 # name: config and settings
 SHIPPED = {
     "MNLogic": ["mnlogic.cfg"],
@@ -77,8 +80,11 @@ class Bench:
     def __init__(self, args):
         self.args, self.pool = args, ThreadPoolExecutor(args.jobs)
 
+    def folder(self, name):
+        return self.args.out / "runs" / re.sub(r"\W+", "-", name)
+
     def train(self, name, config, settings):
-        run = self.args.out / "runs" / re.sub(r"\W+", "-", name)
+        run = self.folder(name)
         if not (run / "metrics.json").exists():
             sets = [word for setting in ["threads=1", *settings] for word in ("--set", setting)]
             command = [self.args.nesy, "train", config, "--out", run, "--overwrite", *sets]
@@ -122,6 +128,62 @@ class Bench:
     def default(self):
         self.compare(TASKS)
 
+    def verdicts(self):
+        columns = ("Verdicts", "Misnamed", "Estimate", "On test", "Held")
+        print_header("Task", "Recipe", *columns)
+        every = []
+        for task in TASKS:
+            for variant, runs in self.runs(task, ["default", "plain"]).items():
+                every += runs
+                cells, given = ["", "", ""], estimates(runs)
+                if given:
+                    value, low, high = (mean(e[k] for e, _, _ in given) for k in INTERVAL)
+                    renamed = ", renamed" * (given[0][0]["of"] != "acc_z")
+                    cells = [
+                        f"{value:.3f} ({low:.2f} to {high:.2f}){renamed}",
+                        f"{mean(true for _, true, _ in given):.3f}",
+                        f"{sum(held for _, _, held in given)} of {len(given)}",
+                    ]
+                namings = [m["naming"] for m in runs]
+                words = (f"{n['verdict']} ({n['cause']})".replace(" (none)", "") for n in namings)
+                print_row(
+                    task, variant, tally(words), " ".join(str(misnamed(m)) for m in runs), *cells
+                )
+        identified = [m for m in every if m["naming"]["verdict"] == "identified"]
+        wrong, held = sum(misnamed(m) > 0 for m in identified), [h for *_, h in estimates(every)]
+        print(
+            f"\nOf {len(every)} runs {len(identified)} are identified, {wrong} with a misnamed value."
+        )
+        print(f"{sum(held)} of {len(held)} intervals hold the test figure.")
+
+    def answered(self, task, seed):
+        """The metrics after each round of answers, until a run asks nothing."""
+        title, config = f"{task} default  {seed}", self.args.out / f"{task}.cfg"
+        rounds, keys = [], [f"seed={seed}"]
+        while len(rounds) <= MOST_ROUNDS:
+            rounds.append(self.train(title, config, keys))
+            run = self.folder(title)
+            if not (labels := answer(self.args.nesy, run, config.with_name(f"{task}-train.csv"))):
+                break
+            keys = [f"seed={seed}", f"data.concept_labels={labels}", f"train.init={run}"]
+            title = f"{task} round {len(rounds)} {seed}"
+        return rounds[1:]
+
+    def loop(self):
+        print_header("Task", "Seed", "Round", "Answers", "`acc_z`", "Estimate", "Verdict", "Asks")
+        cases = [(task, seed) for task in ANSWERED for seed in SEEDS]
+        jobs = [self.pool.submit(self.answered, *case) for case in cases]
+        for (task, seed), job in zip(cases, jobs, strict=True):
+            for number, m in enumerate(job.result(), 1):
+                naming, estimate = m["naming"], m["naming"]["estimate"]
+                interval = [estimate[key] for key in INTERVAL if key in estimate]
+                print_row(
+                    *(task, str(seed), str(number), str(naming["concept_labels"])),
+                    f"{m['test']['acc_z']:.3f}",
+                    "{:.3f} ({:.2f} to {:.2f})".format(*interval) if interval else "",
+                    *(naming["verdict"], str(naming.get("labels_needed", 0))),
+                )
+
     def dinov2(self):
         settings = [f"model.pretrained={self.args.dinov2}", "data.size=[168]"]
         self.compare([task for task in TASKS if task.startswith("cifar10")], "dinov2", settings)
@@ -160,7 +222,7 @@ class Bench:
 
 
 def main():
-    parts = ["default", "dinov2", "ablation", "methods", "shipped"]
+    parts = ["default", "verdicts", "loop", "dinov2", "ablation", "methods", "shipped"]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--nesy", required=True)
     parser.add_argument("--out", type=Path, required=True)
