@@ -4,7 +4,7 @@ The page's text stays. What follows a line `<!-- SWEEP -->`, up to `<!-- end -->
 
 import csv
 import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from statistics import mean, stdev
 
 import paper_figures
@@ -78,12 +78,9 @@ def length_of(variant: str, epochs: int) -> str:
 
 
 def measured(variant: str, runs: list[Record], metrics: list[str]) -> list[str]:
-    verdicts = Counter(run["naming.verdict"] for run in runs if run["naming.verdict"] != "off")
     source = "naming" if variant.endswith("_named") else "recipe"
     if not runs:
         return [source, *["not run"] * len(metrics), "", ""]
-    if verdicts:
-        source += f": {', '.join(f'{count} {word}' for word, count in sorted(verdicts.items()))}"
     return [
         source,
         *(spread([run[metric] for run in runs]) for metric in metrics),

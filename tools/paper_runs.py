@@ -21,7 +21,7 @@ RESULTS = ROOT / "results/paper"
 FIELDS = [
     *(f"{split}.acc_{of}" for split in ("test", "ood1", "ood2") for of in "yz"),
     *("test.acc_z_renamed", "test.f1_y", "test.f1_z", "validation.acc_y", "validation.label_loss"),
-    *("proxy.direct_term", "proxy.pm_term", "proxy.purity", "naming.verdict"),
+    *("proxy.direct_term", "proxy.pm_term", "proxy.purity"),
     *("train.steps", "train.kept_step", "ranks", "threads", "device_detail"),
 ]
 

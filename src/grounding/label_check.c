@@ -87,10 +87,12 @@ static bool is_beyond_chance(int wrong, int all, double error)
     return wrong > 0 && binomial_tail(wrong, all, error) < BY_CHANCE;
 }
 
-ns_concept_check ns_check_concept_labels(const ns_observations *o, double error)
+ns_concept_check ns_check_concept_labels(const ns_observations *o, const ns_surrogate *surrogate,
+                                         double error)
 {
     ns_concept_check check = {.doubted = NS_NEW(bool, o->values),
-                              ns_alloc(o->values, sizeof *check.confusion)};
+                              ns_alloc(o->values, sizeof *check.confusion),
+                              NS_NEW(float, o->values)};
     /* [value, and last all][withheld][contradicted] */
     int(*counts)[2][2] = ns_alloc(o->values + 1, sizeof *counts), (*all)[2] = counts[o->values];
     for (int64_t at = 0; at < (int64_t)o->labelled.rows * o->concepts; at++) {
@@ -102,6 +104,9 @@ ns_concept_check ns_check_concept_labels(const ns_observations *o, double error)
         counts[value][withheld][wrong]++;
         all[withheld][wrong]++;
         check.confusion[value][o->labelled.values[at]] += withheld;
+        check.vouched[value] +=
+            withheld && !wrong &&
+            surrogate->values[(int64_t)o->train.rows * o->concepts + at] == o->answers[at];
     }
     check.withheld = all[true][0] + all[true][1];
     /* Among many, they tell the error themselves, also where the labels are blind to it. */
@@ -125,5 +130,6 @@ void ns_concept_check_free(ns_concept_check *check)
 {
     free(check->doubted);
     free(check->confusion);
+    free(check->vouched);
     *check = (ns_concept_check){0};
 }

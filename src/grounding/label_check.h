@@ -2,7 +2,7 @@
 #ifndef NS_GROUNDING_LABEL_CHECK_H
 #define NS_GROUNDING_LABEL_CHECK_H
 
-#include "grounding/observations.h"
+#include "grounding/surrogate.h"
 
 /* The constant answer is the commonest label among training examples with as many objects. */
 typedef struct {
@@ -21,10 +21,13 @@ typedef struct {
     bool *doubted; /* [values] it contradicts most of the value's labels, which is not by chance */
     /* [values] the withheld labels that give it, by the value that their picture is read as */
     float (*confusion)[NS_MOST_SYMBOLS];
+    float *vouched; /* [values] those of them that the model and its surrogate both read rightly */
 } ns_concept_check;
 
-/* `error` is the share of new pictures that the model misreads. */
-ns_concept_check ns_check_concept_labels(const ns_observations *o, double error);
+/* `error` is the share of new pictures that the model misreads. Without concept labels the
+ * surrogate may be NULL. */
+ns_concept_check ns_check_concept_labels(const ns_observations *o, const ns_surrogate *surrogate,
+                                         double error);
 void ns_concept_check_free(ns_concept_check *check);
 
 #endif

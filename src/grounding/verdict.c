@@ -240,16 +240,20 @@ static void find_rivals(judge *j, int64_t budget)
 }
 
 /* The pictures that truly are it, and are read rightly and in the commonest wrong way. Where the
- * labels would not show an error they count for less. */
+ * labels would not show an error they count for less. Where they would, a withheld concept label
+ * adds little: the model may have memorised the picture through its example. */
 static void count_readings(const judge *j, int v, double *right, double *wrong)
 {
     const ns_value_finding *own = &j->verdict->values[v];
     double weight = !j->used[v] ? 1 : own->needs_measuring ? 0 : j->sensitivity.shown[v];
-    *right = *wrong = 0;
+    const ns_concept_check *labels = &j->concept_labels;
+    *right = weight * j->errors.confusion[v][own->value] +
+             (own->needs_measuring ? labels->confusion[v][own->value] : labels->vouched[v] / 2);
+    *wrong = 0;
     for (int read = 0; read < j->o->knowledge->vocabulary.sizes[own->concept]; read++) {
-        double count = weight * j->errors.confusion[v][read] + j->concept_labels.confusion[v][read];
-        *right = read == own->value ? count : *right;
-        *wrong = read == own->value ? *wrong : fmax(*wrong, count);
+        if (read != own->value)
+            *wrong =
+                fmax(*wrong, weight * j->errors.confusion[v][read] + labels->confusion[v][read]);
     }
 }
 
@@ -435,7 +439,8 @@ ns_verdict ns_judge(const ns_observations *o, const ns_split *train, double with
         find_rivals(&j, budget);
     else
         j.applies[NS_CAUSE_UNCHECKED] = true;
-    j.concept_labels = ns_check_concept_labels(o, j.errors.error);
+    j.concept_labels =
+        ns_check_concept_labels(o, o->labelled.rows > 0 ? surrogate_of(&j) : NULL, j.errors.error);
     j.applies[NS_CAUSE_CONTRADICTED] = j.concept_labels.too_many;
     verdict.labels = j.concept_labels.labels;
     verdict.withheld = j.concept_labels.withheld;

@@ -11,7 +11,8 @@
 #define ROW (NS_GALLERY_KINDS * NS_TILES_OF_A_KIND)
 #define MOST_ROWS 100
 /* The tiles of a sheet get smaller as they get more, to about so many bytes together. */
-#define SHEET_BYTES 1.5e6
+#define GALLERY_BYTES 1.5e6
+#define QUESTION_BYTES 4e6
 #define LONGEST_SIDE 128
 #define QUESTIONS_A_ROW 10
 
@@ -72,11 +73,12 @@ static int fill_row(const ns_task *task, const ns_observations *o, int value, ns
 }
 
 static ns_status write_sheet(const char *folder, const char *file, ns_json *json, const char *name,
-                             const ns_tile *tiles, int count, int columns, ns_error *err)
+                             const ns_tile *tiles, int count, int columns, double bytes,
+                             ns_error *err)
 {
     ns_sheet_layout layout = {0};
     if (count > 0) {
-        double side = sqrt(SHEET_BYTES / (count * tiles->pictures->channels));
+        double side = sqrt(bytes / (count * tiles->pictures->channels));
         layout =
             ns_lay_out_tiles(tiles->pictures, count, columns, (int)fmin(LONGEST_SIDE, ceil(side)));
     }
@@ -127,8 +129,8 @@ static ns_status write_values(const char *folder, ns_json *json, const ns_task *
         ns_json_end_object(json);
     }
     ns_json_end_object(json);
-    ns_status status =
-        write_sheet(folder, NS_RUN_GALLERY, json, "gallery", tiles, (int)rows * ROW, ROW, err);
+    ns_status status = write_sheet(folder, NS_RUN_GALLERY, json, "gallery", tiles, (int)rows * ROW,
+                                   ROW, GALLERY_BYTES, err);
     free(tiles);
     return status;
 }
@@ -154,8 +156,8 @@ static ns_status write_questions(const char *folder, ns_json *json, const ns_tas
         ns_json_text(json, "csv", ns_text_end(&csv));
         free(csv.text);
     }
-    ns_status status =
-        write_sheet(folder, NS_RUN_QUESTIONS, json, "to_label", tiles, count, QUESTIONS_A_ROW, err);
+    ns_status status = write_sheet(folder, NS_RUN_QUESTIONS, json, "to_label", tiles, count,
+                                   QUESTIONS_A_ROW, QUESTION_BYTES, err);
     free(tiles);
     free(asked);
     return status;

@@ -178,8 +178,10 @@ static void put_form(const view *v, const char *csv)
     FILE *out = v->out;
     fputs("<form><p><b>Open questions.</b> Say what each picture shows, and leave out any that you "
           "cannot tell. Then save the file, and train again with <code>data.concept_labels</code> "
-          "set to it and <code>train.init</code> to this run.</p>\n",
+          "set to it and <code>train.init</code> to ",
           out);
+    ns_put_xml(out, v->run->path);
+    fputs(".</p>\n", out);
     sheet pictures = embed_sheet(v, "to_label", NS_RUN_QUESTIONS);
     int concepts = put_menus(v), columns = NS_MAX(pictures.layout.columns, 1);
     fputs("<div class=\"questions\">\n", out);

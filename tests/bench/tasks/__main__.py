@@ -151,9 +151,7 @@ class Bench:
                 )
         identified = [m for m in every if m["naming"]["verdict"] == "identified"]
         wrong, held = sum(misnamed(m) > 0 for m in identified), [h for *_, h in estimates(every)]
-        print(
-            f"\nOf {len(every)} runs {len(identified)} are identified, {wrong} with a misnamed value."
-        )
+        print(f"\n{len(identified)} of {len(every)} runs are identified, {wrong} of them wrongly.")
         print(f"{sum(held)} of {len(held)} intervals hold the test figure.")
 
     def answered(self, task, seed):
