@@ -60,6 +60,7 @@ test_predict_takes_pictures_folders_and_runs_of_the_first_release() {
     refuses "are NeuroRule's" predict "$work/run" "$work/pictures" --top 3
 
     nesy 0 predict tests/fixtures/run-1-finished "$work/pairs.csv" --set "data.dir=$sample" --json
+    grep -q 'saved without a verdict' "$work/err"
     [[ $(grep -c '"label_probability"' "$work/out") == 120 ]]
     refuses "has no input.json, so data.dir must give the pictures' size" predict tests/fixtures/run-1-finished "$work/pictures"
 }

@@ -85,6 +85,9 @@ test_runs_of_earlier_releases_open() {
         if [[ $name == *-finished ]]; then
             nesy 0 eval "$work/$name" --json
             [[ $("$build/test-tool" get "$work/out" test.acc_z) == $(metric "$name" test.acc_z) ]]
+            nesy 0 audit "$work/$name" --json
+            [[ $(shown naming.verdict) == unreliable ]]
+            nesy 0 train "$work/$name/config.cfg" --out "$work/next" --set train.init="$work/$name" --set train.max_steps=1
         fi
         nesy 2 train "$work/$name/config.cfg" --out "$work/$name" --resume --set train.max_steps=0 \
             --set train.max_seconds=0
