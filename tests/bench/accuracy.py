@@ -47,7 +47,7 @@ def main():
     parser.add_argument("--only", choices=CELLS, action="append")
     args = parser.parse_args()
     print_header(
-        "Run", "test acc_y", "test acc_z by seed", "ood1 acc_z by seed", "Naming", "Seconds"
+        "Run", "test acc_y", "test acc_z by seed", "ood1 acc_z by seed", "Verdict", "Seconds"
     )
     for name in args.only or CELLS:
         measure(args.nesy, args.mnist, name)
