@@ -352,7 +352,8 @@ ns_error_model ns_fit_error_model(const ns_observations *o, const bool *counted,
     }
     model.error_variance = fmax(0, model.error_variance - model.error * model.error);
     qsort(noisy, (size_t)kept, sizeof *noisy, ascending);
-    model.least_noise = (double)noisy[kept / 20] / s.examples;
+    int fifth_percentile = noisy[kept / 20];
+    model.least_noise = (double)fifth_percentile / s.examples;
     sampler_free(&s);
     return model;
 }

@@ -53,7 +53,8 @@ static double clearness(const picker *p, int64_t at)
     int64_t row = at / o->concepts;
     if (!p->open[row] || p->surrogate->values[at] != o->train.values[at])
         return -INFINITY;
-    return o->train.explained[row / o->train.objects] - 10 * p->surrogate->errors[at] +
+    bool explained = o->train.explained[row / o->train.objects];
+    return explained - 10 * p->surrogate->errors[at] +
            0.1 * ns_confidence(&o->train, &o->knowledge->vocabulary, row, (int)(at % o->concepts));
 }
 
@@ -229,8 +230,9 @@ static int mark_doubts(const ns_verdict *verdict, bool rebound, bool *to_measure
     for (int v = 0; v < verdict->value_count; v++) {
         const ns_value_finding *own = &verdict->values[v];
         bool hides = to_measure[v] && own->state == NS_VALUE_UNREAD && !own->needs_measuring;
-        for (int other = 0; hides && other < verdict->value_count; other++)
-        to_measure[other] |= verdict->values[other].concept == own->concept;
+        for (int other = 0; hides && other < verdict->value_count; other++) {
+            to_measure[other] |= verdict->values[other].concept == own->concept;
+        }
     }
     return doubts;
 }

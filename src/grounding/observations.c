@@ -107,7 +107,7 @@ ns_observations ns_observe(const ns_classifier *classifier, const ns_context *co
     const ns_split *train = &dataset->splits[NS_TRAIN];
     uint64_t key = ns_subkey((uint64_t)ns_config_int(classifier->config, "seed"), NS_FOR_VERDICT);
     ns_observations o = {classifier->knowledge, classifier->knowledge->vocabulary.concepts,
-                         ns_classifier_values(classifier), .key = key};
+                         ns_classifier_values(classifier), .key = key, context->backend->threads};
     o.held_out =
         ns_read_sample(classifier, context, train + NS_VALIDATION, HELD_OUT_PICTURES, true, key);
     o.unseen = find_unseen(&o, train, train + NS_VALIDATION);
@@ -142,8 +142,8 @@ void ns_observations_free(ns_observations *observations)
 
 int ns_concept_of(const ns_observations *o, int value)
 {
-    int concept = 0;
-    while (value >= ns_value_at(o, concept + 1, 0))
-    concept ++;
-    return concept;
+    int c = 0;
+    while (value >= ns_value_at(o, c + 1, 0))
+        c++;
+    return c;
 }

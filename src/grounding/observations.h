@@ -10,6 +10,7 @@ typedef struct {
     const ns_knowledge *knowledge;
     int concepts, values;
     uint64_t key;
+    int threads;
 
     ns_readings held_out; /* of the validation split, whose labels the model never learned */
     bool *unseen;         /* [its rows] nor did it learn from the picture */

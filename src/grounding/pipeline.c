@@ -54,10 +54,9 @@ static void judge(const ns_task *task, const ns_context *context, ns_outcome *ou
     const ns_config *config = task->classifier.config;
     outcome->observations = ns_observe(&task->classifier, context, &task->dataset, &outcome->naming,
                                        outcome->fitted.bindings);
-    outcome->verdict =
-        ns_judge(&outcome->observations, &task->dataset.splits[NS_TRAIN],
-                 ns_config_real(config, "data.withheld_share"),
-                 ns_config_int(config, "egp.naming_budget"), context->backend->threads);
+    outcome->verdict = ns_judge(&outcome->observations, &task->dataset.splits[NS_TRAIN],
+                                ns_config_real(config, "data.withheld_share"),
+                                ns_config_int(config, "egp.naming_budget"));
 }
 
 static void take_binding(ns_outcome *outcome, const ns_task *task)

@@ -322,9 +322,10 @@ bool ns_concepts_can_trade(const ns_rivals *rivals, int a, int b)
     ns_evidence e = gather(rivals, a, b);
     trade t = {rivals, &e};
     int concepts = rivals->o->concepts;
+    int64_t pairs = NS_MAX(1, (int64_t)concepts * (concepts - 1) / 2);
     ns_audit audit = {
         &e,         NULL, rivals->lost + (int64_t)allowance(rivals, rivals->lost, rivals->lost),
-        trade_ties, &t,   ns_ceil_div(2 * rivals->budget, (int64_t)concepts * (concepts - 1))};
+        trade_ties, &t,   ns_ceil_div(rivals->budget, pairs)};
     int32_t same_names[NS_MOST_SOURCES], sources = 0;
     for (int c = 0; c < concepts; c++) {
         for (int source = 0; source < rivals->sources; source++) {

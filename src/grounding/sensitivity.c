@@ -75,7 +75,7 @@ static tally count_pictures(const ns_observations *o)
 {
     const ns_diagram *d = &o->knowledge->diagram;
     const ns_readings *train = &o->train;
-    tally t = {.joint_of = NS_NEW(int32_t, train->rows)};
+    tally t = {.counts = NS_NEW(int32_t, 0), NS_NEW(int32_t, train->rows)};
     walk w = {d, .concepts = o->concepts, NS_NEW(bool, o->values), NS_NEW(int32_t, d->nodes),
               NS_NEW(bool, d->nodes)};
     for (int64_t row = 0; row < train->rows && w.nodes < MOST_NODES; row++) {

@@ -49,13 +49,36 @@ static int32_t elect(const int *votes, const bool *used, int size)
 typedef struct {
     int32_t *values;
     bool *clear; /* all neighbours agree */
+    /* The share of training rows that the model reads otherwise: of all, and by clearness. */
+    double disagreement;
+    float errors[2];
 } guess;
+
+static void compare_with_model(guess *g, const ns_observations *o, int concept)
+{
+    double wrong[2] = {0}, count[2] = {0};
+    for (int64_t row = 0; row < o->train.rows; row++) {
+        if (o->train.picture_of[row] == NS_PADDING)
+            continue;
+        count[g->clear[row]]++;
+        wrong[g->clear[row]] += g->values[row] != o->train.values[row * o->concepts + concept];
+    }
+    for (int clear = 0; clear < 2; clear++)
+        g->errors[clear] = (float)((wrong[clear] + 0.5) / (count[clear] + 1));
+    g->disagreement = (wrong[0] + wrong[1]) / (count[0] + count[1]);
+}
+
+static void guess_free(guess *g)
+{
+    free(g->values);
+    free(g->clear);
+}
 
 static guess by_neighbours(const ns_observations *o, const int32_t *nearest, const bool *used,
                            int concept)
 {
     int64_t rows = o->train.rows + o->labelled.rows;
-    guess g = {NS_NEW(int32_t, rows), NS_NEW(bool, rows)};
+    guess g = {NS_NEW(int32_t, rows), .clear = NS_NEW(bool, rows)};
     for (int64_t row = 0; row < rows; row++) {
         int votes[NS_MOST_SYMBOLS] = {0};
         for (const int32_t *other = nearest + row * NEIGHBOURS;
@@ -64,6 +87,7 @@ static guess by_neighbours(const ns_observations *o, const int32_t *nearest, con
         g.values[row] = elect(votes, used, o->knowledge->vocabulary.sizes[concept]);
         g.clear[row] = votes[g.values[row]] == NEIGHBOURS;
     }
+    compare_with_model(&g, o, concept);
     return g;
 }
 
@@ -75,59 +99,42 @@ static guess by_clusters(const ns_observations *o, const bool *used, int concept
     for (int64_t at = concept; at < (int64_t)o->train.rows * o->concepts; at += o->concepts)
         votes[o->clusters[at]][o->train.values[at]] +=
             o->train.picture_of[at / o->concepts] != NS_PADDING;
-    guess g = {NS_NEW(int32_t, rows), NS_NEW(bool, rows)};
+    guess g = {NS_NEW(int32_t, rows), .clear = NS_NEW(bool, rows)};
     for (int64_t row = 0; row < rows; row++) {
         g.values[row] = elect(votes[o->clusters[row * o->concepts + concept]], used,
                               o->knowledge->vocabulary.sizes[concept]);
         g.clear[row] = neighbours.clear[row] && neighbours.values[row] == g.values[row];
     }
     free(votes);
+    compare_with_model(&g, o, concept);
     return g;
 }
 
-/* The share of rows that the model reads otherwise: of all, and in errors[2] by clearness. */
-static double disagreement(const ns_observations *o, guess g, int concept, float *errors)
-{
-    double wrong[2] = {0}, count[2] = {0};
-    for (int64_t row = 0; row < o->train.rows; row++) {
-        if (o->train.picture_of[row] == NS_PADDING)
-            continue;
-        count[g.clear[row]]++;
-        wrong[g.clear[row]] += g.values[row] != o->train.values[row * o->concepts + concept];
-    }
-    for (int clear = 0; clear < 2; clear++)
-        errors[clear] = (float)((wrong[clear] + 0.5) / (count[clear] + 1));
-    return (wrong[0] + wrong[1]) / (count[0] + count[1]);
-}
-
-ns_surrogate ns_surrogate_fit(const ns_observations *o, const bool *used, int threads)
+ns_surrogate ns_surrogate_fit(const ns_observations *o, const bool *used)
 {
     int64_t rows = o->train.rows + o->labelled.rows;
-    ns_surrogate s = {NS_NEW(int32_t, rows * o->concepts), NS_NEW(float, rows * o->concepts), 1, 1};
+    ns_surrogate s = {NS_NEW(int32_t, rows * o->concepts), NS_NEW(float, rows * o->concepts), 1,
+                      o->clusters ? 1 : -INFINITY};
     int32_t *nearest = NS_NEW(int32_t, rows * NEIGHBOURS);
-#pragma omp parallel for num_threads(threads)
+#pragma omp parallel for num_threads(o->threads)
     for (int64_t row = 0; row < rows; row++)
         find_nearest(o, (int)row, nearest + row * NEIGHBOURS);
     for (int c = 0; c < o->concepts; c++) {
         const bool *own = used + ns_value_at(o, c, 0);
-        guess guesses[2] = {by_neighbours(o, nearest, own, c)};
-        float errors[2][2];
-        double wrong[2] = {disagreement(o, guesses[0], c, errors[0]), INFINITY};
+        guess best = by_neighbours(o, nearest, own, c);
         if (o->clusters) {
-            guesses[1] = by_clusters(o, own, c, guesses[0]);
-            wrong[1] = disagreement(o, guesses[1], c, errors[1]);
+            guess other = by_clusters(o, own, c, best);
+            s.cluster_agreement = fmin(s.cluster_agreement, 1 - other.disagreement);
+            bool better = other.disagreement <= best.disagreement;
+            guess_free(better ? &best : &other);
+            best = better ? other : best;
         }
-        int best = o->clusters && wrong[1] <= wrong[0];
         for (int64_t row = 0; row < rows; row++) {
-            s.values[row * o->concepts + c] = guesses[best].values[row];
-            s.errors[row * o->concepts + c] = errors[best][guesses[best].clear[row]];
+            s.values[row * o->concepts + c] = best.values[row];
+            s.errors[row * o->concepts + c] = best.errors[best.clear[row]];
         }
-        s.agreement = fmin(s.agreement, 1 - wrong[best]);
-        s.cluster_agreement = fmin(s.cluster_agreement, 1 - wrong[1]);
-        for (int i = 0; i < 2; i++) {
-            free(guesses[i].values);
-            free(guesses[i].clear);
-        }
+        s.agreement = fmin(s.agreement, 1 - best.disagreement);
+        guess_free(&best);
     }
     free(nearest);
     return s;

@@ -15,7 +15,7 @@ typedef struct {
 } ns_surrogate;
 
 /* It gives only values that are used[values], of which each concept has one. */
-ns_surrogate ns_surrogate_fit(const ns_observations *o, const bool *used, int threads);
+ns_surrogate ns_surrogate_fit(const ns_observations *o, const bool *used);
 void ns_surrogate_free(ns_surrogate *surrogate);
 
 #endif

@@ -50,7 +50,6 @@ typedef bool name_set[NS_MOST_SYMBOLS];
 typedef struct {
     const ns_observations *o;
     ns_verdict *verdict;
-    int threads;
     bool *used;
     ns_sensitivity sensitivity;
     bool *by_pictures; /* [values] pinned by a transfer (transfer.h), or by a bound proxy */
@@ -97,7 +96,7 @@ bool *ns_values_in_use(const ns_observations *o)
 static const ns_surrogate *surrogate_of(judge *j)
 {
     if (!j->surrogate.values)
-        j->surrogate = ns_surrogate_fit(j->o, j->used, j->threads);
+        j->surrogate = ns_surrogate_fit(j->o, j->used);
     return &j->surrogate;
 }
 
@@ -421,12 +420,11 @@ static void conclude(judge *j)
 }
 
 ns_verdict ns_judge(const ns_observations *o, const ns_split *train, double withheld_share,
-                    int64_t budget, int threads)
+                    int64_t budget)
 {
     ns_verdict verdict = {.value_count = o->values, NS_NEW(ns_value_finding, o->values)};
     judge j = {o,
                &verdict,
-               threads,
                ns_values_in_use(o),
                ns_measure_sensitivity(o),
                NS_NEW(bool, o->values),

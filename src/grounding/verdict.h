@@ -91,7 +91,7 @@ typedef struct {
 /* It borrows the observations, and `train` is the split that they are of. `budget` is
  * egp.naming_budget. Training withholds the concept labels of `withheld_share` of the pictures. */
 ns_verdict ns_judge(const ns_observations *o, const ns_split *train, double withheld_share,
-                    int64_t budget, int threads);
+                    int64_t budget);
 void ns_verdict_free(ns_verdict *verdict);
 
 /* used[values]: the model reads it in more than a stray few training examples that it explains. */

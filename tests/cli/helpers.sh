@@ -3,6 +3,7 @@
 
 half=conf/mnadd-half.cfg
 sample=data/mnist-sample
+plain=(--set egp.mode=off --set egp.align=false)
 
 # 7 steps an epoch. No rank count above 1 divides the batch of 11, and the last batch has 1 example.
 tiny=(--set data.train_examples=67 --set data.validation_examples=21 --set data.test_examples=70
@@ -49,11 +50,18 @@ skip() {
     exit 0
 }
 
+# in_new_shell: a command that gives another shell the tests' functions and settings. They go by a
+# file, since one argument holds only 128 KiB.
+in_new_shell() {
+    { declare -p build work half sample tiny plain && declare -f; } >"$work/definitions.sh"
+    printf 'source %q' "$work/definitions.sh"
+}
+
 # on_slurm FUNCTION: runs it beside a private Slurm.
 on_slurm() {
     local reason
     reason=$(tests/slurm/cluster.sh --check 2>&1) || skip "$reason"
-    tests/slurm/cluster.sh timeout 300 bash -eEc "$(declare -p build work half sample tiny; declare -f)
+    tests/slurm/cluster.sh timeout 300 bash -eEc "$(in_new_shell)
         trap 'echo \"failed: \$BASH_COMMAND\"; find \"\$work\" -name \"*.log\" -exec tail -n 6 {} +' ERR
         export NESY=\$build/nesy ASAN_OPTIONS=detect_leaks=0; $1"
 }

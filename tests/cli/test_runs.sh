@@ -47,7 +47,7 @@ test_a_run_is_replaced_only_on_request() {
     fails 2 'holds a run already' train_tiny 2 run --set seed=2
     fails 2 'other settings: seed (1, now 2)' train_tiny 0 run --set seed=2 --resume
     fails 2 'unknown key' train_tiny 0 run --overwrite --set sead=2
-    fails 2 'another job' flock "$work/run/log.csv" bash -c "$(declare -p build work half tiny; declare -f); train_tiny 0 run --overwrite"
+    fails 2 'another job' flock "$work/run/log.csv" bash -c "$(in_new_shell); train_tiny 0 run --overwrite"
     train_tiny 0 run --resume
     grep -q 'finished already' "$work/err"
     same_files run copy config.cfg log.csv metrics.json model.safetensors checkpoint.safetensors

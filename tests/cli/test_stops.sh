@@ -1,8 +1,6 @@
 # shellcheck shell=bash disable=SC2154
 # Signals, deadlines, kills and damaged files lose no work and leave no rank waiting.
 
-plain=(--set egp.mode=off --set egp.align=false)
-
 # start_tiny RANKS RUN ARGUMENT...: in the background, as $job. rank_pid N gives a rank's process.
 start_tiny() {
     local launcher=()
@@ -136,7 +134,7 @@ test_a_full_disk_leaves_the_last_checkpoint() {
         train_tiny 2 disk/run "${often[@]}"
         grep -q 'resumed at step 8' "$work/err"
     }
-    unshare -rm bash -ec "$(declare -p build work half tiny plain; declare -f); on_a_small_disk"
+    unshare -rm bash -ec "$(in_new_shell); on_a_small_disk"
 }
 
 test_a_diverging_run_keeps_its_last_good_checkpoint() {

@@ -2,7 +2,6 @@
 # The verdict on a trained model, and the loop of questions and answers.
 
 small=(--set 'model={ feature_hidden = [32]; dropout = 0; }')
-without_search=(--set egp.mode=off --set egp.align=false)
 
 # answer TASK RUN: $work/RUN.csv, the run's questions answered from the true concepts.
 answer() {
@@ -49,7 +48,7 @@ test_withheld_labels_never_reach_the_model() {
 
 test_the_plain_loss_is_judged_too_and_its_shortcut_is_named() {
     vectors offsets 400
-    train_on 0 offsets plain "${small[@]}" "${without_search[@]}"
+    train_on 0 offsets plain "${small[@]}" "${plain[@]}"
     holds "$(metric plain test.acc_z)" '<' 0.5
     [[ $(metric plain naming.verdict) == unreliable && $(metric plain naming.cause) == merged ]]
     grep -q 'seems to hold two things' "$work/out"
@@ -69,7 +68,7 @@ test_train_init_keeps_the_weights_and_takes_the_names_of_the_concept_labels() {
     answer evenodd first
     for shift in 0 5; do
         awk -F, -v OFS=, -v shift=$shift 'NR > 1 { $3 = ($3 + shift) % 10 } 1' "$work/first.csv" >"$work/shifted.csv"
-        continue_with 0 evenodd first "next$shift" "${without_search[@]}" --set train.max_steps=1 \
+        continue_with 0 evenodd first "next$shift" "${plain[@]}" --set train.max_steps=1 \
             --set data.concept_labels="$work/shifted.csv"
         [[ $(metric "next$shift" naming.verdict) == identified ]]
     done
@@ -142,6 +141,6 @@ test_rows_of_one_matrix_are_held_out_one_by_one() {
     sed -i 's/^[^,]*,//' "$work/drive-train.csv"
     nesy 0 check "$work/drive.cfg" --json
     holds "$(shown validation.examples)" '>' 20
-    nesy 0 check "$work/drive.cfg" --json --set defaults=1 "${without_search[@]}"
+    nesy 0 check "$work/drive.cfg" --json --set defaults=1 "${plain[@]}"
     [[ $(shown validation.examples) == 1 ]]
 }

@@ -133,6 +133,7 @@ const test_judged *test_judge(test_model model)
         add_proxies(o, model.bindings);
     latest.train.pictures =
         (ns_pictures){pictures, 1, 1, DIMS, (uint8_t *)o->features, .features = true};
-    latest.verdict = ns_judge(o, &latest.train, 0.5, 50000000, 1);
+    o->threads = 2;
+    latest.verdict = ns_judge(o, &latest.train, 0.5, 50000000);
     return &latest;
 }
