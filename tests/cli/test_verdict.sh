@@ -95,7 +95,8 @@ test_the_true_concepts_change_no_verdict_estimate_or_question() {
         verdict_of "$work/$run/metrics.json" >"$work/$run/verdict"
         awk -F, -v OFS=, 'NR > 1 { $5 = NR % 10 } 1' "$work/true.csv" >"$work/evenodd-train.csv"
     done
-    grep -q '"low"' "$work/true/verdict" && grep -q '"to_label"' "$work/true/verdict"
+    grep -q '"low"' "$work/true/verdict"
+    grep -q '"to_label"' "$work/true/verdict"
     same_files true shuffled verdict gallery.json
     holds "$(metric true validation.acc_z_renamed)" '>' "$(metric shuffled validation.acc_z_renamed)"
 }
