@@ -2,6 +2,7 @@
 
 #include "neurorule/model.h"
 #include "neurorule/recall.h"
+#include "train/edition.h"
 #include "train/loop.h"
 
 static const ns_key keys[] = {
@@ -45,8 +46,9 @@ static const ns_key keys[] = {
 ns_config *ns_neurorule_config(void)
 {
     const ns_key *const tables[] = {
-        ns_run_keys,    ns_scene_keys,     keys,        ns_open_keys,      ns_train_keys,
-        ns_recall_keys, ns_frequency_keys, ns_eye_keys, ns_segmenter_keys, NULL};
+        ns_run_keys,   ns_edition_keys, ns_scene_keys,     keys,        ns_open_keys,
+        ns_train_keys, ns_recall_keys,  ns_frequency_keys, ns_eye_keys, ns_segmenter_keys,
+        NULL};
     ns_config *config = ns_config_new();
     for (int i = 0; tables[i]; i++)
         ns_config_declare(config, tables[i]);

@@ -12,22 +12,25 @@ const ns_key ns_edition_keys[] = {
     {0},
 };
 
-/* A run's config sets every key of its time, also these, which nobody types together. */
-static bool was_written_by_a_run(const ns_config *config)
+/* A run's config sets every key of its time and family, also these, which nobody types together. */
+bool ns_config_is_a_runs(const ns_config *config)
 {
-    static const char *const keys[] = {"family", "comm.timeout", "train.checkpoint_steps",
-                                       "egp.naming_budget", "method.stage2_weight_decay"};
+    static const char *const keys[] = {"family",
+                                       "comm.timeout",
+                                       "train.checkpoint_steps",
+                                       "egp.naming_budget",
+                                       "method.stage2_weight_decay",
+                                       "rules.last_temperature",
+                                       "loss.max_class_weight"};
     bool all = true;
     for (int i = 0; i < NS_COUNT(keys); i++)
-        all &= ns_config_is_set(config, keys[i]);
+        all &= !ns_config_has(config, keys[i]) || ns_config_is_set(config, keys[i]);
     return all;
 }
 
 void ns_edition_apply(ns_config *config)
 {
-    if (!ns_config_has(config, KEY))
-        return;
-    if (was_written_by_a_run(config))
+    if (ns_config_is_a_runs(config))
         ns_config_set_default(config, KEY, "1");
     if (ns_config_int(config, KEY) == 1)
         ns_config_use_former(config);
@@ -49,8 +52,6 @@ static bool is_of_first_edition(const ns_config *like, const char *folder)
 
 void ns_edition_adopt(ns_config *config, const char *folder, ns_comm *host)
 {
-    if (!ns_config_has(config, KEY))
-        return;
     bool first = host->rank == 0 && is_of_first_edition(config, folder);
     host->broadcast(host, &first, sizeof first, 0);
     if (!first || ns_config_int(config, KEY) == 1)

@@ -1,5 +1,5 @@
 /* A run keeps the defaults that it began with. The key `defaults` numbers their editions, and a
- * run's config that lacks it is of the first. A family without that key has only one. */
+ * run's config that lacks it is of the first. */
 #ifndef NS_TRAIN_EDITION_H
 #define NS_TRAIN_EDITION_H
 
@@ -7,6 +7,8 @@
 #include "core/config.h"
 
 extern const ns_key ns_edition_keys[];
+
+bool ns_config_is_a_runs(const ns_config *config);
 
 /* After the last source: gives the keys that are not set their values in the config's edition. */
 void ns_edition_apply(ns_config *config);

@@ -1,0 +1,20 @@
+/* What a run remembers of its data: hashes of contents, and never of paths or times. */
+#ifndef NS_DATA_DIGEST_H
+#define NS_DATA_DIGEST_H
+
+#include "data/dataset.h"
+
+/* In place of the hash of a picture too plain to be known again, such as a blank one. */
+#define NS_ANONYMOUS 0
+
+typedef struct {
+    uint64_t training;          /* all that training reads; checkpoints hold it too */
+    uint64_t splits[NS_SPLITS]; /* each split's examples with their labels; 0 for one without */
+    uint64_t truth;             /* what only scores read, beyond that */
+    /* [counts] a hash for each picture or scene of a split, or NS_ANONYMOUS; the digest owns them
+     */
+    uint64_t *contents[NS_SPLITS];
+    int64_t counts[NS_SPLITS];
+} ns_data_digest;
+
+#endif
