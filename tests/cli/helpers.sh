@@ -89,6 +89,12 @@ holds() {
     [[ $1 =~ ^[-0-9] && $3 =~ ^[-0-9] ]] && awk "BEGIN { exit !($1 $2 $3) }"
 }
 
+# same A B: equal, and no figure that is missing on both sides.
+same() {
+    echo "comparing $1 with $2"
+    [[ $1 == "$2" && -n $1 && $1 != null ]]
+}
+
 same_files() {
     for file in "${@:3}"; do cmp "$work/$1/$file" "$work/$2/$file"; done
 }
