@@ -56,6 +56,10 @@ typedef struct {
     const ns_relation *relations; /* distinct, by ascending subject, object, predicate */
     const float
         *evidence; /* [annotated][annotated][predicates] logits of a generated scene; or NULL */
+    /* What no model is shown, and scores count as missed. Cut entities follow the annotated in
+     * their list. Lost relations follow the others; their ends may be cut entities, and an end or
+     * a predicate that does not exist is −1. */
+    int cut_count, lost_count;
 } ns_scene;
 
 typedef struct {

@@ -207,19 +207,3 @@ void ns_study_free(ns_study *study)
     free(study->mirror);
     *study = (ns_study){0};
 }
-
-static uint64_t hash_names(uint64_t key, const ns_open_names *names, int count, int size)
-{
-    key = ns_hash(key, names->vectors, (size_t)count * size * sizeof(float));
-    return ns_hash(key, names->held_out, names->held_out ? count * sizeof(bool) : 0);
-}
-
-uint64_t ns_study_fingerprint(const ns_study *study)
-{
-    const ns_written_rules *written = &study->written;
-    uint64_t key =
-        ns_hash(study->scenes.fingerprint, written->rules, written->count * sizeof(ns_rule));
-    key = ns_hash(key, written->weights, written->count * sizeof(float));
-    key = hash_names(key, &study->open.classes, study->sizes.classes, study->open.size);
-    return hash_names(key, &study->open.predicates, study->sizes.predicates, study->open.size);
-}

@@ -2,6 +2,7 @@
 #ifndef NS_NEURORULE_STUDY_H
 #define NS_NEURORULE_STUDY_H
 
+#include "data/digest.h"
 #include "neurorule/model.h"
 #include "neurorule/rule_text.h"
 #include "neurorule/settings.h"
@@ -37,6 +38,9 @@ ns_status ns_study_ready(ns_study *study, ns_comm *host, ns_error *err);
 
 /* Of all that training reads. */
 uint64_t ns_study_fingerprint(const ns_study *study);
+
+/* Not collective. The same with and without ns_study_ready. The caller frees `contents`. */
+ns_data_digest ns_study_digest(const ns_study *study);
 
 /* The templates of this head and shape that choose their own bodies. */
 int ns_study_learned(const ns_study *study, int head, ns_rule_shape shape);
