@@ -5,6 +5,7 @@
 #include "data/load.h"
 #include "report/questions.h"
 #include "report/shortcuts.h"
+#include "train/held_out.h"
 
 static ns_status audit_config(ns_task *task, ns_workspace *w, ns_error *err)
 {
@@ -26,13 +27,28 @@ static ns_status audit_config(ns_task *task, ns_workspace *w, ns_error *err)
     return NS_OK;
 }
 
+/* The verdict takes validation as held out. */
+static ns_status check_validation(const ns_task *task, ns_workspace *w, ns_error *err)
+{
+    const char *folder = w->call->operand;
+    w->digest = ns_task_digest(task);
+    ns_provenance run;
+    ns_status status = ns_provenance_read(&run, folder, err);
+    if (status == NS_OK)
+        status = ns_check_unseen(&run, folder, w->config, &w->digest, NS_VALIDATION, err);
+    ns_provenance_free(&run);
+    return status;
+}
+
 static ns_status audit_run(ns_task *task, ns_workspace *w, ns_error *err)
 {
     const ns_invocation *call = w->call;
     /* Wherever the run trained, unless --set says otherwise. */
     NS_TRY(ns_config_set(w->config, "device=cpu", err));
     NS_TRY(ns_apply_assignments(w->config, call, err));
+    NS_TRY(w->family->recall(w->config, call->operand, err));
     NS_TRY(ns_grounding_prepare(task, w->config, call->world, err));
+    NS_TRY(check_validation(task, w, err));
     NS_TRY(ns_context_open(&w->context, w->config, call->world, err));
     ns_outcome outcome;
     ns_status status = ns_grounding_judge(task, &w->context, call->operand, &outcome, err);
@@ -68,7 +84,7 @@ static ns_status audit(const ns_invocation *call, ns_error *err)
     ns_workspace w;
     ns_task task = {0};
     ns_status status =
-        (is_run ? ns_workspace_of_run : ns_workspace_of_config)(&w, call, call->operand, err);
+        is_run ? ns_workspace_of_run(&w, call, call->operand, NS_TO_AUDIT_RUN, err) : ns_workspace_of_config(&w, call, call->operand, NS_TO_AUDIT_CONFIG, err);
     if (status == NS_OK && w.family != &ns_grounding_family)
         status = ns_config_fail(w.config, "family", err, "nesy audit is for grounding tasks");
     if (status == NS_OK)

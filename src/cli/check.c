@@ -26,7 +26,7 @@ static ns_status export(const ns_invocation *call, ns_error *err)
     ns_workspace w;
     ns_knowledge knowledge = {0};
     ns_dataset dataset = {0};
-    ns_status status = ns_workspace_of_config(&w, call, call->operand, err);
+    ns_status status = ns_workspace_of_config(&w, call, call->operand, NS_TO_TRAIN, err);
     if (status == NS_OK && w.family != &ns_grounding_family)
         status = ns_config_fail(w.config, "family", err, "--out is for grounding tasks");
     if (status == NS_OK)
@@ -46,11 +46,9 @@ static ns_status run_check(const ns_invocation *call, ns_error *err)
     if (call->flags[NS_FLAG_OUT])
         NS_TRY(ns_on_first_rank(call, export, err));
     ns_workspace workspace;
-    ns_status status = ns_workspace_of_config(&workspace, call, call->operand, err);
+    ns_status status = ns_workspace_of_config(&workspace, call, call->operand, NS_TO_TRAIN, err);
     if (status == NS_OK) {
         status = ns_workspace_load(&workspace, err);
-        if (status == NS_OK)
-            status = workspace.family->ready(workspace.task, call->world, err);
         if (status == NS_OK && workspace.family->inspect)
             status = ns_comm_agree(
                 call->world,

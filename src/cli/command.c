@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "cli/ranks_agree.h"
 #include "core/memory.h"
 #include "core/text.h"
 
@@ -132,6 +133,23 @@ ns_status ns_parse_arguments(const ns_command *command, int count, char **argume
     return NS_OK;
 }
 
+/* A config may lie elsewhere on each host, and what it holds is compared later. */
+ns_status ns_ranks_agree_on_call(const ns_command *command, const ns_invocation *call, ns_error *err)
+{
+    ns_text_builder line;
+    FILE *out = ns_text_begin(&line);
+    fputs(command->name, out);
+    for (int i = 0; i < call->operand_count && strcmp(command->operand, "CONF") != 0; i++)
+        fprintf(out, " %s", call->operands[i]);
+    for (int flag = 0; flag < NS_FLAGS; flag++) {
+        if (flag != NS_FLAG_SET && call->flags[flag])
+            fprintf(out, " %s%s%s", flags[flag].name, flags[flag].value ? " " : "", call->flags[flag]);
+    }
+    ns_status status = ns_ranks_agree_on_text(call->world, "the command", ns_text_end(&line), err);
+    free(line.text);
+    return status;
+}
+
 ns_status ns_flag_int(const ns_invocation *call, ns_flag flag, int low, int high, int *value,
                       ns_error *err)
 {
@@ -185,6 +203,7 @@ ns_status ns_load_config(ns_config *config, const char *path, const ns_invocatio
                          ns_error *err)
 {
     ns_status status = path ? ns_config_read(config, path, err) : NS_OK;
-    return ns_comm_agree(call->world,
-                         status == NS_OK ? ns_apply_assignments(config, call, err) : status, err);
+    NS_TRY(ns_comm_agree(call->world,
+                         status == NS_OK ? ns_apply_assignments(config, call, err) : status, err));
+    return ns_ranks_agree_on_config(call->world, config, err);
 }

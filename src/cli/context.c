@@ -67,16 +67,8 @@ ns_status ns_context_open(ns_context *context, const ns_config *config, ns_comm 
 {
     *context = (ns_context){.host = world, .device = world};
     ns_set_timeout(world, config);
-    int threads = choose_threads(context, config), choice = ns_config_choice(config, "device");
+    int threads = choose_threads(context, config);
     const char *device = ns_config_text(config, "device");
-    int first_choice = choice;
-    world->broadcast(world, &first_choice, sizeof first_choice, 0);
-    NS_TRY(ns_comm_agree(world,
-                         choice == first_choice
-                             ? NS_OK
-                             : ns_config_fail(config, "device", err, "differs between the ranks"),
-                         err));
-
     bool wants_gpu = strcmp(device, "cpu") != 0;
     if (wants_gpu)
         NS_TRY(ns_claim_gpus(context, threads, err));

@@ -3,6 +3,7 @@
 #include "core/log.h"
 #include "core/memory.h"
 #include "report/reasoning.h"
+#include "report/svg.h"
 
 #define USUAL_TRIPLETS 3
 #define USUAL_RULES 3
@@ -25,6 +26,8 @@ static ns_status read_options(inquiry *q, ns_error *err)
     const char *svg = q->call->flags[NS_FLAG_OUT_SVG], *ending = svg ? strrchr(svg, '.') : NULL;
     if (svg && (!ending || strcasecmp(ending, ".svg") != 0))
         return ns_fail(err, NS_BAD_INPUT, "--out is %s; expected a file that ends in .svg", svg);
+    if (svg)
+        NS_TRY(ns_check_replaceable(NULL, svg, NS_SVG_MARK, err));
     if (q->call->flags[NS_FLAG_FEATURES] && !q->input)
         return ns_fail(err, NS_BAD_INPUT, "--features needs an INPUT of detections");
     if (!q->call->flags[NS_FLAG_IMAGE] && !q->input)

@@ -2,12 +2,17 @@
 #ifndef NS_CLI_FAMILY_H
 #define NS_CLI_FAMILY_H
 
+#include "train/purpose.h"
 #include "train/run.h"
 
 /* `task` is a zeroed block of task_size bytes, which also keeps the results. */
 typedef struct {
     ns_config *(*new_config)(void);
     void (*settle_config)(ns_config *); /* optional: sets the defaults that depend on other keys */
+    /* Optional: sets the keys that a finished run's folder decides. */
+    ns_status (*recall)(ns_config *, const char *folder, ns_error *);
+    /* Why nothing will read the key, or NULL. The task is NULL until it is loaded. */
+    const char *(*unread)(const void *task, const ns_config *, ns_purpose, const char *key);
     size_t task_size;
     const char *score; /* as in ns_run_request */
     bool pair_term;
@@ -16,10 +21,10 @@ typedef struct {
     ns_status (*load)(void *task, const ns_config *, ns_comm *host, ns_error *);
     /* Collective. Checks what training alone needs, such as pretrained weights. */
     ns_status (*ready)(void *task, ns_comm *host, ns_error *);
-    /* Optional. On rank 0, for `check`: what is too slow to verify before every run. */
+    /* Optional. On rank 0, for `check`: what training must not read, or is too slow to verify before every run. */
     ns_status (*inspect)(void *task, ns_error *);
     void (*release)(void *task);
-    uint64_t (*fingerprint)(const void *task);
+    ns_data_digest (*digest)(const void *task);
     /* On rank 0, for `check`, also after loading has failed. */
     void (*describe)(const void *task, ns_status loaded, bool as_json, FILE *out);
 

@@ -1,10 +1,16 @@
 /* Grounding models as a family. */
+#include <inttypes.h>
+
 #include "cli/family.h"
 #include "core/log.h"
 #include "core/memory.h"
+#include "data/conformity.h"
+#include "grounding/key_use.h"
 #include "grounding/methods.h"
+#include "grounding/picture_shape.h"
 #include "grounding/pixel_decoder.h"
 #include "report/choice.h"
+#include "report/dropped.h"
 #include "report/gallery.h"
 #include "report/metrics.h"
 #include "report/naming.h"
@@ -29,6 +35,17 @@ static ns_status ready(void *task, ns_comm *host, ns_error *err)
     return ns_comm_agree(host, ns_task_ready(&self->task, self->config, err), err);
 }
 
+static ns_status inspect(void *task, ns_error *err)
+{
+    const grounding *self = task;
+    ns_conformity c = ns_dataset_conformity(&self->task.dataset, &self->task.knowledge);
+    if (2 * c.contradicting <= c.known)
+        return NS_OK;
+    return ns_config_fail(self->config, "knowledge.label", err,
+                          "of %s with true concepts, %" PRId64 " contradict their label; check the formula, the order of the objects and the names of the values",
+                          ns_plural(c.known, "example").text, c.contradicting);
+}
+
 static void release(void *task)
 {
     grounding *self = task;
@@ -36,9 +53,23 @@ static void release(void *task)
     ns_task_free(&self->task);
 }
 
-static uint64_t fingerprint(const void *task)
+static ns_data_digest digest(const void *task)
 {
-    return ns_task_fingerprint(&((const grounding *)task)->task);
+    return ns_task_digest(&((const grounding *)task)->task);
+}
+
+/* The run's model file holds its backbone, so the folder that it came from may be gone. */
+static ns_status recall(ns_config *config, const char *folder, ns_error *err)
+{
+    if (*ns_config_text(config, "model.pretrained"))
+        ns_config_set_text(config, "model.pretrained", folder);
+    return ns_recall_levels(config, folder, err);
+}
+
+static const char *unread(const void *task, const ns_config *config, ns_purpose purpose, const char *key)
+{
+    const grounding *self = task;
+    return ns_grounding_unread(config, self ? self->task.classifier.like.features : NS_UNKNOWN, purpose, key);
 }
 
 static void describe(const void *task, ns_status loaded, bool as_json, FILE *out)
@@ -88,6 +119,7 @@ static ns_status train(void *task, ns_run *run, ns_error *err)
 {
     grounding *self = task;
     const ns_outcome *outcome = &self->outcome;
+    ns_log_dropped(&self->task.dataset);
     NS_TRY(
         ns_grounding_train(&self->task, self->config, run, announce_naming, &self->outcome, err));
     ns_comm *host = run->context->host;
@@ -119,13 +151,16 @@ static void summarise(const void *task, FILE *out)
 
 const ns_family ns_grounding_family = {.new_config = ns_grounding_config,
                                        .settle_config = ns_grounding_settle,
-                                       .task_size = sizeof(grounding),
+                                       .recall = recall,
+.unread = unread,
+.task_size = sizeof(grounding),
                                        .score = "acc_y",
                                        .pair_term = true,
                                        .load = load,
                                        .ready = ready,
-                                       .release = release,
-                                       .fingerprint = fingerprint,
+                                       .inspect = inspect,
+.release = release,
+                                       .digest = digest,
                                        .describe = describe,
                                        .train = train,
                                        .evaluate = evaluate,

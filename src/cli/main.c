@@ -2,6 +2,7 @@
 #include <signal.h>
 
 #include "cli/command.h"
+#include "cli/ranks_agree.h"
 #include "core/log.h"
 #include "core/memory.h"
 #include "core/stop.h"
@@ -41,6 +42,7 @@ static ns_status run_command(const ns_command *command, int count, char **argume
                              ns_invocation *call, ns_error *err)
 {
     NS_TRY(ns_comm_agree(world, ns_parse_arguments(command, count, arguments, call, err), err));
+    NS_TRY(ns_ranks_agree_on_call(command, call, err));
     if (!call->flags[NS_FLAG_HELP])
         return command->run(call, err);
     if (world->rank == 0)
@@ -59,6 +61,8 @@ static const ns_command *find_command(const char *name)
 
 static ns_status dispatch(int count, char **arguments, ns_invocation *call, ns_error *err)
 {
+    NS_TRY(ns_ranks_agree_on_text(world, "the build of nesy", ns_commit, err));
+    NS_TRY(ns_ranks_agree_on_text(world, "the command", count > 1 ? arguments[1] : "", err));
     if (count < 2)
         return ns_fail(err, NS_BAD_INPUT, "no command given; see nesy --help");
     const char *name = arguments[1];

@@ -1,6 +1,7 @@
 /* NeuroRule as a family. */
 #include "cli/family.h"
 #include "core/memory.h"
+#include "neurorule/key_use.h"
 #include "neurorule/predictor.h"
 #include "neurorule/training.h"
 #include "report/scene_summary.h"
@@ -40,9 +41,14 @@ static void release(void *task)
     ns_study_free(&self->study);
 }
 
-static uint64_t fingerprint(const void *task)
+static ns_data_digest digest(const void *task)
 {
-    return ns_study_fingerprint(&((const neurorule *)task)->study);
+    return ns_study_digest(&((const neurorule *)task)->study);
+}
+
+static const char *unread(const void *task NS_UNUSED, const ns_config *config, ns_purpose purpose, const char *key)
+{
+    return ns_neurorule_unread(config, purpose, key);
 }
 
 static void describe(const void *task, ns_status loaded, bool as_json, FILE *out)
@@ -114,13 +120,14 @@ static void summarise(const void *task, FILE *out)
 }
 
 const ns_family ns_neurorule_family = {.new_config = ns_neurorule_config,
-                                       .task_size = sizeof(neurorule),
+                                       .unread = unread,
+.task_size = sizeof(neurorule),
                                        .score = "recall_50",
                                        .load = load,
                                        .ready = ready,
                                        .inspect = inspect,
                                        .release = release,
-                                       .fingerprint = fingerprint,
+                                       .digest = digest,
                                        .describe = describe,
                                        .train = train,
                                        .evaluate = evaluate,

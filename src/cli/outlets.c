@@ -29,6 +29,10 @@ ns_status ns_outlets_open(ns_outlets *outlets, ns_error *err)
 {
     if (!outlets->folder)
         return NS_OK;
+    for (int i = 0; i < outlets->kinds->count; i++) {
+        const ns_result_format *format = &outlets->kinds->formats[i];
+        NS_TRY(ns_check_replaceable(outlets->folder, format->file, format->mark, err));
+    }
     NS_TRY(ns_make_folder(outlets->folder, err));
     for (int i = 0; i < outlets->kinds->count; i++)
         NS_TRY(ns_folder_open_output(outlets->folder, outlets->kinds->formats[i].file,

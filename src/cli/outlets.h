@@ -10,6 +10,7 @@
 
 typedef struct {
     const char *name, *file;
+    const char *mark; /* by which that file is known as nesy's */
     void (*write)(FILE *out, const void *item, bool first);
 } ns_result_format;
 

@@ -4,7 +4,7 @@ static ns_status predict(const ns_invocation *call, ns_error *err)
 {
     ns_workspace workspace;
     ns_outlets outlets = {0};
-    ns_status status = ns_workspace_of_run(&workspace, call, call->operand, err);
+    ns_status status = ns_workspace_of_run(&workspace, call, call->operand, NS_TO_PREDICT, err);
     if (status == NS_OK && workspace.family != &ns_grounding_family &&
         call->flags[NS_FLAG_PROBABILITIES])
         status = ns_fail(err, NS_BAD_INPUT,

@@ -3,6 +3,7 @@
 #include "cli/workspace.h"
 #include "core/log.h"
 #include "core/memory.h"
+#include "data/picture_levels.h"
 #include "report/predictions.h"
 
 static void write_csv(FILE *out, const void *prediction, bool first)
@@ -15,8 +16,8 @@ static void write_json(FILE *out, const void *prediction, bool first NS_UNUSED)
     ns_write_prediction_json(out, prediction);
 }
 
-static const ns_result_format formats[] = {{"csv", "predictions.csv", write_csv},
-                                           {"json", "predictions.jsonl", write_json}};
+static const ns_result_format formats[] = {{"csv", "predictions.csv", "_confidence,", write_csv},
+                                           {"json", "predictions.jsonl", NS_JSON_MARK, write_json}};
 static const ns_result_kinds kinds = {formats, NS_COUNT(formats), "example", "csv or json",
                                       "predictions.csv and predictions.jsonl"};
 
@@ -64,9 +65,10 @@ static ns_status predict(ns_workspace *w, ns_concept_reader *reader, ns_inputs *
     NS_TRY(ns_outlets_choose(outlets, &kinds, call, err));
     NS_TRY(ns_context_open(&w->context, w->config, call->world, err));
     NS_TRY(ns_concept_reader_open(reader, call->operand, w->config, w->context.backend, err));
+    NS_TRY(ns_check_levels(w->config, err));
+    ns_input_settings settings = {reader->shape, ns_levels_of_config(w->config), ns_config_bool(w->config, "data.skip_bad_pictures"), w->context.backend->threads};
     NS_TRY(ns_inputs_open(inputs, call->operands + 1, call->operand_count - 1, &reader->knowledge,
-                          &reader->shape, err));
-    ns_inputs_use_threads(*inputs, w->context.backend->threads);
+                          &settings, err));
     NS_TRY(ns_outlets_open(outlets, err));
     warn_of_verdict(reader->verdict.text);
     return predict_chunks(reader, &w->context, *inputs, call->flags[NS_FLAG_PROBABILITIES], outlets,

@@ -9,11 +9,12 @@ typedef void report_writer(FILE *out, const ns_report *report);
 
 static const struct {
     const char *name, *file; /* --out writes those that have a file */
+    const char *mark; /* by which that file is known as nesy's */
     report_writer *write;
 } formats[] = {
-    {"table", NULL, ns_report_terminal},  {"markdown", "report.md", ns_report_markdown},
-    {"csv", "report.csv", ns_report_csv}, {"html", "report.html", ns_report_html},
-    {"json", NULL, ns_report_json},
+    {"table", NULL, NULL, ns_report_terminal},  {"markdown", "report.md", "| cell | ", ns_report_markdown},
+    {"csv", "report.csv", "cell,name,", ns_report_csv}, {"html", "report.html", "<title>nesy report</title>", ns_report_html},
+    {"json", NULL, NULL, ns_report_json},
 };
 
 static ns_status choose_format(const ns_invocation *call, report_writer **write, ns_error *err)
@@ -34,6 +35,10 @@ static ns_status choose_format(const ns_invocation *call, report_writer **write,
 
 static ns_status write_files(const ns_report *report, const char *folder, ns_error *err)
 {
+    for (int i = 0; i < NS_COUNT(formats); i++) {
+        if (formats[i].file)
+            NS_TRY(ns_check_replaceable(folder, formats[i].file, formats[i].mark, err));
+    }
     NS_TRY(ns_make_folder(folder, err));
     for (int i = 0; i < NS_COUNT(formats); i++) {
         if (!formats[i].file)

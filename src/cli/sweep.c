@@ -1,7 +1,9 @@
 /* Runs, counts or lists the cells of a sweep. */
 #include <ctype.h>
 
-#include "cli/workspace.h"
+#include "cli/finished_cells.h"
+#include "cli/ranks_agree.h"
+#include "cli/unread_keys.h"
 #include "core/log.h"
 #include "core/memory.h"
 #include "core/text.h"
@@ -18,6 +20,7 @@ typedef struct {
     int first, end; /* the cells that this call is about */
     bool single;
     cell_report *cells;
+    ns_interner unchanged; /* data that has been compared with a finished cell's */
 } sweeper;
 
 static ns_status configure(const sweeper *s, int cell, ns_workspace *workspace, ns_error *err)
@@ -47,6 +50,53 @@ static ns_status refuse_pinned_axes(const sweeper *s, ns_error *err)
                            assignment, s->call->operand);
     }
     return NS_OK;
+}
+
+typedef struct {
+    const char *key, *why_unread; /* no reason once a cell reads it */
+} assigned_key;
+
+/* Returns how many no cell so far reads. */
+static int note_readers(const ns_workspace *cell, assigned_key **keys, int *count)
+{
+    const ns_key *key;
+    for (int i = 0; (key = ns_config_key(cell->config, i)) != NULL; i++) {
+        if (!ns_config_is_assigned(cell->config, key->name))
+            continue;
+        int at = 0;
+        while (at < *count && strcmp((*keys)[at].key, key->name) != 0)
+            at++;
+        const char *why = ns_why_unread(cell, key->name);
+        if (at == *count) {
+            NS_GROW(*keys, *count);
+            (*keys)[(*count)++] = (assigned_key){key->name, why};
+        }
+        (*keys)[at].why_unread = why ? (*keys)[at].why_unread : NULL;
+    }
+    int unread = 0;
+    for (int at = 0; at < *count; at++)
+        unread += (*keys)[at].why_unread != NULL;
+    return unread;
+}
+
+/* A --set is for the whole sweep, so one cell that reads it is enough. */
+static ns_status refuse_unread(const sweeper *s, ns_error *err)
+{
+    assigned_key *keys = NULL;
+    int count = 0, unread = s->call->assignment_count;
+    ns_status status = NS_OK;
+    for (int cell = 0; status == NS_OK && unread > 0 && cell < ns_sweep_cells(s->sweep); cell++) {
+        ns_workspace workspace;
+        if ((status = configure(s, cell, &workspace, err)) == NS_OK)
+            unread = note_readers(&workspace, &keys, &count);
+        ns_workspace_free(&workspace);
+    }
+    for (int at = 0; status == NS_OK && at < count; at++) {
+        if (keys[at].why_unread)
+            status = ns_fail_unread(keys[at].key, keys[at].why_unread, err);
+    }
+    free(keys);
+    return status;
 }
 
 static ns_status choose_cells(sweeper *s, bool runs, ns_error *err)
@@ -90,21 +140,26 @@ static ns_status prepare(sweeper *s, ns_error *err)
             status = configure(s, cell, &workspace, err);
         ns_workspace_free(&workspace);
     }
-    return status;
+    NS_TRY(status);
+    return refuse_unread(s, err);
 }
 
 /* Rank 0 looks at the folder. A cell that another job is running is that job's. */
-static ns_status run_if_due(ns_workspace *workspace, const char *folder, bool single,
+static ns_status run_if_due(sweeper *s, ns_workspace *workspace, const char *folder,
                             cell_report *report, bool *ran, ns_error *err)
 {
     const ns_invocation *call = workspace->call;
-    bool again = call->flags[NS_FLAG_OVERWRITE];
+    bool again = call->flags[NS_FLAG_OVERWRITE], single = s->single;
+    bool looks = call->flags[NS_FLAG_LIST] || call->flags[NS_FLAG_PENDING];
     if (!again)
         ns_edition_adopt(workspace->config, folder, call->world);
+    ns_resumption resumption = {0};
     if (call->world->rank == 0)
-        report->state = ns_folder_inspect(folder, workspace->config, err);
+        report->state = ns_resume_inspect(&resumption, folder, workspace->config, err);
     call->world->broadcast(call->world, &report->state, sizeof report->state, 0);
-    if (call->flags[NS_FLAG_LIST] || call->flags[NS_FLAG_PENDING] ||
+    if (report->state == NS_RUN_FINISHED && !again)
+        report->state = ns_recheck_finished(workspace, folder, &resumption, &s->unchanged, err);
+    if (looks ||
         (report->state == NS_RUN_RUNNING && !single) ||
         (report->state == NS_RUN_FINISHED && !again))
         return NS_OK;
@@ -114,7 +169,7 @@ static ns_status run_if_due(ns_workspace *workspace, const char *folder, bool si
     *ran = true;
     ns_log("== %s", report->folder);
     ns_status status =
-        ns_workspace_train(workspace, folder, again ? NS_RUN_OVERWRITE : NS_RUN_RESUME, true, err);
+        ns_workspace_train(workspace, folder, again ? NS_RUN_OVERWRITE : NS_RUN_RESUME, err);
     report->state = status == NS_OK        ? NS_RUN_FINISHED
                     : status == NS_STOPPED ? NS_RUN_BROKEN_OFF
                                            : NS_RUN_FAILED;
@@ -135,7 +190,9 @@ static ns_status visit(sweeper *s, int cell, bool *ran, ns_error *err)
     ns_workspace workspace;
     ns_status status = ns_comm_agree(s->call->world, configure(s, cell, &workspace, err), err);
     if (status == NS_OK)
-        status = run_if_due(&workspace, folder, s->single, report, ran, err);
+        status = ns_ranks_agree_on_config(s->call->world, workspace.config, err);
+    if (status == NS_OK)
+        status = run_if_due(s, &workspace, folder, report, ran, err);
     if (report->state == NS_RUN_FAILED && s->call->world->rank == 0)
         report->message = ns_format("%s", err->message);
     ns_workspace_free(&workspace);
@@ -233,6 +290,11 @@ static ns_status run_sweep(const ns_invocation *call, ns_error *err)
 {
     sweeper s = {.call = call};
     ns_status status = ns_comm_agree(call->world, prepare(&s, err), err);
+    if (status == NS_OK) {
+        char *cells = ns_format("%d to %d", s.first, s.end - 1);
+        status = ns_ranks_agree_on_text(call->world, "the choice of cells", cells, err);
+        free(cells);
+    }
     if (status == NS_OK)
         status = visit_all(&s, err);
     for (int cell = 0; s.cells && cell < s.end; cell++) {
@@ -240,6 +302,7 @@ static ns_status run_sweep(const ns_invocation *call, ns_error *err)
         free(s.cells[cell].message);
     }
     free(s.cells);
+    ns_interner_free(&s.unchanged);
     ns_sweep_free(s.sweep);
     return status;
 }

@@ -1,8 +1,11 @@
 #include "cli/workspace.h"
 
+#include "cli/ranks_agree.h"
+#include "cli/unread_keys.h"
 #include "core/log.h"
 #include "core/memory.h"
 #include "train/edition.h"
+#include "train/held_out.h"
 
 /* In the order of the key's choices. */
 static const ns_family *const families[] = {&ns_grounding_family, &ns_neurorule_family};
@@ -20,7 +23,7 @@ ns_status ns_workspace_configure(ns_workspace *workspace, const ns_invocation *c
                                  const char *config_path, const ns_sweep *sweep, int cell,
                                  ns_error *err)
 {
-    *workspace = (ns_workspace){.call = call, .started = sweep ? ns_now() : call->started};
+    *workspace = (ns_workspace){.call = call, .started = sweep ? ns_now() : call->started, .in_sweep = sweep != NULL};
     /* The family decides which keys there are, so a first reading looks at the common ones only. */
     ns_config *common = ns_config_new();
     ns_config_declare(common, ns_run_keys);
@@ -50,16 +53,25 @@ void ns_workspace_free(ns_workspace *workspace)
         workspace->family->release(workspace->task);
     free(workspace->task);
     free(workspace->metrics);
+    ns_data_digest_free(&workspace->digest);
     ns_context_close(&workspace->context);
     ns_config_free(workspace->config);
     *workspace = (ns_workspace){0};
 }
 
-ns_status ns_workspace_of_config(ns_workspace *workspace, const ns_invocation *call,
-                                 const char *path, ns_error *err)
+static ns_status configure_alike(ns_workspace *workspace, const ns_invocation *call, const char *path,
+                                 ns_purpose purpose, ns_error *err)
 {
-    return ns_comm_agree(call->world, ns_workspace_configure(workspace, call, path, NULL, 0, err),
-                         err);
+    NS_TRY(ns_comm_agree(call->world, ns_workspace_configure(workspace, call, path, NULL, 0, err), err));
+    workspace->purpose = purpose;
+    return ns_ranks_agree_on_config(call->world, workspace->config, err);
+}
+
+ns_status ns_workspace_of_config(ns_workspace *workspace, const ns_invocation *call,
+                                 const char *path, ns_purpose purpose, ns_error *err)
+{
+    NS_TRY(configure_alike(workspace, call, path, purpose, err));
+    return ns_comm_agree(call->world, ns_refuse_unread(workspace, NULL, err), err);
 }
 
 static ns_status find_model(const char *folder, ns_error *err)
@@ -67,84 +79,129 @@ static ns_status find_model(const char *folder, ns_error *err)
     if (!ns_folder_has(folder, NS_RUN_CONFIG))
         return ns_fail(err, NS_BAD_INPUT, "%s: not a run folder: it has no %s", folder,
                        NS_RUN_CONFIG);
-    if (!ns_folder_has(folder, NS_RUN_MODEL))
-        return ns_fail(err, NS_BAD_INPUT, "%s: has no %s yet; finish it with nesy train --resume",
-                       folder, NS_RUN_MODEL);
-    return NS_OK;
+    if (ns_folder_has(folder, NS_RUN_MODEL))
+        return NS_OK;
+    ns_error_set(err, "%s: has no %s yet; finish it with nesy train --resume", folder, NS_RUN_MODEL);
+    ns_mention_replaced(folder, err);
+    return NS_BAD_INPUT;
+}
+
+static ns_status settle_run(ns_workspace *workspace, const char *folder, ns_error *err)
+{
+    ns_config *own;
+    ns_status status = ns_folder_read_config(&own, folder, workspace->config, err);
+    if (status == NS_OK)
+        status = ns_refuse_unread(workspace, own, err);
+    ns_config_free(own);
+    NS_TRY(status);
+    const ns_family *family = workspace->family;
+    return family->recall ? family->recall(workspace->config, folder, err) : NS_OK;
 }
 
 ns_status ns_workspace_of_run(ns_workspace *workspace, const ns_invocation *call,
-                              const char *folder, ns_error *err)
+                              const char *folder, ns_purpose purpose, ns_error *err)
 {
     *workspace = (ns_workspace){0};
     NS_TRY(ns_comm_agree(call->world, find_model(folder, err), err));
     char *path = ns_run_path(folder, NS_RUN_CONFIG);
-    ns_status status = ns_workspace_of_config(workspace, call, path, err);
+    ns_status status = configure_alike(workspace, call, path, purpose, err);
     free(path);
-    /* The run's model file holds its backbone, so the folder that it came from may be gone. */
-    ns_config *config = workspace->config;
-    if (status == NS_OK && ns_config_has(config, "model.pretrained") &&
-        *ns_config_text(config, "model.pretrained"))
-        ns_config_set_text(config, "model.pretrained", folder);
-    return status;
+    NS_TRY(status);
+    return ns_comm_agree(call->world, settle_run(workspace, folder, err), err);
 }
 
 ns_status ns_workspace_load(ns_workspace *workspace, ns_error *err)
 {
     ns_comm *world = workspace->call->world;
+    const ns_family *family = workspace->family;
     ns_set_timeout(world, workspace->config);
-    workspace->task = ns_alloc(1, workspace->family->task_size);
-    return workspace->family->load(workspace->task, workspace->config, world, err);
+    workspace->task = ns_alloc(1, family->task_size);
+    NS_TRY(family->load(workspace->task, workspace->config, world, err));
+    if (workspace->purpose == NS_TO_TRAIN) {
+        NS_TRY(ns_comm_agree(
+            world, workspace->in_sweep ? NS_OK : ns_refuse_unread(workspace, NULL, err), err));
+        NS_TRY(family->ready(workspace->task, world, err));
+    }
+    workspace->digest = family->digest(workspace->task);
+    return ns_ranks_agree_on_data(world, &workspace->digest, err);
 }
 
-/* The new run would replace the one that it needs again when it resumes. */
-static ns_status check_init(const ns_config *config, const char *folder, ns_error *err)
+static const char *path_of(const ns_config *config, const char *key)
 {
-    if (!ns_config_has(config, "train.init") || !*ns_config_text(config, "train.init"))
+    return ns_config_has(config, key) ? ns_config_text(config, key) : "";
+}
+
+/* The new run would replace what it needs again when it resumes. */
+static ns_status check_source(const ns_config *config, const char *key, const char *folder,
+                              ns_error *err)
+{
+    if (!*path_of(config, key))
         return NS_OK;
-    char *from = ns_absolute_path(ns_config_text(config, "train.init")),
-         *to = ns_absolute_path(folder);
-    bool same = strcmp(from, to) == 0;
+    char *from = ns_absolute_path(path_of(config, key)), *to = ns_absolute_path(folder);
+    char *aside = ns_run_path(to, NS_RUN_REPLACED);
+    bool same = strcmp(from, to) == 0 || strcmp(from, aside) == 0;
     free(from);
     free(to);
-    return same ? ns_config_fail(config, "train.init", err,
-                                 "is the folder to write; give --out another")
+    free(aside);
+    return same ? ns_config_fail(config, key, err, "is the folder to write; give --out another")
                 : NS_OK;
 }
 
-static ns_status train(ns_workspace *w, ns_run *run, const char *folder, ns_run_mode mode,
-                       ns_error *err)
+static ns_status check_sources(const ns_config *config, const char *folder, ns_error *err)
+{
+    NS_TRY(check_source(config, "train.init", folder, err));
+    return check_source(config, "model.pretrained", folder, err);
+}
+
+/* What the first weights have learned from is not held out from this run either. */
+static ns_status read_init(ns_provenance *earlier, const ns_workspace *w, ns_error *err)
+{
+    const char *init = path_of(w->config, "train.init");
+    if (!*init || (ns_provenance_read(earlier, init, err) == NS_OK &&
+                   ns_check_unseen(earlier, init, w->config, &w->digest, NS_SPLITS - 1, err) == NS_OK))
+        return NS_OK;
+    return ns_config_blame(w->config, "train.init", err);
+}
+
+static ns_status train(ns_workspace *w, ns_run *run, ns_provenance *earlier, const char *folder,
+                       ns_run_mode mode, ns_error *err)
 {
     const ns_family *family = w->family;
+    ns_comm *world = w->call->world;
     if (mode == NS_RUN_RESUME)
-        ns_edition_adopt(w->config, folder, w->call->world);
-    NS_TRY(ns_comm_agree(w->call->world, check_init(w->config, folder, err), err));
+        ns_edition_adopt(w->config, folder, world);
+    NS_TRY(ns_comm_agree(world, check_sources(w->config, folder, err), err));
     NS_TRY(ns_workspace_load(w, err));
-    NS_TRY(family->ready(w->task, w->call->world, err));
-    NS_TRY(ns_context_open(&w->context, w->config, w->call->world, err));
-    ns_run_request request = {
-        folder, mode, w->config, family->fingerprint(w->task), family->score, family->pair_term};
+    NS_TRY(ns_comm_agree(world, world->rank == 0 ? read_init(earlier, w, err) : NS_OK, err));
+    NS_TRY(ns_context_open(&w->context, w->config, world, err));
+    ns_run_request request = {folder, mode, w->config, &w->digest, earlier, family->score, family->pair_term};
     NS_TRY(ns_run_open(run, &w->context, &request, err));
-    if (run->finished)
+    if (run->resumption.finished)
         return NS_OK;
     ns_context_announce(&w->context);
     NS_TRY(family->train(w->task, run, err));
     double seconds = ns_now() - w->started;
     w->metrics = family->metrics(w->task, &w->context, seconds);
-    NS_TRY(ns_run_write(run, NS_RUN_METRICS, w->metrics, err));
+    NS_TRY(ns_run_finish(run, w->metrics, err));
     ns_log("finished in %.1f s; the run is in %s\n", seconds, folder);
     return NS_OK;
 }
 
 ns_status ns_workspace_train(ns_workspace *workspace, const char *folder, ns_run_mode mode,
-                             bool note_refusals, ns_error *err)
+                             ns_error *err)
 {
     ns_run run = {0};
-    ns_status status = train(workspace, &run, folder, mode, err);
+    ns_provenance earlier = {0};
+    ns_status status = train(workspace, &run, &earlier, folder, mode, err);
     ns_run_note_attempt(&run, ns_now() - workspace->started, status, err);
-    bool notes = run.begun || (note_refusals && workspace->call->world->rank == 0);
+    workspace->begun = run.begun;
     ns_run_close(&run);
-    if (notes && status != NS_OK && status != NS_STOPPED)
+    ns_provenance_free(&earlier);
+    if (status == NS_OK || status == NS_STOPPED || workspace->call->world->rank != 0)
+        return status;
+    if (workspace->begun)
+        ns_mention_replaced(folder, err);
+    if (workspace->begun || workspace->in_sweep)
         ns_folder_note_failure(folder, workspace->config, err);
     return status;
 }

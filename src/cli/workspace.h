@@ -11,7 +11,11 @@ typedef struct {
     double started;
     const ns_family *family;
     ns_config *config;
+    ns_purpose purpose;
+    bool in_sweep;
+    bool begun; /* training has changed the folder */
     void *task;
+    ns_data_digest digest; /* of the loaded task */
     ns_context context;
     char *metrics; /* JSON, once the task has been scored */
 } ns_workspace;
@@ -27,17 +31,17 @@ void ns_workspace_free(ns_workspace *workspace);
 
 /* Configures from a config file, or from a run folder that has a model. */
 ns_status ns_workspace_of_config(ns_workspace *workspace, const ns_invocation *call,
-                                 const char *path, ns_error *err);
+                                 const char *path, ns_purpose purpose, ns_error *err);
 ns_status ns_workspace_of_run(ns_workspace *workspace, const ns_invocation *call,
-                              const char *folder, ns_error *err);
+                              const char *folder, ns_purpose purpose, ns_error *err);
 
-/* Loads the task; the context stays closed. */
+/* Loads the task, and to train checks all that training needs; the context stays closed. */
 ns_status ns_workspace_load(ns_workspace *workspace, ns_error *err);
 
-/* Loads, trains and scores. A finished run is left alone, and gives no metrics. With
- * `note_refusals`, failure.txt also tells of failures before training began. */
+/* Loads, trains and scores. A finished run is left alone, and gives no metrics. In a
+ * sweep, failure.txt also tells of failures before training began. */
 ns_status ns_workspace_train(ns_workspace *workspace, const char *folder, ns_run_mode mode,
-                             bool note_refusals, ns_error *err);
+                             ns_error *err);
 
 /* On rank 0: the metrics if --json was given, otherwise the summary. */
 void ns_workspace_print(const ns_workspace *workspace);

@@ -187,6 +187,18 @@ ns_status ns_config_read(ns_config *config, const char *path, ns_error *err)
     return read_file(config, path, "", err);
 }
 
+ns_status ns_config_read_string(ns_config *config, const char *text, const char *path, ns_error *err)
+{
+    config_t tree;
+    config_init(&tree);
+    int line;
+    ns_status status = ns_config_parse(&tree, text, &line, err) == NS_OK
+                           ? apply_group(config, config_root_setting(&tree), "", path, err)
+                           : ns_fail(err, NS_BAD_INPUT, "%s:%d: %s", path, line, err->message);
+    config_destroy(&tree);
+    return status;
+}
+
 static ns_status assign(ns_config *config, const char *name, const char *text, ns_error *err)
 {
     ns_config_value *value = find(config, name), *owner = find_owner(config, name);
@@ -246,6 +258,11 @@ bool ns_config_is_set(const ns_config *config, const char *name)
     if (!value)
         ns_fatal("bug: no key %s", name);
     return value->origin != NULL;
+}
+
+bool ns_config_is_assigned(const ns_config *config, const char *name)
+{
+    return ns_config_is_set(config, name) && strcmp(find(config, name)->origin, "--set") == 0;
 }
 
 void ns_config_set_default(ns_config *config, const char *name, const char *text)
@@ -386,7 +403,7 @@ const ns_int_table *ns_config_table(const ns_config *config, const char *name)
 ns_status ns_config_blame(const ns_config *config, const char *name, ns_error *err)
 {
     const char *origin = typed(config, name, NS_KEY_INT, NS_KEY_NAMED_TEXT)->origin;
-    bool assigned = origin && strcmp(origin, "--set") == 0;
+    bool assigned = ns_config_is_assigned(config, name);
     const char *place = origin && !assigned ? origin : config->path;
     return ns_fail(err, NS_BAD_INPUT, "%s%s%s%s: %s", place ? place : "", place ? ": " : "",
                    assigned ? "--set " : "", name, err->message);
@@ -423,16 +440,41 @@ void ns_config_write(const ns_config *config, FILE *out)
     write_group(config, "", 0, 0, out);
 }
 
-char *ns_config_differences(const ns_config *a, const ns_config *b, const char *const *ignored)
+const ns_key *ns_config_key(const ns_config *config, int index)
+{
+    return index < config->count ? config->values[index].key : NULL;
+}
+
+bool ns_key_matches(const char *name, const char *patterns)
+{
+    for (const char *at = patterns; *at; at += strspn(at, " ")) {
+        size_t length = strcspn(at, " *");
+        if (strncmp(name, at, length) == 0 && (at[length] == '*' || !name[length]))
+            return true;
+        at += strcspn(at, " ");
+    }
+    return false;
+}
+
+bool ns_config_same(const ns_config *a, const ns_config *b, const char *name)
+{
+    char *first = ns_value_text(typed(a, name, NS_KEY_INT, NS_KEY_NAMED_TEXT));
+    char *second = ns_value_text(typed(b, name, NS_KEY_INT, NS_KEY_NAMED_TEXT));
+    bool same = strcmp(first, second) == 0;
+    free(first);
+    free(second);
+    return same;
+}
+
+char *ns_config_differences(const ns_config *a, const ns_config *b, ns_key_filter *counts)
 {
     char *list = NULL;
     for (int i = 0; i < a->count; i++) {
         const char *name = a->values[i].key->name;
-        const char *const *skip = ignored;
-        while (*skip && strcmp(*skip, name) != 0)
-            skip++;
+        if (!counts(a->values[i].key))
+            continue;
         char *before = ns_value_text(&a->values[i]), *after = ns_value_text(&b->values[i]);
-        if (!*skip && strcmp(before, after) != 0) {
+        if (strcmp(before, after) != 0) {
             char *longer = ns_format("%s%s%s (%.80s, now %.80s)", list ? list : "",
                                      list ? ", " : "", name, before, after);
             free(list);

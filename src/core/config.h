@@ -57,6 +57,8 @@ void ns_config_free(ns_config *config);
 
 /* Later sources override earlier ones. */
 ns_status ns_config_read(ns_config *config, const char *path, ns_error *err);
+/* The same for a file's text. */
+ns_status ns_config_read_string(ns_config *config, const char *text, const char *path, ns_error *err);
 ns_status ns_config_set(ns_config *config, const char *assignment, ns_error *err);
 
 /* Sets a TEXT or PATH key to exactly this text. */
@@ -64,6 +66,9 @@ void ns_config_set_text(ns_config *config, const char *name, const char *text);
 
 /* Whether a file or an assignment has given the key a value. */
 bool ns_config_is_set(const ns_config *config, const char *name);
+
+/* Whether that was --set. */
+bool ns_config_is_assigned(const ns_config *config, const char *name);
 
 /* Gives the key this value, as --set would, unless it is set. It stays unset. */
 void ns_config_set_default(ns_config *config, const char *name, const char *text);
@@ -96,8 +101,19 @@ ns_status ns_config_blame(const ns_config *config, const char *name, ns_error *e
 /* Writes every key, as a file that reads back to the same values from any folder. */
 void ns_config_write(const ns_config *config, FILE *out);
 
-/* Names the keys whose values differ, leaving out the NULL-terminated `ignored`; NULL if none do.
- * Both configs have the same keys. The caller frees the text. */
-char *ns_config_differences(const ns_config *a, const ns_config *b, const char *const *ignored);
+/* The keys in the order of their tables; NULL after the last. */
+const ns_key *ns_config_key(const ns_config *config, int index);
+
+/* Whether the name is among these, which spaces separate. "egp.*" stands for all that begin so. */
+bool ns_key_matches(const char *name, const char *patterns);
+
+/* Whether both configs give the key one value. */
+bool ns_config_same(const ns_config *a, const ns_config *b, const char *name);
+
+typedef bool ns_key_filter(const ns_key *key);
+
+/* Names the keys that count and whose values differ; NULL if none do. Both configs have the same
+ * keys. The caller frees the text. */
+char *ns_config_differences(const ns_config *a, const ns_config *b, ns_key_filter *counts);
 
 #endif

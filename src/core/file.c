@@ -11,6 +11,7 @@
 
 #include "core/memory.h"
 
+#define MARKED_BYTES 4096
 #define TAG_DIGITS 16
 #define TEMPORARY_ENDING ".tmp"
 
@@ -124,6 +125,30 @@ void ns_output_clean_up(const char *path)
     if (folder)
         closedir(folder);
     free(folder_path);
+}
+
+ns_authorship ns_file_authorship(const char *path, const char *mark)
+{
+    struct stat info;
+    if (stat(path, &info))
+        return NS_FILE_ABSENT;
+    FILE *file = S_ISREG(info.st_mode) ? fopen(path, "rbe") : NULL;
+    if (!file)
+        return NS_FILE_FOREIGN;
+    char start[MARKED_BYTES];
+    size_t size = fread(start, 1, sizeof start, file);
+    fclose(file);
+    return info.st_size == 0 ? NS_FILE_EMPTY : memmem(start, size, mark, strlen(mark)) ? NS_FILE_OURS : NS_FILE_FOREIGN;
+}
+
+ns_status ns_check_replaceable(const char *folder, const char *file, const char *mark, ns_error *err)
+{
+    char *path = folder ? ns_format("%s/%s", folder, file) : ns_format("%s", file);
+    ns_status status = ns_file_authorship(path, mark) == NS_FILE_FOREIGN
+               ? ns_fail(err, NS_BAD_INPUT, "%s: " NS_NOT_OUR_FILE, path)
+               : NS_OK;
+    free(path);
+    return status;
 }
 
 ns_status ns_make_folder(const char *path, ns_error *err)

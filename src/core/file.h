@@ -31,6 +31,16 @@ void ns_output_discard(ns_output *output);
 /* Removes what outputs to this path have left when killed. None may be open, in any process. */
 void ns_output_clean_up(const char *path);
 
+typedef enum { NS_FILE_ABSENT, NS_FILE_EMPTY, NS_FILE_OURS, NS_FILE_FOREIGN } ns_authorship;
+
+/* A file is ours if it is a regular one with this mark near its start. */
+ns_authorship ns_file_authorship(const char *path, const char *mark);
+
+#define NS_NOT_OUR_FILE "nesy did not write this file, and will not replace it; move it, or choose another --out"
+
+/* Fails with that message for a foreign file. The folder may be NULL. */
+ns_status ns_check_replaceable(const char *folder, const char *file, const char *mark, ns_error *err);
+
 /* Creates the folder and its missing parents. */
 ns_status ns_make_folder(const char *path, ns_error *err);
 

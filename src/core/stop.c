@@ -6,7 +6,7 @@
 
 #include "core/log.h"
 
-const char *const ns_stop_cause_names[NS_STOP_CAUSES] = {"", "SIGUSR1", "SIGTERM", "Ctrl-C",
+const char *const ns_stop_cause_names[NS_STOP_CAUSES] = {"", "SIGUSR1", "SIGTERM", "Ctrl-C", "SIGHUP", "a closed output pipe",
                                                          "train.max_seconds"};
 
 static atomic_int received; /* the handler may run on any thread */
@@ -16,6 +16,7 @@ static void note(int number)
 {
     received = number == SIGUSR1   ? NS_STOP_USR1
                : number == SIGTERM ? NS_STOP_TERM
+ : number == SIGHUP ? NS_STOP_HANG_UP : number == SIGPIPE ? NS_STOP_PIPE
                                    : NS_STOP_INTERRUPT;
 }
 
@@ -25,6 +26,10 @@ void ns_stop_listen(void)
     struct sigaction action = {.sa_handler = note, .sa_flags = SA_RESTART};
     sigaction(SIGUSR1, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
+    sigaction(SIGPIPE, &action, NULL);
+    struct sigaction before; /* nohup ignores it */
+    if (sigaction(SIGHUP, NULL, &before) == 0 && before.sa_handler != SIG_IGN)
+        sigaction(SIGHUP, &action, NULL);
     action.sa_flags |= (int)SA_RESETHAND;
     sigaction(SIGINT, &action, NULL);
 }

@@ -7,13 +7,15 @@ typedef enum {
     NS_STOP_USR1,
     NS_STOP_TERM,
     NS_STOP_INTERRUPT,
+    NS_STOP_HANG_UP,
+    NS_STOP_PIPE,
     NS_STOP_TIME,
     NS_STOP_CAUSES
 } ns_stop_cause;
 
 extern const char *const ns_stop_cause_names[NS_STOP_CAUSES];
 
-/* From now on SIGUSR1, SIGTERM and the first SIGINT are only noted. Starts the budget's clock. */
+/* From now on SIGUSR1, SIGTERM, SIGHUP, SIGPIPE and the first SIGINT are only noted. Starts the budget's clock. */
 void ns_stop_listen(void);
 
 /* The signal received; or else NS_STOP_TIME if a budget above 0 has passed since ns_stop_listen. */

@@ -4,6 +4,7 @@
 
 #include "core/file.h"
 #include "core/memory.h"
+#include "core/random.h"
 #include "io/sheet.h"
 
 void ns_catalogue_free(ns_catalogue *catalogue)
@@ -68,6 +69,12 @@ ns_cutout ns_catalogue_cutout(const ns_catalogue *catalogue, int32_t picture)
     ns_cutout cutout;
     memcpy(&cutout, ns_interned(&catalogue->cutouts, picture, NULL), sizeof cutout);
     return cutout;
+}
+
+uint64_t ns_cutout_key(uint64_t key, ns_cutout cutout, const uint64_t *identities)
+{
+    key = ns_subkey(ns_subkey(key, identities[cutout.file]), (uint32_t)cutout.row);
+    return ns_hash(key, cutout.box, sizeof cutout.box);
 }
 
 ns_picture_origin ns_catalogue_origin(const ns_catalogue *catalogue, int32_t picture, int32_t cell)

@@ -44,6 +44,9 @@ int32_t ns_catalogue_add(ns_catalogue *catalogue, ns_cutout cutout, ns_mention m
 
 ns_cutout ns_catalogue_cutout(const ns_catalogue *catalogue, int32_t picture);
 
+/* Mixes into the key which part it is of which file, by identities[files]. */
+uint64_t ns_cutout_key(uint64_t key, ns_cutout cutout, const uint64_t *identities);
+
 /* The caller frees its `image`, a copy of this cell. */
 ns_picture_origin ns_catalogue_origin(const ns_catalogue *catalogue, int32_t picture, int32_t cell);
 

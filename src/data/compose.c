@@ -4,6 +4,7 @@
 #include "core/memory.h"
 #include "core/text.h"
 #include "data/concept_labels.h"
+#include "data/content.h"
 #include "data/mnist.h"
 
 #define MOST_INSTANCES 1e9
@@ -22,6 +23,8 @@ typedef struct {
     int objects, symbols;
     uint64_t key;
     ns_mnist mnist;
+    uint64_t *contents[2]; /* of the training file's pictures, and the test file's */
+    ns_interner learned; /* those that training or validation may show, as far as composed */
 } composer;
 
 static const char *combinations_key(ns_split_id id)
@@ -129,6 +132,43 @@ static void fill_decks(const composer *c, const ns_classed_pictures *set, ns_spl
     }
 }
 
+static void note_learned(composer *c, int32_t picture)
+{
+    if (c->contents[0][picture] != NS_ANONYMOUS)
+        ns_intern(&c->learned, &(int64_t){(int64_t)c->contents[0][picture]}, 1);
+}
+
+/* Takes the copies of learned pictures out of the decks. False if that empties one. */
+static bool remove_copies(const composer *c, ns_split *split, ns_split_id id, deck *decks)
+{
+    const uint64_t *contents = c->contents[id >= NS_TEST];
+    bool drops = ns_drops_overlap(c->config, id), leaves_some = true;
+    for (deck *own = decks; id != NS_TRAIN && own < decks + NS_IDX_CLASSES; own++) {
+        int64_t kept = 0;
+        for (int64_t at = 0; at < own->count; at++) {
+            if (!drops || ns_intern_find(&c->learned, &(int64_t){(int64_t)contents[own->cards[at]]}, 1) < 0)
+                own->cards[kept++] = own->cards[at];
+        }
+        split->dropped[NS_COPIED_PICTURES] += own->count - kept;
+        leaves_some &= kept > 0 || own->count == 0;
+        own->count = kept;
+    }
+    return leaves_some;
+}
+
+/* Before the split's pictures are renumbered. */
+static void count_seen(const composer *c, ns_split *split, ns_split_id id)
+{
+    for (int64_t example = 0; id != NS_TRAIN && example < split->examples; example++) {
+        bool seen = false;
+        for (int object = 0; object < c->objects; object++) {
+            uint64_t content = c->contents[id >= NS_TEST][split->picture_of[example * c->objects + object]];
+            seen |= ns_intern_find(&c->learned, &(int64_t){(int64_t)content}, 1) >= 0;
+        }
+        split->seen += seen;
+    }
+}
+
 static int32_t deal(deck *from, ns_random *random)
 {
     int64_t at = from->dealt++ % from->count;
@@ -231,7 +271,26 @@ static ns_status count_examples(const composer *c, ns_split_id id, int64_t combi
     return NS_OK;
 }
 
-static ns_status compose_split(const composer *c, ns_dataset *dataset, ns_split_id id,
+static ns_status draw_split(composer *c, ns_dataset *dataset, ns_split_id id, const ns_int_table *combinations, deck *decks, ns_error *err)
+{
+    const ns_classed_pictures *set = id <= NS_VALIDATION ? &c->mnist.train : &c->mnist.test;
+    ns_split *split = &dataset->splits[id];
+    fill_decks(c, set, id, decks);
+    if (!remove_copies(c, split, id, decks))
+        return id >= NS_TEST ? NS_OK : ns_fail(err, NS_BAD_INPUT, "%s: a class has only copies of training pictures left for validation; data.overlap = \"keep\" scores on pictures that training has seen", set->pictures_path);
+    NS_TRY(count_examples(c, id, combinations->rows, &split->examples, err));
+    NS_TRY(draw_examples(c, split, id, combinations, set, decks, err));
+    if (!ns_drops_overlap(c->config, id))
+        count_seen(c, split, id);
+    dataset->truth[id] = keep_used_pictures(split, c->objects, set);
+    for (const deck *own = decks; id <= NS_VALIDATION && own < decks + NS_IDX_CLASSES; own++) {
+        for (int64_t at = 0; at < own->count; at++)
+            note_learned(c, own->cards[at]);
+    }
+    return NS_OK;
+}
+
+static ns_status compose_split(composer *c, ns_dataset *dataset, ns_split_id id,
                                ns_error *err)
 {
     const ns_int_table *combinations = ns_config_table(c->config, combinations_key(id));
@@ -242,15 +301,8 @@ static ns_status compose_split(const composer *c, ns_dataset *dataset, ns_split_
     }
     ns_status status = NS_OK;
     if (id < NS_OOD1 || combinations->rows > 0) {
-        const ns_classed_pictures *set = id <= NS_VALIDATION ? &c->mnist.train : &c->mnist.test;
-        ns_split *split = &dataset->splits[id];
         deck decks[NS_IDX_CLASSES] = {0};
-        fill_decks(c, set, id, decks);
-        status = count_examples(c, id, combinations->rows, &split->examples, err);
-        if (status == NS_OK)
-            status = draw_examples(c, split, id, combinations, set, decks, err);
-        if (status == NS_OK)
-            dataset->truth[id] = keep_used_pictures(split, c->objects, set);
+        status = draw_split(c, dataset, id, combinations, decks, err);
         for (int class = 0; class < NS_IDX_CLASSES; class ++)
             free(decks[class].cards);
     }
@@ -280,7 +332,7 @@ static ns_status find_labelled(void *context, const ns_picture_sheet *sheet, int
     return NS_OK;
 }
 
-static ns_status read_concept_labels(const composer *c, ns_dataset *dataset, ns_error *err)
+static ns_status read_concept_labels(composer *c, ns_dataset *dataset, ns_error *err)
 {
     const ns_classed_pictures *set = &c->mnist.train;
     ns_split *train = &dataset->splits[NS_TRAIN];
@@ -291,8 +343,29 @@ static ns_status read_concept_labels(const composer *c, ns_dataset *dataset, ns_
     ns_status status =
         ns_concept_labels_read(train, c->config, c->knowledge, find_labelled, &l, err);
     copy_pictures(train, &dataset->truth[NS_TRAIN], shown, set);
+    for (int64_t picture = shown; picture < train->pictures.count; picture++)
+        note_learned(c, train->place[picture]);
     free(l.number);
     return status;
+}
+
+static uint64_t hash_files(uint64_t key, const ns_classed_pictures *set, const uint64_t *contents)
+{
+    key = ns_hash(key, contents, (size_t)set->pictures.count * sizeof *contents);
+    return ns_hash(key, set->classes, (size_t)set->pictures.count);
+}
+
+static ns_status compose(composer *c, ns_dataset *dataset, ns_error *err)
+{
+    c->contents[0] = ns_pictures_contents(&c->mnist.train.pictures);
+    c->contents[1] = ns_pictures_contents(&c->mnist.test.pictures);
+    NS_TRY(compose_split(c, dataset, NS_TRAIN, err));
+    NS_TRY(read_concept_labels(c, dataset, err));
+    for (ns_split_id id = NS_VALIDATION; id < NS_SPLITS; id++)
+        NS_TRY(compose_split(c, dataset, id, err));
+    if (!dataset->splits[NS_TRAIN].given)
+        dataset->source = hash_files(hash_files(0, &c->mnist.train, c->contents[0]), &c->mnist.test, c->contents[1]);
+    return NS_OK;
 }
 
 ns_status ns_dataset_compose(ns_dataset *dataset, const ns_config *config,
@@ -322,10 +395,11 @@ ns_status ns_dataset_compose(ns_dataset *dataset, const ns_config *config,
         return ns_config_fail(config, "data.dir", err, "%s: no such folder", folder);
 
     ns_status status = ns_mnist_read(&c.mnist, folder, err);
-    for (ns_split_id id = NS_TRAIN; status == NS_OK && id < NS_SPLITS; id++)
-        status = compose_split(&c, dataset, id, err);
     if (status == NS_OK)
-        status = read_concept_labels(&c, dataset, err);
+        status = compose(&c, dataset, err);
+    free(c.contents[0]);
+    free(c.contents[1]);
+    ns_interner_free(&c.learned);
     ns_mnist_free(&c.mnist);
     return status;
 }

@@ -38,6 +38,7 @@ void ns_split_free(ns_split *split)
     free(split->place);
     free(split->given);
     free(split->withheld);
+    free(split->contents);
     *split = (ns_split){0};
 }
 

@@ -7,6 +7,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "io/levels.h"
+
 /* For a concept whose value is not known. */
 #define NS_UNKNOWN (-1)
 
@@ -41,6 +43,18 @@ typedef struct {
     int32_t row;    /* of a .npy matrix, from the column `row`; or NS_UNKNOWN */
 } ns_picture_origin;
 
+/* Why examples are left out. */
+typedef enum {
+    NS_UNSATISFIABLE,
+    NS_NONCONFORMING,
+    NS_BAD_PICTURE,
+    NS_WITHOUT_OBJECTS,
+    NS_SPANS_SPLITS,
+    NS_OVERLAPPING,
+    NS_COPIED_PICTURES, /* counts pictures of an IDX file, from which examples are drawn */
+    NS_DROP_CAUSES
+} ns_drop_cause;
+
 /* All that training may see of a split. A split that a task lacks has no examples. */
 typedef struct {
     int64_t examples;
@@ -56,7 +70,9 @@ typedef struct {
     ns_picture_origin *origins; /* [pictures]; NULL unless from a manifest */
     int32_t *given; /* [pictures][concepts] from data.concept_labels, or NS_UNKNOWN; may be NULL */
     int32_t *withheld; /* likewise: those that only measure the model (withheld.h) */
-    int64_t skipped;   /* examples left out because no assignment satisfies their label */
+    uint64_t *contents; /* [pictures] as in content.h */
+    int64_t dropped[NS_DROP_CAUSES];
+    int64_t seen; /* held-out examples that data.overlap keeps though training has their pictures */
 } ns_split;
 
 typedef enum { NS_TRAIN, NS_VALIDATION, NS_TEST, NS_OOD1, NS_OOD2, NS_SPLITS } ns_split_id;
@@ -70,6 +86,8 @@ typedef struct {
     ns_split splits[NS_SPLITS];
     /* [pictures][concepts] true concepts or NS_UNKNOWN, for scoring only; NULL if there are none */
     int32_t *truth[NS_SPLITS];
+    ns_levels levels; /* that made 8 bits of 16 */
+    uint64_t source; /* as in ns_data_digest */
 } ns_dataset;
 
 void ns_split_free(ns_split *split);

@@ -7,6 +7,7 @@
 
 #include "core/memory.h"
 #include "data/catalogue.h"
+#include "io/image.h"
 
 #define DEEPEST_FOLDER 32
 
@@ -14,6 +15,7 @@ typedef struct {
     const char *endings;
     ns_file_visitor *visit;
     void *context;
+    ns_interner seen; /* folders by device and inode, since links are followed */
 } walker;
 
 static int compare_names(const struct dirent **a, const struct dirent **b)
@@ -21,11 +23,15 @@ static int compare_names(const struct dirent **a, const struct dirent **b)
     return strverscmp((*a)->d_name, (*b)->d_name);
 }
 
-static ns_status walk(const walker *w, const char *folder, int depth, ns_error *err)
+static ns_status walk(walker *w, const char *folder, int depth, ns_error *err)
 {
     if (depth > DEEPEST_FOLDER)
         return ns_fail(err, NS_BAD_INPUT, "%s: more than the limit of %d folders deep", folder,
                        DEEPEST_FOLDER);
+    struct stat own;
+    int32_t known = w->seen.count;
+    if (stat(folder, &own) == 0 && ns_intern(&w->seen, (int64_t[]){(int64_t)own.st_dev, (int64_t)own.st_ino}, 2) < known)
+        return NS_OK;
     struct dirent **names;
     int count = scandir(folder, &names, NULL, compare_names);
     if (count < 0)
@@ -37,9 +43,9 @@ static ns_status walk(const walker *w, const char *folder, int depth, ns_error *
             ns_format("%s%s%s", folder, folder[strlen(folder) - 1] == '/' ? "" : "/", name);
         struct stat info;
         if (status == NS_OK && name[0] != '.') {
-            if (lstat(path, &info) == 0 && S_ISDIR(info.st_mode))
+            if (stat(path, &info) == 0 && S_ISDIR(info.st_mode))
                 status = walk(w, path, depth + 1, err);
-            else if (ns_has_ending(name, w->endings))
+            else if (w->endings ? ns_has_ending(name, w->endings) : ns_picture_name_kind(name) != NS_NO_PICTURE)
                 status = w->visit(w->context, path, err);
         }
         free(path);
@@ -52,5 +58,8 @@ static ns_status walk(const walker *w, const char *folder, int depth, ns_error *
 ns_status ns_walk_folder(const char *folder, const char *endings, ns_file_visitor *visit,
                          void *context, ns_error *err)
 {
-    return walk(&(walker){endings, visit, context}, folder, 0, err);
+    walker w = {endings, visit, context, {0}};
+    ns_status status = walk(&w, folder, 0, err);
+    ns_interner_free(&w.seen);
+    return status;
 }

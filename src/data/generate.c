@@ -157,7 +157,7 @@ static ns_status choose_examples(const task *t, ns_dataset *dataset, ns_error *e
         return NS_OK;
     }
     ns_selection selection;
-    ns_status status = ns_manifest_splits(dataset, &selection, t->config, t->knowledge, err);
+    ns_status status = ns_manifest_splits_unseen(dataset, &selection, t->config, t->knowledge, err);
     int32_t pictures = selection.catalogue.cutouts.count;
     ns_selection_free(&selection);
     return status == NS_OK ? check_size(t, "data.train", pictures, err) : status;

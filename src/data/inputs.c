@@ -1,9 +1,10 @@
 #include "data/inputs.h"
 
+#include "core/log.h"
 #include "core/memory.h"
 #include "data/folder_walk.h"
 #include "data/manifest.h"
-#include "data/picture_reader.h"
+#include "data/picture_inspection.h"
 #include "data/voc_folder.h"
 #include "logic/labels.h"
 
@@ -25,6 +26,7 @@ struct ns_inputs {
     ns_manifest *manifests; /* [paths] */
     entry *entries;
     int32_t count, done;
+    bool skips, sorted_out; /* bad pictures */
     ns_picture_reader reader;
     ns_input_chunk chunk;
 };
@@ -57,9 +59,9 @@ static ns_status add_file(void *inputs, const char *path, ns_error *err)
 {
     ns_inputs *in = inputs;
     ns_pictures held = {.count = 1};
-    NS_TRY(ns_picture_file_stat(path, &(struct stat){0}, err));
-    if (ns_has_ending(path, ".npy"))
-        NS_TRY(ns_picture_file_shape(path, &held, err));
+    /* A file that fails here is listed with the other bad ones. */
+    if (ns_has_ending(path, ".npy") && (ns_picture_file_stat(path, &(struct stat){0}, err) != NS_OK || ns_picture_file_shape(path, &held, err) != NS_OK))
+        held.count = 1;
     if (held.count > MOST_OBJECTS)
         return ns_fail(err, NS_BAD_INPUT, "%s: more than the limit of %d inputs", path,
                        MOST_OBJECTS);
@@ -73,68 +75,102 @@ static ns_status add_file(void *inputs, const char *path, ns_error *err)
     return NS_OK;
 }
 
-static const char *picture_endings(const ns_inputs *in)
-{
-    return in->reader.shape.features ? ".npy" : ".png .jpg .jpeg";
-}
-
 static ns_status add_path(ns_inputs *in, const char *path, ns_error *err)
 {
     int32_t before = in->count;
+    bool vectors = in->reader.shape.features;
     struct stat info;
     if (stat(path, &info) == 0 && S_ISDIR(info.st_mode))
-        NS_TRY(ns_walk_folder(path, picture_endings(in), add_file, in, err));
+        NS_TRY(ns_walk_folder(path, vectors ? ".npy" : NS_ALL_PICTURES, add_file, in, err));
     else if (ns_has_ending(path, ".csv .tsv .txt .xml"))
         NS_TRY(add_manifest(in, path, err));
     else
         NS_TRY(add_file(in, path, err));
     if (in->count == before)
         return ns_fail(err, NS_BAD_INPUT, "%s: holds nothing to read (%s)", path,
-                       picture_endings(in));
+                       vectors ? ".npy" : NS_PICTURE_FORMATS);
     return NS_OK;
 }
 
-static ns_status check_files(const ns_catalogue *catalogue, ns_error *err)
+static int size_of(const ns_inputs *in, const entry *e)
 {
-    for (int32_t picture = 0, checked = 0; picture < catalogue->cutouts.count; picture++) {
-        int32_t file = ns_catalogue_cutout(catalogue, picture).file;
-        if (file < checked)
-            continue;
-        checked = file + 1;
-        if (ns_picture_file_stat(ns_numbered_text(&catalogue->files, file), &(struct stat){0},
-                                 err) != NS_OK)
-            return ns_catalogue_blame(catalogue, picture, err);
+    return e->manifest == NS_UNKNOWN ? 1 : ns_manifest_size(&in->manifests[e->manifest], e->example);
+}
+
+static ns_object object_of(const ns_inputs *in, const entry *e, int object)
+{
+    return e->manifest == NS_UNKNOWN ? (ns_object){.picture = e->example, .image = e->image}
+                                     : *ns_manifest_object(&in->manifests[e->manifest], e->example, object);
+}
+
+static void drop_bad_entries(ns_inputs *in, const ns_picture_facts *facts)
+{
+    int32_t kept = in->done;
+    for (const entry *e = in->entries + in->done; e < in->entries + in->count; e++) {
+        bool sound = true;
+        for (int object = 0; object < size_of(in, e); object++)
+            sound &= facts[object_of(in, e, object).picture].is_sound != 0;
+        if (sound)
+            in->entries[kept++] = *e;
+    }
+    ns_log("left out %s for bad pictures", ns_plural(in->count - kept, "example").text);
+    in->count = kept;
+}
+
+/* At the first sign of a bad picture all are decoded, so that one message has them all. */
+static ns_status sort_out_bad_pictures(ns_inputs *in, ns_error *err)
+{
+    int32_t count, all = in->catalogue.cutouts.count;
+    int32_t *pictures = ns_order_by_file(&in->catalogue, NULL, 0, all, &count);
+    ns_picture_facts *found = NS_NEW(ns_picture_facts, all), *facts = NS_NEW(ns_picture_facts, all);
+    ns_picture_reader_inspect(&in->reader, pictures, count, found);
+    for (int32_t at = 0; at < count; at++)
+        facts[pictures[at]] = found[at];
+    ns_status status = ns_report_bad_pictures(&in->reader, facts, in->skips, err);
+    if (status == NS_OK)
+        drop_bad_entries(in, facts);
+    in->sorted_out = true;
+    free(facts);
+    free(found);
+    free(pictures);
+    return status;
+}
+
+static ns_status check_files(ns_inputs *in, ns_error *err)
+{
+    for (int32_t file = 0; file < in->catalogue.files.keys.count; file++) {
+        const char *path = ns_numbered_text(&in->catalogue.files, file);
+        if (ns_picture_file_stat(path, &(struct stat){0}, err) != NS_OK || ns_picture_name_kind(path) == NS_OTHER_PICTURE)
+            return sort_out_bad_pictures(in, err);
     }
     return NS_OK;
 }
 
 ns_status ns_inputs_open(ns_inputs **inputs, const char *const *paths, int count,
-                         const ns_knowledge *knowledge, const ns_pictures *shape, ns_error *err)
+                         const ns_knowledge *knowledge, const ns_input_settings *settings, ns_error *err)
 {
+    const ns_pictures *shape = &settings->shape;
     ns_inputs *in = NS_NEW(ns_inputs, 1);
     in->knowledge = knowledge;
+    in->skips = settings->skips_bad_pictures;
     in->reader = (ns_picture_reader){
         .catalogue = &in->catalogue,
         .shape = {0, shape->height, shape->width, shape->channels, .features = shape->features},
-        .threads = ns_default_threads()};
+        .levels = settings->levels,
+        .threads = NS_MAX(1, settings->threads)};
     ns_status status = NS_OK;
     if (!shape->features && shape->channels != 1 && shape->channels != 3)
         status = ns_fail(err, NS_BAD_INPUT,
-                         "the model takes %d channels, but PNG and JPEG files give 1 or 3",
+                         "the model takes %d channels, but picture files give 1 or 3",
                          shape->channels);
     for (int i = 0; status == NS_OK && i < count; i++)
         status = add_path(in, paths[i], err);
     if (status == NS_OK)
-        status = check_files(&in->catalogue, err);
+        status = check_files(in, err);
     *inputs = status == NS_OK ? in : NULL;
     if (status != NS_OK)
         ns_inputs_free(in);
     return status;
-}
-
-void ns_inputs_use_threads(ns_inputs *inputs, int threads)
-{
-    inputs->reader.threads = threads;
 }
 
 static void free_chunk(ns_input_chunk *chunk)
@@ -150,13 +186,6 @@ static void free_chunk(ns_input_chunk *chunk)
     *chunk = (ns_input_chunk){0};
 }
 
-static int size_of(const ns_inputs *in, const entry *e)
-{
-    return e->manifest == NS_UNKNOWN ? 1
-                                     : ns_manifest_size(&in->manifests[e->manifest], e->example);
-}
-
-/* Appends the example to the chunk, and its pictures' numbers in the catalogue to `pictures`. */
 static void take_example(ns_inputs *in, const entry *e, int32_t *pictures)
 {
     ns_input_chunk *chunk = &in->chunk;
@@ -172,8 +201,7 @@ static void take_example(ns_inputs *in, const entry *e, int32_t *pictures)
     for (int object = 0; object < most; object++)
         chunk->picture_of[at * most + object] = NS_PADDING;
     for (int object = 0; object < chunk->objects[at]; object++) {
-        ns_object shown = m ? *ns_manifest_object(m, e->example, object)
-                            : (ns_object){.picture = e->example, .image = e->image};
+        ns_object shown = object_of(in, e, object);
         int64_t number = chunk->pictures.count++;
         chunk->picture_of[at * most + object] = (int32_t)number;
         chunk->origins[number] = ns_catalogue_origin(&in->catalogue, shown.picture, shown.image);
@@ -209,7 +237,11 @@ ns_status ns_inputs_next(ns_inputs *in, ns_input_chunk *chunk, ns_error *err)
     if (fault.picture == NS_NO_FAULT)
         return NS_OK;
     *err = fault.error;
-    return NS_BAD_INPUT;
+    if (in->sorted_out)
+        return NS_BAD_INPUT;
+    in->done -= examples;
+    NS_TRY(sort_out_bad_pictures(in, err));
+    return ns_inputs_next(in, chunk, err);
 }
 
 void ns_inputs_free(ns_inputs *inputs)

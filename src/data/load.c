@@ -5,11 +5,14 @@
 #include "core/memory.h"
 #include "data/agreement.h"
 #include "data/compose.h"
+#include "data/content.h"
+#include "data/dataset_digest.h"
 #include "data/format.h"
 #include "data/generate.h"
 #include "data/given.h"
 #include "data/mnist.h"
 #include "data/picture_cache.h"
+#include "data/picture_levels.h"
 
 #define MOST_EXAMPLES 1e8
 #define LONGEST_SIDE 2048
@@ -32,6 +35,8 @@ const ns_key ns_data_keys[] = {
     {"data.ood2_file", NS_KEY_PATH, .fallback = ""},
     {"data.test_share", NS_KEY_REAL, "0.2", .high = 0.9},
     {"data.split_rows", NS_KEY_BOOL, "true", .former = "false"},
+    {"data.overlap", NS_KEY_CHOICE, "split", .choices = "split, drop, keep", .former = "drop"},
+    {"data.skip_bad_pictures", NS_KEY_BOOL, .fallback = "false"},
     {"data.skip_unsatisfiable", NS_KEY_BOOL, .fallback = "false"},
     {"data.skip_nonconforming", NS_KEY_BOOL, .fallback = "false"},
     {"data.label_from", NS_KEY_CHOICE, "initial", .choices = "initial, folder"},
@@ -44,6 +49,7 @@ const ns_key ns_data_keys[] = {
     {"data.random_extra_labels", NS_KEY_BOOL, .fallback = "false"},
     {"data.size", NS_KEY_LIST, "[]", .low = 1, .high = LONGEST_SIDE},
     {"data.channels", NS_KEY_INT, "0", .high = 3},
+    {"data.levels", NS_KEY_LIST, "[]", .high = UINT16_MAX, .former = "[0, 65535]"},
     {"data.cache", NS_KEY_PATH, .fallback = ""},
     {0},
 };
@@ -81,13 +87,20 @@ static ns_status check_settings(const ns_config *config, bool scaled_later, ns_e
     if (channels == 2)
         return ns_config_fail(config, "data.channels", err,
                               "expected 1 for grey, 3 for colour or 0 to decide by the pictures");
-    return NS_OK;
+    return ns_check_levels(config, err);
+}
+
+/* The ranks divide the catalogue's pictures by number. */
+static uint64_t catalogue_hash(const ns_manifest_set *set)
+{
+    const ns_interner *cutouts = &set->catalogue->cutouts;
+    uint64_t key = ns_hash((uint64_t)set->catalogue->files.keys.count, set->ends, sizeof set->ends);
+    return ns_hash(key, cutouts->words, (size_t)cutouts->word_count * sizeof(int64_t));
 }
 
 static uint64_t selection_hash(const ns_selection *selection)
 {
-    const ns_interner *cutouts = &selection->catalogue.cutouts;
-    uint64_t key = ns_hash(0, cutouts->words, (size_t)cutouts->word_count * sizeof(int64_t));
+    uint64_t key = 0;
     for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++)
         key =
             ns_hash(key, selection->pictures[id], (size_t)selection->counts[id] * sizeof(int32_t));
@@ -102,17 +115,35 @@ static int decoding_threads(const ns_config *config, const ns_comm *host)
     return (int)(wanted > 0 ? wanted : NS_MIN(share, ns_default_threads()));
 }
 
+static ns_status select_pictures(ns_dataset *dataset, ns_selection *selection, ns_manifest_set *set,
+                                 ns_inspection *inspection, const ns_survey *survey,
+                                 const ns_knowledge *knowledge, ns_error *err)
+{
+    ns_comm *host = survey->host;
+    ns_catalogue *catalogue = &selection->catalogue;
+    NS_TRY(ns_comm_agree(host, ns_manifest_set_read(set, catalogue, survey->config, knowledge, err), err));
+    NS_TRY(ns_dataset_agree(dataset, knowledge, catalogue_hash(set), host, err));
+    NS_TRY(ns_inspect_pictures(inspection, catalogue, set->ends, NS_COUNT(set->ends), survey->config, host, survey->threads, err));
+    NS_TRY(ns_comm_agree(host, ns_manifest_splits(dataset, selection, set, inspection->facts, err), err));
+    return ns_dataset_agree(dataset, knowledge, selection_hash(selection), host, err);
+}
+
 static ns_status load_manifests(ns_dataset *dataset, const ns_config *config, ns_extent later_size,
                                 const ns_knowledge *knowledge, ns_comm *host, ns_error *err)
 {
-    ns_selection selection;
-    ns_survey survey = {&selection, config, host, decoding_threads(config, host), later_size};
-    ns_status status =
-        ns_comm_agree(host, ns_manifest_splits(dataset, &selection, config, knowledge, err), err);
-    if (status == NS_OK)
-        status = ns_dataset_agree(dataset, knowledge, selection_hash(&selection), host, err);
-    if (status == NS_OK)
+    ns_selection selection = {0};
+    ns_manifest_set set;
+    ns_inspection inspection = {0};
+    ns_survey survey = {&selection, &inspection, config, host, decoding_threads(config, host), later_size, {0}};
+    ns_status status = select_pictures(dataset, &selection, &set, &inspection, &survey, knowledge, err);
+    ns_manifest_set_free(&set);
+    if (status == NS_OK) {
+        dataset->levels = survey.levels = ns_survey_levels(&survey);
         status = ns_picture_cache_open(dataset, &survey, err);
+    }
+    if (status == NS_OK)
+        dataset->source = ns_dataset_hash(dataset, knowledge);
+    ns_inspection_free(&inspection);
     ns_selection_free(&selection);
     return status;
 }
@@ -151,6 +182,8 @@ ns_status ns_dataset_load_for_size(ns_dataset *dataset, const ns_config *config,
     *dataset = (ns_dataset){0};
     NS_TRY(ns_comm_agree(host, check_settings(config, later_size.height > 0, err), err));
     NS_TRY(load_format(dataset, config, later_size, knowledge, host, err));
+    for (ns_split *split = dataset->splits; split < dataset->splits + NS_SPLITS; split++)
+        split->contents = split->contents ? split->contents : ns_pictures_contents(&split->pictures);
     return ns_comm_agree(host, ns_give_per_value(dataset, config, &knowledge->vocabulary, err),
                          err);
 }

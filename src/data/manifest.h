@@ -22,6 +22,7 @@ typedef struct {
     ns_text_map ids;      /* empty without the column `example`; each row is then an example */
     /* Example e has the objects members[begin[e]..begin[e + 1]), in order. */
     int32_t *begin, *members;
+    int32_t without_objects; /* XML files that make no example */
     const char **files; /* [examples] if each has an XML file, whose lines are its rows; or NULL */
 } ns_manifest;
 

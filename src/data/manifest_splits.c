@@ -1,52 +1,43 @@
 #include "data/manifest_splits.h"
 
-#include "core/file.h"
-#include "core/log.h"
 #include "core/memory.h"
-#include "data/concept_labels.h"
-#include "data/element_lists.h"
+#include "data/content.h"
 #include "data/format.h"
-#include "data/manifest.h"
-#include "data/voc_folder.h"
-
-#define SPLIT_KEY 0x73706c6974 /* results depend on it */
+#include "data/manifest_hold_out.h"
 
 typedef struct {
-    const ns_config *config;
-    const ns_knowledge *knowledge;
+    const ns_manifest_set *set;
+    const ns_picture_facts *facts;
     ns_dataset *dataset;
     ns_selection *selection;
-    ns_manifest manifests[NS_SPLITS]; /* without a path where the config names none */
-    ns_concept_table truth;
-    int32_t named_files;         /* those of the catalogue that the manifests name */
-    bool *whole;                 /* [named_files] a manifest shows it without a box */
+    /* [examples] of each manifest: where it goes, and an ns_drop_cause or NS_KEPT */
+    uint8_t *split_of[NS_SPLITS], *fates[NS_SPLITS];
     int32_t *number[NS_SPLITS];  /* [catalogue's pictures] in the split, from 1; or 0 */
-    int32_t numbered[NS_SPLITS]; /* their lengths */
-    ns_text_map label_cells;     /* a training picture as scope, to its `image` cell */
+    int32_t *label_cells; /* [catalogue's pictures] its `image` cell among the concept labels */
+    ns_interner contents[NS_VALIDATION + 1];
 } builder;
 
-static const ns_manifest *manifest_of(const builder *b, ns_split_id id)
+/* The manifest that a split's examples come from. */
+static ns_split_id source_of(const builder *b, ns_split_id id)
 {
-    return &b->manifests[b->manifests[id].path || id >= NS_OOD1 ? id : NS_TRAIN];
+    return b->set->manifests[id].path || id >= NS_OOD1 ? id : NS_TRAIN;
 }
 
 static int32_t number_in(const builder *b, ns_split_id id, int32_t picture)
 {
-    return picture < b->numbered[id] ? b->number[id][picture] - 1 : NS_UNKNOWN;
+    return b->number[id][picture] - 1;
 }
 
 /* The picture's number in the split, which gets it if it lacks it. */
 static int32_t include_picture(builder *b, ns_split_id id, int32_t picture)
 {
-    for (; b->numbered[id] <= picture; b->numbered[id]++) {
-        NS_GROW(b->number[id], b->numbered[id]);
-        b->number[id][b->numbered[id]] = 0;
-    }
     if (b->number[id][picture] == 0) {
         ns_selection *selection = b->selection;
         NS_GROW(selection->pictures[id], selection->counts[id]);
         selection->pictures[id][selection->counts[id]++] = picture;
         b->dataset->splits[id].pictures.count = b->number[id][picture] = selection->counts[id];
+        if (id <= NS_VALIDATION && b->facts && b->facts[picture].content != NS_ANONYMOUS)
+            ns_intern(&b->contents[id], &(int64_t){(int64_t)b->facts[picture].content}, 1);
     }
     return b->number[id][picture] - 1;
 }
@@ -55,7 +46,7 @@ static void add_example(builder *b, ns_split_id id, const ns_manifest *m, int32_
                         const int32_t *label)
 {
     ns_split *split = &b->dataset->splits[id];
-    int objects = b->knowledge->vocabulary.objects, label_size = b->knowledge->diagram.label_size;
+    int objects = b->set->knowledge->vocabulary.objects, label_size = b->set->knowledge->diagram.label_size;
     size_t label_bytes = (size_t)label_size * sizeof *label;
     int64_t at = split->examples++;
     split->labels = ns_grow(split->labels, at, label_bytes);
@@ -68,226 +59,131 @@ static void add_example(builder *b, ns_split_id id, const ns_manifest *m, int32_
                 : NS_PADDING;
 }
 
-/* What is known of a manifest's examples before they are dealt. */
-typedef struct {
-    int32_t *labels; /* [examples][label_size] */
-    bool *skipped;
-    bool *breaks_rules; /* its true concepts do, and it is skipped for that */
-    uint8_t *split;
-} verdicts;
-
-static ns_status refuse_label(const ns_manifest *m, int32_t example, ns_error *err)
+static bool shows_bad_picture(const builder *b, const ns_manifest *m, int32_t example)
 {
-    int32_t row;
-    const char *cell = ns_manifest_label_cell(m, example, 0, &row);
-    ns_error_set(err,
-                 "example %.80s has the label \"%.80s\", which no assignment satisfies; "
-                 "data.skip_unsatisfiable = true leaves such examples out",
-                 ns_manifest_id(m, example), cell);
-    return ns_manifest_blame(m, example, row, err);
-}
-
-/* The diagram is walked once for each distinct label. */
-static ns_status read_labels(const builder *b, const ns_manifest *m, verdicts *v, ns_error *err)
-{
-    int label_size = b->knowledge->diagram.label_size, words = (label_size + 1) / 2;
-    bool skips = ns_config_bool(b->config, "data.skip_unsatisfiable");
-    bool *satisfiable = NS_NEW(bool, m->examples);
-    int64_t *tuple = NS_NEW(int64_t, words);
-    ns_interner seen = {0};
-    ns_status status = NS_OK;
-    for (int32_t example = 0; status == NS_OK && example < m->examples; example++) {
-        int32_t *label = v->labels + (int64_t)example * label_size;
-        if ((status = ns_manifest_label(m, example, label, err)) != NS_OK)
-            break;
-        memcpy(tuple, label, (size_t)label_size * sizeof *label);
-        int32_t known = seen.count, kind = ns_intern(&seen, tuple, words);
-        if (kind == known)
-            satisfiable[kind] = ns_knowledge_satisfiable(b->knowledge, label);
-        v->skipped[example] = !satisfiable[kind];
-        if (v->skipped[example] && !skips)
-            status = refuse_label(m, example, err);
-    }
-    ns_interner_free(&seen);
-    free(tuple);
-    free(satisfiable);
-    return status;
-}
-
-/* False if a true concept is missing. */
-static bool true_assignment(const builder *b, const ns_manifest *m, int32_t example,
-                            int32_t *assignment)
-{
-    int64_t concepts = b->knowledge->vocabulary.concepts;
-    memset(assignment, 0, (size_t)b->knowledge->diagram.slots * sizeof *assignment);
-    for (int slot = 0; slot < ns_manifest_size(m, example) * concepts; slot++) {
-        int32_t picture = ns_manifest_object(m, example, (int)(slot / concepts))->picture;
-        assignment[slot] = picture < b->truth.count
-                               ? b->truth.values[picture * concepts + slot % concepts]
-                               : NS_UNKNOWN;
-        if (assignment[slot] == NS_UNKNOWN)
-            return false;
-    }
-    return true;
-}
-
-static ns_status skip_nonconforming(const builder *b, const ns_manifest *m, verdicts *v,
-                                    ns_error *err)
-{
-    const ns_diagram *diagram = &b->knowledge->diagram;
-    int32_t *assignment = NS_NEW(int32_t, diagram->slots), judged = 0, broken = 0;
-    for (int64_t example = 0; example < m->examples; example++) {
-        if (v->skipped[example] || !true_assignment(b, m, (int32_t)example, assignment))
-            continue;
-        v->skipped[example] = v->breaks_rules[example] =
-            !ns_diagram_holds(diagram, assignment, v->labels + example * diagram->label_size);
-        judged++;
-        broken += v->breaks_rules[example];
-    }
-    free(assignment);
-    if (broken == m->examples)
-        return ns_fail(err, NS_BAD_INPUT,
-                       "%s: the true concepts of every example break the rules, "
-                       "and data.skip_nonconforming leaves those out",
-                       m->path);
-    ns_log("%s: of %s with true concepts, %d break the rules and are left out", m->path,
-           ns_plural(judged, "example").text, broken);
-    return NS_OK;
-}
-
-/* Without the column `example`, all rows of a matrix have its file's name as their id. */
-static double lot_of(const builder *b, const ns_manifest *m, int32_t example)
-{
-    const char *id = ns_manifest_id(m, example);
-    uint64_t key = ns_hash(SPLIT_KEY, id, strlen(id));
-    int32_t row = ns_catalogue_cutout(m->catalogue, ns_manifest_object(m, example, 0)->picture).row;
-    if (m->ids.keys.count == 0 && row != NS_UNKNOWN && ns_config_bool(b->config, "data.split_rows"))
-        key = ns_subkey(key, (uint64_t)row);
-    return (double)(key >> 11) * 0x1p-53;
-}
-
-/* Test takes the lowest lots and validation the highest, so neither share moves the other split.
- * Where chance gives it nothing, a split takes the training example that came closest. */
-static void hold_out(const builder *b, const ns_manifest *m, ns_split_id id, verdicts *v)
-{
-    const char *key = id == NS_TEST ? "data.test_share" : "data.validation_share";
-    double share = ns_config_real(b->config, key), closest_lot = INFINITY;
-    int32_t closest = NS_UNKNOWN, taken = 0;
-    for (int32_t example = 0; share > 0 && example < m->examples; example++) {
-        if (v->split[example] != NS_TRAIN)
-            continue;
-        double lot = id == NS_TEST ? lot_of(b, m, example) : 1 - lot_of(b, m, example);
-        if (lot < share) {
-            v->split[example] = (uint8_t)id;
-            taken += !v->skipped[example];
-        } else if (lot < closest_lot && !v->skipped[example]) {
-            closest_lot = lot;
-            closest = example;
-        }
-    }
-    if (taken == 0 && closest != NS_UNKNOWN)
-        v->split[closest] = (uint8_t)id;
+    bool bad = false;
+    for (int object = 0; b->facts && object < ns_manifest_size(m, example); object++)
+        bad |= !b->facts[ns_manifest_object(m, example, object)->picture].is_sound;
+    return bad;
 }
 
 static ns_status deal_examples(builder *b, ns_split_id id, ns_error *err)
 {
-    const ns_manifest *m = &b->manifests[id];
-    int label_size = b->knowledge->diagram.label_size;
-    verdicts v = {NS_NEW(int32_t, (int64_t)m->examples * label_size), NS_NEW(bool, m->examples),
-                  NS_NEW(bool, m->examples), NS_NEW(uint8_t, m->examples)};
-    memset(v.split, (int)id, (size_t)m->examples);
-    ns_status status = read_labels(b, m, &v, err);
-    if (status == NS_OK && ns_config_bool(b->config, "data.skip_nonconforming"))
-        status = skip_nonconforming(b, m, &v, err);
-    for (ns_split_id held = NS_VALIDATION; id == NS_TRAIN && held <= NS_TEST; held++) {
-        if (!*ns_config_text(b->config, ns_manifest_keys[held]))
-            hold_out(b, m, held, &v);
+    const ns_manifest *m = &b->set->manifests[id];
+    uint8_t *fates = b->fates[id] = ns_duplicate(b->set->fates[id], m->examples, 1);
+    bool any = false;
+    for (int32_t example = 0; example < m->examples; example++) {
+        if (fates[example] == NS_KEPT && shows_bad_picture(b, m, example))
+            fates[example] = NS_BAD_PICTURE;
+        any |= fates[example] == NS_KEPT;
     }
-    int32_t skipped = 0;
-    for (int32_t example = 0; status == NS_OK && example < m->examples; example++) {
-        skipped += v.skipped[example];
-        if (v.skipped[example])
-            b->dataset->splits[v.split[example]].skipped += !v.breaks_rules[example];
-        else
-            add_example(b, v.split[example], m, example, v.labels + (int64_t)example * label_size);
+    if (!any)
+        return ns_fail(err, NS_BAD_INPUT, "%s: every example shows a bad picture", m->path);
+    b->dataset->splits[id].dropped[NS_WITHOUT_OBJECTS] = m->without_objects;
+    uint8_t *split_of = b->split_of[id] = memset(NS_NEW(uint8_t, m->examples), (int)id, (size_t)m->examples);
+    if (id != NS_TRAIN)
+        return NS_OK;
+    NS_TRY(ns_manifest_hold_out(b->set, b->facts, fates, split_of, err));
+    for (int32_t example = 0; example < m->examples; example++) {
+        if (split_of[example] == NS_BETWEEN_SPLITS) {
+            split_of[example] = NS_TRAIN;
+            fates[example] = NS_SPANS_SPLITS;
+        }
     }
-    free(v.labels);
-    free(v.skipped);
-    free(v.breaks_rules);
-    free(v.split);
-    if (status != NS_OK || b->dataset->splits[id].examples > 0)
-        return status;
-    if (skipped == m->examples)
-        return ns_fail(err, NS_BAD_INPUT, "%s: no assignment satisfies any of its labels", m->path);
-    return ns_fail(err, NS_BAD_INPUT,
-                   "%s: of its %s, none is left for training once validation and test are held "
-                   "out; add more, lower data.validation_share and data.test_share, or give "
-                   "data.validation and data.test",
-                   m->path, ns_plural(m->examples, "example").text);
-}
-
-/* A cell that was copied from a manifest means what it means there. */
-static int32_t find_file(builder *b, const ns_picture_sheet *sheet)
-{
-    const char *cell = sheet->cells[NS_COLUMN_IMAGE];
-    ns_catalogue *catalogue = &b->selection->catalogue;
-    for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++) {
-        const char *path = b->manifests[id].path;
-        int32_t file = path ? ns_catalogue_cell_file(catalogue, path, cell) : b->named_files;
-        if (file < b->named_files)
-            return file;
-    }
-    return ns_catalogue_cell_file(catalogue, sheet->path, cell);
-}
-
-static ns_status find_labelled(void *context, const ns_picture_sheet *sheet, int32_t *number,
-                               ns_error *err)
-{
-    builder *b = context;
-    ns_catalogue *catalogue = &b->selection->catalogue;
-    const char *cell = sheet->cells[NS_COLUMN_IMAGE];
-    ns_cutout cutout;
-    NS_TRY(ns_picture_sheet_part(sheet, cutout.box, &cutout.row, err));
-    cutout.file = find_file(b, sheet);
-    if (cutout.file < b->named_files && !b->whole[cutout.file] && cutout.box[0] == cutout.box[2])
-        return ns_fail(err, NS_BAD_INPUT,
-                       "the manifests show only boxes of %.300s; give x1, y1, x2, y2 as they do",
-                       cell);
-    int32_t picture = ns_catalogue_add(
-        catalogue, cutout, (ns_mention){sheet->path, ns_sheet_row(sheet->sheet), false});
-    for (ns_split_id id = NS_TEST; number_in(b, NS_TRAIN, picture) < 0 && id < NS_SPLITS; id++) {
-        if (number_in(b, id, picture) >= 0)
-            return ns_fail(err, NS_BAD_INPUT,
-                           "%.300s belongs to the %s split, whose concepts training must not see; "
-                           "label a training picture instead",
-                           cell, ns_split_names[id]);
-    }
-    *number = include_picture(b, NS_TRAIN, picture);
-    *ns_text_slot(&b->label_cells, *number, "") = ns_text_number(&catalogue->cells, cell);
     return NS_OK;
 }
 
-static ns_status read_concept_labels(builder *b, ns_error *err)
+/* Validation has chosen the model, so it counts too, unless the user gave one file for both. */
+static bool shows_seen_picture(const builder *b, ns_split_id id, const ns_manifest *m, int32_t example)
 {
-    const ns_catalogue *catalogue = &b->selection->catalogue;
-    b->named_files = catalogue->files.keys.count;
-    b->whole = NS_NEW(bool, b->named_files);
-    for (int32_t picture = 0; picture < catalogue->cutouts.count; picture++) {
-        ns_cutout cutout = ns_catalogue_cutout(catalogue, picture);
-        b->whole[cutout.file] |= cutout.box[0] == cutout.box[2];
+    const char *validation = b->set->manifests[NS_VALIDATION].path;
+    bool apart = id > NS_VALIDATION && !(validation && strcmp(validation, m->path) == 0);
+    for (int object = 0; b->facts && object < ns_manifest_size(m, example); object++) {
+        int64_t content = (int64_t)b->facts[ns_manifest_object(m, example, object)->picture].content;
+        if (ns_intern_find(&b->contents[NS_TRAIN], &content, 1) >= 0 ||
+            (apart && ns_intern_find(&b->contents[NS_VALIDATION], &content, 1) >= 0))
+            return true;
     }
-    return ns_concept_labels_read(&b->dataset->splits[NS_TRAIN], b->config, b->knowledge,
-                                  find_labelled, b, err);
+    return false;
+}
+
+static void fill_split(builder *b, ns_split_id id)
+{
+    ns_split_id source = source_of(b, id);
+    const ns_manifest *m = &b->set->manifests[source];
+    ns_split *split = &b->dataset->splits[id];
+    int64_t label_size = b->set->knowledge->diagram.label_size;
+    bool drops = ns_drops_overlap(b->set->config, id);
+    for (int32_t example = 0; example < m->examples; example++) {
+        if (b->split_of[source][example] != id)
+            continue;
+        int fate = b->fates[source][example];
+        bool seen = fate == NS_KEPT && id != NS_TRAIN && shows_seen_picture(b, id, m, example);
+        if (fate != NS_KEPT || (seen && drops)) {
+            split->dropped[seen ? NS_OVERLAPPING : fate]++;
+            continue;
+        }
+        split->seen += seen;
+        add_example(b, id, m, example, b->set->labels[source] + example * label_size);
+    }
+}
+
+/* [pictures] the first split from test on that shows each, or NS_TRAIN. */
+static uint8_t *find_scored(const builder *b)
+{
+    uint8_t *scored = NS_NEW(uint8_t, b->selection->catalogue.cutouts.count);
+    for (int id = NS_SPLITS - 1; id >= NS_TEST; id--) {
+        ns_split_id source = source_of(b, id);
+        const ns_manifest *m = &b->set->manifests[source];
+        for (const ns_object *o = m->objects; o < m->objects + m->count; o++) {
+            if (b->split_of[source][o->example] == id && b->fates[source][o->example] == NS_KEPT)
+                scored[o->picture] = (uint8_t)id;
+        }
+    }
+    return scored;
+}
+
+static ns_status include_labelled(builder *b, const uint8_t *scored, ns_error *err)
+{
+    const ns_manifest_set *set = b->set;
+    for (const ns_labelled_row *l = set->labelled; l < set->labelled + set->labelled_count; l++) {
+        if (number_in(b, NS_TRAIN, l->picture) < 0 && scored[l->picture] != NS_TRAIN)
+            return ns_row_fail(ns_config_text(set->config, "data.concept_labels"), l->row, err,
+                               "%.300s belongs to the %s split, whose concepts training must not see; "
+                               "label a training picture instead",
+                               ns_numbered_text(&set->catalogue->cells, l->cell),
+                               ns_split_names[scored[l->picture]]);
+        if (!b->facts || b->facts[l->picture].is_sound)
+            include_picture(b, NS_TRAIN, l->picture);
+        b->label_cells[l->picture] = l->cell;
+    }
+    return NS_OK;
+}
+
+static ns_status add_concept_labels(builder *b, ns_error *err)
+{
+    if (b->set->labelled_count == 0)
+        return NS_OK;
+    uint8_t *scored = find_scored(b);
+    ns_status status = include_labelled(b, scored, err);
+    free(scored);
+    NS_TRY(status);
+    int64_t concepts = b->set->knowledge->vocabulary.concepts, count = b->selection->counts[NS_TRAIN];
+    int32_t *given = b->dataset->splits[NS_TRAIN].given = NS_NEW(int32_t, count * concepts);
+    for (int64_t at = 0; at < count * concepts; at++)
+        given[at] = b->set->given[b->selection->pictures[NS_TRAIN][at / concepts] * concepts + at % concepts];
+    return NS_OK;
 }
 
 static void note_origins(builder *b, ns_split_id id)
 {
-    const ns_manifest *m = manifest_of(b, id);
+    const ns_manifest *m = &b->set->manifests[source_of(b, id)];
     ns_split *split = &b->dataset->splits[id];
     int32_t count = b->selection->counts[id];
     split->file = ns_format("%s", m->path);
     split->places = m->count;
     split->place = NS_NEW(int32_t, count);
+    split->contents = NS_NEW(uint64_t, count);
     split->origins = NS_NEW(ns_picture_origin, count);
     for (int32_t number = 0; number < count; number++)
         split->place[number] = NS_UNKNOWN;
@@ -298,23 +194,23 @@ static void note_origins(builder *b, ns_split_id id)
     }
     for (int32_t number = 0; number < count; number++) {
         int32_t place = split->place[number];
-        split->origins[number] = ns_catalogue_origin(
-            &b->selection->catalogue, b->selection->pictures[id][number],
-            place >= 0 ? m->objects[place].image : *ns_text_slot(&b->label_cells, number, ""));
+        int32_t picture = b->selection->pictures[id][number];
+        split->origins[number] = ns_catalogue_origin(&b->selection->catalogue, picture, place >= 0 ? m->objects[place].image : b->label_cells[picture]);
+        split->contents[number] = b->facts ? b->facts[picture].content : NS_ANONYMOUS;
     }
 }
 
 /* NULL if none of the split's pictures has a true concept. */
 static int32_t *gather_truth(const builder *b, ns_split_id id)
 {
-    int concepts = b->knowledge->vocabulary.concepts;
-    int32_t count = b->truth.count > 0 ? b->selection->counts[id] : 0;
+    int concepts = b->set->knowledge->vocabulary.concepts;
+    int32_t count = b->set->truth.count > 0 ? b->selection->counts[id] : 0;
     int32_t *truth = NS_NEW(int32_t, (int64_t)count * concepts), *to = truth;
     bool any = false;
     for (int32_t number = 0; number < count; number++) {
         int64_t picture = b->selection->pictures[id][number];
         for (int concept = 0; concept < concepts; concept ++, to++) {
-            *to = picture < b->truth.count ? b->truth.values[picture * concepts + concept]
+            *to = picture < b->set->truth.count ? b->set->truth.values[picture * concepts + concept]
                                            : NS_UNKNOWN;
             any |= *to != NS_UNKNOWN;
         }
@@ -325,63 +221,62 @@ static int32_t *gather_truth(const builder *b, ns_split_id id)
     return NULL;
 }
 
-static ns_status read_manifest(builder *b, ns_split_id id, const char *path, ns_error *err)
-{
-    ns_format_id format = ns_data_format(b->config);
-    if (!ns_exists(path))
-        return ns_config_fail(b->config, ns_manifest_keys[id], err, "%s: no such %s", path,
-                              format == NS_VOC_FORMAT ? "folder" : "file");
-    ns_manifest *m = &b->manifests[id];
-    *m = (ns_manifest){
-        .path = path, .knowledge = b->knowledge, .catalogue = &b->selection->catalogue};
-    if (format == NS_VOC_FORMAT)
-        return ns_voc_folder_read(m, b->config, &b->truth, err);
-    if (format == NS_FACADES_FORMAT)
-        return ns_element_lists_read(m, &b->truth, err);
-    return ns_manifest_read(m, path, b->knowledge, m->catalogue, &b->truth, err);
-}
-
 static ns_status build(builder *b, ns_error *err)
 {
     for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++) {
-        const char *path = ns_config_text(b->config, ns_manifest_keys[id]);
-        if (!*path)
-            continue;
-        NS_TRY(read_manifest(b, id, path, err));
-        NS_TRY(deal_examples(b, id, err));
+        if (b->set->manifests[id].path)
+            NS_TRY(deal_examples(b, id, err));
     }
-    bool has_files = ns_data_format(b->config) != NS_FACADES_FORMAT;
-    if (has_files)
-        NS_TRY(read_concept_labels(b, err));
+    fill_split(b, NS_TRAIN);
+    NS_TRY(add_concept_labels(b, err));
+    for (ns_split_id id = NS_VALIDATION; id < NS_SPLITS; id++)
+        fill_split(b, id);
+    if (b->dataset->splits[NS_VALIDATION].examples == 0)
+        return ns_fail(err, NS_BAD_INPUT,
+                       "%s: every validation example shows a picture that training has; give it pictures of its own, or leave data.validation out and nesy holds some out",
+                       b->set->manifests[source_of(b, NS_VALIDATION)].path);
     for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++) {
         if (b->selection->counts[id] == 0)
             continue;
-        if (has_files)
+        if (ns_data_format(b->set->config) != NS_FACADES_FORMAT)
             note_origins(b, id);
         b->dataset->truth[id] = gather_truth(b, id);
     }
     return NS_OK;
 }
 
-ns_status ns_manifest_splits(ns_dataset *dataset, ns_selection *selection, const ns_config *config,
-                             const ns_knowledge *knowledge, ns_error *err)
+ns_status ns_manifest_splits(ns_dataset *dataset, ns_selection *selection,
+                             const ns_manifest_set *set, const ns_picture_facts *facts,
+                             ns_error *err)
+{
+    *dataset = (ns_dataset){0};
+    int32_t pictures = selection->catalogue.cutouts.count;
+    builder b = {set, facts, dataset, selection, .label_cells = NS_NEW(int32_t, pictures)};
+    for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++)
+        b.number[id] = NS_NEW(int32_t, pictures);
+    ns_status status = build(&b, err);
+    for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++) {
+        free(b.split_of[id]);
+        free(b.fates[id]);
+        free(b.number[id]);
+    }
+    ns_interner_free(&b.contents[NS_TRAIN]);
+    ns_interner_free(&b.contents[NS_VALIDATION]);
+    free(b.label_cells);
+    return status;
+}
+
+ns_status ns_manifest_splits_unseen(ns_dataset *dataset, ns_selection *selection,
+                                    const ns_config *config, const ns_knowledge *knowledge,
+                                    ns_error *err)
 {
     *dataset = (ns_dataset){0};
     *selection = (ns_selection){0};
-    if (!*ns_config_text(config, "data.train"))
-        return ns_config_fail(config, "data.train", err, "is missing; the %s format needs %s here",
-                              ns_config_text(config, "data.format"),
-                              ns_data_format(config) == NS_VOC_FORMAT ? "a folder" : "a CSV file");
-    builder b = {
-        .config = config, .knowledge = knowledge, .dataset = dataset, .selection = selection};
-    ns_status status = build(&b, err);
-    for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++) {
-        ns_manifest_free(&b.manifests[id]);
-        free(b.number[id]);
-    }
-    ns_text_map_free(&b.label_cells);
-    free(b.truth.values);
-    free(b.whole);
+    ns_manifest_set set;
+    ns_status status = ns_manifest_set_read(&set, &selection->catalogue, config, knowledge, err);
+    if (status == NS_OK)
+        status = ns_manifest_splits(dataset, selection, &set, NULL, err);
+    ns_manifest_set_free(&set);
     return status;
 }
 

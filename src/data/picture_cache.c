@@ -70,7 +70,7 @@ static ns_status build_lacking(const cache *c, unsigned lacking, bool locked, ns
     ns_picture_order order = {lacking, c->paths, c->keys,
                               .shape = first_ranks_pictures(c, NS_TRAIN)};
     if (lacking >> NS_TRAIN & 1) {
-        NS_TRY(ns_survey_shape(survey, &order.shape, err));
+        order.shape = ns_survey_shape(survey);
         order.grey_if_training_is = !order.shape.features && order.shape.channels == 3 &&
                                     ns_config_int(survey->config, "data.channels") == 0;
     }
@@ -150,7 +150,7 @@ static ns_status open_all(cache *c, ns_error *err)
 {
     const ns_survey *survey = c->survey;
     NS_TRY(ns_comm_agree(survey->host, ns_cache_folder(&c->folder, survey->config, err), err));
-    NS_TRY(ns_survey_keys(survey, c->keys, err));
+    ns_survey_keys(survey, c->keys);
     for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++)
         c->paths[id] =
             ns_format("%s/%s-%016" PRIx64 ".pictures", c->folder, ns_split_names[id], c->keys[id]);

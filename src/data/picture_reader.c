@@ -10,11 +10,13 @@
 
 #include "core/memory.h"
 #include "core/text.h"
+#include "data/content.h"
 #include "io/resize.h"
 
 /* Annotation tools and detectors overshoot a little: by so many pixels, or this share of a side. */
 #define OVERSHOOT_PIXELS 2
 #define OVERSHOOT_SHARE 0.02
+#define DIM_SPAN 16384
 
 int ns_default_threads(void)
 {
@@ -80,20 +82,55 @@ ns_status ns_picture_file_shape(const char *path, ns_pictures *shape, ns_error *
     return status;
 }
 
-static ns_status open_source(ns_picture_source *source, const char *path, const ns_pictures *shape,
-                             ns_error *err)
+/* The high 8 bits of such a picture would be nearly black. */
+static ns_status check_depth(const ns_picture_source *source, const char *path, ns_error *err)
 {
-    if (ns_has_ending(path, ".npy") != shape->features)
+    const ns_sample_range *range = &source->range;
+    if (range->high - range->low >= DIM_SPAN || range->most <= range->least)
+        return NS_OK;
+    return ns_fail(err, NS_BAD_INPUT,
+                   "%s: has 16-bit samples from %d to %d, but the training pictures have 8 bits; "
+                   "data.levels = [black, white] says which samples stand for their 0 and 255",
+                   path, range->least, range->most);
+}
+
+static ns_status open_source(const ns_picture_reader *reader, ns_picture_source *source,
+                             const char *path, ns_error *err)
+{
+    const ns_pictures *shape = &reader->shape;
+    bool vectors = ns_has_ending(path, ".npy"), any_shape = shape->channels == 0;
+    NS_TRY(ns_picture_file_stat(path, &(struct stat){0}, err));
+    if (!any_shape && vectors != shape->features)
         return ns_fail(err, NS_BAD_INPUT, "%s: expected %s, like the first training picture", path,
-                       shape->features ? "a .npy file of feature vectors" : "a PNG or JPEG file");
-    if (!shape->features)
-        return ns_image_read(&source->image, path, false, err);
+                       shape->features ? "a .npy file of feature vectors" : "a " NS_PICTURE_FORMATS " file");
+    source->range = (ns_sample_range){.most = -1};
+    if (!vectors) {
+        NS_TRY(ns_image_read(&source->image, path, false, err));
+        if (reader->levels.white == 0)
+            source->range = ns_image_range(&source->image);
+        ns_image_apply_levels(&source->image, reader->levels);
+        return any_shape ? NS_OK : check_depth(source, path, err);
+    }
     NS_TRY(open_vectors(&source->npy, path, err));
-    if (source->npy.columns != shape->channels)
+    if (!any_shape && source->npy.columns != shape->channels)
         return ns_fail(err, NS_BAD_INPUT,
                        "%s: its vectors have %" PRId64 " numbers, but the first in training has %d",
                        path, source->npy.columns, shape->channels);
     return NS_OK;
+}
+
+/* The source may hold the file already. */
+static ns_status turn_to(const ns_picture_reader *reader, ns_picture_source *source, int32_t file, ns_error *err)
+{
+    if (source->file == file && (source->image.pixels || source->npy.file))
+        return NS_OK;
+    close_source(source);
+    ns_status status = open_source(reader, source, ns_numbered_text(&reader->catalogue->files, file), err);
+    if (status != NS_OK)
+        close_source(source);
+    source->file = file;
+    source->has_failed = status != NS_OK;
+    return status;
 }
 
 static ns_status cut_vector(const ns_npy *npy, int32_t row, float *vector, ns_error *err)
@@ -116,10 +153,10 @@ static ns_status cut_vector(const ns_npy *npy, int32_t row, float *vector, ns_er
     return NS_OK;
 }
 
-static ns_status cut_picture(const ns_image *image, const char *path, const int32_t given[4],
-                             const ns_image *out, ns_error *err)
+static ns_status fit_box(const ns_image *image, const char *path, const int32_t given[4],
+                         int32_t box[4], ns_error *err)
 {
-    int32_t box[4] = {0, 0, image->width, image->height};
+    memcpy(box, (int32_t[]){0, 0, image->width, image->height}, 4 * sizeof *box);
     for (int axis = 0; axis < 2 && given[0] != given[2]; axis++) {
         int32_t side = box[axis + 2], low = given[axis], high = given[axis + 2];
         double slack = NS_MAX(OVERSHOOT_PIXELS, OVERSHOOT_SHARE * side);
@@ -130,46 +167,81 @@ static ns_status cut_picture(const ns_image *image, const char *path, const int3
                            "the box %s reaches outside %s, which is %d wide and %d high",
                            ns_list_text(given, 4).text, path, image->width, image->height);
     }
-    ns_image_resize(image, box, out);
     return NS_OK;
 }
 
-/* The pictures all come from one file, which `source` may hold already. */
-static void read_run(const ns_picture_reader *reader, ns_picture_source *source,
-                     const int32_t *pictures, int32_t count, uint8_t *out, int32_t known_fault,
-                     ns_picture_fault *fault)
+static ns_status read_picture(const ns_picture_reader *reader, ns_picture_source *source,
+                              ns_cutout cutout, uint8_t *out, ns_error *err)
 {
     const ns_pictures *shape = &reader->shape;
-    for (int32_t at = 0; at < count && pictures[at] < known_fault; at++) {
-        ns_cutout cutout = ns_catalogue_cutout(reader->catalogue, pictures[at]);
-        const char *path = ns_numbered_text(&reader->catalogue->files, cutout.file);
-        ns_image target = {shape->width, shape->height, shape->channels,
-                           .pixels = out + (size_t)at * ns_picture_bytes(shape)};
-        ns_error err;
-        ns_status status = NS_OK;
-        if (source->file != cutout.file || !(source->image.pixels || source->npy.file)) {
-            close_source(source);
-            source->file = cutout.file;
-            status = open_source(source, path, shape, &err);
-        }
-        if (status == NS_OK)
-            status = shape->features
-                         ? cut_vector(&source->npy, cutout.row, (float *)target.pixels, &err)
-                         : cut_picture(&source->image, path, cutout.box, &target, &err);
-        if (status != NS_OK) {
-            close_source(source);
-            ns_note_fault(fault, reader->catalogue, pictures[at], &err);
+    NS_TRY(turn_to(reader, source, cutout.file, err));
+    if (shape->features)
+        return cut_vector(&source->npy, cutout.row, (float *)out, err);
+    int32_t box[4];
+    NS_TRY(fit_box(&source->image, ns_numbered_text(&reader->catalogue->files, cutout.file), cutout.box, box, err));
+    ns_image_resize(&source->image, box, &(ns_image){shape->width, shape->height, shape->channels, .pixels = out});
+    return NS_OK;
+}
+
+static ns_status inspect_vector(ns_picture_source *source, int32_t row, ns_picture_facts *facts, ns_error *err)
+{
+    *facts = (ns_picture_facts){.range = source->range, 1, 1, (int32_t)source->npy.columns, .is_vector = true};
+    float *vector = NS_NEW(float, source->npy.columns);
+    ns_status status = cut_vector(&source->npy, row, vector, err);
+    facts->is_sound = status == NS_OK;
+    facts->content = facts->is_sound ? ns_vector_content(vector, source->npy.columns) : NS_ANONYMOUS;
+    free(vector);
+    return status;
+}
+
+static ns_status inspect_picture(const ns_picture_reader *reader, ns_picture_source *source,
+                                 ns_cutout cutout, ns_picture_facts *facts, ns_error *err)
+{
+    *facts = (ns_picture_facts){0};
+    NS_TRY(turn_to(reader, source, cutout.file, err));
+    if (source->npy.file)
+        return inspect_vector(source, cutout.row, facts, err);
+    const ns_image *image = &source->image;
+    *facts = (ns_picture_facts){.range = source->range, image->width, image->height, image->channels};
+    int32_t box[4];
+    NS_TRY(fit_box(image, ns_numbered_text(&reader->catalogue->files, cutout.file), cutout.box, box, err));
+    facts->content = ns_image_content(image, box);
+    facts->is_sound = true;
+    return NS_OK;
+}
+
+/* Has either pixels and a fault to fill, or facts. */
+typedef struct {
+    const int32_t *pictures;
+    uint8_t *pixels;
+    ns_picture_fault *fault;
+    int32_t known_fault;
+    ns_picture_facts *facts;
+} request;
+
+/* The pictures from `begin` to `end` all come from one file. */
+static void read_run(const ns_picture_reader *reader, ns_picture_source *source, const request *r,
+                     int32_t begin, int32_t end)
+{
+    ns_error err;
+    for (int32_t at = begin; at < end && r->pictures[at] < r->known_fault; at++) {
+        ns_cutout cutout = ns_catalogue_cutout(reader->catalogue, r->pictures[at]);
+        if (r->facts && source->has_failed && source->file == cutout.file) {
+            r->facts[at] = (ns_picture_facts){0};
+        } else if (r->facts) {
+            inspect_picture(reader, source, cutout, &r->facts[at], &err);
+        } else if (read_picture(reader, source, cutout, r->pixels + (size_t)at * ns_picture_bytes(&reader->shape), &err) != NS_OK) {
+            ns_note_fault(r->fault, reader->catalogue, r->pictures[at], &err);
             return;
         }
     }
 }
 
-void ns_picture_reader_read(ns_picture_reader *reader, const int32_t *pictures, int32_t count,
-                            uint8_t *out, ns_picture_fault *fault)
+static void read_runs(ns_picture_reader *reader, const request *r, int32_t count)
 {
-    int32_t *begin = NS_NEW(int32_t, count + 1), runs = 0, known_fault = fault->picture;
+    int32_t *begin = NS_NEW(int32_t, count + 1), runs = 0;
     for (int32_t at = 0, last_file = NS_UNKNOWN; at < count; at++) {
-        int32_t file = ns_catalogue_cutout(reader->catalogue, pictures[at]).file;
+        int32_t file = ns_catalogue_cutout(reader->catalogue, r->pictures[at]).file;
         if (file != last_file)
             begin[runs++] = at;
         last_file = file;
@@ -179,14 +251,33 @@ void ns_picture_reader_read(ns_picture_reader *reader, const int32_t *pictures, 
 #pragma omp parallel for schedule(dynamic) num_threads(reader->threads) if (runs > 1)
     for (int32_t run = 0; run < runs; run++) {
         ns_picture_source source = run == 0 ? earlier : (ns_picture_source){0};
-        read_run(reader, &source, pictures + begin[run], begin[run + 1] - begin[run],
-                 out + (size_t)begin[run] * ns_picture_bytes(&reader->shape), known_fault, fault);
+        read_run(reader, &source, r, begin[run], begin[run + 1]);
         if (run == runs - 1)
             reader->kept = source;
         else
             close_source(&source);
     }
     free(begin);
+}
+
+void ns_picture_reader_read(ns_picture_reader *reader, const int32_t *pictures, int32_t count,
+                            uint8_t *out, ns_picture_fault *fault)
+{
+    read_runs(reader, &(request){pictures, out, fault, fault->picture, NULL}, count);
+}
+
+void ns_picture_reader_inspect(ns_picture_reader *reader, const int32_t *pictures, int32_t count,
+                               ns_picture_facts *facts)
+{
+    read_runs(reader, &(request){pictures, .known_fault = NS_NO_FAULT, .facts = facts}, count);
+}
+
+void ns_picture_reader_explain(ns_picture_reader *reader, int32_t picture, ns_error *err)
+{
+    ns_cutout cutout = ns_catalogue_cutout(reader->catalogue, picture);
+    if (inspect_picture(reader, &reader->kept, cutout, &(ns_picture_facts){0}, err) == NS_OK)
+        ns_error_set(err, "%s: could not be read at first, or not on every rank", ns_numbered_text(&reader->catalogue->files, cutout.file));
+    ns_catalogue_blame(reader->catalogue, picture, err);
 }
 
 void ns_picture_reader_close(ns_picture_reader *reader)

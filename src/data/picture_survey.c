@@ -1,7 +1,8 @@
 #include "data/picture_survey.h"
 
 #include "core/memory.h"
-#include "data/cache_folder.h"
+#include "core/random.h"
+#include "data/picture_levels.h"
 
 #define LONGEST_DEFAULT_SIDE 64
 #define DECODING_VERSION 1 /* raise it when the same files would give other pixels */
@@ -25,108 +26,36 @@ ns_status ns_share_fault(ns_comm *host, ns_picture_fault *fault, ns_error *err)
 
 int32_t *ns_pictures_by_file(const ns_selection *selection, unsigned splits, int32_t *count)
 {
-    const ns_catalogue *catalogue = &selection->catalogue;
-    int32_t files = catalogue->files.keys.count, *end = NS_NEW(int32_t, files + 1);
-    bool *wanted = NS_NEW(bool, catalogue->cutouts.count);
+    int32_t all = selection->catalogue.cutouts.count;
+    bool *wanted = NS_NEW(bool, all);
     for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++) {
         for (int32_t at = 0; splits >> id & 1 && at < selection->counts[id]; at++)
             wanted[selection->pictures[id][at]] = true;
     }
-    for (int32_t picture = 0; picture < catalogue->cutouts.count; picture++)
-        end[ns_catalogue_cutout(catalogue, picture).file + 1] += wanted[picture];
-    for (int32_t file = 0; file < files; file++)
-        end[file + 1] += end[file];
-    int32_t *pictures = NS_NEW(int32_t, *count = end[files]);
-    for (int32_t picture = 0; picture < catalogue->cutouts.count; picture++) {
-        if (wanted[picture])
-            pictures[end[ns_catalogue_cutout(catalogue, picture).file]++] = picture;
-    }
+    int32_t *pictures = ns_order_by_file(&selection->catalogue, wanted, 0, all, count);
     free(wanted);
-    free(end);
     return pictures;
 }
 
-typedef ns_status inspector(const char *path, void *result, ns_error *err);
-
-/* Collective. Fills results[catalogue's files][bytes] for the files that those splits show. */
-static ns_status inspect_files(const ns_survey *survey, unsigned splits, inspector *inspect,
-                               void *results, size_t bytes, ns_error *err)
-{
-    const ns_catalogue *catalogue = &survey->selection->catalogue;
-    int32_t count, files = 0, *firsts = ns_pictures_by_file(survey->selection, splits, &count);
-    for (int32_t at = 0, last_file = NS_UNKNOWN; at < count; at++) {
-        int32_t file = ns_catalogue_cutout(catalogue, firsts[at]).file;
-        if (file != last_file)
-            firsts[files++] = firsts[at];
-        last_file = file;
-    }
-    char *found = ns_alloc(files, bytes);
-    ns_picture_fault fault = {.picture = NS_NO_FAULT};
-    ns_share share = ns_comm_share(survey->host, files);
-#pragma omp parallel num_threads(survey->threads)
-    {
-        int32_t own_fault = NS_NO_FAULT;
-#pragma omp for schedule(dynamic, 64)
-        for (int64_t at = share.begin; at < share.begin + share.count; at++) {
-            int32_t file = ns_catalogue_cutout(catalogue, firsts[at]).file;
-            ns_error cause;
-            if (firsts[at] < own_fault && inspect(ns_numbered_text(&catalogue->files, file),
-                                                  found + at * bytes, &cause) != NS_OK)
-                ns_note_fault(&fault, catalogue, own_fault = firsts[at], &cause);
-        }
-    }
-    ns_comm_gather_shares(survey->host, found, files, bytes);
-    for (int32_t at = 0; at < files; at++)
-        memcpy((char *)results + ns_catalogue_cutout(catalogue, firsts[at]).file * bytes,
-               found + at * bytes, bytes);
-    free(found);
-    free(firsts);
-    return ns_share_fault(survey->host, &fault, err);
-}
-
-static ns_status identify(const char *path, void *result, ns_error *err)
-{
-    struct stat info;
-    NS_TRY(ns_picture_file_stat(path, &info, err));
-    *(uint64_t *)result = ns_file_identity(0, path, &info);
-    return NS_OK;
-}
-
-ns_status ns_survey_keys(const ns_survey *survey, uint64_t keys[NS_SPLITS], ns_error *err)
+void ns_survey_keys(const ns_survey *survey, uint64_t keys[NS_SPLITS])
 {
     const ns_selection *selection = survey->selection;
-    uint64_t *identities = NS_NEW(uint64_t, selection->catalogue.files.keys.count);
-    ns_status status = inspect_files(survey, ~0U, identify, identities, sizeof *identities, err);
     const ns_int_table *size = ns_config_table(survey->config, "data.size");
     uint64_t settings = ns_hash(
         ns_subkey(DECODING_VERSION, (uint64_t)ns_config_int(survey->config, "data.channels")),
         size->values, (size_t)size->columns * sizeof *size->values);
-    if (survey->later_size.height > 0)
-        settings = ns_hash(settings, &survey->later_size, sizeof survey->later_size);
+    settings = ns_hash(settings, &survey->later_size, sizeof survey->later_size);
+    settings = ns_hash(settings, &survey->levels, sizeof survey->levels);
     for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++) {
-        uint64_t key = id == NS_TRAIN ? settings : keys[NS_TRAIN];
-        for (int32_t at = 0; at < selection->counts[id]; at++) {
-            ns_cutout cutout =
-                ns_catalogue_cutout(&selection->catalogue, selection->pictures[id][at]);
-            key = ns_subkey(ns_subkey(key, identities[cutout.file]), (uint32_t)cutout.row);
-            key = ns_hash(key, cutout.box, sizeof cutout.box);
-        }
-        keys[id] = key;
+        keys[id] = id == NS_TRAIN ? settings : keys[NS_TRAIN];
+        for (int32_t at = 0; at < selection->counts[id]; at++)
+            keys[id] = ns_cutout_key(keys[id], ns_catalogue_cutout(&selection->catalogue, selection->pictures[id][at]), survey->inspection->identities);
     }
-    free(identities);
-    return status;
 }
 
-typedef struct {
-    int32_t height, width, channels, features;
-} header;
-
-static ns_status read_header(const char *path, void *result, ns_error *err)
+static const ns_picture_facts *training_facts(const ns_survey *survey, int32_t at)
 {
-    ns_pictures shape;
-    NS_TRY(ns_picture_file_shape(path, &shape, err));
-    *(header *)result = (header){shape.height, shape.width, shape.channels, shape.features};
-    return NS_OK;
+    return &survey->inspection->facts[survey->selection->pictures[NS_TRAIN][at]];
 }
 
 static int compare_sides(const void *a, const void *b)
@@ -140,13 +69,14 @@ typedef struct {
 } side_lengths;
 
 /* Axis 0 is the width. */
-static side_lengths measure_sides(const ns_selection *selection, const header *headers, int axis)
+static side_lengths measure_sides(const ns_survey *survey, int axis)
 {
+    const ns_selection *selection = survey->selection;
     int32_t count = selection->counts[NS_TRAIN], *sides = NS_NEW(int32_t, count);
     for (int32_t at = 0; at < count; at++) {
         ns_cutout cutout =
             ns_catalogue_cutout(&selection->catalogue, selection->pictures[NS_TRAIN][at]);
-        const header *whole = &headers[cutout.file];
+        const ns_picture_facts *whole = training_facts(survey, at);
         int32_t boxed = cutout.box[axis + 2] - cutout.box[axis];
         sides[at] = boxed > 0 ? boxed : axis == 0 ? whole->width : whole->height;
     }
@@ -156,23 +86,20 @@ static side_lengths measure_sides(const ns_selection *selection, const header *h
     return lengths;
 }
 
-static ns_pictures choose_shape(const ns_survey *survey, const header *headers)
+ns_pictures ns_survey_shape(const ns_survey *survey)
 {
-    const ns_selection *selection = survey->selection;
-    const ns_catalogue *catalogue = &selection->catalogue;
-    const header *first =
-        &headers[ns_catalogue_cutout(catalogue, selection->pictures[NS_TRAIN][0]).file];
-    if (first->features)
+    const ns_picture_facts *first = training_facts(survey, 0);
+    if (first->is_vector)
         return (ns_pictures){0, 1, 1, first->channels, .features = true};
 
     ns_pictures shape = {.channels = (int)ns_config_int(survey->config, "data.channels")};
     if (shape.channels == 0) {
         shape.channels = 1;
-        for (int32_t file = 0; file < catalogue->files.keys.count; file++)
-            shape.channels = headers[file].channels == 3 ? 3 : shape.channels;
+        for (int32_t at = 0; at < survey->selection->counts[NS_TRAIN]; at++)
+            shape.channels = training_facts(survey, at)->channels == 3 ? 3 : shape.channels;
     }
-    side_lengths widths = measure_sides(selection, headers, 0),
-                 heights = measure_sides(selection, headers, 1);
+    side_lengths widths = measure_sides(survey, 0),
+                 heights = measure_sides(survey, 1);
     if (survey->later_size.height > 0) {
         shape.height = NS_MIN(heights.longest, survey->later_size.height);
         shape.width = NS_MIN(widths.longest, survey->later_size.width);
@@ -191,13 +118,16 @@ static ns_pictures choose_shape(const ns_survey *survey, const header *headers)
     return shape;
 }
 
-ns_status ns_survey_shape(const ns_survey *survey, ns_pictures *shape, ns_error *err)
+ns_levels ns_survey_levels(const ns_survey *survey)
 {
-    header *headers = NS_NEW(header, survey->selection->catalogue.files.keys.count);
-    ns_status status =
-        inspect_files(survey, 1U << NS_TRAIN, read_header, headers, sizeof *headers, err);
-    if (status == NS_OK)
-        *shape = choose_shape(survey, headers);
-    free(headers);
-    return status;
+    ns_levels levels = ns_levels_of_config(survey->config);
+    if (levels.white > 0)
+        return levels;
+    int32_t count = survey->selection->counts[NS_TRAIN];
+    ns_sample_range *ranges = NS_NEW(ns_sample_range, count);
+    for (int32_t at = 0; at < count; at++)
+        ranges[at] = training_facts(survey, at)->range;
+    levels = ns_levels_from(ranges, count);
+    free(ranges);
+    return levels;
 }

@@ -1,17 +1,18 @@
-/* What ranks find out together about a selection's files, short of decoding them. */
+/* What follows from the inspection for the pictures of each split: their shape, levels and keys. */
 #ifndef NS_DATA_PICTURE_SURVEY_H
 #define NS_DATA_PICTURE_SURVEY_H
 
-#include "comm/comm.h"
 #include "data/manifest_splits.h"
-#include "data/picture_reader.h"
+#include "data/picture_inspection.h"
 
 typedef struct {
     const ns_selection *selection;
+    const ns_inspection *inspection;
     const ns_config *config;
     ns_comm *host;
     int threads;
     ns_extent later_size; /* as in ns_dataset_load_for_size */
+    ns_levels levels;
 } ns_survey;
 
 /* Collective. Every rank gets the first fault that any has; NS_BAD_INPUT if there is one. */
@@ -21,12 +22,15 @@ ns_status ns_share_fault(ns_comm *host, ns_picture_fault *fault, ns_error *err);
  * frees them. */
 int32_t *ns_pictures_by_file(const ns_selection *selection, unsigned splits, int32_t *count);
 
-/* Collective. Checks that the files exist. A split's key changes with the paths, sizes, times and
- * boxes of its pictures and of training's, which decide the shape, and with the settings. */
-ns_status ns_survey_keys(const ns_survey *survey, uint64_t keys[NS_SPLITS], ns_error *err);
+/* A split's key changes with the paths, sizes, times and boxes of its pictures and of training's,
+ * which decide the shape, and with the settings. */
+void ns_survey_keys(const ns_survey *survey, uint64_t keys[NS_SPLITS]);
 
-/* Collective. The shape that the settings or the training pictures' headers call for. Without
- * data.channels it has 3 channels if any header has, though the pixels may yet all be grey. */
-ns_status ns_survey_shape(const ns_survey *survey, ns_pictures *shape, ns_error *err);
+/* The shape that the settings or the training pictures call for. Without data.channels it has 3
+ * channels if any file has, though the pixels may yet all be grey. */
+ns_pictures ns_survey_shape(const ns_survey *survey);
+
+/* data.levels, or else those of the training pictures; none unless some have 16 bits. */
+ns_levels ns_survey_levels(const ns_survey *survey);
 
 #endif

@@ -1,7 +1,6 @@
 #include "data/voc_folder.h"
 
 #include "core/file.h"
-#include "core/log.h"
 #include "core/memory.h"
 #include "data/folder_walk.h"
 #include "data/picture_reader.h"
@@ -18,14 +17,15 @@ typedef struct {
     int concept; /* that the objects' names give, or NS_UNKNOWN */
     size_t root; /* the length of the folder's path, with its slash */
     const char **labels;
-    int32_t empty_files;
+    int32_t with_picture; /* files for which one was found */
+    ns_error lacking; /* of the first for which none was */
 } reader;
 
 /* NULL if there is none. The caller frees the path. */
 static char *find_picture(const char *path)
 {
     static const char *const places[] = {"", "../", "../JPEGImages/", "../images/"};
-    static const char *const endings[] = {"jpg", "jpeg", "png", "JPG", "JPEG", "PNG"};
+    static const char *const endings[] = {"jpg", "jpeg", "png", "JPG", "JPEG", "PNG", "tif", "tiff", "webp", "TIF", "TIFF", "WEBP"};
     char *stem = ns_path_stem(path), *found = NULL;
     for (int at = 0; !found && at < NS_COUNT(places) * NS_COUNT(endings); at++) {
         found = ns_format("%.*s%s%s.%s", (int)(basename(path) - path), path,
@@ -39,20 +39,26 @@ static char *find_picture(const char *path)
     return found;
 }
 
+/* A picture that is missing is listed with the other bad ones, by a name that it could have had. */
+static char *picture_of(reader *r, const char *path)
+{
+    char *picture = find_picture(path);
+    r->with_picture += picture != NULL;
+    if (!picture && !*r->lacking.message)
+        ns_error_set(&r->lacking,
+                     "%s: found no " NS_PICTURE_FORMATS " file of that name beside it, one folder up, or in "
+                     "../JPEGImages or ../images",
+                     path);
+    return picture ? picture : ns_format("%.*s.jpg", (int)(strrchr(path, '.') - path), path);
+}
+
 /* Boxes drawn on a picture that was since scaled or turned would cut out the wrong things. */
 static ns_status check_picture(const ns_voc *voc, const char *path, const char *picture,
                                ns_error *err)
 {
-    if (!picture)
-        return ns_fail(err, NS_BAD_INPUT,
-                       "%s: found no JPEG or PNG file of that name beside it, one folder up, or in "
-                       "../JPEGImages or ../images",
-                       path);
-    if (voc->width <= 0 || voc->height <= 0)
-        return NS_OK;
     ns_pictures shape;
-    NS_TRY(ns_picture_file_stat(picture, &(struct stat){0}, err));
-    NS_TRY(ns_picture_file_shape(picture, &shape, err));
+    if (voc->width <= 0 || voc->height <= 0 || ns_picture_file_stat(picture, &(struct stat){0}, err) != NS_OK || ns_picture_file_shape(picture, &shape, err) != NS_OK)
+        return NS_OK;
     if (shape.width != voc->width || shape.height != voc->height)
         return ns_fail(
             err, NS_BAD_INPUT,
@@ -139,9 +145,9 @@ static ns_status add_file(void *context, const char *path, ns_error *err)
     reader *r = context;
     ns_voc voc;
     ns_status status = ns_voc_read(&voc, path, err);
-    r->empty_files += voc.count == 0;
+    r->manifest->without_objects += voc.count == 0;
     if (status == NS_OK && voc.count > 0) {
-        char *picture = find_picture(path), *code = NULL;
+        char *picture = picture_of(r, path), *code = NULL;
         status = check_picture(&voc, path, picture, err);
         if (status == NS_OK && r->config)
             status = find_label(r, path, &code, err);
@@ -167,10 +173,9 @@ static ns_status read_all(reader *r, ns_error *err)
     if (m->count == 0)
         return ns_fail(err, NS_BAD_INPUT, "%s: holds no Pascal VOC annotation with an <object>",
                        m->path);
-    NS_TRY(ns_manifest_finish(m, !r->config, err));
-    if (r->empty_files > 0)
-        ns_log("%s: left out %s without objects", m->path, ns_plural(r->empty_files, "file").text);
-    return NS_OK;
+    if (r->with_picture == 0)
+        return ns_fail(err, NS_BAD_INPUT, "%s", r->lacking.message);
+    return ns_manifest_finish(m, !r->config, err);
 }
 
 static ns_status check_settings(reader *r, ns_error *err)

@@ -304,6 +304,7 @@ ns_status ns_learn(const ns_lesson *lesson, ns_run *run, ns_job_result *result, 
         add_warm_start(&learner);
     method->add_phases(&learner);
 
+    learner.job.settings.is_main = !lesson->name;
     ns_status status = ns_train(&learner.job, run, result, err);
     if (status == NS_OK && learner.settle)
         learner.settle(&learner);

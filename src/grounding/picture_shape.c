@@ -11,7 +11,7 @@
 
 #define MOST_VALUES (1 << 28)
 
-ns_status ns_picture_shape_write(const ns_pictures *like, const char *folder, ns_error *err)
+ns_status ns_picture_shape_write(const ns_pictures *like, ns_levels levels, const char *folder, ns_error *err)
 {
     ns_json *json = ns_json_new(true);
     ns_json_int(json, "format_version", NS_JSON_VERSION);
@@ -19,6 +19,10 @@ ns_status ns_picture_shape_write(const ns_pictures *like, const char *folder, ns
     ns_json_int(json, "width", like->width);
     ns_json_int(json, "channels", like->channels);
     ns_json_bool(json, "features", like->features);
+    if (levels.white > 0) {
+        ns_json_int(json, "black", levels.black);
+        ns_json_int(json, "white", levels.white);
+    }
     char *text = ns_json_finish(json);
     ns_status status = ns_folder_write(folder, NS_RUN_INPUT, text, err);
     free(text);
@@ -65,6 +69,23 @@ ns_status ns_picture_shape_read(ns_pictures *like, const char *folder, const ns_
         return read_from_data(like, folder, config, err);
     char *path = ns_run_path(folder, NS_RUN_INPUT);
     ns_status status = read_file(like, path, err);
+    free(path);
+    return status;
+}
+
+ns_status ns_recall_levels(ns_config *config, const char *folder, ns_error *err)
+{
+    if (ns_config_table(config, "data.levels")->columns > 0 || !ns_folder_has(folder, NS_RUN_INPUT))
+        return NS_OK;
+    char *path = ns_run_path(folder, NS_RUN_INPUT);
+    ns_fields fields;
+    ns_status status = ns_fields_read_json(&fields, path, err);
+    if (status == NS_OK && ns_field_find(&fields, "white")) {
+        char *levels = ns_format("data = { levels = [%g, %g]; };", ns_field_number(&fields, "black"), ns_field_number(&fields, "white"));
+        status = ns_config_read_string(config, levels, path, err);
+        free(levels);
+    }
+    ns_fields_free(&fields);
     free(path);
     return status;
 }

@@ -12,7 +12,7 @@
 
 #define MOST_BATCH_INSTANCES 1e7
 
-static bool needs_proxy(const ns_config *config)
+bool ns_needs_proxy(const ns_config *config)
 {
     return ns_egp_mode_of(config) != NS_EGP_OFF || ns_config_bool(config, "egp.align") ||
            ns_config_bool(config, "egp.trace");
@@ -27,7 +27,7 @@ static ns_status prepare(ns_task *task, const ns_config *config, ns_comm *host, 
                               MOST_BATCH_INSTANCES);
     if (ns_searches(config) && !ns_names_a_proxy(config))
         return ns_check_cluster_count(config, &task->knowledge.vocabulary, err);
-    return needs_proxy(config) ? ns_task_plan_proxies(task, config, err) : NS_OK;
+    return ns_needs_proxy(config) ? ns_task_plan_proxies(task, config, err) : NS_OK;
 }
 
 ns_status ns_grounding_prepare(ns_task *task, const ns_config *config, ns_comm *host, ns_error *err)
@@ -44,7 +44,7 @@ static void score(const ns_task *task, const ns_context *context, ns_outcome *ou
 static ns_status save_model(const ns_task *task, const ns_verdict *verdict, const char *folder,
                             ns_error *err)
 {
-    NS_TRY(ns_picture_shape_write(&task->dataset.splits[NS_TRAIN].pictures, folder, err));
+    NS_TRY(ns_picture_shape_write(&task->dataset.splits[NS_TRAIN].pictures, task->dataset.levels, folder, err));
     return ns_model_save(&task->classifier, &task->extractor, ns_verdict_names[verdict->kind],
                          &task->taught, folder, err);
 }
@@ -132,7 +132,7 @@ ns_status ns_grounding_train(ns_task *task, const ns_config *config, ns_run *run
         ns_classifier_start(&task->classifier, &task->dataset.splits[NS_TRAIN], run->context, err));
     if (task->init)
         NS_TRY(ns_init_classifier(task, &task->classifier, run->context, err));
-    if (needs_proxy(config))
+    if (ns_needs_proxy(config))
         NS_TRY(find_proxies(task, config, run, on_named, outcome, err));
     const ns_split *validation = &task->dataset.splits[NS_VALIDATION];
     ns_lesson lesson = {.config = config,
@@ -227,7 +227,7 @@ ns_status ns_grounding_judge(ns_task *task, const ns_context *context, const cha
         status = ns_task_load_model(task, context, file, NS_TRAIN, NS_TEST, err);
     ns_safetensors_close(file);
     NS_TRY(status);
-    if (needs_proxy(config) && ns_folder_has(folder, NS_RUN_CHECKPOINT))
+    if (ns_needs_proxy(config) && ns_folder_has(folder, NS_RUN_CHECKPOINT))
         NS_TRY(recall_proxies(task, context, folder, outcome, err));
     judge(task, context, outcome);
     return NS_OK;

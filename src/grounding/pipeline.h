@@ -47,4 +47,7 @@ ns_status ns_grounding_judge(ns_task *task, const ns_context *context, const cha
 
 void ns_outcome_free(ns_outcome *outcome);
 
+/* Whether the search or a proxy comes before the classifier. */
+bool ns_needs_proxy(const ns_config *config);
+
 #endif

@@ -2,6 +2,7 @@
 
 #include "core/log.h"
 #include "core/memory.h"
+#include "data/dataset_digest.h"
 #include "data/load.h"
 #include "data/withheld.h"
 #include "grounding/init.h"
@@ -33,7 +34,7 @@ ns_status ns_task_plan_proxies(ns_task *task, const ns_config *config, ns_error 
 }
 
 /* Of any kind, if none is wanted. */
-static ns_status check_resnet(const ns_config *config, const char *key, ns_resnet_kind kind,
+static ns_status check_resnet(ns_task *task, const ns_config *config, const char *key, ns_resnet_kind kind,
                               ns_error *err)
 {
     const char *folder = ns_config_text(config, key);
@@ -43,8 +44,10 @@ static ns_status check_resnet(const ns_config *config, const char *key, ns_resne
             "give the folder of a pretrained ResNet; tools/download_model.sh fetches one");
     ns_status status = kind == NS_NO_RESNET ? ns_resnet_identify(&kind, folder, err) : NS_OK;
     ns_backbone_spec spec = ns_plain_resnet(kind);
+    uint64_t digest = 0;
     if (status == NS_OK)
-        status = ns_backbone_check(&spec, folder, NULL, err);
+        status = ns_backbone_check(&spec, folder, &digest, err);
+    task->resnet_digest = ns_subkey(task->resnet_digest, digest);
     return status == NS_OK ? NS_OK : ns_config_blame(config, key, err);
 }
 
@@ -55,10 +58,10 @@ static ns_status check_weights(ns_task *task, const ns_config *config, ns_error 
     if (*folder && ns_backbone_check(spec, folder, &task->backbone_digest, err) != NS_OK)
         return ns_config_blame(config, "model.pretrained", err);
     if (!*folder && ns_classifier_has_backbone(&task->classifier))
-        NS_TRY(check_resnet(config, "model.weights", (ns_resnet_kind)spec->resnet, err));
+        NS_TRY(check_resnet(task, config, "model.weights", (ns_resnet_kind)spec->resnet, err));
     for (int i = 0; i < task->plan.count; i++) {
         if (task->plan.sources[i].encoder == NS_ENCODER_RESNET)
-            return check_resnet(config, "egp.proxy.weights", NS_NO_RESNET, err);
+            return check_resnet(task, config, "egp.proxy.weights", NS_NO_RESNET, err);
     }
     return NS_OK;
 }
@@ -122,7 +125,7 @@ void ns_task_free(ns_task *task)
     ns_knowledge_free(&task->knowledge);
 }
 
-uint64_t ns_task_fingerprint(const ns_task *task)
+static uint64_t fingerprint(const ns_task *task)
 {
     const ns_vocabulary *vocabulary = &task->knowledge.vocabulary;
     uint64_t key = task->backbone_digest;
@@ -146,4 +149,18 @@ uint64_t ns_task_fingerprint(const ns_task *task)
             key = ns_proxy_source_hash(key, &task->plan.sources[i]);
     }
     return key;
+}
+
+ns_data_digest ns_task_digest(const ns_task *task)
+{
+    const ns_config *config = task->classifier.config;
+    ns_data_digest digest = ns_dataset_digest(&task->dataset, &task->knowledge);
+    bool lacks_weights = (*ns_config_text(config, "model.pretrained") && !task->backbone_digest) ||
+                         (*ns_config_text(config, "train.init") && !task->init);
+    digest.training = lacks_weights ? 0 : fingerprint(task);
+    digest.weights = task->resnet_digest;
+    /* The other inputs count too where they are the same for every seed. */
+    if (digest.source)
+        digest.source = task->init || *ns_config_text(config, "egp.proxy.embeddings") ? 0 : ns_subkey(ns_subkey(digest.source, task->backbone_digest), digest.weights);
+    return digest;
 }

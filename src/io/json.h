@@ -7,6 +7,7 @@
 
 /* The format_version of all JSON that nesy writes. */
 #define NS_JSON_VERSION 1
+#define NS_JSON_MARK "\"format_version\""
 
 typedef struct yajl_gen_t ns_json;
 

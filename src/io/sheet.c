@@ -251,6 +251,22 @@ bool ns_sheet_has(const ns_sheet *sheet, int column)
     return sheet->place[column] >= 0;
 }
 
+const char *ns_sheet_other_title(const ns_sheet *sheet, int place)
+{
+    if (place >= sheet->width)
+        return NULL;
+    for (int column = 0; column < sheet->count; column++) {
+        if (sheet->place[column] == place)
+            return "";
+    }
+    return sheet->row_cells[place];
+}
+
+void ns_sheet_assign(ns_sheet *sheet, int column, int place)
+{
+    sheet->place[column] = place;
+}
+
 ns_status ns_sheet_require(const ns_sheet *sheet, int column, ns_error *err)
 {
     if (ns_sheet_has(sheet, column))

@@ -22,6 +22,13 @@ void ns_sheet_close(ns_sheet *sheet);
 
 bool ns_sheet_has(const ns_sheet *sheet, int column);
 
+/* Until the first row is read: the header's cell at that place, or NULL past its end. It is "" for
+ * a cell that one of the columns has. */
+const char *ns_sheet_other_title(const ns_sheet *sheet, int place);
+
+/* Makes that cell of the header the column's, whatever its title. */
+void ns_sheet_assign(ns_sheet *sheet, int column, int place);
+
 /* Fails, and shows the header, if the column is absent. */
 ns_status ns_sheet_require(const ns_sheet *sheet, int column, ns_error *err);
 

@@ -1,6 +1,8 @@
 #include "report/metrics.h"
 
+#include "data/conformity.h"
 #include "report/choice.h"
+#include "report/dropped.h"
 #include "report/verdict.h"
 
 char *ns_task_json(const ns_task *task)
@@ -27,10 +29,14 @@ char *ns_task_json(const ns_task *task)
         ns_json_object(json, ns_split_names[id]);
         ns_json_int(json, "examples", split->examples);
         ns_json_int(json, "pictures", split->pictures.count);
-        ns_json_int(json, "skipped", split->skipped);
+        ns_json_int(json, "skipped", split->dropped[NS_UNSATISFIABLE]);
+        ns_conformity conformity = ns_split_conformity(&task->dataset, &task->knowledge, id);
+        ns_json_int(json, "with_true_concepts", conformity.known);
+        ns_json_int(json, "contradicting", conformity.contradicting);
         ns_json_text(json, "file", split->file);
         ns_json_end_object(json);
     }
+    ns_dropped_json(json, &task->dataset);
     return ns_json_finish(json);
 }
 
@@ -56,7 +62,8 @@ static void add_score(ns_json *json, const ns_task *task, ns_split_id id, const 
     const ns_vocabulary *vocabulary = &task->knowledge.vocabulary;
     ns_json_object(json, ns_split_names[id]);
     ns_json_int(json, "examples", score->examples);
-    ns_json_int(json, "skipped", task->dataset.splits[id].skipped);
+    ns_json_int(json, "skipped", task->dataset.splits[id].dropped[NS_UNSATISFIABLE]);
+    ns_json_int(json, "seen_in_training", task->dataset.splits[id].seen);
     ns_json_real(json, "acc_y", score->labels.accuracy);
     ns_json_real(json, "f1_y", score->label_f1);
     add_concept_score(json, &score->pooled);
@@ -118,7 +125,7 @@ static void add_proxies(ns_json *json, const ns_task *task, const ns_outcome *ou
 static void add_training(ns_json *json, const ns_task *task, const ns_outcome *outcome)
 {
     ns_json_training(json, &outcome->training);
-    ns_json_int(json, "skipped_examples", task->dataset.splits[NS_TRAIN].skipped);
+    ns_json_int(json, "skipped_examples", task->dataset.splits[NS_TRAIN].dropped[NS_UNSATISFIABLE]);
     if (outcome->searched)
         ns_choice_json(json, &outcome->choice);
     if (outcome->proxy_count > 0)
@@ -146,6 +153,7 @@ char *ns_metrics_json(const ns_context *context, const ns_task *task, const ns_o
         if (outcome->scores[id].examples > 0)
             add_score(json, task, id, &outcome->scores[id]);
     }
+    ns_dropped_json(json, &task->dataset);
     ns_json_environment(json, context);
     return ns_json_finish(json);
 }

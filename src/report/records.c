@@ -114,7 +114,7 @@ static void add_if_run(ns_records *records, const char *folder)
 static int may_be_folder(const struct dirent *entry)
 {
     return entry->d_type != DT_REG && strcmp(entry->d_name, ".") != 0 &&
-           strcmp(entry->d_name, "..") != 0;
+           strcmp(entry->d_name, "..") != 0 && strcmp(entry->d_name, NS_RUN_REPLACED) != 0;
 }
 
 /* Follows links. Device and inode tell which folders were seen. */

@@ -4,6 +4,8 @@
 
 #include "core/memory.h"
 #include "core/text.h"
+#include "data/conformity.h"
+#include "report/dropped.h"
 #include "report/verdict.h"
 
 #define WIDEST_CONFUSION 20
@@ -41,11 +43,12 @@ void ns_print_task(FILE *out, const ns_task *task)
             fprintf(out, "%-10s %9" PRId64 " %9" PRId64 "  %s\n", ns_split_names[id],
                     split->examples, split->pictures.count, split->file);
     }
-    for (int id = 0; id < NS_SPLITS; id++) {
-        if (task->dataset.splits[id].skipped > 0)
-            fprintf(out, "%s: skipped %s whose label no assignment satisfies\n", ns_split_names[id],
-                    ns_plural(task->dataset.splits[id].skipped, "example").text);
-    }
+    if (task->dataset.levels.white > 0 && task->dataset.levels.white < UINT16_MAX)
+        fprintf(out, "16-bit pictures are black at %d and white at %d\n", task->dataset.levels.black, task->dataset.levels.white);
+    ns_conformity conformity = ns_dataset_conformity(&task->dataset, knowledge);
+    if (conformity.known > 0)
+        fprintf(out, "of %s with true concepts, %" PRId64 " contradict their label\n", ns_plural(conformity.known, "example").text, conformity.contradicting);
+    ns_print_dropped(out, &task->dataset);
 }
 
 static void print_confusion(FILE *out, const ns_vocabulary *vocabulary, int concept,
@@ -87,6 +90,7 @@ void ns_print_outcome(FILE *out, const ns_task *task, const ns_outcome *outcome)
         if (outcome->scores[id].examples > 0)
             print_score(out, ns_split_names[id], &outcome->scores[id]);
     }
+    ns_print_dropped(out, &task->dataset);
     const ns_score *test = &outcome->scores[NS_TEST];
     for (int c = 0; c < test->concept_count; c++)
         print_confusion(out, &task->knowledge.vocabulary, c, &test->concepts[c]);

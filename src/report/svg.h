@@ -10,6 +10,7 @@
 #define NS_SVG_INK "currentColor"
 #define NS_SVG_PAPER "Canvas"
 #define NS_SVG_COLOURS 10
+#define NS_SVG_MARK "stroke-linejoin=\"round\" font-family=\"sans-serif\""
 #define NS_SVG_FONT 12.0
 
 /* Colours that people with colour blindness can tell apart. They repeat after NS_SVG_COLOURS. */

@@ -90,6 +90,17 @@ ns_status ns_checkpoint_load(ns_checkpoint *checkpoint, ns_error *err)
     return ns_comm_agree(host, status, err);
 }
 
+bool ns_checkpoint_fingerprint(const char *folder, uint64_t *fingerprint)
+{
+    ns_checkpoint *checkpoint = ns_checkpoint_new(NULL, folder);
+    ns_error ignored;
+    ns_array array = {"run.fingerprint", NS_I64, {1, {1}}, fingerprint};
+    bool found = open_newest(checkpoint, &ignored) == NS_OK && checkpoint->loaded &&
+                 ns_safetensors_get(checkpoint->loaded, &array, &ignored) == NS_OK;
+    ns_checkpoint_free(checkpoint);
+    return found;
+}
+
 bool ns_checkpoint_holds(const ns_checkpoint *checkpoint, const char *owner, const char *name)
 {
     char *full = ns_format("%s.%s", owner, name);

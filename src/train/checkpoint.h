@@ -33,4 +33,7 @@ ns_status ns_checkpoint_check(const ns_checkpoint *checkpoint, ns_error *err);
  * neither. */
 ns_status ns_checkpoint_save(ns_checkpoint *checkpoint, ns_error *err);
 
+/* Not collective. The digest of what training read, if the folder has a sound checkpoint. */
+bool ns_checkpoint_fingerprint(const char *folder, uint64_t *fingerprint);
+
 #endif

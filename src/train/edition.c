@@ -13,7 +13,7 @@ const ns_key ns_edition_keys[] = {
 };
 
 /* A run's config sets every key of its time and family, also these, which nobody types together. */
-bool ns_config_is_a_runs(const ns_config *config)
+static bool was_written_by_a_run(const ns_config *config)
 {
     static const char *const keys[] = {"family",
                                        "comm.timeout",
@@ -30,7 +30,7 @@ bool ns_config_is_a_runs(const ns_config *config)
 
 void ns_edition_apply(ns_config *config)
 {
-    if (ns_config_is_a_runs(config))
+    if (was_written_by_a_run(config))
         ns_config_set_default(config, KEY, "1");
     if (ns_config_int(config, KEY) == 1)
         ns_config_use_former(config);
@@ -39,8 +39,7 @@ void ns_edition_apply(ns_config *config)
 /* Without a checkpoint or a model, a run starts afresh. */
 static bool is_of_first_edition(const ns_config *like, const char *folder)
 {
-    if (!ns_folder_has(folder, NS_RUN_CHECKPOINT) && !ns_folder_has(folder, NS_RUN_PREVIOUS) &&
-        !ns_folder_has(folder, NS_RUN_MODEL))
+    if (!ns_folder_holds_work(folder))
         return false;
     ns_config *saved;
     ns_error ignored; /* resuming reports it */

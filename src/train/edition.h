@@ -8,8 +8,6 @@
 
 extern const ns_key ns_edition_keys[];
 
-bool ns_config_is_a_runs(const ns_config *config);
-
 /* After the last source: gives the keys that are not set their values in the config's edition. */
 void ns_edition_apply(ns_config *config);
 

@@ -7,45 +7,37 @@
 
 #include "core/log.h"
 #include "core/memory.h"
+#include "io/json.h"
 #include "train/edition.h"
 
-/* A look by ns_folder_inspect, or a job that is just ending, holds the lock for a moment. */
+/* A look by ns_folder_is_locked, or a job that is just ending, holds the lock for a moment. */
 #define LOCK_TRIES 10
 #define LOCK_PAUSE_MICROSECONDS 100000
 
-const char *const ns_run_state_names[NS_RUN_STATES] = {"not started", "running", "broken off",
-                                                       "failed", "finished"};
+#define TENSORS_MARK "\"kind\":\"nesy "
 
-/* Removed in this order, so that what a killed job leaves is a run at an earlier stage. */
-static const char *const run_files[] = {
-    NS_RUN_METRICS,       NS_RUN_FAILURE,  NS_RUN_CLUSTERS,   NS_RUN_QUESTIONS, NS_RUN_GALLERY,
-    NS_RUN_GALLERY_INDEX, NS_RUN_TRACE,    NS_RUN_SYMBOLS,    NS_RUN_MODEL,     NS_RUN_INPUT,
-    NS_RUN_VOCABULARY,    NS_RUN_PREVIOUS, NS_RUN_CHECKPOINT, NS_RUN_ATTEMPTS,  NS_RUN_CONFIG};
-
-/* A resumed run may differ in these. The first LENGTH_KEYS give a finished run more to do; after a
- * move of the data, that is to compare it with the checkpoint's fingerprint. */
-static const char *const harmless_keys[] = {"data.train",
-                                            "data.validation",
-                                            "data.test",
-                                            "data.ood1_file",
-                                            "data.ood2_file",
-                                            "data.concept_labels",
-                                            "train.init",
-                                            "train.epochs",
-                                            "train.max_steps",
-                                            "train.patience",
-                                            "train.max_seconds",
-                                            "train.checkpoint_steps",
-                                            "train.micro_batch",
-                                            "name",
-                                            "threads",
-                                            "device",
-                                            "gpu.graphs",
-                                            "egp.cache",
-                                            "data.cache",
-                                            "comm.timeout",
-                                            NULL};
-#define LENGTH_KEYS 10
+/* Moved and removed in this order, so that what a killed job leaves is a run at an earlier stage. */
+static const struct {
+    const char *name;
+    const char *mark; /* near its start, if nesy wrote it; NULL if nothing tells */
+    enum { RESULT, STATE, RECORD } role;
+} run_files[] = {{NS_RUN_METRICS, NS_JSON_MARK, RESULT},
+                 {NS_RUN_FAILURE, NULL, RESULT},
+                 {NS_RUN_CLUSTERS, "x,y,cluster,concept", RESULT},
+                 {NS_RUN_QUESTIONS, NULL, RESULT},
+                 {NS_RUN_GALLERY, NULL, RESULT},
+                 {NS_RUN_GALLERY_INDEX, NS_JSON_MARK, RESULT},
+                 {NS_RUN_TRACE, "epoch,direct,pm", RESULT},
+                 {NS_RUN_SYMBOLS, NULL, RESULT},
+                 {NS_RUN_INPUT, NS_JSON_MARK, RESULT},
+                 {NS_RUN_VOCABULARY, "\"classes\": [", RESULT},
+                 {NS_RUN_MODEL, TENSORS_MARK, RESULT},
+                 {NS_RUN_PREVIOUS, NULL, STATE},
+                 {NS_RUN_CHECKPOINT, NULL, STATE},
+                 {NS_RUN_ATTEMPTS, NS_JSON_MARK, RECORD},
+                 {NS_RUN_PROVENANCE, NULL, RECORD},
+                 {NS_RUN_CONFIG, "\";\nfamily = \"", RECORD},
+                 {NS_RUN_LOG, NS_LOG_HEADER, RECORD}};
 
 char *ns_run_path(const char *folder, const char *file)
 {
@@ -60,17 +52,67 @@ bool ns_folder_has(const char *folder, const char *file)
     return exists;
 }
 
-static bool has_checkpoint(const char *folder)
+bool ns_folder_has_checkpoint(const char *folder)
 {
     return ns_folder_has(folder, NS_RUN_CHECKPOINT) || ns_folder_has(folder, NS_RUN_PREVIOUS);
 }
 
+static bool has_results(const char *folder)
+{
+    return ns_folder_has(folder, NS_RUN_MODEL) || ns_folder_has(folder, NS_RUN_METRICS);
+}
+
+bool ns_folder_holds_work(const char *folder)
+{
+    return has_results(folder) || ns_folder_has_checkpoint(folder);
+}
+
 bool ns_folder_is_used(const char *folder)
 {
-    bool used = ns_folder_has(folder, NS_RUN_LOG);
+    bool used = false;
     for (int i = 0; i < NS_COUNT(run_files); i++)
-        used |= ns_folder_has(folder, run_files[i]);
+        used |= ns_folder_has(folder, run_files[i].name);
     return used;
+}
+
+static ns_authorship authorship(const char *folder, const char *file, const char *mark)
+{
+    char *path = ns_run_path(folder, file);
+    ns_authorship found = ns_file_authorship(path, mark);
+    free(path);
+    return found;
+}
+
+/* A copy of a run's config or model does not make one. The log is there before any other file. */
+static bool is_a_run(const char *folder)
+{
+    ns_authorship log = authorship(folder, NS_RUN_LOG, NS_LOG_HEADER);
+    return log == NS_FILE_OURS || log == NS_FILE_EMPTY ||
+           authorship(folder, NS_RUN_CHECKPOINT, TENSORS_MARK) == NS_FILE_OURS ||
+           authorship(folder, NS_RUN_PROVENANCE, TENSORS_MARK) == NS_FILE_OURS ||
+           (authorship(folder, NS_RUN_MODEL, TENSORS_MARK) == NS_FILE_OURS &&
+            ns_folder_has(folder, NS_RUN_CONFIG));
+}
+
+static ns_status check_own_files(const char *folder, ns_error *err)
+{
+    bool run = is_a_run(folder);
+    for (int i = 0; i < NS_COUNT(run_files); i++) {
+        const char *name = run_files[i].name, *mark = run_files[i].mark;
+        ns_authorship found = authorship(folder, name, mark ? mark : "");
+        if (found == NS_FILE_FOREIGN || (found == NS_FILE_OURS && !run))
+            return ns_fail(err, NS_BAD_INPUT, "%s/%s: " NS_NOT_OUR_FILE, folder, name);
+    }
+    return NS_OK;
+}
+
+ns_status ns_folder_check_ownership(const char *folder, ns_error *err)
+{
+    NS_TRY(check_own_files(folder, err));
+    char *aside = ns_run_path(folder, NS_RUN_REPLACED);
+    ns_status status = check_own_files(aside, err);
+    free(aside);
+    return status;
 }
 
 ns_status ns_folder_open_output(const char *folder, const char *file, ns_output *output,
@@ -137,7 +179,7 @@ ns_status ns_folder_lock(const char *folder, FILE **log, ns_error *err)
     return NS_OK;
 }
 
-static bool is_locked(const char *folder)
+bool ns_folder_is_locked(const char *folder)
 {
     FILE *log = open_log(folder, "re");
     bool locked = log && flock(fileno(log), LOCK_SH | LOCK_NB) && errno == EWOULDBLOCK;
@@ -146,20 +188,87 @@ static bool is_locked(const char *folder)
     return locked;
 }
 
-ns_status ns_folder_empty(const char *folder, ns_error *err)
+static ns_status remove_files(const char *folder, bool and_log, ns_error *err)
 {
-    for (int i = 0; i < NS_COUNT(run_files); i++)
-        NS_TRY(ns_folder_remove(folder, run_files[i], err));
+    for (int i = 0; i < NS_COUNT(run_files) - !and_log; i++)
+        NS_TRY(ns_folder_remove(folder, run_files[i].name, err));
     return NS_OK;
+}
+
+static ns_status transfer(const char *folder, const char *aside, const char *file, bool copies,
+                          ns_error *err)
+{
+    if (!ns_folder_has(folder, file))
+        return NS_OK;
+    char *from = ns_run_path(folder, file), *to = ns_run_path(aside, file), *bytes = NULL;
+    size_t size;
+    ns_status status = copies ? ns_read_file(from, SIZE_MAX / 2, &bytes, &size, err) : NS_OK;
+    if (copies && status == NS_OK)
+        status = ns_folder_write_bytes(aside, file, bytes, size, err);
+    if (!copies && rename(from, to))
+        status = ns_fail(err, NS_FAILED, "%s: cannot move it to %s: %s", from, to, strerror(errno));
+    free(bytes);
+    free(from);
+    free(to);
+    return status;
+}
+
+/* The records come first, so that what is set aside is a run at every moment. */
+static ns_status move_aside(const char *folder, const char *aside, bool with_state, ns_error *err)
+{
+    if (ns_folder_holds_work(aside) &&
+        (ns_folder_has(aside, NS_RUN_MODEL) || !ns_folder_has(aside, NS_RUN_METRICS)))
+        NS_TRY(remove_files(aside, true, err));
+    NS_TRY(ns_make_folder(aside, err));
+    for (int i = NS_COUNT(run_files) - 1; run_files[i].role == RECORD; i--)
+        NS_TRY(transfer(folder, aside, run_files[i].name, true, err));
+    for (int i = 0; run_files[i].role == RESULT || (with_state && run_files[i].role == STATE); i++)
+        NS_TRY(transfer(folder, aside, run_files[i].name, false, err));
+    return NS_OK;
+}
+
+ns_status ns_folder_set_aside(const char *folder, bool whole, ns_error *err)
+{
+    char *aside = ns_run_path(folder, NS_RUN_REPLACED);
+    /* A model that waits there gives way only to another model. */
+    bool keeps =
+        has_results(folder) || (whole && ns_folder_has_checkpoint(folder) && !has_results(aside));
+    ns_status status = keeps ? move_aside(folder, aside, whole, err) : NS_OK;
+    free(aside);
+    NS_TRY(status);
+    return whole ? remove_files(folder, false, err) : NS_OK;
+}
+
+void ns_folder_drop_replaced(const char *folder)
+{
+    char *aside = ns_run_path(folder, NS_RUN_REPLACED);
+    ns_folder_clean_up(aside);
+    remove_files(aside, true, &(ns_error){""});
+    rmdir(aside);
+    free(aside);
+}
+
+void ns_mention_replaced(const char *folder, ns_error *err)
+{
+    if (ns_folder_has(folder, NS_RUN_REPLACED "/" NS_RUN_MODEL))
+        ns_error_set(err, "%s; the finished run before it is in %s/%s", err->message, folder, NS_RUN_REPLACED);
 }
 
 void ns_folder_clean_up(const char *folder)
 {
     for (int i = 0; i < NS_COUNT(run_files); i++) {
-        char *path = ns_run_path(folder, run_files[i]);
+        char *path = ns_run_path(folder, run_files[i].name);
         ns_output_clean_up(path);
         free(path);
     }
+}
+
+ns_status ns_folder_write_config(const char *folder, const ns_config *config, ns_error *err)
+{
+    ns_output output;
+    NS_TRY(ns_folder_open_output(folder, NS_RUN_CONFIG, &output, err));
+    ns_config_write(config, output.stream);
+    return ns_output_commit(&output, err);
 }
 
 ns_status ns_folder_read_config(ns_config **saved, const char *folder, const ns_config *like,
@@ -173,87 +282,19 @@ ns_status ns_folder_read_config(ns_config **saved, const char *folder, const ns_
     return ns_config_complete(*saved, err);
 }
 
-static ns_status compare_configs(const char *folder, const ns_config *config, bool *same_length,
-                                 ns_error *err)
-{
-    char *path = ns_run_path(folder, NS_RUN_CONFIG);
-    ns_config *saved;
-    ns_status status = ns_folder_read_config(&saved, folder, config, err);
-    if (status == NS_OK) {
-        char *harmful = ns_config_differences(saved, config, harmless_keys);
-        char *length = ns_config_differences(saved, config, harmless_keys + LENGTH_KEYS);
-        if (harmful)
-            status = ns_fail(err, NS_BAD_INPUT, "%s: cannot resume with other settings: %s", path,
-                             harmful);
-        *same_length = !length;
-        free(harmful);
-        free(length);
-    }
-    ns_config_free(saved);
-    free(path);
-    return status;
-}
-
-ns_status ns_folder_admits(const char *folder, const ns_config *config, bool *finished,
-                           ns_error *err)
-{
-    *finished = false;
-    bool has_metrics = ns_folder_has(folder, NS_RUN_METRICS), same_length = false;
-    if (!has_metrics && !ns_folder_has(folder, NS_RUN_MODEL) && !has_checkpoint(folder))
-        return NS_OK; /* there is nothing to lose */
-    if (!ns_folder_has(folder, NS_RUN_CONFIG))
-        return ns_fail(err, NS_BAD_INPUT, "%s: cannot resume: %s is missing", folder,
-                       NS_RUN_CONFIG);
-    NS_TRY(compare_configs(folder, config, &same_length, err));
-    *finished = has_metrics && same_length;
-    if (!*finished && !has_checkpoint(folder))
-        return ns_fail(err, NS_BAD_INPUT, "%s: cannot resume: %s is missing", folder,
-                       NS_RUN_CHECKPOINT);
-    return NS_OK;
-}
-
-static bool read_failure(const char *folder, ns_error *why)
-{
-    char *path = ns_run_path(folder, NS_RUN_FAILURE), *text;
-    size_t size;
-    bool failed = ns_read_file(path, sizeof why->message, &text, &size, why) == NS_OK;
-    ns_error_set(why, "%.*s", failed ? (int)strcspn(text, "\n") : 0, failed ? text : "");
-    free(text);
-    free(path);
-    return failed;
-}
-
-ns_run_state ns_folder_inspect(const char *folder, const ns_config *config, ns_error *why)
-{
-    bool finished;
-    why->message[0] = '\0';
-    if (is_locked(folder))
-        return NS_RUN_RUNNING;
-    if (ns_folder_admits(folder, config, &finished, why) != NS_OK)
-        return NS_RUN_FAILED;
-    return finished                    ? NS_RUN_FINISHED
-           : read_failure(folder, why) ? NS_RUN_FAILED
-           : ns_folder_is_used(folder) ? NS_RUN_BROKEN_OFF
-                                       : NS_RUN_NOT_STARTED;
-}
-
 /* If even this cannot be written, the failure has been printed all the same. */
 void ns_folder_note_failure(const char *folder, const ns_config *config, const ns_error *failure)
 {
     ns_error ignored;
     FILE *log;
-    if (ns_folder_lock(folder, &log, &ignored) != NS_OK)
+    if (ns_folder_check_ownership(folder, &ignored) != NS_OK || ns_folder_lock(folder, &log, &ignored) != NS_OK)
         return;
-    ns_output output;
     if (!ns_folder_has(folder, NS_RUN_METRICS)) {
         char *line = ns_format("%s\n", failure->message);
         ns_folder_write(folder, NS_RUN_FAILURE, line, &ignored);
         free(line);
-        if (!has_checkpoint(folder) && !ns_folder_has(folder, NS_RUN_MODEL) &&
-            ns_folder_open_output(folder, NS_RUN_CONFIG, &output, &ignored) == NS_OK) {
-            ns_config_write(config, output.stream);
-            ns_output_commit(&output, &ignored);
-        }
+        if (!ns_folder_holds_work(folder))
+            ns_folder_write_config(folder, config, &ignored);
     }
     fclose(log);
 }

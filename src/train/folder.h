@@ -21,6 +21,10 @@
 #define NS_RUN_SYMBOLS "symbols.png"
 #define NS_RUN_INPUT "input.json"
 #define NS_RUN_VOCABULARY "vocabulary.json"
+#define NS_RUN_PROVENANCE "provenance.safetensors"
+#define NS_RUN_REPLACED "replaced-run" /* a folder: the run before, until its successor is finished */
+
+#define NS_LOG_HEADER "phase,epoch,step,loss,"
 
 /* The caller frees it. */
 char *ns_run_path(const char *folder, const char *file);
@@ -29,12 +33,20 @@ bool ns_folder_has(const char *folder, const char *file);
 
 /* Whether it has any of a run's files. */
 bool ns_folder_is_used(const char *folder);
+bool ns_folder_has_checkpoint(const char *folder);
+
+/* Whether it has a checkpoint or results, which a new run would lose. */
+bool ns_folder_holds_work(const char *folder);
+
+/* Fails if a file with the name of one of a run's is someone else's. */
+ns_status ns_folder_check_ownership(const char *folder, ns_error *err);
 
 ns_status ns_folder_open_output(const char *folder, const char *file, ns_output *output,
                                 ns_error *err);
 ns_status ns_folder_write(const char *folder, const char *file, const char *text, ns_error *err);
 ns_status ns_folder_write_bytes(const char *folder, const char *file, const void *bytes,
                                 size_t size, ns_error *err);
+ns_status ns_folder_write_config(const char *folder, const ns_config *config, ns_error *err);
 
 /* A file that is not there is no error. */
 ns_status ns_folder_remove(const char *folder, const char *file, ns_error *err);
@@ -43,32 +55,22 @@ ns_status ns_folder_remove(const char *folder, const char *file, ns_error *err);
 
 /* Makes the folder and opens its log for appending. It is this job's until *log is closed. */
 ns_status ns_folder_lock(const char *folder, FILE **log, ns_error *err);
+bool ns_folder_is_locked(const char *folder);
 
-/* These two need the lock. They remove the run, and the half-written files of killed jobs. */
-ns_status ns_folder_empty(const char *folder, ns_error *err);
+/* The next three need the lock. This one moves the results to NS_RUN_REPLACED, and if `whole` the
+ * checkpoints too, which leaves only the log. */
+ns_status ns_folder_set_aside(const char *folder, bool whole, ns_error *err);
+void ns_folder_drop_replaced(const char *folder);
+
+/* Removes the half-written files of killed jobs. */
 void ns_folder_clean_up(const char *folder);
 
 /* The run's own config, with the keys of `like`. Free it on failure too. */
 ns_status ns_folder_read_config(ns_config **saved, const char *folder, const ns_config *like,
                                 ns_error *err);
 
-/* Fails if this config cannot continue what is there. *finished: it would have nothing to do. */
-ns_status ns_folder_admits(const char *folder, const ns_config *config, bool *finished,
-                           ns_error *err);
-
-typedef enum {
-    NS_RUN_NOT_STARTED,
-    NS_RUN_RUNNING,
-    NS_RUN_BROKEN_OFF,
-    NS_RUN_FAILED,
-    NS_RUN_FINISHED,
-    NS_RUN_STATES
-} ns_run_state;
-
-extern const char *const ns_run_state_names[NS_RUN_STATES];
-
-/* How far a run of this config has got there. `why` explains a failure. It changes nothing. */
-ns_run_state ns_folder_inspect(const char *folder, const ns_config *config, ns_error *why);
+/* Adds to the message where the run before is, if one has been set aside. */
+void ns_mention_replaced(const char *folder, ns_error *err);
 
 /* Leaves the message for reports and sweeps, unless the run there is finished or running. */
 void ns_folder_note_failure(const char *folder, const ns_config *config, const ns_error *failure);

@@ -214,8 +214,10 @@ static ns_status save(trainer *t, ns_error *err)
 {
     ns_update_state state;
     NS_TRY(catch_up(t, &state, err));
-    ns_status status = weights_are_finite(t) ? ns_checkpoint_save(t->run->checkpoint, err)
-                                             : diverged(t, "weights", err);
+    if (!weights_are_finite(t))
+        return diverged(t, "weights", err);
+    NS_TRY(ns_run_begin(t->run, err));
+    ns_status status = ns_checkpoint_save(t->run->checkpoint, err);
     t->result->usage.checkpoint_seconds += ns_now() - t->stretch_started;
     t->stretch_started = ns_now();
     return status;
@@ -282,6 +284,8 @@ static ns_status advance(trainer *t, ns_error *err)
 static ns_status run_steps(trainer *t, ns_error *err)
 {
     NS_TRY(ns_checkpoint_check(t->run->checkpoint, err));
+    if (t->job->settings.is_main)
+        NS_TRY(ns_run_check_limits(t->run, t->step, t->last_step, err));
     if (t->step > 0) {
         ns_log("%s: resumed at step %" PRId64, t->job->name, t->step);
         if (t->job->enter)
@@ -297,7 +301,7 @@ static ns_status run_steps(trainer *t, ns_error *err)
         copy_weights(t, t->job->params->values, t->best_values);
     t->result->step = t->step;
     t->result->kept_step = use_best ? t->best_step : t->step;
-    return NS_OK;
+    return t->job->settings.is_main ? ns_run_begin(t->run, err) : NS_OK;
 }
 
 ns_status ns_train(const ns_job *job, ns_run *run, ns_job_result *result, ns_error *err)

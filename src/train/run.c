@@ -26,15 +26,17 @@ static ns_status claim(ns_run *run, ns_error *err)
 {
     const ns_run_request *request = &run->request;
     const char *folder = request->folder;
+    NS_TRY(ns_folder_check_ownership(folder, err));
     if (request->mode == NS_RUN_NEW && ns_folder_is_used(folder))
         return refuse_used(folder, err);
     NS_TRY(ns_folder_lock(folder, &run->log, err));
     /* Another job may have come and gone while this one waited for the lock. */
     if (request->mode == NS_RUN_NEW && ns_folder_has(folder, NS_RUN_CONFIG))
         return refuse_used(folder, err);
-    return request->mode == NS_RUN_RESUME
-               ? ns_folder_admits(folder, request->config, &run->finished, err)
-               : NS_OK;
+    if (request->mode != NS_RUN_RESUME)
+        return NS_OK;
+    NS_TRY(ns_resume_check_settings(&run->resumption, folder, request->config, err));
+    return ns_resume_check_data(&run->resumption, folder, request->data, err);
 }
 
 /* Lines written after the checkpoint will be written again. */
@@ -45,7 +47,7 @@ static ns_status rewind_log(ns_run *run, ns_error *err)
         return log_error(run, err);
     if (kept == 0)
         fprintf(run->log,
-                "phase,epoch,step,loss,%svalidation_%s,validation_loss,rate,temperature\n",
+                NS_LOG_HEADER "%svalidation_%s,validation_loss,rate,temperature\n",
                 run->request.pair_term ? "pair_term," : "", run->request.score);
     if (fflush(run->log))
         return log_error(run, err);
@@ -53,23 +55,52 @@ static ns_status rewind_log(ns_run *run, ns_error *err)
     return NS_OK;
 }
 
-/* Nothing is removed before the disk has shown room for the config. */
+static ns_status write_held_lines(ns_run *run, ns_error *err)
+{
+    if (!run->held_lines.stream)
+        return NS_OK;
+    char *lines = ns_text_end(&run->held_lines);
+    run->held_lines = (ns_text_builder){0};
+    bool failed = fputs(lines, run->log) < 0 || fflush(run->log);
+    free(lines);
+    run->log_bytes = lseek(fileno(run->log), 0, SEEK_END);
+    return failed ? log_error(run, err) : NS_OK;
+}
+
+static ns_status write_records(const ns_run_request *request, ns_error *err)
+{
+    NS_TRY(ns_folder_write_config(request->folder, request->config, err));
+    return ns_provenance_write(request->folder, request->config, request->data, request->earlier,
+                               err);
+}
+
 static ns_status begin(ns_run *run, ns_error *err)
 {
     const char *folder = run->request.folder;
     ns_folder_clean_up(folder);
-    if (run->request.mode == NS_RUN_OVERWRITE)
-        NS_TRY(ns_folder_empty(folder, err));
-    ns_output output;
-    NS_TRY(ns_folder_open_output(folder, NS_RUN_CONFIG, &output, err));
-    ns_config_write(run->request.config, output.stream);
-    NS_TRY(ns_output_sync(&output, err));
-    ns_status removed = ns_folder_remove(folder, NS_RUN_METRICS, err);
-    NS_TRY(ns_output_commit(&output, err));
-    NS_TRY(removed);
+    NS_TRY(ns_folder_set_aside(folder, run->request.mode == NS_RUN_OVERWRITE, err));
+    NS_TRY(write_records(&run->request, err));
     NS_TRY(ns_folder_remove(folder, NS_RUN_FAILURE, err));
+    NS_TRY(rewind_log(run, err));
+    return write_held_lines(run, err);
+}
+
+ns_status ns_run_begin(ns_run *run, ns_error *err)
+{
+    if (run->begun || !run->request.folder)
+        return NS_OK;
+    NS_TRY(ns_comm_agree(run->context->host, run->log ? begin(run, err) : NS_OK, err));
     run->begun = true;
-    return rewind_log(run, err);
+    return NS_OK;
+}
+
+/* Whether beginning would cost what the folder holds, or change the settings that made it. */
+static bool has_much_to_lose(const ns_run *run)
+{
+    const char *folder = run->request.folder;
+    return run->request.mode == NS_RUN_OVERWRITE
+               ? ns_folder_holds_work(folder)
+               : run->resumption.new_limits || ns_folder_has(folder, NS_RUN_MODEL);
 }
 
 ns_status ns_run_open(ns_run *run, const ns_context *context, const ns_run_request *request,
@@ -79,11 +110,12 @@ ns_status ns_run_open(ns_run *run, const ns_context *context, const ns_run_reque
     *run = (ns_run){.context = context,
                     .request = *request,
                     .checkpoint = ns_checkpoint_new(context, request->folder),
-                    .fingerprint = request->fingerprint};
+                    .fingerprint = request->data->training};
     NS_TRY(ns_comm_agree(host, host->rank == 0 ? claim(run, err) : NS_OK, err));
-    host->broadcast(host, &run->finished, sizeof run->finished, 0);
-    if (run->finished)
-        return NS_OK;
+    host->broadcast(host, &run->resumption, sizeof run->resumption, 0);
+    if (run->resumption.finished)
+        return ns_comm_agree(
+            host, run->log && run->resumption.moved ? write_records(request, err) : NS_OK, err);
     if (request->mode == NS_RUN_RESUME)
         NS_TRY(ns_checkpoint_load(run->checkpoint, err));
     ns_checkpoint_track(run->checkpoint, "run", "log_bytes", NS_ON_HOST, NS_I64, 1,
@@ -91,13 +123,37 @@ ns_status ns_run_open(ns_run *run, const ns_context *context, const ns_run_reque
     ns_checkpoint_track(run->checkpoint, "run", "fingerprint", NS_ON_HOST, NS_I64, 1,
                         &run->fingerprint);
     ns_status same_data =
-        run->fingerprint == request->fingerprint
+        run->fingerprint == request->data->training
             ? NS_OK
             : ns_fail(err, NS_BAD_INPUT,
                       "%s: cannot resume: the data has changed since the checkpoint was written",
                       request->folder);
     NS_TRY(ns_comm_agree(host, same_data, err));
-    return ns_comm_agree(host, host->rank == 0 ? begin(run, err) : NS_OK, err);
+    bool waits = run->log && has_much_to_lose(run);
+    if (waits)
+        ns_text_begin(&run->held_lines);
+    host->broadcast(host, &waits, sizeof waits, 0);
+    return waits ? NS_OK : ns_run_begin(run, err);
+}
+
+ns_status ns_run_check_limits(const ns_run *run, int64_t step, int64_t last_step, ns_error *err)
+{
+    const ns_resumption *r = &run->resumption;
+    if (!r->new_limits || step < last_step || (step == last_step && !r->needs_steps))
+        return NS_OK;
+    return ns_fail(err, NS_BAD_INPUT,
+                   "%s: cannot resume with %s: it has reached step %" PRId64
+                   ", and they end at step %" PRId64
+                   "; raise train.epochs to train on, or train it again with --overwrite",
+                   run->request.folder, r->limits.message, step, last_step);
+}
+
+ns_status ns_run_finish(ns_run *run, const char *metrics, ns_error *err)
+{
+    NS_TRY(ns_run_write(run, NS_RUN_METRICS, metrics, err));
+    if (run->log)
+        ns_folder_drop_replaced(run->request.folder);
+    return NS_OK;
 }
 
 void ns_run_open_scratch(ns_run *run, const ns_context *context)
@@ -109,10 +165,10 @@ void ns_run_open_scratch(ns_run *run, const ns_context *context)
 
 void ns_run_note_attempt(const ns_run *run, double seconds, ns_status status, const ns_error *err)
 {
-    if (!run->begun)
+    if (!run->begun || !run->log)
         return;
     char *path = ns_run_path(run->request.folder, NS_RUN_ATTEMPTS);
-    char *line = ns_attempt_json(run->context, &run->usage, seconds, status, err);
+    char *line = ns_attempt_json(run->context, &run->usage, run->resumption.limits.message, seconds, status, err);
     FILE *file = fopen(path, "a");
     if (file)
         fprintf(file, "%s\n", line);
@@ -126,6 +182,8 @@ void ns_run_close(ns_run *run)
 {
     if (run->log)
         fclose(run->log);
+    if (run->held_lines.stream)
+        free(ns_text_end(&run->held_lines));
     ns_checkpoint_free(run->checkpoint);
     *run = (ns_run){0};
 }
@@ -139,16 +197,18 @@ static void append_field(FILE *log, double value)
 
 static ns_status append_record(ns_run *run, const ns_log_record *r, ns_error *err)
 {
-    fprintf(run->log, "%s,%" PRId64 ",%" PRId64, r->phase, r->epoch, r->step);
-    append_field(run->log, r->loss);
+    FILE *log = run->begun ? run->log : run->held_lines.stream;
+    fprintf(log, "%s,%" PRId64 ",%" PRId64, r->phase, r->epoch, r->step);
+    append_field(log, r->loss);
     if (run->request.pair_term)
-        append_field(run->log, r->pair_term);
-    append_field(run->log, r->validation_accuracy);
-    append_field(run->log, r->validation_loss);
-    append_field(run->log, r->rate);
-    append_field(run->log, r->temperature);
-    if (fputc('\n', run->log) < 0 || fflush(run->log))
+        append_field(log, r->pair_term);
+    append_field(log, r->validation_accuracy);
+    append_field(log, r->validation_loss);
+    append_field(log, r->rate);
+    append_field(log, r->temperature);
+    if (fputc('\n', log) < 0 || fflush(log))
         return log_error(run, err);
+    if (run->begun)
     run->log_bytes = lseek(fileno(run->log), 0, SEEK_END);
     return NS_OK;
 }

@@ -2,8 +2,11 @@
 #ifndef NS_TRAIN_RUN_H
 #define NS_TRAIN_RUN_H
 
+#include "core/text.h"
 #include "train/checkpoint.h"
 #include "train/folder.h"
+#include "train/provenance.h"
+#include "train/resume.h"
 #include "train/usage.h"
 
 /* name, family, seed, device, threads and comm. */
@@ -15,7 +18,8 @@ typedef struct {
     const char *folder;
     ns_run_mode mode;
     const ns_config *config;
-    uint64_t fingerprint; /* of the training data, which must be the same when it resumes */
+    const ns_data_digest *data;
+    const ns_provenance *earlier; /* of train.init, or an empty one */
     const char *score;    /* what validation measures: log.csv has the column validation_SCORE */
     bool pair_term;       /* whether log.csv has that column */
 } ns_run_request;
@@ -24,10 +28,11 @@ typedef struct {
     const ns_context *context;
     ns_run_request request; /* borrowed; no folder for a scratch run */
     ns_checkpoint *checkpoint;
-    bool finished; /* it was resumed, and nothing is left to do */
+    ns_resumption resumption;
     bool begun;    /* this job has changed the folder */
     ns_usage usage;
-    FILE *log;
+    FILE *log; /* on rank 0 */
+    ns_text_builder held_lines; /* for the log, until it has begun */
     int64_t log_bytes;
     uint64_t fingerprint;
 } ns_run;
@@ -43,6 +48,16 @@ typedef struct {
 ns_status ns_run_open(ns_run *run, const ns_context *context, const ns_run_request *request,
                       ns_error *err);
 
+/* Collective. Gives the folder to this job, if that is still to do. A run that replaces another, or
+ * changes its limits, leaves the folder as it is until it has something to save. */
+ns_status ns_run_begin(ns_run *run, ns_error *err);
+
+/* Fails if limits that changed on resuming would not have made the steps that were taken. */
+ns_status ns_run_check_limits(const ns_run *run, int64_t step, int64_t last_step, ns_error *err);
+
+/* Collective. Writes the metrics, which mark a finished run, and removes the run that it replaces. */
+ns_status ns_run_finish(ns_run *run, const char *metrics, ns_error *err);
+
 /* A run that writes nothing, for benchmarks and tests. */
 void ns_run_open_scratch(ns_run *run, const ns_context *context);
 
@@ -54,7 +69,7 @@ void ns_run_close(ns_run *run);
 /* Collective. */
 ns_status ns_run_log(ns_run *run, const ns_log_record *record, ns_error *err);
 
-/* Collective; rank 0's text counts. NS_RUN_METRICS comes last: it marks a finished run. */
+/* Collective; rank 0's text counts. */
 ns_status ns_run_write(ns_run *run, const char *file, const char *text, ns_error *err);
 
 #endif

@@ -47,7 +47,8 @@ ns_loop_settings ns_loop_settings_from(const ns_config *config)
         .warm_up_steps = ns_config_int(config, "train.warm_up_steps"),
         .max_steps = ns_config_int(config, "train.max_steps"),
         .max_seconds = ns_config_real(config, "train.max_seconds"),
-        .checkpoint_steps = ns_config_int(config, "train.checkpoint_steps")};
+        .checkpoint_steps = ns_config_int(config, "train.checkpoint_steps"),
+.is_main = true};
 }
 
 ns_optimizer_settings ns_optimizer_settings_from(const ns_config *config)

@@ -106,7 +106,7 @@ void ns_json_environment(ns_json *json, const ns_context *context)
     ns_json_end_object(json);
 }
 
-char *ns_attempt_json(const ns_context *context, const ns_usage *usage, double seconds,
+char *ns_attempt_json(const ns_context *context, const ns_usage *usage, const char *new_limits, double seconds,
                       ns_status status, const ns_error *err)
 {
     ns_json *json = start_with_machine(context, false);
@@ -117,6 +117,8 @@ char *ns_attempt_json(const ns_context *context, const ns_usage *usage, double s
     ns_json_int(json, "exit_status", status);
     if (status != NS_OK)
         ns_json_text(json, "message", err->message);
+    if (*new_limits)
+        ns_json_text(json, "new_limits", new_limits);
     ns_json_object(json, "timing");
     ns_json_real(json, "total_s", seconds);
     ns_json_times(json, usage);

@@ -155,6 +155,16 @@ TEST(a_file_fills_its_key_and_takes_the_blame)
     ASSERT_REFUSED(ns_config_fail(config, "data.note", &err, "wrong"), path);
 }
 
+static bool any_key(const ns_key *key)
+{
+    return key->name != NULL;
+}
+
+static bool not_the_seed(const ns_key *key)
+{
+    return !ns_key_matches(key->name, "data.x seed");
+}
+
 TEST(a_written_config_reads_back_the_same)
 {
     ASSERT_OK(
@@ -167,13 +177,12 @@ TEST(a_written_config_reads_back_the_same)
     fclose(file);
     ns_config *again = ns_config_new_like(config);
     ASSERT_OK(ns_config_read(again, test_path("out.cfg"), &err));
-    const char *none[] = {NULL}, *seed[] = {"seed", NULL};
-    CU_ASSERT_PTR_NULL(ns_config_differences(config, again, none));
+    CU_ASSERT_PTR_NULL(ns_config_differences(config, again, any_key));
     CU_ASSERT_EQUAL(ns_config_real(again, "train.rate"), 1.0000000000000002e-8);
 
     ASSERT_OK(ns_config_set(again, "seed=2", &err));
-    CU_ASSERT_PTR_NULL(ns_config_differences(config, again, seed));
-    char *differences = ns_config_differences(config, again, none);
+    CU_ASSERT_PTR_NULL(ns_config_differences(config, again, not_the_seed));
+    char *differences = ns_config_differences(config, again, any_key);
     CU_ASSERT_STRING_EQUAL(differences, "seed (5000000000L, now 2)");
     free(differences);
     ns_config_free(again);

@@ -37,7 +37,7 @@ static void check_round_trip(const ns_config *config)
     ns_config *again = ns_config_new_like(config);
     ns_error err;
     FUZZ_REQUIRE(ns_config_read(again, fuzz_file(text, strlen(text)), &err) == NS_OK);
-    FUZZ_REQUIRE(!ns_config_differences(config, again, (const char *[]){NULL}));
+    FUZZ_REQUIRE(!ns_config_differences(config, again, any_key));
     ns_config_free(again);
     free(text);
 }

@@ -1,0 +1,32 @@
+/* Hashes by which a picture is known again, whatever its name and file format. */
+#ifndef NS_DATA_CONTENT_H
+#define NS_DATA_CONTENT_H
+
+#include "core/config.h"
+#include "data/digest.h"
+#include "io/image.h"
+
+/* In the order of data.overlap's choices. */
+typedef enum { NS_OVERLAP_SPLIT, NS_OVERLAP_DROP, NS_OVERLAP_KEEP } ns_overlap;
+
+static inline ns_overlap ns_overlap_of(const ns_config *config)
+{
+    return (ns_overlap)ns_config_choice(config, "data.overlap");
+}
+
+/* Whether that split loses the examples that show a training picture. */
+static inline bool ns_drops_overlap(const ns_config *config, ns_split_id id)
+{
+    return ns_overlap_of(config) <= (id == NS_VALIDATION ? NS_OVERLAP_SPLIT : NS_OVERLAP_DROP);
+}
+
+/* Of the box x1, y1, x2, y2, which lies inside. NS_ANONYMOUS if it has one colour. */
+uint64_t ns_image_content(const ns_image *image, const int32_t box[4]);
+
+/* NS_ANONYMOUS for a code such as one-hot, whose repeats are no copies. */
+uint64_t ns_vector_content(const float *vector, int64_t length);
+
+/* [pictures] of those in memory. The caller frees them. */
+uint64_t *ns_pictures_contents(const ns_pictures *pictures);
+
+#endif
