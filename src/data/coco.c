@@ -77,7 +77,7 @@ static ns_status read_predicate(void *owner, const ns_json_value *record, int64_
 
 /* The number in the vocabulary, or −1. */
 static int look_up(ns_draft *draft, numbering *n, const ns_json_value *record, const char *key,
-                   ns_finding outside)
+                   int32_t image, ns_finding outside)
 {
     const char *id = ns_draft_id(draft, record, key);
     int32_t place = id ? *ns_text_slot(&n->numbers, 0, id) : -1;
@@ -88,7 +88,7 @@ static int look_up(ns_draft *draft, numbering *n, const ns_json_value *record, c
     }
     int number = *ns_text_slot(&n->names->numbers, 0, n->given.texts[place]);
     if (number < 0)
-        ns_draft_note(draft, outside, "%s", n->given.texts[place]);
+        ns_draft_note(draft, ns_draft_drop(draft, image, outside), "%s", n->given.texts[place]);
     return number;
 }
 
@@ -123,10 +123,10 @@ static ns_status read_image(void *owner, const ns_json_value *record, int64_t in
     if (image < 0)
         return NS_OK;
     *ns_text_slot(&r->images, 0, id) = image;
-    ns_draft_size(draft, record, image);
+    ns_draft_size(draft, record, &draft->images[image]);
     const ns_json_value *name = ns_draft_option(draft, record, "file_name", NS_JSON_TEXT);
     const char *folder = draft->new_scenes ? "" : ns_config_text(draft->config, "data.images");
-    if (name)
+    if (name && *name->text)
         draft->images[image].picture = *folder ? ns_path_under(folder, name->text)
                                                : ns_path_beside(draft->at.file, name->text);
     return NS_OK;
@@ -141,7 +141,8 @@ static int32_t enter_image(reader *r, const char *list, int64_t index, const ns_
     const char *id = draft->at.image = ns_draft_id(draft, record, "image_id");
     int32_t image = id ? *ns_text_slot(&r->images, 0, id) : -1;
     if (id && image < 0)
-        ns_draft_note(draft, NS_FOUND_UNKNOWN_IMAGE, "it is not among the images");
+        ns_draft_note(draft, ns_draft_dangling(draft, -1, NS_FOUND_UNKNOWN_IMAGE),
+                      "it is not among the images");
     return image;
 }
 
@@ -149,7 +150,8 @@ static void read_entity(reader *r, int32_t image, const ns_json_value *record, b
 {
     ns_draft *draft = r->draft;
     float box[4];
-    int category = look_up(draft, &r->classes, record, "category_id", NS_FOUND_UNKNOWN_CLASS);
+    int category =
+        look_up(draft, &r->classes, record, "category_id", image, NS_FOUND_UNKNOWN_CLASS);
     int32_t number = ns_draft_add_entity(draft, &draft->annotated, image,
                                          ns_draft_xywh(draft, record, box), category);
     ns_draft_entity *entity = &draft->annotated.list[number];
@@ -205,15 +207,15 @@ static ns_status read_relation(void *owner, const ns_json_value *record, int64_t
     const char *subject_id = ns_draft_id(draft, record, "subject_id");
     const char *object_id = ns_draft_id(draft, record, "object_id");
     int predicate =
-        look_up(draft, &r->predicates, record, "predicate_id", NS_FOUND_UNKNOWN_PREDICATE);
-    if (!subject_id || !object_id || predicate < 0)
+        look_up(draft, &r->predicates, record, "predicate_id", image, NS_FOUND_UNKNOWN_PREDICATE);
+    if (!subject_id || !object_id)
         return NS_OK;
     int32_t subject = *ns_text_slot(&r->entities, image, subject_id);
     int32_t object = *ns_text_slot(&r->entities, image, object_id);
-    if (subject >= 0 && object >= 0)
-        ns_draft_add_relation(draft, subject, object, predicate);
-    else
-        ns_draft_note(draft, NS_FOUND_DANGLING, "%s %s is no annotation of this image",
+    ns_draft_add_relation(draft, (ns_draft_relation){image, subject, object, predicate});
+    if (subject < 0 || object < 0)
+        ns_draft_note(draft, ns_draft_dangling(draft, image, NS_FOUND_DANGLING),
+                      "%s %s is no annotation of this image",
                       subject < 0 ? "subject_id" : "object_id",
                       subject < 0 ? subject_id : object_id);
     return NS_OK;

@@ -17,15 +17,19 @@ typedef struct {
     float *row; /* of the .npy */
 } reader;
 
-static int read_class(reader *r, const ns_json_value *record)
+static int read_class(reader *r, const ns_json_value *record, int32_t image)
 {
     ns_draft *draft = r->draft;
     const char *key = ns_json_member(record, "category") ? "category" : "category_name";
     if (ns_json_member(record, key)) {
         const ns_json_value *name = ns_draft_field(draft, record, key, NS_JSON_TEXT);
         int number = name ? *ns_text_slot(&draft->classes.numbers, 0, name->text) : -1;
-        if (name && number < 0)
-            ns_draft_note(draft, NS_FOUND_UNKNOWN_CLASS, "%s", name->text);
+        if (name && number < 0 && (draft->new_scenes || draft->open_ended))
+            ns_draft_note(draft, ns_draft_drop(draft, image, NS_FOUND_UNKNOWN_CLASS), "%s",
+                          name->text);
+        else if (name && number < 0)
+            ns_draft_note(draft, ns_draft_dangling(draft, image, NS_FOUND_UNKNOWN_CLASS),
+                          "the annotations have no class %s", name->text);
         return number;
     }
     const char *id = ns_draft_id(draft, record, "category_id");
@@ -42,9 +46,25 @@ static int read_class(reader *r, const ns_json_value *record)
     return number;
 }
 
-/* −1 if the record is of no use. */
-static int32_t read_image(ns_draft *draft, const ns_json_value *record)
+/* A record may give the size that its boxes go by. */
+static void read_size(reader *r, const ns_json_value *record, int32_t image)
 {
+    ns_draft *draft = r->draft;
+    ns_draft_image *own = &draft->images[image], given = {0};
+    ns_draft_size(draft, record, own->width == 0 ? own : &given);
+    if (given.width == 0 ||
+        (abs(given.width - own->width) <= 1 && abs(given.height - own->height) <= 1))
+        return;
+    char why[64];
+    snprintf(why, sizeof why, "this record gives it as %d x %d", given.width, given.height);
+    ns_draft_misscaled(draft, r->set == &draft->detected ? NS_DETECTED_BOXES : NS_REGION_BOXES,
+                       image, why);
+}
+
+/* −1 if the record is of no use. */
+static int32_t read_image(reader *r, const ns_json_value *record)
+{
+    ns_draft *draft = r->draft;
     const char *id = draft->at.image = ns_draft_id(draft, record, "image_id");
     if (!id)
         return -1;
@@ -52,7 +72,8 @@ static int32_t read_image(ns_draft *draft, const ns_json_value *record)
     if (image < 0 && draft->new_scenes)
         image = ns_draft_add_image(draft, id, NS_TEST);
     if (image < 0) {
-        ns_draft_note(draft, NS_FOUND_UNKNOWN_IMAGE, "the annotations have no such image");
+        ns_draft_note(draft, ns_draft_dangling(draft, -1, NS_FOUND_UNKNOWN_IMAGE),
+                      "the annotations have no such image");
         return -1;
     }
     ns_draft_image *own = &draft->images[image];
@@ -60,10 +81,9 @@ static int32_t read_image(ns_draft *draft, const ns_json_value *record)
         ns_draft_note(draft, NS_FAULT_DUPLICATE,
                       "several splits have this image_id; write it like \"%s/%s\"",
                       ns_split_names[own->split], id);
-    if (own->width == 0)
-        ns_draft_size(draft, record, image);
+    read_size(r, record, image);
     const ns_json_value *name = ns_draft_option(draft, record, "file_name", NS_JSON_TEXT);
-    if (name && !own->picture)
+    if (name && *name->text && !own->picture)
         own->picture = ns_path_beside(draft->at.file, name->text);
     return image;
 }
@@ -122,12 +142,12 @@ static ns_status read_record(void *owner, const ns_json_value *record, int64_t i
     ns_draft *draft = r->draft;
     r->rows++;
     draft->at.image = NULL;
-    int32_t image = ns_draft_enter(draft, "", index, record) ? read_image(draft, record) : -1;
+    int32_t image = ns_draft_enter(draft, "", index, record) ? read_image(r, record) : -1;
     if (image < 0)
         return NS_OK;
     bool detection = r->set == &draft->detected;
     float box[4];
-    int category = detection ? read_class(r, record) : 0;
+    int category = detection ? read_class(r, record, image) : 0;
     r->used += category >= 0;
     int32_t number =
         ns_draft_add_entity(draft, r->set, image, ns_draft_xywh(draft, record, box), category);
@@ -147,6 +167,8 @@ static ns_status open_features(reader *r, const char *path, ns_error *err)
     ns_draft *draft = r->draft;
     ns_npy *npy = &r->set->features;
     NS_TRY(ns_npy_open(npy, path, err));
+    if (npy->rows == 0 && npy->shape.rank == 1) /* numpy.array([]), beside an empty list */
+        return NS_OK;
     if (npy->shape.rank < 2 || npy->columns < 1 || npy->columns > NS_MOST_FEATURES)
         return ns_fail(err, NS_BAD_INPUT,
                        "%s: expected a row of 1 to %d features for each of the %s", path,
@@ -175,8 +197,8 @@ static ns_status read_file(reader *r, const char *path, const char *features, ns
     if (features && r->set->features.rows != r->rows)
         return ns_fail(err, NS_BAD_INPUT, "%s: has %" PRId64 " rows, but %s has %" PRId64 " %s",
                        features, r->set->features.rows, path, r->rows, r->plural);
-    if (r->used > 0 || draft->new_scenes || draft->image_count == 0 ||
-        ns_findings_faults(draft->findings) > 0)
+    if (r->used > 0 || r->rows == 0 || draft->new_scenes || draft->image_count == 0 ||
+        ns_findings_faults(draft->findings) > draft->findings->counts[NS_FAULT_DANGLING])
         return NS_OK;
     return ns_fail(err, NS_BAD_INPUT,
                    "%s: none of its %" PRId64 " %s is of a known image and class; an image_id "

@@ -4,11 +4,14 @@
 
 #include "core/file.h"
 #include "core/memory.h"
+#include "io/image.h"
 
 ns_draft ns_draft_new(const ns_config *config, ns_findings *findings)
 {
     return (ns_draft){.config = config,
                       .findings = findings,
+                      .skips_dangling = ns_config_bool(config, "data.skip_dangling"),
+                      .misscaled = ns_config_choice(config, "data.misscaled_boxes"),
                       .classes = {.plural = "classes", .most = NS_MOST_CLASSES},
                       .predicates = {.plural = "predicates", .most = NS_MOST_PREDICATES}};
 }
@@ -38,7 +41,35 @@ void ns_draft_free(ns_draft *draft)
     ns_text_map_free(&draft->folder_exists);
     ns_text_list_free(&draft->folders[0]);
     ns_text_list_free(&draft->folders[1]);
+    ns_text_list_free(&draft->measured);
     *draft = (ns_draft){0};
+}
+
+ns_finding ns_draft_drop(ns_draft *draft, int32_t image, ns_finding kind)
+{
+    if (image >= 0)
+        draft->images[image].dropped[kind - NS_FIRST_DROP]++;
+    return kind;
+}
+
+ns_finding ns_draft_dangling(ns_draft *draft, int32_t image, ns_finding kind)
+{
+    return draft->skips_dangling ? ns_draft_drop(draft, image, kind) : NS_FAULT_DANGLING;
+}
+
+void ns_draft_misscaled(ns_draft *draft, ns_box_set set, int32_t image, const char *why)
+{
+    ns_draft_image *own = &draft->images[image];
+    if (draft->misscaled == NS_MISSCALED_KEEP || own->misscaled[set])
+        return;
+    own->misscaled[set] = true;
+    ns_finding kind = draft->misscaled == NS_MISSCALED_SKIP
+                          ? ns_draft_drop(draft, image, NS_FOUND_MISSCALED)
+                          : NS_FAULT_SCALE;
+    if (own->guessed_size)
+        ns_draft_note(draft, kind, "%s", why);
+    else
+        ns_draft_note(draft, kind, "is %d x %d, but %s", own->width, own->height, why);
 }
 
 ns_status ns_draft_add_name(ns_draft *draft, ns_draft_names *names, const char *name, ns_error *err)
@@ -106,10 +137,30 @@ int32_t ns_draft_add_entity(ns_draft *draft, ns_draft_entities *entities, int32_
     return entities->count++;
 }
 
-void ns_draft_add_relation(ns_draft *draft, int32_t subject, int32_t object, int predicate)
+void ns_draft_add_relation(ns_draft *draft, ns_draft_relation relation)
 {
     NS_GROW(draft->relations, draft->relation_count);
-    draft->relations[draft->relation_count++] = (ns_draft_relation){subject, object, predicate};
+    draft->relations[draft->relation_count++] = relation;
+}
+
+void ns_draft_measure(ns_draft *draft, int32_t image)
+{
+    ns_draft_image *own = &draft->images[image];
+    if (own->width > 0 || !own->picture ||
+        strcmp(ns_config_text(draft->config, "data.missing_size"), "picture") != 0)
+        return;
+    char *folder = ns_path_beside(own->picture, ".");
+    bool may_exist = ns_draft_has_folder(draft, folder);
+    free(folder);
+    if (!may_exist)
+        return;
+    ns_text_list_add(&draft->measured, own->picture);
+    ns_image header;
+    ns_error ignored; /* where pictures are used, their survey reports it */
+    if (ns_image_read(&header, own->picture, true, &ignored) == NS_OK) {
+        own->width = header.width;
+        own->height = header.height;
+    }
 }
 
 bool ns_draft_has_folder(ns_draft *draft, const char *path)

@@ -38,13 +38,18 @@ typedef struct {
     ns_text_map numbers; /* by name or alias */
 } ns_draft_names;
 
+typedef enum { NS_ANNOTATED_BOXES, NS_DETECTED_BOXES, NS_REGION_BOXES, NS_BOX_SETS } ns_box_set;
+
 typedef struct {
     char *id, *picture;
     char *panoptic[2]; /* of the annotations and the detections; or NULL */
     const char *file;
     int width, height; /* 0: unknown */
     ns_split_id split;
-    bool shares_id; /* another split has an image of this id */
+    bool shares_id;              /* another split has an image of this id */
+    bool guessed_size;           /* from its boxes */
+    bool misscaled[NS_BOX_SETS]; /* those boxes are skipped */
+    int32_t dropped[NS_DROP_KINDS];
 } ns_draft_image;
 
 typedef struct {
@@ -59,9 +64,11 @@ typedef struct {
     ns_npy features; /* if they come from a file of their own */
 } ns_draft_entities;
 
+/* It is lost if an end or the predicate is −1. */
 typedef struct {
-    int32_t subject, object; /* annotated entities of one image */
-    int32_t predicate;       /* −1 drops it */
+    int32_t image;
+    int32_t subject, object; /* annotated entities of that image */
+    int32_t predicate;
 } ns_draft_relation;
 
 typedef struct {
@@ -72,6 +79,11 @@ typedef struct {
     ns_place at;     /* what is being read */
     bool new_scenes; /* the vocabulary is given, and all images are for NS_TEST */
     bool has_masks;
+    bool open_ended;         /* names are free text, of which the vocabulary is a choice */
+    bool ends_at_last_pixel; /* annotated boxes are clipped to the side − 1 */
+    bool skips_dangling;
+    int misscaled; /* data.misscaled_boxes */
+    bool carved[NS_SCENE_SPLITS];
     ns_draft_names classes, predicates;
     int stuff; /* as in ns_scenes */
     ns_text_list class_ids;
@@ -85,6 +97,7 @@ typedef struct {
     int32_t spilled;
     ns_text_map folder_exists;
     ns_text_list folders[2]; /* absent and present */
+    ns_text_list measured;   /* the pictures that were asked for their size */
 } ns_draft;
 
 ns_draft ns_draft_new(const ns_config *config, ns_findings *findings);
@@ -92,6 +105,15 @@ void ns_draft_free(ns_draft *draft);
 
 #define ns_draft_note(draft, kind, ...) \
     ns_findings_add((draft)->findings, kind, &(draft)->at, __VA_ARGS__)
+
+/* Counts one drop against an image, which may be −1, and returns the kind to note. */
+ns_finding ns_draft_drop(ns_draft *draft, int32_t image, ns_finding kind);
+
+/* The same for a reference to what does not exist, which is a fault unless such are skipped. */
+ns_finding ns_draft_dangling(ns_draft *draft, int32_t image, ns_finding kind);
+
+/* Notes that these boxes of the image are not in its pixels, and does what the config asks. */
+void ns_draft_misscaled(ns_draft *draft, ns_box_set set, int32_t image, const char *why);
 
 /* ---- Building ---- */
 
@@ -116,7 +138,10 @@ int32_t ns_draft_add_image(ns_draft *draft, const char *id, ns_split_id split);
 int32_t ns_draft_add_entity(ns_draft *draft, ns_draft_entities *entities, int32_t image,
                             const float *box, int category);
 
-void ns_draft_add_relation(ns_draft *draft, int32_t subject, int32_t object, int predicate);
+void ns_draft_add_relation(ns_draft *draft, ns_draft_relation relation);
+
+/* Gives an image without a size that of its picture, if that can be read. */
+void ns_draft_measure(ns_draft *draft, int32_t image);
 
 /* Whether a folder exists. The cache remembers the answer, and is stale once it changes. */
 bool ns_draft_has_folder(ns_draft *draft, const char *path);
@@ -130,7 +155,8 @@ char *ns_draft_home(const ns_draft *draft, ns_source source);
 /* name as seen from a folder. The caller frees it. */
 char *ns_path_under(const char *folder, const char *name);
 
-/* ---- Fields. What is missing or malformed is a fault, and gives NULL, −1 or false. ---- */
+/* ---- Fields. What is missing or malformed is a fault, and gives NULL, −1 or false. A number may
+ * stand in quotes. ---- */
 
 /* Moves the place to list[index], which must be an object. */
 bool ns_draft_enter(ns_draft *draft, const char *list, int64_t index, const ns_json_value *record);
@@ -160,7 +186,7 @@ const float *ns_draft_bbox(ns_draft *draft, const ns_json_value *record, float b
 const float *ns_draft_xywh(ns_draft *draft, const ns_json_value *record, float box[4]);
 
 /* These read optional fields: "width" and "height"; "iscrowd"; "features". */
-void ns_draft_size(ns_draft *draft, const ns_json_value *record, int32_t image);
+void ns_draft_size(ns_draft *draft, const ns_json_value *record, ns_draft_image *image);
 bool ns_draft_crowd(ns_draft *draft, const ns_json_value *record);
 int32_t ns_draft_features(ns_draft *draft, const ns_json_value *record);
 

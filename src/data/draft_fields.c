@@ -53,7 +53,7 @@ const char *ns_draft_id(ns_draft *draft, const ns_json_value *record, const char
 
 static bool is_within(const ns_json_value *value, double low, double high)
 {
-    return value && value->type == NS_JSON_NUMBER && value->number >= low && value->number <= high;
+    return ns_json_is_numeric(value) && value->number >= low && value->number <= high;
 }
 
 int32_t ns_draft_whole(ns_draft *draft, const ns_json_value *value, const char *what)
@@ -114,19 +114,25 @@ const float *ns_draft_xywh(ns_draft *draft, const ns_json_value *record, float b
     return box;
 }
 
-void ns_draft_size(ns_draft *draft, const ns_json_value *record, int32_t image)
+/* Exporters write 0 or "" for a size that they do not know. */
+static bool is_unrecorded(const ns_json_value *side)
+{
+    return !side || is_within(side, 0, 0) || (side->text && !*side->text);
+}
+
+void ns_draft_size(ns_draft *draft, const ns_json_value *record, ns_draft_image *image)
 {
     const ns_json_value *width = ns_json_member(record, "width");
     const ns_json_value *height = ns_json_member(record, "height");
-    if (!width && !height)
+    if (is_unrecorded(width) && is_unrecorded(height))
         return;
     if (!is_within(width, 1, LARGEST_SIDE)) {
         complain(draft, "width", width, "1 to 1000000 pixels");
     } else if (!is_within(height, 1, LARGEST_SIDE)) {
         complain(draft, "height", height, "1 to 1000000 pixels");
     } else {
-        draft->images[image].width = (int)ceil(width->number);
-        draft->images[image].height = (int)ceil(height->number);
+        image->width = (int)ceil(width->number);
+        image->height = (int)ceil(height->number);
     }
 }
 
@@ -158,7 +164,7 @@ int32_t ns_draft_features(ns_draft *draft, const ns_json_value *record)
     NS_JSON_EACH(value, features)
     {
         float number = (float)value->number;
-        finite = finite && value->type == NS_JSON_NUMBER && isfinite(number);
+        finite = finite && ns_json_is_numeric(value) && isfinite(number);
         fwrite_unlocked(&number, sizeof number, 1, draft->spill);
     }
     if (!finite)

@@ -15,6 +15,7 @@ static void carve(ns_draft *draft, ns_split_id split, const char *key)
             return;
     }
     double share = ns_config_real(draft->config, key);
+    draft->carved[split] = share > 0;
     for (int32_t i = 0; i < draft->image_count; i++) {
         ns_draft_image *image = &draft->images[i];
         double draw = ldexp((double)(ns_hash(split, image->id, strlen(image->id)) >> 11), -53);
@@ -25,14 +26,15 @@ static void carve(ns_draft *draft, ns_split_id split, const char *key)
 
 static void guess_sizes(ns_draft *draft)
 {
-    bool *unknown = NS_NEW(bool, draft->image_count);
     for (int32_t i = 0; i < draft->image_count; i++) {
         ns_draft_image *image = &draft->images[i];
+        ns_draft_measure(draft, i);
         if (image->width == 0) {
-            unknown[i] = true;
+            image->guessed_size = true;
             image->width = image->height = 1;
             draft->at = (ns_place){.file = image->file, .image = image->id};
-            ns_draft_note(draft, NS_FOUND_NO_SIZE, "no width and height");
+            ns_draft_note(draft, NS_FOUND_NO_SIZE,
+                          "no width and height, and no picture to give them");
         }
     }
     const ns_draft_entities *sets[] = {&draft->annotated, &draft->detected};
@@ -40,13 +42,12 @@ static void guess_sizes(ns_draft *draft)
         for (int32_t i = 0; i < sets[set]->count; i++) {
             const ns_draft_entity *own = &sets[set]->list[i];
             ns_draft_image *image = &draft->images[own->image];
-            if (unknown[own->image]) {
+            if (image->guessed_size) {
                 image->width = NS_MAX(image->width, (int)ceilf(own->entity.box[2]));
                 image->height = NS_MAX(image->height, (int)ceilf(own->entity.box[3]));
             }
         }
     }
-    free(unknown);
 }
 
 /* Whether each annotated entity has a PNG in a folder that exists. */
@@ -82,26 +83,21 @@ static ns_status settle(ns_draft *draft, ns_error *err)
 {
     const char *file = draft->at.file;
     guess_sizes(draft);
+    ns_draft_judge_scales(draft);
     draft->has_masks = masks_are_there(draft);
     if (ns_findings_faults(draft->findings) > 0)
         return NS_OK; /* they say more than their consequences would */
+    if (draft->new_scenes && (draft->image_count > 0 || draft->sources[NS_SOURCE_DETECTIONS]))
+        return NS_OK;
     if (draft->image_count == 0)
         return ns_fail(err, NS_BAD_INPUT, "%s: holds no images", file);
-    if (draft->new_scenes)
-        return NS_OK;
     file = draft->images[0].file;
     if (draft->classes.names.count == 0 || draft->predicates.names.count == 0)
         return ns_fail(err, NS_BAD_INPUT, "%s: the data set has no %s", file,
                        draft->classes.names.count == 0 ? "classes" : "predicates");
     carve(draft, NS_TEST, "data.test_share");
     carve(draft, NS_VALIDATION, "data.validation_share");
-    for (int32_t i = 0; i < draft->image_count; i++) {
-        if (draft->images[i].split == NS_TRAIN)
-            return NS_OK;
-    }
-    return ns_fail(
-        err, NS_BAD_INPUT,
-        "%s: no image is left for training; see data.validation_share and data.test_share", file);
+    return NS_OK;
 }
 
 ns_status ns_read_draft(ns_draft *draft, const ns_scene_format *format, ns_error *err)

@@ -15,8 +15,8 @@ typedef struct {
 
 /* The annotated or the detected entities of the scene in hand. */
 typedef struct {
-    int count;
-    ns_entity list[NS_MOST_ENTITIES];
+    int count, cut;
+    ns_entity *list;                   /* [count + cut] */
     int32_t origins[NS_MOST_ENTITIES]; /* in the draft */
     float *features;
 } chosen_set;
@@ -25,10 +25,10 @@ typedef struct {
     ns_draft *draft;
     int most_entities, most_detections;
     grouping entities, detections, regions, relations;
-    int32_t *places; /* [annotated entities] in their scenes, or −1 */
+    int32_t *places; /* [annotated entities] in their scenes' lists, or −1 */
     const ns_draft_image *image;
     chosen_set annotated, detected;
-    int relation_count;
+    int relation_count, lost_count;
     ns_relation *scene_relations;
 } builder;
 
@@ -42,20 +42,25 @@ static int32_t image_of_annotation(const ns_draft *draft, int32_t i)
     return draft->annotated.list[i].entity.category < 0 ? -1 : draft->annotated.list[i].image;
 }
 
+static int32_t image_unless_skipped(const ns_draft *draft, const ns_draft_entity *own,
+                                    ns_box_set set)
+{
+    return own->entity.category < 0 || draft->images[own->image].misscaled[set] ? -1 : own->image;
+}
+
 static int32_t image_of_detection(const ns_draft *draft, int32_t i)
 {
-    return draft->detected.list[i].entity.category < 0 ? -1 : draft->detected.list[i].image;
+    return image_unless_skipped(draft, &draft->detected.list[i], NS_DETECTED_BOXES);
 }
 
 static int32_t image_of_region(const ns_draft *draft, int32_t i)
 {
-    return draft->regions.list[i].entity.category < 0 ? -1 : draft->regions.list[i].image;
+    return image_unless_skipped(draft, &draft->regions.list[i], NS_REGION_BOXES);
 }
 
 static int32_t image_of_relation(const ns_draft *draft, int32_t i)
 {
-    const ns_draft_relation *relation = &draft->relations[i];
-    return relation->predicate < 0 ? -1 : draft->annotated.list[relation->subject].image;
+    return draft->relations[i].image;
 }
 
 /* A counting sort that leaves out the items of image −1. */
@@ -115,14 +120,14 @@ static void note_relation(ns_draft *draft, ns_finding kind, const ns_relation *r
                   class_name(draft, &draft->annotated.list[relation->object].entity));
 }
 
-/* Returns whether the box had to change. */
-static bool clip(float box[4], const ns_draft_image *image)
+/* Returns whether the box reached outside. */
+static bool clip(float box[4], const ns_draft_image *image, bool to_last_pixel)
 {
     bool changed = false;
     for (int i = 0; i < 4; i++) {
         float given = box[i], side = (float)(i % 2 ? image->height : image->width);
-        box[i] = given > 0 ? fminf(given, side) : 0;
-        changed = changed || box[i] != given;
+        box[i] = given > 0 ? fminf(given, side - (float)to_last_pixel) : 0;
+        changed = changed || given < 0 || given > side;
     }
     return changed;
 }
@@ -131,7 +136,7 @@ static void choose(builder *b, chosen_set *set, const ns_draft_entities *from, i
 {
     const ns_entity *given = &from->list[origin].entity;
     ns_entity entity = *given;
-    if (clip(entity.box, b->image))
+    if (clip(entity.box, b->image, set == &b->annotated && b->draft->ends_at_last_pixel))
         note_entity(b->draft, NS_FOUND_CLIPPED, given);
     if (entity.box[2] - entity.box[0] < 1 || entity.box[3] - entity.box[1] < 1)
         note_entity(b->draft, NS_FOUND_TINY_BOX, given);
@@ -139,6 +144,19 @@ static void choose(builder *b, chosen_set *set, const ns_draft_entities *from, i
         entity.segment = 0;
     set->origins[set->count] = origin;
     set->list[set->count++] = entity;
+}
+
+static void cut_off(builder *b, int32_t origin)
+{
+    ns_entity entity = b->draft->annotated.list[origin].entity;
+    clip(entity.box, b->image, b->draft->ends_at_last_pixel);
+    b->annotated.list[b->annotated.count + b->annotated.cut++] = entity;
+}
+
+/* Otherwise it was noted where it was read, and nothing tells its repeats. */
+static bool is_whole(const ns_relation *relation)
+{
+    return relation->subject >= 0 && relation->object >= 0 && relation->predicate >= 0;
 }
 
 /* Leaves the image's distinct relations, still between entities of the draft. */
@@ -153,7 +171,8 @@ static void merge_relations(builder *b, int32_t image)
     qsort(list, (size_t)count, sizeof *list, by_triplet);
     b->relation_count = 0;
     for (int32_t i = 0; i < count; i++) {
-        if (b->relation_count > 0 && by_triplet(&list[b->relation_count - 1], &list[i]) == 0)
+        if (b->relation_count > 0 && is_whole(&list[i]) &&
+            by_triplet(&list[b->relation_count - 1], &list[i]) == 0)
             list[b->relation_count - 1].repeats++;
         else
             list[b->relation_count++] = list[i];
@@ -170,6 +189,8 @@ static void choose_annotated(builder *b, int32_t image)
         b->places[all[i].item] = i;
     }
     for (int i = 0; i < b->relation_count; i++) {
+        if (!is_whole(&b->scene_relations[i]))
+            continue;
         int32_t subject = b->places[b->scene_relations[i].subject];
         int32_t object = b->places[b->scene_relations[i].object];
         if (subject >= 0 && object >= 0 && subject != object) {
@@ -177,39 +198,58 @@ static void choose_annotated(builder *b, int32_t image)
             all[object].merit++;
         }
     }
-    if (count > b->most_entities) {
+    bool skipped = b->image->misscaled[NS_ANNOTATED_BOXES];
+    int most = skipped ? 0 : b->most_entities;
+    if (count > most) {
         qsort(all, (size_t)count, sizeof *all, by_falling_merit);
-        qsort(all, (size_t)b->most_entities, sizeof *all, by_item);
+        qsort(all, (size_t)most, sizeof *all, by_item);
     }
-    b->annotated.count = 0;
+    b->annotated.count = b->annotated.cut = 0;
+    b->annotated.list = ns_resize(b->annotated.list, count, sizeof(ns_entity));
     for (int32_t i = 0; i < count; i++) {
-        b->places[all[i].item] = i < b->most_entities ? i : -1;
-        if (i < b->most_entities)
+        b->places[all[i].item] = i;
+        if (i < most)
             choose(b, &b->annotated, &b->draft->annotated, all[i].item);
         else
-            note_entity(b->draft, NS_FOUND_SURPLUS_ENTITY,
+            cut_off(b, all[i].item);
+        if (i >= most && !skipped)
+            note_entity(b->draft, ns_draft_drop(b->draft, image, NS_FOUND_SURPLUS_ENTITY),
                         &b->draft->annotated.list[all[i].item].entity);
     }
     free(all);
 }
 
-/* Places rise with the draft's numbers, so the order holds. */
-static void place_relations(builder *b)
+static int32_t place_of(const builder *b, int32_t entity)
 {
-    int kept = 0;
+    return entity < 0 ? -1 : b->places[entity];
+}
+
+/* Places rise with the draft's numbers, so the order holds. The lost relations go last. */
+static void place_relations(builder *b, int32_t image)
+{
+    ns_draft *draft = b->draft;
+    ns_relation *lost = NS_NEW(ns_relation, b->relation_count);
+    int kept = b->lost_count = 0;
     for (int i = 0; i < b->relation_count; i++) {
         ns_relation given = b->scene_relations[i];
-        int32_t subject = b->places[given.subject], object = b->places[given.object];
-        bool dropped = subject < 0 || object < 0;
-        for (int copy = dropped ? 0 : 1; copy < given.repeats; copy++)
-            note_relation(b->draft, dropped ? NS_FOUND_DROPPED_ENDPOINT : NS_FOUND_REPEAT, &given);
-        if (dropped)
+        ns_relation placed = {place_of(b, given.subject), place_of(b, given.object),
+                              given.predicate, given.repeats};
+        if (!is_whole(&placed) || NS_MAX(placed.subject, placed.object) >= b->annotated.count) {
+            for (int copy = 0; is_whole(&given) && copy < given.repeats; copy++)
+                note_relation(draft, ns_draft_drop(draft, image, NS_FOUND_DROPPED_ENDPOINT),
+                              &given);
+            lost[b->lost_count++] = placed;
             continue;
-        if (subject == object)
-            note_relation(b->draft, NS_FOUND_SELF_RELATION, &given);
-        b->scene_relations[kept++] = (ns_relation){subject, object, given.predicate, given.repeats};
+        }
+        for (int copy = 1; copy < given.repeats; copy++)
+            note_relation(draft, NS_FOUND_REPEAT, &given);
+        if (placed.subject == placed.object)
+            note_relation(draft, NS_FOUND_SELF_RELATION, &given);
+        b->scene_relations[kept++] = placed;
     }
+    memcpy(b->scene_relations + kept, lost, (size_t)b->lost_count * sizeof *lost);
     b->relation_count = kept;
+    free(lost);
 }
 
 static void choose_detected(builder *b, int32_t image)
@@ -227,7 +267,8 @@ static void choose_detected(builder *b, int32_t image)
         if (i < b->most_detections)
             choose(b, &b->detected, detected, all[i].item);
         else
-            note_entity(b->draft, NS_FOUND_SURPLUS_DETECTION, &detected->list[all[i].item].entity);
+            note_entity(b->draft, ns_draft_drop(b->draft, image, NS_FOUND_SURPLUS_DETECTION),
+                        &detected->list[all[i].item].entity);
     }
     if (count == 0 && b->draft->sources[NS_SOURCE_DETECTIONS])
         ns_draft_note(b->draft, NS_FOUND_NO_DETECTIONS, "no detection");
@@ -255,7 +296,7 @@ static feature_place find_annotated_features(const builder *b, int32_t image, in
     float best = 0;
     for (int32_t i = b->regions.starts[image]; i < b->regions.starts[image + 1]; i++) {
         ns_entity region = draft->regions.list[b->regions.items[i]].entity;
-        clip(region.box, b->image);
+        clip(region.box, b->image, false);
         float iou = ns_box_match(region.box, b->annotated.list[place].box);
         if (iou > best) {
             best = iou;
@@ -305,7 +346,7 @@ static ns_status write_scene(builder *b, int32_t number, ns_store_writer *writer
     draft->at = (ns_place){.file = image->file, .image = image->id};
     merge_relations(b, number);
     choose_annotated(b, number);
-    place_relations(b);
+    place_relations(b, number);
     draft->at.file = draft->sources[NS_SOURCE_DETECTIONS];
     choose_detected(b, number);
     const char *masks = draft->has_masks && image->panoptic[0] ? image->panoptic[0] : "";
@@ -318,7 +359,10 @@ static ns_status write_scene(builder *b, int32_t number, ns_store_writer *writer
         .detected = {b->detected.count, b->detected.list, b->detected.features,
                      image->panoptic[1] ? image->panoptic[1] : ""},
         .relation_count = b->relation_count,
-        .relations = b->scene_relations};
+        .relations = b->scene_relations,
+        .cut_count = b->annotated.cut,
+        .lost_count = b->lost_count,
+        .dropped = image->dropped};
     ns_match_detections(b->detected.list, b->detected.count, &scene.annotated);
     if (draft->feature_size > 0)
         NS_TRY(gather_features(b, number, err));
@@ -347,6 +391,7 @@ ns_status ns_draft_write(ns_draft *draft, FILE *out, uint64_t key, ns_error *err
                  .relations = group(draft, draft->relation_count, image_of_relation),
                  .places = NS_NEW(int32_t, draft->annotated.count),
                  .annotated.features = NS_NEW(float, feature_count),
+                 .detected.list = NS_NEW(ns_entity, NS_MOST_ENTITIES),
                  .detected.features = NS_NEW(float, feature_count)};
     memset(b.places, -1, (size_t)draft->annotated.count * sizeof *b.places);
     ns_store_writer writer = {
@@ -359,7 +404,9 @@ ns_status ns_draft_write(ns_draft *draft, FILE *out, uint64_t key, ns_error *err
         .stuff = draft->stuff,
         .has_detections = draft->sources[NS_SOURCE_DETECTIONS] != NULL,
         .has_masks = draft->has_masks,
-        .folders = {ns_text_list_view(&draft->folders[0]), ns_text_list_view(&draft->folders[1])}};
+        .folders = {ns_text_list_view(&draft->folders[0]), ns_text_list_view(&draft->folders[1])},
+        .pictures = ns_text_list_view(&draft->measured)};
+    memcpy(writer.carved, draft->carved, sizeof writer.carved);
     ns_status status = NS_OK;
     for (int32_t image = 0; image < draft->image_count && status == NS_OK; image++)
         status = write_scene(&b, image, &writer, err);
@@ -369,6 +416,8 @@ ns_status ns_draft_write(ns_draft *draft, FILE *out, uint64_t key, ns_error *err
     free_grouping(&b.regions);
     free_grouping(&b.relations);
     free(b.places);
+    free(b.annotated.list);
+    free(b.detected.list);
     free(b.annotated.features);
     free(b.detected.features);
     free(b.scene_relations);

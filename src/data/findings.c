@@ -2,11 +2,13 @@
 
 #include <inttypes.h>
 #include <stdarg.h>
+#include <string.h>
 
 #include "core/memory.h"
 #include "core/printable.h"
 
-#define KEPT_PLACES 1000
+#define LISTED_PICTURES 12
+#define LISTING_BYTES 1850
 
 const ns_finding_kind ns_finding_kinds[NS_FINDING_KINDS] = {
     [NS_FAULT_FIELD] = {"bad_field", "fault", "missing or malformed fields"},
@@ -15,6 +17,12 @@ const ns_finding_kind ns_finding_kinds[NS_FINDING_KINDS] = {
     [NS_FAULT_BOX] = {"bad_box", "fault", "boxes of negative size"},
     [NS_FAULT_FEATURES] = {"bad_features", "fault", "unusable features"},
     [NS_FAULT_MASK] = {"bad_mask", "fault", "unusable masks"},
+    [NS_FAULT_DANGLING] = {"dangling_reference", "fault", "references to what does not exist",
+                           "data.skip_dangling = true skips such references"},
+    [NS_FAULT_SCALE] = {"bad_scale", "fault", "images whose boxes are at another scale",
+                        "data.misscaled_boxes = \"skip\" or \"keep\" goes on"},
+    [NS_FAULT_PICTURE] = {"unreadable_picture", "fault", "pictures or masks that cannot be read",
+                          "data.skip_bad_pictures = true skips them"},
     [NS_FOUND_UNKNOWN_IMAGE] = {"unknown_image", "dropped", "records of unknown images"},
     [NS_FOUND_UNKNOWN_CLASS] = {"unknown_class", "dropped", "entities outside the vocabulary"},
     [NS_FOUND_UNKNOWN_PREDICATE] = {"unknown_predicate", "dropped",
@@ -24,6 +32,9 @@ const ns_finding_kind ns_finding_kinds[NS_FINDING_KINDS] = {
                                     "detections past data.max_detections"},
     [NS_FOUND_DANGLING] = {"dangling", "dropped", "relations of an entity that does not exist"},
     [NS_FOUND_DROPPED_ENDPOINT] = {"dropped_endpoint", "dropped", "relations of a dropped entity"},
+    [NS_FOUND_MISSCALED] = {"misscaled", "dropped", "images whose boxes are at another scale"},
+    [NS_FOUND_BAD_PICTURE] = {"bad_picture", "dropped", "images whose picture cannot be read"},
+    [NS_FOUND_OVERLAP] = {"overlap", "dropped", "images whose picture is in another split"},
     [NS_FOUND_REPEAT] = {"repeat", "repaired", "repeated relations, merged"},
     [NS_FOUND_REPEATED_OBJECT] = {"repeated_object", "repaired", "repeated objects, merged"},
     [NS_FOUND_UNLISTED_OBJECT] = {"unlisted_object", "repaired",
@@ -41,7 +52,9 @@ const ns_finding_kind ns_finding_kinds[NS_FINDING_KINDS] = {
     [NS_FOUND_SELF_RELATION] = {"self_relation", "noted",
                                 "relations of an entity with itself, which training skips"},
     [NS_FOUND_TINY_BOX] = {"tiny_box", "noted", "boxes less than a pixel wide or high"},
+    [NS_FOUND_STRAY_SCALE] = {"stray_scale", "noted", "lone images with boxes at another scale"},
     [NS_FOUND_EMPTY_MASK] = {"empty_mask", "noted", "detections without a pixel in their PNG"},
+    [NS_FOUND_ABSENT_SEGMENT] = {"absent_segment", "noted", "masks that lack an annotated segment"},
     [NS_FOUND_NO_MASKS] = {"no_masks", "noted", "reasons to go without masks"},
     [NS_FOUND_NO_DETECTIONS] = {"no_detections", "noted", "images without detections"},
 };
@@ -51,7 +64,7 @@ void ns_findings_add(ns_findings *findings, ns_finding kind, const ns_place *pla
 {
     if (kind < NS_FAULT_KINDS && ns_findings_faults(findings) == 0)
         findings->first_fault = kind;
-    if (findings->counts[kind]++ >= KEPT_PLACES)
+    if (findings->counts[kind]++ >= NS_KEPT_PLACES)
         return;
     ns_error line;
     va_list args;
@@ -82,12 +95,22 @@ ns_status ns_findings_verdict(const ns_findings *findings, ns_error *err)
     int64_t faults = ns_findings_faults(findings);
     if (faults == 0)
         return NS_OK;
-    const char *first = findings->places[findings->first_fault].texts[0];
-    if (faults == 1)
-        return ns_fail(err, NS_BAD_INPUT, "%s", first);
-    return ns_fail(err, NS_BAD_INPUT,
-                   "%.1900s (the first of %" PRId64 " faults, which nesy check lists)", first,
-                   faults);
+    ns_finding kind = findings->first_fault;
+    const ns_text_list *places = &findings->places[kind];
+    int listed = 1, most = kind == NS_FAULT_PICTURE ? NS_MIN(places->count, LISTED_PICTURES) : 1;
+    ns_error_set(err, "%.*s", LISTING_BYTES, places->texts[0]);
+    for (; listed < most && strlen(err->message) + strlen(places->texts[listed]) < LISTING_BYTES;
+         listed++)
+        ns_error_set(err, "%s; %s", err->message, places->texts[listed]);
+    if (listed == 1 && faults > 1)
+        ns_error_set(err, "%s (the first of %" PRId64 " faults, which nesy check lists)",
+                     err->message, faults);
+    else if (faults > 1)
+        ns_error_set(err, "%s (%d of %" PRId64 " faults, which nesy check lists)", err->message,
+                     listed, faults);
+    if (ns_finding_kinds[kind].remedy)
+        ns_error_set(err, "%s; %s", err->message, ns_finding_kinds[kind].remedy);
+    return NS_BAD_INPUT;
 }
 
 void ns_findings_free(ns_findings *findings)

@@ -39,12 +39,14 @@ static ns_status read_predicate(void *owner, const ns_json_value *name, int64_t 
 
 static const float *read_box(ns_draft *draft, const ns_json_value *annotation, float box[4])
 {
-    const ns_json_value *mode = ns_draft_option(draft, annotation, "bbox_mode", NS_JSON_NUMBER);
-    if (!mode || mode->number == CORNERS)
+    const ns_json_value *mode = ns_json_member(annotation, "bbox_mode");
+    int number = mode ? ns_draft_whole(draft, mode, "bbox_mode") : CORNERS;
+    if (number == CORNERS)
         return ns_draft_bbox(draft, annotation, box);
-    if (mode->number == XYWH)
+    if (number == XYWH)
         return ns_draft_xywh(draft, annotation, box);
-    ns_draft_note(draft, NS_FAULT_FIELD, "bbox_mode is %s; expected 0 or 1", mode->text);
+    if (number >= 0)
+        ns_draft_note(draft, NS_FAULT_FIELD, "bbox_mode is %s; expected 0 or 1", mode->text);
     return NULL;
 }
 
@@ -68,9 +70,9 @@ static void read_entity(reader *r, int32_t image, int place, const ns_json_value
     const float *box = NULL;
     if (ns_draft_enter(draft, "annotations", place, annotation)) {
         box = read_box(draft, annotation, room);
-        const ns_json_value *same =
-            ns_draft_option(draft, annotation, "category_id", NS_JSON_NUMBER);
-        if (same && category >= 0 && same->number != category)
+        const ns_json_value *same = ns_json_member(annotation, "category_id");
+        int again = same ? ns_draft_whole(draft, same, "category_id") : -1;
+        if (again >= 0 && category >= 0 && again != category)
             ns_draft_note(draft, NS_FAULT_CATEGORY, "category_id is %s, but %d in segments_info",
                           same->text, category);
     }
@@ -80,7 +82,8 @@ static void read_entity(reader *r, int32_t image, int place, const ns_json_value
 }
 
 /* The image's entities are those from `first` on. */
-static void read_relation(ns_draft *draft, const ns_json_value *triplet, int32_t first)
+static void read_relation(ns_draft *draft, const ns_json_value *triplet, int32_t image,
+                          int32_t first)
 {
     if (triplet->type != NS_JSON_ARRAY || triplet->count != 3) {
         ns_draft_note(draft, NS_FAULT_FIELD, "expected [subject, object, predicate]");
@@ -92,17 +95,19 @@ static void read_relation(ns_draft *draft, const ns_json_value *triplet, int32_t
         ns_draft_category(draft, triplet->first->next->next, "the predicate", &draft->predicates);
     int32_t count = draft->annotated.count - first;
     if (NS_MAX(subject, object) >= count)
-        ns_draft_note(draft, NS_FOUND_DANGLING, "names segment %d, from 0, of %d",
-                      NS_MAX(subject, object), count);
-    else if (subject >= 0 && object >= 0)
-        ns_draft_add_relation(draft, first + subject, first + object, predicate);
+        ns_draft_note(draft, ns_draft_dangling(draft, image, NS_FOUND_DANGLING),
+                      "names segment %d, from 0, of %d", NS_MAX(subject, object), count);
+    if (subject >= 0 && object >= 0)
+        ns_draft_add_relation(draft,
+                              (ns_draft_relation){image, subject < count ? first + subject : -1,
+                                                  object < count ? first + object : -1, predicate});
 }
 
 static char *read_path(ns_draft *draft, const ns_json_value *record, const char *key,
                        const char *folder)
 {
     const ns_json_value *name = ns_draft_option(draft, record, key, NS_JSON_TEXT);
-    return name ? ns_path_under(folder, name->text) : NULL;
+    return name && *name->text ? ns_path_under(folder, name->text) : NULL;
 }
 
 static ns_status read_record(void *owner, const ns_json_value *record, int64_t index,
@@ -117,7 +122,7 @@ static ns_status read_record(void *owner, const ns_json_value *record, int64_t i
     if (image < 0)
         return NS_OK;
     draft->at.list = NULL;
-    ns_draft_size(draft, record, image);
+    ns_draft_size(draft, record, &draft->images[image]);
     draft->images[image].picture = read_path(draft, record, "file_name", r->pictures);
     draft->images[image].panoptic[0] = read_path(draft, record, "pan_seg_file_name", r->masks);
     const ns_json_value *segments = ns_draft_field(draft, record, "segments_info", NS_JSON_ARRAY);
@@ -142,7 +147,7 @@ static ns_status read_record(void *owner, const ns_json_value *record, int64_t i
     draft->at.index = 0;
     NS_JSON_EACH(triplet, relations)
     {
-        read_relation(draft, triplet, first);
+        read_relation(draft, triplet, image, first);
         draft->at.index++;
     }
     return NS_OK;
@@ -156,7 +161,8 @@ static ns_status read_test_id(void *owner, const ns_json_value *id, int64_t inde
     if (!id->text)
         ns_draft_note(draft, NS_FAULT_FIELD, "expected an id, as a string or a number");
     else if (image < 0)
-        ns_draft_note(draft, NS_FOUND_UNKNOWN_IMAGE, "no record has the image_id %s", id->text);
+        ns_draft_note(draft, ns_draft_dangling(draft, -1, NS_FOUND_UNKNOWN_IMAGE),
+                      "no record has the image_id %s", id->text);
     else
         draft->images[image].split = NS_TEST;
     return NS_OK;

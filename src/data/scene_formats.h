@@ -37,6 +37,9 @@ extern const ns_scene_format ns_vrd_format, ns_psg_format, ns_visual_genome_form
  * there is nothing to use. Without a format there are only detections. */
 ns_status ns_read_draft(ns_draft *draft, const ns_scene_format *format, ns_error *err);
 
+/* Once sizes are settled and before splits are carved: notes boxes that are not in pixels. */
+void ns_draft_judge_scales(ns_draft *draft);
+
 /* Adds the boxes that bring features to annotated entities. */
 ns_status ns_read_regions(ns_draft *draft, ns_error *err);
 

@@ -10,29 +10,21 @@ static uint64_t hash_name(uint64_t key, const ns_names *names, int number)
     return ns_hash(key, name, strlen(name));
 }
 
-static uint64_t hash_box(const ns_entity *entity)
-{
-    return ns_hash(0, entity->box, sizeof entity->box);
-}
-
 static uint64_t hash_entity(const ns_scene *scene, const ns_names *classes, int place)
 {
     if (place < 0)
         return 0;
     const ns_entity *entity = &scene->annotated.list[place];
-    return hash_name(hash_box(entity), classes, entity->category);
+    return hash_name(ns_hash(0, entity->box, sizeof entity->box), classes, entity->category);
 }
 
 /* Sums of hashes do not depend on their order. */
 ns_scene_identity ns_identify_scene(const ns_scene *scene, const ns_scene_vocabulary *vocabulary)
 {
     const ns_names *classes = &vocabulary->classes;
-    uint64_t size = ns_subkey((uint64_t)scene->width, (uint64_t)scene->height);
-    ns_scene_identity identity = {size, size, 0};
-    for (int i = 0; i < scene->annotated.count + scene->cut_count; i++) {
-        identity.boxes += hash_box(&scene->annotated.list[i]);
+    ns_scene_identity identity = {0};
+    for (int i = 0; i < scene->annotated.count + scene->cut_count; i++)
         identity.entities += hash_entity(scene, classes, i);
-    }
     identity.annotations = identity.entities;
     for (int i = 0; i < scene->relation_count + scene->lost_count; i++) {
         const ns_relation *relation = &scene->relations[i];

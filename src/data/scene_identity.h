@@ -4,11 +4,10 @@
 
 #include "data/scenes.h"
 
-/* Each covers what the one before does. Entities that a limit cut off count like the others. */
+/* What a limit cut off counts like the rest. */
 typedef struct {
-    uint64_t boxes;       /* the size and the annotated boxes */
-    uint64_t entities;    /* their classes */
-    uint64_t annotations; /* the relations */
+    uint64_t entities;    /* the annotated boxes with their classes */
+    uint64_t annotations; /* those and the relations */
 } ns_scene_identity;
 
 /* Classes and predicates count by name. */

@@ -81,7 +81,9 @@ static uint64_t settings_key(const ns_config *config)
             double number = key->type == NS_KEY_INT ? (double)ns_config_int(config, key->name)
                                                     : ns_config_real(config, key->name);
             hash = ns_hash(hash, &number, sizeof number);
-        } else if (key->type != NS_KEY_BOOL && strcmp(key->name, "data.cache") != 0) {
+        } else if (key->type == NS_KEY_BOOL) {
+            hash = ns_subkey(hash, ns_config_bool(config, key->name));
+        } else if (key->type != NS_KEY_LIST && strcmp(key->name, "data.cache") != 0) {
             const char *text = ns_config_text(config, key->name);
             hash = ns_hash(hash, text, strlen(text));
         }

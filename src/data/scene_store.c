@@ -8,22 +8,37 @@
 #include "core/file.h"
 #include "core/memory.h"
 #include "core/random.h"
+#include "data/cache_folder.h"
 
 #define MAGIC 0x454e4543535f534eULL /* "NS_SCENE" on a little-endian machine */
 
-/* Followed by the annotated and the detected entities with their features, the relations, the
- * evidence and four texts. */
+/* Followed by the losses, the annotated and the detected entities with their features, the
+ * relations, the evidence and four texts. */
 typedef struct {
     int32_t width, height, annotated, detected, relations;
 } scene_header;
 
-enum { CLASSES, PREDICATES, CLASS_IDS, ABSENT, PRESENT, PLACES, LISTS = PLACES + NS_FINDING_KINDS };
+/* Training never reads what is lost, so the fingerprint leaves it out. */
+typedef struct {
+    int32_t cut, lost, dropped[NS_DROP_KINDS];
+} scene_losses;
+
+enum {
+    CLASSES,
+    PREDICATES,
+    CLASS_IDS,
+    ABSENT,
+    PRESENT,
+    PICTURES,
+    PLACES,
+    LISTS = PLACES + NS_FINDING_KINDS
+};
 
 typedef struct {
     int64_t offsets_at, texts_at, list_counts[LISTS], finding_counts[NS_FINDING_KINDS];
     ns_scene_tally tallies[NS_SCENE_SPLITS];
-    int64_t feature_size, stuff, has_detections, has_masks, has_evidence;
-    uint64_t fingerprint, key, version, magic, checksum;
+    int64_t feature_size, stuff, has_detections, has_masks, has_evidence, carved[NS_SCENE_SPLITS];
+    uint64_t pictures, fingerprint, key, version, magic, checksum;
 } trailer;
 
 static void put(ns_store_writer *writer, const void *bytes, size_t size)
@@ -52,7 +67,7 @@ static void align(ns_store_writer *writer)
     put(writer, &(int64_t){0}, (size_t)(-writer->size & 7));
 }
 
-static void tally_scene(ns_scene_tally *tally, const ns_scene *scene)
+void ns_tally_scene(ns_scene_tally *tally, const ns_scene *scene)
 {
     tally->images++;
     tally->unrelated += scene->relation_count == 0;
@@ -63,25 +78,46 @@ static void tally_scene(ns_scene_tally *tally, const ns_scene *scene)
         tally->matched += scene->detected.list[i].match >= 0;
     for (int i = 0; i < scene->relation_count; i++)
         tally->annotated += scene->relations[i].repeats;
+    for (int kind = 0; scene->dropped && kind < NS_DROP_KINDS; kind++)
+        tally->dropped[kind] += scene->dropped[kind];
+}
+
+static uint64_t identify_files(ns_names paths)
+{
+    uint64_t key = 0;
+    for (int i = 0; i < paths.count; i++) {
+        struct stat info;
+        if (stat(paths.names[i], &info) == 0)
+            key = ns_file_identity(key, paths.names[i], &info);
+    }
+    return key;
 }
 
 void ns_store_add(ns_store_writer *writer, ns_split_id split, const ns_scene *scene)
 {
     NS_GROW(writer->offsets[split], writer->tallies[split].images);
     writer->offsets[split][writer->tallies[split].images] = writer->size;
-    tally_scene(&writer->tallies[split], scene);
+    ns_tally_scene(&writer->tallies[split], scene);
 
     uint64_t *hash = &writer->hashes[split];
     scene_header header = {scene->width, scene->height, scene->annotated.count,
                            scene->detected.count, scene->relation_count};
     put_content(writer, hash, &header, sizeof header);
+    scene_losses losses = {scene->cut_count, scene->lost_count, {0}};
+    if (scene->dropped)
+        memcpy(losses.dropped, scene->dropped, sizeof losses.dropped);
+    put(writer, &losses, sizeof losses);
     const ns_entities *sets[] = {&scene->annotated, &scene->detected};
     for (int i = 0; i < 2; i++) {
         size_t count = (size_t)sets[i]->count;
         put_content(writer, hash, sets[i]->list, count * sizeof(ns_entity));
+        if (i == 0 && losses.cut > 0)
+            put(writer, sets[i]->list + count, losses.cut * sizeof(ns_entity));
         put_content(writer, hash, sets[i]->features, count * writer->feature_size * sizeof(float));
     }
     put_content(writer, hash, scene->relations, scene->relation_count * sizeof(ns_relation));
+    if (losses.lost > 0)
+        put(writer, scene->relations + scene->relation_count, losses.lost * sizeof(ns_relation));
     if (writer->has_evidence)
         put_content(writer, hash, scene->evidence,
                     sizeof(float) * header.annotated * header.annotated *
@@ -101,6 +137,7 @@ void ns_store_end(ns_store_writer *writer, const ns_findings *findings)
                    .has_detections = writer->has_detections,
                    .has_masks = writer->has_masks,
                    .has_evidence = writer->has_evidence,
+                   .pictures = identify_files(writer->pictures),
                    .fingerprint = ns_hash(0, writer->hashes, sizeof writer->hashes),
                    .key = writer->key,
                    .version = NS_STORE_VERSION,
@@ -109,12 +146,14 @@ void ns_store_end(ns_store_writer *writer, const ns_findings *findings)
     memcpy(end.finding_counts, findings->counts, sizeof end.finding_counts);
     for (int split = 0; split < NS_SCENE_SPLITS; split++) {
         put(writer, writer->offsets[split], end.tallies[split].images * sizeof(int64_t));
+        end.carved[split] = writer->carved[split];
         free(writer->offsets[split]);
         writer->offsets[split] = NULL;
     }
     end.texts_at = writer->size;
-    ns_names lists[LISTS] = {writer->vocabulary.classes, writer->vocabulary.predicates,
-                             writer->vocabulary.class_ids, writer->folders[0], writer->folders[1]};
+    ns_names lists[LISTS] = {writer->vocabulary.classes,   writer->vocabulary.predicates,
+                             writer->vocabulary.class_ids, writer->folders[0],
+                             writer->folders[1],           writer->pictures};
     for (int kind = 0; kind < NS_FINDING_KINDS; kind++)
         lists[PLACES + kind] = ns_text_list_view(&findings->places[kind]);
     for (int list = 0; list < LISTS; list++) {
@@ -160,11 +199,11 @@ static const char **find_texts(const char *bytes, const trailer *end, ns_names l
     return texts;
 }
 
-static bool folders_are_unchanged(const char *bytes, size_t size)
+static bool is_current(const char *bytes, size_t size, bool verify)
 {
     ns_names lists[LISTS];
     const char **texts = find_texts(bytes, trailer_of(bytes, size), lists);
-    bool same = true;
+    bool same = !verify || identify_files(lists[PICTURES]) == trailer_of(bytes, size)->pictures;
     for (int list = ABSENT; list <= PRESENT; list++) {
         for (int i = 0; i < lists[list].count; i++)
             same = same && ns_exists(lists[list].names[i]) == (list == PRESENT);
@@ -192,6 +231,7 @@ static void adopt(ns_scenes *scenes, char *bytes, size_t size)
     const int64_t *offsets = (const int64_t *)(bytes + end->offsets_at);
     for (int split = 0; split < NS_SCENE_SPLITS; split++) {
         store->tallies[split] = end->tallies[split];
+        store->carved[split] = end->carved[split];
         store->offsets[split] = offsets;
         offsets += scenes->counts[split] = end->tallies[split].images;
     }
@@ -212,7 +252,7 @@ bool ns_store_map(ns_scenes *scenes, int file, uint64_t key, bool verify)
     char *bytes = mmap(NULL, size, PROT_READ, MAP_SHARED, file, 0);
     if (bytes == MAP_FAILED)
         return false;
-    if (!is_intact(bytes, size, key, verify) || !folders_are_unchanged(bytes, size)) {
+    if (!is_intact(bytes, size, key, verify) || !is_current(bytes, size, verify)) {
         munmap(bytes, size);
         return false;
     }
@@ -226,6 +266,10 @@ void ns_scenes_free(ns_scenes *scenes)
     if (store) {
         if (store->bytes)
             munmap(store->bytes, store->size);
+        for (int split = 0; split < NS_SCENE_SPLITS; split++) {
+            free(store->dealt[split]);
+            free(scenes->contents[split]);
+        }
         free(store->cache);
         free(store->texts);
         ns_findings_free(&store->findings);
@@ -246,9 +290,9 @@ static const char *next_text(const char **at)
     return next_array(at, 1, strlen(*at) + 1);
 }
 
-static ns_entities next_entities(const char **at, int count, int feature_size)
+static ns_entities next_entities(const char **at, int count, int cut, int feature_size)
 {
-    ns_entities entities = {.count = count, .list = next_array(at, count, sizeof(ns_entity))};
+    ns_entities entities = {.count = count, .list = next_array(at, count + cut, sizeof(ns_entity))};
     entities.features = next_array(at, (int64_t)count * feature_size, sizeof(float));
     return entities;
 }
@@ -257,11 +301,16 @@ ns_scene ns_scene_at(const ns_scenes *scenes, ns_split_id split, int64_t index)
 {
     const char *at = scenes->store->bytes + scenes->store->offsets[split][index];
     const scene_header *header = next_array(&at, 1, sizeof *header);
-    ns_scene scene = {
-        .width = header->width, .height = header->height, .relation_count = header->relations};
-    scene.annotated = next_entities(&at, header->annotated, scenes->feature_size);
-    scene.detected = next_entities(&at, header->detected, scenes->feature_size);
-    scene.relations = next_array(&at, header->relations, sizeof(ns_relation));
+    const scene_losses *losses = next_array(&at, 1, sizeof *losses);
+    ns_scene scene = {.width = header->width,
+                      .height = header->height,
+                      .relation_count = header->relations,
+                      .cut_count = losses->cut,
+                      .lost_count = losses->lost,
+                      .dropped = losses->dropped};
+    scene.annotated = next_entities(&at, header->annotated, losses->cut, scenes->feature_size);
+    scene.detected = next_entities(&at, header->detected, 0, scenes->feature_size);
+    scene.relations = next_array(&at, header->relations + losses->lost, sizeof(ns_relation));
     if (scenes->has_evidence)
         scene.evidence = next_array(&at, (int64_t)header->annotated * header->annotated,
                                     scenes->vocabulary.predicates.count * sizeof(float));

@@ -6,14 +6,17 @@
 #include "data/findings.h"
 
 /* Raise it whenever the layout or what a reader makes of a file changes. */
-#define NS_STORE_VERSION 4
+#define NS_STORE_VERSION 5
 #define NS_SCENE_SPLITS (NS_TEST + 1)
 
 typedef struct {
     int64_t images, unrelated; /* the latter have no relation */
     int64_t entities, detections, matched;
     int64_t relations, annotated; /* distinct, and with their repeats */
+    int64_t dropped[NS_DROP_KINDS];
 } ns_scene_tally;
+
+void ns_tally_scene(ns_scene_tally *tally, const ns_scene *scene);
 
 struct ns_scene_store {
     char *bytes; /* NULL until it is open */
@@ -23,6 +26,9 @@ struct ns_scene_store {
     const char **texts;
     ns_scene_tally tallies[NS_SCENE_SPLITS];
     ns_findings findings;
+    bool carved[NS_SCENE_SPLITS]; /* nesy took the split from the training images */
+    /* Once scenes are held out, the offsets point here and the tallies follow them. */
+    int64_t *dealt[NS_SCENE_SPLITS];
 };
 
 /* Set the members above the blank line and zero the rest. */
@@ -33,6 +39,8 @@ typedef struct {
     int feature_size, stuff;
     bool has_detections, has_masks, has_evidence;
     ns_names folders[2]; /* that were absent and present; a change makes the store stale */
+    ns_names pictures;   /* that were asked for their size; likewise */
+    bool carved[NS_SCENE_SPLITS];
 
     int64_t size, *offsets[NS_SCENE_SPLITS];
     uint64_t hashes[NS_SCENE_SPLITS];
@@ -46,8 +54,8 @@ void ns_store_add(ns_store_writer *writer, ns_split_id split, const ns_scene *sc
 void ns_store_end(ns_store_writer *writer, const ns_findings *findings);
 
 /* Fills in scenes, whose store exists but is not open, and replaces its findings. False, leaving
- * scenes alone, if the open file is stale, of another key or damaged; all but a cut goes unseen
- * without `verify`. */
+ * scenes alone, if the open file is stale, of another key or damaged; damage other than a cut, and
+ * changed pictures, go unseen without `verify`. */
 bool ns_store_map(ns_scenes *scenes, int file, uint64_t key, bool verify);
 
 #endif

@@ -7,6 +7,7 @@
 #include "core/file.h"
 #include "core/memory.h"
 #include "data/scene_cache.h"
+#include "data/scene_splits.h"
 
 const ns_key ns_scene_keys[] = {
     {"data.format", NS_KEY_CHOICE, NULL,
@@ -20,7 +21,13 @@ const ns_key ns_scene_keys[] = {
     {"data.panoptic", NS_KEY_PATH, .fallback = ""},
     {"data.validation_share", NS_KEY_REAL, "0.1", .high = 0.9},
     {"data.test_share", NS_KEY_REAL, "0.2", .high = 0.9},
-    {"data.vg150_validation", NS_KEY_INT, "5000", .high = 1e9},
+    {"data.vg150_validation", NS_KEY_INT, "-1", .low = -1, .high = 1e9, .former = "5000"},
+    {"data.overlap", NS_KEY_CHOICE, "split", .choices = "split, drop, keep", .former = "drop"},
+    {"data.skip_dangling", NS_KEY_BOOL, "false", .former = "true"},
+    {"data.skip_bad_pictures", NS_KEY_BOOL, .fallback = "false"},
+    {"data.misscaled_boxes", NS_KEY_CHOICE, "stop", .choices = "stop, skip, keep",
+     .former = "keep"},
+    {"data.missing_size", NS_KEY_CHOICE, "picture", .choices = "picture, boxes", .former = "boxes"},
     {"data.max_entities", NS_KEY_INT, "128", .low = 2, .high = NS_MOST_ENTITIES},
     {"data.classes", NS_KEY_PATH, .fallback = ""},
     {"data.predicates", NS_KEY_PATH, .fallback = ""},
@@ -110,7 +117,9 @@ ns_status ns_scenes_load(ns_scenes *scenes, const ns_config *config, ns_comm *ho
         status = format == &planted ? ns_comm_agree(host, plant(scenes, config, err), err)
                                     : open_in_turns(scenes, config, format, &sources, host, err);
     ns_sources_free(&sources);
-    return status == NS_OK ? check_agreement(scenes, host, err) : status;
+    NS_TRY(status);
+    NS_TRY(check_agreement(scenes, host, err));
+    return ns_scenes_hold_out(scenes, config, host, err);
 }
 
 static ns_status give_vocabulary(ns_draft *draft, const ns_scene_vocabulary *given, ns_error *err)
@@ -154,6 +163,10 @@ ns_status ns_scenes_read_new(ns_scenes *scenes, const char *path, const char *fe
     char *absolute = ns_absolute_path(path);
     ns_draft draft = ns_draft_new(config, &scenes->store->findings);
     draft.new_scenes = true;
+    /* A run of the first edition was lax with its own data, which says nothing of new scenes. */
+    draft.skips_dangling &= ns_config_is_set(config, "data.skip_dangling");
+    if (!ns_config_is_set(config, "data.misscaled_boxes"))
+        draft.misscaled = NS_MISSCALED_STOP;
     ns_status status = give_vocabulary(&draft, vocabulary, err);
     if (status == NS_OK)
         status = read_new(scenes, &draft, absolute, features, err);

@@ -60,6 +60,7 @@ typedef struct {
      * their list. Lost relations follow the others; their ends may be cut entities, and an end or
      * a predicate that does not exist is −1. */
     int cut_count, lost_count;
+    const int32_t *dropped; /* counts by kind, as in findings.h; or NULL */
 } ns_scene;
 
 typedef struct {
@@ -68,11 +69,21 @@ typedef struct {
     int stuff;        /* how many of the last classes have one entity in an image, such as sky */
     bool has_detections, has_masks, has_evidence;
     int64_t counts[NS_SPLITS]; /* NS_TRAIN, NS_VALIDATION and NS_TEST; the others are 0 */
-    uint64_t fingerprint;      /* of the content and the splits, not of paths or times */
+    /* Held-out scenes whose pictures were skipped. They follow the counted ones, to be missed. */
+    int64_t unseen[NS_SPLITS];
+    /* [counts] hashes that are equal for one picture; NS_ANONYMOUS where nothing tells. */
+    uint64_t *contents[NS_SPLITS];
+    uint64_t fingerprint;       /* of the content and the splits, not of paths, times or pixels */
+    uint64_t pixels[NS_SPLITS]; /* of the pictures and masks, with vision */
     struct ns_scene_store *store;
 } ns_scenes;
 
-/* The data.* keys of a NeuroRule config. Planted scenes also read `seed`. */
+/* The choices of data.overlap and data.misscaled_boxes. */
+enum { NS_SCENES_SPLIT, NS_SCENES_DROP, NS_SCENES_KEEP };
+enum { NS_MISSCALED_STOP, NS_MISSCALED_SKIP, NS_MISSCALED_KEEP };
+
+/* The data.* keys of a NeuroRule config. Planted scenes also read `seed`, and `vision.model`, where
+ * there is such a key, says whether the pictures count. */
 extern const ns_key ns_scene_keys[];
 
 /* Collective. Free it on failure too. The training split is never empty; the others may be. */
@@ -88,7 +99,7 @@ int ns_name_number(const ns_names *names, const char *name);
 /* Not collective, and keeps no cache. Reads new scenes into NS_TEST from one file: in the coco
  * format they have annotated entities, in the detections format detected ones. Names outside the
  * vocabulary are dropped and counted. `features` is a .npy with a row for each annotation or
- * detection, or NULL. Of the config, only data.max_entities and data.max_detections count. The
+ * detection, or NULL. Of the config, only the limits and the keys for faults count. The
  * scenes are mapped from a temporary file. Free it on failure too. */
 ns_status ns_scenes_read_new(ns_scenes *scenes, const char *path, const char *features,
                              const ns_scene_vocabulary *vocabulary, const ns_config *config,

@@ -1,4 +1,4 @@
-/* VG150: integer arrays in VG-SGG.h5, whose rows follow image_data.json. */
+/* VG150: arrays in VG-SGG.h5, whose rows follow image_data.json. */
 #include <inttypes.h>
 #include <math.h>
 
@@ -7,6 +7,7 @@
 #include "io/h5.h"
 
 #define SCALED_SIDE 1024.0
+#define BENCHMARK_VALIDATION 5000
 
 enum {
     SPLIT,
@@ -42,6 +43,24 @@ typedef struct {
     int32_t begin, end;
 } range;
 
+static ns_status check_values(const ns_h5_table *table, const char *path, int which, ns_error *err)
+{
+    for (int64_t at = 0; at < table->rows * table->columns; at++) {
+        double value = table->values[at];
+        if (!(fabs(value) <= 1e9) || (which != BOXES && value != floor(value)))
+            return ns_fail(err, NS_BAD_INPUT,
+                           "%s: %s[%" PRId64 "] is %g; expected a %snumber, at most 1e9 in size",
+                           path, layout[which].name, at / table->columns, value,
+                           which == BOXES ? "" : "whole ");
+    }
+    return NS_OK;
+}
+
+static int32_t whole_at(const reader *r, int table, int64_t at)
+{
+    return (int32_t)r->tables[table].values[at];
+}
+
 static ns_status read_tables(reader *r, const char *path, ns_error *err)
 {
     for (int i = 0; i < TABLES; i++) {
@@ -53,6 +72,7 @@ static ns_status read_tables(reader *r, const char *path, ns_error *err)
                 err, NS_BAD_INPUT,
                 "%s: the data set %s is %" PRId64 " x %" PRId64 "; expected %" PRId64 " x %d", path,
                 layout[i].name, table->rows, table->columns, rows, layout[i].columns);
+        NS_TRY(check_values(table, path, i, err));
     }
     return NS_OK;
 }
@@ -60,7 +80,7 @@ static ns_status read_tables(reader *r, const char *path, ns_error *err)
 /* An image's rows of a table, from the tables `first` and `first` + 1. Empty after a fault. */
 static range read_range(reader *r, int32_t image, int first, int table)
 {
-    int32_t low = r->tables[first].values[image], high = r->tables[first + 1].values[image];
+    int32_t low = whole_at(r, first, image), high = whole_at(r, first + 1, image);
     int64_t rows = r->tables[table].rows;
     if (low == -1)
         return (range){0, 0};
@@ -81,7 +101,7 @@ static range read_range(reader *r, int32_t image, int first, int table)
 /* Ids start at 1. */
 static int read_category(reader *r, int table, int32_t row, const ns_draft_names *names)
 {
-    int32_t id = r->tables[table].values[row];
+    int32_t id = whole_at(r, table, row);
     r->draft->at.list = layout[table].name;
     r->draft->at.index = row;
     if (id >= 1 && id <= names->names.count)
@@ -95,21 +115,17 @@ static void read_entity(reader *r, int32_t image, int32_t row)
 {
     ns_draft *draft = r->draft;
     int category = read_category(r, LABELS, row, &draft->classes);
-    const int32_t *given = r->tables[BOXES].values + 4 * (int64_t)row; /* cx, cy, w, h */
+    const double *given = r->tables[BOXES].values + 4 * (int64_t)row; /* cx, cy, w, h */
     int sides[2] = {draft->images[image].width, draft->images[image].height};
     double scale = NS_MAX(sides[0], sides[1]) / SCALED_SIDE;
     float box[4];
-    bool outside = false;
     for (int i = 0; i < 4; i++) {
         int axis = i % 2;
-        double low = trunc(given[axis] - given[axis + 2] / 2.0);
-        double value = scale * (i < 2 ? low : low + given[axis + 2]);
-        outside = outside || value < 0 || value > sides[axis];
-        box[i] = (float)fmin(fmax(value, 0), sides[axis] - 1); /* as the benchmark's loader */
+        double low = given[axis] - given[axis + 2] / 2;
+        low = r->tables[BOXES].integers ? trunc(low) : low; /* as the benchmark's loader */
+        box[i] = (float)(scale * (i < 2 ? low : low + given[axis + 2]));
     }
     draft->at.list = layout[BOXES].name;
-    if (outside)
-        ns_draft_note(draft, NS_FOUND_CLIPPED, "reaches outside %d x %d", sides[0], sides[1]);
     ns_draft_add_entity(draft, &draft->annotated, image, box, category);
 }
 
@@ -119,13 +135,14 @@ static bool read_image(reader *r, int32_t image)
     ns_draft *draft = r->draft;
     ns_draft_image *own = &draft->images[image];
     draft->at = (ns_place){.file = draft->sources[NS_SOURCE_ANNOTATIONS], .image = own->id};
+    ns_draft_measure(draft, image);
     if (own->width == 0) {
         draft->at.file = own->file;
-        ns_draft_note(draft, NS_FAULT_FIELD, "its boxes need a width and a height");
+        ns_draft_note(draft, NS_FAULT_FIELD, "its boxes need a width and a height, or the picture");
         return false;
     }
     own->file = draft->at.file;
-    int32_t split = r->tables[SPLIT].values[image], first = draft->annotated.count;
+    int32_t split = whole_at(r, SPLIT, image), first = draft->annotated.count;
     if (split < NS_TRAIN || split > NS_TEST)
         ns_draft_note(draft, NS_FAULT_FIELD, "split is %d; expected 0, 1 or 2", split);
     else
@@ -136,49 +153,84 @@ static bool read_image(reader *r, int32_t image)
         read_entity(r, image, row);
     for (int32_t row = relations.begin; row < relations.end; row++) {
         int predicate = read_category(r, PREDICATES, row, &draft->predicates);
-        const int32_t *ends = r->tables[ENDS].values + 2 * (int64_t)row;
+        int32_t rows[2], ends[2];
+        for (int i = 0; i < 2; i++) {
+            rows[i] = whole_at(r, ENDS, 2 * (int64_t)row + i);
+            ends[i] =
+                rows[i] >= boxes.begin && rows[i] < boxes.end ? first + rows[i] - boxes.begin : -1;
+        }
         draft->at.list = layout[ENDS].name;
-        if (NS_MIN(ends[0], ends[1]) < boxes.begin || NS_MAX(ends[0], ends[1]) >= boxes.end)
-            ns_draft_note(draft, NS_FOUND_DANGLING, "boxes %d and %d are not both of this image",
-                          ends[0], ends[1]);
-        else
-            ns_draft_add_relation(draft, first + ends[0] - boxes.begin,
-                                  first + ends[1] - boxes.begin, predicate);
+        if (ends[0] < 0 || ends[1] < 0)
+            ns_draft_note(draft, ns_draft_dangling(draft, image, NS_FOUND_DANGLING),
+                          "boxes %d and %d are not both of this image", rows[0], rows[1]);
+        ns_draft_add_relation(draft, (ns_draft_relation){image, ends[0], ends[1], predicate});
     }
     return relations.end > relations.begin;
 }
 
-static ns_status read_files(reader *r, ns_error *err)
+static ns_status count_record(void *count, const ns_json_value *record NS_UNUSED,
+                              int64_t index NS_UNUSED, ns_error *err NS_UNUSED)
+{
+    ++*(int64_t *)count;
+    return NS_OK;
+}
+
+/* Visual Genome's own rows lack its corrupted images. Other data in this layout has a row for each.
+ */
+static ns_status read_image_list(reader *r, ns_error *err)
 {
     static const char *const corrupted[] = {"1592", "1722", "4616", "4617", NULL};
     ns_draft *draft = r->draft;
-    const char *path = draft->sources[NS_SOURCE_ANNOTATIONS];
-    NS_TRY(read_tables(r, path, err));
-    NS_TRY(ns_read_vg_dictionary(draft, err));
-    NS_TRY(ns_read_vg_images(draft, corrupted, err));
-    if (r->tables[SPLIT].rows != draft->image_count) {
-        NS_TRY(ns_findings_verdict(draft->findings, err));
-        return ns_fail(
-            err, NS_BAD_INPUT,
-            "%s: has %" PRId64 " images, but %s has %d besides the corrupted 1592, 1722, "
-            "4616 and 4617",
-            path, r->tables[SPLIT].rows, draft->sources[NS_SOURCE_SIZES], draft->image_count);
-    }
-    int64_t wanted = ns_config_int(draft->config, "data.vg150_validation"), related = 0;
+    const char *list = draft->sources[NS_SOURCE_SIZES];
+    int64_t listed = 0, rows = r->tables[SPLIT].rows;
+    NS_TRY(ns_json_each(list, NS_JSON_ARRAY, count_record, &listed, err));
+    NS_TRY(ns_read_vg_images(draft, listed == rows ? (const char *[]){NULL} : corrupted, err));
+    if (rows == draft->image_count)
+        return NS_OK;
+    NS_TRY(ns_findings_verdict(draft->findings, err));
+    return ns_fail(err, NS_BAD_INPUT,
+                   "%s: has %" PRId64 " images, but %s has %" PRId64
+                   ", or %d without Visual Genome's corrupted 1592, 1722, 4616 and 4617",
+                   draft->sources[NS_SOURCE_ANNOTATIONS], rows, list, listed, draft->image_count);
+}
+
+/* The first training images with relations, unless the file has a validation split. */
+static ns_status take_validation(ns_draft *draft, const bool *related, ns_error *err)
+{
+    int64_t wanted = ns_config_int(draft->config, "data.vg150_validation"), available = 0;
     for (int32_t image = 0; image < draft->image_count; image++) {
-        if (r->tables[SPLIT].values[image] == NS_VALIDATION)
-            wanted = 0;
+        if (draft->images[image].split == NS_VALIDATION)
+            return NS_OK;
+        available += related[image] && draft->images[image].split == NS_TRAIN;
     }
-    for (int32_t image = 0; image < draft->image_count; image++) {
-        if (read_image(r, image) && draft->images[image].split == NS_TRAIN && related++ < wanted)
-            draft->images[image].split = NS_VALIDATION;
-    }
-    if (wanted > 0 && related <= wanted && ns_findings_faults(draft->findings) == 0)
+    if (wanted < 0) /* the benchmark's number would take too much of a smaller set */
+        wanted = available >= 10 * (int64_t)BENCHMARK_VALIDATION ? BENCHMARK_VALIDATION : 0;
+    if (wanted > 0 && available <= wanted && ns_findings_faults(draft->findings) == 0)
         return ns_config_fail(draft->config, "data.vg150_validation", err,
                               "%" PRId64 " would leave none of the %" PRId64
                               " training images with relations",
-                              wanted, related);
+                              wanted, available);
+    draft->carved[NS_VALIDATION] = wanted > 0;
+    for (int32_t image = 0; image < draft->image_count; image++) {
+        if (related[image] && draft->images[image].split == NS_TRAIN && wanted-- > 0)
+            draft->images[image].split = NS_VALIDATION;
+    }
     return NS_OK;
+}
+
+static ns_status read_files(reader *r, ns_error *err)
+{
+    ns_draft *draft = r->draft;
+    draft->ends_at_last_pixel = true;
+    NS_TRY(read_tables(r, draft->sources[NS_SOURCE_ANNOTATIONS], err));
+    NS_TRY(ns_read_vg_dictionary(draft, err));
+    NS_TRY(read_image_list(r, err));
+    bool *related = NS_NEW(bool, draft->image_count);
+    for (int32_t image = 0; image < draft->image_count; image++)
+        related[image] = read_image(r, image);
+    ns_status status = take_validation(draft, related, err);
+    free(related);
+    return status;
 }
 
 static ns_status read_vg150(ns_draft *draft, ns_error *err)

@@ -121,7 +121,7 @@ static ns_status read_image(void *owner, const ns_json_value *record, int64_t in
     int32_t image = id ? ns_draft_add_image(draft, id, NS_TRAIN) : -1;
     if (image >= 0) {
         const ns_json_value *url = ns_draft_option(draft, record, "url", NS_JSON_TEXT);
-        ns_draft_size(draft, record, image);
+        ns_draft_size(draft, record, &draft->images[image]);
         ns_set_vg_picture(draft, image, url ? url->text : NULL);
     }
     return NS_OK;

@@ -192,9 +192,12 @@ static void read_relation(reader *r, int32_t image, const ns_json_value *relatio
     int32_t object = read_end(r, image, relation, "object", "object_id", &dangling);
     const ns_json_value *name = ns_draft_field(r->draft, relation, "predicate", NS_JSON_TEXT);
     if (dangling)
-        ns_draft_note(r->draft, NS_FOUND_DANGLING, "%s is no object of this image", dangling);
-    else if (subject >= 0 && object >= 0 && name)
-        ns_draft_add_relation(r->draft, subject, object, word_number(&r->predicates, name->text));
+        ns_draft_note(r->draft, ns_draft_dangling(r->draft, image, NS_FOUND_DANGLING),
+                      "%s is no object of this image", dangling);
+    bool whole = subject >= 0 && object >= 0 && name;
+    ns_draft_add_relation(
+        r->draft, (ns_draft_relation){image, subject, object,
+                                      whole ? word_number(&r->predicates, name->text) : -1});
 }
 
 static ns_status read_record(void *owner, const ns_json_value *record, int64_t index,
@@ -242,7 +245,7 @@ static int32_t *use_at(const reader *r, const lexicon *l, int32_t i, int32_t *im
         *image = entities[i].image;
         return &entities[i].entity.category;
     }
-    *image = entities[r->draft->relations[i].subject].image;
+    *image = r->draft->relations[i].image;
     return &r->draft->relations[i].predicate;
 }
 
@@ -286,7 +289,7 @@ static ns_status apply_vocabulary(reader *r, lexicon *l, int32_t uses, const cha
             continue;
         draft->at = (ns_place){.file = draft->images[image].file, .image = draft->images[image].id};
         if (numbers[*word] < 0)
-            ns_draft_note(draft, outside, "%s", l->words.texts[*word]);
+            ns_draft_note(draft, ns_draft_drop(draft, image, outside), "%s", l->words.texts[*word]);
         *word = numbers[*word];
     }
     free(numbers);
@@ -327,6 +330,7 @@ static ns_status read_visual_genome(ns_draft *draft, ns_error *err)
 {
     reader r = {
         .draft = draft, .classes.names = &draft->classes, .predicates.names = &draft->predicates};
+    draft->open_ended = true;
     ns_status status = read_files(&r, err);
     free_lexicon(&r.classes);
     free_lexicon(&r.predicates);

@@ -85,7 +85,7 @@ static ns_status read_image(void *owner, const ns_json_value *record, int64_t in
         int predicate = ns_draft_category(draft, ns_json_member(relation, "predicate"), "predicate",
                                           &draft->predicates);
         if (subject >= 0 && object >= 0)
-            ns_draft_add_relation(draft, subject, object, predicate);
+            ns_draft_add_relation(draft, (ns_draft_relation){image, subject, object, predicate});
     }
     ns_interner_free(&seen);
     return NS_OK;
@@ -106,7 +106,7 @@ static ns_status read_size(void *owner, const ns_json_value *record, int64_t ind
             return NS_OK;
         ns_draft_note(draft, NS_FOUND_OTHER_ENDING, "taken for %s", draft->images[image].id);
     }
-    ns_draft_size(draft, record, image);
+    ns_draft_size(draft, record, &draft->images[image]);
     return NS_OK;
 }
 

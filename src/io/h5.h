@@ -1,18 +1,20 @@
-/* Integer arrays in HDF5 files. The library brings dozens of others with it, so it lives in a
+/* Arrays of numbers in HDF5 files. The library brings dozens of others with it, so it lives in a
  * plug-in beside the program, which is loaded on first use. */
 #ifndef NS_IO_H5_H
 #define NS_IO_H5_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "core/error.h"
 
 typedef struct {
     int64_t rows, columns; /* one dimension gives one column */
-    int32_t *values;       /* the caller frees them, on failure too */
+    bool integers;         /* by the file's type */
+    double *values;        /* the caller frees them, on failure too */
 } ns_h5_table;
 
-/* Reads the data set `name`, of at most 2^28 integers. Without the plug-in, says how to get it. */
+/* Reads the data set `name`, of at most 2^28 numbers. Without the plug-in, says how to get it. */
 ns_status ns_h5_read(ns_h5_table *table, const char *path, const char *name, ns_error *err);
 
 /* The plug-in's one entry. */

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 #include <yajl/yajl_parse.h>
@@ -48,6 +49,11 @@ typedef struct {
 
 /* Callbacks return 0 to stop the parser. */
 #define STOP(r, ...) ((r)->status = ns_fail((r)->err, NS_BAD_INPUT, __VA_ARGS__), 0)
+
+bool ns_json_is_numeric(const ns_json_value *value)
+{
+    return value && value->text && !isnan(value->number);
+}
 
 const ns_json_value *ns_json_member(const ns_json_value *object, const char *key)
 {
@@ -158,6 +164,16 @@ static double parse_number(char *text)
     return (double)whole;
 }
 
+/* Decimal only: strtod alone would also take "inf" and "0x10". */
+static double parse_quoted(const char *text)
+{
+    if (text[strspn(text, " 0123456789+-.eE")] != '\0')
+        return NAN;
+    char *end;
+    double number = strtod(text, &end);
+    return end > text && end[strspn(end, " ")] == '\0' ? number : NAN;
+}
+
 static int on_scalar(reader *r, ns_json_type type, const void *text, size_t length, int flag)
 {
     if (!begin_value(r, type))
@@ -167,7 +183,7 @@ static int on_scalar(reader *r, ns_json_type type, const void *text, size_t leng
     ns_json_value *value = add_value(r, type);
     char *copy = text ? copy_text(r, text, length) : NULL;
     value->text = copy;
-    value->number = copy && type == NS_JSON_NUMBER ? parse_number(copy) : flag;
+    value->number = !copy ? flag : type == NS_JSON_NUMBER ? parse_number(copy) : parse_quoted(copy);
     return finish_value(r, value);
 }
 

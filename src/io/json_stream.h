@@ -25,12 +25,15 @@ typedef struct ns_json_value {
     int count;        /* of elements or members */
     const char *key;  /* NULL outside an object */
     const char *text; /* a string, or a number as written, with 7.0 as 7; otherwise NULL */
-    double number;    /* also a flag, as 0 or 1 */
+    double number;    /* also a flag, as 0 or 1; NaN for a string that is no number in quotes */
     const struct ns_json_value *first, *next;
 } ns_json_value;
 
 #define NS_JSON_EACH(item, parent) \
     for (const ns_json_value *item = (parent) ? (parent)->first : NULL; item; item = item->next)
+
+/* Whether the value, which may be NULL, is a number, in quotes or not. */
+bool ns_json_is_numeric(const ns_json_value *value);
 
 /* NULL if the member is absent or null, or if `object` is NULL or no object. */
 const ns_json_value *ns_json_member(const ns_json_value *object, const char *key);
@@ -43,7 +46,8 @@ typedef ns_status (*ns_json_visitor)(void *owner, const ns_json_value *record, i
 ns_status ns_json_each(const char *path, ns_json_type outer, ns_json_visitor visit, void *owner,
                        ns_error *err);
 
-/* Visits the elements of an outer array, or the objects of a file of JSON lines. */
+/* Visits the elements of an outer array, or the objects of a file of JSON lines, which may have
+ * none. */
 ns_status ns_json_rows(const char *path, ns_json_visitor visit, void *owner, ns_error *err);
 
 /* An array or object inside the file's outer object. */

@@ -14,7 +14,8 @@
     "rules.mine rules.bias rules.detach rules.rate rules.trust rules.learn_fusion "               \
     "rules.first_temperature rules.drop_below vision.weights vision.rate_scale vision.drop_path " \
     "vision.backbone_rate_scale vision.points vision.recompute"
-#define NEW_SCENES "data.cache data.max_entities data.max_detections"
+#define NEW_SCENES \
+    "data.max_entities data.max_detections data.skip_* data.misscaled_boxes data.missing_size"
 
 /* The words are separated by spaces, and one that ends in * matches whatever begins like it. */
 static bool is_among(const char *name, const char *words)
@@ -66,7 +67,7 @@ static const char *unread_by_format(const ns_config *config, const char *key)
             return readers[i].reason;
     }
     if (is_one_of(config, "data.format", "planted") &&
-        !is_among(key, "data.format data.cache " SCENE_COUNTS " " PLANTED) &&
+        !is_among(key, "data.format " SCENE_COUNTS " " PLANTED) &&
         !(is_among(key, "data.max_detections") && eye_detects(config)))
         return "planted scenes do not depend on it";
     return NULL;
@@ -163,6 +164,8 @@ const char *ns_neurorule_unread(const ns_config *config, ns_purpose purpose, con
         return unread_by_vision(config, key);
     if (!is_among(key, "data.*"))
         return unread_by_training(config, key);
+    if (is_among(key, "data.skip_bad_pictures data.levels") && !sees(config))
+        return "needs vision.model";
     if (infers && is_among(key, NEW_SCENES))
         return NULL;
     reason = unread_by_format(config, key);

@@ -82,7 +82,9 @@ ns_status ns_predictor_accepts(const ns_predictor *predictor, const ns_scenes *s
     NS_TRY(check_names(&predictor->vocabulary.predicates, &scenes->vocabulary.predicates,
                        "predicate", err));
     ns_given_sizes needed = predictor->state->model.sizes.given, given = ns_given_by(scenes);
-    if (!ns_predictor_sees(predictor) && needed.features > 0 && needed.features != given.features)
+    bool empty = scenes->counts[NS_TRAIN] + scenes->counts[NS_TEST] == 0;
+    if (!ns_predictor_sees(predictor) && !empty && needed.features > 0 &&
+        needed.features != given.features)
         return ns_fail(err, NS_BAD_INPUT,
                        "the model reads %d features of an entity, but the data has %d",
                        needed.features, given.features);

@@ -19,7 +19,7 @@ enum { ALL, SEEN, UNSEEN, ZERO_SHOT, FIRST_GROUP, SUBSETS = FIRST_GROUP + NS_PRE
 static const double WHOLE = 0x1p36;
 
 struct ns_true_triplet {
-    int32_t subject, object, predicate;
+    int32_t subject, object, predicate; /* the subject of a lost one is −1 */
     int32_t weight;
     unsigned subsets; /* a bit for each */
 };
@@ -34,18 +34,26 @@ typedef struct {
     int place[RANKINGS];
 } first_hits;
 
+static bool is_unseen(const bool *held_out, int32_t name)
+{
+    return name >= 0 && ns_is_held_out(held_out, name);
+}
+
+/* A name is −1 where a lost relation has none. */
 static unsigned subsets_of(const ns_recall_settings *settings, int32_t subject_class,
                            int32_t predicate, int32_t object_class)
 {
     const ns_held_out *held = &settings->held_out;
-    unsigned subsets = 1U << ALL | (unsigned)settings->groups[predicate] << FIRST_GROUP;
+    unsigned subsets = 1U << ALL;
+    if (predicate >= 0)
+        subsets |= (unsigned)settings->groups[predicate] << FIRST_GROUP;
     if (held->classes || held->predicates) {
-        bool unseen = ns_is_held_out(held->classes, subject_class) ||
-                      ns_is_held_out(held->classes, object_class) ||
-                      ns_is_held_out(held->predicates, predicate);
+        bool unseen = is_unseen(held->classes, subject_class) ||
+                      is_unseen(held->classes, object_class) ||
+                      is_unseen(held->predicates, predicate);
         subsets |= 1U << (unseen ? UNSEEN : SEEN);
     }
-    if (settings->training &&
+    if (settings->training && subject_class >= 0 && predicate >= 0 && object_class >= 0 &&
         !ns_frequency_has_seen(settings->training, subject_class, predicate, object_class))
         subsets |= 1U << ZERO_SHOT;
     return subsets;
@@ -57,30 +65,39 @@ static int by_predicate(const void *a, const void *b)
            ((const struct ns_true_triplet *)b)->predicate;
 }
 
+static int32_t class_at(const ns_scene *truth, int32_t place)
+{
+    return place < 0 ? -1 : truth->annotated.list[place].category;
+}
+
+static bool *match_entities(const ns_recall_settings *settings, const ns_scene *truth,
+                            const ns_entities *predicted, const ns_mask_maps *masks)
+{
+    bool needs_masks = ns_recall_needs_masks(settings);
+    assert(masks || !needs_masks);
+    if (settings->given_regions &&
+        (ns_recall_compares_masks(settings) || settings->protocol == NS_PROTOCOL_SINGLEMPO))
+        return ns_match_by_identity(truth, predicted);
+    return ns_match_entities(truth, predicted, needs_masks ? masks : NULL, settings->protocol);
+}
+
 ns_scene_match ns_recall_match(const ns_recall_settings *settings, const ns_scene *truth,
                                const ns_entities *predicted, const ns_mask_maps *masks)
 {
-    ns_scene_match match = {*predicted, truth->annotated.count, truth->relation_count, NULL, NULL};
-    if (truth->relation_count == 0)
+    int count = truth->relation_count + truth->lost_count;
+    ns_scene_match match = {*predicted, truth->annotated.count, count, NULL, NULL};
+    if (count == 0)
         return match;
-    bool needs_masks = ns_recall_needs_masks(settings);
-    assert(masks || !needs_masks || predicted->count == 0);
-    if (settings->given_regions &&
-        (ns_recall_compares_masks(settings) || settings->protocol == NS_PROTOCOL_SINGLEMPO))
-        match.stands_for = ns_match_by_identity(truth, predicted);
-    else
-        match.stands_for =
-            ns_match_entities(truth, predicted, needs_masks ? masks : NULL, settings->protocol);
-
-    const ns_entity *entities = truth->annotated.list;
-    match.relations = NS_NEW(struct ns_true_triplet, truth->relation_count);
-    for (int i = 0; i < truth->relation_count; i++) {
+    if (truth->relation_count > 0 && predicted->count > 0)
+        match.stands_for = match_entities(settings, truth, predicted, masks);
+    match.relations = NS_NEW(struct ns_true_triplet, count);
+    for (int i = 0; i < count; i++) {
         ns_relation relation = truth->relations[i];
         match.relations[i] = (struct ns_true_triplet){
-            relation.subject, relation.object, relation.predicate,
+            i < truth->relation_count ? relation.subject : -1, relation.object, relation.predicate,
             .weight = settings->protocol == NS_PROTOCOL_VG ? relation.repeats : 1,
-            .subsets = subsets_of(settings, entities[relation.subject].category, relation.predicate,
-                                  entities[relation.object].category)};
+            .subsets = subsets_of(settings, class_at(truth, relation.subject), relation.predicate,
+                                  class_at(truth, relation.object))};
     }
     qsort(match.relations, (size_t)match.relation_count, sizeof *match.relations, by_predicate);
     return match;
@@ -118,7 +135,7 @@ void ns_recall_tally_free(ns_recall_tally *tally)
 static int first_hit(const ns_scene_match *match, const struct ns_true_triplet *truth,
                      const ns_ranked_triplet *top, int count)
 {
-    for (int i = 0; i < count; i++) {
+    for (int i = 0; i < count && truth->subject >= 0; i++) {
         if (top[i].predicate == truth->predicate &&
             match->stands_for[(int64_t)top[i].subject * match->truths + truth->subject] &&
             match->stands_for[(int64_t)top[i].object * match->truths + truth->object])
@@ -172,7 +189,7 @@ void ns_recall_add(ns_recall_tally *tally, const ns_scene_match *match, const fl
         int predicate = truths[begin].predicate;
         while (end < count && truths[end].predicate == predicate)
             end++;
-        for (int subset = 0; subset < ZERO_SHOT; subset++)
+        for (int subset = 0; subset < ZERO_SHOT && predicate >= 0; subset++)
             add_recall(predicate_sums(tally, subset, predicate), subset, truths + begin,
                        hits + begin, end - begin);
     }

@@ -55,7 +55,7 @@ typedef struct {
     struct ns_true_triplet *relations; /* by predicate */
 } ns_scene_match;
 
-/* masks may be NULL unless ns_recall_needs_masks. */
+/* masks may be NULL unless ns_recall_needs_masks. Lost relations are true, and never hit. */
 ns_scene_match ns_recall_match(const ns_recall_settings *settings, const ns_scene *truth,
                                const ns_entities *predicted, const ns_mask_maps *masks);
 void ns_scene_match_free(ns_scene_match *match);

@@ -71,29 +71,50 @@ static void offer_all(const examiner *e, const ns_view *view, const ns_scene_mat
     free(probabilities);
 }
 
+/* AP50 looks for every annotated entity, also those that a limit cut off. */
+static ns_scene with_cut_entities(ns_scene scene)
+{
+    scene.annotated.count += scene.cut_count;
+    return scene;
+}
+
 static ns_status examine(examiner *e, int32_t index, const ns_view *view,
                          const ns_scene_reading *hard, const ns_scene_reading *soft, ns_error *err)
 {
     const ns_recall_settings *settings = &e->scores->settings;
     const ns_scene *scene = &view->scene;
+    ns_scene whole = with_cut_entities(*scene);
     int32_t *truth = NULL, *predicted = NULL;
-    bool by_masks =
-        ns_recall_needs_masks(settings) && view->count > 0 && scene->annotated.count > 0;
+    bool by_masks = ns_recall_needs_masks(settings) && view->count > 0 && whole.annotated.count > 0;
     ns_status status = NS_OK;
     if (by_masks)
-        status = ns_entities_mask(&scene->annotated, scene->width, scene->height, &truth, err);
+        status = ns_entities_mask(&whole.annotated, scene->width, scene->height, &truth, err);
     if (by_masks && status == NS_OK)
         status = ns_entities_mask(&hard->entities, scene->width, scene->height, &predicted, err);
     if (status == NS_OK) {
         const ns_mask_maps *masks = by_masks ? &(ns_mask_maps){truth, predicted} : NULL;
+        ns_ap_add(&e->detections, index, &whole, &hard->entities, masks);
+        for (int64_t at = 0;
+             by_masks && scene->cut_count > 0 && at < (int64_t)scene->width * scene->height; at++)
+            truth[at] = truth[at] < scene->annotated.count ? truth[at] : -1;
         ns_scene_match match = ns_recall_match(settings, scene, &hard->entities, masks);
         offer_all(e, view, &match, hard, soft);
         ns_scene_match_free(&match);
-        ns_ap_add(&e->detections, index, scene, &hard->entities, masks);
     }
     free(truth);
     free(predicted);
     return status;
+}
+
+void ns_miss_unseen(ns_recall_tally *tallies, int count, const ns_scenes *scenes, ns_split_id id)
+{
+    for (int64_t i = 0; i < scenes->unseen[id]; i++) {
+        ns_scene scene = ns_scene_at(scenes, id, scenes->counts[id] + i);
+        ns_scene_match match = ns_recall_match(tallies->settings, &scene, &(ns_entities){0}, NULL);
+        for (int t = 0; t < count; t++)
+            ns_recall_add(&tallies[t], &match, NULL);
+        ns_scene_match_free(&match);
+    }
 }
 
 static ns_status score_split(ns_scene_scores *scores, ns_scene_model *model,
@@ -113,8 +134,14 @@ static ns_status score_split(ns_scene_scores *scores, ns_scene_model *model,
             walk->status = examine(&e, walk->indices[i], &walk->views[i], &hard->readings[i],
                                    &soft->readings[i], &walk->err);
     }
-    for (int i = 0; i < 2; i++)
+    for (int i = 0; i < 2; i++) {
         ns_recall_sum(e.split->tallies[i], NS_SCORERS, host);
+        ns_miss_unseen(e.split->tallies[i], NS_SCORERS, scenes, id);
+    }
+    for (int64_t i = 0; host->rank == 0 && i < scenes->unseen[id]; i++) {
+        ns_scene whole = with_cut_entities(ns_scene_at(scenes, id, scenes->counts[id] + i));
+        ns_ap_add(&e.detections, 0, &whole, &(ns_entities){0}, NULL);
+    }
     e.split->ap50 =
         ns_scene_task_of(model->config) == NS_PREDCLS ? NAN : ns_ap50(&e.detections, host);
     ns_ap_tally_free(&e.detections);
@@ -152,7 +179,7 @@ ns_status ns_score_scenes(ns_scene_scores *scores, ns_scene_model *model, const 
     scores->settings.training = scores->frequency;
     scores->settings.held_out = model->borrowing.held_out;
     for (ns_split_id id = NS_VALIDATION; id <= NS_TEST; id++) {
-        if (scenes->counts[id] > 0)
+        if (ns_is_scored(scenes, id))
             NS_TRY(score_split(scores, model, scenes, id, host, err));
     }
     return NS_OK;

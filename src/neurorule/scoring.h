@@ -27,6 +27,11 @@ typedef struct {
     ns_split_scores splits[NS_SPLITS];
 } ns_scene_scores;
 
+static inline bool ns_is_scored(const ns_scenes *scenes, ns_split_id id)
+{
+    return scenes->counts[id] + scenes->unseen[id] > 0;
+}
+
 /* Collective. The validation and test splits, where they have scenes. Only a damaged mask or
  * picture makes it fail. */
 ns_status ns_score_scenes(ns_scene_scores *scores, ns_scene_model *model, const ns_scenes *scenes,
@@ -34,6 +39,9 @@ ns_status ns_score_scenes(ns_scene_scores *scores, ns_scene_model *model, const 
 void ns_scene_scores_free(ns_scene_scores *scores);
 
 ns_recall_settings ns_recall_settings_for_task(const ns_config *config, const ns_scenes *scenes);
+
+/* Adds the split's unseen scenes, with nothing hit, to tallies[count] once those are summed. */
+void ns_miss_unseen(ns_recall_tally *tallies, int count, const ns_scenes *scenes, ns_split_id id);
 
 /* probabilities = σ(logits) */
 void ns_squash(const float *logits, int64_t count, float *probabilities);

@@ -14,6 +14,12 @@ static inline ns_scene_task ns_scene_task_of(const ns_config *config)
     return (ns_scene_task)ns_config_choice(config, "task");
 }
 
+/* Such a run must train on as it began. */
+static inline bool ns_is_first_edition(const ns_config *config)
+{
+    return ns_config_int(config, "defaults") == 1;
+}
+
 /* Refuses values that do not go together. */
 ns_status ns_check_neurorule_keys(const ns_config *config, ns_error *err);
 

@@ -16,6 +16,14 @@ void ns_study_view(const ns_study *study, int64_t example, ns_view *view)
     view_training_scene(study, study->examples[example].scene, view);
 }
 
+static bool is_hidden(const ns_view *view, const ns_relation *relation)
+{
+    const ns_entity *entities = view->scene.annotated.list;
+    return ns_is_held_out(view->hidden.predicates, relation->predicate) ||
+           ns_is_held_out(view->hidden.classes, entities[relation->subject].category) ||
+           ns_is_held_out(view->hidden.classes, entities[relation->object].category);
+}
+
 static ns_status find_examples(ns_study *study, ns_error *err)
 {
     int64_t scenes = study->scenes.counts[NS_TRAIN];
@@ -30,6 +38,9 @@ static ns_status find_examples(ns_study *study, ns_error *err)
             if (ns_view_relation(&view, i, &relation)) {
                 example.triplets++;
                 study->triplets_of[relation.predicate]++;
+            } else if (!is_hidden(&view, &view.scene.relations[i])) {
+                bool reflexive = view.scene.relations[i].subject == view.scene.relations[i].object;
+                ++*(reflexive ? &study->self_relations : &study->undetected_relations);
             }
         }
         if ((study->sees ? example.entities : example.triplets) == 0)
@@ -158,7 +169,9 @@ ns_status ns_study_load(ns_study *study, const ns_config *config, ns_comm *host,
     *study = (ns_study){config, .task = ns_scene_task_of(config), .sees = ns_has_vision(config)};
     NS_TRY(ns_comm_agree(host, ns_check_neurorule_keys(config, err), err));
     NS_TRY(ns_scenes_load(&study->scenes, config, host, err));
-    return ns_comm_agree(host, prepare(study, err), err);
+    NS_TRY(ns_comm_agree(host, prepare(study, err), err));
+    ns_study_hash_files(study, host);
+    return NS_OK;
 }
 
 static ns_status size_eye(ns_study *study, ns_error *err)
@@ -192,8 +205,7 @@ ns_status ns_study_ready(ns_study *study, ns_comm *host, ns_error *err)
 {
     if (!study->sees)
         return NS_OK;
-    NS_TRY(ns_comm_agree(host, size_eye(study, err), err));
-    return ns_check_photos(&study->scenes, false, host, err);
+    return ns_comm_agree(host, size_eye(study, err), err);
 }
 
 void ns_study_free(ns_study *study)

@@ -20,23 +20,28 @@ typedef struct {
     ns_written_rules written;
     ns_scene_example *examples;
     int64_t example_count;
-    int64_t pairs, triplets, *triplets_of; /* in those views; the last by predicate */
-    int32_t *mirror;                       /* as in ns_view; NULL without train.mirror */
-    int *learned_of;                       /* templates by head */
+    int64_t pairs, triplets, *triplets_of;        /* in those views; the last by predicate */
+    int64_t self_relations, undetected_relations; /* which they lack, held-out names aside */
+    int32_t *mirror;                              /* as in ns_view; NULL without train.mirror */
+    int *learned_of;                              /* templates by head */
     ns_model_sizes sizes;
     bool sees;        /* it has vision */
     ns_eye_sizes eye; /* once it is ready */
+    uint64_t weights_hash,
+        masks_hash; /* of vision.weights, and of the masks that only scores read */
 } ns_study;
 
 /* Collective. The config must outlive the study. Free it on failure too. */
 ns_status ns_study_load(ns_study *study, const ns_config *config, ns_comm *host, ns_error *err);
 void ns_study_free(ns_study *study);
 
-/* Collective. Before training: checks the pictures and the pretrained weights, and sizes the eye.
- */
+/* Collective. Before training: checks the pretrained weights, and sizes the eye. */
 ns_status ns_study_ready(ns_study *study, ns_comm *host, ns_error *err);
 
-/* Of all that training reads. */
+/* Collective, and part of loading. A file that cannot be read is left for its reader to report. */
+void ns_study_hash_files(ns_study *study, ns_comm *host);
+
+/* Of all that training reads; in the first edition, but for pictures and pretrained weights. */
 uint64_t ns_study_fingerprint(const ns_study *study);
 
 /* Not collective. The same with and without ns_study_ready. The caller frees `contents`. */

@@ -2,20 +2,34 @@
 
 #include "core/memory.h"
 #include "neurorule/scoring.h"
+#include "neurorule/settings.h"
 
-/* The annotations without what the view hides, in `memory`. */
-static ns_scene visible_truth(const ns_view *shown, ns_arena *memory)
+static bool hides_end(const ns_view *view, int32_t place)
+{
+    return place >= 0 &&
+           ns_is_held_out(view->hidden.classes, view->scene.annotated.list[place].category);
+}
+
+/* The annotations without what the view hides, in `memory`. Lost relations keep no ends. */
+static ns_scene visible_truth(const ns_view *shown, bool with_lost, ns_arena *memory)
 {
     ns_view view;
     ns_view_scene(&view, &shown->scene, NS_VIEW_ANNOTATED, shown->hidden);
     ns_entity *entities = ns_arena_take(memory, (size_t)view.count * sizeof *entities);
-    ns_relation *relations =
-        ns_arena_take(memory, (size_t)view.scene.relation_count * sizeof *relations);
+    ns_relation *relations = ns_arena_take(
+        memory, (size_t)(view.scene.relation_count + view.scene.lost_count) * sizeof *relations);
     ns_scene truth = {.annotated = {view.count, entities, .panoptic = ""}, .relations = relations};
     for (int x = 0; x < view.count; x++)
         entities[x] = *ns_view_entity(&view, x);
     for (int i = 0; i < view.scene.relation_count; i++)
         truth.relation_count += ns_view_relation(&view, i, &relations[truth.relation_count]);
+    for (int i = 0; with_lost && i < view.scene.lost_count; i++) {
+        ns_relation lost = view.scene.relations[view.scene.relation_count + i];
+        if (!hides_end(&view, lost.subject) && !hides_end(&view, lost.object) &&
+            (lost.predicate < 0 || !ns_is_held_out(view.hidden.predicates, lost.predicate)))
+            relations[truth.relation_count + truth.lost_count++] =
+                (ns_relation){-1, -1, lost.predicate, lost.repeats};
+    }
     return truth;
 }
 
@@ -52,6 +66,8 @@ ns_status ns_validate_scenes(ns_validation *result, ns_scene_model *model, const
     walk->sightings = sightings;
     ns_arena memory = ns_host_arena();
     double sums[2] = {0};
+    /* A checkpoint of the first edition holds a best recall that left them out. */
+    bool with_lost = !ns_is_first_edition(model->config);
     while (ns_walk_on(walk, host)) {
         ns_reader_read(reader, walk->views, walk->count, ns_pass_for_task(model, rules, false));
         for (int i = 0; i < walk->count; i++) {
@@ -59,7 +75,7 @@ ns_status ns_validate_scenes(ns_validation *result, ns_scene_model *model, const
             int64_t count = (int64_t)reading->entities.count * reading->entities.count *
                             model->sizes.predicates;
             ns_arena_reset(&memory);
-            ns_scene truth = visible_truth(&walk->views[i], &memory);
+            ns_scene truth = visible_truth(&walk->views[i], with_lost, &memory);
             float *probabilities = ns_arena_take(&memory, (size_t)count * sizeof(float));
             ns_squash(reading->fused, count, probabilities);
             ns_withdraw(model, true, count, probabilities);
@@ -70,6 +86,7 @@ ns_status ns_validate_scenes(ns_validation *result, ns_scene_model *model, const
         }
     }
     ns_recall_sum(&tally, 1, host);
+    ns_miss_unseen(&tally, 1, scenes, NS_VALIDATION);
     host->all_reduce(host, sums, 2, NS_F64);
     double recall = ns_recall_result_of(&tally).main.recall[NS_AT_50];
     ns_arena_free(&memory);

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "core/memory.h"
+#include "report/scene_losses.h"
 
 static const struct {
     const char *key, *label;
@@ -110,11 +111,12 @@ static void print_split(FILE *out, const ns_scene_outcome *outcome, ns_split_id 
 void ns_print_scene_outcome(FILE *out, const ns_study *study, const ns_scene_outcome *outcome)
 {
     for (ns_split_id id = NS_VALIDATION; id <= NS_TEST; id++) {
-        if (study->scenes.counts[id] == 0)
+        if (!ns_is_scored(&study->scenes, id))
             continue;
         print_split(out, outcome, id);
         fputc('\n', out);
     }
+    ns_print_scene_losses(out, study);
     fprintf(out, "%s kept of %s; nesy rules prints them\n",
             ns_plural(outcome->model->hard.set.count, "rule").text,
             ns_plural(outcome->model->templates, "template").text);
@@ -181,9 +183,10 @@ char *ns_scene_metrics_json(const ns_context *context, const ns_study *study,
     ns_json_int(json, "kept", outcome->model->hard.set.count);
     ns_json_end_object(json);
     for (ns_split_id id = NS_VALIDATION; id <= NS_TEST; id++) {
-        if (study->scenes.counts[id] > 0)
+        if (ns_is_scored(&study->scenes, id))
             add_split(json, outcome, id);
     }
+    ns_json_scene_losses(json, study);
     ns_json_environment(json, context);
     return ns_json_finish(json);
 }

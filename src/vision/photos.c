@@ -7,9 +7,6 @@
 #include "core/memory.h"
 #include "io/resize.h"
 
-#define SHAPE_TOLERANCE 0.05
-#define MOST_MISFITS 0.1 /* of all pictures */
-
 typedef struct {
     ns_extent size;
     ns_photo_order order; /* with its own copy of the scenes */
@@ -143,39 +140,9 @@ ns_status ns_photos_take(ns_photos *photos, ns_photo_order now, ns_photo_order n
     return NS_OK;
 }
 
-/* Boxes are scaled with their picture, so only its shape has to be as annotated. */
-static bool has_shape_of(const ns_image *image, const ns_scene *scene)
-{
-    double ratio = ((double)image->width * scene->height) / ((double)image->height * scene->width);
-    return fabs(ratio - 1) <= SHAPE_TOLERANCE;
-}
-
-/* A few are known faults of Visual Genome. Many mean that the annotations have no sizes. */
-static ns_status judge_shapes(int64_t misfits, const ns_scenes *scenes, const ns_error *example,
-                              ns_comm *host, ns_error *err)
-{
-    ns_error first = *example;
-    ns_comm_agree(host, misfits > 0 ? NS_BAD_INPUT : NS_OK, &first);
-    host->all_reduce(host, &misfits, 1, NS_I64);
-    int64_t all =
-        scenes->counts[NS_TRAIN] + scenes->counts[NS_VALIDATION] + scenes->counts[NS_TEST];
-    if (misfits == 0)
-        return NS_OK;
-    ns_error_set(err,
-                 "%s; %" PRId64 " of %" PRId64
-                 " pictures differ in shape from their annotated width and height",
-                 first.message, misfits, all);
-    if ((double)misfits > MOST_MISFITS * (double)all)
-        return NS_BAD_INPUT;
-    ns_log("warning: %s", err->message);
-    return NS_OK;
-}
-
 ns_status ns_check_photos(const ns_scenes *scenes, bool whole, ns_comm *host, ns_error *err)
 {
     ns_status status = NS_OK;
-    int64_t misfits = 0;
-    ns_error example = {""};
     for (ns_split_id split = NS_TRAIN; split <= NS_TEST; split++) {
         for (int64_t i = host->rank; status == NS_OK && i < scenes->counts[split];
              i += host->size) {
@@ -185,12 +152,8 @@ ns_status ns_check_photos(const ns_scenes *scenes, bool whole, ns_comm *host, ns
             ns_image image = {0};
             status = read_picture(&image, &scene, !whole, err);
             free(image.pixels);
-            if (status == NS_OK && !whole && !has_shape_of(&image, &scene) && misfits++ == 0)
-                ns_error_set(&example, "%s: is %d x %d, but annotated as %d x %d", scene.picture,
-                             image.width, image.height, scene.width, scene.height);
         }
     }
     ns_log_open(ns_log_open(NS_LOG_SILENT)); /* takes the line of progress away */
-    NS_TRY(ns_comm_agree(host, status, err));
-    return judge_shapes(misfits, scenes, &example, host, err);
+    return ns_comm_agree(host, status, err);
 }

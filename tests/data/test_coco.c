@@ -56,6 +56,10 @@ TEST(other_spellings_of_a_file_give_the_same_scenes)
                              {"'id': 1,", "'id': '1',"},
                              {"'subject_id': 10", "'subject_id': 10.0"},
                              {"[10, 5,", "[1e1, 5.00,"},
+                             {"[10, 5,", "['10', ' 5.0',"},
+                             {"'width': 100", "'width': '100'"},
+                             {"'category_id': 9", "'category_id': '9'"},
+                             {"'id': 20,", "'id': 20, 'iscrowd': '0',"},
                              {"'man'", "'m\\u0061n'"},
                              {"'id': 20,", "'iscrowd': false, 'features': null,"},
                              {"'a.jpg'", "'elsewhere.png'"}};
@@ -82,7 +86,14 @@ TEST(coco_faults_name_file_image_and_field)
         {"[5, 30, 60, 45]", "[5, 30, 60]",
          "train.json: image 1: annotations[2]: bbox has 3 values"},
         {"[5, 30, 60, 45]", "[5, 30, -60, 45]", "the box has width -60"},
-        {"[5, 30, 60, 45]", "[5, '30', 60, 45]", "a value of bbox is \"30\""},
+        {"[5, 30, 60, 45]", "[5, '3,5', 60, 45]", "a value of bbox is \"3,5\""},
+        {"[5, 30, 60, 45]", "[5, '0x1e', 60, 45]", "a value of bbox is \"0x1e\""},
+        {"[5, 30, 60, 45]", "[5, '', 60, 45]", "a value of bbox is \"\""},
+        {"'subject_id': 10", "'subject_id': 20",
+         "subject_id 20 is no annotation of this image; data.skip_dangling"},
+        {"'image_id': 2", "'image_id': 4", "image 4: annotations[1]: it is not among the images"},
+        {"{'image_id': 1, 'subject_id'", "{'image_id': 4, 'subject_id'",
+         "image 4: rel_annotations[0]"},
         {"[5, 30, 60, 45]", "[5, 1e99, 60, 45]", "at most 1e9"},
         {"[5, 30, 60, 45]", "[5, NaN, 60, 45]",
          "train.json:5:74: not valid JSON at `NaN, 60, 45]},`"},
@@ -156,7 +167,7 @@ TEST(what_is_dropped_or_repaired_is_counted_also_from_the_cache)
     text = test_edit(text, "[12, 0, 10, 8]", "[0.1, 0.2, 0.3, 0.4]");
     test_json("train.json", test_edit(text, ", 'width': 50, 'height': 50", ""));
     for (int load = 0; load < 2; load++) {
-        ASSERT_OK(test_load(&scenes, "", &err));
+        ASSERT_OK(test_load(&scenes, "data.skip_dangling=true data.misscaled_boxes=keep", &err));
         CU_ASSERT(test_found(&scenes, NS_FOUND_REPEAT, 1, "image 1: rides(man, horse)"));
         CU_ASSERT(test_found(&scenes, NS_FOUND_SELF_RELATION, 1, "rides(hat, hat)"));
         CU_ASSERT(test_found(&scenes, NS_FOUND_DANGLING, 1, "object_id 20"));
@@ -192,6 +203,9 @@ TEST(past_the_limit_the_entities_with_most_relations_stay)
     CU_ASSERT(test_relation_is(&scene, 1, (ns_relation){1, 0, 0, 1}));
     CU_ASSERT(test_found(&scenes, NS_FOUND_SURPLUS_ENTITY, 1, "horse"));
     CU_ASSERT(test_found(&scenes, NS_FOUND_DROPPED_ENDPOINT, 1, "rides(man, horse)"));
+    CU_ASSERT_FATAL(scene.cut_count == 1 && scene.lost_count == 1);
+    CU_ASSERT(test_box_is(&scene.annotated.list[2], 5, 30, 65, 75));
+    CU_ASSERT(scene.relations[2].subject == 0 && scene.relations[2].object == 2);
     ns_scenes_free(&scenes);
 }
 

@@ -3,9 +3,10 @@
 
 #include "tests/support/scene_files.h"
 
-#define WITH_DETECTIONS "data.detections=@/found.json"
+#define WITH_DETECTIONS "data.detections=@/found.json data.skip_dangling=true"
 #define WITH_FEATURES WITH_DETECTIONS " data.features=@/found.npy"
-#define WITH_REGIONS " data.regions=@/regions.json data.region_features=@/regions.npy"
+#define KEPT " data.misscaled_boxes=keep"
+#define WITH_REGIONS " data.regions=@/regions.json data.region_features=@/regions.npy" KEPT
 
 /* The best box of image 1 is on the man, though it has another class. */
 static const char detections[] =
@@ -56,7 +57,7 @@ TEST(detections_fall_by_score_and_match_one_to_one)
     while (strstr(lines, "},"))
         lines = test_edit(lines, "},", "}\r");
     test_json("found.jsonl", lines);
-    ASSERT_OK(test_load(&scenes, "data.detections=@/found.jsonl", &err));
+    ASSERT_OK(test_load(&scenes, "data.detections=@/found.jsonl data.skip_dangling=true", &err));
     CU_ASSERT_EQUAL(scenes.fingerprint, as_array);
 
     ASSERT_OK(test_load(&scenes, WITH_DETECTIONS " data.max_detections=2", &err));
@@ -102,9 +103,9 @@ TEST(annotated_entities_prefer_own_features_and_then_the_best_region)
     ASSERT_OK(test_load(&scenes, WITH_REGIONS, &err));
     CU_ASSERT(!scenes.has_detections && scenes.feature_size == 2);
     CU_ASSERT(test_found(&scenes, NS_FOUND_NO_FEATURES, 1, "horse"));
-    ASSERT_REFUSED(test_load(&scenes, "data.regions=@/regions.json", &err), "has no features");
+    ASSERT_REFUSED(test_load(&scenes, "data.regions=@/regions.json" KEPT, &err), "has no features");
     test_json("inline.json", "{'image_id': 1, 'bbox': [5, 30, 60, 45], 'features': [3, 4]}");
-    ASSERT_OK(test_load(&scenes, "data.regions=@/inline.json", &err));
+    ASSERT_OK(test_load(&scenes, "data.regions=@/inline.json" KEPT, &err));
     ASSERT_NEAR(ns_scene_at(&scenes, NS_TRAIN, 0).annotated.features,
                 ((float[]){0, 0, 3, 4, 0.5f, 7}), 6, 0);
     ns_scenes_free(&scenes);
@@ -126,11 +127,24 @@ TEST(faulty_detections_are_refused)
          "0.5, 'segment': 1, 'panoptic': 'a.png'}, {'image_id': 1, 'segment': 2, 'panoptic': "
          "'b.png',",
          "a.png in an earlier detection"},
-        {detections, "[]", "none of its 0 detections"},
+        {"0.5}", "0.5, 'width': 50, 'height': 40}",
+         "is 100 x 80, but this record gives it as 50 x 40"},
+        {"[1, 2, 1, 4]", "[0.1, 0.2, 0.1, 0.4]",
+         "found.json: image 2: is 50 x 50, but boxes are fractions"},
         {detections, "{'image_id': 'a.jpg'}", "an image_id looks like \"1\""},
     };
     write_all();
     test_faults("found.json", detections, WITH_DETECTIONS, faults, NS_COUNT(faults));
+}
+
+TEST(detections_of_unknown_images_or_classes_stop_a_run)
+{
+    static const test_fault faults[] = {
+        {"'dog'", "'hat'",
+         "found.json: image 9: [1]: the annotations have no such image; data.skip"},
+        {"'image_id': 9", "'image_id': 2", "[3]: the annotations have no class dog; data.skip"}};
+    write_all();
+    test_faults("found.json", detections, "data.detections=@/found.json", faults, NS_COUNT(faults));
 }
 
 TEST(features_that_do_not_fit_are_refused)
@@ -169,6 +183,24 @@ static ns_status read_new(ns_scenes *scenes, const char *name, const char *featu
         scenes, test_path(name), features ? test_path(features) : NULL, vocabulary, config, err);
     ns_config_free(config);
     return status;
+}
+
+TEST(a_detector_may_have_found_nothing)
+{
+    ns_scenes scenes = {0};
+    ns_error err;
+    test_json("train.json", test_coco);
+    test_npy("found.npy", "{'descr': '<f8', 'fortran_order': False, 'shape': (0,), }", "", 0);
+    const char *nothing[] = {"[]", "", "\n"};
+    for (int i = 0; i < NS_COUNT(nothing); i++) {
+        test_json("found.json", nothing[i]);
+        ASSERT_OK(test_load(&scenes, i ? WITH_DETECTIONS : WITH_FEATURES, &err));
+        CU_ASSERT(scenes.has_detections &&
+                  test_found(&scenes, NS_FOUND_NO_DETECTIONS, 3, "image 1"));
+        ASSERT_OK(read_new(&scenes, "found.json", NULL, &trained, &err));
+        CU_ASSERT_EQUAL(scenes.counts[NS_TEST], 0);
+    }
+    ns_scenes_free(&scenes);
 }
 
 TEST(new_coco_scenes_take_the_given_vocabulary)

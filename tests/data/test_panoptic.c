@@ -2,6 +2,7 @@
 #include "core/file.h"
 #include "tests/support/scene_files.h"
 
+#define PSG "data.format=psg data.skip_dangling=true"
 #define FAR_ID 0x030201
 
 static const char psg[] =
@@ -34,7 +35,7 @@ TEST(psg_reads_boxes_alone_until_its_masks_arrive)
     ns_scenes scenes = {0};
     ns_error err;
     test_json("psg.json", psg);
-    ASSERT_OK(test_load(&scenes, "data.format=psg", &err));
+    ASSERT_OK(test_load(&scenes, PSG, &err));
     CU_ASSERT_FATAL(scenes.counts[NS_TRAIN] == 1 && scenes.counts[NS_TEST] == 1);
     CU_ASSERT_EQUAL(ns_name_number(&scenes.vocabulary.classes, "grass"), 2);
     ns_scene scene = ns_scene_at(&scenes, NS_TEST, 0);
@@ -50,7 +51,7 @@ TEST(psg_reads_boxes_alone_until_its_masks_arrive)
 
     ASSERT_OK(ns_make_folder(test_path("coco/masks"), &err));
     test_panoptic("coco/masks/5.png", ids, 3, 2);
-    ASSERT_OK(test_load(&scenes, "data.format=psg", &err));
+    ASSERT_OK(test_load(&scenes, PSG, &err));
     ASSERT_OK(ns_scenes_check_masks(&scenes, &err));
     scene = ns_scene_at(&scenes, NS_TEST, 0);
     CU_ASSERT(scenes.has_masks && has_expected_mask(&scene.annotated));
@@ -69,7 +70,7 @@ static ns_status check_masks(const char *assignments, ns_error *err)
 
 TEST(masks_that_do_not_fit_their_records_are_faults)
 {
-    const char *settings = "data.format=psg data.panoptic=@/elsewhere";
+    const char *settings = PSG " data.panoptic=@/elsewhere";
     ns_error err;
     test_json("psg.json", psg);
     ASSERT_OK(ns_make_folder(test_path("elsewhere/masks"), &err));
@@ -95,7 +96,11 @@ TEST(faulty_psg_is_refused)
         {"['5', 99]", "[[5]]", "test_image_ids[0]: expected an id"},
         {"'grass'", "'man'", "stuff_classes[0]"},
     };
-    test_faults("psg.json", psg, "data.format=psg", faults, NS_COUNT(faults));
+    test_faults("psg.json", psg, PSG, faults, NS_COUNT(faults));
+    static const test_fault dangling[] = {
+        {", 99]", "]", "relations[1]: names segment 2"},
+        {"[0, 2, 0]", "[0, 1, 0]", "no record has the image_id 99"}};
+    test_faults("psg.json", psg, "data.format=psg", dangling, NS_COUNT(dangling));
 }
 
 TEST(coco_and_detections_have_masks_too)

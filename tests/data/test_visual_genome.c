@@ -117,9 +117,11 @@ TEST(scene_graphs_json_links_relations_to_its_own_objects)
                                    "  {'predicate': 'on', 'subject_id': 2, 'object_id': 3}],"
                                    " 'objects': [{'object_id': 1, 'names': ['a'], " BOX "},"
                                    "             {'object_id': 2, 'names': ['b'], " BOX "}]}]");
-    ASSERT_OK(test_load(&scenes, RAW, &err));
+    ASSERT_REFUSED(test_load(&scenes, RAW, &err), "3 is no object of this image");
+    ASSERT_OK(test_load(&scenes, RAW "data.skip_dangling=true", &err));
     ns_scene scene = ns_scene_at(&scenes, NS_TRAIN, 0);
-    CU_ASSERT(scene.relation_count == 1 && test_relation_is(&scene, 0, (ns_relation){1, 0, 0, 1}));
+    CU_ASSERT(scene.lost_count == 1 && scene.relation_count == 1 &&
+              test_relation_is(&scene, 0, (ns_relation){1, 0, 0, 1}));
     CU_ASSERT(test_found(&scenes, NS_FOUND_DANGLING, 1, "3 is no object"));
     ns_scenes_free(&scenes);
 }
@@ -127,7 +129,7 @@ TEST(scene_graphs_json_links_relations_to_its_own_objects)
 TEST(faulty_visual_genome_is_refused)
 {
     static const test_fault faults[] = {
-        {"'w': 7", "'w': '7'", "relationships.json: image 1: relationships[0]: w is \"7\""},
+        {"'w': 7", "'w': '7px'", "relationships.json: image 1: relationships[0]: w is \"7px\""},
         {"'w': 7", "'w': -7", "width -7"},
         {"'name': 'hat', ", "", "expected a name, or names"},
         {"'object_id': 3, ", "", "object_id is missing"},

@@ -15,14 +15,15 @@ static const char *read_values(ns_h5_table *table, hid_t set)
     H5T_class_t kind = H5Tget_class(type);
     H5Sclose(space);
     H5Tclose(type);
-    if (kind != H5T_INTEGER || rank < 1 || rank > 2)
-        return "is no array of integers with 1 or 2 dimensions";
+    if ((kind != H5T_INTEGER && kind != H5T_FLOAT) || rank < 1 || rank > 2)
+        return "is no array of numbers with 1 or 2 dimensions";
     if ((double)NS_MAX(sizes[0], 1) * (double)NS_MAX(sizes[1], 1) > MOST_VALUES)
         return "has more than the limit of 2^28 values";
     table->rows = (int64_t)sizes[0];
     table->columns = (int64_t)sizes[1];
-    table->values = NS_NEW(int32_t, table->rows * table->columns);
-    if (H5Dread(set, H5T_NATIVE_INT32, H5S_ALL, H5S_ALL, H5P_DEFAULT, table->values) < 0)
+    table->integers = kind == H5T_INTEGER;
+    table->values = NS_NEW(double, table->rows * table->columns);
+    if (H5Dread(set, H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, table->values) < 0)
         return "is damaged, or compressed with a filter that HDF5 lacks";
     return NULL;
 }
