@@ -11,7 +11,7 @@ PREFIX ?= /usr/local
 library_flags = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) $(1) $(2)))
 once = $(eval $(1) := $$(call library_flags,$(2),$(3)))$($(1))
 OWN_LIBS := $(DEP_LIBS)
-PACKAGES = ompi-c openblas libconfig yajl zlib libpng libjpeg expat
+PACKAGES = ompi-c openblas libconfig yajl zlib libpng libjpeg libtiff-4 libwebp libwebpdemux expat
 DEP_CFLAGS ?= $(call once,DEP_CFLAGS,--cflags,$(PACKAGES))
 # libcsv has no pkg-config file.
 DEP_LIBS ?= $(call library_flags,--libs,$(PACKAGES)) -lcsv
@@ -27,6 +27,9 @@ COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(DEP_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MMD
 # -rdynamic lets the CUDA plug-in call back into the program.
 LINK = $(CC) -rdynamic -fopenmp $(CFLAGS) $(LDFLAGS)
 LIBS = $(DEP_LIBS) -ldl -lm
+
+# These fill an ns_image by position, and leave its last members zero.
+$(BUILD)/obj/src/data/%.o $(BUILD)/obj/tests/data/%.o $(BUILD)/obj/src/vision/photos.o: WARNINGS += -Wno-missing-field-initializers
 
 SIMD_SOURCES := $(wildcard src/cpu/simd/*.c)
 CLI_SOURCES := $(wildcard src/cli/*.c)

@@ -25,6 +25,8 @@ need_library libyajl-dev yajl
 need_library zlib1g-dev zlib
 need_library libpng-dev libpng
 need_library libjpeg-dev libjpeg
+need_library libtiff-dev libtiff-4
+need_library libwebp-dev libwebpdemux
 need_library libexpat1-dev expat
 need_header libcsv-dev csv.h
 if ! $check_only; then
@@ -46,8 +48,8 @@ give_up() {
 nesy needs these Debian or Ubuntu packages: ${missing[*]}
 $1
 On a cluster, load the modules that provide them (a C compiler, Open MPI, OpenBLAS, libconfig, yajl,
-zlib, libpng, libjpeg-turbo, expat, libcsv; CUnit for the tests) so that pkg-config finds them.
-See docs/building.md.
+zlib, libpng, libjpeg-turbo, libtiff, libwebp, expat, libcsv; CUnit for the tests) so that
+pkg-config finds them. See docs/building.md.
 END
     exit 1
 }

@@ -8,8 +8,6 @@
 #include "core/memory.h"
 #include "io/exif.h"
 
-#define NEARLY_WHITE 224
-
 static void on_error(png_structp png, png_const_charp cause)
 {
     ns_error_set(png_get_error_ptr(png), "%s", cause);
@@ -56,27 +54,6 @@ static void decode_ids(png_structp png, png_infop info, void *result)
     }
 }
 
-/* In place, from pixels with alpha. The background is white, or black under a drawing that is all
- * white and would vanish. */
-static void make_opaque(uint8_t *pixels, int64_t count, int channels)
-{
-    bool all_white = true, any_ink = false;
-    for (int64_t at = 0; at < count && all_white; at++) {
-        const uint8_t *pixel = pixels + at * (channels + 1);
-        any_ink |= pixel[channels] > 0;
-        for (int c = 0; c < channels; c++)
-            all_white &= pixel[channels] == 0 || pixel[c] >= NEARLY_WHITE;
-    }
-    int background = all_white && any_ink ? 0 : 255;
-    for (int64_t at = 0; at < count; at++) {
-        const uint8_t *pixel = pixels + at * (channels + 1);
-        int alpha = pixel[channels];
-        for (int c = 0; c < channels; c++)
-            pixels[at * channels + c] =
-                (uint8_t)((pixel[c] * alpha + background * (255 - alpha) + 127) / 255);
-    }
-}
-
 static void decode_header(png_structp png, png_infop info, void *result)
 {
     png_bytep exif;
@@ -93,19 +70,18 @@ static void decode_picture(png_structp png, png_infop info, void *result)
     ns_image *image = result;
     decode_header(png, info, image);
     png_set_expand(png);
-    png_set_strip_16(png);
+    png_set_swap(png);
     int passes = png_set_interlace_handling(png);
     png_read_update_info(png, info);
-    int stored = png_get_channels(png, info);
-    int64_t count = (int64_t)image->width * image->height;
-    image->pixels = NS_NEW(uint8_t, count * stored);
+    int64_t stride = (int64_t)png_get_rowbytes(png, info);
+    image->pixels = NS_NEW(uint8_t, image->height * stride);
     for (int pass = 0; pass < passes; pass++) {
         for (int64_t y = 0; y < image->height; y++)
-            png_read_row(png, image->pixels + y * image->width * stored, NULL);
+            png_read_row(png, image->pixels + y * stride, NULL);
     }
     png_read_end(png, NULL);
-    if (stored > image->channels)
-        make_opaque(image->pixels, count, image->channels);
+    ns_image_take_samples(image, png_get_channels(png, info) > image->channels,
+                          png_get_bit_depth(png, info) == 16);
 }
 
 typedef void decoder(png_structp png, png_infop info, void *result);

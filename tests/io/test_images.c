@@ -5,6 +5,7 @@
 
 #include "core/file.h"
 #include "io/exif.h"
+#include "io/levels.h"
 #include "io/resize.h"
 #include "tests/support/picture_files.h"
 
@@ -86,6 +87,8 @@ static ns_image read_image(const char *path)
               header.channels == image.channels && !header.pixels);
     size_t size = (size_t)image.width * image.height * image.channels;
     uint8_t *kept = memcpy(HOST(uint8_t, size), image.pixels, size);
+    if (image.deep)
+        image.deep = memcpy(HOST(uint16_t, size), image.deep, 2 * size);
     free(image.pixels);
     image.pixels = kept;
     return image;
@@ -120,6 +123,42 @@ TEST(pngs_of_every_type_and_depth_keep_their_values)
         read_image(write_png(11, 9, PNG_COLOR_TYPE_RGB, 8, PNG_INTERLACE_ADAM7, noise, 0)), noise,
         sizeof noise));
     CU_ASSERT(has_pixels(read_image(test_png("b.png", noise, 9, 11, 3)), noise, sizeof noise));
+}
+
+#define WORDS(...) ((uint16_t[]){__VA_ARGS__})
+#define HAS_DEEP(image, ...) has_deep(image, WORDS(__VA_ARGS__), sizeof WORDS(__VA_ARGS__) / 2)
+
+static bool has_deep(ns_image image, const uint16_t *expected, size_t count)
+{
+    bool same = image.deep && (size_t)image.width * image.height * image.channels == count;
+    for (size_t at = 0; same && at < count; at++)
+        same = image.deep[at] == expected[at] && image.pixels[at] == expected[at] >> 8;
+    return same;
+}
+
+TEST(deep_pngs_keep_all_their_bits_upright_and_opaque)
+{
+    CU_ASSERT(!png_row(1, PNG_COLOR_TYPE_GRAY, 8, BYTES(9)).deep);
+    CU_ASSERT(
+        HAS_DEEP(png_row(1, PNG_COLOR_TYPE_RGB, 16, BYTES(9, 1, 8, 2, 0, 3)), 0x901, 0x802, 3));
+    const uint8_t *stored = BYTES(0, 1, 0, 2, 1, 3, 1, 4);
+    CU_ASSERT(HAS_DEEP(read_image(write_png(2, 2, PNG_COLOR_TYPE_GRAY, 16, 0, stored, 6)), 0x103, 1,
+                       0x104, 2));
+    ns_image masked =
+        png_row(3, PNG_COLOR_TYPE_GA, 16, BYTES(1, 2, 255, 255, 0, 0, 0, 0, 0, 7, 255, 255));
+    CU_ASSERT(HAS_DEEP(masked, 0x102, 65535, 7));
+    CU_ASSERT_EQUAL(ns_image_range(&masked).most, 0x102);
+    CU_ASSERT(HAS_DEEP(png_row(1, PNG_COLOR_TYPE_GA, 16, BYTES(0, 0, 51, 51)), 204 * 257));
+}
+
+TEST(a_name_tells_pictures_that_can_be_read_from_others)
+{
+    CU_ASSERT_EQUAL(ns_picture_name_kind("a.b/c.d.TiF"), NS_READABLE_PICTURE);
+    CU_ASSERT_EQUAL(ns_picture_name_kind("c.webp"), NS_READABLE_PICTURE);
+    CU_ASSERT_EQUAL(ns_picture_name_kind("IMG_1.HEIC"), NS_OTHER_PICTURE);
+    static const char *const none[] = {"png", "a.", "a.png/b", "a.png.txt", "a.pn", "a.png jpg"};
+    for (int i = 0; i < NS_COUNT(none); i++)
+        CU_ASSERT_EQUAL(ns_picture_name_kind(none[i]), NS_NO_PICTURE);
 }
 
 TEST(a_drawing_in_alpha_alone_stays_visible)
