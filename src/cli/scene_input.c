@@ -8,13 +8,14 @@
 #include "core/printable.h"
 #include "data/folder_walk.h"
 #include "data/scene_store.h"
-#include "io/image.h"
+#include "data/scene_survey.h"
 
 static void log_changes(const ns_findings *findings)
 {
     for (int kind = NS_FAULT_KINDS; kind < NS_FINDING_KINDS; kind++) {
         const ns_finding_kind *about = &ns_finding_kinds[kind];
-        if (findings->counts[kind] == 0 || strcmp(about->effect, "noted") == 0)
+        bool of_scale = kind == NS_FOUND_STRAY_SCALE || kind == NS_FOUND_MISFIT;
+        if (findings->counts[kind] == 0 || (strcmp(about->effect, "noted") == 0 && !of_scale))
             continue;
         char *first = ns_printable(findings->places[kind].texts[0]);
         ns_log("%s: %s: %" PRId64 "; the first is %s", about->effect, about->what,
@@ -23,26 +24,50 @@ static void log_changes(const ns_findings *findings)
     }
 }
 
-static bool names_a_picture(const char *path)
+/* Decodes every picture before the first is shown to the model, to name all bad ones at once. */
+static ns_status check_pictures(ns_scene_input *input, const ns_config *config,
+                                ns_findings *findings, ns_error *err)
 {
-    const char *ending = strrchr(path, '.');
-    return ending && (!strcasecmp(ending, ".jpg") || !strcasecmp(ending, ".jpeg") ||
-                      !strcasecmp(ending, ".png"));
+    int64_t kept = 0;
+    for (int64_t i = 0; i < input->count; i++) {
+        ns_scene *scene = &input->list[i], unmasked = *scene;
+        unmasked.annotated.panoptic = "";
+        ns_log_progress("checking pictures: %" PRId64 " of %" PRId64, i + 1, input->count);
+        ns_error why;
+        ns_scene_sighting sighting = ns_sight_scene(&unmasked, &why);
+        if (sighting.state != NS_UNREADABLE_PICTURE && scene->annotated.count == 0) {
+            scene->width = sighting.width; /* no box goes by another size */
+            scene->height = sighting.height;
+            sighting.state = NS_SOUND_PICTURE;
+        }
+        ns_finding kind = ns_sighting_finding(sighting.state, scene, config);
+        if (kind != NS_FINDING_KINDS)
+            ns_findings_add(findings, kind, &(ns_place){0}, "%s", why.message);
+        if (!ns_finding_skips_picture(kind))
+            input->list[kept++] = *scene;
+    }
+    ns_log_open(ns_log_open(NS_LOG_SILENT)); /* takes the line of progress away */
+    input->count = kept;
+    return ns_findings_verdict(findings, err);
 }
 
-static ns_status add_picture(void *self, const char *path, ns_error *err)
+static ns_status add_picture(void *self, const char *path, ns_error *err NS_UNUSED)
 {
     ns_scene_input *input = self;
-    ns_image header;
-    NS_TRY(ns_image_read(&header, path, true, err));
-    NS_GROW(input->pictures, input->count);
-    input->pictures[input->count++] =
-        (ns_scene){ns_printable(path), ns_format("%s", path),    header.width,
-                   header.height,      .annotated.panoptic = "", .detected.panoptic = ""};
+    if (ns_picture_name_kind(path) == NS_NO_PICTURE)
+        return NS_OK;
+    char *printable = ns_printable(path);
+    int id = ns_text_list_add(&input->texts, printable),
+        file = ns_text_list_add(&input->texts, path);
+    free(printable);
+    NS_GROW(input->list, input->count);
+    input->list[input->count++] =
+        (ns_scene){input->texts.texts[id],   input->texts.texts[file], 1, 1,
+                   .annotated.panoptic = "", .detected.panoptic = ""};
     return NS_OK;
 }
 
-static ns_status open_pictures(ns_scene_input *input, const ns_scene_run *run, const char *path,
+static ns_status list_pictures(ns_scene_input *input, const ns_scene_run *run, const char *path,
                                bool folder, ns_error *err)
 {
     if (!ns_predictor_sees(&run->predictor) || !input->detected)
@@ -51,48 +76,64 @@ static ns_status open_pictures(ns_scene_input *input, const ns_scene_run *run, c
                        "vision.model for sgdet would; "
                        "give a COCO file of entities%s",
                        path, ns_predictor_sees(&run->predictor) ? "" : ", or a file of detections");
-    NS_TRY(folder ? ns_walk_folder(path, ".png .jpg .jpeg", add_picture, input, err)
-                  : add_picture(input, path, err));
-    return input->count > 0 ? NS_OK
-                            : ns_fail(err, NS_BAD_INPUT, "%s: holds no PNG or JPEG file", path);
+    NS_TRY(folder
+               ? ns_walk_folder(path, ".png .jpg .jpeg .tif .tiff .webp", add_picture, input, err)
+               : add_picture(input, path, err));
+    return input->count > 0
+               ? NS_OK
+               : ns_fail(err, NS_BAD_INPUT, "%s: holds no " NS_PICTURE_FORMATS " file", path);
+}
+
+static ns_status list_scenes(ns_scene_input *input, const ns_scene_run *run, const char *path,
+                             ns_error *err)
+{
+    const ns_workspace *w = &run->workspace;
+    NS_TRY(ns_scenes_read_new(&input->scenes, path, w->call->flags[NS_FLAG_FEATURES],
+                              &run->predictor.vocabulary, w->config, err));
+    if (ns_predictor_accepts(&run->predictor, &input->scenes, err) != NS_OK)
+        return ns_fail(err, NS_BAD_INPUT, "%s: %s", path, err->message);
+    input->list = NS_NEW(ns_scene, input->count = input->scenes.counts[NS_TEST]);
+    for (int64_t i = 0; i < input->count; i++)
+        input->list[i] = ns_scene_at(&input->scenes, NS_TEST, i);
+    if (!ns_predictor_sees(&run->predictor))
+        input->detected = input->scenes.has_detections;
+    log_changes(&input->scenes.store->findings);
+    return NS_OK;
 }
 
 ns_status ns_scene_input_open(ns_scene_input *input, const ns_scene_run *run, const char *path,
                               ns_error *err)
 {
     const ns_workspace *w = &run->workspace;
-    const char *features = w->call->flags[NS_FLAG_FEATURES];
     bool sees = ns_predictor_sees(&run->predictor);
     *input = (ns_scene_input){.detected = ns_task_uses_detections(w->config)};
-    if (sees && features)
+    if (sees && w->call->flags[NS_FLAG_FEATURES])
         return ns_fail(err, NS_BAD_INPUT,
                        "--features: this model takes its features from pictures");
     struct stat info;
     bool folder = stat(path, &info) == 0 && S_ISDIR(info.st_mode);
-    if ((folder && sees) || names_a_picture(path))
-        return open_pictures(input, run, path, folder, err);
-    NS_TRY(ns_scenes_read_new(&input->scenes, path, features, &run->predictor.vocabulary, w->config,
-                              err));
-    if (ns_predictor_accepts(&run->predictor, &input->scenes, err) != NS_OK)
-        return ns_fail(err, NS_BAD_INPUT, "%s: %s", path, err->message);
-    log_changes(&input->scenes.store->findings);
-    input->count = input->scenes.counts[NS_TEST];
-    input->detected = sees ? input->detected : input->scenes.has_detections;
-    return NS_OK;
+    NS_TRY((folder && sees) || ns_picture_name_kind(path) != NS_NO_PICTURE
+               ? list_pictures(input, run, path, folder, err)
+               : list_scenes(input, run, path, err));
+    if (!sees)
+        return NS_OK;
+    ns_findings findings = {0};
+    ns_status status = check_pictures(input, w->config, &findings, err);
+    if (status == NS_OK)
+        log_changes(&findings);
+    ns_findings_free(&findings);
+    return status;
 }
 
 void ns_scene_input_free(ns_scene_input *input)
 {
-    for (int64_t i = 0; input->pictures && i < input->count; i++) {
-        free((void *)input->pictures[i].id);
-        free((void *)input->pictures[i].picture);
-    }
-    free(input->pictures);
+    free(input->list);
+    ns_text_list_free(&input->texts);
     ns_scenes_free(&input->scenes);
     *input = (ns_scene_input){0};
 }
 
 ns_scene ns_scene_input_at(const ns_scene_input *input, int64_t index)
 {
-    return input->pictures ? input->pictures[index] : ns_scene_at(&input->scenes, NS_TEST, index);
+    return input->list[index];
 }

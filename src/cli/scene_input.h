@@ -4,12 +4,14 @@
 #define NS_CLI_SCENE_INPUT_H
 
 #include "cli/scene_run.h"
+#include "data/text_map.h"
 
 typedef struct {
     int64_t count;
-    bool detected; /* which of its entities are to be read */
+    bool detected;  /* which of its entities are to be read */
+    ns_scene *list; /* [count], which point into one of these: */
     ns_scenes scenes;
-    ns_scene *pictures; /* in their place */
+    ns_text_list texts; /* the names of pictures */
 } ns_scene_input;
 
 /* Reads --features too, and logs what was dropped or repaired. Free it on failure too. */

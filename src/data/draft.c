@@ -10,8 +10,8 @@ ns_draft ns_draft_new(const ns_config *config, ns_findings *findings)
 {
     return (ns_draft){.config = config,
                       .findings = findings,
-                      .skips_dangling = ns_config_bool(config, "data.skip_dangling"),
-                      .misscaled = ns_config_choice(config, "data.misscaled_boxes"),
+                      .skips_dangling = config && ns_config_bool(config, "data.skip_dangling"),
+                      .misscaled = config ? ns_config_choice(config, "data.misscaled_boxes") : 0,
                       .classes = {.plural = "classes", .most = NS_MOST_CLASSES},
                       .predicates = {.plural = "predicates", .most = NS_MOST_PREDICATES}};
 }

@@ -100,6 +100,7 @@ typedef struct {
     ns_text_list measured;   /* the pictures that were asked for their size */
 } ns_draft;
 
+/* Without a config it can only take names. */
 ns_draft ns_draft_new(const ns_config *config, ns_findings *findings);
 void ns_draft_free(ns_draft *draft);
 

@@ -53,6 +53,7 @@ const ns_finding_kind ns_finding_kinds[NS_FINDING_KINDS] = {
                                 "relations of an entity with itself, which training skips"},
     [NS_FOUND_TINY_BOX] = {"tiny_box", "noted", "boxes less than a pixel wide or high"},
     [NS_FOUND_STRAY_SCALE] = {"stray_scale", "noted", "lone images with boxes at another scale"},
+    [NS_FOUND_MISFIT] = {"misfit", "noted", "pictures of another shape than annotated"},
     [NS_FOUND_EMPTY_MASK] = {"empty_mask", "noted", "detections without a pixel in their PNG"},
     [NS_FOUND_ABSENT_SEGMENT] = {"absent_segment", "noted", "masks that lack an annotated segment"},
     [NS_FOUND_NO_MASKS] = {"no_masks", "noted", "reasons to go without masks"},
@@ -106,8 +107,7 @@ ns_status ns_findings_verdict(const ns_findings *findings, ns_error *err)
         ns_error_set(err, "%s (the first of %" PRId64 " faults, which nesy check lists)",
                      err->message, faults);
     else if (faults > 1)
-        ns_error_set(err, "%s (%d of %" PRId64 " faults, which nesy check lists)", err->message,
-                     listed, faults);
+        ns_error_set(err, "%s (%d of %" PRId64 " faults)", err->message, listed, faults);
     if (ns_finding_kinds[kind].remedy)
         ns_error_set(err, "%s; %s", err->message, ns_finding_kinds[kind].remedy);
     return NS_BAD_INPUT;

@@ -43,23 +43,6 @@ static void make_cards(dealer *d)
     }
 }
 
-/* What the config makes of a picture that is not sound; NS_FINDING_KINDS to take it as it is. */
-static ns_finding finding_for(const dealer *d, ns_picture_state state, const ns_scene *scene)
-{
-    int misscaled = ns_config_choice(d->config, "data.misscaled_boxes");
-    bool skips = ns_config_bool(d->config, "data.skip_bad_pictures");
-    if (state == NS_ABSENT_SEGMENT)
-        return ns_config_bool(d->config, "data.skip_dangling") ? NS_FOUND_ABSENT_SEGMENT
-                                                               : NS_FAULT_DANGLING;
-    if (state == NS_MISFIT_PICTURE && misscaled == NS_MISSCALED_KEEP)
-        return NS_FINDING_KINDS;
-    if (state == NS_MISFIT_PICTURE && scene->dropped[NS_FOUND_MISSCALED - NS_FIRST_DROP] > 0)
-        return NS_FINDING_KINDS; /* its boxes are skipped already */
-    if (state == NS_MISFIT_PICTURE)
-        return misscaled == NS_MISSCALED_SKIP || skips ? NS_FOUND_MISSCALED : NS_FAULT_SCALE;
-    return skips ? NS_FOUND_BAD_PICTURE : NS_FAULT_PICTURE;
-}
-
 /* Only rank 0 speaks, so only it reads a picture again for the reason. */
 static ns_status judge_pictures(dealer *d, ns_comm *host, ns_error *err)
 {
@@ -68,14 +51,14 @@ static ns_status judge_pictures(dealer *d, ns_comm *host, ns_error *err)
         if (d->sightings[i].state == NS_SOUND_PICTURE)
             continue;
         ns_scene scene = scene_of(d, i);
-        ns_finding kind = finding_for(d, d->sightings[i].state, &scene);
+        ns_finding kind = ns_sighting_finding(d->sightings[i].state, &scene, d->config);
         if (kind == NS_FINDING_KINDS)
             continue;
         ns_error why = {"a picture could not be read on every host"};
         if (host->rank == 0 && findings->counts[kind] < NS_KEPT_PLACES)
             ns_sight_scene(&scene, &why);
         ns_findings_add(findings, kind, &(ns_place){0}, "%s", why.message);
-        if (kind == NS_FOUND_MISSCALED || kind == NS_FOUND_BAD_PICTURE)
+        if (ns_finding_skips_picture(kind))
             d->cards[i].dropped = kind;
     }
     return ns_comm_agree(host, ns_findings_verdict(findings, err), err);
@@ -229,6 +212,23 @@ static void deal(const dealer *d)
     *d->scenes = dealt;
 }
 
+/* From the training pictures, unless only others have 16 bits. */
+static ns_sample_levels measure_levels(const dealer *d)
+{
+    ns_sample_range *ranges = NS_NEW(ns_sample_range, d->count);
+    ns_sample_levels levels = {0};
+    for (ns_split_id split = NS_TRAIN; split <= NS_TEST && levels.white == 0; split++) {
+        int32_t count = 0;
+        for (int32_t i = 0; i < d->count; i++) {
+            if (d->cards[i].split == split && !d->cards[i].dropped)
+                ranges[count++] = d->sightings[i].range;
+        }
+        levels = ns_levels_from(ranges, count);
+    }
+    free(ranges);
+    return levels;
+}
+
 static ns_status hold_out(dealer *d, ns_comm *host, ns_error *err)
 {
     const ns_config *config = d->config;
@@ -249,6 +249,8 @@ static ns_status hold_out(dealer *d, ns_comm *host, ns_error *err)
         drop_overlap(d, NS_VALIDATION, 1U << NS_TRAIN | 1U << NS_TEST);
     mark_changes(d);
     deal(d);
+    if (d->sightings)
+        d->scenes->levels = measure_levels(d);
     if (d->scenes->counts[NS_TRAIN] > 0)
         return NS_OK;
     if (d->scenes->store->findings.counts[NS_FOUND_BAD_PICTURE] > 0)

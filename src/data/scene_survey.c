@@ -15,7 +15,8 @@
 #define SURVEY_VERSION 1 /* raise it when the same files would give another sighting */
 #define SHAPE_TOLERANCE 0.05
 
-ns_status ns_check_picture_shape(const ns_scene *scene, int width, int height, ns_error *err)
+/* Boxes are scaled with their picture, so only its shape has to be as annotated. */
+static ns_status check_shape(const ns_scene *scene, int width, int height, ns_error *err)
 {
     double ratio = ((double)width * scene->height) / ((double)height * scene->width);
     if (fabs(ratio - 1) <= SHAPE_TOLERANCE)
@@ -24,19 +25,19 @@ ns_status ns_check_picture_shape(const ns_scene *scene, int width, int height, n
                    width, height, scene->width, scene->height);
 }
 
-/* A grey picture gives the same, whether it has one channel or three. */
+/* A grey picture gives the same with one channel as with three. Spoils the samples. */
 static void hash_pixels(ns_scene_sighting *sighting, ns_image *image)
 {
-    int64_t area = (int64_t)image->width * image->height, count = area * image->channels;
-    uint8_t *pixels = image->pixels;
-    sighting->blank =
-        memcmp(pixels, pixels + image->channels, (size_t)(count - image->channels)) == 0;
+    size_t sample = image->deep ? 2 : 1, pixel = sample * (size_t)image->channels;
+    size_t area = (size_t)image->width * (size_t)image->height;
+    uint8_t *bytes = image->deep ? (uint8_t *)image->deep : image->pixels;
+    sighting->blank = memcmp(bytes, bytes + pixel, (area - 1) * pixel) == 0;
     bool grey = image->channels == 3;
-    for (int64_t at = 0; grey && at < count; at += 3)
-        grey = pixels[at] == pixels[at + 1] && pixels[at] == pixels[at + 2];
-    for (int64_t at = 0; grey && at < area; at++)
-        pixels[at] = pixels[3 * at];
-    sighting->picture = ns_hash((uint64_t)image->width, pixels, (size_t)(grey ? area : count));
+    for (size_t at = 0; grey && at < area; at++)
+        grey = memcmp(bytes + at * pixel, bytes + at * pixel + sample, 2 * sample) == 0;
+    for (size_t at = 1; grey && at < area; at++)
+        memcpy(bytes + at * sample, bytes + at * pixel, sample);
+    sighting->picture = ns_hash((uint64_t)image->width, bytes, area * (grey ? sample : pixel));
 }
 
 static ns_picture_state sight_mask(ns_scene_sighting *sighting, const ns_scene *scene,
@@ -66,19 +67,41 @@ static ns_picture_state sight_mask(ns_scene_sighting *sighting, const ns_scene *
 
 ns_scene_sighting ns_sight_scene(const ns_scene *scene, ns_error *why)
 {
-    ns_scene_sighting sighting = {.state = NS_UNREADABLE_PICTURE};
+    ns_scene_sighting sighting = {.range.most = -1, .state = NS_UNREADABLE_PICTURE};
     ns_image image;
     if (!*scene->picture)
         ns_error_set(why, "image %.200s: the data names no picture for it", scene->id);
     if (!*scene->picture || ns_image_read(&image, scene->picture, false, why) != NS_OK)
         return sighting;
+    sighting.width = image.width;
+    sighting.height = image.height;
+    sighting.range = ns_image_range(&image);
     hash_pixels(&sighting, &image);
     free(image.pixels);
     sighting.state =
         *scene->annotated.panoptic ? sight_mask(&sighting, scene, why) : NS_SOUND_PICTURE;
-    if (ns_check_picture_shape(scene, image.width, image.height, why) != NS_OK)
+    if (check_shape(scene, image.width, image.height, why) != NS_OK)
         sighting.state = NS_MISFIT_PICTURE;
     return sighting;
+}
+
+ns_finding ns_sighting_finding(ns_picture_state state, const ns_scene *scene,
+                               const ns_config *config)
+{
+    int misscaled = ns_config_choice(config, "data.misscaled_boxes");
+    bool skips = ns_config_bool(config, "data.skip_bad_pictures");
+    if (state == NS_UNREADABLE_PICTURE)
+        return skips ? NS_FOUND_BAD_PICTURE : NS_FAULT_PICTURE;
+    if (state == NS_ABSENT_SEGMENT)
+        return ns_config_bool(config, "data.skip_dangling") ? NS_FOUND_ABSENT_SEGMENT
+                                                            : NS_FAULT_DANGLING;
+    bool has_lost_its_boxes =
+        scene->dropped && scene->dropped[NS_FOUND_MISSCALED - NS_FIRST_DROP] > 0;
+    if (state == NS_SOUND_PICTURE || has_lost_its_boxes)
+        return NS_FINDING_KINDS;
+    if (misscaled == NS_MISSCALED_KEEP)
+        return NS_FOUND_MISFIT;
+    return misscaled == NS_MISSCALED_SKIP || skips ? NS_FOUND_MISSCALED : NS_FAULT_SCALE;
 }
 
 static uint64_t source_of(const ns_scene *scene)

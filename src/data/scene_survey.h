@@ -15,6 +15,8 @@ typedef struct {
     uint64_t source;  /* of the files' paths, sizes and times, and what the scene expects of them */
     uint64_t picture; /* of the pixels, whatever their format */
     uint64_t mask;
+    ns_sample_range range;
+    int32_t width, height;
     int32_t state; /* an ns_picture_state */
     int32_t blank;
 } ns_scene_sighting;
@@ -27,7 +29,14 @@ ns_scene_sighting ns_sight_scene(const ns_scene *scene, ns_error *why);
 ns_scene_sighting *ns_survey_scenes(const ns_scenes *scenes, const ns_config *config,
                                     ns_comm *host);
 
-/* Boxes are scaled with their picture, so only its shape has to be as annotated. */
-ns_status ns_check_picture_shape(const ns_scene *scene, int width, int height, ns_error *err);
+/* What the config makes of a scene in that state: a fault, a reason to drop it, a remark, or
+ * NS_FINDING_KINDS for nothing. */
+ns_finding ns_sighting_finding(ns_picture_state state, const ns_scene *scene,
+                               const ns_config *config);
+
+static inline bool ns_finding_skips_picture(ns_finding kind)
+{
+    return kind == NS_FOUND_MISSCALED || kind == NS_FOUND_BAD_PICTURE;
+}
 
 #endif

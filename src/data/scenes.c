@@ -27,6 +27,7 @@ const ns_key ns_scene_keys[] = {
     {"data.skip_bad_pictures", NS_KEY_BOOL, .fallback = "false"},
     {"data.misscaled_boxes", NS_KEY_CHOICE, "stop", .choices = "stop, skip, keep",
      .former = "keep"},
+    {"data.levels", NS_KEY_LIST, "[]", .high = UINT16_MAX, .former = "[0, 65535]"},
     {"data.missing_size", NS_KEY_CHOICE, "picture", .choices = "picture, boxes", .former = "boxes"},
     {"data.max_entities", NS_KEY_INT, "128", .low = 2, .high = NS_MOST_ENTITIES},
     {"data.classes", NS_KEY_PATH, .fallback = ""},

@@ -6,6 +6,7 @@
 #include "core/config.h"
 #include "data/dataset.h"
 #include "io/json.h"
+#include "io/levels.h"
 
 #define NS_MOST_CLASSES 20000
 #define NS_MOST_PREDICATES 1000
@@ -75,6 +76,7 @@ typedef struct {
     uint64_t *contents[NS_SPLITS];
     uint64_t fingerprint;       /* of the content and the splits, not of paths, times or pixels */
     uint64_t pixels[NS_SPLITS]; /* of the pictures and masks, with vision */
+    ns_sample_levels levels;    /* likewise: what keeps the contrast of 16-bit pictures */
     struct ns_scene_store *store;
 } ns_scenes;
 

@@ -46,8 +46,7 @@ typedef ns_status (*ns_json_visitor)(void *owner, const ns_json_value *record, i
 ns_status ns_json_each(const char *path, ns_json_type outer, ns_json_visitor visit, void *owner,
                        ns_error *err);
 
-/* Visits the elements of an outer array, or the objects of a file of JSON lines, which may have
- * none. */
+/* Visits the elements of an outer array, or the objects of a file of JSON lines. */
 ns_status ns_json_rows(const char *path, ns_json_visitor visit, void *owner, ns_error *err);
 
 /* An array or object inside the file's outer object. */

@@ -12,13 +12,15 @@ typedef struct {
     int32_t things;   /* the classes from this one on are stuff */
     int32_t panoptic; /* it learned from masks, and not from boxes */
     int32_t regions;  /* entities are given, and their features are the mean over their regions */
+    ns_sample_levels levels; /* as measured; none for 8 bits, or where data.levels gives them */
 } ns_eye_sizes;
 
 typedef struct {
     const ns_config *config;
     ns_eye_sizes sizes;
     ns_segmenter *segmenter;
-    ns_extent size; /* to which pictures are stretched */
+    ns_extent size;          /* to which pictures are stretched */
+    ns_sample_levels levels; /* in effect */
     ns_photos *photos;
     ns_tensor class_texts;
     ns_tensor *class_bias; /* NULL, or it rules held-out classes out */

@@ -8,14 +8,15 @@
 #define SCENE_COUNTS "data.train_scenes data.validation_scenes data.test_scenes"
 #define PLANTED "data.base_predicates data.density data.planted_*"
 #define DECODERS "vision.width vision.heads vision.queries vision.pixel_* vision.query_*"
-#define SHAPE "model.embedding model.hidden vision.model vision.swin.* data.levels " DECODERS
+#define SHAPE "model.embedding model.hidden vision.model vision.swin.* " DECODERS
 #define TRAINING                                                                                  \
     "train.* phases.* loss.* model.dropout rules.count rules.by_frequency rules.max_atoms "       \
     "rules.mine rules.bias rules.detach rules.rate rules.trust rules.learn_fusion "               \
     "rules.first_temperature rules.drop_below vision.weights vision.rate_scale vision.drop_path " \
     "vision.backbone_rate_scale vision.points vision.recompute"
-#define NEW_SCENES \
-    "data.max_entities data.max_detections data.skip_* data.misscaled_boxes data.missing_size"
+#define NEW_SCENES                                                                              \
+    "data.max_entities data.max_detections data.skip_* data.misscaled_boxes data.missing_size " \
+    "data.levels"
 
 /* The words are separated by spaces, and one that ends in * matches whatever begins like it. */
 static bool is_among(const char *name, const char *words)
@@ -67,8 +68,7 @@ static const char *unread_by_format(const ns_config *config, const char *key)
             return readers[i].reason;
     }
     if (is_one_of(config, "data.format", "planted") &&
-        !is_among(key, "data.format " SCENE_COUNTS " " PLANTED) &&
-        !(is_among(key, "data.max_detections") && eye_detects(config)))
+        !is_among(key, "data.format " SCENE_COUNTS " " PLANTED) && !sees(config))
         return "planted scenes do not depend on it";
     return NULL;
 }

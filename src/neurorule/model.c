@@ -3,6 +3,7 @@
 #include "core/memory.h"
 
 #define WORDS(type) ((int)(sizeof(type) / sizeof(int32_t)))
+#define EYE_WORDS (WORDS(ns_eye_sizes) - WORDS(ns_sample_levels)) /* few models have levels */
 
 static const char *const shape_names[NS_RULE_SHAPES] = {"pair", "chain2", "chain3", "chain4"};
 
@@ -75,7 +76,9 @@ static void declare_tables(ns_scene_model *m)
     declare(m, &m->hard.table, ns_format("hard.rules"), m->templates, WORDS(ns_rule), 0);
     declare(m, &m->support, ns_format("hard.support"), 2, m->templates, 0);
     if (m->eye)
-        declare(m, &m->stored_eye, ns_format("vision.sizes"), WORDS(ns_eye_sizes), 0, 0);
+        declare(m, &m->stored_eye, ns_format("vision.sizes"), EYE_WORDS, 0, 0);
+    if (m->eye && m->eye->sizes.levels.white > 0)
+        declare(m, &m->stored_levels, ns_format("vision.levels"), WORDS(ns_sample_levels), 0, 0);
     if (text == 0)
         return;
     declare(m, &m->class_texts, ns_format("text.classes"), classes + 1, text, 0);
@@ -228,7 +231,9 @@ void ns_model_build(ns_scene_model *model, ns_backend *backend, uint64_t key,
     if (model->sizes.text > 0)
         store_texts(model, open);
     if (model->eye)
-        set_words(model, model->stored_eye, &model->eye->sizes, WORDS(ns_eye_sizes));
+        set_words(model, model->stored_eye, &model->eye->sizes, EYE_WORDS);
+    if (model->eye && model->stored_levels)
+        set_words(model, model->stored_levels, &model->eye->sizes.levels, WORDS(ns_sample_levels));
     start_borrowing(model, open);
     open_eye(model);
 }
@@ -276,7 +281,9 @@ static ns_status declare_as_stored(ns_scene_model *model, const ns_config *confi
     ns_eye_sizes eye = {0};
     bool sees = ns_safetensors_has(file, "vision.sizes");
     NS_TRY(read_words(file, "sizes", &sizes, WORDS(ns_model_sizes), err));
-    NS_TRY(sees ? read_words(file, "vision.sizes", &eye, WORDS(ns_eye_sizes), err) : NS_OK);
+    NS_TRY(sees ? read_words(file, "vision.sizes", &eye, EYE_WORDS, err) : NS_OK);
+    if (ns_safetensors_has(file, "vision.levels"))
+        NS_TRY(read_words(file, "vision.levels", &eye.levels, WORDS(ns_sample_levels), err));
     if (sees != ns_has_vision(config))
         return ns_config_fail(config, "vision.model", err, "%s was trained %s vision", path,
                               sees ? "with" : "without");

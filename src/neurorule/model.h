@@ -46,7 +46,7 @@ typedef struct ns_scene_model {
     int first_of_part[NS_MODEL_PARTS];
 
     ns_eye *eye; /* NULL without vision */
-    ns_tensor *stored_eye;
+    ns_tensor *stored_eye, *stored_levels;
 
     /* With text, these weights apply to the names' embeddings. */
     ns_dense entity, classifier, layers[NS_MOST_HIDDEN_LAYERS], predicates;

@@ -1,7 +1,6 @@
 #include "neurorule/predictor.h"
 
 #include "core/memory.h"
-#include "io/image.h"
 #include "neurorule/hardening.h"
 #include "neurorule/reader.h"
 #include "neurorule/settings.h"
@@ -103,12 +102,6 @@ bool ns_predictor_sees(const ns_predictor *predictor)
 ns_status ns_predictor_look(ns_predictor *predictor, ns_scene *scene, const ns_scene *next,
                             ns_error *err)
 {
-    if (*scene->picture && scene->annotated.count == 0) { /* then it may have no size either */
-        ns_image header;
-        NS_TRY(ns_image_read(&header, scene->picture, true, err));
-        scene->width = header.width;
-        scene->height = header.height;
-    }
     return ns_eye_see(predictor->state->model.eye, scene, 1,
                       (ns_photo_order){next, .count = next != NULL}, true, err);
 }

@@ -180,6 +180,8 @@ static ns_status size_eye(ns_study *study, ns_error *err)
     study->eye = (ns_eye_sizes){.things = study->sizes.classes - study->scenes.stuff,
                                 .panoptic = study->scenes.has_masks,
                                 .regions = study->task != NS_SGDET};
+    if (ns_config_table(config, "data.levels")->columns == 0)
+        study->eye.levels = study->scenes.levels;
     ns_segmenter_sizes *sizes = &study->eye.segmenter;
     NS_TRY(ns_segmenter_sizes_from(sizes, config, err));
     sizes->classes = study->sizes.classes;

@@ -9,6 +9,7 @@
 
 typedef struct {
     ns_extent size;
+    ns_sample_levels levels;
     ns_photo_order order; /* with its own copy of the scenes */
     ns_photo_batch batch;
     ns_status status;
@@ -30,10 +31,19 @@ static ns_status read_picture(ns_image *image, const ns_scene *scene, bool heade
     return ns_image_read(image, scene->picture, header_only, err);
 }
 
-static ns_status load_pixels(const ns_scene *scene, ns_extent size, uint8_t *pixels, ns_error *err)
+static ns_status load_pixels(const ns_scene *scene, ns_extent size, ns_sample_levels levels,
+                             uint8_t *pixels, ns_error *err)
 {
     ns_image image;
     NS_TRY(read_picture(&image, scene, false, err));
+    if (image.deep && levels.white == 0 && ns_image_range(&image).most <= UINT16_MAX / 2) {
+        free(image.pixels);
+        return ns_fail(err, NS_BAD_INPUT,
+                       "%s: uses only part of its 16 bits, and the model was trained on 8; give "
+                       "the samples of black and white in data.levels",
+                       scene->picture);
+    }
+    ns_image_apply_levels(&image, levels);
     ns_image_resize(&image, (int32_t[]){0, 0, image.width, image.height},
                     &(ns_image){size.width, size.height, 3, 1, pixels});
     free(image.pixels);
@@ -65,7 +75,7 @@ static void *fill(void *self)
         uint8_t *pixels = memset(t->batch.pixels + i * area * 3, 0, (size_t)area * 3);
         int16_t *places = memset(t->batch.places + i * area, 0xff, (size_t)area * sizeof *places);
         if (scene->id)
-            t->status = load_pixels(scene, t->size, pixels, &t->err);
+            t->status = load_pixels(scene, t->size, t->levels, pixels, &t->err);
         if (scene->id && t->status == NS_OK && t->order.masks && *scene->annotated.panoptic)
             t->status = load_places(scene, t->size, places, &t->err);
     }
@@ -97,10 +107,11 @@ static void finish(ns_photos *photos)
     photos->busy = false;
 }
 
-ns_photos *ns_photos_new(ns_extent size)
+ns_photos *ns_photos_new(ns_extent size, ns_sample_levels levels)
 {
     ns_photos *photos = NS_NEW(ns_photos, 1);
     photos->served.size = photos->coming.size = size;
+    photos->served.levels = photos->coming.levels = levels;
     return photos;
 }
 

@@ -19,7 +19,7 @@ typedef struct {
 
 typedef struct ns_photos ns_photos;
 
-ns_photos *ns_photos_new(ns_extent size);
+ns_photos *ns_photos_new(ns_extent size, ns_sample_levels levels);
 /* Accepts NULL. */
 void ns_photos_free(ns_photos *photos);
 

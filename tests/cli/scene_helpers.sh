@@ -13,14 +13,16 @@ train_scenes() {
 
 street_categories='"categories": [{"id": 1, "name": "person"}, {"id": 2, "name": "rain coat"}, {"id": 3, "name": "hood"}]'
 
+declare -gA street_tops=([a]=1 [v]=2 [t]=0) # so that no two splits show one picture
+
 # street_scenes PREFIX COUNT: in each, a person wears a coat that has a hood, and so wears the hood.
 street_scenes() {
-    local i part images='' entities='' relations=''
+    local i part top=${street_tops[$1]} images='' entities='' relations=''
     for ((i = 0; i < $2; i++)); do
         images+=", {\"id\": \"$1$i\", \"width\": 200, \"height\": 100}"
         for part in 1 2 3; do
             entities+=", {\"id\": $part, \"image_id\": \"$1$i\", \"category_id\": $part, \"features\": [$((part - 2))],
-                \"bbox\": [$((i + 9 * part)), $((4 * part)), $((90 - 20 * part)), $((99 - 25 * part))]}"
+                \"bbox\": [$((i + 9 * part)), $((top + 4 * part)), $((90 - 20 * part)), $((99 - 25 * part))]}"
         done
         for part in 121 232 131; do
             relations+=", {\"image_id\": \"$1$i\", \"subject_id\": ${part:0:1}, \"object_id\": ${part:1:1},

@@ -18,7 +18,7 @@ test_neurorule_agrees_over_ranks_threads_and_micro_batches() {
     train_scenes 0 threaded "${deep[@]}" --set threads=2
     for run in shared cut threaded; do
         holds "$(distance alone $run)" '<' 1e-4
-        [[ $(metric alone test.recall_50) == $(metric $run test.recall_50) ]]
+        same "$(metric alone test.recall_50)" "$(metric $run test.recall_50)"
     done
     train_scenes 0 other "${deep[@]}" --set seed=2
     holds "$(distance alone other)" '>' 1e-1
@@ -44,8 +44,8 @@ test_neurorule_is_hardened_when_cut_short_and_eval_repeats_its_scores() {
     train_scenes 0 run --set train.max_steps=6
     holds "$(metric run rules.kept)" '>' 0
     nesy 2 eval "$work/run" --json
-    for key in test.mean_recall_50 before_hardening.ng_recall_50 validation.baselines.rules_only.recall_20; do
-        [[ $(shown $key) == $(metric run $key) ]]
+    for key in test.mean_recall_50 before_hardening.ng_recall_50 validation.baselines.rules_only.recall_20 dropped.test.overlap; do
+        same "$(shown $key)" "$(metric run $key)"
     done
     keys_are_in run docs/{neurorule-config,scene-data,scene-metrics,open-vocabulary,vision}.md
     refuses 'predicate 6 is "b6" in the data, but "h0" in the model' eval "$work/run" --set data.base_predicates=7
@@ -117,7 +117,8 @@ test_training_sees_nothing_of_held_out_names() {
         open_street first "$line" '' --overwrite --set task=sgcls
         open_street second "$line" "$reversed" --overwrite --set task=sgcls
         same_files first second log.csv
-        [[ $(weights first) == $(weights second) && $(metric first test.unseen.recall_50) == [01]* ]]
+        same "$(weights first)" "$(weights second)"
+        [[ $(metric first test.unseen.recall_50) == [01]* ]]
     done
     open_street third 'class: hood' 's/"subject_id": 1, "object_id": 2/"subject_id": 2, "object_id": 1/g' --set task=sgcls
     ! cmp -s "$work/first/log.csv" "$work/third/log.csv" || false
@@ -132,6 +133,16 @@ test_an_unseen_predicate_keeps_its_written_rule() {
     [[ $(metric run baselines.rules_only.unseen.recall_50) == 1 && $(metric run baselines.frequency.unseen.recall_50) == 0 ]]
     nesy 0 eval "$work/run" --json
     [[ $(shown baselines.rules_only.unseen.recall_50) == 1 ]]
+}
+
+test_train_and_eval_say_what_was_dropped() {
+    train_street run --set train.max_steps=1 --set data.max_entities=2
+    grep -q '^dropped from test: relations of a dropped entity: 4$' "$work/out"
+    same "$(metric run dropped.train.surplus_entity)" 8
+    holds "$(metric run test.ng_recall_50)" '<' 0.34
+    street_scenes a 3 | sed 's/"a2"/"new"/g; s/\[11, 5,/[11, 6,/' >"$work/other.json"
+    nesy 2 eval "$work/run" --set data.test="$work/other.json"
+    grep -q '^The test figures are of the clean part: 1 of 3 images' "$work/out"
 }
 
 test_neurorule_refuses_settings_that_cannot_work() {

@@ -47,7 +47,8 @@ test_vision_predicts_masks_and_explains_over_the_picture() {
     train_vision 0 run --set 'train={ optimizer = "adamw"; rate = 0.003; epochs = 60; batch = 7; patience = 0; }'
     holds "$(metric run test.ap50)" '>' 0.1
     nesy 2 eval "$work/run" --json
-    [[ $(shown test.ap50) == $(metric run test.ap50) && $(shown test.protocol) == *masks* ]]
+    same "$(shown test.ap50)" "$(metric run test.ap50)"
+    [[ $(shown test.protocol) == *masks* ]]
     nesy 0 eval "$work/run" --json --set vision.threshold=1
     [[ $(shown test.recall_50) == 0 ]]
     own_scenes
@@ -69,7 +70,12 @@ test_vision_predicts_masks_and_explains_over_the_picture() {
 
     refuses 'choose one with --image' explain "$work/run" "$work/new"
     echo words >"$work/new/broken.jpg"
-    refuses 'broken.jpg: not a PNG or JPEG' predict "$work/run" "$work/new"
+    head -c 200 "$work/new/test-0.png" >"$work/new/cut.png"
+    refuses 'broken.jpg: not a PNG' predict "$work/run" "$work/new"
+    grep -qF 'cut.png: ' "$work/err"
+    nesy 0 predict "$work/run" "$work/new" --set data.skip_bad_pictures=true
+    [[ $(wc -l <"$work/out") == 2 ]]
+    grep -q '^dropped: images whose picture cannot be read: 2' "$work/err"
     refuses 'trained for sgdet' eval "$work/run" --set task=predcls
     refuses 'was trained with vision' predict "$work/run" "$work/new/test-0.png" --set vision.model=none
     train_scenes 0 blind --set train.max_steps=1
@@ -92,28 +98,34 @@ test_vision_takes_given_regions_boxes_and_held_out_names() {
     echo 'class: cone' >"$work/split.txt"
     train_vision 0 open --set open.embeddings="$work/names.json" --set open.split="$work/split.txt"
     nesy 0 eval "$work/open" --json
-    [[ $(shown test.unseen.recall_50) == [01]* && $(shown test.ap50) == $(metric open test.ap50) ]]
+    [[ $(shown test.unseen.recall_50) == [01]* ]]
+    same "$(shown test.ap50)" "$(metric open test.ap50)"
 }
 
 test_a_damaged_picture_is_named_and_training_goes_on_once_it_is_mended() {
     own_scenes
-    as_psg+=("${singly[@]}" --set train.batch=2 --set train.epochs=2)
-    local picture=$work/psg/coco/pictures/train-3.png
-    cp "$picture" "$work/whole.png" && truncate -s 200 "$picture"
-    fails 2 train-3.png train_vision 2 broken "${as_psg[@]}"
-    grep -q 'with a checkpoint' "$work/err"
+    as_psg+=("${singly[@]}" --set train.batch=2 --set train.epochs=100000)
+    local picture=$work/psg/coco/pictures/train-3.png step
+    cp "$picture" "$work/whole.png"
+    fails 2 train-3.png train_vision 2 broken "${as_psg[@]}" &
+    eventually grep -qs ^perceive "$work/broken/log.csv"
+    truncate -s 200 "$picture"
+    wait $!
+    step=$(sed -n 's/.* after step \([0-9]*\) of .*with a checkpoint.*/\1/p' "$work/err")
     cp "$work/whole.png" "$picture"
     # The sound run changes its ranks at the same step, so both round alike.
-    train_vision 2 sound "${as_psg[@]}" --set train.max_steps=1
-    for run in sound broken; do train_vision 0 $run "${as_psg[@]}" --resume; done
+    train_vision 2 sound "${as_psg[@]}" --set train.max_steps="$step"
+    for run in sound broken; do train_vision 0 $run "${as_psg[@]}" --set train.max_steps=$((step + 3)) --resume; done
     same_files sound broken model.safetensors
     truncate -s 200 "$picture"
     fails 2 "$picture" nesy 0 check "$scenes" "${small_scenes[@]}" "${as_psg[@]}"
     cp "$work/whole.png" "$picture"
     sed -i '/"train-[12]"/s/"height": 32/"height": 40/' "$work/psg/psg.json"
-    fails 2 'is 32 x 32, but annotated as 32 x 40; 2 of 12 pictures' train_vision 2 never "${as_psg[@]}"
-    rm "$picture"
+    fails 2 'is 32 x 32, but annotated as 32 x 40 (the first of 2' train_vision 2 never "${as_psg[@]}"
+    sed -i 's/"height": 40/"height": 32/' "$work/psg/psg.json"
+    rm "$picture" "$work/psg/coco/panoptic/test-2.png"
     fails 2 "$picture: No such file" train_vision 3 never "${as_psg[@]}"
+    grep -qF 'panoptic/test-2.png: No such file' "$work/err"
     [[ ! -e $work/never ]]
 }
 
@@ -162,7 +174,7 @@ test_a_resnet_serves_as_proxy_and_as_a_frozen_or_tuned_classifier() {
     refuses 'give the folder of a pretrained ResNet' check "$half" --set egp.proxy.encoder=resnet
     rm -r "$work/resnet"
     nesy 0 eval "$work/tuned" --json
-    [[ $(shown test.acc_z) == $(metric tuned test.acc_z) ]]
+    same "$(shown test.acc_z)" "$(metric tuned test.acc_z)"
 }
 
 test_a_model_is_downloaded_whole_or_not_at_all() {
@@ -180,7 +192,7 @@ test_a_released_model_with_vision_still_finds_its_entities() {
     local run=tests/fixtures/vision-1-model
     nesy 0 predict $run $run/picture.png
     for key in entities.0.class entities.0.box.3 entities.1.class; do
-        [[ $(shown $key) == $("$build/test-tool" get $run/prediction.json $key) ]]
+        same "$(shown $key)" "$("$build/test-tool" get $run/prediction.json $key)"
     done
     holds "1 * ($(shown triplets.0.score) / $("$build/test-tool" get $run/prediction.json triplets.0.score) - 1)^2" '<' 1e-6
 }

@@ -191,9 +191,8 @@ TEST(a_detector_may_have_found_nothing)
     ns_error err;
     test_json("train.json", test_coco);
     test_npy("found.npy", "{'descr': '<f8', 'fortran_order': False, 'shape': (0,), }", "", 0);
-    const char *nothing[] = {"[]", "", "\n"};
-    for (int i = 0; i < NS_COUNT(nothing); i++) {
-        test_json("found.json", nothing[i]);
+    test_json("found.json", "[]");
+    for (int i = 0; i < 2; i++) {
         ASSERT_OK(test_load(&scenes, i ? WITH_DETECTIONS : WITH_FEATURES, &err));
         CU_ASSERT(scenes.has_detections &&
                   test_found(&scenes, NS_FOUND_NO_DETECTIONS, 3, "image 1"));

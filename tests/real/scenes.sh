@@ -1,14 +1,14 @@
 #!/usr/bin/env bash
 # usage: tests/real/scenes.sh BUILD FOLDER
 # Compares what `nesy check` reads from samples of the public data sets with counts made without it.
-# FOLDER has vrd.tar.gz, visual_genome.tar.gz, coco_panoptic_sample.tar.gz, psg_sample.json,
+# FOLDER has vrd.tar.gz, visual_genome.tar.gz, coco_panoptic_sample.tar.gz, ships.tar.gz, psg_sample.json,
 # vg150_objects.txt and vg150_predicates.txt. BUILD has nesy and test-tool.
 set -euo pipefail
 (($# == 2)) || { echo "usage: $0 BUILD FOLDER" >&2 && exit 2; }
 build=$1 samples=$2
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-for archive in vrd visual_genome coco_panoptic_sample; do
+for archive in vrd visual_genome coco_panoptic_sample ships; do
     tar -xzf "$samples/$archive.tar.gz" -C "$work"
 done
 echo 'family = "neurorule"; data = { cache = "cache"; validation_share = 0; test_share = 0; };' >"$work/check.cfg"
@@ -38,7 +38,7 @@ check VRD format=vrd dir="$work/vrd"
 expect vocabulary.{class_count=100,predicate_count=70} \
     splits.train.{images=4000,images_without_relations=220,relations_with_repeats=30355,relations=29861} \
     splits.test.{images=1000,images_without_relations=45,relations_with_repeats=7638,relations=7478} \
-    findings.{repeat.count=654,clipped.count=5,other_ending.count=1,no_size=absent}
+    findings.{repeat.count=654,clipped.count=5,stray_scale.count=1,overlap=absent,other_ending.count=1,no_size=absent}
 
 # The images for validation must stay the same, or results could not be compared.
 check "VRD with a validation split" format=vrd dir="$work/vrd" validation_share=0.1
@@ -70,5 +70,15 @@ lists='"rel_categories": [{"id": 0, "name": "near"}], "rel_annotations": ['$rela
 sed -i "1s/{/{$lists, /" "$panoptic"
 check "COCO panoptic" format=coco train="$panoptic"
 expect vocabulary.class_count=133 has_masks=true splits.train.{images=2,entities=50,relations=1}
+
+# RS-MKSGG has boxes of floats, and a row for each image. Five test tiles repeat training tiles.
+if [[ -e $build/libnesy-hdf5.so ]]; then
+    check Ships format=vg150 dir="$work/ships" max_entities=256
+    expect vocabulary.{class_count=30,predicate_count=52} splits.{train.images=5997,test.images=1304} \
+        findings.{overlap.count=5,surplus_entity.count=470}
+else
+    echo "Ships: not checked, since this build has no HDF5"
+    [[ -z ${NO_SKIPS:-} ]] || failed=1
+fi
 
 ((failed == 0)) && echo "all counts agree"
