@@ -1,4 +1,5 @@
 /* COCO files, for boxes or panoptic masks, with rel_categories and rel_annotations. */
+#include <ctype.h>
 #include <string.h>
 
 #include "core/file.h"
@@ -36,6 +37,20 @@ static bool enter(ns_draft *draft, const char *list, int64_t index, const ns_jso
     return ns_draft_enter(draft, list, index, record);
 }
 
+/* One slot for the names that differ only in ASCII case, spaces, hyphens and underscores. */
+static int32_t *slot_of_spellings(ns_draft_names *names, const char *name)
+{
+    char *plain = ns_format("%s", name), *end = plain;
+    for (; *name; name++) {
+        if (!isspace((unsigned char)*name) && *name != '-' && *name != '_')
+            *end++ = (char)tolower((unsigned char)*name);
+    }
+    *end = '\0';
+    int32_t *slot = ns_text_slot(&names->numbers, 1, plain);
+    free(plain);
+    return slot;
+}
+
 static ns_status read_category(ns_draft *draft, numbering *n, const ns_json_value *record,
                                int64_t index, ns_error *err)
 {
@@ -55,7 +70,13 @@ static ns_status read_category(ns_draft *draft, numbering *n, const ns_json_valu
     *number = ns_text_list_add(&n->given, name->text);
     if (draft->new_scenes || *ns_text_slot(&n->names->numbers, 0, name->text) >= 0)
         return NS_OK;
-    if (draft->at.file != draft->sources[NS_SOURCE_TRAIN])
+    int32_t *alike = slot_of_spellings(n->names, name->text);
+    if (draft->at.file == draft->sources[NS_SOURCE_TRAIN])
+        *alike = n->names->names.count;
+    else if (*alike >= 0 && !draft->skips_dangling)
+        ns_draft_note(draft, NS_FAULT_DANGLING, "\"%s\" is spelt \"%s\" in the training file",
+                      name->text, n->names->names.texts[*alike]);
+    else
         ns_draft_note(draft, NS_FOUND_NEW_NAME, "\"%s\"", name->text);
     if (n->names == &draft->classes)
         ns_text_list_add(&draft->class_ids, id);

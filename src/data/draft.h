@@ -35,7 +35,7 @@ typedef struct {
     const char *plural;
     int most;
     ns_text_list names;
-    ns_text_map numbers; /* by name or alias */
+    ns_text_map numbers; /* by name or alias, in scope 0 */
 } ns_draft_names;
 
 typedef enum { NS_ANNOTATED_BOXES, NS_DETECTED_BOXES, NS_REGION_BOXES, NS_BOX_SETS } ns_box_set;

@@ -6,7 +6,7 @@
 #include "data/findings.h"
 
 /* Raise it whenever the layout or what a reader makes of a file changes. */
-#define NS_STORE_VERSION 5
+#define NS_STORE_VERSION 6
 #define NS_SCENE_SPLITS (NS_TEST + 1)
 
 typedef struct {

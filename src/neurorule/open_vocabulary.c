@@ -46,7 +46,7 @@ static ns_status read_unit_vector(float *vector, int size, const ns_json_value *
     int i = 0;
     NS_JSON_EACH(item, array)
     {
-        vector[i] = item->type == NS_JSON_NUMBER ? (float)item->number : NAN;
+        vector[i] = ns_json_is_numeric(item) ? (float)item->number : NAN;
         if (!isfinite(vector[i]))
             return ns_fail(err, NS_BAD_INPUT, "element %d is %s", i + 1,
                            item->type == NS_JSON_NUMBER ? "too large" : "not a number");

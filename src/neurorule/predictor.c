@@ -1,6 +1,7 @@
 #include "neurorule/predictor.h"
 
 #include "core/memory.h"
+#include "data/scene_store.h"
 #include "neurorule/hardening.h"
 #include "neurorule/reader.h"
 #include "neurorule/settings.h"
@@ -74,6 +75,16 @@ static ns_status check_names(const ns_names *own, const ns_names *given, const c
     return NS_OK;
 }
 
+static bool has_entities(const ns_scenes *scenes, bool detected)
+{
+    int64_t count = 0;
+    for (ns_split_id id = NS_TRAIN; id <= NS_TEST; id++) {
+        const ns_scene_tally *tally = &scenes->store->tallies[id];
+        count += tally->detections + (detected ? 0 : tally->entities);
+    }
+    return count > 0;
+}
+
 ns_status ns_predictor_accepts(const ns_predictor *predictor, const ns_scenes *scenes,
                                ns_error *err)
 {
@@ -81,7 +92,8 @@ ns_status ns_predictor_accepts(const ns_predictor *predictor, const ns_scenes *s
     NS_TRY(check_names(&predictor->vocabulary.predicates, &scenes->vocabulary.predicates,
                        "predicate", err));
     ns_given_sizes needed = predictor->state->model.sizes.given, given = ns_given_by(scenes);
-    bool empty = scenes->counts[NS_TRAIN] + scenes->counts[NS_TEST] == 0;
+    bool empty = !has_entities(scenes, scenes->has_detections &&
+                                           ns_task_uses_detections(predictor->state->model.config));
     if (!ns_predictor_sees(predictor) && !empty && needed.features > 0 &&
         needed.features != given.features)
         return ns_fail(err, NS_BAD_INPUT,

@@ -93,6 +93,10 @@ test_predictions_need_only_the_run_and_agree_in_every_form() {
     nesy 0 explain "$work/run" "$work/found.jsonl" --image d
     grep -q '^wear(person#1, rain coat#0): .*, score .*without annotated relations$' "$work/out"
 
+    echo '[]' >"$work/nothing.json"
+    nesy 0 predict "$work/run" "$work/nothing.json"
+    [[ ! -s $work/out ]]
+
     echo '[{"image_id": 1, "bbox"' >"$work/cut.json"
     fails 2 cut.json nesy 0 predict "$work/run" "$work/new.json" "$work/cut.json" --out "$work/graphs"
     [[ $(wc -l <"$lines") == 4 && $(find "$work/graphs" -type f | wc -l) == 3 ]]

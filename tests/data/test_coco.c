@@ -230,6 +230,10 @@ TEST(splits_may_number_names_and_images_in_their_own_ways)
     CU_ASSERT_STRING_EQUAL(ns_scene_at(&scenes, NS_TEST, 0).id, "test/1");
     CU_ASSERT(test_found(&scenes, NS_FOUND_NEW_NAME, 1, "test.json: categories[1]: \"dog\""));
     CU_ASSERT(test_found(&scenes, NS_FOUND_SHARED_ID, 1, "now test/1"));
+    const char *other = "{'images': [], 'categories': [{'id': 1, 'name': 'Horse '}]}";
+    ASSERT_REFUSED(
+        test_load(&scenes, test_format("data.test=%s", test_json("other.json", other)), &err),
+        "\"Horse \" is spelt \"horse\" in the training file");
 
     const char *detection = "{'image_id': 1, 'category_id': 7, 'bbox': [0, 0, 5, 5], 'score': 1}";
     test_json("vague.json", detection);
