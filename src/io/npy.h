@@ -1,7 +1,8 @@
-/* NumPy .npy files of float16, float32 or float64, read a few rows at a time. */
+/* NumPy .npy files of floats, integers or booleans, read as float32 a few rows at a time. */
 #ifndef NS_IO_NPY_H
 #define NS_IO_NPY_H
 
+#include <stdbool.h>
 #include <stdio.h>
 
 #include "core/error.h"
@@ -11,9 +12,13 @@ typedef struct {
     char *path;
     ns_shape shape;        /* of 1 to 4 dimensions */
     int64_t rows, columns; /* the first size, and the product of the others */
+    char kind;             /* NumPy's f, i, u or b */
     int element_bytes;
+    bool big_endian, fortran_order;
     int64_t data_offset;
     FILE *file;
+    uint8_t *map; /* of a file in Fortran order, whose rows are scattered over all of it */
+    int64_t file_bytes;
 } ns_npy;
 
 /* Checks the header against the file's size. Close it on failure too. */

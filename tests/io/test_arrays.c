@@ -1,6 +1,7 @@
 /* .npy files and panoptic PNGs. */
 #include <math.h>
 #include <png.h>
+#include <unistd.h>
 
 #include "core/file.h"
 #include "io/npy.h"
@@ -31,6 +32,61 @@ TEST(npy_rows_read_alike_in_each_precision)
     }
 }
 
+TEST(npy_of_integers_booleans_or_big_endian_numbers_keeps_its_values)
+{
+    static const struct {
+        const char *type, *bytes;
+        float value;
+    } cases[] = {{"|b1", "\1", 1},
+                 {"|u1", "\xfe", 254},
+                 {"|i1", "\xfe", -2},
+                 {"<i2", "\0\xff", -256},
+                 {">u2", "\xff\1", 65281},
+                 {">i4", "\xff\xff\xfe\0", -512},
+                 {"<u4", "\0\0\0\x80", 0x1p31f},
+                 {"<i8", "\0\0\0\0\0\xff\xff\xff", -0x1p40f},
+                 {"<u8", "\0\0\0\0\0\0\0\x80", 0x1p63f},
+                 {">f2", "\xc1\0", -2.5f},
+                 {">f4", "\xc0\x20\0\0", -2.5f},
+                 {">f8", "\xc0\4\0\0\0\0\0\0", -2.5f}};
+    for (int i = 0; i < NS_COUNT(cases); i++) {
+        const char *one = test_edit(test_edit(header, "3, 1, 2", "1,"), "<f4", cases[i].type);
+        ns_npy npy;
+        ns_error err;
+        float value;
+        ASSERT_OK(ns_npy_open(
+            &npy, test_npy("a", one, cases[i].bytes, (size_t)(cases[i].type[2] - '0')), &err));
+        ASSERT_OK(ns_npy_read(&npy, 0, 1, &value, &err));
+        CU_ASSERT_EQUAL(value, cases[i].value);
+        ns_npy_close(&npy);
+    }
+}
+
+TEST(npy_in_fortran_order_gives_the_same_rows)
+{
+    enum { ROWS = 150, COLUMNS = 2 * 3 * 4, COUNT = ROWS * COLUMNS };
+    static const char *const shapes[] = {"150, 24", "150, 2, 3, 4"};
+    float *rows = test_normals(COUNT), *stored = HOST(float, COUNT), *values = HOST(float, COUNT);
+    for (int nested = 0; nested < 2; nested++) {
+        for (int at = 0; at < COUNT; at++) {
+            int c = at % COLUMNS, column = nested ? c / 12 + 2 * (c / 4 % 3) + 6 * (c % 4) : c;
+            stored[column * ROWS + at / COLUMNS] = rows[at];
+        }
+        const char *turned =
+            test_edit(test_edit(header, "False", "True"), "3, 1, 2", shapes[nested]);
+        ns_npy npy;
+        ns_error err;
+        ASSERT_OK(ns_npy_open(&npy, test_npy("a", turned, stored, COUNT * sizeof *stored), &err));
+        ASSERT_OK(ns_npy_read(&npy, 0, ROWS, values, &err));
+        ASSERT_NEAR(values, rows, COUNT, 0);
+        ASSERT_OK(ns_npy_read(&npy, ROWS - 1, 1, values, &err));
+        ASSERT_NEAR(values, rows + COUNT - COLUMNS, COLUMNS, 0);
+        CU_ASSERT_EQUAL(truncate(npy.path, 100), 0);
+        ASSERT_REFUSED(ns_npy_read(&npy, 0, 1, values, &err), "cut off while");
+        ns_npy_close(&npy);
+    }
+}
+
 static ns_status open_npy(const char *path, ns_error *err)
 {
     ns_npy npy;
@@ -42,9 +98,11 @@ static ns_status open_npy(const char *path, ns_error *err)
 TEST(npy_of_another_kind_or_cut_anywhere_is_refused)
 {
     static const test_fault faults[] = {
-        {"<f4", "<i4", "of type <i4"},
-        {"<f4", ">f4", "little-endian"},
-        {"False", "True", "Fortran order"},
+        {"<f4", "<c8", "of type <c8"},
+        {"<f4", "<f16", "of type <f16"},
+        {"<f4", "|O", "of type |O"},
+        {"'<f4'", "[('a', '<f4')]", "are records"},
+        {"False", "1", "True or False"},
         {"3, 1, 2", "", "1 to 4 dimensions"},
         {"3, 1, 2", "3, 1, 1, 1, 2", "1 to 4 dimensions"},
         {"3, 1, 2", "99999999999999999999, 2", "holds 24 data bytes"}};
