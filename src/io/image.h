@@ -8,6 +8,7 @@
 #include "core/error.h"
 
 #define NS_MOST_PIXELS 100000000
+#define NS_TOO_MANY_PIXELS "more than the limit of 100 million pixels"
 #define NS_PICTURE_FORMATS "PNG, JPEG, TIFF or WebP"
 
 typedef struct {

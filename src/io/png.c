@@ -54,8 +54,18 @@ static void decode_ids(png_structp png, png_infop info, void *result)
     }
 }
 
+/* libpng reads an animation's first frame in silence. acTL starts with the number of frames. */
+static void check_one_frame(png_structp png, png_infop info)
+{
+    png_unknown_chunkp control;
+    if (png_get_unknown_chunks(png, info, &control) > 0 && control->size >= 4 &&
+        png_get_uint_32(control->data) > 1)
+        png_error(png, "it has several frames; save each as a file of its own");
+}
+
 static void decode_header(png_structp png, png_infop info, void *result)
 {
+    check_one_frame(png, info);
     png_bytep exif;
     png_uint_32 size;
     *(ns_image *)result = (ns_image){
@@ -90,9 +100,10 @@ static ns_status try_decoding(png_structp png, png_infop info, decoder *decode, 
 {
     if (setjmp(png_jmpbuf(png)))
         return NS_BAD_INPUT;
+    png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_ALWAYS, (png_const_bytep) "acTL", 1);
     png_read_info(png, info);
     if ((int64_t)png_get_image_width(png, info) * png_get_image_height(png, info) > NS_MOST_PIXELS)
-        png_error(png, "more than the limit of 100 million pixels");
+        png_error(png, NS_TOO_MANY_PIXELS);
     decode(png, info, result);
     return NS_OK;
 }

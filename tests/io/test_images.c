@@ -3,11 +3,10 @@
 #include <jpeglib.h>
 #include <png.h>
 
-#include "core/file.h"
 #include "io/exif.h"
 #include "io/levels.h"
 #include "io/resize.h"
-#include "tests/support/picture_files.h"
+#include "tests/io/images.h"
 
 /* A TIFF header and one entry: the orientation, at ORIENTATION_AT. */
 static const uint8_t exif[] = "Exif\0\0MM\0*\0\0\0\10\0\1\1\22\0\3\0\0\0\1\0\1\0\0\0\0\0";
@@ -76,33 +75,6 @@ static const char *write_jpeg(J_COLOR_SPACE space, int channels, const uint8_t *
     return test_path("a.jpg");
 }
 
-/* Its header alone must give the same sizes. The pixels last until the test ends. */
-static ns_image read_image(const char *path)
-{
-    ns_image image, header;
-    ns_error err;
-    ASSERT_OK(ns_image_read(&header, path, true, &err));
-    ASSERT_OK(ns_image_read(&image, path, false, &err));
-    CU_ASSERT(header.width == image.width && header.height == image.height &&
-              header.channels == image.channels && !header.pixels);
-    size_t size = (size_t)image.width * image.height * image.channels;
-    uint8_t *kept = memcpy(HOST(uint8_t, size), image.pixels, size);
-    if (image.deep)
-        image.deep = memcpy(HOST(uint16_t, size), image.deep, 2 * size);
-    free(image.pixels);
-    image.pixels = kept;
-    return image;
-}
-
-#define BYTES(...) ((uint8_t[]){__VA_ARGS__})
-#define HAS_PIXELS(image, ...) has_pixels(image, BYTES(__VA_ARGS__), sizeof BYTES(__VA_ARGS__))
-
-static bool has_pixels(ns_image image, const uint8_t *expected, size_t size)
-{
-    return (size_t)image.width * image.height * image.channels == size &&
-           memcmp(image.pixels, expected, size) == 0;
-}
-
 static ns_image png_row(int width, int type, int depth, const uint8_t *samples)
 {
     return read_image(write_png(1, width, type, depth, PNG_INTERLACE_NONE, samples, 0));
@@ -123,17 +95,6 @@ TEST(pngs_of_every_type_and_depth_keep_their_values)
         read_image(write_png(11, 9, PNG_COLOR_TYPE_RGB, 8, PNG_INTERLACE_ADAM7, noise, 0)), noise,
         sizeof noise));
     CU_ASSERT(has_pixels(read_image(test_png("b.png", noise, 9, 11, 3)), noise, sizeof noise));
-}
-
-#define WORDS(...) ((uint16_t[]){__VA_ARGS__})
-#define HAS_DEEP(image, ...) has_deep(image, WORDS(__VA_ARGS__), sizeof WORDS(__VA_ARGS__) / 2)
-
-static bool has_deep(ns_image image, const uint16_t *expected, size_t count)
-{
-    bool same = image.deep && (size_t)image.width * image.height * image.channels == count;
-    for (size_t at = 0; same && at < count; at++)
-        same = image.deep[at] == expected[at] && image.pixels[at] == expected[at] >> 8;
-    return same;
 }
 
 TEST(deep_pngs_keep_all_their_bits_upright_and_opaque)
@@ -248,7 +209,104 @@ TEST(damaged_huge_and_foreign_pictures_are_refused)
     memset(sizes, 0x70, 4);
     ASSERT_REFUSED(ns_image_read(&image, test_file("a.jpg", bytes, size), true, &err), "the limit");
     free(bytes);
-    ASSERT_REFUSED(ns_image_read(&image, test_text("a.png", "GIF89a"), false, &err), "not a PNG");
+    CU_ASSERT(is_refused(test_text("a.png", "GIF89a"), true, "a.png: a GIF file, not a PNG"));
+    CU_ASSERT(is_refused(test_file("a.jpg", "\0\0\0\30ftypheic", 12), true, "a HEIC file"));
+    CU_ASSERT(is_refused(test_text("a.jpg", "\xff\x0a"), true, "a JPEG XL file"));
+    CU_ASSERT(is_refused(test_text("a.jpg", "words"), true, "a.jpg: not a " NS_PICTURE_FORMATS));
+}
+
+static const char *with_inserted(const uint8_t *bytes, size_t size, size_t at, const void *extra,
+                                 size_t count)
+{
+    uint8_t *all = memcpy(HOST(uint8_t, size + count), bytes, at);
+    memcpy(all + at, extra, count);
+    memcpy(all + at + count, bytes + at, size - at);
+    return test_file("longer", all, size + count);
+}
+
+TEST(an_animated_png_is_refused)
+{
+    size_t size;
+    const uint8_t *bytes = bytes_of(test_flat_png("a.png", 2, 2, 7), &size);
+    static const char two_frames[] = "\0\0\0\10acTL\0\0\0\2\0\0\0\0\xf3\x8d\x93\x70";
+    CU_ASSERT(is_refused(with_inserted(bytes, size, 33, two_frames, 20), true, "several frames"));
+}
+
+enum {
+    BASELINE,
+    RESTARTS,
+    PROGRESSIVE,
+    NOISE_SIDE = 32,
+    NOISE_BYTES = NOISE_SIDE * NOISE_SIDE * 3
+};
+
+static uint8_t *noise_jpeg(int kind, size_t *size)
+{
+    FILE *file = fopen(test_path("a.jpg"), "wb");
+    struct jpeg_error_mgr errors;
+    struct jpeg_compress_struct jpeg = {.err = jpeg_std_error(&errors)};
+    jpeg_create_compress(&jpeg);
+    jpeg_stdio_dest(&jpeg, file);
+    jpeg.image_width = jpeg.image_height = NOISE_SIDE;
+    jpeg.input_components = 3;
+    jpeg.in_color_space = JCS_RGB;
+    jpeg_set_defaults(&jpeg);
+    jpeg.restart_in_rows = kind == RESTARTS;
+    if (kind == PROGRESSIVE)
+        jpeg_simple_progression(&jpeg);
+    jpeg_start_compress(&jpeg, TRUE);
+    for (int y = 0; y < NOISE_SIDE; y++)
+        jpeg_write_scanlines(&jpeg, (JSAMPROW[]){noise_bytes(NOISE_SIDE * 3)}, 1);
+    jpeg_finish_compress(&jpeg);
+    jpeg_destroy_compress(&jpeg);
+    fclose(file);
+    return bytes_of(test_path("a.jpg"), size);
+}
+
+TEST(padding_before_any_marker_of_a_jpeg_changes_nothing)
+{
+    static const char paddings[][21] = {
+        "", "words from a camera.",
+        "\xde\xad\xbe\xef\x01\x9c\x37\xe2\x55\x80\x13\xfa\x6b\xc4\x08\x91\x2e\xd7\x70\xb9"};
+    for (int kind = BASELINE; kind <= PROGRESSIVE; kind++) {
+        size_t size;
+        uint8_t *bytes = noise_jpeg(kind, &size);
+        const uint8_t *pixels = read_image(test_path("a.jpg")).pixels;
+        bytes[11] = 7; /* JFIF's major version */
+        for (size_t at = 2; at <= size; at++) {
+            bool gap = at == size || (bytes[at] == 0xff && bytes[at + 1] != 0);
+            for (int i = 0; gap && i < (kind == PROGRESSIVE ? 2 : 3); i++)
+                CU_ASSERT(has_pixels(read_image(with_inserted(bytes, size, at, paddings[i], 20)),
+                                     pixels, NOISE_BYTES));
+        }
+    }
+}
+
+/* libjpeg calls all of these extraneous bytes. */
+TEST(what_damage_leaves_over_in_a_jpeg_is_no_padding)
+{
+    for (int trial = 0; trial < 30; trial++) {
+        size_t size;
+        int kind = trial % 3;
+        uint8_t *bytes = noise_jpeg(kind, &size);
+        uint8_t *height =
+            (uint8_t *)memmem(bytes, size, kind == PROGRESSIVE ? "\xff\xc2" : "\xff\xc0", 2) + 6;
+        if (kind != RESTARTS) {
+            *height = NOISE_SIDE / 2;
+            CU_ASSERT(is_refused(test_file("low", bytes, size), false, "extraneous bytes"));
+            *height = NOISE_SIDE;
+        }
+        /* A part of the file was lost, and reads as zeros. */
+        memset(bytes + size - 60, 0, 58);
+        const char *path = with_inserted(bytes, size, size - 2, HOST(uint8_t, 2000), 2000);
+        CU_ASSERT(is_refused(path, false, "Corrupt JPEG data"));
+    }
+    size_t size;
+    uint8_t *bytes = noise_jpeg(PROGRESSIVE, &size), *last_scan = bytes + size - 2;
+    while (memcmp(last_scan, "\xff\xda", 2) != 0)
+        last_scan--;
+    memset(last_scan, 'x', (size_t)(bytes + size - 2 - last_scan));
+    CU_ASSERT(is_refused(test_file("short", bytes, size), false, "in place of scans"));
 }
 
 static ns_image resized(ns_image from, const int32_t box[4], int height, int width, int channels)
