@@ -132,7 +132,11 @@ bundle: all
 	@tools/bundle.sh $(BUILD) $(BUILD)/nesy-bundle.tar.gz
 
 test-programs: $(BUILD)/nesy $(BUILD)/unit-tests $(BUILD)/rank-tests $(BUILD)/test-tool $(BUILD)/cluster-file \
-	$(BUILD)/scene-file $(BUILD)/sample-manifest $(BUILD)/vector-task
+	$(BUILD)/scene-file $(BUILD)/sample-manifest $(BUILD)/vector-task $(BUILD)/unsafe-blas.so
+
+$(BUILD)/unsafe-blas.so: tests/cpu/unsafe_blas.c | $(BUILD)/libraries-found
+	@echo "cc $<"
+	@$(CC) $(LANGUAGE) $(WARNINGS) $(DEP_CFLAGS) -shared -fPIC -o $@ $< -ldl
 
 SUPPORT_OBJECTS := $(call objects,$(wildcard tests/support/*.c))
 RANK_TESTS := $(wildcard tests/mpi/*.c)

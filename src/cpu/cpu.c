@@ -6,6 +6,7 @@
 
 #include "core/log.h"
 #include "core/version.h"
+#include "cpu/blas.h"
 #include "cpu/internal.h"
 
 #ifdef __x86_64__
@@ -97,11 +98,10 @@ static void cpu_gemm(ns_backend *backend, const ns_gemm_args *g)
         for (int64_t line = 0; !g->accumulate && line < (by_rows ? 1 : g->m); line++)
             memset(g->c + (row + line) * g->n + column, 0,
                    (size_t)count * (by_rows ? g->n : 1) * sizeof *g->c);
-        cblas_sgemm(CblasRowMajor, g->transpose_a ? CblasTrans : CblasNoTrans,
-                    g->transpose_b ? CblasTrans : CblasNoTrans, by_rows ? count : g->m,
-                    by_rows ? g->n : count, g->k, 1.0f, g->a + row * (g->transpose_a ? 1 : lda),
-                    lda, g->b + column * (g->transpose_b ? ldb : 1), ldb, 1.0f,
-                    g->c + row * g->n + column, g->n);
+        ns_cpu_sgemm(g->transpose_a, g->transpose_b, by_rows ? count : g->m, by_rows ? g->n : count,
+                     g->k, 1.0f, g->a + row * (g->transpose_a ? 1 : lda), lda,
+                     g->b + column * (g->transpose_b ? ldb : 1), ldb, 1.0f,
+                     g->c + row * g->n + column, g->n);
     }
 }
 
@@ -113,10 +113,9 @@ static void cpu_gemm_batch(ns_backend *backend, const ns_gemm_batch_args *g)
     for (int64_t at = ns_share_begin(count, part, parts);
          at < ns_share_begin(count, part + 1, parts); at++) {
         int64_t i = at / g->counts[1], j = at % g->counts[1];
-        cblas_sgemm(CblasRowMajor, g->transpose_a ? CblasTrans : CblasNoTrans,
-                    g->transpose_b ? CblasTrans : CblasNoTrans, g->m, g->n, g->k, g->scale,
-                    ns_matrix_at(&g->a, i, j), g->a.lead, ns_matrix_at(&g->b, i, j), g->b.lead,
-                    0.0f, ns_matrix_at(&g->c, i, j), g->c.lead);
+        ns_cpu_sgemm(g->transpose_a, g->transpose_b, g->m, g->n, g->k, g->scale,
+                     ns_matrix_at(&g->a, i, j), g->a.lead, ns_matrix_at(&g->b, i, j), g->b.lead,
+                     0.0f, ns_matrix_at(&g->c, i, j), g->c.lead);
     }
 }
 
@@ -183,7 +182,7 @@ ns_backend *ns_cpu_open(int threads, ns_simd_choice simd)
         ns_cpu_add_conv_avx512(table);
     }
 #endif
-    openblas_set_num_threads(1);
+    ns_cpu_start_blas(threads);
     ns_note_library("openblas", "%s", openblas_get_config());
     flush_subnormals(threads);
     snprintf(table->description, sizeof table->description, "%s kernels, OpenBLAS for %s", kernels,

@@ -1,7 +1,6 @@
 /* NHWC convolutions as im2col and sgemm, in tiles of output pixels that stay in cache.
  * Threads take whole images. */
-#include <cblas.h>
-
+#include "cpu/blas.h"
 #include "cpu/simd/conv.h"
 
 #define TILE_FLOATS (64 * 1024)
@@ -107,8 +106,8 @@ void NS_SIMD_NAME(ns_im2col_conv)(ns_backend *backend, const ns_conv_shape *s, c
             int count = (int)NS_MIN(t.tile_pixels, end - at);
             gather_patches(s, x, at, count, patches);
             ns_start_with_bias(y + at * s->out_c, count, s->out_c, bias);
-            cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasTrans, count, s->out_c, t.patch, 1.0f,
-                        patches, t.patch, w, t.patch, 1.0f, y + at * s->out_c, s->out_c);
+            ns_cpu_sgemm(false, true, count, s->out_c, t.patch, 1.0f, patches, t.patch, w, t.patch,
+                         1.0f, y + at * s->out_c, s->out_c);
         }
     }
 }
@@ -127,8 +126,8 @@ void NS_SIMD_NAME(ns_im2col_adjoint)(ns_backend *backend, const ns_conv_shape *s
             int count = (int)NS_MIN(t.tile_pixels, end - at);
             /* memset clears several times faster than OpenBLAS does for beta = 0. */
             memset(patches, 0, (size_t)count * t.patch * sizeof *patches);
-            cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, count, t.patch, s->out_c, 1.0f,
-                        y + at * s->out_c, s->out_c, w, t.patch, 1.0f, patches, t.patch);
+            ns_cpu_sgemm(false, false, count, t.patch, s->out_c, 1.0f, y + at * s->out_c, s->out_c,
+                         w, t.patch, 1.0f, patches, t.patch);
             int64_t reached = ns_ceil_div(at + count, t.image_pixels);
             ns_start_with_bias(x + started * in_pixels * s->in_c, (reached - started) * in_pixels,
                                s->in_c, bias);
@@ -152,8 +151,8 @@ void NS_SIMD_NAME(ns_im2col_filter_grad)(ns_backend *backend, const ns_conv_shap
         for (int64_t at = first_pixel(s, &t, part); at < end; at += t.tile_pixels) {
             int count = (int)NS_MIN(t.tile_pixels, end - at);
             gather_patches(s, x, at, count, patches);
-            cblas_sgemm(CblasRowMajor, CblasTrans, CblasNoTrans, s->out_c, t.patch, count, 1.0f,
-                        y + at * s->out_c, s->out_c, patches, t.patch, 1.0f, sum, t.patch);
+            ns_cpu_sgemm(true, false, s->out_c, t.patch, count, 1.0f, y + at * s->out_c, s->out_c,
+                         patches, t.patch, 1.0f, sum, t.patch);
         }
     }
     for (int part = 1; part < t.parts; part++)
