@@ -27,7 +27,8 @@ LD_LIBRARY_PATH=$here/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} exec "$here/bin/n
 END
 chmod +x "$bundle/nesy"
 
-tar -C "$scratch" -czf "$archive" nesy-bundle
-size=$(stat -c %s "$archive")
+tar -C "$scratch" -czf "$scratch/archive" nesy-bundle
+size=$(stat -c %s "$scratch/archive")
 echo "$archive: $((size / 1000000)) MB"
 ((size < largest)) || { echo "that is past the limit of $((largest / 1000000)) MB" >&2 && exit 1; }
+mv "$scratch/archive" "$archive"

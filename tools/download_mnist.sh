@@ -7,16 +7,25 @@ folder=${1:-$(dirname "$0")/../data/mnist}
 url=${MNIST_URL:-https://ossci-datasets.s3.amazonaws.com/mnist}
 
 # The sums are of the uncompressed files, since mirrors compress differently.
-is_intact() { [[ -f $1 && $(gzip -dc <"$1" 2>/dev/null | md5sum) == "$2  -" ]]; }
+sum_of() { [[ -f $1 ]] && gzip -dc <"$1" 2>/dev/null | md5sum; }
+
+is_intact() {
+    local sum
+    sum=$(sum_of "$1") && [[ $sum == "$2  -" ]]
+}
 
 fetch() {
     local target=$folder/$1.gz
     if ! is_intact "$target" "$2"; then
-        trap 'rm -f "$folder"/*.part; rmdir --ignore-fail-on-non-empty "$folder"' EXIT
-        curl --fail --silent --show-error --location --retry 2 --output "$target.part" "$url/$1.gz" ||
+        # Fashion-MNIST and the sample have the same file names.
+        ! sum_of "$target" >/dev/null ||
+            { echo "$target: holds other data than MNIST's; name another folder" >&2 && exit 1; }
+        part=$target.$$.part
+        trap 'rm -f "$part"; rmdir --ignore-fail-on-non-empty "$folder"' EXIT
+        curl --fail --silent --show-error --location --retry 2 --output "$part" "$url/$1.gz" ||
             { echo "$url/$1.gz: cannot download; MNIST_URL names another mirror" >&2 && exit 1; }
-        is_intact "$target.part" "$2" || { echo "$url/$1.gz: wrong checksum" >&2 && exit 1; }
-        mv "$target.part" "$target"
+        is_intact "$part" "$2" || { echo "$url/$1.gz: wrong checksum" >&2 && exit 1; }
+        mv "$part" "$target"
     fi
     echo "$target: ok"
 }
