@@ -8,8 +8,6 @@
 #include "core/memory.h"
 #include "io/exif.h"
 
-#define NEARLY_WHITE 224
-
 static void on_error(png_structp png, png_const_charp cause)
 {
     ns_error_set(png_get_error_ptr(png), "%s", cause);
@@ -56,29 +54,18 @@ static void decode_ids(png_structp png, png_infop info, void *result)
     }
 }
 
-/* In place, from pixels with alpha. The background is white, or black under a drawing that is all
- * white and would vanish. */
-static void make_opaque(uint8_t *pixels, int64_t count, int channels)
+/* libpng reads an animation's first frame in silence. acTL starts with the number of frames. */
+static void check_one_frame(png_structp png, png_infop info)
 {
-    bool all_white = true, any_ink = false;
-    for (int64_t at = 0; at < count && all_white; at++) {
-        const uint8_t *pixel = pixels + at * (channels + 1);
-        any_ink |= pixel[channels] > 0;
-        for (int c = 0; c < channels; c++)
-            all_white &= pixel[channels] == 0 || pixel[c] >= NEARLY_WHITE;
-    }
-    int background = all_white && any_ink ? 0 : 255;
-    for (int64_t at = 0; at < count; at++) {
-        const uint8_t *pixel = pixels + at * (channels + 1);
-        int alpha = pixel[channels];
-        for (int c = 0; c < channels; c++)
-            pixels[at * channels + c] =
-                (uint8_t)((pixel[c] * alpha + background * (255 - alpha) + 127) / 255);
-    }
+    png_unknown_chunkp control;
+    if (png_get_unknown_chunks(png, info, &control) > 0 && control->size >= 4 &&
+        png_get_uint_32(control->data) > 1)
+        png_error(png, "it has several frames; save each as a file of its own");
 }
 
 static void decode_header(png_structp png, png_infop info, void *result)
 {
+    check_one_frame(png, info);
     png_bytep exif;
     png_uint_32 size;
     *(ns_image *)result = (ns_image){
@@ -93,19 +80,18 @@ static void decode_picture(png_structp png, png_infop info, void *result)
     ns_image *image = result;
     decode_header(png, info, image);
     png_set_expand(png);
-    png_set_strip_16(png);
+    png_set_swap(png);
     int passes = png_set_interlace_handling(png);
     png_read_update_info(png, info);
-    int stored = png_get_channels(png, info);
-    int64_t count = (int64_t)image->width * image->height;
-    image->pixels = NS_NEW(uint8_t, count * stored);
+    int64_t stride = (int64_t)png_get_rowbytes(png, info);
+    image->pixels = NS_NEW(uint8_t, image->height * stride);
     for (int pass = 0; pass < passes; pass++) {
         for (int64_t y = 0; y < image->height; y++)
-            png_read_row(png, image->pixels + y * image->width * stored, NULL);
+            png_read_row(png, image->pixels + y * stride, NULL);
     }
     png_read_end(png, NULL);
-    if (stored > image->channels)
-        make_opaque(image->pixels, count, image->channels);
+    ns_image_take_samples(image, png_get_channels(png, info) > image->channels,
+                          png_get_bit_depth(png, info) == 16);
 }
 
 typedef void decoder(png_structp png, png_infop info, void *result);
@@ -114,9 +100,10 @@ static ns_status try_decoding(png_structp png, png_infop info, decoder *decode, 
 {
     if (setjmp(png_jmpbuf(png)))
         return NS_BAD_INPUT;
+    png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_ALWAYS, (png_const_bytep) "acTL", 1);
     png_read_info(png, info);
     if ((int64_t)png_get_image_width(png, info) * png_get_image_height(png, info) > NS_MOST_PIXELS)
-        png_error(png, "more than the limit of 100 million pixels");
+        png_error(png, NS_TOO_MANY_PIXELS);
     decode(png, info, result);
     return NS_OK;
 }

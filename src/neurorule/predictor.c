@@ -1,7 +1,7 @@
 #include "neurorule/predictor.h"
 
 #include "core/memory.h"
-#include "io/image.h"
+#include "data/scene_store.h"
 #include "neurorule/hardening.h"
 #include "neurorule/reader.h"
 #include "neurorule/settings.h"
@@ -75,6 +75,16 @@ static ns_status check_names(const ns_names *own, const ns_names *given, const c
     return NS_OK;
 }
 
+static bool has_entities(const ns_scenes *scenes, bool detected)
+{
+    int64_t count = 0;
+    for (ns_split_id id = NS_TRAIN; id <= NS_TEST; id++) {
+        const ns_scene_tally *tally = &scenes->store->tallies[id];
+        count += tally->detections + (detected ? 0 : tally->entities);
+    }
+    return count > 0;
+}
+
 ns_status ns_predictor_accepts(const ns_predictor *predictor, const ns_scenes *scenes,
                                ns_error *err)
 {
@@ -82,7 +92,10 @@ ns_status ns_predictor_accepts(const ns_predictor *predictor, const ns_scenes *s
     NS_TRY(check_names(&predictor->vocabulary.predicates, &scenes->vocabulary.predicates,
                        "predicate", err));
     ns_given_sizes needed = predictor->state->model.sizes.given, given = ns_given_by(scenes);
-    if (!ns_predictor_sees(predictor) && needed.features > 0 && needed.features != given.features)
+    bool empty = !has_entities(scenes, scenes->has_detections &&
+                                           ns_task_uses_detections(predictor->state->model.config));
+    if (!ns_predictor_sees(predictor) && !empty && needed.features > 0 &&
+        needed.features != given.features)
         return ns_fail(err, NS_BAD_INPUT,
                        "the model reads %d features of an entity, but the data has %d",
                        needed.features, given.features);
@@ -101,12 +114,6 @@ bool ns_predictor_sees(const ns_predictor *predictor)
 ns_status ns_predictor_look(ns_predictor *predictor, ns_scene *scene, const ns_scene *next,
                             ns_error *err)
 {
-    if (*scene->picture && scene->annotated.count == 0) { /* then it may have no size either */
-        ns_image header;
-        NS_TRY(ns_image_read(&header, scene->picture, true, err));
-        scene->width = header.width;
-        scene->height = header.height;
-    }
     return ns_eye_see(predictor->state->model.eye, scene, 1,
                       (ns_photo_order){next, .count = next != NULL}, true, err);
 }
