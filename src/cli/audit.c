@@ -84,7 +84,8 @@ static ns_status audit(const ns_invocation *call, ns_error *err)
     ns_workspace w;
     ns_task task = {0};
     ns_status status =
-        is_run ? ns_workspace_of_run(&w, call, call->operand, NS_TO_AUDIT_RUN, err) : ns_workspace_of_config(&w, call, call->operand, NS_TO_AUDIT_CONFIG, err);
+        is_run ? ns_workspace_of_run(&w, call, call->operand, NS_TO_AUDIT_RUN, err)
+               : ns_workspace_of_config(&w, call, call->operand, NS_TO_AUDIT_CONFIG, err);
     if (status == NS_OK && w.family != &ns_grounding_family)
         status = ns_config_fail(w.config, "family", err, "nesy audit is for grounding tasks");
     if (status == NS_OK)

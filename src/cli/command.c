@@ -134,7 +134,8 @@ ns_status ns_parse_arguments(const ns_command *command, int count, char **argume
 }
 
 /* A config may lie elsewhere on each host, and what it holds is compared later. */
-ns_status ns_ranks_agree_on_call(const ns_command *command, const ns_invocation *call, ns_error *err)
+ns_status ns_ranks_agree_on_call(const ns_command *command, const ns_invocation *call,
+                                 ns_error *err)
 {
     ns_text_builder line;
     FILE *out = ns_text_begin(&line);
@@ -143,7 +144,8 @@ ns_status ns_ranks_agree_on_call(const ns_command *command, const ns_invocation 
         fprintf(out, " %s", call->operands[i]);
     for (int flag = 0; flag < NS_FLAGS; flag++) {
         if (flag != NS_FLAG_SET && call->flags[flag])
-            fprintf(out, " %s%s%s", flags[flag].name, flags[flag].value ? " " : "", call->flags[flag]);
+            fprintf(out, " %s%s%s", flags[flag].name, flags[flag].value ? " " : "",
+                    call->flags[flag]);
     }
     ns_status status = ns_ranks_agree_on_text(call->world, "the command", ns_text_end(&line), err);
     free(line.text);

@@ -67,7 +67,8 @@ ns_status ns_parse_arguments(const ns_command *command, int count, char **argume
 void ns_print_help(const ns_command *command);
 
 /* Collective. Fails unless all ranks were given this command with these options. */
-ns_status ns_ranks_agree_on_call(const ns_command *command, const ns_invocation *call, ns_error *err);
+ns_status ns_ranks_agree_on_call(const ns_command *command, const ns_invocation *call,
+                                 ns_error *err);
 
 /* These leave the value alone if the flag was not given. */
 ns_status ns_flag_int(const ns_invocation *call, ns_flag flag, int low, int high, int *value,

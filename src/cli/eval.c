@@ -6,7 +6,11 @@ static ns_status evaluate(ns_workspace *w, const ns_invocation *call, ns_error *
 {
     NS_TRY(ns_workspace_of_run(w, call, call->operand, NS_TO_EVALUATE, err));
     NS_TRY(ns_workspace_load(w, err));
-    NS_TRY(ns_comm_agree(call->world, call->world->rank == 0 ? ns_check_held_out(call->operand, w->config, &w->digest, err) : NS_OK, err));
+    NS_TRY(ns_comm_agree(call->world,
+                         call->world->rank == 0
+                             ? ns_check_held_out(call->operand, w->config, &w->digest, err)
+                             : NS_OK,
+                         err));
     NS_TRY(ns_context_open(&w->context, w->config, call->world, err));
     NS_TRY(w->family->evaluate(w->task, &w->context, call->operand, err));
     w->metrics = w->family->metrics(w->task, &w->context, ns_now() - call->started);

@@ -12,7 +12,7 @@ typedef struct {
     /* Optional: sets the keys that a finished run's folder decides. */
     ns_status (*recall)(ns_config *, const char *folder, ns_error *);
     /* Why nothing will read the key, or NULL. The task is NULL until it is loaded. */
-    const char *(*unread)(const void *task, const ns_config *, ns_purpose, const char *key);
+    const char *(*unread)(const void *task, const ns_config *, ns_config_purpose, const char *key);
     size_t task_size;
     const char *score; /* as in ns_run_request */
     bool pair_term;
@@ -21,7 +21,8 @@ typedef struct {
     ns_status (*load)(void *task, const ns_config *, ns_comm *host, ns_error *);
     /* Collective. Checks what training alone needs, such as pretrained weights. */
     ns_status (*ready)(void *task, ns_comm *host, ns_error *);
-    /* Optional. On rank 0, for `check`: what training must not read, or is too slow to verify before every run. */
+    /* Optional. On rank 0, for `check`: what training must not read, or is too slow to verify
+     * before every run. */
     ns_status (*inspect)(void *task, ns_error *);
     void (*release)(void *task);
     ns_data_digest (*digest)(const void *task);

@@ -42,7 +42,9 @@ static ns_status inspect(void *task, ns_error *err)
     if (2 * c.contradicting <= c.known)
         return NS_OK;
     return ns_config_fail(self->config, "knowledge.label", err,
-                          "of %s with true concepts, %" PRId64 " contradict their label; check the formula, the order of the objects and the names of the values",
+                          "of %s with true concepts, %" PRId64
+                          " contradict their label; check the formula, the order of the objects "
+                          "and the names of the values",
                           ns_plural(c.known, "example").text, c.contradicting);
 }
 
@@ -66,10 +68,12 @@ static ns_status recall(ns_config *config, const char *folder, ns_error *err)
     return ns_recall_levels(config, folder, err);
 }
 
-static const char *unread(const void *task, const ns_config *config, ns_purpose purpose, const char *key)
+static const char *unread(const void *task, const ns_config *config, ns_config_purpose purpose,
+                          const char *key)
 {
     const grounding *self = task;
-    return ns_grounding_unread(config, self ? self->task.classifier.like.features : NS_UNKNOWN, purpose, key);
+    return ns_grounding_unread(config, self ? self->task.classifier.like.features : NS_UNKNOWN,
+                               purpose, key);
 }
 
 static void describe(const void *task, ns_status loaded, bool as_json, FILE *out)
@@ -152,14 +156,14 @@ static void summarise(const void *task, FILE *out)
 const ns_family ns_grounding_family = {.new_config = ns_grounding_config,
                                        .settle_config = ns_grounding_settle,
                                        .recall = recall,
-.unread = unread,
-.task_size = sizeof(grounding),
+                                       .unread = unread,
+                                       .task_size = sizeof(grounding),
                                        .score = "acc_y",
                                        .pair_term = true,
                                        .load = load,
                                        .ready = ready,
                                        .inspect = inspect,
-.release = release,
+                                       .release = release,
                                        .digest = digest,
                                        .describe = describe,
                                        .train = train,

@@ -1,6 +1,7 @@
 /* NeuroRule as a family. */
 #include "cli/family.h"
 #include "core/memory.h"
+#include "core/random.h"
 #include "neurorule/key_use.h"
 #include "neurorule/predictor.h"
 #include "neurorule/training.h"
@@ -43,10 +44,16 @@ static void release(void *task)
 
 static ns_data_digest digest(const void *task)
 {
-    return ns_study_digest(&((const neurorule *)task)->study);
+    const ns_study *study = &((const neurorule *)task)->study;
+    ns_data_digest digest = ns_study_digest(study);
+    digest.weights = study->weights_hash;
+    if (!ns_key_matches(ns_config_text(study->config, "data.format"), "planted rendered"))
+        digest.source = ns_subkey(ns_subkey(digest.training, digest.truth), digest.weights);
+    return digest;
 }
 
-static const char *unread(const void *task NS_UNUSED, const ns_config *config, ns_purpose purpose, const char *key)
+static const char *unread(const void *task NS_UNUSED, const ns_config *config,
+                          ns_config_purpose purpose, const char *key)
 {
     return ns_neurorule_unread(config, purpose, key);
 }
@@ -121,7 +128,7 @@ static void summarise(const void *task, FILE *out)
 
 const ns_family ns_neurorule_family = {.new_config = ns_neurorule_config,
                                        .unread = unread,
-.task_size = sizeof(neurorule),
+                                       .task_size = sizeof(neurorule),
                                        .score = "recall_50",
                                        .load = load,
                                        .ready = ready,

@@ -66,7 +66,9 @@ static ns_status predict(ns_workspace *w, ns_concept_reader *reader, ns_inputs *
     NS_TRY(ns_context_open(&w->context, w->config, call->world, err));
     NS_TRY(ns_concept_reader_open(reader, call->operand, w->config, w->context.backend, err));
     NS_TRY(ns_check_levels(w->config, err));
-    ns_input_settings settings = {reader->shape, ns_levels_of_config(w->config), ns_config_bool(w->config, "data.skip_bad_pictures"), w->context.backend->threads};
+    ns_input_settings settings = {reader->shape, ns_levels_of_config(w->config),
+                                  ns_config_bool(w->config, "data.skip_bad_pictures"),
+                                  w->context.backend->threads};
     NS_TRY(ns_inputs_open(inputs, call->operands + 1, call->operand_count - 1, &reader->knowledge,
                           &settings, err));
     NS_TRY(ns_outlets_open(outlets, err));

@@ -24,9 +24,10 @@ static void write_dot(FILE *out, const void *graph, bool first NS_UNUSED)
     ns_write_graph_dot(out, graph);
 }
 
-static const ns_result_format formats[] = {{"json", "graphs.jsonl", NS_JSON_MARK, write_json},
-                                           {"csv", "triples.csv", NS_TRIPLES_HEADER, write_triples},
-                                           {"dot", "graphs.dot", "digraph {\n  label=\"", write_dot}};
+static const ns_result_format formats[] = {
+    {"json", "graphs.jsonl", NS_JSON_MARK, write_json},
+    {"csv", "triples.csv", NS_TRIPLES_HEADER, write_triples},
+    {"dot", "graphs.dot", "digraph {\n  label=\"", write_dot}};
 static const ns_result_kinds kinds = {formats, NS_COUNT(formats), "image", "json, csv or dot",
                                       "graphs.jsonl, triples.csv and graphs.dot"};
 

@@ -1,6 +1,6 @@
 #include "report/report.h"
 
-#include "cli/command.h"
+#include "cli/workspace.h"
 #include "core/file.h"
 #include "core/log.h"
 #include "core/memory.h"
@@ -9,11 +9,13 @@ typedef void report_writer(FILE *out, const ns_report *report);
 
 static const struct {
     const char *name, *file; /* --out writes those that have a file */
-    const char *mark; /* by which that file is known as nesy's */
+    const char *mark;        /* by which that file is known as nesy's */
     report_writer *write;
 } formats[] = {
-    {"table", NULL, NULL, ns_report_terminal},  {"markdown", "report.md", "| cell | ", ns_report_markdown},
-    {"csv", "report.csv", "cell,name,", ns_report_csv}, {"html", "report.html", "<title>nesy report</title>", ns_report_html},
+    {"table", NULL, NULL, ns_report_terminal},
+    {"markdown", "report.md", "| cell | ", ns_report_markdown},
+    {"csv", "report.csv", "cell,name,", ns_report_csv},
+    {"html", "report.html", "<title>nesy report</title>", ns_report_html},
     {"json", NULL, NULL, ns_report_json},
 };
 
@@ -55,6 +57,19 @@ static ns_status write_files(const ns_report *report, const char *folder, ns_err
     return NS_OK;
 }
 
+static char *complete_config(const char *path)
+{
+    ns_workspace workspace;
+    ns_text_builder text = {0};
+    if (ns_workspace_configure(&workspace, &(ns_invocation){0}, path, NULL, 0, &(ns_error){""}) ==
+        NS_OK) {
+        ns_config_write(workspace.config, ns_text_begin(&text));
+        ns_text_end(&text);
+    }
+    ns_workspace_free(&workspace);
+    return text.text;
+}
+
 static ns_status make_report(const ns_invocation *call, ns_error *err)
 {
     report_writer *write;
@@ -62,7 +77,7 @@ static ns_status make_report(const ns_invocation *call, ns_error *err)
     ns_report report;
     ns_status status =
         ns_report_build(&report, call->operands, call->operand_count, call->flags[NS_FLAG_METRICS],
-                        call->flags[NS_FLAG_SUCCESS], err);
+                        call->flags[NS_FLAG_SUCCESS], complete_config, err);
     if (status == NS_OK && call->flags[NS_FLAG_OUT])
         status = write_files(&report, call->flags[NS_FLAG_OUT], err);
     if (status == NS_OK)

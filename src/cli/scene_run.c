@@ -7,7 +7,9 @@ ns_status ns_scene_run_open(ns_scene_run *run, const ns_invocation *call, const 
 {
     *run = (ns_scene_run){0};
     ns_workspace *w = &run->workspace;
-    NS_TRY(ns_workspace_of_run(w, call, call->operand, strcmp(command, "predict") == 0 ? NS_TO_PREDICT : NS_TO_EXPLAIN, err));
+    NS_TRY(ns_workspace_of_run(w, call, call->operand,
+                               strcmp(command, "predict") == 0 ? NS_TO_PREDICT : NS_TO_EXPLAIN,
+                               err));
     if (w->family != &ns_neurorule_family)
         return ns_fail(err, NS_BAD_INPUT, "%s: is a %s run, and nesy %s needs a NeuroRule run",
                        call->operand, ns_config_text(w->config, "family"), command);

@@ -159,8 +159,7 @@ static ns_status run_if_due(sweeper *s, ns_workspace *workspace, const char *fol
     call->world->broadcast(call->world, &report->state, sizeof report->state, 0);
     if (report->state == NS_RUN_FINISHED && !again)
         report->state = ns_recheck_finished(workspace, folder, &resumption, &s->unchanged, err);
-    if (looks ||
-        (report->state == NS_RUN_RUNNING && !single) ||
+    if (looks || (report->state == NS_RUN_RUNNING && !single) ||
         (report->state == NS_RUN_FINISHED && !again))
         return NS_OK;
     if (*ran)

@@ -28,7 +28,9 @@ static ns_status train(ns_workspace *w, const ns_invocation *call, ns_error *err
     NS_TRY(ns_workspace_of_config(w, call, call->operand, NS_TO_TRAIN, err));
     ns_status status = ns_workspace_train(w, folder, mode, err);
     if (status == NS_STOPPED)
-        ns_error_set(err, "%s; %s", err->message, mode == NS_RUN_OVERWRITE && !w->begun ? "the run there is as it was" : "--resume continues it");
+        ns_error_set(err, "%s; %s", err->message,
+                     mode == NS_RUN_OVERWRITE && !w->begun ? "the run there is as it was"
+                                                           : "--resume continues it");
     NS_TRY(status);
     if (!w->metrics)
         return ns_comm_agree(call->world, report_finished(call, folder, err), err);

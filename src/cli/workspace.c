@@ -23,7 +23,8 @@ ns_status ns_workspace_configure(ns_workspace *workspace, const ns_invocation *c
                                  const char *config_path, const ns_sweep *sweep, int cell,
                                  ns_error *err)
 {
-    *workspace = (ns_workspace){.call = call, .started = sweep ? ns_now() : call->started, .in_sweep = sweep != NULL};
+    *workspace = (ns_workspace){
+        .call = call, .started = sweep ? ns_now() : call->started, .in_sweep = sweep != NULL};
     /* The family decides which keys there are, so a first reading looks at the common ones only. */
     ns_config *common = ns_config_new();
     ns_config_declare(common, ns_run_keys);
@@ -59,16 +60,17 @@ void ns_workspace_free(ns_workspace *workspace)
     *workspace = (ns_workspace){0};
 }
 
-static ns_status configure_alike(ns_workspace *workspace, const ns_invocation *call, const char *path,
-                                 ns_purpose purpose, ns_error *err)
+static ns_status configure_alike(ns_workspace *workspace, const ns_invocation *call,
+                                 const char *path, ns_config_purpose purpose, ns_error *err)
 {
-    NS_TRY(ns_comm_agree(call->world, ns_workspace_configure(workspace, call, path, NULL, 0, err), err));
+    NS_TRY(ns_comm_agree(call->world, ns_workspace_configure(workspace, call, path, NULL, 0, err),
+                         err));
     workspace->purpose = purpose;
     return ns_ranks_agree_on_config(call->world, workspace->config, err);
 }
 
 ns_status ns_workspace_of_config(ns_workspace *workspace, const ns_invocation *call,
-                                 const char *path, ns_purpose purpose, ns_error *err)
+                                 const char *path, ns_config_purpose purpose, ns_error *err)
 {
     NS_TRY(configure_alike(workspace, call, path, purpose, err));
     return ns_comm_agree(call->world, ns_refuse_unread(workspace, NULL, err), err);
@@ -81,7 +83,8 @@ static ns_status find_model(const char *folder, ns_error *err)
                        NS_RUN_CONFIG);
     if (ns_folder_has(folder, NS_RUN_MODEL))
         return NS_OK;
-    ns_error_set(err, "%s: has no %s yet; finish it with nesy train --resume", folder, NS_RUN_MODEL);
+    ns_error_set(err, "%s: has no %s yet; finish it with nesy train --resume", folder,
+                 NS_RUN_MODEL);
     ns_mention_replaced(folder, err);
     return NS_BAD_INPUT;
 }
@@ -99,7 +102,7 @@ static ns_status settle_run(ns_workspace *workspace, const char *folder, ns_erro
 }
 
 ns_status ns_workspace_of_run(ns_workspace *workspace, const ns_invocation *call,
-                              const char *folder, ns_purpose purpose, ns_error *err)
+                              const char *folder, ns_config_purpose purpose, ns_error *err)
 {
     *workspace = (ns_workspace){0};
     NS_TRY(ns_comm_agree(call->world, find_model(folder, err), err));
@@ -157,8 +160,9 @@ static ns_status check_sources(const ns_config *config, const char *folder, ns_e
 static ns_status read_init(ns_provenance *earlier, const ns_workspace *w, ns_error *err)
 {
     const char *init = path_of(w->config, "train.init");
-    if (!*init || (ns_provenance_read(earlier, init, err) == NS_OK &&
-                   ns_check_unseen(earlier, init, w->config, &w->digest, NS_SPLITS - 1, err) == NS_OK))
+    if (!*init ||
+        (ns_provenance_read(earlier, init, err) == NS_OK &&
+         ns_check_unseen(earlier, init, w->config, &w->digest, NS_SPLITS - 1, err) == NS_OK))
         return NS_OK;
     return ns_config_blame(w->config, "train.init", err);
 }
@@ -174,7 +178,8 @@ static ns_status train(ns_workspace *w, ns_run *run, ns_provenance *earlier, con
     NS_TRY(ns_workspace_load(w, err));
     NS_TRY(ns_comm_agree(world, world->rank == 0 ? read_init(earlier, w, err) : NS_OK, err));
     NS_TRY(ns_context_open(&w->context, w->config, world, err));
-    ns_run_request request = {folder, mode, w->config, &w->digest, earlier, family->score, family->pair_term};
+    ns_run_request request = {folder,  mode,          w->config,        &w->digest,
+                              earlier, family->score, family->pair_term};
     NS_TRY(ns_run_open(run, &w->context, &request, err));
     if (run->resumption.finished)
         return NS_OK;

@@ -11,7 +11,7 @@ typedef struct {
     double started;
     const ns_family *family;
     ns_config *config;
-    ns_purpose purpose;
+    ns_config_purpose purpose;
     bool in_sweep;
     bool begun; /* training has changed the folder */
     void *task;
@@ -31,9 +31,9 @@ void ns_workspace_free(ns_workspace *workspace);
 
 /* Configures from a config file, or from a run folder that has a model. */
 ns_status ns_workspace_of_config(ns_workspace *workspace, const ns_invocation *call,
-                                 const char *path, ns_purpose purpose, ns_error *err);
+                                 const char *path, ns_config_purpose purpose, ns_error *err);
 ns_status ns_workspace_of_run(ns_workspace *workspace, const ns_invocation *call,
-                              const char *folder, ns_purpose purpose, ns_error *err);
+                              const char *folder, ns_config_purpose purpose, ns_error *err);
 
 /* Loads the task, and to train checks all that training needs; the context stays closed. */
 ns_status ns_workspace_load(ns_workspace *workspace, ns_error *err);

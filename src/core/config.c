@@ -187,7 +187,8 @@ ns_status ns_config_read(ns_config *config, const char *path, ns_error *err)
     return read_file(config, path, "", err);
 }
 
-ns_status ns_config_read_string(ns_config *config, const char *text, const char *path, ns_error *err)
+ns_status ns_config_read_string(ns_config *config, const char *text, const char *path,
+                                ns_error *err)
 {
     config_t tree;
     config_init(&tree);

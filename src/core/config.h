@@ -58,7 +58,8 @@ void ns_config_free(ns_config *config);
 /* Later sources override earlier ones. */
 ns_status ns_config_read(ns_config *config, const char *path, ns_error *err);
 /* The same for a file's text. */
-ns_status ns_config_read_string(ns_config *config, const char *text, const char *path, ns_error *err);
+ns_status ns_config_read_string(ns_config *config, const char *text, const char *path,
+                                ns_error *err);
 ns_status ns_config_set(ns_config *config, const char *assignment, ns_error *err);
 
 /* Sets a TEXT or PATH key to exactly this text. */

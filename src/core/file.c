@@ -138,15 +138,18 @@ ns_authorship ns_file_authorship(const char *path, const char *mark)
     char start[MARKED_BYTES];
     size_t size = fread(start, 1, sizeof start, file);
     fclose(file);
-    return info.st_size == 0 ? NS_FILE_EMPTY : memmem(start, size, mark, strlen(mark)) ? NS_FILE_OURS : NS_FILE_FOREIGN;
+    return info.st_size == 0                         ? NS_FILE_EMPTY
+           : memmem(start, size, mark, strlen(mark)) ? NS_FILE_OURS
+                                                     : NS_FILE_FOREIGN;
 }
 
-ns_status ns_check_replaceable(const char *folder, const char *file, const char *mark, ns_error *err)
+ns_status ns_check_replaceable(const char *folder, const char *file, const char *mark,
+                               ns_error *err)
 {
     char *path = folder ? ns_format("%s/%s", folder, file) : ns_format("%s", file);
     ns_status status = ns_file_authorship(path, mark) == NS_FILE_FOREIGN
-               ? ns_fail(err, NS_BAD_INPUT, "%s: " NS_NOT_OUR_FILE, path)
-               : NS_OK;
+                           ? ns_fail(err, NS_BAD_INPUT, "%s: " NS_NOT_OUR_FILE, path)
+                           : NS_OK;
     free(path);
     return status;
 }

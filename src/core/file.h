@@ -36,10 +36,12 @@ typedef enum { NS_FILE_ABSENT, NS_FILE_EMPTY, NS_FILE_OURS, NS_FILE_FOREIGN } ns
 /* A file is ours if it is a regular one with this mark near its start. */
 ns_authorship ns_file_authorship(const char *path, const char *mark);
 
-#define NS_NOT_OUR_FILE "nesy did not write this file, and will not replace it; move it, or choose another --out"
+#define NS_NOT_OUR_FILE \
+    "nesy did not write this file, and will not replace it; move it, or choose another --out"
 
 /* Fails with that message for a foreign file. The folder may be NULL. */
-ns_status ns_check_replaceable(const char *folder, const char *file, const char *mark, ns_error *err);
+ns_status ns_check_replaceable(const char *folder, const char *file, const char *mark,
+                               ns_error *err);
 
 /* Creates the folder and its missing parents. */
 ns_status ns_make_folder(const char *path, ns_error *err);

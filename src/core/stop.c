@@ -6,8 +6,8 @@
 
 #include "core/log.h"
 
-const char *const ns_stop_cause_names[NS_STOP_CAUSES] = {"", "SIGUSR1", "SIGTERM", "Ctrl-C", "SIGHUP", "a closed output pipe",
-                                                         "train.max_seconds"};
+const char *const ns_stop_cause_names[NS_STOP_CAUSES] = {
+    "", "SIGUSR1", "SIGTERM", "Ctrl-C", "SIGHUP", "a closed output pipe", "train.max_seconds"};
 
 static atomic_int received; /* the handler may run on any thread */
 static double listening_since;
@@ -16,7 +16,8 @@ static void note(int number)
 {
     received = number == SIGUSR1   ? NS_STOP_USR1
                : number == SIGTERM ? NS_STOP_TERM
- : number == SIGHUP ? NS_STOP_HANG_UP : number == SIGPIPE ? NS_STOP_PIPE
+               : number == SIGHUP  ? NS_STOP_HANG_UP
+               : number == SIGPIPE ? NS_STOP_PIPE
                                    : NS_STOP_INTERRUPT;
 }
 

@@ -15,7 +15,8 @@ typedef enum {
 
 extern const char *const ns_stop_cause_names[NS_STOP_CAUSES];
 
-/* From now on SIGUSR1, SIGTERM, SIGHUP, SIGPIPE and the first SIGINT are only noted. Starts the budget's clock. */
+/* From now on SIGUSR1, SIGTERM, SIGHUP, SIGPIPE and the first SIGINT are only noted. Starts the
+ * budget's clock. */
 void ns_stop_listen(void);
 
 /* The signal received; or else NS_STOP_TIME if a budget above 0 has passed since ns_stop_listen. */

@@ -1,6 +1,7 @@
 #include "data/compose.h"
 
 #include "core/file.h"
+#include "core/intern.h"
 #include "core/memory.h"
 #include "core/text.h"
 #include "data/concept_labels.h"
@@ -24,7 +25,7 @@ typedef struct {
     uint64_t key;
     ns_mnist mnist;
     uint64_t *contents[2]; /* of the training file's pictures, and the test file's */
-    ns_interner learned; /* those that training or validation may show, as far as composed */
+    ns_interner learned;   /* those that training or validation may show, as far as composed */
 } composer;
 
 static const char *combinations_key(ns_split_id id)
@@ -146,7 +147,8 @@ static bool remove_copies(const composer *c, ns_split *split, ns_split_id id, de
     for (deck *own = decks; id != NS_TRAIN && own < decks + NS_IDX_CLASSES; own++) {
         int64_t kept = 0;
         for (int64_t at = 0; at < own->count; at++) {
-            if (!drops || ns_intern_find(&c->learned, &(int64_t){(int64_t)contents[own->cards[at]]}, 1) < 0)
+            if (!drops ||
+                ns_intern_find(&c->learned, &(int64_t){(int64_t)contents[own->cards[at]]}, 1) < 0)
                 own->cards[kept++] = own->cards[at];
         }
         split->dropped[NS_COPIED_PICTURES] += own->count - kept;
@@ -162,7 +164,8 @@ static void count_seen(const composer *c, ns_split *split, ns_split_id id)
     for (int64_t example = 0; id != NS_TRAIN && example < split->examples; example++) {
         bool seen = false;
         for (int object = 0; object < c->objects; object++) {
-            uint64_t content = c->contents[id >= NS_TEST][split->picture_of[example * c->objects + object]];
+            uint64_t content =
+                c->contents[id >= NS_TEST][split->picture_of[example * c->objects + object]];
             seen |= ns_intern_find(&c->learned, &(int64_t){(int64_t)content}, 1) >= 0;
         }
         split->seen += seen;
@@ -271,13 +274,20 @@ static ns_status count_examples(const composer *c, ns_split_id id, int64_t combi
     return NS_OK;
 }
 
-static ns_status draw_split(composer *c, ns_dataset *dataset, ns_split_id id, const ns_int_table *combinations, deck *decks, ns_error *err)
+static ns_status draw_split(composer *c, ns_dataset *dataset, ns_split_id id,
+                            const ns_int_table *combinations, deck *decks, ns_error *err)
 {
     const ns_classed_pictures *set = id <= NS_VALIDATION ? &c->mnist.train : &c->mnist.test;
     ns_split *split = &dataset->splits[id];
     fill_decks(c, set, id, decks);
     if (!remove_copies(c, split, id, decks))
-        return id >= NS_TEST ? NS_OK : ns_fail(err, NS_BAD_INPUT, "%s: a class has only copies of training pictures left for validation; data.overlap = \"keep\" scores on pictures that training has seen", set->pictures_path);
+        return id >= NS_TEST
+                   ? NS_OK
+                   : ns_fail(
+                         err, NS_BAD_INPUT,
+                         "%s: a class has only copies of training pictures left for validation; "
+                         "data.overlap = \"keep\" scores on pictures that training has seen",
+                         set->pictures_path);
     NS_TRY(count_examples(c, id, combinations->rows, &split->examples, err));
     NS_TRY(draw_examples(c, split, id, combinations, set, decks, err));
     if (!ns_drops_overlap(c->config, id))
@@ -290,8 +300,7 @@ static ns_status draw_split(composer *c, ns_dataset *dataset, ns_split_id id, co
     return NS_OK;
 }
 
-static ns_status compose_split(composer *c, ns_dataset *dataset, ns_split_id id,
-                               ns_error *err)
+static ns_status compose_split(composer *c, ns_dataset *dataset, ns_split_id id, ns_error *err)
 {
     const ns_int_table *combinations = ns_config_table(c->config, combinations_key(id));
     ns_int_table derived = {0};
@@ -364,7 +373,8 @@ static ns_status compose(composer *c, ns_dataset *dataset, ns_error *err)
     for (ns_split_id id = NS_VALIDATION; id < NS_SPLITS; id++)
         NS_TRY(compose_split(c, dataset, id, err));
     if (!dataset->splits[NS_TRAIN].given)
-        dataset->source = hash_files(hash_files(0, &c->mnist.train, c->contents[0]), &c->mnist.test, c->contents[1]);
+        dataset->source = hash_files(hash_files(0, &c->mnist.train, c->contents[0]), &c->mnist.test,
+                                     c->contents[1]);
     return NS_OK;
 }
 

@@ -49,6 +49,9 @@ ns_status ns_concept_labels_read(ns_split *train, const ns_config *config,
     if (status == NS_OK && !sheet.has_concepts)
         status = ns_sheet_require(sheet.sheet, sheet.first_concept, err);
     if (status == NS_OK)
+        status = ns_picture_sheet_check_spelling(
+            &sheet, sheet.first_concept, sheet.first_concept + knowledge->vocabulary.concepts, err);
+    if (status == NS_OK)
         status = ns_picture_sheet_walk(&sheet, take_row, &r, err);
     if (status == NS_OK && r.given.count > 0)
         status = ns_concept_table_reach(&r.given, train->pictures.count,

@@ -13,7 +13,8 @@ static int32_t known_value(const ns_dataset *dataset, ns_split_id id, int64_t ce
     return NS_UNKNOWN;
 }
 
-ns_conformity ns_split_conformity(const ns_dataset *dataset, const ns_knowledge *knowledge, ns_split_id id)
+ns_conformity ns_split_conformity(const ns_dataset *dataset, const ns_knowledge *knowledge,
+                                  ns_split_id id)
 {
     const ns_split *split = &dataset->splits[id];
     const ns_diagram *diagram = &knowledge->diagram;
@@ -24,11 +25,14 @@ ns_conformity ns_split_conformity(const ns_dataset *dataset, const ns_knowledge 
         bool known = true;
         for (int64_t slot = 0; known && slot < objects * concepts; slot++) {
             int64_t picture = split->picture_of[example * objects + slot / concepts];
-            assignment[slot] = picture < 0 ? 0 : known_value(dataset, id, picture * concepts + slot % concepts);
+            assignment[slot] =
+                picture < 0 ? 0 : known_value(dataset, id, picture * concepts + slot % concepts);
             known = assignment[slot] != NS_UNKNOWN;
         }
         counts.known += known;
-        counts.contradicting += known && !ns_diagram_holds(diagram, assignment, split->labels + example * diagram->label_size);
+        counts.contradicting +=
+            known &&
+            !ns_diagram_holds(diagram, assignment, split->labels + example * diagram->label_size);
     }
     free(assignment);
     return counts;

@@ -10,7 +10,8 @@ typedef struct {
     int64_t contradicting;
 } ns_conformity;
 
-ns_conformity ns_split_conformity(const ns_dataset *dataset, const ns_knowledge *knowledge, ns_split_id id);
+ns_conformity ns_split_conformity(const ns_dataset *dataset, const ns_knowledge *knowledge,
+                                  ns_split_id id);
 ns_conformity ns_dataset_conformity(const ns_dataset *dataset, const ns_knowledge *knowledge);
 
 #endif

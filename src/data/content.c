@@ -1,6 +1,7 @@
 #include "data/content.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "core/memory.h"
 #include "core/random.h"
@@ -48,7 +49,8 @@ uint64_t ns_image_content(const ns_image *image, const int32_t box[4])
     return plain ? NS_ANONYMOUS : named(hash);
 }
 
-/* A code has few values, which are whole or recur, in an order of few bits: n times their entropy. */
+/* A code has few values, which are whole or recur, in an order of few bits: n times their entropy.
+ */
 static bool is_code(const float *vector, int64_t length)
 {
     float values[MOST_CODE_VALUES];

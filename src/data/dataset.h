@@ -69,7 +69,7 @@ typedef struct {
     int64_t places;             /* the pictures or data rows in that file */
     ns_picture_origin *origins; /* [pictures]; NULL unless from a manifest */
     int32_t *given; /* [pictures][concepts] from data.concept_labels, or NS_UNKNOWN; may be NULL */
-    int32_t *withheld; /* likewise: those that only measure the model (withheld.h) */
+    int32_t *withheld;  /* likewise: those that only measure the model (withheld.h) */
     uint64_t *contents; /* [pictures] as in content.h */
     int64_t dropped[NS_DROP_CAUSES];
     int64_t seen; /* held-out examples that data.overlap keeps though training has their pictures */
@@ -86,8 +86,8 @@ typedef struct {
     ns_split splits[NS_SPLITS];
     /* [pictures][concepts] true concepts or NS_UNKNOWN, for scoring only; NULL if there are none */
     int32_t *truth[NS_SPLITS];
-    ns_levels levels; /* that made 8 bits of 16 */
-    uint64_t source; /* as in ns_data_digest */
+    ns_sample_levels levels; /* that made 8 bits of 16 */
+    uint64_t source;         /* as in ns_data_digest */
 } ns_dataset;
 
 void ns_split_free(ns_split *split);

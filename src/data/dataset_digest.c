@@ -9,7 +9,8 @@ static uint64_t hash_examples(const ns_split *split, const ns_knowledge *knowled
     int objects = knowledge->vocabulary.objects, label_size = knowledge->diagram.label_size;
     uint64_t sum = 0;
     for (int64_t example = 0; example < split->examples; example++) {
-        uint64_t key = ns_hash(0, split->labels + example * label_size, (size_t)label_size * sizeof(int32_t));
+        uint64_t key =
+            ns_hash(0, split->labels + example * label_size, (size_t)label_size * sizeof(int32_t));
         for (int object = 0; object < objects; object++) {
             int32_t picture = split->picture_of[example * objects + object];
             if (picture < 0)
@@ -24,11 +25,13 @@ static uint64_t hash_examples(const ns_split *split, const ns_knowledge *knowled
     return sum;
 }
 
-static uint64_t hash_values(uint64_t key, const ns_split *split, const int32_t *values, int concepts)
+static uint64_t hash_values(uint64_t key, const ns_split *split, const int32_t *values,
+                            int concepts)
 {
     uint64_t sum = 0;
     for (int64_t picture = 0; values && picture < split->pictures.count; picture++)
-        sum += ns_hash(split->contents[picture], values + picture * concepts, (size_t)concepts * sizeof *values);
+        sum += ns_hash(split->contents[picture], values + picture * concepts,
+                       (size_t)concepts * sizeof *values);
     return ns_subkey(key, sum);
 }
 
@@ -43,12 +46,14 @@ static uint64_t hash_truth(const ns_dataset *dataset, int concepts)
 
 ns_data_digest ns_dataset_digest(const ns_dataset *dataset, const ns_knowledge *knowledge)
 {
-    ns_data_digest digest = {.truth = hash_truth(dataset, knowledge->vocabulary.concepts), .source = dataset->source};
+    ns_data_digest digest = {.truth = hash_truth(dataset, knowledge->vocabulary.concepts),
+                             .source = dataset->source};
     for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++) {
         const ns_split *split = &dataset->splits[id];
         digest.splits[id] = hash_examples(split, knowledge);
         digest.counts[id] = split->pictures.count;
-        digest.contents[id] = ns_duplicate(split->contents, split->pictures.count, sizeof(uint64_t));
+        digest.contents[id] =
+            ns_duplicate(split->contents, split->pictures.count, sizeof(uint64_t));
     }
     return digest;
 }

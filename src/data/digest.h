@@ -9,10 +9,10 @@
 
 typedef struct {
     uint64_t training;          /* all that training reads; checkpoints hold it too */
-    uint64_t weights; /* pretrained ones, unless `training` covers them */
+    uint64_t weights;           /* pretrained ones, unless `training` covers them */
     uint64_t splits[NS_SPLITS]; /* each split's examples with their labels; 0 for one without */
     uint64_t truth;             /* what only scores read, beyond that */
-    uint64_t source; /* the files as read, whatever the seed; 0 if that is not known */
+    uint64_t source;            /* the files as read, whatever the seed; 0 if that is not known */
     /* [counts] a hash for each picture or scene of a split, or NS_ANONYMOUS; the digest owns them
      */
     uint64_t *contents[NS_SPLITS];

@@ -30,7 +30,8 @@ static ns_status walk(walker *w, const char *folder, int depth, ns_error *err)
                        DEEPEST_FOLDER);
     struct stat own;
     int32_t known = w->seen.count;
-    if (stat(folder, &own) == 0 && ns_intern(&w->seen, (int64_t[]){(int64_t)own.st_dev, (int64_t)own.st_ino}, 2) < known)
+    if (stat(folder, &own) == 0 &&
+        ns_intern(&w->seen, (int64_t[]){(int64_t)own.st_dev, (int64_t)own.st_ino}, 2) < known)
         return NS_OK;
     struct dirent **names;
     int count = scandir(folder, &names, NULL, compare_names);
@@ -45,7 +46,8 @@ static ns_status walk(walker *w, const char *folder, int depth, ns_error *err)
         if (status == NS_OK && name[0] != '.') {
             if (stat(path, &info) == 0 && S_ISDIR(info.st_mode))
                 status = walk(w, path, depth + 1, err);
-            else if (w->endings ? ns_has_ending(name, w->endings) : ns_picture_name_kind(name) != NS_NO_PICTURE)
+            else if (w->endings ? ns_has_ending(name, w->endings)
+                                : ns_picture_name_kind(name) != NS_NO_PICTURE)
                 status = w->visit(w->context, path, err);
         }
         free(path);

@@ -1,6 +1,7 @@
 #include "data/hold_out.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "core/memory.h"
 #include "core/random.h"
@@ -228,8 +229,8 @@ int32_t ns_hold_out(const ns_pool *pool, uint8_t *split)
     fill_if_empty(&d, NS_TRAIN);
     int32_t divided = 0;
     for (int32_t picture = 0; picture < pool->pictures; picture++)
-        divided += d.user_at[picture] < d.user_at[picture + 1] &&
-                   d.in_large[d.users[d.user_at[picture]]];
+        divided +=
+            d.user_at[picture] < d.user_at[picture + 1] && d.in_large[d.users[d.user_at[picture]]];
     free(d.leader);
     free(d.in_large);
     free(d.users);

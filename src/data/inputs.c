@@ -60,7 +60,9 @@ static ns_status add_file(void *inputs, const char *path, ns_error *err)
     ns_inputs *in = inputs;
     ns_pictures held = {.count = 1};
     /* A file that fails here is listed with the other bad ones. */
-    if (ns_has_ending(path, ".npy") && (ns_picture_file_stat(path, &(struct stat){0}, err) != NS_OK || ns_picture_file_shape(path, &held, err) != NS_OK))
+    if (ns_has_ending(path, ".npy") &&
+        (ns_picture_file_stat(path, &(struct stat){0}, err) != NS_OK ||
+         ns_picture_file_shape(path, &held, err) != NS_OK))
         held.count = 1;
     if (held.count > MOST_OBJECTS)
         return ns_fail(err, NS_BAD_INPUT, "%s: more than the limit of %d inputs", path,
@@ -94,13 +96,15 @@ static ns_status add_path(ns_inputs *in, const char *path, ns_error *err)
 
 static int size_of(const ns_inputs *in, const entry *e)
 {
-    return e->manifest == NS_UNKNOWN ? 1 : ns_manifest_size(&in->manifests[e->manifest], e->example);
+    return e->manifest == NS_UNKNOWN ? 1
+                                     : ns_manifest_size(&in->manifests[e->manifest], e->example);
 }
 
 static ns_object object_of(const ns_inputs *in, const entry *e, int object)
 {
-    return e->manifest == NS_UNKNOWN ? (ns_object){.picture = e->example, .image = e->image}
-                                     : *ns_manifest_object(&in->manifests[e->manifest], e->example, object);
+    return e->manifest == NS_UNKNOWN
+               ? (ns_object){.picture = e->example, .image = e->image}
+               : *ns_manifest_object(&in->manifests[e->manifest], e->example, object);
 }
 
 static void drop_bad_entries(ns_inputs *in, const ns_picture_facts *facts)
@@ -140,14 +144,16 @@ static ns_status check_files(ns_inputs *in, ns_error *err)
 {
     for (int32_t file = 0; file < in->catalogue.files.keys.count; file++) {
         const char *path = ns_numbered_text(&in->catalogue.files, file);
-        if (ns_picture_file_stat(path, &(struct stat){0}, err) != NS_OK || ns_picture_name_kind(path) == NS_OTHER_PICTURE)
+        if (ns_picture_file_stat(path, &(struct stat){0}, err) != NS_OK ||
+            ns_picture_name_kind(path) == NS_OTHER_PICTURE)
             return sort_out_bad_pictures(in, err);
     }
     return NS_OK;
 }
 
 ns_status ns_inputs_open(ns_inputs **inputs, const char *const *paths, int count,
-                         const ns_knowledge *knowledge, const ns_input_settings *settings, ns_error *err)
+                         const ns_knowledge *knowledge, const ns_input_settings *settings,
+                         ns_error *err)
 {
     const ns_pictures *shape = &settings->shape;
     ns_inputs *in = NS_NEW(ns_inputs, 1);
@@ -160,9 +166,9 @@ ns_status ns_inputs_open(ns_inputs **inputs, const char *const *paths, int count
         .threads = NS_MAX(1, settings->threads)};
     ns_status status = NS_OK;
     if (!shape->features && shape->channels != 1 && shape->channels != 3)
-        status = ns_fail(err, NS_BAD_INPUT,
-                         "the model takes %d channels, but picture files give 1 or 3",
-                         shape->channels);
+        status =
+            ns_fail(err, NS_BAD_INPUT, "the model takes %d channels, but picture files give 1 or 3",
+                    shape->channels);
     for (int i = 0; status == NS_OK && i < count; i++)
         status = add_path(in, paths[i], err);
     if (status == NS_OK)

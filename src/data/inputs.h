@@ -24,17 +24,18 @@ typedef struct {
 
 typedef struct {
     ns_pictures shape; /* the height, width, channels and features that the model was trained on */
-    ns_levels levels;
+    ns_sample_levels levels;
     bool skips_bad_pictures; /* and the examples that show them; each is logged */
     int threads;
 } ns_input_settings;
 
 /* Each path is a manifest (.csv, .tsv or .txt), in which only `image` is required; a Pascal VOC
  * file (.xml); a picture; a .npy file, each of whose rows is a lone object; or a folder, which is
- * searched in the order of names. Checks the manifests, and that the files exist. The knowledge must outlive
- * the inputs. *inputs is NULL on failure. */
+ * searched in the order of names. Checks the manifests, and that the files exist. The knowledge
+ * must outlive the inputs. *inputs is NULL on failure. */
 ns_status ns_inputs_open(ns_inputs **inputs, const char *const *paths, int count,
-                         const ns_knowledge *knowledge, const ns_input_settings *settings, ns_error *err);
+                         const ns_knowledge *knowledge, const ns_input_settings *settings,
+                         ns_error *err);
 
 /* Decodes the next examples: up to 4,096 pictures or 64 MB, but at least one example. */
 ns_status ns_inputs_next(ns_inputs *inputs, ns_input_chunk *chunk, ns_error *err);

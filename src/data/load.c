@@ -121,10 +121,13 @@ static ns_status select_pictures(ns_dataset *dataset, ns_selection *selection, n
 {
     ns_comm *host = survey->host;
     ns_catalogue *catalogue = &selection->catalogue;
-    NS_TRY(ns_comm_agree(host, ns_manifest_set_read(set, catalogue, survey->config, knowledge, err), err));
+    NS_TRY(ns_comm_agree(host, ns_manifest_set_read(set, catalogue, survey->config, knowledge, err),
+                         err));
     NS_TRY(ns_dataset_agree(dataset, knowledge, catalogue_hash(set), host, err));
-    NS_TRY(ns_inspect_pictures(inspection, catalogue, set->ends, NS_COUNT(set->ends), survey->config, host, survey->threads, err));
-    NS_TRY(ns_comm_agree(host, ns_manifest_splits(dataset, selection, set, inspection->facts, err), err));
+    NS_TRY(ns_inspect_pictures(inspection, catalogue, set->ends, NS_COUNT(set->ends),
+                               survey->config, host, survey->threads, err));
+    NS_TRY(ns_comm_agree(host, ns_manifest_splits(dataset, selection, set, inspection->facts, err),
+                         err));
     return ns_dataset_agree(dataset, knowledge, selection_hash(selection), host, err);
 }
 
@@ -134,8 +137,10 @@ static ns_status load_manifests(ns_dataset *dataset, const ns_config *config, ns
     ns_selection selection = {0};
     ns_manifest_set set;
     ns_inspection inspection = {0};
-    ns_survey survey = {&selection, &inspection, config, host, decoding_threads(config, host), later_size, {0}};
-    ns_status status = select_pictures(dataset, &selection, &set, &inspection, &survey, knowledge, err);
+    ns_survey survey = {&selection, &inspection, config, host, decoding_threads(config, host),
+                        later_size, {0}};
+    ns_status status =
+        select_pictures(dataset, &selection, &set, &inspection, &survey, knowledge, err);
     ns_manifest_set_free(&set);
     if (status == NS_OK) {
         dataset->levels = survey.levels = ns_survey_levels(&survey);
@@ -183,7 +188,8 @@ ns_status ns_dataset_load_for_size(ns_dataset *dataset, const ns_config *config,
     NS_TRY(ns_comm_agree(host, check_settings(config, later_size.height > 0, err), err));
     NS_TRY(load_format(dataset, config, later_size, knowledge, host, err));
     for (ns_split *split = dataset->splits; split < dataset->splits + NS_SPLITS; split++)
-        split->contents = split->contents ? split->contents : ns_pictures_contents(&split->pictures);
+        split->contents =
+            split->contents ? split->contents : ns_pictures_contents(&split->pictures);
     return ns_comm_agree(host, ns_give_per_value(dataset, config, &knowledge->vocabulary, err),
                          err);
 }

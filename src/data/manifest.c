@@ -125,6 +125,9 @@ static ns_status read_rows(reader *r, ns_picture_sheet *sheet, ns_error *err)
         NS_TRY(ns_sheet_require(sheet->sheet, NS_COLUMN_EXAMPLE, err));
     if (r->truth)
         NS_TRY(ns_sheet_require(sheet->sheet, NS_COLUMN_LABEL, err));
+    if (r->truth)
+        NS_TRY(
+            ns_picture_sheet_check_spelling(sheet, NS_COLUMN_LABEL + 1, sheet->first_concept, err));
     NS_TRY(ns_picture_sheet_walk(sheet, take_row, r, err));
     if (m->count == 0)
         return ns_fail(err, NS_BAD_INPUT, "%s: has no rows below its header", m->path);

@@ -35,14 +35,16 @@ static double *draw_lots(const ns_manifest_set *set)
 }
 
 /* Numbers the contents that the examples show; without facts they show none. */
-static void list_contents(const ns_manifest *m, const ns_picture_facts *facts, ns_interner *contents,
-                          int32_t *begin, int32_t *shown)
+static void list_contents(const ns_manifest *m, const ns_picture_facts *facts,
+                          ns_interner *contents, int32_t *begin, int32_t *shown)
 {
     int32_t *last_user = NS_NEW(int32_t, m->count); /* from 1 */
     for (int32_t example = 0, end = 0; facts && example < m->examples; begin[++example] = end) {
         for (int object = 0; object < ns_manifest_size(m, example); object++) {
-            int64_t content = (int64_t)facts[ns_manifest_object(m, example, object)->picture].content;
-            int32_t number = content == NS_ANONYMOUS ? NS_UNKNOWN : ns_intern(contents, &content, 1);
+            int64_t content =
+                (int64_t)facts[ns_manifest_object(m, example, object)->picture].content;
+            int32_t number =
+                content == NS_ANONYMOUS ? NS_UNKNOWN : ns_intern(contents, &content, 1);
             if (number != NS_UNKNOWN && last_user[number] <= example) {
                 last_user[number] = example + 1;
                 shown[end++] = number;
@@ -65,8 +67,8 @@ static bool *pin_labelled(const ns_manifest_set *set, const ns_picture_facts *fa
     return pinned;
 }
 
-static ns_status check_outcome(const ns_manifest_set *set, const ns_pool *pool, const uint8_t *split,
-                               int32_t divided, ns_error *err)
+static ns_status check_outcome(const ns_manifest_set *set, const ns_pool *pool,
+                               const uint8_t *split, int32_t divided, ns_error *err)
 {
     const char *path = set->manifests[NS_TRAIN].path;
     const ns_vocabulary *vocabulary = &set->knowledge->vocabulary;

@@ -147,15 +147,15 @@ static ns_status read_concept_labels(ns_manifest_set *set, ns_error *err)
     return status;
 }
 
-static ns_status read_manifest(ns_manifest_set *set, ns_split_id id, const char *path, ns_error *err)
+static ns_status read_manifest(ns_manifest_set *set, ns_split_id id, const char *path,
+                               ns_error *err)
 {
     ns_format_id format = ns_data_format(set->config);
     if (!ns_exists(path))
         return ns_config_fail(set->config, ns_manifest_keys[id], err, "%s: no such %s", path,
                               format == NS_VOC_FORMAT ? "folder" : "file");
     ns_manifest *m = &set->manifests[id];
-    *m = (ns_manifest){
-        .path = path, .knowledge = set->knowledge, .catalogue = set->catalogue};
+    *m = (ns_manifest){.path = path, .knowledge = set->knowledge, .catalogue = set->catalogue};
     if (format == NS_VOC_FORMAT)
         return ns_voc_folder_read(m, set->config, &set->truth, err);
     if (format == NS_FACADES_FORMAT)

@@ -12,7 +12,7 @@ typedef struct {
     ns_selection *selection;
     /* [examples] of each manifest: where it goes, and an ns_drop_cause or NS_KEPT */
     uint8_t *split_of[NS_SPLITS], *fates[NS_SPLITS];
-    int32_t *number[NS_SPLITS];  /* [catalogue's pictures] in the split, from 1; or 0 */
+    int32_t *number[NS_SPLITS]; /* [catalogue's pictures] in the split, from 1; or 0 */
     int32_t *label_cells; /* [catalogue's pictures] its `image` cell among the concept labels */
     ns_interner contents[NS_VALIDATION + 1];
 } builder;
@@ -46,7 +46,8 @@ static void add_example(builder *b, ns_split_id id, const ns_manifest *m, int32_
                         const int32_t *label)
 {
     ns_split *split = &b->dataset->splits[id];
-    int objects = b->set->knowledge->vocabulary.objects, label_size = b->set->knowledge->diagram.label_size;
+    int objects = b->set->knowledge->vocabulary.objects,
+        label_size = b->set->knowledge->diagram.label_size;
     size_t label_bytes = (size_t)label_size * sizeof *label;
     int64_t at = split->examples++;
     split->labels = ns_grow(split->labels, at, label_bytes);
@@ -80,7 +81,8 @@ static ns_status deal_examples(builder *b, ns_split_id id, ns_error *err)
     if (!any)
         return ns_fail(err, NS_BAD_INPUT, "%s: every example shows a bad picture", m->path);
     b->dataset->splits[id].dropped[NS_WITHOUT_OBJECTS] = m->without_objects;
-    uint8_t *split_of = b->split_of[id] = memset(NS_NEW(uint8_t, m->examples), (int)id, (size_t)m->examples);
+    uint8_t *split_of = b->split_of[id] =
+        memset(NS_NEW(uint8_t, m->examples), (int)id, (size_t)m->examples);
     if (id != NS_TRAIN)
         return NS_OK;
     NS_TRY(ns_manifest_hold_out(b->set, b->facts, fates, split_of, err));
@@ -94,12 +96,14 @@ static ns_status deal_examples(builder *b, ns_split_id id, ns_error *err)
 }
 
 /* Validation has chosen the model, so it counts too, unless the user gave one file for both. */
-static bool shows_seen_picture(const builder *b, ns_split_id id, const ns_manifest *m, int32_t example)
+static bool shows_seen_picture(const builder *b, ns_split_id id, const ns_manifest *m,
+                               int32_t example)
 {
     const char *validation = b->set->manifests[NS_VALIDATION].path;
     bool apart = id > NS_VALIDATION && !(validation && strcmp(validation, m->path) == 0);
     for (int object = 0; b->facts && object < ns_manifest_size(m, example); object++) {
-        int64_t content = (int64_t)b->facts[ns_manifest_object(m, example, object)->picture].content;
+        int64_t content =
+            (int64_t)b->facts[ns_manifest_object(m, example, object)->picture].content;
         if (ns_intern_find(&b->contents[NS_TRAIN], &content, 1) >= 0 ||
             (apart && ns_intern_find(&b->contents[NS_VALIDATION], &content, 1) >= 0))
             return true;
@@ -148,11 +152,12 @@ static ns_status include_labelled(builder *b, const uint8_t *scored, ns_error *e
     const ns_manifest_set *set = b->set;
     for (const ns_labelled_row *l = set->labelled; l < set->labelled + set->labelled_count; l++) {
         if (number_in(b, NS_TRAIN, l->picture) < 0 && scored[l->picture] != NS_TRAIN)
-            return ns_row_fail(ns_config_text(set->config, "data.concept_labels"), l->row, err,
-                               "%.300s belongs to the %s split, whose concepts training must not see; "
-                               "label a training picture instead",
-                               ns_numbered_text(&set->catalogue->cells, l->cell),
-                               ns_split_names[scored[l->picture]]);
+            return ns_row_fail(
+                ns_config_text(set->config, "data.concept_labels"), l->row, err,
+                "%.300s belongs to the %s split, whose concepts training must not see; "
+                "label a training picture instead",
+                ns_numbered_text(&set->catalogue->cells, l->cell),
+                ns_split_names[scored[l->picture]]);
         if (!b->facts || b->facts[l->picture].is_sound)
             include_picture(b, NS_TRAIN, l->picture);
         b->label_cells[l->picture] = l->cell;
@@ -168,10 +173,13 @@ static ns_status add_concept_labels(builder *b, ns_error *err)
     ns_status status = include_labelled(b, scored, err);
     free(scored);
     NS_TRY(status);
-    int64_t concepts = b->set->knowledge->vocabulary.concepts, count = b->selection->counts[NS_TRAIN];
+    int64_t concepts = b->set->knowledge->vocabulary.concepts,
+            count = b->selection->counts[NS_TRAIN];
     int32_t *given = b->dataset->splits[NS_TRAIN].given = NS_NEW(int32_t, count * concepts);
     for (int64_t at = 0; at < count * concepts; at++)
-        given[at] = b->set->given[b->selection->pictures[NS_TRAIN][at / concepts] * concepts + at % concepts];
+        given[at] =
+            b->set
+                ->given[b->selection->pictures[NS_TRAIN][at / concepts] * concepts + at % concepts];
     return NS_OK;
 }
 
@@ -195,7 +203,9 @@ static void note_origins(builder *b, ns_split_id id)
     for (int32_t number = 0; number < count; number++) {
         int32_t place = split->place[number];
         int32_t picture = b->selection->pictures[id][number];
-        split->origins[number] = ns_catalogue_origin(&b->selection->catalogue, picture, place >= 0 ? m->objects[place].image : b->label_cells[picture]);
+        split->origins[number] =
+            ns_catalogue_origin(&b->selection->catalogue, picture,
+                                place >= 0 ? m->objects[place].image : b->label_cells[picture]);
         split->contents[number] = b->facts ? b->facts[picture].content : NS_ANONYMOUS;
     }
 }
@@ -211,7 +221,7 @@ static int32_t *gather_truth(const builder *b, ns_split_id id)
         int64_t picture = b->selection->pictures[id][number];
         for (int concept = 0; concept < concepts; concept ++, to++) {
             *to = picture < b->set->truth.count ? b->set->truth.values[picture * concepts + concept]
-                                           : NS_UNKNOWN;
+                                                : NS_UNKNOWN;
             any |= *to != NS_UNKNOWN;
         }
     }
@@ -233,7 +243,8 @@ static ns_status build(builder *b, ns_error *err)
         fill_split(b, id);
     if (b->dataset->splits[NS_VALIDATION].examples == 0)
         return ns_fail(err, NS_BAD_INPUT,
-                       "%s: every validation example shows a picture that training has; give it pictures of its own, or leave data.validation out and nesy holds some out",
+                       "%s: every validation example shows a picture that training has; give it "
+                       "pictures of its own, or leave data.validation out and nesy holds some out",
                        b->set->manifests[source_of(b, NS_VALIDATION)].path);
     for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++) {
         if (b->selection->counts[id] == 0)

@@ -13,8 +13,8 @@ typedef struct {
 } ns_selection;
 
 /* Fills in all of the data set but its pictures' shape and pixels. The set has the selection's
- * catalogue, and facts[pictures] are of that. For element lists there are none, and it fills in only
- * the examples and true concepts. Not collective. Free both on failure too. */
+ * catalogue, and facts[pictures] are of that. For element lists there are none, and it fills in
+ * only the examples and true concepts. Not collective. Free both on failure too. */
 ns_status ns_manifest_splits(ns_dataset *dataset, ns_selection *selection,
                              const ns_manifest_set *set, const ns_picture_facts *facts,
                              ns_error *err);

@@ -113,7 +113,7 @@ static ns_status decode_in_rounds(job *j, ns_error *err)
     uint8_t *blocks = ns_alloc((int64_t)host->size * each, bytes);
     ns_picture_reader reader = {.catalogue = &j->survey->selection->catalogue,
                                 .shape = j->order->shape,
-.levels = j->survey->levels,
+                                .levels = j->survey->levels,
                                 .threads = j->survey->threads};
     ns_picture_fault fault = {.picture = NS_NO_FAULT};
     ns_status read = NS_OK, written = NS_OK;

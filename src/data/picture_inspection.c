@@ -63,7 +63,8 @@ static int32_t decode_unknown(const inspector *in, int32_t begin, int32_t end)
     bool *unknown = NS_NEW(bool, end);
     for (int32_t picture = begin; picture < end; picture++)
         unknown[picture] = !in->out->facts[picture].is_sound;
-    int32_t count, sound = 0, *pictures = ns_order_by_file(in->catalogue, unknown, begin, end, &count);
+    int32_t count, sound = 0,
+                   *pictures = ns_order_by_file(in->catalogue, unknown, begin, end, &count);
     ns_picture_facts *found = NS_NEW(ns_picture_facts, count);
     ns_picture_reader reader = {.catalogue = in->catalogue, .threads = in->threads};
     ns_share share = ns_comm_share(host, count);
@@ -201,7 +202,8 @@ ns_status ns_report_bad_pictures(ns_picture_reader *reader, const ns_picture_fac
     if (fails && !any_opens && count > 1)
         ns_error_set(err, "%s; none of the %d files can be read", err->message, count);
     if (fails && any_opens)
-        ns_error_set(err, "%s; data.skip_bad_pictures = true leaves out the examples that show %s%s",
+        ns_error_set(err,
+                     "%s; data.skip_bad_pictures = true leaves out the examples that show %s%s",
                      err->message, count > 1 ? "the " : "it",
                      count > 1 ? ns_plural(count, "bad picture").text : "");
     return fails ? NS_BAD_INPUT : NS_OK;

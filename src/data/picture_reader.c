@@ -102,7 +102,8 @@ static ns_status open_source(const ns_picture_reader *reader, ns_picture_source 
     NS_TRY(ns_picture_file_stat(path, &(struct stat){0}, err));
     if (!any_shape && vectors != shape->features)
         return ns_fail(err, NS_BAD_INPUT, "%s: expected %s, like the first training picture", path,
-                       shape->features ? "a .npy file of feature vectors" : "a " NS_PICTURE_FORMATS " file");
+                       shape->features ? "a .npy file of feature vectors"
+                                       : "a " NS_PICTURE_FORMATS " file");
     source->range = (ns_sample_range){.most = -1};
     if (!vectors) {
         NS_TRY(ns_image_read(&source->image, path, false, err));
@@ -120,12 +121,14 @@ static ns_status open_source(const ns_picture_reader *reader, ns_picture_source 
 }
 
 /* The source may hold the file already. */
-static ns_status turn_to(const ns_picture_reader *reader, ns_picture_source *source, int32_t file, ns_error *err)
+static ns_status turn_to(const ns_picture_reader *reader, ns_picture_source *source, int32_t file,
+                         ns_error *err)
 {
     if (source->file == file && (source->image.pixels || source->npy.file))
         return NS_OK;
     close_source(source);
-    ns_status status = open_source(reader, source, ns_numbered_text(&reader->catalogue->files, file), err);
+    ns_status status =
+        open_source(reader, source, ns_numbered_text(&reader->catalogue->files, file), err);
     if (status != NS_OK)
         close_source(source);
     source->file = file;
@@ -178,18 +181,23 @@ static ns_status read_picture(const ns_picture_reader *reader, ns_picture_source
     if (shape->features)
         return cut_vector(&source->npy, cutout.row, (float *)out, err);
     int32_t box[4];
-    NS_TRY(fit_box(&source->image, ns_numbered_text(&reader->catalogue->files, cutout.file), cutout.box, box, err));
-    ns_image_resize(&source->image, box, &(ns_image){shape->width, shape->height, shape->channels, .pixels = out});
+    NS_TRY(fit_box(&source->image, ns_numbered_text(&reader->catalogue->files, cutout.file),
+                   cutout.box, box, err));
+    ns_image_resize(&source->image, box,
+                    &(ns_image){shape->width, shape->height, shape->channels, .pixels = out});
     return NS_OK;
 }
 
-static ns_status inspect_vector(ns_picture_source *source, int32_t row, ns_picture_facts *facts, ns_error *err)
+static ns_status inspect_vector(ns_picture_source *source, int32_t row, ns_picture_facts *facts,
+                                ns_error *err)
 {
-    *facts = (ns_picture_facts){.range = source->range, 1, 1, (int32_t)source->npy.columns, .is_vector = true};
+    *facts = (ns_picture_facts){
+        .range = source->range, 1, 1, (int32_t)source->npy.columns, .is_vector = true};
     float *vector = NS_NEW(float, source->npy.columns);
     ns_status status = cut_vector(&source->npy, row, vector, err);
     facts->is_sound = status == NS_OK;
-    facts->content = facts->is_sound ? ns_vector_content(vector, source->npy.columns) : NS_ANONYMOUS;
+    facts->content =
+        facts->is_sound ? ns_vector_content(vector, source->npy.columns) : NS_ANONYMOUS;
     free(vector);
     return status;
 }
@@ -202,9 +210,11 @@ static ns_status inspect_picture(const ns_picture_reader *reader, ns_picture_sou
     if (source->npy.file)
         return inspect_vector(source, cutout.row, facts, err);
     const ns_image *image = &source->image;
-    *facts = (ns_picture_facts){.range = source->range, image->width, image->height, image->channels};
+    *facts =
+        (ns_picture_facts){.range = source->range, image->width, image->height, image->channels};
     int32_t box[4];
-    NS_TRY(fit_box(image, ns_numbered_text(&reader->catalogue->files, cutout.file), cutout.box, box, err));
+    NS_TRY(fit_box(image, ns_numbered_text(&reader->catalogue->files, cutout.file), cutout.box, box,
+                   err));
     facts->content = ns_image_content(image, box);
     facts->is_sound = true;
     return NS_OK;
@@ -230,7 +240,9 @@ static void read_run(const ns_picture_reader *reader, ns_picture_source *source,
             r->facts[at] = (ns_picture_facts){0};
         } else if (r->facts) {
             inspect_picture(reader, source, cutout, &r->facts[at], &err);
-        } else if (read_picture(reader, source, cutout, r->pixels + (size_t)at * ns_picture_bytes(&reader->shape), &err) != NS_OK) {
+        } else if (read_picture(reader, source, cutout,
+                                r->pixels + (size_t)at * ns_picture_bytes(&reader->shape),
+                                &err) != NS_OK) {
             ns_note_fault(r->fault, reader->catalogue, r->pictures[at], &err);
             return;
         }
@@ -276,7 +288,8 @@ void ns_picture_reader_explain(ns_picture_reader *reader, int32_t picture, ns_er
 {
     ns_cutout cutout = ns_catalogue_cutout(reader->catalogue, picture);
     if (inspect_picture(reader, &reader->kept, cutout, &(ns_picture_facts){0}, err) == NS_OK)
-        ns_error_set(err, "%s: could not be read at first, or not on every rank", ns_numbered_text(&reader->catalogue->files, cutout.file));
+        ns_error_set(err, "%s: could not be read at first, or not on every rank",
+                     ns_numbered_text(&reader->catalogue->files, cutout.file));
     ns_catalogue_blame(reader->catalogue, picture, err);
 }
 

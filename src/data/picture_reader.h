@@ -30,9 +30,10 @@ ns_status ns_picture_file_shape(const char *path, ns_pictures *shape, ns_error *
 
 /* What decoding a picture has shown. Entries of the cache hold these bytes. */
 typedef struct {
-    uint64_t content;                /* as in content.h */
-    ns_sample_range range;           /* of its file */
-    int32_t width, height, channels; /* of its file, or a vector's length; 0 if that does not open */
+    uint64_t content;      /* as in content.h */
+    ns_sample_range range; /* of its file */
+    int32_t width, height,
+        channels; /* of its file, or a vector's length; 0 if that does not open */
     int16_t is_vector, is_sound;
 } ns_picture_facts;
 
@@ -51,7 +52,7 @@ int ns_default_threads(void);
 typedef struct {
     const ns_catalogue *catalogue;
     ns_pictures shape;
-    ns_levels levels;
+    ns_sample_levels levels;
     int threads;
     ns_picture_source kept; /* the file read last, for a call that goes on with it */
 } ns_picture_reader;

@@ -1,6 +1,7 @@
 #include "data/picture_sheet.h"
 
 #include "core/memory.h"
+#include "data/box_columns.h"
 #include "data/catalogue.h"
 #include "logic/labels.h"
 
@@ -28,11 +29,29 @@ static ns_status yield_names(ns_picture_sheet *sheet, int count, ns_error *err)
     return NS_OK;
 }
 
-static ns_status check_box_columns(const ns_picture_sheet *sheet, ns_error *err)
+static void adopt_box_columns(ns_picture_sheet *sheet)
+{
+    int places[4];
+    if (!ns_find_box_corners(sheet->sheet, places)) {
+        int place = ns_find_box_lookalike(sheet->sheet);
+        if (place >= 0)
+            sheet->unread_box = ns_format("%s", ns_sheet_other_title(sheet->sheet, place));
+        return;
+    }
+    for (int i = 0; i < 4; i++) {
+        sheet->names[NS_COLUMN_X1 + i] = sheet->box_titles[i] =
+            ns_format("%s", ns_sheet_other_title(sheet->sheet, places[i]));
+        ns_sheet_assign(sheet->sheet, NS_COLUMN_X1 + i, places[i]);
+    }
+}
+
+static ns_status check_box_columns(ns_picture_sheet *sheet, ns_error *err)
 {
     bool any = false;
     for (int column = NS_COLUMN_X1; column < NS_COLUMN_ROW; column++)
         any |= ns_sheet_has(sheet->sheet, column);
+    if (!any)
+        adopt_box_columns(sheet);
     for (int column = NS_COLUMN_X1; any && column < NS_COLUMN_ROW; column++) {
         if (!sheet->names[column])
             return ns_fail(err, NS_BAD_INPUT,
@@ -67,10 +86,33 @@ ns_status ns_picture_sheet_open(ns_picture_sheet *sheet, const char *path,
     return check_box_columns(sheet, err);
 }
 
+ns_status ns_picture_sheet_check_spelling(const ns_picture_sheet *sheet, int begin, int end,
+                                          ns_error *err)
+{
+    for (int column = begin; column < end; column++) {
+        const char *name = sheet->names[column], *title;
+        int slips = strlen(name) < 4 || ns_sheet_has(sheet->sheet, column) ? 0
+                    : strlen(name) < 8                                     ? 1
+                                                                           : 2;
+        for (int place = 0;
+             slips > 0 && (title = ns_sheet_other_title(sheet->sheet, place)) != NULL; place++) {
+            ns_suggestion near = {.word = title};
+            ns_suggest(&near, name);
+            if (*title && near.distance <= slips)
+                return ns_row_fail(sheet->path, ns_sheet_row(sheet->sheet), err,
+                                   "nothing reads the column %.80s; did you mean %s?", title, name);
+        }
+    }
+    return NS_OK;
+}
+
 void ns_picture_sheet_close(ns_picture_sheet *sheet)
 {
     ns_sheet_close(sheet->sheet);
     free(sheet->names);
+    free(sheet->unread_box);
+    for (int i = 0; i < 4; i++)
+        free(sheet->box_titles[i]);
     *sheet = (ns_picture_sheet){0};
 }
 
@@ -88,13 +130,19 @@ ns_status ns_picture_sheet_walk(ns_picture_sheet *sheet,
     }
 }
 
-static ns_status read_box(const char *const *cells, int32_t box[4], ns_error *err)
+static ns_status read_box(const ns_picture_sheet *sheet, int32_t box[4], ns_error *err)
 {
+    const char *const *cells = sheet->cells + NS_COLUMN_X1;
+    if (sheet->unread_box)
+        return ns_fail(err, NS_BAD_INPUT,
+                       "the column %.80s looks like part of a box; give the corners as x1, y1, x2, "
+                       "y2 in pixels, or rename it to read whole pictures",
+                       sheet->unread_box);
     if (!*cells[0] && !*cells[1] && !*cells[2] && !*cells[3])
         return NS_OK;
     bool within_one = true, fractional = false;
     for (int i = 0; i < 4; i++) {
-        const char *name = own_names[NS_COLUMN_X1 + i];
+        const char *name = sheet->names[NS_COLUMN_X1 + i];
         double number;
         NS_TRY(ns_cell_number(name, cells[i], &number, err));
         if (fabs(number) > LARGEST_COORDINATE)
@@ -122,7 +170,7 @@ ns_status ns_picture_sheet_part(const ns_picture_sheet *sheet, int32_t box[4], i
     if (!*image)
         return ns_fail(err, NS_BAD_INPUT, "image is empty");
     if (!ns_has_ending(image, ".npy"))
-        return read_box(sheet->cells + NS_COLUMN_X1, box, err);
+        return read_box(sheet, box, err);
     if (!*cell)
         return NS_OK;
     double number;

@@ -22,6 +22,8 @@ typedef struct {
     const char **names;
     int first_concept;
     bool has_concepts;
+    char *box_titles[4];      /* where the corners have other names than x1, y1, x2, y2 */
+    char *unread_box;         /* the title of a box in a form that is not read; or NULL */
     const char *const *cells; /* of the current row; NULL after the last */
 } ns_picture_sheet;
 
@@ -29,6 +31,11 @@ typedef struct {
 ns_status ns_picture_sheet_open(ns_picture_sheet *sheet, const char *path,
                                 const ns_knowledge *knowledge, ns_error *err);
 void ns_picture_sheet_close(ns_picture_sheet *sheet);
+
+/* Before the first row. Fails if one of these columns is absent, and another is nearly called so.
+ */
+ns_status ns_picture_sheet_check_spelling(const ns_picture_sheet *sheet, int begin, int end,
+                                          ns_error *err);
 
 /* Calls `take` for each row, and puts the file and the row before its message. */
 ns_status ns_picture_sheet_walk(ns_picture_sheet *sheet,

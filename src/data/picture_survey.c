@@ -49,7 +49,9 @@ void ns_survey_keys(const ns_survey *survey, uint64_t keys[NS_SPLITS])
     for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++) {
         keys[id] = id == NS_TRAIN ? settings : keys[NS_TRAIN];
         for (int32_t at = 0; at < selection->counts[id]; at++)
-            keys[id] = ns_cutout_key(keys[id], ns_catalogue_cutout(&selection->catalogue, selection->pictures[id][at]), survey->inspection->identities);
+            keys[id] = ns_cutout_key(
+                keys[id], ns_catalogue_cutout(&selection->catalogue, selection->pictures[id][at]),
+                survey->inspection->identities);
     }
 }
 
@@ -98,8 +100,7 @@ ns_pictures ns_survey_shape(const ns_survey *survey)
         for (int32_t at = 0; at < survey->selection->counts[NS_TRAIN]; at++)
             shape.channels = training_facts(survey, at)->channels == 3 ? 3 : shape.channels;
     }
-    side_lengths widths = measure_sides(survey, 0),
-                 heights = measure_sides(survey, 1);
+    side_lengths widths = measure_sides(survey, 0), heights = measure_sides(survey, 1);
     if (survey->later_size.height > 0) {
         shape.height = NS_MIN(heights.longest, survey->later_size.height);
         shape.width = NS_MIN(widths.longest, survey->later_size.width);
@@ -118,9 +119,9 @@ ns_pictures ns_survey_shape(const ns_survey *survey)
     return shape;
 }
 
-ns_levels ns_survey_levels(const ns_survey *survey)
+ns_sample_levels ns_survey_levels(const ns_survey *survey)
 {
-    ns_levels levels = ns_levels_of_config(survey->config);
+    ns_sample_levels levels = ns_levels_of_config(survey->config);
     if (levels.white > 0)
         return levels;
     int32_t count = survey->selection->counts[NS_TRAIN];

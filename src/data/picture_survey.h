@@ -12,7 +12,7 @@ typedef struct {
     ns_comm *host;
     int threads;
     ns_extent later_size; /* as in ns_dataset_load_for_size */
-    ns_levels levels;
+    ns_sample_levels levels;
 } ns_survey;
 
 /* Collective. Every rank gets the first fault that any has; NS_BAD_INPUT if there is one. */
@@ -31,6 +31,6 @@ void ns_survey_keys(const ns_survey *survey, uint64_t keys[NS_SPLITS]);
 ns_pictures ns_survey_shape(const ns_survey *survey);
 
 /* data.levels, or else those of the training pictures; none unless some have 16 bits. */
-ns_levels ns_survey_levels(const ns_survey *survey);
+ns_sample_levels ns_survey_levels(const ns_survey *survey);
 
 #endif

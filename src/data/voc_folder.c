@@ -18,14 +18,15 @@ typedef struct {
     size_t root; /* the length of the folder's path, with its slash */
     const char **labels;
     int32_t with_picture; /* files for which one was found */
-    ns_error lacking; /* of the first for which none was */
+    ns_error lacking;     /* of the first for which none was */
 } reader;
 
 /* NULL if there is none. The caller frees the path. */
 static char *find_picture(const char *path)
 {
     static const char *const places[] = {"", "../", "../JPEGImages/", "../images/"};
-    static const char *const endings[] = {"jpg", "jpeg", "png", "JPG", "JPEG", "PNG", "tif", "tiff", "webp", "TIF", "TIFF", "WEBP"};
+    static const char *const endings[] = {"jpg", "jpeg", "png",  "JPG", "JPEG", "PNG",
+                                          "tif", "tiff", "webp", "TIF", "TIFF", "WEBP"};
     char *stem = ns_path_stem(path), *found = NULL;
     for (int at = 0; !found && at < NS_COUNT(places) * NS_COUNT(endings); at++) {
         found = ns_format("%.*s%s%s.%s", (int)(basename(path) - path), path,
@@ -46,7 +47,8 @@ static char *picture_of(reader *r, const char *path)
     r->with_picture += picture != NULL;
     if (!picture && !*r->lacking.message)
         ns_error_set(&r->lacking,
-                     "%s: found no " NS_PICTURE_FORMATS " file of that name beside it, one folder up, or in "
+                     "%s: found no " NS_PICTURE_FORMATS
+                     " file of that name beside it, one folder up, or in "
                      "../JPEGImages or ../images",
                      path);
     return picture ? picture : ns_format("%.*s.jpg", (int)(strrchr(path, '.') - path), path);
@@ -57,7 +59,9 @@ static ns_status check_picture(const ns_voc *voc, const char *path, const char *
                                ns_error *err)
 {
     ns_pictures shape;
-    if (voc->width <= 0 || voc->height <= 0 || ns_picture_file_stat(picture, &(struct stat){0}, err) != NS_OK || ns_picture_file_shape(picture, &shape, err) != NS_OK)
+    if (voc->width <= 0 || voc->height <= 0 ||
+        ns_picture_file_stat(picture, &(struct stat){0}, err) != NS_OK ||
+        ns_picture_file_shape(picture, &shape, err) != NS_OK)
         return NS_OK;
     if (shape.width != voc->width || shape.height != voc->height)
         return ns_fail(

@@ -7,7 +7,7 @@
 
 #define CONVOLUTIONS "model.channels model.kernel model.pool model.max_side"
 #define FOR_VECTORS "model.feature_hidden model.standardise"
-#define SOFTENSG                                                                  \
+#define SOFTENSG                                                              \
     "method.schedule method.sampler_steps method.temperature method.cooling " \
     "method.warm_up method.stage2*"
 #define TASK "data.* knowledge.* seed"
@@ -128,8 +128,9 @@ static const char *unread_by_egp(const ns_config *config, const char *key)
     if (ns_key_matches(key, "egp.weight egp.exchange egp.fade_by") &&
         is_one_of(config, "egp.mode", "off"))
         return "egp.mode is \"off\"";
-    bool for_naming = ns_key_matches(key, "egp.warm_start egp.blind_warm_start egp.fade_by search.*") ||
-                      (ns_key_matches(key, "egp.search") && ns_config_bool(config, key));
+    bool for_naming =
+        ns_key_matches(key, "egp.warm_start egp.blind_warm_start egp.fade_by search.*") ||
+        (ns_key_matches(key, "egp.search") && ns_config_bool(config, key));
     if (for_naming && !ns_config_bool(config, "egp.align"))
         return "needs egp.align";
     if (ns_key_matches(key, "search.* egp.blind_warm_start") && !ns_searches(config))
@@ -154,7 +155,8 @@ static const char *unread_by_training(const ns_config *config, int vectors, cons
 }
 
 /* NeSyDM samples when it reads a picture. */
-static const char *unread_by_purpose(const ns_config *config, ns_purpose purpose, const char *key)
+static const char *unread_by_purpose(const ns_config *config, ns_config_purpose purpose,
+                                     const char *key)
 {
     if (purpose == NS_TO_TRAIN)
         return NULL;
@@ -184,7 +186,7 @@ static const char *unread_by_purpose(const ns_config *config, ns_purpose purpose
                : "only training reads it";
 }
 
-const char *ns_grounding_unread(const ns_config *config, int vectors, ns_purpose purpose,
+const char *ns_grounding_unread(const ns_config *config, int vectors, ns_config_purpose purpose,
                                 const char *key)
 {
     const char *reason = unread_by_purpose(config, purpose, key);

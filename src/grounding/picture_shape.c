@@ -11,7 +11,8 @@
 
 #define MOST_VALUES (1 << 28)
 
-ns_status ns_picture_shape_write(const ns_pictures *like, ns_levels levels, const char *folder, ns_error *err)
+ns_status ns_picture_shape_write(const ns_pictures *like, ns_sample_levels levels,
+                                 const char *folder, ns_error *err)
 {
     ns_json *json = ns_json_new(true);
     ns_json_int(json, "format_version", NS_JSON_VERSION);
@@ -81,7 +82,9 @@ ns_status ns_recall_levels(ns_config *config, const char *folder, ns_error *err)
     ns_fields fields;
     ns_status status = ns_fields_read_json(&fields, path, err);
     if (status == NS_OK && ns_field_find(&fields, "white")) {
-        char *levels = ns_format("data = { levels = [%g, %g]; };", ns_field_number(&fields, "black"), ns_field_number(&fields, "white"));
+        char *levels =
+            ns_format("data = { levels = [%g, %g]; };", ns_field_number(&fields, "black"),
+                      ns_field_number(&fields, "white"));
         status = ns_config_read_string(config, levels, path, err);
         free(levels);
     }

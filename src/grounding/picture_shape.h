@@ -5,7 +5,8 @@
 #include "core/config.h"
 #include "data/dataset.h"
 
-ns_status ns_picture_shape_write(const ns_pictures *like, ns_levels levels, const char *folder, ns_error *err);
+ns_status ns_picture_shape_write(const ns_pictures *like, ns_sample_levels levels,
+                                 const char *folder, ns_error *err);
 
 /* A run from before that file existed has IDX data, which then gives the shape. */
 ns_status ns_picture_shape_read(ns_pictures *like, const char *folder, const ns_config *config,

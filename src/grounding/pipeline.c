@@ -44,7 +44,8 @@ static void score(const ns_task *task, const ns_context *context, ns_outcome *ou
 static ns_status save_model(const ns_task *task, const ns_verdict *verdict, const char *folder,
                             ns_error *err)
 {
-    NS_TRY(ns_picture_shape_write(&task->dataset.splits[NS_TRAIN].pictures, task->dataset.levels, folder, err));
+    NS_TRY(ns_picture_shape_write(&task->dataset.splits[NS_TRAIN].pictures, task->dataset.levels,
+                                  folder, err));
     return ns_model_save(&task->classifier, &task->extractor, ns_verdict_names[verdict->kind],
                          &task->taught, folder, err);
 }

@@ -34,8 +34,8 @@ ns_status ns_task_plan_proxies(ns_task *task, const ns_config *config, ns_error 
 }
 
 /* Of any kind, if none is wanted. */
-static ns_status check_resnet(ns_task *task, const ns_config *config, const char *key, ns_resnet_kind kind,
-                              ns_error *err)
+static ns_status check_resnet(ns_task *task, const ns_config *config, const char *key,
+                              ns_resnet_kind kind, ns_error *err)
 {
     const char *folder = ns_config_text(config, key);
     if (!*folder)
@@ -161,6 +161,9 @@ ns_data_digest ns_task_digest(const ns_task *task)
     digest.weights = task->resnet_digest;
     /* The other inputs count too where they are the same for every seed. */
     if (digest.source)
-        digest.source = task->init || *ns_config_text(config, "egp.proxy.embeddings") ? 0 : ns_subkey(ns_subkey(digest.source, task->backbone_digest), digest.weights);
+        digest.source =
+            task->init || *ns_config_text(config, "egp.proxy.embeddings")
+                ? 0
+                : ns_subkey(ns_subkey(digest.source, task->backbone_digest), digest.weights);
     return digest;
 }

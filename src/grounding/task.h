@@ -14,7 +14,7 @@ typedef struct {
     ns_proxy_plan plan;       /* empty until ns_task_plan_proxies */
     ns_extractor extractor;   /* the frozen model.pretrained, once features are extracted */
     uint64_t backbone_digest; /* 0 until ns_task_ready, and without model.pretrained */
-    uint64_t resnet_digest; /* likewise, of model.weights and egp.proxy.weights */
+    uint64_t resnet_digest;   /* likewise, of model.weights and egp.proxy.weights */
     ns_safetensors *init;     /* train.init's model, from ns_task_ready on; or NULL */
     ns_interner taught;       /* the pictures whose concept labels the model learns, by their ids */
 } ns_task;
@@ -39,8 +39,9 @@ void ns_task_free(ns_task *task);
 /* Not collective. Imports any embeddings, and checks that proxies can be fitted. */
 ns_status ns_task_plan_proxies(ns_task *task, const ns_config *config, ns_error *err);
 
-/* Its `training` is of all that training sees: its pictures, labels and concept labels, those of validation, and
- * the weights of model.pretrained and train.init. With those two it is 0 until ns_task_ready. */
+/* Its `training` is of all that training sees: its pictures, labels and concept labels, those of
+ * validation, and the weights of model.pretrained and train.init. With those two it is 0 until
+ * ns_task_ready. */
 ns_data_digest ns_task_digest(const ns_task *task);
 
 #endif

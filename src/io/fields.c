@@ -274,6 +274,24 @@ ns_status ns_fields_read_config(ns_fields *fields, const char *path, ns_error *e
     return finish(fields, path, status, err);
 }
 
+void ns_fields_add_missing(ns_fields *fields, const char *config_text)
+{
+    config_t tree;
+    config_init(&tree);
+    ns_fields all = {0};
+    if (ns_config_parse(&tree, config_text, &(int){0}, &(ns_error){""}) == NS_OK)
+        add_setting(&all, "", config_root_setting(&tree));
+    config_destroy(&tree);
+    ns_fields own = *fields;
+    for (const ns_field *field = all.items; field < all.items + all.count; field++) {
+        own.items = fields->items;
+        if (!ns_field_find(&own, field->key))
+            add(fields, field->key, field->type, ns_format("%s", field->text), field->number);
+    }
+    qsort(fields->items, (size_t)fields->count, sizeof(ns_field), by_key);
+    ns_fields_free(&all);
+}
+
 void ns_fields_free(ns_fields *fields)
 {
     for (int i = 0; i < fields->count; i++) {

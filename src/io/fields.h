@@ -24,6 +24,9 @@ typedef struct {
 ns_status ns_fields_read_json(ns_fields *fields, const char *path, ns_error *err);
 ns_status ns_fields_read_config(ns_fields *fields, const char *path, ns_error *err);
 
+/* Adds those keys of a config, given as text, that the fields lack. */
+void ns_fields_add_missing(ns_fields *fields, const char *config_text);
+
 /* Leaves *fields empty. */
 void ns_fields_free(ns_fields *fields);
 

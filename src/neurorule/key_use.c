@@ -130,7 +130,8 @@ static const char *unread_by_training(const ns_config *config, const char *key)
 }
 
 /* By predict and explain, which score nothing and use the hardened rules alone. */
-static const char *unread_by_inference(const ns_config *config, ns_purpose purpose, const char *key)
+static const char *unread_by_inference(const ns_config *config, ns_config_purpose purpose,
+                                       const char *key)
 {
     if (is_among(key, "rules.file open.*"))
         return "the trained model holds what it gave";
@@ -145,7 +146,7 @@ static const char *unread_by_inference(const ns_config *config, ns_purpose purpo
     return NULL;
 }
 
-const char *ns_neurorule_unread(const ns_config *config, ns_purpose purpose, const char *key)
+const char *ns_neurorule_unread(const ns_config *config, ns_config_purpose purpose, const char *key)
 {
     if (is_among(key, "name family defaults threads device gpu.* comm.timeout data.cache"))
         return NULL;

@@ -7,6 +7,7 @@
 
 /* NULL if the key can have an effect under this config, and otherwise a static reason. Keys that
  * all families have, but for `seed`, count as read. */
-const char *ns_neurorule_unread(const ns_config *config, ns_purpose purpose, const char *key);
+const char *ns_neurorule_unread(const ns_config *config, ns_config_purpose purpose,
+                                const char *key);
 
 #endif

@@ -1,5 +1,6 @@
 #include "report/grouping.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -13,6 +14,7 @@ typedef struct {
     char *setup;
     const char *name, *batch, *device;
     int ranks;
+    uint64_t source; /* 0 unless its data tells it from runs with the same config */
 } member;
 
 static const char *config_text(const ns_fields *config, const char *key, const char *fallback)
@@ -122,7 +124,8 @@ static void add_cell(ns_report_cells *cells, member *members, int count, bool sp
         .family = config_text(&members->run->config, "family", "grounding"),
         .device = members->device,
         .split_by_ranks = split_by_ranks,
-        .setup = ns_format("%s %s", members->setup, members->device),
+        .source = members->source,
+        .setup = ns_format("%s %s %" PRIx64, members->setup, members->device, members->source),
     };
     sort(members, count, by_ranks);
     for (int i = 0, most = 0, length; i < count; i += length) {
@@ -173,6 +176,30 @@ static void split_devices(ns_report_cells *cells, member *members, int count)
     }
 }
 
+static int by_source(const void *a, const void *b)
+{
+    uint64_t first = ((const member *)a)->source, second = ((const member *)b)->source;
+    return (first > second) - (first < second);
+}
+
+/* The files at one path may have changed between two runs. */
+static void split_sources(ns_report_cells *cells, member *members, int count)
+{
+    uint64_t known = 0;
+    bool differ = false;
+    for (const member *m = members; m < members + count; m++) {
+        differ |= known && m->run->source && m->run->source != known;
+        known = known ? known : m->run->source;
+    }
+    for (int i = 0; differ && i < count; i++)
+        members[i].source = members[i].run->source;
+    sort(members, count, by_source);
+    for (int i = 0, length; i < count; i += length) {
+        length = leading(members + i, count - i, by_source);
+        split_devices(cells, members + i, length);
+    }
+}
+
 ns_tally ns_differing_keys(const ns_report_cell *cells, int count, bool or_missing)
 {
     ns_tally keys = {0}, differing = {0};
@@ -209,6 +236,8 @@ static void label_namesakes(ns_report_cell *cells, int count)
             if (value)
                 fprintf(out, " %s=%s", keys.items[k].text, *value ? value : "\"\"");
         }
+        if (cell->source)
+            fprintf(out, " data=%08" PRIx64, cell->source >> 32);
         if (devices.count > 1)
             fprintf(out, " device=%s", cell->device);
         if (cell->split_by_ranks && cell->ranks > 0)
@@ -240,7 +269,7 @@ ns_report_cells ns_report_cells_group(const ns_records *records)
     sort(members, count, by_config);
     for (int i = 0, length; i < count; i += length) {
         length = leading(members + i, count - i, by_config);
-        split_devices(&cells, members + i, length);
+        split_sources(&cells, members + i, length);
     }
     for (int i = 0; i < count; i++)
         free(members[i].setup);

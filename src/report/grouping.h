@@ -12,8 +12,9 @@ typedef struct {
     const char *device; /* "?" where no run tells */
     int ranks;          /* the commonest count; 0 where no run tells */
     bool split_by_ranks;
-    char *label; /* the name, and what tells it from other cells of that name */
-    char *setup; /* equal for cells that differ only in name, ranks and train.batch */
+    uint64_t source; /* of its data, if only that tells it from another cell; or 0 */
+    char *label;     /* the name, and what tells it from other cells of that name */
+    char *setup;     /* equal for cells that differ only in name, ranks and train.batch */
 } ns_report_cell;
 
 typedef struct {

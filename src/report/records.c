@@ -13,6 +13,7 @@
 #include "io/json.h"
 #include "report/markup.h"
 #include "train/folder.h"
+#include "train/provenance.h"
 
 #define LARGEST_FAILURE (1 << 20)
 #define LONGEST_MESSAGE 2000
@@ -196,6 +197,47 @@ ns_status ns_records_find(ns_records *records, const char *const *folders, int c
     if (!any_readable)
         return ns_fail(err, NS_BAD_INPUT, "no run can be read; %s", records->items[0].message);
     return NS_OK;
+}
+
+static void take_paths(ns_fields *config, const ns_fields *from)
+{
+    for (ns_field *field = config->items; field < config->items + config->count; field++) {
+        const char *path = ns_field_text(from, field->key);
+        if (path && *path == '/' && *field->text == '/') {
+            free(field->text);
+            field->text = ns_format("%s", path);
+        }
+    }
+}
+
+void ns_records_align(ns_records *records, ns_config_completer *complete)
+{
+    ns_interner sources = {0};
+    int *first_with = NS_NEW(int, records->count);
+    for (int i = 0; i < records->count; i++) {
+        ns_record *run = &records->items[i];
+        if (run->state == NS_RECORD_UNREADABLE)
+            continue;
+        char *path = ns_run_path(run->path, NS_RUN_CONFIG);
+        char *text = ns_field_find(&run->config, "comm.timeout") ? complete(path) : NULL;
+        if (text)
+            ns_fields_add_missing(&run->config, text);
+        free(text);
+        free(path);
+        ns_provenance provenance;
+        if (ns_provenance_read(&provenance, run->path, &(ns_error){""}) == NS_OK)
+            run->source = provenance.data.source;
+        ns_provenance_free(&provenance);
+        int32_t known = sources.count,
+                source =
+                    run->source ? ns_intern(&sources, &(int64_t){(int64_t)run->source}, 1) : -1;
+        if (source == known)
+            first_with[source] = i;
+        else if (source >= 0)
+            take_paths(&run->config, &records->items[first_with[source]].config);
+    }
+    free(first_with);
+    ns_interner_free(&sources);
 }
 
 void ns_records_free(ns_records *records)

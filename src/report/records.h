@@ -2,6 +2,8 @@
 #ifndef NS_REPORT_RECORDS_H
 #define NS_REPORT_RECORDS_H
 
+#include <stdint.h>
+
 #include "io/fields.h"
 
 typedef enum {
@@ -19,6 +21,7 @@ typedef struct {
     ns_record_state state;
     char *message;     /* why it failed or cannot be read; otherwise "" */
     ns_fields config;  /* empty if unreadable */
+    uint64_t source;   /* of its data, as in ns_data_digest */
     ns_fields metrics; /* empty unless finished */
 } ns_record;
 
@@ -28,10 +31,18 @@ typedef struct {
     int in_state[NS_RECORD_STATES];
 } ns_records;
 
+/* The text of a run's config with every key of this release; NULL if that cannot be told. The
+ * caller frees it. */
+typedef char *ns_config_completer(const char *path);
+
 /* Finds each run in and below the folders once, and logs a warning for each that is unreadable.
  * Fails if a folder is missing or no run can be read. Free *records on failure too. */
 ns_status ns_records_find(ns_records *records, const char *const *folders, int count,
                           ns_error *err);
+
+/* Makes the configs comparable: keys that an older run lacks get the values that held then, and
+ * runs that read the same data get the same paths. */
+void ns_records_align(ns_records *records, ns_config_completer *complete);
 void ns_records_free(ns_records *records);
 
 /* Logs a message that may hold users' text. */

@@ -119,12 +119,14 @@ static ns_status choose_default_success(ns_report *report, ns_error *err)
 }
 
 ns_status ns_report_build(ns_report *report, const char *const *folders, int count,
-                          const char *metrics, const char *success, ns_error *err)
+                          const char *metrics, const char *success, ns_config_completer *complete,
+                          ns_error *err)
 {
     *report = (ns_report){0};
     if (success)
         NS_TRY(ns_criterion_parse(&report->success, success, err));
     NS_TRY(ns_records_find(&report->records, folders, count, err));
+    ns_records_align(&report->records, complete);
     for (int i = 0; i < report->success.count; i++)
         NS_TRY(check_condition(&report->records, &report->success.conditions[i], err));
     if (!success)

@@ -44,10 +44,12 @@ void ns_print_task(FILE *out, const ns_task *task)
                     split->examples, split->pictures.count, split->file);
     }
     if (task->dataset.levels.white > 0 && task->dataset.levels.white < UINT16_MAX)
-        fprintf(out, "16-bit pictures are black at %d and white at %d\n", task->dataset.levels.black, task->dataset.levels.white);
+        fprintf(out, "16-bit pictures are black at %d and white at %d\n",
+                task->dataset.levels.black, task->dataset.levels.white);
     ns_conformity conformity = ns_dataset_conformity(&task->dataset, knowledge);
     if (conformity.known > 0)
-        fprintf(out, "of %s with true concepts, %" PRId64 " contradict their label\n", ns_plural(conformity.known, "example").text, conformity.contradicting);
+        fprintf(out, "of %s with true concepts, %" PRId64 " contradict their label\n",
+                ns_plural(conformity.known, "example").text, conformity.contradicting);
     ns_print_dropped(out, &task->dataset);
 }
 

@@ -38,8 +38,8 @@ void ns_svg_begin(FILE *out, double width, double height, const char *descriptio
 {
     fprintf(out,
             "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%g\" height=\"%g\" "
-            "viewBox=\"0 0 %g %g\" fill=\"none\" stroke-linecap=\"round\" "
-            NS_SVG_MARK " font-size=\"%g\" role=\"img\" "
+            "viewBox=\"0 0 %g %g\" fill=\"none\" stroke-linecap=\"round\" " NS_SVG_MARK
+            " font-size=\"%g\" role=\"img\" "
             "aria-label=\"",
             px(width), px(height), px(width), px(height), NS_SVG_FONT);
     ns_put_xml(out, description);

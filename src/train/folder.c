@@ -16,7 +16,8 @@
 
 #define TENSORS_MARK "\"kind\":\"nesy "
 
-/* Moved and removed in this order, so that what a killed job leaves is a run at an earlier stage. */
+/* Moved and removed in this order, so that what a killed job leaves is a run at an earlier stage.
+ */
 static const struct {
     const char *name;
     const char *mark; /* near its start, if nesy wrote it; NULL if nothing tells */
@@ -251,7 +252,8 @@ void ns_folder_drop_replaced(const char *folder)
 void ns_mention_replaced(const char *folder, ns_error *err)
 {
     if (ns_folder_has(folder, NS_RUN_REPLACED "/" NS_RUN_MODEL))
-        ns_error_set(err, "%s; the finished run before it is in %s/%s", err->message, folder, NS_RUN_REPLACED);
+        ns_error_set(err, "%s; the finished run before it is in %s/%s", err->message, folder,
+                     NS_RUN_REPLACED);
 }
 
 void ns_folder_clean_up(const char *folder)
@@ -287,7 +289,8 @@ void ns_folder_note_failure(const char *folder, const ns_config *config, const n
 {
     ns_error ignored;
     FILE *log;
-    if (ns_folder_check_ownership(folder, &ignored) != NS_OK || ns_folder_lock(folder, &log, &ignored) != NS_OK)
+    if (ns_folder_check_ownership(folder, &ignored) != NS_OK ||
+        ns_folder_lock(folder, &log, &ignored) != NS_OK)
         return;
     if (!ns_folder_has(folder, NS_RUN_METRICS)) {
         char *line = ns_format("%s\n", failure->message);

@@ -22,7 +22,8 @@
 #define NS_RUN_INPUT "input.json"
 #define NS_RUN_VOCABULARY "vocabulary.json"
 #define NS_RUN_PROVENANCE "provenance.safetensors"
-#define NS_RUN_REPLACED "replaced-run" /* a folder: the run before, until its successor is finished */
+#define NS_RUN_REPLACED \
+    "replaced-run" /* a folder: the run before, until its successor is finished */
 
 #define NS_LOG_HEADER "phase,epoch,step,loss,"
 

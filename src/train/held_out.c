@@ -65,12 +65,14 @@ static ns_status check_by_checkpoint(const char *folder, const ns_config *config
         training == data->training)
         return NS_OK;
     if (assigns(config, DATA_KEYS, "data.cache") &&
-        !assigns(config, "data.train data.annotations data.validation_share data.test_share seed", ""))
+        !assigns(config, "data.train data.annotations data.validation_share data.test_share seed",
+                 ""))
         return NS_OK;
-    return ns_fail(err, NS_BAD_INPUT,
-                   "%s: its training data has changed, so what is held out now may have trained it; "
-                   "restore the data, or give a file of other pictures with --set data.test",
-                   folder);
+    return ns_fail(
+        err, NS_BAD_INPUT,
+        "%s: its training data has changed, so what is held out now may have trained it; "
+        "restore the data, or give a file of other pictures with --set data.test",
+        folder);
 }
 
 ns_status ns_check_held_out(const char *folder, const ns_config *config, const ns_data_digest *data,

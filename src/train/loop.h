@@ -72,7 +72,7 @@ typedef struct {
     int64_t max_steps;     /* cuts the job short and leaves its schedules alone; 0 for no limit */
     int64_t checkpoint_steps; /* 0: only at the end */
     double max_seconds;       /* since the program started; 0 for no limit */
-    bool is_main; /* the limits are the run's own, and the weights its result */
+    bool is_main;             /* the limits are the run's own, and the weights its result */
 } ns_loop_settings;
 
 typedef struct {

@@ -1,5 +1,7 @@
 #include "train/provenance.h"
 
+#include <string.h>
+
 #include "core/memory.h"
 #include "core/text.h"
 #include "io/safetensors.h"

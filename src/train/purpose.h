@@ -11,6 +11,6 @@ typedef enum {
     NS_TO_EXPLAIN,
     NS_TO_PRINT_RULES,
     NS_TO_AUDIT_RUN
-} ns_purpose;
+} ns_config_purpose;
 
 #endif

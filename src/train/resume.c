@@ -81,10 +81,10 @@ static ns_status compare_settings(ns_resumption *r, const char *folder, const ns
         saved, config,
         ns_folder_has(folder, NS_RUN_PROVENANCE) ? is_binding : is_binding_without_provenance);
     char *limits = ns_config_differences(saved, config, is_limit);
-    ns_status status = binding ? ns_fail(err, NS_BAD_INPUT,
-                                         "%s/%s: cannot resume with other settings: %s", folder,
-                                         NS_RUN_CONFIG, binding)
-                               : NS_OK;
+    ns_status status =
+        binding ? ns_fail(err, NS_BAD_INPUT, "%s/%s: cannot resume with other settings: %s", folder,
+                          NS_RUN_CONFIG, binding)
+                : NS_OK;
     r->moved = differ(saved, config, ns_key_is_input);
     r->new_limits = limits != NULL;
     r->needs_steps = r->has_results && differ(saved, config, shapes_the_steps);
@@ -126,9 +126,10 @@ ns_status ns_resume_check_settings(ns_resumption *resumption, const char *folder
 
 static ns_status refuse_change(const char *folder, const char *what, ns_error *err)
 {
-    return ns_fail(err, NS_BAD_INPUT,
-                   "%s: cannot resume: %s changed since it was trained; --overwrite trains it again",
-                   folder, what);
+    return ns_fail(
+        err, NS_BAD_INPUT,
+        "%s: cannot resume: %s changed since it was trained; --overwrite trains it again", folder,
+        what);
 }
 
 static ns_status compare_data(ns_resumption *r, const char *folder, const ns_data_digest *then,

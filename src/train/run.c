@@ -46,8 +46,7 @@ static ns_status rewind_log(ns_run *run, ns_error *err)
     if (ftruncate(fileno(run->log), kept))
         return log_error(run, err);
     if (kept == 0)
-        fprintf(run->log,
-                NS_LOG_HEADER "%svalidation_%s,validation_loss,rate,temperature\n",
+        fprintf(run->log, NS_LOG_HEADER "%svalidation_%s,validation_loss,rate,temperature\n",
                 run->request.pair_term ? "pair_term," : "", run->request.score);
     if (fflush(run->log))
         return log_error(run, err);
@@ -168,7 +167,8 @@ void ns_run_note_attempt(const ns_run *run, double seconds, ns_status status, co
     if (!run->begun || !run->log)
         return;
     char *path = ns_run_path(run->request.folder, NS_RUN_ATTEMPTS);
-    char *line = ns_attempt_json(run->context, &run->usage, run->resumption.limits.message, seconds, status, err);
+    char *line = ns_attempt_json(run->context, &run->usage, run->resumption.limits.message, seconds,
+                                 status, err);
     FILE *file = fopen(path, "a");
     if (file)
         fprintf(file, "%s\n", line);
@@ -209,7 +209,7 @@ static ns_status append_record(ns_run *run, const ns_log_record *r, ns_error *er
     if (fputc('\n', log) < 0 || fflush(log))
         return log_error(run, err);
     if (run->begun)
-    run->log_bytes = lseek(fileno(run->log), 0, SEEK_END);
+        run->log_bytes = lseek(fileno(run->log), 0, SEEK_END);
     return NS_OK;
 }
 

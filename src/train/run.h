@@ -20,8 +20,8 @@ typedef struct {
     const ns_config *config;
     const ns_data_digest *data;
     const ns_provenance *earlier; /* of train.init, or an empty one */
-    const char *score;    /* what validation measures: log.csv has the column validation_SCORE */
-    bool pair_term;       /* whether log.csv has that column */
+    const char *score; /* what validation measures: log.csv has the column validation_SCORE */
+    bool pair_term;    /* whether log.csv has that column */
 } ns_run_request;
 
 typedef struct {
@@ -29,9 +29,9 @@ typedef struct {
     ns_run_request request; /* borrowed; no folder for a scratch run */
     ns_checkpoint *checkpoint;
     ns_resumption resumption;
-    bool begun;    /* this job has changed the folder */
+    bool begun; /* this job has changed the folder */
     ns_usage usage;
-    FILE *log; /* on rank 0 */
+    FILE *log;                  /* on rank 0 */
     ns_text_builder held_lines; /* for the log, until it has begun */
     int64_t log_bytes;
     uint64_t fingerprint;
@@ -55,7 +55,8 @@ ns_status ns_run_begin(ns_run *run, ns_error *err);
 /* Fails if limits that changed on resuming would not have made the steps that were taken. */
 ns_status ns_run_check_limits(const ns_run *run, int64_t step, int64_t last_step, ns_error *err);
 
-/* Collective. Writes the metrics, which mark a finished run, and removes the run that it replaces. */
+/* Collective. Writes the metrics, which mark a finished run, and removes the run that it replaces.
+ */
 ns_status ns_run_finish(ns_run *run, const char *metrics, ns_error *err);
 
 /* A run that writes nothing, for benchmarks and tests. */

@@ -48,7 +48,7 @@ ns_loop_settings ns_loop_settings_from(const ns_config *config)
         .max_steps = ns_config_int(config, "train.max_steps"),
         .max_seconds = ns_config_real(config, "train.max_seconds"),
         .checkpoint_steps = ns_config_int(config, "train.checkpoint_steps"),
-.is_main = true};
+        .is_main = true};
 }
 
 ns_optimizer_settings ns_optimizer_settings_from(const ns_config *config)

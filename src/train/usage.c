@@ -106,8 +106,8 @@ void ns_json_environment(ns_json *json, const ns_context *context)
     ns_json_end_object(json);
 }
 
-char *ns_attempt_json(const ns_context *context, const ns_usage *usage, const char *new_limits, double seconds,
-                      ns_status status, const ns_error *err)
+char *ns_attempt_json(const ns_context *context, const ns_usage *usage, const char *new_limits,
+                      double seconds, ns_status status, const ns_error *err)
 {
     ns_json *json = start_with_machine(context, false);
     char ended[32];

@@ -26,7 +26,7 @@ void ns_json_traffic(ns_json *json, const ns_usage *usage);
 void ns_json_environment(ns_json *json, const ns_context *context);
 
 /* One line of attempts.jsonl; the caller frees it. */
-char *ns_attempt_json(const ns_context *context, const ns_usage *usage, const char *new_limits, double seconds,
-                      ns_status status, const ns_error *err);
+char *ns_attempt_json(const ns_context *context, const ns_usage *usage, const char *new_limits,
+                      double seconds, ns_status status, const ns_error *err);
 
 #endif

@@ -278,7 +278,8 @@ TEST(element_lists_become_facades_and_those_that_break_the_rules_can_be_left_out
     ASSERT_OK(load(&data, FACADES, LISTS, &err));
     const ns_split *train = &data.dataset.splits[NS_TRAIN];
     const int32_t *truth = data.dataset.truth[NS_TRAIN];
-    CU_ASSERT_FATAL(train->examples == 2 && train->pictures.count == 4 && train->dropped[NS_UNSATISFIABLE] == 0);
+    CU_ASSERT_FATAL(train->examples == 2 && train->pictures.count == 4 &&
+                    train->dropped[NS_UNSATISFIABLE] == 0);
     CU_ASSERT(truth[0] + truth[1] + truth[2] == 10 + 10 + 12 && truth[3] == 3);
     CU_ASSERT(labels_hold(&data, 0) && labels_hold(&data, 1) && train->picture_of[3] == NS_PADDING);
     ASSERT_OK(load(&data, FACADES, LISTS "data.skip_nonconforming=false", &err));

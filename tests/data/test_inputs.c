@@ -29,7 +29,8 @@ static ns_status start(reading *r, const char *first, const char *second, const 
     r->config = test_config(NULL);
     NS_TRY(ns_knowledge_from_config(&r->knowledge, r->config, err));
     const char *paths[] = {test_path(first), second ? test_path(second) : NULL};
-    NS_TRY(ns_inputs_open(&r->inputs, paths, second ? 2 : 1, &r->knowledge, &(ns_input_settings){*shape, .threads = 2}, err));
+    NS_TRY(ns_inputs_open(&r->inputs, paths, second ? 2 : 1, &r->knowledge,
+                          &(ns_input_settings){*shape, .threads = 2}, err));
     return ns_inputs_next(r->inputs, &r->chunk, err);
 }
 

@@ -195,7 +195,9 @@ TEST(the_held_out_examples_depend_on_neither_seed_nor_row_order)
     CU_ASSERT(labs(splits[NS_TEST].examples - 54) < 18 &&
               labs(splits[NS_VALIDATION].examples - 18) < 12);
     CU_ASSERT(splits[0].examples + splits[1].examples + splits[2].examples == 180 &&
-              splits[0].dropped[NS_UNSATISFIABLE] + splits[1].dropped[NS_UNSATISFIABLE] + splits[2].dropped[NS_UNSATISFIABLE] == 20);
+              splits[0].dropped[NS_UNSATISFIABLE] + splits[1].dropped[NS_UNSATISFIABLE] +
+                      splits[2].dropped[NS_UNSATISFIABLE] ==
+                  20);
     ASSERT_OK(load_strip(&data, 3, "", second, &err));
     for (int i = 0; i < EXAMPLES; i++)
         CU_ASSERT_EQUAL(second[i], first[i] == NS_TEST ? NS_TRAIN : first[i]);

@@ -61,7 +61,8 @@ TEST(a_file_is_an_example_and_its_boxes_are_the_objects)
     ns_inputs *inputs;
     ns_input_chunk chunk;
     ASSERT_OK(ns_inputs_open(&inputs, (const char *[]){test_path("voc/5 é.xml")}, 1,
-                             &data.knowledge, &(ns_input_settings){.shape = train->pictures}, &err));
+                             &data.knowledge, &(ns_input_settings){.shape = train->pictures},
+                             &err));
     ASSERT_OK(ns_inputs_next(inputs, &chunk, &err));
     CU_ASSERT(chunk.examples == 1 && chunk.objects[0] == 2 &&
               test_shade(&chunk.pictures, 1) == 109);

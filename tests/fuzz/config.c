@@ -18,6 +18,11 @@ static const ns_key keys[] = {
     {0},
 };
 
+static bool any_key(const ns_key *key)
+{
+    return key->name != NULL;
+}
+
 /* libconfig loses the string that it has just read when it meets a syntax error. */
 const char *__lsan_default_suppressions(void) // NOLINT(bugprone-reserved-identifier)
 {
