@@ -2,35 +2,10 @@
 #include <errno.h>
 #include <math.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "core/memory.h"
 #include "data/box_matching.h"
-#include "data/draft.h"
-
-/* The items of image i are items[starts[i]..starts[i + 1]), in their files' order. */
-typedef struct {
-    int32_t *starts, *items;
-} grouping;
-
-/* The annotated or the detected entities of the scene in hand. */
-typedef struct {
-    int count, cut;
-    ns_entity *list;                   /* [count + cut] */
-    int32_t origins[NS_MOST_ENTITIES]; /* in the draft */
-    float *features;
-} chosen_set;
-
-typedef struct {
-    ns_draft *draft;
-    int most_entities, most_detections;
-    grouping entities, detections, regions, relations;
-    int32_t *places; /* [annotated entities] in their scenes' lists, or −1 */
-    const ns_draft_image *image;
-    chosen_set annotated, detected;
-    int relation_count, lost_count;
-    ns_relation *scene_relations;
-} builder;
+#include "data/draft_scene.h"
 
 typedef struct {
     double merit;
@@ -64,10 +39,10 @@ static int32_t image_of_relation(const ns_draft *draft, int32_t i)
 }
 
 /* A counting sort that leaves out the items of image −1. */
-static grouping group(const ns_draft *draft, int32_t count,
-                      int32_t (*image_of)(const ns_draft *, int32_t))
+static ns_image_grouping group(const ns_draft *draft, int32_t count,
+                               int32_t (*image_of)(const ns_draft *, int32_t))
 {
-    grouping g = {NS_NEW(int32_t, draft->image_count + 2), NS_NEW(int32_t, count)};
+    ns_image_grouping g = {NS_NEW(int32_t, draft->image_count + 2), NS_NEW(int32_t, count)};
     for (int32_t i = 0; i < count; i++) {
         if (image_of(draft, i) >= 0)
             g.starts[image_of(draft, i) + 2]++;
@@ -105,7 +80,7 @@ static const char *class_name(const ns_draft *draft, const ns_entity *entity)
     return entity->category < 0 ? "?" : draft->classes.names.texts[entity->category];
 }
 
-static void note_entity(ns_draft *draft, ns_finding kind, const ns_entity *entity)
+void ns_note_entity(ns_draft *draft, ns_finding kind, const ns_entity *entity)
 {
     const float *box = entity->box;
     ns_draft_note(draft, kind, "%s from (%g, %g) to (%g, %g)", class_name(draft, entity), box[0],
@@ -120,8 +95,7 @@ static void note_relation(ns_draft *draft, ns_finding kind, const ns_relation *r
                   class_name(draft, &draft->annotated.list[relation->object].entity));
 }
 
-/* Returns whether the box reached outside. */
-static bool clip(float box[4], const ns_draft_image *image, bool to_last_pixel)
+bool ns_clip_box(float box[4], const ns_draft_image *image, bool to_last_pixel)
 {
     bool changed = false;
     for (int i = 0; i < 4; i++) {
@@ -132,24 +106,25 @@ static bool clip(float box[4], const ns_draft_image *image, bool to_last_pixel)
     return changed;
 }
 
-static void choose(builder *b, chosen_set *set, const ns_draft_entities *from, int32_t origin)
+static void choose(ns_scene_builder *b, ns_chosen_set *set, const ns_draft_entities *from,
+                   int32_t origin)
 {
     const ns_entity *given = &from->list[origin].entity;
     ns_entity entity = *given;
-    if (clip(entity.box, b->image, set == &b->annotated && b->draft->ends_at_last_pixel))
-        note_entity(b->draft, NS_FOUND_CLIPPED, given);
+    if (ns_clip_box(entity.box, b->image, set == &b->annotated && b->draft->ends_at_last_pixel))
+        ns_note_entity(b->draft, NS_FOUND_CLIPPED, given);
     if (entity.box[2] - entity.box[0] < 1 || entity.box[3] - entity.box[1] < 1)
-        note_entity(b->draft, NS_FOUND_TINY_BOX, given);
+        ns_note_entity(b->draft, NS_FOUND_TINY_BOX, given);
     if (set == &b->annotated && !b->draft->has_masks)
         entity.segment = 0;
     set->origins[set->count] = origin;
     set->list[set->count++] = entity;
 }
 
-static void cut_off(builder *b, int32_t origin)
+static void cut_off(ns_scene_builder *b, int32_t origin)
 {
     ns_entity entity = b->draft->annotated.list[origin].entity;
-    clip(entity.box, b->image, b->draft->ends_at_last_pixel);
+    ns_clip_box(entity.box, b->image, b->draft->ends_at_last_pixel);
     b->annotated.list[b->annotated.count + b->annotated.cut++] = entity;
 }
 
@@ -160,7 +135,7 @@ static bool is_whole(const ns_relation *relation)
 }
 
 /* Leaves the image's distinct relations, still between entities of the draft. */
-static void merge_relations(builder *b, int32_t image)
+static void merge_relations(ns_scene_builder *b, int32_t image)
 {
     int32_t first = b->relations.starts[image], count = b->relations.starts[image + 1] - first;
     ns_relation *list = b->scene_relations = ns_resize(b->scene_relations, count, sizeof *list);
@@ -180,7 +155,7 @@ static void merge_relations(builder *b, int32_t image)
 }
 
 /* Keeps the entities with most relations to others, in their files' order. */
-static void choose_annotated(builder *b, int32_t image)
+static void choose_annotated(ns_scene_builder *b, int32_t image)
 {
     int32_t first = b->entities.starts[image], count = b->entities.starts[image + 1] - first;
     candidate *all = NS_NEW(candidate, count);
@@ -213,19 +188,19 @@ static void choose_annotated(builder *b, int32_t image)
         else
             cut_off(b, all[i].item);
         if (i >= most && !skipped)
-            note_entity(b->draft, ns_draft_drop(b->draft, image, NS_FOUND_SURPLUS_ENTITY),
-                        &b->draft->annotated.list[all[i].item].entity);
+            ns_note_entity(b->draft, ns_draft_drop(b->draft, image, NS_FOUND_SURPLUS_ENTITY),
+                           &b->draft->annotated.list[all[i].item].entity);
     }
     free(all);
 }
 
-static int32_t place_of(const builder *b, int32_t entity)
+static int32_t place_of(const ns_scene_builder *b, int32_t entity)
 {
     return entity < 0 ? -1 : b->places[entity];
 }
 
 /* Places rise with the draft's numbers, so the order holds. The lost relations go last. */
-static void place_relations(builder *b, int32_t image)
+static void place_relations(ns_scene_builder *b, int32_t image)
 {
     ns_draft *draft = b->draft;
     ns_relation *lost = NS_NEW(ns_relation, b->relation_count);
@@ -252,7 +227,7 @@ static void place_relations(builder *b, int32_t image)
     free(lost);
 }
 
-static void choose_detected(builder *b, int32_t image)
+static void choose_detected(ns_scene_builder *b, int32_t image)
 {
     const ns_draft_entities *detected = &b->draft->detected;
     int32_t first = b->detections.starts[image], count = b->detections.starts[image + 1] - first;
@@ -267,79 +242,16 @@ static void choose_detected(builder *b, int32_t image)
         if (i < b->most_detections)
             choose(b, &b->detected, detected, all[i].item);
         else
-            note_entity(b->draft, ns_draft_drop(b->draft, image, NS_FOUND_SURPLUS_DETECTION),
-                        &detected->list[all[i].item].entity);
+            ns_note_entity(b->draft, ns_draft_drop(b->draft, image, NS_FOUND_SURPLUS_DETECTION),
+                           &detected->list[all[i].item].entity);
     }
     if (count == 0 && b->draft->sources[NS_SOURCE_DETECTIONS])
         ns_draft_note(b->draft, NS_FOUND_NO_DETECTIONS, "no detection");
     free(all);
 }
 
-/* Where an entity's features are. */
-typedef struct {
-    const ns_draft_entities *set;
-    int32_t row; /* −1: it has none */
-} feature_place;
-
-static feature_place features_of(const ns_draft_entities *set, int32_t origin)
-{
-    return (feature_place){set, set->list[origin].features};
-}
-
-/* Its own, or else those of the region that overlaps it most, or else those of its detection. */
-static feature_place find_annotated_features(const builder *b, int32_t image, int place)
-{
-    const ns_draft *draft = b->draft;
-    feature_place found = features_of(&draft->annotated, b->annotated.origins[place]);
-    if (found.row >= 0)
-        return found;
-    float best = 0;
-    for (int32_t i = b->regions.starts[image]; i < b->regions.starts[image + 1]; i++) {
-        ns_entity region = draft->regions.list[b->regions.items[i]].entity;
-        clip(region.box, b->image, false);
-        float iou = ns_box_match(region.box, b->annotated.list[place].box);
-        if (iou > best) {
-            best = iou;
-            found = features_of(&draft->regions, b->regions.items[i]);
-        }
-    }
-    for (int d = 0; d < b->detected.count && found.row < 0; d++) {
-        if (b->detected.list[d].match == place)
-            found = features_of(&draft->detected, b->detected.origins[d]);
-    }
-    return found;
-}
-
-static ns_status fetch_features(ns_draft *draft, chosen_set *set, int place, feature_place from,
-                                ns_error *err)
-{
-    float *row = set->features + (int64_t)place * draft->feature_size;
-    ssize_t bytes = draft->feature_size * (ssize_t)sizeof *row;
-    if (from.row < 0) {
-        note_entity(draft, NS_FOUND_NO_FEATURES, &set->list[place]);
-        memset(row, 0, (size_t)bytes);
-    } else if (from.set->features.file) {
-        return ns_npy_read(&from.set->features, from.row, 1, row, err);
-    } else if (pread(fileno(draft->spill), row, (size_t)bytes, from.row * bytes) != bytes) {
-        return ns_fail(err, NS_FAILED, "cannot read features back from a temporary file: %s",
-                       strerror(errno));
-    }
-    return NS_OK;
-}
-
-static ns_status gather_features(builder *b, int32_t image, ns_error *err)
-{
-    ns_draft *draft = b->draft;
-    for (int d = 0; d < b->detected.count; d++)
-        NS_TRY(fetch_features(draft, &b->detected, d,
-                              features_of(&draft->detected, b->detected.origins[d]), err));
-    draft->at.file = b->image->file;
-    for (int a = 0; a < b->annotated.count; a++)
-        NS_TRY(fetch_features(draft, &b->annotated, a, find_annotated_features(b, image, a), err));
-    return NS_OK;
-}
-
-static ns_status write_scene(builder *b, int32_t number, ns_store_writer *writer, ns_error *err)
+static ns_status write_scene(ns_scene_builder *b, int32_t number, ns_store_writer *writer,
+                             ns_error *err)
 {
     ns_draft *draft = b->draft;
     const ns_draft_image *image = b->image = &draft->images[number];
@@ -365,12 +277,12 @@ static ns_status write_scene(builder *b, int32_t number, ns_store_writer *writer
         .dropped = image->dropped};
     ns_match_detections(b->detected.list, b->detected.count, &scene.annotated);
     if (draft->feature_size > 0)
-        NS_TRY(gather_features(b, number, err));
+        NS_TRY(ns_gather_features(b, number, err));
     ns_store_add(writer, image->split, &scene);
     return NS_OK;
 }
 
-static void free_grouping(grouping *g)
+static void free_grouping(ns_image_grouping *g)
 {
     free(g->starts);
     free(g->items);
@@ -382,17 +294,18 @@ ns_status ns_draft_write(ns_draft *draft, FILE *out, uint64_t key, ns_error *err
         return ns_fail(err, NS_FAILED, "cannot write features to a temporary file: %s",
                        strerror(errno));
     int64_t feature_count = (int64_t)NS_MOST_ENTITIES * draft->feature_size;
-    builder b = {.draft = draft,
-                 .most_entities = (int)ns_config_int(draft->config, "data.max_entities"),
-                 .most_detections = (int)ns_config_int(draft->config, "data.max_detections"),
-                 .entities = group(draft, draft->annotated.count, image_of_annotation),
-                 .detections = group(draft, draft->detected.count, image_of_detection),
-                 .regions = group(draft, draft->regions.count, image_of_region),
-                 .relations = group(draft, draft->relation_count, image_of_relation),
-                 .places = NS_NEW(int32_t, draft->annotated.count),
-                 .annotated.features = NS_NEW(float, feature_count),
-                 .detected.list = NS_NEW(ns_entity, NS_MOST_ENTITIES),
-                 .detected.features = NS_NEW(float, feature_count)};
+    ns_scene_builder b = {.draft = draft,
+                          .most_entities = (int)ns_config_int(draft->config, "data.max_entities"),
+                          .most_detections =
+                              (int)ns_config_int(draft->config, "data.max_detections"),
+                          .entities = group(draft, draft->annotated.count, image_of_annotation),
+                          .detections = group(draft, draft->detected.count, image_of_detection),
+                          .regions = group(draft, draft->regions.count, image_of_region),
+                          .relations = group(draft, draft->relation_count, image_of_relation),
+                          .places = NS_NEW(int32_t, draft->annotated.count),
+                          .annotated.features = NS_NEW(float, feature_count),
+                          .detected.list = NS_NEW(ns_entity, NS_MOST_ENTITIES),
+                          .detected.features = NS_NEW(float, feature_count)};
     memset(b.places, -1, (size_t)draft->annotated.count * sizeof *b.places);
     ns_store_writer writer = {
         .out = out,

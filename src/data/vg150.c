@@ -43,13 +43,14 @@ typedef struct {
     int32_t begin, end;
 } range;
 
+/* Floats hold whole numbers exactly up to 2^24. */
 static ns_status check_values(const ns_h5_table *table, const char *path, int which, ns_error *err)
 {
-    for (int64_t at = 0; at < table->rows * table->columns; at++) {
-        double value = table->values[at];
-        if (!(fabs(value) <= 1e9) || (which != BOXES && value != floor(value)))
+    for (int64_t at = 0; !table->integers && at < table->rows * table->columns; at++) {
+        double value = ns_h5_at(table, at);
+        if (!(fabs(value) < 0x1p24) || (which != BOXES && value != floor(value)))
             return ns_fail(err, NS_BAD_INPUT,
-                           "%s: %s[%" PRId64 "] is %g; expected a %snumber, at most 1e9 in size",
+                           "%s: %s[%" PRId64 "] is %g; expected a %snumber, below 2^24 in size",
                            path, layout[which].name, at / table->columns, value,
                            which == BOXES ? "" : "whole ");
     }
@@ -58,7 +59,7 @@ static ns_status check_values(const ns_h5_table *table, const char *path, int wh
 
 static int32_t whole_at(const reader *r, int table, int64_t at)
 {
-    return (int32_t)r->tables[table].values[at];
+    return (int32_t)ns_h5_at(&r->tables[table], at);
 }
 
 static ns_status read_tables(reader *r, const char *path, ns_error *err)
@@ -115,7 +116,9 @@ static void read_entity(reader *r, int32_t image, int32_t row)
 {
     ns_draft *draft = r->draft;
     int category = read_category(r, LABELS, row, &draft->classes);
-    const double *given = r->tables[BOXES].values + 4 * (int64_t)row; /* cx, cy, w, h */
+    double given[4]; /* cx, cy, w, h */
+    for (int i = 0; i < 4; i++)
+        given[i] = ns_h5_at(&r->tables[BOXES], 4 * (int64_t)row + i);
     int sides[2] = {draft->images[image].width, draft->images[image].height};
     double scale = NS_MAX(sides[0], sides[1]) / SCALED_SIDE;
     float box[4];

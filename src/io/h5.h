@@ -11,8 +11,14 @@
 typedef struct {
     int64_t rows, columns; /* one dimension gives one column */
     bool integers;         /* by the file's type */
-    double *values;        /* the caller frees them, on failure too */
+    void *values;          /* int32_t, or else float; the caller frees them, on failure too */
 } ns_h5_table;
+
+static inline double ns_h5_at(const ns_h5_table *table, int64_t at)
+{
+    return table->integers ? (double)((const int32_t *)table->values)[at]
+                           : (double)((const float *)table->values)[at];
+}
 
 /* Reads the data set `name`, of at most 2^28 numbers. Without the plug-in, says how to get it. */
 ns_status ns_h5_read(ns_h5_table *table, const char *path, const char *name, ns_error *err);

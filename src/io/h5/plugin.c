@@ -22,8 +22,9 @@ static const char *read_values(ns_h5_table *table, hid_t set)
     table->rows = (int64_t)sizes[0];
     table->columns = (int64_t)sizes[1];
     table->integers = kind == H5T_INTEGER;
-    table->values = NS_NEW(double, table->rows * table->columns);
-    if (H5Dread(set, H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, table->values) < 0)
+    table->values = NS_NEW(int32_t, table->rows * table->columns);
+    if (H5Dread(set, table->integers ? H5T_NATIVE_INT32 : H5T_NATIVE_FLOAT, H5S_ALL, H5S_ALL,
+                H5P_DEFAULT, table->values) < 0)
         return "is damaged, or compressed with a filter that HDF5 lacks";
     return NULL;
 }
