@@ -103,13 +103,14 @@ static ns_status check_outcome(const ns_manifest_set *set, const ns_pool *pool,
 }
 
 ns_status ns_manifest_hold_out(const ns_manifest_set *set, const ns_picture_facts *facts,
-                               const uint8_t *fates, uint8_t *split, ns_error *err)
+                               const uint8_t *fates, const bool wanted[NS_SPLITS], uint8_t *split,
+                               ns_error *err)
 {
     const ns_manifest *m = &set->manifests[NS_TRAIN];
     ns_pool pool = {m->examples};
-    if (!set->manifests[NS_VALIDATION].path)
+    if (wanted[NS_VALIDATION])
         pool.shares[NS_VALIDATION] = ns_config_real(set->config, "data.validation_share");
-    if (!set->manifests[NS_TEST].path)
+    if (wanted[NS_TEST])
         pool.shares[NS_TEST] = ns_config_real(set->config, "data.test_share");
     if (ns_overlap_of(set->config) != NS_OVERLAP_SPLIT ||
         pool.shares[NS_VALIDATION] + pool.shares[NS_TEST] == 0)

@@ -6,9 +6,10 @@
 #include "data/manifest_set.h"
 #include "data/picture_reader.h"
 
-/* Fills split[examples] as ns_hold_out does. fates[examples] are as in the set; facts may be NULL.
- * Fails if that leaves a split empty, or too little to train on. */
+/* Fills split[examples] as ns_hold_out does, for the wanted splits. fates[examples] are as in the
+ * set; facts may be NULL. Fails if that leaves a split empty, or too little to train on. */
 ns_status ns_manifest_hold_out(const ns_manifest_set *set, const ns_picture_facts *facts,
-                               const uint8_t *fates, uint8_t *split, ns_error *err);
+                               const uint8_t *fates, const bool wanted[NS_SPLITS], uint8_t *split,
+                               ns_error *err);
 
 #endif

@@ -10,6 +10,7 @@ typedef struct {
     const ns_picture_facts *facts;
     ns_dataset *dataset;
     ns_selection *selection;
+    bool held_out[NS_SPLITS]; /* from the training manifest */
     /* [examples] of each manifest: where it goes, and an ns_drop_cause or NS_KEPT */
     uint8_t *split_of[NS_SPLITS], *fates[NS_SPLITS];
     int32_t *number[NS_SPLITS]; /* [catalogue's pictures] in the split, from 1; or 0 */
@@ -20,12 +21,29 @@ typedef struct {
 /* The manifest that a split's examples come from. */
 static ns_split_id source_of(const builder *b, ns_split_id id)
 {
-    return b->set->manifests[id].path || id >= NS_OOD1 ? id : NS_TRAIN;
+    return b->held_out[id] ? NS_TRAIN : id;
 }
 
 static int32_t number_in(const builder *b, ns_split_id id, int32_t picture)
 {
     return b->number[id][picture] - 1;
+}
+
+static void note_content(ns_interner *contents, const builder *b, int32_t picture)
+{
+    if (b->facts && b->facts[picture].content != NS_ANONYMOUS)
+        ns_intern(contents, &(int64_t){(int64_t)b->facts[picture].content}, 1);
+}
+
+static bool shows_one_of(const ns_interner *contents, const builder *b, const ns_manifest *m,
+                         int32_t example)
+{
+    for (int object = 0; b->facts && object < ns_manifest_size(m, example); object++) {
+        uint64_t content = b->facts[ns_manifest_object(m, example, object)->picture].content;
+        if (ns_intern_find(contents, &(int64_t){(int64_t)content}, 1) >= 0)
+            return true;
+    }
+    return false;
 }
 
 /* The picture's number in the split, which gets it if it lacks it. */
@@ -36,8 +54,8 @@ static int32_t include_picture(builder *b, ns_split_id id, int32_t picture)
         NS_GROW(selection->pictures[id], selection->counts[id]);
         selection->pictures[id][selection->counts[id]++] = picture;
         b->dataset->splits[id].pictures.count = b->number[id][picture] = selection->counts[id];
-        if (id <= NS_VALIDATION && b->facts && b->facts[picture].content != NS_ANONYMOUS)
-            ns_intern(&b->contents[id], &(int64_t){(int64_t)b->facts[picture].content}, 1);
+        if (id <= NS_VALIDATION)
+            note_content(&b->contents[id], b, picture);
     }
     return b->number[id][picture] - 1;
 }
@@ -85,7 +103,7 @@ static ns_status deal_examples(builder *b, ns_split_id id, ns_error *err)
         memset(NS_NEW(uint8_t, m->examples), (int)id, (size_t)m->examples);
     if (id != NS_TRAIN)
         return NS_OK;
-    NS_TRY(ns_manifest_hold_out(b->set, b->facts, fates, split_of, err));
+    NS_TRY(ns_manifest_hold_out(b->set, b->facts, fates, b->held_out, split_of, err));
     for (int32_t example = 0; example < m->examples; example++) {
         if (split_of[example] == NS_BETWEEN_SPLITS) {
             split_of[example] = NS_TRAIN;
@@ -100,15 +118,10 @@ static bool shows_seen_picture(const builder *b, ns_split_id id, const ns_manife
                                int32_t example)
 {
     const char *validation = b->set->manifests[NS_VALIDATION].path;
-    bool apart = id > NS_VALIDATION && !(validation && strcmp(validation, m->path) == 0);
-    for (int object = 0; b->facts && object < ns_manifest_size(m, example); object++) {
-        int64_t content =
-            (int64_t)b->facts[ns_manifest_object(m, example, object)->picture].content;
-        if (ns_intern_find(&b->contents[NS_TRAIN], &content, 1) >= 0 ||
-            (apart && ns_intern_find(&b->contents[NS_VALIDATION], &content, 1) >= 0))
-            return true;
-    }
-    return false;
+    bool apart =
+        id > NS_VALIDATION && (b->held_out[NS_VALIDATION] || strcmp(validation, m->path) != 0);
+    return shows_one_of(&b->contents[NS_TRAIN], b, m, example) ||
+           (apart && shows_one_of(&b->contents[NS_VALIDATION], b, m, example));
 }
 
 static void fill_split(builder *b, ns_split_id id)
@@ -231,8 +244,34 @@ static int32_t *gather_truth(const builder *b, ns_split_id id)
     return NULL;
 }
 
+/* Whether every example of data.validation shows a picture of the training manifest. */
+static bool validation_is_all_seen(const builder *b)
+{
+    const ns_manifest *train = &b->set->manifests[NS_TRAIN], *m = &b->set->manifests[NS_VALIDATION];
+    if (!b->facts || !ns_drops_overlap(b->set->config, NS_VALIDATION))
+        return false;
+    ns_interner contents = {0};
+    for (const ns_object *o = train->objects; o < train->objects + train->count; o++)
+        note_content(&contents, b, o->picture);
+    bool all = true;
+    for (int32_t example = 0; all && example < m->examples; example++)
+        all = shows_one_of(&contents, b, m, example);
+    ns_interner_free(&contents);
+    return all;
+}
+
+static void choose_sources(builder *b)
+{
+    const ns_manifest *validation = &b->set->manifests[NS_VALIDATION];
+    b->held_out[NS_TEST] = !b->set->manifests[NS_TEST].path;
+    b->held_out[NS_VALIDATION] = !validation->path || validation_is_all_seen(b);
+    if (b->held_out[NS_VALIDATION])
+        b->dataset->splits[NS_VALIDATION].dropped[NS_OVERLAPPING] = validation->examples;
+}
+
 static ns_status build(builder *b, ns_error *err)
 {
+    choose_sources(b);
     for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++) {
         if (b->set->manifests[id].path)
             NS_TRY(deal_examples(b, id, err));
@@ -243,8 +282,8 @@ static ns_status build(builder *b, ns_error *err)
         fill_split(b, id);
     if (b->dataset->splits[NS_VALIDATION].examples == 0)
         return ns_fail(err, NS_BAD_INPUT,
-                       "%s: every validation example shows a picture that training has; give it "
-                       "pictures of its own, or leave data.validation out and nesy holds some out",
+                       "%s: data.concept_labels has a picture of every validation example; label "
+                       "training pictures instead",
                        b->set->manifests[source_of(b, NS_VALIDATION)].path);
     for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++) {
         if (b->selection->counts[id] == 0)

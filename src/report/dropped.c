@@ -1,5 +1,7 @@
 #include "report/dropped.h"
 
+#include <string.h>
+
 #include "core/log.h"
 #include "core/memory.h"
 #include "core/text.h"
@@ -16,14 +18,21 @@ static const struct {
     [NS_COPIED_PICTURES] = {"copied_pictures", "picture", "that training has seen"},
 };
 
+static bool is_from_training_file(const ns_dataset *dataset, const ns_split *split)
+{
+    return strcmp(split->file, dataset->splits[NS_TRAIN].file) == 0;
+}
+
 void ns_print_dropped(FILE *out, const ns_dataset *dataset)
 {
     for (int id = 0; id < NS_SPLITS; id++) {
         const ns_split *split = &dataset->splits[id];
         for (int cause = 0; cause < NS_DROP_CAUSES; cause++) {
             const char *rest = cause < NS_OVERLAPPING ? ""
-                               : split->examples > 0  ? "; its figures are of the clean part"
-                                                      : "; too little is left to score";
+                               : split->examples == 0 ? "; too little is left to score"
+                               : is_from_training_file(dataset, split)
+                                   ? "; its figures are of pictures held out from training"
+                                   : "; its figures are of the clean part";
             if (split->dropped[cause] > 0)
                 fprintf(out, "%s: skipped %s %s%s\n", ns_split_names[id],
                         ns_plural(split->dropped[cause], causes[cause].noun).text,

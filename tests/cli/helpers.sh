@@ -6,9 +6,9 @@ sample=data/mnist-sample
 plain=(--set egp.mode=off --set egp.align=false)
 
 # 7 steps an epoch. No rank count above 1 divides the batch of 11, and the last batch has 1 example.
-tiny=(--set data.train_examples=67 --set data.validation_examples=21 --set data.test_examples=70
-    --set train.batch=11 --set train.epochs=3 --set 'model.channels=[8, 16, 16]' --set threads=1
-    --set 'egp.proxy={ channels = [4, 8]; epochs = 3; batch = 16; umap_epochs = 30; }')
+tiny_plain=(--set data.train_examples=67 --set data.validation_examples=21 --set data.test_examples=70
+    --set train.batch=11 --set train.epochs=3 --set 'model.channels=[8, 16, 16]' --set threads=1)
+tiny=("${tiny_plain[@]}" --set 'egp.proxy={ channels = [4, 8]; epochs = 3; batch = 16; umap_epochs = 30; }')
 
 # A hang becomes a failure. Open MPI leaks, so only runs without it look for leaks.
 ranks() {
@@ -23,9 +23,17 @@ nesy() {
     "${launcher[@]}" "$build/nesy" "$@" >"$work/out" 2>"$work/err"
 }
 
+# choose_tiny ARGUMENT...: sets `sizes`, without the proxy's if these arguments fit none.
+choose_tiny() {
+    sizes=("${tiny[@]}")
+    [[ $* != *egp.mode=off* || $* != *egp.align=false* || $* == *egp.trace=true* ]] || sizes=("${tiny_plain[@]}")
+}
+
 # train_tiny RANKS RUN ARGUMENT...
 train_tiny() {
-    nesy "$1" train $half --out "$work/$2" "${tiny[@]}" "${@:3}"
+    local sizes
+    choose_tiny "${@:3}"
+    nesy "$1" train $half --out "$work/$2" "${sizes[@]}" "${@:3}"
 }
 
 # fails STATUS WORDS COMMAND...: that exit status, and one message, which has the words.
@@ -53,7 +61,7 @@ skip() {
 # in_new_shell: a command that gives another shell the tests' functions and settings. They go by a
 # file, since one argument holds only 128 KiB.
 in_new_shell() {
-    { declare -p build work half sample tiny plain && declare -f; } >"$work/definitions.sh"
+    { declare -p build work half sample tiny tiny_plain plain && declare -f; } >"$work/definitions.sh"
     printf 'source %q' "$work/definitions.sh"
 }
 

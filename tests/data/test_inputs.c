@@ -82,7 +82,8 @@ TEST(a_long_matrix_comes_in_chunks)
     CU_ASSERT_FATAL(first == 4096 && r.chunk.examples == ROWS - first);
     CU_ASSERT_EQUAL(r.chunk.origins[0].row, first);
     ASSERT_NEAR((float *)r.chunk.pictures.pixels, values + first, ROWS - first, 0);
-    ASSERT_REFUSED(start(&r, "all.npy", NULL, &small_grey, &err), "expected a PNG or JPEG");
+    ASSERT_REFUSED(start(&r, "all.npy", NULL, &small_grey, &err),
+                   "expected a PNG, JPEG, TIFF or WebP");
     finish(&r);
 }
 

@@ -52,7 +52,8 @@ TEST(rows_become_examples_and_each_picture_is_kept_once)
     CU_ASSERT_STRING_EQUAL(train->origins[2].image, "d ir/é.png");
     CU_ASSERT(memcmp(train->origins[2].box, (int32_t[]){1, 0, 4, 3}, 16) == 0);
     CU_ASSERT(data.dataset.splits[NS_TEST].examples == 0 && train->pictures.mapped > 0);
-    ASSERT_OK(load(&data, test_edit(clean, "digit", "note"), "data.ood2_file=@/train.csv", &err));
+    ASSERT_OK(load(&data, test_edit(clean, "digit", "note"),
+                   "data.ood2_file=@/train.csv data.overlap=keep", &err));
     CU_ASSERT(!data.dataset.truth[NS_TRAIN] && data.dataset.splits[NS_OOD2].examples == 2);
     test_data_free(&data);
 }
@@ -100,7 +101,7 @@ TEST(a_faulty_manifest_names_its_row_and_cause)
         {"6.png", "", "row 4: image is empty"},
         {"6.png", "60.png", "60.png: No such file"},
         {"6.png", "d ir", "row 4: "},
-        {"6.png", "train.csv", "not a PNG or JPEG"},
+        {"6.png", "train.csv", "not a PNG, JPEG, TIFF or WebP"},
         {"6.png", "6,1.png", "row 4: 9 cells, but the header has 8"},
         {"6.png", "\"6.png", "row 4: a quotation mark is never closed"},
         {"6.png", "6\".png", "row 4: a stray quotation mark"},
@@ -128,6 +129,49 @@ TEST(a_faulty_manifest_names_its_row_and_cause)
     ASSERT_REFUSED(load(&data, test_format("%s%*s", clean, 2 << 20, "x"), "", &err), "1 MiB");
     CU_ASSERT_EQUAL(truncate(test_path("train.csv"), (1 << 30) + 1), 0);
     ASSERT_REFUSED(test_load_data(&data, "", ns_comm_solo(), &err), "larger than the limit");
+    test_data_free(&data);
+}
+
+TEST(a_box_under_other_titles_is_read_or_refused)
+{
+    static const char *const corners[] = {
+        "xmin,ymin,xmax,ymax",   "X_min,Y_min,X_max,Y_max",
+        "left,top,right,bottom", "bbox_x1,bbox_y1,bbox_x2,bbox_y2",
+        "xtl,ytl,xbr,ybr",       "Box minX,Box minY,Box maxX,Box maxY"};
+    static const char *const others[] = {
+        "x,y,w,h",    "left,top,width,height", "x_center,y_center,width,height",
+        "bbox,a,b,c", "xmin,ymin,w,h",         "bbox-0,bbox-1,bbox-2,bbox-3",
+        "x0,y0,x1,y1"};
+    test_data data = {0};
+    ns_error err;
+    write_pictures();
+    const char *keep = "data.overlap=keep";
+    ASSERT_OK(load(&data, clean, keep, &err));
+    uint64_t expected = test_data_hash(&data);
+    for (int i = 0; i < NS_COUNT(corners); i++) {
+        ASSERT_OK(load(&data, test_edit(clean, "x1,y1,x2,y2", corners[i]), keep, &err));
+        CU_ASSERT_EQUAL(test_data_hash(&data), expected);
+    }
+    for (int i = 0; i < NS_COUNT(others); i++)
+        ASSERT_REFUSED(load(&data, test_edit(clean, "x1,y1,x2,y2", others[i]), keep, &err),
+                       "x1, y1, x2, y2");
+    ASSERT_OK(load(&data, test_edit(clean, "x1,y1,x2,y2", "width,height,box_id,left"), keep, &err));
+    CU_ASSERT_EQUAL(data.dataset.splits[NS_TRAIN].origins[2].box[2], 0);
+    test_data_free(&data);
+}
+
+TEST(a_misspelt_column_that_training_would_miss_is_refused)
+{
+    test_data data = {0};
+    ns_error err;
+    write_pictures();
+    test_text("labels.csv", "image,digit,color\n5.png,1,0\n");
+    ASSERT_REFUSED(
+        load(&data, clean, "knowledge.concepts.colour=2 data.concept_labels=@/labels.csv", &err),
+        "labels.csv: row 1: nothing reads the column color; did you mean colour?");
+    ASSERT_REFUSED(load(&data, test_edit(clean, "digit", "largest"),
+                        "knowledge.extra_labels.larges=digit[0]", &err),
+                   "did you mean larges?");
     test_data_free(&data);
 }
 
@@ -258,15 +302,17 @@ TEST(concept_labels_name_idx_pictures_by_their_numbers)
     const ns_split *train = &data.dataset.splits[NS_TRAIN], *validation = train + NS_VALIDATION;
     ASSERT_OK(load_labels(&data, "image,digit\n", mnist, &err));
     int64_t count = train->pictures.count;
-    ASSERT_OK(load_labels(
-        &data, test_format("image,digit\n%d,4\n%d.0,3\n", train->place[7], validation->place[1]),
-        mnist, &err));
+    int32_t place = validation->place[1], truth = data.dataset.truth[NS_VALIDATION][1];
+    uint8_t *pixels = memcpy(HOST(uint8_t, 784), validation->pictures.pixels + 784, 784);
+    ASSERT_OK(load_labels(&data, test_format("image,digit\n%d,4\n%d.0,3\n", train->place[7], place),
+                          mnist, &err));
     CU_ASSERT_FATAL(train->pictures.count == count + 1);
     CU_ASSERT(train->given[7] == 4 && train->given[8] == NS_UNKNOWN && train->given[count] == 3);
-    CU_ASSERT(train->place[count] == validation->place[1] &&
-              data.dataset.truth[NS_TRAIN][count] == data.dataset.truth[NS_VALIDATION][1]);
-    CU_ASSERT(
-        memcmp(train->pictures.pixels + count * 784, validation->pictures.pixels + 784, 784) == 0);
+    CU_ASSERT(train->place[count] == place && data.dataset.truth[NS_TRAIN][count] == truth);
+    CU_ASSERT(memcmp(train->pictures.pixels + count * 784, pixels, 784) == 0);
+    CU_ASSERT_EQUAL(validation->dropped[NS_COPIED_PICTURES], 1);
+    for (int64_t picture = 0; picture < validation->pictures.count; picture++)
+        CU_ASSERT_NOT_EQUAL(validation->place[picture], place);
     ASSERT_REFUSED(load_labels(&data, "image,digit\n4000,1\n", mnist, &err), "0 to 3999");
     test_data_free(&data);
 }

@@ -20,7 +20,9 @@ static const char clean[] =
                                                                "<name>3</name></object>\n"
                                                                "</annotation>\n";
 
-#define VOC "data.format=voc data.train=@/voc data.validation=@/voc data.name_concept=digit "
+#define VOC                                                                           \
+    "data.format=voc data.train=@/voc data.validation=@/voc data.name_concept=digit " \
+    "data.overlap=keep "
 
 static void write_picture(const char *name)
 {
@@ -162,6 +164,7 @@ TEST(faults_name_their_file_and_line)
     for (int i = 0; i < NS_COUNT(settings); i++)
         ASSERT_REFUSED(test_load_data(&data, settings[i][0], ns_comm_solo(), &err), settings[i][1]);
     unlink(test_path("voc/5.png"));
-    ASSERT_REFUSED(test_load_data(&data, VOC, ns_comm_solo(), &err), "5.xml: found no JPEG or PNG");
+    ASSERT_REFUSED(test_load_data(&data, VOC, ns_comm_solo(), &err),
+                   "5.xml: found no PNG, JPEG, TIFF or WebP");
     test_data_free(&data);
 }
