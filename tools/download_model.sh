@@ -78,7 +78,7 @@ fetch() {
     local file=$1 status=0 code its_commit sum
     : >"$stage/headers"
     code=$(curl --config - --fail --silent --show-error --no-verbose --no-location-trusted --location --retry 2 \
-        --speed-limit 1 --speed-time 120 --write-out '%{http_code}' --dump-header "$stage/headers" \
+        --connect-timeout 30 --speed-limit 1 --speed-time 120 --write-out '%{http_code}' --dump-header "$stage/headers" \
         --output "$stage/$file" "$url/$file" 2>"$stage/cause" \
         < <([[ -z $token ]] || echo "header = \"Authorization: Bearer $token\"")) || status=$?
     if ((status != 0)); then

@@ -7,6 +7,7 @@
 #include "core/memory.h"
 
 #define MOST_DIRECTORIES 100 /* a pyramid with masks has a few dozen */
+#define LONGEST_SIDE 1000000 /* as libpng's; ns_image_resize needs one below 2^24 */
 
 /* The file, and what libtiff has said of it. */
 typedef struct {
@@ -203,6 +204,9 @@ static ns_status read_layout(TIFF *tiff, layout *l, ns_error *err)
         return ns_fail(err, NS_BAD_INPUT, "it has no pixels");
     if ((uint64_t)l->width * l->height > NS_MOST_PIXELS)
         return ns_fail(err, NS_BAD_INPUT, NS_TOO_MANY_PIXELS);
+    if (NS_MAX(l->width, l->height) > LONGEST_SIDE)
+        return ns_fail(err, NS_BAD_INPUT, "a side has more than the limit of %d pixels",
+                       LONGEST_SIDE);
     if (!TIFFIsCODECConfigured(compression))
         return ns_fail(err, NS_BAD_INPUT, "libtiff lacks its compression, number %d", compression);
     l->colours = colours_of(tiff, l);
@@ -302,36 +306,49 @@ static void convert_pixel(const layout *l, uint32_t pixel[5])
     pixel[3] = alpha;
 }
 
-static ns_status convert(ns_image *image, const layout *l, const uint16_t *samples, ns_error *err)
+static bool needs_converting(const layout *l)
+{
+    return (l->bits != 8 && l->bits != 16) || l->is_signed || l->extra > ALPHA ||
+           (l->photometric != PHOTOMETRIC_MINISBLACK && l->photometric != PHOTOMETRIC_RGB);
+}
+
+/* A constant band is padding. Any other, such as infrared, would be lost. */
+static bool last_band_varies(const layout *l, const uint16_t *samples)
+{
+    const uint16_t *band = samples + l->bands - 1;
+    for (int64_t at = 1; at < (int64_t)l->width * l->height; at++) {
+        if (band[at * l->bands] != *band)
+            return true;
+    }
+    return false;
+}
+
+static void fill_image(ns_image *image, const layout *l, const uint16_t *samples)
 {
     bool alpha = l->extra == ALPHA || l->extra == PREMULTIPLIED_ALPHA, deep = l->bits > 8;
     int64_t count = (int64_t)l->width * l->height, channels = image->channels + alpha;
-    image->pixels = NS_NEW(uint8_t, count * channels * (1 + deep));
-    bool as_stored =
-        (l->bits == 8 || l->bits == 16) && !l->is_signed && l->extra <= ALPHA &&
-        (l->photometric == PHOTOMETRIC_MINISBLACK || l->photometric == PHOTOMETRIC_RGB);
-    if (as_stored && deep)
-        memcpy(image->pixels, samples, (size_t)(count * channels) * sizeof *samples);
-    for (int64_t at = 0; as_stored && !deep && at < count * channels; at++)
-        image->pixels[at] = (uint8_t)samples[at];
-    for (int64_t at = 0; !as_stored && at < count; at++) {
-        uint32_t pixel[5] = {0};
-        for (int band = 0; band < l->bands; band++)
-            pixel[band] = samples[at * l->bands + band];
-        /* A constant band is padding. Any other, such as infrared, would be lost. */
-        if (l->extra == UNNAMED_BAND && pixel[l->colours] != samples[l->colours])
-            return ns_fail(err, NS_BAD_INPUT,
-                           "it has %d bands, and the last is not marked as alpha", l->bands);
-        convert_pixel(l, pixel);
-        for (int c = 0; c < channels; c++) {
-            if (deep)
-                ((uint16_t *)image->pixels)[at * channels + c] = (uint16_t)pixel[c];
-            else
-                image->pixels[at * channels + c] = (uint8_t)(pixel[c] >> 8);
+    uint8_t *narrow = image->pixels = NS_NEW(uint8_t, count * channels * (1 + deep));
+    uint16_t *wide = (uint16_t *)narrow;
+    if (needs_converting(l)) {
+        for (int64_t at = 0; at < count; at++) {
+            uint32_t pixel[5] = {0};
+            for (int band = 0; band < l->bands; band++)
+                pixel[band] = *samples++;
+            convert_pixel(l, pixel);
+            for (int c = 0; c < channels; c++) {
+                if (deep)
+                    *wide++ = (uint16_t)pixel[c];
+                else
+                    *narrow++ = (uint8_t)(pixel[c] >> 8);
+            }
         }
+    } else if (deep) {
+        memcpy(wide, samples, (size_t)(count * channels) * sizeof *wide);
+    } else {
+        for (int64_t at = 0; at < count * channels; at++)
+            narrow[at] = (uint8_t)samples[at];
     }
     ns_image_take_samples(image, alpha, deep);
-    return NS_OK;
 }
 
 /* YCbCr and Lab by libtiff's own conversion. Asked for the file's orientation, it flips nothing. */
@@ -375,8 +392,11 @@ static ns_status decode(TIFF *tiff, ns_image *image, bool header_only, ns_error 
         return read_as_rgb(tiff, image, err);
     uint16_t *samples = NS_NEW(uint16_t, (int64_t)l.width * l.height * l.bands);
     ns_status status = read_blocks(tiff, &l, samples, err);
+    if (status == NS_OK && l.extra == UNNAMED_BAND && last_band_varies(&l, samples))
+        status = ns_fail(err, NS_BAD_INPUT, "it has %d bands, and the last is not marked as alpha",
+                         l.bands);
     if (status == NS_OK)
-        status = convert(image, &l, samples, err);
+        fill_image(image, &l, samples);
     free(samples);
     return status;
 }

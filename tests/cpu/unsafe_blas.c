@@ -2,13 +2,23 @@
  * one. It prints the most that there were. */
 #include <cblas.h>
 #include <dlfcn.h>
-#include <stdatomic.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-static atomic_int callers, most;
+static int most;
+
+static void count_callers(int change)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static int callers;
+    pthread_mutex_lock(&lock);
+    callers += change;
+    most = callers > most ? callers : most;
+    pthread_mutex_unlock(&lock);
+}
 
 int openblas_get_parallel(void)
 {
@@ -22,18 +32,15 @@ char *openblas_get_config(void)
     return openblas_get_parallel() == OPENBLAS_SEQUENTIAL ? "OpenBLAS SINGLE_THREADED" : config;
 }
 
-void cblas_sgemm(enum CBLAS_ORDER order, enum CBLAS_TRANSPOSE transpose_a,
-                 enum CBLAS_TRANSPOSE transpose_b, blasint m, blasint n, blasint k, float alpha,
-                 const float *a, blasint lda, const float *b, blasint ldb, float beta, float *c,
-                 blasint ldc)
+void cblas_sgemm(enum CBLAS_ORDER order, enum CBLAS_TRANSPOSE transa, enum CBLAS_TRANSPOSE transb,
+                 blasint m, blasint n, blasint k, float alpha, const float *a, blasint lda,
+                 const float *b, blasint ldb, float beta, float *c, blasint ldc)
 {
-    int now = ++callers, seen = most;
-    while (now > seen && !atomic_compare_exchange_weak(&most, &seen, now))
-        continue;
-    usleep(100); /* lets the others in, even on one core */
+    count_callers(1);
+    usleep(2000); /* lets the others in, even on one core */
     __typeof__(cblas_sgemm) *real = dlsym(RTLD_NEXT, "cblas_sgemm");
-    real(order, transpose_a, transpose_b, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc);
-    callers--;
+    real(order, transa, transb, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc);
+    count_callers(-1);
 }
 
 __attribute__((destructor)) static void report(void)

@@ -180,6 +180,9 @@ TEST(tiffs_that_are_too_deep_huge_or_damaged_are_refused_without_other_output)
     TIFFClose(tiff);
     CU_ASSERT(is_refused(test_path("huge.tif"), true, NS_TOO_MANY_PIXELS));
 
+    CU_ASSERT(is_refused(TIFF_OF(1000001, 1, 1, MINISBLACK, HOST(uint8_t, 125001)), true,
+                         "a side has more"));
+
     int kept = dup(STDERR_FILENO);
     FILE *output = tmpfile();
     dup2(fileno(output), STDERR_FILENO);
