@@ -22,7 +22,8 @@ static void count_callers(int change)
 
 int openblas_get_parallel(void)
 {
-    return strcmp(getenv("BLAS_CALLERS"), "1") == 0 ? OPENBLAS_SEQUENTIAL : OPENBLAS_THREAD;
+    const char *allowed = getenv("BLAS_CALLERS");
+    return !allowed || strcmp(allowed, "1") == 0 ? OPENBLAS_SEQUENTIAL : OPENBLAS_THREAD;
 }
 
 char *openblas_get_config(void)
