@@ -28,9 +28,6 @@ COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(DEP_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MMD
 LINK = $(CC) -rdynamic -fopenmp $(CFLAGS) $(LDFLAGS)
 LIBS = $(DEP_LIBS) -ldl -lm
 
-# These fill an ns_image by position, and leave its last members zero.
-$(BUILD)/obj/src/data/%.o $(BUILD)/obj/tests/data/%.o $(BUILD)/obj/src/vision/photos.o: WARNINGS += -Wno-missing-field-initializers
-
 SIMD_SOURCES := $(wildcard src/cpu/simd/*.c)
 CLI_SOURCES := $(wildcard src/cli/*.c)
 LIB_SOURCES := $(filter-out $(CLI_SOURCES) mpi/nccl.c,$(wildcard src/*/*.c mpi/*.c)) $(SIMD_SOURCES)

@@ -37,7 +37,7 @@ static ns_image blank_sheet(const grid *g, int64_t pictures, int channels)
 {
     ns_image sheet = {GAP + g->columns * (g->width + GAP),
                       GAP + (int)ns_ceil_div(pictures, g->columns) * (g->height + GAP), channels, 1,
-                      NULL};
+                      .pixels = NULL};
     size_t size = (size_t)sheet.width * sheet.height * channels;
     sheet.pixels = memset(ns_alloc(1, size), 64, size);
     return sheet;
@@ -80,7 +80,8 @@ static ns_status write_sheets(const ns_pictures *pictures, const grid *g, const 
         for (int64_t picture = first; picture < end; picture++)
             paste(&sheet, g, picture,
                   &(ns_image){pictures->width, pictures->height, pictures->channels, 1,
-                              pictures->pixels + (size_t)picture * ns_picture_bytes(pictures)});
+                              .pixels =
+                                  pictures->pixels + (size_t)picture * ns_picture_bytes(pictures)});
         NS_TRY(save(
             sheet, ns_format("%s/%s-%" PRId64 ".png", folder, ns_split_names[id], first / each + 1),
             err));

@@ -233,7 +233,8 @@ static void crop_example(const task *t, const ns_dataset *dataset, ns_split_id i
     ns_image scene = draw_scene(t, dataset, id, example, boxes);
     for (int object = 0; object < objects && own[object] != NS_PADDING; object++) {
         ns_image crop = {pictures->width, pictures->height, pictures->channels, 1,
-                         pictures->pixels + (size_t)own[object] * ns_picture_bytes(pictures)};
+                         .pixels =
+                             pictures->pixels + (size_t)own[object] * ns_picture_bytes(pictures)};
         ns_image_resize(&scene, boxes[object], &crop);
     }
     free(scene.pixels);

@@ -107,7 +107,7 @@ ns_status ns_manifest_hold_out(const ns_manifest_set *set, const ns_picture_fact
                                ns_error *err)
 {
     const ns_manifest *m = &set->manifests[NS_TRAIN];
-    ns_pool pool = {m->examples};
+    ns_pool pool = {.examples = m->examples};
     if (wanted[NS_VALIDATION])
         pool.shares[NS_VALIDATION] = ns_config_real(set->config, "data.validation_share");
     if (wanted[NS_TEST])

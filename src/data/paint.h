@@ -13,7 +13,7 @@
 
 static inline ns_image ns_rgb_image(int width, int height)
 {
-    return (ns_image){width, height, 3, 1, NS_NEW(uint8_t, (int64_t)width * height * 3)};
+    return (ns_image){width, height, 3, 1, .pixels = NS_NEW(uint8_t, (int64_t)width * height * 3)};
 }
 
 static inline uint8_t *ns_rgb_at(const ns_image *image, int x, int y)

@@ -45,7 +45,7 @@ static ns_status load_pixels(const ns_scene *scene, ns_extent size, ns_sample_le
     }
     ns_image_apply_levels(&image, levels);
     ns_image_resize(&image, (int32_t[]){0, 0, image.width, image.height},
-                    &(ns_image){size.width, size.height, 3, 1, pixels});
+                    &(ns_image){size.width, size.height, 3, 1, .pixels = pixels});
     free(image.pixels);
     return NS_OK;
 }

@@ -97,10 +97,10 @@ holds() {
     [[ $1 =~ ^[-0-9] && $3 =~ ^[-0-9] ]] && awk "BEGIN { exit !($1 $2 $3) }"
 }
 
-# same A B: equal, and no figure that is missing on both sides.
+# same A B: equal, and no figure that is missing on both sides, or null, which the tool calls other.
 same() {
     echo "comparing $1 with $2"
-    [[ $1 == "$2" && -n $1 && $1 != null ]]
+    [[ $1 == "$2" && -n $1 && $1 != other ]]
 }
 
 same_files() {

@@ -61,8 +61,7 @@ train_on() { nesy "$1" train "$work/$2.cfg" --out "$work/$3" --set threads=1 "${
 # same_choice RUN RUN: their searches went the same way, and read every shown picture alike.
 same_choice() {
     for key in search.{chosen,mixtures,rivals} naming.verdict; do
-        metric "$1" "$key"
-        [[ $(metric "$1" "$key") == $(metric "$2" "$key") ]]
+        same "$(metric "$1" "$key")" "$(metric "$2" "$key")"
     done
     holds "$(awk "BEGIN { print ($(metric "$1" search.information.mixture) - $(metric "$2" search.information.mixture)) ^ 2 }")" '<' 1e-6
     cmp <(cut -d, -f3 "$work/$1/clusters.csv") <(cut -d, -f3 "$work/$2/clusters.csv")

@@ -38,7 +38,10 @@ test_a_damaged_picture_ends_all_ranks_with_one_message() {
     for count in 0 3; do
         fails 2 'train.csv: row 60: ' nesy $count check "$work/own.cfg" --set data.cache="$work/cache"
     done
-    [[ -z $(ls "$work/cache") ]]
+    [[ $(grep -c '^/.*: row \(60\|139\): .*png' "$work/err") == 2 ]]
+    [[ $(ls "$work/cache") == inspected-*.safetensors ]]
+    nesy 2 check "$work/own.cfg" --set data.cache="$work/cache" --set data.skip_bad_pictures=true --json
+    holds "$(shown dropped.train.bad_picture)" '>=' 2
 }
 
 test_a_job_waits_for_another_that_writes_the_same_pictures() {
@@ -52,7 +55,7 @@ test_a_job_waits_for_another_that_writes_the_same_pictures() {
     nesy 2 check "$work/own.cfg" --set data.cache="$work/cache" 9>&- &
     job=$!
     eventually grep -q 'waiting for another job' "$work/err"
-    ln "$work"/first/* "$work/cache"
+    ln "$work"/first/*.pictures "$work/cache"
     exec 9>&-
     wait $job
     [[ $work/first/$entry -ef $work/cache/$entry && ! -e $work/cache/$entry.lock ]]

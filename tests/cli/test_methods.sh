@@ -19,7 +19,7 @@ test_every_method_resumes_exactly_and_its_model_scores_the_same_again() {
         grep -q 'resumed at step 10' "$work/err"
         same_files "$method" "$method-broken" model.safetensors checkpoint.safetensors trace.csv
         nesy 0 eval "$work/$method" --json
-        [[ $("$build/test-tool" get "$work/out" test.label_loss) == "$(metric "$method" test.label_loss)" ]]
+        same "$("$build/test-tool" get "$work/out" test.label_loss)" "$(metric "$method" test.label_loss)"
     done
     [[ -s $work/decoder/symbols.png && -s $work/vael/symbols.png && ! -e $work/a2g/symbols.png ]]
 }

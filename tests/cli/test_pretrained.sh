@@ -107,7 +107,7 @@ test_pretrained_runs_predict_and_evaluate_without_the_folder() {
             --set 'data.size=[12, 20]' --set train.epochs=2
         rm -r "$work/model" "$work/cache"
         nesy 2 eval "$work/run" --json
-        [[ $(shown test.acc_z) == $(metric run test.acc_z) ]]
+        same "$(shown test.acc_z)" "$(metric run test.acc_z)"
         holds "1 * ($(shown test.ece_z) - $(metric run test.ece_z))^2" '<' 1e-8
         nesy 0 predict "$work/run" "$work/pairs.csv"
         local right

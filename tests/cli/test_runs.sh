@@ -21,7 +21,7 @@ test_a_run_holds_its_files_and_its_config_reruns_it_from_anywhere() {
         naming.explained {test,ood1}.{acc_y,acc_z,acc_z_renamed}; do
         metric "a run" "$key"
     done
-    [[ $(cd "$work/a run" && echo *) == 'attempts.jsonl checkpoint.previous.safetensors checkpoint.safetensors clusters.csv config.cfg gallery.json gallery.png input.json log.csv metrics.json model.safetensors to-label.png' ]]
+    [[ $(cd "$work/a run" && echo *) == 'attempts.jsonl checkpoint.previous.safetensors checkpoint.safetensors clusters.csv config.cfg gallery.json gallery.png input.json log.csv metrics.json model.safetensors provenance.safetensors to-label.png' ]]
     [[ $(grep -c $'[\r\033]' "$work/err") == 0 && $(grep -c ' epoch  1/3' "$work/err") == 2 ]]
     cd "$work" || return
     nesy 2 train "a run/config.cfg" --out rerun
@@ -32,9 +32,9 @@ test_eval_repeats_the_scores_and_refuses_a_model_that_does_not_fit() {
     train_tiny 0 run
     nesy 3 eval "$work/run" --json
     for key in {test,ood1,validation}.{acc_y,acc_z}; do
-        [[ $("$build/test-tool" get "$work/out" "$key") == $(metric run "$key") ]]
+        same "$("$build/test-tool" get "$work/out" "$key")" "$(metric run "$key")"
     done
-    refuses 'layers.0.weight is F32 [8, 4, 4, 1]' eval "$work/run" --set 'model.channels=[9]'
+    refuses 'layers.3.weight is F32 [5, ' eval "$work/run" --set knowledge.concepts.digit=6
     refuses 'not a run folder' eval "$work"
     truncate -s -10 "$work/run/model.safetensors"
     refuses 'model.safetensors: damaged or cut off' eval "$work/run"
@@ -66,14 +66,15 @@ test_a_resumed_run_equals_an_unbroken_one() {
     same_files unbroken broken model.safetensors checkpoint.safetensors log.csv
 }
 
-test_a_run_killed_while_fitting_the_proxy_resumes() {
-    local settings=(--set egp.proxy.epochs=150 --set train.checkpoint_steps=5)
+test_a_closed_pipe_stops_a_run_while_fitting_the_proxy_and_it_resumes() {
+    local settings=(--set egp.proxy.epochs=150 --set train.checkpoint_steps=0)
     train_tiny 0 unbroken "${settings[@]}"
-    # The log is a pipe that nobody reads on, so the run dies of SIGPIPE during the autoencoder.
     env --default-signal=PIPE "$build/nesy" train "$half" --out "$work/broken" "${tiny[@]}" "${settings[@]}" 2>&1 |
-        head -n 5 || true
+        head -n 5 || echo "${PIPESTATUS[0]}" >"$work/status"
+    [[ $(<"$work/status") == 75 ]]
+    grep -q 'stopped by a closed output pipe' "$work/broken/attempts.jsonl"
     train_tiny 0 broken "${settings[@]}" --resume
-    grep -q 'resumed at step\|finished already' "$work/err"
+    grep -q 'resumed at step' "$work/err"
     same_files unbroken broken model.safetensors log.csv
 }
 
@@ -84,7 +85,7 @@ test_runs_of_earlier_releases_open() {
         sed -i "s|@DATA@|$PWD/$sample|" "$work/$name/config.cfg"
         if [[ $name == *-finished ]]; then
             nesy 0 eval "$work/$name" --json
-            [[ $("$build/test-tool" get "$work/out" test.acc_z) == $(metric "$name" test.acc_z) ]]
+            same "$("$build/test-tool" get "$work/out" test.acc_z)" "$(metric "$name" test.acc_z)"
             nesy 0 audit "$work/$name" --json
             [[ $(shown naming.verdict) == unreliable ]]
             nesy 0 train "$work/$name/config.cfg" --out "$work/next" --set train.init="$work/$name" --set train.max_steps=1
@@ -104,7 +105,7 @@ test_neurorule_runs_of_earlier_releases_open() {
         cp -r "$fixture" "$work/$name"
         if [[ $name == *-finished ]]; then
             nesy 0 eval "$work/$name" --json
-            [[ $(shown test.recall_50) == $(metric "$name" test.recall_50) ]]
+            same "$(shown test.recall_50)" "$(metric "$name" test.recall_50)"
             nesy 0 rules "$work/$name"
             [[ $(grep -c ' <- .* # support' "$work/out") == $(metric "$name" rules.kept) ]]
         fi

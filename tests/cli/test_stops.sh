@@ -3,13 +3,14 @@
 
 # start_tiny RANKS RUN ARGUMENT...: in the background, as $job. rank_pid N gives a rank's process.
 start_tiny() {
-    local launcher=()
+    local launcher=() sizes
+    choose_tiny "${@:3}"
     (($1 == 0)) || launcher=(ranks "$1")
     rm -f "$work"/pid.*
     : >"$work/err"
     # shellcheck disable=SC2016
     "${launcher[@]}" sh -c 'echo $$ >"$0.${OMPI_COMM_WORLD_RANK:-0}"; exec "$@"' "$work/pid" \
-        "$build/nesy" train "$half" --out "$work/$2" "${tiny[@]}" "${@:3}" >"$work/out" 2>"$work/err" &
+        "$build/nesy" train "$half" --out "$work/$2" "${sizes[@]}" "${@:3}" >"$work/out" 2>"$work/err" &
     job=$!
 }
 rank_pid() { cat "$work/pid.$1"; }
@@ -195,7 +196,7 @@ test_a_run_records_its_time_traffic_and_machine() {
     # 21 steps; 6 rows of 2 objects a rank; records of 5 + 5 + 1 floats.
     [[ $(metric run timing.steps) == 21 && $(metric run traffic.exchange.calls) == 21 ]]
     [[ $(metric run traffic.exchange.sent_bytes) == $((21 * 6 * 2 * 11 * 4)) ]]
-    [[ $(metric run traffic.all_reduce.sent_bytes) == $(metric run traffic.all_reduce.payload_bytes) ]]
+    same "$(metric run traffic.all_reduce.sent_bytes)" "$(metric run traffic.all_reduce.payload_bytes)"
     [[ $("$build/nesy" --version) == "nesy $(metric run environment.commit) "* ]]
     [[ $(metric run environment.libraries.mpi) == 'Open MPI'* ]]
     grep -q "\"$(hostname)\"" "$work/run/metrics.json"

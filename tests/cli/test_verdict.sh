@@ -14,7 +14,7 @@ continue_with() {
     train_on "$1" "$2" "$4" "${small[@]}" --set data.concept_labels="$work/$3.csv" --set train.init="$work/$3" "${@:5}"
 }
 
-verdict_of() { sed -n '/^  "naming": {/,/^  },/p' "$1"; }
+verdict_of() { sed -n '/^  "naming": {/,/^  },/p' "$1" | grep . || echo "$1 has no verdict"; }
 
 test_one_round_of_answers_identifies_what_coarse_labels_cannot() {
     vectors coarse 800

@@ -68,7 +68,8 @@ test_neurorule_on_1_and_3_emulated_gpus_matches_the_cpu() {
     train_scenes 0 cpu "${settings[@]}" --set device=cpu
     for n in 0 3; do
         train_scenes $n "gpu$n" "${settings[@]}"
-        [[ $(metric "gpu$n" device) == cuda && $(metric "gpu$n" test.recall_50) == $(metric cpu test.recall_50) ]]
+        [[ $(metric "gpu$n" device) == cuda ]]
+        same "$(metric "gpu$n" test.recall_50)" "$(metric cpu test.recall_50)"
         holds "$(distance cpu "gpu$n")" '<' 1e-4
     done
     nesy 0 explain "$work/gpu3" --image test-1
@@ -172,7 +173,7 @@ test_a_stalled_or_failed_collective_ends_the_job_naming_rank_and_host() {
 }
 
 test_the_bundle_runs_from_anywhere_on_its_own_libraries() {
-    [[ $build != */sanitize ]] || return 0 # a bundle is made from the release build
+    [[ $build != */sanitize ]] || skip "a bundle is made from the release build"
     tools/bundle.sh "$build" "$work/bundle.tar.gz"
     mkdir "$work/far away" && cd "$work/far away" || return
     tar -xzf ../bundle.tar.gz

@@ -67,7 +67,7 @@ static void fill(const ns_image *scene, const int32_t box[4], const uint8_t colo
 TEST(the_detector_ignores_a_coloured_floor_its_shadows_and_specks)
 {
     static const int32_t objects[][4] = {{0, 20, 7, 30}, {20, 2, 30, 9}};
-    ns_image scene = {40, 30, 3, 1, HOST(uint8_t, 40 * 30 * 3)};
+    ns_image scene = {40, 30, 3, 1, .pixels = HOST(uint8_t, 40 * 30 * 3)};
     fill(&scene, (int32_t[]){0, 0, 40, 30}, (uint8_t[]){200, 160, 80});
     fill(&scene, (int32_t[]){10, 9, 30, 20}, (uint8_t[]){100, 80, 40});
     fill(&scene, (int32_t[]){34, 24, 37, 27}, (uint8_t[]){0, 0, 255});
