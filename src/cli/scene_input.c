@@ -54,8 +54,6 @@ static ns_status check_pictures(ns_scene_input *input, const ns_config *config,
 static ns_status add_picture(void *self, const char *path, ns_error *err NS_UNUSED)
 {
     ns_scene_input *input = self;
-    if (ns_picture_name_kind(path) == NS_NO_PICTURE)
-        return NS_OK;
     char *printable = ns_printable(path);
     int id = ns_text_list_add(&input->texts, printable),
         file = ns_text_list_add(&input->texts, path);
@@ -76,9 +74,8 @@ static ns_status list_pictures(ns_scene_input *input, const ns_scene_run *run, c
                        "vision.model for sgdet would; "
                        "give a COCO file of entities%s",
                        path, ns_predictor_sees(&run->predictor) ? "" : ", or a file of detections");
-    NS_TRY(folder
-               ? ns_walk_folder(path, ".png .jpg .jpeg .tif .tiff .webp", add_picture, input, err)
-               : add_picture(input, path, err));
+    NS_TRY(folder ? ns_walk_folder(path, NS_ALL_PICTURES, add_picture, input, err)
+                  : add_picture(input, path, err));
     return input->count > 0
                ? NS_OK
                : ns_fail(err, NS_BAD_INPUT, "%s: holds no " NS_PICTURE_FORMATS " file", path);

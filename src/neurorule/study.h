@@ -41,7 +41,7 @@ ns_status ns_study_ready(ns_study *study, ns_comm *host, ns_error *err);
 /* Collective, and part of loading. A file that cannot be read is left for its reader to report. */
 void ns_study_hash_files(ns_study *study, ns_comm *host);
 
-/* Of all that training reads; in the first edition, but for pictures and pretrained weights. */
+/* Of all that training reads but pretrained weights; in the first edition, also but pictures. */
 uint64_t ns_study_fingerprint(const ns_study *study);
 
 /* Not collective. The same with and without ns_study_ready. The caller frees `contents`. */

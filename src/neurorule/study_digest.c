@@ -74,14 +74,13 @@ uint64_t ns_study_fingerprint(const ns_study *study)
     if (!study->sees || ns_is_first_edition(study->config))
         return key;
     const uint64_t *pixels = study->scenes.pixels;
-    uint64_t seen[] = {pixels[NS_TRAIN], pixels[NS_VALIDATION], study->weights_hash};
-    return ns_hash(key, seen, sizeof seen);
+    return ns_subkey(ns_subkey(key, pixels[NS_TRAIN]), pixels[NS_VALIDATION]);
 }
 
 ns_data_digest ns_study_digest(const ns_study *study)
 {
     const ns_scenes *scenes = &study->scenes;
-    ns_data_digest digest = {ns_study_fingerprint(study),
+    ns_data_digest digest = {ns_study_fingerprint(study), .weights = study->weights_hash,
                              .truth = ns_hash(scenes->fingerprint ^ study->masks_hash,
                                               scenes->pixels, sizeof scenes->pixels)};
     for (ns_split_id id = NS_TRAIN; id <= NS_TEST; id++) {

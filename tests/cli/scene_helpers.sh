@@ -3,12 +3,13 @@
 
 planted=conf/neurorule-planted.cfg
 
+few_planted=(--set threads=1 --set 'data={ train_scenes = 29; validation_scenes = 7; test_scenes = 9; }' --set rules.count=48
+    --set 'train={ epochs = 3; batch = 7; optimizer = "sgd"; rate = 0.05; keep = "last"; }')
+
 # train_scenes RANKS RUN ARGUMENT...: 15 SGD steps through all four phases. The last batch of an epoch
 # has 1 scene, so ranks are idle.
 train_scenes() {
-    nesy "$1" train $planted --out "$work/$2" --set threads=1 --set model.dropout=0.2 --set 'model.hidden=[16]' \
-        --set 'data={ train_scenes = 29; validation_scenes = 7; test_scenes = 9; }' --set rules.count=48 \
-        --set 'train={ epochs = 3; batch = 7; optimizer = "sgd"; rate = 0.05; keep = "last"; }' "${@:3}"
+    nesy "$1" train $planted --out "$work/$2" "${few_planted[@]}" --set model.dropout=0.2 --set 'model.hidden=[16]' "${@:3}"
 }
 
 street_categories='"categories": [{"id": 1, "name": "person"}, {"id": 2, "name": "rain coat"}, {"id": 3, "name": "hood"}]'
@@ -63,10 +64,8 @@ recovers_planted_rules() {
     ((heads == 6))
 }
 
-scenes=conf/neurorule-scenes.cfg
-small_scenes=(--set threads=1 --set 'data={ train_scenes = 7; validation_scenes = 2; test_scenes = 3; render_side = 32; }'
-    --set 'vision={ size = [36, 30]; swin = { width = 8; window = 3; depths = [2, 1, 1, 1]; heads = [1, 2, 2, 4]; };
-        queries = 14; pixel_mlp = 16; query_layers = 2; query_mlp = 16; points = 32; drop_path = 0.5; threshold = 0; }')
+scenes=tests/cli/small_scenes.cfg
+small_scenes=(--set threads=1)
 
 # train_vision RANKS RUN ARGUMENT...: 8 SGD steps through all four phases. The last batch of an epoch has 1 scene.
 train_vision() {

@@ -44,7 +44,7 @@ test_neurorule_is_hardened_when_cut_short_and_eval_repeats_its_scores() {
     train_scenes 0 run --set train.max_steps=6
     holds "$(metric run rules.kept)" '>' 0
     nesy 2 eval "$work/run" --json
-    for key in test.mean_recall_50 before_hardening.ng_recall_50 validation.baselines.rules_only.recall_20 dropped.test.overlap; do
+    for key in test.mean_recall_50 before_hardening.ng_recall_50 validation.baselines.rules_only.recall_20 dropped.test.overlapping; do
         same "$(shown $key)" "$(metric run $key)"
     done
     keys_are_in run docs/{neurorule-config,scene-data,scene-metrics,open-vocabulary,vision}.md
@@ -72,7 +72,7 @@ test_each_literal_equation_is_an_option_that_changes_the_model() {
         train_scenes 0 changed --set $option --overwrite
         holds "$(distance usual changed)" '>' 1e-6
     done
-    train_scenes 0 linear --set 'model.hidden=[]' --set rules.max_atoms=2
+    nesy 0 train "$planted" --out "$work/linear" "${few_planted[@]}" --set 'model.hidden=[]' --set rules.max_atoms=2
     holds "$(metric linear test.recall_50)" '>' "$(metric linear baselines.chance.recall_50)"
 }
 

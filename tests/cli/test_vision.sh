@@ -71,13 +71,15 @@ test_vision_predicts_masks_and_explains_over_the_picture() {
     refuses 'choose one with --image' explain "$work/run" "$work/new"
     echo words >"$work/new/broken.jpg"
     head -c 200 "$work/new/test-0.png" >"$work/new/cut.png"
+    echo GIF89a >"$work/new/other.gif"
     refuses 'broken.jpg: not a PNG' predict "$work/run" "$work/new"
-    grep -qF 'cut.png: ' "$work/err"
+    grep -q 'cut.png: .*other.gif: ' "$work/err"
     nesy 0 predict "$work/run" "$work/new" --set data.skip_bad_pictures=true
     [[ $(wc -l <"$work/out") == 2 ]]
-    grep -q '^dropped: images whose picture cannot be read: 2' "$work/err"
+    grep -q '^dropped: images whose picture cannot be read: 3' "$work/err"
     refuses 'trained for sgdet' eval "$work/run" --set task=predcls
-    refuses 'was trained with vision' predict "$work/run" "$work/new/test-0.png" --set vision.model=none
+    sed -i 's/"mask2former"/"none"/' "$work/run/config.cfg"
+    refuses 'was trained with vision' predict "$work/run" "$work/new/test-0.png"
     train_scenes 0 blind --set train.max_steps=1
     refuses 'finds no entities in pictures' predict "$work/blind" "$work/new/test-0.png"
 }

@@ -60,8 +60,7 @@ TEST(rules_names_pictures_and_weights_are_part_of_the_digest)
                         " 'predicates': {'p': [1, 0], 'q': [0, 1]}}";
     const char *files[][3] = {{"rules.txt", "p(x, y) <- q(x, y)", "p(x, y) <- q(y, x)"},
                               {"names.json", names, test_edit(names, "[1, 1]", "[1, 2]")},
-                              {"split.txt", "class: b", "class: c"},
-                              {"weights/model.safetensors", "one", "two"}};
+                              {"split.txt", "class: b", "class: c"}};
     for (int i = 0; i < NS_COUNT(files); i++)
         test_json(files[i][0], files[i][1]);
     const char *all = VISION "rules.file=@/rules.txt open.embeddings=@/names.json "
@@ -74,6 +73,10 @@ TEST(rules_names_pictures_and_weights_are_part_of_the_digest)
         CU_ASSERT_NOT_EQUAL(now, last);
         last = now;
     }
+    test_text("weights/model.safetensors", "one");
+    uint64_t weights = digest_of(all).weights;
+    test_text("weights/model.safetensors", "two");
+    CU_ASSERT_NOT_EQUAL(digest_of(all).weights, weights);
     ns_data_digest before = digest_of(VISION), old = digest_of(VISION "defaults=1");
     test_noise_png("7.png", 70, 8, 1);
     CU_ASSERT(digest_of(VISION).training == before.training &&

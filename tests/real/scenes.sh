@@ -38,7 +38,7 @@ check VRD format=vrd dir="$work/vrd"
 expect vocabulary.{class_count=100,predicate_count=70} \
     splits.train.{images=4000,images_without_relations=220,relations_with_repeats=30355,relations=29861} \
     splits.test.{images=1000,images_without_relations=45,relations_with_repeats=7638,relations=7478} \
-    findings.{repeat.count=654,clipped.count=5,stray_scale.count=1,overlap=absent,other_ending.count=1,no_size=absent}
+    findings.{repeat.count=654,clipped.count=5,stray_scale.count=1,overlapping=absent,other_ending.count=1,no_size=absent}
 
 # The images for validation must stay the same, or results could not be compared.
 check "VRD with a validation split" format=vrd dir="$work/vrd" validation_share=0.1
@@ -75,7 +75,7 @@ expect vocabulary.class_count=133 has_masks=true splits.train.{images=2,entities
 if [[ -e $build/libnesy-hdf5.so ]]; then
     check Ships format=vg150 dir="$work/ships" max_entities=256
     expect vocabulary.{class_count=30,predicate_count=52} splits.{train.images=5997,test.images=1304} \
-        findings.{overlap.count=5,surplus_entity.count=470}
+        findings.{overlapping.count=5,surplus_entity.count=470}
 else
     echo "Ships: not checked, since this build has no HDF5"
     [[ -z ${NO_SKIPS:-} ]] || failed=1
