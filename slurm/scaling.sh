@@ -38,7 +38,7 @@ if [[ $found == *'"learning": {'* ]]; then
     examples=$(sed -n '/"learning": {/,$ s/ *"scenes": \([0-9]*\),/\1/p' <<<"$found")
     settings=(--set phases.perception=0 "${settings[@]}")
 else
-    examples=$(sed -n '/"train": {/{n; s/[^0-9]//gp}' <<<"$found")
+    examples=$(sed -n '/^  "train": {/{n; s/[^0-9]//gp}' <<<"$found")
     settings=(--set egp.cache="$out/proxies" "${settings[@]}")
 fi
 settings+=(--set train.max_steps="$steps" --set train.epochs=$((100 * steps)) --set train.patience=0 --set train.checkpoint_steps=0)

@@ -2,6 +2,7 @@
 #include "core/file.h"
 #include "core/log.h"
 #include "core/memory.h"
+#include "neurorule/model.h"
 #include "report/reasoning.h"
 #include "report/svg.h"
 
@@ -47,6 +48,8 @@ static ns_status load_own_data(inquiry *q, ns_error *err)
 static ns_status find_image(inquiry *q, ns_error *err)
 {
     const char *id = q->call->flags[NS_FLAG_IMAGE];
+    if (q->input && q->news.count == 0)
+        return ns_fail(err, NS_BAD_INPUT, "%s has no image", q->input);
     if (!id && q->news.count != 1)
         return ns_fail(err, NS_BAD_INPUT, "%s has %s; choose one with --image ID", q->input,
                        ns_plural(q->news.count, "image").text);
@@ -71,6 +74,7 @@ static ns_status draw(inquiry *q, const char *path, ns_error *err)
 {
     if (ns_predictor_sees(&q->run.predictor)) {
         NS_TRY(ns_image_read(&q->picture, q->graph.scene.picture, false, err));
+        ns_image_apply_levels(&q->picture, ns_predictor_model(&q->run.predictor)->eye->levels);
         q->graph.picture = &q->picture;
     }
     ns_output output;

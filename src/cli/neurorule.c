@@ -25,12 +25,10 @@ static ns_status ready(void *task, ns_comm *host, ns_error *err)
     return ns_study_ready(&((neurorule *)task)->study, host, err);
 }
 
-/* Only `check` decodes every mask and picture. */
+/* Only `check` decodes every mask. */
 static ns_status inspect(void *task, ns_error *err)
 {
-    ns_study *study = &((neurorule *)task)->study;
-    NS_TRY(ns_scenes_check_masks(&study->scenes, err));
-    return study->sees ? ns_check_photos(&study->scenes, true, ns_comm_solo(), err) : NS_OK;
+    return ns_scenes_check_masks(&((neurorule *)task)->study.scenes, err);
 }
 
 static void release(void *task)
@@ -46,7 +44,6 @@ static ns_data_digest digest(const void *task)
 {
     const ns_study *study = &((const neurorule *)task)->study;
     ns_data_digest digest = ns_study_digest(study);
-    digest.weights = study->weights_hash;
     if (!ns_key_matches(ns_config_text(study->config, "data.format"), "planted rendered"))
         digest.source = ns_subkey(ns_subkey(digest.training, digest.truth), digest.weights);
     return digest;

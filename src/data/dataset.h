@@ -88,6 +88,7 @@ typedef struct {
     int32_t *truth[NS_SPLITS];
     ns_sample_levels levels; /* that made 8 bits of 16 */
     uint64_t source;         /* as in ns_data_digest */
+    int32_t symbols;         /* as ns_find_symbols counts them */
 } ns_dataset;
 
 void ns_split_free(ns_split *split);

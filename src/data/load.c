@@ -10,6 +10,7 @@
 #include "data/format.h"
 #include "data/generate.h"
 #include "data/given.h"
+#include "data/manifest_hold_out.h"
 #include "data/mnist.h"
 #include "data/picture_cache.h"
 #include "data/picture_levels.h"
@@ -126,8 +127,10 @@ static ns_status select_pictures(ns_dataset *dataset, ns_selection *selection, n
     NS_TRY(ns_dataset_agree(dataset, knowledge, catalogue_hash(set), host, err));
     NS_TRY(ns_inspect_pictures(inspection, catalogue, set->ends, NS_COUNT(set->ends),
                                survey->config, host, survey->threads, err));
+    int32_t symbols = ns_find_symbols(set, inspection->facts);
     NS_TRY(ns_comm_agree(host, ns_manifest_splits(dataset, selection, set, inspection->facts, err),
                          err));
+    dataset->symbols = symbols;
     return ns_dataset_agree(dataset, knowledge, selection_hash(selection), host, err);
 }
 

@@ -7,7 +7,33 @@
 #define SPLIT_KEY 0x73706c6974 /* results depend on it */
 /* With fewer, holding out a pool's pictures would leave training without some values. */
 #define FEWEST_OF_A_VALUE 5
+/* Symbols are at most so many for each value of a concept, and each is shown so often on average.
+ */
+#define MOST_SYMBOLS_OF_A_VALUE 20
+#define FEWEST_REPEATS 5
 #define KEEP_HINT "; data.overlap = \"keep\" scores on pictures that training has seen"
+
+int32_t ns_find_symbols(const ns_manifest_set *set, ns_picture_facts *facts)
+{
+    const ns_manifest *m = &set->manifests[NS_TRAIN];
+    const ns_vocabulary *vocabulary = &set->knowledge->vocabulary;
+    int32_t most =
+        NS_MIN(m->count / FEWEST_REPEATS,
+               MOST_SYMBOLS_OF_A_VALUE * ns_first_value(vocabulary, vocabulary->concepts));
+    ns_interner distinct = {0};
+    for (int32_t at = 0; at < m->count && distinct.count <= most; at++) {
+        const ns_picture_facts *own = &facts[m->objects[at].picture];
+        if (own->is_vector && own->content != NS_ANONYMOUS)
+            ns_intern(&distinct, &(int64_t){(int64_t)own->content}, 1);
+    }
+    int32_t symbols = distinct.count <= most ? distinct.count : 0;
+    for (int32_t picture = 0; symbols > 0 && picture < set->catalogue->cutouts.count; picture++) {
+        if (ns_intern_find(&distinct, &(int64_t){(int64_t)facts[picture].content}, 1) >= 0)
+            facts[picture].content = NS_ANONYMOUS;
+    }
+    ns_interner_free(&distinct);
+    return symbols;
+}
 
 /* Without the column `example`, the parts of a file have its name as their id. The boxes of a
  * picture stay together, unless it is a sheet of many. */

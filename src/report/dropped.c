@@ -25,6 +25,11 @@ static bool is_from_training_file(const ns_dataset *dataset, const ns_split *spl
 
 void ns_print_dropped(FILE *out, const ns_dataset *dataset)
 {
+    if (dataset->symbols > 0)
+        fprintf(
+            out,
+            "training repeats only %s; these are symbols, which held-out examples may show too\n",
+            ns_plural(dataset->symbols, "distinct vector").text);
     for (int id = 0; id < NS_SPLITS; id++) {
         const ns_split *split = &dataset->splits[id];
         for (int cause = 0; cause < NS_DROP_CAUSES; cause++) {
@@ -55,6 +60,7 @@ void ns_log_dropped(const ns_dataset *dataset)
 
 void ns_dropped_json(ns_json *json, const ns_dataset *dataset)
 {
+    ns_json_int(json, "repeated_symbols", dataset->symbols);
     ns_json_object(json, "dropped");
     for (int id = 0; id < NS_SPLITS; id++) {
         const ns_split *split = &dataset->splits[id];

@@ -11,7 +11,8 @@
 void ns_print_dropped(FILE *out, const ns_dataset *dataset);
 void ns_log_dropped(const ns_dataset *dataset);
 
-/* The object `dropped`, with every cause for each split that has or had examples. */
+/* `repeated_symbols`, and the object `dropped` with every cause for each split that has or had
+ * examples. */
 void ns_dropped_json(ns_json *json, const ns_dataset *dataset);
 
 #endif

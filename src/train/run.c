@@ -77,7 +77,8 @@ static ns_status begin(ns_run *run, ns_error *err)
 {
     const char *folder = run->request.folder;
     ns_folder_clean_up(folder);
-    NS_TRY(ns_folder_set_aside(folder, run->request.mode == NS_RUN_OVERWRITE, err));
+    if (ns_folder_set_aside(folder, run->request.mode == NS_RUN_OVERWRITE, err) != NS_OK)
+        return ns_fail(err, NS_FAILED, "%s; the last checkpoint is intact", err->message);
     NS_TRY(write_records(&run->request, err));
     NS_TRY(ns_folder_remove(folder, NS_RUN_FAILURE, err));
     NS_TRY(rewind_log(run, err));

@@ -150,21 +150,3 @@ ns_status ns_photos_take(ns_photos *photos, ns_photo_order now, ns_photo_order n
     }
     return NS_OK;
 }
-
-ns_status ns_check_photos(const ns_scenes *scenes, bool whole, ns_comm *host, ns_error *err)
-{
-    ns_status status = NS_OK;
-    for (ns_split_id split = NS_TRAIN; split <= NS_TEST; split++) {
-        for (int64_t i = host->rank; status == NS_OK && i < scenes->counts[split];
-             i += host->size) {
-            ns_log_progress("checking pictures: %s image %" PRId64 " of %" PRId64,
-                            ns_split_names[split], i + 1, scenes->counts[split]);
-            ns_scene scene = ns_scene_at(scenes, split, i);
-            ns_image image = {0};
-            status = read_picture(&image, &scene, !whole, err);
-            free(image.pixels);
-        }
-    }
-    ns_log_open(ns_log_open(NS_LOG_SILENT)); /* takes the line of progress away */
-    return ns_comm_agree(host, status, err);
-}

@@ -29,7 +29,4 @@ void ns_photos_free(ns_photos *photos);
 ns_status ns_photos_take(ns_photos *photos, ns_photo_order now, ns_photo_order next,
                          ns_photo_batch *batch, ns_error *err);
 
-/* Collective. Opens every picture, or with `whole` decodes it, whatever the cache says. */
-ns_status ns_check_photos(const ns_scenes *scenes, bool whole, ns_comm *host, ns_error *err);
-
 #endif

@@ -6,9 +6,11 @@ sample=data/mnist-sample
 plain=(--set egp.mode=off --set egp.align=false)
 
 # 7 steps an epoch. No rank count above 1 divides the batch of 11, and the last batch has 1 example.
-tiny_plain=(--set data.train_examples=67 --set data.validation_examples=21 --set data.test_examples=70
-    --set train.batch=11 --set train.epochs=3 --set 'model.channels=[8, 16, 16]' --set threads=1)
-tiny=("${tiny_plain[@]}" --set 'egp.proxy={ channels = [4, 8]; epochs = 3; batch = 16; umap_epochs = 30; }')
+few=(--set data.train_examples=67 --set data.validation_examples=21 --set data.test_examples=70
+    --set train.batch=11 --set train.epochs=3 --set threads=1)
+narrow=(--set 'model.channels=[8, 16, 16]')
+quick_proxy=(--set 'egp.proxy={ channels = [4, 8]; epochs = 3; batch = 16; umap_epochs = 30; }')
+tiny=("${few[@]}" "${narrow[@]}" "${quick_proxy[@]}")
 
 # A hang becomes a failure. Open MPI leaks, so only runs without it look for leaks.
 ranks() {
@@ -23,10 +25,11 @@ nesy() {
     "${launcher[@]}" "$build/nesy" "$@" >"$work/out" 2>"$work/err"
 }
 
-# choose_tiny ARGUMENT...: sets `sizes`, without the proxy's if these arguments fit none.
+# choose_tiny ARGUMENT...: sets `sizes` to the tiny settings that a run with these arguments reads.
 choose_tiny() {
-    sizes=("${tiny[@]}")
-    [[ $* != *egp.mode=off* || $* != *egp.align=false* || $* == *egp.trace=true* ]] || sizes=("${tiny_plain[@]}")
+    sizes=("${few[@]}")
+    [[ $* =~ model.(pretrained|resnet)=|method.name=(vael|protonesy) ]] || sizes+=("${narrow[@]}")
+    [[ $* == *egp.mode=off* && $* == *egp.align=false* && $* != *egp.trace=true* ]] || sizes+=("${quick_proxy[@]}")
 }
 
 # train_tiny RANKS RUN ARGUMENT...
@@ -61,7 +64,7 @@ skip() {
 # in_new_shell: a command that gives another shell the tests' functions and settings. They go by a
 # file, since one argument holds only 128 KiB.
 in_new_shell() {
-    { declare -p build work half sample tiny tiny_plain plain && declare -f; } >"$work/definitions.sh"
+    { declare -p build work half sample tiny few narrow quick_proxy plain && declare -f; } >"$work/definitions.sh"
     printf 'source %q' "$work/definitions.sh"
 }
 

@@ -22,7 +22,7 @@ configs = ["$PWD/$half"];
 grid = { knowledge = { file = ["first.txt", "second.txt"];
                        concepts = { digit = (["a", "b", "c", "d", "e"], ["e", "d", "c", "b", "a"]); }; }; };
 END
-    nesy 0 sweep "$work/sweep.cfg" --out "$work/sweep" --index 3 "${tiny_plain[@]}" --set egp.mode=off --set egp.align=false
+    nesy 0 sweep "$work/sweep.cfg" --out "$work/sweep" --index 3 "${few[@]}" "${narrow[@]}" --set egp.mode=off --set egp.align=false
     find "$work/sweep" -name config.cfg -exec cat {} + >"$work/resolved"
     grep -qF 'concepts = { digit = ["e", "d", "c", "b", "a"]; };' "$work/resolved"
     grep -qF 'label = "digit[1] == e\n";' "$work/resolved"

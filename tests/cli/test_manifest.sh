@@ -41,7 +41,7 @@ test_a_damaged_picture_ends_all_ranks_with_one_message() {
     [[ $(grep -c '^/.*: row \(60\|139\): .*png' "$work/err") == 2 ]]
     [[ $(ls "$work/cache") == inspected-*.safetensors ]]
     nesy 2 check "$work/own.cfg" --set data.cache="$work/cache" --set data.skip_bad_pictures=true --json
-    holds "$(shown dropped.train.bad_picture)" '>=' 2
+    [[ $(($(shown dropped.train.bad_picture) + $(shown dropped.validation.bad_picture))) == 2 ]]
 }
 
 test_a_job_waits_for_another_that_writes_the_same_pictures() {

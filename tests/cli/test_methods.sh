@@ -2,16 +2,25 @@
 # Every grounding method through the command line.
 
 methods=(a2g nesydm vael gedi decoder protonesy)
-# At VAEL's own weight, SGD on the absolute error magnifies rounding.
-slim=(--set 'method.vael={ channels = [4, 8]; pixel_weight = 0.003; }' --set 'method.decoder.channels=[4, 8]'
-    --set 'method.nesydm={ candidates = 8; samples = 8; test_samples = 20; }'
-    --set 'method.gedi={ buffer = 50; steps = 2; }' --set data.labelled_per_value=1
-    --set 'method.protonesy={ channels = 4; pool = 6; support = 3; episodes = 2; shots = 2; }')
+
+# slim METHOD: sets `settings` to that method at small sizes.
+slim() {
+    settings=(--set "method.name=$1" --set data.labelled_per_value=1)
+    case $1 in
+    # At VAEL's own weight, SGD on the absolute error magnifies rounding.
+    vael) settings+=(--set 'method.vael={ channels = [4, 8]; pixel_weight = 0.003; }') ;;
+    decoder) settings+=(--set 'method.decoder.channels=[4, 8]') ;;
+    nesydm) settings+=(--set 'method.nesydm={ candidates = 8; samples = 8; test_samples = 20; }') ;;
+    gedi) settings+=(--set 'method.gedi={ buffer = 50; steps = 2; }') ;;
+    protonesy) settings+=(--set 'method.protonesy={ channels = 4; pool = 6; support = 3; episodes = 2; shots = 2; }') ;;
+    esac
+}
 
 test_every_method_resumes_exactly_and_its_model_scores_the_same_again() {
     train_tiny 0 proxy --set egp.cache="$work/cache" --set train.max_steps=1
     for method in "${methods[@]}"; do
-        local settings=("${slim[@]}" --set "method.name=$method" --set egp.cache="$work/cache" --set egp.trace=true)
+        slim "$method"
+        settings+=(--set egp.cache="$work/cache" --set egp.trace=true)
         train_tiny 0 "$method" "${settings[@]}"
         for steps in 1 10 0; do
             train_tiny 0 "$method-broken" "${settings[@]}" --resume --set train.max_steps=$steps
@@ -33,7 +42,8 @@ test_vael_draws_better_than_black() {
 
 test_every_method_gives_the_same_model_after_moving_to_three_ranks() {
     for method in "${methods[@]}"; do
-        local settings=("${slim[@]}" --set "method.name=$method" --set train.rate=0.003 --set egp.align=false)
+        slim "$method"
+        settings+=(--set train.rate=0.003 --set egp.align=false)
         sgd 0 "$method" "${settings[@]}"
         sgd 0 "$method-moved" "${settings[@]}" --set train.max_steps=4
         sgd 3 "$method-moved" "${settings[@]}" --resume
@@ -42,7 +52,8 @@ test_every_method_gives_the_same_model_after_moving_to_three_ranks() {
 }
 
 test_one_step_of_vael_at_its_own_weight_is_the_same_on_three_ranks() {
-    local settings=("${slim[@]}" --set method.name=vael --set method.vael.pixel_weight=0.1 --set egp.mode=off
+    slim vael
+    settings+=(--set method.vael.pixel_weight=0.1 --set egp.mode=off
         --set egp.align=false --set data.train_examples=11 --set 'train={ epochs = 1; rate = 0.003; }')
     sgd 0 whole "${settings[@]}"
     sgd 3 cut "${settings[@]}"
@@ -52,7 +63,8 @@ test_one_step_of_vael_at_its_own_weight_is_the_same_on_three_ranks() {
 test_methods_refuse_what_they_cannot_use() {
     refuses 'egp.mode: the method vael has no sampler' check "$half" --set method.name=vael --set egp.mode=sampling
     refuses 'protonesy needs labelled pictures' check "$half" --set method.name=protonesy
-    refuses 'train.micro_batch: protonesy normalises' check "$half" --set method.name=protonesy "${slim[@]}" --set train.micro_batch=4
+    slim protonesy
+    refuses 'train.micro_batch: protonesy normalises' check "$half" "${settings[@]}" --set train.micro_batch=4
     refuses 'method.protonesy.pool: a step draws 75' check "$half" --set method.name=protonesy --set data.labelled_per_value=1 --set method.protonesy.pool=20
     refuses 'method.gedi.prior: expected 5 counts' check "$half" --set method.name=gedi --set 'method.gedi.prior=[1, 2]'
 }

@@ -104,7 +104,7 @@ test_pretrained_runs_predict_and_evaluate_without_the_folder() {
         cp -r $backbones/swin "$work/model"
         nesy 0 train "$work/pairs.cfg" --out "$work/run" --overwrite --set model.pretrained="$work/model" \
             --set model.pretrained_rate_scale=$scale --set data.cache="$work/cache" --set data.test="$work/pairs.csv" \
-            --set 'data.size=[12, 20]' --set train.epochs=2
+            --set data.overlap=keep --set 'data.size=[12, 20]' --set train.epochs=2
         rm -r "$work/model" "$work/cache"
         nesy 2 eval "$work/run" --json
         same "$(shown test.acc_z)" "$(metric run test.acc_z)"
@@ -212,7 +212,7 @@ test_feature_vectors_with_offsets_and_no_linear_boundary_are_fitted_by_default()
         printf '%b' "\\x$((a * 3))$((row % 7))\\x00\\x80\\x44\\x$((b * 3))$((row % 5))\\x00\\x80\\x44\\x00\\x00\\x80\\x44" >>"$work/x.npy"
         echo "x.npy,$row,$((a ^ b)),$((a ^ b))" >>"$work/x.csv"
     done
-    echo 'data = { format = "manifest"; train = "x.csv"; validation = "x.csv"; test = "x.csv"; };
+    echo 'data = { format = "manifest"; train = "x.csv"; validation = "x.csv"; test = "x.csv"; overlap = "keep"; };
           knowledge = { objects = 1; concepts = { z = 2; }; label = "z[0]"; };
           egp = { mode = "off"; align = false; }; train = { epochs = 30; }; threads = 1;' >"$work/x.cfg"
     nesy 0 train "$work/x.cfg" --out "$work/run"

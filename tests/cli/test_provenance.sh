@@ -53,7 +53,7 @@ test_a_finished_run_and_a_sweep_cell_notice_changed_data() {
 
 test_a_finished_neurorule_run_notices_changed_rules() {
     local run=(train conf/neurorule-planted.cfg --out "$work/run" --resume --set threads=1 --set train.max_steps=2
-        --set 'data={ train_scenes = 16; validation_scenes = 2; test_scenes = 2; }' --set rules.count=4)
+        --set 'data={ train_scenes = 16; validation_scenes = 2; test_scenes = 2; }' --set rules.count=12)
     nesy 0 "${run[@]}"
     nesy 0 rules "$work/run"
     cp "$work/out" "$work/rules.txt"
@@ -202,6 +202,12 @@ test_what_was_left_out_is_printed_and_kept() {
         nesy 0 eval "$work/run"
     done
     [[ $(metric run test.examples) == 300 && $(metric run dropped.test.overlapping) == 10 ]]
+}
+
+test_a_few_repeated_vectors_are_symbols_and_no_copies() {
+    vectors repeats 100
+    nesy 0 check "$work/repeats.cfg" --json
+    [[ $(shown repeated_symbols) == 15 && $(shown test.examples) == 300 ]]
 }
 
 test_ranks_that_were_started_differently_are_refused() {

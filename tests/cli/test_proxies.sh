@@ -54,6 +54,6 @@ test_proxies_that_cannot_serve_are_refused() {
     refuses 'shap is no concept; did you mean shape?' "${task[@]}" --set 'egp.proxy.bind={ shap = "shape"; }'
     refuses 'shape is "split"; expected n2d' "${task[@]}" --set 'egp.proxy.bind={ shape = "split"; }'
     refuses 'both have colour' "${task[@]}" --set 'egp.proxy.bind={ shape = "colour"; colour = "colour"; }'
-    refuses 'n2d gives clusters for 1 concept, but egp.proxy.bind leaves 2' "${task[@]}" --set egp.proxy.encoder=n2d
+    refuses 'n2d gives clusters for 1 concept, but egp.proxy.bind leaves 2' "${task[@]/cutout = 8;/}" --set egp.proxy.encoder=n2d
     refuses 'egp.proxy.batch: simclr compares' check "$half" --set egp.proxy.encoder=simclr --set egp.proxy.batch=1
 }

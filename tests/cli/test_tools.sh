@@ -136,7 +136,7 @@ test_ci_refuses_to_go_without_the_public_data_unasked() {
 # most_blas_callers ALLOWED
 most_blas_callers() {
     BLAS_CALLERS=$1 LD_PRELOAD=$build/unsafe-blas.so OMP_WAIT_POLICY=passive ASAN_OPTIONS=verify_asan_link_order=0 \
-        "$build/nesy" train "$half" --out "$work/$1" "${tiny_plain[@]}" "${plain[@]}" --set threads=4 --set train.epochs=1 \
+        "$build/nesy" train "$half" --out "$work/$1" "${few[@]}" "${narrow[@]}" "${plain[@]}" --set threads=4 --set train.epochs=1 \
         --set train.batch=64 --set 'model.hidden=[128]' >"$work/out" 2>"$work/err"
     sed -n 's/^most BLAS callers: //p' "$work/err"
 }
