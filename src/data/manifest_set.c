@@ -7,6 +7,8 @@
 #include "data/format.h"
 #include "data/voc_folder.h"
 
+#define SPREADSHEET_DIGITS 15
+
 static ns_status refuse_label(const ns_manifest *m, int32_t example, ns_error *err)
 {
     int32_t row;
@@ -16,6 +18,29 @@ static ns_status refuse_label(const ns_manifest *m, int32_t example, ns_error *e
                  "data.skip_unsatisfiable = true leaves such examples out",
                  ns_manifest_id(m, example), cell);
     return ns_manifest_blame(m, example, row, err);
+}
+
+/* Of so many long numbers, chance ends all in 0 once in a million. */
+static ns_status check_long_numbers(const ns_manifest *m, ns_error *err)
+{
+    int32_t rounded = 0, last = 0, row;
+    for (int32_t example = 0; example < m->examples; example++) {
+        const char *cell = ns_manifest_label_cell(m, example, 0, &row);
+        size_t length = strlen(cell += strspn(cell, "0"));
+        if (length <= SPREADSHEET_DIGITS || strspn(cell, "0123456789") < length)
+            continue;
+        if (strspn(cell + SPREADSHEET_DIGITS, "0") < length - SPREADSHEET_DIGITS)
+            return NS_OK;
+        rounded++;
+        last = example;
+    }
+    if (rounded < 6)
+        return NS_OK;
+    ns_error_set(err,
+                 "the label is %.80s, and all %d that have over %d digits have only zeros after "
+                 "those, as a spreadsheet leaves them; export the column again, formatted as text",
+                 ns_manifest_label_cell(m, last, 0, &row), rounded, SPREADSHEET_DIGITS);
+    return ns_manifest_blame(m, last, row, err);
 }
 
 /* The diagram is walked once for each distinct label. */
@@ -176,6 +201,7 @@ ns_status ns_manifest_set_read(ns_manifest_set *set, ns_catalogue *catalogue,
         const char *path = ns_config_text(config, ns_manifest_keys[id]);
         if (*path) {
             NS_TRY(read_manifest(set, id, path, err));
+            NS_TRY(check_long_numbers(&set->manifests[id], err));
             NS_TRY(read_labels(set, id, err));
         }
         if (*path && ns_config_bool(config, "data.skip_nonconforming"))

@@ -197,7 +197,8 @@ static ns_status size_eye(ns_study *study, ns_error *err)
     }
     ns_params params = {0};
     ns_segmenter *segmenter = ns_segmenter_declare(&params, *sizes);
-    ns_status status = ns_segmenter_start(segmenter, ns_config_text(config, "vision.weights"), err);
+    ns_status status = ns_segmenter_start(segmenter, ns_config_text(config, "vision.weights"),
+                                          study->scenes.vocabulary.classes.names, err);
     free(segmenter);
     ns_params_free(&params);
     return status == NS_OK ? NS_OK : ns_config_blame(config, "vision.weights", err);

@@ -259,11 +259,11 @@ ns_status ns_train_scene_model(ns_scene_model *model, const ns_study *study, ns_
     uint64_t key = ns_subkey((uint64_t)ns_config_int(study->config, "seed"), NS_FOR_SCENE_MODEL);
     ns_model_start(model, study, context->backend, key);
     if (model->eye)
-        NS_TRY(
-            ns_comm_agree(context->host,
-                          ns_segmenter_start(model->eye->segmenter,
-                                             ns_config_text(study->config, "vision.weights"), err),
-                          err));
+        NS_TRY(ns_comm_agree(context->host,
+                             ns_segmenter_start(model->eye->segmenter,
+                                                ns_config_text(study->config, "vision.weights"),
+                                                study->scenes.vocabulary.classes.names, err),
+                             err));
     teacher t = {study, model, context->host, .memory = ns_device_arena(context->backend),
                  .watcher = {study, model->eye, .host = context->host}};
     float *costs = scene_costs(study);

@@ -1,9 +1,7 @@
 #include "vision/photos.h"
 
-#include <inttypes.h>
 #include <pthread.h>
 
-#include "core/log.h"
 #include "core/memory.h"
 #include "io/resize.h"
 
@@ -22,20 +20,19 @@ struct ns_photos {
     bool busy;
 };
 
-static ns_status read_picture(ns_image *image, const ns_scene *scene, bool header_only,
-                              ns_error *err)
+static ns_status read_picture(ns_image *image, const ns_scene *scene, ns_error *err)
 {
     if (!*scene->picture)
         return ns_fail(err, NS_BAD_INPUT, "image %.200s: the data names no picture for it",
                        scene->id);
-    return ns_image_read(image, scene->picture, header_only, err);
+    return ns_image_read(image, scene->picture, false, err);
 }
 
 static ns_status load_pixels(const ns_scene *scene, ns_extent size, ns_sample_levels levels,
                              uint8_t *pixels, ns_error *err)
 {
     ns_image image;
-    NS_TRY(read_picture(&image, scene, false, err));
+    NS_TRY(read_picture(&image, scene, err));
     if (image.deep && levels.white == 0 && ns_image_range(&image).most <= UINT16_MAX / 2) {
         free(image.pixels);
         return ns_fail(err, NS_BAD_INPUT,

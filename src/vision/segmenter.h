@@ -39,8 +39,10 @@ ns_status ns_segmenter_check_sizes(const ns_segmenter_sizes *sizes, ns_error *er
 ns_segmenter *ns_segmenter_declare(ns_params *params, ns_segmenter_sizes sizes);
 
 /* Finishes built parameters. The folder holds a whole Mask2Former or a Swin alone, or is "" for
- * none. With parameters that are only declared, it checks the folder. */
-ns_status ns_segmenter_start(const ns_segmenter *model, const char *folder, ns_error *err);
+ * none. With parameters that are only declared, it checks the folder. The classes' names, if any,
+ * find their rows. */
+ns_status ns_segmenter_start(const ns_segmenter *model, const char *folder,
+                             const char *const *names, ns_error *err);
 
 typedef struct {
     ns_showing showing;

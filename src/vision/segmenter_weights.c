@@ -1,6 +1,7 @@
 /* Finds Mask2Former's parameters in a pretrained folder. */
 #include "core/log.h"
 #include "core/memory.h"
+#include "vision/class_rows.h"
 #include "vision/pretrained.h"
 #include "vision/segmenter.h"
 
@@ -61,7 +62,46 @@ static ns_status load(const ns_segmenter *model, const ns_safetensors *file, int
     return status;
 }
 
-ns_status ns_segmenter_start(const ns_segmenter *model, const char *folder, ns_error *err)
+/* rows[classes + 1] are theirs for each of ours, or -1 for one that stays as it was drawn. */
+static ns_status load_rows(const ns_segmenter *model, const ns_safetensors *file, int place,
+                           const int32_t *rows, ns_error *err)
+{
+    const ns_param *param = &model->params->list[place];
+    ns_shape shape = param->tensor.shape;
+    int64_t ours = shape.sizes[0], width = ns_shape_count(shape) / ours;
+    shape.sizes[0] = rows[ours - 1] + 1;
+    float *values = NS_NEW(float, ns_shape_count(shape));
+    ns_status status = ns_pretrained_get(file, param->name, shape, values, err);
+    ns_backend *backend = model->params->backend;
+    for (int64_t row = 0; status == NS_OK && backend && row < ours; row++) {
+        if (rows[row] >= 0)
+            backend->upload(backend, (float *)param->tensor.data + row * width,
+                            values + rows[row] * width, (size_t)width * sizeof *values);
+    }
+    free(values);
+    return status;
+}
+
+/* The last row is "no object". */
+static ns_status load_classifier(const ns_segmenter *model, const ns_safetensors *file,
+                                 const char *folder, const char *const *names, int *found,
+                                 ns_error *err)
+{
+    int classes = model->sizes.classes;
+    int64_t theirs = ns_safetensors_rows(file, "class_predictor.weight") - 1;
+    theirs = theirs < 0 ? classes : theirs; /* loading names what is missing */
+    int32_t *rows = NS_NEW(int32_t, classes + 1);
+    *found = ns_find_class_rows(folder, theirs, names, classes, rows);
+    rows[classes] = (int32_t)theirs;
+    ns_status status = NS_OK;
+    for (int place = model->end - 2; status == NS_OK && *found > 0 && place < model->end; place++)
+        status = load_rows(model, file, place, rows, err);
+    free(rows);
+    return status;
+}
+
+ns_status ns_segmenter_start(const ns_segmenter *model, const char *folder,
+                             const char *const *names, ns_error *err)
 {
     if (model->params->backend)
         ns_pyramid_start(&model->pyramid, model->params->backend);
@@ -73,17 +113,20 @@ ns_status ns_segmenter_start(const ns_segmenter *model, const char *folder, ns_e
         err));
     ns_safetensors *file;
     NS_TRY(ns_pretrained_open(&file, folder, err));
-    int64_t classes = ns_safetensors_rows(file, "class_predictor.weight") - 1;
-    bool other_classes = model->sizes.text > 0 || (classes >= 0 && classes != model->sizes.classes);
-    int end = alone ? model->backbone_end : other_classes ? model->end - 2 : model->end;
+    int end = alone ? model->backbone_end : model->end - 2, found = 0;
     ns_status status = NS_OK;
     for (int place = model->first; status == NS_OK && place < end; place++)
         status = load(model, file, place, alone, err);
+    if (status == NS_OK && !alone && model->sizes.text == 0)
+        status = load_classifier(model, file, folder, names, &found, err);
     ns_safetensors_close(file);
-    if (status == NS_OK && model->params->backend)
-        ns_log("vision: starts from %s%s", folder,
-               alone           ? ", with new decoders"
-               : other_classes ? ", with a new classifier"
-                               : "");
-    return status;
+    if (status != NS_OK || !model->params->backend)
+        return status;
+    if (found > 0)
+        ns_log("vision: starts from %s, whose classifier has %d of the %d classes", folder, found,
+               model->sizes.classes);
+    else
+        ns_log("vision: starts from %s, with %s", folder,
+               alone ? "new decoders" : "a new classifier");
+    return NS_OK;
 }

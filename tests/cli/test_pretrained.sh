@@ -95,7 +95,7 @@ test_pretrained_runs_stop_and_resume_during_extraction_and_training() {
     [[ $(shown picture_size.0) == 100 ]]
     [[ $(shown parameters) == $((13 * 256 + 257 * 256 + 257 * 5 + 24)) ]]
     change_last_weight "$work/model"
-    fails 2 'has changed since the checkpoint' with_backbone 0 broken dinov2 "${settings[@]}" --set train.max_steps=21
+    fails 2 'has changed since it was trained' with_backbone 0 broken dinov2 "${settings[@]}" --set train.max_steps=21
 }
 
 test_pretrained_runs_predict_and_evaluate_without_the_folder() {

@@ -137,6 +137,9 @@ test_a_pretrained_folder_sets_the_sizes_and_its_faults_are_named() {
     local from=(--set vision.weights="$weights" --set data.max_entities=6)
     train_vision 2 run "${from[@]}" --set train.max_steps=2
     grep -q 'with a new classifier' "$work/err"
+    sed -i 's/"0": "LABEL_0"/"0": "cone"/; s/"2": "LABEL_2"/"2": "Block"/' "$weights/config.json"
+    train_vision 0 named "${from[@]}" --set train.max_steps=1
+    grep -q 'whose classifier has 2 of the' "$work/err"
     mv "$weights" "$work/gone"
     nesy 0 eval "$work/run"
     broken() { rm -rf "$weights" && cp -r $pretrained "$weights" && sed -i "$2" "$weights/$1"; }

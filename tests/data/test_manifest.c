@@ -175,6 +175,22 @@ TEST(a_misspelt_column_that_training_would_miss_is_refused)
     test_data_free(&data);
 }
 
+TEST(long_labels_that_a_spreadsheet_has_rounded_are_refused)
+{
+    test_data data = {0};
+    ns_error err;
+    write_pictures();
+    const char *text = "example,image,label\n";
+    for (int example = 0; example < 6; example++)
+        text = test_format("%s%d,1.png,1010101010101010\n%d,0.png,\n", text, example, example);
+    const char *sums =
+        "data.overlap=keep knowledge.label=digits(digit,digit,digit,digit,digit,digit,digit,digit)";
+    ASSERT_REFUSED(load(&data, text, sums, &err),
+                   "row 12: the label is 1010101010101010, and all 6");
+    ASSERT_OK(load(&data, test_edit(text, "1010101010101010", "1212121212121212"), sums, &err));
+    test_data_free(&data);
+}
+
 TEST(settings_that_cannot_be_obeyed_are_refused)
 {
     static const char *const cases[][2] = {

@@ -120,7 +120,7 @@ static ns_status compare_gradients(trial *t, const ns_segmenter *model, const ch
                                    double *worst, ns_error *err)
 {
     char *inner = ns_format("%s/gradients", folder);
-    ns_status status = ns_segmenter_start(model, inner, err);
+    ns_status status = ns_segmenter_start(model, inner, NULL, err);
     free(inner);
     const ns_params *params = model->params;
     const float *ours = ns_tape_fetch(&t->tape, params->grads, params->size),
@@ -138,7 +138,7 @@ static ns_status compare_gradients(trial *t, const ns_segmenter *model, const ch
 static ns_status run_segmenter(trial *t, const ns_segmenter *model, const char *folder,
                                bool recompute, test_vision_errors *errors, ns_error *err)
 {
-    NS_TRY(ns_segmenter_start(model, folder, err));
+    NS_TRY(ns_segmenter_start(model, folder, NULL, err));
     bool learns = ns_safetensors_has(t->file, "loss");
     t->tape.meters = model->params->grads + model->params->size;
     ns_tape_restart(&t->tape, learns ? NS_TAPE_LEARN : NS_TAPE_INFER);
