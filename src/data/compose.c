@@ -4,12 +4,12 @@
 #include "core/intern.h"
 #include "core/memory.h"
 #include "core/text.h"
+#include "data/combinations.h"
 #include "data/concept_labels.h"
 #include "data/content.h"
 #include "data/mnist.h"
 
 #define MOST_INSTANCES 1e9
-#define MOST_DERIVED_COMBINATIONS 100000
 
 /* The pictures of one class that a split may use. They are dealt like cards, so each is used once
  * before any is used again. */
@@ -31,83 +31,6 @@ typedef struct {
 static const char *combinations_key(ns_split_id id)
 {
     return id == NS_OOD1 ? "data.ood1" : id == NS_OOD2 ? "data.ood2" : "data.combinations";
-}
-
-static ns_status check_combination(const composer *c, const int32_t *classes, int32_t *label,
-                                   ns_error *err)
-{
-    const ns_knowledge *knowledge = c->knowledge;
-    const char *concept = knowledge->vocabulary.names[0];
-    ns_short_text shown = ns_list_text(classes, c->objects);
-    if (!ns_knowledge_label(knowledge, classes, label))
-        return ns_fail(err, NS_BAD_INPUT,
-                       "%s has no label: knowledge.label divides by zero or overflows", shown.text);
-    if (!ns_knowledge_satisfiable(knowledge, label))
-        return ns_fail(err, NS_BAD_INPUT,
-                       "%s has the label %s, which no assignment satisfies while %s is 0 to %d",
-                       shown.text,
-                       knowledge->diagram.label_size == 1
-                           ? ns_real_text(*label).text
-                           : ns_list_text(label, knowledge->diagram.label_size).text,
-                       concept, c->symbols - 1);
-    for (int object = 0; object < c->objects; object++) {
-        if (classes[object] >= c->symbols)
-            return ns_fail(err, NS_BAD_INPUT,
-                           "%s has a %d, but knowledge.concepts makes %s 0 to %d", shown.text,
-                           classes[object], concept, c->symbols - 1);
-    }
-    return NS_OK;
-}
-
-static ns_status check_combinations(const composer *c, const char *key, ns_error *err)
-{
-    const ns_int_table *table = ns_config_table(c->config, key);
-    if (table->rows > 0 && table->columns != c->objects)
-        return ns_config_fail(c->config, key, err, "each entry has %s, but knowledge.objects is %d",
-                              ns_plural(table->columns, "number").text, c->objects);
-    int32_t *label = NS_NEW(int32_t, c->knowledge->diagram.label_size);
-    ns_status status = NS_OK;
-    for (int64_t row = 0; status == NS_OK && row < table->rows; row++)
-        status = check_combination(c, table->values + row * c->objects, label, err);
-    free(label);
-    return status == NS_OK ? NS_OK : ns_config_blame(c->config, key, err);
-}
-
-/* Every other combination of the classes that training shows; none if there are too many. */
-static ns_int_table unseen_combinations(const composer *c, const ns_int_table *seen)
-{
-    ns_int_table unseen = {.columns = c->objects};
-    int32_t classes[NS_IDX_CLASSES], digit_of[NS_IDX_CLASSES] = {0}, base = 0;
-    for (int64_t at = 0; at < (int64_t)seen->rows * c->objects; at++)
-        digit_of[seen->values[at]] = 1;
-    for (int class = 0; class < NS_IDX_CLASSES; class ++) {
-        if (digit_of[class]) {
-            digit_of[class] = base;
-            classes[base++] = class;
-        }
-    }
-    double total = pow(base, c->objects);
-    if (total > MOST_DERIVED_COMBINATIONS)
-        return unseen;
-
-    bool *is_seen = NS_NEW(bool, (int64_t)total);
-    for (int64_t row = 0; row < seen->rows; row++) {
-        int code = 0;
-        for (int object = 0; object < c->objects; object++)
-            code = code * base + digit_of[seen->values[row * c->objects + object]];
-        is_seen[code] = true;
-    }
-    int32_t *label = NS_NEW(int32_t, c->knowledge->diagram.label_size);
-    unseen.values = NS_NEW(int32_t, (int64_t)total * c->objects);
-    for (int code = 0; base > 0 && code < total; code++) {
-        int32_t *row = unseen.values + (int64_t)unseen.rows * c->objects;
-        for (int object = c->objects - 1, rest = code; object >= 0; object--, rest /= base)
-            row[object] = classes[rest % base];
-        unseen.rows += !is_seen[code] && ns_knowledge_label(c->knowledge, row, label);
-    }
-    free(label);
-    free(is_seen);
-    return unseen;
 }
 
 /* Validation takes the front of each class's shuffled training pictures, and training the rest. */
@@ -305,7 +228,8 @@ static ns_status compose_split(composer *c, ns_dataset *dataset, ns_split_id id,
     const ns_int_table *combinations = ns_config_table(c->config, combinations_key(id));
     ns_int_table derived = {0};
     if (id == NS_OOD1 && combinations->rows == 0) {
-        derived = unseen_combinations(c, ns_config_table(c->config, "data.combinations"));
+        derived =
+            ns_unseen_combinations(c->knowledge, ns_config_table(c->config, "data.combinations"));
         combinations = &derived;
     }
     ns_status status = NS_OK;
@@ -341,6 +265,31 @@ static ns_status find_labelled(void *context, const ns_picture_sheet *sheet, int
     return NS_OK;
 }
 
+/* Validation gives way to concept labels of its pictures, unless it would lose over half of them.
+ * The pictures from `shown` on have joined training for their labels alone. */
+static void spare_validation(const composer *c, ns_split *train, int64_t shown)
+{
+    bool *held = NS_NEW(bool, c->mnist.train.pictures.count);
+    deck decks[NS_IDX_CLASSES] = {0};
+    fill_decks(c, &c->mnist.train, NS_VALIDATION, decks);
+    int64_t all = 0, labelled = 0, kept = shown;
+    for (deck *own = decks; own < decks + NS_IDX_CLASSES; free(own++->cards)) {
+        for (int64_t at = 0; at < own->count; at++, all++)
+            held[own->cards[at]] = true;
+    }
+    for (int64_t picture = shown; picture < train->pictures.count; picture++)
+        labelled += held[train->place[picture]];
+    for (int64_t picture = shown; picture < train->pictures.count; picture++) {
+        if (2 * labelled > all && held[train->place[picture]])
+            continue;
+        train->place[kept] = train->place[picture];
+        train->given[kept++] = train->given[picture];
+    }
+    train->dropped[NS_VALIDATION_LABELS] = train->pictures.count - kept;
+    train->pictures.count = kept;
+    free(held);
+}
+
 static ns_status read_concept_labels(composer *c, ns_dataset *dataset, ns_error *err)
 {
     const ns_classed_pictures *set = &c->mnist.train;
@@ -351,6 +300,8 @@ static ns_status read_concept_labels(composer *c, ns_dataset *dataset, ns_error 
         l.number[train->place[picture]] = picture + 1;
     ns_status status =
         ns_concept_labels_read(train, c->config, c->knowledge, find_labelled, &l, err);
+    if (status == NS_OK && train->given && ns_drops_overlap(c->config, NS_VALIDATION))
+        spare_validation(c, train, shown);
     copy_pictures(train, &dataset->truth[NS_TRAIN], shown, set);
     for (int64_t picture = shown; picture < train->pictures.count; picture++)
         note_learned(c, train->place[picture]);
@@ -395,8 +346,8 @@ ns_status ns_dataset_compose(ns_dataset *dataset, const ns_config *config,
                   .symbols = knowledge->vocabulary.sizes[0],
                   .key = ns_subkey((uint64_t)ns_config_int(config, "seed"), NS_FOR_DATA)};
     for (ns_split_id id = NS_TEST; id < NS_SPLITS; id++)
-        NS_TRY(check_combinations(&c, combinations_key(id), err));
-    NS_TRY(check_combinations(&c, "data.extra_combinations", err));
+        NS_TRY(ns_check_combinations(config, knowledge, combinations_key(id), err));
+    NS_TRY(ns_check_combinations(config, knowledge, "data.extra_combinations", err));
     const char *folder = ns_config_text(config, "data.dir");
     if (!*folder)
         return ns_config_fail(config, "data.dir", err,

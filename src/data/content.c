@@ -26,6 +26,20 @@ static bool is_grey(const uint8_t *row, int64_t pixels, size_t sample)
     return true;
 }
 
+/* A sum of words mixed with their places, which the processor can work on side by side. Stored runs
+ * depend on it. */
+static uint64_t hash_row(uint64_t y, const uint8_t *row, size_t size)
+{
+    uint64_t sum = 0, place = ns_mix64(y << 32 | size), word;
+    if (size < sizeof word)
+        return ns_hash(place, row, size);
+    for (size_t at = 0; at < size; at += sizeof word, place += 0x9e3779b97f4a7c15) {
+        memcpy(&word, row + NS_MIN(at, size - sizeof word), sizeof word);
+        sum += ns_mix64(word ^ place);
+    }
+    return sum;
+}
+
 /* A grey row has the same hash in one channel as in three. */
 uint64_t ns_image_content(const ns_image *image, const int32_t box[4])
 {
@@ -43,7 +57,7 @@ uint64_t ns_image_content(const ns_image *image, const int32_t box[4])
         bool narrows = grey && is_grey(row, (int64_t)width, sample);
         for (size_t at = 0; narrows && at < width * sample; at++)
             grey[at] = row[at / sample * pixel + at % sample];
-        hash = ns_hash(hash, narrows ? grey : row, width * (narrows ? sample : pixel));
+        hash += hash_row((uint64_t)y, narrows ? grey : row, width * (narrows ? sample : pixel));
     }
     free(grey);
     return plain ? NS_ANONYMOUS : named(hash);

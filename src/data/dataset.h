@@ -50,6 +50,7 @@ typedef enum {
     NS_BAD_PICTURE,
     NS_WITHOUT_OBJECTS,
     NS_SPANS_SPLITS,
+    NS_VALIDATION_LABELS, /* counts pictures whose concept labels training does not get */
     NS_OVERLAPPING,
     NS_COPIED_PICTURES, /* counts pictures of an IDX file, from which examples are drawn */
     NS_DROP_CAUSES

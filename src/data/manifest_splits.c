@@ -160,7 +160,33 @@ static uint8_t *find_scored(const builder *b)
     return scored;
 }
 
-static ns_status include_labelled(builder *b, const uint8_t *scored, ns_error *err)
+/* Validation gives way to concept labels of its pictures, unless it would lose over half of its
+ * examples. Then it keeps them, and this gives their contents. */
+static ns_interner find_spared(const builder *b)
+{
+    ns_split_id source = source_of(b, NS_VALIDATION);
+    const ns_manifest *m = &b->set->manifests[source];
+    ns_interner labelled = {0}, spared = {0};
+    for (int32_t at = 0; at < b->set->labelled_count; at++)
+        note_content(&labelled, b, b->set->labelled[at].picture);
+    int32_t examples = 0, lost = 0;
+    for (int32_t example = 0; example < m->examples; example++) {
+        if (b->split_of[source][example] != NS_VALIDATION || b->fates[source][example] != NS_KEPT ||
+            shows_one_of(&b->contents[NS_TRAIN], b, m, example))
+            continue;
+        examples++;
+        lost += shows_one_of(&labelled, b, m, example);
+        for (int object = 0; object < ns_manifest_size(m, example); object++)
+            note_content(&spared, b, ns_manifest_object(m, example, object)->picture);
+    }
+    if (2 * lost <= examples || !ns_drops_overlap(b->set->config, NS_VALIDATION))
+        ns_interner_free(&spared);
+    ns_interner_free(&labelled);
+    return spared;
+}
+
+static ns_status include_labelled(builder *b, const uint8_t *scored, const ns_interner *spared,
+                                  ns_error *err)
 {
     const ns_manifest_set *set = b->set;
     for (const ns_labelled_row *l = set->labelled; l < set->labelled + set->labelled_count; l++) {
@@ -171,7 +197,11 @@ static ns_status include_labelled(builder *b, const uint8_t *scored, ns_error *e
                 "label a training picture instead",
                 ns_numbered_text(&set->catalogue->cells, l->cell),
                 ns_split_names[scored[l->picture]]);
-        if (!b->facts || b->facts[l->picture].is_sound)
+        if (b->facts &&
+            ns_intern_find(spared, &(int64_t){(int64_t)b->facts[l->picture].content}, 1) >= 0)
+            b->dataset->splits[NS_TRAIN].dropped[NS_VALIDATION_LABELS] +=
+                b->label_cells[l->picture] == NS_UNKNOWN;
+        else if (!b->facts || b->facts[l->picture].is_sound)
             include_picture(b, NS_TRAIN, l->picture);
         b->label_cells[l->picture] = l->cell;
     }
@@ -183,7 +213,11 @@ static ns_status add_concept_labels(builder *b, ns_error *err)
     if (b->set->labelled_count == 0)
         return NS_OK;
     uint8_t *scored = find_scored(b);
-    ns_status status = include_labelled(b, scored, err);
+    ns_interner spared = find_spared(b);
+    memset(b->label_cells, NS_UNKNOWN,
+           (size_t)b->selection->catalogue.cutouts.count * sizeof *b->label_cells);
+    ns_status status = include_labelled(b, scored, &spared, err);
+    ns_interner_free(&spared);
     free(scored);
     NS_TRY(status);
     int64_t concepts = b->set->knowledge->vocabulary.concepts,
@@ -282,8 +316,7 @@ static ns_status build(builder *b, ns_error *err)
         fill_split(b, id);
     if (b->dataset->splits[NS_VALIDATION].examples == 0)
         return ns_fail(err, NS_BAD_INPUT,
-                       "%s: data.concept_labels has a picture of every validation example; label "
-                       "training pictures instead",
+                       "%s: every validation example shows a picture that training has",
                        b->set->manifests[source_of(b, NS_VALIDATION)].path);
     for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++) {
         if (b->selection->counts[id] == 0)

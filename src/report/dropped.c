@@ -14,6 +14,7 @@ static const struct {
     [NS_BAD_PICTURE] = {"bad_picture", "example", "with a bad picture"},
     [NS_WITHOUT_OBJECTS] = {"without_objects", "file", "without objects"},
     [NS_SPANS_SPLITS] = {"spans_splits", "example", "with pictures of two splits"},
+    [NS_VALIDATION_LABELS] = {"validation_labels", "labelled picture", "that validation needs"},
     [NS_OVERLAPPING] = {"overlapping", "example", "with a picture that training has seen"},
     [NS_COPIED_PICTURES] = {"copied_pictures", "picture", "that training has seen"},
 };

@@ -96,6 +96,23 @@ test_an_earlier_release_and_its_rerun_are_one_cell() {
     done
 }
 
+test_a_provenance_of_version_1_still_knows_its_data() {
+    cp -r tests/fixtures/provenance-1 "$work/run"
+    cp tests/fixtures/defaults-1/offsets-train.{csv,npy} "$work"
+    sed -i "s|@DATA@|$work|" "$work/run/config.cfg"
+    nesy 0 eval "$work/run" --json
+    same "$(shown test.acc_z)" "$(metric run test.acc_z)"
+    refuses 'was trained on' eval "$work/run" --set data.test_share=0.5
+    nesy 0 train "$work/run/config.cfg" --out "$work/run" --resume
+    grep -q 'finished already' "$work/err"
+
+    cp -r tests/fixtures/provenance-1-pictures "$work/digits"
+    sed -i "s|@DATA@|$PWD/$sample|" "$work/digits/config.cfg"
+    nesy 0 train "$work/digits/config.cfg" --out "$work/digits" --resume
+    grep -q 'finished already' "$work/err"
+    refuses 'was trained on' eval "$work/digits" --set seed=2
+}
+
 test_eval_and_init_never_score_what_trained_the_model() {
     short_task
     task run --set data.test=

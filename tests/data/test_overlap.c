@@ -101,6 +101,45 @@ TEST(a_users_own_splits_are_scored_on_their_clean_part)
     test_data_free(&data);
 }
 
+/* Labels for `count` pictures from `first` on, each named by its number and this ending. */
+static void write_labels(int first, int count, const char *ending)
+{
+    ns_text_builder text;
+    fputs("image,digit\n", ns_text_begin(&text));
+    for (int at = first; at < first + count; at++)
+        fprintf(text.stream, "%d%s,1\n", at, ending);
+    test_text("labels.csv", ns_text_end(&text));
+    free(text.text);
+}
+
+TEST(concept_labels_take_pictures_from_validation_but_never_most)
+{
+    for (int name = 0; name < 60; name++)
+        write_picture(name, name, 1);
+    write_manifest("train.csv", 0, 20);
+    write_manifest("validation.csv", 40, 10);
+    test_data data = {0};
+    ns_error err;
+    const ns_split *train = data.dataset.splits, *validation = train + NS_VALIDATION;
+    const char *settings = "data.validation=@/validation.csv data.concept_labels=@/labels.csv";
+    write_labels(38, 5, ".png");
+    ASSERT_OK(test_load_data(&data, settings, ns_comm_solo(), &err));
+    CU_ASSERT(train->pictures.count == 43 && validation->examples == 8);
+    write_labels(0, 60, ".png");
+    ASSERT_OK(test_load_data(&data, settings, ns_comm_solo(), &err));
+    CU_ASSERT(train->pictures.count == 40 && train->dropped[NS_VALIDATION_LABELS] == 20 &&
+              validation->examples == 10);
+    write_labels(0, 4000, "");
+    ASSERT_OK(test_load_data(
+        &data, "data.format=mnist data.train= data.validation= data.concept_labels=@/labels.csv",
+        ns_comm_solo(), &err));
+    CU_ASSERT(train->pictures.count == 3600 && train->dropped[NS_VALIDATION_LABELS] == 400 &&
+              train->given[3599] == 1);
+    CU_ASSERT(validation->examples > 0 &&
+              shared_pictures(&data.dataset, NS_TRAIN, NS_VALIDATION) == 0);
+    test_data_free(&data);
+}
+
 TEST(the_boxes_of_one_sheet_are_held_out_one_by_one)
 {
     enum { BOXES = 200 };
