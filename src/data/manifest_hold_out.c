@@ -1,5 +1,7 @@
 #include "data/manifest_hold_out.h"
 
+#include <math.h>
+
 #include "core/memory.h"
 #include "core/random.h"
 #include "data/content.h"
@@ -35,6 +37,18 @@ int32_t ns_find_symbols(const ns_manifest_set *set, ns_picture_facts *facts)
     return symbols;
 }
 
+/* NumPy and spreadsheets write the id 12 as 1.2e+01. */
+static uint64_t hash_id(const char *id, bool by_value)
+{
+    char *end = "", whole[32];
+    double value = by_value && strchr(id, '+') ? strtod(id, &end) : NAN;
+    if (value >= 0 && value < 1e15 && value == floor(value) && !*end) {
+        snprintf(whole, sizeof whole, "%.0f", value);
+        id = whole;
+    }
+    return ns_hash(SPLIT_KEY, id, strlen(id));
+}
+
 /* Without the column `example`, the parts of a file have its name as their id. The boxes of a
  * picture stay together, unless it is a sheet of many. */
 static double *draw_lots(const ns_manifest_set *set)
@@ -46,8 +60,8 @@ static double *draw_lots(const ns_manifest_set *set)
         parts[ns_catalogue_cutout(set->catalogue, m->objects[at].picture).file]++;
     double *lots = NS_NEW(double, m->examples);
     for (int32_t example = 0; example < m->examples; example++) {
-        const char *id = ns_manifest_id(m, example);
-        uint64_t key = ns_hash(SPLIT_KEY, id, strlen(id));
+        uint64_t key =
+            hash_id(ns_manifest_id(m, example), ns_overlap_of(set->config) == NS_OVERLAP_SPLIT);
         ns_cutout part =
             ns_catalogue_cutout(set->catalogue, ns_manifest_object(m, example, 0)->picture);
         if (by_part && part.row != NS_UNKNOWN)

@@ -75,6 +75,26 @@ TEST(copies_under_other_names_stay_on_one_side)
     test_data_free(&data);
 }
 
+TEST(ids_with_an_exponent_are_held_out_like_plain_ones)
+{
+    test_data data = {0};
+    ns_error err;
+    uint64_t hashes[2];
+    for (int name = 0; name < 60; name++)
+        write_picture(name, name, 1);
+    for (int form = 0; form < 2; form++) {
+        const char *text = "example,image,label\n";
+        for (int at = 0; at < 60; at++)
+            text = test_format(form ? "%s%.2E,%d.png,1\n" : "%s%.0f,%d.png,1\n", text,
+                               floor(at / 2.0), at);
+        test_text("train.csv", text);
+        ASSERT_OK(test_load_data(&data, OWN_SPLITS, ns_comm_solo(), &err));
+        hashes[form] = test_data_hash(&data);
+    }
+    CU_ASSERT_EQUAL(hashes[0], hashes[1]);
+    test_data_free(&data);
+}
+
 TEST(a_users_own_splits_are_scored_on_their_clean_part)
 {
     for (int name = 0; name < 80; name++)
