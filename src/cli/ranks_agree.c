@@ -32,6 +32,18 @@ static bool is_shared(const ns_key *key)
            !ns_key_matches(key->name, "name threads gpu.graphs comm.timeout train.max_seconds");
 }
 
+/* A path may differ, but not whether there is one. data.cache has a default. */
+static ns_status compare_paths(const ns_config *first, const ns_config *config, ns_error *err)
+{
+    const ns_key *key;
+    for (int i = 0; (key = ns_config_key(config, i)) != NULL; i++) {
+        if (key->type == NS_KEY_PATH && strcmp(key->name, "data.cache") != 0 &&
+            !*ns_config_text(first, key->name) != !*ns_config_text(config, key->name))
+            return ns_config_fail(config, key->name, err, "only some of the ranks have it");
+    }
+    return NS_OK;
+}
+
 static ns_status compare(const ns_config *config, const char *first_text, ns_error *err)
 {
     ns_config *first = ns_config_new_like(config);
@@ -39,6 +51,8 @@ static ns_status compare(const ns_config *config, const char *first_text, ns_err
     char *list = status == NS_OK ? ns_config_differences(first, config, is_shared) : NULL;
     if (list)
         status = ns_fail(err, NS_BAD_INPUT, "the settings differ from those of rank 0: %s", list);
+    if (status == NS_OK)
+        status = compare_paths(first, config, err);
     free(list);
     ns_config_free(first);
     return status;

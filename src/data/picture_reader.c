@@ -236,9 +236,9 @@ static void read_run(const ns_picture_reader *reader, ns_picture_source *source,
     ns_error err;
     for (int32_t at = begin; at < end && r->pictures[at] < r->known_fault; at++) {
         ns_cutout cutout = ns_catalogue_cutout(reader->catalogue, r->pictures[at]);
-        if (r->facts && source->has_failed && source->file == cutout.file) {
+        if (!r->fault && source->has_failed && source->file == cutout.file) {
             r->facts[at] = (ns_picture_facts){0};
-        } else if (r->facts) {
+        } else if (!r->fault) {
             inspect_picture(reader, source, cutout, &r->facts[at], &err);
         } else if (read_picture(reader, source, cutout,
                                 r->pixels + (size_t)at * ns_picture_bytes(&reader->shape),

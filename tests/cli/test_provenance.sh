@@ -233,6 +233,10 @@ test_ranks_that_were_started_differently_are_refused() {
     both() { ranks 1 "${one[@]}" : -np 1 "${one[@]}" "$@" >"$work/out" 2>"$work/err"; }
     fails 2 'differ from those of rank 0: train.rate (0.002, now 0.1) (on rank 1)' both --set train.rate=0.1
     fails 2 'the command differs between the ranks' both --out "$work/other"
+    fails 2 'train.init: only some of the ranks have it' both --set train.init="$work/other"
+    cp "$work/offsets-train.csv" "$work/edited.csv"
+    edit_manifest "$work/edited.csv"
+    fails 2 'from what rank 0 read' both --set data.train="$work/edited.csv"
     [[ ! -e $work/run ]]
     cp "$work/offsets-test.csv" "$work/copy.csv"
     both --set threads=2 --set data.test="$work/copy.csv"
