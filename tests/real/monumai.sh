@@ -24,7 +24,8 @@ tally() { awk -F, 'FNR > 1 { n[$7 " " $8]++ } END { for (k in n) print k, n[k] }
 
 folder=$work/monumai_sample
 resnet=$("$conf/../tools/download_model.sh" timm/resnet18.a1_in1k "$build/models/timm/resnet18.a1_in1k")
-voc=("$conf/monumai.cfg" "${common[@]}" --set model.weights="$resnet" --set data.train="$folder" --set data.validation="$folder" --set data.test_share=0)
+voc=("$conf/monumai.cfg" "${common[@]}" --set model.weights="$resnet" --set data.train="$folder" --set data.validation="$folder"
+    --set data.test_share=0 --set data.overlap=keep)
 "$build/nesy" check "${voc[@]}" --set data.skip_nonconforming=false --out "$work/all" >/dev/null
 expect "boxes in the four facades" "$(($(wc -l <"$work/all/train.csv") - 1))" 26
 for style in baroque:B gothic:G hispanic-muslim:M renaissance:R; do
