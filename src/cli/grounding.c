@@ -107,7 +107,7 @@ static ns_status write_pictures(const grounding *self, const ns_run *run, ns_err
     size_t size = 0;
     uint8_t *png = ns_symbols_png(&self->task.classifier, run->context->backend, &size);
     ns_status status =
-        png ? ns_folder_write_bytes(run->request.folder, NS_RUN_SYMBOLS, png, size, err) : NS_OK;
+        png ? ns_folder_write_png(run->request.folder, NS_RUN_SYMBOLS, png, size, err) : NS_OK;
     free(png);
     return status;
 }

@@ -14,9 +14,9 @@ ns_status ns_fail_unread(const char *key, const char *why, ns_error *err)
     return ns_fail(err, NS_BAD_INPUT, "--set %s: would have no effect: %s", key, why);
 }
 
-ns_status ns_refuse_unread(const ns_workspace *workspace, const ns_config *own, ns_error *err)
+ns_status ns_refuse_unread(const ns_workspace *workspace, ns_error *err)
 {
-    const ns_config *config = workspace->config;
+    const ns_config *config = workspace->config, *own = workspace->own;
     const ns_key *key;
     for (int i = 0; (key = ns_config_key(config, i)) != NULL; i++) {
         if (!ns_config_is_assigned(config, key->name) ||

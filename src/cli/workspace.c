@@ -57,6 +57,7 @@ void ns_workspace_free(ns_workspace *workspace)
     ns_data_digest_free(&workspace->digest);
     ns_context_close(&workspace->context);
     ns_config_free(workspace->config);
+    ns_config_free(workspace->own);
     *workspace = (ns_workspace){0};
 }
 
@@ -69,11 +70,23 @@ static ns_status configure_alike(ns_workspace *workspace, const ns_invocation *c
     return ns_ranks_agree_on_config(call->world, workspace->config, err);
 }
 
+static ns_status refuse_unread(const ns_workspace *workspace, ns_error *err)
+{
+    ns_comm *world = workspace->call->world;
+    return ns_comm_agree(
+        world, world->rank == 0 && !workspace->in_sweep ? ns_refuse_unread(workspace, err) : NS_OK,
+        err);
+}
+
 ns_status ns_workspace_of_config(ns_workspace *workspace, const ns_invocation *call,
                                  const char *path, ns_config_purpose purpose, ns_error *err)
 {
     NS_TRY(configure_alike(workspace, call, path, purpose, err));
-    return ns_comm_agree(call->world, ns_refuse_unread(workspace, NULL, err), err);
+    const char *resumed = call->flags[NS_FLAG_RESUME] ? call->flags[NS_FLAG_OUT] : NULL;
+    if (resumed && call->world->rank == 0 && ns_folder_holds_work(resumed))
+        ns_folder_read_config(&workspace->own, resumed, workspace->config,
+                              &(ns_error){""}); /* resuming reports a fault */
+    return refuse_unread(workspace, err);
 }
 
 static ns_status find_model(const char *folder, ns_error *err)
@@ -91,12 +104,9 @@ static ns_status find_model(const char *folder, ns_error *err)
 
 static ns_status settle_run(ns_workspace *workspace, const char *folder, ns_error *err)
 {
-    ns_config *own;
-    ns_status status = ns_folder_read_config(&own, folder, workspace->config, err);
-    if (status == NS_OK)
-        status = ns_refuse_unread(workspace, own, err);
-    ns_config_free(own);
-    NS_TRY(status);
+    NS_TRY(ns_folder_read_config(&workspace->own, folder, workspace->config, err));
+    NS_TRY(ns_check_unedited(folder, workspace->own, err));
+    NS_TRY(ns_refuse_unread(workspace, err));
     const ns_family *family = workspace->family;
     return family->recall ? family->recall(workspace->config, folder, err) : NS_OK;
 }
@@ -121,8 +131,7 @@ ns_status ns_workspace_load(ns_workspace *workspace, ns_error *err)
     workspace->task = ns_alloc(1, family->task_size);
     NS_TRY(family->load(workspace->task, workspace->config, world, err));
     if (workspace->purpose == NS_TO_TRAIN) {
-        NS_TRY(ns_comm_agree(
-            world, workspace->in_sweep ? NS_OK : ns_refuse_unread(workspace, NULL, err), err));
+        NS_TRY(refuse_unread(workspace, err));
         NS_TRY(family->ready(workspace->task, world, err));
     }
     workspace->digest = family->digest(workspace->task);

@@ -11,6 +11,7 @@ typedef struct {
     double started;
     const ns_family *family;
     ns_config *config;
+    ns_config *own; /* of the run that it opens or resumes, as that has it; or NULL */
     ns_config_purpose purpose;
     bool in_sweep;
     bool begun; /* training has changed the folder */

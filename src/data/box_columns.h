@@ -10,4 +10,8 @@ bool ns_find_box_corners(const ns_sheet *sheet, int places[4]);
 /* The place of a title that belongs to a box of another form, such as x, y, w, h; or -1. */
 int ns_find_box_lookalike(const ns_sheet *sheet);
 
+/* The place of a title such as bbox, whose cells may each hold a whole box; or -1. */
+int ns_find_box_cell(const ns_sheet *sheet);
+bool ns_holds_a_box(const char *cell);
+
 #endif

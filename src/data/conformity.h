@@ -6,7 +6,7 @@
 #include "logic/knowledge.h"
 
 typedef struct {
-    int64_t known; /* examples with all their true concepts, or else concept labels */
+    int64_t known; /* examples with any true concepts, or else concept labels */
     int64_t contradicting;
 } ns_conformity;
 

@@ -7,7 +7,7 @@
 #include "core/random.h"
 
 /* Two vectors with less information may well be equal by chance. */
-#define RECOGNISABLE_BITS 24
+#define RECOGNISABLE_BITS 10
 #define MOST_CODE_VALUES 16
 
 static uint64_t named(uint64_t hash)
@@ -40,11 +40,26 @@ static uint64_t hash_row(uint64_t y, const uint8_t *row, size_t size)
     return sum;
 }
 
+/* 8 bits widened to 16 have each byte twice. */
+static bool is_widened(const ns_image *image, const int32_t box[4])
+{
+    int64_t channels = image->channels;
+    for (int64_t y = box[1]; y < box[3]; y++) {
+        const uint16_t *row = image->deep + y * image->width * channels;
+        for (int64_t at = box[0] * channels; at < box[2] * channels; at++) {
+            if (row[at] % 257 != 0)
+                return false;
+        }
+    }
+    return true;
+}
+
 /* A grey row has the same hash in one channel as in three. */
 uint64_t ns_image_content(const ns_image *image, const int32_t box[4])
 {
-    size_t sample = image->deep ? 2 : 1, pixel = sample * (size_t)image->channels;
-    const uint8_t *samples = image->deep ? (const uint8_t *)image->deep : image->pixels;
+    bool deep = image->deep && !is_widened(image, box);
+    size_t sample = deep ? 2 : 1, pixel = sample * (size_t)image->channels;
+    const uint8_t *samples = deep ? (const uint8_t *)image->deep : image->pixels;
     const uint8_t *first = samples + ((size_t)box[1] * image->width + box[0]) * pixel;
     size_t width = (size_t)(box[2] - box[0]);
     uint8_t *grey = image->channels == 3 ? ns_alloc((int64_t)width, sample) : NULL;

@@ -20,7 +20,8 @@ static inline bool ns_drops_overlap(const ns_config *config, ns_split_id id)
     return ns_overlap_of(config) <= (id == NS_VALIDATION ? NS_OVERLAP_SPLIT : NS_OVERLAP_DROP);
 }
 
-/* Of the box x1, y1, x2, y2, which lies inside. NS_ANONYMOUS if it has one colour. */
+/* Of the box x1, y1, x2, y2, which lies inside, before any levels are applied. NS_ANONYMOUS if it
+ * has one colour. */
 uint64_t ns_image_content(const ns_image *image, const int32_t box[4]);
 
 /* NS_ANONYMOUS for a code such as one-hot, whose repeats are no copies. */

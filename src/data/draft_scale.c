@@ -8,6 +8,7 @@
 #define FEWEST_PASSING 3      /* boxes that say anything */
 #define PASSING_SHARE 0.1     /* of a file's boxes */
 #define FEWEST_REACHES 10     /* distinct ones, below which a file may just repeat one layout */
+#define FEWEST_IN_PERCENT 5   /* distinct images, which must also be a quarter of all */
 #define IMAGES_PER_STRAY 1000 /* rarer faults are annotators' slips, as VRD has one */
 
 /* What the boxes of an image, or of a file, have in common. */
@@ -49,6 +50,18 @@ static void add_box(spread *s, const float box[4], const ns_draft_image *image)
     s->outside += outside;
 }
 
+/* Within 100 x 100 pixels, of a picture that has nine times that area or more. */
+static bool looks_like_percent(const spread *s, const ns_draft_image *image)
+{
+    return s->reach[0] > 0 && s->fractions == 0 && NS_MIN(image->width, image->height) >= 300 &&
+           s->reach[0] * (float)image->width <= 101 && s->reach[1] * (float)image->height <= 101;
+}
+
+static bool is_in_top_left(const spread *s)
+{
+    return s->reach[0] > 0 && fmaxf(s->reach[0], s->reach[1]) <= 0.5;
+}
+
 /* NULL if nothing is plainly wrong. Detectors emit stray boxes, so one of theirs says nothing. */
 static const char *judge_image(const spread *s, bool detected)
 {
@@ -78,21 +91,29 @@ static void report(ns_draft *draft, ns_box_set set, const char *const *reasons, 
 static void judge_file(ns_draft *draft, ns_box_set set, const spread *spreads, ns_split_id split)
 {
     spread all = {0};
-    ns_interner reaches = {0};
+    ns_interner reaches = {0}, percent_reaches = {0};
+    int64_t measured = 0, top_left = 0, percent = 0;
     for (int32_t i = 0; i < draft->image_count; i++) {
         const spread *s = &spreads[i];
         if ((split != NS_SPLITS && draft->images[i].split != split) || s->reach[0] == 0)
             continue;
         all.boxes += s->boxes;
         all.passing += s->passing;
-        all.reach[0] = fmaxf(all.reach[0], fmaxf(s->reach[0], s->reach[1]));
-        if (reaches.count < FEWEST_REACHES && s->fractions == 0)
-            ns_intern(&reaches,
-                      (int64_t[]){llroundf(s->reach[0] * 1e4f), llroundf(s->reach[1] * 1e4f)}, 2);
+        int64_t reach[] = {llroundf(s->reach[0] * 1e4f), llroundf(s->reach[1] * 1e4f)};
+        measured++;
+        top_left += is_in_top_left(s);
+        if (reaches.count < FEWEST_REACHES && s->fractions == 0 && is_in_top_left(s))
+            ns_intern(&reaches, reach, 2);
+        bool may_be_percent = looks_like_percent(s, &draft->images[i]);
+        percent += may_be_percent;
+        if (may_be_percent && percent_reaches.count < FEWEST_IN_PERCENT)
+            ns_intern(&percent_reaches, reach, 2);
     }
     bool large =
         all.passing >= FEWEST_PASSING && (double)all.passing > PASSING_SHARE * (double)all.boxes;
-    bool small = reaches.count == FEWEST_REACHES && all.reach[0] <= 0.5;
+    bool small = reaches.count == FEWEST_REACHES && 20 * top_left >= 19 * measured;
+    bool in_percent = percent_reaches.count == FEWEST_IN_PERCENT && 4 * percent >= measured;
+    ns_interner_free(&percent_reaches);
     ns_interner_free(&reaches);
     int64_t images = 0, misscaled = 0;
     const char **reasons = NS_NEW(const char *, draft->image_count);
@@ -105,10 +126,13 @@ static void judge_file(ns_draft *draft, ns_box_set set, const spread *spreads, n
             reasons[i] =
                 "boxes reach past the picture, like over a tenth of the file's, as if at a "
                 "larger scale or given as corners or centres";
-        if (!reasons[i] && small && s->reach[0] > 0)
+        if (!reasons[i] && small && is_in_top_left(s))
+            reasons[i] = "boxes lie, like nearly all of the file's, in the top left quarter of the "
+                         "picture, as if at a "
+                         "smaller scale or in percent";
+        if (!reasons[i] && in_percent && looks_like_percent(s, &draft->images[i]))
             reasons[i] =
-                "every box of the file lies in the top left quarter of its picture, as if at a "
-                "smaller scale or in percent";
+                "boxes end by 100, like those of a quarter of the file's images, as if in percent";
         images++;
         misscaled += reasons[i] != NULL;
     }

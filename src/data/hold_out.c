@@ -6,8 +6,10 @@
 #include "core/memory.h"
 #include "core/random.h"
 
-/* Dividing a pool costs training more examples than it holds out. It keeps this share of them. */
-#define KEPT_BY_TRAINING 0.5
+/* Dividing a pool costs training more examples than it holds out: at most so many times a split's
+ * share, and no more than this part of all unless the share itself is. */
+static const double most_times[] = {[NS_VALIDATION] = 2, [NS_TEST] = 1.5};
+static const double most_part[] = {[NS_VALIDATION] = 0.2, [NS_TEST] = 0.3};
 /* A split with so many examples takes no more from training than its own share. */
 #define ENOUGH_EXAMPLES 1000
 
@@ -180,8 +182,8 @@ static void divide_pictures(dealer *d, ns_split_id id, bool needs_one)
             order[at++] = (ticket){lot_for(id, p->lots[e]), e};
     }
     qsort(order, (size_t)d->large, sizeof *order, by_lot);
-    double wanted = p->shares[id] * d->large, both = p->shares[NS_VALIDATION] + p->shares[NS_TEST];
-    double budget = wanted * fmax(1, (1 - KEPT_BY_TRAINING) / both);
+    double share = p->shares[id], wanted = share * d->large;
+    double budget = fmax(share, fmin(most_times[id] * share, most_part[id])) * d->large;
     tally t = {0};
     int64_t least = INT64_MAX;
     int32_t cheapest = NS_UNKNOWN;

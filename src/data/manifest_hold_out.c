@@ -9,9 +9,7 @@
 #define SPLIT_KEY 0x73706c6974 /* results depend on it */
 /* With fewer, holding out a pool's pictures would leave training without some values. */
 #define FEWEST_OF_A_VALUE 5
-/* Symbols are at most so many for each value of a concept, and each is shown so often on average.
- */
-#define MOST_SYMBOLS_OF_A_VALUE 20
+/* Vectors of no more kinds than that are symbols, if each is shown so often on average. */
 #define FEWEST_REPEATS 5
 #define KEEP_HINT "; data.overlap = \"keep\" scores on pictures that training has seen"
 
@@ -19,9 +17,8 @@ int32_t ns_find_symbols(const ns_manifest_set *set, ns_picture_facts *facts)
 {
     const ns_manifest *m = &set->manifests[NS_TRAIN];
     const ns_vocabulary *vocabulary = &set->knowledge->vocabulary;
-    int32_t most =
-        NS_MIN(m->count / FEWEST_REPEATS,
-               MOST_SYMBOLS_OF_A_VALUE * ns_first_value(vocabulary, vocabulary->concepts));
+    int32_t most = NS_MIN(m->count / FEWEST_REPEATS,
+                          FEWEST_OF_A_VALUE * ns_first_value(vocabulary, vocabulary->concepts));
     ns_interner distinct = {0};
     for (int32_t at = 0; at < m->count && distinct.count <= most; at++) {
         const ns_picture_facts *own = &facts[m->objects[at].picture];
@@ -133,6 +130,11 @@ static ns_status check_outcome(const ns_manifest_set *set, const ns_pool *pool,
                        "for training; give data.validation and data.test with pictures of their "
                        "own" KEEP_HINT,
                        path, kept, counts[NS_TRAIN]);
+    if (lacks && pool->shares[NS_VALIDATION] > 0 && set->manifests[NS_VALIDATION].path)
+        return ns_fail(err, NS_BAD_INPUT,
+                       "%s: training has a picture of every validation example, and too few "
+                       "examples to hold others out" KEEP_HINT,
+                       set->manifests[NS_VALIDATION].path);
     if (lacks)
         return ns_fail(err, NS_BAD_INPUT,
                        "%s: of its %s, none is left for training once validation and test are held "

@@ -20,6 +20,20 @@ static ns_status refuse_label(const ns_manifest *m, int32_t example, ns_error *e
     return ns_manifest_blame(m, example, row, err);
 }
 
+/* Each alone could be a box of one pixel. */
+static ns_status check_unit_boxes(const ns_manifest *m, ns_error *err)
+{
+    for (int32_t at = 0; at < m->count; at++) {
+        if (memcmp(ns_catalogue_cutout(m->catalogue, m->objects[at].picture).box,
+                   (int32_t[]){0, 0, 1, 1}, 4 * sizeof(int32_t)) != 0)
+            return NS_OK;
+    }
+    ns_error_set(
+        err,
+        "every box reaches from 0 to 1, as if in fractions of the picture; give them in pixels");
+    return ns_manifest_blame(m, 0, m->objects[0].row, err);
+}
+
 /* Of so many long numbers, chance ends all in 0 once in a million. */
 static ns_status check_long_numbers(const ns_manifest *m, ns_error *err)
 {
@@ -201,6 +215,7 @@ ns_status ns_manifest_set_read(ns_manifest_set *set, ns_catalogue *catalogue,
         const char *path = ns_config_text(config, ns_manifest_keys[id]);
         if (*path) {
             NS_TRY(read_manifest(set, id, path, err));
+            NS_TRY(check_unit_boxes(&set->manifests[id], err));
             NS_TRY(check_long_numbers(&set->manifests[id], err));
             NS_TRY(read_labels(set, id, err));
         }

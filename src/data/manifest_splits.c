@@ -152,7 +152,8 @@ static uint8_t *find_scored(const builder *b)
     for (int id = NS_SPLITS - 1; id >= NS_TEST; id--) {
         ns_split_id source = source_of(b, id);
         const ns_manifest *m = &b->set->manifests[source];
-        for (const ns_object *o = m->objects; o < m->objects + m->count; o++) {
+        for (int32_t at = 0; at < m->count; at++) {
+            const ns_object *o = &m->objects[at];
             if (b->split_of[source][o->example] == id && b->fates[source][o->example] == NS_KEPT)
                 scored[o->picture] = (uint8_t)id;
         }

@@ -9,7 +9,7 @@
 #include "data/cache_folder.h"
 #include "io/safetensors.h"
 
-#define INSPECTION_VERSION 1 /* raise it when the same files would give other facts */
+#define INSPECTION_VERSION 2 /* raise it when the same files would give other facts */
 /* Ranks meet after so many pictures a thread, which keeps waits below comm.timeout. */
 #define ROUND_PICTURES 256
 #define MOST_LISTED 1000

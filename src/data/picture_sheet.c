@@ -34,8 +34,13 @@ static void adopt_box_columns(ns_picture_sheet *sheet)
     int places[4];
     if (!ns_find_box_corners(sheet->sheet, places)) {
         int place = ns_find_box_lookalike(sheet->sheet);
+        sheet->box_in_one_cell = place < 0 && (place = ns_find_box_cell(sheet->sheet)) >= 0;
         if (place >= 0)
             sheet->unread_box = ns_format("%s", ns_sheet_other_title(sheet->sheet, place));
+        if (sheet->box_in_one_cell) {
+            sheet->names[NS_COLUMN_X1] = sheet->unread_box;
+            ns_sheet_assign(sheet->sheet, NS_COLUMN_X1, place);
+        }
         return;
     }
     for (int i = 0; i < 4; i++) {
@@ -133,6 +138,8 @@ ns_status ns_picture_sheet_walk(ns_picture_sheet *sheet,
 static ns_status read_box(const ns_picture_sheet *sheet, int32_t box[4], ns_error *err)
 {
     const char *const *cells = sheet->cells + NS_COLUMN_X1;
+    if (sheet->box_in_one_cell && !ns_holds_a_box(cells[0]))
+        return NS_OK;
     if (sheet->unread_box)
         return ns_fail(err, NS_BAD_INPUT,
                        "the column %.80s looks like part of a box; give the corners as x1, y1, x2, "

@@ -24,6 +24,7 @@ typedef struct {
     bool has_concepts;
     char *box_titles[4];      /* where the corners have other names than x1, y1, x2, y2 */
     char *unread_box;         /* the title of a box in a form that is not read; or NULL */
+    bool box_in_one_cell;     /* then it is the column of x1, and only its cells tell */
     const char *const *cells; /* of the current row; NULL after the last */
 } ns_picture_sheet;
 

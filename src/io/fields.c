@@ -283,12 +283,14 @@ void ns_fields_add_missing(ns_fields *fields, const char *config_text)
         add_setting(&all, "", config_root_setting(&tree));
     config_destroy(&tree);
     ns_fields own = *fields;
-    for (const ns_field *field = all.items; field < all.items + all.count; field++) {
+    for (int i = 0; i < all.count; i++) {
+        const ns_field *field = &all.items[i];
         own.items = fields->items;
-        if (!ns_field_find(&own, field->key))
+        if (own.count == 0 || !ns_field_find(&own, field->key))
             add(fields, field->key, field->type, ns_format("%s", field->text), field->number);
     }
-    qsort(fields->items, (size_t)fields->count, sizeof(ns_field), by_key);
+    if (fields->count > 0)
+        qsort(fields->items, (size_t)fields->count, sizeof(ns_field), by_key);
     ns_fields_free(&all);
 }
 

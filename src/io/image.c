@@ -27,10 +27,11 @@ ns_picture_kind ns_picture_name_kind(const char *path)
         " heif hif icns ico j2c j2k jif jfi jls jp2 jpc jpf jpx jxl jxr mpo ndpi nii pam pbm pcx"
         " pfm pgm pjpeg pnm ppm psb psd qoi ras sgi svg svgz svs tf8 tga wbmp wdp wmf xbm xcf xpm"
         " 3fr arw cr2 cr3 crw dcr dng erf iiq kdc mef mos mrw nef nrw orf pef raf raw rw2 rwl sr2"
-        " srf srw x3f czi lif lsm nd2 ";
+        " srf srw x3f czi lif lsm nd2 mrc mha mhd nrrd ";
     if (ends_in_one_of(path, " png jpg jpeg jpe jfif tif tiff webp "))
         return NS_READABLE_PICTURE;
-    return ends_in_one_of(path, others) ? NS_OTHER_PICTURE : NS_NO_PICTURE;
+    return ends_in_one_of(path, others) || strcasestr(path, ".nii.gz") ? NS_OTHER_PICTURE
+                                                                       : NS_NO_PICTURE;
 }
 
 static int64_t sample_count(const ns_image *image)

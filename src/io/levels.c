@@ -3,6 +3,7 @@
 #include "core/memory.h"
 
 #define FULL UINT16_MAX
+#define FAR 8 /* times the span of the rest */
 
 /* The sample with `rank` others below it, found by its high byte and then by its low one. */
 static int32_t sample_of_rank(const uint16_t *samples, int64_t count, const int64_t by_high[256],
@@ -21,23 +22,41 @@ static int32_t sample_of_rank(const uint16_t *samples, int64_t count, const int6
     return high << 8 | low;
 }
 
+/* Padding, markers and missing data are 0 or FULL, and far from all that was measured. Narrows the
+ * ranks first..last to the rest. */
+static void pass_over_fills(const ns_image *image, int64_t count, const int64_t by_high[256],
+                            int64_t black, int64_t white, int64_t ranks[2])
+{
+    if (black + white == 0 || 4 * (count - black - white) < count)
+        return;
+    int32_t least = sample_of_rank(image->deep, count, by_high, black);
+    int32_t most = sample_of_rank(image->deep, count, by_high, count - 1 - white);
+    if (most > least && least > FAR * (most - least))
+        ranks[0] = NS_MAX(ranks[0], black);
+    if (most > least && FULL - most > FAR * (most - least))
+        ranks[1] = NS_MIN(ranks[1], count - 1 - white);
+}
+
 ns_sample_range ns_image_range(const ns_image *image)
 {
     if (!image->deep)
         return (ns_sample_range){.most = -1};
     int64_t count = (int64_t)image->width * image->height * image->channels;
-    int64_t by_high[256] = {0}, white = 0;
+    int64_t by_high[256] = {0}, white = 0, black = 0;
     for (int64_t at = 0; at < count; at++) {
         by_high[image->deep[at] >> 8]++;
         white += image->deep[at] == FULL;
+        black += image->deep[at] == 0;
     }
     /* The white behind a transparent part is no measurement, and has the last ranks. */
     int64_t measured = image->shows_white && white < count ? count - white : count;
     int64_t spared = NS_MAX(1, measured / image->channels / 1000) * image->channels;
     spared = 2 * spared < measured ? spared : 0;
+    int64_t ranks[] = {spared, measured - 1 - spared};
+    pass_over_fills(image, count, by_high, black, white, ranks);
     return (ns_sample_range){sample_of_rank(image->deep, count, by_high, 0),
-                             sample_of_rank(image->deep, count, by_high, spared),
-                             sample_of_rank(image->deep, count, by_high, measured - 1 - spared),
+                             sample_of_rank(image->deep, count, by_high, ranks[0]),
+                             sample_of_rank(image->deep, count, by_high, ranks[1]),
                              sample_of_rank(image->deep, count, by_high, measured - 1)};
 }
 

@@ -10,7 +10,8 @@ typedef struct {
 } ns_sample_levels;
 
 /* A picture's extreme samples, and as low and high the same without a thousandth of its pixels (at
- * least one) at each end, which may be dead or hot. most is -1 for a picture that is not deep. */
+ * least one) at each end, which may be dead or hot, and without padding of 0 or 65535 far from the
+ * rest. most is -1 for a picture that is not deep. */
 typedef struct {
     int32_t least, low, high, most;
 } ns_sample_range;

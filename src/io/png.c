@@ -4,6 +4,7 @@
 #include <png.h>
 #include <stdio.h>
 #include <string.h>
+#include <zlib.h>
 
 #include "core/memory.h"
 #include "io/exif.h"
@@ -159,4 +160,18 @@ uint8_t *ns_png_encode(const uint8_t *pixels, int height, int width, int channel
     if (!png_image_write_to_memory(&image, bytes, size, 0, pixels, 0, NULL))
         ns_fatal("cannot encode a PNG: %s", image.message);
     return bytes;
+}
+
+/* A text chunk may follow the header, which ends at byte 33. Its CRC covers its type and text. */
+void ns_png_put_marked(FILE *out, const uint8_t *png, size_t size)
+{
+    static const char chunk[] = "tEXtSoftware\0" NS_PNG_MARK;
+    png_byte length[4], sum[4];
+    png_save_uint_32(length, sizeof chunk - 5);
+    png_save_uint_32(sum, (png_uint_32)crc32(0, (const Bytef *)chunk, sizeof chunk - 1));
+    fwrite(png, 1, 33, out);
+    fwrite(length, 1, 4, out);
+    fwrite(chunk, 1, sizeof chunk - 1, out);
+    fwrite(sum, 1, 4, out);
+    fwrite(png + 33, 1, size - 33, out);
 }

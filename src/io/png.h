@@ -22,4 +22,9 @@ ns_status ns_png_decode(ns_image *image, FILE *file, bool header_only, ns_error 
  * alpha, RGB or RGBA. The caller frees the bytes. */
 uint8_t *ns_png_encode(const uint8_t *pixels, int height, int width, int channels, size_t *size);
 
+#define NS_PNG_MARK "nesy, for a run"
+
+/* Writes such a file with that mark as its software. */
+void ns_png_put_marked(FILE *out, const uint8_t *png, size_t size);
+
 #endif

@@ -92,7 +92,7 @@ static ns_status write_sheet(const char *folder, const char *file, ns_json *json
     ns_json_int(json, "height", layout.height);
     ns_json_int(json, "width", layout.width);
     ns_json_end_object(json);
-    ns_status status = ns_folder_write_bytes(folder, file, png, size, err);
+    ns_status status = ns_folder_write_png(folder, file, png, size, err);
     free(png);
     return status;
 }

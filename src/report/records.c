@@ -210,6 +210,27 @@ static void take_paths(ns_fields *config, const ns_fields *from)
     }
 }
 
+/* What made the run counts, even if config.cfg has been edited. Its name is the user's to change.
+ */
+static void take_provenance(ns_record *run)
+{
+    ns_provenance provenance;
+    ns_fields made = {0};
+    if (ns_provenance_read(&provenance, run->path, &(ns_error){""}) == NS_OK && provenance.settings)
+        ns_fields_add_missing(&made, provenance.settings);
+    run->source = provenance.data.source;
+    ns_provenance_free(&provenance);
+    for (int i = 0; i < made.count; i++) {
+        ns_field *own = (ns_field *)ns_field_find(&run->config, made.items[i].key);
+        if (own && strcmp(own->key, "name") != 0) {
+            ns_field edited = *own;
+            *own = made.items[i];
+            made.items[i] = edited;
+        }
+    }
+    ns_fields_free(&made);
+}
+
 void ns_records_align(ns_records *records, ns_config_completer *complete)
 {
     ns_interner sources = {0};
@@ -218,16 +239,13 @@ void ns_records_align(ns_records *records, ns_config_completer *complete)
         ns_record *run = &records->items[i];
         if (run->state == NS_RECORD_UNREADABLE)
             continue;
+        take_provenance(run);
         char *path = ns_run_path(run->path, NS_RUN_CONFIG);
         char *text = ns_field_find(&run->config, "comm.timeout") ? complete(path) : NULL;
         if (text)
             ns_fields_add_missing(&run->config, text);
         free(text);
         free(path);
-        ns_provenance provenance;
-        if (ns_provenance_read(&provenance, run->path, &(ns_error){""}) == NS_OK)
-            run->source = provenance.data.source;
-        ns_provenance_free(&provenance);
         int32_t known = sources.count,
                 source =
                     run->source ? ns_intern(&sources, &(int64_t){(int64_t)run->source}, 1) : -1;

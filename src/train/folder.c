@@ -8,6 +8,7 @@
 #include "core/log.h"
 #include "core/memory.h"
 #include "io/json.h"
+#include "io/png.h"
 #include "train/edition.h"
 
 /* A look by ns_folder_is_locked, or a job that is just ending, holds the lock for a moment. */
@@ -25,11 +26,11 @@ static const struct {
 } run_files[] = {{NS_RUN_METRICS, NS_JSON_MARK, RESULT},
                  {NS_RUN_FAILURE, NULL, RESULT},
                  {NS_RUN_CLUSTERS, "x,y,cluster,concept", RESULT},
-                 {NS_RUN_QUESTIONS, NULL, RESULT},
-                 {NS_RUN_GALLERY, NULL, RESULT},
+                 {NS_RUN_QUESTIONS, NS_PNG_MARK, RESULT},
+                 {NS_RUN_GALLERY, NS_PNG_MARK, RESULT},
                  {NS_RUN_GALLERY_INDEX, NS_JSON_MARK, RESULT},
                  {NS_RUN_TRACE, "epoch,direct,pm", RESULT},
-                 {NS_RUN_SYMBOLS, NULL, RESULT},
+                 {NS_RUN_SYMBOLS, NS_PNG_MARK, RESULT},
                  {NS_RUN_INPUT, NS_JSON_MARK, RESULT},
                  {NS_RUN_VOCABULARY, "\"classes\": [", RESULT},
                  {NS_RUN_MODEL, TENSORS_MARK, RESULT},
@@ -88,20 +89,25 @@ static ns_authorship authorship(const char *folder, const char *file, const char
 static bool is_a_run(const char *folder)
 {
     ns_authorship log = authorship(folder, NS_RUN_LOG, NS_LOG_HEADER);
-    return log == NS_FILE_OURS || log == NS_FILE_EMPTY ||
+    return log == NS_FILE_OURS || (log == NS_FILE_EMPTY && ns_folder_has(folder, NS_RUN_CONFIG)) ||
            authorship(folder, NS_RUN_CHECKPOINT, TENSORS_MARK) == NS_FILE_OURS ||
            authorship(folder, NS_RUN_PROVENANCE, TENSORS_MARK) == NS_FILE_OURS ||
            (authorship(folder, NS_RUN_MODEL, TENSORS_MARK) == NS_FILE_OURS &&
             ns_folder_has(folder, NS_RUN_CONFIG));
 }
 
+/* Runs without provenance did not mark their pictures. No finished run has a failure. */
 static ns_status check_own_files(const char *folder, ns_error *err)
 {
     bool run = is_a_run(folder);
     for (int i = 0; i < NS_COUNT(run_files); i++) {
         const char *name = run_files[i].name, *mark = run_files[i].mark;
-        ns_authorship found = authorship(folder, name, mark ? mark : "");
-        if (found == NS_FILE_FOREIGN || (found == NS_FILE_OURS && !run))
+        bool unmarked =
+            !mark || (strcmp(mark, NS_PNG_MARK) == 0 && !ns_folder_has(folder, NS_RUN_PROVENANCE));
+        ns_authorship found = authorship(folder, name, unmarked ? "" : mark);
+        bool stray =
+            !run || (strcmp(name, NS_RUN_FAILURE) == 0 && ns_folder_has(folder, NS_RUN_METRICS));
+        if (found == NS_FILE_FOREIGN || (found == NS_FILE_OURS && stray))
             return ns_fail(err, NS_BAD_INPUT, "%s/%s: " NS_NOT_OUR_FILE, folder, name);
     }
     return NS_OK;
@@ -131,6 +137,15 @@ ns_status ns_folder_write_bytes(const char *folder, const char *file, const void
     ns_output output;
     NS_TRY(ns_folder_open_output(folder, file, &output, err));
     fwrite(bytes, 1, size, output.stream);
+    return ns_output_commit(&output, err);
+}
+
+ns_status ns_folder_write_png(const char *folder, const char *file, const uint8_t *png, size_t size,
+                              ns_error *err)
+{
+    ns_output output;
+    NS_TRY(ns_folder_open_output(folder, file, &output, err));
+    ns_png_put_marked(output.stream, png, size);
     return ns_output_commit(&output, err);
 }
 
@@ -293,11 +308,11 @@ void ns_folder_note_failure(const char *folder, const ns_config *config, const n
         ns_folder_lock(folder, &log, &ignored) != NS_OK)
         return;
     if (!ns_folder_has(folder, NS_RUN_METRICS)) {
+        if (!ns_folder_holds_work(folder))
+            ns_folder_write_config(folder, config, &ignored);
         char *line = ns_format("%s\n", failure->message);
         ns_folder_write(folder, NS_RUN_FAILURE, line, &ignored);
         free(line);
-        if (!ns_folder_holds_work(folder))
-            ns_folder_write_config(folder, config, &ignored);
     }
     fclose(log);
 }

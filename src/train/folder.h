@@ -47,6 +47,8 @@ ns_status ns_folder_open_output(const char *folder, const char *file, ns_output 
 ns_status ns_folder_write(const char *folder, const char *file, const char *text, ns_error *err);
 ns_status ns_folder_write_bytes(const char *folder, const char *file, const void *bytes,
                                 size_t size, ns_error *err);
+ns_status ns_folder_write_png(const char *folder, const char *file, const uint8_t *png, size_t size,
+                              ns_error *err);
 ns_status ns_folder_write_config(const char *folder, const ns_config *config, ns_error *err);
 
 /* A file that is not there is no error. */

@@ -74,6 +74,22 @@ static ns_status read_settings(ns_config **saved, const char *folder, const ns_c
     return status;
 }
 
+ns_status ns_check_unedited(const char *folder, const ns_config *config, ns_error *err)
+{
+    ns_config *saved;
+    ns_status status = read_settings(&saved, folder, config, err);
+    const ns_key *key;
+    for (int i = 0; status == NS_OK && (key = ns_config_key(config, i)) != NULL; i++) {
+        if (is_binding(key) && ns_config_is_set(config, key->name) &&
+            !ns_config_same(saved, config, key->name))
+            status = ns_config_fail(config, key->name, err,
+                                    "has been edited since the run was trained; restore it, and "
+                                    "give changes with --set");
+    }
+    ns_config_free(saved);
+    return status;
+}
+
 static ns_status compare_settings(ns_resumption *r, const char *folder, const ns_config *saved,
                                   const ns_config *config, ns_error *err)
 {
@@ -88,7 +104,7 @@ static ns_status compare_settings(ns_resumption *r, const char *folder, const ns
     r->moved = differ(saved, config, ns_key_is_input);
     r->new_limits = limits != NULL;
     r->needs_steps = r->has_results && differ(saved, config, shapes_the_steps);
-    r->finished = r->has_results && !r->new_limits;
+    r->finished = r->has_results && !r->new_limits && ns_folder_has(folder, NS_RUN_MODEL);
     ns_error_set(&r->limits, "%s", limits ? limits : "");
     free(binding);
     free(limits);

@@ -21,6 +21,9 @@ bool ns_key_is_incidental(const ns_key *key);
 /* Whether it names files that a run reads. Their digest counts, and not the path. */
 bool ns_key_is_input(const ns_key *key);
 
+/* Fails if the config, as read from the folder, has other settings than those that made the run. */
+ns_status ns_check_unedited(const char *folder, const ns_config *config, ns_error *err);
+
 ns_status ns_resume_check_settings(ns_resumption *resumption, const char *folder,
                                    const ns_config *config, ns_error *err);
 

@@ -24,6 +24,10 @@ test_limits_are_never_lowered_under_a_run() {
     done
     sed -i 's/^seed = 1/seed = 2/' "$work/run/config.cfg"
     refuses 'seed (1, now 2)' train "$work/run/config.cfg" --out "$work/run" --resume
+    refuses 'seed: has been edited' eval "$work/run"
+    sed -i 's/rate = 0.002/rate = 0.5/' "$work/run/config.cfg"
+    nesy 0 report "$work/run" "$work/before"
+    grep -q '2 runs in 1 cell' "$work/out"
     task run --resume --set train.epochs=5
     holds "$(metric run train.steps)" '>' "$(metric before train.steps)"
     grep -q '"new_limits":"train.epochs (4, now 5)"' "$work/run/attempts.jsonl"
@@ -122,10 +126,15 @@ test_eval_and_init_never_score_what_trained_the_model() {
     fails 2 'train.init: ' task next --set data.test= --set data.test_share=0.5 --set train.init="$work/run"
     sed -i '2,$s/^/7/' "$work/offsets-train.csv"
     refuses 'validation split has changed' eval "$work/run"
+    refuses 'validation split has changed' eval "$work/run" --set seed=2 --set data.split_rows=true
     refuses 'was trained on' eval "$work/run" --set data.train="$work/offsets-train.csv"
     refuses 'was trained on' audit "$work/run"
     rm "$work/run/provenance.safetensors"
     refuses 'its training data has changed' eval "$work/run"
+    refuses 'its training data has changed' eval "$work/run" --set data.skip_unsatisfiable=true
+    sed -i '2,$s/^7//' "$work/offsets-train.csv"
+    nesy 2 eval "$work/run" --set data.test="$work/offsets-test.csv"
+    refuses 'its training data has changed' eval "$work/run" --set data.test_share=0.5
 }
 
 test_a_finished_run_outlives_an_overwrite_until_that_finishes() {
@@ -179,8 +188,11 @@ END
         nesy 0 report "$work/run" --out "$work/run"
         nesy 0 predict "$work/run" "$work/offsets-test.csv" --out "$work/run"
     done
-    echo mine >"$work/run/trace.csv"
-    fails 2 'trace.csv: nesy did not write' task run --overwrite
+    for file in trace.csv symbols.png failure.txt; do
+        echo mine >"$work/run/$file"
+        fails 2 "$file: nesy did not write" task run --overwrite
+        rm "$work/run/$file"
+    done
 }
 
 test_a_key_that_nothing_reads_is_refused() {
@@ -195,6 +207,7 @@ test_a_key_that_nothing_reads_is_refused() {
     done
     refuses 'data.test: would have no effect' predict "$work/run" "$work/offsets-test.csv" --set data.test=x
     nesy 0 predict "$work/run" "$work/offsets-test.csv" --set threads=2 --set data.cache=x --set train.epochs=2
+    task run --resume --set egp.weight=1
     echo 'configs = ["task.cfg"]; grid = { train = { optimizer = ["adam", "sgd"]; }; };' >"$work/sweep.cfg"
     nesy 0 sweep "$work/sweep.cfg" --count --set train.momentum=0.9
     refuses 'egp.weight: would have no effect' sweep "$work/sweep.cfg" --count --set egp.weight=2
@@ -208,6 +221,15 @@ test_check_holds_the_formula_against_the_true_concepts() {
     nesy 0 check "$work/task.cfg"
     grep -q 'of 420 examples with true concepts, 1 contradict' "$work/out"
     refuses 'contradict their label' check "$work/task.cfg" --set 'knowledge.label=(sum(z) + 1) % 9'
+}
+
+test_check_also_judges_examples_whose_concepts_are_partly_known() {
+    short_task
+    sed -i -E '3~2s/,[0-9]$/,/' "$work"/offsets-t*.csv
+    nesy 0 check "$work/task.cfg"
+    grep -q 'of 420 examples with true concepts, 0 contradict' "$work/out"
+    sed -i -E '2~2s/,[0-9]+,[0-9]$/,0,4/; 3~2s/,[0-9]+,$/,,/' "$work/offsets-test.csv"
+    refuses 'of 420 examples with true concepts, 300 contradict' check "$work/task.cfg"
 }
 
 test_what_was_left_out_is_printed_and_kept() {

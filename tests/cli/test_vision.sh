@@ -79,6 +79,8 @@ test_vision_predicts_masks_and_explains_over_the_picture() {
     grep -q '^dropped: images whose picture cannot be read: 3' "$work/err"
     refuses 'trained for sgdet' eval "$work/run" --set task=predcls
     sed -i 's/"mask2former"/"none"/' "$work/run/config.cfg"
+    refuses 'vision.model: has been edited' predict "$work/run" "$work/new/test-0.png"
+    rm "$work/run/provenance.safetensors"
     refuses 'was trained with vision' predict "$work/run" "$work/new/test-0.png"
     train_scenes 0 blind --set train.max_steps=1
     refuses 'finds no entities in pictures' predict "$work/blind" "$work/new/test-0.png"

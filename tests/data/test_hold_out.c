@@ -75,6 +75,16 @@ TEST(three_examples_are_enough_for_every_split)
     }
 }
 
+TEST(validation_is_the_same_without_a_test_split)
+{
+    dealt d = deal(800, 2, 200, 0);
+    uint8_t *alone = HOST(uint8_t, 800);
+    d.pool.shares[NS_TEST] = 0;
+    ns_hold_out(&d.pool, alone);
+    for (int32_t e = 0; e < 800; e++)
+        CU_ASSERT_EQUAL(alone[e] == NS_VALIDATION, d.split[e] == NS_VALIDATION);
+}
+
 TEST(a_divided_pool_keeps_its_pinned_pictures_for_training)
 {
     dealt d = deal(800, 2, 200, 50);

@@ -134,14 +134,24 @@ TEST(a_faulty_manifest_names_its_row_and_cause)
 
 TEST(a_box_under_other_titles_is_read_or_refused)
 {
-    static const char *const corners[] = {
-        "xmin,ymin,xmax,ymax",   "X_min,Y_min,X_max,Y_max",
-        "left,top,right,bottom", "bbox_x1,bbox_y1,bbox_x2,bbox_y2",
-        "xtl,ytl,xbr,ybr",       "Box minX,Box minY,Box maxX,Box maxY"};
-    static const char *const others[] = {
-        "x,y,w,h",    "left,top,width,height", "x_center,y_center,width,height",
-        "bbox,a,b,c", "xmin,ymin,w,h",         "bbox-0,bbox-1,bbox-2,bbox-3",
-        "x0,y0,x1,y1"};
+    static const char *const corners[] = {"xmin,ymin,xmax,ymax",
+                                          "X_min,Y_min,X_max,Y_max",
+                                          "left,top,right,bottom",
+                                          "bbox_x1,bbox_y1,bbox_x2,bbox_y2",
+                                          "xtl,ytl,xbr,ybr",
+                                          "left,upper,right,lower",
+                                          "x1 (px),y1 (px),x2 (px),y2 (px)",
+                                          "Box minX,Box minY,Box maxX,Box maxY"};
+    static const char *const others[] = {"x,y,w,h",
+                                         "tl_x,tl_y,br_x,br_y",
+                                         "col_min,row_min,col_max,row_max",
+                                         "BX,BY,Width,Height",
+                                         "top_left_x,top_left_y,bottom_right_x,bottom_right_y",
+                                         "left,top,width,height",
+                                         "x_center,y_center,width,height",
+                                         "xmin,ymin,w,h",
+                                         "bbox-0,bbox-1,bbox-2,bbox-3",
+                                         "x0,y0,x1,y1"};
     test_data data = {0};
     ns_error err;
     write_pictures();
@@ -157,6 +167,15 @@ TEST(a_box_under_other_titles_is_read_or_refused)
                        "x1, y1, x2, y2");
     ASSERT_OK(load(&data, test_edit(clean, "x1,y1,x2,y2", "width,height,box_id,left"), keep, &err));
     CU_ASSERT_EQUAL(data.dataset.splits[NS_TRAIN].origins[2].box[2], 0);
+    const char *cells =
+        "example,image,label,crop,sex,index,category,day\na,1.png,1,wheat\na,2.png,1,3\n";
+    ASSERT_OK(load(&data, cells, keep, &err));
+    ASSERT_REFUSED(load(&data, test_edit(cells, ",3", ",\"[0, 0, 3.5, 2]\""), keep, &err),
+                   "row 3: the column crop looks like");
+    ASSERT_REFUSED(
+        load(&data, "example,image,label,x1,y1,x2,y2\na,1.png,1,0,0,1.0,1.0\na,2.png,1,0,0,1,1\n",
+             keep, &err),
+        "in fractions");
     test_data_free(&data);
 }
 

@@ -189,9 +189,16 @@ TEST(blank_pictures_and_codes_are_no_copies)
     CU_ASSERT_EQUAL(ns_image_content(&(ns_image){2, 1, 3, .pixels = blank}, box), NS_ANONYMOUS);
     CU_ASSERT_NOT_EQUAL(ns_image_content(&(ns_image){2, 1, 3, .pixels = marked}, box),
                         NS_ANONYMOUS);
+    uint16_t widened[6];
+    for (int at = 0; at < 6; at++)
+        widened[at] = (uint16_t)(257 * marked[at]);
+    CU_ASSERT_EQUAL(ns_image_content(&(ns_image){2, 1, 3, .pixels = marked, .deep = widened}, box),
+                    ns_image_content(&(ns_image){2, 1, 3, .pixels = marked}, box));
     float *vector = HOST(float, 784);
     vector[3] = 0.9f;
-    CU_ASSERT_EQUAL(ns_vector_content(vector, 784), NS_ANONYMOUS);
+    CU_ASSERT_EQUAL(ns_vector_content(vector, 100), NS_ANONYMOUS);
+    vector[9] = vector[40] = 0.9f;
+    CU_ASSERT_NOT_EQUAL(ns_vector_content(vector, 50), NS_ANONYMOUS);
     for (int at = 0; at < 784; at++)
         vector[at] = at % 7 == 0;
     CU_ASSERT_NOT_EQUAL(ns_vector_content(vector, 784), NS_ANONYMOUS);

@@ -82,7 +82,8 @@ TEST(npy_vectors_stand_in_for_pictures)
     ASSERT_NEAR((float *)train->pictures.pixels, ((float[]){3, -4, 1, 2}), 4, 0);
     for (int i = 0; i < NS_COUNT(faults); i++) {
         test_text("train.csv", test_edit(text, faults[i].old, faults[i].replacement));
-        ASSERT_REFUSED(test_load_data(&data, "", ns_comm_solo(), &err), faults[i].words);
+        ASSERT_REFUSED(test_load_data(&data, "data.overlap=keep", ns_comm_solo(), &err),
+                       faults[i].words);
     }
     test_data_free(&data);
 }

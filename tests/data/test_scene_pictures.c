@@ -30,6 +30,9 @@ TEST(boxes_at_another_scale_stop_a_run_unless_they_are_skipped_or_kept)
         CU_ASSERT(skipped > 10 && test_dropped(&study, NS_TRAIN, NS_FOUND_MISSCALED) == 0);
         CU_ASSERT_EQUAL(test_dropped(&study, NS_TEST, NS_FOUND_DROPPED_ENDPOINT), 2 * skipped);
     }
+    test_write_scenes("test.json", (test_scene_set){8, 100, 100, .scale = 1.5f,
+                                                    .size = "'width': 640, 'height': 480,"});
+    ASSERT_REFUSED(test_load_study(&study, "", &err), "as if in percent");
     test_write_scenes("test.json", (test_scene_set){9, 100, .scale = 1.0f / 64, .size = ""});
     ASSERT_REFUSED(test_load_study(&study, "", &err), "are fractions");
     test_study_free(&study);

@@ -41,6 +41,21 @@ static bool keeps_contrast(const ns_sample_range *ranges, int count, int least, 
            4 * (most - least) >= 3 * (levels.white - levels.black);
 }
 
+TEST(padding_and_missing_data_cost_no_contrast)
+{
+    static const int cases[][3] = {{30000, 30100, 0}, {0, 200, 65535}, {1000, 1255, 65535}};
+    for (int i = 0; i < NS_COUNT(cases); i++) {
+        ns_sample_range ranges[PICTURES];
+        for (int picture = 0; picture < PICTURES; picture++) {
+            ns_image image = deep_noise(SAMPLES, cases[i][0], cases[i][1]);
+            for (int at = 0; at < 2 * SIDE; at++)
+                image.deep[at] = (uint16_t)cases[i][2];
+            ranges[picture] = ns_image_range(&image);
+        }
+        CU_ASSERT(keeps_contrast(ranges, PICTURES, cases[i][0], cases[i][1]));
+    }
+}
+
 TEST(a_range_spares_a_thousandth_of_the_pixels_at_each_end)
 {
     ns_image image = deep_noise(3000, 0, 1);
