@@ -6,7 +6,7 @@
 #define FILE_KEYS "data.validation data.test data.ood1_file data.ood2_file"
 #define DEALING_KEYS                                                                     \
     "data.train data.annotations data.validation_share data.test_share data.split_rows " \
-    "data.overlap data.vg150_validation"
+    "data.vg150_validation"
 
 /* A run's own validation split has been through data.overlap, as it was then. */
 ns_status ns_check_unseen(const ns_provenance *run, const char *folder, const ns_config *config,
@@ -79,7 +79,9 @@ bool ns_differs_from_checkpoint(const char *folder, const ns_data_digest *data)
 ns_status ns_check_without_provenance(const char *folder, const ns_config *config,
                                       const ns_config *own, bool is_intact, ns_error *err)
 {
-    bool deals_anew = asks_for(config, own, DEALING_KEYS, "") ||
+    bool deals_anew = (asks_for(config, own, "data.overlap", "") &&
+                       strcmp(ns_config_text(config, "data.overlap"), "split") == 0) ||
+                      asks_for(config, own, DEALING_KEYS, "") ||
                       (ns_key_matches(ns_config_text(config, "data.format"), "mnist") &&
                        asks_for(config, own, "seed", ""));
     if (!deals_anew && (is_intact || !ns_config_same(config, own, "data.dir")))
