@@ -8,7 +8,8 @@ build=$1 data=$2 conf=$(dirname "$0")/../../conf
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 tar -xzf "$data/sample.tar.gz" -C "$work"
-common=(--set threads=1 --set data.cache="$work/cache" --set 'egp={ mode = "off"; align = false; }')
+common=(--set threads=1 --set data.cache="$work/cache")
+plain=(--set 'egp={ mode = "off"; align = false; }')
 
 # expect WHAT ACTUAL EXPECTED
 expect() {
@@ -24,7 +25,7 @@ tally() { awk -F, 'FNR > 1 { n[$7 " " $8]++ } END { for (k in n) print k, n[k] }
 
 folder=$work/monumai_sample
 resnet=$("$conf/../tools/download_model.sh" timm/resnet18.a1_in1k "$build/models/timm/resnet18.a1_in1k")
-voc=("$conf/monumai.cfg" "${common[@]}" --set model.weights="$resnet" --set data.train="$folder" --set data.validation="$folder"
+voc=("$conf/monumai.cfg" "${common[@]}" "${plain[@]}" --set model.weights="$resnet" --set data.train="$folder" --set data.validation="$folder"
     --set data.test_share=0 --set data.overlap=keep)
 "$build/nesy" check "${voc[@]}" --set data.skip_nonconforming=false --out "$work/all" >/dev/null
 expect "boxes in the four facades" "$(($(wc -l <"$work/all/train.csv") - 1))" 26
@@ -38,7 +39,7 @@ expect "the box predicted for the Gothic one" \
     "$("$build/nesy" predict "$work/run" "$folder"/G*.xml | tail -n +2 | cut -d, -f3-6)" 323,556,1103,815
 
 lists=("$conf/monumai-generated.cfg" "${common[@]}" --set data.train="$data/element_counts.csv" --set 'data.size=[4]')
-"$build/nesy" check "${lists[@]}" --out "$work/lists" >/dev/null
+"$build/nesy" check "${lists[@]}" "${plain[@]}" --out "$work/lists" >/dev/null
 expect "lists that keep the rules" "$(examples "$work"/lists/*.csv)" 896
 # The same lists by the table of styles, without the config's formula.
 awk -F, 'FNR == 1 { split($0, header); next }
