@@ -12,9 +12,10 @@ narrow=(--set 'model.channels=[8, 16, 16]')
 quick_proxy=(--set 'egp.proxy={ channels = [4, 8]; epochs = 3; batch = 16; umap_epochs = 30; }')
 tiny=("${few[@]}" "${narrow[@]}" "${quick_proxy[@]}")
 
-# A hang becomes a failure. Open MPI leaks, so only runs without it look for leaks.
+# A hang becomes a failure. Open MPI leaks, so only runs without it look for leaks. After a failure,
+# mpirun would wait seconds between signals to ranks that have ended already.
 ranks() {
-    ASAN_OPTIONS=detect_leaks=0 timeout 300 mpirun -np "$@"
+    ASAN_OPTIONS=detect_leaks=0 OMPI_MCA_odls_base_sigkill_timeout=0 timeout 300 mpirun -np "$@"
 }
 
 # nesy RANKS ARGUMENT...: 0 ranks means no launcher. The output goes to $work/out and $work/err.

@@ -145,7 +145,7 @@ test_a_finished_run_outlives_an_overwrite_until_that_finishes() {
     unchanged run before
     if [[ $build != */sanitize ]]; then # which cannot start under such a limit
         (
-            ulimit -v 4000000
+            ulimit -v 3000000
             fails 1 'memory' task run --overwrite --set 'model.feature_hidden=[30000, 30000]'
         )
         unchanged run before
