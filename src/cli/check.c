@@ -71,6 +71,8 @@ const ns_command ns_check_command = {
         "found.\n"
         "It lists the faults of scene annotations and all that was dropped, and fills the data\n"
         "cache. It opens no device, so a GPU job can be checked on a login node.\n"
+        "It holds the formula against any true concepts, and fails if most contradict their "
+        "label.\n"
         "With --out it writes a grounding task's pictures as contact sheets, with manifests.",
     .run = run_check,
 };

@@ -61,7 +61,9 @@ const ns_command ns_eval_command = {
     .operand = "RUN",
     .help =
         "Scores the model in the run folder RUN on its validation, test and out-of-distribution\n"
-        "splits. --set data.dir=DIR scores it on other data, and --set eval.protocol=NAME scores\n"
-        "scene graphs by another protocol. Nothing in RUN changes.",
+        "splits, and refuses if those have changed or trained it. --set data.test=FILE or\n"
+        "data.dir=DIR scores it on other data, and --set eval.protocol=NAME scores scene graphs "
+        "by\n"
+        "another protocol. Nothing in RUN changes.",
     .run = run_eval,
 };

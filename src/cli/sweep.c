@@ -316,7 +316,8 @@ const ns_command ns_sweep_command = {
     .help =
         "Trains the cells of the sweep FILE in turn on all ranks, each into a folder under --out.\n"
         "Finished cells are skipped; broken-off and failed ones resume. In a Slurm array it runs\n"
-        "only the task's cell. A sweep file looks like this:\n"
+        "only the task's cell. A cell whose settings or data have changed fails.\n"
+        "A sweep file looks like this:\n"
         "\n"
         "  configs = [\"mnadd-half.cfg\", \"mnadd-evenodd.cfg\"];\n"
         "  grid = { egp = { mode = [\"direct\", \"pm\"]; }; };\n"

@@ -55,8 +55,9 @@ const ns_command ns_train_command = {
     .flags = 1U << NS_FLAG_OUT | 1U << NS_FLAG_RESUME | 1U << NS_FLAG_OVERWRITE,
     .required = 1U << NS_FLAG_OUT,
     .stoppable = true,
-    .help = "Trains the model that the config file CONF describes, then scores it. The same line\n"
-            "works alone, under mpirun and under srun --mpi=pmix. SIGUSR1, SIGTERM, Ctrl-C and\n"
-            "train.max_seconds stop it with a checkpoint and exit status 75.",
+    .help =
+        "Trains the model that the config file CONF describes, then scores it. The same line\n"
+        "works alone, under mpirun and under srun --mpi=pmix. SIGUSR1, SIGTERM, SIGHUP, Ctrl-C,\n"
+        "a closed output pipe and train.max_seconds stop it with a checkpoint and exit status 75.",
     .run = run_train,
 };

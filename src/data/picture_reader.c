@@ -16,7 +16,6 @@
 /* Annotation tools and detectors overshoot a little: by so many pixels, or this share of a side. */
 #define OVERSHOOT_PIXELS 2
 #define OVERSHOOT_SHARE 0.02
-#define DIM_SPAN 16384
 
 int ns_default_threads(void)
 {
@@ -82,18 +81,6 @@ ns_status ns_picture_file_shape(const char *path, ns_pictures *shape, ns_error *
     return status;
 }
 
-/* The high 8 bits of such a picture would be nearly black. */
-static ns_status check_depth(const ns_picture_source *source, const char *path, ns_error *err)
-{
-    const ns_sample_range *range = &source->range;
-    if (range->high - range->low >= DIM_SPAN || range->most <= range->least)
-        return NS_OK;
-    return ns_fail(err, NS_BAD_INPUT,
-                   "%s: has 16-bit samples from %d to %d, but the training pictures have 8 bits; "
-                   "data.levels = [black, white] says which samples stand for their 0 and 255",
-                   path, range->least, range->most);
-}
-
 static ns_status open_source(const ns_picture_reader *reader, ns_picture_source *source,
                              const char *path, ns_error *err)
 {
@@ -110,7 +97,7 @@ static ns_status open_source(const ns_picture_reader *reader, ns_picture_source 
         if (reader->levels.white == 0)
             source->range = ns_image_range(&source->image);
         ns_image_apply_levels(&source->image, reader->levels);
-        return any_shape ? NS_OK : check_depth(source, path, err);
+        return any_shape ? NS_OK : ns_check_high_bits(source->range, path, err);
     }
     NS_TRY(open_vectors(&source->npy, path, err));
     if (!any_shape && source->npy.columns != shape->channels)

@@ -4,6 +4,7 @@
 
 #include "core/memory.h"
 #include "core/random.h"
+#include "data/content.h"
 #include "data/scene_twins.h"
 
 typedef struct {
@@ -238,14 +239,14 @@ static ns_status hold_out(dealer *d, ns_comm *host, ns_error *err)
         NS_TRY(judge_pictures(d, host, err));
     }
     d->twins = ns_find_twins(d->scenes, d->sightings);
-    int overlap = ns_config_choice(config, "data.overlap");
-    if (overlap == NS_SCENES_SPLIT)
+    ns_overlap overlap = ns_overlap_of(config);
+    if (overlap == NS_OVERLAP_SPLIT)
         gather_twins(d);
     unsigned pool = 1U << NS_TRAIN | (unsigned)d->scenes->store->carved[NS_VALIDATION]
                                          << NS_VALIDATION;
-    if (overlap != NS_SCENES_KEEP)
+    if (overlap != NS_OVERLAP_KEEP)
         drop_overlap(d, NS_TEST, pool);
-    if (overlap == NS_SCENES_SPLIT)
+    if (overlap == NS_OVERLAP_SPLIT)
         drop_overlap(d, NS_VALIDATION, 1U << NS_TRAIN | 1U << NS_TEST);
     mark_changes(d);
     deal(d);

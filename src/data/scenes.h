@@ -80,8 +80,7 @@ typedef struct {
     struct ns_scene_store *store;
 } ns_scenes;
 
-/* The choices of data.overlap and data.misscaled_boxes. */
-enum { NS_SCENES_SPLIT, NS_SCENES_DROP, NS_SCENES_KEEP };
+/* The choices of data.misscaled_boxes. */
 enum { NS_MISSCALED_STOP, NS_MISSCALED_SKIP, NS_MISSCALED_KEEP };
 
 /* The data.* keys of a NeuroRule config. Planted scenes also read `seed`, and `vision.model`, where

@@ -60,6 +60,17 @@ ns_sample_range ns_image_range(const ns_image *image)
                              sample_of_rank(image->deep, count, by_high, measured - 1)};
 }
 
+ns_status ns_check_high_bits(ns_sample_range range, const char *path, ns_error *err)
+{
+    if (range.most <= range.least || (range.most > FULL / 2 && range.high - range.low > FULL / 4))
+        return NS_OK;
+    return ns_fail(
+        err, NS_BAD_INPUT,
+        "%s: uses only part of its 16 bits, from %d to %d, but the training pictures have 8 bits; "
+        "data.levels = [black, white] says which samples stand for their 0 and 255",
+        path, range.least, range.most);
+}
+
 /* The bright end of a data set. The dark end is the same of FULL - sample. */
 typedef struct {
     int32_t *highs; /* of the deep pictures, falling */

@@ -18,6 +18,10 @@ typedef struct {
 
 ns_sample_range ns_image_range(const ns_image *image);
 
+/* For a picture that gets no levels. Fails where its high 8 bits would be dark or without contrast.
+ */
+ns_status ns_check_high_bits(ns_sample_range range, const char *path, ns_error *err);
+
 /* Levels that keep the pictures' contrast, whatever their order: {0, 65535} if they use half of
  * that or more, and {0, 0} if none is deep. */
 ns_sample_levels ns_levels_from(const ns_sample_range *ranges, int64_t count);

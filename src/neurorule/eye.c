@@ -2,6 +2,7 @@
 
 #include "core/memory.h"
 #include "data/box_matching.h"
+#include "data/picture_levels.h"
 #include "io/image.h"
 #include "neurorule/regions.h"
 #include "vision/panoptic.h"
@@ -43,10 +44,7 @@ ns_status ns_check_eye_keys(const ns_config *config, ns_error *err)
     int sides = ns_config_table(config, "vision.size")->columns;
     if (sides < 1 || sides > 2)
         return ns_config_fail(config, "vision.size", err, "expected [side] or [height, width]");
-    const ns_int_table *levels = ns_config_table(config, "data.levels");
-    if (levels->columns > 0 && (levels->columns != 2 || levels->values[0] >= levels->values[1]))
-        return ns_config_fail(config, "data.levels", err, "expected [] or [black, white], rising");
-    return NS_OK;
+    return ns_check_levels(config, err);
 }
 
 ns_eye *ns_eye_new(ns_params *params, const ns_config *config, ns_eye_sizes sizes)
@@ -55,9 +53,8 @@ ns_eye *ns_eye_new(ns_params *params, const ns_config *config, ns_eye_sizes size
     ns_eye *eye = NS_NEW(ns_eye, 1);
     *eye = (ns_eye){config, sizes, ns_segmenter_declare(params, sizes.segmenter),
                     .size = {sides->values[0], sides->values[sides->columns - 1]}};
-    const ns_int_table *levels = ns_config_table(config, "data.levels");
     eye->levels =
-        levels->columns ? (ns_sample_levels){levels->values[0], levels->values[1]} : sizes.levels;
+        ns_levels_of_config(config).white > 0 ? ns_levels_of_config(config) : sizes.levels;
     eye->photos = ns_photos_new(eye->size, eye->levels);
     const ns_segmenter *segmenter = eye->segmenter;
     for (int i = segmenter->first; i < segmenter->end; i++)

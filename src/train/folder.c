@@ -131,8 +131,8 @@ ns_status ns_folder_open_output(const char *folder, const char *file, ns_output 
     return status;
 }
 
-ns_status ns_folder_write_bytes(const char *folder, const char *file, const void *bytes,
-                                size_t size, ns_error *err)
+static ns_status write_bytes(const char *folder, const char *file, const void *bytes, size_t size,
+                             ns_error *err)
 {
     ns_output output;
     NS_TRY(ns_folder_open_output(folder, file, &output, err));
@@ -151,7 +151,7 @@ ns_status ns_folder_write_png(const char *folder, const char *file, const uint8_
 
 ns_status ns_folder_write(const char *folder, const char *file, const char *text, ns_error *err)
 {
-    return ns_folder_write_bytes(folder, file, text, strlen(text), err);
+    return write_bytes(folder, file, text, strlen(text), err);
 }
 
 ns_status ns_folder_remove(const char *folder, const char *file, ns_error *err)
@@ -220,7 +220,7 @@ static ns_status transfer(const char *folder, const char *aside, const char *fil
     size_t size;
     ns_status status = copies ? ns_read_file(from, SIZE_MAX / 2, &bytes, &size, err) : NS_OK;
     if (copies && status == NS_OK)
-        status = ns_folder_write_bytes(aside, file, bytes, size, err);
+        status = write_bytes(aside, file, bytes, size, err);
     if (!copies && rename(from, to))
         status = ns_fail(err, NS_FAILED, "%s: cannot move it to %s: %s", from, to, strerror(errno));
     free(bytes);

@@ -45,8 +45,6 @@ ns_status ns_folder_check_ownership(const char *folder, ns_error *err);
 ns_status ns_folder_open_output(const char *folder, const char *file, ns_output *output,
                                 ns_error *err);
 ns_status ns_folder_write(const char *folder, const char *file, const char *text, ns_error *err);
-ns_status ns_folder_write_bytes(const char *folder, const char *file, const void *bytes,
-                                size_t size, ns_error *err);
 ns_status ns_folder_write_png(const char *folder, const char *file, const uint8_t *png, size_t size,
                               ns_error *err);
 ns_status ns_folder_write_config(const char *folder, const ns_config *config, ns_error *err);

@@ -1,6 +1,7 @@
 #include "train/held_out.h"
 
 #include "core/text.h"
+#include "data/content.h"
 #include "train/checkpoint.h"
 
 #define FILE_KEYS "data.validation data.test data.ood1_file data.ood2_file"
@@ -12,7 +13,7 @@
 ns_status ns_check_unseen(const ns_provenance *run, const char *folder, const ns_config *config,
                           const ns_data_digest *data, ns_split_id last, ns_error *err)
 {
-    if (strcmp(ns_config_text(config, "data.overlap"), "keep") == 0)
+    if (ns_overlap_of(config) == NS_OVERLAP_KEEP)
         return NS_OK;
     for (ns_split_id id = NS_VALIDATION; id <= last; id++) {
         bool own = id == NS_VALIDATION && run->data.splits[id] == data->splits[id];
@@ -79,11 +80,11 @@ bool ns_differs_from_checkpoint(const char *folder, const ns_data_digest *data)
 ns_status ns_check_without_provenance(const char *folder, const ns_config *config,
                                       const ns_config *own, bool is_intact, ns_error *err)
 {
-    bool deals_anew = (asks_for(config, own, "data.overlap", "") &&
-                       strcmp(ns_config_text(config, "data.overlap"), "split") == 0) ||
-                      asks_for(config, own, DEALING_KEYS, "") ||
-                      (ns_key_matches(ns_config_text(config, "data.format"), "mnist") &&
-                       asks_for(config, own, "seed", ""));
+    bool deals_anew =
+        (asks_for(config, own, "data.overlap", "") && ns_overlap_of(config) == NS_OVERLAP_SPLIT) ||
+        asks_for(config, own, DEALING_KEYS, "") ||
+        (ns_key_matches(ns_config_text(config, "data.format"), "mnist") &&
+         asks_for(config, own, "seed", ""));
     if (!deals_anew && (is_intact || !ns_config_same(config, own, "data.dir")))
         return NS_OK;
     return ns_fail(

@@ -11,7 +11,8 @@
 const char *const ns_run_state_names[NS_RUN_STATES] = {"not started", "running", "broken off",
                                                        "failed", "finished"};
 
-bool ns_key_is_incidental(const ns_key *key)
+/* It only says where, how fast or under what name a run is made. */
+static bool is_incidental(const ns_key *key)
 {
     return ns_key_matches(key->name, "name threads device gpu.graphs comm.timeout egp.cache "
                                      "data.cache train.max_seconds train.checkpoint_steps "
@@ -31,12 +32,12 @@ static bool shapes_the_steps(const ns_key *key)
 
 bool ns_key_is_input(const ns_key *key)
 {
-    return key->type == NS_KEY_PATH && !ns_key_is_incidental(key);
+    return key->type == NS_KEY_PATH && !is_incidental(key);
 }
 
 static bool is_binding(const ns_key *key)
 {
-    return !ns_key_is_incidental(key) && !is_limit(key) && !ns_key_is_input(key);
+    return !is_incidental(key) && !is_limit(key) && !ns_key_is_input(key);
 }
 
 /* A run without provenance has no digest of pretrained weights. */

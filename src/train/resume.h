@@ -15,9 +15,6 @@ typedef struct {
     ns_error limits;  /* how they differ */
 } ns_resumption;
 
-/* Whether the key only says where, how fast or under what name a run is made. */
-bool ns_key_is_incidental(const ns_key *key);
-
 /* Whether it names files that a run reads. Their digest counts, and not the path. */
 bool ns_key_is_input(const ns_key *key);
 

@@ -33,12 +33,10 @@ static ns_status load_pixels(const ns_scene *scene, ns_extent size, ns_sample_le
 {
     ns_image image;
     NS_TRY(read_picture(&image, scene, err));
-    if (image.deep && levels.white == 0 && ns_image_range(&image).most <= UINT16_MAX / 2) {
+    if (levels.white == 0 &&
+        ns_check_high_bits(ns_image_range(&image), scene->picture, err) != NS_OK) {
         free(image.pixels);
-        return ns_fail(err, NS_BAD_INPUT,
-                       "%s: uses only part of its 16 bits, and the model was trained on 8; give "
-                       "the samples of black and white in data.levels",
-                       scene->picture);
+        return NS_BAD_INPUT;
     }
     ns_image_apply_levels(&image, levels);
     ns_image_resize(&image, (int32_t[]){0, 0, image.width, image.height},

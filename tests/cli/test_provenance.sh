@@ -243,6 +243,19 @@ test_what_was_left_out_is_printed_and_kept() {
     [[ $(metric run test.examples) == 300 && $(metric run dropped.test.overlapping) == 10 ]]
 }
 
+test_a_pool_is_divided_alike_on_one_and_three_ranks() {
+    short_task
+    awk 'BEGIN { print "example,image,row,label"
+        for (at = 0; at < 1200; at++) { state = (state * 75 + 74) % 65537; print int(at / 2) ",offsets-train.npy," state % 240 ",4" } }' >"$work/pool.csv"
+    for count in 0 3; do
+        nesy $count train "$work/task.cfg" --out "$work/on$count" --set data.train="$work/pool.csv" --set data.test= \
+            --set data.cache="$work/cache$count" --set train.optimizer=sgd
+    done
+    holds "$(metric on0 dropped.train.spans_splits)" '>' 0
+    for key in dropped.train.spans_splits {validation,test}.examples; do same "$(metric on0 "$key")" "$(metric on3 "$key")"; done
+    holds "$(distance on0 on3)" '<' 1e-5
+}
+
 test_a_few_repeated_vectors_are_symbols_and_no_copies() {
     vectors repeats 100
     nesy 0 check "$work/repeats.cfg" --json

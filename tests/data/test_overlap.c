@@ -292,8 +292,8 @@ TEST(one_scale_serves_all_16_bit_pictures_of_a_data_set)
     CU_ASSERT(test_shade(test, 0) == 100 && test->pixels[15] == 255);
     for (int name = 0; name < 4; name++)
         write_picture(name, name, 1);
-    ASSERT_REFUSED(
-        test_load_data(&data, settings, ns_comm_solo(), &err),
-        "4.png: has 16-bit samples from 1100 to 3000, but the training pictures have 8 bits");
+    ASSERT_REFUSED(test_load_data(&data, settings, ns_comm_solo(), &err),
+                   "4.png: uses only part of its 16 bits, from 1100 to 3000, but the training "
+                   "pictures have 8 bits");
     test_data_free(&data);
 }

@@ -56,6 +56,20 @@ TEST(padding_and_missing_data_cost_no_contrast)
     }
 }
 
+TEST(high_bits_alone_must_keep_brightness_and_contrast)
+{
+    ns_error err;
+    static const int dim[][2] = {{0, 4095}, {0, 30000}, {33000, 36000}},
+                     fine[][2] = {{0, 65535}, {20000, 50000}, {0, 0}};
+    for (int i = 0; i < NS_COUNT(dim); i++) {
+        ns_image image = deep_noise(SAMPLES, dim[i][0], dim[i][1]);
+        ASSERT_REFUSED(ns_check_high_bits(ns_image_range(&image), "a.png", &err),
+                       "only part of its 16 bits");
+        image = deep_noise(SAMPLES, fine[i][0], fine[i][1]);
+        ASSERT_OK(ns_check_high_bits(ns_image_range(&image), "a.png", &err));
+    }
+}
+
 TEST(a_range_spares_a_thousandth_of_the_pixels_at_each_end)
 {
     ns_image image = deep_noise(3000, 0, 1);
