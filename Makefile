@@ -28,9 +28,10 @@ COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(DEP_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MMD
 LINK = $(CC) -rdynamic -fopenmp $(CFLAGS) $(LDFLAGS)
 LIBS = $(DEP_LIBS) -ldl -lm
 
+below = $(sort $(shell find $(1) -name '$(2)'))
 SIMD_SOURCES := $(wildcard src/cpu/simd/*.c)
 CLI_SOURCES := $(wildcard src/cli/*.c)
-LIB_SOURCES := $(filter-out $(CLI_SOURCES) mpi/nccl.c,$(wildcard src/*/*.c mpi/*.c)) $(SIMD_SOURCES)
+LIB_SOURCES := $(filter-out $(CLI_SOURCES) src/io/h5/% mpi/nccl.c,$(call below,src mpi,*.c))
 
 objects = $(patsubst %.c,$(BUILD)/obj/%$(2).o,$(1))
 LIB_OBJECTS := $(call objects,$(LIB_SOURCES) $(BUILD)/commit.c)
@@ -137,7 +138,7 @@ $(BUILD)/unsafe-blas.so: tests/cpu/unsafe_blas.c | $(BUILD)/libraries-found
 
 SUPPORT_OBJECTS := $(call objects,$(wildcard tests/support/*.c))
 RANK_TESTS := $(wildcard tests/mpi/*.c)
-UNIT_TESTS := $(filter-out $(RANK_TESTS),$(wildcard tests/*/test_*.c))
+UNIT_TESTS := $(filter-out $(RANK_TESTS),$(call below,tests,test_*.c))
 
 $(BUILD)/unit-tests: $(call objects,$(UNIT_TESTS) tests/main.c) $(SUPPORT_OBJECTS) $(LIB_OBJECTS)
 $(BUILD)/rank-tests: $(call objects,$(RANK_TESTS) tests/main.c) $(SUPPORT_OBJECTS) $(LIB_OBJECTS)

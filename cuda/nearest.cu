@@ -1,7 +1,7 @@
 /* The neighbour search. A warp owns a query and keeps its list in shared memory. Its block brings
  * the points through shared memory, a tile of points by 32 dimensions at a time. */
 #include "cuda/launch.cuh"
-#include "kernels/nearest.h"
+#include "kernels/grounding/nearest.h"
 
 constexpr int POINTS_A_LANE = 4;
 constexpr int TILE_POINTS = POINTS_A_LANE * WARP;

@@ -144,7 +144,7 @@ static inline void ns_backend_set_mode(ns_backend *backend, ns_gpu_mode mode)
         backend->set_mode(backend, mode);
 }
 
-/* The entries `bodies` and `bodies_grad`, built from the kernels of kernels/bodies.h. */
+/* The entries `bodies` and `bodies_grad`, built from the kernels of kernels/neurorule/bodies.h. */
 void ns_bodies_by_hops(ns_backend *backend, const ns_bodies_args *args);
 void ns_bodies_grad_by_hops(ns_backend *backend, const ns_bodies_args *args);
 

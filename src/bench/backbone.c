@@ -1,4 +1,4 @@
-#include "vision/backbone.h"
+#include "vision/backbones/backbone.h"
 #include "bench/bench.h"
 #include "core/memory.h"
 

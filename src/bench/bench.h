@@ -3,7 +3,7 @@
 #define NS_BENCH_BENCH_H
 
 #include "core/log.h"
-#include "grounding/synthetic.h"
+#include "selftest/synthetic.h"
 
 typedef struct {
     const ns_config *config;

@@ -1,6 +1,6 @@
 #include "bench/bench.h"
 #include "core/memory.h"
-#include "logic/worlds.h"
+#include "logic/mdd/worlds.h"
 
 #define GEMM_SIDE 1024
 #define BELIEF_SPREAD 3

@@ -1,6 +1,6 @@
 #include "bench/bench.h"
 #include "core/memory.h"
-#include "neurorule/eye.h"
+#include "neurorule/vision/feature_extractor.h"
 #include "selftest/mask_problem.h"
 #include "selftest/rule_problem.h"
 

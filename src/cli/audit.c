@@ -2,9 +2,9 @@
 
 #include "cli/workspace.h"
 #include "core/memory.h"
-#include "data/load.h"
-#include "report/questions.h"
-#include "report/shortcuts.h"
+#include "data/images/load.h"
+#include "grounding/output/questions.h"
+#include "grounding/output/shortcuts.h"
 #include "train/held_out.h"
 
 static ns_status audit_config(ns_task *task, ns_workspace *w, ns_error *err)

@@ -4,9 +4,9 @@
 
 #include "cli/command.h"
 #include "core/memory.h"
-#include "grounding/methods.h"
-#include "neurorule/eye.h"
-#include "report/metrics.h"
+#include "grounding/method.h"
+#include "grounding/output/metrics.h"
+#include "neurorule/vision/feature_extractor.h"
 
 #define ROUNDS 5
 #define DIGIT_SIDE 28

@@ -1,8 +1,8 @@
 #include <dirent.h>
 
 #include "cli/workspace.h"
-#include "data/export.h"
-#include "data/load.h"
+#include "data/images/export.h"
+#include "data/images/load.h"
 
 /* The files have the usual names of manifests, so they could replace the user's own. */
 static ns_status check_folder(const char *folder, ns_error *err)

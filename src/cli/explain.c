@@ -3,8 +3,8 @@
 #include "core/log.h"
 #include "core/memory.h"
 #include "neurorule/model.h"
-#include "report/reasoning.h"
-#include "report/svg.h"
+#include "neurorule/output/reasoning.h"
+#include "render/svg.h"
 
 #define USUAL_TRIPLETS 3
 #define USUAL_RULES 3

@@ -2,7 +2,7 @@
 #ifndef NS_CLI_PREDICT_H
 #define NS_CLI_PREDICT_H
 
-#include "cli/outlets.h"
+#include "cli/outputs.h"
 #include "cli/workspace.h"
 
 ns_status ns_predict_concepts(ns_workspace *workspace, ns_outlets *outlets, ns_error *err);

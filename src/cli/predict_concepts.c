@@ -3,8 +3,8 @@
 #include "cli/workspace.h"
 #include "core/log.h"
 #include "core/memory.h"
-#include "data/picture_levels.h"
-#include "report/predictions.h"
+#include "data/levels.h"
+#include "grounding/output/predictions.h"
 
 static void write_csv(FILE *out, const void *prediction, bool first)
 {

@@ -4,7 +4,7 @@
 #include "cli/predict.h"
 #include "cli/scene_input.h"
 #include "core/memory.h"
-#include "report/graphs.h"
+#include "neurorule/output/graphs.h"
 
 #define USUAL_TRIPLETS 20
 

@@ -1,6 +1,6 @@
 #include "cli/scene_run.h"
 #include "core/memory.h"
-#include "neurorule/rule_text.h"
+#include "neurorule/rules/rule_text.h"
 
 static void add_rule(ns_json *json, const ns_predictor *predictor, int number)
 {

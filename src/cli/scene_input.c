@@ -6,9 +6,9 @@
 #include "core/log.h"
 #include "core/memory.h"
 #include "core/printable.h"
-#include "data/folder_walk.h"
-#include "data/scene_store.h"
-#include "data/scene_survey.h"
+#include "data/scenes/image_scan.h"
+#include "data/scenes/store.h"
+#include "io/folder_walk.h"
 
 static void log_changes(const ns_findings *findings)
 {

@@ -4,7 +4,7 @@
 #define NS_CLI_SCENE_INPUT_H
 
 #include "cli/scene_run.h"
-#include "data/text_map.h"
+#include "core/text_map.h"
 
 typedef struct {
     int64_t count;

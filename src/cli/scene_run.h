@@ -3,8 +3,8 @@
 #define NS_CLI_SCENE_RUN_H
 
 #include "cli/workspace.h"
-#include "neurorule/predictor.h"
-#include "neurorule/scene_graph.h"
+#include "neurorule/inference/predictor.h"
+#include "neurorule/inference/scene_graph.h"
 
 typedef struct {
     ns_workspace workspace;

@@ -2,9 +2,9 @@
 #include "selftest/selftest.h"
 #include "cli/command.h"
 #include "core/text.h"
-#include "grounding/methods.h"
-#include "grounding/synthetic.h"
-#include "report/metrics.h"
+#include "grounding/method.h"
+#include "grounding/output/metrics.h"
+#include "selftest/synthetic.h"
 
 typedef struct {
     const ns_context *context;

@@ -3,7 +3,7 @@
 #define NS_CLI_WORKSPACE_H
 
 #include "cli/command.h"
-#include "cli/family.h"
+#include "train/family.h"
 #include "train/sweep.h"
 
 typedef struct {

@@ -1,6 +1,6 @@
 #include "cluster/clusters.h"
 
-#include "cluster/mixture.h"
+#include "cluster/gmm.h"
 #include "cluster/umap.h"
 #include "core/memory.h"
 

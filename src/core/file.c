@@ -202,3 +202,15 @@ char *ns_absolute_path(const char *path)
     free(here);
     return resolved;
 }
+
+bool ns_has_ending(const char *path, const char *endings)
+{
+    const char *ending = strrchr(path, '.');
+    for (const char *at = endings; ending && *at; at += strspn(at, " ")) {
+        size_t length = strcspn(at, " ");
+        if (strncasecmp(ending, at, length) == 0 && !ending[length])
+            return true;
+        at += length;
+    }
+    return false;
+}

@@ -54,6 +54,9 @@ char *ns_path_beside(const char *file, const char *path);
 /* The file's name without folder and ending. */
 char *ns_path_stem(const char *path);
 
+/* Whether the path ends in one of these endings, such as ".png .jpg", in any case. */
+bool ns_has_ending(const char *path, const char *endings);
+
 /* An absolute path, without links or dots where the target exists. */
 char *ns_absolute_path(const char *path);
 

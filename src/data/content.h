@@ -4,7 +4,7 @@
 
 #include "core/config.h"
 #include "data/digest.h"
-#include "io/image.h"
+#include "io/images/image.h"
 
 /* In the order of data.overlap's choices. */
 typedef enum { NS_OVERLAP_SPLIT, NS_OVERLAP_DROP, NS_OVERLAP_KEEP } ns_overlap;

@@ -2,7 +2,7 @@
 #ifndef NS_DATA_DIGEST_H
 #define NS_DATA_DIGEST_H
 
-#include "data/dataset.h"
+#include "data/images/dataset.h"
 
 /* In place of the hash of a picture too plain to be known again, such as a blank one. */
 #define NS_ANONYMOUS 0

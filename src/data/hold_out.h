@@ -2,7 +2,7 @@
 #ifndef NS_DATA_HOLD_OUT_H
 #define NS_DATA_HOLD_OUT_H
 
-#include "data/dataset.h"
+#include "data/images/dataset.h"
 
 /* In place of a split: the example shows pictures of two. */
 #define NS_BETWEEN_SPLITS NS_SPLITS

@@ -1,6 +1,6 @@
 #include "grounding/batch_mean.h"
 
-#include "tensor/across.h"
+#include "tensor/collective_ops.h"
 
 void ns_batch_mean_deposit(const ns_batch_mean *mean, ns_tape *tape, const ns_batch *batch,
                            const ns_beliefs *beliefs)

@@ -3,8 +3,8 @@
 #include <assert.h>
 
 #include "core/memory.h"
-#include "grounding/methods.h"
-#include "vision/backbone_files.h"
+#include "grounding/method.h"
+#include "vision/backbones/backbone_files.h"
 
 #define MOST_LAYERS 64
 #define MANIFEST_SIDE 8

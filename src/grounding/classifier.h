@@ -3,10 +3,10 @@
 #ifndef NS_GROUNDING_CLASSIFIER_H
 #define NS_GROUNDING_CLASSIFIER_H
 
-#include "grounding/readout.h"
+#include "grounding/predictions.h"
 #include "nn/net.h"
 #include "nn/scaler.h"
-#include "vision/extractor.h"
+#include "vision/backbones/frozen_backbone.h"
 
 /* Some pictures, and what the classifier makes of them. */
 typedef struct {

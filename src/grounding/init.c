@@ -3,7 +3,7 @@
 #include "core/log.h"
 #include "core/memory.h"
 #include "grounding/model_file.h"
-#include "grounding/verdict.h"
+#include "grounding/verdict/verdict.h"
 #include "train/folder.h"
 
 #define KEY "train.init"

@@ -1,9 +1,9 @@
 #include "grounding/key_use.h"
 
 #include "core/memory.h"
-#include "grounding/methods.h"
+#include "grounding/method.h"
 #include "grounding/pipeline.h"
-#include "grounding/search_settings.h"
+#include "grounding/search/settings.h"
 
 #define CONVOLUTIONS "model.channels model.kernel model.pool model.max_side"
 #define FOR_VECTORS "model.feature_hidden model.standardise"

@@ -5,7 +5,8 @@
 #include "core/intern.h"
 #include "grounding/classifier.h"
 
-/* `taught` has the ids (data/withheld.h) of the pictures whose concept labels it has learned. */
+/* `taught` has the ids (data/images/withheld.h) of the pictures whose concept labels it has
+ * learned. */
 ns_status ns_model_save(const ns_classifier *classifier, const ns_extractor *extractor,
                         const char *verdict, const ns_interner *taught, const char *folder,
                         ns_error *err);

@@ -1,14 +1,14 @@
 #include "grounding/pipeline.h"
 
 #include "core/memory.h"
-#include "data/withheld.h"
+#include "data/images/withheld.h"
 #include "grounding/init.h"
-#include "grounding/learner.h"
+#include "grounding/input_shape.h"
 #include "grounding/model_file.h"
-#include "grounding/picture_shape.h"
-#include "grounding/pseudo_labels.h"
-#include "grounding/search_settings.h"
-#include "grounding/sensitivity.h"
+#include "grounding/search/pseudo_labels.h"
+#include "grounding/search/settings.h"
+#include "grounding/trainer.h"
+#include "grounding/verdict/sensitivity.h"
 
 #define MOST_BATCH_INSTANCES 1e7
 

@@ -2,11 +2,11 @@
 #ifndef NS_GROUNDING_PIPELINE_H
 #define NS_GROUNDING_PIPELINE_H
 
-#include "grounding/naming.h"
-#include "grounding/score.h"
-#include "grounding/search_choice.h"
-#include "grounding/trace.h"
-#include "grounding/verdict.h"
+#include "grounding/egp/naming/naming.h"
+#include "grounding/eval/score.h"
+#include "grounding/eval/trace.h"
+#include "grounding/search/choice.h"
+#include "grounding/verdict/verdict.h"
 
 typedef struct {
     bool trained; /* otherwise it holds scores alone */

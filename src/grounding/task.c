@@ -2,13 +2,13 @@
 
 #include "core/log.h"
 #include "core/memory.h"
-#include "data/dataset_digest.h"
-#include "data/load.h"
-#include "data/withheld.h"
+#include "data/images/dataset_digest.h"
+#include "data/images/load.h"
+#include "data/images/withheld.h"
 #include "grounding/init.h"
-#include "grounding/methods.h"
+#include "grounding/method.h"
 #include "grounding/model_file.h"
-#include "vision/backbone_files.h"
+#include "vision/backbones/backbone_files.h"
 
 ns_status ns_task_load(ns_task *task, const ns_config *config, ns_comm *host, ns_error *err)
 {

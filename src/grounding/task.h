@@ -4,7 +4,7 @@
 
 #include "data/digest.h"
 #include "grounding/classifier.h"
-#include "grounding/proxy_plan.h"
+#include "grounding/egp/proxy_plan.h"
 #include "logic/knowledge.h"
 
 typedef struct {

@@ -6,8 +6,8 @@
 
 #include "core/file.h"
 #include "core/memory.h"
+#include "io/csv.h"
 #include "io/lines.h"
-#include "io/sheet.h"
 
 #define LARGEST_FILE (16 << 20)
 #define LONGEST_TEXT 1000

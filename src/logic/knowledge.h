@@ -4,7 +4,7 @@
 
 #include "backend/backend.h"
 #include "core/config.h"
-#include "logic/compile.h"
+#include "logic/mdd/compile.h"
 
 typedef struct {
     ns_vocabulary vocabulary;

@@ -5,9 +5,9 @@
 #define NS_NEURORULE_MODEL_H
 
 #include "neurorule/batch.h"
-#include "neurorule/borrowing.h"
-#include "neurorule/eye.h"
-#include "neurorule/rule_ops.h"
+#include "neurorule/rules/rule_ops.h"
+#include "neurorule/vision/feature_extractor.h"
+#include "neurorule/zero_shot_transfer.h"
 #include "nn/optimizer.h"
 
 #define NS_MOST_MODEL_CLASSES 4096

@@ -5,7 +5,7 @@
 
 #include "core/memory.h"
 #include "core/text.h"
-#include "data/text_map.h"
+#include "core/text_map.h"
 #include "io/json_stream.h"
 #include "io/lines.h"
 

@@ -2,7 +2,7 @@
 #ifndef NS_NEURORULE_OPEN_VOCABULARY_H
 #define NS_NEURORULE_OPEN_VOCABULARY_H
 
-#include "data/scenes.h"
+#include "data/scenes/scenes.h"
 
 typedef struct {
     float *vectors; /* [names][size], of unit length; NULL without open.embeddings */

@@ -1,4 +1,5 @@
-/* Ops over the entities and ordered pairs of scenes (kernels/scenes.h). Arrays are on the device.
+/* Ops over the entities and ordered pairs of scenes (kernels/neurorule/scenes.h). Arrays are on the
+ * device.
  */
 #ifndef NS_NEURORULE_SCENE_OPS_H
 #define NS_NEURORULE_SCENE_OPS_H

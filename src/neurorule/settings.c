@@ -1,7 +1,7 @@
 #include "neurorule/settings.h"
 
+#include "neurorule/eval/recall.h"
 #include "neurorule/model.h"
-#include "neurorule/recall.h"
 #include "train/edition.h"
 #include "train/loop.h"
 

@@ -1,7 +1,7 @@
 #include "neurorule/validation.h"
 
 #include "core/memory.h"
-#include "neurorule/scoring.h"
+#include "neurorule/eval/scoring.h"
 #include "neurorule/settings.h"
 
 static bool hides_end(const ns_view *view, int32_t place)

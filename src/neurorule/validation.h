@@ -2,7 +2,7 @@
 #ifndef NS_NEURORULE_VALIDATION_H
 #define NS_NEURORULE_VALIDATION_H
 
-#include "neurorule/walk.h"
+#include "neurorule/eval/scene_loader.h"
 #include "train/loop.h"
 
 /* Collective. R@50 by boxes on the validation split, and BCE(y) for each true triplet.

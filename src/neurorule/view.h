@@ -2,7 +2,7 @@
 #ifndef NS_NEURORULE_VIEW_H
 #define NS_NEURORULE_VIEW_H
 
-#include "neurorule/frequency.h"
+#include "neurorule/eval/frequency.h"
 
 typedef enum {
     NS_VIEW_ANNOTATED,

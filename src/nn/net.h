@@ -3,7 +3,7 @@
 #define NS_NN_NET_H
 
 #include "comm/comm.h"
-#include "data/dataset.h"
+#include "data/images/dataset.h"
 #include "nn/params.h"
 #include "tensor/ops.h"
 

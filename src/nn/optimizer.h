@@ -11,7 +11,7 @@ typedef enum { NS_SGD, NS_ADAM, NS_ADAMW, NS_RADAM } ns_optimizer_kind;
 typedef struct {
     int first, end;
     float rate_scale;
-    bool nimble; /* no weight decay, and Adam's constants for choices (kernels/update.h) */
+    bool nimble; /* no weight decay, and Adam's constants for choices (kernels/nn/update.h) */
 } ns_param_group;
 
 #define NS_MOST_GROUPS 3

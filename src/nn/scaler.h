@@ -2,7 +2,7 @@
 #ifndef NS_NN_SCALER_H
 #define NS_NN_SCALER_H
 
-#include "data/dataset.h"
+#include "data/images/dataset.h"
 #include "nn/params.h"
 
 /* {0} is none, and passes its input on. */

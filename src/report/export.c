@@ -4,7 +4,7 @@
 
 #include "core/memory.h"
 #include "io/json.h"
-#include "report/markup.h"
+#include "render/markup.h"
 #include "report/report.h"
 
 /* One function writes the header and the rows, so that they cannot disagree. */

@@ -7,8 +7,8 @@
 #include "core/memory.h"
 #include "core/text.h"
 #include "io/columns.h"
-#include "report/markup.h"
-#include "report/plot.h"
+#include "render/markup.h"
+#include "render/plot.h"
 #include "train/folder.h"
 
 #define MOST_CURVES 20

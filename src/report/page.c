@@ -1,8 +1,8 @@
 /* A report as one HTML page that needs no other file. */
 #include "core/memory.h"
 #include "core/text.h"
+#include "render/markup.h"
 #include "report/figures.h"
-#include "report/markup.h"
 #include "report/tables.h"
 #include "report/verdict_page.h"
 

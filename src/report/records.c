@@ -11,7 +11,7 @@
 #include "core/log.h"
 #include "core/memory.h"
 #include "io/json.h"
-#include "report/markup.h"
+#include "render/markup.h"
 #include "train/folder.h"
 #include "train/provenance.h"
 

@@ -2,7 +2,7 @@
 #ifndef NS_REPORT_TABLES_H
 #define NS_REPORT_TABLES_H
 
-#include "report/document.h"
+#include "render/document.h"
 #include "report/report.h"
 
 /* The count of runs, a table of cells for each model family, and what is needed to read them. */

@@ -5,9 +5,9 @@
 
 #include "core/file.h"
 #include "core/memory.h"
-#include "report/contact_sheet.h"
-#include "report/gallery.h"
-#include "report/markup.h"
+#include "grounding/output/gallery.h"
+#include "render/contact_sheet.h"
+#include "render/markup.h"
 #include "train/folder.h"
 
 #define MOST_PNG_BYTES (8 << 20)

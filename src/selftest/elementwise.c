@@ -1,4 +1,4 @@
-/* The kernels of kernels/elementwise.h. */
+/* The kernels of kernels/nn/elementwise.h. */
 #include "selftest/inputs.h"
 #include "selftest/selftest.h"
 

@@ -1,5 +1,6 @@
-/* The kernels of kernels/augment.h and kernels/encoders.h, and short trainings of the encoders. */
-#include "grounding/encoders.h"
+/* The kernels of kernels/nn/augment.h and kernels/grounding/encoders.h, and short trainings of the
+ * encoders. */
+#include "grounding/egp/encoders/encoders.h"
 
 #include "core/log.h"
 #include "selftest/inputs.h"

@@ -1,4 +1,4 @@
-/* The kernels of kernels/energy.h. */
+/* The kernels of kernels/grounding/energy.h. */
 #include "selftest/inputs.h"
 #include "selftest/selftest.h"
 

@@ -1,6 +1,6 @@
 #include "selftest/inputs.h"
 
-#include "grounding/synthetic.h"
+#include "selftest/synthetic.h"
 
 float *ns_trial_normals(ns_trial *t, int64_t count)
 {

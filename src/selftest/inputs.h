@@ -2,7 +2,7 @@
 #ifndef NS_SELFTEST_INPUTS_H
 #define NS_SELFTEST_INPUTS_H
 
-#include "selftest/trial.h"
+#include "selftest/parity_check.h"
 
 float *ns_trial_normals(ns_trial *t, int64_t count);
 float *ns_trial_uniforms(ns_trial *t, int64_t count, float low, float high);

@@ -1,7 +1,7 @@
 /* Ops whose kernels only make sense together, forward and backward on a tape. */
 #include "selftest/graphs.h"
 #include "selftest/selftest.h"
-#include "tensor/across.h"
+#include "tensor/collective_ops.h"
 #include "tensor/latent.h"
 #include "tensor/ops.h"
 

@@ -1,5 +1,5 @@
 /* The kernels that read the knowledge, on sums of three digits. */
-#include "grounding/diffusion.h"
+#include "grounding/methods/diffusion.h"
 #include "selftest/inputs.h"
 #include "selftest/selftest.h"
 

@@ -2,7 +2,7 @@
 #ifndef NS_SELFTEST_MASK_PROBLEM_H
 #define NS_SELFTEST_MASK_PROBLEM_H
 
-#include "vision/targets.h"
+#include "vision/mask2former/targets.h"
 
 typedef struct {
     int pictures, masks, points; /* masks in each picture; every second picture has boxes */

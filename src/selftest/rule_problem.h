@@ -2,7 +2,7 @@
 #ifndef NS_SELFTEST_RULE_PROBLEM_H
 #define NS_SELFTEST_RULE_PROBLEM_H
 
-#include "neurorule/rule_ops.h"
+#include "neurorule/rules/rule_ops.h"
 #include "neurorule/scene_ops.h"
 #include "nn/params.h"
 

@@ -1,5 +1,5 @@
-/* The kernels of kernels/rules.h and kernels/bodies.h, through the ops that launch them. The CPU
- * reference fuses its chains, so a GPU's hops meet a different algorithm. */
+/* The kernels of kernels/neurorule/rules.h and kernels/neurorule/bodies.h, through the ops that
+ * launch them. The CPU reference fuses its chains, so a GPU's hops meet a different algorithm. */
 #include "selftest/rule_problem.h"
 #include "selftest/selftest.h"
 

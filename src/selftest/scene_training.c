@@ -1,6 +1,6 @@
 /* A short NeuroRule training through all phases, against the same on one rank. */
 #include "core/log.h"
-#include "neurorule/training.h"
+#include "neurorule/trainer.h"
 #include "selftest/selftest.h"
 
 /* Batches of 5, 5 and 1 leave ranks idle. */

@@ -1,4 +1,4 @@
-/* The kernels of kernels/scenes.h, through the ops that launch them. */
+/* The kernels of kernels/neurorule/scenes.h, through the ops that launch them. */
 #include "neurorule/scene_ops.h"
 #include "selftest/inputs.h"
 #include "selftest/selftest.h"

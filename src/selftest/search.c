@@ -1,6 +1,6 @@
 /* The kernels of the search for a grounding, on bags of objects with two concepts. */
-#include "logic/circuits.h"
 #include "logic/labels.h"
+#include "logic/mdd/circuits.h"
 #include "selftest/inputs.h"
 #include "selftest/selftest.h"
 

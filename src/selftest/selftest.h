@@ -2,7 +2,7 @@
 #ifndef NS_SELFTEST_SELFTEST_H
 #define NS_SELFTEST_SELFTEST_H
 
-#include "selftest/trial.h"
+#include "selftest/parity_check.h"
 
 /* Room for float32 rounding with FMA and any order of summation, but not for TF32. */
 #define NS_ROUNDING 1e-4

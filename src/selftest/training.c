@@ -1,9 +1,9 @@
 /* Short trainings through the real code. The reference runs each on one rank, so these also show
  * that the result does not depend on the number of ranks. */
 #include "core/log.h"
-#include "grounding/methods.h"
-#include "grounding/synthetic.h"
+#include "grounding/method.h"
 #include "selftest/selftest.h"
+#include "selftest/synthetic.h"
 
 /* Adam divides a gradient by its own size, so a weight whose gradient is mostly rounding still
  * takes a full step, either way. */

@@ -1,4 +1,4 @@
-/* The kernels of kernels/update.h. */
+/* The kernels of kernels/nn/update.h. */
 #include "selftest/inputs.h"
 #include "selftest/selftest.h"
 

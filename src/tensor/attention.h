@@ -5,7 +5,7 @@
 #include "tensor/tape.h"
 
 /* Tokens attend within their group, a run of the rows. The rest may be left out, and is as in
- * kernels/attention.h. */
+ * kernels/nn/attention.h. */
 typedef struct {
     int groups, heads;
     ns_tensor *bias;
@@ -22,7 +22,7 @@ ns_tensor *ns_attention(ns_tape *tape, ns_tensor *q, ns_tensor *k, ns_tensor *v,
  * be that of a larger window. */
 ns_tensor *ns_offset_bias(ns_tape *tape, ns_tensor *table, int side);
 
-/* The shapes are in kernels/deformable.h. */
+/* The shapes are in kernels/vision/deformable.h. */
 ns_tensor *ns_deformable_attention(ns_tape *tape, ns_levels levels, ns_tensor *values,
                                    ns_tensor *offsets, ns_tensor *logits);
 

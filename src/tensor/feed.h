@@ -2,7 +2,7 @@
 #ifndef NS_TENSOR_FEED_H
 #define NS_TENSOR_FEED_H
 
-#include "data/dataset.h"
+#include "data/images/dataset.h"
 #include "tensor/ops.h"
 
 /* Pictures, and which of them each example shows. They stay on the device if they take at most half

@@ -1,4 +1,4 @@
-/* Random draws that gradients pass through (kernels/latent.h). tape->row_keys keys them. */
+/* Random draws that gradients pass through (kernels/nn/latent.h). tape->row_keys keys them. */
 #ifndef NS_TENSOR_LATENT_H
 #define NS_TENSOR_LATENT_H
 

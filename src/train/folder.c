@@ -7,8 +7,8 @@
 
 #include "core/log.h"
 #include "core/memory.h"
+#include "io/images/png.h"
 #include "io/json.h"
-#include "io/png.h"
 #include "train/edition.h"
 
 /* A look by ns_folder_is_locked, or a job that is just ending, holds the lock for a moment. */

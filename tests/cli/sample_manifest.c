@@ -7,8 +7,8 @@
 
 #include "core/file.h"
 #include "core/memory.h"
-#include "data/mnist.h"
-#include "io/png.h"
+#include "data/images/mnist.h"
+#include "io/images/png.h"
 
 typedef struct {
     const ns_classed_pictures *set;

@@ -14,7 +14,7 @@
 #include "core/memory.h"
 #include "core/random.h"
 #include "cpu/cpu.h"
-#include "neurorule/predictor.h"
+#include "neurorule/inference/predictor.h"
 #include "neurorule/settings.h"
 #include "tests/support/random_resnet.h"
 #include "train/checkpoint.h"

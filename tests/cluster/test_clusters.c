@@ -1,6 +1,6 @@
 #include "cluster/clusters.h"
-#include "cluster/matching.h"
-#include "cluster/mixture.h"
+#include "cluster/gmm.h"
+#include "cluster/hungarian.h"
 #include "cluster/neighbours.h"
 #include "tests/support/test.h"
 

@@ -3,9 +3,9 @@
 #include "core/memory.h"
 #include "cpu/cpu.h"
 #include "cuda/conv_plan.h"
-#include "grounding/methods.h"
+#include "grounding/method.h"
 #include "grounding/task.h"
-#include "vision/resnet.h"
+#include "vision/backbones/resnet.h"
 
 static const char h100[] =
     "{\"deviceName\":\"H100\",\"deviceVer\":900,\"driverVer\":13000,\"cudaDeviceId\":0,"

@@ -28,7 +28,7 @@ test_selftest_passes_on_1_and_3_emulated_gpus() {
 
 test_cunit_passes_on_emulated_gpus() {
     emulate
-    for suite in cpu tensor nn train vision grounding neurorule/test_{scene,rule}_ops; do
+    for suite in cpu tensor nn train vision grounding neurorule/{test_scene_ops,rules/test_rule_ops,vision/test_regions}; do
         timeout 300 "$build/unit-tests" "tests/$suite" 1 cuda
     done
     ranks 3 "$build/rank-tests" "" 1 cuda

@@ -5,8 +5,9 @@ FUZZ_CC ?= clang
 FUZZ_OPTIONS ?= -max_len=4096 -timeout=60
 FUZZ_NAMES := $(basename $(notdir $(wildcard tests/fuzz/*.c)))
 FUZZ_FOLDERS = core io backend comm logic data
-FUZZ_SOURCES := $(foreach folder,$(FUZZ_FOLDERS),$(wildcard src/$(folder)/*.c)) \
-	$(addprefix src/neurorule/,rule.c rule_syntax.c rule_text.c written_rules.c open_vocabulary.c) src/report/criterion.c
+FUZZ_SOURCES := $(filter-out src/io/h5/%,$(call below,$(addprefix src/,$(FUZZ_FOLDERS)),*.c)) \
+	$(addprefix src/neurorule/rules/,rule.c rule_syntax.c rule_text.c written_rules.c) \
+	src/neurorule/open_vocabulary.c src/report/criterion.c
 FUZZ_FLAGS = -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 
 .PHONY: fuzz $(addprefix fuzz-,$(FUZZ_NAMES))

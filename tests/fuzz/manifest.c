@@ -1,9 +1,9 @@
 /* The first byte picks: 0 manifests and concept labels, 1 the same while skipping labels that
  * cannot be satisfied, 2 a manifest of new inputs, 3 EXIF. No picture is opened. */
-#include "data/manifest.h"
-#include "data/load.h"
-#include "data/manifest_splits.h"
-#include "io/exif.h"
+#include "data/manifest/manifest.h"
+#include "data/images/load.h"
+#include "data/manifest/manifest_splits.h"
+#include "io/images/exif.h"
 #include "tests/fuzz/folder.h"
 
 static ns_config *config;

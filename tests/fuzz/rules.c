@@ -1,6 +1,6 @@
 /* NeuroRule's text files, and the tests of nesy report. The first byte picks one. */
 #include "neurorule/open_vocabulary.h"
-#include "neurorule/rule_text.h"
+#include "neurorule/rules/rule_text.h"
 #include "report/criterion.h"
 #include "tests/fuzz/folder.h"
 

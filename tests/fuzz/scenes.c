@@ -1,5 +1,5 @@
 /* The first byte picks a format, and form feeds part its files. What is read becomes a store. */
-#include "data/scene_cache.h"
+#include "data/scenes/cache.h"
 #include "tests/fuzz/folder.h"
 
 static const struct {

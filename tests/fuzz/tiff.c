@@ -1,4 +1,4 @@
-#include "tests/fuzz/picture.h"
+#include "tests/fuzz/image.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -1,7 +1,7 @@
 /* The first byte picks: 0 a Pascal VOC file beside a picture, 1 element lists. */
-#include "data/load.h"
-#include "data/manifest_splits.h"
-#include "io/png.h"
+#include "data/images/load.h"
+#include "data/manifest/manifest_splits.h"
+#include "io/images/png.h"
 #include "tests/fuzz/folder.h"
 
 static ns_config *config;

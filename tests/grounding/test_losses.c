@@ -1,5 +1,5 @@
+#include "grounding/egp/egp_loss.h"
 #include "grounding/logic_ops.h"
-#include "grounding/pair_term.h"
 #include "tensor/ops.h"
 #include "tests/support/gradient.h"
 #include "tests/support/worlds.h"

@@ -1,4 +1,4 @@
-#include "grounding/methods.h"
+#include "grounding/method.h"
 #include "grounding/pipeline.h"
 #include "tensor/feed.h"
 #include "tests/support/test.h"

@@ -4,8 +4,8 @@
 #include <unistd.h>
 
 #include "core/file.h"
+#include "io/images/png.h"
 #include "io/npy.h"
-#include "io/png.h"
 #include "tests/support/scene_files.h"
 
 static const char header[] = "{'descr': '<f4', 'fortran_order': False, 'shape': (3, 1, 2), }";

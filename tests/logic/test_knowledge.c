@@ -1,5 +1,5 @@
 #include "logic/labels.h"
-#include "logic/states.h"
+#include "logic/mdd/states.h"
 #include "tests/support/worlds.h"
 
 TEST(operators_have_their_documented_meaning_and_order)

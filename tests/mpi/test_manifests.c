@@ -1,4 +1,4 @@
-#include "tests/support/picture_files.h"
+#include "tests/support/image_files.h"
 
 enum { FILES = 7, BOXES = 600 };
 

@@ -4,7 +4,7 @@
 #include "core/log.h"
 #include "core/memory.h"
 #include "cpu/cpu.h"
-#include "grounding/methods.h"
+#include "grounding/method.h"
 #include "grounding/task.h"
 #include "io/safetensors.h"
 

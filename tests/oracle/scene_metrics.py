@@ -4,7 +4,7 @@
 - AP50 goes through pycocotools.
 - The other protocols have no package. Their rules are restated here, over sgbench's IoUs.
 
-The table has the packages' values that tests/neurorule/test_scene_oracle.c expects.
+The table has the packages' values that tests/neurorule/eval/test_scene_oracle.c expects.
 """
 
 import argparse

@@ -100,7 +100,7 @@ def subkey(key, index):
 
 
 def points_of(key, first, count):
-    """As in src/kernels/masks.h."""
+    """As in src/kernels/vision/masks.h."""
     x = np.arange(2 * first, 2 * (first + count), dtype=np.uint32) * np.uint32(
         0x9E3779B9
     ) + np.uint32(key % 2**32)

@@ -2,7 +2,7 @@
 #ifndef NS_TESTS_OBSERVATIONS_H
 #define NS_TESTS_OBSERVATIONS_H
 
-#include "grounding/verdict.h"
+#include "grounding/verdict/verdict.h"
 #include "tests/support/worlds.h"
 
 /* A picture's features lie near the sum of a centre for each of its true values. */

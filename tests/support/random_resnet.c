@@ -2,7 +2,7 @@
 
 #include "core/file.h"
 #include "core/memory.h"
-#include "vision/resnet.h"
+#include "vision/backbones/resnet.h"
 
 typedef struct {
     ns_array arrays[100];

@@ -4,7 +4,7 @@
 
 #include "core/memory.h"
 #include "core/random.h"
-#include "neurorule/average_precision.h"
+#include "neurorule/eval/average_precision.h"
 
 static bool one_in(ns_random *random, int odds)
 {

@@ -4,7 +4,7 @@
 #ifndef NS_TESTS_RANDOM_SCENES_H
 #define NS_TESTS_RANDOM_SCENES_H
 
-#include "neurorule/recall.h"
+#include "neurorule/eval/recall.h"
 
 enum {
     RANDOM_WIDTH = 24,

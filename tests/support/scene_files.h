@@ -2,7 +2,7 @@
 #ifndef NS_TESTS_SCENE_FILES_H
 #define NS_TESTS_SCENE_FILES_H
 
-#include "data/scene_store.h"
+#include "data/scenes/store.h"
 #include "tests/support/test.h"
 
 /* A small data set in the coco format, with ' for ". Image 1 is 100 x 80 with a man (id 10), a

@@ -2,7 +2,7 @@
 
 #include "core/random.h"
 #include "core/text.h"
-#include "tests/support/picture_files.h"
+#include "tests/support/image_files.h"
 
 static int picture_of(const test_scene_set *set, int image)
 {

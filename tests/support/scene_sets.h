@@ -2,7 +2,7 @@
 #ifndef NS_TESTS_SCENE_SETS_H
 #define NS_TESTS_SCENE_SETS_H
 
-#include "neurorule/study.h"
+#include "neurorule/task.h"
 #include "tests/support/scene_files.h"
 
 /* Image i has the id first_id + i and shows picture k = first + i % pictures, whose boxes follow

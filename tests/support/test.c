@@ -4,7 +4,7 @@
 #include <ftw.h>
 #include <stdarg.h>
 
-#include "grounding/methods.h"
+#include "grounding/method.h"
 
 #define MOST_TESTS 1024
 

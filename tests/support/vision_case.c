@@ -2,9 +2,9 @@
 
 #include "core/memory.h"
 #include "neurorule/settings.h"
-#include "vision/backbone_files.h"
-#include "vision/extractor.h"
-#include "vision/targets.h"
+#include "vision/backbones/backbone_files.h"
+#include "vision/backbones/frozen_backbone.h"
+#include "vision/mask2former/targets.h"
 
 /* A gradient that is 0 but for rounding is measured against this share of the largest one. */
 #define FAINT 1e-2

@@ -1,4 +1,4 @@
-#include "tensor/across.h"
+#include "tensor/collective_ops.h"
 #include "tensor/latent.h"
 #include "tensor/ops.h"
 #include "tests/support/gradient.h"

@@ -1,5 +1,5 @@
 /* The neighbour search: a few queries at a time against a transposed tile of points. */
-#include "kernels/nearest.h"
+#include "kernels/grounding/nearest.h"
 #include "cpu/simd/vector.h"
 
 #define TILE_FLOATS 4096

@@ -15,10 +15,10 @@ $(H5_PLUGIN): src/io/h5/plugin.c src/io/h5.h src/core/error.h src/core/memory.h
 	@$(COMPILE) $(H5_CFLAGS) -fPIC -shared $(LDFLAGS) -o $@ $< $(H5_LIBS)
 
 # The test writes its own files. Depending on the plug-in rebuilds it once HDF5 has arrived.
-$(BUILD)/obj/tests/data/test_vg150.o: $(H5_PLUGIN)
-$(BUILD)/obj/tests/data/test_vg150.o: private COMPILE += $(H5_CFLAGS)
+$(BUILD)/obj/tests/data/scenes/formats/test_vg150.o: $(H5_PLUGIN)
+$(BUILD)/obj/tests/data/scenes/formats/test_vg150.o: private COMPILE += $(H5_CFLAGS)
 $(BUILD)/unit-tests: private LIBS += $(H5_LIBS)
-tidy/src/io/h5/plugin.c tidy/tests/data/test_vg150.c: TIDY_LANGUAGE.c += $(H5_CFLAGS)
+tidy/src/io/h5/plugin.c tidy/tests/data/scenes/formats/test_vg150.c: TIDY_LANGUAGE.c += $(H5_CFLAGS)
 else
 tidy/src/io/h5/plugin.c:
 	@echo 'not linted without HDF5: src/io/h5/plugin.c'

@@ -1,0 +1,80 @@
+#include "data/cache.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include "core/log.h"
+#include "core/memory.h"
+#include "core/random.h"
+
+#define RETRY_MICROSECONDS 100000
+
+ns_status ns_cache_folder(char **folder, const ns_config *config, ns_error *err)
+{
+    const char *given = ns_config_text(config, "data.cache");
+    const char *caches = getenv("XDG_CACHE_HOME"), *home = getenv("HOME");
+    *folder = *given                     ? ns_format("%s", given)
+              : caches && *caches == '/' ? ns_format("%s/nesy", caches)
+              : home && *home            ? ns_format("%s/.cache/nesy", home)
+                                         : NULL;
+    return *folder ? NS_OK
+                   : ns_config_fail(config, "data.cache", err, "give a folder, as HOME is not set");
+}
+
+ns_status ns_cache_refuse_folder(const ns_config *config, ns_error *err)
+{
+    return ns_config_fail(config, "data.cache", err, "%s; name a folder that you can write to",
+                          err->message);
+}
+
+uint64_t ns_file_identity(uint64_t key, const char *path, const struct stat *info)
+{
+    /* tar and cp -p keep a file's modification time, but not that of its last change. */
+    int64_t identity[] = {info->st_size, info->st_mtim.tv_sec, info->st_mtim.tv_nsec,
+                          info->st_ctim.tv_sec, info->st_ctim.tv_nsec};
+    return ns_hash(ns_hash(key, path, strlen(path)), identity, sizeof identity);
+}
+
+/* The last holder removes the file, perhaps just after this job opened it. */
+static bool is_still_named(int file, const char *path)
+{
+    struct stat opened, named;
+    return fstat(file, &opened) == 0 && stat(path, &named) == 0 && opened.st_ino == named.st_ino;
+}
+
+bool ns_cache_try_lock(ns_cache_lock *lock, const char *entry)
+{
+    char *path = ns_format("%s.lock", entry);
+    int file = open(path, O_RDWR | O_CREAT, 0666);
+    bool locked = file >= 0 && flock(file, LOCK_EX | LOCK_NB) == 0;
+    bool busy = locked ? !is_still_named(file, path) : file >= 0 && errno == EWOULDBLOCK;
+    if (locked && !busy) {
+        *lock = (ns_cache_lock){path, file, lock->has_waited};
+        return true;
+    }
+    if (file >= 0 && !busy)
+        unlink(path);
+    if (file >= 0)
+        close(file);
+    free(path);
+    if (!busy)
+        return true;
+    if (!lock->has_waited)
+        ns_log("waiting for another job to write %s", entry);
+    lock->has_waited = true;
+    usleep(RETRY_MICROSECONDS);
+    return false;
+}
+
+void ns_cache_unlock(ns_cache_lock *lock)
+{
+    if (lock->path) {
+        unlink(lock->path);
+        close(lock->file);
+    }
+    free(lock->path);
+    *lock = (ns_cache_lock){0};
+}

@@ -1,0 +1,16 @@
+/* The classes that appear together in examples of the mnist format. */
+#ifndef NS_DATA_IMAGES_COMBINATIONS_H
+#define NS_DATA_IMAGES_COMBINATIONS_H
+
+#include "core/config.h"
+#include "logic/knowledge.h"
+
+/* Fails unless each row of that key's table is an assignment with a label. */
+ns_status ns_check_combinations(const ns_config *config, const ns_knowledge *knowledge,
+                                const char *key, ns_error *err);
+
+/* Every other combination of the classes in `seen`; none if there are too many. The caller frees
+ * the values. */
+ns_int_table ns_unseen_combinations(const ns_knowledge *knowledge, const ns_int_table *seen);
+
+#endif

@@ -1,0 +1,366 @@
+#include "data/images/compose.h"
+
+#include "core/file.h"
+#include "core/intern.h"
+#include "core/memory.h"
+#include "core/text.h"
+#include "data/content.h"
+#include "data/images/combinations.h"
+#include "data/images/concept_labels.h"
+#include "data/images/mnist.h"
+
+#define MOST_INSTANCES 1e9
+
+/* The pictures of one class that a split may use. They are dealt like cards, so each is used once
+ * before any is used again. */
+typedef struct {
+    int32_t *cards;
+    int64_t count, dealt;
+} deck;
+
+typedef struct {
+    const ns_config *config;
+    const ns_knowledge *knowledge;
+    int objects, symbols;
+    uint64_t key;
+    ns_mnist mnist;
+    uint64_t *contents[2]; /* of the training file's pictures, and the test file's */
+    ns_interner learned;   /* those that training or validation may show, as far as composed */
+} composer;
+
+static const char *combinations_key(ns_split_id id)
+{
+    return id == NS_OOD1 ? "data.ood1" : id == NS_OOD2 ? "data.ood2" : "data.combinations";
+}
+
+/* Validation takes the front of each class's shuffled training pictures, and training the rest. */
+static void fill_decks(const composer *c, const ns_classed_pictures *set, ns_split_id id,
+                       deck decks[NS_IDX_CLASSES])
+{
+    for (int64_t picture = 0; picture < set->pictures.count; picture++) {
+        deck *own = &decks[set->classes[picture]];
+        NS_GROW(own->cards, own->count);
+        own->cards[own->count++] = (int32_t)picture;
+    }
+    double share = ns_config_real(c->config, "data.validation_share");
+    for (int class = 0; class < NS_IDX_CLASSES && id <= NS_VALIDATION; class ++) {
+        deck *own = &decks[class];
+        if (own->count == 0)
+            continue;
+        ns_shuffle(own->cards, own->count,
+                   ns_subkey(ns_subkey(c->key, NS_SPLITS), (uint64_t) class));
+        int64_t held_out = NS_MIN(own->count - 1, NS_MAX(1, llround(share * (double)own->count)));
+        own->count = id == NS_TRAIN ? own->count - held_out : held_out;
+        if (id == NS_TRAIN)
+            memmove(own->cards, own->cards + held_out, (size_t)own->count * sizeof(int32_t));
+    }
+}
+
+static void note_learned(composer *c, int32_t picture)
+{
+    if (c->contents[0][picture] != NS_ANONYMOUS)
+        ns_intern(&c->learned, &(int64_t){(int64_t)c->contents[0][picture]}, 1);
+}
+
+/* Takes the copies of learned pictures out of the decks. False if that empties one. */
+static bool remove_copies(const composer *c, ns_split *split, ns_split_id id, deck *decks)
+{
+    const uint64_t *contents = c->contents[id >= NS_TEST];
+    bool drops = ns_drops_overlap(c->config, id), leaves_some = true;
+    for (deck *own = decks; id != NS_TRAIN && own < decks + NS_IDX_CLASSES; own++) {
+        int64_t kept = 0;
+        for (int64_t at = 0; at < own->count; at++) {
+            if (!drops ||
+                ns_intern_find(&c->learned, &(int64_t){(int64_t)contents[own->cards[at]]}, 1) < 0)
+                own->cards[kept++] = own->cards[at];
+        }
+        split->dropped[NS_COPIED_PICTURES] += own->count - kept;
+        leaves_some &= kept > 0 || own->count == 0;
+        own->count = kept;
+    }
+    return leaves_some;
+}
+
+/* Before the split's pictures are renumbered. */
+static void count_seen(const composer *c, ns_split *split, ns_split_id id)
+{
+    for (int64_t example = 0; id != NS_TRAIN && example < split->examples; example++) {
+        bool seen = false;
+        for (int object = 0; object < c->objects; object++) {
+            uint64_t content =
+                c->contents[id >= NS_TEST][split->picture_of[example * c->objects + object]];
+            seen |= ns_intern_find(&c->learned, &(int64_t){(int64_t)content}, 1) >= 0;
+        }
+        split->seen += seen;
+    }
+}
+
+static int32_t deal(deck *from, ns_random *random)
+{
+    int64_t at = from->dealt++ % from->count;
+    if (at == 0)
+        ns_shuffle(from->cards, from->count, ns_random_next(random));
+    return from->cards[at];
+}
+
+/* Gives the split's pictures from `first` on their pixels and classes. */
+static void copy_pictures(ns_split *split, int32_t **truth, int64_t first,
+                          const ns_classed_pictures *set)
+{
+    ns_pictures *pictures = &split->pictures;
+    size_t size = ns_picture_bytes(pictures);
+    pictures->pixels = ns_resize(pictures->pixels, pictures->count, size);
+    *truth = ns_resize(*truth, pictures->count, sizeof **truth);
+    for (int64_t picture = first; picture < pictures->count; picture++) {
+        int64_t place = split->place[picture];
+        memcpy(pictures->pixels + picture * size, set->pictures.pixels + place * size, size);
+        (*truth)[picture] = set->classes[place];
+    }
+}
+
+/* Copies the pictures that the split shows, and renumbers picture_of from the file to the copy. */
+static int32_t *keep_used_pictures(ns_split *split, int objects, const ns_classed_pictures *set)
+{
+    int32_t *number = NS_NEW(int32_t, set->pictures.count); /* from 1; 0 is unused */
+    int64_t used = 0;
+    for (int64_t at = 0; at < split->examples * objects; at++) {
+        int32_t place = split->picture_of[at];
+        if (number[place] == 0) {
+            NS_GROW(split->place, used);
+            split->place[used++] = place;
+            number[place] = (int32_t)used;
+        }
+        split->picture_of[at] = number[place] - 1;
+    }
+    free(number);
+    split->file = ns_format("%s", set->pictures_path);
+    split->places = set->pictures.count;
+    split->pictures = set->pictures;
+    split->pictures.count = used;
+    split->pictures.pixels = NULL;
+    int32_t *truth = NULL;
+    copy_pictures(split, &truth, 0, set);
+    return truth;
+}
+
+/* Examples take the combinations in turn; without any, their classes are drawn uniformly. Training
+ * then gets one more for each extra combination. */
+static ns_status draw_examples(const composer *c, ns_split *split, ns_split_id id,
+                               const ns_int_table *combinations, const ns_classed_pictures *set,
+                               deck *decks, ns_error *err)
+{
+    int label_size = c->knowledge->diagram.label_size;
+    const ns_int_table *extra = ns_config_table(c->config, "data.extra_combinations");
+    int64_t ordinary = split->examples;
+    split->examples += id == NS_TRAIN ? extra->rows : 0;
+    split->picture_of = NS_NEW(int32_t, split->examples * c->objects);
+    split->labels = NS_NEW(int32_t, split->examples * label_size);
+    ns_random random = {ns_subkey(c->key, id), 0};
+    for (int64_t example = 0; example < split->examples; example++) {
+        int32_t *row = split->picture_of + example * c->objects; /* classes first, then pictures */
+        for (int object = 0; object < c->objects; object++)
+            row[object] =
+                example >= ordinary ? extra->values[(example - ordinary) * c->objects + object]
+                : combinations->rows > 0
+                    ? combinations->values[example % combinations->rows * c->objects + object]
+                    : ns_random_below(&random, c->symbols);
+        if (!ns_knowledge_label(c->knowledge, row, split->labels + example * label_size))
+            return ns_config_fail(c->config, "knowledge.label", err,
+                                  "divides by zero for %s; list the others in data.combinations",
+                                  ns_list_text(row, c->objects).text);
+        for (int object = 0; object < c->objects; object++) {
+            if (row[object] >= NS_IDX_CLASSES || decks[row[object]].count == 0)
+                return ns_fail(err, NS_BAD_INPUT,
+                               "%s: too few pictures of class %d for the %s split",
+                               set->classes_path, row[object], ns_split_names[id]);
+            row[object] = deal(&decks[row[object]], &random);
+        }
+    }
+    return NS_OK;
+}
+
+/* The defaults for each combination are rsbench's. */
+static ns_status count_examples(const composer *c, ns_split_id id, int64_t combinations,
+                                int64_t *examples, ns_error *err)
+{
+    const char *key = id == NS_TRAIN        ? "data.train_examples"
+                      : id == NS_VALIDATION ? "data.validation_examples"
+                                            : "data.test_examples";
+    *examples = ns_config_int(c->config, key);
+    if (*examples == 0 && combinations > 0)
+        *examples = combinations * (id == NS_TRAIN ? 420 : 120);
+    else if (*examples == 0)
+        *examples = id == NS_TRAIN ? 10000 : 2000;
+    if ((double)*examples * c->objects > MOST_INSTANCES)
+        return ns_config_fail(c->config, key, err, "examples times objects is past the limit of %g",
+                              MOST_INSTANCES);
+    return NS_OK;
+}
+
+static ns_status draw_split(composer *c, ns_dataset *dataset, ns_split_id id,
+                            const ns_int_table *combinations, deck *decks, ns_error *err)
+{
+    const ns_classed_pictures *set = id <= NS_VALIDATION ? &c->mnist.train : &c->mnist.test;
+    ns_split *split = &dataset->splits[id];
+    fill_decks(c, set, id, decks);
+    if (!remove_copies(c, split, id, decks))
+        return id >= NS_TEST
+                   ? NS_OK
+                   : ns_fail(
+                         err, NS_BAD_INPUT,
+                         "%s: a class has only copies of training pictures left for validation; "
+                         "data.overlap = \"keep\" scores on pictures that training has seen",
+                         set->pictures_path);
+    NS_TRY(count_examples(c, id, combinations->rows, &split->examples, err));
+    NS_TRY(draw_examples(c, split, id, combinations, set, decks, err));
+    if (!ns_drops_overlap(c->config, id))
+        count_seen(c, split, id);
+    dataset->truth[id] = keep_used_pictures(split, c->objects, set);
+    for (const deck *own = decks; id <= NS_VALIDATION && own < decks + NS_IDX_CLASSES; own++) {
+        for (int64_t at = 0; at < own->count; at++)
+            note_learned(c, own->cards[at]);
+    }
+    return NS_OK;
+}
+
+static ns_status compose_split(composer *c, ns_dataset *dataset, ns_split_id id, ns_error *err)
+{
+    const ns_int_table *combinations = ns_config_table(c->config, combinations_key(id));
+    ns_int_table derived = {0};
+    if (id == NS_OOD1 && combinations->rows == 0) {
+        derived =
+            ns_unseen_combinations(c->knowledge, ns_config_table(c->config, "data.combinations"));
+        combinations = &derived;
+    }
+    ns_status status = NS_OK;
+    if (id < NS_OOD1 || combinations->rows > 0) {
+        deck decks[NS_IDX_CLASSES] = {0};
+        status = draw_split(c, dataset, id, combinations, decks, err);
+        for (int class = 0; class < NS_IDX_CLASSES; class ++)
+            free(decks[class].cards);
+    }
+    free(derived.values);
+    return status;
+}
+
+typedef struct {
+    const ns_classed_pictures *set;
+    ns_split *train;
+    int32_t *number; /* [set's pictures] in the split, from 1; or 0 */
+} labelling;
+
+static ns_status find_labelled(void *context, const ns_picture_sheet *sheet, int32_t *picture,
+                               ns_error *err)
+{
+    const labelling *l = context;
+    int32_t place;
+    NS_TRY(ns_picture_number(sheet, l->set->pictures_path, l->set->pictures.count, &place, err));
+    int32_t *number = &l->number[place];
+    if (*number == 0) {
+        NS_GROW(l->train->place, l->train->pictures.count);
+        l->train->place[l->train->pictures.count] = place;
+        *number = (int32_t)++l->train->pictures.count;
+    }
+    *picture = *number - 1;
+    return NS_OK;
+}
+
+/* Validation gives way to concept labels of its pictures, unless it would lose over half of them.
+ * The pictures from `shown` on have joined training for their labels alone. */
+static void spare_validation(const composer *c, ns_split *train, int64_t shown)
+{
+    bool *held = NS_NEW(bool, c->mnist.train.pictures.count);
+    deck decks[NS_IDX_CLASSES] = {0};
+    fill_decks(c, &c->mnist.train, NS_VALIDATION, decks);
+    int64_t all = 0, labelled = 0, kept = shown;
+    for (deck *own = decks; own < decks + NS_IDX_CLASSES; free(own++->cards)) {
+        for (int64_t at = 0; at < own->count; at++, all++)
+            held[own->cards[at]] = true;
+    }
+    for (int64_t picture = shown; picture < train->pictures.count; picture++)
+        labelled += held[train->place[picture]];
+    for (int64_t picture = shown; picture < train->pictures.count; picture++) {
+        if (2 * labelled > all && held[train->place[picture]])
+            continue;
+        train->place[kept] = train->place[picture];
+        train->given[kept++] = train->given[picture];
+    }
+    train->dropped[NS_VALIDATION_LABELS] = train->pictures.count - kept;
+    train->pictures.count = kept;
+    free(held);
+}
+
+static ns_status read_concept_labels(composer *c, ns_dataset *dataset, ns_error *err)
+{
+    const ns_classed_pictures *set = &c->mnist.train;
+    ns_split *train = &dataset->splits[NS_TRAIN];
+    labelling l = {set, train, NS_NEW(int32_t, set->pictures.count)};
+    int64_t shown = train->pictures.count;
+    for (int32_t picture = 0; picture < shown; picture++)
+        l.number[train->place[picture]] = picture + 1;
+    ns_status status =
+        ns_concept_labels_read(train, c->config, c->knowledge, find_labelled, &l, err);
+    if (status == NS_OK && train->given && ns_drops_overlap(c->config, NS_VALIDATION))
+        spare_validation(c, train, shown);
+    copy_pictures(train, &dataset->truth[NS_TRAIN], shown, set);
+    for (int64_t picture = shown; picture < train->pictures.count; picture++)
+        note_learned(c, train->place[picture]);
+    free(l.number);
+    return status;
+}
+
+static uint64_t hash_files(uint64_t key, const ns_classed_pictures *set, const uint64_t *contents)
+{
+    key = ns_hash(key, contents, (size_t)set->pictures.count * sizeof *contents);
+    return ns_hash(key, set->classes, (size_t)set->pictures.count);
+}
+
+static ns_status compose(composer *c, ns_dataset *dataset, ns_error *err)
+{
+    c->contents[0] = ns_pictures_contents(&c->mnist.train.pictures);
+    c->contents[1] = ns_pictures_contents(&c->mnist.test.pictures);
+    NS_TRY(compose_split(c, dataset, NS_TRAIN, err));
+    NS_TRY(read_concept_labels(c, dataset, err));
+    for (ns_split_id id = NS_VALIDATION; id < NS_SPLITS; id++)
+        NS_TRY(compose_split(c, dataset, id, err));
+    if (!dataset->splits[NS_TRAIN].given)
+        dataset->source = hash_files(hash_files(0, &c->mnist.train, c->contents[0]), &c->mnist.test,
+                                     c->contents[1]);
+    return NS_OK;
+}
+
+ns_status ns_dataset_compose(ns_dataset *dataset, const ns_config *config,
+                             const ns_knowledge *knowledge, ns_error *err)
+{
+    *dataset = (ns_dataset){0};
+    if (knowledge->vocabulary.concepts != 1)
+        return ns_config_fail(config, "knowledge.concepts", err,
+                              "the mnist format has one concept a picture, but %d are declared",
+                              knowledge->vocabulary.concepts);
+    if (!ns_knowledge_is_function(knowledge))
+        return ns_config_fail(config, "data.format", err,
+                              "relations, further labels and varying objects need a manifest");
+    composer c = {.config = config,
+                  .knowledge = knowledge,
+                  .objects = knowledge->vocabulary.objects,
+                  .symbols = knowledge->vocabulary.sizes[0],
+                  .key = ns_subkey((uint64_t)ns_config_int(config, "seed"), NS_FOR_DATA)};
+    for (ns_split_id id = NS_TEST; id < NS_SPLITS; id++)
+        NS_TRY(ns_check_combinations(config, knowledge, combinations_key(id), err));
+    NS_TRY(ns_check_combinations(config, knowledge, "data.extra_combinations", err));
+    const char *folder = ns_config_text(config, "data.dir");
+    if (!*folder)
+        return ns_config_fail(config, "data.dir", err,
+                              "is missing; the mnist format needs a folder of IDX files here");
+    if (!ns_exists(folder))
+        return ns_config_fail(config, "data.dir", err, "%s: no such folder", folder);
+
+    ns_status status = ns_mnist_read(&c.mnist, folder, err);
+    if (status == NS_OK)
+        status = compose(&c, dataset, err);
+    free(c.contents[0]);
+    free(c.contents[1]);
+    ns_interner_free(&c.learned);
+    ns_mnist_free(&c.mnist);
+    return status;
+}

@@ -1,0 +1,14 @@
+/* Composes examples from classed pictures: the config says which classes appear together, and the
+ * knowledge gives each combination its label. */
+#ifndef NS_DATA_IMAGES_COMPOSE_H
+#define NS_DATA_IMAGES_COMPOSE_H
+
+#include "core/config.h"
+#include "data/images/dataset.h"
+#include "logic/knowledge.h"
+
+/* Reads data.dir. The result depends on the config alone. Free it on failure too. */
+ns_status ns_dataset_compose(ns_dataset *dataset, const ns_config *config,
+                             const ns_knowledge *knowledge, ns_error *err);
+
+#endif

@@ -1,0 +1,33 @@
+/* Feature vectors of pictures on disk, found by the hash of a picture's pixels, so that any split
+ * of any task can use them. A folder holds those of one extractor, in files that never change. */
+#ifndef NS_DATA_IMAGES_FEATURE_CACHE_H
+#define NS_DATA_IMAGES_FEATURE_CACHE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "core/error.h"
+
+typedef struct {
+    int64_t count;
+    int columns;
+    uint64_t *hashes; /* [count], ascending and distinct */
+    float *values;    /* [count][columns] */
+    bool *known;      /* [count] */
+} ns_feature_table;
+
+/* It takes over the hashes, which may come in any order and repeat. No row is known yet. */
+ns_feature_table ns_feature_table_new(uint64_t *hashes, int64_t count, int columns);
+void ns_feature_table_free(ns_feature_table *table);
+
+/* −1 if it has no such picture. */
+int64_t ns_feature_row(const ns_feature_table *table, uint64_t hash);
+
+/* Fills the rows that the folder has. It removes damaged files, and says so. */
+void ns_feature_cache_read(const char *folder, uint64_t key, ns_feature_table *table);
+
+/* Adds one file with these rows. */
+ns_status ns_feature_cache_add(const char *folder, uint64_t key, const ns_feature_table *table,
+                               const int64_t *rows, int64_t count, ns_error *err);
+
+#endif

@@ -1,0 +1,177 @@
+#include "data/manifest/image_cache.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <unistd.h>
+
+#include "core/log.h"
+#include "core/memory.h"
+#include "data/cache.h"
+#include "data/manifest/image_build.h"
+#include "data/manifest/image_store.h"
+
+#define COPY_BYTES (16 << 20)
+
+typedef struct {
+    const ns_survey *survey;
+    ns_split *splits;
+    char *folder, *paths[NS_SPLITS];
+    uint64_t keys[NS_SPLITS];
+} cache;
+
+static bool map_split(const cache *c, ns_split_id id, bool verify)
+{
+    return ns_picture_store_map(&c->splits[id].pictures, c->paths[id], c->keys[id],
+                                c->survey->selection->counts[id], verify);
+}
+
+/* Collective. Rank 0 maps what it can. Returns a bit for each split that it still lacks. */
+static unsigned map_on_first_rank(const cache *c, bool verify)
+{
+    ns_comm *host = c->survey->host;
+    unsigned lacking = 0;
+    for (ns_split_id id = NS_TRAIN; host->rank == 0 && id < NS_SPLITS; id++) {
+        const ns_pictures *pictures = &c->splits[id].pictures;
+        if (pictures->count > 0 && !pictures->mapped && !map_split(c, id, verify))
+            lacking |= 1U << id;
+    }
+    host->broadcast(host, &lacking, sizeof lacking, 0);
+    return lacking;
+}
+
+/* Collective. Rank 0's pictures, without their pixels. */
+static ns_pictures first_ranks_pictures(const cache *c, ns_split_id id)
+{
+    ns_pictures pictures = c->splits[id].pictures;
+    c->survey->host->broadcast(c->survey->host, &pictures, sizeof pictures, 0);
+    pictures.pixels = NULL;
+    return pictures;
+}
+
+static ns_status prepare_folder(const cache *c, ns_error *err)
+{
+    if (ns_make_folder(c->folder, err) == NS_OK) {
+        if (access(c->folder, W_OK | X_OK) == 0)
+            return NS_OK;
+        ns_error_set(err, "%s: cannot write: %s", c->folder, strerror(errno));
+    }
+    return ns_cache_refuse_folder(c->survey->config, err);
+}
+
+static ns_status build_lacking(const cache *c, unsigned lacking, bool locked, ns_error *err)
+{
+    const ns_survey *survey = c->survey;
+    for (ns_split_id id = NS_TRAIN; survey->host->rank == 0 && id < NS_SPLITS; id++) {
+        if (lacking >> id & 1 && ns_exists(c->paths[id]))
+            ns_log("rebuilding %s, which is damaged", c->paths[id]);
+        if (lacking >> id & 1 && locked)
+            ns_output_clean_up(c->paths[id]);
+    }
+    ns_picture_order order = {lacking, c->paths, c->keys,
+                              .shape = first_ranks_pictures(c, NS_TRAIN)};
+    if (lacking >> NS_TRAIN & 1) {
+        order.shape = ns_survey_shape(survey);
+        order.grey_if_training_is = !order.shape.features && order.shape.channels == 3 &&
+                                    ns_config_int(survey->config, "data.channels") == 0;
+    }
+    NS_TRY(ns_pictures_build(survey, &order, err));
+    if (map_on_first_rank(c, false))
+        return ns_fail(err, NS_FAILED, "%s: cannot map the pictures that were just written there",
+                       c->folder);
+    return NS_OK;
+}
+
+/* Every key depends on training's, so the lock on that entry stands for all. */
+static ns_status fill_on_first_rank(const cache *c, ns_error *err)
+{
+    ns_comm *host = c->survey->host;
+    if (!map_on_first_rank(c, true))
+        return NS_OK;
+    NS_TRY(ns_comm_agree(host, host->rank == 0 ? prepare_folder(c, err) : NS_OK, err));
+    ns_cache_lock lock = {0};
+    for (bool may_write = false; !may_write;) {
+        may_write = host->rank == 0 && ns_cache_try_lock(&lock, c->paths[NS_TRAIN]);
+        host->broadcast(host, &may_write, sizeof may_write, 0);
+    }
+    unsigned lacking = map_on_first_rank(c, true);
+    ns_status status = lacking ? build_lacking(c, lacking, lock.path != NULL, err) : NS_OK;
+    ns_cache_unlock(&lock);
+    return status;
+}
+
+/* Collective. Sends rank 0's file to the ranks that lack it. */
+static ns_status copy_from_first_rank(const cache *c, ns_split_id id, size_t bytes, bool lacks,
+                                      ns_error *err)
+{
+    ns_comm *host = c->survey->host;
+    ns_output output = {0};
+    ns_status status = lacks ? prepare_folder(c, err) : NS_OK;
+    if (lacks && status == NS_OK)
+        status = ns_output_open(&output, c->paths[id], err);
+    uint8_t *block = NS_NEW(uint8_t, COPY_BYTES);
+    for (size_t done = 0; done < bytes; done += COPY_BYTES) {
+        size_t size = NS_MIN(COPY_BYTES, bytes - done);
+        if (host->rank == 0)
+            memcpy(block, c->splits[id].pictures.pixels + done, size);
+        host->broadcast(host, block, size, 0);
+        if (output.stream)
+            fwrite(block, 1, size, output.stream);
+    }
+    free(block);
+    if (output.stream)
+        status = ns_output_commit(&output, err);
+    if (lacks && status == NS_OK && !map_split(c, id, false))
+        status = ns_fail(err, NS_FAILED, "%s: cannot map what was just written", c->paths[id]);
+    return ns_comm_agree(host, status, err);
+}
+
+/* In turns: the first rank of each other host, which also verifies the file, and then the rest. */
+static ns_status map_on_other_ranks(const cache *c, ns_split_id id, ns_error *err)
+{
+    ns_comm *host = c->survey->host;
+    ns_pictures first = first_ranks_pictures(c, id), *own = &c->splits[id].pictures;
+    int own_turn = host->rank == 0 ? 0 : host->local_rank == 0 ? 1 : 2;
+    for (int turn = 1; turn <= 2; turn++) {
+        bool lacks =
+            turn == own_turn && !(map_split(c, id, turn == 1) && own->digest == first.digest);
+        if (lacks) {
+            ns_pictures_free(own);
+            own->count = first.count;
+        }
+        int32_t lacking = lacks;
+        host->all_reduce(host, &lacking, 1, NS_I32);
+        if (lacking > 0)
+            NS_TRY(copy_from_first_rank(c, id, first.mapped, lacks, err));
+    }
+    return NS_OK;
+}
+
+static ns_status open_all(cache *c, ns_error *err)
+{
+    const ns_survey *survey = c->survey;
+    NS_TRY(ns_comm_agree(survey->host, ns_cache_folder(&c->folder, survey->config, err), err));
+    ns_survey_keys(survey, c->keys);
+    for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++)
+        c->paths[id] =
+            ns_format("%s/%s-%016" PRIx64 ".pictures", c->folder, ns_split_names[id], c->keys[id]);
+    NS_TRY(fill_on_first_rank(c, err));
+    const ns_pictures *train = &c->splits[NS_TRAIN].pictures;
+    for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++) {
+        if (survey->selection->counts[id] > 0)
+            NS_TRY(map_on_other_ranks(c, id, err));
+        else
+            c->splits[id].pictures = (ns_pictures){0, train->height, train->width, train->channels,
+                                                   .features = train->features};
+    }
+    return NS_OK;
+}
+
+ns_status ns_picture_cache_open(ns_dataset *dataset, const ns_survey *survey, ns_error *err)
+{
+    cache c = {.survey = survey, .splits = dataset->splits};
+    ns_status status = open_all(&c, err);
+    for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++)
+        free(c.paths[id]);
+    free(c.folder);
+    return status;
+}

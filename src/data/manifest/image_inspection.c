@@ -1,0 +1,210 @@
+#include "data/manifest/image_inspection.h"
+
+#include <inttypes.h>
+
+#include "core/file.h"
+#include "core/log.h"
+#include "core/memory.h"
+#include "core/text.h"
+#include "data/cache.h"
+#include "io/safetensors.h"
+
+#define INSPECTION_VERSION 2 /* raise it when the same files would give other facts */
+/* Ranks meet after so many pictures a thread, which keeps waits below comm.timeout. */
+#define ROUND_PICTURES 256
+#define MOST_LISTED 1000
+
+static const ns_file_format format = {"nesy inspection", INSPECTION_VERSION};
+
+typedef struct {
+    ns_inspection *out;
+    const ns_catalogue *catalogue;
+    ns_comm *host;
+    int threads;
+    char *folder;
+} inspector;
+
+int32_t *ns_order_by_file(const ns_catalogue *catalogue, const bool *wanted, int32_t begin,
+                          int32_t end, int32_t *count)
+{
+    int32_t files = catalogue->files.keys.count, *next = NS_NEW(int32_t, files + 1);
+    for (int32_t picture = begin; picture < end; picture++)
+        next[ns_catalogue_cutout(catalogue, picture).file + 1] += !wanted || wanted[picture];
+    for (int32_t file = 0; file < files; file++)
+        next[file + 1] += next[file];
+    int32_t *pictures = NS_NEW(int32_t, *count = next[files]);
+    for (int32_t picture = begin; picture < end; picture++) {
+        if (!wanted || wanted[picture])
+            pictures[next[ns_catalogue_cutout(catalogue, picture).file]++] = picture;
+    }
+    free(next);
+    return pictures;
+}
+
+static void identify_files(const inspector *in)
+{
+    int32_t files = in->catalogue->files.keys.count;
+    ns_share share = ns_comm_share(in->host, files);
+#pragma omp parallel for schedule(dynamic, 64) num_threads(in->threads)
+    for (int64_t file = share.begin; file < share.begin + share.count; file++) {
+        const char *path = ns_numbered_text(&in->catalogue->files, (int32_t)file);
+        struct stat info;
+        if (stat(path, &info) == 0)
+            in->out->identities[file] = ns_file_identity(0, path, &info);
+    }
+    ns_comm_gather_shares(in->host, in->out->identities, files, sizeof(uint64_t));
+}
+
+/* Those that are not known to be sound: a file that could not be read may be readable now. Returns
+ * how many turned out so. */
+static int32_t decode_unknown(const inspector *in, int32_t begin, int32_t end)
+{
+    ns_comm *host = in->host;
+    bool *unknown = NS_NEW(bool, end);
+    for (int32_t picture = begin; picture < end; picture++)
+        unknown[picture] = !in->out->facts[picture].is_sound;
+    int32_t count, sound = 0,
+                   *pictures = ns_order_by_file(in->catalogue, unknown, begin, end, &count);
+    ns_picture_facts *found = NS_NEW(ns_picture_facts, count);
+    ns_picture_reader reader = {.catalogue = in->catalogue, .threads = in->threads};
+    ns_share share = ns_comm_share(host, count);
+    int64_t longest = ns_ceil_div(count, host->size);
+    for (int64_t done = 0; done < longest; done += ROUND_PICTURES) {
+        int64_t at = share.begin + done, own = NS_MIN(ROUND_PICTURES, share.count - done);
+        if (own > 0)
+            ns_picture_reader_inspect(&reader, pictures + at, (int32_t)own, found + at);
+        host->all_reduce(host, &(int32_t){0}, 1, NS_I32);
+        if (done + ROUND_PICTURES < longest)
+            ns_log_progress("inspecting %d pictures: %.0f%%", count,
+                            100.0 * (double)(done + ROUND_PICTURES) / (double)longest);
+    }
+    ns_picture_reader_close(&reader);
+    ns_comm_gather_shares(host, found, count, sizeof *found);
+    for (int32_t at = 0; at < count; at++) {
+        in->out->facts[pictures[at]] = found[at];
+        sound += found[at].is_sound;
+    }
+    free(found);
+    free(pictures);
+    free(unknown);
+    return sound;
+}
+
+static char *entry_path(const inspector *in, int32_t begin, int32_t end)
+{
+    uint64_t key = INSPECTION_VERSION;
+    for (int32_t picture = begin; picture < end; picture++)
+        key = ns_cutout_key(key, ns_catalogue_cutout(in->catalogue, picture), in->out->identities);
+    return ns_format("%s/inspected-%016" PRIx64 ".safetensors", in->folder, key);
+}
+
+static bool read_entry(const char *path, const ns_array *facts)
+{
+    ns_safetensors *file;
+    ns_error ignored; /* it is made again */
+    bool found = ns_safetensors_open(&file, path, format, &ignored) == NS_OK &&
+                 ns_safetensors_get(file, facts, &ignored) == NS_OK;
+    ns_safetensors_close(file);
+    return found;
+}
+
+/* An entry that cannot be written only costs time. The pictures' own entries report the folder. */
+static void inspect_part(const inspector *in, int32_t begin, int32_t end)
+{
+    ns_comm *host = in->host;
+    size_t bytes = (size_t)(end - begin) * sizeof(ns_picture_facts);
+    ns_array facts = {"facts", NS_I32, {1, {(int64_t)bytes / 4}}, in->out->facts + begin};
+    char *path = entry_path(in, begin, end);
+    ns_error ignored;
+    ns_cache_lock lock = {0};
+    for (bool goes_on = false; !goes_on;) {
+        goes_on = host->rank == 0 &&
+                  (read_entry(path, &facts) || ns_make_folder(in->folder, &ignored) != NS_OK ||
+                   ns_cache_try_lock(&lock, path));
+        host->broadcast(host, &goes_on, sizeof goes_on, 0);
+    }
+    if (lock.path && !read_entry(path, &facts))
+        ns_output_clean_up(path);
+    host->broadcast(host, facts.data, bytes, 0);
+    if (decode_unknown(in, begin, end) > 0 && host->rank == 0)
+        ns_safetensors_write(path, format, &facts, 1, &ignored);
+    ns_cache_unlock(&lock);
+    free(path);
+}
+
+ns_status ns_inspect_pictures(ns_inspection *inspection, const ns_catalogue *catalogue,
+                              const int32_t *ends, int parts, const ns_config *config,
+                              ns_comm *host, int threads, ns_error *err)
+{
+    *inspection = (ns_inspection){NS_NEW(uint64_t, catalogue->files.keys.count),
+                                  NS_NEW(ns_picture_facts, catalogue->cutouts.count)};
+    inspector in = {inspection, catalogue, host, threads, NULL};
+    ns_status status = ns_comm_agree(host, ns_cache_folder(&in.folder, config, err), err);
+    if (status == NS_OK)
+        identify_files(&in);
+    for (int32_t part = 0, begin = 0; status == NS_OK && part < parts; begin = ends[part++]) {
+        if (ends[part] > begin)
+            inspect_part(&in, begin, ends[part]);
+    }
+    free(in.folder);
+    NS_TRY(status);
+    ns_picture_reader reader = {.catalogue = catalogue, .threads = 1};
+    if (host->rank == 0)
+        status = ns_report_bad_pictures(&reader, inspection->facts,
+                                        ns_config_bool(config, "data.skip_bad_pictures"), err);
+    ns_picture_reader_close(&reader);
+    return ns_comm_agree(host, status, err);
+}
+
+void ns_inspection_free(ns_inspection *inspection)
+{
+    free(inspection->identities);
+    free(inspection->facts);
+    *inspection = (ns_inspection){0};
+}
+
+/* A file that cannot be opened is one fault, however many of its boxes are named. */
+static int32_t *list_faults(const ns_catalogue *catalogue, const ns_picture_facts *facts,
+                            int32_t *count)
+{
+    bool *listed = NS_NEW(bool, catalogue->files.keys.count);
+    int32_t *faults = NULL;
+    for (int32_t picture = *count = 0; picture < catalogue->cutouts.count; picture++) {
+        int32_t file = ns_catalogue_cutout(catalogue, picture).file;
+        if (facts[picture].is_sound || listed[file])
+            continue;
+        listed[file] = facts[picture].channels == 0;
+        NS_GROW(faults, *count);
+        faults[(*count)++] = picture;
+    }
+    free(listed);
+    return faults;
+}
+
+ns_status ns_report_bad_pictures(ns_picture_reader *reader, const ns_picture_facts *facts,
+                                 bool skips, ns_error *err)
+{
+    int32_t count, *faults = list_faults(reader->catalogue, facts, &count);
+    bool any_opens = false;
+    for (int32_t picture = 0; picture < reader->catalogue->cutouts.count; picture++)
+        any_opens |= facts[picture].channels > 0;
+    int32_t listed = any_opens && (skips || count > 1) ? NS_MIN(count, MOST_LISTED) : 0;
+    for (int32_t at = 0; at < listed; at++) {
+        ns_picture_reader_explain(reader, faults[at], err);
+        ns_log("%s%s", skips ? "skipped: " : "", err->message);
+    }
+    if (listed > 0 && count > listed)
+        ns_log("and %s", ns_plural(count - listed, "more bad picture").text);
+    bool fails = count > 0 && (!skips || !any_opens);
+    if (fails)
+        ns_picture_reader_explain(reader, faults[0], err);
+    free(faults);
+    if (fails && !any_opens && count > 1)
+        ns_error_set(err, "%s; none of the %d files can be read", err->message, count);
+    if (fails && any_opens)
+        ns_error_set(err,
+                     "%s; data.skip_bad_pictures = true leaves out the examples that show %s%s",
+                     err->message, count > 1 ? "the " : "it",
+                     count > 1 ? ns_plural(count, "bad picture").text : "");
+    return fails ? NS_BAD_INPUT : NS_OK;
+}

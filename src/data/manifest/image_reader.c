@@ -1,0 +1,287 @@
+#include "data/manifest/image_reader.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+#ifdef _OPENMP
+#include <omp.h>
+#endif
+
+#include "core/file.h"
+#include "core/memory.h"
+#include "core/text.h"
+#include "data/content.h"
+#include "io/images/resize.h"
+
+/* Annotation tools and detectors overshoot a little: by so many pixels, or this share of a side. */
+#define OVERSHOOT_PIXELS 2
+#define OVERSHOOT_SHARE 0.02
+
+int ns_default_threads(void)
+{
+#ifdef _OPENMP
+    return omp_get_max_threads();
+#else
+    return 1;
+#endif
+}
+
+void ns_note_fault(ns_picture_fault *fault, const ns_catalogue *catalogue, int32_t picture,
+                   ns_error *cause)
+{
+    ns_catalogue_blame(catalogue, picture, cause);
+#pragma omp critical(picture_fault)
+    if (picture < fault->picture)
+        *fault = (ns_picture_fault){picture, *cause};
+}
+
+ns_status ns_picture_file_stat(const char *path, struct stat *info, ns_error *err)
+{
+    if (stat(path, info))
+        return ns_fail(err, NS_BAD_INPUT, "%.1000s: %s", path, strerror(errno));
+    if (!S_ISREG(info->st_mode))
+        return ns_fail(err, NS_BAD_INPUT, "%s: expected a file, not a folder or a pipe", path);
+    return NS_OK;
+}
+
+/* A file of one dimension becomes a matrix of one row. */
+static ns_status open_vectors(ns_npy *npy, const char *path, ns_error *err)
+{
+    NS_TRY(ns_npy_open(npy, path, err));
+    if (npy->shape.rank == 1) {
+        npy->columns = npy->rows;
+        npy->rows = 1;
+    }
+    if (npy->columns < 1 || npy->columns > NS_MOST_VECTOR_LENGTH)
+        return ns_fail(err, NS_BAD_INPUT,
+                       "%s: its vectors have %" PRId64 " numbers; the limit is 1 to %d", path,
+                       npy->columns, NS_MOST_VECTOR_LENGTH);
+    return NS_OK;
+}
+
+static void close_source(ns_picture_source *source)
+{
+    free(source->image.pixels);
+    ns_npy_close(&source->npy);
+    *source = (ns_picture_source){0};
+}
+
+ns_status ns_picture_file_shape(const char *path, ns_pictures *shape, ns_error *err)
+{
+    ns_picture_source source = {0};
+    const ns_image *image = &source.image;
+    bool features = ns_has_ending(path, ".npy");
+    ns_status status = features ? open_vectors(&source.npy, path, err)
+                                : ns_image_read(&source.image, path, true, err);
+    *shape =
+        features
+            ? (ns_pictures){source.npy.rows, 1, 1, (int)source.npy.columns, .features = true}
+            : (ns_pictures){1, image->height, image->width, image->channels, .features = false};
+    close_source(&source);
+    return status;
+}
+
+static ns_status open_source(const ns_picture_reader *reader, ns_picture_source *source,
+                             const char *path, ns_error *err)
+{
+    const ns_pictures *shape = &reader->shape;
+    bool vectors = ns_has_ending(path, ".npy"), any_shape = shape->channels == 0;
+    NS_TRY(ns_picture_file_stat(path, &(struct stat){0}, err));
+    if (!any_shape && vectors != shape->features)
+        return ns_fail(err, NS_BAD_INPUT, "%s: expected %s, like the first training picture", path,
+                       shape->features ? "a .npy file of feature vectors"
+                                       : "a " NS_PICTURE_FORMATS " file");
+    source->range = (ns_sample_range){.most = -1};
+    if (!vectors) {
+        NS_TRY(ns_image_read(&source->image, path, false, err));
+        if (reader->levels.white == 0)
+            source->range = ns_image_range(&source->image);
+        ns_image_apply_levels(&source->image, reader->levels);
+        return any_shape ? NS_OK : ns_check_high_bits(source->range, path, err);
+    }
+    NS_TRY(open_vectors(&source->npy, path, err));
+    if (!any_shape && source->npy.columns != shape->channels)
+        return ns_fail(err, NS_BAD_INPUT,
+                       "%s: its vectors have %" PRId64 " numbers, but the first in training has %d",
+                       path, source->npy.columns, shape->channels);
+    return NS_OK;
+}
+
+/* The source may hold the file already. */
+static ns_status turn_to(const ns_picture_reader *reader, ns_picture_source *source, int32_t file,
+                         ns_error *err)
+{
+    if (source->file == file && (source->image.pixels || source->npy.file))
+        return NS_OK;
+    close_source(source);
+    ns_status status =
+        open_source(reader, source, ns_numbered_text(&reader->catalogue->files, file), err);
+    if (status != NS_OK)
+        close_source(source);
+    source->file = file;
+    source->has_failed = status != NS_OK;
+    return status;
+}
+
+static ns_status cut_vector(const ns_npy *npy, int32_t row, float *vector, ns_error *err)
+{
+    if (row == NS_UNKNOWN && npy->rows != 1)
+        return ns_fail(err, NS_BAD_INPUT,
+                       "%s: holds %" PRId64 " vectors; say which in a column called row, from 0",
+                       npy->path, npy->rows);
+    row = NS_MAX(row, 0);
+    if (row >= npy->rows)
+        return ns_fail(err, NS_BAD_INPUT, "%s: has no row %d; it has %s, counted from 0", npy->path,
+                       row, ns_plural(npy->rows, "row").text);
+    NS_TRY(ns_npy_read(npy, row, 1, vector, err));
+    for (int64_t at = 0; at < npy->columns; at++) {
+        if (!isfinite(vector[at]))
+            return ns_fail(err, NS_BAD_INPUT,
+                           "%s: number %" PRId64 " of vector %d is not finite as a float32",
+                           npy->path, at, row);
+    }
+    return NS_OK;
+}
+
+static ns_status fit_box(const ns_image *image, const char *path, const int32_t given[4],
+                         int32_t box[4], ns_error *err)
+{
+    memcpy(box, (int32_t[]){0, 0, image->width, image->height}, 4 * sizeof *box);
+    for (int axis = 0; axis < 2 && given[0] != given[2]; axis++) {
+        int32_t side = box[axis + 2], low = given[axis], high = given[axis + 2];
+        double slack = NS_MAX(OVERSHOOT_PIXELS, OVERSHOOT_SHARE * side);
+        box[axis] = NS_MAX(low, 0);
+        box[axis + 2] = NS_MIN(high, side);
+        if (low < -slack || high > side + slack || box[axis] >= box[axis + 2])
+            return ns_fail(err, NS_BAD_INPUT,
+                           "the box %s reaches outside %s, which is %d wide and %d high",
+                           ns_list_text(given, 4).text, path, image->width, image->height);
+    }
+    return NS_OK;
+}
+
+static ns_status read_picture(const ns_picture_reader *reader, ns_picture_source *source,
+                              ns_cutout cutout, uint8_t *out, ns_error *err)
+{
+    const ns_pictures *shape = &reader->shape;
+    NS_TRY(turn_to(reader, source, cutout.file, err));
+    if (shape->features)
+        return cut_vector(&source->npy, cutout.row, (float *)out, err);
+    int32_t box[4];
+    NS_TRY(fit_box(&source->image, ns_numbered_text(&reader->catalogue->files, cutout.file),
+                   cutout.box, box, err));
+    ns_image_resize(&source->image, box,
+                    &(ns_image){shape->width, shape->height, shape->channels, .pixels = out});
+    return NS_OK;
+}
+
+static ns_status inspect_vector(ns_picture_source *source, int32_t row, ns_picture_facts *facts,
+                                ns_error *err)
+{
+    *facts = (ns_picture_facts){
+        .range = source->range, 1, 1, (int32_t)source->npy.columns, .is_vector = true};
+    float *vector = NS_NEW(float, source->npy.columns);
+    ns_status status = cut_vector(&source->npy, row, vector, err);
+    facts->is_sound = status == NS_OK;
+    facts->content =
+        facts->is_sound ? ns_vector_content(vector, source->npy.columns) : NS_ANONYMOUS;
+    free(vector);
+    return status;
+}
+
+static ns_status inspect_picture(const ns_picture_reader *reader, ns_picture_source *source,
+                                 ns_cutout cutout, ns_picture_facts *facts, ns_error *err)
+{
+    *facts = (ns_picture_facts){0};
+    NS_TRY(turn_to(reader, source, cutout.file, err));
+    if (source->npy.file)
+        return inspect_vector(source, cutout.row, facts, err);
+    const ns_image *image = &source->image;
+    *facts =
+        (ns_picture_facts){.range = source->range, image->width, image->height, image->channels};
+    int32_t box[4];
+    NS_TRY(fit_box(image, ns_numbered_text(&reader->catalogue->files, cutout.file), cutout.box, box,
+                   err));
+    facts->content = ns_image_content(image, box);
+    facts->is_sound = true;
+    return NS_OK;
+}
+
+/* Has either pixels and a fault to fill, or facts. */
+typedef struct {
+    const int32_t *pictures;
+    uint8_t *pixels;
+    ns_picture_fault *fault;
+    int32_t known_fault;
+    ns_picture_facts *facts;
+} request;
+
+/* The pictures from `begin` to `end` all come from one file. */
+static void read_run(const ns_picture_reader *reader, ns_picture_source *source, const request *r,
+                     int32_t begin, int32_t end)
+{
+    ns_error err;
+    for (int32_t at = begin; at < end && r->pictures[at] < r->known_fault; at++) {
+        ns_cutout cutout = ns_catalogue_cutout(reader->catalogue, r->pictures[at]);
+        if (!r->fault && source->has_failed && source->file == cutout.file) {
+            r->facts[at] = (ns_picture_facts){0};
+        } else if (!r->fault) {
+            inspect_picture(reader, source, cutout, &r->facts[at], &err);
+        } else if (read_picture(reader, source, cutout,
+                                r->pixels + (size_t)at * ns_picture_bytes(&reader->shape),
+                                &err) != NS_OK) {
+            ns_note_fault(r->fault, reader->catalogue, r->pictures[at], &err);
+            return;
+        }
+    }
+}
+
+static void read_runs(ns_picture_reader *reader, const request *r, int32_t count)
+{
+    int32_t *begin = NS_NEW(int32_t, count + 1), runs = 0;
+    for (int32_t at = 0, last_file = NS_UNKNOWN; at < count; at++) {
+        int32_t file = ns_catalogue_cutout(reader->catalogue, r->pictures[at]).file;
+        if (file != last_file)
+            begin[runs++] = at;
+        last_file = file;
+    }
+    begin[runs] = count;
+    ns_picture_source earlier = reader->kept;
+#pragma omp parallel for schedule(dynamic) num_threads(reader->threads) if (runs > 1)
+    for (int32_t run = 0; run < runs; run++) {
+        ns_picture_source source = run == 0 ? earlier : (ns_picture_source){0};
+        read_run(reader, &source, r, begin[run], begin[run + 1]);
+        if (run == runs - 1)
+            reader->kept = source;
+        else
+            close_source(&source);
+    }
+    free(begin);
+}
+
+void ns_picture_reader_read(ns_picture_reader *reader, const int32_t *pictures, int32_t count,
+                            uint8_t *out, ns_picture_fault *fault)
+{
+    read_runs(reader, &(request){pictures, out, fault, fault->picture, NULL}, count);
+}
+
+void ns_picture_reader_inspect(ns_picture_reader *reader, const int32_t *pictures, int32_t count,
+                               ns_picture_facts *facts)
+{
+    read_runs(reader, &(request){pictures, .known_fault = NS_NO_FAULT, .facts = facts}, count);
+}
+
+void ns_picture_reader_explain(ns_picture_reader *reader, int32_t picture, ns_error *err)
+{
+    ns_cutout cutout = ns_catalogue_cutout(reader->catalogue, picture);
+    if (inspect_picture(reader, &reader->kept, cutout, &(ns_picture_facts){0}, err) == NS_OK)
+        ns_error_set(err, "%s: could not be read at first, or not on every rank",
+                     ns_numbered_text(&reader->catalogue->files, cutout.file));
+    ns_catalogue_blame(reader->catalogue, picture, err);
+}
+
+void ns_picture_reader_close(ns_picture_reader *reader)
+{
+    close_source(&reader->kept);
+}

@@ -1,0 +1,36 @@
+/* What follows from the inspection for the pictures of each split: their shape, levels and keys. */
+#ifndef NS_DATA_MANIFEST_IMAGE_SCAN_H
+#define NS_DATA_MANIFEST_IMAGE_SCAN_H
+
+#include "data/manifest/image_inspection.h"
+#include "data/manifest/manifest_splits.h"
+
+typedef struct {
+    const ns_selection *selection;
+    const ns_inspection *inspection;
+    const ns_config *config;
+    ns_comm *host;
+    int threads;
+    ns_extent later_size; /* as in ns_dataset_load_for_size */
+    ns_sample_levels levels;
+} ns_survey;
+
+/* Collective. Every rank gets the first fault that any has; NS_BAD_INPUT if there is one. */
+ns_status ns_share_fault(ns_comm *host, ns_picture_fault *fault, ns_error *err);
+
+/* The pictures of the splits in a bit mask, each once, in the order of their files. The caller
+ * frees them. */
+int32_t *ns_pictures_by_file(const ns_selection *selection, unsigned splits, int32_t *count);
+
+/* A split's key changes with the paths, sizes, times and boxes of its pictures and of training's,
+ * which decide the shape, and with the settings. */
+void ns_survey_keys(const ns_survey *survey, uint64_t keys[NS_SPLITS]);
+
+/* The shape that the settings or the training pictures call for. Without data.channels it has 3
+ * channels if any file has, though the pixels may yet all be grey. */
+ns_pictures ns_survey_shape(const ns_survey *survey);
+
+/* data.levels, or else those of the training pictures; none unless some have 16 bits. */
+ns_sample_levels ns_survey_levels(const ns_survey *survey);
+
+#endif

@@ -1,0 +1,168 @@
+#include "data/manifest/image_store.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "core/memory.h"
+#include "core/random.h"
+#include "io/images/resize.h"
+
+#define BLOCK (1 << 20) /* digests depend on it */
+
+typedef struct {
+    int64_t count;
+    int32_t height, width, channels, features;
+    uint64_t key;
+    uint64_t digest; /* of the fields before the key, and the pixels */
+} trailer;
+
+static ns_pictures shape_of(const trailer *t)
+{
+    return (ns_pictures){
+        t->count, t->height, t->width, t->channels, .features = t->features, .digest = t->digest};
+}
+
+static int64_t pixel_bytes(const ns_pictures *shape)
+{
+    return shape->count * (int64_t)ns_picture_bytes(shape);
+}
+
+static bool read_at(int file, void *bytes, size_t size, int64_t offset)
+{
+    errno = EIO;
+    return pread(file, bytes, size, offset) == (ssize_t)size;
+}
+
+/* After a short write, the next says why. */
+static bool write_at(int file, const void *bytes, size_t size, int64_t offset)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t written =
+            pwrite(file, (const char *)bytes + done, size - done, offset + (int64_t)done);
+        if (written <= 0)
+            return false;
+        done += (size_t)written;
+    }
+    return true;
+}
+
+/* Read, not mapped, so that it does not count as this process's memory. */
+static bool compute_digest(int file, const trailer *t, int64_t bytes, uint64_t *digest)
+{
+    uint8_t *block = NS_NEW(uint8_t, BLOCK);
+    bool read = true;
+    *digest = ns_hash(0, t, offsetof(trailer, key));
+    for (int64_t done = 0; read && done < bytes; done += BLOCK) {
+        size_t size = (size_t)NS_MIN(BLOCK, bytes - done);
+        read = read_at(file, block, size, done);
+        *digest = ns_hash(*digest, block, size);
+    }
+    free(block);
+    return read;
+}
+
+static bool map_file(ns_pictures *pictures, int file, uint64_t key, int64_t count, bool verify)
+{
+    struct stat info;
+    trailer t;
+    if (fstat(file, &info) || !read_at(file, &t, sizeof t, info.st_size - (int64_t)sizeof t))
+        return false;
+    int64_t bytes = info.st_size - (int64_t)sizeof t;
+    double announced = (double)t.count * t.height * t.width * t.channels * (t.features ? 4 : 1);
+    uint64_t digest;
+    if (t.key != key || t.count != count || announced != (double)bytes ||
+        (verify && (!compute_digest(file, &t, bytes, &digest) || digest != t.digest)))
+        return false;
+    void *pixels = mmap(NULL, (size_t)info.st_size, PROT_READ, MAP_SHARED, file, 0);
+    if (pixels == MAP_FAILED)
+        return false;
+    *pictures = shape_of(&t);
+    pictures->pixels = pixels;
+    pictures->mapped = (size_t)info.st_size;
+    return true;
+}
+
+bool ns_picture_store_map(ns_pictures *pictures, const char *path, uint64_t key, int64_t count,
+                          bool verify)
+{
+    int file = open(path, O_RDONLY);
+    if (file < 0)
+        return false;
+    bool mapped = map_file(pictures, file, key, count, verify);
+    close(file);
+    return mapped;
+}
+
+static ns_status write_error(const ns_picture_writer *writer, ns_error *err)
+{
+    return ns_fail(err, NS_FAILED,
+                   "%s: cannot write its %.0f MB: %s; data.cache can name another folder",
+                   writer->output.path, (double)ns_ceil_div(pixel_bytes(&writer->shape), 1000000),
+                   strerror(errno));
+}
+
+ns_status ns_picture_writer_open(ns_picture_writer *writer, const char *path,
+                                 const ns_pictures *shape, ns_error *err)
+{
+    *writer = (ns_picture_writer){.shape = *shape};
+    NS_TRY(ns_output_open(&writer->output, path, err));
+    writer->file = open(writer->output.temporary, O_RDWR);
+    /* A full disk shows at once, where the file system can reserve. */
+    if (writer->file < 0 ||
+        (fallocate(writer->file, 0, 0, pixel_bytes(shape) + (int64_t)sizeof(trailer)) &&
+         (errno == ENOSPC || errno == EDQUOT || errno == EFBIG)))
+        return write_error(writer, err);
+    return NS_OK;
+}
+
+ns_status ns_picture_writer_put(ns_picture_writer *writer, int64_t number, const uint8_t *picture,
+                                ns_error *err)
+{
+    size_t bytes = ns_picture_bytes(&writer->shape);
+    return write_at(writer->file, picture, bytes, number * (int64_t)bytes)
+               ? NS_OK
+               : write_error(writer, err);
+}
+
+ns_status ns_picture_writer_make_grey(ns_picture_writer *writer, ns_error *err)
+{
+    writer->shape.channels = 1;
+    int64_t pixels = pixel_bytes(&writer->shape);
+    uint8_t *block = NS_NEW(uint8_t, 3 * (int64_t)BLOCK);
+    bool going = true;
+    for (int64_t done = 0; going && done < pixels; done += BLOCK) {
+        size_t size = (size_t)NS_MIN(BLOCK, pixels - done);
+        going = read_at(writer->file, block, 3 * size, 3 * done);
+        for (size_t at = 0; at < size; at++)
+            block[at] = ns_luma(block + 3 * at);
+        going = going && write_at(writer->file, block, size, done);
+    }
+    ns_status status = going ? NS_OK : write_error(writer, err);
+    free(block);
+    return status;
+}
+
+ns_status ns_picture_writer_commit(ns_picture_writer *writer, uint64_t key, ns_error *err)
+{
+    const ns_pictures *shape = &writer->shape;
+    int64_t bytes = pixel_bytes(shape);
+    trailer t = {shape->count,    shape->height,   shape->width,
+                 shape->channels, shape->features, .key = key};
+    if (!compute_digest(writer->file, &t, bytes, &t.digest) ||
+        !write_at(writer->file, &t, sizeof t, bytes) ||
+        ftruncate(writer->file, bytes + (int64_t)sizeof t) || fsync(writer->file))
+        return write_error(writer, err);
+    close(writer->file);
+    return ns_output_commit(&writer->output, err);
+}
+
+void ns_picture_writer_close(ns_picture_writer *writer)
+{
+    if (writer->output.path && writer->file >= 0)
+        close(writer->file);
+    ns_output_discard(&writer->output);
+}

@@ -1,0 +1,28 @@
+/* The splits that a config's manifests and concept labels make. */
+#ifndef NS_DATA_MANIFEST_MANIFEST_SPLITS_H
+#define NS_DATA_MANIFEST_MANIFEST_SPLITS_H
+
+#include "data/manifest/image_reader.h"
+#include "data/manifest/manifest_set.h"
+
+/* Which of a catalogue's pictures each split has. Start from {0}. */
+typedef struct {
+    ns_catalogue catalogue;
+    int32_t *pictures[NS_SPLITS]; /* [counts[split]] */
+    int32_t counts[NS_SPLITS];
+} ns_selection;
+
+/* Fills in all of the data set but its pictures' shape and pixels. The set has the selection's
+ * catalogue, and facts[pictures] are of that. For element lists there are none, and it fills in
+ * only the examples and true concepts. Not collective. Free both on failure too. */
+ns_status ns_manifest_splits(ns_dataset *dataset, ns_selection *selection,
+                             const ns_manifest_set *set, const ns_picture_facts *facts,
+                             ns_error *err);
+
+/* Reads the set too, and opens no picture. */
+ns_status ns_manifest_splits_unseen(ns_dataset *dataset, ns_selection *selection,
+                                    const ns_config *config, const ns_knowledge *knowledge,
+                                    ns_error *err);
+void ns_selection_free(ns_selection *selection);
+
+#endif

@@ -1,0 +1,159 @@
+/* Finds the images whose boxes are plainly not in their pixels: fractions, or at another scale. */
+#include <math.h>
+
+#include "core/memory.h"
+#include "data/scenes/formats/formats.h"
+
+#define SLACK 0.05            /* of a side, by which a box may pass an edge */
+#define FEWEST_PASSING 3      /* boxes that say anything */
+#define PASSING_SHARE 0.1     /* of a file's boxes */
+#define FEWEST_REACHES 10     /* distinct ones, below which a file may just repeat one layout */
+#define FEWEST_IN_PERCENT 5   /* distinct images, which must also be a quarter of all */
+#define IMAGES_PER_STRAY 1000 /* rarer faults are annotators' slips, as VRD has one */
+
+/* What the boxes of an image, or of a file, have in common. */
+typedef struct {
+    int64_t boxes, fractions, outside;
+    /* Past the right or lower edge, less those past the others: cut-off objects pass all edges
+     * alike, but too large a scale passes only these. */
+    int64_t passing;
+    float reach[2]; /* the largest x and y, as shares of the sides */
+} spread;
+
+static bool is_fraction(const float box[4])
+{
+    bool small = true, whole = true;
+    for (int axis = 0; axis < 2; axis++) {
+        float low = box[axis], side = box[axis + 2] - low;
+        small &= low >= -SLACK && low <= 1 && side > 0 && side <= 1 + SLACK;
+        whole &= low == floorf(low) && side == floorf(side);
+    }
+    return small && !whole;
+}
+
+static void add_box(spread *s, const float box[4], const ns_draft_image *image)
+{
+    s->boxes++;
+    s->fractions += is_fraction(box) && (image->guessed_size || image->width > 2);
+    if (image->guessed_size)
+        return;
+    bool near = false, far = false, outside = false;
+    for (int axis = 0; axis < 2; axis++) {
+        float side = (float)(axis ? image->height : image->width);
+        float low = box[axis] / side, high = box[axis + 2] / side;
+        near |= low < -SLACK;
+        far |= high > 1 + SLACK;
+        outside |= low > 1 || high < 0 || high - low > 2;
+        s->reach[axis] = fmaxf(s->reach[axis], high);
+    }
+    s->passing += far - near;
+    s->outside += outside;
+}
+
+/* Within 100 x 100 pixels, of a picture that has nine times that area or more. */
+static bool looks_like_percent(const spread *s, const ns_draft_image *image)
+{
+    return s->reach[0] > 0 && s->fractions == 0 && NS_MIN(image->width, image->height) >= 300 &&
+           s->reach[0] * (float)image->width <= 101 && s->reach[1] * (float)image->height <= 101;
+}
+
+static bool is_in_top_left(const spread *s)
+{
+    return s->reach[0] > 0 && fmaxf(s->reach[0], s->reach[1]) <= 0.5;
+}
+
+/* NULL if nothing is plainly wrong. Detectors emit stray boxes, so one of theirs says nothing. */
+static const char *judge_image(const spread *s, bool detected)
+{
+    if (s->fractions > 0 && (!detected || 2 * s->fractions > s->boxes))
+        return "boxes are fractions from 0 to 1; expected pixels";
+    if (s->outside > 0 && (!detected || 2 * s->outside > s->boxes))
+        return "boxes lie outside the picture, or are over twice its size";
+    if (s->passing >= FEWEST_PASSING && 2 * s->passing > s->boxes)
+        return "most boxes reach past the picture, as if at a larger scale or given as corners";
+    return NULL;
+}
+
+static void report(ns_draft *draft, ns_box_set set, const char *const *reasons, bool stray)
+{
+    for (int32_t i = 0; i < draft->image_count; i++) {
+        const char *files[] = {draft->images[i].file, draft->sources[NS_SOURCE_DETECTIONS],
+                               draft->sources[NS_SOURCE_REGIONS]};
+        draft->at = (ns_place){.file = files[set], .image = draft->images[i].id};
+        if (reasons[i] && stray && draft->misscaled == NS_MISSCALED_STOP)
+            ns_draft_note(draft, NS_FOUND_STRAY_SCALE, "%s", reasons[i]);
+        else if (reasons[i])
+            ns_draft_misscaled(draft, set, i, reasons[i]);
+    }
+}
+
+/* Judges the images of one split's file, or with NS_SPLITS all of them. */
+static void judge_file(ns_draft *draft, ns_box_set set, const spread *spreads, ns_split_id split)
+{
+    spread all = {0};
+    ns_interner reaches = {0}, percent_reaches = {0};
+    int64_t measured = 0, top_left = 0, percent = 0;
+    for (int32_t i = 0; i < draft->image_count; i++) {
+        const spread *s = &spreads[i];
+        if ((split != NS_SPLITS && draft->images[i].split != split) || s->reach[0] == 0)
+            continue;
+        all.boxes += s->boxes;
+        all.passing += s->passing;
+        int64_t reach[] = {llroundf(s->reach[0] * 1e4f), llroundf(s->reach[1] * 1e4f)};
+        measured++;
+        top_left += is_in_top_left(s);
+        if (reaches.count < FEWEST_REACHES && s->fractions == 0 && is_in_top_left(s))
+            ns_intern(&reaches, reach, 2);
+        bool may_be_percent = looks_like_percent(s, &draft->images[i]);
+        percent += may_be_percent;
+        if (may_be_percent && percent_reaches.count < FEWEST_IN_PERCENT)
+            ns_intern(&percent_reaches, reach, 2);
+    }
+    bool large =
+        all.passing >= FEWEST_PASSING && (double)all.passing > PASSING_SHARE * (double)all.boxes;
+    bool small = reaches.count == FEWEST_REACHES && 20 * top_left >= 19 * measured;
+    bool in_percent = percent_reaches.count == FEWEST_IN_PERCENT && 4 * percent >= measured;
+    ns_interner_free(&percent_reaches);
+    ns_interner_free(&reaches);
+    int64_t images = 0, misscaled = 0;
+    const char **reasons = NS_NEW(const char *, draft->image_count);
+    for (int32_t i = 0; i < draft->image_count; i++) {
+        const spread *s = &spreads[i];
+        if ((split != NS_SPLITS && draft->images[i].split != split) || s->boxes == 0)
+            continue;
+        reasons[i] = judge_image(s, set == NS_DETECTED_BOXES);
+        if (!reasons[i] && large && s->passing > 0)
+            reasons[i] =
+                "boxes reach past the picture, like over a tenth of the file's, as if at a "
+                "larger scale or given as corners or centres";
+        if (!reasons[i] && small && is_in_top_left(s))
+            reasons[i] = "boxes lie, like nearly all of the file's, in the top left quarter of the "
+                         "picture, as if at a "
+                         "smaller scale or in percent";
+        if (!reasons[i] && in_percent && looks_like_percent(s, &draft->images[i]))
+            reasons[i] =
+                "boxes end by 100, like those of a quarter of the file's images, as if in percent";
+        images++;
+        misscaled += reasons[i] != NULL;
+    }
+    report(draft, set, reasons, misscaled * IMAGES_PER_STRAY <= images);
+    free(reasons);
+}
+
+void ns_draft_judge_scales(ns_draft *draft)
+{
+    const ns_draft_entities *sets[] = {&draft->annotated, &draft->detected, &draft->regions};
+    for (ns_box_set set = 0; set < NS_BOX_SETS; set++) {
+        spread *spreads = NS_NEW(spread, draft->image_count);
+        for (int32_t i = 0; i < sets[set]->count; i++) {
+            const ns_draft_entity *own = &sets[set]->list[i];
+            if (own->entity.category >= 0)
+                add_box(&spreads[own->image], own->entity.box, &draft->images[own->image]);
+        }
+        for (ns_split_id split = NS_TRAIN; set == NS_ANNOTATED_BOXES && split <= NS_TEST; split++)
+            judge_file(draft, set, spreads, split);
+        if (set != NS_ANNOTATED_BOXES)
+            judge_file(draft, set, spreads, NS_SPLITS);
+        free(spreads);
+    }
+}

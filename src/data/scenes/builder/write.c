@@ -1,0 +1,338 @@
+/* Turns a draft into scenes, one image at a time. */
+#include <errno.h>
+#include <math.h>
+#include <string.h>
+
+#include "core/memory.h"
+#include "data/scenes/box_matching.h"
+#include "data/scenes/builder/writer.h"
+
+typedef struct {
+    double merit;
+    int32_t item;
+} candidate;
+
+static int32_t image_of_annotation(const ns_draft *draft, int32_t i)
+{
+    return draft->annotated.list[i].entity.category < 0 ? -1 : draft->annotated.list[i].image;
+}
+
+static int32_t image_unless_skipped(const ns_draft *draft, const ns_draft_entity *own,
+                                    ns_box_set set)
+{
+    return own->entity.category < 0 || draft->images[own->image].misscaled[set] ? -1 : own->image;
+}
+
+static int32_t image_of_detection(const ns_draft *draft, int32_t i)
+{
+    return image_unless_skipped(draft, &draft->detected.list[i], NS_DETECTED_BOXES);
+}
+
+static int32_t image_of_region(const ns_draft *draft, int32_t i)
+{
+    return image_unless_skipped(draft, &draft->regions.list[i], NS_REGION_BOXES);
+}
+
+static int32_t image_of_relation(const ns_draft *draft, int32_t i)
+{
+    return draft->relations[i].image;
+}
+
+/* A counting sort that leaves out the items of image −1. */
+static ns_image_grouping group(const ns_draft *draft, int32_t count,
+                               int32_t (*image_of)(const ns_draft *, int32_t))
+{
+    ns_image_grouping g = {NS_NEW(int32_t, draft->image_count + 2), NS_NEW(int32_t, count)};
+    for (int32_t i = 0; i < count; i++) {
+        if (image_of(draft, i) >= 0)
+            g.starts[image_of(draft, i) + 2]++;
+    }
+    for (int32_t i = 2; i < draft->image_count + 2; i++)
+        g.starts[i] += g.starts[i - 1];
+    for (int32_t i = 0; i < count; i++) {
+        if (image_of(draft, i) >= 0)
+            g.items[g.starts[image_of(draft, i) + 1]++] = i;
+    }
+    return g;
+}
+
+static int by_item(const void *first, const void *second)
+{
+    return ((const candidate *)first)->item - ((const candidate *)second)->item;
+}
+
+static int by_falling_merit(const void *first, const void *second)
+{
+    const candidate *a = first, *b = second;
+    return a->merit != b->merit ? (a->merit < b->merit ? 1 : -1) : by_item(a, b);
+}
+
+static int by_triplet(const void *first, const void *second)
+{
+    const ns_relation *a = first, *b = second;
+    return a->subject != b->subject ? a->subject - b->subject
+           : a->object != b->object ? a->object - b->object
+                                    : a->predicate - b->predicate;
+}
+
+static const char *class_name(const ns_draft *draft, const ns_entity *entity)
+{
+    return entity->category < 0 ? "?" : draft->classes.names.texts[entity->category];
+}
+
+void ns_note_entity(ns_draft *draft, ns_finding kind, const ns_entity *entity)
+{
+    const float *box = entity->box;
+    ns_draft_note(draft, kind, "%s from (%g, %g) to (%g, %g)", class_name(draft, entity), box[0],
+                  box[1], box[2], box[3]);
+}
+
+/* The relation is between entities of the draft. */
+static void note_relation(ns_draft *draft, ns_finding kind, const ns_relation *relation)
+{
+    ns_draft_note(draft, kind, "%s(%s, %s)", draft->predicates.names.texts[relation->predicate],
+                  class_name(draft, &draft->annotated.list[relation->subject].entity),
+                  class_name(draft, &draft->annotated.list[relation->object].entity));
+}
+
+bool ns_clip_box(float box[4], const ns_draft_image *image, bool to_last_pixel)
+{
+    bool changed = false;
+    for (int i = 0; i < 4; i++) {
+        float given = box[i], side = (float)(i % 2 ? image->height : image->width);
+        box[i] = given > 0 ? fminf(given, side - (float)to_last_pixel) : 0;
+        changed = changed || given < 0 || given > side;
+    }
+    return changed;
+}
+
+static void choose(ns_scene_builder *b, ns_chosen_set *set, const ns_draft_entities *from,
+                   int32_t origin)
+{
+    const ns_entity *given = &from->list[origin].entity;
+    ns_entity entity = *given;
+    if (ns_clip_box(entity.box, b->image, set == &b->annotated && b->draft->ends_at_last_pixel))
+        ns_note_entity(b->draft, NS_FOUND_CLIPPED, given);
+    if (entity.box[2] - entity.box[0] < 1 || entity.box[3] - entity.box[1] < 1)
+        ns_note_entity(b->draft, NS_FOUND_TINY_BOX, given);
+    if (set == &b->annotated && !b->draft->has_masks)
+        entity.segment = 0;
+    set->origins[set->count] = origin;
+    set->list[set->count++] = entity;
+}
+
+static void cut_off(ns_scene_builder *b, int32_t origin)
+{
+    ns_entity entity = b->draft->annotated.list[origin].entity;
+    ns_clip_box(entity.box, b->image, b->draft->ends_at_last_pixel);
+    b->annotated.list[b->annotated.count + b->annotated.cut++] = entity;
+}
+
+/* Otherwise it was noted where it was read, and nothing tells its repeats. */
+static bool is_whole(const ns_relation *relation)
+{
+    return relation->subject >= 0 && relation->object >= 0 && relation->predicate >= 0;
+}
+
+/* Leaves the image's distinct relations, still between entities of the draft. */
+static void merge_relations(ns_scene_builder *b, int32_t image)
+{
+    int32_t first = b->relations.starts[image], count = b->relations.starts[image + 1] - first;
+    ns_relation *list = b->scene_relations = ns_resize(b->scene_relations, count, sizeof *list);
+    for (int32_t i = 0; i < count; i++) {
+        const ns_draft_relation *given = &b->draft->relations[b->relations.items[first + i]];
+        list[i] = (ns_relation){given->subject, given->object, given->predicate, 1};
+    }
+    qsort(list, (size_t)count, sizeof *list, by_triplet);
+    b->relation_count = 0;
+    for (int32_t i = 0; i < count; i++) {
+        if (b->relation_count > 0 && is_whole(&list[i]) &&
+            by_triplet(&list[b->relation_count - 1], &list[i]) == 0)
+            list[b->relation_count - 1].repeats++;
+        else
+            list[b->relation_count++] = list[i];
+    }
+}
+
+/* Keeps the entities with most relations to others, in their files' order. */
+static void choose_annotated(ns_scene_builder *b, int32_t image)
+{
+    int32_t first = b->entities.starts[image], count = b->entities.starts[image + 1] - first;
+    candidate *all = NS_NEW(candidate, count);
+    for (int32_t i = 0; i < count; i++) {
+        all[i].item = b->entities.items[first + i];
+        b->places[all[i].item] = i;
+    }
+    for (int i = 0; i < b->relation_count; i++) {
+        if (!is_whole(&b->scene_relations[i]))
+            continue;
+        int32_t subject = b->places[b->scene_relations[i].subject];
+        int32_t object = b->places[b->scene_relations[i].object];
+        if (subject >= 0 && object >= 0 && subject != object) {
+            all[subject].merit++;
+            all[object].merit++;
+        }
+    }
+    bool skipped = b->image->misscaled[NS_ANNOTATED_BOXES];
+    int most = skipped ? 0 : b->most_entities;
+    if (count > most) {
+        qsort(all, (size_t)count, sizeof *all, by_falling_merit);
+        qsort(all, (size_t)most, sizeof *all, by_item);
+    }
+    b->annotated.count = b->annotated.cut = 0;
+    b->annotated.list = ns_resize(b->annotated.list, count, sizeof(ns_entity));
+    for (int32_t i = 0; i < count; i++) {
+        b->places[all[i].item] = i;
+        if (i < most)
+            choose(b, &b->annotated, &b->draft->annotated, all[i].item);
+        else
+            cut_off(b, all[i].item);
+        if (i >= most && !skipped)
+            ns_note_entity(b->draft, ns_draft_drop(b->draft, image, NS_FOUND_SURPLUS_ENTITY),
+                           &b->draft->annotated.list[all[i].item].entity);
+    }
+    free(all);
+}
+
+static int32_t place_of(const ns_scene_builder *b, int32_t entity)
+{
+    return entity < 0 ? -1 : b->places[entity];
+}
+
+/* Places rise with the draft's numbers, so the order holds. The lost relations go last. */
+static void place_relations(ns_scene_builder *b, int32_t image)
+{
+    ns_draft *draft = b->draft;
+    ns_relation *lost = NS_NEW(ns_relation, b->relation_count);
+    int kept = b->lost_count = 0;
+    for (int i = 0; i < b->relation_count; i++) {
+        ns_relation given = b->scene_relations[i];
+        ns_relation placed = {place_of(b, given.subject), place_of(b, given.object),
+                              given.predicate, given.repeats};
+        if (!is_whole(&placed) || NS_MAX(placed.subject, placed.object) >= b->annotated.count) {
+            for (int copy = 0; is_whole(&given) && copy < given.repeats; copy++)
+                note_relation(draft, ns_draft_drop(draft, image, NS_FOUND_DROPPED_ENDPOINT),
+                              &given);
+            lost[b->lost_count++] = placed;
+            continue;
+        }
+        for (int copy = 1; copy < given.repeats; copy++)
+            note_relation(draft, NS_FOUND_REPEAT, &given);
+        if (placed.subject == placed.object)
+            note_relation(draft, NS_FOUND_SELF_RELATION, &given);
+        b->scene_relations[kept++] = placed;
+    }
+    memcpy(b->scene_relations + kept, lost, (size_t)b->lost_count * sizeof *lost);
+    b->relation_count = kept;
+    free(lost);
+}
+
+static void choose_detected(ns_scene_builder *b, int32_t image)
+{
+    const ns_draft_entities *detected = &b->draft->detected;
+    int32_t first = b->detections.starts[image], count = b->detections.starts[image + 1] - first;
+    candidate *all = NS_NEW(candidate, count);
+    for (int32_t i = 0; i < count; i++) {
+        int32_t item = b->detections.items[first + i];
+        all[i] = (candidate){detected->list[item].entity.score, item};
+    }
+    qsort(all, (size_t)count, sizeof *all, by_falling_merit);
+    b->detected.count = 0;
+    for (int32_t i = 0; i < count; i++) {
+        if (i < b->most_detections)
+            choose(b, &b->detected, detected, all[i].item);
+        else
+            ns_note_entity(b->draft, ns_draft_drop(b->draft, image, NS_FOUND_SURPLUS_DETECTION),
+                           &detected->list[all[i].item].entity);
+    }
+    if (count == 0 && b->draft->sources[NS_SOURCE_DETECTIONS])
+        ns_draft_note(b->draft, NS_FOUND_NO_DETECTIONS, "no detection");
+    free(all);
+}
+
+static ns_status write_scene(ns_scene_builder *b, int32_t number, ns_store_writer *writer,
+                             ns_error *err)
+{
+    ns_draft *draft = b->draft;
+    const ns_draft_image *image = b->image = &draft->images[number];
+    draft->at = (ns_place){.file = image->file, .image = image->id};
+    merge_relations(b, number);
+    choose_annotated(b, number);
+    place_relations(b, number);
+    draft->at.file = draft->sources[NS_SOURCE_DETECTIONS];
+    choose_detected(b, number);
+    const char *masks = draft->has_masks && image->panoptic[0] ? image->panoptic[0] : "";
+    ns_scene scene = {
+        .id = image->id,
+        .picture = image->picture ? image->picture : "",
+        .width = image->width,
+        .height = image->height,
+        .annotated = {b->annotated.count, b->annotated.list, b->annotated.features, masks},
+        .detected = {b->detected.count, b->detected.list, b->detected.features,
+                     image->panoptic[1] ? image->panoptic[1] : ""},
+        .relation_count = b->relation_count,
+        .relations = b->scene_relations,
+        .cut_count = b->annotated.cut,
+        .lost_count = b->lost_count,
+        .dropped = image->dropped};
+    ns_match_detections(b->detected.list, b->detected.count, &scene.annotated);
+    if (draft->feature_size > 0)
+        NS_TRY(ns_gather_features(b, number, err));
+    ns_store_add(writer, image->split, &scene);
+    return NS_OK;
+}
+
+static void free_grouping(ns_image_grouping *g)
+{
+    free(g->starts);
+    free(g->items);
+}
+
+ns_status ns_draft_write(ns_draft *draft, FILE *out, uint64_t key, ns_error *err)
+{
+    if (fflush(draft->spill) || ferror(draft->spill))
+        return ns_fail(err, NS_FAILED, "cannot write features to a temporary file: %s",
+                       strerror(errno));
+    int64_t feature_count = (int64_t)NS_MOST_ENTITIES * draft->feature_size;
+    ns_scene_builder b = {.draft = draft,
+                          .most_entities = (int)ns_config_int(draft->config, "data.max_entities"),
+                          .most_detections =
+                              (int)ns_config_int(draft->config, "data.max_detections"),
+                          .entities = group(draft, draft->annotated.count, image_of_annotation),
+                          .detections = group(draft, draft->detected.count, image_of_detection),
+                          .regions = group(draft, draft->regions.count, image_of_region),
+                          .relations = group(draft, draft->relation_count, image_of_relation),
+                          .places = NS_NEW(int32_t, draft->annotated.count),
+                          .annotated.features = NS_NEW(float, feature_count),
+                          .detected.list = NS_NEW(ns_entity, NS_MOST_ENTITIES),
+                          .detected.features = NS_NEW(float, feature_count)};
+    memset(b.places, -1, (size_t)draft->annotated.count * sizeof *b.places);
+    ns_store_writer writer = {
+        .out = out,
+        .key = key,
+        .vocabulary = {ns_text_list_view(&draft->classes.names),
+                       ns_text_list_view(&draft->predicates.names),
+                       ns_text_list_view(&draft->class_ids)},
+        .feature_size = draft->feature_size,
+        .stuff = draft->stuff,
+        .has_detections = draft->sources[NS_SOURCE_DETECTIONS] != NULL,
+        .has_masks = draft->has_masks,
+        .folders = {ns_text_list_view(&draft->folders[0]), ns_text_list_view(&draft->folders[1])},
+        .pictures = ns_text_list_view(&draft->measured)};
+    memcpy(writer.carved, draft->carved, sizeof writer.carved);
+    ns_status status = NS_OK;
+    for (int32_t image = 0; image < draft->image_count && status == NS_OK; image++)
+        status = write_scene(&b, image, &writer, err);
+    ns_store_end(&writer, draft->findings);
+    free_grouping(&b.entities);
+    free_grouping(&b.detections);
+    free_grouping(&b.regions);
+    free_grouping(&b.relations);
+    free(b.places);
+    free(b.annotated.list);
+    free(b.detected.list);
+    free(b.annotated.features);
+    free(b.detected.features);
+    free(b.scene_relations);
+    return status;
+}

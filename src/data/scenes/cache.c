@@ -1,0 +1,111 @@
+#include "data/scenes/cache.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "core/file.h"
+#include "core/log.h"
+#include "core/memory.h"
+#include "data/cache.h"
+
+typedef struct {
+    const ns_config *config;
+    const ns_scene_format *format;
+    const ns_sources *sources;
+    char *folder, *path;
+} cache;
+
+ns_status ns_scratch_open(FILE **file, const char *folder, ns_error *err)
+{
+    char *path = ns_format("%s/nesy-XXXXXX", folder);
+    int descriptor = mkstemp(path);
+    *file = descriptor < 0 ? NULL : fdopen(descriptor, "w+b");
+    if (*file)
+        unlink(path);
+    else
+        ns_error_set(err, "%s: cannot write: %s", folder, strerror(errno));
+    free(path);
+    return *file ? NS_OK : NS_BAD_INPUT;
+}
+
+static bool map_cache(ns_scenes *scenes, const cache *c, bool verify)
+{
+    int file = open(c->path, O_RDONLY);
+    if (file < 0)
+        return false;
+    bool mapped = ns_store_map(scenes, file, c->sources->key, verify);
+    close(file);
+    if (mapped)
+        scenes->store->cache = ns_format("%s", c->path);
+    return mapped;
+}
+
+static ns_status write_cache(ns_draft *draft, const cache *c, ns_error *err)
+{
+    ns_output output;
+    NS_TRY(ns_output_open(&output, c->path, err));
+    ns_status status = ns_draft_write(draft, output.stream, c->sources->key, err);
+    if (status == NS_OK)
+        return ns_output_commit(&output, err);
+    ns_output_discard(&output);
+    return status;
+}
+
+static ns_status convert(ns_scenes *scenes, const cache *c, FILE *spill, ns_error *err)
+{
+    if (ns_exists(c->path))
+        ns_log("rebuilding %s, which is damaged or out of date", c->path);
+    ns_draft draft = ns_draft_new(c->config, &scenes->store->findings);
+    draft.spill = spill;
+    memcpy(draft.sources, c->sources->paths, sizeof draft.sources);
+    ns_status status = ns_read_draft(&draft, c->format, err);
+    if (status == NS_OK)
+        status = write_cache(&draft, c, err);
+    ns_draft_free(&draft);
+    if (status == NS_OK && !map_cache(scenes, c, false))
+        return ns_fail(err, NS_FAILED, "%s: cannot map the cache that was just written", c->path);
+    return status;
+}
+
+static ns_status convert_once(ns_scenes *scenes, const cache *c, FILE *spill, ns_error *err)
+{
+    ns_cache_lock lock = {0};
+    while (!ns_cache_try_lock(&lock, c->path))
+        continue;
+    ns_status status = NS_OK;
+    if (!map_cache(scenes, c, true)) {
+        if (lock.path)
+            ns_output_clean_up(c->path);
+        status = convert(scenes, c, spill, err);
+    }
+    ns_cache_unlock(&lock);
+    return status;
+}
+
+static ns_status make_cache(ns_scenes *scenes, const cache *c, ns_error *err)
+{
+    FILE *spill; /* beside the cache, since /tmp may be memory */
+    if (ns_make_folder(c->folder, err) != NS_OK || ns_scratch_open(&spill, c->folder, err) != NS_OK)
+        return ns_cache_refuse_folder(c->config, err);
+    ns_status status = convert_once(scenes, c, spill, err);
+    fclose(spill);
+    return status;
+}
+
+ns_status ns_cache_open(ns_scenes *scenes, const ns_config *config, const ns_scene_format *format,
+                        const ns_sources *sources, bool verify, ns_error *err)
+{
+    cache c = {config, format, sources, .folder = NULL};
+    NS_TRY(ns_cache_folder(&c.folder, config, err));
+    /* Changed sources get another name, as jobs on other hosts may still have the old file mapped.
+     */
+    c.path = ns_format("%s/%s-%016" PRIx64 ".scenes", c.folder,
+                       ns_config_text(config, "data.format"), sources->key);
+    ns_status status = map_cache(scenes, &c, verify) ? NS_OK : make_cache(scenes, &c, err);
+    free(c.path);
+    free(c.folder);
+    return status;
+}

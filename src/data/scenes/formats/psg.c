@@ -1,0 +1,207 @@
+/* Panoptic Scene Graphs: one file of names, test ids and records, with masks in COCO's PNGs. */
+#include "core/memory.h"
+#include "data/scenes/formats/formats.h"
+
+#define CORNERS 0 /* the bbox_mode of x1, y1, x2, y2 */
+#define XYWH 1
+
+typedef struct {
+    ns_draft *draft;
+    char *pictures, *masks;
+    ns_text_map segments; /* by image and id */
+} reader;
+
+static ns_draft *move_to(reader *r, const char *list, int64_t index)
+{
+    r->draft->at = (ns_place){.file = r->draft->at.file, .list = list, .index = index};
+    return r->draft;
+}
+
+static ns_status read_thing(void *owner, const ns_json_value *name, int64_t index, ns_error *err)
+{
+    ns_draft *draft = move_to(owner, "thing_classes", index);
+    return ns_draft_add_json_name(draft, &draft->classes, name, err);
+}
+
+static ns_status read_stuff(void *owner, const ns_json_value *name, int64_t index, ns_error *err)
+{
+    ns_draft *draft = move_to(owner, "stuff_classes", index);
+    draft->stuff++;
+    return ns_draft_add_json_name(draft, &draft->classes, name, err);
+}
+
+static ns_status read_predicate(void *owner, const ns_json_value *name, int64_t index,
+                                ns_error *err)
+{
+    ns_draft *draft = move_to(owner, "predicate_classes", index);
+    return ns_draft_add_json_name(draft, &draft->predicates, name, err);
+}
+
+static const float *read_box(ns_draft *draft, const ns_json_value *annotation, float box[4])
+{
+    const ns_json_value *mode = ns_json_member(annotation, "bbox_mode");
+    int number = mode ? ns_draft_whole(draft, mode, "bbox_mode") : CORNERS;
+    if (number == CORNERS)
+        return ns_draft_bbox(draft, annotation, box);
+    if (number == XYWH)
+        return ns_draft_xywh(draft, annotation, box);
+    if (number >= 0)
+        ns_draft_note(draft, NS_FAULT_FIELD, "bbox_mode is %s; expected 0 or 1", mode->text);
+    return NULL;
+}
+
+static void read_entity(reader *r, int32_t image, int place, const ns_json_value *segment,
+                        const ns_json_value *annotation)
+{
+    ns_draft *draft = r->draft;
+    int category = -1;
+    int32_t id = 0;
+    bool crowd = false;
+    if (ns_draft_enter(draft, "segments_info", place, segment)) {
+        const ns_json_value *given = ns_json_member(segment, "id");
+        id = ns_draft_whole(draft, given, "id");
+        if (id >= 0 && ++*ns_text_slot(&r->segments, image, given->text) > 0)
+            ns_draft_note(draft, NS_FAULT_DUPLICATE, "another segment has the id %d", id);
+        category = ns_draft_category(draft, ns_json_member(segment, "category_id"), "category_id",
+                                     &draft->classes);
+        crowd = ns_draft_crowd(draft, segment);
+    }
+    float room[4];
+    const float *box = NULL;
+    if (ns_draft_enter(draft, "annotations", place, annotation)) {
+        box = read_box(draft, annotation, room);
+        const ns_json_value *same = ns_json_member(annotation, "category_id");
+        int again = same ? ns_draft_whole(draft, same, "category_id") : -1;
+        if (again >= 0 && category >= 0 && again != category)
+            ns_draft_note(draft, NS_FAULT_CATEGORY, "category_id is %s, but %d in segments_info",
+                          same->text, category);
+    }
+    int32_t entity = ns_draft_add_entity(draft, &draft->annotated, image, box, category);
+    draft->annotated.list[entity].entity.segment = id;
+    draft->annotated.list[entity].entity.crowd = crowd;
+}
+
+/* The image's entities are those from `first` on. */
+static void read_relation(ns_draft *draft, const ns_json_value *triplet, int32_t image,
+                          int32_t first)
+{
+    if (triplet->type != NS_JSON_ARRAY || triplet->count != 3) {
+        ns_draft_note(draft, NS_FAULT_FIELD, "expected [subject, object, predicate]");
+        return;
+    }
+    int32_t subject = ns_draft_whole(draft, triplet->first, "the subject");
+    int32_t object = ns_draft_whole(draft, triplet->first->next, "the object");
+    int predicate =
+        ns_draft_category(draft, triplet->first->next->next, "the predicate", &draft->predicates);
+    int32_t count = draft->annotated.count - first;
+    if (NS_MAX(subject, object) >= count)
+        ns_draft_note(draft, ns_draft_dangling(draft, image, NS_FOUND_DANGLING),
+                      "names segment %d, from 0, of %d", NS_MAX(subject, object), count);
+    if (subject >= 0 && object >= 0)
+        ns_draft_add_relation(draft,
+                              (ns_draft_relation){image, subject < count ? first + subject : -1,
+                                                  object < count ? first + object : -1, predicate});
+}
+
+static char *read_path(ns_draft *draft, const ns_json_value *record, const char *key,
+                       const char *folder)
+{
+    const ns_json_value *name = ns_draft_option(draft, record, key, NS_JSON_TEXT);
+    return name && *name->text ? ns_path_under(folder, name->text) : NULL;
+}
+
+static ns_status read_record(void *owner, const ns_json_value *record, int64_t index,
+                             ns_error *err NS_UNUSED)
+{
+    reader *r = owner;
+    ns_draft *draft = move_to(r, "data", index);
+    if (!ns_draft_enter(draft, "data", index, record))
+        return NS_OK;
+    const char *id = draft->at.image = ns_draft_id(draft, record, "image_id");
+    int32_t image = id ? ns_draft_add_image(draft, id, NS_TRAIN) : -1;
+    if (image < 0)
+        return NS_OK;
+    draft->at.list = NULL;
+    ns_draft_size(draft, record, &draft->images[image]);
+    draft->images[image].picture = read_path(draft, record, "file_name", r->pictures);
+    draft->images[image].panoptic[0] = read_path(draft, record, "pan_seg_file_name", r->masks);
+    const ns_json_value *segments = ns_draft_field(draft, record, "segments_info", NS_JSON_ARRAY);
+    const ns_json_value *boxes = ns_draft_field(draft, record, "annotations", NS_JSON_ARRAY);
+    const ns_json_value *relations = ns_draft_option(draft, record, "relations", NS_JSON_ARRAY);
+    if (!segments || !boxes)
+        return NS_OK;
+    if (segments->count != boxes->count) {
+        ns_draft_note(draft, NS_FAULT_FIELD, "segments_info has %d entries, but annotations has %d",
+                      segments->count, boxes->count);
+        return NS_OK;
+    }
+    int32_t first = draft->annotated.count;
+    const ns_json_value *annotation = boxes->first;
+    NS_JSON_EACH(segment, segments)
+    {
+        read_entity(r, image, draft->annotated.count - first, segment, annotation);
+        annotation = annotation->next;
+    }
+    ns_text_map_free(&r->segments);
+    draft->at.list = "relations";
+    draft->at.index = 0;
+    NS_JSON_EACH(triplet, relations)
+    {
+        read_relation(draft, triplet, image, first);
+        draft->at.index++;
+    }
+    return NS_OK;
+}
+
+static ns_status read_test_id(void *owner, const ns_json_value *id, int64_t index,
+                              ns_error *err NS_UNUSED)
+{
+    ns_draft *draft = move_to(owner, "test_image_ids", index);
+    int32_t image = id->text ? ns_draft_find_image(draft, id->text) : -1;
+    if (!id->text)
+        ns_draft_note(draft, NS_FAULT_FIELD, "expected an id, as a string or a number");
+    else if (image < 0)
+        ns_draft_note(draft, ns_draft_dangling(draft, -1, NS_FOUND_UNKNOWN_IMAGE),
+                      "no record has the image_id %s", id->text);
+    else
+        draft->images[image].split = NS_TEST;
+    return NS_OK;
+}
+
+/* Paths in the records are relative to the COCO root, which OpenPSG keeps beside its own folder. */
+static char *find_root(ns_draft *draft, const char *key)
+{
+    const char *given = ns_config_text(draft->config, key);
+    if (*given)
+        return ns_format("%s", given);
+    char *home = ns_draft_home(draft, NS_SOURCE_ANNOTATIONS);
+    char *root = ns_draft_find_folder(draft, home, (const char *[]){"coco", "../coco", NULL});
+    free(home);
+    return root;
+}
+
+static ns_status read_psg(ns_draft *draft, ns_error *err)
+{
+    static const ns_json_section sections[] = {
+        {"thing_classes", NS_JSON_ARRAY, true, read_thing},
+        {"stuff_classes", NS_JSON_ARRAY, false, read_stuff},
+        {"predicate_classes", NS_JSON_ARRAY, true, read_predicate},
+        {"data", NS_JSON_ARRAY, true, read_record},
+        {"test_image_ids", NS_JSON_ARRAY, false, read_test_id},
+        {0},
+    };
+    reader r = {.draft = draft, .pictures = find_root(draft, "data.images")};
+    const char *masks = ns_config_text(draft->config, "data.panoptic");
+    r.masks = ns_format("%s", *masks ? masks : r.pictures);
+    draft->at.file = draft->sources[NS_SOURCE_ANNOTATIONS];
+    ns_status status = ns_json_sections(draft->at.file, sections, &r, err);
+    ns_draft_number_classes(draft, 0);
+    free(r.pictures);
+    free(r.masks);
+    return status;
+}
+
+const ns_scene_format ns_psg_format = {
+    read_psg,
+    {[NS_SOURCE_ANNOTATIONS] = NS_REQUIRED("psg.json", "psg/psg.json", "psg_train_val.json")},
+};

@@ -1,0 +1,86 @@
+/* Entities' masks, from panoptic PNGs. */
+#include <inttypes.h>
+
+#include "core/log.h"
+#include "core/memory.h"
+#include "data/scenes/store.h"
+#include "io/images/png.h"
+
+static int32_t place_of(const ns_entities *entities, int32_t segment)
+{
+    for (int i = 0; i < entities->count && segment != 0; i++) {
+        if (entities->list[i].segment == segment)
+            return i;
+    }
+    return -1;
+}
+
+ns_status ns_entities_mask(const ns_entities *entities, int width, int height, int32_t **places,
+                           ns_error *err)
+{
+    *places = NULL;
+    ns_id_map map = {width, height, NULL};
+    if (entities->segments)
+        map.ids = ns_duplicate(entities->segments, (int64_t)width * height, sizeof *map.ids);
+    else if (*entities->panoptic)
+        NS_TRY(ns_png_read_ids(&map, entities->panoptic, err));
+    else
+        return ns_fail(err, NS_BAD_INPUT, "these entities have no masks");
+    if (map.width != width || map.height != height) {
+        free(map.ids);
+        return ns_fail(err, NS_BAD_INPUT, "%s: is %d x %d, but its image is %d x %d",
+                       entities->panoptic, map.width, map.height, width, height);
+    }
+    /* Ids come in runs, so few pixels need a search. */
+    int32_t segment = 0, place = -1;
+    for (int64_t i = 0; i < (int64_t)width * height; i++) {
+        if (map.ids[i] != segment) {
+            segment = map.ids[i];
+            place = place_of(entities, segment);
+        }
+        map.ids[i] = place;
+    }
+    *places = map.ids;
+    return NS_OK;
+}
+
+static void check_mask(ns_findings *findings, const ns_scene *scene, const ns_entities *entities,
+                       ns_finding when_absent)
+{
+    if (!*entities->panoptic)
+        return;
+    int32_t *places;
+    ns_error err;
+    ns_place at = {.image = scene->id};
+    if (ns_entities_mask(entities, scene->width, scene->height, &places, &err) != NS_OK) {
+        ns_findings_add(findings, NS_FAULT_MASK, &at, "%s", err.message);
+        return;
+    }
+    bool seen[1 + NS_MOST_ENTITIES] = {false};
+    for (int64_t i = 0; i < (int64_t)scene->width * scene->height; i++)
+        seen[1 + places[i]] = true;
+    free(places);
+    at.file = entities->panoptic;
+    for (int i = 0; i < entities->count; i++) {
+        if (!seen[1 + i])
+            ns_findings_add(findings, when_absent, &at, "segment %d has no pixel of its own",
+                            entities->list[i].segment);
+    }
+}
+
+ns_status ns_scenes_check_masks(ns_scenes *scenes, ns_error *err)
+{
+    ns_findings *findings = &scenes->store->findings;
+    for (int split = 0; split < NS_SCENE_SPLITS; split++) {
+        for (int64_t i = 0; i < scenes->counts[split]; i++) {
+            ns_scene scene = ns_scene_at(scenes, split, i);
+            if (*scene.annotated.panoptic || *scene.detected.panoptic)
+                ns_log_progress("checking masks: %s image %" PRId64 " of %" PRId64,
+                                ns_split_names[split], i + 1, scenes->counts[split]);
+            check_mask(findings, &scene, &scene.annotated, NS_FAULT_MASK);
+            check_mask(findings, &scene, &scene.detected, NS_FOUND_EMPTY_MASK);
+        }
+    }
+    ns_log_open(ns_log_open(NS_LOG_SILENT)); /* takes the line of progress away */
+    return ns_findings_verdict(findings, err);
+}

@@ -1,0 +1,262 @@
+#include "data/synthetic/generate.h"
+
+#include "core/memory.h"
+#include "data/images/agreement.h"
+#include "data/images/concept_labels.h"
+#include "data/manifest/manifest_splits.h"
+#include "data/synthetic/assignments.h"
+#include "data/synthetic/extra_labels.h"
+#include "io/images/resize.h"
+#include "logic/labels.h"
+
+#define MOST_BYTES 16e9
+
+/* Results depend on these values. */
+enum { FOR_ASSIGNMENTS, FOR_PICTURES };
+
+typedef struct {
+    const ns_generator *generator;
+    const ns_config *config;
+    const ns_knowledge *knowledge;
+    int threads;
+} task;
+
+static const char *const size_keys[] = {"data.train_examples", "data.validation_examples",
+                                        "data.test_examples"};
+
+static uint64_t key_for(const task *t, int purpose, ns_split_id id)
+{
+    uint64_t key = ns_subkey((uint64_t)ns_config_int(t->config, "seed"), NS_FOR_DATA);
+    return ns_subkey(ns_subkey(key, (uint64_t)purpose), id);
+}
+
+static int place_among(const char *name, const char *const *names, int count)
+{
+    for (int at = 0; at < count; at++) {
+        if (strcmp(names[at], name) == 0)
+            return at;
+    }
+    return -1;
+}
+
+static int attribute_of(const task *t, int concept)
+{
+    for (int at = 0; at < t->generator->attribute_count; at++) {
+        if (strcmp(t->generator->attributes[at].name, t->knowledge->vocabulary.names[concept]) == 0)
+            return at;
+    }
+    return -1;
+}
+
+/* The generator's number for a value, or −1. Names may come in any order, and some may lack. */
+static int drawn_value(const task *t, int concept, int32_t value)
+{
+    const ns_attribute *attribute = &t->generator->attributes[attribute_of(t, concept)];
+    ns_domain domain = ns_concept_domain(&t->knowledge->vocabulary, concept);
+    return domain.names ? place_among(domain.names[value], attribute->values, attribute->size)
+                        : value;
+}
+
+static ns_status refuse_concept(const task *t, int concept, ns_error *err)
+{
+    ns_text_builder builder;
+    FILE *out = ns_text_begin(&builder);
+    for (int at = 0; at < t->generator->attribute_count; at++) {
+        const ns_attribute *attribute = &t->generator->attributes[at];
+        fprintf(out, " %s = [", attribute->name);
+        for (int value = 0; value < attribute->size; value++)
+            fprintf(out, "%s\"%s\"", value ? ", " : "", attribute->values[value]);
+        fputs("];", out);
+    }
+    char *offer = ns_text_end(&builder);
+    ns_error_set(err, "%s does not fit the %s format, which draws {%s }",
+                 t->knowledge->vocabulary.names[concept], ns_config_text(t->config, "data.format"),
+                 offer);
+    free(offer);
+    return ns_config_blame(t->config, "knowledge.concepts", err);
+}
+
+static ns_status check_knowledge(const task *t, ns_error *err)
+{
+    const ns_vocabulary *vocabulary = &t->knowledge->vocabulary;
+    int objects = t->generator->objects;
+    if (objects > 0 && (vocabulary->objects != objects || vocabulary->optional_objects > 0))
+        return ns_config_fail(t->config,
+                              vocabulary->objects != objects ? "knowledge.objects"
+                                                             : "knowledge.fewest_objects",
+                              err, "every example of the %s format has %d objects",
+                              ns_config_text(t->config, "data.format"), objects);
+    if (objects == 0 && ns_label_columns(t->knowledge) > 1)
+        return ns_config_fail(t->config, "knowledge.extra_labels", err,
+                              "the %s format gives only one label",
+                              ns_config_text(t->config, "data.format"));
+    for (int concept = 0; concept < vocabulary->concepts; concept ++) {
+        int at = attribute_of(t, concept);
+        bool fits = at >= 0 && (ns_concept_domain(vocabulary, concept).names ||
+                                t->generator->attributes[at].size == vocabulary->sizes[concept]);
+        for (int32_t value = 0; fits && value < vocabulary->sizes[concept]; value++)
+            fits = drawn_value(t, concept, value) >= 0;
+        if (!fits)
+            return refuse_concept(t, concept, err);
+    }
+    return NS_OK;
+}
+
+static ns_pictures picture_shape(const task *t)
+{
+    const ns_int_table *size = ns_config_table(t->config, "data.size");
+    return (ns_pictures){.height = size->columns ? size->values[0] : t->generator->side,
+                         .width =
+                             size->columns ? size->values[size->columns - 1] : t->generator->side,
+                         .channels = ns_config_int(t->config, "data.channels") == 1 ? 1 : 3};
+}
+
+static ns_status check_size(const task *t, const char *key, double pictures, ns_error *err)
+{
+    ns_pictures shape = picture_shape(t);
+    double bytes = pictures * NS_MAX(64, ns_picture_size(&shape));
+    if (bytes > MOST_BYTES)
+        return ns_config_fail(t->config, key, err,
+                              "the pictures could take %.0f GB, past the limit of %.0f GB; ask for "
+                              "fewer, or lower data.size",
+                              bytes / 1e9, MOST_BYTES / 1e9);
+    return NS_OK;
+}
+
+static ns_status draw_split(const task *t, ns_dataset *dataset, ns_split_id id, ns_error *err)
+{
+    if (*ns_config_text(t->config, ns_manifest_keys[id]))
+        return ns_config_fail(t->config, ns_manifest_keys[id], err, "needs data.train");
+    if (id > NS_TEST)
+        return NS_OK;
+    ns_split *split = &dataset->splits[id];
+    split->examples = ns_config_int(t->config, size_keys[id]);
+    if (split->examples == 0)
+        split->examples = id == NS_TRAIN ? 4000 : 1000;
+    NS_TRY(check_size(t, size_keys[id], (double)split->examples * t->knowledge->vocabulary.objects,
+                      err));
+    uint64_t key = key_for(t, FOR_ASSIGNMENTS, id);
+    dataset->truth[id] = t->generator->objects > 0
+                             ? ns_draw_assignments(split, t->knowledge, t->generator->balanced, key)
+                             : ns_draw_lists(split, t->knowledge, key);
+    if (!dataset->truth[id])
+        return ns_config_fail(t->config, "knowledge.label", err,
+                              "gives a label to none of the examples that were drawn");
+    if (id == NS_TRAIN && ns_label_columns(t->knowledge) > 1)
+        ns_add_extra_labels(split, dataset->truth[id], t->knowledge,
+                            ns_config_int(t->config, "data.extra_label_examples"),
+                            ns_config_bool(t->config, "data.random_extra_labels"));
+    return NS_OK;
+}
+
+static ns_status choose_examples(const task *t, ns_dataset *dataset, ns_error *err)
+{
+    if (!*ns_config_text(t->config, "data.train")) {
+        for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++)
+            NS_TRY(draw_split(t, dataset, id, err));
+        return NS_OK;
+    }
+    ns_selection selection;
+    ns_status status = ns_manifest_splits_unseen(dataset, &selection, t->config, t->knowledge, err);
+    int32_t pictures = selection.catalogue.cutouts.count;
+    ns_selection_free(&selection);
+    return status == NS_OK ? check_size(t, "data.train", pictures, err) : status;
+}
+
+static ns_status find_labelled(void *context, const ns_picture_sheet *sheet, int32_t *picture,
+                               ns_error *err)
+{
+    const ns_split *train = context;
+    return ns_picture_number(sheet, train->file, train->pictures.count, picture, err);
+}
+
+static ns_status plan(const task *t, ns_dataset *dataset, ns_error *err)
+{
+    NS_TRY(check_knowledge(t, err));
+    NS_TRY(choose_examples(t, dataset, err));
+    for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++) {
+        ns_split *split = &dataset->splits[id];
+        split->places = split->pictures.count;
+        split->pictures = picture_shape(t);
+        split->pictures.count = split->places;
+        split->file = ns_format("the generated %s split", ns_split_names[id]);
+        split->place = NS_NEW(int32_t, split->places);
+        for (int32_t picture = 0; picture < split->places; picture++)
+            split->place[picture] = picture;
+    }
+    ns_split *train = &dataset->splits[NS_TRAIN];
+    return ns_concept_labels_read(train, t->config, t->knowledge, find_labelled, train, err);
+}
+
+/* Attributes that are no concepts are uniform. */
+static ns_image draw_scene(const task *t, const ns_dataset *dataset, ns_split_id id,
+                           int64_t example, int32_t (*boxes)[4])
+{
+    const ns_vocabulary *vocabulary = &t->knowledge->vocabulary;
+    const ns_split *split = &dataset->splits[id];
+    int objects =
+        ns_label_objects(t->knowledge, split->labels + example * t->knowledge->diagram.label_size);
+    int64_t attributes = t->generator->attribute_count;
+    int32_t *values = NS_NEW(int32_t, objects * attributes);
+    ns_random random = {ns_subkey(key_for(t, FOR_PICTURES, id), (uint64_t)example), 0};
+    for (int object = 0; object < objects; object++) {
+        int32_t *own = values + object * attributes;
+        int64_t picture = split->picture_of[example * vocabulary->objects + object];
+        for (int at = 0; at < attributes; at++)
+            own[at] = ns_random_below(&random, t->generator->attributes[at].size);
+        for (int concept = 0; concept < vocabulary->concepts; concept ++)
+            own[attribute_of(t, concept)] = drawn_value(
+                t, concept, dataset->truth[id][picture * vocabulary->concepts + concept]);
+    }
+    ns_image scene = t->generator->draw(values, objects, ns_random_next(&random), boxes);
+    free(values);
+    return scene;
+}
+
+ns_image ns_generated_scene(const ns_dataset *dataset, const ns_generator *generator,
+                            const ns_config *config, const ns_knowledge *knowledge, ns_split_id id,
+                            int64_t example, int32_t (*boxes)[4])
+{
+    return draw_scene(&(task){generator, config, knowledge, 1}, dataset, id, example, boxes);
+}
+
+/* An example's pictures follow each other. Those in the share get their pixels. */
+static void crop_example(const task *t, const ns_dataset *dataset, ns_split_id id, int64_t example,
+                         ns_share share)
+{
+    const ns_pictures *pictures = &dataset->splits[id].pictures;
+    int objects = t->knowledge->vocabulary.objects;
+    const int32_t *own = dataset->splits[id].picture_of + example * objects;
+    if (own[0] + objects <= share.begin || own[0] >= share.begin + share.count)
+        return;
+    int32_t(*boxes)[4] = ns_alloc(objects, sizeof *boxes);
+    ns_image scene = draw_scene(t, dataset, id, example, boxes);
+    for (int object = 0; object < objects && own[object] != NS_PADDING; object++) {
+        ns_image crop = {pictures->width, pictures->height, pictures->channels, 1,
+                         .pixels =
+                             pictures->pixels + (size_t)own[object] * ns_picture_bytes(pictures)};
+        ns_image_resize(&scene, boxes[object], &crop);
+    }
+    free(scene.pixels);
+    free(boxes);
+}
+
+ns_status ns_dataset_generate(ns_dataset *dataset, const ns_generator *generator,
+                              const ns_config *config, const ns_knowledge *knowledge, ns_comm *host,
+                              int threads, ns_error *err)
+{
+    *dataset = (ns_dataset){0};
+    task t = {generator, config, knowledge, threads};
+    NS_TRY(ns_comm_agree(host, plan(&t, dataset, err), err));
+    NS_TRY(ns_dataset_agree(dataset, knowledge, 0, host, err));
+    for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++) {
+        ns_pictures *pictures = &dataset->splits[id].pictures;
+        pictures->pixels = ns_alloc(pictures->count, ns_picture_bytes(pictures));
+        ns_share share = ns_comm_share(host, pictures->count);
+#pragma omp parallel for schedule(dynamic, 16) num_threads(t.threads)
+        for (int64_t example = 0; example < dataset->splits[id].examples; example++)
+            crop_example(&t, dataset, id, example, share);
+        ns_comm_gather_shares(host, pictures->pixels, pictures->count, ns_picture_bytes(pictures));
+    }
+    return NS_OK;
+}

@@ -1,0 +1,15 @@
+/* EGP*'s colour encoder: an autoencoder of each channel's sorted values. Their squared error is the
+ * Wasserstein distance between two histograms, and says nothing of where a pixel lies. */
+#include "grounding/egp/encoders/encoders.h"
+
+ns_net ns_colour_declare(const ns_pictures *like, const ns_encoder_settings *settings)
+{
+    ns_pictures drawn = ns_redrawn_shape(like, NS_DRAW_SORTED, settings->cutout);
+    return ns_autoencoder_declare(&drawn, settings);
+}
+
+ns_status ns_colour_encode(ns_run *run, const ns_pictures *pictures,
+                           const ns_encoder_settings *settings, ns_encoding *out, ns_error *err)
+{
+    return ns_autoencode_drawing(run, pictures, NS_DRAW_SORTED, settings, out, err);
+}

@@ -1,0 +1,94 @@
+#include "grounding/egp/encoders/contrast.h"
+
+typedef struct {
+    int dims;
+    int views, rank_views, all_views; /* of a micro-batch, a rank and the global batch */
+} sizes;
+
+static sizes sizes_of(const ns_contrast *contrast, const ns_batch *batch, const ns_tensor *z)
+{
+    int views = 2 * batch->rows;
+    return (sizes){ns_columns(z) / 2, views, batch->pieces * views,
+                   contrast->comm->size * batch->pieces * views};
+}
+
+static int first_view(const ns_contrast *contrast, sizes n, int piece)
+{
+    return contrast->comm->rank * n.rank_views + piece * n.views;
+}
+
+static float *take_floats(ns_arena *memory, int64_t rows, int columns)
+{
+    return ns_arena_take(memory, (size_t)(rows * columns) * sizeof(float));
+}
+
+void ns_contrast_deposit(ns_contrast *contrast, ns_tape *tape, const ns_batch *batch,
+                         const ns_tensor *z)
+{
+    sizes n = sizes_of(contrast, batch, z);
+    if (!contrast->records) {
+        contrast->records = take_floats(contrast->memory, n.all_views, n.dims + 1);
+        contrast->totals = take_floats(contrast->memory, n.all_views, 1);
+        contrast->terms = take_floats(contrast->memory, n.all_views, n.views);
+    }
+    NS_LAUNCH(tape->backend, contrast_pack, n.views, n.dims + 1, n.dims, batch->examples, z->data,
+              contrast->records + (int64_t)first_view(contrast, n, batch->piece) * (n.dims + 1));
+}
+
+static void gather(const ns_contrast *contrast, ns_tape *tape, const ns_batch *batch, float *table,
+                   int64_t rank_floats)
+{
+    size_t bytes = (size_t)rank_floats * sizeof *table;
+    ns_tape_charge(tape, NS_TIME_EXCHANGE);
+    contrast->comm->all_gather(contrast->comm, table, bytes);
+    ns_tape_charge(tape, NS_TIME_COMPUTE);
+    if (batch->exchanged)
+        ns_count_all_gather(batch->exchanged, contrast->comm, bytes);
+}
+
+/* Leaves e between all views and those of this micro-batch in contrast->terms. */
+static ns_contrast_terms_args find_terms(const ns_contrast *contrast, ns_backend *backend, sizes n,
+                                         int piece)
+{
+    ns_contrast_terms_args args = {n.dims, first_view(contrast, n, piece), contrast->temperature,
+                                   contrast->records, .terms = contrast->terms};
+    backend->gemm(backend, &(ns_gemm_args){n.all_views, n.views, n.dims + 1, .transpose_b = true,
+                                           .a = args.records,
+                                           .b = args.records + (int64_t)args.first * (n.dims + 1),
+                                           .c = args.terms});
+    backend->contrast_terms(backend, &args, n.all_views, n.views);
+    return args;
+}
+
+static void exchange(const ns_contrast *contrast, ns_tape *tape, const ns_batch *batch, sizes n)
+{
+    ns_backend *backend = tape->backend;
+    gather(contrast, tape, batch, contrast->records, (int64_t)n.rank_views * (n.dims + 1));
+    backend->fill(backend, contrast->totals, 0, (size_t)n.all_views * sizeof(float));
+    for (int piece = 0; piece < batch->pieces; piece++) {
+        int first = find_terms(contrast, backend, n, piece).first;
+        backend->column_sums(backend, contrast->terms, n.all_views, n.views,
+                             contrast->totals + first);
+    }
+    gather(contrast, tape, batch, contrast->totals, n.rank_views);
+}
+
+void ns_contrast_loss(ns_contrast *contrast, ns_tape *tape, const ns_batch *batch, ns_tensor *z)
+{
+    ns_backend *backend = tape->backend;
+    sizes n = sizes_of(contrast, batch, z);
+    if (batch->piece == 0)
+        exchange(contrast, tape, batch, n);
+    ns_contrast_slopes_args args = find_terms(contrast, backend, n, batch->piece);
+    args.step = tape->step;
+    args.totals = contrast->totals;
+    args.loss = NS_TAPE_TAKE(tape, float, n.views);
+    backend->contrast_slopes(backend, &args, n.all_views, n.views);
+
+    float *sums = NS_TAPE_TAKE(tape, float, (int64_t)n.views *(n.dims + 1));
+    float *grad = NS_TAPE_TAKE(tape, float, (int64_t)n.views *n.dims);
+    backend->gemm(backend, &(ns_gemm_args){n.views, n.dims + 1, n.all_views, .transpose_a = true,
+                                           .a = args.terms, .b = args.records, .c = sums});
+    NS_LAUNCH(backend, copy_columns, n.views, n.dims, sums, n.dims + 1, grad, n.dims);
+    ns_tape_add_loss(tape, NS_METER_MAIN, args.loss, n.views, z, grad);
+}

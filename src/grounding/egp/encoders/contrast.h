@@ -1,0 +1,26 @@
+/* NT-Xent as a loss over the global batch (formulas in kernels/grounding/encoders.h).
+ *
+ * One all-gather brings a rank everyone's views, and a second their totals Z. It runs its own views
+ * against all, a micro-batch at a time, and nothing is sent back. */
+#ifndef NS_GROUNDING_EGP_ENCODERS_CONTRAST_H
+#define NS_GROUNDING_EGP_ENCODERS_CONTRAST_H
+
+#include "train/loop.h"
+
+typedef struct {
+    ns_comm *comm;     /* over device memory */
+    float temperature; /* at least 0.03, so that no term underflows */
+    ns_arena *memory;  /* of the device; it must outlive training */
+    /* Made on first use: [ranks][pieces][views] of each, and [all views][views] of scratch. */
+    float *records, *totals, *terms;
+} ns_contrast;
+
+/* z[rows][2 · dims] holds two unit vectors for each example of this micro-batch. With several
+ * micro-batches, all must be deposited before the first loss. */
+void ns_contrast_deposit(ns_contrast *contrast, ns_tape *tape, const ns_batch *batch,
+                         const ns_tensor *z);
+
+/* Collective in the first micro-batch. */
+void ns_contrast_loss(ns_contrast *contrast, ns_tape *tape, const ns_batch *batch, ns_tensor *z);
+
+#endif

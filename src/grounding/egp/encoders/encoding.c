@@ -1,0 +1,76 @@
+#include "grounding/egp/encoders/encoding.h"
+
+#include "core/memory.h"
+
+#define KERNEL 3
+
+ns_net ns_trunk_declare(const ns_pictures *like, const ns_encoder_settings *settings)
+{
+    ns_net net = ns_net_new(like);
+    for (int i = 0; i < settings->channels->columns; i++)
+        ns_net_add_conv(&net, settings->channels->values[i], KERNEL)->activation = NS_RELU;
+    return net;
+}
+
+void ns_add_decoder(ns_net *net, const ns_encoder_settings *settings)
+{
+    int convs = settings->channels->columns;
+    int64_t features = net->params.list[net->layers[convs].weight].tensor.shape.sizes[1];
+    ns_net_add_linear(net, features)->activation = NS_RELU;
+    for (int i = convs - 1; i >= 0; i--)
+        ns_net_add_mirror(net, net->layers[i].conv)->activation = NS_RELU;
+    net->layers[net->count - 1].activation = NS_IDENTITY;
+}
+
+ns_mean_picture ns_find_mean_picture(ns_comm *host, const ns_pictures *pictures,
+                                     ns_arena *device_memory)
+{
+    int size = ns_picture_size(pictures);
+    ns_share share = ns_comm_share(host, pictures->count);
+    int64_t *sums = NS_NEW(int64_t, size + 1); /* the last is of all squares */
+    for (int64_t picture = share.begin; picture < share.begin + share.count; picture++) {
+        const uint8_t *pixels = pictures->pixels + picture * size;
+        int64_t squares = 0;
+        for (int at = 0; at < size; at++) {
+            sums[at] += pixels[at];
+            squares += (int64_t)pixels[at] * pixels[at];
+        }
+        sums[size] += squares;
+    }
+    host->all_reduce(host, sums, size + 1, NS_I64);
+    double count = (double)pictures->count;
+    ns_mean_picture mean = {.picture.shape = {1, {size}},
+                            .variance = (double)sums[size] / (255.0 * 255.0 * count * size)};
+    float *picture = NS_NEW(float, size);
+    for (int at = 0; at < size; at++) {
+        double pixel = (double)sums[at] / (255.0 * count);
+        picture[at] = (float)pixel;
+        mean.pixel += pixel / size;
+        mean.variance -= pixel * pixel / size;
+    }
+    mean.picture.data = ns_device_copy(device_memory, picture, (size_t)size * sizeof *picture);
+    free(picture);
+    free(sums);
+    return mean;
+}
+
+ns_status ns_train_encoder(ns_run *run, ns_net *net, const ns_encoder_settings *settings,
+                           int64_t pictures, ns_phase phase, void *self, ns_encoding *out,
+                           ns_error *err)
+{
+    ns_params_build(&net->params, run->context->backend, settings->key);
+    ns_job job = {.name = settings->job,
+                  .settings = settings->loop,
+                  .examples = pictures,
+                  .pictures_per_example = 1,
+                  .key = settings->key,
+                  .params = &net->params,
+                  .phases = &phase,
+                  .self = self};
+    phase.name = "proxy";
+    phase.end_step = ns_job_steps(&job);
+    phase.optimizer.kind = NS_ADAM;
+    phase.optimizer.rate = settings->rate;
+    *out = (ns_encoding){0};
+    return ns_train(&job, run, &out->training, err);
+}

@@ -1,0 +1,227 @@
+#include "grounding/egp/encoders/object_crop.h"
+
+#include "core/memory.h"
+
+#define LEVELS 256
+#define LEAST_HUE_CONTRAST 24.0f /* levels */
+#define FULL_COVER 0.35f         /* of the picture's greatest contrast */
+#define OBJECT_AREA 0.35f        /* of a redrawn picture */
+
+typedef struct {
+    int height, width, channels, size;
+    const uint8_t *pixels;
+    float *cover;            /* [size], 0 to 1 */
+    float *backdrop, *sums;  /* [channels] */
+    int32_t *region, *queue; /* [size] */
+} scene;
+
+/* The value at this share of the way through the counted ones, in rising order. */
+static int quantile(const int32_t *counts, int64_t total, double share)
+{
+    int level = 0;
+    for (int64_t below = counts[0]; (double)below <= share * (double)total && level < LEVELS - 1;)
+        below += counts[++level];
+    return level;
+}
+
+static void find_backdrop(const scene *s)
+{
+    for (int c = 0; c < s->channels; c++) {
+        int32_t counts[LEVELS] = {0}, total = 0;
+        for (int64_t y = 0; y < s->height; y++) {
+            int step = y == 0 || y == s->height - 1 ? 1 : NS_MAX(1, s->width - 1);
+            for (int x = 0; x < s->width; x += step, total++)
+                counts[s->pixels[(y * s->width + x) * s->channels + c]]++;
+        }
+        s->backdrop[c] = (float)quantile(counts, total, 0.5);
+    }
+}
+
+/* Each pixel's distance from the backdrop, or from the nearest multiple of it. Returns the
+ * greatest. */
+static float measure_contrast(const scene *s, bool in_hue)
+{
+    float square = 1e-6f, most = 0;
+    for (int c = 0; c < s->channels; c++)
+        square += s->backdrop[c] * s->backdrop[c];
+    for (int64_t at = 0; at < s->size; at++) {
+        float distance = 0, along = 0;
+        for (int c = 0; c < s->channels; c++) {
+            float gap = (float)s->pixels[at * s->channels + c] - s->backdrop[c];
+            distance += gap * gap;
+            along += gap * s->backdrop[c];
+        }
+        distance -= in_hue ? along * along / square : 0;
+        s->cover[at] = sqrtf(NS_MAX(distance, 0));
+        most = NS_MAX(most, s->cover[at]);
+    }
+    return most;
+}
+
+/* Gives the covered pixels that are connected to `start` its number, and counts them. */
+static int32_t flood(const scene *s, int32_t start)
+{
+    int32_t count = 1;
+    s->region[start] = s->queue[0] = start;
+    for (int32_t done = 0; done < count; done++) {
+        int32_t at = s->queue[done], x = at % s->width;
+        const int32_t beside[] = {at - s->width, at + s->width, x > 0 ? at - 1 : -1,
+                                  x < s->width - 1 ? at + 1 : -1};
+        for (const int32_t *next = beside; next < beside + 4; next++) {
+            if (*next < 0 || *next >= s->size || s->cover[*next] == 0 || s->region[*next] >= 0)
+                continue;
+            s->region[*next] = start;
+            s->queue[count++] = *next;
+        }
+    }
+    return count;
+}
+
+static void find_object(const scene *s)
+{
+    find_backdrop(s);
+    float most = measure_contrast(s, true);
+    if (most < LEAST_HUE_CONTRAST)
+        most = measure_contrast(s, false);
+    /* The lowest third of the ramp is cut off, as noise. */
+    float slope = 1.5f / (FULL_COVER * NS_MAX(most, 1));
+    for (int at = 0; at < s->size; at++) {
+        s->cover[at] = ns_clamp(s->cover[at] * slope - 0.5f, 0, 1);
+        s->region[at] = -1;
+    }
+    int32_t largest = -1, largest_size = 0;
+    for (int32_t at = 0; at < s->size; at++) {
+        int32_t size = s->cover[at] > 0 && s->region[at] < 0 ? flood(s, at) : 0;
+        largest = size > largest_size ? at : largest;
+        largest_size = NS_MAX(size, largest_size);
+    }
+    for (int at = 0; at < s->size; at++)
+        s->cover[at] *= (float)(s->region[at] == largest);
+}
+
+static void draw_sorted(const scene *s, bool whole, uint8_t *out)
+{
+    for (int c = 0; c < s->channels; c++) {
+        int32_t counts[LEVELS] = {0}, total = 0;
+        for (int64_t at = 0; at < s->size; at++) {
+            int counted = whole || s->cover[at] == 1;
+            counts[s->pixels[at * s->channels + c]] += counted;
+            total += counted;
+        }
+        for (int i = 0; i < NS_QUANTILES; i++)
+            out[i * s->channels + c] = (uint8_t)quantile(counts, total, (i + 0.5) / NS_QUANTILES);
+    }
+}
+
+static void draw_whole_grey(const scene *s, uint8_t *out)
+{
+    for (int64_t at = 0; at < s->size; at++) {
+        int sum = s->channels / 2;
+        for (int c = 0; c < s->channels; c++)
+            sum += s->pixels[at * s->channels + c];
+        out[at] = (uint8_t)(sum / s->channels);
+    }
+}
+
+/* Adds weight · cover, times the colour if that is wanted, at a point between the pixels. */
+static void add_sample(const scene *s, float y, float x, float weight, bool coloured, float *sums)
+{
+    int top = (int)(y + 1) - 1, left = (int)(x + 1) - 1;
+    for (int corner = 0; corner < 4 && y > -1 && x > -1; corner++) {
+        int64_t line = top + corner / 2, place = left + corner % 2, at = line * s->width + place;
+        if (line < 0 || line >= s->height || place < 0 || place >= s->width || s->cover[at] == 0)
+            continue;
+        float share =
+            weight * s->cover[at] * (1 - fabsf(y - (float)line)) * (1 - fabsf(x - (float)place));
+        for (int c = 0; c < (coloured ? s->channels : 1); c++)
+            sums[c] += share * (coloured ? (float)s->pixels[at * s->channels + c] : LEVELS - 1);
+    }
+}
+
+/* Centres the object's mass and gives it a fixed area. A pixel is the mean of taps² samples. */
+static void draw_object(const scene *s, int side, bool coloured, uint8_t *out)
+{
+    double area = 1e-6, down = 0, across = 0;
+    for (int y = 0, at = 0; y < s->height; y++) {
+        for (int x = 0; x < s->width; x++, at++) {
+            area += s->cover[at];
+            down += (double)s->cover[at] * y;
+            across += (double)s->cover[at] * x;
+        }
+    }
+    float extent = sqrtf((float)area / OBJECT_AREA), *sums = s->sums;
+    int taps = NS_MAX(1, (int)lroundf(extent / (float)side)), channels = coloured ? s->channels : 1;
+    float step = extent / (float)(side * taps), reach = (extent - step) / 2;
+    float top = (float)(down / area) - reach, left = (float)(across / area) - reach;
+    for (int at = 0; at < side * side; at++) {
+        memset(sums, 0, (size_t)channels * sizeof *sums);
+        for (int tap = 0; tap < taps * taps; tap++) {
+            int y = at / side * taps + tap / taps, x = at % side * taps + tap % taps;
+            add_sample(s, top + step * (float)y, left + step * (float)x, 1 / (float)(taps * taps),
+                       coloured, sums);
+        }
+        for (int c = 0; c < channels; c++)
+            *out++ = (uint8_t)(sums[c] + 0.5f);
+    }
+}
+
+static void draw(const scene *s, ns_drawing drawing, int side, uint8_t *out)
+{
+    if (side > 0)
+        find_object(s);
+    if (drawing == NS_DRAW_SORTED)
+        draw_sorted(s, side == 0, out);
+    else if (side > 0)
+        draw_object(s, side, drawing == NS_DRAW_COLOURED, out);
+    else if (drawing == NS_DRAW_GREY)
+        draw_whole_grey(s, out);
+    else
+        memcpy(out, s->pixels, (size_t)s->size * s->channels);
+}
+
+ns_pictures ns_redrawn_shape(const ns_pictures *pictures, ns_drawing drawing, int side)
+{
+    bool sorted = drawing == NS_DRAW_SORTED;
+    return (ns_pictures){.count = pictures->count,
+                         .height = sorted ? 1
+                                   : side ? side
+                                          : pictures->height,
+                         .width = sorted ? NS_QUANTILES
+                                  : side ? side
+                                         : pictures->width,
+                         .channels = drawing == NS_DRAW_GREY ? 1 : pictures->channels};
+}
+
+ns_pictures ns_redraw(const ns_context *context, const ns_pictures *pictures, ns_drawing drawing,
+                      int side)
+{
+    ns_pictures drawn = ns_redrawn_shape(pictures, drawing, side);
+    size_t bytes = ns_picture_bytes(&drawn);
+    drawn.pixels = ns_alloc(drawn.count, bytes);
+    ns_share share = ns_comm_share(context->host, drawn.count);
+#pragma omp parallel num_threads(context->backend->threads)
+    {
+        int size = pictures->height * pictures->width;
+        scene s = {pictures->height,
+                   pictures->width,
+                   pictures->channels,
+                   size,
+                   .cover = NS_NEW(float, size),
+                   .backdrop = NS_NEW(float, pictures->channels),
+                   .sums = NS_NEW(float, pictures->channels),
+                   .region = NS_NEW(int32_t, size),
+                   .queue = NS_NEW(int32_t, size)};
+#pragma omp for
+        for (int64_t picture = share.begin; picture < share.begin + share.count; picture++) {
+            s.pixels = pictures->pixels + picture * ns_picture_bytes(pictures);
+            draw(&s, drawing, side, drawn.pixels + picture * bytes);
+        }
+        free(s.cover);
+        free(s.backdrop);
+        free(s.sums);
+        free(s.region);
+        free(s.queue);
+    }
+    ns_comm_gather_shares(context->host, drawn.pixels, drawn.count, bytes);
+    return drawn;
+}

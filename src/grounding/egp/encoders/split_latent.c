@@ -1,0 +1,136 @@
+/* The split-latent autoencoder. One trunk feeds a head of length 1 for each concept, and a decoder
+ * reads them all. It minimises the reconstruction's error − λ A (adversaries.h).
+ *
+ * With `recolour`, all heads but the first are computed from a copy in random colours. The decoder
+ * can then take the true colours only from the first. */
+#include "core/memory.h"
+#include "grounding/egp/encoders/adversaries.h"
+#include "grounding/egp/encoders/encoder_ops.h"
+#include "grounding/egp/encoders/encoders.h"
+#include "tensor/feed.h"
+
+typedef struct {
+    const ns_encoder_settings *settings;
+    ns_net net; /* the trunk, the heads as one layer, and then the chains that begin below */
+    int pixel_decoder, histogram_decoder;
+    ns_adversaries adversaries;
+    ns_feed feed, histograms;
+    ns_mean_picture mean;
+} split;
+
+/* Beside the pixels, the histogram is decoded from the first head alone. */
+static int histogram_inputs(const ns_encoder_settings *settings)
+{
+    return settings->dims * (settings->loss == NS_LOSS_BOTH ? 1 : settings->heads);
+}
+
+static split declare(const ns_pictures *like, const ns_encoder_settings *settings)
+{
+    ns_pictures drawn = ns_redrawn_shape(like, NS_DRAW_COLOURED, settings->cutout);
+    split model = {settings, .net = ns_trunk_declare(&drawn, settings)};
+    ns_net *net = &model.net;
+    ns_net_add_linear(net, (int64_t)settings->heads * settings->dims);
+    model.pixel_decoder = net->count;
+    if (settings->loss != NS_LOSS_HISTOGRAM)
+        ns_add_decoder(net, settings);
+    model.histogram_decoder = net->count;
+    if (settings->loss != NS_LOSS_PIXELS)
+        ns_add_perceptron(net, histogram_inputs(settings), NS_QUANTILES * like->channels,
+                          NS_SIGMOID);
+    model.adversaries =
+        ns_add_adversaries(net, settings->heads, settings->dims, settings->adversary_weight);
+    return model;
+}
+
+ns_net ns_split_declare(const ns_pictures *like, const ns_encoder_settings *settings)
+{
+    return declare(like, settings).net;
+}
+
+static ns_tensor *unit_heads(ns_tape *tape, ns_tensor *x, const void *self)
+{
+    return ns_unit_heads(tape, x, ((const ns_encoder_settings *)self)->heads);
+}
+
+static ns_tensor *embed(const split *model, ns_tape *tape, ns_tensor *x)
+{
+    const ns_encoder_settings *settings = model->settings;
+    ns_tensor *z = ns_net_forward(&model->net, model->pixel_decoder, tape, x);
+    if (settings->recolour && settings->heads > 1) {
+        ns_tensor *changed =
+            ns_net_forward(&model->net, model->pixel_decoder, tape, ns_recolour(tape, x));
+        ns_tensor *first = ns_slice_columns(tape, z, 0, settings->dims);
+        ns_tensor *rest =
+            ns_slice_columns(tape, changed, settings->dims, ns_columns(z) - settings->dims);
+        z = ns_join_columns(tape, (ns_tensor *[]){first, rest}, 2);
+    }
+    return unit_heads(tape, z, settings);
+}
+
+static ns_tensor *load(ns_tape *tape, const ns_feed *feed, const ns_batch *batch)
+{
+    return ns_feed_load(tape, feed, batch->examples, batch->host_examples, batch->rows).pixels;
+}
+
+static void loss(void *self, ns_tape *tape, const ns_batch *batch)
+{
+    split *model = self;
+    const ns_net *net = &model->net;
+    ns_tensor *x = load(tape, &model->feed, batch), *z = embed(model, tape, x);
+    if (model->settings->loss != NS_LOSS_HISTOGRAM) {
+        ns_tensor *y = ns_net_run(net, model->pixel_decoder, model->histogram_decoder, tape, z);
+        ns_squared_error(tape, ns_add_bias(tape, y, &model->mean.picture), x, batch->examples);
+    }
+    if (model->settings->loss != NS_LOSS_PIXELS) {
+        ns_tensor *read = ns_slice_columns(tape, z, 0, histogram_inputs(model->settings));
+        ns_tensor *y =
+            ns_net_run(net, model->histogram_decoder, model->adversaries.first, tape, read);
+        ns_squared_error(tape, y, load(tape, &model->histograms, batch), batch->examples);
+    }
+    ns_oppose(&model->adversaries, net, tape, z, batch->examples);
+}
+
+/* The adversaries learn at their own rate. */
+static ns_phase phase_of(const split *model)
+{
+    const ns_encoder_settings *settings = model->settings;
+    const ns_net *net = &model->net;
+    ns_phase phase = {.loss = loss};
+    if (settings->heads == 1 || settings->rate == 0)
+        return phase;
+    int border = net->layers[model->adversaries.first].weight;
+    phase.optimizer = (ns_optimizer_settings){
+        .group_count = 2,
+        .groups = {
+            {0, border, .rate_scale = 1},
+            {border, net->params.count, .rate_scale = settings->adversary_rate / settings->rate}}};
+    return phase;
+}
+
+ns_status ns_split_encode(ns_run *run, const ns_pictures *pictures,
+                          const ns_encoder_settings *settings, ns_encoding *out, ns_error *err)
+{
+    const ns_context *context = run->context;
+    ns_arena memory = ns_device_arena(context->backend);
+    ns_pictures drawn = {0}, sorted = {0};
+    if (settings->cutout > 0)
+        drawn = ns_redraw(context, pictures, NS_DRAW_COLOURED, settings->cutout);
+    const ns_pictures *seen = drawn.pixels ? &drawn : pictures;
+    split model = declare(pictures, settings);
+    model.feed = ns_feed_of_pictures(seen, &memory);
+    model.mean = ns_find_mean_picture(context->host, seen, &memory);
+    if (settings->loss != NS_LOSS_PIXELS) {
+        sorted = ns_redraw(context, pictures, NS_DRAW_SORTED, settings->cutout);
+        model.histograms = ns_feed_of_pictures(&sorted, &memory);
+    }
+    ns_status status = ns_train_encoder(run, &model.net, settings, pictures->count,
+                                        phase_of(&model), &model, out, err);
+    if (status == NS_OK)
+        out->embeddings = ns_net_infer(&model.net, model.pixel_decoder,
+                                       (ns_net_head){unit_heads, settings}, context, seen);
+    ns_net_free(&model.net);
+    ns_arena_free(&memory);
+    free(drawn.pixels);
+    free(sorted.pixels);
+    return status;
+}

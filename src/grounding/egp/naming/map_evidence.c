@@ -1,0 +1,174 @@
+#include "grounding/egp/naming/map_evidence.h"
+
+#include "core/memory.h"
+#include "logic/labels.h"
+
+int32_t ns_source_of(const ns_proxy *proxies, int concept, int64_t picture)
+{
+    int32_t source = ns_proxy_cluster(&proxies[concept], picture);
+    for (int c = 0; c < concept; c++)
+        source += proxies[c].clusters;
+    return source;
+}
+
+/* A lead counts if it passes two deviations of a sign test on the examples where the maps differ,
+ * plus a tenth of the unexplained examples: impure clusters can favour a map systematically. */
+static double doubt(int64_t differing, int64_t unexplained)
+{
+    return 2 * sqrt((double)differing) + 0.1 * (double)unexplained;
+}
+
+/* Maps that are equally right differ on a rare label only through a picture in a wrong cluster, and
+ * the best map's own losses tell how often that happens. If it has none, one label decides. */
+static double whole_doubt(const ns_contest *c, const int64_t *differing)
+{
+    int64_t lost = c->best_loses[NS_RARE_LABEL];
+    return doubt(differing[NS_COMMON_LABEL], c->best_loses[NS_COMMON_LABEL]) +
+           (double)c->weights[NS_RARE_LABEL] * doubt(NS_MIN(differing[NS_RARE_LABEL], lost), lost);
+}
+
+/* Copies an example's label with its further columns blank. False if they were so already. */
+static bool keep_first_column(const ns_knowledge *knowledge, const int32_t *label, int32_t *first)
+{
+    const ns_label_column *column = knowledge->formula.columns;
+    ns_label_blank(knowledge, ns_label_objects(knowledge, label), first);
+    memcpy(first + column->first, label + column->first, (size_t)column->parts * sizeof *first);
+    return memcmp(first, label, (size_t)knowledge->diagram.label_size * sizeof *first) != 0;
+}
+
+/* Each rare label weighs at most like a concept label, and all together like the common ones. */
+static int64_t rare_weight(const ns_split *train, const ns_knowledge *knowledge, int64_t most)
+{
+    int64_t size = knowledge->diagram.label_size, further = 0;
+    int32_t *first = NS_NEW(int32_t, size);
+    for (int64_t example = 0; example < train->examples; example++)
+        further += keep_first_column(knowledge, train->labels + example * size, first);
+    free(first);
+    return further > 0 ? NS_MIN(most, train->examples / further) : 1;
+}
+
+static void add_label(ns_contest *c, int64_t example, ns_label_kind kind, const int32_t *row)
+{
+    int32_t group = ns_evidence_add(&c->evidence, row, c->weights[kind]);
+    c->groups_of[example][kind] = group;
+    c->kind_of[group] = kind;
+    c->labels[kind]++;
+}
+
+static void add_example(ns_contest *c, int64_t example, int32_t *row)
+{
+    const ns_knowledge *knowledge = c->evidence.knowledge;
+    int objects = knowledge->vocabulary.objects, concepts = knowledge->vocabulary.concepts;
+    int slots = knowledge->diagram.slots, size = knowledge->diagram.label_size;
+    for (int slot = 0; slot < slots; slot++) {
+        int32_t picture = c->train->picture_of[example * objects + slot / concepts];
+        row[slot] =
+            picture == NS_PADDING ? NS_PADDING : ns_source_of(c->proxies, slot % concepts, picture);
+    }
+    const int32_t *label = c->train->labels + example * size;
+    bool is_rare =
+        c->weights[NS_RARE_LABEL] > 1 && keep_first_column(knowledge, label, row + slots);
+    c->groups_of[example][NS_RARE_LABEL] = NS_PADDING;
+    if (is_rare)
+        add_label(c, example, NS_COMMON_LABEL, row);
+    memcpy(row + slots, label, (size_t)size * sizeof *row);
+    add_label(c, example, is_rare ? NS_RARE_LABEL : NS_COMMON_LABEL, row);
+}
+
+ns_contest ns_contest_new(const ns_proxy *proxies, const ns_split *train,
+                          const ns_knowledge *knowledge)
+{
+    /* A concept label outweighs the doubt while under 30% of the examples are unexplained. So it
+     * decides a tie, and one picture in a wrong cluster does not overturn a clear lead. */
+    int64_t examples = train->examples, weight = (int64_t)doubt(examples, 3 * examples / 10) + 1;
+    int concepts = knowledge->vocabulary.concepts;
+    int32_t clusters[NS_MOST_SOURCES];
+    for (int concept = 0; concept < concepts; concept ++)
+        clusters[concept] = proxies[concept].clusters;
+    ns_contest c = {proxies,
+                    train,
+                    ns_evidence_new(knowledge, clusters),
+                    .weights = {1, rare_weight(train, knowledge, weight)},
+                    .groups_of = ns_alloc(examples, sizeof *c.groups_of),
+                    .kind_of = NS_NEW(ns_label_kind, NS_LABEL_KINDS * examples)};
+    int32_t *row = NS_NEW(int32_t, ns_evidence_row_size(&c.evidence));
+    for (int64_t example = 0; example < examples; example++)
+        add_example(&c, example, row);
+    free(row);
+    for (int64_t at = 0; train->given && at < proxies->pictures * concepts; at++) {
+        if (train->given[at] != NS_UNKNOWN)
+            ns_evidence_pin(&c.evidence, ns_source_of(proxies, (int)(at % concepts), at / concepts),
+                            train->given[at], weight);
+    }
+    return c;
+}
+
+void ns_contest_free(ns_contest *contest)
+{
+    ns_evidence_free(&contest->evidence);
+    free(contest->groups_of);
+    free(contest->kind_of);
+    free(contest->best_keeps);
+}
+
+static bool keeps(const ns_contest *c, const int32_t *map, int32_t group, int32_t *assignment)
+{
+    return ns_map_keeps(&c->evidence.knowledge->diagram, map, ns_evidence_row(&c->evidence, group),
+                        assignment);
+}
+
+bool ns_contest_explains(const ns_contest *contest, const int32_t *map, int64_t example,
+                         int32_t *assignment)
+{
+    const int32_t *groups = contest->groups_of[example];
+    return keeps(contest, map, groups[groups[NS_RARE_LABEL] != NS_PADDING], assignment);
+}
+
+void ns_contest_face(ns_contest *contest, const ns_contest *home, const ns_cluster_map *best)
+{
+    int32_t *assignment = NS_NEW(int32_t, home->evidence.knowledge->diagram.slots);
+    contest->best_cost = best->cost;
+    memset(contest->best_loses, 0, sizeof contest->best_loses);
+    free(contest->best_keeps);
+    contest->best_keeps = NS_NEW(int64_t, contest->evidence.groups);
+    for (int64_t example = 0; example < home->train->examples; example++) {
+        for (int kind = 0; kind < NS_LABEL_KINDS; kind++) {
+            if (home->groups_of[example][kind] == NS_PADDING)
+                continue;
+            if (keeps(home, best->symbol_of, home->groups_of[example][kind], assignment))
+                contest->best_keeps[contest->groups_of[example][kind]]++;
+            else
+                contest->best_loses[kind]++;
+        }
+    }
+    free(assignment);
+}
+
+bool ns_contest_ties(const ns_contest *contest, const int32_t *map)
+{
+    const ns_evidence *e = &contest->evidence;
+    int32_t *assignment = NS_NEW(int32_t, e->knowledge->diagram.slots);
+    int64_t differing[NS_LABEL_KINDS] = {0}, cost = ns_map_objections(e, map);
+    for (int32_t group = 0; group < e->groups; group++) {
+        ns_label_kind kind = contest->kind_of[group];
+        int64_t labels = e->counts[group] / contest->weights[kind];
+        bool kept = keeps(contest, map, group, assignment);
+        cost += kept ? 0 : e->counts[group];
+        differing[kind] += kept ? labels - contest->best_keeps[group] : contest->best_keeps[group];
+    }
+    free(assignment);
+    return (double)(cost - contest->best_cost) <= whole_doubt(contest, differing);
+}
+
+static bool survives(const void *self, const int32_t *map, int64_t *budget)
+{
+    const ns_evidence *e = &((const ns_contest *)self)->evidence;
+    *budget -= 2 * ns_check_price(&e->knowledge->diagram) * e->groups;
+    return ns_contest_ties(self, map);
+}
+
+ns_audit ns_contest_audit(const ns_contest *contest, const int32_t *reference, int64_t budget)
+{
+    int64_t most_cost = contest->best_cost + (int64_t)whole_doubt(contest, contest->labels);
+    return (ns_audit){&contest->evidence, reference, most_cost, survives, contest, budget};
+}

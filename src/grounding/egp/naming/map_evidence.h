@@ -1,0 +1,46 @@
+/* The training labels as evidence on the maps of one binding's clusters, and the test of whether
+ * the best map of any binding clearly leads them. Clusters are numbered through, concept by
+ * concept. */
+#ifndef NS_GROUNDING_EGP_NAMING_MAP_EVIDENCE_H
+#define NS_GROUNDING_EGP_NAMING_MAP_EVIDENCE_H
+
+#include "grounding/egp/naming/map_search.h"
+#include "grounding/egp/proxy.h"
+#include "logic/shortcuts/audit.h"
+
+/* Where few examples have further label columns, each of those enters twice: without them, and as
+ * a rare label of more weight. Labels are counted apart for these two kinds. */
+typedef enum { NS_COMMON_LABEL, NS_RARE_LABEL, NS_LABEL_KINDS } ns_label_kind;
+
+typedef struct {
+    const ns_proxy *proxies; /* [concepts] */
+    const ns_split *train;
+    ns_evidence evidence;
+    int64_t weights[NS_LABEL_KINDS], labels[NS_LABEL_KINDS];
+    int32_t (*groups_of)[NS_LABEL_KINDS]; /* [examples]; NS_PADDING for no rare label */
+    ns_label_kind *kind_of;               /* [groups] */
+    /* From ns_contest_face: what the best map costs, keeps of each group, and loses. */
+    int64_t best_cost, *best_keeps, best_loses[NS_LABEL_KINDS];
+} ns_contest;
+
+ns_contest ns_contest_new(const ns_proxy *proxies, const ns_split *train,
+                          const ns_knowledge *knowledge);
+void ns_contest_free(ns_contest *contest);
+
+/* Whether all label columns of the example hold under the map. assignment[slots] is scratch. */
+bool ns_contest_explains(const ns_contest *contest, const int32_t *map, int64_t example,
+                         int32_t *assignment);
+
+/* Sets the best map, which is one of `home`. The rest needs that. */
+void ns_contest_face(ns_contest *contest, const ns_contest *home, const ns_cluster_map *best);
+
+/* Whether the best map does not clearly lead this one. */
+bool ns_contest_ties(const ns_contest *contest, const int32_t *map);
+
+/* Of the maps that tie. `reference` is the best map in its own contest, and otherwise NULL. */
+ns_audit ns_contest_audit(const ns_contest *contest, const int32_t *reference, int64_t budget);
+
+/* A picture's cluster for this concept. */
+int32_t ns_source_of(const ns_proxy *proxies, int concept, int64_t picture);
+
+#endif

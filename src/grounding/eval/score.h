@@ -1,0 +1,52 @@
+/* Metrics. This is the only reader of true concepts. */
+#ifndef NS_GROUNDING_EVAL_SCORE_H
+#define NS_GROUNDING_EVAL_SCORE_H
+
+#include "grounding/egp/proxy.h"
+#include "grounding/task.h"
+
+/* From labels alone: the share that is predicted, and the mean −ln P(label). */
+ns_validation ns_score_labels(const ns_knowledge *knowledge, const ns_split *split,
+                              const ns_readout *readout);
+
+/* Over the instances whose true value is known; NaN if there is none. */
+typedef struct {
+    int64_t instances;
+    double acc_z, acc_z_renamed, f1, collapse, calibration_error;
+    double constant_acc_z; /* of always reading the commonest true value */
+    int32_t *confusion;    /* [true value][predicted value]; NULL in a pooled score */
+} ns_concept_score;
+
+typedef struct {
+    int64_t examples; /* 0: the task has no such split */
+    ns_validation labels;
+    double label_f1;         /* the mean over the labels that occur as truth or as prediction */
+    double constant_acc_y;   /* of always giving the commonest label */
+    ns_concept_score pooled; /* the concepts' means, weighted by their instances */
+    int concept_count;
+    ns_concept_score *concepts;
+} ns_score;
+
+/* truth[pictures][concepts] may be NULL. */
+ns_score ns_score_beliefs(const ns_knowledge *knowledge, const ns_split *split,
+                          const int32_t *truth, const ns_readout *readout);
+
+/* Collective. */
+ns_score ns_score_split(const ns_task *task, const ns_context *context, ns_split_id id);
+void ns_score_free(ns_score *score);
+
+/* The share of true values among assignments[count] to the training examples, which has equally
+ * many for each example, and leaves out those that begin with NS_UNASSIGNED. */
+double ns_score_assignments(const ns_task *task, const int32_t *assignments, int64_t count);
+
+typedef struct {
+    int32_t *confusion; /* [cluster][true value] over the training pictures; the caller frees it */
+    double purity;      /* the share of them that have their cluster's most common value, or NaN */
+} ns_cluster_score;
+
+ns_cluster_score ns_score_clusters(const ns_task *task, int concept, const ns_proxy *proxy);
+
+/* The first concept's sketch, with each picture's cluster and true value. The caller frees it. */
+char *ns_clusters_csv(const ns_task *task, const ns_proxy *proxy);
+
+#endif

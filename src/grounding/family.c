@@ -1,0 +1,172 @@
+/* Grounding models as a family. */
+#include <inttypes.h>
+
+#include "core/log.h"
+#include "core/memory.h"
+#include "data/images/conformity.h"
+#include "grounding/input_shape.h"
+#include "grounding/key_use.h"
+#include "grounding/method.h"
+#include "grounding/methods/image_decoder.h"
+#include "grounding/output/choice.h"
+#include "grounding/output/dropped.h"
+#include "grounding/output/gallery.h"
+#include "grounding/output/metrics.h"
+#include "grounding/output/naming.h"
+#include "grounding/output/summary.h"
+#include "train/family.h"
+
+typedef struct {
+    const ns_config *config;
+    ns_task task;
+    ns_outcome outcome;
+} grounding;
+
+static ns_status load(void *task, const ns_config *config, ns_comm *host, ns_error *err)
+{
+    grounding *self = task;
+    self->config = config;
+    return ns_grounding_prepare(&self->task, config, host, err);
+}
+
+static ns_status ready(void *task, ns_comm *host, ns_error *err)
+{
+    grounding *self = task;
+    return ns_comm_agree(host, ns_task_ready(&self->task, self->config, err), err);
+}
+
+static ns_status inspect(void *task, ns_error *err)
+{
+    const grounding *self = task;
+    ns_conformity c = ns_dataset_conformity(&self->task.dataset, &self->task.knowledge);
+    if (2 * c.contradicting <= c.known)
+        return NS_OK;
+    return ns_config_fail(self->config, "knowledge.label", err,
+                          "of %s with true concepts, %" PRId64
+                          " contradict their label; check the formula, the order of the objects "
+                          "and the names of the values",
+                          ns_plural(c.known, "example").text, c.contradicting);
+}
+
+static void release(void *task)
+{
+    grounding *self = task;
+    ns_outcome_free(&self->outcome);
+    ns_task_free(&self->task);
+}
+
+static ns_data_digest digest(const void *task)
+{
+    return ns_task_digest(&((const grounding *)task)->task);
+}
+
+/* The run's model file holds its backbone, so the folder that it came from may be gone. */
+static ns_status recall(ns_config *config, const char *folder, ns_error *err)
+{
+    if (*ns_config_text(config, "model.pretrained"))
+        ns_config_set_text(config, "model.pretrained", folder);
+    return ns_recall_levels(config, folder, err);
+}
+
+static const char *unread(const void *task, const ns_config *config, ns_config_purpose purpose,
+                          const char *key)
+{
+    const grounding *self = task;
+    return ns_grounding_unread(config, self ? self->task.classifier.like.features : NS_UNKNOWN,
+                               purpose, key);
+}
+
+static void describe(const void *task, ns_status loaded, bool as_json, FILE *out)
+{
+    const grounding *self = task;
+    if (loaded != NS_OK)
+        return;
+    if (as_json) {
+        char *json = ns_task_json(&self->task);
+        fputs(json, out);
+        free(json);
+    } else {
+        ns_print_task(out, &self->task);
+    }
+}
+
+static void announce_naming(const ns_task *task, const ns_outcome *outcome)
+{
+    char *text = outcome->searched ? ns_choice_text(&outcome->choice) : NULL;
+    if (text)
+        ns_log("%s", text);
+    free(text);
+    text = ns_naming_text(task, &outcome->naming);
+    ns_log("%s", text);
+    free(text);
+}
+
+static ns_status write_pictures(const grounding *self, const ns_run *run, ns_error *err)
+{
+    NS_TRY(ns_write_gallery(run->request.folder, &self->task, &self->outcome, err));
+    size_t size = 0;
+    uint8_t *png = ns_symbols_png(&self->task.classifier, run->context->backend, &size);
+    ns_status status =
+        png ? ns_folder_write_png(run->request.folder, NS_RUN_SYMBOLS, png, size, err) : NS_OK;
+    free(png);
+    return status;
+}
+
+static ns_status write_table(ns_run *run, const char *file, char *table, ns_error *err)
+{
+    ns_status status = ns_run_write(run, file, table, err);
+    free(table);
+    return status;
+}
+
+static ns_status train(void *task, ns_run *run, ns_error *err)
+{
+    grounding *self = task;
+    const ns_outcome *outcome = &self->outcome;
+    ns_log_dropped(&self->task.dataset);
+    NS_TRY(
+        ns_grounding_train(&self->task, self->config, run, announce_naming, &self->outcome, err));
+    ns_comm *host = run->context->host;
+    NS_TRY(ns_comm_agree(host, host->rank == 0 ? write_pictures(self, run, err) : NS_OK, err));
+    if (outcome->trace.rows)
+        NS_TRY(write_table(run, NS_RUN_TRACE, ns_trace_csv(&outcome->trace), err));
+    if (outcome->proxy_count == 0)
+        return NS_OK;
+    return write_table(run, NS_RUN_CLUSTERS, ns_clusters_csv(&self->task, outcome->proxies), err);
+}
+
+static ns_status evaluate(void *task, const ns_context *context, const char *folder, ns_error *err)
+{
+    grounding *self = task;
+    return ns_grounding_evaluate(&self->task, context, folder, &self->outcome, err);
+}
+
+static char *metrics(const void *task, const ns_context *context, double total_seconds)
+{
+    const grounding *self = task;
+    return ns_metrics_json(context, &self->task, &self->outcome, total_seconds);
+}
+
+static void summarise(const void *task, FILE *out)
+{
+    const grounding *self = task;
+    ns_print_outcome(out, &self->task, &self->outcome);
+}
+
+const ns_family ns_grounding_family = {.new_config = ns_grounding_config,
+                                       .settle_config = ns_grounding_settle,
+                                       .recall = recall,
+                                       .unread = unread,
+                                       .task_size = sizeof(grounding),
+                                       .score = "acc_y",
+                                       .pair_term = true,
+                                       .load = load,
+                                       .ready = ready,
+                                       .inspect = inspect,
+                                       .release = release,
+                                       .digest = digest,
+                                       .describe = describe,
+                                       .train = train,
+                                       .evaluate = evaluate,
+                                       .metrics = metrics,
+                                       .summarise = summarise};

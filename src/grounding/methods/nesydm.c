@@ -1,0 +1,112 @@
+/* NeSyDM (van Krieken et al., NeurIPS 2025): a masked diffusion over an example's slots, so that
+ * they need not be independent. kernels/grounding/diffusion.h has the formulas. */
+#include "core/memory.h"
+#include "grounding/method.h"
+#include "grounding/methods/diffusion.h"
+#include "grounding/methods/stability.h"
+
+#define MOST_CONTEXT_VALUES 1e8
+
+static const ns_key keys[] = {
+    {"method.nesydm.candidates", NS_KEY_INT, "1024", .low = 1, .high = 1e6},
+    {"method.nesydm.samples", NS_KEY_INT, "1024", .low = 2, .high = 1e6},
+    {"method.nesydm.test_samples", NS_KEY_INT, "1000", .low = 1, .high = 1e6},
+    {"method.nesydm.rounds", NS_KEY_INT, "8", .low = 1, .high = 1000},
+    {"method.nesydm.beta", NS_KEY_REAL, "10", .high = 1e6},
+    {"method.nesydm.concept_weight", NS_KEY_REAL, "1.5e-6", .high = 1e6},
+    {"method.nesydm.entropy_weight", NS_KEY_REAL, "1.6", .high = 1e6},
+    {"method.nesydm.entropy", NS_KEY_CHOICE, "conditional",
+     .choices = "unconditional, conditional"},
+    {"method.nesydm.floor", NS_KEY_BOOL, .fallback = "true"},
+    {"method.nesydm.stability", NS_KEY_BOOL, .fallback = "true"},
+    {0},
+};
+
+typedef struct {
+    ns_diffusion diffusion;
+    ns_stability stability;
+} nesydm;
+
+static ns_tensor *context_of(const ns_classifier *classifier)
+{
+    return &classifier->net.params.list[classifier->own_weights].tensor;
+}
+
+static void reconsider(const ns_classifier *classifier, const ns_context *context,
+                       const ns_split *split, ns_readout *readout)
+{
+    ns_diffusion_predict(classifier->knowledge, context_of(classifier),
+                         (int)ns_config_int(classifier->config, "method.nesydm.test_samples"),
+                         context, split, readout);
+}
+
+/* The context's weights belong to the output layer, and start like its others. */
+static ns_status declare(ns_classifier *classifier, ns_error *err)
+{
+    NS_TRY(ns_classifier_add_layers(classifier, err));
+    const ns_knowledge *knowledge = classifier->knowledge;
+    int width = knowledge->diagram.width;
+    if ((double)width * fmax(ns_classifier_values(classifier), knowledge->vocabulary.objects) >
+        MOST_CONTEXT_VALUES)
+        return ns_config_fail(classifier->config, "method.name", err,
+                              "an example's slots have %d values together, too many for nesydm",
+                              width);
+    ns_net *net = &classifier->net;
+    classifier->own_weights =
+        ns_params_declare(&net->params, ns_format("context"),
+                          (ns_shape){2, {width, ns_classifier_values(classifier)}},
+                          net->params.list[net->layers[net->count - 1].weight].spread);
+    classifier->reconsider = reconsider;
+    return NS_OK;
+}
+
+static void loss(void *self, ns_tape *tape, const ns_batch *batch)
+{
+    ns_learner *learner = self;
+    const ns_config *config = learner->lesson.config;
+    const nesydm *m = learner->method;
+    ns_beliefs beliefs = ns_learner_forward(learner, tape, batch);
+    ns_diffusion_loss(tape, &beliefs, &m->diffusion);
+    ns_entropy_loss(tape, &beliefs, ns_config_choice(config, "method.nesydm.entropy"),
+                    (float)ns_config_real(config, "method.nesydm.entropy_weight"));
+}
+
+static void watch(ns_learner *learner, const ns_readout *readout)
+{
+    ns_stability_watch(&((nesydm *)learner->method)->stability, readout);
+}
+
+static bool is_steadier(void *learner, ns_validation now, const ns_validation *kept)
+{
+    return ns_stability_prefers(&((nesydm *)((ns_learner *)learner)->method)->stability, now, kept);
+}
+
+static void add_phases(ns_learner *learner)
+{
+    const ns_lesson *lesson = &learner->lesson;
+    const ns_config *config = lesson->config;
+    const ns_vocabulary *vocabulary = &lesson->knowledge->vocabulary;
+    nesydm *m = learner->method = ns_arena_take(&learner->host_memory, sizeof *m);
+    m->diffusion = (ns_diffusion){
+        .vocabulary = vocabulary,
+        .context = context_of(lesson->classifier),
+        .candidates = (int)ns_config_int(config, "method.nesydm.candidates"),
+        .samples = (int)ns_config_int(config, "method.nesydm.samples"),
+        .rounds = (int)ns_config_int(config, "method.nesydm.rounds"),
+        .beta = (float)ns_config_real(config, "method.nesydm.beta"),
+        .concept_weight = (float)ns_config_real(config, "method.nesydm.concept_weight")};
+    /* All of G's terms together then repay at most half of a missed label. */
+    int terms = vocabulary->concepts * vocabulary->objects * (vocabulary->objects - 1) / 2;
+    if (ns_config_bool(config, "method.nesydm.floor") && terms > 0)
+        learner->affinity_limit = m->diffusion.beta / (float)(2 * terms);
+    if (lesson->validation && ns_config_bool(config, "method.nesydm.stability")) {
+        ns_stability_open(&m->stability, vocabulary, lesson->validation, learner->run->checkpoint,
+                          &learner->host_memory);
+        learner->watch = watch;
+        learner->job.prefers = is_steadier;
+    }
+    ns_learner_add_phase(learner, "nesydm", ns_job_steps(&learner->job), loss);
+}
+
+const ns_method ns_nesydm_method = {
+    .keys = keys, .samples = true, .declare = declare, .add_phases = add_phases};

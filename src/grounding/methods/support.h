@@ -1,0 +1,38 @@
+/* One concept's labelled pictures, enlarged into a pool of changed copies for each value. A member
+ * of a pool is always the same picture, and is made when it is drawn. */
+#ifndef NS_GROUNDING_METHODS_SUPPORT_H
+#define NS_GROUNDING_METHODS_SUPPORT_H
+
+#include "comm/comm.h"
+#include "logic/vocabulary.h"
+#include "tensor/feed.h"
+
+typedef struct {
+    ns_feed feed;
+    int pool;        /* members for each value */
+    int known;       /* values with a labelled picture */
+    int32_t *values; /* [known], rising */
+    int32_t *first;  /* [known + 1]: where each begins among the pictures */
+    int32_t *pictures;
+    uint64_t key;
+} ns_support;
+
+/* `feed` is that of the split, which has concept labels. */
+ns_support ns_support_new(const ns_split *train, const ns_vocabulary *vocabulary, int concept,
+                          const ns_feed *feed, int pool, uint64_t key, ns_arena *host_memory);
+
+/* Member i of the k-th known value is numbered k · pool + i. This draws `count` different ones. */
+void ns_support_draw(const ns_support *support, int k, int count, uint64_t key, ns_tape *tape,
+                     int32_t *members);
+
+/* A rank's part of a list of members: its row i is members[share.begin + i], or padding. */
+typedef struct {
+    ns_share share;
+    ns_instances loaded;
+} ns_support_part;
+
+/* It rekeys the tape's dropout. */
+ns_support_part ns_support_load(const ns_support *support, ns_tape *tape, const ns_comm *comm,
+                                const int32_t *members, int count);
+
+#endif

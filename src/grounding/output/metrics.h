@@ -1,0 +1,12 @@
+/* A grounding task and its outcome as JSON (docs/runs.md). The caller frees the text. */
+#ifndef NS_GROUNDING_OUTPUT_METRICS_H
+#define NS_GROUNDING_OUTPUT_METRICS_H
+
+#include "grounding/pipeline.h"
+#include "io/json.h"
+
+char *ns_task_json(const ns_task *task);
+char *ns_metrics_json(const ns_context *context, const ns_task *task, const ns_outcome *outcome,
+                      double total_seconds);
+
+#endif

@@ -1,0 +1,15 @@
+/* Whether the pictures read as one value are two things. Pictures of one true value look alike
+ * whatever else their example holds. A shortcut that merges two values breaks that. Each test asks
+ * for a dependence that is both large and beyond chance. */
+#ifndef NS_GROUNDING_VERDICT_HETEROGENEITY_H
+#define NS_GROUNDING_VERDICT_HETEROGENEITY_H
+
+#include "grounding/verdict/observations.h"
+
+bool ns_looks_depend_on_label(const ns_observations *o, int value);
+
+/* On their place in the example, or on the looks of the next object. That finds merged values under
+ * a single label. It also finds pictures that share a source, so it proves less. */
+bool ns_looks_depend_on_example(const ns_observations *o, int value);
+
+#endif

@@ -1,0 +1,50 @@
+/* A CSV file as people and spreadsheets save it, read a row at a time through libcsv.
+ *
+ * Rows are numbered as a spreadsheet shows them: from 1, with titles and empty rows. */
+#ifndef NS_IO_CSV_H
+#define NS_IO_CSV_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "core/error.h"
+
+typedef struct ns_sheet ns_sheet;
+
+/* Finds the header and the delimiter that show most of the columns names[count]. A NULL name is not
+ * looked for, and the first must be there. The names must outlive the sheet. Every failure is bad
+ * input. Close it on failure too. */
+ns_status ns_sheet_open(ns_sheet **opened, const char *path, const char *const *names, int count,
+                        ns_error *err);
+
+/* Accepts NULL. */
+void ns_sheet_close(ns_sheet *sheet);
+
+bool ns_sheet_has(const ns_sheet *sheet, int column);
+
+/* Until the first row is read: the header's cell at that place, or NULL past its end. It is "" for
+ * a cell that one of the columns has. */
+const char *ns_sheet_other_title(const ns_sheet *sheet, int place);
+
+/* Makes that cell of the header the column's, whatever its title. */
+void ns_sheet_assign(ns_sheet *sheet, int column, int place);
+
+/* Fails, and shows the header, if the column is absent. */
+ns_status ns_sheet_require(const ns_sheet *sheet, int column, ns_error *err);
+
+/* Moves to the next row that has a cell in one of the columns. *cells becomes its trimmed cells
+ * [count], with "" for absent ones, valid until the next call; or NULL after the last row. */
+ns_status ns_sheet_next(ns_sheet *sheet, const char *const **cells, ns_error *err);
+
+int32_t ns_sheet_row(const ns_sheet *sheet);
+
+/* Puts "FILE: row N: " before the message in err, and returns NS_BAD_INPUT. */
+ns_status ns_row_blame(const char *path, int32_t row, ns_error *err);
+
+#define ns_row_fail(path, row, err, ...) \
+    (ns_error_set(err, __VA_ARGS__), ns_row_blame(path, row, err), NS_BAD_INPUT)
+
+/* A finite number with a decimal point or comma. The message gives the cause alone. */
+ns_status ns_cell_number(const char *name, const char *cell, double *number, ns_error *err);
+
+#endif

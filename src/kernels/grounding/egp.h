@@ -1,0 +1,132 @@
+/* The EGP pair term. An instance is the record [q (symbols), r (clusters), 1], or all zero if it is
+ * padding: q is the classifier's belief and r the proxy's.
+ *
+ *     s_ij = clamp(r_i · r_j)    u_ij = q_i · q_j    W_ij = logit(s_ij) − logit(S),  S = Σ π_m²
+ *     direct:  l_ij = −u_ij W_ij        D_ij = ∂l/∂u = −W_ij
+ *     pm:      l_ij = BCE(u_ij, s_ij)   D_ij = (u_ij − s_ij) / (u_ij (1 − u_ij))
+ *
+ * Each back end sums these over j ≠ i in its own tiled kernel. */
+#ifndef NS_KERNELS_GROUNDING_EGP_H
+#define NS_KERNELS_GROUNDING_EGP_H
+
+#include "kernels/kernel.h"
+
+#define NS_PAIR_S_MARGIN 1e-3f
+#define NS_PAIR_U_MARGIN 1e-5f
+
+typedef enum { NS_PAIR_DIRECT, NS_PAIR_PM } ns_pair_mode;
+
+typedef struct {
+    ns_pair_mode mode;
+    int symbols, clusters;
+    float prior_logit;    /* logit(S) */
+    const float *records; /* [count][symbols + clusters + 1] */
+    int count;
+    int first_row, rows; /* the records i that this call covers */
+    float *loss;         /* [rows] Σ_j l_ij */
+    float *grad;         /* [rows][symbols] Σ_j D_ij q_j */
+} ns_pair_sums_args;
+
+NS_PORTABLE float ns_pair_direct_slope(float r_dot, float prior_logit)
+{
+    float s = ns_clamp(r_dot, NS_PAIR_S_MARGIN, 1.0f - NS_PAIR_S_MARGIN);
+    return prior_logit - ns_fast_log(s / (1.0f - s));
+}
+
+NS_PORTABLE float ns_pair_pm_loss(float q_dot, float r_dot)
+{
+    float s = ns_clamp(r_dot, NS_PAIR_S_MARGIN, 1.0f - NS_PAIR_S_MARGIN);
+    float u = ns_clamp(q_dot, NS_PAIR_U_MARGIN, 1.0f - NS_PAIR_U_MARGIN);
+    return -s * ns_fast_log(u) - (1.0f - s) * ns_fast_log(1.0f - u);
+}
+
+NS_PORTABLE float ns_pair_pm_slope(float q_dot, float r_dot)
+{
+    float s = ns_clamp(r_dot, NS_PAIR_S_MARGIN, 1.0f - NS_PAIR_S_MARGIN);
+    float u = ns_clamp(q_dot, NS_PAIR_U_MARGIN, 1.0f - NS_PAIR_U_MARGIN);
+    return (u - s) / (u * (1.0f - u));
+}
+
+/* Grid: instances × (symbols + clusters + 1). */
+typedef struct {
+    int symbols, clusters;
+    const int32_t *pictures;
+    const float *log_q;            /* [instances][symbols] */
+    const float *responsibilities; /* [all pictures][clusters] */
+    float *records;
+} ns_pair_pack_args;
+
+NS_KERNEL(pair_pack)
+{
+    int64_t picture = a->pictures[row];
+    if (picture == NS_PADDING)
+        a->records[i] = 0.0f;
+    else if (column < a->symbols)
+        a->records[i] = expf(a->log_q[row * a->symbols + column]);
+    else if (column < a->symbols + a->clusters)
+        a->records[i] = a->responsibilities[picture * a->clusters + column - a->symbols];
+    else
+        a->records[i] = 1.0f;
+}
+
+/* Grid: instances × symbols. Turns the sums into the loss and ∂L/∂ln q, in place. D is symmetric,
+ * so the factor 2 stands for every other row's term, on this rank or another. */
+typedef struct {
+    const ns_step_state *step;
+    int record_size;
+    const float *records; /* of these instances */
+    float *loss, *grad;
+} ns_pair_finish_args;
+
+NS_KERNEL(pair_finish)
+{
+    const float *record = a->records + row * a->record_size;
+    a->grad[i] *= 2.0f * a->step->pair_scale * record[column];
+    if (column == 0)
+        a->loss[row] *= a->step->pair_scale * record[a->record_size - 1];
+}
+
+/* For samplers, which see one example: up to a constant, γ Σ_{i<j} ln p(x_i, x_j | c_ij) is
+ * G(z) = Σ_{i<j} [z_i = z_j] γ W_ij, summed over the concepts. */
+typedef struct {
+    const float *values; /* [concepts][rows][objects][objects] γ W_ij; NULL for G = 0 */
+    int concepts, rows, objects;
+} ns_affinities;
+
+NS_PORTABLE float ns_affinity_gain(const ns_affinities *w, int64_t row, const int32_t *z)
+{
+    float gain = 0.0f;
+    for (int c = 0; w->values && c < w->concepts; c++) {
+        const float *own = w->values + ((int64_t)c * w->rows + row) * w->objects * w->objects;
+        for (int i = 0; i < w->objects; i++) {
+            for (int j = 0; j < i; j++)
+                gain += z[i * w->concepts + c] == z[j * w->concepts + c] ? own[i * w->objects + j]
+                                                                         : 0.0f;
+        }
+    }
+    return gain;
+}
+
+/* Grid: instances × objects, for one concept. γ is the step's pair_scale. */
+typedef struct {
+    const ns_step_state *step;
+    int objects, clusters;
+    float prior_logit, limit; /* |γ W| is cut at the limit */
+    const int32_t *pictures;
+    const float *responsibilities;
+    float *values;
+} ns_pair_affinities_args;
+
+NS_KERNEL(pair_affinities)
+{
+    int64_t one = a->pictures[row], other = a->pictures[row - row % a->objects + column];
+    a->values[i] = 0.0f;
+    if (one == NS_PADDING || other == NS_PADDING)
+        return;
+    float same = ns_dot(a->responsibilities + one * a->clusters,
+                        a->responsibilities + other * a->clusters, a->clusters);
+    a->values[i] = ns_clamp(-a->step->pair_scale * ns_pair_direct_slope(same, a->prior_logit),
+                            -a->limit, a->limit);
+}
+
+#endif

@@ -1,0 +1,233 @@
+/* Entities and their ordered pairs: inputs, predicate truth, fusion and losses. */
+#ifndef NS_KERNELS_NEURORULE_SCENES_H
+#define NS_KERNELS_NEURORULE_SCENES_H
+
+#include "kernels/nn/elementwise.h"
+
+/* Scenes lie end to end. A scene's N² pairs, s = o included, are rows in the order s N + o. */
+typedef struct {
+    int32_t s, o, n;
+    int32_t first_entity; /* the row of the scene's entity 0 */
+} ns_pair_place;
+
+typedef struct {
+    int entities, pairs;
+    int largest;                 /* N */
+    const ns_pair_place *places; /* [pairs] */
+    const int32_t *own_pair;     /* [entities]: the row of (x, x) */
+} ns_scene_layout;
+
+/* The row of (s, o) in the scene whose pair `at` is in `row`. */
+NS_PORTABLE int64_t ns_pair_row(ns_pair_place at, int64_t row, int s, int o)
+{
+    return row + (s - at.s) * at.n + (o - at.o);
+}
+
+NS_PORTABLE float ns_logistic(float x)
+{
+    return 1.0f / (1.0f + ns_fast_exp(-x));
+}
+
+/* Grid: entities × (classes + 1). A row of class probabilities, then 1. */
+typedef struct {
+    const int32_t *labels;
+    const float *log_q; /* [entities][classes]; NULL for one-hot labels */
+    int classes;
+    float *table;
+} ns_class_table_args;
+
+NS_KERNEL(class_table)
+{
+    a->table[i] = column == a->classes ? 1.0f
+                  : a->log_q           ? ns_fast_exp(a->log_q[i - row])
+                                       : (float)(column == a->labels[row]);
+}
+
+/* Grid: entities × classes. The mean of −log_q[label] over the global batch; padding has none. */
+typedef struct {
+    const ns_step_state *step;
+    const int32_t *labels;
+    const float *log_q;
+    float *loss, *grad;
+} ns_class_loss_args;
+
+NS_KERNEL(class_loss)
+{
+    a->grad[i] = column == a->labels[row] ? -a->step->entity_scale : 0.0f;
+    a->loss[i] = a->grad[i] * a->log_q[i];
+}
+
+/* Grid: pairs × (3 width + extra). joined = [f_s; f_o; f_s ⊙ f_o; inputs]
+ * Backward, entities × width: `joined` is its gradient, and `grad` gets that of the features. */
+typedef struct {
+    ns_scene_layout layout;
+    int width, extra;
+    const float *inputs; /* [pairs][extra] */
+    const float *features;
+    float *joined, *grad;
+} ns_join_pairs_args;
+
+typedef ns_join_pairs_args ns_join_pairs_grad_args;
+
+NS_KERNEL(join_pairs)
+{
+    ns_pair_place at = a->layout.places[row];
+    int part = (column >= a->width) + (column >= 2 * a->width) + (column >= 3 * a->width);
+    int64_t place = column - part * a->width;
+    const float *s = a->features + (int64_t)(at.first_entity + at.s) * a->width;
+    const float *o = a->features + (int64_t)(at.first_entity + at.o) * a->width;
+    a->joined[i] = part == 0   ? s[place]
+                   : part == 1 ? o[place]
+                   : part == 2 ? s[place] * o[place]
+                               : a->inputs[row * a->extra + place];
+}
+
+NS_KERNEL(join_pairs_grad)
+{
+    int own = a->layout.own_pair[row], length = 3 * a->width + a->extra, product = 2 * a->width;
+    ns_pair_place at = a->layout.places[own];
+    float sum = 0.0f;
+    for (int other = 0; other < at.n; other++) {
+        const float *as_subject = a->joined + ns_pair_row(at, own, at.s, other) * length + column;
+        const float *as_object = a->joined + ns_pair_row(at, own, other, at.s) * length + column;
+        sum += as_subject[0] + as_object[a->width] +
+               (as_subject[product] + as_object[product]) *
+                   a->features[(int64_t)(at.first_entity + other) * a->width + column];
+    }
+    a->grad[i] = sum;
+}
+
+/* What a triplet is to the loss. */
+enum { NS_ABSENT, NS_PRESENT, NS_IGNORED };
+
+/* Grid: pairs × 1. A pair's strength is its largest logit. It is kept if fewer than `most` pairs of
+ * its scene are stronger, the lower row winning ties, or if one of its labels is present. */
+typedef struct {
+    ns_scene_layout layout;
+    const float *logits;
+    const uint8_t *labels; /* or NULL */
+    int predicates, most;
+    float *strengths, *kept;
+} ns_prune_pairs_args;
+
+typedef ns_prune_pairs_args ns_pair_strength_args;
+
+NS_KERNEL(pair_strength)
+{
+    float top = -INFINITY;
+    for (int p = 0; p < a->predicates; p++)
+        top = fmaxf(top, a->logits[row * a->predicates + p]);
+    a->strengths[row] = a->layout.places[row].s == a->layout.places[row].o ? -INFINITY : top;
+}
+
+NS_KERNEL(prune_pairs)
+{
+    ns_pair_place at = a->layout.places[row];
+    const float *scene = a->strengths + ns_pair_row(at, row, 0, 0);
+    int own = at.s * at.n + at.o, stronger = 0, present = 0;
+    for (int other = 0; other < at.n * at.n; other++)
+        stronger += (scene[other] > scene[own]) | ((scene[other] == scene[own]) & (other < own));
+    for (int p = 0; a->labels && p < a->predicates; p++)
+        present |= a->labels[row * a->predicates + p] == NS_PRESENT;
+    a->kept[row] = (float)(stronger < a->most || present);
+}
+
+/* Grid: pairs × predicates. t = σ(logit), and 0 where s = o or the pair is pruned. */
+typedef struct {
+    ns_scene_layout layout;
+    const float *logits;
+    const float *kept; /* or NULL */
+    float *truth;
+} ns_predicate_truth_args;
+
+NS_KERNEL(predicate_truth)
+{
+    float kept = a->kept ? a->kept[row] : 1.0f;
+    a->truth[i] = (float)(a->layout.places[row].s != a->layout.places[row].o) * kept *
+                  ns_logistic(a->logits[i]);
+}
+
+/* Grid: pairs × predicates. Binary cross-entropy from logits, times mean_scale. */
+typedef struct {
+    const ns_step_state *step;
+    const uint8_t *labels;
+    const float *weights; /* [predicates], of present triplets */
+    const float *logits;
+    float *loss, *grad;
+} ns_relation_loss_args;
+
+NS_KERNEL(relation_loss)
+{
+    float present = (float)(a->labels[i] == NS_PRESENT),
+          absent = (float)(a->labels[i] == NS_ABSENT);
+    float scale = a->step->mean_scale * (present * a->weights[column] + absent);
+    float sign = 1.0f - 2.0f * present, wrong = sign * a->logits[i];
+    float tail = ns_fast_exp(-fabsf(wrong));
+    a->loss[i] = scale * (ns_rectify(wrong) + ns_fast_log(1.0f + tail));
+    a->grad[i] = scale * sign * (wrong > 0.0f ? 1.0f : tail) / (1.0f + tail);
+}
+
+/* Grid: pairs × 1. The cross-entropy of a pair's present predicates under a softmax over all that
+ * are not ignored, times mean_scale · scale. Only loss[pair] and grad are written. */
+typedef struct {
+    ns_relation_loss_args of;
+    int predicates;
+    float scale;
+} ns_choice_loss_args;
+
+NS_KERNEL(choice_loss)
+{
+    const uint8_t *labels = a->of.labels + row * a->predicates;
+    const float *logits = a->of.logits + row * a->predicates;
+    float *grad = a->of.grad + row * a->predicates, scale = a->of.step->mean_scale * a->scale;
+    int present = 0;
+    for (int p = 0; p < a->predicates; p++) {
+        present |= labels[p] == NS_PRESENT;
+        grad[p] = -scale * a->of.weights[p] * (float)(labels[p] == NS_PRESENT);
+    }
+    a->of.loss[row] = 0.0f;
+    if (!present)
+        return;
+    float top = -INFINITY, sum = 0.0f, weight = 0.0f;
+    for (int p = 0; p < a->predicates; p++)
+        top = labels[p] != NS_IGNORED && logits[p] > top ? logits[p] : top;
+    for (int p = 0; p < a->predicates; p++) {
+        sum += (float)(labels[p] != NS_IGNORED) * ns_fast_exp(logits[p] - top);
+        weight -= grad[p];
+    }
+    float log_sum = top + ns_fast_log(sum);
+    a->of.loss[row] = weight * log_sum + ns_dot(grad, logits, a->predicates);
+    for (int p = 0; p < a->predicates; p++)
+        grad[p] += (float)(labels[p] != NS_IGNORED) * weight * ns_fast_exp(logits[p] - log_sum);
+}
+
+/* Grid: pairs × predicates. y = u z + v ρ + d, from gains = [u; v; d]. */
+typedef struct {
+    const float *gains; /* [3][predicates] */
+    int predicates;
+    const float *perceived, *concluded;
+    float *fused; /* or its gradient */
+    float *perceived_grad, *concluded_grad;
+    float *gain_terms; /* [pairs][3][predicates], whose column sums are the gains' gradient */
+} ns_fuse_args;
+
+typedef ns_fuse_args ns_fuse_grad_args;
+
+NS_KERNEL(fuse)
+{
+    a->fused[i] = a->gains[column] * a->perceived[i] +
+                  a->gains[a->predicates + column] * a->concluded[i] +
+                  a->gains[2 * a->predicates + column];
+}
+
+NS_KERNEL(fuse_grad)
+{
+    float grad = a->fused[i], *terms = a->gain_terms + 3 * row * a->predicates;
+    a->perceived_grad[i] = grad * a->gains[column];
+    a->concluded_grad[i] = grad * a->gains[a->predicates + column];
+    terms[column] = grad * a->perceived[i];
+    terms[a->predicates + column] = grad * a->concluded[i];
+    terms[2 * a->predicates + column] = grad;
+}
+
+#endif

@@ -1,0 +1,138 @@
+/* Optimiser steps over the flat parameter buffers. */
+#ifndef NS_KERNELS_NN_UPDATE_H
+#define NS_KERNELS_NN_UPDATE_H
+
+#include "kernels/team.h"
+
+#define NS_ADAM_BETA1 0.9
+#define NS_ADAM_BETA2 0.999
+#define NS_ADAM_EPSILON 1e-8f
+
+/* For logits that must make discrete choices from gradients that start tiny. */
+#define NS_NIMBLE_BETA2 0.99
+#define NS_NIMBLE_EPSILON 1e-12f
+
+/* The parts of a step's loss. They lie behind the gradients, and are summed over ranks with them.
+ */
+typedef enum { NS_METER_MAIN, NS_METER_PAIR, NS_METERS } ns_meter;
+
+/* Kept on the device; the host reads it only to log and to save. */
+typedef struct {
+    int64_t updates;          /* applied since the optimiser started */
+    int64_t metered;          /* steps in `totals` */
+    double totals[NS_METERS]; /* losses since the last log line */
+    int32_t diverged;         /* a loss was not finite: no update is applied from then on */
+    int32_t apply;
+    float mean_correction, variance_correction, nimble_correction; /* 1 / (1 − β^updates) */
+    float rectifier; /* RAdam's; 0 while the variance is too uncertain to use */
+    float clipping;  /* the factor on the gradient */
+} ns_update_state;
+
+/* Grid: rows × 1. */
+typedef struct {
+    int size;
+    const float *x;
+    float *squares;
+} ns_row_squares_args;
+
+NS_TEAM_KERNEL(row_squares)
+{
+    const float *x = a->x + row * a->size;
+    float sum = 0.0f;
+    NS_EACH_SUMMING(at, a->size, sum)
+        sum += x[at] * x[at];
+    sum = ns_team_sum(sum);
+    if (NS_MEMBER == 0)
+        a->squares[row] = sum;
+}
+
+/* Grid: 1 × 1. A step in which no example had a loss is skipped, so momentum does not coast. */
+typedef struct {
+    const float *meters;
+    ns_update_state *state;
+    const float *square; /* of the gradient's norm; NULL without clipping */
+    float clip;          /* the largest norm */
+} ns_begin_update_args;
+
+NS_KERNEL(begin_update)
+{
+    ns_update_state *state = a->state;
+    int any_loss = 0;
+    for (int meter = 0; meter < NS_METERS; meter++) {
+        state->totals[meter] += a->meters[meter];
+        state->diverged |= !(fabsf(a->meters[meter]) < INFINITY);
+        any_loss |= a->meters[meter] != 0.0f;
+    }
+    state->clipping = a->square ? fminf(a->clip / (sqrtf(*a->square) + 1e-6f), 1.0f) : 1.0f;
+    state->diverged |= a->square && !(*a->square < INFINITY);
+    state->metered++;
+    state->apply = any_loss && !state->diverged;
+    if (!state->apply)
+        return;
+    double updates = (double)++state->updates;
+    state->mean_correction = (float)(1.0 / (1.0 - pow(NS_ADAM_BETA1, updates)));
+    state->variance_correction = (float)(1.0 / (1.0 - pow(NS_ADAM_BETA2, updates)));
+    state->nimble_correction = (float)(1.0 / (1.0 - pow(NS_NIMBLE_BETA2, updates)));
+    /* Liu et al., ICLR 2020: ρ is the length of the moving average that the variance stands for. */
+    double most = 2 / (1 - NS_ADAM_BETA2) - 1, faded = pow(NS_ADAM_BETA2, updates);
+    double rho = most - 2 * updates * faded / (1 - faded);
+    state->rectifier =
+        rho > 5 ? (float)sqrt((rho - 4) * (rho - 2) * most / ((most - 4) * (most - 2) * rho))
+                : 0.0f;
+}
+
+/* Grid: rows × 1. */
+typedef struct {
+    int size; /* of a row */
+    const ns_step_state *step;
+    const ns_update_state *state;
+    const float *grads;
+    float momentum;        /* SGD only */
+    float gradient_decay;  /* weight decay added to the gradient */
+    float decoupled_decay; /* AdamW's */
+    float rate_scale;
+    int nimble, rectified; /* Adam only */
+    float *values, *means, *variances;
+} ns_update_args;
+
+typedef ns_update_args ns_sgd_args, ns_adam_args;
+
+NS_TEAM_KERNEL(sgd)
+{
+    if (!a->state->apply)
+        return;
+    float clipping = a->state->clipping, rate = a->step->rate * a->rate_scale;
+    const float *grads = a->grads + row * a->size;
+    float *values = a->values + row * a->size, *means = a->means + row * a->size;
+    NS_EACH(at, a->size) {
+        float grad = clipping * grads[at] + a->gradient_decay * values[at];
+        means[at] = a->momentum * means[at] + grad;
+        values[at] -= rate * means[at];
+    }
+}
+
+NS_TEAM_KERNEL(adam)
+{
+    const ns_update_state state = *a->state;
+    if (!state.apply)
+        return;
+    float kept = a->nimble ? (float)NS_NIMBLE_BETA2 : (float)NS_ADAM_BETA2;
+    float taken = a->nimble ? (float)(1 - NS_NIMBLE_BETA2) : (float)(1 - NS_ADAM_BETA2);
+    float correction = a->nimble ? state.nimble_correction : state.variance_correction;
+    float epsilon = a->nimble ? NS_NIMBLE_EPSILON : NS_ADAM_EPSILON;
+    float rectifier = a->rectified ? state.rectifier : 1.0f, rate = a->step->rate * a->rate_scale;
+    const float *grads = a->grads + row * a->size;
+    float *values = a->values + row * a->size, *means = a->means + row * a->size,
+          *variances = a->variances + row * a->size;
+    NS_EACH(at, a->size) {
+        float value = values[at], grad = state.clipping * grads[at] + a->gradient_decay * value;
+        means[at] = (float)NS_ADAM_BETA1 * means[at] + (float)(1 - NS_ADAM_BETA1) * grad;
+        variances[at] = kept * variances[at] + taken * grad * grad;
+        float mean = means[at] * state.mean_correction;
+        float adapted = mean / (sqrtf(variances[at] * correction) + epsilon);
+        float direction = rectifier > 0.0f ? rectifier * adapted : mean;
+        values[at] = value - rate * (direction + a->decoupled_decay * value);
+    }
+}
+
+#endif

@@ -1,0 +1,89 @@
+/* What pretrained backbones need at their two ends. */
+#ifndef NS_KERNELS_VISION_BACKBONE_H
+#define NS_KERNELS_VISION_BACKBONE_H
+
+#include "kernels/nn/bilinear.h"
+
+/* Of red, green and blue, where white is 1. */
+typedef struct {
+    float mean[3], deviation[3];
+} ns_colour_statistics;
+
+#define NS_IMAGENET_COLOURS \
+    ((ns_colour_statistics){{0.485f, 0.456f, 0.406f}, {0.229f, 0.224f, 0.225f}})
+
+/* Grid: lines of y × 3 · its width. Grey or RGB pictures, as bytes or clamped to 0..1, become RGB
+ * with the mean taken away and the deviation divided out. Where y is larger, it is 0. */
+typedef struct {
+    ns_extent from, to;
+    int channels;
+    ns_colour_statistics colours;
+    const uint8_t *bytes; /* or NULL */
+    const float *reals;
+    float *y;
+} ns_standardise_args;
+
+NS_KERNEL(standardise)
+{
+    int line = (int)row % a->to.height, x = column / 3, c = column % 3;
+    if (line >= a->from.height || x >= a->from.width) {
+        a->y[i] = 0.0f;
+        return;
+    }
+    int64_t pixel = (row / a->to.height * a->from.height + line) * a->from.width + x;
+    int64_t at = a->channels == 1 ? pixel : 3 * pixel + c;
+    float value = a->bytes ? (float)a->bytes[at] / 255.0f : ns_clamp(a->reals[at], 0.0f, 1.0f);
+    a->y[i] = (value - a->colours.mean[c]) / a->colours.deviation[c];
+}
+
+/* Maximum pooling over 3 × 3 pixels, at stride 2 and with padding 1. */
+typedef struct {
+    ns_extent from, to;
+    int channels;
+    float *x, *y;     /* or their gradients */
+    int32_t *winners; /* like y: the pixel of its image that was first among the largest */
+} ns_wide_pool_args;
+
+typedef ns_wide_pool_args ns_wide_pool_grad_args;
+
+/* Grid: pixels of y × channels. The edge's pixels stand in for the padding. */
+NS_KERNEL(wide_pool)
+{
+    int pixel = (int)row % (a->to.height * a->to.width);
+    const float *x = a->x + row / ((int64_t)a->to.height * a->to.width) * a->from.height *
+                                a->from.width * a->channels;
+    float top = -INFINITY;
+    int winner = 0;
+    NS_UNROLL
+    for (int tap = 0; tap < 9; tap++) {
+        int down = pixel / a->to.width * 2 - 1 + tap / 3,
+            across = pixel % a->to.width * 2 - 1 + tap % 3;
+        down = down < 0 ? 0 : down < a->from.height ? down : down - 1;
+        across = across < 0 ? 0 : across < a->from.width ? across : across - 1;
+        int at = down * a->from.width + across;
+        float value = x[(int64_t)at * a->channels + column];
+        winner = value > top ? at : winner;
+        top = value > top ? value : top;
+    }
+    a->y[i] = top;
+    a->winners[i] = winner;
+}
+
+/* Grid: pixels of x × channels. */
+NS_KERNEL(wide_pool_grad)
+{
+    int pixel = (int)row % (a->from.height * a->from.width);
+    int line = pixel / a->from.width, place = pixel % a->from.width;
+    int64_t image = row / ((int64_t)a->from.height * a->from.width);
+    float sum = 0.0f;
+    for (int down = line / 2; down <= (line + 1) / 2 && down < a->to.height; down++) {
+        for (int across = place / 2; across <= (place + 1) / 2 && across < a->to.width; across++) {
+            int64_t at =
+                ((image * a->to.height + down) * a->to.width + across) * a->channels + column;
+            sum += a->winners[at] == pixel ? a->y[at] : 0.0f;
+        }
+    }
+    a->x[i] = sum;
+}
+
+#endif

@@ -1,0 +1,60 @@
+/* A task's rules as expressions, and the layout of its labels.
+ *
+ * Variable v below `slots` is that slot, and variable slots + p is part p of the label. A label
+ * holds the parts of each column in turn, then a flag for each object that an example may lack. */
+#ifndef NS_LOGIC_LANGUAGE_FORMULA_H
+#define NS_LOGIC_LANGUAGE_FORMULA_H
+
+#include "logic/language/expression.h"
+#include "logic/vocabulary.h"
+
+/* A label column as the user states it. Its name is values.owner. */
+typedef struct {
+    const char *text; /* in the knowledge language, or DIMACS */
+    ns_domain values;
+} ns_label_rule;
+
+typedef enum {
+    NS_SINGLE_LABEL,
+    NS_VECTOR_LABEL,
+    NS_DIGITS_LABEL,  /* one long number, the highest digit first */
+    NS_RELATION_LABEL /* one part, which is blank at the value values.size */
+} ns_label_form;
+
+typedef struct {
+    const char *name;
+    ns_label_form form;
+    int first, parts;
+} ns_label_column;
+
+typedef struct {
+    ns_expr expr;  /* its value */
+    bool is_given; /* it is a variable of its own, which the slots do not determine */
+    int column;    /* −1 for an object's flag */
+    ns_domain values;
+} ns_label_part;
+
+typedef struct {
+    ns_expr_pool pool;
+    int slots, label_size, column_count;
+    ns_label_column *columns;
+    ns_label_part *parts;
+    ns_expr condition;   /* what the slots and the given parts must satisfy together */
+    int32_t *slot_order; /* for DIMACS, a good order of all slots; otherwise NULL */
+} ns_formula;
+
+/* On failure *column is the rule at fault, and the message starts with the place in its text. Free
+ * the formula on failure too. The names in vocabulary and rules must outlive it. */
+ns_status ns_formula_build(ns_formula *formula, const ns_vocabulary *vocabulary,
+                           const ns_label_rule *rules, int count, int *column, ns_error *err);
+void ns_formula_free(ns_formula *formula);
+
+/* The part that says whether an example has this object; −1 if all do. */
+static inline int ns_object_flag(const ns_formula *formula, const ns_vocabulary *vocabulary,
+                                 int object)
+{
+    int later = vocabulary->objects - object;
+    return later > vocabulary->optional_objects ? -1 : formula->label_size - later;
+}
+
+#endif

@@ -1,0 +1,163 @@
+#include "neurorule/eval/average_precision.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "core/memory.h"
+
+enum { MOST_PER_CLASS = 100, RECALL_STEPS = 100 };
+
+typedef struct ns_ap_detection {
+    float score;
+    int32_t category, scene;
+    uint32_t place : 31, hit : 1;
+} detection;
+
+static int by_class_then_rank(const void *left, const void *right)
+{
+    const detection *a = left, *b = right;
+    if (a->category != b->category)
+        return a->category < b->category ? -1 : 1;
+    if (a->score != b->score)
+        return a->score > b->score ? -1 : 1;
+    if (a->scene != b->scene)
+        return a->scene < b->scene ? -1 : 1;
+    return (int)a->place - (int)b->place;
+}
+
+ns_ap_tally ns_ap_tally_new(int classes)
+{
+    return (ns_ap_tally){.classes = classes, .truths = NS_NEW(int64_t, classes)};
+}
+
+void ns_ap_tally_free(ns_ap_tally *tally)
+{
+    free(tally->truths);
+    free(tally->detections);
+    *tally = (ns_ap_tally){0};
+}
+
+/* The unclaimed truth of highest IoU ≥ 0.5, or −1. Of equals, COCO takes the last. */
+static int best_truth(const ns_overlaps *overlaps, const ns_entity *truths, const bool *claimed,
+                      detection found)
+{
+    int best = -1;
+    double best_iou = 0.5;
+    for (int t = 0; t < overlaps->truths; t++) {
+        if (truths[t].category != found.category || truths[t].crowd || claimed[t])
+            continue;
+        double iou = ns_overlaps_iou(overlaps, found.place, t);
+        if (iou >= best_iou) {
+            best = t;
+            best_iou = iou;
+        }
+    }
+    return best;
+}
+
+static bool lies_in_a_crowd(const ns_overlaps *overlaps, const ns_entity *truths, detection found)
+{
+    const double *shared = overlaps->shared + (int64_t)found.place * overlaps->truths;
+    for (int t = 0; t < overlaps->truths; t++) {
+        if (truths[t].crowd && truths[t].category == found.category && shared[t] > 0 &&
+            2 * shared[t] >= overlaps->predicted_areas[found.place])
+            return true;
+    }
+    return false;
+}
+
+void ns_ap_add(ns_ap_tally *tally, int32_t index, const ns_scene *truth,
+               const ns_entities *predicted, const ns_mask_maps *masks)
+{
+    const ns_entity *truths = truth->annotated.list;
+    for (int t = 0; t < truth->annotated.count; t++)
+        tally->truths[truths[t].category] += !truths[t].crowd;
+
+    detection *ranked = NS_NEW(detection, predicted->count);
+    for (int i = 0; i < predicted->count; i++) {
+        const ns_entity *entity = &predicted->list[i];
+        /* A NaN would leave the order to qsort. */
+        float score = isnan(entity->score) ? -INFINITY : entity->score;
+        ranked[i] = (detection){score, entity->category, index, (uint32_t)i, false};
+    }
+    qsort(ranked, (size_t)predicted->count, sizeof *ranked, by_class_then_rank);
+
+    ns_overlaps overlaps = ns_overlaps_measure(truth, predicted, masks, 0);
+    bool *claimed = NS_NEW(bool, truth->annotated.count);
+    for (int i = 0; i < predicted->count; i++) {
+        detection found = ranked[i];
+        if (i >= MOST_PER_CLASS && ranked[i - MOST_PER_CLASS].category == found.category)
+            continue;
+        int best = best_truth(&overlaps, truths, claimed, found);
+        found.hit = best >= 0;
+        if (found.hit)
+            claimed[best] = true;
+        else if (lies_in_a_crowd(&overlaps, truths, found))
+            continue;
+        NS_GROW(tally->detections, tally->count);
+        tally->detections[tally->count++] = found;
+    }
+    free(claimed);
+    ns_overlaps_free(&overlaps);
+    free(ranked);
+}
+
+/* Every rank's detections, in a list that the caller frees. */
+static detection *gather_detections(const ns_ap_tally *tally, ns_comm *host, int64_t *total)
+{
+    int64_t *counts = NS_NEW(int64_t, host->size), block = 1;
+    counts[host->rank] = tally->count;
+    host->all_gather(host, counts, sizeof *counts);
+    for (int rank = 0; rank < host->size; rank++)
+        block = NS_MAX(block, counts[rank]);
+    detection *all = NS_NEW(detection, block * host->size);
+    if (tally->count > 0)
+        memcpy(all + block * host->rank, tally->detections, (size_t)tally->count * sizeof *all);
+    host->all_gather(host, all, (size_t)block * sizeof *all);
+    *total = 0;
+    for (int rank = 0; rank < host->size; *total += counts[rank++])
+        memmove(all + *total, all + block * rank, (size_t)counts[rank] * sizeof *all);
+    free(counts);
+    return all;
+}
+
+/* The mean, over recalls r = 0, 0.01, ..., 1, of the best precision at a recall of r or more. */
+static double class_precision(const detection *ranked, int64_t count, int64_t truths)
+{
+    int64_t hits = 0;
+    for (int64_t i = 0; i < count; i++)
+        hits += ranked[i].hit;
+    double sum = 0, best = 0;
+    for (int step = RECALL_STEPS; step >= 0; step--) {
+        /* Rounded as in COCO's code, where a recall of 7/20 falls just short of 35 × 0.01. */
+        double level = step * 0.01;
+        for (; count > 0 && (double)hits / (double)truths >= level; hits -= ranked[--count].hit)
+            best = NS_MAX(best, (double)hits / (double)count);
+        sum += best;
+    }
+    return sum / (RECALL_STEPS + 1);
+}
+
+double ns_ap50(const ns_ap_tally *tally, ns_comm *host)
+{
+    int64_t *truths = ns_duplicate(tally->truths, tally->classes, sizeof *truths), total;
+    host->all_reduce(host, truths, tally->classes, NS_I64);
+    detection *all = gather_detections(tally, host, &total);
+    qsort(all, (size_t)total, sizeof *all, by_class_then_rank);
+
+    double sum = 0;
+    int present = 0;
+    int64_t end = 0;
+    for (int category = 0; category < tally->classes; category++) {
+        int64_t begin = end;
+        while (end < total && all[end].category == category)
+            end++;
+        if (truths[category] > 0) {
+            sum += class_precision(all + begin, end - begin, truths[category]);
+            present++;
+        }
+    }
+    free(all);
+    free(truths);
+    return present ? sum / present : NAN;
+}

@@ -1,0 +1,41 @@
+/* How much each predicted region shares with each true one, and who then stands for whom. */
+#ifndef NS_NEURORULE_EVAL_OVERLAPS_H
+#define NS_NEURORULE_EVAL_OVERLAPS_H
+
+#include "data/scenes/scenes.h"
+
+/* For each pixel of the picture at its original size, its entity's place in the list, or −1. */
+typedef struct {
+    const int32_t *truth, *predicted; /* [height][width] */
+} ns_mask_maps;
+
+typedef struct {
+    int truths, predictions;
+    double *shared; /* [predictions][truths] */
+    double *true_areas, *predicted_areas;
+} ns_overlaps;
+
+/* Of the masks, or of the boxes if masks is NULL. A box's side is x2 − x1 + extra_side. */
+ns_overlaps ns_overlaps_measure(const ns_scene *truth, const ns_entities *predicted,
+                                const ns_mask_maps *masks, double extra_side);
+void ns_overlaps_free(ns_overlaps *overlaps);
+
+/* 0 for an empty union. */
+double ns_overlaps_iou(const ns_overlaps *overlaps, int prediction, int truth);
+
+typedef enum {
+    NS_PROTOCOL_VG,        /* every truth of its class with IoU ≥ 0.5; boxes with sides + 1 */
+    NS_PROTOCOL_OPENPSG,   /* the same for masks or plain boxes */
+    NS_PROTOCOL_SGBENCH,   /* the best of those, the first of equals */
+    NS_PROTOCOL_SINGLEMPO, /* that, if IoU > 0.5 and no other prediction fits the truth better */
+} ns_match_protocol;
+
+/* Whether a prediction stands for a truth, as [predictions][truths], which the caller frees. */
+bool *ns_match_entities(const ns_scene *truth, const ns_entities *predicted,
+                        const ns_mask_maps *masks, ns_match_protocol protocol);
+
+/* The same where prediction i has the region of truth i: it stands for that alone, if their classes
+ * agree. */
+bool *ns_match_by_identity(const ns_scene *truth, const ns_entities *predicted);
+
+#endif

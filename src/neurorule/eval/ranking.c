@@ -1,0 +1,133 @@
+#include "neurorule/eval/ranking.h"
+
+#include <math.h>
+
+#include "core/memory.h"
+
+/* The best `most` triplets so far, as a heap with the worst at its root. */
+typedef struct {
+    ns_ranked_triplet *heap;
+    int count, most;
+} shortlist;
+
+static bool ranks_before(const ns_ranked_triplet *a, const ns_ranked_triplet *b)
+{
+    if (a->score != b->score)
+        return a->score > b->score;
+    if (a->subject != b->subject)
+        return a->subject < b->subject;
+    return a->object != b->object ? a->object < b->object : a->predicate < b->predicate;
+}
+
+static void replace_root(ns_ranked_triplet *heap, int count, ns_ranked_triplet triplet)
+{
+    int at = 0;
+    while (at < count / 2) {
+        int child = 2 * at + 1;
+        if (child + 1 < count && ranks_before(&heap[child], &heap[child + 1]))
+            child++;
+        if (!ranks_before(&triplet, &heap[child]))
+            break;
+        heap[at] = heap[child];
+        at = child;
+    }
+    heap[at] = triplet;
+}
+
+/* Lower scores cannot enter. */
+static double bar(const shortlist *list)
+{
+    return list->count < list->most ? 0 : list->heap[0].score;
+}
+
+static void offer(shortlist *list, ns_ranked_triplet triplet)
+{
+    if (list->count < list->most) {
+        int at = list->count++;
+        for (; at > 0 && ranks_before(&list->heap[(at - 1) / 2], &triplet); at = (at - 1) / 2)
+            list->heap[at] = list->heap[(at - 1) / 2];
+        list->heap[at] = triplet;
+    } else if (ranks_before(&triplet, &list->heap[0])) {
+        replace_root(list->heap, list->count, triplet);
+    }
+}
+
+static int sort_best_first(shortlist *list)
+{
+    for (int last = list->count - 1; last > 0; last--) {
+        ns_ranked_triplet worst = list->heap[0];
+        replace_root(list->heap, last, list->heap[last]);
+        list->heap[last] = worst;
+    }
+    return list->count;
+}
+
+/* Passes over NaN. */
+static float largest(const float *values, int count)
+{
+    float most = -INFINITY;
+#pragma omp simd reduction(max : most)
+    for (int i = 0; i < count; i++)
+        most = values[i] > most ? values[i] : most;
+    return most;
+}
+
+static double pair_score(const ns_entities *entities, int subject, int object)
+{
+    return (double)entities->list[subject].score * entities->list[object].score;
+}
+
+static int rank_pairs(const ns_entities *entities, const float *probabilities, int predicates,
+                      int most, ns_ranked_triplet *top)
+{
+    shortlist list = {top, 0, most};
+    for (int s = 0; s < entities->count; s++) {
+        for (int o = 0; o < entities->count; o++) {
+            const float *row = probabilities + ((int64_t)s * entities->count + o) * predicates;
+            float best = s == o ? -1 : largest(row, predicates);
+            double score = pair_score(entities, s, o) * best;
+            if (best >= 0 && score >= bar(&list)) {
+                int p = 0;
+                while (row[p] != best)
+                    p++;
+                offer(&list, (ns_ranked_triplet){s, o, p, score});
+            }
+        }
+    }
+    return sort_best_first(&list);
+}
+
+/* A pair that `most` others precede has `most` triplets before any of its own. */
+int ns_lift_graph_constraint(const ns_entities *entities, const float *probabilities,
+                             int predicates, const ns_ranked_triplet *pairs, int pair_count,
+                             int most, ns_ranked_triplet *top)
+{
+    shortlist list = {top, 0, most};
+    /* Each pair's best goes first, which raises the bar early. */
+    for (int i = 0; i < pair_count; i++)
+        offer(&list, pairs[i]);
+    for (int i = 0; i < pair_count && pairs[i].score >= bar(&list); i++) {
+        int s = pairs[i].subject, o = pairs[i].object;
+        const float *row = probabilities + ((int64_t)s * entities->count + o) * predicates;
+        double weight = pair_score(entities, s, o);
+        for (int p = 0; p < predicates; p++) {
+            if (weight * row[p] >= bar(&list) && row[p] >= 0 && p != pairs[i].predicate)
+                offer(&list, (ns_ranked_triplet){s, o, p, weight * row[p]});
+        }
+    }
+    return sort_best_first(&list);
+}
+
+int ns_rank_triplets(const ns_entities *entities, const float *probabilities, int predicates,
+                     bool graph_constraint, int most, ns_ranked_triplet *top)
+{
+    if (most <= 0)
+        return 0;
+    int count = rank_pairs(entities, probabilities, predicates, most, top);
+    if (graph_constraint)
+        return count;
+    ns_ranked_triplet *pairs = ns_duplicate(top, count, sizeof *top);
+    count = ns_lift_graph_constraint(entities, probabilities, predicates, pairs, count, most, top);
+    free(pairs);
+    return count;
+}

@@ -1,0 +1,111 @@
+/* Recall of scene graphs; docs/scene-metrics.md defines each figure.
+ *
+ * For each scene of its share, a rank calls ns_recall_match once and ns_recall_add for each source
+ * of probabilities. Then come ns_recall_sum and ns_recall_result_of. */
+#ifndef NS_NEURORULE_EVAL_RECALL_H
+#define NS_NEURORULE_EVAL_RECALL_H
+
+#include "core/text.h"
+#include "io/json.h"
+#include "neurorule/eval/frequency.h"
+#include "neurorule/eval/overlaps.h"
+
+enum { NS_AT_20, NS_AT_50, NS_AT_100, NS_CUTOFFS };
+extern const int ns_cutoffs[NS_CUTOFFS];
+
+enum { NS_CONTAINMENT, NS_SUPPORT, NS_CONTACT, NS_PREDICATE_GROUPS };
+
+/* eval.protocol, eval.graph_constraint, eval.containment, eval.support and eval.contact. */
+extern const ns_key ns_recall_keys[];
+
+typedef struct {
+    ns_match_protocol protocol;
+    bool graph_constraint;
+    ns_names predicates;
+    uint8_t *groups; /* [predicates]: bit g is set for a member of group g */
+
+    /* These start at zero, for the caller to set. What they point to is borrowed. */
+    const char *task;   /* for the description */
+    bool given_regions; /* PredCls, SGCls: the predicted entities are the annotated, in order */
+    bool masks;         /* match masks rather than boxes, where the protocol allows */
+    const ns_frequency *training; /* for zero-shot recall */
+    ns_held_out held_out;         /* for seen and unseen recall */
+} ns_recall_settings;
+
+/* Refuses a group's name that is neither a predicate nor in the group's default. */
+ns_status ns_recall_check_groups(const ns_config *config, ns_names predicates, ns_error *err);
+
+/* The predicates that a key lists between commas. The caller frees them, on failure too. */
+ns_status ns_listed_predicates(const ns_config *config, const char *key, ns_names predicates,
+                               int32_t **numbers, int *count, ns_error *err);
+
+ns_recall_settings ns_recall_settings_from(const ns_config *config, ns_names predicates);
+void ns_recall_settings_free(ns_recall_settings *settings);
+bool ns_recall_compares_masks(const ns_recall_settings *settings);
+bool ns_recall_needs_masks(const ns_recall_settings *settings);
+
+/* "singlempo protocol, boxes, graph constraint". */
+ns_short_text ns_recall_description(const ns_recall_settings *settings);
+
+/* All that a scene's tallies have in common. It borrows the list of predicted entities. */
+typedef struct {
+    ns_entities predicted;
+    int truths, relation_count;
+    bool *stands_for;                  /* [predicted][truths] */
+    struct ns_true_triplet *relations; /* by predicate */
+} ns_scene_match;
+
+/* masks may be NULL unless ns_recall_needs_masks. Lost relations are true, and never hit. */
+ns_scene_match ns_recall_match(const ns_recall_settings *settings, const ns_scene *truth,
+                               const ns_entities *predicted, const ns_mask_maps *masks);
+void ns_scene_match_free(ns_scene_match *match);
+
+/* Sums in fixed point, so neither the order of the scenes nor the rank count changes a bit.
+ * Holds up to 2^27 scenes. */
+typedef struct {
+    const ns_recall_settings *settings; /* borrowed */
+    struct ns_recall_sums *sums;
+} ns_recall_tally;
+
+ns_recall_tally ns_recall_tally_new(const ns_recall_settings *settings);
+/* Accepts a zeroed tally. */
+void ns_recall_tally_free(ns_recall_tally *tally);
+
+/* probabilities[predicted][predicted][predicates], as in neurorule/eval/ranking.h. A scene without
+ * true relations changes nothing. */
+void ns_recall_add(ns_recall_tally *tally, const ns_scene_match *match, const float *probabilities);
+
+/* One collective: each of tallies[count] becomes its sum over the ranks. */
+void ns_recall_sum(ns_recall_tally *tallies, int count, ns_comm *host);
+
+/* Fractions throughout; NaN where no scene has a triplet that counts. */
+typedef struct {
+    double recall[NS_CUTOFFS], mean_recall[NS_CUTOFFS];
+} ns_recall_part;
+
+typedef struct {
+    double recall[NS_CUTOFFS], mean_recall[NS_CUTOFFS], zero_shot[NS_CUTOFFS], f[NS_CUTOFFS];
+} ns_recall_figures;
+
+typedef struct {
+    ns_short_text description;
+    int64_t scenes;         /* that have true relations */
+    int predicates_present; /* that occur in those */
+    ns_recall_figures main; /* this and all but `ng` follow settings->graph_constraint */
+    ns_recall_figures ng;   /* without the constraint */
+    double groups_50[NS_PREDICATE_GROUPS];
+    bool has_held_out;
+    ns_recall_part seen, unseen; /* their means are over the predicates that occur */
+} ns_recall_result;
+
+ns_recall_result ns_recall_result_of(const ns_recall_tally *tally);
+
+/* The mean over the scenes that have the predicate. scenes, which may be NULL, gets their count. */
+double ns_predicate_recall(const ns_recall_tally *tally, int predicate, int cutoff,
+                           int64_t *scenes);
+
+/* These add fields to the open object. The second adds "per_predicate". */
+void ns_recall_json(ns_json *json, const ns_recall_result *result);
+void ns_predicate_recall_json(ns_json *json, const ns_recall_tally *tally);
+
+#endif

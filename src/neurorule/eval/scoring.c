@@ -1,0 +1,197 @@
+#include "neurorule/eval/scoring.h"
+
+#include "core/memory.h"
+#include "neurorule/eval/average_precision.h"
+#include "neurorule/eval/scene_loader.h"
+#include "neurorule/settings.h"
+
+#define NOT_OFFERED (-1.0f)
+
+ns_recall_settings ns_recall_settings_for_task(const ns_config *config, const ns_scenes *scenes)
+{
+    ns_recall_settings settings = ns_recall_settings_from(config, scenes->vocabulary.predicates);
+    settings.task = ns_config_text(config, "task");
+    settings.given_regions = ns_scene_task_of(config) != NS_SGDET;
+    return settings;
+}
+
+void ns_squash(const float *logits, int64_t count, float *probabilities)
+{
+    for (int64_t at = 0; at < count; at++)
+        probabilities[at] = ns_logistic(logits[at]);
+}
+
+void ns_withdraw(const ns_scene_model *model, bool held_out, int64_t count, float *probabilities)
+{
+    const bool *flags = model->borrowing.held_out.predicates;
+    for (int64_t at = 0; flags && at < count; at++) {
+        if (flags[at % model->sizes.predicates] == held_out)
+            probabilities[at] = NOT_OFFERED;
+    }
+}
+
+typedef struct {
+    ns_scene_scores *scores;
+    ns_split_scores *split;
+    ns_scene_model *model;
+    ns_ap_tally detections;
+} examiner;
+
+static void offer(const examiner *e, ns_scorer scorer, const ns_scene_match *match, int64_t count,
+                  float *probabilities)
+{
+    ns_recall_add(&e->split->tallies[0][scorer], match, probabilities);
+    if (!e->model->borrowing.held_out.predicates)
+        return;
+    ns_withdraw(e->model, false, count, probabilities);
+    ns_recall_add(&e->split->tallies[1][scorer], match, probabilities);
+}
+
+static void offer_all(const examiner *e, const ns_view *view, const ns_scene_match *match,
+                      const ns_scene_reading *hard, const ns_scene_reading *soft)
+{
+    const ns_config *config = e->model->config;
+    const float *logits[] = {[NS_BY_MODEL] = hard->fused,
+                             [NS_BY_SOFT_RULES] = soft->fused,
+                             [NS_BY_PERCEPTION] = hard->perceived,
+                             [NS_BY_RULES] = hard->concluded};
+    int64_t count = (int64_t)view->count * view->count * e->model->sizes.predicates;
+    float *probabilities = NS_NEW(float, count);
+    for (ns_scorer scorer = 0; scorer < NS_SCORERS; scorer++) {
+        if (scorer == NS_BY_FREQUENCY)
+            ns_frequency_predict(e->scores->frequency, ns_frequency_settings_from(config),
+                                 &hard->entities, probabilities);
+        else if (scorer == NS_BY_CHANCE)
+            ns_chance_predict((uint64_t)ns_config_int(config, "seed"), view->scene.id, view->count,
+                              e->model->sizes.predicates, probabilities);
+        else
+            ns_squash(logits[scorer], count, probabilities);
+        offer(e, scorer, match, count, probabilities);
+    }
+    free(probabilities);
+}
+
+/* AP50 looks for every annotated entity, also those that a limit cut off. */
+static ns_scene with_cut_entities(ns_scene scene)
+{
+    scene.annotated.count += scene.cut_count;
+    return scene;
+}
+
+static ns_status examine(examiner *e, int32_t index, const ns_view *view,
+                         const ns_scene_reading *hard, const ns_scene_reading *soft, ns_error *err)
+{
+    const ns_recall_settings *settings = &e->scores->settings;
+    const ns_scene *scene = &view->scene;
+    ns_scene whole = with_cut_entities(*scene);
+    int32_t *truth = NULL, *predicted = NULL;
+    bool by_masks = ns_recall_needs_masks(settings) && view->count > 0 && whole.annotated.count > 0;
+    ns_status status = NS_OK;
+    if (by_masks)
+        status = ns_entities_mask(&whole.annotated, scene->width, scene->height, &truth, err);
+    if (by_masks && status == NS_OK)
+        status = ns_entities_mask(&hard->entities, scene->width, scene->height, &predicted, err);
+    if (status == NS_OK) {
+        const ns_mask_maps *masks = by_masks ? &(ns_mask_maps){truth, predicted} : NULL;
+        ns_ap_add(&e->detections, index, &whole, &hard->entities, masks);
+        for (int64_t at = 0;
+             by_masks && scene->cut_count > 0 && at < (int64_t)scene->width * scene->height; at++)
+            truth[at] = truth[at] < scene->annotated.count ? truth[at] : -1;
+        ns_scene_match match = ns_recall_match(settings, scene, &hard->entities, masks);
+        offer_all(e, view, &match, hard, soft);
+        ns_scene_match_free(&match);
+    }
+    free(truth);
+    free(predicted);
+    return status;
+}
+
+void ns_miss_unseen(ns_recall_tally *tallies, int count, const ns_scenes *scenes, ns_split_id id)
+{
+    for (int64_t i = 0; i < scenes->unseen[id]; i++) {
+        ns_scene scene = ns_scene_at(scenes, id, scenes->counts[id] + i);
+        ns_scene_match match = ns_recall_match(tallies->settings, &scene, &(ns_entities){0}, NULL);
+        for (int t = 0; t < count; t++)
+            ns_recall_add(&tallies[t], &match, NULL);
+        ns_scene_match_free(&match);
+    }
+}
+
+static ns_status score_split(ns_scene_scores *scores, ns_scene_model *model,
+                             const ns_scenes *scenes, ns_split_id id, ns_comm *host, ns_error *err)
+{
+    examiner e = {scores, &scores->splits[id], model, ns_ap_tally_new(model->sizes.classes)};
+    for (int i = 0; i < 2 * NS_SCORERS; i++)
+        e.split->tallies[i / NS_SCORERS][i % NS_SCORERS] = ns_recall_tally_new(&scores->settings);
+    ns_reader *hard = ns_reader_new(model), *soft = ns_reader_new(model);
+    ns_walk *walk = ns_walk_new(model, scenes, id);
+    while (ns_walk_on(walk, host)) {
+        ns_reader_read(hard, walk->views, walk->count,
+                       ns_pass_for_task(model, NS_HARD_RULES, true));
+        ns_reader_read(soft, walk->views, walk->count,
+                       ns_pass_for_task(model, NS_SOFT_RULES, true));
+        for (int i = 0; walk->status == NS_OK && i < walk->count; i++)
+            walk->status = examine(&e, walk->indices[i], &walk->views[i], &hard->readings[i],
+                                   &soft->readings[i], &walk->err);
+    }
+    for (int i = 0; i < 2; i++) {
+        ns_recall_sum(e.split->tallies[i], NS_SCORERS, host);
+        ns_miss_unseen(e.split->tallies[i], NS_SCORERS, scenes, id);
+    }
+    for (int64_t i = 0; host->rank == 0 && i < scenes->unseen[id]; i++) {
+        ns_scene whole = with_cut_entities(ns_scene_at(scenes, id, scenes->counts[id] + i));
+        ns_ap_add(&e.detections, 0, &whole, &(ns_entities){0}, NULL);
+    }
+    e.split->ap50 =
+        ns_scene_task_of(model->config) == NS_PREDCLS ? NAN : ns_ap50(&e.detections, host);
+    ns_ap_tally_free(&e.detections);
+    ns_reader_free(hard);
+    ns_reader_free(soft);
+    return ns_walk_end(walk, host, err);
+}
+
+/* Masks count only if every scene with entities of a kind has them. */
+static bool have_masks(const ns_scenes *scenes, bool detections_too)
+{
+    bool all = scenes->has_masks;
+    for (ns_split_id id = NS_VALIDATION; id <= NS_TEST; id++) {
+        for (int64_t index = 0; all && detections_too && index < scenes->counts[id]; index++) {
+            ns_scene scene = ns_scene_at(scenes, id, index);
+            all = scene.detected.count == 0 ||
+                  (*scene.detected.panoptic && *scene.annotated.panoptic);
+        }
+    }
+    return all;
+}
+
+ns_status ns_score_scenes(ns_scene_scores *scores, ns_scene_model *model, const ns_scenes *scenes,
+                          ns_comm *host, ns_error *err)
+{
+    scores->frequency = ns_frequency_new(model->sizes.predicates);
+    for (int64_t index = 0; index < scenes->counts[NS_TRAIN]; index++) {
+        ns_scene scene = ns_scene_at(scenes, NS_TRAIN, index);
+        ns_frequency_add(scores->frequency, &scene, &model->borrowing.held_out);
+    }
+    scores->settings = ns_recall_settings_for_task(model->config, scenes);
+    scores->settings.masks = have_masks(scenes, !scores->settings.given_regions);
+    scores->settings.masks &=
+        !model->eye || model->eye->sizes.regions || model->eye->sizes.panoptic;
+    scores->settings.training = scores->frequency;
+    scores->settings.held_out = model->borrowing.held_out;
+    for (ns_split_id id = NS_VALIDATION; id <= NS_TEST; id++) {
+        if (ns_is_scored(scenes, id))
+            NS_TRY(score_split(scores, model, scenes, id, host, err));
+    }
+    return NS_OK;
+}
+
+void ns_scene_scores_free(ns_scene_scores *scores)
+{
+    for (int id = 0; id < NS_SPLITS; id++) {
+        for (int i = 0; i < 2 * NS_SCORERS; i++)
+            ns_recall_tally_free(&scores->splits[id].tallies[i / NS_SCORERS][i % NS_SCORERS]);
+    }
+    ns_recall_settings_free(&scores->settings);
+    ns_frequency_free(scores->frequency);
+    *scores = (ns_scene_scores){0};
+}

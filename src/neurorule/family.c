@@ -1,0 +1,139 @@
+/* NeuroRule as a family. */
+#include "train/family.h"
+#include "core/memory.h"
+#include "core/random.h"
+#include "neurorule/inference/predictor.h"
+#include "neurorule/key_use.h"
+#include "neurorule/output/summary.h"
+#include "neurorule/trainer.h"
+
+typedef struct {
+    ns_study study;
+    ns_scene_model trained;
+    ns_job_result training;
+    ns_predictor reopened;
+    ns_scene_outcome outcome;
+} neurorule;
+
+static ns_status load(void *task, const ns_config *config, ns_comm *host, ns_error *err)
+{
+    return ns_study_load(&((neurorule *)task)->study, config, host, err);
+}
+
+static ns_status ready(void *task, ns_comm *host, ns_error *err)
+{
+    return ns_study_ready(&((neurorule *)task)->study, host, err);
+}
+
+/* Only `check` decodes every mask. */
+static ns_status inspect(void *task, ns_error *err)
+{
+    return ns_scenes_check_masks(&((neurorule *)task)->study.scenes, err);
+}
+
+static void release(void *task)
+{
+    neurorule *self = task;
+    ns_scene_scores_free(&self->outcome.scores);
+    ns_predictor_close(&self->reopened);
+    ns_model_free(&self->trained);
+    ns_study_free(&self->study);
+}
+
+static ns_data_digest digest(const void *task)
+{
+    const ns_study *study = &((const neurorule *)task)->study;
+    ns_data_digest digest = ns_study_digest(study);
+    if (!ns_key_matches(ns_config_text(study->config, "data.format"), "planted rendered"))
+        digest.source = ns_subkey(ns_subkey(digest.training, digest.truth), digest.weights);
+    return digest;
+}
+
+static const char *unread(const void *task NS_UNUSED, const ns_config *config,
+                          ns_config_purpose purpose, const char *key)
+{
+    return ns_neurorule_unread(config, purpose, key);
+}
+
+static void describe(const void *task, ns_status loaded, bool as_json, FILE *out)
+{
+    const ns_study *study = &((const neurorule *)task)->study;
+    if (!as_json) {
+        ns_print_study(out, study, loaded == NS_OK);
+    } else if (loaded == NS_OK || ns_scenes_faults(&study->scenes) > 0) {
+        char *json = ns_study_json(study, loaded == NS_OK);
+        fputs(json, out);
+        free(json);
+    }
+}
+
+static ns_status save(const neurorule *self, const char *folder, ns_error *err)
+{
+    char *names = ns_run_path(folder, NS_RUN_VOCABULARY),
+         *model = ns_run_path(folder, NS_RUN_MODEL);
+    ns_status status = ns_scene_vocabulary_write(&self->study.scenes.vocabulary, names, err);
+    if (status == NS_OK)
+        status = ns_params_save(&self->trained.params, model, err);
+    free(names);
+    free(model);
+    return status;
+}
+
+static ns_status score(neurorule *self, ns_scene_model *model, ns_comm *host, ns_error *err)
+{
+    self->outcome.model = model;
+    return ns_score_scenes(&self->outcome.scores, model, &self->study.scenes, host, err);
+}
+
+static ns_status train(void *task, ns_run *run, ns_error *err)
+{
+    neurorule *self = task;
+    ns_comm *host = run->context->host;
+    NS_TRY(ns_train_scene_model(&self->trained, &self->study, run, &self->training, err));
+    NS_TRY(
+        ns_comm_agree(host, host->rank == 0 ? save(self, run->request.folder, err) : NS_OK, err));
+    self->outcome.training = &self->training;
+    return score(self, &self->trained, host, err);
+}
+
+static ns_status reopen(neurorule *self, ns_backend *backend, const char *folder, ns_error *err)
+{
+    NS_TRY(ns_predictor_open(&self->reopened, folder, self->study.config, backend, err));
+    if (ns_predictor_accepts(&self->reopened, &self->study.scenes, err) != NS_OK)
+        return ns_fail(err, NS_BAD_INPUT, "%s: %s", folder, err->message);
+    return NS_OK;
+}
+
+static ns_status evaluate(void *task, const ns_context *context, const char *folder, ns_error *err)
+{
+    neurorule *self = task;
+    NS_TRY(ns_comm_agree(context->host, reopen(self, context->backend, folder, err), err));
+    return score(self, ns_predictor_model(&self->reopened), context->host, err);
+}
+
+static char *metrics(const void *task, const ns_context *context, double total_seconds)
+{
+    const neurorule *self = task;
+    return ns_scene_metrics_json(context, &self->study, &self->outcome, total_seconds);
+}
+
+static void summarise(const void *task, FILE *out)
+{
+    const neurorule *self = task;
+    ns_print_scene_outcome(out, &self->study, &self->outcome);
+}
+
+const ns_family ns_neurorule_family = {.new_config = ns_neurorule_config,
+                                       .unread = unread,
+                                       .task_size = sizeof(neurorule),
+                                       .score = "recall_50",
+                                       .load = load,
+                                       .ready = ready,
+                                       .inspect = inspect,
+                                       .release = release,
+                                       .digest = digest,
+                                       .describe = describe,
+                                       .train = train,
+                                       .evaluate = evaluate,
+                                       .metrics = metrics,
+                                       .summarise = summarise};

@@ -1,0 +1,133 @@
+#include "neurorule/inference/predictor.h"
+
+#include "core/memory.h"
+#include "data/scenes/store.h"
+#include "neurorule/inference/inference.h"
+#include "neurorule/rules/hardening.h"
+#include "neurorule/settings.h"
+#include "train/folder.h"
+
+struct ns_predictor_state {
+    ns_scene_model model;
+    ns_reader *reader;
+};
+
+ns_status ns_predictor_open(ns_predictor *predictor, const char *folder, const ns_config *config,
+                            ns_backend *backend, ns_error *err)
+{
+    *predictor = (ns_predictor){.state = NS_NEW(struct ns_predictor_state, 1)};
+    ns_scene_model *model = &predictor->state->model;
+    char *names = ns_run_path(folder, NS_RUN_VOCABULARY), *path = ns_run_path(folder, NS_RUN_MODEL);
+    ns_status status = ns_check_neurorule_keys(config, err);
+    if (status == NS_OK)
+        status = ns_scene_vocabulary_read(&predictor->vocabulary, names, err);
+    if (status == NS_OK)
+        status = ns_model_load(model, config, backend, path, err);
+    free(names);
+    free(path);
+    NS_TRY(status);
+    if (model->sizes.classes != predictor->vocabulary.classes.count ||
+        model->sizes.predicates != predictor->vocabulary.predicates.count)
+        return ns_fail(err, NS_BAD_INPUT,
+                       "%s/%s: the model has %d classes and %d predicates, but this has %d and %d",
+                       folder, NS_RUN_VOCABULARY, model->sizes.classes, model->sizes.predicates,
+                       predictor->vocabulary.classes.count, predictor->vocabulary.predicates.count);
+    if (ns_scene_task_of(config) == NS_SGCLS && !model->sizes.classifies)
+        return ns_config_fail(config, "task", err,
+                              "only a model that was trained for sgcls tells classes");
+    if (model->eye && model->eye->sizes.regions == ns_task_uses_detections(config))
+        return ns_config_fail(config, "task", err, "this model's vision was trained for %s",
+                              model->eye->sizes.regions ? "given regions" : "sgdet");
+    predictor->book = ns_rule_book_of(model);
+    predictor->state->reader = ns_reader_new(model);
+    return NS_OK;
+}
+
+void ns_predictor_close(ns_predictor *predictor)
+{
+    if (predictor->state) {
+        ns_reader_free(predictor->state->reader);
+        ns_model_free(&predictor->state->model);
+    }
+    free(predictor->state);
+    ns_rule_book_free(&predictor->book);
+    ns_scene_vocabulary_free(&predictor->vocabulary);
+    *predictor = (ns_predictor){0};
+}
+
+ns_scene_model *ns_predictor_model(const ns_predictor *predictor)
+{
+    return &predictor->state->model;
+}
+
+static ns_status check_names(const ns_names *own, const ns_names *given, const char *kind,
+                             ns_error *err)
+{
+    for (int i = 0; i < NS_MIN(own->count, given->count); i++) {
+        if (strcmp(own->names[i], given->names[i]) != 0)
+            return ns_fail(err, NS_BAD_INPUT,
+                           "%s %d is \"%.80s\" in the data, but \"%.80s\" in the model", kind, i,
+                           given->names[i], own->names[i]);
+    }
+    if (own->count != given->count)
+        return ns_fail(err, NS_BAD_INPUT, "the data has %d %s names, but the model has %d",
+                       given->count, kind, own->count);
+    return NS_OK;
+}
+
+static bool has_entities(const ns_scenes *scenes, bool detected)
+{
+    int64_t count = 0;
+    for (ns_split_id id = NS_TRAIN; id <= NS_TEST; id++) {
+        const ns_scene_tally *tally = &scenes->store->tallies[id];
+        count += tally->detections + (detected ? 0 : tally->entities);
+    }
+    return count > 0;
+}
+
+ns_status ns_predictor_accepts(const ns_predictor *predictor, const ns_scenes *scenes,
+                               ns_error *err)
+{
+    NS_TRY(check_names(&predictor->vocabulary.classes, &scenes->vocabulary.classes, "class", err));
+    NS_TRY(check_names(&predictor->vocabulary.predicates, &scenes->vocabulary.predicates,
+                       "predicate", err));
+    ns_given_sizes needed = predictor->state->model.sizes.given, given = ns_given_by(scenes);
+    bool empty = !has_entities(scenes, scenes->has_detections &&
+                                           ns_task_uses_detections(predictor->state->model.config));
+    if (!ns_predictor_sees(predictor) && !empty && needed.features > 0 &&
+        needed.features != given.features)
+        return ns_fail(err, NS_BAD_INPUT,
+                       "the model reads %d features of an entity, but the data has %d",
+                       needed.features, given.features);
+    if (needed.evidence > given.evidence)
+        return ns_fail(
+            err, NS_BAD_INPUT,
+            "the model was trained on planted scenes, and reads evidence that only those have");
+    return NS_OK;
+}
+
+bool ns_predictor_sees(const ns_predictor *predictor)
+{
+    return predictor->state->model.eye != NULL;
+}
+
+ns_status ns_predictor_look(ns_predictor *predictor, ns_scene *scene, const ns_scene *next,
+                            ns_error *err)
+{
+    return ns_eye_see(predictor->state->model.eye, scene, 1,
+                      (ns_photo_order){next, .count = next != NULL}, true, err);
+}
+
+ns_scene_reading ns_predictor_read(ns_predictor *predictor, const ns_scene *scene, bool detected)
+{
+    struct ns_predictor_state *state = predictor->state;
+    ns_view view;
+    ns_view_scene(&view, scene, detected ? NS_VIEW_DETECTED : NS_VIEW_ANNOTATED, (ns_held_out){0});
+    ns_reader_read(state->reader, &view, 1, ns_pass_for_task(&state->model, NS_HARD_RULES, true));
+    return state->reader->readings[0];
+}
+
+bool ns_task_uses_detections(const ns_config *config)
+{
+    return ns_scene_task_of(config) == NS_SGDET;
+}

@@ -1,0 +1,160 @@
+#include "neurorule/init.h"
+
+#include "core/memory.h"
+#include "neurorule/rules/class_mining.h"
+#include "neurorule/rules/mining.h"
+
+#define LOGIT_DEVIATION 0.5f
+#define RULE_BIAS (-3.0f)
+
+typedef enum { RANDOM, MINED, WRITTEN } origin;
+
+typedef struct {
+    const ns_study *study;
+    int count;
+    ns_rule rules[NS_MOST_RULES];
+    float weights[NS_MOST_RULES];
+    origin origins[NS_MOST_RULES];
+} templates;
+
+typedef struct {
+    ns_miner *bodies;
+    ns_class_miner classes;
+} mine;
+
+static mine open_mine(const ns_study *study)
+{
+    ns_model_sizes sizes = study->sizes;
+    mine m = {ns_miner_new(study->triplets_of, sizes.predicates, sizes.classes),
+              ns_class_miner_new(sizes.predicates, sizes.classes)};
+    bool wanted = ns_config_bool(study->config, "rules.mine");
+    for (int64_t example = 0; wanted && example < study->example_count; example++) {
+        ns_view view;
+        ns_study_view(study, example, &view);
+        ns_class_miner_add(&m.classes, &view);
+        wanted = ns_miner_add(m.bodies, &view);
+    }
+    return m;
+}
+
+/* Half start from relations, and all other pairs but one from classes. */
+static int mine_bodies(mine *m, ns_rule_shape shape, int head, int learned, ns_rule *rules)
+{
+    if (shape == NS_CHAIN_4 || learned == 0)
+        return 0;
+    int mined = ns_miner_best(m->bodies, head, shape, (learned + 1) / 2, rules);
+    if (shape == NS_PAIR_RULE)
+        mined += ns_class_miner_best(&m->classes, head, learned - mined - 1, rules + mined);
+    return mined;
+}
+
+static void add_templates(templates *t, mine *m, ns_rule_shape shape, int head)
+{
+    const ns_study *study = t->study;
+    int learned = ns_study_learned(study, head, shape);
+    int mined = mine_bodies(m, shape, head, learned, t->rules + t->count);
+    for (int i = 0; i < learned; i++, t->count++) {
+        t->rules[t->count].head = head;
+        t->rules[t->count].shape = (int32_t)shape;
+        t->weights[t->count] = 1;
+        t->origins[t->count] = i < mined ? MINED : RANDOM;
+    }
+    for (int i = 0; i < study->written.count; i++) {
+        if (study->written.rules[i].head != head || study->written.rules[i].shape != (int32_t)shape)
+            continue;
+        t->rules[t->count] = study->written.rules[i];
+        t->weights[t->count] = study->written.weights[i];
+        t->origins[t->count++] = WRITTEN;
+    }
+}
+
+static float atom_logit(const templates *t, int r, int slot, int atom, ns_random *random)
+{
+    const ns_rule *rule = &t->rules[r];
+    int predicates = t->study->sizes.predicates;
+    bool given = t->origins[r] != RANDOM && atom == rule->atoms[slot];
+    if (t->origins[r] == WRITTEN)
+        return given ? 0 : NS_BARRED;
+    if (!ns_atom_allowed(rule, predicates, slot, atom) ||
+        (atom < 2 * predicates &&
+         ns_is_held_out(t->study->open.predicates.held_out, atom % predicates)))
+        return NS_BARRED;
+    return LOGIT_DEVIATION * ns_random_normal(random) +
+           (given ? logf(2.0f * (float)predicates) + 1 : 0);
+}
+
+static float guard_logit(const templates *t, int r, int slot, int guard,
+                         ns_random *random NS_UNUSED)
+{
+    int classes = t->study->sizes.classes;
+    if (t->origins[r] == WRITTEN)
+        return guard == t->rules[r].guards[slot] ? 0 : NS_BARRED;
+    if (guard == (t->origins[r] == MINED ? t->rules[r].guards[slot] : classes))
+        return logf((float)classes) + 1;
+    return ns_is_held_out(t->study->open.classes.held_out, guard) ? NS_BARRED : 0;
+}
+
+static void start_logits(const ns_scene_model *model, const templates *t,
+                         const ns_rule_group *group, ns_tensor *logits, ns_random *random,
+                         float (*logit)(const templates *, int, int, int, ns_random *))
+{
+    if (!logits)
+        return;
+    int count = group->heads.count, options = ns_columns(logits);
+    float *values = NS_NEW(float, ns_shape_count(logits->shape)), *at = values;
+    for (int row = 0; row < ns_rows(logits); row++) {
+        for (int option = 0; option < options; option++)
+            *at++ = logit(t, group->first + row % count, row / count, option, random);
+    }
+    ns_model_set(model, logits, values);
+    free(values);
+}
+
+/* b is each predicate's prior log-odds, or with text their mean; u + v = 1 and d = 0. */
+static void start_biases(ns_scene_model *model, const ns_study *study)
+{
+    int predicates = study->sizes.predicates, seen = 0;
+    float *values = NS_NEW(float, 3 * (int64_t)predicates), sum = 0;
+    for (int p = 0; p < predicates; p++) {
+        double present = (double)study->triplets_of[p];
+        values[p] = (float)log((present + 0.5) / ((double)study->pairs - present + 0.5));
+        sum += present > 0 ? values[p] : 0;
+        seen += present > 0;
+    }
+    ns_model_set(model, model->predicates.bias,
+                 study->sizes.text ? &(float){sum / (float)seen} : values);
+    for (int p = 0; p < predicates; p++)
+        values[p] = model->soft.biases->needs_grad ? RULE_BIAS : 0;
+    ns_model_set(model, model->soft.biases, values);
+    for (int p = 0; p < predicates; p++) {
+        values[predicates + p] = (float)ns_config_real(study->config, "rules.trust");
+        values[p] = 1 - values[predicates + p];
+    }
+    ns_model_set(model, model->soft.gains, values);
+    free(values);
+}
+
+void ns_model_start(ns_scene_model *model, const ns_study *study, ns_backend *backend, uint64_t key)
+{
+    templates *t = NS_NEW(templates, 1);
+    t->study = study;
+    mine m = open_mine(study);
+    for (ns_rule_shape shape = 0; shape < NS_RULE_SHAPES; shape++) {
+        for (int head = 0; head < study->sizes.predicates; head++)
+            add_templates(t, &m, shape, head);
+    }
+    ns_miner_free(m.bodies);
+    ns_class_miner_free(&m.classes);
+
+    ns_model_declare(model, study->config, study->sizes, study->sees ? &study->eye : NULL);
+    ns_model_build(model, backend, key, t->rules, &study->open);
+    ns_random random = {ns_subkey(key, NS_FOR_SAMPLER), 0};
+    for (int shape = 0; shape < NS_RULE_SHAPES; shape++) {
+        const ns_rule_group *group = &model->soft.set.groups[shape];
+        start_logits(model, t, group, model->logits.atoms[shape], &random, atom_logit);
+        start_logits(model, t, group, model->logits.guards[shape], &random, guard_logit);
+    }
+    ns_model_set(model, model->soft.weights, t->weights);
+    start_biases(model, study);
+    free(t);
+}

@@ -1,0 +1,101 @@
+#include "neurorule/output/dropped.h"
+
+#include <inttypes.h>
+
+#include "core/text.h"
+#include "data/scenes/store.h"
+
+#define MOST_LOSSES (NS_DROP_KINDS + 2)
+
+typedef struct {
+    const char *name, *what;
+    int64_t count;
+} loss;
+
+static loss loss_of(ns_finding kind, int64_t count)
+{
+    return (loss){ns_finding_kinds[kind].name, ns_finding_kinds[kind].what, count};
+}
+
+static int list_losses(const ns_study *study, ns_split_id id, loss losses[MOST_LOSSES])
+{
+    int count = 0;
+    for (; count < NS_DROP_KINDS; count++)
+        losses[count] =
+            loss_of(NS_FIRST_DROP + count, study->scenes.store->tallies[id].dropped[count]);
+    if (id != NS_TRAIN)
+        return count;
+    losses[count++] =
+        (loss){"self_relation", "relations of an entity with itself", study->self_relations};
+    losses[count++] = (loss){"undetected_endpoint", "relations of an entity that was not detected",
+                             study->undetected_relations};
+    return count;
+}
+
+/* Such records belong to no split. */
+static loss unassigned(const ns_study *study)
+{
+    return loss_of(NS_FOUND_UNKNOWN_IMAGE,
+                   study->scenes.store->findings.counts[NS_FOUND_UNKNOWN_IMAGE]);
+}
+
+static void print_loss(FILE *out, const char *label, const char *split, loss l)
+{
+    if (l.count > 0)
+        fprintf(out, "%s%s: %s: %" PRId64 "\n", label, split, l.what, l.count);
+}
+
+static void print_consequences(FILE *out, const ns_scenes *scenes, ns_split_id id)
+{
+    const ns_scene_tally *tally = &scenes->store->tallies[id];
+    const char *name = ns_split_names[id];
+    int64_t overlap = tally->dropped[NS_FOUND_OVERLAP - NS_FIRST_DROP], missed = 0;
+    for (int64_t i = 0; i < scenes->counts[id] + scenes->unseen[id]; i++) {
+        ns_scene scene = ns_scene_at(scenes, id, i);
+        missed += scene.lost_count + (i < scenes->counts[id] ? 0 : scene.relation_count);
+    }
+    if (missed > 0)
+        fprintf(out, "The %s figures count as missed the %s that no model was shown.\n", name,
+                ns_plural(missed, "relation").text);
+    if (overlap > 0 && tally->images > 0)
+        fprintf(out, "The %s figures are of the clean part: %" PRId64 " of %s.\n", name,
+                tally->images, ns_plural(tally->images + overlap, "image").text);
+    else if (overlap > 0)
+        fprintf(out, "There are no %s figures: every image overlaps another split.\n", name);
+    else if (scenes->store->carved[id] && tally->images + scenes->unseen[id] == 0)
+        fprintf(out, "There are no %s figures: too few distinct pictures.\n", name);
+}
+
+void ns_print_scene_losses(FILE *out, const ns_study *study)
+{
+    print_loss(out, "dropped", "", unassigned(study));
+    for (ns_split_id id = NS_TRAIN; id <= NS_TEST; id++) {
+        loss losses[MOST_LOSSES];
+        for (int i = 0, count = list_losses(study, id, losses); i < count; i++)
+            print_loss(out, "dropped from ", ns_split_names[id], losses[i]);
+    }
+    const ns_findings *findings = &study->scenes.store->findings;
+    for (ns_finding kind = NS_FIRST_DROP + NS_DROP_KINDS; kind < NS_FINDING_KINDS; kind++) {
+        if (kind != NS_FOUND_SELF_RELATION)
+            print_loss(out, ns_finding_kinds[kind].effect, "",
+                       loss_of(kind, findings->counts[kind]));
+    }
+    for (ns_split_id id = NS_VALIDATION; id <= NS_TEST; id++)
+        print_consequences(out, &study->scenes, id);
+}
+
+void ns_json_scene_losses(ns_json *json, const ns_study *study)
+{
+    ns_json_object(json, "dropped");
+    for (ns_split_id id = NS_TRAIN; id <= NS_TEST; id++) {
+        loss losses[MOST_LOSSES];
+        ns_json_object(json, ns_split_names[id]);
+        for (int i = 0, count = list_losses(study, id, losses); i < count; i++)
+            ns_json_int(json, losses[i].name, losses[i].count);
+        ns_json_end_object(json);
+    }
+    ns_json_object(json, "unassigned");
+    ns_json_int(json, unassigned(study).name, unassigned(study).count);
+    ns_json_end_object(json);
+    ns_json_end_object(json);
+}

@@ -1,0 +1,13 @@
+/* All that a NeuroRule run left out of its data, by split and cause. */
+#ifndef NS_NEURORULE_OUTPUT_DROPPED_H
+#define NS_NEURORULE_OUTPUT_DROPPED_H
+
+#include "neurorule/task.h"
+
+/* Also what was repaired. Prints nothing where the data was taken as it is. */
+void ns_print_scene_losses(FILE *out, const ns_study *study);
+
+/* Adds "dropped" to the open object, with zero counts too. */
+void ns_json_scene_losses(ns_json *json, const ns_study *study);
+
+#endif

@@ -1,0 +1,31 @@
+/* A hardened model's rules and fusion, in host memory:
+ *
+ *   ρ_p = biases[p] + Σ_r share(p, head of r) · weights[r] · body_r
+ *   y_p = perception_gains[p] · z_p + rule_gains[p] · ρ_p + offsets[p]
+ *
+ * A body is the maximum over its paths of the product of its atoms and guards (rule.h). */
+#ifndef NS_NEURORULE_RULES_RULE_BOOK_H
+#define NS_NEURORULE_RULES_RULE_BOOK_H
+
+#include "neurorule/rules/rule.h"
+
+typedef struct {
+    int predicates, classes;
+    int count;
+    ns_rule *rules; /* normalised and distinct */
+    float *weights;
+    /* Over the ordered pairs of the validation scenes: Σ body, and the part of that sum on pairs
+     * where the head is annotated, which is NaN if the sum is 0. */
+    float *support, *precision;
+    float *biases, *perception_gains, *rule_gains, *offsets; /* [predicates] */
+    float *shares; /* [predicates][predicates]; NULL if no predicate borrows rules */
+} ns_rule_book;
+
+/* An unseen predicate borrows the rules of the seen ones that it resembles. */
+static inline float ns_rule_share(const ns_rule_book *book, int predicate, int head)
+{
+    return book->shares ? book->shares[predicate * book->predicates + head]
+                        : (float)(predicate == head);
+}
+
+#endif

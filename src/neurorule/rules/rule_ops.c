@@ -1,0 +1,251 @@
+#include "neurorule/rules/rule_ops.h"
+
+#include "core/memory.h"
+#include "tensor/ops.h"
+
+static ns_rule_group new_group(ns_arena *memory, const ns_rule *rules, int count, int predicates)
+{
+    int32_t *table =
+        NS_NEW(int32_t, (int64_t)(1 + NS_RULE_ATOMS + NS_RULE_GUARDS) * count + predicates + 1);
+    int64_t atoms = count, guards = atoms + (int64_t)NS_RULE_ATOMS * count,
+            firsts = guards + (int64_t)NS_RULE_GUARDS * count;
+    for (int r = 0; r < count; r++) {
+        table[r] = rules[r].head;
+        table[firsts + rules[r].head + 1]++;
+        for (int64_t slot = 0; slot < NS_RULE_ATOMS; slot++)
+            table[atoms + slot * count + r] = rules[r].atoms[slot];
+        for (int64_t slot = 0; slot < NS_RULE_GUARDS; slot++)
+            table[guards + slot * count + r] = rules[r].guards[slot];
+    }
+    for (int p = 0; p < predicates; p++)
+        table[firsts + p + 1] += table[firsts + p];
+    const int32_t *device =
+        ns_device_copy(memory, table, (size_t)(firsts + predicates + 1) * sizeof *table);
+    free(table);
+    return (ns_rule_group){.heads = {count, predicates, device, device + firsts},
+                           .atoms = device + atoms,
+                           .guards = device + guards};
+}
+
+ns_rule_set ns_rule_set_new(ns_backend *backend, const ns_rule *rules, int count, int predicates)
+{
+    ns_rule_set set = {count, predicates, .memory = ns_device_arena(backend)};
+    for (int shape = 0, end = 0; shape < NS_RULE_SHAPES; shape++) {
+        int first = end;
+        while (end < count && rules[end].shape == shape)
+            end++;
+        set.groups[shape] = new_group(&set.memory, rules + first, end - first, predicates);
+        set.groups[shape].first = first;
+    }
+    return set;
+}
+
+void ns_rule_set_free(ns_rule_set *set)
+{
+    ns_arena_free(&set->memory);
+    *set = (ns_rule_set){0};
+}
+
+typedef struct {
+    ns_tensor *logits, *shares;
+} saved_choice;
+
+static void choice_backward(ns_tape *tape, const void *saved)
+{
+    const saved_choice *s = saved;
+    NS_LAUNCH(tape->backend, soft_choice_grad, ns_rows(s->logits), 1, ns_columns(s->logits),
+              .shares = s->shares->data, .grad = s->shares->grad, .logit_grad = s->logits->grad);
+}
+
+static ns_tensor *soft_choice(ns_tape *tape, ns_tensor *logits)
+{
+    if (!logits)
+        return NULL;
+    saved_choice s = {logits, ns_tape_tensor(tape, logits->shape, true)};
+    NS_LAUNCH(tape->backend, soft_choice, ns_rows(logits), 1, ns_columns(logits), logits->data,
+              .shares = s.shares->data);
+    ns_tape_record(tape, s.shares, choice_backward, &s, sizeof s);
+    ns_tape_touch(tape, logits);
+    return s.shares;
+}
+
+ns_rule_choices ns_choose_softly(ns_tape *tape, const ns_rule_choices *logits)
+{
+    ns_rule_choices shares;
+    for (int shape = 0; shape < NS_RULE_SHAPES; shape++) {
+        shares.atoms[shape] = soft_choice(tape, logits->atoms[shape]);
+        shares.guards[shape] = soft_choice(tape, logits->guards[shape]);
+    }
+    return shares;
+}
+
+typedef struct {
+    ns_scene_layout layout;
+    ns_tensor *truth, *table;
+} saved_table;
+
+static void table_backward(ns_tape *tape, const void *saved)
+{
+    const saved_table *s = saved;
+    float *grad = NS_TAPE_TAKE(tape, float, ns_shape_count(s->truth->shape));
+    NS_LAUNCH(tape->backend, atom_table_grad, s->layout.pairs, ns_columns(s->truth), s->layout,
+              ns_columns(s->truth), .truth = grad, .table = s->table->grad);
+    ns_tape_add_grad(tape, s->truth, grad);
+}
+
+static ns_tensor *atom_table(ns_tape *tape, const ns_scene_layout *layout, ns_tensor *truth,
+                             bool for_chains)
+{
+    int predicates = ns_columns(truth), atoms = 2 * predicates + 1;
+    saved_table s = {
+        *layout, truth,
+        ns_tape_tensor(tape, (ns_shape){2, {layout->pairs, atoms}}, truth->needs_grad)};
+    NS_LAUNCH(tape->backend, atom_table, layout->pairs, atoms, *layout, predicates, for_chains,
+              truth->data, s.table->data);
+    ns_tape_record(tape, s.table, table_backward, &s, sizeof s);
+    return s.table;
+}
+
+static ns_tensor *pick(ns_tape *tape, const ns_tensor *table, const int32_t *picks, int count)
+{
+    ns_tensor *picked = ns_tape_tensor(tape, (ns_shape){2, {ns_rows(table), count}}, false);
+    NS_LAUNCH(tape->backend, pick_columns, ns_rows(table), count, table->data, ns_columns(table),
+              picks, picked->data);
+    return picked;
+}
+
+typedef struct {
+    ns_bodies_args args;
+    ns_tensor *atoms, *guards, *bodies;
+} saved_bodies;
+
+static void bodies_backward(ns_tape *tape, const void *saved)
+{
+    const saved_bodies *s = saved;
+    ns_bodies_args args = s->args;
+    args.body_grad = s->bodies->grad;
+    args.atom_grad = NS_TAPE_TAKE(tape, float, ns_shape_count(s->atoms->shape));
+    args.guard_grad = NS_TAPE_TAKE(tape, float, ns_shape_count(s->guards->shape));
+    args.spare = NS_TAPE_TAKE(tape, float, ns_shape_count(s->bodies->shape));
+    tape->backend->bodies_grad(tape->backend, &args);
+    ns_tape_add_grad(tape, s->atoms, args.atom_grad);
+    ns_tape_add_grad(tape, s->guards, args.guard_grad);
+}
+
+static ns_tensor *bodies_of(ns_tape *tape, const ns_rule_module *module, ns_rule_shape shape,
+                            const ns_scene_layout *layout, ns_tensor *table, ns_tensor *classes)
+{
+    const ns_rule_group *group = &module->set->groups[shape];
+    const ns_rule_choices *shares = module->shares;
+    int count = group->heads.count, hops = ns_rule_guards(shape) - 1;
+    saved_bodies s = {.args = {*layout, count, hops, NS_EXISTS_MAXIMUM, .step = tape->step}};
+    if (shares) {
+        s.args.exists = module->literal_exists ? NS_EXISTS_LITERAL : NS_EXISTS_POWER;
+        s.atoms = ns_matmul(tape, table, shares->atoms[shape], true);
+        s.guards = ns_matmul(tape, classes, shares->guards[shape], true);
+    } else {
+        s.atoms = pick(tape, table, group->atoms, ns_rule_atoms(shape) * count);
+        s.guards = pick(tape, classes, group->guards, ns_rule_guards(shape) * count);
+    }
+    s.bodies = ns_tape_tensor(tape, (ns_shape){2, {layout->pairs, count}}, s.atoms->needs_grad);
+    s.args.atoms = s.atoms->data;
+    s.args.guards = s.guards->data;
+    s.args.bodies = s.bodies->data;
+    s.args.workspace = NS_TAPE_TAKE(tape, float, (hops - 1) * ns_shape_count(s.bodies->shape));
+    tape->backend->bodies(tape->backend, &s.args);
+    ns_tape_record(tape, s.bodies, bodies_backward, &s, sizeof s);
+    return s.bodies;
+}
+
+typedef struct {
+    const ns_rule_group *group;
+    ns_tensor *weights, *bodies, *sums;
+} saved_sum;
+
+static void sum_backward(ns_tape *tape, const void *saved)
+{
+    const saved_sum *s = saved;
+    ns_backend *backend = tape->backend;
+    const ns_rule_group *group = s->group;
+    int64_t pairs = ns_rows(s->bodies), count = ns_shape_count(s->bodies->shape);
+    float *body_grad = NS_TAPE_TAKE(tape, float, count), *terms = NS_TAPE_TAKE(tape, float, count);
+    NS_LAUNCH(backend, sum_rules_grad, pairs, group->heads.count, group->heads,
+              s->weights->data + group->first, s->bodies->data, s->sums->grad, body_grad, terms);
+    backend->column_sums(backend, terms, pairs, group->heads.count,
+                         s->weights->grad + group->first);
+    if (s->bodies->needs_grad)
+        ns_tape_add_grad(tape, s->bodies, body_grad);
+}
+
+static void add_to_sums(ns_tape *tape, saved_sum s)
+{
+    NS_LAUNCH(tape->backend, sum_rules, ns_rows(s.sums), ns_columns(s.sums), s.group->heads,
+              s.weights->data + s.group->first, s.bodies->data, .sums = s.sums->data);
+    ns_tape_record(tape, s.sums, sum_backward, &s, sizeof s);
+    ns_tape_touch(tape, s.weights);
+}
+
+ns_conclusions ns_apply_rules(ns_tape *tape, const ns_rule_module *module,
+                              const ns_scene_layout *layout, ns_tensor *truth, ns_tensor *classes)
+{
+    ns_conclusions out = {.sums = ns_tape_tensor(tape, truth->shape, true)};
+    tape->backend->fill(tape->backend, out.sums->data, 0,
+                        (size_t)ns_shape_count(truth->shape) * sizeof(float));
+    ns_tensor *tables[2] = {NULL};
+    for (ns_rule_shape shape = 0; shape < NS_RULE_SHAPES; shape++) {
+        const ns_rule_group *group = &module->set->groups[shape];
+        bool chain = shape != NS_PAIR_RULE;
+        if (group->heads.count == 0)
+            continue;
+        if (!tables[chain])
+            tables[chain] = atom_table(tape, layout, truth, chain);
+        out.bodies[shape] = bodies_of(tape, module, shape, layout, tables[chain], classes);
+        add_to_sums(tape, (saved_sum){group, module->weights, out.bodies[shape], out.sums});
+    }
+    return out;
+}
+
+void ns_sparsity_penalty(ns_tape *tape, const ns_rule_module *module, const float *scales)
+{
+    ns_backend *backend = tape->backend;
+    const ns_rule_set *set = module->set;
+    if (set->count == 0)
+        return;
+    float *loss = NS_TAPE_TAKE(tape, float, set->count);
+    for (const ns_rule_group *group = set->groups; group < set->groups + NS_RULE_SHAPES; group++) {
+        if (group->heads.count > 0)
+            NS_LAUNCH(backend, sparsity, 1, group->heads.count, tape->step, group->heads, scales,
+                      module->weights->data + group->first, loss + group->first,
+                      module->weights->grad + group->first);
+    }
+    backend->column_sums(backend, loss, set->count, 1, tape->meters + NS_METER_MAIN);
+}
+
+void ns_semantic_penalty(ns_tape *tape, const ns_rule_module *module, const ns_tensor *embeddings,
+                         float scale)
+{
+    ns_backend *backend = tape->backend;
+    int predicates = module->set->predicates;
+    float *gram = NS_TAPE_TAKE(tape, float, predicates *predicates);
+    backend->gemm(backend, &(ns_gemm_args){predicates, predicates, ns_columns(embeddings),
+                                           .transpose_b = true, .a = embeddings->data,
+                                           .b = embeddings->data, .c = gram});
+    for (ns_rule_shape shape = 0; shape < NS_RULE_SHAPES; shape++) {
+        ns_tensor *shares = module->shares->atoms[shape];
+        if (!shares)
+            continue;
+        ns_semantic_penalty_args args = {tape->step,           module->set->groups[shape].heads,
+                                         ns_rule_atoms(shape), scale,
+                                         shares->data,         .gram = gram};
+        int count = args.rules.count;
+        args.mixes = NS_TAPE_TAKE(tape, float, count *predicates);
+        args.overlaps = NS_TAPE_TAKE(tape, float, count *predicates);
+        args.loss = NS_TAPE_TAKE(tape, float, count);
+        args.share_grad = NS_TAPE_TAKE(tape, float, ns_shape_count(shares->shape));
+        backend->predicate_shares(backend, &args, count, predicates);
+        backend->gemm(backend, &(ns_gemm_args){count, predicates, predicates, .a = args.mixes,
+                                               .b = gram, .c = args.overlaps});
+        backend->semantic_penalty(backend, &args, count, 1);
+        ns_tape_add_loss(tape, NS_METER_MAIN, args.loss, count, shares, args.share_grad);
+    }
+}

@@ -1,0 +1,40 @@
+/* One line of a rule file, as it is typed: its words and their places, without their meaning. */
+#ifndef NS_NEURORULE_RULES_RULE_SYNTAX_H
+#define NS_NEURORULE_RULES_RULE_SYNTAX_H
+
+#include <stdbool.h>
+
+#include "core/error.h"
+
+#define NS_MOST_TYPED_ATOMS 32
+
+typedef struct {
+    const char *at; /* in the line */
+    int length;
+} ns_word;
+
+typedef struct {
+    const char *at;
+    char *name; /* without quotes and escapes */
+    int arity;  /* 1 or 2 */
+    ns_word variables[2];
+} ns_typed_atom;
+
+typedef struct {
+    const char *line;
+    float weight;
+    int count; /* the head and then the body; 0 on a line without a rule */
+    ns_typed_atom atoms[NS_MOST_TYPED_ATOMS];
+} ns_typed_rule;
+
+/* The line is UTF-8, and outlives the rule. Free the rule on failure too. */
+ns_status ns_typed_rule_parse(ns_typed_rule *rule, const char *line, ns_error *err);
+void ns_typed_rule_free(ns_typed_rule *rule);
+
+/* Puts "COLUMN: " before the message in err. Columns count characters from 1. */
+void ns_blame_column(const char *line, const char *at, ns_error *err);
+
+#define ns_fail_at(line, at, err, ...) \
+    (ns_error_set(err, __VA_ARGS__), ns_blame_column(line, at, err), NS_BAD_INPUT)
+
+#endif

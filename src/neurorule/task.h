@@ -1,0 +1,56 @@
+/* All that a NeuroRule config names, read and checked, with what training needs to know of it. */
+#ifndef NS_NEURORULE_TASK_H
+#define NS_NEURORULE_TASK_H
+
+#include "data/digest.h"
+#include "neurorule/model.h"
+#include "neurorule/rules/rule_text.h"
+#include "neurorule/settings.h"
+
+/* A training scene whose view has a relation; or with vision, an entity. */
+typedef struct {
+    int32_t scene, entities, triplets;
+} ns_scene_example;
+
+typedef struct {
+    const ns_config *config;
+    ns_scene_task task;
+    ns_scenes scenes;
+    ns_open_vocabulary open;
+    ns_written_rules written;
+    ns_scene_example *examples;
+    int64_t example_count;
+    int64_t pairs, triplets, *triplets_of;        /* in those views; the last by predicate */
+    int64_t self_relations, undetected_relations; /* which they lack, held-out names aside */
+    int32_t *mirror;                              /* as in ns_view; NULL without train.mirror */
+    int *learned_of;                              /* templates by head */
+    ns_model_sizes sizes;
+    bool sees;        /* it has vision */
+    ns_eye_sizes eye; /* once it is ready */
+    uint64_t weights_hash,
+        masks_hash; /* of vision.weights, and of the masks that only scores read */
+} ns_study;
+
+/* Collective. The config must outlive the study. Free it on failure too. */
+ns_status ns_study_load(ns_study *study, const ns_config *config, ns_comm *host, ns_error *err);
+void ns_study_free(ns_study *study);
+
+/* Collective. Before training: checks the pretrained weights, and sizes the eye. */
+ns_status ns_study_ready(ns_study *study, ns_comm *host, ns_error *err);
+
+/* Collective, and part of loading. A file that cannot be read is left for its reader to report. */
+void ns_study_hash_files(ns_study *study, ns_comm *host);
+
+/* Of all that training reads but pretrained weights; in the first edition, also but pictures. */
+uint64_t ns_study_fingerprint(const ns_study *study);
+
+/* Not collective. The same with and without ns_study_ready. The caller frees `contents`. */
+ns_data_digest ns_study_digest(const ns_study *study);
+
+/* The templates of this head and shape that choose their own bodies. */
+int ns_study_learned(const ns_study *study, int head, ns_rule_shape shape);
+
+/* What training sees of an example. */
+void ns_study_view(const ns_study *study, int64_t example, ns_view *view);
+
+#endif

@@ -1,0 +1,301 @@
+#include "neurorule/trainer.h"
+
+#include "core/log.h"
+#include "core/memory.h"
+#include "core/text.h"
+#include "neurorule/forward.h"
+#include "neurorule/init.h"
+#include "neurorule/rules/hardening.h"
+#include "neurorule/rules/support.h"
+#include "neurorule/scene_ops.h"
+#include "neurorule/validation.h"
+#include "neurorule/vision/vision_trainer.h"
+
+#define JOB_NAME "model"
+
+/* Chaining costs as much as mixing the atoms when a scene has about so many entities. */
+#define BALANCE_POINT 90
+
+/* In the joint phase, the penalty starts and reaches its weight after these shares of the steps. */
+#define PENALTY_FROM 0.2
+#define PENALTY_FULL 0.4
+
+enum { PERCEPTION, JOINT, REFINE, HARDENED, PHASES };
+
+typedef struct {
+    const ns_study *study;
+    ns_scene_model *model;
+    ns_comm *host;
+    ns_phase phases[PHASES];
+    int64_t ends[PHASES]; /* as first planned, so a run that is given more epochs keeps its past */
+    int phase;
+    ns_view *views;
+    int32_t *examples;
+    const float *class_weights, *sparsity_scales; /* device, [P] */
+    ns_arena memory;
+    /* With vision. */
+    ns_watcher watcher;
+    int64_t entities; /* in the global batch */
+    ns_sightings sightings;
+    ns_status validated; /* a validation has no way to fail, so the next step does */
+    ns_error why_not;
+} teacher;
+
+static ns_model_part rules_in(int phase)
+{
+    return phase == PERCEPTION ? NS_PERCEPTION : phase == HARDENED ? NS_HARD_RULES : NS_SOFT_RULES;
+}
+
+/* How far a step is through the joint phase, from 0 to below 1. */
+static double joint_progress(const teacher *t, int64_t step)
+{
+    int64_t begin = t->phases[PERCEPTION].end_step;
+    return (double)(step - begin) / (double)(t->phases[JOINT].end_step - begin);
+}
+
+static void plan_step(void *self, ns_step_plan *plan)
+{
+    teacher *t = self;
+    const ns_config *config = t->study->config;
+    int64_t triplets = 0;
+    t->entities = 0;
+    for (int i = 0; i < plan->global_count; i++) {
+        triplets += t->study->examples[plan->global_examples[i]].triplets;
+        t->entities += t->study->examples[plan->global_examples[i]].entities;
+    }
+    plan->state.mean_scale = 1.0f / (float)NS_MAX(triplets, 1);
+    plan->state.entity_scale = 1.0f / (float)t->entities;
+
+    if (t->phase == PERCEPTION)
+        return;
+    double joint = t->phase == JOINT ? joint_progress(t, plan->step) : 1;
+    double first = ns_config_real(config, "rules.first_temperature");
+    double last = ns_config_real(config, "rules.last_temperature");
+    plan->state.temperature = t->phase == HARDENED ? 0 : (float)(first * pow(last / first, joint));
+    if (t->host->rank == 0)
+        plan->state.penalty_scale =
+            (float)ns_config_real(config, "loss.penalty") *
+            ns_clamp((float)((joint - PENALTY_FROM) / (PENALTY_FULL - PENALTY_FROM)), 0, 1);
+}
+
+static ns_scene_batch load(teacher *t, ns_tape *tape, const ns_batch *batch)
+{
+    const ns_study *study = t->study;
+    ns_tape_charge(tape, NS_TIME_DATA);
+    bool watches = study->sees && t->phase <= JOINT, remembers = study->sees && !watches;
+    int count = 0;
+    for (int row = 0; row < batch->rows; row++) {
+        if (batch->host_examples[row] == NS_PADDING)
+            continue;
+        t->examples[count] = batch->host_examples[row];
+        ns_study_view(study, batch->host_examples[row], &t->views[count]);
+        uint64_t coin = ns_subkey(ns_subkey(batch->plan->state.key, NS_FOR_DATA),
+                                  (uint64_t)batch->host_examples[row]);
+        if (remembers)
+            ns_recall_features(&t->watcher, batch->host_examples[row], &t->views[count]);
+        t->views[count++].mirror = coin & 1 && !remembers ? study->mirror : NULL;
+    }
+    ns_scene_batch scenes =
+        ns_load_scenes(tape, t->views, count, watches ? (ns_given_sizes){0} : study->sizes.given);
+    ns_label_scenes(tape, &scenes, t->views, count, study->sizes.predicates,
+                    ns_config_bool(study->config, "loss.negatives") ? NS_ABSENT : NS_IGNORED);
+    ns_key_pairs(tape, &scenes, t->views, count, t->examples, batch->plan->state.key);
+    ns_tape_charge(tape, NS_TIME_COMPUTE);
+    if (watches) {
+        ns_tensor *parts[] = {scenes.entities,
+                              ns_watch(&t->watcher, tape, batch, t->views, count, t->entities)};
+        scenes.entities = ns_join_columns(tape, parts, 2);
+    }
+    return scenes;
+}
+
+static void judge(const teacher *t, ns_tape *tape, const ns_scene_batch *scenes, ns_tensor *logits)
+{
+    float choice = (float)ns_config_real(t->study->config, "loss.choice");
+    ns_relation_loss(tape, logits, scenes->labels, t->class_weights);
+    if (choice > 0)
+        ns_choice_loss(tape, logits, scenes->labels, t->class_weights, choice);
+}
+
+/* BCE(z) + BCE(ρ) + BCE(y) + λ′ (Ω_sparse + Ω_sem) + segmentation, without what the phase cannot
+ * change. */
+static void loss(void *self, ns_tape *tape, const ns_batch *batch)
+{
+    teacher *t = self;
+    ns_scene_batch scenes = load(t, tape, batch);
+    ns_pass pass = {rules_in(t->phase), .frozen = t->phase >= REFINE,
+                    .classify = t->study->task == NS_SGCLS};
+    ns_thoughts thoughts = ns_model_forward(t->model, tape, &scenes, pass);
+    if (!pass.frozen)
+        judge(t, tape, &scenes, thoughts.perceived);
+    if (!pass.frozen && pass.classify)
+        ns_class_loss(tape, thoughts.log_q, scenes.classes);
+    if (t->phase == PERCEPTION)
+        return;
+    judge(t, tape, &scenes, thoughts.concluded);
+    judge(t, tape, &scenes, thoughts.fused);
+    if (batch->piece > 0)
+        return;
+    ns_sparsity_penalty(tape, &thoughts.module, t->sparsity_scales);
+    float semantic = (float)ns_config_real(t->study->config, "loss.semantic");
+    if (t->phase != HARDENED && semantic > 0)
+        ns_semantic_penalty(tape, &thoughts.module, thoughts.embeddings,
+                            semantic / (float)t->model->templates);
+}
+
+static void enter(void *self, int phase, bool resumed)
+{
+    teacher *t = self;
+    t->phase = phase;
+    if (phase == HARDENED && resumed)
+        ns_model_index_rules(t->model, &t->model->hard);
+    if (phase == HARDENED && !resumed) {
+        ns_harden(t->model);
+        ns_log("hardened: %s from %s", ns_plural(t->model->hard.set.count, "distinct rule").text,
+               ns_plural(t->model->templates, "template").text);
+    }
+}
+
+static ns_validation validate(void *self)
+{
+    teacher *t = self;
+    ns_validation result;
+    t->validated =
+        ns_validate_scenes(&result, t->model, &t->study->scenes, t->host, rules_in(t->phase),
+                           t->phase > JOINT ? &t->sightings : NULL, &t->why_not);
+    return t->validated == NS_OK ? result : (ns_validation){.accuracy = NAN, .loss = NAN};
+}
+
+static ns_status supply(void *self, const int32_t *shard, const int32_t *next, int rows,
+                        ns_error *err)
+{
+    teacher *t = self;
+    if (t->validated != NS_OK)
+        return ns_fail(err, t->validated, "%s", t->why_not.message);
+    return t->phase <= JOINT ? ns_watcher_fetch(&t->watcher, shard, next, rows, err)
+                             : ns_watcher_freeze(&t->watcher, err);
+}
+
+static void plan_phases(teacher *t, int64_t steps, ns_checkpoint *checkpoint)
+{
+    static const char *const names[PHASES] = {"perceive", "joint", "refine", "hardened"};
+    const ns_config *config = t->study->config;
+    double hardened = ns_config_real(config, "phases.hardened");
+    double shares[PHASES] = {ns_config_real(config, "phases.perception"),
+                             1 - hardened - ns_config_real(config, "phases.refine"), 1 - hardened,
+                             1};
+    for (int phase = 0; phase < PHASES; phase++)
+        t->ends[phase] =
+            NS_MAX(llround(shares[phase] * (double)steps), phase > 0 ? t->ends[phase - 1] : 0);
+    ns_checkpoint_track(checkpoint, JOB_NAME, "phase_ends", NS_ON_HOST, NS_I64, PHASES, t->ends);
+
+    ns_optimizer_settings optimizer = ns_optimizer_settings_from(config);
+    float rule_scale = (float)ns_config_real(config, "rules.rate") / optimizer.rate;
+    for (int phase = 0; phase < PHASES; phase++) {
+        optimizer.group_count = 0;
+        if (phase <= JOINT)
+            optimizer.groups[optimizer.group_count++] = ns_model_group(t->model, NS_PERCEPTION, 1);
+        if (phase >= JOINT)
+            optimizer.groups[optimizer.group_count++] =
+                ns_model_group(t->model, rules_in(phase), rule_scale);
+        t->phases[phase] =
+            (ns_phase){.name = names[phase],
+                       .end_step = phase == HARDENED ? steps : NS_MIN(t->ends[phase], steps),
+                       .optimizer = optimizer,
+                       .restarts = true,
+                       .patient = phase == JOINT,
+                       .judged_alone = true,
+                       .plan = plan_step,
+                       .loss = loss};
+    }
+    /* One cosine spans the first two phases, and each later one has its own. */
+    for (int phase = 0; phase < PHASES; phase++) {
+        int64_t begin = phase > 0 ? t->phases[phase - 1].end_step : 0;
+        t->phases[phase].span =
+            (ns_schedule_span){.cosine_begin = phase <= JOINT ? 0 : begin,
+                               .cosine_end = t->phases[NS_MAX(phase, JOINT)].end_step,
+                               .warm_up_begin = begin,
+                               .skips_warm_up = phase > JOINT};
+    }
+}
+
+/* A written rule for a held-out predicate has no data to keep its weight up. */
+static void weigh_predicates(teacher *t)
+{
+    const ns_study *study = t->study;
+    const ns_config *config = study->config;
+    int predicates = study->sizes.predicates;
+    double most = 0, cap = ns_config_bool(config, "loss.class_weights")
+                               ? ns_config_real(config, "loss.max_class_weight")
+                               : 1;
+    float sparsity =
+        ns_config_choice(config, "loss.sparsity") == 1 ? 1 : 1 / (float)t->model->templates;
+    float *values = NS_NEW(float, 2 * (int64_t)predicates);
+    for (int p = 0; p < predicates; p++)
+        most = fmax(most, (double)study->triplets_of[p]);
+    for (int p = 0; p < predicates; p++) {
+        values[p] = (float)fmin(cap, sqrt(most / fmax((double)study->triplets_of[p], 1)));
+        values[predicates + p] = ns_is_held_out(study->open.predicates.held_out, p) ? 0 : sparsity;
+    }
+    t->class_weights = ns_device_copy(&t->memory, values, 2 * (size_t)predicates * sizeof *values);
+    t->sparsity_scales = t->class_weights + predicates;
+    free(values);
+}
+
+static float *scene_costs(const ns_study *study)
+{
+    float *costs = NS_NEW(float, study->example_count);
+    for (int64_t i = 0; i < study->example_count; i++) {
+        float n = (float)study->examples[i].entities;
+        costs[i] = n * n * (n + BALANCE_POINT);
+    }
+    return costs;
+}
+
+ns_status ns_train_scene_model(ns_scene_model *model, const ns_study *study, ns_run *run,
+                               ns_job_result *result, ns_error *err)
+{
+    const ns_context *context = run->context;
+    uint64_t key = ns_subkey((uint64_t)ns_config_int(study->config, "seed"), NS_FOR_SCENE_MODEL);
+    ns_model_start(model, study, context->backend, key);
+    if (model->eye)
+        NS_TRY(ns_comm_agree(context->host,
+                             ns_segmenter_start(model->eye->segmenter,
+                                                ns_config_text(study->config, "vision.weights"),
+                                                study->scenes.vocabulary.classes.names, err),
+                             err));
+    teacher t = {study, model, context->host, .memory = ns_device_arena(context->backend),
+                 .watcher = {study, model->eye, .host = context->host}};
+    float *costs = scene_costs(study);
+    ns_job job = {.name = JOB_NAME,
+                  .settings = ns_loop_settings_from(study->config),
+                  .examples = study->example_count,
+                  .pictures_per_example = 1,
+                  .costs = costs,
+                  .key = key,
+                  .params = &model->params,
+                  .phases = t.phases,
+                  .self = &t,
+                  .supply = study->sees ? supply : NULL,
+                  .enter = enter,
+                  .validate = study->scenes.counts[NS_VALIDATION] > 0 ? validate : NULL};
+    t.views = NS_NEW(ns_view, NS_MIN(job.settings.batch, job.examples));
+    t.examples = NS_NEW(int32_t, NS_MIN(job.settings.batch, job.examples));
+    plan_phases(&t, ns_job_steps(&job), run->checkpoint);
+    weigh_predicates(&t);
+
+    ns_status status = ns_train(&job, run, result, err);
+    if (status == NS_OK) {
+        if (t.phase != HARDENED)
+            enter(&t, HARDENED, false);
+        ns_finish_rules(model);
+        status = ns_measure_support(model, &study->scenes, context->host, err);
+    }
+    ns_watcher_free(&t.watcher);
+    ns_sightings_free(&t.sightings);
+    free(t.views);
+    free(t.examples);
+    free(costs);
+    ns_arena_free(&t.memory);
+    return status;
+}

@@ -1,0 +1,28 @@
+/* How names that training has not seen borrow from those that it has. */
+#ifndef NS_NEURORULE_ZERO_SHOT_TRANSFER_H
+#define NS_NEURORULE_ZERO_SHOT_TRANSFER_H
+
+#include "neurorule/eval/frequency.h"
+#include "neurorule/open_vocabulary.h"
+#include "neurorule/rules/rule.h"
+#include "tensor/tape.h"
+
+/* Where nothing of a kind is held out, its arrays are NULL. Start from {0}. */
+typedef struct {
+    ns_held_out held_out;
+    ns_tensor class_bias; /* [C]: it rules the held-out classes out */
+    ns_tensor guards;     /* [C + 1][C + 1]: how far each class answers to each guard */
+    float *likeness;      /* host, [P][P], from ns_borrowing_shares */
+    float *rule_shares;   /* host: the same, but a head with rules of its own keeps to those */
+    ns_tensor rules;      /* rule_shares on the device */
+    ns_arena memory;
+} ns_borrowing;
+
+ns_borrowing ns_borrowing_new(ns_backend *backend, const ns_open_vocabulary *open, int classes,
+                              int predicates, const ns_rule *templates, int count);
+void ns_borrowing_free(ns_borrowing *borrowing);
+
+/* In values[rows][predicates], a held-out predicate takes the mean over those that it resembles. */
+void ns_borrow_values(const ns_borrowing *borrowing, float *values, int rows, int predicates);
+
+#endif

@@ -1,0 +1,114 @@
+#include "selftest/synthetic.h"
+
+#include "core/memory.h"
+#include "logic/labels.h"
+#include "logic/mdd/worlds.h"
+
+#define PROXY_SPREAD 3
+
+ns_status ns_synthetic_preset(ns_config *config, ns_error *err)
+{
+    NS_TRY(ns_config_set(config, "data.dir=.", err));
+    NS_TRY(ns_config_set(config, "knowledge.concepts.digit=5", err));
+    return ns_config_set(config, "knowledge.label=digit[0] + digit[1]", err);
+}
+
+void ns_random_distributions(ns_random *random, float spread, float *rows, int64_t count, int size,
+                             int stride)
+{
+    for (int64_t at = 0; at < count; at++) {
+        float *row = rows + at * stride, total = 0;
+        for (int i = 0; i < size; i++)
+            total += row[i] = expf(spread * ns_random_normal(random));
+        for (int i = 0; i < size; i++)
+            row[i] /= total;
+    }
+}
+
+static ns_pictures draw_pictures(int64_t count, ns_synthetic_size size, ns_random *random)
+{
+    ns_pictures pictures = {count, size.height, size.width, size.channels,
+                            .features = size.features};
+    void *values = pictures.pixels = ns_alloc(count, ns_picture_bytes(&pictures));
+    for (int64_t at = 0; at < count * ns_picture_size(&pictures); at++) {
+        if (size.features)
+            ((float *)values)[at] = ns_random_normal(random);
+        else
+            pictures.pixels[at] = (uint8_t)ns_random_below(random, 256);
+    }
+    return pictures;
+}
+
+/* Each example is a random path through the diagram. */
+static void draw_split(ns_synthetic *made, ns_synthetic_size size, ns_random *random)
+{
+    const ns_knowledge *knowledge = &made->task.knowledge;
+    const ns_diagram *diagram = &knowledge->diagram;
+    int objects = knowledge->vocabulary.objects, concepts = knowledge->vocabulary.concepts;
+    int64_t count = size.examples * objects;
+    ns_split *split = &made->task.dataset.splits[NS_TRAIN];
+    *split = (ns_split){size.examples, NS_NEW(int32_t, count),
+                        ns_alloc(size.examples * diagram->label_size, sizeof(int32_t)),
+                        .pictures = draw_pictures(count, size, random)};
+    ns_permutation(split->picture_of, count, random->key);
+    made->assignments = NS_NEW(int32_t, count * concepts);
+    for (int64_t example = 0; example < size.examples; example++) {
+        int32_t *label = split->labels + example * diagram->label_size;
+        ns_draw_world(diagram, random, made->assignments + example * diagram->slots, label);
+        for (int object = ns_label_objects(knowledge, label); object < objects; object++)
+            split->picture_of[example * objects + object] = NS_PADDING;
+    }
+    split->given = size.given > 0 ? NS_NEW(int32_t, count * concepts) : NULL;
+    for (int64_t at = 0; split->given && at < count * concepts; at++)
+        split->given[at] = at < size.given * concepts
+                               ? ns_random_below(random, knowledge->vocabulary.sizes[at % concepts])
+                               : NS_UNKNOWN;
+}
+
+static ns_proxy draw_proxy(int64_t pictures, int clusters, ns_random *random)
+{
+    ns_proxy proxy = {clusters, pictures, ns_alloc(pictures * clusters, sizeof(float)),
+                      .weights = NS_NEW(float, clusters)};
+    ns_random_distributions(random, PROXY_SPREAD, proxy.responsibilities, pictures, clusters,
+                            clusters);
+    ns_random_distributions(random, PROXY_SPREAD, proxy.weights, 1, clusters, clusters);
+    return proxy;
+}
+
+ns_status ns_synthetic_make(ns_synthetic *made, const ns_config *config, ns_synthetic_size size,
+                            ns_backend *backend, ns_random *random, ns_error *err)
+{
+    *made = (ns_synthetic){0};
+    ns_task *task = &made->task;
+    NS_TRY(ns_knowledge_from_config(&task->knowledge, config, err));
+    draw_split(made, size, random);
+    const ns_pictures *pictures = &task->dataset.splits[NS_TRAIN].pictures;
+    const ns_vocabulary *vocabulary = &task->knowledge.vocabulary;
+    NS_TRY(ns_classifier_declare(&task->classifier, config, pictures, &task->knowledge, err));
+    NS_TRY(ns_proxy_check(config, &(ns_proxy_source){0, vocabulary->sizes[0], .pictures = pictures},
+                          err));
+    ns_params_build(&task->classifier.net.params, backend, random->key);
+    made->proxies = NS_NEW(ns_proxy, vocabulary->concepts);
+    for (int c = 0; c < vocabulary->concepts; c++)
+        made->proxies[c] = draw_proxy(pictures->count, vocabulary->sizes[c], random);
+    return NS_OK;
+}
+
+void ns_synthetic_free(ns_synthetic *made)
+{
+    free(made->assignments);
+    for (int c = 0; made->proxies && c < made->task.knowledge.vocabulary.concepts; c++)
+        ns_proxy_free(&made->proxies[c]);
+    free(made->proxies);
+    ns_task_free(&made->task);
+}
+
+ns_lesson ns_synthetic_lesson(ns_synthetic *made, const ns_config *config)
+{
+    return (ns_lesson){.config = config,
+                       .knowledge = &made->task.knowledge,
+                       .train = &made->task.dataset.splits[NS_TRAIN],
+                       .classifier = &made->task.classifier,
+                       .egp_share = 1,
+                       .proxies = made->proxies};
+}

@@ -1,0 +1,32 @@
+/* A frozen backbone as a feature extractor. */
+#ifndef NS_VISION_BACKBONES_FROZEN_BACKBONE_H
+#define NS_VISION_BACKBONES_FROZEN_BACKBONE_H
+
+#include "comm/comm.h"
+#include "core/config.h"
+#include "data/images/dataset.h"
+#include "vision/backbones/backbone.h"
+
+/* {0} is closed. */
+typedef struct {
+    ns_params params; /* without gradients */
+    ns_backbone backbone;
+} ns_extractor;
+
+/* Replaces what it held. Its weights are 0 until ns_backbone_load or ns_params_load fills them. */
+void ns_extractor_open(ns_extractor *extractor, const ns_backbone_spec *spec, ns_extent size,
+                       ns_backend *backend);
+void ns_extractor_close(ns_extractor *extractor);
+
+/* Collective. The pictures' features, without the cache. The caller frees them. */
+ns_pictures ns_extract(const ns_extractor *extractor, const ns_context *context,
+                       const ns_pictures *pictures);
+
+/* Collective. Sets the features of splits[count], whose pictures have one shape. What data.cache
+ * lacks is computed once, shared among the ranks, and added there as it comes. NS_STOPPED after a
+ * request to stop, or once the job has run for a budget above 0. */
+ns_status ns_extract_splits(const ns_extractor *extractor, const ns_context *context,
+                            const ns_config *config, double budget_seconds, ns_split *splits,
+                            int count, ns_error *err);
+
+#endif

@@ -1,0 +1,37 @@
+/* ResNet (He et al., CVPR 2016) without its classifier. It is always pretrained, and its batch
+ * norms keep their statistics, so they are folded into the convolutions. */
+#ifndef NS_VISION_BACKBONES_RESNET_H
+#define NS_VISION_BACKBONES_RESNET_H
+
+#include "nn/layers.h"
+
+typedef enum { NS_NO_RESNET, NS_RESNET_18, NS_RESNET_50 } ns_resnet_kind;
+#define NS_RESNET_NAMES "none, resnet18, resnet50"
+
+#define NS_RESNET_BLOCKS 16
+
+typedef struct {
+    int stage, place, stride;
+    ns_dense convs[3], shortcut; /* the third and the shortcut may have no weight */
+} ns_resnet_block;
+
+typedef struct {
+    ns_resnet_kind kind;
+    ns_dense stem;
+    ns_resnet_block blocks[NS_RESNET_BLOCKS];
+    int block_count, features;
+} ns_resnet;
+
+ns_resnet ns_resnet_declare(ns_params *params, ns_resnet_kind kind);
+
+/* The kind in a folder of transformers or timm. */
+ns_status ns_resnet_identify(ns_resnet_kind *kind, const char *folder, ns_error *err);
+
+/* Fills the built parameters from such a folder. Without a back end it only checks the folder. */
+ns_status ns_resnet_load(const ns_resnet *net, ns_backend *backend, const char *folder,
+                         ns_error *err);
+
+/* [pictures][features], from standardised RGB pictures. */
+ns_tensor *ns_resnet_features(const ns_resnet *net, ns_tape *tape, ns_tensor *pictures);
+
+#endif

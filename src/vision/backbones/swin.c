@@ -1,0 +1,213 @@
+#include "vision/backbones/swin.h"
+
+#include "core/memory.h"
+#include "tensor/attention.h"
+#include "tensor/block.h"
+
+#define MLP_RATIO 4
+
+/* A bias on the keys would add the same to all of a query's scores, so there is none. */
+static ns_swin_block declare_block(const ns_scope *scope, int width, int heads, int window)
+{
+    ns_swin_block b = {.attention_norm = ns_declare_norm(scope, "layernorm_before", width)};
+    b.query = ns_declare_linear(scope, "attention.self.query", width, width, NS_PLAIN_LAYER);
+    b.key = ns_declare_linear(scope, "attention.self.key", width, width, NS_NO_BIAS);
+    b.value = ns_declare_linear(scope, "attention.self.value", width, width, NS_PLAIN_LAYER);
+    b.offsets = ns_declare(scope, "attention.self.relative_position_bias_table",
+                           (ns_shape){2, {(2 * window - 1) * (2 * window - 1), heads}}, 0);
+    b.output = ns_declare_linear(scope, "attention.output.dense", width, width, NS_PLAIN_LAYER);
+    b.mlp_norm = ns_declare_norm(scope, "layernorm_after", width);
+    b.widen =
+        ns_declare_linear(scope, "intermediate.dense", MLP_RATIO * width, width, NS_PLAIN_LAYER);
+    b.narrow = ns_declare_linear(scope, "output.dense", width, MLP_RATIO * width, NS_PLAIN_LAYER);
+    return b;
+}
+
+void ns_swin_declare(ns_swin *swin, const ns_scope *scope, ns_swin_sizes sizes,
+                     ns_swin_output output)
+{
+    swin->output = output;
+    swin->sizes = sizes;
+    swin->patches = ns_declare_conv(scope, "embeddings.patch_embeddings.projection", sizes.width,
+                                    sizes.patch, 3, NS_PLAIN_LAYER);
+    swin->patch_norm = ns_declare_norm(scope, "embeddings.norm", sizes.width);
+    for (int s = 0; s < NS_STAGES; s++) {
+        ns_swin_stage *stage = &swin->stages[s];
+        int width = sizes.width << s;
+        ns_scope own = ns_within(scope, "encoder.layers.%d", s);
+        for (int b = 0; b < sizes.depths[s]; b++) {
+            ns_scope block = ns_within(&own, "blocks.%d", b);
+            stage->blocks[b] = declare_block(&block, width, sizes.heads[s], sizes.window);
+        }
+        char name[64];
+        snprintf(name, sizeof name, "hidden_states_norms.stage%d", s + 1);
+        if (output == NS_SWIN_MAPS || s + 1 == NS_STAGES)
+            stage->output_norm =
+                ns_declare_norm(scope, output == NS_SWIN_MAPS ? name : "layernorm", width);
+        if (s + 1 == NS_STAGES)
+            break;
+        stage->merge_norm = ns_declare_norm(&own, "downsample.norm", 4 * width);
+        stage->merge =
+            ns_declare_linear(&own, "downsample.reduction", 2 * width, 4 * width, NS_NO_BIAS);
+    }
+}
+
+/* Tokens in the order of square windows, over pictures that are padded and then rolled. */
+typedef struct {
+    ns_row_map gather, spread;
+    int count;              /* of windows in a picture */
+    const int32_t *regions; /* NULL without a shift */
+} windows;
+
+/* With `by_columns`, a window's tokens run downwards first. */
+static windows cut_windows(ns_tape *tape, int pictures, ns_extent size, int side, int shift,
+                           bool by_columns)
+{
+    int across = (int)ns_ceil_div(size.width, side), down = (int)ns_ceil_div(size.height, side);
+    int height = down * side, width = across * side, area = height * width,
+        pixels = size.height * size.width;
+    int32_t *sources = NS_TAPE_HOST(tape, int32_t, pictures * area),
+            *targets = NS_TAPE_HOST(tape, int32_t, pictures * pixels);
+    int32_t *regions = NS_TAPE_HOST(tape, int32_t, area);
+    for (int at = 0; at < area; at++) {
+        int window = at / (side * side), slow = at / side % side, fast = at % side;
+        int y = window / across * side + (by_columns ? fast : slow),
+            x = window % across * side + (by_columns ? slow : fast);
+        regions[at] = 3 * ((y >= height - side) + (y >= height - shift)) + (x >= width - side) +
+                      (x >= width - shift);
+        y = (y + shift) % height;
+        x = (x + shift) % width;
+        for (int picture = 0; picture < pictures; picture++) {
+            int token = y < size.height && x < size.width ? picture * pixels + y * size.width + x
+                                                          : NS_PADDING;
+            sources[picture * area + at] = token;
+            if (token != NS_PADDING)
+                targets[token] = picture * area + at;
+        }
+    }
+    windows w = {
+        .count = across * down,
+        .gather = {pictures * area, .sources = NS_TAPE_UPLOAD(tape, sources, pictures * area)}};
+    w.gather.targets = NS_TAPE_UPLOAD(tape, targets, pictures * pixels);
+    w.spread = (ns_row_map){pictures * pixels, w.gather.targets, w.gather.sources};
+    w.regions = shift > 0 ? NS_TAPE_UPLOAD(tape, regions, area) : NULL;
+    return w;
+}
+
+typedef struct {
+    const ns_swin_block *block;
+    windows windows;
+    int pictures, side;
+    const float *kept; /* each picture's factor on the attention, or NULL */
+} block_run;
+
+/* Padding is attended, and its value is the bias. Since the weights sum to 1, that can be added
+ * afterwards, and no layer needs to run on the padding. */
+static ns_tensor *attend(ns_tape *tape, ns_tensor *const *inputs, const void *self)
+{
+    const block_run *run = self;
+    const ns_swin_block *b = run->block;
+    const windows *w = &run->windows;
+    ns_tensor *x = ns_normalise(tape, b->attention_norm, inputs[0]);
+    ns_tensor *q = ns_spread_rows(tape, ns_apply(tape, b->query, x), w->gather);
+    ns_tensor *k = ns_spread_rows(tape, ns_apply(tape, b->key, x), w->gather);
+    ns_tensor *v = ns_spread_rows(tape, ns_linear(tape, x, b->value.weight, NULL), w->gather);
+    ns_attention_plan plan = {run->pictures * w->count, ns_columns(b->offsets),
+                              ns_offset_bias(tape, b->offsets, run->side), .regions = w->regions,
+                              .windows = w->count};
+    x = ns_spread_rows(tape, ns_attention(tape, q, k, v, plan), w->spread);
+    x = ns_apply(tape, b->output, ns_add_bias(tape, x, b->value.bias));
+    return ns_add(tape, run->kept ? ns_scale_runs(tape, x, run->kept, run->pictures) : x,
+                  inputs[0]);
+}
+
+static ns_tensor *transform(ns_tape *tape, ns_tensor *const *inputs, const void *self)
+{
+    const ns_swin_block *b = self;
+    ns_tensor *x = ns_apply(tape, b->widen, ns_normalise(tape, b->mlp_norm, inputs[0]));
+    return ns_add(tape, ns_apply(tape, b->narrow, ns_gelu(tape, x)), inputs[0]);
+}
+
+/* Stochastic depth, whose chance rises from 0 in the first block. */
+static const float *draw_kept(const ns_swin *swin, ns_tape *tape, const ns_showing *showing,
+                              int block)
+{
+    const int32_t *depths = swin->sizes.depths;
+    float chance = showing->drop_path * (float)block /
+                   (float)(depths[0] + depths[1] + depths[2] + depths[3] - 1);
+    if (chance == 0 || !showing->keys)
+        return NULL;
+    float *factors = NS_TAPE_HOST(tape, float, showing->count);
+    for (int n = 0; n < showing->count; n++) {
+        float draw = ns_keyed_unit(ns_subkey(showing->keys[n], NS_FOR_DROPOUT), (uint32_t)block);
+        factors[n] = draw < chance ? 0 : 1 / (1 - chance);
+    }
+    return NS_TAPE_UPLOAD(tape, factors, showing->count);
+}
+
+ns_extent ns_swin_padded(const ns_swin *swin, ns_extent size)
+{
+    int patch = swin->sizes.patch;
+    return (ns_extent){(int)ns_ceil_div(size.height, patch) * patch,
+                       (int)ns_ceil_div(size.width, patch) * patch};
+}
+
+static ns_tensor *merge(const ns_swin_stage *stage, ns_tape *tape, ns_tensor *x, int pictures,
+                        ns_extent *size)
+{
+    x = ns_spread_rows(tape, x, cut_windows(tape, pictures, *size, 2, 0, true).gather);
+    x = ns_reshape(tape, x, (ns_shape){2, {ns_rows(x) / 4, 4 * ns_columns(x)}});
+    *size = (ns_extent){(size->height + 1) / 2, (size->width + 1) / 2};
+    return ns_apply(tape, stage->merge, ns_normalise(tape, stage->merge_norm, x));
+}
+
+/* Of the showing it reads how to run. A stage without an output norm gives no map. */
+static void run_stages(const ns_swin *swin, ns_tape *tape, ns_tensor *x, const ns_showing *showing,
+                       ns_tensor *maps[NS_STAGES])
+{
+    x = ns_convolve(tape, swin->patches, x, swin->sizes.patch, 0);
+    ns_extent size = ns_extent_of(x);
+    x = ns_normalise(tape, swin->patch_norm, ns_as_tokens(tape, x));
+    int pictures = showing->count;
+    for (int s = 0, done = 0; s < NS_STAGES; s++) {
+        const ns_swin_stage *stage = &swin->stages[s];
+        int shorter = NS_MIN(size.height, size.width);
+        bool covers = swin->output == NS_SWIN_POOLED && shorter <= swin->sizes.window;
+        int side = covers ? shorter : swin->sizes.window, shift = covers ? 0 : side / 2;
+        windows cuts[2];
+        for (int b = 0; b < swin->sizes.depths[s]; b++) {
+            if (b < 2)
+                cuts[b] = cut_windows(tape, pictures, size, side, b * shift, false);
+            block_run *run = NS_TAPE_HOST(tape, block_run, 1);
+            *run = (block_run){&stage->blocks[b], cuts[b % 2], pictures, side,
+                               draw_kept(swin, tape, showing, done++)};
+            x = ns_run_block(tape, (ns_block){attend, run, {x}, showing->recompute});
+            x = ns_run_block(tape, (ns_block){transform, run->block, {x}, showing->recompute});
+        }
+        if (swin->output == NS_SWIN_MAPS || s + 1 == NS_STAGES)
+            maps[s] = ns_as_pictures(tape, ns_normalise(tape, stage->output_norm, x), size);
+        if (s + 1 < NS_STAGES)
+            x = merge(stage, tape, x, pictures, &size);
+    }
+}
+
+void ns_swin_forward(const ns_swin *swin, ns_tape *tape, const ns_showing *showing,
+                     ns_tensor *maps[NS_STAGES])
+{
+    ns_extent from = showing->size, padded = ns_swin_padded(swin, from);
+    const uint8_t *bytes = NS_TAPE_UPLOAD(tape, showing->pixels,
+                                          (int64_t)showing->count * from.height * from.width * 3);
+    ns_tensor *x = ns_tape_tensor(
+        tape, (ns_shape){4, {showing->count, padded.height, padded.width, 3}}, false);
+    NS_LAUNCH(tape->backend, standardise, showing->count * padded.height, 3 * padded.width, from,
+              padded, 3, NS_IMAGENET_COLOURS, bytes, NULL, x->data);
+    run_stages(swin, tape, x, showing, maps);
+}
+
+ns_tensor *ns_swin_features(const ns_swin *swin, ns_tape *tape, ns_tensor *pictures)
+{
+    ns_tensor *maps[NS_STAGES];
+    run_stages(swin, tape, pictures,
+               &(ns_showing){.count = (int)ns_rows(pictures), .recompute = true}, maps);
+    return ns_mean_pool(tape, maps[NS_STAGES - 1]);
+}

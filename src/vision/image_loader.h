@@ -1,0 +1,32 @@
+/* Scenes' pictures and masks at a model's size, decoded on a thread while the last batch runs. */
+#ifndef NS_VISION_IMAGE_LOADER_H
+#define NS_VISION_IMAGE_LOADER_H
+
+#include "data/scenes/scenes.h"
+#include "kernels/nn/bilinear.h"
+
+/* A scene without an id only fills up: it is black, and has no masks. */
+typedef struct {
+    const ns_scene *scenes;
+    int count;
+    bool masks; /* of the annotated entities, where they have any */
+} ns_photo_order;
+
+typedef struct {
+    uint8_t *pixels; /* [count][height][width][3] */
+    int16_t *places; /* [count][height][width]: each pixel's annotated entity, or −1 */
+} ns_photo_batch;
+
+typedef struct ns_photos ns_photos;
+
+ns_photos *ns_photos_new(ns_extent size, ns_sample_levels levels);
+/* Accepts NULL. */
+void ns_photos_free(ns_photos *photos);
+
+/* Waits for `now`, which is quick if it was the last call's `next`, and starts on `next`. That may
+ * be empty; its data set must stay until the next call. The caller may change the batch, which
+ * lasts as long. */
+ns_status ns_photos_take(ns_photos *photos, ns_photo_order now, ns_photo_order next,
+                         ns_photo_batch *batch, ns_error *err);
+
+#endif

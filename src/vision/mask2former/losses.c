@@ -1,0 +1,119 @@
+/* The losses of matched queries. Only their masks are ever computed whole. */
+#include "core/memory.h"
+#include "tensor/block.h"
+#include "vision/mask2former/targets.h"
+
+/* Three quarters of a mask's points are the most doubtful of three times as many candidates. */
+#define OVERSAMPLING 3
+#define DOUBTFUL_SHARE 0.75
+
+static void class_loss(ns_tape *tape, const ns_segments *segments, const ns_targets *targets,
+                       float scale)
+{
+    const ns_queries *queries = &segments->queries;
+    ns_tensor *log_q = ns_log_softmax(tape, segments->logits);
+    int rows = (int)ns_rows(log_q), classes = ns_columns(log_q);
+    int32_t *labels = NS_TAPE_HOST(tape, int32_t, rows);
+    float *weights = NS_TAPE_HOST(tape, float, rows);
+    for (int row = 0; row < rows; row++) {
+        labels[row] = classes - 1;
+        weights[row] = targets[row / (queries->predictions * queries->queries)].padding
+                           ? 0
+                           : NS_NO_OBJECT_WEIGHT * scale;
+    }
+    for (int picture = 0; picture < ns_rows(segments->features); picture++) {
+        const ns_targets *own = &targets[picture];
+        for (int at = 0; at < queries->predictions * own->count; at++) {
+            int row = ns_query_row(queries, picture, at / own->count, own->matches[at]);
+            labels[row] = own->classes[at % own->count];
+            weights[row] = scale;
+        }
+    }
+    int64_t count = ns_shape_count(log_q->shape);
+    ns_picked_loss_args args = {log_q->data, .weights = NS_TAPE_UPLOAD(tape, weights, rows)};
+    args.labels = NS_TAPE_UPLOAD(tape, labels, rows);
+    args.loss = NS_TAPE_TAKE(tape, float, count);
+    args.grad = NS_TAPE_TAKE(tape, float, count);
+    tape->backend->picked_loss(tape->backend, &args, rows, classes);
+    ns_tape_add_loss(tape, NS_METER_MAIN, args.loss, count, log_q, args.grad);
+}
+
+/* Of one picture. */
+typedef struct {
+    int rows, width;
+    const float *embeddings, *features;
+    float *embeddings_grad, *features_grad;
+} operands;
+
+static void judge_masks(ns_tape *tape, ns_mask_loss_args args, operands of)
+{
+    ns_backend *backend = tape->backend;
+    int pixels = args.size.height * args.size.width;
+    int64_t cells = (int64_t)of.rows * pixels;
+    float *logits = NS_TAPE_TAKE(tape, float, cells);
+    args.logits = logits;
+    args.grad = ns_device_filled(&tape->device_memory, 0, (size_t)cells * sizeof(float));
+    args.sampled = NS_TAPE_TAKE(tape, float, (int64_t)of.rows *args.points);
+    args.targets = NS_TAPE_TAKE(tape, float, (int64_t)of.rows *args.points);
+    args.loss = NS_TAPE_TAKE(tape, float, of.rows);
+    backend->gemm(backend, &(ns_gemm_args){of.rows, pixels, of.width, .transpose_b = true,
+                                           .a = of.embeddings, .b = of.features, .c = logits});
+    backend->sample_logits(backend, &args, of.rows, args.points);
+    backend->mask_loss(backend, &args, of.rows, 1);
+    backend->column_sums(backend, args.loss, of.rows, 1, tape->meters + NS_METER_MAIN);
+    backend->gemm(backend, &(ns_gemm_args){of.rows, of.width, pixels, .a = args.grad,
+                                           .b = of.features, .c = of.embeddings_grad});
+    backend->gemm(backend, &(ns_gemm_args){pixels, of.width, of.rows, .transpose_a = true,
+                                           .accumulate = true, .a = args.grad, .b = of.embeddings,
+                                           .c = of.features_grad});
+}
+
+static float *zeros_like(ns_tape *tape, const ns_tensor *x)
+{
+    return ns_device_filled(&tape->device_memory, 0,
+                            (size_t)ns_shape_count(x->shape) * sizeof(float));
+}
+
+static void mask_loss(ns_tape *tape, const ns_segments *segments, const ns_targets *targets,
+                      int points, float scale)
+{
+    ns_tensor *features = segments->features;
+    ns_tensor *embeddings =
+        ns_matched_rows(tape, segments, targets, 0, segments->queries.embeddings);
+    float *embeddings_grad = zeros_like(tape, embeddings),
+          *features_grad = zeros_like(tape, features);
+    ns_mask_loss_args args = {.size = ns_extent_of(features),
+                              .candidates = OVERSAMPLING * points,
+                              .doubtful = (int)(DOUBTFUL_SHARE * points),
+                              .entropy_scale = NS_ENTROPY_WEIGHT * scale,
+                              .dice_scale = NS_DICE_WEIGHT * scale};
+    args.points = args.candidates + points - args.doubtful;
+    int width = ns_columns(embeddings);
+    for (int64_t picture = 0, first = 0; picture < ns_rows(features); picture++) {
+        int rows = segments->queries.predictions * targets[picture].count;
+        int64_t at = picture * ns_columns(features);
+        args.key = ns_subkey(targets[picture].key, 1);
+        args.truth = targets[picture].masks;
+        args.masks = targets[picture].count;
+        ns_enter_scratch(tape);
+        if (rows > 0)
+            judge_masks(tape, args,
+                        (operands){rows, width, embeddings->data + first, features->data + at,
+                                   embeddings_grad + first, features_grad + at});
+        ns_leave_scratch(tape);
+        first += (int64_t)rows * width;
+    }
+    if (embeddings->needs_grad)
+        ns_tape_add_grad(tape, embeddings, embeddings_grad);
+    if (features->needs_grad)
+        ns_tape_add_grad(tape, features, features_grad);
+}
+
+void ns_segmentation_loss(ns_tape *tape, const ns_segments *segments, const ns_targets *targets,
+                          int points, int64_t pictures, int64_t masks)
+{
+    float unmatched = (float)(pictures * segments->queries.queries - masks);
+    class_loss(tape, segments, targets,
+               NS_CLASS_WEIGHT / ((float)masks + NS_NO_OBJECT_WEIGHT * unmatched));
+    mask_loss(tape, segments, targets, points, 1 / (float)NS_MAX(masks, 1));
+}

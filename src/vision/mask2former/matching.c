@@ -1,0 +1,154 @@
+/* Gives each true mask the query that predicts it at the least cost. */
+#include "cluster/hungarian.h"
+#include "core/memory.h"
+#include "tensor/block.h"
+#include "vision/mask2former/targets.h"
+
+#define CHUNK_FLOATS 262144
+#define HIGHEST_COST 1e10
+
+/* Over the points, for n = predictions · queries columns and m masks, in one block of floats:
+ * Σ t·logit [m + 1][n], Σ t·p [m + 1][n], Σ softplus [n] and Σ t [m + 1]. Mask m is all ones. */
+typedef struct {
+    float *logits, *probabilities, *softplus, *truth, *end;
+} sums;
+
+static int64_t size_of_sums(int64_t n, int64_t m)
+{
+    return (2 * n + 1) * (m + 1) + n;
+}
+
+static sums sums_at(float *block, int64_t n, int64_t m)
+{
+    float *softplus = block + 2 * (m + 1) * n;
+    return (sums){block, block + (m + 1) * n, softplus, softplus + n, block + size_of_sums(n, m)};
+}
+
+/* Sampling is linear, so the features are sampled, once for all predictions. */
+static void add_up(ns_tape *tape, const ns_segments *segments, int picture,
+                   const ns_targets *targets, int points, sums into)
+{
+    ns_backend *backend = tape->backend;
+    const ns_queries *queries = &segments->queries;
+    int n = queries->predictions * queries->queries, m = targets->count + 1,
+        width = ns_columns(queries->embeddings);
+    int chunk = NS_MIN(points, NS_MAX(CHUNK_FLOATS / n, 256));
+    uint64_t key = ns_subkey(targets->key, 0);
+    float *features = NS_TAPE_TAKE(tape, float, (int64_t)points *width),
+          *truth = NS_TAPE_TAKE(tape, float, (int64_t)points *m);
+    float *logits = NS_TAPE_TAKE(tape, float, chunk *n),
+          *probabilities = NS_TAPE_TAKE(tape, float, chunk *n);
+    NS_LAUNCH(backend, sample_pixels, points, 1, key, ns_extent_of(segments->features), width,
+              segments->features->data + (int64_t)picture * ns_columns(segments->features),
+              features);
+    NS_LAUNCH(backend, sample_truth, points, m, key, targets->masks, targets->count, truth);
+    backend->column_sums(backend, truth, points, m, into.truth);
+    for (int64_t first = 0; first < points; first += chunk) {
+        int count = (int)NS_MIN(chunk, points - first);
+        backend->gemm(backend,
+                      &(ns_gemm_args){count, n, width, .transpose_b = true,
+                                      .a = features + first * width,
+                                      .b = queries->embeddings->data + (int64_t)picture * n * width,
+                                      .c = logits});
+        ns_gemm_args weigh = {m,
+                              n,
+                              count,
+                              .transpose_a = true,
+                              .accumulate = true,
+                              .a = truth + first * m,
+                              .b = logits,
+                              .c = into.logits};
+        backend->gemm(backend, &weigh);
+        NS_LAUNCH(backend, soften, count, n, logits, probabilities);
+        weigh.b = probabilities;
+        weigh.c = into.probabilities;
+        backend->gemm(backend, &weigh);
+        backend->column_sums(backend, logits, count, n, into.softplus);
+    }
+}
+
+/* Turns each row of logits into probabilities. */
+static void softmax(float *logits, int64_t rows, int classes)
+{
+    for (float *row = logits; row < logits + rows * classes; row += classes) {
+        float top = row[0], sum = 0;
+        for (int c = 1; c < classes; c++)
+            top = NS_MAX(top, row[c]);
+        for (int c = 0; c < classes; c++)
+            row[c] = ns_fast_exp(row[c] - top);
+        for (int c = 0; c < classes; c++)
+            sum += row[c];
+        for (int c = 0; c < classes; c++)
+            row[c] /= sum;
+    }
+}
+
+static void assign(const ns_segments *segments, const float *beliefs, sums of, int points,
+                   const ns_targets *targets)
+{
+    int queries = segments->queries.queries, n = segments->queries.predictions * queries;
+    int classes = ns_columns(segments->logits), m = targets->count;
+    double *costs = NS_NEW(double, m *queries);
+    for (int prediction = 0; prediction < segments->queries.predictions; prediction++) {
+        for (int at = 0; at < m * queries; at++) {
+            int mask = at / queries, column = prediction * queries + at % queries;
+            double entropy = ((double)of.softplus[column] - of.logits[mask * n + column]) / points;
+            double dice = 1 - (2.0 * of.probabilities[mask * n + column] + 1) /
+                                  (of.probabilities[m * n + column] + of.truth[mask] + 1);
+            double cost = NS_ENTROPY_WEIGHT * entropy + NS_DICE_WEIGHT * dice -
+                          NS_CLASS_WEIGHT * beliefs[column * classes + targets->classes[mask]];
+            costs[at] = fabs(cost) < HIGHEST_COST ? cost : HIGHEST_COST;
+        }
+        ns_cheapest_matching(costs, m, queries, targets->matches + prediction * m);
+    }
+    free(costs);
+}
+
+void ns_match_queries(ns_tape *tape, const ns_segments *segments, ns_targets *targets, int points)
+{
+    int pictures = (int)ns_rows(segments->features), classes = ns_columns(segments->logits);
+    int64_t n = segments->queries.predictions * segments->queries.queries, total = 0;
+    for (int i = 0; i < pictures; i++)
+        total += size_of_sums(n, targets[i].count);
+    float *block = ns_device_filled(&tape->device_memory, 0, (size_t)total * sizeof *block),
+          *next = block;
+    for (int i = 0; i < pictures; i++) {
+        sums own = sums_at(next, n, targets[i].count);
+        ns_enter_scratch(tape);
+        if (targets[i].count > 0)
+            add_up(tape, segments, i, &targets[i], points, own);
+        ns_leave_scratch(tape);
+        next = own.end;
+    }
+    next = ns_tape_fetch(tape, block, total);
+    float *beliefs = ns_tape_fetch(tape, segments->logits->data, pictures * n * classes);
+    softmax(beliefs, pictures * n, classes);
+    for (int i = 0; i < pictures; i++) {
+        sums own = sums_at(next, n, targets[i].count);
+        targets[i].matches =
+            NS_TAPE_HOST(tape, int32_t, segments->queries.predictions * targets[i].count);
+        assign(segments, beliefs + i * n * classes, own, points, &targets[i]);
+        next = own.end;
+    }
+}
+
+ns_tensor *ns_matched_rows(ns_tape *tape, const ns_segments *segments, const ns_targets *targets,
+                           int first, ns_tensor *x)
+{
+    int rows = (int)ns_rows(x), count = 0;
+    int32_t *sources =
+        memset(NS_TAPE_HOST(tape, int32_t, rows), 0xff, (size_t)rows * sizeof(int32_t));
+    int32_t *places =
+        memset(NS_TAPE_HOST(tape, int32_t, rows), 0xff, (size_t)rows * sizeof(int32_t));
+    for (int picture = 0; picture < ns_rows(segments->features); picture++) {
+        int masks = targets[picture].count;
+        for (int at = first * masks; at < segments->queries.predictions * masks; at++, count++) {
+            sources[count] =
+                ns_query_row(&segments->queries, picture, at / masks, targets[picture].matches[at]);
+            places[sources[count]] = count;
+        }
+    }
+    ns_row_map map = {NS_MAX(count, 1), .sources = NS_TAPE_UPLOAD(tape, sources, rows)};
+    map.targets = NS_TAPE_UPLOAD(tape, places, rows);
+    return ns_spread_rows(tape, x, map);
+}

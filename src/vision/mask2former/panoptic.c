@@ -1,0 +1,185 @@
+#include "vision/mask2former/panoptic.h"
+
+#include "core/memory.h"
+#include "data/scenes/box_matching.h"
+
+#define LEAST_WON_SHARE 0.8
+
+static int by_falling_score(const void *first, const void *second)
+{
+    const ns_entity *a = first, *b = second;
+    return a->score != b->score ? (a->score < b->score) - (a->score > b->score)
+                                : a->segment - b->segment;
+}
+
+/* The caller frees the list. With `must_lead`, the class must beat "no object". */
+static ns_entity *confident_queries(const ns_query_outputs *outputs, float threshold,
+                                    bool must_lead, int *count)
+{
+    ns_entity *list = NS_NEW(ns_entity, outputs->queries);
+    *count = 0;
+    for (int query = 0; query < outputs->queries; query++) {
+        const float *logits = outputs->class_logits + query * (outputs->classes + 1);
+        int best = 0;
+        for (int c = 1; c < outputs->classes; c++)
+            best = logits[c] > logits[best] ? c : best;
+        float odds = 0;
+        for (int c = 0; c <= outputs->classes; c++)
+            odds += expf(logits[c] - logits[best]);
+        if (1 / odds > threshold && (!must_lead || logits[best] >= logits[outputs->classes]))
+            list[(*count)++] =
+                (ns_entity){{INFINITY, INFINITY, 0, 0}, best, 1 / odds, query + 1, .match = -1};
+    }
+    qsort(list, (size_t)*count, sizeof *list, by_falling_score);
+    return list;
+}
+
+/* Resizes a query's logits one line at a time. */
+typedef struct {
+    const ns_query_outputs *outputs;
+    ns_extent size;
+    ns_span *columns;
+    float *blend, *line;
+} stretcher;
+
+static stretcher stretcher_new(const ns_query_outputs *outputs, ns_extent size)
+{
+    stretcher s = {outputs, size, NS_NEW(ns_span, size.width), NS_NEW(float, outputs->size.width),
+                   NS_NEW(float, size.width)};
+    for (int x = 0; x < size.width; x++)
+        s.columns[x] = ns_source_span(x, size.width, outputs->size.width);
+    return s;
+}
+
+static void stretcher_free(stretcher *s)
+{
+    free(s->columns);
+    free(s->blend);
+    free(s->line);
+}
+
+static const float *line_of(const stretcher *s, const ns_entity *entity, int y)
+{
+    ns_extent from = s->outputs->size;
+    const float *logits =
+        s->outputs->mask_logits + (int64_t)(entity->segment - 1) * from.height * from.width;
+    ns_span down = ns_source_span(y, s->size.height, from.height);
+    for (int x = 0; x < from.width; x++)
+        s->blend[x] = down.weights[0] * logits[down.at[0] * from.width + x] +
+                      down.weights[1] * logits[down.at[1] * from.width + x];
+    for (int x = 0; x < s->size.width; x++) {
+        const ns_span *across = &s->columns[x];
+        s->line[x] = across->weights[0] * s->blend[across->at[0]] +
+                     across->weights[1] * s->blend[across->at[1]];
+    }
+    return s->line;
+}
+
+static void include(float box[4], float left, float top, float right, float bottom)
+{
+    box[0] = NS_MIN(box[0], left);
+    box[1] = NS_MIN(box[1], top);
+    box[2] = NS_MAX(box[2], right);
+    box[3] = NS_MAX(box[3], bottom);
+}
+
+typedef struct {
+    int64_t own, won; /* pixels with a probability of at least 0.5, and with the best claim */
+    int32_t segment;  /* that it ends up in, or 0 */
+} claim;
+
+/* winners[x] = 1 + the best claimant, or 0 if its probability is below 0.5. */
+static void contest_line(const stretcher *s, ns_entity *list, claim *claims, int count, int y,
+                         float *best, int32_t *winners)
+{
+    int width = s->size.width;
+    for (int x = 0; x < width; x++)
+        best[x] = -1;
+    for (int i = 0; i < count; i++) {
+        const float *logits = line_of(s, &list[i], y);
+        int own = 0;
+        for (int x = 0; x < width; x++) {
+            float strength = list[i].score / (1 + ns_fast_exp(-logits[x]));
+            int inside = logits[x] >= 0, better = strength > best[x];
+            own += inside;
+            winners[x] = better ? (2 * inside - 1) * (i + 1) : winners[x];
+            best[x] = better ? strength : best[x];
+        }
+        claims[i].own += own;
+    }
+    for (int x = 0; x < width; x++) {
+        if (winners[x] != 0)
+            claims[abs(winners[x]) - 1].won++;
+        winners[x] = NS_MAX(winners[x], 0);
+        if (winners[x] > 0)
+            include(list[winners[x] - 1].box, (float)x, (float)y, (float)x + 1, (float)y + 1);
+    }
+}
+
+/* Returns the segment that the entity joins, or 0 if there is no room. */
+static int32_t admit(ns_found_entities *found, const ns_entity *entity, ns_entity_rules rules)
+{
+    for (ns_entity *other = found->list; other < found->list + found->count; other++) {
+        if (entity->category >= rules.things && other->category == entity->category) {
+            include(other->box, entity->box[0], entity->box[1], entity->box[2], entity->box[3]);
+            return other->segment;
+        }
+    }
+    if (found->count == rules.most)
+        return 0;
+    found->list[found->count++] = *entity;
+    return entity->segment;
+}
+
+void ns_find_segments(const ns_query_outputs *outputs, ns_entity_rules rules,
+                      ns_found_entities *found, int32_t *segments)
+{
+    int count;
+    int64_t pixels = (int64_t)rules.size.height * rules.size.width;
+    ns_entity *list = confident_queries(outputs, rules.threshold, true, &count);
+    claim *claims = NS_NEW(claim, count);
+    float *best = NS_NEW(float, rules.size.width);
+    stretcher s = stretcher_new(outputs, rules.size);
+    memset(segments, 0, (size_t)pixels * sizeof *segments);
+    for (int y = 0; y < rules.size.height; y++)
+        contest_line(&s, list, claims, count, y, best, segments + (int64_t)y * rules.size.width);
+    found->count = 0;
+    for (int i = 0; i < count; i++) {
+        if (list[i].box[2] > 0 && (double)claims[i].won >= LEAST_WON_SHARE * (double)claims[i].own)
+            claims[i].segment = admit(found, &list[i], rules);
+    }
+    for (int64_t at = 0; at < pixels; at++)
+        segments[at] = segments[at] > 0 ? claims[segments[at] - 1].segment : 0;
+    stretcher_free(&s);
+    free(best);
+    free(claims);
+    free(list);
+}
+
+void ns_find_boxes(const ns_query_outputs *outputs, ns_entity_rules rules, ns_found_entities *found)
+{
+    int count;
+    ns_entity *list = confident_queries(outputs, rules.threshold, false, &count);
+    stretcher s = stretcher_new(outputs, rules.size);
+    found->count = 0;
+    for (ns_entity *entity = list; entity < list + count && found->count < rules.most; entity++) {
+        for (int y = 0; y < rules.size.height; y++) {
+            const float *logits = line_of(&s, entity, y);
+            int left = 0, right = rules.size.width;
+            while (left < right && logits[left] < 0)
+                left++;
+            while (left < right && logits[right - 1] < 0)
+                right--;
+            if (left < right)
+                include(entity->box, (float)left, (float)y, (float)right, (float)y + 1);
+        }
+        bool kept = entity->box[2] > 0;
+        for (const ns_entity *other = found->list; other < found->list + found->count; other++)
+            kept &= other->category != entity->category ||
+                    ns_box_match(other->box, entity->box) <= 0.5f;
+        if (kept)
+            found->list[found->count++] = *entity;
+    }
+    stretcher_free(&s);
+    free(list);
+}

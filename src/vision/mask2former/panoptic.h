@@ -1,0 +1,36 @@
+/* From one picture's queries to its entities, on the host. */
+#ifndef NS_VISION_MASK2FORMER_PANOPTIC_H
+#define NS_VISION_MASK2FORMER_PANOPTIC_H
+
+#include "data/scenes/scenes.h"
+#include "kernels/nn/bilinear.h"
+
+typedef struct {
+    int queries, classes;
+    const float *class_logits; /* [queries][classes + 1] */
+    const float *mask_logits;  /* [queries][height][width] */
+    ns_extent size;
+} ns_query_outputs;
+
+typedef struct {
+    ns_extent size;  /* of the picture */
+    float threshold; /* that a query's class probability must exceed */
+    int most;        /* entities, up to NS_MOST_ENTITIES */
+    int things;      /* the classes from this one on are stuff, with one entity each */
+} ns_entity_rules;
+
+/* By falling score. An entity's `segment` is 1 + its query. */
+typedef struct {
+    int count;
+    ns_entity list[NS_MOST_ENTITIES];
+} ns_found_entities;
+
+/* Each pixel goes to one entity. segments[height][width] gets its segment, or 0. */
+void ns_find_segments(const ns_query_outputs *outputs, ns_entity_rules rules,
+                      ns_found_entities *found, int32_t *segments);
+
+/* Each mask's extent, unless a better one of its class has an IoU above 0.5 with it. */
+void ns_find_boxes(const ns_query_outputs *outputs, ns_entity_rules rules,
+                   ns_found_entities *found);
+
+#endif

@@ -1,0 +1,191 @@
+#include "vision/mask2former/pixel_decoder.h"
+
+#include "core/memory.h"
+#include "tensor/attention.h"
+#include "tensor/block.h"
+
+#define WAVELENGTH 10000.0
+#define EMBEDDING_SPREAD 1.732f /* a deviation of 1 */
+
+static ns_normed_conv declare_normed(ns_scope scope, int width, int kernel, int inputs,
+                                     ns_layer_options options)
+{
+    ns_normed_conv layer = {.conv = ns_declare_conv(&scope, "0", width, kernel, inputs, options)};
+    layer.norm = ns_declare_norm(&scope, "1", width);
+    return layer;
+}
+
+static ns_pyramid_layer declare_layer(ns_scope scope, int width, int heads, int mlp)
+{
+    ns_pyramid_layer l = {
+        .values = ns_declare_linear(&scope, "self_attn.value_proj", width, width, NS_PLAIN_LAYER)};
+    l.offsets = ns_declare_linear(&scope, "self_attn.sampling_offsets", 2 * heads * NS_SAMPLES,
+                                  width, NS_ZERO_WEIGHTS);
+    l.weights = ns_declare_linear(&scope, "self_attn.attention_weights", heads * NS_SAMPLES, width,
+                                  NS_ZERO_WEIGHTS);
+    l.output = ns_declare_linear(&scope, "self_attn.output_proj", width, width, NS_PLAIN_LAYER);
+    l.norm = ns_declare_norm(&scope, "self_attn_layer_norm", width);
+    l.mlp = ns_declare_feed_forward(&scope, width, mlp);
+    return l;
+}
+
+void ns_pyramid_declare(ns_pyramid *pyramid, const ns_scope *scope, int backbone_width, int width,
+                        int heads, ns_stack_sizes sizes)
+{
+    pyramid->heads = heads;
+    pyramid->layer_count = sizes.layers;
+    for (int level = 0; level < NS_LEVELS; level++)
+        pyramid->inputs[level] =
+            declare_normed(ns_within(scope, "input_projections.%d", level), width, 1,
+                           backbone_width << (NS_LEVELS - level), NS_PLAIN_LAYER);
+    pyramid->level_embeddings =
+        ns_declare(scope, "level_embed", (ns_shape){2, {NS_LEVELS, width}}, EMBEDDING_SPREAD);
+    for (int i = 0; i < sizes.layers; i++)
+        pyramid->layers[i] =
+            declare_layer(ns_within(scope, "encoder.layers.%d", i), width, heads, sizes.mlp);
+    pyramid->lateral =
+        declare_normed(ns_within(scope, "adapter_1"), width, 1, backbone_width, NS_NO_BIAS);
+    pyramid->smoothing = declare_normed(ns_within(scope, "layer_1"), width, 3, width, NS_NO_BIAS);
+    pyramid->projection =
+        ns_declare_conv(scope, "mask_projection", width, 1, width, NS_PLAIN_LAYER);
+}
+
+void ns_pyramid_start(const ns_pyramid *pyramid, ns_backend *backend)
+{
+    int count = pyramid->heads * NS_SAMPLES;
+    float *offsets = NS_NEW(float, 2 * count);
+    for (int at = 0; at < count; at++) {
+        int head = at / NS_SAMPLES;
+        double angle = 2 * M_PI * head / pyramid->heads, x = cos(angle), y = sin(angle);
+        double length = (at % NS_LEVEL_SAMPLES + 1) / fmax(fabs(x), fabs(y));
+        offsets[2 * at] = (float)(length * x);
+        offsets[2 * at + 1] = (float)(length * y);
+    }
+    for (int i = 0; i < pyramid->layer_count; i++)
+        backend->upload(backend, pyramid->layers[i].offsets.bias->data, offsets,
+                        2 * (size_t)count * sizeof *offsets);
+    free(offsets);
+}
+
+/* [length][channels]: sines and cosines in turn, of falling frequency. */
+static const float *waves_along(ns_tape *tape, int length, int channels)
+{
+    float *waves = NS_TAPE_HOST(tape, float, length *channels);
+    for (int c = 0; c < channels; c += 2) {
+        float step = (float)(2 * M_PI / (length + 1e-6) / pow(WAVELENGTH, (double)c / channels));
+        for (int at = 0; at < length; at++)
+            sincosf((float)(at + 1) * step, &waves[at * channels + c],
+                    &waves[at * channels + c + 1]);
+    }
+    return waves;
+}
+
+/* A constant [tokens][width], with y's channels before x's. */
+static ns_tensor *sine_positions(ns_tape *tape, const ns_levels *levels, int width)
+{
+    int half = width / 2, tokens = levels->first[NS_LEVELS];
+    float *positions = ns_arena_take(&tape->host_memory, (size_t)tokens * width * sizeof(float)),
+          *to = positions;
+    for (const ns_extent *size = levels->sizes; size < levels->sizes + NS_LEVELS; size++) {
+        const float *down = waves_along(tape, size->height, half),
+                    *across = waves_along(tape, size->width, half);
+        for (int at = 0; at < size->height * size->width; at++, to += width) {
+            memcpy(to, down + at / size->width * half, (size_t)half * sizeof *to);
+            memcpy(to + half, across + at % size->width * half, (size_t)half * sizeof *to);
+        }
+    }
+    return ns_tape_constant(tape, (ns_shape){2, {tokens, width}}, positions);
+}
+
+static ns_tensor *level_embeddings(const ns_pyramid *pyramid, ns_tape *tape,
+                                   const ns_levels *levels)
+{
+    int tokens = levels->first[NS_LEVELS];
+    float *marks = NS_TAPE_HOST(tape, float, tokens *NS_LEVELS);
+    for (int level = 0; level < NS_LEVELS; level++) {
+        for (int token = levels->first[level]; token < levels->first[level + 1]; token++)
+            marks[token * NS_LEVELS + level] = 1;
+    }
+    return ns_matmul(tape, ns_tape_constant(tape, (ns_shape){2, {tokens, NS_LEVELS}}, marks),
+                     pyramid->level_embeddings, false);
+}
+
+static ns_tensor *run_normed(ns_tape *tape, ns_normed_conv layer, ns_tensor *x)
+{
+    x = ns_convolve(tape, layer.conv, x, 1, 0);
+    return ns_group_norm(tape, x, NS_NORM_GROUPS, layer.norm.weight, layer.norm.bias);
+}
+
+typedef struct {
+    const ns_pyramid_layer *layer;
+    ns_levels levels;
+} layer_run;
+
+/* The inputs are the tokens and their positions. */
+static ns_tensor *attend(ns_tape *tape, ns_tensor *const *inputs, const void *self)
+{
+    const layer_run *run = self;
+    const ns_pyramid_layer *l = run->layer;
+    ns_tensor *values = ns_apply(tape, l->values, inputs[0]);
+    ns_tensor *placed = ns_add_repeated(tape, inputs[0], inputs[1]);
+    ns_tensor *offsets = ns_apply(tape, l->offsets, placed),
+              *logits = ns_apply(tape, l->weights, placed);
+    ns_tensor *x = ns_apply(tape, l->output,
+                            ns_deformable_attention(tape, run->levels, values, offsets, logits));
+    return ns_normalise(tape, l->norm, ns_add(tape, x, inputs[0]));
+}
+
+/* The inputs are the backbone's first map and the finest level. */
+static ns_tensor *refine(ns_tape *tape, ns_tensor *const *inputs, const void *self)
+{
+    const ns_pyramid *pyramid = self;
+    ns_tensor *x = run_normed(tape, pyramid->lateral, inputs[0]);
+    x = ns_add(tape, x, ns_resize_maps(tape, inputs[1], ns_extent_of(x)));
+    /* The signs of the masks steer attention, so rounding here can change a prediction. */
+    ns_normed_conv smoothing = pyramid->smoothing;
+    ns_conv_shape shape = ns_conv_shape_of(smoothing.conv, x->shape, 1, 1);
+    shape.precise = tape->mode == NS_TAPE_INFER;
+    x = ns_conv(tape, shape, x, smoothing.conv.weight, NULL);
+    x = ns_group_norm(tape, x, NS_NORM_GROUPS, smoothing.norm.weight, smoothing.norm.bias);
+    x = ns_activate(tape, x, NS_RELU, 0);
+    return ns_convolve(tape, pyramid->projection, x, 1, 0);
+}
+
+ns_pixel_memory ns_pyramid_forward(const ns_pyramid *pyramid, ns_tape *tape,
+                                   ns_tensor *const maps[NS_STAGES], bool recompute)
+{
+    ns_pixel_memory memory = {0};
+    ns_levels *levels = &memory.levels;
+    int width = ns_columns(pyramid->level_embeddings);
+    int64_t pictures = ns_rows(maps[0]);
+    ns_tensor *parts[NS_LEVELS];
+    for (int level = 0; level < NS_LEVELS; level++) {
+        parts[level] = run_normed(tape, pyramid->inputs[level], maps[NS_LEVELS - level]);
+        levels->sizes[level] = ns_extent_of(parts[level]);
+        levels->first[level + 1] = levels->first[level] + ns_columns(parts[level]) / width;
+    }
+    int tokens = levels->first[NS_LEVELS];
+    ns_tensor *x = ns_reshape(tape, ns_join_columns(tape, parts, NS_LEVELS),
+                              (ns_shape){2, {pictures * tokens, width}});
+    ns_tensor *sines = sine_positions(tape, levels, width);
+    ns_tensor *positions = ns_add(tape, level_embeddings(pyramid, tape, levels), sines);
+    for (int i = 0; i < pyramid->layer_count; i++) {
+        layer_run *run = NS_TAPE_HOST(tape, layer_run, 1);
+        *run = (layer_run){&pyramid->layers[i], *levels};
+        x = ns_run_block(tape, (ns_block){attend, run, {x, positions}, recompute});
+        x = ns_run_block(tape, (ns_block){ns_run_feed_forward, &run->layer->mlp, {x}, recompute});
+    }
+    x = ns_reshape(tape, x, (ns_shape){2, {pictures, (int64_t)tokens * width}});
+    for (int level = 0; level < NS_LEVELS; level++) {
+        int first = levels->first[level], count = levels->first[level + 1] - first;
+        memory.tokens[level] =
+            ns_reshape(tape, ns_slice_columns(tape, x, first * width, count * width),
+                       (ns_shape){2, {pictures * count, width}});
+        memory.positions[level] = ns_tape_detach(
+            tape, &(ns_tensor){{2, {count, width}}, .data = sines->data + (int64_t)first * width});
+    }
+    ns_tensor *finest =
+        ns_as_pictures(tape, memory.tokens[NS_LEVELS - 1], levels->sizes[NS_LEVELS - 1]);
+    memory.features = ns_run_block(tape, (ns_block){refine, pyramid, {maps[0], finest}, recompute});
+    return memory;
+}

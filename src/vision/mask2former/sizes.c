@@ -1,0 +1,118 @@
+/* Mask2Former's sizes, from a config or a pretrained folder. */
+#include "core/memory.h"
+#include "vision/mask2former/mask2former.h"
+#include "vision/pretrained.h"
+
+#define WIDEST 2048
+#define WIDEST_MLP 16384
+#define MOST_QUERIES 1000
+
+/* Swin-T's. */
+const ns_key ns_segmenter_keys[] = {
+    {"vision.weights", NS_KEY_PATH, .fallback = ""},
+    {"vision.swin.patch", NS_KEY_INT, "4", .low = 1, .high = NS_LARGEST_WINDOW},
+    {"vision.swin.width", NS_KEY_INT, "96", .low = 1, .high = NS_WIDEST_SWIN},
+    {"vision.swin.window", NS_KEY_INT, "7", .low = 1, .high = NS_LARGEST_WINDOW},
+    {"vision.swin.depths", NS_KEY_LIST, "[2, 2, 6, 2]", .low = 1, .high = NS_MOST_DEPTH},
+    {"vision.swin.heads", NS_KEY_LIST, "[3, 6, 12, 24]", .low = 1, .high = WIDEST},
+    {"vision.width", NS_KEY_INT, "256", .low = NS_NORM_GROUPS, .high = WIDEST},
+    {"vision.heads", NS_KEY_INT, "8", .low = 1, .high = WIDEST},
+    {"vision.queries", NS_KEY_INT, "100", .low = 2, .high = MOST_QUERIES},
+    {"vision.pixel_layers", NS_KEY_INT, "6", .low = 1, .high = NS_MOST_DEPTH},
+    {"vision.pixel_mlp", NS_KEY_INT, "1024", .low = 1, .high = WIDEST_MLP},
+    {"vision.query_layers", NS_KEY_INT, "9", .low = 1, .high = NS_MOST_DEPTH},
+    {"vision.query_mlp", NS_KEY_INT, "2048", .low = 1, .high = WIDEST_MLP},
+    {0},
+};
+
+ns_status ns_segmenter_check_sizes(const ns_segmenter_sizes *sizes, ns_error *err)
+{
+    NS_TRY(ns_swin_check_sizes(&sizes->swin, err));
+    NS_TRY(ns_size_within("the decoders' width", sizes->width, WIDEST, err));
+    NS_TRY(ns_size_divides("heads of the decoders", sizes->heads, sizes->width, err));
+    NS_TRY(ns_size_divides("groups of a norm", NS_NORM_GROUPS, sizes->width, err));
+    NS_TRY(ns_size_within("the number of queries", sizes->queries, MOST_QUERIES, err));
+    NS_TRY(ns_size_within("the depth of the pixel decoder", sizes->pyramid.layers, NS_MOST_DEPTH,
+                          err));
+    NS_TRY(ns_size_within("the depth of the query decoder", sizes->decoder.layers, NS_MOST_DEPTH,
+                          err));
+    NS_TRY(ns_size_within("the pixel decoder's MLP", sizes->pyramid.mlp, WIDEST_MLP, err));
+    return ns_size_within("the query decoder's MLP", sizes->decoder.mlp, WIDEST_MLP, err);
+}
+
+static ns_status read_folder(ns_segmenter_sizes *s, const char *folder, ns_error *err)
+{
+    int32_t alone = -1, predictions = s->decoder.layers + 1, widths[2] = {0};
+    NS_TRY(ns_pretrained_settings(
+        folder, NULL, (ns_setting[]){{"model_type", &alone, .allowed = "mask2former or swin"}, {0}},
+        err));
+    if (alone < 0)
+        return ns_fail(err, NS_BAD_INPUT,
+                       "%s/config.json: has no model_type; nesy needs mask2former or swin", folder);
+    NS_TRY(ns_swin_read_sizes(&s->swin, folder, alone ? NULL : "backbone_config", err));
+    const ns_setting decoders[] = {
+        {"hidden_dim", &s->width, .count = 1},
+        {"feature_size", &widths[0], .count = 1},
+        {"mask_feature_size", &widths[1], .count = 1},
+        {"num_attention_heads", &s->heads, .count = 1},
+        {"num_queries", &s->queries, .count = 1},
+        {"encoder_layers", &s->pyramid.layers, .count = 1},
+        {"encoder_feedforward_dim", &s->pyramid.mlp, .count = 1},
+        {"decoder_layers", &predictions, .count = 1},
+        {"dim_feedforward", &s->decoder.mlp, .count = 1},
+        {"activation_function", .allowed = "relu"},
+        {"pre_norm", .allowed = "false"},
+        {"enforce_input_projection", .allowed = "false"},
+        {"common_stride", .allowed = "4"},
+        {0},
+    };
+    NS_TRY(alone ? NS_OK : ns_pretrained_settings(folder, NULL, decoders, err));
+    s->decoder.layers = predictions - 1;
+    if ((widths[0] && widths[0] != s->width) || (widths[1] && widths[1] != s->width))
+        return ns_fail(
+            err, NS_BAD_INPUT,
+            "%s/config.json: nesy needs hidden_dim, feature_size and mask_feature_size to be equal",
+            folder);
+    if (ns_segmenter_check_sizes(s, err) != NS_OK)
+        return ns_fail(err, NS_BAD_INPUT, "%s/config.json: %s", folder, err->message);
+    return NS_OK;
+}
+
+static ns_status read_stages(int32_t *values, const ns_config *config, const char *key,
+                             ns_error *err)
+{
+    const ns_int_table *list = ns_config_table(config, key);
+    if (list->columns != NS_STAGES)
+        return ns_config_fail(config, key, err, "expected %d numbers, one for each stage",
+                              NS_STAGES);
+    memcpy(values, list->values, NS_STAGES * sizeof *values);
+    return NS_OK;
+}
+
+static int32_t number(const ns_config *config, const char *key)
+{
+    return (int32_t)ns_config_int(config, key);
+}
+
+ns_status ns_segmenter_sizes_from(ns_segmenter_sizes *sizes, const ns_config *config, ns_error *err)
+{
+    *sizes = (ns_segmenter_sizes){
+        .swin = {.patch = number(config, "vision.swin.patch"),
+                 .width = number(config, "vision.swin.width"),
+                 .window = number(config, "vision.swin.window")},
+        .width = number(config, "vision.width"),
+        .heads = number(config, "vision.heads"),
+        .queries = number(config, "vision.queries"),
+        .pyramid = {number(config, "vision.pixel_layers"), number(config, "vision.pixel_mlp")},
+        .decoder = {number(config, "vision.query_layers"), number(config, "vision.query_mlp")}};
+    NS_TRY(read_stages(sizes->swin.depths, config, "vision.swin.depths", err));
+    NS_TRY(read_stages(sizes->swin.heads, config, "vision.swin.heads", err));
+    const char *folder = ns_config_text(config, "vision.weights");
+    if (*folder)
+        return read_folder(sizes, folder, err) == NS_OK
+                   ? NS_OK
+                   : ns_config_blame(config, "vision.weights", err);
+    return ns_segmenter_check_sizes(sizes, err) == NS_OK
+               ? NS_OK
+               : ns_config_blame(config, "vision.model", err);
+}

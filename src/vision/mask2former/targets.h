@@ -1,0 +1,34 @@
+/* Mask2Former's matching and losses. */
+#ifndef NS_VISION_MASK2FORMER_TARGETS_H
+#define NS_VISION_MASK2FORMER_TARGETS_H
+
+#include "vision/mask2former/mask2former.h"
+
+#define NS_CLASS_WEIGHT 2.0f
+#define NS_ENTROPY_WEIGHT 5.0f
+#define NS_DICE_WEIGHT 5.0f
+#define NS_NO_OBJECT_WEIGHT 0.1f
+
+/* What is in one picture. */
+typedef struct {
+    bool padding;           /* the picture only fills up, and has no masks */
+    int count;              /* at most the number of queries */
+    const int32_t *classes; /* host */
+    ns_true_masks masks;    /* device */
+    uint64_t key;           /* the matching's points are of its sub-key 0, the losses' of 1 */
+    int32_t *matches;       /* host, [predictions][count]: the query that stands for each mask */
+} ns_targets;
+
+/* Fills in the matches of targets[pictures], on the tape's memory. It waits for the device. */
+void ns_match_queries(ns_tape *tape, const ns_segments *segments, ns_targets *targets, int points);
+
+/* A loss, over all predictions. `pictures` and `masks` count those of the global batch. */
+void ns_segmentation_loss(ns_tape *tape, const ns_segments *segments, const ns_targets *targets,
+                          int points, int64_t pictures, int64_t masks);
+
+/* The rows of x, which has one for each of the queries', that were matched in the predictions from
+ * `first` on: by picture, prediction and mask. If there are none, one row of zeros. */
+ns_tensor *ns_matched_rows(ns_tape *tape, const ns_segments *segments, const ns_targets *targets,
+                           int first, ns_tensor *x);
+
+#endif

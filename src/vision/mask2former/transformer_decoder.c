@@ -1,0 +1,155 @@
+#include "vision/mask2former/transformer_decoder.h"
+
+#include "core/memory.h"
+#include "tensor/attention.h"
+#include "tensor/block.h"
+
+#define EMBEDDING_SPREAD 1.732f /* a deviation of 1 */
+
+/* A bias on the keys would add the same to all of a query's scores, so there is none. */
+static ns_attention_layer declare_attention(const ns_scope *layer, const char *name, int width)
+{
+    ns_scope scope = ns_within(layer, "%s", name);
+    ns_attention_layer l = {.query =
+                                ns_declare_linear(&scope, "q_proj", width, width, NS_PLAIN_LAYER)};
+    l.key = ns_declare_linear(&scope, "k_proj", width, width, NS_NO_BIAS);
+    l.value = ns_declare_linear(&scope, "v_proj", width, width, NS_PLAIN_LAYER);
+    l.output = ns_declare_linear(&scope, "out_proj", width, width, NS_PLAIN_LAYER);
+    char norm[64];
+    snprintf(norm, sizeof norm, "%s_layer_norm", name);
+    l.norm = ns_declare_norm(layer, norm, width);
+    return l;
+}
+
+void ns_query_decoder_declare(ns_query_decoder *decoder, const ns_scope *scope, int queries,
+                              int width, int heads, ns_stack_sizes sizes)
+{
+    decoder->heads = heads;
+    decoder->layer_count = sizes.layers;
+    ns_shape shape = {2, {queries, width}};
+    decoder->features = ns_declare(scope, "queries_features.weight", shape, EMBEDDING_SPREAD);
+    decoder->positions = ns_declare(scope, "queries_embedder.weight", shape, EMBEDDING_SPREAD);
+    for (int level = 0; level < NS_LEVELS; level++) {
+        ns_scope own = ns_within(scope, "level_embed.%d", level);
+        decoder->level_embeddings[level] =
+            ns_declare(&own, "weight", (ns_shape){2, {1, width}}, EMBEDDING_SPREAD);
+    }
+    decoder->norm = ns_declare_norm(scope, "decoder.layernorm", width);
+    for (int i = 0; i < NS_COUNT(decoder->embedder); i++) {
+        ns_scope own = ns_within(scope, "decoder.mask_predictor.mask_embedder.%d", i);
+        decoder->embedder[i] = ns_declare_linear(&own, "0", width, width, NS_PLAIN_LAYER);
+        scope->params->list[scope->params->count - 2].spread =
+            1 / sqrtf((float)width); /* masks start faint */
+    }
+    for (int i = 0; i < sizes.layers; i++) {
+        ns_scope own = ns_within(scope, "decoder.layers.%d", i);
+        decoder->layers[i].across = declare_attention(&own, "cross_attn", width);
+        decoder->layers[i].within = declare_attention(&own, "self_attn", width);
+        decoder->layers[i].mlp = ns_declare_feed_forward(&own, width, sizes.mlp);
+    }
+}
+
+typedef struct {
+    const ns_query_decoder *decoder;
+    const ns_query_layer *layer;
+    const ns_tensor *embeddings; /* of the prediction before */
+    const ns_tensor *features;   /* at the size of the level */
+} layer_run;
+
+/* Resizing is linear, so these logits are the resized ones of the whole masks. */
+static const float *attention_mask(ns_tape *tape, const layer_run *run)
+{
+    int pictures = (int)ns_rows(run->features), width = ns_columns(run->embeddings);
+    int queries = (int)ns_rows(run->embeddings) / pictures,
+        keys = ns_columns(run->features) / width;
+    float *mask = NS_TAPE_TAKE(tape, float, ns_rows(run->embeddings) * keys);
+    tape->backend->gemm_batch(
+        tape->backend,
+        &(ns_gemm_batch_args){queries,
+                              keys,
+                              width,
+                              {pictures, 1},
+                              1,
+                              .transpose_b = true,
+                              .a = {run->embeddings->data, width, {(int64_t)queries * width}},
+                              .b = {run->features->data, width, {(int64_t)keys * width}},
+                              .c = {mask, keys, {(int64_t)queries * keys}}});
+    NS_LAUNCH(tape->backend, block_attention, ns_rows(run->embeddings), 1, keys, mask);
+    return mask;
+}
+
+/* Without keys and values, the queries attend to each other. */
+static ns_tensor *attend(ns_tape *tape, const layer_run *run, ns_tensor *x, ns_tensor *keys,
+                         ns_tensor *values)
+{
+    const ns_attention_layer *l = keys ? &run->layer->across : &run->layer->within;
+    ns_attention_plan plan = {(int)ns_rows(run->features), run->decoder->heads,
+                              .mask = keys ? attention_mask(tape, run) : NULL};
+    ns_tensor *placed = ns_add_repeated(tape, x, run->decoder->positions);
+    ns_tensor *q = ns_apply(tape, l->query, placed),
+              *k = ns_apply(tape, l->key, keys ? keys : placed);
+    ns_tensor *v = ns_apply(tape, l->value, values ? values : x);
+    ns_tensor *y = ns_apply(tape, l->output, ns_attention(tape, q, k, v, plan));
+    return ns_normalise(tape, l->norm, ns_add(tape, y, x));
+}
+
+/* The inputs are the queries, and a level's tokens with and without their positions. */
+static ns_tensor *run_layer(ns_tape *tape, ns_tensor *const *inputs, const void *self)
+{
+    const layer_run *run = self;
+    ns_tensor *x =
+        attend(tape, run, attend(tape, run, inputs[0], inputs[1], inputs[2]), NULL, NULL);
+    return ns_run_feed_forward(tape, &x, &run->layer->mlp);
+}
+
+static ns_tensor *embed_masks(const ns_query_decoder *decoder, ns_tape *tape, ns_tensor *x)
+{
+    x = ns_activate(tape, ns_apply(tape, decoder->embedder[0], x), NS_RELU, 0);
+    x = ns_activate(tape, ns_apply(tape, decoder->embedder[1], x), NS_RELU, 0);
+    return ns_apply(tape, decoder->embedder[2], x);
+}
+
+static ns_tensor *by_picture(ns_tape *tape, ns_tensor **parts, int count, int64_t pictures)
+{
+    ns_shape joined = {2, {ns_rows(parts[0]) * count, ns_columns(parts[0])}};
+    for (int i = 0; i < count; i++)
+        parts[i] = ns_reshape(
+            tape, parts[i], (ns_shape){2, {pictures, ns_shape_count(parts[i]->shape) / pictures}});
+    return ns_reshape(tape, ns_join_columns(tape, parts, count), joined);
+}
+
+ns_queries ns_decode_queries(const ns_query_decoder *decoder, ns_tape *tape,
+                             const ns_pixel_memory *memory, bool recompute)
+{
+    int64_t pictures = ns_rows(memory->features);
+    ns_tensor *keys[NS_LEVELS], *values[NS_LEVELS], *features[NS_LEVELS];
+    for (int level = 0; level < NS_LEVELS; level++) {
+        values[level] =
+            ns_add_repeated(tape, memory->tokens[level], decoder->level_embeddings[level]);
+        keys[level] = ns_add_repeated(tape, values[level], memory->positions[level]);
+        features[level] = ns_resize_maps(tape, ns_tape_detach(tape, memory->features),
+                                         memory->levels.sizes[level]);
+    }
+    ns_queries out = {decoder->layer_count + 1, .queries = (int)ns_rows(decoder->features)};
+    ns_tensor *x = ns_tape_tensor(
+        tape, (ns_shape){2, {pictures * out.queries, ns_columns(decoder->features)}}, false);
+    tape->backend->fill(tape->backend, x->data, 0,
+                        (size_t)ns_shape_count(x->shape) * sizeof(float));
+    x = ns_add_repeated(tape, x, decoder->features);
+    ns_tensor *states[NS_MOST_DEPTH + 1], *embeddings[NS_MOST_DEPTH + 1];
+    int last = decoder->layer_count;
+    for (int i = 0;; i++) {
+        states[i] = ns_normalise(tape, decoder->norm, x);
+        embeddings[i] = embed_masks(decoder, tape, states[i]);
+        if (i == last)
+            break;
+        int level = i % NS_LEVELS;
+        layer_run *run = NS_TAPE_HOST(tape, layer_run, 1);
+        *run = (layer_run){decoder, &decoder->layers[i], embeddings[i], features[level]};
+        x = ns_run_block(tape,
+                         (ns_block){run_layer, run, {x, keys[level], values[level]}, recompute});
+    }
+    out.states = by_picture(tape, states, last + 1, pictures);
+    out.embeddings = by_picture(tape, embeddings, last + 1, pictures);
+    return out;
+}

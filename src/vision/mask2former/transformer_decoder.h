@@ -1,0 +1,41 @@
+/* Mask2Former's query decoder. Each layer attends only where the masks before it lie. */
+#ifndef NS_VISION_MASK2FORMER_TRANSFORMER_DECODER_H
+#define NS_VISION_MASK2FORMER_TRANSFORMER_DECODER_H
+
+#include "vision/mask2former/pixel_decoder.h"
+
+typedef struct {
+    ns_dense query, key, value, output, norm;
+} ns_attention_layer;
+
+typedef struct {
+    ns_attention_layer across, within;
+    ns_feed_forward mlp;
+} ns_query_layer;
+
+typedef struct {
+    int heads, layer_count;
+    ns_tensor *features, *positions, *level_embeddings[NS_LEVELS];
+    ns_dense norm, embedder[3];
+    ns_query_layer layers[NS_MOST_DEPTH];
+} ns_query_decoder;
+
+/* There is a prediction before the first layer, and one after each. */
+typedef struct {
+    int predictions, queries;
+    ns_tensor *states;     /* [pictures][predictions][queries] rows, after the final norm */
+    ns_tensor *embeddings; /* likewise. A mask's logits are their products with the features */
+} ns_queries;
+
+static inline int ns_query_row(const ns_queries *queries, int picture, int prediction, int query)
+{
+    return (picture * queries->predictions + prediction) * queries->queries + query;
+}
+
+void ns_query_decoder_declare(ns_query_decoder *decoder, const ns_scope *scope, int queries,
+                              int width, int heads, ns_stack_sizes sizes);
+
+ns_queries ns_decode_queries(const ns_query_decoder *decoder, ns_tape *tape,
+                             const ns_pixel_memory *memory, bool recompute);
+
+#endif

@@ -1,0 +1,132 @@
+/* Finds Mask2Former's parameters in a pretrained folder. */
+#include "core/log.h"
+#include "core/memory.h"
+#include "vision/mask2former/class_rows.h"
+#include "vision/mask2former/mask2former.h"
+#include "vision/pretrained.h"
+
+/* Our name's part, and theirs. The first that occurs is replaced. */
+typedef struct {
+    const char *ours, *theirs;
+    int piece; /* of the three that their tensor stacks */
+} renaming;
+
+static const renaming stacked[] = {
+    {"cross_attn.q_proj.", "cross_attn.in_proj_", 0},
+    {"cross_attn.k_proj.", "cross_attn.in_proj_", 1},
+    {"cross_attn.v_proj.", "cross_attn.in_proj_", 2},
+    {"level_embed.0.", "level_embed.", 0},
+    {"level_embed.1.", "level_embed.", 1},
+    {"level_embed.2.", "level_embed.", 2},
+    {0},
+};
+
+static const char *const swin_prefixes[] = {NS_BACKBONE_PREFIX, (NS_BACKBONE_PREFIX "swin."),
+                                            "swin.", "", NULL};
+
+/* The caller frees the name. *used is NULL if it is unchanged. */
+static char *renamed(const char *name, const renaming **used)
+{
+    for (*used = stacked; (*used)->ours; ++*used) {
+        char *theirs = ns_pretrained_rename(name, (*used)->ours, (*used)->theirs);
+        if (theirs)
+            return theirs;
+    }
+    *used = NULL;
+    return ns_format("%s", name);
+}
+
+static ns_status load(const ns_segmenter *model, const ns_safetensors *file, int place, bool alone,
+                      ns_error *err)
+{
+    const ns_param *param = &model->params->list[place];
+    const renaming *stack = NULL;
+    char *name =
+        place < model->backbone_end
+            ? ns_pretrained_find(file, param->name + strlen(NS_BACKBONE_PREFIX), swin_prefixes)
+            : NULL;
+    if (!name && alone && strstr(param->name, "hidden_states_norms"))
+        return NS_OK; /* a classifier has none */
+    name = name ? name : renamed(param->name + (alone ? strlen(NS_BACKBONE_PREFIX) : 0), &stack);
+    ns_shape shape = param->tensor.shape;
+    int64_t count = ns_shape_count(shape);
+    shape.sizes[0] *= stack ? 3 : 1;
+    float *values = NS_NEW(float, ns_shape_count(shape));
+    ns_status status = ns_pretrained_get(file, name, shape, values, err);
+    ns_backend *backend = model->params->backend;
+    if (status == NS_OK && backend)
+        backend->upload(backend, param->tensor.data, values + (stack ? stack->piece * count : 0),
+                        (size_t)count * sizeof *values);
+    free(values);
+    free(name);
+    return status;
+}
+
+/* rows[classes + 1] are theirs for each of ours, or -1 for one that stays as it was drawn. */
+static ns_status load_rows(const ns_segmenter *model, const ns_safetensors *file, int place,
+                           const int32_t *rows, ns_error *err)
+{
+    const ns_param *param = &model->params->list[place];
+    ns_shape shape = param->tensor.shape;
+    int64_t ours = shape.sizes[0], width = ns_shape_count(shape) / ours;
+    shape.sizes[0] = rows[ours - 1] + 1;
+    float *values = NS_NEW(float, ns_shape_count(shape));
+    ns_status status = ns_pretrained_get(file, param->name, shape, values, err);
+    ns_backend *backend = model->params->backend;
+    for (int64_t row = 0; status == NS_OK && backend && row < ours; row++) {
+        if (rows[row] >= 0)
+            backend->upload(backend, (float *)param->tensor.data + row * width,
+                            values + rows[row] * width, (size_t)width * sizeof *values);
+    }
+    free(values);
+    return status;
+}
+
+/* The last row is "no object". */
+static ns_status load_classifier(const ns_segmenter *model, const ns_safetensors *file,
+                                 const char *folder, const char *const *names, int *found,
+                                 ns_error *err)
+{
+    int classes = model->sizes.classes;
+    int64_t theirs = ns_safetensors_rows(file, "class_predictor.weight") - 1;
+    theirs = theirs < 0 ? classes : theirs; /* loading names what is missing */
+    int32_t *rows = NS_NEW(int32_t, classes + 1);
+    *found = ns_find_class_rows(folder, theirs, names, classes, rows);
+    rows[classes] = (int32_t)theirs;
+    ns_status status = NS_OK;
+    for (int place = model->end - 2; status == NS_OK && *found > 0 && place < model->end; place++)
+        status = load_rows(model, file, place, rows, err);
+    free(rows);
+    return status;
+}
+
+ns_status ns_segmenter_start(const ns_segmenter *model, const char *folder,
+                             const char *const *names, ns_error *err)
+{
+    if (model->params->backend)
+        ns_pyramid_start(&model->pyramid, model->params->backend);
+    if (!*folder)
+        return NS_OK;
+    int32_t alone = 0;
+    NS_TRY(ns_pretrained_settings(
+        folder, NULL, (ns_setting[]){{"model_type", &alone, .allowed = "mask2former or swin"}, {0}},
+        err));
+    ns_safetensors *file;
+    NS_TRY(ns_pretrained_open(&file, folder, err));
+    int end = alone ? model->backbone_end : model->end - 2, found = 0;
+    ns_status status = NS_OK;
+    for (int place = model->first; status == NS_OK && place < end; place++)
+        status = load(model, file, place, alone, err);
+    if (status == NS_OK && !alone && model->sizes.text == 0)
+        status = load_classifier(model, file, folder, names, &found, err);
+    ns_safetensors_close(file);
+    if (status != NS_OK || !model->params->backend)
+        return status;
+    if (found > 0)
+        ns_log("vision: starts from %s, whose classifier has %d of the %d classes", folder, found,
+               model->sizes.classes);
+    else
+        ns_log("vision: starts from %s, with %s", folder,
+               alone ? "new decoders" : "a new classifier");
+    return NS_OK;
+}
