@@ -2,8 +2,8 @@
  * order, so they repeat bit for bit. */
 #include "cuda/launch.cuh"
 
-constexpr int MOST_CHUNKS = 128;
-constexpr unsigned MOST_COUNTERS = 1024;
+constexpr int MAX_CHUNKS = 128;
+constexpr unsigned MAX_COUNTERS = 1024;
 constexpr int ROWS_A_CHUNK = 16 * BLOCK_WARPS;
 
 struct bias_args {
@@ -89,7 +89,7 @@ static void column_sums(ns_backend *backend, const float *x, int64_t rows, int c
     int width = columns < WARP ? WARP / columns * columns : columns;
     unsigned across = blocks_for(width, WARP),
              chunks = blocks_for(rows * columns / width + 1, ROWS_A_CHUNK);
-    chunks = across > MOST_COUNTERS ? 1 : chunks < MOST_CHUNKS ? chunks : MOST_CHUNKS;
+    chunks = across > MAX_COUNTERS ? 1 : chunks < MAX_CHUNKS ? chunks : MAX_CHUNKS;
     float *partial =
         (float *)ns_gpu_scratch(gpu, NS_SCRATCH_RESULT, (size_t)chunks * width * sizeof(float));
     launch(gpu, column_sums_kernel, dim3(across, chunks), BLOCK,
@@ -99,7 +99,7 @@ static void column_sums(ns_backend *backend, const float *x, int64_t rows, int c
 
 void ns_gpu_add_columns(ns_gpu *gpu)
 {
-    size_t bytes = MOST_COUNTERS * sizeof(unsigned);
+    size_t bytes = MAX_COUNTERS * sizeof(unsigned);
     gpu->table.fill(&gpu->table, ns_gpu_scratch(gpu, NS_SCRATCH_COUNTERS, bytes), 0, bytes);
     gpu->table.column_sums = column_sums;
 }

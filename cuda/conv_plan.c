@@ -2,7 +2,7 @@
 
 #include "core/memory.h"
 
-#define MOST_ENGINES 64
+#define MAX_ENGINES 64
 #define MODEST_WORKSPACE ((int64_t)1 << 30)
 
 typedef cudnnBackendDescriptor_t descriptor;
@@ -130,7 +130,7 @@ static descriptor describe_graph(ns_conv_plan *plan, ns_conv_target target)
     return finalized(graph);
 }
 
-/* Fills configs[MOST_ENGINES], best first. A mode that knows no engine may also fail outright. */
+/* Fills configs[MAX_ENGINES], best first. A mode that knows no engine may also fail outright. */
 static int rank_engines(ns_conv_plan *plan, descriptor graph, ns_conv_target target,
                         cudnnBackendHeurMode_t mode, descriptor *configs)
 {
@@ -146,7 +146,7 @@ static int rank_engines(ns_conv_plan *plan, descriptor graph, ns_conv_target tar
                                  NULL) != CUDNN_STATUS_SUCCESS ||
         count == 0)
         return 0;
-    int64_t room = NS_MIN(count, MOST_ENGINES);
+    int64_t room = NS_MIN(count, MAX_ENGINES);
     for (int i = 0; i < room; i++)
         configs[i] = create(plan, CUDNN_BACKEND_ENGINECFG_DESCRIPTOR);
     NS_CUDNN(cudnnBackendGetAttribute(heuristic, CUDNN_ATTR_ENGINEHEUR_RESULTS,
@@ -203,7 +203,7 @@ ns_status ns_conv_plan_build(ns_conv_plan *plan, ns_conv_problem problem, ns_con
                              ns_error *err)
 {
     *plan = (ns_conv_plan){.problem = problem};
-    descriptor graph = describe_graph(plan, target), configs[MOST_ENGINES];
+    descriptor graph = describe_graph(plan, target), configs[MAX_ENGINES];
     for (int attempt = 0; attempt < 4; attempt++) {
         int count =
             rank_engines(plan, graph, target,

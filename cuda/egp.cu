@@ -2,8 +2,8 @@
  * columns through shared memory a tile at a time, and each lane takes every 32nd of them. */
 #include "cuda/launch.cuh"
 
-constexpr int MOST_VALUES = 256; /* symbols, and clusters */
-constexpr int LONGEST_RECORD = 2 * MOST_VALUES + 1;
+constexpr int MAX_VALUES = 256; /* symbols, and clusters */
+constexpr int LONGEST_RECORD = 2 * MAX_VALUES + 1;
 constexpr int TILE_COLUMNS = 256;
 constexpr int TILE_FLOATS = 5632; /* with the other two arrays, just under 48 KB */
 
@@ -15,7 +15,7 @@ static __device__ __forceinline__ float dot(const float *a, const float *b, int 
     return sum;
 }
 
-static __global__ void __launch_bounds__(BLOCK) pair_sums_kernel(const ns_pair_sums_args a)
+static __global__ void __launch_bounds__(BLOCK) egp_sums_kernel(const ns_egp_sums_args a)
 {
     __shared__ float tile[TILE_FLOATS];
     __shared__ float own[BLOCK_WARPS][LONGEST_RECORD];
@@ -31,8 +31,7 @@ static __global__ void __launch_bounds__(BLOCK) pair_sums_kernel(const ns_pair_s
     for (int field = lane; active && field < size; field += WARP)
         own[warp][field] = a.records[(int64_t)self * size + field];
 
-    float loss = 0.0f,
-          grad[MOST_VALUES / WARP] = {}; /* a lane keeps symbols lane, lane + 32, ... */
+    float loss = 0.0f, grad[MAX_VALUES / WARP] = {}; /* a lane keeps symbols lane, lane + 32, ... */
     for (int first = 0; first < a.count; first += capacity) {
         const int columns = a.count - first < capacity ? a.count - first : capacity;
         __syncthreads();
@@ -48,7 +47,7 @@ static __global__ void __launch_bounds__(BLOCK) pair_sums_kernel(const ns_pair_s
             float r_dot = dot(own[warp] + a.symbols, other + a.symbols, a.clusters);
             float slope = 0.0f;
             if (first + j != self && other[size - 1] != 0.0f) {
-                bool direct = a.mode == NS_PAIR_DIRECT;
+                bool direct = a.mode == NS_EGP_FORM_DIRECT;
                 slope = direct ? ns_pair_direct_slope(r_dot, a.prior_logit)
                                : ns_pair_pm_slope(q_dot, r_dot);
                 loss += direct ? q_dot * slope : ns_pair_pm_loss(q_dot, r_dot);
@@ -56,7 +55,7 @@ static __global__ void __launch_bounds__(BLOCK) pair_sums_kernel(const ns_pair_s
             slopes[warp][j] = slope; /* read back by this lane alone */
         }
 #pragma unroll
-        for (int group = 0; group < MOST_VALUES / WARP; group++) {
+        for (int group = 0; group < MAX_VALUES / WARP; group++) {
             for (int v = group * WARP; v < a.symbols && v < (group + 1) * WARP; v++) {
                 float sum = 0.0f;
                 for (int j = lane; j < columns; j += WARP)
@@ -73,20 +72,20 @@ static __global__ void __launch_bounds__(BLOCK) pair_sums_kernel(const ns_pair_s
     if (lane == 0)
         a.loss[row] = loss;
 #pragma unroll
-    for (int group = 0; group < MOST_VALUES / WARP; group++) {
+    for (int group = 0; group < MAX_VALUES / WARP; group++) {
         if (group * WARP + lane < a.symbols)
             a.grad[(int64_t)row * a.symbols + group * WARP + lane] = grad[group];
     }
 }
 
-static void pair_sums(ns_backend *backend, const ns_pair_sums_args *args)
+static void egp_sums(ns_backend *backend, const ns_egp_sums_args *args)
 {
-    if (args->symbols > MOST_VALUES || args->clusters > MOST_VALUES)
-        ns_fatal("the GPU's pair term takes at most %d symbols and clusters", MOST_VALUES);
-    launch((ns_gpu *)backend, pair_sums_kernel, blocks_for(args->rows, BLOCK_WARPS), BLOCK, *args);
+    if (args->symbols > MAX_VALUES || args->clusters > MAX_VALUES)
+        ns_fatal("the GPU's pair term takes at most %d symbols and clusters", MAX_VALUES);
+    launch((ns_gpu *)backend, egp_sums_kernel, blocks_for(args->rows, BLOCK_WARPS), BLOCK, *args);
 }
 
 void ns_gpu_add_pairs(ns_gpu *gpu)
 {
-    gpu->table.pair_sums = pair_sums;
+    gpu->table.egp_sums = egp_sums;
 }

@@ -52,7 +52,7 @@ static void close_gpu(ns_backend *backend)
     ns_gpu_drop_graphs(gpu);
     ns_gpu_drop_convolutions(gpu);
     ns_gpu_drop_gemm(gpu);
-    ns_gpu_drop_stopwatch(gpu);
+    ns_gpu_drop_timers(gpu);
     ns_gpu_drop_memory(gpu);
     NS_CUDA(cudaStreamDestroy(gpu->stream));
     free(gpu);
@@ -91,7 +91,7 @@ ns_backend *ns_gpu_open(int ordinal, int threads)
     NS_CUDA(cudaStreamCreateWithFlags(&gpu->stream, cudaStreamNonBlocking));
     note_versions();
     ns_gpu_add_memory(gpu);
-    ns_gpu_add_stopwatch(gpu);
+    ns_gpu_add_timers(gpu);
     ns_gpu_add_gemm(gpu);
     ns_gpu_add_convolutions(gpu);
     ns_gpu_add_cells(gpu);

@@ -39,7 +39,7 @@ typedef struct {
     size_t scratch_bytes[NS_SCRATCHES];
     struct cublasContext *blas;
     struct ns_gpu_convolutions *convolutions;
-    struct ns_gpu_stopwatch *stopwatch;
+    struct ns_gpu_timers *timers;
     struct ns_gpu_graphs *graphs; /* NULL unless they are on */
 
     /* If set, waits poll and call this with the seconds waited; it ends the job if it must. */
@@ -86,8 +86,8 @@ void ns_gpu_set_gemm_mode(ns_gpu *gpu);
 /* Each file fills in its entries of the table, and undoes what that took. */
 void ns_gpu_add_memory(ns_gpu *gpu);
 void ns_gpu_drop_memory(ns_gpu *gpu);
-void ns_gpu_add_stopwatch(ns_gpu *gpu);
-void ns_gpu_drop_stopwatch(ns_gpu *gpu);
+void ns_gpu_add_timers(ns_gpu *gpu);
+void ns_gpu_drop_timers(ns_gpu *gpu);
 void ns_gpu_add_gemm(ns_gpu *gpu);
 void ns_gpu_drop_gemm(ns_gpu *gpu);
 void ns_gpu_add_convolutions(ns_gpu *gpu);

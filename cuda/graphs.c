@@ -26,7 +26,7 @@ typedef struct {
 
 struct ns_gpu_graphs {
     ns_backend direct; /* the entries that launch at once */
-    ns_account account;
+    ns_timer timer;
     bool playing;
     char *noted;
     size_t size, room;
@@ -38,7 +38,7 @@ struct ns_gpu_graphs {
 static void note(ns_backend *backend, player *play, const void *args, size_t size)
 {
     struct ns_gpu_graphs *g = ((ns_gpu *)backend)->graphs;
-    if (g->playing || g->account == NS_TIME_OUTSIDE) {
+    if (g->playing || g->timer == NS_TIME_OUTSIDE) {
         play(backend, &g->direct, args);
         return;
     }
@@ -116,22 +116,22 @@ void ns_gpu_flush(ns_gpu *gpu)
     struct ns_gpu_graphs *g = gpu->graphs;
     if (!g || g->playing || g->count == 0)
         return;
-    g->direct.charge(&gpu->table, NS_TIME_COMPUTE);
+    g->direct.timer_switch(&gpu->table, NS_TIME_COMPUTE);
     g->playing = true;
     send_noted(gpu);
     g->playing = false;
     g->size = 0;
     g->count = 0;
-    g->direct.charge(&gpu->table, g->account);
+    g->direct.timer_switch(&gpu->table, g->timer);
 }
 
-static void charge(ns_backend *backend, ns_account account)
+static void timer_switch(ns_backend *backend, ns_timer timer)
 {
     struct ns_gpu_graphs *g = ((ns_gpu *)backend)->graphs;
-    g->account = account;
+    g->timer = timer;
     if (g->count == 0)
-        g->direct.charge(backend, account);
-    else if (account == NS_TIME_OUTSIDE)
+        g->direct.timer_switch(backend, timer);
+    else if (timer == NS_TIME_OUTSIDE)
         ns_gpu_flush((ns_gpu *)backend);
 }
 
@@ -179,7 +179,7 @@ NS_KERNELS(DEFINE_KERNEL)
 NS_TEAM_KERNELS(DEFINE_KERNEL)
 DEFINE_PLAIN(gemm)
 DEFINE_PLAIN(gemm_batch)
-DEFINE_PLAIN(pair_sums)
+DEFINE_PLAIN(egp_sums)
 DEFINE_PLAIN(nearest)
 DEFINE_CONV(conv)
 DEFINE_CONV(conv_adjoint)
@@ -199,14 +199,14 @@ DEFINE_NOTED(fill, (void *to, int byte, size_t bytes), (void *to; int byte; size
 /* clang-format off */
 #define NOTED_ENTRIES(X) NS_KERNELS(X) NS_TEAM_KERNELS(X) \
     X(gemm,) X(gemm_batch,) X(conv,) X(conv_adjoint,) X(conv_filter_grad,) \
-    X(pair_sums,) X(nearest,) X(column_sums,) X(copy,) X(fill,)
+    X(egp_sums,) X(nearest,) X(column_sums,) X(copy,) X(fill,)
 /* clang-format on */
 
 void ns_gpu_add_graphs(ns_gpu *gpu)
 {
     gpu->graphs = NS_NEW(struct ns_gpu_graphs, 1);
     gpu->graphs->direct = gpu->table;
-    gpu->table.charge = charge;
+    gpu->table.timer_switch = timer_switch;
 #define ADD(name, cost) gpu->table.name = note_##name;
     NOTED_ENTRIES(ADD)
 }
@@ -218,7 +218,7 @@ void ns_gpu_drop_graphs(ns_gpu *gpu)
         return;
     gpu->table.wait(&gpu->table);
     ns_gpu_forget_graphs(gpu);
-    gpu->table.charge = g->direct.charge;
+    gpu->table.timer_switch = g->direct.timer_switch;
 #define RESTORE(name, cost) gpu->table.name = g->direct.name;
     NOTED_ENTRIES(RESTORE)
     free(g->noted);

@@ -25,8 +25,8 @@ static __device__ __forceinline__ void offer_lanes(int32_t *indices, float *simi
 static __global__ void __launch_bounds__(BLOCK) nearest_kernel(const ns_nearest_args a)
 {
     __shared__ float tile[TILE_POINTS][TILE_DIMS + 1]; /* odd, so that lanes hit different banks */
-    __shared__ float similarity[BLOCK_WARPS][NS_MOST_NEIGHBOURS];
-    __shared__ int32_t indices[BLOCK_WARPS][NS_MOST_NEIGHBOURS];
+    __shared__ float similarity[BLOCK_WARPS][NS_MAX_NEIGHBOURS];
+    __shared__ int32_t indices[BLOCK_WARPS][NS_MAX_NEIGHBOURS];
     const int lane = threadIdx.x % WARP, warp = threadIdx.x / WARP;
 
     /* A warp past the last query only helps to load. */
@@ -72,8 +72,8 @@ static __global__ void __launch_bounds__(BLOCK) nearest_kernel(const ns_nearest_
 
 static void nearest(ns_backend *backend, const ns_nearest_args *args)
 {
-    if (args->k > NS_MOST_NEIGHBOURS)
-        ns_fatal("the GPU's neighbour search keeps at most %d neighbours", NS_MOST_NEIGHBOURS);
+    if (args->k > NS_MAX_NEIGHBOURS)
+        ns_fatal("the GPU's neighbour search keeps at most %d neighbours", NS_MAX_NEIGHBOURS);
     launch((ns_gpu *)backend, nearest_kernel, blocks_for(args->query_count, BLOCK_WARPS), BLOCK,
            *args);
 }

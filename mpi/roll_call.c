@@ -6,7 +6,7 @@
 #define LISTEN_AFTER 0.01 /* seconds; ordinary waits are shorter, and never probe */
 #define LONGEST_CALL 2.0
 #define ABORT_SECONDS 10.0 /* for the caller's abort to arrive */
-#define MOST_NAMED 8
+#define MAX_NAMED 8
 
 enum { CALL, ANSWER };
 
@@ -60,12 +60,12 @@ static void name_the_silent(const ns_roll_call *roll, const ns_comm *world, ns_e
     int silent = 0;
     ns_error_set(why, "no answer in %g s (comm.timeout) from", world->timeout);
     for (int rank = 0; rank < world->size; rank++) {
-        if (!roll->answered[rank] && silent++ < MOST_NAMED)
+        if (!roll->answered[rank] && silent++ < MAX_NAMED)
             ns_error_set(why, "%s%s rank %d on %s", why->message, silent > 1 ? "," : "", rank,
                          world->hosts[rank].text);
     }
-    if (silent > MOST_NAMED)
-        ns_error_set(why, "%s and %d more", why->message, silent - MOST_NAMED);
+    if (silent > MAX_NAMED)
+        ns_error_set(why, "%s and %d more", why->message, silent - MAX_NAMED);
     if (silent == 0)
         ns_error_set(why,
                      "a collective has not finished in %g s (comm.timeout), though all ranks "

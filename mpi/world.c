@@ -10,14 +10,14 @@
 #include "mpi/start_deadline.h"
 
 /* MPI counts are ints. */
-#define LARGEST_MESSAGE (1 << 30)
-#define MOST_UNDER_WAY 16
+#define MAX_MESSAGE (1 << 30)
+#define MAX_UNDER_WAY 16
 
 typedef struct {
     ns_comm table;
     ns_roll_call roll;
     MPI_Request request;
-    MPI_Request under_way[MOST_UNDER_WAY]; /* all-reduces that have not been joined */
+    MPI_Request under_way[MAX_UNDER_WAY]; /* all-reduces that have not been joined */
     int started;
 } mpi_world;
 
@@ -85,11 +85,11 @@ static void join(ns_comm *comm)
 static void start_all_reduce(ns_comm *comm, void *data, int64_t count, ns_dtype type)
 {
     mpi_world *self = (mpi_world *)comm;
-    for (int64_t done = 0; done < count; done += LARGEST_MESSAGE) {
-        if (self->started == MOST_UNDER_WAY)
+    for (int64_t done = 0; done < count; done += MAX_MESSAGE) {
+        if (self->started == MAX_UNDER_WAY)
             join(comm);
         check(MPI_Iallreduce(MPI_IN_PLACE, (char *)data + done * ns_dtype_size(type),
-                             (int)NS_MIN(count - done, LARGEST_MESSAGE), mpi_type(type), MPI_SUM,
+                             (int)NS_MIN(count - done, MAX_MESSAGE), mpi_type(type), MPI_SUM,
                              MPI_COMM_WORLD, &self->under_way[self->started++]),
               "all-reduce");
     }
@@ -122,9 +122,9 @@ static void reduce_scatter(ns_comm *comm, void *data, int64_t count, ns_dtype ty
 
 static void broadcast(ns_comm *comm, void *data, size_t bytes, int root)
 {
-    for (size_t done = 0; done < bytes; done += LARGEST_MESSAGE)
+    for (size_t done = 0; done < bytes; done += MAX_MESSAGE)
         await(comm, "broadcast",
-              MPI_Ibcast((char *)data + done, (int)NS_MIN(bytes - done, LARGEST_MESSAGE), MPI_BYTE,
+              MPI_Ibcast((char *)data + done, (int)NS_MIN(bytes - done, MAX_MESSAGE), MPI_BYTE,
                          root, MPI_COMM_WORLD, request_of(comm)));
 }
 

@@ -1,7 +1,7 @@
 /* The seam between models and hardware: one table of functions a back end.
  *
  * Pointers are device memory unless called `host`. Calls are queued in order and may return before
- * they have run; only download, wait and collect_charges block. A failure of the device is fatal
+ * they have run; only download, wait and timer_collect block. A failure of the device is fatal
  * (core/error.h). */
 #ifndef NS_BACKEND_BACKEND_H
 #define NS_BACKEND_BACKEND_H
@@ -64,8 +64,8 @@ typedef enum {
     NS_TIME_COMPUTE,
     NS_TIME_ALL_REDUCE,
     NS_TIME_EXCHANGE,
-    NS_ACCOUNTS
-} ns_account;
+    NS_TIMERS
+} ns_timer;
 
 /* What matrix products and convolutions round their inputs to. All else is float32. */
 typedef enum { NS_FP32, NS_TF32, NS_BF16 } ns_precision;
@@ -100,9 +100,9 @@ struct ns_backend {
     void (*wait)(ns_backend *);
 
     /* The device's time goes to this account from here in the queue to the next charge. */
-    void (*charge)(ns_backend *, ns_account account);
+    void (*timer_switch)(ns_backend *, ns_timer timer);
     /* Waits, and adds the time up to the last charge that has not been collected yet. */
-    void (*collect_charges)(ns_backend *, double seconds[NS_ACCOUNTS]);
+    void (*timer_collect)(ns_backend *, double seconds[NS_TIMERS]);
 
     void (*gemm)(ns_backend *, const ns_gemm_args *);
     void (*gemm_batch)(ns_backend *, const ns_gemm_batch_args *);
@@ -118,7 +118,7 @@ struct ns_backend {
     void (*conv_filter_grad)(ns_backend *, const ns_conv_shape *, const float *x, const float *y,
                              float *dw);
 
-    void (*pair_sums)(ns_backend *, const ns_pair_sums_args *);
+    void (*egp_sums)(ns_backend *, const ns_egp_sums_args *);
     void (*nearest)(ns_backend *, const ns_nearest_args *);
 
     /* The backward pass needs the arguments and the workspace as the forward pass left them. */

@@ -5,7 +5,7 @@
 #define STEPS_A_PASS 5
 #define GIVEN_SIDE 32
 
-/* DINOv2-small with random weights, on small pictures that it enlarges. */
+/* DINOv2-small with random weights, on small images that it enlarges. */
 ns_status ns_time_dinov2(ns_bench *b, double *value, ns_error *err NS_UNUSED)
 {
     ns_backbone_spec spec = {NS_DINOV2, .vit = {14, 384, 12, 6, 1536, 37}, .epsilon = 1e-6f,

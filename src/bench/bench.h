@@ -17,7 +17,7 @@ typedef ns_status ns_timing(ns_bench *b, double *value, ns_error *err);
 
 ns_timing ns_time_gemm, ns_time_step, ns_time_autoencoder, ns_time_direct, ns_time_sure, ns_time_pm,
     ns_time_clusters, ns_time_reasoning;
-ns_timing ns_time_rule_step, ns_time_soft_rules, ns_time_hard_rules, ns_time_segmenter;
+ns_timing ns_time_rule_step, ns_time_soft_rules, ns_time_hard_rules, ns_time_mask2former;
 ns_timing ns_time_dinov2;
 
 /* The slowest rank's seconds since `started`. */

@@ -3,7 +3,7 @@
 #include "logic/mdd/worlds.h"
 
 #define GEMM_SIDE 1024
-#define BELIEF_SPREAD 3
+#define LOGIT_SPREAD 3
 #define UNSURE_EVERY 20
 
 ns_status ns_time_gemm(ns_bench *b, double *gflops, ns_error *err NS_UNUSED)
@@ -21,41 +21,41 @@ ns_status ns_time_gemm(ns_bench *b, double *gflops, ns_error *err NS_UNUSED)
     return NS_OK;
 }
 
-ns_status ns_time_step(ns_bench *b, double *pictures_per_s, ns_error *err)
+ns_status ns_time_step(ns_bench *b, double *images_per_s, ns_error *err)
 {
     /* With no warm start, every step has both losses. */
-    ns_lesson lesson = ns_synthetic_lesson(&b->made, b->config);
+    ns_trainer_args args = ns_synthetic_trainer_args(&b->made, b->config);
     ns_run run;
     ns_run_open_scratch(&run, &b->context);
     ns_job_result result;
-    ns_status status = ns_learn(&lesson, &run, &result, err);
-    *pictures_per_s = (double)result.pictures / result.seconds;
+    ns_status status = ns_train_classifier(&args, &run, &result, err);
+    *images_per_s = (double)result.images / result.seconds;
     ns_run_close(&run);
     return status;
 }
 
-ns_status ns_time_autoencoder(ns_bench *b, double *pictures_per_s, ns_error *err)
+ns_status ns_time_autoencoder(ns_bench *b, double *images_per_s, ns_error *err)
 {
     ns_proxy_settings settings = ns_proxy_settings_from(b->config, b->made.proxies->clusters);
     ns_run run;
     ns_run_open_scratch(&run, &b->context);
     ns_encoding encoding;
-    ns_status status = ns_autoencode(&run, &b->made.task.dataset.splits[NS_TRAIN].pictures,
+    ns_status status = ns_autoencode(&run, &b->made.task.dataset.splits[NS_TRAIN].images,
                                      &settings.encoder, &encoding, err);
-    *pictures_per_s = (double)encoding.training.pictures / encoding.training.seconds;
+    *images_per_s = (double)encoding.training.images / encoding.training.seconds;
     free(encoding.embeddings);
     ns_run_close(&run);
     return status;
 }
 
-static double time_pairs(ns_bench *b, ns_pair_mode mode, bool mostly_sure)
+static double time_pairs(ns_bench *b, ns_egp_form mode, bool mostly_sure)
 {
     int count = (int)ns_config_int(b->config, "bench.instances"),
         symbols = b->made.proxies->clusters;
     int size = 2 * symbols + 1;
     float *records = NS_NEW(float, (int64_t)count *size);
-    ns_random_distributions(&b->random, BELIEF_SPREAD, records, count, symbols, size);
-    ns_random_distributions(&b->random, BELIEF_SPREAD, records + symbols, count, symbols, size);
+    ns_random_distributions(&b->random, LOGIT_SPREAD, records, count, symbols, size);
+    ns_random_distributions(&b->random, LOGIT_SPREAD, records + symbols, count, symbols, size);
     for (int64_t row = 0; row < count; row++) {
         float *r = records + row * size + symbols;
         for (int m = 0; mostly_sure && row % UNSURE_EVERY != 0 && m < symbols; m++)
@@ -66,17 +66,17 @@ static double time_pairs(ns_bench *b, ns_pair_mode mode, bool mostly_sure)
     ns_backend *backend = b->context.backend;
     ns_arena memory = ns_device_arena(backend);
     ns_share share = ns_comm_share(b->context.host, count);
-    ns_pair_sums_args args = {mode,
-                              symbols,
-                              symbols,
-                              .count = count,
-                              .first_row = (int)share.begin,
-                              .rows = (int)share.count};
+    ns_egp_sums_args args = {mode,
+                             symbols,
+                             symbols,
+                             .count = count,
+                             .first_row = (int)share.begin,
+                             .rows = (int)share.count};
     args.records = ns_device_copy(&memory, records, (size_t)count * size * sizeof(float));
     args.loss = ns_arena_take(&memory, (size_t)share.count * sizeof(float));
     args.grad = ns_arena_take(&memory, (size_t)share.count * symbols * sizeof(float));
     double started = ns_now();
-    backend->pair_sums(backend, &args);
+    backend->egp_sums(backend, &args);
     double seconds = ns_bench_seconds(b, started);
     ns_arena_free(&memory);
     free(records);
@@ -85,19 +85,19 @@ static double time_pairs(ns_bench *b, ns_pair_mode mode, bool mostly_sure)
 
 ns_status ns_time_direct(ns_bench *b, double *seconds, ns_error *err NS_UNUSED)
 {
-    *seconds = time_pairs(b, NS_PAIR_DIRECT, false);
+    *seconds = time_pairs(b, NS_EGP_FORM_DIRECT, false);
     return NS_OK;
 }
 
 ns_status ns_time_sure(ns_bench *b, double *seconds, ns_error *err NS_UNUSED)
 {
-    *seconds = time_pairs(b, NS_PAIR_DIRECT, true);
+    *seconds = time_pairs(b, NS_EGP_FORM_DIRECT, true);
     return NS_OK;
 }
 
 ns_status ns_time_pm(ns_bench *b, double *seconds, ns_error *err NS_UNUSED)
 {
-    *seconds = time_pairs(b, NS_PAIR_PM, false);
+    *seconds = time_pairs(b, NS_EGP_FORM_PM, false);
     return NS_OK;
 }
 
@@ -160,14 +160,14 @@ static double time_semantic_loss(ns_bench *b, const ns_diagram *diagram)
 
 ns_status ns_time_reasoning(ns_bench *b, double *microseconds, ns_error *err)
 {
-    static const char addition[] =
+    static const char aux_loss[] =
         "let n = objects / 2;"
         "let column(i) = if i == n then 0 else digit[i] + digit[n + i] + column(i + 1) / 10;"
         "digits(column(0) / 10, [column(i) % 10 for i in 0 .. n - 1])";
     ns_vocabulary vocabulary = {2 * (int)ns_config_int(b->config, "bench.digits"), 1,
                                 (char *[]){"digit"}, .sizes = (int32_t[]){10}};
     ns_knowledge knowledge;
-    ns_status status = ns_knowledge_compile(&knowledge, addition, vocabulary, err);
+    ns_status status = ns_knowledge_compile(&knowledge, aux_loss, vocabulary, err);
     if (status == NS_OK)
         *microseconds = 1e6 * time_semantic_loss(b, &knowledge.diagram);
     ns_knowledge_free(&knowledge);

@@ -11,7 +11,7 @@ static double time_rules(ns_bench *b, bool soft, ns_tape_mode mode)
     int64_t steps = ns_config_int(b->config, "bench.steps");
     ns_rule_problem_size size = {.predicates = 50,
                                  .classes = 150,
-                                 .rules = NS_MOST_RULES,
+                                 .rules = NS_MAX_RULES,
                                  .scenes = 1,
                                  .entities = &entities,
                                  .temperature = 0.1f};
@@ -24,7 +24,7 @@ static double time_rules(ns_bench *b, bool soft, ns_tape_mode mode)
         }
         ns_tape_restart(&problem->tape, mode);
         ns_tensor *logits = ns_rule_problem_run(problem, soft, false);
-        if (mode == NS_TAPE_LEARN)
+        if (mode == NS_TAPE_TRAIN)
             ns_relation_loss(&problem->tape, logits, problem->labels, problem->ones);
         ns_tape_backward(&problem->tape);
     }
@@ -35,7 +35,7 @@ static double time_rules(ns_bench *b, bool soft, ns_tape_mode mode)
 
 ns_status ns_time_rule_step(ns_bench *b, double *milliseconds, ns_error *err NS_UNUSED)
 {
-    *milliseconds = time_rules(b, true, NS_TAPE_LEARN);
+    *milliseconds = time_rules(b, true, NS_TAPE_TRAIN);
     return NS_OK;
 }
 
@@ -51,11 +51,11 @@ ns_status ns_time_hard_rules(ns_bench *b, double *milliseconds, ns_error *err NS
     return NS_OK;
 }
 
-/* With PSG's classes and about its masks a picture. The first step only takes the memory. */
-ns_status ns_time_segmenter(ns_bench *b, double *pictures_per_s, ns_error *err)
+/* With PSG's classes and about its masks an image. The first step only takes the memory. */
+ns_status ns_time_mask2former(ns_bench *b, double *images_per_s, ns_error *err)
 {
-    ns_segmenter_sizes sizes;
-    NS_TRY(ns_comm_agree(b->context.host, ns_segmenter_sizes_from(&sizes, b->config, err), err));
+    ns_mask2former_sizes sizes;
+    NS_TRY(ns_comm_agree(b->context.host, ns_mask2former_sizes_from(&sizes, b->config, err), err));
     sizes.classes = 133;
     int side = (int)ns_config_int(b->config, "bench.side"), steps = 3;
     ns_mask_problem_size size = {(int)ns_config_int(b->config, "bench.pictures"),
@@ -69,7 +69,7 @@ ns_status ns_time_segmenter(ns_bench *b, double *pictures_per_s, ns_error *err)
     double started = ns_now();
     for (int step = 0; step < steps; step++)
         ns_mask_problem_step(problem);
-    *pictures_per_s = steps * size.pictures * b->context.host->size / ns_bench_seconds(b, started);
+    *images_per_s = steps * size.images * b->context.host->size / ns_bench_seconds(b, started);
     ns_mask_problem_free(problem);
     return NS_OK;
 }

@@ -7,17 +7,17 @@
 #include "grounding/output/shortcuts.h"
 #include "train/held_out.h"
 
-static ns_status audit_config(ns_task *task, ns_workspace *w, ns_error *err)
+static ns_status audit_config(ns_grounding_task *task, ns_workspace *w, ns_error *err)
 {
     const ns_invocation *call = w->call;
     bool reads_data = !call->flags[NS_FLAG_ALL_WORLDS];
     NS_TRY(ns_knowledge_from_config(&task->knowledge, w->config, err));
     const ns_vocabulary *vocabulary = &task->knowledge.vocabulary;
     int values = ns_first_value(vocabulary, vocabulary->concepts);
-    if (values > NS_MOST_SOURCES)
+    if (values > NS_MAX_SOURCES)
         return ns_config_fail(w->config, "knowledge.concepts", err,
                               "they have %d values together, and the audit takes at most %d",
-                              values, NS_MOST_SOURCES);
+                              values, NS_MAX_SOURCES);
     if (reads_data)
         NS_TRY(ns_dataset_load(&task->dataset, w->config, &task->knowledge, call->world, err));
     ns_identifiability audit = ns_audit_task(&task->knowledge, reads_data ? &task->dataset : NULL,
@@ -28,10 +28,10 @@ static ns_status audit_config(ns_task *task, ns_workspace *w, ns_error *err)
 }
 
 /* The verdict takes validation as held out. */
-static ns_status check_validation(const ns_task *task, ns_workspace *w, ns_error *err)
+static ns_status check_validation(const ns_grounding_task *task, ns_workspace *w, ns_error *err)
 {
     const char *folder = w->call->operand;
-    w->digest = ns_task_digest(task);
+    w->digest = ns_grounding_task_digest(task);
     ns_provenance run;
     ns_status status = ns_provenance_read(&run, folder, err);
     if (status == NS_OK)
@@ -40,13 +40,13 @@ static ns_status check_validation(const ns_task *task, ns_workspace *w, ns_error
     return status;
 }
 
-static ns_status audit_run(ns_task *task, ns_workspace *w, ns_error *err)
+static ns_status audit_run(ns_grounding_task *task, ns_workspace *w, ns_error *err)
 {
     const ns_invocation *call = w->call;
     /* Wherever the run trained, unless --set says otherwise. */
     NS_TRY(ns_config_set(w->config, "device=cpu", err));
     NS_TRY(ns_apply_assignments(w->config, call, err));
-    NS_TRY(w->family->recall(w->config, call->operand, err));
+    NS_TRY(w->family->restore(w->config, call->operand, err));
     NS_TRY(ns_grounding_prepare(task, w->config, call->world, err));
     NS_TRY(check_validation(task, w, err));
     NS_TRY(ns_context_open(&w->context, w->config, call->world, err));
@@ -82,7 +82,7 @@ static ns_status audit(const ns_invocation *call, ns_error *err)
     bool is_run = stat(call->operand, &about) == 0 && S_ISDIR(about.st_mode);
     NS_TRY(check_flags(call, is_run, err));
     ns_workspace w;
-    ns_task task = {0};
+    ns_grounding_task task = {0};
     ns_status status =
         is_run ? ns_workspace_of_run(&w, call, call->operand, NS_TO_AUDIT_RUN, err)
                : ns_workspace_of_config(&w, call, call->operand, NS_TO_AUDIT_CONFIG, err);
@@ -90,7 +90,7 @@ static ns_status audit(const ns_invocation *call, ns_error *err)
         status = ns_config_fail(w.config, "family", err, "nesy audit is for grounding tasks");
     if (status == NS_OK)
         status = (is_run ? audit_run : audit_config)(&task, &w, err);
-    ns_task_free(&task);
+    ns_grounding_task_free(&task);
     ns_workspace_free(&w);
     return status;
 }

@@ -48,7 +48,7 @@ static const struct {
     {"soft_rules", "forward_ms", "the same rules, forward", ROUNDS, ns_time_soft_rules},
     {"hard_rules", "forward_ms", "the same rules hardened, forward", ROUNDS, ns_time_hard_rules},
     {"mask2former", "pictures_per_s", "forward, loss and backward on bench.pictures of bench.side",
-     1, ns_time_segmenter},
+     1, ns_time_mask2former},
     {"dinov2", "pictures_per_s", "DINOv2-small's features at bench.backbone_side", 3,
      ns_time_dinov2},
 };
@@ -121,8 +121,8 @@ static ns_status run_bench(const ns_invocation *call, ns_error *err)
 {
     ns_config *config = ns_grounding_config();
     ns_config_declare(config, bench_keys);
-    ns_config_declare(config, ns_eye_keys);
-    ns_config_declare(config, ns_segmenter_keys);
+    ns_config_declare(config, ns_vision_keys);
+    ns_config_declare(config, ns_mask2former_keys);
     ns_bench b = {.config = config};
     ns_status status = prepare(&b, config, call, err);
     if (status == NS_OK) {

@@ -13,11 +13,11 @@ typedef struct {
     const ns_invocation *call;
     const char *input; /* NULL for the run's own data */
     ns_triplet_choice choice;
-    int most_rules;
+    int max_rules;
     ns_scene_run run;
     ns_scenes scenes;
     ns_scene_input news;
-    ns_image picture;
+    ns_image image;
     ns_scene_graph graph;
     ns_reasoning reasoning;
 } inquiry;
@@ -33,13 +33,13 @@ static ns_status read_options(inquiry *q, ns_error *err)
         return ns_fail(err, NS_BAD_INPUT, "--features needs an INPUT of detections");
     if (!q->call->flags[NS_FLAG_IMAGE] && !q->input)
         return ns_fail(err, NS_BAD_INPUT, "nesy explain needs --image ID, or a picture as INPUT");
-    return ns_flag_int(q->call, NS_FLAG_RULES, 0, NS_MOST_RULES, &q->most_rules, err);
+    return ns_flag_int(q->call, NS_FLAG_RULES, 0, NS_MAX_RULES, &q->max_rules, err);
 }
 
 static ns_status load_own_data(inquiry *q, ns_error *err)
 {
     NS_TRY(ns_scenes_load(&q->scenes, q->run.workspace.config, q->call->world, err));
-    if (ns_predictor_accepts(&q->run.predictor, &q->scenes, err) != NS_OK)
+    if (ns_scene_predictor_accepts(&q->run.predictor, &q->scenes, err) != NS_OK)
         return ns_fail(err, NS_BAD_INPUT, "%s: the data does not fit its model: %s",
                        q->call->operand, err->message);
     return NS_OK;
@@ -72,10 +72,11 @@ static ns_status find_image(inquiry *q, ns_error *err)
 
 static ns_status draw(inquiry *q, const char *path, ns_error *err)
 {
-    if (ns_predictor_sees(&q->run.predictor)) {
-        NS_TRY(ns_image_read(&q->picture, q->graph.scene.picture, false, err));
-        ns_image_apply_levels(&q->picture, ns_predictor_model(&q->run.predictor)->eye->levels);
-        q->graph.picture = &q->picture;
+    if (ns_scene_predictor_has_vision(&q->run.predictor)) {
+        NS_TRY(ns_image_read(&q->image, q->graph.scene.image, false, err));
+        ns_image_apply_levels(&q->image,
+                              ns_scene_predictor_model(&q->run.predictor)->extractor->levels);
+        q->graph.image = &q->image;
     }
     ns_output output;
     NS_TRY(ns_output_open(&output, path, err));
@@ -95,8 +96,7 @@ static ns_status inquire(inquiry *q, ns_error *err)
     NS_TRY(ns_scene_run_read(&q->run, &q->graph, NULL, err));
     if (ns_choose_triplets(&q->graph, &q->choice, err) != NS_OK)
         return ns_fail(err, NS_BAD_INPUT, "--triplet: %s", err->message);
-    NS_TRY(
-        ns_reasoning_trace(&q->reasoning, &q->graph, &q->run.predictor.book, q->most_rules, err));
+    NS_TRY(ns_reasoning_trace(&q->reasoning, &q->graph, &q->run.predictor.book, q->max_rules, err));
     if (call->flags[NS_FLAG_OUT_SVG])
         NS_TRY(draw(q, call->flags[NS_FLAG_OUT_SVG], err));
     if (call->flags[NS_FLAG_JSON])
@@ -108,11 +108,11 @@ static ns_status inquire(inquiry *q, ns_error *err)
 
 static ns_status explain(const ns_invocation *call, ns_error *err)
 {
-    inquiry q = {.call = call, .input = call->operands[1], .most_rules = USUAL_RULES};
+    inquiry q = {.call = call, .input = call->operands[1], .max_rules = USUAL_RULES};
     ns_status status = inquire(&q, err);
     ns_reasoning_free(&q.reasoning);
     free(q.graph.triplets);
-    free(q.picture.pixels);
+    free(q.image.pixels);
     ns_scenes_free(&q.scenes);
     ns_scene_input_free(&q.news);
     ns_scene_run_close(&q.run);

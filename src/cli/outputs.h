@@ -6,7 +6,7 @@
 #include "cli/command.h"
 #include "core/file.h"
 
-#define NS_MOST_FORMATS 3
+#define NS_MAX_FORMATS 3
 
 typedef struct {
     const char *name, *file;
@@ -25,18 +25,18 @@ typedef struct {
     const ns_result_kinds *kinds;
     const char *folder;
     int printed; /* the format of standard output, or −1 */
-    ns_output files[NS_MOST_FORMATS];
+    ns_output files[NS_MAX_FORMATS];
     int64_t items;
-} ns_outlets;
+} ns_outputs;
 
 /* Reads --format, --json and --out. Close them on failure too. */
-ns_status ns_outlets_choose(ns_outlets *outlets, const ns_result_kinds *kinds,
+ns_status ns_outputs_choose(ns_outputs *outputs, const ns_result_kinds *kinds,
                             const ns_invocation *call, ns_error *err);
-ns_status ns_outlets_open(ns_outlets *outlets, ns_error *err);
-ns_status ns_outlets_write(ns_outlets *outlets, const void *item, ns_error *err);
+ns_status ns_outputs_open(ns_outputs *outputs, ns_error *err);
+ns_status ns_outputs_write(ns_outputs *outputs, const void *item, ns_error *err);
 
 /* No file takes its name unless all are on the disk. */
-ns_status ns_outlets_commit(ns_outlets *outlets, ns_error *err);
-void ns_outlets_close(ns_outlets *outlets);
+ns_status ns_outputs_commit(ns_outputs *outputs, ns_error *err);
+void ns_outputs_close(ns_outputs *outputs);
 
 #endif

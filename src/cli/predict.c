@@ -3,7 +3,7 @@
 static ns_status predict(const ns_invocation *call, ns_error *err)
 {
     ns_workspace workspace;
-    ns_outlets outlets = {0};
+    ns_outputs outputs = {0};
     ns_status status = ns_workspace_of_run(&workspace, call, call->operand, NS_TO_PREDICT, err);
     if (status == NS_OK && workspace.family != &ns_grounding_family &&
         call->flags[NS_FLAG_PROBABILITIES])
@@ -11,11 +11,11 @@ static ns_status predict(const ns_invocation *call, ns_error *err)
                          "%s: is a NeuroRule run; --probabilities is for grounding", call->operand);
     if (status == NS_OK)
         status = workspace.family == &ns_grounding_family
-                     ? ns_predict_concepts(&workspace, &outlets, err)
-                     : ns_predict_scenes(call, &outlets, err);
+                     ? ns_predict_concepts(&workspace, &outputs, err)
+                     : ns_predict_scenes(call, &outputs, err);
     if (status == NS_OK)
-        status = ns_outlets_commit(&outlets, err);
-    ns_outlets_close(&outlets);
+        status = ns_outputs_commit(&outputs, err);
+    ns_outputs_close(&outputs);
     ns_workspace_free(&workspace);
     return status;
 }

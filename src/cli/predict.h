@@ -5,7 +5,7 @@
 #include "cli/outputs.h"
 #include "cli/workspace.h"
 
-ns_status ns_predict_concepts(ns_workspace *workspace, ns_outlets *outlets, ns_error *err);
-ns_status ns_predict_scenes(const ns_invocation *call, ns_outlets *outlets, ns_error *err);
+ns_status ns_predict_concepts(ns_workspace *workspace, ns_outputs *outputs, ns_error *err);
+ns_status ns_predict_scenes(const ns_invocation *call, ns_outputs *outputs, ns_error *err);
 
 #endif

@@ -1,4 +1,4 @@
-/* What a grounding model makes of new pictures. */
+/* What a grounding model makes of new images. */
 #include "cli/predict.h"
 #include "cli/workspace.h"
 #include "core/log.h"
@@ -33,56 +33,56 @@ static void warn_of_verdict(const char *verdict)
                verdict);
 }
 
-static ns_status predict_chunks(const ns_concept_reader *reader, const ns_context *context,
-                                ns_inputs *inputs, bool distributions, ns_outlets *outlets,
+static ns_status predict_chunks(const ns_concept_predictor *predictor, const ns_context *context,
+                                ns_inputs *inputs, bool distributions, ns_outputs *outputs,
                                 ns_error *err)
 {
     ns_input_chunk chunk;
     ns_status status = ns_inputs_next(inputs, &chunk, err);
     while (status == NS_OK && chunk.examples > 0) {
-        ns_readout readout = ns_read_chunk(reader, context, &chunk);
+        ns_predictions predictions = ns_predict_chunk(predictor, context, &chunk);
         for (int64_t example = 0; status == NS_OK && example < chunk.examples; example++) {
-            ns_prediction prediction = ns_predict_example(reader, &chunk, &readout, example);
+            ns_prediction prediction = ns_predict_example(predictor, &chunk, &predictions, example);
             prediction.distributions = distributions;
-            status = ns_outlets_write(outlets, &prediction, err);
+            status = ns_outputs_write(outputs, &prediction, err);
             free(prediction.label);
         }
-        ns_readout_free(&readout);
+        ns_predictions_free(&predictions);
         if (status == NS_OK)
             status = ns_inputs_next(inputs, &chunk, err);
     }
     return status;
 }
 
-static ns_status predict(ns_workspace *w, ns_concept_reader *reader, ns_inputs **inputs,
-                         ns_outlets *outlets, ns_error *err)
+static ns_status predict(ns_workspace *w, ns_concept_predictor *predictor, ns_inputs **inputs,
+                         ns_outputs *outputs, ns_error *err)
 {
     const ns_invocation *call = w->call;
     if (call->flags[NS_FLAG_TOP] || call->flags[NS_FLAG_THRESHOLD] || call->flags[NS_FLAG_FEATURES])
         return ns_fail(err, NS_BAD_INPUT,
                        "%s: is a grounding run; --top, --threshold and --features are NeuroRule's",
                        call->operand);
-    NS_TRY(ns_outlets_choose(outlets, &kinds, call, err));
+    NS_TRY(ns_outputs_choose(outputs, &kinds, call, err));
     NS_TRY(ns_context_open(&w->context, w->config, call->world, err));
-    NS_TRY(ns_concept_reader_open(reader, call->operand, w->config, w->context.backend, err));
+    NS_TRY(ns_concept_predictor_open(predictor, call->operand, w->config, w->context.backend, err));
     NS_TRY(ns_check_levels(w->config, err));
-    ns_input_settings settings = {reader->shape, ns_levels_of_config(w->config),
+    ns_input_settings settings = {predictor->shape, ns_levels_of_config(w->config),
                                   ns_config_bool(w->config, "data.skip_bad_pictures"),
                                   w->context.backend->threads};
-    NS_TRY(ns_inputs_open(inputs, call->operands + 1, call->operand_count - 1, &reader->knowledge,
-                          &settings, err));
-    NS_TRY(ns_outlets_open(outlets, err));
-    warn_of_verdict(reader->verdict.text);
-    return predict_chunks(reader, &w->context, *inputs, call->flags[NS_FLAG_PROBABILITIES], outlets,
-                          err);
+    NS_TRY(ns_inputs_open(inputs, call->operands + 1, call->operand_count - 1,
+                          &predictor->knowledge, &settings, err));
+    NS_TRY(ns_outputs_open(outputs, err));
+    warn_of_verdict(predictor->verdict.text);
+    return predict_chunks(predictor, &w->context, *inputs, call->flags[NS_FLAG_PROBABILITIES],
+                          outputs, err);
 }
 
-ns_status ns_predict_concepts(ns_workspace *workspace, ns_outlets *outlets, ns_error *err)
+ns_status ns_predict_concepts(ns_workspace *workspace, ns_outputs *outputs, ns_error *err)
 {
-    ns_concept_reader reader = {0};
+    ns_concept_predictor predictor = {0};
     ns_inputs *inputs = NULL;
-    ns_status status = predict(workspace, &reader, &inputs, outlets, err);
+    ns_status status = predict(workspace, &predictor, &inputs, outputs, err);
     ns_inputs_free(inputs);
-    ns_concept_reader_close(&reader);
+    ns_concept_predictor_close(&predictor);
     return status;
 }

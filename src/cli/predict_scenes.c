@@ -32,7 +32,7 @@ static const ns_result_kinds kinds = {formats, NS_COUNT(formats), "image", "json
                                       "graphs.jsonl, triples.csv and graphs.dot"};
 
 typedef struct {
-    ns_outlets *outlets;
+    ns_outputs *outputs;
     ns_triplet_choice choice;
     ns_scene_run run;
     ns_scene_input input;
@@ -62,7 +62,7 @@ static ns_status predict_file(prediction *p, const char *path, ns_error *err)
         NS_TRY(ns_scene_run_read(&p->run, &graph, i + 1 < input->count ? &next : NULL, err));
         ns_status status = ns_choose_triplets(&graph, &p->choice, err);
         if (status == NS_OK)
-            status = ns_outlets_write(p->outlets, &graph, err);
+            status = ns_outputs_write(p->outputs, &graph, err);
         free(graph.triplets);
         NS_TRY(status);
     }
@@ -71,19 +71,19 @@ static ns_status predict_file(prediction *p, const char *path, ns_error *err)
 
 static ns_status predict_all(prediction *p, const ns_invocation *call, ns_error *err)
 {
-    NS_TRY(ns_outlets_choose(p->outlets, &kinds, call, err));
+    NS_TRY(ns_outputs_choose(p->outputs, &kinds, call, err));
     NS_TRY(ns_scene_run_open(&p->run, call, "predict", false, err));
     NS_TRY(ns_scene_run_choice(&p->run, USUAL_TRIPLETS, &p->choice, err));
     NS_TRY(check_inputs(call, err));
-    NS_TRY(ns_outlets_open(p->outlets, err));
+    NS_TRY(ns_outputs_open(p->outputs, err));
     for (int i = 1; i < call->operand_count; i++)
         NS_TRY(predict_file(p, call->operands[i], err));
     return NS_OK;
 }
 
-ns_status ns_predict_scenes(const ns_invocation *call, ns_outlets *outlets, ns_error *err)
+ns_status ns_predict_scenes(const ns_invocation *call, ns_outputs *outputs, ns_error *err)
 {
-    prediction p = {.outlets = outlets};
+    prediction p = {.outputs = outputs};
     ns_status status = predict_all(&p, call, err);
     ns_scene_run_close(&p.run);
     ns_scene_input_free(&p.input);

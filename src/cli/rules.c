@@ -2,7 +2,7 @@
 #include "core/memory.h"
 #include "neurorule/rules/rule_text.h"
 
-static void add_rule(ns_json *json, const ns_predictor *predictor, int number)
+static void add_rule(ns_json *json, const ns_scene_predictor *predictor, int number)
 {
     const ns_rule_book *book = &predictor->book;
     const ns_scene_vocabulary *vocabulary = &predictor->vocabulary;
@@ -36,7 +36,7 @@ static void add_rule(ns_json *json, const ns_predictor *predictor, int number)
     free(text);
 }
 
-static void print_json(const ns_predictor *predictor)
+static void print_json(const ns_scene_predictor *predictor)
 {
     ns_json *json = ns_json_new(true);
     ns_json_int(json, "format_version", NS_JSON_VERSION);

@@ -10,23 +10,23 @@
 #include "data/scenes/store.h"
 #include "io/folder_walk.h"
 
-static void log_changes(const ns_findings *findings)
+static void log_changes(const ns_diagnostics *diagnostics)
 {
-    for (int kind = NS_FAULT_KINDS; kind < NS_FINDING_KINDS; kind++) {
-        const ns_finding_kind *about = &ns_finding_kinds[kind];
+    for (int kind = NS_FAULT_KINDS; kind < NS_DIAGNOSTIC_KINDS; kind++) {
+        const ns_diagnostic_kind *about = &ns_diagnostic_kinds[kind];
         bool of_scale = kind == NS_FOUND_STRAY_SCALE || kind == NS_FOUND_MISFIT;
-        if (findings->counts[kind] == 0 || (strcmp(about->effect, "noted") == 0 && !of_scale))
+        if (diagnostics->counts[kind] == 0 || (strcmp(about->effect, "noted") == 0 && !of_scale))
             continue;
-        char *first = ns_printable(findings->places[kind].texts[0]);
+        char *first = ns_printable(diagnostics->places[kind].texts[0]);
         ns_log("%s: %s: %" PRId64 "; the first is %s", about->effect, about->what,
-               findings->counts[kind], first);
+               diagnostics->counts[kind], first);
         free(first);
     }
 }
 
-/* Decodes every picture before the first is shown to the model, to name all bad ones at once. */
-static ns_status check_pictures(ns_scene_input *input, const ns_config *config,
-                                ns_findings *findings, ns_error *err)
+/* Decodes every image before the first is shown to the model, to name all bad ones at once. */
+static ns_status check_images(ns_scene_input *input, const ns_config *config,
+                              ns_diagnostics *diagnostics, ns_error *err)
 {
     int64_t kept = 0;
     for (int64_t i = 0; i < input->count; i++) {
@@ -34,24 +34,24 @@ static ns_status check_pictures(ns_scene_input *input, const ns_config *config,
         unmasked.annotated.panoptic = "";
         ns_log_progress("checking pictures: %" PRId64 " of %" PRId64, i + 1, input->count);
         ns_error why;
-        ns_scene_sighting sighting = ns_sight_scene(&unmasked, &why);
-        if (sighting.state != NS_UNREADABLE_PICTURE && scene->annotated.count == 0) {
-            scene->width = sighting.width; /* no box goes by another size */
-            scene->height = sighting.height;
-            sighting.state = NS_SOUND_PICTURE;
+        ns_scene_scan scan = ns_scan_scene(&unmasked, &why);
+        if (scan.state != NS_UNREADABLE_IMAGE && scene->annotated.count == 0) {
+            scene->width = scan.width; /* no box goes by another size */
+            scene->height = scan.height;
+            scan.state = NS_SOUND_IMAGE;
         }
-        ns_finding kind = ns_sighting_finding(sighting.state, scene, config);
-        if (kind != NS_FINDING_KINDS)
-            ns_findings_add(findings, kind, &(ns_place){0}, "%s", why.message);
-        if (!ns_finding_skips_picture(kind))
+        ns_diagnostic kind = ns_scan_diagnostic(scan.state, scene, config);
+        if (kind != NS_DIAGNOSTIC_KINDS)
+            ns_diagnostics_add(diagnostics, kind, &(ns_place){0}, "%s", why.message);
+        if (!ns_diagnostic_skips_image(kind))
             input->list[kept++] = *scene;
     }
     ns_log_open(ns_log_open(NS_LOG_SILENT)); /* takes the line of progress away */
     input->count = kept;
-    return ns_findings_verdict(findings, err);
+    return ns_diagnostics_check(diagnostics, err);
 }
 
-static ns_status add_picture(void *self, const char *path, ns_error *err NS_UNUSED)
+static ns_status add_image(void *self, const char *path, ns_error *err NS_UNUSED)
 {
     ns_scene_input *input = self;
     char *printable = ns_printable(path);
@@ -65,20 +65,22 @@ static ns_status add_picture(void *self, const char *path, ns_error *err NS_UNUS
     return NS_OK;
 }
 
-static ns_status list_pictures(ns_scene_input *input, const ns_scene_run *run, const char *path,
-                               bool folder, ns_error *err)
+static ns_status list_images(ns_scene_input *input, const ns_scene_run *run, const char *path,
+                             bool folder, ns_error *err)
 {
-    if (!ns_predictor_sees(&run->predictor) || !input->detected)
-        return ns_fail(err, NS_BAD_INPUT,
-                       "%s: this model finds no entities in pictures, as one trained with "
-                       "vision.model for sgdet would; "
-                       "give a COCO file of entities%s",
-                       path, ns_predictor_sees(&run->predictor) ? "" : ", or a file of detections");
-    NS_TRY(folder ? ns_walk_folder(path, NS_ALL_PICTURES, add_picture, input, err)
-                  : add_picture(input, path, err));
+    if (!ns_scene_predictor_has_vision(&run->predictor) || !input->detected)
+        return ns_fail(
+            err, NS_BAD_INPUT,
+            "%s: this model finds no entities in pictures, as one trained with "
+            "vision.model for sgdet would; "
+            "give a COCO file of entities%s",
+            path,
+            ns_scene_predictor_has_vision(&run->predictor) ? "" : ", or a file of detections");
+    NS_TRY(folder ? ns_walk_folder(path, NS_ALL_IMAGES, add_image, input, err)
+                  : add_image(input, path, err));
     return input->count > 0
                ? NS_OK
-               : ns_fail(err, NS_BAD_INPUT, "%s: holds no " NS_PICTURE_FORMATS " file", path);
+               : ns_fail(err, NS_BAD_INPUT, "%s: holds no " NS_IMAGE_FORMATS " file", path);
 }
 
 static ns_status list_scenes(ns_scene_input *input, const ns_scene_run *run, const char *path,
@@ -87,14 +89,14 @@ static ns_status list_scenes(ns_scene_input *input, const ns_scene_run *run, con
     const ns_workspace *w = &run->workspace;
     NS_TRY(ns_scenes_read_new(&input->scenes, path, w->call->flags[NS_FLAG_FEATURES],
                               &run->predictor.vocabulary, w->config, err));
-    if (ns_predictor_accepts(&run->predictor, &input->scenes, err) != NS_OK)
+    if (ns_scene_predictor_accepts(&run->predictor, &input->scenes, err) != NS_OK)
         return ns_fail(err, NS_BAD_INPUT, "%s: %s", path, err->message);
     input->list = NS_NEW(ns_scene, input->count = input->scenes.counts[NS_TEST]);
     for (int64_t i = 0; i < input->count; i++)
         input->list[i] = ns_scene_at(&input->scenes, NS_TEST, i);
-    if (!ns_predictor_sees(&run->predictor))
+    if (!ns_scene_predictor_has_vision(&run->predictor))
         input->detected = input->scenes.has_detections;
-    log_changes(&input->scenes.store->findings);
+    log_changes(&input->scenes.store->diagnostics);
     return NS_OK;
 }
 
@@ -102,23 +104,23 @@ ns_status ns_scene_input_open(ns_scene_input *input, const ns_scene_run *run, co
                               ns_error *err)
 {
     const ns_workspace *w = &run->workspace;
-    bool sees = ns_predictor_sees(&run->predictor);
+    bool has_vision = ns_scene_predictor_has_vision(&run->predictor);
     *input = (ns_scene_input){.detected = ns_task_uses_detections(w->config)};
-    if (sees && w->call->flags[NS_FLAG_FEATURES])
+    if (has_vision && w->call->flags[NS_FLAG_FEATURES])
         return ns_fail(err, NS_BAD_INPUT,
                        "--features: this model takes its features from pictures");
     struct stat info;
     bool folder = stat(path, &info) == 0 && S_ISDIR(info.st_mode);
-    NS_TRY((folder && sees) || ns_picture_name_kind(path) != NS_NO_PICTURE
-               ? list_pictures(input, run, path, folder, err)
+    NS_TRY((folder && has_vision) || ns_image_name_kind(path) != NS_NO_IMAGE
+               ? list_images(input, run, path, folder, err)
                : list_scenes(input, run, path, err));
-    if (!sees)
+    if (!has_vision)
         return NS_OK;
-    ns_findings findings = {0};
-    ns_status status = check_pictures(input, w->config, &findings, err);
+    ns_diagnostics diagnostics = {0};
+    ns_status status = check_images(input, w->config, &diagnostics, err);
     if (status == NS_OK)
-        log_changes(&findings);
-    ns_findings_free(&findings);
+        log_changes(&diagnostics);
+    ns_diagnostics_free(&diagnostics);
     return status;
 }
 

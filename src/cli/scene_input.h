@@ -1,5 +1,5 @@
-/* The INPUT of `predict` and `explain` for a NeuroRule run: a file of scenes, a picture or a folder
- * of pictures. */
+/* The INPUT of `predict` and `explain` for a NeuroRule run: a file of scenes, an image or a folder
+ * of images. */
 #ifndef NS_CLI_SCENE_INPUT_H
 #define NS_CLI_SCENE_INPUT_H
 
@@ -11,7 +11,7 @@ typedef struct {
     bool detected;  /* which of its entities are to be read */
     ns_scene *list; /* [count], which point into one of these: */
     ns_scenes scenes;
-    ns_text_list texts; /* the names of pictures */
+    ns_text_list texts; /* the names of images */
 } ns_scene_input;
 
 /* Reads --features too, and logs what was dropped or repaired. Free it on failure too. */

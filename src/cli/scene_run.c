@@ -1,6 +1,6 @@
 #include "cli/scene_run.h"
 
-#define MOST_TRIPLETS 100000
+#define MAX_TRIPLETS 100000
 
 ns_status ns_scene_run_open(ns_scene_run *run, const ns_invocation *call, const char *command,
                             bool on_cpu, ns_error *err)
@@ -16,12 +16,13 @@ ns_status ns_scene_run_open(ns_scene_run *run, const ns_invocation *call, const 
     if (on_cpu)
         NS_TRY(ns_config_set(w->config, "device=cpu", err));
     NS_TRY(ns_context_open(&w->context, w->config, call->world, err));
-    return ns_predictor_open(&run->predictor, call->operand, w->config, w->context.backend, err);
+    return ns_scene_predictor_open(&run->predictor, call->operand, w->config, w->context.backend,
+                                   err);
 }
 
 void ns_scene_run_close(ns_scene_run *run)
 {
-    ns_predictor_close(&run->predictor);
+    ns_scene_predictor_close(&run->predictor);
     ns_workspace_free(&run->workspace);
 }
 
@@ -29,9 +30,9 @@ ns_status ns_scene_run_read(ns_scene_run *run, ns_scene_graph *graph, const ns_s
                             ns_error *err)
 {
     graph->vocabulary = &run->predictor.vocabulary;
-    if (ns_predictor_sees(&run->predictor))
-        NS_TRY(ns_predictor_look(&run->predictor, &graph->scene, next, err));
-    graph->reading = ns_predictor_read(&run->predictor, &graph->scene, graph->detected);
+    if (ns_scene_predictor_has_vision(&run->predictor))
+        NS_TRY(ns_scene_predictor_extract(&run->predictor, &graph->scene, next, err));
+    graph->prediction = ns_scene_predictor_run(&run->predictor, &graph->scene, graph->detected);
     return NS_OK;
 }
 
@@ -43,6 +44,6 @@ ns_status ns_scene_run_choice(const ns_scene_run *run, int usual_most, ns_triple
         .most = usual_most,
         .graph_constraint = ns_config_bool(run->workspace.config, "eval.graph_constraint"),
         .pattern = call->flags[NS_FLAG_TRIPLET]};
-    NS_TRY(ns_flag_int(call, NS_FLAG_TOP, 1, MOST_TRIPLETS, &choice->most, err));
-    return ns_flag_share(call, NS_FLAG_THRESHOLD, &choice->least_score, err);
+    NS_TRY(ns_flag_int(call, NS_FLAG_TOP, 1, MAX_TRIPLETS, &choice->most, err));
+    return ns_flag_share(call, NS_FLAG_THRESHOLD, &choice->min_score, err);
 }

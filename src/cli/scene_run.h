@@ -8,7 +8,7 @@
 
 typedef struct {
     ns_workspace workspace;
-    ns_predictor predictor;
+    ns_scene_predictor predictor;
 } ns_scene_run;
 
 /* The run is the first operand; one of another family is refused. Close it on failure too. */

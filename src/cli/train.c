@@ -2,7 +2,7 @@
 #include "core/log.h"
 #include "core/memory.h"
 
-#define LARGEST_METRICS (64 << 20)
+#define MAX_METRICS (64 << 20)
 
 static ns_status report_finished(const ns_invocation *call, const char *folder, ns_error *err)
 {
@@ -11,7 +11,7 @@ static ns_status report_finished(const ns_invocation *call, const char *folder, 
         return NS_OK;
     char *path = ns_run_path(folder, NS_RUN_METRICS), *metrics;
     size_t size;
-    ns_status status = ns_read_file(path, LARGEST_METRICS, &metrics, &size, err);
+    ns_status status = ns_read_file(path, MAX_METRICS, &metrics, &size, err);
     if (status == NS_OK)
         fputs(metrics, stdout);
     free(metrics);

@@ -38,8 +38,8 @@ ns_status ns_workspace_configure(ns_workspace *workspace, const ns_invocation *c
     ns_config *config = workspace->config = workspace->family->new_config();
     NS_TRY(read_layers(config, call, config_path, sweep, cell, err));
     ns_edition_apply(config);
-    if (workspace->family->settle_config)
-        workspace->family->settle_config(config);
+    if (workspace->family->finalize_config)
+        workspace->family->finalize_config(config);
     if (!*ns_config_text(config, "name")) {
         char *stem = ns_path_stem(config_path);
         ns_config_set_text(config, "name", stem);
@@ -102,13 +102,13 @@ static ns_status find_model(const char *folder, ns_error *err)
     return NS_BAD_INPUT;
 }
 
-static ns_status settle_run(ns_workspace *workspace, const char *folder, ns_error *err)
+static ns_status adopt_run(ns_workspace *workspace, const char *folder, ns_error *err)
 {
     NS_TRY(ns_folder_read_config(&workspace->own, folder, workspace->config, err));
     NS_TRY(ns_check_unedited(folder, workspace->own, err));
     NS_TRY(ns_refuse_unread(workspace, err));
     const ns_family *family = workspace->family;
-    return family->recall ? family->recall(workspace->config, folder, err) : NS_OK;
+    return family->restore ? family->restore(workspace->config, folder, err) : NS_OK;
 }
 
 ns_status ns_workspace_of_run(ns_workspace *workspace, const ns_invocation *call,
@@ -120,7 +120,7 @@ ns_status ns_workspace_of_run(ns_workspace *workspace, const ns_invocation *call
     ns_status status = configure_alike(workspace, call, path, purpose, err);
     free(path);
     NS_TRY(status);
-    return ns_comm_agree(call->world, settle_run(workspace, folder, err), err);
+    return ns_comm_agree(call->world, adopt_run(workspace, folder, err), err);
 }
 
 ns_status ns_workspace_load(ns_workspace *workspace, ns_error *err)

@@ -6,7 +6,7 @@
 
 #define POWER_ROUNDS 50
 
-_Static_assert(NS_LAYOUT_STRIDE <= NS_MIXTURE_DIMS, "the mixture must fit any layout");
+_Static_assert(NS_UMAP_STRIDE <= NS_GMM_DIMS, "the mixture must fit any layout");
 
 /* Writes the widest direction of centred x[count][dims] into every `stride`th float of `along`, by
  * power iteration, and removes it from x. */
@@ -72,7 +72,7 @@ static float *lay_out(const ns_context *context, const float *x, int64_t points,
 {
     int given = *dims;
     if (settings->without_umap) {
-        *dims = NS_MIN(given, NS_MIXTURE_DIMS);
+        *dims = NS_MIN(given, NS_GMM_DIMS);
         float *layout = NS_NEW(float, points **dims);
         project(x, points, given, *dims, layout);
         return layout;
@@ -99,13 +99,13 @@ void ns_find_clusters(const ns_context *context, const float *embeddings, int64_
                (size_t)dims * sizeof(float));
 
     float *layout = lay_out(context, shuffled, points, &dims, settings);
-    ns_mixture mixture =
-        ns_mixture_fit(context, layout, NS_MIN(points, settings->sample), dims, settings->clusters,
-                       settings->restarts, ns_subkey(settings->key, NS_FOR_MIXTURE));
+    ns_gmm mixture =
+        ns_gmm_fit(context, layout, NS_MIN(points, settings->sample), dims, settings->clusters,
+                   settings->restarts, ns_subkey(settings->key, NS_FOR_MIXTURE));
 
     double *row = NS_NEW(double, settings->clusters);
     for (int64_t i = 0; i < points; i++) {
-        ns_mixture_assign(&mixture, layout + i * dims, row);
+        ns_gmm_assign(&mixture, layout + i * dims, row);
         for (int m = 0; m < settings->clusters; m++)
             responsibilities[(int64_t)order[i] * settings->clusters + m] = (float)row[m];
     }

@@ -2,9 +2,9 @@
 
 #include "core/memory.h"
 
-#define DIMS NS_MIXTURE_DIMS
+#define DIMS NS_GMM_DIMS
 #define KMEANS_ROUNDS 10
-#define MOST_EM_ROUNDS 100
+#define MAX_EM_ROUNDS 100
 #define EM_TOLERANCE 1e-4
 #define VARIANCE_FLOOR 1e-6
 #define FAR 1e100 /* the distance to no mean */
@@ -53,7 +53,7 @@ static void fit_gaussian(ns_gaussian *gaussian, const moments *sums, int dims, i
     }
 }
 
-double ns_mixture_assign(const ns_mixture *mixture, const float *point, double *responsibilities)
+double ns_gmm_assign(const ns_gmm *mixture, const float *point, double *responsibilities)
 {
     double top = -INFINITY, total = 0;
     for (int m = 0; m < mixture->components; m++) {
@@ -103,7 +103,7 @@ static double spread_with(const double *mean, const float *x, int64_t points, in
 
 /* Greedy k-means++: each mean is the best of a few points, drawn in proportion to their squared
  * distance from the means so far. */
-static void seed_means(ns_mixture *mixture, const float *x, int64_t points, ns_random *random)
+static void seed_means(ns_gmm *mixture, const float *x, int64_t points, ns_random *random)
 {
     int dims = mixture->dims, tries = 2 + (int)log(mixture->components);
     double *distances = NS_NEW(double, points), total = (double)points * FAR;
@@ -129,8 +129,7 @@ static void seed_means(ns_mixture *mixture, const float *x, int64_t points, ns_r
     free(distances);
 }
 
-static void assign_to_nearest(const ns_mixture *mixture, const float *point,
-                              double *responsibilities)
+static void assign_to_nearest(const ns_gmm *mixture, const float *point, double *responsibilities)
 {
     int nearest = 0;
     for (int m = 0; m < mixture->components; m++) {
@@ -142,7 +141,7 @@ static void assign_to_nearest(const ns_mixture *mixture, const float *point,
 }
 
 /* One round of k-means or EM. Returns the mean log-likelihood before an EM round. */
-static double improve(ns_mixture *mixture, const float *x, int64_t points, bool hard)
+static double improve(ns_gmm *mixture, const float *x, int64_t points, bool hard)
 {
     moments *sums = NS_NEW(moments, mixture->components);
     double *responsibilities = NS_NEW(double, mixture->components), total = 0;
@@ -150,7 +149,7 @@ static double improve(ns_mixture *mixture, const float *x, int64_t points, bool 
         if (hard)
             assign_to_nearest(mixture, point, responsibilities);
         else
-            total += ns_mixture_assign(mixture, point, responsibilities);
+            total += ns_gmm_assign(mixture, point, responsibilities);
         for (int m = 0; m < mixture->components; m++) {
             if (responsibilities[m] > 0)
                 add_moments(&sums[m], &mixture->gaussians[m], point, mixture->dims,
@@ -164,13 +163,13 @@ static double improve(ns_mixture *mixture, const float *x, int64_t points, bool 
     return total / (double)points;
 }
 
-static double fit_once(ns_mixture mixture, const float *x, int64_t points, uint64_t key)
+static double fit_once(ns_gmm mixture, const float *x, int64_t points, uint64_t key)
 {
     seed_means(&mixture, x, points, &(ns_random){key, 0});
     for (int round = 0; round < KMEANS_ROUNDS; round++)
         improve(&mixture, x, points, true);
     double likelihood = -INFINITY, gain = INFINITY;
-    for (int round = 0; round < MOST_EM_ROUNDS && gain > EM_TOLERANCE; round++) {
+    for (int round = 0; round < MAX_EM_ROUNDS && gain > EM_TOLERANCE; round++) {
         double previous = likelihood;
         likelihood = improve(&mixture, x, points, false);
         gain = likelihood - previous;
@@ -178,15 +177,15 @@ static double fit_once(ns_mixture mixture, const float *x, int64_t points, uint6
     return likelihood;
 }
 
-ns_mixture ns_mixture_fit(const ns_context *context, const float *x, int64_t points, int dims,
-                          int components, int restarts, uint64_t key)
+ns_gmm ns_gmm_fit(const ns_context *context, const float *x, int64_t points, int dims,
+                  int components, int restarts, uint64_t key)
 {
     ns_gaussian *all = NS_NEW(ns_gaussian, (int64_t)restarts * components);
     double *likelihoods = NS_NEW(double, restarts);
     ns_share share = ns_comm_share(context->host, restarts);
 #pragma omp parallel for schedule(dynamic) num_threads(context->backend->threads)
     for (int64_t restart = share.begin; restart < share.begin + share.count; restart++) {
-        ns_mixture attempt = {components, dims, .gaussians = all + restart * components};
+        ns_gmm attempt = {components, dims, .gaussians = all + restart * components};
         likelihoods[restart] = fit_once(attempt, x, points, ns_subkey(key, (uint64_t)restart));
     }
     ns_comm_gather_shares(context->host, all, restarts, (size_t)components * sizeof *all);
@@ -194,9 +193,9 @@ ns_mixture ns_mixture_fit(const ns_context *context, const float *x, int64_t poi
     int64_t best = 0;
     for (int restart = 1; restart < restarts; restart++)
         best = likelihoods[restart] > likelihoods[best] ? restart : best;
-    ns_mixture mixture = {components, dims,
-                          ns_duplicate(all + best * components, components, sizeof *all),
-                          likelihoods[best]};
+    ns_gmm mixture = {components, dims,
+                      ns_duplicate(all + best * components, components, sizeof *all),
+                      likelihoods[best]};
     free(all);
     free(likelihoods);
     return mixture;

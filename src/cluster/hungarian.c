@@ -53,7 +53,7 @@ static void add_row(const double *costs, int size, int new_row, double *row_pric
         columns[at].row = columns[columns[at].previous].row;
 }
 
-void ns_cheapest_matching(const double *cost, int rows, int columns, int32_t *column_of)
+void ns_hungarian(const double *cost, int rows, int columns, int32_t *column_of)
 {
     double *row_price = NS_NEW(double, rows);
     column_state *states = NS_NEW(column_state, columns + 1);
@@ -69,13 +69,13 @@ void ns_cheapest_matching(const double *cost, int rows, int columns, int32_t *co
     free(states);
 }
 
-int64_t ns_best_matching(const int32_t *gain, int size)
+int64_t ns_hungarian_max_gain(const int32_t *gain, int size)
 {
     double *cost = NS_NEW(double, (int64_t)size *size);
     int32_t *column_of = NS_NEW(int32_t, size);
     for (int64_t at = 0; at < (int64_t)size * size; at++)
         cost[at] = -(double)gain[at];
-    ns_cheapest_matching(cost, size, size, column_of);
+    ns_hungarian(cost, size, size, column_of);
     int64_t total = 0;
     for (int64_t row = 0; row < size; row++)
         total += gain[row * size + column_of[row]];

@@ -6,9 +6,9 @@
 
 /* column_of[rows] becomes the one-to-one map with the least Σ cost[row][column], for finite costs
  * and rows ≤ columns. O(rows² · columns). */
-void ns_cheapest_matching(const double *cost, int rows, int columns, int32_t *column_of);
+void ns_hungarian(const double *cost, int rows, int columns, int32_t *column_of);
 
 /* The largest Σ_row gain[row][column(row)] over one-to-one maps, for gain[size][size]. O(size³). */
-int64_t ns_best_matching(const int32_t *gain, int size);
+int64_t ns_hungarian_max_gain(const int32_t *gain, int size);
 
 #endif

@@ -4,7 +4,7 @@
 #include "core/log.h"
 #include "core/memory.h"
 
-#define STRIDE NS_LAYOUT_STRIDE
+#define STRIDE NS_UMAP_STRIDE
 #define START_EXTENT 10.0f
 #define POWER_ROUNDS 30
 
@@ -108,18 +108,18 @@ static void optimise(const ns_context *context, const ns_graph *graph, const ns_
             ns_device_filled(&memory, 0, (size_t)(begin + comm->size * block) * row_bytes);
         backend->upload(backend, positions[i], layout, (size_t)end * row_bytes);
     }
-    ns_layout_epoch_args args = {
+    ns_umap_epoch_args args = {
         .first = first, .anchors = (int)s->anchors, .pull = anchors_move ? 2 : 1};
     args.edge_first =
         ns_device_copy(&memory, graph->edge_first + first, (size_t)(rows + 1) * sizeof(int32_t));
     args.edge_to = ns_device_copy(&memory, graph->edge_to, edges * sizeof(int32_t));
     args.edge_weight = ns_device_copy(&memory, graph->edge_weight, edges * sizeof(float));
     for (args.epoch = 0; args.epoch < epochs; args.epoch++) {
-        args.rate = (anchors_move ? 1.0f : 0.25f) * (1.0f - (float)args.epoch / (float)epochs);
+        args.lr = (anchors_move ? 1.0f : 0.25f) * (1.0f - (float)args.epoch / (float)epochs);
         args.key = ns_subkey(s->key, (uint64_t)args.epoch);
         args.before = positions[args.epoch % 2];
         args.after = positions[1 - args.epoch % 2];
-        backend->layout_epoch(backend, &args, rows, 1);
+        backend->umap_epoch(backend, &args, rows, 1);
         if (anchors_move || args.epoch == epochs - 1)
             comm->all_gather(comm, args.after + begin * STRIDE, (size_t)block * row_bytes);
         ns_log_progress("proxy: UMAP epoch %d/%d", args.epoch + 1, epochs);

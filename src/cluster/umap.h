@@ -6,7 +6,7 @@
 
 typedef struct {
     int neighbours, epochs;
-    int dims;        /* of the result; at most NS_LAYOUT_STRIDE */
+    int dims;        /* of the result; at most NS_UMAP_STRIDE */
     int64_t anchors; /* the first so many points are laid out; the rest are placed among them */
     uint64_t key;
 } ns_umap_settings;

@@ -8,8 +8,8 @@
 #include "core/memory.h"
 #include "core/text.h"
 
-#define MOST_INCLUDES 32
-#define LARGEST_FILLING (1 << 20)
+#define MAX_INCLUDES 32
+#define MAX_FILLING (1 << 20)
 
 struct ns_config {
     ns_config_value *values;
@@ -70,7 +70,7 @@ static ns_status unknown_key(const ns_config *config, const char *origin, const 
 static ns_status fill_from_file(const ns_config *config, ns_config_value *path, ns_error *err)
 {
     char *text;
-    NS_TRY(ns_config_read_text(path->text, LARGEST_FILLING, &text, err));
+    NS_TRY(ns_config_read_text(path->text, MAX_FILLING, &text, err));
     ns_config_value *filled = find(config, path->key->fills);
     ns_status status = ns_value_from_text(filled, text, NULL, err);
     free(text);
@@ -101,9 +101,9 @@ static ns_status follow_include(ns_config *config, const config_setting_t *setti
     const char *target = config_setting_get_string(setting);
     if (!target)
         return ns_fail(err, NS_BAD_INPUT, "%s: @include needs a path in quotes", origin);
-    if (++config->includes > MOST_INCLUDES)
+    if (++config->includes > MAX_INCLUDES)
         return ns_fail(err, NS_BAD_INPUT, "%s: more than %d includes; does a file include itself?",
-                       origin, MOST_INCLUDES);
+                       origin, MAX_INCLUDES);
     char *path = ns_path_beside(file ? file : "", target);
     ns_status status;
     if (ns_check_slashes(target, path, err) != NS_OK)
@@ -222,7 +222,7 @@ static ns_status assign(ns_config *config, const char *name, const char *text, n
     if (status == NS_OK && config_setting_length(root) == 1) {
         status = apply(config, config_setting_get_elem(root, 0), name, NULL, "--set", err);
     } else {
-        const char *example = value                                       ? value->key->fallback
+        const char *example = value ? value->key->default_value
                               : owner && owner->key->type == NS_KEY_NAMED ? "3 or [\"a\", \"b\"]"
                                                                           : NULL;
         status = ns_fail(err, NS_BAD_INPUT, "--set: %s: cannot read \"%.120s\" as its value%s%s",
@@ -306,8 +306,8 @@ static void declare_key(ns_config *config, const ns_key *key)
 {
     NS_GROW(config->values, config->count);
     config->values[config->count++] = (ns_config_value){.key = key};
-    if (key->fallback)
-        ns_config_set_default(config, key->name, key->fallback);
+    if (key->default_value)
+        ns_config_set_default(config, key->name, key->default_value);
 }
 
 void ns_config_declare(ns_config *config, const ns_key *table)

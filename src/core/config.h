@@ -24,9 +24,9 @@ typedef enum {
 typedef struct {
     const char *name; /* dotted; a NULL name ends a table of keys */
     ns_key_type type;
-    const char *fallback; /* the default as --set would give it; NULL makes the key required */
-    double low, high;     /* inclusive range of every number in the value */
-    const char *choices;  /* separated by ", " */
+    const char *default_value; /* the default as --set would give it; NULL makes the key required */
+    double low, high;          /* inclusive range of every number in the value */
+    const char *choices;       /* separated by ", " */
     /* For a PATH: the TEXT key that takes the file's contents. The path itself is not kept, so a
      * written config needs no other file. */
     const char *fills;

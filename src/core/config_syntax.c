@@ -8,7 +8,7 @@
 #include "core/memory.h"
 #include "core/text.h"
 
-#define LARGEST_FILE (4 << 20)
+#define MAX_FILE (4 << 20)
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define INCLUDE_PREFIX "*include"
 #define DEEPEST_NESTING 32
@@ -149,7 +149,7 @@ ns_status ns_config_read_text(const char *path, size_t limit, char **text, ns_er
 ns_status ns_config_parse_file(config_t *tree, const char *path, ns_error *err)
 {
     char *text;
-    NS_TRY(ns_config_read_text(path, LARGEST_FILE, &text, err));
+    NS_TRY(ns_config_read_text(path, MAX_FILE, &text, err));
     int line;
     ns_status status = ns_config_parse(tree, text, &line, err);
     free(text);

@@ -10,7 +10,7 @@
 #include "core/printable.h"
 #include "core/text.h"
 
-#define MOST_MEMBERS 1000
+#define MAX_MEMBERS 1000
 #define LONGEST_NAME 100
 
 bool ns_key_is_textual(const ns_key *key)
@@ -124,8 +124,8 @@ static ns_status reset_member(ns_config_value *value, const char *name, int32_t 
     *at = 0;
     while (*at < table->columns && strcmp(table->names[*at], name) != 0)
         ++*at;
-    if (*at == MOST_MEMBERS)
-        return ns_fail(err, NS_BAD_INPUT, "more than %d members", MOST_MEMBERS);
+    if (*at == MAX_MEMBERS)
+        return ns_fail(err, NS_BAD_INPUT, "more than %d members", MAX_MEMBERS);
     if (*at == table->columns) {
         NS_GROW(table->names, *at);
         NS_GROW(table->values, *at);

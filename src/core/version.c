@@ -5,9 +5,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#define MOST_LIBRARIES 24
+#define MAX_LIBRARIES 24
 
-static ns_library libraries[MOST_LIBRARIES];
+static ns_library libraries[MAX_LIBRARIES];
 static int count;
 
 void ns_note_library(const char *name, const char *format, ...)
@@ -15,7 +15,7 @@ void ns_note_library(const char *name, const char *format, ...)
     int at = 0;
     while (at < count && strcmp(libraries[at].name, name) != 0)
         at++;
-    assert(at < MOST_LIBRARIES);
+    assert(at < MAX_LIBRARIES);
     count += at == count;
     ns_library *library = &libraries[at];
     library->name = name;

@@ -11,7 +11,7 @@ static sem_t places;
 
 /* Each call takes a buffer from one pool. A serial build guards it only with USE_LOCKING, which it
  * does not report. The others have buffers for MAX_THREADS callers beside their own threads. */
-static int most_callers(void)
+static int max_callers(void)
 {
     if (openblas_get_parallel() == OPENBLAS_SEQUENTIAL)
         return 1;
@@ -22,7 +22,7 @@ static int most_callers(void)
 void ns_cpu_start_blas(int threads)
 {
     openblas_set_num_threads(1);
-    int most = most_callers();
+    int most = max_callers();
     if (threads > most && !take_turns) {
         sem_init(&places, 0, (unsigned)most);
         take_turns = true;

@@ -64,21 +64,21 @@ float *ns_cpu_scratch(ns_backend *backend, int64_t count)
     return cpu->scratch;
 }
 
-static void cpu_charge(ns_backend *backend, ns_account account)
+static void cpu_timer_switch(ns_backend *backend, ns_timer timer)
 {
     ns_cpu *cpu = (ns_cpu *)backend;
     double now = ns_now();
-    cpu->seconds[cpu->account] += cpu->charged_at > 0 ? now - cpu->charged_at : 0;
-    cpu->account = account;
-    cpu->charged_at = now;
+    cpu->seconds[cpu->timer] += cpu->switched_at > 0 ? now - cpu->switched_at : 0;
+    cpu->timer = timer;
+    cpu->switched_at = now;
 }
 
-static void cpu_collect_charges(ns_backend *backend, double *seconds)
+static void cpu_timer_collect(ns_backend *backend, double *seconds)
 {
     ns_cpu *cpu = (ns_cpu *)backend;
-    for (int account = 0; account < NS_ACCOUNTS; account++) {
-        seconds[account] += cpu->seconds[account];
-        cpu->seconds[account] = 0;
+    for (int timer = 0; timer < NS_TIMERS; timer++) {
+        seconds[timer] += cpu->seconds[timer];
+        cpu->seconds[timer] = 0;
     }
 }
 
@@ -149,7 +149,7 @@ static void flush_subnormals(int threads)
 
 #define ADD_SIMD(table, set)                                                                       \
     (ns_cpu_add_kernels_##set(table), ns_cpu_add_conv_##set(table), ns_cpu_add_pairs_##set(table), \
-     ns_cpu_add_nearest_##set(table), ns_cpu_add_chains_##set(table))
+     ns_cpu_add_nearest_##set(table), ns_cpu_add_chain_rules_##set(table))
 
 ns_backend *ns_cpu_open(int threads, ns_simd_choice simd)
 {
@@ -165,8 +165,8 @@ ns_backend *ns_cpu_open(int threads, ns_simd_choice simd)
                           .copy = cpu_copy,
                           .fill = cpu_fill,
                           .wait = cpu_wait,
-                          .charge = cpu_charge,
-                          .collect_charges = cpu_collect_charges,
+                          .timer_switch = cpu_timer_switch,
+                          .timer_collect = cpu_timer_collect,
                           .gemm = cpu_gemm,
                           .gemm_batch = cpu_gemm_batch};
     const char *kernels = "baseline";

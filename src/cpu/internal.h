@@ -12,8 +12,8 @@ typedef struct {
     ns_backend narrow; /* the table without AVX-512 */
     float *scratch;
     int64_t scratch_count;
-    ns_account account;
-    double charged_at, seconds[NS_ACCOUNTS];
+    ns_timer timer;
+    double switched_at, seconds[NS_TIMERS];
 } ns_cpu;
 
 /* 64-byte aligned floats, valid until the next call. Take them before threads start. */
@@ -40,11 +40,11 @@ static inline int64_t ns_cpu_padded(int64_t floats)
     for (int part = 0; part < (parts); part++)
 
 /* simd/ is compiled once for each instruction set; these fill in their entries of the table. */
-#define NS_DECLARE_SIMD(set)                          \
-    void ns_cpu_add_kernels_##set(ns_backend *table); \
-    void ns_cpu_add_conv_##set(ns_backend *table);    \
-    void ns_cpu_add_chains_##set(ns_backend *table);  \
-    void ns_cpu_add_nearest_##set(ns_backend *table); \
+#define NS_DECLARE_SIMD(set)                              \
+    void ns_cpu_add_kernels_##set(ns_backend *table);     \
+    void ns_cpu_add_conv_##set(ns_backend *table);        \
+    void ns_cpu_add_chain_rules_##set(ns_backend *table); \
+    void ns_cpu_add_nearest_##set(ns_backend *table);     \
     void ns_cpu_add_pairs_##set(ns_backend *table);
 
 NS_DECLARE_SIMD(baseline)

@@ -1,4 +1,4 @@
-/* What the caches of scenes and of pictures have in common. */
+/* What the caches of scenes and of images have in common. */
 #ifndef NS_DATA_CACHE_H
 #define NS_DATA_CACHE_H
 

@@ -8,7 +8,7 @@
 
 /* Two vectors with less information may well be equal by chance. */
 #define RECOGNISABLE_BITS 10
-#define MOST_CODE_VALUES 16
+#define MAX_CODE_VALUES 16
 
 static uint64_t named(uint64_t hash)
 {
@@ -82,15 +82,15 @@ uint64_t ns_image_content(const ns_image *image, const int32_t box[4])
  */
 static bool is_code(const float *vector, int64_t length)
 {
-    float values[MOST_CODE_VALUES];
-    double counts[MOST_CODE_VALUES] = {0}, bits = 0;
+    float values[MAX_CODE_VALUES];
+    double counts[MAX_CODE_VALUES] = {0}, bits = 0;
     int distinct = 0;
     bool whole = true;
     for (int64_t at = 0; at < length; at++) {
         int kind = 0;
         while (kind < distinct && values[kind] != vector[at])
             kind++;
-        if (kind == MOST_CODE_VALUES)
+        if (kind == MAX_CODE_VALUES)
             return false;
         values[kind] = vector[at];
         counts[kind]++;
@@ -108,12 +108,12 @@ uint64_t ns_vector_content(const float *vector, int64_t length)
                                    : named(ns_hash(1, vector, (size_t)length * sizeof *vector));
 }
 
-uint64_t *ns_pictures_contents(const ns_pictures *pictures)
+uint64_t *ns_image_set_contents(const ns_image_set *images)
 {
-    uint64_t *contents = NS_NEW(uint64_t, pictures->count);
-    for (int64_t at = 0; at < pictures->count; at++) {
-        ns_image image = {pictures->width, pictures->height, pictures->channels,
-                          .pixels = pictures->pixels + (size_t)at * ns_picture_bytes(pictures)};
+    uint64_t *contents = NS_NEW(uint64_t, images->count);
+    for (int64_t at = 0; at < images->count; at++) {
+        ns_image image = {images->width, images->height, images->channels,
+                          .pixels = images->pixels + (size_t)at * ns_bytes_per_image(images)};
         contents[at] = ns_image_content(&image, (int32_t[]){0, 0, image.width, image.height});
     }
     return contents;

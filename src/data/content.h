@@ -1,4 +1,4 @@
-/* Hashes by which a picture is known again, whatever its name and file format. */
+/* Hashes by which an image is known again, whatever its name and file format. */
 #ifndef NS_DATA_CONTENT_H
 #define NS_DATA_CONTENT_H
 
@@ -14,7 +14,7 @@ static inline ns_overlap ns_overlap_of(const ns_config *config)
     return (ns_overlap)ns_config_choice(config, "data.overlap");
 }
 
-/* Whether that split loses the examples that show a training picture. */
+/* Whether that split loses the examples that show a training image. */
 static inline bool ns_drops_overlap(const ns_config *config, ns_split_id id)
 {
     return ns_overlap_of(config) <= (id == NS_VALIDATION ? NS_OVERLAP_SPLIT : NS_OVERLAP_DROP);
@@ -27,7 +27,7 @@ uint64_t ns_image_content(const ns_image *image, const int32_t box[4]);
 /* NS_ANONYMOUS for a code such as one-hot, whose repeats are no copies. */
 uint64_t ns_vector_content(const float *vector, int64_t length);
 
-/* [pictures] of those in memory. The caller frees them. */
-uint64_t *ns_pictures_contents(const ns_pictures *pictures);
+/* [images] of those in memory. The caller frees them. */
+uint64_t *ns_image_set_contents(const ns_image_set *images);
 
 #endif

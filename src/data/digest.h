@@ -4,7 +4,7 @@
 
 #include "data/images/dataset.h"
 
-/* In place of the hash of a picture too plain to be known again, such as a blank one. */
+/* In place of the hash of an image too plain to be known again, such as a blank one. */
 #define NS_ANONYMOUS 0
 
 typedef struct {
@@ -13,7 +13,7 @@ typedef struct {
     uint64_t splits[NS_SPLITS]; /* each split's examples with their labels; 0 for one without */
     uint64_t truth;             /* what only scores read, beyond that */
     uint64_t source;            /* the files as read, whatever the seed; 0 if that is not known */
-    /* [counts] a hash for each picture or scene of a split, or NS_ANONYMOUS; the digest owns them
+    /* [counts] a hash for each image or scene of a split, or NS_ANONYMOUS; the digest owns them
      */
     uint64_t *contents[NS_SPLITS];
     int64_t counts[NS_SPLITS];

@@ -8,8 +8,8 @@
 
 /* Dividing a pool costs training more examples than it holds out: at most so many times a split's
  * share, and no more than this part of all unless the share itself is. */
-static const double most_times[] = {[NS_VALIDATION] = 2, [NS_TEST] = 1.5};
-static const double most_part[] = {[NS_VALIDATION] = 0.2, [NS_TEST] = 0.3};
+static const double max_times[] = {[NS_VALIDATION] = 2, [NS_TEST] = 1.5};
+static const double max_part[] = {[NS_VALIDATION] = 0.2, [NS_TEST] = 0.3};
 /* A split with so many examples takes no more from training than its own share. */
 #define ENOUGH_EXAMPLES 1000
 
@@ -17,11 +17,11 @@ typedef struct {
     const ns_pool *pool;
     uint8_t *split;
     int32_t *leader;          /* [examples] the one whose lot its group goes by */
-    bool *in_large;           /* [examples] its group is divided by picture */
+    bool *in_large;           /* [examples] its group is divided by image */
     int32_t large;            /* how many are */
-    int32_t *users, *user_at; /* picture p is shown by users[user_at[p]..user_at[p + 1]) */
-    int32_t *in_training;     /* [pictures] its users that training still has */
-    uint8_t *owner;           /* [pictures] */
+    int32_t *users, *user_at; /* image p is shown by users[user_at[p]..user_at[p + 1]) */
+    int32_t *in_training;     /* [images] its users that training still has */
+    uint8_t *owner;           /* [images] */
 } dealer;
 
 static int32_t find_leader(int32_t *leader, int32_t example)
@@ -48,8 +48,8 @@ static void list_users(dealer *d)
         for (int32_t at = p->begin[e]; !p->skipped[e] && at < p->begin[e + 1]; at++)
             d->in_training[p->shown[at]]++;
     }
-    for (int32_t picture = 0, end = 0; picture <= p->pictures; picture++)
-        d->user_at[picture] = end += picture < p->pictures ? d->in_training[picture] : 0;
+    for (int32_t image = 0, end = 0; image <= p->images; image++)
+        d->user_at[image] = end += image < p->images ? d->in_training[image] : 0;
     for (int32_t e = 0; e < p->examples; e++) {
         for (int32_t at = p->begin[e]; !p->skipped[e] && at < p->begin[e + 1]; at++)
             d->users[--d->user_at[p->shown[at]]] = e;
@@ -61,8 +61,8 @@ static void form_groups(dealer *d)
     const ns_pool *p = d->pool;
     for (int32_t e = 0; e < p->examples; e++)
         d->leader[e] = e;
-    for (int32_t picture = 0; picture < p->pictures; picture++) {
-        for (int32_t at = d->user_at[picture] + 1; at < d->user_at[picture + 1]; at++)
+    for (int32_t image = 0; image < p->images; image++) {
+        for (int32_t at = d->user_at[image] + 1; at < d->user_at[image + 1]; at++)
             join(d, d->users[at - 1], d->users[at]);
     }
     int32_t *sizes = NS_NEW(int32_t, p->examples);
@@ -112,7 +112,7 @@ static void take_closest(dealer *d, ns_split_id id, ns_split_id from)
         d->split[e] = d->leader[e] == closest ? (uint8_t)id : d->split[e];
 }
 
-/* At least as many as training would lose if the split took the example's pictures; INT64_MAX if it
+/* At least as many as training would lose if the split took the example's images; INT64_MAX if it
  * cannot. */
 static int64_t cost_of(const dealer *d, ns_split_id id, int32_t example)
 {
@@ -120,24 +120,24 @@ static int64_t cost_of(const dealer *d, ns_split_id id, int32_t example)
     bool own = d->split[example] == NS_TRAIN;
     int64_t cost = own;
     for (int32_t at = p->begin[example]; at < p->begin[example + 1]; at++) {
-        int32_t picture = p->shown[at];
-        if (p->pinned[picture] || (d->owner[picture] != NS_TRAIN && d->owner[picture] != id))
+        int32_t image = p->shown[at];
+        if (p->pinned[image] || (d->owner[image] != NS_TRAIN && d->owner[image] != id))
             return INT64_MAX;
-        cost += d->owner[picture] == id ? 0 : d->in_training[picture] - own;
+        cost += d->owner[image] == id ? 0 : d->in_training[image] - own;
     }
     return cost;
 }
 
 typedef struct {
     int64_t taken; /* from training */
-    int64_t whole; /* of those, with all their pictures in the split */
+    int64_t whole; /* of those, with all their images in the split */
 } tally;
 
-static void take_picture(dealer *d, ns_split_id id, int32_t picture, tally *t)
+static void take_image(dealer *d, ns_split_id id, int32_t image, tally *t)
 {
     const ns_pool *p = d->pool;
-    d->owner[picture] = (uint8_t)id;
-    for (int32_t user = d->user_at[picture]; user < d->user_at[picture + 1]; user++) {
+    d->owner[image] = (uint8_t)id;
+    for (int32_t user = d->user_at[image]; user < d->user_at[image + 1]; user++) {
         int32_t e = d->users[user], at = p->begin[e];
         if (d->split[e] == NS_TRAIN) {
             t->taken++;
@@ -155,7 +155,7 @@ static void take_example(dealer *d, ns_split_id id, int32_t example, tally *t)
 {
     for (int32_t at = d->pool->begin[example]; at < d->pool->begin[example + 1]; at++) {
         if (d->owner[d->pool->shown[at]] != id)
-            take_picture(d, id, d->pool->shown[at], t);
+            take_image(d, id, d->pool->shown[at], t);
     }
 }
 
@@ -171,9 +171,9 @@ static int by_lot(const void *a, const void *b)
                                      : first->example - second->example;
 }
 
-/* Takes whole examples in the order of their lots, with every other that their pictures complete.
+/* Takes whole examples in the order of their lots, with every other that their images complete.
  * With `needs_one`, it takes the cheapest if none is within the budget. */
-static void divide_pictures(dealer *d, ns_split_id id, bool needs_one)
+static void divide_images(dealer *d, ns_split_id id, bool needs_one)
 {
     const ns_pool *p = d->pool;
     ticket *order = NS_NEW(ticket, d->large);
@@ -183,7 +183,7 @@ static void divide_pictures(dealer *d, ns_split_id id, bool needs_one)
     }
     qsort(order, (size_t)d->large, sizeof *order, by_lot);
     double share = p->shares[id], wanted = share * d->large;
-    double budget = fmax(share, fmin(most_times[id] * share, most_part[id])) * d->large;
+    double budget = fmax(share, fmin(max_times[id] * share, max_part[id])) * d->large;
     tally t = {0};
     int64_t least = INT64_MAX;
     int32_t cheapest = NS_UNKNOWN;
@@ -216,23 +216,22 @@ int32_t ns_hold_out(const ns_pool *pool, uint8_t *split)
                 .leader = NS_NEW(int32_t, pool->examples),
                 .in_large = NS_NEW(bool, pool->examples),
                 .users = NS_NEW(int32_t, pool->begin[pool->examples]),
-                .user_at = NS_NEW(int32_t, pool->pictures + 1),
-                .in_training = NS_NEW(int32_t, pool->pictures),
-                .owner = NS_NEW(uint8_t, pool->pictures)};
+                .user_at = NS_NEW(int32_t, pool->images + 1),
+                .in_training = NS_NEW(int32_t, pool->images),
+                .owner = NS_NEW(uint8_t, pool->images)};
     list_users(&d);
     form_groups(&d);
     for (ns_split_id id = NS_VALIDATION; id <= NS_TEST; id++) {
         if (pool->shares[id] == 0)
             continue;
         draw_lots(&d, id);
-        divide_pictures(&d, id, count_in(&d, id) == 0);
+        divide_images(&d, id, count_in(&d, id) == 0);
         fill_if_empty(&d, id);
     }
     fill_if_empty(&d, NS_TRAIN);
     int32_t divided = 0;
-    for (int32_t picture = 0; picture < pool->pictures; picture++)
-        divided +=
-            d.user_at[picture] < d.user_at[picture + 1] && d.in_large[d.users[d.user_at[picture]]];
+    for (int32_t image = 0; image < pool->images; image++)
+        divided += d.user_at[image] < d.user_at[image + 1] && d.in_large[d.users[d.user_at[image]]];
     free(d.leader);
     free(d.in_large);
     free(d.users);

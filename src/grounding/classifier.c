@@ -6,23 +6,23 @@
 #include "grounding/method.h"
 #include "vision/backbones/backbone_files.h"
 
-#define MOST_LAYERS 64
+#define MAX_LAYERS 64
 #define MANIFEST_SIDE 8
 
 const ns_key ns_classifier_keys[] = {
     {"model.channels", NS_KEY_LIST, "[32, 64, 128]", .low = 1, .high = 4096},
     {"model.kernel", NS_KEY_INT, "4", .low = 2, .high = 15},
-    {"model.pool", NS_KEY_BOOL, .fallback = "false"},
+    {"model.pool", NS_KEY_BOOL, .default_value = "false"},
     {"model.max_side", NS_KEY_INT, "0", .high = 1e6},
     {"model.hidden", NS_KEY_LIST, "[]", .low = 1, .high = 65536},
     {"model.feature_hidden", NS_KEY_LIST, "[256, 256]", .low = 1, .high = 65536, .former = "[]"},
     {"model.standardise", NS_KEY_BOOL, "true", .former = "false"},
     {"model.activation", NS_KEY_CHOICE, "relu", .choices = "relu, tanh, sigmoid"},
     {"model.dropout", NS_KEY_REAL, "0.5", .high = 0.99},
-    {"model.pretrained", NS_KEY_PATH, .fallback = "", .former = ""},
+    {"model.pretrained", NS_KEY_PATH, .default_value = "", .former = ""},
     {"model.pretrained_rate_scale", NS_KEY_REAL, "0", .high = 1e6, .former = "0"},
     {"model.resnet", NS_KEY_CHOICE, "none", .choices = NS_RESNET_NAMES},
-    {"model.weights", NS_KEY_PATH, .fallback = ""},
+    {"model.weights", NS_KEY_PATH, .default_value = ""},
     {"model.resnet_rate_scale", NS_KEY_REAL, "0", .high = 1e6},
     {"train.shift", NS_KEY_INT, "0", .high = 1000},
     {0},
@@ -59,7 +59,7 @@ static void add_backbone(ns_classifier *classifier)
         (pretrained ? ns_backbone_declare_with_spec : ns_backbone_declare)(
             backbone, &classifier->net.params, &spec, backbone->size);
     for (int i = 0; i < backbone->param_count; i++)
-        backbone->params[i].rate_scale = (float)ns_config_real(
+        backbone->params[i].lr_scale = (float)ns_config_real(
             config, pretrained ? "model.pretrained_rate_scale" : "model.resnet_rate_scale");
     backbone->features = ns_backbone_feature_count(&spec);
     ns_net_branch(&classifier->net, 1, 1, backbone->features);
@@ -75,9 +75,9 @@ ns_status ns_classifier_add_layers(ns_classifier *classifier, ns_error *err)
                                  : "model.hidden";
     const ns_int_table *hidden = ns_config_table(config, hidden_key);
     ns_net *net = &classifier->net;
-    if (ns_config_table(config, "model.channels")->columns + hidden->columns > MOST_LAYERS)
+    if (ns_config_table(config, "model.channels")->columns + hidden->columns > MAX_LAYERS)
         return ns_config_fail(config, "model.channels", err, "with %s, more than %d layers",
-                              hidden_key, MOST_LAYERS);
+                              hidden_key, MAX_LAYERS);
     if (ns_classifier_has_backbone(classifier))
         add_backbone(classifier);
     else if (!vectors)
@@ -98,7 +98,7 @@ ns_status ns_classifier_add_layers(ns_classifier *classifier, ns_error *err)
     return NS_OK;
 }
 
-ns_status ns_classifier_needs_pictures(const ns_classifier *classifier, ns_error *err)
+ns_status ns_classifier_needs_images(const ns_classifier *classifier, ns_error *err)
 {
     if (classifier->like.features)
         return ns_config_fail(classifier->config, "method.name", err,
@@ -112,18 +112,18 @@ ns_status ns_classifier_needs_pictures(const ns_classifier *classifier, ns_error
     return NS_OK;
 }
 
-static void run_layers(const ns_classifier *classifier, ns_tape *tape, ns_sight *sight)
+static void run_layers(const ns_classifier *classifier, ns_tape *tape, ns_classifier_output *output)
 {
-    ns_tensor *x = sight->pixels;
+    ns_tensor *x = output->pixels;
     const ns_backbone *backbone = &classifier->backbone;
     if (backbone->param_count > 0) {
         ns_tape_mode mode = tape->mode;
-        tape->mode = backbone->params->rate_scale > 0 ? mode : NS_TAPE_INFER;
+        tape->mode = backbone->params->lr_scale > 0 ? mode : NS_TAPE_INFER;
         x = ns_backbone_features(backbone, tape, x);
         tape->mode = mode;
     }
     x = ns_scaler_apply(classifier->scaler, tape, x);
-    sight->logits = ns_net_forward(&classifier->net, classifier->layers, tape, x);
+    output->logits = ns_net_forward(&classifier->net, classifier->layers, tape, x);
 }
 
 ns_status ns_pretrained_from_config(ns_backbone_spec *spec, ns_extent *size,
@@ -174,7 +174,7 @@ const char *ns_backbone_key(const ns_config *config)
 }
 
 ns_status ns_classifier_declare_from(ns_classifier *classifier, const ns_config *config,
-                                     const char *folder, const ns_pictures *like,
+                                     const char *folder, const ns_image_set *like,
                                      const ns_knowledge *knowledge, ns_error *err)
 {
     *classifier = (ns_classifier){
@@ -183,7 +183,7 @@ ns_status ns_classifier_declare_from(ns_classifier *classifier, const ns_config 
         .like = {0, like->height, like->width, like->channels, .features = like->features},
         .net = ns_net_new(like),
         .joined = 1,
-        .look = run_layers};
+        .forward = run_layers};
     NS_TRY(choose_backbone(classifier, folder, err));
     const ns_method *method = ns_chosen_method(config);
     NS_TRY((method->declare ? method->declare : ns_classifier_add_layers)(classifier, err));
@@ -194,7 +194,7 @@ ns_status ns_classifier_declare_from(ns_classifier *classifier, const ns_config 
 }
 
 ns_status ns_classifier_declare(ns_classifier *classifier, const ns_config *config,
-                                const ns_pictures *like, const ns_knowledge *knowledge,
+                                const ns_image_set *like, const ns_knowledge *knowledge,
                                 ns_error *err)
 {
     return ns_classifier_declare_from(
@@ -204,21 +204,21 @@ ns_status ns_classifier_declare(ns_classifier *classifier, const ns_config *conf
 ns_split ns_classifier_input(const ns_classifier *classifier, const ns_split *split)
 {
     ns_split input = *split;
-    if (classifier->extracted && !split->pictures.features) {
-        assert(split->features.count == split->pictures.count);
-        input.pictures = split->features;
+    if (classifier->extracted && !split->images.features) {
+        assert(split->features.count == split->images.count);
+        input.images = split->features;
     }
     return input;
 }
 
-ns_status ns_classifier_start(ns_classifier *classifier, const ns_split *train,
-                              const ns_context *context, ns_error *err)
+ns_status ns_classifier_init(ns_classifier *classifier, const ns_split *train,
+                             const ns_context *context, ns_error *err)
 {
     const ns_config *config = classifier->config;
     ns_params_build(&classifier->net.params, context->backend,
                     ns_subkey((uint64_t)ns_config_int(config, "seed"), NS_FOR_CLASSIFIER));
     ns_scaler_fit(classifier->scaler, context->backend,
-                  train->pictures.features ? &train->pictures : &train->features);
+                  train->images.features ? &train->images : &train->features);
     if (classifier->backbone.param_count == 0)
         return NS_OK;
     const char *folder =
@@ -227,18 +227,20 @@ ns_status ns_classifier_start(ns_classifier *classifier, const ns_split *train,
         context->host, ns_backbone_load(&classifier->backbone, context->backend, folder, err), err);
 }
 
-ns_status ns_classifier_load(ns_classifier *classifier, ns_extractor *extractor,
+ns_status ns_classifier_load(ns_classifier *classifier, ns_frozen_backbone *frozen_backbone,
                              ns_backend *backend, const ns_safetensors *file, ns_error *err)
 {
     ns_params_build(&classifier->net.params, backend, 0);
     NS_TRY(ns_params_take(&classifier->net.params, file, err));
     if (!classifier->extracted)
         return NS_OK;
-    ns_extractor_open(extractor, &classifier->backbone.spec, classifier->backbone.size, backend);
-    return ns_params_take(&extractor->params, file, err);
+    ns_frozen_backbone_open(frozen_backbone, &classifier->backbone.spec, classifier->backbone.size,
+                            backend);
+    return ns_params_take(&frozen_backbone->params, file, err);
 }
 
-ns_tensor **ns_concept_beliefs(ns_tape *tape, const ns_vocabulary *vocabulary, ns_tensor *logits)
+ns_tensor **ns_log_probs_by_concept(ns_tape *tape, const ns_vocabulary *vocabulary,
+                                    ns_tensor *logits)
 {
     ns_tensor **parts =
         ns_arena_take(&tape->host_memory, (size_t)vocabulary->concepts * sizeof(ns_tensor *));
@@ -248,9 +250,9 @@ ns_tensor **ns_concept_beliefs(ns_tape *tape, const ns_vocabulary *vocabulary, n
     return parts;
 }
 
-ns_tensor *ns_all_beliefs(ns_tape *tape, const ns_vocabulary *vocabulary, ns_tensor *logits)
+ns_tensor *ns_joined_log_probs(ns_tape *tape, const ns_vocabulary *vocabulary, ns_tensor *logits)
 {
-    return ns_join_columns(tape, ns_concept_beliefs(tape, vocabulary, logits),
+    return ns_join_columns(tape, ns_log_probs_by_concept(tape, vocabulary, logits),
                            vocabulary->concepts);
 }
 
@@ -260,43 +262,42 @@ static ns_tensor *believe(ns_tape *tape, ns_tensor *pixels, const void *self)
     ns_shape apart = pixels->shape;
     apart.sizes[0] *= classifier->joined;
     apart.sizes[1] /= classifier->joined;
-    ns_sight sight = {.pixels = ns_reshape(tape, pixels, apart)};
-    classifier->look(classifier, tape, &sight);
-    return ns_all_beliefs(tape, &classifier->knowledge->vocabulary, sight.logits);
+    ns_classifier_output output = {.pixels = ns_reshape(tape, pixels, apart)};
+    classifier->forward(classifier, tape, &output);
+    return ns_joined_log_probs(tape, &classifier->knowledge->vocabulary, output.logits);
 }
 
-/* One picture an example, in which its first object stands in for any that it lacks. */
-static ns_pictures join_pictures(const ns_split *split, int objects)
+/* One image an example, in which its first object stands in for any that it lacks. */
+static ns_image_set join_images(const ns_split *split, int objects)
 {
-    const ns_pictures *apart = &split->pictures;
-    size_t bytes = ns_picture_bytes(apart);
-    ns_pictures joined = {split->examples, apart->height * objects, apart->width, apart->channels,
-                          .pixels = ns_alloc(split->examples * objects, bytes)};
+    const ns_image_set *apart = &split->images;
+    size_t bytes = ns_bytes_per_image(apart);
+    ns_image_set joined = {split->examples, apart->height * objects, apart->width, apart->channels,
+                           .pixels = ns_alloc(split->examples * objects, bytes)};
     for (int64_t at = 0; at < split->examples * objects; at++) {
-        int64_t picture =
-            split->picture_of[split->picture_of[at] == NS_PADDING ? at - at % objects : at];
-        memcpy(joined.pixels + at * bytes, apart->pixels + picture * bytes, bytes);
+        int64_t image = split->image_of[split->image_of[at] == NS_PADDING ? at - at % objects : at];
+        memcpy(joined.pixels + at * bytes, apart->pixels + image * bytes, bytes);
     }
     return joined;
 }
 
-ns_readout ns_classify(const ns_classifier *classifier, const ns_context *context,
-                       const ns_split *split)
+ns_predictions ns_classify(const ns_classifier *classifier, const ns_context *context,
+                           const ns_split *split)
 {
-    ns_readout readout = {.per_instance = classifier->joined > 1};
-    ns_pictures pictures = readout.per_instance ? join_pictures(split, classifier->joined)
-                                                : ns_classifier_input(classifier, split).pictures;
+    ns_predictions predictions = {.per_instance = classifier->joined > 1};
+    ns_image_set images = predictions.per_instance ? join_images(split, classifier->joined)
+                                                   : ns_classifier_input(classifier, split).images;
     ns_net_head model = {believe, classifier};
     int64_t columns = (int64_t)classifier->joined * ns_classifier_values(classifier);
-    readout.log_q =
+    predictions.log_q =
         classifier->backbone.param_count > 0 && is_pretrained(classifier->config)
             ? ns_infer_in_batches(model, columns,
                                   ns_backbone_batch(&classifier->backbone, context->backend),
-                                  context, &pictures)
-            : ns_infer(model, columns, context, &pictures);
-    if (readout.per_instance)
-        ns_pictures_free(&pictures);
+                                  context, &images)
+            : ns_infer(model, columns, context, &images);
+    if (predictions.per_instance)
+        ns_image_set_free(&images);
     if (classifier->reconsider)
-        classifier->reconsider(classifier, context, split, &readout);
-    return readout;
+        classifier->reconsider(classifier, context, split, &predictions);
+    return predictions;
 }

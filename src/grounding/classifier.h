@@ -1,4 +1,4 @@
-/* The network that gives a picture a distribution q over the values of each concept. Its outputs
+/* The network that gives an image a distribution q over the values of each concept. Its outputs
  * are those of the concepts side by side. The method may build it in its own way. */
 #ifndef NS_GROUNDING_CLASSIFIER_H
 #define NS_GROUNDING_CLASSIFIER_H
@@ -8,50 +8,52 @@
 #include "nn/scaler.h"
 #include "vision/backbones/frozen_backbone.h"
 
-/* Some pictures, and what the classifier makes of them. */
+/* Some images, and what the classifier makes of them. */
 typedef struct {
     ns_tensor *pixels;
     const int32_t *owners; /* device, NS_PADDING for a row that only fills up; NULL in inference */
-    const int32_t *examples; /* device, where the pictures are whole examples */
-    ns_tensor *logits;       /* [pictures][values of all concepts] */
+    const int32_t *examples; /* device, where the images are whole examples */
+    ns_tensor *logits;       /* [images][values of all concepts] */
     ns_tensor *style;        /* what a decoder gets beside the symbols, or NULL */
-} ns_sight;
+} ns_classifier_output;
 
 typedef struct ns_classifier ns_classifier;
 
 struct ns_classifier {
     const ns_config *config;
     const ns_knowledge *knowledge;
-    ns_pictures like;     /* the shape alone */
+    ns_image_set like;    /* the shape alone */
     ns_net net;           /* all that a model file holds, but for an extractor */
     ns_backbone backbone; /* before the layers, if it has one */
-    bool extracted; /* the backbone is frozen and has no parameters here: `look` takes its features
-                     */
-    ns_scaler scaler; /* of feature vectors */
-    int layers;       /* the first so many lead to the logits */
-    int decoder;      /* the first layer of a decoder, which runs to the end; 0 if there is none */
+    bool extracted;       /* the backbone is frozen and has no parameters here: `forward` takes its
+                           * features
+                           */
+    ns_scaler scaler;     /* of feature vectors */
+    int layers;           /* the first so many lead to the logits */
+    int decoder; /* the first layer of a decoder, which runs to the end; 0 if there is none */
     int style_dims;
-    int joined;      /* objects that it sees as one picture, each below the last: 1 or all */
+    int joined;      /* objects that it sees as one image, each below the last: 1 or all */
     int own_weights; /* the place of the method's first parameter outside the layers */
     /* Sets the logits, and any style. */
-    void (*look)(const ns_classifier *, ns_tape *, ns_sight *);
-    /* Optional and collective: revises what `look` has said of each picture alone. */
-    void (*reconsider)(const ns_classifier *, const ns_context *, const ns_split *, ns_readout *);
+    void (*forward)(const ns_classifier *, ns_tape *, ns_classifier_output *);
+    /* Optional and collective: revises what `forward` has said of each image alone. */
+    void (*reconsider)(const ns_classifier *, const ns_context *, const ns_split *,
+                       ns_predictions *);
 };
 
 extern const ns_key ns_classifier_keys[];
 
 /* Declared, not yet built. It borrows the config and the knowledge. Free its net on failure too. */
 ns_status ns_classifier_declare(ns_classifier *classifier, const ns_config *config,
-                                const ns_pictures *like, const ns_knowledge *knowledge,
+                                const ns_image_set *like, const ns_knowledge *knowledge,
                                 ns_error *err);
 
 /* The same, with this folder in place of the one that model.pretrained names. */
 ns_status ns_classifier_declare_from(ns_classifier *classifier, const ns_config *config,
-                                     const char *folder, const ns_pictures *like,
+                                     const char *folder, const ns_image_set *like,
                                      const ns_knowledge *knowledge, ns_error *err);
 
-/* The folder's backbone, and the size to which it scales pictures: data.size, or else its own. */
+/* The folder's backbone, and the size to which it scales images: data.size, or else its own. */
 ns_status ns_pretrained_from_config(ns_backbone_spec *spec, ns_extent *size,
                                     const ns_config *config, const char *folder, ns_error *err);
 
@@ -65,21 +67,21 @@ static inline bool ns_classifier_has_backbone(const ns_classifier *classifier)
 
 /* Collective. Gives it its first weights, and the statistics of the training split, which must have
  * any features by then. */
-ns_status ns_classifier_start(ns_classifier *classifier, const ns_split *train,
-                              const ns_context *context, ns_error *err);
+ns_status ns_classifier_init(ns_classifier *classifier, const ns_split *train,
+                             const ns_context *context, ns_error *err);
 
 /* Builds it from a model file instead, and the extractor too if it takes extracted features. */
-ns_status ns_classifier_load(ns_classifier *classifier, ns_extractor *extractor,
+ns_status ns_classifier_load(ns_classifier *classifier, ns_frozen_backbone *frozen_backbone,
                              ns_backend *backend, const ns_safetensors *file, ns_error *err);
 
-/* The split as `look` takes it. It borrows the arrays. */
+/* The split as `forward` takes it. It borrows the arrays. */
 ns_split ns_classifier_input(const ns_classifier *classifier, const ns_split *split);
 
 /* For methods: adds the layers that the keys under `model` describe. */
 ns_status ns_classifier_add_layers(ns_classifier *classifier, ns_error *err);
 
 /* For methods: bad input if it is given feature vectors. */
-ns_status ns_classifier_needs_pictures(const ns_classifier *classifier, ns_error *err);
+ns_status ns_classifier_needs_images(const ns_classifier *classifier, ns_error *err);
 
 static inline int ns_classifier_values(const ns_classifier *classifier)
 {
@@ -88,13 +90,14 @@ static inline int ns_classifier_values(const ns_classifier *classifier)
 }
 
 /* ln q of each concept, from the network's outputs. The list lasts until the tape restarts. */
-ns_tensor **ns_concept_beliefs(ns_tape *tape, const ns_vocabulary *vocabulary, ns_tensor *logits);
+ns_tensor **ns_log_probs_by_concept(ns_tape *tape, const ns_vocabulary *vocabulary,
+                                    ns_tensor *logits);
 
 /* The same, side by side. */
-ns_tensor *ns_all_beliefs(ns_tape *tape, const ns_vocabulary *vocabulary, ns_tensor *logits);
+ns_tensor *ns_joined_log_probs(ns_tape *tape, const ns_vocabulary *vocabulary, ns_tensor *logits);
 
-/* Collective. Reads the split's pictures and which examples show them, and no label. */
-ns_readout ns_classify(const ns_classifier *classifier, const ns_context *context,
-                       const ns_split *split);
+/* Collective. Reads the split's images and which examples show them, and no label. */
+ns_predictions ns_classify(const ns_classifier *classifier, const ns_context *context,
+                           const ns_split *split);
 
 #endif

@@ -18,7 +18,7 @@
 
 typedef struct {
     const ns_config *config;
-    ns_task task;
+    ns_grounding_task task;
     ns_outcome outcome;
 } grounding;
 
@@ -32,7 +32,7 @@ static ns_status load(void *task, const ns_config *config, ns_comm *host, ns_err
 static ns_status ready(void *task, ns_comm *host, ns_error *err)
 {
     grounding *self = task;
-    return ns_comm_agree(host, ns_task_ready(&self->task, self->config, err), err);
+    return ns_comm_agree(host, ns_grounding_task_ready(&self->task, self->config, err), err);
 }
 
 static ns_status inspect(void *task, ns_error *err)
@@ -52,20 +52,20 @@ static void release(void *task)
 {
     grounding *self = task;
     ns_outcome_free(&self->outcome);
-    ns_task_free(&self->task);
+    ns_grounding_task_free(&self->task);
 }
 
 static ns_data_digest digest(const void *task)
 {
-    return ns_task_digest(&((const grounding *)task)->task);
+    return ns_grounding_task_digest(&((const grounding *)task)->task);
 }
 
 /* The run's model file holds its backbone, so the folder that it came from may be gone. */
-static ns_status recall(ns_config *config, const char *folder, ns_error *err)
+static ns_status restore(ns_config *config, const char *folder, ns_error *err)
 {
     if (*ns_config_text(config, "model.pretrained"))
         ns_config_set_text(config, "model.pretrained", folder);
-    return ns_recall_levels(config, folder, err);
+    return ns_restore_levels(config, folder, err);
 }
 
 static const char *unread(const void *task, const ns_config *config, ns_config_purpose purpose,
@@ -82,7 +82,7 @@ static void describe(const void *task, ns_status loaded, bool as_json, FILE *out
     if (loaded != NS_OK)
         return;
     if (as_json) {
-        char *json = ns_task_json(&self->task);
+        char *json = ns_grounding_task_json(&self->task);
         fputs(json, out);
         free(json);
     } else {
@@ -90,7 +90,7 @@ static void describe(const void *task, ns_status loaded, bool as_json, FILE *out
     }
 }
 
-static void announce_naming(const ns_task *task, const ns_outcome *outcome)
+static void announce_naming(const ns_grounding_task *task, const ns_outcome *outcome)
 {
     char *text = outcome->searched ? ns_choice_text(&outcome->choice) : NULL;
     if (text)
@@ -101,7 +101,7 @@ static void announce_naming(const ns_task *task, const ns_outcome *outcome)
     free(text);
 }
 
-static ns_status write_pictures(const grounding *self, const ns_run *run, ns_error *err)
+static ns_status write_images(const grounding *self, const ns_run *run, ns_error *err)
 {
     NS_TRY(ns_write_gallery(run->request.folder, &self->task, &self->outcome, err));
     size_t size = 0;
@@ -127,7 +127,7 @@ static ns_status train(void *task, ns_run *run, ns_error *err)
     NS_TRY(
         ns_grounding_train(&self->task, self->config, run, announce_naming, &self->outcome, err));
     ns_comm *host = run->context->host;
-    NS_TRY(ns_comm_agree(host, host->rank == 0 ? write_pictures(self, run, err) : NS_OK, err));
+    NS_TRY(ns_comm_agree(host, host->rank == 0 ? write_images(self, run, err) : NS_OK, err));
     if (outcome->trace.rows)
         NS_TRY(write_table(run, NS_RUN_TRACE, ns_trace_csv(&outcome->trace), err));
     if (outcome->proxy_count == 0)
@@ -154,8 +154,8 @@ static void summarise(const void *task, FILE *out)
 }
 
 const ns_family ns_grounding_family = {.new_config = ns_grounding_config,
-                                       .settle_config = ns_grounding_settle,
-                                       .recall = recall,
+                                       .finalize_config = ns_grounding_finalize_config,
+                                       .restore = restore,
                                        .unread = unread,
                                        .task_size = sizeof(grounding),
                                        .score = "acc_y",

@@ -2,7 +2,7 @@
 
 #include "core/memory.h"
 
-#define PICTURES_A_STEP 16
+#define IMAGES_A_STEP 16
 
 ns_given_labels ns_given_labels_new(const ns_split *train, const ns_vocabulary *vocabulary,
                                     const ns_feed *feed, float weight, ns_arena *host_memory,
@@ -12,21 +12,21 @@ ns_given_labels ns_given_labels_new(const ns_split *train, const ns_vocabulary *
     if (!train->given || weight == 0)
         return given;
     int64_t concepts = vocabulary->concepts, width = ns_first_value(vocabulary, (int)concepts);
-    int32_t *pictures = ns_arena_take(host_memory, (size_t)train->pictures.count * sizeof(int32_t));
-    for (int32_t picture = 0; picture < train->pictures.count; picture++) {
+    int32_t *images = ns_arena_take(host_memory, (size_t)train->images.count * sizeof(int32_t));
+    for (int32_t image = 0; image < train->images.count; image++) {
         bool labelled = false;
         for (int c = 0; c < concepts; c++)
-            labelled |= train->given[picture * concepts + c] != NS_UNKNOWN;
+            labelled |= train->given[image * concepts + c] != NS_UNKNOWN;
         if (labelled)
-            pictures[given.count++] = picture;
+            images[given.count++] = image;
     }
     if (given.count == 0)
         return given;
     /* A file is often sorted by concept, and a step takes neighbours. */
-    ns_shuffle(pictures, given.count, 0);
+    ns_shuffle(images, given.count, 0);
     int32_t *values = NS_NEW(int32_t, given.count * width);
     for (int64_t at = 0; at < given.count * concepts; at++) {
-        int32_t value = train->given[pictures[at / concepts] * concepts + at % concepts];
+        int32_t value = train->given[images[at / concepts] * concepts + at % concepts];
         if (value != NS_UNKNOWN)
             values[at / concepts * width + ns_first_value(vocabulary, (int)(at % concepts)) +
                    value] = 1;
@@ -34,7 +34,7 @@ ns_given_labels ns_given_labels_new(const ns_split *train, const ns_vocabulary *
     given.values =
         ns_device_copy(device_memory, values, (size_t)(given.count * width) * sizeof *values);
     free(values);
-    given.feed = ns_feed_regrouped(*feed, pictures, given.count, 1, device_memory);
+    given.feed = ns_feed_regrouped(*feed, images, given.count, 1, device_memory);
     return given;
 }
 
@@ -43,10 +43,10 @@ void ns_given_labels_loss(const ns_given_labels *given, const ns_classifier *cla
 {
     if (given->count == 0)
         return;
-    int64_t taken = NS_MIN(given->count, PICTURES_A_STEP);
+    int64_t taken = NS_MIN(given->count, IMAGES_A_STEP);
     ns_share share = ns_comm_share(host, taken);
     int rows = (int)ns_ceil_div(taken, host->size);
-    int32_t chosen[PICTURES_A_STEP];
+    int32_t chosen[IMAGES_A_STEP];
     for (int row = 0; row < rows; row++)
         chosen[row] = row < share.count
                           ? (int32_t)((step * taken + share.begin + row) % given->count)
@@ -56,10 +56,10 @@ void ns_given_labels_loss(const ns_given_labels *given, const ns_classifier *cla
     const uint64_t *row_keys = tape->row_keys;
     uint64_t dropout_calls = tape->dropout_calls;
     ns_instances loaded = ns_feed_load(tape, &given->feed, examples, chosen, rows);
-    ns_sight sight = {.pixels = loaded.pixels, .owners = loaded.owners};
-    classifier->look(classifier, tape, &sight);
+    ns_classifier_output output = {.pixels = loaded.pixels, .owners = loaded.owners};
+    classifier->forward(classifier, tape, &output);
     tape->row_keys = row_keys;
     tape->dropout_calls = dropout_calls;
-    ns_tensor *log_q = ns_all_beliefs(tape, given->vocabulary, sight.logits);
+    ns_tensor *log_q = ns_joined_log_probs(tape, given->vocabulary, output.logits);
     ns_marked_loss(tape, log_q, examples, given->values, given->weight / (float)taken);
 }

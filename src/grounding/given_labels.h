@@ -8,7 +8,7 @@
 
 typedef struct {
     const ns_vocabulary *vocabulary;
-    int64_t count;         /* labelled pictures; 0 turns the loss off */
+    int64_t count;         /* labelled images; 0 turns the loss off */
     ns_feed feed;          /* example i is the i-th of them */
     const int32_t *values; /* device, [count][values of all concepts]: 1 at a label, else 0 */
     float weight;
@@ -19,7 +19,7 @@ ns_given_labels ns_given_labels_new(const ns_split *train, const ns_vocabulary *
                                     const ns_feed *feed, float weight, ns_arena *host_memory,
                                     ns_arena *device_memory);
 
-/* The cross-entropy of the next 16 labelled pictures, or of all if they are fewer. The ranks share
+/* The cross-entropy of the next 16 labelled images, or of all if they are fewer. The ranks share
  * them. Call it once a step. What the tape draws afterwards is not affected. */
 void ns_given_labels_loss(const ns_given_labels *given, const ns_classifier *classifier,
                           const ns_comm *host, ns_tape *tape, int64_t step);

@@ -9,7 +9,7 @@
 #define KEY "train.init"
 #define BUDGET_SHARE 25
 
-static ns_status open_model(ns_task *task, const char *folder, ns_error *err)
+static ns_status open_model(ns_grounding_task *task, const char *folder, ns_error *err)
 {
     if (!ns_folder_has(folder, NS_RUN_MODEL))
         return ns_fail(err, NS_BAD_INPUT, "%s: is no finished run: it has no %s", folder,
@@ -18,7 +18,7 @@ static ns_status open_model(ns_task *task, const char *folder, ns_error *err)
     return ns_params_check(&task->classifier.net.params, task->init, err);
 }
 
-ns_status ns_init_open(ns_task *task, const ns_config *config, ns_error *err)
+ns_status ns_init_open(ns_grounding_task *task, const ns_config *config, ns_error *err)
 {
     const char *folder = ns_config_text(config, KEY);
     return *folder && open_model(task, folder, err) != NS_OK ? ns_config_blame(config, KEY, err)
@@ -29,7 +29,7 @@ ns_status ns_init_open(ns_task *task, const ns_config *config, ns_error *err)
  * weighs like a few held-out examples: enough to decide a tie, and no more. */
 static bool find_names(const ns_observations *o, int64_t budget, int32_t *name_of)
 {
-    bool *used = ns_values_in_use(o), taken[NS_MOST_SOURCES] = {0};
+    bool *used = ns_values_in_use(o), taken[NS_MAX_SOURCES] = {0};
     ns_rivals rivals = ns_rivals_new(o, used, budget);
     ns_evidence *e = &rivals.held_out;
     for (int64_t at = 0; at < (int64_t)o->labelled.rows * o->concepts; at++) {
@@ -73,10 +73,10 @@ static bool ends_in_its_values(const ns_classifier *classifier)
 {
     const ns_net *net = &classifier->net;
     return classifier->layers == net->count && classifier->own_weights == 0 &&
-           net->channels == ns_classifier_values(classifier) && net->channels <= NS_MOST_SOURCES;
+           net->channels == ns_classifier_values(classifier) && net->channels <= NS_MAX_SOURCES;
 }
 
-ns_status ns_init_classifier(const ns_task *task, ns_classifier *classifier,
+ns_status ns_init_classifier(const ns_grounding_task *task, ns_classifier *classifier,
                              const ns_context *context, ns_error *err)
 {
     ns_params *params = &classifier->net.params;
@@ -86,7 +86,7 @@ ns_status ns_init_classifier(const ns_task *task, ns_classifier *classifier,
     ns_observations o = ns_observe(classifier, context, &task->dataset, NULL, (ns_bindings){0});
     int64_t budget =
         ns_ceil_div(ns_config_int(classifier->config, "egp.naming_budget"), BUDGET_SHARE);
-    int32_t name_of[NS_MOST_SOURCES];
+    int32_t name_of[NS_MAX_SOURCES];
     if (find_names(&o, budget, name_of)) {
         ns_log("%s: renamed the model's values to fit the concept labels", KEY);
         const ns_layer *last = &classifier->net.layers[classifier->layers - 1];

@@ -5,11 +5,11 @@
 #include "grounding/task.h"
 
 /* Not collective. Opens the run's model into task->init, and checks that it fits the classifier. */
-ns_status ns_init_open(ns_task *task, const ns_config *config, ns_error *err);
+ns_status ns_init_open(ns_grounding_task *task, const ns_config *config, ns_error *err);
 
 /* Collective. Gives a started classifier those weights. Where the concept labels call for other
  * names and the held-out labels allow them, its outputs are renamed. */
-ns_status ns_init_classifier(const ns_task *task, ns_classifier *classifier,
+ns_status ns_init_classifier(const ns_grounding_task *task, ns_classifier *classifier,
                              const ns_context *context, ns_error *err);
 
 #endif

@@ -9,10 +9,10 @@
 #include "io/json.h"
 #include "train/folder.h"
 
-#define MOST_VALUES (1 << 28)
+#define MAX_VALUES (1 << 28)
 
-ns_status ns_picture_shape_write(const ns_pictures *like, ns_sample_levels levels,
-                                 const char *folder, ns_error *err)
+ns_status ns_input_shape_write(const ns_image_set *like, ns_sample_levels levels,
+                               const char *folder, ns_error *err)
 {
     ns_json *json = ns_json_new(true);
     ns_json_int(json, "format_version", NS_JSON_VERSION);
@@ -30,13 +30,13 @@ ns_status ns_picture_shape_write(const ns_pictures *like, ns_sample_levels level
     return status;
 }
 
-static ns_status read_from_data(ns_pictures *like, const char *folder, const ns_config *config,
+static ns_status read_from_data(ns_image_set *like, const char *folder, const ns_config *config,
                                 ns_error *err)
 {
     ns_mnist mnist;
     ns_status status = ns_mnist_read(&mnist, ns_config_text(config, "data.dir"), err);
-    const ns_pictures *train = &mnist.train.pictures;
-    *like = (ns_pictures){0, train->height, train->width, .channels = train->channels};
+    const ns_image_set *train = &mnist.train.images;
+    *like = (ns_image_set){0, train->height, train->width, .channels = train->channels};
     ns_mnist_free(&mnist);
     if (status != NS_OK)
         ns_error_set(err, "%s: has no %s, so data.dir must give the pictures' size: %s", folder,
@@ -44,7 +44,7 @@ static ns_status read_from_data(ns_pictures *like, const char *folder, const ns_
     return status;
 }
 
-static ns_status read_file(ns_pictures *like, const char *path, ns_error *err)
+static ns_status read_file(ns_image_set *like, const char *path, ns_error *err)
 {
     ns_fields fields;
     NS_TRY(ns_fields_read_json(&fields, path, err));
@@ -55,15 +55,15 @@ static ns_status read_file(ns_pictures *like, const char *path, ns_error *err)
     ns_fields_free(&fields);
     if (version > NS_JSON_VERSION)
         return ns_fail(err, NS_BAD_INPUT, "%s: is from a newer release of nesy", path);
-    if (!(height >= 1 && width >= 1 && channels >= 1 && height * width * channels <= MOST_VALUES))
+    if (!(height >= 1 && width >= 1 && channels >= 1 && height * width * channels <= MAX_VALUES))
         return ns_fail(err, NS_BAD_INPUT, "%s: expected a picture's height, width and channels",
                        path);
-    *like = (ns_pictures){0, (int)height, (int)width, (int)channels, .features = features};
+    *like = (ns_image_set){0, (int)height, (int)width, (int)channels, .features = features};
     return NS_OK;
 }
 
-ns_status ns_picture_shape_read(ns_pictures *like, const char *folder, const ns_config *config,
-                                ns_error *err)
+ns_status ns_input_shape_read(ns_image_set *like, const char *folder, const ns_config *config,
+                              ns_error *err)
 {
     if (!ns_folder_has(folder, NS_RUN_INPUT) &&
         strcmp(ns_config_text(config, "data.format"), "mnist") == 0)
@@ -74,7 +74,7 @@ ns_status ns_picture_shape_read(ns_pictures *like, const char *folder, const ns_
     return status;
 }
 
-ns_status ns_recall_levels(ns_config *config, const char *folder, ns_error *err)
+ns_status ns_restore_levels(ns_config *config, const char *folder, ns_error *err)
 {
     if (ns_config_table(config, "data.levels")->columns > 0 || !ns_folder_has(folder, NS_RUN_INPUT))
         return NS_OK;

@@ -1,18 +1,18 @@
-/* The shape of the pictures that a run's model takes, which the run folder keeps for prediction. */
+/* The shape of the images that a run's model takes, which the run folder keeps for prediction. */
 #ifndef NS_GROUNDING_INPUT_SHAPE_H
 #define NS_GROUNDING_INPUT_SHAPE_H
 
 #include "core/config.h"
 #include "data/images/dataset.h"
 
-ns_status ns_picture_shape_write(const ns_pictures *like, ns_sample_levels levels,
-                                 const char *folder, ns_error *err);
+ns_status ns_input_shape_write(const ns_image_set *like, ns_sample_levels levels,
+                               const char *folder, ns_error *err);
 
 /* A run from before that file existed has IDX data, which then gives the shape. */
-ns_status ns_picture_shape_read(ns_pictures *like, const char *folder, const ns_config *config,
-                                ns_error *err);
+ns_status ns_input_shape_read(ns_image_set *like, const char *folder, const ns_config *config,
+                              ns_error *err);
 
 /* Unless data.levels is given, sets it to the levels that the run measured. */
-ns_status ns_recall_levels(ns_config *config, const char *folder, ns_error *err);
+ns_status ns_restore_levels(ns_config *config, const char *folder, ns_error *err);
 
 #endif

@@ -154,7 +154,7 @@ static const char *unread_by_training(const ns_config *config, int vectors, cons
     return NULL;
 }
 
-/* NeSyDM samples when it reads a picture. */
+/* NeSyDM samples when it reads an image. */
 static const char *unread_by_purpose(const ns_config *config, ns_config_purpose purpose,
                                      const char *key)
 {

@@ -6,7 +6,7 @@
 #include "train/purpose.h"
 
 /* NULL if something may read the key; otherwise why nothing does. `vectors`: the data is known to
- * have feature vectors, 1, or pictures, 0; or it is not loaded, NS_UNKNOWN. */
+ * have feature vectors, 1, or images, 0; or it is not loaded, NS_UNKNOWN. */
 const char *ns_grounding_unread(const ns_config *config, int vectors, ns_config_purpose purpose,
                                 const char *key);
 

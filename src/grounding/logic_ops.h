@@ -10,25 +10,29 @@ typedef struct {
     int rows;
     ns_tensor *log_q;         /* [rows · objects][values of all concepts] */
     ns_affinities affinities; /* guide the samplers */
-} ns_beliefs;
+} ns_concept_log_probs;
 
 /* −ln P(label), exactly. */
-void ns_semantic_loss(ns_tape *tape, const ns_beliefs *beliefs);
+void ns_semantic_loss(ns_tape *tape, const ns_concept_log_probs *log_probs);
 
 /* Cross-entropy against assignments[all examples][slots], in device memory. */
-void ns_assignment_loss(ns_tape *tape, const ns_beliefs *beliefs, const int32_t *assignments);
+void ns_assignment_loss(ns_tape *tape, const ns_concept_log_probs *log_probs,
+                        const int32_t *assignments);
 
 /* Runs the kernel of that name; `settings` brings all but the batch, the affinities and the
  * scratch. */
-void ns_advance_chains(ns_tape *tape, const ns_beliefs *beliefs, ns_advance_chains_args settings);
+void ns_advance_chains(ns_tape *tape, const ns_concept_log_probs *log_probs,
+                       ns_advance_chains_args settings);
 
 /* The same, then the cross-entropy against the mean of the assignments that the chains visited. */
-void ns_visit_loss(ns_tape *tape, const ns_beliefs *beliefs, ns_advance_chains_args settings);
+void ns_visit_loss(ns_tape *tape, const ns_concept_log_probs *log_probs,
+                   ns_advance_chains_args settings);
 
 /* −weight · H / n, for the entropy of q given the label, or for that of q itself. */
-void ns_entropy_loss(ns_tape *tape, const ns_beliefs *beliefs, bool conditional, float weight);
+void ns_entropy_loss(ns_tape *tape, const ns_concept_log_probs *log_probs, bool conditional,
+                     float weight);
 
-/* −weight Σ q′ ln q, as a mean over the global batch's pictures; a row is one, unless its owner is
+/* −weight Σ q′ ln q, as a mean over the global batch's images; a row is one, unless its owner is
  * NS_PADDING. */
 void ns_invariance_loss(ns_tape *tape, ns_tensor *log_q, ns_tensor *changed_log_q,
                         const int32_t *owners, float weight);

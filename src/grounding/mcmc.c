@@ -2,10 +2,10 @@
 
 #include "core/memory.h"
 
-ns_chains ns_chains_new(ns_run *run, int64_t examples, int slots, ns_arena *host_memory,
-                        ns_arena *device_memory)
+ns_mcmc_chains ns_mcmc_chains_new(ns_run *run, int64_t examples, int slots, ns_arena *host_memory,
+                                  ns_arena *device_memory)
 {
-    ns_chains chains = {.context = run->context, .count = examples * slots};
+    ns_mcmc_chains chains = {.context = run->context, .count = examples * slots};
     size_t bytes = (size_t)chains.count * sizeof(int32_t);
     chains.agreed = ns_arena_take(host_memory, bytes);
     for (int64_t at = 0; at < chains.count; at++)
@@ -17,7 +17,7 @@ ns_chains ns_chains_new(ns_run *run, int64_t examples, int slots, ns_arena *host
 }
 
 /* Only one rank has changed any entry, so the changes add up. */
-void ns_chains_share(ns_chains *chains)
+void ns_mcmc_chains_share(ns_mcmc_chains *chains)
 {
     ns_backend *backend = chains->context->backend;
     ns_comm *host = chains->context->host;

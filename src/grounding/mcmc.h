@@ -10,13 +10,13 @@ typedef struct {
     int64_t count;
     int32_t *device; /* [examples][slots], starting as NS_UNASSIGNED */
     int32_t *agreed; /* host: as they were when last shared */
-} ns_chains;
+} ns_mcmc_chains;
 
 /* They join the run's checkpoint. Both arrays come from the arenas. */
-ns_chains ns_chains_new(ns_run *run, int64_t examples, int slots, ns_arena *host_memory,
-                        ns_arena *device_memory);
+ns_mcmc_chains ns_mcmc_chains_new(ns_run *run, int64_t examples, int slots, ns_arena *host_memory,
+                                  ns_arena *device_memory);
 
 /* Collective. Needed before an example passes to another rank, so once an epoch. */
-void ns_chains_share(ns_chains *chains);
+void ns_mcmc_chains_share(ns_mcmc_chains *chains);
 
 #endif

@@ -58,7 +58,7 @@ static bool asks_for_softensg(const ns_config *config)
     return asks;
 }
 
-void ns_grounding_settle(ns_config *config)
+void ns_grounding_finalize_config(ns_config *config)
 {
     if (asks_for_softensg(config))
         ns_config_set_default(config, "method.name", "softensg");

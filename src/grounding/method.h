@@ -22,10 +22,10 @@ typedef struct {
     ns_status (*declare)(ns_classifier *classifier, ns_error *err);
     /* Whether it can train on this split. */
     ns_status (*check)(const ns_classifier *classifier, const ns_split *train, ns_error *err);
-    /* Sets the learner's and the job's hooks that hold for the warm start too. */
-    void (*begin)(ns_learner *learner);
-    /* Appends phases that cover the steps from learner->method_first_step to the job's end. */
-    void (*add_phases)(ns_learner *learner);
+    /* Sets the trainer's and the job's hooks that hold for the warm start too. */
+    void (*begin)(ns_trainer *trainer);
+    /* Appends phases that cover the steps from trainer->method_first_step to the job's end. */
+    void (*add_phases)(ns_trainer *trainer);
 } ns_method;
 
 #define NS_DECLARE_METHOD(name) extern const ns_method ns_##name##_method;
@@ -40,6 +40,6 @@ ns_status ns_method_check(const ns_classifier *classifier, const ns_split *train
 ns_config *ns_grounding_config(void);
 
 /* After the last source: sets the defaults that depend on other keys. */
-void ns_grounding_settle(ns_config *config);
+void ns_grounding_finalize_config(ns_config *config);
 
 #endif

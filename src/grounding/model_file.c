@@ -9,7 +9,7 @@
 #define VERDICT "verdict"
 #define TAUGHT "taught_pictures"
 
-ns_status ns_model_save(const ns_classifier *classifier, const ns_extractor *extractor,
+ns_status ns_model_save(const ns_classifier *classifier, const ns_frozen_backbone *frozen_backbone,
                         const char *verdict, const ns_interner *taught, const char *folder,
                         ns_error *err)
 {
@@ -21,7 +21,7 @@ ns_status ns_model_save(const ns_classifier *classifier, const ns_extractor *ext
     const char *notes[] = {VERDICT, verdict, TAUGHT, ns_text_end(&ids), NULL};
     char *path = ns_run_path(folder, NS_RUN_MODEL);
     ns_status status =
-        ns_params_save_both(&classifier->net.params, &extractor->params, notes, path, err);
+        ns_params_save_both(&classifier->net.params, &frozen_backbone->params, notes, path, err);
     free(path);
     free(ids.text);
     return status;

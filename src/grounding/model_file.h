@@ -5,9 +5,9 @@
 #include "core/intern.h"
 #include "grounding/classifier.h"
 
-/* `taught` has the ids (data/images/withheld.h) of the pictures whose concept labels it has
+/* `taught` has the ids (data/images/withheld.h) of the images whose concept labels it has
  * learned. */
-ns_status ns_model_save(const ns_classifier *classifier, const ns_extractor *extractor,
+ns_status ns_model_save(const ns_classifier *classifier, const ns_frozen_backbone *frozen_backbone,
                         const char *verdict, const ns_interner *taught, const char *folder,
                         ns_error *err);
 

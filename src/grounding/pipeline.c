@@ -10,7 +10,7 @@
 #include "grounding/trainer.h"
 #include "grounding/verdict/sensitivity.h"
 
-#define MOST_BATCH_INSTANCES 1e7
+#define MAX_BATCH_INSTANCES 1e7
 
 bool ns_needs_proxy(const ns_config *config)
 {
@@ -18,39 +18,41 @@ bool ns_needs_proxy(const ns_config *config)
            ns_config_bool(config, "egp.trace");
 }
 
-static ns_status prepare(ns_task *task, const ns_config *config, ns_comm *host, ns_error *err)
+static ns_status prepare(ns_grounding_task *task, const ns_config *config, ns_comm *host,
+                         ns_error *err)
 {
-    NS_TRY(ns_task_load(task, config, host, err));
+    NS_TRY(ns_grounding_task_load(task, config, host, err));
     if ((double)ns_config_int(config, "train.batch") * task->knowledge.vocabulary.objects >
-        MOST_BATCH_INSTANCES)
+        MAX_BATCH_INSTANCES)
         return ns_config_fail(config, "train.batch", err, "more than %g pictures a batch",
-                              MOST_BATCH_INSTANCES);
+                              MAX_BATCH_INSTANCES);
     if (ns_searches(config) && !ns_names_a_proxy(config))
         return ns_check_cluster_count(config, &task->knowledge.vocabulary, err);
-    return ns_needs_proxy(config) ? ns_task_plan_proxies(task, config, err) : NS_OK;
+    return ns_needs_proxy(config) ? ns_grounding_task_plan_proxies(task, config, err) : NS_OK;
 }
 
-ns_status ns_grounding_prepare(ns_task *task, const ns_config *config, ns_comm *host, ns_error *err)
+ns_status ns_grounding_prepare(ns_grounding_task *task, const ns_config *config, ns_comm *host,
+                               ns_error *err)
 {
     return ns_comm_agree(host, prepare(task, config, host, err), err);
 }
 
-static void score(const ns_task *task, const ns_context *context, ns_outcome *outcome)
+static void score(const ns_grounding_task *task, const ns_context *context, ns_outcome *outcome)
 {
     for (ns_split_id id = NS_VALIDATION; id < NS_SPLITS; id++)
         outcome->scores[id] = ns_score_split(task, context, id);
 }
 
-static ns_status save_model(const ns_task *task, const ns_verdict *verdict, const char *folder,
-                            ns_error *err)
+static ns_status save_model(const ns_grounding_task *task, const ns_verdict *verdict,
+                            const char *folder, ns_error *err)
 {
-    NS_TRY(ns_picture_shape_write(&task->dataset.splits[NS_TRAIN].pictures, task->dataset.levels,
-                                  folder, err));
-    return ns_model_save(&task->classifier, &task->extractor, ns_verdict_names[verdict->kind],
+    NS_TRY(ns_input_shape_write(&task->dataset.splits[NS_TRAIN].images, task->dataset.levels,
+                                folder, err));
+    return ns_model_save(&task->classifier, &task->frozen_backbone, ns_verdict_names[verdict->kind],
                          &task->taught, folder, err);
 }
 
-static void judge(const ns_task *task, const ns_context *context, ns_outcome *outcome)
+static void judge(const ns_grounding_task *task, const ns_context *context, ns_outcome *outcome)
 {
     const ns_config *config = task->classifier.config;
     outcome->observations = ns_observe(&task->classifier, context, &task->dataset, &outcome->naming,
@@ -60,7 +62,7 @@ static void judge(const ns_task *task, const ns_context *context, ns_outcome *ou
                                 ns_config_int(config, "egp.naming_budget"));
 }
 
-static void take_binding(ns_outcome *outcome, const ns_task *task)
+static void take_binding(ns_outcome *outcome, const ns_grounding_task *task)
 {
     outcome->proxy_count = task->knowledge.vocabulary.concepts;
     outcome->proxies = outcome->fitted.bindings.proxies +
@@ -70,7 +72,7 @@ static void take_binding(ns_outcome *outcome, const ns_task *task)
 
 /* Without egp.align naming still chooses among bindings, and its names go unused. Returns whether
  * it did either. */
-static bool name(const ns_task *task, const ns_config *config, ns_outcome *outcome)
+static bool name(const ns_grounding_task *task, const ns_config *config, ns_outcome *outcome)
 {
     bool align = ns_config_bool(config, "egp.align"),
          names = align || outcome->fitted.bindings.count > 1;
@@ -85,7 +87,7 @@ static bool name(const ns_task *task, const ns_config *config, ns_outcome *outco
     return names;
 }
 
-static ns_status find_proxies(const ns_task *task, const ns_config *config, ns_run *run,
+static ns_status find_proxies(const ns_grounding_task *task, const ns_config *config, ns_run *run,
                               ns_naming_listener *on_named, ns_outcome *outcome, ns_error *err)
 {
     NS_TRY(outcome->searched
@@ -98,7 +100,7 @@ static ns_status find_proxies(const ns_task *task, const ns_config *config, ns_r
 
 /* None where the search trusts no grounding and finds none better than the plain loss's: the
  * classifier then trains as if there had been no search. */
-static ns_pseudo_labels pseudo_labels(const ns_task *task, const ns_config *config,
+static ns_pseudo_labels pseudo_labels(const ns_grounding_task *task, const ns_config *config,
                                       const ns_context *context, const ns_outcome *outcome)
 {
     const ns_split *train = &task->dataset.splits[NS_TRAIN];
@@ -113,8 +115,9 @@ static ns_pseudo_labels pseudo_labels(const ns_task *task, const ns_config *conf
 }
 
 /* Where the labels are blind, nothing but the warm start carries the concept labels over to the
- * other pictures. */
-static double warm_start_share(const ns_task *task, const ns_config *config, const int32_t *named)
+ * other images. */
+static double warm_start_share(const ns_grounding_task *task, const ns_config *config,
+                               const int32_t *named)
 {
     const ns_split *train = &task->dataset.splits[NS_TRAIN];
     double usual = ns_config_real(config, "egp.warm_start"),
@@ -124,41 +127,41 @@ static double warm_start_share(const ns_task *task, const ns_config *config, con
     return extends ? longer : usual;
 }
 
-ns_status ns_grounding_train(ns_task *task, const ns_config *config, ns_run *run,
+ns_status ns_grounding_train(ns_grounding_task *task, const ns_config *config, ns_run *run,
                              ns_naming_listener *on_named, ns_outcome *outcome, ns_error *err)
 {
     *outcome = (ns_outcome){.trained = true, .searched = ns_searches(config)};
-    NS_TRY(ns_task_extract_features(task, run->context, err));
+    NS_TRY(ns_grounding_task_extract_features(task, run->context, err));
     NS_TRY(
-        ns_classifier_start(&task->classifier, &task->dataset.splits[NS_TRAIN], run->context, err));
+        ns_classifier_init(&task->classifier, &task->dataset.splits[NS_TRAIN], run->context, err));
     if (task->init)
         NS_TRY(ns_init_classifier(task, &task->classifier, run->context, err));
     if (ns_needs_proxy(config))
         NS_TRY(find_proxies(task, config, run, on_named, outcome, err));
     const ns_split *validation = &task->dataset.splits[NS_VALIDATION];
-    ns_lesson lesson = {.config = config,
-                        .knowledge = &task->knowledge,
-                        .train = &task->dataset.splits[NS_TRAIN],
-                        .validation = validation->examples > 0 ? validation : NULL,
-                        .classifier = &task->classifier,
-                        .egp_share = outcome->searched
-                                         ? ns_choice_trust(&outcome->choice) / outcome->proxy_count
-                                         : 1,
-                        .egp_rises = outcome->searched};
+    ns_trainer_args args = {.config = config,
+                            .knowledge = &task->knowledge,
+                            .train = &task->dataset.splits[NS_TRAIN],
+                            .validation = validation->examples > 0 ? validation : NULL,
+                            .classifier = &task->classifier,
+                            .egp_share = outcome->searched ? ns_choice_trust(&outcome->choice) /
+                                                                 outcome->proxy_count
+                                                           : 1,
+                            .egp_rises = outcome->searched};
     if (ns_config_bool(config, "egp.trace")) {
         outcome->trace = ns_trace_new(
             task, outcome->proxies, run,
-            ns_classifier_loop_settings(config, lesson.train, &task->knowledge.vocabulary).epochs);
-        lesson.observe = ns_trace_observe;
-        lesson.observer = &outcome->trace;
+            ns_classifier_loop_settings(config, args.train, &task->knowledge.vocabulary).epochs);
+        args.observe = ns_trace_observe;
+        args.observer = &outcome->trace;
     }
     ns_pseudo_labels taught = pseudo_labels(task, config, run->context, outcome);
-    lesson.named = taught.assignments;
-    lesson.warm_start = warm_start_share(task, config, lesson.named);
+    args.named = taught.assignments;
+    args.warm_start = warm_start_share(task, config, args.named);
     if (ns_config_bool(config, "search.label_prior"))
-        lesson.log_priors = taught.log_priors;
-    lesson.proxies = outcome->searched ? taught.proxies : outcome->proxies;
-    ns_status status = ns_learn(&lesson, run, &outcome->training, err);
+        args.log_priors = taught.log_priors;
+    args.proxies = outcome->searched ? taught.proxies : outcome->proxies;
+    ns_status status = ns_train_classifier(&args, run, &outcome->training, err);
     ns_pseudo_labels_free(&taught);
     NS_TRY(status);
     judge(task, run->context, outcome);
@@ -183,30 +186,30 @@ static ns_status open_model(ns_safetensors **file, const ns_context *context, co
     return ns_comm_agree(context->host, ns_model_open(file, folder, err), err);
 }
 
-ns_status ns_grounding_evaluate(ns_task *task, const ns_context *context, const char *folder,
-                                ns_outcome *outcome, ns_error *err)
+ns_status ns_grounding_evaluate(ns_grounding_task *task, const ns_context *context,
+                                const char *folder, ns_outcome *outcome, ns_error *err)
 {
     *outcome = (ns_outcome){0};
     ns_safetensors *file;
     ns_status status = open_model(&file, context, folder, err);
     if (status == NS_OK)
-        status = ns_task_load_model(task, context, file, NS_VALIDATION, NS_SPLITS, err);
+        status = ns_grounding_task_load_model(task, context, file, NS_VALIDATION, NS_SPLITS, err);
     ns_safetensors_close(file);
     NS_TRY(status);
     score(task, context, outcome);
     return NS_OK;
 }
 
-static ns_status recall_proxies(const ns_task *task, const ns_context *context, const char *folder,
-                                ns_outcome *outcome, ns_error *err)
+static ns_status recall_proxies(const ns_grounding_task *task, const ns_context *context,
+                                const char *folder, ns_outcome *outcome, ns_error *err)
 {
     const ns_config *config = task->classifier.config;
     ns_checkpoint *checkpoint = ns_checkpoint_new(context, folder);
     ns_status status = ns_checkpoint_load(checkpoint, err);
     if (status == NS_OK &&
         (outcome->searched
-             ? ns_recall_choice(&outcome->choice, &outcome->fitted, task, checkpoint, err)
-             : ns_recall_plan(&outcome->fitted, &task->plan, checkpoint, config, err)) != NS_OK)
+             ? ns_restore_choice(&outcome->choice, &outcome->fitted, task, checkpoint, err)
+             : ns_restore_plan(&outcome->fitted, &task->plan, checkpoint, config, err)) != NS_OK)
         status = ns_fail(err, NS_BAD_INPUT, "%s: %s", folder, err->message);
     ns_checkpoint_free(checkpoint);
     if (status == NS_OK)
@@ -214,7 +217,7 @@ static ns_status recall_proxies(const ns_task *task, const ns_context *context, 
     return status;
 }
 
-ns_status ns_grounding_judge(ns_task *task, const ns_context *context, const char *folder,
+ns_status ns_grounding_judge(ns_grounding_task *task, const ns_context *context, const char *folder,
                              ns_outcome *outcome, ns_error *err)
 {
     const ns_config *config = task->classifier.config;
@@ -225,7 +228,7 @@ ns_status ns_grounding_judge(ns_task *task, const ns_context *context, const cha
         ns_withhold_new_labels(&task->dataset.splits[NS_TRAIN], &task->knowledge.vocabulary,
                                &task->taught);
     if (status == NS_OK)
-        status = ns_task_load_model(task, context, file, NS_TRAIN, NS_TEST, err);
+        status = ns_grounding_task_load_model(task, context, file, NS_TRAIN, NS_TEST, err);
     ns_safetensors_close(file);
     NS_TRY(status);
     if (ns_needs_proxy(config) && ns_folder_has(folder, NS_RUN_CHECKPOINT))

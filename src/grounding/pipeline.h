@@ -25,24 +25,24 @@ typedef struct {
     ns_score scores[NS_SPLITS]; /* all but the training split's */
 } ns_outcome;
 
-typedef void ns_naming_listener(const ns_task *task, const ns_outcome *outcome);
+typedef void ns_naming_listener(const ns_grounding_task *task, const ns_outcome *outcome);
 
 /* Collective. Loads the task and checks all that a run will need. Free it on failure too. */
-ns_status ns_grounding_prepare(ns_task *task, const ns_config *config, ns_comm *host,
+ns_status ns_grounding_prepare(ns_grounding_task *task, const ns_config *config, ns_comm *host,
                                ns_error *err);
 
 /* Collective. Trains, judges the model, saves it into the run and scores it. `on_named` is called
  * before the classifier trains. Free the outcome on failure too. */
-ns_status ns_grounding_train(ns_task *task, const ns_config *config, ns_run *run,
+ns_status ns_grounding_train(ns_grounding_task *task, const ns_config *config, ns_run *run,
                              ns_naming_listener *on_named, ns_outcome *outcome, ns_error *err);
 
 /* Collective. Scores a saved model. */
-ns_status ns_grounding_evaluate(ns_task *task, const ns_context *context, const char *folder,
-                                ns_outcome *outcome, ns_error *err);
+ns_status ns_grounding_evaluate(ns_grounding_task *task, const ns_context *context,
+                                const char *folder, ns_outcome *outcome, ns_error *err);
 
 /* Collective. Judges a saved model again, for an outcome without scores. Concept labels that it has
  * not learned measure it. Free the outcome on failure too. */
-ns_status ns_grounding_judge(ns_task *task, const ns_context *context, const char *folder,
+ns_status ns_grounding_judge(ns_grounding_task *task, const ns_context *context, const char *folder,
                              ns_outcome *outcome, ns_error *err);
 
 void ns_outcome_free(ns_outcome *outcome);

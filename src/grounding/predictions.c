@@ -3,32 +3,34 @@
 #include "core/memory.h"
 #include "logic/labels.h"
 
-void ns_readout_free(ns_readout *readout)
+void ns_predictions_free(ns_predictions *predictions)
 {
-    free(readout->log_q);
-    free(readout->votes);
-    *readout = (ns_readout){0};
+    free(predictions->log_q);
+    free(predictions->votes);
+    *predictions = (ns_predictions){0};
 }
 
-const float *ns_instance_beliefs(const ns_readout *readout, const ns_vocabulary *vocabulary,
-                                 const ns_split *split, int64_t instance)
+const float *ns_instance_log_probs(const ns_predictions *predictions,
+                                   const ns_vocabulary *vocabulary, const ns_split *split,
+                                   int64_t instance)
 {
-    int64_t row = readout->per_instance ? instance : split->picture_of[instance];
-    return readout->log_q + row * ns_first_value(vocabulary, vocabulary->concepts);
+    int64_t row = predictions->per_instance ? instance : split->image_of[instance];
+    return predictions->log_q + row * ns_first_value(vocabulary, vocabulary->concepts);
 }
 
 /* An absent object has the one value 0, whose weight is then 1. */
-void ns_example_beliefs(const ns_readout *readout, const ns_vocabulary *vocabulary,
-                        const ns_split *split, int64_t example, float *beliefs)
+void ns_example_log_probs(const ns_predictions *predictions, const ns_vocabulary *vocabulary,
+                          const ns_split *split, int64_t example, float *log_probs)
 {
     int values = ns_first_value(vocabulary, vocabulary->concepts);
-    size_t bytes = (size_t)values * sizeof *beliefs;
-    for (int object = 0; object < vocabulary->objects; object++, beliefs += values) {
+    size_t bytes = (size_t)values * sizeof *log_probs;
+    for (int object = 0; object < vocabulary->objects; object++, log_probs += values) {
         int64_t instance = example * vocabulary->objects + object;
-        if (split->picture_of[instance] == NS_PADDING)
-            memset(beliefs, 0, bytes);
+        if (split->image_of[instance] == NS_PADDING)
+            memset(log_probs, 0, bytes);
         else
-            memcpy(beliefs, ns_instance_beliefs(readout, vocabulary, split, instance), bytes);
+            memcpy(log_probs, ns_instance_log_probs(predictions, vocabulary, split, instance),
+                   bytes);
     }
 }
 
@@ -45,11 +47,11 @@ bool ns_assignment_label(const ns_knowledge *knowledge, const int32_t *assignmen
     return found;
 }
 
-bool ns_readout_label(const ns_readout *readout, const ns_knowledge *knowledge, int64_t example,
-                      const float *beliefs, int32_t *label)
+bool ns_predicted_label(const ns_predictions *predictions, const ns_knowledge *knowledge,
+                        int64_t example, const float *log_probs, int32_t *label)
 {
-    if (!readout->votes)
-        return ns_label_predict(knowledge, beliefs, label);
-    return ns_assignment_label(knowledge, readout->votes + example * knowledge->diagram.slots,
+    if (!predictions->votes)
+        return ns_label_predict(knowledge, log_probs, label);
+    return ns_assignment_label(knowledge, predictions->votes + example * knowledge->diagram.slots,
                                label);
 }

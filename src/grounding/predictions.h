@@ -6,26 +6,27 @@
 #include "logic/knowledge.h"
 
 typedef struct {
-    float *log_q;      /* [pictures][values of all concepts] */
+    float *log_q;      /* [images][values of all concepts] */
     bool per_instance; /* then [examples · objects]: a belief depends on the rest of the example */
     /* NULL, or [examples][slots]: assignments that have the predicted labels, where those are not
      * the labels of the likeliest values */
     int32_t *votes;
-} ns_readout;
+} ns_predictions;
 
-void ns_readout_free(ns_readout *readout);
+void ns_predictions_free(ns_predictions *predictions);
 
-/* ln q of the object at split->picture_of[instance], which is not absent. */
-const float *ns_instance_beliefs(const ns_readout *readout, const ns_vocabulary *vocabulary,
-                                 const ns_split *split, int64_t instance);
+/* ln q of the object at split->image_of[instance], which is not absent. */
+const float *ns_instance_log_probs(const ns_predictions *predictions,
+                                   const ns_vocabulary *vocabulary, const ns_split *split,
+                                   int64_t instance);
 
-/* Fills beliefs[diagram.width] with ln q of an example's objects. */
-void ns_example_beliefs(const ns_readout *readout, const ns_vocabulary *vocabulary,
-                        const ns_split *split, int64_t example, float *beliefs);
+/* Fills log_probs[diagram.width] with ln q of an example's objects. */
+void ns_example_log_probs(const ns_predictions *predictions, const ns_vocabulary *vocabulary,
+                          const ns_split *split, int64_t example, float *log_probs);
 
 /* As ns_label_predict, for that example and its beliefs. */
-bool ns_readout_label(const ns_readout *readout, const ns_knowledge *knowledge, int64_t example,
-                      const float *beliefs, int32_t *label);
+bool ns_predicted_label(const ns_predictions *predictions, const ns_knowledge *knowledge,
+                        int64_t example, const float *log_probs, int32_t *label);
 
 /* As ns_label_predict, for one certain assignment. */
 bool ns_assignment_label(const ns_knowledge *knowledge, const int32_t *assignment, int32_t *label);

@@ -5,50 +5,50 @@
 #include "grounding/model_file.h"
 #include "logic/labels.h"
 
-ns_status ns_concept_reader_open(ns_concept_reader *reader, const char *folder,
-                                 const ns_config *config, ns_backend *backend, ns_error *err)
+ns_status ns_concept_predictor_open(ns_concept_predictor *predictor, const char *folder,
+                                    const ns_config *config, ns_backend *backend, ns_error *err)
 {
-    *reader = (ns_concept_reader){0};
-    NS_TRY(ns_knowledge_from_config(&reader->knowledge, config, err));
-    NS_TRY(ns_picture_shape_read(&reader->shape, folder, config, err));
-    NS_TRY(ns_classifier_declare_from(&reader->classifier, config, folder, &reader->shape,
-                                      &reader->knowledge, err));
+    *predictor = (ns_concept_predictor){0};
+    NS_TRY(ns_knowledge_from_config(&predictor->knowledge, config, err));
+    NS_TRY(ns_input_shape_read(&predictor->shape, folder, config, err));
+    NS_TRY(ns_classifier_declare_from(&predictor->classifier, config, folder, &predictor->shape,
+                                      &predictor->knowledge, err));
     ns_safetensors *file;
     NS_TRY(ns_model_open(&file, folder, err));
-    snprintf(reader->verdict.text, sizeof reader->verdict.text, "%s", ns_model_verdict(file));
+    snprintf(predictor->verdict.text, sizeof predictor->verdict.text, "%s", ns_model_verdict(file));
     ns_status status =
-        ns_classifier_load(&reader->classifier, &reader->extractor, backend, file, err);
+        ns_classifier_load(&predictor->classifier, &predictor->frozen_backbone, backend, file, err);
     ns_safetensors_close(file);
     return status;
 }
 
-void ns_concept_reader_close(ns_concept_reader *reader)
+void ns_concept_predictor_close(ns_concept_predictor *predictor)
 {
-    ns_extractor_close(&reader->extractor);
-    ns_net_free(&reader->classifier.net);
-    ns_knowledge_free(&reader->knowledge);
+    ns_frozen_backbone_close(&predictor->frozen_backbone);
+    ns_net_free(&predictor->classifier.net);
+    ns_knowledge_free(&predictor->knowledge);
 }
 
 static ns_split as_split(const ns_input_chunk *chunk)
 {
-    return (ns_split){chunk->examples, chunk->picture_of, .pictures = chunk->pictures};
+    return (ns_split){chunk->examples, chunk->image_of, .images = chunk->images};
 }
 
-ns_readout ns_read_chunk(const ns_concept_reader *reader, const ns_context *context,
-                         const ns_input_chunk *chunk)
+ns_predictions ns_predict_chunk(const ns_concept_predictor *predictor, const ns_context *context,
+                                const ns_input_chunk *chunk)
 {
     ns_split split = as_split(chunk);
-    if (reader->classifier.extracted)
-        split.features = ns_extract(&reader->extractor, context, &split.pictures);
-    ns_readout readout = ns_classify(&reader->classifier, context, &split);
-    ns_pictures_free(&split.features);
-    return readout;
+    if (predictor->classifier.extracted)
+        split.features = ns_extract_features(&predictor->frozen_backbone, context, &split.images);
+    ns_predictions predictions = ns_classify(&predictor->classifier, context, &split);
+    ns_image_set_free(&split.features);
+    return predictions;
 }
 
-ns_prediction ns_predict_example(const ns_concept_reader *reader, const ns_input_chunk *chunk,
-                                 const ns_readout *readout, int64_t example)
+ns_prediction ns_predict_example(const ns_concept_predictor *predictor, const ns_input_chunk *chunk,
+                                 const ns_predictions *predictions, int64_t example)
 {
-    const ns_knowledge *knowledge = &reader->knowledge;
+    const ns_knowledge *knowledge = &predictor->knowledge;
     const ns_vocabulary *vocabulary = &knowledge->vocabulary;
     const ns_diagram *d = &knowledge->diagram;
     ns_split split = as_split(chunk);
@@ -56,23 +56,23 @@ ns_prediction ns_predict_example(const ns_concept_reader *reader, const ns_input
     ns_prediction prediction = {vocabulary,
                                 chunk->ids[example],
                                 chunk->objects[example],
-                                chunk->origins + chunk->picture_of[first],
-                                ns_instance_beliefs(readout, vocabulary, &split, first),
-                                reader->shape.features,
+                                chunk->origins + chunk->image_of[first],
+                                ns_instance_log_probs(predictions, vocabulary, &split, first),
+                                predictor->shape.features,
                                 .probability = NAN,
-                                reader->verdict.text};
+                                predictor->verdict.text};
     if (prediction.objects < vocabulary->objects - vocabulary->optional_objects)
         return prediction;
-    float *beliefs = NS_NEW(float, d->width + d->nodes);
+    float *log_probs = NS_NEW(float, d->width + d->nodes);
     int32_t *label = NS_NEW(int32_t, d->label_size);
-    ns_example_beliefs(readout, vocabulary, &split, example, beliefs);
+    ns_example_log_probs(predictions, vocabulary, &split, example, log_probs);
     ns_label_blank(knowledge, prediction.objects, label);
-    if (ns_readout_label(readout, knowledge, example, beliefs, label)) {
+    if (ns_predicted_label(predictions, knowledge, example, log_probs, label)) {
         prediction.label = ns_label_text(knowledge, label, 0);
         prediction.probability =
-            fmin(1, exp((double)ns_diagram_log_mass(d, beliefs, label, beliefs + d->width)));
+            fmin(1, exp((double)ns_diagram_log_mass(d, log_probs, label, log_probs + d->width)));
     }
     free(label);
-    free(beliefs);
+    free(log_probs);
     return prediction;
 }

@@ -7,23 +7,23 @@
 
 typedef struct {
     ns_knowledge knowledge;
-    ns_pictures shape;
+    ns_image_set shape;
     ns_classifier classifier;
-    ns_extractor extractor; /* if the classifier takes extracted features */
-    ns_short_text verdict;  /* empty if the model has none */
-} ns_concept_reader;
+    ns_frozen_backbone frozen_backbone; /* if the classifier takes extracted features */
+    ns_short_text verdict;              /* empty if the model has none */
+} ns_concept_predictor;
 
 /* Needs the run folder alone. The config must outlive the reader. Close it on failure too. */
-ns_status ns_concept_reader_open(ns_concept_reader *reader, const char *folder,
-                                 const ns_config *config, ns_backend *backend, ns_error *err);
-void ns_concept_reader_close(ns_concept_reader *reader);
+ns_status ns_concept_predictor_open(ns_concept_predictor *predictor, const char *folder,
+                                    const ns_config *config, ns_backend *backend, ns_error *err);
+void ns_concept_predictor_close(ns_concept_predictor *predictor);
 
 typedef struct {
     const ns_vocabulary *vocabulary;
     const char *id;
     int objects;
-    const ns_picture_origin *origins; /* [objects] */
-    const float *log_q;               /* [objects][values of all concepts] */
+    const ns_image_origin *origins; /* [objects] */
+    const float *log_q;             /* [objects][values of all concepts] */
     bool features;
     char *label;        /* NULL if the objects make no whole example, or have no label; free it */
     double probability; /* of that label, over all assignments */
@@ -31,10 +31,10 @@ typedef struct {
     bool distributions; /* to be written with every value's probability */
 } ns_prediction;
 
-ns_readout ns_read_chunk(const ns_concept_reader *reader, const ns_context *context,
-                         const ns_input_chunk *chunk);
+ns_predictions ns_predict_chunk(const ns_concept_predictor *predictor, const ns_context *context,
+                                const ns_input_chunk *chunk);
 
-ns_prediction ns_predict_example(const ns_concept_reader *reader, const ns_input_chunk *chunk,
-                                 const ns_readout *readout, int64_t example);
+ns_prediction ns_predict_example(const ns_concept_predictor *predictor, const ns_input_chunk *chunk,
+                                 const ns_predictions *predictions, int64_t example);
 
 #endif

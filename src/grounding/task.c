@@ -10,9 +10,10 @@
 #include "grounding/model_file.h"
 #include "vision/backbones/backbone_files.h"
 
-ns_status ns_task_load(ns_task *task, const ns_config *config, ns_comm *host, ns_error *err)
+ns_status ns_grounding_task_load(ns_grounding_task *task, const ns_config *config, ns_comm *host,
+                                 ns_error *err)
 {
-    *task = (ns_task){0};
+    *task = (ns_grounding_task){0};
     NS_TRY(ns_comm_agree(host, ns_knowledge_from_config(&task->knowledge, config, err), err));
     const char *folder = ns_config_text(config, "model.pretrained");
     ns_backbone_spec spec;
@@ -22,19 +23,19 @@ ns_status ns_task_load(ns_task *task, const ns_config *config, ns_comm *host, ns
             ns_comm_agree(host, ns_pretrained_from_config(&spec, &size, config, folder, err), err));
     NS_TRY(ns_dataset_load_for_size(&task->dataset, config, size, &task->knowledge, host, err));
     const ns_split *train = &task->dataset.splits[NS_TRAIN];
-    NS_TRY(
-        ns_classifier_declare(&task->classifier, config, &train->pictures, &task->knowledge, err));
+    NS_TRY(ns_classifier_declare(&task->classifier, config, &train->images, &task->knowledge, err));
     return ns_method_check(&task->classifier, train, err);
 }
 
-ns_status ns_task_plan_proxies(ns_task *task, const ns_config *config, ns_error *err)
+ns_status ns_grounding_task_plan_proxies(ns_grounding_task *task, const ns_config *config,
+                                         ns_error *err)
 {
     return ns_plan_proxies(&task->plan, config, &task->dataset.splits[NS_TRAIN],
                            &task->knowledge.vocabulary, err);
 }
 
 /* Of any kind, if none is wanted. */
-static ns_status check_resnet(ns_task *task, const ns_config *config, const char *key,
+static ns_status check_resnet(ns_grounding_task *task, const ns_config *config, const char *key,
                               ns_resnet_kind kind, ns_error *err)
 {
     const char *folder = ns_config_text(config, key);
@@ -51,7 +52,7 @@ static ns_status check_resnet(ns_task *task, const ns_config *config, const char
     return status == NS_OK ? NS_OK : ns_config_blame(config, key, err);
 }
 
-static ns_status check_weights(ns_task *task, const ns_config *config, ns_error *err)
+static ns_status check_weights(ns_grounding_task *task, const ns_config *config, ns_error *err)
 {
     const ns_backbone_spec *spec = &task->classifier.backbone.spec;
     const char *folder = ns_config_text(config, "model.pretrained");
@@ -66,7 +67,7 @@ static ns_status check_weights(ns_task *task, const ns_config *config, ns_error 
     return NS_OK;
 }
 
-ns_status ns_task_ready(ns_task *task, const ns_config *config, ns_error *err)
+ns_status ns_grounding_task_ready(ns_grounding_task *task, const ns_config *config, ns_error *err)
 {
     NS_TRY(check_weights(task, config, err));
     NS_TRY(ns_init_open(task, config, err));
@@ -78,54 +79,57 @@ ns_status ns_task_ready(ns_task *task, const ns_config *config, ns_error *err)
     return NS_OK;
 }
 
-ns_status ns_task_extract_features(ns_task *task, const ns_context *context, ns_error *err)
+ns_status ns_grounding_task_extract_features(ns_grounding_task *task, const ns_context *context,
+                                             ns_error *err)
 {
     const ns_config *config = task->classifier.config;
     const char *folder = ns_config_text(config, "model.pretrained");
     if (!*folder)
         return NS_OK;
     const ns_backbone *backbone = &task->classifier.backbone;
-    ns_extractor_open(&task->extractor, &backbone->spec, backbone->size, context->backend);
-    NS_TRY(ns_comm_agree(context->host,
-                         ns_backbone_load(&task->extractor.backbone, context->backend, folder, err),
-                         err));
+    ns_frozen_backbone_open(&task->frozen_backbone, &backbone->spec, backbone->size,
+                            context->backend);
+    NS_TRY(ns_comm_agree(
+        context->host,
+        ns_backbone_load(&task->frozen_backbone.backbone, context->backend, folder, err), err));
     bool frozen = task->classifier.extracted;
     if (frozen && ns_config_int(config, "train.shift") > 0)
         ns_log("warning: train.shift has no effect, since a frozen model.pretrained sees each "
                "picture once");
-    ns_status status = ns_extract_splits(
-        &task->extractor, context, config, ns_config_real(config, "train.max_seconds"),
+    ns_status status = ns_extract_split_features(
+        &task->frozen_backbone, context, config, ns_config_real(config, "train.max_seconds"),
         task->dataset.splits, frozen ? NS_SPLITS : NS_TRAIN + 1, err);
     if (!frozen)
-        ns_extractor_close(&task->extractor);
+        ns_frozen_backbone_close(&task->frozen_backbone);
     return status;
 }
 
-ns_status ns_task_load_model(ns_task *task, const ns_context *context, const ns_safetensors *file,
-                             ns_split_id first, ns_split_id end, ns_error *err)
+ns_status ns_grounding_task_load_model(ns_grounding_task *task, const ns_context *context,
+                                       const ns_safetensors *file, ns_split_id first,
+                                       ns_split_id end, ns_error *err)
 {
     ns_classifier *classifier = &task->classifier;
     NS_TRY(ns_comm_agree(
         context->host,
-        ns_classifier_load(classifier, &task->extractor, context->backend, file, err), err));
+        ns_classifier_load(classifier, &task->frozen_backbone, context->backend, file, err), err));
     if (!classifier->extracted)
         return NS_OK;
-    return ns_extract_splits(&task->extractor, context, classifier->config, 0,
-                             task->dataset.splits + first, (int)(end - first), err);
+    return ns_extract_split_features(&task->frozen_backbone, context, classifier->config, 0,
+                                     task->dataset.splits + first, (int)(end - first), err);
 }
 
-void ns_task_free(ns_task *task)
+void ns_grounding_task_free(ns_grounding_task *task)
 {
     ns_safetensors_close(task->init);
     ns_interner_free(&task->taught);
     ns_proxy_plan_free(&task->plan);
-    ns_extractor_close(&task->extractor);
+    ns_frozen_backbone_close(&task->frozen_backbone);
     ns_net_free(&task->classifier.net);
     ns_dataset_free(&task->dataset);
     ns_knowledge_free(&task->knowledge);
 }
 
-static uint64_t fingerprint(const ns_task *task)
+static uint64_t fingerprint(const ns_grounding_task *task)
 {
     const ns_vocabulary *vocabulary = &task->knowledge.vocabulary;
     uint64_t key = task->backbone_digest;
@@ -137,12 +141,12 @@ static uint64_t fingerprint(const ns_task *task)
     for (ns_split_id id = NS_TRAIN; id <= NS_VALIDATION; id++) {
         const ns_split *split = &task->dataset.splits[id];
         size_t each = (size_t)split->examples * sizeof(int32_t);
-        key = ns_pictures_hash(key, &split->pictures);
-        key = ns_hash(key, split->picture_of, each * vocabulary->objects);
+        key = ns_image_set_hash(key, &split->images);
+        key = ns_hash(key, split->image_of, each * vocabulary->objects);
         key = ns_hash(key, split->labels, each * task->knowledge.diagram.label_size);
         if (split->given)
             key = ns_hash(key, split->given,
-                          (size_t)split->pictures.count * vocabulary->concepts * sizeof(int32_t));
+                          (size_t)split->images.count * vocabulary->concepts * sizeof(int32_t));
     }
     for (int i = 0; i < task->plan.count; i++) {
         if (task->plan.sources[i].imported.values)
@@ -151,7 +155,7 @@ static uint64_t fingerprint(const ns_task *task)
     return key;
 }
 
-ns_data_digest ns_task_digest(const ns_task *task)
+ns_data_digest ns_grounding_task_digest(const ns_grounding_task *task)
 {
     const ns_config *config = task->classifier.config;
     ns_data_digest digest = ns_dataset_digest(&task->dataset, &task->knowledge);

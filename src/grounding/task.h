@@ -11,37 +11,42 @@ typedef struct {
     ns_knowledge knowledge;
     ns_dataset dataset;
     ns_classifier classifier; /* declared, not yet built */
-    ns_proxy_plan plan;       /* empty until ns_task_plan_proxies */
-    ns_extractor extractor;   /* the frozen model.pretrained, once features are extracted */
-    uint64_t backbone_digest; /* 0 until ns_task_ready, and without model.pretrained */
+    ns_proxy_plan plan;       /* empty until ns_grounding_task_plan_proxies */
+    ns_frozen_backbone
+        frozen_backbone;      /* the frozen model.pretrained, once features are extracted */
+    uint64_t backbone_digest; /* 0 until ns_grounding_task_ready, and without model.pretrained */
     uint64_t resnet_digest;   /* likewise, of model.weights and egp.proxy.weights */
-    ns_safetensors *init;     /* train.init's model, from ns_task_ready on; or NULL */
-    ns_interner taught;       /* the pictures whose concept labels the model learns, by their ids */
-} ns_task;
+    ns_safetensors *init;     /* train.init's model, from ns_grounding_task_ready on; or NULL */
+    ns_interner taught;       /* the images whose concept labels the model learns, by their ids */
+} ns_grounding_task;
 
 /* Collective. The config must outlive the task. Free it on failure too. */
-ns_status ns_task_load(ns_task *task, const ns_config *config, ns_comm *host, ns_error *err);
+ns_status ns_grounding_task_load(ns_grounding_task *task, const ns_config *config, ns_comm *host,
+                                 ns_error *err);
 
 /* Not collective, before training. Checks the pretrained folders and train.init, and withholds some
  * concept labels. */
-ns_status ns_task_ready(ns_task *task, const ns_config *config, ns_error *err);
+ns_status ns_grounding_task_ready(ns_grounding_task *task, const ns_config *config, ns_error *err);
 
 /* Collective, before training. With model.pretrained, gives the splits their features: all of them
  * if it is frozen, and else the training split. */
-ns_status ns_task_extract_features(ns_task *task, const ns_context *context, ns_error *err);
+ns_status ns_grounding_task_extract_features(ns_grounding_task *task, const ns_context *context,
+                                             ns_error *err);
 
 /* Collective. Builds the classifier from a run's model, ready to read the splits first..end − 1. */
-ns_status ns_task_load_model(ns_task *task, const ns_context *context, const ns_safetensors *file,
-                             ns_split_id first, ns_split_id end, ns_error *err);
+ns_status ns_grounding_task_load_model(ns_grounding_task *task, const ns_context *context,
+                                       const ns_safetensors *file, ns_split_id first,
+                                       ns_split_id end, ns_error *err);
 
-void ns_task_free(ns_task *task);
+void ns_grounding_task_free(ns_grounding_task *task);
 
 /* Not collective. Imports any embeddings, and checks that proxies can be fitted. */
-ns_status ns_task_plan_proxies(ns_task *task, const ns_config *config, ns_error *err);
+ns_status ns_grounding_task_plan_proxies(ns_grounding_task *task, const ns_config *config,
+                                         ns_error *err);
 
-/* Its `training` is of all that training sees: its pictures, labels and concept labels, those of
+/* Its `training` is of all that training sees: its images, labels and concept labels, those of
  * validation, and the weights of model.pretrained and train.init. With those two it is 0 until
- * ns_task_ready. */
-ns_data_digest ns_task_digest(const ns_task *task);
+ * ns_grounding_task_ready. */
+ns_data_digest ns_grounding_task_digest(const ns_grounding_task *task);
 
 #endif

@@ -21,14 +21,14 @@ typedef struct {
     double warm_start;          /* the share of the steps for that */
     const float *log_priors;    /* [examples][width] (grounding/search/label_prior.h), or NULL */
     double egp_share;           /* the share of egp.weight that the proxies deserve */
-    /* The EGP term groups pictures under any names. Rising over the warm start, it cannot settle on
+    /* The EGP term groups images under any names. Rising over the warm start, it cannot settle on
      * wrong ones first. */
     bool egp_rises;
     const char *name; /* of the job and its phases, if it is not the run's classifier */
     /* Optional and collective: called at each validation, with the method's chains or NULL. */
-    void (*observe)(void *observer, int64_t epoch, const ns_chains *chains);
+    void (*observe)(void *observer, int64_t epoch, const ns_mcmc_chains *chains);
     void *observer;
-} ns_lesson;
+} ns_trainer_args;
 
 extern const ns_key ns_egp_keys[];
 
@@ -42,67 +42,69 @@ ns_loop_settings ns_classifier_loop_settings(const ns_config *config, const ns_s
                                              const ns_vocabulary *vocabulary);
 
 /* Collective. */
-ns_status ns_learn(const ns_lesson *lesson, ns_run *run, ns_job_result *result, ns_error *err);
+ns_status ns_train_classifier(const ns_trainer_args *args, ns_run *run, ns_job_result *result,
+                              ns_error *err);
 
-/* The rest is for methods. The `self` of their phases is the learner. */
+/* The rest is for methods. The `self` of their phases is the trainer. */
 
-#define NS_MOST_PHASES 8
+#define NS_MAX_PHASES 8
 
-typedef struct ns_learner ns_learner;
+typedef struct ns_trainer ns_trainer;
 
-struct ns_learner {
-    ns_lesson lesson;
+struct ns_trainer {
+    ns_trainer_args args;
     ns_run *run;
     ns_job job;
     int64_t method_first_step; /* where the warm start ends; the method runs to ns_job_steps */
     void *method;              /* its state, from host_memory */
     ns_arena host_memory, device_memory;
-    ns_sight sight; /* of the micro-batch, after ns_learner_forward */
+    ns_classifier_output output; /* of the micro-batch, after ns_trainer_forward */
 
     /* A method may set these. */
-    void (*look)(ns_learner *, ns_tape *, const ns_batch *); /* in place of the classifier's */
-    void (*plan_addition)(ns_learner *, ns_step_plan *);
-    void (*addition)(ns_learner *, ns_tape *, const ns_batch *); /* a loss in every phase */
-    void (*settle)(ns_learner *); /* collective; readies the classifier to be used on its own */
-    void (*watch)(ns_learner *, const ns_readout *); /* sees each validation */
-    void (*end)(ns_learner *);                       /* frees what the arenas do not */
+    void (*forward)(ns_trainer *, ns_tape *, const ns_batch *); /* in place of the classifier's */
+    void (*plan_aux_loss)(ns_trainer *, ns_step_plan *);
+    void (*aux_loss)(ns_trainer *, ns_tape *, const ns_batch *); /* a loss in every phase */
+    void (*finalize)(ns_trainer *); /* collective; readies the classifier to be used on its own */
+    void (*on_validation)(ns_trainer *, const ns_predictions *); /* sees each validation */
+    void (*end)(ns_trainer *);                                   /* frees what the arenas do not */
     float affinity_limit;
 
-    ns_phase phases[NS_MOST_PHASES];
+    ns_phase phases[NS_MAX_PHASES];
     int phase_count;
     ns_feed feed;
     ns_logic_batch logic; /* the parts that are the same for every batch */
     const int32_t *named;
     const float *log_priors;
     ns_given_labels given;
-    ns_chains chains;         /* empty until ns_learner_add_chains */
-    ns_batch_mean mean;       /* likewise */
-    ns_pair_term *pair_terms; /* one a concept, or NULL */
-    ns_egp_mode egp;          /* in this step */
-    double pair_weight;
-    int64_t fade_end_step; /* 0: the pair term stays */
+    ns_mcmc_chains chains;   /* empty until ns_trainer_add_chains */
+    ns_batch_mean mean;      /* likewise */
+    ns_egp_loss *egp_losses; /* one a concept, or NULL */
+    ns_egp_mode egp;         /* in this step */
+    double egp_weight;
+    int64_t fade_end_step; /* 0: the EGP loss stays */
     int64_t epoch;         /* of the latest step; −1 before any */
 };
 
 /* Gives each example so many chains, and returns a sampler for them that takes no steps yet. */
-ns_advance_chains_args ns_learner_add_chains(ns_learner *learner, int chains);
+ns_advance_chains_args ns_trainer_add_chains(ns_trainer *trainer, int chains);
 
-/* From then on every batch is deposited in learner->mean, for the method to take its loss. */
-void ns_learner_add_mean(ns_learner *learner, int period, const float *prior, float weight);
+/* From then on every batch is deposited in trainer->mean, for the method to take its loss. */
+void ns_trainer_add_mean(ns_trainer *trainer, int period, const float *prior, float weight);
 
-/* Appends a phase with the config's optimiser and ns_learner_plan, for the method to adjust. */
-ns_phase *ns_learner_add_phase(ns_learner *learner, const char *name, int64_t end_step,
+/* Appends a phase with the config's optimiser and ns_trainer_plan, for the method to adjust. */
+ns_phase *ns_trainer_add_phase(ns_trainer *trainer, const char *name, int64_t end_step,
                                void (*loss)(void *, ns_tape *, const ns_batch *));
 
-/* Plans the pair term. A method's own plan calls it last. */
-void ns_learner_plan(void *learner, ns_step_plan *plan);
+/* Plans the EGP loss. A method's own plan calls it last. */
+void ns_trainer_plan(void *trainer, ns_step_plan *plan);
 
-/* Classifies the micro-batch and adds the pair term, the loss of given concept labels and the
+/* Classifies the micro-batch and adds the EGP loss, the loss of given concept labels and the
  * method's addition. */
-ns_beliefs ns_learner_forward(ns_learner *learner, ns_tape *tape, const ns_batch *batch);
+ns_concept_log_probs ns_trainer_forward(ns_trainer *trainer, ns_tape *tape, const ns_batch *batch);
 
 /* The same beliefs, weighted by any P(z | y) of the search's grounding. They are then no longer
  * distributions, which suits the semantic loss and the Metropolis-Hastings chains. */
-ns_beliefs ns_learner_with_prior(const ns_learner *learner, ns_tape *tape, ns_beliefs beliefs);
+ns_concept_log_probs ns_trainer_with_prior(const ns_trainer *trainer, ns_tape *tape,
+                                           ns_concept_log_probs log_probs);
 
 #endif

@@ -7,7 +7,7 @@
 #include "core/file.h"
 #include "core/memory.h"
 
-#define LARGEST_FILE (64 << 20)
+#define MAX_FILE (64 << 20)
 
 typedef struct {
     char **texts; /* the header, then the rows */
@@ -42,7 +42,7 @@ ns_status ns_columns_read(ns_columns *table, const char *path, ns_error *err)
     *table = (ns_columns){0};
     char *bytes;
     size_t size;
-    NS_TRY(ns_read_file(path, LARGEST_FILE, &bytes, &size, err));
+    NS_TRY(ns_read_file(path, MAX_FILE, &bytes, &size, err));
     size_t mark = strncmp(bytes, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
     csv_reader reader = {0};
     struct csv_parser parser;

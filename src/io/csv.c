@@ -8,9 +8,9 @@
 #include "core/memory.h"
 #include "io/lines.h"
 
-#define LARGEST_FILE (1 << 30)
+#define MAX_FILE (1 << 30)
 #define LONGEST_ROW (1 << 20)
-#define MOST_ROWS 20000000
+#define MAX_ROWS 20000000
 #define LAST_HEADER_ROW 100
 #define DIGITS "0123456789"
 
@@ -23,7 +23,7 @@ typedef struct {
     bool ended;
 } record;
 
-struct ns_sheet {
+struct ns_csv {
     char *path, *text;
     const char *rest, *header;
     const char *const *names;
@@ -134,11 +134,11 @@ static bool is_called(const char *cell, const char *name)
 }
 
 /* The column that a header cell stands for, or −1. */
-static int column_called(const ns_sheet *sheet, const char *cell, bool *exact)
+static int column_called(const ns_csv *csv, const char *cell, bool *exact)
 {
     int found = -1;
-    for (int column = sheet->count - 1; column >= 0; column--) {
-        const char *name = sheet->names[column];
+    for (int column = csv->count - 1; column >= 0; column--) {
+        const char *name = csv->names[column];
         if ((*exact = name && strcmp(cell, name) == 0))
             return column;
         if (name && *cell && is_called(cell, name))
@@ -147,183 +147,182 @@ static int column_called(const ns_sheet *sheet, const char *cell, bool *exact)
     return found;
 }
 
-static int count_known(ns_sheet *sheet, const char *line, char delimiter)
+static int count_known(ns_csv *csv, const char *line, char delimiter)
 {
-    restart(&sheet->record, delimiter);
-    if (read_record(&sheet->record, &line))
+    restart(&csv->record, delimiter);
+    if (read_record(&csv->record, &line))
         return 0;
     int known = 0;
-    char *rest = sheet->record.text;
-    for (int at = 0; at < sheet->record.count; at++)
-        known += column_called(sheet, next_cell(&rest), &(bool){false}) >= 0;
+    char *rest = csv->record.text;
+    for (int at = 0; at < csv->record.count; at++)
+        known += column_called(csv, next_cell(&rest), &(bool){false}) >= 0;
     return known;
 }
 
-static ns_status find_header(ns_sheet *sheet, ns_error *err)
+static ns_status find_header(ns_csv *csv, ns_error *err)
 {
     int most = 0;
     char delimiter = ',';
-    const char *line = sheet->text;
+    const char *line = csv->text;
     for (int32_t row = 1; *line && row <= LAST_HEADER_ROW; row++, line += line_length(line)) {
         for (const char *tried = ",;\t|"; *tried; tried++) {
-            int known = count_known(sheet, line, *tried);
+            int known = count_known(csv, line, *tried);
             if (known > most) {
                 most = known;
                 delimiter = *tried;
-                sheet->header = line;
-                sheet->header_row = sheet->row = row;
+                csv->header = line;
+                csv->header_row = csv->row = row;
             }
         }
     }
-    restart(&sheet->record, delimiter);
+    restart(&csv->record, delimiter);
     if (most > 0)
         return NS_OK;
-    if (!sheet->text[strspn(sheet->text, " \t\r\n")])
-        return ns_fail(err, NS_BAD_INPUT, "%s: is empty", sheet->path);
+    if (!csv->text[strspn(csv->text, " \t\r\n")])
+        return ns_fail(err, NS_BAD_INPUT, "%s: is empty", csv->path);
     return ns_fail(err, NS_BAD_INPUT,
                    "%s: found no header with the column %s in the first %d rows; columns are "
                    "separated by commas, semicolons or tabs",
-                   sheet->path, sheet->names[0], LAST_HEADER_ROW);
+                   csv->path, csv->names[0], LAST_HEADER_ROW);
 }
 
 /* A name that is spelt exactly wins over those that only resemble it. */
-static ns_status place_columns(ns_sheet *sheet, ns_error *err)
+static ns_status place_columns(ns_csv *csv, ns_error *err)
 {
-    sheet->rest = sheet->header;
-    read_record(&sheet->record, &sheet->rest);
-    sheet->width = sheet->record.count;
-    sheet->row_cells = NS_NEW(char *, sheet->width);
-    char *rest = sheet->record.text;
-    for (int at = 0; at < sheet->width; at++)
-        sheet->row_cells[at] = next_cell(&rest);
-    for (int column = 0; column < sheet->count; column++)
-        sheet->place[column] = -1;
+    csv->rest = csv->header;
+    read_record(&csv->record, &csv->rest);
+    csv->width = csv->record.count;
+    csv->row_cells = NS_NEW(char *, csv->width);
+    char *rest = csv->record.text;
+    for (int at = 0; at < csv->width; at++)
+        csv->row_cells[at] = next_cell(&rest);
+    for (int column = 0; column < csv->count; column++)
+        csv->place[column] = -1;
     for (int pass = 0; pass < 2; pass++) {
-        for (int at = 0; at < sheet->width; at++) {
+        for (int at = 0; at < csv->width; at++) {
             bool exact = false;
-            int column = column_called(sheet, sheet->row_cells[at], &exact);
+            int column = column_called(csv, csv->row_cells[at], &exact);
             if (column < 0 || exact != (pass == 0))
                 continue;
-            int earlier = sheet->place[column];
+            int earlier = csv->place[column];
             if (earlier < 0)
-                sheet->place[column] = at;
-            else if (exact || strcmp(sheet->row_cells[earlier], sheet->names[column]) != 0)
-                return ns_row_fail(sheet->path, sheet->row, err,
-                                   "columns %d and %d are both called %s", earlier + 1, at + 1,
-                                   sheet->names[column]);
+                csv->place[column] = at;
+            else if (exact || strcmp(csv->row_cells[earlier], csv->names[column]) != 0)
+                return ns_row_fail(csv->path, csv->row, err, "columns %d and %d are both called %s",
+                                   earlier + 1, at + 1, csv->names[column]);
         }
     }
     return NS_OK;
 }
 
-ns_status ns_sheet_open(ns_sheet **opened, const char *path, const char *const *names, int count,
-                        ns_error *err)
+ns_status ns_csv_open(ns_csv **opened, const char *path, const char *const *names, int count,
+                      ns_error *err)
 {
-    ns_sheet *sheet = *opened = NS_NEW(ns_sheet, 1);
-    *sheet = (ns_sheet){.path = ns_format("%s", path),
-                        .names = names,
-                        .count = count,
-                        .place = NS_NEW(int, count),
-                        .cells = NS_NEW(const char *, count),
-                        .record.text = NS_NEW(char, LONGEST_ROW + 1)};
-    NS_TRY(ns_read_long_text(path, LARGEST_FILE, &sheet->text, err));
-    NS_TRY(find_header(sheet, err));
-    NS_TRY(place_columns(sheet, err));
-    return ns_sheet_require(sheet, 0, err);
+    ns_csv *csv = *opened = NS_NEW(ns_csv, 1);
+    *csv = (ns_csv){.path = ns_format("%s", path),
+                    .names = names,
+                    .count = count,
+                    .place = NS_NEW(int, count),
+                    .cells = NS_NEW(const char *, count),
+                    .record.text = NS_NEW(char, LONGEST_ROW + 1)};
+    NS_TRY(ns_read_long_text(path, MAX_FILE, &csv->text, err));
+    NS_TRY(find_header(csv, err));
+    NS_TRY(place_columns(csv, err));
+    return ns_csv_require(csv, 0, err);
 }
 
-void ns_sheet_close(ns_sheet *sheet)
+void ns_csv_close(ns_csv *csv)
 {
-    if (!sheet)
+    if (!csv)
         return;
-    csv_free(&sheet->record.parser);
-    free(sheet->record.text);
-    free(sheet->cells);
-    free(sheet->row_cells);
-    free(sheet->place);
-    free(sheet->text);
-    free(sheet->path);
-    free(sheet);
+    csv_free(&csv->record.parser);
+    free(csv->record.text);
+    free(csv->cells);
+    free(csv->row_cells);
+    free(csv->place);
+    free(csv->text);
+    free(csv->path);
+    free(csv);
 }
 
-bool ns_sheet_has(const ns_sheet *sheet, int column)
+bool ns_csv_has(const ns_csv *csv, int column)
 {
-    return sheet->place[column] >= 0;
+    return csv->place[column] >= 0;
 }
 
-const char *ns_sheet_other_title(const ns_sheet *sheet, int place)
+const char *ns_csv_other_title(const ns_csv *csv, int place)
 {
-    if (place >= sheet->width)
+    if (place >= csv->width)
         return NULL;
-    for (int column = 0; column < sheet->count; column++) {
-        if (sheet->place[column] == place)
+    for (int column = 0; column < csv->count; column++) {
+        if (csv->place[column] == place)
             return "";
     }
-    return sheet->row_cells[place];
+    return csv->row_cells[place];
 }
 
-void ns_sheet_assign(ns_sheet *sheet, int column, int place)
+void ns_csv_assign(ns_csv *csv, int column, int place)
 {
-    sheet->place[column] = place;
+    csv->place[column] = place;
 }
 
-ns_status ns_sheet_require(const ns_sheet *sheet, int column, ns_error *err)
+ns_status ns_csv_require(const ns_csv *csv, int column, ns_error *err)
 {
-    if (ns_sheet_has(sheet, column))
+    if (ns_csv_has(csv, column))
         return NS_OK;
-    return ns_row_fail(sheet->path, sheet->header_row, err, "the header has no column %s: %.*s",
-                       sheet->names[column], (int)NS_MIN(200, strcspn(sheet->header, "\r\n")),
-                       sheet->header);
+    return ns_row_fail(csv->path, csv->header_row, err, "the header has no column %s: %.*s",
+                       csv->names[column], (int)NS_MIN(200, strcspn(csv->header, "\r\n")),
+                       csv->header);
 }
 
-int32_t ns_sheet_row(const ns_sheet *sheet)
+int32_t ns_csv_row(const ns_csv *csv)
 {
-    return sheet->row;
+    return csv->row;
 }
 
 /* *wanted is false for an empty row, and for a repeat of the header where files were joined. */
-static ns_status take_cells(ns_sheet *sheet, bool *wanted, ns_error *err)
+static ns_status take_cells(ns_csv *csv, bool *wanted, ns_error *err)
 {
-    char *rest = sheet->record.text;
-    for (int at = 0; at < sheet->record.count; at++) {
+    char *rest = csv->record.text;
+    for (int at = 0; at < csv->record.count; at++) {
         char *cell = next_cell(&rest);
-        if (at < sheet->width)
-            sheet->row_cells[at] = cell;
+        if (at < csv->width)
+            csv->row_cells[at] = cell;
         else if (*cell)
-            return ns_row_fail(sheet->path, sheet->row, err,
+            return ns_row_fail(csv->path, csv->row, err,
                                "%d cells, but the header has %d; put a cell that contains the "
                                "delimiter in quotes",
-                               sheet->record.count, sheet->width);
+                               csv->record.count, csv->width);
     }
     bool filled = false, repeats = true;
-    for (int column = 0; column < sheet->count; column++) {
-        int at = sheet->place[column];
-        const char *cell = at >= 0 && at < sheet->record.count ? sheet->row_cells[at] : "";
-        sheet->cells[column] = cell;
+    for (int column = 0; column < csv->count; column++) {
+        int at = csv->place[column];
+        const char *cell = at >= 0 && at < csv->record.count ? csv->row_cells[at] : "";
+        csv->cells[column] = cell;
         filled |= *cell != '\0';
-        repeats = repeats && (at < 0 || is_called(cell, sheet->names[column]));
+        repeats = repeats && (at < 0 || is_called(cell, csv->names[column]));
     }
     /* A short row with text in other columns alone may have another delimiter. */
-    for (int at = 0; sheet->record.count < sheet->width && at < sheet->record.count; at++)
-        filled |= *sheet->row_cells[at] != '\0';
+    for (int at = 0; csv->record.count < csv->width && at < csv->record.count; at++)
+        filled |= *csv->row_cells[at] != '\0';
     *wanted = filled && !repeats;
     return NS_OK;
 }
 
-ns_status ns_sheet_next(ns_sheet *sheet, const char *const **cells, ns_error *err)
+ns_status ns_csv_next(ns_csv *csv, const char *const **cells, ns_error *err)
 {
     bool wanted = false;
     *cells = NULL;
-    while (!wanted && *sheet->rest) {
-        if (++sheet->row > MOST_ROWS)
-            return ns_fail(err, NS_BAD_INPUT, "%s: more than the limit of %d rows", sheet->path,
-                           MOST_ROWS);
-        const char *fault = read_record(&sheet->record, &sheet->rest);
+    while (!wanted && *csv->rest) {
+        if (++csv->row > MAX_ROWS)
+            return ns_fail(err, NS_BAD_INPUT, "%s: more than the limit of %d rows", csv->path,
+                           MAX_ROWS);
+        const char *fault = read_record(&csv->record, &csv->rest);
         if (fault)
-            return ns_row_fail(sheet->path, sheet->row, err, "%s", fault);
-        NS_TRY(take_cells(sheet, &wanted, err));
+            return ns_row_fail(csv->path, csv->row, err, "%s", fault);
+        NS_TRY(take_cells(csv, &wanted, err));
     }
-    *cells = wanted ? sheet->cells : NULL;
+    *cells = wanted ? csv->cells : NULL;
     return NS_OK;
 }
 

@@ -9,34 +9,34 @@
 
 #include "core/error.h"
 
-typedef struct ns_sheet ns_sheet;
+typedef struct ns_csv ns_csv;
 
 /* Finds the header and the delimiter that show most of the columns names[count]. A NULL name is not
  * looked for, and the first must be there. The names must outlive the sheet. Every failure is bad
  * input. Close it on failure too. */
-ns_status ns_sheet_open(ns_sheet **opened, const char *path, const char *const *names, int count,
-                        ns_error *err);
+ns_status ns_csv_open(ns_csv **opened, const char *path, const char *const *names, int count,
+                      ns_error *err);
 
 /* Accepts NULL. */
-void ns_sheet_close(ns_sheet *sheet);
+void ns_csv_close(ns_csv *csv);
 
-bool ns_sheet_has(const ns_sheet *sheet, int column);
+bool ns_csv_has(const ns_csv *csv, int column);
 
 /* Until the first row is read: the header's cell at that place, or NULL past its end. It is "" for
  * a cell that one of the columns has. */
-const char *ns_sheet_other_title(const ns_sheet *sheet, int place);
+const char *ns_csv_other_title(const ns_csv *csv, int place);
 
 /* Makes that cell of the header the column's, whatever its title. */
-void ns_sheet_assign(ns_sheet *sheet, int column, int place);
+void ns_csv_assign(ns_csv *csv, int column, int place);
 
 /* Fails, and shows the header, if the column is absent. */
-ns_status ns_sheet_require(const ns_sheet *sheet, int column, ns_error *err);
+ns_status ns_csv_require(const ns_csv *csv, int column, ns_error *err);
 
 /* Moves to the next row that has a cell in one of the columns. *cells becomes its trimmed cells
  * [count], with "" for absent ones, valid until the next call; or NULL after the last row. */
-ns_status ns_sheet_next(ns_sheet *sheet, const char *const **cells, ns_error *err);
+ns_status ns_csv_next(ns_csv *csv, const char *const **cells, ns_error *err);
 
-int32_t ns_sheet_row(const ns_sheet *sheet);
+int32_t ns_csv_row(const ns_csv *csv);
 
 /* Puts "FILE: row N: " before the message in err, and returns NS_BAD_INPUT. */
 ns_status ns_row_blame(const char *path, int32_t row, ns_error *err);

@@ -9,7 +9,7 @@
 #include "core/memory.h"
 #include "core/text.h"
 
-#define LARGEST_JSON (16 << 20)
+#define MAX_JSON (16 << 20)
 #define DEEPEST_OBJECT 32
 #define LONGEST_KEY 1000
 
@@ -251,7 +251,7 @@ ns_status ns_fields_read_json(ns_fields *fields, const char *path, ns_error *err
     *fields = (ns_fields){0};
     char *bytes;
     size_t size;
-    NS_TRY(ns_read_file(path, LARGEST_JSON, &bytes, &size, err));
+    NS_TRY(ns_read_file(path, MAX_JSON, &bytes, &size, err));
     int line, mark = strncmp(bytes, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
     ns_status status = NS_OK;
     if (strlen(bytes) < size)

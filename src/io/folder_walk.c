@@ -48,7 +48,7 @@ static ns_status walk(walker *w, const char *folder, int depth, ns_error *err)
             if (stat(path, &info) == 0 && S_ISDIR(info.st_mode))
                 status = walk(w, path, depth + 1, err);
             else if (w->endings ? ns_has_ending(name, w->endings)
-                                : ns_picture_name_kind(name) != NS_NO_PICTURE)
+                                : ns_image_name_kind(name) != NS_NO_IMAGE)
                 status = w->visit(w->context, path, err);
         }
         free(path);

@@ -6,8 +6,8 @@
 
 typedef ns_status ns_file_visitor(void *context, const char *path, ns_error *err);
 
-/* In place of endings: every picture, also in a format that cannot be read. */
-#define NS_ALL_PICTURES NULL
+/* In place of endings: every image, also in a format that cannot be read. */
+#define NS_ALL_IMAGES NULL
 
 /* Visits those with one of the endings, such as ".png .jpg", in the order of their names. Hidden
  * names are left out, and a folder that links reach twice is walked once. */

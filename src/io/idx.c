@@ -8,7 +8,7 @@
 #include "core/memory.h"
 
 #define UNSIGNED_BYTE 0x08
-#define LARGEST_BYTES 16e9
+#define MAX_BYTES 16e9
 #define CHUNK (16 << 20)
 
 static ns_status check_stream(gzFile file, const char *path, ns_error *err)
@@ -53,11 +53,11 @@ static ns_status read_header(ns_idx *idx, gzFile file, const char *path, ns_erro
     }
     if (total == 0)
         return ns_fail(err, NS_BAD_INPUT, "%s: holds nothing: a size in its header is 0", path);
-    if (total > LARGEST_BYTES || idx->sizes[0] > INT32_MAX)
+    if (total > MAX_BYTES || idx->sizes[0] > INT32_MAX)
         return ns_fail(err, NS_BAD_INPUT,
                        "%s: its header announces %" PRId64 " items and %.3g bytes; the limit is "
                        "2^31 items and %.0f GB",
-                       path, idx->sizes[0], total, LARGEST_BYTES / 1e9);
+                       path, idx->sizes[0], total, MAX_BYTES / 1e9);
     return NS_OK;
 }
 

@@ -16,7 +16,7 @@
 #define BLOCK (1 << 16)
 #define DEEPEST 64
 #define QUIET_BYTES (32 << 20) /* shorter readings show no progress */
-#define LARGEST_RECORD (256 << 20)
+#define MAX_RECORD (256 << 20)
 
 const char *const ns_json_type_names[] = {"null",     "true or false", "a number",
                                           "a string", "an array",      "an object"};
@@ -144,9 +144,9 @@ static int begin_value(reader *r, ns_json_type type)
 {
     if (r->depth == 0)
         return begin_outer(r, type);
-    if (r->record_bytes > LARGEST_RECORD)
+    if (r->record_bytes > MAX_RECORD)
         return STOP(r, "%s: record %" PRId64 " takes more than the limit of %d MB", r->path,
-                    r->index, LARGEST_RECORD >> 20);
+                    r->index, MAX_RECORD >> 20);
     return r->sections ? note_section(r, type) : 1;
 }
 

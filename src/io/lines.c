@@ -8,7 +8,7 @@
 #include "core/file.h"
 #include "core/memory.h"
 
-#define LARGEST_FILE (16 << 20)
+#define MAX_FILE (16 << 20)
 
 /* The bytes before the first that is no part of UTF-8 text. */
 static size_t utf8_length(char *text)
@@ -50,7 +50,7 @@ ns_status ns_read_long_text(const char *path, size_t limit, char **text, ns_erro
 
 ns_status ns_read_text(const char *path, char **text, ns_error *err)
 {
-    return ns_read_long_text(path, LARGEST_FILE, text, err);
+    return ns_read_long_text(path, MAX_FILE, text, err);
 }
 
 char *ns_next_line(char **rest)

@@ -12,7 +12,7 @@
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "safetensors is little-endian");
 
-#define LARGEST_FILE ((size_t)64 << 30)
+#define MAX_FILE ((size_t)64 << 30)
 #define CHECKSUM_FIELD "\"crc32\":\""
 #define BLANK_CHECKSUM "00000000" /* stands in the header while the checksum is computed */
 #define CHECKSUM_DIGITS 8
@@ -190,7 +190,7 @@ ns_status ns_safetensors_open(ns_safetensors **out, const char *path, ns_file_fo
     *out = NULL;
     char *bytes;
     size_t size;
-    NS_TRY(ns_read_file(path, LARGEST_FILE, &bytes, &size, err));
+    NS_TRY(ns_read_file(path, MAX_FILE, &bytes, &size, err));
     return ns_safetensors_adopt(out, path, bytes, size, format, err);
 }
 

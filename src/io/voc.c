@@ -9,9 +9,9 @@
 #include "io/csv.h"
 #include "io/lines.h"
 
-#define LARGEST_FILE (16 << 20)
+#define MAX_FILE (16 << 20)
 #define LONGEST_TEXT 1000
-#define LARGEST_COORDINATE 1e9
+#define MAX_COORDINATE 1e9
 
 /* The elements that matter. Those from NAME on hold text, and occur once in their parent. */
 enum { NONE, ANNOTATION, SIZE, OBJECT, BOX, NAME, XMIN, YMIN, XMAX, YMAX, WIDTH, HEIGHT, TAGS };
@@ -110,7 +110,7 @@ static ns_status close_element(reader *r, int tag, ns_error *err)
     if (tag <= NAME || (tag >= WIDTH && !*text))
         return NS_OK;
     NS_TRY(ns_cell_number(tags[tag].name, text, &r->numbers[tag], err));
-    if (fabs(r->numbers[tag]) > LARGEST_COORDINATE)
+    if (fabs(r->numbers[tag]) > MAX_COORDINATE)
         return ns_fail(err, NS_BAD_INPUT, "%s is %g, far outside any picture", tags[tag].name,
                        r->numbers[tag]);
     return NS_OK;
@@ -165,7 +165,7 @@ ns_status ns_voc_read(ns_voc *voc, const char *path, ns_error *err)
     *voc = (ns_voc){0};
     char *bytes;
     size_t size;
-    NS_TRY(ns_read_file(path, LARGEST_FILE, &bytes, &size, err));
+    NS_TRY(ns_read_file(path, MAX_FILE, &bytes, &size, err));
     reader r = {.parser = XML_ParserCreate(NULL), .voc = voc, .err = err};
     if (!r.parser)
         ns_fatal("out of memory");

@@ -13,7 +13,7 @@ typedef struct {
 } ns_voc_object;
 
 typedef struct {
-    int32_t width, height; /* of the picture; 0 if the file does not say */
+    int32_t width, height; /* of the image; 0 if the file does not say */
     int32_t count;
     ns_voc_object *objects; /* [count], without their parts */
 } ns_voc;

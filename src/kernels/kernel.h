@@ -25,10 +25,10 @@
 typedef struct {
     uint64_t key;        /* from the seed and the step */
     float mean_scale;    /* 1 / examples, or true triplets, in the global batch */
-    float pair_scale;    /* the pair term's weight / its number of ordered pairs; a sampler's γ */
-    float entity_scale;  /* 1 / pictures, or entities of scenes, in the global batch */
+    float egp_scale;     /* the EGP loss's weight / its number of ordered pairs; a sampler's γ */
+    float entity_scale;  /* 1 / images, or entities of scenes, in the global batch */
     float penalty_scale; /* the weight of the rules' regularisers; 0 on all ranks but one */
-    float rate;
+    float lr;
     float temperature;
     float relaxation; /* the Gumbel-softmax's temperature */
 } ns_step_state;

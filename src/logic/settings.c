@@ -5,16 +5,16 @@
 
 #include "core/memory.h"
 
-#define MOST_CONCEPTS 64
-#define MOST_COLUMNS 16
+#define MAX_CONCEPTS 64
+#define MAX_COLUMNS 16
 
 const ns_key ns_knowledge_keys[] = {
     {"knowledge.objects", NS_KEY_INT, "2", .low = 1, .high = 1000},
     {"knowledge.fewest_objects", NS_KEY_INT, "0", .high = 1000},
     {"knowledge.concepts", NS_KEY_NAMED, NULL, .low = 2, .high = 256},
-    {"knowledge.label", NS_KEY_TEXT, .fallback = NULL},
+    {"knowledge.label", NS_KEY_TEXT, .default_value = NULL},
     {"knowledge.file", NS_KEY_PATH, "", .fills = "knowledge.label"},
-    {"knowledge.extra_labels", NS_KEY_NAMED_TEXT, .fallback = "{}"},
+    {"knowledge.extra_labels", NS_KEY_NAMED_TEXT, .default_value = "{}"},
     {"knowledge.values", NS_KEY_NAMED, "{}", .low = 2, .high = 256},
     {0},
 };
@@ -26,10 +26,10 @@ static ns_status read_vocabulary(const ns_config *config, ns_vocabulary *vocabul
         return ns_config_fail(
             config, "knowledge.concepts", err,
             "expected a concept and its number of values, such as { digit = 10; }");
-    if (concepts->columns > MOST_CONCEPTS)
+    if (concepts->columns > MAX_CONCEPTS)
         return ns_config_fail(config, "knowledge.concepts", err,
                               "%d concepts are past the limit of %d", concepts->columns,
-                              MOST_CONCEPTS);
+                              MAX_CONCEPTS);
     int most = (int)ns_config_int(config, "knowledge.objects");
     int fewest = (int)ns_config_int(config, "knowledge.fewest_objects");
     if (fewest > most)
@@ -61,13 +61,13 @@ static bool is_taken(const char *name, const ns_vocabulary *vocabulary, const ns
 }
 
 static ns_status read_rules(const ns_config *config, const ns_vocabulary *vocabulary,
-                            ns_label_rule rules[MOST_COLUMNS], int *count, ns_error *err)
+                            ns_label_rule rules[MAX_COLUMNS], int *count, ns_error *err)
 {
     const ns_int_table *extra = ns_config_table(config, "knowledge.extra_labels");
-    if (extra->columns >= MOST_COLUMNS)
+    if (extra->columns >= MAX_COLUMNS)
         return ns_config_fail(config, "knowledge.extra_labels", err,
                               "%d labels are past the limit of %d", extra->columns,
-                              MOST_COLUMNS - 1);
+                              MAX_COLUMNS - 1);
     rules[0] = (ns_label_rule){ns_config_text(config, "knowledge.label"), {.owner = "label"}};
     *count = 1;
     for (int i = 0; i < extra->columns; i++) {
@@ -96,7 +96,7 @@ ns_status ns_knowledge_from_config(ns_knowledge *knowledge, const ns_config *con
 {
     *knowledge = (ns_knowledge){0};
     ns_vocabulary vocabulary;
-    ns_label_rule rules[MOST_COLUMNS];
+    ns_label_rule rules[MAX_COLUMNS];
     int count, column;
     NS_TRY(read_vocabulary(config, &vocabulary, err));
     NS_TRY(read_rules(config, &vocabulary, rules, &count, err));

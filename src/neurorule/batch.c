@@ -6,7 +6,7 @@
 #define SHORTEST_SIDE 1e-3f
 #define NO_EVIDENCE (-4.0f) /* the logit for a detection that stands for nothing */
 
-/* In fractions of the picture. */
+/* In fractions of the image. */
 typedef struct {
     float x, y, width, height, log_width, log_height;
 } frame;
@@ -72,7 +72,7 @@ typedef struct {
 
 static void describe_scene(const ns_view *view, ns_given_sizes given, cursor *at)
 {
-    frame frames[NS_MOST_ENTITIES];
+    frame frames[NS_MAX_ENTITIES];
     for (int x = 0; x < view->count; x++) {
         frames[x] = frame_of(view, x);
         *at->classes++ = ns_view_entity(view, x)->category;

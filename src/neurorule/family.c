@@ -8,60 +8,60 @@
 #include "neurorule/trainer.h"
 
 typedef struct {
-    ns_study study;
+    ns_neurorule_task task;
     ns_scene_model trained;
     ns_job_result training;
-    ns_predictor reopened;
+    ns_scene_predictor reopened;
     ns_scene_outcome outcome;
 } neurorule;
 
-static ns_status load(void *task, const ns_config *config, ns_comm *host, ns_error *err)
+static ns_status load(void *state, const ns_config *config, ns_comm *host, ns_error *err)
 {
-    return ns_study_load(&((neurorule *)task)->study, config, host, err);
+    return ns_neurorule_task_load(&((neurorule *)state)->task, config, host, err);
 }
 
-static ns_status ready(void *task, ns_comm *host, ns_error *err)
+static ns_status ready(void *state, ns_comm *host, ns_error *err)
 {
-    return ns_study_ready(&((neurorule *)task)->study, host, err);
+    return ns_neurorule_task_ready(&((neurorule *)state)->task, host, err);
 }
 
 /* Only `check` decodes every mask. */
-static ns_status inspect(void *task, ns_error *err)
+static ns_status inspect(void *state, ns_error *err)
 {
-    return ns_scenes_check_masks(&((neurorule *)task)->study.scenes, err);
+    return ns_scenes_check_masks(&((neurorule *)state)->task.scenes, err);
 }
 
-static void release(void *task)
+static void release(void *state)
 {
-    neurorule *self = task;
+    neurorule *self = state;
     ns_scene_scores_free(&self->outcome.scores);
-    ns_predictor_close(&self->reopened);
+    ns_scene_predictor_close(&self->reopened);
     ns_model_free(&self->trained);
-    ns_study_free(&self->study);
+    ns_neurorule_task_free(&self->task);
 }
 
-static ns_data_digest digest(const void *task)
+static ns_data_digest digest(const void *state)
 {
-    const ns_study *study = &((const neurorule *)task)->study;
-    ns_data_digest digest = ns_study_digest(study);
-    if (!ns_key_matches(ns_config_text(study->config, "data.format"), "planted rendered"))
+    const ns_neurorule_task *task = &((const neurorule *)state)->task;
+    ns_data_digest digest = ns_neurorule_task_digest(task);
+    if (!ns_key_matches(ns_config_text(task->config, "data.format"), "planted rendered"))
         digest.source = ns_subkey(ns_subkey(digest.training, digest.truth), digest.weights);
     return digest;
 }
 
-static const char *unread(const void *task NS_UNUSED, const ns_config *config,
+static const char *unread(const void *state NS_UNUSED, const ns_config *config,
                           ns_config_purpose purpose, const char *key)
 {
     return ns_neurorule_unread(config, purpose, key);
 }
 
-static void describe(const void *task, ns_status loaded, bool as_json, FILE *out)
+static void describe(const void *state, ns_status loaded, bool as_json, FILE *out)
 {
-    const ns_study *study = &((const neurorule *)task)->study;
+    const ns_neurorule_task *task = &((const neurorule *)state)->task;
     if (!as_json) {
-        ns_print_study(out, study, loaded == NS_OK);
-    } else if (loaded == NS_OK || ns_scenes_faults(&study->scenes) > 0) {
-        char *json = ns_study_json(study, loaded == NS_OK);
+        ns_print_neurorule_task(out, task, loaded == NS_OK);
+    } else if (loaded == NS_OK || ns_scenes_faults(&task->scenes) > 0) {
+        char *json = ns_neurorule_task_json(task, loaded == NS_OK);
         fputs(json, out);
         free(json);
     }
@@ -71,7 +71,7 @@ static ns_status save(const neurorule *self, const char *folder, ns_error *err)
 {
     char *names = ns_run_path(folder, NS_RUN_VOCABULARY),
          *model = ns_run_path(folder, NS_RUN_MODEL);
-    ns_status status = ns_scene_vocabulary_write(&self->study.scenes.vocabulary, names, err);
+    ns_status status = ns_scene_vocabulary_write(&self->task.scenes.vocabulary, names, err);
     if (status == NS_OK)
         status = ns_params_save(&self->trained.params, model, err);
     free(names);
@@ -82,14 +82,14 @@ static ns_status save(const neurorule *self, const char *folder, ns_error *err)
 static ns_status score(neurorule *self, ns_scene_model *model, ns_comm *host, ns_error *err)
 {
     self->outcome.model = model;
-    return ns_score_scenes(&self->outcome.scores, model, &self->study.scenes, host, err);
+    return ns_score_scenes(&self->outcome.scores, model, &self->task.scenes, host, err);
 }
 
-static ns_status train(void *task, ns_run *run, ns_error *err)
+static ns_status train(void *state, ns_run *run, ns_error *err)
 {
-    neurorule *self = task;
+    neurorule *self = state;
     ns_comm *host = run->context->host;
-    NS_TRY(ns_train_scene_model(&self->trained, &self->study, run, &self->training, err));
+    NS_TRY(ns_train_scene_model(&self->trained, &self->task, run, &self->training, err));
     NS_TRY(
         ns_comm_agree(host, host->rank == 0 ? save(self, run->request.folder, err) : NS_OK, err));
     self->outcome.training = &self->training;
@@ -98,29 +98,29 @@ static ns_status train(void *task, ns_run *run, ns_error *err)
 
 static ns_status reopen(neurorule *self, ns_backend *backend, const char *folder, ns_error *err)
 {
-    NS_TRY(ns_predictor_open(&self->reopened, folder, self->study.config, backend, err));
-    if (ns_predictor_accepts(&self->reopened, &self->study.scenes, err) != NS_OK)
+    NS_TRY(ns_scene_predictor_open(&self->reopened, folder, self->task.config, backend, err));
+    if (ns_scene_predictor_accepts(&self->reopened, &self->task.scenes, err) != NS_OK)
         return ns_fail(err, NS_BAD_INPUT, "%s: %s", folder, err->message);
     return NS_OK;
 }
 
-static ns_status evaluate(void *task, const ns_context *context, const char *folder, ns_error *err)
+static ns_status evaluate(void *state, const ns_context *context, const char *folder, ns_error *err)
 {
-    neurorule *self = task;
+    neurorule *self = state;
     NS_TRY(ns_comm_agree(context->host, reopen(self, context->backend, folder, err), err));
-    return score(self, ns_predictor_model(&self->reopened), context->host, err);
+    return score(self, ns_scene_predictor_model(&self->reopened), context->host, err);
 }
 
-static char *metrics(const void *task, const ns_context *context, double total_seconds)
+static char *metrics(const void *state, const ns_context *context, double total_seconds)
 {
-    const neurorule *self = task;
-    return ns_scene_metrics_json(context, &self->study, &self->outcome, total_seconds);
+    const neurorule *self = state;
+    return ns_scene_metrics_json(context, &self->task, &self->outcome, total_seconds);
 }
 
-static void summarise(const void *task, FILE *out)
+static void summarise(const void *state, FILE *out)
 {
-    const neurorule *self = task;
-    ns_print_scene_outcome(out, &self->study, &self->outcome);
+    const neurorule *self = state;
+    ns_print_scene_outcome(out, &self->task, &self->outcome);
 }
 
 const ns_family ns_neurorule_family = {.new_config = ns_neurorule_config,

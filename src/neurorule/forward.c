@@ -19,13 +19,13 @@ static ns_tensor *classify(ns_scene_model *model, ns_tape *tape, ns_tensor *enti
     if (model->sizes.text > 0)
         logits = ns_matmul(tape, ns_unit_rows(tape, logits, 1 / TEXT_TEMPERATURE),
                            constant_view(tape, model->class_texts, model->sizes.classes), true);
-    if (!open && model->borrowing.held_out.classes)
-        ns_add_bias(tape, logits, &model->borrowing.class_bias);
+    if (!open && model->transfer.held_out.classes)
+        ns_add_bias(tape, logits, &model->transfer.class_bias);
     return ns_log_softmax(tape, logits);
 }
 
-static void perceive(ns_scene_model *model, ns_tape *tape, const ns_scene_batch *batch,
-                     ns_pass pass, ns_thoughts *out)
+static void neural_forward(ns_scene_model *model, ns_tape *tape, const ns_scene_batch *batch,
+                           ns_pass pass, ns_model_output *out)
 {
     bool text = model->sizes.text > 0;
     if (pass.classify)
@@ -43,15 +43,15 @@ static void perceive(ns_scene_model *model, ns_tape *tape, const ns_scene_batch 
     out->embeddings = text
                           ? ns_matmul(tape, model->predicate_texts, model->predicates.weight, false)
                           : model->predicates.weight;
-    out->perceived =
+    out->neural_logits =
         ns_add_bias(tape, ns_matmul(tape, x, out->embeddings, true), model->predicates.bias);
 }
 
 static void reason(ns_scene_model *model, ns_tape *tape, const ns_scene_batch *batch, ns_pass pass,
-                   ns_thoughts *out)
+                   ns_model_output *out)
 {
     const ns_config *config = model->config;
-    ns_borrowing *borrowing = &model->borrowing;
+    ns_zero_shot_transfer *transfer = &model->transfer;
     bool soft = pass.rules == NS_SOFT_RULES;
     ns_rule_layer *layer = soft ? &model->soft : &model->hard;
     out->module = (ns_rule_module){&layer->set, .weights = layer->weights,
@@ -61,35 +61,35 @@ static void reason(ns_scene_model *model, ns_tape *tape, const ns_scene_batch *b
         *shares = ns_choose_softly(tape, &model->logits);
         out->module.shares = shares;
     }
-    if (pass.open && borrowing->held_out.classes)
-        out->guards = ns_matmul(tape, out->guards, &borrowing->guards, false);
+    if (pass.open && transfer->held_out.classes)
+        out->guards = ns_matmul(tape, out->guards, &transfer->guards, false);
     if (ns_config_bool(config, "rules.detach"))
-        out->fused = constant_view(tape, out->perceived, batch->layout.pairs);
+        out->fused_logits = constant_view(tape, out->neural_logits, batch->layout.pairs);
 
     for (int round = 0; round < ns_config_int(config, "rules.depth"); round++) {
         out->truth =
-            ns_predicate_truth(tape, &batch->layout, out->fused,
+            ns_predicate_truth(tape, &batch->layout, out->fused_logits,
                                (int)ns_config_int(config, "rules.max_pairs"), batch->labels);
-        out->conclusions =
+        out->rule_scores =
             ns_apply_rules(tape, &out->module, &batch->layout, out->truth, out->guards);
-        ns_tensor *sums = out->conclusions.sums;
-        if (pass.open && borrowing->held_out.predicates)
-            sums = ns_matmul(tape, sums, &borrowing->rules, true);
-        out->concluded = ns_add_bias(tape, sums, layer->biases);
-        out->fused = ns_fuse(tape, out->perceived, out->concluded, layer->gains);
+        ns_tensor *sums = out->rule_scores.sums;
+        if (pass.open && transfer->held_out.predicates)
+            sums = ns_matmul(tape, sums, &transfer->rules, true);
+        out->rule_logits = ns_add_bias(tape, sums, layer->biases);
+        out->fused_logits = ns_fuse(tape, out->neural_logits, out->rule_logits, layer->gains);
     }
 }
 
-ns_thoughts ns_model_forward(ns_scene_model *model, ns_tape *tape, const ns_scene_batch *batch,
-                             ns_pass pass)
+ns_model_output ns_model_forward(ns_scene_model *model, ns_tape *tape, const ns_scene_batch *batch,
+                                 ns_pass pass)
 {
-    ns_thoughts out = {0};
+    ns_model_output out = {0};
     ns_tape_mode mode = tape->mode;
     /* Dropout stays: without it the fusion learns to undo the regularisation. */
-    tape->mode = pass.frozen && mode == NS_TAPE_LEARN ? NS_TAPE_SURVEY : mode;
-    perceive(model, tape, batch, pass, &out);
+    tape->mode = pass.frozen && mode == NS_TAPE_TRAIN ? NS_TAPE_NO_GRAD : mode;
+    neural_forward(model, tape, batch, pass, &out);
     tape->mode = mode;
-    out.fused = out.perceived;
+    out.fused_logits = out.neural_logits;
     if (pass.rules != NS_PERCEPTION)
         reason(model, tape, batch, pass, &out);
     return out;

@@ -11,17 +11,17 @@ typedef struct {
     bool open;           /* held-out names take part */
 } ns_pass;
 
-/* Without rules, `fused` is z and the members from `truth` on are empty. */
+/* Without rules, `fused_logits` is z and the members from `truth` on are empty. */
 typedef struct {
     ns_tensor *log_q;      /* [entities][C]; NULL unless it classifies */
     ns_tensor *embeddings; /* W[P][D] */
-    ns_tensor *perceived, *fused;
-    ns_tensor *truth, *guards, *concluded; /* of the last round; guards are [entities][C + 1] */
-    ns_conclusions conclusions;
+    ns_tensor *neural_logits, *fused_logits;
+    ns_tensor *truth, *guards, *rule_logits; /* of the last round; guards are [entities][C + 1] */
+    ns_rule_scores rule_scores;
     ns_rule_module module;
-} ns_thoughts;
+} ns_model_output;
 
-ns_thoughts ns_model_forward(ns_scene_model *model, ns_tape *tape, const ns_scene_batch *batch,
-                             ns_pass pass);
+ns_model_output ns_model_forward(ns_scene_model *model, ns_tape *tape, const ns_scene_batch *batch,
+                                 ns_pass pass);
 
 #endif

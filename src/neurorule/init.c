@@ -10,11 +10,11 @@
 typedef enum { RANDOM, MINED, WRITTEN } origin;
 
 typedef struct {
-    const ns_study *study;
+    const ns_neurorule_task *task;
     int count;
-    ns_rule rules[NS_MOST_RULES];
-    float weights[NS_MOST_RULES];
-    origin origins[NS_MOST_RULES];
+    ns_rule rules[NS_MAX_RULES];
+    float weights[NS_MAX_RULES];
+    origin origins[NS_MAX_RULES];
 } templates;
 
 typedef struct {
@@ -22,15 +22,15 @@ typedef struct {
     ns_class_miner classes;
 } mine;
 
-static mine open_mine(const ns_study *study)
+static mine open_mine(const ns_neurorule_task *task)
 {
-    ns_model_sizes sizes = study->sizes;
-    mine m = {ns_miner_new(study->triplets_of, sizes.predicates, sizes.classes),
+    ns_model_sizes sizes = task->sizes;
+    mine m = {ns_miner_new(task->triplets_of, sizes.predicates, sizes.classes),
               ns_class_miner_new(sizes.predicates, sizes.classes)};
-    bool wanted = ns_config_bool(study->config, "rules.mine");
-    for (int64_t example = 0; wanted && example < study->example_count; example++) {
+    bool wanted = ns_config_bool(task->config, "rules.mine");
+    for (int64_t example = 0; wanted && example < task->example_count; example++) {
         ns_view view;
-        ns_study_view(study, example, &view);
+        ns_neurorule_task_view(task, example, &view);
         ns_class_miner_add(&m.classes, &view);
         wanted = ns_miner_add(m.bodies, &view);
     }
@@ -50,8 +50,8 @@ static int mine_bodies(mine *m, ns_rule_shape shape, int head, int learned, ns_r
 
 static void add_templates(templates *t, mine *m, ns_rule_shape shape, int head)
 {
-    const ns_study *study = t->study;
-    int learned = ns_study_learned(study, head, shape);
+    const ns_neurorule_task *task = t->task;
+    int learned = ns_neurorule_task_learned(task, head, shape);
     int mined = mine_bodies(m, shape, head, learned, t->rules + t->count);
     for (int i = 0; i < learned; i++, t->count++) {
         t->rules[t->count].head = head;
@@ -59,11 +59,11 @@ static void add_templates(templates *t, mine *m, ns_rule_shape shape, int head)
         t->weights[t->count] = 1;
         t->origins[t->count] = i < mined ? MINED : RANDOM;
     }
-    for (int i = 0; i < study->written.count; i++) {
-        if (study->written.rules[i].head != head || study->written.rules[i].shape != (int32_t)shape)
+    for (int i = 0; i < task->written.count; i++) {
+        if (task->written.rules[i].head != head || task->written.rules[i].shape != (int32_t)shape)
             continue;
-        t->rules[t->count] = study->written.rules[i];
-        t->weights[t->count] = study->written.weights[i];
+        t->rules[t->count] = task->written.rules[i];
+        t->weights[t->count] = task->written.weights[i];
         t->origins[t->count++] = WRITTEN;
     }
 }
@@ -71,13 +71,13 @@ static void add_templates(templates *t, mine *m, ns_rule_shape shape, int head)
 static float atom_logit(const templates *t, int r, int slot, int atom, ns_random *random)
 {
     const ns_rule *rule = &t->rules[r];
-    int predicates = t->study->sizes.predicates;
+    int predicates = t->task->sizes.predicates;
     bool given = t->origins[r] != RANDOM && atom == rule->atoms[slot];
     if (t->origins[r] == WRITTEN)
         return given ? 0 : NS_BARRED;
     if (!ns_atom_allowed(rule, predicates, slot, atom) ||
         (atom < 2 * predicates &&
-         ns_is_held_out(t->study->open.predicates.held_out, atom % predicates)))
+         ns_is_held_out(t->task->open.predicates.held_out, atom % predicates)))
         return NS_BARRED;
     return LOGIT_DEVIATION * ns_random_normal(random) +
            (given ? logf(2.0f * (float)predicates) + 1 : 0);
@@ -86,12 +86,12 @@ static float atom_logit(const templates *t, int r, int slot, int atom, ns_random
 static float guard_logit(const templates *t, int r, int slot, int guard,
                          ns_random *random NS_UNUSED)
 {
-    int classes = t->study->sizes.classes;
+    int classes = t->task->sizes.classes;
     if (t->origins[r] == WRITTEN)
         return guard == t->rules[r].guards[slot] ? 0 : NS_BARRED;
     if (guard == (t->origins[r] == MINED ? t->rules[r].guards[slot] : classes))
         return logf((float)classes) + 1;
-    return ns_is_held_out(t->study->open.classes.held_out, guard) ? NS_BARRED : 0;
+    return ns_is_held_out(t->task->open.classes.held_out, guard) ? NS_BARRED : 0;
 }
 
 static void start_logits(const ns_scene_model *model, const templates *t,
@@ -111,43 +111,44 @@ static void start_logits(const ns_scene_model *model, const templates *t,
 }
 
 /* b is each predicate's prior log-odds, or with text their mean; u + v = 1 and d = 0. */
-static void start_biases(ns_scene_model *model, const ns_study *study)
+static void start_biases(ns_scene_model *model, const ns_neurorule_task *task)
 {
-    int predicates = study->sizes.predicates, seen = 0;
+    int predicates = task->sizes.predicates, seen = 0;
     float *values = NS_NEW(float, 3 * (int64_t)predicates), sum = 0;
     for (int p = 0; p < predicates; p++) {
-        double present = (double)study->triplets_of[p];
-        values[p] = (float)log((present + 0.5) / ((double)study->pairs - present + 0.5));
+        double present = (double)task->triplets_of[p];
+        values[p] = (float)log((present + 0.5) / ((double)task->pairs - present + 0.5));
         sum += present > 0 ? values[p] : 0;
         seen += present > 0;
     }
     ns_model_set(model, model->predicates.bias,
-                 study->sizes.text ? &(float){sum / (float)seen} : values);
+                 task->sizes.text ? &(float){sum / (float)seen} : values);
     for (int p = 0; p < predicates; p++)
         values[p] = model->soft.biases->needs_grad ? RULE_BIAS : 0;
     ns_model_set(model, model->soft.biases, values);
     for (int p = 0; p < predicates; p++) {
-        values[predicates + p] = (float)ns_config_real(study->config, "rules.trust");
+        values[predicates + p] = (float)ns_config_real(task->config, "rules.trust");
         values[p] = 1 - values[predicates + p];
     }
     ns_model_set(model, model->soft.gains, values);
     free(values);
 }
 
-void ns_model_start(ns_scene_model *model, const ns_study *study, ns_backend *backend, uint64_t key)
+void ns_model_init(ns_scene_model *model, const ns_neurorule_task *task, ns_backend *backend,
+                   uint64_t key)
 {
     templates *t = NS_NEW(templates, 1);
-    t->study = study;
-    mine m = open_mine(study);
+    t->task = task;
+    mine m = open_mine(task);
     for (ns_rule_shape shape = 0; shape < NS_RULE_SHAPES; shape++) {
-        for (int head = 0; head < study->sizes.predicates; head++)
+        for (int head = 0; head < task->sizes.predicates; head++)
             add_templates(t, &m, shape, head);
     }
     ns_miner_free(m.bodies);
     ns_class_miner_free(&m.classes);
 
-    ns_model_declare(model, study->config, study->sizes, study->sees ? &study->eye : NULL);
-    ns_model_build(model, backend, key, t->rules, &study->open);
+    ns_model_declare(model, task->config, task->sizes, task->has_vision ? &task->extractor : NULL);
+    ns_model_build(model, backend, key, t->rules, &task->open);
     ns_random random = {ns_subkey(key, NS_FOR_SAMPLER), 0};
     for (int shape = 0; shape < NS_RULE_SHAPES; shape++) {
         const ns_rule_group *group = &model->soft.set.groups[shape];
@@ -155,6 +156,6 @@ void ns_model_start(ns_scene_model *model, const ns_study *study, ns_backend *ba
         start_logits(model, t, group, model->logits.guards[shape], &random, guard_logit);
     }
     ns_model_set(model, model->soft.weights, t->weights);
-    start_biases(model, study);
+    start_biases(model, task);
     free(t);
 }

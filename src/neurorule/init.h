@@ -5,7 +5,7 @@
 #include "neurorule/task.h"
 
 /* Declares and builds the model. It depends on the study and the key alone. */
-void ns_model_start(ns_scene_model *model, const ns_study *study, ns_backend *backend,
-                    uint64_t key);
+void ns_model_init(ns_scene_model *model, const ns_neurorule_task *task, ns_backend *backend,
+                   uint64_t key);
 
 #endif

@@ -26,14 +26,14 @@ static bool is_given(const ns_config *config, const char *key)
     return *ns_config_text(config, key);
 }
 
-static bool sees(const ns_config *config)
+static bool has_vision(const ns_config *config)
 {
     return !is_one_of(config, "vision.model", "none");
 }
 
-static bool eye_detects(const ns_config *config)
+static bool extractor_detects(const ns_config *config)
 {
-    return sees(config) && is_one_of(config, "task", "sgdet");
+    return has_vision(config) && is_one_of(config, "task", "sgdet");
 }
 
 static const char *unread_by_format(const ns_config *config, const char *key)
@@ -54,7 +54,7 @@ static const char *unread_by_format(const ns_config *config, const char *key)
             return readers[i].reason;
     }
     if (is_one_of(config, "data.format", "planted") &&
-        !ns_key_matches(key, "data.format " SCENE_COUNTS " " PLANTED) && !sees(config))
+        !ns_key_matches(key, "data.format " SCENE_COUNTS " " PLANTED) && !has_vision(config))
         return "planted scenes do not depend on it";
     return NULL;
 }
@@ -78,16 +78,16 @@ static const char *unread_by_sources(const ns_config *config, const char *key)
         (ns_key_matches(key, "data.commonest_predicates") && is_given(config, "data.predicates")))
         return "a file gives the vocabulary";
     if (ns_key_matches(key, "data.max_detections") && !is_given(config, "data.detections") &&
-        !eye_detects(config))
+        !extractor_detects(config))
         return "needs data.detections, or sgdet with vision.model";
     return NULL;
 }
 
 static const char *unread_by_vision(const ns_config *config, const char *key)
 {
-    if (!sees(config))
+    if (!has_vision(config))
         return ns_key_matches(key, "vision.model") ? NULL : "needs vision.model";
-    if (ns_key_matches(key, "vision.threshold") && !eye_detects(config))
+    if (ns_key_matches(key, "vision.threshold") && !extractor_detects(config))
         return "needs the task sgdet";
     if (!is_given(config, "vision.weights") || !ns_key_matches(key, "vision.swin.* " DECODERS))
         return NULL;
@@ -156,7 +156,7 @@ const char *ns_neurorule_unread(const ns_config *config, ns_config_purpose purpo
         return unread_by_vision(config, key);
     if (!ns_key_matches(key, "data.*"))
         return unread_by_training(config, key);
-    if (ns_key_matches(key, "data.skip_bad_pictures data.levels") && !sees(config))
+    if (ns_key_matches(key, "data.skip_bad_pictures data.levels") && !has_vision(config))
         return "needs vision.model";
     if (infers && ns_key_matches(key, NEW_SCENES))
         return NULL;

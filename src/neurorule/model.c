@@ -3,7 +3,8 @@
 #include "core/memory.h"
 
 #define WORDS(type) ((int)(sizeof(type) / sizeof(int32_t)))
-#define EYE_WORDS (WORDS(ns_eye_sizes) - WORDS(ns_sample_levels)) /* few models have levels */
+#define EXTRACTOR_WORDS \
+    (WORDS(ns_feature_extractor_sizes) - WORDS(ns_sample_levels)) /* few models have levels */
 
 static const char *const shape_names[NS_RULE_SHAPES] = {"pair", "chain2", "chain3", "chain4"};
 
@@ -75,9 +76,9 @@ static void declare_tables(ns_scene_model *m)
     declare(m, &m->soft.table, ns_format("soft.rules"), m->templates, WORDS(ns_rule), 0);
     declare(m, &m->hard.table, ns_format("hard.rules"), m->templates, WORDS(ns_rule), 0);
     declare(m, &m->support, ns_format("hard.support"), 2, m->templates, 0);
-    if (m->eye)
-        declare(m, &m->stored_eye, ns_format("vision.sizes"), EYE_WORDS, 0, 0);
-    if (m->eye && m->eye->sizes.levels.white > 0)
+    if (m->extractor)
+        declare(m, &m->stored_extractor, ns_format("vision.sizes"), EXTRACTOR_WORDS, 0, 0);
+    if (m->extractor && m->extractor->sizes.levels.white > 0)
         declare(m, &m->stored_levels, ns_format("vision.levels"), WORDS(ns_sample_levels), 0, 0);
     if (text == 0)
         return;
@@ -87,13 +88,13 @@ static void declare_tables(ns_scene_model *m)
 }
 
 void ns_model_declare(ns_scene_model *model, const ns_config *config, ns_model_sizes sizes,
-                      const ns_eye_sizes *eye)
+                      const ns_feature_extractor_sizes *extractor)
 {
     *model = (ns_scene_model){.config = config, .sizes = sizes};
     for (int shape = 0; shape < NS_RULE_SHAPES; shape++)
         model->templates += sizes.templates[shape];
     ns_params *params = &model->params;
-    model->eye = eye ? ns_eye_new(params, config, *eye) : NULL;
+    model->extractor = extractor ? ns_feature_extractor_new(params, config, *extractor) : NULL;
     declare_perception(model);
     model->first_of_part[NS_SOFT_RULES] = params->count;
     declare_logits(model);
@@ -110,10 +111,10 @@ void ns_model_declare(ns_scene_model *model, const ns_config *config, ns_model_s
         ns_config_bool(config, "rules.learn_fusion");
 }
 
-ns_param_group ns_model_group(const ns_scene_model *model, ns_model_part part, float rate_scale)
+ns_param_group ns_model_group(const ns_scene_model *model, ns_model_part part, float lr_scale)
 {
-    return (ns_param_group){model->first_of_part[part], model->first_of_part[part + 1], rate_scale,
-                            .nimble = part != NS_PERCEPTION};
+    return (ns_param_group){model->first_of_part[part], model->first_of_part[part + 1], lr_scale,
+                            .for_logits = part != NS_PERCEPTION};
 }
 
 float *ns_model_get(const ns_scene_model *model, const ns_tensor *parameter)
@@ -202,23 +203,23 @@ static void store_texts(ns_scene_model *model, const ns_open_vocabulary *open)
     free(flags);
 }
 
-static void start_borrowing(ns_scene_model *model, const ns_open_vocabulary *open)
+static void init_transfer(ns_scene_model *model, const ns_open_vocabulary *open)
 {
-    model->borrowing =
-        ns_borrowing_new(model->params.backend, open, model->sizes.classes, model->sizes.predicates,
-                         model->soft.rules, model->soft.set.count);
+    model->transfer = ns_zero_shot_transfer_new(model->params.backend, open, model->sizes.classes,
+                                                model->sizes.predicates, model->soft.rules,
+                                                model->soft.set.count);
 }
 
-static void open_eye(ns_scene_model *model)
+static void open_extractor(ns_scene_model *model)
 {
-    ns_eye *eye = model->eye;
-    if (!eye)
+    ns_feature_extractor *extractor = model->extractor;
+    if (!extractor)
         return;
-    eye->tape = ns_tape_new(model->params.backend, NULL, NULL);
+    extractor->tape = ns_tape_new(model->params.backend, NULL, NULL);
     if (model->sizes.text > 0)
-        eye->class_texts = (ns_tensor){{2, {model->sizes.classes, model->sizes.text}},
-                                       .data = model->class_texts->data};
-    eye->class_bias = model->borrowing.held_out.classes ? &model->borrowing.class_bias : NULL;
+        extractor->class_texts = (ns_tensor){{2, {model->sizes.classes, model->sizes.text}},
+                                             .data = model->class_texts->data};
+    extractor->class_bias = model->transfer.held_out.classes ? &model->transfer.class_bias : NULL;
 }
 
 void ns_model_build(ns_scene_model *model, ns_backend *backend, uint64_t key,
@@ -230,12 +231,13 @@ void ns_model_build(ns_scene_model *model, ns_backend *backend, uint64_t key,
     ns_model_set_rules(model, &model->hard, NULL, 0);
     if (model->sizes.text > 0)
         store_texts(model, open);
-    if (model->eye)
-        set_words(model, model->stored_eye, &model->eye->sizes, EYE_WORDS);
-    if (model->eye && model->stored_levels)
-        set_words(model, model->stored_levels, &model->eye->sizes.levels, WORDS(ns_sample_levels));
-    start_borrowing(model, open);
-    open_eye(model);
+    if (model->extractor)
+        set_words(model, model->stored_extractor, &model->extractor->sizes, EXTRACTOR_WORDS);
+    if (model->extractor && model->stored_levels)
+        set_words(model, model->stored_levels, &model->extractor->sizes.levels,
+                  WORDS(ns_sample_levels));
+    init_transfer(model, open);
+    open_extractor(model);
 }
 
 static ns_open_names stored_names(const ns_scene_model *model, const ns_tensor *texts,
@@ -251,14 +253,14 @@ static ns_open_names stored_names(const ns_scene_model *model, const ns_tensor *
     return names;
 }
 
-static void borrow_by_stored_texts(ns_scene_model *model)
+static void transfer_by_stored_texts(ns_scene_model *model)
 {
     int classes = model->sizes.classes;
     float *flags = ns_model_get(model, model->held_out_flags);
     ns_open_vocabulary open = {
         model->sizes.text, stored_names(model, model->class_texts, flags, classes),
         stored_names(model, model->predicate_texts, flags + classes, model->sizes.predicates)};
-    start_borrowing(model, &open);
+    init_transfer(model, &open);
     ns_open_vocabulary_free(&open);
     free(flags);
 }
@@ -278,18 +280,18 @@ static ns_status declare_as_stored(ns_scene_model *model, const ns_config *confi
                                    const ns_safetensors *file, const char *path, ns_error *err)
 {
     ns_model_sizes sizes;
-    ns_eye_sizes eye = {0};
-    bool sees = ns_safetensors_has(file, "vision.sizes");
+    ns_feature_extractor_sizes extractor = {0};
+    bool has_vision = ns_safetensors_has(file, "vision.sizes");
     NS_TRY(read_words(file, "sizes", &sizes, WORDS(ns_model_sizes), err));
-    NS_TRY(sees ? read_words(file, "vision.sizes", &eye, EYE_WORDS, err) : NS_OK);
+    NS_TRY(has_vision ? read_words(file, "vision.sizes", &extractor, EXTRACTOR_WORDS, err) : NS_OK);
     if (ns_safetensors_has(file, "vision.levels"))
-        NS_TRY(read_words(file, "vision.levels", &eye.levels, WORDS(ns_sample_levels), err));
-    if (sees != ns_has_vision(config))
+        NS_TRY(read_words(file, "vision.levels", &extractor.levels, WORDS(ns_sample_levels), err));
+    if (has_vision != ns_has_vision(config))
         return ns_config_fail(config, "vision.model", err, "%s was trained %s vision", path,
-                              sees ? "with" : "without");
-    if (sees && ns_segmenter_check_sizes(&eye.segmenter, err) != NS_OK)
+                              has_vision ? "with" : "without");
+    if (has_vision && ns_mask2former_check_sizes(&extractor.mask2former, err) != NS_OK)
         return ns_fail(err, NS_BAD_INPUT, "%s: %s", path, err->message);
-    ns_model_declare(model, config, sizes, sees ? &eye : NULL);
+    ns_model_declare(model, config, sizes, has_vision ? &extractor : NULL);
     return NS_OK;
 }
 
@@ -303,8 +305,8 @@ static ns_status fill_from(ns_scene_model *model, const ns_config *config, ns_ba
         return ns_fail(err, NS_BAD_INPUT, "%s: a rule names a class or predicate that it lacks",
                        path);
     if (model->sizes.text > 0)
-        borrow_by_stored_texts(model);
-    open_eye(model);
+        transfer_by_stored_texts(model);
+    open_extractor(model);
     return NS_OK;
 }
 
@@ -326,8 +328,8 @@ void ns_model_free(ns_scene_model *model)
         free(layers[i]->rules);
         ns_rule_set_free(&layers[i]->set);
     }
-    ns_eye_free(model->eye);
-    ns_borrowing_free(&model->borrowing);
+    ns_feature_extractor_free(model->extractor);
+    ns_zero_shot_transfer_free(&model->transfer);
     ns_params_free(&model->params);
     *model = (ns_scene_model){0};
 }

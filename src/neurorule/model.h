@@ -10,8 +10,8 @@
 #include "neurorule/zero_shot_transfer.h"
 #include "nn/optimizer.h"
 
-#define NS_MOST_MODEL_CLASSES 4096
-#define NS_MOST_HIDDEN_LAYERS 16
+#define NS_MAX_MODEL_CLASSES 4096
+#define NS_MAX_HIDDEN_LAYERS 16
 
 /* What the data decides; the config decides the rest. */
 typedef struct {
@@ -45,11 +45,11 @@ typedef struct ns_scene_model {
     ns_params params;
     int first_of_part[NS_MODEL_PARTS];
 
-    ns_eye *eye; /* NULL without vision */
-    ns_tensor *stored_eye, *stored_levels;
+    ns_feature_extractor *extractor; /* NULL without vision */
+    ns_tensor *stored_extractor, *stored_levels;
 
     /* With text, these weights apply to the names' embeddings. */
-    ns_dense entity, classifier, layers[NS_MOST_HIDDEN_LAYERS], predicates;
+    ns_dense entity, classifier, layers[NS_MAX_HIDDEN_LAYERS], predicates;
     ns_tensor *class_embeddings;
     int layer_count;
 
@@ -60,13 +60,13 @@ typedef struct ns_scene_model {
     ns_tensor *class_texts, *predicate_texts; /* [C + 1][text], whose last row is 0; [P][text] */
     ns_tensor *held_out_flags;                /* [C + P] */
 
-    ns_borrowing borrowing; /* follows from the tables */
+    ns_zero_shot_transfer transfer; /* follows from the tables */
 } ns_scene_model;
 
-/* Declares the parameters, without a device. The config must outlive the model. `eye` may be
+/* Declares the parameters, without a device. The config must outlive the model. `extractor` may be
  * NULL. */
 void ns_model_declare(ns_scene_model *model, const ns_config *config, ns_model_sizes sizes,
-                      const ns_eye_sizes *eye);
+                      const ns_feature_extractor_sizes *extractor);
 
 /* Starts perception at random, and the rules blank. `templates` give heads and shapes. */
 void ns_model_build(ns_scene_model *model, ns_backend *backend, uint64_t key,
@@ -79,7 +79,7 @@ ns_status ns_model_load(ns_scene_model *model, const ns_config *config, ns_backe
 /* Accepts a zeroed model. */
 void ns_model_free(ns_scene_model *model);
 
-ns_param_group ns_model_group(const ns_scene_model *model, ns_model_part part, float rate_scale);
+ns_param_group ns_model_group(const ns_scene_model *model, ns_model_part part, float lr_scale);
 
 /* A parameter's values; the caller frees the copy. */
 float *ns_model_get(const ns_scene_model *model, const ns_tensor *parameter);

@@ -10,11 +10,11 @@
 #include "io/lines.h"
 
 #define LONGEST_VECTOR 8192
-#define BORROWING_TEMPERATURE 0.1
+#define TRANSFER_TEMPERATURE 0.1
 
 const ns_key ns_open_keys[] = {
-    {"open.embeddings", NS_KEY_PATH, .fallback = ""},
-    {"open.split", NS_KEY_PATH, .fallback = ""},
+    {"open.embeddings", NS_KEY_PATH, .default_value = ""},
+    {"open.split", NS_KEY_PATH, .default_value = ""},
     {0},
 };
 
@@ -33,7 +33,7 @@ typedef struct {
     const char *path;
     int size;
     name_kind kinds[KINDS];
-} reader;
+} inference;
 
 /* Messages give the cause alone. */
 static ns_status read_unit_vector(float *vector, int size, const ns_json_value *array,
@@ -61,7 +61,7 @@ static ns_status read_unit_vector(float *vector, int size, const ns_json_value *
 }
 
 /* Messages give the cause alone. */
-static ns_status store_vector(reader *r, name_kind *kind, int number, const ns_json_value *array,
+static ns_status store_vector(inference *r, name_kind *kind, int number, const ns_json_value *array,
                               ns_error *err)
 {
     if (kind->has_vector[number])
@@ -82,7 +82,8 @@ static ns_status store_vector(reader *r, name_kind *kind, int number, const ns_j
     return read_unit_vector(kind->open->vectors + (int64_t)number * r->size, r->size, array, err);
 }
 
-static ns_status read_member(reader *r, name_kind *kind, const ns_json_value *member, ns_error *err)
+static ns_status read_member(inference *r, name_kind *kind, const ns_json_value *member,
+                             ns_error *err)
 {
     int number = ns_name_number(kind->names, member->key);
     if (number < 0)
@@ -96,14 +97,14 @@ static ns_status read_member(reader *r, name_kind *kind, const ns_json_value *me
 static ns_status read_class(void *owner, const ns_json_value *member, int64_t index NS_UNUSED,
                             ns_error *err)
 {
-    reader *r = owner;
+    inference *r = owner;
     return read_member(r, &r->kinds[CLASSES], member, err);
 }
 
 static ns_status read_predicate(void *owner, const ns_json_value *member, int64_t index NS_UNUSED,
                                 ns_error *err)
 {
-    reader *r = owner;
+    inference *r = owner;
     return read_member(r, &r->kinds[PREDICATES], member, err);
 }
 
@@ -134,7 +135,7 @@ static ns_status check_complete(const char *path, const name_kind *kind, ns_erro
     return NS_BAD_INPUT;
 }
 
-static ns_status read_embeddings(reader *r, ns_error *err)
+static ns_status read_embeddings(inference *r, ns_error *err)
 {
     static const ns_json_section sections[] = {{"classes", NS_JSON_OBJECT, true, read_class},
                                                {"predicates", NS_JSON_OBJECT, true, read_predicate},
@@ -209,9 +210,10 @@ ns_status ns_open_vocabulary_read(ns_open_vocabulary *open, const ns_config *con
 {
     *open = (ns_open_vocabulary){0};
     const char *split = ns_config_text(config, "open.split");
-    reader r = {.path = ns_config_text(config, "open.embeddings"),
-                .kinds = {{"class", "classes", &vocabulary->classes, &open->classes},
-                          {"predicate", "predicates", &vocabulary->predicates, &open->predicates}}};
+    inference r = {
+        .path = ns_config_text(config, "open.embeddings"),
+        .kinds = {{"class", "classes", &vocabulary->classes, &open->classes},
+                  {"predicate", "predicates", &vocabulary->predicates, &open->predicates}}};
     if (*split && !*r.path)
         return ns_config_fail(config, "open.split", err,
                               "needs open.embeddings, which tools/embed_names.py makes");
@@ -242,22 +244,22 @@ static double dot(const float *a, const float *b, int size)
 }
 
 /* Cosines lie in [−1, 1], so the exponentials need no shift. */
-static void borrow(float *shares, const ns_open_names *names, int count, int size, int borrower)
+static void borrow(float *shares, const ns_open_names *names, int count, int size, int unseen_name)
 {
-    const float *own = names->vectors + (int64_t)borrower * size;
+    const float *own = names->vectors + (int64_t)unseen_name * size;
     double sum = 0;
     for (int i = 0; i < count; i++) {
         if (names->held_out[i])
             continue;
         double cosine = dot(own, names->vectors + (int64_t)i * size, size);
-        shares[i] = (float)exp(cosine / BORROWING_TEMPERATURE);
+        shares[i] = (float)exp(cosine / TRANSFER_TEMPERATURE);
         sum += shares[i];
     }
     for (int i = 0; i < count; i++)
         shares[i] = (float)(shares[i] / sum);
 }
 
-float *ns_borrowing_shares(const ns_open_names *names, int count, int size)
+float *ns_transfer_weights(const ns_open_names *names, int count, int size)
 {
     if (!names->held_out)
         return NULL;

@@ -25,6 +25,6 @@ void ns_open_vocabulary_free(ns_open_vocabulary *open);
 
 /* [count][count], which the caller frees. A seen name's row is its own unit vector; a held-out
  * name's is softmax(cos / 0.1) over the seen names. NULL if none is held out. */
-float *ns_borrowing_shares(const ns_open_names *names, int count, int size);
+float *ns_transfer_weights(const ns_open_names *names, int count, int size);
 
 #endif

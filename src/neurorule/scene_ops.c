@@ -88,12 +88,12 @@ static void truth_backward(ns_tape *tape, const void *saved)
 }
 
 ns_tensor *ns_predicate_truth(ns_tape *tape, const ns_scene_layout *layout, ns_tensor *logits,
-                              int most_pairs, const uint8_t *labels)
+                              int max_pairs, const uint8_t *labels)
 {
     ns_backend *backend = tape->backend;
     ns_prune_pairs_args pruning = {*layout, logits->data, labels, ns_columns(logits),
-                                   .most = most_pairs};
-    if (most_pairs > 0) {
+                                   .most = max_pairs};
+    if (max_pairs > 0) {
         pruning.strengths = NS_TAPE_TAKE(tape, float, layout->pairs);
         pruning.kept = NS_TAPE_TAKE(tape, float, layout->pairs);
         backend->pair_strength(backend, &pruning, layout->pairs, 1);
@@ -126,34 +126,37 @@ void ns_choice_loss(ns_tape *tape, ns_tensor *logits, const uint8_t *labels, con
 }
 
 typedef struct {
-    ns_tensor *perceived, *concluded, *gains, *fused;
+    ns_tensor *neural_logits, *rule_logits, *gains, *fused_logits;
 } saved_fusion;
 
 static void fuse_backward(ns_tape *tape, const void *saved)
 {
     const saved_fusion *s = saved;
     ns_backend *backend = tape->backend;
-    int64_t pairs = ns_rows(s->fused), count = ns_shape_count(s->fused->shape);
-    int predicates = ns_columns(s->fused);
-    ns_fuse_args args = {s->gains->data, predicates, s->perceived->data, s->concluded->data,
-                         .fused = s->fused->grad};
-    args.perceived_grad = NS_TAPE_TAKE(tape, float, count);
-    args.concluded_grad = NS_TAPE_TAKE(tape, float, count);
+    int64_t pairs = ns_rows(s->fused_logits), count = ns_shape_count(s->fused_logits->shape);
+    int predicates = ns_columns(s->fused_logits);
+    ns_fuse_args args = {s->gains->data, predicates, s->neural_logits->data, s->rule_logits->data,
+                         .fused_logits = s->fused_logits->grad};
+    args.neural_grad = NS_TAPE_TAKE(tape, float, count);
+    args.rule_grad = NS_TAPE_TAKE(tape, float, count);
     args.gain_terms = NS_TAPE_TAKE(tape, float, 3 * count);
     backend->fuse_grad(backend, &args, pairs, predicates);
     if (s->gains->needs_grad)
         backend->column_sums(backend, args.gain_terms, pairs, 3 * predicates, s->gains->grad);
-    if (s->perceived->needs_grad)
-        ns_tape_add_grad(tape, s->perceived, args.perceived_grad);
-    ns_tape_add_grad(tape, s->concluded, args.concluded_grad);
+    if (s->neural_logits->needs_grad)
+        ns_tape_add_grad(tape, s->neural_logits, args.neural_grad);
+    ns_tape_add_grad(tape, s->rule_logits, args.rule_grad);
 }
 
-ns_tensor *ns_fuse(ns_tape *tape, ns_tensor *perceived, ns_tensor *concluded, ns_tensor *gains)
+ns_tensor *ns_fuse(ns_tape *tape, ns_tensor *neural_logits, ns_tensor *rule_logits,
+                   ns_tensor *gains)
 {
-    saved_fusion s = {perceived, concluded, gains, ns_tape_tensor(tape, perceived->shape, true)};
-    NS_LAUNCH(tape->backend, fuse, ns_rows(perceived), ns_columns(perceived), gains->data,
-              ns_columns(perceived), perceived->data, concluded->data, .fused = s.fused->data);
-    ns_tape_record(tape, s.fused, fuse_backward, &s, sizeof s);
+    saved_fusion s = {neural_logits, rule_logits, gains,
+                      ns_tape_tensor(tape, neural_logits->shape, true)};
+    NS_LAUNCH(tape->backend, fuse, ns_rows(neural_logits), ns_columns(neural_logits), gains->data,
+              ns_columns(neural_logits), neural_logits->data, rule_logits->data,
+              .fused_logits = s.fused_logits->data);
+    ns_tape_record(tape, s.fused_logits, fuse_backward, &s, sizeof s);
     ns_tape_touch(tape, gains);
-    return s.fused;
+    return s.fused_logits;
 }

@@ -20,10 +20,10 @@ void ns_class_loss(ns_tape *tape, ns_tensor *log_q, const int32_t *labels);
 ns_tensor *ns_join_pairs(ns_tape *tape, const ns_scene_layout *layout, ns_tensor *features,
                          const ns_tensor *inputs);
 
-/* t[pairs][P] = σ(logits), and 0 where s = o. If most_pairs > 0, only so many pairs of a scene keep
+/* t[pairs][P] = σ(logits), and 0 where s = o. If max_pairs > 0, only so many pairs of a scene keep
  * their t, and those with a present label. labels may be NULL. */
 ns_tensor *ns_predicate_truth(ns_tape *tape, const ns_scene_layout *layout, ns_tensor *logits,
-                              int most_pairs, const uint8_t *labels);
+                              int max_pairs, const uint8_t *labels);
 
 /* A loss: binary cross-entropy against labels[pairs][P], with weights[P] on what is present. */
 void ns_relation_loss(ns_tape *tape, ns_tensor *logits, const uint8_t *labels,
@@ -35,6 +35,7 @@ void ns_choice_loss(ns_tape *tape, ns_tensor *logits, const uint8_t *labels, con
                     float scale);
 
 /* y = u z + v ρ + d, with the parameter gains = [u; v; d]. */
-ns_tensor *ns_fuse(ns_tape *tape, ns_tensor *perceived, ns_tensor *concluded, ns_tensor *gains);
+ns_tensor *ns_fuse(ns_tape *tape, ns_tensor *neural_logits, ns_tensor *rule_logits,
+                   ns_tensor *gains);
 
 #endif

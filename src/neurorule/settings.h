@@ -4,14 +4,14 @@
 
 #include "core/config.h"
 
-typedef enum { NS_PREDCLS, NS_SGCLS, NS_SGDET } ns_scene_task;
+typedef enum { NS_PREDCLS, NS_SGCLS, NS_SGDET } ns_sgg_mode;
 
 /* Every key, at its default. */
 ns_config *ns_neurorule_config(void);
 
-static inline ns_scene_task ns_scene_task_of(const ns_config *config)
+static inline ns_sgg_mode ns_sgg_mode_of(const ns_config *config)
 {
-    return (ns_scene_task)ns_config_choice(config, "task");
+    return (ns_sgg_mode)ns_config_choice(config, "task");
 }
 
 /* Such a run must train on as it began. */

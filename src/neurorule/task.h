@@ -14,7 +14,7 @@ typedef struct {
 
 typedef struct {
     const ns_config *config;
-    ns_scene_task task;
+    ns_sgg_mode mode;
     ns_scenes scenes;
     ns_open_vocabulary open;
     ns_written_rules written;
@@ -25,32 +25,34 @@ typedef struct {
     int32_t *mirror;                              /* as in ns_view; NULL without train.mirror */
     int *learned_of;                              /* templates by head */
     ns_model_sizes sizes;
-    bool sees;        /* it has vision */
-    ns_eye_sizes eye; /* once it is ready */
+    bool has_vision;                      /* it has vision */
+    ns_feature_extractor_sizes extractor; /* once it is ready */
     uint64_t weights_hash,
         masks_hash; /* of vision.weights, and of the masks that only scores read */
-} ns_study;
+} ns_neurorule_task;
 
 /* Collective. The config must outlive the study. Free it on failure too. */
-ns_status ns_study_load(ns_study *study, const ns_config *config, ns_comm *host, ns_error *err);
-void ns_study_free(ns_study *study);
+ns_status ns_neurorule_task_load(ns_neurorule_task *task, const ns_config *config, ns_comm *host,
+                                 ns_error *err);
+void ns_neurorule_task_free(ns_neurorule_task *task);
 
 /* Collective. Before training: checks the pretrained weights, and sizes the eye. */
-ns_status ns_study_ready(ns_study *study, ns_comm *host, ns_error *err);
+ns_status ns_neurorule_task_ready(ns_neurorule_task *task, ns_comm *host, ns_error *err);
 
 /* Collective, and part of loading. A file that cannot be read is left for its reader to report. */
-void ns_study_hash_files(ns_study *study, ns_comm *host);
+void ns_neurorule_task_hash_files(ns_neurorule_task *task, ns_comm *host);
 
-/* Of all that training reads but pretrained weights; in the first edition, also but pictures. */
-uint64_t ns_study_fingerprint(const ns_study *study);
+/* Of all that training reads but pretrained weights; in the first edition, also but images. */
+uint64_t ns_neurorule_task_fingerprint(const ns_neurorule_task *task);
 
-/* Not collective. The same with and without ns_study_ready. The caller frees `contents`. */
-ns_data_digest ns_study_digest(const ns_study *study);
+/* Not collective. The same with and without ns_neurorule_task_ready. The caller frees `contents`.
+ */
+ns_data_digest ns_neurorule_task_digest(const ns_neurorule_task *task);
 
 /* The templates of this head and shape that choose their own bodies. */
-int ns_study_learned(const ns_study *study, int head, ns_rule_shape shape);
+int ns_neurorule_task_learned(const ns_neurorule_task *task, int head, ns_rule_shape shape);
 
 /* What training sees of an example. */
-void ns_study_view(const ns_study *study, int64_t example, ns_view *view);
+void ns_neurorule_task_view(const ns_neurorule_task *task, int64_t example, ns_view *view);
 
 #endif

@@ -31,7 +31,7 @@ static uint64_t hash_weights(const char *folder)
     return key;
 }
 
-/* With vision, the survey of the pictures has them. */
+/* With vision, the survey of the images has them. */
 static uint64_t hash_masks(const ns_scenes *scenes)
 {
     uint64_t key = 0;
@@ -45,16 +45,16 @@ static uint64_t hash_masks(const ns_scenes *scenes)
     return key;
 }
 
-void ns_study_hash_files(ns_study *study, ns_comm *host)
+void ns_neurorule_task_hash_files(ns_neurorule_task *task, ns_comm *host)
 {
     uint64_t hashes[2] = {0};
     if (host->rank == 0) {
-        hashes[0] = hash_weights(ns_config_text(study->config, "vision.weights"));
-        hashes[1] = study->task == NS_SGDET ? hash_masks(&study->scenes) : 0;
+        hashes[0] = hash_weights(ns_config_text(task->config, "vision.weights"));
+        hashes[1] = task->mode == NS_SGDET ? hash_masks(&task->scenes) : 0;
     }
     host->broadcast(host, hashes, sizeof hashes, 0);
-    study->weights_hash = hashes[0];
-    study->masks_hash = hashes[1];
+    task->weights_hash = hashes[0];
+    task->masks_hash = hashes[1];
 }
 
 static uint64_t hash_names(uint64_t key, const ns_open_names *names, int count, int size)
@@ -63,25 +63,25 @@ static uint64_t hash_names(uint64_t key, const ns_open_names *names, int count, 
     return ns_hash(key, names->held_out, names->held_out ? count * sizeof(bool) : 0);
 }
 
-uint64_t ns_study_fingerprint(const ns_study *study)
+uint64_t ns_neurorule_task_fingerprint(const ns_neurorule_task *task)
 {
-    const ns_written_rules *written = &study->written;
+    const ns_written_rules *written = &task->written;
     uint64_t key =
-        ns_hash(study->scenes.fingerprint, written->rules, written->count * sizeof(ns_rule));
+        ns_hash(task->scenes.fingerprint, written->rules, written->count * sizeof(ns_rule));
     key = ns_hash(key, written->weights, written->count * sizeof(float));
-    key = hash_names(key, &study->open.classes, study->sizes.classes, study->open.size);
-    key = hash_names(key, &study->open.predicates, study->sizes.predicates, study->open.size);
-    if (!study->sees || ns_is_first_edition(study->config))
+    key = hash_names(key, &task->open.classes, task->sizes.classes, task->open.size);
+    key = hash_names(key, &task->open.predicates, task->sizes.predicates, task->open.size);
+    if (!task->has_vision || ns_is_first_edition(task->config))
         return key;
-    const uint64_t *pixels = study->scenes.pixels;
+    const uint64_t *pixels = task->scenes.pixels;
     return ns_subkey(ns_subkey(key, pixels[NS_TRAIN]), pixels[NS_VALIDATION]);
 }
 
-ns_data_digest ns_study_digest(const ns_study *study)
+ns_data_digest ns_neurorule_task_digest(const ns_neurorule_task *task)
 {
-    const ns_scenes *scenes = &study->scenes;
-    ns_data_digest digest = {ns_study_fingerprint(study), .weights = study->weights_hash,
-                             .truth = ns_hash(scenes->fingerprint ^ study->masks_hash,
+    const ns_scenes *scenes = &task->scenes;
+    ns_data_digest digest = {ns_neurorule_task_fingerprint(task), .weights = task->weights_hash,
+                             .truth = ns_hash(scenes->fingerprint ^ task->masks_hash,
                                               scenes->pixels, sizeof scenes->pixels)};
     for (ns_split_id id = NS_TRAIN; id <= NS_TEST; id++) {
         digest.counts[id] = scenes->counts[id];

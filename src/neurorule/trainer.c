@@ -23,7 +23,7 @@
 enum { PERCEPTION, JOINT, REFINE, HARDENED, PHASES };
 
 typedef struct {
-    const ns_study *study;
+    const ns_neurorule_task *task;
     ns_scene_model *model;
     ns_comm *host;
     ns_phase phases[PHASES];
@@ -34,12 +34,12 @@ typedef struct {
     const float *class_weights, *sparsity_scales; /* device, [P] */
     ns_arena memory;
     /* With vision. */
-    ns_watcher watcher;
+    ns_vision_trainer vision_trainer;
     int64_t entities; /* in the global batch */
-    ns_sightings sightings;
+    ns_detection_cache detection_cache;
     ns_status validated; /* a validation has no way to fail, so the next step does */
     ns_error why_not;
-} teacher;
+} trainer;
 
 static ns_model_part rules_in(int phase)
 {
@@ -47,7 +47,7 @@ static ns_model_part rules_in(int phase)
 }
 
 /* How far a step is through the joint phase, from 0 to below 1. */
-static double joint_progress(const teacher *t, int64_t step)
+static double joint_progress(const trainer *t, int64_t step)
 {
     int64_t begin = t->phases[PERCEPTION].end_step;
     return (double)(step - begin) / (double)(t->phases[JOINT].end_step - begin);
@@ -55,13 +55,13 @@ static double joint_progress(const teacher *t, int64_t step)
 
 static void plan_step(void *self, ns_step_plan *plan)
 {
-    teacher *t = self;
-    const ns_config *config = t->study->config;
+    trainer *t = self;
+    const ns_config *config = t->task->config;
     int64_t triplets = 0;
     t->entities = 0;
     for (int i = 0; i < plan->global_count; i++) {
-        triplets += t->study->examples[plan->global_examples[i]].triplets;
-        t->entities += t->study->examples[plan->global_examples[i]].entities;
+        triplets += t->task->examples[plan->global_examples[i]].triplets;
+        t->entities += t->task->examples[plan->global_examples[i]].entities;
     }
     plan->state.mean_scale = 1.0f / (float)NS_MAX(triplets, 1);
     plan->state.entity_scale = 1.0f / (float)t->entities;
@@ -78,40 +78,43 @@ static void plan_step(void *self, ns_step_plan *plan)
             ns_clamp((float)((joint - PENALTY_FROM) / (PENALTY_FULL - PENALTY_FROM)), 0, 1);
 }
 
-static ns_scene_batch load(teacher *t, ns_tape *tape, const ns_batch *batch)
+static ns_scene_batch load(trainer *t, ns_tape *tape, const ns_batch *batch)
 {
-    const ns_study *study = t->study;
-    ns_tape_charge(tape, NS_TIME_DATA);
-    bool watches = study->sees && t->phase <= JOINT, remembers = study->sees && !watches;
+    const ns_neurorule_task *task = t->task;
+    ns_tape_timer_switch(tape, NS_TIME_DATA);
+    bool trains_vision = task->has_vision && t->phase <= JOINT,
+         remembers = task->has_vision && !trains_vision;
     int count = 0;
     for (int row = 0; row < batch->rows; row++) {
         if (batch->host_examples[row] == NS_PADDING)
             continue;
         t->examples[count] = batch->host_examples[row];
-        ns_study_view(study, batch->host_examples[row], &t->views[count]);
+        ns_neurorule_task_view(task, batch->host_examples[row], &t->views[count]);
         uint64_t coin = ns_subkey(ns_subkey(batch->plan->state.key, NS_FOR_DATA),
                                   (uint64_t)batch->host_examples[row]);
         if (remembers)
-            ns_recall_features(&t->watcher, batch->host_examples[row], &t->views[count]);
-        t->views[count++].mirror = coin & 1 && !remembers ? study->mirror : NULL;
+            ns_cached_features(&t->vision_trainer, batch->host_examples[row], &t->views[count]);
+        t->views[count++].mirror = coin & 1 && !remembers ? task->mirror : NULL;
     }
-    ns_scene_batch scenes =
-        ns_load_scenes(tape, t->views, count, watches ? (ns_given_sizes){0} : study->sizes.given);
-    ns_label_scenes(tape, &scenes, t->views, count, study->sizes.predicates,
-                    ns_config_bool(study->config, "loss.negatives") ? NS_ABSENT : NS_IGNORED);
+    ns_scene_batch scenes = ns_load_scenes(tape, t->views, count,
+                                           trains_vision ? (ns_given_sizes){0} : task->sizes.given);
+    ns_label_scenes(tape, &scenes, t->views, count, task->sizes.predicates,
+                    ns_config_bool(task->config, "loss.negatives") ? NS_ABSENT : NS_IGNORED);
     ns_key_pairs(tape, &scenes, t->views, count, t->examples, batch->plan->state.key);
-    ns_tape_charge(tape, NS_TIME_COMPUTE);
-    if (watches) {
+    ns_tape_timer_switch(tape, NS_TIME_COMPUTE);
+    if (trains_vision) {
         ns_tensor *parts[] = {scenes.entities,
-                              ns_watch(&t->watcher, tape, batch, t->views, count, t->entities)};
+                              ns_vision_trainer_forward(&t->vision_trainer, tape, batch, t->views,
+                                                        count, t->entities)};
         scenes.entities = ns_join_columns(tape, parts, 2);
     }
     return scenes;
 }
 
-static void judge(const teacher *t, ns_tape *tape, const ns_scene_batch *scenes, ns_tensor *logits)
+static void relation_loss(const trainer *t, ns_tape *tape, const ns_scene_batch *scenes,
+                          ns_tensor *logits)
 {
-    float choice = (float)ns_config_real(t->study->config, "loss.choice");
+    float choice = (float)ns_config_real(t->task->config, "loss.choice");
     ns_relation_loss(tape, logits, scenes->labels, t->class_weights);
     if (choice > 0)
         ns_choice_loss(tape, logits, scenes->labels, t->class_weights, choice);
@@ -121,31 +124,31 @@ static void judge(const teacher *t, ns_tape *tape, const ns_scene_batch *scenes,
  * change. */
 static void loss(void *self, ns_tape *tape, const ns_batch *batch)
 {
-    teacher *t = self;
+    trainer *t = self;
     ns_scene_batch scenes = load(t, tape, batch);
     ns_pass pass = {rules_in(t->phase), .frozen = t->phase >= REFINE,
-                    .classify = t->study->task == NS_SGCLS};
-    ns_thoughts thoughts = ns_model_forward(t->model, tape, &scenes, pass);
+                    .classify = t->task->mode == NS_SGCLS};
+    ns_model_output output = ns_model_forward(t->model, tape, &scenes, pass);
     if (!pass.frozen)
-        judge(t, tape, &scenes, thoughts.perceived);
+        relation_loss(t, tape, &scenes, output.neural_logits);
     if (!pass.frozen && pass.classify)
-        ns_class_loss(tape, thoughts.log_q, scenes.classes);
+        ns_class_loss(tape, output.log_q, scenes.classes);
     if (t->phase == PERCEPTION)
         return;
-    judge(t, tape, &scenes, thoughts.concluded);
-    judge(t, tape, &scenes, thoughts.fused);
-    if (batch->piece > 0)
+    relation_loss(t, tape, &scenes, output.rule_logits);
+    relation_loss(t, tape, &scenes, output.fused_logits);
+    if (batch->micro_step > 0)
         return;
-    ns_sparsity_penalty(tape, &thoughts.module, t->sparsity_scales);
-    float semantic = (float)ns_config_real(t->study->config, "loss.semantic");
+    ns_sparsity_penalty(tape, &output.module, t->sparsity_scales);
+    float semantic = (float)ns_config_real(t->task->config, "loss.semantic");
     if (t->phase != HARDENED && semantic > 0)
-        ns_semantic_penalty(tape, &thoughts.module, thoughts.embeddings,
+        ns_semantic_penalty(tape, &output.module, output.embeddings,
                             semantic / (float)t->model->templates);
 }
 
 static void enter(void *self, int phase, bool resumed)
 {
-    teacher *t = self;
+    trainer *t = self;
     t->phase = phase;
     if (phase == HARDENED && resumed)
         ns_model_index_rules(t->model, &t->model->hard);
@@ -158,28 +161,28 @@ static void enter(void *self, int phase, bool resumed)
 
 static ns_validation validate(void *self)
 {
-    teacher *t = self;
+    trainer *t = self;
     ns_validation result;
     t->validated =
-        ns_validate_scenes(&result, t->model, &t->study->scenes, t->host, rules_in(t->phase),
-                           t->phase > JOINT ? &t->sightings : NULL, &t->why_not);
+        ns_validate_scenes(&result, t->model, &t->task->scenes, t->host, rules_in(t->phase),
+                           t->phase > JOINT ? &t->detection_cache : NULL, &t->why_not);
     return t->validated == NS_OK ? result : (ns_validation){.accuracy = NAN, .loss = NAN};
 }
 
 static ns_status supply(void *self, const int32_t *shard, const int32_t *next, int rows,
                         ns_error *err)
 {
-    teacher *t = self;
+    trainer *t = self;
     if (t->validated != NS_OK)
         return ns_fail(err, t->validated, "%s", t->why_not.message);
-    return t->phase <= JOINT ? ns_watcher_fetch(&t->watcher, shard, next, rows, err)
-                             : ns_watcher_freeze(&t->watcher, err);
+    return t->phase <= JOINT ? ns_vision_trainer_fetch(&t->vision_trainer, shard, next, rows, err)
+                             : ns_vision_trainer_freeze(&t->vision_trainer, err);
 }
 
-static void plan_phases(teacher *t, int64_t steps, ns_checkpoint *checkpoint)
+static void plan_phases(trainer *t, int64_t steps, ns_checkpoint *checkpoint)
 {
     static const char *const names[PHASES] = {"perceive", "joint", "refine", "hardened"};
-    const ns_config *config = t->study->config;
+    const ns_config *config = t->task->config;
     double hardened = ns_config_real(config, "phases.hardened");
     double shares[PHASES] = {ns_config_real(config, "phases.perception"),
                              1 - hardened - ns_config_real(config, "phases.refine"), 1 - hardened,
@@ -190,7 +193,7 @@ static void plan_phases(teacher *t, int64_t steps, ns_checkpoint *checkpoint)
     ns_checkpoint_track(checkpoint, JOB_NAME, "phase_ends", NS_ON_HOST, NS_I64, PHASES, t->ends);
 
     ns_optimizer_settings optimizer = ns_optimizer_settings_from(config);
-    float rule_scale = (float)ns_config_real(config, "rules.rate") / optimizer.rate;
+    float rule_scale = (float)ns_config_real(config, "rules.rate") / optimizer.lr;
     for (int phase = 0; phase < PHASES; phase++) {
         optimizer.group_count = 0;
         if (phase <= JOINT)
@@ -203,8 +206,8 @@ static void plan_phases(teacher *t, int64_t steps, ns_checkpoint *checkpoint)
                        .end_step = phase == HARDENED ? steps : NS_MIN(t->ends[phase], steps),
                        .optimizer = optimizer,
                        .restarts = true,
-                       .patient = phase == JOINT,
-                       .judged_alone = true,
+                       .no_early_stop = phase == JOINT,
+                       .selects_alone = true,
                        .plan = plan_step,
                        .loss = loss};
     }
@@ -220,11 +223,11 @@ static void plan_phases(teacher *t, int64_t steps, ns_checkpoint *checkpoint)
 }
 
 /* A written rule for a held-out predicate has no data to keep its weight up. */
-static void weigh_predicates(teacher *t)
+static void weigh_predicates(trainer *t)
 {
-    const ns_study *study = t->study;
-    const ns_config *config = study->config;
-    int predicates = study->sizes.predicates;
+    const ns_neurorule_task *task = t->task;
+    const ns_config *config = task->config;
+    int predicates = task->sizes.predicates;
     double most = 0, cap = ns_config_bool(config, "loss.class_weights")
                                ? ns_config_real(config, "loss.max_class_weight")
                                : 1;
@@ -232,53 +235,53 @@ static void weigh_predicates(teacher *t)
         ns_config_choice(config, "loss.sparsity") == 1 ? 1 : 1 / (float)t->model->templates;
     float *values = NS_NEW(float, 2 * (int64_t)predicates);
     for (int p = 0; p < predicates; p++)
-        most = fmax(most, (double)study->triplets_of[p]);
+        most = fmax(most, (double)task->triplets_of[p]);
     for (int p = 0; p < predicates; p++) {
-        values[p] = (float)fmin(cap, sqrt(most / fmax((double)study->triplets_of[p], 1)));
-        values[predicates + p] = ns_is_held_out(study->open.predicates.held_out, p) ? 0 : sparsity;
+        values[p] = (float)fmin(cap, sqrt(most / fmax((double)task->triplets_of[p], 1)));
+        values[predicates + p] = ns_is_held_out(task->open.predicates.held_out, p) ? 0 : sparsity;
     }
     t->class_weights = ns_device_copy(&t->memory, values, 2 * (size_t)predicates * sizeof *values);
     t->sparsity_scales = t->class_weights + predicates;
     free(values);
 }
 
-static float *scene_costs(const ns_study *study)
+static float *scene_costs(const ns_neurorule_task *task)
 {
-    float *costs = NS_NEW(float, study->example_count);
-    for (int64_t i = 0; i < study->example_count; i++) {
-        float n = (float)study->examples[i].entities;
+    float *costs = NS_NEW(float, task->example_count);
+    for (int64_t i = 0; i < task->example_count; i++) {
+        float n = (float)task->examples[i].entities;
         costs[i] = n * n * (n + BALANCE_POINT);
     }
     return costs;
 }
 
-ns_status ns_train_scene_model(ns_scene_model *model, const ns_study *study, ns_run *run,
+ns_status ns_train_scene_model(ns_scene_model *model, const ns_neurorule_task *task, ns_run *run,
                                ns_job_result *result, ns_error *err)
 {
     const ns_context *context = run->context;
-    uint64_t key = ns_subkey((uint64_t)ns_config_int(study->config, "seed"), NS_FOR_SCENE_MODEL);
-    ns_model_start(model, study, context->backend, key);
-    if (model->eye)
+    uint64_t key = ns_subkey((uint64_t)ns_config_int(task->config, "seed"), NS_FOR_SCENE_MODEL);
+    ns_model_init(model, task, context->backend, key);
+    if (model->extractor)
         NS_TRY(ns_comm_agree(context->host,
-                             ns_segmenter_start(model->eye->segmenter,
-                                                ns_config_text(study->config, "vision.weights"),
-                                                study->scenes.vocabulary.classes.names, err),
+                             ns_mask2former_init(model->extractor->mask2former,
+                                                 ns_config_text(task->config, "vision.weights"),
+                                                 task->scenes.vocabulary.classes.names, err),
                              err));
-    teacher t = {study, model, context->host, .memory = ns_device_arena(context->backend),
-                 .watcher = {study, model->eye, .host = context->host}};
-    float *costs = scene_costs(study);
+    trainer t = {task, model, context->host, .memory = ns_device_arena(context->backend),
+                 .vision_trainer = {task, model->extractor, .host = context->host}};
+    float *costs = scene_costs(task);
     ns_job job = {.name = JOB_NAME,
-                  .settings = ns_loop_settings_from(study->config),
-                  .examples = study->example_count,
-                  .pictures_per_example = 1,
+                  .settings = ns_loop_settings_from(task->config),
+                  .examples = task->example_count,
+                  .images_per_example = 1,
                   .costs = costs,
                   .key = key,
                   .params = &model->params,
                   .phases = t.phases,
                   .self = &t,
-                  .supply = study->sees ? supply : NULL,
+                  .supply = task->has_vision ? supply : NULL,
                   .enter = enter,
-                  .validate = study->scenes.counts[NS_VALIDATION] > 0 ? validate : NULL};
+                  .validate = task->scenes.counts[NS_VALIDATION] > 0 ? validate : NULL};
     t.views = NS_NEW(ns_view, NS_MIN(job.settings.batch, job.examples));
     t.examples = NS_NEW(int32_t, NS_MIN(job.settings.batch, job.examples));
     plan_phases(&t, ns_job_steps(&job), run->checkpoint);
@@ -289,10 +292,10 @@ ns_status ns_train_scene_model(ns_scene_model *model, const ns_study *study, ns_
         if (t.phase != HARDENED)
             enter(&t, HARDENED, false);
         ns_finish_rules(model);
-        status = ns_measure_support(model, &study->scenes, context->host, err);
+        status = ns_measure_support(model, &task->scenes, context->host, err);
     }
-    ns_watcher_free(&t.watcher);
-    ns_sightings_free(&t.sightings);
+    ns_vision_trainer_free(&t.vision_trainer);
+    ns_detection_cache_free(&t.detection_cache);
     free(t.views);
     free(t.examples);
     free(costs);

@@ -7,7 +7,7 @@
 
 /* Collective. Starts the model, trains it, and leaves it hardened even if train.max_steps cuts the
  * run short. Free the model on failure too. */
-ns_status ns_train_scene_model(ns_scene_model *model, const ns_study *study, ns_run *run,
+ns_status ns_train_scene_model(ns_scene_model *model, const ns_neurorule_task *task, ns_run *run,
                                ns_job_result *result, ns_error *err);
 
 #endif

@@ -55,34 +55,35 @@ static void add_loss(const ns_scene_model *model, const ns_view *view, const flo
 }
 
 ns_status ns_validate_scenes(ns_validation *result, ns_scene_model *model, const ns_scenes *scenes,
-                             ns_comm *host, ns_model_part rules, ns_sightings *sightings,
-                             ns_error *err)
+                             ns_comm *host, ns_model_part rules,
+                             ns_detection_cache *detection_cache, ns_error *err)
 {
     ns_recall_settings settings = ns_recall_settings_for_task(model->config, scenes);
     ns_recall_tally tally = ns_recall_tally_new(&settings);
-    ns_reader *reader = ns_reader_new(model);
-    ns_walk *walk = ns_walk_new(model, scenes, NS_VALIDATION);
-    walk->hidden = model->borrowing.held_out;
-    walk->sightings = sightings;
+    ns_inference *inference = ns_inference_new(model);
+    ns_scene_loader *loader = ns_scene_loader_new(model, scenes, NS_VALIDATION);
+    loader->hidden = model->transfer.held_out;
+    loader->detection_cache = detection_cache;
     ns_arena memory = ns_host_arena();
     double sums[2] = {0};
     /* A checkpoint of the first edition holds a best recall that left them out. */
     bool with_lost = !ns_is_first_edition(model->config);
-    while (ns_walk_on(walk, host)) {
-        ns_reader_read(reader, walk->views, walk->count, ns_pass_for_task(model, rules, false));
-        for (int i = 0; i < walk->count; i++) {
-            const ns_scene_reading *reading = &reader->readings[i];
-            int64_t count = (int64_t)reading->entities.count * reading->entities.count *
+    while (ns_scene_loader_next(loader, host)) {
+        ns_inference_run(inference, loader->views, loader->count,
+                         ns_pass_for_task(model, rules, false));
+        for (int i = 0; i < loader->count; i++) {
+            const ns_scene_prediction *prediction = &inference->predictions[i];
+            int64_t count = (int64_t)prediction->entities.count * prediction->entities.count *
                             model->sizes.predicates;
             ns_arena_reset(&memory);
-            ns_scene truth = visible_truth(&walk->views[i], with_lost, &memory);
+            ns_scene truth = visible_truth(&loader->views[i], with_lost, &memory);
             float *probabilities = ns_arena_take(&memory, (size_t)count * sizeof(float));
-            ns_squash(reading->fused, count, probabilities);
-            ns_withdraw(model, true, count, probabilities);
-            ns_scene_match match = ns_recall_match(&settings, &truth, &reading->entities, NULL);
+            ns_sigmoid_array(prediction->fused_logits, count, probabilities);
+            ns_mask_predicates(model, true, count, probabilities);
+            ns_scene_match match = ns_recall_match(&settings, &truth, &prediction->entities, NULL);
             ns_recall_add(&tally, &match, probabilities);
             ns_scene_match_free(&match);
-            add_loss(model, &walk->views[i], reading->fused, sums);
+            add_loss(model, &loader->views[i], prediction->fused_logits, sums);
         }
     }
     ns_recall_sum(&tally, 1, host);
@@ -90,9 +91,9 @@ ns_status ns_validate_scenes(ns_validation *result, ns_scene_model *model, const
     host->all_reduce(host, sums, 2, NS_F64);
     double recall = ns_recall_result_of(&tally).main.recall[NS_AT_50];
     ns_arena_free(&memory);
-    ns_reader_free(reader);
+    ns_inference_free(inference);
     ns_recall_tally_free(&tally);
     ns_recall_settings_free(&settings);
     *result = (ns_validation){isnan(recall) ? 0 : recall, .loss = sums[0] / NS_MAX(sums[1], 1)};
-    return ns_walk_end(walk, host, err);
+    return ns_scene_loader_close(loader, host, err);
 }

@@ -6,9 +6,9 @@
 #include "train/loop.h"
 
 /* Collective. R@50 by boxes on the validation split, and BCE(y) for each true triplet.
- * `sightings` is as in ns_walk. */
+ * `detection_cache` is as in ns_scene_loader. */
 ns_status ns_validate_scenes(ns_validation *result, ns_scene_model *model, const ns_scenes *scenes,
-                             ns_comm *host, ns_model_part rules, ns_sightings *sightings,
-                             ns_error *err);
+                             ns_comm *host, ns_model_part rules,
+                             ns_detection_cache *detection_cache, ns_error *err);
 
 #endif

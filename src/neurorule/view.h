@@ -16,9 +16,9 @@ typedef struct {
     ns_held_out hidden;
     const int32_t *mirror; /* NULL, or it is flipped sideways, and predicate p becomes mirror[p] */
     int count;
-    int16_t picks[NS_MOST_ENTITIES];   /* places in `source` */
-    int16_t origins[NS_MOST_ENTITIES]; /* the annotated entity of each, or −1 */
-    int16_t places[NS_MOST_ENTITIES];  /* of each annotated entity in the view, or −1 */
+    int16_t picks[NS_MAX_ENTITIES];   /* places in `source` */
+    int16_t origins[NS_MAX_ENTITIES]; /* the annotated entity of each, or −1 */
+    int16_t places[NS_MAX_ENTITIES];  /* of each annotated entity in the view, or −1 */
 } ns_view;
 
 /* Leaves out the entities and relations of hidden names. */

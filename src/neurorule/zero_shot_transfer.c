@@ -4,7 +4,8 @@
 
 #define RULED_OUT (-80.0f)
 
-static ns_tensor constant(ns_borrowing *b, const float *values, int64_t rows, int64_t columns)
+static ns_tensor constant(ns_zero_shot_transfer *b, const float *values, int64_t rows,
+                          int64_t columns)
 {
     return (ns_tensor){
         {2, {rows, columns}},
@@ -12,9 +13,10 @@ static ns_tensor constant(ns_borrowing *b, const float *values, int64_t rows, in
 }
 
 /* A held-out class also answers to its own guard, which only a written rule can have. */
-static void borrow_guards(ns_borrowing *b, const ns_open_vocabulary *open, int64_t classes)
+static void transfer_guards(ns_zero_shot_transfer *b, const ns_open_vocabulary *open,
+                            int64_t classes)
 {
-    float *shares = ns_borrowing_shares(&open->classes, (int)classes, open->size);
+    float *shares = ns_transfer_weights(&open->classes, (int)classes, open->size);
     float *guards = NS_NEW(float, (classes + 1) * (classes + 1)), *bias = NS_NEW(float, classes);
     for (int64_t c = 0; c < classes; c++) {
         memcpy(guards + c * (classes + 1), shares + c * classes, (size_t)classes * sizeof *shares);
@@ -30,16 +32,17 @@ static void borrow_guards(ns_borrowing *b, const ns_open_vocabulary *open, int64
     free(shares);
 }
 
-ns_borrowing ns_borrowing_new(ns_backend *backend, const ns_open_vocabulary *open, int classes,
-                              int predicates, const ns_rule *templates, int count)
+ns_zero_shot_transfer ns_zero_shot_transfer_new(ns_backend *backend, const ns_open_vocabulary *open,
+                                                int classes, int predicates,
+                                                const ns_rule *templates, int count)
 {
-    ns_borrowing b = {.memory = ns_device_arena(backend)};
+    ns_zero_shot_transfer b = {.memory = ns_device_arena(backend)};
     if (open->classes.held_out)
-        borrow_guards(&b, open, classes);
+        transfer_guards(&b, open, classes);
     if (!open->predicates.held_out)
         return b;
     b.held_out.predicates = ns_duplicate(open->predicates.held_out, predicates, sizeof(bool));
-    b.likeness = ns_borrowing_shares(&open->predicates, predicates, open->size);
+    b.likeness = ns_transfer_weights(&open->predicates, predicates, open->size);
     b.rule_shares = ns_duplicate(b.likeness, (int64_t)predicates * predicates, sizeof(float));
     for (const ns_rule *rule = templates; rule < templates + count; rule++) {
         for (int p = 0; p < predicates; p++)
@@ -49,22 +52,23 @@ ns_borrowing ns_borrowing_new(ns_backend *backend, const ns_open_vocabulary *ope
     return b;
 }
 
-void ns_borrowing_free(ns_borrowing *borrowing)
+void ns_zero_shot_transfer_free(ns_zero_shot_transfer *transfer)
 {
-    free((void *)borrowing->held_out.classes);
-    free((void *)borrowing->held_out.predicates);
-    free(borrowing->likeness);
-    free(borrowing->rule_shares);
-    ns_arena_free(&borrowing->memory);
-    *borrowing = (ns_borrowing){0};
+    free((void *)transfer->held_out.classes);
+    free((void *)transfer->held_out.predicates);
+    free(transfer->likeness);
+    free(transfer->rule_shares);
+    ns_arena_free(&transfer->memory);
+    *transfer = (ns_zero_shot_transfer){0};
 }
 
-void ns_borrow_values(const ns_borrowing *borrowing, float *values, int rows, int predicates)
+void ns_transfer_values(const ns_zero_shot_transfer *transfer, float *values, int rows,
+                        int predicates)
 {
     for (int64_t p = 0; p < predicates; p++) {
-        for (int64_t row = 0; ns_is_held_out(borrowing->held_out.predicates, (int)p) && row < rows;
+        for (int64_t row = 0; ns_is_held_out(transfer->held_out.predicates, (int)p) && row < rows;
              row++)
             values[row * predicates + p] =
-                ns_dot(borrowing->likeness + p * predicates, values + row * predicates, predicates);
+                ns_dot(transfer->likeness + p * predicates, values + row * predicates, predicates);
     }
 }

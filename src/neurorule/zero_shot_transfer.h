@@ -12,17 +12,19 @@ typedef struct {
     ns_held_out held_out;
     ns_tensor class_bias; /* [C]: it rules the held-out classes out */
     ns_tensor guards;     /* [C + 1][C + 1]: how far each class answers to each guard */
-    float *likeness;      /* host, [P][P], from ns_borrowing_shares */
+    float *likeness;      /* host, [P][P], from ns_transfer_weights */
     float *rule_shares;   /* host: the same, but a head with rules of its own keeps to those */
     ns_tensor rules;      /* rule_shares on the device */
     ns_arena memory;
-} ns_borrowing;
+} ns_zero_shot_transfer;
 
-ns_borrowing ns_borrowing_new(ns_backend *backend, const ns_open_vocabulary *open, int classes,
-                              int predicates, const ns_rule *templates, int count);
-void ns_borrowing_free(ns_borrowing *borrowing);
+ns_zero_shot_transfer ns_zero_shot_transfer_new(ns_backend *backend, const ns_open_vocabulary *open,
+                                                int classes, int predicates,
+                                                const ns_rule *templates, int count);
+void ns_zero_shot_transfer_free(ns_zero_shot_transfer *transfer);
 
 /* In values[rows][predicates], a held-out predicate takes the mean over those that it resembles. */
-void ns_borrow_values(const ns_borrowing *borrowing, float *values, int rows, int predicates);
+void ns_transfer_values(const ns_zero_shot_transfer *transfer, float *values, int rows,
+                        int predicates);
 
 #endif

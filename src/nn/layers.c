@@ -56,14 +56,14 @@ ns_dense ns_declare_norm(const ns_scope *scope, const char *name, int size)
     return norm;
 }
 
-ns_conv_shape ns_conv_shape_of(ns_dense conv, ns_shape pictures, int stride, int pad)
+ns_conv_shape ns_conv_shape_of(ns_dense conv, ns_shape images, int stride, int pad)
 {
-    int kernel = (int)conv.weight->shape.sizes[1], height = (int)pictures.sizes[1],
-        width = (int)pictures.sizes[2];
-    return (ns_conv_shape){(int)pictures.sizes[0],
+    int kernel = (int)conv.weight->shape.sizes[1], height = (int)images.sizes[1],
+        width = (int)images.sizes[2];
+    return (ns_conv_shape){(int)images.sizes[0],
                            height,
                            width,
-                           (int)pictures.sizes[3],
+                           (int)images.sizes[3],
                            (height + 2 * pad - kernel) / stride + 1,
                            (width + 2 * pad - kernel) / stride + 1,
                            (int)ns_rows(conv.weight),
@@ -72,23 +72,23 @@ ns_conv_shape ns_conv_shape_of(ns_dense conv, ns_shape pictures, int stride, int
                            .pad = pad};
 }
 
-ns_tensor *ns_convolve(ns_tape *tape, ns_dense conv, ns_tensor *pictures, int stride, int pad)
+ns_tensor *ns_convolve(ns_tape *tape, ns_dense conv, ns_tensor *images, int stride, int pad)
 {
-    ns_conv_shape shape = ns_conv_shape_of(conv, pictures->shape, stride, pad);
+    ns_conv_shape shape = ns_conv_shape_of(conv, images->shape, stride, pad);
     if (shape.kernel > 1 || stride > 1)
-        return ns_conv(tape, shape, pictures, conv.weight, conv.bias);
-    return ns_as_pictures(tape, ns_apply(tape, conv, ns_as_tokens(tape, pictures)),
-                          (ns_extent){shape.in_h, shape.in_w});
+        return ns_conv(tape, shape, images, conv.weight, conv.bias);
+    return ns_as_images(tape, ns_apply(tape, conv, ns_as_tokens(tape, images)),
+                        (ns_extent){shape.in_h, shape.in_w});
 }
 
-ns_tensor *ns_as_tokens(ns_tape *tape, ns_tensor *pictures)
+ns_tensor *ns_as_tokens(ns_tape *tape, ns_tensor *images)
 {
-    int64_t channels = pictures->shape.sizes[3];
-    return ns_reshape(tape, pictures,
-                      (ns_shape){2, {ns_shape_count(pictures->shape) / channels, channels}});
+    int64_t channels = images->shape.sizes[3];
+    return ns_reshape(tape, images,
+                      (ns_shape){2, {ns_shape_count(images->shape) / channels, channels}});
 }
 
-ns_tensor *ns_as_pictures(ns_tape *tape, ns_tensor *tokens, ns_extent size)
+ns_tensor *ns_as_images(ns_tape *tape, ns_tensor *tokens, ns_extent size)
 {
     return ns_reshape(tape, tokens,
                       (ns_shape){4,

@@ -47,12 +47,12 @@ static inline ns_tensor *ns_normalise(ns_tape *tape, ns_dense norm, ns_tensor *x
     return ns_layer_norm(tape, x, norm.weight, norm.bias);
 }
 
-/* Over pictures of any size. */
-ns_conv_shape ns_conv_shape_of(ns_dense conv, ns_shape pictures, int stride, int pad);
-ns_tensor *ns_convolve(ns_tape *tape, ns_dense conv, ns_tensor *pictures, int stride, int pad);
+/* Over images of any size. */
+ns_conv_shape ns_conv_shape_of(ns_dense conv, ns_shape images, int stride, int pad);
+ns_tensor *ns_convolve(ns_tape *tape, ns_dense conv, ns_tensor *images, int stride, int pad);
 
-/* Between pictures and tokens, which are their pixels as rows. */
-ns_tensor *ns_as_tokens(ns_tape *tape, ns_tensor *pictures);
-ns_tensor *ns_as_pictures(ns_tape *tape, ns_tensor *tokens, ns_extent size);
+/* Between images and tokens, which are their pixels as rows. */
+ns_tensor *ns_as_tokens(ns_tape *tape, ns_tensor *images);
+ns_tensor *ns_as_images(ns_tape *tape, ns_tensor *tokens, ns_extent size);
 
 #endif

@@ -3,10 +3,10 @@
 #include "core/memory.h"
 #include "tensor/feed.h"
 
-#define MOST_LAYER_VALUES 1e9
+#define MAX_LAYER_VALUES 1e9
 #define INFERENCE_PIXELS (128 * 28 * 28)
 
-ns_net ns_net_new(const ns_pictures *like)
+ns_net ns_net_new(const ns_image_set *like)
 {
     return (ns_net){.height = like->height, .width = like->width, .channels = like->channels};
 }
@@ -96,9 +96,9 @@ ns_status ns_net_check_size(const ns_net *net, ns_error *err)
         const ns_layer *layer = &net->layers[i];
         double weights = (double)ns_shape_count(net->params.list[layer->weight].tensor.shape);
         double outputs = (double)layer->conv.out_h * layer->conv.out_w * layer->conv.out_c;
-        if (NS_MAX(weights, outputs) > MOST_LAYER_VALUES)
+        if (NS_MAX(weights, outputs) > MAX_LAYER_VALUES)
             return ns_fail(err, NS_BAD_INPUT, "layer %d would hold %.3g values; the limit is %g", i,
-                           NS_MAX(weights, outputs), MOST_LAYER_VALUES);
+                           NS_MAX(weights, outputs), MAX_LAYER_VALUES);
     }
     return NS_OK;
 }
@@ -127,31 +127,31 @@ ns_tensor *ns_net_run(const ns_net *net, int first, int end, ns_tape *tape, ns_t
 }
 
 float *ns_infer(ns_net_head model, int64_t columns, const ns_context *context,
-                const ns_pictures *pictures)
+                const ns_image_set *images)
 {
     return ns_infer_in_batches(
-        model, columns, NS_MAX(1, INFERENCE_PIXELS / ns_picture_size(pictures)), context, pictures);
+        model, columns, NS_MAX(1, INFERENCE_PIXELS / ns_values_per_image(images)), context, images);
 }
 
 float *ns_infer_in_batches(ns_net_head model, int64_t columns, int batch, const ns_context *context,
-                           const ns_pictures *pictures)
+                           const ns_image_set *images)
 {
     ns_backend *backend = context->backend;
-    float *outputs = NS_NEW(float, pictures->count *columns);
-    ns_share share = ns_comm_share(context->host, pictures->count);
+    float *outputs = NS_NEW(float, images->count *columns);
+    ns_share share = ns_comm_share(context->host, images->count);
     int64_t passes = ns_ceil_div(share.count, batch);
     int rows = (int)ns_ceil_div(share.count, NS_MAX(passes, 1));
     ns_tape tape = ns_tape_new(backend, NULL, NULL);
     for (int64_t done = 0; done < share.count; done += rows) {
         int count = (int)NS_MIN(rows, share.count - done);
         ns_tape_restart(&tape, NS_TAPE_INFER);
-        ns_tensor *x = ns_feed_stream(&tape, pictures, share.begin + done, count, rows);
+        ns_tensor *x = ns_feed_stream(&tape, images, share.begin + done, count, rows);
         ns_tensor *y = model.apply(&tape, x, model.self);
         backend->download(backend, outputs + (share.begin + done) * columns, y->data,
                           (size_t)(count * columns) * sizeof(float));
     }
     ns_tape_free(&tape);
-    ns_comm_gather_shares(context->host, outputs, pictures->count, (size_t)columns * sizeof(float));
+    ns_comm_gather_shares(context->host, outputs, images->count, (size_t)columns * sizeof(float));
     return outputs;
 }
 
@@ -169,9 +169,9 @@ static ns_tensor *run_headed(ns_tape *tape, ns_tensor *x, const void *self)
 }
 
 float *ns_net_infer(const ns_net *net, int layers, ns_net_head head, const ns_context *context,
-                    const ns_pictures *pictures)
+                    const ns_image_set *images)
 {
     int64_t columns = ns_shape_count(net->params.list[net->layers[layers - 1].bias].tensor.shape);
     return ns_infer((ns_net_head){run_headed, &(headed_net){net, layers, head}}, columns, context,
-                    pictures);
+                    images);
 }

@@ -26,7 +26,7 @@ typedef struct {
 } ns_net;
 
 /* Add layers to this, then call ns_params_build on its params. */
-ns_net ns_net_new(const ns_pictures *like);
+ns_net ns_net_new(const ns_image_set *like);
 void ns_net_free(ns_net *net);
 
 /* The next layer begins another chain, which takes this shape. All chains share the parameters. */
@@ -34,9 +34,9 @@ void ns_net_branch(ns_net *net, int height, int width, int channels);
 
 /* Each returns the new layer, valid until the next; it has no activation or dropout yet. */
 ns_layer *ns_net_add_linear(ns_net *net, int64_t outputs);
-/* Stride 2 and padding 1. The kernel shrinks to fit a picture that is too small for it. */
+/* Stride 2 and padding 1. The kernel shrinks to fit an image that is too small for it. */
 ns_layer *ns_net_add_conv(ns_net *net, int channels, int kernel);
-/* The shape of that layer, for pictures of any size. */
+/* The shape of that layer, for images of any size. */
 ns_conv_shape ns_halving_conv(int height, int width, int in_channels, int channels, int kernel);
 /* Stride 1 and padding kernel / 2; then 2 × 2 pooling, unless a side is already 1. */
 ns_layer *ns_net_add_pooled_conv(ns_net *net, int channels, int kernel);
@@ -58,18 +58,18 @@ typedef struct {
     const void *self;
 } ns_net_head;
 
-/* Collective. Ranks share the pictures; each returns all outputs, [pictures][columns], in host
+/* Collective. Ranks share the images; each returns all outputs, [images][columns], in host
  * memory that the caller frees. */
 float *ns_infer(ns_net_head model, int64_t columns, const ns_context *context,
-                const ns_pictures *pictures);
+                const ns_image_set *images);
 
-/* The same with at most so many pictures at once. */
+/* The same with at most so many images at once. */
 float *ns_infer_in_batches(ns_net_head model, int64_t columns, int batch, const ns_context *context,
-                           const ns_pictures *pictures);
+                           const ns_image_set *images);
 
 /* The same for the first `layers` layers, of which the last is linear, and a head that keeps their
  * shape. */
 float *ns_net_infer(const ns_net *net, int layers, ns_net_head head, const ns_context *context,
-                    const ns_pictures *pictures);
+                    const ns_image_set *images);
 
 #endif

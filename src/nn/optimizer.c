@@ -28,7 +28,7 @@ static void update_run(const ns_optimizer *optimizer, const ns_optimizer_setting
     int64_t begin = params->list[group.first].offset;
     int64_t end = group.end < params->count ? params->list[group.end].offset : params->size;
     bool decoupled = settings->kind == NS_ADAMW;
-    float decay = group.nimble ? 0 : settings->weight_decay;
+    float decay = group.for_logits ? 0 : settings->weight_decay;
     ns_update_args args = {.size = NS_PARAM_ROW,
                            .step = step,
                            .state = optimizer->state,
@@ -36,8 +36,8 @@ static void update_run(const ns_optimizer *optimizer, const ns_optimizer_setting
                            .momentum = settings->momentum,
                            .gradient_decay = decoupled ? 0 : decay,
                            .decoupled_decay = decoupled ? decay : 0,
-                           .rate_scale = group.rate_scale,
-                           .nimble = group.nimble,
+                           .lr_scale = group.lr_scale,
+                           .for_logits = group.for_logits,
                            .rectified = settings->kind == NS_RADAM,
                            .values = params->values + begin,
                            .means = optimizer->means + begin,
@@ -48,7 +48,7 @@ static void update_run(const ns_optimizer *optimizer, const ns_optimizer_setting
 
 static float own_scale(const ns_param *param)
 {
-    return param->tensor.needs_grad ? param->rate_scale : 0;
+    return param->tensor.needs_grad ? param->lr_scale : 0;
 }
 
 static void update_group(const ns_optimizer *optimizer, const ns_optimizer_settings *settings,
@@ -57,7 +57,7 @@ static void update_group(const ns_optimizer *optimizer, const ns_optimizer_setti
     const ns_param *list = optimizer->params->list;
     for (ns_param_group run = group; run.first < group.end; run.first = run.end) {
         float scale = own_scale(&list[run.first]);
-        run.rate_scale = group.rate_scale * scale;
+        run.lr_scale = group.lr_scale * scale;
         run.end = run.first + 1;
         while (run.end < group.end && own_scale(&list[run.end]) == scale)
             run.end++;
@@ -85,8 +85,7 @@ void ns_optimizer_update(ns_optimizer *optimizer, const ns_optimizer_settings *s
     NS_LAUNCH(params->backend, begin_update, 1, 1, params->grads + params->size, optimizer->state,
               square, settings->clip);
     if (settings->group_count == 0)
-        update_group(optimizer, settings, (ns_param_group){0, params->count, .rate_scale = 1},
-                     step);
+        update_group(optimizer, settings, (ns_param_group){0, params->count, .lr_scale = 1}, step);
     for (int i = 0; i < settings->group_count; i++)
         update_group(optimizer, settings, settings->groups[i], step);
 }

@@ -10,20 +10,20 @@ typedef enum { NS_SGD, NS_ADAM, NS_ADAMW, NS_RADAM } ns_optimizer_kind;
 /* The parameters at the places first..end − 1 of the list, but for those that need no gradient. */
 typedef struct {
     int first, end;
-    float rate_scale;
-    bool nimble; /* no weight decay, and Adam's constants for choices (kernels/nn/update.h) */
+    float lr_scale;
+    bool for_logits; /* no weight decay, and Adam's constants for choices (kernels/nn/update.h) */
 } ns_param_group;
 
-#define NS_MOST_GROUPS 3
+#define NS_MAX_GROUPS 3
 
 typedef struct {
     ns_optimizer_kind kind;
-    float rate;         /* before any schedule */
+    float lr;           /* before any schedule */
     float momentum;     /* SGD only */
     float weight_decay; /* added to the gradient, except that AdamW decouples it */
     float clip;         /* the largest norm of the whole gradient; 0 for no limit */
     int group_count;    /* 0: all learn alike; otherwise only those in a group learn */
-    ns_param_group groups[NS_MOST_GROUPS];
+    ns_param_group groups[NS_MAX_GROUPS];
 } ns_optimizer_settings;
 
 /* All in device memory. */

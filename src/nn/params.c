@@ -2,21 +2,21 @@
 
 #include "core/memory.h"
 
-#define MOST_PARAMS 8192
+#define MAX_PARAMS 8192
 
 static const ns_file_format model_format = {"nesy model", 1};
 
 int ns_params_declare(ns_params *params, char *name, ns_shape shape, float spread)
 {
-    if (params->count == MOST_PARAMS)
-        ns_fatal("the model has more than %d arrays of parameters", MOST_PARAMS);
-    params->list = params->list ? params->list : NS_NEW(ns_param, MOST_PARAMS);
+    if (params->count == MAX_PARAMS)
+        ns_fatal("the model has more than %d arrays of parameters", MAX_PARAMS);
+    params->list = params->list ? params->list : NS_NEW(ns_param, MAX_PARAMS);
     params->list[params->count] =
         (ns_param){.name = name,
                    .tensor = {.shape = shape, .needs_grad = true, .is_parameter = true},
                    .offset = params->size,
                    .spread = spread,
-                   .rate_scale = 1};
+                   .lr_scale = 1};
     params->size += ns_ceil_div(ns_shape_count(shape), NS_PARAM_ROW) * NS_PARAM_ROW;
     return params->count++;
 }

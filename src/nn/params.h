@@ -13,7 +13,7 @@ typedef struct {
     ns_tensor tensor;
     int64_t offset;
     float mean, spread; /* starts uniform on mean ± spread */
-    float rate_scale;   /* on its group's rate; 1 as declared */
+    float lr_scale;     /* on its group's rate; 1 as declared */
 } ns_param;
 
 /* Start from {0}, declare, then build. */

@@ -20,7 +20,7 @@ ns_scaler ns_scaler_declare(ns_params *params, int columns)
 }
 
 /* Two passes, so that a large offset cancels nothing. The deviation is about the mean as stored. */
-void ns_scaler_fit(ns_scaler scaler, ns_backend *backend, const ns_pictures *vectors)
+void ns_scaler_fit(ns_scaler scaler, ns_backend *backend, const ns_image_set *vectors)
 {
     if (!scaler.mean)
         return;

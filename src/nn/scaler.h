@@ -14,7 +14,7 @@ typedef struct {
 ns_scaler ns_scaler_declare(ns_params *params, int columns);
 
 /* After the parameters are built. A constant column gets the scale 0. */
-void ns_scaler_fit(ns_scaler scaler, ns_backend *backend, const ns_pictures *vectors);
+void ns_scaler_fit(ns_scaler scaler, ns_backend *backend, const ns_image_set *vectors);
 
 ns_tensor *ns_scaler_apply(ns_scaler scaler, ns_tape *tape, ns_tensor *x);
 

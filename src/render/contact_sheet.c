@@ -7,20 +7,21 @@
 
 #define GAP_GREY 128
 
-ns_sheet_layout ns_lay_out_tiles(const ns_pictures *like, int count, int columns, int longest_side)
+ns_contact_sheet_layout ns_lay_out_tiles(const ns_image_set *like, int count, int columns,
+                                         int longest_side)
 {
     if (count == 0 || like->features || like->channels > 4)
-        return (ns_sheet_layout){0};
+        return (ns_contact_sheet_layout){0};
     int stride = (int)ns_ceil_div(NS_MAX(like->height, like->width), longest_side);
-    return (ns_sheet_layout){NS_MIN(count, columns), (int)ns_ceil_div(count, columns),
-                             (int)ns_ceil_div(like->height, stride),
-                             (int)ns_ceil_div(like->width, stride), stride};
+    return (ns_contact_sheet_layout){NS_MIN(count, columns), (int)ns_ceil_div(count, columns),
+                                     (int)ns_ceil_div(like->height, stride),
+                                     (int)ns_ceil_div(like->width, stride), stride};
 }
 
 static uint8_t shrink(ns_tile tile, int stride, int y, int x, int channel)
 {
-    const ns_pictures *from = tile.pictures;
-    const uint8_t *pixels = from->pixels + tile.picture * ns_picture_bytes(from);
+    const ns_image_set *from = tile.images;
+    const uint8_t *pixels = from->pixels + tile.image * ns_bytes_per_image(from);
     int sum = 0, count = 0;
     for (int row = y * stride; row < NS_MIN((y + 1) * stride, from->height); row++) {
         for (int column = x * stride; column < NS_MIN((x + 1) * stride, from->width); column++) {
@@ -31,11 +32,12 @@ static uint8_t shrink(ns_tile tile, int stride, int y, int x, int channel)
     return (uint8_t)(sum / NS_MAX(count, 1));
 }
 
-uint8_t *ns_contact_sheet_png(ns_sheet_layout layout, const ns_tile *tiles, int count, size_t *size)
+uint8_t *ns_contact_sheet_png(ns_contact_sheet_layout layout, const ns_tile *tiles, int count,
+                              size_t *size)
 {
     if (layout.width == 0)
         return NULL;
-    int channels = tiles->pictures->channels;
+    int channels = tiles->images->channels;
     int64_t down = layout.height + NS_TILE_GAP, across = layout.width + NS_TILE_GAP;
     int64_t height = layout.rows * down - NS_TILE_GAP,
             width = layout.columns * across - NS_TILE_GAP;
@@ -44,7 +46,7 @@ uint8_t *ns_contact_sheet_png(ns_sheet_layout layout, const ns_tile *tiles, int 
     for (int i = 0; i < count; i++) {
         uint8_t *corner =
             sheet + (i / layout.columns * down * width + i % layout.columns * across) * channels;
-        for (int at = 0; tiles[i].pictures && at < layout.height * layout.width * channels; at++) {
+        for (int at = 0; tiles[i].images && at < layout.height * layout.width * channels; at++) {
             int y = at / channels / layout.width, x = at / channels % layout.width;
             corner[(y * width + x) * channels + at % channels] =
                 shrink(tiles[i], layout.stride, y, x, at % channels);

@@ -14,8 +14,8 @@
 #define LEGEND_TOP (BOTTOM + 54)
 #define LEGEND_LINE 17.0
 #define SWATCH 18.0
-#define MOST_MARKED_POINTS 12 /* a line with more has no marks */
-#define LARGEST_VALUE 1e30    /* beyond it a run has diverged, and ranges would overflow */
+#define MAX_MARKED_POINTS 12 /* a line with more has no marks */
+#define MAX_VALUE 1e30       /* beyond it a run has diverged, and ranges would overflow */
 
 static const ns_paint frame = {.stroke = NS_SVG_INK, .opacity = 0.55};
 static const ns_paint grid_line = {.stroke = NS_SVG_INK, .opacity = 0.12};
@@ -30,14 +30,14 @@ static double round_step(double least)
     return power * (rest <= 1 ? 1 : rest <= 2 ? 2 : rest <= 5 ? 5 : 10);
 }
 
-int ns_axis_ticks(const ns_axis *axis, double low, double high, double ticks[NS_MOST_TICKS])
+int ns_axis_ticks(const ns_axis *axis, double low, double high, double ticks[NS_MAX_TICKS])
 {
     if (axis->doubling) {
         low = log2(low);
         high = log2(high);
     }
-    if (high - low <= 1e-5 * fabs(high) + 1 / LARGEST_VALUE) {
-        double margin = fabs(high) > 1 / LARGEST_VALUE ? 0.1 * fabs(high) : 1;
+    if (high - low <= 1e-5 * fabs(high) + 1 / MAX_VALUE) {
+        double margin = fabs(high) > 1 / MAX_VALUE ? 0.1 * fabs(high) : 1;
         low -= margin;
         high += margin;
     }
@@ -55,12 +55,12 @@ typedef struct {
     ns_axis axis;
     double from, to; /* pixels of the first and last tick */
     int count;
-    double ticks[NS_MOST_TICKS];
+    double ticks[NS_MAX_TICKS];
 } ruler;
 
 static bool can_show(const ns_axis *axis, double value)
 {
-    return fabs(value) < LARGEST_VALUE && (!axis->doubling || value > 0);
+    return fabs(value) < MAX_VALUE && (!axis->doubling || value > 0);
 }
 
 static ruler fit_ruler(ns_axis axis, bool vertical, const ns_trace *traces, int count)
@@ -200,7 +200,7 @@ static void draw_trace(FILE *out, const ns_trace *trace, const ruler *across, co
     } else {
         ns_svg_polyline(out, x, y, trace->count, paint);
     }
-    if (trace->style == NS_TRACE_LINE && trace->count <= MOST_MARKED_POINTS)
+    if (trace->style == NS_TRACE_LINE && trace->count <= MAX_MARKED_POINTS)
         ns_svg_dots(out, x, y, trace->count, false, (ns_paint){.stroke = paint.stroke, .width = 5});
     free(x);
     free(y);

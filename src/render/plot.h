@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-#define NS_MOST_TICKS 12
+#define NS_MAX_TICKS 12
 
 typedef struct {
     const char *title;
@@ -15,7 +15,7 @@ typedef struct {
 } ns_axis;
 
 /* Round values that enclose [low, high]. Returns their count, which is at least 2. */
-int ns_axis_ticks(const ns_axis *axis, double low, double high, double ticks[NS_MOST_TICKS]);
+int ns_axis_ticks(const ns_axis *axis, double low, double high, double ticks[NS_MAX_TICKS]);
 
 typedef enum {
     NS_TRACE_LINE,

@@ -11,11 +11,11 @@
 #include "render/plot.h"
 #include "train/folder.h"
 
-#define MOST_CURVES 20
-#define MOST_CURVE_POINTS 150
-#define MOST_CLASSES 40
-#define MOST_PICTURES 1000
-#define MOST_GROUPS 20
+#define MAX_CURVES 20
+#define MAX_CURVE_POINTS 150
+#define MAX_CLASSES 40
+#define MAX_IMAGES 1000
+#define MAX_GROUPS 20
 
 #define BEGIN_ROW "<div class=\"plots\">\n"
 #define END_ROW "</div>\n"
@@ -75,7 +75,7 @@ static ns_trace curve(const run_log *log, const curve_kind *kind, bool *thinned)
             isfinite(ns_column_number(table, row, across) + ns_column_number(table, row, up)))
             rows[count++] = row;
     }
-    int kept = NS_MIN(count, MOST_CURVE_POINTS), length = 0;
+    int kept = NS_MIN(count, MAX_CURVE_POINTS), length = 0;
     *thinned |= kept < count;
     double *x = NS_NEW(double, 2 * kept), *y = NS_NEW(double, 2 * kept);
     for (int i = 0; i < kept; i++) {
@@ -98,7 +98,7 @@ static ns_trace curve(const run_log *log, const curve_kind *kind, bool *thinned)
 static void plot_curves(FILE *out, const run_log *logs, int count, const curve_kind *kind,
                         bool *thinned)
 {
-    ns_trace traces[MOST_CURVES];
+    ns_trace traces[MAX_CURVES];
     int drawn = 0;
     for (int i = 0; i < count; i++) {
         traces[drawn] = curve(&logs[i], kind, thinned);
@@ -126,9 +126,9 @@ static const char *validation_column(const ns_columns *table)
 
 void ns_draw_curves(FILE *out, const ns_report_cell *cell)
 {
-    run_log logs[MOST_CURVES];
+    run_log logs[MAX_CURVES];
     int count = 0, tried = 0;
-    for (; tried < cell->runs.count && count < MOST_CURVES; tried++) {
+    for (; tried < cell->runs.count && count < MAX_CURVES; tried++) {
         logs[count].run = cell->runs.items[tried];
         count += read_table(out, &logs[count].table, logs[count].run, NS_RUN_LOG, "step", "loss");
     }
@@ -150,14 +150,14 @@ void ns_draw_curves(FILE *out, const ns_report_cell *cell)
         note(out, "Left out: the curves of the last %d of %d runs.", cell->runs.count - tried,
              cell->runs.count);
     if (thinned)
-        note(out, "Curves are thinned to %d points.", MOST_CURVE_POINTS);
+        note(out, "Curves are thinned to %d points.", MAX_CURVE_POINTS);
     for (int i = 0; i < count; i++)
         ns_columns_free(&logs[i].table);
 }
 
 static bool fits(const ns_field *matrix)
 {
-    return matrix->rows <= MOST_CLASSES && matrix->columns <= MOST_CLASSES;
+    return matrix->rows <= MAX_CLASSES && matrix->columns <= MAX_CLASSES;
 }
 
 static void plot_matrix(FILE *out, const ns_field *matrix, const char *title, const char *down,
@@ -218,7 +218,7 @@ void ns_draw_confusions(FILE *out, const ns_report_cell *cell)
     if (count > 3)
         note(out, "These are the worst, the median and the best of %d confusion matrices.", count);
     if (too_large > 0)
-        note(out, "Left out: confusion matrices of more than %d concepts.", MOST_CLASSES);
+        note(out, "Left out: confusion matrices of more than %d concepts.", MAX_CLASSES);
     free(all);
 }
 
@@ -230,21 +230,21 @@ static const char *group_of(const ns_columns *table, int row, int column)
 }
 
 /* Returns false if there are too many groups to tell apart, and their colours repeat. */
-static bool plot_pictures(FILE *out, const ns_columns *table, const char *by, const char *title)
+static bool plot_images(FILE *out, const ns_columns *table, const char *by, const char *title)
 {
-    int rows = NS_MIN(table->rows, MOST_PICTURES), column = ns_column(table, by);
+    int rows = NS_MIN(table->rows, MAX_IMAGES), column = ns_column(table, by);
     int across = ns_column(table, "x"), up = ns_column(table, "y");
     ns_tally groups = {0};
     for (int row = 0; row < rows; row++)
         ns_tally_add(&groups, group_of(table, row, column));
-    ns_trace traces[MOST_GROUPS];
-    int count = NS_MIN(groups.count, MOST_GROUPS);
+    ns_trace traces[MAX_GROUPS];
+    int count = NS_MIN(groups.count, MAX_GROUPS);
     for (int t = 0; t < count; t++) {
         double *x = NS_NEW(double, rows), *y = NS_NEW(double, rows);
         int length = 0;
         for (int row = 0; row < rows; row++) {
             const char *group = group_of(table, row, column);
-            if (group && ns_tally_find(&groups, group) % MOST_GROUPS == t) {
+            if (group && ns_tally_find(&groups, group) % MAX_GROUPS == t) {
                 x[length] = ns_column_number(table, row, across);
                 y[length++] = ns_column_number(table, row, up);
             }
@@ -260,7 +260,7 @@ static bool plot_pictures(FILE *out, const ns_columns *table, const char *by, co
     return count == groups.count;
 }
 
-static const ns_record *least_pure(const ns_report_cell *cell, int *candidates)
+static const ns_record *min_pure(const ns_report_cell *cell, int *candidates)
 {
     const ns_record *chosen = NULL;
     *candidates = 0;
@@ -281,14 +281,14 @@ static const ns_record *least_pure(const ns_report_cell *cell, int *candidates)
 void ns_draw_clusters(FILE *out, const ns_report_cell *cell)
 {
     int candidates;
-    const ns_record *run = least_pure(cell, &candidates);
+    const ns_record *run = min_pure(cell, &candidates);
     if (!run)
         return;
     ns_columns table;
     read_table(out, &table, run, NS_RUN_CLUSTERS, "x", "y");
     fputs(BEGIN_ROW, out);
-    bool distinct = plot_pictures(out, &table, "cluster", "Pictures by cluster");
-    distinct &= plot_pictures(out, &table, "concept", "Pictures by true concept");
+    bool distinct = plot_images(out, &table, "cluster", "Pictures by cluster");
+    distinct &= plot_images(out, &table, "concept", "Pictures by true concept");
     const ns_field *matrix = ns_field_find(&run->metrics, "proxy.confusion");
     if (matrix && matrix->rows > 0 && fits(matrix))
         plot_matrix(out, matrix, "Concepts in each cluster", "cluster", "true concept");
@@ -299,12 +299,12 @@ void ns_draw_clusters(FILE *out, const ns_report_cell *cell)
              ns_record_seed(run), purity, candidates);
     else
         note(out, "These clusters are of seed %s.", ns_record_seed(run));
-    if (table.rows > MOST_PICTURES)
-        note(out, "Left out: all but the first %d pictures.", MOST_PICTURES);
+    if (table.rows > MAX_IMAGES)
+        note(out, "Left out: all but the first %d pictures.", MAX_IMAGES);
     if (!distinct)
-        note(out, "With more than %d groups, the colours repeat.", MOST_GROUPS);
+        note(out, "With more than %d groups, the colours repeat.", MAX_GROUPS);
     if (matrix && !fits(matrix))
-        note(out, "Left out: the matrix of more than %d clusters or concepts.", MOST_CLASSES);
+        note(out, "Left out: the matrix of more than %d clusters or concepts.", MAX_CLASSES);
     ns_columns_free(&table);
 }
 

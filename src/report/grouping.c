@@ -17,10 +17,10 @@ typedef struct {
     uint64_t source; /* 0 unless its data tells it from runs with the same config */
 } member;
 
-static const char *config_text(const ns_fields *config, const char *key, const char *fallback)
+static const char *config_text(const ns_fields *config, const char *key, const char *default_value)
 {
     const char *text = ns_field_text(config, key);
-    return text && *text ? text : fallback;
+    return text && *text ? text : default_value;
 }
 
 int ns_record_ranks(const ns_record *run)
@@ -149,14 +149,14 @@ static void add_cell(ns_report_cells *cells, member *members, int count, bool sp
 static void split_ranks(ns_report_cells *cells, member *members, int count)
 {
     sort(members, count, by_seed_and_ranks);
-    bool study = false;
+    bool task = false;
     for (const member *a = members, *b = a + 1; b < members + count; a++, b++)
-        study |= a->ranks > 0 && a->ranks != b->ranks &&
-                 strcmp(ns_record_seed(a->run), ns_record_seed(b->run)) == 0;
+        task |= a->ranks > 0 && a->ranks != b->ranks &&
+                strcmp(ns_record_seed(a->run), ns_record_seed(b->run)) == 0;
     sort(members, count, by_ranks);
     for (int i = 0, length; i < count; i += length) {
-        length = study ? leading(members + i, count - i, by_ranks) : count;
-        add_cell(cells, members + i, length, study);
+        length = task ? leading(members + i, count - i, by_ranks) : count;
+        add_cell(cells, members + i, length, task);
     }
 }
 

@@ -7,8 +7,8 @@
 #include "report/verdict_page.h"
 
 #define PLOT_BYTES (16 << 20) /* further cells get no plots */
-#define MOST_SERIES 40
-#define MOST_OPEN_CELLS 8
+#define MAX_SERIES 40
+#define MAX_OPEN_CELLS 8
 
 static const char head[] =
     "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\"/>\n"
@@ -41,7 +41,7 @@ static const char style[] =
 
 static void write_scaling_plots(ns_document *document, const ns_scaling *scaling)
 {
-    for (int s = 0; s < NS_MIN(scaling->count, MOST_SERIES); s++) {
+    for (int s = 0; s < NS_MIN(scaling->count, MAX_SERIES); s++) {
         const ns_scaling_series *series = &scaling->items[s];
         fputs("<h3>", document->out);
         ns_put_xml_format(document->out, "%s scaling of %s", series->weak ? "Weak" : "Strong",
@@ -49,9 +49,9 @@ static void write_scaling_plots(ns_document *document, const ns_scaling *scaling
         fputs("</h3>\n", document->out);
         ns_draw_scaling(document->out, series);
     }
-    if (scaling->count > MOST_SERIES)
+    if (scaling->count > MAX_SERIES)
         ns_document_paragraph(document, "Left out: the plots of the last %d series.",
-                              scaling->count - MOST_SERIES);
+                              scaling->count - MAX_SERIES);
 }
 
 /* Returns the bytes of its plots, and sets *forms if it has one. */
@@ -65,7 +65,7 @@ static size_t write_cell_plots(FILE *out, const ns_report *report, const ns_repo
     ns_draw_confusions(buffer, cell);
     ns_draw_clusters(buffer, cell);
     char *plots = ns_text_end(&text);
-    bool open = report->cells.count <= MOST_OPEN_CELLS || cell == report->cells.items;
+    bool open = report->cells.count <= MAX_OPEN_CELLS || cell == report->cells.items;
     ns_success success = ns_cell_success(report, cell);
     fprintf(out, "<details%s><summary>", open ? " open=\"\"" : "");
     ns_put_xml(out, cell->label);

@@ -15,7 +15,7 @@
 #include "train/folder.h"
 #include "train/provenance.h"
 
-#define LARGEST_FAILURE (1 << 20)
+#define MAX_FAILURE (1 << 20)
 #define LONGEST_MESSAGE 2000
 
 const char *const ns_record_state_names[NS_RECORD_STATES] = {"finished", "failed", "unfinished",
@@ -66,7 +66,7 @@ static char *read_failure(const char *path)
     char *text;
     size_t size;
     ns_error err;
-    if (ns_read_file(path, LARGEST_FAILURE, &text, &size, &err) != NS_OK)
+    if (ns_read_file(path, MAX_FAILURE, &text, &size, &err) != NS_OK)
         return ns_format("%s", err.message);
     char *line = ns_format("%.*s", (int)NS_MIN(strcspn(text, "\r\n"), LONGEST_MESSAGE), text);
     free(text);

@@ -127,11 +127,11 @@ static void add_studies(ns_scaling *scaling, const ns_report_cell *const *cells,
     for (int n = 0; n < names.count; n++)
         ns_tally_add(&studies, names.items[n].times > 1 ? names.items[n].text : NULL);
     const ns_report_cell **chosen = NS_NEW(const ns_report_cell *, count);
-    for (int study = 0; study < NS_MAX(studies.count, 1); study++) {
+    for (int task = 0; task < NS_MAX(studies.count, 1); task++) {
         int length = 0;
         for (int c = 0; c < count; c++) {
             int place = ns_tally_find(&studies, cells[c]->name);
-            if (place < 0 || place == study)
+            if (place < 0 || place == task)
                 chosen[length++] = cells[c];
         }
         if (length > 1)

@@ -7,7 +7,7 @@
 #include "core/text.h"
 
 #define MISSING "-"
-#define MOST_PROBLEMS_DRAWN 500
+#define MAX_PROBLEMS_DRAWN 500
 
 typedef struct ns_text_column column;
 
@@ -307,7 +307,7 @@ void ns_write_problems(ns_document *document, const ns_report *report)
         return;
     ns_text_table table = {.rows = count};
     if (document->medium == NS_MEDIUM_HTML)
-        table.rows = NS_MIN(count, MOST_PROBLEMS_DRAWN);
+        table.rows = NS_MIN(count, MAX_PROBLEMS_DRAWN);
     char **paths = ns_text_table_add(&table, "run", false)->texts;
     char **states = ns_text_table_add(&table, "state", false)->texts;
     char **messages = ns_text_table_add(&table, "message", false)->texts;

@@ -10,8 +10,8 @@
 #include "render/markup.h"
 #include "train/folder.h"
 
-#define MOST_PNG_BYTES (8 << 20)
-#define LARGEST_NUMBER 10000
+#define MAX_PNG_BYTES (8 << 20)
+#define MAX_NUMBER 10000
 
 const char ns_verdict_style[] =
     ".sheet { position: absolute; width: 0; height: 0; }\n"
@@ -22,7 +22,7 @@ const char ns_verdict_style[] =
     "overflow-wrap: anywhere; }\n"
     ".question .tiles, .question select { width: 112px; }\n";
 
-/* A picture's line of the file is its `data-start` and a cell for each concept. */
+/* An image's line of the file is its `data-start` and a cell for each concept. */
 const char ns_form_script[] =
     "for (const form of document.forms) {\n"
     "  const all = (within, what) => Array.from(within.querySelectorAll(what));\n"
@@ -71,12 +71,12 @@ static const char *value_text(const view *v, int place, const char *name)
 static int whole(const char *text)
 {
     long number = text ? strtol(text, NULL, 10) : 0;
-    return number > 0 && number <= LARGEST_NUMBER ? (int)number : 0;
+    return number > 0 && number <= MAX_NUMBER ? (int)number : 0;
 }
 
 typedef struct {
     const char *name;
-    ns_sheet_layout layout; /* its width is 0 if it cannot be shown */
+    ns_contact_sheet_layout layout; /* its width is 0 if it cannot be shown */
 } sheet;
 
 /* Percent-encoded, so no byte of the file can end the attribute. */
@@ -94,7 +94,7 @@ static sheet embed_sheet(const view *v, const char *name, const char *file)
     char *path = ns_run_path(v->run->path, file), *bytes;
     size_t size;
     ns_error err;
-    ns_status status = ns_read_file(path, MOST_PNG_BYTES, &bytes, &size, &err);
+    ns_status status = ns_read_file(path, MAX_PNG_BYTES, &bytes, &size, &err);
     free(path);
     if (status != NS_OK) {
         ns_log_warning_text(err.message);
@@ -146,7 +146,7 @@ static void put_values(const view *v)
     fputs("</tr>\n</table></div>\n", out);
 }
 
-/* A menu for each concept, which the script copies to each picture. Returns how many. */
+/* A menu for each concept, which the script copies to each image. Returns how many. */
 static int put_menus(const view *v)
 {
     int concepts = 0;
@@ -182,8 +182,8 @@ static void put_form(const view *v, const char *csv)
           out);
     ns_put_xml(out, v->run->path);
     fputs(".</p>\n", out);
-    sheet pictures = embed_sheet(v, "to_label", NS_RUN_QUESTIONS);
-    int concepts = put_menus(v), columns = NS_MAX(pictures.layout.columns, 1);
+    sheet images = embed_sheet(v, "to_label", NS_RUN_QUESTIONS);
+    int concepts = put_menus(v), columns = NS_MAX(images.layout.columns, 1);
     fputs("<div class=\"questions\">\n", out);
     for (int line = -1; *csv; line++) {
         const char *question = entry(v, "questions", line, "");
@@ -196,8 +196,8 @@ static void put_form(const view *v, const char *csv)
             ns_put_xml(out, question);
         }
         fputs("\">", out);
-        if (question && pictures.layout.width > 0)
-            put_tiles(v, pictures, line / columns, line % columns, 1);
+        if (question && images.layout.width > 0)
+            put_tiles(v, images, line / columns, line % columns, 1);
         else if (question)
             ns_put_xml(out, question);
         fputs("</div>\n", out);

@@ -2,7 +2,7 @@
 #include "selftest/inputs.h"
 #include "selftest/selftest.h"
 
-static void check_gemm(ns_trial *t)
+static void check_gemm(ns_parity_check *t)
 {
     static const int sizes[][3] = {{67, 35, 131}, {5, 259, 17}, {1, 33, 7}, {130, 1, 3}};
     for (int i = 0; i < NS_COUNT(sizes); i++) {
@@ -13,30 +13,30 @@ static void check_gemm(ns_trial *t)
                               .transpose_a = options & 1,
                               .transpose_b = options & 2,
                               .accumulate = options & 4};
-            ns_trial_variant(t, "m %d, n %d, k %d, transposes %d %d, accumulate %d", g.m, g.n, g.k,
-                             g.transpose_a, g.transpose_b, g.accumulate);
+            ns_parity_variant(t, "m %d, n %d, k %d, transposes %d %d, accumulate %d", g.m, g.n, g.k,
+                              g.transpose_a, g.transpose_b, g.accumulate);
             int64_t outputs = (int64_t)g.m * g.n;
-            g.a = ns_trial_normals(t, (int64_t)g.m * g.k);
-            g.b = ns_trial_normals(t, (int64_t)g.k * g.n);
-            g.c = g.accumulate ? ns_trial_normals(t, outputs) : NS_TRIAL_BLANK(t, float, outputs);
+            g.a = ns_parity_normals(t, (int64_t)g.m * g.k);
+            g.b = ns_parity_normals(t, (int64_t)g.k * g.n);
+            g.c = g.accumulate ? ns_parity_normals(t, outputs) : NS_PARITY_BLANK(t, float, outputs);
             t->backend->gemm(t->backend, &g);
-            ns_trial_keep(t, g.c, outputs);
+            ns_parity_keep(t, g.c, outputs);
         }
     }
 }
 
 /* Small whole numbers add up exactly in any order, so one lost row in 70,000 shows. */
-static void check_column_sums(ns_trial *t)
+static void check_column_sums(ns_parity_check *t)
 {
     static const int sizes[][2] = {{1, 1},  {257, 1},   {70000, 1}, {1, 5},     {70000, 5},
                                    {7, 33}, {4099, 33}, {1, 300},   {1031, 300}};
     for (int i = 0; i < NS_COUNT(sizes); i++) {
         int rows = sizes[i][0], columns = sizes[i][1];
-        ns_trial_variant(t, "%d rows, %d columns", rows, columns);
-        const float *x = ns_trial_whole_numbers(t, (int64_t)rows * columns, 1, 9);
-        float *sums = ns_trial_whole_numbers(t, columns, 1, 9);
+        ns_parity_variant(t, "%d rows, %d columns", rows, columns);
+        const float *x = ns_parity_whole_numbers(t, (int64_t)rows * columns, 1, 9);
+        float *sums = ns_parity_whole_numbers(t, columns, 1, 9);
         t->backend->column_sums(t->backend, x, rows, columns, sums);
-        ns_trial_keep(t, sums, columns);
+        ns_parity_keep(t, sums, columns);
     }
 }
 
@@ -57,51 +57,51 @@ typedef struct {
     int64_t x, w, y; /* element counts */
 } conv_sizes;
 
-static conv_sizes start_conv(ns_trial *t, int index, bool biased)
+static conv_sizes start_conv(ns_parity_check *t, int index, bool biased)
 {
     const ns_conv_shape *s = &conv_shapes[index];
-    ns_trial_variant(t, "%d x %d x %d to %d channels, kernel %d, stride %d, pad %d%s", s->in_h,
-                     s->in_w, s->in_c, s->out_c, s->kernel, s->stride, s->pad,
-                     biased ? ", bias" : "");
+    ns_parity_variant(t, "%d x %d x %d to %d channels, kernel %d, stride %d, pad %d%s", s->in_h,
+                      s->in_w, s->in_c, s->out_c, s->kernel, s->stride, s->pad,
+                      biased ? ", bias" : "");
     return (conv_sizes){s, (int64_t)s->images * s->in_h * s->in_w * s->in_c,
                         (int64_t)s->out_c * s->kernel * s->kernel * s->in_c,
                         (int64_t)s->images * s->out_h * s->out_w * s->out_c};
 }
 
-static void check_conv(ns_trial *t)
+static void check_conv(ns_parity_check *t)
 {
     for (int i = 0; i < 2 * NS_COUNT(conv_shapes); i++) {
         bool biased = i % 2;
         conv_sizes c = start_conv(t, i / 2, biased);
-        const float *x = ns_trial_normals(t, c.x), *w = ns_trial_normals(t, c.w);
-        const float *bias = biased ? ns_trial_normals(t, c.shape->out_c) : NULL;
-        float *y = NS_TRIAL_BLANK(t, float, c.y);
+        const float *x = ns_parity_normals(t, c.x), *w = ns_parity_normals(t, c.w);
+        const float *bias = biased ? ns_parity_normals(t, c.shape->out_c) : NULL;
+        float *y = NS_PARITY_BLANK(t, float, c.y);
         t->backend->conv(t->backend, c.shape, x, w, bias, y);
-        ns_trial_keep(t, y, c.y);
+        ns_parity_keep(t, y, c.y);
     }
 }
 
-static void check_conv_adjoint(ns_trial *t)
+static void check_conv_adjoint(ns_parity_check *t)
 {
     for (int i = 0; i < 2 * NS_COUNT(conv_shapes); i++) {
         bool biased = i % 2;
         conv_sizes c = start_conv(t, i / 2, biased);
-        const float *y = ns_trial_normals(t, c.y), *w = ns_trial_normals(t, c.w);
-        const float *bias = biased ? ns_trial_normals(t, c.shape->in_c) : NULL;
-        float *x = NS_TRIAL_BLANK(t, float, c.x);
+        const float *y = ns_parity_normals(t, c.y), *w = ns_parity_normals(t, c.w);
+        const float *bias = biased ? ns_parity_normals(t, c.shape->in_c) : NULL;
+        float *x = NS_PARITY_BLANK(t, float, c.x);
         t->backend->conv_adjoint(t->backend, c.shape, y, w, bias, x);
-        ns_trial_keep(t, x, c.x);
+        ns_parity_keep(t, x, c.x);
     }
 }
 
-static void check_conv_filter_grad(ns_trial *t)
+static void check_conv_filter_grad(ns_parity_check *t)
 {
     for (int i = 0; i < NS_COUNT(conv_shapes); i++) {
         conv_sizes c = start_conv(t, i, false);
-        const float *x = ns_trial_normals(t, c.x), *y = ns_trial_normals(t, c.y);
-        float *dw = ns_trial_normals(t, c.w);
+        const float *x = ns_parity_normals(t, c.x), *y = ns_parity_normals(t, c.y);
+        float *dw = ns_parity_normals(t, c.w);
         t->backend->conv_filter_grad(t->backend, c.shape, x, y, dw);
-        ns_trial_keep(t, dw, c.w);
+        ns_parity_keep(t, dw, c.w);
     }
 }
 

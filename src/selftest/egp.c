@@ -1,4 +1,4 @@
-/* The three stages of the pair term (kernels/grounding/egp.h). */
+/* The three stages of the EGP loss (kernels/grounding/egp.h). */
 #include "selftest/inputs.h"
 #include "selftest/selftest.h"
 #include "selftest/synthetic.h"
@@ -14,10 +14,10 @@ static bool is_padding(int record)
 }
 
 /* Every third r is certain, so that s meets both of its clamps. */
-static const float *draw_records(ns_trial *t, int count, int symbols, int clusters)
+static const float *draw_records(ns_parity_check *t, int count, int symbols, int clusters)
 {
     int size = symbols + clusters + 1, floats = count * size;
-    float *records = NS_TRIAL_ZEROS(t, float, floats);
+    float *records = NS_PARITY_ZEROS(t, float, floats);
     for (int i = 0; i < count; i++) {
         float *q = records + (int64_t)i * size, *r = q + symbols;
         if (is_padding(i))
@@ -29,35 +29,35 @@ static const float *draw_records(ns_trial *t, int count, int symbols, int cluste
             ns_random_distributions(&t->random, 1.5f, r, 1, clusters, size);
         r[clusters] = 1;
     }
-    return NS_TRIAL_UPLOAD(t, records, floats);
+    return NS_PARITY_UPLOAD(t, records, floats);
 }
 
-static void check_pair_pack(ns_trial *t)
+static void check_egp_pack(ns_parity_check *t)
 {
-    const int pictures = 90, cells = INSTANCES * RECORD;
-    ns_pair_pack_args args = {.symbols = SYMBOLS, .clusters = CLUSTERS};
-    args.pictures = ns_trial_examples(t, INSTANCES, pictures);
-    args.log_q = ns_trial_log_distributions(t, INSTANCES, SYMBOLS);
-    args.responsibilities = ns_trial_uniforms(t, (int64_t)pictures * CLUSTERS, 0, 1);
-    args.records = NS_TRIAL_BLANK(t, float, cells);
-    t->backend->pair_pack(t->backend, &args, INSTANCES, RECORD);
-    ns_trial_keep(t, args.records, cells);
+    const int images = 90, cells = INSTANCES * RECORD;
+    ns_egp_pack_args args = {.symbols = SYMBOLS, .clusters = CLUSTERS};
+    args.images = ns_parity_examples(t, INSTANCES, images);
+    args.log_q = ns_parity_log_distributions(t, INSTANCES, SYMBOLS);
+    args.responsibilities = ns_parity_uniforms(t, (int64_t)images * CLUSTERS, 0, 1);
+    args.records = NS_PARITY_BLANK(t, float, cells);
+    t->backend->egp_pack(t->backend, &args, INSTANCES, RECORD);
+    ns_parity_keep(t, args.records, cells);
 }
 
-static void try_pair_sums(ns_trial *t, ns_pair_sums_args a)
+static void try_egp_sums(ns_parity_check *t, ns_egp_sums_args a)
 {
-    ns_trial_variant(t, "%s, %d + %d values, %d rows from %d of %d",
-                     a.mode == NS_PAIR_PM ? "pm" : "direct", a.symbols, a.clusters, a.rows,
-                     a.first_row, a.count);
+    ns_parity_variant(t, "%s, %d + %d values, %d rows from %d of %d",
+                      a.mode == NS_EGP_FORM_PM ? "pm" : "direct", a.symbols, a.clusters, a.rows,
+                      a.first_row, a.count);
     int grads = a.rows * a.symbols;
     a.prior_logit = -1.2f;
     a.records = draw_records(t, a.count, a.symbols, a.clusters);
-    a.loss = NS_TRIAL_BLANK(t, float, a.rows);
-    a.grad = NS_TRIAL_BLANK(t, float, grads);
-    t->backend->pair_sums(t->backend, &a);
-    float *loss = ns_trial_keep(t, a.loss, a.rows), *grad = ns_trial_keep(t, a.grad, grads);
+    a.loss = NS_PARITY_BLANK(t, float, a.rows);
+    a.grad = NS_PARITY_BLANK(t, float, grads);
+    t->backend->egp_sums(t->backend, &a);
+    float *loss = ns_parity_keep(t, a.loss, a.rows), *grad = ns_parity_keep(t, a.grad, grads);
 
-    /* As in pair_finish, a padding row's sums need only be finite. They would dwarf the others. */
+    /* As in egp_finish, a padding row's sums need only be finite. They would dwarf the others. */
     for (int row = 0; row < a.rows; row++) {
         float used = !is_padding(a.first_row + row);
         loss[row] *= used;
@@ -66,9 +66,9 @@ static void try_pair_sums(ns_trial *t, ns_pair_sums_args a)
     }
 }
 
-static void check_pair_sums(ns_trial *t)
+static void check_egp_sums(ns_parity_check *t)
 {
-    static const ns_pair_sums_args shapes[] = {
+    static const ns_egp_sums_args shapes[] = {
         {.symbols = 5, .clusters = 5, .count = 331, .first_row = 0, .rows = 331},
         {.symbols = 10, .clusters = 7, .count = 557, .first_row = 401, .rows = 139},
         {.symbols = 2, .clusters = 2, .count = 19, .first_row = 11, .rows = 8},
@@ -76,27 +76,27 @@ static void check_pair_sums(ns_trial *t)
         {.symbols = 256, .clusters = 256, .count = 41, .first_row = 13, .rows = 19},
     };
     for (int i = 0; i < 2 * NS_COUNT(shapes); i++) {
-        ns_pair_sums_args args = shapes[i / 2];
-        args.mode = i % 2 ? NS_PAIR_PM : NS_PAIR_DIRECT;
-        try_pair_sums(t, args);
+        ns_egp_sums_args args = shapes[i / 2];
+        args.mode = i % 2 ? NS_EGP_FORM_PM : NS_EGP_FORM_DIRECT;
+        try_egp_sums(t, args);
     }
 }
 
-static void check_pair_finish(ns_trial *t)
+static void check_egp_finish(ns_parity_check *t)
 {
     const int grads = INSTANCES * SYMBOLS;
-    ns_pair_finish_args args = {.step = ns_trial_step(t), .record_size = RECORD};
+    ns_egp_finish_args args = {.step = ns_parity_step(t), .record_size = RECORD};
     args.records = draw_records(t, INSTANCES, SYMBOLS, CLUSTERS);
-    args.loss = ns_trial_normals(t, INSTANCES);
-    args.grad = ns_trial_normals(t, grads);
-    t->backend->pair_finish(t->backend, &args, INSTANCES, SYMBOLS);
-    ns_trial_keep(t, args.loss, INSTANCES);
-    ns_trial_keep(t, args.grad, grads);
+    args.loss = ns_parity_normals(t, INSTANCES);
+    args.grad = ns_parity_normals(t, grads);
+    t->backend->egp_finish(t->backend, &args, INSTANCES, SYMBOLS);
+    ns_parity_keep(t, args.loss, INSTANCES);
+    ns_parity_keep(t, args.grad, grads);
 }
 
 const ns_check ns_pair_checks[] = {
-    NS_ENTRY_CHECK(pair_pack, NS_ROUNDING),
-    NS_ENTRY_CHECK(pair_sums, NS_ROUNDING),
-    NS_ENTRY_CHECK(pair_finish, NS_ROUNDING),
+    NS_ENTRY_CHECK(egp_pack, NS_ROUNDING),
+    NS_ENTRY_CHECK(egp_sums, NS_ROUNDING),
+    NS_ENTRY_CHECK(egp_finish, NS_ROUNDING),
     {0},
 };

@@ -9,216 +9,216 @@
 
 /* All kernels share one launcher, so one of them tries the awkward grids. The row after each grid
  * must stay as it was. */
-static void check_add(ns_trial *t)
+static void check_add(ns_parity_check *t)
 {
     static const int grids[][2] = {{0, 5},   {1, 1},    {ROWS, COLUMNS},
                                    {2, 256}, {3, 1031}, {70001, 1}};
     for (int i = 0; i < NS_COUNT(grids); i++) {
         int rows = grids[i][0], columns = grids[i][1];
-        ns_trial_variant(t, "%d rows, %d columns", rows, columns);
+        ns_parity_variant(t, "%d rows, %d columns", rows, columns);
         int64_t count = (int64_t)(rows + 1) * columns;
-        float *x = ns_trial_normals(t, count), *y = ns_trial_normals(t, count);
+        float *x = ns_parity_normals(t, count), *y = ns_parity_normals(t, count);
         NS_LAUNCH(t->backend, add, rows, columns, .x = x, .y = y);
-        ns_trial_keep(t, y, count);
+        ns_parity_keep(t, y, count);
     }
 }
 
-static void check_add_row(ns_trial *t)
+static void check_add_row(ns_parity_check *t)
 {
-    float *x = ns_trial_normals(t, COLUMNS), *y = ns_trial_normals(t, CELLS);
+    float *x = ns_parity_normals(t, COLUMNS), *y = ns_parity_normals(t, CELLS);
     NS_LAUNCH(t->backend, add_row, ROWS, COLUMNS, .x = x, .y = y);
-    ns_trial_keep(t, y, CELLS);
+    ns_parity_keep(t, y, CELLS);
 }
 
-static void check_unit_rows(ns_trial *t)
+static void check_unit_rows(ns_parity_check *t)
 {
-    float *x = ns_trial_normals(t, CELLS), *y = NS_TRIAL_BLANK(t, float, CELLS);
+    float *x = ns_parity_normals(t, CELLS), *y = NS_PARITY_BLANK(t, float, CELLS);
     NS_LAUNCH(t->backend, unit_rows, ROWS, 1, x, COLUMNS, 3, y);
-    ns_trial_keep(t, y, CELLS);
+    ns_parity_keep(t, y, CELLS);
 }
 
-static void check_unit_rows_grad(ns_trial *t)
+static void check_unit_rows_grad(ns_parity_check *t)
 {
-    float *x = ns_trial_normals(t, CELLS), *grad = ns_trial_normals(t, CELLS);
+    float *x = ns_parity_normals(t, CELLS), *grad = ns_parity_normals(t, CELLS);
     NS_LAUNCH(t->backend, unit_rows_grad, ROWS, 1, x, COLUMNS, 3, grad);
-    ns_trial_keep(t, grad, CELLS);
+    ns_parity_keep(t, grad, CELLS);
 }
 
-static void check_repeat(ns_trial *t)
+static void check_repeat(ns_parity_check *t)
 {
-    float *values = ns_trial_normals(t, COLUMNS), *y = NS_TRIAL_BLANK(t, float, CELLS);
+    float *values = ns_parity_normals(t, COLUMNS), *y = NS_PARITY_BLANK(t, float, CELLS);
     NS_LAUNCH(t->backend, repeat, ROWS, COLUMNS, .values = values, .y = y);
-    ns_trial_keep(t, y, CELLS);
+    ns_parity_keep(t, y, CELLS);
 }
 
-static void check_find_instances(ns_trial *t)
+static void check_find_instances(ns_parity_check *t)
 {
     const int objects = 3, examples = 400, cells = MANY_ROWS * objects;
     for (int indirect = 0; indirect < 2; indirect++) {
-        ns_trial_variant(t, "%s picture_of", indirect ? "with" : "without");
-        ns_find_instances_args args = {.step = ns_trial_step(t), .objects = objects};
-        args.examples = ns_trial_examples(t, MANY_ROWS, examples);
+        ns_parity_variant(t, "%s picture_of", indirect ? "with" : "without");
+        ns_find_instances_args args = {.step = ns_parity_step(t), .objects = objects};
+        args.examples = ns_parity_examples(t, MANY_ROWS, examples);
         if (indirect)
-            args.picture_of = ns_trial_examples(t, examples * objects, examples * objects);
-        args.pictures = NS_TRIAL_BLANK(t, int32_t, cells);
-        args.keys = NS_TRIAL_BLANK(t, uint64_t, cells);
+            args.image_of = ns_parity_examples(t, examples * objects, examples * objects);
+        args.images = NS_PARITY_BLANK(t, int32_t, cells);
+        args.keys = NS_PARITY_BLANK(t, uint64_t, cells);
         t->backend->find_instances(t->backend, &args, MANY_ROWS, objects);
-        ns_trial_keep_exact(t, args.pictures, cells * sizeof *args.pictures);
-        ns_trial_keep_exact(t, args.keys, cells * sizeof *args.keys);
+        ns_parity_keep_exact(t, args.images, cells * sizeof *args.images);
+        ns_parity_keep_exact(t, args.keys, cells * sizeof *args.keys);
     }
 }
 
-static void check_gather_pictures(ns_trial *t)
+static void check_gather_images(ns_parity_check *t)
 {
-    const int pictures = 50;
+    const int images = 50;
     for (int shift = 0; shift <= 2; shift += 2) {
-        ns_gather_pictures_args args = {
+        ns_gather_images_args args = {
             .height = 7, .width = 9, .channels = 1 + shift, .shift = shift};
-        ns_trial_variant(t, "%d channels, shift %d", args.channels, shift);
+        ns_parity_variant(t, "%d channels, shift %d", args.channels, shift);
         int64_t lines = (int64_t)ROWS * args.height;
-        int length = args.width * args.channels, bytes = pictures * args.height * length;
-        uint8_t *pixels = ns_trial_zeros(t, bytes);
+        int length = args.width * args.channels, bytes = images * args.height * length;
+        uint8_t *pixels = ns_parity_zeros(t, bytes);
         for (int at = 0; at < bytes; at++)
             pixels[at] = (uint8_t)ns_random_below(&t->random, 256);
-        args.pixels = NS_TRIAL_UPLOAD(t, pixels, bytes);
-        args.pictures = ns_trial_examples(t, ROWS, pictures);
-        args.keys = shift ? ns_trial_keys(t, ROWS) : NULL;
-        args.y = NS_TRIAL_BLANK(t, float, lines *length);
-        t->backend->gather_pictures(t->backend, &args, lines, 1);
-        ns_trial_keep(t, args.y, lines * length);
+        args.pixels = NS_PARITY_UPLOAD(t, pixels, bytes);
+        args.images = ns_parity_examples(t, ROWS, images);
+        args.keys = shift ? ns_parity_keys(t, ROWS) : NULL;
+        args.y = NS_PARITY_BLANK(t, float, lines *length);
+        t->backend->gather_images(t->backend, &args, lines, 1);
+        ns_parity_keep(t, args.y, lines * length);
     }
 }
 
-static ns_dropout_mask quarter_dropped(ns_trial *t)
+static ns_dropout_mask quarter_dropped(ns_parity_check *t)
 {
-    const uint64_t *keys = ns_trial_keys(t, ROWS);
+    const uint64_t *keys = ns_parity_keys(t, ROWS);
     return (ns_dropout_mask){keys, ns_random_next(&t->random), UINT32_MAX / 4, 4.0f / 3};
 }
 
-static void check_dropout(ns_trial *t)
+static void check_dropout(ns_parity_check *t)
 {
-    float *x = ns_trial_normals(t, CELLS), *y = NS_TRIAL_BLANK(t, float, CELLS);
+    float *x = ns_parity_normals(t, CELLS), *y = NS_PARITY_BLANK(t, float, CELLS);
     NS_LAUNCH(t->backend, dropout, ROWS, COLUMNS, .x = x, .mask = quarter_dropped(t), .y = y);
-    ns_trial_keep(t, y, CELLS);
+    ns_parity_keep(t, y, CELLS);
 }
 
 typedef void activation(ns_backend *, const ns_activation_args *, int64_t, int);
 typedef void activation_grad(ns_backend *, const ns_activation_grad_args *, int64_t, int);
 
 /* The wider range passes the point where e^x overflows. */
-static void try_activation(ns_trial *t, activation *kernel)
+static void try_activation(ns_parity_check *t, activation *kernel)
 {
     static const float ranges[] = {4, 200};
     for (int i = 0; i < NS_COUNT(ranges); i++) {
-        ns_trial_variant(t, "inputs up to %g", ranges[i]);
-        float *x = ns_trial_uniforms(t, CELLS, -ranges[i], ranges[i]);
+        ns_parity_variant(t, "inputs up to %g", ranges[i]);
+        float *x = ns_parity_uniforms(t, CELLS, -ranges[i], ranges[i]);
         kernel(t->backend, &(ns_activation_args){x, quarter_dropped(t)}, ROWS, COLUMNS);
-        ns_trial_keep(t, x, CELLS);
+        ns_parity_keep(t, x, CELLS);
     }
 }
 
-static void try_activation_grad(ns_trial *t, activation_grad *kernel, const float *y)
+static void try_activation_grad(ns_parity_check *t, activation_grad *kernel, const float *y)
 {
-    float *grad = ns_trial_normals(t, CELLS);
+    float *grad = ns_parity_normals(t, CELLS);
     kernel(t->backend, &(ns_activation_grad_args){y, 1.25f, grad}, ROWS, COLUMNS);
-    ns_trial_keep(t, grad, CELLS);
+    ns_parity_keep(t, grad, CELLS);
 }
 
-static void check_relu(ns_trial *t)
+static void check_relu(ns_parity_check *t)
 {
     try_activation(t, t->backend->relu);
 }
 
-static void check_relu_dropout(ns_trial *t)
+static void check_relu_dropout(ns_parity_check *t)
 {
     try_activation(t, t->backend->relu_dropout);
 }
 
-static void check_relu_grad(ns_trial *t)
+static void check_relu_grad(ns_parity_check *t)
 {
-    try_activation_grad(t, t->backend->relu_grad, ns_trial_whole_numbers(t, CELLS, 0, 2));
+    try_activation_grad(t, t->backend->relu_grad, ns_parity_whole_numbers(t, CELLS, 0, 2));
 }
 
-static void check_sigmoid(ns_trial *t)
+static void check_sigmoid(ns_parity_check *t)
 {
     try_activation(t, t->backend->sigmoid);
 }
 
-static void check_sigmoid_grad(ns_trial *t)
+static void check_sigmoid_grad(ns_parity_check *t)
 {
-    try_activation_grad(t, t->backend->sigmoid_grad, ns_trial_uniforms(t, CELLS, 0, 1));
+    try_activation_grad(t, t->backend->sigmoid_grad, ns_parity_uniforms(t, CELLS, 0, 1));
 }
 
-static void check_tanh(ns_trial *t)
+static void check_tanh(ns_parity_check *t)
 {
     try_activation(t, t->backend->tanh);
 }
 
-static void check_tanh_grad(ns_trial *t)
+static void check_tanh_grad(ns_parity_check *t)
 {
-    try_activation_grad(t, t->backend->tanh_grad, ns_trial_uniforms(t, CELLS, -1, 1));
+    try_activation_grad(t, t->backend->tanh_grad, ns_parity_uniforms(t, CELLS, -1, 1));
 }
 
-static void check_copy_columns(ns_trial *t)
+static void check_copy_columns(ns_parity_check *t)
 {
-    float *y = ns_trial_normals(t, CELLS);
-    NS_LAUNCH(t->backend, copy_columns, ROWS, COLUMNS - 3, ns_trial_normals(t, CELLS), COLUMNS - 1,
+    float *y = ns_parity_normals(t, CELLS);
+    NS_LAUNCH(t->backend, copy_columns, ROWS, COLUMNS - 3, ns_parity_normals(t, CELLS), COLUMNS - 1,
               y + 2, COLUMNS);
-    ns_trial_keep(t, y, CELLS);
+    ns_parity_keep(t, y, CELLS);
 }
 
-static void check_pick_rows(ns_trial *t)
+static void check_pick_rows(ns_parity_check *t)
 {
-    float *x = ns_trial_normals(t, CELLS), *y = NS_TRIAL_BLANK(t, float, CELLS);
-    NS_LAUNCH(t->backend, pick_rows, ROWS, COLUMNS, x, COLUMNS, ns_trial_examples(t, ROWS, ROWS),
+    float *x = ns_parity_normals(t, CELLS), *y = NS_PARITY_BLANK(t, float, CELLS);
+    NS_LAUNCH(t->backend, pick_rows, ROWS, COLUMNS, x, COLUMNS, ns_parity_examples(t, ROWS, ROWS),
               y);
-    ns_trial_keep(t, y, CELLS);
+    ns_parity_keep(t, y, CELLS);
 }
 
-static void check_marked_loss(ns_trial *t)
+static void check_marked_loss(ns_parity_check *t)
 {
-    int32_t *marks = NS_TRIAL_ZEROS(t, int32_t, CELLS);
+    int32_t *marks = NS_PARITY_ZEROS(t, int32_t, CELLS);
     for (int at = 0; at < CELLS; at++)
         marks[at] = ns_random_below(&t->random, 2);
-    ns_marked_loss_args args = {ns_trial_normals(t, CELLS), COLUMNS, .scale = 0.3f};
-    args.examples = ns_trial_examples(t, ROWS, ROWS);
-    args.marks = NS_TRIAL_UPLOAD(t, marks, CELLS);
-    args.loss = NS_TRIAL_BLANK(t, float, CELLS);
-    args.grad = NS_TRIAL_BLANK(t, float, CELLS);
+    ns_marked_loss_args args = {ns_parity_normals(t, CELLS), COLUMNS, .scale = 0.3f};
+    args.examples = ns_parity_examples(t, ROWS, ROWS);
+    args.marks = NS_PARITY_UPLOAD(t, marks, CELLS);
+    args.loss = NS_PARITY_BLANK(t, float, CELLS);
+    args.grad = NS_PARITY_BLANK(t, float, CELLS);
     t->backend->marked_loss(t->backend, &args, ROWS, COLUMNS);
-    ns_trial_keep(t, args.loss, CELLS);
-    ns_trial_keep(t, args.grad, CELLS);
+    ns_parity_keep(t, args.loss, CELLS);
+    ns_parity_keep(t, args.grad, CELLS);
 }
 
-static void check_log_softmax(ns_trial *t)
+static void check_log_softmax(ns_parity_check *t)
 {
     const int count = MANY_ROWS * COLUMNS;
     /* e^100 overflows, so this needs the shift by the largest. */
-    float *x = ns_trial_uniforms(t, count, 95, 105), *y = NS_TRIAL_BLANK(t, float, count);
+    float *x = ns_parity_uniforms(t, count, 95, 105), *y = NS_PARITY_BLANK(t, float, count);
     NS_LAUNCH(t->backend, log_softmax, MANY_ROWS, 1, .x = x, .classes = COLUMNS, .y = y);
-    ns_trial_keep(t, y, count);
+    ns_parity_keep(t, y, count);
 }
 
-static void check_log_softmax_grad(ns_trial *t)
+static void check_log_softmax_grad(ns_parity_check *t)
 {
     const int count = MANY_ROWS * COLUMNS;
-    float *y = ns_trial_log_distributions(t, MANY_ROWS, COLUMNS),
-          *grad = ns_trial_normals(t, count);
+    float *y = ns_parity_log_distributions(t, MANY_ROWS, COLUMNS),
+          *grad = ns_parity_normals(t, count);
     NS_LAUNCH(t->backend, log_softmax_grad, MANY_ROWS, 1, .y = y, .classes = COLUMNS, .grad = grad);
-    ns_trial_keep(t, grad, count);
+    ns_parity_keep(t, grad, count);
 }
 
-static void check_squared_error(ns_trial *t)
+static void check_squared_error(ns_parity_check *t)
 {
-    ns_squared_error_args args = {.step = ns_trial_step(t), .value_scale = 1.0f / COLUMNS};
-    args.examples = ns_trial_examples(t, ROWS, ROWS);
-    args.x = ns_trial_normals(t, CELLS);
-    args.target = ns_trial_normals(t, CELLS);
-    args.loss = NS_TRIAL_BLANK(t, float, CELLS);
-    args.grad = NS_TRIAL_BLANK(t, float, CELLS);
+    ns_squared_error_args args = {.step = ns_parity_step(t), .value_scale = 1.0f / COLUMNS};
+    args.examples = ns_parity_examples(t, ROWS, ROWS);
+    args.x = ns_parity_normals(t, CELLS);
+    args.target = ns_parity_normals(t, CELLS);
+    args.loss = NS_PARITY_BLANK(t, float, CELLS);
+    args.grad = NS_PARITY_BLANK(t, float, CELLS);
     t->backend->squared_error(t->backend, &args, ROWS, COLUMNS);
-    ns_trial_keep(t, args.loss, CELLS);
-    ns_trial_keep(t, args.grad, CELLS);
+    ns_parity_keep(t, args.loss, CELLS);
+    ns_parity_keep(t, args.grad, CELLS);
 }
 
 const ns_check ns_elementwise_checks[] = {
@@ -226,7 +226,7 @@ const ns_check ns_elementwise_checks[] = {
     NS_ENTRY_CHECK(add_row, NS_EXACT),
     NS_ENTRY_CHECK(repeat, NS_EXACT),
     NS_ENTRY_CHECK(find_instances, NS_EXACT),
-    NS_ENTRY_CHECK(gather_pictures, NS_ROUNDING),
+    NS_ENTRY_CHECK(gather_images, NS_ROUNDING),
     NS_ENTRY_CHECK(copy_columns, NS_EXACT),
     NS_ENTRY_CHECK(pick_rows, NS_EXACT),
     NS_ENTRY_CHECK(marked_loss, NS_ROUNDING),

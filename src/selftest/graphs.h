@@ -6,13 +6,13 @@
 #include "tensor/tape.h"
 
 /* It learns, and has keys for so many rows. */
-ns_tape ns_trial_tape(ns_trial *t, int rows);
+ns_tape ns_parity_tape(ns_parity_check *t, int rows);
 
 /* Normal values, with a gradient at 0. */
-ns_tensor *ns_trial_leaf(ns_trial *t, ns_shape shape);
+ns_tensor *ns_parity_leaf(ns_parity_check *t, ns_shape shape);
 
 /* Keeps y, sends a random gradient back from it, and keeps those of the leaves up to a NULL. Frees
  * the tape. */
-void ns_trial_finish(ns_trial *t, ns_tape *tape, ns_tensor *y, ns_tensor *const *leaves);
+void ns_parity_finish(ns_parity_check *t, ns_tape *tape, ns_tensor *y, ns_tensor *const *leaves);
 
 #endif

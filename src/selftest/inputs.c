@@ -2,66 +2,66 @@
 
 #include "selftest/synthetic.h"
 
-float *ns_trial_normals(ns_trial *t, int64_t count)
+float *ns_parity_normals(ns_parity_check *t, int64_t count)
 {
-    float *host = NS_TRIAL_ZEROS(t, float, count);
+    float *host = NS_PARITY_ZEROS(t, float, count);
     for (int64_t at = 0; at < count; at++)
         host[at] = ns_random_normal(&t->random);
-    return NS_TRIAL_UPLOAD(t, host, count);
+    return NS_PARITY_UPLOAD(t, host, count);
 }
 
-float *ns_trial_uniforms(ns_trial *t, int64_t count, float low, float high)
+float *ns_parity_uniforms(ns_parity_check *t, int64_t count, float low, float high)
 {
-    float *host = NS_TRIAL_ZEROS(t, float, count);
+    float *host = NS_PARITY_ZEROS(t, float, count);
     for (int64_t at = 0; at < count; at++)
         host[at] = low + (high - low) * ns_random_unit(&t->random);
-    return NS_TRIAL_UPLOAD(t, host, count);
+    return NS_PARITY_UPLOAD(t, host, count);
 }
 
-float *ns_trial_whole_numbers(ns_trial *t, int64_t count, int low, int high)
+float *ns_parity_whole_numbers(ns_parity_check *t, int64_t count, int low, int high)
 {
-    float *host = NS_TRIAL_ZEROS(t, float, count);
+    float *host = NS_PARITY_ZEROS(t, float, count);
     for (int64_t at = 0; at < count; at++)
         host[at] = (float)(low + ns_random_below(&t->random, high - low + 1));
-    return NS_TRIAL_UPLOAD(t, host, count);
+    return NS_PARITY_UPLOAD(t, host, count);
 }
 
-float *ns_trial_log_distributions(ns_trial *t, int64_t rows, int size)
+float *ns_parity_log_distributions(ns_parity_check *t, int64_t rows, int size)
 {
     int64_t count = rows * size;
-    float *host = NS_TRIAL_ZEROS(t, float, count);
+    float *host = NS_PARITY_ZEROS(t, float, count);
     ns_random_distributions(&t->random, 1.5f, host, rows, size, size);
     for (int64_t at = 0; at < count; at++)
         host[at] = logf(host[at]);
-    return NS_TRIAL_UPLOAD(t, host, count);
+    return NS_PARITY_UPLOAD(t, host, count);
 }
 
-uint64_t *ns_trial_keys(ns_trial *t, int64_t count)
+uint64_t *ns_parity_keys(ns_parity_check *t, int64_t count)
 {
-    uint64_t *host = NS_TRIAL_ZEROS(t, uint64_t, count);
+    uint64_t *host = NS_PARITY_ZEROS(t, uint64_t, count);
     for (int64_t at = 0; at < count; at++)
         host[at] = ns_random_next(&t->random);
-    return NS_TRIAL_UPLOAD(t, host, count);
+    return NS_PARITY_UPLOAD(t, host, count);
 }
 
-const ns_step_state *ns_trial_step(ns_trial *t)
+const ns_step_state *ns_parity_step(ns_parity_check *t)
 {
     ns_step_state step = {.key = ns_random_next(&t->random),
                           .mean_scale = 1.0f / 37,
                           .entity_scale = 1.0f / 23,
                           .penalty_scale = 0.3f,
-                          .pair_scale = 0.3f,
-                          .rate = 0.2f,
+                          .egp_scale = 0.3f,
+                          .lr = 0.2f,
                           .temperature = 0.6f,
                           .relaxation = 0.8f};
-    return NS_TRIAL_UPLOAD(t, &step, 1);
+    return NS_PARITY_UPLOAD(t, &step, 1);
 }
 
-int32_t *ns_trial_examples(ns_trial *t, int rows, int total)
+int32_t *ns_parity_examples(ns_parity_check *t, int rows, int total)
 {
-    int32_t *host = NS_TRIAL_ZEROS(t, int32_t, total);
+    int32_t *host = NS_PARITY_ZEROS(t, int32_t, total);
     ns_permutation(host, total, ns_random_next(&t->random));
     for (int row = 3; row < rows; row += 7)
         host[row] = NS_PADDING;
-    return NS_TRIAL_UPLOAD(t, host, rows);
+    return NS_PARITY_UPLOAD(t, host, rows);
 }

@@ -4,13 +4,13 @@
 
 #include "selftest/parity_check.h"
 
-float *ns_trial_normals(ns_trial *t, int64_t count);
-float *ns_trial_uniforms(ns_trial *t, int64_t count, float low, float high);
-float *ns_trial_whole_numbers(ns_trial *t, int64_t count, int low, int high);
-float *ns_trial_log_distributions(ns_trial *t, int64_t rows, int size);
-uint64_t *ns_trial_keys(ns_trial *t, int64_t count);
-const ns_step_state *ns_trial_step(ns_trial *t);
+float *ns_parity_normals(ns_parity_check *t, int64_t count);
+float *ns_parity_uniforms(ns_parity_check *t, int64_t count, float low, float high);
+float *ns_parity_whole_numbers(ns_parity_check *t, int64_t count, int low, int high);
+float *ns_parity_log_distributions(ns_parity_check *t, int64_t rows, int size);
+uint64_t *ns_parity_keys(ns_parity_check *t, int64_t count);
+const ns_step_state *ns_parity_step(ns_parity_check *t);
 /* `rows` different numbers below `total` ≥ rows, of which every seventh becomes NS_PADDING. */
-int32_t *ns_trial_examples(ns_trial *t, int rows, int total);
+int32_t *ns_parity_examples(ns_parity_check *t, int rows, int total);
 
 #endif

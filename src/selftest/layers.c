@@ -7,69 +7,69 @@
 
 #define ROWS 37
 
-static void check_pooling(ns_trial *t)
+static void check_pooling(ns_parity_check *t)
 {
     for (int side = 4; side <= 5; side++) {
-        ns_trial_variant(t, "%d by 7", side);
-        ns_tape tape = ns_trial_tape(t, ROWS);
-        ns_tensor *x = ns_trial_leaf(t, (ns_shape){4, {ROWS, side, 7, 11}});
-        ns_trial_finish(t, &tape, ns_max_pool(&tape, x), (ns_tensor *[]){x, NULL});
+        ns_parity_variant(t, "%d by 7", side);
+        ns_tape tape = ns_parity_tape(t, ROWS);
+        ns_tensor *x = ns_parity_leaf(t, (ns_shape){4, {ROWS, side, 7, 11}});
+        ns_parity_finish(t, &tape, ns_max_pool(&tape, x), (ns_tensor *[]){x, NULL});
     }
 }
 
-static void check_normalising(ns_trial *t)
+static void check_normalising(ns_parity_check *t)
 {
-    ns_tape tape = ns_trial_tape(t, ROWS);
-    ns_tensor *x = ns_trial_leaf(t, (ns_shape){4, {ROWS, 3, 5, 11}});
+    ns_tape tape = ns_parity_tape(t, ROWS);
+    ns_tensor *x = ns_parity_leaf(t, (ns_shape){4, {ROWS, 3, 5, 11}});
     ns_shape channels = {1, {11}};
-    ns_norm_weights weights = {.gain = ns_trial_leaf(t, channels)};
-    weights.bias = ns_trial_leaf(t, channels);
-    weights.running_mean = ns_trial_leaf(t, channels);
-    weights.running_variance = ns_trial_leaf(t, channels);
+    ns_norm_weights weights = {.gain = ns_parity_leaf(t, channels)};
+    weights.bias = ns_parity_leaf(t, channels);
+    weights.running_mean = ns_parity_leaf(t, channels);
+    weights.running_variance = ns_parity_leaf(t, channels);
     ns_tensor *y = ns_batch_norm(&tape, (ns_peers){.comm = ns_comm_solo()}, x,
-                                 ns_trial_examples(t, ROWS, ROWS), weights);
-    ns_trial_keep(t, weights.running_mean->data, 11);
-    ns_trial_keep(t, weights.running_variance->data, 11);
-    ns_trial_finish(t, &tape, y, (ns_tensor *[]){x, weights.gain, weights.bias, NULL});
+                                 ns_parity_examples(t, ROWS, ROWS), weights);
+    ns_parity_keep(t, weights.running_mean->data, 11);
+    ns_parity_keep(t, weights.running_variance->data, 11);
+    ns_parity_finish(t, &tape, y, (ns_tensor *[]){x, weights.gain, weights.bias, NULL});
 }
 
-static void check_columns(ns_trial *t)
+static void check_columns(ns_parity_check *t)
 {
-    ns_tape tape = ns_trial_tape(t, ROWS);
-    ns_tensor *x = ns_trial_leaf(t, (ns_shape){2, {ROWS, 19}}),
-              *mean = ns_trial_leaf(t, (ns_shape){1, {19}}),
-              *scale = ns_trial_leaf(t, (ns_shape){1, {19}});
-    ns_trial_finish(t, &tape, ns_standardise_columns(&tape, x, mean, scale),
-                    (ns_tensor *[]){x, NULL});
+    ns_tape tape = ns_parity_tape(t, ROWS);
+    ns_tensor *x = ns_parity_leaf(t, (ns_shape){2, {ROWS, 19}}),
+              *mean = ns_parity_leaf(t, (ns_shape){1, {19}}),
+              *scale = ns_parity_leaf(t, (ns_shape){1, {19}});
+    ns_parity_finish(t, &tape, ns_standardise_columns(&tape, x, mean, scale),
+                     (ns_tensor *[]){x, NULL});
 }
 
-static void check_prototypes(ns_trial *t)
+static void check_prototypes(ns_parity_check *t)
 {
-    ns_tape tape = ns_trial_tape(t, ROWS);
-    ns_tensor *x = ns_trial_leaf(t, (ns_shape){2, {ROWS, 19}}),
-              *prototypes = ns_trial_leaf(t, (ns_shape){2, {5, 19}});
-    ns_trial_finish(t, &tape, ns_closeness(&tape, x, prototypes),
-                    (ns_tensor *[]){x, prototypes, NULL});
+    ns_tape tape = ns_parity_tape(t, ROWS);
+    ns_tensor *x = ns_parity_leaf(t, (ns_shape){2, {ROWS, 19}}),
+              *prototypes = ns_parity_leaf(t, (ns_shape){2, {5, 19}});
+    ns_parity_finish(t, &tape, ns_prototype_logits(&tape, x, prototypes),
+                     (ns_tensor *[]){x, prototypes, NULL});
 }
 
-static void check_latents(ns_trial *t)
+static void check_latents(ns_parity_check *t)
 {
-    ns_tape tape = ns_trial_tape(t, ROWS);
-    ns_tensor *moments = ns_trial_leaf(t, (ns_shape){2, {ROWS, 2L * 23}});
-    ns_trial_finish(t, &tape,
-                    ns_draw_latent(&tape, moments, ns_trial_examples(t, ROWS, ROWS), 0.7f),
-                    (ns_tensor *[]){moments, NULL});
+    ns_tape tape = ns_parity_tape(t, ROWS);
+    ns_tensor *moments = ns_parity_leaf(t, (ns_shape){2, {ROWS, 2L * 23}});
+    ns_parity_finish(t, &tape,
+                     ns_draw_latent(&tape, moments, ns_parity_examples(t, ROWS, ROWS), 0.7f),
+                     (ns_tensor *[]){moments, NULL});
 }
 
-static void check_worlds(ns_trial *t)
+static void check_worlds(ns_parity_check *t)
 {
     static const int32_t first[] = {0, 3, 5, 8, 10};
     for (int group = 1; group <= 4; group *= 2) {
-        ns_trial_variant(t, "%d slots a world", group);
-        ns_tape tape = ns_trial_tape(t, ROWS);
-        ns_tensor *log_q = ns_trial_leaf(t, (ns_shape){2, {ROWS, 10}});
-        ns_gumbel_layout layout = {NS_TRIAL_UPLOAD(t, first, 5), 4, group, .hard = group == 4};
-        ns_trial_finish(t, &tape, ns_gumbel(&tape, log_q, layout), (ns_tensor *[]){log_q, NULL});
+        ns_parity_variant(t, "%d slots a world", group);
+        ns_tape tape = ns_parity_tape(t, ROWS);
+        ns_tensor *log_q = ns_parity_leaf(t, (ns_shape){2, {ROWS, 10}});
+        ns_gumbel_layout layout = {NS_PARITY_UPLOAD(t, first, 5), 4, group, .hard = group == 4};
+        ns_parity_finish(t, &tape, ns_gumbel(&tape, log_q, layout), (ns_tensor *[]){log_q, NULL});
     }
 }
 
@@ -82,8 +82,8 @@ const ns_check ns_layer_checks[] = {
     NS_SHARED_CHECK(norm_grad_factors, check_normalising),
     NS_SHARED_CHECK(norm_grad, check_normalising),
     NS_SHARED_CHECK(standardise_columns, check_columns),
-    NS_SHARED_CHECK(closeness, check_prototypes),
-    NS_SHARED_CHECK(closeness_grad, check_prototypes),
+    NS_SHARED_CHECK(prototype_logits, check_prototypes),
+    NS_SHARED_CHECK(prototype_logits_grad, check_prototypes),
     NS_SHARED_CHECK(prototypes_grad, check_prototypes),
     NS_SHARED_CHECK(draw_latent, check_latents),
     NS_SHARED_CHECK(draw_latent_grad, check_latents),

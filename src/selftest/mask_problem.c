@@ -36,33 +36,33 @@ static ns_targets draw_targets(ns_mask_problem *p, int masks, ns_extent size, bo
     return targets;
 }
 
-ns_mask_problem *ns_mask_problem_new(ns_backend *backend, ns_segmenter_sizes sizes,
+ns_mask_problem *ns_mask_problem_new(ns_backend *backend, ns_mask2former_sizes sizes,
                                      ns_mask_problem_size size, ns_random *random)
 {
     ns_mask_problem *p = NS_NEW(ns_mask_problem, 1);
     *p = (ns_mask_problem){.points = size.points,
                            .host_memory = ns_host_arena(),
                            .device_memory = ns_device_arena(backend)};
-    p->model = ns_segmenter_declare(&p->params, sizes);
+    p->model = ns_mask2former_declare(&p->params, sizes);
     /* Offsets that start at whole pixels would put the samples on the kinks of the interpolation.
      */
     for (int i = 0; i < p->params.count; i++)
         p->params.list[i].spread = fmaxf(p->params.list[i].spread, 0.02f);
     ns_params_build(&p->params, backend, ns_random_next(random));
-    ns_pyramid_start(&p->model->pyramid, backend);
+    ns_pixel_decoder_init(&p->model->pixel_decoder, backend);
     p->tape = ns_tape_new(backend, NULL, p->params.grads + p->params.size);
-    size_t bytes = (size_t)size.pictures * size.size.height * size.size.width * 3;
+    size_t bytes = (size_t)size.images * size.size.height * size.size.width * 3;
     uint8_t *pixels = ns_arena_take(&p->host_memory, bytes);
     for (size_t at = 0; at < bytes; at++)
         pixels[at] = (uint8_t)ns_random_below(random, 256);
-    uint64_t *keys = ns_arena_take(&p->host_memory, (size_t)size.pictures * sizeof *keys);
-    p->targets = ns_arena_take(&p->host_memory, (size_t)size.pictures * sizeof *p->targets);
-    for (int n = 0; n < size.pictures; n++) {
+    uint64_t *keys = ns_arena_take(&p->host_memory, (size_t)size.images * sizeof *keys);
+    p->targets = ns_arena_take(&p->host_memory, (size_t)size.images * sizeof *p->targets);
+    for (int n = 0; n < size.images; n++) {
         p->targets[n] = draw_targets(p, size.masks, size.size, n % 2, random);
         keys[n] = p->targets[n].key;
     }
-    p->call.showing =
-        (ns_showing){pixels, size.pictures, size.size, size.recompute, DROP_PATH, keys};
+    p->call.input =
+        (ns_swin_input){pixels, size.images, size.size, size.recompute, DROP_PATH, keys};
     return p;
 }
 
@@ -79,11 +79,11 @@ void ns_mask_problem_free(ns_mask_problem *problem)
 void ns_mask_problem_step(ns_mask_problem *problem)
 {
     ns_tape *tape = &problem->tape;
-    int64_t pictures = problem->call.showing.count;
-    ns_tape_restart(tape, NS_TAPE_LEARN);
-    ns_segments segments = ns_segment(problem->model, tape, &problem->call);
+    int64_t images = problem->call.input.count;
+    ns_tape_restart(tape, NS_TAPE_TRAIN);
+    ns_mask2former_output segments = ns_mask2former_forward(problem->model, tape, &problem->call);
     ns_match_queries(tape, &segments, problem->targets, problem->points);
-    ns_segmentation_loss(tape, &segments, problem->targets, problem->points, pictures,
-                         pictures * problem->targets->count);
+    ns_segmentation_loss(tape, &segments, problem->targets, problem->points, images,
+                         images * problem->targets->count);
     ns_tape_backward(tape);
 }

@@ -8,7 +8,7 @@
 static const char *const products[] = {"gemm",         "gemm_batch",       "conv",
                                        "conv_adjoint", "conv_filter_grad", NULL};
 
-static void repeat_in_mode(ns_trial *t, ns_gpu_mode mode, const char *const *checks)
+static void repeat_in_mode(ns_parity_check *t, ns_gpu_mode mode, const char *const *checks)
 {
     ns_backend *backend = t->backend;
     ns_gpu_mode before = backend->mode;
@@ -18,26 +18,26 @@ static void repeat_in_mode(ns_trial *t, ns_gpu_mode mode, const char *const *che
     ns_backend_set_mode(backend, before);
 }
 
-static void check_tf32(ns_trial *t)
+static void check_tf32(ns_parity_check *t)
 {
     repeat_in_mode(t, (ns_gpu_mode){.precision = NS_TF32}, products);
 }
 
-static void check_bf16(ns_trial *t)
+static void check_bf16(ns_parity_check *t)
 {
     repeat_in_mode(t, (ns_gpu_mode){.precision = NS_BF16}, products);
 }
 
-static void check_graphs(ns_trial *t)
+static void check_graphs(ns_parity_check *t)
 {
     static const char *const trainings[] = {"train_softensg", "train_semantic", NULL};
     int64_t replays = t->backend->replays;
     repeat_in_mode(t, (ns_gpu_mode){.graphs = true}, trainings);
-    ns_trial_variant(t, "no step was replayed");
-    ns_trial_require(t, !t->backend->set_mode || t->backend->replays > replays);
+    ns_parity_variant(t, "no step was replayed");
+    ns_parity_require(t, !t->backend->set_mode || t->backend->replays > replays);
 }
 
-static void check_all_modes(ns_trial *t)
+static void check_all_modes(ns_parity_check *t)
 {
     static const char *const trainings[] = {"train_semantic", NULL};
     repeat_in_mode(t, (ns_gpu_mode){NS_BF16, true}, trainings);

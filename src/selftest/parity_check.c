@@ -8,24 +8,24 @@
 
 typedef enum { REALS, BYTE_ROWS } output_kind;
 
-typedef struct ns_trial_output {
+typedef struct ns_parity_output {
     output_kind kind;
     const void *values; /* [rows][row_bytes] */
     int64_t rows;
     size_t row_bytes;
-    ns_finding finding;
+    ns_parity_error finding;
 } output;
 
-ns_trial ns_trial_new(const ns_context *context, uint64_t key)
+ns_parity_check ns_parity_new(const ns_context *context, uint64_t key)
 {
-    return (ns_trial){.context = context,
-                      .backend = context->backend,
-                      .random = {key, 0},
-                      .host_memory = ns_host_arena(),
-                      .device_memory = ns_device_arena(context->backend)};
+    return (ns_parity_check){.context = context,
+                             .backend = context->backend,
+                             .random = {key, 0},
+                             .host_memory = ns_host_arena(),
+                             .device_memory = ns_device_arena(context->backend)};
 }
 
-void ns_trial_free(ns_trial *t)
+void ns_parity_free(ns_parity_check *t)
 {
     ns_arena_free(&t->device_memory);
     ns_arena_free(&t->host_memory);
@@ -33,7 +33,7 @@ void ns_trial_free(ns_trial *t)
     free(t->guards);
 }
 
-void ns_trial_variant(ns_trial *t, const char *format, ...)
+void ns_parity_variant(ns_parity_check *t, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -41,19 +41,19 @@ void ns_trial_variant(ns_trial *t, const char *format, ...)
     va_end(arguments);
 }
 
-void *ns_trial_zeros(ns_trial *t, size_t bytes)
+void *ns_parity_zeros(ns_parity_check *t, size_t bytes)
 {
     return memset(ns_arena_take(&t->host_memory, bytes), 0, bytes);
 }
 
-void *ns_trial_download(ns_trial *t, const void *device, size_t bytes)
+void *ns_parity_download(ns_parity_check *t, const void *device, size_t bytes)
 {
-    void *host = ns_trial_zeros(t, bytes);
+    void *host = ns_parity_zeros(t, bytes);
     t->backend->download(t->backend, host, device, bytes);
     return host;
 }
 
-void *ns_trial_blank(ns_trial *t, size_t bytes)
+void *ns_parity_blank(ns_parity_check *t, size_t bytes)
 {
     char *block = ns_device_filled(&t->device_memory, BLANK_BYTE, bytes + GUARD_BYTES);
     NS_GROW(t->guards, t->guard_count);
@@ -61,62 +61,62 @@ void *ns_trial_blank(ns_trial *t, size_t bytes)
     return block;
 }
 
-static void add_output(ns_trial *t, output_kind kind, const void *host, int64_t rows,
+static void add_output(ns_parity_check *t, output_kind kind, const void *host, int64_t rows,
                        size_t row_bytes)
 {
     NS_GROW(t->outputs, t->output_count);
     t->outputs[t->output_count++] = (output){kind, host, rows, row_bytes, t->current};
 }
 
-float *ns_trial_keep(ns_trial *t, const float *device, int64_t count)
+float *ns_parity_keep(ns_parity_check *t, const float *device, int64_t count)
 {
-    float *host = ns_trial_download(t, device, (size_t)count * sizeof *host);
+    float *host = ns_parity_download(t, device, (size_t)count * sizeof *host);
     add_output(t, REALS, host, count, sizeof *host);
     return host;
 }
 
-void ns_trial_keep_host(ns_trial *t, const float *host, int64_t count)
+void ns_parity_keep_host(ns_parity_check *t, const float *host, int64_t count)
 {
     size_t bytes = (size_t)count * sizeof *host;
-    add_output(t, REALS, memcpy(ns_trial_zeros(t, bytes), host, bytes), count, sizeof *host);
+    add_output(t, REALS, memcpy(ns_parity_zeros(t, bytes), host, bytes), count, sizeof *host);
 }
 
-void ns_trial_keep_exact(ns_trial *t, const void *device, size_t bytes)
+void ns_parity_keep_exact(ns_parity_check *t, const void *device, size_t bytes)
 {
-    add_output(t, BYTE_ROWS, ns_trial_download(t, device, bytes), 1, bytes);
+    add_output(t, BYTE_ROWS, ns_parity_download(t, device, bytes), 1, bytes);
 }
 
-void ns_trial_keep_chains(ns_trial *t, const int32_t *device, int64_t rows, int slots)
+void ns_parity_keep_chains(ns_parity_check *t, const int32_t *device, int64_t rows, int slots)
 {
     size_t row_bytes = (size_t)slots * sizeof *device;
-    add_output(t, BYTE_ROWS, ns_trial_download(t, device, (size_t)rows * row_bytes), rows,
+    add_output(t, BYTE_ROWS, ns_parity_download(t, device, (size_t)rows * row_bytes), rows,
                row_bytes);
 }
 
-static void note(ns_trial *t, ns_finding where, double error)
+static void note(ns_parity_check *t, ns_parity_error where, double error)
 {
     where.error = error;
     if (error > t->worst.error)
         t->worst = where;
 }
 
-void ns_trial_require(ns_trial *t, bool condition)
+void ns_parity_require(ns_parity_check *t, bool condition)
 {
     note(t, t->current, !condition);
 }
 
-void ns_trial_expect(ns_trial *t, const void *device, const void *host, size_t bytes)
+void ns_parity_expect(ns_parity_check *t, const void *device, const void *host, size_t bytes)
 {
-    ns_trial_require(t, memcmp(ns_trial_download(t, device, bytes), host, bytes) == 0);
+    ns_parity_require(t, memcmp(ns_parity_download(t, device, bytes), host, bytes) == 0);
 }
 
-void ns_trial_check_guards(ns_trial *t)
+void ns_parity_check_guards(ns_parity_check *t)
 {
     unsigned char intact[GUARD_BYTES];
     memset(intact, BLANK_BYTE, sizeof intact);
-    ns_trial_variant(t, "wrote past the end of an output");
+    ns_parity_variant(t, "wrote past the end of an output");
     for (int i = 0; i < t->guard_count; i++)
-        ns_trial_expect(t, t->guards[i], intact, sizeof intact);
+        ns_parity_expect(t, t->guards[i], intact, sizeof intact);
 }
 
 static double relative_error(const float *actual, const float *expected, int64_t count)
@@ -141,7 +141,7 @@ static double share_of_unequal_rows(const output *actual, const output *expected
     return (double)unequal / (double)actual->rows;
 }
 
-void ns_trial_compare(ns_trial *t, const ns_trial *reference)
+void ns_parity_compare(ns_parity_check *t, const ns_parity_check *reference)
 {
     note(t, reference->worst, reference->worst.error);
     for (int i = 0; i < NS_MIN(t->output_count, reference->output_count); i++) {

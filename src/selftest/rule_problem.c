@@ -66,7 +66,7 @@ static void draw_parameters(ns_rule_problem *p, ns_backend *backend, int64_t pai
     }
     ns_params_build(&p->params, backend, ns_random_next(random));
     ns_param *next = p->params.list;
-    p->perceived = &next++->tensor;
+    p->neural_logits = &next++->tensor;
     p->weights = &next++->tensor;
     p->biases = &next++->tensor;
     for (int shape = 0; shape < NS_RULE_SHAPES; shape++) {
@@ -112,7 +112,7 @@ ns_rule_problem *ns_rule_problem_new(ns_backend *backend, ns_rule_problem_size s
     ns_step_state step = {.mean_scale = 1, .penalty_scale = 0.7f, .temperature = size.temperature};
     p->tape = ns_tape_new(backend, ns_device_copy(&p->memory, &step, sizeof step),
                           p->params.grads + p->params.size);
-    ns_tape_restart(&p->tape, NS_TAPE_LEARN);
+    ns_tape_restart(&p->tape, NS_TAPE_TRAIN);
     return p;
 }
 
@@ -131,12 +131,12 @@ ns_tensor *ns_rule_problem_run(ns_rule_problem *problem, bool soft, bool literal
     ns_tape *tape = &problem->tape;
     ns_scene_layout layout = ns_lay_out_scenes(tape, problem->size.entities, problem->size.scenes);
     problem->classes = ns_class_table(tape, &layout, problem->size.classes, NULL, &problem->log_q);
-    problem->truth = ns_predicate_truth(tape, &layout, problem->perceived, 0, NULL);
+    problem->truth = ns_predicate_truth(tape, &layout, problem->neural_logits, 0, NULL);
     if (soft)
         problem->shares = ns_choose_softly(tape, &problem->logits);
     problem->module = (ns_rule_module){&problem->set, soft ? &problem->shares : NULL,
                                        literal_exists, problem->weights};
-    ns_conclusions conclusions =
+    ns_rule_scores rule_scores =
         ns_apply_rules(tape, &problem->module, &layout, problem->truth, problem->classes);
-    return ns_add_bias(tape, conclusions.sums, problem->biases);
+    return ns_add_bias(tape, rule_scores.sums, problem->biases);
 }

@@ -21,7 +21,7 @@ typedef struct {
     ns_rule_set set;
     ns_params params;
     ns_rule_choices logits;
-    ns_tensor *perceived, *weights, *biases;
+    ns_tensor *neural_logits, *weights, *biases;
     ns_tensor log_q;
     const uint8_t *labels; /* device, [pairs][P] */
     const float *ones;     /* device, [P] */

@@ -5,7 +5,7 @@
 
 static const int32_t entities[] = {5, 1, 0, 2, 4};
 
-static ns_rule_problem *draw_problem(ns_trial *t, float temperature)
+static ns_rule_problem *draw_problem(ns_parity_check *t, float temperature)
 {
     /* 11 rules of a shape are a vector and a part of one. */
     ns_rule_problem_size size = {
@@ -13,48 +13,49 @@ static ns_rule_problem *draw_problem(ns_trial *t, float temperature)
     return ns_rule_problem_new(t->backend, size, &t->random);
 }
 
-static void keep_gradients(ns_trial *t, ns_rule_problem *problem)
+static void keep_gradients(ns_parity_check *t, ns_rule_problem *problem)
 {
     ns_tape_backward(&problem->tape);
     const ns_params *params = &problem->params;
     for (const ns_param *param = params->list; param < params->list + params->count; param++)
-        ns_trial_keep(t, param->tensor.grad, ns_shape_count(param->tensor.shape));
-    ns_trial_keep(t, problem->tape.meters, NS_METERS);
+        ns_parity_keep(t, param->tensor.grad, ns_shape_count(param->tensor.shape));
+    ns_parity_keep(t, problem->tape.meters, NS_METERS);
     ns_rule_problem_free(problem);
 }
 
-static void try_rules(ns_trial *t, bool soft, bool literal, float temperature)
+static void try_rules(ns_parity_check *t, bool soft, bool literal, float temperature)
 {
-    ns_trial_variant(t, "temperature %g", temperature);
+    ns_parity_variant(t, "temperature %g", temperature);
     ns_rule_problem *problem = draw_problem(t, temperature);
     ns_tensor *logits = ns_rule_problem_run(problem, soft, literal);
-    ns_trial_keep(t, logits->data, ns_shape_count(logits->shape));
+    ns_parity_keep(t, logits->data, ns_shape_count(logits->shape));
     ns_relation_loss(&problem->tape, logits, problem->labels, problem->ones);
     keep_gradients(t, problem);
 }
 
-static void check_soft_rules(ns_trial *t)
+static void check_soft_rules(ns_parity_check *t)
 {
     try_rules(t, true, false, 0.1f);
 }
 
-static void check_literal_rules(ns_trial *t)
+static void check_literal_rules(ns_parity_check *t)
 {
     try_rules(t, true, true, 0.4f);
 }
 
-static void check_hard_rules(ns_trial *t)
+static void check_hard_rules(ns_parity_check *t)
 {
     try_rules(t, false, false, 0);
 }
 
-static void check_penalties(ns_trial *t)
+static void check_penalties(ns_parity_check *t)
 {
     ns_rule_problem *problem = draw_problem(t, 1);
     ns_rule_choices shares = ns_choose_softly(&problem->tape, &problem->logits);
     ns_rule_module module = {&problem->set, &shares, .weights = problem->weights};
     ns_sparsity_penalty(&problem->tape, &module, problem->ones);
-    ns_tensor embeddings = {{2, {problem->size.predicates, 7}}, .data = problem->perceived->data};
+    ns_tensor embeddings = {{2, {problem->size.predicates, 7}},
+                            .data = problem->neural_logits->data};
     ns_semantic_penalty(&problem->tape, &module, &embeddings, 2);
     keep_gradients(t, problem);
 }

@@ -15,19 +15,19 @@ static const char *const settings[] = {
     "train.keep=last",
 };
 
-static ns_status train(ns_trial *t, ns_config *config, ns_study *study, ns_scene_model *model,
-                       ns_run *run, ns_error *err)
+static ns_status train(ns_parity_check *t, ns_config *config, ns_neurorule_task *task,
+                       ns_scene_model *model, ns_run *run, ns_error *err)
 {
     for (int i = 0; i < NS_COUNT(settings); i++)
         NS_TRY(ns_config_set(config, settings[i], err));
-    NS_TRY(ns_study_load(study, config, t->context->host, err));
+    NS_TRY(ns_neurorule_task_load(task, config, t->context->host, err));
     ns_job_result result;
-    NS_TRY(ns_train_scene_model(model, study, run, &result, err));
+    NS_TRY(ns_train_scene_model(model, task, run, &result, err));
     const ns_params *params = &model->params;
     for (const ns_param *param = params->list; param < params->list + params->count; param++) {
-        ns_trial_variant(t, "%s", param->name);
+        ns_parity_variant(t, "%s", param->name);
         int64_t count = ns_shape_count(param->tensor.shape);
-        float *values = ns_trial_keep(t, param->tensor.data, count);
+        float *values = ns_parity_keep(t, param->tensor.data, count);
         /* Errors are relative to the largest value. */
         for (int64_t at = 0; at < count; at++)
             values[at] = values[at] == NS_BARRED ? 0 : values[at];
@@ -35,22 +35,22 @@ static ns_status train(ns_trial *t, ns_config *config, ns_study *study, ns_scene
     return NS_OK;
 }
 
-static void check_neurorule(ns_trial *t)
+static void check_neurorule(ns_parity_check *t)
 {
     ns_log_mode mode = ns_log_open(NS_LOG_SILENT);
     ns_config *config = ns_neurorule_config();
-    ns_study study = {0};
+    ns_neurorule_task task = {0};
     ns_scene_model model = {0};
     ns_run run;
     ns_error err;
     ns_run_open_scratch(&run, t->context);
-    if (train(t, config, &study, &model, &run, &err) != NS_OK) {
-        ns_trial_variant(t, "%s", err.message);
-        ns_trial_require(t, false);
+    if (train(t, config, &task, &model, &run, &err) != NS_OK) {
+        ns_parity_variant(t, "%s", err.message);
+        ns_parity_require(t, false);
     }
     ns_run_close(&run);
     ns_model_free(&model);
-    ns_study_free(&study);
+    ns_neurorule_task_free(&task);
     ns_config_free(config);
     ns_log_open(mode);
 }

@@ -8,16 +8,16 @@
 static const int32_t entities[] = {7, 1, 0, 12, 3};
 
 typedef struct {
-    ns_trial *trial;
+    ns_parity_check *parity;
     ns_tape tape;
     ns_scene_layout layout;
 } bench;
 
-static bench begin(ns_trial *t)
+static bench begin(ns_parity_check *t)
 {
     bench b = {t,
-               .tape = ns_tape_new(t->backend, ns_trial_step(t), ns_trial_normals(t, NS_METERS))};
-    ns_tape_restart(&b.tape, NS_TAPE_LEARN);
+               .tape = ns_tape_new(t->backend, ns_parity_step(t), ns_parity_normals(t, NS_METERS))};
+    ns_tape_restart(&b.tape, NS_TAPE_TRAIN);
     b.layout = ns_lay_out_scenes(&b.tape, entities, NS_COUNT(entities));
     return b;
 }
@@ -25,9 +25,9 @@ static bench begin(ns_trial *t)
 static ns_tensor leaf(const bench *b, int64_t rows, int columns)
 {
     ns_tensor x = {{2, {rows, columns}},
-                   .data = ns_trial_normals(b->trial, rows * columns),
+                   .data = ns_parity_normals(b->parity, rows * columns),
                    .needs_grad = true};
-    x.grad = ns_trial_normals(b->trial, rows * columns);
+    x.grad = ns_parity_normals(b->parity, rows * columns);
     return x;
 }
 
@@ -35,43 +35,43 @@ static ns_tensor leaf(const bench *b, int64_t rows, int columns)
 static void finish(bench *b, ns_tensor *output, const ns_tensor *leaves, int count)
 {
     if (output) {
-        ns_trial_keep(b->trial, output->data, ns_shape_count(output->shape));
-        output->grad = ns_trial_normals(b->trial, ns_shape_count(output->shape));
+        ns_parity_keep(b->parity, output->data, ns_shape_count(output->shape));
+        output->grad = ns_parity_normals(b->parity, ns_shape_count(output->shape));
     }
     ns_tape_backward(&b->tape);
     for (int i = 0; i < count; i++)
-        ns_trial_keep(b->trial, leaves[i].grad, ns_shape_count(leaves[i].shape));
-    ns_trial_keep(b->trial, b->tape.meters, NS_METERS);
+        ns_parity_keep(b->parity, leaves[i].grad, ns_shape_count(leaves[i].shape));
+    ns_parity_keep(b->parity, b->tape.meters, NS_METERS);
     ns_tape_free(&b->tape);
 }
 
 static const uint8_t *draw_labels(const bench *b)
 {
     int64_t count = (int64_t)b->layout.pairs * WIDTH;
-    uint8_t *labels = NS_TRIAL_ZEROS(b->trial, uint8_t, count);
+    uint8_t *labels = NS_PARITY_ZEROS(b->parity, uint8_t, count);
     for (int64_t at = 0; at < count; at++) {
-        int draw = ns_random_below(&b->trial->random, 40);
+        int draw = ns_random_below(&b->parity->random, 40);
         labels[at] = draw <= NS_IGNORED ? (uint8_t)draw : NS_ABSENT;
     }
-    return NS_TRIAL_UPLOAD(b->trial, labels, count);
+    return NS_PARITY_UPLOAD(b->parity, labels, count);
 }
 
-static void check_classes(ns_trial *t)
+static void check_classes(ns_parity_check *t)
 {
     bench b = begin(t);
     int count = b.layout.entities;
-    int32_t *labels = NS_TRIAL_ZEROS(t, int32_t, count);
+    int32_t *labels = NS_PARITY_ZEROS(t, int32_t, count);
     for (int x = 0; x < count; x++)
         labels[x] = ns_random_below(&t->random, WIDTH + 1) + NS_PADDING;
-    labels = NS_TRIAL_UPLOAD(t, labels, count);
+    labels = NS_PARITY_UPLOAD(t, labels, count);
     ns_tensor log_q = leaf(&b, count, WIDTH);
-    ns_trial_keep(t, ns_class_table(&b.tape, &b.layout, WIDTH, labels, NULL)->data,
-                  (int64_t)count * (WIDTH + 1));
+    ns_parity_keep(t, ns_class_table(&b.tape, &b.layout, WIDTH, labels, NULL)->data,
+                   (int64_t)count * (WIDTH + 1));
     ns_class_loss(&b.tape, &log_q, labels);
     finish(&b, ns_class_table(&b.tape, &b.layout, WIDTH, NULL, &log_q), &log_q, 1);
 }
 
-static void check_join(ns_trial *t)
+static void check_join(ns_parity_check *t)
 {
     bench b = begin(t);
     ns_tensor features = leaf(&b, b.layout.entities, WIDTH), inputs = leaf(&b, b.layout.pairs, 3);
@@ -79,14 +79,14 @@ static void check_join(ns_trial *t)
 }
 
 /* Whole logits tie often. */
-static void check_truth(ns_trial *t)
+static void check_truth(ns_parity_check *t)
 {
     for (int variant = 0; variant < 3; variant++) {
-        ns_trial_variant(t, "%s",
-                         (const char *[]){"all pairs", "pruned", "pruned, with labels"}[variant]);
+        ns_parity_variant(t, "%s",
+                          (const char *[]){"all pairs", "pruned", "pruned, with labels"}[variant]);
         bench b = begin(t);
         ns_tensor logits = leaf(&b, b.layout.pairs, WIDTH);
-        logits.data = ns_trial_whole_numbers(t, ns_shape_count(logits.shape), -9, 4);
+        logits.data = ns_parity_whole_numbers(t, ns_shape_count(logits.shape), -9, 4);
         finish(&b,
                ns_predicate_truth(&b.tape, &b.layout, &logits, variant ? 20 : 0,
                                   variant == 2 ? draw_labels(&b) : NULL),
@@ -94,19 +94,19 @@ static void check_truth(ns_trial *t)
     }
 }
 
-static void check_loss(ns_trial *t)
+static void check_loss(ns_parity_check *t)
 {
     bench b = begin(t);
     ns_tensor logits = leaf(&b, b.layout.pairs, WIDTH);
-    logits.data = ns_trial_uniforms(t, ns_shape_count(logits.shape), -30, 30);
+    logits.data = ns_parity_uniforms(t, ns_shape_count(logits.shape), -30, 30);
     const uint8_t *labels = draw_labels(&b);
-    const float *weights = ns_trial_uniforms(t, WIDTH, 1, 10);
+    const float *weights = ns_parity_uniforms(t, WIDTH, 1, 10);
     ns_relation_loss(&b.tape, &logits, labels, weights);
     ns_choice_loss(&b.tape, &logits, labels, weights, 2);
     finish(&b, NULL, &logits, 1);
 }
 
-static void check_fusion(ns_trial *t)
+static void check_fusion(ns_parity_check *t)
 {
     bench b = begin(t);
     ns_tensor leaves[3];

@@ -44,23 +44,24 @@ const ns_check *ns_check_named(const char *name)
     return check;
 }
 
-static ns_finding run_on_this_rank(const ns_check *check, const ns_context *context, uint64_t key)
+static ns_parity_error run_on_this_rank(const ns_check *check, const ns_context *context,
+                                        uint64_t key)
 {
     ns_backend *plain = ns_cpu_open(1, NS_SIMD_BASELINE);
     ns_context alone = {.backend = plain, .host = ns_comm_solo(), .device = ns_comm_solo()};
     ns_context hosts = {.backend = plain, .host = context->host, .device = context->host};
 
-    ns_trial trial = ns_trial_new(check->on_host ? &hosts : context, key);
-    check->run(&trial);
-    if (trial.output_count > 0) {
-        ns_trial reference = ns_trial_new(&alone, key);
+    ns_parity_check parity = ns_parity_new(check->on_host ? &hosts : context, key);
+    check->run(&parity);
+    if (parity.output_count > 0) {
+        ns_parity_check reference = ns_parity_new(&alone, key);
         check->run(&reference);
-        ns_trial_compare(&trial, &reference);
-        ns_trial_free(&reference);
+        ns_parity_compare(&parity, &reference);
+        ns_parity_free(&reference);
     }
-    ns_trial_check_guards(&trial);
-    ns_finding worst = trial.worst;
-    ns_trial_free(&trial);
+    ns_parity_check_guards(&parity);
+    ns_parity_error worst = parity.worst;
+    ns_parity_free(&parity);
     plain->close(plain);
     return worst;
 }
@@ -68,7 +69,7 @@ static ns_finding run_on_this_rank(const ns_check *check, const ns_context *cont
 ns_check_result ns_check_run(const ns_check *check, const ns_context *context, uint64_t seed)
 {
     ns_comm *host = context->host;
-    ns_finding *findings = NS_NEW(ns_finding, host->size);
+    ns_parity_error *findings = NS_NEW(ns_parity_error, host->size);
     findings[host->rank] =
         run_on_this_rank(check, context, ns_hash(seed, check->name, strlen(check->name)));
     host->all_gather(host, findings, sizeof *findings);

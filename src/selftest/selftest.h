@@ -10,7 +10,7 @@
 
 typedef struct {
     const char *name; /* NULL ends a table of checks */
-    void (*run)(ns_trial *);
+    void (*run)(ns_parity_check *);
     double tolerance;
     size_t entry; /* the offset in ns_backend of the function that it covers, or 0 */
     bool on_host; /* the trial gets host memory, and the host's communicator as its device's */
@@ -44,7 +44,7 @@ const ns_check *ns_check_named(const char *name);
 typedef struct {
     bool passed;
     int rank; /* the first with the worst finding */
-    ns_finding worst;
+    ns_parity_error worst;
 } ns_check_result;
 
 /* Collective. All ranks return the same. */

@@ -25,18 +25,18 @@ void ns_random_distributions(ns_random *random, float spread, float *rows, int64
     }
 }
 
-static ns_pictures draw_pictures(int64_t count, ns_synthetic_size size, ns_random *random)
+static ns_image_set draw_images(int64_t count, ns_synthetic_size size, ns_random *random)
 {
-    ns_pictures pictures = {count, size.height, size.width, size.channels,
-                            .features = size.features};
-    void *values = pictures.pixels = ns_alloc(count, ns_picture_bytes(&pictures));
-    for (int64_t at = 0; at < count * ns_picture_size(&pictures); at++) {
+    ns_image_set images = {count, size.height, size.width, size.channels,
+                           .features = size.features};
+    void *values = images.pixels = ns_alloc(count, ns_bytes_per_image(&images));
+    for (int64_t at = 0; at < count * ns_values_per_image(&images); at++) {
         if (size.features)
             ((float *)values)[at] = ns_random_normal(random);
         else
-            pictures.pixels[at] = (uint8_t)ns_random_below(random, 256);
+            images.pixels[at] = (uint8_t)ns_random_below(random, 256);
     }
-    return pictures;
+    return images;
 }
 
 /* Each example is a random path through the diagram. */
@@ -49,14 +49,14 @@ static void draw_split(ns_synthetic *made, ns_synthetic_size size, ns_random *ra
     ns_split *split = &made->task.dataset.splits[NS_TRAIN];
     *split = (ns_split){size.examples, NS_NEW(int32_t, count),
                         ns_alloc(size.examples * diagram->label_size, sizeof(int32_t)),
-                        .pictures = draw_pictures(count, size, random)};
-    ns_permutation(split->picture_of, count, random->key);
+                        .images = draw_images(count, size, random)};
+    ns_permutation(split->image_of, count, random->key);
     made->assignments = NS_NEW(int32_t, count * concepts);
     for (int64_t example = 0; example < size.examples; example++) {
         int32_t *label = split->labels + example * diagram->label_size;
         ns_draw_world(diagram, random, made->assignments + example * diagram->slots, label);
         for (int object = ns_label_objects(knowledge, label); object < objects; object++)
-            split->picture_of[example * objects + object] = NS_PADDING;
+            split->image_of[example * objects + object] = NS_PADDING;
     }
     split->given = size.given > 0 ? NS_NEW(int32_t, count * concepts) : NULL;
     for (int64_t at = 0; split->given && at < count * concepts; at++)
@@ -65,11 +65,11 @@ static void draw_split(ns_synthetic *made, ns_synthetic_size size, ns_random *ra
                                : NS_UNKNOWN;
 }
 
-static ns_proxy draw_proxy(int64_t pictures, int clusters, ns_random *random)
+static ns_proxy draw_proxy(int64_t images, int clusters, ns_random *random)
 {
-    ns_proxy proxy = {clusters, pictures, ns_alloc(pictures * clusters, sizeof(float)),
+    ns_proxy proxy = {clusters, images, ns_alloc(images * clusters, sizeof(float)),
                       .weights = NS_NEW(float, clusters)};
-    ns_random_distributions(random, PROXY_SPREAD, proxy.responsibilities, pictures, clusters,
+    ns_random_distributions(random, PROXY_SPREAD, proxy.responsibilities, images, clusters,
                             clusters);
     ns_random_distributions(random, PROXY_SPREAD, proxy.weights, 1, clusters, clusters);
     return proxy;
@@ -79,18 +79,18 @@ ns_status ns_synthetic_make(ns_synthetic *made, const ns_config *config, ns_synt
                             ns_backend *backend, ns_random *random, ns_error *err)
 {
     *made = (ns_synthetic){0};
-    ns_task *task = &made->task;
+    ns_grounding_task *task = &made->task;
     NS_TRY(ns_knowledge_from_config(&task->knowledge, config, err));
     draw_split(made, size, random);
-    const ns_pictures *pictures = &task->dataset.splits[NS_TRAIN].pictures;
+    const ns_image_set *images = &task->dataset.splits[NS_TRAIN].images;
     const ns_vocabulary *vocabulary = &task->knowledge.vocabulary;
-    NS_TRY(ns_classifier_declare(&task->classifier, config, pictures, &task->knowledge, err));
-    NS_TRY(ns_proxy_check(config, &(ns_proxy_source){0, vocabulary->sizes[0], .pictures = pictures},
-                          err));
+    NS_TRY(ns_classifier_declare(&task->classifier, config, images, &task->knowledge, err));
+    NS_TRY(
+        ns_proxy_check(config, &(ns_proxy_source){0, vocabulary->sizes[0], .images = images}, err));
     ns_params_build(&task->classifier.net.params, backend, random->key);
     made->proxies = NS_NEW(ns_proxy, vocabulary->concepts);
     for (int c = 0; c < vocabulary->concepts; c++)
-        made->proxies[c] = draw_proxy(pictures->count, vocabulary->sizes[c], random);
+        made->proxies[c] = draw_proxy(images->count, vocabulary->sizes[c], random);
     return NS_OK;
 }
 
@@ -100,15 +100,15 @@ void ns_synthetic_free(ns_synthetic *made)
     for (int c = 0; made->proxies && c < made->task.knowledge.vocabulary.concepts; c++)
         ns_proxy_free(&made->proxies[c]);
     free(made->proxies);
-    ns_task_free(&made->task);
+    ns_grounding_task_free(&made->task);
 }
 
-ns_lesson ns_synthetic_lesson(ns_synthetic *made, const ns_config *config)
+ns_trainer_args ns_synthetic_trainer_args(ns_synthetic *made, const ns_config *config)
 {
-    return (ns_lesson){.config = config,
-                       .knowledge = &made->task.knowledge,
-                       .train = &made->task.dataset.splits[NS_TRAIN],
-                       .classifier = &made->task.classifier,
-                       .egp_share = 1,
-                       .proxies = made->proxies};
+    return (ns_trainer_args){.config = config,
+                             .knowledge = &made->task.knowledge,
+                             .train = &made->task.dataset.splits[NS_TRAIN],
+                             .classifier = &made->task.classifier,
+                             .egp_share = 1,
+                             .proxies = made->proxies};
 }

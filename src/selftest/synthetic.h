@@ -9,13 +9,13 @@ typedef struct {
     int64_t examples;
     int height, width, channels;
     bool features; /* then 1 × 1 */
-    int64_t given; /* pictures with concept labels */
+    int64_t given; /* images with concept labels */
 } ns_synthetic_size;
 
 typedef struct {
-    ns_task task;         /* a training split alone; the classifier is built */
-    ns_proxy *proxies;    /* [concepts], with random responsibilities */
-    int32_t *assignments; /* [examples][slots] from which the labels came */
+    ns_grounding_task task; /* a training split alone; the classifier is built */
+    ns_proxy *proxies;      /* [concepts], with random responsibilities */
+    int32_t *assignments;   /* [examples][slots] from which the labels came */
 } ns_synthetic;
 
 /* Sets the required keys for two-digit addition over five symbols. */
@@ -29,7 +29,7 @@ ns_status ns_synthetic_make(ns_synthetic *made, const ns_config *config, ns_synt
 void ns_synthetic_free(ns_synthetic *made);
 
 /* With the proxies, and without a warm start. */
-ns_lesson ns_synthetic_lesson(ns_synthetic *made, const ns_config *config);
+ns_trainer_args ns_synthetic_trainer_args(ns_synthetic *made, const ns_config *config);
 
 /* Fills the first `size` floats of rows[count][stride] with softmax(spread · normal noise). */
 void ns_random_distributions(ns_random *random, float spread, float *rows, int64_t count, int size,

@@ -27,45 +27,46 @@ static const char *const shared_settings[] = {
     NULL,
 };
 
-typedef ns_status training(ns_trial *, ns_synthetic *, const ns_config *, ns_run *, ns_error *);
+typedef ns_status training(ns_parity_check *, ns_synthetic *, const ns_config *, ns_run *,
+                           ns_error *);
 
-static ns_status learn(ns_trial *t, const ns_lesson *lesson, ns_run *run, ns_error *err)
+static ns_status learn(ns_parity_check *t, const ns_trainer_args *args, ns_run *run, ns_error *err)
 {
     ns_job_result result;
-    NS_TRY(ns_learn(lesson, run, &result, err));
-    const ns_params *params = &lesson->classifier->net.params;
+    NS_TRY(ns_train_classifier(args, run, &result, err));
+    const ns_params *params = &args->classifier->net.params;
     for (const ns_param *param = params->list; param < params->list + params->count; param++) {
-        ns_trial_variant(t, "%s", param->name);
-        ns_trial_keep(t, param->tensor.data, ns_shape_count(param->tensor.shape));
+        ns_parity_variant(t, "%s", param->name);
+        ns_parity_keep(t, param->tensor.data, ns_shape_count(param->tensor.shape));
     }
     return NS_OK;
 }
 
-static ns_status learn_cold(ns_trial *t, ns_synthetic *made, const ns_config *config, ns_run *run,
-                            ns_error *err)
+static ns_status learn_cold(ns_parity_check *t, ns_synthetic *made, const ns_config *config,
+                            ns_run *run, ns_error *err)
 {
-    ns_lesson lesson = ns_synthetic_lesson(made, config);
-    return learn(t, &lesson, run, err);
+    ns_trainer_args args = ns_synthetic_trainer_args(made, config);
+    return learn(t, &args, run, err);
 }
 
-static ns_status learn_warm(ns_trial *t, ns_synthetic *made, const ns_config *config, ns_run *run,
-                            ns_error *err)
+static ns_status learn_warm(ns_parity_check *t, ns_synthetic *made, const ns_config *config,
+                            ns_run *run, ns_error *err)
 {
-    ns_lesson lesson = ns_synthetic_lesson(made, config);
-    lesson.named = made->assignments;
-    lesson.warm_start = ns_config_real(lesson.config, "egp.warm_start");
-    return learn(t, &lesson, run, err);
+    ns_trainer_args args = ns_synthetic_trainer_args(made, config);
+    args.named = made->assignments;
+    args.warm_start = ns_config_real(args.config, "egp.warm_start");
+    return learn(t, &args, run, err);
 }
 
-static ns_status autoencode(ns_trial *t, ns_synthetic *made, const ns_config *config, ns_run *run,
-                            ns_error *err)
+static ns_status autoencode(ns_parity_check *t, ns_synthetic *made, const ns_config *config,
+                            ns_run *run, ns_error *err)
 {
-    const ns_pictures *pictures = &made->task.dataset.splits[NS_TRAIN].pictures;
+    const ns_image_set *images = &made->task.dataset.splits[NS_TRAIN].images;
     ns_encoder_settings settings = ns_proxy_settings_from(config, made->proxies->clusters).encoder;
     ns_encoding encoding;
-    NS_TRY(ns_autoencode(run, pictures, &settings, &encoding, err));
-    ns_trial_variant(t, "embeddings");
-    ns_trial_keep_host(t, encoding.embeddings, pictures->count * settings.dims);
+    NS_TRY(ns_autoencode(run, images, &settings, &encoding, err));
+    ns_parity_variant(t, "embeddings");
+    ns_parity_keep_host(t, encoding.embeddings, images->count * settings.dims);
     free(encoding.embeddings);
     return NS_OK;
 }
@@ -77,7 +78,7 @@ static ns_status set_all(ns_config *config, const char *const *settings, ns_erro
     return NS_OK;
 }
 
-static ns_status prepare(ns_trial *t, ns_synthetic *made, ns_config *config,
+static ns_status prepare(ns_parity_check *t, ns_synthetic *made, ns_config *config,
                          const char *const *settings, ns_synthetic_size size, ns_error *err)
 {
     NS_TRY(ns_synthetic_preset(config, err));
@@ -86,7 +87,7 @@ static ns_status prepare(ns_trial *t, ns_synthetic *made, ns_config *config,
     return ns_synthetic_make(made, config, size, t->backend, &t->random, err);
 }
 
-static void try_training(ns_trial *t, training *train, const char *const *settings,
+static void try_training(ns_parity_check *t, training *train, const char *const *settings,
                          ns_synthetic_size size)
 {
     ns_log_mode mode = ns_log_open(NS_LOG_SILENT);
@@ -97,8 +98,8 @@ static void try_training(ns_trial *t, training *train, const char *const *settin
     ns_run_open_scratch(&run, t->context);
     if (prepare(t, &made, config, settings, size, &err) != NS_OK ||
         train(t, &made, config, &run, &err) != NS_OK) {
-        ns_trial_variant(t, "%s", err.message);
-        ns_trial_require(t, false);
+        ns_parity_variant(t, "%s", err.message);
+        ns_parity_require(t, false);
     }
     ns_run_close(&run);
     ns_synthetic_free(&made);
@@ -106,13 +107,13 @@ static void try_training(ns_trial *t, training *train, const char *const *settin
     ns_log_open(mode);
 }
 
-static void check_softensg(ns_trial *t)
+static void check_softensg(ns_parity_check *t)
 {
     static const char *const settings[] = {"method.name=softensg", "egp.mode=direct", NULL};
     try_training(t, learn_warm, settings, task_size);
 }
 
-static void check_semantic(ns_trial *t)
+static void check_semantic(ns_parity_check *t)
 {
     static const char *const settings[] = {"method.name=semantic", "egp.mode=pm",
                                            "train.micro_batch=2", "model.activation=tanh", NULL};
@@ -124,7 +125,7 @@ static void check_semantic(ns_trial *t)
     "knowledge={ objects = 4; fewest_objects = 1; concepts = { digit = 3; sign = 2; }; }", \
         "knowledge.label=sum(digit[i] * (2 * sign[i] - 1) for i in objects)"
 
-static void check_a2g(ns_trial *t)
+static void check_a2g(ns_parity_check *t)
 {
     static const char *const settings[] = {OWN_TASK,
                                            "method.name=a2g",
@@ -135,7 +136,7 @@ static void check_a2g(ns_trial *t)
     try_training(t, learn_cold, settings, task_size);
 }
 
-static void check_nesydm(ns_trial *t)
+static void check_nesydm(ns_parity_check *t)
 {
     static const char *const settings[] = {
         OWN_TASK,
@@ -147,7 +148,7 @@ static void check_nesydm(ns_trial *t)
     try_training(t, learn_cold, settings, task_size);
 }
 
-static void check_vael(ns_trial *t)
+static void check_vael(ns_parity_check *t)
 {
     static const char *const joined[] = {"method.name=vael",
                                          "method.vael={ channels = [6, 16]; joined = true; }",
@@ -158,7 +159,7 @@ static void check_vael(ns_trial *t)
     try_training(t, learn_cold, apart, task_size);
 }
 
-static void check_gedi(ns_trial *t)
+static void check_gedi(ns_parity_check *t)
 {
     static const char *const settings[] = {OWN_TASK, "method.name=gedi",
                                            "method.gedi={ buffer = 60; steps = 2; }",
@@ -166,7 +167,7 @@ static void check_gedi(ns_trial *t)
     try_training(t, learn_cold, settings, task_size);
 }
 
-static void check_decoder(ns_trial *t)
+static void check_decoder(ns_parity_check *t)
 {
     static const char *const settings[] = {"method.name=decoder",
                                            "method.decoder={ channels = [6, 16]; weight = 20; }",
@@ -174,8 +175,8 @@ static void check_decoder(ns_trial *t)
     try_training(t, learn_cold, settings, task_size);
 }
 
-/* Two labelled pictures leave some value to a free prototype. */
-static void check_protonesy(ns_trial *t)
+/* Two labelled images leave some value to a free prototype. */
+static void check_protonesy(ns_parity_check *t)
 {
     static const char *const settings[] = {
         OWN_TASK, "method.name=protonesy",
@@ -186,8 +187,8 @@ static void check_protonesy(ns_trial *t)
         try_training(t, learn_cold, settings, size);
 }
 
-/* With concept labels, on pictures and on feature vectors. */
-static void check_own_task(ns_trial *t)
+/* With concept labels, on images and on feature vectors. */
+static void check_own_task(ns_parity_check *t)
 {
     static const char *const settings[] = {OWN_TASK, "method.name=semantic", "train.micro_batch=4",
                                            NULL};
@@ -197,7 +198,7 @@ static void check_own_task(ns_trial *t)
     try_training(t, learn_warm, settings, (ns_synthetic_size){23, 1, 1, 21, true, 2});
 }
 
-static void check_autoencoder(ns_trial *t)
+static void check_autoencoder(ns_parity_check *t)
 {
     static const char *const settings[] = {"egp.proxy.channels=[6, 16]", "egp.proxy.dims=7",
                                            "egp.proxy.batch=17", "egp.proxy.epochs=2", NULL};

@@ -4,133 +4,133 @@
 #include "selftest/selftest.h"
 #include "tensor/attention.h"
 
-static ns_tensor *matrix(ns_trial *t, int64_t rows, int64_t columns)
+static ns_tensor *matrix(ns_parity_check *t, int64_t rows, int64_t columns)
 {
-    return ns_trial_leaf(t, (ns_shape){2, {rows, columns}});
+    return ns_parity_leaf(t, (ns_shape){2, {rows, columns}});
 }
 
-static void check_tokens(ns_trial *t)
+static void check_tokens(ns_parity_check *t)
 {
-    ns_tape tape = ns_trial_tape(t, 1);
+    ns_tape tape = ns_parity_tape(t, 1);
     ns_tensor *x = matrix(t, 12, 45), *gain = matrix(t, 1, 45), *bias = matrix(t, 1, 45),
               *repeated = matrix(t, 4, 45);
     ns_tensor *y =
         ns_gelu(&tape, ns_layer_norm(&tape, ns_add_repeated(&tape, x, repeated), gain, bias));
-    y = ns_scale_runs(&tape, y, ns_trial_normals(t, 3), 3);
-    ns_trial_finish(t, &tape, y, (ns_tensor *[]){x, gain, bias, repeated, NULL});
+    y = ns_scale_runs(&tape, y, ns_parity_normals(t, 3), 3);
+    ns_parity_finish(t, &tape, y, (ns_tensor *[]){x, gain, bias, repeated, NULL});
 }
 
-static void check_groups(ns_trial *t)
+static void check_groups(ns_parity_check *t)
 {
-    ns_tape tape = ns_trial_tape(t, 1);
-    ns_tensor *x = ns_trial_leaf(t, (ns_shape){4, {2, 3, 5, 12}}), *gain = matrix(t, 1, 12),
+    ns_tape tape = ns_parity_tape(t, 1);
+    ns_tensor *x = ns_parity_leaf(t, (ns_shape){4, {2, 3, 5, 12}}), *gain = matrix(t, 1, 12),
               *bias = matrix(t, 1, 12);
-    ns_trial_finish(t, &tape, ns_group_norm(&tape, x, 4, gain, bias),
-                    (ns_tensor *[]){x, gain, bias, NULL});
+    ns_parity_finish(t, &tape, ns_group_norm(&tape, x, 4, gain, bias),
+                     (ns_tensor *[]){x, gain, bias, NULL});
 }
 
-static void check_windows(ns_trial *t)
+static void check_windows(ns_parity_check *t)
 {
     static const int32_t regions[] = {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 1, 0, 1, 1, 2, 3, 3};
-    ns_tape tape = ns_trial_tape(t, 1);
+    ns_tape tape = ns_parity_tape(t, 1);
     ns_tensor *q = matrix(t, 36, 10), *k = matrix(t, 36, 10), *v = matrix(t, 36, 10),
               *table = matrix(t, 25, 2);
     ns_attention_plan plan = {4, 2, ns_offset_bias(&tape, table, 3),
-                              .regions = NS_TRIAL_UPLOAD(t, regions, 18), .windows = 2};
-    ns_trial_finish(t, &tape, ns_attention(&tape, q, k, v, plan),
-                    (ns_tensor *[]){q, k, v, table, NULL});
+                              .regions = NS_PARITY_UPLOAD(t, regions, 18), .windows = 2};
+    ns_parity_finish(t, &tape, ns_attention(&tape, q, k, v, plan),
+                     (ns_tensor *[]){q, k, v, table, NULL});
 }
 
 /* Of few keys, some rows are all negative. */
-static void check_masked(ns_trial *t)
+static void check_masked(ns_parity_check *t)
 {
     for (int keys = 2; keys < 100; keys += 69) {
-        ns_trial_variant(t, "%d keys", keys);
-        ns_tape tape = ns_trial_tape(t, 1);
+        ns_parity_variant(t, "%d keys", keys);
+        ns_tape tape = ns_parity_tape(t, 1);
         ns_tensor *q = matrix(t, 14, 12), *k = matrix(t, 2 * keys, 12),
                   *v = matrix(t, 2 * keys, 12);
-        float *mask = ns_trial_normals(t, 14 * keys);
+        float *mask = ns_parity_normals(t, 14 * keys);
         NS_LAUNCH(t->backend, block_attention, 14, 1, keys, mask);
-        ns_trial_finish(t, &tape,
-                        ns_attention(&tape, q, k, v, (ns_attention_plan){2, 3, .mask = mask}),
-                        (ns_tensor *[]){q, k, v, NULL});
+        ns_parity_finish(t, &tape,
+                         ns_attention(&tape, q, k, v, (ns_attention_plan){2, 3, .mask = mask}),
+                         (ns_tensor *[]){q, k, v, NULL});
     }
 }
 
-static void check_deformable(ns_trial *t)
+static void check_deformable(ns_parity_check *t)
 {
     ns_levels levels = {{{1, 2}, {2, 2}, {3, 2}}, {0, 2, 6, 12}};
-    ns_tape tape = ns_trial_tape(t, 1);
+    ns_tape tape = ns_parity_tape(t, 1);
     ns_tensor *values = matrix(t, 24, 2 * 35), *offsets = matrix(t, 24, 4 * NS_SAMPLES),
               *logits = matrix(t, 24, 2 * NS_SAMPLES);
-    ns_trial_finish(t, &tape, ns_deformable_attention(&tape, levels, values, offsets, logits),
-                    (ns_tensor *[]){values, offsets, logits, NULL});
+    ns_parity_finish(t, &tape, ns_deformable_attention(&tape, levels, values, offsets, logits),
+                     (ns_tensor *[]){values, offsets, logits, NULL});
 }
 
-static void check_maps(ns_trial *t)
+static void check_maps(ns_parity_check *t)
 {
-    ns_tape tape = ns_trial_tape(t, 1);
-    ns_tensor *x = ns_trial_leaf(t, (ns_shape){4, {2, 7, 10, 35}});
+    ns_tape tape = ns_parity_tape(t, 1);
+    ns_tensor *x = ns_parity_leaf(t, (ns_shape){4, {2, 7, 10, 35}});
     ns_tensor *y = ns_resize_maps(&tape, ns_wide_pool(&tape, x), (ns_extent){9, 3});
     ns_tensor *parts[] = {ns_mean_pool(&tape, y), y};
-    ns_trial_finish(t, &tape, ns_join_columns(&tape, parts, 2), (ns_tensor *[]){x, NULL});
+    ns_parity_finish(t, &tape, ns_join_columns(&tape, parts, 2), (ns_tensor *[]){x, NULL});
 }
 
-static void check_bicubic(ns_trial *t)
+static void check_bicubic(ns_parity_check *t)
 {
-    ns_tape tape = ns_trial_tape(t, 1);
-    ns_tensor *x = ns_trial_leaf(t, (ns_shape){4, {2, 7, 10, 3}});
-    ns_trial_finish(t, &tape, ns_resize_bicubic(&tape, x, (ns_extent){16, 4}, NS_CUBIC_PILLOW),
-                    (ns_tensor *[]){x, NULL});
+    ns_tape tape = ns_parity_tape(t, 1);
+    ns_tensor *x = ns_parity_leaf(t, (ns_shape){4, {2, 7, 10, 3}});
+    ns_parity_finish(t, &tape, ns_resize_bicubic(&tape, x, (ns_extent){16, 4}, NS_CUBIC_PILLOW),
+                     (ns_tensor *[]){x, NULL});
 }
 
-static void check_standardise(ns_trial *t)
+static void check_standardise(ns_parity_check *t)
 {
     for (int channels = 1; channels <= 3; channels += 2) {
-        ns_trial_variant(t, "%d channels", channels);
-        float *y = NS_TRIAL_BLANK(t, float, 2 * 6 * 8 * 3);
+        ns_parity_variant(t, "%d channels", channels);
+        float *y = NS_PARITY_BLANK(t, float, 2 * 6 * 8 * 3);
         NS_LAUNCH(t->backend, standardise, 2 * 6, 8 * 3, {5, 7}, {6, 8}, channels,
                   NS_IMAGENET_COLOURS, NULL,
-                  ns_trial_uniforms(t, 2 * 5 * 7 * channels, -0.2f, 1.2f), y);
-        ns_trial_keep(t, y, 2 * 6 * 8 * 3);
+                  ns_parity_uniforms(t, 2 * 5 * 7 * channels, -0.2f, 1.2f), y);
+        ns_parity_keep(t, y, 2 * 6 * 8 * 3);
     }
 }
 
 /* Leaves stand in for the network, and the matching decides what the gradients are. */
-static void check_mask_losses(ns_trial *t)
+static void check_mask_losses(ns_parity_check *t)
 {
     static const int32_t classes[] = {1, 1, 1}, boxes[] = {0, 0, 4, 6, 5, 1, 9, 3, 2, 4, 9, 6};
     enum { HEIGHT = 6, WIDTH = 9, QUERIES = 5, POINTS = 40 };
     int16_t places[HEIGHT * WIDTH];
     for (int at = 0; at < HEIGHT * WIDTH; at++)
         places[at] = (int16_t)(at / 14 - 1);
-    ns_tape tape = ns_trial_tape(t, 1);
-    ns_segments segments = {ns_trial_leaf(t, (ns_shape){4, {2, 3, 4, 5}}),
-                            .queries = {2, .queries = QUERIES}};
+    ns_tape tape = ns_parity_tape(t, 1);
+    ns_mask2former_output segments = {ns_parity_leaf(t, (ns_shape){4, {2, 3, 4, 5}}),
+                                      .queries = {2, .queries = QUERIES}};
     segments.queries.embeddings = matrix(t, 4 * QUERIES, 5);
     segments.logits = matrix(t, 4 * QUERIES, 3);
     ns_targets targets[2] = {
         {.count = 3, .classes = classes, .masks.size = {HEIGHT, WIDTH}, .key = 1}};
     targets[1] = targets[0];
-    targets[0].masks.places = NS_TRIAL_UPLOAD(t, places, HEIGHT * WIDTH);
-    targets[1].masks.boxes = NS_TRIAL_UPLOAD(t, boxes, 12);
+    targets[0].masks.places = NS_PARITY_UPLOAD(t, places, HEIGHT * WIDTH);
+    targets[1].masks.boxes = NS_PARITY_UPLOAD(t, boxes, 12);
     ns_match_queries(&tape, &segments, targets, POINTS);
     ns_segmentation_loss(&tape, &segments, targets, POINTS, 2, 6);
-    ns_trial_finish(
+    ns_parity_finish(
         t, &tape, matrix(t, 1, 1),
         (ns_tensor *[]){segments.features, segments.queries.embeddings, segments.logits, NULL});
 }
 
 /* So few activations that no ReLU is likely to turn on a last bit. */
-static void check_segmenter(ns_trial *t)
+static void check_mask2former(ns_parity_check *t)
 {
-    ns_segmenter_sizes sizes = {
+    ns_mask2former_sizes sizes = {
         {4, 8, 2, {2, 1, 1, 1}, {1, 2, 2, 4}}, 64, 2, 4, {1, 16}, {3, 16}, .classes = 3};
     ns_mask_problem *p = ns_mask_problem_new(
         t->backend, sizes, (ns_mask_problem_size){2, 2, 16, {15, 22}, true}, &t->random);
     ns_mask_problem_step(p);
-    ns_trial_keep(t, p->params.grads, p->params.size);
-    ns_trial_keep(t, p->tape.meters, NS_METERS);
+    ns_parity_keep(t, p->params.grads, p->params.size);
+    ns_parity_keep(t, p->tape.meters, NS_METERS);
     ns_mask_problem_free(p);
 }
 
@@ -162,6 +162,6 @@ const ns_check ns_vision_checks[] = {
     NS_SHARED_CHECK(sample_logits, check_mask_losses),
     NS_SHARED_CHECK(mask_loss, check_mask_losses),
     NS_SHARED_CHECK(picked_loss, check_mask_losses),
-    {"mask2former", check_segmenter, .tolerance = 10 * NS_ROUNDING},
+    {"mask2former", check_mask2former, .tolerance = 10 * NS_ROUNDING},
     {0},
 };

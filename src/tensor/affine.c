@@ -19,7 +19,7 @@ static ns_tensor *record(ns_tape *tape, void (*backward)(ns_tape *, const void *
 
 static void add_bias_grad(ns_tape *tape, const saved_affine *s)
 {
-    if (tape->mode == NS_TAPE_PROBE || !s->bias || !s->bias->needs_grad)
+    if (tape->mode == NS_TAPE_INPUT_GRAD || !s->bias || !s->bias->needs_grad)
         return;
     int channels = (int)ns_shape_count(s->bias->shape);
     tape->backend->column_sums(tape->backend, s->y->grad, ns_shape_count(s->y->shape) / channels,
@@ -32,7 +32,7 @@ static void linear_backward(ns_tape *tape, const void *saved)
     ns_backend *backend = tape->backend;
     int rows = (int)ns_rows(s->x), in = ns_columns(s->x), out = ns_columns(s->y);
     add_bias_grad(tape, s);
-    if (tape->mode != NS_TAPE_PROBE)
+    if (tape->mode != NS_TAPE_INPUT_GRAD)
         backend->gemm(backend,
                       &(ns_gemm_args){out, in, rows, .transpose_a = true, .accumulate = true,
                                       .a = s->y->grad, .b = s->x->data, .c = s->w->grad});
@@ -114,7 +114,7 @@ static void conv_backward_as(ns_tape *tape, const saved_affine *s, bool transpos
     ns_backend *backend = tape->backend;
     const float *x = s->x->data, *dy = s->y->grad;
     add_bias_grad(tape, s);
-    if (tape->mode != NS_TAPE_PROBE)
+    if (tape->mode != NS_TAPE_INPUT_GRAD)
         backend->conv_filter_grad(backend, &s->shape, transposed ? dy : x, transposed ? x : dy,
                                   s->w->grad);
     if (!s->x->needs_grad)

@@ -1,4 +1,4 @@
-/* Randomly changed copies of pictures. */
+/* Randomly changed copies of images. */
 #include <assert.h>
 
 #include "tensor/ops.h"
@@ -12,7 +12,7 @@ ns_tensor *ns_augment(ns_tape *tape, const ns_tensor *x, ns_augmentation ranges,
     NS_LAUNCH(tape->backend, draw_warps, ns_rows(x), 1, ranges, tape->row_keys,
               ns_subkey(NS_FOR_AUGMENTATION, (uint64_t)view), warps);
     ns_tensor *y = ns_tape_tensor(tape, x->shape, false);
-    NS_LAUNCH(tape->backend, warp_pictures, ns_rows(x) * height, width * channels, x->data, warps,
+    NS_LAUNCH(tape->backend, warp_images, ns_rows(x) * height, width * channels, x->data, warps,
               height, width, channels, ranges.noise, y->data);
     return y;
 }

@@ -70,12 +70,12 @@ static void block_backward(ns_tape *tape, const void *saved)
 ns_tensor *ns_run_block(ns_tape *tape, ns_block block)
 {
     ns_tape_mode mode = tape->mode;
-    bool learns = mode >= NS_TAPE_LEARN, keeps = learns && !block.recompute;
+    bool learns = mode >= NS_TAPE_TRAIN, keeps = learns && !block.recompute;
     const float *grads_end = tape->grads_end;
     saved_block s = {.block = block};
     if (!keeps) {
         ns_enter_scratch(tape);
-        tape->mode = learns ? NS_TAPE_SURVEY : mode;
+        tape->mode = learns ? NS_TAPE_NO_GRAD : mode;
     }
     run_body(tape, &s);
     s.y = ns_tape_detach(tape, s.result);

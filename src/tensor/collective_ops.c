@@ -2,11 +2,11 @@
 
 #include <assert.h>
 
-void ns_add_up(ns_tape *tape, ns_peers peers, float *data, int64_t count)
+void ns_all_reduce_in_step(ns_tape *tape, ns_peers peers, float *data, int64_t count)
 {
-    ns_tape_charge(tape, NS_TIME_EXCHANGE);
+    ns_tape_timer_switch(tape, NS_TIME_EXCHANGE);
     peers.comm->all_reduce(peers.comm, data, count, NS_F32);
-    ns_tape_charge(tape, NS_TIME_COMPUTE);
+    ns_tape_timer_switch(tape, NS_TIME_COMPUTE);
     if (peers.exchanged)
         ns_count_all_reduce(peers.exchanged, peers.comm, (size_t)count * sizeof *data);
 }
@@ -23,12 +23,12 @@ typedef struct {
 static void sum_backward(ns_tape *tape, const void *saved)
 {
     const saved_across *s = saved;
-    ns_add_up(tape, s->peers, s->x->grad, ns_shape_count(s->x->shape));
+    ns_all_reduce_in_step(tape, s->peers, s->x->grad, ns_shape_count(s->x->shape));
 }
 
 ns_tensor *ns_sum_over_ranks(ns_tape *tape, ns_peers peers, ns_tensor *x)
 {
-    ns_add_up(tape, peers, x->data, ns_shape_count(x->shape));
+    ns_all_reduce_in_step(tape, peers, x->data, ns_shape_count(x->shape));
     ns_tape_record(tape, x, sum_backward, &(saved_across){peers, .x = x}, sizeof(saved_across));
     return x;
 }
@@ -43,7 +43,7 @@ static const float *global_sums(ns_tape *tape, const saved_across *s, const floa
     float *sums = ns_device_filled(&tape->device_memory, 0, (size_t)width * sizeof *sums);
     NS_LAUNCH(backend, channel_sums, lines, s->batch.channels, s->batch, u, s->x->data, by_line);
     backend->column_sums(backend, by_line, lines, width, sums);
-    ns_add_up(tape, s->peers, sums, width);
+    ns_all_reduce_in_step(tape, s->peers, sums, width);
     return sums;
 }
 
@@ -64,7 +64,7 @@ static void norm_backward(ns_tape *tape, const void *saved)
 ns_tensor *ns_batch_norm(ns_tape *tape, ns_peers peers, ns_tensor *x, const int32_t *owners,
                          ns_norm_weights weights)
 {
-    assert(x->shape.rank == 4 && tape->mode != NS_TAPE_PROBE);
+    assert(x->shape.rank == 4 && tape->mode != NS_TAPE_INPUT_GRAD);
     int channels = (int)x->shape.sizes[3];
     float *factors = NS_TAPE_TAKE(tape, float, 4 * channels);
     saved_across s = {peers,
@@ -75,7 +75,7 @@ ns_tensor *ns_batch_norm(ns_tape *tape, ns_peers peers, ns_tensor *x, const int3
                       factors};
     const float *sums = tape->mode == NS_TAPE_INFER ? NULL : global_sums(tape, &s, x->data);
     NS_LAUNCH(tape->backend, norm_factors, 1, channels, channels, 1, sums,
-              tape->mode == NS_TAPE_LEARN, weights.gain->data, weights.bias->data,
+              tape->mode == NS_TAPE_TRAIN, weights.gain->data, weights.bias->data,
               weights.running_mean->data, weights.running_variance->data, factors);
     NS_LAUNCH(tape->backend, scale_channels, ns_shape_count(x->shape) / channels, channels, x->data,
               factors, factors + channels, s.y->data);

@@ -11,7 +11,7 @@ typedef struct {
 } ns_peers;
 
 /* Not an op: data[count] becomes its sum over ranks, in a step's accounts. */
-void ns_add_up(ns_tape *tape, ns_peers peers, float *data, int64_t count);
+void ns_all_reduce_in_step(ns_tape *tape, ns_peers peers, float *data, int64_t count);
 
 /* Overwrites x, like ns_activate. */
 ns_tensor *ns_sum_over_ranks(ns_tape *tape, ns_peers peers, ns_tensor *x);
@@ -21,7 +21,7 @@ typedef struct {
     ns_tensor *gain, *bias, *running_mean, *running_variance;
 } ns_norm_weights;
 
-/* Normalises pictures by the global batch, without those where owners[pictures] is NS_PADDING. A
+/* Normalises images by the global batch, without those where owners[images] is NS_PADDING. A
  * tape that learns also moves the running statistics. One that infers uses them, and needs neither
  * peers nor owners. */
 ns_tensor *ns_batch_norm(ns_tape *tape, ns_peers peers, ns_tensor *x, const int32_t *owners,

@@ -2,38 +2,38 @@
 
 #include "core/memory.h"
 
-/* Larger mapped pictures stay in their file, where a rank reads only those of its batches. */
-#define MOST_MAPPED_COPY (64 << 20)
+/* Larger mapped images stay in their file, where a rank reads only those of its batches. */
+#define MAX_MAPPED_COPY (64 << 20)
 
 /* Packed batches come in few sizes, since a GPU plans its convolutions for each. */
 #define PACKING_STEP 32
 
-ns_feed ns_feed_of_pictures(const ns_pictures *pictures, ns_arena *device_memory)
+ns_feed ns_feed_of_images(const ns_image_set *images, ns_arena *device_memory)
 {
     ns_backend *backend = device_memory->allocator.owner;
-    ns_feed feed = {.pictures = *pictures, .objects = 1};
-    size_t bytes = (size_t)pictures->count * ns_picture_bytes(pictures);
-    if (bytes <= backend->free_bytes(backend) / 2 && pictures->mapped <= MOST_MAPPED_COPY)
-        feed.device_pixels = ns_device_copy(device_memory, pictures->pixels, bytes);
+    ns_feed feed = {.images = *images, .objects = 1};
+    size_t bytes = (size_t)images->count * ns_bytes_per_image(images);
+    if (bytes <= backend->free_bytes(backend) / 2 && images->mapped <= MAX_MAPPED_COPY)
+        feed.device_pixels = ns_device_copy(device_memory, images->pixels, bytes);
     return feed;
 }
 
 ns_feed ns_feed_of_split(const ns_split *split, int objects, ns_arena *device_memory)
 {
-    ns_feed feed = ns_feed_of_pictures(&split->pictures, device_memory);
+    ns_feed feed = ns_feed_of_images(&split->images, device_memory);
     for (int64_t example = 1; example <= split->examples; example++)
-        feed.ragged |= split->picture_of[example * objects - 1] == NS_PADDING;
-    return ns_feed_regrouped(feed, split->picture_of, split->examples, objects, device_memory);
+        feed.ragged |= split->image_of[example * objects - 1] == NS_PADDING;
+    return ns_feed_regrouped(feed, split->image_of, split->examples, objects, device_memory);
 }
 
-ns_feed ns_feed_regrouped(ns_feed feed, const int32_t *picture_of, int64_t examples, int objects,
+ns_feed ns_feed_regrouped(ns_feed feed, const int32_t *image_of, int64_t examples, int objects,
                           ns_arena *device_memory)
 {
     feed.objects = objects;
     feed.ragged &= objects > 1;
-    feed.picture_of = picture_of;
-    feed.device_picture_of =
-        ns_device_copy(device_memory, picture_of, (size_t)examples * objects * sizeof(int32_t));
+    feed.image_of = image_of;
+    feed.device_image_of =
+        ns_device_copy(device_memory, image_of, (size_t)examples * objects * sizeof(int32_t));
     return feed;
 }
 
@@ -41,22 +41,22 @@ int ns_feed_objects(const ns_feed *feed, int64_t example)
 {
     int objects = example == NS_PADDING ? 0 : feed->objects;
     while (feed->ragged && objects > 0 &&
-           feed->picture_of[example * feed->objects + objects - 1] == NS_PADDING)
+           feed->image_of[example * feed->objects + objects - 1] == NS_PADDING)
         objects--;
     return objects;
 }
 
-static ns_tensor *gather(ns_tape *tape, const ns_pictures *like, const uint8_t *pixels,
-                         const int32_t *pictures, int rows, int shift)
+static ns_tensor *gather(ns_tape *tape, const ns_image_set *like, const uint8_t *pixels,
+                         const int32_t *images, int rows, int shift)
 {
     ns_tensor *y = ns_tape_tensor(
         tape, (ns_shape){4, {rows, like->height, like->width, like->channels}}, false);
     if (like->features)
         NS_LAUNCH(tape->backend, pick_rows, rows, like->channels, (const void *)pixels,
-                  like->channels, pictures, y->data);
+                  like->channels, images, y->data);
     else
-        NS_LAUNCH(tape->backend, gather_pictures, (int64_t)rows * like->height, 1, .pixels = pixels,
-                  .pictures = pictures, .keys = tape->row_keys, .height = like->height,
+        NS_LAUNCH(tape->backend, gather_images, (int64_t)rows * like->height, 1, .pixels = pixels,
+                  .images = images, .keys = tape->row_keys, .height = like->height,
                   .width = like->width, .channels = like->channels, .shift = shift, .y = y->data);
     return y;
 }
@@ -71,18 +71,18 @@ static const int32_t *upload_ints(ns_tape *tape, const int32_t *host, int count)
     return ns_device_copy(&tape->device_memory, host, (size_t)count * sizeof *host);
 }
 
-/* Uploads `count` pictures that lie together on the host, and makes them the first of `rows`. */
-static ns_tensor *gather_from_host(ns_tape *tape, const ns_pictures *like, const uint8_t *pixels,
+/* Uploads `count` images that lie together on the host, and makes them the first of `rows`. */
+static ns_tensor *gather_from_host(ns_tape *tape, const ns_image_set *like, const uint8_t *pixels,
                                    int count, int rows, int shift)
 {
     int32_t *order = host_ints(tape, rows);
     for (int row = 0; row < rows; row++)
         order[row] = row < count ? row : NS_PADDING;
-    pixels = ns_device_copy(&tape->device_memory, pixels, count * ns_picture_bytes(like));
+    pixels = ns_device_copy(&tape->device_memory, pixels, count * ns_bytes_per_image(like));
     return gather(tape, like, pixels, upload_ints(tape, order, rows), rows, shift);
 }
 
-/* The places in [rows][objects] that are run: all of them, or those with a picture. */
+/* The places in [rows][objects] that are run: all of them, or those with an image. */
 typedef struct {
     int count;
     const int32_t *cells; /* host; NULL for all */
@@ -91,16 +91,16 @@ typedef struct {
 static const uint8_t *collect_on_host(ns_tape *tape, const ns_feed *feed, const int32_t *examples,
                                       selection chosen)
 {
-    size_t size = ns_picture_bytes(&feed->pictures);
+    size_t size = ns_bytes_per_image(&feed->images);
     uint8_t *pixels = ns_arena_take(&tape->host_memory, chosen.count * size);
     for (int at = 0; at < chosen.count; at++) {
         int cell = chosen.cells ? chosen.cells[at] : at;
         int64_t example = cell == NS_PADDING ? NS_PADDING : examples[cell / feed->objects];
         int64_t instance = example * feed->objects + cell % feed->objects;
-        int64_t picture = example == NS_PADDING ? 0
-                          : feed->picture_of    ? feed->picture_of[instance]
-                                                : instance;
-        memcpy(pixels + at * size, feed->pictures.pixels + picture * size, size);
+        int64_t image = example == NS_PADDING ? 0
+                        : feed->image_of      ? feed->image_of[instance]
+                                              : instance;
+        memcpy(pixels + at * size, feed->images.pixels + image * size, size);
     }
     return pixels;
 }
@@ -125,49 +125,49 @@ static selection pack(ns_tape *tape, const ns_feed *feed, const int32_t *example
 }
 
 /* Also keys the tape's dropout. */
-static const int32_t *find_pictures(ns_tape *tape, const ns_feed *feed, const int32_t *examples,
-                                    const int32_t *cells, int count)
+static const int32_t *find_images(ns_tape *tape, const ns_feed *feed, const int32_t *examples,
+                                  const int32_t *cells, int count)
 {
-    int32_t *pictures = NS_TAPE_TAKE(tape, int32_t, count);
+    int32_t *images = NS_TAPE_TAKE(tape, int32_t, count);
     uint64_t *keys = NS_TAPE_TAKE(tape, uint64_t, count);
     NS_LAUNCH(tape->backend, find_instances, count / (cells ? 1 : feed->objects),
               cells ? 1 : feed->objects, .step = tape->step, .examples = examples,
-              .picture_of = feed->device_picture_of, .objects = feed->objects, .cells = cells,
-              .pictures = pictures, .keys = keys);
+              .image_of = feed->device_image_of, .objects = feed->objects, .cells = cells,
+              .images = images, .keys = keys);
     tape->row_keys = keys;
-    return pictures;
+    return images;
 }
 
 void ns_feed_key_examples(ns_tape *tape, const int32_t *examples, int rows)
 {
-    find_pictures(tape, &(ns_feed){.objects = 1}, examples, NULL, rows);
+    find_images(tape, &(ns_feed){.objects = 1}, examples, NULL, rows);
 }
 
 ns_instances ns_feed_load(ns_tape *tape, const ns_feed *feed, const int32_t *examples,
                           const int32_t *host_examples, int rows)
 {
-    ns_tape_charge(tape, NS_TIME_DATA);
+    ns_tape_timer_switch(tape, NS_TIME_DATA);
     selection chosen = {.count = rows * feed->objects};
-    ns_instances out = {.pictures = find_pictures(tape, feed, examples, NULL, chosen.count)};
-    const int32_t *pictures = out.pictures;
+    ns_instances out = {.images = find_images(tape, feed, examples, NULL, chosen.count)};
+    const int32_t *images = out.images;
     if (feed->ragged) {
         chosen = pack(tape, feed, host_examples, rows, &out.places);
-        pictures = find_pictures(tape, feed, examples, out.places.targets, chosen.count);
+        images = find_images(tape, feed, examples, out.places.targets, chosen.count);
     }
-    out.owners = pictures;
-    out.pixels = feed->device_pixels
-                     ? gather(tape, &feed->pictures, feed->device_pixels, pictures, chosen.count,
-                              feed->shift)
-                     : gather_from_host(tape, &feed->pictures,
-                                        collect_on_host(tape, feed, host_examples, chosen),
-                                        chosen.count, chosen.count, feed->shift);
-    ns_tape_charge(tape, NS_TIME_COMPUTE);
+    out.owners = images;
+    out.pixels =
+        feed->device_pixels
+            ? gather(tape, &feed->images, feed->device_pixels, images, chosen.count, feed->shift)
+            : gather_from_host(tape, &feed->images,
+                               collect_on_host(tape, feed, host_examples, chosen), chosen.count,
+                               chosen.count, feed->shift);
+    ns_tape_timer_switch(tape, NS_TIME_COMPUTE);
     return out;
 }
 
-ns_tensor *ns_feed_stream(ns_tape *tape, const ns_pictures *pictures, int64_t first, int count,
+ns_tensor *ns_feed_stream(ns_tape *tape, const ns_image_set *images, int64_t first, int count,
                           int rows)
 {
-    return gather_from_host(tape, pictures, pictures->pixels + first * ns_picture_bytes(pictures),
+    return gather_from_host(tape, images, images->pixels + first * ns_bytes_per_image(images),
                             count, rows, 0);
 }

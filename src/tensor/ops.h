@@ -63,21 +63,21 @@ typedef struct {
 /* Rows without a source are 0. */
 ns_tensor *ns_spread_rows(ns_tape *tape, ns_tensor *x, ns_row_map map);
 
-/* Pictures at half their size, rounded down. */
+/* Images at half their size, rounded down. */
 ns_tensor *ns_max_pool(ns_tape *tape, ns_tensor *x);
 
 /* ResNet's: over 3 × 3 pixels at stride 2, so half the size rounded up. */
 ns_tensor *ns_wide_pool(ns_tape *tape, ns_tensor *x);
 
-/* The mean pixel of each picture. */
+/* The mean pixel of each image. */
 ns_tensor *ns_mean_pool(ns_tape *tape, ns_tensor *x);
 
-/* Weighted sums of pixels, counts[n] of them from picture n; the counts are on the host.
+/* Weighted sums of pixels, counts[n] of them from image n; the counts are on the host.
  * weights[Σ counts][pixels] is a constant, and may have spare rows, which give 0. */
 ns_tensor *ns_pool_regions(ns_tape *tape, ns_tensor *x, const ns_tensor *weights,
                            const int32_t *counts);
 
-/* Pictures at another size, by bilinear interpolation. */
+/* Images at another size, by bilinear interpolation. */
 ns_tensor *ns_resize_maps(ns_tape *tape, ns_tensor *x, ns_extent size);
 
 typedef enum {
@@ -89,9 +89,9 @@ typedef enum {
 ns_tensor *ns_resize_bicubic(ns_tape *tape, ns_tensor *x, ns_extent size, ns_cubic_filter filter);
 
 /* y[row][v] = −‖x_row − prototypes_v‖² */
-ns_tensor *ns_closeness(ns_tape *tape, ns_tensor *x, ns_tensor *prototypes);
+ns_tensor *ns_prototype_logits(ns_tape *tape, ns_tensor *x, ns_tensor *prototypes);
 
-/* A changed copy of pictures, keyed by tape->row_keys and `view`. No gradient passes. */
+/* A changed copy of images, keyed by tape->row_keys and `view`. No gradient passes. */
 ns_tensor *ns_augment(ns_tape *tape, const ns_tensor *x, ns_augmentation ranges, int view);
 
 /* The same values, shared with x, in another shape. */

@@ -12,7 +12,7 @@ typedef struct {
 
 static bool drops(const ns_tape *tape, float rate)
 {
-    return rate > 0 && tape->mode != NS_TAPE_INFER && tape->mode != NS_TAPE_PROBE;
+    return rate > 0 && tape->mode != NS_TAPE_INFER && tape->mode != NS_TAPE_INPUT_GRAD;
 }
 
 static ns_dropout_mask next_mask(ns_tape *tape, float rate)
@@ -59,17 +59,18 @@ ns_tensor *ns_activate(ns_tape *tape, ns_tensor *x, ns_activation activation, fl
     if (activation == NS_IDENTITY)
         return ns_dropout(tape, x, dropout);
     ns_backend *backend = tape->backend;
-    bool fused = activation == NS_RELU && drops(tape, dropout);
+    bool fused_logits = activation == NS_RELU && drops(tape, dropout);
     saved_pointwise s = {.y = x,
                          .activation = activation,
-                         .mask = fused ? next_mask(tape, dropout) : (ns_dropout_mask){.scale = 1}};
+                         .mask = fused_logits ? next_mask(tape, dropout)
+                                              : (ns_dropout_mask){.scale = 1}};
     ns_activation_args args = {x->data, s.mask};
-    (fused                   ? backend->relu_dropout
+    (fused_logits            ? backend->relu_dropout
      : activation == NS_RELU ? backend->relu
      : activation == NS_TANH ? backend->tanh
                              : backend->sigmoid)(backend, &args, ns_rows(x), ns_columns(x));
     ns_tape_record(tape, x, activate_backward, &s, sizeof s);
-    return fused ? x : ns_dropout(tape, x, dropout);
+    return fused_logits ? x : ns_dropout(tape, x, dropout);
 }
 
 static void log_softmax_backward(ns_tape *tape, const void *saved)

@@ -1,4 +1,4 @@
-/* Ops that make fewer pixels, or more, out of a picture's. */
+/* Ops that make fewer pixels, or more, out of an image's. */
 #include <assert.h>
 
 #include "tensor/ops.h"
@@ -36,7 +36,7 @@ ns_tensor *ns_max_pool(ns_tape *tape, ns_tensor *x)
     return s.y;
 }
 
-static ns_tensor *pictures_like(ns_tape *tape, const ns_tensor *x, ns_extent size)
+static ns_tensor *images_like(ns_tape *tape, const ns_tensor *x, ns_extent size)
 {
     return ns_tape_tensor(tape,
                           (ns_shape){4, {ns_rows(x), size.height, size.width, x->shape.sizes[3]}},
@@ -64,7 +64,7 @@ ns_tensor *ns_wide_pool(ns_tape *tape, ns_tensor *x)
 {
     ns_extent from = ns_extent_of(x), to = {(from.height + 1) / 2, (from.width + 1) / 2};
     int channels = (int)x->shape.sizes[3];
-    saved_maps s = {x, .y = pictures_like(tape, x, to)};
+    saved_maps s = {x, .y = images_like(tape, x, to)};
     s.winners = NS_TAPE_TAKE(tape, int32_t, ns_shape_count(s.y->shape));
     NS_LAUNCH(tape->backend, wide_pool, ns_shape_count(s.y->shape) / channels, channels, from, to,
               channels, x->data, s.y->data, s.winners);
@@ -72,7 +72,7 @@ ns_tensor *ns_wide_pool(ns_tape *tape, ns_tensor *x)
     return s.y;
 }
 
-/* means = weights · pixels for each picture, or with `back` pixels = weightsᵀ · means. */
+/* means = weights · pixels for each image, or with `back` pixels = weightsᵀ · means. */
 static void average(ns_tape *tape, const saved_maps *s, float *pixels, float *means, bool back)
 {
     int channels = ns_columns(s->y), area = ns_columns(s->x) / channels;
@@ -163,7 +163,7 @@ static void resize_backward(ns_tape *tape, const void *saved)
 
 ns_tensor *ns_resize_maps(ns_tape *tape, ns_tensor *x, ns_extent size)
 {
-    saved_maps s = {x, .y = pictures_like(tape, x, size)};
+    saved_maps s = {x, .y = images_like(tape, x, size)};
     NS_LAUNCH(tape->backend, resize, ns_rows(x) * size.height, size.width, ns_extent_of(x), size,
               (int)x->shape.sizes[3], x->data, s.y->data);
     ns_tape_record(tape, s.y, resize_backward, &s, sizeof s);

@@ -54,10 +54,10 @@ void ns_tape_backward(ns_tape *tape)
         continue;
 }
 
-void ns_tape_charge(ns_tape *tape, ns_account account)
+void ns_tape_timer_switch(ns_tape *tape, ns_timer timer)
 {
     if (tape->timed)
-        tape->backend->charge(tape->backend, account);
+        tape->backend->timer_switch(tape->backend, timer);
 }
 
 void *ns_tape_take(ns_tape *tape, size_t bytes)
@@ -86,7 +86,7 @@ ns_tensor *ns_tape_tensor(ns_tape *tape, ns_shape shape, bool needs_grad)
     ns_tensor *tensor = ns_arena_take(&tape->host_memory, sizeof *tensor);
     *tensor = (ns_tensor){.shape = shape,
                           .data = NS_TAPE_TAKE(tape, float, ns_shape_count(shape)),
-                          .needs_grad = needs_grad && tape->mode >= NS_TAPE_LEARN};
+                          .needs_grad = needs_grad && tape->mode >= NS_TAPE_TRAIN};
     return tensor;
 }
 
@@ -120,7 +120,7 @@ void ns_tape_add_grad(ns_tape *tape, ns_tensor *x, float *grad)
 
 void ns_tape_multiply_into_grad(ns_tape *tape, ns_tensor *x, ns_gemm_args product)
 {
-    if (!x->needs_grad || (x->is_parameter && tape->mode == NS_TAPE_PROBE))
+    if (!x->needs_grad || (x->is_parameter && tape->mode == NS_TAPE_INPUT_GRAD))
         return;
     product.accumulate = x->grad != NULL;
     if (!x->grad)

@@ -5,7 +5,7 @@
 #include "backend/backend.h"
 #include "core/shape.h"
 
-/* Contiguous floats in device memory. Pictures are NHWC. */
+/* Contiguous floats in device memory. Images are NHWC. */
 typedef struct {
     ns_shape shape;
     float *data;
@@ -15,10 +15,11 @@ typedef struct {
 } ns_tensor;
 
 typedef enum {
-    NS_TAPE_INFER,  /* no dropout, no gradients */
-    NS_TAPE_SURVEY, /* the same values as NS_TAPE_LEARN, without gradients */
-    NS_TAPE_LEARN,
-    NS_TAPE_PROBE, /* no dropout; gradients reach the inputs that need them, and no parameter */
+    NS_TAPE_INFER,   /* no dropout, no gradients */
+    NS_TAPE_NO_GRAD, /* the same values as NS_TAPE_TRAIN, without gradients */
+    NS_TAPE_TRAIN,
+    NS_TAPE_INPUT_GRAD, /* no dropout; gradients reach the inputs that need them, and no parameter
+                         */
 } ns_tape_mode;
 
 typedef struct ns_tape ns_tape;
@@ -52,7 +53,7 @@ bool ns_tape_step_back(ns_tape *tape);
 
 /* In a training step, gives the time from here on to this account. Switch back to
  * NS_TIME_COMPUTE afterwards. */
-void ns_tape_charge(ns_tape *tape, ns_account account);
+void ns_tape_timer_switch(ns_tape *tape, ns_timer timer);
 
 /* The rest is for writing ops. */
 
@@ -104,7 +105,7 @@ static inline int ns_columns(const ns_tensor *x)
     return (int)(ns_shape_count(x->shape) / ns_rows(x));
 }
 
-/* Of pictures. */
+/* Of images. */
 static inline ns_extent ns_extent_of(const ns_tensor *x)
 {
     return (ns_extent){(int)x->shape.sizes[1], (int)x->shape.sizes[2]};

@@ -41,53 +41,53 @@ ns_tensor *ns_layer_norm_with(ns_tape *tape, ns_tensor *x, ns_tensor *gain, ns_t
     return record_norm(tape, layer_norm_backward, s);
 }
 
-static ns_norm_batch picture_of(const ns_tensor *x)
+static ns_norm_batch image_of(const ns_tensor *x)
 {
     assert(x->shape.rank == 4);
     const int64_t *sizes = x->shape.sizes;
     return (ns_norm_batch){NULL, (int)sizes[1], (int)sizes[2], (int)sizes[3]};
 }
 
-/* [pictures][Σ u, Σ u x, Σ 1][channels] */
-static const float *picture_sums(ns_tape *tape, const ns_tensor *x, const float *u)
+/* [images][Σ u, Σ u x, Σ 1][channels] */
+static const float *image_sums(ns_tape *tape, const ns_tensor *x, const float *u)
 {
     ns_backend *backend = tape->backend;
-    ns_norm_batch picture = picture_of(x);
-    int64_t width = (int64_t)3 * picture.channels, lines = ns_rows(x) * picture.height;
+    ns_norm_batch image = image_of(x);
+    int64_t width = (int64_t)3 * image.channels, lines = ns_rows(x) * image.height;
     float *by_line = NS_TAPE_TAKE(tape, float, lines *width);
     float *sums =
         ns_device_filled(&tape->device_memory, 0, (size_t)(ns_rows(x) * width) * sizeof *sums);
-    NS_LAUNCH(backend, channel_sums, lines, picture.channels, picture, u, x->data, by_line);
+    NS_LAUNCH(backend, channel_sums, lines, image.channels, image, u, x->data, by_line);
     for (int64_t n = 0; n < ns_rows(x); n++)
-        backend->column_sums(backend, by_line + n * picture.height * width, picture.height,
-                             (int)width, sums + n * width);
+        backend->column_sums(backend, by_line + n * image.height * width, image.height, (int)width,
+                             sums + n * width);
     return sums;
 }
 
 static void group_norm_backward(ns_tape *tape, const void *saved)
 {
     const saved_norm *s = saved;
-    ns_norm_batch picture = picture_of(s->x);
-    int channels = picture.channels, size = ns_columns(s->x);
-    const float *sums = picture_sums(tape, s->x, s->y->grad);
+    ns_norm_batch image = image_of(s->x);
+    int channels = image.channels, size = ns_columns(s->x);
+    const float *sums = image_sums(tape, s->x, s->y->grad);
     float *slopes = NS_TAPE_TAKE(tape, float, 2 * channels);
     for (int64_t n = 0; n < ns_rows(s->x); n++) {
         const float *factors = s->factors + n * 4 * channels;
         NS_LAUNCH(tape->backend, norm_grad_factors, 1, channels, channels, s->group,
                   sums + n * 3 * channels, factors, 1, s->gain->grad, s->bias->grad, slopes);
-        NS_LAUNCH(tape->backend, norm_grad, size / channels, channels, picture,
-                  s->x->data + n * size, factors, slopes, s->y->grad + n * size);
+        NS_LAUNCH(tape->backend, norm_grad, size / channels, channels, image, s->x->data + n * size,
+                  factors, slopes, s->y->grad + n * size);
     }
     ns_tape_add_grad(tape, s->x, s->y->grad);
 }
 
 ns_tensor *ns_group_norm(ns_tape *tape, ns_tensor *x, int groups, ns_tensor *gain, ns_tensor *bias)
 {
-    int channels = picture_of(x).channels, size = ns_columns(x);
+    int channels = image_of(x).channels, size = ns_columns(x);
     saved_norm s = {x, ns_tape_tensor(tape, x->shape, true), gain, bias,
                     .group = channels / groups};
     s.factors = NS_TAPE_TAKE(tape, float, ns_rows(x) * 4 * channels);
-    const float *sums = picture_sums(tape, x, x->data);
+    const float *sums = image_sums(tape, x, x->data);
     for (int64_t n = 0; n < ns_rows(x); n++) {
         float *factors = s.factors + n * 4 * channels;
         NS_LAUNCH(tape->backend, norm_factors, 1, channels, channels, s.group,

@@ -14,7 +14,7 @@ static inline ns_tensor *ns_layer_norm(ns_tape *tape, ns_tensor *x, ns_tensor *g
     return ns_layer_norm_with(tape, x, gain, bias, NS_NORM_EPSILON);
 }
 
-/* Of pictures. Each is normalised alone, in so many groups of channels. */
+/* Of images. Each is normalised alone, in so many groups of channels. */
 ns_tensor *ns_group_norm(ns_tape *tape, ns_tensor *x, int groups, ns_tensor *gain, ns_tensor *bias);
 
 ns_tensor *ns_gelu(ns_tape *tape, ns_tensor *x);

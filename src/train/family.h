@@ -8,9 +8,10 @@
 /* `task` is a zeroed block of task_size bytes, which also keeps the results. */
 typedef struct {
     ns_config *(*new_config)(void);
-    void (*settle_config)(ns_config *); /* optional: sets the defaults that depend on other keys */
+    void (*finalize_config)(
+        ns_config *); /* optional: sets the defaults that depend on other keys */
     /* Optional: sets the keys that a finished run's folder decides. */
-    ns_status (*recall)(ns_config *, const char *folder, ns_error *);
+    ns_status (*restore)(ns_config *, const char *folder, ns_error *);
     /* Why nothing will read the key, or NULL. The task is NULL until it is loaded. */
     const char *(*unread)(const void *task, const ns_config *, ns_config_purpose, const char *key);
     size_t task_size;

@@ -96,7 +96,7 @@ static bool is_a_run(const char *folder)
             ns_folder_has(folder, NS_RUN_CONFIG));
 }
 
-/* Runs without provenance did not mark their pictures. No finished run has a failure. */
+/* Runs without provenance did not mark their images. No finished run has a failure. */
 static ns_status check_own_files(const char *folder, ns_error *err)
 {
     bool run = is_a_run(folder);

@@ -4,7 +4,7 @@
 
 #include "train/provenance.h"
 
-/* Fails if the run in `folder` has learned from a picture of the splits from validation to `last`,
+/* Fails if the run in `folder` has learned from an image of the splits from validation to `last`,
  * unless data.overlap keeps those. */
 ns_status ns_check_unseen(const ns_provenance *run, const char *folder, const ns_config *config,
                           const ns_data_digest *data, ns_split_id last, ns_error *err);

@@ -83,7 +83,7 @@ static const ns_phase *enter_phase(trainer *t)
             copy_weights(t, t->job->params->values, t->best_values);
         if (phase->restarts)
             ns_optimizer_restart(&t->stepper.optimizer);
-        if (phase->judged_alone)
+        if (phase->selects_alone)
             t->best_step = 0;
         if (t->job->enter)
             t->job->enter(t->job->self, (int)index, false);
@@ -115,9 +115,9 @@ static double seconds_left(const trainer *t)
     return (ns_now() - t->started) / (double)t->steps_run * (double)(t->last_step - t->step);
 }
 
-static double picture_rate(const trainer *t)
+static double image_rate(const trainer *t)
 {
-    return (double)t->result->pictures / (t->result->seconds + ns_now() - t->stretch_started);
+    return (double)t->result->images / (t->result->seconds + ns_now() - t->stretch_started);
 }
 
 static int decimals(double rate)
@@ -178,7 +178,7 @@ static ns_status review(trainer *t, ns_error *err)
     t->backend->fill(t->backend, &device->metered, 0, sizeof state.metered);
     t->backend->fill(t->backend, device->totals, 0, sizeof state.totals);
 
-    double rate = picture_rate(t), pair = state.totals[NS_METER_PAIR] / (double)state.metered;
+    double rate = image_rate(t), pair = state.totals[NS_METER_AUX] / (double)state.metered;
     ns_validation now =
         t->job->validate ? validate(t) : (ns_validation){.accuracy = NAN, .loss = NAN};
     ns_log_record record = {.phase = t->job->phases[t->phase].name,
@@ -188,7 +188,7 @@ static ns_status review(trainer *t, ns_error *err)
                             .pair_term = pair != 0 ? pair : NAN,
                             .validation_accuracy = now.accuracy,
                             .validation_loss = now.loss,
-                            .rate = t->plan.state.rate,
+                            .lr = t->plan.state.lr,
                             .temperature = t->plan.state.temperature};
     t->result->last_loss = record.loss;
     announce(t, &record, rate);
@@ -261,18 +261,18 @@ static ns_status advance(trainer *t, ns_error *err)
     NS_TRY(supply(t, err));
     t->plan = ns_stepper_run(&t->stepper, phase, t->step++);
     t->steps_run++;
-    t->result->pictures += t->plan.pictures;
-    ns_log_progress(
-        "%-8s epoch %2" PRId64 "/%d  step %" PRId64 "/%" PRId64 "  %.*f pictures/s  %s left",
-        phase->name, t->plan.epoch + 1, settings->epochs, t->step, t->last_step,
-        decimals(picture_rate(t)), picture_rate(t), ns_duration_text(seconds_left(t)).text);
+    t->result->images += t->plan.images;
+    ns_log_progress("%-8s epoch %2" PRId64 "/%d  step %" PRId64 "/%" PRId64
+                    "  %.*f pictures/s  %s left",
+                    phase->name, t->plan.epoch + 1, settings->epochs, t->step, t->last_step,
+                    decimals(image_rate(t)), image_rate(t), ns_duration_text(seconds_left(t)).text);
 
     bool save_due = settings->checkpoint_steps > 0 && t->step % settings->checkpoint_steps == 0;
     if (t->step % ns_job_steps_per_epoch(job) == 0 ||
-        (phase->judged_alone && t->step == phase->end_step)) {
+        (phase->selects_alone && t->step == phase->end_step)) {
         NS_TRY(review(t, err));
-        if (!phase->patient && settings->patience > 0 && t->stale_epochs >= settings->patience &&
-            t->step < phase->end_step) {
+        if (!phase->no_early_stop && settings->patience > 0 &&
+            t->stale_epochs >= settings->patience && t->step < phase->end_step) {
             ns_log("%s ends early: no better validation in %s", phase->name,
                    ns_plural(t->stale_epochs, "epoch").text);
             t->step = phase->end_step;
@@ -314,13 +314,13 @@ ns_status ns_train(const ns_job *job, ns_run *run, ns_job_result *result, ns_err
                  .stepper = ns_stepper_new(job, run->context),
                  .result = result,
                  .last_step = cut > 0 ? NS_MIN(cut, steps) : steps,
-                 .plan.state = {.rate = NAN, .temperature = NAN}};
+                 .plan.state = {.lr = NAN, .temperature = NAN}};
     t.best_values =
         ns_device_filled(&t.stepper.memory, 0, (size_t)job->params->size * sizeof(float));
     track_state(&t);
     ns_status status = run_steps(&t, err);
     ns_usage *usage = &result->usage;
-    t.backend->collect_charges(t.backend, usage->seconds);
+    t.backend->timer_collect(t.backend, usage->seconds);
     usage->steps = t.steps_run;
     usage->reduced = t.stepper.reduced;
     usage->exchanged = t.stepper.exchanged;
@@ -333,7 +333,7 @@ ns_status ns_train(const ns_job *job, ns_run *run, ns_job_result *result, ns_err
 void ns_json_pace(ns_json *json, const ns_job_result *result)
 {
     ns_json_real(json, "train_s", result->seconds);
-    ns_json_real(json, "train_items_per_s", (double)result->pictures / result->seconds);
+    ns_json_real(json, "train_items_per_s", (double)result->images / result->seconds);
     ns_json_times(json, &result->usage);
 }
 

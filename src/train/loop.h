@@ -15,9 +15,9 @@ typedef struct {
     const int32_t *global_examples; /* host, [global_count]; until the next step */
     const int32_t *shard;           /* host, [shard_rows]: this rank's examples, among NS_PADDING */
     int shard_rows;
-    int64_t pictures; /* in the global batch */
-    bool learn;       /* false: losses run, and the weights stay */
-    bool survey;      /* true: the loss needs to have seen the rank's whole shard */
+    int64_t images; /* in the global batch */
+    bool learn;     /* false: losses run, and the weights stay */
+    bool prepass;   /* true: the loss needs to have seen the rank's whole shard */
     ns_step_state state;
 } ns_step_plan;
 
@@ -26,7 +26,7 @@ typedef struct {
     const int32_t *examples; /* device, [rows]; global numbers, or NS_PADDING */
     const int32_t *host_examples;
     int rows;
-    int piece, pieces;
+    int micro_step, micro_steps;
     const ns_step_plan *plan;
     ns_traffic *exchanged; /* counts what a loss gathers from other ranks; may be NULL */
 } ns_batch;
@@ -44,13 +44,13 @@ typedef struct {
     int64_t end_step; /* it runs from the end of the phase before; it may be empty */
     ns_optimizer_settings optimizer;
     ns_schedule_span span;
-    bool restarts;     /* begins from the best weights so far, with a fresh optimiser */
-    bool patient;      /* never ends early */
-    bool judged_alone; /* its validations compete only with each other, and one comes at its end */
+    bool restarts;      /* begins from the best weights so far, with a fresh optimiser */
+    bool no_early_stop; /* never ends early */
+    bool selects_alone; /* its validations compete only with each other, and one comes at its end */
     /* Optional: adjusts the loop's plan. */
     void (*plan)(void *self, ns_step_plan *plan);
     /* Where the plan asks and there are several micro-batches, sees each before the first loss. */
-    void (*survey)(void *self, ns_tape *tape, const ns_batch *batch);
+    void (*prepass)(void *self, ns_tape *tape, const ns_batch *batch);
     void (*loss)(void *self, ns_tape *tape, const ns_batch *batch);
 } ns_phase;
 
@@ -61,13 +61,13 @@ typedef struct {
 
 typedef struct {
     int epochs;
-    int batch;         /* global */
-    int micro_batch;   /* examples a rank at once; 0 for its whole shard */
-    int patience;      /* epochs without a better validation that end a phase; 0 for no limit */
-    bool keep_best;    /* otherwise the last weights */
-    bool keep_recent;  /* later weights replace the best unless they are worse beyond its error */
-    double rate_decay; /* a factor each epoch */
-    bool cosine;       /* the learning rate falls to 0 along half a cosine */
+    int batch;        /* global */
+    int micro_batch;  /* examples a rank at once; 0 for its whole shard */
+    int patience;     /* epochs without a better validation that end a phase; 0 for no limit */
+    bool keep_best;   /* otherwise the last weights */
+    bool keep_recent; /* later weights replace the best unless they are worse beyond its error */
+    double lr_decay;  /* a factor each epoch */
+    bool cosine;      /* the learning rate falls to 0 along half a cosine */
     int64_t warm_up_steps; /* it rises from 0 over so many */
     int64_t max_steps;     /* cuts the job short and leaves its schedules alone; 0 for no limit */
     int64_t checkpoint_steps; /* 0: only at the end */
@@ -79,7 +79,7 @@ typedef struct {
     const char *name; /* owns its checkpoint sections */
     ns_loop_settings settings;
     int64_t examples;
-    int pictures_per_example;
+    int images_per_example;
     const float *costs; /* [examples], by which ranks get equal work; NULL if all cost the same */
     uint64_t key;
     ns_params *params;
@@ -105,7 +105,7 @@ typedef struct {
     int64_t kept_step; /* after which the weights left in the parameters were reached */
     double last_loss;  /* NaN if this call trained nothing */
     double seconds;    /* in the steps of this call */
-    int64_t pictures;  /* in those steps, on all ranks */
+    int64_t images;    /* in those steps, on all ranks */
     ns_usage usage;
 } ns_job_result;
 

@@ -21,7 +21,7 @@ ns_status ns_provenance_write(const char *folder, const ns_config *config,
 ns_status ns_provenance_read(ns_provenance *provenance, const char *folder, ns_error *err);
 void ns_provenance_free(ns_provenance *provenance);
 
-/* How many pictures of that split the run has learned from. */
+/* How many images of that split the run has learned from. */
 int64_t ns_provenance_seen(const ns_provenance *provenance, const ns_data_digest *data,
                            ns_split_id split);
 

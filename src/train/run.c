@@ -205,7 +205,7 @@ static ns_status append_record(ns_run *run, const ns_log_record *r, ns_error *er
         append_field(log, r->pair_term);
     append_field(log, r->validation_accuracy);
     append_field(log, r->validation_loss);
-    append_field(log, r->rate);
+    append_field(log, r->lr);
     append_field(log, r->temperature);
     if (fputc('\n', log) < 0 || fflush(log))
         return log_error(run, err);

@@ -41,7 +41,7 @@ typedef struct {
 typedef struct {
     const char *phase;
     int64_t epoch, step;
-    double loss, pair_term, validation_accuracy, validation_loss, rate, temperature;
+    double loss, pair_term, validation_accuracy, validation_loss, lr, temperature;
 } ns_log_record;
 
 /* Collective. `run` must not move afterwards. Close it on failure too. */

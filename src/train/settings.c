@@ -4,12 +4,12 @@
 #include "train/loop.h"
 
 const ns_key ns_run_keys[] = {
-    {"name", NS_KEY_TEXT, .fallback = ""},
+    {"name", NS_KEY_TEXT, .default_value = ""},
     {"family", NS_KEY_CHOICE, "grounding", .choices = "grounding, neurorule"},
     {"seed", NS_KEY_INT, "1", .high = 1e15},
     {"device", NS_KEY_CHOICE, "auto", .choices = "auto, cpu, cuda"},
     {"gpu.precision", NS_KEY_CHOICE, "fp32", .choices = NS_PRECISION_NAMES},
-    {"gpu.graphs", NS_KEY_BOOL, .fallback = "false"},
+    {"gpu.graphs", NS_KEY_BOOL, .default_value = "false"},
     {"threads", NS_KEY_INT, "0", .high = 1024},
     {"comm.timeout", NS_KEY_REAL, "600", .low = 0.001, .high = 1e9},
     {0},
@@ -42,7 +42,7 @@ ns_loop_settings ns_loop_settings_from(const ns_config *config)
         .patience = (int)ns_config_int(config, "train.patience"),
         .keep_best = strcmp(ns_config_text(config, "train.keep"), "last") != 0,
         .keep_recent = strcmp(ns_config_text(config, "train.keep"), "recent") == 0,
-        .rate_decay = ns_config_real(config, "train.rate_decay"),
+        .lr_decay = ns_config_real(config, "train.rate_decay"),
         .cosine = strcmp(ns_config_text(config, "train.schedule"), "cosine") == 0,
         .warm_up_steps = ns_config_int(config, "train.warm_up_steps"),
         .max_steps = ns_config_int(config, "train.max_steps"),
@@ -55,7 +55,7 @@ ns_optimizer_settings ns_optimizer_settings_from(const ns_config *config)
 {
     return (ns_optimizer_settings){
         .kind = (ns_optimizer_kind)ns_config_choice(config, "train.optimizer"),
-        .rate = (float)ns_config_real(config, "train.rate"),
+        .lr = (float)ns_config_real(config, "train.rate"),
         .momentum = (float)ns_config_real(config, "train.momentum"),
         .weight_decay = (float)ns_config_real(config, "train.weight_decay"),
         .clip = (float)ns_config_real(config, "train.clip")};

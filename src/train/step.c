@@ -2,7 +2,7 @@
 
 #include "core/memory.h"
 
-#define MOST_BUCKETS 8
+#define MAX_BUCKETS 8
 #define SMALLEST_BUCKET 65536 /* floats; a smaller message costs as much in latency */
 
 /* What a rank has been dealt so far. */
@@ -15,16 +15,17 @@ ns_stepper ns_stepper_new(const ns_job *job, const ns_context *context)
 {
     ns_backend *backend = context->backend;
     int64_t shard = ns_ceil_div(NS_MIN(job->settings.batch, job->examples), context->host->size);
-    int64_t pieces = job->settings.micro_batch ? ns_ceil_div(shard, job->settings.micro_batch) : 1;
+    int64_t micro_steps =
+        job->settings.micro_batch ? ns_ceil_div(shard, job->settings.micro_batch) : 1;
     ns_stepper s = {.job = job,
                     .context = context,
-                    .rows = (int)ns_ceil_div(shard, pieces),
-                    .pieces = (int)pieces,
+                    .rows = (int)ns_ceil_div(shard, micro_steps),
+                    .micro_steps = (int)micro_steps,
                     .order = NS_NEW(int32_t, job->examples),
                     .shuffled_epoch = -1,
                     .hands = NS_NEW(struct ns_hand, context->host->size),
                     .memory = ns_device_arena(backend)};
-    s.upload_bytes = sizeof(ns_step_state) + (size_t)(pieces * s.rows) * sizeof(int32_t);
+    s.upload_bytes = sizeof(ns_step_state) + (size_t)(micro_steps * s.rows) * sizeof(int32_t);
     s.state = ns_alloc(1, s.upload_bytes);
     s.shard = (int32_t *)(s.state + 1);
     s.device_state = ns_arena_take(&s.memory, s.upload_bytes);
@@ -56,7 +57,7 @@ static int by_falling_cost(const void *a, const void *b, void *costs)
 static int deal_by_cost(ns_stepper *s, int32_t *examples, int count)
 {
     const ns_comm *host = s->context->host;
-    int room = s->pieces * s->rows;
+    int room = s->micro_steps * s->rows;
     qsort_r(examples, (size_t)count, sizeof *examples, by_falling_cost, (void *)s->job->costs);
     memset(s->hands, 0, (size_t)host->size * sizeof *s->hands);
     for (int i = 0; i < count; i++) {
@@ -66,7 +67,8 @@ static int deal_by_cost(ns_stepper *s, int32_t *examples, int count)
                 taker = hand;
         }
         if (taker == s->hands + host->rank)
-            s->shard[taker->count % s->pieces * s->rows + taker->count / s->pieces] = examples[i];
+            s->shard[taker->count % s->micro_steps * s->rows + taker->count / s->micro_steps] =
+                examples[i];
         taker->count++;
         taker->cost += s->job->costs[examples[i]];
     }
@@ -93,7 +95,7 @@ static ns_step_plan deal(ns_stepper *s, int64_t step)
     int64_t first = (step % per_epoch - job->lead_steps) * job->settings.batch;
     int count = first < 0 ? 0 : (int)NS_MIN(job->settings.batch, job->examples - first);
     int32_t *examples = s->order + NS_MAX(first, 0);
-    for (int row = 0; row < s->pieces * s->rows; row++)
+    for (int row = 0; row < s->micro_steps * s->rows; row++)
         s->shard[row] = NS_PADDING;
     int dealt = job->costs ? deal_by_cost(s, examples, count) : deal_in_order(s, examples, count);
     return (ns_step_plan){
@@ -103,8 +105,8 @@ static ns_step_plan deal(ns_stepper *s, int64_t step)
         .local_count = dealt,
         .global_examples = examples,
         .shard = s->shard,
-        .shard_rows = s->pieces * s->rows,
-        .pictures = (int64_t)count * job->pictures_per_example,
+        .shard_rows = s->micro_steps * s->rows,
+        .images = (int64_t)count * job->images_per_example,
         .learn = true,
         .state = {.key = ns_subkey(ns_subkey(job->key, NS_FOR_STEP), (uint64_t)step),
                   .mean_scale = 1.0f / (float)NS_MAX(count, 1),
@@ -113,12 +115,12 @@ static ns_step_plan deal(ns_stepper *s, int64_t step)
 
 ns_status ns_stepper_supply(ns_stepper *stepper, int64_t step, ns_error *err)
 {
-    ns_tape_charge(&stepper->tape, NS_TIME_DATA);
+    ns_tape_timer_switch(&stepper->tape, NS_TIME_DATA);
     int rows = deal(stepper, step).shard_rows;
     int32_t *shard = ns_duplicate(stepper->shard, rows, sizeof *shard);
     ns_status status =
         stepper->job->supply(stepper->job->self, shard, deal(stepper, step + 1).shard, rows, err);
-    ns_tape_charge(&stepper->tape, NS_TIME_OUTSIDE);
+    ns_tape_timer_switch(&stepper->tape, NS_TIME_OUTSIDE);
     free(shard);
     return status;
 }
@@ -126,7 +128,7 @@ ns_status ns_stepper_supply(ns_stepper *stepper, int64_t step, ns_error *err)
 static void start_reducing(ns_stepper *s, int64_t begin, int64_t end)
 {
     ns_comm *comm = s->context->device;
-    ns_tape_charge(&s->tape, NS_TIME_ALL_REDUCE);
+    ns_tape_timer_switch(&s->tape, NS_TIME_ALL_REDUCE);
     comm->start_all_reduce(comm, s->job->params->grads + begin, end - begin, NS_F32);
     ns_count_all_reduce(&s->reduced, comm, (size_t)(end - begin) * sizeof(float));
 }
@@ -136,33 +138,38 @@ static void start_reducing(ns_stepper *s, int64_t begin, int64_t end)
 static void backward_and_reduce(ns_stepper *s)
 {
     const ns_params *params = s->job->params;
-    int64_t bucket = NS_MAX(params->size / MOST_BUCKETS, SMALLEST_BUCKET);
+    int64_t bucket = NS_MAX(params->size / MAX_BUCKETS, SMALLEST_BUCKET);
     int64_t sent_from = params->size + NS_METERS;
     while (ns_tape_step_back(&s->tape) && s->tape.grads_end) {
         int64_t final_from =
             ns_ceil_div(s->tape.grads_end - params->grads, NS_PARAM_ROW) * NS_PARAM_ROW;
         if (sent_from - final_from >= bucket) {
             start_reducing(s, final_from, sent_from);
-            ns_tape_charge(&s->tape, NS_TIME_COMPUTE);
+            ns_tape_timer_switch(&s->tape, NS_TIME_COMPUTE);
             sent_from = final_from;
         }
     }
     start_reducing(s, 0, sent_from);
     s->context->device->join(s->context->device);
-    ns_tape_charge(&s->tape, NS_TIME_COMPUTE);
+    ns_tape_timer_switch(&s->tape, NS_TIME_COMPUTE);
 }
 
-static void run_pieces(ns_stepper *s, const ns_step_plan *plan, ns_tape_mode mode,
-                       void (*visit)(void *, ns_tape *, const ns_batch *))
+static void run_micro_steps(ns_stepper *s, const ns_step_plan *plan, ns_tape_mode mode,
+                            void (*visit)(void *, ns_tape *, const ns_batch *))
 {
-    int pieces = plan->global_count > 0 ? s->pieces : 1;
-    for (int piece = 0; piece < pieces; piece++) {
-        int64_t first = (int64_t)piece * s->rows;
-        ns_batch batch = {
-            s->device_shard + first, s->shard + first, s->rows, piece, pieces, plan, &s->exchanged};
+    int micro_steps = plan->global_count > 0 ? s->micro_steps : 1;
+    for (int micro_step = 0; micro_step < micro_steps; micro_step++) {
+        int64_t first = (int64_t)micro_step * s->rows;
+        ns_batch batch = {s->device_shard + first,
+                          s->shard + first,
+                          s->rows,
+                          micro_step,
+                          micro_steps,
+                          plan,
+                          &s->exchanged};
         ns_tape_restart(&s->tape, mode);
         visit(s->job->self, &s->tape, &batch);
-        if (mode == NS_TAPE_LEARN && piece == pieces - 1)
+        if (mode == NS_TAPE_TRAIN && micro_step == micro_steps - 1)
             backward_and_reduce(s);
         else
             ns_tape_backward(&s->tape);
@@ -174,39 +181,39 @@ static float learning_rate(const ns_job *job, const ns_phase *phase, int64_t ste
 {
     const ns_loop_settings *settings = &job->settings;
     const ns_schedule_span *span = &phase->span;
-    float rate = phase->optimizer.rate * (float)pow(settings->rate_decay, (double)epoch);
+    float lr = phase->optimizer.lr * (float)pow(settings->lr_decay, (double)epoch);
     int64_t end = span->cosine_end > 0 ? span->cosine_end : ns_job_steps(job);
     double t = (double)(step - span->cosine_begin) / (double)(end - span->cosine_begin);
     if (settings->cosine)
-        rate *= (float)(0.5 + 0.5 * cos(M_PI * t));
+        lr *= (float)(0.5 + 0.5 * cos(M_PI * t));
     int64_t warmed = step - span->warm_up_begin;
     if (!span->skips_warm_up && warmed < settings->warm_up_steps)
-        rate *= (float)(warmed + 1) / (float)settings->warm_up_steps;
-    return rate;
+        lr *= (float)(warmed + 1) / (float)settings->warm_up_steps;
+    return lr;
 }
 
 ns_step_plan ns_stepper_run(ns_stepper *stepper, const ns_phase *phase, int64_t step)
 {
     const ns_job *job = stepper->job;
     ns_backend *backend = stepper->context->backend;
-    ns_tape_charge(&stepper->tape, NS_TIME_DATA);
+    ns_tape_timer_switch(&stepper->tape, NS_TIME_DATA);
     ns_step_plan plan = deal(stepper, step);
-    plan.state.rate = learning_rate(job, phase, step, plan.epoch);
+    plan.state.lr = learning_rate(job, phase, step, plan.epoch);
     bool leads = plan.global_count == 0;
     if (phase->plan && !leads)
         phase->plan(job->self, &plan);
     *stepper->state = plan.state;
     backend->upload(backend, stepper->device_state, stepper->state, stepper->upload_bytes);
 
-    ns_tape_charge(&stepper->tape, NS_TIME_COMPUTE);
+    ns_tape_timer_switch(&stepper->tape, NS_TIME_COMPUTE);
     backend->fill(backend, job->params->grads, 0,
                   (size_t)(job->params->size + NS_METERS) * sizeof(float));
-    if (plan.survey && stepper->pieces > 1)
-        run_pieces(stepper, &plan, NS_TAPE_SURVEY, phase->survey);
-    run_pieces(stepper, &plan, plan.learn ? NS_TAPE_LEARN : NS_TAPE_SURVEY,
-               leads ? job->lead_loss : phase->loss);
+    if (plan.prepass && stepper->micro_steps > 1)
+        run_micro_steps(stepper, &plan, NS_TAPE_NO_GRAD, phase->prepass);
+    run_micro_steps(stepper, &plan, plan.learn ? NS_TAPE_TRAIN : NS_TAPE_NO_GRAD,
+                    leads ? job->lead_loss : phase->loss);
     if (plan.learn)
         ns_optimizer_update(&stepper->optimizer, &phase->optimizer, stepper->device_state);
-    ns_tape_charge(&stepper->tape, NS_TIME_OUTSIDE);
+    ns_tape_timer_switch(&stepper->tape, NS_TIME_OUTSIDE);
     return plan;
 }

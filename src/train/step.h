@@ -8,10 +8,10 @@
 typedef struct {
     const ns_job *job;
     const ns_context *context;
-    int rows, pieces;
+    int rows, micro_steps;
     int32_t *order; /* the examples of `shuffled_epoch` */
     int64_t shuffled_epoch;
-    int32_t *shard, *device_shard;       /* [pieces][rows] */
+    int32_t *shard, *device_shard;       /* [micro_steps][rows] */
     struct ns_hand *hands;               /* [ranks] */
     ns_step_state *state, *device_state; /* each followed by its shard: one upload takes both */
     size_t upload_bytes;

@@ -9,8 +9,8 @@
 #include "core/random.h"
 #include "core/text.h"
 
-#define MOST_CELLS 100000
-#define MOST_VALUES 10000
+#define MAX_CELLS 100000
+#define MAX_VALUES 10000
 #define LONGEST_FOLDER 80
 
 typedef enum { CONFIGS, VARIANTS, GRID_KEY, SEEDS } axis_kind;
@@ -149,9 +149,9 @@ static ns_status add_axis(ns_sweep *sweep, axis_kind kind, const char *key,
                        kind == VARIANTS ? "named groups in { }" : "a list of values in [ ]");
     if (count == 0)
         return FAIL_AT(sweep, values, err, "%s is empty, which leaves no cell", name);
-    if (count > MOST_VALUES || (int64_t)sweep->cells * count > MOST_CELLS)
+    if (count > MAX_VALUES || (int64_t)sweep->cells * count > MAX_CELLS)
         return FAIL_AT(sweep, values, err, "%s: past the limit of %d values a list or %d cells",
-                       name, MOST_VALUES, MOST_CELLS);
+                       name, MAX_VALUES, MAX_CELLS);
     if (*key && ns_sweep_varies(sweep, key))
         return FAIL_AT(sweep, values, err, "the grid varies %s already", key);
     sweep->cells *= count;

@@ -18,8 +18,8 @@ static void add_traffic(ns_traffic *sum, const ns_traffic *part)
 void ns_usage_add(ns_usage *sum, const ns_usage *part)
 {
     sum->steps += part->steps;
-    for (int account = 0; account < NS_ACCOUNTS; account++)
-        sum->seconds[account] += part->seconds[account];
+    for (int timer = 0; timer < NS_TIMERS; timer++)
+        sum->seconds[timer] += part->seconds[timer];
     sum->validation_seconds += part->validation_seconds;
     sum->checkpoint_seconds += part->checkpoint_seconds;
     add_traffic(&sum->reduced, &part->reduced);

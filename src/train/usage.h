@@ -8,9 +8,9 @@
 /* As this rank saw them. */
 typedef struct {
     int64_t steps;
-    double seconds[NS_ACCOUNTS];
+    double seconds[NS_TIMERS];
     double validation_seconds, checkpoint_seconds;
-    ns_traffic reduced, exchanged; /* gradients, and the pair term's records */
+    ns_traffic reduced, exchanged; /* gradients, and the EGP loss's records */
 } ns_usage;
 
 void ns_usage_add(ns_usage *sum, const ns_usage *part);

@@ -8,33 +8,33 @@
 typedef struct {
     ns_extent size;
     ns_sample_levels levels;
-    ns_photo_order order; /* with its own copy of the scenes */
-    ns_photo_batch batch;
+    ns_image_request order; /* with its own copy of the scenes */
+    ns_image_batch batch;
     ns_status status;
     ns_error err;
 } tray;
 
-struct ns_photos {
+struct ns_image_loader {
     tray served, coming;
     pthread_t thread;
     bool busy;
 };
 
-static ns_status read_picture(ns_image *image, const ns_scene *scene, ns_error *err)
+static ns_status read_image(ns_image *image, const ns_scene *scene, ns_error *err)
 {
-    if (!*scene->picture)
+    if (!*scene->image)
         return ns_fail(err, NS_BAD_INPUT, "image %.200s: the data names no picture for it",
                        scene->id);
-    return ns_image_read(image, scene->picture, false, err);
+    return ns_image_read(image, scene->image, false, err);
 }
 
 static ns_status load_pixels(const ns_scene *scene, ns_extent size, ns_sample_levels levels,
                              uint8_t *pixels, ns_error *err)
 {
     ns_image image;
-    NS_TRY(read_picture(&image, scene, err));
+    NS_TRY(read_image(&image, scene, err));
     if (levels.white == 0 &&
-        ns_check_high_bits(ns_image_range(&image), scene->picture, err) != NS_OK) {
+        ns_check_high_bits(ns_image_range(&image), scene->image, err) != NS_OK) {
         free(image.pixels);
         return NS_BAD_INPUT;
     }
@@ -77,7 +77,7 @@ static void *fill(void *self)
     return NULL;
 }
 
-static void lay(tray *t, ns_photo_order order)
+static void lay(tray *t, ns_image_request order)
 {
     int64_t area = (int64_t)t->size.height * t->size.width;
     free((void *)t->order.scenes);
@@ -87,7 +87,7 @@ static void lay(tray *t, ns_photo_order order)
     t->batch.places = ns_resize(t->batch.places, order.count * area, sizeof(int16_t));
 }
 
-static bool same_order(ns_photo_order a, ns_photo_order b)
+static bool same_order(ns_image_request a, ns_image_request b)
 {
     bool same = a.count == b.count && a.masks == b.masks;
     for (int i = 0; same && i < a.count; i++)
@@ -95,53 +95,53 @@ static bool same_order(ns_photo_order a, ns_photo_order b)
     return same;
 }
 
-static void finish(ns_photos *photos)
+static void finish(ns_image_loader *loader)
 {
-    if (photos->busy)
-        pthread_join(photos->thread, NULL);
-    photos->busy = false;
+    if (loader->busy)
+        pthread_join(loader->thread, NULL);
+    loader->busy = false;
 }
 
-ns_photos *ns_photos_new(ns_extent size, ns_sample_levels levels)
+ns_image_loader *ns_image_loader_new(ns_extent size, ns_sample_levels levels)
 {
-    ns_photos *photos = NS_NEW(ns_photos, 1);
-    photos->served.size = photos->coming.size = size;
-    photos->served.levels = photos->coming.levels = levels;
-    return photos;
+    ns_image_loader *loader = NS_NEW(ns_image_loader, 1);
+    loader->served.size = loader->coming.size = size;
+    loader->served.levels = loader->coming.levels = levels;
+    return loader;
 }
 
-void ns_photos_free(ns_photos *photos)
+void ns_image_loader_free(ns_image_loader *loader)
 {
-    if (!photos)
+    if (!loader)
         return;
-    finish(photos);
-    tray *trays[] = {&photos->served, &photos->coming};
+    finish(loader);
+    tray *trays[] = {&loader->served, &loader->coming};
     for (int i = 0; i < NS_COUNT(trays); i++) {
         free((void *)trays[i]->order.scenes);
         free(trays[i]->batch.pixels);
         free(trays[i]->batch.places);
     }
-    free(photos);
+    free(loader);
 }
 
-ns_status ns_photos_take(ns_photos *photos, ns_photo_order now, ns_photo_order next,
-                         ns_photo_batch *batch, ns_error *err)
+ns_status ns_image_loader_take(ns_image_loader *loader, ns_image_request now, ns_image_request next,
+                               ns_image_batch *batch, ns_error *err)
 {
-    bool foreseen = photos->busy && same_order(photos->coming.order, now);
-    finish(photos);
+    bool foreseen = loader->busy && same_order(loader->coming.order, now);
+    finish(loader);
     if (!foreseen) {
-        lay(&photos->coming, now);
-        fill(&photos->coming);
+        lay(&loader->coming, now);
+        fill(&loader->coming);
     }
-    tray ready = photos->coming;
-    photos->coming = photos->served;
-    photos->served = ready;
+    tray ready = loader->coming;
+    loader->coming = loader->served;
+    loader->served = ready;
     *batch = ready.batch;
     if (ready.status != NS_OK)
         return ns_fail(err, ready.status, "%s", ready.err.message);
     if (next.count > 0) {
-        lay(&photos->coming, next);
-        photos->busy = pthread_create(&photos->thread, NULL, fill, &photos->coming) == 0;
+        lay(&loader->coming, next);
+        loader->busy = pthread_create(&loader->thread, NULL, fill, &loader->coming) == 0;
     }
     return NS_OK;
 }

@@ -1,4 +1,4 @@
-/* Scenes' pictures and masks at a model's size, decoded on a thread while the last batch runs. */
+/* Scenes' images and masks at a model's size, decoded on a thread while the last batch runs. */
 #ifndef NS_VISION_IMAGE_LOADER_H
 #define NS_VISION_IMAGE_LOADER_H
 
@@ -10,23 +10,23 @@ typedef struct {
     const ns_scene *scenes;
     int count;
     bool masks; /* of the annotated entities, where they have any */
-} ns_photo_order;
+} ns_image_request;
 
 typedef struct {
     uint8_t *pixels; /* [count][height][width][3] */
     int16_t *places; /* [count][height][width]: each pixel's annotated entity, or −1 */
-} ns_photo_batch;
+} ns_image_batch;
 
-typedef struct ns_photos ns_photos;
+typedef struct ns_image_loader ns_image_loader;
 
-ns_photos *ns_photos_new(ns_extent size, ns_sample_levels levels);
+ns_image_loader *ns_image_loader_new(ns_extent size, ns_sample_levels levels);
 /* Accepts NULL. */
-void ns_photos_free(ns_photos *photos);
+void ns_image_loader_free(ns_image_loader *loader);
 
 /* Waits for `now`, which is quick if it was the last call's `next`, and starts on `next`. That may
  * be empty; its data set must stay until the next call. The caller may change the batch, which
  * lasts as long. */
-ns_status ns_photos_take(ns_photos *photos, ns_photo_order now, ns_photo_order next,
-                         ns_photo_batch *batch, ns_error *err);
+ns_status ns_image_loader_take(ns_image_loader *loader, ns_image_request now, ns_image_request next,
+                               ns_image_batch *batch, ns_error *err);
 
 #endif

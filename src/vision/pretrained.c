@@ -7,7 +7,7 @@
 #include "core/memory.h"
 #include "io/json_stream.h"
 
-#define LARGEST_SETTING 100000
+#define MAX_SETTING 100000
 
 typedef struct {
     const char *path, *group;
@@ -46,21 +46,20 @@ static ns_status read_numbers(const ns_setting *setting, const ns_json_value *va
     value = listed ? value->first : value;
     for (int i = 0; sound && i < setting->count; i++, value = value->next) {
         sound = value->type == NS_JSON_NUMBER && value->number == floor(value->number) &&
-                value->number >= 1 && value->number <= LARGEST_SETTING;
+                value->number >= 1 && value->number <= MAX_SETTING;
         setting->numbers[i] = sound ? (int32_t)value->number : 0;
     }
     if (sound)
         return NS_OK;
-    return listed
-               ? ns_fail(err, NS_BAD_INPUT, "must be %d whole numbers from 1 to %d", setting->count,
-                         LARGEST_SETTING)
-               : ns_fail(err, NS_BAD_INPUT, "must be a whole number from 1 to %d", LARGEST_SETTING);
+    return listed ? ns_fail(err, NS_BAD_INPUT, "must be %d whole numbers from 1 to %d",
+                            setting->count, MAX_SETTING)
+                  : ns_fail(err, NS_BAD_INPUT, "must be a whole number from 1 to %d", MAX_SETTING);
 }
 
 static ns_status read_real(const ns_setting *setting, const ns_json_value *value, ns_error *err)
 {
-    if (value->type != NS_JSON_NUMBER || !(value->number > 0 && value->number <= LARGEST_SETTING))
-        return ns_fail(err, NS_BAD_INPUT, "must be a number above 0, up to %d", LARGEST_SETTING);
+    if (value->type != NS_JSON_NUMBER || !(value->number > 0 && value->number <= MAX_SETTING))
+        return ns_fail(err, NS_BAD_INPUT, "must be a number above 0, up to %d", MAX_SETTING);
     *setting->real = (float)value->number;
     return NS_OK;
 }

@@ -1,8 +1,8 @@
 /* Writes digits as PNG files with a manifest, for the tests and the tutorial.
  *   sample-manifest IDX_FOLDER train|test OUT.csv EXAMPLES DIGITS=LABEL...
  *   sample-manifest data/mnist-sample train own/train.csv 700 0,0=0 0,1=1 2,3=5
- * Examples take the combinations in turn, and each digit's pictures are used in the file's order.
- * The columns are example, image, label and digit. The pictures go to pictures/ beside OUT.csv. */
+ * Examples take the combinations in turn, and each digit's images are used in the file's order.
+ * The columns are example, image, label and digit. The images go to images/ beside OUT.csv. */
 #include <string.h>
 
 #include "core/file.h"
@@ -11,16 +11,16 @@
 #include "io/images/png.h"
 
 typedef struct {
-    const ns_classed_pictures *set;
+    const ns_classed_images *set;
     const char *part, *csv;
-    int64_t next[NS_IDX_CLASSES]; /* where the search for a digit's next picture starts */
+    int64_t next[NS_IDX_CLASSES]; /* where the search for a digit's next image starts */
 } writer;
 
-static ns_status write_picture(const writer *w, int64_t picture, const char *name, ns_error *err)
+static ns_status write_image(const writer *w, int64_t image, const char *name, ns_error *err)
 {
-    const ns_pictures *all = &w->set->pictures;
+    const ns_image_set *all = &w->set->images;
     size_t size;
-    uint8_t *bytes = ns_png_encode(all->pixels + picture * ns_picture_size(all), all->height,
+    uint8_t *bytes = ns_png_encode(all->pixels + image * ns_values_per_image(all), all->height,
                                    all->width, all->channels, &size);
     char *path = ns_path_beside(w->csv, name);
     FILE *file = fopen(path, "wb");
@@ -37,7 +37,7 @@ static ns_status write_example(writer *w, FILE *out, long example, const char *c
                                ns_error *err)
 {
     const char *label = strchr(combination, '=');
-    int64_t count = w->set->pictures.count;
+    int64_t count = w->set->images.count;
     for (const char *at = combination; !label || at < label;) {
         char *end, name[64];
         long digit = strtol(at, &end, 10);
@@ -51,7 +51,7 @@ static ns_status write_example(writer *w, FILE *out, long example, const char *c
         int64_t step = w->next[digit]++;
         snprintf(name, sizeof name, "pictures/%s-%05d.png", w->part, (int)(step % count));
         if (step < count)
-            NS_TRY(write_picture(w, step, name, err));
+            NS_TRY(write_image(w, step, name, err));
         const char *quote = strchr(label, ',') ? "\"" : "";
         fprintf(out, "%s-%ld,%s,%s%s%s,%ld\n", w->part, example, name, quote, label + 1, quote,
                 digit);

@@ -5,7 +5,7 @@
  *   test-tool precision RUN            prints each predicate's name, average precision over all
  *                                      pairs of the test split, and share of those pairs
  *   test-tool resnet FOLDER            writes a ResNet-18 with random weights
- *   test-tool idx FOLDER H W CHANNELS  writes a small set of bar pictures */
+ *   test-tool idx FOLDER H W CHANNELS  writes a small set of bar images */
 #include <math.h>
 #include <string.h>
 #include <yajl/yajl_tree.h>
@@ -118,7 +118,7 @@ static void print_precision(const char *name, verdict *verdicts, int64_t count)
     printf("%s %.4f %.4f\n", name, sum / hits, hits / (double)count);
 }
 
-static void print_precisions(ns_predictor *predictor, const ns_scenes *scenes)
+static void print_precisions(ns_scene_predictor *predictor, const ns_scenes *scenes)
 {
     int64_t predicates = scenes->vocabulary.predicates.count, pairs = 0, done = 0;
     for (int64_t index = 0; index < scenes->counts[NS_TEST]; index++) {
@@ -128,7 +128,7 @@ static void print_precisions(ns_predictor *predictor, const ns_scenes *scenes)
     verdict *verdicts = NS_NEW(verdict, predicates * pairs);
     for (int64_t index = 0; index < scenes->counts[NS_TEST]; index++) {
         ns_scene scene = ns_scene_at(scenes, NS_TEST, index);
-        const float *logits = ns_predictor_read(predictor, &scene, false).fused;
+        const float *logits = ns_scene_predictor_run(predictor, &scene, false).fused_logits;
         int n = scene.annotated.count;
         for (int pair = 0; pair < n * n; done += pair++ % (n + 1) != 0) {
             for (int p = 0; pair % (n + 1) != 0 && p < predicates; p++)
@@ -151,14 +151,14 @@ static int precision(const char *folder)
     ns_backend *backend = ns_cpu_open(1, NS_SIMD_BEST);
     char *path = ns_run_path(folder, NS_RUN_CONFIG);
     ns_scenes scenes;
-    ns_predictor predictor;
+    ns_scene_predictor predictor;
     ns_error err;
     if (ns_config_read(config, path, &err) ||
         ns_scenes_load(&scenes, config, ns_comm_solo(), &err) ||
-        ns_predictor_open(&predictor, folder, config, backend, &err))
+        ns_scene_predictor_open(&predictor, folder, config, backend, &err))
         ns_fatal("%s", err.message);
     print_precisions(&predictor, &scenes);
-    ns_predictor_close(&predictor);
+    ns_scene_predictor_close(&predictor);
     ns_scenes_free(&scenes);
     free(path);
     backend->close(backend);
@@ -181,16 +181,15 @@ static FILE *start_idx(const char *folder, const char *stem, const char *ending,
 /* Class c is noise with its c-th fifth bright. */
 static void write_bars(const char *folder, const char *stem, const int sizes[4], ns_random *random)
 {
-    FILE *pictures = start_idx(folder, stem, "images-idx3-ubyte", sizes, sizes[3] > 1 ? 4 : 3);
+    FILE *images = start_idx(folder, stem, "images-idx3-ubyte", sizes, sizes[3] > 1 ? 4 : 3);
     FILE *classes = start_idx(folder, stem, "labels-idx1-ubyte", sizes, 1);
     int values = sizes[1] * sizes[2] * sizes[3];
-    for (int picture = 0; picture < sizes[0]; picture++) {
-        fputc(picture % 5, classes);
+    for (int image = 0; image < sizes[0]; image++) {
+        fputc(image % 5, classes);
         for (int at = 0; at < values; at++)
-            fputc(ns_random_below(random, 50) + (at * 5 / values == picture % 5 ? 200 : 0),
-                  pictures);
+            fputc(ns_random_below(random, 50) + (at * 5 / values == image % 5 ? 200 : 0), images);
     }
-    fclose(pictures);
+    fclose(images);
     fclose(classes);
 }
 

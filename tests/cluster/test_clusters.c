@@ -14,7 +14,7 @@ TEST(the_mixture_recovers_weights_and_a_full_covariance)
         else
             x[2 * i + 1] = 2 * x[2 * i] + 0.5f * x[2 * i + 1]; /* L = [1 0; 2 0.5] */
     }
-    ns_mixture mixture = ns_mixture_fit(&test_context, x, POINTS, 2, 2, 3, 1);
+    ns_gmm mixture = ns_gmm_fit(&test_context, x, POINTS, 2, 2, 3, 1);
     const ns_gaussian *large = &mixture.gaussians[mixture.gaussians[1].weight > 0.5];
     CU_ASSERT_DOUBLE_EQUAL(large->weight, 0.75, 1e-6);
     CU_ASSERT_DOUBLE_EQUAL(large->whiten[1][0], -4, 0.15);
@@ -104,6 +104,6 @@ TEST(the_best_matching_equals_exhaustive_search)
         int32_t gain[36] = {0};
         for (int at = 0; at < size * size; at++)
             gain[at] = test_between(0, trial % 2 ? 3 : 1000);
-        CU_ASSERT_EQUAL(ns_best_matching(gain, size), best_by_search(gain, size, 0, 0));
+        CU_ASSERT_EQUAL(ns_hungarian_max_gain(gain, size), best_by_search(gain, size, 0, 0));
     }
 }

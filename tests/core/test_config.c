@@ -7,14 +7,14 @@ static const ns_key keys[] = {
     {"seed", NS_KEY_INT, "1", .high = 1e15},
     {"train.rate", NS_KEY_REAL, "0.5", .high = 10},
     {"train.kind", NS_KEY_CHOICE, "sgd", .choices = "sgd, adam, adamw"},
-    {"train.fast", NS_KEY_BOOL, .fallback = "false"},
-    {"data.dir", NS_KEY_PATH, .fallback = ""},
-    {"data.note", NS_KEY_TEXT, .fallback = ""},
+    {"train.fast", NS_KEY_BOOL, .default_value = "false"},
+    {"data.dir", NS_KEY_PATH, .default_value = ""},
+    {"data.note", NS_KEY_TEXT, .default_value = ""},
     {"data.sizes", NS_KEY_LIST, "[1]", .high = 99},
     {"data.pairs", NS_KEY_TABLE, "()", .high = 99},
     {"data.deep.concepts", NS_KEY_NAMED, "{}", .low = 2, .high = 99},
     {"data.note_file", NS_KEY_PATH, "", .fills = "data.note"},
-    {"data.rules", NS_KEY_NAMED_TEXT, .fallback = "{}"},
+    {"data.rules", NS_KEY_NAMED_TEXT, .default_value = "{}"},
     {0},
 };
 

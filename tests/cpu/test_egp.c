@@ -9,7 +9,7 @@ static double dot(const float *a, const float *b, int count)
     return sum;
 }
 
-static void reference_row(const ns_pair_sums_args *a, const float *records, int64_t i, float *loss,
+static void reference_row(const ns_egp_sums_args *a, const float *records, int64_t i, float *loss,
                           float *grad)
 {
     int size = a->symbols + a->clusters + 1;
@@ -20,21 +20,21 @@ static void reference_row(const ns_pair_sums_args *a, const float *records, int6
         double s =
             fmin(fmax(dot(own + a->symbols, other + a->symbols, a->clusters), 1e-3), 1 - 1e-3);
         double u = dot(own, other, a->symbols), w = log(s / (1 - s)) - a->prior_logit;
-        bool direct = a->mode == NS_PAIR_DIRECT;
+        bool direct = a->mode == NS_EGP_FORM_DIRECT;
         *loss += (float)(direct ? -u * w : -s * log(u) - (1 - s) * log(1 - u));
         for (int v = 0; v < a->symbols; v++)
             grad[v] += (float)((direct ? -w : (u - s) / (u * (1 - u))) * other[v]);
     }
 }
 
-TEST(pair_sums_match_the_formulas_across_tiles_and_skip_padding)
+TEST(egp_sums_match_the_formulas_across_tiles_and_skip_padding)
 {
     static const int sizes[][3] = {{2, 2, 2}, {33, 5, 5}, {700, 10, 4}, {70, 37, 41}, {1600, 3, 4}};
     /* The first three keep s beyond its clamps, and the others do not. */
     static const float doubts[] = {0, 0, 3.9e-4f, 4.1e-4f, 9e-4f};
     for (int trial = 0; trial < 2 * NS_COUNT(sizes); trial++) {
         const int *chosen = sizes[trial / 2];
-        ns_pair_sums_args a = {trial % 2, chosen[1], chosen[2], -1.2f, .count = chosen[0]};
+        ns_egp_sums_args a = {trial % 2, chosen[1], chosen[2], -1.2f, .count = chosen[0]};
         int64_t size = a.symbols + a.clusters + 1;
         a.first_row = a.count / 3;
         a.rows = a.count - a.first_row - a.count / 8;
@@ -59,7 +59,7 @@ TEST(pair_sums_match_the_formulas_across_tiles_and_skip_padding)
         a.records = DEVICE(records, a.count * size);
         a.loss = DEVICE(test_normals(a.rows), a.rows);
         a.grad = DEVICE(test_normals(grads), grads);
-        BACKEND->pair_sums(BACKEND, &a);
+        BACKEND->egp_sums(BACKEND, &a);
         ASSERT_NEAR(FETCH(float, a.loss, a.rows), loss, a.rows, 1e-4);
         ASSERT_NEAR(FETCH(float, a.grad, grads), grad, grads, 1e-4);
     }

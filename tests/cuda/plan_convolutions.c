@@ -58,29 +58,28 @@ static ns_status plan_net(tally *t, const ns_net *net, int64_t batch, int object
     return NS_OK;
 }
 
-static ns_status plan_config(tally *t, const char *path, ns_config *config, ns_task *task,
+static ns_status plan_config(tally *t, const char *path, ns_config *config, ns_grounding_task *task,
                              ns_error *err)
 {
     NS_TRY(ns_config_read(config, path, err));
     NS_TRY(ns_config_set(config, "data.dir=data/mnist-sample", err));
-    NS_TRY(ns_task_load(task, config, ns_comm_solo(), err));
+    NS_TRY(ns_grounding_task_load(task, config, ns_comm_solo(), err));
     NS_TRY(plan_net(t, &task->classifier.net, ns_config_int(config, "train.batch"),
                     task->knowledge.vocabulary.objects, err));
     ns_encoder_settings settings = ns_proxy_settings_from(config, 2).encoder;
-    ns_net autoencoder =
-        ns_autoencoder_declare(&task->dataset.splits[NS_TRAIN].pictures, &settings);
+    ns_net autoencoder = ns_autoencoder_declare(&task->dataset.splits[NS_TRAIN].images, &settings);
     ns_status status = plan_net(t, &autoencoder, settings.loop.batch, 1, err);
     ns_net_free(&autoencoder);
     return status;
 }
 
-/* Pictures of any size, and selftest, bring shapes that no shipped config has. */
+/* Images of any size, and selftest, bring shapes that no shipped config has. */
 static ns_status plan_odd_shapes(tally *t, ns_error *err)
 {
     static const int channels[] = {1, 3, 6, 16};
     ns_random random = {1, 0};
     for (int trial = 0; trial < 60; trial++) {
-        ns_pictures like = {.height = 1 + ns_random_below(&random, 13)};
+        ns_image_set like = {.height = 1 + ns_random_below(&random, 13)};
         like.width = 1 + ns_random_below(&random, 13);
         like.channels = channels[trial % 4];
         ns_net net = ns_net_new(&like);
@@ -135,7 +134,7 @@ static ns_status plan_resnets(tally *t, ns_error *err)
 
 /* Mask2Former has two: the patches, and the last map's. These are Swin-T, Swin-L and the tiny one.
  */
-static ns_status plan_segmenters(tally *t, ns_error *err)
+static ns_status plan_mask2formers(tally *t, ns_error *err)
 {
     static const struct {
         int side, backbone, width;
@@ -198,16 +197,16 @@ int main(int count, char **arguments)
     t = (tally){.target.described = device};
     passed &= report("ResNet", plan_resnets(&t, &err), &t, &err);
     t = (tally){.target.described = device};
-    passed &= report("Mask2Former", plan_segmenters(&t, &err), &t, &err);
+    passed &= report("Mask2Former", plan_mask2formers(&t, &err), &t, &err);
     t = (tally){.target.described = device};
     passed &= report("ViT", plan_patches(&t, &err), &t, &err);
     for (int i = 1; i < count; i++) {
         t = (tally){.target.described = device};
         ns_config *config = ns_grounding_config();
-        ns_task task = {0};
+        ns_grounding_task task = {0};
         passed &=
             report(arguments[i], plan_config(&t, arguments[i], config, &task, &err), &t, &err);
-        ns_task_free(&task);
+        ns_grounding_task_free(&task);
         ns_config_free(config);
     }
     NS_CUDNN(cudnnBackendDestroyDescriptor(device));

@@ -7,17 +7,17 @@ typedef struct {
     int32_t counts[NS_BETWEEN_SPLITS + 1];
 } dealt;
 
-/* Each example draws its pictures from the pool; with `pictures` 0 it has its own. */
-static dealt deal(int32_t examples, int objects, int32_t pictures, int32_t pinned)
+/* Each example draws its images from the pool; with `images` 0 it has its own. */
+static dealt deal(int32_t examples, int objects, int32_t images, int32_t pinned)
 {
     int32_t *begin = HOST(int32_t, examples + 1), *shown = HOST(int32_t, examples * objects);
-    int32_t all = pictures ? pictures : examples * objects, *order = HOST(int32_t, all);
+    int32_t all = images ? images : examples * objects, *order = HOST(int32_t, all);
     double *lots = HOST(double, examples);
     for (int32_t e = 0; e < examples; e++) {
-        if (pictures)
+        if (images)
             ns_permutation(order, all, ns_random_next(&test_random));
         for (int object = 0; object < objects; object++)
-            shown[e * objects + object] = pictures ? order[object] : e * objects + object;
+            shown[e * objects + object] = images ? order[object] : e * objects + object;
         begin[e + 1] = begin[e] + objects;
         lots[e] = (double)(ns_random_next(&test_random) >> 11) * 0x1p-53;
     }
@@ -31,10 +31,10 @@ static dealt deal(int32_t examples, int objects, int32_t pictures, int32_t pinne
     return d;
 }
 
-/* [pictures] a bit for each split that shows it. */
+/* [images] a bit for each split that shows it. */
 static unsigned *sides_of(const dealt *d)
 {
-    unsigned *sides = HOST(unsigned, d->pool.pictures);
+    unsigned *sides = HOST(unsigned, d->pool.images);
     for (int32_t e = 0; e < d->pool.examples; e++) {
         for (int32_t at = d->pool.begin[e]; d->split[e] <= NS_TEST && at < d->pool.begin[e + 1];
              at++)
@@ -43,22 +43,22 @@ static unsigned *sides_of(const dealt *d)
     return sides;
 }
 
-TEST(no_picture_of_any_pool_lies_in_two_splits)
+TEST(no_image_of_any_pool_lies_in_two_splits)
 {
     for (int trial = 0; trial < 60; trial++) {
         int objects = test_between(1, 4);
         dealt d = deal(test_between(100, 400), objects, test_between(60, 300) * objects, 0);
         const unsigned *sides = sides_of(&d);
         int shared = 0;
-        for (int32_t picture = 0; picture < d.pool.pictures; picture++)
-            shared += (sides[picture] & (sides[picture] - 1)) != 0;
+        for (int32_t image = 0; image < d.pool.images; image++)
+            shared += (sides[image] & (sides[image] - 1)) != 0;
         CU_ASSERT_EQUAL(shared, 0);
         CU_ASSERT(d.counts[NS_VALIDATION] > 0 && d.counts[NS_TEST] > 0);
         CU_ASSERT(d.counts[NS_TRAIN] >= 0.45 * d.pool.examples);
     }
 }
 
-TEST(examples_with_their_own_pictures_go_by_their_lots_alone)
+TEST(examples_with_their_own_images_go_by_their_lots_alone)
 {
     dealt d = deal(500, 2, 0, 0);
     for (int32_t e = 0; e < d.pool.examples; e++) {
@@ -85,11 +85,11 @@ TEST(validation_is_the_same_without_a_test_split)
         CU_ASSERT_EQUAL(alone[e] == NS_VALIDATION, d.split[e] == NS_VALIDATION);
 }
 
-TEST(a_divided_pool_keeps_its_pinned_pictures_for_training)
+TEST(a_divided_pool_keeps_its_pinned_images_for_training)
 {
     dealt d = deal(800, 2, 200, 50);
     const unsigned *sides = sides_of(&d);
-    for (int32_t picture = 0; picture < 50; picture++)
-        CU_ASSERT(sides[picture] <= 1U << NS_TRAIN);
+    for (int32_t image = 0; image < 50; image++)
+        CU_ASSERT(sides[image] <= 1U << NS_TRAIN);
     CU_ASSERT(d.counts[NS_TEST] > 10 && d.counts[NS_BETWEEN_SPLITS] > 0);
 }

@@ -18,24 +18,24 @@ struct CUgraphExec_st {
 };
 
 static thread_local cudaStream_t captured;
-static thread_local cudaGraph_t draft;
+static thread_local cudaGraph_t builder;
 
 bool emulator::is_capturing()
 {
-    return draft;
+    return builder;
 }
 
 void emulator::forbid_capture(const char *what)
 {
-    if (draft)
+    if (builder)
         finding("%s during a stream capture", what);
 }
 
 bool emulator::capture(cudaStream_t stream, std::function<void()> &work)
 {
-    if (!draft || stream != captured)
+    if (!builder || stream != captured)
         return false;
-    draft->nodes.push_back(std::move(work));
+    builder->nodes.push_back(std::move(work));
     return true;
 }
 
@@ -45,16 +45,16 @@ cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode mo
     if (!stream || mode != cudaStreamCaptureModeThreadLocal)
         finding("%s: only a thread's own capture of its own stream is modelled", __func__);
     captured = stream;
-    draft = new CUgraph_st;
+    builder = new CUgraph_st;
     return cudaSuccess;
 }
 
 cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t *out)
 {
-    if (!draft || stream != captured)
+    if (!builder || stream != captured)
         finding("%s: the stream is not being captured", __func__);
-    *out = draft;
-    draft = nullptr;
+    *out = builder;
+    builder = nullptr;
     return cudaSuccess;
 }
 

@@ -9,12 +9,12 @@ static const ns_key keys[] = {
     {"seed", NS_KEY_INT, "1", .high = 1e15},
     {"train.rate", NS_KEY_REAL, "0.5", .high = 10},
     {"train.kind", NS_KEY_CHOICE, "sgd", .choices = "sgd, adam"},
-    {"train.fast", NS_KEY_BOOL, .fallback = "false"},
-    {"note", NS_KEY_TEXT, .fallback = ""},
+    {"train.fast", NS_KEY_BOOL, .default_value = "false"},
+    {"note", NS_KEY_TEXT, .default_value = ""},
     {"sizes", NS_KEY_LIST, "[1]", .high = 99},
     {"pairs", NS_KEY_TABLE, "()", .high = 99},
     {"concepts", NS_KEY_NAMED, "{}", .low = 2, .high = 99},
-    {"rules", NS_KEY_NAMED_TEXT, .fallback = "{}"},
+    {"rules", NS_KEY_NAMED_TEXT, .default_value = "{}"},
     {0},
 };
 

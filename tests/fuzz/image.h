@@ -1,11 +1,11 @@
-/* The one check of the picture formats' targets, which differ in their seeds. */
+/* The one check of the image formats' targets, which differ in their seeds. */
 #ifndef NS_TESTS_FUZZ_IMAGE_H
 #define NS_TESTS_FUZZ_IMAGE_H
 
 #include "io/images/levels.h"
 #include "tests/fuzz/fuzz.h"
 
-static inline int fuzz_picture(const uint8_t *data, size_t size)
+static inline int fuzz_image(const uint8_t *data, size_t size)
 {
     const char *path = fuzz_file(data, size);
     ns_image header, image;
@@ -13,8 +13,8 @@ static inline int fuzz_picture(const uint8_t *data, size_t size)
     if (ns_image_read(&header, path, true, &err) != NS_OK)
         return 0;
     int64_t pixels = (int64_t)header.width * header.height;
-    FUZZ_REQUIRE(pixels > 0 && pixels <= NS_MOST_PIXELS && !header.pixels);
-    /* Large pictures would only slow the search. */
+    FUZZ_REQUIRE(pixels > 0 && pixels <= NS_MAX_PIXELS && !header.pixels);
+    /* Large images would only slow the search. */
     if (pixels > 1 << 16 || ns_image_read(&image, path, false, &err) != NS_OK)
         return 0;
     FUZZ_REQUIRE(image.width == header.width && image.height == header.height &&

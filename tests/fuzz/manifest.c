@@ -1,5 +1,5 @@
 /* The first byte picks: 0 manifests and concept labels, 1 the same while skipping labels that
- * cannot be satisfied, 2 a manifest of new inputs, 3 EXIF. No picture is opened. */
+ * cannot be satisfied, 2 a manifest of new inputs, 3 EXIF. No image is opened. */
 #include "data/manifest/manifest.h"
 #include "data/images/load.h"
 #include "data/manifest/manifest_splits.h"
@@ -22,8 +22,8 @@ static void set_up(void)
 static void check_split(const ns_split *split, const int32_t *truth)
 {
     for (int64_t at = 0; at < 2 * split->examples; at++)
-        FUZZ_REQUIRE(split->picture_of[at] >= 0 && split->picture_of[at] < split->pictures.count);
-    for (int64_t at = 0; at < split->pictures.count; at++) {
+        FUZZ_REQUIRE(split->image_of[at] >= 0 && split->image_of[at] < split->images.count);
+    for (int64_t at = 0; at < split->images.count; at++) {
         FUZZ_REQUIRE(*split->origins[at].image && split->place[at] < split->places);
         FUZZ_REQUIRE(!truth || (truth[2 * at] < 5 && truth[2 * at + 1] < 2));
         FUZZ_REQUIRE(!split->given || (split->given[2 * at] < 5 && split->given[2 * at + 1] < 2));
@@ -52,15 +52,15 @@ static void read_splits(bool skip, const uint8_t *data, size_t size)
 
 static void read_inputs(const uint8_t *data, size_t size)
 {
-    ns_catalogue catalogue = {0};
+    ns_image_index image_index = {0};
     ns_manifest manifest;
     ns_status status = ns_manifest_read(&manifest, fuzz_put("new.csv", data, size), &knowledge,
-                                        &catalogue, NULL, &(ns_error){""});
+                                        &image_index, NULL, &(ns_error){""});
     for (int32_t example = 0; status == NS_OK && example < manifest.examples; example++)
         FUZZ_REQUIRE(*ns_manifest_id(&manifest, example) &&
                      ns_manifest_size(&manifest, example) <= 2);
     ns_manifest_free(&manifest);
-    ns_catalogue_free(&catalogue);
+    ns_image_index_free(&image_index);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

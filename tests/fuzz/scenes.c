@@ -38,20 +38,20 @@ static void convert(const ns_scene_format *format, const ns_sources *sources,
                     const ns_config *config)
 {
     ns_scenes scenes = {.store = NS_NEW(struct ns_scene_store, 1)};
-    ns_draft draft = ns_draft_new(config, &scenes.store->findings);
-    memcpy(draft.sources, sources->paths, sizeof draft.sources);
+    ns_scene_builder builder = ns_scene_builder_new(config, &scenes.store->diagnostics);
+    memcpy(builder.sources, sources->paths, sizeof builder.sources);
     ns_error err;
     FILE *out;
-    FUZZ_REQUIRE(ns_scratch_open(&draft.spill, fuzz_folder, &err) == NS_OK &&
+    FUZZ_REQUIRE(ns_scratch_open(&builder.spill, fuzz_folder, &err) == NS_OK &&
                  ns_scratch_open(&out, fuzz_folder, &err) == NS_OK);
-    if (ns_read_draft(&draft, format, &err) == NS_OK &&
-        ns_draft_write(&draft, out, 0, &err) == NS_OK) {
+    if (ns_scene_builder_read(&builder, format, &err) == NS_OK &&
+        ns_scene_builder_write(&builder, out, 0, &err) == NS_OK) {
         FUZZ_REQUIRE(fflush(out) == 0 && ns_store_map(&scenes, fileno(out), 0, true));
         check_scenes(&scenes);
     }
     fclose(out);
-    fclose(draft.spill);
-    ns_draft_free(&draft);
+    fclose(builder.spill);
+    ns_scene_builder_free(&builder);
     ns_scenes_free(&scenes);
 }
 

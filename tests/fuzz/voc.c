@@ -1,4 +1,4 @@
-/* The first byte picks: 0 a Pascal VOC file beside a picture, 1 element lists. */
+/* The first byte picks: 0 a Pascal VOC file beside an image, 1 element lists. */
 #include "data/images/load.h"
 #include "data/manifest/manifest_splits.h"
 #include "io/images/png.h"
@@ -40,8 +40,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (ns_manifest_splits_unseen(&dataset, &selection, config, &knowledge, &(ns_error){""}) ==
         NS_OK) {
         const ns_split *train = &dataset.splits[NS_TRAIN];
-        FUZZ_REQUIRE(train->examples > 0 && train->picture_of[0] == 0);
-        for (int64_t at = 0; at < train->pictures.count; at++) {
+        FUZZ_REQUIRE(train->examples > 0 && train->image_of[0] == 0);
+        for (int64_t at = 0; at < train->images.count; at++) {
             const int32_t *box = is_voc ? train->origins[at].box : NULL;
             FUZZ_REQUIRE(!box || (box[0] < box[2] && box[1] < box[3]));
             FUZZ_REQUIRE(!dataset.truth[NS_TRAIN] || dataset.truth[NS_TRAIN][at] < 2);

@@ -7,13 +7,14 @@
 enum { OBJECTS = 3, SYMBOLS = 4, WORLDS = 64, ROWS = 3 };
 
 /* Rows 0 and 2 are examples 1 and 0; row 1 is padding. */
-static ns_beliefs believe(ns_tape *tape, const ns_diagram *diagram, ns_tensor *logits)
+static ns_concept_log_probs believe(ns_tape *tape, const ns_diagram *diagram, ns_tensor *logits)
 {
     ns_tensor *log_q = ns_log_softmax(tape, logits);
-    return (ns_beliefs){{*diagram, tape->step, DEVICE(((int32_t[]){1, NS_PADDING, 0}), ROWS),
-                         DEVICE(((int32_t[]){2, 5}), 2), log_q->data},
-                        ROWS,
-                        .log_q = log_q};
+    return (ns_concept_log_probs){{*diagram, tape->step,
+                                   DEVICE(((int32_t[]){1, NS_PADDING, 0}), ROWS),
+                                   DEVICE(((int32_t[]){2, 5}), 2), log_q->data},
+                                  ROWS,
+                                  .log_q = log_q};
 }
 
 static ns_diagram sum_of_three(void)
@@ -32,14 +33,14 @@ static ns_tensor *logits(const float *values)
 
 static void build_semantic(ns_tape *tape, ns_tensor **leaves, const void *diagram)
 {
-    ns_beliefs beliefs = believe(tape, diagram, leaves[0]);
-    ns_semantic_loss(tape, &beliefs);
+    ns_concept_log_probs log_probs = believe(tape, diagram, leaves[0]);
+    ns_semantic_loss(tape, &log_probs);
 }
 
 static void build_assignment(ns_tape *tape, ns_tensor **leaves, const void *diagram)
 {
-    ns_beliefs beliefs = believe(tape, diagram, leaves[0]);
-    ns_assignment_loss(tape, &beliefs, DEVICE(((int32_t[]){NS_UNASSIGNED, 0, 0, 3, 0, 2}), 6));
+    ns_concept_log_probs log_probs = believe(tape, diagram, leaves[0]);
+    ns_assignment_loss(tape, &log_probs, DEVICE(((int32_t[]){NS_UNASSIGNED, 0, 0, 3, 0, 2}), 6));
 }
 
 TEST(the_logic_losses_have_the_right_values_and_gradients)
@@ -64,9 +65,9 @@ TEST(an_argmax_is_stored_only_where_it_has_the_label)
     ns_tape tape = test_tape(1, 0);
     float values[ROWS * OBJECTS * SYMBOLS] = {[3] = 1,
                                               [SYMBOLS + 2] = 1}; /* 3 + 2 + 0, then zeros */
-    ns_beliefs beliefs = believe(&tape, &diagram, logits(values));
+    ns_concept_log_probs log_probs = believe(&tape, &diagram, logits(values));
     int32_t *stored = DEVICE(HOST(int32_t, 6), 6);
-    NS_LAUNCH(BACKEND, feasible_argmax, ROWS, 1, beliefs.logic, stored);
+    NS_LAUNCH(BACKEND, feasible_argmax, ROWS, 1, log_probs.logic, stored);
     const int32_t *z = FETCH(int32_t, stored, 6);
     CU_ASSERT(z[0] == NS_UNASSIGNED && z[3] == 3 && z[4] == 2 && z[5] == 0);
     ns_tape_free(&tape);
@@ -90,14 +91,14 @@ static bool chains_reach(const char *formula, ns_advance_chains_args sampler, fl
     }
     ns_tape tape = test_tape(1, 0);
     ns_step_state step = {.key = 11, .temperature = temperature};
-    ns_beliefs beliefs = {{ns_diagram_to_device(&knowledge.diagram, test_device_arena()),
-                           DEVICE(&step, 1), DEVICE(examples, CHAINS), DEVICE(labels, CHAINS),
-                           DEVICE(all, CHAINS * WIDTH)},
-                          .rows = CHAINS};
+    ns_concept_log_probs log_probs = {
+        {ns_diagram_to_device(&knowledge.diagram, test_device_arena()), DEVICE(&step, 1),
+         DEVICE(examples, CHAINS), DEVICE(labels, CHAINS), DEVICE(all, CHAINS * WIDTH)},
+        .rows = CHAINS};
     sampler.chains = 1;
     sampler.assignments =
         ns_device_filled(test_device_arena(), 0xff, sizeof(int32_t) * CHAINS * OBJECTS);
-    ns_advance_chains(&tape, &beliefs, sampler);
+    ns_advance_chains(&tape, &log_probs, sampler);
     const int32_t *z = FETCH(int32_t, sampler.assignments, CHAINS * OBJECTS);
     int counts[WORLDS] = {0};
     for (int64_t chain = 0; chain < CHAINS; chain++)
@@ -133,35 +134,35 @@ TEST(chains_start_uniformly_or_from_the_posterior_and_the_warm_up_ignores_belief
 
 static void build_pairs(ns_tape *tape, ns_tensor **leaves, const void *term)
 {
-    const int32_t pictures[] = {4, 0, 2, NS_PADDING, NS_PADDING, NS_PADDING, 1, 3, 4};
+    const int32_t images[] = {4, 0, 2, NS_PADDING, NS_PADDING, NS_PADDING, 1, 3, 4};
     ns_tensor *log_q = ns_log_softmax(tape, leaves[0]);
-    ns_batch batch = {.rows = ROWS, .pieces = 1};
-    ns_pair_term_deposit((ns_pair_term *)term, tape, &batch, log_q, DEVICE(pictures, 9));
-    ns_pair_term_loss((ns_pair_term *)term, tape, &batch, log_q);
+    ns_batch batch = {.rows = ROWS, .micro_steps = 1};
+    ns_egp_loss_deposit((ns_egp_loss *)term, tape, &batch, log_q, DEVICE(images, 9));
+    ns_egp_loss_forward((ns_egp_loss *)term, tape, &batch, log_q);
 }
 
-TEST(the_pair_term_is_a_mean_over_pairs_with_the_right_gradients)
+TEST(the_egp_loss_is_a_mean_over_pairs_with_the_right_gradients)
 {
     float even[15] = {0};
-    for (int64_t picture = 0; picture < 5; picture++)
-        even[3 * picture] = even[3 * picture + 1] = 0.5f;
-    for (ns_pair_mode mode = NS_PAIR_DIRECT; mode <= NS_PAIR_PM; mode++) {
+    for (int64_t image = 0; image < 5; image++)
+        even[3 * image] = even[3 * image + 1] = 0.5f;
+    for (ns_egp_form mode = NS_EGP_FORM_DIRECT; mode <= NS_EGP_FORM_PM; mode++) {
         ns_proxy proxy = {3, 5, even, .weights = (float[]){0.5f, 0.25f, 0.25f}};
-        ns_pair_term term = ns_pair_term_new(BACKEND, ns_comm_solo(), mode, &proxy, SYMBOLS);
-        ns_step_plan plan = {.pictures = 2L * OBJECTS};
-        ns_pair_term_plan(&term, 2, plan.pictures, &plan);
-        ns_tape tape = test_tape(0, plan.state.pair_scale);
+        ns_egp_loss term = ns_egp_loss_new(BACKEND, ns_comm_solo(), mode, &proxy, SYMBOLS);
+        ns_step_plan plan = {.images = 2L * OBJECTS};
+        ns_egp_loss_plan(&term, 2, plan.images, &plan);
+        ns_tape tape = test_tape(0, plan.state.egp_scale);
         build_pairs(&tape, (ns_tensor *[]){logits(HOST(float, ROWS *OBJECTS *SYMBOLS))}, &term);
         /* Every pair has u = 1/4 and s = 1/2, and S = 3/8. */
-        double each = mode == NS_PAIR_DIRECT ? 0.25 * log(3.0 / 5) : -0.5 * log(0.25 * 0.75);
+        double each = mode == NS_EGP_FORM_DIRECT ? 0.25 * log(3.0 / 5) : -0.5 * log(0.25 * 0.75);
         CU_ASSERT_DOUBLE_EQUAL(test_take_loss(&tape), 2 * each, 1e-5);
-        ns_pair_term_free(&term);
+        ns_egp_loss_free(&term);
 
         proxy.responsibilities = test_distributions(5, 3, false);
-        term = ns_pair_term_new(BACKEND, ns_comm_solo(), mode, &proxy, SYMBOLS);
+        term = ns_egp_loss_new(BACKEND, ns_comm_solo(), mode, &proxy, SYMBOLS);
         CU_ASSERT(
             test_gradients_match(&tape, build_pairs, (ns_tensor *[]){logits(NULL), NULL}, &term));
-        ns_pair_term_free(&term);
+        ns_egp_loss_free(&term);
         ns_tape_free(&tape);
     }
 }

@@ -3,19 +3,20 @@
 #include "tensor/feed.h"
 #include "tests/support/test.h"
 
-static void ignore_naming(const ns_task *task NS_UNUSED, const ns_outcome *outcome NS_UNUSED)
+static void ignore_naming(const ns_grounding_task *task NS_UNUSED,
+                          const ns_outcome *outcome NS_UNUSED)
 {
 }
 
 static float *train(const ns_config *config, bool shuffle_truth, int64_t *size, double *purity)
 {
     ns_error err;
-    ns_task task;
+    ns_grounding_task task;
     ns_outcome outcome;
     ns_run run;
     CU_ASSERT(test_succeeded(ns_grounding_prepare(&task, config, test_context.host, &err), &err));
     for (int id = 0; shuffle_truth && id < NS_SPLITS; id++)
-        ns_shuffle(task.dataset.truth[id], task.dataset.splits[id].pictures.count, 1);
+        ns_shuffle(task.dataset.truth[id], task.dataset.splits[id].images.count, 1);
     ns_run_open_scratch(&run, &test_context);
     CU_ASSERT(test_succeeded(ns_grounding_train(&task, config, &run, ignore_naming, &outcome, &err),
                              &err));
@@ -24,7 +25,7 @@ static float *train(const ns_config *config, bool shuffle_truth, int64_t *size, 
     float *values = FETCH(float, task.classifier.net.params.values, *size);
     ns_run_close(&run);
     ns_outcome_free(&outcome);
-    ns_task_free(&task);
+    ns_grounding_task_free(&task);
     return values;
 }
 
@@ -61,15 +62,15 @@ static size_t nothing_free(ns_backend *backend NS_UNUSED)
     return 0;
 }
 
-TEST(pictures_that_do_not_fit_on_the_device_give_the_same_model)
+TEST(images_that_do_not_fit_on_the_device_give_the_same_model)
 {
     ns_config *config = small_config("method.name=softensg");
     int64_t size;
     const float *resident = train(config, false, &size, &(double){0});
     size_t (*free_bytes)(ns_backend *) = BACKEND->free_bytes;
     BACKEND->free_bytes = nothing_free;
-    CU_ASSERT_PTR_NULL(ns_feed_of_pictures(&(ns_pictures){1, 1, 1, 1, .pixels = (uint8_t[]){0}},
-                                           test_device_arena())
+    CU_ASSERT_PTR_NULL(ns_feed_of_images(&(ns_image_set){1, 1, 1, 1, .pixels = (uint8_t[]){0}},
+                                         test_device_arena())
                            .device_pixels);
     const float *streamed = train(config, false, &size, &(double){0});
     BACKEND->free_bytes = free_bytes;

@@ -46,7 +46,7 @@ TEST(the_vocabulary_is_closed_by_default)
     ns_error err;
     ASSERT_OK(read_texts(&open, NULL, NULL, &err));
     CU_ASSERT(open.size == 0 && !open.classes.vectors && !open.predicates.held_out);
-    CU_ASSERT_PTR_NULL(ns_borrowing_shares(&open.classes, 3, open.size));
+    CU_ASSERT_PTR_NULL(ns_transfer_weights(&open.classes, 3, open.size));
 }
 
 TEST(vectors_go_by_kind_and_name_and_get_unit_length)
@@ -115,7 +115,7 @@ TEST(a_held_out_name_borrows_from_the_seen_ones_by_cosine)
 {
     float vectors[] = {0.8f, 0.6f, 1, 0, 0.6f, 0.8f, 1, 0};
     bool held_out[] = {false, true, false, true};
-    float *shares = ns_borrowing_shares(&(ns_open_names){vectors, held_out}, 4, 2);
+    float *shares = ns_transfer_weights(&(ns_open_names){vectors, held_out}, 4, 2);
     float most = 1 / (1 + expf(-2)), rest = 1 - most;
     const float expected[] = {1, 0, 0, 0, most, 0, rest, 0, 0, 0, 1, 0, most, 0, rest, 0};
     ASSERT_NEAR(shares, expected, 16, 1e-6);

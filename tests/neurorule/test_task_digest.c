@@ -6,17 +6,17 @@
 
 static ns_data_digest digest_of(const char *assignments)
 {
-    ns_study study = {0};
+    ns_neurorule_task task = {0};
     ns_error err;
-    ASSERT_OK(test_load_study(&study, assignments, &err));
-    ns_data_digest digest = ns_study_digest(&study);
+    ASSERT_OK(test_load_neurorule_task(&task, assignments, &err));
+    ns_data_digest digest = ns_neurorule_task_digest(&task);
     for (ns_split_id id = NS_TRAIN; id <= NS_TEST; id++) {
         uint64_t *own = digest.contents[id];
         digest.contents[id] = memcpy(HOST(uint64_t, digest.counts[id] + 1), own,
                                      (size_t)digest.counts[id] * sizeof *own);
         free(own);
     }
-    test_study_free(&study);
+    test_neurorule_task_free(&task);
     return digest;
 }
 
@@ -48,7 +48,7 @@ TEST(splits_are_known_whatever_the_limits_and_scenes_whatever_their_ids)
     CU_ASSERT(known > 0 && known == renumbered.counts[NS_TEST]);
 }
 
-TEST(rules_names_pictures_and_weights_are_part_of_the_digest)
+TEST(rules_names_images_and_weights_are_part_of_the_digest)
 {
     ns_error err;
     test_write_scenes("train.json", (test_scene_set){6, .files = "%d.png"});

@@ -20,8 +20,7 @@ static float update(fixture *f, ns_optimizer_settings settings, float grad, floa
 {
     BACKEND->upload(BACKEND, f->params.grads, &grad, sizeof grad);
     BACKEND->upload(BACKEND, f->params.grads + f->params.size, &loss, sizeof loss);
-    ns_optimizer_update(&f->optimizer, &settings,
-                        DEVICE(&(ns_step_state){.rate = settings.rate}, 1));
+    ns_optimizer_update(&f->optimizer, &settings, DEVICE(&(ns_step_state){.lr = settings.lr}, 1));
     return *FETCH(float, f->params.values, 1);
 }
 
@@ -63,15 +62,15 @@ TEST(radam_moves_by_the_mean_alone_until_it_trusts_the_variance)
                            : sqrt((rho - 4) * (rho - 2) * most / ((most - 4) * (most - 2) * rho)) /
                                  sqrt(variance / (1 - faded));
         x -= 0.5 * scale * mean / (1 - pow(0.9, step));
-        CU_ASSERT_DOUBLE_EQUAL(update(f, (ns_optimizer_settings){NS_RADAM, .rate = 0.5f}, grad, 1),
-                               x, 1e-5);
+        CU_ASSERT_DOUBLE_EQUAL(update(f, (ns_optimizer_settings){NS_RADAM, .lr = 0.5f}, grad, 1), x,
+                               1e-5);
     }
     ns_params_free(&f->params);
 }
 
 TEST(a_step_without_a_loss_is_skipped_and_a_nan_stops_all_updates)
 {
-    ns_optimizer_settings adam = {NS_ADAM, .rate = 0.5f};
+    ns_optimizer_settings adam = {NS_ADAM, .lr = 0.5f};
     fixture *f = start_at(2);
     float moved = update(f, adam, 1, 1);
     CU_ASSERT_DOUBLE_EQUAL(moved, 1.5, 1e-5);
@@ -96,8 +95,8 @@ TEST(groups_have_their_own_rates_and_the_rest_stays)
     ns_optimizer optimizer = ns_optimizer_new(&params, test_device_arena());
     ns_optimizer_settings settings = {
         NS_ADAMW, .weight_decay = 0.5f, .group_count = 2,
-        .groups = {{0, 1, .rate_scale = 2}, {2, 3, 5, .nimble = true}}};
-    ns_optimizer_update(&optimizer, &settings, DEVICE(&(ns_step_state){.rate = 0.1f}, 1));
+        .groups = {{0, 1, .lr_scale = 2}, {2, 3, 5, .for_logits = true}}};
+    ns_optimizer_update(&optimizer, &settings, DEVICE(&(ns_step_state){.lr = 0.1f}, 1));
     /* A gradient of 1e-10 is 1/101 of a step beside ε = 1e-8, and 100/101 beside ε = 1e-12. */
     const double expected[] = {2 - 0.2 * (1.0 / 101 + 0.5 * 2), 2, 2 - 0.5 * 100 / 101};
     for (int i = 0; i < 3; i++)
@@ -110,15 +109,15 @@ TEST(the_whole_gradient_is_clipped_and_parameters_scale_their_rates)
     ns_params params = {0};
     for (int i = 0; i < 3; i++)
         ns_params_declare(&params, ns_format("x%d", i), (ns_shape){1, {1}}, 0);
-    params.list[1].rate_scale = 0.5f;
-    params.list[2].rate_scale = 0;
+    params.list[1].lr_scale = 0.5f;
+    params.list[2].lr_scale = 0;
     ns_params_build(&params, BACKEND, 0);
     static const float grads[] = {2, -3, 6}; /* of norm 7 */
     for (int i = 0; i < 3; i++)
         BACKEND->upload(BACKEND, params.list[i].tensor.grad, &grads[i], sizeof(float));
     BACKEND->upload(BACKEND, params.grads + params.size, &(float){1}, sizeof(float));
     ns_optimizer optimizer = ns_optimizer_new(&params, test_device_arena());
-    const ns_step_state *step = DEVICE(&(ns_step_state){.rate = 1}, 1);
+    const ns_step_state *step = DEVICE(&(ns_step_state){.lr = 1}, 1);
     ns_optimizer_update(&optimizer, &(ns_optimizer_settings){NS_SGD, .clip = 0.7f}, step);
     ns_optimizer_update(&optimizer, &(ns_optimizer_settings){NS_SGD, .clip = 8}, step);
     const double expected[] = {-2 * 1.1, 1.5 * 1.1, 0};

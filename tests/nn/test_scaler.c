@@ -8,7 +8,7 @@ TEST(the_scaler_standardises_columns_with_large_offsets_and_zeroes_constant_ones
     ns_params params = {0};
     ns_scaler scaler = ns_scaler_declare(&params, 4);
     ns_params_build(&params, BACKEND, 0);
-    ns_scaler_fit(scaler, BACKEND, &(ns_pictures){2, 1, 1, 4, (void *)values, .features = true});
+    ns_scaler_fit(scaler, BACKEND, &(ns_image_set){2, 1, 1, 4, (void *)values, .features = true});
     values[5] = 7; /* a constant column has taught the model nothing */
     ns_tape tape = test_tape(1, 0);
     ns_tensor *y = ns_scaler_apply(scaler, &tape, test_leaf((ns_shape){2, {2, 4}}, values));

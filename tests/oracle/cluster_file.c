@@ -8,19 +8,20 @@
 #include "grounding/task.h"
 #include "io/safetensors.h"
 
-static ns_status fit(ns_config *config, ns_task *task, ns_run *run, char **arguments, ns_error *err)
+static ns_status fit(ns_config *config, ns_grounding_task *task, ns_run *run, char **arguments,
+                     ns_error *err)
 {
     NS_TRY(ns_config_read(config, arguments[1], err));
     for (char **assignment = arguments + 3; *assignment; assignment++)
         NS_TRY(ns_config_set(config, *assignment, err));
-    NS_TRY(ns_task_load(task, config, ns_comm_solo(), err));
-    const ns_pictures *pictures = &task->dataset.splits[NS_TRAIN].pictures;
+    NS_TRY(ns_grounding_task_load(task, config, ns_comm_solo(), err));
+    const ns_image_set *images = &task->dataset.splits[NS_TRAIN].images;
     ns_proxy_settings settings =
         ns_proxy_settings_from(config, task->knowledge.vocabulary.sizes[0]);
     ns_encoding encoding;
-    NS_TRY(ns_autoencode(run, pictures, &settings.encoder, &encoding, err));
+    NS_TRY(ns_autoencode(run, images, &settings.encoder, &encoding, err));
 
-    int64_t count = pictures->count, clusters = settings.clustering.clusters;
+    int64_t count = images->count, clusters = settings.clustering.clusters;
     float *responsibilities = NS_NEW(float, (count + 1) * clusters);
     double started = ns_now();
     ns_find_clusters(run->context, encoding.embeddings, count, settings.encoder.dims,
@@ -45,7 +46,7 @@ int main(int count, char **arguments)
     ns_context context = {
         .backend = ns_cpu_open(2, NS_SIMD_BEST), .host = ns_comm_solo(), .device = ns_comm_solo()};
     ns_config *config = ns_grounding_config();
-    ns_task task = {0};
+    ns_grounding_task task = {0};
     ns_run run;
     ns_run_open_scratch(&run, &context);
     ns_error err;
@@ -53,7 +54,7 @@ int main(int count, char **arguments)
     if (status != NS_OK)
         fprintf(stderr, "%s\n", err.message);
     ns_run_close(&run);
-    ns_task_free(&task);
+    ns_grounding_task_free(&task);
     ns_config_free(config);
     context.backend->close(context.backend);
     return (int)status;

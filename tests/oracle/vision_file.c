@@ -17,7 +17,7 @@ int main(int count, char **arguments)
     double features = NAN;
     ns_status status = count > 2
                            ? test_run_backbone(&features, backend, arguments[1], arguments[2], &err)
-                           : test_run_segmenter(&errors, backend, arguments[1], false, &err);
+                           : test_run_mask2former(&errors, backend, arguments[1], false, &err);
     backend->close(backend);
     if (status != NS_OK) {
         fprintf(stderr, "%s\n", err.message);

@@ -121,7 +121,7 @@ TEST(collectives_that_move_nothing_fail)
 
 static void gather_a_failure_on_rank_2(ns_comm *comm NS_UNUSED, void *data, size_t bytes NS_UNUSED)
 {
-    ((ns_finding *)data)[2].error = 0.5;
+    ((ns_parity_error *)data)[2].error = 0.5;
 }
 
 TEST(a_failure_on_another_rank_is_the_verdict)

@@ -14,18 +14,18 @@ ns_tensor *test_leaf(ns_shape shape, const float *values)
     return leaf;
 }
 
-ns_tape test_tape(float mean_scale, float pair_scale)
+ns_tape test_tape(float mean_scale, float egp_scale)
 {
     ns_step_state step = {.key = 7,
                           .mean_scale = mean_scale,
-                          .pair_scale = pair_scale,
+                          .egp_scale = egp_scale,
                           .entity_scale = 0.7f,
                           .penalty_scale = 0.9f,
                           .temperature = 1,
                           .relaxation = 0.8f};
     ns_tape tape =
         ns_tape_new(BACKEND, DEVICE(&step, 1), DEVICE(HOST(float, NS_METERS), NS_METERS));
-    ns_tape_restart(&tape, NS_TAPE_LEARN);
+    ns_tape_restart(&tape, NS_TAPE_TRAIN);
     return tape;
 }
 
@@ -33,7 +33,7 @@ double test_take_loss(ns_tape *tape)
 {
     const float *meters = FETCH(float, tape->meters, NS_METERS);
     BACKEND->fill(BACKEND, tape->meters, 0, NS_METERS * sizeof(float));
-    return (double)meters[NS_METER_MAIN] + meters[NS_METER_PAIR];
+    return (double)meters[NS_METER_MAIN] + meters[NS_METER_AUX];
 }
 
 void test_close_graph(ns_tape *tape, ns_tensor *y)
@@ -55,7 +55,7 @@ bool test_gradients_match(ns_tape *tape, test_graph *build, ns_tensor **leaves, 
 bool test_gradients_match_over(float nudge, ns_tape *tape, test_graph *build, ns_tensor **leaves,
                                const void *extra)
 {
-    ns_tape_restart(tape, NS_TAPE_LEARN);
+    ns_tape_restart(tape, NS_TAPE_TRAIN);
     build(tape, leaves, extra);
     ns_tape_backward(tape);
     test_take_loss(tape);
@@ -80,7 +80,7 @@ bool test_gradients_match_over(float nudge, ns_tape *tape, test_graph *build, ns
                 BACKEND->upload(BACKEND, data + i, &(float){values[i] + (side ? nudge : -nudge)},
                                 sizeof(float));
                 ns_arena_reset(memory);
-                ns_tape_restart(tape, NS_TAPE_SURVEY);
+                ns_tape_restart(tape, NS_TAPE_NO_GRAD);
                 build(tape, leaves, extra);
                 losses[side] = test_take_loss(tape);
             }

@@ -9,7 +9,7 @@
 ns_tensor *test_leaf(ns_shape shape, const float *values);
 
 /* A tape whose step has these scales, a temperature of 1 and a fixed key. */
-ns_tape test_tape(float mean_scale, float pair_scale);
+ns_tape test_tape(float mean_scale, float egp_scale);
 
 /* The sum of the tape's meters, which it clears. */
 double test_take_loss(ns_tape *tape);

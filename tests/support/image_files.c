@@ -28,9 +28,9 @@ void test_numbered_pngs(int count)
         test_flat_png(test_format("%d.png", i), 4, 6, (uint8_t)i);
 }
 
-int test_shade(const ns_pictures *pictures, int64_t picture)
+int test_shade(const ns_image_set *images, int64_t image)
 {
-    return pictures->pixels[picture * ns_picture_bytes(pictures)];
+    return images->pixels[image * ns_bytes_per_image(images)];
 }
 
 ns_status test_load_data(test_data *data, const char *assignments, ns_comm *host, ns_error *err)
@@ -67,13 +67,13 @@ uint64_t test_data_hash(const test_data *data)
         const ns_split *split = &data->dataset.splits[id];
         const int32_t *truth = data->dataset.truth[id];
         size_t each = (size_t)split->examples * sizeof(int32_t);
-        size_t pictures = (size_t)split->pictures.count;
-        key = ns_pictures_hash(key, &split->pictures);
-        key = ns_hash(key, split->pictures.pixels, pictures * ns_picture_bytes(&split->pictures));
-        key = ns_hash(key, split->picture_of, each * knowledge->vocabulary.objects);
+        size_t images = (size_t)split->images.count;
+        key = ns_image_set_hash(key, &split->images);
+        key = ns_hash(key, split->images.pixels, images * ns_bytes_per_image(&split->images));
+        key = ns_hash(key, split->image_of, each * knowledge->vocabulary.objects);
         key = ns_hash(key, split->labels, each * knowledge->diagram.label_size);
         key = ns_hash(key, truth,
-                      truth ? pictures * knowledge->vocabulary.concepts * sizeof *truth : 0);
+                      truth ? images * knowledge->vocabulary.concepts * sizeof *truth : 0);
     }
     return key;
 }

@@ -1,4 +1,4 @@
-/* Pictures and manifests that a test writes into its own folder. */
+/* Images and manifests that a test writes into its own folder. */
 #ifndef NS_TESTS_SUPPORT_IMAGE_FILES_H
 #define NS_TESTS_SUPPORT_IMAGE_FILES_H
 
@@ -16,8 +16,8 @@ const char *test_flat_png(const char *name, int height, int width, uint8_t shade
 /* 0.png, 1.png, ... of 4 x 6, each with its number as its shade. */
 void test_numbered_pngs(int count);
 
-/* The first value of a picture, which tells the flat ones apart. */
-int test_shade(const ns_pictures *pictures, int64_t picture);
+/* The first value of an image, which tells the flat ones apart. */
+int test_shade(const ns_image_set *images, int64_t image);
 
 /* Start from {0}. */
 typedef struct {

@@ -19,7 +19,7 @@ static void draw_values(const maker *m, int32_t *values)
         m->model.draw(values);
 }
 
-/* Some pictures are unclear: it is torn between its value and another, and takes either. */
+/* Some images are unclear: it is torn between its value and another, and takes either. */
 static void believe(const maker *m, const int32_t *truth, float error, bool shortcut, float *log_q)
 {
     int32_t *read = memcpy(HOST(int32_t, m->concepts), truth, (size_t)m->concepts * sizeof *read);
@@ -59,7 +59,7 @@ static ns_readings read_examples(const maker *m, int examples, float error, floa
                                ns_random_unit(&test_random) < m->model.noise ? other : truth,
                                r.labels + row / r.objects * d->label_size);
         }
-        r.picture_of[row] = (int32_t)row;
+        r.image_of[row] = (int32_t)row;
         believe(m, truth + row % r.objects * m->concepts, error, true, r.log_q + row * m->values);
         if (features)
             look(m, truth + row % r.objects * m->concepts, features + row * DIMS);
@@ -77,7 +77,7 @@ static void add_labels(const maker *m, ns_observations *o)
     for (int64_t row = 0; row < m->model.labels; row++) {
         draw_values(m, truth);
         o->withheld[row] = row % 2;
-        o->labelled.picture_of[row] = (int32_t)(o->train.rows + row);
+        o->labelled.image_of[row] = (int32_t)(o->train.rows + row);
         look(m, truth, o->features + (o->train.rows + row) * DIMS);
         believe(m, truth, row % 2 ? m->model.error : 0, row % 2 || !m->model.memorises,
                 o->labelled.log_q + row * m->values);
@@ -119,20 +119,20 @@ const test_judged *test_judge(test_model model)
     m.centres = HOST(float, m.values *DIMS);
     for (int at = 0; at < m.values * DIMS; at++)
         m.centres[at] = ns_random_normal(&test_random);
-    int64_t pictures = (int64_t)TRAINING_EXAMPLES * vocabulary->objects + model.labels;
+    int64_t images = (int64_t)TRAINING_EXAMPLES * vocabulary->objects + model.labels;
     ns_observations *o = &latest.observations;
     *o = (ns_observations){m.knowledge,  m.concepts,
                            m.values,     ns_random_next(&test_random),
-                           .dims = DIMS, .features = NS_NEW(float, pictures *DIMS)};
+                           .dims = DIMS, .features = NS_NEW(float, images *DIMS)};
     o->train = read_examples(&m, TRAINING_EXAMPLES, 0, o->features);
     o->held_out = read_examples(&m, model.held_out ? model.held_out : 200, model.error, NULL);
     o->unseen =
-        memset(NS_NEW(bool, o->held_out.rows), !model.shares_pictures, (size_t)o->held_out.rows);
+        memset(NS_NEW(bool, o->held_out.rows), !model.shares_images, (size_t)o->held_out.rows);
     add_labels(&m, o);
     if (model.bindings > 0)
         add_proxies(o, model.bindings);
-    latest.train.pictures =
-        (ns_pictures){pictures, 1, 1, DIMS, (uint8_t *)o->features, .features = true};
+    latest.train.images =
+        (ns_image_set){images, 1, 1, DIMS, (uint8_t *)o->features, .features = true};
     o->threads = 2;
     latest.verdict = ns_judge(o, &latest.train, 0.5, 50000000);
     return &latest;

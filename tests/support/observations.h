@@ -5,16 +5,16 @@
 #include "grounding/verdict/verdict.h"
 #include "tests/support/worlds.h"
 
-/* A picture's features lie near the sum of a centre for each of its true values. */
+/* An image's features lie near the sum of a centre for each of its true values. */
 typedef struct {
     const char *knowledge;             /* the inside of that group */
     void (*draw)(int32_t *values);     /* an example's true values; NULL draws them evenly */
     void (*shortcut)(int32_t *values); /* optional: turns one object's into what the model reads */
-    float error;                       /* the share of new pictures that it misreads at random */
+    float error;                       /* the share of new images that it misreads at random */
     float noise;                       /* the share of labels that are another example's */
     int held_out;                      /* examples; 200 if 0 */
-    bool shares_pictures;              /* training shows the held-out pictures too */
-    int labels;       /* concept labels of random pictures, every other one withheld */
+    bool shares_images;                /* training shows the held-out images too */
+    int labels;       /* concept labels of random images, every other one withheld */
     int wrong_labels; /* so many of those that it has learned, it still contradicts */
     bool memorises;   /* it reads the others as labelled, whatever its shortcut */
     /* The paper's proxies cluster two concepts as the model reads them; at 2, the binding that

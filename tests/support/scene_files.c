@@ -93,14 +93,14 @@ ns_status test_load(ns_scenes *scenes, const char *assignments, ns_error *err)
     return status;
 }
 
-bool test_found(const ns_scenes *scenes, ns_finding kind, int64_t count, const char *words)
+bool test_found(const ns_scenes *scenes, ns_diagnostic kind, int64_t count, const char *words)
 {
-    const ns_findings *findings = &scenes->store->findings;
-    const char *first = findings->counts[kind] > 0 ? findings->places[kind].texts[0] : "";
-    if (findings->counts[kind] == count && strstr(first, words))
+    const ns_diagnostics *diagnostics = &scenes->store->diagnostics;
+    const char *first = diagnostics->counts[kind] > 0 ? diagnostics->places[kind].texts[0] : "";
+    if (diagnostics->counts[kind] == count && strstr(first, words))
         return true;
     printf("\nexpected %ld of %s with \"%s\", got %ld: %s\n", (long)count,
-           ns_finding_kinds[kind].name, words, (long)findings->counts[kind], first);
+           ns_diagnostic_kinds[kind].name, words, (long)diagnostics->counts[kind], first);
     return false;
 }
 

@@ -33,7 +33,7 @@ ns_config *test_scene_config(const char *assignments);
 ns_status test_load(ns_scenes *scenes, const char *assignments, ns_error *err);
 
 /* Whether there are so many findings of that kind, and the first has these words. */
-bool test_found(const ns_scenes *scenes, ns_finding kind, int64_t count, const char *words);
+bool test_found(const ns_scenes *scenes, ns_diagnostic kind, int64_t count, const char *words);
 
 bool test_box_is(const ns_entity *entity, float x1, float y1, float x2, float y2);
 bool test_relation_is(const ns_scene *scene, int index, ns_relation expected);

@@ -4,9 +4,9 @@
 #include "core/text.h"
 #include "tests/support/image_files.h"
 
-static int picture_of(const test_scene_set *set, int image)
+static int image_of(const test_scene_set *set, int image)
 {
-    return set->first + image % (set->pictures ? set->pictures : set->images);
+    return set->first + image % (set->distinct ? set->distinct : set->images);
 }
 
 static void write_images(FILE *out, const test_scene_set *set)
@@ -14,7 +14,7 @@ static void write_images(FILE *out, const test_scene_set *set)
     for (int i = 0; i < set->images; i++) {
         fprintf(out, "%s{%s'id': %d", i ? "," : "",
                 set->size ? set->size : "'width': 64, 'height': 64, ", set->first_id + i);
-        int file = set->own_files ? set->first_id + i : picture_of(set, i);
+        int file = set->own_files ? set->first_id + i : image_of(set, i);
         if (set->files)
             fprintf(out, ", 'file_name': '%s'",
                     strstr(set->files, "%d") ? test_edit(set->files, "%d", test_format("%d", file))
@@ -26,7 +26,7 @@ static void write_images(FILE *out, const test_scene_set *set)
 static void write_entities(FILE *out, const test_scene_set *set)
 {
     for (int i = 0; i < set->images; i++) {
-        int layout = set->own_layouts ? set->first_id + i : picture_of(set, i);
+        int layout = set->own_layouts ? set->first_id + i : image_of(set, i);
         ns_random random = {set->one_layout ? 0 : (uint64_t)layout, 0};
         for (int e = 0; e < set->entities; e++) {
             fprintf(out, "%s{'id': %d, 'image_id': %d, 'category_id': %d, 'bbox': [",
@@ -74,16 +74,16 @@ void test_noise_png(const char *name, int seed, int side, int channels)
     test_png(name, pixels, side, side, channels);
 }
 
-void test_study_free(ns_study *study)
+void test_neurorule_task_free(ns_neurorule_task *task)
 {
-    ns_config *config = (ns_config *)study->config;
-    ns_study_free(study);
+    ns_config *config = (ns_config *)task->config;
+    ns_neurorule_task_free(task);
     ns_config_free(config);
 }
 
-ns_status test_load_study(ns_study *study, const char *assignments, ns_error *err)
+ns_status test_load_neurorule_task(ns_neurorule_task *task, const char *assignments, ns_error *err)
 {
-    test_study_free(study);
+    test_neurorule_task_free(task);
     ns_config *config = ns_neurorule_config();
     char *all = ns_format("data.format=coco data.dir=@ data.cache=@/cache threads=1 rules.count=4 "
                           "model.embedding=4 model.hidden=[] %s",
@@ -96,10 +96,10 @@ ns_status test_load_study(ns_study *study, const char *assignments, ns_error *er
     free(all);
     if (ns_is_first_edition(config))
         ns_config_use_former(config);
-    return ns_study_load(study, config, ns_comm_solo(), err);
+    return ns_neurorule_task_load(task, config, ns_comm_solo(), err);
 }
 
-int64_t test_dropped(const ns_study *study, ns_split_id split, ns_finding kind)
+int64_t test_dropped(const ns_neurorule_task *task, ns_split_id split, ns_diagnostic kind)
 {
-    return study->scenes.store->tallies[split].dropped[kind - NS_FIRST_DROP];
+    return task->scenes.store->tallies[split].dropped[kind - NS_FIRST_DROP];
 }

@@ -5,13 +5,13 @@
 #include "neurorule/task.h"
 #include "tests/support/scene_files.h"
 
-/* Image i has the id first_id + i and shows picture k = first + i % pictures, whose boxes follow
+/* Image i has the id first_id + i and has the content k = first + i % distinct, whose boxes follow
  * from k. Entity e has class e % 3, and relation e % 2 from entity 0. Zeros mean the usual. */
 typedef struct {
     int images, first_id, first;
-    int pictures;      /* as many as images */
+    int distinct;      /* as many as images */
     int entities;      /* 3 */
-    bool one_layout;   /* all pictures have the same boxes */
+    bool one_layout;   /* all images have the same boxes */
     bool own_layouts;  /* the boxes follow from the id instead */
     bool own_files;    /* and so does the file */
     const char *files; /* a format for the file's number, such as "%d.png"; none */
@@ -26,16 +26,16 @@ const char *test_write_scenes(const char *name, test_scene_set set);
 void test_noise_png(const char *name, int seed, int side, int channels);
 
 /* Assignments for the smallest model with vision. */
-#define TEST_EYE                                                                                \
+#define TEST_EXTRACTOR                                                                          \
     "vision={model=\"mask2former\";size=[32];swin={width=8;depths=[1,1,1,1];heads=[1,1,1,1];};" \
     "width=32;heads=1;queries=5;pixel_layers=1;pixel_mlp=8;query_layers=1;query_mlp=8;} "
 
 /* A small model's settings on the test's folder, with the usual shares. Assignments are as for
  * test_scene_config. Frees *study, which starts from {0}, and loads it anew. */
-ns_status test_load_study(ns_study *study, const char *assignments, ns_error *err);
-void test_study_free(ns_study *study);
+ns_status test_load_neurorule_task(ns_neurorule_task *task, const char *assignments, ns_error *err);
+void test_neurorule_task_free(ns_neurorule_task *task);
 
 /* How many of the kind were dropped from that split. */
-int64_t test_dropped(const ns_study *study, ns_split_id split, ns_finding kind);
+int64_t test_dropped(const ns_neurorule_task *task, ns_split_id split, ns_diagnostic kind);
 
 #endif

@@ -6,14 +6,14 @@
 
 #include "grounding/method.h"
 
-#define MOST_TESTS 1024
+#define MAX_TESTS 1024
 
 typedef struct {
     const char *file, *name;
     void (*run)(void);
 } test_case;
 
-static test_case tests[MOST_TESTS];
+static test_case tests[MAX_TESTS];
 static int test_count;
 static ns_arena host_memory, device_memory;
 static char *folder;
@@ -23,7 +23,7 @@ ns_random test_random;
 
 void test_register(const char *file, const char *name, void (*run)(void))
 {
-    if (test_count == MOST_TESTS)
+    if (test_count == MAX_TESTS)
         abort();
     tests[test_count++] = (test_case){file, name, run};
 }

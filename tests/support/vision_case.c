@@ -9,7 +9,7 @@
 /* A gradient that is 0 but for rounding is measured against this share of the largest one. */
 #define FAINT 1e-2
 
-enum { PICTURES, HEIGHT, WIDTH, CLASSES, MASKS, POINTS, SIZES };
+enum { IMAGES, HEIGHT, WIDTH, CLASSES, MASKS, POINTS, SIZES };
 enum { CHANNELS = CLASSES, SCALED_HEIGHT, SCALED_WIDTH }; /* in a backbone's case */
 
 typedef struct {
@@ -53,13 +53,13 @@ static double error_of(trial *t, const float *device, const float *expected, int
            largest(expected, NULL, count);
 }
 
-static void compare_logits(trial *t, const ns_segments *s, test_vision_errors *errors)
+static void compare_logits(trial *t, const ns_mask2former_output *s, test_vision_errors *errors)
 {
     int64_t queries = s->queries.queries, classes = queries * ns_columns(s->logits);
     int64_t masks = queries * ns_extent_of(s->features).height * ns_extent_of(s->features).width;
-    const float *class_logits = entry(t, "class_logits", t->sizes[PICTURES] * classes);
-    const float *mask_logits = entry(t, "mask_logits", t->sizes[PICTURES] * masks);
-    for (int n = 0; n < t->sizes[PICTURES]; n++) {
+    const float *class_logits = entry(t, "class_logits", t->sizes[IMAGES] * classes);
+    const float *mask_logits = entry(t, "mask_logits", t->sizes[IMAGES] * masks);
+    for (int n = 0; n < t->sizes[IMAGES]; n++) {
         int64_t row = ns_query_row(&s->queries, n, s->queries.predictions - 1, 0);
         errors->class_logits =
             fmax(errors->class_logits, error_of(t, s->logits->data + row * ns_columns(s->logits),
@@ -69,8 +69,8 @@ static void compare_logits(trial *t, const ns_segments *s, test_vision_errors *e
     }
 }
 
-/* The first picture's logits that steer attention, of one prediction after another. */
-static void write_steering(trial *t, const ns_segments *s, const char *folder)
+/* The first image's logits that steer attention, of one prediction after another. */
+static void write_steering(trial *t, const ns_mask2former_output *s, const char *folder)
 {
     char *path = ns_format("%s/steering.f32", folder);
     FILE *out = fopen(path, "wb");
@@ -81,7 +81,8 @@ static void write_steering(trial *t, const ns_segments *s, const char *folder)
         ns_extent size = ns_extent_of(s->features);
         size = (ns_extent){(int)ns_ceil_div(size.height, shrinking),
                            (int)ns_ceil_div(size.width, shrinking)};
-        ns_segments until = {ns_resize_maps(&t->tape, s->features, size), .queries = s->queries};
+        ns_mask2former_output until = {ns_resize_maps(&t->tape, s->features, size),
+                                       .queries = s->queries};
         until.queries.predictions = prediction + 1;
         int64_t count = (int64_t)s->queries.queries * size.height * size.width;
         fwrite(ns_tape_fetch(&t->tape, ns_mask_logits(&t->tape, &until, 0), count), sizeof(float),
@@ -91,14 +92,14 @@ static void write_steering(trial *t, const ns_segments *s, const char *folder)
     free(path);
 }
 
-/* Picture n has the key n + 1. */
-static double add_loss(trial *t, const ns_segments *segments)
+/* Image n has the key n + 1. */
+static double add_loss(trial *t, const ns_mask2former_output *segments)
 {
-    int pictures = t->sizes[PICTURES], area = t->sizes[HEIGHT] * t->sizes[WIDTH], masks = 0;
-    const float *places = entry(t, "places", pictures * area),
-                *classes = entry(t, "classes", pictures * t->sizes[MASKS]);
-    ns_targets *targets = NS_TAPE_HOST(&t->tape, ns_targets, pictures);
-    for (int n = 0; n < pictures; n++, classes += t->sizes[MASKS]) {
+    int images = t->sizes[IMAGES], area = t->sizes[HEIGHT] * t->sizes[WIDTH], masks = 0;
+    const float *places = entry(t, "places", images * area),
+                *classes = entry(t, "classes", images * t->sizes[MASKS]);
+    ns_targets *targets = NS_TAPE_HOST(&t->tape, ns_targets, images);
+    for (int n = 0; n < images; n++, classes += t->sizes[MASKS]) {
         int16_t *own = NS_TAPE_HOST(&t->tape, int16_t, area);
         int32_t *labels = NS_TAPE_HOST(&t->tape, int32_t, t->sizes[MASKS]);
         for (int at = 0; at < area; at++)
@@ -111,16 +112,16 @@ static double add_loss(trial *t, const ns_segments *segments)
             labels[targets[n].count++] = (int32_t)classes[m];
     }
     ns_match_queries(&t->tape, segments, targets, t->sizes[POINTS]);
-    ns_segmentation_loss(&t->tape, segments, targets, t->sizes[POINTS], pictures, masks);
+    ns_segmentation_loss(&t->tape, segments, targets, t->sizes[POINTS], images, masks);
     return error_of(t, t->tape.meters + NS_METER_MAIN, entry(t, "loss", 1), 1);
 }
 
 /* The expected gradients replace the weights. */
-static ns_status compare_gradients(trial *t, const ns_segmenter *model, const char *folder,
+static ns_status compare_gradients(trial *t, const ns_mask2former *model, const char *folder,
                                    double *worst, ns_error *err)
 {
     char *inner = ns_format("%s/gradients", folder);
-    ns_status status = ns_segmenter_start(model, inner, NULL, err);
+    ns_status status = ns_mask2former_init(model, inner, NULL, err);
     free(inner);
     const ns_params *params = model->params;
     const float *ours = ns_tape_fetch(&t->tape, params->grads, params->size),
@@ -135,23 +136,22 @@ static ns_status compare_gradients(trial *t, const ns_segmenter *model, const ch
     return status;
 }
 
-static ns_status run_segmenter(trial *t, const ns_segmenter *model, const char *folder,
-                               bool recompute, test_vision_errors *errors, ns_error *err)
+static ns_status run_mask2former(trial *t, const ns_mask2former *model, const char *folder,
+                                 bool recompute, test_vision_errors *errors, ns_error *err)
 {
-    NS_TRY(ns_segmenter_start(model, folder, NULL, err));
+    NS_TRY(ns_mask2former_init(model, folder, NULL, err));
     bool learns = ns_safetensors_has(t->file, "loss");
     t->tape.meters = model->params->grads + model->params->size;
-    ns_tape_restart(&t->tape, learns ? NS_TAPE_LEARN : NS_TAPE_INFER);
-    int64_t count = (int64_t)t->sizes[PICTURES] * t->sizes[HEIGHT] * t->sizes[WIDTH] * 3;
+    ns_tape_restart(&t->tape, learns ? NS_TAPE_TRAIN : NS_TAPE_INFER);
+    int64_t count = (int64_t)t->sizes[IMAGES] * t->sizes[HEIGHT] * t->sizes[WIDTH] * 3;
     const float *values = entry(t, "pixels", count);
     uint8_t *pixels = NS_TAPE_HOST(&t->tape, uint8_t, count);
     for (int64_t at = 0; at < count; at++)
         pixels[at] = (uint8_t)values[at];
-    ns_segmenter_call call = {.showing = {pixels,
-                                          t->sizes[PICTURES],
-                                          {t->sizes[HEIGHT], t->sizes[WIDTH]},
-                                          .recompute = recompute}};
-    ns_segments segments = ns_segment(model, &t->tape, &call);
+    ns_mask2former_call call = {
+        .input = {
+            pixels, t->sizes[IMAGES], {t->sizes[HEIGHT], t->sizes[WIDTH]}, .recompute = recompute}};
+    ns_mask2former_output segments = ns_mask2former_forward(model, &t->tape, &call);
     compare_logits(t, &segments, errors);
     if (!learns) {
         write_steering(t, &segments, folder);
@@ -162,24 +162,24 @@ static ns_status run_segmenter(trial *t, const ns_segmenter *model, const char *
     return compare_gradients(t, model, folder, &errors->gradients, err);
 }
 
-ns_status test_run_segmenter(test_vision_errors *errors, ns_backend *backend, const char *folder,
-                             bool recompute, ns_error *err)
+ns_status test_run_mask2former(test_vision_errors *errors, ns_backend *backend, const char *folder,
+                               bool recompute, ns_error *err)
 {
     *errors = (test_vision_errors){NAN, NAN, NAN, NAN};
     ns_config *config = ns_neurorule_config();
     ns_config_set_text(config, "vision.weights", folder);
     char *path = ns_format("%s/case.safetensors", folder);
     trial t = {0};
-    ns_segmenter_sizes sizes;
+    ns_mask2former_sizes sizes;
     ns_status status = begin(&t, backend, path, err);
     if (status == NS_OK)
-        status = ns_segmenter_sizes_from(&sizes, config, err);
+        status = ns_mask2former_sizes_from(&sizes, config, err);
     if (status == NS_OK) {
         sizes.classes = t.sizes[CLASSES];
         ns_params params = {0};
-        ns_segmenter *model = ns_segmenter_declare(&params, sizes);
+        ns_mask2former *model = ns_mask2former_declare(&params, sizes);
         ns_params_build(&params, backend, 0);
-        status = run_segmenter(&t, model, folder, recompute, errors, err);
+        status = run_mask2former(&t, model, folder, recompute, errors, err);
         free(model);
         ns_params_free(&params);
     }
@@ -197,16 +197,15 @@ ns_status test_run_backbone(double *error, ns_backend *backend, const char *fold
     ns_backbone_spec spec;
     NS_TRY(ns_backbone_describe(&spec, folder, err));
     trial t = {0};
-    ns_extractor extractor = {0};
+    ns_frozen_backbone extractor = {0};
     ns_status status = begin(&t, backend, path, err);
     if (status == NS_OK) {
-        ns_extractor_open(&extractor, &spec,
-                          (ns_extent){t.sizes[SCALED_HEIGHT], t.sizes[SCALED_WIDTH]}, backend);
+        ns_frozen_backbone_open(
+            &extractor, &spec, (ns_extent){t.sizes[SCALED_HEIGHT], t.sizes[SCALED_WIDTH]}, backend);
         status = ns_backbone_load(&extractor.backbone, backend, folder, err);
     }
     if (status == NS_OK) {
-        ns_shape shape = {4,
-                          {t.sizes[PICTURES], t.sizes[HEIGHT], t.sizes[WIDTH], t.sizes[CHANNELS]}};
+        ns_shape shape = {4, {t.sizes[IMAGES], t.sizes[HEIGHT], t.sizes[WIDTH], t.sizes[CHANNELS]}};
         float *values = entry(&t, "pixels", ns_shape_count(shape));
         for (int64_t at = 0; at < ns_shape_count(shape); at++)
             values[at] /= 255;
@@ -217,6 +216,6 @@ ns_status test_run_backbone(double *error, ns_backend *backend, const char *fold
     }
     ns_safetensors_close(t.file);
     ns_tape_free(&t.tape);
-    ns_extractor_close(&extractor);
+    ns_frozen_backbone_close(&extractor);
     return status;
 }

@@ -13,8 +13,8 @@ typedef struct {
 } test_vision_errors;
 
 /* For a case without a loss, it also writes steering.f32 into the folder. */
-ns_status test_run_segmenter(test_vision_errors *errors, ns_backend *backend, const char *folder,
-                             bool recompute, ns_error *err);
+ns_status test_run_mask2former(test_vision_errors *errors, ns_backend *backend, const char *folder,
+                               bool recompute, ns_error *err);
 
 /* The error of a backbone's features. The case may lie elsewhere. */
 ns_status test_run_backbone(double *error, ns_backend *backend, const char *folder,

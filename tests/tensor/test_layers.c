@@ -28,7 +28,7 @@ TEST(pooling_takes_each_largest_and_drops_an_odd_edge)
     ns_tape_free(&tape);
 }
 
-/* The second of three pictures is padding, and has no loss. */
+/* The second of three images is padding, and has no loss. */
 static ns_tensor *normalise(ns_tape *tape, ns_tensor **leaves, ns_tensor *const *running)
 {
     return ns_batch_norm(tape, (ns_peers){.comm = ns_comm_solo()}, leaves[0],
@@ -65,22 +65,22 @@ TEST(batch_norm_ignores_padding_tracks_its_statistics_and_has_the_right_gradient
     ns_tape_free(&tape);
 }
 
-static void build_closeness(ns_tape *tape, ns_tensor **leaves, const void *extra NS_UNUSED)
+static void build_prototype_logits(ns_tape *tape, ns_tensor **leaves, const void *extra NS_UNUSED)
 {
     ns_tensor *means = ns_sum_over_ranks(tape, (ns_peers){.comm = ns_comm_solo()},
                                          ns_matmul(tape, leaves[1], leaves[0], false));
-    test_close_graph(tape, ns_log_softmax(tape, ns_closeness(tape, leaves[0], means)));
+    test_close_graph(tape, ns_log_softmax(tape, ns_prototype_logits(tape, leaves[0], means)));
 }
 
-TEST(closeness_is_minus_the_squared_distance_with_gradients_through_both_sides)
+TEST(a_prototype_logit_is_minus_the_squared_distance_with_gradients_through_both_sides)
 {
     ns_tape tape = test_tape(0.5f, 0);
-    ns_tensor *y = ns_closeness(&tape, test_leaf((ns_shape){2, {1, 2}}, (float[]){1, 1}),
-                                test_leaf((ns_shape){2, {2, 2}}, (float[]){4, 5, 1, 0}));
+    ns_tensor *y = ns_prototype_logits(&tape, test_leaf((ns_shape){2, {1, 2}}, (float[]){1, 1}),
+                                       test_leaf((ns_shape){2, {2, 2}}, (float[]){4, 5, 1, 0}));
     ASSERT_NEAR(FETCH(float, y->data, 2), ((float[]){-25, -1}), 2, 0);
     ns_tensor *leaves[] = {test_leaf((ns_shape){2, {4, 2}}, NULL),
                            test_leaf((ns_shape){2, {3, 4}}, test_distributions(3, 4, false)), NULL};
-    CU_ASSERT(test_gradients_match(&tape, build_closeness, leaves, NULL));
+    CU_ASSERT(test_gradients_match(&tape, build_prototype_logits, leaves, NULL));
     ns_tape_free(&tape);
 }
 

@@ -197,16 +197,16 @@ TEST(the_squared_error_is_a_mean_that_leaves_out_padding)
     ns_tape_free(&tape);
 }
 
-TEST(a_feed_loads_each_examples_pictures_and_keys_noise_by_example)
+TEST(a_feed_loads_each_examples_images_and_keys_noise_by_example)
 {
     uint8_t pixels[] = {0, 51, 102, 153, 204, 255};
-    ns_split split = {2, (int32_t[]){0, 1, 2, 0}, .pictures = {3, 1, 2, 1, pixels}};
+    ns_split split = {2, (int32_t[]){0, 1, 2, 0}, .images = {3, 1, 2, 1, pixels}};
     ns_feed feed = ns_feed_of_split(&split, 2, test_device_arena());
     ns_tape tape = test_tape(1, 0);
     const int32_t examples[] = {1, NS_PADDING, 1};
     ns_instances loaded = ns_feed_load(&tape, &feed, DEVICE(examples, 3), examples, 3);
     ASSERT_NEAR(FETCH(float, loaded.pixels->data, 4), ((float[]){0.8f, 1, 0, 0.2f}), 4, 1e-6);
-    CU_ASSERT_EQUAL(FETCH(int32_t, loaded.pictures, 6)[3], NS_PADDING);
+    CU_ASSERT_EQUAL(FETCH(int32_t, loaded.images, 6)[3], NS_PADDING);
     const uint64_t *keys = FETCH(uint64_t, tape.row_keys, 6);
     CU_ASSERT(keys[0] == keys[4] && keys[1] == keys[5] && keys[0] != keys[1]);
     ns_tape_free(&tape);
@@ -216,7 +216,7 @@ TEST(shifts_reach_every_offset_and_keep_channels_together)
 {
     enum { ROWS = 200, SIZE = 3 * 3 * 2 };
     uint8_t pixels[SIZE] = {[8] = 51, [9] = 255};
-    ns_split split = {ROWS, HOST(int32_t, ROWS), .pictures = {1, 3, 3, 2, pixels}};
+    ns_split split = {ROWS, HOST(int32_t, ROWS), .images = {1, 3, 3, 2, pixels}};
     ns_feed feed = ns_feed_of_split(&split, 1, test_device_arena());
     feed.shift = 1;
     int32_t examples[ROWS];

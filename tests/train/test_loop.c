@@ -19,7 +19,7 @@ static void count_step(void *self, ns_tape *tape, const ns_batch *batch)
         if (examples[row] != NS_PADDING)
             c->visits[examples[row]]++;
     }
-    if (batch->piece > 0)
+    if (batch->micro_step > 0)
         return;
     if (batch->plan->step % STEPS_PER_EPOCH == 0)
         c->first_of_epoch[batch->plan->epoch] = examples[0];
@@ -66,19 +66,19 @@ static float run_counter(counter *c, ns_loop_settings settings, ns_phase *phases
 
 static ns_phase phase_until(int64_t epoch)
 {
-    return (ns_phase){"count", epoch * STEPS_PER_EPOCH, {NS_SGD, .rate = 1}, .loss = count_step};
+    return (ns_phase){"count", epoch * STEPS_PER_EPOCH, {NS_SGD, .lr = 1}, .loss = count_step};
 }
 
 TEST(each_epoch_visits_every_example_once_in_a_new_order_at_a_decayed_rate)
 {
     counter c = {0};
     ns_job_result result;
-    ns_loop_settings settings = {.epochs = 4, .micro_batch = 3, .rate_decay = 0.5};
+    ns_loop_settings settings = {.epochs = 4, .micro_batch = 3, .lr_decay = 0.5};
     CU_ASSERT_EQUAL(run_counter(&c, settings, (ns_phase[]){phase_until(4)}, &result), 3 * 1.875);
     for (int example = 0; example < EXAMPLES; example++)
         CU_ASSERT_EQUAL(c.visits[example], 4);
     CU_ASSERT(memcmp(c.first_of_epoch, c.first_of_epoch + 1, 3 * sizeof(int32_t)) != 0);
-    CU_ASSERT(result.step == 12 && result.pictures == 80 && result.last_loss == 1);
+    CU_ASSERT(result.step == 12 && result.images == 80 && result.last_loss == 1);
 }
 
 TEST(patience_ends_a_phase_and_the_next_restarts_from_the_best_weights)
@@ -87,7 +87,7 @@ TEST(patience_ends_a_phase_and_the_next_restarts_from_the_best_weights)
     ns_phase phases[] = {phase_until(6), phase_until(8)};
     phases[1].restarts = true;
     ns_job_result result;
-    ns_loop_settings settings = {.epochs = 8, .patience = 2, .keep_best = true, .rate_decay = 1};
+    ns_loop_settings settings = {.epochs = 8, .patience = 2, .keep_best = true, .lr_decay = 1};
     /* Epochs 5 and 6 are skipped; epoch 7 goes on from epoch 2's weights, and is the best. */
     CU_ASSERT_EQUAL(run_counter(&c, settings, phases, &result), 9);
     CU_ASSERT(c.validations == 6 && result.kept_step == 21 && result.step == 24);
@@ -98,7 +98,7 @@ TEST(recent_weights_are_kept_unless_they_are_worse_than_the_best_beyond_its_erro
     counter c = {.accuracies = (double[]){0.5, 0.7, 0.66, 0.62}};
     ns_job_result result;
     ns_loop_settings settings = {
-        .epochs = 4, .keep_best = true, .keep_recent = true, .rate_decay = 1};
+        .epochs = 4, .keep_best = true, .keep_recent = true, .lr_decay = 1};
     CU_ASSERT_EQUAL(run_counter(&c, settings, (ns_phase[]){phase_until(4)}, &result), 9);
 }
 
@@ -106,8 +106,8 @@ TEST(recent_weights_are_kept_unless_they_are_worse_than_the_best_beyond_its_erro
 TEST(the_rate_warms_up_and_follows_a_cosine_over_the_job_or_over_a_phase)
 {
     ns_job_result result;
-    ns_loop_settings warm = {.epochs = 4, .rate_decay = 1, .warm_up_steps = 4};
-    ns_loop_settings cosine = {.epochs = 4, .rate_decay = 1, .cosine = true};
+    ns_loop_settings warm = {.epochs = 4, .lr_decay = 1, .warm_up_steps = 4};
+    ns_loop_settings cosine = {.epochs = 4, .lr_decay = 1, .cosine = true};
     ns_phase phases[] = {phase_until(2), phase_until(4)};
     CU_ASSERT_DOUBLE_EQUAL(run_counter(&(counter){0}, warm, phases, &result), 10.5, 1e-5);
     CU_ASSERT_DOUBLE_EQUAL(run_counter(&(counter){0}, cosine, phases, &result), 6.5, 1e-5);
@@ -121,7 +121,7 @@ TEST(max_steps_cuts_inside_an_epoch_and_the_last_weights_can_be_kept)
 {
     counter c = {.accuracies = (double[]){0.9, 0.1}};
     ns_job_result result;
-    ns_loop_settings settings = {.epochs = 4, .max_steps = 5, .rate_decay = 1};
+    ns_loop_settings settings = {.epochs = 4, .max_steps = 5, .lr_decay = 1};
     CU_ASSERT_EQUAL(run_counter(&c, settings, (ns_phase[]){phase_until(4)}, &result), 5);
     CU_ASSERT_EQUAL(c.validations, 2);
 }
@@ -131,9 +131,9 @@ TEST(a_phase_that_is_judged_alone_keeps_its_own_best_weights)
     counter c = {.accuracies = (double[]){0.9, 0.8, 0.3, 0.2}};
     ns_phase phases[] = {phase_until(1), phase_until(0), phase_until(3)};
     phases[0].end_step = phases[1].end_step = 4;
-    phases[0].judged_alone = phases[2].judged_alone = phases[2].restarts = true;
+    phases[0].selects_alone = phases[2].selects_alone = phases[2].restarts = true;
     ns_job_result result;
-    ns_loop_settings settings = {.epochs = 3, .keep_best = true, .rate_decay = 1};
+    ns_loop_settings settings = {.epochs = 3, .keep_best = true, .lr_decay = 1};
     /* Steps 5 and 6 go on from the weights of step 3, and are the best of their phase. */
     CU_ASSERT_EQUAL(run_counter(&c, settings, phases, &result), 5);
     CU_ASSERT(c.validations == 4 && result.kept_step == 6 && c.entered == 5);

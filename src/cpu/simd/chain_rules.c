@@ -6,9 +6,9 @@
  * backward pass computes them anew. */
 #include "cpu/simd/vector.h"
 
-#define MOST_HOPS 4
-#define LEAST_POWER 1e-290
-#define LEAST_EXPONENT (-963) /* of that number */
+#define MAX_HOPS 4
+#define MIN_POWER 1e-290
+#define MIN_EXPONENT (-963) /* of that number */
 #define LN2 0.69314718f
 #define FOR_LANES(lane) NS_PRAGMA(omp simd) for (int lane = 0; lane < NS_LANES; lane++)
 #define UNROLLED(i, count) NS_PRAGMA(GCC unroll 4) for (int i = 0; i < (count); i++)
@@ -28,11 +28,11 @@ typedef struct {
     int n, stride; /* an odd stride keeps a column out of one cache set */
     int64_t first_pair, first_entity;
     int first_rule;
-    entry *factors[MOST_HOPS], *products[MOST_HOPS], *adjoint, *spare[2];
+    entry *factors[MAX_HOPS], *products[MAX_HOPS], *adjoint, *spare[2];
     ns_vector *inflows; /* [n] */
 } tile;
 
-#define TILE_MATRICES (2 * MOST_HOPS + 2)
+#define TILE_MATRICES (2 * MAX_HOPS + 2)
 
 typedef union {
     double real;
@@ -62,7 +62,7 @@ static void root_all(const double *restrict powers, int64_t count, float exponen
         int whole = (int)(number.bits >> 52) - 1023;
         number.bits = (number.bits & 0xfffffffffffffULL) | 0x3ff0000000000000ULL;
         float log = ns_fast_log((float)number.real) + (float)whole * LN2;
-        x[i] = log * exponent - (whole > LEAST_EXPONENT ? 0.0f : 1e3f);
+        x[i] = log * exponent - (whole > MIN_EXPONENT ? 0.0f : 1e3f);
     }
     for (int64_t i = 0; i < count; i++)
         x[i] = (float)(x[i] > -87.0f) * ns_fast_exp(x[i]);
@@ -250,7 +250,7 @@ static void soft_backward(const tile *t)
             const float *grad = args->body_grad + body, *value = args->bodies + body;
             const double *product = t->products[args->hops - 1][s * t->stride + o].lanes;
             double *start = adjoint[s * t->stride + o].lanes;
-            FOR_LANES(lane) start[lane] = grad[lane] * value[lane] / (product[lane] + LEAST_POWER);
+            FOR_LANES(lane) start[lane] = grad[lane] * value[lane] / (product[lane] + MIN_POWER);
         }
     }
     for (int slot = args->hops - 1; slot > 0; slot--) {
@@ -321,11 +321,11 @@ static void visit_scenes(const ns_bodies_args *args, entry *scratch, int first_r
         t.first_entity = args->layout.places[t.first_pair].first_entity;
         t.stride = t.n | 1;
         int64_t size = (int64_t)t.n * t.stride;
-        for (int64_t slot = 0; slot < MOST_HOPS; slot++) {
+        for (int64_t slot = 0; slot < MAX_HOPS; slot++) {
             t.factors[slot] = scratch + 2 * slot * size;
             t.products[slot] = slot > 0 ? t.factors[slot] - size : t.factors[0];
         }
-        t.adjoint = t.factors[MOST_HOPS - 1] + size;
+        t.adjoint = t.factors[MAX_HOPS - 1] + size;
         t.spare[0] = t.adjoint + size;
         t.spare[1] = t.spare[0] + size;
         t.inflows = (ns_vector *)(t.spare[1] + size);
@@ -375,7 +375,7 @@ static void bodies_grad(ns_backend *backend, const ns_bodies_args *args)
         ns_bodies_grad_by_hops(backend, args);
 }
 
-void NS_SIMD_NAME(ns_cpu_add_chains)(ns_backend *table)
+void NS_SIMD_NAME(ns_cpu_add_chain_rules)(ns_backend *table)
 {
     table->bodies = bodies;
     table->bodies_grad = bodies_grad;

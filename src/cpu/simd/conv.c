@@ -17,13 +17,13 @@
 
 typedef struct {
     int height, width, channels;
-} picture;
+} map_shape;
 
-/* The filter's gradient walks as the forward pass does, and reads both pictures. */
+/* The filter's gradient walks as the forward pass does, and reads both images. */
 typedef struct {
     const ns_conv_shape *s;
     ns_conv_pass pass;
-    picture from, to;
+    map_shape from, to;
     int step,
         reach; /* between the places, and the taps, of a band; and between a place's sources */
     int depth; /* taps · from.channels */
@@ -160,7 +160,7 @@ static void walk(const job *j, int part, int parts, float *tables)
 static job job_for(const ns_conv_shape *s, ns_conv_pass pass, const float *source,
                    const float *bias, float *target)
 {
-    picture in = {s->in_h, s->in_w, s->in_c}, out = {s->out_h, s->out_w, s->out_c};
+    map_shape in = {s->in_h, s->in_w, s->in_c}, out = {s->out_h, s->out_w, s->out_c};
     bool back = pass == NS_ADJOINT_PASS;
     return (job){s,
                  pass,

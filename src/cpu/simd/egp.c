@@ -17,7 +17,7 @@ typedef struct {
     int unsure;
     int32_t *order, *place; /* [count]: the unsure records come first; and its inverse */
     int32_t *cluster;       /* [count], or UNSURE */
-    double *beliefs; /* [clusters + 1][symbols]: Σ q of the sure in each cluster, and in all */
+    double *log_probs; /* [clusters + 1][symbols]: Σ q of the sure in each cluster, and in all */
 } census;
 
 static int sure_cluster(const float *r, int clusters)
@@ -31,34 +31,34 @@ static int sure_cluster(const float *r, int clusters)
     return doubt <= DOUBT && fabsf(1 - r[top]) <= DOUBT ? top : UNSURE;
 }
 
-static void take_census(const ns_pair_sums_args *a, census *c)
+static void take_census(const ns_egp_sums_args *a, census *c)
 {
     int64_t fields = a->symbols + a->clusters + 1;
-    memset(c->beliefs, 0, (size_t)(a->clusters + 1) * a->symbols * sizeof *c->beliefs);
+    memset(c->log_probs, 0, (size_t)(a->clusters + 1) * a->symbols * sizeof *c->log_probs);
     for (int i = 0, sure = 0; i < a->count; i++) {
         const float *q = a->records + i * fields;
         int64_t m = c->cluster[i] =
-            a->mode == NS_PAIR_DIRECT ? sure_cluster(q + a->symbols, a->clusters) : UNSURE;
+            a->mode == NS_EGP_FORM_DIRECT ? sure_cluster(q + a->symbols, a->clusters) : UNSURE;
         c->place[i] = m == UNSURE ? c->unsure++ : a->count - ++sure;
         c->order[c->place[i]] = i;
         for (int v = 0; m != UNSURE && v < a->symbols; v++) {
-            c->beliefs[m * a->symbols + v] += q[v];
-            c->beliefs[(int64_t)a->clusters * a->symbols + v] += q[v];
+            c->log_probs[m * a->symbols + v] += q[v];
+            c->log_probs[(int64_t)a->clusters * a->symbols + v] += q[v];
         }
     }
 }
 
 /* A row's sums over the sure records, if it is one of them. Otherwise they start at 0. */
-static void start_row(const ns_pair_sums_args *a, const census *c, int64_t row)
+static void start_row(const ns_egp_sums_args *a, const census *c, int64_t row)
 {
     int64_t m = c->cluster[a->first_row + row];
     const float *q = a->records + (a->first_row + row) * (a->symbols + a->clusters + 1);
-    const double *all = c->beliefs + (int64_t)a->clusters * a->symbols;
+    const double *all = c->log_probs + (int64_t)a->clusters * a->symbols;
     float same = ns_pair_direct_slope(1, a->prior_logit),
           other = ns_pair_direct_slope(0, a->prior_logit);
     float *grad = a->grad + row * a->symbols;
     for (int v = 0; v < a->symbols; v++) {
-        double own = m == UNSURE ? 0 : c->beliefs[m * a->symbols + v];
+        double own = m == UNSURE ? 0 : c->log_probs[m * a->symbols + v];
         grad[v] = m == UNSURE ? 0 : (float)(same * (own - q[v]) + other * (all[v] - own));
     }
     a->loss[row] = ns_dot(q, grad, a->symbols);
@@ -158,7 +158,7 @@ NS_PORTABLE ns_vector weigh_block(const float *a, const float *b)
 
 /* Adds one tile to the sums of one row; `self` is the row's own place in the tile, if it has one.
  * The tile is followed by room for a vector a symbol. */
-NS_PORTABLE void add_tile(const ns_pair_sums_args *a, bool direct, const float *record, float *tile,
+NS_PORTABLE void add_tile(const ns_egp_sums_args *a, bool direct, const float *record, float *tile,
                           int width, int self, int64_t row)
 {
     int64_t symbols = a->symbols, clusters = a->clusters, fields = symbols + clusters + 1;
@@ -194,7 +194,7 @@ NS_PORTABLE void add_tile(const ns_pair_sums_args *a, bool direct, const float *
     a->loss[row] += ns_lane_sum(loss);
 }
 
-static void sum_rows(const ns_pair_sums_args *a, const census *c, int64_t begin, int64_t end,
+static void sum_rows(const ns_egp_sums_args *a, const census *c, int64_t begin, int64_t end,
                      float *tile)
 {
     int64_t fields = a->symbols + a->clusters + 1;
@@ -210,7 +210,7 @@ static void sum_rows(const ns_pair_sums_args *a, const census *c, int64_t begin,
             if (row < begin || row >= end)
                 continue;
             const float *own = a->records + record * fields;
-            if (a->mode == NS_PAIR_DIRECT)
+            if (a->mode == NS_EGP_FORM_DIRECT)
                 add_tile(a, true, own, tile, width, c->place[record] - first, row);
             else
                 add_tile(a, false, own, tile, width, c->place[record] - first, row);
@@ -218,7 +218,7 @@ static void sum_rows(const ns_pair_sums_args *a, const census *c, int64_t begin,
     }
 }
 
-static void pair_sums(ns_backend *backend, const ns_pair_sums_args *a)
+static void egp_sums(ns_backend *backend, const ns_egp_sums_args *a)
 {
     int64_t fields = a->symbols + a->clusters + 1, count = a->count;
     int parts = ns_cpu_threads_for(backend, fields * a->rows * count, a->rows);
@@ -235,5 +235,5 @@ static void pair_sums(ns_backend *backend, const ns_pair_sums_args *a)
 
 void NS_SIMD_NAME(ns_cpu_add_pairs)(ns_backend *table)
 {
-    table->pair_sums = pair_sums;
+    table->egp_sums = egp_sums;
 }

@@ -4,13 +4,13 @@
  *     y = Aᵀ [(G w Gᵀ) ⊙ (Bᵀ x B)] A
  *
  * so the sums over channels are one matrix product at each of the α² points. The other two passes
- * are the transposes. A stride of 2 splits the picture into four phases, which count as channels.
+ * are the transposes. A stride of 2 splits the image into four phases, which count as channels.
  * Threads take whole images. */
 #include "cpu/simd/conv.h"
 #include "cpu/simd/product.h"
 
-#define MOST_SIDE 6
-#define MOST_POINTS (MOST_SIDE * MOST_SIDE)
+#define MAX_SIDE 6
+#define MAX_POINTS (MAX_SIDE * MAX_SIDE)
 #define BLOCK_TILES 48
 
 /* In multiply-adds: transforming one value of a tile, and one weight. */
@@ -23,13 +23,13 @@ typedef struct {
 
 NS_PORTABLE scheme scheme_of(int side)
 {
-    return (scheme){side, side == MOST_SIDE ? 3 : 2};
+    return (scheme){side, side == MAX_SIDE ? 3 : 2};
 }
 
 /* Toom-Cook at the first α − 1 of these nodes and at ∞. Row j of Bᵀ holds the coefficients of
  * Π (x − node) over the other finite nodes. */
 static const float nodes[] = {0, 1, -1, 2, -2};
-static const float polynomials[3][MOST_SIDE][MOST_SIDE] = {
+static const float polynomials[3][MAX_SIDE][MAX_SIDE] = {
     {{-1, 0, 1, 0}, {0, 1, 1, 0}, {0, -1, 1, 0}, {0, -1, 0, 1}},
     {{2, -1, -2, 1, 0}, {0, -2, -1, 1, 0}, {0, 2, -3, 1, 0}, {0, -1, 0, 1, 0}, {0, 2, -1, -2, 1}},
     {{4, 0, -5, 0, 1, 0},
@@ -38,8 +38,7 @@ static const float polynomials[3][MOST_SIDE][MOST_SIDE] = {
      {0, -2, -1, 2, 1, 0},
      {0, 2, -1, -2, 1, 0},
      {0, 4, 0, -5, 0, 1}}};
-static const float values_at_nodes[3][MOST_SIDE] = {
-    {-1, 2, 2}, {2, -2, -6, 6}, {4, -6, -6, 24, 24}};
+static const float values_at_nodes[3][MAX_SIDE] = {{-1, 2, 2}, {2, -2, -6, 6}, {4, -6, -6, 24, 24}};
 
 /* Bᵀ, G and A: each leads from a side of its own length to the α points. */
 typedef enum { INPUTS, TAPS, OUTPUTS } matrix;
@@ -80,9 +79,9 @@ NS_PORTABLE void transform_line(scheme f, matrix m, bool back, const ns_vector *
     }
 }
 
-/* A square of vectors in a picture or a filter, and its α² points. */
+/* A square of vectors in an image or a filter, and its α² points. */
 typedef struct {
-    float *places[MOST_POINTS];
+    float *places[MAX_POINTS];
     float *points;
     int64_t point_stride;
 } square;
@@ -90,13 +89,13 @@ typedef struct {
 NS_PORTABLE void to_points(scheme f, matrix m, const square *q, int64_t at, float *points)
 {
     int length = length_of(f, m);
-    ns_vector line[MOST_SIDE], half[MOST_SIDE][MOST_SIDE];
+    ns_vector line[MAX_SIDE], half[MAX_SIDE][MAX_SIDE];
     UNROLLED
     for (int row = 0; row < length; row++) {
         UNROLLED
         for (int column = 0; column < length; column++)
             line[column] = ns_load(q->places[row * length + column] + at);
-        transform_line(f, m, false, line, &half[0][row], MOST_SIDE);
+        transform_line(f, m, false, line, &half[0][row], MAX_SIDE);
     }
     UNROLLED
     for (int column = 0; column < f.side; column++) {
@@ -112,13 +111,13 @@ NS_PORTABLE void from_points(scheme f, matrix m, const square *q, int64_t at, co
                              bool add, ns_vector bias)
 {
     int length = length_of(f, m);
-    ns_vector line[MOST_SIDE], half[MOST_SIDE][MOST_SIDE];
+    ns_vector line[MAX_SIDE], half[MAX_SIDE][MAX_SIDE];
     UNROLLED
     for (int column = 0; column < f.side; column++) {
         UNROLLED
         for (int row = 0; row < f.side; row++, points += q->point_stride)
             line[row] = ns_load(points);
-        transform_line(f, m, true, line, &half[0][column], MOST_SIDE);
+        transform_line(f, m, true, line, &half[0][column], MAX_SIDE);
     }
     UNROLLED
     for (int row = 0; row < length; row++) {
@@ -160,7 +159,7 @@ typedef struct {
     int32_t *row_at;    /* i · PANEL */
     int32_t *column_at; /* the same in v and z */
     float *packed;      /* as large as w */
-    float *outside;     /* zeros to read, then as much room to write, for what lies off a picture */
+    float *outside;     /* zeros to read, then as much room to write, for what lies off an image */
 } job;
 
 /* Forward, u has a row for each input channel, and w comes in panels. Otherwise it has a row for
@@ -313,7 +312,7 @@ static scheme choose(const ns_conv_shape *s)
     double depth = (double)s->stride * s->stride * s->in_c, weights = depth * s->out_c;
     double least = (double)s->images * taps_along(s, s->out_h, s->in_h) *
                    taps_along(s, s->out_w, s->in_w) * s->in_c * s->out_c;
-    for (int side = 4; side <= MOST_SIDE; side++) {
+    for (int side = 4; side <= MAX_SIDE; side++) {
         scheme f = scheme_of(side);
         double tiles = (double)s->images * tiles_along(f, s->out_h) * tiles_along(f, s->out_w);
         double cost = f.side * f.side *

@@ -8,11 +8,11 @@ ns_status ns_dataset_agree(const ns_dataset *dataset, const ns_knowledge *knowle
     for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++) {
         const ns_split *split = &dataset->splits[id];
         size_t each = (size_t)split->examples * sizeof(int32_t);
-        size_t pictures = (size_t)split->pictures.count * sizeof(int32_t);
-        key = ns_hash(key, split->picture_of, each * knowledge->vocabulary.objects);
+        size_t images = (size_t)split->images.count * sizeof(int32_t);
+        key = ns_hash(key, split->image_of, each * knowledge->vocabulary.objects);
         key = ns_hash(key, split->labels, each * knowledge->diagram.label_size);
-        key = ns_hash(key, split->given,
-                      split->given ? pictures * knowledge->vocabulary.concepts : 0);
+        key =
+            ns_hash(key, split->given, split->given ? images * knowledge->vocabulary.concepts : 0);
     }
     uint64_t first = key;
     host->broadcast(host, &first, sizeof first, 0);

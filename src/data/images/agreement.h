@@ -7,7 +7,7 @@
 #include "logic/knowledge.h"
 
 /* Collective. Fails unless every rank has rank 0's examples, concept labels and `key`, which stands
- * for the pictures. */
+ * for the images. */
 ns_status ns_dataset_agree(const ns_dataset *dataset, const ns_knowledge *knowledge, uint64_t key,
                            ns_comm *host, ns_error *err);
 

@@ -6,7 +6,7 @@
 #include "core/text.h"
 #include "data/images/mnist.h"
 
-#define MOST_DERIVED_COMBINATIONS 100000
+#define MAX_DERIVED_COMBINATIONS 100000
 
 static ns_status check_combination(const ns_knowledge *knowledge, const int32_t *classes,
                                    int32_t *label, ns_error *err)
@@ -64,7 +64,7 @@ ns_int_table ns_unseen_combinations(const ns_knowledge *knowledge, const ns_int_
         }
     }
     double total = pow(base, objects);
-    if (total > MOST_DERIVED_COMBINATIONS)
+    if (total > MAX_DERIVED_COMBINATIONS)
         return unseen;
 
     bool *is_seen = NS_NEW(bool, (int64_t)total);

@@ -9,9 +9,9 @@
 #include "data/images/concept_labels.h"
 #include "data/images/mnist.h"
 
-#define MOST_INSTANCES 1e9
+#define MAX_INSTANCES 1e9
 
-/* The pictures of one class that a split may use. They are dealt like cards, so each is used once
+/* The images of one class that a split may use. They are dealt like cards, so each is used once
  * before any is used again. */
 typedef struct {
     int32_t *cards;
@@ -24,7 +24,7 @@ typedef struct {
     int objects, symbols;
     uint64_t key;
     ns_mnist mnist;
-    uint64_t *contents[2]; /* of the training file's pictures, and the test file's */
+    uint64_t *contents[2]; /* of the training file's images, and the test file's */
     ns_interner learned;   /* those that training or validation may show, as far as composed */
 } composer;
 
@@ -33,14 +33,14 @@ static const char *combinations_key(ns_split_id id)
     return id == NS_OOD1 ? "data.ood1" : id == NS_OOD2 ? "data.ood2" : "data.combinations";
 }
 
-/* Validation takes the front of each class's shuffled training pictures, and training the rest. */
-static void fill_decks(const composer *c, const ns_classed_pictures *set, ns_split_id id,
+/* Validation takes the front of each class's shuffled training images, and training the rest. */
+static void fill_decks(const composer *c, const ns_classed_images *set, ns_split_id id,
                        deck decks[NS_IDX_CLASSES])
 {
-    for (int64_t picture = 0; picture < set->pictures.count; picture++) {
-        deck *own = &decks[set->classes[picture]];
+    for (int64_t image = 0; image < set->images.count; image++) {
+        deck *own = &decks[set->classes[image]];
         NS_GROW(own->cards, own->count);
-        own->cards[own->count++] = (int32_t)picture;
+        own->cards[own->count++] = (int32_t)image;
     }
     double share = ns_config_real(c->config, "data.validation_share");
     for (int class = 0; class < NS_IDX_CLASSES && id <= NS_VALIDATION; class ++) {
@@ -56,13 +56,13 @@ static void fill_decks(const composer *c, const ns_classed_pictures *set, ns_spl
     }
 }
 
-static void note_learned(composer *c, int32_t picture)
+static void note_learned(composer *c, int32_t image)
 {
-    if (c->contents[0][picture] != NS_ANONYMOUS)
-        ns_intern(&c->learned, &(int64_t){(int64_t)c->contents[0][picture]}, 1);
+    if (c->contents[0][image] != NS_ANONYMOUS)
+        ns_intern(&c->learned, &(int64_t){(int64_t)c->contents[0][image]}, 1);
 }
 
-/* Takes the copies of learned pictures out of the decks. False if that empties one. */
+/* Takes the copies of learned images out of the decks. False if that empties one. */
 static bool remove_copies(const composer *c, ns_split *split, ns_split_id id, deck *decks)
 {
     const uint64_t *contents = c->contents[id >= NS_TEST];
@@ -74,21 +74,21 @@ static bool remove_copies(const composer *c, ns_split *split, ns_split_id id, de
                 ns_intern_find(&c->learned, &(int64_t){(int64_t)contents[own->cards[at]]}, 1) < 0)
                 own->cards[kept++] = own->cards[at];
         }
-        split->dropped[NS_COPIED_PICTURES] += own->count - kept;
+        split->dropped[NS_COPIED_IMAGES] += own->count - kept;
         leaves_some &= kept > 0 || own->count == 0;
         own->count = kept;
     }
     return leaves_some;
 }
 
-/* Before the split's pictures are renumbered. */
+/* Before the split's images are renumbered. */
 static void count_seen(const composer *c, ns_split *split, ns_split_id id)
 {
     for (int64_t example = 0; id != NS_TRAIN && example < split->examples; example++) {
         bool seen = false;
         for (int object = 0; object < c->objects; object++) {
             uint64_t content =
-                c->contents[id >= NS_TEST][split->picture_of[example * c->objects + object]];
+                c->contents[id >= NS_TEST][split->image_of[example * c->objects + object]];
             seen |= ns_intern_find(&c->learned, &(int64_t){(int64_t)content}, 1) >= 0;
         }
         split->seen += seen;
@@ -103,61 +103,61 @@ static int32_t deal(deck *from, ns_random *random)
     return from->cards[at];
 }
 
-/* Gives the split's pictures from `first` on their pixels and classes. */
-static void copy_pictures(ns_split *split, int32_t **truth, int64_t first,
-                          const ns_classed_pictures *set)
+/* Gives the split's images from `first` on their pixels and classes. */
+static void copy_images(ns_split *split, int32_t **truth, int64_t first,
+                        const ns_classed_images *set)
 {
-    ns_pictures *pictures = &split->pictures;
-    size_t size = ns_picture_bytes(pictures);
-    pictures->pixels = ns_resize(pictures->pixels, pictures->count, size);
-    *truth = ns_resize(*truth, pictures->count, sizeof **truth);
-    for (int64_t picture = first; picture < pictures->count; picture++) {
-        int64_t place = split->place[picture];
-        memcpy(pictures->pixels + picture * size, set->pictures.pixels + place * size, size);
-        (*truth)[picture] = set->classes[place];
+    ns_image_set *images = &split->images;
+    size_t size = ns_bytes_per_image(images);
+    images->pixels = ns_resize(images->pixels, images->count, size);
+    *truth = ns_resize(*truth, images->count, sizeof **truth);
+    for (int64_t image = first; image < images->count; image++) {
+        int64_t place = split->place[image];
+        memcpy(images->pixels + image * size, set->images.pixels + place * size, size);
+        (*truth)[image] = set->classes[place];
     }
 }
 
-/* Copies the pictures that the split shows, and renumbers picture_of from the file to the copy. */
-static int32_t *keep_used_pictures(ns_split *split, int objects, const ns_classed_pictures *set)
+/* Copies the images that the split shows, and renumbers image_of from the file to the copy. */
+static int32_t *keep_used_images(ns_split *split, int objects, const ns_classed_images *set)
 {
-    int32_t *number = NS_NEW(int32_t, set->pictures.count); /* from 1; 0 is unused */
+    int32_t *number = NS_NEW(int32_t, set->images.count); /* from 1; 0 is unused */
     int64_t used = 0;
     for (int64_t at = 0; at < split->examples * objects; at++) {
-        int32_t place = split->picture_of[at];
+        int32_t place = split->image_of[at];
         if (number[place] == 0) {
             NS_GROW(split->place, used);
             split->place[used++] = place;
             number[place] = (int32_t)used;
         }
-        split->picture_of[at] = number[place] - 1;
+        split->image_of[at] = number[place] - 1;
     }
     free(number);
-    split->file = ns_format("%s", set->pictures_path);
-    split->places = set->pictures.count;
-    split->pictures = set->pictures;
-    split->pictures.count = used;
-    split->pictures.pixels = NULL;
+    split->file = ns_format("%s", set->images_path);
+    split->places = set->images.count;
+    split->images = set->images;
+    split->images.count = used;
+    split->images.pixels = NULL;
     int32_t *truth = NULL;
-    copy_pictures(split, &truth, 0, set);
+    copy_images(split, &truth, 0, set);
     return truth;
 }
 
 /* Examples take the combinations in turn; without any, their classes are drawn uniformly. Training
  * then gets one more for each extra combination. */
 static ns_status draw_examples(const composer *c, ns_split *split, ns_split_id id,
-                               const ns_int_table *combinations, const ns_classed_pictures *set,
+                               const ns_int_table *combinations, const ns_classed_images *set,
                                deck *decks, ns_error *err)
 {
     int label_size = c->knowledge->diagram.label_size;
     const ns_int_table *extra = ns_config_table(c->config, "data.extra_combinations");
     int64_t ordinary = split->examples;
     split->examples += id == NS_TRAIN ? extra->rows : 0;
-    split->picture_of = NS_NEW(int32_t, split->examples * c->objects);
+    split->image_of = NS_NEW(int32_t, split->examples * c->objects);
     split->labels = NS_NEW(int32_t, split->examples * label_size);
     ns_random random = {ns_subkey(c->key, id), 0};
     for (int64_t example = 0; example < split->examples; example++) {
-        int32_t *row = split->picture_of + example * c->objects; /* classes first, then pictures */
+        int32_t *row = split->image_of + example * c->objects; /* classes first, then images */
         for (int object = 0; object < c->objects; object++)
             row[object] =
                 example >= ordinary ? extra->values[(example - ordinary) * c->objects + object]
@@ -191,16 +191,16 @@ static ns_status count_examples(const composer *c, ns_split_id id, int64_t combi
         *examples = combinations * (id == NS_TRAIN ? 420 : 120);
     else if (*examples == 0)
         *examples = id == NS_TRAIN ? 10000 : 2000;
-    if ((double)*examples * c->objects > MOST_INSTANCES)
+    if ((double)*examples * c->objects > MAX_INSTANCES)
         return ns_config_fail(c->config, key, err, "examples times objects is past the limit of %g",
-                              MOST_INSTANCES);
+                              MAX_INSTANCES);
     return NS_OK;
 }
 
 static ns_status draw_split(composer *c, ns_dataset *dataset, ns_split_id id,
                             const ns_int_table *combinations, deck *decks, ns_error *err)
 {
-    const ns_classed_pictures *set = id <= NS_VALIDATION ? &c->mnist.train : &c->mnist.test;
+    const ns_classed_images *set = id <= NS_VALIDATION ? &c->mnist.train : &c->mnist.test;
     ns_split *split = &dataset->splits[id];
     fill_decks(c, set, id, decks);
     if (!remove_copies(c, split, id, decks))
@@ -210,12 +210,12 @@ static ns_status draw_split(composer *c, ns_dataset *dataset, ns_split_id id,
                          err, NS_BAD_INPUT,
                          "%s: a class has only copies of training pictures left for validation; "
                          "data.overlap = \"keep\" scores on pictures that training has seen",
-                         set->pictures_path);
+                         set->images_path);
     NS_TRY(count_examples(c, id, combinations->rows, &split->examples, err));
     NS_TRY(draw_examples(c, split, id, combinations, set, decks, err));
     if (!ns_drops_overlap(c->config, id))
         count_seen(c, split, id);
-    dataset->truth[id] = keep_used_pictures(split, c->objects, set);
+    dataset->truth[id] = keep_used_images(split, c->objects, set);
     for (const deck *own = decks; id <= NS_VALIDATION && own < decks + NS_IDX_CLASSES; own++) {
         for (int64_t at = 0; at < own->count; at++)
             note_learned(c, own->cards[at]);
@@ -244,32 +244,32 @@ static ns_status compose_split(composer *c, ns_dataset *dataset, ns_split_id id,
 }
 
 typedef struct {
-    const ns_classed_pictures *set;
+    const ns_classed_images *set;
     ns_split *train;
-    int32_t *number; /* [set's pictures] in the split, from 1; or 0 */
+    int32_t *number; /* [set's images] in the split, from 1; or 0 */
 } labelling;
 
-static ns_status find_labelled(void *context, const ns_picture_sheet *sheet, int32_t *picture,
+static ns_status find_labelled(void *context, const ns_image_csv *csv, int32_t *image,
                                ns_error *err)
 {
     const labelling *l = context;
     int32_t place;
-    NS_TRY(ns_picture_number(sheet, l->set->pictures_path, l->set->pictures.count, &place, err));
+    NS_TRY(ns_image_number(csv, l->set->images_path, l->set->images.count, &place, err));
     int32_t *number = &l->number[place];
     if (*number == 0) {
-        NS_GROW(l->train->place, l->train->pictures.count);
-        l->train->place[l->train->pictures.count] = place;
-        *number = (int32_t)++l->train->pictures.count;
+        NS_GROW(l->train->place, l->train->images.count);
+        l->train->place[l->train->images.count] = place;
+        *number = (int32_t)++l->train->images.count;
     }
-    *picture = *number - 1;
+    *image = *number - 1;
     return NS_OK;
 }
 
-/* Validation gives way to concept labels of its pictures, unless it would lose over half of them.
- * The pictures from `shown` on have joined training for their labels alone. */
+/* Validation gives way to concept labels of its images, unless it would lose over half of them.
+ * The images from `shown` on have joined training for their labels alone. */
 static void spare_validation(const composer *c, ns_split *train, int64_t shown)
 {
-    bool *held = NS_NEW(bool, c->mnist.train.pictures.count);
+    bool *held = NS_NEW(bool, c->mnist.train.images.count);
     deck decks[NS_IDX_CLASSES] = {0};
     fill_decks(c, &c->mnist.train, NS_VALIDATION, decks);
     int64_t all = 0, labelled = 0, kept = shown;
@@ -277,48 +277,48 @@ static void spare_validation(const composer *c, ns_split *train, int64_t shown)
         for (int64_t at = 0; at < own->count; at++, all++)
             held[own->cards[at]] = true;
     }
-    for (int64_t picture = shown; picture < train->pictures.count; picture++)
-        labelled += held[train->place[picture]];
-    for (int64_t picture = shown; picture < train->pictures.count; picture++) {
-        if (2 * labelled > all && held[train->place[picture]])
+    for (int64_t image = shown; image < train->images.count; image++)
+        labelled += held[train->place[image]];
+    for (int64_t image = shown; image < train->images.count; image++) {
+        if (2 * labelled > all && held[train->place[image]])
             continue;
-        train->place[kept] = train->place[picture];
-        train->given[kept++] = train->given[picture];
+        train->place[kept] = train->place[image];
+        train->given[kept++] = train->given[image];
     }
-    train->dropped[NS_VALIDATION_LABELS] = train->pictures.count - kept;
-    train->pictures.count = kept;
+    train->dropped[NS_VALIDATION_LABELS] = train->images.count - kept;
+    train->images.count = kept;
     free(held);
 }
 
 static ns_status read_concept_labels(composer *c, ns_dataset *dataset, ns_error *err)
 {
-    const ns_classed_pictures *set = &c->mnist.train;
+    const ns_classed_images *set = &c->mnist.train;
     ns_split *train = &dataset->splits[NS_TRAIN];
-    labelling l = {set, train, NS_NEW(int32_t, set->pictures.count)};
-    int64_t shown = train->pictures.count;
-    for (int32_t picture = 0; picture < shown; picture++)
-        l.number[train->place[picture]] = picture + 1;
+    labelling l = {set, train, NS_NEW(int32_t, set->images.count)};
+    int64_t shown = train->images.count;
+    for (int32_t image = 0; image < shown; image++)
+        l.number[train->place[image]] = image + 1;
     ns_status status =
         ns_concept_labels_read(train, c->config, c->knowledge, find_labelled, &l, err);
     if (status == NS_OK && train->given && ns_drops_overlap(c->config, NS_VALIDATION))
         spare_validation(c, train, shown);
-    copy_pictures(train, &dataset->truth[NS_TRAIN], shown, set);
-    for (int64_t picture = shown; picture < train->pictures.count; picture++)
-        note_learned(c, train->place[picture]);
+    copy_images(train, &dataset->truth[NS_TRAIN], shown, set);
+    for (int64_t image = shown; image < train->images.count; image++)
+        note_learned(c, train->place[image]);
     free(l.number);
     return status;
 }
 
-static uint64_t hash_files(uint64_t key, const ns_classed_pictures *set, const uint64_t *contents)
+static uint64_t hash_files(uint64_t key, const ns_classed_images *set, const uint64_t *contents)
 {
-    key = ns_hash(key, contents, (size_t)set->pictures.count * sizeof *contents);
-    return ns_hash(key, set->classes, (size_t)set->pictures.count);
+    key = ns_hash(key, contents, (size_t)set->images.count * sizeof *contents);
+    return ns_hash(key, set->classes, (size_t)set->images.count);
 }
 
 static ns_status compose(composer *c, ns_dataset *dataset, ns_error *err)
 {
-    c->contents[0] = ns_pictures_contents(&c->mnist.train.pictures);
-    c->contents[1] = ns_pictures_contents(&c->mnist.test.pictures);
+    c->contents[0] = ns_image_set_contents(&c->mnist.train.images);
+    c->contents[1] = ns_image_set_contents(&c->mnist.test.images);
     NS_TRY(compose_split(c, dataset, NS_TRAIN, err));
     NS_TRY(read_concept_labels(c, dataset, err));
     for (ns_split_id id = NS_VALIDATION; id < NS_SPLITS; id++)

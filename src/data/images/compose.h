@@ -1,4 +1,4 @@
-/* Composes examples from classed pictures: the config says which classes appear together, and the
+/* Composes examples from classed images: the config says which classes appear together, and the
  * knowledge gives each combination its label. */
 #ifndef NS_DATA_IMAGES_COMPOSE_H
 #define NS_DATA_IMAGES_COMPOSE_H

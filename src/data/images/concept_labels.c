@@ -5,15 +5,15 @@
 #include "core/file.h"
 
 typedef struct {
-    ns_picture_finder *find;
+    ns_image_finder *find;
     void *context;
     ns_concept_table given;
 } reader;
 
-ns_status ns_picture_number(const ns_picture_sheet *sheet, const char *file, int64_t count,
-                            int32_t *number, ns_error *err)
+ns_status ns_image_number(const ns_image_csv *csv, const char *file, int64_t count, int32_t *number,
+                          ns_error *err)
 {
-    const char *cell = sheet->cells[NS_COLUMN_IMAGE];
+    const char *cell = csv->cells[NS_COLUMN_IMAGE];
     double place;
     if (ns_cell_number("image", cell, &place, err) != NS_OK || place < 0 ||
         place >= (double)count || place != floor(place))
@@ -24,18 +24,18 @@ ns_status ns_picture_number(const ns_picture_sheet *sheet, const char *file, int
     return NS_OK;
 }
 
-static ns_status take_row(void *context, const ns_picture_sheet *sheet, ns_error *err)
+static ns_status take_row(void *context, const ns_image_csv *csv, ns_error *err)
 {
     reader *r = context;
-    if (!ns_picture_sheet_gives_concepts(sheet))
+    if (!ns_image_csv_gives_concepts(csv))
         return NS_OK;
-    int32_t picture;
-    NS_TRY(r->find(r->context, sheet, &picture, err));
-    return ns_picture_sheet_concepts(sheet, &r->given, picture, err);
+    int32_t image;
+    NS_TRY(r->find(r->context, csv, &image, err));
+    return ns_image_csv_concepts(csv, &r->given, image, err);
 }
 
 ns_status ns_concept_labels_read(ns_split *train, const ns_config *config,
-                                 const ns_knowledge *knowledge, ns_picture_finder *find,
+                                 const ns_knowledge *knowledge, ns_image_finder *find,
                                  void *context, ns_error *err)
 {
     const char *path = ns_config_text(config, "data.concept_labels");
@@ -44,19 +44,19 @@ ns_status ns_concept_labels_read(ns_split *train, const ns_config *config,
     if (!ns_exists(path))
         return ns_config_fail(config, "data.concept_labels", err, "%s: no such file", path);
     reader r = {.find = find, .context = context};
-    ns_picture_sheet sheet;
-    ns_status status = ns_picture_sheet_open(&sheet, path, knowledge, err);
-    if (status == NS_OK && !sheet.has_concepts)
-        status = ns_sheet_require(sheet.sheet, sheet.first_concept, err);
+    ns_image_csv csv;
+    ns_status status = ns_image_csv_open(&csv, path, knowledge, err);
+    if (status == NS_OK && !csv.has_concepts)
+        status = ns_csv_require(csv.csv, csv.first_concept, err);
     if (status == NS_OK)
-        status = ns_picture_sheet_check_spelling(
-            &sheet, sheet.first_concept, sheet.first_concept + knowledge->vocabulary.concepts, err);
+        status = ns_image_csv_check_spelling(
+            &csv, csv.first_concept, csv.first_concept + knowledge->vocabulary.concepts, err);
     if (status == NS_OK)
-        status = ns_picture_sheet_walk(&sheet, take_row, &r, err);
+        status = ns_image_csv_walk(&csv, take_row, &r, err);
     if (status == NS_OK && r.given.count > 0)
-        status = ns_concept_table_reach(&r.given, train->pictures.count,
+        status = ns_concept_table_reach(&r.given, train->images.count,
                                         knowledge->vocabulary.concepts, err);
     train->given = r.given.values;
-    ns_picture_sheet_close(&sheet);
+    ns_image_csv_close(&csv);
     return status;
 }

@@ -5,18 +5,18 @@
 #include "core/config.h"
 #include "data/manifest/image_csv.h"
 
-/* Gives the row's picture its number in the training split, and appends it there if need be. The
+/* Gives the row's image its number in the training split, and appends it there if need be. The
  * message gives the cause alone. */
-typedef ns_status ns_picture_finder(void *context, const ns_picture_sheet *sheet, int32_t *picture,
-                                    ns_error *err);
+typedef ns_status ns_image_finder(void *context, const ns_image_csv *csv, int32_t *image,
+                                  ns_error *err);
 
-/* The row's `image` as the number of one of the `count` pictures in `file`. */
-ns_status ns_picture_number(const ns_picture_sheet *sheet, const char *file, int64_t count,
-                            int32_t *number, ns_error *err);
+/* The row's `image` as the number of one of the `count` images in `file`. */
+ns_status ns_image_number(const ns_image_csv *csv, const char *file, int64_t count, int32_t *number,
+                          ns_error *err);
 
 /* Sets train->given, unless the key is empty or its file gives no value. */
 ns_status ns_concept_labels_read(ns_split *train, const ns_config *config,
-                                 const ns_knowledge *knowledge, ns_picture_finder *find,
+                                 const ns_knowledge *knowledge, ns_image_finder *find,
                                  void *context, ns_error *err);
 
 #endif

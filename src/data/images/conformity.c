@@ -39,10 +39,10 @@ ns_conformity ns_split_conformity(const ns_dataset *dataset, const ns_knowledge 
     for (int64_t example = 0; example < split->examples; example++) {
         int known = 0, unknown = 0;
         for (int64_t slot = 0; slot < objects * concepts; slot++) {
-            int64_t picture = split->picture_of[example * objects + slot / concepts];
+            int64_t image = split->image_of[example * objects + slot / concepts];
             assignment[slot] =
-                picture < 0 ? 0 : known_value(dataset, id, picture * concepts + slot % concepts);
-            known += picture >= 0 && assignment[slot] != NS_UNKNOWN;
+                image < 0 ? 0 : known_value(dataset, id, image * concepts + slot % concepts);
+            known += image >= 0 && assignment[slot] != NS_UNKNOWN;
             unknown += assignment[slot] == NS_UNKNOWN;
         }
         const int32_t *label = split->labels + example * diagram->label_size;

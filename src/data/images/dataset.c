@@ -8,30 +8,30 @@
 const char *const ns_manifest_keys[NS_SPLITS] = {"data.train", "data.validation", "data.test",
                                                  "data.ood1_file", "data.ood2_file"};
 
-uint64_t ns_pictures_hash(uint64_t key, const ns_pictures *pictures)
+uint64_t ns_image_set_hash(uint64_t key, const ns_image_set *images)
 {
-    if (pictures->mapped)
-        return ns_subkey(key, pictures->digest);
-    return ns_hash(key, pictures->pixels, (size_t)pictures->count * ns_picture_bytes(pictures));
+    if (images->mapped)
+        return ns_subkey(key, images->digest);
+    return ns_hash(key, images->pixels, (size_t)images->count * ns_bytes_per_image(images));
 }
 
-void ns_pictures_free(ns_pictures *pictures)
+void ns_image_set_free(ns_image_set *images)
 {
-    if (pictures->mapped)
-        munmap(pictures->pixels, pictures->mapped);
+    if (images->mapped)
+        munmap(images->pixels, images->mapped);
     else
-        free(pictures->pixels);
-    *pictures = (ns_pictures){0};
+        free(images->pixels);
+    *images = (ns_image_set){0};
 }
 
 void ns_split_free(ns_split *split)
 {
-    for (int64_t picture = 0; split->origins && picture < split->pictures.count; picture++)
-        free(split->origins[picture].image);
+    for (int64_t image = 0; split->origins && image < split->images.count; image++)
+        free(split->origins[image].image);
     free(split->origins);
-    ns_pictures_free(&split->pictures);
-    ns_pictures_free(&split->features);
-    free(split->picture_of);
+    ns_image_set_free(&split->images);
+    ns_image_set_free(&split->features);
+    free(split->image_of);
     free(split->labels);
     free(split->file);
     free(split->place);

@@ -12,13 +12,13 @@ static uint64_t hash_examples(const ns_split *split, const ns_knowledge *knowled
         uint64_t key =
             ns_hash(0, split->labels + example * label_size, (size_t)label_size * sizeof(int32_t));
         for (int object = 0; object < objects; object++) {
-            int32_t picture = split->picture_of[example * objects + object];
-            if (picture < 0)
+            int32_t image = split->image_of[example * objects + object];
+            if (image < 0)
                 continue;
-            size_t bytes = ns_picture_bytes(&split->pictures);
-            key = split->contents[picture] != NS_ANONYMOUS
-                      ? ns_subkey(key, split->contents[picture])
-                      : ns_hash(key, split->pictures.pixels + (size_t)picture * bytes, bytes);
+            size_t bytes = ns_bytes_per_image(&split->images);
+            key = split->contents[image] != NS_ANONYMOUS
+                      ? ns_subkey(key, split->contents[image])
+                      : ns_hash(key, split->images.pixels + (size_t)image * bytes, bytes);
         }
         sum += key;
     }
@@ -29,8 +29,8 @@ static uint64_t hash_values(uint64_t key, const ns_split *split, const int32_t *
                             int concepts)
 {
     uint64_t sum = 0;
-    for (int64_t picture = 0; values && picture < split->pictures.count; picture++)
-        sum += ns_hash(split->contents[picture], values + picture * concepts,
+    for (int64_t image = 0; values && image < split->images.count; image++)
+        sum += ns_hash(split->contents[image], values + image * concepts,
                        (size_t)concepts * sizeof *values);
     return ns_subkey(key, sum);
 }
@@ -51,9 +51,8 @@ ns_data_digest ns_dataset_digest(const ns_dataset *dataset, const ns_knowledge *
     for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++) {
         const ns_split *split = &dataset->splits[id];
         digest.splits[id] = hash_examples(split, knowledge);
-        digest.counts[id] = split->pictures.count;
-        digest.contents[id] =
-            ns_duplicate(split->contents, split->pictures.count, sizeof(uint64_t));
+        digest.counts[id] = split->images.count;
+        digest.contents[id] = ns_duplicate(split->contents, split->images.count, sizeof(uint64_t));
     }
     return digest;
 }

@@ -14,9 +14,9 @@
 #define GAP 2
 #define SCENES 24
 
-/* Pictures fill the sheets row by row, in the order of their numbers. */
+/* Images fill the sheets row by row, in the order of their numbers. */
 typedef struct {
-    int width, height; /* of a picture */
+    int width, height; /* of an image */
     int columns, rows;
 } grid;
 
@@ -27,26 +27,26 @@ static grid grid_for(int width, int height, int group)
                   NS_MAX(1, SHEET_SIDE / (height + GAP))};
 }
 
-static void corner_of(const grid *g, int64_t picture, int *x, int *y)
+static void corner_of(const grid *g, int64_t image, int *x, int *y)
 {
-    *x = GAP + (int)(picture % g->columns) * (g->width + GAP);
-    *y = GAP + (int)(picture / g->columns % g->rows) * (g->height + GAP);
+    *x = GAP + (int)(image % g->columns) * (g->width + GAP);
+    *y = GAP + (int)(image / g->columns % g->rows) * (g->height + GAP);
 }
 
-static ns_image blank_sheet(const grid *g, int64_t pictures, int channels)
+static ns_image blank_sheet(const grid *g, int64_t images, int channels)
 {
     ns_image sheet = {GAP + g->columns * (g->width + GAP),
-                      GAP + (int)ns_ceil_div(pictures, g->columns) * (g->height + GAP), channels, 1,
+                      GAP + (int)ns_ceil_div(images, g->columns) * (g->height + GAP), channels, 1,
                       .pixels = NULL};
     size_t size = (size_t)sheet.width * sheet.height * channels;
     sheet.pixels = memset(ns_alloc(1, size), 64, size);
     return sheet;
 }
 
-static void paste(const ns_image *sheet, const grid *g, int64_t picture, const ns_image *from)
+static void paste(const ns_image *sheet, const grid *g, int64_t image, const ns_image *from)
 {
     int x, y;
-    corner_of(g, picture, &x, &y);
+    corner_of(g, image, &x, &y);
     size_t pixel = (size_t)sheet->channels, line = from->width * pixel;
     for (int row = 0; row < from->height; row++)
         memcpy(sheet->pixels + ((size_t)(y + row) * sheet->width + x) * pixel,
@@ -70,18 +70,18 @@ static ns_status save(ns_image sheet, char *path, ns_error *err)
     return status;
 }
 
-static ns_status write_sheets(const ns_pictures *pictures, const grid *g, const char *folder,
+static ns_status write_sheets(const ns_image_set *images, const grid *g, const char *folder,
                               ns_split_id id, ns_error *err)
 {
     int64_t each = (int64_t)g->columns * g->rows;
-    for (int64_t first = 0; first < pictures->count; first += each) {
-        int64_t end = NS_MIN(pictures->count, first + each);
-        ns_image sheet = blank_sheet(g, end - first, pictures->channels);
-        for (int64_t picture = first; picture < end; picture++)
-            paste(&sheet, g, picture,
-                  &(ns_image){pictures->width, pictures->height, pictures->channels, 1,
-                              .pixels =
-                                  pictures->pixels + (size_t)picture * ns_picture_bytes(pictures)});
+    for (int64_t first = 0; first < images->count; first += each) {
+        int64_t end = NS_MIN(images->count, first + each);
+        ns_image sheet = blank_sheet(g, end - first, images->channels);
+        for (int64_t image = first; image < end; image++)
+            paste(
+                &sheet, g, image,
+                &(ns_image){images->width, images->height, images->channels, 1,
+                            .pixels = images->pixels + (size_t)image * ns_bytes_per_image(images)});
         NS_TRY(save(
             sheet, ns_format("%s/%s-%" PRId64 ".png", folder, ns_split_names[id], first / each + 1),
             err));
@@ -105,11 +105,11 @@ static void put_example(FILE *out, const ns_dataset *dataset, const ns_knowledge
     const ns_split *split = &dataset->splits[id];
     const int32_t *label = split->labels + example * knowledge->diagram.label_size;
     for (int object = 0; object < ns_label_objects(knowledge, label); object++) {
-        int64_t picture = split->picture_of[example * vocabulary->objects + object];
+        int64_t image = split->image_of[example * vocabulary->objects + object];
         int x, y;
-        corner_of(g, picture, &x, &y);
+        corner_of(g, image, &x, &y);
         fprintf(out, "%" PRId64 ",%s-%" PRId64 ".png,%d,%d,%d,%d", example, ns_split_names[id],
-                picture / g->columns / g->rows + 1, x, y, x + g->width, y + g->height);
+                image / g->columns / g->rows + 1, x, y, x + g->width, y + g->height);
         for (int column = 0; column < ns_label_columns(knowledge); column++) {
             char *text = ns_label_text(knowledge, label, column);
             put_cell(out, text);
@@ -117,7 +117,7 @@ static void put_example(FILE *out, const ns_dataset *dataset, const ns_knowledge
         }
         for (int concept = 0; concept < vocabulary->concepts; concept ++) {
             const int32_t *truth = dataset->truth[id];
-            int32_t value = truth ? truth[picture * vocabulary->concepts + concept] : NS_UNKNOWN;
+            int32_t value = truth ? truth[image * vocabulary->concepts + concept] : NS_UNKNOWN;
             put_cell(out, value < 0 ? "" : ns_value_name(vocabulary, concept, value).text);
         }
         fputc('\n', out);
@@ -184,7 +184,7 @@ ns_status ns_dataset_export(const ns_dataset *dataset, const ns_config *config,
                             const ns_knowledge *knowledge, const char *folder, ns_error *err)
 {
     const ns_split *train = &dataset->splits[NS_TRAIN];
-    const ns_pictures *like = &train->pictures;
+    const ns_image_set *like = &train->images;
     if (like->features || (like->channels != 1 && like->channels != 3))
         return ns_fail(err, NS_BAD_INPUT, "%s: has no grey or RGB pictures to write", train->file);
     NS_TRY(ns_make_folder(folder, err));
@@ -192,7 +192,7 @@ ns_status ns_dataset_export(const ns_dataset *dataset, const ns_config *config,
     for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++) {
         if (dataset->splits[id].examples == 0)
             continue;
-        NS_TRY(write_sheets(&dataset->splits[id].pictures, &g, folder, id, err));
+        NS_TRY(write_sheets(&dataset->splits[id].images, &g, folder, id, err));
         NS_TRY(write_manifest(dataset, knowledge, &g, folder, id, err));
     }
     return ns_data_generator(config) ? write_scenes(dataset, config, knowledge, folder, err)

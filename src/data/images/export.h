@@ -1,4 +1,4 @@
-/* Writes a data set's pictures as contact sheets, with manifests that read them back. */
+/* Writes a data set's images as contact sheets, with manifests that read them back. */
 #ifndef NS_DATA_IMAGES_EXPORT_H
 #define NS_DATA_IMAGES_EXPORT_H
 

@@ -1,4 +1,4 @@
-/* Feature vectors of pictures on disk, found by the hash of a picture's pixels, so that any split
+/* Feature vectors of images on disk, found by the hash of an image's pixels, so that any split
  * of any task can use them. A folder holds those of one extractor, in files that never change. */
 #ifndef NS_DATA_IMAGES_FEATURE_CACHE_H
 #define NS_DATA_IMAGES_FEATURE_CACHE_H
@@ -20,7 +20,7 @@ typedef struct {
 ns_feature_table ns_feature_table_new(uint64_t *hashes, int64_t count, int columns);
 void ns_feature_table_free(ns_feature_table *table);
 
-/* −1 if it has no such picture. */
+/* −1 if it has no such image. */
 int64_t ns_feature_row(const ns_feature_table *table, uint64_t hash);
 
 /* Fills the rows that the folder has. It removes damaged files, and says so. */

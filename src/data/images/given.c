@@ -6,12 +6,12 @@
 
 #define KEY "data.labelled_per_value"
 
-/* Walks the pictures in this order. counts[values] receives how many of each value were given. */
+/* Walks the images in this order. counts[values] receives how many of each value were given. */
 static void give_concept(ns_dataset *dataset, const int32_t *order, int concepts, int concept,
                          int64_t wanted, int64_t *counts)
 {
     ns_split *train = &dataset->splits[NS_TRAIN];
-    for (int64_t at = 0; at < train->pictures.count; at++) {
+    for (int64_t at = 0; at < train->images.count; at++) {
         int64_t cell = (int64_t)order[at] * concepts + concept;
         int32_t value = dataset->truth[NS_TRAIN][cell];
         if (value != NS_UNKNOWN && counts[value] < wanted && train->given[cell] == NS_UNKNOWN) {
@@ -31,14 +31,14 @@ ns_status ns_give_per_value(ns_dataset *dataset, const ns_config *config,
     if (!dataset->truth[NS_TRAIN])
         return ns_config_fail(config, KEY, err, "%s gives no true concepts to hand over",
                               train->file);
-    int64_t pictures = train->pictures.count;
+    int64_t images = train->images.count;
     if (!train->given) {
-        train->given = NS_NEW(int32_t, pictures * vocabulary->concepts);
-        for (int64_t cell = 0; cell < pictures * vocabulary->concepts; cell++)
+        train->given = NS_NEW(int32_t, images * vocabulary->concepts);
+        for (int64_t cell = 0; cell < images * vocabulary->concepts; cell++)
             train->given[cell] = NS_UNKNOWN;
     }
-    int32_t *order = NS_NEW(int32_t, pictures);
-    ns_permutation(order, pictures,
+    int32_t *order = NS_NEW(int32_t, images);
+    ns_permutation(order, images,
                    ns_subkey((uint64_t)ns_config_int(config, "seed"), NS_FOR_SUPPORT));
     for (int concept = 0; concept < vocabulary->concepts; concept ++) {
         int64_t *counts = NS_NEW(int64_t, vocabulary->sizes[concept]);

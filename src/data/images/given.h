@@ -6,7 +6,7 @@
 #include "data/images/dataset.h"
 #include "logic/vocabulary.h"
 
-/* For each value of each concept, adds that concept of so many training pictures to what
+/* For each value of each concept, adds that concept of so many training images to what
  * data.concept_labels gave. The seed chooses them. Not collective. */
 ns_status ns_give_per_value(ns_dataset *dataset, const ns_config *config,
                             const ns_vocabulary *vocabulary, ns_error *err);

@@ -15,29 +15,29 @@ typedef struct {
     const char **ids;
     /* [examples] 1 for a lone object; otherwise a number that the knowledge allows */
     int32_t *objects;
-    int32_t *picture_of; /* [examples][vocabulary.objects]; NS_PADDING past an example's objects */
+    int32_t *image_of; /* [examples][vocabulary.objects]; NS_PADDING past an example's objects */
     /* [examples][ns_label_columns] the first filled cell of each label column, or ""; unchecked */
     const char **label_cells;
-    ns_pictures pictures;       /* one an object, in order */
-    ns_picture_origin *origins; /* [pictures] */
+    ns_image_set images;      /* one an object, in order */
+    ns_image_origin *origins; /* [images] */
 } ns_input_chunk;
 
 typedef struct {
-    ns_pictures shape; /* the height, width, channels and features that the model was trained on */
+    ns_image_set shape; /* the height, width, channels and features that the model was trained on */
     ns_sample_levels levels;
-    bool skips_bad_pictures; /* and the examples that show them; each is logged */
+    bool skips_bad_images; /* and the examples that show them; each is logged */
     int threads;
 } ns_input_settings;
 
 /* Each path is a manifest (.csv, .tsv or .txt), in which only `image` is required; a Pascal VOC
- * file (.xml); a picture; a .npy file, each of whose rows is a lone object; or a folder, which is
+ * file (.xml); an image; a .npy file, each of whose rows is a lone object; or a folder, which is
  * searched in the order of names. Checks the manifests, and that the files exist. The knowledge
  * must outlive the inputs. *inputs is NULL on failure. */
 ns_status ns_inputs_open(ns_inputs **inputs, const char *const *paths, int count,
                          const ns_knowledge *knowledge, const ns_input_settings *settings,
                          ns_error *err);
 
-/* Decodes the next examples: up to 4,096 pictures or 64 MB, but at least one example. */
+/* Decodes the next examples: up to 4,096 images or 64 MB, but at least one example. */
 ns_status ns_inputs_next(ns_inputs *inputs, ns_input_chunk *chunk, ns_error *err);
 
 /* Accepts NULL. */

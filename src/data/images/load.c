@@ -15,43 +15,43 @@
 #include "data/manifest/manifest_hold_out.h"
 #include "data/synthetic/generate.h"
 
-#define MOST_EXAMPLES 1e8
+#define MAX_EXAMPLES 1e8
 #define LONGEST_SIDE 2048
 
 const ns_key ns_data_keys[] = {
     {"data.format", NS_KEY_CHOICE, "mnist", .choices = NS_FORMAT_NAMES},
-    {"data.dir", NS_KEY_PATH, .fallback = ""},
+    {"data.dir", NS_KEY_PATH, .default_value = ""},
     {"data.combinations", NS_KEY_TABLE, "()", .high = NS_IDX_CLASSES - 1},
     {"data.extra_combinations", NS_KEY_TABLE, "()", .high = NS_IDX_CLASSES - 1},
     {"data.ood1", NS_KEY_TABLE, "()", .high = NS_IDX_CLASSES - 1},
     {"data.ood2", NS_KEY_TABLE, "()", .high = NS_IDX_CLASSES - 1},
-    {"data.train_examples", NS_KEY_INT, "0", .high = MOST_EXAMPLES},
-    {"data.validation_examples", NS_KEY_INT, "0", .high = MOST_EXAMPLES},
-    {"data.test_examples", NS_KEY_INT, "5000", .low = 1, .high = MOST_EXAMPLES},
+    {"data.train_examples", NS_KEY_INT, "0", .high = MAX_EXAMPLES},
+    {"data.validation_examples", NS_KEY_INT, "0", .high = MAX_EXAMPLES},
+    {"data.test_examples", NS_KEY_INT, "5000", .low = 1, .high = MAX_EXAMPLES},
     {"data.validation_share", NS_KEY_REAL, "0.1", .low = 0.001, .high = 0.9},
-    {"data.train", NS_KEY_PATH, .fallback = ""},
-    {"data.validation", NS_KEY_PATH, .fallback = ""},
-    {"data.test", NS_KEY_PATH, .fallback = ""},
-    {"data.ood1_file", NS_KEY_PATH, .fallback = ""},
-    {"data.ood2_file", NS_KEY_PATH, .fallback = ""},
+    {"data.train", NS_KEY_PATH, .default_value = ""},
+    {"data.validation", NS_KEY_PATH, .default_value = ""},
+    {"data.test", NS_KEY_PATH, .default_value = ""},
+    {"data.ood1_file", NS_KEY_PATH, .default_value = ""},
+    {"data.ood2_file", NS_KEY_PATH, .default_value = ""},
     {"data.test_share", NS_KEY_REAL, "0.2", .high = 0.9},
     {"data.split_rows", NS_KEY_BOOL, "true", .former = "false"},
     {"data.overlap", NS_KEY_CHOICE, "split", .choices = "split, drop, keep", .former = "drop"},
-    {"data.skip_bad_pictures", NS_KEY_BOOL, .fallback = "false"},
-    {"data.skip_unsatisfiable", NS_KEY_BOOL, .fallback = "false"},
-    {"data.skip_nonconforming", NS_KEY_BOOL, .fallback = "false"},
+    {"data.skip_bad_pictures", NS_KEY_BOOL, .default_value = "false"},
+    {"data.skip_unsatisfiable", NS_KEY_BOOL, .default_value = "false"},
+    {"data.skip_nonconforming", NS_KEY_BOOL, .default_value = "false"},
     {"data.label_from", NS_KEY_CHOICE, "initial", .choices = "initial, folder"},
-    {"data.label_codes", NS_KEY_NAMED_TEXT, .fallback = "{}"},
-    {"data.name_concept", NS_KEY_TEXT, .fallback = ""},
-    {"data.concept_labels", NS_KEY_PATH, .fallback = ""},
+    {"data.label_codes", NS_KEY_NAMED_TEXT, .default_value = "{}"},
+    {"data.name_concept", NS_KEY_TEXT, .default_value = ""},
+    {"data.concept_labels", NS_KEY_PATH, .default_value = ""},
     {"data.withheld_share", NS_KEY_REAL, "0.5", .high = 0.9, .former = "0"},
-    {"data.labelled_per_value", NS_KEY_INT, "0", .high = MOST_EXAMPLES},
-    {"data.extra_label_examples", NS_KEY_INT, "10", .high = MOST_EXAMPLES},
-    {"data.random_extra_labels", NS_KEY_BOOL, .fallback = "false"},
+    {"data.labelled_per_value", NS_KEY_INT, "0", .high = MAX_EXAMPLES},
+    {"data.extra_label_examples", NS_KEY_INT, "10", .high = MAX_EXAMPLES},
+    {"data.random_extra_labels", NS_KEY_BOOL, .default_value = "false"},
     {"data.size", NS_KEY_LIST, "[]", .low = 1, .high = LONGEST_SIDE},
     {"data.channels", NS_KEY_INT, "0", .high = 3},
     {"data.levels", NS_KEY_LIST, "[]", .high = UINT16_MAX, .former = "[0, 65535]"},
-    {"data.cache", NS_KEY_PATH, .fallback = ""},
+    {"data.cache", NS_KEY_PATH, .default_value = ""},
     {0},
 };
 
@@ -91,20 +91,20 @@ static ns_status check_settings(const ns_config *config, bool scaled_later, ns_e
     return ns_check_levels(config, err);
 }
 
-/* The ranks divide the catalogue's pictures by number. */
-static uint64_t catalogue_hash(const ns_manifest_set *set)
+/* The ranks divide the image index's images by number. */
+static uint64_t image_index_hash(const ns_manifest_set *set)
 {
-    const ns_interner *cutouts = &set->catalogue->cutouts;
-    uint64_t key = ns_hash((uint64_t)set->catalogue->files.keys.count, set->ends, sizeof set->ends);
-    return ns_hash(key, cutouts->words, (size_t)cutouts->word_count * sizeof(int64_t));
+    const ns_interner *regions = &set->image_index->regions;
+    uint64_t key =
+        ns_hash((uint64_t)set->image_index->files.keys.count, set->ends, sizeof set->ends);
+    return ns_hash(key, regions->words, (size_t)regions->word_count * sizeof(int64_t));
 }
 
 static uint64_t selection_hash(const ns_selection *selection)
 {
     uint64_t key = 0;
     for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++)
-        key =
-            ns_hash(key, selection->pictures[id], (size_t)selection->counts[id] * sizeof(int32_t));
+        key = ns_hash(key, selection->images[id], (size_t)selection->counts[id] * sizeof(int32_t));
     return key;
 }
 
@@ -116,17 +116,17 @@ static int decoding_threads(const ns_config *config, const ns_comm *host)
     return (int)(wanted > 0 ? wanted : NS_MIN(share, ns_default_threads()));
 }
 
-static ns_status select_pictures(ns_dataset *dataset, ns_selection *selection, ns_manifest_set *set,
-                                 ns_inspection *inspection, const ns_survey *survey,
-                                 const ns_knowledge *knowledge, ns_error *err)
+static ns_status select_images(ns_dataset *dataset, ns_selection *selection, ns_manifest_set *set,
+                               ns_inspection *inspection, const ns_image_scan *scan,
+                               const ns_knowledge *knowledge, ns_error *err)
 {
-    ns_comm *host = survey->host;
-    ns_catalogue *catalogue = &selection->catalogue;
-    NS_TRY(ns_comm_agree(host, ns_manifest_set_read(set, catalogue, survey->config, knowledge, err),
+    ns_comm *host = scan->host;
+    ns_image_index *image_index = &selection->image_index;
+    NS_TRY(ns_comm_agree(host, ns_manifest_set_read(set, image_index, scan->config, knowledge, err),
                          err));
-    NS_TRY(ns_dataset_agree(dataset, knowledge, catalogue_hash(set), host, err));
-    NS_TRY(ns_inspect_pictures(inspection, catalogue, set->ends, NS_COUNT(set->ends),
-                               survey->config, host, survey->threads, err));
+    NS_TRY(ns_dataset_agree(dataset, knowledge, image_index_hash(set), host, err));
+    NS_TRY(ns_inspect_images(inspection, image_index, set->ends, NS_COUNT(set->ends), scan->config,
+                             host, scan->threads, err));
     int32_t symbols = ns_find_symbols(set, inspection->facts);
     NS_TRY(ns_comm_agree(host, ns_manifest_splits(dataset, selection, set, inspection->facts, err),
                          err));
@@ -140,14 +140,13 @@ static ns_status load_manifests(ns_dataset *dataset, const ns_config *config, ns
     ns_selection selection = {0};
     ns_manifest_set set;
     ns_inspection inspection = {0};
-    ns_survey survey = {&selection, &inspection, config, host, decoding_threads(config, host),
-                        later_size, {0}};
-    ns_status status =
-        select_pictures(dataset, &selection, &set, &inspection, &survey, knowledge, err);
+    ns_image_scan scan = {&selection, &inspection, config, host, decoding_threads(config, host),
+                          later_size, {0}};
+    ns_status status = select_images(dataset, &selection, &set, &inspection, &scan, knowledge, err);
     ns_manifest_set_free(&set);
     if (status == NS_OK) {
-        dataset->levels = survey.levels = ns_survey_levels(&survey);
-        status = ns_picture_cache_open(dataset, &survey, err);
+        dataset->levels = scan.levels = ns_image_scan_levels(&scan);
+        status = ns_image_cache_open(dataset, &scan, err);
     }
     if (status == NS_OK)
         dataset->source = ns_dataset_hash(dataset, knowledge);
@@ -191,8 +190,7 @@ ns_status ns_dataset_load_for_size(ns_dataset *dataset, const ns_config *config,
     NS_TRY(ns_comm_agree(host, check_settings(config, later_size.height > 0, err), err));
     NS_TRY(load_format(dataset, config, later_size, knowledge, host, err));
     for (ns_split *split = dataset->splits; split < dataset->splits + NS_SPLITS; split++)
-        split->contents =
-            split->contents ? split->contents : ns_pictures_contents(&split->pictures);
+        split->contents = split->contents ? split->contents : ns_image_set_contents(&split->images);
     return ns_comm_agree(host, ns_give_per_value(dataset, config, &knowledge->vocabulary, err),
                          err);
 }

@@ -17,7 +17,7 @@ const ns_generator *ns_data_generator(const ns_config *config);
 ns_status ns_dataset_load(ns_dataset *dataset, const ns_config *config,
                           const ns_knowledge *knowledge, ns_comm *host, ns_error *err);
 
-/* The same for a model that scales pictures to `later_size` itself, unless that is 0. Picture files
+/* The same for a model that scales images to `later_size` itself, unless that is 0. Image files
  * are then shrunk to it, but enlarged no further than to the largest in training. */
 ns_status ns_dataset_load_for_size(ns_dataset *dataset, const ns_config *config,
                                    ns_extent later_size, const ns_knowledge *knowledge,

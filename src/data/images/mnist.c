@@ -6,7 +6,7 @@
 #include "core/memory.h"
 #include "io/idx.h"
 
-#define LARGEST_PICTURE (1 << 24)
+#define MAX_IMAGE (1 << 24)
 
 /* Archives spell the name with a dash or a dot before "idx", and may be left gzipped. */
 static ns_status find_file(const char *folder, const char *stem, const char *ending, char **path,
@@ -24,25 +24,25 @@ static ns_status find_file(const char *folder, const char *stem, const char *end
                    ending);
 }
 
-static ns_status read_pictures(ns_classed_pictures *set, ns_error *err)
+static ns_status read_images(ns_classed_images *set, ns_error *err)
 {
     ns_idx idx;
-    NS_TRY(ns_idx_read(&idx, set->pictures_path, err));
-    set->pictures.pixels = idx.bytes;
+    NS_TRY(ns_idx_read(&idx, set->images_path, err));
+    set->images.pixels = idx.bytes;
     if (idx.rank < 3)
         return ns_fail(err, NS_BAD_INPUT,
                        "%s: %d-dimensional, but pictures need 3 dimensions, or 4 with channels; "
                        "is it a label file?",
-                       set->pictures_path, idx.rank);
-    if (idx.sizes[1] * idx.sizes[2] * idx.sizes[3] > LARGEST_PICTURE)
-        return ns_fail(err, NS_BAD_INPUT, "%s: a picture has more than %d values",
-                       set->pictures_path, LARGEST_PICTURE);
-    set->pictures = (ns_pictures){idx.sizes[0], (int)idx.sizes[1], (int)idx.sizes[2],
-                                  (int)idx.sizes[3], .pixels = idx.bytes};
+                       set->images_path, idx.rank);
+    if (idx.sizes[1] * idx.sizes[2] * idx.sizes[3] > MAX_IMAGE)
+        return ns_fail(err, NS_BAD_INPUT, "%s: a picture has more than %d values", set->images_path,
+                       MAX_IMAGE);
+    set->images = (ns_image_set){idx.sizes[0], (int)idx.sizes[1], (int)idx.sizes[2],
+                                 (int)idx.sizes[3], .pixels = idx.bytes};
     return NS_OK;
 }
 
-static ns_status read_classes(ns_classed_pictures *set, ns_error *err)
+static ns_status read_classes(ns_classed_images *set, ns_error *err)
 {
     ns_idx idx;
     NS_TRY(ns_idx_read(&idx, set->classes_path, err));
@@ -51,18 +51,18 @@ static ns_status read_classes(ns_classed_pictures *set, ns_error *err)
         return ns_fail(err, NS_BAD_INPUT,
                        "%s: %d-dimensional, but labels need 1 dimension; is it a picture file?",
                        set->classes_path, idx.rank);
-    if (idx.sizes[0] != set->pictures.count)
+    if (idx.sizes[0] != set->images.count)
         return ns_fail(err, NS_BAD_INPUT, "%s: %" PRId64 " labels, but %s has %" PRId64 " pictures",
-                       set->classes_path, idx.sizes[0], set->pictures_path, set->pictures.count);
+                       set->classes_path, idx.sizes[0], set->images_path, set->images.count);
     return NS_OK;
 }
 
-static ns_status read_set(ns_classed_pictures *set, const char *folder, const char *pictures_stem,
+static ns_status read_set(ns_classed_images *set, const char *folder, const char *images_stem,
                           const char *classes_stem, ns_error *err)
 {
-    NS_TRY(find_file(folder, pictures_stem, "idx3-ubyte", &set->pictures_path, err));
+    NS_TRY(find_file(folder, images_stem, "idx3-ubyte", &set->images_path, err));
     NS_TRY(find_file(folder, classes_stem, "idx1-ubyte", &set->classes_path, err));
-    NS_TRY(read_pictures(set, err));
+    NS_TRY(read_images(set, err));
     return read_classes(set, err);
 }
 
@@ -71,20 +71,20 @@ ns_status ns_mnist_read(ns_mnist *mnist, const char *folder, ns_error *err)
     *mnist = (ns_mnist){0};
     NS_TRY(read_set(&mnist->train, folder, "train-images", "train-labels", err));
     NS_TRY(read_set(&mnist->test, folder, "t10k-images", "t10k-labels", err));
-    const ns_pictures *a = &mnist->train.pictures, *b = &mnist->test.pictures;
+    const ns_image_set *a = &mnist->train.images, *b = &mnist->test.images;
     if (a->height != b->height || a->width != b->width || a->channels != b->channels)
         return ns_fail(err, NS_BAD_INPUT,
                        "%s: pictures are %d x %d x %d, but those of %s are %d x %d x %d",
-                       mnist->test.pictures_path, b->height, b->width, b->channels,
-                       mnist->train.pictures_path, a->height, a->width, a->channels);
+                       mnist->test.images_path, b->height, b->width, b->channels,
+                       mnist->train.images_path, a->height, a->width, a->channels);
     return NS_OK;
 }
 
-static void free_set(ns_classed_pictures *set)
+static void free_set(ns_classed_images *set)
 {
-    free(set->pictures.pixels);
+    free(set->images.pixels);
     free(set->classes);
-    free(set->pictures_path);
+    free(set->images_path);
     free(set->classes_path);
 }
 

@@ -1,4 +1,4 @@
-/* A folder in MNIST's layout: pictures of any size with a class each, in IDX files. */
+/* A folder in MNIST's layout: images of any size with a class each, in IDX files. */
 #ifndef NS_DATA_IMAGES_MNIST_H
 #define NS_DATA_IMAGES_MNIST_H
 
@@ -8,13 +8,13 @@
 #define NS_IDX_CLASSES 256
 
 typedef struct {
-    ns_pictures pictures;
+    ns_image_set images;
     uint8_t *classes;
-    char *pictures_path, *classes_path;
-} ns_classed_pictures;
+    char *images_path, *classes_path;
+} ns_classed_images;
 
 typedef struct {
-    ns_classed_pictures train, test;
+    ns_classed_images train, test;
 } ns_mnist;
 
 /* Free it on failure too. */

@@ -11,10 +11,10 @@
 #define ENOUGH_WITHHELD 300
 #define ENOUGH_OF_A_VALUE 20
 
-int64_t ns_picture_id(const ns_pictures *pictures, int64_t picture)
+int64_t ns_image_id(const ns_image_set *images, int64_t image)
 {
-    size_t bytes = ns_picture_bytes(pictures);
-    return (int64_t)ns_hash(0, pictures->pixels + picture * bytes, bytes);
+    size_t bytes = ns_bytes_per_image(images);
+    return (int64_t)ns_hash(0, images->pixels + image * bytes, bytes);
 }
 
 static double lot_of(int64_t id)
@@ -22,51 +22,51 @@ static double lot_of(int64_t id)
     return (double)(ns_mix64((uint64_t)id) >> 11) * 0x1p-53;
 }
 
-double ns_picture_lot(const ns_pictures *pictures, int64_t picture)
+double ns_image_lot(const ns_image_set *images, int64_t image)
 {
-    return lot_of(ns_picture_id(pictures, picture));
+    return lot_of(ns_image_id(images, image));
 }
 
-bool ns_is_labelled(const int32_t *table, int concepts, int64_t picture)
+bool ns_is_labelled(const int32_t *table, int concepts, int64_t image)
 {
     bool labelled = false;
     for (int c = 0; table && c < concepts; c++)
-        labelled |= table[picture * concepts + c] != NS_UNKNOWN;
+        labelled |= table[image * concepts + c] != NS_UNKNOWN;
     return labelled;
 }
 
-static void withhold(ns_split *train, int64_t concepts, int64_t picture)
+static void withhold(ns_split *train, int64_t concepts, int64_t image)
 {
     size_t bytes = (size_t)concepts * sizeof(int32_t);
     if (!train->withheld)
-        train->withheld = memset(ns_alloc(train->pictures.count, bytes), NS_UNKNOWN,
-                                 (size_t)train->pictures.count * bytes);
-    memcpy(train->withheld + picture * concepts, train->given + picture * concepts, bytes);
-    memset(train->given + picture * concepts, NS_UNKNOWN, bytes);
+        train->withheld = memset(ns_alloc(train->images.count, bytes), NS_UNKNOWN,
+                                 (size_t)train->images.count * bytes);
+    memcpy(train->withheld + image * concepts, train->given + image * concepts, bytes);
+    memset(train->given + image * concepts, NS_UNKNOWN, bytes);
 }
 
 typedef struct {
-    int64_t picture, id;
-} labelled_picture;
+    int64_t image, id;
+} labelled_image;
 
 static int by_falling_lot(const void *a, const void *b)
 {
-    const labelled_picture *first = a, *second = b;
+    const labelled_image *first = a, *second = b;
     double gap = lot_of(second->id) - lot_of(first->id);
-    return gap != 0 ? (gap > 0) - (gap < 0) : (int)(first->picture - second->picture);
+    return gap != 0 ? (gap > 0) - (gap < 0) : (int)(first->image - second->image);
 }
 
 void ns_withhold_labels(ns_split *train, const ns_vocabulary *vocabulary, double share,
                         ns_interner *taught)
 {
     int concepts = vocabulary->concepts;
-    labelled_picture *list = NULL;
+    labelled_image *list = NULL;
     int64_t count = 0;
-    for (int64_t picture = 0; train->given && picture < train->pictures.count; picture++) {
-        if (!ns_is_labelled(train->given, concepts, picture))
+    for (int64_t image = 0; train->given && image < train->images.count; image++) {
+        if (!ns_is_labelled(train->given, concepts, image))
             continue;
         NS_GROW(list, count);
-        list[count++] = (labelled_picture){picture, ns_picture_id(&train->pictures, picture)};
+        list[count++] = (labelled_image){image, ns_image_id(&train->images, image)};
     }
     if (!list)
         return;
@@ -74,13 +74,13 @@ void ns_withhold_labels(ns_split *train, const ns_vocabulary *vocabulary, double
     int all_values = ns_first_value(vocabulary, concepts);
     share = fmin(share, fmax(ENOUGH_WITHHELD, ENOUGH_OF_A_VALUE * all_values) / (double)count);
     int64_t *kept = NS_NEW(int64_t, all_values);
-    for (const labelled_picture *own = list; own < list + count; own++) {
-        const int32_t *values = train->given + own->picture * concepts;
+    for (const labelled_image *own = list; own < list + count; own++) {
+        const int32_t *values = train->given + own->image * concepts;
         bool stays = lot_of(own->id) >= share || ns_intern_find(taught, &own->id, 1) >= 0;
         for (int c = 0, first = 0; c < concepts; first += vocabulary->sizes[c++])
             stays |= values[c] != NS_UNKNOWN && kept[first + values[c]] < KEPT_OF_A_VALUE;
         if (!stays) {
-            withhold(train, concepts, own->picture);
+            withhold(train, concepts, own->image);
             continue;
         }
         ns_intern(taught, &own->id, 1);
@@ -94,9 +94,9 @@ void ns_withhold_labels(ns_split *train, const ns_vocabulary *vocabulary, double
 void ns_withhold_new_labels(ns_split *train, const ns_vocabulary *vocabulary,
                             const ns_interner *taught)
 {
-    for (int64_t picture = 0; train->given && picture < train->pictures.count; picture++) {
-        if (ns_is_labelled(train->given, vocabulary->concepts, picture) &&
-            ns_intern_find(taught, &(int64_t){ns_picture_id(&train->pictures, picture)}, 1) < 0)
-            withhold(train, vocabulary->concepts, picture);
+    for (int64_t image = 0; train->given && image < train->images.count; image++) {
+        if (ns_is_labelled(train->given, vocabulary->concepts, image) &&
+            ns_intern_find(taught, &(int64_t){ns_image_id(&train->images, image)}, 1) < 0)
+            withhold(train, vocabulary->concepts, image);
     }
 }

@@ -34,10 +34,10 @@ static ns_short_text bare_title(const char *title, bool *prefixed)
 }
 
 /* The first title among these words, or -1. */
-static int place_of(const ns_sheet *sheet, const char *words, bool needs_prefix)
+static int place_of(const ns_csv *csv, const char *words, bool needs_prefix)
 {
     const char *title;
-    for (int place = 0; (title = ns_sheet_other_title(sheet, place)) != NULL; place++) {
+    for (int place = 0; (title = ns_csv_other_title(csv, place)) != NULL; place++) {
         bool prefixed;
         ns_short_text bare = bare_title(title, &prefixed);
         if ((prefixed || !needs_prefix) && ns_key_matches(bare.text, words))
@@ -46,7 +46,7 @@ static int place_of(const ns_sheet *sheet, const char *words, bool needs_prefix)
     return -1;
 }
 
-bool ns_find_box_corners(const ns_sheet *sheet, int places[4])
+bool ns_find_box_corners(const ns_csv *csv, int places[4])
 {
     static const char *const forms[][4] = {
         {"xmin", "ymin", "xmax", "ymax"},   {"minx", "miny", "maxx", "maxy"},
@@ -55,7 +55,7 @@ bool ns_find_box_corners(const ns_sheet *sheet, int places[4])
     for (int form = 0; form < NS_COUNT(forms); form++) {
         int found = 0;
         for (int corner = 0; corner < 4; corner++)
-            found += (places[corner] = place_of(sheet, forms[form][corner], false)) >= 0;
+            found += (places[corner] = place_of(csv, forms[form][corner], false)) >= 0;
         if (found == 4)
             return true;
     }
@@ -83,14 +83,14 @@ static bool lies_along(const char *word, const char *const axes[3])
 }
 
 /* Two numbers for each axis, of which one is a place. */
-int ns_find_box_lookalike(const ns_sheet *sheet)
+int ns_find_box_lookalike(const ns_csv *csv)
 {
     static const char *const axes[2][3] = {{"x", "col", "column"}, {"y", "row", "line"}};
     static const char *const edges[] = {"left right", "top bottom upper lower"};
     static const char *const sizes[] = {"w width", "h height"};
     int first = -1, places[2] = {0}, extents[2] = {0};
     const char *title;
-    for (int place = 0; (title = ns_sheet_other_title(sheet, place)) != NULL; place++) {
+    for (int place = 0; (title = ns_csv_other_title(csv, place)) != NULL; place++) {
         ns_short_text word = bare_title(title, &(bool){false});
         for (int axis = 0; axis < 2; axis++) {
             bool is_place =
@@ -102,14 +102,14 @@ int ns_find_box_lookalike(const ns_sheet *sheet)
     }
     if (places[0] > 0 && places[1] > 0 && places[0] + extents[0] > 1 && places[1] + extents[1] > 1)
         return first;
-    first = place_of(sheet, "xmin ymin xmax ymax minx miny maxx maxy xtl ytl xbr ybr", false);
-    return first >= 0 ? first : place_of(sheet, "0 1 2 3 x y w h x0 x1 width height", true);
+    first = place_of(csv, "xmin ymin xmax ymax minx miny maxx maxy xtl ytl xbr ybr", false);
+    return first >= 0 ? first : place_of(csv, "0 1 2 3 x y w h x0 x1 width height", true);
 }
 
-int ns_find_box_cell(const ns_sheet *sheet)
+int ns_find_box_cell(const ns_csv *csv)
 {
     const char *title;
-    for (int place = 0; (title = ns_sheet_other_title(sheet, place)) != NULL; place++) {
+    for (int place = 0; (title = ns_csv_other_title(csv, place)) != NULL; place++) {
         bool prefixed;
         ns_short_text word = bare_title(title, &prefixed);
         if ((prefixed && (!*word.text || strcmp(word.text, "es") == 0)) ||

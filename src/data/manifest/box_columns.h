@@ -5,13 +5,13 @@
 #include "io/csv.h"
 
 /* Among the titles that no column has: a box's corners under other names than x1, y1, x2, y2. */
-bool ns_find_box_corners(const ns_sheet *sheet, int places[4]);
+bool ns_find_box_corners(const ns_csv *csv, int places[4]);
 
 /* The place of a title that belongs to a box of another form, such as x, y, w, h; or -1. */
-int ns_find_box_lookalike(const ns_sheet *sheet);
+int ns_find_box_lookalike(const ns_csv *csv);
 
 /* The place of a title such as bbox, whose cells may each hold a whole box; or -1. */
-int ns_find_box_cell(const ns_sheet *sheet);
+int ns_find_box_cell(const ns_csv *csv);
 bool ns_holds_a_box(const char *cell);
 
 #endif

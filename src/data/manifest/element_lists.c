@@ -12,7 +12,7 @@ enum { IMAGE, STYLE, FIRST_ELEMENT };
 typedef struct {
     ns_manifest *manifest;
     ns_concept_table *truth;
-    ns_sheet *sheet;
+    ns_csv *csv;
     const char **names;  /* of the columns */
     const char **labels; /* [label columns] */
     int32_t *elements;   /* [objects] of the current row */
@@ -56,11 +56,11 @@ static ns_status take_row(const reader *r, const char *const *cells, ns_error *e
     ns_shuffle(r->elements, count, ns_hash(ORDER_KEY, id, strlen(id)));
     r->labels[0] = cells[STYLE];
     for (int at = 0; at < count; at++) {
-        int32_t picture = m->catalogue->cutouts.count;
-        NS_TRY(ns_manifest_add(m, example, (ns_cutout){.row = picture}, id, ns_sheet_row(r->sheet),
+        int32_t image = m->image_index->regions.count;
+        NS_TRY(ns_manifest_add(m, example, (ns_image_region){.row = image}, id, ns_csv_row(r->csv),
                                r->labels, err));
-        NS_TRY(ns_concept_table_reach(r->truth, picture + 1, 1, err));
-        r->truth->values[picture] = r->elements[at];
+        NS_TRY(ns_concept_table_reach(r->truth, image + 1, 1, err));
+        r->truth->values[image] = r->elements[at];
     }
     return NS_OK;
 }
@@ -68,20 +68,20 @@ static ns_status take_row(const reader *r, const char *const *cells, ns_error *e
 static ns_status read_rows(reader *r, int columns, ns_error *err)
 {
     ns_manifest *m = r->manifest;
-    NS_TRY(ns_sheet_open(&r->sheet, m->path, r->names, columns, err));
-    NS_TRY(ns_sheet_require(r->sheet, STYLE, err));
+    NS_TRY(ns_csv_open(&r->csv, m->path, r->names, columns, err));
+    NS_TRY(ns_csv_require(r->csv, STYLE, err));
     while (true) {
         const char *const *cells;
-        NS_TRY(ns_sheet_next(r->sheet, &cells, err));
+        NS_TRY(ns_csv_next(r->csv, &cells, err));
         if (!cells)
             break;
         if (take_row(r, cells, err) != NS_OK)
-            return ns_row_blame(m->path, ns_sheet_row(r->sheet), err);
+            return ns_row_blame(m->path, ns_csv_row(r->csv), err);
     }
     if (m->count == 0)
         return ns_fail(err, NS_BAD_INPUT, "%s: has no rows below its header", m->path);
     for (int column = FIRST_ELEMENT; column < columns; column++) {
-        if (!ns_sheet_has(r->sheet, column))
+        if (!ns_csv_has(r->csv, column))
             ns_log("%s: has no column %s, so none is drawn", m->path, r->names[column]);
     }
     return ns_manifest_finish(m, false, err);
@@ -108,7 +108,7 @@ ns_status ns_element_lists_read(ns_manifest *manifest, ns_concept_table *truth, 
     for (int column = 0; column < ns_label_columns(knowledge); column++)
         r.labels[column] = "";
     ns_status status = read_rows(&r, FIRST_ELEMENT + domain.size, err);
-    ns_sheet_close(r.sheet);
+    ns_csv_close(r.csv);
     free(r.names);
     free(r.labels);
     free(r.elements);

@@ -8,31 +8,31 @@
 
 /* Ranks meet after each round, which keeps memory small and waits below comm.timeout. */
 #define ROUND_BYTES (64 << 20)
-#define ROUND_PICTURES 256 /* a rank */
-#define LARGEST_SPLIT 200e9
+#define ROUND_IMAGES 256 /* a rank */
+#define MAX_SPLIT 200e9
 
 typedef struct {
-    const ns_survey *survey;
-    const ns_picture_order *order;
-    int32_t *pictures, count; /* to decode, in the order of their files */
-    int32_t *begin;           /* [ranks + 1] each rank's share of them */
+    const ns_image_scan *scan;
+    const ns_image_build_request *order;
+    int32_t *images, count; /* to decode, in the order of their files */
+    int32_t *begin;         /* [ranks + 1] each rank's share of them */
     /* On rank 0: */
-    ns_picture_writer writers[NS_SPLITS];
-    int32_t *number[NS_SPLITS]; /* [catalogue's pictures] in the split, from 1; NULL if unwanted */
+    ns_image_writer writers[NS_SPLITS];
+    int32_t *number[NS_SPLITS]; /* [image index's images] in the split, from 1; NULL if unwanted */
     bool saw_colour;
 } job;
 
-/* Near-equal shares that cut no picture file in two. */
+/* Near-equal shares that cut no image file in two. */
 static void share_out(job *j)
 {
-    const ns_catalogue *catalogue = &j->survey->selection->catalogue;
-    int ranks = j->survey->host->size;
+    const ns_image_index *image_index = &j->scan->selection->image_index;
+    int ranks = j->scan->host->size;
     j->begin = NS_NEW(int32_t, ranks + 1);
     for (int rank = 1; rank <= ranks; rank++) {
         int32_t at = (int32_t)NS_MAX(j->begin[rank - 1], ns_share_begin(j->count, rank, ranks));
         while (!j->order->shape.features && at > 0 && at < j->count &&
-               ns_catalogue_cutout(catalogue, j->pictures[at]).file ==
-                   ns_catalogue_cutout(catalogue, j->pictures[at - 1]).file)
+               ns_image_index_region(image_index, j->images[at]).file ==
+                   ns_image_index_region(image_index, j->images[at - 1]).file)
             at++;
         j->begin[rank] = at;
     }
@@ -40,23 +40,22 @@ static void share_out(job *j)
 
 static ns_status open_writers(job *j, ns_error *err)
 {
-    const ns_selection *selection = j->survey->selection;
+    const ns_selection *selection = j->scan->selection;
     for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++) {
         if (!(j->order->splits >> id & 1))
             continue;
-        ns_pictures shape = j->order->shape;
+        ns_image_set shape = j->order->shape;
         shape.count = selection->counts[id];
-        double bytes = (double)shape.count * (double)ns_picture_bytes(&shape);
-        if (bytes > LARGEST_SPLIT)
-            return ns_config_fail(j->survey->config, "data.size", err,
+        double bytes = (double)shape.count * (double)ns_bytes_per_image(&shape);
+        if (bytes > MAX_SPLIT)
+            return ns_config_fail(j->scan->config, "data.size", err,
                                   "the %" PRId64 " pictures of the %s split would take %.0f GB; "
                                   "the limit is %.0f GB",
-                                  shape.count, ns_split_names[id], bytes / 1e9,
-                                  LARGEST_SPLIT / 1e9);
-        NS_TRY(ns_picture_writer_open(&j->writers[id], j->order->paths[id], &shape, err));
-        j->number[id] = NS_NEW(int32_t, selection->catalogue.cutouts.count);
+                                  shape.count, ns_split_names[id], bytes / 1e9, MAX_SPLIT / 1e9);
+        NS_TRY(ns_image_writer_open(&j->writers[id], j->order->paths[id], &shape, err));
+        j->number[id] = NS_NEW(int32_t, selection->image_index.regions.count);
         for (int32_t at = 0; at < shape.count; at++)
-            j->number[id][selection->pictures[id][at]] = at + 1;
+            j->number[id][selection->images[id][at]] = at + 1;
     }
     return NS_OK;
 }
@@ -70,19 +69,19 @@ static bool has_colour(const uint8_t *rgb, size_t bytes)
     return false;
 }
 
-static ns_status write_picture(job *j, int32_t picture, const uint8_t *pixels, ns_error *err)
+static ns_status write_image(job *j, int32_t image, const uint8_t *pixels, ns_error *err)
 {
     for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++) {
-        if (!j->number[id] || j->number[id][picture] == 0)
+        if (!j->number[id] || j->number[id][image] == 0)
             continue;
         if (id == NS_TRAIN && j->order->grey_if_training_is && !j->saw_colour)
-            j->saw_colour = has_colour(pixels, ns_picture_bytes(&j->order->shape));
-        NS_TRY(ns_picture_writer_put(&j->writers[id], j->number[id][picture] - 1, pixels, err));
+            j->saw_colour = has_colour(pixels, ns_bytes_per_image(&j->order->shape));
+        NS_TRY(ns_image_writer_put(&j->writers[id], j->number[id][image] - 1, pixels, err));
     }
     return NS_OK;
 }
 
-/* The pictures of a rank in the round that starts `done` into each share. */
+/* The images of a rank in the round that starts `done` into each share. */
 static int32_t round_size(const job *j, int rank, int32_t done, int32_t each)
 {
     return NS_MAX(0, NS_MIN(each, j->begin[rank + 1] - j->begin[rank] - done));
@@ -91,37 +90,37 @@ static int32_t round_size(const job *j, int rank, int32_t done, int32_t each)
 static ns_status write_round(job *j, const uint8_t *blocks, int32_t done, int32_t each,
                              ns_error *err)
 {
-    size_t bytes = ns_picture_bytes(&j->order->shape);
-    for (int rank = 0; rank < j->survey->host->size; rank++) {
+    size_t bytes = ns_bytes_per_image(&j->order->shape);
+    for (int rank = 0; rank < j->scan->host->size; rank++) {
         for (int32_t at = 0; at < round_size(j, rank, done, each); at++)
-            NS_TRY(write_picture(j, j->pictures[j->begin[rank] + done + at],
-                                 blocks + ((size_t)rank * each + at) * bytes, err));
+            NS_TRY(write_image(j, j->images[j->begin[rank] + done + at],
+                               blocks + ((size_t)rank * each + at) * bytes, err));
     }
     return NS_OK;
 }
 
-/* After a fault the rounds go on through the pictures before it, so that the message names the
+/* After a fault the rounds go on through the images before it, so that the message names the
  * same row on any number of ranks. */
 static ns_status decode_in_rounds(job *j, ns_error *err)
 {
-    ns_comm *host = j->survey->host;
-    size_t bytes = ns_picture_bytes(&j->order->shape);
-    int32_t each = (int32_t)NS_MAX(1, NS_MIN(ROUND_PICTURES, ROUND_BYTES / bytes / host->size));
+    ns_comm *host = j->scan->host;
+    size_t bytes = ns_bytes_per_image(&j->order->shape);
+    int32_t each = (int32_t)NS_MAX(1, NS_MIN(ROUND_IMAGES, ROUND_BYTES / bytes / host->size));
     int32_t longest = 0;
     for (int rank = 0; rank < host->size; rank++)
         longest = NS_MAX(longest, j->begin[rank + 1] - j->begin[rank]);
     uint8_t *blocks = ns_alloc((int64_t)host->size * each, bytes);
-    ns_picture_reader reader = {.catalogue = &j->survey->selection->catalogue,
-                                .shape = j->order->shape,
-                                .levels = j->survey->levels,
-                                .threads = j->survey->threads};
-    ns_picture_fault fault = {.picture = NS_NO_FAULT};
+    ns_image_reader reader = {.image_index = &j->scan->selection->image_index,
+                              .shape = j->order->shape,
+                              .levels = j->scan->levels,
+                              .threads = j->scan->threads};
+    ns_image_fault fault = {.image = NS_NO_FAULT};
     ns_status read = NS_OK, written = NS_OK;
     for (int32_t done = 0; written == NS_OK && done < longest; done += each) {
         int32_t own = round_size(j, host->rank, done, each);
         if (own > 0)
-            ns_picture_reader_read(&reader, j->pictures + j->begin[host->rank] + done, own,
-                                   blocks + (size_t)host->rank * each * bytes, &fault);
+            ns_image_reader_read(&reader, j->images + j->begin[host->rank] + done, own,
+                                 blocks + (size_t)host->rank * each * bytes, &fault);
         if ((read = ns_share_fault(host, &fault, err)) != NS_OK)
             continue;
         host->all_gather(host, blocks, each * bytes);
@@ -131,7 +130,7 @@ static ns_status decode_in_rounds(job *j, ns_error *err)
             ns_log_progress("decoding %d pictures: %.0f%%", j->count,
                             100.0 * (done + each) / longest);
     }
-    ns_picture_reader_close(&reader);
+    ns_image_reader_close(&reader);
     free(blocks);
     return read != NS_OK ? read : written;
 }
@@ -142,17 +141,18 @@ static ns_status commit_files(job *j, ns_error *err)
         if (!j->number[id])
             continue;
         if (j->order->grey_if_training_is && !j->saw_colour)
-            NS_TRY(ns_picture_writer_make_grey(&j->writers[id], err));
-        NS_TRY(ns_picture_writer_commit(&j->writers[id], j->order->keys[id], err));
+            NS_TRY(ns_image_writer_make_grey(&j->writers[id], err));
+        NS_TRY(ns_image_writer_commit(&j->writers[id], j->order->keys[id], err));
     }
     return NS_OK;
 }
 
-ns_status ns_pictures_build(const ns_survey *survey, const ns_picture_order *order, ns_error *err)
+ns_status ns_images_build(const ns_image_scan *scan, const ns_image_build_request *order,
+                          ns_error *err)
 {
-    ns_comm *host = survey->host;
-    job j = {.survey = survey, .order = order};
-    j.pictures = ns_pictures_by_file(survey->selection, order->splits, &j.count);
+    ns_comm *host = scan->host;
+    job j = {.scan = scan, .order = order};
+    j.images = ns_images_by_file(scan->selection, order->splits, &j.count);
     share_out(&j);
     ns_status status = ns_comm_agree(host, host->rank == 0 ? open_writers(&j, err) : NS_OK, err);
     if (status == NS_OK)
@@ -160,10 +160,10 @@ ns_status ns_pictures_build(const ns_survey *survey, const ns_picture_order *ord
     if (status == NS_OK)
         status = ns_comm_agree(host, commit_files(&j, err), err);
     for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++) {
-        ns_picture_writer_close(&j.writers[id]);
+        ns_image_writer_close(&j.writers[id]);
         free(j.number[id]);
     }
-    free(j.pictures);
+    free(j.images);
     free(j.begin);
     return status;
 }

@@ -1,4 +1,4 @@
-/* Decodes a selection's pictures on all ranks, into files that rank 0 writes. */
+/* Decodes a selection's images on all ranks, into files that rank 0 writes. */
 #ifndef NS_DATA_MANIFEST_IMAGE_BUILD_H
 #define NS_DATA_MANIFEST_IMAGE_BUILD_H
 
@@ -8,12 +8,13 @@ typedef struct {
     unsigned splits;      /* a bit for each that is to be written */
     char *const *paths;   /* [NS_SPLITS] */
     const uint64_t *keys; /* [NS_SPLITS] */
-    ns_pictures shape;
+    ns_image_set shape;
     bool grey_if_training_is; /* in spite of the shape's 3 channels */
-} ns_picture_order;
+} ns_image_build_request;
 
 /* Collective. Each source file is decoded once, whichever splits show it. A failure leaves no
  * partial file. */
-ns_status ns_pictures_build(const ns_survey *survey, const ns_picture_order *order, ns_error *err);
+ns_status ns_images_build(const ns_image_scan *scan, const ns_image_build_request *order,
+                          ns_error *err);
 
 #endif

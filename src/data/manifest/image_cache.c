@@ -13,7 +13,7 @@
 #define COPY_BYTES (16 << 20)
 
 typedef struct {
-    const ns_survey *survey;
+    const ns_image_scan *scan;
     ns_split *splits;
     char *folder, *paths[NS_SPLITS];
     uint64_t keys[NS_SPLITS];
@@ -21,31 +21,31 @@ typedef struct {
 
 static bool map_split(const cache *c, ns_split_id id, bool verify)
 {
-    return ns_picture_store_map(&c->splits[id].pictures, c->paths[id], c->keys[id],
-                                c->survey->selection->counts[id], verify);
+    return ns_image_store_map(&c->splits[id].images, c->paths[id], c->keys[id],
+                              c->scan->selection->counts[id], verify);
 }
 
 /* Collective. Rank 0 maps what it can. Returns a bit for each split that it still lacks. */
 static unsigned map_on_first_rank(const cache *c, bool verify)
 {
-    ns_comm *host = c->survey->host;
+    ns_comm *host = c->scan->host;
     unsigned lacking = 0;
     for (ns_split_id id = NS_TRAIN; host->rank == 0 && id < NS_SPLITS; id++) {
-        const ns_pictures *pictures = &c->splits[id].pictures;
-        if (pictures->count > 0 && !pictures->mapped && !map_split(c, id, verify))
+        const ns_image_set *images = &c->splits[id].images;
+        if (images->count > 0 && !images->mapped && !map_split(c, id, verify))
             lacking |= 1U << id;
     }
     host->broadcast(host, &lacking, sizeof lacking, 0);
     return lacking;
 }
 
-/* Collective. Rank 0's pictures, without their pixels. */
-static ns_pictures first_ranks_pictures(const cache *c, ns_split_id id)
+/* Collective. Rank 0's images, without their pixels. */
+static ns_image_set first_ranks_images(const cache *c, ns_split_id id)
 {
-    ns_pictures pictures = c->splits[id].pictures;
-    c->survey->host->broadcast(c->survey->host, &pictures, sizeof pictures, 0);
-    pictures.pixels = NULL;
-    return pictures;
+    ns_image_set images = c->splits[id].images;
+    c->scan->host->broadcast(c->scan->host, &images, sizeof images, 0);
+    images.pixels = NULL;
+    return images;
 }
 
 static ns_status prepare_folder(const cache *c, ns_error *err)
@@ -55,26 +55,26 @@ static ns_status prepare_folder(const cache *c, ns_error *err)
             return NS_OK;
         ns_error_set(err, "%s: cannot write: %s", c->folder, strerror(errno));
     }
-    return ns_cache_refuse_folder(c->survey->config, err);
+    return ns_cache_refuse_folder(c->scan->config, err);
 }
 
 static ns_status build_lacking(const cache *c, unsigned lacking, bool locked, ns_error *err)
 {
-    const ns_survey *survey = c->survey;
-    for (ns_split_id id = NS_TRAIN; survey->host->rank == 0 && id < NS_SPLITS; id++) {
+    const ns_image_scan *scan = c->scan;
+    for (ns_split_id id = NS_TRAIN; scan->host->rank == 0 && id < NS_SPLITS; id++) {
         if (lacking >> id & 1 && ns_exists(c->paths[id]))
             ns_log("rebuilding %s, which is damaged", c->paths[id]);
         if (lacking >> id & 1 && locked)
             ns_output_clean_up(c->paths[id]);
     }
-    ns_picture_order order = {lacking, c->paths, c->keys,
-                              .shape = first_ranks_pictures(c, NS_TRAIN)};
+    ns_image_build_request order = {lacking, c->paths, c->keys,
+                                    .shape = first_ranks_images(c, NS_TRAIN)};
     if (lacking >> NS_TRAIN & 1) {
-        order.shape = ns_survey_shape(survey);
+        order.shape = ns_image_scan_shape(scan);
         order.grey_if_training_is = !order.shape.features && order.shape.channels == 3 &&
-                                    ns_config_int(survey->config, "data.channels") == 0;
+                                    ns_config_int(scan->config, "data.channels") == 0;
     }
-    NS_TRY(ns_pictures_build(survey, &order, err));
+    NS_TRY(ns_images_build(scan, &order, err));
     if (map_on_first_rank(c, false))
         return ns_fail(err, NS_FAILED, "%s: cannot map the pictures that were just written there",
                        c->folder);
@@ -84,7 +84,7 @@ static ns_status build_lacking(const cache *c, unsigned lacking, bool locked, ns
 /* Every key depends on training's, so the lock on that entry stands for all. */
 static ns_status fill_on_first_rank(const cache *c, ns_error *err)
 {
-    ns_comm *host = c->survey->host;
+    ns_comm *host = c->scan->host;
     if (!map_on_first_rank(c, true))
         return NS_OK;
     NS_TRY(ns_comm_agree(host, host->rank == 0 ? prepare_folder(c, err) : NS_OK, err));
@@ -103,7 +103,7 @@ static ns_status fill_on_first_rank(const cache *c, ns_error *err)
 static ns_status copy_from_first_rank(const cache *c, ns_split_id id, size_t bytes, bool lacks,
                                       ns_error *err)
 {
-    ns_comm *host = c->survey->host;
+    ns_comm *host = c->scan->host;
     ns_output output = {0};
     ns_status status = lacks ? prepare_folder(c, err) : NS_OK;
     if (lacks && status == NS_OK)
@@ -112,7 +112,7 @@ static ns_status copy_from_first_rank(const cache *c, ns_split_id id, size_t byt
     for (size_t done = 0; done < bytes; done += COPY_BYTES) {
         size_t size = NS_MIN(COPY_BYTES, bytes - done);
         if (host->rank == 0)
-            memcpy(block, c->splits[id].pictures.pixels + done, size);
+            memcpy(block, c->splits[id].images.pixels + done, size);
         host->broadcast(host, block, size, 0);
         if (output.stream)
             fwrite(block, 1, size, output.stream);
@@ -128,14 +128,14 @@ static ns_status copy_from_first_rank(const cache *c, ns_split_id id, size_t byt
 /* In turns: the first rank of each other host, which also verifies the file, and then the rest. */
 static ns_status map_on_other_ranks(const cache *c, ns_split_id id, ns_error *err)
 {
-    ns_comm *host = c->survey->host;
-    ns_pictures first = first_ranks_pictures(c, id), *own = &c->splits[id].pictures;
+    ns_comm *host = c->scan->host;
+    ns_image_set first = first_ranks_images(c, id), *own = &c->splits[id].images;
     int own_turn = host->rank == 0 ? 0 : host->local_rank == 0 ? 1 : 2;
     for (int turn = 1; turn <= 2; turn++) {
         bool lacks =
             turn == own_turn && !(map_split(c, id, turn == 1) && own->digest == first.digest);
         if (lacks) {
-            ns_pictures_free(own);
+            ns_image_set_free(own);
             own->count = first.count;
         }
         int32_t lacking = lacks;
@@ -148,27 +148,27 @@ static ns_status map_on_other_ranks(const cache *c, ns_split_id id, ns_error *er
 
 static ns_status open_all(cache *c, ns_error *err)
 {
-    const ns_survey *survey = c->survey;
-    NS_TRY(ns_comm_agree(survey->host, ns_cache_folder(&c->folder, survey->config, err), err));
-    ns_survey_keys(survey, c->keys);
+    const ns_image_scan *scan = c->scan;
+    NS_TRY(ns_comm_agree(scan->host, ns_cache_folder(&c->folder, scan->config, err), err));
+    ns_image_scan_keys(scan, c->keys);
     for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++)
         c->paths[id] =
             ns_format("%s/%s-%016" PRIx64 ".pictures", c->folder, ns_split_names[id], c->keys[id]);
     NS_TRY(fill_on_first_rank(c, err));
-    const ns_pictures *train = &c->splits[NS_TRAIN].pictures;
+    const ns_image_set *train = &c->splits[NS_TRAIN].images;
     for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++) {
-        if (survey->selection->counts[id] > 0)
+        if (scan->selection->counts[id] > 0)
             NS_TRY(map_on_other_ranks(c, id, err));
         else
-            c->splits[id].pictures = (ns_pictures){0, train->height, train->width, train->channels,
-                                                   .features = train->features};
+            c->splits[id].images = (ns_image_set){0, train->height, train->width, train->channels,
+                                                  .features = train->features};
     }
     return NS_OK;
 }
 
-ns_status ns_picture_cache_open(ns_dataset *dataset, const ns_survey *survey, ns_error *err)
+ns_status ns_image_cache_open(ns_dataset *dataset, const ns_image_scan *scan, ns_error *err)
 {
-    cache c = {.survey = survey, .splits = dataset->splits};
+    cache c = {.scan = scan, .splits = dataset->splits};
     ns_status status = open_all(&c, err);
     for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++)
         free(c.paths[id]);

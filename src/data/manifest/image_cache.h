@@ -1,4 +1,4 @@
-/* Gives every rank a selection's pictures, mapped from files in the cache folder. */
+/* Gives every rank a selection's images, mapped from files in the cache folder. */
 #ifndef NS_DATA_MANIFEST_IMAGE_CACHE_H
 #define NS_DATA_MANIFEST_IMAGE_CACHE_H
 
@@ -6,6 +6,6 @@
 
 /* Collective; every rank has the same selection. Makes the files that are absent or damaged. Hosts
  * need not share the folder. */
-ns_status ns_picture_cache_open(ns_dataset *dataset, const ns_survey *survey, ns_error *err);
+ns_status ns_image_cache_open(ns_dataset *dataset, const ns_image_scan *scan, ns_error *err);
 
 #endif

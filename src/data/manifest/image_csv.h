@@ -1,4 +1,4 @@
-/* The columns of a CSV with a picture a row: a manifest, or concept labels. */
+/* The columns of a CSV with an image a row: a manifest, or concept labels. */
 #ifndef NS_DATA_MANIFEST_IMAGE_CSV_H
 #define NS_DATA_MANIFEST_IMAGE_CSV_H
 
@@ -16,7 +16,7 @@ enum {
 };
 
 typedef struct {
-    ns_sheet *sheet;
+    ns_csv *csv;
     const char *path;
     const ns_vocabulary *vocabulary;
     const char **names;
@@ -26,31 +26,28 @@ typedef struct {
     char *unread_box;         /* the title of a box in a form that is not read; or NULL */
     bool box_in_one_cell;     /* then it is the column of x1, and only its cells tell */
     const char *const *cells; /* of the current row; NULL after the last */
-} ns_picture_sheet;
+} ns_image_csv;
 
 /* The path and the knowledge must outlive it. Close it on failure too. */
-ns_status ns_picture_sheet_open(ns_picture_sheet *sheet, const char *path,
-                                const ns_knowledge *knowledge, ns_error *err);
-void ns_picture_sheet_close(ns_picture_sheet *sheet);
+ns_status ns_image_csv_open(ns_image_csv *csv, const char *path, const ns_knowledge *knowledge,
+                            ns_error *err);
+void ns_image_csv_close(ns_image_csv *csv);
 
 /* Before the first row. Fails if one of these columns is absent, and another is nearly called so.
  */
-ns_status ns_picture_sheet_check_spelling(const ns_picture_sheet *sheet, int begin, int end,
-                                          ns_error *err);
+ns_status ns_image_csv_check_spelling(const ns_image_csv *csv, int begin, int end, ns_error *err);
 
 /* Calls `take` for each row, and puts the file and the row before its message. */
-ns_status ns_picture_sheet_walk(ns_picture_sheet *sheet,
-                                ns_status (*take)(void *context, const ns_picture_sheet *,
-                                                  ns_error *),
-                                void *context, ns_error *err);
+ns_status ns_image_csv_walk(ns_image_csv *csv,
+                            ns_status (*take)(void *context, const ns_image_csv *, ns_error *),
+                            void *context, ns_error *err);
 
-/* The part of its file that the row means: a box of a picture, or a row of a .npy file. */
-ns_status ns_picture_sheet_part(const ns_picture_sheet *sheet, int32_t box[4], int32_t *row,
-                                ns_error *err);
+/* The part of its file that the row means: a box of an image, or a row of a .npy file. */
+ns_status ns_image_csv_part(const ns_image_csv *csv, int32_t box[4], int32_t *row, ns_error *err);
 
-bool ns_picture_sheet_gives_concepts(const ns_picture_sheet *sheet);
+bool ns_image_csv_gives_concepts(const ns_image_csv *csv);
 
-/* Concept values for pictures 0..count−1. Start from {0}. */
+/* Concept values for images 0..count−1. Start from {0}. */
 typedef struct {
     int32_t *values; /* [count][concepts], or NS_UNKNOWN; the owner frees them */
     int32_t count;
@@ -60,8 +57,8 @@ typedef struct {
 ns_status ns_concept_table_reach(ns_concept_table *table, int64_t count, int concepts,
                                  ns_error *err);
 
-/* Enters the row's concepts for that picture. They must agree with what it has. */
-ns_status ns_picture_sheet_concepts(const ns_picture_sheet *sheet, ns_concept_table *table,
-                                    int32_t picture, ns_error *err);
+/* Enters the row's concepts for that image. They must agree with what it has. */
+ns_status ns_image_csv_concepts(const ns_image_csv *csv, ns_concept_table *table, int32_t image,
+                                ns_error *err);
 
 #endif

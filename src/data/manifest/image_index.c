@@ -7,93 +7,96 @@
 #include "core/random.h"
 #include "io/csv.h"
 
-void ns_catalogue_free(ns_catalogue *catalogue)
+void ns_image_index_free(ns_image_index *image_index)
 {
-    ns_text_map_free(&catalogue->files);
-    ns_text_map_free(&catalogue->folders);
-    ns_text_list_free(&catalogue->real_folders);
-    ns_text_map_free(&catalogue->cells);
-    ns_text_list_free(&catalogue->sources);
-    ns_interner_free(&catalogue->cutouts);
-    free(catalogue->mentions);
-    catalogue->mentions = NULL;
+    ns_text_map_free(&image_index->files);
+    ns_text_map_free(&image_index->folders);
+    ns_text_list_free(&image_index->real_folders);
+    ns_text_map_free(&image_index->cells);
+    ns_text_list_free(&image_index->sources);
+    ns_interner_free(&image_index->regions);
+    free(image_index->source_rows);
+    image_index->source_rows = NULL;
 }
 
 /* The file system is asked once a folder, not once a row. */
-int32_t ns_catalogue_file(ns_catalogue *catalogue, const char *path)
+int32_t ns_image_index_file(ns_image_index *image_index, const char *path)
 {
     char *folder = ns_path_beside(path, ".");
-    int32_t *place = ns_text_slot(&catalogue->folders, 0, folder);
+    int32_t *place = ns_text_slot(&image_index->folders, 0, folder);
     if (*place < 0) {
         char *real = ns_absolute_path(folder);
         size_t length = strlen(real);
         if (length > 2 && strcmp(real + length - 2, "/.") == 0) /* it does not exist */
             real[length - 2] = '\0';
-        *place = ns_text_list_add(&catalogue->real_folders, real);
+        *place = ns_text_list_add(&image_index->real_folders, real);
         free(real);
     }
-    char *whole = ns_format("%s/%s", catalogue->real_folders.texts[*place], basename(path));
-    int32_t file = ns_text_number(&catalogue->files, whole);
+    char *whole = ns_format("%s/%s", image_index->real_folders.texts[*place], basename(path));
+    int32_t file = ns_text_number(&image_index->files, whole);
     free(whole);
     free(folder);
     return file;
 }
 
-int32_t ns_catalogue_cell_file(ns_catalogue *catalogue, const char *sheet, const char *cell)
+int32_t ns_image_index_cell_file(ns_image_index *image_index, const char *csv, const char *cell)
 {
     char *relative = ns_duplicate(cell, (int64_t)strlen(cell) + 1, 1);
     for (char *at = relative; (at = strchr(at, '\\')) != NULL;)
         *at = '/';
-    char *path = ns_path_beside(sheet, relative);
-    int32_t file = ns_catalogue_file(catalogue, path);
+    char *path = ns_path_beside(csv, relative);
+    int32_t file = ns_image_index_file(image_index, path);
     free(path);
     free(relative);
     return file;
 }
 
-int32_t ns_catalogue_add(ns_catalogue *catalogue, ns_cutout cutout, ns_mention mention)
+int32_t ns_image_index_add(ns_image_index *image_index, ns_image_region region,
+                           ns_source_row source_row)
 {
-    int64_t words[sizeof cutout / sizeof(int64_t)];
-    memcpy(words, &cutout, sizeof cutout);
-    int32_t known = catalogue->cutouts.count;
-    int32_t picture = ns_intern(&catalogue->cutouts, words, NS_COUNT(words));
-    if (picture == known) {
-        NS_GROW(catalogue->mentions, known);
-        catalogue->mentions[picture] = mention;
+    int64_t words[sizeof region / sizeof(int64_t)];
+    memcpy(words, &region, sizeof region);
+    int32_t known = image_index->regions.count;
+    int32_t image = ns_intern(&image_index->regions, words, NS_COUNT(words));
+    if (image == known) {
+        NS_GROW(image_index->source_rows, known);
+        image_index->source_rows[image] = source_row;
     }
-    return picture;
+    return image;
 }
 
-ns_cutout ns_catalogue_cutout(const ns_catalogue *catalogue, int32_t picture)
+ns_image_region ns_image_index_region(const ns_image_index *image_index, int32_t image)
 {
-    ns_cutout cutout;
-    memcpy(&cutout, ns_interned(&catalogue->cutouts, picture, NULL), sizeof cutout);
-    return cutout;
+    ns_image_region region;
+    memcpy(&region, ns_interned(&image_index->regions, image, NULL), sizeof region);
+    return region;
 }
 
-uint64_t ns_cutout_key(uint64_t key, ns_cutout cutout, const uint64_t *identities)
+uint64_t ns_image_region_key(uint64_t key, ns_image_region region, const uint64_t *identities)
 {
-    key = ns_subkey(ns_subkey(key, identities[cutout.file]), (uint32_t)cutout.row);
-    return ns_hash(key, cutout.box, sizeof cutout.box);
+    key = ns_subkey(ns_subkey(key, identities[region.file]), (uint32_t)region.row);
+    return ns_hash(key, region.box, sizeof region.box);
 }
 
-ns_picture_origin ns_catalogue_origin(const ns_catalogue *catalogue, int32_t picture, int32_t cell)
+ns_image_origin ns_image_index_origin(const ns_image_index *image_index, int32_t image,
+                                      int32_t cell)
 {
-    ns_cutout cutout = ns_catalogue_cutout(catalogue, picture);
-    ns_picture_origin origin = {ns_format("%s", ns_numbered_text(&catalogue->cells, cell)),
-                                .row = cutout.row};
-    memcpy(origin.box, cutout.box, sizeof origin.box);
+    ns_image_region region = ns_image_index_region(image_index, image);
+    ns_image_origin origin = {ns_format("%s", ns_numbered_text(&image_index->cells, cell)),
+                              .row = region.row};
+    memcpy(origin.box, region.box, sizeof origin.box);
     return origin;
 }
 
-ns_status ns_mention_blame(ns_mention mention, ns_error *err)
+ns_status ns_source_row_blame(ns_source_row source_row, ns_error *err)
 {
-    if (mention.is_line)
-        return ns_fail(err, NS_BAD_INPUT, "%s:%d: %s", mention.sheet, mention.row, err->message);
-    return mention.sheet ? ns_row_blame(mention.sheet, mention.row, err) : NS_BAD_INPUT;
+    if (source_row.is_line)
+        return ns_fail(err, NS_BAD_INPUT, "%s:%d: %s", source_row.csv, source_row.row,
+                       err->message);
+    return source_row.csv ? ns_row_blame(source_row.csv, source_row.row, err) : NS_BAD_INPUT;
 }
 
-ns_status ns_catalogue_blame(const ns_catalogue *catalogue, int32_t picture, ns_error *err)
+ns_status ns_image_index_blame(const ns_image_index *image_index, int32_t image, ns_error *err)
 {
-    return ns_mention_blame(catalogue->mentions[picture], err);
+    return ns_source_row_blame(image_index->source_rows[image], err);
 }

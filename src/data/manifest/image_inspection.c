@@ -10,44 +10,44 @@
 #include "io/safetensors.h"
 
 #define INSPECTION_VERSION 2 /* raise it when the same files would give other facts */
-/* Ranks meet after so many pictures a thread, which keeps waits below comm.timeout. */
-#define ROUND_PICTURES 256
-#define MOST_LISTED 1000
+/* Ranks meet after so many images a thread, which keeps waits below comm.timeout. */
+#define ROUND_IMAGES 256
+#define MAX_LISTED 1000
 
 static const ns_file_format format = {"nesy inspection", INSPECTION_VERSION};
 
 typedef struct {
     ns_inspection *out;
-    const ns_catalogue *catalogue;
+    const ns_image_index *image_index;
     ns_comm *host;
     int threads;
     char *folder;
 } inspector;
 
-int32_t *ns_order_by_file(const ns_catalogue *catalogue, const bool *wanted, int32_t begin,
+int32_t *ns_order_by_file(const ns_image_index *image_index, const bool *wanted, int32_t begin,
                           int32_t end, int32_t *count)
 {
-    int32_t files = catalogue->files.keys.count, *next = NS_NEW(int32_t, files + 1);
-    for (int32_t picture = begin; picture < end; picture++)
-        next[ns_catalogue_cutout(catalogue, picture).file + 1] += !wanted || wanted[picture];
+    int32_t files = image_index->files.keys.count, *next = NS_NEW(int32_t, files + 1);
+    for (int32_t image = begin; image < end; image++)
+        next[ns_image_index_region(image_index, image).file + 1] += !wanted || wanted[image];
     for (int32_t file = 0; file < files; file++)
         next[file + 1] += next[file];
-    int32_t *pictures = NS_NEW(int32_t, *count = next[files]);
-    for (int32_t picture = begin; picture < end; picture++) {
-        if (!wanted || wanted[picture])
-            pictures[next[ns_catalogue_cutout(catalogue, picture).file]++] = picture;
+    int32_t *images = NS_NEW(int32_t, *count = next[files]);
+    for (int32_t image = begin; image < end; image++) {
+        if (!wanted || wanted[image])
+            images[next[ns_image_index_region(image_index, image).file]++] = image;
     }
     free(next);
-    return pictures;
+    return images;
 }
 
 static void identify_files(const inspector *in)
 {
-    int32_t files = in->catalogue->files.keys.count;
+    int32_t files = in->image_index->files.keys.count;
     ns_share share = ns_comm_share(in->host, files);
 #pragma omp parallel for schedule(dynamic, 64) num_threads(in->threads)
     for (int64_t file = share.begin; file < share.begin + share.count; file++) {
-        const char *path = ns_numbered_text(&in->catalogue->files, (int32_t)file);
+        const char *path = ns_numbered_text(&in->image_index->files, (int32_t)file);
         struct stat info;
         if (stat(path, &info) == 0)
             in->out->identities[file] = ns_file_identity(0, path, &info);
@@ -61,31 +61,31 @@ static int32_t decode_unknown(const inspector *in, int32_t begin, int32_t end)
 {
     ns_comm *host = in->host;
     bool *unknown = NS_NEW(bool, end);
-    for (int32_t picture = begin; picture < end; picture++)
-        unknown[picture] = !in->out->facts[picture].is_sound;
+    for (int32_t image = begin; image < end; image++)
+        unknown[image] = !in->out->facts[image].is_sound;
     int32_t count, sound = 0,
-                   *pictures = ns_order_by_file(in->catalogue, unknown, begin, end, &count);
-    ns_picture_facts *found = NS_NEW(ns_picture_facts, count);
-    ns_picture_reader reader = {.catalogue = in->catalogue, .threads = in->threads};
+                   *images = ns_order_by_file(in->image_index, unknown, begin, end, &count);
+    ns_image_facts *found = NS_NEW(ns_image_facts, count);
+    ns_image_reader reader = {.image_index = in->image_index, .threads = in->threads};
     ns_share share = ns_comm_share(host, count);
     int64_t longest = ns_ceil_div(count, host->size);
-    for (int64_t done = 0; done < longest; done += ROUND_PICTURES) {
-        int64_t at = share.begin + done, own = NS_MIN(ROUND_PICTURES, share.count - done);
+    for (int64_t done = 0; done < longest; done += ROUND_IMAGES) {
+        int64_t at = share.begin + done, own = NS_MIN(ROUND_IMAGES, share.count - done);
         if (own > 0)
-            ns_picture_reader_inspect(&reader, pictures + at, (int32_t)own, found + at);
+            ns_image_reader_inspect(&reader, images + at, (int32_t)own, found + at);
         host->all_reduce(host, &(int32_t){0}, 1, NS_I32);
-        if (done + ROUND_PICTURES < longest)
+        if (done + ROUND_IMAGES < longest)
             ns_log_progress("inspecting %d pictures: %.0f%%", count,
-                            100.0 * (double)(done + ROUND_PICTURES) / (double)longest);
+                            100.0 * (double)(done + ROUND_IMAGES) / (double)longest);
     }
-    ns_picture_reader_close(&reader);
+    ns_image_reader_close(&reader);
     ns_comm_gather_shares(host, found, count, sizeof *found);
     for (int32_t at = 0; at < count; at++) {
-        in->out->facts[pictures[at]] = found[at];
+        in->out->facts[images[at]] = found[at];
         sound += found[at].is_sound;
     }
     free(found);
-    free(pictures);
+    free(images);
     free(unknown);
     return sound;
 }
@@ -93,8 +93,9 @@ static int32_t decode_unknown(const inspector *in, int32_t begin, int32_t end)
 static char *entry_path(const inspector *in, int32_t begin, int32_t end)
 {
     uint64_t key = INSPECTION_VERSION;
-    for (int32_t picture = begin; picture < end; picture++)
-        key = ns_cutout_key(key, ns_catalogue_cutout(in->catalogue, picture), in->out->identities);
+    for (int32_t image = begin; image < end; image++)
+        key = ns_image_region_key(key, ns_image_index_region(in->image_index, image),
+                                  in->out->identities);
     return ns_format("%s/inspected-%016" PRIx64 ".safetensors", in->folder, key);
 }
 
@@ -108,11 +109,11 @@ static bool read_entry(const char *path, const ns_array *facts)
     return found;
 }
 
-/* An entry that cannot be written only costs time. The pictures' own entries report the folder. */
+/* An entry that cannot be written only costs time. The images' own entries report the folder. */
 static void inspect_part(const inspector *in, int32_t begin, int32_t end)
 {
     ns_comm *host = in->host;
-    size_t bytes = (size_t)(end - begin) * sizeof(ns_picture_facts);
+    size_t bytes = (size_t)(end - begin) * sizeof(ns_image_facts);
     ns_array facts = {"facts", NS_I32, {1, {(int64_t)bytes / 4}}, in->out->facts + begin};
     char *path = entry_path(in, begin, end);
     ns_error ignored;
@@ -132,13 +133,13 @@ static void inspect_part(const inspector *in, int32_t begin, int32_t end)
     free(path);
 }
 
-ns_status ns_inspect_pictures(ns_inspection *inspection, const ns_catalogue *catalogue,
-                              const int32_t *ends, int parts, const ns_config *config,
-                              ns_comm *host, int threads, ns_error *err)
+ns_status ns_inspect_images(ns_inspection *inspection, const ns_image_index *image_index,
+                            const int32_t *ends, int parts, const ns_config *config, ns_comm *host,
+                            int threads, ns_error *err)
 {
-    *inspection = (ns_inspection){NS_NEW(uint64_t, catalogue->files.keys.count),
-                                  NS_NEW(ns_picture_facts, catalogue->cutouts.count)};
-    inspector in = {inspection, catalogue, host, threads, NULL};
+    *inspection = (ns_inspection){NS_NEW(uint64_t, image_index->files.keys.count),
+                                  NS_NEW(ns_image_facts, image_index->regions.count)};
+    inspector in = {inspection, image_index, host, threads, NULL};
     ns_status status = ns_comm_agree(host, ns_cache_folder(&in.folder, config, err), err);
     if (status == NS_OK)
         identify_files(&in);
@@ -148,11 +149,11 @@ ns_status ns_inspect_pictures(ns_inspection *inspection, const ns_catalogue *cat
     }
     free(in.folder);
     NS_TRY(status);
-    ns_picture_reader reader = {.catalogue = catalogue, .threads = 1};
+    ns_image_reader reader = {.image_index = image_index, .threads = 1};
     if (host->rank == 0)
-        status = ns_report_bad_pictures(&reader, inspection->facts,
-                                        ns_config_bool(config, "data.skip_bad_pictures"), err);
-    ns_picture_reader_close(&reader);
+        status = ns_report_bad_images(&reader, inspection->facts,
+                                      ns_config_bool(config, "data.skip_bad_pictures"), err);
+    ns_image_reader_close(&reader);
     return ns_comm_agree(host, status, err);
 }
 
@@ -164,40 +165,40 @@ void ns_inspection_free(ns_inspection *inspection)
 }
 
 /* A file that cannot be opened is one fault, however many of its boxes are named. */
-static int32_t *list_faults(const ns_catalogue *catalogue, const ns_picture_facts *facts,
+static int32_t *list_faults(const ns_image_index *image_index, const ns_image_facts *facts,
                             int32_t *count)
 {
-    bool *listed = NS_NEW(bool, catalogue->files.keys.count);
+    bool *listed = NS_NEW(bool, image_index->files.keys.count);
     int32_t *faults = NULL;
-    for (int32_t picture = *count = 0; picture < catalogue->cutouts.count; picture++) {
-        int32_t file = ns_catalogue_cutout(catalogue, picture).file;
-        if (facts[picture].is_sound || listed[file])
+    for (int32_t image = *count = 0; image < image_index->regions.count; image++) {
+        int32_t file = ns_image_index_region(image_index, image).file;
+        if (facts[image].is_sound || listed[file])
             continue;
-        listed[file] = facts[picture].channels == 0;
+        listed[file] = facts[image].channels == 0;
         NS_GROW(faults, *count);
-        faults[(*count)++] = picture;
+        faults[(*count)++] = image;
     }
     free(listed);
     return faults;
 }
 
-ns_status ns_report_bad_pictures(ns_picture_reader *reader, const ns_picture_facts *facts,
-                                 bool skips, ns_error *err)
+ns_status ns_report_bad_images(ns_image_reader *reader, const ns_image_facts *facts, bool skips,
+                               ns_error *err)
 {
-    int32_t count, *faults = list_faults(reader->catalogue, facts, &count);
+    int32_t count, *faults = list_faults(reader->image_index, facts, &count);
     bool any_opens = false;
-    for (int32_t picture = 0; picture < reader->catalogue->cutouts.count; picture++)
-        any_opens |= facts[picture].channels > 0;
-    int32_t listed = any_opens && (skips || count > 1) ? NS_MIN(count, MOST_LISTED) : 0;
+    for (int32_t image = 0; image < reader->image_index->regions.count; image++)
+        any_opens |= facts[image].channels > 0;
+    int32_t listed = any_opens && (skips || count > 1) ? NS_MIN(count, MAX_LISTED) : 0;
     for (int32_t at = 0; at < listed; at++) {
-        ns_picture_reader_explain(reader, faults[at], err);
+        ns_image_reader_explain(reader, faults[at], err);
         ns_log("%s%s", skips ? "skipped: " : "", err->message);
     }
     if (listed > 0 && count > listed)
         ns_log("and %s", ns_plural(count - listed, "more bad picture").text);
     bool fails = count > 0 && (!skips || !any_opens);
     if (fails)
-        ns_picture_reader_explain(reader, faults[0], err);
+        ns_image_reader_explain(reader, faults[0], err);
     free(faults);
     if (fails && !any_opens && count > 1)
         ns_error_set(err, "%s; none of the %d files can be read", err->message, count);

@@ -1,4 +1,4 @@
-/* Decodes every picture of a catalogue before the splits are made: to find the bad ones and the
+/* Decodes every image of an image index before the splits are made: to find the bad ones and the
  * copies, and the sizes and levels of the rest. */
 #ifndef NS_DATA_MANIFEST_IMAGE_INSPECTION_H
 #define NS_DATA_MANIFEST_IMAGE_INSPECTION_H
@@ -8,25 +8,25 @@
 #include "data/manifest/image_reader.h"
 
 typedef struct {
-    uint64_t *identities;    /* [files] as by ns_file_identity; 0 for one that is not there */
-    ns_picture_facts *facts; /* [pictures] */
+    uint64_t *identities;  /* [files] as by ns_file_identity; 0 for one that is not there */
+    ns_image_facts *facts; /* [images] */
 } ns_inspection;
 
-/* Collective. The pictures before each of ends[parts] have an entry of their own in data.cache, so
+/* Collective. The images before each of ends[parts] have an entry of their own in data.cache, so
  * that a new test file decodes nothing else. Free it on failure too. */
-ns_status ns_inspect_pictures(ns_inspection *inspection, const ns_catalogue *catalogue,
-                              const int32_t *ends, int parts, const ns_config *config,
-                              ns_comm *host, int threads, ns_error *err);
+ns_status ns_inspect_images(ns_inspection *inspection, const ns_image_index *image_index,
+                            const int32_t *ends, int parts, const ns_config *config, ns_comm *host,
+                            int threads, ns_error *err);
 void ns_inspection_free(ns_inspection *inspection);
 
-/* Logs the bad ones among the reader's pictures, with their rows. Unless they are to be skipped, it
+/* Logs the bad ones among the reader's images, with their rows. Unless they are to be skipped, it
  * fails if there is any. */
-ns_status ns_report_bad_pictures(ns_picture_reader *reader, const ns_picture_facts *facts,
-                                 bool skips, ns_error *err);
+ns_status ns_report_bad_images(ns_image_reader *reader, const ns_image_facts *facts, bool skips,
+                               ns_error *err);
 
-/* The pictures from `begin` to `end` that are wanted, or all for NULL, in the order of their files.
+/* The images from `begin` to `end` that are wanted, or all for NULL, in the order of their files.
  * The caller frees them. */
-int32_t *ns_order_by_file(const ns_catalogue *catalogue, const bool *wanted, int32_t begin,
+int32_t *ns_order_by_file(const ns_image_index *image_index, const bool *wanted, int32_t begin,
                           int32_t end, int32_t *count);
 
 #endif

@@ -27,16 +27,16 @@ int ns_default_threads(void)
 #endif
 }
 
-void ns_note_fault(ns_picture_fault *fault, const ns_catalogue *catalogue, int32_t picture,
+void ns_note_fault(ns_image_fault *fault, const ns_image_index *image_index, int32_t image,
                    ns_error *cause)
 {
-    ns_catalogue_blame(catalogue, picture, cause);
-#pragma omp critical(picture_fault)
-    if (picture < fault->picture)
-        *fault = (ns_picture_fault){picture, *cause};
+    ns_image_index_blame(image_index, image, cause);
+#pragma omp critical(image_fault)
+    if (image < fault->image)
+        *fault = (ns_image_fault){image, *cause};
 }
 
-ns_status ns_picture_file_stat(const char *path, struct stat *info, ns_error *err)
+ns_status ns_image_file_stat(const char *path, struct stat *info, ns_error *err)
 {
     if (stat(path, info))
         return ns_fail(err, NS_BAD_INPUT, "%.1000s: %s", path, strerror(errno));
@@ -53,45 +53,45 @@ static ns_status open_vectors(ns_npy *npy, const char *path, ns_error *err)
         npy->columns = npy->rows;
         npy->rows = 1;
     }
-    if (npy->columns < 1 || npy->columns > NS_MOST_VECTOR_LENGTH)
+    if (npy->columns < 1 || npy->columns > NS_MAX_VECTOR_LENGTH)
         return ns_fail(err, NS_BAD_INPUT,
                        "%s: its vectors have %" PRId64 " numbers; the limit is 1 to %d", path,
-                       npy->columns, NS_MOST_VECTOR_LENGTH);
+                       npy->columns, NS_MAX_VECTOR_LENGTH);
     return NS_OK;
 }
 
-static void close_source(ns_picture_source *source)
+static void close_source(ns_image_source *source)
 {
     free(source->image.pixels);
     ns_npy_close(&source->npy);
-    *source = (ns_picture_source){0};
+    *source = (ns_image_source){0};
 }
 
-ns_status ns_picture_file_shape(const char *path, ns_pictures *shape, ns_error *err)
+ns_status ns_image_file_shape(const char *path, ns_image_set *shape, ns_error *err)
 {
-    ns_picture_source source = {0};
+    ns_image_source source = {0};
     const ns_image *image = &source.image;
     bool features = ns_has_ending(path, ".npy");
     ns_status status = features ? open_vectors(&source.npy, path, err)
                                 : ns_image_read(&source.image, path, true, err);
     *shape =
         features
-            ? (ns_pictures){source.npy.rows, 1, 1, (int)source.npy.columns, .features = true}
-            : (ns_pictures){1, image->height, image->width, image->channels, .features = false};
+            ? (ns_image_set){source.npy.rows, 1, 1, (int)source.npy.columns, .features = true}
+            : (ns_image_set){1, image->height, image->width, image->channels, .features = false};
     close_source(&source);
     return status;
 }
 
-static ns_status open_source(const ns_picture_reader *reader, ns_picture_source *source,
+static ns_status open_source(const ns_image_reader *reader, ns_image_source *source,
                              const char *path, ns_error *err)
 {
-    const ns_pictures *shape = &reader->shape;
+    const ns_image_set *shape = &reader->shape;
     bool vectors = ns_has_ending(path, ".npy"), any_shape = shape->channels == 0;
-    NS_TRY(ns_picture_file_stat(path, &(struct stat){0}, err));
+    NS_TRY(ns_image_file_stat(path, &(struct stat){0}, err));
     if (!any_shape && vectors != shape->features)
         return ns_fail(err, NS_BAD_INPUT, "%s: expected %s, like the first training picture", path,
                        shape->features ? "a .npy file of feature vectors"
-                                       : "a " NS_PICTURE_FORMATS " file");
+                                       : "a " NS_IMAGE_FORMATS " file");
     source->range = (ns_sample_range){.most = -1};
     if (!vectors) {
         NS_TRY(ns_image_read(&source->image, path, false, err));
@@ -109,14 +109,14 @@ static ns_status open_source(const ns_picture_reader *reader, ns_picture_source 
 }
 
 /* The source may hold the file already. */
-static ns_status turn_to(const ns_picture_reader *reader, ns_picture_source *source, int32_t file,
+static ns_status turn_to(const ns_image_reader *reader, ns_image_source *source, int32_t file,
                          ns_error *err)
 {
     if (source->file == file && (source->image.pixels || source->npy.file))
         return NS_OK;
     close_source(source);
     ns_status status =
-        open_source(reader, source, ns_numbered_text(&reader->catalogue->files, file), err);
+        open_source(reader, source, ns_numbered_text(&reader->image_index->files, file), err);
     if (status != NS_OK)
         close_source(source);
     source->file = file;
@@ -161,25 +161,25 @@ static ns_status fit_box(const ns_image *image, const char *path, const int32_t 
     return NS_OK;
 }
 
-static ns_status read_picture(const ns_picture_reader *reader, ns_picture_source *source,
-                              ns_cutout cutout, uint8_t *out, ns_error *err)
+static ns_status read_image(const ns_image_reader *reader, ns_image_source *source,
+                            ns_image_region region, uint8_t *out, ns_error *err)
 {
-    const ns_pictures *shape = &reader->shape;
-    NS_TRY(turn_to(reader, source, cutout.file, err));
+    const ns_image_set *shape = &reader->shape;
+    NS_TRY(turn_to(reader, source, region.file, err));
     if (shape->features)
-        return cut_vector(&source->npy, cutout.row, (float *)out, err);
+        return cut_vector(&source->npy, region.row, (float *)out, err);
     int32_t box[4];
-    NS_TRY(fit_box(&source->image, ns_numbered_text(&reader->catalogue->files, cutout.file),
-                   cutout.box, box, err));
+    NS_TRY(fit_box(&source->image, ns_numbered_text(&reader->image_index->files, region.file),
+                   region.box, box, err));
     ns_image_resize(&source->image, box,
                     &(ns_image){shape->width, shape->height, shape->channels, .pixels = out});
     return NS_OK;
 }
 
-static ns_status inspect_vector(ns_picture_source *source, int32_t row, ns_picture_facts *facts,
+static ns_status inspect_vector(ns_image_source *source, int32_t row, ns_image_facts *facts,
                                 ns_error *err)
 {
-    *facts = (ns_picture_facts){
+    *facts = (ns_image_facts){
         .range = source->range, 1, 1, (int32_t)source->npy.columns, .is_vector = true};
     float *vector = NS_NEW(float, source->npy.columns);
     ns_status status = cut_vector(&source->npy, row, vector, err);
@@ -190,19 +190,18 @@ static ns_status inspect_vector(ns_picture_source *source, int32_t row, ns_pictu
     return status;
 }
 
-static ns_status inspect_picture(const ns_picture_reader *reader, ns_picture_source *source,
-                                 ns_cutout cutout, ns_picture_facts *facts, ns_error *err)
+static ns_status inspect_image(const ns_image_reader *reader, ns_image_source *source,
+                               ns_image_region region, ns_image_facts *facts, ns_error *err)
 {
-    *facts = (ns_picture_facts){0};
-    NS_TRY(turn_to(reader, source, cutout.file, err));
+    *facts = (ns_image_facts){0};
+    NS_TRY(turn_to(reader, source, region.file, err));
     if (source->npy.file)
-        return inspect_vector(source, cutout.row, facts, err);
+        return inspect_vector(source, region.row, facts, err);
     const ns_image *image = &source->image;
-    *facts =
-        (ns_picture_facts){.range = source->range, image->width, image->height, image->channels};
+    *facts = (ns_image_facts){.range = source->range, image->width, image->height, image->channels};
     int32_t box[4];
-    NS_TRY(fit_box(image, ns_numbered_text(&reader->catalogue->files, cutout.file), cutout.box, box,
-                   err));
+    NS_TRY(fit_box(image, ns_numbered_text(&reader->image_index->files, region.file), region.box,
+                   box, err));
     facts->content = ns_image_content(image, box);
     facts->is_sound = true;
     return NS_OK;
@@ -210,47 +209,47 @@ static ns_status inspect_picture(const ns_picture_reader *reader, ns_picture_sou
 
 /* Has either pixels and a fault to fill, or facts. */
 typedef struct {
-    const int32_t *pictures;
+    const int32_t *images;
     uint8_t *pixels;
-    ns_picture_fault *fault;
+    ns_image_fault *fault;
     int32_t known_fault;
-    ns_picture_facts *facts;
+    ns_image_facts *facts;
 } request;
 
-/* The pictures from `begin` to `end` all come from one file. */
-static void read_run(const ns_picture_reader *reader, ns_picture_source *source, const request *r,
+/* The images from `begin` to `end` all come from one file. */
+static void read_run(const ns_image_reader *reader, ns_image_source *source, const request *r,
                      int32_t begin, int32_t end)
 {
     ns_error err;
-    for (int32_t at = begin; at < end && r->pictures[at] < r->known_fault; at++) {
-        ns_cutout cutout = ns_catalogue_cutout(reader->catalogue, r->pictures[at]);
-        if (!r->fault && source->has_failed && source->file == cutout.file) {
-            r->facts[at] = (ns_picture_facts){0};
+    for (int32_t at = begin; at < end && r->images[at] < r->known_fault; at++) {
+        ns_image_region region = ns_image_index_region(reader->image_index, r->images[at]);
+        if (!r->fault && source->has_failed && source->file == region.file) {
+            r->facts[at] = (ns_image_facts){0};
         } else if (!r->fault) {
-            inspect_picture(reader, source, cutout, &r->facts[at], &err);
-        } else if (read_picture(reader, source, cutout,
-                                r->pixels + (size_t)at * ns_picture_bytes(&reader->shape),
-                                &err) != NS_OK) {
-            ns_note_fault(r->fault, reader->catalogue, r->pictures[at], &err);
+            inspect_image(reader, source, region, &r->facts[at], &err);
+        } else if (read_image(reader, source, region,
+                              r->pixels + (size_t)at * ns_bytes_per_image(&reader->shape),
+                              &err) != NS_OK) {
+            ns_note_fault(r->fault, reader->image_index, r->images[at], &err);
             return;
         }
     }
 }
 
-static void read_runs(ns_picture_reader *reader, const request *r, int32_t count)
+static void read_runs(ns_image_reader *reader, const request *r, int32_t count)
 {
     int32_t *begin = NS_NEW(int32_t, count + 1), runs = 0;
     for (int32_t at = 0, last_file = NS_UNKNOWN; at < count; at++) {
-        int32_t file = ns_catalogue_cutout(reader->catalogue, r->pictures[at]).file;
+        int32_t file = ns_image_index_region(reader->image_index, r->images[at]).file;
         if (file != last_file)
             begin[runs++] = at;
         last_file = file;
     }
     begin[runs] = count;
-    ns_picture_source earlier = reader->kept;
+    ns_image_source earlier = reader->kept;
 #pragma omp parallel for schedule(dynamic) num_threads(reader->threads) if (runs > 1)
     for (int32_t run = 0; run < runs; run++) {
-        ns_picture_source source = run == 0 ? earlier : (ns_picture_source){0};
+        ns_image_source source = run == 0 ? earlier : (ns_image_source){0};
         read_run(reader, &source, r, begin[run], begin[run + 1]);
         if (run == runs - 1)
             reader->kept = source;
@@ -260,28 +259,28 @@ static void read_runs(ns_picture_reader *reader, const request *r, int32_t count
     free(begin);
 }
 
-void ns_picture_reader_read(ns_picture_reader *reader, const int32_t *pictures, int32_t count,
-                            uint8_t *out, ns_picture_fault *fault)
+void ns_image_reader_read(ns_image_reader *reader, const int32_t *images, int32_t count,
+                          uint8_t *out, ns_image_fault *fault)
 {
-    read_runs(reader, &(request){pictures, out, fault, fault->picture, NULL}, count);
+    read_runs(reader, &(request){images, out, fault, fault->image, NULL}, count);
 }
 
-void ns_picture_reader_inspect(ns_picture_reader *reader, const int32_t *pictures, int32_t count,
-                               ns_picture_facts *facts)
+void ns_image_reader_inspect(ns_image_reader *reader, const int32_t *images, int32_t count,
+                             ns_image_facts *facts)
 {
-    read_runs(reader, &(request){pictures, .known_fault = NS_NO_FAULT, .facts = facts}, count);
+    read_runs(reader, &(request){images, .known_fault = NS_NO_FAULT, .facts = facts}, count);
 }
 
-void ns_picture_reader_explain(ns_picture_reader *reader, int32_t picture, ns_error *err)
+void ns_image_reader_explain(ns_image_reader *reader, int32_t image, ns_error *err)
 {
-    ns_cutout cutout = ns_catalogue_cutout(reader->catalogue, picture);
-    if (inspect_picture(reader, &reader->kept, cutout, &(ns_picture_facts){0}, err) == NS_OK)
+    ns_image_region region = ns_image_index_region(reader->image_index, image);
+    if (inspect_image(reader, &reader->kept, region, &(ns_image_facts){0}, err) == NS_OK)
         ns_error_set(err, "%s: could not be read at first, or not on every rank",
-                     ns_numbered_text(&reader->catalogue->files, cutout.file));
-    ns_catalogue_blame(reader->catalogue, picture, err);
+                     ns_numbered_text(&reader->image_index->files, region.file));
+    ns_image_index_blame(reader->image_index, image, err);
 }
 
-void ns_picture_reader_close(ns_picture_reader *reader)
+void ns_image_reader_close(ns_image_reader *reader)
 {
     close_source(&reader->kept);
 }

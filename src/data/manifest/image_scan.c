@@ -7,16 +7,16 @@
 #define LONGEST_DEFAULT_SIDE 64
 #define DECODING_VERSION 1 /* raise it when the same files would give other pixels */
 
-ns_status ns_share_fault(ns_comm *host, ns_picture_fault *fault, ns_error *err)
+ns_status ns_share_fault(ns_comm *host, ns_image_fault *fault, ns_error *err)
 {
-    int32_t *pictures = NS_NEW(int32_t, host->size);
-    pictures[host->rank] = fault->picture;
-    host->all_gather(host, pictures, sizeof *pictures);
+    int32_t *images = NS_NEW(int32_t, host->size);
+    images[host->rank] = fault->image;
+    host->all_gather(host, images, sizeof *images);
     int first = 0;
     for (int rank = 1; rank < host->size; rank++)
-        first = pictures[rank] < pictures[first] ? rank : first;
-    bool any = pictures[first] != NS_NO_FAULT;
-    free(pictures);
+        first = images[rank] < images[first] ? rank : first;
+    bool any = images[first] != NS_NO_FAULT;
+    free(images);
     if (!any)
         return NS_OK;
     host->broadcast(host, fault, sizeof *fault, first);
@@ -24,40 +24,40 @@ ns_status ns_share_fault(ns_comm *host, ns_picture_fault *fault, ns_error *err)
     return NS_BAD_INPUT;
 }
 
-int32_t *ns_pictures_by_file(const ns_selection *selection, unsigned splits, int32_t *count)
+int32_t *ns_images_by_file(const ns_selection *selection, unsigned splits, int32_t *count)
 {
-    int32_t all = selection->catalogue.cutouts.count;
+    int32_t all = selection->image_index.regions.count;
     bool *wanted = NS_NEW(bool, all);
     for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++) {
         for (int32_t at = 0; splits >> id & 1 && at < selection->counts[id]; at++)
-            wanted[selection->pictures[id][at]] = true;
+            wanted[selection->images[id][at]] = true;
     }
-    int32_t *pictures = ns_order_by_file(&selection->catalogue, wanted, 0, all, count);
+    int32_t *images = ns_order_by_file(&selection->image_index, wanted, 0, all, count);
     free(wanted);
-    return pictures;
+    return images;
 }
 
-void ns_survey_keys(const ns_survey *survey, uint64_t keys[NS_SPLITS])
+void ns_image_scan_keys(const ns_image_scan *scan, uint64_t keys[NS_SPLITS])
 {
-    const ns_selection *selection = survey->selection;
-    const ns_int_table *size = ns_config_table(survey->config, "data.size");
-    uint64_t settings = ns_hash(
-        ns_subkey(DECODING_VERSION, (uint64_t)ns_config_int(survey->config, "data.channels")),
-        size->values, (size_t)size->columns * sizeof *size->values);
-    settings = ns_hash(settings, &survey->later_size, sizeof survey->later_size);
-    settings = ns_hash(settings, &survey->levels, sizeof survey->levels);
+    const ns_selection *selection = scan->selection;
+    const ns_int_table *size = ns_config_table(scan->config, "data.size");
+    uint64_t settings =
+        ns_hash(ns_subkey(DECODING_VERSION, (uint64_t)ns_config_int(scan->config, "data.channels")),
+                size->values, (size_t)size->columns * sizeof *size->values);
+    settings = ns_hash(settings, &scan->later_size, sizeof scan->later_size);
+    settings = ns_hash(settings, &scan->levels, sizeof scan->levels);
     for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++) {
         keys[id] = id == NS_TRAIN ? settings : keys[NS_TRAIN];
         for (int32_t at = 0; at < selection->counts[id]; at++)
-            keys[id] = ns_cutout_key(
-                keys[id], ns_catalogue_cutout(&selection->catalogue, selection->pictures[id][at]),
-                survey->inspection->identities);
+            keys[id] = ns_image_region_key(
+                keys[id], ns_image_index_region(&selection->image_index, selection->images[id][at]),
+                scan->inspection->identities);
     }
 }
 
-static const ns_picture_facts *training_facts(const ns_survey *survey, int32_t at)
+static const ns_image_facts *training_facts(const ns_image_scan *scan, int32_t at)
 {
-    return &survey->inspection->facts[survey->selection->pictures[NS_TRAIN][at]];
+    return &scan->inspection->facts[scan->selection->images[NS_TRAIN][at]];
 }
 
 static int compare_sides(const void *a, const void *b)
@@ -71,15 +71,15 @@ typedef struct {
 } side_lengths;
 
 /* Axis 0 is the width. */
-static side_lengths measure_sides(const ns_survey *survey, int axis)
+static side_lengths measure_sides(const ns_image_scan *scan, int axis)
 {
-    const ns_selection *selection = survey->selection;
+    const ns_selection *selection = scan->selection;
     int32_t count = selection->counts[NS_TRAIN], *sides = NS_NEW(int32_t, count);
     for (int32_t at = 0; at < count; at++) {
-        ns_cutout cutout =
-            ns_catalogue_cutout(&selection->catalogue, selection->pictures[NS_TRAIN][at]);
-        const ns_picture_facts *whole = training_facts(survey, at);
-        int32_t boxed = cutout.box[axis + 2] - cutout.box[axis];
+        ns_image_region region =
+            ns_image_index_region(&selection->image_index, selection->images[NS_TRAIN][at]);
+        const ns_image_facts *whole = training_facts(scan, at);
+        int32_t boxed = region.box[axis + 2] - region.box[axis];
         sides[at] = boxed > 0 ? boxed : axis == 0 ? whole->width : whole->height;
     }
     qsort(sides, (size_t)count, sizeof *sides, compare_sides);
@@ -88,25 +88,25 @@ static side_lengths measure_sides(const ns_survey *survey, int axis)
     return lengths;
 }
 
-ns_pictures ns_survey_shape(const ns_survey *survey)
+ns_image_set ns_image_scan_shape(const ns_image_scan *scan)
 {
-    const ns_picture_facts *first = training_facts(survey, 0);
+    const ns_image_facts *first = training_facts(scan, 0);
     if (first->is_vector)
-        return (ns_pictures){0, 1, 1, first->channels, .features = true};
+        return (ns_image_set){0, 1, 1, first->channels, .features = true};
 
-    ns_pictures shape = {.channels = (int)ns_config_int(survey->config, "data.channels")};
+    ns_image_set shape = {.channels = (int)ns_config_int(scan->config, "data.channels")};
     if (shape.channels == 0) {
         shape.channels = 1;
-        for (int32_t at = 0; at < survey->selection->counts[NS_TRAIN]; at++)
-            shape.channels = training_facts(survey, at)->channels == 3 ? 3 : shape.channels;
+        for (int32_t at = 0; at < scan->selection->counts[NS_TRAIN]; at++)
+            shape.channels = training_facts(scan, at)->channels == 3 ? 3 : shape.channels;
     }
-    side_lengths widths = measure_sides(survey, 0), heights = measure_sides(survey, 1);
-    if (survey->later_size.height > 0) {
-        shape.height = NS_MIN(heights.longest, survey->later_size.height);
-        shape.width = NS_MIN(widths.longest, survey->later_size.width);
+    side_lengths widths = measure_sides(scan, 0), heights = measure_sides(scan, 1);
+    if (scan->later_size.height > 0) {
+        shape.height = NS_MIN(heights.longest, scan->later_size.height);
+        shape.width = NS_MIN(widths.longest, scan->later_size.width);
         return shape;
     }
-    const ns_int_table *size = ns_config_table(survey->config, "data.size");
+    const ns_int_table *size = ns_config_table(scan->config, "data.size");
     if (size->columns > 0) {
         shape.height = size->values[0];
         shape.width = size->values[size->columns - 1];
@@ -119,15 +119,15 @@ ns_pictures ns_survey_shape(const ns_survey *survey)
     return shape;
 }
 
-ns_sample_levels ns_survey_levels(const ns_survey *survey)
+ns_sample_levels ns_image_scan_levels(const ns_image_scan *scan)
 {
-    ns_sample_levels levels = ns_levels_of_config(survey->config);
+    ns_sample_levels levels = ns_levels_of_config(scan->config);
     if (levels.white > 0)
         return levels;
-    int32_t count = survey->selection->counts[NS_TRAIN];
+    int32_t count = scan->selection->counts[NS_TRAIN];
     ns_sample_range *ranges = NS_NEW(ns_sample_range, count);
     for (int32_t at = 0; at < count; at++)
-        ranges[at] = training_facts(survey, at)->range;
+        ranges[at] = training_facts(scan, at)->range;
     levels = ns_levels_from(ranges, count);
     free(ranges);
     return levels;

@@ -1,4 +1,4 @@
-/* What follows from the inspection for the pictures of each split: their shape, levels and keys. */
+/* What follows from the inspection for the images of each split: their shape, levels and keys. */
 #ifndef NS_DATA_MANIFEST_IMAGE_SCAN_H
 #define NS_DATA_MANIFEST_IMAGE_SCAN_H
 
@@ -13,24 +13,24 @@ typedef struct {
     int threads;
     ns_extent later_size; /* as in ns_dataset_load_for_size */
     ns_sample_levels levels;
-} ns_survey;
+} ns_image_scan;
 
 /* Collective. Every rank gets the first fault that any has; NS_BAD_INPUT if there is one. */
-ns_status ns_share_fault(ns_comm *host, ns_picture_fault *fault, ns_error *err);
+ns_status ns_share_fault(ns_comm *host, ns_image_fault *fault, ns_error *err);
 
-/* The pictures of the splits in a bit mask, each once, in the order of their files. The caller
+/* The images of the splits in a bit mask, each once, in the order of their files. The caller
  * frees them. */
-int32_t *ns_pictures_by_file(const ns_selection *selection, unsigned splits, int32_t *count);
+int32_t *ns_images_by_file(const ns_selection *selection, unsigned splits, int32_t *count);
 
-/* A split's key changes with the paths, sizes, times and boxes of its pictures and of training's,
+/* A split's key changes with the paths, sizes, times and boxes of its images and of training's,
  * which decide the shape, and with the settings. */
-void ns_survey_keys(const ns_survey *survey, uint64_t keys[NS_SPLITS]);
+void ns_image_scan_keys(const ns_image_scan *scan, uint64_t keys[NS_SPLITS]);
 
-/* The shape that the settings or the training pictures call for. Without data.channels it has 3
+/* The shape that the settings or the training images call for. Without data.channels it has 3
  * channels if any file has, though the pixels may yet all be grey. */
-ns_pictures ns_survey_shape(const ns_survey *survey);
+ns_image_set ns_image_scan_shape(const ns_image_scan *scan);
 
-/* data.levels, or else those of the training pictures; none unless some have 16 bits. */
-ns_sample_levels ns_survey_levels(const ns_survey *survey);
+/* data.levels, or else those of the training images; none unless some have 16 bits. */
+ns_sample_levels ns_image_scan_levels(const ns_image_scan *scan);
 
 #endif

@@ -20,15 +20,15 @@ typedef struct {
     uint64_t digest; /* of the fields before the key, and the pixels */
 } trailer;
 
-static ns_pictures shape_of(const trailer *t)
+static ns_image_set shape_of(const trailer *t)
 {
-    return (ns_pictures){
+    return (ns_image_set){
         t->count, t->height, t->width, t->channels, .features = t->features, .digest = t->digest};
 }
 
-static int64_t pixel_bytes(const ns_pictures *shape)
+static int64_t pixel_bytes(const ns_image_set *shape)
 {
-    return shape->count * (int64_t)ns_picture_bytes(shape);
+    return shape->count * (int64_t)ns_bytes_per_image(shape);
 }
 
 static bool read_at(int file, void *bytes, size_t size, int64_t offset)
@@ -65,7 +65,7 @@ static bool compute_digest(int file, const trailer *t, int64_t bytes, uint64_t *
     return read;
 }
 
-static bool map_file(ns_pictures *pictures, int file, uint64_t key, int64_t count, bool verify)
+static bool map_file(ns_image_set *images, int file, uint64_t key, int64_t count, bool verify)
 {
     struct stat info;
     trailer t;
@@ -80,24 +80,24 @@ static bool map_file(ns_pictures *pictures, int file, uint64_t key, int64_t coun
     void *pixels = mmap(NULL, (size_t)info.st_size, PROT_READ, MAP_SHARED, file, 0);
     if (pixels == MAP_FAILED)
         return false;
-    *pictures = shape_of(&t);
-    pictures->pixels = pixels;
-    pictures->mapped = (size_t)info.st_size;
+    *images = shape_of(&t);
+    images->pixels = pixels;
+    images->mapped = (size_t)info.st_size;
     return true;
 }
 
-bool ns_picture_store_map(ns_pictures *pictures, const char *path, uint64_t key, int64_t count,
-                          bool verify)
+bool ns_image_store_map(ns_image_set *images, const char *path, uint64_t key, int64_t count,
+                        bool verify)
 {
     int file = open(path, O_RDONLY);
     if (file < 0)
         return false;
-    bool mapped = map_file(pictures, file, key, count, verify);
+    bool mapped = map_file(images, file, key, count, verify);
     close(file);
     return mapped;
 }
 
-static ns_status write_error(const ns_picture_writer *writer, ns_error *err)
+static ns_status write_error(const ns_image_writer *writer, ns_error *err)
 {
     return ns_fail(err, NS_FAILED,
                    "%s: cannot write its %.0f MB: %s; data.cache can name another folder",
@@ -105,10 +105,10 @@ static ns_status write_error(const ns_picture_writer *writer, ns_error *err)
                    strerror(errno));
 }
 
-ns_status ns_picture_writer_open(ns_picture_writer *writer, const char *path,
-                                 const ns_pictures *shape, ns_error *err)
+ns_status ns_image_writer_open(ns_image_writer *writer, const char *path, const ns_image_set *shape,
+                               ns_error *err)
 {
-    *writer = (ns_picture_writer){.shape = *shape};
+    *writer = (ns_image_writer){.shape = *shape};
     NS_TRY(ns_output_open(&writer->output, path, err));
     writer->file = open(writer->output.temporary, O_RDWR);
     /* A full disk shows at once, where the file system can reserve. */
@@ -119,16 +119,15 @@ ns_status ns_picture_writer_open(ns_picture_writer *writer, const char *path,
     return NS_OK;
 }
 
-ns_status ns_picture_writer_put(ns_picture_writer *writer, int64_t number, const uint8_t *picture,
-                                ns_error *err)
+ns_status ns_image_writer_put(ns_image_writer *writer, int64_t number, const uint8_t *image,
+                              ns_error *err)
 {
-    size_t bytes = ns_picture_bytes(&writer->shape);
-    return write_at(writer->file, picture, bytes, number * (int64_t)bytes)
-               ? NS_OK
-               : write_error(writer, err);
+    size_t bytes = ns_bytes_per_image(&writer->shape);
+    return write_at(writer->file, image, bytes, number * (int64_t)bytes) ? NS_OK
+                                                                         : write_error(writer, err);
 }
 
-ns_status ns_picture_writer_make_grey(ns_picture_writer *writer, ns_error *err)
+ns_status ns_image_writer_make_grey(ns_image_writer *writer, ns_error *err)
 {
     writer->shape.channels = 1;
     int64_t pixels = pixel_bytes(&writer->shape);
@@ -146,9 +145,9 @@ ns_status ns_picture_writer_make_grey(ns_picture_writer *writer, ns_error *err)
     return status;
 }
 
-ns_status ns_picture_writer_commit(ns_picture_writer *writer, uint64_t key, ns_error *err)
+ns_status ns_image_writer_commit(ns_image_writer *writer, uint64_t key, ns_error *err)
 {
-    const ns_pictures *shape = &writer->shape;
+    const ns_image_set *shape = &writer->shape;
     int64_t bytes = pixel_bytes(shape);
     trailer t = {shape->count,    shape->height,   shape->width,
                  shape->channels, shape->features, .key = key};
@@ -160,7 +159,7 @@ ns_status ns_picture_writer_commit(ns_picture_writer *writer, uint64_t key, ns_e
     return ns_output_commit(&writer->output, err);
 }
 
-void ns_picture_writer_close(ns_picture_writer *writer)
+void ns_image_writer_close(ns_image_writer *writer)
 {
     if (writer->output.path && writer->file >= 0)
         close(writer->file);

@@ -3,7 +3,7 @@
 #include "core/memory.h"
 #include "logic/labels.h"
 
-#define MOST_ENTRIES 1e9
+#define MAX_ENTRIES 1e9
 
 typedef struct {
     ns_manifest *manifest;
@@ -24,57 +24,58 @@ static int32_t number_id(ns_text_map *ids, const char *id)
     return number;
 }
 
-static ns_mention mention_of(const ns_manifest *m, int32_t example, int32_t row)
+static ns_source_row source_row_of(const ns_manifest *m, int32_t example, int32_t row)
 {
-    return (ns_mention){m->files ? m->files[example] : m->path, row, m->files != NULL};
+    return (ns_source_row){m->files ? m->files[example] : m->path, row, m->files != NULL};
 }
 
 ns_status ns_manifest_blame(const ns_manifest *manifest, int32_t example, int32_t row,
                             ns_error *err)
 {
-    return ns_mention_blame(mention_of(manifest, example, row), err);
+    return ns_source_row_blame(source_row_of(manifest, example, row), err);
 }
 
-ns_status ns_manifest_add(ns_manifest *m, int32_t example, ns_cutout cutout, const char *image,
-                          int32_t row, const char *const *labels, ns_error *err)
+ns_status ns_manifest_add(ns_manifest *m, int32_t example, ns_image_region region,
+                          const char *image, int32_t row, const char *const *labels, ns_error *err)
 {
-    ns_catalogue *catalogue = m->catalogue;
-    ns_object object = {example, ns_catalogue_add(catalogue, cutout, mention_of(m, example, row)),
-                        ns_text_number(&catalogue->cells, image), row};
+    ns_image_index *image_index = m->image_index;
+    ns_object object = {example,
+                        ns_image_index_add(image_index, region, source_row_of(m, example, row)),
+                        ns_text_number(&image_index->cells, image), row};
     m->examples = NS_MAX(m->examples, object.example + 1);
 
     int columns = ns_label_columns(m->knowledge);
     int widest = NS_MAX(m->knowledge->vocabulary.objects, m->knowledge->diagram.label_size);
-    if ((double)m->examples * widest > MOST_ENTRIES || (double)m->count * columns > MOST_ENTRIES)
+    if ((double)m->examples * widest > MAX_ENTRIES || (double)m->count * columns > MAX_ENTRIES)
         return ns_fail(err, NS_BAD_INPUT,
                        "examples times objects, or times the parts of a label, is past the limit "
                        "of %g",
-                       MOST_ENTRIES);
+                       MAX_ENTRIES);
     m->label_cells = ns_grow(m->label_cells, m->count, (size_t)columns * sizeof(int32_t));
     for (int column = 0; column < columns; column++) {
         const char *cell = labels[column];
         m->label_cells[(int64_t)m->count * columns + column] =
-            *cell ? ns_text_number(&catalogue->cells, cell) : NS_UNKNOWN;
+            *cell ? ns_text_number(&image_index->cells, cell) : NS_UNKNOWN;
     }
     NS_GROW(m->objects, m->count);
     m->objects[m->count++] = object;
     return NS_OK;
 }
 
-static ns_status take_row(void *context, const ns_picture_sheet *sheet, ns_error *err)
+static ns_status take_row(void *context, const ns_image_csv *csv, ns_error *err)
 {
     const reader *r = context;
     ns_manifest *m = r->manifest;
-    const char *image = sheet->cells[NS_COLUMN_IMAGE], *id = sheet->cells[NS_COLUMN_EXAMPLE];
-    ns_cutout cutout;
-    NS_TRY(ns_picture_sheet_part(sheet, cutout.box, &cutout.row, err));
-    if (!*id && ns_sheet_has(sheet->sheet, NS_COLUMN_EXAMPLE))
+    const char *image = csv->cells[NS_COLUMN_IMAGE], *id = csv->cells[NS_COLUMN_EXAMPLE];
+    ns_image_region region;
+    NS_TRY(ns_image_csv_part(csv, region.box, &region.row, err));
+    if (!*id && ns_csv_has(csv->csv, NS_COLUMN_EXAMPLE))
         return ns_fail(err, NS_BAD_INPUT, "example is empty; give it on every row");
-    cutout.file = ns_catalogue_cell_file(m->catalogue, m->path, image);
-    NS_TRY(ns_manifest_add(m, *id ? number_id(&m->ids, id) : m->count, cutout, image,
-                           ns_sheet_row(sheet->sheet), sheet->cells + NS_COLUMN_LABEL, err));
-    if (r->truth && ns_picture_sheet_gives_concepts(sheet))
-        return ns_picture_sheet_concepts(sheet, r->truth, m->objects[m->count - 1].picture, err);
+    region.file = ns_image_index_cell_file(m->image_index, m->path, image);
+    NS_TRY(ns_manifest_add(m, *id ? number_id(&m->ids, id) : m->count, region, image,
+                           ns_csv_row(csv->csv), csv->cells + NS_COLUMN_LABEL, err));
+    if (r->truth && ns_image_csv_gives_concepts(csv))
+        return ns_image_csv_concepts(csv, r->truth, m->objects[m->count - 1].image, err);
     return NS_OK;
 }
 
@@ -117,30 +118,29 @@ ns_status ns_manifest_finish(ns_manifest *manifest, bool may_be_lone, ns_error *
     return check_sizes(manifest, may_be_lone, err);
 }
 
-static ns_status read_rows(reader *r, ns_picture_sheet *sheet, ns_error *err)
+static ns_status read_rows(reader *r, ns_image_csv *csv, ns_error *err)
 {
     ns_manifest *m = r->manifest;
-    NS_TRY(ns_picture_sheet_open(sheet, m->path, m->knowledge, err));
+    NS_TRY(ns_image_csv_open(csv, m->path, m->knowledge, err));
     if (r->truth && m->knowledge->vocabulary.objects > 1)
-        NS_TRY(ns_sheet_require(sheet->sheet, NS_COLUMN_EXAMPLE, err));
+        NS_TRY(ns_csv_require(csv->csv, NS_COLUMN_EXAMPLE, err));
     if (r->truth)
-        NS_TRY(ns_sheet_require(sheet->sheet, NS_COLUMN_LABEL, err));
+        NS_TRY(ns_csv_require(csv->csv, NS_COLUMN_LABEL, err));
     if (r->truth)
-        NS_TRY(
-            ns_picture_sheet_check_spelling(sheet, NS_COLUMN_LABEL + 1, sheet->first_concept, err));
-    NS_TRY(ns_picture_sheet_walk(sheet, take_row, r, err));
+        NS_TRY(ns_image_csv_check_spelling(csv, NS_COLUMN_LABEL + 1, csv->first_concept, err));
+    NS_TRY(ns_image_csv_walk(csv, take_row, r, err));
     if (m->count == 0)
         return ns_fail(err, NS_BAD_INPUT, "%s: has no rows below its header", m->path);
     return NS_OK;
 }
 
 ns_status ns_manifest_read(ns_manifest *manifest, const char *path, const ns_knowledge *knowledge,
-                           ns_catalogue *catalogue, ns_concept_table *truth, ns_error *err)
+                           ns_image_index *image_index, ns_concept_table *truth, ns_error *err)
 {
-    *manifest = (ns_manifest){.path = path, .knowledge = knowledge, .catalogue = catalogue};
-    ns_picture_sheet sheet;
-    ns_status status = read_rows(&(reader){manifest, truth}, &sheet, err);
-    ns_picture_sheet_close(&sheet);
+    *manifest = (ns_manifest){.path = path, .knowledge = knowledge, .image_index = image_index};
+    ns_image_csv csv;
+    ns_status status = read_rows(&(reader){manifest, truth}, &csv, err);
+    ns_image_csv_close(&csv);
     NS_TRY(status);
     return ns_manifest_finish(manifest, !truth, err);
 }
@@ -160,13 +160,13 @@ const char *ns_manifest_id(const ns_manifest *manifest, int32_t example)
 {
     if (manifest->ids.keys.count > 0)
         return ns_numbered_text(&manifest->ids, example);
-    return ns_numbered_text(&manifest->catalogue->cells, manifest->objects[example].image);
+    return ns_numbered_text(&manifest->image_index->cells, manifest->objects[example].cell);
 }
 
 static const char *cell_of(const ns_manifest *m, const ns_object *object, int column)
 {
     int32_t cell = m->label_cells[(object - m->objects) * ns_label_columns(m->knowledge) + column];
-    return cell == NS_UNKNOWN ? "" : ns_numbered_text(&m->catalogue->cells, cell);
+    return cell == NS_UNKNOWN ? "" : ns_numbered_text(&m->image_index->cells, cell);
 }
 
 const char *ns_manifest_label_cell(const ns_manifest *manifest, int32_t example, int column,

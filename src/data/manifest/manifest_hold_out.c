@@ -7,13 +7,13 @@
 #include "data/content.h"
 
 #define SPLIT_KEY 0x73706c6974 /* results depend on it */
-/* With fewer, holding out a pool's pictures would leave training without some values. */
+/* With fewer, holding out a pool's images would leave training without some values. */
 #define FEWEST_OF_A_VALUE 5
 /* Vectors of no more kinds than that are symbols, if each is shown so often on average. */
 #define FEWEST_REPEATS 5
 #define KEEP_HINT "; data.overlap = \"keep\" scores on pictures that training has seen"
 
-int32_t ns_find_symbols(const ns_manifest_set *set, ns_picture_facts *facts)
+int32_t ns_find_symbols(const ns_manifest_set *set, ns_image_facts *facts)
 {
     const ns_manifest *m = &set->manifests[NS_TRAIN];
     const ns_vocabulary *vocabulary = &set->knowledge->vocabulary;
@@ -21,14 +21,14 @@ int32_t ns_find_symbols(const ns_manifest_set *set, ns_picture_facts *facts)
                           FEWEST_OF_A_VALUE * ns_first_value(vocabulary, vocabulary->concepts));
     ns_interner distinct = {0};
     for (int32_t at = 0; at < m->count && distinct.count <= most; at++) {
-        const ns_picture_facts *own = &facts[m->objects[at].picture];
+        const ns_image_facts *own = &facts[m->objects[at].image];
         if (own->is_vector && own->content != NS_ANONYMOUS)
             ns_intern(&distinct, &(int64_t){(int64_t)own->content}, 1);
     }
     int32_t symbols = distinct.count <= most ? distinct.count : 0;
-    for (int32_t picture = 0; symbols > 0 && picture < set->catalogue->cutouts.count; picture++) {
-        if (ns_intern_find(&distinct, &(int64_t){(int64_t)facts[picture].content}, 1) >= 0)
-            facts[picture].content = NS_ANONYMOUS;
+    for (int32_t image = 0; symbols > 0 && image < set->image_index->regions.count; image++) {
+        if (ns_intern_find(&distinct, &(int64_t){(int64_t)facts[image].content}, 1) >= 0)
+            facts[image].content = NS_ANONYMOUS;
     }
     ns_interner_free(&distinct);
     return symbols;
@@ -46,21 +46,21 @@ static uint64_t hash_id(const char *id, bool by_value)
     return ns_hash(SPLIT_KEY, id, strlen(id));
 }
 
-/* Without the column `example`, the parts of a file have its name as their id. The boxes of a
- * picture stay together, unless it is a sheet of many. */
+/* Without the column `example`, the parts of a file have its name as their id. The boxes of an
+ * image stay together, unless it is a sheet of many. */
 static double *draw_lots(const ns_manifest_set *set)
 {
     const ns_manifest *m = &set->manifests[NS_TRAIN];
     bool by_part = m->ids.keys.count == 0 && ns_config_bool(set->config, "data.split_rows");
-    int32_t *parts = NS_NEW(int32_t, set->catalogue->files.keys.count);
+    int32_t *parts = NS_NEW(int32_t, set->image_index->files.keys.count);
     for (int32_t at = 0; by_part && at < m->count; at++)
-        parts[ns_catalogue_cutout(set->catalogue, m->objects[at].picture).file]++;
+        parts[ns_image_index_region(set->image_index, m->objects[at].image).file]++;
     double *lots = NS_NEW(double, m->examples);
     for (int32_t example = 0; example < m->examples; example++) {
         uint64_t key =
             hash_id(ns_manifest_id(m, example), ns_overlap_of(set->config) == NS_OVERLAP_SPLIT);
-        ns_cutout part =
-            ns_catalogue_cutout(set->catalogue, ns_manifest_object(m, example, 0)->picture);
+        ns_image_region part =
+            ns_image_index_region(set->image_index, ns_manifest_object(m, example, 0)->image);
         if (by_part && part.row != NS_UNKNOWN)
             key = ns_subkey(key, (uint64_t)part.row);
         else if (by_part && part.box[0] != part.box[2] && parts[part.file] > m->count / 10)
@@ -72,14 +72,13 @@ static double *draw_lots(const ns_manifest_set *set)
 }
 
 /* Numbers the contents that the examples show; without facts they show none. */
-static void list_contents(const ns_manifest *m, const ns_picture_facts *facts,
-                          ns_interner *contents, int32_t *begin, int32_t *shown)
+static void list_contents(const ns_manifest *m, const ns_image_facts *facts, ns_interner *contents,
+                          int32_t *begin, int32_t *shown)
 {
     int32_t *last_user = NS_NEW(int32_t, m->count); /* from 1 */
     for (int32_t example = 0, end = 0; facts && example < m->examples; begin[++example] = end) {
         for (int object = 0; object < ns_manifest_size(m, example); object++) {
-            int64_t content =
-                (int64_t)facts[ns_manifest_object(m, example, object)->picture].content;
+            int64_t content = (int64_t)facts[ns_manifest_object(m, example, object)->image].content;
             int32_t number =
                 content == NS_ANONYMOUS ? NS_UNKNOWN : ns_intern(contents, &content, 1);
             if (number != NS_UNKNOWN && last_user[number] <= example) {
@@ -91,12 +90,12 @@ static void list_contents(const ns_manifest *m, const ns_picture_facts *facts,
     free(last_user);
 }
 
-static bool *pin_labelled(const ns_manifest_set *set, const ns_picture_facts *facts,
+static bool *pin_labelled(const ns_manifest_set *set, const ns_image_facts *facts,
                           const ns_interner *contents)
 {
     bool *pinned = NS_NEW(bool, contents->count);
     for (int32_t at = 0; facts && at < set->labelled_count; at++) {
-        int64_t content = (int64_t)facts[set->labelled[at].picture].content;
+        int64_t content = (int64_t)facts[set->labelled[at].image].content;
         int32_t number = ns_intern_find(contents, &content, 1);
         if (number >= 0)
             pinned[number] = true;
@@ -119,10 +118,10 @@ static ns_status check_outcome(const ns_manifest_set *set, const ns_pool *pool,
     bool lacks = counts[NS_TRAIN] == 0;
     for (ns_split_id id = NS_VALIDATION; id <= NS_TEST; id++)
         lacks |= pool->shares[id] > 0 && counts[id] == 0;
-    if (divided > 0 && pool->pictures < FEWEST_OF_A_VALUE * values && pool->pictures < kept)
+    if (divided > 0 && pool->images < FEWEST_OF_A_VALUE * values && pool->images < kept)
         return ns_fail(err, NS_BAD_INPUT,
                        "%s: its %d examples show only %s, too few to hold any out" KEEP_HINT, path,
-                       kept, ns_plural(pool->pictures, "distinct picture").text);
+                       kept, ns_plural(pool->images, "distinct picture").text);
     double due = kept * (1 - pool->shares[NS_VALIDATION] - pool->shares[NS_TEST]);
     if (divided > 0 && (lacks || counts[NS_TRAIN] < due / 4))
         return ns_fail(err, NS_BAD_INPUT,
@@ -144,7 +143,7 @@ static ns_status check_outcome(const ns_manifest_set *set, const ns_pool *pool,
     return NS_OK;
 }
 
-ns_status ns_manifest_hold_out(const ns_manifest_set *set, const ns_picture_facts *facts,
+ns_status ns_manifest_hold_out(const ns_manifest_set *set, const ns_image_facts *facts,
                                const uint8_t *fates, const bool wanted[NS_SPLITS], uint8_t *split,
                                ns_error *err)
 {
@@ -164,7 +163,7 @@ ns_status ns_manifest_hold_out(const ns_manifest_set *set, const ns_picture_fact
     for (int32_t example = 0; example < m->examples; example++)
         skipped[example] = fates[example] != NS_KEPT;
     double *lots = draw_lots(set);
-    pool.pictures = contents.count;
+    pool.images = contents.count;
     pool.begin = begin;
     pool.shown = shown;
     pool.lots = lots;

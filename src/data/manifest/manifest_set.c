@@ -24,7 +24,7 @@ static ns_status refuse_label(const ns_manifest *m, int32_t example, ns_error *e
 static ns_status check_unit_boxes(const ns_manifest *m, ns_error *err)
 {
     for (int32_t at = 0; at < m->count; at++) {
-        if (memcmp(ns_catalogue_cutout(m->catalogue, m->objects[at].picture).box,
+        if (memcmp(ns_image_index_region(m->image_index, m->objects[at].image).box,
                    (int32_t[]){0, 0, 1, 1}, 4 * sizeof(int32_t)) != 0)
             return NS_OK;
     }
@@ -96,9 +96,9 @@ static bool true_assignment(const ns_manifest_set *set, const ns_manifest *m, in
     int64_t concepts = set->knowledge->vocabulary.concepts;
     memset(assignment, 0, (size_t)set->knowledge->diagram.slots * sizeof *assignment);
     for (int slot = 0; slot < ns_manifest_size(m, example) * concepts; slot++) {
-        int32_t picture = ns_manifest_object(m, example, (int)(slot / concepts))->picture;
-        assignment[slot] = picture < set->truth.count
-                               ? set->truth.values[picture * concepts + slot % concepts]
+        int32_t image = ns_manifest_object(m, example, (int)(slot / concepts))->image;
+        assignment[slot] = image < set->truth.count
+                               ? set->truth.values[image * concepts + slot % concepts]
                                : NS_UNKNOWN;
         if (assignment[slot] == NS_UNKNOWN)
             return false;
@@ -129,55 +129,55 @@ static ns_status skip_nonconforming(ns_manifest_set *set, ns_split_id id, ns_err
 
 typedef struct {
     ns_manifest_set *set;
-    ns_split all;        /* has the catalogue's pictures */
-    int32_t named_files; /* those of the catalogue that the manifests name */
+    ns_split all;        /* has the image index's images */
+    int32_t named_files; /* those of the image index that the manifests name */
     bool *whole;         /* [named_files] a manifest shows it without a box */
 } labelling;
 
 /* A cell that was copied from a manifest means what it means there. */
-static int32_t find_file(const labelling *l, const ns_picture_sheet *sheet)
+static int32_t find_file(const labelling *l, const ns_image_csv *csv)
 {
-    const char *cell = sheet->cells[NS_COLUMN_IMAGE];
-    ns_catalogue *catalogue = l->set->catalogue;
+    const char *cell = csv->cells[NS_COLUMN_IMAGE];
+    ns_image_index *image_index = l->set->image_index;
     for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++) {
         const char *path = l->set->manifests[id].path;
-        int32_t file = path ? ns_catalogue_cell_file(catalogue, path, cell) : l->named_files;
+        int32_t file = path ? ns_image_index_cell_file(image_index, path, cell) : l->named_files;
         if (file < l->named_files)
             return file;
     }
-    return ns_catalogue_cell_file(catalogue, sheet->path, cell);
+    return ns_image_index_cell_file(image_index, csv->path, cell);
 }
 
-static ns_status find_labelled(void *context, const ns_picture_sheet *sheet, int32_t *picture,
+static ns_status find_labelled(void *context, const ns_image_csv *csv, int32_t *image,
                                ns_error *err)
 {
     labelling *l = context;
     ns_manifest_set *set = l->set;
-    const char *cell = sheet->cells[NS_COLUMN_IMAGE];
-    ns_cutout cutout;
-    NS_TRY(ns_picture_sheet_part(sheet, cutout.box, &cutout.row, err));
-    cutout.file = find_file(l, sheet);
-    if (cutout.file < l->named_files && !l->whole[cutout.file] && cutout.box[0] == cutout.box[2])
+    const char *cell = csv->cells[NS_COLUMN_IMAGE];
+    ns_image_region region;
+    NS_TRY(ns_image_csv_part(csv, region.box, &region.row, err));
+    region.file = find_file(l, csv);
+    if (region.file < l->named_files && !l->whole[region.file] && region.box[0] == region.box[2])
         return ns_fail(err, NS_BAD_INPUT,
                        "the manifests show only boxes of %.300s; give x1, y1, x2, y2 as they do",
                        cell);
-    int32_t row = ns_sheet_row(sheet->sheet);
-    *picture = ns_catalogue_add(set->catalogue, cutout, (ns_mention){sheet->path, row, false});
-    l->all.pictures.count = set->catalogue->cutouts.count;
+    int32_t row = ns_csv_row(csv->csv);
+    *image = ns_image_index_add(set->image_index, region, (ns_source_row){csv->path, row, false});
+    l->all.images.count = set->image_index->regions.count;
     NS_GROW(set->labelled, set->labelled_count);
     set->labelled[set->labelled_count++] =
-        (ns_labelled_row){*picture, ns_text_number(&set->catalogue->cells, cell), row};
+        (ns_labelled_row){*image, ns_text_number(&set->image_index->cells, cell), row};
     return NS_OK;
 }
 
 static ns_status read_concept_labels(ns_manifest_set *set, ns_error *err)
 {
-    const ns_catalogue *catalogue = set->catalogue;
-    int32_t files = catalogue->files.keys.count;
+    const ns_image_index *image_index = set->image_index;
+    int32_t files = image_index->files.keys.count;
     labelling l = {set, .named_files = files, .whole = NS_NEW(bool, files)};
-    for (int32_t picture = 0; picture < catalogue->cutouts.count; picture++) {
-        ns_cutout cutout = ns_catalogue_cutout(catalogue, picture);
-        l.whole[cutout.file] |= cutout.box[0] == cutout.box[2];
+    for (int32_t image = 0; image < image_index->regions.count; image++) {
+        ns_image_region region = ns_image_index_region(image_index, image);
+        l.whole[region.file] |= region.box[0] == region.box[2];
     }
     ns_status status =
         ns_concept_labels_read(&l.all, set->config, set->knowledge, find_labelled, &l, err);
@@ -194,19 +194,19 @@ static ns_status read_manifest(ns_manifest_set *set, ns_split_id id, const char 
         return ns_config_fail(set->config, ns_manifest_keys[id], err, "%s: no such %s", path,
                               format == NS_VOC_FORMAT ? "folder" : "file");
     ns_manifest *m = &set->manifests[id];
-    *m = (ns_manifest){.path = path, .knowledge = set->knowledge, .catalogue = set->catalogue};
+    *m = (ns_manifest){.path = path, .knowledge = set->knowledge, .image_index = set->image_index};
     if (format == NS_VOC_FORMAT)
         return ns_voc_folder_read(m, set->config, &set->truth, err);
     if (format == NS_FACADES_FORMAT)
         return ns_element_lists_read(m, &set->truth, err);
-    return ns_manifest_read(m, path, set->knowledge, m->catalogue, &set->truth, err);
+    return ns_manifest_read(m, path, set->knowledge, m->image_index, &set->truth, err);
 }
 
-ns_status ns_manifest_set_read(ns_manifest_set *set, ns_catalogue *catalogue,
+ns_status ns_manifest_set_read(ns_manifest_set *set, ns_image_index *image_index,
                                const ns_config *config, const ns_knowledge *knowledge,
                                ns_error *err)
 {
-    *set = (ns_manifest_set){.config = config, .knowledge = knowledge, .catalogue = catalogue};
+    *set = (ns_manifest_set){.config = config, .knowledge = knowledge, .image_index = image_index};
     if (!*ns_config_text(config, "data.train"))
         return ns_config_fail(config, "data.train", err, "is missing; the %s format needs %s here",
                               ns_config_text(config, "data.format"),
@@ -221,11 +221,11 @@ ns_status ns_manifest_set_read(ns_manifest_set *set, ns_catalogue *catalogue,
         }
         if (*path && ns_config_bool(config, "data.skip_nonconforming"))
             NS_TRY(skip_nonconforming(set, id, err));
-        set->ends[id] = catalogue->cutouts.count;
+        set->ends[id] = image_index->regions.count;
     }
     if (ns_data_format(config) != NS_FACADES_FORMAT)
         NS_TRY(read_concept_labels(set, err));
-    set->ends[NS_SPLITS] = catalogue->cutouts.count;
+    set->ends[NS_SPLITS] = image_index->regions.count;
     return NS_OK;
 }
 

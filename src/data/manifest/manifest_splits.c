@@ -7,14 +7,14 @@
 
 typedef struct {
     const ns_manifest_set *set;
-    const ns_picture_facts *facts;
+    const ns_image_facts *facts;
     ns_dataset *dataset;
     ns_selection *selection;
     bool held_out[NS_SPLITS]; /* from the training manifest */
     /* [examples] of each manifest: where it goes, and an ns_drop_cause or NS_KEPT */
     uint8_t *split_of[NS_SPLITS], *fates[NS_SPLITS];
-    int32_t *number[NS_SPLITS]; /* [catalogue's pictures] in the split, from 1; or 0 */
-    int32_t *label_cells; /* [catalogue's pictures] its `image` cell among the concept labels */
+    int32_t *number[NS_SPLITS]; /* [image index's images] in the split, from 1; or 0 */
+    int32_t *label_cells; /* [image index's images] its `image` cell among the concept labels */
     ns_interner contents[NS_VALIDATION + 1];
 } builder;
 
@@ -24,40 +24,40 @@ static ns_split_id source_of(const builder *b, ns_split_id id)
     return b->held_out[id] ? NS_TRAIN : id;
 }
 
-static int32_t number_in(const builder *b, ns_split_id id, int32_t picture)
+static int32_t number_in(const builder *b, ns_split_id id, int32_t image)
 {
-    return b->number[id][picture] - 1;
+    return b->number[id][image] - 1;
 }
 
-static void note_content(ns_interner *contents, const builder *b, int32_t picture)
+static void note_content(ns_interner *contents, const builder *b, int32_t image)
 {
-    if (b->facts && b->facts[picture].content != NS_ANONYMOUS)
-        ns_intern(contents, &(int64_t){(int64_t)b->facts[picture].content}, 1);
+    if (b->facts && b->facts[image].content != NS_ANONYMOUS)
+        ns_intern(contents, &(int64_t){(int64_t)b->facts[image].content}, 1);
 }
 
 static bool shows_one_of(const ns_interner *contents, const builder *b, const ns_manifest *m,
                          int32_t example)
 {
     for (int object = 0; b->facts && object < ns_manifest_size(m, example); object++) {
-        uint64_t content = b->facts[ns_manifest_object(m, example, object)->picture].content;
+        uint64_t content = b->facts[ns_manifest_object(m, example, object)->image].content;
         if (ns_intern_find(contents, &(int64_t){(int64_t)content}, 1) >= 0)
             return true;
     }
     return false;
 }
 
-/* The picture's number in the split, which gets it if it lacks it. */
-static int32_t include_picture(builder *b, ns_split_id id, int32_t picture)
+/* The image's number in the split, which gets it if it lacks it. */
+static int32_t include_image(builder *b, ns_split_id id, int32_t image)
 {
-    if (b->number[id][picture] == 0) {
+    if (b->number[id][image] == 0) {
         ns_selection *selection = b->selection;
-        NS_GROW(selection->pictures[id], selection->counts[id]);
-        selection->pictures[id][selection->counts[id]++] = picture;
-        b->dataset->splits[id].pictures.count = b->number[id][picture] = selection->counts[id];
+        NS_GROW(selection->images[id], selection->counts[id]);
+        selection->images[id][selection->counts[id]++] = image;
+        b->dataset->splits[id].images.count = b->number[id][image] = selection->counts[id];
         if (id <= NS_VALIDATION)
-            note_content(&b->contents[id], b, picture);
+            note_content(&b->contents[id], b, image);
     }
-    return b->number[id][picture] - 1;
+    return b->number[id][image] - 1;
 }
 
 static void add_example(builder *b, ns_split_id id, const ns_manifest *m, int32_t example,
@@ -69,20 +69,20 @@ static void add_example(builder *b, ns_split_id id, const ns_manifest *m, int32_
     size_t label_bytes = (size_t)label_size * sizeof *label;
     int64_t at = split->examples++;
     split->labels = ns_grow(split->labels, at, label_bytes);
-    split->picture_of = ns_grow(split->picture_of, at, (size_t)objects * sizeof(int32_t));
+    split->image_of = ns_grow(split->image_of, at, (size_t)objects * sizeof(int32_t));
     memcpy(split->labels + at * label_size, label, label_bytes);
     for (int object = 0; object < objects; object++)
-        split->picture_of[at * objects + object] =
+        split->image_of[at * objects + object] =
             object < ns_manifest_size(m, example)
-                ? include_picture(b, id, ns_manifest_object(m, example, object)->picture)
+                ? include_image(b, id, ns_manifest_object(m, example, object)->image)
                 : NS_PADDING;
 }
 
-static bool shows_bad_picture(const builder *b, const ns_manifest *m, int32_t example)
+static bool shows_bad_image(const builder *b, const ns_manifest *m, int32_t example)
 {
     bool bad = false;
     for (int object = 0; b->facts && object < ns_manifest_size(m, example); object++)
-        bad |= !b->facts[ns_manifest_object(m, example, object)->picture].is_sound;
+        bad |= !b->facts[ns_manifest_object(m, example, object)->image].is_sound;
     return bad;
 }
 
@@ -92,8 +92,8 @@ static ns_status deal_examples(builder *b, ns_split_id id, ns_error *err)
     uint8_t *fates = b->fates[id] = ns_duplicate(b->set->fates[id], m->examples, 1);
     bool any = false;
     for (int32_t example = 0; example < m->examples; example++) {
-        if (fates[example] == NS_KEPT && shows_bad_picture(b, m, example))
-            fates[example] = NS_BAD_PICTURE;
+        if (fates[example] == NS_KEPT && shows_bad_image(b, m, example))
+            fates[example] = NS_BAD_IMAGE;
         any |= fates[example] == NS_KEPT;
     }
     if (!any)
@@ -114,8 +114,8 @@ static ns_status deal_examples(builder *b, ns_split_id id, ns_error *err)
 }
 
 /* Validation has chosen the model, so it counts too, unless the user gave one file for both. */
-static bool shows_seen_picture(const builder *b, ns_split_id id, const ns_manifest *m,
-                               int32_t example)
+static bool shows_seen_image(const builder *b, ns_split_id id, const ns_manifest *m,
+                             int32_t example)
 {
     const char *validation = b->set->manifests[NS_VALIDATION].path;
     bool apart =
@@ -135,7 +135,7 @@ static void fill_split(builder *b, ns_split_id id)
         if (b->split_of[source][example] != id)
             continue;
         int fate = b->fates[source][example];
-        bool seen = fate == NS_KEPT && id != NS_TRAIN && shows_seen_picture(b, id, m, example);
+        bool seen = fate == NS_KEPT && id != NS_TRAIN && shows_seen_image(b, id, m, example);
         if (fate != NS_KEPT || (seen && drops)) {
             split->dropped[seen ? NS_OVERLAPPING : fate]++;
             continue;
@@ -145,23 +145,23 @@ static void fill_split(builder *b, ns_split_id id)
     }
 }
 
-/* [pictures] the first split from test on that shows each, or NS_TRAIN. */
+/* [images] the first split from test on that shows each, or NS_TRAIN. */
 static uint8_t *find_scored(const builder *b)
 {
-    uint8_t *scored = NS_NEW(uint8_t, b->selection->catalogue.cutouts.count);
+    uint8_t *scored = NS_NEW(uint8_t, b->selection->image_index.regions.count);
     for (int id = NS_SPLITS - 1; id >= NS_TEST; id--) {
         ns_split_id source = source_of(b, id);
         const ns_manifest *m = &b->set->manifests[source];
         for (int32_t at = 0; at < m->count; at++) {
             const ns_object *o = &m->objects[at];
             if (b->split_of[source][o->example] == id && b->fates[source][o->example] == NS_KEPT)
-                scored[o->picture] = (uint8_t)id;
+                scored[o->image] = (uint8_t)id;
         }
     }
     return scored;
 }
 
-/* Validation gives way to concept labels of its pictures, unless it would lose over half of its
+/* Validation gives way to concept labels of its images, unless it would lose over half of its
  * examples. Then it keeps them, and this gives their contents. */
 static ns_interner find_spared(const builder *b)
 {
@@ -169,7 +169,7 @@ static ns_interner find_spared(const builder *b)
     const ns_manifest *m = &b->set->manifests[source];
     ns_interner labelled = {0}, spared = {0};
     for (int32_t at = 0; at < b->set->labelled_count; at++)
-        note_content(&labelled, b, b->set->labelled[at].picture);
+        note_content(&labelled, b, b->set->labelled[at].image);
     int32_t examples = 0, lost = 0;
     for (int32_t example = 0; example < m->examples; example++) {
         if (b->split_of[source][example] != NS_VALIDATION || b->fates[source][example] != NS_KEPT ||
@@ -178,7 +178,7 @@ static ns_interner find_spared(const builder *b)
         examples++;
         lost += shows_one_of(&labelled, b, m, example);
         for (int object = 0; object < ns_manifest_size(m, example); object++)
-            note_content(&spared, b, ns_manifest_object(m, example, object)->picture);
+            note_content(&spared, b, ns_manifest_object(m, example, object)->image);
     }
     if (2 * lost <= examples || !ns_drops_overlap(b->set->config, NS_VALIDATION))
         ns_interner_free(&spared);
@@ -191,20 +191,20 @@ static ns_status include_labelled(builder *b, const uint8_t *scored, const ns_in
 {
     const ns_manifest_set *set = b->set;
     for (const ns_labelled_row *l = set->labelled; l < set->labelled + set->labelled_count; l++) {
-        if (number_in(b, NS_TRAIN, l->picture) < 0 && scored[l->picture] != NS_TRAIN)
+        if (number_in(b, NS_TRAIN, l->image) < 0 && scored[l->image] != NS_TRAIN)
             return ns_row_fail(
                 ns_config_text(set->config, "data.concept_labels"), l->row, err,
                 "%.300s belongs to the %s split, whose concepts training must not see; "
                 "label a training picture instead",
-                ns_numbered_text(&set->catalogue->cells, l->cell),
-                ns_split_names[scored[l->picture]]);
+                ns_numbered_text(&set->image_index->cells, l->cell),
+                ns_split_names[scored[l->image]]);
         if (b->facts &&
-            ns_intern_find(spared, &(int64_t){(int64_t)b->facts[l->picture].content}, 1) >= 0)
+            ns_intern_find(spared, &(int64_t){(int64_t)b->facts[l->image].content}, 1) >= 0)
             b->dataset->splits[NS_TRAIN].dropped[NS_VALIDATION_LABELS] +=
-                b->label_cells[l->picture] == NS_UNKNOWN;
-        else if (!b->facts || b->facts[l->picture].is_sound)
-            include_picture(b, NS_TRAIN, l->picture);
-        b->label_cells[l->picture] = l->cell;
+                b->label_cells[l->image] == NS_UNKNOWN;
+        else if (!b->facts || b->facts[l->image].is_sound)
+            include_image(b, NS_TRAIN, l->image);
+        b->label_cells[l->image] = l->cell;
     }
     return NS_OK;
 }
@@ -216,7 +216,7 @@ static ns_status add_concept_labels(builder *b, ns_error *err)
     uint8_t *scored = find_scored(b);
     ns_interner spared = find_spared(b);
     memset(b->label_cells, NS_UNKNOWN,
-           (size_t)b->selection->catalogue.cutouts.count * sizeof *b->label_cells);
+           (size_t)b->selection->image_index.regions.count * sizeof *b->label_cells);
     ns_status status = include_labelled(b, scored, &spared, err);
     ns_interner_free(&spared);
     free(scored);
@@ -226,8 +226,7 @@ static ns_status add_concept_labels(builder *b, ns_error *err)
     int32_t *given = b->dataset->splits[NS_TRAIN].given = NS_NEW(int32_t, count * concepts);
     for (int64_t at = 0; at < count * concepts; at++)
         given[at] =
-            b->set
-                ->given[b->selection->pictures[NS_TRAIN][at / concepts] * concepts + at % concepts];
+            b->set->given[b->selection->images[NS_TRAIN][at / concepts] * concepts + at % concepts];
     return NS_OK;
 }
 
@@ -240,25 +239,25 @@ static void note_origins(builder *b, ns_split_id id)
     split->places = m->count;
     split->place = NS_NEW(int32_t, count);
     split->contents = NS_NEW(uint64_t, count);
-    split->origins = NS_NEW(ns_picture_origin, count);
+    split->origins = NS_NEW(ns_image_origin, count);
     for (int32_t number = 0; number < count; number++)
         split->place[number] = NS_UNKNOWN;
     for (int32_t at = m->count - 1; at >= 0; at--) {
-        int32_t number = number_in(b, id, m->objects[at].picture);
+        int32_t number = number_in(b, id, m->objects[at].image);
         if (number >= 0)
             split->place[number] = at;
     }
     for (int32_t number = 0; number < count; number++) {
         int32_t place = split->place[number];
-        int32_t picture = b->selection->pictures[id][number];
+        int32_t image = b->selection->images[id][number];
         split->origins[number] =
-            ns_catalogue_origin(&b->selection->catalogue, picture,
-                                place >= 0 ? m->objects[place].image : b->label_cells[picture]);
-        split->contents[number] = b->facts ? b->facts[picture].content : NS_ANONYMOUS;
+            ns_image_index_origin(&b->selection->image_index, image,
+                                  place >= 0 ? m->objects[place].cell : b->label_cells[image]);
+        split->contents[number] = b->facts ? b->facts[image].content : NS_ANONYMOUS;
     }
 }
 
-/* NULL if none of the split's pictures has a true concept. */
+/* NULL if none of the split's images has a true concept. */
 static int32_t *gather_truth(const builder *b, ns_split_id id)
 {
     int concepts = b->set->knowledge->vocabulary.concepts;
@@ -266,10 +265,10 @@ static int32_t *gather_truth(const builder *b, ns_split_id id)
     int32_t *truth = NS_NEW(int32_t, (int64_t)count * concepts), *to = truth;
     bool any = false;
     for (int32_t number = 0; number < count; number++) {
-        int64_t picture = b->selection->pictures[id][number];
+        int64_t image = b->selection->images[id][number];
         for (int concept = 0; concept < concepts; concept ++, to++) {
-            *to = picture < b->set->truth.count ? b->set->truth.values[picture * concepts + concept]
-                                                : NS_UNKNOWN;
+            *to = image < b->set->truth.count ? b->set->truth.values[image * concepts + concept]
+                                              : NS_UNKNOWN;
             any |= *to != NS_UNKNOWN;
         }
     }
@@ -279,7 +278,7 @@ static int32_t *gather_truth(const builder *b, ns_split_id id)
     return NULL;
 }
 
-/* Whether every example of data.validation shows a picture of the training manifest. */
+/* Whether every example of data.validation shows an image of the training manifest. */
 static bool validation_is_all_seen(const builder *b)
 {
     const ns_manifest *train = &b->set->manifests[NS_TRAIN], *m = &b->set->manifests[NS_VALIDATION];
@@ -287,7 +286,7 @@ static bool validation_is_all_seen(const builder *b)
         return false;
     ns_interner contents = {0};
     for (const ns_object *o = train->objects; o < train->objects + train->count; o++)
-        note_content(&contents, b, o->picture);
+        note_content(&contents, b, o->image);
     bool all = true;
     for (int32_t example = 0; all && example < m->examples; example++)
         all = shows_one_of(&contents, b, m, example);
@@ -330,14 +329,13 @@ static ns_status build(builder *b, ns_error *err)
 }
 
 ns_status ns_manifest_splits(ns_dataset *dataset, ns_selection *selection,
-                             const ns_manifest_set *set, const ns_picture_facts *facts,
-                             ns_error *err)
+                             const ns_manifest_set *set, const ns_image_facts *facts, ns_error *err)
 {
     *dataset = (ns_dataset){0};
-    int32_t pictures = selection->catalogue.cutouts.count;
-    builder b = {set, facts, dataset, selection, .label_cells = NS_NEW(int32_t, pictures)};
+    int32_t images = selection->image_index.regions.count;
+    builder b = {set, facts, dataset, selection, .label_cells = NS_NEW(int32_t, images)};
     for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++)
-        b.number[id] = NS_NEW(int32_t, pictures);
+        b.number[id] = NS_NEW(int32_t, images);
     ns_status status = build(&b, err);
     for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++) {
         free(b.split_of[id]);
@@ -357,7 +355,7 @@ ns_status ns_manifest_splits_unseen(ns_dataset *dataset, ns_selection *selection
     *dataset = (ns_dataset){0};
     *selection = (ns_selection){0};
     ns_manifest_set set;
-    ns_status status = ns_manifest_set_read(&set, &selection->catalogue, config, knowledge, err);
+    ns_status status = ns_manifest_set_read(&set, &selection->image_index, config, knowledge, err);
     if (status == NS_OK)
         status = ns_manifest_splits(dataset, selection, &set, NULL, err);
     ns_manifest_set_free(&set);
@@ -366,8 +364,8 @@ ns_status ns_manifest_splits_unseen(ns_dataset *dataset, ns_selection *selection
 
 void ns_selection_free(ns_selection *selection)
 {
-    ns_catalogue_free(&selection->catalogue);
+    ns_image_index_free(&selection->image_index);
     for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++)
-        free(selection->pictures[id]);
+        free(selection->images[id]);
     *selection = (ns_selection){0};
 }

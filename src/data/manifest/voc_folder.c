@@ -17,12 +17,12 @@ typedef struct {
     int concept; /* that the objects' names give, or NS_UNKNOWN */
     size_t root; /* the length of the folder's path, with its slash */
     const char **labels;
-    int32_t with_picture; /* files for which one was found */
-    ns_error lacking;     /* of the first for which none was */
+    int32_t with_image; /* files for which one was found */
+    ns_error lacking;   /* of the first for which none was */
 } reader;
 
 /* NULL if there is none. The caller frees the path. */
-static char *find_picture(const char *path)
+static char *find_image(const char *path)
 {
     static const char *const places[] = {"", "../", "../JPEGImages/", "../images/"};
     static const char *const endings[] = {"jpg", "jpeg", "png",  "JPG", "JPEG", "PNG",
@@ -40,35 +40,34 @@ static char *find_picture(const char *path)
     return found;
 }
 
-/* A picture that is missing is listed with the other bad ones, by a name that it could have had. */
-static char *picture_of(reader *r, const char *path)
+/* An image that is missing is listed with the other bad ones, by a name that it could have had. */
+static char *image_of(reader *r, const char *path)
 {
-    char *picture = find_picture(path);
-    r->with_picture += picture != NULL;
-    if (!picture && !*r->lacking.message)
+    char *image = find_image(path);
+    r->with_image += image != NULL;
+    if (!image && !*r->lacking.message)
         ns_error_set(&r->lacking,
-                     "%s: found no " NS_PICTURE_FORMATS
+                     "%s: found no " NS_IMAGE_FORMATS
                      " file of that name beside it, one folder up, or in "
                      "../JPEGImages or ../images",
                      path);
-    return picture ? picture : ns_format("%.*s.jpg", (int)(strrchr(path, '.') - path), path);
+    return image ? image : ns_format("%.*s.jpg", (int)(strrchr(path, '.') - path), path);
 }
 
-/* Boxes drawn on a picture that was since scaled or turned would cut out the wrong things. */
-static ns_status check_picture(const ns_voc *voc, const char *path, const char *picture,
-                               ns_error *err)
+/* Boxes drawn on an image that was since scaled or turned would cut out the wrong things. */
+static ns_status check_image(const ns_voc *voc, const char *path, const char *image, ns_error *err)
 {
-    ns_pictures shape;
+    ns_image_set shape;
     if (voc->width <= 0 || voc->height <= 0 ||
-        ns_picture_file_stat(picture, &(struct stat){0}, err) != NS_OK ||
-        ns_picture_file_shape(picture, &shape, err) != NS_OK)
+        ns_image_file_stat(image, &(struct stat){0}, err) != NS_OK ||
+        ns_image_file_shape(image, &shape, err) != NS_OK)
         return NS_OK;
     if (shape.width != voc->width || shape.height != voc->height)
         return ns_fail(
             err, NS_BAD_INPUT,
             "%s: its <size> is %d x %d, but %s is %d x %d when upright; if the boxes fit "
             "that picture, correct or remove the <size>",
-            path, voc->width, voc->height, picture, shape.width, shape.height);
+            path, voc->width, voc->height, image, shape.width, shape.height);
     return NS_OK;
 }
 
@@ -109,13 +108,13 @@ static ns_status find_label(const reader *r, const char *path, char **code, ns_e
     return status;
 }
 
-static ns_status note_name(const reader *r, const char *name, int32_t picture, ns_error *err)
+static ns_status note_name(const reader *r, const char *name, int32_t image, ns_error *err)
 {
     const ns_vocabulary *vocabulary = &r->manifest->knowledge->vocabulary;
     int32_t value;
     NS_TRY(ns_value_read(vocabulary, r->concept, name, &value, err));
-    NS_TRY(ns_concept_table_reach(r->truth, picture + 1, vocabulary->concepts, err));
-    int32_t *known = &r->truth->values[(int64_t)picture * vocabulary->concepts + r->concept];
+    NS_TRY(ns_concept_table_reach(r->truth, image + 1, vocabulary->concepts, err));
+    int32_t *known = &r->truth->values[(int64_t)image * vocabulary->concepts + r->concept];
     if (*known != NS_UNKNOWN && *known != value)
         return ns_fail(err, NS_BAD_INPUT, "an earlier object with the same box is a %s",
                        ns_value_name(vocabulary, r->concept, *known).text);
@@ -124,20 +123,21 @@ static ns_status note_name(const reader *r, const char *name, int32_t picture, n
 }
 
 static ns_status add_objects(const reader *r, const ns_voc *voc, const char *path,
-                             const char *picture, ns_error *err)
+                             const char *image, ns_error *err)
 {
     ns_manifest *m = r->manifest;
     int32_t example = ns_text_number(&m->ids, path + r->root);
-    int source = ns_text_list_add(&m->catalogue->sources, path);
+    int source = ns_text_list_add(&m->image_index->sources, path);
     NS_GROW(m->files, example);
-    m->files[example] = m->catalogue->sources.texts[source];
-    ns_cutout cutout = {.file = ns_catalogue_file(m->catalogue, picture), .row = NS_UNKNOWN};
+    m->files[example] = m->image_index->sources.texts[source];
+    ns_image_region region = {.file = ns_image_index_file(m->image_index, image),
+                              .row = NS_UNKNOWN};
     for (const ns_voc_object *o = voc->objects; o < voc->objects + voc->count; o++) {
-        memcpy(cutout.box, o->box, sizeof cutout.box);
+        memcpy(region.box, o->box, sizeof region.box);
         ns_status status =
-            ns_manifest_add(m, example, cutout, picture + r->root, o->line, r->labels, err);
+            ns_manifest_add(m, example, region, image + r->root, o->line, r->labels, err);
         if (status == NS_OK && r->concept != NS_UNKNOWN && o->name)
-            status = note_name(r, o->name, m->objects[m->count - 1].picture, err);
+            status = note_name(r, o->name, m->objects[m->count - 1].image, err);
         if (status != NS_OK)
             return ns_manifest_blame(m, example, o->line, err);
     }
@@ -151,14 +151,14 @@ static ns_status add_file(void *context, const char *path, ns_error *err)
     ns_status status = ns_voc_read(&voc, path, err);
     r->manifest->without_objects += voc.count == 0;
     if (status == NS_OK && voc.count > 0) {
-        char *picture = picture_of(r, path), *code = NULL;
-        status = check_picture(&voc, path, picture, err);
+        char *image = image_of(r, path), *code = NULL;
+        status = check_image(&voc, path, image, err);
         if (status == NS_OK && r->config)
             status = find_label(r, path, &code, err);
         if (status == NS_OK)
-            status = add_objects(r, &voc, path, picture, err);
+            status = add_objects(r, &voc, path, image, err);
         free(code);
-        free(picture);
+        free(image);
     }
     ns_voc_free(&voc);
     return status;
@@ -177,7 +177,7 @@ static ns_status read_all(reader *r, ns_error *err)
     if (m->count == 0)
         return ns_fail(err, NS_BAD_INPUT, "%s: holds no Pascal VOC annotation with an <object>",
                        m->path);
-    if (r->with_picture == 0)
+    if (r->with_image == 0)
         return ns_fail(err, NS_BAD_INPUT, "%s", r->lacking.message);
     return ns_manifest_finish(m, !r->config, err);
 }
@@ -209,9 +209,9 @@ ns_status ns_voc_folder_read(ns_manifest *manifest, const ns_config *config,
 {
     /* With a final slash, the images lie beside the path as they lie beside a CSV. */
     char *folder = ns_format("%s/", manifest->path);
-    int source = ns_text_list_add(&manifest->catalogue->sources, folder);
+    int source = ns_text_list_add(&manifest->image_index->sources, folder);
     free(folder);
-    manifest->path = manifest->catalogue->sources.texts[source];
+    manifest->path = manifest->image_index->sources.texts[source];
     reader r = {manifest, config, truth, NS_UNKNOWN, .root = strlen(manifest->path)};
     NS_TRY(check_settings(&r, err));
     return read_all(&r, err);

@@ -5,7 +5,7 @@
 #include "core/config.h"
 #include "data/manifest/manifest.h"
 
-/* Fills a manifest that has only its path, knowledge and catalogue from the XML files below that
+/* Fills a manifest that has only its path, knowledge and image index from the XML files below that
  * path. The config says where labels and true concepts come from. */
 ns_status ns_voc_folder_read(ns_manifest *manifest, const ns_config *config,
                              ns_concept_table *truth, ns_error *err);

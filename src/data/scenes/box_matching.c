@@ -16,7 +16,7 @@ float ns_box_match(const float a[4], const float b[4])
 
 void ns_match_detections(ns_entity *detections, int count, const ns_entities *annotated)
 {
-    bool taken[NS_MOST_ENTITIES] = {false};
+    bool taken[NS_MAX_ENTITIES] = {false};
     for (ns_entity *detection = detections; detection < detections + count; detection++) {
         float best = 0;
         detection->match = -1;

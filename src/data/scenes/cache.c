@@ -43,11 +43,11 @@ static bool map_cache(ns_scenes *scenes, const cache *c, bool verify)
     return mapped;
 }
 
-static ns_status write_cache(ns_draft *draft, const cache *c, ns_error *err)
+static ns_status write_cache(ns_scene_builder *builder, const cache *c, ns_error *err)
 {
     ns_output output;
     NS_TRY(ns_output_open(&output, c->path, err));
-    ns_status status = ns_draft_write(draft, output.stream, c->sources->key, err);
+    ns_status status = ns_scene_builder_write(builder, output.stream, c->sources->key, err);
     if (status == NS_OK)
         return ns_output_commit(&output, err);
     ns_output_discard(&output);
@@ -58,13 +58,13 @@ static ns_status convert(ns_scenes *scenes, const cache *c, FILE *spill, ns_erro
 {
     if (ns_exists(c->path))
         ns_log("rebuilding %s, which is damaged or out of date", c->path);
-    ns_draft draft = ns_draft_new(c->config, &scenes->store->findings);
-    draft.spill = spill;
-    memcpy(draft.sources, c->sources->paths, sizeof draft.sources);
-    ns_status status = ns_read_draft(&draft, c->format, err);
+    ns_scene_builder builder = ns_scene_builder_new(c->config, &scenes->store->diagnostics);
+    builder.spill = spill;
+    memcpy(builder.sources, c->sources->paths, sizeof builder.sources);
+    ns_status status = ns_scene_builder_read(&builder, c->format, err);
     if (status == NS_OK)
-        status = write_cache(&draft, c, err);
-    ns_draft_free(&draft);
+        status = write_cache(&builder, c, err);
+    ns_scene_builder_free(&builder);
     if (status == NS_OK && !map_cache(scenes, c, false))
         return ns_fail(err, NS_FAILED, "%s: cannot map the cache that was just written", c->path);
     return status;

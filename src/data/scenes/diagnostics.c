@@ -8,10 +8,10 @@
 #include "core/memory.h"
 #include "core/printable.h"
 
-#define LISTED_PICTURES 12
+#define LISTED_IMAGES 12
 #define LISTING_BYTES 1850
 
-const ns_finding_kind ns_finding_kinds[NS_FINDING_KINDS] = {
+const ns_diagnostic_kind ns_diagnostic_kinds[NS_DIAGNOSTIC_KINDS] = {
     [NS_FAULT_FIELD] = {"bad_field", "fault", "missing or malformed fields"},
     [NS_FAULT_CATEGORY] = {"bad_category", "fault", "class or predicate ids that name nothing"},
     [NS_FAULT_DUPLICATE] = {"duplicate", "fault", "ids or names given twice"},
@@ -22,8 +22,8 @@ const ns_finding_kind ns_finding_kinds[NS_FINDING_KINDS] = {
                            "data.skip_dangling = true skips such references"},
     [NS_FAULT_SCALE] = {"bad_scale", "fault", "images whose boxes are at another scale",
                         "data.misscaled_boxes = \"skip\" or \"keep\" goes on"},
-    [NS_FAULT_PICTURE] = {"unreadable_picture", "fault", "pictures or masks that cannot be read",
-                          "data.skip_bad_pictures = true skips them"},
+    [NS_FAULT_IMAGE] = {"unreadable_picture", "fault", "pictures or masks that cannot be read",
+                        "data.skip_bad_pictures = true skips them"},
     [NS_FOUND_UNKNOWN_IMAGE] = {"unknown_image", "dropped", "records of unknown images"},
     [NS_FOUND_UNKNOWN_CLASS] = {"unknown_class", "dropped", "entities outside the vocabulary"},
     [NS_FOUND_UNKNOWN_PREDICATE] = {"unknown_predicate", "dropped",
@@ -34,7 +34,7 @@ const ns_finding_kind ns_finding_kinds[NS_FINDING_KINDS] = {
     [NS_FOUND_DANGLING] = {"dangling", "dropped", "relations of an entity that does not exist"},
     [NS_FOUND_DROPPED_ENDPOINT] = {"dropped_endpoint", "dropped", "relations of a dropped entity"},
     [NS_FOUND_MISSCALED] = {"misscaled", "dropped", "images whose boxes are at another scale"},
-    [NS_FOUND_BAD_PICTURE] = {"bad_picture", "dropped", "images whose picture cannot be read"},
+    [NS_FOUND_BAD_IMAGE] = {"bad_picture", "dropped", "images whose picture cannot be read"},
     [NS_FOUND_OVERLAP] = {"overlapping", "dropped", "images whose picture is in another split"},
     [NS_FOUND_REPEAT] = {"repeat", "repaired", "repeated relations, merged"},
     [NS_FOUND_REPEATED_OBJECT] = {"repeated_object", "repaired", "repeated objects, merged"},
@@ -61,12 +61,12 @@ const ns_finding_kind ns_finding_kinds[NS_FINDING_KINDS] = {
     [NS_FOUND_NO_DETECTIONS] = {"no_detections", "noted", "images without detections"},
 };
 
-void ns_findings_add(ns_findings *findings, ns_finding kind, const ns_place *place,
-                     const char *format, ...)
+void ns_diagnostics_add(ns_diagnostics *diagnostics, ns_diagnostic kind, const ns_place *place,
+                        const char *format, ...)
 {
-    if (kind < NS_FAULT_KINDS && ns_findings_faults(findings) == 0)
-        findings->first_fault = kind;
-    if (findings->counts[kind]++ >= NS_KEPT_PLACES)
+    if (kind < NS_FAULT_KINDS && ns_diagnostics_faults(diagnostics) == 0)
+        diagnostics->first_fault = kind;
+    if (diagnostics->counts[kind]++ >= NS_KEPT_PLACES)
         return;
     ns_error line;
     va_list args;
@@ -80,26 +80,26 @@ void ns_findings_add(ns_findings *findings, ns_finding kind, const ns_place *pla
     ns_error_set(&line, "%s%s%s", place->file ? place->file : "", place->file ? ": " : "",
                  line.message);
     char *printable = ns_printable(line.message);
-    ns_text_list_add(&findings->places[kind], printable);
+    ns_text_list_add(&diagnostics->places[kind], printable);
     free(printable);
 }
 
-int64_t ns_findings_faults(const ns_findings *findings)
+int64_t ns_diagnostics_faults(const ns_diagnostics *diagnostics)
 {
     int64_t faults = 0;
     for (int kind = 0; kind < NS_FAULT_KINDS; kind++)
-        faults += findings->counts[kind];
+        faults += diagnostics->counts[kind];
     return faults;
 }
 
-ns_status ns_findings_verdict(const ns_findings *findings, ns_error *err)
+ns_status ns_diagnostics_check(const ns_diagnostics *diagnostics, ns_error *err)
 {
-    int64_t faults = ns_findings_faults(findings);
+    int64_t faults = ns_diagnostics_faults(diagnostics);
     if (faults == 0)
         return NS_OK;
-    ns_finding kind = findings->first_fault;
-    const ns_text_list *places = &findings->places[kind];
-    int listed = 1, most = kind == NS_FAULT_PICTURE ? NS_MIN(places->count, LISTED_PICTURES) : 1;
+    ns_diagnostic kind = diagnostics->first_fault;
+    const ns_text_list *places = &diagnostics->places[kind];
+    int listed = 1, most = kind == NS_FAULT_IMAGE ? NS_MIN(places->count, LISTED_IMAGES) : 1;
     ns_error_set(err, "%.*s", LISTING_BYTES, places->texts[0]);
     for (; listed < most && strlen(err->message) + strlen(places->texts[listed]) < LISTING_BYTES;
          listed++)
@@ -109,14 +109,14 @@ ns_status ns_findings_verdict(const ns_findings *findings, ns_error *err)
                      err->message, faults);
     else if (faults > 1)
         ns_error_set(err, "%s (%d of %" PRId64 " faults)", err->message, listed, faults);
-    if (ns_finding_kinds[kind].remedy)
-        ns_error_set(err, "%s; %s", err->message, ns_finding_kinds[kind].remedy);
+    if (ns_diagnostic_kinds[kind].remedy)
+        ns_error_set(err, "%s; %s", err->message, ns_diagnostic_kinds[kind].remedy);
     return NS_BAD_INPUT;
 }
 
-void ns_findings_free(ns_findings *findings)
+void ns_diagnostics_free(ns_diagnostics *diagnostics)
 {
-    for (int kind = 0; kind < NS_FINDING_KINDS; kind++)
-        ns_text_list_free(&findings->places[kind]);
-    *findings = (ns_findings){0};
+    for (int kind = 0; kind < NS_DIAGNOSTIC_KINDS; kind++)
+        ns_text_list_free(&diagnostics->places[kind]);
+    *diagnostics = (ns_diagnostics){0};
 }

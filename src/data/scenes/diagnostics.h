@@ -18,7 +18,7 @@ typedef enum {
     NS_FAULT_MASK,
     NS_FAULT_DANGLING,
     NS_FAULT_SCALE,
-    NS_FAULT_PICTURE,
+    NS_FAULT_IMAGE,
     NS_FAULT_KINDS,
     /* The others were dropped, repaired or only noticed. */
     NS_FOUND_UNKNOWN_IMAGE = NS_FAULT_KINDS,
@@ -29,7 +29,7 @@ typedef enum {
     NS_FOUND_DANGLING,
     NS_FOUND_DROPPED_ENDPOINT,
     NS_FOUND_MISSCALED,
-    NS_FOUND_BAD_PICTURE,
+    NS_FOUND_BAD_IMAGE,
     NS_FOUND_OVERLAP,
     NS_FOUND_REPEAT,
     NS_FOUND_REPEATED_OBJECT,
@@ -49,8 +49,8 @@ typedef enum {
     NS_FOUND_ABSENT_SEGMENT,
     NS_FOUND_NO_MASKS,
     NS_FOUND_NO_DETECTIONS,
-    NS_FINDING_KINDS,
-} ns_finding;
+    NS_DIAGNOSTIC_KINDS,
+} ns_diagnostic;
 
 /* The kinds that are dropped from a known image, and so from a split. */
 #define NS_FIRST_DROP NS_FOUND_UNKNOWN_CLASS
@@ -61,16 +61,16 @@ typedef struct {
     const char *effect; /* fault, dropped, repaired or noted */
     const char *what;
     const char *remedy; /* of a fault that can be skipped; or NULL */
-} ns_finding_kind;
+} ns_diagnostic_kind;
 
-extern const ns_finding_kind ns_finding_kinds[NS_FINDING_KINDS];
+extern const ns_diagnostic_kind ns_diagnostic_kinds[NS_DIAGNOSTIC_KINDS];
 
 /* Start from {0}. */
 typedef struct {
-    int64_t counts[NS_FINDING_KINDS];
-    ns_text_list places[NS_FINDING_KINDS]; /* one line each, for the first NS_KEPT_PLACES */
-    ns_finding first_fault;
-} ns_findings;
+    int64_t counts[NS_DIAGNOSTIC_KINDS];
+    ns_text_list places[NS_DIAGNOSTIC_KINDS]; /* one line each, for the first NS_KEPT_PLACES */
+    ns_diagnostic first_fault;
+} ns_diagnostics;
 
 /* Reads "FILE: image IMAGE: LIST[INDEX]". Parts that are NULL are left out. */
 typedef struct {
@@ -78,15 +78,15 @@ typedef struct {
     int64_t index;
 } ns_place;
 
-void ns_findings_add(ns_findings *findings, ns_finding kind, const ns_place *place,
-                     const char *format, ...) NS_PRINTF(4);
+void ns_diagnostics_add(ns_diagnostics *diagnostics, ns_diagnostic kind, const ns_place *place,
+                        const char *format, ...) NS_PRINTF(4);
 
-int64_t ns_findings_faults(const ns_findings *findings);
+int64_t ns_diagnostics_faults(const ns_diagnostics *diagnostics);
 
-/* Fails, with the first fault or the first few bad pictures, and their count, if there is any. */
-ns_status ns_findings_verdict(const ns_findings *findings, ns_error *err);
+/* Fails, with the first fault or the first few bad images, and their count, if there is any. */
+ns_status ns_diagnostics_check(const ns_diagnostics *diagnostics, ns_error *err);
 
 /* Leaves none. */
-void ns_findings_free(ns_findings *findings);
+void ns_diagnostics_free(ns_diagnostics *diagnostics);
 
 #endif

@@ -31,7 +31,7 @@ static struct key_use *count_key(census *c, uint64_t key, int32_t scene)
     return use;
 }
 
-/* What over a third of all scenes share is a template or a placeholder, and tells no picture. */
+/* What over a third of all scenes share is a template or a placeholder, and tells no image. */
 static bool is_common(const census *c, uint64_t key)
 {
     int32_t number = ns_intern_find(&c->keys, &(int64_t){(int64_t)key}, 1);
@@ -45,7 +45,7 @@ static void free_census(census *c)
     free(c->uses);
 }
 
-/* Without the file system, so that it holds also where the pictures are not. */
+/* Without the file system, so that it holds also where the images are not. */
 static uint64_t hash_path(const char *path)
 {
     uint64_t *keys = NS_NEW(uint64_t, (int64_t)strlen(path) + 1);
@@ -83,7 +83,7 @@ static census count_boxes(const ns_scenes *scenes, int32_t total)
     return boxes;
 }
 
-/* Entities tell a picture if there are several, and most are no template's. Otherwise only the
+/* Entities tell an image if there are several, and most are no template's. Otherwise only the
  * same record is known again: its id, as its file gave it, with all its annotations. */
 static uint64_t content_by_annotations(const ns_scenes *scenes, const ns_scene *scene,
                                        ns_split_id split, const census *boxes)
@@ -94,7 +94,7 @@ static uint64_t content_by_annotations(const ns_scenes *scenes, const ns_scene *
     ns_scene_identity identity = ns_identify_scene(scene, &scenes->vocabulary);
     if (count >= 2 && 2 * common < count)
         return identity.entities;
-    if (count == 0 || *scene->picture)
+    if (count == 0 || *scene->image)
         return NS_ANONYMOUS;
     const char *id = scene->id;
     size_t size = strlen(ns_split_names[split]);
@@ -126,30 +126,30 @@ static void join_equal(int32_t *first, const uint64_t *keys, int32_t total, bool
     free_census(&c);
 }
 
-ns_scene_twins ns_find_twins(const ns_scenes *scenes, const ns_scene_sighting *sightings)
+ns_scene_duplicates ns_find_duplicates(const ns_scenes *scenes, const ns_scene_scan *scans)
 {
     int32_t total = (int32_t)(scenes->counts[NS_TRAIN] + scenes->counts[NS_VALIDATION] +
                               scenes->counts[NS_TEST]);
-    ns_scene_twins twins = {NS_NEW(int32_t, total), NS_NEW(uint64_t, total)};
+    ns_scene_duplicates duplicates = {NS_NEW(int32_t, total), NS_NEW(uint64_t, total)};
     uint64_t *paths = NS_NEW(uint64_t, total);
-    census boxes = sightings ? (census){0} : count_boxes(scenes, total);
+    census boxes = scans ? (census){0} : count_boxes(scenes, total);
     int32_t number = 0;
     for (ns_split_id split = NS_TRAIN; split <= NS_TEST; split++) {
         for (int64_t i = 0; i < scenes->counts[split]; i++, number++) {
             ns_scene scene = ns_scene_at(scenes, split, i);
-            twins.first[number] = number;
-            paths[number] = *scene.picture ? hash_path(scene.picture) : NS_ANONYMOUS;
-            if (!sightings)
-                twins.contents[number] = content_by_annotations(scenes, &scene, split, &boxes);
-            else if (!sightings[number].blank)
-                twins.contents[number] = sightings[number].picture;
+            duplicates.first[number] = number;
+            paths[number] = *scene.image ? hash_path(scene.image) : NS_ANONYMOUS;
+            if (!scans)
+                duplicates.contents[number] = content_by_annotations(scenes, &scene, split, &boxes);
+            else if (!scans[number].blank)
+                duplicates.contents[number] = scans[number].image;
         }
     }
-    join_equal(twins.first, twins.contents, total, false);
-    join_equal(twins.first, paths, total, !sightings);
+    join_equal(duplicates.first, duplicates.contents, total, false);
+    join_equal(duplicates.first, paths, total, !scans);
     for (int32_t i = 0; i < total; i++)
-        twins.first[i] = root_of(twins.first, i);
+        duplicates.first[i] = root_of(duplicates.first, i);
     free_census(&boxes);
     free(paths);
-    return twins;
+    return duplicates;
 }

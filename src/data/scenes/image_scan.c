@@ -12,44 +12,43 @@
 #include "data/cache.h"
 #include "io/images/image.h"
 
-#define SURVEY_VERSION 1 /* raise it when the same files would give another sighting */
+#define SCAN_VERSION 1 /* raise it when the same files would give another sighting */
 #define SHAPE_TOLERANCE 0.05
 
-/* Boxes are scaled with their picture, so only its shape has to be as annotated. */
+/* Boxes are scaled with their image, so only its shape has to be as annotated. */
 static ns_status check_shape(const ns_scene *scene, int width, int height, ns_error *err)
 {
     double ratio = ((double)width * scene->height) / ((double)height * scene->width);
     if (fabs(ratio - 1) <= SHAPE_TOLERANCE)
         return NS_OK;
-    return ns_fail(err, NS_BAD_INPUT, "%s: is %d x %d, but annotated as %d x %d", scene->picture,
+    return ns_fail(err, NS_BAD_INPUT, "%s: is %d x %d, but annotated as %d x %d", scene->image,
                    width, height, scene->width, scene->height);
 }
 
-/* A grey picture gives the same with one channel as with three. Spoils the samples. */
-static void hash_pixels(ns_scene_sighting *sighting, ns_image *image)
+/* A grey image gives the same with one channel as with three. Spoils the samples. */
+static void hash_pixels(ns_scene_scan *scan, ns_image *image)
 {
     size_t sample = image->deep ? 2 : 1, pixel = sample * (size_t)image->channels;
     size_t area = (size_t)image->width * (size_t)image->height;
     uint8_t *bytes = image->deep ? (uint8_t *)image->deep : image->pixels;
-    sighting->blank = memcmp(bytes, bytes + pixel, (area - 1) * pixel) == 0;
+    scan->blank = memcmp(bytes, bytes + pixel, (area - 1) * pixel) == 0;
     bool grey = image->channels == 3;
     for (size_t at = 0; grey && at < area; at++)
         grey = memcmp(bytes + at * pixel, bytes + at * pixel + sample, 2 * sample) == 0;
     for (size_t at = 1; grey && at < area; at++)
         memcpy(bytes + at * sample, bytes + at * pixel, sample);
-    sighting->picture = ns_hash((uint64_t)image->width, bytes, area * (grey ? sample : pixel));
+    scan->image = ns_hash((uint64_t)image->width, bytes, area * (grey ? sample : pixel));
 }
 
-static ns_picture_state sight_mask(ns_scene_sighting *sighting, const ns_scene *scene,
-                                   ns_error *why)
+static ns_image_state scan_mask(ns_scene_scan *scan, const ns_scene *scene, ns_error *why)
 {
     ns_entities all = scene->annotated;
     all.count += scene->cut_count;
     int32_t *places;
     if (ns_entities_mask(&all, scene->width, scene->height, &places, why) != NS_OK)
-        return NS_UNREADABLE_PICTURE;
+        return NS_UNREADABLE_IMAGE;
     int64_t area = (int64_t)scene->width * scene->height;
-    sighting->mask = ns_hash(0, places, (size_t)area * sizeof *places);
+    scan->mask = ns_hash(0, places, (size_t)area * sizeof *places);
     bool *seen = NS_NEW(bool, 1 + all.count);
     for (int64_t at = 0; at < area; at++)
         seen[1 + places[at]] = true;
@@ -59,46 +58,45 @@ static ns_picture_state sight_mask(ns_scene_sighting *sighting, const ns_scene *
     free(seen);
     free(places);
     if (absent == all.count)
-        return NS_SOUND_PICTURE;
+        return NS_SOUND_IMAGE;
     ns_error_set(why, "%s: segment %d has no pixel of its own", all.panoptic,
                  all.list[absent].segment);
     return NS_ABSENT_SEGMENT;
 }
 
-ns_scene_sighting ns_sight_scene(const ns_scene *scene, ns_error *why)
+ns_scene_scan ns_scan_scene(const ns_scene *scene, ns_error *why)
 {
-    ns_scene_sighting sighting = {.range.most = -1, .state = NS_UNREADABLE_PICTURE};
+    ns_scene_scan scan = {.range.most = -1, .state = NS_UNREADABLE_IMAGE};
     ns_image image;
-    if (!*scene->picture)
+    if (!*scene->image)
         ns_error_set(why, "image %.200s: the data names no picture for it", scene->id);
-    if (!*scene->picture || ns_image_read(&image, scene->picture, false, why) != NS_OK)
-        return sighting;
-    sighting.width = image.width;
-    sighting.height = image.height;
-    sighting.range = ns_image_range(&image);
-    hash_pixels(&sighting, &image);
+    if (!*scene->image || ns_image_read(&image, scene->image, false, why) != NS_OK)
+        return scan;
+    scan.width = image.width;
+    scan.height = image.height;
+    scan.range = ns_image_range(&image);
+    hash_pixels(&scan, &image);
     free(image.pixels);
-    sighting.state =
-        *scene->annotated.panoptic ? sight_mask(&sighting, scene, why) : NS_SOUND_PICTURE;
+    scan.state = *scene->annotated.panoptic ? scan_mask(&scan, scene, why) : NS_SOUND_IMAGE;
     if (check_shape(scene, image.width, image.height, why) != NS_OK)
-        sighting.state = NS_MISFIT_PICTURE;
-    return sighting;
+        scan.state = NS_MISFIT_IMAGE;
+    return scan;
 }
 
-ns_finding ns_sighting_finding(ns_picture_state state, const ns_scene *scene,
-                               const ns_config *config)
+ns_diagnostic ns_scan_diagnostic(ns_image_state state, const ns_scene *scene,
+                                 const ns_config *config)
 {
     int misscaled = ns_config_choice(config, "data.misscaled_boxes");
     bool skips = ns_config_bool(config, "data.skip_bad_pictures");
-    if (state == NS_UNREADABLE_PICTURE)
-        return skips ? NS_FOUND_BAD_PICTURE : NS_FAULT_PICTURE;
+    if (state == NS_UNREADABLE_IMAGE)
+        return skips ? NS_FOUND_BAD_IMAGE : NS_FAULT_IMAGE;
     if (state == NS_ABSENT_SEGMENT)
         return ns_config_bool(config, "data.skip_dangling") ? NS_FOUND_ABSENT_SEGMENT
                                                             : NS_FAULT_DANGLING;
     bool has_lost_its_boxes =
         scene->dropped && scene->dropped[NS_FOUND_MISSCALED - NS_FIRST_DROP] > 0;
-    if (state == NS_SOUND_PICTURE || has_lost_its_boxes)
-        return NS_FINDING_KINDS;
+    if (state == NS_SOUND_IMAGE || has_lost_its_boxes)
+        return NS_DIAGNOSTIC_KINDS;
     if (misscaled == NS_MISSCALED_KEEP)
         return NS_FOUND_MISFIT;
     return misscaled == NS_MISSCALED_SKIP || skips ? NS_FOUND_MISSCALED : NS_FAULT_SCALE;
@@ -109,7 +107,7 @@ static uint64_t source_of(const ns_scene *scene)
     uint64_t key = ns_subkey((uint64_t)scene->width, (uint64_t)scene->height);
     for (int i = 0; i < scene->annotated.count + scene->cut_count; i++)
         key = ns_subkey(key, (uint64_t)scene->annotated.list[i].segment);
-    const char *paths[] = {scene->picture, scene->annotated.panoptic};
+    const char *paths[] = {scene->image, scene->annotated.panoptic};
     for (int i = 0; i < NS_COUNT(paths); i++) {
         struct stat info;
         key = *paths[i] && stat(paths[i], &info) == 0 ? ns_file_identity(key, paths[i], &info)
@@ -133,10 +131,10 @@ static char *cache_path(const ns_scenes *scenes, int64_t count, const ns_config 
     ns_error ignored; /* the scenes' own cache reports it */
     if (ns_cache_folder(&folder, config, &ignored) != NS_OK)
         return NULL;
-    uint64_t key = SURVEY_VERSION;
+    uint64_t key = SCAN_VERSION;
     for (int64_t i = 0; i < count; i++) {
-        const char *picture = scene_number(scenes, i).picture;
-        key = ns_hash(key, picture, strlen(picture));
+        const char *image = scene_number(scenes, i).image;
+        key = ns_hash(key, image, strlen(image));
     }
     char *path = ns_format("%s/sightings-%016" PRIx64, folder, key);
     free(folder);
@@ -144,7 +142,7 @@ static char *cache_path(const ns_scenes *scenes, int64_t count, const ns_config 
 }
 
 /* The file holds the sightings and then their hash. Without a sound one, they are left zero. */
-static void recall(ns_scene_sighting *all, size_t bytes, const char *path)
+static void recall(ns_scene_scan *all, size_t bytes, const char *path)
 {
     FILE *file = path ? fopen(path, "rb") : NULL;
     if (!file)
@@ -157,7 +155,7 @@ static void recall(ns_scene_sighting *all, size_t bytes, const char *path)
 }
 
 /* A failure only costs the next run its time. */
-static void remember(const ns_scene_sighting *all, size_t bytes, const char *path)
+static void remember(const ns_scene_scan *all, size_t bytes, const char *path)
 {
     ns_output output;
     ns_error ignored;
@@ -175,11 +173,11 @@ static int thread_count(const ns_config *config, const ns_comm *host)
     return wanted > 0 ? wanted : NS_MAX(1, omp_get_max_threads() / host->local_size);
 }
 
-ns_scene_sighting *ns_survey_scenes(const ns_scenes *scenes, const ns_config *config, ns_comm *host)
+ns_scene_scan *ns_scan_scenes(const ns_scenes *scenes, const ns_config *config, ns_comm *host)
 {
     int64_t count =
         scenes->counts[NS_TRAIN] + scenes->counts[NS_VALIDATION] + scenes->counts[NS_TEST];
-    ns_scene_sighting *all = NS_NEW(ns_scene_sighting, count);
+    ns_scene_scan *all = NS_NEW(ns_scene_scan, count);
     size_t bytes = (size_t)count * sizeof *all;
     char *path = cache_path(scenes, count, config);
     recall(all, bytes, path);
@@ -190,13 +188,13 @@ ns_scene_sighting *ns_survey_scenes(const ns_scenes *scenes, const ns_config *co
         ns_scene scene = scene_number(scenes, i);
         uint64_t source = source_of(&scene);
         /* What could not be read may have been a passing fault of the file system. */
-        if (all[i].source == source && all[i].state != NS_UNREADABLE_PICTURE)
+        if (all[i].source == source && all[i].state != NS_UNREADABLE_IMAGE)
             continue;
         if (omp_get_thread_num() == 0)
             ns_log_progress("checking pictures: %" PRId64 " of %" PRId64,
                             (i - share.begin) * host->size + 1, count);
         ns_error ignored;
-        all[i] = ns_sight_scene(&scene, &ignored);
+        all[i] = ns_scan_scene(&scene, &ignored);
         all[i].source = source;
     }
     ns_log_open(ns_log_open(NS_LOG_SILENT)); /* takes the line of progress away */

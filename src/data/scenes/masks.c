@@ -44,8 +44,8 @@ ns_status ns_entities_mask(const ns_entities *entities, int width, int height, i
     return NS_OK;
 }
 
-static void check_mask(ns_findings *findings, const ns_scene *scene, const ns_entities *entities,
-                       ns_finding when_absent)
+static void check_mask(ns_diagnostics *diagnostics, const ns_scene *scene,
+                       const ns_entities *entities, ns_diagnostic when_absent)
 {
     if (!*entities->panoptic)
         return;
@@ -53,34 +53,34 @@ static void check_mask(ns_findings *findings, const ns_scene *scene, const ns_en
     ns_error err;
     ns_place at = {.image = scene->id};
     if (ns_entities_mask(entities, scene->width, scene->height, &places, &err) != NS_OK) {
-        ns_findings_add(findings, NS_FAULT_MASK, &at, "%s", err.message);
+        ns_diagnostics_add(diagnostics, NS_FAULT_MASK, &at, "%s", err.message);
         return;
     }
-    bool seen[1 + NS_MOST_ENTITIES] = {false};
+    bool seen[1 + NS_MAX_ENTITIES] = {false};
     for (int64_t i = 0; i < (int64_t)scene->width * scene->height; i++)
         seen[1 + places[i]] = true;
     free(places);
     at.file = entities->panoptic;
     for (int i = 0; i < entities->count; i++) {
         if (!seen[1 + i])
-            ns_findings_add(findings, when_absent, &at, "segment %d has no pixel of its own",
-                            entities->list[i].segment);
+            ns_diagnostics_add(diagnostics, when_absent, &at, "segment %d has no pixel of its own",
+                               entities->list[i].segment);
     }
 }
 
 ns_status ns_scenes_check_masks(ns_scenes *scenes, ns_error *err)
 {
-    ns_findings *findings = &scenes->store->findings;
+    ns_diagnostics *diagnostics = &scenes->store->diagnostics;
     for (int split = 0; split < NS_SCENE_SPLITS; split++) {
         for (int64_t i = 0; i < scenes->counts[split]; i++) {
             ns_scene scene = ns_scene_at(scenes, split, i);
             if (*scene.annotated.panoptic || *scene.detected.panoptic)
                 ns_log_progress("checking masks: %s image %" PRId64 " of %" PRId64,
                                 ns_split_names[split], i + 1, scenes->counts[split]);
-            check_mask(findings, &scene, &scene.annotated, NS_FAULT_MASK);
-            check_mask(findings, &scene, &scene.detected, NS_FOUND_EMPTY_MASK);
+            check_mask(diagnostics, &scene, &scene.annotated, NS_FAULT_MASK);
+            check_mask(diagnostics, &scene, &scene.detected, NS_FOUND_EMPTY_MASK);
         }
     }
     ns_log_open(ns_log_open(NS_LOG_SILENT)); /* takes the line of progress away */
-    return ns_findings_verdict(findings, err);
+    return ns_diagnostics_check(diagnostics, err);
 }

@@ -12,44 +12,44 @@
 const ns_key ns_scene_keys[] = {
     {"data.format", NS_KEY_CHOICE, NULL,
      .choices = "vrd, psg, visual_genome, vg150, coco, planted, rendered"},
-    {"data.dir", NS_KEY_PATH, .fallback = ""},
-    {"data.annotations", NS_KEY_PATH, .fallback = ""},
-    {"data.train", NS_KEY_PATH, .fallback = ""},
-    {"data.validation", NS_KEY_PATH, .fallback = ""},
-    {"data.test", NS_KEY_PATH, .fallback = ""},
-    {"data.images", NS_KEY_PATH, .fallback = ""},
-    {"data.panoptic", NS_KEY_PATH, .fallback = ""},
+    {"data.dir", NS_KEY_PATH, .default_value = ""},
+    {"data.annotations", NS_KEY_PATH, .default_value = ""},
+    {"data.train", NS_KEY_PATH, .default_value = ""},
+    {"data.validation", NS_KEY_PATH, .default_value = ""},
+    {"data.test", NS_KEY_PATH, .default_value = ""},
+    {"data.images", NS_KEY_PATH, .default_value = ""},
+    {"data.panoptic", NS_KEY_PATH, .default_value = ""},
     {"data.validation_share", NS_KEY_REAL, "0.1", .high = 0.9},
     {"data.test_share", NS_KEY_REAL, "0.2", .high = 0.9},
     {"data.vg150_validation", NS_KEY_INT, "-1", .low = -1, .high = 1e9, .former = "5000"},
     {"data.overlap", NS_KEY_CHOICE, "split", .choices = "split, drop, keep", .former = "drop"},
     {"data.skip_dangling", NS_KEY_BOOL, "false", .former = "true"},
-    {"data.skip_bad_pictures", NS_KEY_BOOL, .fallback = "false"},
+    {"data.skip_bad_pictures", NS_KEY_BOOL, .default_value = "false"},
     {"data.misscaled_boxes", NS_KEY_CHOICE, "stop", .choices = "stop, skip, keep",
      .former = "keep"},
     {"data.levels", NS_KEY_LIST, "[]", .high = UINT16_MAX, .former = "[0, 65535]"},
     {"data.missing_size", NS_KEY_CHOICE, "picture", .choices = "picture, boxes", .former = "boxes"},
-    {"data.max_entities", NS_KEY_INT, "128", .low = 2, .high = NS_MOST_ENTITIES},
-    {"data.classes", NS_KEY_PATH, .fallback = ""},
-    {"data.predicates", NS_KEY_PATH, .fallback = ""},
-    {"data.dictionary", NS_KEY_PATH, .fallback = ""},
-    {"data.commonest_classes", NS_KEY_INT, "150", .low = 1, .high = NS_MOST_CLASSES},
-    {"data.commonest_predicates", NS_KEY_INT, "50", .low = 1, .high = NS_MOST_PREDICATES},
-    {"data.class_aliases", NS_KEY_PATH, .fallback = ""},
-    {"data.predicate_aliases", NS_KEY_PATH, .fallback = ""},
-    {"data.detections", NS_KEY_PATH, .fallback = ""},
-    {"data.features", NS_KEY_PATH, .fallback = ""},
-    {"data.regions", NS_KEY_PATH, .fallback = ""},
-    {"data.region_features", NS_KEY_PATH, .fallback = ""},
-    {"data.max_detections", NS_KEY_INT, "64", .low = 2, .high = NS_MOST_ENTITIES},
-    {"data.cache", NS_KEY_PATH, .fallback = ""},
+    {"data.max_entities", NS_KEY_INT, "128", .low = 2, .high = NS_MAX_ENTITIES},
+    {"data.classes", NS_KEY_PATH, .default_value = ""},
+    {"data.predicates", NS_KEY_PATH, .default_value = ""},
+    {"data.dictionary", NS_KEY_PATH, .default_value = ""},
+    {"data.commonest_classes", NS_KEY_INT, "150", .low = 1, .high = NS_MAX_CLASSES},
+    {"data.commonest_predicates", NS_KEY_INT, "50", .low = 1, .high = NS_MAX_PREDICATES},
+    {"data.class_aliases", NS_KEY_PATH, .default_value = ""},
+    {"data.predicate_aliases", NS_KEY_PATH, .default_value = ""},
+    {"data.detections", NS_KEY_PATH, .default_value = ""},
+    {"data.features", NS_KEY_PATH, .default_value = ""},
+    {"data.regions", NS_KEY_PATH, .default_value = ""},
+    {"data.region_features", NS_KEY_PATH, .default_value = ""},
+    {"data.max_detections", NS_KEY_INT, "64", .low = 2, .high = NS_MAX_ENTITIES},
+    {"data.cache", NS_KEY_PATH, .default_value = ""},
     {"data.train_scenes", NS_KEY_INT, "2000", .low = 1, .high = 1e6},
     {"data.validation_scenes", NS_KEY_INT, "200", .high = 1e6},
     {"data.test_scenes", NS_KEY_INT, "500", .high = 1e6},
-    {"data.base_predicates", NS_KEY_INT, "6", .low = 6, .high = NS_MOST_PREDICATES - 6},
+    {"data.base_predicates", NS_KEY_INT, "6", .low = 6, .high = NS_MAX_PREDICATES - 6},
     {"data.density", NS_KEY_REAL, "0.1", .high = 1},
-    {"data.planted_features", NS_KEY_INT, "0", .high = NS_MOST_FEATURES},
-    {"data.planted_detections", NS_KEY_BOOL, .fallback = "false"},
+    {"data.planted_features", NS_KEY_INT, "0", .high = NS_MAX_FEATURES},
+    {"data.planted_detections", NS_KEY_BOOL, .default_value = "false"},
     {"data.render_seed", NS_KEY_INT, "1", .high = 1e15},
     {"data.render_side", NS_KEY_INT, "96", .low = 32, .high = 2048},
     {0},
@@ -123,36 +123,38 @@ ns_status ns_scenes_load(ns_scenes *scenes, const ns_config *config, ns_comm *ho
     return ns_scenes_hold_out(scenes, config, host, err);
 }
 
-static ns_status give_vocabulary(ns_draft *draft, const ns_scene_vocabulary *given, ns_error *err)
+static ns_status give_vocabulary(ns_scene_builder *builder, const ns_scene_vocabulary *given,
+                                 ns_error *err)
 {
     for (int i = 0; i < given->classes.count; i++)
-        NS_TRY(ns_draft_add_name(draft, &draft->classes, given->classes.names[i], err));
+        NS_TRY(ns_scene_builder_add_name(builder, &builder->classes, given->classes.names[i], err));
     for (int i = 0; i < given->predicates.count; i++)
-        NS_TRY(ns_draft_add_name(draft, &draft->predicates, given->predicates.names[i], err));
+        NS_TRY(ns_scene_builder_add_name(builder, &builder->predicates, given->predicates.names[i],
+                                         err));
     for (int i = 0; i < given->class_ids.count; i++)
-        ns_text_list_add(&draft->class_ids, given->class_ids.names[i]);
+        ns_text_list_add(&builder->class_ids, given->class_ids.names[i]);
     return NS_OK;
 }
 
-static ns_status read_new(ns_scenes *scenes, ns_draft *draft, const char *path,
+static ns_status read_new(ns_scenes *scenes, ns_scene_builder *builder, const char *path,
                           const char *features, ns_error *err)
 {
     bool coco = ns_json_has_section(path, "images") || ns_json_has_section(path, "annotations");
     if (coco) {
-        draft->sources[NS_SOURCE_TEST] = path;
-        draft->sources[NS_SOURCE_REGIONS] = features ? path : NULL;
-        draft->sources[NS_SOURCE_REGION_FEATURES] = features;
+        builder->sources[NS_SOURCE_TEST] = path;
+        builder->sources[NS_SOURCE_REGIONS] = features ? path : NULL;
+        builder->sources[NS_SOURCE_REGION_FEATURES] = features;
     } else {
-        draft->sources[NS_SOURCE_DETECTIONS] = path;
-        draft->sources[NS_SOURCE_FEATURES] = features;
+        builder->sources[NS_SOURCE_DETECTIONS] = path;
+        builder->sources[NS_SOURCE_FEATURES] = features;
     }
     const char *folder = getenv("TMPDIR");
     folder = folder && *folder ? folder : "/tmp";
-    NS_TRY(ns_scratch_open(&draft->spill, folder, err));
-    NS_TRY(ns_read_draft(draft, coco ? &ns_coco_format : NULL, err));
+    NS_TRY(ns_scratch_open(&builder->spill, folder, err));
+    NS_TRY(ns_scene_builder_read(builder, coco ? &ns_coco_format : NULL, err));
     FILE *out;
     NS_TRY(ns_scratch_open(&out, folder, err));
-    return map_written(scenes, out, ns_draft_write(draft, out, 0, err), err);
+    return map_written(scenes, out, ns_scene_builder_write(builder, out, 0, err), err);
 }
 
 ns_status ns_scenes_read_new(ns_scenes *scenes, const char *path, const char *features,
@@ -162,18 +164,18 @@ ns_status ns_scenes_read_new(ns_scenes *scenes, const char *path, const char *fe
     *scenes = (ns_scenes){.store = NS_NEW(struct ns_scene_store, 1)};
     NS_TRY(ns_source_check(path, err));
     char *absolute = ns_absolute_path(path);
-    ns_draft draft = ns_draft_new(config, &scenes->store->findings);
-    draft.new_scenes = true;
+    ns_scene_builder builder = ns_scene_builder_new(config, &scenes->store->diagnostics);
+    builder.new_scenes = true;
     /* A run of the first edition was lax with its own data, which says nothing of new scenes. */
-    draft.skips_dangling &= ns_config_is_set(config, "data.skip_dangling");
+    builder.skips_dangling &= ns_config_is_set(config, "data.skip_dangling");
     if (!ns_config_is_set(config, "data.misscaled_boxes"))
-        draft.misscaled = NS_MISSCALED_STOP;
-    ns_status status = give_vocabulary(&draft, vocabulary, err);
+        builder.misscaled = NS_MISSCALED_STOP;
+    ns_status status = give_vocabulary(&builder, vocabulary, err);
     if (status == NS_OK)
-        status = read_new(scenes, &draft, absolute, features, err);
-    if (draft.spill)
-        fclose(draft.spill);
-    ns_draft_free(&draft);
+        status = read_new(scenes, &builder, absolute, features, err);
+    if (builder.spill)
+        fclose(builder.spill);
+    ns_scene_builder_free(&builder);
     free(absolute);
     return status;
 }

@@ -9,9 +9,9 @@
 #include "io/images/levels.h"
 #include "io/json.h"
 
-#define NS_MOST_CLASSES 20000
-#define NS_MOST_PREDICATES 1000
-#define NS_MOST_ENTITIES 256
+#define NS_MAX_CLASSES 20000
+#define NS_MAX_PREDICATES 1000
+#define NS_MAX_ENTITIES 256
 
 typedef struct {
     ns_names classes, predicates;
@@ -43,8 +43,8 @@ typedef struct {
 
 /* A view into its data set. */
 typedef struct {
-    const char *id;      /* as the annotations name the image */
-    const char *picture; /* the file's path, which need not exist; "" if unknown */
+    const char *id;    /* as the annotations name the image */
+    const char *image; /* the file's path, which need not exist; "" if unknown */
     int width, height;
     ns_entities annotated;
     ns_entities detected; /* by falling score; none without data.detections */
@@ -65,13 +65,13 @@ typedef struct {
     int stuff;        /* how many of the last classes have one entity in an image, such as sky */
     bool has_detections, has_masks, has_evidence;
     int64_t counts[NS_SPLITS]; /* NS_TRAIN, NS_VALIDATION and NS_TEST; the others are 0 */
-    /* Held-out scenes whose pictures were skipped. They follow the counted ones, to be missed. */
+    /* Held-out scenes whose images were skipped. They follow the counted ones, to be missed. */
     int64_t unseen[NS_SPLITS];
-    /* [counts] hashes that are equal for one picture; NS_ANONYMOUS where nothing tells. */
+    /* [counts] hashes that are equal for one image; NS_ANONYMOUS where nothing tells. */
     uint64_t *contents[NS_SPLITS];
     uint64_t fingerprint;       /* of the content and the splits, not of paths, times or pixels */
-    uint64_t pixels[NS_SPLITS]; /* of the pictures and masks, with vision */
-    ns_sample_levels levels;    /* likewise: what keeps the contrast of 16-bit pictures */
+    uint64_t pixels[NS_SPLITS]; /* of the images and masks, with vision */
+    ns_sample_levels levels;    /* likewise: what keeps the contrast of 16-bit images */
     struct ns_scene_store *store;
 } ns_scenes;
 
@@ -79,7 +79,7 @@ typedef struct {
 enum { NS_MISSCALED_STOP, NS_MISSCALED_SKIP, NS_MISSCALED_KEEP };
 
 /* The data.* keys of a NeuroRule config. Planted scenes also read `seed`, and `vision.model`, where
- * there is such a key, says whether the pictures count. */
+ * there is such a key, says whether the images count. */
 extern const ns_key ns_scene_keys[];
 
 /* Collective. Free it on failure too. The training split is never empty; the others may be. */

@@ -10,7 +10,7 @@
 typedef struct {
     ns_split_id home, split; /* in the store, and for the run */
     int32_t index;           /* in its home */
-    ns_finding dropped;      /* why it is left out; 0 if it is not */
+    ns_diagnostic dropped;   /* why it is left out; 0 if it is not */
     bool related;
     uint64_t draw;
 } card;
@@ -20,8 +20,8 @@ typedef struct {
     const ns_config *config;
     int32_t count;
     card *cards;
-    ns_scene_sighting *sightings; /* NULL without vision */
-    ns_scene_twins twins;
+    ns_scene_scan *scans; /* NULL without vision */
+    ns_scene_duplicates duplicates;
 } dealer;
 
 static ns_scene scene_of(const dealer *d, int32_t number)
@@ -44,25 +44,25 @@ static void make_cards(dealer *d)
     }
 }
 
-/* Only rank 0 speaks, so only it reads a picture again for the reason. */
-static ns_status judge_pictures(dealer *d, ns_comm *host, ns_error *err)
+/* Only rank 0 speaks, so only it reads an image again for the reason. */
+static ns_status judge_images(dealer *d, ns_comm *host, ns_error *err)
 {
-    ns_findings *findings = &d->scenes->store->findings;
+    ns_diagnostics *diagnostics = &d->scenes->store->diagnostics;
     for (int32_t i = 0; i < d->count; i++) {
-        if (d->sightings[i].state == NS_SOUND_PICTURE)
+        if (d->scans[i].state == NS_SOUND_IMAGE)
             continue;
         ns_scene scene = scene_of(d, i);
-        ns_finding kind = ns_sighting_finding(d->sightings[i].state, &scene, d->config);
-        if (kind == NS_FINDING_KINDS)
+        ns_diagnostic kind = ns_scan_diagnostic(d->scans[i].state, &scene, d->config);
+        if (kind == NS_DIAGNOSTIC_KINDS)
             continue;
         ns_error why = {"a picture could not be read on every host"};
-        if (host->rank == 0 && findings->counts[kind] < NS_KEPT_PLACES)
-            ns_sight_scene(&scene, &why);
-        ns_findings_add(findings, kind, &(ns_place){0}, "%s", why.message);
-        if (ns_finding_skips_picture(kind))
+        if (host->rank == 0 && diagnostics->counts[kind] < NS_KEPT_PLACES)
+            ns_scan_scene(&scene, &why);
+        ns_diagnostics_add(diagnostics, kind, &(ns_place){0}, "%s", why.message);
+        if (ns_diagnostic_skips_image(kind))
             d->cards[i].dropped = kind;
     }
-    return ns_comm_agree(host, ns_findings_verdict(findings, err), err);
+    return ns_comm_agree(host, ns_diagnostics_check(diagnostics, err), err);
 }
 
 /* Whether it came with the training images, so that nesy chose its split. */
@@ -71,12 +71,12 @@ static bool is_pooled(const dealer *d, const card *c)
     return c->home == NS_TRAIN || d->scenes->store->carved[c->home];
 }
 
-/* By each picture's earliest scene: the pooled scene of least draw, whatever their order; or −1. */
+/* By each image's earliest scene: the pooled scene of least draw, whatever their order; or −1. */
 static int32_t *find_leaders(const dealer *d)
 {
     int32_t *leaders = memset(NS_NEW(int32_t, d->count), -1, (size_t)d->count * sizeof *leaders);
     for (int32_t i = 0; i < d->count; i++) {
-        int32_t *leader = &leaders[d->twins.first[i]];
+        int32_t *leader = &leaders[d->duplicates.first[i]];
         if (is_pooled(d, &d->cards[i]) &&
             (*leader < 0 || d->cards[i].draw < d->cards[*leader].draw))
             *leader = i;
@@ -84,29 +84,29 @@ static int32_t *find_leaders(const dealer *d)
     return leaders;
 }
 
-/* A split without a picture that has relations takes one from the split that has most. Where
+/* A split without an image that has relations takes one from the split that has most. Where
  * they do not go round, training comes before the test, and that before validation. */
 static void fill_splits(dealer *d, const int32_t *leaders)
 {
     static const ns_split_id order[] = {NS_TRAIN, NS_TEST, NS_VALIDATION};
     bool *useful = NS_NEW(bool, d->count);
-    int64_t pictures[NS_SCENE_SPLITS] = {0};
+    int64_t images[NS_SCENE_SPLITS] = {0};
     for (int32_t i = 0; i < d->count; i++) {
         const card *c = &d->cards[i];
-        int32_t leader = leaders[d->twins.first[i]];
+        int32_t leader = leaders[d->duplicates.first[i]];
         if (is_pooled(d, c) && c->related && !c->dropped && !useful[leader]) {
             useful[leader] = true;
-            pictures[d->cards[leader].split]++;
+            images[d->cards[leader].split]++;
         }
     }
     for (int turn = 0; turn < NS_COUNT(order); turn++) {
         ns_split_id needy = order[turn];
-        if (pictures[needy] > 0 || (needy != NS_TRAIN && !d->scenes->store->carved[needy]))
+        if (images[needy] > 0 || (needy != NS_TRAIN && !d->scenes->store->carved[needy]))
             continue;
         int donor = -1;
         for (int other = 0; other < NS_COUNT(order); other++) {
-            int64_t has = pictures[order[other]];
-            if (has > (other < turn) && (donor < 0 || has > pictures[donor]))
+            int64_t has = images[order[other]];
+            if (has > (other < turn) && (donor < 0 || has > images[donor]))
                 donor = (int)order[other];
         }
         card *given = NULL;
@@ -116,40 +116,40 @@ static void fill_splits(dealer *d, const int32_t *leaders)
                 given = c;
         }
         if (given) {
-            pictures[given->split]--;
-            pictures[given->split = needy]++;
+            images[given->split]--;
+            images[given->split = needy]++;
         }
     }
     free(useful);
 }
 
-static void gather_twins(dealer *d)
+static void gather_duplicates(dealer *d)
 {
     int32_t *leaders = find_leaders(d);
     fill_splits(d, leaders);
     for (int32_t i = 0; i < d->count; i++) {
         if (is_pooled(d, &d->cards[i]))
-            d->cards[i].split = d->cards[leaders[d->twins.first[i]]].split;
+            d->cards[i].split = d->cards[leaders[d->duplicates.first[i]]].split;
     }
     free(leaders);
 }
 
-/* Leaves out the scenes of a split whose picture one of the rival splits shows. */
+/* Leaves out the scenes of a split whose image one of the rival splits shows. */
 static void drop_overlap(dealer *d, ns_split_id split, unsigned rivals)
 {
-    int32_t *shown = NS_NEW(int32_t, d->count); /* by picture: 1 + a rival's scene */
+    int32_t *shown = NS_NEW(int32_t, d->count); /* by image: 1 + a rival's scene */
     for (int32_t i = d->count - 1; i >= 0; i--) {
         if (rivals >> d->cards[i].split & 1 && !d->cards[i].dropped)
-            shown[d->twins.first[i]] = 1 + i;
+            shown[d->duplicates.first[i]] = 1 + i;
     }
     for (int32_t i = 0; i < d->count; i++) {
-        int32_t rival = shown[d->twins.first[i]] - 1;
+        int32_t rival = shown[d->duplicates.first[i]] - 1;
         if (d->cards[i].split != split || d->cards[i].dropped || rival < 0)
             continue;
         d->cards[i].dropped = NS_FOUND_OVERLAP;
-        ns_findings_add(&d->scenes->store->findings, NS_FOUND_OVERLAP, &(ns_place){0},
-                        "%s image %s is %s image %s", ns_split_names[split], scene_of(d, i).id,
-                        ns_split_names[d->cards[rival].split], scene_of(d, rival).id);
+        ns_diagnostics_add(&d->scenes->store->diagnostics, NS_FOUND_OVERLAP, &(ns_place){0},
+                           "%s image %s is %s image %s", ns_split_names[split], scene_of(d, i).id,
+                           ns_split_names[d->cards[rival].split], scene_of(d, rival).id);
     }
     free(shown);
 }
@@ -177,13 +177,12 @@ static void add_scene(const dealer *d, int32_t number, int64_t *offsets, ns_scen
         dealt->unseen[c->split]++;
         return;
     }
-    dealt->contents[c->split][dealt->counts[c->split]++] = d->twins.contents[number];
+    dealt->contents[c->split][dealt->counts[c->split]++] = d->duplicates.contents[number];
     ns_scene scene = scene_of(d, number);
     ns_tally_scene(tally, &scene);
-    if (d->sightings)
-        dealt->pixels[c->split] =
-            ns_subkey(ns_subkey(dealt->pixels[c->split], d->sightings[number].picture),
-                      d->sightings[number].mask);
+    if (d->scans)
+        dealt->pixels[c->split] = ns_subkey(
+            ns_subkey(dealt->pixels[c->split], d->scans[number].image), d->scans[number].mask);
 }
 
 static void deal(const dealer *d)
@@ -213,7 +212,7 @@ static void deal(const dealer *d)
     *d->scenes = dealt;
 }
 
-/* From the training pictures, unless only others have 16 bits. */
+/* From the training images, unless only others have 16 bits. */
 static ns_sample_levels measure_levels(const dealer *d)
 {
     ns_sample_range *ranges = NS_NEW(ns_sample_range, d->count);
@@ -222,7 +221,7 @@ static ns_sample_levels measure_levels(const dealer *d)
         int32_t count = 0;
         for (int32_t i = 0; i < d->count; i++) {
             if (d->cards[i].split == split && !d->cards[i].dropped)
-                ranges[count++] = d->sightings[i].range;
+                ranges[count++] = d->scans[i].range;
         }
         levels = ns_levels_from(ranges, count);
     }
@@ -235,13 +234,13 @@ static ns_status hold_out(dealer *d, ns_comm *host, ns_error *err)
     const ns_config *config = d->config;
     make_cards(d);
     if (ns_config_has(config, "vision.model") && ns_config_choice(config, "vision.model") != 0) {
-        d->sightings = ns_survey_scenes(d->scenes, config, host);
-        NS_TRY(judge_pictures(d, host, err));
+        d->scans = ns_scan_scenes(d->scenes, config, host);
+        NS_TRY(judge_images(d, host, err));
     }
-    d->twins = ns_find_twins(d->scenes, d->sightings);
+    d->duplicates = ns_find_duplicates(d->scenes, d->scans);
     ns_overlap overlap = ns_overlap_of(config);
     if (overlap == NS_OVERLAP_SPLIT)
-        gather_twins(d);
+        gather_duplicates(d);
     unsigned pool = 1U << NS_TRAIN | (unsigned)d->scenes->store->carved[NS_VALIDATION]
                                          << NS_VALIDATION;
     if (overlap != NS_OVERLAP_KEEP)
@@ -250,11 +249,11 @@ static ns_status hold_out(dealer *d, ns_comm *host, ns_error *err)
         drop_overlap(d, NS_VALIDATION, 1U << NS_TRAIN | 1U << NS_TEST);
     mark_changes(d);
     deal(d);
-    if (d->sightings)
+    if (d->scans)
         d->scenes->levels = measure_levels(d);
     if (d->scenes->counts[NS_TRAIN] > 0)
         return NS_OK;
-    if (d->scenes->store->findings.counts[NS_FOUND_BAD_PICTURE] > 0)
+    if (d->scenes->store->diagnostics.counts[NS_FOUND_BAD_IMAGE] > 0)
         return ns_config_fail(config, "data.skip_bad_pictures", err,
                               "no image is left for training");
     return ns_config_fail(config, "data.test_share", err,
@@ -267,8 +266,8 @@ ns_status ns_scenes_hold_out(ns_scenes *scenes, const ns_config *config, ns_comm
     dealer d = {.scenes = scenes, .config = config};
     ns_status status = hold_out(&d, host, err);
     free(d.cards);
-    free(d.sightings);
-    free(d.twins.first);
-    free(d.twins.contents);
+    free(d.scans);
+    free(d.duplicates.first);
+    free(d.duplicates.contents);
     return status;
 }

@@ -1,10 +1,10 @@
-/* The splits that a run sees. The store's go by ids and files; these keep pictures apart. */
+/* The splits that a run sees. The store's go by ids and files; these keep images apart. */
 #ifndef NS_DATA_SCENES_SPLITS_H
 #define NS_DATA_SCENES_SPLITS_H
 
 #include "data/scenes/store.h"
 
-/* Collective, once the store is open. Checks the pictures where they count, and deals the scenes
+/* Collective, once the store is open. Checks the images where they count, and deals the scenes
  * anew as data.overlap says. */
 ns_status ns_scenes_hold_out(ns_scenes *scenes, const ns_config *config, ns_comm *host,
                              ns_error *err);

@@ -29,16 +29,16 @@ enum {
     CLASS_IDS,
     ABSENT,
     PRESENT,
-    PICTURES,
+    IMAGES,
     PLACES,
-    LISTS = PLACES + NS_FINDING_KINDS
+    LISTS = PLACES + NS_DIAGNOSTIC_KINDS
 };
 
 typedef struct {
-    int64_t offsets_at, texts_at, list_counts[LISTS], finding_counts[NS_FINDING_KINDS];
+    int64_t offsets_at, texts_at, list_counts[LISTS], diagnostic_counts[NS_DIAGNOSTIC_KINDS];
     ns_scene_tally tallies[NS_SCENE_SPLITS];
     int64_t feature_size, stuff, has_detections, has_masks, has_evidence, carved[NS_SCENE_SPLITS];
-    uint64_t pictures, fingerprint, key, version, magic, checksum;
+    uint64_t images, fingerprint, key, version, magic, checksum;
 } trailer;
 
 static void put(ns_store_writer *writer, const void *bytes, size_t size)
@@ -123,13 +123,13 @@ void ns_store_add(ns_store_writer *writer, ns_split_id split, const ns_scene *sc
                     sizeof(float) * header.annotated * header.annotated *
                         writer->vocabulary.predicates.count);
     put_content(writer, hash, scene->id, strlen(scene->id) + 1);
-    put_text(writer, scene->picture);
+    put_text(writer, scene->image);
     put_text(writer, scene->annotated.panoptic);
     put_text(writer, scene->detected.panoptic);
     align(writer);
 }
 
-void ns_store_end(ns_store_writer *writer, const ns_findings *findings)
+void ns_store_end(ns_store_writer *writer, const ns_diagnostics *diagnostics)
 {
     trailer end = {.offsets_at = writer->size,
                    .feature_size = writer->feature_size,
@@ -137,13 +137,13 @@ void ns_store_end(ns_store_writer *writer, const ns_findings *findings)
                    .has_detections = writer->has_detections,
                    .has_masks = writer->has_masks,
                    .has_evidence = writer->has_evidence,
-                   .pictures = identify_files(writer->pictures),
+                   .images = identify_files(writer->images),
                    .fingerprint = ns_hash(0, writer->hashes, sizeof writer->hashes),
                    .key = writer->key,
                    .version = NS_STORE_VERSION,
                    .magic = MAGIC};
     memcpy(end.tallies, writer->tallies, sizeof end.tallies);
-    memcpy(end.finding_counts, findings->counts, sizeof end.finding_counts);
+    memcpy(end.diagnostic_counts, diagnostics->counts, sizeof end.diagnostic_counts);
     for (int split = 0; split < NS_SCENE_SPLITS; split++) {
         put(writer, writer->offsets[split], end.tallies[split].images * sizeof(int64_t));
         end.carved[split] = writer->carved[split];
@@ -153,9 +153,9 @@ void ns_store_end(ns_store_writer *writer, const ns_findings *findings)
     end.texts_at = writer->size;
     ns_names lists[LISTS] = {writer->vocabulary.classes,   writer->vocabulary.predicates,
                              writer->vocabulary.class_ids, writer->folders[0],
-                             writer->folders[1],           writer->pictures};
-    for (int kind = 0; kind < NS_FINDING_KINDS; kind++)
-        lists[PLACES + kind] = ns_text_list_view(&findings->places[kind]);
+                             writer->folders[1],           writer->images};
+    for (int kind = 0; kind < NS_DIAGNOSTIC_KINDS; kind++)
+        lists[PLACES + kind] = ns_text_list_view(&diagnostics->places[kind]);
     for (int list = 0; list < LISTS; list++) {
         end.list_counts[list] = lists[list].count;
         for (int i = 0; i < lists[list].count; i++) {
@@ -203,7 +203,7 @@ static bool is_current(const char *bytes, size_t size, bool verify)
 {
     ns_names lists[LISTS];
     const char **texts = find_texts(bytes, trailer_of(bytes, size), lists);
-    bool same = !verify || identify_files(lists[PICTURES]) == trailer_of(bytes, size)->pictures;
+    bool same = !verify || identify_files(lists[IMAGES]) == trailer_of(bytes, size)->images;
     for (int list = ABSENT; list <= PRESENT; list++) {
         for (int i = 0; i < lists[list].count; i++)
             same = same && ns_exists(lists[list].names[i]) == (list == PRESENT);
@@ -235,11 +235,11 @@ static void adopt(ns_scenes *scenes, char *bytes, size_t size)
         store->offsets[split] = offsets;
         offsets += scenes->counts[split] = end->tallies[split].images;
     }
-    ns_findings_free(&store->findings);
-    for (int kind = 0; kind < NS_FINDING_KINDS; kind++) {
-        store->findings.counts[kind] = end->finding_counts[kind];
+    ns_diagnostics_free(&store->diagnostics);
+    for (int kind = 0; kind < NS_DIAGNOSTIC_KINDS; kind++) {
+        store->diagnostics.counts[kind] = end->diagnostic_counts[kind];
         for (int i = 0; i < lists[PLACES + kind].count; i++)
-            ns_text_list_add(&store->findings.places[kind], lists[PLACES + kind].names[i]);
+            ns_text_list_add(&store->diagnostics.places[kind], lists[PLACES + kind].names[i]);
     }
 }
 
@@ -272,7 +272,7 @@ void ns_scenes_free(ns_scenes *scenes)
         }
         free(store->cache);
         free(store->texts);
-        ns_findings_free(&store->findings);
+        ns_diagnostics_free(&store->diagnostics);
         free(store);
     }
     *scenes = (ns_scenes){0};
@@ -315,7 +315,7 @@ ns_scene ns_scene_at(const ns_scenes *scenes, ns_split_id split, int64_t index)
         scene.evidence = next_array(&at, (int64_t)header->annotated * header->annotated,
                                     scenes->vocabulary.predicates.count * sizeof(float));
     scene.id = next_text(&at);
-    scene.picture = next_text(&at);
+    scene.image = next_text(&at);
     scene.annotated.panoptic = next_text(&at);
     scene.detected.panoptic = next_text(&at);
     return scene;

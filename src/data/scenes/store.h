@@ -26,7 +26,7 @@ struct ns_scene_store {
     const int64_t *offsets[NS_SCENE_SPLITS];
     const char **texts;
     ns_scene_tally tallies[NS_SCENE_SPLITS];
-    ns_findings findings;
+    ns_diagnostics diagnostics;
     bool carved[NS_SCENE_SPLITS]; /* nesy took the split from the training images */
     /* Once scenes are held out, the offsets point here and the tallies follow them. */
     int64_t *dealt[NS_SCENE_SPLITS];
@@ -40,7 +40,7 @@ typedef struct {
     int feature_size, stuff;
     bool has_detections, has_masks, has_evidence;
     ns_names folders[2]; /* that were absent and present; a change makes the store stale */
-    ns_names pictures;   /* that were asked for their size; likewise */
+    ns_names images;     /* that were asked for their size; likewise */
     bool carved[NS_SCENE_SPLITS];
 
     int64_t size, *offsets[NS_SCENE_SPLITS];
@@ -52,11 +52,11 @@ typedef struct {
 void ns_store_add(ns_store_writer *writer, ns_split_id split, const ns_scene *scene);
 
 /* Writes the rest and releases the writer. */
-void ns_store_end(ns_store_writer *writer, const ns_findings *findings);
+void ns_store_end(ns_store_writer *writer, const ns_diagnostics *diagnostics);
 
 /* Fills in scenes, whose store exists but is not open, and replaces its findings. False, leaving
  * scenes alone, if the open file is stale, of another key or damaged; damage other than a cut, and
- * changed pictures, go unseen without `verify`. */
+ * changed images, go unseen without `verify`. */
 bool ns_store_map(ns_scenes *scenes, int file, uint64_t key, bool verify);
 
 #endif

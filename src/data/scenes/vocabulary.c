@@ -45,39 +45,39 @@ ns_status ns_scene_vocabulary_write(const ns_scene_vocabulary *vocabulary, const
 static ns_status read_class(void *owner, const ns_json_value *name, int64_t index NS_UNUSED,
                             ns_error *err)
 {
-    ns_draft *draft = owner;
-    return ns_draft_add_json_name(draft, &draft->classes, name, err);
+    ns_scene_builder *builder = owner;
+    return ns_scene_builder_add_json_name(builder, &builder->classes, name, err);
 }
 
 static ns_status read_predicate(void *owner, const ns_json_value *name, int64_t index NS_UNUSED,
                                 ns_error *err)
 {
-    ns_draft *draft = owner;
-    return ns_draft_add_json_name(draft, &draft->predicates, name, err);
+    ns_scene_builder *builder = owner;
+    return ns_scene_builder_add_json_name(builder, &builder->predicates, name, err);
 }
 
 static ns_status read_id(void *owner, const ns_json_value *id, int64_t index NS_UNUSED,
                          ns_error *err)
 {
-    ns_draft *draft = owner;
+    ns_scene_builder *builder = owner;
     if (!id->text)
         return ns_fail(err, NS_BAD_INPUT, "%s: class_ids must be strings or numbers",
-                       draft->at.file);
-    ns_text_list_add(&draft->class_ids, id->text);
+                       builder->at.file);
+    ns_text_list_add(&builder->class_ids, id->text);
     return NS_OK;
 }
 
-static ns_status read_lists(ns_draft *draft, const char *path, ns_error *err)
+static ns_status read_lists(ns_scene_builder *builder, const char *path, ns_error *err)
 {
     static const ns_json_section sections[] = {{"classes", NS_JSON_ARRAY, true, read_class},
                                                {"predicates", NS_JSON_ARRAY, true, read_predicate},
                                                {"class_ids", NS_JSON_ARRAY, false, read_id},
                                                {0}};
-    draft->at.file = path;
-    NS_TRY(ns_json_sections(path, sections, draft, err));
-    NS_TRY(ns_findings_verdict(draft->findings, err));
-    int classes = draft->classes.names.count, ids = draft->class_ids.count;
-    if (classes == 0 || draft->predicates.names.count == 0)
+    builder->at.file = path;
+    NS_TRY(ns_json_sections(path, sections, builder, err));
+    NS_TRY(ns_diagnostics_check(builder->diagnostics, err));
+    int classes = builder->classes.names.count, ids = builder->class_ids.count;
+    if (classes == 0 || builder->predicates.names.count == 0)
         return ns_fail(err, NS_BAD_INPUT, "%s: needs at least one class and one predicate", path);
     if (ids > 0 && ids != classes)
         return ns_fail(err, NS_BAD_INPUT, "%s: has %d class_ids for %d classes", path, ids,
@@ -94,14 +94,14 @@ static ns_names take_over(ns_text_list *list)
 
 ns_status ns_scene_vocabulary_read(ns_scene_vocabulary *vocabulary, const char *path, ns_error *err)
 {
-    ns_findings findings = {0};
-    ns_draft draft = ns_draft_new(NULL, &findings);
-    ns_status status = read_lists(&draft, path, err);
+    ns_diagnostics diagnostics = {0};
+    ns_scene_builder builder = ns_scene_builder_new(NULL, &diagnostics);
+    ns_status status = read_lists(&builder, path, err);
     *vocabulary =
-        (ns_scene_vocabulary){take_over(&draft.classes.names), take_over(&draft.predicates.names),
-                              take_over(&draft.class_ids)};
-    ns_draft_free(&draft);
-    ns_findings_free(&findings);
+        (ns_scene_vocabulary){take_over(&builder.classes.names),
+                              take_over(&builder.predicates.names), take_over(&builder.class_ids)};
+    ns_scene_builder_free(&builder);
+    ns_diagnostics_free(&diagnostics);
     return status;
 }
 

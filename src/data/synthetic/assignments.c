@@ -36,15 +36,15 @@ void ns_complete_label(const ns_knowledge *knowledge, const int32_t *assignment,
 static int32_t *allocate(ns_split *split, const ns_knowledge *knowledge)
 {
     split->labels = NS_NEW(int32_t, split->examples * knowledge->diagram.label_size);
-    split->picture_of = NS_NEW(int32_t, split->examples * knowledge->vocabulary.objects);
+    split->image_of = NS_NEW(int32_t, split->examples * knowledge->vocabulary.objects);
     return NS_NEW(int32_t, split->examples * knowledge->diagram.slots);
 }
 
-static void number_pictures(ns_split *split, int64_t example, int objects, int most)
+static void number_images(ns_split *split, int64_t example, int objects, int most)
 {
     for (int object = 0; object < most; object++)
-        split->picture_of[example * most + object] =
-            object < objects ? (int32_t)split->pictures.count++ : NS_PADDING;
+        split->image_of[example * most + object] =
+            object < objects ? (int32_t)split->images.count++ : NS_PADDING;
 }
 
 /* False if it has no label. */
@@ -97,7 +97,7 @@ int32_t *ns_draw_assignments(ns_split *split, const ns_knowledge *knowledge, boo
         if (draw_assignment(knowledge, &random, truth + example * knowledge->diagram.slots,
                             label) &&
             (!balanced || label_hash(knowledge, label) == labels[example % kinds]))
-            number_pictures(split, example++, objects, objects);
+            number_images(split, example++, objects, objects);
     }
     return truth;
 }
@@ -132,10 +132,10 @@ int32_t *ns_draw_lists(ns_split *split, const ns_knowledge *knowledge, uint64_t 
     ns_random random = {key, 0};
     for (int64_t example = 0, failures = 0; example < split->examples;) {
         int32_t *label = split->labels + example * knowledge->diagram.label_size;
-        if (draw_list(knowledge, &random, truth + split->pictures.count * vocabulary->concepts,
+        if (draw_list(knowledge, &random, truth + split->images.count * vocabulary->concepts,
                       label)) {
-            number_pictures(split, example++, ns_label_objects(knowledge, label),
-                            vocabulary->objects);
+            number_images(split, example++, ns_label_objects(knowledge, label),
+                          vocabulary->objects);
         } else if (example == 0 && ++failures == PROBES) {
             free(truth);
             return NULL;

@@ -1,12 +1,12 @@
-/* The examples of a generated split, before they have pictures. */
+/* The examples of a generated split, before they have images. */
 #ifndef NS_DATA_SYNTHETIC_ASSIGNMENTS_H
 #define NS_DATA_SYNTHETIC_ASSIGNMENTS_H
 
 #include "data/images/dataset.h"
 #include "logic/knowledge.h"
 
-/* Each gives split->examples examples their labels and numbers their pictures in order. It returns
- * the pictures' true concepts, or NULL if the knowledge yields no label. */
+/* Each gives split->examples examples their labels and numbers their images in order. It returns
+ * the images' true concepts, or NULL if the knowledge yields no label. */
 
 /* All objects, with uniform values. If `balanced`, the examples take the common labels in turn. */
 int32_t *ns_draw_assignments(ns_split *split, const ns_knowledge *knowledge, bool balanced,

@@ -6,8 +6,8 @@
 
 #include "data/synthetic/paint.h"
 
-#define LEAST_CHROMA 24 /* distance from the floor's hue, in levels of 255 */
-#define LEAST_AREA 24   /* pixels */
+#define MIN_CHROMA 24 /* distance from the floor's hue, in levels of 255 */
+#define MIN_AREA 24   /* pixels */
 
 static void floor_hue(const ns_image *scene, float hue[3])
 {
@@ -43,7 +43,7 @@ static uint8_t *segment(const ns_image *scene)
         for (int64_t x = 0; x < width; x++) {
             float r = row[3 * x], g = row[3 * x + 1], b = row[3 * x + 2];
             float lengthwise = r * hue[0] + g * hue[1] + b * hue[2];
-            out[x] = r * r + g * g + b * b - lengthwise * lengthwise > LEAST_CHROMA * LEAST_CHROMA;
+            out[x] = r * r + g * g + b * b - lengthwise * lengthwise > MIN_CHROMA * MIN_CHROMA;
         }
     }
     return mask;
@@ -87,7 +87,7 @@ int ns_detect_objects(const ns_image *scene, int32_t (*boxes)[4], int most)
     uint8_t *mask = segment(scene);
     int32_t *queue = ns_resize(NULL, size, sizeof *queue), box[4];
     for (uint8_t *at = mask; (at = memchr(at, 1, (size_t)(mask + size - at))) != NULL;) {
-        if (flood(mask, stride, (int32_t)(at - mask), queue, box) >= LEAST_AREA && found++ < most)
+        if (flood(mask, stride, (int32_t)(at - mask), queue, box) >= MIN_AREA && found++ < most)
             memcpy(boxes[found - 1], box, sizeof box);
     }
     qsort(boxes, (size_t)NS_MIN(found, most), sizeof *boxes, by_centre);

@@ -11,7 +11,7 @@
 
 #define MISREAD 0.5f
 #define SHARPNESS 3.0f
-#define MOST_CANDIDATES 10000
+#define MAX_CANDIDATES 10000
 
 static int count_permutations(const ns_vocabulary *vocabulary)
 {
@@ -78,14 +78,14 @@ void ns_add_extra_labels(ns_split *split, const int32_t *truth, const ns_knowled
                          int64_t count, bool at_random)
 {
     int64_t slots = knowledge->diagram.slots, size = knowledge->diagram.label_size;
-    bool needs_no_choosing = count >= split->examples || count > MOST_CANDIDATES / 10;
+    bool needs_no_choosing = count >= split->examples || count > MAX_CANDIDATES / 10;
     if (at_random || needs_no_choosing) {
         for (int64_t e = 0; e < NS_MIN(count, split->examples); e++)
             ns_complete_label(knowledge, truth + e * slots, split->labels + e * size);
         return;
     }
     int permutations = count_permutations(&knowledge->vocabulary);
-    int64_t candidates = NS_MIN(split->examples, MOST_CANDIDATES);
+    int64_t candidates = NS_MIN(split->examples, MAX_CANDIDATES);
     int32_t *labels = ns_duplicate(split->labels, candidates * size, sizeof *labels);
     float *factors = NS_NEW(float, candidates *permutations);
     for (int64_t e = 0; e < candidates; e++) {

@@ -9,10 +9,10 @@
 #include "io/images/resize.h"
 #include "logic/labels.h"
 
-#define MOST_BYTES 16e9
+#define MAX_BYTES 16e9
 
 /* Results depend on these values. */
-enum { FOR_ASSIGNMENTS, FOR_PICTURES };
+enum { FOR_ASSIGNMENTS, FOR_IMAGES };
 
 typedef struct {
     const ns_generator *generator;
@@ -102,24 +102,24 @@ static ns_status check_knowledge(const task *t, ns_error *err)
     return NS_OK;
 }
 
-static ns_pictures picture_shape(const task *t)
+static ns_image_set image_shape(const task *t)
 {
     const ns_int_table *size = ns_config_table(t->config, "data.size");
-    return (ns_pictures){.height = size->columns ? size->values[0] : t->generator->side,
-                         .width =
-                             size->columns ? size->values[size->columns - 1] : t->generator->side,
-                         .channels = ns_config_int(t->config, "data.channels") == 1 ? 1 : 3};
+    return (ns_image_set){.height = size->columns ? size->values[0] : t->generator->side,
+                          .width =
+                              size->columns ? size->values[size->columns - 1] : t->generator->side,
+                          .channels = ns_config_int(t->config, "data.channels") == 1 ? 1 : 3};
 }
 
-static ns_status check_size(const task *t, const char *key, double pictures, ns_error *err)
+static ns_status check_size(const task *t, const char *key, double images, ns_error *err)
 {
-    ns_pictures shape = picture_shape(t);
-    double bytes = pictures * NS_MAX(64, ns_picture_size(&shape));
-    if (bytes > MOST_BYTES)
+    ns_image_set shape = image_shape(t);
+    double bytes = images * NS_MAX(64, ns_values_per_image(&shape));
+    if (bytes > MAX_BYTES)
         return ns_config_fail(t->config, key, err,
                               "the pictures could take %.0f GB, past the limit of %.0f GB; ask for "
                               "fewer, or lower data.size",
-                              bytes / 1e9, MOST_BYTES / 1e9);
+                              bytes / 1e9, MAX_BYTES / 1e9);
     return NS_OK;
 }
 
@@ -158,16 +158,16 @@ static ns_status choose_examples(const task *t, ns_dataset *dataset, ns_error *e
     }
     ns_selection selection;
     ns_status status = ns_manifest_splits_unseen(dataset, &selection, t->config, t->knowledge, err);
-    int32_t pictures = selection.catalogue.cutouts.count;
+    int32_t images = selection.image_index.regions.count;
     ns_selection_free(&selection);
-    return status == NS_OK ? check_size(t, "data.train", pictures, err) : status;
+    return status == NS_OK ? check_size(t, "data.train", images, err) : status;
 }
 
-static ns_status find_labelled(void *context, const ns_picture_sheet *sheet, int32_t *picture,
+static ns_status find_labelled(void *context, const ns_image_csv *sheet, int32_t *image,
                                ns_error *err)
 {
     const ns_split *train = context;
-    return ns_picture_number(sheet, train->file, train->pictures.count, picture, err);
+    return ns_image_number(sheet, train->file, train->images.count, image, err);
 }
 
 static ns_status plan(const task *t, ns_dataset *dataset, ns_error *err)
@@ -176,13 +176,13 @@ static ns_status plan(const task *t, ns_dataset *dataset, ns_error *err)
     NS_TRY(choose_examples(t, dataset, err));
     for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++) {
         ns_split *split = &dataset->splits[id];
-        split->places = split->pictures.count;
-        split->pictures = picture_shape(t);
-        split->pictures.count = split->places;
+        split->places = split->images.count;
+        split->images = image_shape(t);
+        split->images.count = split->places;
         split->file = ns_format("the generated %s split", ns_split_names[id]);
         split->place = NS_NEW(int32_t, split->places);
-        for (int32_t picture = 0; picture < split->places; picture++)
-            split->place[picture] = picture;
+        for (int32_t image = 0; image < split->places; image++)
+            split->place[image] = image;
     }
     ns_split *train = &dataset->splits[NS_TRAIN];
     return ns_concept_labels_read(train, t->config, t->knowledge, find_labelled, train, err);
@@ -198,15 +198,15 @@ static ns_image draw_scene(const task *t, const ns_dataset *dataset, ns_split_id
         ns_label_objects(t->knowledge, split->labels + example * t->knowledge->diagram.label_size);
     int64_t attributes = t->generator->attribute_count;
     int32_t *values = NS_NEW(int32_t, objects * attributes);
-    ns_random random = {ns_subkey(key_for(t, FOR_PICTURES, id), (uint64_t)example), 0};
+    ns_random random = {ns_subkey(key_for(t, FOR_IMAGES, id), (uint64_t)example), 0};
     for (int object = 0; object < objects; object++) {
         int32_t *own = values + object * attributes;
-        int64_t picture = split->picture_of[example * vocabulary->objects + object];
+        int64_t image = split->image_of[example * vocabulary->objects + object];
         for (int at = 0; at < attributes; at++)
             own[at] = ns_random_below(&random, t->generator->attributes[at].size);
         for (int concept = 0; concept < vocabulary->concepts; concept ++)
-            own[attribute_of(t, concept)] = drawn_value(
-                t, concept, dataset->truth[id][picture * vocabulary->concepts + concept]);
+            own[attribute_of(t, concept)] =
+                drawn_value(t, concept, dataset->truth[id][image * vocabulary->concepts + concept]);
     }
     ns_image scene = t->generator->draw(values, objects, ns_random_next(&random), boxes);
     free(values);
@@ -220,21 +220,21 @@ ns_image ns_generated_scene(const ns_dataset *dataset, const ns_generator *gener
     return draw_scene(&(task){generator, config, knowledge, 1}, dataset, id, example, boxes);
 }
 
-/* An example's pictures follow each other. Those in the share get their pixels. */
+/* An example's images follow each other. Those in the share get their pixels. */
 static void crop_example(const task *t, const ns_dataset *dataset, ns_split_id id, int64_t example,
                          ns_share share)
 {
-    const ns_pictures *pictures = &dataset->splits[id].pictures;
+    const ns_image_set *images = &dataset->splits[id].images;
     int objects = t->knowledge->vocabulary.objects;
-    const int32_t *own = dataset->splits[id].picture_of + example * objects;
+    const int32_t *own = dataset->splits[id].image_of + example * objects;
     if (own[0] + objects <= share.begin || own[0] >= share.begin + share.count)
         return;
     int32_t(*boxes)[4] = ns_alloc(objects, sizeof *boxes);
     ns_image scene = draw_scene(t, dataset, id, example, boxes);
     for (int object = 0; object < objects && own[object] != NS_PADDING; object++) {
-        ns_image crop = {pictures->width, pictures->height, pictures->channels, 1,
+        ns_image crop = {images->width, images->height, images->channels, 1,
                          .pixels =
-                             pictures->pixels + (size_t)own[object] * ns_picture_bytes(pictures)};
+                             images->pixels + (size_t)own[object] * ns_bytes_per_image(images)};
         ns_image_resize(&scene, boxes[object], &crop);
     }
     free(scene.pixels);
@@ -250,13 +250,13 @@ ns_status ns_dataset_generate(ns_dataset *dataset, const ns_generator *generator
     NS_TRY(ns_comm_agree(host, plan(&t, dataset, err), err));
     NS_TRY(ns_dataset_agree(dataset, knowledge, 0, host, err));
     for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++) {
-        ns_pictures *pictures = &dataset->splits[id].pictures;
-        pictures->pixels = ns_alloc(pictures->count, ns_picture_bytes(pictures));
-        ns_share share = ns_comm_share(host, pictures->count);
+        ns_image_set *images = &dataset->splits[id].images;
+        images->pixels = ns_alloc(images->count, ns_bytes_per_image(images));
+        ns_share share = ns_comm_share(host, images->count);
 #pragma omp parallel for schedule(dynamic, 16) num_threads(t.threads)
         for (int64_t example = 0; example < dataset->splits[id].examples; example++)
             crop_example(&t, dataset, id, example, share);
-        ns_comm_gather_shares(host, pictures->pixels, pictures->count, ns_picture_bytes(pictures));
+        ns_comm_gather_shares(host, images->pixels, images->count, ns_bytes_per_image(images));
     }
     return NS_OK;
 }

@@ -1,4 +1,4 @@
-/* The formats whose pictures a generator draws from the seed. */
+/* The formats whose images a generator draws from the seed. */
 #ifndef NS_DATA_SYNTHETIC_GENERATE_H
 #define NS_DATA_SYNTHETIC_GENERATE_H
 

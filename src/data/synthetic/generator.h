@@ -1,10 +1,10 @@
-/* What draws the pictures of a generated format. It knows nothing of labels or splits. */
+/* What draws the images of a generated format. It knows nothing of labels or splits. */
 #ifndef NS_DATA_SYNTHETIC_GENERATOR_H
 #define NS_DATA_SYNTHETIC_GENERATOR_H
 
 #include "io/images/image.h"
 
-#define NS_MOST_ATTRIBUTES 3
+#define NS_MAX_ATTRIBUTES 3
 
 /* A property of an object, which the knowledge may declare as a concept of the same name. */
 typedef struct {
@@ -17,7 +17,7 @@ typedef struct {
     int objects; /* in a scene; 0 for any number */
     int side;    /* of a crop, unless data.size says otherwise */
     int attribute_count;
-    ns_attribute attributes[NS_MOST_ATTRIBUTES];
+    ns_attribute attributes[NS_MAX_ATTRIBUTES];
     bool balanced; /* every label is as frequent as the others */
 
     /* An RGB scene of objects with values[objects][attribute_count], and the boxes[objects] to crop

@@ -1,4 +1,4 @@
-/* Small tools for drawing generated pictures. Colours run from 0 to 1. */
+/* Small tools for drawing generated images. Colours run from 0 to 1. */
 #ifndef NS_DATA_SYNTHETIC_PAINT_H
 #define NS_DATA_SYNTHETIC_PAINT_H
 

@@ -72,7 +72,7 @@ static void cut_by_round(chord *c, vec origin, vec step)
     c->leave = NS_MIN(c->leave, (-b + root) / a);
 }
 
-/* Where the ray through a point of the picture first meets the solid. */
+/* Where the ray through a point of the image first meets the solid. */
 static bool cast(const placed *p, float x, float y, vec *hit)
 {
     vec origin =

@@ -1,4 +1,4 @@
-/* A ray-cast picture of coloured solids on a grey floor, in the manner of CLEVR. */
+/* A ray-cast image of coloured solids on a grey floor, in the manner of CLEVR. */
 #ifndef NS_DATA_SYNTHETIC_SOLIDS_H
 #define NS_DATA_SYNTHETIC_SOLIDS_H
 

@@ -5,7 +5,7 @@
 #define TOWERS 5
 #define TALLEST 4
 #define FEWEST_SHAPES 8
-#define MOST_SHAPES (NS_MOST_TOWER_ENTITIES - 2)
+#define MAX_SHAPES (NS_MAX_TOWER_ENTITIES - 2)
 
 enum { BLOCK, BALL, CONE, CROSS, WALL, FLOOR };
 enum { ON, LEFT_OF, SAME_COLOUR, ECHOES };
@@ -17,7 +17,7 @@ static const float palette[][3] = {
     {0.85f, 0.15f, 0.15f}, {0.15f, 0.65f, 0.2f}, {0.15f, 0.3f, 0.9f}, {0.95f, 0.85f, 0.15f},
     {0.75f, 0.2f, 0.8f},   {0.15f, 0.8f, 0.85f}, {0.95f, 0.5f, 0.1f}, {0.12f, 0.12f, 0.15f}};
 
-/* In fractions of the picture. Entity n + 2 is shape n, after the wall and the floor. */
+/* In fractions of the image. Entity n + 2 is shape n, after the wall and the floor. */
 typedef struct {
     int kind, colour, tower, level;
     float x, y, half_width, half_height, shine;
@@ -25,14 +25,14 @@ typedef struct {
 
 typedef struct {
     int count;
-    shape shapes[MOST_SHAPES];
+    shape shapes[MAX_SHAPES];
     float ground, tints[2][3];
 } layout;
 
 static void stack(layout *l, ns_random *random)
 {
     int heights[TOWERS] = {0},
-        count = FEWEST_SHAPES + ns_random_below(random, MOST_SHAPES - FEWEST_SHAPES + 1);
+        count = FEWEST_SHAPES + ns_random_below(random, MAX_SHAPES - FEWEST_SHAPES + 1);
     float tops[TOWERS], middles[TOWERS];
     for (int tower = 0; tower < TOWERS; tower++) {
         tops[tower] = l->ground;
@@ -93,7 +93,7 @@ static void paint(ns_towers *scene, const layout *l, int side, uint64_t key)
                        (top + (part < 2 ? 0.25f : 0.75f)) / size, colour);
             float light = 1 + 0.1f * ns_mottle(key, 8 * left / size, 8 * top / size);
             for (int c = 0; c < 3; c++)
-                ns_rgb_at(&scene->picture, x, y)[c] =
+                ns_rgb_at(&scene->image, x, y)[c] =
                     ns_byte(light * colour[c] + 0.03f * ns_grain(key + 1, x, y));
             ns_entity *entity =
                 &scene->entities[sample(l, (left + 0.5f) / size, (top + 0.5f) / size, colour)];

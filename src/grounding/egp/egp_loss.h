@@ -1,4 +1,4 @@
-/* The EGP pair term as a loss over the global batch (formulas in kernels/grounding/egp.h).
+/* The EGP loss as a loss over the global batch (formulas in kernels/grounding/egp.h).
  *
  * Each rank deposits the records of its instances, one all-gather brings it everyone's, and it runs
  * its own rows against all of them. Nothing is sent back. */
@@ -10,36 +10,36 @@
 
 typedef struct {
     ns_comm *comm; /* over device memory; a single rank's keeps the term local */
-    ns_pair_mode mode;
+    ns_egp_form mode;
     int symbols, clusters;
     float prior_logit;
     const float *responsibilities; /* device */
-    float *records; /* device, [ranks][pieces][instances] records; made on first use */
+    float *records; /* device, [ranks][micro_steps][instances] records; made on first use */
     ns_arena memory;
-} ns_pair_term;
+} ns_egp_loss;
 
 /* logit(S) */
-float ns_pair_prior_logit(const ns_proxy *proxy);
+float ns_egp_prior_logit(const ns_proxy *proxy);
 
-ns_pair_term ns_pair_term_new(ns_backend *backend, ns_comm *comm, ns_pair_mode mode,
-                              const ns_proxy *proxy, int symbols);
-void ns_pair_term_free(ns_pair_term *term);
+ns_egp_loss ns_egp_loss_new(ns_backend *backend, ns_comm *comm, ns_egp_form mode,
+                            const ns_proxy *proxy, int symbols);
+void ns_egp_loss_free(ns_egp_loss *term);
 
-/* Sets the step's pair_scale, so that the sum over ranks is weight times the mean over pairs. */
-void ns_pair_term_plan(const ns_pair_term *term, double weight, int64_t own_pictures,
-                       ns_step_plan *plan);
+/* Sets the step's egp_scale, so that the sum over ranks is weight times the mean over pairs. */
+void ns_egp_loss_plan(const ns_egp_loss *term, double weight, int64_t own_images,
+                      ns_step_plan *plan);
 
-/* log_q[instances][symbols] and pictures[instances] belong to this micro-batch. With several
+/* log_q[instances][symbols] and images[instances] belong to this micro-batch. With several
  * micro-batches, all must be deposited before the first loss. */
-void ns_pair_term_deposit(ns_pair_term *term, ns_tape *tape, const ns_batch *batch,
-                          const ns_tensor *log_q, const int32_t *pictures);
+void ns_egp_loss_deposit(ns_egp_loss *term, ns_tape *tape, const ns_batch *batch,
+                         const ns_tensor *log_q, const int32_t *images);
 
 /* Collective in the first micro-batch. */
-void ns_pair_term_loss(ns_pair_term *term, ns_tape *tape, const ns_batch *batch, ns_tensor *log_q);
+void ns_egp_loss_forward(ns_egp_loss *term, ns_tape *tape, const ns_batch *batch, ns_tensor *log_q);
 
-/* For a sampler instead, from terms[concepts] and pictures[rows][objects]. The weight γ is the
- * step's pair_scale, and no pair of objects gains or loses more than `limit` in a concept. */
-ns_affinities ns_pair_affinities(const ns_pair_term *terms, const ns_vocabulary *vocabulary,
-                                 ns_tape *tape, const int32_t *pictures, int rows, float limit);
+/* For a sampler instead, from terms[concepts] and images[rows][objects]. The weight γ is the
+ * step's egp_scale, and no pair of objects gains or loses more than `limit` in a concept. */
+ns_affinities ns_egp_affinities(const ns_egp_loss *terms, const ns_vocabulary *vocabulary,
+                                ns_tape *tape, const int32_t *images, int rows, float limit);
 
 #endif

@@ -9,7 +9,7 @@
 #include "io/npy.h"
 
 #define KEY "egp.proxy.embeddings"
-#define MOST_DIMS 65536
+#define MAX_DIMS 65536
 
 static ns_status read_rows(ns_embeddings *embeddings, const ns_npy *npy, const ns_split *train,
                            ns_error *err)
@@ -18,24 +18,24 @@ static ns_status read_rows(ns_embeddings *embeddings, const ns_npy *npy, const n
         return ns_fail(err, NS_BAD_INPUT, "%s: has %" PRId64 " rows, but %s has %" PRId64 " %s",
                        npy->path, npy->rows, train->file, train->places,
                        train->origins ? "rows of data" : "pictures");
-    if (npy->columns < 2 || npy->columns > MOST_DIMS)
+    if (npy->columns < 2 || npy->columns > MAX_DIMS)
         return ns_fail(err, NS_BAD_INPUT, "%s: a row has %" PRId64 " numbers; expected 2 to %d",
-                       npy->path, npy->columns, MOST_DIMS);
+                       npy->path, npy->columns, MAX_DIMS);
     embeddings->dims = (int)npy->columns;
-    embeddings->values = NS_NEW(float, train->pictures.count * npy->columns);
-    for (int64_t picture = 0; picture < train->pictures.count; picture++) {
-        float *row = embeddings->values + picture * npy->columns;
-        if (train->place[picture] == NS_UNKNOWN)
+    embeddings->values = NS_NEW(float, train->images.count * npy->columns);
+    for (int64_t image = 0; image < train->images.count; image++) {
+        float *row = embeddings->values + image * npy->columns;
+        if (train->place[image] == NS_UNKNOWN)
             return ns_fail(
                 err, NS_BAD_INPUT,
                 "%s: has no row for %.200s, which data.concept_labels names and %s lacks",
-                npy->path, train->origins[picture].image, train->file);
-        NS_TRY(ns_npy_read(npy, train->place[picture], 1, row, err));
+                npy->path, train->origins[image].image, train->file);
+        NS_TRY(ns_npy_read(npy, train->place[image], 1, row, err));
         for (int dim = 0; dim < embeddings->dims; dim++) {
             if (!isfinite(row[dim]))
                 return ns_fail(err, NS_BAD_INPUT,
                                "%s: row %d (from 0) has a number that is not finite", npy->path,
-                               train->place[picture]);
+                               train->place[image]);
         }
     }
     return NS_OK;
@@ -66,11 +66,10 @@ ns_status ns_embeddings_import(ns_embeddings *embeddings, const ns_config *confi
                               "%.80s.npy; or train without clusters: egp = { mode = \"off\"; "
                               "align = false; }",
                               vocabulary->names[0]);
-    const ns_pictures *pictures = &train->pictures;
-    if (!*place && pictures->features)
-        *embeddings =
-            (ns_embeddings){pictures->channels, ns_duplicate(pictures->pixels, pictures->count,
-                                                             ns_picture_bytes(pictures))};
+    const ns_image_set *images = &train->images;
+    if (!*place && images->features)
+        *embeddings = (ns_embeddings){images->channels, ns_duplicate(images->pixels, images->count,
+                                                                     ns_bytes_per_image(images))};
     if (!*place)
         return NS_OK;
     char *path = is_folder ? ns_format("%s/%s.npy", place, vocabulary->names[concept])

@@ -8,11 +8,11 @@
 
 typedef struct {
     int dims;
-    float *values; /* [pictures][dims]; NULL if an encoder has to make them */
+    float *values; /* [images][dims]; NULL if an encoder has to make them */
 } ns_embeddings;
 
-/* Not collective. Those of the training pictures for one concept: from egp.proxy.embeddings, or
- * else the feature vectors that stand for the pictures. The caller frees the values, on failure
+/* Not collective. Those of the training images for one concept: from egp.proxy.embeddings, or
+ * else the feature vectors that stand for the images. The caller frees the values, on failure
  * too. */
 ns_status ns_embeddings_import(ns_embeddings *embeddings, const ns_config *config,
                                const ns_split *train, const ns_vocabulary *vocabulary, int concept,

@@ -23,29 +23,28 @@ uint64_t ns_proxy_source_hash(uint64_t key, const ns_proxy_source *source)
         key = ns_hash(key, name, strlen(name));
     }
     if (!imported->values)
-        return ns_pictures_hash(key, source->pictures);
+        return ns_image_set_hash(key, source->images);
     return ns_hash(ns_subkey(key, (uint64_t)imported->dims), imported->values,
-                   (size_t)source->pictures->count * imported->dims * sizeof(float));
+                   (size_t)source->images->count * imported->dims * sizeof(float));
 }
 
 /* Named after everything that the fit depends on. */
 static char *cache_path(const char *folder, const ns_proxy_settings *settings,
                         const ns_proxy_source *source, ns_precision precision)
 {
-    const ns_pictures *pictures = source->pictures;
+    const ns_image_set *images = source->images;
     const ns_encoder_settings *e = &settings->encoder;
     const ns_cluster_settings *c = &settings->clustering;
-    const double facts[] = {cache_format.version, pictures->height, pictures->width,
-                            pictures->channels,   e->dims,          e->rate,
+    const double facts[] = {cache_format.version, images->height,   images->width,
+                            images->channels,     e->dims,          e->lr,
                             e->loop.epochs,       e->loop.batch,    c->clusters,
                             c->restarts,          c->neighbours,    c->umap_dims,
                             c->umap_epochs,       (double)c->sample};
     uint64_t name = ns_hash(e->key, facts, sizeof facts);
     name = ns_hash(name, e->channels->values, (size_t)e->channels->columns * sizeof(int32_t));
-    const double beyond_n2d[] = {e->cutout,        e->views.most_turn, e->views.shift,
-                                 e->views.zoom,    e->views.noise,     e->temperature,
-                                 e->loss,          e->recolour,        e->adversary_weight,
-                                 e->adversary_rate};
+    const double beyond_n2d[] = {
+        e->cutout,      e->views.max_turn, e->views.shift, e->views.zoom,       e->views.noise,
+        e->temperature, e->loss,           e->recolour,    e->adversary_weight, e->adversary_lr};
     if (source->encoder != NS_ENCODER_N2D)
         name = ns_hash(name, beyond_n2d, sizeof beyond_n2d);
     if (precision != NS_FP32)
@@ -63,12 +62,10 @@ enum { PROXY_ARRAYS = 3 };
 
 static void list_arrays(const ns_proxy *proxy, ns_array arrays[PROXY_ARRAYS])
 {
-    arrays[0] = (ns_array){"responsibilities",
-                           NS_F32,
-                           {2, {proxy->pictures, proxy->clusters}},
-                           proxy->responsibilities};
+    arrays[0] = (ns_array){
+        "responsibilities", NS_F32, {2, {proxy->images, proxy->clusters}}, proxy->responsibilities};
     arrays[1] = (ns_array){"weights", NS_F32, {1, {proxy->clusters}}, proxy->weights};
-    arrays[2] = (ns_array){"sketch", NS_F32, {2, {ns_sketched(proxy->pictures), 2}}, proxy->sketch};
+    arrays[2] = (ns_array){"sketch", NS_F32, {2, {ns_sketched(proxy->images), 2}}, proxy->sketch};
 }
 
 static bool read_cache(const ns_array *arrays, const char *path)
@@ -95,7 +92,7 @@ static ns_status encode(ns_encoding *encoding, ns_run *run, const ns_encoder_set
     if (source->encoder != NS_ENCODER_N2D)
         ns_log("proxy: %s the %s", ns_encoders[source->encoder].declare ? "training" : "running",
                settings->job);
-    NS_TRY(ns_encoders[source->encoder].run(run, source->pictures, settings, encoding, err));
+    NS_TRY(ns_encoders[source->encoder].run(run, source->images, settings, encoding, err));
     if (encoding->error_share > STALLED_ERROR_SHARE)
         ns_log("warning: the %s's error is %.0f%% of the pixel variance, so its clusters "
                "will be poor; raise egp.proxy.epochs or lower egp.proxy.batch",
@@ -103,12 +100,12 @@ static ns_status encode(ns_encoding *encoding, ns_run *run, const ns_encoder_set
     return NS_OK;
 }
 
-static float *take_head(const float *embeddings, int64_t pictures, const ns_encoder_settings *e,
+static float *take_head(const float *embeddings, int64_t images, const ns_encoder_settings *e,
                         int head)
 {
-    float *own = NS_NEW(float, pictures * e->dims);
-    for (int64_t picture = 0; picture < pictures; picture++)
-        memcpy(own + picture * e->dims, embeddings + (picture * e->heads + head) * e->dims,
+    float *own = NS_NEW(float, images * e->dims);
+    for (int64_t image = 0; image < images; image++)
+        memcpy(own + image * e->dims, embeddings + (image * e->heads + head) * e->dims,
                (size_t)e->dims * sizeof *own);
     return own;
 }
@@ -122,10 +119,10 @@ static ns_status fit(ns_proxy *proxy, ns_run *run, const ns_proxy_settings *sett
         NS_TRY(encode(encoding, run, &settings->encoder, source, err));
         ns_encoder_settings sizes = settings->encoder;
         sizes.dims = encoding->dims > 0 ? encoding->dims : sizes.dims;
-        own = take_head(encoding->embeddings, proxy->pictures, &sizes, source->head);
+        own = take_head(encoding->embeddings, proxy->images, &sizes, source->head);
         embeddings = (ns_embeddings){sizes.dims, own};
     }
-    ns_find_clusters(run->context, embeddings.values, proxy->pictures, embeddings.dims,
+    ns_find_clusters(run->context, embeddings.values, proxy->images, embeddings.dims,
                      &settings->clustering, proxy->responsibilities, proxy->weights, proxy->sketch);
     free(own);
     return NS_OK;
@@ -160,20 +157,20 @@ static ns_status fit_through_cache(ns_proxy *proxy, ns_run *run, const char *fol
     return status;
 }
 
-ns_proxy ns_proxy_new(int clusters, int64_t pictures, uint64_t origin)
+ns_proxy ns_proxy_new(int clusters, int64_t images, uint64_t origin)
 {
     return (ns_proxy){.clusters = clusters,
-                      .pictures = pictures,
-                      .responsibilities = NS_NEW(float, pictures *clusters),
+                      .images = images,
+                      .responsibilities = NS_NEW(float, images *clusters),
                       .weights = NS_NEW(float, clusters),
-                      .sketch = NS_NEW(float, 2 * ns_sketched(pictures)),
+                      .sketch = NS_NEW(float, 2 * ns_sketched(images)),
                       .origin = origin};
 }
 
 static ns_proxy blank_proxy(const ns_config *config, const ns_proxy_source *source)
 {
     return ns_proxy_new(ns_proxy_settings_of(config, source).clustering.clusters,
-                        source->pictures->count, ns_proxy_source_hash(0, source));
+                        source->images->count, ns_proxy_source_hash(0, source));
 }
 
 static ns_short_text owner_of(const ns_proxy_source *source)
@@ -235,8 +232,8 @@ ns_status ns_proxies_obtain(ns_proxy *proxies, ns_run *run, const ns_config *con
     return status;
 }
 
-ns_status ns_proxy_recall(ns_proxy *proxy, ns_checkpoint *checkpoint, const ns_config *config,
-                          const ns_proxy_source *source, ns_error *err)
+ns_status ns_proxy_restore(ns_proxy *proxy, ns_checkpoint *checkpoint, const ns_config *config,
+                           const ns_proxy_source *source, ns_error *err)
 {
     *proxy = blank_proxy(config, source);
     uint64_t origin = proxy->origin;
@@ -256,7 +253,7 @@ void ns_proxy_free(ns_proxy *proxy)
     *proxy = (ns_proxy){0};
 }
 
-int32_t ns_proxy_cluster(const ns_proxy *proxy, int64_t picture)
+int32_t ns_proxy_cluster(const ns_proxy *proxy, int64_t image)
 {
-    return ns_argmax(proxy->responsibilities + picture * proxy->clusters, proxy->clusters);
+    return ns_argmax(proxy->responsibilities + image * proxy->clusters, proxy->clusters);
 }

@@ -1,4 +1,4 @@
-/* EGP's generative proxy: soft clusters of the training pictures. The paper's are fitted once,
+/* EGP's generative proxy: soft clusters of the training images. The paper's are fitted once,
  * without labels; grounding/search/choice.h makes others. */
 #ifndef NS_GROUNDING_EGP_PROXY_H
 #define NS_GROUNDING_EGP_PROXY_H
@@ -9,10 +9,10 @@
 
 typedef struct {
     int clusters;
-    int64_t pictures;
-    float *responsibilities; /* [pictures][clusters] */
+    int64_t images;
+    float *responsibilities; /* [images][clusters] */
     float *weights;          /* [clusters] */
-    float *sketch;           /* [ns_sketched(pictures)][2] */
+    float *sketch;           /* [ns_sketched(images)][2] */
     uint64_t origin;         /* a hash of what it was fitted to */
     bool cached;
     double seconds;
@@ -28,7 +28,7 @@ extern const ns_key ns_proxy_keys[];
 /* What one proxy is fitted to. Left at 0, the rest is N2D. */
 typedef struct {
     int number, symbols; /* the number names its checkpoint sections */
-    const ns_pictures *pictures;
+    const ns_image_set *images;
     ns_embeddings imported;
     ns_encoder_id encoder;
     int head, other_heads;
@@ -45,7 +45,7 @@ ns_short_text ns_proxy_name(const ns_proxy_source *source);
 
 uint64_t ns_proxy_source_hash(uint64_t key, const ns_proxy_source *source);
 
-/* Whether these settings can be fitted to these pictures. Not collective. */
+/* Whether these settings can be fitted to these images. Not collective. */
 ns_status ns_proxy_check(const ns_config *config, const ns_proxy_source *source, ns_error *err);
 
 /* Collective. Takes each of proxies[count] from the run's checkpoint or from egp.cache, or else
@@ -55,10 +55,10 @@ ns_status ns_proxies_obtain(ns_proxy *proxies, ns_run *run, const ns_config *con
                             const ns_proxy_source *sources, int count, ns_error *err);
 
 /* One from a loaded checkpoint alone, which must have been made from this source. */
-ns_status ns_proxy_recall(ns_proxy *proxy, ns_checkpoint *checkpoint, const ns_config *config,
-                          const ns_proxy_source *source, ns_error *err);
+ns_status ns_proxy_restore(ns_proxy *proxy, ns_checkpoint *checkpoint, const ns_config *config,
+                           const ns_proxy_source *source, ns_error *err);
 /* With zeroed arrays. */
-ns_proxy ns_proxy_new(int clusters, int64_t pictures, uint64_t origin);
+ns_proxy ns_proxy_new(int clusters, int64_t images, uint64_t origin);
 
 /* Makes it a part of the checkpoint; and takes out one that ns_proxies_obtain has put there. */
 void ns_proxy_track(ns_proxy *proxy, ns_checkpoint *checkpoint, const char *owner);
@@ -66,7 +66,7 @@ void ns_proxy_forget(ns_checkpoint *checkpoint, const ns_proxy_source *source);
 
 void ns_proxy_free(ns_proxy *proxy);
 
-/* A picture's likeliest cluster. */
-int32_t ns_proxy_cluster(const ns_proxy *proxy, int64_t picture);
+/* An image's likeliest cluster. */
+int32_t ns_proxy_cluster(const ns_proxy *proxy, int64_t image);
 
 #endif

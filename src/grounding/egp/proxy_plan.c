@@ -4,7 +4,7 @@
 
 #define ENCODER "egp.proxy.encoder"
 #define BIND "egp.proxy.bind"
-#define MOST_UNBOUND 5 /* 120 bindings */
+#define MAX_UNBOUND 5 /* 120 bindings */
 
 static ns_status bind_one(ns_proxy_plan *plan, const ns_vocabulary *vocabulary, const char *name,
                           const char *encoder, ns_error *err)
@@ -42,7 +42,7 @@ static ns_status read_bind(ns_proxy_plan *plan, const ns_config *config,
         if (bind_one(plan, vocabulary, bind->names[i], bind->texts[i][0], err) != NS_OK)
             return ns_config_blame(config, BIND, err);
     }
-    if (bind->columns > 0 && plan->sources->pictures->features)
+    if (bind->columns > 0 && plan->sources->images->features)
         return ns_config_fail(config, BIND, err, "encoders need pictures, not feature vectors");
     return NS_OK;
 }
@@ -70,8 +70,8 @@ static ns_status import(ns_proxy_plan *plan, const ns_config *config, const ns_s
             return ns_config_fail(config, ENCODER, err,
                                   "%s leave nothing to encode; expected n2d, or autoencoder to "
                                   "cluster them without UMAP",
-                                  train->pictures.features ? "feature vectors"
-                                                           : "imported embeddings");
+                                  train->images.features ? "feature vectors"
+                                                         : "imported embeddings");
         source->encoder = (ns_encoder_id)choice;
         source->bound = true;
         NS_TRY(ns_embeddings_import(&source->imported, config, train, vocabulary, c, err));
@@ -92,10 +92,10 @@ static ns_status deal(ns_proxy_plan *plan, const ns_config *config, const int32_
                       int count, ns_error *err)
 {
     int choice = ns_config_choice(config, ENCODER), offered = 0;
-    ns_encoder_id offer[MOST_UNBOUND];
-    if (count > MOST_UNBOUND && choice == NS_ENCODER_SPLIT)
+    ns_encoder_id offer[MAX_UNBOUND];
+    if (count > MAX_UNBOUND && choice == NS_ENCODER_SPLIT)
         return ns_config_fail(config, ENCODER, err, "split serves at most %d concepts, not %d",
-                              MOST_UNBOUND, count);
+                              MAX_UNBOUND, count);
     for (ns_encoder_id id = 0; id < NS_ENCODER_SPLIT; id++) {
         bool in_pair = id == NS_ENCODER_COLOUR || id == NS_ENCODER_SHAPE;
         if ((choice == NS_ENCODERS ? in_pair : choice == (int)id) && !is_taken(plan, id))
@@ -159,10 +159,10 @@ ns_status ns_check_cluster_count(const ns_config *config, const ns_vocabulary *v
                                  ns_error *err)
 {
     int values = ns_first_value(vocabulary, vocabulary->concepts);
-    if (values > NS_MOST_SOURCES)
+    if (values > NS_MAX_SOURCES)
         return ns_config_fail(config, "knowledge.concepts", err,
                               "they have %d values together, and clusters serve at most %d", values,
-                              NS_MOST_SOURCES);
+                              NS_MAX_SOURCES);
     return NS_OK;
 }
 
@@ -174,11 +174,11 @@ ns_status ns_plan_proxies(ns_proxy_plan *plan, const ns_config *config, const ns
     plan->count = vocabulary->concepts;
     plan->sources = NS_NEW(ns_proxy_source, plan->count);
     for (int c = 0; c < plan->count; c++)
-        plan->sources[c] = (ns_proxy_source){c, vocabulary->sizes[c], .pictures = &train->pictures};
+        plan->sources[c] = (ns_proxy_source){c, vocabulary->sizes[c], .images = &train->images};
     NS_TRY(read_bind(plan, config, vocabulary, err));
-    if (*ns_config_text(config, "egp.proxy.embeddings") || train->pictures.features)
+    if (*ns_config_text(config, "egp.proxy.embeddings") || train->images.features)
         NS_TRY(import(plan, config, train, vocabulary, err));
-    int32_t unbound[NS_MOST_SOURCES];
+    int32_t unbound[NS_MAX_SOURCES];
     int count = list_unbound(plan, unbound);
     NS_TRY(deal(plan, config, unbound, count, err));
     list_permutations(plan, unbound, count);
@@ -213,12 +213,12 @@ ns_status ns_fit_plan(ns_fitted *fitted, const ns_proxy_plan *plan, ns_run *run,
     return NS_OK;
 }
 
-ns_status ns_recall_plan(ns_fitted *fitted, const ns_proxy_plan *plan, ns_checkpoint *checkpoint,
-                         const ns_config *config, ns_error *err)
+ns_status ns_restore_plan(ns_fitted *fitted, const ns_proxy_plan *plan, ns_checkpoint *checkpoint,
+                          const ns_config *config, ns_error *err)
 {
     *fitted = (ns_fitted){plan->count, .proxies = NS_NEW(ns_proxy, plan->count)};
     for (int i = 0; i < plan->count; i++)
-        NS_TRY(ns_proxy_recall(&fitted->proxies[i], checkpoint, config, &plan->sources[i], err));
+        NS_TRY(ns_proxy_restore(&fitted->proxies[i], checkpoint, config, &plan->sources[i], err));
     list_bindings(fitted, plan);
     return NS_OK;
 }

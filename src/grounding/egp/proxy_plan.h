@@ -35,11 +35,11 @@ typedef struct {
     ns_bindings bindings; /* copies that borrow their arrays */
 } ns_fitted;
 
-/* As ns_proxies_obtain and ns_proxy_recall, for all of the plan. Free *fitted on failure too. */
+/* As ns_proxies_obtain and ns_proxy_restore, for all of the plan. Free *fitted on failure too. */
 ns_status ns_fit_plan(ns_fitted *fitted, const ns_proxy_plan *plan, ns_run *run,
                       const ns_config *config, ns_error *err);
-ns_status ns_recall_plan(ns_fitted *fitted, const ns_proxy_plan *plan, ns_checkpoint *checkpoint,
-                         const ns_config *config, ns_error *err);
+ns_status ns_restore_plan(ns_fitted *fitted, const ns_proxy_plan *plan, ns_checkpoint *checkpoint,
+                          const ns_config *config, ns_error *err);
 void ns_fitted_free(ns_fitted *fitted);
 
 #endif

@@ -7,21 +7,21 @@
 static bool true_values(const ns_vocabulary *vocabulary, const ns_dataset *dataset, int64_t example,
                         int32_t *assignment)
 {
-    const int32_t *pictures = dataset->splits[NS_TRAIN].picture_of + example * vocabulary->objects;
+    const int32_t *images = dataset->splits[NS_TRAIN].image_of + example * vocabulary->objects;
     const int32_t *truth = dataset->truth[NS_TRAIN];
     int64_t concepts = vocabulary->concepts;
     bool known = truth != NULL;
     for (int slot = 0; known && slot < vocabulary->objects * concepts; slot++) {
-        int32_t picture = pictures[slot / concepts];
-        assignment[slot] = picture == NS_PADDING ? 0 : truth[picture * concepts + slot % concepts];
+        int32_t image = images[slot / concepts];
+        assignment[slot] = image == NS_PADDING ? 0 : truth[image * concepts + slot % concepts];
         known = assignment[slot] != NS_UNKNOWN;
     }
     return known;
 }
 
 /* Marks the values that occur, and returns which examples count. */
-static bool *survey(ns_identifiability *audit, const ns_knowledge *knowledge,
-                    const ns_dataset *dataset, bool *occurs)
+static bool *count_examples(ns_identifiability *audit, const ns_knowledge *knowledge,
+                            const ns_dataset *dataset, bool *occurs)
 {
     const ns_diagram *d = &knowledge->diagram;
     const ns_split *train = &dataset->splits[NS_TRAIN];
@@ -29,7 +29,7 @@ static bool *survey(ns_identifiability *audit, const ns_knowledge *knowledge,
     bool *counts = NS_NEW(bool, train->examples);
     int32_t *assignment = NS_NEW(int32_t, d->slots);
     for (int64_t example = 0; example < train->examples; example++) {
-        const int32_t *pictures = train->picture_of + example * knowledge->vocabulary.objects;
+        const int32_t *images = train->image_of + example * knowledge->vocabulary.objects;
         bool known = true_values(&knowledge->vocabulary, dataset, example, assignment);
         counts[example] =
             known && ns_diagram_holds(d, assignment, train->labels + example * d->label_size);
@@ -37,7 +37,7 @@ static bool *survey(ns_identifiability *audit, const ns_knowledge *knowledge,
         audit->mislabelled += known && !counts[example];
         for (int slot = 0; counts[example] && slot < d->slots; slot++)
             occurs[d->slot_first[slot % concepts] + assignment[slot]] |=
-                pictures[slot / concepts] != NS_PADDING;
+                images[slot / concepts] != NS_PADDING;
     }
     free(assignment);
     audit->all_worlds = audit->unknown + audit->mislabelled == train->examples;
@@ -48,7 +48,7 @@ static void number_sources(ns_identifiability *audit, const ns_knowledge *knowle
                            const bool *occurs, int32_t *source_of)
 {
     const ns_vocabulary *vocabulary = &knowledge->vocabulary;
-    int32_t sources_of[NS_MOST_SOURCES] = {0};
+    int32_t sources_of[NS_MAX_SOURCES] = {0};
     for (int c = 0, at = 0, sources = 0; c < vocabulary->concepts; c++) {
         for (int value = 0; value < vocabulary->sizes[c]; value++, at++) {
             source_of[at] = occurs[at] || audit->all_worlds ? sources++ : NS_PADDING;
@@ -71,10 +71,10 @@ static void add_examples(ns_evidence *evidence, const ns_dataset *dataset, const
     for (int64_t example = 0; example < train->examples; example++) {
         if (!counts[example])
             continue;
-        const int32_t *pictures = train->picture_of + example * vocabulary->objects;
+        const int32_t *images = train->image_of + example * vocabulary->objects;
         true_values(vocabulary, dataset, example, row);
         for (int slot = 0; slot < d->slots; slot++)
-            row[slot] = pictures[slot / vocabulary->concepts] == NS_PADDING
+            row[slot] = images[slot / vocabulary->concepts] == NS_PADDING
                             ? NS_PADDING
                             : source_of[d->slot_first[slot % vocabulary->concepts] + row[slot]];
         memcpy(row + d->slots, train->labels + example * d->label_size,
@@ -87,7 +87,7 @@ static void add_examples(ns_evidence *evidence, const ns_dataset *dataset, const
 static void pin_given(ns_evidence *evidence, const ns_split *train, const int32_t *source_of)
 {
     const ns_vocabulary *vocabulary = &evidence->knowledge->vocabulary;
-    for (int64_t at = 0; train->given && at < train->pictures.count * vocabulary->concepts; at++) {
+    for (int64_t at = 0; train->given && at < train->images.count * vocabulary->concepts; at++) {
         int32_t value = train->given[at];
         int first = ns_first_value(vocabulary, (int)(at % vocabulary->concepts));
         if (value != NS_UNKNOWN && source_of[first + value] != NS_PADDING)
@@ -100,13 +100,13 @@ static bool keeps_all_worlds(const void *worlds, const int32_t *map, int64_t *bu
     return ns_worlds_keep(worlds, map, budget);
 }
 
-/* A picture's concept labels pin the joint value that it truly has. */
+/* An image's concept labels pin the joint value that it truly has. */
 static void pin_joint_values(ns_joint_problem *problem, const ns_dataset *dataset)
 {
     const ns_split *train = &dataset->splits[NS_TRAIN];
     int64_t concepts = problem->values.knowledge->vocabulary.concepts;
     int64_t *joint = NS_NEW(int64_t, concepts);
-    for (int64_t first = 0; train->given && first < train->pictures.count * concepts;
+    for (int64_t first = 0; train->given && first < train->images.count * concepts;
          first += concepts) {
         for (int64_t at = first; at < first + concepts; at++)
             joint[at - first] = train->given[at] == NS_UNKNOWN && dataset->truth[NS_TRAIN]
@@ -168,9 +168,9 @@ ns_identifiability ns_audit_task(const ns_knowledge *knowledge, const ns_dataset
                                  int64_t budget)
 {
     ns_identifiability audit = {.all_worlds = true};
-    bool occurs[NS_MOST_SOURCES] = {0};
-    int32_t source_of[NS_MOST_SOURCES] = {0};
-    bool *counts = dataset ? survey(&audit, knowledge, dataset, occurs) : NULL;
+    bool occurs[NS_MAX_SOURCES] = {0};
+    int32_t source_of[NS_MAX_SOURCES] = {0};
+    bool *counts = dataset ? count_examples(&audit, knowledge, dataset, occurs) : NULL;
     number_sources(&audit, knowledge, occurs, source_of);
     if (dataset) {
         add_examples(&audit.evidence, dataset, counts, source_of);

@@ -14,7 +14,7 @@ typedef struct {
 /* The sources are the values that occur. */
 typedef struct {
     ns_evidence evidence;
-    int32_t value_of[NS_MOST_SOURCES];
+    int32_t value_of[NS_MAX_SOURCES];
     bool all_worlds;              /* it supposes that every assignment occurs */
     int64_t unknown, mislabelled; /* examples left out: without all true values, or against them */
     ns_audit_part parts[2];       /* of all maps, and of the injective ones */
@@ -22,7 +22,7 @@ typedef struct {
 } ns_identifiability;
 
 /* Of the training split; of all worlds if `dataset` is NULL or no example has all its true values.
- * The concepts have at most NS_MOST_SOURCES values together. */
+ * The concepts have at most NS_MAX_SOURCES values together. */
 ns_identifiability ns_audit_task(const ns_knowledge *knowledge, const ns_dataset *dataset,
                                  int64_t budget);
 void ns_identifiability_free(ns_identifiability *audit);

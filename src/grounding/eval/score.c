@@ -30,21 +30,21 @@ static void count_label(label_tally *tally, const ns_knowledge *knowledge, const
 }
 
 static ns_validation score_labels(const ns_knowledge *knowledge, const ns_split *split,
-                                  const ns_readout *readout, ns_score *score)
+                                  const ns_predictions *predictions, ns_score *score)
 {
     const ns_diagram *d = &knowledge->diagram;
     size_t bytes = (size_t)d->label_size * sizeof(int32_t);
-    float *beliefs = NS_NEW(float, d->width), *below = NS_NEW(float, d->nodes);
+    float *log_probs = NS_NEW(float, d->width), *below = NS_NEW(float, d->nodes);
     int32_t *predicted = NS_NEW(int32_t, d->label_size);
     label_tally tally = {0};
     double loss = 0, correct = 0;
     for (int64_t example = 0; example < split->examples; example++) {
         const int32_t *label = split->labels + example * d->label_size;
-        ns_example_beliefs(readout, &knowledge->vocabulary, split, example, beliefs);
-        loss -= ns_diagram_log_mass(d, beliefs, label, below);
+        ns_example_log_probs(predictions, &knowledge->vocabulary, split, example, log_probs);
+        loss -= ns_diagram_log_mass(d, log_probs, label, below);
         count_label(&tally, knowledge, label, TRUE_LABEL);
-        if (!ns_readout_label(readout, knowledge, example, beliefs,
-                              memcpy(predicted, label, bytes)))
+        if (!ns_predicted_label(predictions, knowledge, example, log_probs,
+                                memcpy(predicted, label, bytes)))
             continue;
         count_label(&tally, knowledge, predicted, PREDICTED_LABEL);
         if (memcmp(predicted, label, bytes) == 0) {
@@ -63,7 +63,7 @@ static ns_validation score_labels(const ns_knowledge *knowledge, const ns_split 
     ns_interner_free(&tally.labels);
     free(tally.counts);
     free(predicted);
-    free(beliefs);
+    free(log_probs);
     free(below);
     double count = (double)split->examples, accuracy = correct / count;
     return (ns_validation){accuracy, loss / count,
@@ -71,16 +71,16 @@ static ns_validation score_labels(const ns_knowledge *knowledge, const ns_split 
 }
 
 ns_validation ns_score_labels(const ns_knowledge *knowledge, const ns_split *split,
-                              const ns_readout *readout)
+                              const ns_predictions *predictions)
 {
-    return score_labels(knowledge, split, readout, &(ns_score){0});
+    return score_labels(knowledge, split, predictions, &(ns_score){0});
 }
 
-static int32_t true_value(const int32_t *truth, const ns_vocabulary *vocabulary, int64_t picture,
+static int32_t true_value(const int32_t *truth, const ns_vocabulary *vocabulary, int64_t image,
                           int concept)
 {
-    return truth && picture != NS_PADDING ? truth[picture * vocabulary->concepts + concept]
-                                          : NS_UNKNOWN;
+    return truth && image != NS_PADDING ? truth[image * vocabulary->concepts + concept]
+                                        : NS_UNKNOWN;
 }
 
 /* F1 and collapse are over the values that occur as truth or as prediction. */
@@ -102,7 +102,7 @@ static void read_confusion(ns_concept_score *score, int64_t size)
     score->acc_z = correct / (double)score->instances;
     score->constant_acc_z = commonest / (double)score->instances;
     score->acc_z_renamed =
-        (double)ns_best_matching(score->confusion, (int)size) / (double)score->instances;
+        (double)ns_hungarian_max_gain(score->confusion, (int)size) / (double)score->instances;
     score->f1 = f1 / occurring;
     score->collapse = 1 - predicted / occurring;
 }
@@ -110,17 +110,17 @@ static void read_confusion(ns_concept_score *score, int64_t size)
 /* Calibration error is Σ_bins |right − Σ confidence| / instances. */
 static ns_concept_score score_concept(const ns_vocabulary *vocabulary, int concept,
                                       const ns_split *split, const int32_t *truth,
-                                      const ns_readout *readout)
+                                      const ns_predictions *predictions)
 {
     int64_t size = vocabulary->sizes[concept];
     ns_concept_score score = {.confusion = NS_NEW(int32_t, size * size)};
     double excess[CONFIDENCE_BINS] = {0};
     for (int64_t at = 0; at < split->examples * vocabulary->objects; at++) {
-        int32_t picture = split->picture_of[at];
-        int32_t value = true_value(truth, vocabulary, picture, concept);
+        int32_t image = split->image_of[at];
+        int32_t value = true_value(truth, vocabulary, image, concept);
         if (value == NS_UNKNOWN)
             continue;
-        const float *log_q = ns_instance_beliefs(readout, vocabulary, split, at) +
+        const float *log_q = ns_instance_log_probs(predictions, vocabulary, split, at) +
                              ns_first_value(vocabulary, concept);
         int32_t predicted = ns_argmax(log_q, (int)size);
         double confidence = fmin(1, exp((double)log_q[predicted]));
@@ -154,28 +154,29 @@ static ns_concept_score pool(const ns_concept_score *scores, int count)
     return sum;
 }
 
-ns_score ns_score_beliefs(const ns_knowledge *knowledge, const ns_split *split,
-                          const int32_t *truth, const ns_readout *readout)
+ns_score ns_score_predictions(const ns_knowledge *knowledge, const ns_split *split,
+                              const int32_t *truth, const ns_predictions *predictions)
 {
     const ns_vocabulary *vocabulary = &knowledge->vocabulary;
     ns_score score = {.examples = split->examples,
                       .concept_count = vocabulary->concepts,
                       .concepts = NS_NEW(ns_concept_score, vocabulary->concepts)};
-    score.labels = score_labels(knowledge, split, readout, &score);
+    score.labels = score_labels(knowledge, split, predictions, &score);
     for (int c = 0; c < vocabulary->concepts; c++)
-        score.concepts[c] = score_concept(vocabulary, c, split, truth, readout);
+        score.concepts[c] = score_concept(vocabulary, c, split, truth, predictions);
     score.pooled = pool(score.concepts, vocabulary->concepts);
     return score;
 }
 
-ns_score ns_score_split(const ns_task *task, const ns_context *context, ns_split_id id)
+ns_score ns_score_split(const ns_grounding_task *task, const ns_context *context, ns_split_id id)
 {
     const ns_split *split = &task->dataset.splits[id];
     if (split->examples == 0)
         return (ns_score){0};
-    ns_readout readout = ns_classify(&task->classifier, context, split);
-    ns_score score = ns_score_beliefs(&task->knowledge, split, task->dataset.truth[id], &readout);
-    ns_readout_free(&readout);
+    ns_predictions predictions = ns_classify(&task->classifier, context, split);
+    ns_score score =
+        ns_score_predictions(&task->knowledge, split, task->dataset.truth[id], &predictions);
+    ns_predictions_free(&predictions);
     return score;
 }
 
@@ -187,7 +188,8 @@ void ns_score_free(ns_score *score)
     *score = (ns_score){0};
 }
 
-double ns_score_assignments(const ns_task *task, const int32_t *assignments, int64_t count)
+double ns_score_assignments(const ns_grounding_task *task, const int32_t *assignments,
+                            int64_t count)
 {
     const ns_vocabulary *vocabulary = &task->knowledge.vocabulary;
     const ns_split *train = &task->dataset.splits[NS_TRAIN];
@@ -196,10 +198,10 @@ double ns_score_assignments(const ns_task *task, const int32_t *assignments, int
     for (int64_t at = 0; at < count; at++) {
         int64_t example = at / (count / train->examples);
         int slot = (int)(at % slots);
-        int32_t value = true_value(
-            task->dataset.truth[NS_TRAIN], vocabulary,
-            train->picture_of[example * vocabulary->objects + slot / vocabulary->concepts],
-            slot % vocabulary->concepts);
+        int32_t value =
+            true_value(task->dataset.truth[NS_TRAIN], vocabulary,
+                       train->image_of[example * vocabulary->objects + slot / vocabulary->concepts],
+                       slot % vocabulary->concepts);
         if (value == NS_UNKNOWN || assignments[at - slot] == NS_UNASSIGNED)
             continue;
         known++;
@@ -208,16 +210,17 @@ double ns_score_assignments(const ns_task *task, const int32_t *assignments, int
     return right / known;
 }
 
-ns_cluster_score ns_score_clusters(const ns_task *task, int concept, const ns_proxy *proxy)
+ns_cluster_score ns_score_clusters(const ns_grounding_task *task, int concept,
+                                   const ns_proxy *proxy)
 {
     const ns_vocabulary *vocabulary = &task->knowledge.vocabulary;
     int64_t symbols = vocabulary->sizes[concept], pure = 0, known = 0;
     int32_t *counts = NS_NEW(int32_t, proxy->clusters * symbols);
-    for (int64_t picture = 0; picture < proxy->pictures; picture++) {
-        int32_t value = true_value(task->dataset.truth[NS_TRAIN], vocabulary, picture, concept);
+    for (int64_t image = 0; image < proxy->images; image++) {
+        int32_t value = true_value(task->dataset.truth[NS_TRAIN], vocabulary, image, concept);
         if (value == NS_UNKNOWN)
             continue;
-        counts[ns_proxy_cluster(proxy, picture) * symbols + value]++;
+        counts[ns_proxy_cluster(proxy, image) * symbols + value]++;
         known++;
     }
     for (int cluster = 0; cluster < proxy->clusters; cluster++) {
@@ -229,16 +232,16 @@ ns_cluster_score ns_score_clusters(const ns_task *task, int concept, const ns_pr
     return (ns_cluster_score){counts, (double)pure / (double)known};
 }
 
-char *ns_clusters_csv(const ns_task *task, const ns_proxy *proxy)
+char *ns_clusters_csv(const ns_grounding_task *task, const ns_proxy *proxy)
 {
     ns_text_builder csv;
     fputs("x,y,cluster,concept\n", ns_text_begin(&csv));
-    int64_t shown = ns_sketched(proxy->pictures);
+    int64_t shown = ns_sketched(proxy->images);
     for (int64_t i = 0; i < shown; i++) {
-        int64_t picture = i * proxy->pictures / shown;
+        int64_t image = i * proxy->images / shown;
         fprintf(csv.stream, "%.3f,%.3f,%d,%d\n", proxy->sketch[2 * i], proxy->sketch[2 * i + 1],
-                ns_proxy_cluster(proxy, picture),
-                true_value(task->dataset.truth[NS_TRAIN], &task->knowledge.vocabulary, picture, 0));
+                ns_proxy_cluster(proxy, image),
+                true_value(task->dataset.truth[NS_TRAIN], &task->knowledge.vocabulary, image, 0));
     }
     return ns_text_end(&csv);
 }

@@ -7,7 +7,7 @@
 
 /* From labels alone: the share that is predicted, and the mean −ln P(label). */
 ns_validation ns_score_labels(const ns_knowledge *knowledge, const ns_split *split,
-                              const ns_readout *readout);
+                              const ns_predictions *predictions);
 
 /* Over the instances whose true value is known; NaN if there is none. */
 typedef struct {
@@ -27,26 +27,28 @@ typedef struct {
     ns_concept_score *concepts;
 } ns_score;
 
-/* truth[pictures][concepts] may be NULL. */
-ns_score ns_score_beliefs(const ns_knowledge *knowledge, const ns_split *split,
-                          const int32_t *truth, const ns_readout *readout);
+/* truth[images][concepts] may be NULL. */
+ns_score ns_score_predictions(const ns_knowledge *knowledge, const ns_split *split,
+                              const int32_t *truth, const ns_predictions *predictions);
 
 /* Collective. */
-ns_score ns_score_split(const ns_task *task, const ns_context *context, ns_split_id id);
+ns_score ns_score_split(const ns_grounding_task *task, const ns_context *context, ns_split_id id);
 void ns_score_free(ns_score *score);
 
 /* The share of true values among assignments[count] to the training examples, which has equally
  * many for each example, and leaves out those that begin with NS_UNASSIGNED. */
-double ns_score_assignments(const ns_task *task, const int32_t *assignments, int64_t count);
+double ns_score_assignments(const ns_grounding_task *task, const int32_t *assignments,
+                            int64_t count);
 
 typedef struct {
-    int32_t *confusion; /* [cluster][true value] over the training pictures; the caller frees it */
+    int32_t *confusion; /* [cluster][true value] over the training images; the caller frees it */
     double purity;      /* the share of them that have their cluster's most common value, or NaN */
 } ns_cluster_score;
 
-ns_cluster_score ns_score_clusters(const ns_task *task, int concept, const ns_proxy *proxy);
+ns_cluster_score ns_score_clusters(const ns_grounding_task *task, int concept,
+                                   const ns_proxy *proxy);
 
-/* The first concept's sketch, with each picture's cluster and true value. The caller frees it. */
-char *ns_clusters_csv(const ns_task *task, const ns_proxy *proxy);
+/* The first concept's sketch, with each image's cluster and true value. The caller frees it. */
+char *ns_clusters_csv(const ns_grounding_task *task, const ns_proxy *proxy);
 
 #endif

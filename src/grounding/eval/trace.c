@@ -7,50 +7,51 @@
 #include "grounding/egp/egp_loss.h"
 #include "grounding/eval/score.h"
 
-#define MOST_INSTANCES 2048
+#define MAX_INSTANCES 2048
 #define COLUMNS 3
 
-/* Some examples with a copy of each instance's picture; place[instances] says which it is. */
+/* Some examples with a copy of each instance's image; place[instances] says which it is. */
 static ns_split draw_sample(const ns_split *train, int objects)
 {
-    int64_t examples = NS_MIN(train->examples, NS_MAX(1, MOST_INSTANCES / objects));
-    size_t bytes = ns_picture_bytes(&train->pictures);
-    ns_split sample = {examples, NS_NEW(int32_t, examples * objects), .pictures = train->pictures,
+    int64_t examples = NS_MIN(train->examples, NS_MAX(1, MAX_INSTANCES / objects));
+    size_t bytes = ns_bytes_per_image(&train->images);
+    ns_split sample = {examples, NS_NEW(int32_t, examples * objects), .images = train->images,
                        .place = NS_NEW(int32_t, examples * objects)};
-    sample.pictures.pixels = ns_alloc(examples * objects, bytes);
-    sample.pictures.count = 0;
-    sample.pictures.mapped = 0;
+    sample.images.pixels = ns_alloc(examples * objects, bytes);
+    sample.images.count = 0;
+    sample.images.mapped = 0;
     int32_t *order = NS_NEW(int32_t, train->examples);
     ns_permutation(order, train->examples, 0);
     for (int64_t at = 0; at < examples * objects; at++) {
-        int32_t picture = sample.place[at] =
-            train->picture_of[(int64_t)order[at / objects] * objects + at % objects];
-        sample.picture_of[at] = picture == NS_PADDING ? NS_PADDING : (int32_t)sample.pictures.count;
-        if (picture != NS_PADDING)
-            memcpy(sample.pictures.pixels + sample.pictures.count++ * bytes,
-                   train->pictures.pixels + picture * bytes, bytes);
+        int32_t image = sample.place[at] =
+            train->image_of[(int64_t)order[at / objects] * objects + at % objects];
+        sample.image_of[at] = image == NS_PADDING ? NS_PADDING : (int32_t)sample.images.count;
+        if (image != NS_PADDING)
+            memcpy(sample.images.pixels + sample.images.count++ * bytes,
+                   train->images.pixels + image * bytes, bytes);
     }
     free(order);
     return sample;
 }
 
 static void add_concept(ns_agreement *agreement, const ns_vocabulary *vocabulary, int concept,
-                        const ns_proxy *proxy, const ns_split *sample, const ns_readout *readout)
+                        const ns_proxy *proxy, const ns_split *sample,
+                        const ns_predictions *predictions)
 {
     int symbols = vocabulary->sizes[concept], size = symbols + proxy->clusters;
-    int64_t count = sample->pictures.count;
+    int64_t count = sample->images.count;
     float *records = NS_NEW(float, count *size), *record = records;
     for (int64_t at = 0; at < sample->examples * vocabulary->objects; at++) {
         if (sample->place[at] == NS_PADDING)
             continue;
-        const float *log_q = ns_instance_beliefs(readout, vocabulary, sample, at) +
+        const float *log_q = ns_instance_log_probs(predictions, vocabulary, sample, at) +
                              ns_first_value(vocabulary, concept);
         for (int v = 0; v < symbols; v++)
             *record++ = expf(log_q[v]);
         for (int m = 0; m < proxy->clusters; m++)
             *record++ = proxy->responsibilities[(int64_t)sample->place[at] * proxy->clusters + m];
     }
-    float prior_logit = ns_pair_prior_logit(proxy);
+    float prior_logit = ns_egp_prior_logit(proxy);
     double share = 2 / ((double)count * (double)(count - 1));
     for (const float *one = records; one < record; one += size) {
         for (const float *other = records; other < one; other += size) {
@@ -63,22 +64,23 @@ static void add_concept(ns_agreement *agreement, const ns_vocabulary *vocabulary
     free(records);
 }
 
-ns_agreement ns_measure_agreement(const ns_task *task, const ns_proxy *proxies,
+ns_agreement ns_measure_agreement(const ns_grounding_task *task, const ns_proxy *proxies,
                                   const ns_context *context)
 {
     const ns_vocabulary *vocabulary = &task->knowledge.vocabulary;
     ns_split input = ns_classifier_input(&task->classifier, &task->dataset.splits[NS_TRAIN]);
     ns_split sample = draw_sample(&input, vocabulary->objects);
-    ns_readout readout = ns_classify(&task->classifier, context, &sample);
+    ns_predictions predictions = ns_classify(&task->classifier, context, &sample);
     ns_agreement agreement = {0};
     for (int c = 0; c < vocabulary->concepts; c++)
-        add_concept(&agreement, vocabulary, c, &proxies[c], &sample, &readout);
-    ns_readout_free(&readout);
+        add_concept(&agreement, vocabulary, c, &proxies[c], &sample, &predictions);
+    ns_predictions_free(&predictions);
     ns_split_free(&sample);
     return agreement;
 }
 
-ns_trace ns_trace_new(const ns_task *task, const ns_proxy *proxies, ns_run *run, int64_t epochs)
+ns_trace ns_trace_new(const ns_grounding_task *task, const ns_proxy *proxies, ns_run *run,
+                      int64_t epochs)
 {
     ns_trace trace = {task, proxies, run->context, epochs, NS_NEW(double, epochs *COLUMNS)};
     for (int64_t at = 0; at < epochs * COLUMNS; at++)
@@ -88,7 +90,7 @@ ns_trace ns_trace_new(const ns_task *task, const ns_proxy *proxies, ns_run *run,
     return trace;
 }
 
-void ns_trace_observe(void *self, int64_t epoch, const ns_chains *chains)
+void ns_trace_observe(void *self, int64_t epoch, const ns_mcmc_chains *chains)
 {
     const ns_trace *trace = self;
     ns_agreement agreement = ns_measure_agreement(trace->task, trace->proxies, trace->context);

@@ -6,17 +6,17 @@
 #include "grounding/mcmc.h"
 #include "grounding/task.h"
 
-/* Both pair terms at weight 1 and without dropout, over up to 2,048 training pictures. */
+/* Both pair terms at weight 1 and without dropout, over up to 2,048 training images. */
 typedef struct {
     double direct, pm;
 } ns_agreement;
 
 /* Collective. proxies[concepts]. */
-ns_agreement ns_measure_agreement(const ns_task *task, const ns_proxy *proxies,
+ns_agreement ns_measure_agreement(const ns_grounding_task *task, const ns_proxy *proxies,
                                   const ns_context *context);
 
 typedef struct {
-    const ns_task *task;
+    const ns_grounding_task *task;
     const ns_proxy *proxies;
     const ns_context *context;
     int64_t epochs;
@@ -24,10 +24,11 @@ typedef struct {
 } ns_trace;
 
 /* Its rows join the checkpoint. The caller frees them. */
-ns_trace ns_trace_new(const ns_task *task, const ns_proxy *proxies, ns_run *run, int64_t epochs);
+ns_trace ns_trace_new(const ns_grounding_task *task, const ns_proxy *proxies, ns_run *run,
+                      int64_t epochs);
 
 /* Collective. Epochs count from 0, and chains may be NULL. */
-void ns_trace_observe(void *self, int64_t epoch, const ns_chains *chains);
+void ns_trace_observe(void *self, int64_t epoch, const ns_mcmc_chains *chains);
 
 /* The caller frees it. */
 char *ns_trace_csv(const ns_trace *trace);

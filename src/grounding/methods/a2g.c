@@ -14,32 +14,32 @@ static const ns_key keys[] = {
 /* T = 1/n is the posterior. It starts at `heat` times that, unless that would undo a warm start. */
 static void plan(void *self, ns_step_plan *plan)
 {
-    const ns_learner *learner = self;
-    const ns_config *config = learner->lesson.config;
-    double heat = learner->method_first_step > 0 ? 1 : ns_config_real(config, "method.a2g.heat");
+    const ns_trainer *trainer = self;
+    const ns_config *config = trainer->args.config;
+    double heat = trainer->method_first_step > 0 ? 1 : ns_config_real(config, "method.a2g.heat");
     double cold_step =
-        (double)ns_job_steps(&learner->job) * ns_config_real(config, "method.a2g.cooled_by");
+        (double)ns_job_steps(&trainer->job) * ns_config_real(config, "method.a2g.cooled_by");
     plan->state.temperature = (float)(pow(heat, fmax(0, 1 - (double)plan->step / cold_step)) /
-                                      learner->logic.diagram.slots);
-    ns_learner_plan(self, plan);
+                                      trainer->logic.diagram.slots);
+    ns_trainer_plan(self, plan);
 }
 
 static void loss(void *self, ns_tape *tape, const ns_batch *batch)
 {
-    ns_learner *learner = self;
-    ns_beliefs beliefs =
-        ns_learner_with_prior(learner, tape, ns_learner_forward(learner, tape, batch));
-    ns_visit_loss(tape, &beliefs, *(const ns_advance_chains_args *)learner->method);
+    ns_trainer *trainer = self;
+    ns_concept_log_probs log_probs =
+        ns_trainer_with_prior(trainer, tape, ns_trainer_forward(trainer, tape, batch));
+    ns_visit_loss(tape, &log_probs, *(const ns_advance_chains_args *)trainer->method);
 }
 
-static void add_phases(ns_learner *learner)
+static void add_phases(ns_trainer *trainer)
 {
-    const ns_config *config = learner->lesson.config;
-    ns_advance_chains_args *sampler = learner->method =
-        ns_arena_take(&learner->host_memory, sizeof *sampler);
-    *sampler = ns_learner_add_chains(learner, (int)ns_config_int(config, "method.a2g.chains"));
+    const ns_config *config = trainer->args.config;
+    ns_advance_chains_args *sampler = trainer->method =
+        ns_arena_take(&trainer->host_memory, sizeof *sampler);
+    *sampler = ns_trainer_add_chains(trainer, (int)ns_config_int(config, "method.a2g.chains"));
     sampler->steps = (int)ns_config_int(config, "method.a2g.steps");
-    ns_learner_add_phase(learner, "a2g", ns_job_steps(&learner->job), loss)->plan = plan;
+    ns_trainer_add_phase(trainer, "a2g", ns_job_steps(&trainer->job), loss)->plan = plan;
 }
 
 const ns_method ns_a2g_method = {.keys = keys, .samples = true, .add_phases = add_phases};

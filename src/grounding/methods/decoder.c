@@ -1,5 +1,5 @@
 /* The EGP paper's SoftenSG+R: beside SoftenSG, or the semantic loss, a decoder rebuilds each
- * picture from a soft Gumbel draw of its symbols alone. */
+ * image from a soft Gumbel draw of its symbols alone. */
 #include "grounding/method.h"
 #include "grounding/methods/image_decoder.h"
 #include "tensor/latent.h"
@@ -36,33 +36,33 @@ static ns_status check(const ns_classifier *classifier, const ns_split *train NS
     return NS_OK;
 }
 
-static void plan(ns_learner *learner, ns_step_plan *plan)
+static void plan(ns_trainer *trainer, ns_step_plan *plan)
 {
-    double cooling = ns_config_real(learner->lesson.config, "method.decoder.cooling");
+    double cooling = ns_config_real(trainer->args.config, "method.decoder.cooling");
     plan->state.relaxation = (float)fmax(COLDEST, pow(cooling, (double)plan->epoch));
 }
 
-static void reconstruction_loss(ns_learner *learner, ns_tape *tape, const ns_batch *batch)
+static void reconstruction_loss(ns_trainer *trainer, ns_tape *tape, const ns_batch *batch)
 {
     if (!batch->plan->learn)
         return;
-    const ns_classifier *classifier = learner->lesson.classifier;
+    const ns_classifier *classifier = trainer->args.classifier;
     const ns_vocabulary *vocabulary = &classifier->knowledge->vocabulary;
-    const ns_sight *sight = &learner->sight;
+    const ns_classifier_output *output = &trainer->output;
     ns_tensor *symbols = ns_gumbel(
-        tape, ns_all_beliefs(tape, vocabulary, sight->logits),
-        (ns_gumbel_layout){learner->logic.diagram.slot_first, vocabulary->concepts, 1, false});
+        tape, ns_joined_log_probs(tape, vocabulary, output->logits),
+        (ns_gumbel_layout){trainer->logic.diagram.slot_first, vocabulary->concepts, 1, false});
     double weight = ns_config_real(classifier->config, "method.decoder.weight") /
-                    ns_picture_size(&classifier->like) / vocabulary->objects;
-    ns_weighted_error(tape, ns_decode(classifier, tape, NULL, symbols), sight->pixels,
-                      sight->owners, (float)weight, false);
+                    ns_values_per_image(&classifier->like) / vocabulary->objects;
+    ns_weighted_error(tape, ns_decode(classifier, tape, NULL, symbols), output->pixels,
+                      output->owners, (float)weight, false);
 }
 
-static void add_phases(ns_learner *learner)
+static void add_phases(ns_trainer *trainer)
 {
-    learner->plan_addition = plan;
-    learner->addition = reconstruction_loss;
-    partner(learner->lesson.config)->add_phases(learner);
+    trainer->plan_aux_loss = plan;
+    trainer->aux_loss = reconstruction_loss;
+    partner(trainer->args.config)->add_phases(trainer);
 }
 
 const ns_method ns_decoder_method = {

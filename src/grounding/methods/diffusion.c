@@ -8,16 +8,16 @@
 /* Samples added to each value's count, which keeps the label loss finite. */
 #define SMOOTHING 0.01f
 
-ns_mask_concepts_args ns_mask_concepts(ns_tape *tape, const ns_beliefs *beliefs,
+ns_mask_concepts_args ns_mask_concepts(ns_tape *tape, const ns_concept_log_probs *log_probs,
                                        const ns_diffusion *diffusion)
 {
-    const ns_diagram *d = &beliefs->logic.diagram;
-    int64_t rows = beliefs->rows;
-    ns_mask_concepts_args args = {.batch = beliefs->logic,
+    const ns_diagram *d = &log_probs->logic.diagram;
+    int64_t rows = log_probs->rows;
+    ns_mask_concepts_args args = {.batch = log_probs->logic,
                                   .unmasker = {diffusion->context->data,
                                                diffusion->vocabulary->concepts,
                                                ns_columns(diffusion->context)},
-                                  .affinities = beliefs->affinities,
+                                  .affinities = log_probs->affinities,
                                   .candidates = diffusion->candidates,
                                   .rounds = diffusion->rounds,
                                   .beta = diffusion->beta};
@@ -26,24 +26,25 @@ ns_mask_concepts_args ns_mask_concepts(ns_tape *tape, const ns_beliefs *beliefs,
     args.clean = NS_TAPE_TAKE(tape, int32_t, rows * d->slots);
     args.noisy = NS_TAPE_TAKE(tape, int32_t, rows * d->slots);
     args.times = NS_TAPE_TAKE(tape, float, rows);
-    args.one_hots = NS_TAPE_TAKE(tape, float, ns_rows(beliefs->log_q) * d->width);
+    args.one_hots = NS_TAPE_TAKE(tape, float, ns_rows(log_probs->log_q) * d->width);
     tape->backend->mask_concepts(tape->backend, &args, rows, 1);
     return args;
 }
 
-void ns_diffusion_loss(ns_tape *tape, const ns_beliefs *beliefs, const ns_diffusion *diffusion)
+void ns_diffusion_loss(ns_tape *tape, const ns_concept_log_probs *log_probs,
+                       const ns_diffusion *diffusion)
 {
-    const ns_diagram *d = &beliefs->logic.diagram;
-    int64_t rows = beliefs->rows, parts = d->label_size;
-    ns_mask_concepts_args masked = ns_mask_concepts(tape, beliefs, diffusion);
+    const ns_diagram *d = &log_probs->logic.diagram;
+    int64_t rows = log_probs->rows, parts = d->label_size;
+    ns_mask_concepts_args masked = ns_mask_concepts(tape, log_probs, diffusion);
     ns_tensor *one_hots = ns_arena_take(&tape->host_memory, sizeof *one_hots);
-    *one_hots = (ns_tensor){{2, {ns_rows(beliefs->log_q), d->width}}, .data = masked.one_hots};
+    *one_hots = (ns_tensor){{2, {ns_rows(log_probs->log_q), d->width}}, .data = masked.one_hots};
     ns_tensor *logits =
-        ns_add(tape, ns_matmul(tape, one_hots, diffusion->context, false), beliefs->log_q);
-    ns_tensor *log_p = ns_all_beliefs(tape, diffusion->vocabulary, logits);
+        ns_add(tape, ns_matmul(tape, one_hots, diffusion->context, false), log_probs->log_q);
+    ns_tensor *log_p = ns_joined_log_probs(tape, diffusion->vocabulary, logits);
 
-    ns_unmasking_loss_args args = {beliefs->logic, diffusion->samples, diffusion->concept_weight,
-                                   masked.clean,   masked.noisy,       .times = masked.times};
+    ns_unmasking_loss_args args = {log_probs->logic, diffusion->samples, diffusion->concept_weight,
+                                   masked.clean,     masked.noisy,       .times = masked.times};
     args.batch.log_q = log_p->data;
     args.tallies = NS_TAPE_TAKE(tape, float, rows *((parts + 2) * d->width + parts));
     args.scratch = NS_TAPE_TAKE(tape, int32_t, rows * (d->slots + parts));
@@ -125,12 +126,12 @@ static void vote(const ns_knowledge *knowledge, const ballots *drawn, int object
 }
 
 static void predict_example(const ns_knowledge *knowledge, const ns_unmasker *unmasker, int samples,
-                            const ns_split *split, int64_t example, ns_readout *joint)
+                            const ns_split *split, int64_t example, ns_predictions *joint)
 {
     const ns_vocabulary *vocabulary = &knowledge->vocabulary;
     const ns_diagram *d = &knowledge->diagram;
     int objects = vocabulary->objects;
-    while (split->picture_of[example * vocabulary->objects + objects - 1] == NS_PADDING)
+    while (split->image_of[example * vocabulary->objects + objects - 1] == NS_PADDING)
         objects--;
     if (objects < vocabulary->objects - vocabulary->optional_objects)
         return;
@@ -144,7 +145,8 @@ static void predict_example(const ns_knowledge *knowledge, const ns_unmasker *un
 }
 
 void ns_diffusion_predict(const ns_knowledge *knowledge, const ns_tensor *weights, int samples,
-                          const ns_context *context, const ns_split *split, ns_readout *readout)
+                          const ns_context *context, const ns_split *split,
+                          ns_predictions *predictions)
 {
     const ns_diagram *d = &knowledge->diagram;
     int64_t count = ns_shape_count(weights->shape), examples = split->examples;
@@ -154,13 +156,13 @@ void ns_diffusion_predict(const ns_knowledge *knowledge, const ns_tensor *weight
     ns_unmasker unmasker = {table, knowledge->vocabulary.concepts, ns_columns(weights)};
     /* An assignment may satisfy several labels of a relation, so there it casts no vote. */
     bool relation = knowledge->formula.columns[0].form == NS_RELATION_LABEL;
-    ns_readout joint = {NS_NEW(float, examples * d->width), true,
-                        relation ? NULL : NS_NEW(int32_t, examples * d->slots)};
+    ns_predictions joint = {NS_NEW(float, examples * d->width), true,
+                            relation ? NULL : NS_NEW(int32_t, examples * d->slots)};
     ns_share share = ns_comm_share(context->host, examples);
 #pragma omp parallel for schedule(dynamic, 16) num_threads(context->backend->threads)
     for (int64_t example = share.begin; example < share.begin + share.count; example++) {
-        ns_example_beliefs(readout, &knowledge->vocabulary, split, example,
-                           joint.log_q + example * d->width);
+        ns_example_log_probs(predictions, &knowledge->vocabulary, split, example,
+                             joint.log_q + example * d->width);
         predict_example(knowledge, &unmasker, samples, split, example, &joint);
     }
     ns_comm_gather_shares(context->host, joint.log_q, examples, (size_t)d->width * sizeof(float));
@@ -168,6 +170,6 @@ void ns_diffusion_predict(const ns_knowledge *knowledge, const ns_tensor *weight
         ns_comm_gather_shares(context->host, joint.votes, examples,
                               (size_t)d->slots * sizeof(int32_t));
     free(table);
-    ns_readout_free(readout);
-    *readout = joint;
+    ns_predictions_free(predictions);
+    *predictions = joint;
 }

@@ -44,15 +44,15 @@ ns_tensor *ns_embed(const ns_classifier *classifier, int concept, ns_tape *tape,
     return ns_reshape(tape, x, (ns_shape){2, {ns_rows(x), ns_columns(x)}});
 }
 
-static void look(const ns_classifier *classifier, ns_tape *tape, ns_sight *sight)
+static void forward(const ns_classifier *classifier, ns_tape *tape, ns_classifier_output *output)
 {
     int concepts = classifier->knowledge->vocabulary.concepts;
     ns_tensor **logits = ns_arena_take(&tape->host_memory, (size_t)concepts * sizeof(ns_tensor *));
     for (int c = 0; c < concepts; c++)
-        logits[c] =
-            ns_closeness(tape, ns_embed(classifier, c, tape, (ns_peers){0}, sight->pixels, NULL),
-                         ns_kept_prototypes(classifier, c));
-    sight->logits = ns_join_columns(tape, logits, concepts);
+        logits[c] = ns_prototype_logits(
+            tape, ns_embed(classifier, c, tape, (ns_peers){0}, output->pixels, NULL),
+            ns_kept_prototypes(classifier, c));
+    output->logits = ns_join_columns(tape, logits, concepts);
 }
 
 /* Normalising cancels a bias. Its gradient is rounding noise, which Adam would follow. */
@@ -76,9 +76,9 @@ static void declare_norm(ns_params *params, int layer, int channels)
 
 ns_status ns_embedder_declare(ns_classifier *classifier, int channels, ns_error *err)
 {
-    NS_TRY(ns_classifier_needs_pictures(classifier, err));
+    NS_TRY(ns_classifier_needs_images(classifier, err));
     const ns_vocabulary *vocabulary = &classifier->knowledge->vocabulary;
-    const ns_pictures *like = &classifier->like;
+    const ns_image_set *like = &classifier->like;
     ns_net *net = &classifier->net;
     for (int c = 0; c < vocabulary->concepts; c++) {
         ns_net_branch(net, like->height, like->width, like->channels);
@@ -95,6 +95,6 @@ ns_status ns_embedder_declare(ns_classifier *classifier, int channels, ns_error 
         ns_params_declare_fixed(&net->params, ns_format("prototypes.%d", c), shape, 0);
         ns_params_declare(&net->params, ns_format("free_prototypes.%d", c), shape, 0);
     }
-    classifier->look = look;
+    classifier->forward = forward;
     return NS_OK;
 }

@@ -8,12 +8,12 @@
 
 ns_status ns_embedder_declare(ns_classifier *classifier, int channels, ns_error *err);
 
-/* e(x), [pictures][dims]. Peers and owners are as for ns_batch_norm. */
+/* e(x), [images][dims]. Peers and owners are as for ns_batch_norm. */
 ns_tensor *ns_embed(const ns_classifier *classifier, int concept, ns_tape *tape, ns_peers peers,
                     ns_tensor *pixels, const int32_t *owners);
 
 /* Both are [values][dims]. Inference reads the kept ones, which no optimiser changes. The free
- * ones are learned, for values without a labelled picture. */
+ * ones are learned, for values without a labelled image. */
 ns_tensor *ns_kept_prototypes(const ns_classifier *classifier, int concept);
 ns_tensor *ns_free_prototypes(const ns_classifier *classifier, int concept);
 

@@ -3,8 +3,8 @@
 #include "core/memory.h"
 #include "io/images/png.h"
 
-#define MOST_CONVOLUTIONS 16
-#define MOST_DRAWN 64
+#define MAX_CONVOLUTIONS 16
+#define MAX_DRAWN 64
 
 static int decoder_inputs(const ns_classifier *classifier)
 {
@@ -14,14 +14,14 @@ static int decoder_inputs(const ns_classifier *classifier)
 ns_status ns_decoder_declare(ns_classifier *classifier, const char *key, float dropout,
                              ns_error *err)
 {
-    NS_TRY(ns_classifier_needs_pictures(classifier, err));
+    NS_TRY(ns_classifier_needs_images(classifier, err));
     const ns_int_table *channels = ns_config_table(classifier->config, key);
     int count = channels->columns;
-    if (count < 1 || count > MOST_CONVOLUTIONS)
+    if (count < 1 || count > MAX_CONVOLUTIONS)
         return ns_config_fail(classifier->config, key, err, "expected 1 to %d layers",
-                              MOST_CONVOLUTIONS);
-    const ns_pictures *like = &classifier->like;
-    ns_conv_shape convs[MOST_CONVOLUTIONS];
+                              MAX_CONVOLUTIONS);
+    const ns_image_set *like = &classifier->like;
+    ns_conv_shape convs[MAX_CONVOLUTIONS];
     ns_conv_shape last = {
         .out_h = like->height * classifier->joined, .out_w = like->width, .out_c = like->channels};
     /* The wider kernel leads back to an odd side evenly. */
@@ -68,12 +68,12 @@ static float *list_symbols(const ns_classifier *classifier, int count)
 uint8_t *ns_symbols_png(const ns_classifier *classifier, ns_backend *backend, size_t *size)
 {
     const ns_vocabulary *vocabulary = &classifier->knowledge->vocabulary;
-    const ns_pictures *like = &classifier->like;
+    const ns_image_set *like = &classifier->like;
     if (classifier->decoder == 0 || like->channels > 4)
         return NULL;
     int count = 1, height = like->height * classifier->joined;
     for (int c = 0; c < vocabulary->concepts; c++)
-        count = NS_MIN(MOST_DRAWN, count * vocabulary->sizes[c]);
+        count = NS_MIN(MAX_DRAWN, count * vocabulary->sizes[c]);
     ns_tape tape = ns_tape_new(backend, NULL, NULL);
     ns_tensor *x = ns_tape_tensor(&tape, (ns_shape){2, {count, decoder_inputs(classifier)}}, false);
     float *symbols = list_symbols(classifier, count);

@@ -2,20 +2,20 @@
 
 #include "core/memory.h"
 
-void ns_energy_loss(ns_tape *tape, const ns_sight *sight, const int32_t *first, int concepts,
-                    float linear, float square)
+void ns_energy_loss(ns_tape *tape, const ns_classifier_output *output, const int32_t *first,
+                    int concepts, float linear, float square)
 {
-    int64_t rows = ns_rows(sight->logits);
+    int64_t rows = ns_rows(output->logits);
     float *loss = NS_TAPE_TAKE(tape, float, rows);
-    float *grad = NS_TAPE_TAKE(tape, float, ns_shape_count(sight->logits->shape));
-    NS_LAUNCH(tape->backend, energy_loss, rows, 1, tape->step, sight->owners, first, concepts,
-              linear, square, sight->logits->data, loss, grad);
-    ns_tape_add_loss(tape, NS_METER_MAIN, loss, rows, sight->logits, grad);
+    float *grad = NS_TAPE_TAKE(tape, float, ns_shape_count(output->logits->shape));
+    NS_LAUNCH(tape->backend, energy_loss, rows, 1, tape->step, output->owners, first, concepts,
+              linear, square, output->logits->data, loss, grad);
+    ns_tape_add_loss(tape, NS_METER_MAIN, loss, rows, output->logits, grad);
 }
 
 void ns_negatives_open(ns_negatives *n, ns_checkpoint *checkpoint, uint64_t key)
 {
-    int64_t values = n->count * ns_picture_size(&n->classifier->like);
+    int64_t values = n->count * ns_values_per_image(&n->classifier->like);
     float *noise = NS_NEW(float, values);
     ns_random random = {ns_subkey(key, NS_FOR_NEGATIVES), 0};
     for (int64_t at = 0; at < values; at++)
@@ -38,21 +38,21 @@ static const int32_t *find_places(const ns_negatives *n, ns_tape *tape, const ns
 {
     int32_t *places = ns_arena_take(&tape->host_memory, (size_t)count * sizeof *places);
     for (int64_t at = 0; at < count; at++)
-        places[at] = first + at < plan->pictures
+        places[at] = first + at < plan->images
                          ? (int32_t)((plan->step * n->stride + first + at) % n->count)
                          : NS_PADDING;
     return ns_device_copy(&tape->device_memory, places, (size_t)count * sizeof *places);
 }
 
-static void run_chains(ns_negatives *n, const ns_sight *start, const uint64_t *keys)
+static void run_chains(ns_negatives *n, const ns_classifier_output *start, const uint64_t *keys)
 {
     ns_tensor *x = start->pixels;
     for (int step = 0; step < n->steps; step++) {
-        ns_tape_restart(&n->probe, NS_TAPE_PROBE);
+        ns_tape_restart(&n->probe, NS_TAPE_INPUT_GRAD);
         ns_tensor input = {.shape = x->shape, .data = x->data, .needs_grad = true};
-        ns_sight sight = {.pixels = &input, .owners = start->owners};
-        n->classifier->look(n->classifier, &n->probe, &sight);
-        ns_energy_loss(&n->probe, &sight, n->first, n->classifier->knowledge->vocabulary.concepts,
+        ns_classifier_output output = {.pixels = &input, .owners = start->owners};
+        n->classifier->forward(n->classifier, &n->probe, &output);
+        ns_energy_loss(&n->probe, &output, n->first, n->classifier->knowledge->vocabulary.concepts,
                        1, 0);
         ns_tape_backward(&n->probe);
         NS_LAUNCH(n->probe.backend, langevin_step, ns_rows(x), ns_columns(x), input.grad, keys,
@@ -62,25 +62,25 @@ static void run_chains(ns_negatives *n, const ns_sight *start, const uint64_t *k
 
 static void keep(ns_negatives *n, ns_tape *tape, const ns_batch *batch, int64_t rows, int size)
 {
-    size_t bytes = (size_t)(batch->pieces * rows * size) * sizeof(float);
-    ns_tape_charge(tape, NS_TIME_EXCHANGE);
+    size_t bytes = (size_t)(batch->micro_steps * rows * size) * sizeof(float);
+    ns_tape_timer_switch(tape, NS_TIME_EXCHANGE);
     n->comm->all_gather(n->comm, n->moved, bytes);
-    ns_tape_charge(tape, NS_TIME_COMPUTE);
+    ns_tape_timer_switch(tape, NS_TIME_COMPUTE);
     if (batch->exchanged)
         ns_count_all_gather(batch->exchanged, n->comm, bytes);
-    int64_t all = rows * batch->pieces * n->comm->size;
+    int64_t all = rows * batch->micro_steps * n->comm->size;
     NS_LAUNCH(tape->backend, keep_negatives, all, size, n->moved,
               find_places(n, tape, batch->plan, 0, all), size, n->buffer);
 }
 
-ns_sight ns_negatives_draw(ns_negatives *n, ns_tape *tape, const ns_batch *batch)
+ns_classifier_output ns_negatives_draw(ns_negatives *n, ns_tape *tape, const ns_batch *batch)
 {
-    const ns_pictures *like = &n->classifier->like;
-    int size = ns_picture_size(like), shares = n->comm->size * batch->pieces;
-    int64_t share = (int64_t)n->comm->rank * batch->pieces + batch->piece;
-    /* Where the number of pictures varies, the rows come in few sizes. */
+    const ns_image_set *like = &n->classifier->like;
+    int size = ns_values_per_image(like), shares = n->comm->size * batch->micro_steps;
+    int64_t share = (int64_t)n->comm->rank * batch->micro_steps + batch->micro_step;
+    /* Where the number of images varies, the rows come in few sizes. */
     int64_t most = ns_ceil_div(n->stride, shares), unit = ns_ceil_div(most, 8);
-    int64_t rows = NS_MIN(most, unit * ns_ceil_div(batch->plan->pictures, unit * shares));
+    int64_t rows = NS_MIN(most, unit * ns_ceil_div(batch->plan->images, unit * shares));
     if (!n->moved)
         n->moved = ns_arena_take(n->device_memory, (size_t)(shares * most * size) * sizeof(float));
 
@@ -89,15 +89,15 @@ ns_sight ns_negatives_draw(ns_negatives *n, ns_tape *tape, const ns_batch *batch
         keys[row] = ns_subkey(ns_subkey(batch->plan->state.key, NS_FOR_NEGATIVES),
                               (uint64_t)(share * rows + row));
     tape->row_keys = ns_device_copy(&tape->device_memory, keys, (size_t)rows * sizeof *keys);
-    ns_sight sight = {.owners = find_places(n, tape, batch->plan, share * rows, rows)};
-    sight.pixels = ns_tape_tensor(
+    ns_classifier_output output = {.owners = find_places(n, tape, batch->plan, share * rows, rows)};
+    output.pixels = ns_tape_tensor(
         tape, (ns_shape){4, {rows, like->height, like->width, like->channels}}, false);
-    NS_LAUNCH(tape->backend, draw_negatives, rows, size, n->buffer, sight.owners, tape->row_keys,
-              size, n->restart, sight.pixels->data);
-    run_chains(n, &sight, tape->row_keys);
-    tape->backend->copy(tape->backend, n->moved + share * rows * size, sight.pixels->data,
+    NS_LAUNCH(tape->backend, draw_negatives, rows, size, n->buffer, output.owners, tape->row_keys,
+              size, n->restart, output.pixels->data);
+    run_chains(n, &output, tape->row_keys);
+    tape->backend->copy(tape->backend, n->moved + share * rows * size, output.pixels->data,
                         (size_t)(rows * size) * sizeof(float));
-    if (batch->piece == batch->pieces - 1)
+    if (batch->micro_step == batch->micro_steps - 1)
         keep(n, tape, batch, rows, size);
-    return sight;
+    return output;
 }

@@ -5,7 +5,7 @@
 #include "grounding/methods/diffusion.h"
 #include "grounding/methods/stability.h"
 
-#define MOST_CONTEXT_VALUES 1e8
+#define MAX_CONTEXT_VALUES 1e8
 
 static const ns_key keys[] = {
     {"method.nesydm.candidates", NS_KEY_INT, "1024", .low = 1, .high = 1e6},
@@ -17,8 +17,8 @@ static const ns_key keys[] = {
     {"method.nesydm.entropy_weight", NS_KEY_REAL, "1.6", .high = 1e6},
     {"method.nesydm.entropy", NS_KEY_CHOICE, "conditional",
      .choices = "unconditional, conditional"},
-    {"method.nesydm.floor", NS_KEY_BOOL, .fallback = "true"},
-    {"method.nesydm.stability", NS_KEY_BOOL, .fallback = "true"},
+    {"method.nesydm.floor", NS_KEY_BOOL, .default_value = "true"},
+    {"method.nesydm.stability", NS_KEY_BOOL, .default_value = "true"},
     {0},
 };
 
@@ -33,11 +33,11 @@ static ns_tensor *context_of(const ns_classifier *classifier)
 }
 
 static void reconsider(const ns_classifier *classifier, const ns_context *context,
-                       const ns_split *split, ns_readout *readout)
+                       const ns_split *split, ns_predictions *predictions)
 {
     ns_diffusion_predict(classifier->knowledge, context_of(classifier),
                          (int)ns_config_int(classifier->config, "method.nesydm.test_samples"),
-                         context, split, readout);
+                         context, split, predictions);
 }
 
 /* The context's weights belong to the output layer, and start like its others. */
@@ -47,7 +47,7 @@ static ns_status declare(ns_classifier *classifier, ns_error *err)
     const ns_knowledge *knowledge = classifier->knowledge;
     int width = knowledge->diagram.width;
     if ((double)width * fmax(ns_classifier_values(classifier), knowledge->vocabulary.objects) >
-        MOST_CONTEXT_VALUES)
+        MAX_CONTEXT_VALUES)
         return ns_config_fail(classifier->config, "method.name", err,
                               "an example's slots have %d values together, too many for nesydm",
                               width);
@@ -62,34 +62,34 @@ static ns_status declare(ns_classifier *classifier, ns_error *err)
 
 static void loss(void *self, ns_tape *tape, const ns_batch *batch)
 {
-    ns_learner *learner = self;
-    const ns_config *config = learner->lesson.config;
-    const nesydm *m = learner->method;
-    ns_beliefs beliefs = ns_learner_forward(learner, tape, batch);
-    ns_diffusion_loss(tape, &beliefs, &m->diffusion);
-    ns_entropy_loss(tape, &beliefs, ns_config_choice(config, "method.nesydm.entropy"),
+    ns_trainer *trainer = self;
+    const ns_config *config = trainer->args.config;
+    const nesydm *m = trainer->method;
+    ns_concept_log_probs log_probs = ns_trainer_forward(trainer, tape, batch);
+    ns_diffusion_loss(tape, &log_probs, &m->diffusion);
+    ns_entropy_loss(tape, &log_probs, ns_config_choice(config, "method.nesydm.entropy"),
                     (float)ns_config_real(config, "method.nesydm.entropy_weight"));
 }
 
-static void watch(ns_learner *learner, const ns_readout *readout)
+static void on_validation(ns_trainer *trainer, const ns_predictions *predictions)
 {
-    ns_stability_watch(&((nesydm *)learner->method)->stability, readout);
+    ns_stability_observe(&((nesydm *)trainer->method)->stability, predictions);
 }
 
-static bool is_steadier(void *learner, ns_validation now, const ns_validation *kept)
+static bool is_steadier(void *trainer, ns_validation now, const ns_validation *kept)
 {
-    return ns_stability_prefers(&((nesydm *)((ns_learner *)learner)->method)->stability, now, kept);
+    return ns_stability_prefers(&((nesydm *)((ns_trainer *)trainer)->method)->stability, now, kept);
 }
 
-static void add_phases(ns_learner *learner)
+static void add_phases(ns_trainer *trainer)
 {
-    const ns_lesson *lesson = &learner->lesson;
-    const ns_config *config = lesson->config;
-    const ns_vocabulary *vocabulary = &lesson->knowledge->vocabulary;
-    nesydm *m = learner->method = ns_arena_take(&learner->host_memory, sizeof *m);
+    const ns_trainer_args *args = &trainer->args;
+    const ns_config *config = args->config;
+    const ns_vocabulary *vocabulary = &args->knowledge->vocabulary;
+    nesydm *m = trainer->method = ns_arena_take(&trainer->host_memory, sizeof *m);
     m->diffusion = (ns_diffusion){
         .vocabulary = vocabulary,
-        .context = context_of(lesson->classifier),
+        .context = context_of(args->classifier),
         .candidates = (int)ns_config_int(config, "method.nesydm.candidates"),
         .samples = (int)ns_config_int(config, "method.nesydm.samples"),
         .rounds = (int)ns_config_int(config, "method.nesydm.rounds"),
@@ -98,14 +98,14 @@ static void add_phases(ns_learner *learner)
     /* All of G's terms together then repay at most half of a missed label. */
     int terms = vocabulary->concepts * vocabulary->objects * (vocabulary->objects - 1) / 2;
     if (ns_config_bool(config, "method.nesydm.floor") && terms > 0)
-        learner->affinity_limit = m->diffusion.beta / (float)(2 * terms);
-    if (lesson->validation && ns_config_bool(config, "method.nesydm.stability")) {
-        ns_stability_open(&m->stability, vocabulary, lesson->validation, learner->run->checkpoint,
-                          &learner->host_memory);
-        learner->watch = watch;
-        learner->job.prefers = is_steadier;
+        trainer->affinity_limit = m->diffusion.beta / (float)(2 * terms);
+    if (args->validation && ns_config_bool(config, "method.nesydm.stability")) {
+        ns_stability_open(&m->stability, vocabulary, args->validation, trainer->run->checkpoint,
+                          &trainer->host_memory);
+        trainer->on_validation = on_validation;
+        trainer->job.prefers = is_steadier;
     }
-    ns_learner_add_phase(learner, "nesydm", ns_job_steps(&learner->job), loss);
+    ns_trainer_add_phase(trainer, "nesydm", ns_job_steps(&trainer->job), loss);
 }
 
 const ns_method ns_nesydm_method = {

@@ -1,5 +1,5 @@
 /* ProtoNeSy (Andolfi and Giunchiglia, NeurIPS 2025). A value's prototype is the mean embedding of
- * changed copies of its labelled pictures. Each epoch begins with episodes on those alone, and then
+ * changed copies of its labelled images. Each epoch begins with episodes on those alone, and then
  * minimises −ln P(label) + λ (1 − the normalised entropy of each slot's mean belief). */
 #include "core/memory.h"
 #include "grounding/method.h"
@@ -7,7 +7,7 @@
 #include "grounding/methods/support.h"
 
 #define NORMAL_QUANTILE_99 2.3263
-#define MOST_SUPPORT 1e5
+#define MAX_SUPPORT 1e5
 
 static const ns_key keys[] = {
     {"method.protonesy.channels", NS_KEY_INT, "64", .low = 1, .high = 4096},
@@ -45,15 +45,15 @@ static ns_status check(const ns_classifier *classifier, const ns_split *train, n
     if (setting(config, "pool") < drawn)
         return ns_config_fail(config, "method.protonesy.pool", err,
                               "a step draws %d pictures from it", drawn);
-    if ((double)drawn * ns_classifier_values(classifier) > MOST_SUPPORT)
+    if ((double)drawn * ns_classifier_values(classifier) > MAX_SUPPORT)
         return ns_config_fail(config, "method.protonesy.support", err,
-                              "a step would embed more than %g pictures", MOST_SUPPORT);
+                              "a step would embed more than %g pictures", MAX_SUPPORT);
     return NS_OK;
 }
 
-static const ns_support *support_of(const ns_learner *learner, int concept)
+static const ns_support *support_of(const ns_trainer *trainer, int concept)
 {
-    return (const ns_support *)learner->method + concept;
+    return (const ns_support *)trainer->method + concept;
 }
 
 static void *host_zeros(ns_tape *tape, size_t bytes)
@@ -95,15 +95,15 @@ static ns_tensor *add_free(ns_tape *tape, ns_tensor *prototypes, const ns_suppor
                   ns_matmul(tape, constant(tape, unknown, values, values), free_ones, false));
 }
 
-static ns_support_part draw_support(const ns_learner *learner, int concept, ns_tape *tape,
+static ns_support_part draw_support(const ns_trainer *trainer, int concept, ns_tape *tape,
                                     uint64_t key)
 {
-    const ns_support *support = support_of(learner, concept);
-    int run = setting(learner->lesson.config, "support");
+    const ns_support *support = support_of(trainer, concept);
+    int run = setting(trainer->args.config, "support");
     int32_t *members = host_zeros(tape, (size_t)support->known * run * sizeof *members);
     for (int k = 0; k < support->known; k++)
         ns_support_draw(support, k, run, key, tape, members + (int64_t)k * run);
-    return ns_support_load(support, tape, learner->run->context->host, members,
+    return ns_support_load(support, tape, trainer->run->context->host, members,
                            support->known * run);
 }
 
@@ -113,48 +113,48 @@ static uint64_t draw_key(const ns_batch *batch, int concept)
 }
 
 /* The batch and the support are normalised together. */
-static ns_tensor *concept_logits(const ns_learner *learner, int concept, ns_tape *tape,
+static ns_tensor *concept_logits(const ns_trainer *trainer, int concept, ns_tape *tape,
                                  const ns_batch *batch)
 {
-    const ns_classifier *classifier = learner->lesson.classifier;
-    const ns_support *support = support_of(learner, concept);
-    const ns_sight *sight = &learner->sight;
+    const ns_classifier *classifier = trainer->args.classifier;
+    const ns_support *support = support_of(trainer, concept);
+    const ns_classifier_output *output = &trainer->output;
     ns_tensor *free_ones = ns_free_prototypes(classifier, concept);
-    ns_peers peers = {learner->run->context->device, batch->exchanged};
+    ns_peers peers = {trainer->run->context->device, batch->exchanged};
     if (support->known == 0)
-        return ns_closeness(
-            tape, ns_embed(classifier, concept, tape, peers, sight->pixels, sight->owners),
+        return ns_prototype_logits(
+            tape, ns_embed(classifier, concept, tape, peers, output->pixels, output->owners),
             free_ones);
-    ns_support_part part = draw_support(learner, concept, tape, draw_key(batch, concept));
-    int seen = (int)ns_rows(sight->pixels), more = (int)ns_rows(part.loaded.pixels);
+    ns_support_part part = draw_support(trainer, concept, tape, draw_key(batch, concept));
+    int seen = (int)ns_rows(output->pixels), more = (int)ns_rows(part.loaded.pixels);
     int32_t *owners = NS_TAPE_TAKE(tape, int32_t, seen + more);
-    tape->backend->copy(tape->backend, owners, sight->owners, (size_t)seen * sizeof *owners);
+    tape->backend->copy(tape->backend, owners, output->owners, (size_t)seen * sizeof *owners);
     tape->backend->copy(tape->backend, owners + seen, part.loaded.owners,
                         (size_t)more * sizeof *owners);
     ns_tensor *all = ns_embed(classifier, concept, tape, peers,
-                              ns_join_rows(tape, sight->pixels, part.loaded.pixels), owners);
+                              ns_join_rows(tape, output->pixels, part.loaded.pixels), owners);
     ns_tensor *means =
         average(tape, peers, ns_slice_rows(tape, all, seen, more), part.share, support->known,
                 setting(classifier->config, "support"), support->values, (int)ns_rows(free_ones));
-    return ns_closeness(tape, ns_slice_rows(tape, all, 0, seen),
-                        add_free(tape, means, support, free_ones));
+    return ns_prototype_logits(tape, ns_slice_rows(tape, all, 0, seen),
+                               add_free(tape, means, support, free_ones));
 }
 
-static void look(ns_learner *learner, ns_tape *tape, const ns_batch *batch)
+static void forward(ns_trainer *trainer, ns_tape *tape, const ns_batch *batch)
 {
-    int concepts = learner->lesson.knowledge->vocabulary.concepts;
+    int concepts = trainer->args.knowledge->vocabulary.concepts;
     ns_tensor **logits = host_zeros(tape, (size_t)concepts * sizeof(ns_tensor *));
     for (int c = 0; c < concepts; c++)
-        logits[c] = concept_logits(learner, c, tape, batch);
-    learner->sight.logits = ns_join_columns(tape, logits, concepts);
+        logits[c] = concept_logits(trainer, c, tape, batch);
+    trainer->output.logits = ns_join_columns(tape, logits, concepts);
 }
 
-/* Some values; for each, a prototype from `shots` pictures, and as many others to classify. */
-static void add_episode(const ns_learner *learner, int concept, ns_tape *tape,
+/* Some values; for each, a prototype from `shots` images, and as many others to classify. */
+static void add_episode(const ns_trainer *trainer, int concept, ns_tape *tape,
                         const ns_batch *batch)
 {
-    const ns_config *config = learner->lesson.config;
-    const ns_support *support = support_of(learner, concept);
+    const ns_config *config = trainer->args.config;
+    const ns_support *support = support_of(trainer, concept);
     int ways = NS_MIN(setting(config, "ways"), support->known), shots = setting(config, "shots");
     int half = ways * shots;
     size_t run_bytes = (size_t)shots * sizeof(int32_t);
@@ -171,9 +171,9 @@ static void add_episode(const ns_learner *learner, int concept, ns_tape *tape,
         marks[way * (ways + 1)] = 1;
     }
     ns_support_part part =
-        ns_support_load(support, tape, learner->run->context->host, members, 2 * half);
-    ns_peers peers = {learner->run->context->device, batch->exchanged};
-    ns_tensor *embedded = ns_embed(learner->lesson.classifier, concept, tape, peers,
+        ns_support_load(support, tape, trainer->run->context->host, members, 2 * half);
+    ns_peers peers = {trainer->run->context->device, batch->exchanged};
+    ns_tensor *embedded = ns_embed(trainer->args.classifier, concept, tape, peers,
                                    part.loaded.pixels, part.loaded.owners);
     ns_tensor *means = average(tape, peers, embedded, part.share, ways, shots, order, ways);
     size_t answer_bytes = (size_t)ns_rows(embedded) * sizeof(int32_t);
@@ -181,7 +181,7 @@ static void add_episode(const ns_learner *learner, int concept, ns_tape *tape,
     for (int64_t row = 0, at = part.share.begin; row < ns_rows(embedded); row++, at++)
         answers[row] =
             row < part.share.count && at >= half ? (int32_t)(at - half) / shots : NS_PADDING;
-    ns_marked_loss(tape, ns_log_softmax(tape, ns_closeness(tape, embedded, means)),
+    ns_marked_loss(tape, ns_log_softmax(tape, ns_prototype_logits(tape, embedded, means)),
                    ns_device_copy(&tape->device_memory, answers, answer_bytes),
                    ns_device_copy(&tape->device_memory, marks, (size_t)ways * ways * sizeof *marks),
                    1.0f / (float)half);
@@ -189,25 +189,25 @@ static void add_episode(const ns_learner *learner, int concept, ns_tape *tape,
 
 static void episode_loss(void *self, ns_tape *tape, const ns_batch *batch)
 {
-    const ns_learner *learner = self;
-    for (int c = 0; c < learner->lesson.knowledge->vocabulary.concepts; c++) {
-        if (support_of(learner, c)->known > 1)
-            add_episode(learner, c, tape, batch);
+    const ns_trainer *trainer = self;
+    for (int c = 0; c < trainer->args.knowledge->vocabulary.concepts; c++) {
+        if (support_of(trainer, c)->known > 1)
+            add_episode(trainer, c, tape, batch);
     }
 }
 
-static ns_tape tape_outside_steps(const ns_learner *learner, ns_arena *memory)
+static ns_tape tape_outside_steps(const ns_trainer *trainer, ns_arena *memory)
 {
-    return ns_tape_new(learner->run->context->backend,
+    return ns_tape_new(trainer->run->context->backend,
                        ns_device_filled(memory, 0, sizeof(ns_step_state)), NULL);
 }
 
 /* From each value's whole pool, with the running statistics. */
-static void keep_prototypes(const ns_learner *learner, int concept, ns_tape *tape)
+static void keep_prototypes(const ns_trainer *trainer, int concept, ns_tape *tape)
 {
-    const ns_classifier *classifier = learner->lesson.classifier;
-    const ns_context *context = learner->run->context;
-    const ns_support *support = support_of(learner, concept);
+    const ns_classifier *classifier = trainer->args.classifier;
+    const ns_context *context = trainer->run->context;
+    const ns_support *support = support_of(trainer, concept);
     ns_backend *backend = tape->backend;
     ns_tensor *kept = ns_kept_prototypes(classifier, concept);
     int64_t dims = ns_columns(kept);
@@ -228,12 +228,12 @@ static void keep_prototypes(const ns_learner *learner, int concept, ns_tape *tap
     }
 }
 
-static void settle(ns_learner *learner)
+static void finalize(ns_trainer *trainer)
 {
-    ns_arena memory = ns_device_arena(learner->run->context->backend);
-    ns_tape tape = tape_outside_steps(learner, &memory);
-    for (int c = 0; c < learner->lesson.knowledge->vocabulary.concepts; c++)
-        keep_prototypes(learner, c, &tape);
+    ns_arena memory = ns_device_arena(trainer->run->context->backend);
+    ns_tape tape = tape_outside_steps(trainer, &memory);
+    for (int c = 0; c < trainer->args.knowledge->vocabulary.concepts; c++)
+        keep_prototypes(trainer, c, &tape);
     ns_tape_free(&tape);
     ns_arena_free(&memory);
 }
@@ -261,20 +261,20 @@ static void scatter(float *prototypes, int values, int64_t dims, const ns_suppor
     free(centre);
 }
 
-static void place_free_prototypes(const ns_learner *learner, int concept, ns_tape *tape)
+static void place_free_prototypes(const ns_trainer *trainer, int concept, ns_tape *tape)
 {
-    const ns_classifier *classifier = learner->lesson.classifier;
-    const ns_support *support = support_of(learner, concept);
+    const ns_classifier *classifier = trainer->args.classifier;
+    const ns_support *support = support_of(trainer, concept);
     ns_tensor *free_ones = ns_free_prototypes(classifier, concept);
     int values = (int)ns_rows(free_ones);
     if (support->known == values)
         return;
     size_t bytes = (size_t)ns_shape_count(free_ones->shape) * sizeof(float);
-    ns_tape_restart(tape, NS_TAPE_SURVEY);
+    ns_tape_restart(tape, NS_TAPE_NO_GRAD);
     float *host = host_zeros(tape, bytes);
     if (support->known > 0) {
-        ns_peers peers = {.comm = learner->run->context->device};
-        ns_support_part part = draw_support(learner, concept, tape, 0);
+        ns_peers peers = {.comm = trainer->run->context->device};
+        ns_support_part part = draw_support(trainer, concept, tape, 0);
         ns_tensor *embedded =
             ns_embed(classifier, concept, tape, peers, part.loaded.pixels, part.loaded.owners);
         ns_tensor *means = average(tape, peers, embedded, part.share, support->known,
@@ -286,45 +286,45 @@ static void place_free_prototypes(const ns_learner *learner, int concept, ns_tap
 }
 
 /* A checkpoint, if there is one, then replaces the free prototypes. */
-static void begin(ns_learner *learner)
+static void begin(ns_trainer *trainer)
 {
-    const ns_lesson *lesson = &learner->lesson;
-    const ns_vocabulary *vocabulary = &lesson->knowledge->vocabulary;
-    ns_support *supports = learner->method =
-        ns_arena_take(&learner->host_memory, (size_t)vocabulary->concepts * sizeof *supports);
-    ns_arena memory = ns_device_arena(learner->run->context->backend);
-    ns_tape tape = tape_outside_steps(learner, &memory);
+    const ns_trainer_args *args = &trainer->args;
+    const ns_vocabulary *vocabulary = &args->knowledge->vocabulary;
+    ns_support *supports = trainer->method =
+        ns_arena_take(&trainer->host_memory, (size_t)vocabulary->concepts * sizeof *supports);
+    ns_arena memory = ns_device_arena(trainer->run->context->backend);
+    ns_tape tape = tape_outside_steps(trainer, &memory);
     for (int c = 0; c < vocabulary->concepts; c++) {
         supports[c] = ns_support_new(
-            lesson->train, vocabulary, c, &learner->feed, setting(lesson->config, "pool"),
-            ns_subkey(ns_subkey(learner->job.key, NS_FOR_SUPPORT), (uint64_t)c),
-            &learner->host_memory);
-        place_free_prototypes(learner, c, &tape);
+            args->train, vocabulary, c, &trainer->feed, setting(args->config, "pool"),
+            ns_subkey(ns_subkey(trainer->job.key, NS_FOR_SUPPORT), (uint64_t)c),
+            &trainer->host_memory);
+        place_free_prototypes(trainer, c, &tape);
         if (supports[c].known > 1)
-            learner->job.lead_steps = setting(lesson->config, "episodes");
+            trainer->job.lead_steps = setting(args->config, "episodes");
     }
     ns_tape_free(&tape);
     ns_arena_free(&memory);
-    learner->job.lead_loss = episode_loss;
-    learner->given.count = 0;
-    learner->look = look;
-    learner->settle = settle;
+    trainer->job.lead_loss = episode_loss;
+    trainer->given.count = 0;
+    trainer->forward = forward;
+    trainer->finalize = finalize;
 }
 
 static void loss(void *self, ns_tape *tape, const ns_batch *batch)
 {
-    ns_learner *learner = self;
-    ns_beliefs beliefs = ns_learner_forward(learner, tape, batch);
-    ns_semantic_loss(tape, &beliefs);
-    ns_batch_mean_loss(&learner->mean, tape, batch, &beliefs);
+    ns_trainer *trainer = self;
+    ns_concept_log_probs log_probs = ns_trainer_forward(trainer, tape, batch);
+    ns_semantic_loss(tape, &log_probs);
+    ns_batch_mean_loss(&trainer->mean, tape, batch, &log_probs);
 }
 
-static void add_phases(ns_learner *learner)
+static void add_phases(ns_trainer *trainer)
 {
-    const ns_diagram *diagram = &learner->logic.diagram;
-    double weight = ns_config_real(learner->lesson.config, "method.protonesy.entropy_weight");
-    ns_learner_add_mean(learner, diagram->width, NULL, (float)(weight / diagram->slots));
-    ns_learner_add_phase(learner, "protonesy", ns_job_steps(&learner->job), loss);
+    const ns_diagram *diagram = &trainer->logic.diagram;
+    double weight = ns_config_real(trainer->args.config, "method.protonesy.entropy_weight");
+    ns_trainer_add_mean(trainer, diagram->width, NULL, (float)(weight / diagram->slots));
+    ns_trainer_add_phase(trainer, "protonesy", ns_job_steps(&trainer->job), loss);
 }
 
 const ns_method ns_protonesy_method = {

@@ -45,67 +45,67 @@ static double cooled(const softensg *m, int64_t k)
 
 static void plan_annealed(void *self, ns_step_plan *plan)
 {
-    softensg *m = ((ns_learner *)self)->method;
+    softensg *m = ((ns_trainer *)self)->method;
     int64_t epochs = plan->epoch - m->first_annealed_epoch;
     int period = m->source_schedule ? SOURCE_PERIOD : 1;
     for (; m->coolings < epochs / period; m->coolings++)
         m->temperature = cooled(m, m->coolings + 1);
     plan->state.temperature = (float)NS_MAX(COLDEST, NS_MIN(m->temperature, m->hottest));
     plan->learn = epochs % period == period - 1;
-    ns_learner_plan(self, plan);
+    ns_trainer_plan(self, plan);
 }
 
-static void sample_and_learn(ns_learner *learner, ns_tape *tape, const ns_batch *batch, int steps,
+static void sample_and_learn(ns_trainer *trainer, ns_tape *tape, const ns_batch *batch, int steps,
                              bool accept_all)
 {
-    const softensg *m = learner->method;
-    ns_beliefs beliefs =
-        ns_learner_with_prior(learner, tape, ns_learner_forward(learner, tape, batch));
+    const softensg *m = trainer->method;
+    ns_concept_log_probs log_probs =
+        ns_trainer_with_prior(trainer, tape, ns_trainer_forward(trainer, tape, batch));
     ns_advance_chains_args sampler = m->sampler;
     sampler.steps = steps;
     sampler.accept_all = accept_all;
-    ns_advance_chains(tape, &beliefs, sampler);
-    ns_assignment_loss(tape, &beliefs, learner->chains.device);
+    ns_advance_chains(tape, &log_probs, sampler);
+    ns_assignment_loss(tape, &log_probs, trainer->chains.device);
 }
 
-static void warm_up_loss(void *learner, ns_tape *tape, const ns_batch *batch)
+static void warm_up_loss(void *trainer, ns_tape *tape, const ns_batch *batch)
 {
-    sample_and_learn(learner, tape, batch, 1, true);
+    sample_and_learn(trainer, tape, batch, 1, true);
 }
 
-static void annealed_loss(void *learner, ns_tape *tape, const ns_batch *batch)
+static void annealed_loss(void *trainer, ns_tape *tape, const ns_batch *batch)
 {
-    const softensg *m = ((ns_learner *)learner)->method;
+    const softensg *m = ((ns_trainer *)trainer)->method;
     int steps = m->source_schedule ? !batch->plan->learn : m->sampler.steps;
-    sample_and_learn(learner, tape, batch, steps, false);
+    sample_and_learn(trainer, tape, batch, steps, false);
 }
 
 static void stage2_loss(void *self, ns_tape *tape, const ns_batch *batch)
 {
-    ns_learner *learner = self;
-    ns_beliefs beliefs = ns_learner_forward(learner, tape, batch);
-    NS_LAUNCH(tape->backend, feasible_argmax, batch->rows, 1, beliefs.logic,
-              learner->chains.device);
-    ns_assignment_loss(tape, &beliefs, learner->chains.device);
+    ns_trainer *trainer = self;
+    ns_concept_log_probs log_probs = ns_trainer_forward(trainer, tape, batch);
+    NS_LAUNCH(tape->backend, feasible_argmax, batch->rows, 1, log_probs.logic,
+              trainer->chains.device);
+    ns_assignment_loss(tape, &log_probs, trainer->chains.device);
 }
 
 /* The fused schedule keeps the config's optimiser; the source's changes from SGD to Adam. */
-static void add_stage2(ns_learner *learner, const softensg *m)
+static void add_stage2(ns_trainer *trainer, const softensg *m)
 {
-    const ns_config *config = learner->lesson.config;
+    const ns_config *config = trainer->args.config;
     ns_phase *phase =
-        ns_learner_add_phase(learner, "stage2", ns_job_steps(&learner->job), stage2_loss);
+        ns_trainer_add_phase(trainer, "stage2", ns_job_steps(&trainer->job), stage2_loss);
     phase->restarts = true;
     if (m->source_schedule)
-        phase->optimizer = (ns_optimizer_settings){.kind = NS_ADAM, .rate = 1e-3f};
+        phase->optimizer = (ns_optimizer_settings){.kind = NS_ADAM, .lr = 1e-3f};
     phase->optimizer.weight_decay = (float)ns_config_real(config, "method.stage2_weight_decay");
 }
 
-static void add_phases(ns_learner *learner)
+static void add_phases(ns_trainer *trainer)
 {
-    const ns_config *config = learner->lesson.config;
-    int slots = learner->logic.diagram.slots;
-    int64_t first = learner->method_first_step, steps = ns_job_steps(&learner->job);
+    const ns_config *config = trainer->args.config;
+    int slots = trainer->logic.diagram.slots;
+    int64_t first = trainer->method_first_step, steps = ns_job_steps(&trainer->job);
     /* After a warm start, a random walk or a chain hotter than the posterior (T = 1/n) would undo
      * the naming. */
     bool warm = first > 0;
@@ -113,20 +113,20 @@ static void add_phases(ns_learner *learner)
         warm ? first : llround((double)steps * ns_config_real(config, "method.warm_up"));
     int64_t stage2_steps = llround((double)steps * ns_config_real(config, "method.stage2"));
 
-    softensg *m = learner->method = ns_arena_take(&learner->host_memory, sizeof *m);
-    *m = (softensg){.sampler = ns_learner_add_chains(learner, 1),
+    softensg *m = trainer->method = ns_arena_take(&trainer->host_memory, sizeof *m);
+    *m = (softensg){.sampler = ns_trainer_add_chains(trainer, 1),
                     .source_schedule = ns_config_choice(config, "method.schedule") == 1,
                     .cooling = (cooling)ns_config_choice(config, "method.cooling"),
                     .start_temperature = ns_config_real(config, "method.temperature"),
                     .hottest = warm ? 1.0 / slots : INFINITY,
-                    .first_annealed_epoch = warm_up_end / ns_job_steps_per_epoch(&learner->job)};
+                    .first_annealed_epoch = warm_up_end / ns_job_steps_per_epoch(&trainer->job)};
     m->temperature = m->start_temperature;
     m->sampler.steps = (int)ns_config_int(config, "method.sampler_steps");
 
-    ns_learner_add_phase(learner, "warm-up", warm_up_end, warm_up_loss)->patient = true;
-    ns_learner_add_phase(learner, "anneal", steps - stage2_steps, annealed_loss)->plan =
+    ns_trainer_add_phase(trainer, "warm-up", warm_up_end, warm_up_loss)->no_early_stop = true;
+    ns_trainer_add_phase(trainer, "anneal", steps - stage2_steps, annealed_loss)->plan =
         plan_annealed;
-    add_stage2(learner, m);
+    add_stage2(trainer, m);
 }
 
 const ns_method ns_softensg_method = {.keys = keys, .samples = true, .add_phases = add_phases};

@@ -18,10 +18,10 @@ void ns_stability_open(ns_stability *s, const ns_vocabulary *vocabulary, const n
                         sizeof s->history / sizeof(double), &s->history);
 }
 
-static bool update_object(ns_stability *s, const ns_readout *readout, int64_t instance)
+static bool update_object(ns_stability *s, const ns_predictions *predictions, int64_t instance)
 {
     const ns_vocabulary *vocabulary = s->vocabulary;
-    const float *log_q = ns_instance_beliefs(readout, vocabulary, s->validation, instance);
+    const float *log_q = ns_instance_log_probs(predictions, vocabulary, s->validation, instance);
     int32_t *predicted = s->predicted + instance * vocabulary->concepts;
     bool changed = false;
     for (int c = 0; c < vocabulary->concepts; log_q += vocabulary->sizes[c++]) {
@@ -32,14 +32,15 @@ static bool update_object(ns_stability *s, const ns_readout *readout, int64_t in
     return changed;
 }
 
-void ns_stability_watch(ns_stability *s, const ns_readout *readout)
+void ns_stability_observe(ns_stability *s, const ns_predictions *predictions)
 {
     int objects = s->vocabulary->objects;
     int64_t changes = 0;
     for (int64_t example = 0; example < s->validation->examples; example++) {
         bool changed = false;
         for (int64_t at = example * objects; at < (example + 1) * objects; at++)
-            changed |= s->validation->picture_of[at] != NS_PADDING && update_object(s, readout, at);
+            changed |=
+                s->validation->image_of[at] != NS_PADDING && update_object(s, predictions, at);
         changes += changed;
     }
     for (int age = NS_STABILITY_WINDOW - 1; age > 0; age--)

@@ -25,7 +25,7 @@ void ns_stability_open(ns_stability *stability, const ns_vocabulary *vocabulary,
 
 /* Call the two in turn at each validation. A constant predictor is stable too, so epochs below 90%
  * of the best label accuracy so far do not count. The earliest wins a tie. */
-void ns_stability_watch(ns_stability *stability, const ns_readout *readout);
+void ns_stability_observe(ns_stability *stability, const ns_predictions *predictions);
 bool ns_stability_prefers(ns_stability *stability, ns_validation now, const ns_validation *kept);
 
 #endif

@@ -2,7 +2,7 @@
 
 #include "core/memory.h"
 
-static const ns_augmentation changes = {.least_turn = 5, .most_turn = 15, .shift = 4, .zoom = 0.5f};
+static const ns_augmentation changes = {.min_turn = 5, .max_turn = 15, .shift = 4, .zoom = 0.5f};
 
 static int32_t *take_ints(ns_arena *memory, int64_t count)
 {
@@ -14,17 +14,17 @@ ns_support ns_support_new(const ns_split *train, const ns_vocabulary *vocabulary
 {
     int size = vocabulary->sizes[concept], count = 0;
     ns_support support = {
-        {.pictures = feed->pictures, .device_pixels = feed->device_pixels, .objects = 1},
+        {.images = feed->images, .device_pixels = feed->device_pixels, .objects = 1},
         pool,
         .values = take_ints(host_memory, size),
         .first = take_ints(host_memory, size + 1),
-        .pictures = take_ints(host_memory, train->pictures.count),
+        .images = take_ints(host_memory, train->images.count),
         .key = key};
     support.first[0] = 0;
     for (int value = 0; value < size; value++) {
-        for (int32_t picture = 0; picture < train->pictures.count; picture++) {
-            if (train->given[(int64_t)picture * vocabulary->concepts + concept] == value)
-                support.pictures[count++] = picture;
+        for (int32_t image = 0; image < train->images.count; image++) {
+            if (train->given[(int64_t)image * vocabulary->concepts + concept] == value)
+                support.images[count++] = image;
         }
         if (count > support.first[support.known]) {
             support.values[support.known] = value;
@@ -46,7 +46,7 @@ void ns_support_draw(const ns_support *support, int k, int count, uint64_t key, 
 static int32_t original_of(const ns_support *support, int32_t member)
 {
     const int32_t *first = support->first + member / support->pool;
-    return support->pictures[first[0] + member % support->pool % (first[1] - first[0])];
+    return support->images[first[0] + member % support->pool % (first[1] - first[0])];
 }
 
 ns_support_part ns_support_load(const ns_support *support, ns_tape *tape, const ns_comm *comm,
@@ -54,17 +54,16 @@ ns_support_part ns_support_load(const ns_support *support, ns_tape *tape, const 
 {
     ns_support_part part = {.share = ns_comm_share(comm, count)};
     int rows = (int)ns_ceil_div(count, comm->size);
-    int32_t *pictures = take_ints(&tape->host_memory, rows);
+    int32_t *images = take_ints(&tape->host_memory, rows);
     uint64_t *keys = ns_arena_take(&tape->host_memory, (size_t)rows * sizeof *keys);
     for (int row = 0; row < rows; row++) {
         int32_t member = row < part.share.count ? members[part.share.begin + row] : NS_PADDING;
-        pictures[row] = member == NS_PADDING ? NS_PADDING : original_of(support, member);
+        images[row] = member == NS_PADDING ? NS_PADDING : original_of(support, member);
         keys[row] = ns_subkey(support->key, (uint64_t)member);
     }
     part.loaded = ns_feed_load(
         tape, &support->feed,
-        ns_device_copy(&tape->device_memory, pictures, (size_t)rows * sizeof *pictures), pictures,
-        rows);
+        ns_device_copy(&tape->device_memory, images, (size_t)rows * sizeof *images), images, rows);
     tape->row_keys = ns_device_copy(&tape->device_memory, keys, (size_t)rows * sizeof *keys);
     part.loaded.pixels = ns_augment(tape, part.loaded.pixels, changes, 0);
     return part;

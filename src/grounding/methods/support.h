@@ -1,5 +1,5 @@
-/* One concept's labelled pictures, enlarged into a pool of changed copies for each value. A member
- * of a pool is always the same picture, and is made when it is drawn. */
+/* One concept's labelled images, enlarged into a pool of changed copies for each value. A member
+ * of a pool is always the same image, and is made when it is drawn. */
 #ifndef NS_GROUNDING_METHODS_SUPPORT_H
 #define NS_GROUNDING_METHODS_SUPPORT_H
 
@@ -10,10 +10,10 @@
 typedef struct {
     ns_feed feed;
     int pool;        /* members for each value */
-    int known;       /* values with a labelled picture */
+    int known;       /* values with a labelled image */
     int32_t *values; /* [known], rising */
-    int32_t *first;  /* [known + 1]: where each begins among the pictures */
-    int32_t *pictures;
+    int32_t *first;  /* [known + 1]: where each begins among the images */
+    int32_t *images;
     uint64_t key;
 } ns_support;
 

@@ -11,12 +11,12 @@ static const struct {
 } causes[NS_DROP_CAUSES] = {
     [NS_UNSATISFIABLE] = {"unsatisfiable", "example", "whose label no assignment satisfies"},
     [NS_NONCONFORMING] = {"nonconforming", "example", "whose true concepts break the rules"},
-    [NS_BAD_PICTURE] = {"bad_picture", "example", "with a bad picture"},
+    [NS_BAD_IMAGE] = {"bad_picture", "example", "with a bad picture"},
     [NS_WITHOUT_OBJECTS] = {"without_objects", "file", "without objects"},
     [NS_SPANS_SPLITS] = {"spans_splits", "example", "with pictures of two splits"},
     [NS_VALIDATION_LABELS] = {"validation_labels", "labelled picture", "that validation needs"},
     [NS_OVERLAPPING] = {"overlapping", "example", "with a picture that training has seen"},
-    [NS_COPIED_PICTURES] = {"copied_pictures", "picture", "that training has seen"},
+    [NS_COPIED_IMAGES] = {"copied_pictures", "picture", "that training has seen"},
 };
 
 static bool is_from_training_file(const ns_dataset *dataset, const ns_split *split)

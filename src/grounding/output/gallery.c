@@ -9,7 +9,7 @@
 #include "train/folder.h"
 
 #define ROW (NS_GALLERY_KINDS * NS_TILES_OF_A_KIND)
-#define MOST_ROWS 100
+#define MAX_ROWS 100
 /* The tiles of a sheet get smaller as they get more, to about so many bytes together. */
 #define GALLERY_BYTES 1.5e6
 #define QUESTION_BYTES 4e6
@@ -21,7 +21,7 @@ const char *const ns_gallery_kinds[NS_GALLERY_KINDS] = {"typical", "random", "do
 typedef struct {
     ns_tile tile;
     double confidence;
-    int order; /* random, with the held-out pictures first */
+    int order; /* random, with the held-out images first */
 } candidate;
 
 static int by_falling_confidence(const void *a, const void *b)
@@ -31,8 +31,9 @@ static int by_falling_confidence(const void *a, const void *b)
     return gap != 0 ? (gap > 0) - (gap < 0) : first->order - second->order;
 }
 
-/* Each picture once. Training pictures only fill up, since the model is too sure of them. */
-static int gather(const ns_task *task, const ns_observations *o, int value, candidate *list)
+/* Each image once. Training images only fill up, since the model is too sure of them. */
+static int gather(const ns_grounding_task *task, const ns_observations *o, int value,
+                  candidate *list)
 {
     const ns_readings *samples[] = {[NS_TRAIN] = &o->train, [NS_VALIDATION] = &o->held_out};
     int count = 0, concept = ns_concept_of(o, value);
@@ -40,12 +41,12 @@ static int gather(const ns_task *task, const ns_observations *o, int value, cand
     for (int id = NS_VALIDATION; id >= NS_TRAIN; id--) {
         const ns_readings *sample = samples[id];
         for (int row = 0; row < sample->rows && (id == NS_VALIDATION || count < 2 * ROW); row++) {
-            int32_t picture = sample->picture_of[row];
-            if (picture == NS_PADDING || ns_read_as(o, sample, row, concept) != value ||
-                ns_intern(&listed, (int64_t[]){id, picture}, 2) < count)
+            int32_t image = sample->image_of[row];
+            if (image == NS_PADDING || ns_read_as(o, sample, row, concept) != value ||
+                ns_intern(&listed, (int64_t[]){id, image}, 2) < count)
                 continue;
             list[count] =
-                (candidate){{&task->dataset.splits[id].pictures, picture},
+                (candidate){{&task->dataset.splits[id].images, image},
                             ns_confidence(sample, &o->knowledge->vocabulary, row, concept),
                             count};
             count++;
@@ -56,7 +57,8 @@ static int gather(const ns_task *task, const ns_observations *o, int value, cand
 }
 
 /* Fills tiles[ROW], and returns how many there are of each kind. */
-static int fill_row(const ns_task *task, const ns_observations *o, int value, ns_tile *tiles)
+static int fill_row(const ns_grounding_task *task, const ns_observations *o, int value,
+                    ns_tile *tiles)
 {
     candidate *list = NS_NEW(candidate, o->held_out.rows + 2 * ROW);
     int count = gather(task, o, value, list);
@@ -76,11 +78,11 @@ static ns_status write_sheet(const char *folder, const char *file, ns_json *json
                              const ns_tile *tiles, int count, int columns, double bytes,
                              ns_error *err)
 {
-    ns_sheet_layout layout = {0};
+    ns_contact_sheet_layout layout = {0};
     if (count > 0) {
-        double side = sqrt(bytes / (count * tiles->pictures->channels));
+        double side = sqrt(bytes / (count * tiles->images->channels));
         layout =
-            ns_lay_out_tiles(tiles->pictures, count, columns, (int)fmin(LONGEST_SIDE, ceil(side)));
+            ns_lay_out_tiles(tiles->images, count, columns, (int)fmin(LONGEST_SIDE, ceil(side)));
     }
     size_t size;
     uint8_t *png = ns_contact_sheet_png(layout, tiles, count, &size);
@@ -102,7 +104,7 @@ static void add_value(ns_json *json, const ns_vocabulary *vocabulary, const ns_v
     ns_text_builder cell;
     ns_short_text name = ns_value_name(vocabulary, own->concept, own->value);
     ns_put_csv(ns_text_begin(&cell), name.text);
-    char *finding = ns_finding_text(vocabulary, own);
+    char *finding = ns_value_finding_text(vocabulary, own);
     ns_json_text(json, "concept", vocabulary->names[own->concept]);
     ns_json_text(json, "name", name.text);
     ns_json_text(json, "cell", ns_text_end(&cell));
@@ -112,17 +114,17 @@ static void add_value(ns_json *json, const ns_vocabulary *vocabulary, const ns_v
     free(cell.text);
 }
 
-static ns_status write_values(const char *folder, ns_json *json, const ns_task *task,
+static ns_status write_values(const char *folder, ns_json *json, const ns_grounding_task *task,
                               const ns_outcome *outcome, ns_error *err)
 {
-    ns_tile *tiles = NS_NEW(ns_tile, MOST_ROWS * ROW);
+    ns_tile *tiles = NS_NEW(ns_tile, MAX_ROWS * ROW);
     int64_t rows = 0;
     ns_json_object(json, "values");
     for (int v = 0; v < outcome->verdict.value_count; v++) {
         ns_json_object(json, ns_real_text(v).text);
         add_value(json, &task->knowledge.vocabulary, &outcome->verdict.values[v]);
         int each =
-            rows < MOST_ROWS ? fill_row(task, &outcome->observations, v, tiles + rows * ROW) : 0;
+            rows < MAX_ROWS ? fill_row(task, &outcome->observations, v, tiles + rows * ROW) : 0;
         ns_json_int(json, "row", rows);
         ns_json_int(json, "tiles", each);
         rows += each > 0;
@@ -135,19 +137,19 @@ static ns_status write_values(const char *folder, ns_json *json, const ns_task *
     return status;
 }
 
-static ns_status write_questions(const char *folder, ns_json *json, const ns_task *task,
+static ns_status write_questions(const char *folder, ns_json *json, const ns_grounding_task *task,
                                  const ns_verdict *verdict, ns_error *err)
 {
     const ns_split *train = &task->dataset.splits[NS_TRAIN];
     int count;
-    int32_t *asked = ns_asked_pictures(verdict, &count);
+    int32_t *asked = ns_asked_images(verdict, &count);
     ns_tile *tiles = NS_NEW(ns_tile, count);
     ns_json_object(json, "questions");
     for (int i = 0; i < count; i++) {
-        char *text = ns_picture_text(train, asked[i]);
+        char *text = ns_image_text(train, asked[i]);
         ns_json_text(json, ns_real_text(i).text, text);
         free(text);
-        tiles[i] = (ns_tile){&train->pictures, asked[i]};
+        tiles[i] = (ns_tile){&train->images, asked[i]};
     }
     ns_json_end_object(json);
     if (count > 0) {
@@ -163,8 +165,8 @@ static ns_status write_questions(const char *folder, ns_json *json, const ns_tas
     return status;
 }
 
-ns_status ns_write_gallery(const char *folder, const ns_task *task, const ns_outcome *outcome,
-                           ns_error *err)
+ns_status ns_write_gallery(const char *folder, const ns_grounding_task *task,
+                           const ns_outcome *outcome, ns_error *err)
 {
     ns_json *json = ns_json_new(false);
     ns_json_int(json, "format_version", NS_JSON_VERSION);

@@ -1,5 +1,5 @@
-/* What a run keeps so that a report can show its verdict without the data: pictures of each value,
- * the pictures to label, and an index of both. */
+/* What a run keeps so that a report can show its verdict without the data: images of each value,
+ * the images to label, and an index of both. */
 #ifndef NS_GROUNDING_OUTPUT_GALLERY_H
 #define NS_GROUNDING_OUTPUT_GALLERY_H
 
@@ -11,7 +11,7 @@
 extern const char *const ns_gallery_kinds[NS_GALLERY_KINDS];
 
 /* Not collective. Writes NS_RUN_GALLERY, NS_RUN_QUESTIONS and NS_RUN_GALLERY_INDEX. */
-ns_status ns_write_gallery(const char *folder, const ns_task *task, const ns_outcome *outcome,
-                           ns_error *err);
+ns_status ns_write_gallery(const char *folder, const ns_grounding_task *task,
+                           const ns_outcome *outcome, ns_error *err);
 
 #endif

@@ -5,9 +5,9 @@
 #include "grounding/output/dropped.h"
 #include "grounding/output/verdict.h"
 
-char *ns_task_json(const ns_task *task)
+char *ns_grounding_task_json(const ns_grounding_task *task)
 {
-    const ns_pictures *pictures = &task->dataset.splits[NS_TRAIN].pictures;
+    const ns_image_set *images = &task->dataset.splits[NS_TRAIN].images;
     ns_json *json = ns_json_new(true);
     ns_json_int(json, "format_version", NS_JSON_VERSION);
     ns_json_object(json, "knowledge");
@@ -19,8 +19,8 @@ char *ns_task_json(const ns_task *task)
     ns_json_end_object(json);
     ns_extent size = ns_classifier_has_backbone(&task->classifier)
                          ? task->classifier.backbone.size
-                         : (ns_extent){pictures->height, pictures->width};
-    ns_json_ints(json, "picture_size", (int32_t[]){size.height, size.width, pictures->channels}, 3);
+                         : (ns_extent){images->height, images->width};
+    ns_json_ints(json, "picture_size", (int32_t[]){size.height, size.width, images->channels}, 3);
     ns_json_int(json, "parameters", ns_params_total(&task->classifier.net.params));
     for (int id = 0; id < NS_SPLITS; id++) {
         const ns_split *split = &task->dataset.splits[id];
@@ -28,7 +28,7 @@ char *ns_task_json(const ns_task *task)
             continue;
         ns_json_object(json, ns_split_names[id]);
         ns_json_int(json, "examples", split->examples);
-        ns_json_int(json, "pictures", split->pictures.count);
+        ns_json_int(json, "pictures", split->images.count);
         ns_json_int(json, "skipped", split->dropped[NS_UNSATISFIABLE]);
         ns_conformity conformity = ns_split_conformity(&task->dataset, &task->knowledge, id);
         ns_json_int(json, "with_true_concepts", conformity.known);
@@ -57,7 +57,8 @@ static void add_concept_score(ns_json *json, const ns_concept_score *score)
     ns_json_real(json, "ece_z", score->calibration_error);
 }
 
-static void add_score(ns_json *json, const ns_task *task, ns_split_id id, const ns_score *score)
+static void add_score(ns_json *json, const ns_grounding_task *task, ns_split_id id,
+                      const ns_score *score)
 {
     const ns_vocabulary *vocabulary = &task->knowledge.vocabulary;
     ns_json_object(json, ns_split_names[id]);
@@ -87,7 +88,8 @@ static void add_score(ns_json *json, const ns_task *task, ns_split_id id, const 
     ns_json_end_object(json);
 }
 
-static void add_proxy(ns_json *json, const ns_task *task, const ns_outcome *outcome, int concept)
+static void add_proxy(ns_json *json, const ns_grounding_task *task, const ns_outcome *outcome,
+                      int concept)
 {
     const ns_proxy *proxy = &outcome->proxies[concept];
     const ns_cluster_score *score = &outcome->clusters[concept];
@@ -104,7 +106,7 @@ static void add_proxy(ns_json *json, const ns_task *task, const ns_outcome *outc
                       task->knowledge.vocabulary.sizes[concept]);
 }
 
-static void add_proxies(ns_json *json, const ns_task *task, const ns_outcome *outcome)
+static void add_proxies(ns_json *json, const ns_grounding_task *task, const ns_outcome *outcome)
 {
     ns_json_object(json, "proxy");
     add_proxy(json, task, outcome, 0);
@@ -122,7 +124,7 @@ static void add_proxies(ns_json *json, const ns_task *task, const ns_outcome *ou
     ns_json_end_object(json);
 }
 
-static void add_training(ns_json *json, const ns_task *task, const ns_outcome *outcome)
+static void add_training(ns_json *json, const ns_grounding_task *task, const ns_outcome *outcome)
 {
     ns_json_training(json, &outcome->training);
     ns_json_int(json, "skipped_examples", task->dataset.splits[NS_TRAIN].dropped[NS_UNSATISFIABLE]);
@@ -133,8 +135,8 @@ static void add_training(ns_json *json, const ns_task *task, const ns_outcome *o
     ns_verdict_json(json, task, outcome);
 }
 
-char *ns_metrics_json(const ns_context *context, const ns_task *task, const ns_outcome *outcome,
-                      double total_seconds)
+char *ns_metrics_json(const ns_context *context, const ns_grounding_task *task,
+                      const ns_outcome *outcome, double total_seconds)
 {
     ns_json *json = ns_json_for(context);
     ns_json_object(json, "timing");

@@ -5,8 +5,8 @@
 #include "grounding/pipeline.h"
 #include "io/json.h"
 
-char *ns_task_json(const ns_task *task);
-char *ns_metrics_json(const ns_context *context, const ns_task *task, const ns_outcome *outcome,
-                      double total_seconds);
+char *ns_grounding_task_json(const ns_grounding_task *task);
+char *ns_metrics_json(const ns_context *context, const ns_grounding_task *task,
+                      const ns_outcome *outcome, double total_seconds);
 
 #endif

@@ -4,7 +4,7 @@
 
 #include "core/text.h"
 
-static void put_binding(FILE *out, const ns_task *task, const ns_naming *naming)
+static void put_binding(FILE *out, const ns_grounding_task *task, const ns_naming *naming)
 {
     for (int c = 0; c < task->plan.concepts; c++)
         fprintf(out, "%s %s for %s", c == 0 ? " It takes the proxy" : ",",
@@ -13,7 +13,7 @@ static void put_binding(FILE *out, const ns_task *task, const ns_naming *naming)
     fputs(naming->tied_bindings > 1 ? ", but another binding fits the labels as well." : ".", out);
 }
 
-char *ns_naming_text(const ns_task *task, const ns_naming *naming)
+char *ns_naming_text(const ns_grounding_task *task, const ns_naming *naming)
 {
     ns_text_builder text;
     FILE *out = ns_text_begin(&text);
@@ -35,7 +35,7 @@ char *ns_naming_text(const ns_task *task, const ns_naming *naming)
     return ns_text_end(&text);
 }
 
-static void add_binding(ns_json *json, const ns_task *task, int binding)
+static void add_binding(ns_json *json, const ns_grounding_task *task, int binding)
 {
     ns_json_object(json, "proxies");
     for (int c = 0; c < task->plan.concepts; c++)
@@ -44,7 +44,7 @@ static void add_binding(ns_json *json, const ns_task *task, int binding)
     ns_json_end_object(json);
 }
 
-void ns_naming_fields(ns_json *json, const ns_task *task, const ns_naming *naming)
+void ns_naming_fields(ns_json *json, const ns_grounding_task *task, const ns_naming *naming)
 {
     ns_json_real(json, "explained", ns_naming_explained(naming, 0));
     if (naming->bindings > 1) {

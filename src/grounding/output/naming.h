@@ -7,9 +7,9 @@
 #include "io/json.h"
 
 /* One line; the caller frees it. */
-char *ns_naming_text(const ns_task *task, const ns_naming *naming);
+char *ns_naming_text(const ns_grounding_task *task, const ns_naming *naming);
 
 /* Its fields of the object "naming". */
-void ns_naming_fields(ns_json *json, const ns_task *task, const ns_naming *naming);
+void ns_naming_fields(ns_json *json, const ns_grounding_task *task, const ns_naming *naming);
 
 #endif

@@ -5,7 +5,7 @@ const char *ns_origin_columns(bool features)
     return features ? ",row" : ",x1,y1,x2,y2";
 }
 
-void ns_put_origin_cells(FILE *out, const ns_picture_origin *origin, bool features)
+void ns_put_origin_cells(FILE *out, const ns_image_origin *origin, bool features)
 {
     if (features && origin->row != NS_UNKNOWN)
         fprintf(out, ",%d", origin->row);
@@ -16,7 +16,7 @@ void ns_put_origin_cells(FILE *out, const ns_picture_origin *origin, bool featur
         fputs(features ? "," : ",,,,", out);
 }
 
-void ns_origin_json(ns_json *json, const ns_picture_origin *origin)
+void ns_origin_json(ns_json *json, const ns_image_origin *origin)
 {
     ns_json_text(json, "image", origin->image);
     if (ns_has_box(origin))

@@ -10,7 +10,7 @@ typedef struct {
     double confidence;
 } choice;
 
-static const float *beliefs_of(const ns_prediction *p, int64_t object, int concept)
+static const float *log_probs_of(const ns_prediction *p, int64_t object, int concept)
 {
     return p->log_q + object * ns_first_value(p->vocabulary, p->vocabulary->concepts) +
            ns_first_value(p->vocabulary, concept);
@@ -23,7 +23,7 @@ static double probability(float log_q)
 
 static choice choose(const ns_prediction *p, int64_t object, int concept)
 {
-    const float *log_q = beliefs_of(p, object, concept);
+    const float *log_q = log_probs_of(p, object, concept);
     int32_t value = ns_argmax(log_q, p->vocabulary->sizes[concept]);
     return (choice){value, probability(log_q[value])};
 }
@@ -67,7 +67,7 @@ void ns_write_prediction_csv(FILE *out, const ns_prediction *prediction, bool fi
     if (first)
         write_header(out, prediction);
     for (int object = 0; object < prediction->objects; object++) {
-        const ns_picture_origin *origin = &prediction->origins[object];
+        const ns_image_origin *origin = &prediction->origins[object];
         ns_put_csv(out, prediction->id);
         fputc(',', out);
         ns_put_csv(out, origin->image);
@@ -82,7 +82,7 @@ void ns_write_prediction_csv(FILE *out, const ns_prediction *prediction, bool fi
         fprintf(out, prediction->label ? ",%.6g" : ",,", prediction->probability);
         int values = ns_first_value(prediction->vocabulary, prediction->vocabulary->concepts);
         for (int at = 0; prediction->distributions && at < values; at++)
-            fprintf(out, ",%.6g", probability(beliefs_of(prediction, object, 0)[at]));
+            fprintf(out, ",%.6g", probability(log_probs_of(prediction, object, 0)[at]));
         fputc('\n', out);
     }
 }
@@ -102,7 +102,7 @@ static void add_object(ns_json *json, const ns_prediction *prediction, int objec
         if (prediction->distributions) {
             ns_json_array(json, "probabilities");
             for (int value = 0; value < vocabulary->sizes[c]; value++)
-                ns_json_real(json, NULL, probability(beliefs_of(prediction, object, c)[value]));
+                ns_json_real(json, NULL, probability(log_probs_of(prediction, object, c)[value]));
             ns_json_end_array(json);
         }
         ns_json_end_object(json);

@@ -6,20 +6,20 @@
 #include "grounding/verdict/verdict.h"
 #include "io/json.h"
 
-/* The pictures that it asks about, each once. The caller frees them. */
-int32_t *ns_asked_pictures(const ns_verdict *verdict, int *count);
+/* The images that it asks about, each once. The caller frees them. */
+int32_t *ns_asked_images(const ns_verdict *verdict, int *count);
 
-/* A line for each of the first few pictures, and how to hand the answers back. */
-void ns_print_questions(FILE *out, const ns_task *task, const ns_verdict *verdict);
+/* A line for each of the first few images, and how to hand the answers back. */
+void ns_print_questions(FILE *out, const ns_grounding_task *task, const ns_verdict *verdict);
 
-/* The file for data.concept_labels: a row for each of those pictures, then the labels given so far.
+/* The file for data.concept_labels: a row for each of those images, then the labels given so far.
  */
-void ns_write_questions_csv(FILE *out, const ns_task *task, const ns_verdict *verdict);
+void ns_write_questions_csv(FILE *out, const ns_grounding_task *task, const ns_verdict *verdict);
 
 /* Such as "cats/1.png, box [0, 0, 9, 9]". The caller frees it. */
-char *ns_picture_text(const ns_split *train, int32_t picture);
+char *ns_image_text(const ns_split *train, int32_t image);
 
 /* Their fields of the object "naming". */
-void ns_questions_fields(ns_json *json, const ns_task *task, const ns_verdict *verdict);
+void ns_questions_fields(ns_json *json, const ns_grounding_task *task, const ns_verdict *verdict);
 
 #endif

@@ -280,8 +280,8 @@ void ns_print_task_audit(FILE *out, const ns_identifiability *audit, bool as_jso
 }
 
 /* The values that the model reads stand in for the true ones. */
-void ns_print_run_audit(FILE *out, const ns_task *task, const ns_outcome *outcome, int64_t budget,
-                        bool as_json)
+void ns_print_run_audit(FILE *out, const ns_grounding_task *task, const ns_outcome *outcome,
+                        int64_t budget, bool as_json)
 {
     const ns_rivals *rivals = &outcome->verdict.rivals;
     ns_identifiability audit = {.evidence = rivals->held_out};

@@ -8,7 +8,7 @@
 void ns_print_task_audit(FILE *out, const ns_identifiability *audit, bool as_json);
 
 /* Counts the verdict's rivals within the budget. */
-void ns_print_run_audit(FILE *out, const ns_task *task, const ns_outcome *outcome, int64_t budget,
-                        bool as_json);
+void ns_print_run_audit(FILE *out, const ns_grounding_task *task, const ns_outcome *outcome,
+                        int64_t budget, bool as_json);
 
 #endif

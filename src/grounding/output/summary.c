@@ -10,10 +10,10 @@
 
 #define WIDEST_CONFUSION 20
 
-void ns_print_task(FILE *out, const ns_task *task)
+void ns_print_task(FILE *out, const ns_grounding_task *task)
 {
     const ns_knowledge *knowledge = &task->knowledge;
-    const ns_pictures *pictures = &task->dataset.splits[NS_TRAIN].pictures;
+    const ns_image_set *images = &task->dataset.splits[NS_TRAIN].images;
     const ns_vocabulary *vocabulary = &knowledge->vocabulary;
     fputs("knowledge   ", out);
     if (vocabulary->optional_objects > 0)
@@ -24,11 +24,11 @@ void ns_print_task(FILE *out, const ns_task *task)
                 ns_value_name(vocabulary, c, vocabulary->sizes[c] - 1).text);
     fprintf(out, "; a diagram of %d nodes and %d edges\n", knowledge->diagram.nodes,
             knowledge->diagram.edges);
-    if (pictures->features)
-        fprintf(out, "classifier  vectors of %d features", pictures->channels);
+    if (images->features)
+        fprintf(out, "classifier  vectors of %d features", images->channels);
     else
-        fprintf(out, "classifier  %d x %d x %d pictures", pictures->height, pictures->width,
-                pictures->channels);
+        fprintf(out, "classifier  %d x %d x %d pictures", images->height, images->width,
+                images->channels);
     const ns_backbone *backbone = &task->classifier.backbone;
     if (ns_classifier_has_backbone(&task->classifier))
         fprintf(out, ", %s%s at %d x %d", task->classifier.extracted ? "a frozen " : "",
@@ -41,7 +41,7 @@ void ns_print_task(FILE *out, const ns_task *task)
         const ns_split *split = &task->dataset.splits[id];
         if (split->examples > 0)
             fprintf(out, "%-10s %9" PRId64 " %9" PRId64 "  %s\n", ns_split_names[id],
-                    split->examples, split->pictures.count, split->file);
+                    split->examples, split->images.count, split->file);
     }
     if (task->dataset.levels.white > 0 && task->dataset.levels.white < UINT16_MAX)
         fprintf(out, "16-bit pictures are black at %d and white at %d\n",
@@ -84,7 +84,7 @@ static void print_score(FILE *out, const char *name, const ns_score *score)
         fprintf(out, " %7s %8s %7s %8s %7s\n", "-", "-", "-", "-", "-");
 }
 
-void ns_print_outcome(FILE *out, const ns_task *task, const ns_outcome *outcome)
+void ns_print_outcome(FILE *out, const ns_grounding_task *task, const ns_outcome *outcome)
 {
     fprintf(out, "%-10s %9s %7s %7s %8s %7s %8s %7s\n", "split", "examples", "acc_y", "acc_z",
             "renamed", "f1_z", "collapse", "ece_z");

@@ -4,9 +4,9 @@
 
 #include "grounding/pipeline.h"
 
-void ns_print_task(FILE *out, const ns_task *task);
+void ns_print_task(FILE *out, const ns_grounding_task *task);
 
 /* Scores, the test split's confusion matrix, and the verdict. */
-void ns_print_outcome(FILE *out, const ns_task *task, const ns_outcome *outcome);
+void ns_print_outcome(FILE *out, const ns_grounding_task *task, const ns_outcome *outcome);
 
 #endif

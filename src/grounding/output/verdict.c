@@ -54,7 +54,7 @@ static void put_estimate(FILE *out, const ns_verdict *verdict)
 
 static void put_no_estimate(FILE *out, const ns_verdict *verdict)
 {
-    if (verdict->pictures_seen)
+    if (verdict->images_seen)
         fputs(" Training shows nearly all held-out pictures too, so nothing measures its concept "
               "accuracy on new ones; give data.validation pictures of its own.",
               out);
@@ -116,7 +116,7 @@ static char *describe(const ns_vocabulary *vocabulary, const ns_value_finding *f
     FILE *out = ns_text_begin(&text);
     fprintf(out, "%s%s", states[finding->state],
             finding->state == NS_VALUE_PINNED ? pins[finding->pinned_by] : "");
-    for (int name = 0, place = 0; partners && name < NS_MOST_SYMBOLS; name++) {
+    for (int name = 0, place = 0; partners && name < NS_MAX_SYMBOLS; name++) {
         if (finding->state != NS_VALUE_TIED || !finding->trades_with[name])
             continue;
         fputs(place == 0 ? " with " : "", out);
@@ -126,7 +126,7 @@ static char *describe(const ns_vocabulary *vocabulary, const ns_value_finding *f
     return ns_text_end(&text);
 }
 
-char *ns_finding_text(const ns_vocabulary *vocabulary, const ns_value_finding *finding)
+char *ns_value_finding_text(const ns_vocabulary *vocabulary, const ns_value_finding *finding)
 {
     return describe(vocabulary, finding, true);
 }
@@ -166,8 +166,8 @@ void ns_print_verdict(FILE *out, const ns_vocabulary *vocabulary, const ns_verdi
 
 static void add_value(ns_json *json, const ns_vocabulary *vocabulary, const ns_value_finding *own)
 {
-    int32_t partners[NS_MOST_SYMBOLS], count = 0;
-    for (int32_t name = 0; name < NS_MOST_SYMBOLS; name++) {
+    int32_t partners[NS_MAX_SYMBOLS], count = 0;
+    for (int32_t name = 0; name < NS_MAX_SYMBOLS; name++) {
         if (own->trades_with[name])
             partners[count++] = name;
     }
@@ -208,7 +208,7 @@ static void add_estimate(ns_json *json, const ns_verdict *verdict)
     ns_json_end_object(json);
 }
 
-void ns_verdict_json(ns_json *json, const ns_task *task, const ns_outcome *outcome)
+void ns_verdict_json(ns_json *json, const ns_grounding_task *task, const ns_outcome *outcome)
 {
     const ns_vocabulary *vocabulary = &task->knowledge.vocabulary;
     const ns_verdict *verdict = &outcome->verdict;

@@ -9,12 +9,12 @@
 char *ns_verdict_text(const ns_vocabulary *vocabulary, const ns_verdict *verdict);
 
 /* Such as "pinned by the logic". */
-char *ns_finding_text(const ns_vocabulary *vocabulary, const ns_value_finding *finding);
+char *ns_value_finding_text(const ns_vocabulary *vocabulary, const ns_value_finding *finding);
 
 /* The sentences, then a line for the values that share each finding. */
 void ns_print_verdict(FILE *out, const ns_vocabulary *vocabulary, const ns_verdict *verdict);
 
 /* The object "naming". */
-void ns_verdict_json(ns_json *json, const ns_task *task, const ns_outcome *outcome);
+void ns_verdict_json(ns_json *json, const ns_grounding_task *task, const ns_outcome *outcome);
 
 #endif

@@ -11,7 +11,7 @@
 /* Of egp.naming_budget. Clusters that need more are too poor to be chosen. */
 #define BUDGET_SHARE 20
 
-static ns_config *plain_config(const ns_config *config, const ns_task *task, double share)
+static ns_config *plain_config(const ns_config *config, const ns_grounding_task *task, double share)
 {
     const ns_split *train = &task->dataset.splits[NS_TRAIN];
     ns_loop_settings loop = ns_classifier_loop_settings(config, train, &task->knowledge.vocabulary);
@@ -28,40 +28,41 @@ static ns_config *plain_config(const ns_config *config, const ns_task *task, dou
     return plain;
 }
 
-static void read_likeliest(const ns_search_sample *s, const float *beliefs, int16_t *reading)
+static void read_likeliest(const ns_search_sample *s, const float *probs, int16_t *reading)
 {
     for (int64_t at = 0; at < (int64_t)s->rows * s->concepts; at++) {
         int c = (int)(at % s->concepts);
-        int64_t picture = s->picture_of[at / s->concepts];
-        reading[at] = (int16_t)ns_argmax(beliefs + picture * s->values + ns_value_first(s, c),
+        int64_t image = s->image_of[at / s->concepts];
+        reading[at] = (int16_t)ns_argmax(probs + image * s->values + ns_value_first(s, c),
                                          s->knowledge->vocabulary.sizes[c]);
     }
 }
 
-void ns_read_by_classifier(const ns_search_sample *sample, const ns_task *task,
+void ns_read_by_classifier(const ns_search_sample *sample, const ns_grounding_task *task,
                            const ns_classifier *classifier, int16_t *reading)
 {
     const ns_split *train = &task->dataset.splits[NS_TRAIN];
     ns_readings readings =
-        ns_read_pictures(classifier, sample->context, train, sample->picture_of, sample->rows);
+        ns_read_images(classifier, sample->context, train, sample->image_of, sample->rows);
     for (int64_t at = 0; at < (int64_t)sample->rows * sample->concepts; at++)
         reading[at] = (int16_t)readings.values[at];
     ns_readings_free(&readings);
 }
 
-static ns_status train_plainly(ns_classifier *classifier, const ns_task *task,
+static ns_status train_plainly(ns_classifier *classifier, const ns_grounding_task *task,
                                const ns_config *plain, ns_run *run, ns_error *err)
 {
     const ns_split *train = &task->dataset.splits[NS_TRAIN];
     NS_TRY(ns_comm_agree(
         run->context->host,
-        ns_classifier_declare(classifier, plain, &train->pictures, &task->knowledge, err), err));
-    NS_TRY(ns_classifier_start(classifier, train, run->context, err));
-    ns_lesson lesson = {plain, &task->knowledge, train, .classifier = classifier, .name = "plain"};
-    return ns_learn(&lesson, run, &(ns_job_result){0}, err);
+        ns_classifier_declare(classifier, plain, &train->images, &task->knowledge, err), err));
+    NS_TRY(ns_classifier_init(classifier, train, run->context, err));
+    ns_trainer_args args = {plain, &task->knowledge, train, .classifier = classifier,
+                            .name = "plain"};
+    return ns_train_classifier(&args, run, &(ns_job_result){0}, err);
 }
 
-ns_status ns_read_by_plain_loss(const ns_search_sample *sample, const ns_task *task,
+ns_status ns_read_by_plain_loss(const ns_search_sample *sample, const ns_grounding_task *task,
                                 const ns_config *config, double share, ns_run *run,
                                 int16_t *reading, ns_error *err)
 {
@@ -76,7 +77,7 @@ ns_status ns_read_by_plain_loss(const ns_search_sample *sample, const ns_task *t
 }
 
 static void name_clusters(const ns_search_sample *s, const ns_split *train, const ns_config *config,
-                          ns_bindings bindings, float *beliefs)
+                          ns_bindings bindings, float *probs)
 {
     ns_cluster_map best =
         ns_best_naming(bindings, train, s->knowledge,
@@ -85,19 +86,19 @@ static void name_clusters(const ns_search_sample *s, const ns_split *train, cons
     const int32_t *symbol_of = best.symbol_of;
     for (int c = 0; c < s->concepts; c++) {
         const ns_proxy *proxy = &bindings.proxies[best.binding * s->concepts + c];
-        for (int64_t at = 0; at < proxy->pictures * proxy->clusters; at++)
-            beliefs[at / proxy->clusters * s->values + ns_value_first(s, c) +
-                    symbol_of[at % proxy->clusters]] = proxy->responsibilities[at];
+        for (int64_t at = 0; at < proxy->images * proxy->clusters; at++)
+            probs[at / proxy->clusters * s->values + ns_value_first(s, c) +
+                  symbol_of[at % proxy->clusters]] = proxy->responsibilities[at];
         symbol_of += proxy->clusters;
     }
 }
 
-ns_status ns_read_by_clusters(const ns_search_sample *sample, const ns_task *task,
-                              const ns_config *config, ns_run *run, int16_t *reading,
-                              float *beliefs, bool *found, ns_error *err)
+ns_status ns_read_by_clusters(const ns_search_sample *sample, const ns_grounding_task *task,
+                              const ns_config *config, ns_run *run, int16_t *reading, float *probs,
+                              bool *found, ns_error *err)
 {
     ns_split train = task->dataset.splits[NS_TRAIN];
-    train.pictures = *sample->features.source;
+    train.images = *sample->features.source;
     ns_proxy_plan usual = {0};
     const ns_proxy_plan *plan = task->plan.count > 0 ? &task->plan : &usual;
     ns_error unfit;
@@ -106,8 +107,8 @@ ns_status ns_read_by_clusters(const ns_search_sample *sample, const ns_task *tas
     ns_fitted fitted = {0};
     ns_status status = *found ? ns_fit_plan(&fitted, plan, run, config, err) : NS_OK;
     if (*found && status == NS_OK) {
-        name_clusters(sample, &train, config, fitted.bindings, beliefs);
-        read_likeliest(sample, beliefs, reading);
+        name_clusters(sample, &train, config, fitted.bindings, probs);
+        read_likeliest(sample, probs, reading);
     }
     for (int i = 0; i < fitted.count; i++)
         ns_proxy_forget(run->checkpoint, &plan->sources[i]);

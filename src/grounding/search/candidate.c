@@ -13,24 +13,24 @@
 /* The share of concept labels that may be wrong. */
 #define LABEL_DOUBT 0.02
 #define SHUFFLES 8
-/* A value with this much of an even share of the pictures is fully in use. */
+/* A value with this much of an even share of the images is fully in use. */
 #define FULL_USE 0.25
-#define MOST_COST 0.1
+#define MAX_COST 0.1
 
 /* [rows][values][NS_MIXTURES]: each fold as the other one's probes see it. */
-static float *held_out_beliefs(const ns_search_sample *s)
+static float *held_out_probs(const ns_search_sample *s)
 {
     ns_backend *backend = s->context->backend;
     int64_t size = ns_row_size(s);
-    float *beliefs = NS_NEW(float, s->rows *size);
+    float *probs = NS_NEW(float, s->rows *size);
     for (const ns_chunk *chunk = s->chunks; chunk < s->chunks + s->chunk_count; chunk++) {
         ns_chunk_classify(s, chunk, s->device.weights + (1 - chunk->fold) * ns_map_size(s), NULL,
                           s->device.work);
-        backend->download(backend, beliefs + chunk->first_row * size, s->device.work,
-                          (size_t)(chunk->rows * size) * sizeof *beliefs);
+        backend->download(backend, probs + chunk->first_row * size, s->device.work,
+                          (size_t)(chunk->rows * size) * sizeof *probs);
     }
-    s->context->host->all_reduce(s->context->host, beliefs, s->rows * size, NS_F32);
-    return beliefs;
+    s->context->host->all_reduce(s->context->host, probs, s->rows * size, NS_F32);
+    return probs;
 }
 
 static float *take_lane(const float *lanes, int64_t count, int lane)
@@ -51,13 +51,12 @@ static ns_candidate take_candidate(const ns_search_sample *s, const float *score
     return candidate;
 }
 
-static void read_likeliest(const ns_search_sample *s, const float *beliefs,
-                           ns_candidate *candidates)
+static void read_likeliest(const ns_search_sample *s, const float *probs, ns_candidate *candidates)
 {
     for (int64_t at = 0; at < (int64_t)s->rows * s->concepts; at++) {
         int c = (int)(at % s->concepts), size = s->knowledge->vocabulary.sizes[c];
         const float *q =
-            beliefs + (at / s->concepts * s->values + ns_value_first(s, c)) * NS_MIXTURES;
+            probs + (at / s->concepts * s->values + ns_value_first(s, c)) * NS_MIXTURES;
         float top[NS_MIXTURES] = {0};
         int32_t best[NS_MIXTURES] = {0};
         for (int32_t v = 0; v < size; v++, q += NS_MIXTURES) {
@@ -83,8 +82,8 @@ static double fit_to_labels(const ns_search_sample *s, const float *probes)
     float *q = NS_NEW(float, s->values);
     for (int64_t i = 0; i < labelled->count; i++) {
         for (int64_t fold = 0; fold < NS_FOLDS; fold++) {
-            ns_probe_beliefs(s, probes + fold * s->inputs * s->values, labelled->x + i * s->inputs,
-                             q);
+            ns_probe_probs(s, probes + fold * s->inputs * s->values, labelled->x + i * s->inputs,
+                           q);
             for (int c = 0; c < s->concepts; c++) {
                 int32_t value = labelled->values[i * s->concepts + c];
                 if (value != NS_UNKNOWN)
@@ -100,7 +99,7 @@ static double fit_to_labels(const ns_search_sample *s, const float *probes)
  * which would favour a shortcut for using fewer values. So an unused value costs as much. */
 static double cost_of_unused_values(const ns_search_sample *s, const int16_t *reading)
 {
-    double counts[NS_MOST_SOURCES] = {0}, in_use = 0;
+    double counts[NS_MAX_SOURCES] = {0}, in_use = 0;
     for (int64_t at = 0; at < (int64_t)s->rows * s->concepts; at++)
         counts[ns_value_first(s, (int)(at % s->concepts)) + reading[at]]++;
     for (int c = 0; c < s->concepts; c++) {
@@ -108,7 +107,7 @@ static double cost_of_unused_values(const ns_search_sample *s, const int16_t *re
         for (int v = 0; v < size; v++)
             in_use += fmin(1, counts[ns_value_first(s, c) + v] * size / (FULL_USE * s->rows));
     }
-    return (s->values - in_use) * fmin(MOST_COST, (double)s->features.dims / s->examples);
+    return (s->values - in_use) * fmin(MAX_COST, (double)s->features.dims / s->examples);
 }
 
 void ns_fit_candidates(const ns_search_sample *sample, const int16_t *readings, int iterations,
@@ -118,18 +117,18 @@ void ns_fit_candidates(const ns_search_sample *sample, const int16_t *readings, 
     float *scores = NS_NEW(float, (int64_t)sample->examples *NS_MIXTURES);
     ns_fit_guided_mixtures(sample, readings, iterations);
     ns_fit_probes(sample, probes);
-    float *beliefs = held_out_beliefs(sample);
-    ns_held_out_information(sample, beliefs, scores);
+    float *probs = held_out_probs(sample);
+    ns_held_out_information(sample, probs, scores);
     for (int lane = 0; lane < NS_MIXTURES; lane++) {
         ns_candidate *own = &candidates[lane];
         *own = take_candidate(sample, scores, lane);
         own->probes = take_lane(probes, NS_FOLDS * ns_map_size(sample) / NS_MIXTURES, lane);
         own->score += fit_to_labels(sample, own->probes);
     }
-    read_likeliest(sample, beliefs, candidates);
+    read_likeliest(sample, probs, candidates);
     for (ns_candidate *own = candidates; own < candidates + NS_MIXTURES; own++)
         own->score -= own->unused = cost_of_unused_values(sample, own->reading);
-    free(beliefs);
+    free(probs);
     free(scores);
     free(probes);
 }
@@ -159,20 +158,20 @@ ns_candidate ns_judge_reading(const ns_search_sample *sample, const int16_t *rea
 {
     int64_t slots = (int64_t)sample->rows * sample->concepts;
     int16_t *readings = in_every_lane(sample, reading);
-    float *beliefs = NS_NEW(float, sample->rows *ns_row_size(sample));
+    float *probs = NS_NEW(float, sample->rows *ns_row_size(sample));
     for (int lane = 0; lane < NS_MIXTURES; lane++) {
         float doubt = powf(0.7f, (float)lane + 1);
         for (int64_t at = 0; at < slots; at++) {
             int c = (int)(at % sample->concepts), size = sample->knowledge->vocabulary.sizes[c];
             int64_t first = at / sample->concepts * sample->values + ns_value_first(sample, c);
             for (int v = 0; v < size; v++)
-                beliefs[(first + v) * NS_MIXTURES + lane] =
+                probs[(first + v) * NS_MIXTURES + lane] =
                     doubt / (float)size + (v == reading[at] ? 1 - doubt : 0);
         }
     }
     float *scores = NS_NEW(float, (int64_t)sample->examples *NS_MIXTURES);
     ns_fit_guided_mixtures(sample, readings, 0);
-    ns_held_out_information(sample, beliefs, scores);
+    ns_held_out_information(sample, probs, scores);
     ns_candidate best = take_candidate(sample, scores, 0);
     for (int lane = 1; lane < NS_MIXTURES; lane++) {
         ns_candidate other = take_candidate(sample, scores, lane), worse = other;
@@ -184,7 +183,7 @@ ns_candidate ns_judge_reading(const ns_search_sample *sample, const int16_t *rea
     }
     memcpy(best.reading, reading, (size_t)slots * sizeof *reading);
     free(scores);
-    free(beliefs);
+    free(probs);
     free(readings);
     return best;
 }
@@ -225,8 +224,8 @@ double ns_reading_agreement(const ns_search_sample *sample, const int16_t *a, co
             if (counts)
                 counts[a[at] * size + b[at]]++;
         }
-        least =
-            fmin(least, (double)(counts ? ns_best_matching(counts, size) : same) / sample->rows);
+        least = fmin(least,
+                     (double)(counts ? ns_hungarian_max_gain(counts, size) : same) / sample->rows);
         free(counts);
     }
     return least;
@@ -234,7 +233,7 @@ double ns_reading_agreement(const ns_search_sample *sample, const int16_t *a, co
 
 double ns_reading_entropy(const ns_search_sample *sample, const int16_t *reading)
 {
-    double shares[NS_MOST_SOURCES] = {0}, entropy = 0;
+    double shares[NS_MAX_SOURCES] = {0}, entropy = 0;
     for (int64_t at = 0; at < (int64_t)sample->rows * sample->concepts; at++)
         shares[ns_value_first(sample, (int)(at % sample->concepts)) + reading[at]] +=
             1.0 / sample->rows;

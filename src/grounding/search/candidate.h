@@ -44,7 +44,7 @@ double ns_reading_agreement(const ns_search_sample *sample, const int16_t *a, co
 double ns_reading_entropy(const ns_search_sample *sample, const int16_t *reading);
 
 /* A cautious estimate of the share of slots that it reads in keeping with the labels: the share of
- * labels that hold, above what shuffled pictures reach, to the power 1 / slots. */
+ * labels that hold, above what shuffled images reach, to the power 1 / slots. */
 double ns_reading_reliability(const ns_search_sample *sample, const int16_t *reading);
 
 #endif

@@ -18,9 +18,9 @@
 #define RELIABLE 0.9
 /* Rounds in a row without a better candidate that end the search. */
 #define IDLE_ROUNDS 3
-/* A rival agrees with the chosen grounding on fewer of the pictures, however it is renamed. */
+/* A rival agrees with the chosen grounding on fewer of the images, however it is renamed. */
 #define RIVAL_AGREEMENT 0.9
-#define PICTURES_AT_ONCE 4096
+#define IMAGES_AT_ONCE 4096
 
 const char *const ns_choice_names[NS_CHOICES] = {"mixture", "plain", "clusters"};
 
@@ -35,14 +35,14 @@ bool ns_choice_is_idle(const ns_choice *choice)
 }
 
 typedef struct {
-    const ns_task *task;
+    const ns_grounding_task *task;
     const ns_config *config;
     ns_run *run;
     ns_search_settings settings;
     ns_search_sample sample;
     ns_search search;
     ns_candidate plain, clusters; /* zeroed unless they were tried */
-    float *beliefs;               /* [training pictures][values] of the clusters, then the chosen */
+    float *probs;                 /* [training images][values] of the clusters, then the chosen */
 } chooser;
 
 static void run_rounds(chooser *c)
@@ -69,7 +69,7 @@ static ns_status try_clusters(chooser *c, ns_error *err)
     int16_t *reading = NS_NEW(int16_t, (int64_t)s->rows * s->concepts);
     bool found;
     ns_status status =
-        ns_read_by_clusters(s, c->task, c->config, c->run, reading, c->beliefs, &found, err);
+        ns_read_by_clusters(s, c->task, c->config, c->run, reading, c->probs, &found, err);
     if (status == NS_OK && found) {
         c->clusters = ns_judge_reading(s, reading);
         ns_search_from(&c->search, reading);
@@ -135,34 +135,33 @@ static const ns_candidate *pick(const chooser *c, ns_choice *choice)
     return of_kind[kind];
 }
 
-/* A picture of the sample gets the probe that did not see it, and any other the mean of both. */
+/* An image of the sample gets the probe that did not see it, and any other the mean of both. */
 static void apply_probes(const chooser *c, const ns_candidate *chosen)
 {
     const ns_search_sample *s = &c->sample;
-    int64_t pictures = c->task->dataset.splits[NS_TRAIN].pictures.count;
+    int64_t images = c->task->dataset.splits[NS_TRAIN].images.count;
     int64_t size = (int64_t)s->inputs * s->values;
-    uint8_t *seen_by = NS_NEW(uint8_t, pictures); /* a bit for each fold */
+    uint8_t *seen_by = NS_NEW(uint8_t, images); /* a bit for each fold */
     for (int i = 0; i < s->examples; i++) {
         for (int row = s->first_row[i]; row < s->first_row[i + 1]; row++)
-            seen_by[s->picture_of[row]] |= 1U << ns_fold_of(s, i);
+            seen_by[s->image_of[row]] |= 1U << ns_fold_of(s, i);
     }
-    float *both = NS_NEW(float, size), *x = NS_NEW(float, (int64_t)PICTURES_AT_ONCE * s->inputs);
+    float *both = NS_NEW(float, size), *x = NS_NEW(float, (int64_t)IMAGES_AT_ONCE * s->inputs);
     for (int64_t at = 0; at < size; at++)
         both[at] = (chosen->probes[at] + chosen->probes[size + at]) / 2;
     const float *probe_for[] = {both, chosen->probes + size, chosen->probes, both};
-    ns_share share = ns_comm_share(s->context->host, pictures);
-    for (int64_t done = 0; done < share.count; done += PICTURES_AT_ONCE) {
-        int32_t batch[PICTURES_AT_ONCE];
-        int64_t count = NS_MIN(PICTURES_AT_ONCE, share.count - done);
+    ns_share share = ns_comm_share(s->context->host, images);
+    for (int64_t done = 0; done < share.count; done += IMAGES_AT_ONCE) {
+        int32_t batch[IMAGES_AT_ONCE];
+        int64_t count = NS_MIN(IMAGES_AT_ONCE, share.count - done);
         for (int i = 0; i < count; i++)
             batch[i] = (int32_t)(share.begin + done + i);
         ns_search_features_of(&s->features, batch, count, x);
         for (int64_t i = 0; i < count; i++)
-            ns_probe_beliefs(s, probe_for[seen_by[batch[i]]], x + i * s->inputs,
-                             c->beliefs + (int64_t)batch[i] * s->values);
+            ns_probe_probs(s, probe_for[seen_by[batch[i]]], x + i * s->inputs,
+                           c->probs + (int64_t)batch[i] * s->values);
     }
-    ns_comm_gather_shares(s->context->host, c->beliefs, pictures,
-                          (size_t)s->values * sizeof(float));
+    ns_comm_gather_shares(s->context->host, c->probs, images, (size_t)s->values * sizeof(float));
     free(x);
     free(both);
     free(seen_by);
@@ -181,20 +180,20 @@ static void count_rivals(const chooser *c, const ns_candidate *chosen, ns_choice
 static void fill_proxies(const chooser *c, ns_proxy *proxies)
 {
     const ns_search_sample *s = &c->sample;
-    int64_t pictures = proxies->pictures, shown = ns_sketched(pictures);
+    int64_t images = proxies->images, shown = ns_sketched(images);
     int32_t sketched[NS_SKETCH_POINTS];
     for (int64_t i = 0; i < shown; i++)
-        sketched[i] = (int32_t)(i * pictures / shown);
+        sketched[i] = (int32_t)(i * images / shown);
     float *x = NS_NEW(float, shown * s->inputs);
     ns_search_features_of(&s->features, sketched, shown, x);
     for (int concept = 0; concept < s->concepts; concept ++) {
         ns_proxy *proxy = &proxies[concept];
         for (int v = 0; v < proxy->clusters; v++) {
             double sum = 0;
-            for (int64_t picture = 0; picture < pictures; picture++)
-                sum += proxy->responsibilities[picture * proxy->clusters + v] =
-                    c->beliefs[picture * s->values + ns_value_first(s, concept) + v];
-            proxy->weights[v] = (float)(sum / (double)pictures);
+            for (int64_t image = 0; image < images; image++)
+                sum += proxy->responsibilities[image * proxy->clusters + v] =
+                    c->probs[image * s->values + ns_value_first(s, concept) + v];
+            proxy->weights[v] = (float)(sum / (double)images);
         }
         for (int64_t at = 0; at < 2 * shown; at++)
             proxy->sketch[at] = at % 2 < s->features.dims ? x[at / 2 * s->inputs + at % 2] : 0;
@@ -224,16 +223,16 @@ static ns_status choose(chooser *c, ns_choice *choice, ns_proxy *proxies, ns_err
     return NS_OK;
 }
 
-static ns_status search(ns_choice *choice, ns_proxy *proxies, const ns_task *task,
+static ns_status search(ns_choice *choice, ns_proxy *proxies, const ns_grounding_task *task,
                         const ns_config *config, ns_run *run, ns_error *err)
 {
     const ns_split *train = &task->dataset.splits[NS_TRAIN];
     chooser c = {task, config, run, .settings = ns_search_settings_from(config)};
     c.sample = ns_search_sample_new(run->context, &task->knowledge, train, c.settings.sample);
     c.search = (ns_search){&c.sample, .key = c.settings.sample.key};
-    c.beliefs = NS_NEW(float, train->pictures.count *c.sample.values);
+    c.probs = NS_NEW(float, train->images.count *c.sample.values);
     ns_status status = choose(&c, choice, proxies, err);
-    free(c.beliefs);
+    free(c.probs);
     ns_candidate_free(&c.plain);
     ns_candidate_free(&c.clusters);
     ns_search_free(&c.search);
@@ -241,14 +240,14 @@ static ns_status search(ns_choice *choice, ns_proxy *proxies, const ns_task *tas
     return status;
 }
 
-static ns_fitted blank_proxies(const ns_task *task)
+static ns_fitted blank_proxies(const ns_grounding_task *task)
 {
     const ns_vocabulary *vocabulary = &task->knowledge.vocabulary;
-    const ns_pictures *pictures = &task->dataset.splits[NS_TRAIN].pictures;
+    const ns_image_set *images = &task->dataset.splits[NS_TRAIN].images;
     ns_fitted fitted = {vocabulary->concepts, .proxies = NS_NEW(ns_proxy, vocabulary->concepts)};
-    uint64_t origin = ns_pictures_hash(0, pictures);
+    uint64_t origin = ns_image_set_hash(0, images);
     for (int c = 0; c < fitted.count; c++)
-        fitted.proxies[c] = ns_proxy_new(vocabulary->sizes[c], pictures->count, origin);
+        fitted.proxies[c] = ns_proxy_new(vocabulary->sizes[c], images->count, origin);
     fitted.bindings = (ns_bindings){1, ns_duplicate(fitted.proxies, fitted.count, sizeof(ns_proxy)),
                                     .named = true};
     return fitted;
@@ -269,7 +268,7 @@ static ns_status track(ns_choice *choice, ns_fitted *fitted, ns_checkpoint *chec
     return ns_checkpoint_check(checkpoint, err);
 }
 
-ns_status ns_choose_grounding(ns_choice *choice, ns_fitted *fitted, const ns_task *task,
+ns_status ns_choose_grounding(ns_choice *choice, ns_fitted *fitted, const ns_grounding_task *task,
                               const ns_config *config, ns_run *run, ns_error *err)
 {
     double started = ns_now();
@@ -281,8 +280,8 @@ ns_status ns_choose_grounding(ns_choice *choice, ns_fitted *fitted, const ns_tas
     return track(choice, fitted, run->checkpoint, err);
 }
 
-ns_status ns_recall_choice(ns_choice *choice, ns_fitted *fitted, const ns_task *task,
-                           ns_checkpoint *checkpoint, ns_error *err)
+ns_status ns_restore_choice(ns_choice *choice, ns_fitted *fitted, const ns_grounding_task *task,
+                            ns_checkpoint *checkpoint, ns_error *err)
 {
     *choice = (ns_choice){0};
     *fitted = blank_proxies(task);

@@ -7,19 +7,19 @@
 #include "core/memory.h"
 #include "grounding/search/hog.h"
 
-#define FITTED_PICTURES 2048
+#define FITTED_IMAGES 2048
 /* The colours' deviation beside the gradients'. */
 #define COLOUR_WEIGHT 0.5
 /* Of the first component's variance. A component below it holds rounding alone. */
-#define LEAST_VARIANCE 1e-7
+#define MIN_VARIANCE 1e-7
 
-static void describe(const ns_pictures *source, int64_t picture, float *inputs)
+static void describe(const ns_image_set *source, int64_t image, float *inputs)
 {
     if (source->features)
-        memcpy(inputs, source->pixels + picture * ns_picture_bytes(source),
-               ns_picture_bytes(source));
+        memcpy(inputs, source->pixels + image * ns_bytes_per_image(source),
+               ns_bytes_per_image(source));
     else
-        ns_hog(source, picture, inputs);
+        ns_hog(source, image, inputs);
 }
 
 /* Scales columns first..end − 1 together to this deviation, or to 0 if they are constant. */
@@ -59,13 +59,12 @@ static void standardise(const ns_search_features *f, float *x, int64_t count, fl
 }
 
 ns_search_features ns_search_features_fit(ns_backend *backend, const ns_split *split,
-                                          const int32_t *pictures, int count, int dims,
-                                          uint64_t key)
+                                          const int32_t *images, int count, int dims, uint64_t key)
 {
-    const ns_pictures *source = split->features.count > 0 ? &split->features : &split->pictures;
+    const ns_image_set *source = split->features.count > 0 ? &split->features : &split->images;
     int64_t inputs = source->features ? source->channels : ns_hog_size(source);
     dims = (int)NS_MIN(dims, inputs);
-    count = NS_MIN(count, FITTED_PICTURES);
+    count = NS_MIN(count, FITTED_IMAGES);
     ns_search_features f = {source,
                             (int)inputs,
                             1,
@@ -76,11 +75,11 @@ ns_search_features ns_search_features_fit(ns_backend *backend, const ns_split *s
     float *x = NS_NEW(float, count *inputs), *scales = NS_NEW(float, inputs);
 #pragma omp parallel for num_threads(backend->threads)
     for (int64_t i = 0; i < count; i++)
-        describe(source, pictures[i], x + i * inputs);
+        describe(source, images[i], x + i * inputs);
     standardise(&f, x, count, scales);
     double *variances = NS_NEW(double, dims);
     ns_principal_axes(backend, x, count, f.inputs, dims, key, f.axes, variances);
-    while (f.dims < dims && variances[f.dims] > LEAST_VARIANCE * variances[0])
+    while (f.dims < dims && variances[f.dims] > MIN_VARIANCE * variances[0])
         f.dims++;
     for (int64_t d = 0; d < f.dims; d++) {
         f.spreads[d] = variances[d] > 0 ? (float)sqrt(variances[d]) : 1;
@@ -101,7 +100,7 @@ void ns_search_features_free(ns_search_features *features)
     *features = (ns_search_features){0};
 }
 
-/* In deviations. Further out, one picture would outweigh all the others. */
+/* In deviations. Further out, one image would outweigh all the others. */
 #define FARTHEST 30.0f
 
 static void project(const ns_search_features *f, float *inputs, float *x)
@@ -118,15 +117,15 @@ static void project(const ns_search_features *f, float *inputs, float *x)
     x[f->dims] = 1;
 }
 
-void ns_search_features_of(const ns_search_features *features, const int32_t *pictures,
-                           int64_t count, float *x)
+void ns_search_features_of(const ns_search_features *features, const int32_t *images, int64_t count,
+                           float *x)
 {
 #pragma omp parallel num_threads(features->threads)
     {
         float *inputs = NS_NEW(float, features->inputs);
 #pragma omp for
         for (int64_t i = 0; i < count; i++) {
-            describe(features->source, pictures[i], inputs);
+            describe(features->source, images[i], inputs);
             project(features, inputs, x + i * (features->dims + 1));
         }
         free(inputs);

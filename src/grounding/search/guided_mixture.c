@@ -7,10 +7,10 @@
 
 /* Beside a belief of 1 in the value that a start reads. */
 #define START_DOUBT 0.02f
-#define LEAST_BELIEF 1e-6f
+#define MIN_PROB 1e-6f
 /* Of the features' variance, which is 1. */
 #define RIDGE 0.01f
-/* A concept label counts as so many pictures in its value's mean, while all of them together count
+/* A concept label counts as so many images in its value's mean, while all of them together count
  * for at most a quarter of the rows. */
 #define LABEL_WEIGHT 20.0f
 
@@ -149,8 +149,8 @@ static void expect(const ns_search_sample *s, bool from_start, bool sums)
     ns_backend *backend = s->context->backend;
     for (const ns_chunk *chunk = s->chunks; chunk < s->chunks + s->chunk_count; chunk++) {
         ns_circuit_posteriors_args args = ns_chunk_circuits(s, chunk);
-        args.beliefs = args.posteriors = ns_chunk_posteriors(s, chunk);
-        args.floor = LEAST_BELIEF;
+        args.probs = args.posteriors = ns_chunk_posteriors(s, chunk);
+        args.floor = MIN_PROB;
         if (!from_start)
             ns_chunk_classify(s, chunk, s->device.weights, NULL, args.posteriors);
         backend->circuit_posteriors(backend, &args, chunk->examples, 1);
@@ -162,13 +162,13 @@ static void expect(const ns_search_sample *s, bool from_start, bool sums)
 static void upload_start(const ns_search_sample *s, const int16_t *readings)
 {
     int64_t count = s->own.rows * ns_row_size(s), slots = (int64_t)s->rows * s->concepts;
-    float *beliefs = NS_NEW(float, count);
+    float *probs = NS_NEW(float, count);
     for (int64_t at = 0; at < count; at++)
-        beliefs[at] = START_DOUBT;
+        probs[at] = START_DOUBT;
     for (int64_t row = 0; row < s->own.rows; row++) {
         for (int c = 0; c < s->concepts; c++) {
             const int16_t *read = readings + (s->own.first_row + row) * s->concepts + c;
-            float *own = beliefs + (row * s->values + ns_value_first(s, c)) * NS_MIXTURES;
+            float *own = probs + (row * s->values + ns_value_first(s, c)) * NS_MIXTURES;
             for (int lane = 0; lane < NS_MIXTURES; lane++) {
                 if (read[lane * slots] != NS_UNKNOWN)
                     own[read[lane * slots] * NS_MIXTURES + lane] = 1;
@@ -176,8 +176,8 @@ static void upload_start(const ns_search_sample *s, const int16_t *readings)
         }
     }
     ns_backend *backend = s->context->backend;
-    backend->upload(backend, s->device.posteriors, beliefs, (size_t)count * sizeof *beliefs);
-    free(beliefs);
+    backend->upload(backend, s->device.posteriors, probs, (size_t)count * sizeof *probs);
+    free(probs);
 }
 
 void ns_fit_guided_mixtures(const ns_search_sample *sample, const int16_t *readings, int iterations)

@@ -6,25 +6,25 @@
 
 #include "core/memory.h"
 
-/* Larger pictures are shrunk first, so that gradients follow outlines and not texture. */
+/* Larger images are shrunk first, so that gradients follow outlines and not texture. */
 #define LONGEST_SIDE 48
 
 typedef struct {
     int height, width, channels;
     float *pixels;
-} image;
+} thumbnail;
 
-static image shrink(const ns_pictures *pictures, int64_t picture)
+static thumbnail shrink(const ns_image_set *images, int64_t image)
 {
-    int64_t channels = pictures->channels;
-    int step_y = (int)ns_ceil_div(pictures->height, LONGEST_SIDE);
-    int step_x = (int)ns_ceil_div(pictures->width, LONGEST_SIDE);
-    image small = {pictures->height / step_y, pictures->width / step_x, pictures->channels, NULL};
+    int64_t channels = images->channels;
+    int step_y = (int)ns_ceil_div(images->height, LONGEST_SIDE);
+    int step_x = (int)ns_ceil_div(images->width, LONGEST_SIDE);
+    thumbnail small = {images->height / step_y, images->width / step_x, images->channels, NULL};
     small.pixels = NS_NEW(float, channels *small.height *small.width);
-    const uint8_t *pixels = pictures->pixels + picture * ns_picture_size(pictures);
+    const uint8_t *pixels = images->pixels + image * ns_values_per_image(images);
     float scale = 1.0f / (255.0f * (float)(step_y * step_x));
     for (int64_t y = 0; y < (int64_t)small.height * step_y; y++) {
-        const uint8_t *from = pixels + y * pictures->width * channels;
+        const uint8_t *from = pixels + y * images->width * channels;
         float *to = small.pixels + y / step_y * small.width * channels;
         for (int x = 0; x < small.width; x++, to += channels) {
             for (int64_t at = 0; at < step_x; at++) {
@@ -51,7 +51,7 @@ static spread spread_of(int at, int size)
 }
 
 /* That of the channel in which it is steepest. Returns its length. */
-static float gradient(const image *m, int y, int x, float *angle)
+static float gradient(const thumbnail *m, int y, int x, float *angle)
 {
     const float *at = m->pixels + ((int64_t)y * m->width + x) * m->channels;
     int64_t line = (int64_t)m->width * m->channels;
@@ -71,7 +71,8 @@ static float gradient(const image *m, int y, int x, float *angle)
     return sqrtf(most);
 }
 
-static void add_pixel(const image *m, int y, int x, spread rows, spread columns, float *features)
+static void add_pixel(const thumbnail *m, int y, int x, spread rows, spread columns,
+                      float *features)
 {
     float angle, length = gradient(m, y, x, &angle);
     float place = (angle / (2 * (float)M_PI) + 1) * NS_HOG_BINS, beyond = place - floorf(place);
@@ -87,10 +88,10 @@ static void add_pixel(const image *m, int y, int x, spread rows, spread columns,
     }
 }
 
-void ns_hog(const ns_pictures *pictures, int64_t picture, float *features)
+void ns_hog(const ns_image_set *images, int64_t image, float *features)
 {
-    image small = shrink(pictures, picture);
-    memset(features, 0, (size_t)ns_hog_size(pictures) * sizeof *features);
+    thumbnail small = shrink(images, image);
+    memset(features, 0, (size_t)ns_hog_size(images) * sizeof *features);
     spread columns[LONGEST_SIDE];
     for (int x = 0; x < small.width; x++)
         columns[x] = spread_of(x, small.width);

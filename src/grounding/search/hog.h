@@ -1,4 +1,4 @@
-/* Features of a picture that need no training: histograms of oriented gradients (Dalal and Triggs,
+/* Features of an image that need no training: histograms of oriented gradients (Dalal and Triggs,
  * CVPR 2005) over a coarse grid, and the mean colour of each of its cells. */
 #ifndef NS_GROUNDING_SEARCH_HOG_H
 #define NS_GROUNDING_SEARCH_HOG_H
@@ -10,12 +10,12 @@
 #define NS_HOG_GRADIENTS (NS_HOG_GRID * NS_HOG_GRID * NS_HOG_BINS)
 
 /* The gradients come first, then the colours. */
-static inline int ns_hog_size(const ns_pictures *pictures)
+static inline int ns_hog_size(const ns_image_set *images)
 {
-    return NS_HOG_GRADIENTS + NS_HOG_GRID * NS_HOG_GRID * pictures->channels;
+    return NS_HOG_GRADIENTS + NS_HOG_GRID * NS_HOG_GRID * images->channels;
 }
 
-/* Fills features[ns_hog_size] for one of the pictures. */
-void ns_hog(const ns_pictures *pictures, int64_t picture, float *features);
+/* Fills features[ns_hog_size] for one of the images. */
+void ns_hog(const ns_image_set *images, int64_t image, float *features);
 
 #endif

@@ -6,11 +6,11 @@
 #include "core/memory.h"
 #include "logic/shortcuts/maps.h"
 
-#define LEAST_NOISE 0.02f
+#define MIN_NOISE 0.02f
 #define NOISE_ITERATIONS 30
 /* In nats. Beside more, noise is lost in rounding. */
 #define SURE_FIT 30.0f
-#define LEAST_SHARE 1e-4f
+#define MIN_SHARE 1e-4f
 /* P(z | y) leans towards independent slots by so many examples, and is left so for a rarer label.
  */
 #define PRIOR_EXAMPLES 4
@@ -28,16 +28,16 @@ typedef struct {
     float *log_masses;    /* [NS_FOLDS][circuits][NS_MIXTURES] ln Σ_{z ⊨ y} Π θ */
 } label_model;
 
-static float *mean_beliefs(const ns_search_sample *s, const float *beliefs)
+static float *mean_probs(const ns_search_sample *s, const float *probs)
 {
     int64_t size = ns_row_size(s);
     float *shares = NS_NEW(float, size);
     for (int64_t row = 0; row < s->rows; row++) {
         for (int64_t at = 0; at < size; at++)
-            shares[at] += beliefs[row * size + at];
+            shares[at] += probs[row * size + at];
     }
     for (int64_t at = 0; at < size; at++)
-        shares[at] = shares[at] / (float)s->rows + LEAST_SHARE;
+        shares[at] = shares[at] / (float)s->rows + MIN_SHARE;
     return shares;
 }
 
@@ -109,9 +109,9 @@ static void fit_label(const label_model *m, int fold, int32_t circuit, float *sc
         theta[at] /= m->shares[at % row_size];
 }
 
-static label_model fit_label_model(const ns_search_sample *s, const float *beliefs)
+static label_model fit_label_model(const ns_search_sample *s, const float *probs)
 {
-    label_model m = {s, ns_circuits_on_host(&s->circuits), .shares = mean_beliefs(s, beliefs)};
+    label_model m = {s, ns_circuits_on_host(&s->circuits), .shares = mean_probs(s, probs)};
     int64_t places = (int64_t)NS_FOLDS * m.circuits.count;
     m.size = (int64_t)m.circuits.width * NS_MIXTURES;
     m.counts = NS_NEW(float, places *m.size);
@@ -137,7 +137,7 @@ static void label_model_free(label_model *m)
 }
 
 /* ln Σ_{z ⊨ y} Π θ q / π of this rank's examples, with the other fold's θ. */
-static void weigh_examples(const label_model *m, const float *beliefs, float *scores)
+static void weigh_examples(const label_model *m, const float *probs, float *scores)
 {
     const ns_search_sample *s = m->sample;
     ns_backend *backend = s->context->backend;
@@ -148,12 +148,12 @@ static void weigh_examples(const label_model *m, const float *beliefs, float *sc
     size_t bytes = (size_t)s->own.examples * NS_MIXTURES * sizeof(float);
     float *log_masses = ns_arena_take(&memory, bytes);
     for (const ns_chunk *chunk = s->chunks; chunk < s->chunks + s->chunk_count; chunk++) {
-        backend->upload(backend, s->device.work, beliefs + chunk->first_row * ns_row_size(s),
+        backend->upload(backend, s->device.work, probs + chunk->first_row * ns_row_size(s),
                         (size_t)(chunk->rows * ns_row_size(s)) * sizeof(float));
         ns_circuit_posteriors_args args = ns_chunk_circuits(s, chunk);
         args.given = NULL;
-        args.beliefs = s->device.work;
-        args.floor = LEAST_SHARE;
+        args.probs = s->device.work;
+        args.floor = MIN_SHARE;
         args.factors = factors + (1 - chunk->fold) * fold_size;
         args.log_mass =
             log_masses + (int64_t)(chunk->first_example - s->own.first_example) * NS_MIXTURES;
@@ -165,17 +165,17 @@ static void weigh_examples(const label_model *m, const float *beliefs, float *sc
 }
 
 /* TC(x) = ln E_x′ Π_c Σ_v q_c(v | x) q_c(v | x′) / π_c(v), which is 0 for independent concepts. */
-static void subtract_total_correlation(const label_model *m, const float *beliefs, int64_t row,
+static void subtract_total_correlation(const label_model *m, const float *probs, int64_t row,
                                        float *score)
 {
     const ns_search_sample *s = m->sample;
     int64_t size = ns_row_size(s), references = NS_MIN(s->rows, REFERENCE_ROWS);
-    float ratios[NS_MOST_SOURCES * NS_MIXTURES], means[NS_MIXTURES] = {0};
+    float ratios[NS_MAX_SOURCES * NS_MIXTURES], means[NS_MIXTURES] = {0};
     for (int64_t at = 0; at < size; at++)
-        ratios[at] = beliefs[row * size + at] / m->shares[at];
+        ratios[at] = probs[row * size + at] / m->shares[at];
     for (int64_t i = 1; i <= references; i++) {
         /* Neighbouring rows are of one example, and would not be independent. */
-        const float *other = beliefs + (row + i * s->rows / (references + 1)) % s->rows * size;
+        const float *other = probs + (row + i * s->rows / (references + 1)) % s->rows * size;
         float product[NS_MIXTURES];
         ns_fill_lanes(product, 1, 1);
         for (int c = 0; c < s->concepts; c++) {
@@ -194,7 +194,7 @@ static void subtract_total_correlation(const label_model *m, const float *belief
 }
 
 /* I becomes ln((1 − η) e^I + η), for the share η of labels that have nothing to do with their
- * pictures. EM finds the η at which the mean is highest, so a grounding that is partly right gets
+ * images. EM finds the η at which the mean is highest, so a grounding that is partly right gets
  * credit for that part. */
 static void allow_for_noise(float *scores, int64_t examples)
 {
@@ -208,7 +208,7 @@ static void allow_for_noise(float *scores, int64_t examples)
             NS_EACH(lane, NS_MIXTURES)
                 sums[lane] += noise[lane] / ((1 - noise[lane]) * r[lane] + noise[lane]);
         for (int lane = 0; lane < NS_MIXTURES; lane++)
-            noise[lane] = ns_clamp(sums[lane] / (float)examples, LEAST_NOISE, 1 - LEAST_NOISE);
+            noise[lane] = ns_clamp(sums[lane] / (float)examples, MIN_NOISE, 1 - MIN_NOISE);
     }
     for (int64_t at = 0; at < examples * NS_MIXTURES; at++) {
         float own = noise[at % NS_MIXTURES];
@@ -217,17 +217,17 @@ static void allow_for_noise(float *scores, int64_t examples)
     free(ratios);
 }
 
-void ns_held_out_information(const ns_search_sample *sample, const float *beliefs, float *scores)
+void ns_held_out_information(const ns_search_sample *sample, const float *probs, float *scores)
 {
-    label_model m = fit_label_model(sample, beliefs);
-    weigh_examples(&m, beliefs, scores);
+    label_model m = fit_label_model(sample, probs);
+    weigh_examples(&m, probs, scores);
     int first = sample->own.first_example;
 #pragma omp parallel for num_threads(sample->context->backend->threads)
     for (int i = first; i < first + sample->own.examples; i++) {
         float *own = scores + (int64_t)i * NS_MIXTURES;
         for (int row = sample->first_row[i]; sample->concepts > 1 && row < sample->first_row[i + 1];
              row++)
-            subtract_total_correlation(&m, beliefs, row, own);
+            subtract_total_correlation(&m, probs, row, own);
         int64_t place =
             (int64_t)(1 - ns_fold_of(sample, i)) * m.circuits.count + sample->circuit_of[i];
         for (int lane = 0; lane < NS_MIXTURES; lane++)

@@ -9,8 +9,8 @@
 
 #define FEWEST_EXAMPLES 12
 /* A label is fitted to at most so many of its examples, or so many edges of the diagram. */
-#define MOST_EXAMPLES 1000
-#define MOST_WALKED 500000
+#define MAX_EXAMPLES 1000
+#define MAX_WALKED 500000
 /* P(z | y) leans towards independent slots by so many examples. */
 #define PRIOR_EXAMPLES 4
 #define EM_ITERATIONS 12
@@ -115,10 +115,10 @@ static group *group_by_label(const ns_split *train, int size, int32_t *label_of,
 
 /* A file may be sorted, so a large group is sampled at random. */
 static void fit_group(const ns_knowledge *knowledge, const ns_split *train, group own,
-                      ns_belief_source q, const float *shares, float *log_prior)
+                      ns_log_prob_source q, const float *shares, float *log_prior)
 {
     const ns_diagram *d = &knowledge->diagram;
-    int64_t count = NS_MIN(own.count, NS_MIN(MOST_EXAMPLES, MOST_WALKED / d->edges));
+    int64_t count = NS_MIN(own.count, NS_MIN(MAX_EXAMPLES, MAX_WALKED / d->edges));
     if (count < FEWEST_EXAMPLES)
         return;
     ns_shuffle(own.examples, own.count, 0);
@@ -131,7 +131,7 @@ static void fit_group(const ns_knowledge *knowledge, const ns_split *train, grou
 }
 
 float *ns_fit_label_prior(const ns_context *context, const ns_knowledge *knowledge,
-                          const ns_split *train, ns_belief_source q, const float *shares)
+                          const ns_split *train, ns_log_prob_source q, const float *shares)
 {
     int64_t width = knowledge->diagram.width;
     int32_t *label_of = NS_NEW(int32_t, train->examples);

@@ -17,11 +17,11 @@
 typedef struct {
     void (*read)(const void *self, int64_t example, float *log_q);
     const void *self;
-} ns_belief_source;
+} ns_log_prob_source;
 
 /* Collective. Fits θ by EM, given q and its means π[values of all concepts]. Returns ln θ / π as
  * [examples][diagram.width], at most 0, and all 0 for a rare label. The caller frees it. */
 float *ns_fit_label_prior(const ns_context *context, const ns_knowledge *knowledge,
-                          const ns_split *train, ns_belief_source q, const float *shares);
+                          const ns_split *train, ns_log_prob_source q, const float *shares);
 
 #endif

@@ -50,8 +50,7 @@ void ns_fit_probes(const ns_search_sample *sample, float *weights)
     free(last);
 }
 
-void ns_probe_beliefs(const ns_search_sample *sample, const float *weights, const float *x,
-                      float *q)
+void ns_probe_probs(const ns_search_sample *sample, const float *weights, const float *x, float *q)
 {
     memset(q, 0, (size_t)sample->values * sizeof *q);
     for (int64_t d = 0; d < sample->inputs; d++) {

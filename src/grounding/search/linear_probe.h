@@ -9,7 +9,6 @@
 void ns_fit_probes(const ns_search_sample *sample, float *weights);
 
 /* Fills q[values] for x[inputs], from one lane's weights[inputs][values]. */
-void ns_probe_beliefs(const ns_search_sample *sample, const float *weights, const float *x,
-                      float *q);
+void ns_probe_probs(const ns_search_sample *sample, const float *weights, const float *x, float *q);
 
 #endif

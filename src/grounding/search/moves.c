@@ -53,7 +53,7 @@ static void subtract_centres(const ns_search_sample *s, const int16_t *reading, 
                              float *x)
 {
     int64_t dims = s->features.dims;
-    float counts[NS_MOST_SYMBOLS], *centres = find_centres(s, x, reading, concept, counts);
+    float counts[NS_MAX_SYMBOLS], *centres = find_centres(s, x, reading, concept, counts);
     for (int64_t row = 0; row < s->rows; row++) {
         for (int d = 0; d < dims; d++)
             x[row * dims + d] -= centres[reading[row * s->concepts + concept] * dims + d];
@@ -80,7 +80,7 @@ static float *draw_metric(const ns_search_sample *s, ns_random *random)
 void ns_start_from_clusters(const ns_search_sample *sample, ns_random *random, int16_t *reading)
 {
     float *x = draw_metric(sample, random);
-    int32_t order[NS_MOST_SOURCES];
+    int32_t order[NS_MAX_SOURCES];
     ns_permutation(order, sample->concepts, ns_random_next(random));
     for (int i = 0; i < sample->concepts; i++) {
         if (i > 0)
@@ -134,7 +134,7 @@ static int by_falling_count(const void *a, const void *b, void *counts)
     return gap != 0 ? (gap > 0) - (gap < 0) : first - second;
 }
 
-/* The rare groups are mostly misread pictures, which would only slow the search. */
+/* The rare groups are mostly misread images, which would only slow the search. */
 static ns_evidence keep_common(const ns_evidence *all)
 {
     ns_evidence common = ns_evidence_new(all->knowledge, all->knowledge->vocabulary.sizes);
@@ -185,7 +185,7 @@ static merge choose_merge(const ns_search_sample *s, const int16_t *reading, int
                           ns_random *random)
 {
     int64_t dims = s->features.dims;
-    float counts[NS_MOST_SYMBOLS], *x = unwhiten(s, 0);
+    float counts[NS_MAX_SYMBOLS], *x = unwhiten(s, 0);
     float *centres = find_centres(s, x, reading, concept, counts);
     merge cheapest[MERGES_TRIED + 1];
     int found = 0;
@@ -281,7 +281,7 @@ void ns_move_merge_and_split(const ns_search_sample *sample, ns_random *random, 
 
 void ns_move_exchange(const ns_search_sample *sample, ns_random *random, int16_t *reading)
 {
-    int32_t order[NS_MOST_SOURCES];
+    int32_t order[NS_MAX_SOURCES];
     ns_permutation(order, sample->concepts, ns_random_next(random));
     int one = order[0], at = 1;
     while (at < sample->concepts && size_of(sample, order[at]) != size_of(sample, one))

@@ -8,7 +8,7 @@
 /* k-means for each concept in a random order, on what those before it leave unexplained. */
 void ns_start_from_clusters(const ns_search_sample *sample, ns_random *random, int16_t *reading);
 
-/* Each concept's nearest labelled picture. */
+/* Each concept's nearest labelled image. */
 void ns_start_from_labelled(const ns_search_sample *sample, int16_t *reading);
 
 /* The rest change a reading in place. */

@@ -5,7 +5,7 @@
 #include "core/memory.h"
 #include "grounding/search/label_prior.h"
 
-#define LEAST_BELIEF 1e-6f
+#define MIN_PROB 1e-6f
 
 typedef struct {
     const ns_knowledge *knowledge;
@@ -16,41 +16,41 @@ typedef struct {
 } grounding;
 
 /* An absent object keeps the weight 1, and a concept label fixes its slot. */
-static void read_beliefs(const void *self, int64_t example, float *log_q)
+static void read_probs(const void *self, int64_t example, float *log_q)
 {
     const grounding *g = self;
     const ns_diagram *d = &g->knowledge->diagram;
     int objects = g->knowledge->vocabulary.objects, concepts = g->knowledge->vocabulary.concepts;
     for (int slot = 0; slot < d->slots; slot++) {
-        int64_t picture = g->train->picture_of[example * objects + slot / concepts];
+        int64_t image = g->train->image_of[example * objects + slot / concepts];
         int c = slot % concepts, size = g->proxies[c].clusters;
-        int32_t given = g->train->given && picture != NS_PADDING
-                            ? g->train->given[picture * concepts + c]
+        int32_t given = g->train->given && image != NS_PADDING
+                            ? g->train->given[image * concepts + c]
                             : NS_UNKNOWN;
         for (int cluster = 0; cluster < size; cluster++) {
             int32_t value = g->symbol_of[d->slot_first[c] + cluster];
-            float belief = picture == NS_PADDING ? 1
-                           : given != NS_UNKNOWN
-                               ? (float)(value == given)
-                               : g->proxies[c].responsibilities[picture * size + cluster];
-            log_q[d->slot_first[slot] + value] = logf(belief + LEAST_BELIEF);
+            float prob = image == NS_PADDING ? 1
+                         : given != NS_UNKNOWN
+                             ? (float)(value == given)
+                             : g->proxies[c].responsibilities[image * size + cluster];
+            log_q[d->slot_first[slot] + value] = logf(prob + MIN_PROB);
         }
     }
 }
 
 static float *fit_prior(const ns_context *context, const grounding *g)
 {
-    float shares[NS_MOST_SOURCES];
+    float shares[NS_MAX_SOURCES];
     for (int c = 0; c < g->knowledge->vocabulary.concepts; c++) {
         int first = g->knowledge->diagram.slot_first[c];
         for (int cluster = 0; cluster < g->proxies[c].clusters; cluster++)
             shares[first + g->symbol_of[first + cluster]] = g->proxies[c].weights[cluster];
     }
-    return ns_fit_label_prior(context, g->knowledge, g->train, (ns_belief_source){read_beliefs, g},
+    return ns_fit_label_prior(context, g->knowledge, g->train, (ns_log_prob_source){read_probs, g},
                               shares);
 }
 
-/* P(z_s = v | pictures, label) as [share.count][width]. */
+/* P(z_s = v | images, label) as [share.count][width]. */
 static float *find_posteriors(const grounding *g, ns_share share, const float *log_priors)
 {
     const ns_diagram *d = &g->knowledge->diagram;
@@ -62,7 +62,7 @@ static float *find_posteriors(const grounding *g, ns_share share, const float *l
 #pragma omp for
         for (int64_t example = share.begin; example < share.begin + share.count; example++) {
             const int32_t *label = g->train->labels + example * d->label_size;
-            read_beliefs(g, example, log_weights);
+            read_probs(g, example, log_weights);
             for (int at = 0; at < d->width; at++)
                 log_weights[at] += log_priors[example * d->width + at];
             ns_diagram_log_mass(d, log_weights, label, below);
@@ -74,14 +74,14 @@ static float *find_posteriors(const grounding *g, ns_share share, const float *l
     return posteriors;
 }
 
-/* From sums over this rank's examples to means over all. A picture in no example stays at 0. */
+/* From sums over this rank's examples to means over all. An image in no example stays at 0. */
 static void take_means(ns_comm *host, ns_proxy *proxy)
 {
     int size = proxy->clusters;
-    host->all_reduce(host, proxy->responsibilities, proxy->pictures * size, NS_F32);
-    double sums[NS_MOST_SYMBOLS] = {0}, total = 0;
-    for (int64_t picture = 0; picture < proxy->pictures; picture++) {
-        float *own = proxy->responsibilities + picture * size, shown = 0;
+    host->all_reduce(host, proxy->responsibilities, proxy->images * size, NS_F32);
+    double sums[NS_MAX_SYMBOLS] = {0}, total = 0;
+    for (int64_t image = 0; image < proxy->images; image++) {
+        float *own = proxy->responsibilities + image * size, shown = 0;
         for (int v = 0; v < size; v++)
             shown += own[v];
         for (int v = 0; v < size && shown > 0; v++) {
@@ -104,16 +104,16 @@ ns_pseudo_labels ns_infer_pseudo_labels(const ns_context *context, const ns_know
     ns_pseudo_labels out = {NS_NEW(int32_t, train->examples * d->slots), fit_prior(context, &g),
                             concepts, NS_NEW(ns_proxy, concepts)};
     for (int c = 0; c < concepts; c++)
-        out.proxies[c] = ns_proxy_new(proxies[c].clusters, proxies[c].pictures, 0);
+        out.proxies[c] = ns_proxy_new(proxies[c].clusters, proxies[c].images, 0);
     ns_share share = ns_comm_share(context->host, train->examples);
     float *posteriors = find_posteriors(&g, share, out.log_priors);
     for (int64_t i = 0; i < share.count * d->slots; i++) {
-        int64_t at = share.begin * d->slots + i, picture = train->picture_of[at / concepts];
+        int64_t at = share.begin * d->slots + i, image = train->image_of[at / concepts];
         const float *own = posteriors + i / d->slots * d->width + d->slot_first[i % d->slots];
         const ns_proxy *proxy = &out.proxies[i % concepts];
         out.assignments[at] = ns_argmax(own, proxy->clusters);
-        for (int v = 0; v < proxy->clusters && picture != NS_PADDING; v++)
-            proxy->responsibilities[picture * proxy->clusters + v] += own[v];
+        for (int v = 0; v < proxy->clusters && image != NS_PADDING; v++)
+            proxy->responsibilities[image * proxy->clusters + v] += own[v];
     }
     free(posteriors);
     ns_comm_gather_shares(context->host, out.assignments, train->examples,

@@ -8,7 +8,7 @@ typedef struct {
     int32_t *assignments; /* [examples][slots] the likeliest values, for the warm start */
     float *log_priors;    /* [examples][width] (label_prior.h), for the method */
     int concepts;
-    ns_proxy *proxies; /* [concepts] each picture's mean posterior, for the EGP term */
+    ns_proxy *proxies; /* [concepts] each image's mean posterior, for the EGP term */
 } ns_pseudo_labels;
 
 /* Collective. proxies[concepts] have a cluster for each value, and symbol_of names them all. */

@@ -8,10 +8,10 @@
 
 #define FEWEST_EXAMPLES 128
 /* Edges that one pass over the sample walks, and that building its circuits looks at. */
-#define MOST_WALKED 1000000
-#define MOST_BUILT 200000000
-#define MOST_LABELLED 2048
-#define PICTURES_A_COMPONENT 10
+#define MAX_WALKED 1000000
+#define MAX_BUILT 200000000
+#define MAX_LABELLED 2048
+#define IMAGES_A_COMPONENT 10
 #define FEWEST_COMPONENTS 8
 #define CHUNK_FLOATS 100000
 #define SCRATCH_FLOATS 1000000
@@ -48,12 +48,12 @@ static int64_t edges_of(const ns_circuit_set *set, int32_t circuit)
 
 /* Takes examples from the front until a limit is reached, and builds their circuits. */
 static void take_examples(ns_search_sample *s, const ns_split *train, const int32_t *order,
-                          int most_rows)
+                          int max_rows)
 {
     const ns_diagram *d = &s->knowledge->diagram;
     for (int64_t walked = 0; s->examples < train->examples; s->examples++) {
-        bool full = s->rows >= most_rows || walked >= MOST_WALKED ||
-                    (int64_t)s->circuits.labels.count * d->edges >= MOST_BUILT;
+        bool full = s->rows >= max_rows || walked >= MAX_WALKED ||
+                    (int64_t)s->circuits.labels.count * d->edges >= MAX_BUILT;
         if (full && s->examples >= FEWEST_EXAMPLES)
             break;
         const int32_t *label = train->labels + (int64_t)order[s->examples] * d->label_size;
@@ -68,23 +68,23 @@ static void list_rows(ns_search_sample *s, const ns_split *train, const int32_t 
     s->first_row = NS_NEW(int32_t, s->examples + 1);
     s->labels = NS_NEW(int32_t, s->examples * size);
     s->circuit_of = NS_NEW(int32_t, s->examples);
-    s->picture_of = NS_NEW(int32_t, s->rows);
+    s->image_of = NS_NEW(int32_t, s->rows);
     for (int i = 0; i < s->examples; i++) {
         const int32_t *label = train->labels + order[i] * size;
         int own = ns_label_objects(s->knowledge, label);
         memcpy(s->labels + i * size, label, (size_t)size * sizeof *label);
         s->circuit_of[i] = ns_circuit_of(&s->circuits, label);
-        memcpy(s->picture_of + s->first_row[i], train->picture_of + order[i] * objects,
+        memcpy(s->image_of + s->first_row[i], train->image_of + order[i] * objects,
                (size_t)own * sizeof(int32_t));
         s->first_row[i + 1] = s->first_row[i] + own;
     }
 }
 
-static float *describe(const ns_search_sample *s, const int32_t *pictures, int64_t count)
+static float *describe(const ns_search_sample *s, const int32_t *images, int64_t count)
 {
     float *x = NS_NEW(float, count * s->inputs);
     ns_share share = ns_comm_share(s->context->host, count);
-    ns_search_features_of(&s->features, pictures + share.begin, share.count,
+    ns_search_features_of(&s->features, images + share.begin, share.count,
                           x + share.begin * s->inputs);
     ns_comm_gather_shares(s->context->host, x, count, (size_t)s->inputs * sizeof *x);
     return x;
@@ -108,26 +108,26 @@ static void find_labelled(ns_search_sample *s, const ns_split *train, uint64_t k
 {
     ns_labelled *own = &s->labelled;
     size_t bytes = (size_t)s->concepts * sizeof(int32_t);
-    int32_t *pictures = NULL;
-    for (int32_t picture = 0; train->given && picture < train->pictures.count; picture++) {
+    int32_t *images = NULL;
+    for (int32_t image = 0; train->given && image < train->images.count; image++) {
         bool labelled = false;
         for (int c = 0; c < s->concepts; c++)
-            labelled |= train->given[(int64_t)picture * s->concepts + c] != NS_UNKNOWN;
+            labelled |= train->given[(int64_t)image * s->concepts + c] != NS_UNKNOWN;
         if (labelled) {
-            NS_GROW(pictures, own->count);
-            pictures[own->count++] = picture;
+            NS_GROW(images, own->count);
+            images[own->count++] = image;
         }
     }
-    if (!pictures)
+    if (!images)
         return;
-    ns_shuffle(pictures, own->count, key);
-    own->count = NS_MIN(own->count, MOST_LABELLED);
-    own->x = describe(s, pictures, own->count);
+    ns_shuffle(images, own->count, key);
+    own->count = NS_MIN(own->count, MAX_LABELLED);
+    own->x = describe(s, images, own->count);
     own->values = ns_alloc(own->count, bytes);
     for (int64_t i = 0; i < own->count; i++)
-        memcpy(own->values + i * s->concepts, train->given + (int64_t)pictures[i] * s->concepts,
+        memcpy(own->values + i * s->concepts, train->given + (int64_t)images[i] * s->concepts,
                bytes);
-    free(pictures);
+    free(images);
 }
 
 static ns_chunk chunk_of(const ns_search_sample *s, int first, int end)
@@ -158,7 +158,7 @@ static const int32_t *upload_given(ns_search_sample *s, const ns_split *train)
     int32_t *given = ns_alloc(s->own.rows, bytes);
     for (int64_t row = 0; row < s->own.rows; row++)
         memcpy(given + row * s->concepts,
-               train->given + (int64_t)s->picture_of[s->own.first_row + row] * s->concepts, bytes);
+               train->given + (int64_t)s->image_of[s->own.first_row + row] * s->concepts, bytes);
     const int32_t *device = ns_device_copy(&s->memory, given, s->own.rows * bytes);
     free(given);
     return device;
@@ -200,17 +200,17 @@ ns_search_sample ns_search_sample_new(const ns_context *context, const ns_knowle
                           .circuits = {knowledge},
                           .memory = ns_device_arena(context->backend)};
     int32_t *order = ns_order_examples(knowledge, train, ns_subkey(settings.key, NS_FOR_DATA));
-    take_examples(&s, train, order, settings.pictures);
+    take_examples(&s, train, order, settings.images);
     ns_shuffle(order, s.examples, ns_subkey(settings.key, NS_FOR_SHUFFLE));
     list_rows(&s, train, order);
     free(order);
 
-    int64_t supported = NS_MIN(s.rows, train->pictures.count) / PICTURES_A_COMPONENT;
+    int64_t supported = NS_MIN(s.rows, train->images.count) / IMAGES_A_COMPONENT;
     s.features = ns_search_features_fit(
-        context->backend, train, s.picture_of, s.rows,
+        context->backend, train, s.image_of, s.rows,
         (int)NS_MIN(settings.dims, NS_MAX(supported, FEWEST_COMPONENTS)), settings.key);
     s.inputs = s.features.dims + 1;
-    s.x = describe(&s, s.picture_of, s.rows);
+    s.x = describe(&s, s.image_of, s.rows);
     s.second_moment = second_moment(&s);
     find_labelled(&s, train, ns_subkey(settings.key, NS_FOR_SUPPORT));
     upload(&s, train);
@@ -224,7 +224,7 @@ void ns_search_sample_free(ns_search_sample *sample)
     free(sample->first_row);
     free(sample->labels);
     free(sample->circuit_of);
-    free(sample->picture_of);
+    free(sample->image_of);
     free(sample->x);
     free(sample->second_moment);
     free(sample->labelled.x);
@@ -245,15 +245,15 @@ float *ns_chunk_posteriors(const ns_search_sample *sample, const ns_chunk *chunk
 }
 
 void ns_chunk_classify(const ns_search_sample *sample, const ns_chunk *chunk, const float *weights,
-                       const float *targets, float *beliefs)
+                       const float *targets, float *probs)
 {
     ns_backend *backend = sample->context->backend;
     backend->gemm(backend,
                   &(ns_gemm_args){chunk->rows, (int)ns_row_size(sample), sample->inputs,
                                   .a = sample->device.x + own_row(sample, chunk) * sample->inputs,
-                                  .b = weights, .c = beliefs});
+                                  .b = weights, .c = probs});
     NS_LAUNCH(backend, lane_softmax, chunk->rows, sample->concepts, sample->values,
-              sample->device.circuits.slot_first, targets, beliefs);
+              sample->device.circuits.slot_first, targets, probs);
 }
 
 ns_circuit_posteriors_args ns_chunk_circuits(const ns_search_sample *sample, const ns_chunk *chunk)

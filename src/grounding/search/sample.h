@@ -11,8 +11,8 @@
 #define NS_FOLDS 2
 
 typedef struct {
-    int pictures; /* the most rows */
-    int dims;     /* the most principal components */
+    int images; /* the most rows */
+    int dims;   /* the most principal components */
     uint64_t key;
 } ns_sample_settings;
 
@@ -23,7 +23,7 @@ typedef struct {
     int first_row, rows;
 } ns_chunk;
 
-/* Pictures with concept labels, whether the sample's examples show them or not. */
+/* Images with concept labels, whether the sample's examples show them or not. */
 typedef struct {
     int count;
     float *x;        /* [count][inputs] */
@@ -41,7 +41,7 @@ typedef struct {
     int32_t *first_row;   /* [examples + 1] */
     int32_t *labels;      /* [examples][label_size] */
     int32_t *circuit_of;  /* [examples] */
-    int32_t *picture_of;  /* [rows] */
+    int32_t *image_of;    /* [rows] */
     float *x;             /* [rows][inputs] */
     float *second_moment; /* [dims][dims] E[x xᵀ], the lower half */
     ns_circuit_set circuits;
@@ -100,7 +100,7 @@ float *ns_chunk_posteriors(const ns_search_sample *sample, const ns_chunk *chunk
 
 /* beliefs = softmax(x · weights) − targets. The targets may be NULL. */
 void ns_chunk_classify(const ns_search_sample *sample, const ns_chunk *chunk, const float *weights,
-                       const float *targets, float *beliefs);
+                       const float *targets, float *probs);
 
 /* The arguments that are the same for every pass of the chunk through its circuits. */
 ns_circuit_posteriors_args ns_chunk_circuits(const ns_search_sample *sample, const ns_chunk *chunk);

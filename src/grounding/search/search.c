@@ -7,10 +7,10 @@
 #include "grounding/search/moves.h"
 
 #define EM_ITERATIONS 12
-/* Two fits that agree on this share of the pictures are one candidate. */
+/* Two fits that agree on this share of the images are one candidate. */
 #define ALIKE 0.9
 /* In nats. An earlier candidate keeps its place against less, so rounding decides nothing. */
-#define LEAST_GAIN 1e-3
+#define MIN_GAIN 1e-3
 /* In nats of entropy: a reading with so much more tells more values apart. */
 #define FINER 0.1
 #define WORTH_ANOTHER_ROUND 0.01
@@ -32,8 +32,7 @@ static void offer(ns_search *search, ns_candidate candidate)
 {
     int place = 0;
     bool is_new = isfinite(candidate.score);
-    for (; place < search->count && candidate.score < search->pool[place].score + LEAST_GAIN;
-         place++)
+    for (; place < search->count && candidate.score < search->pool[place].score + MIN_GAIN; place++)
         is_new &= ns_reading_agreement(search->sample, candidate.reading,
                                        search->pool[place].reading, false) < ALIKE;
     if (!is_new || place == NS_POOL_SIZE) {

@@ -11,7 +11,7 @@
 typedef struct {
     const ns_search_sample *sample;
     uint64_t key;
-    ns_candidate pool[NS_POOL_SIZE]; /* best first; no two read the pictures alike */
+    ns_candidate pool[NS_POOL_SIZE]; /* best first; no two read the images alike */
     int count;
     int fitted; /* mixtures so far */
 } ns_search;

@@ -11,7 +11,7 @@ const ns_key ns_search_keys[] = {
     {"search.pictures", NS_KEY_INT, "6000", .low = 1, .high = 1e5},
     {"search.dims", NS_KEY_INT, "48", .low = 1, .high = 256},
     {"search.rounds", NS_KEY_INT, "12", .high = 1000},
-    {"search.label_prior", NS_KEY_BOOL, .fallback = "true"},
+    {"search.label_prior", NS_KEY_BOOL, .default_value = "true"},
     {"search.baselines", NS_KEY_CHOICE, "doubt", .choices = "doubt, always, never"},
     {"search.plain_share", NS_KEY_REAL, "0.25", .low = 0.001, .high = 1},
     {0},
@@ -20,7 +20,7 @@ const ns_key ns_search_keys[] = {
 ns_search_settings ns_search_settings_from(const ns_config *config)
 {
     return (ns_search_settings){
-        .sample = {.pictures = (int)ns_config_int(config, "search.pictures"),
+        .sample = {.images = (int)ns_config_int(config, "search.pictures"),
                    .dims = (int)ns_config_int(config, "search.dims"),
                    .key = ns_subkey((uint64_t)ns_config_int(config, "seed"), NS_FOR_SEARCH)},
         .rounds = (int)ns_config_int(config, "search.rounds"),

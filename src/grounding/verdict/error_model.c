@@ -4,9 +4,9 @@
 
 #include "core/memory.h"
 
-#define MOST_SWEEPS 400
+#define MAX_SWEEPS 400
 #define FEWEST_SWEEPS 30
-#define MOST_WORK 60000000
+#define MAX_WORK 60000000
 /* From 1/4 to 16, a factor of 2 in six steps. */
 #define TEMPERATURES 37
 #define STEPS_A_DOUBLING 6
@@ -14,8 +14,8 @@
 /* So many of the slots have a temperature higher by so many steps: networks err confidently too. */
 #define TAIL_SHARE 0.03f
 #define TAIL_STEPS 8
-#define LEAST_LOG_BELIEF (-40.0f)
-/* Dirichlet priors, in pictures or examples. */
+#define MIN_LOG_PROB (-40.0f)
+/* Dirichlet priors, in images or examples. */
 #define CALIBRATED_PRIOR 5.0f
 #define CONFUSED_PRIOR 0.1f
 #define NOISE_PRIOR 0.3
@@ -45,26 +45,26 @@ typedef struct {
     float *lifts; /* [examples] of their true values; 0 before the first draw */
     /* Its counts. */
     int noisy_count;
-    float *slots, *calibrated;          /* [values] by reading */
-    float (*confused)[NS_MOST_SYMBOLS]; /* [values] by reading, then true value */
+    float *slots, *calibrated;         /* [values] by reading */
+    float (*confused)[NS_MAX_SYMBOLS]; /* [values] by reading, then true value */
     float *log_weights, *below;
     int32_t *proposal; /* [slots] */
     ns_random random;
 } sampler;
 
 /* Slots are numbered through all examples. */
-static float log_belief(const sampler *s, int64_t slot, int32_t value)
+static float log_prob(const sampler *s, int64_t slot, int32_t value)
 {
     const ns_diagram *d = s->d;
     return fmaxf(
         s->o->held_out.log_q[slot / d->slots * d->width + d->slot_first[slot % d->slots] + value],
-        LEAST_LOG_BELIEF);
+        MIN_LOG_PROB);
 }
 
 static float tempered(const sampler *s, int64_t slot, int32_t value, int t)
 {
     const float *log_sums = s->log_sums + slot * TEMPERATURES;
-    float log_q = log_belief(s, slot, value);
+    float log_q = log_prob(s, slot, value);
     int hot = NS_MIN(t + TAIL_STEPS, TEMPERATURES - 1);
     return (1 - TAIL_SHARE) * expf(log_q * s->inverses[t] - log_sums[t]) +
            TAIL_SHARE * expf(log_q * s->inverses[hot] - log_sums[hot]) + FLT_MIN;
@@ -73,7 +73,7 @@ static float tempered(const sampler *s, int64_t slot, int32_t value, int t)
 static bool is_present(const sampler *s, int64_t example, int slot)
 {
     const ns_readings *held_out = &s->o->held_out;
-    return held_out->picture_of[example * held_out->objects + slot / s->o->concepts] != NS_PADDING;
+    return held_out->image_of[example * held_out->objects + slot / s->o->concepts] != NS_PADDING;
 }
 
 static int64_t label_id(const ns_diagram *d, const ns_readings *readings, int64_t example)
@@ -86,7 +86,7 @@ static int count_objects(const ns_readings *readings, int64_t example)
 {
     int count = 0;
     for (int object = 0; object < readings->objects; object++)
-        count += readings->picture_of[example * readings->objects + object] != NS_PADDING;
+        count += readings->image_of[example * readings->objects + object] != NS_PADDING;
     return count;
 }
 
@@ -95,22 +95,22 @@ static int64_t combination_id(const sampler *s, const int32_t *values, int objec
     return (int64_t)ns_hash(0, values, (size_t)objects * s->o->concepts * sizeof *values);
 }
 
-static void survey_training(sampler *s)
+static void count_training(sampler *s)
 {
     const ns_observations *o = s->o;
-    float pictures = 0;
+    float images = 0;
     for (int64_t example = 0; example < o->train.examples; example++) {
         const int32_t *values = o->train.values + example * s->d->slots;
         int objects = count_objects(&o->train, example);
         s->occurrences[ns_intern(&s->combinations, &(int64_t){combination_id(s, values, objects)},
                                  1)] += o->train.explained[example];
         s->of_size[objects]++;
-        pictures += (float)objects;
+        images += (float)objects;
         for (int slot = 0; slot < objects * o->concepts; slot++)
             s->shares[ns_value_at(o, slot % o->concepts, values[slot])]++;
     }
     for (int v = 0; v < o->values; v++)
-        s->shares[v] = (s->shares[v] + 1) / (pictures + 1);
+        s->shares[v] = (s->shares[v] + 1) / (images + 1);
 }
 
 /* How much more often training shows these values together than it would if they were independent.
@@ -191,7 +191,7 @@ static bool propose(sampler *s, int64_t example, int slots)
 {
     const ns_diagram *d = s->d;
     const int32_t *label = s->o->held_out.labels + example * d->label_size;
-    float confused, own[NS_MOST_SYMBOLS];
+    float confused, own[NS_MAX_SYMBOLS];
     for (int slot = 0; slot < d->slots; slot++) {
         for (int at = d->slot_first[slot]; at < d->slot_first[slot + 1]; at++)
             s->log_weights[at] =
@@ -282,13 +282,13 @@ static sampler sampler_new(const ns_observations *o, int examples)
         for (int64_t at = 0; at < slots; at++) {
             float sum = 0;
             for (int v = 0; v < o->knowledge->vocabulary.sizes[at % o->concepts]; v++)
-                sum += expf(log_belief(&s, at, v) * s.inverses[t]);
+                sum += expf(log_prob(&s, at, v) * s.inverses[t]);
             s.log_sums[at * TEMPERATURES + t] = logf(sum);
         }
     }
     for (int example = 0; example < examples; example++)
         count_example(&s, example, 1);
-    survey_training(&s);
+    count_training(&s);
     find_chances(&s);
     return s;
 }
@@ -321,7 +321,7 @@ static double record(const sampler *s, const bool *counted, const bool *blind, f
         wrong += truth != read;
         slots++;
     }
-    model->pictures = slots / o->concepts;
+    model->images = slots / o->concepts;
     return wrong / fmax(slots, 1);
 }
 
@@ -333,10 +333,10 @@ static int ascending(const void *a, const void *b)
 ns_error_model ns_fit_error_model(const ns_observations *o, const bool *counted, const bool *blind)
 {
     const ns_diagram *d = &o->knowledge->diagram;
-    int64_t passes = MOST_WORK / (d->edges + 8 * (int64_t)d->width);
+    int64_t passes = MAX_WORK / (d->edges + 8 * (int64_t)d->width);
     int sweeps =
-        (int)ns_clamp((float)passes / (float)o->held_out.examples, FEWEST_SWEEPS, MOST_SWEEPS);
-    int kept = sweeps - sweeps / 4, noisy[MOST_SWEEPS];
+        (int)ns_clamp((float)passes / (float)o->held_out.examples, FEWEST_SWEEPS, MAX_SWEEPS);
+    int kept = sweeps - sweeps / 4, noisy[MAX_SWEEPS];
     sampler s = sampler_new(o, (int)NS_MIN(o->held_out.examples, NS_MAX(passes / sweeps, 30)));
     ns_error_model model = {.confusion = ns_alloc(o->values, sizeof *model.confusion)};
     for (int left = sweeps - 1; left >= 0; left--) {
@@ -353,7 +353,7 @@ ns_error_model ns_fit_error_model(const ns_observations *o, const bool *counted,
     model.error_variance = fmax(0, model.error_variance - model.error * model.error);
     qsort(noisy, (size_t)kept, sizeof *noisy, ascending);
     int fifth_percentile = noisy[kept / 20];
-    model.least_noise = (double)fifth_percentile / s.examples;
+    model.min_noise = (double)fifth_percentile / s.examples;
     sampler_free(&s);
     return model;
 }

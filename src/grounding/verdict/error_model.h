@@ -12,12 +12,12 @@
 #include "grounding/verdict/observations.h"
 
 typedef struct {
-    /* [values] the expected pictures that truly are it, by the value that they are read as; without
+    /* [values] the expected images that truly are it, by the value that they are read as; without
      * those whose label is noise */
-    float (*confusion)[NS_MOST_SYMBOLS];
-    double pictures;
+    float (*confusion)[NS_MAX_SYMBOLS];
+    double images;
     double error, error_variance; /* the share of wrong slots, and what the labels leave open */
-    double noise, least_noise;    /* η, and its 5% quantile */
+    double noise, min_noise;      /* η, and its 5% quantile */
 } ns_error_model;
 
 /* Of the held-out rows that are counted[rows]. For a reading that is blind[values], only the errors

@@ -4,8 +4,8 @@
 
 #define DEVIATIONS 2.576
 #define FEWEST_LABELS 10
-/* Of the hidden pictures, the share whose reading has a withheld label. */
-#define LEAST_COVERED 0.7
+/* Of the hidden images, the share whose reading has a withheld label. */
+#define MIN_COVERED 0.7
 /* A reading's residual leans towards that of all by so many labels. */
 #define POOLING 4
 #define HOTTEST 32
@@ -27,12 +27,12 @@ static ns_estimate wilson(double p, double n)
 /* Errors that the labels leave open count as a smaller sample. */
 ns_estimate ns_estimate_by_labels(const ns_error_model *errors)
 {
-    double n = fmax(1, errors->pictures), p = 1 - errors->error;
+    double n = fmax(1, errors->images), p = 1 - errors->error;
     double sampling = (p * (1 - p) + 1 / n) / n;
     return wilson(p, n * sampling / (sampling + errors->error_variance));
 }
 
-/* The mean of k recalls has the variance of a share of k² / Σ 1 / n_v pictures. */
+/* The mean of k recalls has the variance of a share of k² / Σ 1 / n_v images. */
 ns_estimate ns_estimate_balanced(const ns_observations *o, const ns_error_model *errors,
                                  const bool *used)
 {
@@ -48,7 +48,7 @@ ns_estimate ns_estimate_balanced(const ns_observations *o, const ns_error_model 
         inverse_counts += 1 / count;
         values++;
     }
-    return wilson(recalls / values, fmin(errors->pictures, values * values / inverse_counts));
+    return wilson(recalls / values, fmin(errors->images, values * values / inverse_counts));
 }
 
 static double tempered_confidence(const ns_observations *o, const ns_readings *readings, int64_t at,
@@ -62,7 +62,7 @@ static double tempered_confidence(const ns_observations *o, const ns_readings *r
     return 1 / sum;
 }
 
-/* The hidden value that a withheld label's picture is read as, or NS_UNKNOWN. */
+/* The hidden value that a withheld label's image is read as, or NS_UNKNOWN. */
 static int measured_reading(const ns_observations *o, const bool *hidden, int64_t at)
 {
     int read = ns_read_as(o, &o->labelled, at / o->concepts, (int)(at % o->concepts));
@@ -90,8 +90,8 @@ static double fit_temperature(const ns_observations *o, const bool *hidden)
 }
 
 typedef struct {
-    double pictures, confidence; /* sums over training */
-    double labels, residual;     /* sums over the withheld labels of right − confidence */
+    double images, confidence; /* sums over training */
+    double labels, residual;   /* sums over the withheld labels of right − confidence */
 } stratum;
 
 static stratum *fill_strata(const ns_observations *o, const bool *hidden)
@@ -99,10 +99,10 @@ static stratum *fill_strata(const ns_observations *o, const bool *hidden)
     stratum *strata = NS_NEW(stratum, o->values);
     double temperature = fit_temperature(o, hidden);
     for (int64_t at = 0; at < (int64_t)o->train.rows * o->concepts; at++) {
-        if (o->train.picture_of[at / o->concepts] == NS_PADDING)
+        if (o->train.image_of[at / o->concepts] == NS_PADDING)
             continue;
         stratum *own = &strata[ns_read_as(o, &o->train, at / o->concepts, (int)(at % o->concepts))];
-        own->pictures++;
+        own->images++;
         own->confidence += tempered_confidence(o, &o->train, at, temperature);
     }
     for (int64_t at = 0; at < (int64_t)o->labelled.rows * o->concepts; at++) {
@@ -116,32 +116,32 @@ static stratum *fill_strata(const ns_observations *o, const bool *hidden)
     return strata;
 }
 
-/* A difference estimator: the mean confidence over all pictures, plus its mean error on the
- * labelled ones, reading by reading. So labels that favour some values or clear pictures bias it
+/* A difference estimator: the mean confidence over all images, plus its mean error on the
+ * labelled ones, reading by reading. So labels that favour some values or clear images bias it
  * less than they would a plain share. */
 bool ns_estimate_by_concept_labels(ns_estimate *estimate, const ns_observations *o,
                                    const ns_error_model *errors, const bool *hidden)
 {
     stratum *strata = fill_strata(o, hidden), all = {0};
-    double pictures = 0, covered = 0, right = 0;
+    double images = 0, covered = 0, right = 0;
     for (int v = 0; v < o->values; v++) {
-        pictures += strata[v].pictures;
-        all.pictures += hidden[v] * strata[v].pictures;
-        covered += strata[v].labels > 0 ? strata[v].pictures : 0;
+        images += strata[v].images;
+        all.images += hidden[v] * strata[v].images;
+        covered += strata[v].labels > 0 ? strata[v].images : 0;
         all.labels += strata[v].labels;
         all.residual += strata[v].residual;
     }
     for (int v = 0; v < o->values && all.labels > 0; v++) {
         double residual = (strata[v].residual + POOLING * all.residual / all.labels) /
                           (strata[v].labels + POOLING);
-        right += hidden[v] * (strata[v].confidence + strata[v].pictures * residual);
+        right += hidden[v] * (strata[v].confidence + strata[v].images * residual);
     }
     free(strata);
-    if (all.labels < FEWEST_LABELS || covered < LEAST_COVERED * all.pictures)
+    if (all.labels < FEWEST_LABELS || covered < MIN_COVERED * all.images)
         return false;
     ns_estimate shown = ns_estimate_by_labels(errors);
-    ns_estimate within = wilson(fmin(1, fmax(0, right / all.pictures)), all.labels);
-    double share = all.pictures / pictures, value = shown.value * (1 - share * (1 - within.value));
+    ns_estimate within = wilson(fmin(1, fmax(0, right / all.images)), all.labels);
+    double share = all.images / images, value = shown.value * (1 - share * (1 - within.value));
     *estimate = (ns_estimate){
         value, fmax(0, value - hypot(shown.value - shown.low, share * (within.value - within.low))),
         fmin(1, value + hypot(shown.high - shown.value, share * (within.high - within.value)))};

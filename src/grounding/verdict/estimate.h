@@ -1,4 +1,4 @@
-/* The model's concept accuracy on new pictures like the held-out ones, without true concepts. */
+/* The model's concept accuracy on new images like the held-out ones, without true concepts. */
 #ifndef NS_GROUNDING_VERDICT_ESTIMATE_H
 #define NS_GROUNDING_VERDICT_ESTIMATE_H
 
@@ -12,7 +12,7 @@ typedef struct {
 /* As far as the labels show errors. */
 ns_estimate ns_estimate_by_labels(const ns_error_model *errors);
 
-/* The same for pictures in which all values that are used[values] are equally common. */
+/* The same for images in which all values that are used[values] are equally common. */
 ns_estimate ns_estimate_balanced(const ns_observations *o, const ns_error_model *errors,
                                  const bool *used);
 

@@ -3,16 +3,16 @@
 #include "cluster/orthonormal.h"
 #include "core/memory.h"
 
-#define PICTURES_A_COMPONENT 10
+#define IMAGES_A_COMPONENT 10
 #define PAIRED_COMPONENTS 16
 /* Of Pillai's trace above its mean under chance: in itself, beside that mean, and in deviations. */
-#define LEAST_EXCESS 0.1
-#define LEAST_RATIO 0.3
-#define LEAST_DEVIATIONS 5
+#define MIN_EXCESS 0.1
+#define MIN_RATIO 0.3
+#define MIN_DEVIATIONS 5
 
 typedef enum { BY_LABEL, BY_PLACE, BY_PARTNER } comparison;
 
-/* The pictures read as the value. An object's other concepts change its looks too, so groups are
+/* The images read as the value. An object's other concepts change its looks too, so groups are
  * compared only within a stratum, whose rows have one joint reading. */
 typedef struct {
     int count, strata, groups;
@@ -37,7 +37,7 @@ static design gather(const ns_observations *o, int value, comparison by)
     bool *first = ns_first_showings(train);
     for (int64_t row = 0; row < train->rows; row++) {
         int64_t example = row / train->objects, place = row % train->objects;
-        int64_t partner = place + 1 < train->objects && train->picture_of[row + 1] != NS_PADDING
+        int64_t partner = place + 1 < train->objects && train->image_of[row + 1] != NS_PADDING
                               ? row + 1
                               : row - place;
         if (!first[row] || !train->explained[example] ||
@@ -84,7 +84,7 @@ static double *whiten(const ns_observations *o, const design *d, const int32_t *
                       int64_t *rank)
 {
     int64_t count = d->count,
-            dims = NS_MIN(NS_MIN(o->dims, most), (d->count - d->strata) / PICTURES_A_COMPONENT);
+            dims = NS_MIN(NS_MIN(o->dims, most), (d->count - d->strata) / IMAGES_A_COMPONENT);
     double *columns = NS_NEW(double, dims *count);
     *rank = 0;
     for (int64_t component = 0; component < dims; component++) {
@@ -103,7 +103,7 @@ static double *whiten(const ns_observations *o, const design *d, const int32_t *
 static bool is_large(double trace, int64_t terms, const design *d, double deviations)
 {
     double freedom = d->count - d->strata, mean = (double)terms / freedom;
-    return terms > 0 && trace - mean >= fmax(fmax(LEAST_EXCESS, LEAST_RATIO * mean),
+    return terms > 0 && trace - mean >= fmax(fmax(MIN_EXCESS, MIN_RATIO * mean),
                                              deviations * sqrt(2 * mean / freedom));
 }
 
@@ -114,7 +114,7 @@ static bool differ_by_group(const ns_observations *o, int value, comparison by)
     double *columns = whiten(o, &d, d.rows, d.groups > d.strata ? o->dims : 0, &rank), trace = 0;
     for (int64_t i = 0; i < rank; i++)
         trace += centre(columns + i * d.count, d.count, d.group_of, d.groups);
-    bool differ = is_large(trace, rank * (d.groups - d.strata), &d, LEAST_DEVIATIONS);
+    bool differ = is_large(trace, rank * (d.groups - d.strata), &d, MIN_DEVIATIONS);
     free(columns);
     free(d.rows);
     return differ;
@@ -131,7 +131,7 @@ static bool follow_partner(const ns_observations *o, int value)
         trace += pow(ns_inner_product(own + at / ranks[1] * d.count,
                                       other + at % ranks[1] * d.count, d.count),
                      2);
-    bool follows = is_large(trace, ranks[0] * ranks[1], &d, 2 * LEAST_DEVIATIONS);
+    bool follows = is_large(trace, ranks[0] * ranks[1], &d, 2 * MIN_DEVIATIONS);
     free(own);
     free(other);
     free(d.rows);

@@ -1,4 +1,4 @@
-/* Whether the pictures read as one value are two things. Pictures of one true value look alike
+/* Whether the images read as one value are two things. Images of one true value look alike
  * whatever else their example holds. A shortcut that merges two values breaks that. Each test asks
  * for a dependence that is both large and beyond chance. */
 #ifndef NS_GROUNDING_VERDICT_HETEROGENEITY_H
@@ -9,7 +9,7 @@
 bool ns_looks_depend_on_label(const ns_observations *o, int value);
 
 /* On their place in the example, or on the looks of the next object. That finds merged values under
- * a single label. It also finds pictures that share a source, so it proves less. */
+ * a single label. It also finds images that share a source, so it proves less. */
 bool ns_looks_depend_on_example(const ns_observations *o, int value);
 
 #endif

@@ -9,7 +9,7 @@
 #define LEARNED_ERROR 0.04
 #define TOO_MANY_ERROR 0.1
 #define MANY_WITHHELD 20
-#define MOST_EDGES 100000000
+#define MAX_EDGES 100000000
 
 static int64_t first_column(const ns_knowledge *knowledge, const int32_t *label)
 {
@@ -58,7 +58,7 @@ int ns_count_labels_out_of_reach(const ns_observations *o, const bool *used)
     const ns_diagram *d = &o->knowledge->diagram;
     float *log_weights = NS_NEW(float, d->width + d->nodes);
     int count = 0;
-    for (int64_t example = 0, edges = 0; example < o->train.examples && edges < MOST_EDGES;
+    for (int64_t example = 0, edges = 0; example < o->train.examples && edges < MAX_EDGES;
          example++) {
         const int32_t *label = o->train.labels + example * d->label_size;
         if (o->train.explained[example])

@@ -19,12 +19,12 @@ typedef struct {
     int labels, withheld, contradicted;
     bool too_many; /* of those that it learned */
     bool *doubted; /* [values] it contradicts most of the value's labels, which is not by chance */
-    /* [values] the withheld labels that give it, by the value that their picture is read as */
-    float (*confusion)[NS_MOST_SYMBOLS];
+    /* [values] the withheld labels that give it, by the value that their image is read as */
+    float (*confusion)[NS_MAX_SYMBOLS];
     float *vouched; /* [values] those of them that the model and its surrogate both read rightly */
 } ns_concept_check;
 
-/* `error` is the share of new pictures that the model misreads. Without concept labels the
+/* `error` is the share of new images that the model misreads. Without concept labels the
  * surrogate may be NULL. */
 ns_concept_check ns_check_concept_labels(const ns_observations *o, const ns_surrogate *surrogate,
                                          double error);

@@ -4,8 +4,8 @@
 #include "core/memory.h"
 #include "data/images/withheld.h"
 
-#define MOST_PICTURES 150
-#define PICTURES_A_VALUE 18
+#define MAX_IMAGES 150
+#define IMAGES_A_VALUE 18
 /* A later round only measures, and only a model that may yet be identified. */
 #define WITHHELD_A_VALUE 12
 /* From this error on, it asks for so many times the evidence that would just name a value. */
@@ -18,24 +18,24 @@ typedef struct {
     const ns_surrogate *surrogate;
     const ns_split *train;
     double error;
-    ns_interner asked; /* pictures */
-    bool *open;        /* [training rows] its picture has no label yet, and is not asked about */
+    ns_interner asked; /* images */
+    bool *open;        /* [training rows] its image has no label yet, and is not asked about */
 } picker;
 
 /* About each concept that is wanted[concepts]. */
 static void ask(picker *p, int64_t row, const bool *wanted)
 {
     ns_verdict *verdict = p->verdict;
-    int32_t picture = p->o->train.picture_of[row];
+    int32_t image = p->o->train.image_of[row];
     for (int c = 0; c < p->o->concepts; c++) {
         if (!wanted[c])
             continue;
         NS_GROW(verdict->questions, verdict->question_count);
-        verdict->questions[verdict->question_count++] = (ns_question){picture, c};
+        verdict->questions[verdict->question_count++] = (ns_question){image, c};
     }
-    ns_intern(&p->asked, &(int64_t){picture}, 1);
+    ns_intern(&p->asked, &(int64_t){image}, 1);
     for (int other = 0; other < p->o->train.rows; other++)
-        p->open[other] &= p->o->train.picture_of[other] != picture;
+        p->open[other] &= p->o->train.image_of[other] != image;
 }
 
 static void ask_one_concept(picker *p, int64_t at)
@@ -63,15 +63,15 @@ static int64_t find_clearest(const picker *p, const double *merit_of_value, cons
 {
     const ns_observations *o = p->o;
     int64_t best = NS_UNKNOWN;
-    double most_merit = 0, clearest = INFINITY;
+    double max_merit = 0, clearest = INFINITY;
     for (int64_t at = 0; at < (int64_t)o->train.rows * o->concepts; at++) {
         double merit =
             unlike ? unlike[at] != o->train.values[at]
                    : merit_of_value[ns_value_at(o, (int)(at % o->concepts), o->train.values[at])];
-        double own = merit < most_merit ? -INFINITY : clearness(p, at);
-        if (own > (merit > most_merit ? -INFINITY : clearest)) {
+        double own = merit < max_merit ? -INFINITY : clearness(p, at);
+        if (own > (merit > max_merit ? -INFINITY : clearest)) {
             best = at;
-            most_merit = merit;
+            max_merit = merit;
             clearest = own;
         }
     }
@@ -86,14 +86,14 @@ static void ask_to_name(picker *p, const bool *to_measure)
     ns_rivals rivals = p->verdict->rivals;
     rivals.margins = ns_duplicate(rivals.margins, o->values, sizeof *rivals.margins);
     rivals.budget = ns_ceil_div(rivals.budget, 4);
-    double merits[NS_MOST_SOURCES], times_asked[NS_MOST_SOURCES] = {0};
+    double merits[NS_MAX_SOURCES], times_asked[NS_MAX_SOURCES] = {0};
     double times = p->error < SPARE_FROM_ERROR ? 1 : 1.0 / SPARE;
     for (int v = 0; v < o->values; v++) {
         const ns_value_finding *own = &p->verdict->values[v];
         if (to_measure[v])
-            ns_rivals_add_label(&rivals, own->concept, own->value, own->value, 0, PICTURES_A_VALUE);
+            ns_rivals_add_label(&rivals, own->concept, own->value, own->value, 0, IMAGES_A_VALUE);
     }
-    for (int64_t at = 0; at != NS_UNKNOWN && p->asked.count < MOST_PICTURES;) {
+    for (int64_t at = 0; at != NS_UNKNOWN && p->asked.count < MAX_IMAGES;) {
         ns_shortcuts left = ns_list_rivals(&rivals, true);
         for (int v = 0; v < o->values; v++) {
             int32_t source = rivals.source_of[v];
@@ -118,11 +118,10 @@ static void ask_to_name(picker *p, const bool *to_measure)
 typedef struct {
     int count;
     int32_t *rows;
-    double *weights; /* by row of training; a rare value's pictures weigh more */
+    double *weights; /* by row of training; a rare value's images weigh more */
 } row_pool;
 
-static row_pool gather_pool(const picker *p, const bool *to_measure, double least_lot,
-                            double most_lot)
+static row_pool gather_pool(const picker *p, const bool *to_measure, double min_lot, double max_lot)
 {
     const ns_observations *o = p->o;
     row_pool pool = {0, NS_NEW(int32_t, o->train.rows), NS_NEW(double, o->train.rows)};
@@ -134,8 +133,8 @@ static row_pool gather_pool(const picker *p, const bool *to_measure, double leas
         }
         if (pool.weights[row] == 0)
             continue;
-        double lot = ns_picture_lot(&p->train->pictures, o->train.picture_of[row]);
-        if (lot >= least_lot && lot < most_lot)
+        double lot = ns_image_lot(&p->train->images, o->train.image_of[row]);
+        if (lot >= min_lot && lot < max_lot)
             pool.rows[pool.count++] = row;
     }
     return pool;
@@ -175,7 +174,7 @@ static void ask_at_random(picker *p, row_pool pool, int count, const bool *wante
     }
 }
 
-/* The picture in the middle of each of so many clusters, so that every kind of look gets a label.
+/* The image in the middle of each of so many clusters, so that every kind of look gets a label.
  */
 static void ask_at_centres(picker *p, row_pool pool, int count, const bool *wanted)
 {
@@ -217,7 +216,7 @@ static int mark_doubts(const ns_verdict *verdict, bool rebound, bool *to_measure
         const ns_value_finding *own = &verdict->values[v];
         bool unreliable = verdict->cause <= NS_CAUSE_MISSED && own->state != NS_VALUE_ABSENT;
         bool named = own->state == NS_VALUE_TIED ||
-                     memchr(own->trades_with, true, NS_MOST_SYMBOLS) ||
+                     memchr(own->trades_with, true, NS_MAX_SYMBOLS) ||
                      verdict->cause == NS_CAUSE_UNCHECKED || rebound;
         bool settled = own->state == NS_VALUE_PINNED || own->state == NS_VALUE_ABSENT;
         bool unmeasured = own->needs_measuring && verdict->basis != NS_FROM_CONCEPT_LABELS;
@@ -237,7 +236,7 @@ static int mark_doubts(const ns_verdict *verdict, bool rebound, bool *to_measure
     return doubts;
 }
 
-/* The pictures that have labels already, and are read as a value to measure: [withheld]. */
+/* The images that have labels already, and are read as a value to measure: [withheld]. */
 static void count_labelled(const ns_observations *o, const bool *to_measure, int *counts)
 {
     for (int64_t row = 0; row < o->labelled.rows; row++) {
@@ -253,9 +252,9 @@ static void ask_to_measure(picker *p, const bool *to_measure, const bool *wanted
                            double share)
 {
     const ns_verdict *verdict = p->verdict;
-    int had[2] = {0}, room = MOST_PICTURES - p->asked.count;
+    int had[2] = {0}, room = MAX_IMAGES - p->asked.count;
     count_labelled(p->o, to_measure, had);
-    int all = NS_MIN(PICTURES_A_VALUE * doubts, MOST_PICTURES);
+    int all = NS_MIN(IMAGES_A_VALUE * doubts, MAX_IMAGES);
     int to_withhold = (int)lround(share * all), to_teach = all - to_withhold - had[false];
     to_withhold -= had[true];
     if (2 * (had[false] + had[true]) >= all) {
@@ -281,10 +280,9 @@ void ns_choose_questions(ns_verdict *verdict, const ns_observations *o,
 {
     picker p = {verdict, o, surrogate, train, error, .open = NS_NEW(bool, o->train.rows)};
     for (int row = 0; row < o->train.rows; row++) {
-        int32_t picture = o->train.picture_of[row];
-        p.open[row] = picture != NS_PADDING &&
-                      !ns_is_labelled(train->given, o->concepts, picture) &&
-                      !ns_is_labelled(train->withheld, o->concepts, picture);
+        int32_t image = o->train.image_of[row];
+        p.open[row] = image != NS_PADDING && !ns_is_labelled(train->given, o->concepts, image) &&
+                      !ns_is_labelled(train->withheld, o->concepts, image);
     }
     bool *to_measure = NS_NEW(bool, o->values), *wanted = NS_NEW(bool, o->concepts);
     int doubts = mark_doubts(verdict, o->rebound, to_measure, wanted);

@@ -6,41 +6,41 @@
 #include "grounding/egp/naming/map_evidence.h"
 #include "grounding/search/features.h"
 
-#define HELD_OUT_PICTURES 4000
-#define TRAINING_PICTURES 6000
+#define HELD_OUT_IMAGES 4000
+#define TRAINING_IMAGES 6000
 #define COMPONENTS 48
 #define FEWEST_COMPONENTS 8
-#define PICTURES_A_COMPONENT 10
+#define IMAGES_A_COMPONENT 10
 
-static int64_t origin_id(const ns_split *split, int64_t picture)
+static int64_t origin_id(const ns_split *split, int64_t image)
 {
-    const ns_picture_origin *origin = &split->origins[picture];
+    const ns_image_origin *origin = &split->origins[image];
     char *path = ns_path_beside(split->file, origin->image);
     uint64_t key = ns_hash((uint64_t)origin->row, path, strlen(path));
     free(path);
     return (int64_t)ns_hash(key, origin->box, sizeof origin->box);
 }
 
-/* Only the examples of manifests can share pictures across splits. */
+/* Only the examples of manifests can share images across splits. */
 static bool *find_unseen(const ns_observations *o, const ns_split *train,
                          const ns_split *validation)
 {
     const ns_readings *held_out = &o->held_out;
-    bool *shown = NS_NEW(bool, train->pictures.count), *unseen = NS_NEW(bool, held_out->rows);
+    bool *shown = NS_NEW(bool, train->images.count), *unseen = NS_NEW(bool, held_out->rows);
     for (int64_t at = 0; at < train->examples * held_out->objects; at++) {
-        if (train->picture_of[at] != NS_PADDING)
-            shown[train->picture_of[at]] = true;
+        if (train->image_of[at] != NS_PADDING)
+            shown[train->image_of[at]] = true;
     }
     ns_interner learned = {0};
-    for (int64_t picture = 0; train->origins && picture < train->pictures.count; picture++) {
-        if (shown[picture] || ns_is_labelled(train->given, o->concepts, picture))
-            ns_intern(&learned, &(int64_t){origin_id(train, picture)}, 1);
+    for (int64_t image = 0; train->origins && image < train->images.count; image++) {
+        if (shown[image] || ns_is_labelled(train->given, o->concepts, image))
+            ns_intern(&learned, &(int64_t){origin_id(train, image)}, 1);
     }
     for (int row = 0; row < held_out->rows; row++) {
-        int32_t picture = held_out->picture_of[row];
-        unseen[row] = picture != NS_PADDING &&
+        int32_t image = held_out->image_of[row];
+        unseen[row] = image != NS_PADDING &&
                       (!validation->origins ||
-                       ns_intern_find(&learned, &(int64_t){origin_id(validation, picture)}, 1) < 0);
+                       ns_intern_find(&learned, &(int64_t){origin_id(validation, image)}, 1) < 0);
     }
     ns_interner_free(&learned);
     free(shown);
@@ -52,10 +52,10 @@ static void add_answers(ns_observations *o, const ns_split *train)
     o->answers = NS_NEW(int32_t, (int64_t)o->labelled.rows * o->concepts);
     o->withheld = NS_NEW(bool, o->labelled.rows);
     for (int64_t row = 0; row < o->labelled.rows; row++) {
-        int64_t picture = o->labelled.picture_of[row];
-        o->withheld[row] = ns_is_labelled(train->withheld, o->concepts, picture);
+        int64_t image = o->labelled.image_of[row];
+        o->withheld[row] = ns_is_labelled(train->withheld, o->concepts, image);
         memcpy(o->answers + row * o->concepts,
-               (o->withheld[row] ? train->withheld : train->given) + picture * o->concepts,
+               (o->withheld[row] ? train->withheld : train->given) + image * o->concepts,
                (size_t)o->concepts * sizeof(int32_t));
     }
 }
@@ -64,24 +64,23 @@ static void add_answers(ns_observations *o, const ns_split *train)
 static void add_features(ns_observations *o, const ns_split *input, ns_backend *backend)
 {
     int64_t rows = o->train.rows + o->labelled.rows, count = 0;
-    int32_t *pictures = NS_NEW(int32_t, rows);
+    int32_t *images = NS_NEW(int32_t, rows);
     for (int64_t row = 0; row < rows; row++) {
-        if (ns_picture_at(o, row) != NS_PADDING)
-            pictures[count++] = ns_picture_at(o, row);
+        if (ns_image_at(o, row) != NS_PADDING)
+            images[count++] = ns_image_at(o, row);
     }
-    int dims = (int)NS_MIN(COMPONENTS, NS_MAX(FEWEST_COMPONENTS, count / PICTURES_A_COMPONENT));
-    ns_search_features f =
-        ns_search_features_fit(backend, input, pictures, (int)count, dims, o->key);
+    int dims = (int)NS_MIN(COMPONENTS, NS_MAX(FEWEST_COMPONENTS, count / IMAGES_A_COMPONENT));
+    ns_search_features f = ns_search_features_fit(backend, input, images, (int)count, dims, o->key);
     float *x = NS_NEW(float, count *(f.dims + 1));
-    ns_search_features_of(&f, pictures, count, x);
+    ns_search_features_of(&f, images, count, x);
     o->dims = f.dims;
     o->features = NS_NEW(float, rows *f.dims);
-    for (int64_t row = 0, at = 0; row < rows; at += ns_picture_at(o, row++) != NS_PADDING) {
-        for (int d = 0; d < f.dims && ns_picture_at(o, row) != NS_PADDING; d++)
+    for (int64_t row = 0, at = 0; row < rows; at += ns_image_at(o, row++) != NS_PADDING) {
+        for (int d = 0; d < f.dims && ns_image_at(o, row) != NS_PADDING; d++)
             o->features[row * f.dims + d] = x[at * (f.dims + 1) + d] * sqrtf(f.spreads[d]);
     }
     free(x);
-    free(pictures);
+    free(images);
     ns_search_features_free(&f);
 }
 
@@ -93,10 +92,10 @@ static int32_t *read_proxies(const ns_observations *o, ns_bindings bindings,
     int64_t count = (int64_t)(o->train.rows + o->labelled.rows) * o->concepts;
     int32_t *values = NS_NEW(int32_t, count);
     for (int64_t at = 0; at < count; at++) {
-        int32_t picture = ns_picture_at(o, at / o->concepts), c = (int32_t)(at % o->concepts);
-        if (picture != NS_PADDING)
-            values[at] = named ? map->symbol_of[ns_source_of(proxies, c, picture)]
-                               : ns_proxy_cluster(&proxies[c], picture);
+        int32_t image = ns_image_at(o, at / o->concepts), c = (int32_t)(at % o->concepts);
+        if (image != NS_PADDING)
+            values[at] = named ? map->symbol_of[ns_source_of(proxies, c, image)]
+                               : ns_proxy_cluster(&proxies[c], image);
     }
     return values;
 }
@@ -109,13 +108,13 @@ ns_observations ns_observe(const ns_classifier *classifier, const ns_context *co
     ns_observations o = {classifier->knowledge, classifier->knowledge->vocabulary.concepts,
                          ns_classifier_values(classifier), .key = key, context->backend->threads};
     o.held_out =
-        ns_read_sample(classifier, context, train + NS_VALIDATION, HELD_OUT_PICTURES, true, key);
+        ns_read_sample(classifier, context, train + NS_VALIDATION, HELD_OUT_IMAGES, true, key);
     o.unseen = find_unseen(&o, train, train + NS_VALIDATION);
-    o.train = ns_read_sample(classifier, context, train, TRAINING_PICTURES, false, key);
+    o.train = ns_read_sample(classifier, context, train, TRAINING_IMAGES, false, key);
     o.labelled = ns_read_labelled(classifier, context, train);
     add_answers(&o, train);
     /* Not those of a backbone that has since been tuned, which the run does not keep. */
-    ns_split input = {.pictures = ns_classifier_input(classifier, train).pictures};
+    ns_split input = {.images = ns_classifier_input(classifier, train).images};
     add_features(&o, &input, context->backend);
     if (bindings.count == 0)
         return o;

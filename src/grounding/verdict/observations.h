@@ -13,9 +13,9 @@ typedef struct {
     int threads;
 
     ns_readings held_out; /* of the validation split, whose labels the model never learned */
-    bool *unseen;         /* [its rows] nor did it learn from the picture */
+    bool *unseen;         /* [its rows] nor did it learn from the image */
     ns_readings train;
-    ns_readings labelled; /* the pictures with concept labels */
+    ns_readings labelled; /* the images with concept labels */
     int32_t *answers;     /* [its rows][concepts] those labels, or NS_UNKNOWN */
     bool *withheld;       /* [its rows] the model never learned them */
 
@@ -36,10 +36,9 @@ ns_observations ns_observe(const ns_classifier *classifier, const ns_context *co
 void ns_observations_free(ns_observations *observations);
 
 /* Of a row of the features. NS_PADDING for an absent object. */
-static inline int32_t ns_picture_at(const ns_observations *o, int64_t row)
+static inline int32_t ns_image_at(const ns_observations *o, int64_t row)
 {
-    return row < o->train.rows ? o->train.picture_of[row]
-                               : o->labelled.picture_of[row - o->train.rows];
+    return row < o->train.rows ? o->train.image_of[row] : o->labelled.image_of[row - o->train.rows];
 }
 
 static inline int ns_value_at(const ns_observations *o, int concept, int32_t value)

@@ -8,8 +8,8 @@
 /* The share of a misread example's labels that may hold by luck, under one map more than another.
  */
 #define LUCK 0.1
-/* People mislabel pictures too. */
-#define LEAST_ERROR 0.01
+/* People mislabel images too. */
+#define MIN_ERROR 0.01
 #define FORBIDDEN (INT64_C(1) << 40)
 
 /* The concept whose readings stand for concept c, if a and b change places. */
@@ -23,7 +23,7 @@ static ns_evidence gather(const ns_rivals *r, int a, int b)
 {
     const ns_observations *o = r->o;
     const ns_diagram *d = &o->knowledge->diagram;
-    int32_t sources_of[NS_MOST_SOURCES] = {0}, source_of[NS_MOST_SOURCES];
+    int32_t sources_of[NS_MAX_SOURCES] = {0}, source_of[NS_MAX_SOURCES];
     for (int c = 0, sources = 0; c < o->concepts; c++) {
         int read = traded(c, a, b);
         for (int v = ns_value_at(o, read, 0); v < ns_value_at(o, read + 1, 0); v++) {
@@ -37,7 +37,7 @@ static ns_evidence gather(const ns_rivals *r, int a, int b)
         bool in_use = true;
         for (int slot = 0; slot < d->slots; slot++) {
             int64_t object = example * o->held_out.objects + slot / o->concepts;
-            bool present = o->held_out.picture_of[object] != NS_PADDING;
+            bool present = o->held_out.image_of[object] != NS_PADDING;
             int value = ns_read_as(o, &o->held_out, object, traded(slot % o->concepts, a, b));
             row[slot] = present ? source_of[value] : NS_PADDING;
             in_use &= !present || row[slot] != NS_PADDING;
@@ -97,11 +97,11 @@ ns_rivals ns_rivals_new(const ns_observations *o, const bool *used, int64_t budg
 void ns_rivals_free(ns_rivals *rivals)
 {
     if (rivals->proxies) {
-        ns_contest_free(&rivals->training);
+        ns_map_evidence_free(&rivals->training);
         for (int c = 0; c < rivals->o->concepts; c++)
             ns_proxy_free(&rivals->proxies[c]);
         free(rivals->proxies);
-        free(rivals->surrogate_split->picture_of);
+        free(rivals->surrogate_split->image_of);
         free(rivals->surrogate_split);
     }
     ns_evidence_free(&rivals->held_out);
@@ -117,7 +117,7 @@ void ns_rivals_add_training(ns_rivals *rivals, const int32_t *values)
     *split =
         (ns_split){o->train.examples, NS_NEW(int32_t, o->train.rows), .labels = o->train.labels};
     for (int32_t row = 0; row < o->train.rows; row++)
-        split->picture_of[row] = o->train.picture_of[row] == NS_PADDING ? NS_PADDING : row;
+        split->image_of[row] = o->train.image_of[row] == NS_PADDING ? NS_PADDING : row;
     rivals->proxies = NS_NEW(ns_proxy, o->concepts);
     for (int c = 0, first = 0, end = 0; c < o->concepts; c++, first = end) {
         while (end < rivals->sources && rivals->held_out.concept_of[end] == c)
@@ -129,10 +129,10 @@ void ns_rivals_add_training(ns_rivals *rivals, const int32_t *values)
                                     rivals->source_of[ns_value_at(
                                         o, c, values[row * o->concepts + c])]] = 1;
     }
-    rivals->training = ns_contest_new(rivals->proxies, split, o->knowledge);
+    rivals->training = ns_map_evidence_new(rivals->proxies, split, o->knowledge);
     ns_cluster_map own = {.cost = ns_map_losses(&rivals->training.evidence, rivals->own)};
     memcpy(own.symbol_of, rivals->own, sizeof own.symbol_of);
-    ns_contest_face(&rivals->training, &rivals->training, &own);
+    ns_map_evidence_set_best(&rivals->training, &rivals->training, &own);
 }
 
 void ns_rivals_add_label(ns_rivals *rivals, int concept, int32_t read, int32_t answer, double error,
@@ -140,7 +140,7 @@ void ns_rivals_add_label(ns_rivals *rivals, int concept, int32_t read, int32_t a
 {
     int32_t source = rivals->source_of[ns_value_at(rivals->o, concept, read)];
     int size = rivals->o->knowledge->vocabulary.sizes[concept];
-    error = fmax(error, LEAST_ERROR);
+    error = fmax(error, MIN_ERROR);
     float nats = (float)(times * fmax(0, log((1 - error) * (size - 1) / error)));
     for (int name = 0; name < size && source != NS_PADDING; name++)
         rivals->margins[source][name] += nats * (float)((read == answer) - (name == answer));
@@ -185,7 +185,7 @@ static bool ties(const void *self, const int32_t *map, int64_t *budget)
     if (!ties_on_held_out(r, &r->held_out, map))
         return false;
     *budget -= price * r->training.evidence.groups;
-    return !r->proxies || ns_contest_ties(&r->training, map);
+    return !r->proxies || ns_map_evidence_ties(&r->training, map);
 }
 
 /* The evidence that guides the walk: the larger of the two, less the names that concept labels rule
@@ -193,7 +193,7 @@ static bool ties(const void *self, const int32_t *map, int64_t *budget)
 static ns_audit open_audit(const ns_rivals *r, bool strict, ns_evidence *e)
 {
     const ns_evidence *all = r->proxies ? &r->training.evidence : &r->held_out;
-    int32_t sources_of[NS_MOST_SOURCES] = {0};
+    int32_t sources_of[NS_MAX_SOURCES] = {0};
     int32_t *assignment = NS_NEW(int32_t, all->knowledge->diagram.slots);
     for (int source = 0; source < r->sources; source++)
         sources_of[all->concept_of[source]]++;
@@ -204,14 +204,14 @@ static ns_audit open_audit(const ns_rivals *r, bool strict, ns_evidence *e)
             ns_evidence_add(e, row, all->counts[group]);
     }
     free(assignment);
-    for (int at = 0; at < r->sources * NS_MOST_SYMBOLS; at++) {
-        int source = at / NS_MOST_SYMBOLS, name = at % NS_MOST_SYMBOLS;
+    for (int at = 0; at < r->sources * NS_MAX_SYMBOLS; at++) {
+        int source = at / NS_MAX_SYMBOLS, name = at % NS_MAX_SYMBOLS;
         e->objections[source][name] = r->margins[source][name] >= NAMING_NATS ? FORBIDDEN : 0;
     }
-    int64_t most_cost = strict       ? 0
-                        : r->proxies ? ns_contest_audit(&r->training, NULL, 0).most_cost
-                                     : r->lost + (int64_t)allowance(r, r->lost, r->lost);
-    return (ns_audit){e, r->own, most_cost, ties, r, r->budget};
+    int64_t max_cost = strict       ? 0
+                       : r->proxies ? ns_map_evidence_audit(&r->training, NULL, 0).max_cost
+                                    : r->lost + (int64_t)allowance(r, r->lost, r->lost);
+    return (ns_audit){e, r->own, max_cost, ties, r, r->budget};
 }
 
 /* A walk that may lose no example ends soonest, and finds the symmetries of the logic. `renamed` is
@@ -252,8 +252,8 @@ ns_shortcuts ns_count_rivals(const ns_rivals *rivals, bool injective, int64_t bu
 
 typedef struct {
     const ns_rivals *rivals;
-    bool (*becomes)[NS_MOST_SYMBOLS];
-    bool renamed[NS_MOST_SOURCES], any;
+    bool (*becomes)[NS_MAX_SYMBOLS];
+    bool renamed[NS_MAX_SOURCES], any;
 } findings;
 
 static void note_map(findings *f, const int32_t *map)
@@ -270,7 +270,7 @@ static void note_map(findings *f, const int32_t *map)
 static void try_swaps(findings *f, bool injective)
 {
     const ns_rivals *r = f->rivals;
-    int32_t map[NS_MOST_SOURCES];
+    int32_t map[NS_MAX_SOURCES];
     int64_t budget = r->budget;
     for (int source = 0; source < r->sources; source++) {
         int first = ns_value_at(r->o, r->held_out.concept_of[source], 0);
@@ -286,7 +286,7 @@ static void try_swaps(findings *f, bool injective)
     }
 }
 
-bool ns_find_renamings(const ns_rivals *rivals, bool injective, bool (*becomes)[NS_MOST_SYMBOLS])
+bool ns_find_renamings(const ns_rivals *rivals, bool injective, bool (*becomes)[NS_MAX_SYMBOLS])
 {
     findings f = {rivals, .becomes = becomes};
     bool exact = true;
@@ -326,7 +326,7 @@ bool ns_concepts_can_trade(const ns_rivals *rivals, int a, int b)
     ns_audit audit = {
         &e,         NULL, rivals->lost + (int64_t)allowance(rivals, rivals->lost, rivals->lost),
         trade_ties, &t,   ns_ceil_div(rivals->budget, pairs)};
-    int32_t same_names[NS_MOST_SOURCES], sources = 0;
+    int32_t same_names[NS_MAX_SOURCES], sources = 0;
     for (int c = 0; c < concepts; c++) {
         for (int source = 0; source < rivals->sources; source++) {
             if (rivals->held_out.concept_of[source] == traded(c, a, b))

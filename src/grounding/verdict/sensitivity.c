@@ -2,13 +2,13 @@
 
 #include "core/memory.h"
 
-#define MOST_ROWS 100000
-#define MOST_NODES 30000000
+#define MAX_ROWS 100000
+#define MAX_NODES 30000000
 /* The labels are blind where they rule a value out on less than both of these. */
 #define SHOWN_SHARE 0.05
-#define SHOWN_PICTURES 20
-/* Beside other objects, fewer pictures may all be hidden by chance. */
-#define FEWEST_PICTURES 3
+#define SHOWN_IMAGES 20
+/* Beside other objects, fewer images may all be hidden by chance. */
+#define FEWEST_IMAGES 3
 #define GOOD_PART 0.1
 
 /* Walks the diagram with one object free, and the others as the model reads them. */
@@ -51,11 +51,11 @@ static bool reaches_end(walk *w, int layer, int node)
 /* By an object's joint reading, since its concepts may hide one another. */
 typedef struct {
     ns_interner joints;
-    int32_t *counts;   /* [joints][values + 1] the pictures that rule each value out, then all */
+    int32_t *counts;   /* [joints][values + 1] the images that rule each value out, then all */
     int32_t *joint_of; /* [training rows], from 1; 0 for one that is not counted */
 } tally;
 
-static void count_picture(tally *t, const ns_observations *o, int64_t row, const bool *possible)
+static void count_image(tally *t, const ns_observations *o, int64_t row, const bool *possible)
 {
     int64_t *joint = NS_NEW(int64_t, o->concepts), width = o->values + 1;
     for (int c = 0; c < o->concepts; c++)
@@ -71,16 +71,16 @@ static void count_picture(tally *t, const ns_observations *o, int64_t row, const
         t->counts[id * width + v] += v == o->values || !possible[v];
 }
 
-static tally count_pictures(const ns_observations *o)
+static tally count_images(const ns_observations *o)
 {
     const ns_diagram *d = &o->knowledge->diagram;
     const ns_readings *train = &o->train;
     tally t = {.counts = NS_NEW(int32_t, 0), NS_NEW(int32_t, train->rows)};
     walk w = {d, .concepts = o->concepts, NS_NEW(bool, o->values), NS_NEW(int32_t, d->nodes),
               NS_NEW(bool, d->nodes)};
-    for (int64_t row = 0; row < train->rows && w.nodes < MOST_NODES; row++) {
+    for (int64_t row = 0; row < train->rows && w.nodes < MAX_NODES; row++) {
         int64_t example = row / train->objects;
-        if (train->picture_of[row] == NS_PADDING || !train->explained[example])
+        if (train->image_of[row] == NS_PADDING || !train->explained[example])
             continue;
         w.values = train->values + example * d->slots;
         w.label = train->labels + example * d->label_size;
@@ -88,7 +88,7 @@ static tally count_pictures(const ns_observations *o)
         w.number++;
         memset(w.possible, 0, (size_t)o->values);
         reaches_end(&w, 0, 0);
-        count_picture(&t, o, row, w.possible);
+        count_image(&t, o, row, w.possible);
     }
     free(w.possible);
     free(w.seen_in);
@@ -96,20 +96,20 @@ static tally count_pictures(const ns_observations *o)
     return t;
 }
 
-/* Whether the labels are blind to that value in the pictures of a joint reading that lacks it. */
+/* Whether the labels are blind to that value in the images of a joint reading that lacks it. */
 static bool hides(const ns_observations *o, const tally *t, int64_t joint, int value)
 {
     const int32_t *counts = t->counts + joint * (o->values + 1);
     int32_t all = counts[o->values];
-    return counts[value] < fmin(SHOWN_SHARE * all, SHOWN_PICTURES) &&
-           (all >= FEWEST_PICTURES || o->train.objects == 1);
+    return counts[value] < fmin(SHOWN_SHARE * all, SHOWN_IMAGES) &&
+           (all >= FEWEST_IMAGES || o->train.objects == 1);
 }
 
 static void judge_value(ns_sensitivity *s, const ns_observations *o, const tally *t, int concept,
                         int value)
 {
     int first = ns_value_at(o, concept, 0), size = o->knowledge->vocabulary.sizes[concept];
-    double shown[NS_MOST_SYMBOLS] = {0}, hidden[NS_MOST_SYMBOLS] = {0}, total = 0;
+    double shown[NS_MAX_SYMBOLS] = {0}, hidden[NS_MAX_SYMBOLS] = {0}, total = 0;
     for (int32_t id = 0; id < t->joints.count; id++) {
         if (ns_interned(&t->joints, id, NULL)[concept] != value)
             continue;
@@ -135,7 +135,7 @@ ns_sensitivity ns_measure_sensitivity(const ns_observations *o)
     ns_sensitivity s = {NS_NEW(float, o->values), ns_alloc(o->values, sizeof *s.blind_to),
                         NS_NEW(bool, o->values),
                         NS_NEW(uint8_t, (int64_t)o->train.rows * o->concepts)};
-    tally t = count_pictures(o);
+    tally t = count_images(o);
     for (int value = 0; value < o->values; value++)
         judge_value(&s, o, &t, ns_concept_of(o, value), value);
     for (int64_t at = 0; at < (int64_t)o->train.rows * o->concepts; at++) {
@@ -166,15 +166,15 @@ double ns_blind_share(const ns_knowledge *knowledge, const ns_split *train,
 {
     const ns_vocabulary *vocabulary = &knowledge->vocabulary;
     int objects = vocabulary->objects, concepts = vocabulary->concepts;
-    int examples = (int)NS_MIN(train->examples, ns_ceil_div(MOST_ROWS, objects));
+    int examples = (int)NS_MIN(train->examples, ns_ceil_div(MAX_ROWS, objects));
     ns_observations o = {knowledge, concepts, ns_first_value(vocabulary, concepts),
-                         .train = {examples, objects, examples * objects, train->picture_of, NULL,
+                         .train = {examples, objects, examples * objects, train->image_of, NULL,
                                    (int32_t *)assignments, train->labels,
                                    memset(NS_NEW(bool, examples), true, (size_t)examples)}};
     ns_sensitivity s = ns_measure_sensitivity(&o);
     double blind = 0, slots = 0;
     for (int64_t at = 0; at < (int64_t)o.train.rows * concepts; at++) {
-        if (train->picture_of[at / concepts] == NS_PADDING)
+        if (train->image_of[at / concepts] == NS_PADDING)
             continue;
         blind += s.blind[ns_read_as(&o, &o.train, at / concepts, (int)(at % concepts))];
         slots++;

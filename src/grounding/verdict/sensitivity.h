@@ -1,5 +1,5 @@
 /* Which misreadings the labels would show. A label is blind to one if it holds all the same with
- * another value for that one picture. */
+ * another value for that one image. */
 #ifndef NS_GROUNDING_VERDICT_SENSITIVITY_H
 #define NS_GROUNDING_VERDICT_SENSITIVITY_H
 
@@ -9,12 +9,12 @@
 enum { NS_SLOT_UNTRIED, NS_SLOT_SHOWN, NS_SLOT_HIDDEN };
 
 typedef struct {
-    /* [values] over the pictures read as it, the least share on which the label rules out some
+    /* [values] over the images read as it, the least share on which the label rules out some
      * other value */
     float *shown;
-    /* [values] a good part of those pictures could be the value of this number, and no label would
+    /* [values] a good part of those images could be the value of this number, and no label would
      * show it */
-    bool (*blind_to)[NS_MOST_SYMBOLS];
+    bool (*blind_to)[NS_MAX_SYMBOLS];
     bool *blind;    /* [values] to any */
     uint8_t *slots; /* [training rows][concepts] */
 } ns_sensitivity;

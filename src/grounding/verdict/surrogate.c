@@ -6,7 +6,7 @@
 #define NEIGHBOURS 7
 #define ANCHORS 2500
 
-/* The nearest training rows of other pictures and examples; NS_PADDING where there are too few. */
+/* The nearest training rows of other images and examples; NS_PADDING where there are too few. */
 static void find_nearest(const ns_observations *o, int row, int32_t *nearest)
 {
     float distances[NEIGHBOURS];
@@ -15,10 +15,10 @@ static void find_nearest(const ns_observations *o, int row, int32_t *nearest)
         nearest[i] = NS_PADDING;
     }
     int objects = o->train.objects;
-    int32_t own = ns_picture_at(o, row);
+    int32_t own = ns_image_at(o, row);
     for (int other = 0, tried = 0; own != NS_PADDING && other < o->train.rows && tried < ANCHORS;
          other++) {
-        if (o->train.picture_of[other] == NS_PADDING || o->train.picture_of[other] == own ||
+        if (o->train.image_of[other] == NS_PADDING || o->train.image_of[other] == own ||
             other / objects == row / objects)
             continue;
         tried++;
@@ -58,7 +58,7 @@ static void compare_with_model(guess *g, const ns_observations *o, int concept)
 {
     double wrong[2] = {0}, count[2] = {0};
     for (int64_t row = 0; row < o->train.rows; row++) {
-        if (o->train.picture_of[row] == NS_PADDING)
+        if (o->train.image_of[row] == NS_PADDING)
             continue;
         count[g->clear[row]]++;
         wrong[g->clear[row]] += g->values[row] != o->train.values[row * o->concepts + concept];
@@ -80,7 +80,7 @@ static guess by_neighbours(const ns_observations *o, const int32_t *nearest, con
     int64_t rows = o->train.rows + o->labelled.rows;
     guess g = {NS_NEW(int32_t, rows), .clear = NS_NEW(bool, rows)};
     for (int64_t row = 0; row < rows; row++) {
-        int votes[NS_MOST_SYMBOLS] = {0};
+        int votes[NS_MAX_SYMBOLS] = {0};
         for (const int32_t *other = nearest + row * NEIGHBOURS;
              other < nearest + (row + 1) * NEIGHBOURS && *other != NS_PADDING; other++)
             votes[o->train.values[(int64_t)*other * o->concepts + concept]]++;
@@ -95,10 +95,10 @@ static guess by_neighbours(const ns_observations *o, const int32_t *nearest, con
 static guess by_clusters(const ns_observations *o, const bool *used, int concept, guess neighbours)
 {
     int64_t rows = o->train.rows + o->labelled.rows;
-    int(*votes)[NS_MOST_SYMBOLS] = ns_alloc(NS_MOST_SOURCES, sizeof *votes);
+    int(*votes)[NS_MAX_SYMBOLS] = ns_alloc(NS_MAX_SOURCES, sizeof *votes);
     for (int64_t at = concept; at < (int64_t)o->train.rows * o->concepts; at += o->concepts)
         votes[o->clusters[at]][o->train.values[at]] +=
-            o->train.picture_of[at / o->concepts] != NS_PADDING;
+            o->train.image_of[at / o->concepts] != NS_PADDING;
     guess g = {NS_NEW(int32_t, rows), .clear = NS_NEW(bool, rows)};
     for (int64_t row = 0; row < rows; row++) {
         g.values[row] = elect(votes[o->clusters[row * o->concepts + concept]], used,

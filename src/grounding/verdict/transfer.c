@@ -3,8 +3,8 @@
 #include "cluster/orthonormal.h"
 #include "core/memory.h"
 
-#define FEWEST_PICTURES 10
-#define LEAST_AGREEMENT 0.9
+#define FEWEST_IMAGES 10
+#define MIN_AGREEMENT 0.9
 
 /* The training rows of one concept: those that the labels show, then the hidden ones. */
 typedef struct {
@@ -12,7 +12,7 @@ typedef struct {
     int concept, size;
     int64_t shown, count;
     int32_t *rows, *values;
-    double of_value[NS_MOST_SYMBOLS]; /* among the shown */
+    double of_value[NS_MAX_SYMBOLS]; /* among the shown */
 } slots;
 
 static slots gather(const ns_observations *o, const ns_sensitivity *sensitivity, int concept)
@@ -36,7 +36,7 @@ static slots gather(const ns_observations *o, const ns_sensitivity *sensitivity,
 static void score_by_clusters(const slots *s, double *scores)
 {
     const ns_observations *o = s->o;
-    double *votes = NS_NEW(double, (int64_t)NS_MOST_SOURCES * s->size);
+    double *votes = NS_NEW(double, (int64_t)NS_MAX_SOURCES * s->size);
     for (int64_t i = 0; i < s->count; i++) {
         double *own =
             votes + (int64_t)o->clusters[(int64_t)s->rows[i] * o->concepts + s->concept] * s->size;
@@ -52,10 +52,10 @@ static void score_by_clusters(const slots *s, double *scores)
 static void score_by_probe(const slots *s, int64_t fitted, double *scores)
 {
     const ns_observations *o = s->o;
-    int64_t dims = NS_MIN(o->dims, s->shown / FEWEST_PICTURES), rank = 0;
+    int64_t dims = NS_MIN(o->dims, s->shown / FEWEST_IMAGES), rank = 0;
     double *columns = NS_NEW(double, (dims + 1) * s->count);
     for (int64_t component = -1; component < dims; component++) {
-        double *x = columns + rank * s->count, means[NS_MOST_SYMBOLS] = {0};
+        double *x = columns + rank * s->count, means[NS_MAX_SYMBOLS] = {0};
         for (int64_t i = 0; i < s->count; i++)
             x[i] = component < 0 ? 1 : o->features[(int64_t)s->rows[i] * o->dims + component];
         if (!ns_orthonormalise(columns, rank, fitted, s->count,
@@ -73,7 +73,7 @@ static void score_by_probe(const slots *s, int64_t fitted, double *scores)
 static void transfer(ns_sensitivity *sensitivity, const slots *s, int64_t fitted, bool *transferred)
 {
     double *scores = NS_NEW(double, s->count * s->size);
-    double hidden[NS_MOST_SYMBOLS] = {0}, agreeing[NS_MOST_SYMBOLS] = {0};
+    double hidden[NS_MAX_SYMBOLS] = {0}, agreeing[NS_MAX_SYMBOLS] = {0};
     if (s->o->bound)
         score_by_clusters(s, scores);
     else
@@ -89,7 +89,7 @@ static void transfer(ns_sensitivity *sensitivity, const slots *s, int64_t fitted
     free(scores);
     for (int v = 0; v < s->size; v++) {
         int value = ns_value_at(s->o, s->concept, v);
-        if (!sensitivity->blind[value] || agreeing[v] < LEAST_AGREEMENT * hidden[v])
+        if (!sensitivity->blind[value] || agreeing[v] < MIN_AGREEMENT * hidden[v])
             continue;
         transferred[value] = true;
         sensitivity->blind[value] = false;
@@ -104,7 +104,7 @@ void ns_transfer_to_hidden(ns_sensitivity *sensitivity, const ns_observations *o
         slots s = gather(o, sensitivity, c);
         bool all_shown = s.count > s.shown;
         for (int v = 0; v < s.size; v++)
-            all_shown &= used[ns_value_at(o, c, v)] && s.of_value[v] >= FEWEST_PICTURES;
+            all_shown &= used[ns_value_at(o, c, v)] && s.of_value[v] >= FEWEST_IMAGES;
         /* Whitening on the shown slots discounts other concepts that vary among them, and whitening
          * on all discounts those that do not. */
         for (int all = 0; all < 2 && all_shown; all++)

@@ -1,4 +1,4 @@
-/* An object's other concepts may hide one from the label, as in `a and not b`. The pictures pin it
+/* An object's other concepts may hide one from the label, as in `a and not b`. The images pin it
  * there all the same if it looks as it does where the label shows it. */
 #ifndef NS_GROUNDING_VERDICT_TRANSFER_H
 #define NS_GROUNDING_VERDICT_TRANSFER_H

@@ -9,14 +9,14 @@
 /* Of egp.naming_budget, for each of several searches. */
 #define BUDGET_SHARE 25
 /* Over all pairs of concepts that might change places. */
-#define MOST_TRADED_SLOTS 500000000
+#define MAX_TRADED_SLOTS 500000000
 #define STRAY_SHARE 0.002
-/* Of an even share of the pictures. */
+/* Of an even share of the images. */
 #define RARE_SHARE 0.4
-#define LEAST_ACCURACY 0.75
+#define MIN_ACCURACY 0.75
 /* What the interval by concept labels must lie above; and when it is too wide to blame the model.
  */
-#define LEAST_MEASURED_ACCURACY 0.7
+#define MIN_MEASURED_ACCURACY 0.7
 #define WIDEST_INTERVAL 0.35
 /* The surrogate must agree so well with the model to rule out other names, and to show that no
  * value hides in another. */
@@ -25,8 +25,8 @@
 #define ENOUGH_UNSEEN 100
 /* Noise is reported if its share surely passes the first, and past the second nothing is certain.
  * It is blamed for a doubt if it accounts for this part of the labels that the model misses. */
-#define LEAST_NOISE 0.03
-#define MOST_NOISE 0.5
+#define MIN_NOISE 0.03
+#define MAX_NOISE 0.5
 #define NOISY_PART 0.4
 #define FEWEST_NOISY 4
 /* A value is confirmed if (right − wrong + prior) / √(right + wrong + prior) reaches this, where
@@ -35,7 +35,7 @@
 #define CONFIRMING_PRIOR 2
 #define ENOUGH_TO_SAY_CONFUSED 8
 #define SECOND_THING_SHARE 0.25
-#define FEWEST_PICTURES 3
+#define FEWEST_IMAGES 3
 
 const char *const ns_verdict_names[] = {"identified", "ambiguous", "unreliable"};
 const char *const ns_cause_names[] = {"none",   "constant", "errors",  "contradicted",
@@ -45,14 +45,14 @@ const char *const ns_value_state_names[] = {"pinned",      "absent",   "tied",  
                                             "unconfirmed", "confused", "contradicted", "unread"};
 const char *const ns_pinned_by_names[] = {"logic", "pictures", "concept_labels"};
 
-typedef bool name_set[NS_MOST_SYMBOLS];
+typedef bool name_set[NS_MAX_SYMBOLS];
 
 typedef struct {
     const ns_observations *o;
     ns_verdict *verdict;
     bool *used;
     ns_sensitivity sensitivity;
-    bool *by_pictures; /* [values] pinned by a transfer (transfer.h), or by a bound proxy */
+    bool *by_images; /* [values] pinned by a transfer (transfer.h), or by a bound proxy */
     ns_error_model errors;
     ns_surrogate surrogate; /* fitted when it is first needed */
     /* [values] the other names that the labels allow: one-to-one, and with values merged */
@@ -69,24 +69,24 @@ static bool any_of(const bool *flags, int count)
 
 static bool is_renamed(const name_set names)
 {
-    return any_of(names, NS_MOST_SYMBOLS);
+    return any_of(names, NS_MAX_SYMBOLS);
 }
 
 bool *ns_values_in_use(const ns_observations *o)
 {
     bool *used = NS_NEW(bool, o->values);
-    float *counts = NS_NEW(float, o->values), pictures = 0;
+    float *counts = NS_NEW(float, o->values), images = 0;
     for (int64_t row = 0; row < o->train.rows; row++) {
-        if (o->train.picture_of[row] == NS_PADDING || !o->train.explained[row / o->train.objects])
+        if (o->train.image_of[row] == NS_PADDING || !o->train.explained[row / o->train.objects])
             continue;
-        pictures++;
+        images++;
         for (int c = 0; c < o->concepts; c++)
             counts[ns_read_as(o, &o->train, row, c)]++;
     }
     for (int c = 0; c < o->concepts; c++) {
         int first = ns_value_at(o, c, 0), size = o->knowledge->vocabulary.sizes[c];
         for (int v = 0; v < size; v++)
-            used[first + v] = counts[first + v] > STRAY_SHARE * pictures * fmin(1, 10.0 / size);
+            used[first + v] = counts[first + v] > STRAY_SHARE * images * fmin(1, 10.0 / size);
         used[first + ns_argmax(counts + first, size)] = true;
     }
     free(counts);
@@ -104,20 +104,20 @@ static void list_values(judge *j)
 {
     const ns_observations *o = j->o;
     ns_value_finding *values = j->verdict->values;
-    double pictures = 0;
+    double images = 0;
     for (int64_t row = 0; row < o->train.rows; row++) {
-        pictures += o->train.picture_of[row] != NS_PADDING;
-        for (int c = 0; c < o->concepts && o->train.picture_of[row] != NS_PADDING; c++)
+        images += o->train.image_of[row] != NS_PADDING;
+        for (int c = 0; c < o->concepts && o->train.image_of[row] != NS_PADDING; c++)
             values[ns_read_as(o, &o->train, row, c)].share++;
     }
     for (int v = 0; v < o->values; v++) {
         values[v].concept = ns_concept_of(o, v);
         values[v].value = v - ns_value_at(o, values[v].concept, 0);
-        values[v].share /= pictures;
+        values[v].share /= images;
         values[v].two_things = j->used[v] && ns_looks_depend_on_label(o, v);
         values[v].needs_measuring |= j->used[v] && j->sensitivity.blind[v];
         /* It could as well be what the other is read as. */
-        for (int other = 0; j->used[v] && other < NS_MOST_SYMBOLS; other++) {
+        for (int other = 0; j->used[v] && other < NS_MAX_SYMBOLS; other++) {
             if (j->sensitivity.blind_to[v][other])
                 values[v - values[v].value + other].needs_measuring = true;
         }
@@ -134,9 +134,9 @@ static void fit_errors(judge *j)
         all += first[row];
         unseen += first[row] && o->unseen[row];
     }
-    verdict->pictures_seen = unseen < NS_MIN(ENOUGH_UNSEEN, ns_ceil_div(all, 2));
+    verdict->images_seen = unseen < NS_MIN(ENOUGH_UNSEEN, ns_ceil_div(all, 2));
     for (int row = 0; row < o->held_out.rows; row++)
-        first[row] &= o->unseen[row] || verdict->pictures_seen;
+        first[row] &= o->unseen[row] || verdict->images_seen;
     j->errors = ns_fit_error_model(o, first, j->sensitivity.blind);
     free(first);
 
@@ -146,15 +146,14 @@ static void fit_errors(judge *j)
     verdict->by_constant = check.by_constant;
     j->applies[check.explained == o->held_out.examples ? NS_CAUSE_TOO_FEW : NS_CAUSE_CONSTANT] =
         !check.beats_constant;
-    j->applies[NS_CAUSE_ERRORS] =
-        1 - j->errors.error < LEAST_ACCURACY || j->errors.noise > MOST_NOISE;
+    j->applies[NS_CAUSE_ERRORS] = 1 - j->errors.error < MIN_ACCURACY || j->errors.noise > MAX_NOISE;
     /* A model that fits no label would make them all look like noise. */
     if (check.explained > check.by_constant &&
-        j->errors.least_noise >= fmax(LEAST_NOISE, (double)FEWEST_NOISY / verdict->examples))
+        j->errors.min_noise >= fmax(MIN_NOISE, (double)FEWEST_NOISY / verdict->examples))
         verdict->noise = j->errors.noise;
 }
 
-/* A label that the model has learned says how the model reads pictures like that one. */
+/* A label that the model has learned says how the model reads images like that one. */
 static void add_concept_labels(judge *j)
 {
     const ns_observations *o = j->o;
@@ -172,7 +171,7 @@ static void add_concept_labels(judge *j)
 }
 
 /* Nothing but the paper's proxies says which concept is which. Without them, whatever can be
- * renamed may also be mixed with another concept, which naming a few pictures would not show. */
+ * renamed may also be mixed with another concept, which naming a few images would not show. */
 static void doubt_bindings(judge *j)
 {
     const ns_observations *o = j->o;
@@ -183,7 +182,7 @@ static void doubt_bindings(judge *j)
     bool bound = o->bound && surrogate_of(j)->cluster_agreement >= TELLING_AGREEMENT;
     j->applies[NS_CAUSE_TIED] |= bound && o->rebound;
     bool *trades = NS_NEW(bool, o->concepts);
-    int64_t slots_left = MOST_TRADED_SLOTS;
+    int64_t slots_left = MAX_TRADED_SLOTS;
     for (int a = 0; a < o->concepts; a++) {
         for (int b = a + 1; b < o->concepts; b++) {
             if (sizes[a] != sizes[b] || (trades[a] && trades[b]))
@@ -199,7 +198,7 @@ static void doubt_bindings(judge *j)
     }
     for (int v = 0; v < o->values; v++) {
         bool traded = trades[verdict->values[v].concept];
-        j->by_pictures[v] |= bound && traded;
+        j->by_images[v] |= bound && traded;
         verdict->values[v].needs_measuring |= !bound && (traded || is_renamed(j->swaps[v]));
     }
     if (bound && !o->rebound)
@@ -229,7 +228,7 @@ static void find_rivals(judge *j, int64_t budget)
     }
     for (int v = 0; v < o->values; v++) {
         ns_value_finding *own = &j->verdict->values[v];
-        for (int name = 0; name < NS_MOST_SYMBOLS; name++) {
+        for (int name = 0; name < NS_MAX_SYMBOLS; name++) {
             if (left[v][name])
                 own->trades_with[name] = own[name - own->value].trades_with[own->value] = true;
         }
@@ -238,9 +237,9 @@ static void find_rivals(judge *j, int64_t budget)
     j->applies[NS_CAUSE_UNCHECKED] |= !exact;
 }
 
-/* The pictures that truly are it, and are read rightly and in the commonest wrong way. Where the
+/* The images that truly are it, and are read rightly and in the commonest wrong way. Where the
  * labels would not show an error they count for less. Where they would, a withheld concept label
- * adds little: the model may have memorised the picture through its example. */
+ * adds little: the model may have memorised the image through its example. */
 static void count_readings(const judge *j, int v, double *right, double *wrong)
 {
     const ns_value_finding *own = &j->verdict->values[v];
@@ -267,7 +266,7 @@ static bool holds_another_value(const judge *j, int v)
         all += count;
         most = other == v ? most : fmax(most, count);
     }
-    return most >= fmax(FEWEST_PICTURES, SECOND_THING_SHARE * all) &&
+    return most >= fmax(FEWEST_IMAGES, SECOND_THING_SHARE * all) &&
            most <= (1 - SECOND_THING_SHARE) * all;
 }
 
@@ -280,7 +279,7 @@ static bool is_confirmed(double right, double wrong)
 static bool is_confused(double right, double wrong)
 {
     return !is_confirmed(right, wrong) &&
-           (right + wrong >= ENOUGH_TO_SAY_CONFUSED || wrong >= FEWEST_PICTURES);
+           (right + wrong >= ENOUGH_TO_SAY_CONFUSED || wrong >= FEWEST_IMAGES);
 }
 
 /* A merging shortcut leaves a value unused, or keeps the labels under a map that merges. */
@@ -315,8 +314,8 @@ static ns_value_state judge_unused(judge *j, int v)
     const ns_value_finding *own = &j->verdict->values[v];
     double right, wrong;
     count_readings(j, v, &right, &wrong);
-    j->applies[NS_CAUSE_MISSED] |= !own->needs_measuring && wrong >= FEWEST_PICTURES;
-    bool unsure = j->in_doubt || j->applies[NS_CAUSE_MISSED] || right + wrong >= FEWEST_PICTURES ||
+    j->applies[NS_CAUSE_MISSED] |= !own->needs_measuring && wrong >= FEWEST_IMAGES;
+    bool unsure = j->in_doubt || j->applies[NS_CAUSE_MISSED] || right + wrong >= FEWEST_IMAGES ||
                   surrogate_of(j)->agreement < TELLING_AGREEMENT;
     bool hides = own->needs_measuring && j->concept_labels.withheld < 3 * j->o->values;
     return unsure || hides ? NS_VALUE_UNREAD : NS_VALUE_ABSENT;
@@ -358,7 +357,7 @@ static void judge_values(judge *j)
         else
             j->applies[causes[own->state]] = true;
         own->pinned_by = own->needs_measuring || is_renamed(j->swaps[v]) ? NS_BY_CONCEPT_LABELS
-                         : j->by_pictures[v] || is_renamed(j->merges[v]) ? NS_BY_PICTURES
+                         : j->by_images[v] || is_renamed(j->merges[v])   ? NS_BY_IMAGES
                                                                          : NS_BY_LOGIC;
     }
 }
@@ -382,16 +381,16 @@ static void estimate(judge *j)
     bool all_shown = !any_of(hidden, o->values) && !j->applies[NS_CAUSE_TIED];
     if (!all_shown && ns_estimate_by_concept_labels(&verdict->accuracy, o, &j->errors, hidden))
         verdict->basis = NS_FROM_CONCEPT_LABELS;
-    else if (!unsound && !blind && !verdict->pictures_seen && !o->rebound)
+    else if (!unsound && !blind && !verdict->images_seen && !o->rebound)
         verdict->basis = all_shown ? NS_FROM_LABELS : NS_FROM_LABELS_RENAMED;
     ns_estimate accuracy = verdict->accuracy;
     if (verdict->basis != NS_FROM_CONCEPT_LABELS)
         j->applies[NS_CAUSE_BLIND] |= blind;
     else if (accuracy.value < NS_PROMISING_ACCURACY &&
              accuracy.high - accuracy.low < WIDEST_INTERVAL)
-        j->applies[NS_CAUSE_ERRORS] |= accuracy.low < LEAST_MEASURED_ACCURACY;
+        j->applies[NS_CAUSE_ERRORS] |= accuracy.low < MIN_MEASURED_ACCURACY;
     else
-        j->applies[NS_CAUSE_BLIND] |= accuracy.low < LEAST_MEASURED_ACCURACY;
+        j->applies[NS_CAUSE_BLIND] |= accuracy.low < MIN_MEASURED_ACCURACY;
     for (int v = 0; v < o->values && verdict->basis == NS_FROM_LABELS; v++) {
         const ns_value_finding *own = &verdict->values[v];
         if (j->used[v] && own->share * o->knowledge->vocabulary.sizes[own->concept] < RARE_SHARE)
@@ -430,10 +429,10 @@ ns_verdict ns_judge(const ns_observations *o, const ns_split *train, double with
                NS_NEW(bool, o->values),
                .swaps = NS_NEW(name_set, o->values),
                NS_NEW(name_set, o->values)};
-    ns_transfer_to_hidden(&j.sensitivity, o, j.used, j.by_pictures);
+    ns_transfer_to_hidden(&j.sensitivity, o, j.used, j.by_images);
     list_values(&j);
     fit_errors(&j);
-    if (o->values <= NS_MOST_SOURCES)
+    if (o->values <= NS_MAX_SOURCES)
         find_rivals(&j, budget);
     else
         j.applies[NS_CAUSE_UNCHECKED] = true;
@@ -457,7 +456,7 @@ ns_verdict ns_judge(const ns_observations *o, const ns_split *train, double with
     free(j.swaps);
     free(j.merges);
     free(j.used);
-    free(j.by_pictures);
+    free(j.by_images);
     return verdict;
 }
 

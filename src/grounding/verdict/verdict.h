@@ -15,14 +15,14 @@ typedef enum { NS_IDENTIFIED, NS_AMBIGUOUS, NS_UNRELIABLE } ns_verdict_kind;
 typedef enum {
     NS_NO_DOUBT,
     NS_CAUSE_CONSTANT,     /* it does not beat a constant answer */
-    NS_CAUSE_ERRORS,       /* it misreads too many pictures */
+    NS_CAUSE_ERRORS,       /* it misreads too many images */
     NS_CAUSE_CONTRADICTED, /* it contradicts concept labels */
     NS_CAUSE_MERGED,       /* it seems to read two values as one */
     NS_CAUSE_MISSED,       /* it never reads a value that the labels need */
     NS_CAUSE_TIED,         /* other names fit as well */
     NS_CAUSE_CONFUSED,     /* a value is misread about as often as not */
     NS_CAUSE_BLIND,        /* the labels would not show its errors */
-    NS_CAUSE_UNREAD,       /* it never reads a value that the pictures cannot show to be absent */
+    NS_CAUSE_UNREAD,       /* it never reads a value that the images cannot show to be absent */
     NS_CAUSE_TOO_FEW,      /* the held-out examples cannot tell */
     NS_CAUSE_UNCHECKED,    /* the search for other names was cut short */
     NS_CAUSES
@@ -40,7 +40,7 @@ typedef enum {
     NS_VALUE_STATES
 } ns_value_state;
 
-typedef enum { NS_BY_LOGIC, NS_BY_PICTURES, NS_BY_CONCEPT_LABELS } ns_pinned_by;
+typedef enum { NS_BY_LOGIC, NS_BY_IMAGES, NS_BY_CONCEPT_LABELS } ns_pinned_by;
 
 typedef struct {
     int concept;
@@ -49,8 +49,8 @@ typedef struct {
     ns_pinned_by pinned_by;
     bool two_things;
     bool needs_measuring; /* only concept labels can tell how well it is read */
-    double share;         /* of the training pictures that are read as it */
-    bool trades_with[NS_MOST_SYMBOLS];
+    double share;         /* of the training images that are read as it */
+    bool trades_with[NS_MAX_SYMBOLS];
 } ns_value_finding;
 
 typedef enum {
@@ -62,7 +62,7 @@ typedef enum {
 
 /* A concept label worth asking for. */
 typedef struct {
-    int32_t picture, concept;
+    int32_t image, concept;
 } ns_question;
 
 typedef struct {
@@ -74,7 +74,7 @@ typedef struct {
 
     int examples;               /* held out */
     int explained, by_constant; /* of them, by the model and by the commonest label */
-    bool pictures_seen;         /* training shows nearly all their pictures too */
+    bool images_seen;           /* training shows nearly all their images too */
     double noise;               /* the share of their labels that seem wrong, or 0 */
     bool noise_is_cause;
     ns_estimate_basis basis;
@@ -83,13 +83,13 @@ typedef struct {
     int labels, withheld, contradicted; /* concept labels */
 
     int question_count;
-    ns_question *questions; /* those about one picture are adjacent */
+    ns_question *questions; /* those about one image are adjacent */
 
-    ns_rivals rivals; /* with all the evidence; empty past NS_MOST_SOURCES values */
+    ns_rivals rivals; /* with all the evidence; empty past NS_MAX_SOURCES values */
 } ns_verdict;
 
 /* It borrows the observations, and `train` is the split that they are of. `budget` is
- * egp.naming_budget. Training withholds the concept labels of `withheld_share` of the pictures. */
+ * egp.naming_budget. Training withholds the concept labels of `withheld_share` of the images. */
 ns_verdict ns_judge(const ns_observations *o, const ns_split *train, double withheld_share,
                     int64_t budget);
 void ns_verdict_free(ns_verdict *verdict);

@@ -4,7 +4,7 @@
 #include "core/memory.h"
 #include "io/h5.h"
 
-#define MOST_VALUES (1 << 28)
+#define MAX_VALUES (1 << 28)
 
 /* What is wrong with the data set, or NULL. */
 static const char *read_values(ns_h5_table *table, hid_t set)
@@ -17,7 +17,7 @@ static const char *read_values(ns_h5_table *table, hid_t set)
     H5Tclose(type);
     if ((kind != H5T_INTEGER && kind != H5T_FLOAT) || rank < 1 || rank > 2)
         return "is no array of numbers with 1 or 2 dimensions";
-    if ((double)NS_MAX(sizes[0], 1) * (double)NS_MAX(sizes[1], 1) > MOST_VALUES)
+    if ((double)NS_MAX(sizes[0], 1) * (double)NS_MAX(sizes[1], 1) > MAX_VALUES)
         return "has more than the limit of 2^28 values";
     table->rows = (int64_t)sizes[0];
     table->columns = (int64_t)sizes[1];

@@ -20,7 +20,7 @@ static bool ends_in_one_of(const char *path, const char *endings)
            strcasestr(endings, word);
 }
 
-ns_picture_kind ns_picture_name_kind(const char *path)
+ns_image_kind ns_image_name_kind(const char *path)
 {
     static const char others[] =
         " apng avif avifs bmp btf dcm dds dib dicom dpx emf eps exr fit fits gif hdp hdr heic heics"
@@ -29,9 +29,9 @@ ns_picture_kind ns_picture_name_kind(const char *path)
         " 3fr arw cr2 cr3 crw dcr dng erf iiq kdc mef mos mrw nef nrw orf pef raf raw rw2 rwl sr2"
         " srf srw x3f czi lif lsm nd2 mrc mha mhd nrrd ";
     if (ends_in_one_of(path, " png jpg jpeg jpe jfif tif tiff webp "))
-        return NS_READABLE_PICTURE;
-    return ends_in_one_of(path, others) || strcasestr(path, ".nii.gz") ? NS_OTHER_PICTURE
-                                                                       : NS_NO_PICTURE;
+        return NS_READABLE_IMAGE;
+    return ends_in_one_of(path, others) || strcasestr(path, ".nii.gz") ? NS_OTHER_IMAGE
+                                                                       : NS_NO_IMAGE;
 }
 
 static int64_t sample_count(const ns_image *image)
@@ -89,7 +89,7 @@ static void make_deep_opaque(ns_image *image, const uint16_t *samples)
         int alpha = pixel[channels];
         image->shows_white |= alpha == 0 && background > 0;
         for (int c = 0; c < channels; c++) {
-            /* The high byte is what the same picture gives at 8 bits. */
+            /* The high byte is what the same image gives at 8 bits. */
             int64_t high = blend(pixel[c] >> 8, alpha >> 8, background, 255) << 8;
             int64_t exact = blend(pixel[c], alpha, 257 * background, UINT16_MAX);
             image->deep[at * channels + c] = (uint16_t)NS_MIN(NS_MAX(exact, high), high + 255);
@@ -207,11 +207,11 @@ static ns_status decode(ns_image *image, FILE *file, bool header_only, ns_error 
             continue;
         if (formats[i].decode)
             return formats[i].decode(image, file, header_only, err);
-        return ns_fail(err, NS_BAD_INPUT, "%s file, not a " NS_PICTURE_FORMATS " file",
+        return ns_fail(err, NS_BAD_INPUT, "%s file, not a " NS_IMAGE_FORMATS " file",
                        formats[i].name);
     }
     return ns_fail(err, NS_BAD_INPUT, "%s",
-                   size == 0 ? "the file is empty" : "not a " NS_PICTURE_FORMATS " file");
+                   size == 0 ? "the file is empty" : "not a " NS_IMAGE_FORMATS " file");
 }
 
 ns_status ns_image_read(ns_image *image, const char *path, bool header_only, ns_error *err)

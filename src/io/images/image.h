@@ -1,4 +1,4 @@
-/* Picture files as grey or RGB. */
+/* Image files as grey or RGB. */
 #ifndef NS_IO_IMAGES_IMAGE_H
 #define NS_IO_IMAGES_IMAGE_H
 
@@ -7,9 +7,9 @@
 
 #include "core/error.h"
 
-#define NS_MOST_PIXELS 100000000
+#define NS_MAX_PIXELS 100000000
 #define NS_TOO_MANY_PIXELS "more than the limit of 100 million pixels"
-#define NS_PICTURE_FORMATS "PNG, JPEG, TIFF or WebP"
+#define NS_IMAGE_FORMATS "PNG, JPEG, TIFF or WebP"
 
 typedef struct {
     int width, height;
@@ -21,14 +21,14 @@ typedef struct {
                          same layout and allocation */
 } ns_image;
 
-/* The picture, upright and opaque. With `header_only`, just its sizes. The file's first bytes say
+/* The image, upright and opaque. With `header_only`, just its sizes. The file's first bytes say
  * which format it has. Every failure is bad input. Threads may call it at once. */
 ns_status ns_image_read(ns_image *image, const char *path, bool header_only, ns_error *err);
 
-typedef enum { NS_NO_PICTURE, NS_READABLE_PICTURE, NS_OTHER_PICTURE } ns_picture_kind;
+typedef enum { NS_NO_IMAGE, NS_READABLE_IMAGE, NS_OTHER_IMAGE } ns_image_kind;
 
 /* By the name's ending, in any case. */
-ns_picture_kind ns_picture_name_kind(const char *path);
+ns_image_kind ns_image_name_kind(const char *path);
 
 /* For the decoders. `pixels` comes as [height][width][channels + alpha], of uint16_t if `deep`, and
  * leaves as ns_image describes it. Alpha is not premultiplied. */

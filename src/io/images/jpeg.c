@@ -9,8 +9,8 @@
 #include "core/memory.h"
 #include "io/images/exif.h"
 
-#define MOST_SCANS 500 /* a small progressive file can otherwise take minutes */
-#define LOOK_AHEAD 8   /* the bytes of libjpeg's bit buffer */
+#define MAX_SCANS 500 /* a small progressive file can otherwise take minutes */
+#define LOOK_AHEAD 8  /* the bytes of libjpeg's bit buffer */
 
 typedef struct {
     struct jpeg_decompress_struct jpeg;
@@ -193,7 +193,7 @@ static void on_message(j_common_ptr jpeg, int level)
 
 static void on_progress(j_common_ptr jpeg)
 {
-    if (((j_decompress_ptr)jpeg)->input_scan_number > MOST_SCANS)
+    if (((j_decompress_ptr)jpeg)->input_scan_number > MAX_SCANS)
         give_up((decoder *)jpeg, "more than the limit of 500 scans");
 }
 
@@ -228,7 +228,7 @@ static void decode(decoder *d, ns_image *image, bool header_only)
     *image = (ns_image){(int)jpeg->image_width, (int)jpeg->image_height,
                         jpeg->num_components == 1 ? 1 : 3, .orientation = orientation_of(jpeg)};
     int64_t count = (int64_t)image->width * image->height;
-    if (count > NS_MOST_PIXELS)
+    if (count > NS_MAX_PIXELS)
         give_up(d, NS_TOO_MANY_PIXELS);
     if (header_only)
         return;

@@ -73,7 +73,7 @@ ns_status ns_check_high_bits(ns_sample_range range, const char *path, ns_error *
 
 /* The bright end of a data set. The dark end is the same of FULL - sample. */
 typedef struct {
-    int32_t *highs; /* of the deep pictures, falling */
+    int32_t *highs; /* of the deep images, falling */
     int64_t count;
     int32_t most;
 } end;
@@ -96,7 +96,7 @@ static end end_of(const ns_sample_range *ranges, int64_t count, bool dark)
     return e;
 }
 
-/* What the pictures reach but for a twentieth of them, or for a fifth if those are saturated. */
+/* What the images reach but for a twentieth of them, or for a fifth if those are saturated. */
 static int32_t usual_high(const end *e)
 {
     int64_t spared = e->count < 4 ? 0 : ns_ceil_div(e->count, 20);
@@ -105,7 +105,7 @@ static int32_t usual_high(const end *e)
     return e->highs[spared];
 }
 
-/* Takes in the pictures within `span` of the usual ones, and all samples if they lie within half of
+/* Takes in the images within `span` of the usual ones, and all samples if they lie within half of
  * that. Otherwise leaves room, so that what is clipped still stands out. */
 static int32_t limit_of(const end *e, int32_t span)
 {
@@ -118,7 +118,7 @@ static int32_t limit_of(const end *e, int32_t span)
 
 static ns_sample_levels levels_between(const end *dark, const end *bright)
 {
-    /* Where most pictures are flat, the others or the few odd pixels are all that there is. */
+    /* Where most images are flat, the others or the few odd pixels are all that there is. */
     int32_t span = usual_high(bright) + usual_high(dark) - FULL;
     span = span > 0 ? span : bright->highs[0] + dark->highs[0] - FULL;
     span = span > 0 ? span : FULL;

@@ -76,7 +76,7 @@ static void decode_header(png_structp png, png_infop info, void *result)
             png_get_eXIf_1(png, info, &size, &exif) ? ns_exif_orientation(exif, size) : 1};
 }
 
-static void decode_picture(png_structp png, png_infop info, void *result)
+static void decode_image(png_structp png, png_infop info, void *result)
 {
     ns_image *image = result;
     decode_header(png, info, image);
@@ -103,7 +103,7 @@ static ns_status try_decoding(png_structp png, png_infop info, decoder *decode, 
         return NS_BAD_INPUT;
     png_set_keep_unknown_chunks(png, PNG_HANDLE_CHUNK_ALWAYS, (png_const_bytep) "acTL", 1);
     png_read_info(png, info);
-    if ((int64_t)png_get_image_width(png, info) * png_get_image_height(png, info) > NS_MOST_PIXELS)
+    if ((int64_t)png_get_image_width(png, info) * png_get_image_height(png, info) > NS_MAX_PIXELS)
         png_error(png, NS_TOO_MANY_PIXELS);
     decode(png, info, result);
     return NS_OK;
@@ -142,7 +142,7 @@ ns_status ns_png_read_ids(ns_id_map *map, const char *path, ns_error *err)
 
 ns_status ns_png_decode(ns_image *image, FILE *file, bool header_only, ns_error *err)
 {
-    if (decode_file(file, header_only ? decode_header : decode_picture, image, err) != NS_OK)
+    if (decode_file(file, header_only ? decode_header : decode_image, image, err) != NS_OK)
         return ns_fail(err, NS_BAD_INPUT, "cannot read it as a PNG: %s", err->message);
     return NS_OK;
 }

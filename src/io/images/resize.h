@@ -1,4 +1,4 @@
-/* Cropping and resizing 8-bit pictures. */
+/* Cropping and resizing 8-bit images. */
 #ifndef NS_IO_IMAGES_RESIZE_H
 #define NS_IO_IMAGES_RESIZE_H
 
@@ -6,7 +6,7 @@
 
 /* Stretches the box x1, y1, x2, y2, which lies inside `from` and is not empty, over the pixels of
  * `to`. An axis that shrinks is averaged by area, and one that grows is interpolated linearly.
- * Either picture may be grey or RGB. */
+ * Either image may be grey or RGB. */
 void ns_image_resize(const ns_image *from, const int32_t box[4], const ns_image *to);
 
 /* ITU-R 601 luma, which keeps a grey pixel's value. */

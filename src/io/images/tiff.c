@@ -6,7 +6,7 @@
 
 #include "core/memory.h"
 
-#define MOST_DIRECTORIES 100 /* a pyramid with masks has a few dozen */
+#define MAX_DIRECTORIES 100  /* a pyramid with masks has a few dozen */
 #define LONGEST_SIDE 1000000 /* as libpng's; ns_image_resize needs one below 2^24 */
 
 /* The file, and what libtiff has said of it. */
@@ -128,9 +128,9 @@ static ns_status find_page(TIFF *tiff, ns_error *err)
         }
         if (TIFFLastDirectory(tiff))
             break;
-        if (last == MOST_DIRECTORIES)
+        if (last == MAX_DIRECTORIES)
             return ns_fail(err, NS_BAD_INPUT, "more than the limit of %d thumbnails",
-                           MOST_DIRECTORIES);
+                           MAX_DIRECTORIES);
         if (!TIFFReadDirectory(tiff))
             return damaged(err);
     }
@@ -202,7 +202,7 @@ static ns_status read_layout(TIFF *tiff, layout *l, ns_error *err)
                                                        : "complex numbers");
     if (l->width == 0 || l->height == 0)
         return ns_fail(err, NS_BAD_INPUT, "it has no pixels");
-    if ((uint64_t)l->width * l->height > NS_MOST_PIXELS)
+    if ((uint64_t)l->width * l->height > NS_MAX_PIXELS)
         return ns_fail(err, NS_BAD_INPUT, NS_TOO_MANY_PIXELS);
     if (NS_MAX(l->width, l->height) > LONGEST_SIDE)
         return ns_fail(err, NS_BAD_INPUT, "a side has more than the limit of %d pixels",
@@ -366,12 +366,12 @@ static ns_status read_as_rgb(TIFF *tiff, ns_image *image, ns_error *err)
     return NS_OK;
 }
 
-/* Tiles may reach far past the picture's edges. */
+/* Tiles may reach far past the image's edges. */
 static bool tiles_are_too_large(TIFF *tiff, const layout *l)
 {
     uint32_t width = long_tag(tiff, TIFFTAG_TILEWIDTH, 0),
              height = long_tag(tiff, TIFFTAG_TILELENGTH, 0);
-    return (double)NS_MAX(width, l->width) * NS_MAX(height, l->height) > NS_MOST_PIXELS;
+    return (double)NS_MAX(width, l->width) * NS_MAX(height, l->height) > NS_MAX_PIXELS;
 }
 
 static ns_status decode(TIFF *tiff, ns_image *image, bool header_only, ns_error *err)

@@ -46,7 +46,7 @@ static ns_status decode_chunks(ns_image *image, const WebPDemuxer *chunks, bool 
     if (frames != 1)
         return ns_fail(err, NS_BAD_INPUT, "it has %u frames; save each as a file of its own",
                        frames);
-    if ((int64_t)image->width * image->height > NS_MOST_PIXELS)
+    if ((int64_t)image->width * image->height > NS_MAX_PIXELS)
         return ns_fail(err, NS_BAD_INPUT, NS_TOO_MANY_PIXELS);
     if (header_only)
         return NS_OK;

@@ -4,7 +4,7 @@
 
 #include "kernels/grounding/logic.h"
 
-#define NS_LEAST_MEAN 1e-12f
+#define NS_MIN_MEAN 1e-12f
 
 NS_PORTABLE int ns_slot_is_live(const ns_logic_batch *batch, int64_t row, int slot)
 {
@@ -16,9 +16,9 @@ NS_PORTABLE int ns_slot_is_live(const ns_logic_batch *batch, int64_t row, int sl
 typedef struct {
     ns_logic_batch batch;
     float *q; /* [rows][width] */
-} ns_live_beliefs_args;
+} ns_live_probs_args;
 
-NS_KERNEL(live_beliefs)
+NS_KERNEL(live_probs)
 {
     const ns_diagram *d = &a->batch.diagram;
     int live = ns_slot_is_live(&a->batch, row, column);
@@ -53,7 +53,7 @@ NS_KERNEL(balance_loss)
     if (!ns_slot_is_live(&a->batch, row, column))
         return;
     for (int v = 0; v < size; v++) {
-        float mean = sums[v] / count + NS_LEAST_MEAN, slope;
+        float mean = sums[v] / count + NS_MIN_MEAN, slope;
         if (a->prior) {
             loss -= a->prior[first % a->period + v] * logf(mean);
             slope = -a->prior[first % a->period + v] / mean;

@@ -20,14 +20,14 @@
 #endif
 
 /* A message is scaled to a sum of 1 over its layer, and no node's falls below this. */
-#define NS_LEAST_MESSAGE 1e-15f
+#define NS_MIN_MESSAGE 1e-15f
 
 /* A circuit is the diagram given one label: only the nodes on a path with that label, and only the
  * layers of slots whose objects are there. Its last layer is the terminal node alone. */
 typedef struct {
     int count, concepts;
     int values, width;            /* of an object, and of all objects */
-    int most_nodes;               /* in one circuit */
+    int max_nodes;                /* in one circuit */
     const int32_t *slot_first;    /* [slots + 1] where each slot's values begin */
     const int32_t *circuit_first; /* [count + 1] its first layer */
     const int32_t *layer_slot;    /* [layers] */
@@ -78,7 +78,7 @@ typedef struct {
     ns_circuits circuits;
     const int32_t *circuit_of; /* [examples] */
     const int32_t *first_row;  /* [examples + 1]; the arrays by row begin at first_row[0] */
-    const float *beliefs;      /* by row; NULL for 1 */
+    const float *probs;        /* by row; NULL for 1 */
     float floor;
     const float *factors; /* [circuits][width][NS_MIXTURES]; NULL for 1 */
     const int32_t *given; /* by row, [concepts]: a slot's only belief, or −1. May be NULL */
@@ -89,7 +89,7 @@ typedef struct {
 
 NS_PORTABLE int64_t ns_circuit_scratch(const ns_circuits *circuits)
 {
-    return ((int64_t)circuits->width + 2 * (int64_t)circuits->most_nodes) * NS_MIXTURES;
+    return ((int64_t)circuits->width + 2 * (int64_t)circuits->max_nodes) * NS_MIXTURES;
 }
 
 /* Scales x[count][NS_MIXTURES] to a sum of 1 in each lane, adds `least`, and keeps the sums. */
@@ -117,10 +117,9 @@ NS_IN_TEAM void ns_circuit_weights(const ns_circuit_posteriors_args *a, int64_t 
         int given = a->given ? a->given[first * c->concepts + slot] : -1;
         for (int64_t at = c->slot_first[slot]; at < c->slot_first[slot + 1]; at++) {
             float *own = w + at * NS_MIXTURES;
-            if (a->beliefs && given < 0) {
+            if (a->probs && given < 0) {
                 NS_EACH(lane, NS_MIXTURES)
-                    own[lane] =
-                        a->beliefs[(first * c->values + at) * NS_MIXTURES + lane] + a->floor;
+                    own[lane] = a->probs[(first * c->values + at) * NS_MIXTURES + lane] + a->floor;
             } else {
                 NS_EACH(lane, NS_MIXTURES)
                     own[lane] = given < 0 || at - c->slot_first[slot] == given ? 1.0f : a->floor;
@@ -184,7 +183,7 @@ NS_TEAM_KERNEL(circuit_posteriors)
     int64_t root = nodes[first];
     float *w = a->scratch + row * ns_circuit_scratch(c),
           *below = w + (int64_t)c->width * NS_MIXTURES;
-    float *above = below + (int64_t)c->most_nodes * NS_MIXTURES, sums[NS_OWN_LANES] = {0};
+    float *above = below + (int64_t)c->max_nodes * NS_MIXTURES, sums[NS_OWN_LANES] = {0};
     ns_circuit_weights(a, row, w);
 
     ns_fill_lanes(below + (nodes[last] - root) * NS_MIXTURES, 1, 1.0f);
@@ -194,7 +193,7 @@ NS_TEAM_KERNEL(circuit_posteriors)
         int64_t values = (int64_t)c->slot_first[c->layer_slot[layer]] * NS_MIXTURES;
         ns_circuit_rise(c, layer, root, w + values, below);
         ns_normalise_lanes(below + (nodes[layer] - root) * NS_MIXTURES,
-                           nodes[layer + 1] - nodes[layer], NS_LEAST_MESSAGE, sums);
+                           nodes[layer + 1] - nodes[layer], NS_MIN_MESSAGE, sums);
         if (a->log_mass)
             NS_EACH(lane, NS_MIXTURES)
                 a->log_mass[row * NS_MIXTURES + lane] += ns_fast_log(sums[NS_OWN(lane)]);
@@ -213,7 +212,7 @@ NS_TEAM_KERNEL(circuit_posteriors)
         ns_fill_lanes(out + values, slot[1] - slot[0], 0.0f);
         ns_circuit_fall(c, layer, root, w + values, below, above, out + values);
         ns_normalise_lanes(out + values, slot[1] - slot[0], 0.0f, sums);
-        ns_normalise_lanes(next, nodes[layer + 2] - nodes[layer + 1], NS_LEAST_MESSAGE, sums);
+        ns_normalise_lanes(next, nodes[layer + 2] - nodes[layer + 1], NS_MIN_MESSAGE, sums);
     }
 }
 

@@ -1,4 +1,4 @@
-/* The EGP pair term. An instance is the record [q (symbols), r (clusters), 1], or all zero if it is
+/* The EGP loss. An instance is the record [q (symbols), r (clusters), 1], or all zero if it is
  * padding: q is the classifier's belief and r the proxy's.
  *
  *     s_ij = clamp(r_i · r_j)    u_ij = q_i · q_j    W_ij = logit(s_ij) − logit(S),  S = Σ π_m²
@@ -14,10 +14,10 @@
 #define NS_PAIR_S_MARGIN 1e-3f
 #define NS_PAIR_U_MARGIN 1e-5f
 
-typedef enum { NS_PAIR_DIRECT, NS_PAIR_PM } ns_pair_mode;
+typedef enum { NS_EGP_FORM_DIRECT, NS_EGP_FORM_PM } ns_egp_form;
 
 typedef struct {
-    ns_pair_mode mode;
+    ns_egp_form mode;
     int symbols, clusters;
     float prior_logit;    /* logit(S) */
     const float *records; /* [count][symbols + clusters + 1] */
@@ -25,7 +25,7 @@ typedef struct {
     int first_row, rows; /* the records i that this call covers */
     float *loss;         /* [rows] Σ_j l_ij */
     float *grad;         /* [rows][symbols] Σ_j D_ij q_j */
-} ns_pair_sums_args;
+} ns_egp_sums_args;
 
 NS_PORTABLE float ns_pair_direct_slope(float r_dot, float prior_logit)
 {
@@ -50,21 +50,21 @@ NS_PORTABLE float ns_pair_pm_slope(float q_dot, float r_dot)
 /* Grid: instances × (symbols + clusters + 1). */
 typedef struct {
     int symbols, clusters;
-    const int32_t *pictures;
+    const int32_t *images;
     const float *log_q;            /* [instances][symbols] */
-    const float *responsibilities; /* [all pictures][clusters] */
+    const float *responsibilities; /* [all images][clusters] */
     float *records;
-} ns_pair_pack_args;
+} ns_egp_pack_args;
 
-NS_KERNEL(pair_pack)
+NS_KERNEL(egp_pack)
 {
-    int64_t picture = a->pictures[row];
-    if (picture == NS_PADDING)
+    int64_t image = a->images[row];
+    if (image == NS_PADDING)
         a->records[i] = 0.0f;
     else if (column < a->symbols)
         a->records[i] = expf(a->log_q[row * a->symbols + column]);
     else if (column < a->symbols + a->clusters)
-        a->records[i] = a->responsibilities[picture * a->clusters + column - a->symbols];
+        a->records[i] = a->responsibilities[image * a->clusters + column - a->symbols];
     else
         a->records[i] = 1.0f;
 }
@@ -76,14 +76,14 @@ typedef struct {
     int record_size;
     const float *records; /* of these instances */
     float *loss, *grad;
-} ns_pair_finish_args;
+} ns_egp_finish_args;
 
-NS_KERNEL(pair_finish)
+NS_KERNEL(egp_finish)
 {
     const float *record = a->records + row * a->record_size;
-    a->grad[i] *= 2.0f * a->step->pair_scale * record[column];
+    a->grad[i] *= 2.0f * a->step->egp_scale * record[column];
     if (column == 0)
-        a->loss[row] *= a->step->pair_scale * record[a->record_size - 1];
+        a->loss[row] *= a->step->egp_scale * record[a->record_size - 1];
 }
 
 /* For samplers, which see one example: up to a constant, γ Σ_{i<j} ln p(x_i, x_j | c_ij) is
@@ -107,25 +107,25 @@ NS_PORTABLE float ns_affinity_gain(const ns_affinities *w, int64_t row, const in
     return gain;
 }
 
-/* Grid: instances × objects, for one concept. γ is the step's pair_scale. */
+/* Grid: instances × objects, for one concept. γ is the step's egp_scale. */
 typedef struct {
     const ns_step_state *step;
     int objects, clusters;
     float prior_logit, limit; /* |γ W| is cut at the limit */
-    const int32_t *pictures;
+    const int32_t *images;
     const float *responsibilities;
     float *values;
-} ns_pair_affinities_args;
+} ns_egp_affinities_args;
 
-NS_KERNEL(pair_affinities)
+NS_KERNEL(egp_affinities)
 {
-    int64_t one = a->pictures[row], other = a->pictures[row - row % a->objects + column];
+    int64_t one = a->images[row], other = a->images[row - row % a->objects + column];
     a->values[i] = 0.0f;
     if (one == NS_PADDING || other == NS_PADDING)
         return;
     float same = ns_dot(a->responsibilities + one * a->clusters,
                         a->responsibilities + other * a->clusters, a->clusters);
-    a->values[i] = ns_clamp(-a->step->pair_scale * ns_pair_direct_slope(same, a->prior_logit),
+    a->values[i] = ns_clamp(-a->step->egp_scale * ns_pair_direct_slope(same, a->prior_logit),
                             -a->limit, a->limit);
 }
 

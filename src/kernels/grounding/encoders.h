@@ -1,7 +1,7 @@
 /* Kernels that train the proxies' encoders.
  *
  * NT-Xent (Chen et al., 2020) over the 2B views z of a batch, of which 2k and 2k + 1 show the same
- * picture. A view is the record [z (dims, of length 1), 1], or all zero if it is padding.
+ * image. A view is the record [z (dims, of length 1), 1], or all zero if it is padding.
  *
  *     e_ij = exp((z_i · z_j − 1) / τ) for j ≠ i     Z_i = Σ_j e_ij     i′ is the partner of i
  *     L = −Σ_i ln(e_ii′ / Z_i) / 2B
@@ -79,11 +79,11 @@ NS_KERNEL(scale)
     a->x[i] *= a->factor;
 }
 
-/* Grid: (pictures · channels) × pixels. Each channel of each picture becomes a weighted mean of its
+/* Grid: (images · channels) × pixels. Each channel of each image becomes a weighted mean of its
  * channels, with random weights u⁴. So greys stay, and colours become any other. */
 typedef struct {
     const float *x;
-    const uint64_t *keys; /* one a picture */
+    const uint64_t *keys; /* one an image */
     uint64_t purpose;
     int channels, pixels;
     float *y;
@@ -91,12 +91,12 @@ typedef struct {
 
 NS_KERNEL(recolour)
 {
-    int64_t picture = row / a->channels, at = (picture * a->pixels + column) * a->channels;
+    int64_t image = row / a->channels, at = (image * a->pixels + column) * a->channels;
     int channel = (int)(row % a->channels);
     float sum = 0.0f, total = 0.0f;
     for (int from = 0; from < a->channels; from++) {
         float u =
-            ns_keyed_unit(a->keys[picture] ^ a->purpose, (uint32_t)(channel * a->channels + from));
+            ns_keyed_unit(a->keys[image] ^ a->purpose, (uint32_t)(channel * a->channels + from));
         float weight = u * u * u * u;
         sum += weight * a->x[at + from];
         total += weight;

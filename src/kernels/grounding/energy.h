@@ -4,10 +4,10 @@
 
 #include "kernels/grounding/diagram.h"
 
-/* Grid: pictures × 1. L = linear · f + square · f², as a mean over the global batch's pictures. */
+/* Grid: images × 1. L = linear · f + square · f², as a mean over the global batch's images. */
 typedef struct {
     const ns_step_state *step; /* NULL: a sum */
-    const int32_t *owners;     /* [pictures]; NS_PADDING leaves one out */
+    const int32_t *owners;     /* [images]; NS_PADDING leaves one out */
     const int32_t *first;      /* [concepts + 1] where each concept's logits begin */
     int concepts;
     float linear, square;
@@ -35,7 +35,7 @@ NS_KERNEL(energy_loss)
         grad[at] *= scale * (a->linear + 2.0f * a->square * density);
 }
 
-/* Grid: pictures × values. L = −weight Σ q(v | x′) ln q(v | x), as the same mean. */
+/* Grid: images × values. L = −weight Σ q(v | x′) ln q(v | x), as the same mean. */
 typedef struct {
     const ns_step_state *step;
     const int32_t *owners;
@@ -52,7 +52,7 @@ NS_KERNEL(invariance_loss)
     a->loss[i] = a->grad[i] * a->log_q[i];
 }
 
-/* Grid: pictures × their values. Each comes from its place in the buffer, or with probability
+/* Grid: images × their values. Each comes from its place in the buffer, or with probability
  * `restart` from uniform noise. */
 typedef struct {
     const float *buffer;

@@ -4,7 +4,7 @@
 
 #include "kernels/kernel.h"
 
-#define NS_MOST_NEIGHBOURS 256
+#define NS_MAX_NEIGHBOURS 256
 
 /* The list has k entries, best first. Among equals, the one offered first stays ahead. */
 NS_PORTABLE void ns_offer_neighbour(int32_t *indices, float *similarity, int k, int32_t index,

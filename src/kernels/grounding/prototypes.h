@@ -9,12 +9,12 @@ typedef struct {
     const float *embeddings, *prototypes;
     float *y; /* or its gradient */
     float *grad;
-} ns_closeness_args;
+} ns_prototype_logits_args;
 
-typedef ns_closeness_args ns_closeness_grad_args, ns_prototypes_grad_args;
+typedef ns_prototype_logits_args ns_prototype_logits_grad_args, ns_prototypes_grad_args;
 
 /* Grid: rows × values. */
-NS_KERNEL(closeness)
+NS_KERNEL(prototype_logits)
 {
     float sum = 0.0f;
     for (int64_t dim = 0; dim < a->dims; dim++) {
@@ -26,7 +26,7 @@ NS_KERNEL(closeness)
 }
 
 /* Grid: rows × dims. */
-NS_KERNEL(closeness_grad)
+NS_KERNEL(prototype_logits_grad)
 {
     float sum = 0.0f;
     for (int64_t v = 0; v < a->values; v++)

@@ -8,12 +8,12 @@
 
 #include "kernels/kernel.h"
 
-#define NS_LAYOUT_STRIDE 8 /* floats a position; unused dimensions stay 0 */
-#define NS_LAYOUT_NEGATIVES 5
+#define NS_UMAP_STRIDE 8 /* floats a position; unused dimensions stay 0 */
+#define NS_UMAP_NEGATIVES 5
 
 /* Similarity in the layout is 1 / (1 + a d^(2b)); these fit a minimum distance of 0. */
-#define NS_LAYOUT_A 1.9328f
-#define NS_LAYOUT_B 0.7905f
+#define NS_UMAP_A 1.9328f
+#define NS_UMAP_B 0.7905f
 
 /* Grid: points × 1. */
 typedef struct {
@@ -24,33 +24,33 @@ typedef struct {
     int anchors;              /* edges and negative samples lead to points 0..anchors−1 */
     float pull;               /* 2 if the other end moves too, as it would along the reverse edge */
     int epoch;
-    float rate;
+    float lr;
     uint64_t key;
-    const float *before; /* [all points][NS_LAYOUT_STRIDE] */
+    const float *before; /* [all points][NS_UMAP_STRIDE] */
     float *after;        /* likewise; only these rows are written */
-} ns_layout_epoch_args;
+} ns_umap_epoch_args;
 
-#define NS_LAYOUT_BATCH 16 /* pulls that are worked out together, which hides their latency */
-#define NS_LAYOUT_FORCES (1 + NS_LAYOUT_NEGATIVES)
+#define NS_UMAP_BATCH 16 /* pulls that are worked out together, which hides their latency */
+#define NS_UMAP_FORCES (1 + NS_UMAP_NEGATIVES)
 
 /* Adds to `at` the pulls of these points on one at `from`, each followed by its pushes. Those take
  * the key's draws from `drawn` on. */
-NS_PORTABLE void ns_layout_move(const ns_layout_epoch_args *a, const int32_t *pulling, int pulls,
-                                uint64_t key, uint32_t drawn, const float *from, float *at)
+NS_PORTABLE void ns_umap_move(const ns_umap_epoch_args *a, const int32_t *pulling, int pulls,
+                              uint64_t key, uint32_t drawn, const float *from, float *at)
 {
-    enum { MOST = NS_LAYOUT_BATCH * NS_LAYOUT_FORCES };
+    enum { MOST = NS_UMAP_BATCH * NS_UMAP_FORCES };
     int32_t others[MOST];
-    float gaps[MOST][NS_LAYOUT_STRIDE], forces[MOST], powers[MOST];
-    int count = pulls * NS_LAYOUT_FORCES, padded = (count + 7) & ~7;
+    float gaps[MOST][NS_UMAP_STRIDE], forces[MOST], powers[MOST];
+    int count = pulls * NS_UMAP_FORCES, padded = (count + 7) & ~7;
     for (int i = 0; i < padded; i++) {
-        uint32_t bits = ns_random_bits(key, drawn + (uint32_t)(i - i / NS_LAYOUT_FORCES - 1));
+        uint32_t bits = ns_random_bits(key, drawn + (uint32_t)(i - i / NS_UMAP_FORCES - 1));
         others[i] = (int32_t)((uint64_t)bits * (uint32_t)a->anchors >> 32);
     }
     for (int64_t pull = 0; pull < pulls; pull++)
-        others[pull * NS_LAYOUT_FORCES] = pulling[pull];
+        others[pull * NS_UMAP_FORCES] = pulling[pull];
     for (int i = 0; i < padded; i++) {
-        const float *there = a->before + (int64_t)others[i] * NS_LAYOUT_STRIDE;
-        NS_KEEP_LOOP for (int dim = 0; dim < NS_LAYOUT_STRIDE; dim++) gaps[i][dim] =
+        const float *there = a->before + (int64_t)others[i] * NS_UMAP_STRIDE;
+        NS_KEEP_LOOP for (int dim = 0; dim < NS_UMAP_STRIDE; dim++) gaps[i][dim] =
             from[dim] - there[dim];
     }
     for (int i = 0; i < padded; i++) {
@@ -59,34 +59,34 @@ NS_PORTABLE void ns_layout_move(const ns_layout_epoch_args *a, const int32_t *pu
                     ((g[2] * g[2] + g[6] * g[6]) + (g[3] * g[3] + g[7] * g[7])) + 1e-12f;
     }
     for (int i = 0; i < padded; i++)
-        powers[i] = NS_LAYOUT_B * ns_fast_log(forces[i]);
+        powers[i] = NS_UMAP_B * ns_fast_log(forces[i]);
     for (int i = 0; i < padded; i++) {
-        float square = forces[i], power = NS_LAYOUT_A * ns_fast_exp(powers[i]);
-        int is_pull = i % NS_LAYOUT_FORCES == 0;
+        float square = forces[i], power = NS_UMAP_A * ns_fast_exp(powers[i]);
+        int is_pull = i % NS_UMAP_FORCES == 0;
         float top = is_pull ? -power : 1.0f, bottom = is_pull ? square : 0.001f + square;
-        forces[i] = 2.0f * NS_LAYOUT_B * top / (bottom * (1.0f + power));
+        forces[i] = 2.0f * NS_UMAP_B * top / (bottom * (1.0f + power));
     }
-    for (int first = 0; first < count; first += NS_LAYOUT_FORCES) {
-        for (int i = first; i < first + NS_LAYOUT_FORCES; i++) {
-            float rate = i == first ? a->pull * a->rate : a->rate;
-            NS_KEEP_LOOP for (int dim = 0; dim < NS_LAYOUT_STRIDE; dim++) at[dim] +=
-                rate * ns_clamp(forces[i] * gaps[i][dim], -4.0f, 4.0f);
+    for (int first = 0; first < count; first += NS_UMAP_FORCES) {
+        for (int i = first; i < first + NS_UMAP_FORCES; i++) {
+            float lr = i == first ? a->pull * a->lr : a->lr;
+            NS_KEEP_LOOP for (int dim = 0; dim < NS_UMAP_STRIDE; dim++) at[dim] +=
+                lr * ns_clamp(forces[i] * gaps[i][dim], -4.0f, 4.0f);
         }
     }
 }
 
-NS_KERNEL(layout_epoch)
+NS_KERNEL(umap_epoch)
 {
     int64_t point = a->first + row;
     uint64_t key = ns_subkey(a->key, (uint64_t)point);
     uint32_t drawn = 0;
-    float from[NS_LAYOUT_STRIDE], at[NS_LAYOUT_STRIDE];
-    for (int dim = 0; dim < NS_LAYOUT_STRIDE; dim++)
-        at[dim] = from[dim] = a->before[point * NS_LAYOUT_STRIDE + dim];
+    float from[NS_UMAP_STRIDE], at[NS_UMAP_STRIDE];
+    for (int dim = 0; dim < NS_UMAP_STRIDE; dim++)
+        at[dim] = from[dim] = a->before[point * NS_UMAP_STRIDE + dim];
     for (int edge = a->edge_first[row], end = a->edge_first[row + 1]; edge < end;) {
-        int32_t pulling[NS_LAYOUT_BATCH];
+        int32_t pulling[NS_UMAP_BATCH];
         int pulls = 0;
-        for (; edge < end && pulls < NS_LAYOUT_BATCH; edge++) {
+        for (; edge < end && pulls < NS_UMAP_BATCH; edge++) {
             /* An edge pulls whenever its clock wraps around. Both its ends read the same clock. */
             float weight = a->edge_weight[edge];
             uint32_t tick = (uint32_t)((weight < 0.9999999f ? weight : 0.9999999f) * 4294967296.0f);
@@ -94,11 +94,11 @@ NS_KERNEL(layout_epoch)
             pulling[pulls] = a->edge_to[edge];
             pulls += start + tick * (uint32_t)a->epoch < tick;
         }
-        ns_layout_move(a, pulling, pulls, key, drawn, from, at);
-        drawn += (uint32_t)pulls * NS_LAYOUT_NEGATIVES;
+        ns_umap_move(a, pulling, pulls, key, drawn, from, at);
+        drawn += (uint32_t)pulls * NS_UMAP_NEGATIVES;
     }
-    for (int dim = 0; dim < NS_LAYOUT_STRIDE; dim++)
-        a->after[point * NS_LAYOUT_STRIDE + dim] = at[dim];
+    for (int dim = 0; dim < NS_UMAP_STRIDE; dim++)
+        a->after[point * NS_UMAP_STRIDE + dim] = at[dim];
 }
 
 #endif

@@ -205,9 +205,9 @@ NS_KERNEL(choice_loss)
 typedef struct {
     const float *gains; /* [3][predicates] */
     int predicates;
-    const float *perceived, *concluded;
-    float *fused; /* or its gradient */
-    float *perceived_grad, *concluded_grad;
+    const float *neural_logits, *rule_logits;
+    float *fused_logits; /* or its gradient */
+    float *neural_grad, *rule_grad;
     float *gain_terms; /* [pairs][3][predicates], whose column sums are the gains' gradient */
 } ns_fuse_args;
 
@@ -215,18 +215,18 @@ typedef ns_fuse_args ns_fuse_grad_args;
 
 NS_KERNEL(fuse)
 {
-    a->fused[i] = a->gains[column] * a->perceived[i] +
-                  a->gains[a->predicates + column] * a->concluded[i] +
-                  a->gains[2 * a->predicates + column];
+    a->fused_logits[i] = a->gains[column] * a->neural_logits[i] +
+                         a->gains[a->predicates + column] * a->rule_logits[i] +
+                         a->gains[2 * a->predicates + column];
 }
 
 NS_KERNEL(fuse_grad)
 {
-    float grad = a->fused[i], *terms = a->gain_terms + 3 * row * a->predicates;
-    a->perceived_grad[i] = grad * a->gains[column];
-    a->concluded_grad[i] = grad * a->gains[a->predicates + column];
-    terms[column] = grad * a->perceived[i];
-    terms[a->predicates + column] = grad * a->concluded[i];
+    float grad = a->fused_logits[i], *terms = a->gain_terms + 3 * row * a->predicates;
+    a->neural_grad[i] = grad * a->gains[column];
+    a->rule_grad[i] = grad * a->gains[a->predicates + column];
+    terms[column] = grad * a->neural_logits[i];
+    terms[a->predicates + column] = grad * a->rule_logits[i];
     terms[2 * a->predicates + column] = grad;
 }
 

@@ -34,14 +34,14 @@ NS_KERNEL(repeat)
     a->y[i] = a->values[column];
 }
 
-/* Grid: examples × objects. Finds each instance's picture, and the key of its noise. */
+/* Grid: examples × objects. Finds each instance's image, and the key of its noise. */
 typedef struct {
     const ns_step_state *step;
     const int32_t *examples;
-    const int32_t *picture_of; /* [all examples][objects]; NULL if an example is a picture */
+    const int32_t *image_of; /* [all examples][objects]; NULL if an example is an image */
     int objects;
     const int32_t *cells; /* NULL, or for a grid of n × 1 the cells to take, or NS_PADDING */
-    int32_t *pictures;
+    int32_t *images;
     uint64_t *keys;
 } ns_find_instances_args;
 
@@ -50,27 +50,27 @@ NS_KERNEL(find_instances)
     int64_t cell = a->cells ? a->cells[i] : i;
     int64_t example = cell == NS_PADDING ? NS_PADDING : a->examples[cell / a->objects];
     int64_t instance = example * a->objects + cell % a->objects;
-    a->pictures[i] = example == NS_PADDING ? NS_PADDING
-                     : a->picture_of       ? a->picture_of[instance]
-                                           : (int32_t)instance;
+    a->images[i] = example == NS_PADDING ? NS_PADDING
+                   : a->image_of         ? a->image_of[instance]
+                                         : (int32_t)instance;
     a->keys[i] = ns_subkey(ns_subkey(a->step->key, NS_FOR_DROPOUT), (uint64_t)instance);
 }
 
 /* Grid: (instances · height) × 1. y = pixels / 255, each instance moved by up to
- * `shift` pixels each way with 0 filling in. Padding repeats picture 0. */
+ * `shift` pixels each way with 0 filling in. Padding repeats image 0. */
 typedef struct {
     const uint8_t *pixels;
-    const int32_t *pictures;
+    const int32_t *images;
     const uint64_t *keys; /* one an instance; unused without a shift */
     int height, width, channels, shift;
     float *y;
-} ns_gather_pictures_args;
+} ns_gather_images_args;
 
-NS_TEAM_KERNEL(gather_pictures)
+NS_TEAM_KERNEL(gather_images)
 {
     int instance = (int)row / a->height, line = (int)row % a->height,
         length = a->width * a->channels;
-    int64_t picture = a->pictures[instance] == NS_PADDING ? 0 : a->pictures[instance];
+    int64_t image = a->images[instance] == NS_PADDING ? 0 : a->images[instance];
     int down = 0, across = 0;
     if (a->shift > 0) {
         down = (int)(ns_random_bits(a->keys[instance], 0) % (2 * a->shift + 1)) - a->shift;
@@ -80,7 +80,7 @@ NS_TEAM_KERNEL(gather_pictures)
     int begin = gap < 0 ? -gap : 0, end = gap > 0 ? length - gap : length;
     if (from_line < 0 || from_line >= a->height || begin > end)
         begin = end = 0;
-    int64_t from = (picture * a->height + from_line) * length + gap + begin;
+    int64_t from = (image * a->height + from_line) * length + gap + begin;
     float *y = a->y + row * length;
     NS_EACH(at, end - begin)
         y[begin + at] = (float)a->pixels[from + at] * (1.0f / 255.0f);

@@ -1,5 +1,5 @@
-/* Batch normalisation of NHWC pictures, in steps between which the ranks add their sums. Group
- * normalisation is the same for one picture, with the sums of `group` channels pooled. */
+/* Batch normalisation of NHWC images, in steps between which the ranks add their sums. Group
+ * normalisation is the same for one image, with the sums of `group` channels pooled. */
 #ifndef NS_KERNELS_NN_NORM_H
 #define NS_KERNELS_NN_NORM_H
 
@@ -9,16 +9,16 @@
 #define NS_NORM_MOMENTUM 0.1f
 
 typedef struct {
-    const int32_t *owners; /* [pictures], or NULL; NS_PADDING leaves one out */
+    const int32_t *owners; /* [images], or NULL; NS_PADDING leaves one out */
     int height, width, channels;
 } ns_norm_batch;
 
-NS_PORTABLE float ns_counts(const ns_norm_batch *batch, int picture)
+NS_PORTABLE float ns_counts(const ns_norm_batch *batch, int image)
 {
-    return (float)(!batch->owners || batch->owners[picture] != NS_PADDING);
+    return (float)(!batch->owners || batch->owners[image] != NS_PADDING);
 }
 
-/* Grid: lines of all pictures × channels. sums[line] = [Σ u, Σ u x, Σ 1][channels] */
+/* Grid: lines of all images × channels. sums[line] = [Σ u, Σ u x, Σ 1][channels] */
 typedef struct {
     ns_norm_batch batch;
     const float *u, *x;
@@ -133,10 +133,10 @@ typedef struct {
 
 NS_KERNEL(norm_grad)
 {
-    int picture = (int)row / (a->batch.height * a->batch.width);
-    a->grad[i] = ns_counts(&a->batch, picture) *
-                 (a->scale[column] * a->grad[i] + a->slopes[column] * a->x[i] +
-                  a->slopes[a->batch.channels + column]);
+    int image = (int)row / (a->batch.height * a->batch.width);
+    a->grad[i] =
+        ns_counts(&a->batch, image) * (a->scale[column] * a->grad[i] + a->slopes[column] * a->x[i] +
+                                       a->slopes[a->batch.channels + column]);
 }
 
 #endif

@@ -9,12 +9,12 @@
 #define NS_ADAM_EPSILON 1e-8f
 
 /* For logits that must make discrete choices from gradients that start tiny. */
-#define NS_NIMBLE_BETA2 0.99
-#define NS_NIMBLE_EPSILON 1e-12f
+#define NS_LOGIT_BETA2 0.99
+#define NS_LOGIT_EPSILON 1e-12f
 
 /* The parts of a step's loss. They lie behind the gradients, and are summed over ranks with them.
  */
-typedef enum { NS_METER_MAIN, NS_METER_PAIR, NS_METERS } ns_meter;
+typedef enum { NS_METER_MAIN, NS_METER_AUX, NS_METERS } ns_meter;
 
 /* Kept on the device; the host reads it only to log and to save. */
 typedef struct {
@@ -23,7 +23,7 @@ typedef struct {
     double totals[NS_METERS]; /* losses since the last log line */
     int32_t diverged;         /* a loss was not finite: no update is applied from then on */
     int32_t apply;
-    float mean_correction, variance_correction, nimble_correction; /* 1 / (1 − β^updates) */
+    float mean_correction, variance_correction, logit_correction; /* 1 / (1 − β^updates) */
     float rectifier; /* RAdam's; 0 while the variance is too uncertain to use */
     float clipping;  /* the factor on the gradient */
 } ns_update_state;
@@ -72,7 +72,7 @@ NS_KERNEL(begin_update)
     double updates = (double)++state->updates;
     state->mean_correction = (float)(1.0 / (1.0 - pow(NS_ADAM_BETA1, updates)));
     state->variance_correction = (float)(1.0 / (1.0 - pow(NS_ADAM_BETA2, updates)));
-    state->nimble_correction = (float)(1.0 / (1.0 - pow(NS_NIMBLE_BETA2, updates)));
+    state->logit_correction = (float)(1.0 / (1.0 - pow(NS_LOGIT_BETA2, updates)));
     /* Liu et al., ICLR 2020: ρ is the length of the moving average that the variance stands for. */
     double most = 2 / (1 - NS_ADAM_BETA2) - 1, faded = pow(NS_ADAM_BETA2, updates);
     double rho = most - 2 * updates * faded / (1 - faded);
@@ -90,8 +90,8 @@ typedef struct {
     float momentum;        /* SGD only */
     float gradient_decay;  /* weight decay added to the gradient */
     float decoupled_decay; /* AdamW's */
-    float rate_scale;
-    int nimble, rectified; /* Adam only */
+    float lr_scale;
+    int for_logits, rectified; /* Adam only */
     float *values, *means, *variances;
 } ns_update_args;
 
@@ -101,13 +101,13 @@ NS_TEAM_KERNEL(sgd)
 {
     if (!a->state->apply)
         return;
-    float clipping = a->state->clipping, rate = a->step->rate * a->rate_scale;
+    float clipping = a->state->clipping, lr = a->step->lr * a->lr_scale;
     const float *grads = a->grads + row * a->size;
     float *values = a->values + row * a->size, *means = a->means + row * a->size;
     NS_EACH(at, a->size) {
         float grad = clipping * grads[at] + a->gradient_decay * values[at];
         means[at] = a->momentum * means[at] + grad;
-        values[at] -= rate * means[at];
+        values[at] -= lr * means[at];
     }
 }
 
@@ -116,11 +116,11 @@ NS_TEAM_KERNEL(adam)
     const ns_update_state state = *a->state;
     if (!state.apply)
         return;
-    float kept = a->nimble ? (float)NS_NIMBLE_BETA2 : (float)NS_ADAM_BETA2;
-    float taken = a->nimble ? (float)(1 - NS_NIMBLE_BETA2) : (float)(1 - NS_ADAM_BETA2);
-    float correction = a->nimble ? state.nimble_correction : state.variance_correction;
-    float epsilon = a->nimble ? NS_NIMBLE_EPSILON : NS_ADAM_EPSILON;
-    float rectifier = a->rectified ? state.rectifier : 1.0f, rate = a->step->rate * a->rate_scale;
+    float kept = a->for_logits ? (float)NS_LOGIT_BETA2 : (float)NS_ADAM_BETA2;
+    float taken = a->for_logits ? (float)(1 - NS_LOGIT_BETA2) : (float)(1 - NS_ADAM_BETA2);
+    float correction = a->for_logits ? state.logit_correction : state.variance_correction;
+    float epsilon = a->for_logits ? NS_LOGIT_EPSILON : NS_ADAM_EPSILON;
+    float rectifier = a->rectified ? state.rectifier : 1.0f, lr = a->step->lr * a->lr_scale;
     const float *grads = a->grads + row * a->size;
     float *values = a->values + row * a->size, *means = a->means + row * a->size,
           *variances = a->variances + row * a->size;
@@ -131,7 +131,7 @@ NS_TEAM_KERNEL(adam)
         float mean = means[at] * state.mean_correction;
         float adapted = mean / (sqrtf(variances[at] * correction) + epsilon);
         float direction = rectifier > 0.0f ? rectifier * adapted : mean;
-        values[at] = value - rate * (direction + a->decoupled_decay * value);
+        values[at] = value - lr * (direction + a->decoupled_decay * value);
     }
 }
 

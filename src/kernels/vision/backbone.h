@@ -12,7 +12,7 @@ typedef struct {
 #define NS_IMAGENET_COLOURS \
     ((ns_colour_statistics){{0.485f, 0.456f, 0.406f}, {0.229f, 0.224f, 0.225f}})
 
-/* Grid: lines of y × 3 · its width. Grey or RGB pictures, as bytes or clamped to 0..1, become RGB
+/* Grid: lines of y × 3 · its width. Grey or RGB images, as bytes or clamped to 0..1, become RGB
  * with the mean taken away and the deviation divided out. Where y is larger, it is 0. */
 typedef struct {
     ns_extent from, to;

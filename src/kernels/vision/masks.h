@@ -1,11 +1,11 @@
 /* Mask2Former's costs and losses, which compare masks at random points. Point n of a key has the
- * key's draws 2n and 2n + 1 as x and y, in fractions of the picture. */
+ * key's draws 2n and 2n + 1 as x and y, in fractions of the image. */
 #ifndef NS_KERNELS_VISION_MASKS_H
 #define NS_KERNELS_VISION_MASKS_H
 
 #include "kernels/nn/bilinear.h"
 
-/* The true masks of one picture. */
+/* The true masks of one image. */
 typedef struct {
     ns_extent size;
     const int16_t *places; /* [height][width]: the mask of each pixel, or −1. NULL for boxes */

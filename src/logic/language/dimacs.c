@@ -7,7 +7,7 @@
 
 #define BLANKS " \t"
 #define SPACE " \t\r\n\f\v"
-#define MOST_VARIABLES 10000
+#define MAX_VARIABLES 10000
 #define SHORT_CLAUSE 8
 
 typedef struct {
@@ -83,7 +83,7 @@ static ns_status read_header(cnf *file, const ns_vocabulary *vocabulary, long *c
                         vocabulary->names[concept], vocabulary->sizes[concept]);
     }
     long variables;
-    NS_TRY(see_number(file, "a number of variables", 1, MOST_VARIABLES, &variables));
+    NS_TRY(see_number(file, "a number of variables", 1, MAX_VARIABLES, &variables));
     if (variables != (long)vocabulary->objects * vocabulary->concepts)
         return fail(file,
                     "there are %ld variables, but an example has %s of %s; change "

@@ -8,7 +8,7 @@
 #include "logic/language/folds.h"
 
 #define LONGEST_TEXT (1 << 20)
-#define MOST_PARTS 2000
+#define MAX_PARTS 2000
 
 /* Until the label's size is known, variables are numbered: slots, the objects' flags, then one for
  * each column. */
@@ -107,9 +107,9 @@ static ns_status add_vector(builder *b, int column, const ns_list *list)
     NS_TRY(ns_list_flatten(&b->terms, list, &flat));
     if (flat->varies)
         return ns_terms_fail(&b->terms, "the length of a label cannot depend on the example");
-    if (flat->count == 0 || b->formula->label_size + flat->count > MOST_PARTS)
+    if (flat->count == 0 || b->formula->label_size + flat->count > MAX_PARTS)
         return ns_terms_fail(&b->terms, "this label has %d parts; expected 1 to %d", flat->count,
-                             MOST_PARTS - b->formula->label_size);
+                             MAX_PARTS - b->formula->label_size);
     for (int i = 0; i < flat->count; i++)
         NS_TRY(add_computed_part(b, column, flat->members[i].term));
     return NS_OK;

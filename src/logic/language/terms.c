@@ -4,7 +4,7 @@
 
 #include "core/memory.h"
 
-#define MOST_STEPS 2000000
+#define MAX_STEPS 2000000
 #define LONGEST_LIST 100000
 #define NAMES_A_STEP 16
 
@@ -30,11 +30,11 @@ void ns_terms_free(ns_terms *terms)
 ns_status ns_terms_spend(ns_terms *terms, int64_t steps)
 {
     terms->steps += steps;
-    if (terms->steps > MOST_STEPS || terms->pool->count > MOST_STEPS)
+    if (terms->steps > MAX_STEPS || terms->pool->count > MAX_STEPS)
         return ns_terms_fail(terms,
                              "writing out the loops and calls takes more than %d steps; shorten "
                              "the ranges, or name a repeated part with let",
-                             MOST_STEPS);
+                             MAX_STEPS);
     return NS_OK;
 }
 

@@ -92,7 +92,7 @@ static void add_circuit(ns_circuit_set *set, const conditioning *c)
     end_node(set);
     end_layer(set, NOWHERE);
     append(&set->circuit_first, set->labels.count, set->layers);
-    set->most_nodes = NS_MAX(set->most_nodes, count);
+    set->max_nodes = NS_MAX(set->max_nodes, count);
     free(reached);
     free(place_of);
 }
@@ -128,7 +128,7 @@ ns_circuits ns_circuits_on_host(const ns_circuit_set *set)
                          .concepts = vocabulary->concepts,
                          .values = ns_first_value(vocabulary, vocabulary->concepts),
                          .width = set->knowledge->diagram.width,
-                         .most_nodes = set->most_nodes,
+                         .max_nodes = set->max_nodes,
                          .slot_first = set->knowledge->diagram.slot_first,
                          .circuit_first = set->circuit_first,
                          .layer_slot = set->layer_slot,

@@ -10,7 +10,7 @@
 typedef struct {
     const ns_knowledge *knowledge;
     ns_interner labels;
-    int32_t layers, nodes, edges, most_nodes;
+    int32_t layers, nodes, edges, max_nodes;
     int32_t *circuit_first, *layer_slot, *layer_first, *edge_first, *edge_value, *edge_child;
 } ns_circuit_set;
 

@@ -9,7 +9,7 @@
 
 /* Shares of the limits: for the first try of each order, and the least that one gets. */
 #define TRIAL_BUDGET 0.05
-#define LEAST_BUDGET 0.001
+#define MIN_BUDGET 0.001
 #define MUCH_FARTHER 1.5
 
 typedef struct {
@@ -122,7 +122,7 @@ static ns_status try_order(const compiler *c, const int32_t *sources, double *bu
     *finished = graph.finished;
     if (status == NS_OK && graph.finished == c->layers) {
         keep_if_smaller(c, sources, &graph);
-        *budget = NS_MIN(*budget, NS_MAX(2 * graph.cost, LEAST_BUDGET));
+        *budget = NS_MIN(*budget, NS_MAX(2 * graph.cost, MIN_BUDGET));
     }
     ns_states_free(&graph, c->formula);
     return status;
@@ -169,7 +169,7 @@ ns_status ns_diagram_compile(ns_diagram *diagram, const ns_formula *formula,
         return ns_fail(
             err, NS_BAD_INPUT,
             "too large to compile (the limit is %d edges, or the work of about as many); %s",
-            NS_MOST_EDGES,
+            NS_MAX_EDGES,
             formula->slot_order
                 ? "too many clauses tie distant variables together: drop auxiliary variables or "
                   "clauses, or state the rule as a formula with sum, xor, all or any"

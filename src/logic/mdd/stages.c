@@ -6,7 +6,7 @@
 #include "logic/mdd/order.h"
 
 /* What the past hands on may multiply the states by up to 2 to this power. */
-#define MOST_BITS_HANDED_ON 5.01
+#define MAX_BITS_HANDED_ON 5.01
 
 /* until[operand] = the last stage that opens one of its users, among the marked or all. */
 static void find_last_uses(const ns_expr_pool *pool, const bool *used, const int32_t *opens,
@@ -35,7 +35,7 @@ static int first_wide_stage(const ns_expr_pool *pool, const bool *used, const in
         }
     }
     int stage = 0;
-    while (stage < stages && (bits += change[stage]) <= MOST_BITS_HANDED_ON)
+    while (stage < stages && (bits += change[stage]) <= MAX_BITS_HANDED_ON)
         stage++;
     free(until);
     free(change);

@@ -7,8 +7,8 @@
 #include "kernels/grounding/diagram.h"
 #include "logic/mdd/stages.h"
 
-#define MOST_EXPRESSIONS 2e6
-#define MOST_WORK 25e6
+#define MAX_EXPRESSIONS 2e6
+#define MAX_WORK 25e6
 
 /* A state is a tuple with what remains of each tracked expression. Those rests live in `pool`,
  * where a variable has the number of its layer. */
@@ -31,8 +31,8 @@ typedef struct {
 
 static double cost(const explorer *x)
 {
-    double share = NS_MAX(x->pool.count / MOST_EXPRESSIONS, (double)x->pool.work / MOST_WORK);
-    return NS_MAX(share, (double)x->edges / NS_MOST_EDGES);
+    double share = NS_MAX(x->pool.count / MAX_EXPRESSIONS, (double)x->pool.work / MAX_WORK);
+    return NS_MAX(share, (double)x->edges / NS_MAX_EDGES);
 }
 
 static void load_state(explorer *x, int32_t state, const ns_expr *tracked, int count)

@@ -5,7 +5,7 @@
 
 #include "logic/language/formula.h"
 
-#define NS_MOST_EDGES 2000000
+#define NS_MAX_EDGES 2000000
 #define NS_DEAD_END (-1)
 
 typedef struct {

@@ -25,7 +25,7 @@ static void note_map(ns_map_walk *walk, const int32_t *map, int64_t cost NS_UNUS
     if (c->found.listed < NS_LISTED_MAPS)
         memcpy(c->found.maps + c->found.listed++ * sources, map, bytes);
     if (c->found.listed == NS_LISTED_MAPS && !c->counting)
-        walk->most_cost = -1;
+        walk->max_cost = -1;
 }
 
 static ns_shortcuts find_shortcuts(const ns_audit *audit, const ns_evidence *evidence,
@@ -35,7 +35,7 @@ static ns_shortcuts find_shortcuts(const ns_audit *audit, const ns_evidence *evi
                 counting,
                 {.count = audit->reference != NULL,
                  .maps = NS_NEW(int32_t, (int64_t)NS_LISTED_MAPS * evidence->sources)}};
-    ns_map_walk walk = {injective,        audit->most_cost,  *budget,
+    ns_map_walk walk = {injective,        audit->max_cost,   *budget,
                         audit->reference, .visit = note_map, .self = &c};
     c.found.exact = ns_walk_maps(evidence, &walk);
     *budget = walk.checks_left;
@@ -72,7 +72,7 @@ static int candidate_count(const hunt *h)
 static ns_evidence with_chosen(const hunt *h)
 {
     const ns_evidence *old = h->audit->evidence;
-    int64_t size = ns_evidence_row_size(old), weight = h->audit->most_cost + 1;
+    int64_t size = ns_evidence_row_size(old), weight = h->audit->max_cost + 1;
     ns_evidence e = *old;
     e.known = (ns_interner){0};
     e.objections = ns_duplicate(old->objections, old->sources, sizeof *old->objections);

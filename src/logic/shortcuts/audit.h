@@ -10,7 +10,7 @@
 typedef struct {
     const ns_evidence *evidence;
     const int32_t *reference; /* a count may do without */
-    int64_t most_cost;        /* of a map that still counts */
+    int64_t max_cost;         /* of a map that still counts */
     /* Optional: a further test of such a map. It takes its checks from *budget. */
     bool (*survives)(const void *self, const int32_t *map, int64_t *budget);
     const void *self;

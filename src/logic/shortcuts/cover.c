@@ -2,7 +2,7 @@
 
 #include "core/memory.h"
 
-#define MOST_TRIES 3000000
+#define MAX_TRIES 3000000
 
 typedef struct {
     const ns_element_set *sets;
@@ -62,7 +62,7 @@ static bool cover_with(search *s, ns_element_set open, int allowed)
 
 ns_cover ns_find_cover(const ns_element_set *sets, int set_count, int elements)
 {
-    search s = {sets, set_count, .tries_left = MOST_TRIES};
+    search s = {sets, set_count, .tries_left = MAX_TRIES};
     ns_element_set all = {0};
     for (int element = 0; element < elements; element++)
         ns_element_add(&all, element);

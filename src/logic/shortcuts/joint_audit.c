@@ -2,8 +2,8 @@
 
 #include "core/memory.h"
 
-#define MOST_EXAMPLES 64
-#define MOST_HEARD 2000
+#define MAX_EXAMPLES 64
+#define MAX_HEARD 2000
 
 typedef struct {
     ns_joint_audit *audit;
@@ -18,7 +18,7 @@ static bool list_map(void *self, const int32_t *map, bool verified)
     listing *l = self;
     ns_joint_audit *audit = l->audit;
     const ns_joint_problem *p = &audit->problem;
-    if ((l->heard >= MOST_HEARD && audit->listed > 0) || !ns_joint_map_mixes(p, map))
+    if ((l->heard >= MAX_HEARD && audit->listed > 0) || !ns_joint_map_mixes(p, map))
         return true;
     l->heard++;
     uint64_t changed = 0;
@@ -144,8 +144,8 @@ static ns_remedy examples_to_add(ns_joint_problem *p, const ns_evidence *evidenc
         bool exact = ns_count_joint_maps(p, take_first, &h, &budget).exact;
         if (!h.found && exact)
             h.remedy.kind = h.remedy.count == 1 ? NS_REMEDY_FEWEST : NS_REMEDY_ENOUGH;
-    } while (h.found && h.remedy.count < MOST_EXAMPLES && add_example(&h, &worlds));
-    if (h.found && h.remedy.count < MOST_EXAMPLES &&
+    } while (h.found && h.remedy.count < MAX_EXAMPLES && add_example(&h, &worlds));
+    if (h.found && h.remedy.count < MAX_EXAMPLES &&
         (worlds.complete || stays_in_classes(p, h.map))) {
         h.remedy.kind = NS_REMEDY_IMPOSSIBLE;
         h.remedy.count = 0;

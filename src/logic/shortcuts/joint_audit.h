@@ -13,7 +13,7 @@ typedef struct {
     int listed;
     int32_t *maps; /* [listed][sources] that mix concepts; no two change just the same concepts */
     bool verified[NS_LISTED_JOINT_MAPS];
-    /* If any is listed: the sources of which one picture each needs a label for every concept; and
+    /* If any is listed: the sources of which one image each needs a label for every concept; and
      * rows of further examples. */
     ns_remedy labels, examples;
 } ns_joint_audit;

@@ -4,14 +4,14 @@
 
 #include "core/memory.h"
 
-#define MOST_VALUES 65536
-#define MOST_WALKED_VALUES 4096
+#define MAX_VALUES 65536
+#define MAX_WALKED_VALUES 4096
 /* The search recurses once for each source. */
-#define LARGEST_COMPONENT 4096
+#define MAX_COMPONENT 4096
 #define SIGNATURE_ROWS 64
 /* Of the budget, for finding the classes. */
 #define CLASS_SHARE 4
-#define LARGEST_COUNT powl(10, NS_MIN(4000, LDBL_MAX_10_EXP))
+#define MAX_COUNT powl(10, NS_MIN(4000, LDBL_MAX_10_EXP))
 
 static const ns_knowledge *knowledge_of(const ns_joint_problem *p)
 {
@@ -52,10 +52,10 @@ void ns_joint_add_row(ns_joint_problem *problem, const int32_t *row)
 static void add_images(ns_joint_problem *p)
 {
     const ns_vocabulary *vocabulary = &knowledge_of(p)->vocabulary;
-    p->all_values = ns_joint_value_count(vocabulary) <= MOST_VALUES;
+    p->all_values = ns_joint_value_count(vocabulary) <= MAX_VALUES;
     int32_t *values = NS_NEW(int32_t, vocabulary->concepts);
     for (int32_t from = 0; from < (p->all_values ? p->values.known.count : p->sources) &&
-                           p->values.known.count < MOST_VALUES;
+                           p->values.known.count < MAX_VALUES;
          from++) {
         for (int c = 0; c < vocabulary->concepts; c++) {
             memcpy(values, ns_joint_value(&p->values, from),
@@ -105,7 +105,7 @@ static int32_t (*unchanged_images(const ns_joint_problem *p))[2]
 
 static bool can_walk(const ns_joint_problem *p)
 {
-    return p->all_values && p->values.known.count <= MOST_WALKED_VALUES;
+    return p->all_values && p->values.known.count <= MAX_WALKED_VALUES;
 }
 
 /* Values that a few examples do not tell apart are compared on all worlds. */
@@ -172,7 +172,7 @@ void ns_joint_problem_free(ns_joint_problem *problem)
 static bool splits_by_concept(const ns_joint_problem *p, const int32_t *map, int32_t *by_value)
 {
     const ns_diagram *d = &knowledge_of(p)->diagram;
-    memset(by_value, -1, NS_MOST_SOURCES * sizeof *by_value);
+    memset(by_value, -1, NS_MAX_SOURCES * sizeof *by_value);
     for (int source = 0; source < p->sources; source++) {
         for (int c = 0; c < knowledge_of(p)->vocabulary.concepts; c++) {
             int32_t *own = &by_value[d->slot_first[c] + ns_joint_value(&p->values, source)[c]];
@@ -187,7 +187,7 @@ static bool splits_by_concept(const ns_joint_problem *p, const int32_t *map, int
 
 bool ns_joint_map_mixes(const ns_joint_problem *problem, const int32_t *map)
 {
-    int32_t by_value[NS_MOST_SOURCES];
+    int32_t by_value[NS_MAX_SOURCES];
     return !splits_by_concept(problem, map, by_value);
 }
 
@@ -271,7 +271,7 @@ static void arrange(search *s)
 static ns_world_check check_on_all_worlds(const search *s)
 {
     const ns_joint_problem *p = s->p;
-    int32_t by_value[NS_MOST_SOURCES], by_source[NS_MOST_SOURCES];
+    int32_t by_value[NS_MAX_SOURCES], by_source[NS_MAX_SOURCES];
     if (p->all_values && p->sources == p->values.known.count &&
         splits_by_concept(p, s->map, by_value)) {
         for (int value = 0; value < p->worlds->evidence->sources; value++)
@@ -388,13 +388,13 @@ ns_joint_count ns_count_joint_maps(const ns_joint_problem *problem, ns_joint_lis
     for (int begin = 0, end = 0; begin < sources && !s.stopped; begin = end) {
         while (end < sources && s.component[s.order[end]] == s.component[s.order[begin]])
             end++;
-        if (end - begin <= LARGEST_COMPONENT)
+        if (end - begin <= MAX_COMPONENT)
             s.result.count *= branch(&s, begin, begin, end, true);
         else
             s.result.finished = false;
     }
-    bool too_large = s.result.count > LARGEST_COUNT;
-    s.result.count = too_large ? LARGEST_COUNT : s.result.count;
+    bool too_large = s.result.count > MAX_COUNT;
+    s.result.count = too_large ? MAX_COUNT : s.result.count;
     s.result.exact = s.result.finished && !too_large && s.result.unverified == 0 &&
                      problem->all_values &&
                      (!problem->worlds || sources == problem->values.known.count);

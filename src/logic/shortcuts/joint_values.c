@@ -4,7 +4,7 @@
 #include "logic/labels.h"
 
 #define STEPS_A_STATE 8
-#define MOST_STATES 200000
+#define MAX_STATES 200000
 #define UNCHOSEN (-1)
 #define LOST (-1)
 
@@ -122,7 +122,7 @@ static ns_world_check check_region(walk *w, int64_t *budget)
             memcpy(w->state, from, (size_t)w->size * sizeof *from);
             (source < 0 ? pass_part : pass_slot)(w, from, source < 0 ? -1 - source : source);
             *budget -= STEPS_A_STATE * (int64_t)(1 + w->next.count - before);
-            within = *budget >= 0 && w->next.count <= MOST_STATES;
+            within = *budget >= 0 && w->next.count <= MAX_STATES;
         }
         ns_interner_free(&states);
     }

@@ -11,12 +11,12 @@ typedef struct {
     const ns_diagram *diagram;
     ns_map_walk *walk;
     bool complete;
-    int32_t order[NS_MOST_SOURCES]; /* of sources: the most used first */
-    int32_t *decided;               /* groups, by the depth that names their last source */
-    int32_t decided_first[NS_MOST_SOURCES + 2];
-    int32_t (*symbol_order)[NS_MOST_SYMBOLS]; /* [concepts] */
-    bool (*taken)[NS_MOST_SYMBOLS];           /* [concepts] */
-    int32_t map[NS_MOST_SOURCES];
+    int32_t order[NS_MAX_SOURCES]; /* of sources: the most used first */
+    int32_t *decided;              /* groups, by the depth that names their last source */
+    int32_t decided_first[NS_MAX_SOURCES + 2];
+    int32_t (*symbol_order)[NS_MAX_SYMBOLS]; /* [concepts] */
+    bool (*taken)[NS_MAX_SYMBOLS];           /* [concepts] */
+    int32_t map[NS_MAX_SOURCES];
     int32_t *assignment;
     float *log_weights; /* [width + nodes] */
 } search;
@@ -68,8 +68,8 @@ static int64_t added_cost(search *s, int depth, int64_t room)
 
 typedef struct {
     int count;
-    int32_t values[NS_MOST_SYMBOLS];
-    int64_t costs[NS_MOST_SYMBOLS]; /* ascending */
+    int32_t values[NS_MAX_SYMBOLS];
+    int64_t costs[NS_MAX_SYMBOLS]; /* ascending */
 } choices;
 
 static void list_choices(search *s, int depth, int64_t cost, choices *list)
@@ -82,7 +82,7 @@ static void list_choices(search *s, int depth, int64_t cost, choices *list)
         if (value == (i < 0 ? UNDECIDED : first) ||
             (s->walk->injective && s->taken[concept][value]))
             continue;
-        int64_t total = cost + added_cost(s, depth, s->walk->most_cost - cost);
+        int64_t total = cost + added_cost(s, depth, s->walk->max_cost - cost);
         int at = list->count++;
         for (; at > 0 && list->costs[at - 1] > total; at--) {
             list->costs[at] = list->costs[at - 1];
@@ -106,8 +106,8 @@ static void branch(search *s, int depth, int64_t cost)
     bool *taken = s->taken[s->evidence->concept_of[source]];
     choices list;
     list_choices(s, depth, cost, &list);
-    for (int i = 0; i < list.count && list.costs[i] <= walk->most_cost; i++) {
-        if (walk->checks_left < 0 && (i > 0 || walk->most_cost < INT64_MAX)) {
+    for (int i = 0; i < list.count && list.costs[i] <= walk->max_cost; i++) {
+        if (walk->checks_left < 0 && (i > 0 || walk->max_cost < INT64_MAX)) {
             s->complete = false;
             break;
         }
@@ -121,7 +121,7 @@ static void branch(search *s, int depth, int64_t cost)
 static void order_sources(search *s)
 {
     const ns_evidence *e = s->evidence;
-    int64_t uses[NS_MOST_SOURCES] = {0};
+    int64_t uses[NS_MAX_SOURCES] = {0};
     for (int32_t group = 0; group < e->groups; group++) {
         const int32_t *row = ns_evidence_row(e, group);
         for (int slot = 0; slot < s->diagram->slots; slot++) {
@@ -141,7 +141,7 @@ static void order_sources(search *s)
 static void sort_groups(search *s)
 {
     const ns_evidence *e = s->evidence;
-    int32_t depth_of[NS_MOST_SOURCES] = {0}, *deciding = NS_NEW(int32_t, e->groups);
+    int32_t depth_of[NS_MAX_SOURCES] = {0}, *deciding = NS_NEW(int32_t, e->groups);
     for (int depth = 0; depth < e->sources; depth++)
         depth_of[s->order[depth]] = depth;
     for (int32_t group = 0; group < e->groups; group++) {

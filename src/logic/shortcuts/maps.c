@@ -44,7 +44,7 @@ int32_t ns_evidence_add(ns_evidence *evidence, const int32_t *row, int64_t count
 
 void ns_evidence_pin(ns_evidence *evidence, int source, int32_t value, int64_t weight)
 {
-    for (int other = 0; other < NS_MOST_SYMBOLS; other++)
+    for (int other = 0; other < NS_MAX_SYMBOLS; other++)
         evidence->objections[source][other] += other == value ? 0 : weight;
 }
 

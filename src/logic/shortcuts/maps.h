@@ -6,24 +6,24 @@
 #include "core/intern.h"
 #include "logic/knowledge.h"
 
-#define NS_MOST_SYMBOLS 256
-#define NS_MOST_SOURCES 512
+#define NS_MAX_SYMBOLS 256
+#define NS_MAX_SOURCES 512
 
 /* Examples as sources and a label. A map costs the examples whose label it loses, plus the
  * objections to it. */
 typedef struct {
     const ns_knowledge *knowledge;
     int sources;
-    int32_t concept_of[NS_MOST_SOURCES]; /* ascending */
-    int32_t groups;                      /* of equal examples */
+    int32_t concept_of[NS_MAX_SOURCES]; /* ascending */
+    int32_t groups;                     /* of equal examples */
     int32_t *rows; /* [groups][slots + label_size]: a source or NS_PADDING a slot, then the label */
     int64_t *counts; /* [groups] */
     int64_t examples;
-    int64_t (*objections)[NS_MOST_SYMBOLS]; /* [sources]: the cost of each value */
+    int64_t (*objections)[NS_MAX_SYMBOLS]; /* [sources]: the cost of each value */
     ns_interner known;
 } ns_evidence;
 
-/* sources_of[concepts] sum to at most NS_MOST_SOURCES. */
+/* sources_of[concepts] sum to at most NS_MAX_SOURCES. */
 ns_evidence ns_evidence_new(const ns_knowledge *knowledge, const int32_t *sources_of);
 void ns_evidence_free(ns_evidence *evidence);
 

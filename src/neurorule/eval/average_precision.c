@@ -5,7 +5,7 @@
 
 #include "core/memory.h"
 
-enum { MOST_PER_CLASS = 100, RECALL_STEPS = 100 };
+enum { MAX_PER_CLASS = 100, RECALL_STEPS = 100 };
 
 typedef struct ns_ap_detection {
     float score;
@@ -86,7 +86,7 @@ void ns_ap_add(ns_ap_tally *tally, int32_t index, const ns_scene *truth,
     bool *claimed = NS_NEW(bool, truth->annotated.count);
     for (int i = 0; i < predicted->count; i++) {
         detection found = ranked[i];
-        if (i >= MOST_PER_CLASS && ranked[i - MOST_PER_CLASS].category == found.category)
+        if (i >= MAX_PER_CLASS && ranked[i - MAX_PER_CLASS].category == found.category)
             continue;
         int best = best_truth(&overlaps, truths, claimed, found);
         found.hit = best >= 0;

@@ -7,7 +7,7 @@
 
 const ns_key ns_frequency_keys[] = {
     {"eval.frequency_none", NS_KEY_CHOICE, "all", .choices = "overlapping, all, zero"},
-    {"eval.frequency_overlap", NS_KEY_BOOL, .fallback = "false"},
+    {"eval.frequency_overlap", NS_KEY_BOOL, .default_value = "false"},
     {0},
 };
 

@@ -4,7 +4,7 @@
 
 #include "data/scenes/scenes.h"
 
-/* For each pixel of the picture at its original size, its entity's place in the list, or −1. */
+/* For each pixel of the image at its original size, its entity's place in the list, or −1. */
 typedef struct {
     const int32_t *truth, *predicted; /* [height][width] */
 } ns_mask_maps;

@@ -15,10 +15,10 @@
 
 const ns_key ns_recall_keys[] = {
     {"eval.protocol", NS_KEY_CHOICE, "auto", .choices = "auto, vg, openpsg, sgbench, singlempo"},
-    {"eval.graph_constraint", NS_KEY_BOOL, .fallback = "true"},
-    {"eval.containment", NS_KEY_TEXT, .fallback = CONTAINMENT},
-    {"eval.support", NS_KEY_TEXT, .fallback = SUPPORT},
-    {"eval.contact", NS_KEY_TEXT, .fallback = CONTACT},
+    {"eval.graph_constraint", NS_KEY_BOOL, .default_value = "true"},
+    {"eval.containment", NS_KEY_TEXT, .default_value = CONTAINMENT},
+    {"eval.support", NS_KEY_TEXT, .default_value = SUPPORT},
+    {"eval.contact", NS_KEY_TEXT, .default_value = CONTACT},
     {0},
 };
 

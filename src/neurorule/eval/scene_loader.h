@@ -8,32 +8,34 @@
 typedef struct {
     int64_t count;
     ns_entities *entities;
-} ns_sightings;
+} ns_detection_cache;
 
-void ns_sightings_free(ns_sightings *sightings);
+void ns_detection_cache_free(ns_detection_cache *detection_cache);
 
 typedef struct {
     const ns_scenes *scenes;
     ns_split_id split;
     ns_view_kind kind;
-    ns_eye *eye;
+    ns_feature_extractor *extractor;
     ns_held_out hidden;
-    ns_sightings *sightings; /* if set, the same walk later takes them in place of the pictures */
+    ns_detection_cache
+        *detection_cache; /* if set, the same walk later takes them in place of the images */
     int64_t done;
     int count;
-    int32_t indices[NS_MOST_VIEWS];
-    ns_view views[NS_MOST_VIEWS];
-    ns_status status; /* of reading the pictures */
+    int32_t indices[NS_MAX_VIEWS];
+    ns_view views[NS_MAX_VIEWS];
+    ns_status status; /* of reading the images */
     ns_error err;
-} ns_walk;
+} ns_scene_loader;
 
 /* Over the entities that the model's task gives, hiding none. */
-ns_walk *ns_walk_new(const ns_scene_model *model, const ns_scenes *scenes, ns_split_id split);
+ns_scene_loader *ns_scene_loader_new(const ns_scene_model *model, const ns_scenes *scenes,
+                                     ns_split_id split);
 
-/* False when no scene is left, or a picture is unreadable. Not collective. */
-bool ns_walk_on(ns_walk *walk, const ns_comm *host);
+/* False when no scene is left, or an image is unreadable. Not collective. */
+bool ns_scene_loader_next(ns_scene_loader *loader, const ns_comm *host);
 
 /* Collective. Frees the walk, and says whether any rank's has failed. */
-ns_status ns_walk_end(ns_walk *walk, ns_comm *host, ns_error *err);
+ns_status ns_scene_loader_close(ns_scene_loader *loader, ns_comm *host, ns_error *err);
 
 #endif

@@ -11,19 +11,20 @@ ns_recall_settings ns_recall_settings_for_task(const ns_config *config, const ns
 {
     ns_recall_settings settings = ns_recall_settings_from(config, scenes->vocabulary.predicates);
     settings.task = ns_config_text(config, "task");
-    settings.given_regions = ns_scene_task_of(config) != NS_SGDET;
+    settings.given_regions = ns_sgg_mode_of(config) != NS_SGDET;
     return settings;
 }
 
-void ns_squash(const float *logits, int64_t count, float *probabilities)
+void ns_sigmoid_array(const float *logits, int64_t count, float *probabilities)
 {
     for (int64_t at = 0; at < count; at++)
         probabilities[at] = ns_logistic(logits[at]);
 }
 
-void ns_withdraw(const ns_scene_model *model, bool held_out, int64_t count, float *probabilities)
+void ns_mask_predicates(const ns_scene_model *model, bool held_out, int64_t count,
+                        float *probabilities)
 {
-    const bool *flags = model->borrowing.held_out.predicates;
+    const bool *flags = model->transfer.held_out.predicates;
     for (int64_t at = 0; flags && at < count; at++) {
         if (flags[at % model->sizes.predicates] == held_out)
             probabilities[at] = NOT_OFFERED;
@@ -41,20 +42,20 @@ static void offer(const examiner *e, ns_scorer scorer, const ns_scene_match *mat
                   float *probabilities)
 {
     ns_recall_add(&e->split->tallies[0][scorer], match, probabilities);
-    if (!e->model->borrowing.held_out.predicates)
+    if (!e->model->transfer.held_out.predicates)
         return;
-    ns_withdraw(e->model, false, count, probabilities);
+    ns_mask_predicates(e->model, false, count, probabilities);
     ns_recall_add(&e->split->tallies[1][scorer], match, probabilities);
 }
 
 static void offer_all(const examiner *e, const ns_view *view, const ns_scene_match *match,
-                      const ns_scene_reading *hard, const ns_scene_reading *soft)
+                      const ns_scene_prediction *hard, const ns_scene_prediction *soft)
 {
     const ns_config *config = e->model->config;
-    const float *logits[] = {[NS_BY_MODEL] = hard->fused,
-                             [NS_BY_SOFT_RULES] = soft->fused,
-                             [NS_BY_PERCEPTION] = hard->perceived,
-                             [NS_BY_RULES] = hard->concluded};
+    const float *logits[] = {[NS_BY_MODEL] = hard->fused_logits,
+                             [NS_BY_SOFT_RULES] = soft->fused_logits,
+                             [NS_BY_PERCEPTION] = hard->neural_logits,
+                             [NS_BY_RULES] = hard->rule_logits};
     int64_t count = (int64_t)view->count * view->count * e->model->sizes.predicates;
     float *probabilities = NS_NEW(float, count);
     for (ns_scorer scorer = 0; scorer < NS_SCORERS; scorer++) {
@@ -65,7 +66,7 @@ static void offer_all(const examiner *e, const ns_view *view, const ns_scene_mat
             ns_chance_predict((uint64_t)ns_config_int(config, "seed"), view->scene.id, view->count,
                               e->model->sizes.predicates, probabilities);
         else
-            ns_squash(logits[scorer], count, probabilities);
+            ns_sigmoid_array(logits[scorer], count, probabilities);
         offer(e, scorer, match, count, probabilities);
     }
     free(probabilities);
@@ -79,7 +80,8 @@ static ns_scene with_cut_entities(ns_scene scene)
 }
 
 static ns_status examine(examiner *e, int32_t index, const ns_view *view,
-                         const ns_scene_reading *hard, const ns_scene_reading *soft, ns_error *err)
+                         const ns_scene_prediction *hard, const ns_scene_prediction *soft,
+                         ns_error *err)
 {
     const ns_recall_settings *settings = &e->scores->settings;
     const ns_scene *scene = &view->scene;
@@ -123,16 +125,16 @@ static ns_status score_split(ns_scene_scores *scores, ns_scene_model *model,
     examiner e = {scores, &scores->splits[id], model, ns_ap_tally_new(model->sizes.classes)};
     for (int i = 0; i < 2 * NS_SCORERS; i++)
         e.split->tallies[i / NS_SCORERS][i % NS_SCORERS] = ns_recall_tally_new(&scores->settings);
-    ns_reader *hard = ns_reader_new(model), *soft = ns_reader_new(model);
-    ns_walk *walk = ns_walk_new(model, scenes, id);
-    while (ns_walk_on(walk, host)) {
-        ns_reader_read(hard, walk->views, walk->count,
-                       ns_pass_for_task(model, NS_HARD_RULES, true));
-        ns_reader_read(soft, walk->views, walk->count,
-                       ns_pass_for_task(model, NS_SOFT_RULES, true));
-        for (int i = 0; walk->status == NS_OK && i < walk->count; i++)
-            walk->status = examine(&e, walk->indices[i], &walk->views[i], &hard->readings[i],
-                                   &soft->readings[i], &walk->err);
+    ns_inference *hard = ns_inference_new(model), *soft = ns_inference_new(model);
+    ns_scene_loader *loader = ns_scene_loader_new(model, scenes, id);
+    while (ns_scene_loader_next(loader, host)) {
+        ns_inference_run(hard, loader->views, loader->count,
+                         ns_pass_for_task(model, NS_HARD_RULES, true));
+        ns_inference_run(soft, loader->views, loader->count,
+                         ns_pass_for_task(model, NS_SOFT_RULES, true));
+        for (int i = 0; loader->status == NS_OK && i < loader->count; i++)
+            loader->status = examine(&e, loader->indices[i], &loader->views[i],
+                                     &hard->predictions[i], &soft->predictions[i], &loader->err);
     }
     for (int i = 0; i < 2; i++) {
         ns_recall_sum(e.split->tallies[i], NS_SCORERS, host);
@@ -143,11 +145,11 @@ static ns_status score_split(ns_scene_scores *scores, ns_scene_model *model,
         ns_ap_add(&e.detections, 0, &whole, &(ns_entities){0}, NULL);
     }
     e.split->ap50 =
-        ns_scene_task_of(model->config) == NS_PREDCLS ? NAN : ns_ap50(&e.detections, host);
+        ns_sgg_mode_of(model->config) == NS_PREDCLS ? NAN : ns_ap50(&e.detections, host);
     ns_ap_tally_free(&e.detections);
-    ns_reader_free(hard);
-    ns_reader_free(soft);
-    return ns_walk_end(walk, host, err);
+    ns_inference_free(hard);
+    ns_inference_free(soft);
+    return ns_scene_loader_close(loader, host, err);
 }
 
 /* Masks count only if every scene with entities of a kind has them. */
@@ -170,14 +172,14 @@ ns_status ns_score_scenes(ns_scene_scores *scores, ns_scene_model *model, const 
     scores->frequency = ns_frequency_new(model->sizes.predicates);
     for (int64_t index = 0; index < scenes->counts[NS_TRAIN]; index++) {
         ns_scene scene = ns_scene_at(scenes, NS_TRAIN, index);
-        ns_frequency_add(scores->frequency, &scene, &model->borrowing.held_out);
+        ns_frequency_add(scores->frequency, &scene, &model->transfer.held_out);
     }
     scores->settings = ns_recall_settings_for_task(model->config, scenes);
     scores->settings.masks = have_masks(scenes, !scores->settings.given_regions);
     scores->settings.masks &=
-        !model->eye || model->eye->sizes.regions || model->eye->sizes.panoptic;
+        !model->extractor || model->extractor->sizes.regions || model->extractor->sizes.panoptic;
     scores->settings.training = scores->frequency;
-    scores->settings.held_out = model->borrowing.held_out;
+    scores->settings.held_out = model->transfer.held_out;
     for (ns_split_id id = NS_VALIDATION; id <= NS_TEST; id++) {
         if (ns_is_scored(scenes, id))
             NS_TRY(score_split(scores, model, scenes, id, host, err));

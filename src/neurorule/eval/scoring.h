@@ -33,7 +33,7 @@ static inline bool ns_is_scored(const ns_scenes *scenes, ns_split_id id)
 }
 
 /* Collective. The validation and test splits, where they have scenes. Only a damaged mask or
- * picture makes it fail. */
+ * image makes it fail. */
 ns_status ns_score_scenes(ns_scene_scores *scores, ns_scene_model *model, const ns_scenes *scenes,
                           ns_comm *host, ns_error *err);
 void ns_scene_scores_free(ns_scene_scores *scores);
@@ -44,9 +44,10 @@ ns_recall_settings ns_recall_settings_for_task(const ns_config *config, const ns
 void ns_miss_unseen(ns_recall_tally *tallies, int count, const ns_scenes *scenes, ns_split_id id);
 
 /* probabilities = σ(logits) */
-void ns_squash(const float *logits, int64_t count, float *probabilities);
+void ns_sigmoid_array(const float *logits, int64_t count, float *probabilities);
 
 /* Keeps the predicates that are held out, or else those that are not, from being ranked. */
-void ns_withdraw(const ns_scene_model *model, bool held_out, int64_t count, float *probabilities);
+void ns_mask_predicates(const ns_scene_model *model, bool held_out, int64_t count,
+                        float *probabilities);
 
 #endif

@@ -5,13 +5,13 @@
 
 #include "core/memory.h"
 
-#define LEAST_CONTRIBUTION 0.0005
+#define MIN_CONTRIBUTION 0.0005
 #define ROUNDING 1e-4 /* of the terms' summed sizes */
 
 static float atom_truth(const ns_scene_graph *graph, int atom, int from, int to)
 {
     int predicates = graph->vocabulary->predicates.count;
-    return graph->reading
+    return graph->prediction
         .truth[atom < predicates ? ns_triplet_place(graph, from, to, atom)
                                  : ns_triplet_place(graph, to, from, atom - predicates)];
 }
@@ -19,16 +19,16 @@ static float atom_truth(const ns_scene_graph *graph, int atom, int from, int to)
 static float guard_truth(const ns_scene_graph *graph, int guard, int entity)
 {
     int classes = graph->vocabulary->classes.count;
-    return guard == classes ? 1 : graph->reading.guards[entity * classes + guard];
+    return guard == classes ? 1 : graph->prediction.guards[entity * classes + guard];
 }
 
 /* Fills in the entities between the first and the last. A path has not yet left the subject s at
  * step 0, and never returns there: B_l(y) = max_x B_(l−1)(x) · A_l(x, y) · U_l(y). */
 static void find_best_path(const ns_scene_graph *graph, const ns_rule *rule, int *entities)
 {
-    int n = graph->reading.entities.count, steps = ns_rule_atoms(rule->shape), s = entities[0];
-    double best[NS_RULE_GUARDS][NS_MOST_ENTITIES] = {0};
-    int before[NS_RULE_GUARDS][NS_MOST_ENTITIES] = {0};
+    int n = graph->prediction.entities.count, steps = ns_rule_atoms(rule->shape), s = entities[0];
+    double best[NS_RULE_GUARDS][NS_MAX_ENTITIES] = {0};
+    int before[NS_RULE_GUARDS][NS_MAX_ENTITIES] = {0};
     best[0][s] = 1;
     for (int l = 1; l <= steps; l++) {
         for (int y = 0; y < n; y++) {
@@ -81,15 +81,15 @@ static int by_contribution(const void *left, const void *right)
 
 /* Returns whether the terms add up. */
 static bool explain(ns_explanation *e, const ns_scene_graph *graph, const ns_rule_book *book,
-                    const ns_ranked_triplet *triplet, int most_rules)
+                    const ns_ranked_triplet *triplet, int max_rules)
 {
     int p = triplet->predicate, count = 0;
     int64_t place = ns_triplet_place(graph, triplet->subject, triplet->object, p);
     *e = (ns_explanation){.triplet = *triplet,
-                          .logit = graph->reading.fused[place],
-                          .perceived = graph->reading.perceived[place],
+                          .logit = graph->prediction.fused_logits[place],
+                          .neural_logits = graph->prediction.neural_logits[place],
                           .firings = NS_NEW(ns_rule_firing, book->count)};
-    e->perception = book->perception_gains[p] * e->perceived;
+    e->perception = book->perception_gains[p] * e->neural_logits;
     e->biases = (double)book->rule_gains[p] * book->biases[p] + book->offsets[p];
     for (int r = 0; r < book->count; r++) {
         if (ns_rule_share(book, p, book->rules[r].head) != 0)
@@ -100,7 +100,7 @@ static bool explain(ns_explanation *e, const ns_scene_graph *graph, const ns_rul
     double sum = e->perception + e->biases, size = 1 + fabs(e->perception) + fabs(e->biases);
     for (int i = 0; i < count; i++) {
         double contribution = e->firings[i].contribution;
-        if (i < most_rules && fabs(contribution) >= LEAST_CONTRIBUTION)
+        if (i < max_rules && fabs(contribution) >= MIN_CONTRIBUTION)
             e->firing_count++;
         else
             e->others += contribution;
@@ -114,13 +114,13 @@ static bool explain(ns_explanation *e, const ns_scene_graph *graph, const ns_rul
 }
 
 ns_status ns_reasoning_trace(ns_reasoning *reasoning, const ns_scene_graph *graph,
-                             const ns_rule_book *book, int most_rules, ns_error *err)
+                             const ns_rule_book *book, int max_rules, ns_error *err)
 {
     *reasoning = (ns_reasoning){graph, book, NS_NEW(ns_explanation, graph->count)};
     for (int i = 0; i < graph->count; i++) {
         const ns_ranked_triplet *triplet = &graph->triplets[i];
         ns_explanation *e = &reasoning->explanations[i];
-        if (!explain(e, graph, book, triplet, most_rules))
+        if (!explain(e, graph, book, triplet, max_rules))
             return ns_fail(err, NS_FAILED,
                            "the terms of %.200s(%d, %d) add up to %g, but the model gave %g; "
                            "nesy selftest checks this machine",

@@ -21,9 +21,9 @@ typedef struct {
 /* logit = perception + Σ contributions + others + biases + residual */
 typedef struct {
     ns_ranked_triplet triplet;
-    double logit, perceived; /* y and z */
-    double perception;       /* perception gain · z */
-    double biases;           /* rule gain · bias + offset */
+    double logit, neural_logits; /* y and z */
+    double perception;           /* perception gain · z */
+    double biases;               /* rule gain · bias + offset */
     int firing_count, other_count;
     ns_rule_firing *firings; /* by falling size of contribution */
     double others;           /* the contributions of the remaining rules */
@@ -37,10 +37,10 @@ typedef struct {
     ns_explanation *explanations;
 } ns_reasoning;
 
-/* Singles out at most `most_rules` rules a triplet, none with a contribution that rounds to 0.000.
+/* Singles out at most `max_rules` rules a triplet, none with a contribution that rounds to 0.000.
  * Fails if a residual is more than rounding. Free it on failure too. */
 ns_status ns_reasoning_trace(ns_reasoning *reasoning, const ns_scene_graph *graph,
-                             const ns_rule_book *book, int most_rules, ns_error *err);
+                             const ns_rule_book *book, int max_rules, ns_error *err);
 void ns_reasoning_free(ns_reasoning *reasoning);
 
 #endif

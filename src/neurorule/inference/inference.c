@@ -3,30 +3,31 @@
 #include "core/memory.h"
 #include "neurorule/settings.h"
 
-ns_reader *ns_reader_new(ns_scene_model *model)
+ns_inference *ns_inference_new(ns_scene_model *model)
 {
     ns_backend *backend = model->params.backend;
-    ns_reader *reader = NS_NEW(ns_reader, 1);
+    ns_inference *inference = NS_NEW(ns_inference, 1);
     ns_step_state step = {.temperature =
                               (float)ns_config_real(model->config, "rules.last_temperature")};
-    reader->model = model;
-    reader->memory = ns_device_arena(backend);
-    reader->tape = ns_tape_new(backend, ns_device_copy(&reader->memory, &step, sizeof step), NULL);
-    return reader;
+    inference->model = model;
+    inference->memory = ns_device_arena(backend);
+    inference->tape =
+        ns_tape_new(backend, ns_device_copy(&inference->memory, &step, sizeof step), NULL);
+    return inference;
 }
 
-void ns_reader_free(ns_reader *reader)
+void ns_inference_free(ns_inference *inference)
 {
-    if (!reader)
+    if (!inference)
         return;
-    ns_tape_free(&reader->tape);
-    ns_arena_free(&reader->memory);
-    free(reader);
+    ns_tape_free(&inference->tape);
+    ns_arena_free(&inference->memory);
+    free(inference);
 }
 
-float *ns_reader_fetch(ns_reader *reader, const ns_tensor *tensor)
+float *ns_inference_fetch(ns_inference *inference, const ns_tensor *tensor)
 {
-    return ns_tape_fetch(&reader->tape, tensor->data, ns_shape_count(tensor->shape));
+    return ns_tape_fetch(&inference->tape, tensor->data, ns_shape_count(tensor->shape));
 }
 
 static void classify(ns_entity *entity, const float *log_q, int classes)
@@ -37,19 +38,19 @@ static void classify(ns_entity *entity, const float *log_q, int classes)
     entity->score = expf(log_q[entity->category]);
 }
 
-static void read_entities(ns_reader *reader, const ns_view *views, int count)
+static void read_entities(ns_inference *inference, const ns_view *views, int count)
 {
-    const ns_thoughts *thoughts = &reader->thoughts;
-    int64_t classes = reader->model->sizes.classes, row = 0;
-    ns_entity *entities = ns_arena_take(&reader->tape.host_memory,
-                                        (size_t)ns_rows(thoughts->guards) * sizeof *entities);
-    float *guards = ns_reader_fetch(reader, thoughts->guards);
-    const float *log_q = thoughts->log_q ? ns_reader_fetch(reader, thoughts->log_q) : NULL;
+    const ns_model_output *output = &inference->output;
+    int64_t classes = inference->model->sizes.classes, row = 0;
+    ns_entity *entities = ns_arena_take(&inference->tape.host_memory,
+                                        (size_t)ns_rows(output->guards) * sizeof *entities);
+    float *guards = ns_inference_fetch(inference, output->guards);
+    const float *log_q = output->log_q ? ns_inference_fetch(inference, output->log_q) : NULL;
     for (int i = 0; i < count; i++) {
-        reader->readings[i] = (ns_scene_reading){.entities = {views[i].count, entities + row,
-                                                              .panoptic = views[i].source.panoptic,
-                                                              .segments = views[i].source.segments},
-                                                 .guards = guards + row * classes};
+        inference->predictions[i] = (ns_scene_prediction){
+            .entities = {views[i].count, entities + row, .panoptic = views[i].source.panoptic,
+                         .segments = views[i].source.segments},
+            .guards = guards + row * classes};
         for (int x = 0; x < views[i].count; x++, row++) {
             memmove(guards + row * classes, guards + row * (classes + 1),
                     (size_t)classes * sizeof *guards);
@@ -62,29 +63,29 @@ static void read_entities(ns_reader *reader, const ns_view *views, int count)
 
 ns_pass ns_pass_for_task(const ns_scene_model *model, ns_model_part rules, bool open)
 {
-    return (ns_pass){rules, .classify = ns_scene_task_of(model->config) == NS_SGCLS, .open = open};
+    return (ns_pass){rules, .classify = ns_sgg_mode_of(model->config) == NS_SGCLS, .open = open};
 }
 
-void ns_reader_read(ns_reader *reader, const ns_view *views, int count, ns_pass pass)
+void ns_inference_run(ns_inference *inference, const ns_view *views, int count, ns_pass pass)
 {
-    ns_scene_model *model = reader->model;
-    ns_tape_restart(&reader->tape, NS_TAPE_INFER);
-    ns_scene_batch batch = ns_load_scenes(&reader->tape, views, count, model->sizes.given);
-    reader->thoughts = ns_model_forward(model, &reader->tape, &batch, pass);
-    read_entities(reader, views, count);
+    ns_scene_model *model = inference->model;
+    ns_tape_restart(&inference->tape, NS_TAPE_INFER);
+    ns_scene_batch batch = ns_load_scenes(&inference->tape, views, count, model->sizes.given);
+    inference->output = ns_model_forward(model, &inference->tape, &batch, pass);
+    read_entities(inference, views, count);
 
-    const ns_thoughts *thoughts = &reader->thoughts;
-    const float *perceived = ns_reader_fetch(reader, thoughts->perceived);
-    const float *fused = ns_reader_fetch(reader, thoughts->fused);
-    const float *truth = thoughts->truth ? ns_reader_fetch(reader, thoughts->truth) : NULL;
-    const float *concluded = truth ? ns_reader_fetch(reader, thoughts->concluded) : NULL;
+    const ns_model_output *output = &inference->output;
+    const float *neural_logits = ns_inference_fetch(inference, output->neural_logits);
+    const float *fused_logits = ns_inference_fetch(inference, output->fused_logits);
+    const float *truth = output->truth ? ns_inference_fetch(inference, output->truth) : NULL;
+    const float *rule_logits = truth ? ns_inference_fetch(inference, output->rule_logits) : NULL;
     int64_t first = 0;
     for (int i = 0; i < count; i++) {
-        ns_scene_reading *reading = &reader->readings[i];
-        reading->perceived = perceived + first;
-        reading->fused = fused + first;
-        reading->truth = truth ? truth + first : NULL;
-        reading->concluded = truth ? concluded + first : NULL;
+        ns_scene_prediction *prediction = &inference->predictions[i];
+        prediction->neural_logits = neural_logits + first;
+        prediction->fused_logits = fused_logits + first;
+        prediction->truth = truth ? truth + first : NULL;
+        prediction->rule_logits = truth ? rule_logits + first : NULL;
         first += (int64_t)views[i].count * views[i].count * model->sizes.predicates;
     }
 }

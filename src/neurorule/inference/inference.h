@@ -5,28 +5,28 @@
 #include "neurorule/forward.h"
 #include "neurorule/inference/scene_prediction.h"
 
-#define NS_MOST_VIEWS 64
+#define NS_MAX_VIEWS 64
 
 typedef struct {
     ns_scene_model *model;
     ns_tape tape;
     ns_arena memory;
     /* Of the last call. */
-    ns_thoughts thoughts;
-    ns_scene_reading readings[NS_MOST_VIEWS];
-} ns_reader;
+    ns_model_output output;
+    ns_scene_prediction predictions[NS_MAX_VIEWS];
+} ns_inference;
 
 /* Soft rules are read at rules.last_temperature. */
-ns_reader *ns_reader_new(ns_scene_model *model);
+ns_inference *ns_inference_new(ns_scene_model *model);
 /* Accepts NULL. */
-void ns_reader_free(ns_reader *reader);
+void ns_inference_free(ns_inference *inference);
 
 ns_pass ns_pass_for_task(const ns_scene_model *model, ns_model_part rules, bool open);
 
 /* Without rules, a reading has no truth and no conclusions. */
-void ns_reader_read(ns_reader *reader, const ns_view *views, int count, ns_pass pass);
+void ns_inference_run(ns_inference *inference, const ns_view *views, int count, ns_pass pass);
 
 /* A tensor of the last call; the copy lasts until the next. */
-float *ns_reader_fetch(ns_reader *reader, const ns_tensor *tensor);
+float *ns_inference_fetch(ns_inference *inference, const ns_tensor *tensor);
 
 #endif

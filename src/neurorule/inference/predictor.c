@@ -7,15 +7,15 @@
 #include "neurorule/settings.h"
 #include "train/folder.h"
 
-struct ns_predictor_state {
+struct ns_scene_predictor_state {
     ns_scene_model model;
-    ns_reader *reader;
+    ns_inference *inference;
 };
 
-ns_status ns_predictor_open(ns_predictor *predictor, const char *folder, const ns_config *config,
-                            ns_backend *backend, ns_error *err)
+ns_status ns_scene_predictor_open(ns_scene_predictor *predictor, const char *folder,
+                                  const ns_config *config, ns_backend *backend, ns_error *err)
 {
-    *predictor = (ns_predictor){.state = NS_NEW(struct ns_predictor_state, 1)};
+    *predictor = (ns_scene_predictor){.state = NS_NEW(struct ns_scene_predictor_state, 1)};
     ns_scene_model *model = &predictor->state->model;
     char *names = ns_run_path(folder, NS_RUN_VOCABULARY), *path = ns_run_path(folder, NS_RUN_MODEL);
     ns_status status = ns_check_neurorule_keys(config, err);
@@ -32,30 +32,30 @@ ns_status ns_predictor_open(ns_predictor *predictor, const char *folder, const n
                        "%s/%s: the model has %d classes and %d predicates, but this has %d and %d",
                        folder, NS_RUN_VOCABULARY, model->sizes.classes, model->sizes.predicates,
                        predictor->vocabulary.classes.count, predictor->vocabulary.predicates.count);
-    if (ns_scene_task_of(config) == NS_SGCLS && !model->sizes.classifies)
+    if (ns_sgg_mode_of(config) == NS_SGCLS && !model->sizes.classifies)
         return ns_config_fail(config, "task", err,
                               "only a model that was trained for sgcls tells classes");
-    if (model->eye && model->eye->sizes.regions == ns_task_uses_detections(config))
+    if (model->extractor && model->extractor->sizes.regions == ns_task_uses_detections(config))
         return ns_config_fail(config, "task", err, "this model's vision was trained for %s",
-                              model->eye->sizes.regions ? "given regions" : "sgdet");
+                              model->extractor->sizes.regions ? "given regions" : "sgdet");
     predictor->book = ns_rule_book_of(model);
-    predictor->state->reader = ns_reader_new(model);
+    predictor->state->inference = ns_inference_new(model);
     return NS_OK;
 }
 
-void ns_predictor_close(ns_predictor *predictor)
+void ns_scene_predictor_close(ns_scene_predictor *predictor)
 {
     if (predictor->state) {
-        ns_reader_free(predictor->state->reader);
+        ns_inference_free(predictor->state->inference);
         ns_model_free(&predictor->state->model);
     }
     free(predictor->state);
     ns_rule_book_free(&predictor->book);
     ns_scene_vocabulary_free(&predictor->vocabulary);
-    *predictor = (ns_predictor){0};
+    *predictor = (ns_scene_predictor){0};
 }
 
-ns_scene_model *ns_predictor_model(const ns_predictor *predictor)
+ns_scene_model *ns_scene_predictor_model(const ns_scene_predictor *predictor)
 {
     return &predictor->state->model;
 }
@@ -85,8 +85,8 @@ static bool has_entities(const ns_scenes *scenes, bool detected)
     return count > 0;
 }
 
-ns_status ns_predictor_accepts(const ns_predictor *predictor, const ns_scenes *scenes,
-                               ns_error *err)
+ns_status ns_scene_predictor_accepts(const ns_scene_predictor *predictor, const ns_scenes *scenes,
+                                     ns_error *err)
 {
     NS_TRY(check_names(&predictor->vocabulary.classes, &scenes->vocabulary.classes, "class", err));
     NS_TRY(check_names(&predictor->vocabulary.predicates, &scenes->vocabulary.predicates,
@@ -94,7 +94,7 @@ ns_status ns_predictor_accepts(const ns_predictor *predictor, const ns_scenes *s
     ns_given_sizes needed = predictor->state->model.sizes.given, given = ns_given_by(scenes);
     bool empty = !has_entities(scenes, scenes->has_detections &&
                                            ns_task_uses_detections(predictor->state->model.config));
-    if (!ns_predictor_sees(predictor) && !empty && needed.features > 0 &&
+    if (!ns_scene_predictor_has_vision(predictor) && !empty && needed.features > 0 &&
         needed.features != given.features)
         return ns_fail(err, NS_BAD_INPUT,
                        "the model reads %d features of an entity, but the data has %d",
@@ -106,28 +106,30 @@ ns_status ns_predictor_accepts(const ns_predictor *predictor, const ns_scenes *s
     return NS_OK;
 }
 
-bool ns_predictor_sees(const ns_predictor *predictor)
+bool ns_scene_predictor_has_vision(const ns_scene_predictor *predictor)
 {
-    return predictor->state->model.eye != NULL;
+    return predictor->state->model.extractor != NULL;
 }
 
-ns_status ns_predictor_look(ns_predictor *predictor, ns_scene *scene, const ns_scene *next,
-                            ns_error *err)
+ns_status ns_scene_predictor_extract(ns_scene_predictor *predictor, ns_scene *scene,
+                                     const ns_scene *next, ns_error *err)
 {
-    return ns_eye_see(predictor->state->model.eye, scene, 1,
-                      (ns_photo_order){next, .count = next != NULL}, true, err);
+    return ns_feature_extractor_forward(predictor->state->model.extractor, scene, 1,
+                                        (ns_image_request){next, .count = next != NULL}, true, err);
 }
 
-ns_scene_reading ns_predictor_read(ns_predictor *predictor, const ns_scene *scene, bool detected)
+ns_scene_prediction ns_scene_predictor_run(ns_scene_predictor *predictor, const ns_scene *scene,
+                                           bool detected)
 {
-    struct ns_predictor_state *state = predictor->state;
+    struct ns_scene_predictor_state *state = predictor->state;
     ns_view view;
     ns_view_scene(&view, scene, detected ? NS_VIEW_DETECTED : NS_VIEW_ANNOTATED, (ns_held_out){0});
-    ns_reader_read(state->reader, &view, 1, ns_pass_for_task(&state->model, NS_HARD_RULES, true));
-    return state->reader->readings[0];
+    ns_inference_run(state->inference, &view, 1,
+                     ns_pass_for_task(&state->model, NS_HARD_RULES, true));
+    return state->inference->predictions[0];
 }
 
 bool ns_task_uses_detections(const ns_config *config)
 {
-    return ns_scene_task_of(config) == NS_SGDET;
+    return ns_sgg_mode_of(config) == NS_SGDET;
 }

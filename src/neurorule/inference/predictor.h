@@ -8,30 +8,31 @@
 typedef struct {
     ns_scene_vocabulary vocabulary;
     ns_rule_book book;
-    struct ns_predictor_state *state;
-} ns_predictor;
+    struct ns_scene_predictor_state *state;
+} ns_scene_predictor;
 
 /* The config is the run's. Close it on failure too. */
-ns_status ns_predictor_open(ns_predictor *predictor, const char *folder, const ns_config *config,
-                            ns_backend *backend, ns_error *err);
-void ns_predictor_close(ns_predictor *predictor);
+ns_status ns_scene_predictor_open(ns_scene_predictor *predictor, const char *folder,
+                                  const ns_config *config, ns_backend *backend, ns_error *err);
+void ns_scene_predictor_close(ns_scene_predictor *predictor);
 
 /* For scoring. */
-struct ns_scene_model *ns_predictor_model(const ns_predictor *predictor);
+struct ns_scene_model *ns_scene_predictor_model(const ns_scene_predictor *predictor);
 
 /* Bad input, with the cause alone, if the scenes have another vocabulary or lack what the model
  * reads, such as features of the right size. */
-ns_status ns_predictor_accepts(const ns_predictor *predictor, const ns_scenes *scenes,
-                               ns_error *err);
+ns_status ns_scene_predictor_accepts(const ns_scene_predictor *predictor, const ns_scenes *scenes,
+                                     ns_error *err);
 
 /* Whether the model has vision. A scene must then be looked at before it is read, which gives it
  * detected entities or features, until the next. `next` is the scene after it, or NULL. */
-bool ns_predictor_sees(const ns_predictor *predictor);
-ns_status ns_predictor_look(ns_predictor *predictor, ns_scene *scene, const ns_scene *next,
-                            ns_error *err);
+bool ns_scene_predictor_has_vision(const ns_scene_predictor *predictor);
+ns_status ns_scene_predictor_extract(ns_scene_predictor *predictor, ns_scene *scene,
+                                     const ns_scene *next, ns_error *err);
 
 /* Of the scene's detected entities, or else of its annotated ones. Valid until the next call. */
-ns_scene_reading ns_predictor_read(ns_predictor *predictor, const ns_scene *scene, bool detected);
+ns_scene_prediction ns_scene_predictor_run(ns_scene_predictor *predictor, const ns_scene *scene,
+                                           bool detected);
 
 /* Whether the config's task is SGDet, whose entities are the detected ones. */
 bool ns_task_uses_detections(const ns_config *config);

@@ -11,14 +11,14 @@
 #define NOT_OFFERED (-1.0f)
 
 typedef struct {
-    bool subjects[NS_MOST_ENTITIES], objects[NS_MOST_ENTITIES];
+    bool subjects[NS_MAX_ENTITIES], objects[NS_MAX_ENTITIES];
     int predicate; /* −1 for all */
 } filter;
 
 double ns_triplet_probability(const ns_scene_graph *graph, const ns_ranked_triplet *triplet)
 {
     int64_t place = ns_triplet_place(graph, triplet->subject, triplet->object, triplet->predicate);
-    return 1 / (1 + exp(-(double)graph->reading.fused[place]));
+    return 1 / (1 + exp(-(double)graph->prediction.fused_logits[place]));
 }
 
 int ns_annotated_entity(const ns_scene_graph *graph, int entity)
@@ -41,7 +41,7 @@ bool ns_triplet_is_annotated(const ns_scene_graph *graph, const ns_ranked_triple
 
 const char *ns_entity_class(const ns_scene_graph *graph, int entity)
 {
-    return graph->vocabulary->classes.names[graph->reading.entities.list[entity].category];
+    return graph->vocabulary->classes.names[graph->prediction.entities.list[entity].category];
 }
 
 char *ns_entity_label(const ns_scene_graph *graph, int entity)
@@ -56,7 +56,7 @@ char *ns_entity_label(const ns_scene_graph *graph, int entity)
 static bool mark_entities(const ns_scene_graph *graph, const char *word, bool *fits, FILE *known)
 {
     bool any = false;
-    for (int i = 0; i < graph->reading.entities.count; i++) {
+    for (int i = 0; i < graph->prediction.entities.count; i++) {
         char *label = ns_entity_label(graph, i);
         const char *number = strrchr(label, '#') + 1;
         fits[i] = !*word || strcmp(word, label) == 0 || strcmp(word, number) == 0 ||
@@ -111,14 +111,15 @@ static ns_status read_pattern(const ns_scene_graph *graph, char *pattern, filter
 
 static float *offered_probabilities(const ns_scene_graph *graph, const filter *wanted)
 {
-    int n = graph->reading.entities.count, predicates = graph->vocabulary->predicates.count;
+    int n = graph->prediction.entities.count, predicates = graph->vocabulary->predicates.count;
     float *probabilities = NS_NEW(float, (int64_t)n *n *predicates);
     for (int pair = 0; pair < n * n; pair++) {
         bool pair_fits = !wanted || (wanted->subjects[pair / n] && wanted->objects[pair % n]);
         for (int p = 0; p < predicates; p++) {
             int64_t at = (int64_t)pair * predicates + p;
             bool fits = pair_fits && (!wanted || wanted->predicate < 0 || wanted->predicate == p);
-            probabilities[at] = fits ? 1 / (1 + expf(-graph->reading.fused[at])) : NOT_OFFERED;
+            probabilities[at] =
+                fits ? 1 / (1 + expf(-graph->prediction.fused_logits[at])) : NOT_OFFERED;
         }
     }
     return probabilities;
@@ -136,13 +137,13 @@ ns_status ns_choose_triplets(ns_scene_graph *graph, const ns_triplet_choice *cho
         NS_TRY(status);
     }
     float *probabilities = offered_probabilities(graph, choice->pattern ? &wanted : NULL);
-    graph->count = ns_rank_triplets(&graph->reading.entities, probabilities,
+    graph->count = ns_rank_triplets(&graph->prediction.entities, probabilities,
                                     graph->vocabulary->predicates.count, choice->graph_constraint,
                                     choice->most, graph->triplets);
     free(probabilities);
     if (choice->pattern && graph->count == 0)
         return ns_fail(err, NS_BAD_INPUT, "subject and object must be two different entities");
-    while (graph->count > 0 && graph->triplets[graph->count - 1].score < choice->least_score)
+    while (graph->count > 0 && graph->triplets[graph->count - 1].score < choice->min_score)
         graph->count--;
     return NS_OK;
 }

@@ -12,15 +12,15 @@ typedef struct {
     const char *source; /* the split or the file that the scene is from */
     ns_scene scene;
     bool detected; /* which of the scene's entities were read */
-    ns_scene_reading reading;
+    ns_scene_prediction prediction;
     int count;
     ns_ranked_triplet *triplets; /* best first */
-    const ns_image *picture;     /* to draw over; or NULL */
+    const ns_image *image;       /* to draw over; or NULL */
 } ns_scene_graph;
 
 typedef struct {
     int most;
-    double least_score;
+    double min_score;
     bool graph_constraint;
     /* NULL, or "SUBJECT,PREDICATE,OBJECT". An entity is a number, a class or a label; an empty part
      * fits all. */
@@ -34,7 +34,7 @@ ns_status ns_choose_triplets(ns_scene_graph *graph, const ns_triplet_choice *cho
 static inline int64_t ns_triplet_place(const ns_scene_graph *graph, int subject, int object,
                                        int predicate)
 {
-    int64_t pair = subject * graph->reading.entities.count + object;
+    int64_t pair = subject * graph->prediction.entities.count + object;
     return pair * graph->vocabulary->predicates.count + predicate;
 }
 

@@ -9,7 +9,7 @@ typedef struct {
     ns_entities entities; /* with the classes and scores that the model went by */
     const float *guards;  /* [N][C]: the class probabilities that guards read */
     const float *truth;   /* t[N][N][P], as the last round of rules read it; 0 where s = o */
-    const float *perceived, *concluded, *fused; /* the logits z, ρ and y, [N][N][P] */
-} ns_scene_reading;
+    const float *neural_logits, *rule_logits, *fused_logits; /* the logits z, ρ and y, [N][N][P] */
+} ns_scene_prediction;
 
 #endif

@@ -8,7 +8,7 @@
 
 int64_t ns_scenes_faults(const ns_scenes *scenes)
 {
-    return scenes->store ? ns_findings_faults(&scenes->store->findings) : 0;
+    return scenes->store ? ns_diagnostics_faults(&scenes->store->diagnostics) : 0;
 }
 
 static void print_counts(FILE *out, const ns_scenes *scenes)
@@ -40,21 +40,21 @@ void ns_print_scenes(FILE *out, const ns_scenes *scenes)
 {
     if (!scenes->store)
         return;
-    const ns_findings *findings = &scenes->store->findings;
+    const ns_diagnostics *diagnostics = &scenes->store->diagnostics;
     const char *gap = scenes->store->bytes ? "\n" : "";
     if (scenes->store->bytes)
         print_counts(out, scenes);
-    for (int kind = 0; kind < NS_FINDING_KINDS; kind++) {
-        const ns_text_list *places = &findings->places[kind];
-        if (findings->counts[kind] == 0)
+    for (int kind = 0; kind < NS_DIAGNOSTIC_KINDS; kind++) {
+        const ns_text_list *places = &diagnostics->places[kind];
+        if (diagnostics->counts[kind] == 0)
             continue;
-        fprintf(out, "%s%s: %s: %" PRId64 "\n", gap, ns_finding_kinds[kind].effect,
-                ns_finding_kinds[kind].what, findings->counts[kind]);
+        fprintf(out, "%s%s: %s: %" PRId64 "\n", gap, ns_diagnostic_kinds[kind].effect,
+                ns_diagnostic_kinds[kind].what, diagnostics->counts[kind]);
         int shown = kind < NS_FAULT_KINDS ? places->count : NS_MIN(places->count, SHOWN_PLACES);
         for (int i = 0; i < shown; i++)
             fprintf(out, "    %s\n", places->texts[i]);
-        if (findings->counts[kind] > shown)
-            fprintf(out, "    and %" PRId64 " more%s\n", findings->counts[kind] - shown,
+        if (diagnostics->counts[kind] > shown)
+            fprintf(out, "    and %" PRId64 " more%s\n", diagnostics->counts[kind] - shown,
                     places->count > shown ? "; --json lists up to 1000" : "");
         gap = "";
     }
@@ -95,21 +95,21 @@ void ns_scenes_to_json(ns_json *json, const ns_scenes *scenes)
 {
     if (!scenes->store)
         return;
-    const ns_findings *findings = &scenes->store->findings;
+    const ns_diagnostics *diagnostics = &scenes->store->diagnostics;
     if (scenes->store->bytes)
         counts_to_json(json, scenes);
-    ns_json_int(json, "faults", ns_findings_faults(findings));
+    ns_json_int(json, "faults", ns_diagnostics_faults(diagnostics));
     ns_json_object(json, "findings");
-    for (int kind = 0; kind < NS_FINDING_KINDS; kind++) {
-        if (findings->counts[kind] == 0)
+    for (int kind = 0; kind < NS_DIAGNOSTIC_KINDS; kind++) {
+        if (diagnostics->counts[kind] == 0)
             continue;
-        ns_json_object(json, ns_finding_kinds[kind].name);
-        ns_json_text(json, "effect", ns_finding_kinds[kind].effect);
-        ns_json_text(json, "what", ns_finding_kinds[kind].what);
-        ns_json_int(json, "count", findings->counts[kind]);
+        ns_json_object(json, ns_diagnostic_kinds[kind].name);
+        ns_json_text(json, "effect", ns_diagnostic_kinds[kind].effect);
+        ns_json_text(json, "what", ns_diagnostic_kinds[kind].what);
+        ns_json_int(json, "count", diagnostics->counts[kind]);
         ns_json_array(json, "places");
-        for (int i = 0; i < findings->places[kind].count; i++)
-            ns_json_text(json, NULL, findings->places[kind].texts[i]);
+        for (int i = 0; i < diagnostics->places[kind].count; i++)
+            ns_json_text(json, NULL, diagnostics->places[kind].texts[i]);
         ns_json_end_array(json);
         ns_json_end_object(json);
     }

@@ -5,38 +5,38 @@
 #include "core/text.h"
 #include "data/scenes/store.h"
 
-#define MOST_LOSSES (NS_DROP_KINDS + 2)
+#define MAX_LOSSES (NS_DROP_KINDS + 2)
 
 typedef struct {
     const char *name, *what;
     int64_t count;
 } loss;
 
-static loss loss_of(ns_finding kind, int64_t count)
+static loss loss_of(ns_diagnostic kind, int64_t count)
 {
-    return (loss){ns_finding_kinds[kind].name, ns_finding_kinds[kind].what, count};
+    return (loss){ns_diagnostic_kinds[kind].name, ns_diagnostic_kinds[kind].what, count};
 }
 
-static int list_losses(const ns_study *study, ns_split_id id, loss losses[MOST_LOSSES])
+static int list_losses(const ns_neurorule_task *task, ns_split_id id, loss losses[MAX_LOSSES])
 {
     int count = 0;
     for (; count < NS_DROP_KINDS; count++)
         losses[count] =
-            loss_of(NS_FIRST_DROP + count, study->scenes.store->tallies[id].dropped[count]);
+            loss_of(NS_FIRST_DROP + count, task->scenes.store->tallies[id].dropped[count]);
     if (id != NS_TRAIN)
         return count;
     losses[count++] =
-        (loss){"self_relation", "relations of an entity with itself", study->self_relations};
+        (loss){"self_relation", "relations of an entity with itself", task->self_relations};
     losses[count++] = (loss){"undetected_endpoint", "relations of an entity that was not detected",
-                             study->undetected_relations};
+                             task->undetected_relations};
     return count;
 }
 
 /* Such records belong to no split. */
-static loss unassigned(const ns_study *study)
+static loss unassigned(const ns_neurorule_task *task)
 {
     return loss_of(NS_FOUND_UNKNOWN_IMAGE,
-                   study->scenes.store->findings.counts[NS_FOUND_UNKNOWN_IMAGE]);
+                   task->scenes.store->diagnostics.counts[NS_FOUND_UNKNOWN_IMAGE]);
 }
 
 static void print_loss(FILE *out, const char *label, const char *split, loss l)
@@ -66,36 +66,36 @@ static void print_consequences(FILE *out, const ns_scenes *scenes, ns_split_id i
         fprintf(out, "There are no %s figures: too few distinct pictures.\n", name);
 }
 
-void ns_print_scene_losses(FILE *out, const ns_study *study)
+void ns_print_scene_losses(FILE *out, const ns_neurorule_task *task)
 {
-    print_loss(out, "dropped", "", unassigned(study));
+    print_loss(out, "dropped", "", unassigned(task));
     for (ns_split_id id = NS_TRAIN; id <= NS_TEST; id++) {
-        loss losses[MOST_LOSSES];
-        for (int i = 0, count = list_losses(study, id, losses); i < count; i++)
+        loss losses[MAX_LOSSES];
+        for (int i = 0, count = list_losses(task, id, losses); i < count; i++)
             print_loss(out, "dropped from ", ns_split_names[id], losses[i]);
     }
-    const ns_findings *findings = &study->scenes.store->findings;
-    for (ns_finding kind = NS_FIRST_DROP + NS_DROP_KINDS; kind < NS_FINDING_KINDS; kind++) {
+    const ns_diagnostics *diagnostics = &task->scenes.store->diagnostics;
+    for (ns_diagnostic kind = NS_FIRST_DROP + NS_DROP_KINDS; kind < NS_DIAGNOSTIC_KINDS; kind++) {
         if (kind != NS_FOUND_SELF_RELATION)
-            print_loss(out, ns_finding_kinds[kind].effect, "",
-                       loss_of(kind, findings->counts[kind]));
+            print_loss(out, ns_diagnostic_kinds[kind].effect, "",
+                       loss_of(kind, diagnostics->counts[kind]));
     }
     for (ns_split_id id = NS_VALIDATION; id <= NS_TEST; id++)
-        print_consequences(out, &study->scenes, id);
+        print_consequences(out, &task->scenes, id);
 }
 
-void ns_json_scene_losses(ns_json *json, const ns_study *study)
+void ns_json_scene_losses(ns_json *json, const ns_neurorule_task *task)
 {
     ns_json_object(json, "dropped");
     for (ns_split_id id = NS_TRAIN; id <= NS_TEST; id++) {
-        loss losses[MOST_LOSSES];
+        loss losses[MAX_LOSSES];
         ns_json_object(json, ns_split_names[id]);
-        for (int i = 0, count = list_losses(study, id, losses); i < count; i++)
+        for (int i = 0, count = list_losses(task, id, losses); i < count; i++)
             ns_json_int(json, losses[i].name, losses[i].count);
         ns_json_end_object(json);
     }
     ns_json_object(json, "unassigned");
-    ns_json_int(json, unassigned(study).name, unassigned(study).count);
+    ns_json_int(json, unassigned(task).name, unassigned(task).count);
     ns_json_end_object(json);
     ns_json_end_object(json);
 }

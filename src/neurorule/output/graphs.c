@@ -11,8 +11,8 @@ static void json_mask(ns_json *json, const ns_scene_graph *graph, const ns_entit
     int count = 0;
     for (int32_t at = (int32_t)entity->box[0] * height; at <= end; at++) {
         bool inside =
-            at < end &&
-            graph->reading.entities.segments[at % height * width + at / height] == entity->segment;
+            at < end && graph->prediction.entities.segments[at % height * width + at / height] ==
+                            entity->segment;
         if (inside != count % 2) {
             NS_GROW(runs, count);
             runs[count++] = at - start;
@@ -38,8 +38,8 @@ void ns_json_scene(ns_json *json, const ns_scene_graph *graph)
     ns_json_int(json, "width", graph->scene.width);
     ns_json_int(json, "height", graph->scene.height);
     ns_json_array(json, "entities");
-    for (int i = 0; i < graph->reading.entities.count; i++) {
-        const ns_entity *entity = &graph->reading.entities.list[i];
+    for (int i = 0; i < graph->prediction.entities.count; i++) {
+        const ns_entity *entity = &graph->prediction.entities.list[i];
         ns_json_object(json, NULL);
         ns_json_text(json, "class", ns_entity_class(graph, i));
         ns_json_real(json, "score", entity->score);
@@ -47,7 +47,7 @@ void ns_json_scene(ns_json *json, const ns_scene_graph *graph)
         for (int side = 0; side < 4; side++)
             ns_json_real(json, NULL, entity->box[side]);
         ns_json_end_array(json);
-        if (graph->reading.entities.segments)
+        if (graph->prediction.entities.segments)
             json_mask(json, graph, entity);
         ns_json_end_object(json);
     }
@@ -95,7 +95,7 @@ static void put_entity(FILE *out, const ns_scene_graph *graph, int entity)
 static void put_box(FILE *out, const ns_scene_graph *graph, int entity)
 {
     for (int side = 0; side < 4; side++)
-        fprintf(out, ",%.7g", graph->reading.entities.list[entity].box[side]);
+        fprintf(out, ",%.7g", graph->prediction.entities.list[entity].box[side]);
 }
 
 void ns_write_graph_triples(FILE *out, const ns_scene_graph *graph)
@@ -116,13 +116,13 @@ void ns_write_graph_triples(FILE *out, const ns_scene_graph *graph)
 
 void ns_write_graph_dot(FILE *out, const ns_scene_graph *graph)
 {
-    bool linked[NS_MOST_ENTITIES] = {0};
+    bool linked[NS_MAX_ENTITIES] = {0};
     for (int i = 0; i < graph->count; i++)
         linked[graph->triplets[i].subject] = linked[graph->triplets[i].object] = true;
     fputs("digraph {\n  label=\"", out);
     ns_put_dot(out, graph->scene.id);
     fputs("\";\n  node [shape=box];\n", out);
-    for (int i = 0; i < graph->reading.entities.count; i++) {
+    for (int i = 0; i < graph->prediction.entities.count; i++) {
         if (!linked[i])
             continue;
         fprintf(out, "  %d [label=\"", i);

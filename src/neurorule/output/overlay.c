@@ -9,13 +9,13 @@
 
 #define LONGEST_SIDE 640
 
-void ns_define_picture(FILE *out, const ns_image *picture)
+void ns_define_image(FILE *out, const ns_image *image)
 {
-    double scale = fmin(1, (double)LONGEST_SIDE / NS_MAX(picture->width, picture->height));
-    ns_image small = {(int)ceil(scale * picture->width), (int)ceil(scale * picture->height),
-                      .channels = picture->channels};
+    double scale = fmin(1, (double)LONGEST_SIDE / NS_MAX(image->width, image->height));
+    ns_image small = {(int)ceil(scale * image->width), (int)ceil(scale * image->height),
+                      .channels = image->channels};
     small.pixels = NS_NEW(uint8_t, small.width * small.height * small.channels);
-    ns_image_resize(picture, (int32_t[]){0, 0, picture->width, picture->height}, &small);
+    ns_image_resize(image, (int32_t[]){0, 0, image->width, image->height}, &small);
     size_t size;
     uint8_t *png = ns_png_encode(small.pixels, small.height, small.width, small.channels, &size);
     fputs(
@@ -27,7 +27,7 @@ void ns_define_picture(FILE *out, const ns_image *picture)
     free(small.pixels);
 }
 
-void ns_draw_picture(FILE *out, const ns_scene_graph *graph, ns_point origin, double scale)
+void ns_draw_image(FILE *out, const ns_scene_graph *graph, ns_point origin, double scale)
 {
     fprintf(out, "<use href=\"#picture\" transform=\"translate(%g %g) scale(%g %g)\"/>\n", origin.x,
             origin.y, scale * graph->scene.width, scale * graph->scene.height);
@@ -45,7 +45,7 @@ static bool holds(const grid *g, int column, int row)
     const ns_scene *scene = &g->graph->scene;
     int64_t x = (int64_t)column * g->step, y = (int64_t)row * g->step;
     return x >= 0 && y >= 0 && x < scene->width && y < scene->height &&
-           g->graph->reading.entities.segments[y * scene->width + x] == g->entity->segment;
+           g->graph->prediction.entities.segments[y * scene->width + x] == g->entity->segment;
 }
 
 typedef enum { INSIDE, ROW_BORDERS, COLUMN_BORDERS } run_kind;
@@ -79,7 +79,7 @@ static void put_runs(FILE *out, const grid *g, run_kind kind)
 void ns_draw_mask(FILE *out, const ns_scene_graph *graph, int entity, ns_point origin, double scale,
                   ns_paint paint)
 {
-    grid g = {graph, &graph->reading.entities.list[entity], (int)ceil(1 / scale)};
+    grid g = {graph, &graph->prediction.entities.list[entity], (int)ceil(1 / scale)};
     fprintf(out, "<g class=\"mask\" transform=\"translate(%g %g) scale(%g)\">", origin.x, origin.y,
             scale * g.step);
     if (paint.fill) {

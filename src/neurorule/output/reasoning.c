@@ -31,7 +31,7 @@ char *ns_triplet_text(const ns_scene_graph *graph, const ns_ranked_triplet *trip
 ns_short_text ns_standing_text(const ns_scene_graph *graph, const ns_ranked_triplet *triplet)
 {
     ns_short_text out;
-    const ns_entity *entities = graph->reading.entities.list;
+    const ns_entity *entities = graph->prediction.entities.list;
     char score[32] = "";
     if (entities[triplet->subject].score < 1 || entities[triplet->object].score < 1)
         snprintf(score, sizeof score, ", score %.3f", triplet->score);
@@ -61,7 +61,7 @@ ns_short_text ns_perception_text(const ns_reasoning *reasoning, const ns_explana
 {
     ns_short_text out;
     snprintf(out.text, sizeof out.text, "perception: logit %.4g × gain %.4g",
-             explanation->perceived,
+             explanation->neural_logits,
              reasoning->book->perception_gains[explanation->triplet.predicate]);
     return out;
 }
@@ -75,7 +75,7 @@ ns_short_text ns_others_text(const ns_explanation *explanation)
 static void print_entity(FILE *out, const ns_scene_graph *graph, int place, const char *label,
                          int width)
 {
-    const ns_entity *entity = &graph->reading.entities.list[place];
+    const ns_entity *entity = &graph->prediction.entities.list[place];
     const float *box = entity->box;
     fprintf(out, "  %s%*s  box %.0f, %.0f to %.0f, %.0f", label, width - ns_text_width(label), "",
             box[0], box[1], box[2], box[3]);
@@ -93,12 +93,12 @@ static void print_entity(FILE *out, const ns_scene_graph *graph, int place, cons
 
 static void print_scene(FILE *out, const ns_scene_graph *graph)
 {
-    int count = graph->reading.entities.count, width = 0;
+    int count = graph->prediction.entities.count, width = 0;
     char *id = ns_printable(graph->scene.id), *source = ns_printable(graph->source);
     fprintf(out, "Image %s (%s), %d × %d, with %d %s%s\n", id, source, graph->scene.width,
             graph->scene.height, count, graph->detected ? "detected " : "",
             count == 1 ? "entity" : "entities");
-    char *labels[NS_MOST_ENTITIES];
+    char *labels[NS_MAX_ENTITIES];
     for (int i = 0; i < count; i++) {
         labels[i] = ns_entity_label(graph, i);
         width = NS_MAX(width, ns_text_width(labels[i]));
@@ -212,7 +212,7 @@ static void add_explanation(ns_json *json, const ns_reasoning *reasoning, const 
     ns_json_end_object(json);
     ns_json_object(json, "perception");
     ns_json_real(json, "contribution", e->perception);
-    ns_json_real(json, "logit", e->perceived);
+    ns_json_real(json, "logit", e->neural_logits);
     ns_json_real(json, "gain", reasoning->book->perception_gains[e->triplet.predicate]);
     ns_json_end_object(json);
     ns_json_real(json, "biases", e->biases);

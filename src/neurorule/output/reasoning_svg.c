@@ -192,8 +192,8 @@ void ns_write_reasoning_svg(FILE *out, const ns_reasoning *reasoning)
     char *shapes = ns_text_end(&builder);
     ns_svg_begin(out, p.right + PADDING, p.y, title);
     ns_svg_rect(out, 0, 0, p.right + PADDING, p.y, (ns_paint){.fill = NS_SVG_PAPER});
-    if (graph->picture)
-        ns_define_picture(out, graph->picture);
+    if (graph->image)
+        ns_define_image(out, graph->image);
     fputs(shapes, out);
     ns_svg_end(out);
     free(shapes);

@@ -14,7 +14,7 @@
 #define PLACES 8
 #define FARTHEST_TAG 100
 #define CURVE_POINTS 48
-#define MOST_TAKEN (NS_MOST_ENTITIES + 3 * NS_RULE_LITERALS)
+#define MAX_TAKEN (NS_MAX_ENTITIES + 3 * NS_RULE_LITERALS)
 
 typedef struct {
     ns_point centre;
@@ -27,10 +27,10 @@ typedef struct {
     area bounds;
     ns_point origin; /* of the image */
     double scale;
-    bool tagged[NS_MOST_ENTITIES];
-    area tags[NS_MOST_ENTITIES];
+    bool tagged[NS_MAX_ENTITIES];
+    area tags[NS_MAX_ENTITIES];
     int taken_count;
-    area taken[MOST_TAKEN]; /* by lettering */
+    area taken[MAX_TAKEN]; /* by lettering */
 } sketch;
 
 /* The name, cut after LONGEST_NAME characters, and the ending. */
@@ -127,7 +127,7 @@ static area inside(area bounds, area a)
 
 static area box_of(const sketch *s, int entity)
 {
-    const float *box = s->graph->reading.entities.list[entity].box;
+    const float *box = s->graph->prediction.entities.list[entity].box;
     return (area){{s->origin.x + s->scale * (box[0] + box[2]) / 2,
                    s->origin.y + s->scale * (box[1] + box[3]) / 2},
                   fmax(2, s->scale * (box[2] - box[0])),
@@ -196,7 +196,7 @@ static ns_point along(const sketch *s, const link *l, double bend, double t)
     return (ns_point){a.x + t * dx + aside * dy, a.y + t * dy - aside * dx};
 }
 
-/* How much lettering the arrow would cross, and how much of it would leave the picture. */
+/* How much lettering the arrow would cross, and how much of it would leave the image. */
 static double crossing(const sketch *s, const link *l, double bend)
 {
     double sum = 0;
@@ -277,7 +277,7 @@ static int list_links(const ns_scene_graph *graph, const ns_ranked_triplet *trip
 static void draw_bystander(sketch *s, int entity)
 {
     area box = box_of(s, entity);
-    if (s->graph->reading.entities.segments)
+    if (s->graph->prediction.entities.segments)
         ns_draw_mask(s->out, s->graph, entity, s->origin, s->scale, (ns_paint){.stroke = NS_FAINT});
     else
         draw_area(s->out, box, (ns_paint){.stroke = NS_FAINT, .opacity = 0.55});
@@ -298,7 +298,7 @@ static void draw_bystander(sketch *s, int entity)
 
 static void draw_bystanders(sketch *s)
 {
-    for (int i = 0; i < s->graph->reading.entities.count; i++) {
+    for (int i = 0; i < s->graph->prediction.entities.count; i++) {
         if (!s->tagged[i])
             draw_bystander(s, i);
     }
@@ -306,13 +306,13 @@ static void draw_bystanders(sketch *s)
 
 static void draw_tagged_boxes(sketch *s, const ns_ranked_triplet *triplet)
 {
-    for (int i = 0; i < s->graph->reading.entities.count; i++) {
+    for (int i = 0; i < s->graph->prediction.entities.count; i++) {
         if (!s->tagged[i])
             continue;
         const char *colour = ns_role_colour(triplet, i);
         area box = box_of(s, i);
         ns_point tag = s->tags[i].centre, nearest = inside(box, (area){.centre = tag}).centre;
-        if (s->graph->reading.entities.segments)
+        if (s->graph->prediction.entities.segments)
             ns_draw_mask(s->out, s->graph, i, s->origin, s->scale,
                          (ns_paint){colour, colour, 3, 0.2, false});
         else
@@ -340,7 +340,7 @@ static void draw_reasoning(sketch *s, const ns_ranked_triplet *triplet, const ns
         draw_caption(s, &links[i]);
         free(links[i].caption);
     }
-    for (int i = 0; i < s->graph->reading.entities.count; i++) {
+    for (int i = 0; i < s->graph->prediction.entities.count; i++) {
         if (s->tagged[i])
             ns_sketch_tag(s->out, s->graph, i, s->tags[i].centre, ns_role_colour(triplet, i));
     }
@@ -360,8 +360,8 @@ double ns_sketch_scene(FILE *out, ns_point corner, const ns_scene_graph *graph,
                 .scale = scale};
     draw_area(out, (area){centre, scale * width, scale * height},
               (ns_paint){NS_FAINT, .opacity = 0.08});
-    if (graph->picture)
-        ns_draw_picture(out, graph, s.origin, scale);
+    if (graph->image)
+        ns_draw_image(out, graph, s.origin, scale);
     if (triplet)
         draw_reasoning(&s, triplet, path);
     else

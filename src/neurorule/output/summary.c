@@ -16,11 +16,11 @@ static const struct {
     [NS_BY_CHANCE] = {"chance", "chance"},
 };
 
-static int template_count(const ns_study *study)
+static int template_count(const ns_neurorule_task *task)
 {
     int count = 0;
     for (int shape = 0; shape < NS_RULE_SHAPES; shape++)
-        count += study->sizes.templates[shape];
+        count += task->sizes.templates[shape];
     return count;
 }
 
@@ -32,43 +32,42 @@ static int held_out_count(const ns_open_names *names, int count)
     return held_out;
 }
 
-void ns_print_study(FILE *out, const ns_study *study, bool loaded)
+void ns_print_neurorule_task(FILE *out, const ns_neurorule_task *task, bool loaded)
 {
-    if (loaded || ns_scenes_faults(&study->scenes) > 0)
-        ns_print_scenes(out, &study->scenes);
+    if (loaded || ns_scenes_faults(&task->scenes) > 0)
+        ns_print_scenes(out, &task->scenes);
     if (!loaded)
         return;
-    fprintf(out, "\n%s learns from %s with %s among %s.\n", ns_config_text(study->config, "task"),
-            ns_plural(study->example_count, "scene").text,
-            ns_plural(study->triplets, "triplet").text,
-            ns_plural(study->pairs, "ordered pair").text);
+    fprintf(out, "\n%s learns from %s with %s among %s.\n", ns_config_text(task->config, "task"),
+            ns_plural(task->example_count, "scene").text, ns_plural(task->triplets, "triplet").text,
+            ns_plural(task->pairs, "ordered pair").text);
     fprintf(out, "It has %s, %d of them written.\n",
-            ns_plural(template_count(study), "rule template").text, study->written.count);
-    if (study->open.size > 0)
+            ns_plural(template_count(task), "rule template").text, task->written.count);
+    if (task->open.size > 0)
         fprintf(out,
                 "Names have embeddings of %d numbers. Held out: %d of the classes and %d of the "
                 "predicates.\n",
-                study->open.size, held_out_count(&study->open.classes, study->sizes.classes),
-                held_out_count(&study->open.predicates, study->sizes.predicates));
+                task->open.size, held_out_count(&task->open.classes, task->sizes.classes),
+                held_out_count(&task->open.predicates, task->sizes.predicates));
 }
 
-char *ns_study_json(const ns_study *study, bool loaded)
+char *ns_neurorule_task_json(const ns_neurorule_task *task, bool loaded)
 {
     ns_json *json = ns_json_new(true);
     ns_json_int(json, "format_version", NS_JSON_VERSION);
-    ns_scenes_to_json(json, &study->scenes);
+    ns_scenes_to_json(json, &task->scenes);
     if (loaded) {
         ns_json_object(json, "learning");
-        ns_json_text(json, "task", ns_config_text(study->config, "task"));
-        ns_json_int(json, "scenes", study->example_count);
-        ns_json_int(json, "triplets", study->triplets);
-        ns_json_int(json, "pairs", study->pairs);
-        ns_json_int(json, "templates", template_count(study));
-        ns_json_int(json, "written_rules", study->written.count);
+        ns_json_text(json, "task", ns_config_text(task->config, "task"));
+        ns_json_int(json, "scenes", task->example_count);
+        ns_json_int(json, "triplets", task->triplets);
+        ns_json_int(json, "pairs", task->pairs);
+        ns_json_int(json, "templates", template_count(task));
+        ns_json_int(json, "written_rules", task->written.count);
         ns_json_int(json, "held_out_classes",
-                    held_out_count(&study->open.classes, study->sizes.classes));
+                    held_out_count(&task->open.classes, task->sizes.classes));
         ns_json_int(json, "held_out_predicates",
-                    held_out_count(&study->open.predicates, study->sizes.predicates));
+                    held_out_count(&task->open.predicates, task->sizes.predicates));
         ns_json_end_object(json);
     }
     return ns_json_finish(json);
@@ -108,15 +107,16 @@ static void print_split(FILE *out, const ns_scene_outcome *outcome, ns_split_id 
         fprintf(out, "AP50 of the entities: %.3f\n", scores->ap50);
 }
 
-void ns_print_scene_outcome(FILE *out, const ns_study *study, const ns_scene_outcome *outcome)
+void ns_print_scene_outcome(FILE *out, const ns_neurorule_task *task,
+                            const ns_scene_outcome *outcome)
 {
     for (ns_split_id id = NS_VALIDATION; id <= NS_TEST; id++) {
-        if (!ns_is_scored(&study->scenes, id))
+        if (!ns_is_scored(&task->scenes, id))
             continue;
         print_split(out, outcome, id);
         fputc('\n', out);
     }
-    ns_print_scene_losses(out, study);
+    ns_print_scene_losses(out, task);
     fprintf(out, "%s kept of %s; nesy rules prints them\n",
             ns_plural(outcome->model->hard.set.count, "rule").text,
             ns_plural(outcome->model->templates, "template").text);
@@ -165,7 +165,7 @@ static void add_split(ns_json *json, const ns_scene_outcome *outcome, ns_split_i
         add_comparisons(json, outcome, id);
 }
 
-char *ns_scene_metrics_json(const ns_context *context, const ns_study *study,
+char *ns_scene_metrics_json(const ns_context *context, const ns_neurorule_task *task,
                             const ns_scene_outcome *outcome, double total_seconds)
 {
     const ns_job_result *training = outcome->training;
@@ -177,16 +177,16 @@ char *ns_scene_metrics_json(const ns_context *context, const ns_study *study,
     ns_json_end_object(json);
     if (training)
         ns_json_training(json, training);
-    ns_json_text(json, "task", ns_config_text(study->config, "task"));
+    ns_json_text(json, "task", ns_config_text(task->config, "task"));
     ns_json_object(json, "rules");
     ns_json_int(json, "templates", outcome->model->templates);
     ns_json_int(json, "kept", outcome->model->hard.set.count);
     ns_json_end_object(json);
     for (ns_split_id id = NS_VALIDATION; id <= NS_TEST; id++) {
-        if (ns_is_scored(&study->scenes, id))
+        if (ns_is_scored(&task->scenes, id))
             add_split(json, outcome, id);
     }
-    ns_json_scene_losses(json, study);
+    ns_json_scene_losses(json, task);
     ns_json_environment(json, context);
     return ns_json_finish(json);
 }

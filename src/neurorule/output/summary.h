@@ -7,8 +7,8 @@
 #include "train/loop.h"
 
 /* Without `loaded`, the data's findings alone. The caller frees the JSON. */
-void ns_print_study(FILE *out, const ns_study *study, bool loaded);
-char *ns_study_json(const ns_study *study, bool loaded);
+void ns_print_neurorule_task(FILE *out, const ns_neurorule_task *task, bool loaded);
+char *ns_neurorule_task_json(const ns_neurorule_task *task, bool loaded);
 
 typedef struct {
     const ns_scene_model *model;
@@ -16,10 +16,11 @@ typedef struct {
     ns_scene_scores scores;
 } ns_scene_outcome;
 
-void ns_print_scene_outcome(FILE *out, const ns_study *study, const ns_scene_outcome *outcome);
+void ns_print_scene_outcome(FILE *out, const ns_neurorule_task *task,
+                            const ns_scene_outcome *outcome);
 
 /* metrics.json (docs/neurorule.md). The caller frees it. */
-char *ns_scene_metrics_json(const ns_context *context, const ns_study *study,
+char *ns_scene_metrics_json(const ns_context *context, const ns_neurorule_task *task,
                             const ns_scene_outcome *outcome, double total_seconds);
 
 #endif

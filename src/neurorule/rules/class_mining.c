@@ -4,7 +4,7 @@
 
 #include "core/memory.h"
 
-#define LEAST_HITS 5
+#define MIN_HITS 5
 
 ns_class_miner ns_class_miner_new(int predicates, int classes)
 {
@@ -47,7 +47,7 @@ static double *score_bodies(const ns_class_miner *miner, int head)
     for (int body = 0; body < bodies; body++) {
         double h = hits[body],
                e = triplets * (double)miner->groundings[body] / (double)miner->pairs;
-        scores[body] = h >= LEAST_HITS && h > e ? h * log(h / e) - (h - e) : 0;
+        scores[body] = h >= MIN_HITS && h > e ? h * log(h / e) - (h - e) : 0;
     }
     return scores;
 }

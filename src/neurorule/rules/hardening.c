@@ -96,8 +96,8 @@ void ns_finish_rules(ns_scene_model *model)
                                  model->hard.gains};
     for (int i = 0; i < NS_COUNT(by_predicate); i++) {
         float *values = ns_model_get(model, by_predicate[i]);
-        ns_borrow_values(&model->borrowing, values,
-                         (int)(ns_shape_count(by_predicate[i]->shape) / predicates), predicates);
+        ns_transfer_values(&model->transfer, values,
+                           (int)(ns_shape_count(by_predicate[i]->shape) / predicates), predicates);
         ns_model_set(model, by_predicate[i], values);
         free(values);
     }
@@ -118,9 +118,9 @@ ns_rule_book ns_rule_book_of(const ns_scene_model *model)
     book.precision = book.support + model->templates;
     for (int r = 0; r < book.count; r++)
         book.precision[r] = book.support[r] > 0 ? book.precision[r] / book.support[r] : NAN;
-    if (model->borrowing.rule_shares)
+    if (model->transfer.rule_shares)
         book.shares =
-            ns_duplicate(model->borrowing.rule_shares, predicates * predicates, sizeof(float));
+            ns_duplicate(model->transfer.rule_shares, predicates * predicates, sizeof(float));
     return book;
 }
 

@@ -4,9 +4,9 @@
 
 #include "core/memory.h"
 
-#define MOST_PREDICATES 128
-#define MOST_PATHS 2e8
-#define LEAST_HITS 5
+#define MAX_PREDICATES 128
+#define MAX_PATHS 2e8
+#define MIN_HITS 5
 #define DOUBT 20
 
 /* Every relation is an edge, and so is its inverse. Atoms count among the predicates in use. */
@@ -50,7 +50,7 @@ static int64_t body_count(const ns_miner *m, ns_rule_shape shape)
 ns_miner *ns_miner_new(const int64_t *counts, int predicates, int classes)
 {
     ns_miner *m = NS_NEW(ns_miner, 1);
-    *m = (ns_miner){predicates, classes, .used = NS_MIN(predicates, MOST_PREDICATES)};
+    *m = (ns_miner){predicates, classes, .used = NS_MIN(predicates, MAX_PREDICATES)};
     m->base = 2 * m->used + 1;
     m->place_of = NS_NEW(int32_t, predicates);
     m->predicate_at = NS_NEW(int32_t, predicates);
@@ -128,7 +128,7 @@ bool ns_miner_add(ns_miner *miner, const ns_view *view)
         miner->paths += (degree(&g, e->from) + n) * degree(&g, e->to);
     NS_GROW(miner->graphs, miner->graph_count);
     miner->graphs[miner->graph_count++] = g;
-    return miner->paths < MOST_PATHS;
+    return miner->paths < MAX_PATHS;
 }
 
 static void count_body(ns_miner *m, int32_t *counts, int32_t body)
@@ -219,7 +219,7 @@ int ns_miner_best(ns_miner *miner, int head, ns_rule_shape shape, int most, ns_r
     int32_t *bodies = miner->touched;
     int64_t frequent = 0;
     for (int64_t i = 0; i < miner->touched_count; i++) {
-        if (miner->hits[bodies[i]] >= LEAST_HITS)
+        if (miner->hits[bodies[i]] >= MIN_HITS)
             bodies[frequent++] = bodies[i];
         else
             miner->hits[bodies[i]] = 0;

@@ -11,7 +11,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define NS_MOST_RULES 1000
+#define NS_MAX_RULES 1000
 #define NS_RULE_ATOMS 4
 #define NS_RULE_GUARDS (NS_RULE_ATOMS + 1)
 

@@ -185,10 +185,10 @@ static void add_to_sums(ns_tape *tape, saved_sum s)
     ns_tape_touch(tape, s.weights);
 }
 
-ns_conclusions ns_apply_rules(ns_tape *tape, const ns_rule_module *module,
+ns_rule_scores ns_apply_rules(ns_tape *tape, const ns_rule_module *module,
                               const ns_scene_layout *layout, ns_tensor *truth, ns_tensor *classes)
 {
-    ns_conclusions out = {.sums = ns_tape_tensor(tape, truth->shape, true)};
+    ns_rule_scores out = {.sums = ns_tape_tensor(tape, truth->shape, true)};
     tape->backend->fill(tape->backend, out.sums->data, 0,
                         (size_t)ns_shape_count(truth->shape) * sizeof(float));
     ns_tensor *tables[2] = {NULL};

@@ -44,10 +44,10 @@ typedef struct {
 typedef struct {
     ns_tensor *sums;                   /* [pairs][P]; 0 where s = o */
     ns_tensor *bodies[NS_RULE_SHAPES]; /* [pairs][count], or NULL */
-} ns_conclusions;
+} ns_rule_scores;
 
 /* From truth[pairs][P] and the constant classes[entities][C + 1] of ns_class_table. */
-ns_conclusions ns_apply_rules(ns_tape *tape, const ns_rule_module *module,
+ns_rule_scores ns_apply_rules(ns_tape *tape, const ns_rule_module *module,
                               const ns_scene_layout *layout, ns_tensor *truth, ns_tensor *classes);
 
 /* Two losses, times the step's penalty_scale: Σ_r scales[head of r] |α_r|, with scales[P] on the

@@ -194,7 +194,7 @@ static ns_status parse_atom(parser *p)
     parser ahead = *p;
     if (take_keyword(&ahead, NOTS))
         return fail_here(p, "a body has no \"not\"; a negative weight is evidence against");
-    if (p->rule->count == NS_MOST_TYPED_ATOMS)
+    if (p->rule->count == NS_MAX_TYPED_ATOMS)
         return fail_here(p, "the body is too long");
     ns_typed_atom *atom = &p->rule->atoms[p->rule->count++];
     atom->at = p->at;

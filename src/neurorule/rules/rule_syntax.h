@@ -6,7 +6,7 @@
 
 #include "core/error.h"
 
-#define NS_MOST_TYPED_ATOMS 32
+#define NS_MAX_TYPED_ATOMS 32
 
 typedef struct {
     const char *at; /* in the line */
@@ -24,7 +24,7 @@ typedef struct {
     const char *line;
     float weight;
     int count; /* the head and then the body; 0 on a line without a rule */
-    ns_typed_atom atoms[NS_MOST_TYPED_ATOMS];
+    ns_typed_atom atoms[NS_MAX_TYPED_ATOMS];
 } ns_typed_rule;
 
 /* The line is UTF-8, and outlives the rule. Free the rule on failure too. */

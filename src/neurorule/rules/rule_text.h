@@ -33,7 +33,7 @@ char *ns_rule_text(const ns_rule *rule, const ns_scene_vocabulary *vocabulary);
 void ns_print_rules(FILE *out, const ns_rule_book *book, const ns_scene_vocabulary *vocabulary);
 
 typedef struct {
-    int count;      /* at most NS_MOST_RULES */
+    int count;      /* at most NS_MAX_RULES */
     ns_rule *rules; /* normalised and distinct; no body reads t_head(s, o) */
     float *weights; /* 1 where the file gives none */
 } ns_written_rules;

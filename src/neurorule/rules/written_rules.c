@@ -19,7 +19,7 @@ typedef struct {
     const ns_scene_vocabulary *vocabulary;
     ns_error *err;
     int link_count, guard_count; /* the body's distinct atoms of two variables, and of one */
-    known_atom links[NS_MOST_TYPED_ATOMS], guards[NS_MOST_TYPED_ATOMS];
+    known_atom links[NS_MAX_TYPED_ATOMS], guards[NS_MAX_TYPED_ATOMS];
     ns_word subject, object;
     ns_word variables[NS_RULE_GUARDS]; /* from subject to object */
     ns_rule rule;
@@ -224,8 +224,8 @@ static ns_status add_rule(ns_written_rules *written, const ns_typed_rule *typed,
                            "weights",
                            lines[r]);
     }
-    if (written->count == NS_MOST_RULES)
-        return fail_at(&b, typed->atoms[0].at, "more than %d rules", NS_MOST_RULES);
+    if (written->count == NS_MAX_RULES)
+        return fail_at(&b, typed->atoms[0].at, "more than %d rules", NS_MAX_RULES);
     written->rules[written->count] = b.rule;
     written->weights[written->count++] = typed->weight;
     return NS_OK;
@@ -237,9 +237,9 @@ ns_status ns_written_rules_read(ns_written_rules *written, const char *path,
     *written = (ns_written_rules){0};
     char *text;
     NS_TRY(ns_read_text(path, &text, err));
-    written->rules = NS_NEW(ns_rule, NS_MOST_RULES);
-    written->weights = NS_NEW(float, NS_MOST_RULES);
-    int lines[NS_MOST_RULES + 1] = {0}, number = 0;
+    written->rules = NS_NEW(ns_rule, NS_MAX_RULES);
+    written->weights = NS_NEW(float, NS_MAX_RULES);
+    int lines[NS_MAX_RULES + 1] = {0}, number = 0;
     ns_status status = NS_OK;
     for (char *rest = text, *line; status == NS_OK && (line = ns_next_line(&rest));) {
         ns_typed_rule typed;

@@ -1,4 +1,4 @@
-/* Finds a scene's entities and their features in its picture, through Mask2Former. */
+/* Finds a scene's entities and their features in its image, through Mask2Former. */
 #ifndef NS_NEURORULE_VISION_FEATURE_EXTRACTOR_H
 #define NS_NEURORULE_VISION_FEATURE_EXTRACTOR_H
 
@@ -8,43 +8,45 @@
 
 /* What a model file says of its vision. */
 typedef struct {
-    ns_segmenter_sizes segmenter;
+    ns_mask2former_sizes mask2former;
     int32_t things;   /* the classes from this one on are stuff */
     int32_t panoptic; /* it learned from masks, and not from boxes */
     int32_t regions;  /* entities are given, and their features are the mean over their regions */
     ns_sample_levels levels; /* as measured; none for 8 bits, or where data.levels gives them */
-} ns_eye_sizes;
+} ns_feature_extractor_sizes;
 
 typedef struct {
     const ns_config *config;
-    ns_eye_sizes sizes;
-    ns_segmenter *segmenter;
-    ns_extent size;          /* to which pictures are stretched */
+    ns_feature_extractor_sizes sizes;
+    ns_mask2former *mask2former;
+    ns_extent size;          /* to which images are stretched */
     ns_sample_levels levels; /* in effect */
-    ns_photos *photos;
+    ns_image_loader *images;
     ns_tensor class_texts;
     ns_tensor *class_bias; /* NULL, or it rules held-out classes out */
     ns_tape tape;          /* for inference, once there is a back end */
-} ns_eye;
+} ns_feature_extractor;
 
-extern const ns_key ns_eye_keys[];
+extern const ns_key ns_vision_keys[];
 
 bool ns_has_vision(const ns_config *config);
-ns_status ns_check_eye_keys(const ns_config *config, ns_error *err);
+ns_status ns_check_vision_keys(const ns_config *config, ns_error *err);
 
 /* Declares the parameters. Freeing accepts NULL. */
-ns_eye *ns_eye_new(ns_params *params, const ns_config *config, ns_eye_sizes sizes);
-void ns_eye_free(ns_eye *eye);
+ns_feature_extractor *ns_feature_extractor_new(ns_params *params, const ns_config *config,
+                                               ns_feature_extractor_sizes sizes);
+void ns_feature_extractor_free(ns_feature_extractor *extractor);
 
-/* How many pictures to see at once outside training. */
-int ns_eye_room(const ns_eye *eye);
+/* How many images to see at once outside training. */
+int ns_feature_extractor_batch(const ns_feature_extractor *extractor);
 
 /* Without stochastic depth. With `open`, held-out classes take part. */
-ns_segmenter_call ns_eye_call(ns_eye *eye, const uint8_t *pixels, int count, bool open);
+ns_mask2former_call ns_feature_extractor_call(ns_feature_extractor *extractor,
+                                              const uint8_t *pixels, int count, bool open);
 
 /* Gives scenes[count] their detected entities; or with given regions, features for the annotated.
- * Those last until the next call. `next` is as for ns_photos_take. */
-ns_status ns_eye_see(ns_eye *eye, ns_scene *scenes, int count, ns_photo_order next, bool open,
-                     ns_error *err);
+ * Those last until the next call. `next` is as for ns_image_loader_take. */
+ns_status ns_feature_extractor_forward(ns_feature_extractor *extractor, ns_scene *scenes, int count,
+                                       ns_image_request next, bool open, ns_error *err);
 
 #endif

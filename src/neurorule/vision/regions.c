@@ -33,10 +33,10 @@ static void stretch_box(const ns_view *view, int place, ns_extent size, int32_t 
     }
 }
 
-ns_regions *ns_find_regions(ns_tape *tape, const ns_view *views, int count, ns_photo_batch batch,
-                            int pictures, ns_extent size)
+ns_regions *ns_find_regions(ns_tape *tape, const ns_view *views, int count, ns_image_batch batch,
+                            int images, ns_extent size)
 {
-    ns_regions *regions = NS_TAPE_HOST(tape, ns_regions, pictures);
+    ns_regions *regions = NS_TAPE_HOST(tape, ns_regions, images);
     int64_t area = (int64_t)size.height * size.width;
     for (int i = 0; i < count; i++) {
         const ns_view *view = &views[i];

@@ -8,33 +8,36 @@
 
 /* Set the first three members and zero the rest. */
 typedef struct {
-    const ns_study *study;
-    ns_eye *eye;
+    const ns_neurorule_task *task;
+    ns_feature_extractor *extractor;
     ns_comm *host;
-    ns_photo_batch photos; /* of this rank's shard */
+    ns_image_batch images; /* of this rank's shard */
     float *features;       /* of all examples' annotated entities; NULL until vision is frozen */
     int64_t *first_entity; /* of each example among those */
-} ns_watcher;
+} ns_vision_trainer;
 
-void ns_watcher_free(ns_watcher *watcher);
+void ns_vision_trainer_free(ns_vision_trainer *vision_trainer);
 
-/* Collective. Waits for the pictures of a shard, and starts on those of the next. */
-ns_status ns_watcher_fetch(ns_watcher *watcher, const int32_t *shard, const int32_t *next, int rows,
-                           ns_error *err);
+/* Collective. Waits for the images of a shard, and starts on those of the next. */
+ns_status ns_vision_trainer_fetch(ns_vision_trainer *vision_trainer, const int32_t *shard,
+                                  const int32_t *next, int rows, ns_error *err);
 
 /* Adds the segmentation loss of the views, which are the batch's examples. Returns their entities'
  * features, or one row of zeros. `entities` counts those of the global batch. */
-ns_tensor *ns_watch(ns_watcher *watcher, ns_tape *tape, const ns_batch *batch, const ns_view *views,
-                    int count, int64_t entities);
+ns_tensor *ns_vision_trainer_forward(ns_vision_trainer *vision_trainer, ns_tape *tape,
+                                     const ns_batch *batch, const ns_view *views, int count,
+                                     int64_t entities);
 
 /* Collective. Runs every example through the eye once, unless it has. It may be stopped. */
-ns_status ns_watcher_freeze(ns_watcher *watcher, ns_error *err);
+ns_status ns_vision_trainer_freeze(ns_vision_trainer *vision_trainer, ns_error *err);
 
 /* After that. */
-static inline void ns_recall_features(const ns_watcher *watcher, int64_t example, ns_view *view)
+static inline void ns_cached_features(const ns_vision_trainer *vision_trainer, int64_t example,
+                                      ns_view *view)
 {
     view->source.features =
-        watcher->features + watcher->first_entity[example] * watcher->eye->sizes.segmenter.width;
+        vision_trainer->features +
+        vision_trainer->first_entity[example] * vision_trainer->extractor->sizes.mask2former.width;
 }
 
 #endif

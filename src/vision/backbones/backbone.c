@@ -42,24 +42,23 @@ void ns_backbone_declare(ns_backbone *backbone, ns_params *params, const ns_back
 }
 
 /* Swin pads to whole patches. */
-static ns_tensor *prepare(const ns_backbone *backbone, ns_tape *tape, ns_tensor *pictures)
+static ns_tensor *prepare(const ns_backbone *backbone, ns_tape *tape, ns_tensor *images)
 {
-    pictures =
-        ns_resize_bicubic(tape, ns_tape_detach(tape, pictures), backbone->size, NS_CUBIC_PILLOW);
+    images = ns_resize_bicubic(tape, ns_tape_detach(tape, images), backbone->size, NS_CUBIC_PILLOW);
     ns_extent size = backbone->spec.architecture == NS_SWIN
                          ? ns_swin_padded(&backbone->swin, backbone->size)
                          : backbone->size;
     ns_tensor *x =
-        ns_tape_tensor(tape, (ns_shape){4, {ns_rows(pictures), size.height, size.width, 3}}, false);
+        ns_tape_tensor(tape, (ns_shape){4, {ns_rows(images), size.height, size.width, 3}}, false);
     NS_LAUNCH(tape->backend, standardise, ns_rows(x) * size.height, 3 * size.width, backbone->size,
-              size, (int)pictures->shape.sizes[3], backbone->spec.colours, NULL, pictures->data,
+              size, (int)images->shape.sizes[3], backbone->spec.colours, NULL, images->data,
               x->data);
     return x;
 }
 
-ns_tensor *ns_backbone_features(const ns_backbone *backbone, ns_tape *tape, ns_tensor *pictures)
+ns_tensor *ns_backbone_features(const ns_backbone *backbone, ns_tape *tape, ns_tensor *images)
 {
-    ns_tensor *x = prepare(backbone, tape, pictures);
+    ns_tensor *x = prepare(backbone, tape, images);
     if (backbone->spec.architecture == NS_RESNET)
         return ns_resnet_features(&backbone->resnet, tape, x);
     if (backbone->spec.architecture == NS_SWIN)

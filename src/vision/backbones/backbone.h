@@ -1,4 +1,4 @@
-/* A pretrained network that turns a picture into one vector of features. */
+/* A pretrained network that turns an image into one vector of features. */
 #ifndef NS_VISION_BACKBONES_BACKBONE_H
 #define NS_VISION_BACKBONES_BACKBONE_H
 
@@ -17,12 +17,12 @@ typedef struct {
     ns_vit_sizes vit;
     float epsilon; /* of a ViT's layer norms */
     ns_colour_statistics colours;
-    ns_extent size; /* of the pictures that it was made for */
+    ns_extent size; /* of the images that it was made for */
 } ns_backbone_spec;
 
 typedef struct {
     ns_backbone_spec spec;
-    ns_extent size; /* to which it scales pictures */
+    ns_extent size; /* to which it scales images */
     int features;
     ns_param *params; /* its own, which lie together in their list */
     int param_count;
@@ -44,10 +44,10 @@ ns_backbone_spec ns_plain_resnet(ns_resnet_kind kind);
 void ns_backbone_declare(ns_backbone *backbone, ns_params *params, const ns_backbone_spec *spec,
                          ns_extent size);
 
-/* [pictures][features], from grey or RGB pictures of 0 to 1, which get no gradient. */
-ns_tensor *ns_backbone_features(const ns_backbone *backbone, ns_tape *tape, ns_tensor *pictures);
+/* [images][features], from grey or RGB images of 0 to 1, which get no gradient. */
+ns_tensor *ns_backbone_features(const ns_backbone *backbone, ns_tape *tape, ns_tensor *images);
 
-/* How many pictures to give it at once in inference. */
+/* How many images to give it at once in inference. */
 int ns_backbone_batch(const ns_backbone *backbone, const ns_backend *backend);
 
 #endif

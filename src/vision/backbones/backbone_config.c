@@ -61,7 +61,7 @@ static ns_status read_swin(ns_backbone_spec *spec, const char *folder, ns_error 
     return NS_OK;
 }
 
-/* How the model's own library prepares a picture. */
+/* How the model's own library prepares an image. */
 typedef struct {
     const char *path;
     ns_colour_statistics colours;

@@ -10,8 +10,8 @@
 
 #define WIDEST 4096
 #define WIDEST_MLP 16384
-#define LARGEST_PATCH 64
-#define LARGEST_GRID 256
+#define MAX_PATCH 64
+#define MAX_GRID 256
 #define LONGEST_SIDE 2048
 
 /* Between a spec and the floats that a model file holds, whose order is that of these lists. */
@@ -49,11 +49,11 @@ static void write_spec(ns_backbone_spec spec, float numbers[SPEC_NUMBERS])
 
 static ns_status check_vit(const ns_vit_sizes *s, ns_error *err)
 {
-    NS_TRY(ns_size_within("patch_size", s->patch, LARGEST_PATCH, err));
+    NS_TRY(ns_size_within("patch_size", s->patch, MAX_PATCH, err));
     NS_TRY(ns_size_within("hidden_size", s->width, WIDEST, err));
-    NS_TRY(ns_size_within("num_hidden_layers", s->layers, NS_MOST_VIT_LAYERS, err));
+    NS_TRY(ns_size_within("num_hidden_layers", s->layers, NS_MAX_VIT_LAYERS, err));
     NS_TRY(ns_size_within("the MLP's width", s->mlp, WIDEST_MLP, err));
-    NS_TRY(ns_size_within("image_size / patch_size", s->grid, LARGEST_GRID, err));
+    NS_TRY(ns_size_within("image_size / patch_size", s->grid, MAX_GRID, err));
     return ns_size_divides("heads", s->heads, s->width, err);
 }
 

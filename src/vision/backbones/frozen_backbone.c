@@ -15,45 +15,45 @@
 #define SAVE_SECONDS 30    /* the most work that a killed job loses */
 #define HASH_FLOATS (1 << 18)
 
-void ns_extractor_open(ns_extractor *extractor, const ns_backbone_spec *spec, ns_extent size,
-                       ns_backend *backend)
+void ns_frozen_backbone_open(ns_frozen_backbone *frozen_backbone, const ns_backbone_spec *spec,
+                             ns_extent size, ns_backend *backend)
 {
-    ns_extractor_close(extractor);
-    ns_backbone_declare_with_spec(&extractor->backbone, &extractor->params, spec, size);
-    ns_params_build_frozen(&extractor->params, backend);
+    ns_frozen_backbone_close(frozen_backbone);
+    ns_backbone_declare_with_spec(&frozen_backbone->backbone, &frozen_backbone->params, spec, size);
+    ns_params_build_frozen(&frozen_backbone->params, backend);
 }
 
-void ns_extractor_close(ns_extractor *extractor)
+void ns_frozen_backbone_close(ns_frozen_backbone *frozen_backbone)
 {
-    ns_params_free(&extractor->params);
+    ns_params_free(&frozen_backbone->params);
 }
 
-static ns_pictures as_vectors(int64_t count, int columns, float *values)
+static ns_image_set as_vectors(int64_t count, int columns, float *values)
 {
-    return (ns_pictures){count, 1, 1, columns, (uint8_t *)values, .features = true};
+    return (ns_image_set){count, 1, 1, columns, (uint8_t *)values, .features = true};
 }
 
-static ns_tensor *run_backbone(ns_tape *tape, ns_tensor *pictures, const void *backbone)
+static ns_tensor *run_backbone(ns_tape *tape, ns_tensor *images, const void *backbone)
 {
-    return ns_backbone_features(backbone, tape, pictures);
+    return ns_backbone_features(backbone, tape, images);
 }
 
-ns_pictures ns_extract(const ns_extractor *extractor, const ns_context *context,
-                       const ns_pictures *pictures)
+ns_image_set ns_extract_features(const ns_frozen_backbone *frozen_backbone,
+                                 const ns_context *context, const ns_image_set *images)
 {
-    const ns_backbone *backbone = &extractor->backbone;
-    return as_vectors(pictures->count, backbone->features,
+    const ns_backbone *backbone = &frozen_backbone->backbone;
+    return as_vectors(images->count, backbone->features,
                       ns_infer_in_batches((ns_net_head){run_backbone, backbone}, backbone->features,
                                           ns_backbone_batch(backbone, context->backend), context,
-                                          pictures));
+                                          images));
 }
 
 typedef struct {
-    const ns_extractor *extractor;
+    const ns_frozen_backbone *frozen_backbone;
     ns_comm *host;
     double budget_seconds;
-    ns_pictures like;
-    uint64_t *hashes; /* of the splits' pictures, in their order */
+    ns_image_set like;
+    uint64_t *hashes; /* of the splits' images, in their order */
     ns_feature_table table;
     const uint8_t **pixels; /* for each row of the table */
     uint64_t key;
@@ -61,12 +61,12 @@ typedef struct {
     int64_t *lacking, lacking_count, saved; /* rows to compute, and how many of them are on disk */
 } job;
 
-/* Of all that decides a picture's features, but for its pixels. The spec is among the weights. */
+/* Of all that decides an image's features, but for its pixels. The spec is among the weights. */
 static uint64_t extractor_key(const job *j)
 {
-    const ns_params *params = &j->extractor->params;
+    const ns_params *params = &j->frozen_backbone->params;
     ns_backend *backend = params->backend;
-    ns_extent size = j->extractor->backbone.size;
+    ns_extent size = j->frozen_backbone->backbone.size;
     const int32_t facts[] = {size.height,   size.width,       j->like.height,
                              j->like.width, j->like.channels, (int32_t)backend->mode.precision};
     uint64_t key = ns_hash(FEATURES_VERSION, facts, sizeof facts);
@@ -80,18 +80,18 @@ static uint64_t extractor_key(const job *j)
     return key;
 }
 
-static void list_pictures(job *j, const ns_split *splits, int count)
+static void list_images(job *j, const ns_split *splits, int count)
 {
     int64_t total = 0;
     for (int s = 0; s < count; s++) {
-        total += splits[s].pictures.count;
-        j->like = splits[s].pictures.count > 0 ? splits[s].pictures : j->like;
+        total += splits[s].images.count;
+        j->like = splits[s].images.count > 0 ? splits[s].images : j->like;
     }
-    size_t bytes = ns_picture_bytes(&j->like);
+    size_t bytes = ns_bytes_per_image(&j->like);
     const uint8_t **pixels = NS_NEW(const uint8_t *, total);
     for (int64_t s = 0, at = 0; s < count; s++) {
-        for (int64_t picture = 0; picture < splits[s].pictures.count; picture++)
-            pixels[at++] = splits[s].pictures.pixels + picture * bytes;
+        for (int64_t image = 0; image < splits[s].images.count; image++)
+            pixels[at++] = splits[s].images.pixels + image * bytes;
     }
     j->hashes = NS_NEW(uint64_t, total);
     ns_share share = ns_comm_share(j->host, total);
@@ -99,7 +99,7 @@ static void list_pictures(job *j, const ns_split *splits, int count)
         j->hashes[at] = ns_hash(0, pixels[at], bytes);
     ns_comm_gather_shares(j->host, j->hashes, total, sizeof *j->hashes);
     j->table = ns_feature_table_new(ns_duplicate(j->hashes, total, sizeof *j->hashes), total,
-                                    j->extractor->backbone.features);
+                                    j->frozen_backbone->backbone.features);
     j->pixels = NS_NEW(const uint8_t *, j->table.count);
     for (int64_t at = 0; at < total; at++)
         j->pixels[ns_feature_row(&j->table, j->hashes[at])] = pixels[at];
@@ -141,7 +141,7 @@ static void read_cache(job *j)
     }
 }
 
-/* Collective. Of the jobs that want the same pictures, one computes them at a time. */
+/* Collective. Of the jobs that want the same images, one computes them at a time. */
 static ns_status take_turn(job *j, ns_cache_lock *lock, ns_error *err)
 {
     ns_error why;
@@ -172,12 +172,12 @@ static void save(job *j, int64_t done)
 static void run_batch(const job *j, ns_tape *tape, const int64_t *rows, int count, float *features)
 {
     ns_tape_restart(tape, NS_TAPE_INFER);
-    ns_pictures batch = j->like;
-    size_t bytes = ns_picture_bytes(&batch);
+    ns_image_set batch = j->like;
+    size_t bytes = ns_bytes_per_image(&batch);
     batch.pixels = ns_tape_host(tape, count * bytes);
     for (int at = 0; at < count; at++)
         memcpy(batch.pixels + at * bytes, j->pixels[rows[at]], bytes);
-    ns_tensor *y = ns_backbone_features(&j->extractor->backbone, tape,
+    ns_tensor *y = ns_backbone_features(&j->frozen_backbone->backbone, tape,
                                         ns_feed_stream(tape, &batch, 0, count, count));
     tape->backend->download(tape->backend, features, y->data,
                             (size_t)ns_shape_count(y->shape) * sizeof *features);
@@ -203,8 +203,8 @@ static ns_status keep_round(job *j, const float *features, int64_t first, int64_
 static ns_status compute_lacking(job *j, ns_error *err)
 {
     ns_comm *host = j->host;
-    ns_backend *backend = j->extractor->params.backend;
-    int64_t batch = ns_backbone_batch(&j->extractor->backbone, backend), done = 0;
+    ns_backend *backend = j->frozen_backbone->params.backend;
+    int64_t batch = ns_backbone_batch(&j->frozen_backbone->backbone, backend), done = 0;
     int64_t block = batch * j->table.columns;
     float *features = NS_NEW(float, host->size *block);
     ns_tape tape = ns_tape_new(backend, NULL, NULL);
@@ -234,7 +234,7 @@ static ns_status compute_lacking(job *j, ns_error *err)
 
 static ns_status fill_table(job *j, ns_error *err)
 {
-    const ns_backbone *backbone = &j->extractor->backbone;
+    const ns_backbone *backbone = &j->frozen_backbone->backbone;
     j->lacking = NS_NEW(int64_t, j->table.count);
     read_cache(j);
     ns_cache_lock lock = {0};
@@ -258,22 +258,23 @@ static void hand_out(const job *j, ns_split *splits, int count)
     int columns = j->table.columns;
     const uint64_t *hash = j->hashes;
     for (ns_split *split = splits; split < splits + count; split++) {
-        float *values = NS_NEW(float, split->pictures.count *columns);
-        for (int64_t at = 0; at < split->pictures.count; at++)
+        float *values = NS_NEW(float, split->images.count *columns);
+        for (int64_t at = 0; at < split->images.count; at++)
             memcpy(values + at * columns,
                    j->table.values + ns_feature_row(&j->table, *hash++) * columns,
                    (size_t)columns * sizeof *values);
-        ns_pictures_free(&split->features);
-        split->features = as_vectors(split->pictures.count, columns, values);
+        ns_image_set_free(&split->features);
+        split->features = as_vectors(split->images.count, columns, values);
     }
 }
 
-ns_status ns_extract_splits(const ns_extractor *extractor, const ns_context *context,
-                            const ns_config *config, double budget_seconds, ns_split *splits,
-                            int count, ns_error *err)
+ns_status ns_extract_split_features(const ns_frozen_backbone *frozen_backbone,
+                                    const ns_context *context, const ns_config *config,
+                                    double budget_seconds, ns_split *splits, int count,
+                                    ns_error *err)
 {
-    job j = {extractor, context->host, .budget_seconds = budget_seconds};
-    list_pictures(&j, splits, count);
+    job j = {frozen_backbone, context->host, .budget_seconds = budget_seconds};
+    list_images(&j, splits, count);
     if (j.host->rank == 0)
         find_folder(&j, config);
     ns_status status = fill_table(&j, err);

@@ -177,9 +177,9 @@ static ns_tensor *run_block(const ns_resnet_block *block, ns_tape *tape, ns_tens
     return ns_activate(tape, ns_add(tape, y, x), NS_RELU, 0);
 }
 
-ns_tensor *ns_resnet_features(const ns_resnet *net, ns_tape *tape, ns_tensor *pictures)
+ns_tensor *ns_resnet_features(const ns_resnet *net, ns_tape *tape, ns_tensor *images)
 {
-    ns_tensor *x = convolve(tape, net->stem, pictures, 2);
+    ns_tensor *x = convolve(tape, net->stem, images, 2);
     x = ns_wide_pool(tape, ns_activate(tape, x, NS_RELU, 0));
     for (int i = 0; i < net->block_count; i++)
         x = run_block(&net->blocks[i], tape, x);

@@ -31,7 +31,7 @@ ns_status ns_resnet_identify(ns_resnet_kind *kind, const char *folder, ns_error 
 ns_status ns_resnet_load(const ns_resnet *net, ns_backend *backend, const char *folder,
                          ns_error *err);
 
-/* [pictures][features], from standardised RGB pictures. */
-ns_tensor *ns_resnet_features(const ns_resnet *net, ns_tape *tape, ns_tensor *pictures);
+/* [images][features], from standardised RGB images. */
+ns_tensor *ns_resnet_features(const ns_resnet *net, ns_tape *tape, ns_tensor *images);
 
 #endif

@@ -52,22 +52,22 @@ void ns_swin_declare(ns_swin *swin, const ns_scope *scope, ns_swin_sizes sizes,
     }
 }
 
-/* Tokens in the order of square windows, over pictures that are padded and then rolled. */
+/* Tokens in the order of square windows, over images that are padded and then rolled. */
 typedef struct {
     ns_row_map gather, spread;
-    int count;              /* of windows in a picture */
+    int count;              /* of windows in an image */
     const int32_t *regions; /* NULL without a shift */
 } windows;
 
 /* With `by_columns`, a window's tokens run downwards first. */
-static windows cut_windows(ns_tape *tape, int pictures, ns_extent size, int side, int shift,
+static windows cut_windows(ns_tape *tape, int images, ns_extent size, int side, int shift,
                            bool by_columns)
 {
     int across = (int)ns_ceil_div(size.width, side), down = (int)ns_ceil_div(size.height, side);
     int height = down * side, width = across * side, area = height * width,
         pixels = size.height * size.width;
-    int32_t *sources = NS_TAPE_HOST(tape, int32_t, pictures * area),
-            *targets = NS_TAPE_HOST(tape, int32_t, pictures * pixels);
+    int32_t *sources = NS_TAPE_HOST(tape, int32_t, images * area),
+            *targets = NS_TAPE_HOST(tape, int32_t, images * pixels);
     int32_t *regions = NS_TAPE_HOST(tape, int32_t, area);
     for (int at = 0; at < area; at++) {
         int window = at / (side * side), slow = at / side % side, fast = at % side;
@@ -77,19 +77,19 @@ static windows cut_windows(ns_tape *tape, int pictures, ns_extent size, int side
                       (x >= width - shift);
         y = (y + shift) % height;
         x = (x + shift) % width;
-        for (int picture = 0; picture < pictures; picture++) {
-            int token = y < size.height && x < size.width ? picture * pixels + y * size.width + x
+        for (int image = 0; image < images; image++) {
+            int token = y < size.height && x < size.width ? image * pixels + y * size.width + x
                                                           : NS_PADDING;
-            sources[picture * area + at] = token;
+            sources[image * area + at] = token;
             if (token != NS_PADDING)
-                targets[token] = picture * area + at;
+                targets[token] = image * area + at;
         }
     }
     windows w = {
         .count = across * down,
-        .gather = {pictures * area, .sources = NS_TAPE_UPLOAD(tape, sources, pictures * area)}};
-    w.gather.targets = NS_TAPE_UPLOAD(tape, targets, pictures * pixels);
-    w.spread = (ns_row_map){pictures * pixels, w.gather.targets, w.gather.sources};
+        .gather = {images * area, .sources = NS_TAPE_UPLOAD(tape, sources, images * area)}};
+    w.gather.targets = NS_TAPE_UPLOAD(tape, targets, images * pixels);
+    w.spread = (ns_row_map){images * pixels, w.gather.targets, w.gather.sources};
     w.regions = shift > 0 ? NS_TAPE_UPLOAD(tape, regions, area) : NULL;
     return w;
 }
@@ -97,8 +97,8 @@ static windows cut_windows(ns_tape *tape, int pictures, ns_extent size, int side
 typedef struct {
     const ns_swin_block *block;
     windows windows;
-    int pictures, side;
-    const float *kept; /* each picture's factor on the attention, or NULL */
+    int images, side;
+    const float *kept; /* each image's factor on the attention, or NULL */
 } block_run;
 
 /* Padding is attended, and its value is the bias. Since the weights sum to 1, that can be added
@@ -112,13 +112,12 @@ static ns_tensor *attend(ns_tape *tape, ns_tensor *const *inputs, const void *se
     ns_tensor *q = ns_spread_rows(tape, ns_apply(tape, b->query, x), w->gather);
     ns_tensor *k = ns_spread_rows(tape, ns_apply(tape, b->key, x), w->gather);
     ns_tensor *v = ns_spread_rows(tape, ns_linear(tape, x, b->value.weight, NULL), w->gather);
-    ns_attention_plan plan = {run->pictures * w->count, ns_columns(b->offsets),
+    ns_attention_plan plan = {run->images * w->count, ns_columns(b->offsets),
                               ns_offset_bias(tape, b->offsets, run->side), .regions = w->regions,
                               .windows = w->count};
     x = ns_spread_rows(tape, ns_attention(tape, q, k, v, plan), w->spread);
     x = ns_apply(tape, b->output, ns_add_bias(tape, x, b->value.bias));
-    return ns_add(tape, run->kept ? ns_scale_runs(tape, x, run->kept, run->pictures) : x,
-                  inputs[0]);
+    return ns_add(tape, run->kept ? ns_scale_runs(tape, x, run->kept, run->images) : x, inputs[0]);
 }
 
 static ns_tensor *transform(ns_tape *tape, ns_tensor *const *inputs, const void *self)
@@ -129,20 +128,20 @@ static ns_tensor *transform(ns_tape *tape, ns_tensor *const *inputs, const void 
 }
 
 /* Stochastic depth, whose chance rises from 0 in the first block. */
-static const float *draw_kept(const ns_swin *swin, ns_tape *tape, const ns_showing *showing,
+static const float *draw_kept(const ns_swin *swin, ns_tape *tape, const ns_swin_input *input,
                               int block)
 {
     const int32_t *depths = swin->sizes.depths;
-    float chance = showing->drop_path * (float)block /
+    float chance = input->drop_path * (float)block /
                    (float)(depths[0] + depths[1] + depths[2] + depths[3] - 1);
-    if (chance == 0 || !showing->keys)
+    if (chance == 0 || !input->keys)
         return NULL;
-    float *factors = NS_TAPE_HOST(tape, float, showing->count);
-    for (int n = 0; n < showing->count; n++) {
-        float draw = ns_keyed_unit(ns_subkey(showing->keys[n], NS_FOR_DROPOUT), (uint32_t)block);
+    float *factors = NS_TAPE_HOST(tape, float, input->count);
+    for (int n = 0; n < input->count; n++) {
+        float draw = ns_keyed_unit(ns_subkey(input->keys[n], NS_FOR_DROPOUT), (uint32_t)block);
         factors[n] = draw < chance ? 0 : 1 / (1 - chance);
     }
-    return NS_TAPE_UPLOAD(tape, factors, showing->count);
+    return NS_TAPE_UPLOAD(tape, factors, input->count);
 }
 
 ns_extent ns_swin_padded(const ns_swin *swin, ns_extent size)
@@ -152,23 +151,23 @@ ns_extent ns_swin_padded(const ns_swin *swin, ns_extent size)
                        (int)ns_ceil_div(size.width, patch) * patch};
 }
 
-static ns_tensor *merge(const ns_swin_stage *stage, ns_tape *tape, ns_tensor *x, int pictures,
+static ns_tensor *merge(const ns_swin_stage *stage, ns_tape *tape, ns_tensor *x, int images,
                         ns_extent *size)
 {
-    x = ns_spread_rows(tape, x, cut_windows(tape, pictures, *size, 2, 0, true).gather);
+    x = ns_spread_rows(tape, x, cut_windows(tape, images, *size, 2, 0, true).gather);
     x = ns_reshape(tape, x, (ns_shape){2, {ns_rows(x) / 4, 4 * ns_columns(x)}});
     *size = (ns_extent){(size->height + 1) / 2, (size->width + 1) / 2};
     return ns_apply(tape, stage->merge, ns_normalise(tape, stage->merge_norm, x));
 }
 
 /* Of the showing it reads how to run. A stage without an output norm gives no map. */
-static void run_stages(const ns_swin *swin, ns_tape *tape, ns_tensor *x, const ns_showing *showing,
+static void run_stages(const ns_swin *swin, ns_tape *tape, ns_tensor *x, const ns_swin_input *input,
                        ns_tensor *maps[NS_STAGES])
 {
     x = ns_convolve(tape, swin->patches, x, swin->sizes.patch, 0);
     ns_extent size = ns_extent_of(x);
     x = ns_normalise(tape, swin->patch_norm, ns_as_tokens(tape, x));
-    int pictures = showing->count;
+    int images = input->count;
     for (int s = 0, done = 0; s < NS_STAGES; s++) {
         const ns_swin_stage *stage = &swin->stages[s];
         int shorter = NS_MIN(size.height, size.width);
@@ -177,37 +176,37 @@ static void run_stages(const ns_swin *swin, ns_tape *tape, ns_tensor *x, const n
         windows cuts[2];
         for (int b = 0; b < swin->sizes.depths[s]; b++) {
             if (b < 2)
-                cuts[b] = cut_windows(tape, pictures, size, side, b * shift, false);
+                cuts[b] = cut_windows(tape, images, size, side, b * shift, false);
             block_run *run = NS_TAPE_HOST(tape, block_run, 1);
-            *run = (block_run){&stage->blocks[b], cuts[b % 2], pictures, side,
-                               draw_kept(swin, tape, showing, done++)};
-            x = ns_run_block(tape, (ns_block){attend, run, {x}, showing->recompute});
-            x = ns_run_block(tape, (ns_block){transform, run->block, {x}, showing->recompute});
+            *run = (block_run){&stage->blocks[b], cuts[b % 2], images, side,
+                               draw_kept(swin, tape, input, done++)};
+            x = ns_run_block(tape, (ns_block){attend, run, {x}, input->recompute});
+            x = ns_run_block(tape, (ns_block){transform, run->block, {x}, input->recompute});
         }
         if (swin->output == NS_SWIN_MAPS || s + 1 == NS_STAGES)
-            maps[s] = ns_as_pictures(tape, ns_normalise(tape, stage->output_norm, x), size);
+            maps[s] = ns_as_images(tape, ns_normalise(tape, stage->output_norm, x), size);
         if (s + 1 < NS_STAGES)
-            x = merge(stage, tape, x, pictures, &size);
+            x = merge(stage, tape, x, images, &size);
     }
 }
 
-void ns_swin_forward(const ns_swin *swin, ns_tape *tape, const ns_showing *showing,
+void ns_swin_forward(const ns_swin *swin, ns_tape *tape, const ns_swin_input *input,
                      ns_tensor *maps[NS_STAGES])
 {
-    ns_extent from = showing->size, padded = ns_swin_padded(swin, from);
-    const uint8_t *bytes = NS_TAPE_UPLOAD(tape, showing->pixels,
-                                          (int64_t)showing->count * from.height * from.width * 3);
-    ns_tensor *x = ns_tape_tensor(
-        tape, (ns_shape){4, {showing->count, padded.height, padded.width, 3}}, false);
-    NS_LAUNCH(tape->backend, standardise, showing->count * padded.height, 3 * padded.width, from,
+    ns_extent from = input->size, padded = ns_swin_padded(swin, from);
+    const uint8_t *bytes =
+        NS_TAPE_UPLOAD(tape, input->pixels, (int64_t)input->count * from.height * from.width * 3);
+    ns_tensor *x =
+        ns_tape_tensor(tape, (ns_shape){4, {input->count, padded.height, padded.width, 3}}, false);
+    NS_LAUNCH(tape->backend, standardise, input->count * padded.height, 3 * padded.width, from,
               padded, 3, NS_IMAGENET_COLOURS, bytes, NULL, x->data);
-    run_stages(swin, tape, x, showing, maps);
+    run_stages(swin, tape, x, input, maps);
 }
 
-ns_tensor *ns_swin_features(const ns_swin *swin, ns_tape *tape, ns_tensor *pictures)
+ns_tensor *ns_swin_features(const ns_swin *swin, ns_tape *tape, ns_tensor *images)
 {
     ns_tensor *maps[NS_STAGES];
-    run_stages(swin, tape, pictures,
-               &(ns_showing){.count = (int)ns_rows(pictures), .recompute = true}, maps);
+    run_stages(swin, tape, images,
+               &(ns_swin_input){.count = (int)ns_rows(images), .recompute = true}, maps);
     return ns_mean_pool(tape, maps[NS_STAGES - 1]);
 }

@@ -5,8 +5,8 @@
 #include "nn/layers.h"
 
 #define NS_STAGES 4
-#define NS_MOST_DEPTH 32
-#define NS_LARGEST_WINDOW 32
+#define NS_MAX_DEPTH 32
+#define NS_MAX_WINDOW 32
 #define NS_WIDEST_SWIN 512
 
 typedef struct {
@@ -20,7 +20,7 @@ typedef struct {
 } ns_swin_block;
 
 typedef struct {
-    ns_swin_block blocks[NS_MOST_DEPTH];
+    ns_swin_block blocks[NS_MAX_DEPTH];
     ns_dense output_norm, merge_norm, merge;
 } ns_swin_stage;
 
@@ -36,15 +36,15 @@ typedef struct {
     ns_swin_stage stages[NS_STAGES];
 } ns_swin;
 
-/* Pictures in host memory, and how to run them. */
+/* Images in host memory, and how to run them. */
 typedef struct {
     const uint8_t *pixels; /* [count][height][width][3] */
     int count;
     ns_extent size;
     bool recompute;       /* as in ns_block */
-    float drop_path;      /* the chance that the last block's attention skips a picture */
+    float drop_path;      /* the chance that the last block's attention skips an image */
     const uint64_t *keys; /* [count], for that; NULL if there is no such chance */
-} ns_showing;
+} ns_swin_input;
 
 /* From config.json, or its member `group` unless that is NULL. What it lacks stays as it is. */
 ns_status ns_swin_read_sizes(ns_swin_sizes *sizes, const char *folder, const char *group,
@@ -57,11 +57,11 @@ void ns_swin_declare(ns_swin *swin, const ns_scope *scope, ns_swin_sizes sizes,
 /* The size in whole patches. */
 ns_extent ns_swin_padded(const ns_swin *swin, ns_extent size);
 
-/* NS_SWIN_MAPS: each stage's output, as pictures. */
-void ns_swin_forward(const ns_swin *swin, ns_tape *tape, const ns_showing *showing,
+/* NS_SWIN_MAPS: each stage's output, as images. */
+void ns_swin_forward(const ns_swin *swin, ns_tape *tape, const ns_swin_input *input,
                      ns_tensor *maps[NS_STAGES]);
 
-/* NS_SWIN_POOLED: the mean token of the last stage, from standardised and padded RGB pictures. */
-ns_tensor *ns_swin_features(const ns_swin *swin, ns_tape *tape, ns_tensor *pictures);
+/* NS_SWIN_POOLED: the mean token of the last stage, from standardised and padded RGB images. */
+ns_tensor *ns_swin_features(const ns_swin *swin, ns_tape *tape, ns_tensor *images);
 
 #endif

@@ -4,11 +4,11 @@
 
 ns_status ns_swin_check_sizes(const ns_swin_sizes *sizes, ns_error *err)
 {
-    NS_TRY(ns_size_within("Swin's patch", sizes->patch, NS_LARGEST_WINDOW, err));
-    NS_TRY(ns_size_within("Swin's window", sizes->window, NS_LARGEST_WINDOW, err));
+    NS_TRY(ns_size_within("Swin's patch", sizes->patch, NS_MAX_WINDOW, err));
+    NS_TRY(ns_size_within("Swin's window", sizes->window, NS_MAX_WINDOW, err));
     NS_TRY(ns_size_within("Swin's width", sizes->width, NS_WIDEST_SWIN, err));
     for (int stage = 0; stage < NS_STAGES; stage++) {
-        NS_TRY(ns_size_within("the depth of a stage", sizes->depths[stage], NS_MOST_DEPTH, err));
+        NS_TRY(ns_size_within("the depth of a stage", sizes->depths[stage], NS_MAX_DEPTH, err));
         NS_TRY(ns_size_divides("heads of Swin", sizes->heads[stage], sizes->width << stage, err));
     }
     return NS_OK;

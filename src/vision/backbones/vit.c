@@ -59,7 +59,7 @@ static ns_tensor *as_matrix(ns_tape *tape, ns_tensor *x, int64_t columns)
     return y;
 }
 
-/* [1 + patches][width]: what is added to each picture's tokens, the class token included. */
+/* [1 + patches][width]: what is added to each image's tokens, the class token included. */
 static ns_tensor *additions(const ns_vit *vit, ns_tape *tape, ns_extent grid)
 {
     int width = vit->sizes.width, side = vit->sizes.grid;
@@ -67,7 +67,7 @@ static ns_tensor *additions(const ns_vit *vit, ns_tape *tape, ns_extent grid)
     ns_tensor *first = as_matrix(tape, vit->class_token, width);
     first = ns_add_repeated(tape, ns_slice_rows(tape, table, 0, 1), first);
     ns_tensor *map =
-        ns_as_pictures(tape, ns_slice_rows(tape, table, 1, side * side), (ns_extent){side, side});
+        ns_as_images(tape, ns_slice_rows(tape, table, 1, side * side), (ns_extent){side, side});
     return ns_join_rows(tape, first,
                         ns_as_tokens(tape, ns_resize_bicubic(tape, map, grid, NS_CUBIC_TORCH)));
 }
@@ -75,10 +75,9 @@ static ns_tensor *additions(const ns_vit *vit, ns_tape *tape, ns_extent grid)
 static ns_tensor *embed(ns_tape *tape, ns_tensor *const *inputs, const void *self)
 {
     const ns_vit *vit = self;
-    int64_t pictures = ns_rows(inputs[0]), width = vit->sizes.width;
-    ns_tensor *parts[2] = {ns_tape_tensor(tape, (ns_shape){2, {pictures, width}}, false)};
-    tape->backend->fill(tape->backend, parts[0]->data, 0,
-                        (size_t)(pictures * width) * sizeof(float));
+    int64_t images = ns_rows(inputs[0]), width = vit->sizes.width;
+    ns_tensor *parts[2] = {ns_tape_tensor(tape, (ns_shape){2, {images, width}}, false)};
+    tape->backend->fill(tape->backend, parts[0]->data, 0, (size_t)(images * width) * sizeof(float));
     parts[1] = ns_convolve(tape, vit->patches, inputs[0], vit->sizes.patch, 0);
     ns_tensor *tokens = as_matrix(tape, ns_join_columns(tape, parts, 2), width);
     return ns_add_repeated(tape, tokens, additions(vit, tape, ns_extent_of(parts[1])));
@@ -87,7 +86,7 @@ static ns_tensor *embed(ns_tape *tape, ns_tensor *const *inputs, const void *sel
 typedef struct {
     const ns_vit *vit;
     const ns_vit_layer *layer;
-    int pictures;
+    int images;
     bool last; /* of its output only the class tokens are read, so only they are computed */
 } layer_run;
 
@@ -100,7 +99,7 @@ static ns_tensor *kept_tokens(const layer_run *run, ns_tape *tape, ns_tensor *x)
 {
     if (!run->last)
         return x;
-    return ns_slice_columns(tape, as_matrix(tape, x, ns_shape_count(x->shape) / run->pictures), 0,
+    return ns_slice_columns(tape, as_matrix(tape, x, ns_shape_count(x->shape) / run->images), 0,
                             run->vit->sizes.width);
 }
 
@@ -117,7 +116,7 @@ static ns_tensor *attend(ns_tape *tape, ns_tensor *const *inputs, const void *se
     ns_tensor *q = ns_apply(tape, l->query, kept_tokens(run, tape, x));
     ns_tensor *k = ns_apply(tape, l->key, x), *v = ns_apply(tape, l->value, x);
     x = ns_attention(tape, q, k, v,
-                     (ns_attention_plan){run->pictures, .heads = run->vit->sizes.heads});
+                     (ns_attention_plan){run->images, .heads = run->vit->sizes.heads});
     x = scaled(tape, ns_apply(tape, l->output, x), l->attention_scale);
     return ns_add(tape, x, kept_tokens(run, tape, inputs[0]));
 }
@@ -131,14 +130,13 @@ static ns_tensor *transform(ns_tape *tape, ns_tensor *const *inputs, const void 
     return ns_add(tape, x, inputs[0]);
 }
 
-/* Blocks are recomputed, since a batch of pictures would otherwise keep many gigabytes. */
-ns_tensor *ns_vit_features(const ns_vit *vit, ns_tape *tape, ns_tensor *pictures)
+/* Blocks are recomputed, since a batch of images would otherwise keep many gigabytes. */
+ns_tensor *ns_vit_features(const ns_vit *vit, ns_tape *tape, ns_tensor *images)
 {
-    ns_tensor *x = ns_run_block(tape, (ns_block){embed, vit, {pictures}, true});
+    ns_tensor *x = ns_run_block(tape, (ns_block){embed, vit, {images}, true});
     for (int i = 0; i < vit->sizes.layers; i++) {
         layer_run *run = NS_TAPE_HOST(tape, layer_run, 1);
-        *run =
-            (layer_run){vit, &vit->layers[i], (int)ns_rows(pictures), i + 1 == vit->sizes.layers};
+        *run = (layer_run){vit, &vit->layers[i], (int)ns_rows(images), i + 1 == vit->sizes.layers};
         x = ns_run_block(tape, (ns_block){attend, run, {x}, true});
         x = ns_run_block(tape, (ns_block){transform, run, {x}, true});
     }

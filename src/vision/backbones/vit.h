@@ -5,7 +5,7 @@
 
 #include "nn/layers.h"
 
-#define NS_MOST_VIT_LAYERS 48
+#define NS_MAX_VIT_LAYERS 48
 
 typedef struct {
     int32_t patch, width, layers, heads, mlp;
@@ -22,15 +22,15 @@ typedef struct {
     float epsilon; /* of the layer norms */
     ns_tensor *class_token, *positions;
     ns_dense patches, norm;
-    ns_vit_layer layers[NS_MOST_VIT_LAYERS];
+    ns_vit_layer layers[NS_MAX_VIT_LAYERS];
 } ns_vit;
 
 /* The parameters have transformers' names. */
 void ns_vit_declare(ns_vit *vit, const ns_scope *scope, ns_vit_sizes sizes, float epsilon,
                     bool dinov2);
 
-/* [pictures][width]: the class token after the last norm, from standardised RGB pictures of at
+/* [images][width]: the class token after the last norm, from standardised RGB images of at
  * least one patch. Pixels beyond the last whole patch are not seen. */
-ns_tensor *ns_vit_features(const ns_vit *vit, ns_tape *tape, ns_tensor *pictures);
+ns_tensor *ns_vit_features(const ns_vit *vit, ns_tape *tape, ns_tensor *images);
 
 #endif

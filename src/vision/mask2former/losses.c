@@ -7,8 +7,8 @@
 #define OVERSAMPLING 3
 #define DOUBTFUL_SHARE 0.75
 
-static void class_loss(ns_tape *tape, const ns_segments *segments, const ns_targets *targets,
-                       float scale)
+static void class_loss(ns_tape *tape, const ns_mask2former_output *segments,
+                       const ns_targets *targets, float scale)
 {
     const ns_queries *queries = &segments->queries;
     ns_tensor *log_q = ns_log_softmax(tape, segments->logits);
@@ -21,10 +21,10 @@ static void class_loss(ns_tape *tape, const ns_segments *segments, const ns_targ
                            ? 0
                            : NS_NO_OBJECT_WEIGHT * scale;
     }
-    for (int picture = 0; picture < ns_rows(segments->features); picture++) {
-        const ns_targets *own = &targets[picture];
+    for (int image = 0; image < ns_rows(segments->features); image++) {
+        const ns_targets *own = &targets[image];
         for (int at = 0; at < queries->predictions * own->count; at++) {
-            int row = ns_query_row(queries, picture, at / own->count, own->matches[at]);
+            int row = ns_query_row(queries, image, at / own->count, own->matches[at]);
             labels[row] = own->classes[at % own->count];
             weights[row] = scale;
         }
@@ -38,7 +38,7 @@ static void class_loss(ns_tape *tape, const ns_segments *segments, const ns_targ
     ns_tape_add_loss(tape, NS_METER_MAIN, args.loss, count, log_q, args.grad);
 }
 
-/* Of one picture. */
+/* Of one image. */
 typedef struct {
     int rows, width;
     const float *embeddings, *features;
@@ -74,8 +74,8 @@ static float *zeros_like(ns_tape *tape, const ns_tensor *x)
                             (size_t)ns_shape_count(x->shape) * sizeof(float));
 }
 
-static void mask_loss(ns_tape *tape, const ns_segments *segments, const ns_targets *targets,
-                      int points, float scale)
+static void mask_loss(ns_tape *tape, const ns_mask2former_output *segments,
+                      const ns_targets *targets, int points, float scale)
 {
     ns_tensor *features = segments->features;
     ns_tensor *embeddings =
@@ -89,12 +89,12 @@ static void mask_loss(ns_tape *tape, const ns_segments *segments, const ns_targe
                               .dice_scale = NS_DICE_WEIGHT * scale};
     args.points = args.candidates + points - args.doubtful;
     int width = ns_columns(embeddings);
-    for (int64_t picture = 0, first = 0; picture < ns_rows(features); picture++) {
-        int rows = segments->queries.predictions * targets[picture].count;
-        int64_t at = picture * ns_columns(features);
-        args.key = ns_subkey(targets[picture].key, 1);
-        args.truth = targets[picture].masks;
-        args.masks = targets[picture].count;
+    for (int64_t image = 0, first = 0; image < ns_rows(features); image++) {
+        int rows = segments->queries.predictions * targets[image].count;
+        int64_t at = image * ns_columns(features);
+        args.key = ns_subkey(targets[image].key, 1);
+        args.truth = targets[image].masks;
+        args.masks = targets[image].count;
         ns_enter_scratch(tape);
         if (rows > 0)
             judge_masks(tape, args,
@@ -109,10 +109,10 @@ static void mask_loss(ns_tape *tape, const ns_segments *segments, const ns_targe
         ns_tape_add_grad(tape, features, features_grad);
 }
 
-void ns_segmentation_loss(ns_tape *tape, const ns_segments *segments, const ns_targets *targets,
-                          int points, int64_t pictures, int64_t masks)
+void ns_segmentation_loss(ns_tape *tape, const ns_mask2former_output *segments,
+                          const ns_targets *targets, int points, int64_t images, int64_t masks)
 {
-    float unmatched = (float)(pictures * segments->queries.queries - masks);
+    float unmatched = (float)(images * segments->queries.queries - masks);
     class_loss(tape, segments, targets,
                NS_CLASS_WEIGHT / ((float)masks + NS_NO_OBJECT_WEIGHT * unmatched));
     mask_loss(tape, segments, targets, points, 1 / (float)NS_MAX(masks, 1));

@@ -4,19 +4,21 @@
 
 #define TEXT_TEMPERATURE 0.07f
 
-ns_segmenter *ns_segmenter_declare(ns_params *params, ns_segmenter_sizes sizes)
+ns_mask2former *ns_mask2former_declare(ns_params *params, ns_mask2former_sizes sizes)
 {
-    ns_segmenter *model = NS_NEW(ns_segmenter, 1);
+    ns_mask2former *model = NS_NEW(ns_mask2former, 1);
     model->sizes = sizes;
     model->params = params;
     model->first = params->count;
     ns_swin_declare(&model->swin, &(ns_scope){params, NS_BACKBONE_PREFIX}, sizes.swin,
                     NS_SWIN_MAPS);
     model->backbone_end = params->count;
-    ns_pyramid_declare(&model->pyramid, &(ns_scope){params, "model.pixel_level_module.decoder."},
-                       sizes.swin.width, sizes.width, sizes.heads, sizes.pyramid);
-    ns_query_decoder_declare(&model->decoder, &(ns_scope){params, "model.transformer_module."},
-                             sizes.queries, sizes.width, sizes.heads, sizes.decoder);
+    ns_pixel_decoder_declare(&model->pixel_decoder,
+                             &(ns_scope){params, "model.pixel_level_module.decoder."},
+                             sizes.swin.width, sizes.width, sizes.heads, sizes.pixel_decoder);
+    ns_transformer_decoder_declare(&model->decoder,
+                                   &(ns_scope){params, "model.transformer_module."}, sizes.queries,
+                                   sizes.width, sizes.heads, sizes.decoder);
     model->classifier = ns_declare_linear(
         &(ns_scope){params, ""}, sizes.text ? "text_predictor" : "class_predictor",
         (sizes.text ? sizes.text : sizes.classes) + 1, sizes.width, NS_PLAIN_LAYER);
@@ -24,8 +26,8 @@ ns_segmenter *ns_segmenter_declare(ns_params *params, ns_segmenter_sizes sizes)
     return model;
 }
 
-static ns_tensor *classify(const ns_segmenter *model, ns_tape *tape, const ns_segmenter_call *call,
-                           ns_tensor *states)
+static ns_tensor *classify(const ns_mask2former *model, ns_tape *tape,
+                           const ns_mask2former_call *call, ns_tensor *states)
 {
     ns_tensor *outputs = ns_apply(tape, model->classifier, states);
     int text = model->sizes.text;
@@ -40,34 +42,36 @@ static ns_tensor *classify(const ns_segmenter *model, ns_tape *tape, const ns_se
     return ns_join_columns(tape, parts, 2);
 }
 
-ns_segments ns_segment(const ns_segmenter *model, ns_tape *tape, const ns_segmenter_call *call)
+ns_mask2former_output ns_mask2former_forward(const ns_mask2former *model, ns_tape *tape,
+                                             const ns_mask2former_call *call)
 {
     ns_tensor *maps[NS_STAGES];
     ns_tape_mode mode = tape->mode;
-    tape->mode = call->frozen_backbone && mode == NS_TAPE_LEARN ? NS_TAPE_SURVEY : mode;
-    ns_swin_forward(&model->swin, tape, &call->showing, maps);
+    tape->mode = call->frozen_backbone && mode == NS_TAPE_TRAIN ? NS_TAPE_NO_GRAD : mode;
+    ns_swin_forward(&model->swin, tape, &call->input, maps);
     tape->mode = mode;
     ns_pixel_memory memory =
-        ns_pyramid_forward(&model->pyramid, tape, maps, call->showing.recompute);
-    ns_segments segments = {.features = memory.features};
+        ns_pixel_decoder_forward(&model->pixel_decoder, tape, maps, call->input.recompute);
+    ns_mask2former_output segments = {.features = memory.features};
     if (call->features_only)
         return segments;
-    segments.queries = ns_decode_queries(&model->decoder, tape, &memory, call->showing.recompute);
+    segments.queries =
+        ns_transformer_decoder_forward(&model->decoder, tape, &memory, call->input.recompute);
     segments.logits = classify(model, tape, call, segments.queries.states);
     return segments;
 }
 
-float *ns_mask_logits(ns_tape *tape, const ns_segments *segments, int picture)
+float *ns_mask_logits(ns_tape *tape, const ns_mask2former_output *segments, int image)
 {
     const ns_queries *queries = &segments->queries;
     int width = ns_columns(queries->embeddings), pixels = ns_columns(segments->features) / width;
-    int64_t first = ns_query_row(queries, picture, queries->predictions - 1, 0);
+    int64_t first = ns_query_row(queries, image, queries->predictions - 1, 0);
     float *logits = NS_TAPE_TAKE(tape, float, (int64_t)queries->queries *pixels);
     tape->backend->gemm(
         tape->backend,
         &(ns_gemm_args){queries->queries, pixels, width, .transpose_b = true,
                         .a = queries->embeddings->data + first * width,
-                        .b = segments->features->data + (int64_t)picture * pixels * width,
+                        .b = segments->features->data + (int64_t)image * pixels * width,
                         .c = logits});
     return logits;
 }

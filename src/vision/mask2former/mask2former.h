@@ -11,56 +11,57 @@
 typedef struct {
     ns_swin_sizes swin;
     int32_t width, heads, queries;
-    ns_stack_sizes pyramid, decoder;
+    ns_stack_sizes pixel_decoder, decoder;
     int32_t classes;
     int32_t text; /* the length of the vectors that classes are compared with, or 0 */
-} ns_segmenter_sizes;
+} ns_mask2former_sizes;
 
 typedef struct {
-    ns_segmenter_sizes sizes;
+    ns_mask2former_sizes sizes;
     ns_params *params;
     int first, backbone_end, end; /* places among those */
     ns_swin swin;
-    ns_pyramid pyramid;
-    ns_query_decoder decoder;
+    ns_pixel_decoder pixel_decoder;
+    ns_transformer_decoder decoder;
     ns_dense classifier;
-} ns_segmenter;
+} ns_mask2former;
 
-extern const ns_key ns_segmenter_keys[];
+extern const ns_key ns_mask2former_keys[];
 
 /* From the keys, and from config.json if there is a folder vision.weights. Without the classes. */
-ns_status ns_segmenter_sizes_from(ns_segmenter_sizes *sizes, const ns_config *config,
-                                  ns_error *err);
+ns_status ns_mask2former_sizes_from(ns_mask2former_sizes *sizes, const ns_config *config,
+                                    ns_error *err);
 
 /* Bad input, with the cause alone, if no such model can be built. */
-ns_status ns_segmenter_check_sizes(const ns_segmenter_sizes *sizes, ns_error *err);
+ns_status ns_mask2former_check_sizes(const ns_mask2former_sizes *sizes, ns_error *err);
 
 /* The caller frees it. */
-ns_segmenter *ns_segmenter_declare(ns_params *params, ns_segmenter_sizes sizes);
+ns_mask2former *ns_mask2former_declare(ns_params *params, ns_mask2former_sizes sizes);
 
 /* Finishes built parameters. The folder holds a whole Mask2Former or a Swin alone, or is "" for
  * none. With parameters that are only declared, it checks the folder. The classes' names, if any,
  * find their rows. */
-ns_status ns_segmenter_start(const ns_segmenter *model, const char *folder,
-                             const char *const *names, ns_error *err);
+ns_status ns_mask2former_init(const ns_mask2former *model, const char *folder,
+                              const char *const *names, ns_error *err);
 
 typedef struct {
-    ns_showing showing;
+    ns_swin_input input;
     bool frozen_backbone;
     bool features_only;    /* leaves the queries out */
     ns_tensor *texts;      /* [classes][text], of length 1 */
     ns_tensor *class_bias; /* NULL, or a constant for the real classes' logits */
-} ns_segmenter_call;
+} ns_mask2former_call;
 
 typedef struct {
-    ns_tensor *features; /* pictures */
+    ns_tensor *features; /* images */
     ns_queries queries;
     ns_tensor *logits; /* a row for each of the queries'; the last class is "no object" */
-} ns_segments;
+} ns_mask2former_output;
 
-ns_segments ns_segment(const ns_segmenter *model, ns_tape *tape, const ns_segmenter_call *call);
+ns_mask2former_output ns_mask2former_forward(const ns_mask2former *model, ns_tape *tape,
+                                             const ns_mask2former_call *call);
 
-/* The last prediction's mask logits for one picture, [queries][pixels of the features]. */
-float *ns_mask_logits(ns_tape *tape, const ns_segments *segments, int picture);
+/* The last prediction's mask logits for one image, [queries][pixels of the features]. */
+float *ns_mask_logits(ns_tape *tape, const ns_mask2former_output *segments, int image);
 
 #endif

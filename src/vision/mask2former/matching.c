@@ -25,7 +25,7 @@ static sums sums_at(float *block, int64_t n, int64_t m)
 }
 
 /* Sampling is linear, so the features are sampled, once for all predictions. */
-static void add_up(ns_tape *tape, const ns_segments *segments, int picture,
+static void add_up(ns_tape *tape, const ns_mask2former_output *segments, int image,
                    const ns_targets *targets, int points, sums into)
 {
     ns_backend *backend = tape->backend;
@@ -39,17 +39,15 @@ static void add_up(ns_tape *tape, const ns_segments *segments, int picture,
     float *logits = NS_TAPE_TAKE(tape, float, chunk *n),
           *probabilities = NS_TAPE_TAKE(tape, float, chunk *n);
     NS_LAUNCH(backend, sample_pixels, points, 1, key, ns_extent_of(segments->features), width,
-              segments->features->data + (int64_t)picture * ns_columns(segments->features),
-              features);
+              segments->features->data + (int64_t)image * ns_columns(segments->features), features);
     NS_LAUNCH(backend, sample_truth, points, m, key, targets->masks, targets->count, truth);
     backend->column_sums(backend, truth, points, m, into.truth);
     for (int64_t first = 0; first < points; first += chunk) {
         int count = (int)NS_MIN(chunk, points - first);
-        backend->gemm(backend,
-                      &(ns_gemm_args){count, n, width, .transpose_b = true,
-                                      .a = features + first * width,
-                                      .b = queries->embeddings->data + (int64_t)picture * n * width,
-                                      .c = logits});
+        backend->gemm(
+            backend, &(ns_gemm_args){
+                         count, n, width, .transpose_b = true, .a = features + first * width,
+                         .b = queries->embeddings->data + (int64_t)image * n * width, .c = logits});
         ns_gemm_args weigh = {m,
                               n,
                               count,
@@ -83,7 +81,7 @@ static void softmax(float *logits, int64_t rows, int classes)
     }
 }
 
-static void assign(const ns_segments *segments, const float *beliefs, sums of, int points,
+static void assign(const ns_mask2former_output *segments, const float *probs, sums of, int points,
                    const ns_targets *targets)
 {
     int queries = segments->queries.queries, n = segments->queries.predictions * queries;
@@ -96,23 +94,24 @@ static void assign(const ns_segments *segments, const float *beliefs, sums of, i
             double dice = 1 - (2.0 * of.probabilities[mask * n + column] + 1) /
                                   (of.probabilities[m * n + column] + of.truth[mask] + 1);
             double cost = NS_ENTROPY_WEIGHT * entropy + NS_DICE_WEIGHT * dice -
-                          NS_CLASS_WEIGHT * beliefs[column * classes + targets->classes[mask]];
+                          NS_CLASS_WEIGHT * probs[column * classes + targets->classes[mask]];
             costs[at] = fabs(cost) < HIGHEST_COST ? cost : HIGHEST_COST;
         }
-        ns_cheapest_matching(costs, m, queries, targets->matches + prediction * m);
+        ns_hungarian(costs, m, queries, targets->matches + prediction * m);
     }
     free(costs);
 }
 
-void ns_match_queries(ns_tape *tape, const ns_segments *segments, ns_targets *targets, int points)
+void ns_match_queries(ns_tape *tape, const ns_mask2former_output *segments, ns_targets *targets,
+                      int points)
 {
-    int pictures = (int)ns_rows(segments->features), classes = ns_columns(segments->logits);
+    int images = (int)ns_rows(segments->features), classes = ns_columns(segments->logits);
     int64_t n = segments->queries.predictions * segments->queries.queries, total = 0;
-    for (int i = 0; i < pictures; i++)
+    for (int i = 0; i < images; i++)
         total += size_of_sums(n, targets[i].count);
     float *block = ns_device_filled(&tape->device_memory, 0, (size_t)total * sizeof *block),
           *next = block;
-    for (int i = 0; i < pictures; i++) {
+    for (int i = 0; i < images; i++) {
         sums own = sums_at(next, n, targets[i].count);
         ns_enter_scratch(tape);
         if (targets[i].count > 0)
@@ -121,30 +120,30 @@ void ns_match_queries(ns_tape *tape, const ns_segments *segments, ns_targets *ta
         next = own.end;
     }
     next = ns_tape_fetch(tape, block, total);
-    float *beliefs = ns_tape_fetch(tape, segments->logits->data, pictures * n * classes);
-    softmax(beliefs, pictures * n, classes);
-    for (int i = 0; i < pictures; i++) {
+    float *probs = ns_tape_fetch(tape, segments->logits->data, images * n * classes);
+    softmax(probs, images * n, classes);
+    for (int i = 0; i < images; i++) {
         sums own = sums_at(next, n, targets[i].count);
         targets[i].matches =
             NS_TAPE_HOST(tape, int32_t, segments->queries.predictions * targets[i].count);
-        assign(segments, beliefs + i * n * classes, own, points, &targets[i]);
+        assign(segments, probs + i * n * classes, own, points, &targets[i]);
         next = own.end;
     }
 }
 
-ns_tensor *ns_matched_rows(ns_tape *tape, const ns_segments *segments, const ns_targets *targets,
-                           int first, ns_tensor *x)
+ns_tensor *ns_matched_rows(ns_tape *tape, const ns_mask2former_output *segments,
+                           const ns_targets *targets, int first, ns_tensor *x)
 {
     int rows = (int)ns_rows(x), count = 0;
     int32_t *sources =
         memset(NS_TAPE_HOST(tape, int32_t, rows), 0xff, (size_t)rows * sizeof(int32_t));
     int32_t *places =
         memset(NS_TAPE_HOST(tape, int32_t, rows), 0xff, (size_t)rows * sizeof(int32_t));
-    for (int picture = 0; picture < ns_rows(segments->features); picture++) {
-        int masks = targets[picture].count;
+    for (int image = 0; image < ns_rows(segments->features); image++) {
+        int masks = targets[image].count;
         for (int at = first * masks; at < segments->queries.predictions * masks; at++, count++) {
             sources[count] =
-                ns_query_row(&segments->queries, picture, at / masks, targets[picture].matches[at]);
+                ns_query_row(&segments->queries, image, at / masks, targets[image].matches[at]);
             places[sources[count]] = count;
         }
     }

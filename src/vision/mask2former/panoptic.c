@@ -3,7 +3,7 @@
 #include "core/memory.h"
 #include "data/scenes/box_matching.h"
 
-#define LEAST_WON_SHARE 0.8
+#define MIN_WON_SHARE 0.8
 
 static int by_falling_score(const void *first, const void *second)
 {
@@ -145,7 +145,7 @@ void ns_find_segments(const ns_query_outputs *outputs, ns_entity_rules rules,
         contest_line(&s, list, claims, count, y, best, segments + (int64_t)y * rules.size.width);
     found->count = 0;
     for (int i = 0; i < count; i++) {
-        if (list[i].box[2] > 0 && (double)claims[i].won >= LEAST_WON_SHARE * (double)claims[i].own)
+        if (list[i].box[2] > 0 && (double)claims[i].won >= MIN_WON_SHARE * (double)claims[i].own)
             claims[i].segment = admit(found, &list[i], rules);
     }
     for (int64_t at = 0; at < pixels; at++)

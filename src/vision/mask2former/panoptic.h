@@ -1,4 +1,4 @@
-/* From one picture's queries to its entities, on the host. */
+/* From one image's queries to its entities, on the host. */
 #ifndef NS_VISION_MASK2FORMER_PANOPTIC_H
 #define NS_VISION_MASK2FORMER_PANOPTIC_H
 
@@ -13,16 +13,16 @@ typedef struct {
 } ns_query_outputs;
 
 typedef struct {
-    ns_extent size;  /* of the picture */
+    ns_extent size;  /* of the image */
     float threshold; /* that a query's class probability must exceed */
-    int most;        /* entities, up to NS_MOST_ENTITIES */
+    int most;        /* entities, up to NS_MAX_ENTITIES */
     int things;      /* the classes from this one on are stuff, with one entity each */
 } ns_entity_rules;
 
 /* By falling score. An entity's `segment` is 1 + its query. */
 typedef struct {
     int count;
-    ns_entity list[NS_MOST_ENTITIES];
+    ns_entity list[NS_MAX_ENTITIES];
 } ns_found_entities;
 
 /* Each pixel goes to one entity. segments[height][width] gets its segment, or 0. */

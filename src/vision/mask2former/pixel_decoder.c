@@ -15,9 +15,9 @@ static ns_normed_conv declare_normed(ns_scope scope, int width, int kernel, int 
     return layer;
 }
 
-static ns_pyramid_layer declare_layer(ns_scope scope, int width, int heads, int mlp)
+static ns_pixel_decoder_layer declare_layer(ns_scope scope, int width, int heads, int mlp)
 {
-    ns_pyramid_layer l = {
+    ns_pixel_decoder_layer l = {
         .values = ns_declare_linear(&scope, "self_attn.value_proj", width, width, NS_PLAIN_LAYER)};
     l.offsets = ns_declare_linear(&scope, "self_attn.sampling_offsets", 2 * heads * NS_SAMPLES,
                                   width, NS_ZERO_WEIGHTS);
@@ -29,40 +29,41 @@ static ns_pyramid_layer declare_layer(ns_scope scope, int width, int heads, int 
     return l;
 }
 
-void ns_pyramid_declare(ns_pyramid *pyramid, const ns_scope *scope, int backbone_width, int width,
-                        int heads, ns_stack_sizes sizes)
+void ns_pixel_decoder_declare(ns_pixel_decoder *pixel_decoder, const ns_scope *scope,
+                              int backbone_width, int width, int heads, ns_stack_sizes sizes)
 {
-    pyramid->heads = heads;
-    pyramid->layer_count = sizes.layers;
+    pixel_decoder->heads = heads;
+    pixel_decoder->layer_count = sizes.layers;
     for (int level = 0; level < NS_LEVELS; level++)
-        pyramid->inputs[level] =
+        pixel_decoder->inputs[level] =
             declare_normed(ns_within(scope, "input_projections.%d", level), width, 1,
                            backbone_width << (NS_LEVELS - level), NS_PLAIN_LAYER);
-    pyramid->level_embeddings =
+    pixel_decoder->level_embeddings =
         ns_declare(scope, "level_embed", (ns_shape){2, {NS_LEVELS, width}}, EMBEDDING_SPREAD);
     for (int i = 0; i < sizes.layers; i++)
-        pyramid->layers[i] =
+        pixel_decoder->layers[i] =
             declare_layer(ns_within(scope, "encoder.layers.%d", i), width, heads, sizes.mlp);
-    pyramid->lateral =
+    pixel_decoder->lateral =
         declare_normed(ns_within(scope, "adapter_1"), width, 1, backbone_width, NS_NO_BIAS);
-    pyramid->smoothing = declare_normed(ns_within(scope, "layer_1"), width, 3, width, NS_NO_BIAS);
-    pyramid->projection =
+    pixel_decoder->smoothing =
+        declare_normed(ns_within(scope, "layer_1"), width, 3, width, NS_NO_BIAS);
+    pixel_decoder->projection =
         ns_declare_conv(scope, "mask_projection", width, 1, width, NS_PLAIN_LAYER);
 }
 
-void ns_pyramid_start(const ns_pyramid *pyramid, ns_backend *backend)
+void ns_pixel_decoder_init(const ns_pixel_decoder *pixel_decoder, ns_backend *backend)
 {
-    int count = pyramid->heads * NS_SAMPLES;
+    int count = pixel_decoder->heads * NS_SAMPLES;
     float *offsets = NS_NEW(float, 2 * count);
     for (int at = 0; at < count; at++) {
         int head = at / NS_SAMPLES;
-        double angle = 2 * M_PI * head / pyramid->heads, x = cos(angle), y = sin(angle);
+        double angle = 2 * M_PI * head / pixel_decoder->heads, x = cos(angle), y = sin(angle);
         double length = (at % NS_LEVEL_SAMPLES + 1) / fmax(fabs(x), fabs(y));
         offsets[2 * at] = (float)(length * x);
         offsets[2 * at + 1] = (float)(length * y);
     }
-    for (int i = 0; i < pyramid->layer_count; i++)
-        backend->upload(backend, pyramid->layers[i].offsets.bias->data, offsets,
+    for (int i = 0; i < pixel_decoder->layer_count; i++)
+        backend->upload(backend, pixel_decoder->layers[i].offsets.bias->data, offsets,
                         2 * (size_t)count * sizeof *offsets);
     free(offsets);
 }
@@ -97,7 +98,7 @@ static ns_tensor *sine_positions(ns_tape *tape, const ns_levels *levels, int wid
     return ns_tape_constant(tape, (ns_shape){2, {tokens, width}}, positions);
 }
 
-static ns_tensor *level_embeddings(const ns_pyramid *pyramid, ns_tape *tape,
+static ns_tensor *level_embeddings(const ns_pixel_decoder *pixel_decoder, ns_tape *tape,
                                    const ns_levels *levels)
 {
     int tokens = levels->first[NS_LEVELS];
@@ -107,7 +108,7 @@ static ns_tensor *level_embeddings(const ns_pyramid *pyramid, ns_tape *tape,
             marks[token * NS_LEVELS + level] = 1;
     }
     return ns_matmul(tape, ns_tape_constant(tape, (ns_shape){2, {tokens, NS_LEVELS}}, marks),
-                     pyramid->level_embeddings, false);
+                     pixel_decoder->level_embeddings, false);
 }
 
 static ns_tensor *run_normed(ns_tape *tape, ns_normed_conv layer, ns_tensor *x)
@@ -117,7 +118,7 @@ static ns_tensor *run_normed(ns_tape *tape, ns_normed_conv layer, ns_tensor *x)
 }
 
 typedef struct {
-    const ns_pyramid_layer *layer;
+    const ns_pixel_decoder_layer *layer;
     ns_levels levels;
 } layer_run;
 
@@ -125,7 +126,7 @@ typedef struct {
 static ns_tensor *attend(ns_tape *tape, ns_tensor *const *inputs, const void *self)
 {
     const layer_run *run = self;
-    const ns_pyramid_layer *l = run->layer;
+    const ns_pixel_decoder_layer *l = run->layer;
     ns_tensor *values = ns_apply(tape, l->values, inputs[0]);
     ns_tensor *placed = ns_add_repeated(tape, inputs[0], inputs[1]);
     ns_tensor *offsets = ns_apply(tape, l->offsets, placed),
@@ -138,54 +139,55 @@ static ns_tensor *attend(ns_tape *tape, ns_tensor *const *inputs, const void *se
 /* The inputs are the backbone's first map and the finest level. */
 static ns_tensor *refine(ns_tape *tape, ns_tensor *const *inputs, const void *self)
 {
-    const ns_pyramid *pyramid = self;
-    ns_tensor *x = run_normed(tape, pyramid->lateral, inputs[0]);
+    const ns_pixel_decoder *pixel_decoder = self;
+    ns_tensor *x = run_normed(tape, pixel_decoder->lateral, inputs[0]);
     x = ns_add(tape, x, ns_resize_maps(tape, inputs[1], ns_extent_of(x)));
     /* The signs of the masks steer attention, so rounding here can change a prediction. */
-    ns_normed_conv smoothing = pyramid->smoothing;
+    ns_normed_conv smoothing = pixel_decoder->smoothing;
     ns_conv_shape shape = ns_conv_shape_of(smoothing.conv, x->shape, 1, 1);
     shape.precise = tape->mode == NS_TAPE_INFER;
     x = ns_conv(tape, shape, x, smoothing.conv.weight, NULL);
     x = ns_group_norm(tape, x, NS_NORM_GROUPS, smoothing.norm.weight, smoothing.norm.bias);
     x = ns_activate(tape, x, NS_RELU, 0);
-    return ns_convolve(tape, pyramid->projection, x, 1, 0);
+    return ns_convolve(tape, pixel_decoder->projection, x, 1, 0);
 }
 
-ns_pixel_memory ns_pyramid_forward(const ns_pyramid *pyramid, ns_tape *tape,
-                                   ns_tensor *const maps[NS_STAGES], bool recompute)
+ns_pixel_memory ns_pixel_decoder_forward(const ns_pixel_decoder *pixel_decoder, ns_tape *tape,
+                                         ns_tensor *const maps[NS_STAGES], bool recompute)
 {
     ns_pixel_memory memory = {0};
     ns_levels *levels = &memory.levels;
-    int width = ns_columns(pyramid->level_embeddings);
-    int64_t pictures = ns_rows(maps[0]);
+    int width = ns_columns(pixel_decoder->level_embeddings);
+    int64_t images = ns_rows(maps[0]);
     ns_tensor *parts[NS_LEVELS];
     for (int level = 0; level < NS_LEVELS; level++) {
-        parts[level] = run_normed(tape, pyramid->inputs[level], maps[NS_LEVELS - level]);
+        parts[level] = run_normed(tape, pixel_decoder->inputs[level], maps[NS_LEVELS - level]);
         levels->sizes[level] = ns_extent_of(parts[level]);
         levels->first[level + 1] = levels->first[level] + ns_columns(parts[level]) / width;
     }
     int tokens = levels->first[NS_LEVELS];
     ns_tensor *x = ns_reshape(tape, ns_join_columns(tape, parts, NS_LEVELS),
-                              (ns_shape){2, {pictures * tokens, width}});
+                              (ns_shape){2, {images * tokens, width}});
     ns_tensor *sines = sine_positions(tape, levels, width);
-    ns_tensor *positions = ns_add(tape, level_embeddings(pyramid, tape, levels), sines);
-    for (int i = 0; i < pyramid->layer_count; i++) {
+    ns_tensor *positions = ns_add(tape, level_embeddings(pixel_decoder, tape, levels), sines);
+    for (int i = 0; i < pixel_decoder->layer_count; i++) {
         layer_run *run = NS_TAPE_HOST(tape, layer_run, 1);
-        *run = (layer_run){&pyramid->layers[i], *levels};
+        *run = (layer_run){&pixel_decoder->layers[i], *levels};
         x = ns_run_block(tape, (ns_block){attend, run, {x, positions}, recompute});
         x = ns_run_block(tape, (ns_block){ns_run_feed_forward, &run->layer->mlp, {x}, recompute});
     }
-    x = ns_reshape(tape, x, (ns_shape){2, {pictures, (int64_t)tokens * width}});
+    x = ns_reshape(tape, x, (ns_shape){2, {images, (int64_t)tokens * width}});
     for (int level = 0; level < NS_LEVELS; level++) {
         int first = levels->first[level], count = levels->first[level + 1] - first;
         memory.tokens[level] =
             ns_reshape(tape, ns_slice_columns(tape, x, first * width, count * width),
-                       (ns_shape){2, {pictures * count, width}});
+                       (ns_shape){2, {images * count, width}});
         memory.positions[level] = ns_tape_detach(
             tape, &(ns_tensor){{2, {count, width}}, .data = sines->data + (int64_t)first * width});
     }
     ns_tensor *finest =
-        ns_as_pictures(tape, memory.tokens[NS_LEVELS - 1], levels->sizes[NS_LEVELS - 1]);
-    memory.features = ns_run_block(tape, (ns_block){refine, pyramid, {maps[0], finest}, recompute});
+        ns_as_images(tape, memory.tokens[NS_LEVELS - 1], levels->sizes[NS_LEVELS - 1]);
+    memory.features =
+        ns_run_block(tape, (ns_block){refine, pixel_decoder, {maps[0], finest}, recompute});
     return memory;
 }

@@ -14,7 +14,7 @@ typedef struct {
 typedef struct {
     ns_dense values, offsets, weights, output, norm;
     ns_feed_forward mlp;
-} ns_pyramid_layer;
+} ns_pixel_decoder_layer;
 
 /* A convolution and its group norm. */
 typedef struct {
@@ -25,24 +25,24 @@ typedef struct {
     int heads, layer_count;
     ns_normed_conv inputs[NS_LEVELS], lateral, smoothing;
     ns_tensor *level_embeddings;
-    ns_pyramid_layer layers[NS_MOST_DEPTH];
+    ns_pixel_decoder_layer layers[NS_MAX_DEPTH];
     ns_dense projection;
-} ns_pyramid;
+} ns_pixel_decoder;
 
 /* Levels go from coarse to fine. */
 typedef struct {
     ns_levels levels;
-    ns_tensor *tokens[NS_LEVELS], *positions[NS_LEVELS]; /* the latter of one picture */
-    ns_tensor *features;                                 /* pictures, as large as the first map */
+    ns_tensor *tokens[NS_LEVELS], *positions[NS_LEVELS]; /* the latter of one image */
+    ns_tensor *features;                                 /* images, as large as the first map */
 } ns_pixel_memory;
 
-void ns_pyramid_declare(ns_pyramid *pyramid, const ns_scope *scope, int backbone_width, int width,
-                        int heads, ns_stack_sizes sizes);
+void ns_pixel_decoder_declare(ns_pixel_decoder *pixel_decoder, const ns_scope *scope,
+                              int backbone_width, int width, int heads, ns_stack_sizes sizes);
 
 /* Once built: points each head's samples in a direction of its own. */
-void ns_pyramid_start(const ns_pyramid *pyramid, ns_backend *backend);
+void ns_pixel_decoder_init(const ns_pixel_decoder *pixel_decoder, ns_backend *backend);
 
-ns_pixel_memory ns_pyramid_forward(const ns_pyramid *pyramid, ns_tape *tape,
-                                   ns_tensor *const maps[NS_STAGES], bool recompute);
+ns_pixel_memory ns_pixel_decoder_forward(const ns_pixel_decoder *pixel_decoder, ns_tape *tape,
+                                         ns_tensor *const maps[NS_STAGES], bool recompute);
 
 #endif

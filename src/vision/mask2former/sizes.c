@@ -5,42 +5,42 @@
 
 #define WIDEST 2048
 #define WIDEST_MLP 16384
-#define MOST_QUERIES 1000
+#define MAX_QUERIES 1000
 
 /* Swin-T's. */
-const ns_key ns_segmenter_keys[] = {
-    {"vision.weights", NS_KEY_PATH, .fallback = ""},
-    {"vision.swin.patch", NS_KEY_INT, "4", .low = 1, .high = NS_LARGEST_WINDOW},
+const ns_key ns_mask2former_keys[] = {
+    {"vision.weights", NS_KEY_PATH, .default_value = ""},
+    {"vision.swin.patch", NS_KEY_INT, "4", .low = 1, .high = NS_MAX_WINDOW},
     {"vision.swin.width", NS_KEY_INT, "96", .low = 1, .high = NS_WIDEST_SWIN},
-    {"vision.swin.window", NS_KEY_INT, "7", .low = 1, .high = NS_LARGEST_WINDOW},
-    {"vision.swin.depths", NS_KEY_LIST, "[2, 2, 6, 2]", .low = 1, .high = NS_MOST_DEPTH},
+    {"vision.swin.window", NS_KEY_INT, "7", .low = 1, .high = NS_MAX_WINDOW},
+    {"vision.swin.depths", NS_KEY_LIST, "[2, 2, 6, 2]", .low = 1, .high = NS_MAX_DEPTH},
     {"vision.swin.heads", NS_KEY_LIST, "[3, 6, 12, 24]", .low = 1, .high = WIDEST},
     {"vision.width", NS_KEY_INT, "256", .low = NS_NORM_GROUPS, .high = WIDEST},
     {"vision.heads", NS_KEY_INT, "8", .low = 1, .high = WIDEST},
-    {"vision.queries", NS_KEY_INT, "100", .low = 2, .high = MOST_QUERIES},
-    {"vision.pixel_layers", NS_KEY_INT, "6", .low = 1, .high = NS_MOST_DEPTH},
+    {"vision.queries", NS_KEY_INT, "100", .low = 2, .high = MAX_QUERIES},
+    {"vision.pixel_layers", NS_KEY_INT, "6", .low = 1, .high = NS_MAX_DEPTH},
     {"vision.pixel_mlp", NS_KEY_INT, "1024", .low = 1, .high = WIDEST_MLP},
-    {"vision.query_layers", NS_KEY_INT, "9", .low = 1, .high = NS_MOST_DEPTH},
+    {"vision.query_layers", NS_KEY_INT, "9", .low = 1, .high = NS_MAX_DEPTH},
     {"vision.query_mlp", NS_KEY_INT, "2048", .low = 1, .high = WIDEST_MLP},
     {0},
 };
 
-ns_status ns_segmenter_check_sizes(const ns_segmenter_sizes *sizes, ns_error *err)
+ns_status ns_mask2former_check_sizes(const ns_mask2former_sizes *sizes, ns_error *err)
 {
     NS_TRY(ns_swin_check_sizes(&sizes->swin, err));
     NS_TRY(ns_size_within("the decoders' width", sizes->width, WIDEST, err));
     NS_TRY(ns_size_divides("heads of the decoders", sizes->heads, sizes->width, err));
     NS_TRY(ns_size_divides("groups of a norm", NS_NORM_GROUPS, sizes->width, err));
-    NS_TRY(ns_size_within("the number of queries", sizes->queries, MOST_QUERIES, err));
-    NS_TRY(ns_size_within("the depth of the pixel decoder", sizes->pyramid.layers, NS_MOST_DEPTH,
-                          err));
-    NS_TRY(ns_size_within("the depth of the query decoder", sizes->decoder.layers, NS_MOST_DEPTH,
-                          err));
-    NS_TRY(ns_size_within("the pixel decoder's MLP", sizes->pyramid.mlp, WIDEST_MLP, err));
+    NS_TRY(ns_size_within("the number of queries", sizes->queries, MAX_QUERIES, err));
+    NS_TRY(ns_size_within("the depth of the pixel decoder", sizes->pixel_decoder.layers,
+                          NS_MAX_DEPTH, err));
+    NS_TRY(
+        ns_size_within("the depth of the query decoder", sizes->decoder.layers, NS_MAX_DEPTH, err));
+    NS_TRY(ns_size_within("the pixel decoder's MLP", sizes->pixel_decoder.mlp, WIDEST_MLP, err));
     return ns_size_within("the query decoder's MLP", sizes->decoder.mlp, WIDEST_MLP, err);
 }
 
-static ns_status read_folder(ns_segmenter_sizes *s, const char *folder, ns_error *err)
+static ns_status read_folder(ns_mask2former_sizes *s, const char *folder, ns_error *err)
 {
     int32_t alone = -1, predictions = s->decoder.layers + 1, widths[2] = {0};
     NS_TRY(ns_pretrained_settings(
@@ -56,8 +56,8 @@ static ns_status read_folder(ns_segmenter_sizes *s, const char *folder, ns_error
         {"mask_feature_size", &widths[1], .count = 1},
         {"num_attention_heads", &s->heads, .count = 1},
         {"num_queries", &s->queries, .count = 1},
-        {"encoder_layers", &s->pyramid.layers, .count = 1},
-        {"encoder_feedforward_dim", &s->pyramid.mlp, .count = 1},
+        {"encoder_layers", &s->pixel_decoder.layers, .count = 1},
+        {"encoder_feedforward_dim", &s->pixel_decoder.mlp, .count = 1},
         {"decoder_layers", &predictions, .count = 1},
         {"dim_feedforward", &s->decoder.mlp, .count = 1},
         {"activation_function", .allowed = "relu"},
@@ -73,7 +73,7 @@ static ns_status read_folder(ns_segmenter_sizes *s, const char *folder, ns_error
             err, NS_BAD_INPUT,
             "%s/config.json: nesy needs hidden_dim, feature_size and mask_feature_size to be equal",
             folder);
-    if (ns_segmenter_check_sizes(s, err) != NS_OK)
+    if (ns_mask2former_check_sizes(s, err) != NS_OK)
         return ns_fail(err, NS_BAD_INPUT, "%s/config.json: %s", folder, err->message);
     return NS_OK;
 }
@@ -94,16 +94,18 @@ static int32_t number(const ns_config *config, const char *key)
     return (int32_t)ns_config_int(config, key);
 }
 
-ns_status ns_segmenter_sizes_from(ns_segmenter_sizes *sizes, const ns_config *config, ns_error *err)
+ns_status ns_mask2former_sizes_from(ns_mask2former_sizes *sizes, const ns_config *config,
+                                    ns_error *err)
 {
-    *sizes = (ns_segmenter_sizes){
+    *sizes = (ns_mask2former_sizes){
         .swin = {.patch = number(config, "vision.swin.patch"),
                  .width = number(config, "vision.swin.width"),
                  .window = number(config, "vision.swin.window")},
         .width = number(config, "vision.width"),
         .heads = number(config, "vision.heads"),
         .queries = number(config, "vision.queries"),
-        .pyramid = {number(config, "vision.pixel_layers"), number(config, "vision.pixel_mlp")},
+        .pixel_decoder = {number(config, "vision.pixel_layers"),
+                          number(config, "vision.pixel_mlp")},
         .decoder = {number(config, "vision.query_layers"), number(config, "vision.query_mlp")}};
     NS_TRY(read_stages(sizes->swin.depths, config, "vision.swin.depths", err));
     NS_TRY(read_stages(sizes->swin.heads, config, "vision.swin.heads", err));
@@ -112,7 +114,7 @@ ns_status ns_segmenter_sizes_from(ns_segmenter_sizes *sizes, const ns_config *co
         return read_folder(sizes, folder, err) == NS_OK
                    ? NS_OK
                    : ns_config_blame(config, "vision.weights", err);
-    return ns_segmenter_check_sizes(sizes, err) == NS_OK
+    return ns_mask2former_check_sizes(sizes, err) == NS_OK
                ? NS_OK
                : ns_config_blame(config, "vision.model", err);
 }

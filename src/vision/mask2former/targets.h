@@ -9,9 +9,9 @@
 #define NS_DICE_WEIGHT 5.0f
 #define NS_NO_OBJECT_WEIGHT 0.1f
 
-/* What is in one picture. */
+/* What is in one image. */
 typedef struct {
-    bool padding;           /* the picture only fills up, and has no masks */
+    bool padding;           /* the image only fills up, and has no masks */
     int count;              /* at most the number of queries */
     const int32_t *classes; /* host */
     ns_true_masks masks;    /* device */
@@ -19,16 +19,17 @@ typedef struct {
     int32_t *matches;       /* host, [predictions][count]: the query that stands for each mask */
 } ns_targets;
 
-/* Fills in the matches of targets[pictures], on the tape's memory. It waits for the device. */
-void ns_match_queries(ns_tape *tape, const ns_segments *segments, ns_targets *targets, int points);
+/* Fills in the matches of targets[images], on the tape's memory. It waits for the device. */
+void ns_match_queries(ns_tape *tape, const ns_mask2former_output *segments, ns_targets *targets,
+                      int points);
 
-/* A loss, over all predictions. `pictures` and `masks` count those of the global batch. */
-void ns_segmentation_loss(ns_tape *tape, const ns_segments *segments, const ns_targets *targets,
-                          int points, int64_t pictures, int64_t masks);
+/* A loss, over all predictions. `images` and `masks` count those of the global batch. */
+void ns_segmentation_loss(ns_tape *tape, const ns_mask2former_output *segments,
+                          const ns_targets *targets, int points, int64_t images, int64_t masks);
 
 /* The rows of x, which has one for each of the queries', that were matched in the predictions from
- * `first` on: by picture, prediction and mask. If there are none, one row of zeros. */
-ns_tensor *ns_matched_rows(ns_tape *tape, const ns_segments *segments, const ns_targets *targets,
-                           int first, ns_tensor *x);
+ * `first` on: by image, prediction and mask. If there are none, one row of zeros. */
+ns_tensor *ns_matched_rows(ns_tape *tape, const ns_mask2former_output *segments,
+                           const ns_targets *targets, int first, ns_tensor *x);
 
 #endif

@@ -21,8 +21,8 @@ static ns_attention_layer declare_attention(const ns_scope *layer, const char *n
     return l;
 }
 
-void ns_query_decoder_declare(ns_query_decoder *decoder, const ns_scope *scope, int queries,
-                              int width, int heads, ns_stack_sizes sizes)
+void ns_transformer_decoder_declare(ns_transformer_decoder *decoder, const ns_scope *scope,
+                                    int queries, int width, int heads, ns_stack_sizes sizes)
 {
     decoder->heads = heads;
     decoder->layer_count = sizes.layers;
@@ -50,8 +50,8 @@ void ns_query_decoder_declare(ns_query_decoder *decoder, const ns_scope *scope, 
 }
 
 typedef struct {
-    const ns_query_decoder *decoder;
-    const ns_query_layer *layer;
+    const ns_transformer_decoder *decoder;
+    const ns_transformer_decoder_layer *layer;
     const ns_tensor *embeddings; /* of the prediction before */
     const ns_tensor *features;   /* at the size of the level */
 } layer_run;
@@ -59,16 +59,15 @@ typedef struct {
 /* Resizing is linear, so these logits are the resized ones of the whole masks. */
 static const float *attention_mask(ns_tape *tape, const layer_run *run)
 {
-    int pictures = (int)ns_rows(run->features), width = ns_columns(run->embeddings);
-    int queries = (int)ns_rows(run->embeddings) / pictures,
-        keys = ns_columns(run->features) / width;
+    int images = (int)ns_rows(run->features), width = ns_columns(run->embeddings);
+    int queries = (int)ns_rows(run->embeddings) / images, keys = ns_columns(run->features) / width;
     float *mask = NS_TAPE_TAKE(tape, float, ns_rows(run->embeddings) * keys);
     tape->backend->gemm_batch(
         tape->backend,
         &(ns_gemm_batch_args){queries,
                               keys,
                               width,
-                              {pictures, 1},
+                              {images, 1},
                               1,
                               .transpose_b = true,
                               .a = {run->embeddings->data, width, {(int64_t)queries * width}},
@@ -102,26 +101,26 @@ static ns_tensor *run_layer(ns_tape *tape, ns_tensor *const *inputs, const void 
     return ns_run_feed_forward(tape, &x, &run->layer->mlp);
 }
 
-static ns_tensor *embed_masks(const ns_query_decoder *decoder, ns_tape *tape, ns_tensor *x)
+static ns_tensor *embed_masks(const ns_transformer_decoder *decoder, ns_tape *tape, ns_tensor *x)
 {
     x = ns_activate(tape, ns_apply(tape, decoder->embedder[0], x), NS_RELU, 0);
     x = ns_activate(tape, ns_apply(tape, decoder->embedder[1], x), NS_RELU, 0);
     return ns_apply(tape, decoder->embedder[2], x);
 }
 
-static ns_tensor *by_picture(ns_tape *tape, ns_tensor **parts, int count, int64_t pictures)
+static ns_tensor *by_image(ns_tape *tape, ns_tensor **parts, int count, int64_t images)
 {
     ns_shape joined = {2, {ns_rows(parts[0]) * count, ns_columns(parts[0])}};
     for (int i = 0; i < count; i++)
-        parts[i] = ns_reshape(
-            tape, parts[i], (ns_shape){2, {pictures, ns_shape_count(parts[i]->shape) / pictures}});
+        parts[i] = ns_reshape(tape, parts[i],
+                              (ns_shape){2, {images, ns_shape_count(parts[i]->shape) / images}});
     return ns_reshape(tape, ns_join_columns(tape, parts, count), joined);
 }
 
-ns_queries ns_decode_queries(const ns_query_decoder *decoder, ns_tape *tape,
-                             const ns_pixel_memory *memory, bool recompute)
+ns_queries ns_transformer_decoder_forward(const ns_transformer_decoder *decoder, ns_tape *tape,
+                                          const ns_pixel_memory *memory, bool recompute)
 {
-    int64_t pictures = ns_rows(memory->features);
+    int64_t images = ns_rows(memory->features);
     ns_tensor *keys[NS_LEVELS], *values[NS_LEVELS], *features[NS_LEVELS];
     for (int level = 0; level < NS_LEVELS; level++) {
         values[level] =
@@ -132,11 +131,11 @@ ns_queries ns_decode_queries(const ns_query_decoder *decoder, ns_tape *tape,
     }
     ns_queries out = {decoder->layer_count + 1, .queries = (int)ns_rows(decoder->features)};
     ns_tensor *x = ns_tape_tensor(
-        tape, (ns_shape){2, {pictures * out.queries, ns_columns(decoder->features)}}, false);
+        tape, (ns_shape){2, {images * out.queries, ns_columns(decoder->features)}}, false);
     tape->backend->fill(tape->backend, x->data, 0,
                         (size_t)ns_shape_count(x->shape) * sizeof(float));
     x = ns_add_repeated(tape, x, decoder->features);
-    ns_tensor *states[NS_MOST_DEPTH + 1], *embeddings[NS_MOST_DEPTH + 1];
+    ns_tensor *states[NS_MAX_DEPTH + 1], *embeddings[NS_MAX_DEPTH + 1];
     int last = decoder->layer_count;
     for (int i = 0;; i++) {
         states[i] = ns_normalise(tape, decoder->norm, x);
@@ -149,7 +148,7 @@ ns_queries ns_decode_queries(const ns_query_decoder *decoder, ns_tape *tape,
         x = ns_run_block(tape,
                          (ns_block){run_layer, run, {x, keys[level], values[level]}, recompute});
     }
-    out.states = by_picture(tape, states, last + 1, pictures);
-    out.embeddings = by_picture(tape, embeddings, last + 1, pictures);
+    out.states = by_image(tape, states, last + 1, images);
+    out.embeddings = by_image(tape, embeddings, last + 1, images);
     return out;
 }

@@ -36,8 +36,8 @@ static char *renamed(const char *name, const renaming **used)
     return ns_format("%s", name);
 }
 
-static ns_status load(const ns_segmenter *model, const ns_safetensors *file, int place, bool alone,
-                      ns_error *err)
+static ns_status load(const ns_mask2former *model, const ns_safetensors *file, int place,
+                      bool alone, ns_error *err)
 {
     const ns_param *param = &model->params->list[place];
     const renaming *stack = NULL;
@@ -63,7 +63,7 @@ static ns_status load(const ns_segmenter *model, const ns_safetensors *file, int
 }
 
 /* rows[classes + 1] are theirs for each of ours, or -1 for one that stays as it was drawn. */
-static ns_status load_rows(const ns_segmenter *model, const ns_safetensors *file, int place,
+static ns_status load_rows(const ns_mask2former *model, const ns_safetensors *file, int place,
                            const int32_t *rows, ns_error *err)
 {
     const ns_param *param = &model->params->list[place];
@@ -83,7 +83,7 @@ static ns_status load_rows(const ns_segmenter *model, const ns_safetensors *file
 }
 
 /* The last row is "no object". */
-static ns_status load_classifier(const ns_segmenter *model, const ns_safetensors *file,
+static ns_status load_classifier(const ns_mask2former *model, const ns_safetensors *file,
                                  const char *folder, const char *const *names, int *found,
                                  ns_error *err)
 {
@@ -100,11 +100,11 @@ static ns_status load_classifier(const ns_segmenter *model, const ns_safetensors
     return status;
 }
 
-ns_status ns_segmenter_start(const ns_segmenter *model, const char *folder,
-                             const char *const *names, ns_error *err)
+ns_status ns_mask2former_init(const ns_mask2former *model, const char *folder,
+                              const char *const *names, ns_error *err)
 {
     if (model->params->backend)
-        ns_pyramid_start(&model->pyramid, model->params->backend);
+        ns_pixel_decoder_init(&model->pixel_decoder, model->params->backend);
     if (!*folder)
         return NS_OK;
     int32_t alone = 0;

@@ -17,7 +17,7 @@ static int known_in(const char *folder, uint64_t key, int columns)
     return known;
 }
 
-TEST(features_are_found_by_picture_across_files_and_only_for_their_extractor)
+TEST(features_are_found_by_image_across_files_and_only_for_their_extractor)
 {
     ns_error err;
     const char *folder = test_path("features");

@@ -3,7 +3,7 @@
 #include "data/images/inputs.h"
 #include "tests/support/image_files.h"
 
-static const ns_pictures small_grey = {0, 2, 3, 1, .features = false};
+static const ns_image_set small_grey = {0, 2, 3, 1, .features = false};
 
 typedef struct {
     ns_config *config;
@@ -22,7 +22,7 @@ static void finish(reading *r)
 }
 
 /* Reads the first chunk of one or two inputs. */
-static ns_status start(reading *r, const char *first, const char *second, const ns_pictures *shape,
+static ns_status start(reading *r, const char *first, const char *second, const ns_image_set *shape,
                        ns_error *err)
 {
     finish(r);
@@ -51,9 +51,9 @@ TEST(manifests_and_folders_become_examples_and_lone_objects)
     const ns_input_chunk *chunk = &r.chunk;
     CU_ASSERT_FATAL(chunk->examples == 5);
     CU_ASSERT(memcmp(chunk->objects, (int32_t[]){2, 1, 1, 1, 1}, 20) == 0);
-    CU_ASSERT(memcmp(chunk->picture_of, (int32_t[]){0, 1, 2, NS_PADDING, 3}, 20) == 0);
-    for (int picture = 0; picture < 6; picture++)
-        CU_ASSERT_EQUAL(test_shade(&chunk->pictures, picture), picture + (picture < 3 ? 1 : 6));
+    CU_ASSERT(memcmp(chunk->image_of, (int32_t[]){0, 1, 2, NS_PADDING, 3}, 20) == 0);
+    for (int image = 0; image < 6; image++)
+        CU_ASSERT_EQUAL(test_shade(&chunk->images, image), image + (image < 3 ? 1 : 6));
     CU_ASSERT(strcmp(chunk->ids[1], "b") == 0 && strcmp(chunk->origins[1].image, "2.png") == 0);
     CU_ASSERT_STRING_EQUAL(chunk->ids[2], test_path("more/9.png"));
     CU_ASSERT(strcmp(chunk->label_cells[0], "7") == 0 && !*chunk->label_cells[1]);
@@ -76,12 +76,12 @@ TEST(a_long_matrix_comes_in_chunks)
              ROWS * sizeof *values);
     reading r = {0};
     ns_error err;
-    ASSERT_OK(start(&r, "all.npy", NULL, &(ns_pictures){0, 1, 1, 1, .features = true}, &err));
+    ASSERT_OK(start(&r, "all.npy", NULL, &(ns_image_set){0, 1, 1, 1, .features = true}, &err));
     int64_t first = r.chunk.examples;
     ASSERT_OK(ns_inputs_next(r.inputs, &r.chunk, &err));
     CU_ASSERT_FATAL(first == 4096 && r.chunk.examples == ROWS - first);
     CU_ASSERT_EQUAL(r.chunk.origins[0].row, first);
-    ASSERT_NEAR((float *)r.chunk.pictures.pixels, values + first, ROWS - first, 0);
+    ASSERT_NEAR((float *)r.chunk.images.pixels, values + first, ROWS - first, 0);
     ASSERT_REFUSED(start(&r, "all.npy", NULL, &small_grey, &err),
                    "expected a PNG, JPEG, TIFF or WebP");
     finish(&r);

@@ -1,4 +1,4 @@
-/* Copies, bad pictures and 16-bit levels, as whole data sets meet them. */
+/* Copies, bad images and 16-bit levels, as whole data sets meet them. */
 #include <png.h>
 #include <unistd.h>
 
@@ -9,8 +9,8 @@
 
 #define OWN_SPLITS "data.validation= data.test_share=0.2 "
 
-/* The file `name`.png shows picture number `which`, in grey or as RGB. */
-static void write_picture(int name, int which, int channels)
+/* The file `name`.png shows image number `which`, in grey or as RGB. */
+static void write_image(int name, int which, int channels)
 {
     uint8_t pixels[4 * 3];
     for (int at = 0; at < 4 * channels; at++)
@@ -30,10 +30,10 @@ static void write_manifest(const char *name, int first, int examples)
 }
 
 /* By the decoded pixels, and not by the hashes under test. */
-static int64_t shared_pictures(const ns_dataset *dataset, ns_split_id a, ns_split_id b)
+static int64_t shared_images(const ns_dataset *dataset, ns_split_id a, ns_split_id b)
 {
-    const ns_pictures *one = &dataset->splits[a].pictures, *other = &dataset->splits[b].pictures;
-    size_t bytes = ns_picture_bytes(one);
+    const ns_image_set *one = &dataset->splits[a].images, *other = &dataset->splits[b].images;
+    size_t bytes = ns_bytes_per_image(one);
     int64_t shared = 0;
     for (int64_t at = 0; at < one->count * other->count; at++)
         shared += memcmp(one->pixels + at / other->count * bytes,
@@ -45,7 +45,7 @@ TEST(copies_under_other_names_stay_on_one_side)
 {
     write_manifest("train.csv", 0, 150);
     for (int name = 0; name < 300; name++)
-        write_picture(name, test_between(0, 89), name % 2 ? 3 : 1);
+        write_image(name, test_between(0, 89), name % 2 ? 3 : 1);
     test_data data = {0};
     ns_error err;
     const ns_split *s = data.dataset.splits;
@@ -54,22 +54,22 @@ TEST(copies_under_other_names_stay_on_one_side)
               s[NS_TRAIN].examples >= 70);
     CU_ASSERT_EQUAL(s[0].examples + s[1].examples + s[2].examples + s[0].dropped[NS_SPANS_SPLITS],
                     150);
-    CU_ASSERT_EQUAL(shared_pictures(&data.dataset, NS_TRAIN, NS_VALIDATION) +
-                        shared_pictures(&data.dataset, NS_TRAIN, NS_TEST) +
-                        shared_pictures(&data.dataset, NS_VALIDATION, NS_TEST),
+    CU_ASSERT_EQUAL(shared_images(&data.dataset, NS_TRAIN, NS_VALIDATION) +
+                        shared_images(&data.dataset, NS_TRAIN, NS_TEST) +
+                        shared_images(&data.dataset, NS_VALIDATION, NS_TEST),
                     0);
 
     ASSERT_OK(test_load_data(&data, OWN_SPLITS "data.overlap=keep", ns_comm_solo(), &err));
     int64_t trained = s[NS_TRAIN].examples, validated = s[NS_VALIDATION].examples,
             seen = s[NS_TEST].seen;
-    CU_ASSERT(seen > 0 && shared_pictures(&data.dataset, NS_TRAIN, NS_TEST) > 0);
+    CU_ASSERT(seen > 0 && shared_images(&data.dataset, NS_TRAIN, NS_TEST) > 0);
     ASSERT_OK(test_load_data(&data, OWN_SPLITS "data.overlap=drop", ns_comm_solo(), &err));
     CU_ASSERT(s[NS_TRAIN].examples == trained && s[NS_VALIDATION].examples == validated);
     CU_ASSERT(s[NS_TEST].dropped[NS_OVERLAPPING] == seen &&
-              shared_pictures(&data.dataset, NS_TRAIN, NS_TEST) == 0);
+              shared_images(&data.dataset, NS_TRAIN, NS_TEST) == 0);
 
     for (int name = 0; name < 300; name++)
-        write_picture(name, test_between(0, 4), 1);
+        write_image(name, test_between(0, 4), 1);
     ASSERT_REFUSED(test_load_data(&data, OWN_SPLITS "data.cache=@/new", ns_comm_solo(), &err),
                    "150 examples show only 5 distinct pictures");
     test_data_free(&data);
@@ -81,7 +81,7 @@ TEST(ids_with_an_exponent_are_held_out_like_plain_ones)
     ns_error err;
     uint64_t hashes[2];
     for (int name = 0; name < 60; name++)
-        write_picture(name, name, 1);
+        write_image(name, name, 1);
     for (int form = 0; form < 2; form++) {
         const char *text = "example,image,label\n";
         for (int at = 0; at < 60; at++)
@@ -98,7 +98,7 @@ TEST(ids_with_an_exponent_are_held_out_like_plain_ones)
 TEST(a_users_own_splits_are_scored_on_their_clean_part)
 {
     for (int name = 0; name < 80; name++)
-        write_picture(name, name == 61 ? 3 : name == 63 ? 40 : name, 1);
+        write_image(name, name == 61 ? 3 : name == 63 ? 40 : name, 1);
     write_manifest("train.csv", 0, 20);
     write_manifest("validation.csv", 36, 6);
     write_manifest("test.csv", 60, 10);
@@ -117,11 +117,11 @@ TEST(a_users_own_splits_are_scored_on_their_clean_part)
     ASSERT_OK(test_load_data(&data, "data.test=@/train.csv", ns_comm_solo(), &err));
     CU_ASSERT(s[NS_TEST].examples == 0 && s[NS_VALIDATION].dropped[NS_OVERLAPPING] == 20);
     CU_ASSERT(s[NS_VALIDATION].examples > 0 &&
-              shared_pictures(&data.dataset, NS_TRAIN, NS_VALIDATION) == 0);
+              shared_images(&data.dataset, NS_TRAIN, NS_VALIDATION) == 0);
     test_data_free(&data);
 }
 
-/* Labels for `count` pictures from `first` on, each named by its number and this ending. */
+/* Labels for `count` images from `first` on, each named by its number and this ending. */
 static void write_labels(int first, int count, const char *ending)
 {
     ns_text_builder text;
@@ -132,10 +132,10 @@ static void write_labels(int first, int count, const char *ending)
     free(text.text);
 }
 
-TEST(concept_labels_take_pictures_from_validation_but_never_most)
+TEST(concept_labels_take_images_from_validation_but_never_most)
 {
     for (int name = 0; name < 60; name++)
-        write_picture(name, name, 1);
+        write_image(name, name, 1);
     write_manifest("train.csv", 0, 20);
     write_manifest("validation.csv", 40, 10);
     test_data data = {0};
@@ -144,19 +144,19 @@ TEST(concept_labels_take_pictures_from_validation_but_never_most)
     const char *settings = "data.validation=@/validation.csv data.concept_labels=@/labels.csv";
     write_labels(38, 5, ".png");
     ASSERT_OK(test_load_data(&data, settings, ns_comm_solo(), &err));
-    CU_ASSERT(train->pictures.count == 43 && validation->examples == 8);
+    CU_ASSERT(train->images.count == 43 && validation->examples == 8);
     write_labels(0, 60, ".png");
     ASSERT_OK(test_load_data(&data, settings, ns_comm_solo(), &err));
-    CU_ASSERT(train->pictures.count == 40 && train->dropped[NS_VALIDATION_LABELS] == 20 &&
+    CU_ASSERT(train->images.count == 40 && train->dropped[NS_VALIDATION_LABELS] == 20 &&
               validation->examples == 10);
     write_labels(0, 4000, "");
     ASSERT_OK(test_load_data(
         &data, "data.format=mnist data.train= data.validation= data.concept_labels=@/labels.csv",
         ns_comm_solo(), &err));
-    CU_ASSERT(train->pictures.count == 3600 && train->dropped[NS_VALIDATION_LABELS] == 400 &&
+    CU_ASSERT(train->images.count == 3600 && train->dropped[NS_VALIDATION_LABELS] == 400 &&
               train->given[3599] == 1);
     CU_ASSERT(validation->examples > 0 &&
-              shared_pictures(&data.dataset, NS_TRAIN, NS_VALIDATION) == 0);
+              shared_images(&data.dataset, NS_TRAIN, NS_VALIDATION) == 0);
     test_data_free(&data);
 }
 
@@ -182,7 +182,7 @@ TEST(the_boxes_of_one_sheet_are_held_out_one_by_one)
     test_data_free(&data);
 }
 
-TEST(blank_pictures_and_codes_are_no_copies)
+TEST(blank_images_and_codes_are_no_copies)
 {
     uint8_t blank[] = {5, 6, 7, 5, 6, 7}, marked[] = {5, 6, 7, 5, 6, 8};
     const int32_t box[] = {0, 0, 2, 1};
@@ -222,15 +222,15 @@ TEST(idx_test_files_that_repeat_training_are_not_scored)
     const ns_split *test = &data.dataset.splits[NS_TEST];
     ASSERT_OK(test_load_data(&data, "data.format=mnist data.train= data.validation= data.dir=@",
                              ns_comm_solo(), &err));
-    CU_ASSERT(test->examples == 0 && test->dropped[NS_COPIED_PICTURES] == 4000);
+    CU_ASSERT(test->examples == 0 && test->dropped[NS_COPIED_IMAGES] == 4000);
     test_data_free(&data);
 }
 
-TEST(bad_pictures_are_counted_at_once_and_skipped_on_request)
+TEST(bad_images_are_counted_at_once_and_skipped_on_request)
 {
     write_manifest("train.csv", 0, 20);
     for (int name = 1; name < 40; name++)
-        write_picture(name, name, 1);
+        write_image(name, name, 1);
     test_text("7.png", "<html>");
     test_text("30.png", "");
     test_data data = {0};
@@ -243,23 +243,23 @@ TEST(bad_pictures_are_counted_at_once_and_skipped_on_request)
     int64_t kept = 0, skipped = 0;
     for (const ns_split *s = data.dataset.splits; s < data.dataset.splits + NS_SPLITS; s++) {
         kept += s->examples;
-        skipped += s->dropped[NS_BAD_PICTURE];
+        skipped += s->dropped[NS_BAD_IMAGE];
     }
     CU_ASSERT(kept == 17 && skipped == 3);
 
     test_text("8.bmp", "BM");
     ns_inputs *inputs;
     ns_input_chunk chunk;
-    ns_input_settings settings = {.shape = data.dataset.splits[NS_TRAIN].pictures};
+    ns_input_settings settings = {.shape = data.dataset.splits[NS_TRAIN].images};
     ASSERT_REFUSED(ns_inputs_open(&inputs, (const char *[]){test_path(".")}, 1, &data.knowledge,
                                   &settings, &err),
                    "show the 3 bad pictures");
-    settings.skips_bad_pictures = true;
+    settings.skips_bad_images = true;
     CU_ASSERT_EQUAL(unlink(test_path("8.bmp")), 0);
     ASSERT_OK(ns_inputs_open(&inputs, (const char *[]){test_path(".")}, 1, &data.knowledge,
                              &settings, &err));
     ASSERT_OK(ns_inputs_next(inputs, &chunk, &err));
-    CU_ASSERT(chunk.examples == 37 && test_shade(&chunk.pictures, 6) == 8);
+    CU_ASSERT(chunk.examples == 37 && test_shade(&chunk.images, 6) == 8);
     ns_inputs_free(inputs);
     test_data_free(&data);
 }
@@ -275,7 +275,7 @@ static void write_deep(int name, int low, int high)
                                       NULL));
 }
 
-TEST(one_scale_serves_all_16_bit_pictures_of_a_data_set)
+TEST(one_scale_serves_all_16_bit_images_of_a_data_set)
 {
     write_manifest("train.csv", 0, 2);
     write_manifest("test.csv", 4, 1);
@@ -285,13 +285,13 @@ TEST(one_scale_serves_all_16_bit_pictures_of_a_data_set)
     ns_error err;
     const char *settings = "data.test=@/test.csv data.overlap=keep";
     ASSERT_OK(test_load_data(&data, settings, ns_comm_solo(), &err));
-    const ns_pictures *train = &data.dataset.splits[NS_TRAIN].pictures,
-                      *test = &data.dataset.splits[NS_TEST].pictures;
+    const ns_image_set *train = &data.dataset.splits[NS_TRAIN].images,
+                       *test = &data.dataset.splits[NS_TEST].images;
     CU_ASSERT(data.dataset.levels.black == 1000 && data.dataset.levels.white == 1255);
     CU_ASSERT(test_shade(train, 0) == 0 && train->pixels[15] == 255 && test_shade(train, 3) == 100);
     CU_ASSERT(test_shade(test, 0) == 100 && test->pixels[15] == 255);
     for (int name = 0; name < 4; name++)
-        write_picture(name, name, 1);
+        write_image(name, name, 1);
     ASSERT_REFUSED(test_load_data(&data, settings, ns_comm_solo(), &err),
                    "4.png: uses only part of its 16 bits, from 1100 to 3000, but the training "
                    "pictures have 8 bits");

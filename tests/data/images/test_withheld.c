@@ -1,18 +1,18 @@
 #include "data/images/withheld.h"
 #include "tests/support/test.h"
 
-enum { PICTURES = 200 };
+enum { IMAGES = 200 };
 static const ns_vocabulary vocabulary = {1, 1, .sizes = (const int32_t[]){3}};
 
-/* Of the first so many pictures three have the value 2, and the others 0 or 1. */
+/* Of the first so many images three have the value 2, and the others 0 or 1. */
 static ns_split labelled_split(int labelled)
 {
-    float *features = HOST(float, PICTURES);
-    ns_split train = {.pictures = {PICTURES, 1, 1, 1, (uint8_t *)features, .features = true},
-                      .given = HOST(int32_t, PICTURES)};
-    for (int picture = 0; picture < PICTURES; picture++) {
-        features[picture] = (float)picture;
-        train.given[picture] = picture >= labelled ? NS_UNKNOWN : picture < 3 ? 2 : picture % 2;
+    float *features = HOST(float, IMAGES);
+    ns_split train = {.images = {IMAGES, 1, 1, 1, (uint8_t *)features, .features = true},
+                      .given = HOST(int32_t, IMAGES)};
+    for (int image = 0; image < IMAGES; image++) {
+        features[image] = (float)image;
+        train.given[image] = image >= labelled ? NS_UNKNOWN : image < 3 ? 2 : image % 2;
     }
     return train;
 }
@@ -20,10 +20,10 @@ static ns_split labelled_split(int labelled)
 static int count_withheld(const ns_split *train, int first, int end)
 {
     int count = 0;
-    for (int picture = first; picture < end; picture++) {
-        count += ns_is_labelled(train->withheld, 1, picture);
-        CU_ASSERT(ns_is_labelled(train->withheld, 1, picture) !=
-                  ns_is_labelled(train->given, 1, picture));
+    for (int image = first; image < end; image++) {
+        count += ns_is_labelled(train->withheld, 1, image);
+        CU_ASSERT(ns_is_labelled(train->withheld, 1, image) !=
+                  ns_is_labelled(train->given, 1, image));
     }
     return count;
 }
@@ -31,19 +31,19 @@ static int count_withheld(const ns_split *train, int first, int end)
 TEST(labels_are_withheld_unless_they_are_few_or_an_earlier_model_has_learned_them)
 {
     ns_interner taught = {0};
-    ns_split few = labelled_split(9), some = labelled_split(60), all = labelled_split(PICTURES);
+    ns_split few = labelled_split(9), some = labelled_split(60), all = labelled_split(IMAGES);
     ns_withhold_labels(&few, &vocabulary, 0.5, &taught);
     CU_ASSERT(!few.withheld && taught.count == 9);
     ns_withhold_labels(&some, &vocabulary, 0, &taught);
     CU_ASSERT(!some.withheld && taught.count == 60);
     ns_withhold_labels(&all, &vocabulary, 0.5, &taught);
-    int withheld = count_withheld(&all, 60, PICTURES);
+    int withheld = count_withheld(&all, 60, IMAGES);
     CU_ASSERT(count_withheld(&all, 0, 60) == 0 && abs(withheld - 70) < 20 &&
-              taught.count == PICTURES - withheld);
+              taught.count == IMAGES - withheld);
 
-    ns_split again = labelled_split(PICTURES);
+    ns_split again = labelled_split(IMAGES);
     ns_withhold_new_labels(&again, &vocabulary, &taught);
-    CU_ASSERT(memcmp(again.withheld, all.withheld, sizeof(int32_t[PICTURES])) == 0);
+    CU_ASSERT(memcmp(again.withheld, all.withheld, sizeof(int32_t[IMAGES])) == 0);
     free(again.withheld);
     free(all.withheld);
     ns_interner_free(&taught);

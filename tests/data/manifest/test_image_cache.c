@@ -1,4 +1,4 @@
-/* The shape of a manifest's pictures, feature vectors, and the cache. */
+/* The shape of a manifest's images, feature vectors, and the cache. */
 #include <fcntl.h>
 #include <glob.h>
 #include <signal.h>
@@ -15,13 +15,13 @@ static bool shape_is(test_data *data, const char *assignments, int height, int w
     ns_error err;
     bool same = test_succeeded(test_load_data(data, assignments, ns_comm_solo(), &err), &err);
     for (int id = 0; id < NS_SPLITS; id++) {
-        const ns_pictures *p = &data->dataset.splits[id].pictures;
+        const ns_image_set *p = &data->dataset.splits[id].images;
         same &= p->height == height && p->width == width && p->channels == channels;
     }
     return same;
 }
 
-TEST(the_default_shape_follows_the_training_pictures)
+TEST(the_default_shape_follows_the_training_images)
 {
     test_data data = {0};
     const ns_split *splits = data.dataset.splits;
@@ -39,9 +39,9 @@ TEST(the_default_shape_follows_the_training_pictures)
     test_png("red.png", (uint8_t[]){255, 0, 0}, 1, 1, 3);
     test_text("test.csv", "example,image,label\nt,1.png,1\nt,red.png,1\n");
     CU_ASSERT_FATAL(shape_is(&data, "data.test=@/test.csv", 16, 64, 1));
-    CU_ASSERT(test_shade(&splits[NS_TRAIN].pictures, 0) == 9 &&
-              test_shade(&splits[NS_TRAIN].pictures, 2) == 2 &&
-              test_shade(&splits[NS_TEST].pictures, 1) == 77);
+    CU_ASSERT(test_shade(&splits[NS_TRAIN].images, 0) == 9 &&
+              test_shade(&splits[NS_TRAIN].images, 2) == 2 &&
+              test_shade(&splits[NS_TEST].images, 1) == 77);
     uint64_t decided = test_data_hash(&data);
     CU_ASSERT(shape_is(&data, "data.test=@/test.csv data.channels=1", 16, 64, 1));
     CU_ASSERT_EQUAL(test_data_hash(&data), decided);
@@ -55,7 +55,7 @@ static void write_vectors(const char *name, const char *shape, const float *valu
              values, count * sizeof *values);
 }
 
-TEST(npy_vectors_stand_in_for_pictures)
+TEST(npy_vectors_stand_in_for_images)
 {
     static const char text[] = "example,image,row,label\na,all.npy,1.0,1\na,one.npy,,1\n";
     static const test_fault faults[] = {
@@ -77,9 +77,9 @@ TEST(npy_vectors_stand_in_for_pictures)
     test_text("train.csv", text);
     CU_ASSERT_FATAL(shape_is(&data, "", 1, 1, 2));
     const ns_split *train = &data.dataset.splits[NS_TRAIN];
-    CU_ASSERT(train->pictures.features && train->origins[0].row == 1 &&
+    CU_ASSERT(train->images.features && train->origins[0].row == 1 &&
               train->origins[1].row == NS_UNKNOWN);
-    ASSERT_NEAR((float *)train->pictures.pixels, ((float[]){3, -4, 1, 2}), 4, 0);
+    ASSERT_NEAR((float *)train->images.pixels, ((float[]){3, -4, 1, 2}), 4, 0);
     for (int i = 0; i < NS_COUNT(faults); i++) {
         test_text("train.csv", test_edit(text, faults[i].old, faults[i].replacement));
         ASSERT_REFUSED(test_load_data(&data, "data.overlap=keep", ns_comm_solo(), &err),

@@ -10,7 +10,7 @@ static const char clean[] = "example,image,label,x1,y1,x2,y2,digit\n"
                             "7,6.png,5,,,,,3\n"
                             "b,5.png,3,,,,,2\n";
 
-static void write_pictures(void)
+static void write_images(void)
 {
     test_numbered_pngs(10);
     mkdir(test_path("d ir"), 0777);
@@ -36,22 +36,22 @@ static bool label_is(const test_data *data, int64_t example, const char *expecte
     return same;
 }
 
-TEST(rows_become_examples_and_each_picture_is_kept_once)
+TEST(rows_become_examples_and_each_image_is_kept_once)
 {
     test_data data = {0};
     ns_error err;
-    write_pictures();
+    write_images();
     ASSERT_OK(load(&data, clean, "", &err));
     const ns_split *train = &data.dataset.splits[NS_TRAIN];
-    CU_ASSERT_FATAL(train->examples == 2 && train->pictures.count == 3 && train->places == 4);
+    CU_ASSERT_FATAL(train->examples == 2 && train->images.count == 3 && train->places == 4);
     CU_ASSERT(label_is(&data, 0, "5") && label_is(&data, 1, "3") && !train->given);
-    CU_ASSERT(memcmp(train->picture_of, (int32_t[]){0, 1, 2, 0}, 16) == 0);
+    CU_ASSERT(memcmp(train->image_of, (int32_t[]){0, 1, 2, 0}, 16) == 0);
     CU_ASSERT(memcmp(train->place, (int32_t[]){0, 2, 1}, 12) == 0);
     CU_ASSERT(memcmp(data.dataset.truth[NS_TRAIN], (int32_t[]){2, 3, NS_UNKNOWN}, 12) == 0);
-    CU_ASSERT(test_shade(&train->pictures, 1) == 6 && test_shade(&train->pictures, 2) == 101);
+    CU_ASSERT(test_shade(&train->images, 1) == 6 && test_shade(&train->images, 2) == 101);
     CU_ASSERT_STRING_EQUAL(train->origins[2].image, "d ir/é.png");
     CU_ASSERT(memcmp(train->origins[2].box, (int32_t[]){1, 0, 4, 3}, 16) == 0);
-    CU_ASSERT(data.dataset.splits[NS_TEST].examples == 0 && train->pictures.mapped > 0);
+    CU_ASSERT(data.dataset.splits[NS_TEST].examples == 0 && train->images.mapped > 0);
     ASSERT_OK(load(&data, test_edit(clean, "digit", "note"),
                    "data.ood2_file=@/train.csv data.overlap=keep", &err));
     CU_ASSERT(!data.dataset.truth[NS_TRAIN] && data.dataset.splits[NS_OOD2].examples == 2);
@@ -75,7 +75,7 @@ TEST(csv_as_people_save_it_reads_like_the_clean_file)
     };
     test_data data = {0};
     ns_error err;
-    write_pictures();
+    write_images();
     ASSERT_OK(load(&data, clean, "", &err));
     uint64_t expected = test_data_hash(&data);
     for (int i = 0; i < NS_COUNT(forms); i++) {
@@ -120,7 +120,7 @@ TEST(a_faulty_manifest_names_its_row_and_cause)
     };
     test_data data = {0};
     ns_error err;
-    write_pictures();
+    write_images();
     for (int i = 0; i < NS_COUNT(faults); i++)
         ASSERT_REFUSED(
             load(&data, test_edit(clean, faults[i].old, faults[i].replacement), "", &err),
@@ -154,7 +154,7 @@ TEST(a_box_under_other_titles_is_read_or_refused)
                                          "x0,y0,x1,y1"};
     test_data data = {0};
     ns_error err;
-    write_pictures();
+    write_images();
     const char *keep = "data.overlap=keep";
     ASSERT_OK(load(&data, clean, keep, &err));
     uint64_t expected = test_data_hash(&data);
@@ -183,7 +183,7 @@ TEST(a_misspelt_column_that_training_would_miss_is_refused)
 {
     test_data data = {0};
     ns_error err;
-    write_pictures();
+    write_images();
     test_text("labels.csv", "image,digit,color\n5.png,1,0\n");
     ASSERT_REFUSED(
         load(&data, clean, "knowledge.concepts.colour=2 data.concept_labels=@/labels.csv", &err),
@@ -198,7 +198,7 @@ TEST(long_labels_that_a_spreadsheet_has_rounded_are_refused)
 {
     test_data data = {0};
     ns_error err;
-    write_pictures();
+    write_images();
     const char *text = "example,image,label\n";
     for (int example = 0; example < 6; example++)
         text = test_format("%s%d,1.png,1010101010101010\n%d,0.png,\n", text, example, example);
@@ -225,7 +225,7 @@ TEST(settings_that_cannot_be_obeyed_are_refused)
     };
     test_data data = {0};
     ns_error err;
-    write_pictures();
+    write_images();
     for (int i = 0; i < NS_COUNT(cases); i++)
         ASSERT_REFUSED(load(&data, clean, cases[i][0], &err), cases[i][1]);
     ASSERT_OK(load(&data, "example,image,label,x1\na,1.png,0,1\na,2.png,0,0\n",
@@ -257,7 +257,7 @@ static ns_status load_strip(test_data *data, uint64_t order, const char *assignm
     for (int id = 0; id < NS_SPLITS; id++) {
         const ns_split *split = &data->dataset.splits[id];
         for (int64_t example = 0; example < split->examples; example++)
-            split_of[test_shade(&split->pictures, split->picture_of[2 * example])] = id;
+            split_of[test_shade(&split->images, split->image_of[2 * example])] = id;
     }
     return NS_OK;
 }
@@ -294,11 +294,11 @@ static ns_status load_labels(test_data *data, const char *labels, const char *as
                 err);
 }
 
-TEST(concept_labels_reach_training_pictures_and_never_test_pictures)
+TEST(concept_labels_reach_training_images_and_never_test_images)
 {
     test_data data = {0};
     ns_error err;
-    write_pictures();
+    write_images();
     test_text("validation.csv", "example,image,label,digit\nv,1.png,1,0\nv,2.png,1,1\n");
     test_text("test.csv", "example,image,label\nt,3.png,1\nt,5.png,1\n");
     const char *splits = "data.validation=@/validation.csv data.test=@/test.csv";
@@ -307,10 +307,10 @@ TEST(concept_labels_reach_training_pictures_and_never_test_pictures)
                           "é.png,1,0,4,3,1\n../9.png,,,,,0\n2.png,,,,,3\n",
                           splits, &err));
     const ns_split *train = &data.dataset.splits[NS_TRAIN];
-    CU_ASSERT_FATAL(train->pictures.count == 5 && train->examples == 2);
+    CU_ASSERT_FATAL(train->images.count == 5 && train->examples == 2);
     CU_ASSERT(memcmp(train->given, (int32_t[]){4, -1, 1, 0, 3}, 20) == 0);
     CU_ASSERT(memcmp(data.dataset.truth[NS_TRAIN], (int32_t[]){2, 3, -1, -1, 1}, 20) == 0);
-    CU_ASSERT(test_shade(&train->pictures, 3) == 9 && test_shade(&train->pictures, 4) == 2);
+    CU_ASSERT(test_shade(&train->images, 3) == 9 && test_shade(&train->images, 4) == 2);
     CU_ASSERT(train->place[3] == NS_UNKNOWN && strcmp(train->origins[3].image, "../9.png") == 0);
     ASSERT_OK(load_labels(&data, "image,digit\n5.png,\n", "", &err));
     CU_ASSERT_PTR_NULL(train->given);
@@ -328,26 +328,26 @@ TEST(concept_labels_reach_training_pictures_and_never_test_pictures)
     test_data_free(&data);
 }
 
-TEST(concept_labels_name_idx_pictures_by_their_numbers)
+TEST(concept_labels_name_idx_images_by_their_numbers)
 {
     test_data data = {0};
     ns_error err;
-    write_pictures();
+    write_images();
     const char *mnist = "data.format=mnist data.train= data.validation=";
     const ns_split *train = &data.dataset.splits[NS_TRAIN], *validation = train + NS_VALIDATION;
     ASSERT_OK(load_labels(&data, "image,digit\n", mnist, &err));
-    int64_t count = train->pictures.count;
+    int64_t count = train->images.count;
     int32_t place = validation->place[1], truth = data.dataset.truth[NS_VALIDATION][1];
-    uint8_t *pixels = memcpy(HOST(uint8_t, 784), validation->pictures.pixels + 784, 784);
+    uint8_t *pixels = memcpy(HOST(uint8_t, 784), validation->images.pixels + 784, 784);
     ASSERT_OK(load_labels(&data, test_format("image,digit\n%d,4\n%d.0,3\n", train->place[7], place),
                           mnist, &err));
-    CU_ASSERT_FATAL(train->pictures.count == count + 1);
+    CU_ASSERT_FATAL(train->images.count == count + 1);
     CU_ASSERT(train->given[7] == 4 && train->given[8] == NS_UNKNOWN && train->given[count] == 3);
     CU_ASSERT(train->place[count] == place && data.dataset.truth[NS_TRAIN][count] == truth);
-    CU_ASSERT(memcmp(train->pictures.pixels + count * 784, pixels, 784) == 0);
-    CU_ASSERT_EQUAL(validation->dropped[NS_COPIED_PICTURES], 1);
-    for (int64_t picture = 0; picture < validation->pictures.count; picture++)
-        CU_ASSERT_NOT_EQUAL(validation->place[picture], place);
+    CU_ASSERT(memcmp(train->images.pixels + count * 784, pixels, 784) == 0);
+    CU_ASSERT_EQUAL(validation->dropped[NS_COPIED_IMAGES], 1);
+    for (int64_t image = 0; image < validation->images.count; image++)
+        CU_ASSERT_NOT_EQUAL(validation->place[image], place);
     ASSERT_REFUSED(load_labels(&data, "image,digit\n4000,1\n", mnist, &err), "0 to 3999");
     test_data_free(&data);
 }

@@ -24,7 +24,7 @@ static const char clean[] =
     "data.format=voc data.train=@/voc data.validation=@/voc data.name_concept=digit " \
     "data.overlap=keep "
 
-static void write_picture(const char *name)
+static void write_image(const char *name)
 {
     uint8_t ramp[24];
     for (int at = 0; at < 24; at++)
@@ -43,45 +43,43 @@ TEST(a_file_is_an_example_and_its_boxes_are_the_objects)
     test_data data = {0};
     ns_error err;
     make_folders((const char *[]){"voc", NULL});
-    write_picture("voc/5 é.png");
+    write_image("voc/5 é.png");
     test_text("voc/5 é.xml", clean);
     test_text("voc/._5 é.xml", "what macOS leaves");
     test_text("voc/nothing.xml", "<annotation/>");
     ASSERT_OK(test_load_data(&data, VOC, ns_comm_solo(), &err));
     const ns_split *train = &data.dataset.splits[NS_TRAIN];
-    CU_ASSERT_FATAL(train->examples == 1 && train->pictures.count == 2);
-    CU_ASSERT(train->labels[0] == 5 && train->pictures.width == 3 && train->pictures.height == 3);
-    CU_ASSERT(test_shade(&train->pictures, 0) == 101 && test_shade(&train->pictures, 1) == 109);
+    CU_ASSERT_FATAL(train->examples == 1 && train->images.count == 2);
+    CU_ASSERT(train->labels[0] == 5 && train->images.width == 3 && train->images.height == 3);
+    CU_ASSERT(test_shade(&train->images, 0) == 101 && test_shade(&train->images, 1) == 109);
     CU_ASSERT(memcmp(data.dataset.truth[NS_TRAIN], (int32_t[]){2, 3}, 8) == 0 && !train->given);
     CU_ASSERT_STRING_EQUAL(train->origins[1].image, "5 é.png");
 
     test_text("known.csv", "image,x1,y1,x2,y2,digit\n5 é.png,3,1,6,4,1\n");
     ASSERT_OK(test_load_data(&data, VOC "data.name_concept= data.concept_labels=@/known.csv",
                              ns_comm_solo(), &err));
-    CU_ASSERT(!data.dataset.truth[NS_TRAIN] && train->pictures.count == 2 && train->given[1] == 1);
+    CU_ASSERT(!data.dataset.truth[NS_TRAIN] && train->images.count == 2 && train->given[1] == 1);
 
     ns_inputs *inputs;
     ns_input_chunk chunk;
     ASSERT_OK(ns_inputs_open(&inputs, (const char *[]){test_path("voc/5 é.xml")}, 1,
-                             &data.knowledge, &(ns_input_settings){.shape = train->pictures},
-                             &err));
+                             &data.knowledge, &(ns_input_settings){.shape = train->images}, &err));
     ASSERT_OK(ns_inputs_next(inputs, &chunk, &err));
-    CU_ASSERT(chunk.examples == 1 && chunk.objects[0] == 2 &&
-              test_shade(&chunk.pictures, 1) == 109);
+    CU_ASSERT(chunk.examples == 1 && chunk.objects[0] == 2 && test_shade(&chunk.images, 1) == 109);
     ns_inputs_free(inputs);
     test_data_free(&data);
 }
 
-TEST(labels_come_from_folders_or_codes_and_pictures_from_the_usual_places)
+TEST(labels_come_from_folders_or_codes_and_images_from_the_usual_places)
 {
     test_data data = {0};
     ns_error err;
     make_folders((const char *[]){"voc", "voc/1", "voc/1/xml", "voc/08.sum",
                                   "voc/08.sum/Annotations", "voc/08.sum/JPEGImages", NULL});
     test_text("voc/1/xml/é1.xml", clean);
-    write_picture("voc/1/é1.PNG");
+    write_image("voc/1/é1.PNG");
     test_text("voc/08.sum/Annotations/b2.XML", clean);
-    write_picture("voc/08.sum/JPEGImages/b2.png");
+    write_image("voc/08.sum/JPEGImages/b2.png");
     const ns_split *train = &data.dataset.splits[NS_TRAIN];
 #define NAMED VOC "knowledge.label=digit[0]%2 knowledge.values.label=[\"even\",\"odd\"] "
     ASSERT_OK(test_load_data(&data, NAMED "data.label_from=folder data.label_codes.even=08.sum",
@@ -149,7 +147,7 @@ TEST(faults_name_their_file_and_line)
     make_folders((const char *[]){"voc", NULL});
     ASSERT_REFUSED(test_load_data(&data, VOC, ns_comm_solo(), &err),
                    "holds no Pascal VOC annotation");
-    write_picture("voc/5.png");
+    write_image("voc/5.png");
     for (int i = 0; i < NS_COUNT(cases); i++) {
         test_text("voc/5.xml", test_edit(clean, cases[i][0], cases[i][1]));
         ASSERT_REFUSED(test_load_data(&data, VOC, ns_comm_solo(), &err), cases[i][2]);

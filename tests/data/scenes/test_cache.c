@@ -39,9 +39,9 @@ static const char *load(uint64_t *fingerprint)
     return path;
 }
 
-/* Another job, which exits with the status of its load. Its files may have `most_bytes`, and its
+/* Another job, which exits with the status of its load. Its files may have `max_bytes`, and its
  * messages go to `log` unless that is −1. */
-static pid_t start_job(rlim_t most_bytes, sighandler_t past_the_limit, int log)
+static pid_t start_job(rlim_t max_bytes, sighandler_t past_the_limit, int log)
 {
     pid_t job = fork();
     if (job != 0)
@@ -49,7 +49,7 @@ static pid_t start_job(rlim_t most_bytes, sighandler_t past_the_limit, int log)
     alarm(60);
     signal(SIGXFSZ, past_the_limit);
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
-    setrlimit(RLIMIT_FSIZE, &(struct rlimit){most_bytes, most_bytes});
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){max_bytes, max_bytes});
     if (log >= 0 && dup2(log, STDERR_FILENO) >= 0)
         ns_log_open(NS_LOG_PLAIN);
     ns_error err;

@@ -1,4 +1,4 @@
-/* Boxes against their pictures: scale, size and shape; and pictures that cannot be read. */
+/* Boxes against their images: scale, size and shape; and images that cannot be read. */
 #include <unistd.h>
 
 #include "tests/support/image_files.h"
@@ -15,44 +15,45 @@ TEST(boxes_at_another_scale_stop_a_run_unless_they_are_skipped_or_kept)
                  {0.5f, "top left quarter"},
                  {1.4f, "reach past the picture"},
                  {4, "outside the picture"}};
-    ns_study study = {0};
+    ns_neurorule_task task = {0};
     ns_error err;
     test_write_scenes("train.json", (test_scene_set){.images = 40});
     for (int i = 0; i < NS_COUNT(cases); i++) {
         test_write_scenes("test.json", (test_scene_set){40, 100, 100, .scale = cases[i].scale});
-        ASSERT_REFUSED(test_load_study(&study, "", &err), cases[i].words);
+        ASSERT_REFUSED(test_load_neurorule_task(&task, "", &err), cases[i].words);
         CU_ASSERT(strstr(err.message, "test.json: image 1") &&
                   strstr(err.message, "misscaled_boxes"));
-        ASSERT_OK(test_load_study(&study, "defaults=1", &err));
-        CU_ASSERT_EQUAL(ns_scene_at(&study.scenes, NS_TEST, 0).annotated.count, 3);
-        ASSERT_OK(test_load_study(&study, "data.misscaled_boxes=skip", &err));
-        int64_t skipped = test_dropped(&study, NS_TEST, NS_FOUND_MISSCALED);
-        CU_ASSERT(skipped > 10 && test_dropped(&study, NS_TRAIN, NS_FOUND_MISSCALED) == 0);
-        CU_ASSERT_EQUAL(test_dropped(&study, NS_TEST, NS_FOUND_DROPPED_ENDPOINT), 2 * skipped);
+        ASSERT_OK(test_load_neurorule_task(&task, "defaults=1", &err));
+        CU_ASSERT_EQUAL(ns_scene_at(&task.scenes, NS_TEST, 0).annotated.count, 3);
+        ASSERT_OK(test_load_neurorule_task(&task, "data.misscaled_boxes=skip", &err));
+        int64_t skipped = test_dropped(&task, NS_TEST, NS_FOUND_MISSCALED);
+        CU_ASSERT(skipped > 10 && test_dropped(&task, NS_TRAIN, NS_FOUND_MISSCALED) == 0);
+        CU_ASSERT_EQUAL(test_dropped(&task, NS_TEST, NS_FOUND_DROPPED_ENDPOINT), 2 * skipped);
     }
     test_write_scenes("test.json", (test_scene_set){8, 100, 100, .scale = 1.5f,
                                                     .size = "'width': 640, 'height': 480,"});
-    ASSERT_REFUSED(test_load_study(&study, "", &err), "as if in percent");
+    ASSERT_REFUSED(test_load_neurorule_task(&task, "", &err), "as if in percent");
     test_write_scenes("test.json", (test_scene_set){9, 100, .scale = 1.0f / 64, .size = ""});
-    ASSERT_REFUSED(test_load_study(&study, "", &err), "are fractions");
-    test_study_free(&study);
+    ASSERT_REFUSED(test_load_neurorule_task(&task, "", &err), "are fractions");
+    test_neurorule_task_free(&task);
 }
 
 TEST(a_slight_overhang_or_one_slip_in_a_thousand_images_is_only_clipped)
 {
-    ns_study study = {0};
+    ns_neurorule_task task = {0};
     ns_error err;
     test_write_scenes("train.json", (test_scene_set){200, .scale = 1.04f});
-    ASSERT_OK(test_load_study(&study, "", &err));
-    CU_ASSERT(study.scenes.store->findings.counts[NS_FOUND_CLIPPED] > 0);
+    ASSERT_OK(test_load_neurorule_task(&task, "", &err));
+    CU_ASSERT(task.scenes.store->diagnostics.counts[NS_FOUND_CLIPPED] > 0);
     for (int images = 999; images <= 1000; images++) {
         const char *text = test_write_scenes("train.json", (test_scene_set){.images = images});
         test_json("train.json",
                   test_edit(text, "'width': 64, 'height': 64", "'width': 3, 'height': 3"));
-        CU_ASSERT_EQUAL(test_load_study(&study, "", &err), images < 1000 ? NS_BAD_INPUT : NS_OK);
+        CU_ASSERT_EQUAL(test_load_neurorule_task(&task, "", &err),
+                        images < 1000 ? NS_BAD_INPUT : NS_OK);
     }
-    CU_ASSERT(test_found(&study.scenes, NS_FOUND_STRAY_SCALE, 1, "image 0"));
-    test_study_free(&study);
+    CU_ASSERT(test_found(&task.scenes, NS_FOUND_STRAY_SCALE, 1, "image 0"));
+    test_neurorule_task_free(&task);
 }
 
 static int width_of_first(const char *assignments)
@@ -65,7 +66,7 @@ static int width_of_first(const char *assignments)
     return width;
 }
 
-TEST(an_image_without_a_size_takes_its_pictures_also_when_that_changes)
+TEST(an_image_without_a_size_takes_its_images_also_when_that_changes)
 {
     const char *sizes[] = {"", "'width': 0, 'height': 0, ", "'width': null, 'height': '', "};
     for (int i = 0; i < NS_COUNT(sizes); i++) {
@@ -81,7 +82,7 @@ TEST(an_image_without_a_size_takes_its_pictures_also_when_that_changes)
     }
 }
 
-static void write_pictures(void)
+static void write_images(void)
 {
     test_write_scenes("train.json", (test_scene_set){20, .files = "%d.png"});
     test_write_scenes("test.json", (test_scene_set){5, 20, 20, .files = "%d.png"});
@@ -89,45 +90,44 @@ static void write_pictures(void)
         test_noise_png(test_format("%d.png", i), i, 16, 1);
 }
 
-TEST(all_bad_pictures_are_named_at_once_and_can_be_skipped)
+TEST(all_bad_images_are_named_at_once_and_can_be_skipped)
 {
-    ns_study study = {0};
+    ns_neurorule_task task = {0};
     ns_error err;
-    write_pictures();
-    ASSERT_OK(test_load_study(&study, VISION, &err));
+    write_images();
+    ASSERT_OK(test_load_neurorule_task(&task, VISION, &err));
     CU_ASSERT_EQUAL(truncate(test_path("3.png"), 100), 0); /* its header stays sound */
     test_text("7.png", "<html>");
     unlink(test_path("21.png"));
-    ASSERT_REFUSED(test_load_study(&study, VISION, &err), "3 of 3 faults");
+    ASSERT_REFUSED(test_load_neurorule_task(&task, VISION, &err), "3 of 3 faults");
     CU_ASSERT(strstr(err.message, "/3.png: ") && strstr(err.message, "/7.png: ") &&
               strstr(err.message, "/21.png: ") && strstr(err.message, "data.skip_bad_pictures"));
-    ASSERT_OK(test_load_study(&study, VISION "data.skip_bad_pictures=true data.validation_share=0",
-                              &err));
-    CU_ASSERT(study.example_count == 18 &&
-              test_dropped(&study, NS_TRAIN, NS_FOUND_BAD_PICTURE) == 2);
-    CU_ASSERT_FATAL(study.scenes.counts[NS_TEST] == 4 && study.scenes.unseen[NS_TEST] == 1);
-    CU_ASSERT_STRING_EQUAL(ns_scene_at(&study.scenes, NS_TEST, 4).id, "21");
+    ASSERT_OK(test_load_neurorule_task(
+        &task, VISION "data.skip_bad_pictures=true data.validation_share=0", &err));
+    CU_ASSERT(task.example_count == 18 && test_dropped(&task, NS_TRAIN, NS_FOUND_BAD_IMAGE) == 2);
+    CU_ASSERT_FATAL(task.scenes.counts[NS_TEST] == 4 && task.scenes.unseen[NS_TEST] == 1);
+    CU_ASSERT_STRING_EQUAL(ns_scene_at(&task.scenes, NS_TEST, 4).id, "21");
     for (int i = 0; i < 25; i++)
         unlink(test_path(test_format("%d.png", i)));
-    ASSERT_REFUSED(test_load_study(&study, VISION, &err), "12 of 25 faults");
-    ASSERT_REFUSED(test_load_study(&study, VISION "data.skip_bad_pictures=true", &err),
+    ASSERT_REFUSED(test_load_neurorule_task(&task, VISION, &err), "12 of 25 faults");
+    ASSERT_REFUSED(test_load_neurorule_task(&task, VISION "data.skip_bad_pictures=true", &err),
                    "no image is left");
-    test_study_free(&study);
+    test_neurorule_task_free(&task);
 }
 
-TEST(one_picture_of_another_shape_stops_a_run)
+TEST(one_image_of_another_shape_stops_a_run)
 {
-    ns_study study = {0};
+    ns_neurorule_task task = {0};
     ns_error err;
-    write_pictures();
+    write_images();
     test_flat_png("22.png", 16, 24, 0);
-    ASSERT_REFUSED(test_load_study(&study, VISION, &err),
+    ASSERT_REFUSED(test_load_neurorule_task(&task, VISION, &err),
                    "22.png: is 24 x 16, but annotated as 64 x 64");
-    ASSERT_OK(test_load_study(&study, VISION "data.misscaled_boxes=skip", &err));
-    CU_ASSERT(study.scenes.unseen[NS_TEST] == 1 &&
-              test_dropped(&study, NS_TEST, NS_FOUND_MISSCALED) == 1);
-    ASSERT_OK(test_load_study(&study, VISION "defaults=1", &err));
-    CU_ASSERT(study.scenes.counts[NS_TEST] == 5 &&
-              test_found(&study.scenes, NS_FOUND_MISFIT, 1, "22.png"));
-    test_study_free(&study);
+    ASSERT_OK(test_load_neurorule_task(&task, VISION "data.misscaled_boxes=skip", &err));
+    CU_ASSERT(task.scenes.unseen[NS_TEST] == 1 &&
+              test_dropped(&task, NS_TEST, NS_FOUND_MISSCALED) == 1);
+    ASSERT_OK(test_load_neurorule_task(&task, VISION "defaults=1", &err));
+    CU_ASSERT(task.scenes.counts[NS_TEST] == 5 &&
+              test_found(&task.scenes, NS_FOUND_MISFIT, 1, "22.png"));
+    test_neurorule_task_free(&task);
 }

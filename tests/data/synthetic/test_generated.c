@@ -86,27 +86,27 @@ static float feature(const uint8_t *rgb, bool silhouette)
     return silhouette ? (float)NS_MIN(spread, 50) : (float)ns_luma(rgb);
 }
 
-/* The test accuracy for the first concept, by the nearest mean or the nearest training picture. */
+/* The test accuracy for the first concept, by the nearest mean or the nearest training image. */
 static double accuracy(const test_data *data, bool silhouette, bool by_means)
 {
-    const ns_pictures *train = &data->dataset.splits[NS_TRAIN].pictures;
-    const ns_pictures *test = &data->dataset.splits[NS_TEST].pictures;
-    int64_t size = ns_picture_size(train) / 3, concepts = data->knowledge.vocabulary.concepts;
+    const ns_image_set *train = &data->dataset.splits[NS_TRAIN].images;
+    const ns_image_set *test = &data->dataset.splits[NS_TEST].images;
+    int64_t size = ns_values_per_image(train) / 3, concepts = data->knowledge.vocabulary.concepts;
     int64_t count = by_means ? data->knowledge.vocabulary.sizes[0] : train->count, right = 0;
     float *models = HOST(float, count *size), *members = HOST(float, count);
     float *own = HOST(float, size);
-    for (int64_t picture = 0; picture < train->count; picture++) {
-        int64_t to = by_means ? data->dataset.truth[NS_TRAIN][picture * concepts] : picture;
+    for (int64_t image = 0; image < train->count; image++) {
+        int64_t to = by_means ? data->dataset.truth[NS_TRAIN][image * concepts] : image;
         members[to]++;
         for (int64_t at = 0; at < size; at++)
             models[to * size + at] +=
-                (feature(train->pixels + (picture * size + at) * 3, silhouette) -
+                (feature(train->pixels + (image * size + at) * 3, silhouette) -
                  models[to * size + at]) /
                 members[to];
     }
-    for (int64_t picture = 0; picture < test->count; picture++) {
+    for (int64_t image = 0; image < test->count; image++) {
         for (int64_t at = 0; at < size; at++)
-            own[at] = feature(test->pixels + (picture * size + at) * 3, silhouette);
+            own[at] = feature(test->pixels + (image * size + at) * 3, silhouette);
         float least = INFINITY;
         int64_t nearest = 0;
         for (int64_t model = 0; model < count; model++) {
@@ -117,13 +117,13 @@ static double accuracy(const test_data *data, bool silhouette, bool by_means)
             nearest = distance < least ? model : nearest;
             least = NS_MIN(least, distance);
         }
-        right += data->dataset.truth[NS_TEST][picture * concepts] ==
+        right += data->dataset.truth[NS_TEST][image * concepts] ==
                  (by_means ? nearest : data->dataset.truth[NS_TRAIN][nearest * concepts]);
     }
     return (double)right / (double)test->count;
 }
 
-TEST(shape_is_beyond_the_nearest_mean_but_like_pictures_share_it)
+TEST(shape_is_beyond_the_nearest_mean_but_like_images_share_it)
 {
     static const struct {
         const char *path, *sizes;
@@ -143,11 +143,11 @@ TEST(shape_is_beyond_the_nearest_mean_but_like_pictures_share_it)
     test_data_free(&data);
 }
 
-/* The channel that is strongest in the middle of a picture. */
-static int hue(const ns_pictures *pictures, int64_t picture)
+/* The channel that is strongest in the middle of an image. */
+static int hue(const ns_image_set *images, int64_t image)
 {
-    const uint8_t *rgb = pictures->pixels + (size_t)picture * ns_picture_bytes(pictures) +
-                         (size_t)(pictures->height / 2 * pictures->width + pictures->width / 2) * 3;
+    const uint8_t *rgb = images->pixels + (size_t)image * ns_bytes_per_image(images) +
+                         (size_t)(images->height / 2 * images->width + images->width / 2) * 3;
     return rgb[0] > NS_MAX(rgb[1], rgb[2]) ? 0 : rgb[1] > rgb[2] ? 1 : 2;
 }
 
@@ -160,12 +160,12 @@ TEST(objectmath_crops_show_their_concepts_in_any_order_of_names)
                        "knowledge.concepts.colour=[\"blue\",\"red\",\"green\"]",
                    &err));
     const ns_split *train = &data.dataset.splits[NS_TRAIN];
-    CU_ASSERT(train->pictures.count == 180 && train->pictures.width == 7 && !train->given);
+    CU_ASSERT(train->images.count == 180 && train->images.width == 7 && !train->given);
     for (int64_t example = 0; example < train->examples; example++) {
         int sum = 0;
-        for (int64_t picture = 3 * example; picture < 3 * example + 3; picture++) {
-            const int32_t *truth = data.dataset.truth[NS_TRAIN] + 2 * picture;
-            CU_ASSERT((hue(&train->pictures, picture) + 1) % 3 == truth[1]);
+        for (int64_t image = 3 * example; image < 3 * example + 3; image++) {
+            const int32_t *truth = data.dataset.truth[NS_TRAIN] + 2 * image;
+            CU_ASSERT((hue(&train->images, image) + 1) % 3 == truth[1]);
             sum += (4 + truth[0]) * (1 + truth[1]);
         }
         CU_ASSERT(train->labels[example] == sum);
@@ -183,8 +183,8 @@ TEST(the_seed_alone_decides_the_data_and_no_split_repeats_another)
         uint64_t first = test_data_hash(&data);
         const ns_split *splits = data.dataset.splits;
         for (int id = NS_TRAIN; id <= NS_TEST; id++)
-            CU_ASSERT(
-                memcmp(splits[id].pictures.pixels, splits[(id + 1) % 3].pictures.pixels, 60) != 0);
+            CU_ASSERT(memcmp(splits[id].images.pixels, splits[(id + 1) % 3].images.pixels, 60) !=
+                      0);
         ASSERT_OK(load(&data, paths[i], FEW "data.train_examples=40 threads=2", &err));
         CU_ASSERT(test_data_hash(&data) == first);
         ASSERT_OK(load(&data, paths[i], FEW "data.train_examples=40 seed=2", &err));
@@ -239,8 +239,8 @@ static bool labels_hold(const test_data *data, int64_t example)
     const ns_diagram *diagram = &data->knowledge.diagram;
     int32_t *assignment = HOST(int32_t, diagram->slots);
     for (int slot = 0; slot < diagram->slots; slot++) {
-        int32_t picture = train->picture_of[example * diagram->slots + slot];
-        assignment[slot] = picture == NS_PADDING ? 0 : data->dataset.truth[NS_TRAIN][picture];
+        int32_t image = train->image_of[example * diagram->slots + slot];
+        assignment[slot] = image == NS_PADDING ? 0 : data->dataset.truth[NS_TRAIN][image];
     }
     return ns_diagram_holds(diagram, assignment, train->labels + example * diagram->label_size);
 }
@@ -257,8 +257,8 @@ TEST(random_facades_keep_the_rules_and_show_every_element)
         sizes |= 1U << ns_label_objects(
                      &data.knowledge, train->labels + example * data.knowledge.diagram.label_size);
     }
-    for (int64_t picture = 0; picture < train->pictures.count; picture++)
-        elements |= 1U << data.dataset.truth[NS_TRAIN][picture];
+    for (int64_t image = 0; image < train->images.count; image++)
+        elements |= 1U << data.dataset.truth[NS_TRAIN][image];
     CU_ASSERT(elements == 0x7fff && (sizes & 0xff) == 0xfe);
     test_data_free(&data);
 }
@@ -278,10 +278,10 @@ TEST(element_lists_become_facades_and_those_that_break_the_rules_can_be_left_out
     ASSERT_OK(load(&data, FACADES, LISTS, &err));
     const ns_split *train = &data.dataset.splits[NS_TRAIN];
     const int32_t *truth = data.dataset.truth[NS_TRAIN];
-    CU_ASSERT_FATAL(train->examples == 2 && train->pictures.count == 4 &&
+    CU_ASSERT_FATAL(train->examples == 2 && train->images.count == 4 &&
                     train->dropped[NS_UNSATISFIABLE] == 0);
     CU_ASSERT(truth[0] + truth[1] + truth[2] == 10 + 10 + 12 && truth[3] == 3);
-    CU_ASSERT(labels_hold(&data, 0) && labels_hold(&data, 1) && train->picture_of[3] == NS_PADDING);
+    CU_ASSERT(labels_hold(&data, 0) && labels_hold(&data, 1) && train->image_of[3] == NS_PADDING);
     ASSERT_OK(load(&data, FACADES, LISTS "data.skip_nonconforming=false", &err));
     CU_ASSERT(train->examples == 3 && !labels_hold(&data, 1));
 
@@ -331,7 +331,7 @@ static void count_given(const test_data *data, int counts[2][5])
     const ns_split *train = &data->dataset.splits[NS_TRAIN];
     int concepts = data->knowledge.vocabulary.concepts;
     memset(counts, 0, 2 * sizeof *counts);
-    for (int64_t at = 0; at < train->pictures.count * concepts; at++) {
+    for (int64_t at = 0; at < train->images.count * concepts; at++) {
         if (train->given[at] == NS_UNKNOWN)
             continue;
         CU_ASSERT_FATAL(train->given[at] == data->dataset.truth[NS_TRAIN][at]);
@@ -376,12 +376,12 @@ TEST(extra_combinations_add_one_training_example_each)
     ns_error err;
     ASSERT_OK(load(&data, "conf/mnadd-evenodd.cfg", "", &err));
     const ns_split *splits = data.dataset.splits, *train = &splits[NS_TRAIN];
-    uint64_t validation = ns_pictures_hash(0, &splits[NS_VALIDATION].pictures);
+    uint64_t validation = ns_image_set_hash(0, &splits[NS_VALIDATION].images);
     ASSERT_OK(load(&data, "conf/mnadd-evenodd-five.cfg", "", &err));
     CU_ASSERT_FATAL(train->examples == 6725 && splits[NS_VALIDATION].examples == 1920);
-    CU_ASSERT(ns_pictures_hash(0, &splits[NS_VALIDATION].pictures) == validation);
+    CU_ASSERT(ns_image_set_hash(0, &splits[NS_VALIDATION].images) == validation);
     for (int64_t d = 0; d < 5; d++) {
-        const int32_t *pair = train->picture_of + 2 * (6720 + d),
+        const int32_t *pair = train->image_of + 2 * (6720 + d),
                       *truth = data.dataset.truth[NS_TRAIN];
         CU_ASSERT(truth[pair[0]] == d && truth[pair[1]] == d + 5 &&
                   train->labels[6720 + d] == 2 * d + 5);
@@ -409,10 +409,10 @@ TEST(exported_sheets_read_back_as_the_same_data)
                        &err));
         for (int id = NS_TRAIN; id <= NS_TEST; id++) {
             const ns_split *a = &data.dataset.splits[id], *b = &copy.dataset.splits[id];
-            size_t count = (size_t)a->pictures.count;
-            CU_ASSERT_FATAL(a->examples == b->examples && a->pictures.count == b->pictures.count);
-            CU_ASSERT(memcmp(a->pictures.pixels, b->pictures.pixels,
-                             count * ns_picture_bytes(&a->pictures)) == 0);
+            size_t count = (size_t)a->images.count;
+            CU_ASSERT_FATAL(a->examples == b->examples && a->images.count == b->images.count);
+            CU_ASSERT(memcmp(a->images.pixels, b->images.pixels,
+                             count * ns_bytes_per_image(&a->images)) == 0);
             CU_ASSERT(memcmp(a->labels, b->labels,
                              (size_t)a->examples * data.knowledge.diagram.label_size * 4) == 0);
             CU_ASSERT(memcmp(data.dataset.truth[id], copy.dataset.truth[id],

@@ -3,7 +3,7 @@
 
 #define BUDGET 50000000
 
-/* Each combination is an example of pictures of its own. */
+/* Each combination is an example of images of its own. */
 static ns_identifiability audit_of(const ns_knowledge *knowledge, const int32_t *values, int count,
                                    int64_t budget)
 {
@@ -12,7 +12,7 @@ static ns_identifiability audit_of(const ns_knowledge *knowledge, const int32_t 
     ns_split *train = &dataset.splits[NS_TRAIN];
     *train = (ns_split){examples, HOST(int32_t, count), .labels = HOST(int32_t, examples)};
     for (int at = 0; at < count; at++)
-        train->picture_of[at] = at;
+        train->image_of[at] = at;
     for (int64_t example = 0; example < examples; example++)
         CU_ASSERT(ns_knowledge_label(knowledge, values + example * slots, train->labels + example));
     return ns_audit_task(knowledge, count > 0 ? &dataset : NULL, budget);

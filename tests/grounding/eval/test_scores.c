@@ -3,13 +3,13 @@
 
 TEST(f1_collapse_and_calibration_follow_their_definitions)
 {
-    /* Value 3 never occurs, value 2 is never predicted, and the last picture's truth is unknown. */
-    enum { PICTURES = 6, SYMBOLS = 4 };
-    const int32_t truth[PICTURES] = {0, 0, 1, 1, 2, NS_UNKNOWN},
-                  predicted[PICTURES] = {0, 1, 1, 1, 0, 3};
-    const float confidence[PICTURES] = {0.95f, 0.55f, 0.58f, 1, 0.95f, 0.9f};
-    float log_q[PICTURES * SYMBOLS];
-    for (int at = 0; at < PICTURES * SYMBOLS; at++) {
+    /* Value 3 never occurs, value 2 is never predicted, and the last image's truth is unknown. */
+    enum { IMAGES = 6, SYMBOLS = 4 };
+    const int32_t truth[IMAGES] = {0, 0, 1, 1, 2, NS_UNKNOWN},
+                  predicted[IMAGES] = {0, 1, 1, 1, 0, 3};
+    const float confidence[IMAGES] = {0.95f, 0.55f, 0.58f, 1, 0.95f, 0.9f};
+    float log_q[IMAGES * SYMBOLS];
+    for (int at = 0; at < IMAGES * SYMBOLS; at++) {
         float top = confidence[at / SYMBOLS];
         log_q[at] = logf(at % SYMBOLS == predicted[at / SYMBOLS] ? top : (1 - top) / 3);
     }
@@ -17,7 +17,8 @@ TEST(f1_collapse_and_calibration_follow_their_definitions)
     ns_error err;
     ASSERT_OK(test_compile(&knowledge, "d[0] + d[1]", 2, SYMBOLS, &err));
     ns_split split = {3, (int32_t[]){0, 1, 2, 3, 4, 5}, .labels = (int32_t[]){0, 2, 3}};
-    ns_score score = ns_score_beliefs(&knowledge, &split, truth, &(ns_readout){.log_q = log_q});
+    ns_score score =
+        ns_score_predictions(&knowledge, &split, truth, &(ns_predictions){.log_q = log_q});
     CU_ASSERT(score.pooled.instances == 5);
     CU_ASSERT_DOUBLE_EQUAL(score.labels.accuracy, 2.0 / 3, 1e-9);
     /* The labels 0, 2, 3 are predicted as 1, 2, 3. */
@@ -28,7 +29,7 @@ TEST(f1_collapse_and_calibration_follow_their_definitions)
     CU_ASSERT_DOUBLE_EQUAL(score.pooled.calibration_error, ((2.9 - 2) + (1.13 - 1)) / 5, 1e-6);
     ns_score_free(&score);
 
-    score = ns_score_beliefs(&knowledge, &split, NULL, &(ns_readout){.log_q = log_q});
+    score = ns_score_predictions(&knowledge, &split, NULL, &(ns_predictions){.log_q = log_q});
     CU_ASSERT(isnan(score.pooled.acc_z) && isnan(score.pooled.f1) && score.labels.accuracy > 0.6);
     ns_score_free(&score);
     ns_knowledge_free(&knowledge);

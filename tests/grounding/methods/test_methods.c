@@ -15,7 +15,7 @@ typedef struct {
     const float *log_q; /* host, [WIDTH] */
     const double *posterior;
     ns_tape tape;
-    ns_beliefs beliefs;
+    ns_concept_log_probs log_probs;
 } crowd;
 
 static crowd *gather(int rows)
@@ -36,11 +36,11 @@ static crowd *gather(int rows)
     c->tape = test_tape(1, 0);
     c->tape.step = DEVICE(&step, 1);
     ns_tensor *log_q = test_leaf((ns_shape){2, {(int64_t)rows * OBJECTS, SYMBOLS}}, all);
-    c->beliefs =
-        (ns_beliefs){{ns_diagram_to_device(&c->knowledge.diagram, test_device_arena()),
-                      c->tape.step, DEVICE(examples, rows), DEVICE(labels, rows), log_q->data},
-                     rows,
-                     .log_q = log_q};
+    c->log_probs = (ns_concept_log_probs){
+        {ns_diagram_to_device(&c->knowledge.diagram, test_device_arena()), c->tape.step,
+         DEVICE(examples, rows), DEVICE(labels, rows), log_q->data},
+        rows,
+        .log_q = log_q};
     return c;
 }
 
@@ -90,28 +90,28 @@ TEST(a2g_s_gradient_is_the_semantic_loss_s_over_n_as_chains_lengthen)
 {
     enum { ROWS = 25, CHAINS = 4 };
     crowd *c = gather(ROWS);
-    ns_visit_loss(&c->tape, &c->beliefs,
+    ns_visit_loss(&c->tape, &c->log_probs,
                   (ns_advance_chains_args){.steps = 2000,
                                            .dropped = 1,
                                            .chains = CHAINS,
                                            .assignments = unassigned(ROWS * CHAINS)});
-    ASSERT_NEAR(summed_rows(c->beliefs.log_q->grad, ROWS, -OBJECTS), marginals(c->posterior), WIDTH,
-                0.02);
+    ASSERT_NEAR(summed_rows(c->log_probs.log_q->grad, ROWS, -OBJECTS), marginals(c->posterior),
+                WIDTH, 0.02);
     dismiss(c);
 }
 
-/* Pictures 0 and 1 share a cluster and picture 2 has the other, so W = ±logit 0.999. */
+/* Images 0 and 1 share a cluster and image 2 has the other, so W = ±logit 0.999. */
 static const double *guide(crowd *c, float gamma, float limit)
 {
-    int rows = c->beliefs.rows;
-    int32_t *pictures = HOST(int32_t, rows * OBJECTS);
+    int rows = c->log_probs.rows;
+    int32_t *images = HOST(int32_t, rows * OBJECTS);
     for (int at = 0; at < rows * OBJECTS; at++)
-        pictures[at] = at % OBJECTS;
+        images[at] = at % OBJECTS;
     float *values = DEVICE(HOST(float, rows *OBJECTS *OBJECTS), rows * OBJECTS * OBJECTS);
-    NS_LAUNCH(BACKEND, pair_affinities, (int64_t)rows * OBJECTS, OBJECTS,
-              DEVICE(&(ns_step_state){.pair_scale = gamma}, 1), OBJECTS, 2, 0, limit,
-              DEVICE(pictures, rows * OBJECTS), DEVICE(((float[]){1, 0, 1, 0, 0, 1}), 6), values);
-    c->beliefs.affinities = (ns_affinities){values, 1, rows, OBJECTS};
+    NS_LAUNCH(BACKEND, egp_affinities, (int64_t)rows * OBJECTS, OBJECTS,
+              DEVICE(&(ns_step_state){.egp_scale = gamma}, 1), OBJECTS, 2, 0, limit,
+              DEVICE(images, rows * OBJECTS), DEVICE(((float[]){1, 0, 1, 0, 0, 1}), 6), values);
+    c->log_probs.affinities = (ns_affinities){values, 1, rows, OBJECTS};
     double *tilted = HOST(double, WORLDS), total = 0, w = fmin(gamma * log(999), limit);
     for (int world = 0; world < WORLDS; world++) {
         int32_t z[OBJECTS];
@@ -131,7 +131,7 @@ TEST(egp_sampling_tilts_the_chains_by_the_pair_densities)
     const double *tilted = guide(c, 0.15f, INFINITY);
     ns_advance_chains_args sampler = {
         .steps = 150, .dropped = 1, .chains = 1, .assignments = unassigned(ROWS)};
-    ns_advance_chains(&c->tape, &c->beliefs, sampler);
+    ns_advance_chains(&c->tape, &c->log_probs, sampler);
     CU_ASSERT(worlds_fit(sampler.assignments, ROWS, tilted));
     CU_ASSERT_FALSE(worlds_fit(sampler.assignments, ROWS, c->posterior));
     dismiss(c);
@@ -152,7 +152,7 @@ TEST(nesydm_s_labelled_sampler_follows_the_posterior_and_egp_tilts_it_up_to_a_li
     enum { ROWS = 1500 };
     crowd *c = gather(ROWS);
     ns_diffusion diffusion = diffusion_of(c, HOST(float, WIDTH *SYMBOLS));
-    ns_mask_concepts_args plain = ns_mask_concepts(&c->tape, &c->beliefs, &diffusion);
+    ns_mask_concepts_args plain = ns_mask_concepts(&c->tape, &c->log_probs, &diffusion);
     CU_ASSERT(worlds_fit(plain.clean, ROWS, c->posterior));
     const int32_t *noisy = FETCH(int32_t, plain.noisy, ROWS * OBJECTS);
     const float *times = FETCH(float, plain.times, ROWS);
@@ -161,7 +161,8 @@ TEST(nesydm_s_labelled_sampler_follows_the_posterior_and_egp_tilts_it_up_to_a_li
         masked[times[at / OBJECTS] > 0.5f] += (noisy[at] == NS_MASK) / (0.5 * ROWS * OBJECTS);
     CU_ASSERT(fabs(masked[0] - 0.25) < 0.06 && fabs(masked[1] - 0.75) < 0.08);
     const double *tilted = guide(c, 1, 0.8f);
-    CU_ASSERT(worlds_fit(ns_mask_concepts(&c->tape, &c->beliefs, &diffusion).clean, ROWS, tilted));
+    CU_ASSERT(
+        worlds_fit(ns_mask_concepts(&c->tape, &c->log_probs, &diffusion).clean, ROWS, tilted));
     dismiss(c);
 }
 
@@ -175,7 +176,7 @@ TEST(nesydm_s_leave_one_out_estimate_has_the_exact_gradient_as_its_mean)
         times[row] = 0.5f;
     for (int at = 0; at < WIDTH; at++)
         expected[at] = 2 * (expf(c->log_q[at]) - expected[at]);
-    ns_unmasking_loss_args args = {c->beliefs.logic, .samples = 1024, .noisy = unassigned(ROWS),
+    ns_unmasking_loss_args args = {c->log_probs.logic, .samples = 1024, .noisy = unassigned(ROWS),
                                    .times = DEVICE(times, ROWS)};
     args.clean = DEVICE(HOST(int32_t, ROWS * OBJECTS), ROWS * OBJECTS);
     args.tallies = NS_TAPE_TAKE(&c->tape, float, ROWS *(3 * WIDTH + 1));
@@ -196,46 +197,46 @@ TEST(nesydm_s_predictions_follow_the_context_and_vote_for_a_label)
         context[place][place % SYMBOLS] = 30;
     const float log_q[] = {logf(0.6f), logf(0.3f), logf(0.1f), logf(0.1f), logf(0.8f),
                            logf(0.1f), logf(0.2f), logf(0.4f), logf(0.4f)};
-    ns_readout readout = {.log_q = ns_duplicate(log_q, WIDTH, sizeof *log_q)};
+    ns_predictions predictions = {.log_q = ns_duplicate(log_q, WIDTH, sizeof *log_q)};
     ns_diffusion_predict(&c->knowledge, diffusion_of(c, context[0]).context, 20000, &test_context,
-                         &(ns_split){1, .picture_of = (int32_t[]){0, 1, 2}}, &readout);
+                         &(ns_split){1, .image_of = (int32_t[]){0, 1, 2}}, &predictions);
     for (int at = 0; at < WIDTH; at++)
-        CU_ASSERT_DOUBLE_EQUAL(expf(readout.log_q[at]), ((double[]){0.3, 0.5, 0.2})[at % SYMBOLS],
-                               0.02);
-    CU_ASSERT(readout.votes[0] == 1 && readout.votes[1] == 1 && readout.votes[2] == 1);
-    ns_readout_free(&readout);
+        CU_ASSERT_DOUBLE_EQUAL(expf(predictions.log_q[at]),
+                               ((double[]){0.3, 0.5, 0.2})[at % SYMBOLS], 0.02);
+    CU_ASSERT(predictions.votes[0] == 1 && predictions.votes[1] == 1 && predictions.votes[2] == 1);
+    ns_predictions_free(&predictions);
     dismiss(c);
 }
 
-static ns_beliefs believe(const crowd *c, ns_tape *tape, ns_tensor *logits)
+static ns_concept_log_probs believe(const crowd *c, ns_tape *tape, ns_tensor *logits)
 {
-    ns_beliefs beliefs = c->beliefs;
-    beliefs.log_q = ns_log_softmax(tape, logits);
-    beliefs.logic.log_q = beliefs.log_q->data;
-    return beliefs;
+    ns_concept_log_probs log_probs = c->log_probs;
+    log_probs.log_q = ns_log_softmax(tape, logits);
+    log_probs.logic.log_q = log_probs.log_q->data;
+    return log_probs;
 }
 
 static void build_conditional_entropy(ns_tape *tape, ns_tensor **leaves, const void *c)
 {
-    ns_beliefs beliefs = believe(c, tape, leaves[0]);
-    ns_entropy_loss(tape, &beliefs, true, 1.5f);
+    ns_concept_log_probs log_probs = believe(c, tape, leaves[0]);
+    ns_entropy_loss(tape, &log_probs, true, 1.5f);
 }
 
 static void build_entropy(ns_tape *tape, ns_tensor **leaves, const void *c)
 {
-    ns_beliefs beliefs = believe(c, tape, leaves[0]);
-    ns_entropy_loss(tape, &beliefs, false, 1.5f);
+    ns_concept_log_probs log_probs = believe(c, tape, leaves[0]);
+    ns_entropy_loss(tape, &log_probs, false, 1.5f);
 }
 
 static void assert_loss(crowd *c, test_graph *build, double expected)
 {
-    build(&c->tape, &c->beliefs.log_q, c);
+    build(&c->tape, &c->log_probs.log_q, c);
     CU_ASSERT_DOUBLE_EQUAL(test_take_loss(&c->tape), expected, 1e-4);
     CU_ASSERT(test_gradients_match(
-        &c->tape, build, (ns_tensor *[]){test_leaf(c->beliefs.log_q->shape, NULL), NULL}, c));
+        &c->tape, build, (ns_tensor *[]){test_leaf(c->log_probs.log_q->shape, NULL), NULL}, c));
 }
 
-static double entropy_of_beliefs(const crowd *c)
+static double entropy_of_probs(const crowd *c)
 {
     double entropy = 0;
     for (int at = 0; at < WIDTH; at++)
@@ -250,7 +251,7 @@ TEST(nesydm_s_entropies_are_exact)
     for (int world = 0; world < WORLDS; world++)
         conditional -= c->posterior[world] > 0 ? c->posterior[world] * log(c->posterior[world]) : 0;
     assert_loss(c, build_conditional_entropy, -1.5 * conditional / OBJECTS);
-    assert_loss(c, build_entropy, -1.5 * entropy_of_beliefs(c) / OBJECTS);
+    assert_loss(c, build_entropy, -1.5 * entropy_of_probs(c) / OBJECTS);
     dismiss(c);
 }
 
@@ -264,13 +265,13 @@ TEST(the_steadiest_accurate_epoch_is_kept)
     ns_run_open_scratch(&run, &test_context);
     ns_arena memory = ns_host_arena();
     ns_stability stability;
-    ns_split split = {1, .picture_of = (int32_t[]){0, 0, 0}};
+    ns_split split = {1, .image_of = (int32_t[]){0, 0, 0}};
     ns_stability_open(&stability, &c->knowledge.vocabulary, &split, run.checkpoint, &memory);
     int kept = -1;
     for (int epoch = 0; epoch < NS_COUNT(symbols); epoch++) {
         float log_q[SYMBOLS] = {0};
         log_q[symbols[epoch]] = 1;
-        ns_stability_watch(&stability, &(ns_readout){.log_q = log_q});
+        ns_stability_observe(&stability, &(ns_predictions){.log_q = log_q});
         if (ns_stability_prefers(&stability, (ns_validation){.accuracy = accuracies[epoch]},
                                  kept < 0 ? NULL : &(ns_validation){.accuracy = accuracies[kept]}))
             kept = epoch;
@@ -287,11 +288,11 @@ TEST(the_steadiest_accurate_epoch_is_kept)
 static void balance(ns_tape *tape, const crowd *c, ns_tensor *logits, int period,
                     const float *prior)
 {
-    ns_beliefs beliefs = believe(c, tape, logits);
+    ns_concept_log_probs log_probs = believe(c, tape, logits);
     ns_batch_mean mean = {ns_comm_solo(), period, prior, 2, NS_TAPE_TAKE(tape, float, period)};
-    ns_batch batch = {.pieces = 1};
-    ns_batch_mean_deposit(&mean, tape, &batch, &beliefs);
-    ns_batch_mean_loss(&mean, tape, &batch, &beliefs);
+    ns_batch batch = {.micro_steps = 1};
+    ns_batch_mean_deposit(&mean, tape, &batch, &log_probs);
+    ns_batch_mean_loss(&mean, tape, &batch, &log_probs);
 }
 
 static const float prior[] = {0.5f, 0.3f, 0.2f};
@@ -315,7 +316,7 @@ TEST(gedi_s_prior_and_protonesy_s_entropy_are_of_the_batch_s_mean)
                                  expf(c->log_q[2 * SYMBOLS + v])) /
                                 3.0);
     assert_loss(c, build_prior, 2 * cross);
-    assert_loss(c, build_spread, 2 * (OBJECTS - entropy_of_beliefs(c) / log(SYMBOLS)));
+    assert_loss(c, build_spread, 2 * (OBJECTS - entropy_of_probs(c) / log(SYMBOLS)));
     dismiss(c);
 }
 
@@ -326,7 +327,7 @@ static const int32_t *one_owner_of_two(void)
 
 static void build_energy(ns_tape *tape, ns_tensor **leaves, const void *extra NS_UNUSED)
 {
-    ns_energy_loss(tape, &(ns_sight){.owners = one_owner_of_two(), .logits = leaves[0]},
+    ns_energy_loss(tape, &(ns_classifier_output){.owners = one_owner_of_two(), .logits = leaves[0]},
                    DEVICE(((int32_t[]){0, 3, 5}), 3), 2, -1, 0.5f);
 }
 
@@ -381,8 +382,9 @@ TEST(gedi_s_chains_climb_the_density_persist_and_leave_the_weights_gradients_alo
     for (int at = 2 * SIZE; at < 4 * SIZE; at++)
         expected[at] = ns_clamp(expected[at] + 3 * w[at % SIZE], 0, 1);
     ns_tape tape = test_tape(1, 0);
-    ns_negatives_draw(&negatives, &tape,
-                      &(ns_batch){.pieces = 1, .plan = &(ns_step_plan){.step = 4, .pictures = 2}});
+    ns_negatives_draw(
+        &negatives, &tape,
+        &(ns_batch){.micro_steps = 1, .plan = &(ns_step_plan){.step = 4, .images = 2}});
     ASSERT_NEAR(FETCH(float, negatives.buffer, CHAINS *SIZE), expected, (int64_t)CHAINS * SIZE,
                 1e-5);
     ASSERT_NEAR(FETCH(float, params->grads, params->size), HOST(float, params->size), params->size,

@@ -10,7 +10,7 @@ enum { EXAMPLES = 800, DIMS = 12 };
 typedef struct {
     ns_knowledge knowledge;
     ns_split train;
-    int32_t *truth; /* [pictures][concepts] */
+    int32_t *truth; /* [images][concepts] */
     ns_search_sample sample;
 } problem;
 
@@ -20,15 +20,14 @@ static void pose(problem *p, const char *knowledge, const int32_t *worlds, int c
     ns_error err;
     ASSERT_OK(test_knowledge(&p->knowledge, knowledge, &err));
     const ns_diagram *d = &p->knowledge.diagram;
-    int64_t concepts = p->knowledge.vocabulary.concepts, pictures = EXAMPLES * d->slots / concepts;
-    float *x = test_normals(pictures * DIMS);
-    p->truth = HOST(int32_t, pictures * concepts);
-    p->train =
-        (ns_split){EXAMPLES, HOST(int32_t, pictures), HOST(int32_t, EXAMPLES * d->label_size),
-                   .pictures = {pictures, 1, 1, DIMS, (uint8_t *)x, .features = true}};
-    for (int64_t at = 0; at < pictures * concepts; at++) {
+    int64_t concepts = p->knowledge.vocabulary.concepts, images = EXAMPLES * d->slots / concepts;
+    float *x = test_normals(images * DIMS);
+    p->truth = HOST(int32_t, images * concepts);
+    p->train = (ns_split){EXAMPLES, HOST(int32_t, images), HOST(int32_t, EXAMPLES * d->label_size),
+                          .images = {images, 1, 1, DIMS, (uint8_t *)x, .features = true}};
+    for (int64_t at = 0; at < images * concepts; at++) {
         p->truth[at] = worlds[at % ((int64_t)count * d->slots)];
-        p->train.picture_of[at / concepts] = (int32_t)(at / concepts);
+        p->train.image_of[at / concepts] = (int32_t)(at / concepts);
         x[at / concepts * DIMS + d->slot_first[at % concepts] + p->truth[at]] += gap;
     }
     for (int64_t i = 0; i < EXAMPLES; i++)
@@ -50,7 +49,7 @@ static int16_t *read_as(const problem *p, const int16_t *map)
     const ns_search_sample *s = &p->sample;
     int16_t *reading = HOST(int16_t, s->rows * s->concepts);
     for (int at = 0; at < s->rows * s->concepts; at++) {
-        int32_t value = p->truth[s->picture_of[at / s->concepts] * s->concepts + at % s->concepts];
+        int32_t value = p->truth[s->image_of[at / s->concepts] * s->concepts + at % s->concepts];
         reading[at] = (int16_t)(map ? map[value] : value);
     }
     return reading;
@@ -159,7 +158,7 @@ TEST(the_label_prior_rules_out_what_never_occurs_and_leaves_independent_slots_al
         problem p;
         pose(&p, SUM_OF_TWO(5), independent ? all : half, independent ? 25 : 8, 0);
         float *prior = ns_fit_label_prior(&test_context, &p.knowledge, &p.train,
-                                          (ns_belief_source){believe_roughly, &p},
+                                          (ns_log_prob_source){believe_roughly, &p},
                                           (float[]){0.2f, 0.2f, 0.2f, 0.2f, 0.2f});
         const float *six = prior + (independent ? 140 : 60);
         float against_threes = (six[2] + six[5 + 4]) - (six[3] + six[5 + 3]);
@@ -175,15 +174,15 @@ TEST(oriented_gradients_see_an_edges_direction_at_any_size_and_contrast)
     static const int sides[] = {1, 7, 28, 150};
     for (int i = 0; i < NS_COUNT(sides); i++) {
         int side = sides[i], size = side * side * 3;
-        ns_pictures pictures = {2, side, side, 3, .pixels = HOST(uint8_t, 2 * size)};
+        ns_image_set images = {2, side, side, 3, .pixels = HOST(uint8_t, 2 * size)};
         for (int at = 0; at < side * side; at++) {
-            pictures.pixels[3 * at + 2] = at % side > side / 2 ? 250 : 0;
-            pictures.pixels[size + 3 * at] = at / side > side / 2 ? 10 : 0;
+            images.pixels[3 * at + 2] = at % side > side / 2 ? 250 : 0;
+            images.pixels[size + 3 * at] = at / side > side / 2 ? 10 : 0;
         }
-        for (int picture = 0; picture < 2; picture++) {
-            float *features = HOST(float, ns_hog_size(&pictures)), share = 0;
-            ns_hog(&pictures, picture, features);
-            for (int at = picture * NS_HOG_BINS / 4; at < NS_HOG_GRADIENTS; at += NS_HOG_BINS)
+        for (int image = 0; image < 2; image++) {
+            float *features = HOST(float, ns_hog_size(&images)), share = 0;
+            ns_hog(&images, image, features);
+            for (int at = image * NS_HOG_BINS / 4; at < NS_HOG_GRADIENTS; at += NS_HOG_BINS)
                 share += features[at] * features[at];
             CU_ASSERT_DOUBLE_EQUAL(share, side > 1, 1e-3);
         }

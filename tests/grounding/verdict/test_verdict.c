@@ -45,7 +45,7 @@ static bool values_are(const ns_verdict *verdict, const char *expected)
     return strcmp(found, expected) == 0;
 }
 
-TEST(half_is_pinned_by_the_logic_and_the_pictures_and_its_shortcut_is_seen)
+TEST(half_is_pinned_by_the_logic_and_the_images_and_its_shortcut_is_seen)
 {
     const ns_verdict *v = JUDGE(SUM_OF(5), half, .error = 0.02f);
     CU_ASSERT(v->kind == NS_IDENTIFIED && values_are(v, "LLPPP") && v->question_count == 0);
@@ -128,7 +128,7 @@ TEST(questions_are_about_the_values_in_doubt)
 {
     const test_judged *j = test_judge((test_model){SUM_OF(5), .draw = swappable});
     CU_ASSERT_FATAL(values_are(&j->verdict, "LLttL") && j->verdict.question_count == 1);
-    CU_ASSERT(j->observations.train.values[j->verdict.questions->picture] / 2 == 1);
+    CU_ASSERT(j->observations.train.values[j->verdict.questions->image] / 2 == 1);
     test_judge_end();
 }
 
@@ -205,8 +205,8 @@ TEST(the_interval_holds_the_true_accuracy_and_is_narrow)
         held += v->accuracy.low <= 1 - error && 1 - error <= v->accuracy.high;
     }
     CU_ASSERT(held >= trials - 1);
-    const ns_verdict *v = JUDGE(SUM_OF(5), .shares_pictures = true);
-    CU_ASSERT(v->pictures_seen && v->basis == NS_BY_NOTHING);
+    const ns_verdict *v = JUDGE(SUM_OF(5), .shares_images = true);
+    CU_ASSERT(v->images_seen && v->basis == NS_BY_NOTHING);
     test_judge_end();
 }
 
@@ -239,8 +239,7 @@ TEST(concepts_that_can_change_places_are_told_apart_by_their_proxies_or_one_labe
     CU_ASSERT(v->kind == NS_IDENTIFIED && values_are(v, "PPPP"));
     const test_judged *j = test_judge((test_model){rule, .bindings = 2});
     CU_ASSERT_FATAL(j->verdict.cause == NS_CAUSE_TIED && j->verdict.question_count == 1);
-    const int32_t *asked =
-        j->observations.train.values + 2 * (int64_t)j->verdict.questions->picture;
+    const int32_t *asked = j->observations.train.values + 2 * (int64_t)j->verdict.questions->image;
     CU_ASSERT(asked[0] != asked[1]);
     test_judge_end();
 }

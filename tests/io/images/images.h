@@ -1,4 +1,4 @@
-/* What the tests of the picture formats share. */
+/* What the tests of the image formats share. */
 #ifndef NS_TESTS_IO_IMAGES_IMAGES_H
 #define NS_TESTS_IO_IMAGES_IMAGES_H
 

@@ -112,14 +112,14 @@ TEST(deep_pngs_keep_all_their_bits_upright_and_opaque)
     CU_ASSERT(HAS_DEEP(png_row(1, PNG_COLOR_TYPE_GA, 16, BYTES(0, 0, 51, 51)), 204 * 257));
 }
 
-TEST(a_name_tells_pictures_that_can_be_read_from_others)
+TEST(a_name_tells_images_that_can_be_read_from_others)
 {
-    CU_ASSERT_EQUAL(ns_picture_name_kind("a.b/c.d.TiF"), NS_READABLE_PICTURE);
-    CU_ASSERT_EQUAL(ns_picture_name_kind("c.webp"), NS_READABLE_PICTURE);
-    CU_ASSERT_EQUAL(ns_picture_name_kind("IMG_1.HEIC"), NS_OTHER_PICTURE);
+    CU_ASSERT_EQUAL(ns_image_name_kind("a.b/c.d.TiF"), NS_READABLE_IMAGE);
+    CU_ASSERT_EQUAL(ns_image_name_kind("c.webp"), NS_READABLE_IMAGE);
+    CU_ASSERT_EQUAL(ns_image_name_kind("IMG_1.HEIC"), NS_OTHER_IMAGE);
     static const char *const none[] = {"png", "a.", "a.png/b", "a.png.txt", "a.pn", "a.png jpg"};
     for (int i = 0; i < NS_COUNT(none); i++)
-        CU_ASSERT_EQUAL(ns_picture_name_kind(none[i]), NS_NO_PICTURE);
+        CU_ASSERT_EQUAL(ns_image_name_kind(none[i]), NS_NO_IMAGE);
 }
 
 TEST(a_drawing_in_alpha_alone_stays_visible)
@@ -171,7 +171,7 @@ TEST(jpegs_may_be_grey_progressive_cmyk_or_turned)
     CU_ASSERT(turned.width == 16 && corners_are(turned, 1, BYTES(220, 30)));
 }
 
-TEST(every_truncation_of_a_picture_is_an_error)
+TEST(every_truncation_of_an_image_is_an_error)
 {
     const uint8_t colours[] = {200, 30, 60, 10, 90, 250};
     ns_image image;
@@ -189,7 +189,7 @@ TEST(every_truncation_of_a_picture_is_an_error)
     }
 }
 
-TEST(damaged_huge_and_foreign_pictures_are_refused)
+TEST(damaged_huge_and_foreign_images_are_refused)
 {
     ns_image image;
     ns_error err;
@@ -212,7 +212,7 @@ TEST(damaged_huge_and_foreign_pictures_are_refused)
     CU_ASSERT(is_refused(test_text("a.png", "GIF89a"), true, "a.png: a GIF file, not a PNG"));
     CU_ASSERT(is_refused(test_file("a.jpg", "\0\0\0\30ftypheic", 12), true, "a HEIC file"));
     CU_ASSERT(is_refused(test_text("a.jpg", "\xff\x0a"), true, "a JPEG XL file"));
-    CU_ASSERT(is_refused(test_text("a.jpg", "words"), true, "a.jpg: not a " NS_PICTURE_FORMATS));
+    CU_ASSERT(is_refused(test_text("a.jpg", "words"), true, "a.jpg: not a " NS_IMAGE_FORMATS));
 }
 
 static const char *with_inserted(const uint8_t *bytes, size_t size, size_t at, const void *extra,

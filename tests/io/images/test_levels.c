@@ -1,7 +1,7 @@
 #include "io/images/levels.h"
 #include "tests/support/test.h"
 
-enum { SIDE = 16, SAMPLES = SIDE * SIDE, PICTURES = 100 };
+enum { SIDE = 16, SAMPLES = SIDE * SIDE, IMAGES = 100 };
 
 static ns_image deep_noise(int count, int least, int most)
 {
@@ -15,14 +15,14 @@ static ns_image deep_noise(int count, int least, int most)
 
 static ns_sample_range *noise_ranges(int least, int most, bool faulty_pixels)
 {
-    ns_sample_range *ranges = HOST(ns_sample_range, PICTURES);
-    for (int picture = 0; picture < PICTURES; picture++) {
+    ns_sample_range *ranges = HOST(ns_sample_range, IMAGES);
+    for (int i = 0; i < IMAGES; i++) {
         ns_image image = deep_noise(SAMPLES, least, most);
         if (faulty_pixels) {
             image.deep[0] = (uint16_t)test_between(most, 65535);
             image.deep[1] = 0;
         }
-        ranges[picture] = ns_image_range(&image);
+        ranges[i] = ns_image_range(&image);
     }
     return ranges;
 }
@@ -45,14 +45,14 @@ TEST(padding_and_missing_data_cost_no_contrast)
 {
     static const int cases[][3] = {{30000, 30100, 0}, {0, 200, 65535}, {1000, 1255, 65535}};
     for (int i = 0; i < NS_COUNT(cases); i++) {
-        ns_sample_range ranges[PICTURES];
-        for (int picture = 0; picture < PICTURES; picture++) {
+        ns_sample_range ranges[IMAGES];
+        for (int k = 0; k < IMAGES; k++) {
             ns_image image = deep_noise(SAMPLES, cases[i][0], cases[i][1]);
             for (int at = 0; at < 2 * SIDE; at++)
                 image.deep[at] = (uint16_t)cases[i][2];
-            ranges[picture] = ns_image_range(&image);
+            ranges[k] = ns_image_range(&image);
         }
-        CU_ASSERT(keeps_contrast(ranges, PICTURES, cases[i][0], cases[i][1]));
+        CU_ASSERT(keeps_contrast(ranges, IMAGES, cases[i][0], cases[i][1]));
     }
 }
 
@@ -85,26 +85,26 @@ TEST(a_range_spares_a_thousandth_of_the_pixels_at_each_end)
     CU_ASSERT_EQUAL(ns_image_range(&(ns_image){1, 1, 1, .pixels = (uint8_t[]){7}}).most, -1);
 }
 
-TEST(levels_fit_every_depth_and_offset_despite_faulty_pixels_and_pictures)
+TEST(levels_fit_every_depth_and_offset_despite_faulty_pixels_and_images)
 {
     static const int data[][2] = {{0, 255},   {0, 1023},    {0, 4095},
                                   {0, 16383}, {7800, 8300}, {31744, 35839}};
     for (int i = 0; i < NS_COUNT(data); i++) {
         int least = data[i][0], most = data[i][1];
-        CU_ASSERT(levels_are(noise_ranges(least, most, false), PICTURES, least, most));
+        CU_ASSERT(levels_are(noise_ranges(least, most, false), IMAGES, least, most));
         ns_sample_range *ranges = noise_ranges(least, most, true);
-        CU_ASSERT(keeps_contrast(ranges, PICTURES, least, most));
+        CU_ASSERT(keeps_contrast(ranges, IMAGES, least, most));
         ranges[0] = ranges[9] = (ns_sample_range){65535, 65535, 65535, 65535};
         ranges[5] = (ns_sample_range){0, 0, 0, 0};
         ranges[50] = (ns_sample_range){least, least, 60000, 60000};
         ranges[51].most = -1;
-        CU_ASSERT(keeps_contrast(ranges, PICTURES, least, most));
+        CU_ASSERT(keeps_contrast(ranges, IMAGES, least, most));
         CU_ASSERT(keeps_contrast(ranges, 12, least, most));
-        ns_sample_range shuffled[PICTURES];
-        for (int at = 0; at < PICTURES; at++)
-            shuffled[at] = ranges[(at * 37 + 11) % PICTURES];
-        ns_sample_levels levels = ns_levels_from(ranges, PICTURES);
-        CU_ASSERT(levels_are(shuffled, PICTURES, levels.black, levels.white));
+        ns_sample_range shuffled[IMAGES];
+        for (int at = 0; at < IMAGES; at++)
+            shuffled[at] = ranges[(at * 37 + 11) % IMAGES];
+        ns_sample_levels levels = ns_levels_from(ranges, IMAGES);
+        CU_ASSERT(levels_are(shuffled, IMAGES, levels.black, levels.white));
     }
 }
 
@@ -112,10 +112,10 @@ TEST(levels_clip_nothing_that_costs_little_and_leave_a_full_range_alone)
 {
     ns_sample_range *ranges = noise_ranges(0, 1000, false);
     ranges[3].most = 1400;
-    CU_ASSERT(levels_are(ranges, PICTURES, 0, 1400));
+    CU_ASSERT(levels_are(ranges, IMAGES, 0, 1400));
     ranges[4].high = ranges[4].most = 1900;
-    CU_ASSERT(levels_are(ranges, PICTURES, 0, 1900));
-    CU_ASSERT(levels_are(noise_ranges(3000, 50000, false), PICTURES, 0, 65535));
+    CU_ASSERT(levels_are(ranges, IMAGES, 0, 1900));
+    CU_ASSERT(levels_are(noise_ranges(3000, 50000, false), IMAGES, 0, 65535));
     CU_ASSERT(levels_are((ns_sample_range[]){{.most = -1}}, 1, 0, 0));
     CU_ASSERT(levels_are(ranges, 0, 0, 0));
     CU_ASSERT(levels_are((ns_sample_range[]){{9, 9, 9, 9}}, 1, 0, 65535));

@@ -4,7 +4,7 @@
 #include "tests/support/worlds.h"
 
 #define BUDGET 50000000
-#define MOST_WORLDS 216
+#define MAX_WORLDS 216
 
 static void put_formula(FILE *out, int objects, int depth)
 {
@@ -23,8 +23,8 @@ static void put_formula(FILE *out, int objects, int depth)
 /* A joint value is 2 a + b, and a world has one digit for each object. */
 typedef struct {
     int objects, joints, worlds;
-    int32_t labels[MOST_WORLDS];
-    bool shown[MOST_WORLDS];
+    int32_t labels[MAX_WORLDS];
+    bool shown[MAX_WORLDS];
     int pinned; /* a bit for each joint value that must stay */
 } table;
 
@@ -70,7 +70,7 @@ static ns_identifiability audit_examples(const ns_knowledge *knowledge, table *t
     *train = (ns_split){examples, HOST(int32_t, examples * t->objects),
                         .labels = HOST(int32_t, examples)};
     for (int at = 0; at < examples * t->objects; at++)
-        train->picture_of[at] = at;
+        train->image_of[at] = at;
     for (int64_t example = 0; example < examples; example++) {
         int world = test_between(0, t->worlds - 1);
         decode(t, world, dataset.truth[NS_TRAIN] + 2 * example * t->objects);
@@ -78,7 +78,7 @@ static ns_identifiability audit_examples(const ns_knowledge *knowledge, table *t
         t->shown[world] = true;
     }
     if (examples % 2 == 0) {
-        train->pictures.count = 1;
+        train->images.count = 1;
         train->given = dataset.truth[NS_TRAIN];
         t->pinned = 1 << (2 * train->given[0] + train->given[1]);
     }

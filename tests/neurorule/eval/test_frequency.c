@@ -62,14 +62,14 @@ TEST(many_class_pairs_are_remembered)
 {
     ns_frequency *frequency = ns_frequency_new(PREDICATES);
     for (int c = 0; c < 1000; c++) {
-        ns_entity pair[] = {{.category = c}, {.category = NS_MOST_CLASSES - 1 - c}};
+        ns_entity pair[] = {{.category = c}, {.category = NS_MAX_CLASSES - 1 - c}};
         ns_scene one = {.annotated = {.count = 2, .list = pair},
                         .relation_count = 1,
                         .relations = relations + c % 2};
         ns_frequency_add(frequency, &one, NULL);
     }
     for (int c = 0; c < 1000; c++) {
-        int other = NS_MOST_CLASSES - 1 - c;
+        int other = NS_MAX_CLASSES - 1 - c;
         CU_ASSERT(ns_frequency_has_seen(frequency, c, c % 2, other) &&
                   !ns_frequency_has_seen(frequency, c, 1 - c % 2, other) &&
                   !ns_frequency_has_seen(frequency, other, c % 2, c));

@@ -24,31 +24,31 @@ static const char *kept(char *text)
 
 static outcome score(const char *assignments)
 {
-    ns_study study = {0};
+    ns_neurorule_task task = {0};
     ns_error err;
     ns_comm *solo = ns_comm_solo();
-    ASSERT_OK(
-        test_load_study(&study, test_format("eval.graph_constraint=false %s", assignments), &err));
-    ASSERT_OK(ns_study_ready(&study, solo, &err));
+    ASSERT_OK(test_load_neurorule_task(
+        &task, test_format("eval.graph_constraint=false %s", assignments), &err));
+    ASSERT_OK(ns_neurorule_task_ready(&task, solo, &err));
     ns_scene_model model;
-    ns_model_start(&model, &study, BACKEND, 1);
+    ns_model_init(&model, &task, BACKEND, 1);
     ns_scene_scores scores = {0};
     ns_validation validation;
-    ASSERT_OK(ns_score_scenes(&scores, &model, &study.scenes, solo, &err));
+    ASSERT_OK(ns_score_scenes(&scores, &model, &task.scenes, solo, &err));
     ASSERT_OK(
-        ns_validate_scenes(&validation, &model, &study.scenes, solo, NS_SOFT_RULES, NULL, &err));
+        ns_validate_scenes(&validation, &model, &task.scenes, solo, NS_SOFT_RULES, NULL, &err));
     const ns_split_scores *split = &scores.splits[NS_VALIDATION];
     outcome o = {ns_recall_result_of(&split->tallies[0][NS_BY_MODEL]).main, split->ap50,
                  .in_training = validation.accuracy};
     ns_text_builder builder;
-    ns_print_scene_losses(ns_text_begin(&builder), &study);
+    ns_print_scene_losses(ns_text_begin(&builder), &task);
     o.printed = kept(ns_text_end(&builder));
     ns_json *json = ns_json_new(false);
-    ns_json_scene_losses(json, &study);
+    ns_json_scene_losses(json, &task);
     o.json = kept(ns_json_finish(json));
     ns_scene_scores_free(&scores);
     ns_model_free(&model);
-    test_study_free(&study);
+    test_neurorule_task_free(&task);
     return o;
 }
 
@@ -106,12 +106,12 @@ TEST(entities_past_the_limit_are_missed_in_ap50)
                  expected);
 }
 
-TEST(the_scene_of_a_skipped_picture_is_missed)
+TEST(the_scene_of_a_skipped_image_is_missed)
 {
     write_sets("%d.png");
     for (int i = 0; i < 5; i++)
         test_noise_png(test_format("%d.png", i), i, 8, 1);
-    outcome o = score(TEST_EYE "data.skip_bad_pictures=true");
+    outcome o = score(TEST_EXTRACTOR "data.skip_bad_pictures=true");
     ASSERT_CLOSE(o.figures.recall[NS_AT_50], 0.5);
     ASSERT_CLOSE(o.in_training, 0.5);
     CU_ASSERT(strstr(o.json, "\"bad_picture\":1") && strstr(o.printed, "missed the 4 relations"));

@@ -7,7 +7,7 @@
 
 enum { WEAR, HAS, NEAR, PREDICATES, NEUTRAL = 2 * PREDICATES };
 enum { PERSON, COAT, CLASSES, ANY = CLASSES };
-#define MOST_RULES 40
+#define MAX_RULES 40
 #define ODD_NAME "=<b>&\"\\N\x1b"
 
 static const ns_scene_vocabulary vocabulary = {
@@ -18,7 +18,7 @@ static const ns_scene_vocabulary vocabulary = {
 typedef struct {
     int n;
     ns_entity *entities;
-    float *guards, *truth, *perceived, *fused;
+    float *guards, *truth, *neural_logits, *fused_logits;
     ns_scene_graph graph;
     ns_rule_book book;
 } world;
@@ -31,7 +31,7 @@ static world new_world(int n)
                HOST(float, n *CLASSES),
                HOST(float, cells),
                HOST(float, cells),
-               .fused = HOST(float, cells)};
+               .fused_logits = HOST(float, cells)};
     for (int i = 0; i < n; i++) {
         w.entities[i] = (ns_entity){{10.0f * i, 5, 10.0f * i + 8, 50}, i % CLASSES, .score = 1};
         w.guards[i * CLASSES + i % CLASSES] = 1;
@@ -41,11 +41,12 @@ static world new_world(int n)
         .vocabulary = &vocabulary,
         .source = "test",
         .scene = {.id = "one.jpg", .width = 100, .height = 60, .annotated = entities},
-        .reading = {entities, w.guards, w.truth, w.perceived, .fused = w.fused}};
+        .prediction = {entities, w.guards, w.truth, w.neural_logits,
+                       .fused_logits = w.fused_logits}};
     w.book = (ns_rule_book){PREDICATES,
                             CLASSES,
-                            .rules = HOST(ns_rule, MOST_RULES),
-                            .weights = HOST(float, MOST_RULES),
+                            .rules = HOST(ns_rule, MAX_RULES),
+                            .weights = HOST(float, MAX_RULES),
                             .biases = HOST(float, PREDICATES),
                             .perception_gains = HOST(float, PREDICATES),
                             .rule_gains = HOST(float, PREDICATES),
@@ -107,8 +108,8 @@ static void conclude(world *w)
             double share = ns_rule_share(book, p, book->rules[r].head);
             rho += share ? share * book->weights[r] * body(w, &book->rules[r], s, o) : 0;
         }
-        w->fused[cell] = (float)(book->perception_gains[p] * w->perceived[cell] +
-                                 book->rule_gains[p] * rho + book->offsets[p]);
+        w->fused_logits[cell] = (float)(book->perception_gains[p] * w->neural_logits[cell] +
+                                        book->rule_gains[p] * rho + book->offsets[p]);
     }
 }
 
@@ -125,7 +126,7 @@ static world random_world(int n, bool borrows)
         w.guards[i] = ns_random_unit(&test_random);
     for (int cell = 0; cell < n * n * PREDICATES; cell++) {
         bool diagonal = cell / PREDICATES % (n + 1) == 0;
-        w.perceived[cell] = ns_random_normal(&test_random);
+        w.neural_logits[cell] = ns_random_normal(&test_random);
         w.truth[cell] = diagonal || !test_between(0, 3) ? 0 : ns_random_unit(&test_random);
     }
     w.book.biases = test_normals(PREDICATES);
@@ -134,7 +135,7 @@ static world random_world(int n, bool borrows)
     w.book.perception_gains = test_normals(PREDICATES);
     static float shares[] = {1, 0, 0, 0, 1, 0, 0.25f, 0.75f, 0};
     w.book.shares = borrows ? shares : NULL;
-    while (w.book.count < MOST_RULES) {
+    while (w.book.count < MAX_RULES) {
         ns_rule rule = {.head = test_between(0, PREDICATES - 1),
                         .shape = test_between(0, NS_RULE_SHAPES - 1)};
         for (int slot = 0; slot < ns_rule_atoms(rule.shape); slot++)
@@ -183,13 +184,13 @@ TEST(terms_add_up_to_the_logit_along_the_best_paths)
                 sum += e->firings[f].contribution;
             }
             const ns_ranked_triplet *t = &e->triplet;
-            wrong += fabs(sum - w.fused[at(&w, t->predicate, t->subject, t->object)]) > 2e-6;
+            wrong += fabs(sum - w.fused_logits[at(&w, t->predicate, t->subject, t->object)]) > 2e-6;
         }
         CU_ASSERT(wrong == 0 && shown > w.graph.count);
         ns_reasoning_free(&reasoning);
 
         const ns_ranked_triplet *last = &w.graph.triplets[w.graph.count - 1];
-        w.fused[at(&w, last->predicate, last->subject, last->object)] += 0.01f;
+        w.fused_logits[at(&w, last->predicate, last->subject, last->object)] += 0.01f;
         CU_ASSERT(ns_reasoning_trace(&reasoning, &w.graph, &w.book, 3, &err) == NS_FAILED);
         CU_ASSERT_PTR_NOT_NULL(strstr(err.message, "but the model gave"));
         ns_reasoning_free(&reasoning);
@@ -204,7 +205,7 @@ static world dressed_world(void)
     w.truth[at(&w, WEAR, 0, 2)] = w.truth[at(&w, WEAR, 0, 4)] = 0.5f;
     w.truth[at(&w, HAS, 1, 2)] = w.truth[at(&w, HAS, 1, 4)] = 0.75f;
     w.truth[at(&w, NEAR, 0, 3)] = w.truth[at(&w, NEAR, 3, 0)] = w.truth[at(&w, NEAR, 0, 1)] = 1;
-    w.perceived[at(&w, WEAR, 0, 1)] = 2;
+    w.neural_logits[at(&w, WEAR, 0, 1)] = 2;
     w.book.perception_gains[WEAR] = 0.5f;
     w.book.rule_gains[WEAR] = 2;
     w.book.biases[WEAR] = -1;
@@ -295,7 +296,7 @@ TEST(a_pattern_picks_entities_by_number_class_or_label)
         CU_ASSERT_EQUAL(w.graph.count, cases[i].count);
         CU_ASSERT(memcmp(w.graph.triplets, &cases[i].best, 3 * sizeof(int32_t)) == 0);
     }
-    ASSERT_OK(choose(&w, (ns_triplet_choice){.most = 100, .least_score = 0.6}, &err));
+    ASSERT_OK(choose(&w, (ns_triplet_choice){.most = 100, .min_score = 0.6}, &err));
     CU_ASSERT_EQUAL(w.graph.count, 1);
     const char *const faults[][2] = {{"0,wear", "expected SUBJECT,PREDICATE,OBJECT"},
                                      {"0,wear,5", "no entity 5; it has person#0, coat#1, "},

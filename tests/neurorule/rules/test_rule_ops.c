@@ -135,7 +135,7 @@ TEST(rules_have_the_right_gradients)
         v.problem = draw(i == 0 ? 36 : 8, (int32_t[]){4}, 1, 0.4f);
         ns_tensor *leaves[12] = {v.problem->weights, v.problem->biases};
         for (int shape = 0; v.soft && shape < NS_RULE_SHAPES; shape++) {
-            leaves[2] = v.problem->perceived;
+            leaves[2] = v.problem->neural_logits;
             leaves[3 + 2 * shape] = v.problem->logits.atoms[shape];
             leaves[4 + 2 * shape] = v.problem->logits.guards[shape];
         }
@@ -150,13 +150,13 @@ TEST(no_body_reads_its_own_head)
     for (int rules = 8; rules <= 40; rules += 32) {
         ns_rule_problem *problem = draw(rules, &n, 1, 0.3f);
         for (int own = PREDICATES; own < n * PREDICATES; own++) {
-            ns_tape_restart(&problem->tape, NS_TAPE_LEARN);
-            BACKEND->fill(BACKEND, problem->perceived->grad, 0, count * sizeof(float));
+            ns_tape_restart(&problem->tape, NS_TAPE_TRAIN);
+            BACKEND->fill(BACKEND, problem->neural_logits->grad, 0, count * sizeof(float));
             float *seed = HOST(float, count), others = 0;
             seed[own] = 1;
             ns_rule_problem_run(problem, true, false)->grad = DEVICE(seed, count);
             ns_tape_backward(&problem->tape);
-            const float *grad = FETCH(float, problem->perceived->grad, count);
+            const float *grad = FETCH(float, problem->neural_logits->grad, count);
             for (int at = 0; at < count; at++)
                 others += fabsf(grad[at]);
             CU_ASSERT(grad[own] == 0 && others > 0);

@@ -91,12 +91,12 @@ TEST(printed_rules_read_back_exactly_up_to_the_limit)
 {
     ns_rule_book book = {.predicates = PREDICATES,
                          .classes = CLASSES,
-                         .rules = HOST(ns_rule, NS_MOST_RULES),
-                         .weights = HOST(float, NS_MOST_RULES),
+                         .rules = HOST(ns_rule, NS_MAX_RULES),
+                         .weights = HOST(float, NS_MAX_RULES),
                          .rule_gains = test_normals(PREDICATES),
-                         .support = test_normals(NS_MOST_RULES),
-                         .precision = test_normals(NS_MOST_RULES)};
-    while (book.count < NS_MOST_RULES) {
+                         .support = test_normals(NS_MAX_RULES),
+                         .precision = test_normals(NS_MAX_RULES)};
+    while (book.count < NS_MAX_RULES) {
         ns_rule *rule = &book.rules[book.count];
         if (draw_rule(rule) && place_of(rule, book.rules, book.count) < 0)
             book.weights[book.count++] = draw_weight();

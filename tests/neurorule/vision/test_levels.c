@@ -1,4 +1,4 @@
-/* 16-bit pictures reach a model with vision by one scale, which its file remembers. */
+/* 16-bit images reach a model with vision by one scale, which its file remembers. */
 #include <png.h>
 
 #include "neurorule/init.h"
@@ -18,36 +18,37 @@ static void write_ramp(int number, int top)
 }
 
 /* Makes a model of the data, and saves it. */
-static void make_model(ns_study *study, const char *assignments)
+static void make_model(ns_neurorule_task *task, const char *assignments)
 {
     ns_error err;
-    ASSERT_OK(test_load_study(study, test_format(TEST_EYE "%s", assignments), &err));
-    ASSERT_OK(ns_study_ready(study, ns_comm_solo(), &err));
+    ASSERT_OK(test_load_neurorule_task(task, test_format(TEST_EXTRACTOR "%s", assignments), &err));
+    ASSERT_OK(ns_neurorule_task_ready(task, ns_comm_solo(), &err));
     ns_scene_model model;
-    ns_model_start(&model, study, BACKEND, 1);
+    ns_model_init(&model, task, BACKEND, 1);
     ASSERT_OK(ns_params_save(&model.params, test_path("model"), &err));
     ns_model_free(&model);
 }
 
-/* What the saved model is shown at the left and the right of the test picture. */
-static ns_status show(const ns_study *study, int ends[2], ns_error *err)
+/* What the saved model is shown at the left and the right of the test image. */
+static ns_status show(const ns_neurorule_task *task, int ends[2], ns_error *err)
 {
     ns_scene_model model;
-    ns_scene scene = ns_scene_at(&study->scenes, NS_TEST, 0);
-    ns_photo_batch batch;
-    ns_status status = ns_model_load(&model, study->config, BACKEND, test_path("model"), err);
+    ns_scene scene = ns_scene_at(&task->scenes, NS_TEST, 0);
+    ns_image_batch batch;
+    ns_status status = ns_model_load(&model, task->config, BACKEND, test_path("model"), err);
     if (status == NS_OK)
-        status = ns_photos_take(model.eye->photos, (ns_photo_order){&scene, .count = 1},
-                                (ns_photo_order){0}, &batch, err);
+        status =
+            ns_image_loader_take(model.extractor->images, (ns_image_request){&scene, .count = 1},
+                                 (ns_image_request){0}, &batch, err);
     for (int i = 0; status == NS_OK && i < 2; i++)
         ends[i] = batch.pixels[3 * (SIDE - 1) * i];
     ns_model_free(&model);
     return status;
 }
 
-TEST(dim_16_bit_pictures_keep_their_contrast_by_the_training_sets_scale)
+TEST(dim_16_bit_images_keep_their_contrast_by_the_training_sets_scale)
 {
-    ns_study study = {0};
+    ns_neurorule_task task = {0};
     ns_error err;
     int ends[2] = {0};
     test_write_scenes("train.json", (test_scene_set){2, .files = "%d.png"});
@@ -55,21 +56,22 @@ TEST(dim_16_bit_pictures_keep_their_contrast_by_the_training_sets_scale)
     write_ramp(0, 1256);
     write_ramp(1, 1255);
     write_ramp(2, 1128);
-    make_model(&study, "data.validation_share=0");
-    ASSERT_OK(show(&study, ends, &err));
+    make_model(&task, "data.validation_share=0");
+    ASSERT_OK(show(&task, ends, &err));
     CU_ASSERT(ends[0] == 0 && ends[1] == 128);
-    make_model(&study, "data.validation_share=0 data.levels=[872,1384]");
-    ASSERT_OK(show(&study, ends, &err));
+    make_model(&task, "data.validation_share=0 data.levels=[872,1384]");
+    ASSERT_OK(show(&task, ends, &err));
     CU_ASSERT(ends[0] == 64 && ends[1] == 128);
-    make_model(&study, "defaults=1 data.validation_share=0");
-    ASSERT_OK(show(&study, ends, &err));
+    make_model(&task, "defaults=1 data.validation_share=0");
+    ASSERT_OK(show(&task, ends, &err));
     CU_ASSERT(ends[0] == 3 && ends[1] == 4);
 
     for (int i = 0; i < 3; i++)
         test_noise_png(test_format("%d.png", i), i, SIDE, 1);
-    make_model(&study, "");
+    make_model(&task, "");
     write_ramp(2, 1128);
-    ASSERT_REFUSED(show(&study, ends, &err), "2.png: uses only part of its 16 bits");
-    ASSERT_REFUSED(test_load_study(&study, TEST_EYE "data.levels=[9,3]", &err), "[black, white]");
-    test_study_free(&study);
+    ASSERT_REFUSED(show(&task, ends, &err), "2.png: uses only part of its 16 bits");
+    ASSERT_REFUSED(test_load_neurorule_task(&task, TEST_EXTRACTOR "data.levels=[9,3]", &err),
+                   "[black, white]");
+    test_neurorule_task_free(&task);
 }

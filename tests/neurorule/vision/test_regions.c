@@ -13,7 +13,7 @@ TEST(regions_follow_the_view_and_its_mirror_and_give_mean_features)
     ns_view_scene(&view, &scene, NS_VIEW_ANNOTATED,
                   (ns_held_out){.classes = (bool[]){false, true}});
     view.mirror = (int32_t[]){0};
-    ns_photo_batch batch = {(uint8_t[]){1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12},
+    ns_image_batch batch = {(uint8_t[]){1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12},
                             (int16_t[]){0, 1, 1, -1}};
     ns_tape tape = test_tape(1, 0);
     const ns_regions *regions = ns_find_regions(&tape, &view, 1, batch, 1, (ns_extent){1, 4});
@@ -33,7 +33,7 @@ TEST(towers_have_ten_visible_entities_and_echoes_follows_its_chain)
         ns_towers *scene = HOST(ns_towers, 1);
         ns_draw_towers(scene, 32, key);
         CU_ASSERT(scene->count >= 10);
-        bool holds[NS_TOWER_PREDICATES][NS_MOST_TOWER_ENTITIES][NS_MOST_TOWER_ENTITIES] = {0};
+        bool holds[NS_TOWER_PREDICATES][NS_MAX_TOWER_ENTITIES][NS_MAX_TOWER_ENTITIES] = {0};
         for (const ns_relation *r = scene->relations; r < scene->relations + scene->relation_count;
              r++)
             holds[r->predicate][r->subject][r->object] = true;
@@ -49,7 +49,7 @@ TEST(towers_have_ten_visible_entities_and_echoes_follows_its_chain)
                 echoes += follows;
             }
         }
-        free(scene->picture.pixels);
+        free(scene->image.pixels);
         free(scene->segments.pixels);
     }
     CU_ASSERT(echoes > 30);

@@ -19,7 +19,7 @@ static void assert_parity(const char *folder, const char *name)
     }
 }
 
-TEST(the_transformers_features_match_at_an_odd_size_and_on_scaled_grey_pictures)
+TEST(the_transformers_features_match_at_an_odd_size_and_on_scaled_grey_images)
 {
     assert_parity(FIXTURES "vit", "vit");
     assert_parity(FIXTURES "dinov2", "dinov2");
@@ -62,7 +62,7 @@ static bool slope_matches(const ns_backbone *backbone, ns_tape *tape, ns_tensor 
         for (int64_t at = 0; at < count; at++)
             moved[at] = values[at] + (turn == 0 ? nudge : turn == 1 ? -nudge : 0) * direction[at];
         BACKEND->upload(BACKEND, weights->data, moved, (size_t)count * sizeof *moved);
-        losses[turn] = turn < 2 ? loss_of(backbone, tape, NS_TAPE_SURVEY, pixels) : 0;
+        losses[turn] = turn < 2 ? loss_of(backbone, tape, NS_TAPE_NO_GRAD, pixels) : 0;
     }
     double rounding = 3e-7 * losses[0] / nudge;
     return steepness > 0 &&
@@ -82,7 +82,7 @@ static void assert_gradients(const char *folder, ns_extent size, int stride)
     ASSERT_OK(ns_backbone_load(&backbone, BACKEND, folder, &err));
     ns_tape tape = test_tape(0.5f, 0);
     ns_tensor *pixels = test_leaf((ns_shape){4, {2, 6, 7, 3}}, NULL);
-    loss_of(&backbone, &tape, NS_TAPE_LEARN, pixels);
+    loss_of(&backbone, &tape, NS_TAPE_TRAIN, pixels);
     for (int i = 0; i < params.count; i += stride) {
         const ns_param *param = &params.list[i];
         bool sound =

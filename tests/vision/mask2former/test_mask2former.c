@@ -10,19 +10,19 @@ TEST(logits_loss_and_gradients_match_transformers)
         ns_error err;
         test_vision_errors errors;
         ASSERT_OK(
-            test_run_segmenter(&errors, BACKEND, "tests/fixtures/mask2former", recompute, &err));
+            test_run_mask2former(&errors, BACKEND, "tests/fixtures/mask2former", recompute, &err));
         CU_ASSERT(errors.class_logits < 1e-4 && errors.mask_logits < 1e-4 && errors.loss < 1e-4);
         CU_ASSERT(errors.gradients < 5e-3);
     }
 }
 
-static double least_cost(const double *cost, int row, int rows, int columns, unsigned taken)
+static double min_cost(const double *cost, int row, int rows, int columns, unsigned taken)
 {
     double least = row == rows ? 0 : INFINITY;
     for (int column = 0; row < rows && column < columns; column++) {
         if (!(taken >> column & 1))
             least = fmin(least, cost[row * columns + column] +
-                                    least_cost(cost, row + 1, rows, columns, taken | 1U << column));
+                                    min_cost(cost, row + 1, rows, columns, taken | 1U << column));
     }
     return least;
 }
@@ -35,20 +35,20 @@ TEST(the_matching_is_the_cheapest_of_all)
         for (int at = 0; at < rows * columns; at++)
             cost[at] = trial % 2 ? ns_random_normal(&test_random) : (float)test_between(0, 2);
         int32_t column_of[6];
-        ns_cheapest_matching(cost, rows, columns, column_of);
+        ns_hungarian(cost, rows, columns, column_of);
         unsigned taken = 0;
         for (int row = 0; row < rows; row++) {
             total += cost[row * columns + column_of[row]];
             taken |= 1U << column_of[row];
         }
         CU_ASSERT_EQUAL(__builtin_popcount(taken), rows);
-        CU_ASSERT_DOUBLE_EQUAL(total, least_cost(cost, 0, rows, columns, 0), 1e-9);
+        CU_ASSERT_DOUBLE_EQUAL(total, min_cost(cost, 0, rows, columns, 0), 1e-9);
     }
 }
 
 static void build_losses(ns_tape *tape, ns_tensor **leaves, const void *targets)
 {
-    ns_segments segments = {leaves[0], {2, 2, .embeddings = leaves[1]}, leaves[2]};
+    ns_mask2former_output segments = {leaves[0], {2, 2, .embeddings = leaves[1]}, leaves[2]};
     ns_segmentation_loss(tape, &segments, targets, 4, 1, 1);
 }
 
@@ -61,7 +61,7 @@ static double loss_of(ns_tensor **leaves, const ns_targets *targets)
     return loss;
 }
 
-/* The second picture is padding. Of so few points, no nudge changes which are the most doubtful. */
+/* The second image is padding. Of so few points, no nudge changes which are the most doubtful. */
 TEST(the_losses_have_the_right_gradients_and_a_box_is_a_filled_mask)
 {
     ns_targets targets[2] = {{.count = 1,

@@ -3,7 +3,7 @@
 
 enum { CLASSES = 3, WIDTH = 8, NO_OBJECT = CLASSES };
 
-/* A picture of one line. In a mask, # is a logit of 9, + is 1 and a space is −9. */
+/* An image of one line. In a mask, # is a logit of 9, + is 1 and a space is −9. */
 typedef struct {
     int category;
     float logit;

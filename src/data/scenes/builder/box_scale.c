@@ -31,7 +31,7 @@ static bool is_fraction(const float box[4])
     return small && !whole;
 }
 
-static void add_box(spread *s, const float box[4], const ns_draft_image *image)
+static void add_box(spread *s, const float box[4], const ns_raw_image *image)
 {
     s->boxes++;
     s->fractions += is_fraction(box) && (image->guessed_size || image->width > 2);
@@ -50,8 +50,8 @@ static void add_box(spread *s, const float box[4], const ns_draft_image *image)
     s->outside += outside;
 }
 
-/* Within 100 x 100 pixels, of a picture that has nine times that area or more. */
-static bool looks_like_percent(const spread *s, const ns_draft_image *image)
+/* Within 100 x 100 pixels, of an image that has nine times that area or more. */
+static bool looks_like_percent(const spread *s, const ns_raw_image *image)
 {
     return s->reach[0] > 0 && s->fractions == 0 && NS_MIN(image->width, image->height) >= 300 &&
            s->reach[0] * (float)image->width <= 101 && s->reach[1] * (float)image->height <= 101;
@@ -74,28 +74,30 @@ static const char *judge_image(const spread *s, bool detected)
     return NULL;
 }
 
-static void report(ns_draft *draft, ns_box_set set, const char *const *reasons, bool stray)
+static void report(ns_scene_builder *builder, ns_box_set set, const char *const *reasons,
+                   bool stray)
 {
-    for (int32_t i = 0; i < draft->image_count; i++) {
-        const char *files[] = {draft->images[i].file, draft->sources[NS_SOURCE_DETECTIONS],
-                               draft->sources[NS_SOURCE_REGIONS]};
-        draft->at = (ns_place){.file = files[set], .image = draft->images[i].id};
-        if (reasons[i] && stray && draft->misscaled == NS_MISSCALED_STOP)
-            ns_draft_note(draft, NS_FOUND_STRAY_SCALE, "%s", reasons[i]);
+    for (int32_t i = 0; i < builder->image_count; i++) {
+        const char *files[] = {builder->images[i].file, builder->sources[NS_SOURCE_DETECTIONS],
+                               builder->sources[NS_SOURCE_REGIONS]};
+        builder->at = (ns_place){.file = files[set], .image = builder->images[i].id};
+        if (reasons[i] && stray && builder->misscaled == NS_MISSCALED_STOP)
+            ns_scene_builder_note(builder, NS_FOUND_STRAY_SCALE, "%s", reasons[i]);
         else if (reasons[i])
-            ns_draft_misscaled(draft, set, i, reasons[i]);
+            ns_scene_builder_misscaled(builder, set, i, reasons[i]);
     }
 }
 
 /* Judges the images of one split's file, or with NS_SPLITS all of them. */
-static void judge_file(ns_draft *draft, ns_box_set set, const spread *spreads, ns_split_id split)
+static void judge_file(ns_scene_builder *builder, ns_box_set set, const spread *spreads,
+                       ns_split_id split)
 {
     spread all = {0};
     ns_interner reaches = {0}, percent_reaches = {0};
     int64_t measured = 0, top_left = 0, percent = 0;
-    for (int32_t i = 0; i < draft->image_count; i++) {
+    for (int32_t i = 0; i < builder->image_count; i++) {
         const spread *s = &spreads[i];
-        if ((split != NS_SPLITS && draft->images[i].split != split) || s->reach[0] == 0)
+        if ((split != NS_SPLITS && builder->images[i].split != split) || s->reach[0] == 0)
             continue;
         all.boxes += s->boxes;
         all.passing += s->passing;
@@ -104,7 +106,7 @@ static void judge_file(ns_draft *draft, ns_box_set set, const spread *spreads, n
         top_left += is_in_top_left(s);
         if (reaches.count < FEWEST_REACHES && s->fractions == 0 && is_in_top_left(s))
             ns_intern(&reaches, reach, 2);
-        bool may_be_percent = looks_like_percent(s, &draft->images[i]);
+        bool may_be_percent = looks_like_percent(s, &builder->images[i]);
         percent += may_be_percent;
         if (may_be_percent && percent_reaches.count < FEWEST_IN_PERCENT)
             ns_intern(&percent_reaches, reach, 2);
@@ -116,10 +118,10 @@ static void judge_file(ns_draft *draft, ns_box_set set, const spread *spreads, n
     ns_interner_free(&percent_reaches);
     ns_interner_free(&reaches);
     int64_t images = 0, misscaled = 0;
-    const char **reasons = NS_NEW(const char *, draft->image_count);
-    for (int32_t i = 0; i < draft->image_count; i++) {
+    const char **reasons = NS_NEW(const char *, builder->image_count);
+    for (int32_t i = 0; i < builder->image_count; i++) {
         const spread *s = &spreads[i];
-        if ((split != NS_SPLITS && draft->images[i].split != split) || s->boxes == 0)
+        if ((split != NS_SPLITS && builder->images[i].split != split) || s->boxes == 0)
             continue;
         reasons[i] = judge_image(s, set == NS_DETECTED_BOXES);
         if (!reasons[i] && large && s->passing > 0)
@@ -130,30 +132,30 @@ static void judge_file(ns_draft *draft, ns_box_set set, const spread *spreads, n
             reasons[i] = "boxes lie, like nearly all of the file's, in the top left quarter of the "
                          "picture, as if at a "
                          "smaller scale or in percent";
-        if (!reasons[i] && in_percent && looks_like_percent(s, &draft->images[i]))
+        if (!reasons[i] && in_percent && looks_like_percent(s, &builder->images[i]))
             reasons[i] =
                 "boxes end by 100, like those of a quarter of the file's images, as if in percent";
         images++;
         misscaled += reasons[i] != NULL;
     }
-    report(draft, set, reasons, misscaled * IMAGES_PER_STRAY <= images);
+    report(builder, set, reasons, misscaled * IMAGES_PER_STRAY <= images);
     free(reasons);
 }
 
-void ns_draft_judge_scales(ns_draft *draft)
+void ns_scene_builder_check_scales(ns_scene_builder *builder)
 {
-    const ns_draft_entities *sets[] = {&draft->annotated, &draft->detected, &draft->regions};
+    const ns_raw_entities *sets[] = {&builder->annotated, &builder->detected, &builder->regions};
     for (ns_box_set set = 0; set < NS_BOX_SETS; set++) {
-        spread *spreads = NS_NEW(spread, draft->image_count);
+        spread *spreads = NS_NEW(spread, builder->image_count);
         for (int32_t i = 0; i < sets[set]->count; i++) {
-            const ns_draft_entity *own = &sets[set]->list[i];
+            const ns_raw_entity *own = &sets[set]->list[i];
             if (own->entity.category >= 0)
-                add_box(&spreads[own->image], own->entity.box, &draft->images[own->image]);
+                add_box(&spreads[own->image], own->entity.box, &builder->images[own->image]);
         }
         for (ns_split_id split = NS_TRAIN; set == NS_ANNOTATED_BOXES && split <= NS_TEST; split++)
-            judge_file(draft, set, spreads, split);
+            judge_file(builder, set, spreads, split);
         if (set != NS_ANNOTATED_BOXES)
-            judge_file(draft, set, spreads, NS_SPLITS);
+            judge_file(builder, set, spreads, NS_SPLITS);
         free(spreads);
     }
 }

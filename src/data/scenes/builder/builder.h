@@ -7,7 +7,7 @@
 #include "io/json_stream.h"
 #include "io/npy.h"
 
-#define NS_MOST_FEATURES 16384
+#define NS_MAX_FEATURES 16384
 
 /* The files that a format may read. The first three are numbered like their splits. */
 typedef enum {
@@ -36,12 +36,12 @@ typedef struct {
     int most;
     ns_text_list names;
     ns_text_map numbers; /* by name or alias, in scope 0 */
-} ns_draft_names;
+} ns_raw_names;
 
 typedef enum { NS_ANNOTATED_BOXES, NS_DETECTED_BOXES, NS_REGION_BOXES, NS_BOX_SETS } ns_box_set;
 
 typedef struct {
-    char *id, *picture;
+    char *id, *image;
     char *panoptic[2]; /* of the annotations and the detections; or NULL */
     const char *file;
     int width, height; /* 0: unknown */
@@ -50,32 +50,32 @@ typedef struct {
     bool guessed_size;           /* from its boxes */
     bool misscaled[NS_BOX_SETS]; /* those boxes are skipped */
     int32_t dropped[NS_DROP_KINDS];
-} ns_draft_image;
+} ns_raw_image;
 
 typedef struct {
     ns_entity entity; /* a category of −1 drops it */
     int32_t image;
     int32_t features; /* its row in its list's .npy or else in the spill; or −1 */
-} ns_draft_entity;
+} ns_raw_entity;
 
 typedef struct {
     int32_t count;
-    ns_draft_entity *list;
+    ns_raw_entity *list;
     ns_npy features; /* if they come from a file of their own */
-} ns_draft_entities;
+} ns_raw_entities;
 
 /* It is lost if an end or the predicate is −1. */
 typedef struct {
     int32_t image;
     int32_t subject, object; /* annotated entities of that image */
     int32_t predicate;
-} ns_draft_relation;
+} ns_raw_relation;
 
 typedef struct {
     const ns_config *config;
     const char *sources[NS_SOURCES]; /* borrowed; NULL where there is none */
     char *own_source;                /* one of them that the format has made itself; or NULL */
-    ns_findings *findings;
+    ns_diagnostics *diagnostics;
     ns_place at;     /* what is being read */
     bool new_scenes; /* the vocabulary is given, and all images are for NS_TEST */
     bool has_masks;
@@ -84,74 +84,77 @@ typedef struct {
     bool skips_dangling;
     int misscaled; /* data.misscaled_boxes */
     bool carved[NS_SCENE_SPLITS];
-    ns_draft_names classes, predicates;
+    ns_raw_names classes, predicates;
     int stuff; /* as in ns_scenes */
     ns_text_list class_ids;
     ns_text_map image_numbers; /* by id */
     int32_t image_count, relation_count;
-    ns_draft_image *images;
-    ns_draft_entities annotated, detected, regions;
-    ns_draft_relation *relations;
+    ns_raw_image *images;
+    ns_raw_entities annotated, detected, regions;
+    ns_raw_relation *relations;
     int feature_size;
     FILE *spill; /* borrowed: inline features, which may not fit into memory */
     int32_t spilled;
     ns_text_map folder_exists;
     ns_text_list folders[2]; /* absent and present */
-    ns_text_list measured;   /* the pictures that were asked for their size */
-} ns_draft;
+    ns_text_list measured;   /* the images that were asked for their size */
+} ns_scene_builder;
 
 /* Without a config it can only take names. */
-ns_draft ns_draft_new(const ns_config *config, ns_findings *findings);
-void ns_draft_free(ns_draft *draft);
+ns_scene_builder ns_scene_builder_new(const ns_config *config, ns_diagnostics *diagnostics);
+void ns_scene_builder_free(ns_scene_builder *builder);
 
-#define ns_draft_note(draft, kind, ...) \
-    ns_findings_add((draft)->findings, kind, &(draft)->at, __VA_ARGS__)
+#define ns_scene_builder_note(builder, kind, ...) \
+    ns_diagnostics_add((builder)->diagnostics, kind, &(builder)->at, __VA_ARGS__)
 
 /* Counts one drop against an image, which may be −1, and returns the kind to note. */
-ns_finding ns_draft_drop(ns_draft *draft, int32_t image, ns_finding kind);
+ns_diagnostic ns_scene_builder_drop(ns_scene_builder *builder, int32_t image, ns_diagnostic kind);
 
 /* The same for a reference to what does not exist, which is a fault unless such are skipped. */
-ns_finding ns_draft_dangling(ns_draft *draft, int32_t image, ns_finding kind);
+ns_diagnostic ns_scene_builder_dangling(ns_scene_builder *builder, int32_t image,
+                                        ns_diagnostic kind);
 
 /* Notes that these boxes of the image are not in its pixels, and does what the config asks. */
-void ns_draft_misscaled(ns_draft *draft, ns_box_set set, int32_t image, const char *why);
+void ns_scene_builder_misscaled(ns_scene_builder *builder, ns_box_set set, int32_t image,
+                                const char *why);
 
 /* ---- Building ---- */
 
 /* Gives the next number to a name. An empty or repeated name is a fault; too many are an error. */
-ns_status ns_draft_add_name(ns_draft *draft, ns_draft_names *names, const char *name,
-                            ns_error *err);
+ns_status ns_scene_builder_add_name(ns_scene_builder *builder, ns_raw_names *names,
+                                    const char *name, ns_error *err);
 
 /* The same for an element of a JSON array, or a member of an object. */
-ns_status ns_draft_add_json_name(ns_draft *draft, ns_draft_names *names, const ns_json_value *name,
-                                 ns_error *err);
+ns_status ns_scene_builder_add_json_name(ns_scene_builder *builder, ns_raw_names *names,
+                                         const ns_json_value *name, ns_error *err);
 
 /* Gives the classes the ids first, first + 1, ... */
-void ns_draft_number_classes(ns_draft *draft, int first);
+void ns_scene_builder_number_classes(ns_scene_builder *builder, int first);
 
 /* The image of that id, or −1. */
-int32_t ns_draft_find_image(ns_draft *draft, const char *id);
+int32_t ns_scene_builder_find_image(ns_scene_builder *builder, const char *id);
 
 /* A second image of one id is a fault, and gives −1. */
-int32_t ns_draft_add_image(ns_draft *draft, const char *id, ns_split_id split);
+int32_t ns_scene_builder_add_image(ns_scene_builder *builder, const char *id, ns_split_id split);
 
 /* box is x1, y1, x2, y2; NULL, after a fault, drops the entity. Returns its place in the list. */
-int32_t ns_draft_add_entity(ns_draft *draft, ns_draft_entities *entities, int32_t image,
-                            const float *box, int category);
+int32_t ns_scene_builder_add_entity(ns_scene_builder *builder, ns_raw_entities *entities,
+                                    int32_t image, const float *box, int category);
 
-void ns_draft_add_relation(ns_draft *draft, ns_draft_relation relation);
+void ns_scene_builder_add_relation(ns_scene_builder *builder, ns_raw_relation relation);
 
-/* Gives an image without a size that of its picture, if that can be read. */
-void ns_draft_measure(ns_draft *draft, int32_t image);
+/* Gives an image without a size that of its file, if that can be read. */
+void ns_scene_builder_measure(ns_scene_builder *builder, int32_t image);
 
 /* Whether a folder exists. The cache remembers the answer, and is stale once it changes. */
-bool ns_draft_has_folder(ns_draft *draft, const char *path);
+bool ns_scene_builder_has_folder(ns_scene_builder *builder, const char *path);
 
 /* The first of these folders below `root` that exists, or else `root`. The caller frees it. */
-char *ns_draft_find_folder(ns_draft *draft, const char *root, const char *const *names);
+char *ns_scene_builder_find_folder(ns_scene_builder *builder, const char *root,
+                                   const char *const *names);
 
 /* data.dir, or else the folder of a source. The caller frees it. */
-char *ns_draft_home(const ns_draft *draft, ns_source source);
+char *ns_scene_builder_home(const ns_scene_builder *builder, ns_source source);
 
 /* name as seen from a folder. The caller frees it. */
 char *ns_path_under(const char *folder, const char *name);
@@ -160,40 +163,47 @@ char *ns_path_under(const char *folder, const char *name);
  * stand in quotes. ---- */
 
 /* Moves the place to list[index], which must be an object. */
-bool ns_draft_enter(ns_draft *draft, const char *list, int64_t index, const ns_json_value *record);
+bool ns_scene_builder_enter(ns_scene_builder *builder, const char *list, int64_t index,
+                            const ns_json_value *record);
 
-const ns_json_value *ns_draft_field(ns_draft *draft, const ns_json_value *record, const char *key,
-                                    ns_json_type type);
+const ns_json_value *ns_scene_builder_field(ns_scene_builder *builder, const ns_json_value *record,
+                                            const char *key, ns_json_type type);
 
 /* A field that may be absent. */
-const ns_json_value *ns_draft_option(ns_draft *draft, const ns_json_value *record, const char *key,
-                                     ns_json_type type);
+const ns_json_value *ns_scene_builder_option(ns_scene_builder *builder, const ns_json_value *record,
+                                             const char *key, ns_json_type type);
 
 /* A string or a number. */
-const char *ns_draft_id(ns_draft *draft, const ns_json_value *record, const char *key);
+const char *ns_scene_builder_id(ns_scene_builder *builder, const ns_json_value *record,
+                                const char *key);
 
 /* A whole number from 0 to 2^31 − 1. `what` names the value, which may be NULL. */
-int32_t ns_draft_whole(ns_draft *draft, const ns_json_value *value, const char *what);
+int32_t ns_scene_builder_whole(ns_scene_builder *builder, const ns_json_value *value,
+                               const char *what);
 
 /* The number of a class or predicate, from 0. */
-int ns_draft_category(ns_draft *draft, const ns_json_value *value, const char *what,
-                      const ns_draft_names *names);
+int ns_scene_builder_category(ns_scene_builder *builder, const ns_json_value *value,
+                              const char *what, const ns_raw_names *names);
 
 /* A number that is finite as a float. */
-bool ns_draft_real(ns_draft *draft, const ns_json_value *record, const char *key, float *value);
+bool ns_scene_builder_real(ns_scene_builder *builder, const ns_json_value *record, const char *key,
+                           float *value);
 
 /* The four numbers of "bbox" as they stand; and turned from x, y, w, h into corners. */
-const float *ns_draft_bbox(ns_draft *draft, const ns_json_value *record, float box[4]);
-const float *ns_draft_xywh(ns_draft *draft, const ns_json_value *record, float box[4]);
+const float *ns_scene_builder_bbox(ns_scene_builder *builder, const ns_json_value *record,
+                                   float box[4]);
+const float *ns_scene_builder_xywh(ns_scene_builder *builder, const ns_json_value *record,
+                                   float box[4]);
 
 /* These read optional fields: "width" and "height"; "iscrowd"; "features". */
-void ns_draft_size(ns_draft *draft, const ns_json_value *record, ns_draft_image *image);
-bool ns_draft_crowd(ns_draft *draft, const ns_json_value *record);
-int32_t ns_draft_features(ns_draft *draft, const ns_json_value *record);
+void ns_scene_builder_size(ns_scene_builder *builder, const ns_json_value *record,
+                           ns_raw_image *image);
+bool ns_scene_builder_crowd(ns_scene_builder *builder, const ns_json_value *record);
+int32_t ns_scene_builder_features(ns_scene_builder *builder, const ns_json_value *record);
 
 /* ---- Finishing ---- */
 
 /* Clips, limits, merges and matches each scene, and writes the store. It adds no faults. */
-ns_status ns_draft_write(ns_draft *draft, FILE *out, uint64_t key, ns_error *err);
+ns_status ns_scene_builder_write(ns_scene_builder *builder, FILE *out, uint64_t key, ns_error *err);
 
 #endif

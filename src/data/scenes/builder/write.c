@@ -12,46 +12,46 @@ typedef struct {
     int32_t item;
 } candidate;
 
-static int32_t image_of_annotation(const ns_draft *draft, int32_t i)
+static int32_t image_of_annotation(const ns_scene_builder *builder, int32_t i)
 {
-    return draft->annotated.list[i].entity.category < 0 ? -1 : draft->annotated.list[i].image;
+    return builder->annotated.list[i].entity.category < 0 ? -1 : builder->annotated.list[i].image;
 }
 
-static int32_t image_unless_skipped(const ns_draft *draft, const ns_draft_entity *own,
+static int32_t image_unless_skipped(const ns_scene_builder *builder, const ns_raw_entity *own,
                                     ns_box_set set)
 {
-    return own->entity.category < 0 || draft->images[own->image].misscaled[set] ? -1 : own->image;
+    return own->entity.category < 0 || builder->images[own->image].misscaled[set] ? -1 : own->image;
 }
 
-static int32_t image_of_detection(const ns_draft *draft, int32_t i)
+static int32_t image_of_detection(const ns_scene_builder *builder, int32_t i)
 {
-    return image_unless_skipped(draft, &draft->detected.list[i], NS_DETECTED_BOXES);
+    return image_unless_skipped(builder, &builder->detected.list[i], NS_DETECTED_BOXES);
 }
 
-static int32_t image_of_region(const ns_draft *draft, int32_t i)
+static int32_t image_of_region(const ns_scene_builder *builder, int32_t i)
 {
-    return image_unless_skipped(draft, &draft->regions.list[i], NS_REGION_BOXES);
+    return image_unless_skipped(builder, &builder->regions.list[i], NS_REGION_BOXES);
 }
 
-static int32_t image_of_relation(const ns_draft *draft, int32_t i)
+static int32_t image_of_relation(const ns_scene_builder *builder, int32_t i)
 {
-    return draft->relations[i].image;
+    return builder->relations[i].image;
 }
 
 /* A counting sort that leaves out the items of image −1. */
-static ns_image_grouping group(const ns_draft *draft, int32_t count,
-                               int32_t (*image_of)(const ns_draft *, int32_t))
+static ns_image_grouping group(const ns_scene_builder *builder, int32_t count,
+                               int32_t (*image_of)(const ns_scene_builder *, int32_t))
 {
-    ns_image_grouping g = {NS_NEW(int32_t, draft->image_count + 2), NS_NEW(int32_t, count)};
+    ns_image_grouping g = {NS_NEW(int32_t, builder->image_count + 2), NS_NEW(int32_t, count)};
     for (int32_t i = 0; i < count; i++) {
-        if (image_of(draft, i) >= 0)
-            g.starts[image_of(draft, i) + 2]++;
+        if (image_of(builder, i) >= 0)
+            g.starts[image_of(builder, i) + 2]++;
     }
-    for (int32_t i = 2; i < draft->image_count + 2; i++)
+    for (int32_t i = 2; i < builder->image_count + 2; i++)
         g.starts[i] += g.starts[i - 1];
     for (int32_t i = 0; i < count; i++) {
-        if (image_of(draft, i) >= 0)
-            g.items[g.starts[image_of(draft, i) + 1]++] = i;
+        if (image_of(builder, i) >= 0)
+            g.items[g.starts[image_of(builder, i) + 1]++] = i;
     }
     return g;
 }
@@ -75,27 +75,29 @@ static int by_triplet(const void *first, const void *second)
                                     : a->predicate - b->predicate;
 }
 
-static const char *class_name(const ns_draft *draft, const ns_entity *entity)
+static const char *class_name(const ns_scene_builder *builder, const ns_entity *entity)
 {
-    return entity->category < 0 ? "?" : draft->classes.names.texts[entity->category];
+    return entity->category < 0 ? "?" : builder->classes.names.texts[entity->category];
 }
 
-void ns_note_entity(ns_draft *draft, ns_finding kind, const ns_entity *entity)
+void ns_note_entity(ns_scene_builder *builder, ns_diagnostic kind, const ns_entity *entity)
 {
     const float *box = entity->box;
-    ns_draft_note(draft, kind, "%s from (%g, %g) to (%g, %g)", class_name(draft, entity), box[0],
-                  box[1], box[2], box[3]);
+    ns_scene_builder_note(builder, kind, "%s from (%g, %g) to (%g, %g)",
+                          class_name(builder, entity), box[0], box[1], box[2], box[3]);
 }
 
 /* The relation is between entities of the draft. */
-static void note_relation(ns_draft *draft, ns_finding kind, const ns_relation *relation)
+static void note_relation(ns_scene_builder *builder, ns_diagnostic kind,
+                          const ns_relation *relation)
 {
-    ns_draft_note(draft, kind, "%s(%s, %s)", draft->predicates.names.texts[relation->predicate],
-                  class_name(draft, &draft->annotated.list[relation->subject].entity),
-                  class_name(draft, &draft->annotated.list[relation->object].entity));
+    ns_scene_builder_note(builder, kind, "%s(%s, %s)",
+                          builder->predicates.names.texts[relation->predicate],
+                          class_name(builder, &builder->annotated.list[relation->subject].entity),
+                          class_name(builder, &builder->annotated.list[relation->object].entity));
 }
 
-bool ns_clip_box(float box[4], const ns_draft_image *image, bool to_last_pixel)
+bool ns_clip_box(float box[4], const ns_raw_image *image, bool to_last_pixel)
 {
     bool changed = false;
     for (int i = 0; i < 4; i++) {
@@ -106,25 +108,25 @@ bool ns_clip_box(float box[4], const ns_draft_image *image, bool to_last_pixel)
     return changed;
 }
 
-static void choose(ns_scene_builder *b, ns_chosen_set *set, const ns_draft_entities *from,
+static void choose(ns_scene_writer *b, ns_chosen_set *set, const ns_raw_entities *from,
                    int32_t origin)
 {
     const ns_entity *given = &from->list[origin].entity;
     ns_entity entity = *given;
-    if (ns_clip_box(entity.box, b->image, set == &b->annotated && b->draft->ends_at_last_pixel))
-        ns_note_entity(b->draft, NS_FOUND_CLIPPED, given);
+    if (ns_clip_box(entity.box, b->image, set == &b->annotated && b->builder->ends_at_last_pixel))
+        ns_note_entity(b->builder, NS_FOUND_CLIPPED, given);
     if (entity.box[2] - entity.box[0] < 1 || entity.box[3] - entity.box[1] < 1)
-        ns_note_entity(b->draft, NS_FOUND_TINY_BOX, given);
-    if (set == &b->annotated && !b->draft->has_masks)
+        ns_note_entity(b->builder, NS_FOUND_TINY_BOX, given);
+    if (set == &b->annotated && !b->builder->has_masks)
         entity.segment = 0;
     set->origins[set->count] = origin;
     set->list[set->count++] = entity;
 }
 
-static void cut_off(ns_scene_builder *b, int32_t origin)
+static void cut_off(ns_scene_writer *b, int32_t origin)
 {
-    ns_entity entity = b->draft->annotated.list[origin].entity;
-    ns_clip_box(entity.box, b->image, b->draft->ends_at_last_pixel);
+    ns_entity entity = b->builder->annotated.list[origin].entity;
+    ns_clip_box(entity.box, b->image, b->builder->ends_at_last_pixel);
     b->annotated.list[b->annotated.count + b->annotated.cut++] = entity;
 }
 
@@ -135,12 +137,12 @@ static bool is_whole(const ns_relation *relation)
 }
 
 /* Leaves the image's distinct relations, still between entities of the draft. */
-static void merge_relations(ns_scene_builder *b, int32_t image)
+static void merge_relations(ns_scene_writer *b, int32_t image)
 {
     int32_t first = b->relations.starts[image], count = b->relations.starts[image + 1] - first;
     ns_relation *list = b->scene_relations = ns_resize(b->scene_relations, count, sizeof *list);
     for (int32_t i = 0; i < count; i++) {
-        const ns_draft_relation *given = &b->draft->relations[b->relations.items[first + i]];
+        const ns_raw_relation *given = &b->builder->relations[b->relations.items[first + i]];
         list[i] = (ns_relation){given->subject, given->object, given->predicate, 1};
     }
     qsort(list, (size_t)count, sizeof *list, by_triplet);
@@ -155,7 +157,7 @@ static void merge_relations(ns_scene_builder *b, int32_t image)
 }
 
 /* Keeps the entities with most relations to others, in their files' order. */
-static void choose_annotated(ns_scene_builder *b, int32_t image)
+static void choose_annotated(ns_scene_writer *b, int32_t image)
 {
     int32_t first = b->entities.starts[image], count = b->entities.starts[image + 1] - first;
     candidate *all = NS_NEW(candidate, count);
@@ -174,7 +176,7 @@ static void choose_annotated(ns_scene_builder *b, int32_t image)
         }
     }
     bool skipped = b->image->misscaled[NS_ANNOTATED_BOXES];
-    int most = skipped ? 0 : b->most_entities;
+    int most = skipped ? 0 : b->max_entities;
     if (count > most) {
         qsort(all, (size_t)count, sizeof *all, by_falling_merit);
         qsort(all, (size_t)most, sizeof *all, by_item);
@@ -184,25 +186,26 @@ static void choose_annotated(ns_scene_builder *b, int32_t image)
     for (int32_t i = 0; i < count; i++) {
         b->places[all[i].item] = i;
         if (i < most)
-            choose(b, &b->annotated, &b->draft->annotated, all[i].item);
+            choose(b, &b->annotated, &b->builder->annotated, all[i].item);
         else
             cut_off(b, all[i].item);
         if (i >= most && !skipped)
-            ns_note_entity(b->draft, ns_draft_drop(b->draft, image, NS_FOUND_SURPLUS_ENTITY),
-                           &b->draft->annotated.list[all[i].item].entity);
+            ns_note_entity(b->builder,
+                           ns_scene_builder_drop(b->builder, image, NS_FOUND_SURPLUS_ENTITY),
+                           &b->builder->annotated.list[all[i].item].entity);
     }
     free(all);
 }
 
-static int32_t place_of(const ns_scene_builder *b, int32_t entity)
+static int32_t place_of(const ns_scene_writer *b, int32_t entity)
 {
     return entity < 0 ? -1 : b->places[entity];
 }
 
 /* Places rise with the draft's numbers, so the order holds. The lost relations go last. */
-static void place_relations(ns_scene_builder *b, int32_t image)
+static void place_relations(ns_scene_writer *b, int32_t image)
 {
-    ns_draft *draft = b->draft;
+    ns_scene_builder *builder = b->builder;
     ns_relation *lost = NS_NEW(ns_relation, b->relation_count);
     int kept = b->lost_count = 0;
     for (int i = 0; i < b->relation_count; i++) {
@@ -211,15 +214,16 @@ static void place_relations(ns_scene_builder *b, int32_t image)
                               given.predicate, given.repeats};
         if (!is_whole(&placed) || NS_MAX(placed.subject, placed.object) >= b->annotated.count) {
             for (int copy = 0; is_whole(&given) && copy < given.repeats; copy++)
-                note_relation(draft, ns_draft_drop(draft, image, NS_FOUND_DROPPED_ENDPOINT),
+                note_relation(builder,
+                              ns_scene_builder_drop(builder, image, NS_FOUND_DROPPED_ENDPOINT),
                               &given);
             lost[b->lost_count++] = placed;
             continue;
         }
         for (int copy = 1; copy < given.repeats; copy++)
-            note_relation(draft, NS_FOUND_REPEAT, &given);
+            note_relation(builder, NS_FOUND_REPEAT, &given);
         if (placed.subject == placed.object)
-            note_relation(draft, NS_FOUND_SELF_RELATION, &given);
+            note_relation(builder, NS_FOUND_SELF_RELATION, &given);
         b->scene_relations[kept++] = placed;
     }
     memcpy(b->scene_relations + kept, lost, (size_t)b->lost_count * sizeof *lost);
@@ -227,9 +231,9 @@ static void place_relations(ns_scene_builder *b, int32_t image)
     free(lost);
 }
 
-static void choose_detected(ns_scene_builder *b, int32_t image)
+static void choose_detected(ns_scene_writer *b, int32_t image)
 {
-    const ns_draft_entities *detected = &b->draft->detected;
+    const ns_raw_entities *detected = &b->builder->detected;
     int32_t first = b->detections.starts[image], count = b->detections.starts[image + 1] - first;
     candidate *all = NS_NEW(candidate, count);
     for (int32_t i = 0; i < count; i++) {
@@ -239,32 +243,33 @@ static void choose_detected(ns_scene_builder *b, int32_t image)
     qsort(all, (size_t)count, sizeof *all, by_falling_merit);
     b->detected.count = 0;
     for (int32_t i = 0; i < count; i++) {
-        if (i < b->most_detections)
+        if (i < b->max_detections)
             choose(b, &b->detected, detected, all[i].item);
         else
-            ns_note_entity(b->draft, ns_draft_drop(b->draft, image, NS_FOUND_SURPLUS_DETECTION),
+            ns_note_entity(b->builder,
+                           ns_scene_builder_drop(b->builder, image, NS_FOUND_SURPLUS_DETECTION),
                            &detected->list[all[i].item].entity);
     }
-    if (count == 0 && b->draft->sources[NS_SOURCE_DETECTIONS])
-        ns_draft_note(b->draft, NS_FOUND_NO_DETECTIONS, "no detection");
+    if (count == 0 && b->builder->sources[NS_SOURCE_DETECTIONS])
+        ns_scene_builder_note(b->builder, NS_FOUND_NO_DETECTIONS, "no detection");
     free(all);
 }
 
-static ns_status write_scene(ns_scene_builder *b, int32_t number, ns_store_writer *writer,
+static ns_status write_scene(ns_scene_writer *b, int32_t number, ns_store_writer *writer,
                              ns_error *err)
 {
-    ns_draft *draft = b->draft;
-    const ns_draft_image *image = b->image = &draft->images[number];
-    draft->at = (ns_place){.file = image->file, .image = image->id};
+    ns_scene_builder *builder = b->builder;
+    const ns_raw_image *image = b->image = &builder->images[number];
+    builder->at = (ns_place){.file = image->file, .image = image->id};
     merge_relations(b, number);
     choose_annotated(b, number);
     place_relations(b, number);
-    draft->at.file = draft->sources[NS_SOURCE_DETECTIONS];
+    builder->at.file = builder->sources[NS_SOURCE_DETECTIONS];
     choose_detected(b, number);
-    const char *masks = draft->has_masks && image->panoptic[0] ? image->panoptic[0] : "";
+    const char *masks = builder->has_masks && image->panoptic[0] ? image->panoptic[0] : "";
     ns_scene scene = {
         .id = image->id,
-        .picture = image->picture ? image->picture : "",
+        .image = image->image ? image->image : "",
         .width = image->width,
         .height = image->height,
         .annotated = {b->annotated.count, b->annotated.list, b->annotated.features, masks},
@@ -276,7 +281,7 @@ static ns_status write_scene(ns_scene_builder *b, int32_t number, ns_store_write
         .lost_count = b->lost_count,
         .dropped = image->dropped};
     ns_match_detections(b->detected.list, b->detected.count, &scene.annotated);
-    if (draft->feature_size > 0)
+    if (builder->feature_size > 0)
         NS_TRY(ns_gather_features(b, number, err));
     ns_store_add(writer, image->split, &scene);
     return NS_OK;
@@ -288,42 +293,42 @@ static void free_grouping(ns_image_grouping *g)
     free(g->items);
 }
 
-ns_status ns_draft_write(ns_draft *draft, FILE *out, uint64_t key, ns_error *err)
+ns_status ns_scene_builder_write(ns_scene_builder *builder, FILE *out, uint64_t key, ns_error *err)
 {
-    if (fflush(draft->spill) || ferror(draft->spill))
+    if (fflush(builder->spill) || ferror(builder->spill))
         return ns_fail(err, NS_FAILED, "cannot write features to a temporary file: %s",
                        strerror(errno));
-    int64_t feature_count = (int64_t)NS_MOST_ENTITIES * draft->feature_size;
-    ns_scene_builder b = {.draft = draft,
-                          .most_entities = (int)ns_config_int(draft->config, "data.max_entities"),
-                          .most_detections =
-                              (int)ns_config_int(draft->config, "data.max_detections"),
-                          .entities = group(draft, draft->annotated.count, image_of_annotation),
-                          .detections = group(draft, draft->detected.count, image_of_detection),
-                          .regions = group(draft, draft->regions.count, image_of_region),
-                          .relations = group(draft, draft->relation_count, image_of_relation),
-                          .places = NS_NEW(int32_t, draft->annotated.count),
-                          .annotated.features = NS_NEW(float, feature_count),
-                          .detected.list = NS_NEW(ns_entity, NS_MOST_ENTITIES),
-                          .detected.features = NS_NEW(float, feature_count)};
-    memset(b.places, -1, (size_t)draft->annotated.count * sizeof *b.places);
-    ns_store_writer writer = {
-        .out = out,
-        .key = key,
-        .vocabulary = {ns_text_list_view(&draft->classes.names),
-                       ns_text_list_view(&draft->predicates.names),
-                       ns_text_list_view(&draft->class_ids)},
-        .feature_size = draft->feature_size,
-        .stuff = draft->stuff,
-        .has_detections = draft->sources[NS_SOURCE_DETECTIONS] != NULL,
-        .has_masks = draft->has_masks,
-        .folders = {ns_text_list_view(&draft->folders[0]), ns_text_list_view(&draft->folders[1])},
-        .pictures = ns_text_list_view(&draft->measured)};
-    memcpy(writer.carved, draft->carved, sizeof writer.carved);
+    int64_t feature_count = (int64_t)NS_MAX_ENTITIES * builder->feature_size;
+    ns_scene_writer b = {.builder = builder,
+                         .max_entities = (int)ns_config_int(builder->config, "data.max_entities"),
+                         .max_detections =
+                             (int)ns_config_int(builder->config, "data.max_detections"),
+                         .entities = group(builder, builder->annotated.count, image_of_annotation),
+                         .detections = group(builder, builder->detected.count, image_of_detection),
+                         .regions = group(builder, builder->regions.count, image_of_region),
+                         .relations = group(builder, builder->relation_count, image_of_relation),
+                         .places = NS_NEW(int32_t, builder->annotated.count),
+                         .annotated.features = NS_NEW(float, feature_count),
+                         .detected.list = NS_NEW(ns_entity, NS_MAX_ENTITIES),
+                         .detected.features = NS_NEW(float, feature_count)};
+    memset(b.places, -1, (size_t)builder->annotated.count * sizeof *b.places);
+    ns_store_writer writer = {.out = out,
+                              .key = key,
+                              .vocabulary = {ns_text_list_view(&builder->classes.names),
+                                             ns_text_list_view(&builder->predicates.names),
+                                             ns_text_list_view(&builder->class_ids)},
+                              .feature_size = builder->feature_size,
+                              .stuff = builder->stuff,
+                              .has_detections = builder->sources[NS_SOURCE_DETECTIONS] != NULL,
+                              .has_masks = builder->has_masks,
+                              .folders = {ns_text_list_view(&builder->folders[0]),
+                                          ns_text_list_view(&builder->folders[1])},
+                              .images = ns_text_list_view(&builder->measured)};
+    memcpy(writer.carved, builder->carved, sizeof writer.carved);
     ns_status status = NS_OK;
-    for (int32_t image = 0; image < draft->image_count && status == NS_OK; image++)
+    for (int32_t image = 0; image < builder->image_count && status == NS_OK; image++)
         status = write_scene(&b, image, &writer, err);
-    ns_store_end(&writer, draft->findings);
+    ns_store_end(&writer, builder->diagnostics);
     free_grouping(&b.entities);
     free_grouping(&b.detections);
     free_grouping(&b.regions);

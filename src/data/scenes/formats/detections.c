@@ -9,8 +9,8 @@
 #include "data/scenes/formats/formats.h"
 
 typedef struct {
-    ns_draft *draft;
-    ns_draft_entities *set; /* the detections or the regions */
+    ns_scene_builder *builder;
+    ns_raw_entities *set; /* the detections or the regions */
     const char *plural;
     ns_text_map classes; /* by category_id */
     int64_t rows, used;
@@ -19,166 +19,174 @@ typedef struct {
 
 static int read_class(reader *r, const ns_json_value *record, int32_t image)
 {
-    ns_draft *draft = r->draft;
+    ns_scene_builder *builder = r->builder;
     const char *key = ns_json_member(record, "category") ? "category" : "category_name";
     if (ns_json_member(record, key)) {
-        const ns_json_value *name = ns_draft_field(draft, record, key, NS_JSON_TEXT);
-        int number = name ? *ns_text_slot(&draft->classes.numbers, 0, name->text) : -1;
-        if (name && number < 0 && (draft->new_scenes || draft->open_ended))
-            ns_draft_note(draft, ns_draft_drop(draft, image, NS_FOUND_UNKNOWN_CLASS), "%s",
-                          name->text);
+        const ns_json_value *name = ns_scene_builder_field(builder, record, key, NS_JSON_TEXT);
+        int number = name ? *ns_text_slot(&builder->classes.numbers, 0, name->text) : -1;
+        if (name && number < 0 && (builder->new_scenes || builder->open_ended))
+            ns_scene_builder_note(builder,
+                                  ns_scene_builder_drop(builder, image, NS_FOUND_UNKNOWN_CLASS),
+                                  "%s", name->text);
         else if (name && number < 0)
-            ns_draft_note(draft, ns_draft_dangling(draft, image, NS_FOUND_UNKNOWN_CLASS),
-                          "the annotations have no class %s", name->text);
+            ns_scene_builder_note(builder,
+                                  ns_scene_builder_dangling(builder, image, NS_FOUND_UNKNOWN_CLASS),
+                                  "the annotations have no class %s", name->text);
         return number;
     }
-    const char *id = ns_draft_id(draft, record, "category_id");
+    const char *id = ns_scene_builder_id(builder, record, "category_id");
     int number = id ? *ns_text_slot(&r->classes, 0, id) : -1;
-    const ns_text_list *ids = &draft->class_ids;
+    const ns_text_list *ids = &builder->class_ids;
     if (id && ids->count == 0)
-        ns_draft_note(draft, NS_FAULT_CATEGORY,
-                      "these classes have no category_id; give each detection a \"category\" name");
+        ns_scene_builder_note(
+            builder, NS_FAULT_CATEGORY,
+            "these classes have no category_id; give each detection a \"category\" name");
     else if (id && number < 0)
-        ns_draft_note(draft, NS_FAULT_CATEGORY,
-                      "category_id %s is no class; the first is %s (%s) and the last %s (%s)", id,
-                      ids->texts[0], draft->classes.names.texts[0], ids->texts[ids->count - 1],
-                      draft->classes.names.texts[ids->count - 1]);
+        ns_scene_builder_note(
+            builder, NS_FAULT_CATEGORY,
+            "category_id %s is no class; the first is %s (%s) and the last %s (%s)", id,
+            ids->texts[0], builder->classes.names.texts[0], ids->texts[ids->count - 1],
+            builder->classes.names.texts[ids->count - 1]);
     return number;
 }
 
 /* A record may give the size that its boxes go by. */
 static void read_size(reader *r, const ns_json_value *record, int32_t image)
 {
-    ns_draft *draft = r->draft;
-    ns_draft_image *own = &draft->images[image], given = {0};
-    ns_draft_size(draft, record, own->width == 0 ? own : &given);
+    ns_scene_builder *builder = r->builder;
+    ns_raw_image *own = &builder->images[image], given = {0};
+    ns_scene_builder_size(builder, record, own->width == 0 ? own : &given);
     if (given.width == 0 ||
         (abs(given.width - own->width) <= 1 && abs(given.height - own->height) <= 1))
         return;
     char why[64];
     snprintf(why, sizeof why, "this record gives it as %d x %d", given.width, given.height);
-    ns_draft_misscaled(draft, r->set == &draft->detected ? NS_DETECTED_BOXES : NS_REGION_BOXES,
-                       image, why);
+    ns_scene_builder_misscaled(
+        builder, r->set == &builder->detected ? NS_DETECTED_BOXES : NS_REGION_BOXES, image, why);
 }
 
 /* −1 if the record is of no use. */
 static int32_t read_image(reader *r, const ns_json_value *record)
 {
-    ns_draft *draft = r->draft;
-    const char *id = draft->at.image = ns_draft_id(draft, record, "image_id");
+    ns_scene_builder *builder = r->builder;
+    const char *id = builder->at.image = ns_scene_builder_id(builder, record, "image_id");
     if (!id)
         return -1;
-    int32_t image = ns_draft_find_image(draft, id);
-    if (image < 0 && draft->new_scenes)
-        image = ns_draft_add_image(draft, id, NS_TEST);
+    int32_t image = ns_scene_builder_find_image(builder, id);
+    if (image < 0 && builder->new_scenes)
+        image = ns_scene_builder_add_image(builder, id, NS_TEST);
     if (image < 0) {
-        ns_draft_note(draft, ns_draft_dangling(draft, -1, NS_FOUND_UNKNOWN_IMAGE),
-                      "the annotations have no such image");
+        ns_scene_builder_note(builder,
+                              ns_scene_builder_dangling(builder, -1, NS_FOUND_UNKNOWN_IMAGE),
+                              "the annotations have no such image");
         return -1;
     }
-    ns_draft_image *own = &draft->images[image];
+    ns_raw_image *own = &builder->images[image];
     if (own->shares_id && strcmp(own->id, id) == 0)
-        ns_draft_note(draft, NS_FAULT_DUPLICATE,
-                      "several splits have this image_id; write it like \"%s/%s\"",
-                      ns_split_names[own->split], id);
+        ns_scene_builder_note(builder, NS_FAULT_DUPLICATE,
+                              "several splits have this image_id; write it like \"%s/%s\"",
+                              ns_split_names[own->split], id);
     read_size(r, record, image);
-    const ns_json_value *name = ns_draft_option(draft, record, "file_name", NS_JSON_TEXT);
-    if (name && *name->text && !own->picture)
-        own->picture = ns_path_beside(draft->at.file, name->text);
+    const ns_json_value *name = ns_scene_builder_option(builder, record, "file_name", NS_JSON_TEXT);
+    if (name && *name->text && !own->image)
+        own->image = ns_path_beside(builder->at.file, name->text);
     return image;
 }
 
 /* Returns the segment's id, or 0. */
-static int32_t read_mask(ns_draft *draft, const ns_json_value *record, ns_draft_image *image)
+static int32_t read_mask(ns_scene_builder *builder, const ns_json_value *record,
+                         ns_raw_image *image)
 {
     const ns_json_value *segment = ns_json_member(record, "segment");
     if (!segment)
         return 0;
-    const ns_json_value *name = ns_draft_field(draft, record, "panoptic", NS_JSON_TEXT);
-    char *path = name ? ns_path_beside(draft->at.file, name->text) : NULL;
+    const ns_json_value *name = ns_scene_builder_field(builder, record, "panoptic", NS_JSON_TEXT);
+    char *path = name ? ns_path_beside(builder->at.file, name->text) : NULL;
     if (!image->panoptic[1]) {
         image->panoptic[1] = path;
     } else if (path) {
         if (strcmp(path, image->panoptic[1]) != 0)
-            ns_draft_note(draft, NS_FAULT_MASK, "panoptic is %s, but %s in an earlier detection",
-                          path, image->panoptic[1]);
+            ns_scene_builder_note(builder, NS_FAULT_MASK,
+                                  "panoptic is %s, but %s in an earlier detection", path,
+                                  image->panoptic[1]);
         free(path);
     }
-    return ns_draft_whole(draft, segment, "segment");
+    return ns_scene_builder_whole(builder, segment, "segment");
 }
 
 static ns_status read_features(reader *r, const ns_json_value *record, int64_t index, int32_t *row,
                                ns_error *err)
 {
-    ns_draft *draft = r->draft;
+    ns_scene_builder *builder = r->builder;
     const ns_npy *npy = &r->set->features;
     if (!npy->file) {
-        *row = ns_draft_features(draft, record);
+        *row = ns_scene_builder_features(builder, record);
         return NS_OK;
     }
     if (ns_json_member(record, "features"))
-        ns_draft_note(draft, NS_FAULT_FEATURES, "has features, but %s gives them too", npy->path);
+        ns_scene_builder_note(builder, NS_FAULT_FEATURES, "has features, but %s gives them too",
+                              npy->path);
     if (index >= npy->rows)
         return NS_OK; /* refused at the end, with both counts */
     *row = (int32_t)index;
     NS_TRY(ns_npy_read(npy, index, 1, r->row, err));
     bool finite = true;
-    for (int i = 0; i < draft->feature_size; i++)
+    for (int i = 0; i < builder->feature_size; i++)
         finite = finite && isfinite(r->row[i]);
     if (!finite)
-        ns_draft_note(draft, NS_FAULT_FEATURES, "its row of %s is not finite", npy->path);
+        ns_scene_builder_note(builder, NS_FAULT_FEATURES, "its row of %s is not finite", npy->path);
     return NS_OK;
 }
 
-static void read_score(ns_draft *draft, const ns_json_value *record, float *score)
+static void read_score(ns_scene_builder *builder, const ns_json_value *record, float *score)
 {
-    if (ns_draft_real(draft, record, "score", score) && (*score < 0 || *score > 1))
-        ns_draft_note(draft, NS_FAULT_FIELD, "score is %g; expected 0 to 1", *score);
+    if (ns_scene_builder_real(builder, record, "score", score) && (*score < 0 || *score > 1))
+        ns_scene_builder_note(builder, NS_FAULT_FIELD, "score is %g; expected 0 to 1", *score);
 }
 
 static ns_status read_record(void *owner, const ns_json_value *record, int64_t index, ns_error *err)
 {
     reader *r = owner;
-    ns_draft *draft = r->draft;
+    ns_scene_builder *builder = r->builder;
     r->rows++;
-    draft->at.image = NULL;
-    int32_t image = ns_draft_enter(draft, "", index, record) ? read_image(r, record) : -1;
+    builder->at.image = NULL;
+    int32_t image = ns_scene_builder_enter(builder, "", index, record) ? read_image(r, record) : -1;
     if (image < 0)
         return NS_OK;
-    bool detection = r->set == &draft->detected;
+    bool detection = r->set == &builder->detected;
     float box[4];
     int category = detection ? read_class(r, record, image) : 0;
     r->used += category >= 0;
-    int32_t number =
-        ns_draft_add_entity(draft, r->set, image, ns_draft_xywh(draft, record, box), category);
-    ns_draft_entity *own = &r->set->list[number];
+    int32_t number = ns_scene_builder_add_entity(
+        builder, r->set, image, ns_scene_builder_xywh(builder, record, box), category);
+    ns_raw_entity *own = &r->set->list[number];
     if (detection) {
-        read_score(draft, record, &own->entity.score);
-        own->entity.segment = read_mask(draft, record, &draft->images[image]);
+        read_score(builder, record, &own->entity.score);
+        own->entity.segment = read_mask(builder, record, &builder->images[image]);
     } else if (!r->set->features.file && !ns_json_member(record, "features")) {
-        ns_draft_note(draft, NS_FAULT_FEATURES,
-                      "has no features, and data.region_features is not set");
+        ns_scene_builder_note(builder, NS_FAULT_FEATURES,
+                              "has no features, and data.region_features is not set");
     }
     return read_features(r, record, index, &own->features, err);
 }
 
 static ns_status open_features(reader *r, const char *path, ns_error *err)
 {
-    ns_draft *draft = r->draft;
+    ns_scene_builder *builder = r->builder;
     ns_npy *npy = &r->set->features;
     NS_TRY(ns_npy_open(npy, path, err));
     if (npy->rows == 0 && npy->shape.rank == 1) /* numpy.array([]), beside an empty list */
         return NS_OK;
-    if (npy->shape.rank < 2 || npy->columns < 1 || npy->columns > NS_MOST_FEATURES)
+    if (npy->shape.rank < 2 || npy->columns < 1 || npy->columns > NS_MAX_FEATURES)
         return ns_fail(err, NS_BAD_INPUT,
                        "%s: expected a row of 1 to %d features for each of the %s", path,
-                       NS_MOST_FEATURES, r->plural);
-    if (draft->feature_size > 0 && npy->columns != draft->feature_size)
+                       NS_MAX_FEATURES, r->plural);
+    if (builder->feature_size > 0 && npy->columns != builder->feature_size)
         return ns_fail(err, NS_BAD_INPUT,
                        "%s: has %" PRId64 " features a row, but the annotated entities have %d",
-                       path, npy->columns, draft->feature_size);
-    draft->feature_size = (int)npy->columns;
-    r->row = NS_NEW(float, draft->feature_size);
+                       path, npy->columns, builder->feature_size);
+    builder->feature_size = (int)npy->columns;
+    r->row = NS_NEW(float, builder->feature_size);
     return NS_OK;
 }
 
@@ -186,43 +194,44 @@ static ns_status read_file(reader *r, const char *path, const char *features, ns
 {
     static const ns_json_section annotations[] = {{"annotations", NS_JSON_ARRAY, true, read_record},
                                                   {0}};
-    ns_draft *draft = r->draft;
+    ns_scene_builder *builder = r->builder;
     if (features)
         NS_TRY(open_features(r, features, err));
-    draft->at = (ns_place){.file = path};
+    builder->at = (ns_place){.file = path};
     /* New scenes in the coco format are their own regions. */
-    NS_TRY(draft->new_scenes && r->set == &draft->regions
+    NS_TRY(builder->new_scenes && r->set == &builder->regions
                ? ns_json_sections(path, annotations, r, err)
                : ns_json_rows(path, read_record, r, err));
     if (features && r->set->features.rows != r->rows)
         return ns_fail(err, NS_BAD_INPUT, "%s: has %" PRId64 " rows, but %s has %" PRId64 " %s",
                        features, r->set->features.rows, path, r->rows, r->plural);
-    if (r->used > 0 || r->rows == 0 || draft->new_scenes || draft->image_count == 0 ||
-        ns_findings_faults(draft->findings) > draft->findings->counts[NS_FAULT_DANGLING])
+    if (r->used > 0 || r->rows == 0 || builder->new_scenes || builder->image_count == 0 ||
+        ns_diagnostics_faults(builder->diagnostics) >
+            builder->diagnostics->counts[NS_FAULT_DANGLING])
         return NS_OK;
     return ns_fail(err, NS_BAD_INPUT,
                    "%s: none of its %" PRId64 " %s is of a known image and class; an image_id "
                    "looks like \"%s\"",
-                   path, r->rows, r->plural, draft->images[0].id);
+                   path, r->rows, r->plural, builder->images[0].id);
 }
 
-ns_status ns_read_regions(ns_draft *draft, ns_error *err)
+ns_status ns_read_regions(ns_scene_builder *builder, ns_error *err)
 {
-    reader r = {.draft = draft, .set = &draft->regions, .plural = "boxes"};
-    ns_status status = read_file(&r, draft->sources[NS_SOURCE_REGIONS],
-                                 draft->sources[NS_SOURCE_REGION_FEATURES], err);
+    reader r = {.builder = builder, .set = &builder->regions, .plural = "boxes"};
+    ns_status status = read_file(&r, builder->sources[NS_SOURCE_REGIONS],
+                                 builder->sources[NS_SOURCE_REGION_FEATURES], err);
     free(r.row);
     return status;
 }
 
-ns_status ns_read_detections(ns_draft *draft, ns_error *err)
+ns_status ns_read_detections(ns_scene_builder *builder, ns_error *err)
 {
-    reader r = {.draft = draft, .set = &draft->detected, .plural = "detections"};
+    reader r = {.builder = builder, .set = &builder->detected, .plural = "detections"};
     /* Backwards: where files disagree on an id, the first has its way. */
-    for (int i = draft->class_ids.count - 1; i >= 0; i--)
-        *ns_text_slot(&r.classes, 0, draft->class_ids.texts[i]) = i;
-    ns_status status = read_file(&r, draft->sources[NS_SOURCE_DETECTIONS],
-                                 draft->sources[NS_SOURCE_FEATURES], err);
+    for (int i = builder->class_ids.count - 1; i >= 0; i--)
+        *ns_text_slot(&r.classes, 0, builder->class_ids.texts[i]) = i;
+    ns_status status = read_file(&r, builder->sources[NS_SOURCE_DETECTIONS],
+                                 builder->sources[NS_SOURCE_FEATURES], err);
     ns_text_map_free(&r.classes);
     free(r.row);
     return status;

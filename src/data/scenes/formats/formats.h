@@ -27,7 +27,7 @@ typedef struct {
     }
 
 typedef struct {
-    ns_status (*read)(ns_draft *draft, ns_error *err);
+    ns_status (*read)(ns_scene_builder *builder, ns_error *err);
     ns_source_rule sources[NS_SOURCES];
 } ns_scene_format;
 
@@ -36,26 +36,27 @@ extern const ns_scene_format ns_vrd_format, ns_psg_format, ns_visual_genome_form
 
 /* Reads all of the draft's sources, and settles splits, sizes and masks. Fails on faults, or if
  * there is nothing to use. Without a format there are only detections. */
-ns_status ns_read_draft(ns_draft *draft, const ns_scene_format *format, ns_error *err);
+ns_status ns_scene_builder_read(ns_scene_builder *builder, const ns_scene_format *format,
+                                ns_error *err);
 
 /* Once sizes are settled and before splits are carved: notes boxes that are not in pixels. */
-void ns_draft_judge_scales(ns_draft *draft);
+void ns_scene_builder_check_scales(ns_scene_builder *builder);
 
 /* Adds the boxes that bring features to annotated entities. */
-ns_status ns_read_regions(ns_draft *draft, ns_error *err);
+ns_status ns_read_regions(ns_scene_builder *builder, ns_error *err);
 
 /* Adds the detections to the draft's images; for new scenes, adds the images too. */
-ns_status ns_read_detections(ns_draft *draft, ns_error *err);
+ns_status ns_read_detections(ns_scene_builder *builder, ns_error *err);
 
 /* Generates all scenes into a store. */
 ns_status ns_write_planted(const ns_config *config, FILE *out, ns_error *err);
 
 /* Shared by visual_genome and vg150: the vocabulary of a VG-SGG dictionary, and the images of
  * image_data.json in its order, but for the NULL-terminated ids. */
-ns_status ns_read_vg_dictionary(ns_draft *draft, ns_error *err);
-ns_status ns_read_vg_images(ns_draft *draft, const char *const *skipped, ns_error *err);
+ns_status ns_read_vg_dictionary(ns_scene_builder *builder, ns_error *err);
+ns_status ns_read_vg_images(ns_scene_builder *builder, const char *const *skipped, ns_error *err);
 
-/* Where the picture of an image lies, given the URL it was published under, or NULL. */
-void ns_set_vg_picture(ns_draft *draft, int32_t image, const char *url);
+/* Where an image's file lies, given the URL it was published under, or NULL. */
+void ns_set_vg_image(ns_scene_builder *builder, int32_t image, const char *url);
 
 #endif

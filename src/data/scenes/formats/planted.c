@@ -14,15 +14,15 @@
 #define NOISE_HEAD_DENSITY 0.05f
 #define BASE_LOGIT 4.0f
 #define HEAD_LOGIT (-3.0f)
-#define LARGEST_BYTES 2e9
+#define MAX_BYTES 2e9
 
 /* The imitated detector. */
 #define FEATURE_NOISE 0.5f
 #define MISS_RATE 0.1f
 #define WRONG_CLASS_RATE 0.05f
 #define JITTER 0.05f /* of a side, at most */
-#define MOST_FALSE 2
-#define MOST_DETECTIONS (ENTITIES + MOST_FALSE)
+#define MAX_FALSE 2
+#define MAX_DETECTIONS (ENTITIES + MAX_FALSE)
 
 typedef struct {
     int bases, predicates;
@@ -34,8 +34,8 @@ typedef struct {
     int feature_size;
     bool detects;
     float *class_features; /* [CLASSES + 1][feature_size]; the last is of no entity */
-    float *features;       /* [ENTITIES + MOST_DETECTIONS][feature_size] */
-    ns_entity detections[MOST_DETECTIONS];
+    float *features;       /* [ENTITIES + MAX_DETECTIONS][feature_size] */
+    ns_entity detections[MAX_DETECTIONS];
 } generator;
 
 static bool *truth(const generator *g, int predicate, int subject, int object)
@@ -129,7 +129,7 @@ static int draw_detections(generator *g, const ns_entities *annotated, ns_random
         if (ns_random_unit(random) >= MISS_RATE)
             g->detections[count++] = detect(&g->entities[i], random);
     }
-    for (int left = ns_random_below(random, MOST_FALSE + 1); left > 0; left--) {
+    for (int left = ns_random_below(random, MAX_FALSE + 1); left > 0; left--) {
         g->detections[count] = draw_entity(random);
         g->detections[count++].score = 0.6f * ns_random_unit(random);
     }
@@ -178,7 +178,7 @@ static void write_split(generator *g, ns_store_writer *writer, ns_split_id split
         snprintf(id, sizeof id, "%s-%" PRId64, ns_split_names[split], i);
         ns_random random = {ns_subkey(ns_subkey(key, split), (uint64_t)i), 0};
         ns_scene scene = {.id = id,
-                          .picture = "",
+                          .image = "",
                           .width = SIDE,
                           .height = SIDE,
                           .annotated = {ENTITIES, g->entities, g->features, .panoptic = ""},
@@ -203,14 +203,14 @@ ns_status ns_write_planted(const ns_config *config, FILE *out, ns_error *err)
                    .detects = ns_config_bool(config, "data.planted_detections")};
     g.predicates = g.bases + HEADS;
     int cells = ENTITIES * ENTITIES * g.predicates;
-    int features = (ENTITIES + MOST_DETECTIONS) * g.feature_size;
+    int features = (ENTITIES + MAX_DETECTIONS) * g.feature_size;
     double bytes = (double)(counts[0] + counts[1] + counts[2]) *
                    ((double)(cells + features) * sizeof(float) +
                     (double)cells * g.density * sizeof(ns_relation));
-    if (bytes > LARGEST_BYTES)
+    if (bytes > MAX_BYTES)
         return ns_config_fail(config, "data.train_scenes", err,
                               "so many scenes would take %.1f GB a rank; the limit is %.0f GB",
-                              bytes / 1e9, LARGEST_BYTES / 1e9);
+                              bytes / 1e9, MAX_BYTES / 1e9);
     g.truth = NS_NEW(bool, cells);
     g.evidence = NS_NEW(float, cells);
     g.relations = NS_NEW(ns_relation, cells);
@@ -234,7 +234,7 @@ ns_status ns_write_planted(const ns_config *config, FILE *out, ns_error *err)
                               .has_evidence = true};
     for (int split = 0; split < NS_SCENE_SPLITS; split++)
         write_split(&g, &writer, split, counts[split], key);
-    ns_store_end(&writer, &(ns_findings){0});
+    ns_store_end(&writer, &(ns_diagnostics){0});
     ns_text_list_free(&classes);
     ns_text_list_free(&predicates);
     ns_text_list_free(&ids);

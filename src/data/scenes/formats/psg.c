@@ -6,107 +6,111 @@
 #define XYWH 1
 
 typedef struct {
-    ns_draft *draft;
-    char *pictures, *masks;
+    ns_scene_builder *builder;
+    char *images, *masks;
     ns_text_map segments; /* by image and id */
 } reader;
 
-static ns_draft *move_to(reader *r, const char *list, int64_t index)
+static ns_scene_builder *move_to(reader *r, const char *list, int64_t index)
 {
-    r->draft->at = (ns_place){.file = r->draft->at.file, .list = list, .index = index};
-    return r->draft;
+    r->builder->at = (ns_place){.file = r->builder->at.file, .list = list, .index = index};
+    return r->builder;
 }
 
 static ns_status read_thing(void *owner, const ns_json_value *name, int64_t index, ns_error *err)
 {
-    ns_draft *draft = move_to(owner, "thing_classes", index);
-    return ns_draft_add_json_name(draft, &draft->classes, name, err);
+    ns_scene_builder *builder = move_to(owner, "thing_classes", index);
+    return ns_scene_builder_add_json_name(builder, &builder->classes, name, err);
 }
 
 static ns_status read_stuff(void *owner, const ns_json_value *name, int64_t index, ns_error *err)
 {
-    ns_draft *draft = move_to(owner, "stuff_classes", index);
-    draft->stuff++;
-    return ns_draft_add_json_name(draft, &draft->classes, name, err);
+    ns_scene_builder *builder = move_to(owner, "stuff_classes", index);
+    builder->stuff++;
+    return ns_scene_builder_add_json_name(builder, &builder->classes, name, err);
 }
 
 static ns_status read_predicate(void *owner, const ns_json_value *name, int64_t index,
                                 ns_error *err)
 {
-    ns_draft *draft = move_to(owner, "predicate_classes", index);
-    return ns_draft_add_json_name(draft, &draft->predicates, name, err);
+    ns_scene_builder *builder = move_to(owner, "predicate_classes", index);
+    return ns_scene_builder_add_json_name(builder, &builder->predicates, name, err);
 }
 
-static const float *read_box(ns_draft *draft, const ns_json_value *annotation, float box[4])
+static const float *read_box(ns_scene_builder *builder, const ns_json_value *annotation,
+                             float box[4])
 {
     const ns_json_value *mode = ns_json_member(annotation, "bbox_mode");
-    int number = mode ? ns_draft_whole(draft, mode, "bbox_mode") : CORNERS;
+    int number = mode ? ns_scene_builder_whole(builder, mode, "bbox_mode") : CORNERS;
     if (number == CORNERS)
-        return ns_draft_bbox(draft, annotation, box);
+        return ns_scene_builder_bbox(builder, annotation, box);
     if (number == XYWH)
-        return ns_draft_xywh(draft, annotation, box);
+        return ns_scene_builder_xywh(builder, annotation, box);
     if (number >= 0)
-        ns_draft_note(draft, NS_FAULT_FIELD, "bbox_mode is %s; expected 0 or 1", mode->text);
+        ns_scene_builder_note(builder, NS_FAULT_FIELD, "bbox_mode is %s; expected 0 or 1",
+                              mode->text);
     return NULL;
 }
 
 static void read_entity(reader *r, int32_t image, int place, const ns_json_value *segment,
                         const ns_json_value *annotation)
 {
-    ns_draft *draft = r->draft;
+    ns_scene_builder *builder = r->builder;
     int category = -1;
     int32_t id = 0;
     bool crowd = false;
-    if (ns_draft_enter(draft, "segments_info", place, segment)) {
+    if (ns_scene_builder_enter(builder, "segments_info", place, segment)) {
         const ns_json_value *given = ns_json_member(segment, "id");
-        id = ns_draft_whole(draft, given, "id");
+        id = ns_scene_builder_whole(builder, given, "id");
         if (id >= 0 && ++*ns_text_slot(&r->segments, image, given->text) > 0)
-            ns_draft_note(draft, NS_FAULT_DUPLICATE, "another segment has the id %d", id);
-        category = ns_draft_category(draft, ns_json_member(segment, "category_id"), "category_id",
-                                     &draft->classes);
-        crowd = ns_draft_crowd(draft, segment);
+            ns_scene_builder_note(builder, NS_FAULT_DUPLICATE, "another segment has the id %d", id);
+        category = ns_scene_builder_category(builder, ns_json_member(segment, "category_id"),
+                                             "category_id", &builder->classes);
+        crowd = ns_scene_builder_crowd(builder, segment);
     }
     float room[4];
     const float *box = NULL;
-    if (ns_draft_enter(draft, "annotations", place, annotation)) {
-        box = read_box(draft, annotation, room);
+    if (ns_scene_builder_enter(builder, "annotations", place, annotation)) {
+        box = read_box(builder, annotation, room);
         const ns_json_value *same = ns_json_member(annotation, "category_id");
-        int again = same ? ns_draft_whole(draft, same, "category_id") : -1;
+        int again = same ? ns_scene_builder_whole(builder, same, "category_id") : -1;
         if (again >= 0 && category >= 0 && again != category)
-            ns_draft_note(draft, NS_FAULT_CATEGORY, "category_id is %s, but %d in segments_info",
-                          same->text, category);
+            ns_scene_builder_note(builder, NS_FAULT_CATEGORY,
+                                  "category_id is %s, but %d in segments_info", same->text,
+                                  category);
     }
-    int32_t entity = ns_draft_add_entity(draft, &draft->annotated, image, box, category);
-    draft->annotated.list[entity].entity.segment = id;
-    draft->annotated.list[entity].entity.crowd = crowd;
+    int32_t entity =
+        ns_scene_builder_add_entity(builder, &builder->annotated, image, box, category);
+    builder->annotated.list[entity].entity.segment = id;
+    builder->annotated.list[entity].entity.crowd = crowd;
 }
 
 /* The image's entities are those from `first` on. */
-static void read_relation(ns_draft *draft, const ns_json_value *triplet, int32_t image,
+static void read_relation(ns_scene_builder *builder, const ns_json_value *triplet, int32_t image,
                           int32_t first)
 {
     if (triplet->type != NS_JSON_ARRAY || triplet->count != 3) {
-        ns_draft_note(draft, NS_FAULT_FIELD, "expected [subject, object, predicate]");
+        ns_scene_builder_note(builder, NS_FAULT_FIELD, "expected [subject, object, predicate]");
         return;
     }
-    int32_t subject = ns_draft_whole(draft, triplet->first, "the subject");
-    int32_t object = ns_draft_whole(draft, triplet->first->next, "the object");
-    int predicate =
-        ns_draft_category(draft, triplet->first->next->next, "the predicate", &draft->predicates);
-    int32_t count = draft->annotated.count - first;
+    int32_t subject = ns_scene_builder_whole(builder, triplet->first, "the subject");
+    int32_t object = ns_scene_builder_whole(builder, triplet->first->next, "the object");
+    int predicate = ns_scene_builder_category(builder, triplet->first->next->next, "the predicate",
+                                              &builder->predicates);
+    int32_t count = builder->annotated.count - first;
     if (NS_MAX(subject, object) >= count)
-        ns_draft_note(draft, ns_draft_dangling(draft, image, NS_FOUND_DANGLING),
-                      "names segment %d, from 0, of %d", NS_MAX(subject, object), count);
+        ns_scene_builder_note(builder, ns_scene_builder_dangling(builder, image, NS_FOUND_DANGLING),
+                              "names segment %d, from 0, of %d", NS_MAX(subject, object), count);
     if (subject >= 0 && object >= 0)
-        ns_draft_add_relation(draft,
-                              (ns_draft_relation){image, subject < count ? first + subject : -1,
-                                                  object < count ? first + object : -1, predicate});
+        ns_scene_builder_add_relation(
+            builder, (ns_raw_relation){image, subject < count ? first + subject : -1,
+                                       object < count ? first + object : -1, predicate});
 }
 
-static char *read_path(ns_draft *draft, const ns_json_value *record, const char *key,
+static char *read_path(ns_scene_builder *builder, const ns_json_value *record, const char *key,
                        const char *folder)
 {
-    const ns_json_value *name = ns_draft_option(draft, record, key, NS_JSON_TEXT);
+    const ns_json_value *name = ns_scene_builder_option(builder, record, key, NS_JSON_TEXT);
     return name && *name->text ? ns_path_under(folder, name->text) : NULL;
 }
 
@@ -114,41 +118,45 @@ static ns_status read_record(void *owner, const ns_json_value *record, int64_t i
                              ns_error *err NS_UNUSED)
 {
     reader *r = owner;
-    ns_draft *draft = move_to(r, "data", index);
-    if (!ns_draft_enter(draft, "data", index, record))
+    ns_scene_builder *builder = move_to(r, "data", index);
+    if (!ns_scene_builder_enter(builder, "data", index, record))
         return NS_OK;
-    const char *id = draft->at.image = ns_draft_id(draft, record, "image_id");
-    int32_t image = id ? ns_draft_add_image(draft, id, NS_TRAIN) : -1;
+    const char *id = builder->at.image = ns_scene_builder_id(builder, record, "image_id");
+    int32_t image = id ? ns_scene_builder_add_image(builder, id, NS_TRAIN) : -1;
     if (image < 0)
         return NS_OK;
-    draft->at.list = NULL;
-    ns_draft_size(draft, record, &draft->images[image]);
-    draft->images[image].picture = read_path(draft, record, "file_name", r->pictures);
-    draft->images[image].panoptic[0] = read_path(draft, record, "pan_seg_file_name", r->masks);
-    const ns_json_value *segments = ns_draft_field(draft, record, "segments_info", NS_JSON_ARRAY);
-    const ns_json_value *boxes = ns_draft_field(draft, record, "annotations", NS_JSON_ARRAY);
-    const ns_json_value *relations = ns_draft_option(draft, record, "relations", NS_JSON_ARRAY);
+    builder->at.list = NULL;
+    ns_scene_builder_size(builder, record, &builder->images[image]);
+    builder->images[image].image = read_path(builder, record, "file_name", r->images);
+    builder->images[image].panoptic[0] = read_path(builder, record, "pan_seg_file_name", r->masks);
+    const ns_json_value *segments =
+        ns_scene_builder_field(builder, record, "segments_info", NS_JSON_ARRAY);
+    const ns_json_value *boxes =
+        ns_scene_builder_field(builder, record, "annotations", NS_JSON_ARRAY);
+    const ns_json_value *relations =
+        ns_scene_builder_option(builder, record, "relations", NS_JSON_ARRAY);
     if (!segments || !boxes)
         return NS_OK;
     if (segments->count != boxes->count) {
-        ns_draft_note(draft, NS_FAULT_FIELD, "segments_info has %d entries, but annotations has %d",
-                      segments->count, boxes->count);
+        ns_scene_builder_note(builder, NS_FAULT_FIELD,
+                              "segments_info has %d entries, but annotations has %d",
+                              segments->count, boxes->count);
         return NS_OK;
     }
-    int32_t first = draft->annotated.count;
+    int32_t first = builder->annotated.count;
     const ns_json_value *annotation = boxes->first;
     NS_JSON_EACH(segment, segments)
     {
-        read_entity(r, image, draft->annotated.count - first, segment, annotation);
+        read_entity(r, image, builder->annotated.count - first, segment, annotation);
         annotation = annotation->next;
     }
     ns_text_map_free(&r->segments);
-    draft->at.list = "relations";
-    draft->at.index = 0;
+    builder->at.list = "relations";
+    builder->at.index = 0;
     NS_JSON_EACH(triplet, relations)
     {
-        read_relation(draft, triplet, image, first);
-        draft->at.index++;
+        read_relation(builder, triplet, image, first);
+        builder->at.index++;
     }
     return NS_OK;
 }
@@ -156,31 +164,33 @@ static ns_status read_record(void *owner, const ns_json_value *record, int64_t i
 static ns_status read_test_id(void *owner, const ns_json_value *id, int64_t index,
                               ns_error *err NS_UNUSED)
 {
-    ns_draft *draft = move_to(owner, "test_image_ids", index);
-    int32_t image = id->text ? ns_draft_find_image(draft, id->text) : -1;
+    ns_scene_builder *builder = move_to(owner, "test_image_ids", index);
+    int32_t image = id->text ? ns_scene_builder_find_image(builder, id->text) : -1;
     if (!id->text)
-        ns_draft_note(draft, NS_FAULT_FIELD, "expected an id, as a string or a number");
+        ns_scene_builder_note(builder, NS_FAULT_FIELD, "expected an id, as a string or a number");
     else if (image < 0)
-        ns_draft_note(draft, ns_draft_dangling(draft, -1, NS_FOUND_UNKNOWN_IMAGE),
-                      "no record has the image_id %s", id->text);
+        ns_scene_builder_note(builder,
+                              ns_scene_builder_dangling(builder, -1, NS_FOUND_UNKNOWN_IMAGE),
+                              "no record has the image_id %s", id->text);
     else
-        draft->images[image].split = NS_TEST;
+        builder->images[image].split = NS_TEST;
     return NS_OK;
 }
 
 /* Paths in the records are relative to the COCO root, which OpenPSG keeps beside its own folder. */
-static char *find_root(ns_draft *draft, const char *key)
+static char *find_root(ns_scene_builder *builder, const char *key)
 {
-    const char *given = ns_config_text(draft->config, key);
+    const char *given = ns_config_text(builder->config, key);
     if (*given)
         return ns_format("%s", given);
-    char *home = ns_draft_home(draft, NS_SOURCE_ANNOTATIONS);
-    char *root = ns_draft_find_folder(draft, home, (const char *[]){"coco", "../coco", NULL});
+    char *home = ns_scene_builder_home(builder, NS_SOURCE_ANNOTATIONS);
+    char *root =
+        ns_scene_builder_find_folder(builder, home, (const char *[]){"coco", "../coco", NULL});
     free(home);
     return root;
 }
 
-static ns_status read_psg(ns_draft *draft, ns_error *err)
+static ns_status read_psg(ns_scene_builder *builder, ns_error *err)
 {
     static const ns_json_section sections[] = {
         {"thing_classes", NS_JSON_ARRAY, true, read_thing},
@@ -190,13 +200,13 @@ static ns_status read_psg(ns_draft *draft, ns_error *err)
         {"test_image_ids", NS_JSON_ARRAY, false, read_test_id},
         {0},
     };
-    reader r = {.draft = draft, .pictures = find_root(draft, "data.images")};
-    const char *masks = ns_config_text(draft->config, "data.panoptic");
-    r.masks = ns_format("%s", *masks ? masks : r.pictures);
-    draft->at.file = draft->sources[NS_SOURCE_ANNOTATIONS];
-    ns_status status = ns_json_sections(draft->at.file, sections, &r, err);
-    ns_draft_number_classes(draft, 0);
-    free(r.pictures);
+    reader r = {.builder = builder, .images = find_root(builder, "data.images")};
+    const char *masks = ns_config_text(builder->config, "data.panoptic");
+    r.masks = ns_format("%s", *masks ? masks : r.images);
+    builder->at.file = builder->sources[NS_SOURCE_ANNOTATIONS];
+    ns_status status = ns_json_sections(builder->at.file, sections, &r, err);
+    ns_scene_builder_number_classes(builder, 0);
+    free(r.images);
     free(r.masks);
     return status;
 }

@@ -66,17 +66,17 @@ static ns_status write_scene(FILE *out, const char *folder, const request *r, ns
     ns_draw_towers(
         &scene, (int)r->side,
         ns_subkey(ns_subkey(ns_subkey((uint64_t)r->seed, NS_FOR_DATA), split), (uint64_t)index));
-    char id[48], picture[80], segments[80];
+    char id[48], image[80], segments[80];
     snprintf(id, sizeof id, "%s-%" PRId64, ns_split_names[split], index);
-    snprintf(picture, sizeof picture, "pictures/%s.png", id);
+    snprintf(image, sizeof image, "pictures/%s.png", id);
     snprintf(segments, sizeof segments, "panoptic/%s.png", id);
     fprintf(out,
             "%s\n{\"image_id\": \"%s\", \"width\": %d, \"height\": %d, \"file_name\": \"%s\", "
             "\"pan_seg_file_name\": \"%s\", ",
-            split == NS_TRAIN && index == 0 ? "" : ",", id, (int)r->side, (int)r->side, picture,
+            split == NS_TRAIN && index == 0 ? "" : ",", id, (int)r->side, (int)r->side, image,
             segments);
     describe(out, &scene);
-    ns_status status = write_png(folder, picture, scene.picture, err);
+    ns_status status = write_png(folder, image, scene.image, err);
     return write_png(folder, segments, scene.segments, err) == NS_OK ? status : NS_FAILED;
 }
 
@@ -136,9 +136,9 @@ static ns_status render(const char *folder, const char *annotations, const reque
     return status;
 }
 
-static ns_status read_rendered(ns_draft *draft, ns_error *err)
+static ns_status read_rendered(ns_scene_builder *builder, ns_error *err)
 {
-    const ns_config *config = draft->config;
+    const ns_config *config = builder->config;
     request r = {DRAWING_VERSION,
                  ns_config_int(config, "data.render_seed"),
                  ns_config_int(config, "data.render_side"),
@@ -148,15 +148,16 @@ static ns_status read_rendered(ns_draft *draft, ns_error *err)
     char *cache;
     NS_TRY(ns_cache_folder(&cache, config, err));
     char *folder = ns_format("%s/rendered-%016" PRIx64, cache, ns_hash(0, &r, sizeof r));
-    draft->sources[NS_SOURCE_ANNOTATIONS] = draft->own_source = ns_format("%s/psg.json", folder);
-    ns_status status = render(folder, draft->own_source, &r, err);
+    builder->sources[NS_SOURCE_ANNOTATIONS] = builder->own_source =
+        ns_format("%s/psg.json", folder);
+    ns_status status = render(folder, builder->own_source, &r, err);
     free(folder);
     free(cache);
     NS_TRY(status);
-    NS_TRY(ns_psg_format.read(draft, err));
-    for (int32_t i = 0; i < draft->image_count; i++) {
-        if (i >= r.counts[NS_TRAIN] && draft->images[i].split == NS_TRAIN)
-            draft->images[i].split = NS_VALIDATION;
+    NS_TRY(ns_psg_format.read(builder, err));
+    for (int32_t i = 0; i < builder->image_count; i++) {
+        if (i >= r.counts[NS_TRAIN] && builder->images[i].split == NS_TRAIN)
+            builder->images[i].split = NS_VALIDATION;
     }
     return NS_OK;
 }

@@ -34,7 +34,7 @@ static const struct {
 };
 
 typedef struct {
-    ns_draft *draft;
+    ns_scene_builder *builder;
     ns_h5_table tables[TABLES];
     int64_t taken[TABLES]; /* rows of LABELS and ENDS that images have claimed */
 } reader;
@@ -85,41 +85,43 @@ static range read_range(reader *r, int32_t image, int first, int table)
     int64_t rows = r->tables[table].rows;
     if (low == -1)
         return (range){0, 0};
-    r->draft->at.list = NULL;
+    r->builder->at.list = NULL;
     if (low < 0 || high < low - 1 || high >= rows) {
-        ns_draft_note(r->draft, NS_FAULT_FIELD,
-                      "%s and %s are %d and %d, but %s has %" PRId64 " rows", layout[first].name,
-                      layout[first + 1].name, low, high, layout[table].name, rows);
+        ns_scene_builder_note(
+            r->builder, NS_FAULT_FIELD, "%s and %s are %d and %d, but %s has %" PRId64 " rows",
+            layout[first].name, layout[first + 1].name, low, high, layout[table].name, rows);
         return (range){0, 0};
     }
     if ((r->taken[table] += high + 1 - low) > rows) {
-        ns_draft_note(r->draft, NS_FAULT_FIELD, "images share rows of %s", layout[table].name);
+        ns_scene_builder_note(r->builder, NS_FAULT_FIELD, "images share rows of %s",
+                              layout[table].name);
         return (range){0, 0};
     }
     return (range){low, high + 1};
 }
 
 /* Ids start at 1. */
-static int read_category(reader *r, int table, int32_t row, const ns_draft_names *names)
+static int read_category(reader *r, int table, int32_t row, const ns_raw_names *names)
 {
     int32_t id = whole_at(r, table, row);
-    r->draft->at.list = layout[table].name;
-    r->draft->at.index = row;
+    r->builder->at.list = layout[table].name;
+    r->builder->at.index = row;
     if (id >= 1 && id <= names->names.count)
         return id - 1;
-    ns_draft_note(r->draft, NS_FAULT_CATEGORY, "is %d, but the dictionary's %s are 1 to %d", id,
-                  names->plural, names->names.count);
+    ns_scene_builder_note(r->builder, NS_FAULT_CATEGORY,
+                          "is %d, but the dictionary's %s are 1 to %d", id, names->plural,
+                          names->names.count);
     return -1;
 }
 
 static void read_entity(reader *r, int32_t image, int32_t row)
 {
-    ns_draft *draft = r->draft;
-    int category = read_category(r, LABELS, row, &draft->classes);
+    ns_scene_builder *builder = r->builder;
+    int category = read_category(r, LABELS, row, &builder->classes);
     double given[4]; /* cx, cy, w, h */
     for (int i = 0; i < 4; i++)
         given[i] = ns_h5_at(&r->tables[BOXES], 4 * (int64_t)row + i);
-    int sides[2] = {draft->images[image].width, draft->images[image].height};
+    int sides[2] = {builder->images[image].width, builder->images[image].height};
     double scale = NS_MAX(sides[0], sides[1]) / SCALED_SIDE;
     float box[4];
     for (int i = 0; i < 4; i++) {
@@ -128,26 +130,27 @@ static void read_entity(reader *r, int32_t image, int32_t row)
         low = r->tables[BOXES].integers ? trunc(low) : low; /* as the benchmark's loader */
         box[i] = (float)(scale * (i < 2 ? low : low + given[axis + 2]));
     }
-    draft->at.list = layout[BOXES].name;
-    ns_draft_add_entity(draft, &draft->annotated, image, box, category);
+    builder->at.list = layout[BOXES].name;
+    ns_scene_builder_add_entity(builder, &builder->annotated, image, box, category);
 }
 
 /* Returns whether the image has relations. */
 static bool read_image(reader *r, int32_t image)
 {
-    ns_draft *draft = r->draft;
-    ns_draft_image *own = &draft->images[image];
-    draft->at = (ns_place){.file = draft->sources[NS_SOURCE_ANNOTATIONS], .image = own->id};
-    ns_draft_measure(draft, image);
+    ns_scene_builder *builder = r->builder;
+    ns_raw_image *own = &builder->images[image];
+    builder->at = (ns_place){.file = builder->sources[NS_SOURCE_ANNOTATIONS], .image = own->id};
+    ns_scene_builder_measure(builder, image);
     if (own->width == 0) {
-        draft->at.file = own->file;
-        ns_draft_note(draft, NS_FAULT_FIELD, "its boxes need a width and a height, or the picture");
+        builder->at.file = own->file;
+        ns_scene_builder_note(builder, NS_FAULT_FIELD,
+                              "its boxes need a width and a height, or the picture");
         return false;
     }
-    own->file = draft->at.file;
-    int32_t split = whole_at(r, SPLIT, image), first = draft->annotated.count;
+    own->file = builder->at.file;
+    int32_t split = whole_at(r, SPLIT, image), first = builder->annotated.count;
     if (split < NS_TRAIN || split > NS_TEST)
-        ns_draft_note(draft, NS_FAULT_FIELD, "split is %d; expected 0, 1 or 2", split);
+        ns_scene_builder_note(builder, NS_FAULT_FIELD, "split is %d; expected 0, 1 or 2", split);
     else
         own->split = (ns_split_id)split;
     range boxes = read_range(r, image, FIRST_BOX, LABELS);
@@ -155,18 +158,20 @@ static bool read_image(reader *r, int32_t image)
     for (int32_t row = boxes.begin; row < boxes.end; row++)
         read_entity(r, image, row);
     for (int32_t row = relations.begin; row < relations.end; row++) {
-        int predicate = read_category(r, PREDICATES, row, &draft->predicates);
+        int predicate = read_category(r, PREDICATES, row, &builder->predicates);
         int32_t rows[2], ends[2];
         for (int i = 0; i < 2; i++) {
             rows[i] = whole_at(r, ENDS, 2 * (int64_t)row + i);
             ends[i] =
                 rows[i] >= boxes.begin && rows[i] < boxes.end ? first + rows[i] - boxes.begin : -1;
         }
-        draft->at.list = layout[ENDS].name;
+        builder->at.list = layout[ENDS].name;
         if (ends[0] < 0 || ends[1] < 0)
-            ns_draft_note(draft, ns_draft_dangling(draft, image, NS_FOUND_DANGLING),
-                          "boxes %d and %d are not both of this image", rows[0], rows[1]);
-        ns_draft_add_relation(draft, (ns_draft_relation){image, ends[0], ends[1], predicate});
+            ns_scene_builder_note(builder,
+                                  ns_scene_builder_dangling(builder, image, NS_FOUND_DANGLING),
+                                  "boxes %d and %d are not both of this image", rows[0], rows[1]);
+        ns_scene_builder_add_relation(builder,
+                                      (ns_raw_relation){image, ends[0], ends[1], predicate});
     }
     return relations.end > relations.begin;
 }
@@ -183,62 +188,63 @@ static ns_status count_record(void *count, const ns_json_value *record NS_UNUSED
 static ns_status read_image_list(reader *r, ns_error *err)
 {
     static const char *const corrupted[] = {"1592", "1722", "4616", "4617", NULL};
-    ns_draft *draft = r->draft;
-    const char *list = draft->sources[NS_SOURCE_SIZES];
+    ns_scene_builder *builder = r->builder;
+    const char *list = builder->sources[NS_SOURCE_SIZES];
     int64_t listed = 0, rows = r->tables[SPLIT].rows;
     NS_TRY(ns_json_each(list, NS_JSON_ARRAY, count_record, &listed, err));
-    NS_TRY(ns_read_vg_images(draft, listed == rows ? (const char *[]){NULL} : corrupted, err));
-    if (rows == draft->image_count)
+    NS_TRY(ns_read_vg_images(builder, listed == rows ? (const char *[]){NULL} : corrupted, err));
+    if (rows == builder->image_count)
         return NS_OK;
-    NS_TRY(ns_findings_verdict(draft->findings, err));
+    NS_TRY(ns_diagnostics_check(builder->diagnostics, err));
     return ns_fail(err, NS_BAD_INPUT,
                    "%s: has %" PRId64 " images, but %s has %" PRId64
                    ", or %d without Visual Genome's corrupted 1592, 1722, 4616 and 4617",
-                   draft->sources[NS_SOURCE_ANNOTATIONS], rows, list, listed, draft->image_count);
+                   builder->sources[NS_SOURCE_ANNOTATIONS], rows, list, listed,
+                   builder->image_count);
 }
 
 /* The first training images with relations, unless the file has a validation split. */
-static ns_status take_validation(ns_draft *draft, const bool *related, ns_error *err)
+static ns_status take_validation(ns_scene_builder *builder, const bool *related, ns_error *err)
 {
-    int64_t wanted = ns_config_int(draft->config, "data.vg150_validation"), available = 0;
-    for (int32_t image = 0; image < draft->image_count; image++) {
-        if (draft->images[image].split == NS_VALIDATION)
+    int64_t wanted = ns_config_int(builder->config, "data.vg150_validation"), available = 0;
+    for (int32_t image = 0; image < builder->image_count; image++) {
+        if (builder->images[image].split == NS_VALIDATION)
             return NS_OK;
-        available += related[image] && draft->images[image].split == NS_TRAIN;
+        available += related[image] && builder->images[image].split == NS_TRAIN;
     }
     if (wanted < 0) /* the benchmark's number would take too much of a smaller set */
         wanted = available >= 10 * (int64_t)BENCHMARK_VALIDATION ? BENCHMARK_VALIDATION : 0;
-    if (wanted > 0 && available <= wanted && ns_findings_faults(draft->findings) == 0)
-        return ns_config_fail(draft->config, "data.vg150_validation", err,
+    if (wanted > 0 && available <= wanted && ns_diagnostics_faults(builder->diagnostics) == 0)
+        return ns_config_fail(builder->config, "data.vg150_validation", err,
                               "%" PRId64 " would leave none of the %" PRId64
                               " training images with relations",
                               wanted, available);
-    draft->carved[NS_VALIDATION] = wanted > 0;
-    for (int32_t image = 0; image < draft->image_count; image++) {
-        if (related[image] && draft->images[image].split == NS_TRAIN && wanted-- > 0)
-            draft->images[image].split = NS_VALIDATION;
+    builder->carved[NS_VALIDATION] = wanted > 0;
+    for (int32_t image = 0; image < builder->image_count; image++) {
+        if (related[image] && builder->images[image].split == NS_TRAIN && wanted-- > 0)
+            builder->images[image].split = NS_VALIDATION;
     }
     return NS_OK;
 }
 
 static ns_status read_files(reader *r, ns_error *err)
 {
-    ns_draft *draft = r->draft;
-    draft->ends_at_last_pixel = true;
-    NS_TRY(read_tables(r, draft->sources[NS_SOURCE_ANNOTATIONS], err));
-    NS_TRY(ns_read_vg_dictionary(draft, err));
+    ns_scene_builder *builder = r->builder;
+    builder->ends_at_last_pixel = true;
+    NS_TRY(read_tables(r, builder->sources[NS_SOURCE_ANNOTATIONS], err));
+    NS_TRY(ns_read_vg_dictionary(builder, err));
     NS_TRY(read_image_list(r, err));
-    bool *related = NS_NEW(bool, draft->image_count);
-    for (int32_t image = 0; image < draft->image_count; image++)
+    bool *related = NS_NEW(bool, builder->image_count);
+    for (int32_t image = 0; image < builder->image_count; image++)
         related[image] = read_image(r, image);
-    ns_status status = take_validation(draft, related, err);
+    ns_status status = take_validation(builder, related, err);
     free(related);
     return status;
 }
 
-static ns_status read_vg150(ns_draft *draft, ns_error *err)
+static ns_status read_vg150(ns_scene_builder *builder, ns_error *err)
 {
-    reader r = {.draft = draft};
+    reader r = {.builder = builder};
     ns_status status = read_files(&r, err);
     for (int i = 0; i < TABLES; i++)
         free(r.tables[i].values);

@@ -14,14 +14,14 @@ typedef struct {
 
 /* The names of the classes or of the predicates. */
 typedef struct {
-    ns_draft_names *names;
+    ns_raw_names *names;
     ns_text_list words;
     ns_text_map numbers; /* by name or alias: the place among the words */
     ns_text_list aliases;
 } lexicon;
 
 typedef struct {
-    ns_draft *draft;
+    ns_scene_builder *builder;
     lexicon classes, predicates;
     ns_text_map entities; /* by image and object_id */
 } reader;
@@ -44,16 +44,17 @@ static int32_t word_number(lexicon *l, const char *name)
     return *number;
 }
 
-static ns_status read_list(ns_draft *draft, ns_draft_names *names, const char *path, ns_error *err)
+static ns_status read_list(ns_scene_builder *builder, ns_raw_names *names, const char *path,
+                           ns_error *err)
 {
     char *text;
     NS_TRY(ns_read_text(path, &text, err));
-    draft->at = (ns_place){.file = path};
+    builder->at = (ns_place){.file = path};
     ns_status status = NS_OK;
     for (char *rest = text, *line; status == NS_OK && (line = ns_next_line(&rest)) != NULL;) {
         const char *name = normalise(line);
         if (*name)
-            status = ns_draft_add_name(draft, names, name, err);
+            status = ns_scene_builder_add_name(builder, names, name, err);
     }
     free(text);
     if (status == NS_OK && names->names.count == 0)
@@ -86,19 +87,19 @@ static ns_status read_aliases(lexicon *l, const char *path, ns_error *err)
     return NS_OK;
 }
 
-static ns_status prepare(ns_draft *draft, lexicon *l, ns_source list, ns_source aliases,
+static ns_status prepare(ns_scene_builder *builder, lexicon *l, ns_source list, ns_source aliases,
                          ns_error *err)
 {
-    if (draft->sources[list] && draft->sources[NS_SOURCE_DICTIONARY])
-        return ns_config_fail(draft->config, "data.dictionary", err, "give either this or data.%s",
-                              l->names->plural);
-    if (draft->sources[list])
-        NS_TRY(read_list(draft, l->names, draft->sources[list], err));
+    if (builder->sources[list] && builder->sources[NS_SOURCE_DICTIONARY])
+        return ns_config_fail(builder->config, "data.dictionary", err,
+                              "give either this or data.%s", l->names->plural);
+    if (builder->sources[list])
+        NS_TRY(read_list(builder, l->names, builder->sources[list], err));
     for (int i = 0; i < l->names->names.count; i++) {
         int32_t word = word_number(l, l->names->names.texts[i]);
         *ns_text_slot(&l->names->numbers, 0, l->words.texts[word]) = i;
     }
-    return draft->sources[aliases] ? read_aliases(l, draft->sources[aliases], err) : NS_OK;
+    return builder->sources[aliases] ? read_aliases(l, builder->sources[aliases], err) : NS_OK;
 }
 
 /* The word of an object's name, or −1. */
@@ -116,30 +117,32 @@ static int32_t read_name(reader *r, const ns_json_value *object)
 
 static int32_t read_object(reader *r, int32_t image, const ns_json_value *object)
 {
-    ns_draft *draft = r->draft;
+    ns_scene_builder *builder = r->builder;
     int32_t word = read_name(r, object);
     if (word < 0)
-        ns_draft_note(draft, NS_FAULT_FIELD, "expected a name, or names, as strings");
+        ns_scene_builder_note(builder, NS_FAULT_FIELD, "expected a name, or names, as strings");
     float box[4] = {0};
-    bool whole =
-        ns_draft_real(draft, object, "x", &box[0]) && ns_draft_real(draft, object, "y", &box[1]) &&
-        ns_draft_real(draft, object, "w", &box[2]) && ns_draft_real(draft, object, "h", &box[3]);
+    bool whole = ns_scene_builder_real(builder, object, "x", &box[0]) &&
+                 ns_scene_builder_real(builder, object, "y", &box[1]) &&
+                 ns_scene_builder_real(builder, object, "w", &box[2]) &&
+                 ns_scene_builder_real(builder, object, "h", &box[3]);
     box[2] += box[0];
     box[3] += box[1];
-    return ns_draft_add_entity(draft, &draft->annotated, image, whole ? box : NULL, word);
+    return ns_scene_builder_add_entity(builder, &builder->annotated, image, whole ? box : NULL,
+                                       word);
 }
 
 static void read_objects(reader *r, int32_t image, const ns_json_value *objects)
 {
-    ns_draft *draft = r->draft;
+    ns_scene_builder *builder = r->builder;
     int64_t place = 0;
     NS_JSON_EACH(object, objects)
     {
-        const char *id = ns_draft_enter(draft, "objects", place++, object)
-                             ? ns_draft_id(draft, object, "object_id")
+        const char *id = ns_scene_builder_enter(builder, "objects", place++, object)
+                             ? ns_scene_builder_id(builder, object, "object_id")
                              : NULL;
         if (id && *ns_text_slot(&r->entities, image, id) >= 0)
-            ns_draft_note(draft, NS_FOUND_REPEATED_OBJECT, "object_id %s", id);
+            ns_scene_builder_note(builder, NS_FOUND_REPEATED_OBJECT, "object_id %s", id);
         else if (id)
             *ns_text_slot(&r->entities, image, id) = read_object(r, image, object);
     }
@@ -161,26 +164,27 @@ static void read_objects(reader *r, int32_t image, const ns_json_value *objects)
 static int32_t read_end(reader *r, int32_t image, const ns_json_value *relation, const char *role,
                         const char *id_key, const char **dangling)
 {
-    ns_draft *draft = r->draft;
+    ns_scene_builder *builder = r->builder;
     bool linked = ns_json_member(relation, id_key) && !ns_json_member(relation, role);
     const ns_json_value *object =
-        linked ? relation : ns_draft_field(draft, relation, role, NS_JSON_OBJECT);
-    const char *id = object ? ns_draft_id(draft, object, linked ? id_key : "object_id") : NULL;
+        linked ? relation : ns_scene_builder_field(builder, relation, role, NS_JSON_OBJECT);
+    const char *id =
+        object ? ns_scene_builder_id(builder, object, linked ? id_key : "object_id") : NULL;
     if (!id)
         return -1;
     int32_t *entity = ns_text_slot(&r->entities, image, id);
     if (*entity < 0 && linked) {
         *dangling = id;
     } else if (*entity < 0) {
-        if (draft->sources[NS_SOURCE_OBJECTS])
-            ns_draft_note(draft, NS_FOUND_UNLISTED_OBJECT, "object_id %s", id);
+        if (builder->sources[NS_SOURCE_OBJECTS])
+            ns_scene_builder_note(builder, NS_FOUND_UNLISTED_OBJECT, "object_id %s", id);
         *entity = read_object(r, image, object);
     } else if (!linked) {
-        int32_t first = draft->annotated.list[*entity].entity.category,
+        int32_t first = builder->annotated.list[*entity].entity.category,
                 again = read_name(r, object);
         if (first >= 0 && again >= 0 && again != first)
-            ns_draft_note(draft, NS_FOUND_OTHER_NAME, "object_id %s is %s, not %s", id,
-                          r->classes.words.texts[first], r->classes.words.texts[again]);
+            ns_scene_builder_note(builder, NS_FOUND_OTHER_NAME, "object_id %s is %s, not %s", id,
+                                  r->classes.words.texts[first], r->classes.words.texts[again]);
     }
     return *entity;
 }
@@ -190,13 +194,15 @@ static void read_relation(reader *r, int32_t image, const ns_json_value *relatio
     const char *dangling = NULL;
     int32_t subject = read_end(r, image, relation, "subject", "subject_id", &dangling);
     int32_t object = read_end(r, image, relation, "object", "object_id", &dangling);
-    const ns_json_value *name = ns_draft_field(r->draft, relation, "predicate", NS_JSON_TEXT);
+    const ns_json_value *name =
+        ns_scene_builder_field(r->builder, relation, "predicate", NS_JSON_TEXT);
     if (dangling)
-        ns_draft_note(r->draft, ns_draft_dangling(r->draft, image, NS_FOUND_DANGLING),
-                      "%s is no object of this image", dangling);
+        ns_scene_builder_note(r->builder,
+                              ns_scene_builder_dangling(r->builder, image, NS_FOUND_DANGLING),
+                              "%s is no object of this image", dangling);
     bool whole = subject >= 0 && object >= 0 && name;
-    ns_draft_add_relation(
-        r->draft, (ns_draft_relation){image, subject, object,
+    ns_scene_builder_add_relation(
+        r->builder, (ns_raw_relation){image, subject, object,
                                       whole ? word_number(&r->predicates, name->text) : -1});
 }
 
@@ -204,28 +210,30 @@ static ns_status read_record(void *owner, const ns_json_value *record, int64_t i
                              ns_error *err NS_UNUSED)
 {
     reader *r = owner;
-    ns_draft *draft = r->draft;
-    draft->at.image = NULL;
-    const char *id = draft->at.image =
-        ns_draft_enter(draft, "", index, record) ? ns_draft_id(draft, record, "image_id") : NULL;
+    ns_scene_builder *builder = r->builder;
+    builder->at.image = NULL;
+    const char *id = builder->at.image = ns_scene_builder_enter(builder, "", index, record)
+                                             ? ns_scene_builder_id(builder, record, "image_id")
+                                             : NULL;
     if (!id)
         return NS_OK;
-    int32_t image = ns_draft_find_image(draft, id);
+    int32_t image = ns_scene_builder_find_image(builder, id);
     if (image < 0) {
-        image = ns_draft_add_image(draft, id, NS_TRAIN);
-        ns_set_vg_picture(draft, image, NULL);
+        image = ns_scene_builder_add_image(builder, id, NS_TRAIN);
+        ns_set_vg_image(builder, image, NULL);
     }
-    draft->images[image].file = draft->at.file;
-    draft->at.list = NULL;
-    const ns_json_value *objects = ns_draft_option(draft, record, "objects", NS_JSON_ARRAY);
+    builder->images[image].file = builder->at.file;
+    builder->at.list = NULL;
+    const ns_json_value *objects =
+        ns_scene_builder_option(builder, record, "objects", NS_JSON_ARRAY);
     const ns_json_value *relations = NULL;
-    if (draft->at.file != draft->sources[NS_SOURCE_OBJECTS])
-        relations = ns_draft_field(draft, record, "relationships", NS_JSON_ARRAY);
+    if (builder->at.file != builder->sources[NS_SOURCE_OBJECTS])
+        relations = ns_scene_builder_field(builder, record, "relationships", NS_JSON_ARRAY);
     read_objects(r, image, objects);
     int64_t place = 0;
     NS_JSON_EACH(relation, relations)
     {
-        if (ns_draft_enter(draft, "relationships", place++, relation))
+        if (ns_scene_builder_enter(builder, "relationships", place++, relation))
             read_relation(r, image, relation);
     }
     return NS_OK;
@@ -240,13 +248,13 @@ static int by_falling_use(const void *first, const void *second)
 /* The word of an entity or a relation, and its image. */
 static int32_t *use_at(const reader *r, const lexicon *l, int32_t i, int32_t *image)
 {
-    ns_draft_entity *entities = r->draft->annotated.list;
+    ns_raw_entity *entities = r->builder->annotated.list;
     if (l == &r->classes) {
         *image = entities[i].image;
         return &entities[i].entity.category;
     }
-    *image = r->draft->relations[i].image;
-    return &r->draft->relations[i].predicate;
+    *image = r->builder->relations[i].image;
+    return &r->builder->relations[i].predicate;
 }
 
 static ns_status take_commonest(reader *r, lexicon *l, int32_t uses, int64_t wanted, ns_error *err)
@@ -263,19 +271,19 @@ static ns_status take_commonest(reader *r, lexicon *l, int32_t uses, int64_t wan
     ns_status status = NS_OK;
     for (int i = 0; i < NS_MIN(wanted, l->words.count) && counts[i].uses > 0 && status == NS_OK;
          i++)
-        status = ns_draft_add_name(r->draft, l->names, counts[i].text, err);
+        status = ns_scene_builder_add_name(r->builder, l->names, counts[i].text, err);
     free(counts);
     return status;
 }
 
 static ns_status apply_vocabulary(reader *r, lexicon *l, int32_t uses, const char *commonest,
-                                  ns_finding outside, ns_error *err)
+                                  ns_diagnostic outside, ns_error *err)
 {
-    ns_draft *draft = r->draft;
+    ns_scene_builder *builder = r->builder;
     if (!l->words.texts)
         return NS_OK;
     if (l->names->names.count == 0)
-        NS_TRY(take_commonest(r, l, uses, ns_config_int(draft->config, commonest), err));
+        NS_TRY(take_commonest(r, l, uses, ns_config_int(builder->config, commonest), err));
     int32_t *numbers = NS_NEW(int32_t, l->words.count);
     for (int i = 0; i < l->words.count; i++)
         numbers[i] = *ns_text_slot(&l->names->numbers, 0, l->words.texts[i]);
@@ -287,9 +295,11 @@ static ns_status apply_vocabulary(reader *r, lexicon *l, int32_t uses, const cha
         int32_t *word = use_at(r, l, i, &image);
         if (*word < 0)
             continue;
-        draft->at = (ns_place){.file = draft->images[image].file, .image = draft->images[image].id};
+        builder->at =
+            (ns_place){.file = builder->images[image].file, .image = builder->images[image].id};
         if (numbers[*word] < 0)
-            ns_draft_note(draft, ns_draft_drop(draft, image, outside), "%s", l->words.texts[*word]);
+            ns_scene_builder_note(builder, ns_scene_builder_drop(builder, image, outside), "%s",
+                                  l->words.texts[*word]);
         *word = numbers[*word];
     }
     free(numbers);
@@ -298,24 +308,25 @@ static ns_status apply_vocabulary(reader *r, lexicon *l, int32_t uses, const cha
 
 static ns_status read_files(reader *r, ns_error *err)
 {
-    ns_draft *draft = r->draft;
-    if (draft->sources[NS_SOURCE_DICTIONARY])
-        NS_TRY(ns_read_vg_dictionary(draft, err));
-    NS_TRY(prepare(draft, &r->classes, NS_SOURCE_CLASSES, NS_SOURCE_CLASS_ALIASES, err));
-    NS_TRY(prepare(draft, &r->predicates, NS_SOURCE_PREDICATES, NS_SOURCE_PREDICATE_ALIASES, err));
-    if (draft->sources[NS_SOURCE_CLASSES])
-        ns_draft_number_classes(draft, 1);
-    if (draft->sources[NS_SOURCE_SIZES])
-        NS_TRY(ns_read_vg_images(draft, (const char *[]){NULL}, err));
+    ns_scene_builder *builder = r->builder;
+    if (builder->sources[NS_SOURCE_DICTIONARY])
+        NS_TRY(ns_read_vg_dictionary(builder, err));
+    NS_TRY(prepare(builder, &r->classes, NS_SOURCE_CLASSES, NS_SOURCE_CLASS_ALIASES, err));
+    NS_TRY(
+        prepare(builder, &r->predicates, NS_SOURCE_PREDICATES, NS_SOURCE_PREDICATE_ALIASES, err));
+    if (builder->sources[NS_SOURCE_CLASSES])
+        ns_scene_builder_number_classes(builder, 1);
+    if (builder->sources[NS_SOURCE_SIZES])
+        NS_TRY(ns_read_vg_images(builder, (const char *[]){NULL}, err));
     const ns_source files[] = {NS_SOURCE_OBJECTS, NS_SOURCE_ANNOTATIONS};
     for (int i = 0; i < NS_COUNT(files); i++) {
-        draft->at = (ns_place){.file = draft->sources[files[i]]};
-        if (draft->at.file)
-            NS_TRY(ns_json_each(draft->at.file, NS_JSON_ARRAY, read_record, r, err));
+        builder->at = (ns_place){.file = builder->sources[files[i]]};
+        if (builder->at.file)
+            NS_TRY(ns_json_each(builder->at.file, NS_JSON_ARRAY, read_record, r, err));
     }
-    NS_TRY(apply_vocabulary(r, &r->classes, draft->annotated.count, "data.commonest_classes",
+    NS_TRY(apply_vocabulary(r, &r->classes, builder->annotated.count, "data.commonest_classes",
                             NS_FOUND_UNKNOWN_CLASS, err));
-    return apply_vocabulary(r, &r->predicates, draft->relation_count, "data.commonest_predicates",
+    return apply_vocabulary(r, &r->predicates, builder->relation_count, "data.commonest_predicates",
                             NS_FOUND_UNKNOWN_PREDICATE, err);
 }
 
@@ -326,11 +337,12 @@ static void free_lexicon(lexicon *l)
     ns_text_list_free(&l->aliases);
 }
 
-static ns_status read_visual_genome(ns_draft *draft, ns_error *err)
+static ns_status read_visual_genome(ns_scene_builder *builder, ns_error *err)
 {
-    reader r = {
-        .draft = draft, .classes.names = &draft->classes, .predicates.names = &draft->predicates};
-    draft->open_ended = true;
+    reader r = {.builder = builder,
+                .classes.names = &builder->classes,
+                .predicates.names = &builder->predicates};
+    builder->open_ended = true;
     ns_status status = read_files(&r, err);
     free_lexicon(&r.classes);
     free_lexicon(&r.predicates);

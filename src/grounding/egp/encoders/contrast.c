@@ -8,13 +8,13 @@ typedef struct {
 static sizes sizes_of(const ns_contrast *contrast, const ns_batch *batch, const ns_tensor *z)
 {
     int views = 2 * batch->rows;
-    return (sizes){ns_columns(z) / 2, views, batch->pieces * views,
-                   contrast->comm->size * batch->pieces * views};
+    return (sizes){ns_columns(z) / 2, views, batch->micro_steps * views,
+                   contrast->comm->size * batch->micro_steps * views};
 }
 
-static int first_view(const ns_contrast *contrast, sizes n, int piece)
+static int first_view(const ns_contrast *contrast, sizes n, int micro_step)
 {
-    return contrast->comm->rank * n.rank_views + piece * n.views;
+    return contrast->comm->rank * n.rank_views + micro_step * n.views;
 }
 
 static float *take_floats(ns_arena *memory, int64_t rows, int columns)
@@ -32,26 +32,28 @@ void ns_contrast_deposit(ns_contrast *contrast, ns_tape *tape, const ns_batch *b
         contrast->terms = take_floats(contrast->memory, n.all_views, n.views);
     }
     NS_LAUNCH(tape->backend, contrast_pack, n.views, n.dims + 1, n.dims, batch->examples, z->data,
-              contrast->records + (int64_t)first_view(contrast, n, batch->piece) * (n.dims + 1));
+              contrast->records +
+                  (int64_t)first_view(contrast, n, batch->micro_step) * (n.dims + 1));
 }
 
 static void gather(const ns_contrast *contrast, ns_tape *tape, const ns_batch *batch, float *table,
                    int64_t rank_floats)
 {
     size_t bytes = (size_t)rank_floats * sizeof *table;
-    ns_tape_charge(tape, NS_TIME_EXCHANGE);
+    ns_tape_timer_switch(tape, NS_TIME_EXCHANGE);
     contrast->comm->all_gather(contrast->comm, table, bytes);
-    ns_tape_charge(tape, NS_TIME_COMPUTE);
+    ns_tape_timer_switch(tape, NS_TIME_COMPUTE);
     if (batch->exchanged)
         ns_count_all_gather(batch->exchanged, contrast->comm, bytes);
 }
 
 /* Leaves e between all views and those of this micro-batch in contrast->terms. */
 static ns_contrast_terms_args find_terms(const ns_contrast *contrast, ns_backend *backend, sizes n,
-                                         int piece)
+                                         int micro_step)
 {
-    ns_contrast_terms_args args = {n.dims, first_view(contrast, n, piece), contrast->temperature,
-                                   contrast->records, .terms = contrast->terms};
+    ns_contrast_terms_args args = {n.dims, first_view(contrast, n, micro_step),
+                                   contrast->temperature, contrast->records,
+                                   .terms = contrast->terms};
     backend->gemm(backend, &(ns_gemm_args){n.all_views, n.views, n.dims + 1, .transpose_b = true,
                                            .a = args.records,
                                            .b = args.records + (int64_t)args.first * (n.dims + 1),
@@ -65,8 +67,8 @@ static void exchange(const ns_contrast *contrast, ns_tape *tape, const ns_batch 
     ns_backend *backend = tape->backend;
     gather(contrast, tape, batch, contrast->records, (int64_t)n.rank_views * (n.dims + 1));
     backend->fill(backend, contrast->totals, 0, (size_t)n.all_views * sizeof(float));
-    for (int piece = 0; piece < batch->pieces; piece++) {
-        int first = find_terms(contrast, backend, n, piece).first;
+    for (int micro_step = 0; micro_step < batch->micro_steps; micro_step++) {
+        int first = find_terms(contrast, backend, n, micro_step).first;
         backend->column_sums(backend, contrast->terms, n.all_views, n.views,
                              contrast->totals + first);
     }
@@ -77,9 +79,9 @@ void ns_contrast_loss(ns_contrast *contrast, ns_tape *tape, const ns_batch *batc
 {
     ns_backend *backend = tape->backend;
     sizes n = sizes_of(contrast, batch, z);
-    if (batch->piece == 0)
+    if (batch->micro_step == 0)
         exchange(contrast, tape, batch, n);
-    ns_contrast_slopes_args args = find_terms(contrast, backend, n, batch->piece);
+    ns_contrast_slopes_args args = find_terms(contrast, backend, n, batch->micro_step);
     args.step = tape->step;
     args.totals = contrast->totals;
     args.loss = NS_TAPE_TAKE(tape, float, n.views);

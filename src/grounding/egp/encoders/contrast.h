@@ -11,7 +11,7 @@ typedef struct {
     ns_comm *comm;     /* over device memory */
     float temperature; /* at least 0.03, so that no term underflows */
     ns_arena *memory;  /* of the device; it must outlive training */
-    /* Made on first use: [ranks][pieces][views] of each, and [all views][views] of scratch. */
+    /* Made on first use: [ranks][micro_steps][views] of each, and [all views][views] of scratch. */
     float *records, *totals, *terms;
 } ns_contrast;
 

@@ -10,7 +10,7 @@ ns_tensor *ns_scale_gradient(ns_tape *tape, ns_tensor *x, float factor);
 /* Scales each of the `heads` equal parts of every row to length 1. */
 ns_tensor *ns_unit_heads(ns_tape *tape, ns_tensor *x, int heads);
 
-/* A copy of pictures in random colours, keyed by tape->row_keys. No gradient passes. */
+/* A copy of images in random colours, keyed by tape->row_keys. No gradient passes. */
 ns_tensor *ns_recolour(ns_tape *tape, const ns_tensor *x);
 
 #endif

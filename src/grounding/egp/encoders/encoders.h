@@ -32,10 +32,9 @@ ns_encoder_declare ns_autoencoder_declare, ns_simclr_declare, ns_colour_declare,
 ns_encoder_run ns_autoencode, ns_simclr_encode, ns_colour_encode, ns_shape_encode, ns_resnet_encode,
     ns_split_encode;
 
-/* The autoencoder on redrawn pictures. These are much alike, and a sigmoid would saturate before it
- * learns how they differ, so the decoder's output is added to the mean picture instead. */
-ns_status ns_autoencode_drawing(ns_run *run, const ns_pictures *pictures, ns_drawing drawing,
-                                const ns_encoder_settings *settings, ns_encoding *out,
-                                ns_error *err);
+/* The autoencoder on redrawn images. These are much alike, and a sigmoid would saturate before it
+ * learns how they differ, so the decoder's output is added to the mean image instead. */
+ns_status ns_autoencode_crop(ns_run *run, const ns_image_set *images, ns_crop_style style,
+                             const ns_encoder_settings *settings, ns_encoding *out, ns_error *err);
 
 #endif

@@ -4,7 +4,7 @@
 
 #define KERNEL 3
 
-ns_net ns_trunk_declare(const ns_pictures *like, const ns_encoder_settings *settings)
+ns_net ns_trunk_declare(const ns_image_set *like, const ns_encoder_settings *settings)
 {
     ns_net net = ns_net_new(like);
     for (int i = 0; i < settings->channels->columns; i++)
@@ -22,14 +22,13 @@ void ns_add_decoder(ns_net *net, const ns_encoder_settings *settings)
     net->layers[net->count - 1].activation = NS_IDENTITY;
 }
 
-ns_mean_picture ns_find_mean_picture(ns_comm *host, const ns_pictures *pictures,
-                                     ns_arena *device_memory)
+ns_mean_image ns_find_mean_image(ns_comm *host, const ns_image_set *images, ns_arena *device_memory)
 {
-    int size = ns_picture_size(pictures);
-    ns_share share = ns_comm_share(host, pictures->count);
+    int size = ns_values_per_image(images);
+    ns_share share = ns_comm_share(host, images->count);
     int64_t *sums = NS_NEW(int64_t, size + 1); /* the last is of all squares */
-    for (int64_t picture = share.begin; picture < share.begin + share.count; picture++) {
-        const uint8_t *pixels = pictures->pixels + picture * size;
+    for (int64_t image = share.begin; image < share.begin + share.count; image++) {
+        const uint8_t *pixels = images->pixels + image * size;
         int64_t squares = 0;
         for (int at = 0; at < size; at++) {
             sums[at] += pixels[at];
@@ -38,31 +37,31 @@ ns_mean_picture ns_find_mean_picture(ns_comm *host, const ns_pictures *pictures,
         sums[size] += squares;
     }
     host->all_reduce(host, sums, size + 1, NS_I64);
-    double count = (double)pictures->count;
-    ns_mean_picture mean = {.picture.shape = {1, {size}},
-                            .variance = (double)sums[size] / (255.0 * 255.0 * count * size)};
-    float *picture = NS_NEW(float, size);
+    double count = (double)images->count;
+    ns_mean_image mean = {.image.shape = {1, {size}},
+                          .variance = (double)sums[size] / (255.0 * 255.0 * count * size)};
+    float *image = NS_NEW(float, size);
     for (int at = 0; at < size; at++) {
         double pixel = (double)sums[at] / (255.0 * count);
-        picture[at] = (float)pixel;
+        image[at] = (float)pixel;
         mean.pixel += pixel / size;
         mean.variance -= pixel * pixel / size;
     }
-    mean.picture.data = ns_device_copy(device_memory, picture, (size_t)size * sizeof *picture);
-    free(picture);
+    mean.image.data = ns_device_copy(device_memory, image, (size_t)size * sizeof *image);
+    free(image);
     free(sums);
     return mean;
 }
 
 ns_status ns_train_encoder(ns_run *run, ns_net *net, const ns_encoder_settings *settings,
-                           int64_t pictures, ns_phase phase, void *self, ns_encoding *out,
+                           int64_t images, ns_phase phase, void *self, ns_encoding *out,
                            ns_error *err)
 {
     ns_params_build(&net->params, run->context->backend, settings->key);
     ns_job job = {.name = settings->job,
                   .settings = settings->loop,
-                  .examples = pictures,
-                  .pictures_per_example = 1,
+                  .examples = images,
+                  .images_per_example = 1,
                   .key = settings->key,
                   .params = &net->params,
                   .phases = &phase,
@@ -70,7 +69,7 @@ ns_status ns_train_encoder(ns_run *run, ns_net *net, const ns_encoder_settings *
     phase.name = "proxy";
     phase.end_step = ns_job_steps(&job);
     phase.optimizer.kind = NS_ADAM;
-    phase.optimizer.rate = settings->rate;
+    phase.optimizer.lr = settings->lr;
     *out = (ns_encoding){0};
     return ns_train(&job, run, &out->training, err);
 }

@@ -1,4 +1,4 @@
-/* What the proxies' encoders share. Each trains on pictures without labels, then embeds them. */
+/* What the proxies' encoders share. Each trains on images without labels, then embeds them. */
 #ifndef NS_GROUNDING_EGP_ENCODERS_ENCODING_H
 #define NS_GROUNDING_EGP_ENCODERS_ENCODING_H
 
@@ -11,11 +11,11 @@ typedef enum { NS_LOSS_PIXELS, NS_LOSS_HISTOGRAM, NS_LOSS_BOTH } ns_split_loss;
 typedef struct {
     const char *job; /* owns its checkpoint sections */
     const ns_int_table *channels;
-    int dims, heads; /* it embeds a picture as so many vectors of so many numbers */
-    float rate;
+    int dims, heads; /* it embeds an image as so many vectors of so many numbers */
+    float lr;
     ns_loop_settings loop;
     uint64_t key;
-    int cutout; /* the side to which objects are redrawn (object_crop.h); 0 for whole pictures */
+    int cutout; /* the side to which objects are redrawn (object_crop.h); 0 for whole images */
     const char *weights; /* ResNet only: its folder */
     /* SimCLR only */
     ns_augmentation views;
@@ -23,43 +23,43 @@ typedef struct {
     /* The split latent only */
     ns_split_loss loss;
     bool recolour;
-    float adversary_weight, adversary_rate;
+    float adversary_weight, adversary_lr;
 } ns_encoder_settings;
 
 typedef struct {
-    float *embeddings;  /* [pictures][heads][dims]; the caller frees them */
+    float *embeddings;  /* [images][heads][dims]; the caller frees them */
     int dims;           /* where they are not the settings'; or 0 */
-    double error_share; /* the last epoch's squared error over that of the mean picture, or 0 */
+    double error_share; /* the last epoch's squared error over that of the mean image, or 0 */
     ns_job_result training;
 } ns_encoding;
 
-/* Its layers for such pictures, declared but not built. */
-typedef ns_net ns_encoder_declare(const ns_pictures *like, const ns_encoder_settings *settings);
+/* Its layers for such images, declared but not built. */
+typedef ns_net ns_encoder_declare(const ns_image_set *like, const ns_encoder_settings *settings);
 
 /* Collective. *out is valid on failure too. */
-typedef ns_status ns_encoder_run(ns_run *run, const ns_pictures *pictures,
+typedef ns_status ns_encoder_run(ns_run *run, const ns_image_set *images,
                                  const ns_encoder_settings *settings, ns_encoding *out,
                                  ns_error *err);
 
 /* A net of the convolutions alone. */
-ns_net ns_trunk_declare(const ns_pictures *like, const ns_encoder_settings *settings);
+ns_net ns_trunk_declare(const ns_image_set *like, const ns_encoder_settings *settings);
 
-/* After a trunk and a linear layer, adds layers that lead back to a picture. The last is linear. */
+/* After a trunk and a linear layer, adds layers that lead back to an image. The last is linear. */
 void ns_add_decoder(ns_net *net, const ns_encoder_settings *settings);
 
 typedef struct {
-    ns_tensor picture;
+    ns_tensor image;
     double pixel;    /* its mean */
     double variance; /* the mean squared error of always answering with it */
-} ns_mean_picture;
+} ns_mean_image;
 
 /* Collective. */
-ns_mean_picture ns_find_mean_picture(ns_comm *host, const ns_pictures *pictures,
-                                     ns_arena *device_memory);
+ns_mean_image ns_find_mean_image(ns_comm *host, const ns_image_set *images,
+                                 ns_arena *device_memory);
 
 /* Collective. Builds the net and trains it by Adam. The phase brings its hooks and any groups. */
 ns_status ns_train_encoder(ns_run *run, ns_net *net, const ns_encoder_settings *settings,
-                           int64_t pictures, ns_phase phase, void *self, ns_encoding *out,
+                           int64_t images, ns_phase phase, void *self, ns_encoding *out,
                            ns_error *err);
 
 #endif

@@ -3,9 +3,9 @@
 #include "core/memory.h"
 
 #define LEVELS 256
-#define LEAST_HUE_CONTRAST 24.0f /* levels */
-#define FULL_COVER 0.35f         /* of the picture's greatest contrast */
-#define OBJECT_AREA 0.35f        /* of a redrawn picture */
+#define MIN_HUE_CONTRAST 24.0f /* levels */
+#define FULL_COVER 0.35f       /* of the image's greatest contrast */
+#define OBJECT_AREA 0.35f      /* of a redrawn image */
 
 typedef struct {
     int height, width, channels, size;
@@ -81,7 +81,7 @@ static void find_object(const scene *s)
 {
     find_backdrop(s);
     float most = measure_contrast(s, true);
-    if (most < LEAST_HUE_CONTRAST)
+    if (most < MIN_HUE_CONTRAST)
         most = measure_contrast(s, false);
     /* The lowest third of the ramp is cut off, as noise. */
     float slope = 1.5f / (FULL_COVER * NS_MAX(most, 1));
@@ -165,56 +165,56 @@ static void draw_object(const scene *s, int side, bool coloured, uint8_t *out)
     }
 }
 
-static void draw(const scene *s, ns_drawing drawing, int side, uint8_t *out)
+static void draw(const scene *s, ns_crop_style style, int side, uint8_t *out)
 {
     if (side > 0)
         find_object(s);
-    if (drawing == NS_DRAW_SORTED)
+    if (style == NS_CROP_SORTED)
         draw_sorted(s, side == 0, out);
     else if (side > 0)
-        draw_object(s, side, drawing == NS_DRAW_COLOURED, out);
-    else if (drawing == NS_DRAW_GREY)
+        draw_object(s, side, style == NS_CROP_COLOURED, out);
+    else if (style == NS_CROP_GREY)
         draw_whole_grey(s, out);
     else
         memcpy(out, s->pixels, (size_t)s->size * s->channels);
 }
 
-ns_pictures ns_redrawn_shape(const ns_pictures *pictures, ns_drawing drawing, int side)
+ns_image_set ns_object_crop_shape(const ns_image_set *images, ns_crop_style style, int side)
 {
-    bool sorted = drawing == NS_DRAW_SORTED;
-    return (ns_pictures){.count = pictures->count,
-                         .height = sorted ? 1
+    bool sorted = style == NS_CROP_SORTED;
+    return (ns_image_set){.count = images->count,
+                          .height = sorted ? 1
+                                    : side ? side
+                                           : images->height,
+                          .width = sorted ? NS_QUANTILES
                                    : side ? side
-                                          : pictures->height,
-                         .width = sorted ? NS_QUANTILES
-                                  : side ? side
-                                         : pictures->width,
-                         .channels = drawing == NS_DRAW_GREY ? 1 : pictures->channels};
+                                          : images->width,
+                          .channels = style == NS_CROP_GREY ? 1 : images->channels};
 }
 
-ns_pictures ns_redraw(const ns_context *context, const ns_pictures *pictures, ns_drawing drawing,
-                      int side)
+ns_image_set ns_crop_object(const ns_context *context, const ns_image_set *images,
+                            ns_crop_style style, int side)
 {
-    ns_pictures drawn = ns_redrawn_shape(pictures, drawing, side);
-    size_t bytes = ns_picture_bytes(&drawn);
+    ns_image_set drawn = ns_object_crop_shape(images, style, side);
+    size_t bytes = ns_bytes_per_image(&drawn);
     drawn.pixels = ns_alloc(drawn.count, bytes);
     ns_share share = ns_comm_share(context->host, drawn.count);
 #pragma omp parallel num_threads(context->backend->threads)
     {
-        int size = pictures->height * pictures->width;
-        scene s = {pictures->height,
-                   pictures->width,
-                   pictures->channels,
+        int size = images->height * images->width;
+        scene s = {images->height,
+                   images->width,
+                   images->channels,
                    size,
                    .cover = NS_NEW(float, size),
-                   .backdrop = NS_NEW(float, pictures->channels),
-                   .sums = NS_NEW(float, pictures->channels),
+                   .backdrop = NS_NEW(float, images->channels),
+                   .sums = NS_NEW(float, images->channels),
                    .region = NS_NEW(int32_t, size),
                    .queue = NS_NEW(int32_t, size)};
 #pragma omp for
-        for (int64_t picture = share.begin; picture < share.begin + share.count; picture++) {
-            s.pixels = pictures->pixels + picture * ns_picture_bytes(pictures);
-            draw(&s, drawing, side, drawn.pixels + picture * bytes);
+        for (int64_t image = share.begin; image < share.begin + share.count; image++) {
+            s.pixels = images->pixels + image * ns_bytes_per_image(images);
+            draw(&s, style, side, drawn.pixels + image * bytes);
         }
         free(s.cover);
         free(s.backdrop);

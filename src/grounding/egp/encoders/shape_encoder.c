@@ -1,14 +1,14 @@
-/* EGP*'s shape encoder: an autoencoder of grey pictures. */
+/* EGP*'s shape encoder: an autoencoder of grey images. */
 #include "grounding/egp/encoders/encoders.h"
 
-ns_net ns_shape_declare(const ns_pictures *like, const ns_encoder_settings *settings)
+ns_net ns_shape_declare(const ns_image_set *like, const ns_encoder_settings *settings)
 {
-    ns_pictures drawn = ns_redrawn_shape(like, NS_DRAW_GREY, settings->cutout);
+    ns_image_set drawn = ns_object_crop_shape(like, NS_CROP_GREY, settings->cutout);
     return ns_autoencoder_declare(&drawn, settings);
 }
 
-ns_status ns_shape_encode(ns_run *run, const ns_pictures *pictures,
+ns_status ns_shape_encode(ns_run *run, const ns_image_set *images,
                           const ns_encoder_settings *settings, ns_encoding *out, ns_error *err)
 {
-    return ns_autoencode_drawing(run, pictures, NS_DRAW_GREY, settings, out, err);
+    return ns_autoencode_crop(run, images, NS_CROP_GREY, settings, out, err);
 }

@@ -15,7 +15,7 @@ typedef struct {
     int pixel_decoder, histogram_decoder;
     ns_adversaries adversaries;
     ns_feed feed, histograms;
-    ns_mean_picture mean;
+    ns_mean_image mean;
 } split;
 
 /* Beside the pixels, the histogram is decoded from the first head alone. */
@@ -24,9 +24,9 @@ static int histogram_inputs(const ns_encoder_settings *settings)
     return settings->dims * (settings->loss == NS_LOSS_BOTH ? 1 : settings->heads);
 }
 
-static split declare(const ns_pictures *like, const ns_encoder_settings *settings)
+static split declare(const ns_image_set *like, const ns_encoder_settings *settings)
 {
-    ns_pictures drawn = ns_redrawn_shape(like, NS_DRAW_COLOURED, settings->cutout);
+    ns_image_set drawn = ns_object_crop_shape(like, NS_CROP_COLOURED, settings->cutout);
     split model = {settings, .net = ns_trunk_declare(&drawn, settings)};
     ns_net *net = &model.net;
     ns_net_add_linear(net, (int64_t)settings->heads * settings->dims);
@@ -42,7 +42,7 @@ static split declare(const ns_pictures *like, const ns_encoder_settings *setting
     return model;
 }
 
-ns_net ns_split_declare(const ns_pictures *like, const ns_encoder_settings *settings)
+ns_net ns_split_declare(const ns_image_set *like, const ns_encoder_settings *settings)
 {
     return declare(like, settings).net;
 }
@@ -79,7 +79,7 @@ static void loss(void *self, ns_tape *tape, const ns_batch *batch)
     ns_tensor *x = load(tape, &model->feed, batch), *z = embed(model, tape, x);
     if (model->settings->loss != NS_LOSS_HISTOGRAM) {
         ns_tensor *y = ns_net_run(net, model->pixel_decoder, model->histogram_decoder, tape, z);
-        ns_squared_error(tape, ns_add_bias(tape, y, &model->mean.picture), x, batch->examples);
+        ns_squared_error(tape, ns_add_bias(tape, y, &model->mean.image), x, batch->examples);
     }
     if (model->settings->loss != NS_LOSS_PIXELS) {
         ns_tensor *read = ns_slice_columns(tape, z, 0, histogram_inputs(model->settings));
@@ -96,35 +96,34 @@ static ns_phase phase_of(const split *model)
     const ns_encoder_settings *settings = model->settings;
     const ns_net *net = &model->net;
     ns_phase phase = {.loss = loss};
-    if (settings->heads == 1 || settings->rate == 0)
+    if (settings->heads == 1 || settings->lr == 0)
         return phase;
     int border = net->layers[model->adversaries.first].weight;
     phase.optimizer = (ns_optimizer_settings){
         .group_count = 2,
-        .groups = {
-            {0, border, .rate_scale = 1},
-            {border, net->params.count, .rate_scale = settings->adversary_rate / settings->rate}}};
+        .groups = {{0, border, .lr_scale = 1},
+                   {border, net->params.count, .lr_scale = settings->adversary_lr / settings->lr}}};
     return phase;
 }
 
-ns_status ns_split_encode(ns_run *run, const ns_pictures *pictures,
+ns_status ns_split_encode(ns_run *run, const ns_image_set *images,
                           const ns_encoder_settings *settings, ns_encoding *out, ns_error *err)
 {
     const ns_context *context = run->context;
     ns_arena memory = ns_device_arena(context->backend);
-    ns_pictures drawn = {0}, sorted = {0};
+    ns_image_set drawn = {0}, sorted = {0};
     if (settings->cutout > 0)
-        drawn = ns_redraw(context, pictures, NS_DRAW_COLOURED, settings->cutout);
-    const ns_pictures *seen = drawn.pixels ? &drawn : pictures;
-    split model = declare(pictures, settings);
-    model.feed = ns_feed_of_pictures(seen, &memory);
-    model.mean = ns_find_mean_picture(context->host, seen, &memory);
+        drawn = ns_crop_object(context, images, NS_CROP_COLOURED, settings->cutout);
+    const ns_image_set *seen = drawn.pixels ? &drawn : images;
+    split model = declare(images, settings);
+    model.feed = ns_feed_of_images(seen, &memory);
+    model.mean = ns_find_mean_image(context->host, seen, &memory);
     if (settings->loss != NS_LOSS_PIXELS) {
-        sorted = ns_redraw(context, pictures, NS_DRAW_SORTED, settings->cutout);
-        model.histograms = ns_feed_of_pictures(&sorted, &memory);
+        sorted = ns_crop_object(context, images, NS_CROP_SORTED, settings->cutout);
+        model.histograms = ns_feed_of_images(&sorted, &memory);
     }
-    ns_status status = ns_train_encoder(run, &model.net, settings, pictures->count,
-                                        phase_of(&model), &model, out, err);
+    ns_status status = ns_train_encoder(run, &model.net, settings, images->count, phase_of(&model),
+                                        &model, out, err);
     if (status == NS_OK)
         out->embeddings = ns_net_infer(&model.net, model.pixel_decoder,
                                        (ns_net_head){unit_heads, settings}, context, seen);

@@ -3,9 +3,9 @@
 #include "core/memory.h"
 #include "logic/labels.h"
 
-int32_t ns_source_of(const ns_proxy *proxies, int concept, int64_t picture)
+int32_t ns_source_of(const ns_proxy *proxies, int concept, int64_t image)
 {
-    int32_t source = ns_proxy_cluster(&proxies[concept], picture);
+    int32_t source = ns_proxy_cluster(&proxies[concept], image);
     for (int c = 0; c < concept; c++)
         source += proxies[c].clusters;
     return source;
@@ -18,9 +18,9 @@ static double doubt(int64_t differing, int64_t unexplained)
     return 2 * sqrt((double)differing) + 0.1 * (double)unexplained;
 }
 
-/* Maps that are equally right differ on a rare label only through a picture in a wrong cluster, and
+/* Maps that are equally right differ on a rare label only through an image in a wrong cluster, and
  * the best map's own losses tell how often that happens. If it has none, one label decides. */
-static double whole_doubt(const ns_contest *c, const int64_t *differing)
+static double whole_doubt(const ns_map_evidence *c, const int64_t *differing)
 {
     int64_t lost = c->best_loses[NS_RARE_LABEL];
     return doubt(differing[NS_COMMON_LABEL], c->best_loses[NS_COMMON_LABEL]) +
@@ -47,7 +47,7 @@ static int64_t rare_weight(const ns_split *train, const ns_knowledge *knowledge,
     return further > 0 ? NS_MIN(most, train->examples / further) : 1;
 }
 
-static void add_label(ns_contest *c, int64_t example, ns_label_kind kind, const int32_t *row)
+static void add_label(ns_map_evidence *c, int64_t example, ns_label_kind kind, const int32_t *row)
 {
     int32_t group = ns_evidence_add(&c->evidence, row, c->weights[kind]);
     c->groups_of[example][kind] = group;
@@ -55,15 +55,15 @@ static void add_label(ns_contest *c, int64_t example, ns_label_kind kind, const 
     c->labels[kind]++;
 }
 
-static void add_example(ns_contest *c, int64_t example, int32_t *row)
+static void add_example(ns_map_evidence *c, int64_t example, int32_t *row)
 {
     const ns_knowledge *knowledge = c->evidence.knowledge;
     int objects = knowledge->vocabulary.objects, concepts = knowledge->vocabulary.concepts;
     int slots = knowledge->diagram.slots, size = knowledge->diagram.label_size;
     for (int slot = 0; slot < slots; slot++) {
-        int32_t picture = c->train->picture_of[example * objects + slot / concepts];
+        int32_t image = c->train->image_of[example * objects + slot / concepts];
         row[slot] =
-            picture == NS_PADDING ? NS_PADDING : ns_source_of(c->proxies, slot % concepts, picture);
+            image == NS_PADDING ? NS_PADDING : ns_source_of(c->proxies, slot % concepts, image);
     }
     const int32_t *label = c->train->labels + example * size;
     bool is_rare =
@@ -75,27 +75,27 @@ static void add_example(ns_contest *c, int64_t example, int32_t *row)
     add_label(c, example, is_rare ? NS_RARE_LABEL : NS_COMMON_LABEL, row);
 }
 
-ns_contest ns_contest_new(const ns_proxy *proxies, const ns_split *train,
-                          const ns_knowledge *knowledge)
+ns_map_evidence ns_map_evidence_new(const ns_proxy *proxies, const ns_split *train,
+                                    const ns_knowledge *knowledge)
 {
     /* A concept label outweighs the doubt while under 30% of the examples are unexplained. So it
-     * decides a tie, and one picture in a wrong cluster does not overturn a clear lead. */
+     * decides a tie, and one image in a wrong cluster does not overturn a clear lead. */
     int64_t examples = train->examples, weight = (int64_t)doubt(examples, 3 * examples / 10) + 1;
     int concepts = knowledge->vocabulary.concepts;
-    int32_t clusters[NS_MOST_SOURCES];
+    int32_t clusters[NS_MAX_SOURCES];
     for (int concept = 0; concept < concepts; concept ++)
         clusters[concept] = proxies[concept].clusters;
-    ns_contest c = {proxies,
-                    train,
-                    ns_evidence_new(knowledge, clusters),
-                    .weights = {1, rare_weight(train, knowledge, weight)},
-                    .groups_of = ns_alloc(examples, sizeof *c.groups_of),
-                    .kind_of = NS_NEW(ns_label_kind, NS_LABEL_KINDS * examples)};
+    ns_map_evidence c = {proxies,
+                         train,
+                         ns_evidence_new(knowledge, clusters),
+                         .weights = {1, rare_weight(train, knowledge, weight)},
+                         .groups_of = ns_alloc(examples, sizeof *c.groups_of),
+                         .kind_of = NS_NEW(ns_label_kind, NS_LABEL_KINDS * examples)};
     int32_t *row = NS_NEW(int32_t, ns_evidence_row_size(&c.evidence));
     for (int64_t example = 0; example < examples; example++)
         add_example(&c, example, row);
     free(row);
-    for (int64_t at = 0; train->given && at < proxies->pictures * concepts; at++) {
+    for (int64_t at = 0; train->given && at < proxies->images * concepts; at++) {
         if (train->given[at] != NS_UNKNOWN)
             ns_evidence_pin(&c.evidence, ns_source_of(proxies, (int)(at % concepts), at / concepts),
                             train->given[at], weight);
@@ -103,72 +103,76 @@ ns_contest ns_contest_new(const ns_proxy *proxies, const ns_split *train,
     return c;
 }
 
-void ns_contest_free(ns_contest *contest)
+void ns_map_evidence_free(ns_map_evidence *map_evidence)
 {
-    ns_evidence_free(&contest->evidence);
-    free(contest->groups_of);
-    free(contest->kind_of);
-    free(contest->best_keeps);
+    ns_evidence_free(&map_evidence->evidence);
+    free(map_evidence->groups_of);
+    free(map_evidence->kind_of);
+    free(map_evidence->best_keeps);
 }
 
-static bool keeps(const ns_contest *c, const int32_t *map, int32_t group, int32_t *assignment)
+static bool keeps(const ns_map_evidence *c, const int32_t *map, int32_t group, int32_t *assignment)
 {
     return ns_map_keeps(&c->evidence.knowledge->diagram, map, ns_evidence_row(&c->evidence, group),
                         assignment);
 }
 
-bool ns_contest_explains(const ns_contest *contest, const int32_t *map, int64_t example,
-                         int32_t *assignment)
+bool ns_map_evidence_explains(const ns_map_evidence *map_evidence, const int32_t *map,
+                              int64_t example, int32_t *assignment)
 {
-    const int32_t *groups = contest->groups_of[example];
-    return keeps(contest, map, groups[groups[NS_RARE_LABEL] != NS_PADDING], assignment);
+    const int32_t *groups = map_evidence->groups_of[example];
+    return keeps(map_evidence, map, groups[groups[NS_RARE_LABEL] != NS_PADDING], assignment);
 }
 
-void ns_contest_face(ns_contest *contest, const ns_contest *home, const ns_cluster_map *best)
+void ns_map_evidence_set_best(ns_map_evidence *map_evidence, const ns_map_evidence *home,
+                              const ns_cluster_map *best)
 {
     int32_t *assignment = NS_NEW(int32_t, home->evidence.knowledge->diagram.slots);
-    contest->best_cost = best->cost;
-    memset(contest->best_loses, 0, sizeof contest->best_loses);
-    free(contest->best_keeps);
-    contest->best_keeps = NS_NEW(int64_t, contest->evidence.groups);
+    map_evidence->best_cost = best->cost;
+    memset(map_evidence->best_loses, 0, sizeof map_evidence->best_loses);
+    free(map_evidence->best_keeps);
+    map_evidence->best_keeps = NS_NEW(int64_t, map_evidence->evidence.groups);
     for (int64_t example = 0; example < home->train->examples; example++) {
         for (int kind = 0; kind < NS_LABEL_KINDS; kind++) {
             if (home->groups_of[example][kind] == NS_PADDING)
                 continue;
             if (keeps(home, best->symbol_of, home->groups_of[example][kind], assignment))
-                contest->best_keeps[contest->groups_of[example][kind]]++;
+                map_evidence->best_keeps[map_evidence->groups_of[example][kind]]++;
             else
-                contest->best_loses[kind]++;
+                map_evidence->best_loses[kind]++;
         }
     }
     free(assignment);
 }
 
-bool ns_contest_ties(const ns_contest *contest, const int32_t *map)
+bool ns_map_evidence_ties(const ns_map_evidence *map_evidence, const int32_t *map)
 {
-    const ns_evidence *e = &contest->evidence;
+    const ns_evidence *e = &map_evidence->evidence;
     int32_t *assignment = NS_NEW(int32_t, e->knowledge->diagram.slots);
     int64_t differing[NS_LABEL_KINDS] = {0}, cost = ns_map_objections(e, map);
     for (int32_t group = 0; group < e->groups; group++) {
-        ns_label_kind kind = contest->kind_of[group];
-        int64_t labels = e->counts[group] / contest->weights[kind];
-        bool kept = keeps(contest, map, group, assignment);
+        ns_label_kind kind = map_evidence->kind_of[group];
+        int64_t labels = e->counts[group] / map_evidence->weights[kind];
+        bool kept = keeps(map_evidence, map, group, assignment);
         cost += kept ? 0 : e->counts[group];
-        differing[kind] += kept ? labels - contest->best_keeps[group] : contest->best_keeps[group];
+        differing[kind] +=
+            kept ? labels - map_evidence->best_keeps[group] : map_evidence->best_keeps[group];
     }
     free(assignment);
-    return (double)(cost - contest->best_cost) <= whole_doubt(contest, differing);
+    return (double)(cost - map_evidence->best_cost) <= whole_doubt(map_evidence, differing);
 }
 
 static bool survives(const void *self, const int32_t *map, int64_t *budget)
 {
-    const ns_evidence *e = &((const ns_contest *)self)->evidence;
+    const ns_evidence *e = &((const ns_map_evidence *)self)->evidence;
     *budget -= 2 * ns_check_price(&e->knowledge->diagram) * e->groups;
-    return ns_contest_ties(self, map);
+    return ns_map_evidence_ties(self, map);
 }
 
-ns_audit ns_contest_audit(const ns_contest *contest, const int32_t *reference, int64_t budget)
+ns_audit ns_map_evidence_audit(const ns_map_evidence *map_evidence, const int32_t *reference,
+                               int64_t budget)
 {
-    int64_t most_cost = contest->best_cost + (int64_t)whole_doubt(contest, contest->labels);
-    return (ns_audit){&contest->evidence, reference, most_cost, survives, contest, budget};
+    int64_t max_cost =
+        map_evidence->best_cost + (int64_t)whole_doubt(map_evidence, map_evidence->labels);
+    return (ns_audit){&map_evidence->evidence, reference, max_cost, survives, map_evidence, budget};
 }

@@ -19,28 +19,30 @@ typedef struct {
     int64_t weights[NS_LABEL_KINDS], labels[NS_LABEL_KINDS];
     int32_t (*groups_of)[NS_LABEL_KINDS]; /* [examples]; NS_PADDING for no rare label */
     ns_label_kind *kind_of;               /* [groups] */
-    /* From ns_contest_face: what the best map costs, keeps of each group, and loses. */
+    /* From ns_map_evidence_set_best: what the best map costs, keeps of each group, and loses. */
     int64_t best_cost, *best_keeps, best_loses[NS_LABEL_KINDS];
-} ns_contest;
+} ns_map_evidence;
 
-ns_contest ns_contest_new(const ns_proxy *proxies, const ns_split *train,
-                          const ns_knowledge *knowledge);
-void ns_contest_free(ns_contest *contest);
+ns_map_evidence ns_map_evidence_new(const ns_proxy *proxies, const ns_split *train,
+                                    const ns_knowledge *knowledge);
+void ns_map_evidence_free(ns_map_evidence *map_evidence);
 
 /* Whether all label columns of the example hold under the map. assignment[slots] is scratch. */
-bool ns_contest_explains(const ns_contest *contest, const int32_t *map, int64_t example,
-                         int32_t *assignment);
+bool ns_map_evidence_explains(const ns_map_evidence *map_evidence, const int32_t *map,
+                              int64_t example, int32_t *assignment);
 
 /* Sets the best map, which is one of `home`. The rest needs that. */
-void ns_contest_face(ns_contest *contest, const ns_contest *home, const ns_cluster_map *best);
+void ns_map_evidence_set_best(ns_map_evidence *map_evidence, const ns_map_evidence *home,
+                              const ns_cluster_map *best);
 
 /* Whether the best map does not clearly lead this one. */
-bool ns_contest_ties(const ns_contest *contest, const int32_t *map);
+bool ns_map_evidence_ties(const ns_map_evidence *map_evidence, const int32_t *map);
 
 /* Of the maps that tie. `reference` is the best map in its own contest, and otherwise NULL. */
-ns_audit ns_contest_audit(const ns_contest *contest, const int32_t *reference, int64_t budget);
+ns_audit ns_map_evidence_audit(const ns_map_evidence *map_evidence, const int32_t *reference,
+                               int64_t budget);
 
-/* A picture's cluster for this concept. */
-int32_t ns_source_of(const ns_proxy *proxies, int concept, int64_t picture);
+/* An image's cluster for this concept. */
+int32_t ns_source_of(const ns_proxy *proxies, int concept, int64_t image);
 
 #endif

@@ -16,9 +16,9 @@ typedef struct {
     ns_best_maps best;
     /* Of each concept, a permutation of all symbols, whose first ones its clusters have. So a swap
      * may also bring in an unused symbol. */
-    int32_t (*symbols)[NS_MOST_SYMBOLS];
-    int32_t place_of[NS_MOST_SOURCES]; /* in that permutation */
-    int32_t map[NS_MOST_SOURCES];
+    int32_t (*symbols)[NS_MAX_SYMBOLS];
+    int32_t place_of[NS_MAX_SOURCES]; /* in that permutation */
+    int32_t map[NS_MAX_SOURCES];
 } search;
 
 static bool is_too_costly(const ns_best_maps *best, int64_t cost)
@@ -57,7 +57,7 @@ static void visit(ns_map_walk *walk, const int32_t *map, int64_t cost)
     search *s = walk->self;
     offer(s, map, cost);
     if (s->best.count == NS_KEPT_MAPS)
-        walk->most_cost = s->best.maps[NS_KEPT_MAPS - 1].cost - 1;
+        walk->max_cost = s->best.maps[NS_KEPT_MAPS - 1].cost - 1;
 }
 
 static void read_map(search *s)

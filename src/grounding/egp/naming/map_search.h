@@ -7,7 +7,7 @@
 #define NS_KEPT_MAPS 5
 
 typedef struct {
-    int32_t symbol_of[NS_MOST_SOURCES];
+    int32_t symbol_of[NS_MAX_SOURCES];
     int64_t cost;
     int64_t explained; /* examples whose label holds */
     int binding;       /* of proxies to concepts; the search leaves it 0 */

@@ -28,59 +28,59 @@ static double per_object(const ns_naming *naming, const ns_split *train,
     double share = ns_naming_explained(naming, 0), chance = chance_share(train, label_size);
     double above_chance = chance < 1 ? fmax(0, share - chance) / (1 - chance) : share, objects = 0;
     for (int64_t at = 0; at < train->examples * vocabulary->objects; at++)
-        objects += train->picture_of[at] != NS_PADDING;
+        objects += train->image_of[at] != NS_PADDING;
     return pow(above_chance, (double)train->examples / (objects * vocabulary->concepts));
 }
 
-static ns_contest *open_contests(ns_bindings bindings, const ns_split *train,
-                                 const ns_knowledge *knowledge)
+static ns_map_evidence *gather_evidences(ns_bindings bindings, const ns_split *train,
+                                         const ns_knowledge *knowledge)
 {
-    ns_contest *contests = NS_NEW(ns_contest, bindings.count);
+    ns_map_evidence *evidences = NS_NEW(ns_map_evidence, bindings.count);
     for (int64_t b = 0; b < bindings.count; b++)
-        contests[b] =
-            ns_contest_new(bindings.proxies + b * knowledge->vocabulary.concepts, train, knowledge);
-    return contests;
+        evidences[b] = ns_map_evidence_new(bindings.proxies + b * knowledge->vocabulary.concepts,
+                                           train, knowledge);
+    return evidences;
 }
 
-static void face(ns_contest *contests, int count, const ns_cluster_map *best)
+static void face(ns_map_evidence *evidences, int count, const ns_cluster_map *best)
 {
     for (int b = 0; b < count; b++)
-        ns_contest_face(&contests[b], &contests[best->binding], best);
+        ns_map_evidence_set_best(&evidences[b], &evidences[best->binding], best);
 }
 
-static void close_contests(ns_contest *contests, int count)
+static void free_evidences(ns_map_evidence *evidences, int count)
 {
     for (int b = 0; b < count; b++)
-        ns_contest_free(&contests[b]);
-    free(contests);
+        ns_map_evidence_free(&evidences[b]);
+    free(evidences);
 }
 
 /* Every example counts once, whatever its weight in the search. */
-static int64_t count_explained(const ns_contest *contest, const int32_t *map)
+static int64_t count_explained(const ns_map_evidence *map_evidence, const int32_t *map)
 {
-    int32_t *assignment = NS_NEW(int32_t, contest->evidence.knowledge->diagram.slots);
+    int32_t *assignment = NS_NEW(int32_t, map_evidence->evidence.knowledge->diagram.slots);
     int64_t explained = 0;
-    for (int64_t example = 0; example < contest->train->examples; example++)
-        explained += ns_contest_explains(contest, map, example, assignment);
+    for (int64_t example = 0; example < map_evidence->train->examples; example++)
+        explained += ns_map_evidence_explains(map_evidence, map, example, assignment);
     free(assignment);
     return explained;
 }
 
 /* Bindings come in a random order, so that a tie favours none. Fills each one's own best map into
  * leaders[count]. */
-static ns_best_maps search(const ns_contest *contests, int count, int64_t budget, uint64_t key,
-                           ns_cluster_map *leaders)
+static ns_best_maps search(const ns_map_evidence *evidences, int count, int64_t budget,
+                           uint64_t key, ns_cluster_map *leaders)
 {
     ns_best_maps best = {.exact = true};
     int32_t *order = NS_NEW(int32_t, count);
     ns_permutation(order, count, ns_subkey(key, NS_FOR_SHUFFLE));
     for (const int32_t *b = order; b < order + count; b++) {
-        ns_best_maps own = ns_search_maps(&contests[*b].evidence, budget, key);
+        ns_best_maps own = ns_search_maps(&evidences[*b].evidence, budget, key);
         best.exact &= own.exact;
         for (ns_cluster_map *map = own.maps; map < own.maps + own.count; map++) {
             map->binding = *b;
-            map->explained = count_explained(&contests[*b], map->symbol_of);
-            ns_offer_map(&best, map, contests->evidence.sources);
+            map->explained = count_explained(&evidences[*b], map->symbol_of);
+            ns_offer_map(&best, map, evidences->evidence.sources);
         }
         leaders[*b] = own.maps[0];
     }
@@ -88,19 +88,19 @@ static ns_best_maps search(const ns_contest *contests, int count, int64_t budget
     return best;
 }
 
-static bool ties(const ns_contest *contests, const ns_cluster_map *map)
+static bool ties(const ns_map_evidence *evidences, const ns_cluster_map *map)
 {
-    return ns_contest_ties(&contests[map->binding], map->symbol_of);
+    return ns_map_evidence_ties(&evidences[map->binding], map->symbol_of);
 }
 
 /* Moves the maps that tie to the front, and counts them. A cheaper map need not tie where a dearer
  * one does, since the doubt grows with the examples on which it differs from the best. */
-static int gather_ties(ns_best_maps *best, const ns_contest *contests)
+static int gather_ties(ns_best_maps *best, const ns_map_evidence *evidences)
 {
     int tied = 1;
     for (int place = 1; place < best->count; place++) {
         ns_cluster_map map = best->maps[place];
-        if (!ties(contests, &map))
+        if (!ties(evidences, &map))
             continue;
         memmove(best->maps + tied + 1, best->maps + tied, (size_t)(place - tied) * sizeof map);
         best->maps[tied++] = map;
@@ -109,17 +109,17 @@ static int gather_ties(ns_best_maps *best, const ns_contest *contests)
 }
 
 /* Moves the map that renames nothing to the front, if it ties with the best. False if not. */
-static bool keep_names(ns_best_maps *best, ns_contest *contest)
+static bool keep_names(ns_best_maps *best, ns_map_evidence *map_evidence)
 {
-    const ns_evidence *e = &contest->evidence;
+    const ns_evidence *e = &map_evidence->evidence;
     ns_cluster_map own = {0};
     for (int source = 1; source < e->sources; source++)
         own.symbol_of[source] =
             e->concept_of[source] == e->concept_of[source - 1] ? own.symbol_of[source - 1] + 1 : 0;
-    if (!ns_contest_ties(contest, own.symbol_of))
+    if (!ns_map_evidence_ties(map_evidence, own.symbol_of))
         return false;
     own.cost = ns_map_losses(e, own.symbol_of) + ns_map_objections(e, own.symbol_of);
-    own.explained = count_explained(contest, own.symbol_of);
+    own.explained = count_explained(map_evidence, own.symbol_of);
     int place = 0;
     while (place < best->count && memcmp(best->maps[place].symbol_of, own.symbol_of,
                                          (size_t)e->sources * sizeof(int32_t)) != 0)
@@ -128,19 +128,19 @@ static bool keep_names(ns_best_maps *best, ns_contest *contest)
     best->count = NS_MAX(best->count, place + 1);
     memmove(best->maps + 1, best->maps, (size_t)place * sizeof own);
     best->maps[0] = own;
-    ns_contest_face(contest, contest, best->maps);
+    ns_map_evidence_set_best(map_evidence, map_evidence, best->maps);
     return true;
 }
 
 ns_cluster_map ns_best_naming(ns_bindings bindings, const ns_split *train,
                               const ns_knowledge *knowledge, int64_t budget, uint64_t key)
 {
-    ns_contest *contests = open_contests(bindings, train, knowledge);
+    ns_map_evidence *evidences = gather_evidences(bindings, train, knowledge);
     ns_cluster_map *leaders = NS_NEW(ns_cluster_map, bindings.count);
     ns_best_maps best =
-        search(contests, bindings.count, ns_ceil_div(budget, bindings.count), key, leaders);
+        search(evidences, bindings.count, ns_ceil_div(budget, bindings.count), key, leaders);
     free(leaders);
-    close_contests(contests, bindings.count);
+    free_evidences(evidences, bindings.count);
     return best.maps[0];
 }
 
@@ -148,17 +148,17 @@ ns_naming ns_name_clusters(ns_bindings bindings, const ns_split *train,
                            const ns_knowledge *knowledge, int64_t budget, uint64_t key)
 {
     budget = ns_ceil_div(budget, bindings.count);
-    ns_contest *contests = open_contests(bindings, train, knowledge);
+    ns_map_evidence *evidences = gather_evidences(bindings, train, knowledge);
     ns_cluster_map *leaders = NS_NEW(ns_cluster_map, bindings.count);
-    ns_naming naming = {.best = search(contests, bindings.count, budget, key, leaders),
-                        .clusters = contests->evidence.sources,
+    ns_naming naming = {.best = search(evidences, bindings.count, budget, key, leaders),
+                        .clusters = evidences->evidence.sources,
                         .bindings = bindings.count,
                         .examples = train->examples};
-    face(contests, bindings.count, naming.best.maps);
-    naming.renames = bindings.named && !keep_names(&naming.best, contests);
-    naming.tied = gather_ties(&naming.best, contests);
+    face(evidences, bindings.count, naming.best.maps);
+    naming.renames = bindings.named && !keep_names(&naming.best, evidences);
+    naming.tied = gather_ties(&naming.best, evidences);
     for (int b = 0; b < bindings.count; b++) {
-        if (!ties(contests, &leaders[b]))
+        if (!ties(evidences, &leaders[b]))
             continue;
         naming.tied_bindings++;
         if (b != naming.best.maps[0].binding)
@@ -166,12 +166,12 @@ ns_naming ns_name_clusters(ns_bindings bindings, const ns_split *train,
     }
     free(leaders);
 
-    const ns_contest *home = &contests[naming.best.maps[0].binding];
+    const ns_map_evidence *home = &evidences[naming.best.maps[0].binding];
     naming.rare = home->labels[NS_RARE_LABEL];
     naming.rare_lost = home->best_loses[NS_RARE_LABEL];
     naming.per_object =
         per_object(&naming, train, &knowledge->vocabulary, knowledge->diagram.label_size);
-    close_contests(contests, bindings.count);
+    free_evidences(evidences, bindings.count);
     return naming;
 }
 
@@ -200,9 +200,9 @@ int32_t *ns_named_assignments(const ns_naming *naming, const ns_proxy *proxies,
     int64_t slots = train->examples * vocabulary->objects * concepts;
     int32_t *assignments = NS_NEW(int32_t, slots);
     for (int64_t at = 0; at < slots; at++) {
-        int32_t picture = train->picture_of[at / concepts];
-        if (picture != NS_PADDING)
-            assignments[at] = map[ns_source_of(proxies, (int)(at % concepts), picture)];
+        int32_t image = train->image_of[at / concepts];
+        if (image != NS_PADDING)
+            assignments[at] = map[ns_source_of(proxies, (int)(at % concepts), image)];
     }
     return assignments;
 }

@@ -8,7 +8,7 @@
 #include "grounding/egp/proxy.h"
 
 /* The ways to give each concept a proxy. A concept has as many clusters in each, and all concepts
- * together at most NS_MOST_SOURCES. */
+ * together at most NS_MAX_SOURCES. */
 typedef struct {
     int count;
     ns_proxy *proxies; /* [count][concepts] */

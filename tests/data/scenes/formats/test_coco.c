@@ -28,7 +28,7 @@ TEST(coco_gives_entities_and_sorted_relations)
 
     ns_scene scene = ns_scene_at(&scenes, NS_TRAIN, 0);
     CU_ASSERT_STRING_EQUAL(scene.id, "1");
-    CU_ASSERT_STRING_EQUAL(basename(scene.picture), "a.jpg");
+    CU_ASSERT_STRING_EQUAL(basename(scene.image), "a.jpg");
     CU_ASSERT_FATAL(scene.width == 100 && scene.height == 80 && scene.annotated.count == 3);
     CU_ASSERT(test_box_is(&scene.annotated.list[1], 5, 30, 65, 75));
     CU_ASSERT(scene.annotated.list[2].category == 2 && scene.annotated.list[2].score == 1);
@@ -38,9 +38,9 @@ TEST(coco_gives_entities_and_sorted_relations)
 
     for (int i = 1; i < 3; i++) {
         scene = ns_scene_at(&scenes, NS_TRAIN, i);
-        CU_ASSERT(scene.annotated.count == 2 - i && scene.relation_count == 0 && !*scene.picture);
+        CU_ASSERT(scene.annotated.count == 2 - i && scene.relation_count == 0 && !*scene.image);
     }
-    for (int kind = 0; kind < NS_FINDING_KINDS; kind++)
+    for (int kind = 0; kind < NS_DIAGNOSTIC_KINDS; kind++)
         CU_ASSERT(test_found(&scenes, kind, 0, ""));
     ns_scenes_free(&scenes);
 }
@@ -294,9 +294,9 @@ TEST(data_with_nothing_to_train_on_or_too_many_names_is_refused)
     ASSERT_REFUSED(test_load(&scenes, "", &err), "train.json: holds no images");
     write_bare("train.json", 1, 0, 1, 0);
     ASSERT_REFUSED(test_load(&scenes, "", &err), "has no predicates");
-    write_bare("train.json", 1, 0, 1, NS_MOST_PREDICATES + 1);
+    write_bare("train.json", 1, 0, 1, NS_MAX_PREDICATES + 1);
     ASSERT_REFUSED(test_load(&scenes, "", &err), "more than the limit of 1000 predicates");
-    write_bare("train.json", 1, 0, 1, NS_MOST_PREDICATES);
+    write_bare("train.json", 1, 0, 1, NS_MAX_PREDICATES);
     ASSERT_OK(test_load(&scenes, "", &err));
     ASSERT_REFUSED(test_load(&scenes, "data.validation_share=0.9 data.test_share=0.9", &err),
                    "no image is left for training");

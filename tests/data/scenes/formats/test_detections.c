@@ -239,7 +239,7 @@ TEST(new_detections_bring_their_own_images)
     CU_ASSERT_FATAL(scenes.counts[NS_TEST] == 3 && scenes.has_detections);
     ns_scene scene = ns_scene_at(&scenes, NS_TEST, 0);
     CU_ASSERT(scene.width == 64 && scene.height == 99 && scene.annotated.count == 0);
-    CU_ASSERT_STRING_EQUAL(basename(scene.picture), "b.jpg");
+    CU_ASSERT_STRING_EQUAL(basename(scene.image), "b.jpg");
     CU_ASSERT_FATAL(scene.detected.count == 3);
     CU_ASSERT(scene.detected.list[1].category == 0 && scene.detected.list[2].category == 1);
     ASSERT_NEAR(scene.detected.features, ((float[]){12, -12, 14, -14, 10, -10}), 6, 0);

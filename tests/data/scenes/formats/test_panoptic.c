@@ -55,7 +55,7 @@ TEST(psg_reads_boxes_alone_until_its_masks_arrive)
     ASSERT_OK(ns_scenes_check_masks(&scenes, &err));
     scene = ns_scene_at(&scenes, NS_TEST, 0);
     CU_ASSERT(scenes.has_masks && has_expected_mask(&scene.annotated));
-    CU_ASSERT(strstr(scene.picture, "/coco/val/5.jpg") != NULL);
+    CU_ASSERT(strstr(scene.image, "/coco/val/5.jpg") != NULL);
     ns_scenes_free(&scenes);
 }
 

@@ -100,7 +100,7 @@ TEST(objects_sizes_and_relations_are_joined_by_id)
     ASSERT_OK(test_load(&scenes, RAW, &err));
     ns_scene scene = ns_scene_at(&scenes, NS_TRAIN, 1);
     CU_ASSERT(scene.width == 40 && scene.annotated.count == 5);
-    CU_ASSERT_STRING_EQUAL(basename(scene.picture), "1.jpg");
+    CU_ASSERT_STRING_EQUAL(basename(scene.image), "1.jpg");
     CU_ASSERT(test_relation_is(&scene, 2, (ns_relation){4, 1, 0, 1}));
     CU_ASSERT(test_found(&scenes, NS_FOUND_REPEATED_OBJECT, 1, "objects[1]: object_id 9"));
     CU_ASSERT(test_found(&scenes, NS_FOUND_UNLISTED_OBJECT, 3, "object_id 2"));

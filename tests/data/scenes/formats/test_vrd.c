@@ -41,7 +41,7 @@ TEST(vrd_knows_an_object_by_class_and_box)
 
     ASSERT_OK(ns_make_folder(test_path("sg_dataset/sg_test_images"), &err));
     ASSERT_OK(test_load(&scenes, "data.format=vrd", &err));
-    CU_ASSERT(strstr(ns_scene_at(&scenes, NS_TEST, 0).picture, "/sg_test_images/c.jpg") != NULL);
+    CU_ASSERT(strstr(ns_scene_at(&scenes, NS_TEST, 0).image, "/sg_test_images/c.jpg") != NULL);
     ns_scenes_free(&scenes);
 }
 

@@ -11,7 +11,8 @@ enum { ROWS = 4, REAL_ROWS = 3, DIMS = 5 };
 static void build_contrast(ns_tape *tape, ns_tensor **leaves, const void *extra NS_UNUSED)
 {
     ns_contrast contrast = {ns_comm_solo(), TEMPERATURE, .memory = test_device_arena()};
-    ns_batch batch = {DEVICE(((int32_t[]){0, 1, 2, NS_PADDING}), ROWS), .rows = ROWS, .pieces = 1};
+    ns_batch batch = {DEVICE(((int32_t[]){0, 1, 2, NS_PADDING}), ROWS), .rows = ROWS,
+                      .micro_steps = 1};
     ns_tensor *z = ns_unit_heads(tape, leaves[0], 2);
     ns_contrast_deposit(&contrast, tape, &batch, z);
     ns_contrast_loss(&contrast, tape, &batch, z);
@@ -62,7 +63,7 @@ TEST(the_embedding_climbs_what_the_adversaries_descend)
     struct {
         ns_net net;
         ns_adversaries adversaries;
-    } model = {.net = ns_net_new(&(ns_pictures){1, 1, 1, .channels = 1})};
+    } model = {.net = ns_net_new(&(ns_image_set){1, 1, 1, .channels = 1})};
     model.adversaries = ns_add_adversaries(&model.net, HEADS, DIMS, 0);
     ns_params_build(&model.net.params, BACKEND, 3);
     const float *z = test_normals(COUNT);
@@ -79,7 +80,7 @@ TEST(the_embedding_climbs_what_the_adversaries_descend)
         float nudge = i % 2 ? 2e-3f : -2e-3f;
         memcpy(moved, z, COUNT * sizeof *z);
         moved[i / 2] += nudge;
-        ns_tape_restart(&tape, NS_TAPE_SURVEY);
+        ns_tape_restart(&tape, NS_TAPE_NO_GRAD);
         build_opposition(&tape, (ns_tensor *[]){test_leaf(shape, moved)}, &model);
         numeric[i / 2] -= (float)test_take_loss(&tape) / (2 * nudge);
     }
@@ -100,18 +101,18 @@ static ns_tape keyed_tape(int rows)
 
 TEST(a_view_is_turned_about_the_middle_or_shifted_by_whole_pixels)
 {
-    enum { PICTURES = 40, SIDE = 5, SIZE = SIDE * SIDE };
-    float *dots = HOST(float, PICTURES *SIZE);
-    for (int picture = 0; picture < PICTURES; picture++)
-        dots[picture * SIZE + 7] = 1; /* just above the middle */
-    ns_tape tape = keyed_tape(PICTURES);
-    const ns_tensor *x = test_leaf((ns_shape){4, {PICTURES, SIDE, SIDE, 1}}, dots);
-    const ns_augmentation ranges[] = {{90, .most_turn = 90}, {.shift = 1}};
+    enum { IMAGES = 40, SIDE = 5, SIZE = SIDE * SIDE };
+    float *dots = HOST(float, IMAGES *SIZE);
+    for (int image = 0; image < IMAGES; image++)
+        dots[image * SIZE + 7] = 1; /* just above the middle */
+    ns_tape tape = keyed_tape(IMAGES);
+    const ns_tensor *x = test_leaf((ns_shape){4, {IMAGES, SIDE, SIDE, 1}}, dots);
+    const ns_augmentation ranges[] = {{90, .max_turn = 90}, {.shift = 1}};
     const uint32_t places[] = {1u << 11 | 1u << 13, 7u << 1 | 7u << 6 | 7u << 11};
     for (int i = 0; i < 2; i++) {
-        const float *y = FETCH(float, ns_augment(&tape, x, ranges[i], 0)->data, PICTURES *SIZE);
+        const float *y = FETCH(float, ns_augment(&tape, x, ranges[i], 0)->data, IMAGES *SIZE);
         uint32_t seen = 0;
-        for (int at = 0; at < PICTURES * SIZE; at++)
+        for (int at = 0; at < IMAGES * SIZE; at++)
             seen |= (uint32_t)(y[at] > 0.999f) << (at % SIZE);
         CU_ASSERT_EQUAL(seen, places[i]);
     }
@@ -130,19 +131,19 @@ TEST(recolouring_keeps_grey_and_changes_red)
 
 enum { SIDE = 32, CUTOUT = 16 };
 
-static void paint(uint8_t *picture, int top, int left, int height, int width, const uint8_t rgb[3])
+static void paint(uint8_t *image, int top, int left, int height, int width, const uint8_t rgb[3])
 {
     for (int64_t y = top; y < top + height; y++) {
         for (int64_t x = left; x < left + width; x++)
-            memcpy(picture + (y * SIDE + x) * 3, rgb, 3);
+            memcpy(image + (y * SIDE + x) * 3, rgb, 3);
     }
 }
 
-static int difference(const ns_pictures *pictures, int64_t first, int64_t second)
+static int difference(const ns_image_set *images, int64_t first, int64_t second)
 {
-    int size = ns_picture_size(pictures), sum = 0;
+    int size = ns_values_per_image(images), sum = 0;
     for (int i = 0; i < size; i++)
-        sum += abs(pictures->pixels[first * size + i] - pictures->pixels[second * size + i]);
+        sum += abs(images->pixels[first * size + i] - images->pixels[second * size + i]);
     return sum / size;
 }
 
@@ -150,14 +151,14 @@ TEST(a_cutout_forgets_place_size_and_shadow_and_parts_shape_from_colour)
 {
     enum { SIZE = SIDE * SIDE * 3, SMALL = 0, SHADED = SIZE, BAR = 2 * SIZE };
     const uint8_t red[] = {220, 30, 30}, blue[] = {30, 30, 220}, shadow[] = {60, 60, 60};
-    ns_pictures pictures = {3, SIDE, SIDE, 3, .pixels = HOST(uint8_t, 3 * SIZE)};
-    memset(pictures.pixels, 150, 3UL * SIZE);
-    paint(pictures.pixels + SMALL, 3, 4, 10, 10, red);
-    paint(pictures.pixels + SHADED, 24, 10, 5, 20, shadow);
-    paint(pictures.pixels + SHADED, 8, 12, 16, 16, blue);
-    paint(pictures.pixels + BAR, 12, 3, 6, 24, red);
-    ns_pictures shapes = ns_redraw(&test_context, &pictures, NS_DRAW_GREY, CUTOUT);
-    ns_pictures colours = ns_redraw(&test_context, &pictures, NS_DRAW_SORTED, CUTOUT);
+    ns_image_set images = {3, SIDE, SIDE, 3, .pixels = HOST(uint8_t, 3 * SIZE)};
+    memset(images.pixels, 150, 3UL * SIZE);
+    paint(images.pixels + SMALL, 3, 4, 10, 10, red);
+    paint(images.pixels + SHADED, 24, 10, 5, 20, shadow);
+    paint(images.pixels + SHADED, 8, 12, 16, 16, blue);
+    paint(images.pixels + BAR, 12, 3, 6, 24, red);
+    ns_image_set shapes = ns_crop_object(&test_context, &images, NS_CROP_GREY, CUTOUT);
+    ns_image_set colours = ns_crop_object(&test_context, &images, NS_CROP_SORTED, CUTOUT);
     CU_ASSERT(5 * difference(&shapes, 0, 1) < difference(&shapes, 0, 2));
     CU_ASSERT(5 * difference(&colours, 0, 2) < difference(&colours, 0, 1));
     free(shapes.pixels);

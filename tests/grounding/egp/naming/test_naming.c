@@ -9,30 +9,30 @@ typedef struct {
     bool is_truth; /* the best map undoes the clusters' shuffle */
 } result;
 
-/* Names clusters that are a shuffle of the digits, with a share of pictures in a random cluster.
- * Unless `lie` is negative, a picture in its right cluster is labelled with its digit plus that. */
+/* Names clusters that are a shuffle of the digits, with a share of images in a random cluster.
+ * Unless `lie` is negative, an image in its right cluster is labelled with its digit plus that. */
 static result name_with(const int32_t *pairs, int count, int symbols, float noise, int64_t budget,
                         uint64_t key, int lie)
 {
-    enum { EXAMPLES = 2800, PICTURES = 2 * EXAMPLES };
+    enum { EXAMPLES = 2800, IMAGES = 2 * EXAMPLES };
     int32_t cluster_of[10];
     ns_permutation(cluster_of, symbols, ns_random_next(&test_random));
-    ns_proxy proxy = {symbols, PICTURES, .responsibilities = HOST(float, PICTURES *symbols)};
-    ns_split train = {EXAMPLES, HOST(int32_t, PICTURES), .labels = HOST(int32_t, EXAMPLES)};
-    for (int picture = 0; picture < PICTURES; picture++) {
-        int digit = pairs[picture % count];
+    ns_proxy proxy = {symbols, IMAGES, .responsibilities = HOST(float, IMAGES *symbols)};
+    ns_split train = {EXAMPLES, HOST(int32_t, IMAGES), .labels = HOST(int32_t, EXAMPLES)};
+    for (int image = 0; image < IMAGES; image++) {
+        int digit = pairs[image % count];
         int cluster =
             ns_random_unit(&test_random) < noise ? test_between(0, symbols - 1) : cluster_of[digit];
-        proxy.responsibilities[picture * symbols + cluster] = 1;
-        train.picture_of[picture] = picture;
-        train.labels[picture / 2] += digit;
+        proxy.responsibilities[image * symbols + cluster] = 1;
+        train.image_of[image] = image;
+        train.labels[image / 2] += digit;
     }
     ns_knowledge knowledge;
     test_compile(&knowledge, "d[0] + d[1]", 2, symbols, &(ns_error){""});
     ns_bindings one = {1, .proxies = &proxy};
     result out = {ns_name_clusters(one, &train, &knowledge, budget, key), .is_truth = true};
     if (lie >= 0) {
-        train.given = memset(HOST(int32_t, PICTURES), 0xff, sizeof(int32_t[PICTURES]));
+        train.given = memset(HOST(int32_t, IMAGES), 0xff, sizeof(int32_t[IMAGES]));
         int first = 0;
         while (ns_proxy_cluster(&proxy, first) != cluster_of[pairs[first % count]])
             first++;
