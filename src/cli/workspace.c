@@ -187,8 +187,7 @@ static ns_status train(ns_workspace *w, ns_run *run, ns_provenance *earlier, con
     NS_TRY(ns_workspace_load(w, err));
     NS_TRY(ns_comm_agree(world, world->rank == 0 ? read_init(earlier, w, err) : NS_OK, err));
     NS_TRY(ns_context_open(&w->context, w->config, world, err));
-    ns_run_request request = {folder,  mode,          w->config,        &w->digest,
-                              earlier, family->score, family->pair_term};
+    ns_run_request request = {folder, mode, w->config, &w->digest, earlier, family->columns};
     NS_TRY(ns_run_open(run, &w->context, &request, err));
     if (run->resumption.finished)
         return NS_OK;

@@ -3,7 +3,8 @@
 #define NS_CLI_WORKSPACE_H
 
 #include "cli/command.h"
-#include "train/family.h"
+#include "grounding/family.h"
+#include "neurorule/family.h"
 #include "train/sweep.h"
 
 typedef struct {

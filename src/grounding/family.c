@@ -1,4 +1,5 @@
-/* Grounding models as a family. */
+#include "grounding/family.h"
+
 #include <inttypes.h>
 
 #include "core/log.h"
@@ -14,7 +15,6 @@
 #include "grounding/output/metrics.h"
 #include "grounding/output/naming.h"
 #include "grounding/output/summary.h"
-#include "train/family.h"
 
 typedef struct {
     const ns_config *config;
@@ -158,8 +158,7 @@ const ns_family ns_grounding_family = {.new_config = ns_grounding_config,
                                        .restore = restore,
                                        .unread = unread,
                                        .task_size = sizeof(grounding),
-                                       .score = "acc_y",
-                                       .pair_term = true,
+                                       .columns = {"acc_y", "pair_term", "pair"},
                                        .load = load,
                                        .ready = ready,
                                        .inspect = inspect,

@@ -1,5 +1,5 @@
-/* NeuroRule as a family. */
-#include "train/family.h"
+#include "neurorule/family.h"
+
 #include "core/memory.h"
 #include "core/random.h"
 #include "neurorule/inference/predictor.h"
@@ -126,7 +126,7 @@ static void summarise(const void *state, FILE *out)
 const ns_family ns_neurorule_family = {.new_config = ns_neurorule_config,
                                        .unread = unread,
                                        .task_size = sizeof(neurorule),
-                                       .score = "recall_50",
+                                       .columns.score = "recall_50",
                                        .load = load,
                                        .ready = ready,
                                        .inspect = inspect,

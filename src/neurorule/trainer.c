@@ -279,7 +279,7 @@ ns_status ns_train_scene_model(ns_scene_model *model, const ns_neurorule_task *t
                   .params = &model->params,
                   .phases = t.phases,
                   .self = &t,
-                  .supply = task->has_vision ? supply : NULL,
+                  .load_data = task->has_vision ? supply : NULL,
                   .enter = enter,
                   .validate = task->scenes.counts[NS_VALIDATION] > 0 ? validate : NULL};
     t.views = NS_NEW(ns_view, NS_MIN(job.settings.batch, job.examples));

@@ -19,7 +19,7 @@ static void check_begin_update(ns_parity_check *t)
         double main_total =
             s->diverged ? isnan(s->totals[NS_METER_MAIN]) != 0 : s->totals[NS_METER_MAIN];
         float fields[] = {(float)s->updates,   (float)s->metered,
-                          (float)main_total,   (float)s->totals[NS_METER_AUX],
+                          (float)main_total,   (float)s->totals[NS_METER_REGULARISER],
                           (float)s->diverged,  (float)s->apply,
                           s->mean_correction,  s->variance_correction,
                           s->logit_correction, s->clipping};

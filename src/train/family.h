@@ -15,8 +15,7 @@ typedef struct {
     /* Why nothing will read the key, or NULL. The task is NULL until it is loaded. */
     const char *(*unread)(const void *task, const ns_config *, ns_config_purpose, const char *key);
     size_t task_size;
-    const char *score; /* as in ns_run_request */
-    bool pair_term;
+    ns_log_columns columns;
 
     /* Collective. Reads and checks all that a run will need. The config outlives the task. */
     ns_status (*load)(void *task, const ns_config *, ns_comm *host, ns_error *);
@@ -37,7 +36,5 @@ typedef struct {
     char *(*metrics)(const void *task, const ns_context *, double total_seconds);
     void (*summarise)(const void *task, FILE *out);
 } ns_family;
-
-extern const ns_family ns_grounding_family, ns_neurorule_family;
 
 #endif

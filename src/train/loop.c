@@ -24,16 +24,6 @@ typedef struct {
     float *best_values; /* device */
 } trainer;
 
-int64_t ns_job_steps_per_epoch(const ns_job *job)
-{
-    return job->lead_steps + ns_ceil_div(job->examples, job->settings.batch);
-}
-
-int64_t ns_job_steps(const ns_job *job)
-{
-    return job->settings.epochs * ns_job_steps_per_epoch(job);
-}
-
 static void track_state(trainer *t)
 {
     const ns_optimizer *optimizer = &t->stepper.optimizer;
@@ -79,7 +69,7 @@ static const ns_phase *enter_phase(trainer *t)
     if (index != t->phase || t->step == 0) {
         t->phase = index;
         t->stale_epochs = 0;
-        if (phase->restarts && t->best_step > 0 && t->job->settings.keep_best)
+        if (phase->restarts && t->best_step > 0 && t->job->settings.keep != NS_KEEP_LAST)
             copy_weights(t, t->job->params->values, t->best_values);
         if (phase->restarts)
             ns_optimizer_restart(&t->stepper.optimizer);
@@ -100,7 +90,7 @@ static ns_status diverged(const trainer *t, const char *what, ns_error *err)
 }
 
 /* Waits for the queued steps and counts their time. Then all ranks have the same state. */
-static ns_status catch_up(trainer *t, ns_update_state *state, ns_error *err)
+static ns_status synchronise(trainer *t, ns_update_state *state, ns_error *err)
 {
     t->backend->download(t->backend, state, t->stepper.optimizer.state, sizeof *state);
     if (t->job->share_state)
@@ -115,14 +105,14 @@ static double seconds_left(const trainer *t)
     return (ns_now() - t->started) / (double)t->steps_run * (double)(t->last_step - t->step);
 }
 
-static double image_rate(const trainer *t)
+static double images_per_second(const trainer *t)
 {
     return (double)t->result->images / (t->result->seconds + ns_now() - t->stretch_started);
 }
 
-static int decimals(double rate)
+static int decimals(double speed)
 {
-    return rate < 10 ? 2 : 0;
+    return speed < 10 ? 2 : 0;
 }
 
 static bool is_better(ns_validation now, const ns_validation *kept)
@@ -143,7 +133,7 @@ static ns_validation validate(trainer *t)
     bool leads = t->job->prefers ? t->job->prefers(t->job->self, now, kept) : is_better(now, kept);
     if (leads)
         t->best = now;
-    if (leads || (t->job->settings.keep_recent && !t->job->prefers &&
+    if (leads || (t->job->settings.keep == NS_KEEP_RECENT && !t->job->prefers &&
                   now.accuracy + now.error >= t->best.accuracy)) {
         t->best_step = t->step;
         t->stale_epochs = 0;
@@ -152,46 +142,49 @@ static ns_validation validate(trainer *t)
     return now;
 }
 
-static void announce(const trainer *t, const ns_log_record *record, double rate)
+static void log_progress(const trainer *t, const ns_log_record *record, double speed)
 {
-    char pair[48] = "", validation[48] = "", pace[200] = "";
-    if (!isnan(record->pair_term))
-        snprintf(pair, sizeof pair, "  pair %.4f", record->pair_term);
+    const ns_log_columns *columns = &t->run->request.columns;
+    char regulariser[48] = "", validation[48] = "", pace[200] = "";
+    if (columns->regulariser && !isnan(record->regulariser))
+        snprintf(regulariser, sizeof regulariser, "  %s %.4f", columns->regulariser_label,
+                 record->regulariser);
     if (t->job->validate)
-        snprintf(validation, sizeof validation, "  val %s %.3f", t->run->request.score,
+        snprintf(validation, sizeof validation, "  val %s %.3f", columns->score,
                  record->validation_accuracy);
     if (t->steps_run > 0)
-        snprintf(pace, sizeof pace, "  %.*f pictures/s  %s left", decimals(rate), rate,
+        snprintf(pace, sizeof pace, "  %.*f pictures/s  %s left", decimals(speed), speed,
                  ns_duration_text(seconds_left(t)).text);
     ns_log("%-8s epoch %2" PRId64 "/%d  loss %.4f%s%s%s", record->phase, record->epoch,
-           t->job->settings.epochs, record->loss, pair, validation, pace);
+           t->job->settings.epochs, record->loss, regulariser, validation, pace);
 }
 
 /* Validates and logs the steps since the last call, if any of them learned. */
-static ns_status review(trainer *t, ns_error *err)
+static ns_status validate_and_log(trainer *t, ns_error *err)
 {
     ns_update_state state;
-    NS_TRY(catch_up(t, &state, err));
+    NS_TRY(synchronise(t, &state, err));
     if (state.metered == 0)
         return NS_OK;
     ns_update_state *device = t->stepper.optimizer.state;
     t->backend->fill(t->backend, &device->metered, 0, sizeof state.metered);
     t->backend->fill(t->backend, device->totals, 0, sizeof state.totals);
 
-    double rate = image_rate(t), pair = state.totals[NS_METER_AUX] / (double)state.metered;
+    double speed = images_per_second(t);
+    double regulariser = state.totals[NS_METER_REGULARISER] / (double)state.metered;
     ns_validation now =
         t->job->validate ? validate(t) : (ns_validation){.accuracy = NAN, .loss = NAN};
     ns_log_record record = {.phase = t->job->phases[t->phase].name,
                             .epoch = ns_ceil_div(t->step, ns_job_steps_per_epoch(t->job)),
                             .step = t->step,
                             .loss = state.totals[NS_METER_MAIN] / (double)state.metered,
-                            .pair_term = pair != 0 ? pair : NAN,
+                            .regulariser = regulariser != 0 ? regulariser : NAN,
                             .validation_accuracy = now.accuracy,
                             .validation_loss = now.loss,
                             .lr = t->plan.state.lr,
                             .temperature = t->plan.state.temperature};
     t->result->last_loss = record.loss;
-    announce(t, &record, rate);
+    log_progress(t, &record, speed);
     ns_status status = ns_run_log(t->run, &record, err);
     t->stretch_started = ns_now();
     return status;
@@ -213,7 +206,7 @@ static bool weights_are_finite(const trainer *t)
 static ns_status save(trainer *t, ns_error *err)
 {
     ns_update_state state;
-    NS_TRY(catch_up(t, &state, err));
+    NS_TRY(synchronise(t, &state, err));
     if (!weights_are_finite(t))
         return diverged(t, "weights", err);
     NS_TRY(ns_run_begin(t->run, err));
@@ -240,10 +233,11 @@ static ns_status save_if_due(trainer *t, bool due, ns_error *err)
     return NS_OK;
 }
 
-static ns_status supply(trainer *t, ns_error *err)
+static ns_status load_data(trainer *t, ns_error *err)
 {
     ns_error cause;
-    ns_status status = t->job->supply ? ns_stepper_supply(&t->stepper, t->step, &cause) : NS_OK;
+    ns_status status =
+        t->job->load_data ? ns_stepper_load_data(&t->stepper, t->step, &cause) : NS_OK;
     if (status == NS_OK)
         return NS_OK;
     NS_TRY(save(t, err));
@@ -258,19 +252,20 @@ static ns_status advance(trainer *t, ns_error *err)
     const ns_job *job = t->job;
     const ns_loop_settings *settings = &job->settings;
     const ns_phase *phase = enter_phase(t);
-    NS_TRY(supply(t, err));
+    NS_TRY(load_data(t, err));
     t->plan = ns_stepper_run(&t->stepper, phase, t->step++);
     t->steps_run++;
     t->result->images += t->plan.images;
     ns_log_progress("%-8s epoch %2" PRId64 "/%d  step %" PRId64 "/%" PRId64
                     "  %.*f pictures/s  %s left",
                     phase->name, t->plan.epoch + 1, settings->epochs, t->step, t->last_step,
-                    decimals(image_rate(t)), image_rate(t), ns_duration_text(seconds_left(t)).text);
+                    decimals(images_per_second(t)), images_per_second(t),
+                    ns_duration_text(seconds_left(t)).text);
 
     bool save_due = settings->checkpoint_steps > 0 && t->step % settings->checkpoint_steps == 0;
     if (t->step % ns_job_steps_per_epoch(job) == 0 ||
         (phase->selects_alone && t->step == phase->end_step)) {
-        NS_TRY(review(t, err));
+        NS_TRY(validate_and_log(t, err));
         if (!phase->no_early_stop && settings->patience > 0 &&
             t->stale_epochs >= settings->patience && t->step < phase->end_step) {
             ns_log("%s ends early: no better validation in %s", phase->name,
@@ -294,9 +289,9 @@ static ns_status run_steps(trainer *t, ns_error *err)
     t->started = t->stretch_started = ns_now();
     while (t->step < t->last_step)
         NS_TRY(advance(t, err));
-    /* A cut inside an epoch is reviewed after the checkpoint, so that resuming does not see it. */
-    NS_TRY(review(t, err));
-    bool use_best = t->job->settings.keep_best && t->best_step > 0;
+    /* A cut inside an epoch is validated after the checkpoint, so that resuming does not see it. */
+    NS_TRY(validate_and_log(t, err));
+    bool use_best = t->job->settings.keep != NS_KEEP_LAST && t->best_step > 0;
     if (use_best)
         copy_weights(t, t->job->params->values, t->best_values);
     t->result->step = t->step;

@@ -45,9 +45,10 @@ static ns_status rewind_log(ns_run *run, ns_error *err)
     off_t kept = NS_MIN(run->log_bytes, lseek(fileno(run->log), 0, SEEK_END));
     if (ftruncate(fileno(run->log), kept))
         return log_error(run, err);
+    const char *regulariser = run->request.columns.regulariser;
     if (kept == 0)
-        fprintf(run->log, NS_LOG_HEADER "%svalidation_%s,validation_loss,rate,temperature\n",
-                run->request.pair_term ? "pair_term," : "", run->request.score);
+        fprintf(run->log, NS_LOG_HEADER "%s%svalidation_%s,validation_loss,rate,temperature\n",
+                regulariser ? regulariser : "", regulariser ? "," : "", run->request.columns.score);
     if (fflush(run->log))
         return log_error(run, err);
     run->log_bytes = lseek(fileno(run->log), 0, SEEK_END);
@@ -159,7 +160,7 @@ ns_status ns_run_finish(ns_run *run, const char *metrics, ns_error *err)
 void ns_run_open_scratch(ns_run *run, const ns_context *context)
 {
     *run = (ns_run){.context = context,
-                    .request.score = "score",
+                    .request.columns.score = "score",
                     .checkpoint = ns_checkpoint_new(context, NULL)};
 }
 
@@ -201,8 +202,8 @@ static ns_status append_record(ns_run *run, const ns_log_record *r, ns_error *er
     FILE *log = run->begun ? run->log : run->held_lines.stream;
     fprintf(log, "%s,%" PRId64 ",%" PRId64, r->phase, r->epoch, r->step);
     append_field(log, r->loss);
-    if (run->request.pair_term)
-        append_field(log, r->pair_term);
+    if (run->request.columns.regulariser)
+        append_field(log, r->regulariser);
     append_field(log, r->validation_accuracy);
     append_field(log, r->validation_loss);
     append_field(log, r->lr);

@@ -7,10 +7,15 @@
 #include "train/folder.h"
 #include "train/provenance.h"
 #include "train/resume.h"
+#include "train/settings.h"
 #include "train/usage.h"
 
-/* name, family, seed, device, threads and comm. */
-extern const ns_key ns_run_keys[];
+/* The columns of log.csv that a family names. */
+typedef struct {
+    const char *score; /* what validation measures: the column is validation_SCORE */
+    const char *regulariser,
+        *regulariser_label; /* NS_METER_REGULARISER there and in the progress line; or NULL */
+} ns_log_columns;
 
 typedef enum { NS_RUN_NEW, NS_RUN_RESUME, NS_RUN_OVERWRITE } ns_run_mode;
 
@@ -20,8 +25,7 @@ typedef struct {
     const ns_config *config;
     const ns_data_digest *data;
     const ns_provenance *earlier; /* of train.init, or an empty one */
-    const char *score; /* what validation measures: log.csv has the column validation_SCORE */
-    bool pair_term;    /* whether log.csv has that column */
+    ns_log_columns columns;
 } ns_run_request;
 
 typedef struct {
@@ -41,7 +45,7 @@ typedef struct {
 typedef struct {
     const char *phase;
     int64_t epoch, step;
-    double loss, pair_term, validation_accuracy, validation_loss, lr, temperature;
+    double loss, regulariser, validation_accuracy, validation_loss, lr, temperature;
 } ns_log_record;
 
 /* Collective. `run` must not move afterwards. Close it on failure too. */

@@ -1,13 +1,10 @@
-/* The keys of a run and of its training loop. */
-#include <string.h>
-
-#include "train/loop.h"
+#include "train/settings.h"
 
 const ns_key ns_run_keys[] = {
     {"name", NS_KEY_TEXT, .default_value = ""},
-    {"family", NS_KEY_CHOICE, "grounding", .choices = "grounding, neurorule"},
+    {"family", NS_KEY_CHOICE, "grounding", .choices = NS_FAMILY_NAMES},
     {"seed", NS_KEY_INT, "1", .high = 1e15},
-    {"device", NS_KEY_CHOICE, "auto", .choices = "auto, cpu, cuda"},
+    {"device", NS_KEY_CHOICE, "auto", .choices = NS_DEVICE_NAMES},
     {"gpu.precision", NS_KEY_CHOICE, "fp32", .choices = NS_PRECISION_NAMES},
     {"gpu.graphs", NS_KEY_BOOL, .default_value = "false"},
     {"threads", NS_KEY_INT, "0", .high = 1024},
@@ -28,27 +25,35 @@ const ns_key ns_train_keys[] = {
     {"train.weight_decay", NS_KEY_REAL, "0", .high = 1e6},
     {"train.clip", NS_KEY_REAL, "0", .high = 1e30},
     {"train.patience", NS_KEY_INT, "10", .high = 1e7},
-    {"train.keep", NS_KEY_CHOICE, "best", .choices = "last, best, recent", .former = "best"},
+    {"train.keep", NS_KEY_CHOICE, "best", .choices = NS_KEEP_NAMES, .former = "best"},
     {"train.checkpoint_steps", NS_KEY_INT, "1000", .high = 1e15},
     {0},
 };
 
+ns_run_settings ns_run_settings_from(const ns_config *config)
+{
+    return (ns_run_settings){.family = (ns_family_id)ns_config_choice(config, "family"),
+                             .device = (ns_device)ns_config_choice(config, "device"),
+                             .gpu = {(ns_precision)ns_config_choice(config, "gpu.precision"),
+                                     ns_config_bool(config, "gpu.graphs")},
+                             .threads = (int)ns_config_int(config, "threads"),
+                             .timeout = ns_config_real(config, "comm.timeout")};
+}
+
 ns_loop_settings ns_loop_settings_from(const ns_config *config)
 {
-    return (ns_loop_settings){
-        .epochs = (int)ns_config_int(config, "train.epochs"),
-        .batch = (int)ns_config_int(config, "train.batch"),
-        .micro_batch = (int)ns_config_int(config, "train.micro_batch"),
-        .patience = (int)ns_config_int(config, "train.patience"),
-        .keep_best = strcmp(ns_config_text(config, "train.keep"), "last") != 0,
-        .keep_recent = strcmp(ns_config_text(config, "train.keep"), "recent") == 0,
-        .lr_decay = ns_config_real(config, "train.rate_decay"),
-        .cosine = strcmp(ns_config_text(config, "train.schedule"), "cosine") == 0,
-        .warm_up_steps = ns_config_int(config, "train.warm_up_steps"),
-        .max_steps = ns_config_int(config, "train.max_steps"),
-        .max_seconds = ns_config_real(config, "train.max_seconds"),
-        .checkpoint_steps = ns_config_int(config, "train.checkpoint_steps"),
-        .is_main = true};
+    return (ns_loop_settings){.epochs = (int)ns_config_int(config, "train.epochs"),
+                              .batch = (int)ns_config_int(config, "train.batch"),
+                              .micro_batch = (int)ns_config_int(config, "train.micro_batch"),
+                              .patience = (int)ns_config_int(config, "train.patience"),
+                              .keep = (ns_keep)ns_config_choice(config, "train.keep"),
+                              .lr_decay = ns_config_real(config, "train.rate_decay"),
+                              .schedule = (ns_schedule)ns_config_choice(config, "train.schedule"),
+                              .warm_up_steps = ns_config_int(config, "train.warm_up_steps"),
+                              .max_steps = ns_config_int(config, "train.max_steps"),
+                              .max_seconds = ns_config_real(config, "train.max_seconds"),
+                              .checkpoint_steps = ns_config_int(config, "train.checkpoint_steps"),
+                              .is_main = true};
 }
 
 ns_optimizer_settings ns_optimizer_settings_from(const ns_config *config)

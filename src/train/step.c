@@ -1,12 +1,12 @@
 #include "train/step.h"
 
-#include "core/memory.h"
+#include "train/schedule.h"
 
 #define MAX_BUCKETS 8
 #define SMALLEST_BUCKET 65536 /* floats; a smaller message costs as much in latency */
 
-/* What a rank has been dealt so far. */
-struct ns_hand {
+/* What a rank has been given so far. */
+struct ns_rank_load {
     int count;
     double cost;
 };
@@ -23,7 +23,7 @@ ns_stepper ns_stepper_new(const ns_job *job, const ns_context *context)
                     .micro_steps = (int)micro_steps,
                     .order = NS_NEW(int32_t, job->examples),
                     .shuffled_epoch = -1,
-                    .hands = NS_NEW(struct ns_hand, context->host->size),
+                    .loads = NS_NEW(struct ns_rank_load, context->host->size),
                     .memory = ns_device_arena(backend)};
     s.upload_bytes = sizeof(ns_step_state) + (size_t)(micro_steps * s.rows) * sizeof(int32_t);
     s.state = ns_alloc(1, s.upload_bytes);
@@ -42,7 +42,7 @@ void ns_stepper_free(ns_stepper *stepper)
     ns_arena_free(&stepper->memory);
     free(stepper->order);
     free(stepper->state);
-    free(stepper->hands);
+    free(stepper->loads);
 }
 
 static int by_falling_cost(const void *a, const void *b, void *costs)
@@ -54,28 +54,28 @@ static int by_falling_cost(const void *a, const void *b, void *costs)
 
 /* The costliest example left goes to the rank with the least work that has room. A rank's
  * micro-batches take turns. Returns how many this rank got. */
-static int deal_by_cost(ns_stepper *s, int32_t *examples, int count)
+static int shard_by_cost(ns_stepper *s, int32_t *examples, int count)
 {
     const ns_comm *host = s->context->host;
     int room = s->micro_steps * s->rows;
     qsort_r(examples, (size_t)count, sizeof *examples, by_falling_cost, (void *)s->job->costs);
-    memset(s->hands, 0, (size_t)host->size * sizeof *s->hands);
+    memset(s->loads, 0, (size_t)host->size * sizeof *s->loads);
     for (int i = 0; i < count; i++) {
-        struct ns_hand *taker = s->hands;
-        for (struct ns_hand *hand = s->hands; hand < s->hands + host->size; hand++) {
-            if (hand->count < room && (taker->count == room || hand->cost < taker->cost))
-                taker = hand;
+        struct ns_rank_load *least = s->loads;
+        for (struct ns_rank_load *load = s->loads; load < s->loads + host->size; load++) {
+            if (load->count < room && (least->count == room || load->cost < least->cost))
+                least = load;
         }
-        if (taker == s->hands + host->rank)
-            s->shard[taker->count % s->micro_steps * s->rows + taker->count / s->micro_steps] =
+        if (least == s->loads + host->rank)
+            s->shard[least->count % s->micro_steps * s->rows + least->count / s->micro_steps] =
                 examples[i];
-        taker->count++;
-        taker->cost += s->job->costs[examples[i]];
+        least->count++;
+        least->cost += s->job->costs[examples[i]];
     }
-    return s->hands[host->rank].count;
+    return s->loads[host->rank].count;
 }
 
-static int deal_in_order(ns_stepper *s, const int32_t *examples, int count)
+static int shard_in_order(ns_stepper *s, const int32_t *examples, int count)
 {
     ns_share share = ns_comm_share(s->context->host, count);
     memcpy(s->shard, examples + share.begin, (size_t)share.count * sizeof *examples);
@@ -83,7 +83,7 @@ static int deal_in_order(ns_stepper *s, const int32_t *examples, int count)
 }
 
 /* Fills the shard, and the plan with everything that does not depend on the phase. */
-static ns_step_plan deal(ns_stepper *s, int64_t step)
+static ns_step_plan plan_step(ns_stepper *s, int64_t step)
 {
     const ns_job *job = s->job;
     int64_t per_epoch = ns_job_steps_per_epoch(job), epoch = step / per_epoch;
@@ -97,12 +97,13 @@ static ns_step_plan deal(ns_stepper *s, int64_t step)
     int32_t *examples = s->order + NS_MAX(first, 0);
     for (int row = 0; row < s->micro_steps * s->rows; row++)
         s->shard[row] = NS_PADDING;
-    int dealt = job->costs ? deal_by_cost(s, examples, count) : deal_in_order(s, examples, count);
+    int local_count =
+        job->costs ? shard_by_cost(s, examples, count) : shard_in_order(s, examples, count);
     return (ns_step_plan){
         .step = step,
         .epoch = epoch,
         .global_count = count,
-        .local_count = dealt,
+        .local_count = local_count,
         .global_examples = examples,
         .shard = s->shard,
         .shard_rows = s->micro_steps * s->rows,
@@ -113,13 +114,13 @@ static ns_step_plan deal(ns_stepper *s, int64_t step)
                   .temperature = NAN}};
 }
 
-ns_status ns_stepper_supply(ns_stepper *stepper, int64_t step, ns_error *err)
+ns_status ns_stepper_load_data(ns_stepper *stepper, int64_t step, ns_error *err)
 {
     ns_tape_timer_switch(&stepper->tape, NS_TIME_DATA);
-    int rows = deal(stepper, step).shard_rows;
+    int rows = plan_step(stepper, step).shard_rows;
     int32_t *shard = ns_duplicate(stepper->shard, rows, sizeof *shard);
-    ns_status status =
-        stepper->job->supply(stepper->job->self, shard, deal(stepper, step + 1).shard, rows, err);
+    ns_status status = stepper->job->load_data(stepper->job->self, shard,
+                                               plan_step(stepper, step + 1).shard, rows, err);
     ns_tape_timer_switch(&stepper->tape, NS_TIME_OUTSIDE);
     free(shard);
     return status;
@@ -176,29 +177,13 @@ static void run_micro_steps(ns_stepper *s, const ns_step_plan *plan, ns_tape_mod
     }
 }
 
-/* rate · decay^epoch · ½ (1 + cos π t) · min(1, (steps so far + 1) / warm-up), t from 0 to 1 */
-static float learning_rate(const ns_job *job, const ns_phase *phase, int64_t step, int64_t epoch)
-{
-    const ns_loop_settings *settings = &job->settings;
-    const ns_schedule_span *span = &phase->span;
-    float lr = phase->optimizer.lr * (float)pow(settings->lr_decay, (double)epoch);
-    int64_t end = span->cosine_end > 0 ? span->cosine_end : ns_job_steps(job);
-    double t = (double)(step - span->cosine_begin) / (double)(end - span->cosine_begin);
-    if (settings->cosine)
-        lr *= (float)(0.5 + 0.5 * cos(M_PI * t));
-    int64_t warmed = step - span->warm_up_begin;
-    if (!span->skips_warm_up && warmed < settings->warm_up_steps)
-        lr *= (float)(warmed + 1) / (float)settings->warm_up_steps;
-    return lr;
-}
-
 ns_step_plan ns_stepper_run(ns_stepper *stepper, const ns_phase *phase, int64_t step)
 {
     const ns_job *job = stepper->job;
     ns_backend *backend = stepper->context->backend;
     ns_tape_timer_switch(&stepper->tape, NS_TIME_DATA);
-    ns_step_plan plan = deal(stepper, step);
-    plan.state.lr = learning_rate(job, phase, step, plan.epoch);
+    ns_step_plan plan = plan_step(stepper, step);
+    plan.state.lr = ns_learning_rate(job, phase, step);
     bool leads = plan.global_count == 0;
     if (phase->plan && !leads)
         phase->plan(job->self, &plan);

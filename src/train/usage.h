@@ -10,7 +10,7 @@ typedef struct {
     int64_t steps;
     double seconds[NS_TIMERS];
     double validation_seconds, checkpoint_seconds;
-    ns_traffic reduced, exchanged; /* gradients, and the EGP loss's records */
+    ns_traffic reduced, exchanged; /* gradients, and what losses gather from other ranks */
 } ns_usage;
 
 void ns_usage_add(ns_usage *sum, const ns_usage *part);

@@ -33,7 +33,7 @@ double test_take_loss(ns_tape *tape)
 {
     const float *meters = FETCH(float, tape->meters, NS_METERS);
     BACKEND->fill(BACKEND, tape->meters, 0, NS_METERS * sizeof(float));
-    return (double)meters[NS_METER_MAIN] + meters[NS_METER_AUX];
+    return (double)meters[NS_METER_MAIN] + meters[NS_METER_REGULARISER];
 }
 
 void test_close_graph(ns_tape *tape, ns_tensor *y)

@@ -1,4 +1,5 @@
 #include "tests/support/test.h"
+#include "train/loop.h"
 #include "train/step.h"
 
 enum { EXAMPLES = 10, BATCH = 4, STEPS_PER_EPOCH = 3 };
@@ -87,7 +88,7 @@ TEST(patience_ends_a_phase_and_the_next_restarts_from_the_best_weights)
     ns_phase phases[] = {phase_until(6), phase_until(8)};
     phases[1].restarts = true;
     ns_job_result result;
-    ns_loop_settings settings = {.epochs = 8, .patience = 2, .keep_best = true, .lr_decay = 1};
+    ns_loop_settings settings = {.epochs = 8, .patience = 2, .keep = NS_KEEP_BEST, .lr_decay = 1};
     /* Epochs 5 and 6 are skipped; epoch 7 goes on from epoch 2's weights, and is the best. */
     CU_ASSERT_EQUAL(run_counter(&c, settings, phases, &result), 9);
     CU_ASSERT(c.validations == 6 && result.kept_step == 21 && result.step == 24);
@@ -97,8 +98,7 @@ TEST(recent_weights_are_kept_unless_they_are_worse_than_the_best_beyond_its_erro
 {
     counter c = {.accuracies = (double[]){0.5, 0.7, 0.66, 0.62}};
     ns_job_result result;
-    ns_loop_settings settings = {
-        .epochs = 4, .keep_best = true, .keep_recent = true, .lr_decay = 1};
+    ns_loop_settings settings = {.epochs = 4, .keep = NS_KEEP_RECENT, .lr_decay = 1};
     CU_ASSERT_EQUAL(run_counter(&c, settings, (ns_phase[]){phase_until(4)}, &result), 9);
 }
 
@@ -107,7 +107,7 @@ TEST(the_rate_warms_up_and_follows_a_cosine_over_the_job_or_over_a_phase)
 {
     ns_job_result result;
     ns_loop_settings warm = {.epochs = 4, .lr_decay = 1, .warm_up_steps = 4};
-    ns_loop_settings cosine = {.epochs = 4, .lr_decay = 1, .cosine = true};
+    ns_loop_settings cosine = {.epochs = 4, .lr_decay = 1, .schedule = NS_SCHEDULE_COSINE};
     ns_phase phases[] = {phase_until(2), phase_until(4)};
     CU_ASSERT_DOUBLE_EQUAL(run_counter(&(counter){0}, warm, phases, &result), 10.5, 1e-5);
     CU_ASSERT_DOUBLE_EQUAL(run_counter(&(counter){0}, cosine, phases, &result), 6.5, 1e-5);
@@ -133,7 +133,7 @@ TEST(a_phase_that_is_judged_alone_keeps_its_own_best_weights)
     phases[0].end_step = phases[1].end_step = 4;
     phases[0].selects_alone = phases[2].selects_alone = phases[2].restarts = true;
     ns_job_result result;
-    ns_loop_settings settings = {.epochs = 3, .keep_best = true, .lr_decay = 1};
+    ns_loop_settings settings = {.epochs = 3, .keep = NS_KEEP_BEST, .lr_decay = 1};
     /* Steps 5 and 6 go on from the weights of step 3, and are the best of their phase. */
     CU_ASSERT_EQUAL(run_counter(&c, settings, phases, &result), 5);
     CU_ASSERT(c.validations == 4 && result.kept_step == 6 && c.entered == 5);

@@ -92,7 +92,7 @@ void ns_egp_loss_forward(ns_egp_loss *term, ns_tape *tape, const ns_batch *batch
               .record_size = record_size(term),
               .records = term->records + (int64_t)sums.first_row * record_size(term),
               .loss = sums.loss, .grad = sums.grad);
-    ns_tape_add_loss(tape, NS_METER_AUX, sums.loss, rows, log_q, sums.grad);
+    ns_tape_add_loss(tape, NS_METER_REGULARISER, sums.loss, rows, log_q, sums.grad);
 }
 
 ns_affinities ns_egp_affinities(const ns_egp_loss *terms, const ns_vocabulary *vocabulary,

@@ -14,7 +14,7 @@
 
 /* The parts of a step's loss. They lie behind the gradients, and are summed over ranks with them.
  */
-typedef enum { NS_METER_MAIN, NS_METER_AUX, NS_METERS } ns_meter;
+typedef enum { NS_METER_MAIN, NS_METER_REGULARISER, NS_METERS } ns_meter;
 
 /* Kept on the device; the host reads it only to log and to save. */
 typedef struct {
