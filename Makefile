@@ -23,9 +23,9 @@ CFLAGS ?= $(CFLAGS_$(VARIANT))
 WARNINGS = -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla $(WERROR)
 # No -ffast-math: log-probabilities need infinities. These two only let loops vectorise.
 LANGUAGE = -std=gnu11 -D_GNU_SOURCE -fopenmp -fno-math-errno -fno-trapping-math -Isrc -I.
-COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(DEP_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
-# -rdynamic lets the CUDA plug-in call back into the program.
-LINK = $(CC) -rdynamic -fopenmp $(CFLAGS) $(LDFLAGS)
+# One set of objects serves the program and the library.
+COMPILE = $(CC) $(LANGUAGE) -fPIC -fno-semantic-interposition $(WARNINGS) $(DEP_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
+LINK = $(CC) -fopenmp $(CFLAGS) $(LDFLAGS)
 LIBS = $(DEP_LIBS) -ldl -lm
 
 below = $(sort $(shell find $(1) -name '$(2)'))
@@ -43,11 +43,15 @@ endif
 .DELETE_ON_ERROR:
 .SECONDARY:
 
-all: $(BUILD)/nesy
+# The number goes up when a program built against an older nesy.h would break.
+LIBRARY := $(BUILD)/libnesy.so.0
+ARCHIVE := $(BUILD)/libnesy.a
+
+all: $(BUILD)/nesy $(LIBRARY)
 
 help:
-	@echo 'make            build $(BUILD)/nesy, and the CUDA plug-in if nvcc is there'
-	@echo 'make install    copy it, the configs, the sample and the manual to PREFIX (/usr/local), under DESTDIR'
+	@echo 'make            build $(BUILD)/nesy and libnesy, and the CUDA plug-in if nvcc is there'
+	@echo 'make install    copy them, nesy.h, the configs, the sample and the manual to PREFIX (/usr/local), under DESTDIR'
 	@echo 'make uninstall  remove those again'
 	@echo 'make dist       pack the sources as an archive that builds without git'
 	@echo 'make setup      install the system packages that are missing'
@@ -67,7 +71,17 @@ help:
 	@echo 'make lint       clang-format, clang-tidy, shellcheck, ruff, mypy, the layering'
 	@echo 'make format     rewrite the sources in the house format'
 
-$(BUILD)/nesy: $(call objects,$(CLI_SOURCES)) $(LIB_OBJECTS)
+# Thin, and with the internal names: for the program and the tests.
+$(ARCHIVE): $(LIB_OBJECTS)
+	@rm -f $@ && $(AR) qcsT $@ $^
+
+# nodelete: OpenMP's threads and libtiff's handlers outlive dlclose.
+$(LIBRARY): $(call objects,$(wildcard src/api/*.c)) $(ARCHIVE) src/api/libnesy.map
+	@echo "link $@"
+	@$(LINK) -shared -Wl,-z,nodelete,-soname,$(@F),--version-script=src/api/libnesy.map -o $@ $(filter-out %.map,$^) $(LIBS)
+	@ln -sf $(@F) $(@D)/libnesy.so
+
+$(BUILD)/nesy: $(call objects,$(CLI_SOURCES)) $(ARCHIVE)
 	@echo "link $@"
 	@$(LINK) -o $@ $^ $(LIBS)
 
@@ -129,8 +143,8 @@ test-cuda: setup
 bundle: all
 	@tools/bundle.sh $(BUILD) $(BUILD)/nesy-bundle.tar.gz
 
-test-programs: $(BUILD)/nesy $(BUILD)/unit-tests $(BUILD)/rank-tests $(BUILD)/test-tool $(BUILD)/cluster-file \
-	$(BUILD)/scene-file $(BUILD)/sample-manifest $(BUILD)/vector-task $(BUILD)/unsafe-blas.so
+test-programs: $(BUILD)/nesy $(LIBRARY) $(BUILD)/unit-tests $(BUILD)/rank-tests $(BUILD)/test-tool $(BUILD)/cluster-file \
+	$(BUILD)/scene-file $(BUILD)/sample-manifest $(BUILD)/vector-task $(BUILD)/unsafe-blas.so $(BUILD)/library-client
 
 $(BUILD)/unsafe-blas.so: tests/cpu/unsafe_blas.c | $(BUILD)/libraries-found
 	@echo "cc $<"
@@ -140,19 +154,24 @@ SUPPORT_OBJECTS := $(call objects,$(wildcard tests/support/*.c))
 RANK_TESTS := $(wildcard tests/mpi/*.c)
 UNIT_TESTS := $(filter-out $(RANK_TESTS),$(call below,tests,test_*.c))
 
-$(BUILD)/unit-tests: $(call objects,$(UNIT_TESTS) tests/main.c) $(SUPPORT_OBJECTS) $(LIB_OBJECTS)
-$(BUILD)/rank-tests: $(call objects,$(RANK_TESTS) tests/main.c) $(SUPPORT_OBJECTS) $(LIB_OBJECTS)
-$(BUILD)/test-tool: $(call objects,tests/cli/tool.c tests/support/random_resnet.c) $(LIB_OBJECTS)
-$(BUILD)/sample-manifest: $(call objects,tests/cli/sample_manifest.c) $(LIB_OBJECTS)
-$(BUILD)/vector-task: $(call objects,tests/cli/vector_task.c) $(LIB_OBJECTS)
-$(BUILD)/cluster-file: $(call objects,tests/oracle/cluster_file.c) $(LIB_OBJECTS)
-$(BUILD)/model-count: $(call objects,tests/real/model_count.c) $(LIB_OBJECTS)
-$(BUILD)/scene-file: $(call objects,tests/oracle/scene_file.c tests/support/random_scenes.c) $(LIB_OBJECTS)
-$(BUILD)/vision-file: $(call objects,tests/oracle/vision_file.c tests/support/vision_case.c) $(LIB_OBJECTS)
+$(BUILD)/unit-tests: $(call objects,$(UNIT_TESTS) tests/main.c) $(SUPPORT_OBJECTS) $(ARCHIVE)
+$(BUILD)/rank-tests: $(call objects,$(RANK_TESTS) tests/main.c) $(SUPPORT_OBJECTS) $(ARCHIVE)
+$(BUILD)/test-tool: $(call objects,tests/cli/tool.c tests/support/random_resnet.c) $(ARCHIVE)
+$(BUILD)/sample-manifest: $(call objects,tests/cli/sample_manifest.c) $(ARCHIVE)
+$(BUILD)/vector-task: $(call objects,tests/cli/vector_task.c) $(ARCHIVE)
+$(BUILD)/cluster-file: $(call objects,tests/oracle/cluster_file.c) $(ARCHIVE)
+$(BUILD)/model-count: $(call objects,tests/real/model_count.c) $(ARCHIVE)
+$(BUILD)/scene-file: $(call objects,tests/oracle/scene_file.c tests/support/random_scenes.c) $(ARCHIVE)
+$(BUILD)/vision-file: $(call objects,tests/oracle/vision_file.c tests/support/vision_case.c) $(ARCHIVE)
 $(BUILD)/unit-tests $(BUILD)/rank-tests $(BUILD)/test-tool $(BUILD)/model-count $(BUILD)/cluster-file $(BUILD)/scene-file \
 	$(BUILD)/sample-manifest $(BUILD)/vector-task $(BUILD)/vision-file:
 	@echo "link $@"
 	@$(LINK) -o $@ $^ $(CUNIT_LIBS) $(LIBS)
+
+# It takes nesy.h's names from the shared library, and only its readers of files from the archive.
+$(BUILD)/library-client: $(call objects,tests/api/client.c) $(LIBRARY) $(ARCHIVE)
+	@echo "link $@"
+	@$(LINK) -Wl,-rpath,'$$ORIGIN' -o $@ $^ $(LIBS)
 
 # Python serves the peer benchmark, the oracles and the linters, never the product.
 VENV ?= build/venv
@@ -212,7 +231,7 @@ paper: all | $(MNIST)
 		--monumai '$(MONUMAI)' --jobs $(JOBS) --only '$(ONLY)' $(if $(KEEP),--keep)
 	python3 tools/paper_page.py
 
-C_FILES = $(shell find src mpi cuda tests -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh' -o -name '*.cpp')
+C_FILES = $(shell find src mpi cuda tests docs/examples -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh' -o -name '*.cpp')
 TIDY_TARGETS = $(addprefix tidy/,$(filter %.c %.cpp %.cu,$(C_FILES)))
 
 lint: $(VENV)/lint.installed $(TIDY_TARGETS)
@@ -230,7 +249,7 @@ TIDY_LANGUAGE.cu = -std=c++17 -x c++ -include tests/emulator/device.h
 # The analyser's budget for a function. Its own default, 225000, takes four times as long.
 TIDY_NODES ?= 25000
 tidy/%: %
-	@clang-tidy --quiet $< -- $(TIDY_LANGUAGE$(suffix $<)) -Isrc -I. $(DEP_CFLAGS) $(CUDA_INCLUDES) \
+	@clang-tidy --quiet $< -- $(TIDY_LANGUAGE$(suffix $<)) -Isrc -I. -Isrc/api $(DEP_CFLAGS) $(CUDA_INCLUDES) \
 		-idirafter $(shell $(CC) -print-file-name=include) '-D__malloc__(...)=' -fno-caret-diagnostics \
 		-Xclang -analyzer-config -Xclang max-nodes=$(TIDY_NODES)
 

@@ -18,11 +18,13 @@ NVCC_FLAGS = -std=c++17 -O3 -Isrc -I. -Xcompiler -fPIC,-Wall,-Wextra -Xptxas -wa
 
 PLUGIN := $(BUILD)/libnesy-cuda.so
 PLUGIN_OBJECTS := $(patsubst %,$(BUILD)/obj/%.o,$(wildcard cuda/*.c cuda/*.cu) mpi/nccl.c)
+# It sees no name of the program or the library, and has its own copies of these.
+PLUGIN_CORE := $(call objects,$(addprefix src/,core/error.c core/log.c core/memory.c core/version.c backend/bodies.c))
 
 $(BUILD)/obj/%.c.o: %.c Makefile cuda/cuda.mk | $(BUILD)/libraries-found
 	@mkdir -p $(@D)
 	@echo "cc $<"
-	@$(COMPILE) $(CUDA_INCLUDES) -fPIC -c -o $@ $<
+	@$(COMPILE) $(CUDA_INCLUDES) -c -o $@ $<
 
 $(BUILD)/obj/%.cu.o: %.cu cuda/cuda.mk $(BUILD)/cuda-archs
 	@mkdir -p $(@D)
@@ -34,11 +36,11 @@ $(BUILD)/cuda-archs: FORCE
 	@mkdir -p $(@D)
 	@echo '$(CUDA_ARCHS)' | cmp -s - $@ || echo '$(CUDA_ARCHS)' > $@
 
-$(PLUGIN): $(PLUGIN_OBJECTS)
+$(PLUGIN): $(PLUGIN_OBJECTS) $(PLUGIN_CORE)
 	@echo "link $@"
-	@$(NVCC) -shared -o $@ $^ $(CUDA_LINK) -lcublas -lcudnn -lnccl
+	@$(NVCC) -shared -Xlinker --version-script=cuda/plugin.map -o $@ $^ $(CUDA_LINK) -lcublas -lcudnn -lnccl
 
-$(BUILD)/plan-convolutions: $(BUILD)/obj/tests/cuda/plan_convolutions.c.o $(BUILD)/obj/cuda/conv_plan.c.o $(LIB_OBJECTS)
+$(BUILD)/plan-convolutions: $(BUILD)/obj/tests/cuda/plan_convolutions.c.o $(BUILD)/obj/cuda/conv_plan.c.o $(ARCHIVE)
 	@echo "link $@"
 	@$(LINK) -o $@ $^ $(CUDA_LINK) -lcudnn $(LIBS)
 

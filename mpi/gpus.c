@@ -5,6 +5,7 @@
 #include "comm/plugin.h"
 #include "core/file.h"
 #include "core/memory.h"
+#include "core/plugin_path.h"
 #include "core/text.h"
 
 typedef struct {
@@ -12,6 +13,21 @@ typedef struct {
     int visible, local_size;
     char why_none[256];
 } claim;
+
+static void pass_fatal(const char *message)
+{
+    ns_fatal("%s", message);
+}
+
+static void pass_line(const char *line, void *data NS_UNUSED)
+{
+    ns_log("%s", line);
+}
+
+static void pass_library(const ns_library *library)
+{
+    ns_note_library(library->name, "%s", library->version);
+}
 
 static const ns_plugin *open_plugin(const char *path, ns_error *why)
 {
@@ -23,6 +39,7 @@ static const ns_plugin *open_plugin(const char *path, ns_error *why)
         return ns_fail(why, NULL, "the CUDA plug-in does not load: %s", dlerror());
     if (plugin->layout != NS_PLUGIN_LAYOUT)
         return ns_fail(why, NULL, "%s belongs to another version of nesy", path);
+    plugin->attach(&(ns_plugin_loader){pass_fatal, {pass_line, NULL}, pass_library});
     return plugin;
 }
 
@@ -34,10 +51,8 @@ static const ns_plugin *find_plugin(ns_error *why)
     /* NVIDIA's libraries take seconds and 200 MB to load, so look for the driver first. */
     if (!dlopen("libcuda.so.1", RTLD_LAZY | RTLD_LOCAL))
         return ns_fail(why, NULL, "no NVIDIA driver");
-    char *program = ns_absolute_path("/proc/self/exe"),
-         *path = ns_path_beside(program, NS_PLUGIN_FILE);
+    char *path = ns_plugin_path(NS_PLUGIN_FILE);
     const ns_plugin *plugin = open_plugin(path, why);
-    free(program);
     free(path);
     return plugin;
 }
@@ -81,7 +96,8 @@ ns_status ns_claim_gpus(ns_context *context, int threads, ns_error *err)
     int visible = plugin ? plugin->count(err) : 0;
     /* A rank that was bound to one GPU sees it as number 0; otherwise the host's ranks count off.
      */
-    int ordinal = visible > 0 ? host->local_rank % visible : 0;
+    int place = host->job.local_size > 0 ? host->job.local_rank : host->local_rank;
+    int ordinal = visible > 0 ? place % visible : 0;
     claim *claims = NS_NEW(claim, host->size), *own = &claims[host->rank];
     *own = (claim){.visible = visible, .local_size = host->local_size};
     if (visible > 0)

@@ -6,7 +6,7 @@
 
 /* Collective; context->host is set. If no rank has a GPU it succeeds, leaves context->backend NULL,
  * and says why in err. If only some have one, or two would share one, it is bad input.
- * The plug-in lies beside the program, unless NESY_CUDA_PLUGIN names it. */
+ * The plug-in lies beside the program or library, unless NESY_CUDA_PLUGIN names it. */
 ns_status ns_claim_gpus(ns_context *context, int threads, ns_error *err);
 
 #endif

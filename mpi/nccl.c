@@ -143,6 +143,12 @@ static void broadcast(ns_comm *comm, void *data, size_t bytes, int root)
     join(comm);
 }
 
+static void abort_job(ns_comm *comm, int status)
+{
+    ns_comm *host = ((nccl_link *)comm)->host;
+    host->abort(host, status);
+}
+
 static void close_link(ns_comm *comm)
 {
     nccl_link *self = (nccl_link *)comm;
@@ -172,7 +178,7 @@ static ns_comm *connect_ranks(ns_backend *backend, ns_comm *host)
                             .all_gather = all_gather,
                             .reduce_scatter = reduce_scatter,
                             .broadcast = broadcast,
-                            .abort = host->abort,
+                            .abort = abort_job,
                             .close = close_link};
     self->gpu = (ns_gpu *)backend;
     self->host = host;
@@ -199,5 +205,13 @@ static ns_comm *connect_ranks(ns_backend *backend, ns_comm *host)
     return &self->table;
 }
 
-const ns_plugin ns_cuda_plugin = {NS_PLUGIN_LAYOUT, ns_gpu_count, ns_gpu_bus_id, ns_gpu_open,
-                                  connect_ranks};
+static void attach(const ns_plugin_loader *loader)
+{
+    ns_on_fatal(loader->fatal);
+    ns_log_redirect(loader->log);
+    ns_log_open(NS_LOG_PLAIN);
+    ns_on_library(loader->note_library);
+}
+
+const ns_plugin ns_cuda_plugin = {NS_PLUGIN_LAYOUT, attach,      ns_gpu_count,
+                                  ns_gpu_bus_id,    ns_gpu_open, connect_ranks};

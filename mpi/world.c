@@ -15,6 +15,8 @@
 
 typedef struct {
     ns_comm table;
+    MPI_Comm ranks;
+    bool ends_mpi;
     ns_roll_call roll;
     MPI_Request request;
     MPI_Request under_way[MAX_UNDER_WAY]; /* all-reduces that have not been joined */
@@ -34,6 +36,11 @@ static void check(int code, const char *what)
 static bool overdue(ns_comm *comm, double waited, ns_error *why)
 {
     return ns_roll_call_poll(&((mpi_world *)comm)->roll, comm, waited, why);
+}
+
+static MPI_Comm ranks_of(ns_comm *comm)
+{
+    return ((mpi_world *)comm)->ranks;
 }
 
 static MPI_Request *request_of(ns_comm *comm)
@@ -90,7 +97,7 @@ static void start_all_reduce(ns_comm *comm, void *data, int64_t count, ns_dtype 
             join(comm);
         check(MPI_Iallreduce(MPI_IN_PLACE, (char *)data + done * ns_dtype_size(type),
                              (int)NS_MIN(count - done, MAX_MESSAGE), mpi_type(type), MPI_SUM,
-                             MPI_COMM_WORLD, &self->under_way[self->started++]),
+                             ranks_of(comm), &self->under_way[self->started++]),
               "all-reduce");
     }
     check(MPI_Testall(self->started, self->under_way, &(int){0}, MPI_STATUSES_IGNORE),
@@ -107,14 +114,14 @@ static void all_gather(ns_comm *comm, void *data, size_t bytes)
 {
     await(comm, "all-gather",
           MPI_Iallgather(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, data, message_count((int64_t)bytes),
-                         MPI_BYTE, MPI_COMM_WORLD, request_of(comm)));
+                         MPI_BYTE, ranks_of(comm), request_of(comm)));
 }
 
 static void reduce_scatter(ns_comm *comm, void *data, int64_t count, ns_dtype type)
 {
     await(comm, "reduce-scatter",
           MPI_Ireduce_scatter_block(MPI_IN_PLACE, data, message_count(count), mpi_type(type),
-                                    MPI_SUM, MPI_COMM_WORLD, request_of(comm)));
+                                    MPI_SUM, ranks_of(comm), request_of(comm)));
     /* MPI leaves the result at the front; the seam, like NCCL, in the rank's own block. */
     size_t bytes = (size_t)count * ns_dtype_size(type);
     memmove((char *)data + comm->rank * bytes, data, bytes);
@@ -125,30 +132,45 @@ static void broadcast(ns_comm *comm, void *data, size_t bytes, int root)
     for (size_t done = 0; done < bytes; done += MAX_MESSAGE)
         await(comm, "broadcast",
               MPI_Ibcast((char *)data + done, (int)NS_MIN(bytes - done, MAX_MESSAGE), MPI_BYTE,
-                         root, MPI_COMM_WORLD, request_of(comm)));
+                         root, ranks_of(comm), request_of(comm)));
 }
 
-static void abort_job(ns_comm *comm NS_UNUSED, int status)
+static void abort_job(ns_comm *comm, int status)
 {
-    MPI_Abort(MPI_COMM_WORLD, status);
+    MPI_Abort(ranks_of(comm), status);
+}
+
+static bool mpi_is_running(void)
+{
+    int started, ended;
+    MPI_Initialized(&started);
+    MPI_Finalized(&ended);
+    return started && !ended;
 }
 
 static void close_world(ns_comm *comm)
 {
     mpi_world *self = (mpi_world *)comm;
     /* The launcher kills the job when one rank exits with an error: let rank 0 finish speaking. */
-    await(comm, "closing", MPI_Ibarrier(MPI_COMM_WORLD, request_of(comm)));
-    MPI_Comm_free(&self->roll.channel);
-    MPI_Finalize();
+    if (self->ends_mpi)
+        await(comm, "closing", MPI_Ibarrier(self->ranks, request_of(comm)));
+    if (mpi_is_running()) {
+        MPI_Comm_free(&self->roll.channel);
+        MPI_Comm_free(&self->ranks);
+    }
+    if (self->ends_mpi)
+        MPI_Finalize();
     free(self->roll.answered);
     free(comm->hosts);
     free(self);
 }
 
-static ns_comm *join_job(void)
+static ns_comm *wrap(MPI_Comm ranks, bool ends_mpi)
 {
-    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
     mpi_world *self = NS_NEW(mpi_world, 1);
+    self->ends_mpi = ends_mpi;
+    check(MPI_Comm_dup(ranks, &self->ranks), "joining the ranks");
+    MPI_Comm_set_errhandler(self->ranks, MPI_ERRORS_RETURN);
     ns_comm *comm = &self->table;
     *comm = (ns_comm){.timeout = NS_DEFAULT_TIMEOUT,
                       .all_reduce = all_reduce,
@@ -161,10 +183,10 @@ static ns_comm *join_job(void)
                       .abort = abort_job,
                       .close = close_world};
     MPI_Comm host;
-    MPI_Comm_rank(MPI_COMM_WORLD, &comm->rank);
-    MPI_Comm_size(MPI_COMM_WORLD, &comm->size);
-    check(MPI_Comm_dup(MPI_COMM_WORLD, &self->roll.channel), "opening a channel");
-    check(MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host),
+    MPI_Comm_rank(self->ranks, &comm->rank);
+    MPI_Comm_size(self->ranks, &comm->size);
+    check(MPI_Comm_dup(self->ranks, &self->roll.channel), "opening a channel");
+    check(MPI_Comm_split_type(self->ranks, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host),
           "finding this host's ranks");
     MPI_Comm_rank(host, &comm->local_rank);
     MPI_Comm_size(host, &comm->local_size);
@@ -212,9 +234,38 @@ ns_status ns_world_open(ns_comm **out, ns_error *err)
         int provided;
         if (MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided) != MPI_SUCCESS)
             return ns_fail(err, NS_FAILED, "MPI did not start");
-        *out = join_job();
+        MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
+        *out = wrap(MPI_COMM_WORLD, true);
         ns_start_deadline_clear();
         NS_TRY(ns_comm_agree(*out, status, err));
     }
     return (*out)->size == 1 ? refuse_lone_tasks(err) : NS_OK;
+}
+
+ns_status ns_world_join(ns_comm **out, int communicator, ns_error *err)
+{
+    if (!mpi_is_running())
+        return ns_fail(err, NS_BAD_INPUT,
+                       "MPI is not running: call MPI_Init_thread first, in the Open MPI that nesy "
+                       "was built with");
+    /* Open MPI gives a null pointer for a handle that is none. */
+    MPI_Comm ranks = MPI_Comm_f2c(communicator);
+    int between_groups = 0;
+    if (!ranks || ranks == MPI_COMM_NULL ||
+        MPI_Comm_test_inter(ranks, &between_groups) != MPI_SUCCESS || between_groups)
+        return ns_fail(err, NS_BAD_INPUT,
+                       "the communicator is null, freed or an intercommunicator");
+    *out = wrap(ranks, false);
+    return NS_OK;
+}
+
+ns_job_place ns_place_in_job(const ns_comm *world)
+{
+    if (getenv("OMPI_COMM_WORLD_LOCAL_RANK"))
+        return (ns_job_place){(int)number_in("OMPI_COMM_WORLD_LOCAL_RANK"),
+                              (int)number_in("OMPI_COMM_WORLD_LOCAL_SIZE")};
+    /* srun gives each task its own cores, so their number does not matter. */
+    if (getenv("SLURM_LOCALID"))
+        return (ns_job_place){(int)number_in("SLURM_LOCALID"), world->local_size};
+    return (ns_job_place){world->local_rank, world->local_size};
 }

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # usage: tests/run.sh BUILD [FILTER [FILE]...]
-# Runs the shell tests whose names contain FILTER. By default those of tests/cli, which also start
-# CUnit and the multi-rank tests. With NO_SKIPS set, a skipped test counts as a failure. EXCEPT is a
+# Runs the shell tests whose names contain FILTER. By default those of tests/api and tests/cli, which
+# also start CUnit and the multi-rank tests. With NO_SKIPS set, a skipped test counts as a failure. EXCEPT is a
 # pattern of names to leave out.
 set -uo pipefail
 cd "$(dirname "$0")/.." || exit 1
@@ -15,7 +15,7 @@ source tests/cli/scene_helpers.sh
 # shellcheck source=tests/cli/own_task_helpers.sh
 source tests/cli/own_task_helpers.sh
 files=("${@:3}")
-((${#files[@]} > 0)) || files=(tests/cli/test_*.sh)
+((${#files[@]} > 0)) || files=(tests/{api,cli}/test_*.sh)
 for file in "${files[@]}"; do
     # shellcheck source=/dev/null
     source "$file"

@@ -4,7 +4,7 @@ set -euo pipefail
 cd "${1:-$(dirname "$0")/..}"
 
 order=(core io kernels backend comm logic data cpu cuda tensor mpi nn cluster train vision
-    render grounding neurorule report selftest bench cli)
+    render grounding neurorule report selftest bench api cli)
 declare -A place
 for i in "${!order[@]}"; do place[${order[i]}]=$i; done
 

@@ -31,6 +31,29 @@ put() {
     install -D -m $mode -- "$1" "$root/$2"
 }
 
+# link TARGET PLACE
+link() {
+    echo "$2" >>"$list"
+    ln -sfnr -- "$root/$1" "$root/$2"
+}
+
+# Outside /usr, the loader would not find the library by itself.
+describe_library() {
+    local rpath=" -Wl,-rpath,\${libdir}"
+    [[ ${prefix%/} != /usr ]] || rpath=
+    cat <<END
+prefix=\${pcfiledir}/../..
+libdir=\${prefix}/lib
+includedir=\${prefix}/include
+
+Name: nesy
+Description: A multi-node neurosymbolic trainer
+Version: $(sed -n 's/^#define NS_RELEASE "\(.*\)"$/\1/p' src/core/version.h)
+Cflags: -I\${includedir}
+Libs: -L\${libdir}$rpath -lnesy
+END
+}
+
 # put_all FOLDER FILE_OR_FOLDER...
 put_all() {
     local file
@@ -45,8 +68,10 @@ if [[ $1 == --uninstall ]]; then
 fi
 
 build=$1
-page=$(mktemp)
-trap 'rm -f "$page"' EXIT
+library=$(readlink "$build/libnesy.so")
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+page=$scratch/nesy.1
 tools/man_page.sh "$build/nesy" "${prefix%/}" >"$page"
 remove_listed
 if ! mkdir -p "$root/share/nesy" "$root/bin" || ! : >"$list"; then
@@ -54,12 +79,16 @@ if ! mkdir -p "$root/share/nesy" "$root/bin" || ! : >"$list"; then
     exit 1
 fi
 
-# The program looks for its plug-ins beside its real file, so bin/ gets a link.
-for file in "$build/nesy" "$build"/libnesy-{cuda,hdf5}.so; do
+# The program and the library look for plug-ins beside their real files, so bin/ and lib/ get links.
+for file in "$build/nesy" "$build/$library" "$build"/libnesy-{cuda,hdf5}.so; do
     [[ ! -f $file ]] || put "$file" "lib/nesy/${file##*/}"
 done
-echo bin/nesy >>"$list"
-ln -sfnr -- "$root/lib/nesy/nesy" "$root/bin/nesy"
+link lib/nesy/nesy bin/nesy
+link "lib/nesy/$library" "lib/$library"
+link "lib/nesy/$library" lib/libnesy.so
+put src/api/nesy.h include/nesy.h
+describe_library >"$scratch/nesy.pc"
+put "$scratch/nesy.pc" lib/pkgconfig/nesy.pc
 put "$page" share/man/man1/nesy.1
 put_all share/nesy conf data/mnist-sample data/README.md tools/{download_mnist.sh,download_model.sh,mpi_env.sh,embed_names.py}
 for file in slurm/*; do

@@ -2,6 +2,7 @@
 
 #include <sys/resource.h>
 
+#include "api/context.h"
 #include "cli/command.h"
 #include "core/memory.h"
 #include "grounding/method.h"
@@ -109,7 +110,7 @@ static ns_status prepare(ns_bench *b, ns_config *config, const ns_invocation *ca
     NS_TRY(ns_synthetic_preset(config, err));
     for (int i = 0; i < NS_COUNT(presets); i++)
         NS_TRY(ns_config_set(config, presets[i], err));
-    NS_TRY(ns_load_config(config, NULL, call, err));
+    NS_TRY(ns_apply_set_options(config, call, err));
     NS_TRY(ns_context_open(&b->context, config, call->world, err));
     b->random.key = (uint64_t)ns_config_int(config, "seed");
     int64_t examples = ns_config_int(config, "bench.steps") * ns_config_int(config, "train.batch");

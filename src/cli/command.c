@@ -1,8 +1,7 @@
 #include "cli/command.h"
 
-#include <math.h>
-
-#include "cli/ranks_agree.h"
+#include "api/config.h"
+#include "api/ranks_agree.h"
 #include "core/memory.h"
 #include "core/text.h"
 
@@ -103,7 +102,7 @@ static ns_status take_flag(const ns_command *command, int count, char **argument
 ns_status ns_parse_arguments(const ns_command *command, int count, char **arguments,
                              ns_invocation *call, ns_error *err)
 {
-    call->assignments = NS_NEW(const char *, count);
+    call->assignments = NS_NEW(const char *, count + 1);
     call->operands = NS_NEW(const char *, count + 1);
     int names = command->operand ? 1 : 0;
     for (const char *c = command->operand; c && *c; c++)
@@ -183,29 +182,38 @@ ns_status ns_flag_share(const ns_invocation *call, ns_flag flag, double *value, 
 ns_status ns_on_first_rank(const ns_invocation *call,
                            ns_status (*work)(const ns_invocation *, ns_error *), ns_error *err)
 {
+    nesy_session session;
+    ns_session_alone(&session, call->session);
     ns_invocation alone = *call;
-    alone.world = ns_comm_solo();
-    ns_status status = call->world->rank == 0 ? work(&alone, err) : NS_OK;
-    double timeout = call->world->timeout;
-    if (call->world->rank > 0)
-        call->world->timeout = INFINITY;
-    status = ns_comm_agree(call->world, status, err);
-    call->world->timeout = timeout;
-    return status;
+    alone.session = &session;
+    alone.world = session.world;
+    return ns_await_first_rank(call->world, call->world->rank == 0 ? work(&alone, err) : NS_OK,
+                               err);
 }
 
-ns_status ns_apply_assignments(ns_config *config, const ns_invocation *call, ns_error *err)
+ns_status ns_take_error(nesy_status status, ns_error *err)
 {
-    for (int i = 0; i < call->assignment_count; i++)
-        NS_TRY(ns_config_set(config, call->assignments[i], err));
-    return ns_config_complete(config, err);
+    return ns_fail(err, (ns_status)status, "%s", nesy_error());
 }
 
-ns_status ns_load_config(ns_config *config, const char *path, const ns_invocation *call,
-                         ns_error *err)
+nesy_format ns_result_format_of(const ns_invocation *call)
 {
-    ns_status status = path ? ns_config_read(config, path, err) : NS_OK;
-    NS_TRY(ns_comm_agree(call->world,
-                         status == NS_OK ? ns_apply_assignments(config, call, err) : status, err));
+    return call->flags[NS_FLAG_JSON] ? NESY_JSON : NESY_TEXT;
+}
+
+ns_status ns_print_result(const ns_invocation *call, nesy_status status, char *result,
+                          ns_error *err)
+{
+    if (result && call->world->rank == 0)
+        fputs(result, stdout);
+    nesy_free(result);
+    return ns_take_error(status, err);
+}
+
+ns_status ns_apply_set_options(ns_config *config, const ns_invocation *call, ns_error *err)
+{
+    ns_status status = ns_apply_assignments(config, call->assignments, err);
+    NS_TRY(ns_comm_agree(call->world, status == NS_OK ? ns_config_complete(config, err) : status,
+                         err));
     return ns_ranks_agree_on_config(call->world, config, err);
 }

@@ -1,8 +1,8 @@
-/* What the commands share: their options, their config and their machine. */
+/* What the commands share: their options, and printing. */
 #ifndef NS_CLI_COMMAND_H
 #define NS_CLI_COMMAND_H
 
-#include "comm/comm.h"
+#include "api/session.h"
 #include "core/config.h"
 
 typedef enum {
@@ -33,13 +33,13 @@ typedef enum {
 } ns_flag;
 
 typedef struct {
-    ns_comm *world;
-    double started;
+    nesy_session *session;
+    ns_comm *world;      /* the session's */
     const char *operand; /* the first */
     const char **operands;
     int operand_count;
     const char *flags[NS_FLAGS]; /* the value, "" for a switch, NULL if absent */
-    const char **assignments;    /* of every --set, in order */
+    const char **assignments;    /* of every --set, in order, and NULL */
     int assignment_count;
 } ns_invocation;
 
@@ -79,21 +79,16 @@ ns_status ns_flag_share(const ns_invocation *call, ns_flag flag, double *value, 
 ns_status ns_on_first_rank(const ns_invocation *call,
                            ns_status (*work)(const ns_invocation *, ns_error *), ns_error *err);
 
-/* Applies every --set, after which the config must be complete. */
-ns_status ns_apply_assignments(ns_config *config, const ns_invocation *call, ns_error *err);
+/* The library's status, with its message in err. */
+ns_status ns_take_error(nesy_status status, ns_error *err);
 
-/* From here on comm.timeout holds. */
-void ns_set_timeout(ns_comm *world, const ns_config *config);
+nesy_format ns_result_format_of(const ns_invocation *call);
 
-/* Collective. Reads the file, if there is one, then every --set. */
-ns_status ns_load_config(ns_config *config, const char *path, const ns_invocation *call,
-                         ns_error *err);
-
-/* Collective. Opens the back end that the config asks for. Close it on failure too. */
-ns_status ns_context_open(ns_context *context, const ns_config *config, ns_comm *world,
+/* Rank 0 prints the library's result, if there is one. Frees it, and then is ns_take_error. */
+ns_status ns_print_result(const ns_invocation *call, nesy_status status, char *result,
                           ns_error *err);
 
-/* Logs what was chosen. */
-void ns_context_announce(const ns_context *context);
+/* Collective, for a command without a config file. Applies every --set to the keys. */
+ns_status ns_apply_set_options(ns_config *config, const ns_invocation *call, ns_error *err);
 
 #endif

@@ -1,4 +1,6 @@
-#include "cli/scene_input.h"
+#include "api/predict_graphs.h"
+#include "api/scene_input.h"
+#include "cli/command.h"
 #include "core/file.h"
 #include "core/log.h"
 #include "core/memory.h"
@@ -14,108 +16,116 @@ typedef struct {
     const char *input; /* NULL for the run's own data */
     ns_triplet_choice choice;
     int max_rules;
-    ns_scene_run run;
+    nesy_config *run;
+    nesy_predictor *predictor;
     ns_scenes scenes;
-    ns_scene_input news;
+    ns_scene_input new_scenes;
     ns_image image;
     ns_scene_graph graph;
     ns_reasoning reasoning;
-} inquiry;
+} explanation;
 
-static ns_status read_options(inquiry *q, ns_error *err)
+static ns_status read_options(explanation *e, ns_error *err)
 {
-    const char *svg = q->call->flags[NS_FLAG_OUT_SVG], *ending = svg ? strrchr(svg, '.') : NULL;
+    const char *svg = e->call->flags[NS_FLAG_OUT_SVG], *ending = svg ? strrchr(svg, '.') : NULL;
     if (svg && (!ending || strcasecmp(ending, ".svg") != 0))
         return ns_fail(err, NS_BAD_INPUT, "--out is %s; expected a file that ends in .svg", svg);
     if (svg)
         NS_TRY(ns_check_replaceable(NULL, svg, NS_SVG_MARK, err));
-    if (q->call->flags[NS_FLAG_FEATURES] && !q->input)
+    if (e->call->flags[NS_FLAG_FEATURES] && !e->input)
         return ns_fail(err, NS_BAD_INPUT, "--features needs an INPUT of detections");
-    if (!q->call->flags[NS_FLAG_IMAGE] && !q->input)
+    if (!e->call->flags[NS_FLAG_IMAGE] && !e->input)
         return ns_fail(err, NS_BAD_INPUT, "nesy explain needs --image ID, or a picture as INPUT");
-    return ns_flag_int(q->call, NS_FLAG_RULES, 0, NS_MAX_RULES, &q->max_rules, err);
+    return ns_flag_int(e->call, NS_FLAG_RULES, 0, NS_MAX_RULES, &e->max_rules, err);
 }
 
-static ns_status load_own_data(inquiry *q, ns_error *err)
+static ns_status load_own_data(explanation *e, ns_error *err)
 {
-    NS_TRY(ns_scenes_load(&q->scenes, q->run.workspace.config, q->call->world, err));
-    if (ns_scene_predictor_accepts(&q->run.predictor, &q->scenes, err) != NS_OK)
+    NS_TRY(ns_scenes_load(&e->scenes, e->predictor->workspace.config, e->call->world, err));
+    if (ns_scene_predictor_accepts(&e->predictor->scenes, &e->scenes, err) != NS_OK)
         return ns_fail(err, NS_BAD_INPUT, "%s: the data does not fit its model: %s",
-                       q->call->operand, err->message);
+                       e->call->operand, err->message);
     return NS_OK;
 }
 
-static ns_status find_image(inquiry *q, ns_error *err)
+static ns_status find_image(explanation *e, ns_error *err)
 {
-    const char *id = q->call->flags[NS_FLAG_IMAGE];
-    if (q->input && q->news.count == 0)
-        return ns_fail(err, NS_BAD_INPUT, "%s has no image", q->input);
-    if (!id && q->news.count != 1)
-        return ns_fail(err, NS_BAD_INPUT, "%s has %s; choose one with --image ID", q->input,
-                       ns_plural(q->news.count, "image").text);
-    q->graph.detected =
-        q->input ? q->news.detected : ns_task_uses_detections(q->run.workspace.config);
+    const char *id = e->call->flags[NS_FLAG_IMAGE];
+    if (e->input && e->new_scenes.count == 0)
+        return ns_fail(err, NS_BAD_INPUT, "%s has no image", e->input);
+    if (!id && e->new_scenes.count != 1)
+        return ns_fail(err, NS_BAD_INPUT, "%s has %s; choose one with --image ID", e->input,
+                       ns_plural(e->new_scenes.count, "image").text);
+    e->graph.detected =
+        e->input ? e->new_scenes.detected : ns_task_uses_detections(e->predictor->workspace.config);
     ns_suggestion suggestion = {.word = id};
-    for (int split = NS_TEST; split >= (q->input ? NS_TEST : NS_TRAIN); split--) {
-        q->graph.source = q->input ? q->input : ns_split_names[split];
-        for (int64_t i = 0; i < (q->input ? q->news.count : q->scenes.counts[split]); i++) {
-            q->graph.scene =
-                q->input ? ns_scene_input_at(&q->news, i) : ns_scene_at(&q->scenes, split, i);
-            if (!id || strcmp(q->graph.scene.id, id) == 0)
+    for (int split = NS_TEST; split >= (e->input ? NS_TEST : NS_TRAIN); split--) {
+        e->graph.source = e->input ? e->input : ns_split_names[split];
+        for (int64_t i = 0; i < (e->input ? e->new_scenes.count : e->scenes.counts[split]); i++) {
+            e->graph.scene = e->input ? e->new_scenes.list[i] : ns_scene_at(&e->scenes, split, i);
+            if (!id || strcmp(e->graph.scene.id, id) == 0)
                 return NS_OK;
-            ns_suggest(&suggestion, q->graph.scene.id);
+            ns_suggest(&suggestion, e->graph.scene.id);
         }
     }
     return ns_fail(err, NS_BAD_INPUT, "%s has no image %.200s; did you mean %.200s?",
-                   q->input ? q->input : "the run's data", id, suggestion.nearest);
+                   e->input ? e->input : "the run's data", id, suggestion.nearest);
 }
 
-static ns_status draw(inquiry *q, const char *path, ns_error *err)
+static ns_status draw(explanation *e, const char *path, ns_error *err)
 {
-    if (ns_scene_predictor_has_vision(&q->run.predictor)) {
-        NS_TRY(ns_image_read(&q->image, q->graph.scene.image, false, err));
-        ns_image_apply_levels(&q->image,
-                              ns_scene_predictor_model(&q->run.predictor)->extractor->levels);
-        q->graph.image = &q->image;
+    if (ns_scene_predictor_has_vision(&e->predictor->scenes)) {
+        NS_TRY(ns_image_read(&e->image, e->graph.scene.image, false, err));
+        ns_image_apply_levels(&e->image,
+                              ns_scene_predictor_model(&e->predictor->scenes)->extractor->levels);
+        e->graph.image = &e->image;
     }
     ns_output output;
     NS_TRY(ns_output_open(&output, path, err));
-    ns_write_reasoning_svg(output.stream, &q->reasoning);
+    ns_write_reasoning_svg(output.stream, &e->reasoning);
     return ns_output_commit(&output, err);
 }
 
-static ns_status inquire(inquiry *q, ns_error *err)
+static ns_status trace(explanation *e, ns_error *err)
 {
-    const ns_invocation *call = q->call;
-    NS_TRY(read_options(q, err));
-    NS_TRY(ns_scene_run_open(&q->run, call, "explain", false, err));
-    NS_TRY(ns_scene_run_choice(&q->run, USUAL_TRIPLETS, &q->choice, err));
-    NS_TRY(q->input ? ns_scene_input_open(&q->news, &q->run, q->input, err)
-                    : load_own_data(q, err));
-    NS_TRY(find_image(q, err));
-    NS_TRY(ns_scene_run_read(&q->run, &q->graph, NULL, err));
-    if (ns_choose_triplets(&q->graph, &q->choice, err) != NS_OK)
+    const ns_invocation *call = e->call;
+    NS_TRY(read_options(e, err));
+    NS_TRY(ns_take_error(
+        nesy_config_load_run(&e->run, call->session, call->operand, call->assignments), err));
+    NS_TRY(ns_expect_family(call->operand, e->run->family, NS_NEURORULE, "nesy explain", err));
+    NS_TRY(ns_predictor_open(&e->predictor, e->run, NS_TO_EXPLAIN, err));
+    e->choice = ns_top_triplets(e->predictor, USUAL_TRIPLETS);
+    e->choice.pattern = call->flags[NS_FLAG_TRIPLET];
+    NS_TRY(ns_flag_int(call, NS_FLAG_TOP, 1, NS_MAX_TRIPLETS, &e->choice.most, err));
+    NS_TRY(e->input ? ns_scene_input_open(&e->new_scenes, e->predictor, e->input,
+                                          call->flags[NS_FLAG_FEATURES], err)
+                    : load_own_data(e, err));
+    NS_TRY(find_image(e, err));
+    NS_TRY(ns_predict_graph(e->predictor, &e->graph, NULL, err));
+    if (ns_choose_triplets(&e->graph, &e->choice, err) != NS_OK)
         return ns_fail(err, NS_BAD_INPUT, "--triplet: %s", err->message);
-    NS_TRY(ns_reasoning_trace(&q->reasoning, &q->graph, &q->run.predictor.book, q->max_rules, err));
+    NS_TRY(ns_reasoning_trace(&e->reasoning, &e->graph, &e->predictor->scenes.book, e->max_rules,
+                              err));
     if (call->flags[NS_FLAG_OUT_SVG])
-        NS_TRY(draw(q, call->flags[NS_FLAG_OUT_SVG], err));
+        NS_TRY(draw(e, call->flags[NS_FLAG_OUT_SVG], err));
     if (call->flags[NS_FLAG_JSON])
-        ns_write_reasoning_json(stdout, &q->reasoning);
+        ns_write_reasoning_json(stdout, &e->reasoning);
     else
-        ns_write_reasoning_text(stdout, &q->reasoning);
+        ns_write_reasoning_text(stdout, &e->reasoning);
     return NS_OK;
 }
 
 static ns_status explain(const ns_invocation *call, ns_error *err)
 {
-    inquiry q = {.call = call, .input = call->operands[1], .max_rules = USUAL_RULES};
-    ns_status status = inquire(&q, err);
-    ns_reasoning_free(&q.reasoning);
-    free(q.graph.triplets);
-    free(q.image.pixels);
-    ns_scenes_free(&q.scenes);
-    ns_scene_input_free(&q.news);
-    ns_scene_run_close(&q.run);
+    explanation e = {.call = call, .input = call->operands[1], .max_rules = USUAL_RULES};
+    ns_status status = trace(&e, err);
+    ns_reasoning_free(&e.reasoning);
+    free(e.graph.triplets);
+    free(e.image.pixels);
+    ns_scenes_free(&e.scenes);
+    ns_scene_input_free(&e.new_scenes);
+    nesy_predictor_close(e.predictor);
+    nesy_config_free(e.run);
     return status;
 }
 

@@ -1,8 +1,8 @@
 #include <errno.h>
 #include <signal.h>
 
+#include "api/ranks_agree.h"
 #include "cli/command.h"
-#include "cli/ranks_agree.h"
 #include "core/log.h"
 #include "core/memory.h"
 #include "core/stop.h"
@@ -19,13 +19,7 @@ static ns_comm *world;
 
 static void end_job(const char *message)
 {
-    ns_log_open(NS_LOG_SILENT);
-    if (world && world->size > 1)
-        fprintf(stderr, "nesy: %s (on rank %d, host %s)\n", message, world->rank,
-                world->hosts[world->rank].text);
-    else
-        fprintf(stderr, "nesy: %s\n", message);
-    (world ? world : ns_comm_solo())->abort(world, NS_FAILED);
+    ns_comm_abort(world ? world : ns_comm_solo(), message);
 }
 
 static void print_overview(void)
@@ -87,7 +81,7 @@ static ns_status dispatch(int count, char **arguments, ns_invocation *call, ns_e
 
 int main(int count, char **arguments)
 {
-    ns_invocation call = {.started = ns_now()};
+    nesy_session session = {.program_started = ns_now()};
     ns_error err;
     ns_on_fatal(end_job);
     signal(SIGXFSZ, SIG_IGN); /* a file size limit becomes a write error, like a full disk */
@@ -96,7 +90,8 @@ int main(int count, char **arguments)
     if (command && command->stoppable)
         ns_stop_listen();
     ns_status status = ns_world_open(&world, &err);
-    call.world = world;
+    session.world = world;
+    ns_invocation call = {&session, .world = world};
     if (world->rank == 0)
         ns_log_open(ns_stderr_is_terminal() ? NS_LOG_TERMINAL : NS_LOG_PLAIN);
     if (status == NS_OK)

@@ -1,6 +1,7 @@
 #include "report/report.h"
 
-#include "cli/workspace.h"
+#include "api/config.h"
+#include "cli/command.h"
 #include "core/file.h"
 #include "core/log.h"
 #include "core/memory.h"
@@ -59,14 +60,18 @@ static ns_status write_files(const ns_report *report, const char *folder, ns_err
 
 static char *complete_config(const char *path)
 {
-    ns_workspace workspace;
+    nesy_config *config;
+    ns_config *keys = NULL;
     ns_text_builder text = {0};
-    if (ns_workspace_configure(&workspace, &(ns_invocation){0}, path, NULL, 0, &(ns_error){""}) ==
-        NS_OK) {
-        ns_config_write(workspace.config, ns_text_begin(&text));
+    ns_error ignored;
+    if (ns_config_from_sources(&config, NULL, &(ns_config_sources){.path = path}, &ignored) ==
+            NS_OK &&
+        ns_config_finalize(&keys, config, &ignored) == NS_OK) {
+        ns_config_write(keys, ns_text_begin(&text));
         ns_text_end(&text);
     }
-    ns_workspace_free(&workspace);
+    ns_config_free(keys);
+    nesy_config_free(config);
     return text.text;
 }
 

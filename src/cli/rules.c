@@ -1,65 +1,24 @@
-#include "cli/scene_run.h"
-#include "core/memory.h"
-#include "neurorule/rules/rule_text.h"
-
-static void add_rule(ns_json *json, const ns_scene_predictor *predictor, int number)
-{
-    const ns_rule_book *book = &predictor->book;
-    const ns_scene_vocabulary *vocabulary = &predictor->vocabulary;
-    const ns_rule *rule = &book->rules[number];
-    char *text = ns_rule_text(rule, vocabulary);
-    ns_json_object(json, NULL);
-    ns_json_text(json, "text", text);
-    ns_json_real(json, "weight", book->weights[number]);
-    ns_json_real(json, "gain", book->rule_gains[rule->head]);
-    ns_json_real(json, "support", book->support[number]);
-    ns_json_real(json, "precision", book->precision[number]);
-    ns_json_text(json, "head", vocabulary->predicates.names[rule->head]);
-    ns_json_array(json, "body");
-    ns_literal body[NS_RULE_LITERALS];
-    int count = ns_rule_literals(rule, book->predicates, book->classes, body);
-    for (const ns_literal *literal = body; literal < body + count; literal++) {
-        const char *first = ns_variable_name(rule->shape, literal->variables[0]);
-        ns_json_object(json, NULL);
-        if (literal->arity == 1) {
-            ns_json_text(json, "class", vocabulary->classes.names[literal->name]);
-            ns_json_text(json, "entity", first);
-        } else {
-            ns_json_text(json, "subject", first);
-            ns_json_text(json, "predicate", vocabulary->predicates.names[literal->name]);
-            ns_json_text(json, "object", ns_variable_name(rule->shape, literal->variables[1]));
-        }
-        ns_json_end_object(json);
-    }
-    ns_json_end_array(json);
-    ns_json_end_object(json);
-    free(text);
-}
-
-static void print_json(const ns_scene_predictor *predictor)
-{
-    ns_json *json = ns_json_new(true);
-    ns_json_int(json, "format_version", NS_JSON_VERSION);
-    ns_json_array(json, "rules");
-    int *order = ns_rule_order(&predictor->book);
-    for (int i = 0; i < predictor->book.count; i++)
-        add_rule(json, predictor, order[i]);
-    ns_json_end_array(json);
-    char *text = ns_json_finish(json);
-    fputs(text, stdout);
-    free(text);
-    free(order);
-}
+#include "api/config.h"
+#include "cli/command.h"
 
 static ns_status list_rules(const ns_invocation *call, ns_error *err)
 {
-    ns_scene_run run;
-    ns_status status = ns_scene_run_open(&run, call, "rules", true, err);
-    if (status == NS_OK && call->flags[NS_FLAG_JSON])
-        print_json(&run.predictor);
-    else if (status == NS_OK)
-        ns_print_rules(stdout, &run.predictor.book, &run.predictor.vocabulary);
-    ns_scene_run_close(&run);
+    nesy_config *run;
+    NS_TRY(ns_take_error(nesy_config_load_run(&run, call->session, call->operand,
+                                              (const char *[]){"device=cpu", NULL}),
+                         err));
+    nesy_predictor *predictor = NULL;
+    ns_status status =
+        ns_expect_family(call->operand, run->family, NS_NEURORULE, "nesy rules", err);
+    if (status == NS_OK)
+        status = ns_take_error(nesy_predictor_open(&predictor, run), err);
+    if (status == NS_OK) {
+        char *result;
+        nesy_status listed = nesy_predictor_rules(predictor, ns_result_format_of(call), &result);
+        status = ns_print_result(call, listed, result, err);
+    }
+    nesy_predictor_close(predictor);
+    nesy_config_free(run);
     return status;
 }
 

@@ -1,5 +1,6 @@
 /* Runs the checks of selftest/ and reports them. */
 #include "selftest/selftest.h"
+#include "api/context.h"
 #include "cli/command.h"
 #include "core/text.h"
 #include "grounding/method.h"
@@ -115,7 +116,7 @@ static ns_status open_and_run(ns_context *context, ns_config *config, const ns_i
     selftest s = {.context = context};
     NS_TRY(ns_comm_agree(call->world, find_check(call->flags[NS_FLAG_ONLY], &s.only, err), err));
     NS_TRY(ns_synthetic_preset(config, err));
-    NS_TRY(ns_load_config(config, NULL, call, err));
+    NS_TRY(ns_apply_set_options(config, call, err));
     NS_TRY(ns_context_open(context, config, call->world, err));
     if (s.only && s.only->needs_gpu && !tests_gpu(&s))
         return ns_fail(err, NS_BAD_INPUT, "--only %s: this check needs a GPU", s.only->name);

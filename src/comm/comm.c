@@ -1,8 +1,10 @@
 #include "comm/comm.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "core/log.h"
 #include "core/memory.h"
 #include "core/stop.h"
 
@@ -55,6 +57,26 @@ void ns_context_close(ns_context *context)
     if (context->backend)
         context->backend->close(context->backend);
     *context = (ns_context){0};
+}
+
+void ns_comm_abort(ns_comm *host, const char *message)
+{
+    ns_log_open(NS_LOG_SILENT);
+    if (host->size > 1)
+        fprintf(stderr, "nesy: %s (on rank %d, host %s)\n", message, host->rank,
+                host->hosts[host->rank].text);
+    else
+        fprintf(stderr, "nesy: %s\n", message);
+    host->abort(host, NS_FAILED);
+}
+
+char *ns_comm_broadcast_text(ns_comm *host, const char *text)
+{
+    size_t size = strlen(text) + 1;
+    host->broadcast(host, &size, sizeof size, 0);
+    char *first = host->rank == 0 ? ns_format("%s", text) : NS_NEW(char, (int64_t)size);
+    host->broadcast(host, first, size, 0);
+    return first;
 }
 
 ns_status ns_comm_agree(ns_comm *host, ns_status status, ns_error *err)

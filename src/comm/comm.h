@@ -15,13 +15,19 @@ typedef struct {
     char text[72];
 } ns_host_name;
 
+/* A process among all of its job on this host, if the communicator may have only some; or {0}. */
+typedef struct {
+    int local_rank, local_size;
+} ns_job_place;
+
 typedef struct ns_comm ns_comm;
 
 struct ns_comm {
     int rank, size;
     int local_rank, local_size; /* among the ranks of this host */
-    ns_host_name *hosts;        /* [size] */
-    double timeout;             /* seconds of waiting for other ranks that end the job */
+    ns_job_place job;
+    ns_host_name *hosts; /* [size] */
+    double timeout;      /* seconds of waiting for other ranks that end the job */
 
     /* data[count] becomes the sum over ranks. */
     void (*all_reduce)(ns_comm *, void *data, int64_t count, ns_dtype type);
@@ -58,6 +64,12 @@ ns_comm *ns_comm_solo(void);
 
 /* For entries that have nothing to do. */
 void ns_comm_nothing(ns_comm *comm);
+
+/* Not collective. Says why on standard error, and ends every rank. */
+void ns_comm_abort(ns_comm *host, const char *message);
+
+/* Collective. A copy of rank 0's text, which the caller frees. */
+char *ns_comm_broadcast_text(ns_comm *host, const char *text);
 
 /* Collective. If any rank failed, all return the status and message of the first that did. Call
  * it after each stretch of work that can fail on one rank alone, before the next collective. */

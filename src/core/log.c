@@ -13,6 +13,7 @@
 #define CLEAR_LINE "\r\033[K"
 
 static ns_log_mode current_mode;
+static ns_log_sink current_sink;
 static double last_written;
 static bool line_is_open;
 
@@ -50,11 +51,20 @@ ns_log_mode ns_log_open(ns_log_mode mode)
     return previous;
 }
 
+void ns_log_redirect(ns_log_sink sink)
+{
+    current_sink = sink;
+}
+
 static void write_line(bool leave_open, const char *format, va_list args)
 {
     char text[4096];
     vsnprintf(text, sizeof text, format, args);
-    fprintf(stderr, "%s%s%s", line_is_open ? CLEAR_LINE : "", text, leave_open ? "" : "\n");
+    char *rest = text;
+    while (current_sink.write && rest && *rest)
+        current_sink.write(strsep(&rest, "\n"), current_sink.data);
+    if (!current_sink.write)
+        fprintf(stderr, "%s%s%s", line_is_open ? CLEAR_LINE : "", text, leave_open ? "" : "\n");
     line_is_open = leave_open;
     last_written = ns_now();
 }

@@ -7,10 +7,11 @@
 #include "core/log.h"
 
 const char *const ns_stop_cause_names[NS_STOP_CAUSES] = {
-    "", "SIGUSR1", "SIGTERM", "Ctrl-C", "SIGHUP", "a closed output pipe", "train.max_seconds"};
+    "",           "SIGUSR1",          "SIGTERM", "Ctrl-C", "SIGHUP", "a closed output pipe",
+    "the caller", "train.max_seconds"};
 
 static atomic_int received; /* the handler may run on any thread */
-static double listening_since;
+static double clock_started;
 
 static void note(int number)
 {
@@ -21,9 +22,24 @@ static void note(int number)
                                    : NS_STOP_INTERRUPT;
 }
 
+void ns_stop_start_clock(void)
+{
+    clock_started = ns_now();
+}
+
+void ns_stop_ask(void)
+{
+    received = NS_STOP_ASKED;
+}
+
+void ns_stop_forget(void)
+{
+    atomic_compare_exchange_strong(&received, &(int){NS_STOP_ASKED}, NS_GO_ON);
+}
+
 void ns_stop_listen(void)
 {
-    listening_since = ns_now();
+    ns_stop_start_clock();
     struct sigaction action = {.sa_handler = note, .sa_flags = SA_RESTART};
     sigaction(SIGUSR1, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
@@ -39,6 +55,6 @@ ns_stop_cause ns_stop_request(double budget_seconds)
 {
     if (received != NS_GO_ON)
         return (ns_stop_cause)received;
-    return budget_seconds > 0 && ns_now() - listening_since >= budget_seconds ? NS_STOP_TIME
-                                                                              : NS_GO_ON;
+    return budget_seconds > 0 && ns_now() - clock_started >= budget_seconds ? NS_STOP_TIME
+                                                                            : NS_GO_ON;
 }

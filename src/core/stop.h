@@ -9,6 +9,7 @@ typedef enum {
     NS_STOP_INTERRUPT,
     NS_STOP_HANG_UP,
     NS_STOP_PIPE,
+    NS_STOP_ASKED,
     NS_STOP_TIME,
     NS_STOP_CAUSES
 } ns_stop_cause;
@@ -19,7 +20,13 @@ extern const char *const ns_stop_cause_names[NS_STOP_CAUSES];
  * budget's clock. */
 void ns_stop_listen(void);
 
-/* The signal received; or else NS_STOP_TIME if a budget above 0 has passed since ns_stop_listen. */
+void ns_stop_start_clock(void);
+
+/* A request without a signal, and its withdrawal. The first is safe in a signal handler. */
+void ns_stop_ask(void);
+void ns_stop_forget(void);
+
+/* The request received; or else NS_STOP_TIME if a budget above 0 has passed on the clock. */
 ns_stop_cause ns_stop_request(double budget_seconds);
 
 #endif

@@ -9,6 +9,7 @@
 
 static ns_library libraries[MAX_LIBRARIES];
 static int count;
+static void (*library_listener)(const ns_library *);
 
 void ns_note_library(const char *name, const char *format, ...)
 {
@@ -24,6 +25,13 @@ void ns_note_library(const char *name, const char *format, ...)
     vsnprintf(library->version, sizeof library->version, format, args);
     va_end(args);
     library->version[strcspn(library->version, "\n")] = '\0';
+    if (library_listener)
+        library_listener(library);
+}
+
+void ns_on_library(void (*listener)(const ns_library *))
+{
+    library_listener = listener;
 }
 
 const ns_library *ns_library_at(int index)

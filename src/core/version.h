@@ -18,6 +18,9 @@ typedef struct {
 /* Whoever starts a library notes it. Only the first line of the version is kept. */
 void ns_note_library(const char *name, const char *format, ...) NS_PRINTF(2);
 
+/* From now on each note also goes to this function. */
+void ns_on_library(void (*listener)(const ns_library *));
+
 /* In the order of their first notes; NULL after the last. */
 const ns_library *ns_library_at(int index);
 

@@ -13,15 +13,6 @@
 #include <xmmintrin.h>
 #endif
 
-static void *cpu_alloc(ns_backend *backend NS_UNUSED, size_t bytes)
-{
-    void *memory;
-    if (posix_memalign(&memory, 64, bytes))
-        ns_fatal("out of memory: wanted %.0f MB more; lower train.micro_batch",
-                 (double)bytes / 1e6);
-    return memory;
-}
-
 static void cpu_release(ns_backend *backend NS_UNUSED, void *memory)
 {
     free(memory);
@@ -51,17 +42,6 @@ static void cpu_close(ns_backend *backend)
 {
     free(((ns_cpu *)backend)->scratch);
     free(backend);
-}
-
-float *ns_cpu_scratch(ns_backend *backend, int64_t count)
-{
-    ns_cpu *cpu = (ns_cpu *)backend;
-    if (count > cpu->scratch_count) {
-        free(cpu->scratch);
-        cpu->scratch = cpu_alloc(backend, (size_t)count * sizeof(float));
-        cpu->scratch_count = count;
-    }
-    return cpu->scratch;
 }
 
 static void cpu_timer_switch(ns_backend *backend, ns_timer timer)
@@ -136,15 +116,44 @@ const char *ns_cpu_blas_warning(void)
     return NULL;
 }
 
+static int changed_threads; /* since the modes were saved */
+
 /* Adam's moments decay into subnormal numbers, which cost some processors a hundred cycles each. */
-static void flush_subnormals(int threads)
+void ns_cpu_set_modes(int threads)
 {
+    ns_cpu_start_blas(threads);
+    changed_threads = NS_MAX(changed_threads, threads);
     NS_FOR_PARTS(part, threads)
     {
+        fesetenv(FE_DFL_ENV);
 #ifdef __x86_64__
         _mm_setcsr(_mm_getcsr() | 0x8040);
 #endif
     }
+}
+
+ns_cpu_modes ns_cpu_save_modes(void)
+{
+    ns_cpu_modes modes = {.blas_threads = openblas_get_num_threads()};
+    fegetenv(&modes.floats);
+    /* Data is loaded before a back end sets the threads' modes, and they may have the caller's. */
+    int threads = fegetround() != FE_TONEAREST || fegetexcept() > 0 ? omp_get_max_threads() : 1;
+    changed_threads = threads;
+    NS_FOR_PARTS(part, threads)
+    {
+        fesetenv(FE_DFL_ENV);
+    }
+    return modes;
+}
+
+void ns_cpu_restore_modes(const ns_cpu_modes *modes)
+{
+    NS_FOR_PARTS(part, changed_threads)
+    {
+        fesetenv(&modes->floats);
+    }
+    if (openblas_get_num_threads() != modes->blas_threads)
+        openblas_set_num_threads(modes->blas_threads);
 }
 
 #define ADD_SIMD(table, set)                                                                       \
@@ -157,7 +166,7 @@ ns_backend *ns_cpu_open(int threads, ns_simd_choice simd)
     *table = (ns_backend){.name = "cpu",
                           .threads = threads,
                           .close = cpu_close,
-                          .alloc = cpu_alloc,
+                          .alloc = ns_cpu_alloc,
                           .release = cpu_release,
                           .free_bytes = cpu_free_bytes,
                           .upload = cpu_copy,
@@ -182,9 +191,8 @@ ns_backend *ns_cpu_open(int threads, ns_simd_choice simd)
         ns_cpu_add_conv_avx512(table);
     }
 #endif
-    ns_cpu_start_blas(threads);
     ns_note_library("openblas", "%s", openblas_get_config());
-    flush_subnormals(threads);
+    ns_cpu_set_modes(threads);
     snprintf(table->description, sizeof table->description, "%s kernels, OpenBLAS for %s", kernels,
              openblas_get_corename());
     return table;

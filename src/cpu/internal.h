@@ -16,6 +16,9 @@ typedef struct {
     double switched_at, seconds[NS_TIMERS];
 } ns_cpu;
 
+/* Aligned to 64 bytes. */
+void *ns_cpu_alloc(ns_backend *backend, size_t bytes);
+
 /* 64-byte aligned floats, valid until the next call. Take them before threads start. */
 float *ns_cpu_scratch(ns_backend *backend, int64_t count);
 

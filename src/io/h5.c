@@ -2,16 +2,14 @@
 
 #include <dlfcn.h>
 
-#include "core/file.h"
 #include "core/memory.h"
+#include "core/plugin_path.h"
 
 ns_status ns_h5_read(ns_h5_table *table, const char *path, const char *name, ns_error *err)
 {
     *table = (ns_h5_table){0};
-    char *program = ns_absolute_path("/proc/self/exe");
-    char *plugin = ns_path_beside(program, "libnesy-hdf5.so");
+    char *plugin = ns_plugin_path("libnesy-hdf5.so");
     void *library = dlopen(plugin, RTLD_NOW); /* never closed: HDF5 cleans up at exit */
-    free(program);
     free(plugin);
     __typeof__(ns_h5_read) *entry = library ? dlsym(library, "ns_h5_plugin_read") : NULL;
     if (!entry)

@@ -1,5 +1,5 @@
 /* Arrays of numbers in HDF5 files. The library brings dozens of others with it, so it lives in a
- * plug-in beside the program, which is loaded on first use. */
+ * plug-in beside the program or library, which is loaded on first use. */
 #ifndef NS_IO_H5_H
 #define NS_IO_H5_H
 

@@ -36,6 +36,17 @@ void ns_edition_apply(ns_config *config)
         ns_config_use_former(config);
 }
 
+ns_status ns_folder_read_config(ns_config **saved, const char *folder, const ns_config *like,
+                                ns_error *err)
+{
+    char *path = ns_run_path(folder, NS_RUN_CONFIG);
+    ns_status status = ns_config_read(*saved = ns_config_new_like(like), path, err);
+    free(path);
+    NS_TRY(status);
+    ns_edition_apply(*saved);
+    return ns_config_complete(*saved, err);
+}
+
 /* Without a checkpoint or a model, a run starts afresh. */
 static bool is_of_first_edition(const ns_config *like, const char *folder)
 {

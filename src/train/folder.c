@@ -9,7 +9,6 @@
 #include "core/memory.h"
 #include "io/images/png.h"
 #include "io/json.h"
-#include "train/edition.h"
 
 /* A look by ns_folder_is_locked, or a job that is just ending, holds the lock for a moment. */
 #define LOCK_TRIES 10
@@ -286,17 +285,6 @@ ns_status ns_folder_write_config(const char *folder, const ns_config *config, ns
     NS_TRY(ns_folder_open_output(folder, NS_RUN_CONFIG, &output, err));
     ns_config_write(config, output.stream);
     return ns_output_commit(&output, err);
-}
-
-ns_status ns_folder_read_config(ns_config **saved, const char *folder, const ns_config *like,
-                                ns_error *err)
-{
-    char *path = ns_run_path(folder, NS_RUN_CONFIG);
-    ns_status status = ns_config_read(*saved = ns_config_new_like(like), path, err);
-    free(path);
-    NS_TRY(status);
-    ns_edition_apply(*saved);
-    return ns_config_complete(*saved, err);
 }
 
 /* If even this cannot be written, the failure has been printed all the same. */

@@ -66,10 +66,6 @@ void ns_folder_drop_replaced(const char *folder);
 /* Removes the half-written files of killed jobs. */
 void ns_folder_clean_up(const char *folder);
 
-/* The run's own config, with the keys of `like`. Free it on failure too. */
-ns_status ns_folder_read_config(ns_config **saved, const char *folder, const ns_config *like,
-                                ns_error *err);
-
 /* Adds to the message where the run before is, if one has been set aside. */
 void ns_mention_replaced(const char *folder, ns_error *err);
 

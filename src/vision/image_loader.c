@@ -8,14 +8,14 @@
 typedef struct {
     ns_extent size;
     ns_sample_levels levels;
-    ns_image_request order; /* with its own copy of the scenes */
+    ns_image_request request; /* with its own copy of the scenes */
     ns_image_batch batch;
     ns_status status;
     ns_error err;
-} tray;
+} buffer;
 
 struct ns_image_loader {
-    tray served, coming;
+    buffer current, prefetched;
     pthread_t thread;
     bool busy;
 };
@@ -32,17 +32,19 @@ static ns_status load_pixels(const ns_scene *scene, ns_extent size, ns_sample_le
                              uint8_t *pixels, ns_error *err)
 {
     ns_image image;
-    NS_TRY(read_image(&image, scene, err));
-    if (levels.white == 0 &&
-        ns_check_high_bits(ns_image_range(&image), scene->image, err) != NS_OK) {
-        free(image.pixels);
-        return NS_BAD_INPUT;
-    }
+    if (scene->decoded)
+        image = *scene->decoded;
+    else
+        NS_TRY(read_image(&image, scene, err));
+    const char *name = scene->decoded ? "image" : scene->image;
+    ns_status status =
+        levels.white == 0 ? ns_check_high_bits(ns_image_range(&image), name, err) : NS_OK;
     ns_image_apply_levels(&image, levels);
     ns_image_resize(&image, (int32_t[]){0, 0, image.width, image.height},
                     &(ns_image){size.width, size.height, 3, 1, .pixels = pixels});
-    free(image.pixels);
-    return NS_OK;
+    if (!scene->decoded)
+        free(image.pixels);
+    return status;
 }
 
 /* By the nearest pixel. */
@@ -62,32 +64,32 @@ static ns_status load_places(const ns_scene *scene, ns_extent size, int16_t *pla
 
 static void *fill(void *self)
 {
-    tray *t = self;
-    int64_t area = (int64_t)t->size.height * t->size.width;
-    t->status = NS_OK;
-    for (int i = 0; t->status == NS_OK && i < t->order.count; i++) {
-        const ns_scene *scene = &t->order.scenes[i];
-        uint8_t *pixels = memset(t->batch.pixels + i * area * 3, 0, (size_t)area * 3);
-        int16_t *places = memset(t->batch.places + i * area, 0xff, (size_t)area * sizeof *places);
+    buffer *b = self;
+    int64_t area = (int64_t)b->size.height * b->size.width;
+    b->status = NS_OK;
+    for (int i = 0; b->status == NS_OK && i < b->request.count; i++) {
+        const ns_scene *scene = &b->request.scenes[i];
+        uint8_t *pixels = memset(b->batch.pixels + i * area * 3, 0, (size_t)area * 3);
+        int16_t *places = memset(b->batch.places + i * area, 0xff, (size_t)area * sizeof *places);
         if (scene->id)
-            t->status = load_pixels(scene, t->size, t->levels, pixels, &t->err);
-        if (scene->id && t->status == NS_OK && t->order.masks && *scene->annotated.panoptic)
-            t->status = load_places(scene, t->size, places, &t->err);
+            b->status = load_pixels(scene, b->size, b->levels, pixels, &b->err);
+        if (scene->id && b->status == NS_OK && b->request.masks && *scene->annotated.panoptic)
+            b->status = load_places(scene, b->size, places, &b->err);
     }
     return NULL;
 }
 
-static void lay(tray *t, ns_image_request order)
+static void prepare(buffer *b, ns_image_request request)
 {
-    int64_t area = (int64_t)t->size.height * t->size.width;
-    free((void *)t->order.scenes);
-    t->order = order;
-    t->order.scenes = ns_duplicate(order.scenes, order.count, sizeof(ns_scene));
-    t->batch.pixels = ns_resize(t->batch.pixels, order.count * area, 3);
-    t->batch.places = ns_resize(t->batch.places, order.count * area, sizeof(int16_t));
+    int64_t area = (int64_t)b->size.height * b->size.width;
+    free((void *)b->request.scenes);
+    b->request = request;
+    b->request.scenes = ns_duplicate(request.scenes, request.count, sizeof(ns_scene));
+    b->batch.pixels = ns_resize(b->batch.pixels, request.count * area, 3);
+    b->batch.places = ns_resize(b->batch.places, request.count * area, sizeof(int16_t));
 }
 
-static bool same_order(ns_image_request a, ns_image_request b)
+static bool same_request(ns_image_request a, ns_image_request b)
 {
     bool same = a.count == b.count && a.masks == b.masks;
     for (int i = 0; same && i < a.count; i++)
@@ -105,8 +107,8 @@ static void finish(ns_image_loader *loader)
 ns_image_loader *ns_image_loader_new(ns_extent size, ns_sample_levels levels)
 {
     ns_image_loader *loader = NS_NEW(ns_image_loader, 1);
-    loader->served.size = loader->coming.size = size;
-    loader->served.levels = loader->coming.levels = levels;
+    loader->current.size = loader->prefetched.size = size;
+    loader->current.levels = loader->prefetched.levels = levels;
     return loader;
 }
 
@@ -115,11 +117,11 @@ void ns_image_loader_free(ns_image_loader *loader)
     if (!loader)
         return;
     finish(loader);
-    tray *trays[] = {&loader->served, &loader->coming};
-    for (int i = 0; i < NS_COUNT(trays); i++) {
-        free((void *)trays[i]->order.scenes);
-        free(trays[i]->batch.pixels);
-        free(trays[i]->batch.places);
+    buffer *buffers[] = {&loader->current, &loader->prefetched};
+    for (int i = 0; i < NS_COUNT(buffers); i++) {
+        free((void *)buffers[i]->request.scenes);
+        free(buffers[i]->batch.pixels);
+        free(buffers[i]->batch.places);
     }
     free(loader);
 }
@@ -127,21 +129,21 @@ void ns_image_loader_free(ns_image_loader *loader)
 ns_status ns_image_loader_take(ns_image_loader *loader, ns_image_request now, ns_image_request next,
                                ns_image_batch *batch, ns_error *err)
 {
-    bool foreseen = loader->busy && same_order(loader->coming.order, now);
+    bool is_prefetched = loader->busy && same_request(loader->prefetched.request, now);
     finish(loader);
-    if (!foreseen) {
-        lay(&loader->coming, now);
-        fill(&loader->coming);
+    if (!is_prefetched) {
+        prepare(&loader->prefetched, now);
+        fill(&loader->prefetched);
     }
-    tray ready = loader->coming;
-    loader->coming = loader->served;
-    loader->served = ready;
+    buffer ready = loader->prefetched;
+    loader->prefetched = loader->current;
+    loader->current = ready;
     *batch = ready.batch;
     if (ready.status != NS_OK)
         return ns_fail(err, ready.status, "%s", ready.err.message);
     if (next.count > 0) {
-        lay(&loader->coming, next);
-        loader->busy = pthread_create(&loader->thread, NULL, fill, &loader->coming) == 0;
+        prepare(&loader->prefetched, next);
+        loader->busy = pthread_create(&loader->thread, NULL, fill, &loader->prefetched) == 0;
     }
     return NS_OK;
 }

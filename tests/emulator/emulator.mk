@@ -10,11 +10,11 @@ EMULATED_CXX = $(CXX) -std=c++17 -fno-exceptions -Isrc -I. -Wall -Wextra $(WERRO
 EMULATED_LINK = $(CXX) -fopenmp -pthread $(CFLAGS) $(LDFLAGS)
 
 # nodelete: a signal handler and the fibers outlive dlclose.
-$(BUILD)/emulated/libnesy-cuda.so: $(STAND_INS) \
+$(BUILD)/emulated/libnesy-cuda.so: $(STAND_INS) $(PLUGIN_CORE) \
 		$(call emulated_objects,$(wildcard cuda/*.c) mpi/nccl.c $(wildcard cuda/*.cu))
 	@mkdir -p $(@D)
 	@echo "link $@"
-	@$(EMULATED_LINK) -shared -Wl,-z,nodelete -o $@ $^ $(LIBS)
+	@$(EMULATED_LINK) -shared -Wl,-z,nodelete,-z,defs,--version-script=cuda/plugin.map -o $@ $^ $(LIBS)
 
 $(BUILD)/emulated/planted: $(STAND_INS) $(call emulated_objects,$(EMULATOR)/planted.cu)
 	@mkdir -p $(@D)

@@ -25,7 +25,7 @@ build/fuzz/bin/%: build/fuzz/obj/tests/fuzz/%.o build/fuzz/libnesy.a
 
 # From an archive, a target takes only the objects that it needs.
 build/fuzz/libnesy.a: $(patsubst %.c,build/fuzz/obj/%.o,$(FUZZ_SOURCES) $(BUILD)/commit.c)
-	@rm -f $@ && $(AR) rcs $@ $^
+	@rm -f $@ && $(AR) qcs $@ $^
 
 # One thread keeps a failure repeatable.
 build/fuzz/obj/%.o: %.c tests/fuzz/fuzz.mk

@@ -56,7 +56,8 @@ typedef struct {
      * their list. Lost relations follow the others; their ends may be cut entities, and an end or
      * a predicate that does not exist is −1. */
     int cut_count, lost_count;
-    const int32_t *dropped; /* counts by kind, as in diagnostics.h; or NULL */
+    const ns_image *decoded; /* in place of the file; or NULL */
+    const int32_t *dropped;  /* counts by kind, as in diagnostics.h; or NULL */
 } ns_scene;
 
 typedef struct {

@@ -7,12 +7,12 @@ ifeq ($(if $(filter no,$(HDF5)),,$(shell $(PKG_CONFIG) --exists $(HDF5_PACKAGE) 
 H5_CFLAGS := $(call library_flags,--cflags,$(HDF5_PACKAGE)) -DNS_HAVE_HDF5
 H5_LIBS := $(call library_flags,--libs,$(HDF5_PACKAGE))
 
-$(BUILD)/nesy $(BUILD)/unit-tests: | $(H5_PLUGIN)
+$(BUILD)/nesy $(LIBRARY) $(BUILD)/unit-tests: | $(H5_PLUGIN)
 
-$(H5_PLUGIN): src/io/h5/plugin.c src/io/h5.h src/core/error.h src/core/memory.h
+$(H5_PLUGIN): src/io/h5/plugin.c $(call objects,src/core/error.c) src/io/h5.h src/core/memory.h
 	@mkdir -p $(@D)
 	@echo "link $@"
-	@$(COMPILE) $(H5_CFLAGS) -fPIC -shared $(LDFLAGS) -o $@ $< $(H5_LIBS)
+	@$(COMPILE) $(H5_CFLAGS) -shared -Wl,-Bsymbolic $(LDFLAGS) -o $@ $(filter-out %.h,$^) $(H5_LIBS)
 
 # The test writes its own files. Depending on the plug-in rebuilds it once HDF5 has arrived.
 $(BUILD)/obj/tests/data/scenes/formats/test_vg150.o: $(H5_PLUGIN)

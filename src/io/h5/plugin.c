@@ -1,4 +1,4 @@
-/* libnesy-hdf5.so. It calls back into the program for errors and memory. */
+/* libnesy-hdf5.so. It has its own copy of core/error.c. */
 #include <hdf5.h>
 
 #include "core/memory.h"
@@ -22,7 +22,9 @@ static const char *read_values(ns_h5_table *table, hid_t set)
     table->rows = (int64_t)sizes[0];
     table->columns = (int64_t)sizes[1];
     table->integers = kind == H5T_INTEGER;
-    table->values = NS_NEW(int32_t, table->rows * table->columns);
+    table->values = calloc((size_t)(table->rows * table->columns) + 1, sizeof(int32_t));
+    if (!table->values)
+        return "does not fit into memory";
     if (H5Dread(set, table->integers ? H5T_NATIVE_INT32 : H5T_NATIVE_FLOAT, H5S_ALL, H5S_ALL,
                 H5P_DEFAULT, table->values) < 0)
         return "is damaged, or compressed with a filter that HDF5 lacks";

@@ -1,4 +1,4 @@
-#include "cli/finished_cells.h"
+#include "api/finished_cells.h"
 
 #include "core/log.h"
 #include "core/memory.h"
@@ -20,12 +20,12 @@ static uint64_t hash_inputs(const ns_config *config, const char **absent)
 }
 
 /* Cells that have the same paths, and had the same data, are changed or unchanged together. */
-static bool is_worth_loading(const ns_workspace *cell, const char *folder,
+static bool is_worth_loading(const ns_workspace *cell, const char *folder, bool quiet,
                              const ns_interner *unchanged, int64_t *kind)
 {
     const char *absent = NULL;
     uint64_t hash = hash_inputs(cell->config, &absent);
-    if (absent && !cell->call->flags[NS_FLAG_PENDING])
+    if (absent && !quiet)
         ns_log("%s: not compared with its data, since there is no %s", folder, absent);
     if (hash == 0 || absent)
         return false;
@@ -39,12 +39,12 @@ static bool is_worth_loading(const ns_workspace *cell, const char *folder,
     return ns_intern_find(unchanged, kind, 1) < 0;
 }
 
-ns_run_state ns_recheck_finished(const ns_workspace *cell, const char *folder,
+ns_run_state ns_recheck_finished(const ns_workspace *cell, const char *folder, bool quiet,
                                  ns_resumption *resumption, ns_interner *unchanged, ns_error *why)
 {
-    ns_comm *world = cell->call->world;
+    ns_comm *world = cell->world;
     int64_t kind = 0;
-    bool loads = world->rank == 0 && is_worth_loading(cell, folder, unchanged, &kind);
+    bool loads = world->rank == 0 && is_worth_loading(cell, folder, quiet, unchanged, &kind);
     world->broadcast(world, &loads, sizeof loads, 0);
     if (!loads)
         return NS_RUN_FINISHED;

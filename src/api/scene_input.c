@@ -1,4 +1,4 @@
-#include "cli/scene_input.h"
+#include "api/scene_input.h"
 
 #include <inttypes.h>
 #include <sys/stat.h>
@@ -65,17 +65,16 @@ static ns_status add_image(void *self, const char *path, ns_error *err NS_UNUSED
     return NS_OK;
 }
 
-static ns_status list_images(ns_scene_input *input, const ns_scene_run *run, const char *path,
+static ns_status list_images(ns_scene_input *input, const nesy_predictor *p, const char *path,
                              bool folder, ns_error *err)
 {
-    if (!ns_scene_predictor_has_vision(&run->predictor) || !input->detected)
+    if (!ns_scene_predictor_has_vision(&p->scenes) || !input->detected)
         return ns_fail(
             err, NS_BAD_INPUT,
             "%s: this model finds no entities in pictures, as one trained with "
             "vision.model for sgdet would; "
             "give a COCO file of entities%s",
-            path,
-            ns_scene_predictor_has_vision(&run->predictor) ? "" : ", or a file of detections");
+            path, ns_scene_predictor_has_vision(&p->scenes) ? "" : ", or a file of detections");
     NS_TRY(folder ? ns_walk_folder(path, NS_ALL_IMAGES, add_image, input, err)
                   : add_image(input, path, err));
     return input->count > 0
@@ -83,37 +82,37 @@ static ns_status list_images(ns_scene_input *input, const ns_scene_run *run, con
                : ns_fail(err, NS_BAD_INPUT, "%s: holds no " NS_IMAGE_FORMATS " file", path);
 }
 
-static ns_status list_scenes(ns_scene_input *input, const ns_scene_run *run, const char *path,
-                             ns_error *err)
+static ns_status list_scenes(ns_scene_input *input, const nesy_predictor *p, const char *path,
+                             const char *features, ns_error *err)
 {
-    const ns_workspace *w = &run->workspace;
-    NS_TRY(ns_scenes_read_new(&input->scenes, path, w->call->flags[NS_FLAG_FEATURES],
-                              &run->predictor.vocabulary, w->config, err));
-    if (ns_scene_predictor_accepts(&run->predictor, &input->scenes, err) != NS_OK)
+    const ns_workspace *w = &p->workspace;
+    NS_TRY(
+        ns_scenes_read_new(&input->scenes, path, features, &p->scenes.vocabulary, w->config, err));
+    if (ns_scene_predictor_accepts(&p->scenes, &input->scenes, err) != NS_OK)
         return ns_fail(err, NS_BAD_INPUT, "%s: %s", path, err->message);
     input->list = NS_NEW(ns_scene, input->count = input->scenes.counts[NS_TEST]);
     for (int64_t i = 0; i < input->count; i++)
         input->list[i] = ns_scene_at(&input->scenes, NS_TEST, i);
-    if (!ns_scene_predictor_has_vision(&run->predictor))
+    if (!ns_scene_predictor_has_vision(&p->scenes))
         input->detected = input->scenes.has_detections;
     log_changes(&input->scenes.store->diagnostics);
     return NS_OK;
 }
 
-ns_status ns_scene_input_open(ns_scene_input *input, const ns_scene_run *run, const char *path,
-                              ns_error *err)
+ns_status ns_scene_input_open(ns_scene_input *input, const nesy_predictor *predictor,
+                              const char *path, const char *features, ns_error *err)
 {
-    const ns_workspace *w = &run->workspace;
-    bool has_vision = ns_scene_predictor_has_vision(&run->predictor);
+    const ns_workspace *w = &predictor->workspace;
+    bool has_vision = ns_scene_predictor_has_vision(&predictor->scenes);
     *input = (ns_scene_input){.detected = ns_task_uses_detections(w->config)};
-    if (has_vision && w->call->flags[NS_FLAG_FEATURES])
+    if (has_vision && features)
         return ns_fail(err, NS_BAD_INPUT,
                        "--features: this model takes its features from pictures");
     struct stat info;
     bool folder = stat(path, &info) == 0 && S_ISDIR(info.st_mode);
     NS_TRY((folder && has_vision) || ns_image_name_kind(path) != NS_NO_IMAGE
-               ? list_images(input, run, path, folder, err)
-               : list_scenes(input, run, path, err));
+               ? list_images(input, predictor, path, folder, err)
+               : list_scenes(input, predictor, path, features, err));
     if (!has_vision)
         return NS_OK;
     ns_diagnostics diagnostics = {0};
@@ -130,9 +129,4 @@ void ns_scene_input_free(ns_scene_input *input)
     ns_text_list_free(&input->texts);
     ns_scenes_free(&input->scenes);
     *input = (ns_scene_input){0};
-}
-
-ns_scene ns_scene_input_at(const ns_scene_input *input, int64_t index)
-{
-    return input->list[index];
 }

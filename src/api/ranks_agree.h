@@ -1,6 +1,6 @@
 /* Ranks that were started differently would train one model by several recipes. All collective. */
-#ifndef NS_CLI_RANKS_AGREE_H
-#define NS_CLI_RANKS_AGREE_H
+#ifndef NS_API_RANKS_AGREE_H
+#define NS_API_RANKS_AGREE_H
 
 #include "comm/comm.h"
 #include "core/config.h"

@@ -1,21 +1,11 @@
-#include "cli/ranks_agree.h"
+#include "api/ranks_agree.h"
 
 #include "core/memory.h"
 #include "core/text.h"
 
-/* The caller frees it. */
-static char *first_ranks_text(ns_comm *world, const char *own)
-{
-    size_t size = strlen(own) + 1;
-    world->broadcast(world, &size, sizeof size, 0);
-    char *text = world->rank == 0 ? ns_format("%s", own) : NS_NEW(char, (int64_t)size);
-    world->broadcast(world, text, size, 0);
-    return text;
-}
-
 ns_status ns_ranks_agree_on_text(ns_comm *world, const char *what, const char *text, ns_error *err)
 {
-    char *first = first_ranks_text(world, text);
+    char *first = ns_comm_broadcast_text(world, text);
     ns_status status = strcmp(first, text) == 0
                            ? NS_OK
                            : ns_fail(err, NS_BAD_INPUT,
@@ -66,7 +56,7 @@ ns_status ns_ranks_agree_on_config(ns_comm *world, const ns_config *config, ns_e
         NS_TRY(ns_ranks_agree_on_text(world, "family", ns_config_text(config, "family"), err));
     ns_text_builder own;
     ns_config_write(config, ns_text_begin(&own));
-    char *first = first_ranks_text(world, ns_text_end(&own));
+    char *first = ns_comm_broadcast_text(world, ns_text_end(&own));
     ns_status status = strcmp(first, own.text) == 0 ? NS_OK : compare(config, first, err);
     free(first);
     free(own.text);

@@ -1,14 +1,16 @@
-/* Chooses a rank's device and threads. */
+#include "api/context.h"
+
 #include <omp.h>
 #include <sched.h>
+#include <unistd.h>
 
-#include "cli/command.h"
 #include "core/file.h"
 #include "core/log.h"
 #include "core/memory.h"
 #include "core/text.h"
 #include "cpu/cpu.h"
 #include "mpi/gpus.h"
+#include "train/settings.h"
 
 typedef struct {
     char machine[sizeof(ns_host_name)];
@@ -43,11 +45,16 @@ static int count_neighbours(ns_comm *world)
     return NS_MAX(1, sharing);
 }
 
-static int choose_threads(ns_context *context, const ns_config *config)
+static int choose_threads(ns_context *context, int wanted)
 {
     /* OpenMP's count, since OMP_PROC_BIND narrows this thread's mask to one core. */
     int cores = omp_get_num_procs(), neighbours = count_neighbours(context->host);
-    int share = NS_MAX(1, cores / neighbours), wanted = (int)ns_config_int(config, "threads");
+    /* The job's other processes on this host are taken to be bound like this one. */
+    ns_job_place job = context->host->job;
+    if (job.local_size > context->host->local_size)
+        neighbours = NS_MAX(
+            neighbours, (int)ns_ceil_div(job.local_size * cores, sysconf(_SC_NPROCESSORS_ONLN)));
+    int share = NS_MAX(1, cores / neighbours);
     const char *limit = getenv("OMP_NUM_THREADS");
     long most = limit ? strtol(limit, NULL, 10) : 0;
     int threads = wanted > 0 ? wanted : most > 0 ? (int)NS_MIN(most, share) : share;
@@ -57,28 +64,21 @@ static int choose_threads(ns_context *context, const ns_config *config)
     return threads;
 }
 
-void ns_set_timeout(ns_comm *world, const ns_config *config)
-{
-    world->timeout = ns_config_real(config, "comm.timeout");
-}
-
 ns_status ns_context_open(ns_context *context, const ns_config *config, ns_comm *world,
                           ns_error *err)
 {
     *context = (ns_context){.host = world, .device = world};
-    ns_set_timeout(world, config);
-    int threads = choose_threads(context, config);
-    const char *device = ns_config_text(config, "device");
-    bool wants_gpu = strcmp(device, "cpu") != 0;
+    ns_run_settings settings = ns_run_settings_from(config);
+    world->timeout = settings.timeout;
+    int threads = choose_threads(context, settings.threads);
+    bool wants_gpu = settings.device != NS_DEVICE_CPU;
     if (wants_gpu)
         NS_TRY(ns_claim_gpus(context, threads, err));
     if (context->backend) {
-        ns_backend_set_mode(context->backend,
-                            (ns_gpu_mode){(ns_precision)ns_config_choice(config, "gpu.precision"),
-                                          ns_config_bool(config, "gpu.graphs")});
+        ns_backend_set_mode(context->backend, settings.gpu);
         return NS_OK;
     }
-    if (strcmp(device, "cuda") == 0)
+    if (settings.device == NS_DEVICE_CUDA)
         return ns_config_fail(config, "device", err, "cuda needs a GPU: %s", err->message);
     context->backend = ns_cpu_open(threads, NS_SIMD_BEST);
     char *description = context->backend->description;

@@ -1,0 +1,16 @@
+/* Chooses a rank's device and threads. */
+#ifndef NS_API_CONTEXT_H
+#define NS_API_CONTEXT_H
+
+#include "comm/comm.h"
+#include "core/config.h"
+
+/* Collective. Opens the back end that the config asks for. From here on comm.timeout holds. Close
+ * it on failure too. */
+ns_status ns_context_open(ns_context *context, const ns_config *config, ns_comm *world,
+                          ns_error *err);
+
+/* Logs what was chosen. */
+void ns_context_announce(const ns_context *context);
+
+#endif

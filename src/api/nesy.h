@@ -1,0 +1,180 @@
+/* libnesy: train, score and audit neurosymbolic models, and apply them to data in memory.
+ * docs/library.md has examples. Compile with `pkg-config --cflags --libs nesy`.
+ *
+ * Errors. A function that can fail returns a nesy_status and sets its outputs to NULL. The cause is
+ * in nesy_error(), in the words of the program: `--set` there stands for an assignment, and
+ * `--resume` for NESY_RESUME. The process ends only if memory, a GPU or the network fails while
+ * several ranks or threads work together. A lone rank gets NESY_FAILED instead, from that call and
+ * from all later ones; what the call held is then not released.
+ *
+ * Ranks. Every rank of a session makes the calls that are marked collective, in the same order. All
+ * get the same status, message and result.
+ *
+ * Ownership. Arguments are borrowed for the call. Results are texts that end in a NUL, for
+ * nesy_free. The functions that close or free accept NULL.
+ *
+ * The process. Calls from several threads take turns. The library handles no signal and prints
+ * nothing. Whatever the caller's locale, it reads and writes numbers with a point. It restores the
+ * floating-point modes and OpenBLAS's thread count before it returns. */
+#ifndef NESY_H
+#define NESY_H
+
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* The program's exit codes. */
+typedef int nesy_status;
+enum {
+    NESY_OK = 0,
+    NESY_FAILED = 1,    /* the machine's fault, or training diverged */
+    NESY_BAD_INPUT = 2, /* an argument, a config or data */
+    NESY_STOPPED = 75   /* on request, with a checkpoint */
+};
+
+/* One line on the status that this thread got last; "" for NESY_OK. Valid until the next status. */
+const char *nesy_error(void);
+
+/* The release, such as "0.1.0". */
+const char *nesy_version(void);
+
+void nesy_free(char *result);
+
+/* What a command prints with --json, without it, and with --format csv. */
+typedef enum { NESY_JSON, NESY_TEXT, NESY_CSV } nesy_format;
+
+/* ---- Sessions: the ranks that work together ---- */
+
+typedef struct nesy_session nesy_session;
+
+/* This process alone. It calls nothing of MPI. */
+nesy_status nesy_session_open(nesy_session **session);
+
+/* Collective. The ranks of a communicator, given as MPI_Comm_c2f or mpi4py's py2f gives it. The
+ * session works on a duplicate. The caller starts and ends MPI, with at least MPI_THREAD_FUNNELED,
+ * and it must be the Open MPI that nesy was built with. */
+nesy_status nesy_session_open_fortran(nesy_session **session, int communicator);
+
+#ifdef MPI_VERSION /* include mpi.h first */
+static inline nesy_status nesy_session_open_mpi(nesy_session **session, MPI_Comm communicator)
+{
+    return nesy_session_open_fortran(session, (int)MPI_Comm_c2f(communicator));
+}
+#endif
+
+/* Collective, before MPI_Finalize. Free its configs first. */
+void nesy_session_close(nesy_session *session);
+
+/* On rank 0, `log` gets each line of progress and each warning, without its newline. It may call
+ * nesy_request_stop, and nothing else here. NULL ends that. */
+void nesy_session_set_log(nesy_session *session, void (*log)(const char *line, void *data),
+                          void *data);
+
+/* Safe in a signal handler and from any thread. The training that is under way, or else the next,
+ * saves a checkpoint and returns NESY_STOPPED. One rank's request stops all. */
+void nesy_request_stop(void);
+
+/* ---- Configs ---- */
+
+typedef struct nesy_config nesy_config;
+
+/* Collective. Reads a config file, and then the assignments: NULL, or "KEY=VALUE" texts that end
+ * with NULL. Required keys may be left to nesy_config_set. */
+nesy_status nesy_config_load(nesy_config **config, nesy_session *session, const char *path,
+                             const char *const *assignments);
+
+/* Collective. The same for the config of a run folder that has a model. */
+nesy_status nesy_config_load_run(nesy_config **config, nesy_session *session, const char *folder,
+                                 const char *const *assignments);
+
+/* As `--set KEY=VALUE`; a failure changes nothing. `family` is fixed once a config is loaded. A key
+ * that will have no effect is refused when the config is used. */
+nesy_status nesy_config_set(nesy_config *config, const char *key, const char *value);
+
+void nesy_config_free(nesy_config *config);
+
+/* ---- Runs. All are collective, and leave the config as it is. `result` may be NULL. ---- */
+
+typedef enum {
+    NESY_NEW,      /* refuses a folder that holds a run */
+    NESY_RESUME,   /* continues the run there, or starts it */
+    NESY_OVERWRITE /* replaces it */
+} nesy_train_mode;
+
+/* `nesy train`: writes a run folder. The JSON is its metrics.json. A run that was finished already
+ * has no text. train.max_seconds counts from this call. */
+nesy_status nesy_train(const nesy_config *config, const char *folder, nesy_train_mode mode,
+                       nesy_format format, char **result);
+
+/* `nesy eval`, for the config of a run. */
+nesy_status nesy_evaluate(const nesy_config *run, nesy_format format, char **result);
+
+/* `nesy check`: reads the config's data and opens no device. Faulty scene annotations give a result
+ * that lists them, beside the failure. */
+nesy_status nesy_check(const nesy_config *config, nesy_format format, char **result);
+
+typedef enum { NESY_OWN_DATA, NESY_ALL_WORLDS /* not for a run */ } nesy_audit_scope;
+
+/* `nesy audit`: the reasoning shortcuts of a grounding config, or the verdict on a run's model.
+ * For a run, NESY_CSV lists the images to label. Rank 0 does the work. */
+nesy_status nesy_audit(const nesy_config *config, nesy_audit_scope scope, nesy_format format,
+                       char **result);
+
+/* ---- Prediction. Nothing here is collective. ---- */
+
+typedef struct nesy_predictor nesy_predictor;
+
+/* Loads a run's model. It needs nothing of the training data, and may outlive the config and the
+ * session, whose log it keeps. */
+nesy_status nesy_predictor_open(nesy_predictor **predictor, const nesy_config *run);
+void nesy_predictor_close(nesy_predictor *predictor);
+
+/* As JSON: the model's family, the input that it takes, and the names in its results. */
+nesy_status nesy_predictor_describe(nesy_predictor *predictor, char **json);
+
+typedef enum { NESY_UINT8, NESY_UINT16, NESY_FLOAT32 } nesy_type;
+
+/* Pixels are integers, grey or RGB, of any size, and are scaled as those of a file would be. A
+ * feature vector is 1 × 1 × its length, of NESY_FLOAT32. */
+typedef struct {
+    const void *data; /* [height][width][channels], without gaps */
+    nesy_type type;
+    int height, width, channels;
+} nesy_image;
+
+/* Grounding. Each run of `objects` images is an example. `objects` is a number that the knowledge
+ * allows, or 1 for concepts without a label. The JSON has an array "examples" of what
+ * `nesy predict --json --probabilities` prints. */
+nesy_status nesy_predict(nesy_predictor *predictor, const nesy_image *images, int64_t count,
+                         int objects, char **json);
+
+typedef struct {
+    const char *class_name; /* may be NULL for sgcls */
+    float box[4];           /* x1, y1, x2, y2 in pixels */
+    float score;            /* above 0; 1 for a sure one */
+    const float *features;  /* [feature_count] */
+} nesy_entity;
+
+/* A model with vision needs the image, which then gives the size. One that also finds the entities
+ * takes none. */
+typedef struct {
+    int width, height;
+    int entity_count, feature_count;
+    const nesy_entity *entities;
+    const nesy_image *image;
+} nesy_scene;
+
+/* NeuroRule. The JSON has an array "graphs" of what `nesy predict --top TOP` prints. */
+nesy_status nesy_predict_graphs(nesy_predictor *predictor, const nesy_scene *scenes, int64_t count,
+                                int top, char **json);
+
+/* `nesy rules`: the rules that a NeuroRule model has learned. */
+nesy_status nesy_predictor_rules(nesy_predictor *predictor, nesy_format format, char **result);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

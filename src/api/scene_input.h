@@ -1,0 +1,23 @@
+/* New scenes for a NeuroRule model: a file of scenes, an image or a folder
+ * of images. */
+#ifndef NS_API_SCENE_INPUT_H
+#define NS_API_SCENE_INPUT_H
+
+#include "api/predictor.h"
+#include "core/text_map.h"
+
+typedef struct {
+    int64_t count;
+    bool detected;  /* which of its entities are to be read */
+    ns_scene *list; /* [count], which point into one of these: */
+    ns_scenes scenes;
+    ns_text_list texts; /* the names of images */
+} ns_scene_input;
+
+/* `features` is NULL or a .npy file, as in ns_scenes_read_new. Logs what was dropped or repaired.
+ * Free it on failure too. */
+ns_status ns_scene_input_open(ns_scene_input *input, const nesy_predictor *predictor,
+                              const char *path, const char *features, ns_error *err);
+void ns_scene_input_free(ns_scene_input *input);
+
+#endif
