@@ -4,6 +4,7 @@
 #include "core/random.h"
 #include "neurorule/inference/predictor.h"
 #include "neurorule/key_use.h"
+#include "neurorule/output/data_report.h"
 #include "neurorule/output/summary.h"
 #include "neurorule/trainer.h"
 

@@ -118,11 +118,4 @@ ns_status ns_entities_mask(const ns_entities *entities, int width, int height, i
 /* Not collective. Decodes every PNG and adds what is wrong to the findings; fails on faults. */
 ns_status ns_scenes_check_masks(ns_scenes *scenes, ns_error *err);
 
-/* Counts by split, the vocabulary and the findings. After a failed load they give the findings
- * alone, on the rank that read the files: ns_scenes_faults says whether there are faults to list.
- * The JSON members go into the object that is open. */
-void ns_print_scenes(FILE *out, const ns_scenes *scenes);
-void ns_scenes_to_json(ns_json *json, const ns_scenes *scenes);
-int64_t ns_scenes_faults(const ns_scenes *scenes);
-
 #endif

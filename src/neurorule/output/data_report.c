@@ -1,4 +1,5 @@
-/* What `nesy check` says about scene data. */
+#include "neurorule/output/data_report.h"
+
 #include <inttypes.h>
 
 #include "core/memory.h"

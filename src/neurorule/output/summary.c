@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "core/memory.h"
+#include "neurorule/output/data_report.h"
 #include "neurorule/output/dropped.h"
 
 static const struct {
