@@ -10,7 +10,6 @@
 #include "io/lines.h"
 
 #define LONGEST_VECTOR 8192
-#define TRANSFER_TEMPERATURE 0.1
 
 const ns_key ns_open_keys[] = {
     {"open.embeddings", NS_KEY_PATH, .default_value = ""},
@@ -232,44 +231,4 @@ void ns_open_vocabulary_free(ns_open_vocabulary *open)
     free(open->predicates.vectors);
     free(open->predicates.held_out);
     *open = (ns_open_vocabulary){0};
-}
-
-static double dot(const float *a, const float *b, int size)
-{
-    double sum = 0;
-#pragma omp simd reduction(+ : sum)
-    for (int i = 0; i < size; i++)
-        sum += (double)a[i] * b[i];
-    return sum;
-}
-
-/* Cosines lie in [−1, 1], so the exponentials need no shift. */
-static void borrow(float *shares, const ns_open_names *names, int count, int size, int unseen_name)
-{
-    const float *own = names->vectors + (int64_t)unseen_name * size;
-    double sum = 0;
-    for (int i = 0; i < count; i++) {
-        if (names->held_out[i])
-            continue;
-        double cosine = dot(own, names->vectors + (int64_t)i * size, size);
-        shares[i] = (float)exp(cosine / TRANSFER_TEMPERATURE);
-        sum += shares[i];
-    }
-    for (int i = 0; i < count; i++)
-        shares[i] = (float)(shares[i] / sum);
-}
-
-float *ns_transfer_weights(const ns_open_names *names, int count, int size)
-{
-    if (!names->held_out)
-        return NULL;
-    float *shares = NS_NEW(float, (int64_t)count *count);
-    for (int i = 0; i < count; i++) {
-        float *row = shares + (int64_t)i * count;
-        if (names->held_out[i])
-            borrow(row, names, count, size, i);
-        else
-            row[i] = 1;
-    }
-    return shares;
 }

@@ -4,6 +4,16 @@
 
 #include "data/scenes/scenes.h"
 
+/* Names that training must not see. Either array may be NULL. */
+typedef struct {
+    const bool *classes, *predicates;
+} ns_held_out;
+
+static inline bool ns_is_held_out(const bool *flags, int32_t name)
+{
+    return flags && flags[name];
+}
+
 typedef struct {
     float *vectors; /* [names][size], of unit length; NULL without open.embeddings */
     bool *held_out; /* [names]; NULL if none is. At least one name is not */
@@ -22,9 +32,5 @@ extern const ns_key ns_open_keys[];
 ns_status ns_open_vocabulary_read(ns_open_vocabulary *open, const ns_config *config,
                                   const ns_scene_vocabulary *vocabulary, ns_error *err);
 void ns_open_vocabulary_free(ns_open_vocabulary *open);
-
-/* [count][count], which the caller frees. A seen name's row is its own unit vector; a held-out
- * name's is softmax(cos / 0.1) over the seen names. NULL if none is held out. */
-float *ns_transfer_weights(const ns_open_names *names, int count, int size);
 
 #endif

@@ -4,7 +4,7 @@
 
 #include "data/digest.h"
 #include "neurorule/model.h"
-#include "neurorule/rules/rule_text.h"
+#include "neurorule/rules/written_rules.h"
 #include "neurorule/settings.h"
 
 /* A training scene whose view has a relation; or with vision, an entity. */
@@ -38,9 +38,6 @@ void ns_neurorule_task_free(ns_neurorule_task *task);
 
 /* Collective. Before training: checks the pretrained weights, and sizes the eye. */
 ns_status ns_neurorule_task_ready(ns_neurorule_task *task, ns_comm *host, ns_error *err);
-
-/* Collective, and part of loading. A file that cannot be read is left for its reader to report. */
-void ns_neurorule_task_hash_files(ns_neurorule_task *task, ns_comm *host);
 
 /* Of all that training reads but pretrained weights; in the first edition, also but images. */
 uint64_t ns_neurorule_task_fingerprint(const ns_neurorule_task *task);

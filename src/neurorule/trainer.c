@@ -10,6 +10,7 @@
 #include "neurorule/scene_ops.h"
 #include "neurorule/validation.h"
 #include "neurorule/vision/vision_trainer.h"
+#include "vision/mask2former/weights.h"
 
 #define JOB_NAME "model"
 

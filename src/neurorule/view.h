@@ -2,7 +2,7 @@
 #ifndef NS_NEURORULE_VIEW_H
 #define NS_NEURORULE_VIEW_H
 
-#include "neurorule/eval/frequency.h"
+#include "neurorule/open_vocabulary.h"
 
 typedef enum {
     NS_VIEW_ANNOTATED,

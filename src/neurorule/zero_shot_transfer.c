@@ -3,6 +3,47 @@
 #include "core/memory.h"
 
 #define RULED_OUT (-80.0f)
+#define TRANSFER_TEMPERATURE 0.1
+
+static double dot(const float *a, const float *b, int size)
+{
+    double sum = 0;
+#pragma omp simd reduction(+ : sum)
+    for (int i = 0; i < size; i++)
+        sum += (double)a[i] * b[i];
+    return sum;
+}
+
+/* Cosines lie in [−1, 1], so the exponentials need no shift. */
+static void borrow(float *shares, const ns_open_names *names, int count, int size, int unseen_name)
+{
+    const float *own = names->vectors + (int64_t)unseen_name * size;
+    double sum = 0;
+    for (int i = 0; i < count; i++) {
+        if (names->held_out[i])
+            continue;
+        double cosine = dot(own, names->vectors + (int64_t)i * size, size);
+        shares[i] = (float)exp(cosine / TRANSFER_TEMPERATURE);
+        sum += shares[i];
+    }
+    for (int i = 0; i < count; i++)
+        shares[i] = (float)(shares[i] / sum);
+}
+
+float *ns_transfer_weights(const ns_open_names *names, int count, int size)
+{
+    if (!names->held_out)
+        return NULL;
+    float *shares = NS_NEW(float, (int64_t)count *count);
+    for (int i = 0; i < count; i++) {
+        float *row = shares + (int64_t)i * count;
+        if (names->held_out[i])
+            borrow(row, names, count, size, i);
+        else
+            row[i] = 1;
+    }
+    return shares;
+}
 
 static ns_tensor constant(ns_zero_shot_transfer *b, const float *values, int64_t rows,
                           int64_t columns)

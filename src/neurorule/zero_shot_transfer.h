@@ -2,10 +2,13 @@
 #ifndef NS_NEURORULE_ZERO_SHOT_TRANSFER_H
 #define NS_NEURORULE_ZERO_SHOT_TRANSFER_H
 
-#include "neurorule/eval/frequency.h"
 #include "neurorule/open_vocabulary.h"
 #include "neurorule/rules/rule.h"
 #include "tensor/tape.h"
+
+/* [count][count], which the caller frees. A seen name's row is its own unit vector; a held-out
+ * name's is softmax(cos / 0.1) over the seen names. NULL if none is held out. */
+float *ns_transfer_weights(const ns_open_names *names, int count, int size);
 
 /* Where nothing of a kind is held out, its arrays are NULL. Start from {0}. */
 typedef struct {

@@ -2,7 +2,7 @@
 #ifndef NS_SELFTEST_MASK_PROBLEM_H
 #define NS_SELFTEST_MASK_PROBLEM_H
 
-#include "vision/mask2former/targets.h"
+#include "vision/mask2former/losses.h"
 
 typedef struct {
     int images, masks, points; /* masks in each image; every second image has boxes */

@@ -1,6 +1,7 @@
 /* NeuroRule's text files, and the tests of nesy report. The first byte picks one. */
 #include "neurorule/open_vocabulary.h"
 #include "neurorule/rules/rule_text.h"
+#include "neurorule/rules/written_rules.h"
 #include "report/criterion.h"
 #include "tests/fuzz/folder.h"
 

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "neurorule/open_vocabulary.h"
+#include "neurorule/zero_shot_transfer.h"
 #include "tests/support/test.h"
 
 static const char *const classes[] = {"watch", "traffic light", "caf\xc3\xa9"};

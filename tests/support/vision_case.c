@@ -4,7 +4,8 @@
 #include "neurorule/settings.h"
 #include "vision/backbones/backbone_files.h"
 #include "vision/backbones/frozen_backbone.h"
-#include "vision/mask2former/targets.h"
+#include "vision/mask2former/losses.h"
+#include "vision/mask2former/weights.h"
 
 /* A gradient that is 0 but for rounding is measured against this share of the largest one. */
 #define FAINT 1e-2

@@ -3,17 +3,7 @@
 #ifndef NS_NEURORULE_EVAL_FREQUENCY_H
 #define NS_NEURORULE_EVAL_FREQUENCY_H
 
-#include "data/scenes/scenes.h"
-
-/* Names that training must not see. Either array may be NULL. */
-typedef struct {
-    const bool *classes, *predicates;
-} ns_held_out;
-
-static inline bool ns_is_held_out(const bool *flags, int32_t name)
-{
-    return flags && flags[name];
-}
+#include "neurorule/open_vocabulary.h"
 
 /* P(p | a, b) = n(a, b, p) / (Σ_q n(a, b, q) + n(a, b, none)), where n(a, b, none) is: */
 typedef enum {

@@ -3,7 +3,6 @@
 #include "core/memory.h"
 #include "data/scenes/store.h"
 #include "neurorule/inference/inference.h"
-#include "neurorule/rules/hardening.h"
 #include "neurorule/settings.h"
 #include "train/folder.h"
 
@@ -11,6 +10,37 @@ struct ns_scene_predictor_state {
     ns_scene_model model;
     ns_inference *inference;
 };
+
+static ns_rule_book download_rules(const ns_scene_model *model)
+{
+    const ns_rule_layer *layer = &model->hard;
+    int64_t predicates = model->sizes.predicates;
+    ns_rule_book book = {(int)predicates, model->sizes.classes, layer->set.count,
+                         .rules = ns_duplicate(layer->rules, layer->set.count, sizeof(ns_rule))};
+    book.weights = ns_model_get(model, layer->weights);
+    book.biases = ns_model_get(model, layer->biases);
+    book.perception_gains = ns_model_get(model, layer->gains);
+    book.rule_gains = book.perception_gains + predicates;
+    book.offsets = book.rule_gains + predicates;
+    book.support = ns_model_get(model, model->support);
+    book.precision = book.support + model->templates;
+    for (int r = 0; r < book.count; r++)
+        book.precision[r] = book.support[r] > 0 ? book.precision[r] / book.support[r] : NAN;
+    if (model->transfer.rule_shares)
+        book.shares =
+            ns_duplicate(model->transfer.rule_shares, predicates * predicates, sizeof(float));
+    return book;
+}
+
+static void free_rules(ns_rule_book *book)
+{
+    free(book->rules);
+    free(book->weights);
+    free(book->biases);
+    free(book->perception_gains);
+    free(book->support);
+    free(book->shares);
+}
 
 ns_status ns_scene_predictor_open(ns_scene_predictor *predictor, const char *folder,
                                   const ns_config *config, ns_backend *backend, ns_error *err)
@@ -38,7 +68,7 @@ ns_status ns_scene_predictor_open(ns_scene_predictor *predictor, const char *fol
     if (model->extractor && model->extractor->sizes.regions == ns_task_uses_detections(config))
         return ns_config_fail(config, "task", err, "this model's vision was trained for %s",
                               model->extractor->sizes.regions ? "given regions" : "sgdet");
-    predictor->book = ns_rule_book_of(model);
+    predictor->book = download_rules(model);
     predictor->state->inference = ns_inference_new(model);
     return NS_OK;
 }
@@ -50,7 +80,7 @@ void ns_scene_predictor_close(ns_scene_predictor *predictor)
         ns_model_free(&predictor->state->model);
     }
     free(predictor->state);
-    ns_rule_book_free(&predictor->book);
+    free_rules(&predictor->book);
     ns_scene_vocabulary_free(&predictor->vocabulary);
     *predictor = (ns_scene_predictor){0};
 }

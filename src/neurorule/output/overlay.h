@@ -2,7 +2,12 @@
 #ifndef NS_NEURORULE_OUTPUT_OVERLAY_H
 #define NS_NEURORULE_OUTPUT_OVERLAY_H
 
-#include "neurorule/output/sketch.h"
+#include "neurorule/inference/scene_graph.h"
+#include "render/svg.h"
+
+typedef struct {
+    double x, y;
+} ns_point;
 
 /* Once in a drawing, however often the image is drawn. */
 void ns_define_image(FILE *out, const ns_image *image);

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "core/memory.h"
-#include "neurorule/output/overlay.h"
 
 #define MARGIN 24.0 /* around the image, for the tags of boxes at its edge */
 #define TALLEST_IMAGE 440.0

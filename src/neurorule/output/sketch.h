@@ -3,16 +3,12 @@
 #define NS_NEURORULE_OUTPUT_SKETCH_H
 
 #include "neurorule/inference/explanation.h"
-#include "render/svg.h"
+#include "neurorule/output/overlay.h"
 
 #define NS_TAG_HEIGHT 20.0
 #define NS_SKETCH_WIDTH 520.0
 #define NS_FAINT "#717581"
 #define NS_PATH_COLOUR "#832db6"
-
-typedef struct {
-    double x, y;
-} ns_point;
 
 /* Of the entity's tag, and of its box. */
 const char *ns_role_colour(const ns_ranked_triplet *triplet, int entity);

@@ -102,35 +102,3 @@ void ns_finish_rules(ns_scene_model *model)
         free(values);
     }
 }
-
-ns_rule_book ns_rule_book_of(const ns_scene_model *model)
-{
-    const ns_rule_layer *layer = &model->hard;
-    int64_t predicates = model->sizes.predicates;
-    ns_rule_book book = {(int)predicates, model->sizes.classes, layer->set.count,
-                         .rules = ns_duplicate(layer->rules, layer->set.count, sizeof(ns_rule))};
-    book.weights = ns_model_get(model, layer->weights);
-    book.biases = ns_model_get(model, layer->biases);
-    book.perception_gains = ns_model_get(model, layer->gains);
-    book.rule_gains = book.perception_gains + predicates;
-    book.offsets = book.rule_gains + predicates;
-    book.support = ns_model_get(model, model->support);
-    book.precision = book.support + model->templates;
-    for (int r = 0; r < book.count; r++)
-        book.precision[r] = book.support[r] > 0 ? book.precision[r] / book.support[r] : NAN;
-    if (model->transfer.rule_shares)
-        book.shares =
-            ns_duplicate(model->transfer.rule_shares, predicates * predicates, sizeof(float));
-    return book;
-}
-
-void ns_rule_book_free(ns_rule_book *book)
-{
-    free(book->rules);
-    free(book->weights);
-    free(book->biases);
-    free(book->perception_gains);
-    free(book->support);
-    free(book->shares);
-    *book = (ns_rule_book){0};
-}

@@ -3,7 +3,6 @@
 #define NS_NEURORULE_RULES_HARDENING_H
 
 #include "neurorule/model.h"
-#include "neurorule/rules/rule_book.h"
 
 /* Fills the hard layer from the soft one: each softmax becomes its argmax, and rules that then mean
  * the same become one, with the sum of their weights. */
@@ -12,10 +11,5 @@ void ns_harden(ns_scene_model *model);
 /* After training: drops the hard rules whose weight is below rules.drop_below in size, and gives
  * held-out predicates their biases and gains. */
 void ns_finish_rules(ns_scene_model *model);
-
-/* A copy of the hard layer. */
-ns_rule_book ns_rule_book_of(const ns_scene_model *model);
-/* Accepts a zeroed book. */
-void ns_rule_book_free(ns_rule_book *book);
 
 #endif

@@ -1,4 +1,3 @@
-/* Writes rules. written_rules.c reads them. */
 #include "neurorule/rules/rule_text.h"
 
 #include <ctype.h>

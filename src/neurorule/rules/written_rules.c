@@ -1,4 +1,5 @@
-/* Reads a rule file: looks up the names, and finds each body's shape. */
+#include "neurorule/rules/written_rules.h"
+
 #include <string.h>
 
 #include "core/memory.h"

@@ -5,7 +5,7 @@
 #include "core/log.h"
 #include "core/memory.h"
 #include "neurorule/vision/regions.h"
-#include "vision/mask2former/targets.h"
+#include "vision/mask2former/losses.h"
 
 void ns_vision_trainer_free(ns_vision_trainer *vision_trainer)
 {

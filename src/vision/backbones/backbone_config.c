@@ -1,10 +1,10 @@
-/* A backbone's spec from a Hugging Face folder. What is absent has transformers' default. */
+#include "vision/backbones/backbone_config.h"
+
 #include <math.h>
 
 #include "core/file.h"
 #include "core/memory.h"
 #include "io/json_stream.h"
-#include "vision/backbones/backbone_files.h"
 #include "vision/pretrained.h"
 
 #define USUAL_SIDE 224

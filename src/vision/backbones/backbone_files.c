@@ -2,6 +2,7 @@
 
 #include "core/memory.h"
 #include "train/folder.h"
+#include "vision/backbones/backbone_config.h"
 #include "vision/pretrained.h"
 
 #define SPEC_NAME "backbone.spec"

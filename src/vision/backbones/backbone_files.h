@@ -20,8 +20,4 @@ ns_status ns_backbone_load(const ns_backbone *backbone, ns_backend *backend, con
 ns_status ns_backbone_check(const ns_backbone_spec *spec, const char *folder, uint64_t *digest,
                             ns_error *err);
 
-/* For ns_backbone_describe: from config.json and preprocessor_config.json, without checking how
- * the sizes fit together. */
-ns_status ns_backbone_read_config(ns_backbone_spec *spec, const char *folder, ns_error *err);
-
 #endif

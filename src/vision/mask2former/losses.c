@@ -1,7 +1,7 @@
-/* The losses of matched queries. Only their masks are ever computed whole. */
+#include "vision/mask2former/losses.h"
+
 #include "core/memory.h"
 #include "tensor/block.h"
-#include "vision/mask2former/targets.h"
 
 /* Three quarters of a mask's points are the most doubtful of three times as many candidates. */
 #define OVERSAMPLING 3

@@ -3,18 +3,10 @@
 #ifndef NS_VISION_MASK2FORMER_MASK2FORMER_H
 #define NS_VISION_MASK2FORMER_MASK2FORMER_H
 
-#include "core/config.h"
+#include "vision/mask2former/sizes.h"
 #include "vision/mask2former/transformer_decoder.h"
 
 #define NS_BACKBONE_PREFIX "model.pixel_level_module.encoder."
-
-typedef struct {
-    ns_swin_sizes swin;
-    int32_t width, heads, queries;
-    ns_stack_sizes pixel_decoder, decoder;
-    int32_t classes;
-    int32_t text; /* the length of the vectors that classes are compared with, or 0 */
-} ns_mask2former_sizes;
 
 typedef struct {
     ns_mask2former_sizes sizes;
@@ -26,23 +18,8 @@ typedef struct {
     ns_dense classifier;
 } ns_mask2former;
 
-extern const ns_key ns_mask2former_keys[];
-
-/* From the keys, and from config.json if there is a folder vision.weights. Without the classes. */
-ns_status ns_mask2former_sizes_from(ns_mask2former_sizes *sizes, const ns_config *config,
-                                    ns_error *err);
-
-/* Bad input, with the cause alone, if no such model can be built. */
-ns_status ns_mask2former_check_sizes(const ns_mask2former_sizes *sizes, ns_error *err);
-
 /* The caller frees it. */
 ns_mask2former *ns_mask2former_declare(ns_params *params, ns_mask2former_sizes sizes);
-
-/* Finishes built parameters. The folder holds a whole Mask2Former or a Swin alone, or is "" for
- * none. With parameters that are only declared, it checks the folder. The classes' names, if any,
- * find their rows. */
-ns_status ns_mask2former_init(const ns_mask2former *model, const char *folder,
-                              const char *const *names, ns_error *err);
 
 typedef struct {
     ns_swin_input input;

@@ -1,8 +1,8 @@
-/* Gives each true mask the query that predicts it at the least cost. */
+#include "vision/mask2former/matching.h"
+
 #include "cluster/hungarian.h"
 #include "core/memory.h"
 #include "tensor/block.h"
-#include "vision/mask2former/targets.h"
 
 #define CHUNK_FLOATS 262144
 #define HIGHEST_COST 1e10

@@ -1,6 +1,6 @@
-/* Mask2Former's sizes, from a config or a pretrained folder. */
+#include "vision/mask2former/sizes.h"
+
 #include "core/memory.h"
-#include "vision/mask2former/mask2former.h"
 #include "vision/pretrained.h"
 
 #define WIDEST 2048

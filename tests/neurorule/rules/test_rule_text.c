@@ -2,6 +2,7 @@
 
 #include "core/text.h"
 #include "neurorule/rules/rule_text.h"
+#include "neurorule/rules/written_rules.h"
 #include "tests/support/test.h"
 
 enum { WEAR, HAS, NEXT_TO, WATCH, PREDICATES = 12, NEUTRAL = 2 * PREDICATES };

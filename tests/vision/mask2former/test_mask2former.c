@@ -1,7 +1,7 @@
 #include "cluster/hungarian.h"
 #include "tests/support/gradient.h"
 #include "tests/support/vision_case.h"
-#include "vision/mask2former/targets.h"
+#include "vision/mask2former/losses.h"
 
 /* The weights are in F16, and the expected gradients in BF16, which keeps 8 bits. */
 TEST(logits_loss_and_gradients_match_transformers)

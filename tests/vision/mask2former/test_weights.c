@@ -1,5 +1,5 @@
 #include "tests/support/image_files.h"
-#include "vision/mask2former/class_rows.h"
+#include "vision/mask2former/weights.h"
 
 static bool rows_are(const char *labels, int theirs, const int32_t expected[3])
 {

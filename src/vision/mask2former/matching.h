@@ -1,9 +1,10 @@
-/* Mask2Former's matching and losses. */
-#ifndef NS_VISION_MASK2FORMER_TARGETS_H
-#define NS_VISION_MASK2FORMER_TARGETS_H
+/* Hungarian matching: gives each ground-truth mask the query that predicts it at the least cost. */
+#ifndef NS_VISION_MASK2FORMER_MATCHING_H
+#define NS_VISION_MASK2FORMER_MATCHING_H
 
 #include "vision/mask2former/mask2former.h"
 
+/* Of the costs, and of the losses. */
 #define NS_CLASS_WEIGHT 2.0f
 #define NS_ENTROPY_WEIGHT 5.0f
 #define NS_DICE_WEIGHT 5.0f
@@ -22,10 +23,6 @@ typedef struct {
 /* Fills in the matches of targets[images], on the tape's memory. It waits for the device. */
 void ns_match_queries(ns_tape *tape, const ns_mask2former_output *segments, ns_targets *targets,
                       int points);
-
-/* A loss, over all predictions. `images` and `masks` count those of the global batch. */
-void ns_segmentation_loss(ns_tape *tape, const ns_mask2former_output *segments,
-                          const ns_targets *targets, int points, int64_t images, int64_t masks);
 
 /* The rows of x, which has one for each of the queries', that were matched in the predictions from
  * `first` on: by image, prediction and mask. If there are none, one row of zeros. */
