@@ -1,4 +1,5 @@
-/* Rule bodies from single-source kernels: a GPU's way, and the reference for the CPU's own. */
+/* Rule bodies, NeuroRule's Eqs. (8) and (9), from the kernels of kernels/neurorule/bodies.h. GPUs
+ * run this, and it is the reference for cpu/simd/chain_rules.c. */
 #include "backend/backend.h"
 
 /* B_hop */
@@ -29,9 +30,9 @@ void ns_bodies_grad_by_hops(ns_backend *backend, const ns_bodies_args *args)
         step.after = paths(args, step.hop);
         backend->guard_grad(backend, &step, entities, args->rules);
         backend->hop_grad(backend, &step, pairs, args->rules);
-        float *spent = step.flow_after;
+        float *previous = step.flow_after;
         step.flow_after = step.flow_before;
-        step.flow_before = spent;
+        step.flow_before = previous;
     }
     backend->first_hop_grad(backend, &step, pairs, args->rules);
     for (; step.hop >= 0; step.hop--)

@@ -54,12 +54,13 @@ static void reason(ns_scene_model *model, ns_tape *tape, const ns_scene_batch *b
     ns_zero_shot_transfer *transfer = &model->transfer;
     bool soft = pass.rules == NS_SOFT_RULES;
     ns_rule_layer *layer = soft ? &model->soft : &model->hard;
-    out->module = (ns_rule_module){&layer->set, .weights = layer->weights,
-                                   .literal_exists = ns_config_choice(config, "rules.exists") == 1};
+    out->module =
+        (ns_rule_module){&layer->set, .weights = layer->weights,
+                         .exists = (ns_existential)ns_config_choice(config, "rules.exists")};
     if (soft) {
-        ns_rule_choices *shares = ns_arena_take(&tape->host_memory, sizeof *shares);
-        *shares = ns_choose_softly(tape, &model->logits);
-        out->module.shares = shares;
+        ns_rule_selection *beta = ns_arena_take(&tape->host_memory, sizeof *beta);
+        *beta = ns_selection_weights(tape, &model->logits);
+        out->module.beta = beta;
     }
     if (pass.open && transfer->held_out.classes)
         out->guards = ns_matmul(tape, out->guards, &transfer->guards, false);

@@ -74,11 +74,11 @@ static float atom_logit(const templates *t, int r, int slot, int atom, ns_random
     int predicates = t->task->sizes.predicates;
     bool given = t->origins[r] != RANDOM && atom == rule->atoms[slot];
     if (t->origins[r] == WRITTEN)
-        return given ? 0 : NS_BARRED;
+        return given ? 0 : NS_MASKED_LOGIT;
     if (!ns_atom_allowed(rule, predicates, slot, atom) ||
         (atom < 2 * predicates &&
          ns_is_held_out(t->task->open.predicates.held_out, atom % predicates)))
-        return NS_BARRED;
+        return NS_MASKED_LOGIT;
     return LOGIT_DEVIATION * ns_random_normal(random) +
            (given ? logf(2.0f * (float)predicates) + 1 : 0);
 }
@@ -88,10 +88,10 @@ static float guard_logit(const templates *t, int r, int slot, int guard,
 {
     int classes = t->task->sizes.classes;
     if (t->origins[r] == WRITTEN)
-        return guard == t->rules[r].guards[slot] ? 0 : NS_BARRED;
+        return guard == t->rules[r].guards[slot] ? 0 : NS_MASKED_LOGIT;
     if (guard == (t->origins[r] == MINED ? t->rules[r].guards[slot] : classes))
         return logf((float)classes) + 1;
-    return ns_is_held_out(t->task->open.classes.held_out, guard) ? NS_BARRED : 0;
+    return ns_is_held_out(t->task->open.classes.held_out, guard) ? NS_MASKED_LOGIT : 0;
 }
 
 static void start_logits(const ns_scene_model *model, const templates *t,

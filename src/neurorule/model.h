@@ -53,7 +53,7 @@ typedef struct ns_scene_model {
     ns_tensor *class_embeddings;
     int layer_count;
 
-    ns_rule_choices logits;
+    ns_rule_selection logits;
     ns_rule_layer soft, hard;
     ns_tensor *support; /* [2][templates]: Σ body of each hardened rule, and Σ body · annotated */
     ns_tensor *stored_sizes;

@@ -92,7 +92,7 @@ ns_tensor *ns_predicate_truth(ns_tape *tape, const ns_scene_layout *layout, ns_t
 {
     ns_backend *backend = tape->backend;
     ns_prune_pairs_args pruning = {*layout, logits->data, labels, ns_columns(logits),
-                                   .most = max_pairs};
+                                   .max_pairs = max_pairs};
     if (max_pairs > 0) {
         pruning.strengths = NS_TAPE_TAKE(tape, float, layout->pairs);
         pruning.kept = NS_TAPE_TAKE(tape, float, layout->pairs);

@@ -30,9 +30,9 @@ static void declare(ns_rule_problem *p, int64_t rows, int64_t columns, float mea
     p->params.list[place].mean = mean;
 }
 
-/* Each row leans to its rule's choice, so that bodies are far from 0. */
-static void lean(const ns_rule_problem *p, const ns_rule_group *group, ns_tensor *logits,
-                 bool atoms)
+/* Each row favours its rule's atom or guard, so that bodies are far from 0. */
+static void favour_own_body(const ns_rule_problem *p, const ns_rule_group *group, ns_tensor *logits,
+                            bool atoms)
 {
     ns_backend *backend = p->params.backend;
     int options = ns_columns(logits), count = group->heads.count;
@@ -45,7 +45,7 @@ static void lean(const ns_rule_problem *p, const ns_rule_group *group, ns_tensor
         values[row * options + (atoms ? rule->atoms : rule->guards)[slot]] += logf((float)options);
         for (int atom = 0; atoms && atom < options; atom++) {
             if (!ns_atom_allowed(rule, p->size.predicates, slot, atom))
-                values[row * options + atom] = NS_BARRED;
+                values[row * options + atom] = NS_MASKED_LOGIT;
         }
     }
     backend->upload(backend, logits->data, values, bytes);
@@ -70,8 +70,8 @@ static void draw_parameters(ns_rule_problem *p, ns_backend *backend, int64_t pai
     p->weights = &next++->tensor;
     p->biases = &next++->tensor;
     for (int shape = 0; shape < NS_RULE_SHAPES; shape++) {
-        lean(p, &p->set.groups[shape], p->logits.atoms[shape] = &next++->tensor, true);
-        lean(p, &p->set.groups[shape], p->logits.guards[shape] = &next++->tensor, false);
+        favour_own_body(p, &p->set.groups[shape], p->logits.atoms[shape] = &next++->tensor, true);
+        favour_own_body(p, &p->set.groups[shape], p->logits.guards[shape] = &next++->tensor, false);
     }
 }
 
@@ -133,9 +133,10 @@ ns_tensor *ns_rule_problem_run(ns_rule_problem *problem, bool soft, bool literal
     problem->classes = ns_class_table(tape, &layout, problem->size.classes, NULL, &problem->log_q);
     problem->truth = ns_predicate_truth(tape, &layout, problem->neural_logits, 0, NULL);
     if (soft)
-        problem->shares = ns_choose_softly(tape, &problem->logits);
-    problem->module = (ns_rule_module){&problem->set, soft ? &problem->shares : NULL,
-                                       literal_exists, problem->weights};
+        problem->beta = ns_selection_weights(tape, &problem->logits);
+    problem->module =
+        (ns_rule_module){&problem->set, soft ? &problem->beta : NULL,
+                         literal_exists ? NS_EXISTS_LITERAL : NS_EXISTS_POWER, problem->weights};
     ns_rule_scores rule_scores =
         ns_apply_rules(tape, &problem->module, &layout, problem->truth, problem->classes);
     return ns_add_bias(tape, rule_scores.sums, problem->biases);

@@ -20,7 +20,7 @@ typedef struct {
     ns_rule *rules; /* their atoms and guards are random choices that the logits permit */
     ns_rule_set set;
     ns_params params;
-    ns_rule_choices logits;
+    ns_rule_selection logits;
     ns_tensor *neural_logits, *weights, *biases;
     ns_tensor log_q;
     const uint8_t *labels; /* device, [pairs][P] */
@@ -28,7 +28,7 @@ typedef struct {
     ns_arena memory;
     ns_tape tape;
     /* Of the last run. */
-    ns_rule_choices shares;
+    ns_rule_selection beta;
     ns_rule_module module;
     ns_tensor *truth, *classes;
 } ns_rule_problem;

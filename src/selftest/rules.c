@@ -51,8 +51,8 @@ static void check_hard_rules(ns_parity_check *t)
 static void check_penalties(ns_parity_check *t)
 {
     ns_rule_problem *problem = draw_problem(t, 1);
-    ns_rule_choices shares = ns_choose_softly(&problem->tape, &problem->logits);
-    ns_rule_module module = {&problem->set, &shares, .weights = problem->weights};
+    ns_rule_selection beta = ns_selection_weights(&problem->tape, &problem->logits);
+    ns_rule_module module = {&problem->set, &beta, .weights = problem->weights};
     ns_sparsity_penalty(&problem->tape, &module, problem->ones);
     ns_tensor embeddings = {{2, {problem->size.predicates, 7}},
                             .data = problem->neural_logits->data};

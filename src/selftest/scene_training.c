@@ -30,7 +30,7 @@ static ns_status train(ns_parity_check *t, ns_config *config, ns_neurorule_task 
         float *values = ns_parity_keep(t, param->tensor.data, count);
         /* Errors are relative to the largest value. */
         for (int64_t at = 0; at < count; at++)
-            values[at] = values[at] == NS_BARRED ? 0 : values[at];
+            values[at] = values[at] == NS_MASKED_LOGIT ? 0 : values[at];
     }
     return NS_OK;
 }

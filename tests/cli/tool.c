@@ -70,7 +70,7 @@ static int distance(const char *first, const char *second)
              at < offsets->u.array.values[1]->u.number.i; at += 4) {
             double x = *(float *)(a + 8 + size + at), y = *(float *)(b + 8 + size + at);
             gap += (x - y) * (x - y);
-            length += x == NS_BARRED ? 0 : x * x;
+            length += x == NS_MASKED_LOGIT ? 0 : x * x;
         }
         worst = isnan(gap) ? INFINITY : fmax(worst, sqrt(gap / length));
     }

@@ -1,5 +1,5 @@
-/* Chain rules (kernels/neurorule/bodies.h), fused: one scene and a vector of rules at a time, in
- * cache.
+/* The bodies of chain rules, NeuroRule's Eqs. (8) and (9) as in kernels/neurorule/bodies.h, fused:
+ * one scene and a vector of rules at a time, in cache.
  *
  * With M_l(x, y) = (A_l(x, y) U_l(y))^(1/τ), and U₀ folded into M₁, a body is the τ-th power of the
  * matrix product M₁ … M_k whose diagonal is cleared after each factor. The powers need doubles. The
@@ -83,7 +83,7 @@ static int64_t guard_place(const tile *t, int x, int guard)
     return ns_guard_place(t->args, t->first_entity + x, guard, t->first_rule);
 }
 
-/* Pairs lie a page apart, too far for the processor to foresee. The vector may span two lines. */
+/* Pairs lie a page apart, too far for the hardware prefetcher. The vector may span two lines. */
 NS_PORTABLE void prefetch_pair(const tile *t, const float *array, int64_t place, int64_t pair_step)
 {
     int64_t ahead =
@@ -209,7 +209,7 @@ static void store_grad(float *grad, const float *flow, const float *value)
 }
 
 /* A factor's flow is its adjoint times itself. Its guards take the sums of that flow. */
-static void deliver(const tile *t, int slot, const entry *adjoint)
+static void store_factor_grads(const tile *t, int slot, const entry *adjoint)
 {
     const ns_bodies_args *args = t->args;
     int64_t pair_step = ns_atom_place(args, 1, 0, 0);
@@ -255,14 +255,14 @@ static void soft_backward(const tile *t)
     }
     for (int slot = args->hops - 1; slot > 0; slot--) {
         multiply(t, t->products[slot - 1], true, adjoint, false, t->spare[1]);
-        deliver(t, slot, t->spare[1]);
+        store_factor_grads(t, slot, t->spare[1]);
         multiply(t, adjoint, false, t->factors[slot], true, next);
         clear_diagonal(t, next);
-        entry *spent = adjoint;
+        entry *previous = adjoint;
         adjoint = next;
-        next = spent;
+        next = previous;
     }
-    deliver(t, 0, adjoint);
+    store_factor_grads(t, 0, adjoint);
 }
 
 /* A block of c(s, y) = max_x a(s, x) b(x, y). Past the last row or column, that is repeated. */
@@ -281,7 +281,7 @@ static void best_paths(int64_t n, const ns_vector *a, const ns_vector *b, int64_
     UNROLLED(j, HARD_BLOCK) c[rows[i] + columns[j]] = best[i][j];
 }
 
-/* The maximum needs no powers, so the matrices hold floats. */
+/* Eq. (8) exactly. The maximum needs no powers, so the matrices hold floats. */
 static void hard_forward(const tile *t)
 {
     const ns_bodies_args *args = t->args;
@@ -301,9 +301,9 @@ static void hard_forward(const tile *t)
         }
         for (int64_t s = 0; s < n; s++)
             next[s * t->stride + s] = (ns_vector){0};
-        ns_vector *spent = reached;
+        ns_vector *previous = reached;
         reached = next;
-        next = spent;
+        next = previous;
     }
     for (int s = 0; s < n; s++) {
         for (int o = 0; o < n; o++)

@@ -1,7 +1,8 @@
-/* The bodies of rules of one shape, hop by hop. Grids are pairs × rules unless stated.
+/* The bodies t_body of rules of one shape, hop by hop: Eqs. (8) and (9), in the notation of
+ * neurorule/forward.h. Grids are pairs × rules unless stated.
  *
  *   B₁(s, y) = U₀(s) A₁(s, y) U₁(y), times A₂(s, y) in a pair rule
- *   B_l(s, y) = ∃_x [B_{l−1}(s, x) A_l(x, y)] U_l(y),   B_l(s, s) = 0
+ *   B_l(s, y) = ∃_x [B_{l−1}(s, x) A_l(x, y)] U_l(y),   B_l(s, s) = 0,   t_body = the last B
  *
  * Gradients travel as flows, ∂loss/∂ ln value, which a hop splits among its paths. */
 #ifndef NS_KERNELS_NEURORULE_BODIES_H
@@ -13,10 +14,11 @@
 #define NS_FALSE 1e-30f
 
 typedef enum {
-    NS_EXISTS_POWER,   /* (Σ v^(1/τ))^τ: the log-sum-exp of ln v */
-    NS_EXISTS_LITERAL, /* τ ln Σ exp(v / τ), which overshoots by up to τ ln N */
-    NS_EXISTS_MAXIMUM, /* has no backward pass */
+    NS_EXISTS_POWER, /* (Σ v^(1/τ))^τ: Eq. (9) on ln v, so that false stays 0 */
+    NS_EXISTS_LITERAL, /* τ ln Σ exp(v / τ): Eq. (9) as printed, which overshoots by up to τ ln N */
+    NS_EXISTS_MAXIMUM, /* Eq. (8) exactly. It has no backward pass, so soft rules cannot use it */
 } ns_existential;
+#define NS_EXISTENTIAL_NAMES "power, literal"
 
 typedef struct {
     ns_scene_layout layout;

@@ -1,12 +1,13 @@
-/* Around the bodies of rules: their choice of atoms and guards, their sum and their penalties. */
+/* Around the bodies of rules: their selection β of atoms and guards, their weighted sum, and the
+ * regulariser Ω. Equations are those of neurorule/forward.h and neurorule/loss.h. */
 #ifndef NS_KERNELS_NEURORULE_RULES_H
 #define NS_KERNELS_NEURORULE_RULES_H
 
 #include "kernels/neurorule/scenes.h"
 #include "kernels/team.h"
 
-/* A logit that is never chosen. Its gradient is 0, so it stays. */
-#define NS_BARRED (-1e30f)
+/* A logit that is never selected. Its gradient is 0, so it stays. */
+#define NS_MASKED_LOGIT (-1e30f)
 
 /* Grid: pairs × (2P + 1). table = [t(x, y); t(y, x); neutral]
  * Backward, pairs × P: truth becomes the sum of its two places in the table. */
@@ -36,12 +37,11 @@ NS_KERNEL(atom_table_grad)
         a->table[row * length + column] + a->table[inverse * length + a->predicates + column];
 }
 
-/* Grid: rows × 1. shares = softmax(logits); backward: logit_grad += shares (grad − shares · grad)
- */
+/* Grid: rows × 1. β = softmax(logits); backward: logit_grad += β (grad − β · grad) */
 typedef struct {
     int options;
     const float *logits;
-    float *shares;
+    float *beta;
     const float *grad;
     float *logit_grad;
 } ns_soft_choice_args;
@@ -51,28 +51,28 @@ typedef ns_soft_choice_args ns_soft_choice_grad_args;
 NS_TEAM_KERNEL(soft_choice)
 {
     const float *logits = a->logits + row * a->options;
-    float *shares = a->shares + row * a->options, top = logits[0], sum = 0.0f;
+    float *beta = a->beta + row * a->options, top = logits[0], sum = 0.0f;
     NS_EACH_MAXING(at, a->options, top)
         top = logits[at] > top ? logits[at] : top;
     top = ns_team_max(top);
     NS_EACH_SUMMING(at, a->options, sum) {
-        shares[at] = (float)(logits[at] - top > -60.0f) * ns_fast_exp(logits[at] - top);
-        sum += shares[at];
+        beta[at] = (float)(logits[at] - top > -60.0f) * ns_fast_exp(logits[at] - top);
+        sum += beta[at];
     }
     sum = ns_team_sum(sum);
     NS_EACH(at, a->options)
-        shares[at] /= sum;
+        beta[at] /= sum;
 }
 
 NS_TEAM_KERNEL(soft_choice_grad)
 {
-    const float *shares = a->shares + row * a->options, *grad = a->grad + row * a->options;
+    const float *beta = a->beta + row * a->options, *grad = a->grad + row * a->options;
     float *logit_grad = a->logit_grad + row * a->options, mean = 0.0f;
     NS_EACH_SUMMING(at, a->options, mean)
-        mean += shares[at] * grad[at];
+        mean += beta[at] * grad[at];
     mean = ns_team_sum(mean);
     NS_EACH(at, a->options)
-        logit_grad[at] += shares[at] * (grad[at] - mean);
+        logit_grad[at] += beta[at] * (grad[at] - mean);
 }
 
 /* y[row][column] = x[row][picks[column]] */
@@ -95,7 +95,7 @@ typedef struct {
     const int32_t *first_of_head; /* [predicates + 1] */
 } ns_rule_heads;
 
-/* Grid: pairs × predicates. sums += Σ_{r: head p} α_r body_r
+/* Grid: pairs × predicates. sums += Σ_{r: head p} α_r t_body^r, whose terms are Eq. (10).
  * Backward, pairs × rules: the column sums of weight_terms are α's gradient. */
 typedef struct {
     ns_rule_heads rules;
@@ -120,7 +120,7 @@ NS_KERNEL(sum_rules_grad)
     a->weight_terms[i] = grad * a->bodies[i];
 }
 
-/* Grid: 1 × rules. loss = penalty_scale · scales[head] · |α| */
+/* Grid: 1 × rules. A term of λ Ω_sparsity, Eq. (1): loss = penalty_scale · scales[head] · |α| */
 typedef struct {
     const ns_step_state *step;
     ns_rule_heads rules;
@@ -136,18 +136,22 @@ NS_KERNEL(sparsity)
     a->weight_grad[i] += scale * (float)((weight > 0.0f) - (weight < 0.0f));
 }
 
-/* With m_p = (1 / 4) Σ_slots (β_p + β_inverse of p), a body's embedding is e = Σ m_p W_p, and
- * loss = penalty_scale · scale · (1 − cos(e, W_head)). All of it follows from gram = W Wᵀ.
+/* A term of λ Ω_semantic. With m_p = (1 / L) Σ_l (β_{l,p} + β_{l, inverse of p}) and L = 4:
+ *
+ *   (2), (3)  e_head = W_head,   e_body = Σ_p m_p W_p
+ *   (4), (5)  loss = penalty_scale · scale · (1 − cos(e_body, e_head))
+ *
+ * All of it follows from gram = W Wᵀ.
  * Grids: rules × predicates for m; then rules × 1, given overlaps = m · gram. */
 typedef struct {
     const ns_step_state *step;
     ns_rule_heads rules;
     int slots;
     float scale;
-    const float *shares; /* β[slots][rules][2P + 1] */
+    const float *beta; /* [slots][rules][2P + 1] */
     const float *gram;
     float *mixes, *overlaps; /* [rules][P] */
-    float *loss, *share_grad;
+    float *loss, *beta_grad;
 } ns_semantic_penalty_args;
 
 typedef ns_semantic_penalty_args ns_predicate_shares_args;
@@ -157,8 +161,8 @@ NS_KERNEL(predicate_shares)
     int predicates = a->rules.predicates;
     float sum = 0.0f;
     for (int64_t slot = 0; slot < a->slots; slot++) {
-        const float *shares = a->shares + (slot * a->rules.count + row) * (2 * predicates + 1);
-        sum += shares[column] + shares[predicates + column];
+        const float *beta = a->beta + (slot * a->rules.count + row) * (2 * predicates + 1);
+        sum += beta[column] + beta[predicates + column];
     }
     a->mixes[i] = 0.25f * sum;
 }
@@ -175,7 +179,7 @@ NS_KERNEL(semantic_penalty)
     float away = square > 1e-16f ? 0.25f * scale * cosine / square : 0.0f;
     a->loss[row] = scale * (1.0f - cosine);
     for (int64_t slot = 0; slot < a->slots; slot++) {
-        float *grad = a->share_grad + (slot * a->rules.count + row) * (2 * predicates + 1);
+        float *grad = a->beta_grad + (slot * a->rules.count + row) * (2 * predicates + 1);
         for (int p = 0; p < predicates; p++)
             grad[p] = grad[predicates + p] = away * overlaps[p] - toward * of_head[p];
         grad[2 * predicates] = 0.0f;

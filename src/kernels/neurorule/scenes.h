@@ -1,4 +1,5 @@
-/* Entities and their ordered pairs: inputs, predicate truth, fusion and losses. */
+/* Entities and their ordered pairs: inputs, truth values, fusion and losses. Symbols are those of
+ * neurorule/forward.h. */
 #ifndef NS_KERNELS_NEURORULE_SCENES_H
 #define NS_KERNELS_NEURORULE_SCENES_H
 
@@ -100,13 +101,13 @@ NS_KERNEL(join_pairs_grad)
 /* What a triplet is to the loss. */
 enum { NS_ABSENT, NS_PRESENT, NS_IGNORED };
 
-/* Grid: pairs × 1. A pair's strength is its largest logit. It is kept if fewer than `most` pairs of
+/* Grid: pairs × 1. A pair's strength is its largest logit. It is kept if fewer than max_pairs of
  * its scene are stronger, the lower row winning ties, or if one of its labels is present. */
 typedef struct {
     ns_scene_layout layout;
     const float *logits;
     const uint8_t *labels; /* or NULL */
-    int predicates, most;
+    int predicates, max_pairs;
     float *strengths, *kept;
 } ns_prune_pairs_args;
 
@@ -129,10 +130,10 @@ NS_KERNEL(prune_pairs)
         stronger += (scene[other] > scene[own]) | ((scene[other] == scene[own]) & (other < own));
     for (int p = 0; a->labels && p < a->predicates; p++)
         present |= a->labels[row * a->predicates + p] == NS_PRESENT;
-    a->kept[row] = (float)(stronger < a->most || present);
+    a->kept[row] = (float)(stronger < a->max_pairs || present);
 }
 
-/* Grid: pairs × predicates. t = σ(logit), and 0 where s = o or the pair is pruned. */
+/* Grid: pairs × predicates. t_P = σ(logit), and 0 where s = o or the pair is pruned. */
 typedef struct {
     ns_scene_layout layout;
     const float *logits;
@@ -147,7 +148,8 @@ NS_KERNEL(predicate_truth)
                   ns_logistic(a->logits[i]);
 }
 
-/* Grid: pairs × predicates. Binary cross-entropy from logits, times mean_scale. */
+/* Grid: pairs × predicates. Binary cross-entropy from logits, times mean_scale. Its terms for
+ * present triplets are the −log P of Eq. (7). */
 typedef struct {
     const ns_step_state *step;
     const uint8_t *labels;

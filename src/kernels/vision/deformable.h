@@ -49,14 +49,14 @@ NS_PORTABLE void ns_place_samples(const ns_deform_args *a, int row, int token, n
         sum += s->weights[at];
 
     int first = levels->first[0];
-    ns_extent home = levels->sizes[0];
+    ns_extent own_level = levels->sizes[0];
     for (int level = 1; level < NS_LEVELS; level++) {
-        home = token >= levels->first[level] ? levels->sizes[level] : home;
+        own_level = token >= levels->first[level] ? levels->sizes[level] : own_level;
         first = token >= levels->first[level] ? levels->first[level] : first;
     }
-    int line = (token - first) / home.width;
-    float x = ((float)((token - first) % home.width) + 0.5f) / (float)home.width;
-    float y = ((float)line + 0.5f) / (float)home.height;
+    int line = (token - first) / own_level.width;
+    float x = ((float)((token - first) % own_level.width) + 0.5f) / (float)own_level.width;
+    float y = ((float)line + 0.5f) / (float)own_level.height;
     for (int64_t at = 0; at < (int64_t)NS_SAMPLES; at++) {
         ns_extent size = levels->sizes[at / NS_LEVEL_SAMPLES];
         s->weights[at] *= 1.0f / sum;
@@ -91,7 +91,7 @@ NS_IN_TEAM void ns_deform_head_grad(const ns_deform_args *a, int row, int token,
     ns_place_samples(a, row, token, &s);
     int64_t stride = (int64_t)a->heads * channels, first = s.own * (int64_t)NS_SAMPLES;
     const float *dy = a->y + s.own * channels;
-    float pulls[NS_SAMPLES], along = 0.0f; /* ∂/∂ weight, and its mean */
+    float weight_grads[NS_SAMPLES], mean_grad = 0.0f; /* ∂/∂ weight, and its mean */
     for (int at = 0; at < NS_SAMPLES; at++) {
         int level = at / NS_LEVEL_SAMPLES;
         ns_extent size = a->levels.sizes[level];
@@ -99,13 +99,13 @@ NS_IN_TEAM void ns_deform_head_grad(const ns_deform_args *a, int row, int token,
         ns_taps taps = ns_taps_of(y, x, size.width);
         int64_t map = s.image_start * channels + a->levels.first[level] * stride;
         const float *values = a->values + map;
-        float pull = 0.0f, across = 0.0f, down = 0.0f;
-        NS_EACH_SUMMING(c, channels, pull, across, down) {
+        float weight_grad = 0.0f, across = 0.0f, down = 0.0f;
+        NS_EACH_SUMMING(c, channels, weight_grad, across, down) {
             float v0 = values[taps.at[0] * stride + c], v1 = values[taps.at[1] * stride + c];
             float v2 = values[taps.at[2] * stride + c], v3 = values[taps.at[3] * stride + c];
             float upper = dy[c] * (x.weights[0] * v0 + x.weights[1] * v1),
                   lower = dy[c] * (x.weights[0] * v2 + x.weights[1] * v3);
-            pull += y.weights[0] * upper + y.weights[1] * lower;
+            weight_grad += y.weights[0] * upper + y.weights[1] * lower;
             down += y.slopes[0] * upper + y.slopes[1] * lower;
             across += dy[c] * (y.weights[0] * (x.slopes[0] * v0 + x.slopes[1] * v1) +
                                y.weights[1] * (x.slopes[0] * v2 + x.slopes[1] * v3));
@@ -116,8 +116,8 @@ NS_IN_TEAM void ns_deform_head_grad(const ns_deform_args *a, int row, int token,
             NS_EACH(c, channels)
                 ns_scatter(grad + c, weight * dy[c]);
         }
-        pulls[at] = ns_team_sum(pull);
-        along += s.weights[at] * pulls[at];
+        weight_grads[at] = ns_team_sum(weight_grad);
+        mean_grad += s.weights[at] * weight_grads[at];
         across = ns_team_sum(across);
         down = ns_team_sum(down);
         if (NS_MEMBER == 0) {
@@ -126,7 +126,7 @@ NS_IN_TEAM void ns_deform_head_grad(const ns_deform_args *a, int row, int token,
         }
     }
     for (int at = 0; NS_MEMBER == 0 && at < NS_SAMPLES; at++)
-        a->logits_grad[first + at] = s.weights[at] * (pulls[at] - along);
+        a->logits_grad[first + at] = s.weights[at] * (weight_grads[at] - mean_grad);
 }
 
 /* Loops this short need their length built in. */

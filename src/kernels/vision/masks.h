@@ -5,7 +5,7 @@
 
 #include "kernels/nn/bilinear.h"
 
-/* The true masks of one image. */
+/* The ground-truth masks of one image. */
 typedef struct {
     ns_extent size;
     const int16_t *places; /* [height][width]: the mask of each pixel, or −1. NULL for boxes */
@@ -29,18 +29,18 @@ NS_PORTABLE float ns_share_within(ns_span span, int first, int end)
            span.weights[1] * (float)((span.at[1] >= first) & (span.at[1] < end));
 }
 
-NS_PORTABLE float ns_truth_at(const ns_true_masks *truth, int mask, uint64_t key, int point)
+NS_PORTABLE float ns_gt_at(const ns_true_masks *gt, int mask, uint64_t key, int point)
 {
-    ns_span y = ns_point_span(key, 2 * point + 1, truth->size.height);
-    ns_span x = ns_point_span(key, 2 * point, truth->size.width);
-    if (!truth->places) {
-        const int32_t *box = truth->boxes + (int64_t)4 * mask;
+    ns_span y = ns_point_span(key, 2 * point + 1, gt->size.height);
+    ns_span x = ns_point_span(key, 2 * point, gt->size.width);
+    if (!gt->places) {
+        const int32_t *box = gt->boxes + (int64_t)4 * mask;
         return ns_share_within(x, box[0], box[2]) * ns_share_within(y, box[1], box[3]);
     }
-    ns_taps taps = ns_taps_of(y, x, truth->size.width);
+    ns_taps taps = ns_taps_of(y, x, gt->size.width);
     float sum = 0.0f;
     for (int tap = 0; tap < 4; tap++)
-        sum += (float)(truth->places[taps.at[tap]] == mask) * taps.weights[tap];
+        sum += (float)(gt->places[taps.at[tap]] == mask) * taps.weights[tap];
     return sum;
 }
 
@@ -63,14 +63,14 @@ NS_TEAM_KERNEL(sample_pixels)
 /* Grid: points × (masks + 1). The last column is 1. */
 typedef struct {
     uint64_t key;
-    ns_true_masks truth;
+    ns_true_masks gt;
     int masks;
     float *y;
 } ns_sample_truth_args;
 
 NS_KERNEL(sample_truth)
 {
-    a->y[i] = column == a->masks ? 1.0f : ns_truth_at(&a->truth, column, a->key, (int)row);
+    a->y[i] = column == a->masks ? 1.0f : ns_gt_at(&a->gt, column, a->key, (int)row);
 }
 
 typedef struct {
@@ -97,17 +97,17 @@ NS_KERNEL(soften)
     a->logits[i] = both.softplus;
 }
 
-/* A mask is judged at the `doubtful` of its first `candidates` points whose logits are nearest 0,
- * ties included, and at all its other points:
+/* A mask's loss is taken at the `uncertain` of its first `candidates` points whose logits are
+ * nearest 0, ties included, and at all its other points:
  *
- *     L = entropy_scale · mean BCE + dice_scale · (1 − (2 Σ p t + 1) / (Σ p + Σ t + 1)) */
+ *     L = bce_scale · mean BCE + dice_scale · (1 − (2 Σ p t + 1) / (Σ p + Σ t + 1)) */
 typedef struct {
     uint64_t key; /* row n's points are those of its sub-key n */
     ns_extent size;
-    int points, candidates, doubtful;
-    ns_true_masks truth;
-    int masks; /* row n stands for the true mask n % masks */
-    float entropy_scale, dice_scale;
+    int points, candidates, uncertain;
+    ns_true_masks gt;
+    int masks; /* row n stands for the ground-truth mask n % masks */
+    float bce_scale, dice_scale;
     const float *logits;      /* [rows][height][width] */
     float *sampled, *targets; /* [rows][points], to work in */
     float *loss, *grad;       /* [rows], and added to like the logits */
@@ -148,24 +148,24 @@ NS_TEAM_KERNEL(mask_loss)
 {
     uint64_t key = ns_subkey(a->key, (uint64_t)row);
     float *sampled = a->sampled + row * a->points, *targets = a->targets + row * a->points;
-    float bound = ns_bound_of_smallest(sampled, a->candidates, a->doubtful);
+    float bound = ns_bound_of_smallest(sampled, a->candidates, a->uncertain);
     NS_EACH_IN_TURN(at, a->points) {
-        int judged = at >= a->candidates || !(fabsf(sampled[at]) > bound);
-        targets[at] = judged ? ns_truth_at(&a->truth, (int)row % a->masks, key, at) : -1.0f;
+        int used = at >= a->candidates || !(fabsf(sampled[at]) > bound);
+        targets[at] = used ? ns_gt_at(&a->gt, (int)row % a->masks, key, at) : -1.0f;
     }
-    float count = 0.0f, entropy = 0.0f, shared = 0.0f, total = 0.0f;
-    NS_EACH_SUMMING(at, a->points, count, entropy, shared, total) {
-        float target = targets[at], judged = target < 0.0f ? 0.0f : 1.0f;
+    float count = 0.0f, bce = 0.0f, shared = 0.0f, total = 0.0f;
+    NS_EACH_SUMMING(at, a->points, count, bce, shared, total) {
+        float target = targets[at], used = target < 0.0f ? 0.0f : 1.0f;
         ns_softened both = ns_soften(sampled[at]);
-        count += judged;
-        entropy += judged * (both.softplus - target * sampled[at]);
-        shared += judged * both.probability * target;
-        total += judged * (both.probability + target);
+        count += used;
+        bce += used * (both.softplus - target * sampled[at]);
+        shared += used * both.probability * target;
+        total += used * (both.probability + target);
         sampled[at] = both.probability;
     }
-    float mean_scale = a->entropy_scale / ns_team_sum(count);
+    float mean_scale = a->bce_scale / ns_team_sum(count);
     float top = 2.0f * ns_team_sum(shared) + 1.0f, bottom = ns_team_sum(total) + 1.0f;
-    float loss = mean_scale * ns_team_sum(entropy) + a->dice_scale * (1.0f - top / bottom);
+    float loss = mean_scale * ns_team_sum(bce) + a->dice_scale * (1.0f - top / bottom);
     if (NS_MEMBER == 0)
         a->loss[row] = loss;
     float *grad = a->grad + row * a->size.height * a->size.width;

@@ -47,36 +47,36 @@ void ns_rule_set_free(ns_rule_set *set)
 }
 
 typedef struct {
-    ns_tensor *logits, *shares;
-} saved_choice;
+    ns_tensor *logits, *beta;
+} saved_softmax;
 
-static void choice_backward(ns_tape *tape, const void *saved)
+static void softmax_backward(ns_tape *tape, const void *saved)
 {
-    const saved_choice *s = saved;
+    const saved_softmax *s = saved;
     NS_LAUNCH(tape->backend, soft_choice_grad, ns_rows(s->logits), 1, ns_columns(s->logits),
-              .shares = s->shares->data, .grad = s->shares->grad, .logit_grad = s->logits->grad);
+              .beta = s->beta->data, .grad = s->beta->grad, .logit_grad = s->logits->grad);
 }
 
-static ns_tensor *soft_choice(ns_tape *tape, ns_tensor *logits)
+static ns_tensor *row_softmax(ns_tape *tape, ns_tensor *logits)
 {
     if (!logits)
         return NULL;
-    saved_choice s = {logits, ns_tape_tensor(tape, logits->shape, true)};
+    saved_softmax s = {logits, ns_tape_tensor(tape, logits->shape, true)};
     NS_LAUNCH(tape->backend, soft_choice, ns_rows(logits), 1, ns_columns(logits), logits->data,
-              .shares = s.shares->data);
-    ns_tape_record(tape, s.shares, choice_backward, &s, sizeof s);
+              .beta = s.beta->data);
+    ns_tape_record(tape, s.beta, softmax_backward, &s, sizeof s);
     ns_tape_touch(tape, logits);
-    return s.shares;
+    return s.beta;
 }
 
-ns_rule_choices ns_choose_softly(ns_tape *tape, const ns_rule_choices *logits)
+ns_rule_selection ns_selection_weights(ns_tape *tape, const ns_rule_selection *logits)
 {
-    ns_rule_choices shares;
+    ns_rule_selection beta;
     for (int shape = 0; shape < NS_RULE_SHAPES; shape++) {
-        shares.atoms[shape] = soft_choice(tape, logits->atoms[shape]);
-        shares.guards[shape] = soft_choice(tape, logits->guards[shape]);
+        beta.atoms[shape] = row_softmax(tape, logits->atoms[shape]);
+        beta.guards[shape] = row_softmax(tape, logits->guards[shape]);
     }
-    return shares;
+    return beta;
 }
 
 typedef struct {
@@ -93,6 +93,7 @@ static void table_backward(ns_tape *tape, const void *saved)
     ns_tape_add_grad(tape, s->truth, grad);
 }
 
+/* [pairs][2P + 1]: t_P, its inverse, and the neutral atom. */
 static ns_tensor *atom_table(ns_tape *tape, const ns_scene_layout *layout, ns_tensor *truth,
                              bool for_chains)
 {
@@ -132,20 +133,22 @@ static void bodies_backward(ns_tape *tape, const void *saved)
     ns_tape_add_grad(tape, s->guards, args.guard_grad);
 }
 
-static ns_tensor *bodies_of(ns_tape *tape, const ns_rule_module *module, ns_rule_shape shape,
-                            const ns_scene_layout *layout, ns_tensor *table, ns_tensor *classes)
+/* t_body[pairs][rules of the shape], Eqs. (8) and (9), from the atoms A_l = Σ_P β_{l,P} t_P. */
+static ns_tensor *rule_bodies(ns_tape *tape, const ns_rule_module *module, ns_rule_shape shape,
+                              const ns_scene_layout *layout, ns_tensor *table,
+                              ns_tensor *class_probs)
 {
     const ns_rule_group *group = &module->set->groups[shape];
-    const ns_rule_choices *shares = module->shares;
+    const ns_rule_selection *beta = module->beta;
     int count = group->heads.count, hops = ns_rule_guards(shape) - 1;
     saved_bodies s = {.args = {*layout, count, hops, NS_EXISTS_MAXIMUM, .step = tape->step}};
-    if (shares) {
-        s.args.exists = module->literal_exists ? NS_EXISTS_LITERAL : NS_EXISTS_POWER;
-        s.atoms = ns_matmul(tape, table, shares->atoms[shape], true);
-        s.guards = ns_matmul(tape, classes, shares->guards[shape], true);
+    if (beta) {
+        s.args.exists = module->exists;
+        s.atoms = ns_matmul(tape, table, beta->atoms[shape], true);
+        s.guards = ns_matmul(tape, class_probs, beta->guards[shape], true);
     } else {
         s.atoms = pick(tape, table, group->atoms, ns_rule_atoms(shape) * count);
-        s.guards = pick(tape, classes, group->guards, ns_rule_guards(shape) * count);
+        s.guards = pick(tape, class_probs, group->guards, ns_rule_guards(shape) * count);
     }
     s.bodies = ns_tape_tensor(tape, (ns_shape){2, {layout->pairs, count}}, s.atoms->needs_grad);
     s.args.atoms = s.atoms->data;
@@ -177,6 +180,7 @@ static void sum_backward(ns_tape *tape, const void *saved)
         ns_tape_add_grad(tape, s->bodies, body_grad);
 }
 
+/* Adds each score α_r t_body^r, Eq. (10), to the sum of its head. */
 static void add_to_sums(ns_tape *tape, saved_sum s)
 {
     NS_LAUNCH(tape->backend, sum_rules, ns_rows(s.sums), ns_columns(s.sums), s.group->heads,
@@ -186,7 +190,8 @@ static void add_to_sums(ns_tape *tape, saved_sum s)
 }
 
 ns_rule_scores ns_apply_rules(ns_tape *tape, const ns_rule_module *module,
-                              const ns_scene_layout *layout, ns_tensor *truth, ns_tensor *classes)
+                              const ns_scene_layout *layout, ns_tensor *truth,
+                              ns_tensor *class_probs)
 {
     ns_rule_scores out = {.sums = ns_tape_tensor(tape, truth->shape, true)};
     tape->backend->fill(tape->backend, out.sums->data, 0,
@@ -199,7 +204,7 @@ ns_rule_scores ns_apply_rules(ns_tape *tape, const ns_rule_module *module,
             continue;
         if (!tables[chain])
             tables[chain] = atom_table(tape, layout, truth, chain);
-        out.bodies[shape] = bodies_of(tape, module, shape, layout, tables[chain], classes);
+        out.bodies[shape] = rule_bodies(tape, module, shape, layout, tables[chain], class_probs);
         add_to_sums(tape, (saved_sum){group, module->weights, out.bodies[shape], out.sums});
     }
     return out;
@@ -231,21 +236,21 @@ void ns_semantic_penalty(ns_tape *tape, const ns_rule_module *module, const ns_t
                                            .transpose_b = true, .a = embeddings->data,
                                            .b = embeddings->data, .c = gram});
     for (ns_rule_shape shape = 0; shape < NS_RULE_SHAPES; shape++) {
-        ns_tensor *shares = module->shares->atoms[shape];
-        if (!shares)
+        ns_tensor *beta = module->beta->atoms[shape];
+        if (!beta)
             continue;
         ns_semantic_penalty_args args = {tape->step,           module->set->groups[shape].heads,
                                          ns_rule_atoms(shape), scale,
-                                         shares->data,         .gram = gram};
+                                         beta->data,           .gram = gram};
         int count = args.rules.count;
         args.mixes = NS_TAPE_TAKE(tape, float, count *predicates);
         args.overlaps = NS_TAPE_TAKE(tape, float, count *predicates);
         args.loss = NS_TAPE_TAKE(tape, float, count);
-        args.share_grad = NS_TAPE_TAKE(tape, float, ns_shape_count(shares->shape));
+        args.beta_grad = NS_TAPE_TAKE(tape, float, ns_shape_count(beta->shape));
         backend->predicate_shares(backend, &args, count, predicates);
         backend->gemm(backend, &(ns_gemm_args){count, predicates, predicates, .a = args.mixes,
                                                .b = gram, .c = args.overlaps});
         backend->semantic_penalty(backend, &args, count, 1);
-        ns_tape_add_loss(tape, NS_METER_MAIN, args.loss, count, shares, args.share_grad);
+        ns_tape_add_loss(tape, NS_METER_MAIN, args.loss, count, beta, args.beta_grad);
     }
 }

@@ -3,9 +3,9 @@
 #include "core/memory.h"
 #include "tensor/block.h"
 
-/* Three quarters of a mask's points are the most doubtful of three times as many candidates. */
-#define OVERSAMPLING 3
-#define DOUBTFUL_SHARE 0.75
+/* Three quarters of a mask's points are the most uncertain of three times as many candidates. */
+#define OVERSAMPLE_RATIO 3
+#define IMPORTANCE_SAMPLE_RATIO 0.75
 
 static void class_loss(ns_tape *tape, const ns_mask2former_output *segments,
                        const ns_targets *targets, float scale)
@@ -45,7 +45,7 @@ typedef struct {
     float *embeddings_grad, *features_grad;
 } operands;
 
-static void judge_masks(ns_tape *tape, ns_mask_loss_args args, operands of)
+static void image_mask_loss(ns_tape *tape, ns_mask_loss_args args, operands of)
 {
     ns_backend *backend = tape->backend;
     int pixels = args.size.height * args.size.width;
@@ -83,23 +83,23 @@ static void mask_loss(ns_tape *tape, const ns_mask2former_output *segments,
     float *embeddings_grad = zeros_like(tape, embeddings),
           *features_grad = zeros_like(tape, features);
     ns_mask_loss_args args = {.size = ns_extent_of(features),
-                              .candidates = OVERSAMPLING * points,
-                              .doubtful = (int)(DOUBTFUL_SHARE * points),
-                              .entropy_scale = NS_ENTROPY_WEIGHT * scale,
+                              .candidates = OVERSAMPLE_RATIO * points,
+                              .uncertain = (int)(IMPORTANCE_SAMPLE_RATIO * points),
+                              .bce_scale = NS_MASK_WEIGHT * scale,
                               .dice_scale = NS_DICE_WEIGHT * scale};
-    args.points = args.candidates + points - args.doubtful;
+    args.points = args.candidates + points - args.uncertain;
     int width = ns_columns(embeddings);
     for (int64_t image = 0, first = 0; image < ns_rows(features); image++) {
         int rows = segments->queries.predictions * targets[image].count;
         int64_t at = image * ns_columns(features);
         args.key = ns_subkey(targets[image].key, 1);
-        args.truth = targets[image].masks;
+        args.gt = targets[image].masks;
         args.masks = targets[image].count;
         ns_enter_scratch(tape);
         if (rows > 0)
-            judge_masks(tape, args,
-                        (operands){rows, width, embeddings->data + first, features->data + at,
-                                   embeddings_grad + first, features_grad + at});
+            image_mask_loss(tape, args,
+                            (operands){rows, width, embeddings->data + first, features->data + at,
+                                       embeddings_grad + first, features_grad + at});
         ns_leave_scratch(tape);
         first += (int64_t)rows * width;
     }

@@ -10,7 +10,7 @@
 /* Over the points, for n = predictions · queries columns and m masks, in one block of floats:
  * Σ t·logit [m + 1][n], Σ t·p [m + 1][n], Σ softplus [n] and Σ t [m + 1]. Mask m is all ones. */
 typedef struct {
-    float *logits, *probabilities, *softplus, *truth, *end;
+    float *logits, *probabilities, *softplus, *gt, *end;
 } sums;
 
 static int64_t size_of_sums(int64_t n, int64_t m)
@@ -25,8 +25,8 @@ static sums sums_at(float *block, int64_t n, int64_t m)
 }
 
 /* Sampling is linear, so the features are sampled, once for all predictions. */
-static void add_up(ns_tape *tape, const ns_mask2former_output *segments, int image,
-                   const ns_targets *targets, int points, sums into)
+static void sum_over_points(ns_tape *tape, const ns_mask2former_output *segments, int image,
+                            const ns_targets *targets, int points, sums into)
 {
     ns_backend *backend = tape->backend;
     const ns_queries *queries = &segments->queries;
@@ -35,13 +35,13 @@ static void add_up(ns_tape *tape, const ns_mask2former_output *segments, int ima
     int chunk = NS_MIN(points, NS_MAX(CHUNK_FLOATS / n, 256));
     uint64_t key = ns_subkey(targets->key, 0);
     float *features = NS_TAPE_TAKE(tape, float, (int64_t)points *width),
-          *truth = NS_TAPE_TAKE(tape, float, (int64_t)points *m);
+          *gt = NS_TAPE_TAKE(tape, float, (int64_t)points *m);
     float *logits = NS_TAPE_TAKE(tape, float, chunk *n),
           *probabilities = NS_TAPE_TAKE(tape, float, chunk *n);
     NS_LAUNCH(backend, sample_pixels, points, 1, key, ns_extent_of(segments->features), width,
               segments->features->data + (int64_t)image * ns_columns(segments->features), features);
-    NS_LAUNCH(backend, sample_truth, points, m, key, targets->masks, targets->count, truth);
-    backend->column_sums(backend, truth, points, m, into.truth);
+    NS_LAUNCH(backend, sample_truth, points, m, key, targets->masks, targets->count, gt);
+    backend->column_sums(backend, gt, points, m, into.gt);
     for (int64_t first = 0; first < points; first += chunk) {
         int count = (int)NS_MIN(chunk, points - first);
         backend->gemm(
@@ -53,7 +53,7 @@ static void add_up(ns_tape *tape, const ns_mask2former_output *segments, int ima
                               count,
                               .transpose_a = true,
                               .accumulate = true,
-                              .a = truth + first * m,
+                              .a = gt + first * m,
                               .b = logits,
                               .c = into.logits};
         backend->gemm(backend, &weigh);
@@ -90,10 +90,10 @@ static void assign(const ns_mask2former_output *segments, const float *probs, su
     for (int prediction = 0; prediction < segments->queries.predictions; prediction++) {
         for (int at = 0; at < m * queries; at++) {
             int mask = at / queries, column = prediction * queries + at % queries;
-            double entropy = ((double)of.softplus[column] - of.logits[mask * n + column]) / points;
+            double bce = ((double)of.softplus[column] - of.logits[mask * n + column]) / points;
             double dice = 1 - (2.0 * of.probabilities[mask * n + column] + 1) /
-                                  (of.probabilities[m * n + column] + of.truth[mask] + 1);
-            double cost = NS_ENTROPY_WEIGHT * entropy + NS_DICE_WEIGHT * dice -
+                                  (of.probabilities[m * n + column] + of.gt[mask] + 1);
+            double cost = NS_MASK_WEIGHT * bce + NS_DICE_WEIGHT * dice -
                           NS_CLASS_WEIGHT * probs[column * classes + targets->classes[mask]];
             costs[at] = fabs(cost) < HIGHEST_COST ? cost : HIGHEST_COST;
         }
@@ -115,7 +115,7 @@ void ns_match_queries(ns_tape *tape, const ns_mask2former_output *segments, ns_t
         sums own = sums_at(next, n, targets[i].count);
         ns_enter_scratch(tape);
         if (targets[i].count > 0)
-            add_up(tape, segments, i, &targets[i], points, own);
+            sum_over_points(tape, segments, i, &targets[i], points, own);
         ns_leave_scratch(tape);
         next = own.end;
     }

@@ -6,7 +6,7 @@
 
 /* Of the costs, and of the losses. */
 #define NS_CLASS_WEIGHT 2.0f
-#define NS_ENTROPY_WEIGHT 5.0f
+#define NS_MASK_WEIGHT 5.0f
 #define NS_DICE_WEIGHT 5.0f
 #define NS_NO_OBJECT_WEIGHT 0.1f
 

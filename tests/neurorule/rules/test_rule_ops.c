@@ -64,8 +64,8 @@ static plain_rule plain_rule_of(const ns_rule_problem *problem, int index, bool 
 {
     plain_rule r = {.rule = problem->rules[index]};
     const ns_rule_group *group = &problem->set.groups[r.rule.shape];
-    const float *atoms = soft ? values_of(problem->shares.atoms[r.rule.shape]) : NULL;
-    const float *guards = soft ? values_of(problem->shares.guards[r.rule.shape]) : NULL;
+    const float *atoms = soft ? values_of(problem->beta.atoms[r.rule.shape]) : NULL;
+    const float *guards = soft ? values_of(problem->beta.guards[r.rule.shape]) : NULL;
     for (int slot = 0; slot < NS_RULE_GUARDS; slot++) {
         int row = slot * group->heads.count + index - group->first;
         for (int a = 0; slot < ns_rule_atoms(r.rule.shape) && a < ATOMS; a++)
@@ -213,8 +213,8 @@ static const float embeddings[PREDICATES][3] = {{1, 2, -1}, {0.5f, -1, 3}};
 static void build_penalties(ns_tape *tape, ns_tensor **leaves NS_UNUSED, const void *extra)
 {
     const ns_rule_problem *problem = extra;
-    ns_rule_choices shares = ns_choose_softly(tape, &problem->logits);
-    ns_rule_module module = {&problem->set, &shares, .weights = problem->weights};
+    ns_rule_selection beta = ns_selection_weights(tape, &problem->logits);
+    ns_rule_module module = {&problem->set, &beta, .weights = problem->weights};
     ns_sparsity_penalty(tape, &module, DEVICE(((float[]){0.1f, 0.3f}), PREDICATES));
     ns_semantic_penalty(tape, &module,
                         &(ns_tensor){{2, {PREDICATES, 3}}, .data = DEVICE(embeddings, PREDICATES)},
