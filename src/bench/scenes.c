@@ -1,6 +1,6 @@
 #include "bench/bench.h"
 #include "core/memory.h"
-#include "neurorule/vision/feature_extractor.h"
+#include "neurorule/vision/settings.h"
 #include "selftest/mask_problem.h"
 #include "selftest/rule_problem.h"
 
@@ -54,15 +54,16 @@ ns_status ns_time_hard_rules(ns_bench *b, double *milliseconds, ns_error *err NS
 /* With PSG's classes and about its masks an image. The first step only takes the memory. */
 ns_status ns_time_mask2former(ns_bench *b, double *images_per_s, ns_error *err)
 {
+    ns_vision_settings vision = ns_vision_settings_from(b->config);
     ns_mask2former_sizes sizes;
     NS_TRY(ns_comm_agree(b->context.host, ns_mask2former_sizes_from(&sizes, b->config, err), err));
     sizes.classes = 133;
     int side = (int)ns_config_int(b->config, "bench.side"), steps = 3;
     ns_mask_problem_size size = {(int)ns_config_int(b->config, "bench.pictures"),
                                  NS_MIN(12, sizes.queries),
-                                 (int)ns_config_int(b->config, "vision.points"),
+                                 vision.points,
                                  {side, side},
-                                 ns_config_bool(b->config, "vision.recompute")};
+                                 vision.recompute};
     ns_mask_problem *problem = ns_mask_problem_new(b->context.backend, sizes, size, &b->random);
     ns_mask_problem_step(problem);
     ns_bench_seconds(b, 0);

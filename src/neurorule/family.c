@@ -45,7 +45,7 @@ static ns_data_digest digest(const void *state)
 {
     const ns_neurorule_task *task = &((const neurorule *)state)->task;
     ns_data_digest digest = ns_neurorule_task_digest(task);
-    if (!ns_key_matches(ns_config_text(task->config, "data.format"), "planted rendered"))
+    if (!task->settings.generated_data)
         digest.source = ns_subkey(ns_subkey(digest.training, digest.truth), digest.weights);
     return digest;
 }

@@ -37,8 +37,9 @@ static void neural_forward(ns_scene_model *model, ns_tape *tape, const ns_scene_
     ns_tensor *of_class = ns_matmul(tape, names, model->class_embeddings, false);
     ns_tensor *x =
         ns_join_pairs(tape, &batch->layout, ns_add(tape, of_box, of_class), batch->pairs);
-    float dropout = (float)ns_config_real(model->config, "model.dropout");
-    for (const ns_dense *layer = model->layers; layer < model->layers + model->layer_count; layer++)
+    float dropout = model->settings->model.dropout;
+    for (const ns_dense *layer = model->layers;
+         layer < model->layers + model->settings->model.layers; layer++)
         x = ns_activate(tape, ns_linear(tape, x, layer->weight, layer->bias), NS_RELU, dropout);
     out->embeddings = text
                           ? ns_matmul(tape, model->predicate_texts, model->predicates.weight, false)
@@ -50,13 +51,12 @@ static void neural_forward(ns_scene_model *model, ns_tape *tape, const ns_scene_
 static void reason(ns_scene_model *model, ns_tape *tape, const ns_scene_batch *batch, ns_pass pass,
                    ns_model_output *out)
 {
-    const ns_config *config = model->config;
+    const ns_neurorule_settings *settings = model->settings;
     ns_zero_shot_transfer *transfer = &model->transfer;
     bool soft = pass.rules == NS_SOFT_RULES;
     ns_rule_layer *layer = soft ? &model->soft : &model->hard;
     out->module =
-        (ns_rule_module){&layer->set, .weights = layer->weights,
-                         .exists = (ns_existential)ns_config_choice(config, "rules.exists")};
+        (ns_rule_module){&layer->set, .weights = layer->weights, .exists = settings->rules.exists};
     if (soft) {
         ns_rule_selection *beta = ns_arena_take(&tape->host_memory, sizeof *beta);
         *beta = ns_selection_weights(tape, &model->logits);
@@ -64,13 +64,12 @@ static void reason(ns_scene_model *model, ns_tape *tape, const ns_scene_batch *b
     }
     if (pass.open && transfer->held_out.classes)
         out->guards = ns_matmul(tape, out->guards, &transfer->guards, false);
-    if (ns_config_bool(config, "rules.detach"))
+    if (settings->rules.detach)
         out->fused_logits = constant_view(tape, out->neural_logits, batch->layout.pairs);
 
-    for (int round = 0; round < ns_config_int(config, "rules.depth"); round++) {
-        out->truth =
-            ns_predicate_truth(tape, &batch->layout, out->fused_logits,
-                               (int)ns_config_int(config, "rules.max_pairs"), batch->labels);
+    for (int round = 0; round < settings->rules.depth; round++) {
+        out->truth = ns_predicate_truth(tape, &batch->layout, out->fused_logits,
+                                        settings->rules.max_pairs, batch->labels);
         out->rule_scores =
             ns_apply_rules(tape, &out->module, &batch->layout, out->truth, out->guards);
         ns_tensor *sums = out->rule_scores.sums;

@@ -27,7 +27,7 @@ static mine open_mine(const ns_neurorule_task *task)
     ns_model_sizes sizes = task->sizes;
     mine m = {ns_miner_new(task->triplets_of, sizes.predicates, sizes.classes),
               ns_class_miner_new(sizes.predicates, sizes.classes)};
-    bool wanted = ns_config_bool(task->config, "rules.mine");
+    bool wanted = task->settings.rules.mine;
     for (int64_t example = 0; wanted && example < task->example_count; example++) {
         ns_view view;
         ns_neurorule_task_view(task, example, &view);
@@ -127,7 +127,7 @@ static void start_biases(ns_scene_model *model, const ns_neurorule_task *task)
         values[p] = model->soft.biases->needs_grad ? RULE_BIAS : 0;
     ns_model_set(model, model->soft.biases, values);
     for (int p = 0; p < predicates; p++) {
-        values[predicates + p] = (float)ns_config_real(task->config, "rules.trust");
+        values[predicates + p] = task->settings.rules.trust;
         values[p] = 1 - values[predicates + p];
     }
     ns_model_set(model, model->soft.gains, values);
@@ -147,7 +147,8 @@ void ns_model_init(ns_scene_model *model, const ns_neurorule_task *task, ns_back
     ns_miner_free(m.bodies);
     ns_class_miner_free(&m.classes);
 
-    ns_model_declare(model, task->config, task->sizes, task->has_vision ? &task->extractor : NULL);
+    ns_model_declare(model, &task->settings, task->sizes,
+                     task->has_vision ? &task->extractor : NULL);
     ns_model_build(model, backend, key, t->rules, &task->open);
     ns_random random = {ns_subkey(key, NS_FOR_SAMPLER), 0};
     for (int shape = 0; shape < NS_RULE_SHAPES; shape++) {

@@ -1,7 +1,7 @@
 #include "neurorule/key_use.h"
 
 #include "core/memory.h"
-#include "vision/pretrained.h"
+#include "vision/mask2former/sizes.h"
 
 #define SCENE_COUNTS "data.train_scenes data.validation_scenes data.test_scenes"
 #define PLANTED "data.base_predicates data.density data.planted_*"
@@ -91,14 +91,12 @@ static const char *unread_by_vision(const ns_config *config, const char *key)
         return "needs the task sgdet";
     if (!is_given(config, "vision.weights") || !ns_key_matches(key, "vision.swin.* " DECODERS))
         return NULL;
-    int32_t backbone_alone = 1;
+    ns_pretrained_contents contents;
     ns_error ignored; /* loading the weights reports it */
-    ns_pretrained_settings(
-        ns_config_text(config, "vision.weights"), NULL,
-        (ns_setting[]){{"model_type", &backbone_alone, .allowed = "mask2former or swin"}, {0}},
-        &ignored);
-    return backbone_alone && ns_key_matches(key, DECODERS) ? NULL
-                                                           : "vision.weights gives the sizes";
+    ns_mask2former_identify(&contents, ns_mask2former_weights(config), &ignored);
+    return contents != NS_HOLDS_MASK2FORMER && ns_key_matches(key, DECODERS)
+               ? NULL
+               : "vision.weights gives the sizes";
 }
 
 static const char *unread_by_training(const ns_config *config, const char *key)

@@ -28,20 +28,20 @@ static void declare_dense(ns_scene_model *m, ns_dense *dense, const char *name, 
 static void declare_perception(ns_scene_model *m)
 {
     ns_model_sizes sizes = m->sizes;
-    int width = (int)ns_config_int(m->config, "model.embedding"), text = sizes.text;
+    int width = m->settings->model.embedding, text = sizes.text;
     int entity_inputs = NS_BOX_INPUTS + sizes.given.features;
     if (sizes.classifies)
         declare_dense(m, &m->classifier, "classifier", text ? text : sizes.classes, entity_inputs);
     declare_dense(m, &m->entity, "entity", width, entity_inputs);
     declare(m, &m->class_embeddings, ns_format("classes.weight"), text ? text : sizes.classes + 1,
             width, text ? 0 : 0.1f);
-    const ns_int_table *hidden = ns_config_table(m->config, "model.hidden");
+    const int *hidden = m->settings->model.hidden;
     width = 3 * width + NS_GEOMETRY_INPUTS + sizes.given.evidence;
-    for (; m->layer_count < hidden->columns; m->layer_count++) {
+    for (int i = 0; i < m->settings->model.layers; i++) {
         char name[32];
-        snprintf(name, sizeof name, "layers.%d", m->layer_count);
-        declare_dense(m, &m->layers[m->layer_count], name, hidden->values[m->layer_count], width);
-        width = hidden->values[m->layer_count];
+        snprintf(name, sizeof name, "layers.%d", i);
+        declare_dense(m, &m->layers[i], name, hidden[i], width);
+        width = hidden[i];
     }
     declare(m, &m->predicates.weight, ns_format("predicates.weight"),
             text ? text : sizes.predicates, width, text ? 0 : 1.0f / sqrtf((float)width));
@@ -87,14 +87,15 @@ static void declare_tables(ns_scene_model *m)
     declare(m, &m->held_out_flags, ns_format("text.held_out"), classes + predicates, 0, 0);
 }
 
-void ns_model_declare(ns_scene_model *model, const ns_config *config, ns_model_sizes sizes,
-                      const ns_feature_extractor_sizes *extractor)
+void ns_model_declare(ns_scene_model *model, const ns_neurorule_settings *settings,
+                      ns_model_sizes sizes, const ns_feature_extractor_sizes *extractor)
 {
-    *model = (ns_scene_model){.config = config, .sizes = sizes};
+    *model = (ns_scene_model){.settings = settings, .sizes = sizes};
     for (int shape = 0; shape < NS_RULE_SHAPES; shape++)
         model->templates += sizes.templates[shape];
     ns_params *params = &model->params;
-    model->extractor = extractor ? ns_feature_extractor_new(params, config, *extractor) : NULL;
+    model->extractor =
+        extractor ? ns_feature_extractor_new(params, &settings->vision, *extractor) : NULL;
     declare_perception(model);
     model->first_of_part[NS_SOFT_RULES] = params->count;
     declare_logits(model);
@@ -105,10 +106,8 @@ void ns_model_declare(ns_scene_model *model, const ns_config *config, ns_model_s
     declare_tables(model);
     for (int i = model->first_of_part[NS_TABLES]; i < params->count; i++)
         params->list[i].tensor.needs_grad = false;
-    model->soft.biases->needs_grad = model->hard.biases->needs_grad =
-        ns_config_bool(config, "rules.bias");
-    model->soft.gains->needs_grad = model->hard.gains->needs_grad =
-        ns_config_bool(config, "rules.learn_fusion");
+    model->soft.biases->needs_grad = model->hard.biases->needs_grad = settings->rules.bias;
+    model->soft.gains->needs_grad = model->hard.gains->needs_grad = settings->rules.learn_fusion;
 }
 
 ns_param_group ns_model_group(const ns_scene_model *model, ns_model_part part, float lr_scale)
@@ -276,8 +275,9 @@ static ns_status read_words(const ns_safetensors *file, const char *name, void *
     return status;
 }
 
-static ns_status declare_as_stored(ns_scene_model *model, const ns_config *config,
-                                   const ns_safetensors *file, const char *path, ns_error *err)
+static ns_status declare_as_stored(ns_scene_model *model, const ns_neurorule_settings *settings,
+                                   const ns_config *config, const ns_safetensors *file,
+                                   const char *path, ns_error *err)
 {
     ns_model_sizes sizes;
     ns_feature_extractor_sizes extractor = {0};
@@ -286,19 +286,20 @@ static ns_status declare_as_stored(ns_scene_model *model, const ns_config *confi
     NS_TRY(has_vision ? read_words(file, "vision.sizes", &extractor, EXTRACTOR_WORDS, err) : NS_OK);
     if (ns_safetensors_has(file, "vision.levels"))
         NS_TRY(read_words(file, "vision.levels", &extractor.levels, WORDS(ns_sample_levels), err));
-    if (has_vision != ns_has_vision(config))
+    if (has_vision != ns_has_vision(&settings->vision))
         return ns_config_fail(config, "vision.model", err, "%s was trained %s vision", path,
                               has_vision ? "with" : "without");
     if (has_vision && ns_mask2former_check_sizes(&extractor.mask2former, err) != NS_OK)
         return ns_fail(err, NS_BAD_INPUT, "%s: %s", path, err->message);
-    ns_model_declare(model, config, sizes, has_vision ? &extractor : NULL);
+    ns_model_declare(model, settings, sizes, has_vision ? &extractor : NULL);
     return NS_OK;
 }
 
-static ns_status fill_from(ns_scene_model *model, const ns_config *config, ns_backend *backend,
-                           const ns_safetensors *file, const char *path, ns_error *err)
+static ns_status fill_from(ns_scene_model *model, const ns_neurorule_settings *settings,
+                           const ns_config *config, ns_backend *backend, const ns_safetensors *file,
+                           const char *path, ns_error *err)
 {
-    NS_TRY(declare_as_stored(model, config, file, path, err));
+    NS_TRY(declare_as_stored(model, settings, config, file, path, err));
     ns_params_build(&model->params, backend, 0);
     NS_TRY(ns_params_take(&model->params, file, err));
     if (!ns_model_index_rules(model, &model->soft) || !ns_model_index_rules(model, &model->hard))
@@ -310,13 +311,14 @@ static ns_status fill_from(ns_scene_model *model, const ns_config *config, ns_ba
     return NS_OK;
 }
 
-ns_status ns_model_load(ns_scene_model *model, const ns_config *config, ns_backend *backend,
-                        const char *path, ns_error *err)
+ns_status ns_model_load(ns_scene_model *model, const ns_neurorule_settings *settings,
+                        const ns_config *config, ns_backend *backend, const char *path,
+                        ns_error *err)
 {
     *model = (ns_scene_model){0};
     ns_safetensors *file;
     NS_TRY(ns_params_open(&file, path, err));
-    ns_status status = fill_from(model, config, backend, file, path, err);
+    ns_status status = fill_from(model, settings, config, backend, file, path, err);
     ns_safetensors_close(file);
     return status;
 }

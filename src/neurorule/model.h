@@ -6,14 +6,14 @@
 
 #include "neurorule/batch.h"
 #include "neurorule/rules/rule_ops.h"
+#include "neurorule/settings.h"
 #include "neurorule/vision/feature_extractor.h"
 #include "neurorule/zero_shot_transfer.h"
 #include "nn/optimizer.h"
 
 #define NS_MAX_MODEL_CLASSES 4096
-#define NS_MAX_HIDDEN_LAYERS 16
 
-/* What the data decides; the config decides the rest. */
+/* What the data decides; the settings decide the rest. */
 typedef struct {
     int32_t classes, predicates;
     ns_given_sizes given;
@@ -39,7 +39,7 @@ typedef enum {
 } ns_model_part;
 
 typedef struct ns_scene_model {
-    const ns_config *config;
+    const ns_neurorule_settings *settings;
     ns_model_sizes sizes;
     int templates;
     ns_params params;
@@ -51,7 +51,6 @@ typedef struct ns_scene_model {
     /* With text, these weights apply to the names' embeddings. */
     ns_dense entity, classifier, layers[NS_MAX_HIDDEN_LAYERS], predicates;
     ns_tensor *class_embeddings;
-    int layer_count;
 
     ns_rule_selection logits;
     ns_rule_layer soft, hard;
@@ -63,18 +62,20 @@ typedef struct ns_scene_model {
     ns_zero_shot_transfer transfer; /* follows from the tables */
 } ns_scene_model;
 
-/* Declares the parameters, without a device. The config must outlive the model. `extractor` may be
- * NULL. */
-void ns_model_declare(ns_scene_model *model, const ns_config *config, ns_model_sizes sizes,
-                      const ns_feature_extractor_sizes *extractor);
+/* Declares the parameters, without a device. The settings must outlive the model. `extractor` may
+ * be NULL. */
+void ns_model_declare(ns_scene_model *model, const ns_neurorule_settings *settings,
+                      ns_model_sizes sizes, const ns_feature_extractor_sizes *extractor);
 
 /* Starts perception at random, and the rules blank. `templates` give heads and shapes. */
 void ns_model_build(ns_scene_model *model, ns_backend *backend, uint64_t key,
                     const ns_rule *templates, const ns_open_vocabulary *open);
 
-/* Not collective. Declares, builds and fills it from a file. Free it on failure too. */
-ns_status ns_model_load(ns_scene_model *model, const ns_config *config, ns_backend *backend,
-                        const char *path, ns_error *err);
+/* Not collective. Declares, builds and fills it from a file. Errors blame the config. Free it on
+ * failure too. */
+ns_status ns_model_load(ns_scene_model *model, const ns_neurorule_settings *settings,
+                        const ns_config *config, ns_backend *backend, const char *path,
+                        ns_error *err);
 
 /* Accepts a zeroed model. */
 void ns_model_free(ns_scene_model *model);

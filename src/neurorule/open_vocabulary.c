@@ -17,6 +17,17 @@ const ns_key ns_open_keys[] = {
     {0},
 };
 
+ns_status ns_open_vocabulary_settings_read(ns_open_vocabulary_settings *settings,
+                                           const ns_config *config, ns_error *err)
+{
+    settings->embeddings = ns_config_text(config, "open.embeddings");
+    settings->split = ns_config_text(config, "open.split");
+    if (*settings->split && !*settings->embeddings)
+        return ns_config_fail(config, "open.split", err,
+                              "needs open.embeddings, which tools/embed_names.py makes");
+    return NS_OK;
+}
+
 enum { CLASSES, PREDICATES, KINDS };
 
 /* The classes or the predicates, while they are read. */
@@ -204,20 +215,16 @@ static ns_status read_split(const name_kind *kinds, const char *path, ns_error *
     return status;
 }
 
-ns_status ns_open_vocabulary_read(ns_open_vocabulary *open, const ns_config *config,
+ns_status ns_open_vocabulary_read(ns_open_vocabulary *open, ns_open_vocabulary_settings settings,
                                   const ns_scene_vocabulary *vocabulary, ns_error *err)
 {
     *open = (ns_open_vocabulary){0};
-    const char *split = ns_config_text(config, "open.split");
     inference r = {
-        .path = ns_config_text(config, "open.embeddings"),
+        .path = settings.embeddings,
         .kinds = {{"class", "classes", &vocabulary->classes, &open->classes},
                   {"predicate", "predicates", &vocabulary->predicates, &open->predicates}}};
-    if (*split && !*r.path)
-        return ns_config_fail(config, "open.split", err,
-                              "needs open.embeddings, which tools/embed_names.py makes");
-    if (*split)
-        NS_TRY(read_split(r.kinds, split, err));
+    if (*settings.split)
+        NS_TRY(read_split(r.kinds, settings.split, err));
     if (*r.path)
         NS_TRY(read_embeddings(&r, err));
     open->size = r.size;

@@ -25,11 +25,17 @@ typedef struct {
     ns_open_names classes, predicates;
 } ns_open_vocabulary;
 
-/* open.embeddings and open.split. */
+/* Paths, or "". They belong to the config. */
+typedef struct {
+    const char *embeddings, *split;
+} ns_open_vocabulary_settings;
+
 extern const ns_key ns_open_keys[];
+ns_status ns_open_vocabulary_settings_read(ns_open_vocabulary_settings *settings,
+                                           const ns_config *config, ns_error *err);
 
 /* Not collective. Free it on failure too. */
-ns_status ns_open_vocabulary_read(ns_open_vocabulary *open, const ns_config *config,
+ns_status ns_open_vocabulary_read(ns_open_vocabulary *open, ns_open_vocabulary_settings settings,
                                   const ns_scene_vocabulary *vocabulary, ns_error *err);
 void ns_open_vocabulary_free(ns_open_vocabulary *open);
 

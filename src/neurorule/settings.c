@@ -1,12 +1,12 @@
 #include "neurorule/settings.h"
 
-#include "neurorule/eval/recall.h"
-#include "neurorule/model.h"
+#include "core/memory.h"
+#include "data/levels.h"
+#include "neurorule/rules/rule.h"
 #include "train/edition.h"
-#include "train/loop.h"
 
 static const ns_key keys[] = {
-    {"task", NS_KEY_CHOICE, "predcls", .choices = "predcls, sgcls, sgdet"},
+    {"task", NS_KEY_CHOICE, "predcls", .choices = NS_SGG_MODE_NAMES},
     {"model.embedding", NS_KEY_INT, "64", .low = 1, .high = 4096},
     {"model.hidden", NS_KEY_LIST, "[256, 256]", .low = 1, .high = 8192},
     {"model.dropout", NS_KEY_REAL, "0", .high = 0.99},
@@ -27,7 +27,7 @@ static const ns_key keys[] = {
     {"rules.last_temperature", NS_KEY_REAL, "0.1", .low = 0.05, .high = 1},
     {"rules.drop_below", NS_KEY_REAL, "0.01", .high = 1e6},
     {"loss.penalty", NS_KEY_REAL, "0.1", .high = 1e6},
-    {"loss.sparsity", NS_KEY_CHOICE, "mean", .choices = "mean, sum"},
+    {"loss.sparsity", NS_KEY_CHOICE, "mean", .choices = NS_SPARSITY_NAMES},
     {"loss.semantic", NS_KEY_REAL, "1", .high = 1e6},
     {"loss.negatives", NS_KEY_BOOL, .default_value = "true"},
     {"loss.choice", NS_KEY_REAL, "0", .high = 1e6},
@@ -46,32 +46,134 @@ static const ns_key keys[] = {
 ns_config *ns_neurorule_config(void)
 {
     const ns_key *const tables[] = {
-        ns_run_keys,   ns_edition_keys, ns_scene_keys,     keys,           ns_open_keys,
-        ns_train_keys, ns_recall_keys,  ns_frequency_keys, ns_vision_keys, ns_mask2former_keys,
-        NULL};
+        ns_run_keys,        ns_edition_keys, ns_scene_keys,       keys, ns_open_keys, ns_train_keys,
+        ns_scene_eval_keys, ns_vision_keys,  ns_mask2former_keys, NULL};
     ns_config *config = ns_config_new();
     for (int i = 0; tables[i]; i++)
         ns_config_declare(config, tables[i]);
     return config;
 }
 
-ns_status ns_check_neurorule_keys(const ns_config *config, ns_error *err)
+ns_sgg_mode ns_sgg_mode_of(const ns_config *config)
 {
-    double shares = ns_config_real(config, "phases.perception") +
-                    ns_config_real(config, "phases.refine") +
-                    ns_config_real(config, "phases.hardened");
+    return (ns_sgg_mode)ns_config_choice(config, "task");
+}
+
+const char *ns_sgg_mode_name(ns_sgg_mode mode)
+{
+    static const char *const names[] = {
+        [NS_PREDCLS] = "predcls", [NS_SGCLS] = "sgcls", [NS_SGDET] = "sgdet"};
+    return names[mode];
+}
+
+static ns_status read_training(ns_neurorule_settings *s, const ns_config *config, ns_error *err)
+{
+    s->train.loop = ns_loop_settings_from(config);
+    s->train.optimizer = ns_optimizer_settings_from(config);
+    s->train.mirror = ns_config_bool(config, "train.mirror");
+    s->train.mirror_swaps = ns_config_text(config, "train.mirror_swaps");
+    s->phases.perception = ns_config_real(config, "phases.perception");
+    s->phases.refine = ns_config_real(config, "phases.refine");
+    s->phases.hardened = ns_config_real(config, "phases.hardened");
+    double shares = s->phases.perception + s->phases.refine + s->phases.hardened;
     if (shares > 1 + 1e-9)
         return ns_config_fail(config, "phases.perception", err,
                               "with phases.refine and phases.hardened it makes %g of the steps; "
                               "they may make at most 1",
                               shares);
-    if (ns_config_table(config, "model.hidden")->columns > NS_MAX_HIDDEN_LAYERS)
+    if (s->train.optimizer.lr < 1e-20f) /* the rules' rate is a multiple of it */
+        return ns_config_fail(config, "train.rate", err, "must be above 0");
+    return NS_OK;
+}
+
+static ns_status read_model(ns_neurorule_settings *s, const ns_config *config, ns_error *err)
+{
+    const ns_int_table *hidden = ns_config_table(config, "model.hidden");
+    if (hidden->columns > NS_MAX_HIDDEN_LAYERS)
         return ns_config_fail(config, "model.hidden", err, "more than %d layers",
                               NS_MAX_HIDDEN_LAYERS);
-    if (!ns_config_bool(config, "rules.learn_fusion") && ns_config_real(config, "rules.trust") == 0)
+    s->model.layers = hidden->columns;
+    for (int i = 0; i < hidden->columns; i++)
+        s->model.hidden[i] = hidden->values[i];
+    s->model.embedding = (int)ns_config_int(config, "model.embedding");
+    s->model.dropout = (float)ns_config_real(config, "model.dropout");
+    return NS_OK;
+}
+
+static ns_status read_rules(ns_neurorule_settings *s, const ns_config *config, ns_error *err)
+{
+    s->rules.count = (int)ns_config_int(config, "rules.count");
+    s->rules.by_frequency = ns_config_bool(config, "rules.by_frequency");
+    s->rules.max_atoms = (int)ns_config_int(config, "rules.max_atoms");
+    s->rules.depth = (int)ns_config_int(config, "rules.depth");
+    s->rules.file = ns_config_text(config, "rules.file");
+    s->rules.mine = ns_config_bool(config, "rules.mine");
+    s->rules.max_pairs = (int)ns_config_int(config, "rules.max_pairs");
+    s->rules.exists = (ns_existential)ns_config_choice(config, "rules.exists");
+    s->rules.bias = ns_config_bool(config, "rules.bias");
+    s->rules.detach = ns_config_bool(config, "rules.detach");
+    s->rules.lr = (float)ns_config_real(config, "rules.rate");
+    s->rules.trust = (float)ns_config_real(config, "rules.trust");
+    s->rules.learn_fusion = ns_config_bool(config, "rules.learn_fusion");
+    s->rules.first_temperature = ns_config_real(config, "rules.first_temperature");
+    s->rules.last_temperature = ns_config_real(config, "rules.last_temperature");
+    s->rules.drop_below = ns_config_real(config, "rules.drop_below");
+    if (!s->rules.learn_fusion && s->rules.trust == 0)
         return ns_config_fail(config, "rules.learn_fusion", err,
                               "with rules.trust at 0, the rules would never count");
-    if (ns_config_real(config, "train.rate") < 1e-20)
-        return ns_config_fail(config, "train.rate", err, "must be above 0");
-    return ns_check_vision_keys(config, err);
+    return NS_OK;
+}
+
+static void read_loss(ns_neurorule_settings *s, const ns_config *config)
+{
+    s->loss.penalty = (float)ns_config_real(config, "loss.penalty");
+    s->loss.sparsity = (ns_sparsity_reduction)ns_config_choice(config, "loss.sparsity");
+    s->loss.semantic = (float)ns_config_real(config, "loss.semantic");
+    s->loss.negatives = ns_config_bool(config, "loss.negatives");
+    s->loss.choice = (float)ns_config_real(config, "loss.choice");
+    s->loss.class_weights = ns_config_bool(config, "loss.class_weights");
+    s->loss.max_class_weight = ns_config_real(config, "loss.max_class_weight");
+}
+
+/* Also the keys of the data that vision reads, or rules out. */
+static ns_status read_vision(ns_vision_settings *vision, const ns_config *config, ns_error *err)
+{
+    static const char *const excluded[] = {"data.detections", "data.features", "data.regions"};
+    *vision = ns_vision_settings_from(config);
+    if (!ns_has_vision(vision))
+        return *vision->weights ? ns_config_fail(config, "vision.weights", err,
+                                                 "needs vision.model = \"mask2former\"")
+                                : NS_OK;
+    for (int i = 0; i < NS_COUNT(excluded); i++) {
+        if (*ns_config_text(config, excluded[i]))
+            return ns_config_fail(
+                config, excluded[i], err,
+                "with vision.model, entities and features come from the pictures");
+    }
+    if (vision->size.height == 0)
+        return ns_config_fail(config, "vision.size", err, "expected [side] or [height, width]");
+    NS_TRY(ns_check_levels(config, err));
+    vision->levels = ns_levels_of_config(config);
+    vision->max_detections = (int)ns_config_int(config, "data.max_detections");
+    return NS_OK;
+}
+
+ns_status ns_neurorule_settings_read(ns_neurorule_settings *settings, const ns_config *config,
+                                     ns_error *err)
+{
+    const char *format = ns_config_text(config, "data.format");
+    bool genome = ns_key_matches(format, "vg150 visual_genome");
+    *settings =
+        (ns_neurorule_settings){.mode = ns_sgg_mode_of(config),
+                                .seed = (uint64_t)ns_config_int(config, "seed"),
+                                .first_edition = ns_config_int(config, "defaults") == 1,
+                                .generated_data = ns_key_matches(format, "planted rendered"),
+                                .eval = ns_scene_eval_settings_from(
+                                    config, genome ? NS_PROTOCOL_VG : NS_PROTOCOL_SINGLEMPO)};
+    read_loss(settings, config);
+    NS_TRY(read_training(settings, config, err));
+    NS_TRY(read_model(settings, config, err));
+    NS_TRY(read_rules(settings, config, err));
+    NS_TRY(read_vision(&settings->vision, config, err));
+    return ns_open_vocabulary_settings_read(&settings->open, config, err);
 }

@@ -3,7 +3,6 @@
 #include "core/memory.h"
 #include "core/random.h"
 #include "data/scenes/identity.h"
-#include "neurorule/eval/recall.h"
 #include "vision/mask2former/weights.h"
 
 #define HASH_CHUNK (1 << 20)
@@ -12,7 +11,8 @@ static void view_training_scene(const ns_neurorule_task *task, int64_t index, ns
 {
     ns_scene scene = ns_scene_at(&task->scenes, NS_TRAIN, index);
     ns_view_scene(view, &scene,
-                  task->mode == NS_SGDET && !task->has_vision ? NS_VIEW_MATCHED : NS_VIEW_ANNOTATED,
+                  task->settings.mode == NS_SGDET && !task->has_vision ? NS_VIEW_MATCHED
+                                                                       : NS_VIEW_ANNOTATED,
                   (ns_held_out){task->open.classes.held_out, task->open.predicates.held_out});
 }
 
@@ -58,13 +58,13 @@ static ns_status find_examples(ns_neurorule_task *task, ns_error *err)
         return NS_OK;
     return ns_config_fail(task->config, "data.format", err,
                           "no training scene has a relation between two %sentities%s",
-                          task->mode == NS_SGDET && !task->has_vision ? "detected " : "",
+                          task->settings.mode == NS_SGDET && !task->has_vision ? "detected " : "",
                           task->open.size > 0 ? " that is not held out" : "");
 }
 
 int ns_neurorule_task_learned(const ns_neurorule_task *task, int head, ns_rule_shape shape)
 {
-    int shapes = (int)ns_config_int(task->config, "rules.max_atoms");
+    int shapes = task->settings.rules.max_atoms;
     return (int)shape < shapes ? (task->learned_of[head] + shapes - 1 - (int)shape) / shapes : 0;
 }
 
@@ -87,17 +87,15 @@ static void deal_by_frequency(ns_neurorule_task *task, int spare)
 
 static ns_status count_templates(ns_neurorule_task *task, ns_error *err)
 {
-    const ns_config *config = task->config;
     int heads = 0;
     for (int p = 0; p < task->sizes.predicates; p++)
         heads += !ns_is_held_out(task->open.predicates.held_out, p);
-    int room =
-        NS_MIN((int)ns_config_int(config, "rules.count"), NS_MAX_RULES - task->written.count);
+    int room = NS_MIN(task->settings.rules.count, NS_MAX_RULES - task->written.count);
     if (room < heads && task->written.count == 0)
-        return ns_config_fail(config, "rules.count", err,
+        return ns_config_fail(task->config, "rules.count", err,
                               "%d is fewer than one rule for each of the %d predicates", room,
                               heads);
-    bool uneven = ns_config_bool(config, "rules.by_frequency") && room >= heads;
+    bool uneven = task->settings.rules.by_frequency && room >= heads;
     task->learned_of = NS_NEW(int, task->sizes.predicates);
     for (int p = 0; p < task->sizes.predicates; p++) {
         if (!ns_is_held_out(task->open.predicates.held_out, p))
@@ -115,7 +113,6 @@ static ns_status count_templates(ns_neurorule_task *task, ns_error *err)
 
 static ns_status read_mirror(ns_neurorule_task *task, ns_error *err)
 {
-    const char *key = "train.mirror_swaps";
     ns_names predicates = task->scenes.vocabulary.predicates;
     if (ns_given_by(&task->scenes).evidence > 0)
         return ns_config_fail(task->config, "train.mirror", err, "planted scenes have no sides");
@@ -124,47 +121,48 @@ static ns_status read_mirror(ns_neurorule_task *task, ns_error *err)
         task->mirror[p] = p;
     int32_t *listed;
     int count;
-    ns_status status = ns_listed_predicates(task->config, key, predicates, &listed, &count, err);
+    ns_status status =
+        ns_listed_predicates(task->settings.train.mirror_swaps, predicates, &listed, &count, err);
     for (int i = 0; status == NS_OK && i < count; i += 2) {
         if (i + 1 == count || listed[i] == listed[i + 1] || task->mirror[listed[i]] != listed[i] ||
             task->mirror[listed[i + 1]] != listed[i + 1]) {
-            status = ns_config_fail(
-                task->config, key, err,
-                "expected predicates in twos, each once, such as \"left of, right of\"");
+            status =
+                ns_fail(err, NS_BAD_INPUT,
+                        "expected predicates in twos, each once, such as \"left of, right of\"");
         } else {
             task->mirror[listed[i]] = listed[i + 1];
             task->mirror[listed[i + 1]] = listed[i];
         }
     }
     free(listed);
-    return status;
+    return status == NS_OK ? NS_OK : ns_config_blame(task->config, "train.mirror_swaps", err);
 }
 
 static ns_status prepare(ns_neurorule_task *task, ns_error *err)
 {
     const ns_config *config = task->config;
+    const ns_neurorule_settings *settings = &task->settings;
     const ns_scenes *scenes = &task->scenes;
     const ns_scene_vocabulary *vocabulary = &scenes->vocabulary;
     if (vocabulary->classes.count > NS_MAX_MODEL_CLASSES)
         return ns_config_fail(config, "data.format", err,
                               "the data has %d classes; a model takes %d",
                               vocabulary->classes.count, NS_MAX_MODEL_CLASSES);
-    if (task->mode == NS_SGDET && !scenes->has_detections && !task->has_vision)
+    if (settings->mode == NS_SGDET && !scenes->has_detections && !task->has_vision)
         return ns_config_fail(config, "task", err,
                               "sgdet needs detections; see data.detections and vision.model");
-    if (task->mode == NS_SGCLS && scenes->feature_size == 0 && !task->has_vision)
+    if (settings->mode == NS_SGCLS && scenes->feature_size == 0 && !task->has_vision)
         return ns_config_fail(config, "task", err,
                               "sgcls tells classes from features, and the entities have none");
-    NS_TRY(ns_recall_check_groups(config, vocabulary->predicates, err));
-    if (ns_config_bool(config, "train.mirror"))
+    NS_TRY(ns_check_predicate_groups(&settings->eval, vocabulary->predicates, config, err));
+    if (settings->train.mirror)
         NS_TRY(read_mirror(task, err));
-    NS_TRY(ns_open_vocabulary_read(&task->open, config, vocabulary, err));
-    const char *path = ns_config_text(config, "rules.file");
-    if (*path)
-        NS_TRY(ns_written_rules_read(&task->written, path, vocabulary, err));
+    NS_TRY(ns_open_vocabulary_read(&task->open, settings->open, vocabulary, err));
+    if (*settings->rules.file)
+        NS_TRY(ns_written_rules_read(&task->written, settings->rules.file, vocabulary, err));
     task->sizes = (ns_model_sizes){vocabulary->classes.count, vocabulary->predicates.count,
                                    ns_given_by(scenes), task->open.size,
-                                   .classifies = task->mode == NS_SGCLS};
+                                   .classifies = settings->mode == NS_SGCLS};
     NS_TRY(find_examples(task, err));
     return count_templates(task, err);
 }
@@ -213,8 +211,8 @@ static void hash_files(ns_neurorule_task *task, ns_comm *host)
 {
     uint64_t hashes[2] = {0};
     if (host->rank == 0) {
-        hashes[0] = hash_weights(ns_config_text(task->config, "vision.weights"));
-        hashes[1] = task->mode == NS_SGDET ? hash_masks(&task->scenes) : 0;
+        hashes[0] = hash_weights(task->settings.vision.weights);
+        hashes[1] = task->settings.mode == NS_SGDET ? hash_masks(&task->scenes) : 0;
     }
     host->broadcast(host, hashes, sizeof hashes, 0);
     task->weights_hash = hashes[0];
@@ -224,9 +222,9 @@ static void hash_files(ns_neurorule_task *task, ns_comm *host)
 ns_status ns_neurorule_task_load(ns_neurorule_task *task, const ns_config *config, ns_comm *host,
                                  ns_error *err)
 {
-    *task = (ns_neurorule_task){config, .mode = ns_sgg_mode_of(config),
-                                .has_vision = ns_has_vision(config)};
-    NS_TRY(ns_comm_agree(host, ns_check_neurorule_keys(config, err), err));
+    *task = (ns_neurorule_task){.config = config};
+    NS_TRY(ns_comm_agree(host, ns_neurorule_settings_read(&task->settings, config, err), err));
+    task->has_vision = ns_has_vision(&task->settings.vision);
     NS_TRY(ns_scenes_load(&task->scenes, config, host, err));
     NS_TRY(ns_comm_agree(host, prepare(task, err), err));
     hash_files(task, host);
@@ -239,8 +237,8 @@ static ns_status size_extractor(ns_neurorule_task *task, ns_error *err)
     task->extractor =
         (ns_feature_extractor_sizes){.things = task->sizes.classes - task->scenes.stuff,
                                      .panoptic = task->scenes.has_masks,
-                                     .regions = task->mode != NS_SGDET};
-    if (ns_config_table(config, "data.levels")->columns == 0)
+                                     .regions = task->settings.mode != NS_SGDET};
+    if (task->settings.vision.levels.white == 0)
         task->extractor.levels = task->scenes.levels;
     ns_mask2former_sizes *sizes = &task->extractor.mask2former;
     NS_TRY(ns_mask2former_sizes_from(sizes, config, err));
@@ -257,7 +255,7 @@ static ns_status size_extractor(ns_neurorule_task *task, ns_error *err)
     }
     ns_params params = {0};
     ns_mask2former *mask2former = ns_mask2former_declare(&params, *sizes);
-    ns_status status = ns_mask2former_init(mask2former, ns_config_text(config, "vision.weights"),
+    ns_status status = ns_mask2former_init(mask2former, task->settings.vision.weights,
                                            task->scenes.vocabulary.classes.names, err);
     free(mask2former);
     ns_params_free(&params);
@@ -297,7 +295,7 @@ uint64_t ns_neurorule_task_fingerprint(const ns_neurorule_task *task)
     key = ns_hash(key, written->weights, written->count * sizeof(float));
     key = hash_names(key, &task->open.classes, task->sizes.classes, task->open.size);
     key = hash_names(key, &task->open.predicates, task->sizes.predicates, task->open.size);
-    if (!task->has_vision || ns_is_first_edition(task->config))
+    if (!task->has_vision || task->settings.first_edition)
         return key;
     const uint64_t *pixels = task->scenes.pixels;
     return ns_subkey(ns_subkey(key, pixels[NS_TRAIN]), pixels[NS_VALIDATION]);

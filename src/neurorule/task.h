@@ -13,8 +13,8 @@ typedef struct {
 } ns_scene_example;
 
 typedef struct {
-    const ns_config *config;
-    ns_sgg_mode mode;
+    const ns_config *config; /* to blame a key in an error */
+    ns_neurorule_settings settings;
     ns_scenes scenes;
     ns_open_vocabulary open;
     ns_written_rules written;
@@ -25,13 +25,14 @@ typedef struct {
     int32_t *mirror;                              /* as in ns_view; NULL without train.mirror */
     int *learned_of;                              /* templates by head */
     ns_model_sizes sizes;
-    bool has_vision;                      /* it has vision */
+    bool has_vision;
     ns_feature_extractor_sizes extractor; /* once it is ready */
     uint64_t weights_hash,
         masks_hash; /* of vision.weights, and of the masks that only scores read */
 } ns_neurorule_task;
 
-/* Collective. The config must outlive the study. Free it on failure too. */
+/* Collective. The config must outlive the task unchanged, and the task must not move. Free it on
+ * failure too. */
 ns_status ns_neurorule_task_load(ns_neurorule_task *task, const ns_config *config, ns_comm *host,
                                  ns_error *err);
 void ns_neurorule_task_free(ns_neurorule_task *task);

@@ -57,7 +57,7 @@ static double joint_progress(const trainer *t, int64_t step)
 static void plan_step(void *self, ns_step_plan *plan)
 {
     trainer *t = self;
-    const ns_config *config = t->task->config;
+    const ns_neurorule_settings *settings = &t->task->settings;
     int64_t triplets = 0;
     t->entities = 0;
     for (int i = 0; i < plan->global_count; i++) {
@@ -70,12 +70,12 @@ static void plan_step(void *self, ns_step_plan *plan)
     if (t->phase == PERCEPTION)
         return;
     double joint = t->phase == JOINT ? joint_progress(t, plan->step) : 1;
-    double first = ns_config_real(config, "rules.first_temperature");
-    double last = ns_config_real(config, "rules.last_temperature");
+    double first = settings->rules.first_temperature;
+    double last = settings->rules.last_temperature;
     plan->state.temperature = t->phase == HARDENED ? 0 : (float)(first * pow(last / first, joint));
     if (t->host->rank == 0)
         plan->state.penalty_scale =
-            (float)ns_config_real(config, "loss.penalty") *
+            settings->loss.penalty *
             ns_clamp((float)((joint - PENALTY_FROM) / (PENALTY_FULL - PENALTY_FROM)), 0, 1);
 }
 
@@ -100,7 +100,7 @@ static ns_scene_batch load(trainer *t, ns_tape *tape, const ns_batch *batch)
     ns_scene_batch scenes = ns_load_scenes(tape, t->views, count,
                                            trains_vision ? (ns_given_sizes){0} : task->sizes.given);
     ns_label_scenes(tape, &scenes, t->views, count, task->sizes.predicates,
-                    ns_config_bool(task->config, "loss.negatives") ? NS_ABSENT : NS_IGNORED);
+                    task->settings.loss.negatives ? NS_ABSENT : NS_IGNORED);
     ns_key_pairs(tape, &scenes, t->views, count, t->examples, batch->plan->state.key);
     ns_tape_timer_switch(tape, NS_TIME_COMPUTE);
     if (trains_vision) {
@@ -115,7 +115,7 @@ static ns_scene_batch load(trainer *t, ns_tape *tape, const ns_batch *batch)
 static void relation_loss(const trainer *t, ns_tape *tape, const ns_scene_batch *scenes,
                           ns_tensor *logits)
 {
-    float choice = (float)ns_config_real(t->task->config, "loss.choice");
+    float choice = t->task->settings.loss.choice;
     ns_relation_loss(tape, logits, scenes->labels, t->class_weights);
     if (choice > 0)
         ns_choice_loss(tape, logits, scenes->labels, t->class_weights, choice);
@@ -128,7 +128,7 @@ static void loss(void *self, ns_tape *tape, const ns_batch *batch)
     trainer *t = self;
     ns_scene_batch scenes = load(t, tape, batch);
     ns_pass pass = {rules_in(t->phase), .frozen = t->phase >= REFINE,
-                    .classify = t->task->mode == NS_SGCLS};
+                    .classify = t->task->settings.mode == NS_SGCLS};
     ns_model_output output = ns_model_forward(t->model, tape, &scenes, pass);
     if (!pass.frozen)
         relation_loss(t, tape, &scenes, output.neural_logits);
@@ -141,7 +141,7 @@ static void loss(void *self, ns_tape *tape, const ns_batch *batch)
     if (batch->micro_step > 0)
         return;
     ns_sparsity_penalty(tape, &output.module, t->sparsity_scales);
-    float semantic = (float)ns_config_real(t->task->config, "loss.semantic");
+    float semantic = t->task->settings.loss.semantic;
     if (t->phase != HARDENED && semantic > 0)
         ns_semantic_penalty(tape, &output.module, output.embeddings,
                             semantic / (float)t->model->templates);
@@ -183,18 +183,17 @@ static ns_status supply(void *self, const int32_t *shard, const int32_t *next, i
 static void plan_phases(trainer *t, int64_t steps, ns_checkpoint *checkpoint)
 {
     static const char *const names[PHASES] = {"perceive", "joint", "refine", "hardened"};
-    const ns_config *config = t->task->config;
-    double hardened = ns_config_real(config, "phases.hardened");
-    double shares[PHASES] = {ns_config_real(config, "phases.perception"),
-                             1 - hardened - ns_config_real(config, "phases.refine"), 1 - hardened,
-                             1};
+    const ns_neurorule_settings *settings = &t->task->settings;
+    double hardened = settings->phases.hardened;
+    double shares[PHASES] = {settings->phases.perception, 1 - hardened - settings->phases.refine,
+                             1 - hardened, 1};
     for (int phase = 0; phase < PHASES; phase++)
         t->ends[phase] =
             NS_MAX(llround(shares[phase] * (double)steps), phase > 0 ? t->ends[phase - 1] : 0);
     ns_checkpoint_track(checkpoint, JOB_NAME, "phase_ends", NS_ON_HOST, NS_I64, PHASES, t->ends);
 
-    ns_optimizer_settings optimizer = ns_optimizer_settings_from(config);
-    float rule_scale = (float)ns_config_real(config, "rules.rate") / optimizer.lr;
+    ns_optimizer_settings optimizer = settings->train.optimizer;
+    float rule_scale = settings->rules.lr / optimizer.lr;
     for (int phase = 0; phase < PHASES; phase++) {
         optimizer.group_count = 0;
         if (phase <= JOINT)
@@ -227,13 +226,11 @@ static void plan_phases(trainer *t, int64_t steps, ns_checkpoint *checkpoint)
 static void weigh_predicates(trainer *t)
 {
     const ns_neurorule_task *task = t->task;
-    const ns_config *config = task->config;
+    const ns_neurorule_settings *settings = &task->settings;
     int predicates = task->sizes.predicates;
-    double most = 0, cap = ns_config_bool(config, "loss.class_weights")
-                               ? ns_config_real(config, "loss.max_class_weight")
-                               : 1;
+    double most = 0, cap = settings->loss.class_weights ? settings->loss.max_class_weight : 1;
     float sparsity =
-        ns_config_choice(config, "loss.sparsity") == 1 ? 1 : 1 / (float)t->model->templates;
+        settings->loss.sparsity == NS_SPARSITY_SUM ? 1 : 1 / (float)t->model->templates;
     float *values = NS_NEW(float, 2 * (int64_t)predicates);
     for (int p = 0; p < predicates; p++)
         most = fmax(most, (double)task->triplets_of[p]);
@@ -260,19 +257,19 @@ ns_status ns_train_scene_model(ns_scene_model *model, const ns_neurorule_task *t
                                ns_job_result *result, ns_error *err)
 {
     const ns_context *context = run->context;
-    uint64_t key = ns_subkey((uint64_t)ns_config_int(task->config, "seed"), NS_FOR_SCENE_MODEL);
+    uint64_t key = ns_subkey(task->settings.seed, NS_FOR_SCENE_MODEL);
     ns_model_init(model, task, context->backend, key);
     if (model->extractor)
         NS_TRY(ns_comm_agree(context->host,
                              ns_mask2former_init(model->extractor->mask2former,
-                                                 ns_config_text(task->config, "vision.weights"),
+                                                 task->settings.vision.weights,
                                                  task->scenes.vocabulary.classes.names, err),
                              err));
     trainer t = {task, model, context->host, .memory = ns_device_arena(context->backend),
                  .vision_trainer = {task, model->extractor, .host = context->host}};
     float *costs = scene_costs(task);
     ns_job job = {.name = JOB_NAME,
-                  .settings = ns_loop_settings_from(task->config),
+                  .settings = task->settings.train.loop,
                   .examples = task->example_count,
                   .images_per_example = 1,
                   .costs = costs,

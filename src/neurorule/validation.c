@@ -2,7 +2,6 @@
 
 #include "core/memory.h"
 #include "neurorule/eval/scoring.h"
-#include "neurorule/settings.h"
 
 static bool hides_end(const ns_view *view, int32_t place)
 {
@@ -58,7 +57,7 @@ ns_status ns_validate_scenes(ns_validation *result, ns_scene_model *model, const
                              ns_comm *host, ns_model_part rules,
                              ns_detection_cache *detection_cache, ns_error *err)
 {
-    ns_recall_settings settings = ns_recall_settings_for_task(model->config, scenes);
+    ns_recall_settings settings = ns_recall_settings_for_task(model->settings, scenes);
     ns_recall_tally tally = ns_recall_tally_new(&settings);
     ns_inference *inference = ns_inference_new(model);
     ns_scene_loader *loader = ns_scene_loader_new(model, scenes, NS_VALIDATION);
@@ -67,7 +66,7 @@ ns_status ns_validate_scenes(ns_validation *result, ns_scene_model *model, const
     ns_arena memory = ns_host_arena();
     double sums[2] = {0};
     /* A checkpoint of the first edition holds a best recall that left them out. */
-    bool with_lost = !ns_is_first_edition(model->config);
+    bool with_lost = !model->settings->first_edition;
     while (ns_scene_loader_next(loader, host)) {
         ns_inference_run(inference, loader->views, loader->count,
                          ns_pass_for_task(model, rules, false));

@@ -35,8 +35,11 @@ static void read_open_vocabulary(const uint8_t *data, size_t size)
     fuzz_put_parts((const char *const[]){"names.json", "split.txt", NULL}, data, size);
     fuzz_set_file(config, "open.embeddings", "names.json");
     fuzz_set_file(config, "open.split", "split.txt");
-    ns_open_vocabulary open;
-    ns_open_vocabulary_read(&open, config, &vocabulary, &(ns_error){""});
+    ns_open_vocabulary_settings settings;
+    ns_open_vocabulary open = {0};
+    ns_error err;
+    if (ns_open_vocabulary_settings_read(&settings, config, &err) == NS_OK)
+        ns_open_vocabulary_read(&open, settings, &vocabulary, &err);
     ns_open_vocabulary_free(&open);
     ns_config_free(config);
 }

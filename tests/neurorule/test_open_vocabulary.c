@@ -27,7 +27,11 @@ static ns_status read_texts(ns_open_vocabulary *open, const char *embeddings, co
                            test_file("names.json", embeddings, strlen(embeddings)));
     if (split)
         ns_config_set_text(config, "open.split", test_file("split.txt", split, strlen(split)));
-    ns_status status = ns_open_vocabulary_read(open, config, &vocabulary, err);
+    ns_open_vocabulary_settings settings;
+    *open = (ns_open_vocabulary){0};
+    ns_status status = ns_open_vocabulary_settings_read(&settings, config, err);
+    if (status == NS_OK)
+        status = ns_open_vocabulary_read(open, settings, &vocabulary, err);
     ns_config_free(config);
     return status;
 }

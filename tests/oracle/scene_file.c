@@ -63,7 +63,7 @@ int main(int count, char **arguments)
     }
     ns_json_end_array(json);
     for (int p = 0; p < NS_COUNT(protocols); p++) {
-        recipe.protocol = (ns_match_protocol)p;
+        recipe.protocol = (ns_match_protocol)(NS_PROTOCOL_VG + p);
         random_scores scores = score_random_scenes(&recipe, ns_comm_solo());
         ns_json_object(json, protocols[p]);
         ns_recall_json(json, &scores.recall);

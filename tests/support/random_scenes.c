@@ -146,11 +146,11 @@ static ns_recall_settings settings_of(const random_case *recipe, const ns_freque
     static const bool held_classes[RANDOM_CLASSES] = {[3] = true};
     static const bool held_predicates[RANDOM_PREDICATES] = {[4] = true};
     ns_config *config = ns_config_new();
-    ns_config_declare(config, ns_recall_keys);
+    ns_config_declare(config, ns_scene_eval_keys);
+    ns_scene_eval_settings eval = ns_scene_eval_settings_from(config, recipe->protocol);
     ns_recall_settings settings =
-        ns_recall_settings_from(config, (ns_names){RANDOM_PREDICATES, names});
+        ns_recall_settings_new(&eval, (ns_names){RANDOM_PREDICATES, names});
     ns_config_free(config);
-    settings.protocol = recipe->protocol;
     settings.masks = recipe->masks;
     settings.given_regions = recipe->given_regions;
     settings.training = training;

@@ -3,6 +3,7 @@
 #include "core/random.h"
 #include "core/text.h"
 #include "tests/support/image_files.h"
+#include "train/edition.h"
 
 static int image_of(const test_scene_set *set, int image)
 {
@@ -94,8 +95,7 @@ ns_status test_load_neurorule_task(ns_neurorule_task *task, const char *assignme
             ns_fatal("%s", err->message);
     }
     free(all);
-    if (ns_is_first_edition(config))
-        ns_config_use_former(config);
+    ns_edition_apply(config);
     return ns_neurorule_task_load(task, config, ns_comm_solo(), err);
 }
 

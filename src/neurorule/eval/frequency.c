@@ -5,19 +5,6 @@
 #include "core/memory.h"
 #include "core/random.h"
 
-const ns_key ns_frequency_keys[] = {
-    {"eval.frequency_none", NS_KEY_CHOICE, "all", .choices = "overlapping, all, zero"},
-    {"eval.frequency_overlap", NS_KEY_BOOL, .default_value = "false"},
-    {0},
-};
-
-ns_frequency_settings ns_frequency_settings_from(const ns_config *config)
-{
-    return (ns_frequency_settings){
-        .none = (ns_frequency_none)ns_config_choice(config, "eval.frequency_none"),
-        .overlap_only = ns_config_bool(config, "eval.frequency_overlap")};
-}
-
 typedef struct {
     int32_t predicate;
     int64_t count;

@@ -11,15 +11,12 @@ typedef enum {
     NS_NONE_ALL_PAIRS,   /* 1 + the ordered pairs of those classes */
     NS_NONE_ZERO,
 } ns_frequency_none;
+#define NS_FREQUENCY_NONE_NAMES "overlapping, all, zero"
 
 typedef struct {
     ns_frequency_none none;
     bool overlap_only; /* FREQ+OVERLAP */
 } ns_frequency_settings;
-
-/* eval.frequency_none and eval.frequency_overlap. */
-extern const ns_key ns_frequency_keys[];
-ns_frequency_settings ns_frequency_settings_from(const ns_config *config);
 
 /* Takes memory in proportion to the class pairs and triples that occur. */
 typedef struct ns_frequency ns_frequency;

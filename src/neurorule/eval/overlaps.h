@@ -24,11 +24,13 @@ void ns_overlaps_free(ns_overlaps *overlaps);
 double ns_overlaps_iou(const ns_overlaps *overlaps, int prediction, int truth);
 
 typedef enum {
+    NS_PROTOCOL_AUTO,      /* in a config alone: the data's own */
     NS_PROTOCOL_VG,        /* every truth of its class with IoU ≥ 0.5; boxes with sides + 1 */
     NS_PROTOCOL_OPENPSG,   /* the same for masks or plain boxes */
     NS_PROTOCOL_SGBENCH,   /* the best of those, the first of equals */
     NS_PROTOCOL_SINGLEMPO, /* that, if IoU > 0.5 and no other prediction fits the truth better */
 } ns_match_protocol;
+#define NS_PROTOCOL_NAMES "auto, vg, openpsg, sgbench, singlempo"
 
 /* Whether a prediction stands for a truth, as [predictions][truths], which the caller frees. */
 bool *ns_match_entities(const ns_scene *truth, const ns_entities *predicted,

@@ -34,6 +34,46 @@ typedef struct {
     int place[RANKINGS];
 } first_hits;
 
+ns_recall_settings ns_recall_settings_new(const ns_scene_eval_settings *eval, ns_names predicates)
+{
+    return (ns_recall_settings){.protocol = eval->protocol,
+                                .graph_constraint = eval->graph_constraint,
+                                .predicates = predicates,
+                                .groups = ns_predicate_groups(eval, predicates)};
+}
+
+void ns_recall_settings_free(ns_recall_settings *settings)
+{
+    free(settings->groups);
+    settings->groups = NULL;
+}
+
+static bool compares_masks(const ns_recall_settings *settings)
+{
+    return settings->masks && settings->protocol != NS_PROTOCOL_VG;
+}
+
+bool ns_recall_needs_masks(const ns_recall_settings *settings)
+{
+    /* Masks in one map are disjoint, so a given one overlaps only itself. */
+    return compares_masks(settings) && !settings->given_regions;
+}
+
+/* "singlempo protocol, boxes, graph constraint" */
+static ns_short_text describe(const ns_recall_settings *settings)
+{
+    static const char *const protocols[] = {[NS_PROTOCOL_VG] = "vg",
+                                            [NS_PROTOCOL_OPENPSG] = "openpsg",
+                                            [NS_PROTOCOL_SGBENCH] = "sgbench",
+                                            [NS_PROTOCOL_SINGLEMPO] = "singlempo"};
+    ns_short_text line;
+    snprintf(line.text, sizeof line.text, "%s%s%s protocol, %s%s, %sgraph constraint",
+             settings->task ? settings->task : "", settings->task ? ", " : "",
+             protocols[settings->protocol], settings->given_regions ? "given " : "",
+             compares_masks(settings) ? "masks" : "boxes", settings->graph_constraint ? "" : "no ");
+    return line;
+}
+
 static bool is_unseen(const bool *held_out, int32_t name)
 {
     return name >= 0 && ns_is_held_out(held_out, name);
@@ -76,7 +116,7 @@ static bool *match_entities(const ns_recall_settings *settings, const ns_scene *
     bool needs_masks = ns_recall_needs_masks(settings);
     assert(masks || !needs_masks);
     if (settings->given_regions &&
-        (ns_recall_compares_masks(settings) || settings->protocol == NS_PROTOCOL_SINGLEMPO))
+        (compares_masks(settings) || settings->protocol == NS_PROTOCOL_SINGLEMPO))
         return ns_match_by_identity(truth, predicted);
     return ns_match_entities(truth, predicted, needs_masks ? masks : NULL, settings->protocol);
 }
@@ -266,7 +306,7 @@ ns_recall_result ns_recall_result_of(const ns_recall_tally *tally)
 {
     const ns_held_out *held = &tally->settings->held_out;
     int ranking = main_ranking(tally);
-    ns_recall_result result = {.description = ns_recall_description(tally->settings),
+    ns_recall_result result = {.description = describe(tally->settings),
                                .scenes = tally->sums[ALL].scenes,
                                .main = figures_of(tally, ranking),
                                .ng = figures_of(tally, UNCONSTRAINED),

@@ -7,16 +7,10 @@
 
 #include "core/text.h"
 #include "io/json.h"
-#include "neurorule/eval/frequency.h"
-#include "neurorule/eval/overlaps.h"
+#include "neurorule/eval/settings.h"
 
 enum { NS_AT_20, NS_AT_50, NS_AT_100, NS_CUTOFFS };
 extern const int ns_cutoffs[NS_CUTOFFS];
-
-enum { NS_CONTAINMENT, NS_SUPPORT, NS_CONTACT, NS_PREDICATE_GROUPS };
-
-/* eval.protocol, eval.graph_constraint, eval.containment, eval.support and eval.contact. */
-extern const ns_key ns_recall_keys[];
 
 typedef struct {
     ns_match_protocol protocol;
@@ -32,20 +26,9 @@ typedef struct {
     ns_held_out held_out;         /* for seen and unseen recall */
 } ns_recall_settings;
 
-/* Refuses a group's name that is neither a predicate nor in the group's default. */
-ns_status ns_recall_check_groups(const ns_config *config, ns_names predicates, ns_error *err);
-
-/* The predicates that a key lists between commas. The caller frees them, on failure too. */
-ns_status ns_listed_predicates(const ns_config *config, const char *key, ns_names predicates,
-                               int32_t **numbers, int *count, ns_error *err);
-
-ns_recall_settings ns_recall_settings_from(const ns_config *config, ns_names predicates);
+ns_recall_settings ns_recall_settings_new(const ns_scene_eval_settings *eval, ns_names predicates);
 void ns_recall_settings_free(ns_recall_settings *settings);
-bool ns_recall_compares_masks(const ns_recall_settings *settings);
 bool ns_recall_needs_masks(const ns_recall_settings *settings);
-
-/* "singlempo protocol, boxes, graph constraint". */
-ns_short_text ns_recall_description(const ns_recall_settings *settings);
 
 /* All that a scene's tallies have in common. It borrows the list of predicted entities. */
 typedef struct {

@@ -1,7 +1,6 @@
 #include "neurorule/eval/scene_loader.h"
 
 #include "core/memory.h"
-#include "neurorule/settings.h"
 
 #define ENOUGH_PAIRS 1024
 
@@ -21,7 +20,7 @@ ns_scene_loader *ns_scene_loader_new(const ns_scene_model *model, const ns_scene
     ns_scene_loader *loader = NS_NEW(ns_scene_loader, 1);
     loader->scenes = scenes;
     loader->split = split;
-    loader->kind = ns_sgg_mode_of(model->config) == NS_SGDET ? NS_VIEW_DETECTED : NS_VIEW_ANNOTATED;
+    loader->kind = model->settings->mode == NS_SGDET ? NS_VIEW_DETECTED : NS_VIEW_ANNOTATED;
     loader->extractor = model->extractor;
     return loader;
 }

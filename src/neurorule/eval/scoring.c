@@ -3,15 +3,15 @@
 #include "core/memory.h"
 #include "neurorule/eval/average_precision.h"
 #include "neurorule/eval/scene_loader.h"
-#include "neurorule/settings.h"
 
 #define NOT_OFFERED (-1.0f)
 
-ns_recall_settings ns_recall_settings_for_task(const ns_config *config, const ns_scenes *scenes)
+ns_recall_settings ns_recall_settings_for_task(const ns_neurorule_settings *run,
+                                               const ns_scenes *scenes)
 {
-    ns_recall_settings settings = ns_recall_settings_from(config, scenes->vocabulary.predicates);
-    settings.task = ns_config_text(config, "task");
-    settings.given_regions = ns_sgg_mode_of(config) != NS_SGDET;
+    ns_recall_settings settings = ns_recall_settings_new(&run->eval, scenes->vocabulary.predicates);
+    settings.task = ns_sgg_mode_name(run->mode);
+    settings.given_regions = run->mode != NS_SGDET;
     return settings;
 }
 
@@ -51,7 +51,7 @@ static void offer(const examiner *e, ns_scorer scorer, const ns_scene_match *mat
 static void offer_all(const examiner *e, const ns_view *view, const ns_scene_match *match,
                       const ns_scene_prediction *hard, const ns_scene_prediction *soft)
 {
-    const ns_config *config = e->model->config;
+    const ns_neurorule_settings *settings = e->model->settings;
     const float *logits[] = {[NS_BY_MODEL] = hard->fused_logits,
                              [NS_BY_SOFT_RULES] = soft->fused_logits,
                              [NS_BY_PERCEPTION] = hard->neural_logits,
@@ -60,10 +60,10 @@ static void offer_all(const examiner *e, const ns_view *view, const ns_scene_mat
     float *probabilities = NS_NEW(float, count);
     for (ns_scorer scorer = 0; scorer < NS_SCORERS; scorer++) {
         if (scorer == NS_BY_FREQUENCY)
-            ns_frequency_predict(e->scores->frequency, ns_frequency_settings_from(config),
-                                 &hard->entities, probabilities);
+            ns_frequency_predict(e->scores->frequency, settings->eval.frequency, &hard->entities,
+                                 probabilities);
         else if (scorer == NS_BY_CHANCE)
-            ns_chance_predict((uint64_t)ns_config_int(config, "seed"), view->scene.id, view->count,
+            ns_chance_predict(settings->seed, view->scene.id, view->count,
                               e->model->sizes.predicates, probabilities);
         else
             ns_sigmoid_array(logits[scorer], count, probabilities);
@@ -144,8 +144,7 @@ static ns_status score_split(ns_scene_scores *scores, ns_scene_model *model,
         ns_scene whole = with_cut_entities(ns_scene_at(scenes, id, scenes->counts[id] + i));
         ns_ap_add(&e.detections, 0, &whole, &(ns_entities){0}, NULL);
     }
-    e.split->ap50 =
-        ns_sgg_mode_of(model->config) == NS_PREDCLS ? NAN : ns_ap50(&e.detections, host);
+    e.split->ap50 = model->settings->mode == NS_PREDCLS ? NAN : ns_ap50(&e.detections, host);
     ns_ap_tally_free(&e.detections);
     ns_inference_free(hard);
     ns_inference_free(soft);
@@ -174,7 +173,7 @@ ns_status ns_score_scenes(ns_scene_scores *scores, ns_scene_model *model, const 
         ns_scene scene = ns_scene_at(scenes, NS_TRAIN, index);
         ns_frequency_add(scores->frequency, &scene, &model->transfer.held_out);
     }
-    scores->settings = ns_recall_settings_for_task(model->config, scenes);
+    scores->settings = ns_recall_settings_for_task(model->settings, scenes);
     scores->settings.masks = have_masks(scenes, !scores->settings.given_regions);
     scores->settings.masks &=
         !model->extractor || model->extractor->sizes.regions || model->extractor->sizes.panoptic;

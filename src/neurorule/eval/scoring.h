@@ -38,7 +38,8 @@ ns_status ns_score_scenes(ns_scene_scores *scores, ns_scene_model *model, const 
                           ns_comm *host, ns_error *err);
 void ns_scene_scores_free(ns_scene_scores *scores);
 
-ns_recall_settings ns_recall_settings_for_task(const ns_config *config, const ns_scenes *scenes);
+ns_recall_settings ns_recall_settings_for_task(const ns_neurorule_settings *run,
+                                               const ns_scenes *scenes);
 
 /* Adds the split's unseen scenes, with nothing hit, to tallies[count] once those are summed. */
 void ns_miss_unseen(ns_recall_tally *tallies, int count, const ns_scenes *scenes, ns_split_id id);

@@ -1,14 +1,12 @@
 #include "neurorule/inference/inference.h"
 
 #include "core/memory.h"
-#include "neurorule/settings.h"
 
 ns_inference *ns_inference_new(ns_scene_model *model)
 {
     ns_backend *backend = model->params.backend;
     ns_inference *inference = NS_NEW(ns_inference, 1);
-    ns_step_state step = {.temperature =
-                              (float)ns_config_real(model->config, "rules.last_temperature")};
+    ns_step_state step = {.temperature = (float)model->settings->rules.last_temperature};
     inference->model = model;
     inference->memory = ns_device_arena(backend);
     inference->tape =
@@ -63,7 +61,7 @@ static void read_entities(ns_inference *inference, const ns_view *views, int cou
 
 ns_pass ns_pass_for_task(const ns_scene_model *model, ns_model_part rules, bool open)
 {
-    return (ns_pass){rules, .classify = ns_sgg_mode_of(model->config) == NS_SGCLS, .open = open};
+    return (ns_pass){rules, .classify = model->settings->mode == NS_SGCLS, .open = open};
 }
 
 void ns_inference_run(ns_inference *inference, const ns_view *views, int count, ns_pass pass)

@@ -7,6 +7,7 @@
 #include "train/folder.h"
 
 struct ns_scene_predictor_state {
+    ns_neurorule_settings settings;
     ns_scene_model model;
     ns_inference *inference;
 };
@@ -46,13 +47,14 @@ ns_status ns_scene_predictor_open(ns_scene_predictor *predictor, const char *fol
                                   const ns_config *config, ns_backend *backend, ns_error *err)
 {
     *predictor = (ns_scene_predictor){.state = NS_NEW(struct ns_scene_predictor_state, 1)};
+    ns_neurorule_settings *settings = &predictor->state->settings;
     ns_scene_model *model = &predictor->state->model;
     char *names = ns_run_path(folder, NS_RUN_VOCABULARY), *path = ns_run_path(folder, NS_RUN_MODEL);
-    ns_status status = ns_check_neurorule_keys(config, err);
+    ns_status status = ns_neurorule_settings_read(settings, config, err);
     if (status == NS_OK)
         status = ns_scene_vocabulary_read(&predictor->vocabulary, names, err);
     if (status == NS_OK)
-        status = ns_model_load(model, config, backend, path, err);
+        status = ns_model_load(model, settings, config, backend, path, err);
     free(names);
     free(path);
     NS_TRY(status);
@@ -62,10 +64,10 @@ ns_status ns_scene_predictor_open(ns_scene_predictor *predictor, const char *fol
                        "%s/%s: the model has %d classes and %d predicates, but this has %d and %d",
                        folder, NS_RUN_VOCABULARY, model->sizes.classes, model->sizes.predicates,
                        predictor->vocabulary.classes.count, predictor->vocabulary.predicates.count);
-    if (ns_sgg_mode_of(config) == NS_SGCLS && !model->sizes.classifies)
+    if (settings->mode == NS_SGCLS && !model->sizes.classifies)
         return ns_config_fail(config, "task", err,
                               "only a model that was trained for sgcls tells classes");
-    if (model->extractor && model->extractor->sizes.regions == ns_task_uses_detections(config))
+    if (model->extractor && model->extractor->sizes.regions == (settings->mode == NS_SGDET))
         return ns_config_fail(config, "task", err, "this model's vision was trained for %s",
                               model->extractor->sizes.regions ? "given regions" : "sgdet");
     predictor->book = download_rules(model);
@@ -123,7 +125,7 @@ ns_status ns_scene_predictor_accepts(const ns_scene_predictor *predictor, const 
                        "predicate", err));
     ns_given_sizes needed = predictor->state->model.sizes.given, given = ns_given_by(scenes);
     bool empty = !has_entities(scenes, scenes->has_detections &&
-                                           ns_task_uses_detections(predictor->state->model.config));
+                                           predictor->state->settings.mode == NS_SGDET);
     if (!ns_scene_predictor_has_vision(predictor) && !empty && needed.features > 0 &&
         needed.features != given.features)
         return ns_fail(err, NS_BAD_INPUT,

@@ -11,7 +11,7 @@ typedef struct {
     struct ns_scene_predictor_state *state;
 } ns_scene_predictor;
 
-/* The config is the run's. Close it on failure too. */
+/* The config is the run's, and must outlive the predictor unchanged. Close it on failure too. */
 ns_status ns_scene_predictor_open(ns_scene_predictor *predictor, const char *folder,
                                   const ns_config *config, ns_backend *backend, ns_error *err);
 void ns_scene_predictor_close(ns_scene_predictor *predictor);

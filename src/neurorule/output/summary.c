@@ -39,7 +39,7 @@ void ns_print_neurorule_task(FILE *out, const ns_neurorule_task *task, bool load
         ns_print_scenes(out, &task->scenes);
     if (!loaded)
         return;
-    fprintf(out, "\n%s learns from %s with %s among %s.\n", ns_config_text(task->config, "task"),
+    fprintf(out, "\n%s learns from %s with %s among %s.\n", ns_sgg_mode_name(task->settings.mode),
             ns_plural(task->example_count, "scene").text, ns_plural(task->triplets, "triplet").text,
             ns_plural(task->pairs, "ordered pair").text);
     fprintf(out, "It has %s, %d of them written.\n",
@@ -59,7 +59,7 @@ char *ns_neurorule_task_json(const ns_neurorule_task *task, bool loaded)
     ns_scenes_to_json(json, &task->scenes);
     if (loaded) {
         ns_json_object(json, "learning");
-        ns_json_text(json, "task", ns_config_text(task->config, "task"));
+        ns_json_text(json, "task", ns_sgg_mode_name(task->settings.mode));
         ns_json_int(json, "scenes", task->example_count);
         ns_json_int(json, "triplets", task->triplets);
         ns_json_int(json, "pairs", task->pairs);
@@ -178,7 +178,7 @@ char *ns_scene_metrics_json(const ns_context *context, const ns_neurorule_task *
     ns_json_end_object(json);
     if (training)
         ns_json_training(json, training);
-    ns_json_text(json, "task", ns_config_text(task->config, "task"));
+    ns_json_text(json, "task", ns_sgg_mode_name(task->settings.mode));
     ns_json_object(json, "rules");
     ns_json_int(json, "templates", outcome->model->templates);
     ns_json_int(json, "kept", outcome->model->hard.set.count);

@@ -86,7 +86,7 @@ void ns_finish_rules(ns_scene_model *model)
     weighted_rule *list = rules_of(model, &model->hard);
     int count = 0, predicates = model->sizes.predicates;
     for (int r = 0; r < model->hard.set.count; r++) {
-        if (fabsf(list[r].weight) >= ns_config_real(model->config, "rules.drop_below"))
+        if (fabsf(list[r].weight) >= model->settings->rules.drop_below)
             list[count++] = list[r];
     }
     set_hard_rules(model, list, count);

@@ -1,7 +1,6 @@
 #include "neurorule/vision/feature_extractor.h"
 
 #include "core/memory.h"
-#include "data/levels.h"
 #include "data/scenes/box_matching.h"
 #include "io/images/image.h"
 #include "neurorule/vision/regions.h"
@@ -10,59 +9,19 @@
 #define PIXELS_AT_ONCE 131072
 #define MAX_AT_ONCE 16
 
-const ns_key ns_vision_keys[] = {
-    {"vision.model", NS_KEY_CHOICE, "none", .choices = "none, mask2former"},
-    {"vision.size", NS_KEY_LIST, "[512]", .low = 16, .high = 2048},
-    {"vision.rate_scale", NS_KEY_REAL, "1", .low = 1e-6, .high = 1e6},
-    {"vision.backbone_rate_scale", NS_KEY_REAL, "0.1", .high = 1e6},
-    {"vision.drop_path", NS_KEY_REAL, "0.3", .high = 0.9},
-    {"vision.points", NS_KEY_INT, "12544", .low = 4, .high = 100000},
-    {"vision.recompute", NS_KEY_BOOL, .default_value = "false"},
-    {"vision.threshold", NS_KEY_REAL, "0.8", .high = 1},
-    {0},
-};
-
-bool ns_has_vision(const ns_config *config)
-{
-    return ns_config_choice(config, "vision.model") != 0;
-}
-
-ns_status ns_check_vision_keys(const ns_config *config, ns_error *err)
-{
-    static const char *const rivals[] = {"data.detections", "data.features", "data.regions"};
-    if (!ns_has_vision(config))
-        return *ns_config_text(config, "vision.weights")
-                   ? ns_config_fail(config, "vision.weights", err,
-                                    "needs vision.model = \"mask2former\"")
-                   : NS_OK;
-    for (int i = 0; i < NS_COUNT(rivals); i++) {
-        if (*ns_config_text(config, rivals[i]))
-            return ns_config_fail(
-                config, rivals[i], err,
-                "with vision.model, entities and features come from the pictures");
-    }
-    int sides = ns_config_table(config, "vision.size")->columns;
-    if (sides < 1 || sides > 2)
-        return ns_config_fail(config, "vision.size", err, "expected [side] or [height, width]");
-    return ns_check_levels(config, err);
-}
-
-ns_feature_extractor *ns_feature_extractor_new(ns_params *params, const ns_config *config,
+ns_feature_extractor *ns_feature_extractor_new(ns_params *params,
+                                               const ns_vision_settings *settings,
                                                ns_feature_extractor_sizes sizes)
 {
-    const ns_int_table *sides = ns_config_table(config, "vision.size");
     ns_feature_extractor *extractor = NS_NEW(ns_feature_extractor, 1);
-    *extractor =
-        (ns_feature_extractor){config, sizes, ns_mask2former_declare(params, sizes.mask2former),
-                               .size = {sides->values[0], sides->values[sides->columns - 1]}};
-    extractor->levels =
-        ns_levels_of_config(config).white > 0 ? ns_levels_of_config(config) : sizes.levels;
-    extractor->images = ns_image_loader_new(extractor->size, extractor->levels);
+    *extractor = (ns_feature_extractor){
+        settings, sizes, ns_mask2former_declare(params, sizes.mask2former),
+        .levels = settings->levels.white > 0 ? settings->levels : sizes.levels};
+    extractor->images = ns_image_loader_new(settings->size, extractor->levels);
     const ns_mask2former *mask2former = extractor->mask2former;
     for (int i = mask2former->first; i < mask2former->end; i++)
-        params->list[i].lr_scale = (float)ns_config_real(config, i < mask2former->backbone_end
-                                                                     ? "vision.backbone_rate_scale"
-                                                                     : "vision.rate_scale");
+        params->list[i].lr_scale =
+            i < mask2former->backbone_end ? settings->backbone_lr_scale : settings->lr_scale;
     return extractor;
 }
 
@@ -78,19 +37,18 @@ void ns_feature_extractor_free(ns_feature_extractor *extractor)
 
 int ns_feature_extractor_batch(const ns_feature_extractor *extractor)
 {
-    return NS_MAX(
-        1, NS_MIN(PIXELS_AT_ONCE / (extractor->size.height * extractor->size.width), MAX_AT_ONCE));
+    ns_extent size = extractor->settings->size;
+    return NS_MAX(1, NS_MIN(PIXELS_AT_ONCE / (size.height * size.width), MAX_AT_ONCE));
 }
 
 ns_mask2former_call ns_feature_extractor_call(ns_feature_extractor *extractor,
                                               const uint8_t *pixels, int count, bool open)
 {
-    return (ns_mask2former_call){
-        {pixels, count, extractor->size,
-         .recompute = ns_config_bool(extractor->config, "vision.recompute")},
-        .frozen_backbone = ns_config_real(extractor->config, "vision.backbone_rate_scale") == 0,
-        .texts = &extractor->class_texts,
-        .class_bias = open ? NULL : extractor->class_bias};
+    const ns_vision_settings *settings = extractor->settings;
+    return (ns_mask2former_call){{pixels, count, settings->size, .recompute = settings->recompute},
+                                 .frozen_backbone = settings->backbone_lr_scale == 0,
+                                 .texts = &extractor->class_texts,
+                                 .class_bias = open ? NULL : extractor->class_bias};
 }
 
 static void detect(ns_feature_extractor *extractor, const ns_mask2former_output *segments,
@@ -108,8 +66,8 @@ static void detect(ns_feature_extractor *extractor, const ns_mask2former_output 
     outputs.mask_logits = ns_tape_fetch(tape, ns_mask_logits(tape, segments, image),
                                         count * outputs.size.height * outputs.size.width);
     ns_entity_rules rules = {{scene->height, scene->width},
-                             (float)ns_config_real(extractor->config, "vision.threshold"),
-                             (int)ns_config_int(extractor->config, "data.max_detections"),
+                             extractor->settings->threshold,
+                             extractor->settings->max_detections,
                              extractor->sizes.things};
     ns_found_entities *found = NS_TAPE_HOST(tape, ns_found_entities, 1);
     int32_t *map = extractor->sizes.panoptic
@@ -136,7 +94,7 @@ static void describe_regions(ns_feature_extractor *extractor, ns_tensor *feature
         ns_view_scene(&views[i], &scenes[i], NS_VIEW_ANNOTATED, (ns_held_out){0});
     ns_tensor *means = ns_region_features(
         &extractor->tape, features,
-        ns_find_regions(&extractor->tape, views, count, batch, count, extractor->size));
+        ns_find_regions(&extractor->tape, views, count, batch, count, extractor->settings->size));
     const float *rows = ns_tape_fetch(&extractor->tape, means->data, ns_shape_count(means->shape));
     for (ns_scene *scene = scenes; scene < scenes + count; scene++) {
         scene->annotated.features = rows;

@@ -3,6 +3,7 @@
 #define NS_NEURORULE_VISION_FEATURE_EXTRACTOR_H
 
 #include "neurorule/view.h"
+#include "neurorule/vision/settings.h"
 #include "vision/image_loader.h"
 #include "vision/mask2former/mask2former.h"
 
@@ -16,10 +17,9 @@ typedef struct {
 } ns_feature_extractor_sizes;
 
 typedef struct {
-    const ns_config *config;
+    const ns_vision_settings *settings;
     ns_feature_extractor_sizes sizes;
     ns_mask2former *mask2former;
-    ns_extent size;          /* to which images are stretched */
     ns_sample_levels levels; /* in effect */
     ns_image_loader *images;
     ns_tensor class_texts;
@@ -27,13 +27,9 @@ typedef struct {
     ns_tape tape;          /* for inference, once there is a back end */
 } ns_feature_extractor;
 
-extern const ns_key ns_vision_keys[];
-
-bool ns_has_vision(const ns_config *config);
-ns_status ns_check_vision_keys(const ns_config *config, ns_error *err);
-
-/* Declares the parameters. Freeing accepts NULL. */
-ns_feature_extractor *ns_feature_extractor_new(ns_params *params, const ns_config *config,
+/* Declares the parameters. The settings must outlive it. Freeing accepts NULL. */
+ns_feature_extractor *ns_feature_extractor_new(ns_params *params,
+                                               const ns_vision_settings *settings,
                                                ns_feature_extractor_sizes sizes);
 void ns_feature_extractor_free(ns_feature_extractor *extractor);
 

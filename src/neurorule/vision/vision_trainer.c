@@ -69,12 +69,13 @@ typedef struct {
 static extracted extract(const ns_vision_trainer *vision_trainer, ns_tape *tape, extraction v)
 {
     ns_feature_extractor *extractor = vision_trainer->extractor;
+    const ns_vision_settings *settings = extractor->settings;
     int images = NS_MAX(v.count, 1);
-    int64_t skipped = (int64_t)v.first * extractor->size.height * extractor->size.width;
+    int64_t skipped = (int64_t)v.first * settings->size.height * settings->size.width;
     ns_image_batch own = {vision_trainer->images.pixels + 3 * skipped,
                           vision_trainer->images.places + skipped};
     const ns_regions *regions =
-        ns_find_regions(tape, v.views, v.count, own, images, extractor->size);
+        ns_find_regions(tape, v.views, v.count, own, images, settings->size);
     uint64_t *keys = NS_TAPE_HOST(tape, uint64_t, images);
     extracted s = {.targets = NS_TAPE_HOST(tape, ns_targets, images)};
     s.targets->padding = true;
@@ -84,14 +85,12 @@ static extracted extract(const ns_vision_trainer *vision_trainer, ns_tape *tape,
     }
     ns_mask2former_call call = ns_feature_extractor_call(extractor, own.pixels, images, false);
     call.input.keys = keys;
-    call.input.drop_path =
-        v.learns ? (float)ns_config_real(extractor->config, "vision.drop_path") : 0;
+    call.input.drop_path = v.learns ? settings->drop_path : 0;
     call.features_only = extractor->sizes.regions && !v.learns;
     s.segments = ns_mask2former_forward(extractor->mask2former, tape, &call);
     const ns_queries *queries = &s.segments.queries;
     if (!call.features_only)
-        ns_match_queries(tape, &s.segments, s.targets,
-                         (int)ns_config_int(extractor->config, "vision.points"));
+        ns_match_queries(tape, &s.segments, s.targets, settings->points);
     s.features = extractor->sizes.regions
                      ? ns_region_features(tape, s.segments.features, regions)
                      : ns_matched_rows(tape, &s.segments, s.targets, queries->predictions - 1,
@@ -107,8 +106,7 @@ ns_tensor *ns_vision_trainer_forward(ns_vision_trainer *vision_trainer, ns_tape 
         extract(vision_trainer, tape,
                 (extraction){views, batch->host_examples, count, batch->micro_step * batch->rows,
                              batch->plan->state.key, true});
-    ns_segmentation_loss(tape, &s.segments, s.targets,
-                         (int)ns_config_int(vision_trainer->extractor->config, "vision.points"),
+    ns_segmentation_loss(tape, &s.segments, s.targets, vision_trainer->extractor->settings->points,
                          batch->plan->global_count, entities);
     return s.features;
 }
@@ -159,9 +157,8 @@ static ns_status memorise_all(ns_vision_trainer *vision_trainer, ns_error *err)
         status = ns_vision_trainer_fetch(vision_trainer, examples, examples + rows, rows, err);
         if (status == NS_OK) {
             memorise(vision_trainer, examples, rows);
-            status = ns_comm_poll_stop(
-                vision_trainer->host,
-                ns_config_real(vision_trainer->extractor->config, "train.max_seconds"), err);
+            status = ns_comm_poll_stop(vision_trainer->host,
+                                       vision_trainer->task->settings.train.loop.max_seconds, err);
         }
     }
     free(examples);

@@ -40,16 +40,27 @@ ns_status ns_mask2former_check_sizes(const ns_mask2former_sizes *sizes, ns_error
     return ns_size_within("the query decoder's MLP", sizes->decoder.mlp, WIDEST_MLP, err);
 }
 
+ns_status ns_mask2former_identify(ns_pretrained_contents *contents, const char *folder,
+                                  ns_error *err)
+{
+    int32_t type = NS_HOLDS_UNKNOWN;
+    const ns_setting table[] = {{"model_type", &type, .allowed = NS_PRETRAINED_CONTENTS_NAMES},
+                                {0}};
+    ns_status status = ns_pretrained_settings(folder, NULL, table, err);
+    *contents = (ns_pretrained_contents)type;
+    return status;
+}
+
 static ns_status read_folder(ns_mask2former_sizes *s, const char *folder, ns_error *err)
 {
-    int32_t alone = -1, predictions = s->decoder.layers + 1, widths[2] = {0};
-    NS_TRY(ns_pretrained_settings(
-        folder, NULL, (ns_setting[]){{"model_type", &alone, .allowed = "mask2former or swin"}, {0}},
-        err));
-    if (alone < 0)
+    ns_pretrained_contents contents;
+    NS_TRY(ns_mask2former_identify(&contents, folder, err));
+    if (contents == NS_HOLDS_UNKNOWN)
         return ns_fail(err, NS_BAD_INPUT,
                        "%s/config.json: has no model_type; nesy needs mask2former or swin", folder);
-    NS_TRY(ns_swin_read_sizes(&s->swin, folder, alone ? NULL : "backbone_config", err));
+    bool backbone_only = contents == NS_HOLDS_SWIN;
+    int32_t predictions = s->decoder.layers + 1, widths[2] = {0};
+    NS_TRY(ns_swin_read_sizes(&s->swin, folder, backbone_only ? NULL : "backbone_config", err));
     const ns_setting decoders[] = {
         {"hidden_dim", &s->width, .count = 1},
         {"feature_size", &widths[0], .count = 1},
@@ -66,7 +77,7 @@ static ns_status read_folder(ns_mask2former_sizes *s, const char *folder, ns_err
         {"common_stride", .allowed = "4"},
         {0},
     };
-    NS_TRY(alone ? NS_OK : ns_pretrained_settings(folder, NULL, decoders, err));
+    NS_TRY(backbone_only ? NS_OK : ns_pretrained_settings(folder, NULL, decoders, err));
     s->decoder.layers = predictions - 1;
     if ((widths[0] && widths[0] != s->width) || (widths[1] && widths[1] != s->width))
         return ns_fail(
@@ -76,6 +87,11 @@ static ns_status read_folder(ns_mask2former_sizes *s, const char *folder, ns_err
     if (ns_mask2former_check_sizes(s, err) != NS_OK)
         return ns_fail(err, NS_BAD_INPUT, "%s/config.json: %s", folder, err->message);
     return NS_OK;
+}
+
+const char *ns_mask2former_weights(const ns_config *config)
+{
+    return ns_config_text(config, "vision.weights");
 }
 
 static ns_status read_stages(int32_t *values, const ns_config *config, const char *key,
@@ -109,7 +125,7 @@ ns_status ns_mask2former_sizes_from(ns_mask2former_sizes *sizes, const ns_config
         .decoder = {number(config, "vision.query_layers"), number(config, "vision.query_mlp")}};
     NS_TRY(read_stages(sizes->swin.depths, config, "vision.swin.depths", err));
     NS_TRY(read_stages(sizes->swin.heads, config, "vision.swin.heads", err));
-    const char *folder = ns_config_text(config, "vision.weights");
+    const char *folder = ns_mask2former_weights(config);
     if (*folder)
         return read_folder(sizes, folder, err) == NS_OK
                    ? NS_OK

@@ -41,7 +41,7 @@ static char *renamed(const char *name, const renaming **used)
 }
 
 static ns_status load(const ns_mask2former *model, const ns_safetensors *file, int place,
-                      bool alone, ns_error *err)
+                      bool backbone_only, ns_error *err)
 {
     const ns_param *param = &model->params->list[place];
     const renaming *stack = NULL;
@@ -49,9 +49,10 @@ static ns_status load(const ns_mask2former *model, const ns_safetensors *file, i
         place < model->backbone_end
             ? ns_pretrained_find(file, param->name + strlen(NS_BACKBONE_PREFIX), swin_prefixes)
             : NULL;
-    if (!name && alone && strstr(param->name, "hidden_states_norms"))
+    if (!name && backbone_only && strstr(param->name, "hidden_states_norms"))
         return NS_OK; /* a classifier has none */
-    name = name ? name : renamed(param->name + (alone ? strlen(NS_BACKBONE_PREFIX) : 0), &stack);
+    name = name ? name
+                : renamed(param->name + (backbone_only ? strlen(NS_BACKBONE_PREFIX) : 0), &stack);
     ns_shape shape = param->tensor.shape;
     int64_t count = ns_shape_count(shape);
     shape.sizes[0] *= stack ? 3 : 1;
@@ -153,17 +154,16 @@ ns_status ns_mask2former_init(const ns_mask2former *model, const char *folder,
         ns_pixel_decoder_init(&model->pixel_decoder, model->params->backend);
     if (!*folder)
         return NS_OK;
-    int32_t alone = 0;
-    NS_TRY(ns_pretrained_settings(
-        folder, NULL, (ns_setting[]){{"model_type", &alone, .allowed = "mask2former or swin"}, {0}},
-        err));
+    ns_pretrained_contents contents;
+    NS_TRY(ns_mask2former_identify(&contents, folder, err));
+    bool backbone_only = contents == NS_HOLDS_SWIN;
     ns_safetensors *file;
     NS_TRY(ns_pretrained_open(&file, folder, err));
-    int end = alone ? model->backbone_end : model->end - 2, found = 0;
+    int end = backbone_only ? model->backbone_end : model->end - 2, found = 0;
     ns_status status = NS_OK;
     for (int place = model->first; status == NS_OK && place < end; place++)
-        status = load(model, file, place, alone, err);
-    if (status == NS_OK && !alone && model->sizes.text == 0)
+        status = load(model, file, place, backbone_only, err);
+    if (status == NS_OK && !backbone_only && model->sizes.text == 0)
         status = load_classifier(model, file, folder, names, &found, err);
     ns_safetensors_close(file);
     if (status != NS_OK || !model->params->backend)
@@ -173,6 +173,6 @@ ns_status ns_mask2former_init(const ns_mask2former *model, const char *folder,
                model->sizes.classes);
     else
         ns_log("vision: starts from %s, with %s", folder,
-               alone ? "new decoders" : "a new classifier");
+               backbone_only ? "new decoders" : "a new classifier");
     return NS_OK;
 }

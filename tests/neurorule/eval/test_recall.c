@@ -3,6 +3,7 @@
 
 #include "io/fields.h"
 #include "neurorule/eval/recall.h"
+#include "neurorule/settings.h"
 #include "tests/support/test.h"
 
 enum { ON, NEAR, HOLDING };
@@ -18,14 +19,13 @@ static const char *const names[] = {"on", "near", "holding"};
 static const ns_entity three[] = {
     {{0, 0, 1, 1}, 0, .score = 1}, {{4, 0, 5, 1}, 1, .score = 1}, {{8, 0, 9, 1}, 2, .score = 1}};
 
-static ns_config *config_with(const char *assignment)
+static ns_config *config_with(const char *assignment, ns_neurorule_settings *settings)
 {
-    ns_config *config = ns_config_new();
-    ns_config_declare(config, ns_scene_keys);
-    ns_config_declare(config, ns_recall_keys);
+    ns_config *config = ns_neurorule_config();
     ns_error err;
     ASSERT_OK(ns_config_set(config, "data.format=psg", &err));
     ASSERT_OK(ns_config_set(config, assignment, &err));
+    ASSERT_OK(ns_neurorule_settings_read(settings, config, &err));
     return config;
 }
 
@@ -36,9 +36,10 @@ typedef struct {
 
 static scorer *scorer_with(int predicates, const char *assignment)
 {
-    ns_config *config = config_with(assignment);
+    ns_neurorule_settings settings;
+    ns_config *config = config_with(assignment, &settings);
     scorer *made = HOST(scorer, 1);
-    made->settings = ns_recall_settings_from(config, (ns_names){predicates, names});
+    made->settings = ns_recall_settings_new(&settings.eval, (ns_names){predicates, names});
     made->tally = ns_recall_tally_new(&made->settings);
     ns_config_free(config);
     return made;
@@ -225,11 +226,12 @@ TEST(subsets_count_their_own_triplets)
 TEST(a_mistyped_member_of_a_group_is_refused)
 {
     ns_names predicates = {3, names};
-    ns_config *usual = config_with("eval.contact=wearing, near");
-    ns_config *mistyped = config_with("eval.contact=near, holdng");
+    ns_neurorule_settings good, bad;
+    ns_config *usual = config_with("eval.contact=wearing, near", &good);
+    ns_config *mistyped = config_with("eval.contact=near, holdng", &bad);
     ns_error err;
-    ASSERT_OK(ns_recall_check_groups(usual, predicates, &err));
-    ASSERT_REFUSED(ns_recall_check_groups(mistyped, predicates, &err),
+    ASSERT_OK(ns_check_predicate_groups(&good.eval, predicates, usual, &err));
+    ASSERT_REFUSED(ns_check_predicate_groups(&bad.eval, predicates, mistyped, &err),
                    "eval.contact: unknown predicate \"holdng\"; did you mean \"holding\"?");
     ns_config_free(usual);
     ns_config_free(mistyped);
