@@ -153,8 +153,8 @@ void ns_model_init(ns_scene_model *model, const ns_neurorule_task *task, ns_back
     ns_random random = {ns_subkey(key, NS_FOR_SAMPLER), 0};
     for (int shape = 0; shape < NS_RULE_SHAPES; shape++) {
         const ns_rule_group *group = &model->soft.set.groups[shape];
-        start_logits(model, t, group, model->logits.atoms[shape], &random, atom_logit);
-        start_logits(model, t, group, model->logits.guards[shape], &random, guard_logit);
+        start_logits(model, t, group, model->selection_logits.atoms[shape], &random, atom_logit);
+        start_logits(model, t, group, model->selection_logits.guards[shape], &random, guard_logit);
     }
     ns_model_set(model, model->soft.weights, t->weights);
     start_biases(model, task);

@@ -62,10 +62,12 @@ static void declare_logits(ns_scene_model *m)
         int64_t count = m->sizes.templates[shape];
         if (count == 0)
             continue;
-        declare(m, &m->logits.atoms[shape], ns_format("soft.%s.atoms", shape_names[shape]),
-                ns_rule_atoms(shape) * count, 2 * m->sizes.predicates + 1, 0);
-        declare(m, &m->logits.guards[shape], ns_format("soft.%s.guards", shape_names[shape]),
-                ns_rule_guards(shape) * count, m->sizes.classes + 1, 0);
+        declare(m, &m->selection_logits.atoms[shape],
+                ns_format("soft.%s.atoms", shape_names[shape]), ns_rule_atoms(shape) * count,
+                2 * m->sizes.predicates + 1, 0);
+        declare(m, &m->selection_logits.guards[shape],
+                ns_format("soft.%s.guards", shape_names[shape]), ns_rule_guards(shape) * count,
+                m->sizes.classes + 1, 0);
     }
 }
 
@@ -90,9 +92,8 @@ static void declare_tables(ns_scene_model *m)
 void ns_model_declare(ns_scene_model *model, const ns_neurorule_settings *settings,
                       ns_model_sizes sizes, const ns_feature_extractor_sizes *extractor)
 {
-    *model = (ns_scene_model){.settings = settings, .sizes = sizes};
-    for (int shape = 0; shape < NS_RULE_SHAPES; shape++)
-        model->templates += sizes.templates[shape];
+    *model = (ns_scene_model){
+        .settings = settings, .sizes = sizes, .templates = ns_template_count(&sizes)};
     ns_params *params = &model->params;
     model->extractor =
         extractor ? ns_feature_extractor_new(params, &settings->vision, *extractor) : NULL;

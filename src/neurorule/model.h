@@ -22,6 +22,15 @@ typedef struct {
     int32_t templates[NS_RULE_SHAPES];
 } ns_model_sizes;
 
+/* R */
+static inline int ns_template_count(const ns_model_sizes *sizes)
+{
+    int count = 0;
+    for (int shape = 0; shape < NS_RULE_SHAPES; shape++)
+        count += sizes->templates[shape];
+    return count;
+}
+
 /* Soft or hardened rules, with their fusion. */
 typedef struct {
     ns_tensor *weights, *biases, *gains; /* α[templates], c[P], and u, v, d as [3][P] */
@@ -52,7 +61,7 @@ typedef struct ns_scene_model {
     ns_dense entity, classifier, layers[NS_MAX_HIDDEN_LAYERS], predicates;
     ns_tensor *class_embeddings;
 
-    ns_rule_selection logits;
+    ns_rule_selection selection_logits; /* of the soft rules, whose softmax is β */
     ns_rule_layer soft, hard;
     ns_tensor *support; /* [2][templates]: Σ body of each hardened rule, and Σ body · annotated */
     ns_tensor *stored_sizes;

@@ -3,11 +3,10 @@
 #include "core/log.h"
 #include "core/memory.h"
 #include "core/text.h"
-#include "neurorule/forward.h"
 #include "neurorule/init.h"
+#include "neurorule/loss.h"
 #include "neurorule/rules/hardening.h"
 #include "neurorule/rules/support.h"
-#include "neurorule/scene_ops.h"
 #include "neurorule/validation.h"
 #include "neurorule/vision/vision_trainer.h"
 #include "vision/mask2former/weights.h"
@@ -17,7 +16,8 @@
 /* Chaining costs as much as mixing the atoms when a scene has about so many entities. */
 #define BALANCE_POINT 90
 
-/* In the joint phase, the penalty starts and reaches its weight after these shares of the steps. */
+/* In the joint phase, λ starts to rise, and reaches loss.penalty, after these shares of the steps.
+ */
 #define PENALTY_FROM 0.2
 #define PENALTY_FULL 0.4
 
@@ -32,14 +32,13 @@ typedef struct {
     int phase;
     ns_view *views;
     int32_t *examples;
-    const float *class_weights, *sparsity_scales; /* device, [P] */
-    ns_arena memory;
+    ns_neurorule_loss loss;
     /* With vision. */
-    ns_vision_trainer vision_trainer;
+    ns_vision_trainer vision;
     int64_t entities; /* in the global batch */
     ns_detection_cache detection_cache;
-    ns_status validated; /* a validation has no way to fail, so the next step does */
-    ns_error why_not;
+    ns_status validation_status; /* a validation has no way to fail, so the next step does */
+    ns_error validation_error;
 } trainer;
 
 static ns_model_part rules_in(int phase)
@@ -54,6 +53,8 @@ static double joint_progress(const trainer *t, int64_t step)
     return (double)(step - begin) / (double)(t->phases[JOINT].end_step - begin);
 }
 
+/* The means of the loss are over the global batch. τ falls geometrically in the joint phase. Rank 0
+ * alone adds λ Ω, since the ranks' gradients are summed. */
 static void plan_step(void *self, ns_step_plan *plan)
 {
     trainer *t = self;
@@ -79,12 +80,13 @@ static void plan_step(void *self, ns_step_plan *plan)
             ns_clamp((float)((joint - PENALTY_FROM) / (PENALTY_FULL - PENALTY_FROM)), 0, 1);
 }
 
-static ns_scene_batch load(trainer *t, ns_tape *tape, const ns_batch *batch)
+/* While vision learns, this also adds the segmentation loss. */
+static ns_scene_batch load_batch(trainer *t, ns_tape *tape, const ns_batch *batch)
 {
     const ns_neurorule_task *task = t->task;
     ns_tape_timer_switch(tape, NS_TIME_DATA);
     bool trains_vision = task->has_vision && t->phase <= JOINT,
-         remembers = task->has_vision && !trains_vision;
+         cached = task->has_vision && !trains_vision;
     int count = 0;
     for (int row = 0; row < batch->rows; row++) {
         if (batch->host_examples[row] == NS_PADDING)
@@ -93,9 +95,9 @@ static ns_scene_batch load(trainer *t, ns_tape *tape, const ns_batch *batch)
         ns_neurorule_task_view(task, batch->host_examples[row], &t->views[count]);
         uint64_t coin = ns_subkey(ns_subkey(batch->plan->state.key, NS_FOR_DATA),
                                   (uint64_t)batch->host_examples[row]);
-        if (remembers)
-            ns_cached_features(&t->vision_trainer, batch->host_examples[row], &t->views[count]);
-        t->views[count++].mirror = coin & 1 && !remembers ? task->mirror : NULL;
+        if (cached)
+            ns_cached_features(&t->vision, batch->host_examples[row], &t->views[count]);
+        t->views[count++].mirror = coin & 1 && !cached ? task->mirror : NULL;
     }
     ns_scene_batch scenes = ns_load_scenes(tape, t->views, count,
                                            trains_vision ? (ns_given_sizes){0} : task->sizes.given);
@@ -104,50 +106,27 @@ static ns_scene_batch load(trainer *t, ns_tape *tape, const ns_batch *batch)
     ns_key_pairs(tape, &scenes, t->views, count, t->examples, batch->plan->state.key);
     ns_tape_timer_switch(tape, NS_TIME_COMPUTE);
     if (trains_vision) {
-        ns_tensor *parts[] = {scenes.entities,
-                              ns_vision_trainer_forward(&t->vision_trainer, tape, batch, t->views,
-                                                        count, t->entities)};
+        ns_tensor *parts[] = {
+            scenes.entities,
+            ns_vision_trainer_forward(&t->vision, tape, batch, t->views, count, t->entities)};
         scenes.entities = ns_join_columns(tape, parts, 2);
     }
     return scenes;
 }
 
-static void relation_loss(const trainer *t, ns_tape *tape, const ns_scene_batch *scenes,
-                          ns_tensor *logits)
-{
-    float choice = t->task->settings.loss.choice;
-    ns_relation_loss(tape, logits, scenes->labels, t->class_weights);
-    if (choice > 0)
-        ns_choice_loss(tape, logits, scenes->labels, t->class_weights, choice);
-}
-
-/* BCE(z) + BCE(ρ) + BCE(y) + λ′ (Ω_sparse + Ω_sem) + segmentation, without what the phase cannot
- * change. */
-static void loss(void *self, ns_tape *tape, const ns_batch *batch)
+static void step_loss(void *self, ns_tape *tape, const ns_batch *batch)
 {
     trainer *t = self;
-    ns_scene_batch scenes = load(t, tape, batch);
+    ns_scene_batch scenes = load_batch(t, tape, batch);
     ns_pass pass = {rules_in(t->phase), .frozen = t->phase >= REFINE,
                     .classify = t->task->settings.mode == NS_SGCLS};
     ns_model_output output = ns_model_forward(t->model, tape, &scenes, pass);
-    if (!pass.frozen)
-        relation_loss(t, tape, &scenes, output.neural_logits);
-    if (!pass.frozen && pass.classify)
-        ns_class_loss(tape, output.log_q, scenes.classes);
-    if (t->phase == PERCEPTION)
-        return;
-    relation_loss(t, tape, &scenes, output.rule_logits);
-    relation_loss(t, tape, &scenes, output.fused_logits);
-    if (batch->micro_step > 0)
-        return;
-    ns_sparsity_penalty(tape, &output.module, t->sparsity_scales);
-    float semantic = t->task->settings.loss.semantic;
-    if (t->phase != HARDENED && semantic > 0)
-        ns_semantic_penalty(tape, &output.module, output.embeddings,
-                            semantic / (float)t->model->templates);
+    ns_add_likelihood_loss(&t->loss, tape, &scenes, &output, pass);
+    if (t->phase != PERCEPTION && batch->micro_step == 0)
+        ns_add_rule_regulariser(&t->loss, tape, &output);
 }
 
-static void enter(void *self, int phase, bool resumed)
+static void enter_phase(void *self, int phase, bool resumed)
 {
     trainer *t = self;
     t->phase = phase;
@@ -164,20 +143,20 @@ static ns_validation validate(void *self)
 {
     trainer *t = self;
     ns_validation result;
-    t->validated =
+    t->validation_status =
         ns_validate_scenes(&result, t->model, &t->task->scenes, t->host, rules_in(t->phase),
-                           t->phase > JOINT ? &t->detection_cache : NULL, &t->why_not);
-    return t->validated == NS_OK ? result : (ns_validation){.accuracy = NAN, .loss = NAN};
+                           t->phase > JOINT ? &t->detection_cache : NULL, &t->validation_error);
+    return t->validation_status == NS_OK ? result : (ns_validation){.accuracy = NAN, .loss = NAN};
 }
 
-static ns_status supply(void *self, const int32_t *shard, const int32_t *next, int rows,
-                        ns_error *err)
+static ns_status load_images(void *self, const int32_t *shard, const int32_t *next, int rows,
+                             ns_error *err)
 {
     trainer *t = self;
-    if (t->validated != NS_OK)
-        return ns_fail(err, t->validated, "%s", t->why_not.message);
-    return t->phase <= JOINT ? ns_vision_trainer_fetch(&t->vision_trainer, shard, next, rows, err)
-                             : ns_vision_trainer_freeze(&t->vision_trainer, err);
+    if (t->validation_status != NS_OK)
+        return ns_fail(err, t->validation_status, "%s", t->validation_error.message);
+    return t->phase <= JOINT ? ns_vision_trainer_fetch(&t->vision, shard, next, rows, err)
+                             : ns_vision_trainer_freeze(&t->vision, err);
 }
 
 static void plan_phases(trainer *t, int64_t steps, ns_checkpoint *checkpoint)
@@ -209,7 +188,7 @@ static void plan_phases(trainer *t, int64_t steps, ns_checkpoint *checkpoint)
                        .no_early_stop = phase == JOINT,
                        .selects_alone = true,
                        .plan = plan_step,
-                       .loss = loss};
+                       .loss = step_loss};
     }
     /* One cosine spans the first two phases, and each later one has its own. */
     for (int phase = 0; phase < PHASES; phase++) {
@@ -222,27 +201,7 @@ static void plan_phases(trainer *t, int64_t steps, ns_checkpoint *checkpoint)
     }
 }
 
-/* A written rule for a held-out predicate has no data to keep its weight up. */
-static void weigh_predicates(trainer *t)
-{
-    const ns_neurorule_task *task = t->task;
-    const ns_neurorule_settings *settings = &task->settings;
-    int predicates = task->sizes.predicates;
-    double most = 0, cap = settings->loss.class_weights ? settings->loss.max_class_weight : 1;
-    float sparsity =
-        settings->loss.sparsity == NS_SPARSITY_SUM ? 1 : 1 / (float)t->model->templates;
-    float *values = NS_NEW(float, 2 * (int64_t)predicates);
-    for (int p = 0; p < predicates; p++)
-        most = fmax(most, (double)task->triplets_of[p]);
-    for (int p = 0; p < predicates; p++) {
-        values[p] = (float)fmin(cap, sqrt(most / fmax((double)task->triplets_of[p], 1)));
-        values[predicates + p] = ns_is_held_out(task->open.predicates.held_out, p) ? 0 : sparsity;
-    }
-    t->class_weights = ns_device_copy(&t->memory, values, 2 * (size_t)predicates * sizeof *values);
-    t->sparsity_scales = t->class_weights + predicates;
-    free(values);
-}
-
+/* N² P to mix the atoms and N³ to chain them, by which the ranks get equal work. */
 static float *scene_costs(const ns_neurorule_task *task)
 {
     float *costs = NS_NEW(float, task->example_count);
@@ -265,8 +224,8 @@ ns_status ns_train_scene_model(ns_scene_model *model, const ns_neurorule_task *t
                                                  task->settings.vision.weights,
                                                  task->scenes.vocabulary.classes.names, err),
                              err));
-    trainer t = {task, model, context->host, .memory = ns_device_arena(context->backend),
-                 .vision_trainer = {task, model->extractor, .host = context->host}};
+    trainer t = {task, model, context->host, .loss = ns_neurorule_loss_new(task, context->backend),
+                 .vision = {task, model->extractor, .host = context->host}};
     float *costs = scene_costs(task);
     ns_job job = {.name = JOB_NAME,
                   .settings = task->settings.train.loop,
@@ -277,26 +236,25 @@ ns_status ns_train_scene_model(ns_scene_model *model, const ns_neurorule_task *t
                   .params = &model->params,
                   .phases = t.phases,
                   .self = &t,
-                  .load_data = task->has_vision ? supply : NULL,
-                  .enter = enter,
+                  .load_data = task->has_vision ? load_images : NULL,
+                  .enter = enter_phase,
                   .validate = task->scenes.counts[NS_VALIDATION] > 0 ? validate : NULL};
     t.views = NS_NEW(ns_view, NS_MIN(job.settings.batch, job.examples));
     t.examples = NS_NEW(int32_t, NS_MIN(job.settings.batch, job.examples));
     plan_phases(&t, ns_job_steps(&job), run->checkpoint);
-    weigh_predicates(&t);
 
     ns_status status = ns_train(&job, run, result, err);
     if (status == NS_OK) {
         if (t.phase != HARDENED)
-            enter(&t, HARDENED, false);
+            enter_phase(&t, HARDENED, false);
         ns_finish_rules(model);
         status = ns_measure_support(model, &task->scenes, context->host, err);
     }
-    ns_vision_trainer_free(&t.vision_trainer);
+    ns_vision_trainer_free(&t.vision);
     ns_detection_cache_free(&t.detection_cache);
     free(t.views);
     free(t.examples);
     free(costs);
-    ns_arena_free(&t.memory);
+    ns_neurorule_loss_free(&t.loss);
     return status;
 }

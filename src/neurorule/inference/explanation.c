@@ -22,8 +22,8 @@ static float guard_truth(const ns_scene_graph *graph, int guard, int entity)
     return guard == classes ? 1 : graph->prediction.guards[entity * classes + guard];
 }
 
-/* Fills in the entities between the first and the last. A path has not yet left the subject s at
- * step 0, and never returns there: B_l(y) = max_x B_(l−1)(x) · A_l(x, y) · U_l(y). */
+/* The intermediate entities that attain the maximum of Eq. (8). A path is at the subject s at step
+ * 0, and never returns there: B_l(y) = max_x B_(l−1)(x) · A_l(x, y) · U_l(y). */
 static void find_best_path(const ns_scene_graph *graph, const ns_rule *rule, int *entities)
 {
     int n = graph->prediction.entities.count, steps = ns_rule_atoms(rule->shape), s = entities[0];

@@ -1,5 +1,7 @@
-/* A triplet's logit y as a sum of terms (neurorule/rules/rule_book.h). The bodies are worked out
- * here, from the truth values alone, so the sum checks what the back end computed. */
+/* The paper's reasoning chains (supplement, Sec. 5): the top rules by Eq. (10), score_r = α_r
+ * t_body^r, with their intermediate entities. Here a score is also multiplied by the fusion's gain
+ * v, so that the terms sum to the logit y (neurorule/rules/rule_book.h). The bodies are computed
+ * anew from the truth values, so that sum checks the back end. */
 #ifndef NS_NEURORULE_INFERENCE_EXPLANATION_H
 #define NS_NEURORULE_INFERENCE_EXPLANATION_H
 

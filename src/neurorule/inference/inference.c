@@ -41,8 +41,8 @@ static void read_entities(ns_inference *inference, const ns_view *views, int cou
     const ns_model_output *output = &inference->output;
     int64_t classes = inference->model->sizes.classes, row = 0;
     ns_entity *entities = ns_arena_take(&inference->tape.host_memory,
-                                        (size_t)ns_rows(output->guards) * sizeof *entities);
-    float *guards = ns_inference_fetch(inference, output->guards);
+                                        (size_t)ns_rows(output->class_probs) * sizeof *entities);
+    float *guards = ns_inference_fetch(inference, output->class_probs);
     const float *log_q = output->log_q ? ns_inference_fetch(inference, output->log_q) : NULL;
     for (int i = 0; i < count; i++) {
         inference->predictions[i] = (ns_scene_prediction){
@@ -61,7 +61,7 @@ static void read_entities(ns_inference *inference, const ns_view *views, int cou
 
 ns_pass ns_pass_for_task(const ns_scene_model *model, ns_model_part rules, bool open)
 {
-    return (ns_pass){rules, .classify = model->settings->mode == NS_SGCLS, .open = open};
+    return (ns_pass){rules, .classify = model->settings->mode == NS_SGCLS, .open_vocabulary = open};
 }
 
 void ns_inference_run(ns_inference *inference, const ns_view *views, int count, ns_pass pass)

@@ -17,14 +17,6 @@ static const struct {
     [NS_BY_CHANCE] = {"chance", "chance"},
 };
 
-static int template_count(const ns_neurorule_task *task)
-{
-    int count = 0;
-    for (int shape = 0; shape < NS_RULE_SHAPES; shape++)
-        count += task->sizes.templates[shape];
-    return count;
-}
-
 static int held_out_count(const ns_open_names *names, int count)
 {
     int held_out = 0;
@@ -43,7 +35,7 @@ void ns_print_neurorule_task(FILE *out, const ns_neurorule_task *task, bool load
             ns_plural(task->example_count, "scene").text, ns_plural(task->triplets, "triplet").text,
             ns_plural(task->pairs, "ordered pair").text);
     fprintf(out, "It has %s, %d of them written.\n",
-            ns_plural(template_count(task), "rule template").text, task->written.count);
+            ns_plural(ns_template_count(&task->sizes), "rule template").text, task->written.count);
     if (task->open.size > 0)
         fprintf(out,
                 "Names have embeddings of %d numbers. Held out: %d of the classes and %d of the "
@@ -63,7 +55,7 @@ char *ns_neurorule_task_json(const ns_neurorule_task *task, bool loaded)
         ns_json_int(json, "scenes", task->example_count);
         ns_json_int(json, "triplets", task->triplets);
         ns_json_int(json, "pairs", task->pairs);
-        ns_json_int(json, "templates", template_count(task));
+        ns_json_int(json, "templates", ns_template_count(&task->sizes));
         ns_json_int(json, "written_rules", task->written.count);
         ns_json_int(json, "held_out_classes",
                     held_out_count(&task->open.classes, task->sizes.classes));

@@ -58,8 +58,10 @@ void ns_harden(ns_scene_model *model)
 {
     weighted_rule *list = rules_of(model, &model->soft);
     for (int shape = 0; shape < NS_RULE_SHAPES; shape++) {
-        choose(model, model->logits.atoms[shape], &model->soft.set.groups[shape], false, list);
-        choose(model, model->logits.guards[shape], &model->soft.set.groups[shape], true, list);
+        choose(model, model->selection_logits.atoms[shape], &model->soft.set.groups[shape], false,
+               list);
+        choose(model, model->selection_logits.guards[shape], &model->soft.set.groups[shape], true,
+               list);
     }
     int count = 0;
     for (int r = 0; r < model->templates; r++) {
