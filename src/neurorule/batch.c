@@ -4,30 +4,30 @@
 #include "neurorule/scene_ops.h"
 
 #define SHORTEST_SIDE 1e-3f
-#define NO_EVIDENCE (-4.0f) /* the logit for a detection that stands for nothing */
+#define NO_EVIDENCE (-4.0f) /* the logit for a detection that matches no entity */
 
 /* In fractions of the image. */
 typedef struct {
     float x, y, width, height, log_width, log_height;
-} frame;
+} unit_box;
 
-static frame frame_of(const ns_view *view, int place)
+static unit_box unit_box_of(const ns_view *view, int place)
 {
     const float *box = ns_view_entity(view, place)->box;
     float across = (float)NS_MAX(view->scene.width, 1), down = (float)NS_MAX(view->scene.height, 1);
     float width = fmaxf((box[2] - box[0]) / across, SHORTEST_SIDE);
     float height = fmaxf((box[3] - box[1]) / down, SHORTEST_SIDE);
     float x = (box[0] + box[2]) / (2 * across);
-    return (frame){view->mirror ? 1 - x : x,
-                   (box[1] + box[3]) / (2 * down),
-                   width,
-                   height,
-                   logf(width),
-                   logf(height)};
+    return (unit_box){view->mirror ? 1 - x : x,
+                      (box[1] + box[3]) / (2 * down),
+                      width,
+                      height,
+                      logf(width),
+                      logf(height)};
 }
 
 /* Centred, and spread over about ±1. */
-static void describe_box(frame f, float *out)
+static void encode_box(unit_box f, float *out)
 {
     float inputs[NS_BOX_INPUTS] = {2 * f.x - 1,           2 * f.y - 1,
                                    2 * f.width - 1,       2 * f.height - 1,
@@ -43,9 +43,9 @@ static float shared_length(float centre, float length, float other_centre, float
     return ns_clamp(touching, 0, fminf(length, other_length));
 }
 
-/* ψ(s, o). The inputs from the eleventh on are in units of the two boxes, which a network could
- * hardly derive: it cannot divide. */
-static void describe_pair(frame s, frame o, float *out)
+/* The geometry of (s, o). The inputs from the eleventh on are in units of the two boxes, which a
+ * network could hardly derive: it cannot divide. */
+static void encode_geometry(unit_box s, unit_box o, float *out)
 {
     float dx = o.x - s.x, dy = o.y - s.y, distance = sqrtf(dx * dx + dy * dy);
     float across = shared_length(s.x, s.width, o.x, o.width),
@@ -70,13 +70,13 @@ typedef struct {
     float *entities, *pairs;
 } cursor;
 
-static void describe_scene(const ns_view *view, ns_given_sizes given, cursor *at)
+static void encode_scene(const ns_view *view, ns_feature_sizes given, cursor *at)
 {
-    frame frames[NS_MAX_ENTITIES];
+    unit_box boxes[NS_MAX_ENTITIES];
     for (int x = 0; x < view->count; x++) {
-        frames[x] = frame_of(view, x);
+        boxes[x] = unit_box_of(view, x);
         *at->classes++ = ns_view_entity(view, x)->category;
-        describe_box(frames[x], at->entities);
+        encode_box(boxes[x], at->entities);
         if (given.features > 0)
             memcpy(at->entities + NS_BOX_INPUTS,
                    view->source.features + (int64_t)view->picks[x] * given.features,
@@ -85,7 +85,7 @@ static void describe_scene(const ns_view *view, ns_given_sizes given, cursor *at
     }
     for (int s = 0; s < view->count; s++) {
         for (int o = 0; o < view->count; o++) {
-            describe_pair(frames[s], frames[o], at->pairs);
+            encode_geometry(boxes[s], boxes[o], at->pairs);
             at->pairs += NS_GEOMETRY_INPUTS;
             int64_t from = view->origins[s], to = view->origins[o];
             int64_t first = (from * view->scene.annotated.count + to) * given.evidence;
@@ -100,7 +100,8 @@ static size_t bytes_of(const ns_tensor *x)
     return (size_t)ns_shape_count(x->shape) * sizeof(float);
 }
 
-ns_scene_batch ns_load_scenes(ns_tape *tape, const ns_view *views, int count, ns_given_sizes given)
+ns_scene_batch ns_load_scenes(ns_tape *tape, const ns_view *views, int count,
+                              ns_feature_sizes given)
 {
     ns_backend *backend = tape->backend;
     int32_t *sizes = ns_tape_host(tape, (size_t)(count + 1) * sizeof *sizes);
@@ -123,7 +124,7 @@ ns_scene_batch ns_load_scenes(ns_tape *tape, const ns_view *views, int count, ns
     start.classes[0] = NS_PADDING;
     cursor at = start;
     for (int i = 0; i < count; i++)
-        describe_scene(&views[i], given, &at);
+        encode_scene(&views[i], given, &at);
     batch.classes = ns_device_copy(&tape->device_memory, start.classes, class_bytes);
     backend->upload(backend, batch.entities->data, start.entities, bytes_of(batch.entities));
     backend->upload(backend, batch.pairs->data, start.pairs, bytes_of(batch.pairs));
@@ -140,7 +141,7 @@ static void label_scene(const ns_view *view, int predicates, uint8_t unannotated
     for (int64_t pair = 0; related && pair < n * n; pair++) {
         for (int p = 0; pair % (n + 1) != 0 && p < predicates; p++)
             labels[pair * predicates + p] =
-                ns_is_held_out(view->hidden.predicates, p) ? NS_IGNORED : unannotated;
+                ns_is_held_out(view->held_out.predicates, p) ? NS_IGNORED : unannotated;
     }
     for (int i = 0; i < view->scene.relation_count; i++) {
         if (ns_view_relation(view, i, &r))
@@ -161,8 +162,8 @@ void ns_label_scenes(ns_tape *tape, ns_scene_batch *batch, const ns_view *views,
     batch->labels = ns_device_copy(&tape->device_memory, labels, bytes);
 }
 
-void ns_key_pairs(ns_tape *tape, const ns_scene_batch *batch, const ns_view *views, int count,
-                  const int32_t *examples, uint64_t step_key)
+void ns_set_dropout_keys(ns_tape *tape, const ns_scene_batch *batch, const ns_view *views,
+                         int count, const int32_t *examples, uint64_t step_key)
 {
     size_t bytes = (size_t)batch->layout.pairs * sizeof(uint64_t);
     uint64_t *keys = ns_tape_host(tape, bytes), *at = keys;

@@ -1,4 +1,4 @@
-/* Brings views of scenes onto the tape. */
+/* The model's inputs and labels for views of scenes, on the tape. */
 #ifndef NS_NEURORULE_BATCH_H
 #define NS_NEURORULE_BATCH_H
 
@@ -8,19 +8,20 @@
 #define NS_BOX_INPUTS 10
 #define NS_GEOMETRY_INPUTS 21
 
-/* How many numbers the data gives beside class and box. */
+/* How many numbers the data gives beside class and box. Planted scenes alone have evidence. */
 typedef struct {
     int features; /* of an entity */
     int evidence; /* of a pair */
-} ns_given_sizes;
+} ns_feature_sizes;
 
-static inline ns_given_sizes ns_given_by(const ns_scenes *scenes)
+static inline ns_feature_sizes ns_feature_sizes_of(const ns_scenes *scenes)
 {
-    return (ns_given_sizes){scenes->feature_size,
-                            scenes->has_evidence ? scenes->vocabulary.predicates.count : 0};
+    return (ns_feature_sizes){scenes->feature_size,
+                              scenes->has_evidence ? scenes->vocabulary.predicates.count : 0};
 }
 
-/* This is all that the model knows of where entities come from. Arrays are on the device. */
+/* The same whether entities come from annotations, detections or vision. Arrays are on the device.
+ */
 typedef struct {
     ns_scene_layout layout;
     const int32_t *classes; /* [entities] */
@@ -31,15 +32,16 @@ typedef struct {
 
 /* If the views have no entity at all, the batch has one, whose class is NS_PADDING: every rank then
  * still runs the same ops. */
-ns_scene_batch ns_load_scenes(ns_tape *tape, const ns_view *views, int count, ns_given_sizes given);
+ns_scene_batch ns_load_scenes(ns_tape *tape, const ns_view *views, int count,
+                              ns_feature_sizes given);
 
-/* Adds the labels. What is not annotated gets `unannotated`; hidden predicates are ignored, and
+/* Adds the labels. What is not annotated gets `unannotated`; held-out predicates are ignored, and
  * so is a view without any relation. */
 void ns_label_scenes(ns_tape *tape, ns_scene_batch *batch, const ns_view *views, int count,
                      int predicates, uint8_t unannotated);
 
 /* Keys the tape's dropout by pair, from the step's key and each view's global example. */
-void ns_key_pairs(ns_tape *tape, const ns_scene_batch *batch, const ns_view *views, int count,
-                  const int32_t *examples, uint64_t step_key);
+void ns_set_dropout_keys(ns_tape *tape, const ns_scene_batch *batch, const ns_view *views,
+                         int count, const int32_t *examples, uint64_t step_key);
 
 #endif

@@ -12,7 +12,7 @@ typedef struct {
     ns_neurorule_task task;
     ns_scene_model trained;
     ns_job_result training;
-    ns_scene_predictor reopened;
+    ns_scene_predictor predictor;
     ns_scene_outcome outcome;
 } neurorule;
 
@@ -36,7 +36,7 @@ static void release(void *state)
 {
     neurorule *self = state;
     ns_scene_scores_free(&self->outcome.scores);
-    ns_scene_predictor_close(&self->reopened);
+    ns_scene_predictor_close(&self->predictor);
     ns_model_free(&self->trained);
     ns_neurorule_task_free(&self->task);
 }
@@ -97,10 +97,11 @@ static ns_status train(void *state, ns_run *run, ns_error *err)
     return score(self, &self->trained, host, err);
 }
 
-static ns_status reopen(neurorule *self, ns_backend *backend, const char *folder, ns_error *err)
+static ns_status open_predictor(neurorule *self, ns_backend *backend, const char *folder,
+                                ns_error *err)
 {
-    NS_TRY(ns_scene_predictor_open(&self->reopened, folder, self->task.config, backend, err));
-    if (ns_scene_predictor_accepts(&self->reopened, &self->task.scenes, err) != NS_OK)
+    NS_TRY(ns_scene_predictor_open(&self->predictor, folder, self->task.config, backend, err));
+    if (ns_scene_predictor_accepts(&self->predictor, &self->task.scenes, err) != NS_OK)
         return ns_fail(err, NS_BAD_INPUT, "%s: %s", folder, err->message);
     return NS_OK;
 }
@@ -108,8 +109,8 @@ static ns_status reopen(neurorule *self, ns_backend *backend, const char *folder
 static ns_status evaluate(void *state, const ns_context *context, const char *folder, ns_error *err)
 {
     neurorule *self = state;
-    NS_TRY(ns_comm_agree(context->host, reopen(self, context->backend, folder, err), err));
-    return score(self, ns_scene_predictor_model(&self->reopened), context->host, err);
+    NS_TRY(ns_comm_agree(context->host, open_predictor(self, context->backend, folder, err), err));
+    return score(self, ns_scene_predictor_model(&self->predictor), context->host, err);
 }
 
 static char *metrics(const void *state, const ns_context *context, double total_seconds)

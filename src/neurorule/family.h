@@ -1,4 +1,4 @@
-/* NeuroRule as a family. */
+/* NeuroRule behind the commands that serve all families. The model itself begins in forward.h. */
 #ifndef NS_NEURORULE_FAMILY_H
 #define NS_NEURORULE_FAMILY_H
 

@@ -20,25 +20,25 @@ typedef struct {
 typedef struct {
     ns_miner *bodies;
     ns_class_miner classes;
-} mine;
+} miners;
 
-static mine open_mine(const ns_neurorule_task *task)
+static miners run_miners(const ns_neurorule_task *task)
 {
     ns_model_sizes sizes = task->sizes;
-    mine m = {ns_miner_new(task->triplets_of, sizes.predicates, sizes.classes),
-              ns_class_miner_new(sizes.predicates, sizes.classes)};
-    bool wanted = task->settings.rules.mine;
-    for (int64_t example = 0; wanted && example < task->example_count; example++) {
+    miners m = {ns_miner_new(task->triplets_of, sizes.predicates, sizes.classes),
+                ns_class_miner_new(sizes.predicates, sizes.classes)};
+    bool more = task->settings.rules.mine;
+    for (int64_t example = 0; more && example < task->example_count; example++) {
         ns_view view;
         ns_neurorule_task_view(task, example, &view);
         ns_class_miner_add(&m.classes, &view);
-        wanted = ns_miner_add(m.bodies, &view);
+        more = ns_miner_add(m.bodies, &view);
     }
     return m;
 }
 
 /* Half start from relations, and all other pairs but one from classes. */
-static int mine_bodies(mine *m, ns_rule_shape shape, int head, int learned, ns_rule *rules)
+static int mine_bodies(miners *m, ns_rule_shape shape, int head, int learned, ns_rule *rules)
 {
     if (shape == NS_CHAIN_4 || learned == 0)
         return 0;
@@ -48,10 +48,10 @@ static int mine_bodies(mine *m, ns_rule_shape shape, int head, int learned, ns_r
     return mined;
 }
 
-static void add_templates(templates *t, mine *m, ns_rule_shape shape, int head)
+static void add_templates(templates *t, miners *m, ns_rule_shape shape, int head)
 {
     const ns_neurorule_task *task = t->task;
-    int learned = ns_neurorule_task_learned(task, head, shape);
+    int learned = ns_learned_template_count(task, head, shape);
     int mined = mine_bodies(m, shape, head, learned, t->rules + t->count);
     for (int i = 0; i < learned; i++, t->count++) {
         t->rules[t->count].head = head;
@@ -94,9 +94,9 @@ static float guard_logit(const templates *t, int r, int slot, int guard,
     return ns_is_held_out(t->task->open.classes.held_out, guard) ? NS_MASKED_LOGIT : 0;
 }
 
-static void start_logits(const ns_scene_model *model, const templates *t,
-                         const ns_rule_group *group, ns_tensor *logits, ns_random *random,
-                         float (*logit)(const templates *, int, int, int, ns_random *))
+static void init_logits(const ns_scene_model *model, const templates *t, const ns_rule_group *group,
+                        ns_tensor *logits, ns_random *random,
+                        float (*logit)(const templates *, int, int, int, ns_random *))
 {
     if (!logits)
         return;
@@ -111,7 +111,7 @@ static void start_logits(const ns_scene_model *model, const templates *t,
 }
 
 /* b is each predicate's prior log-odds, or with text their mean; u + v = 1 and d = 0. */
-static void start_biases(ns_scene_model *model, const ns_neurorule_task *task)
+static void init_biases(ns_scene_model *model, const ns_neurorule_task *task)
 {
     int predicates = task->sizes.predicates, seen = 0;
     float *values = NS_NEW(float, 3 * (int64_t)predicates), sum = 0;
@@ -139,7 +139,7 @@ void ns_model_init(ns_scene_model *model, const ns_neurorule_task *task, ns_back
 {
     templates *t = NS_NEW(templates, 1);
     t->task = task;
-    mine m = open_mine(task);
+    miners m = run_miners(task);
     for (ns_rule_shape shape = 0; shape < NS_RULE_SHAPES; shape++) {
         for (int head = 0; head < task->sizes.predicates; head++)
             add_templates(t, &m, shape, head);
@@ -148,15 +148,15 @@ void ns_model_init(ns_scene_model *model, const ns_neurorule_task *task, ns_back
     ns_class_miner_free(&m.classes);
 
     ns_model_declare(model, &task->settings, task->sizes,
-                     task->has_vision ? &task->extractor : NULL);
+                     task->has_vision ? &task->extractor_sizes : NULL);
     ns_model_build(model, backend, key, t->rules, &task->open);
     ns_random random = {ns_subkey(key, NS_FOR_SAMPLER), 0};
     for (int shape = 0; shape < NS_RULE_SHAPES; shape++) {
         const ns_rule_group *group = &model->soft.set.groups[shape];
-        start_logits(model, t, group, model->selection_logits.atoms[shape], &random, atom_logit);
-        start_logits(model, t, group, model->selection_logits.guards[shape], &random, guard_logit);
+        init_logits(model, t, group, model->selection_logits.atoms[shape], &random, atom_logit);
+        init_logits(model, t, group, model->selection_logits.guards[shape], &random, guard_logit);
     }
     ns_model_set(model, model->soft.weights, t->weights);
-    start_biases(model, task);
+    init_biases(model, task);
     free(t);
 }

@@ -31,7 +31,7 @@ static bool has_vision(const ns_config *config)
     return !is_one_of(config, "vision.model", "none");
 }
 
-static bool extractor_detects(const ns_config *config)
+static bool vision_detects(const ns_config *config)
 {
     return has_vision(config) && is_one_of(config, "task", "sgdet");
 }
@@ -78,7 +78,7 @@ static const char *unread_by_sources(const ns_config *config, const char *key)
         (ns_key_matches(key, "data.commonest_predicates") && is_given(config, "data.predicates")))
         return "a file gives the vocabulary";
     if (ns_key_matches(key, "data.max_detections") && !is_given(config, "data.detections") &&
-        !extractor_detects(config))
+        !vision_detects(config))
         return "needs data.detections, or sgdet with vision.model";
     return NULL;
 }
@@ -87,7 +87,7 @@ static const char *unread_by_vision(const ns_config *config, const char *key)
 {
     if (!has_vision(config))
         return ns_key_matches(key, "vision.model") ? NULL : "needs vision.model";
-    if (ns_key_matches(key, "vision.threshold") && !extractor_detects(config))
+    if (ns_key_matches(key, "vision.threshold") && !vision_detects(config))
         return "needs the task sgdet";
     if (!is_given(config, "vision.weights") || !ns_key_matches(key, "vision.swin.* " DECODERS))
         return NULL;

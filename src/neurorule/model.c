@@ -3,17 +3,17 @@
 #include "core/memory.h"
 
 #define WORDS(type) ((int)(sizeof(type) / sizeof(int32_t)))
-#define EXTRACTOR_WORDS \
+#define VISION_WORDS \
     (WORDS(ns_feature_extractor_sizes) - WORDS(ns_sample_levels)) /* few models have levels */
 
 static const char *const shape_names[NS_RULE_SHAPES] = {"pair", "chain2", "chain3", "chain4"};
 
-static void declare(ns_scene_model *m, ns_tensor **user, char *name, int64_t rows, int64_t columns,
+static void declare(ns_scene_model *m, ns_tensor **out, char *name, int64_t rows, int64_t columns,
                     float spread)
 {
     ns_shape shape = columns > 0 ? (ns_shape){2, {rows, columns}} : (ns_shape){1, {rows}};
     int place = ns_params_declare(&m->params, name, shape, spread);
-    *user = &m->params.list[place].tensor;
+    *out = &m->params.list[place].tensor;
 }
 
 static void declare_dense(ns_scene_model *m, ns_dense *dense, const char *name, int outputs,
@@ -79,7 +79,7 @@ static void declare_tables(ns_scene_model *m)
     declare(m, &m->hard.table, ns_format("hard.rules"), m->templates, WORDS(ns_rule), 0);
     declare(m, &m->support, ns_format("hard.support"), 2, m->templates, 0);
     if (m->extractor)
-        declare(m, &m->stored_extractor, ns_format("vision.sizes"), EXTRACTOR_WORDS, 0, 0);
+        declare(m, &m->stored_vision_sizes, ns_format("vision.sizes"), VISION_WORDS, 0, 0);
     if (m->extractor && m->extractor->sizes.levels.white > 0)
         declare(m, &m->stored_levels, ns_format("vision.levels"), WORDS(ns_sample_levels), 0, 0);
     if (text == 0)
@@ -90,13 +90,12 @@ static void declare_tables(ns_scene_model *m)
 }
 
 void ns_model_declare(ns_scene_model *model, const ns_neurorule_settings *settings,
-                      ns_model_sizes sizes, const ns_feature_extractor_sizes *extractor)
+                      ns_model_sizes sizes, const ns_feature_extractor_sizes *vision)
 {
     *model = (ns_scene_model){
         .settings = settings, .sizes = sizes, .templates = ns_template_count(&sizes)};
     ns_params *params = &model->params;
-    model->extractor =
-        extractor ? ns_feature_extractor_new(params, &settings->vision, *extractor) : NULL;
+    model->extractor = vision ? ns_feature_extractor_new(params, &settings->vision, *vision) : NULL;
     declare_perception(model);
     model->first_of_part[NS_SOFT_RULES] = params->count;
     declare_logits(model);
@@ -156,14 +155,14 @@ static void get_words(const ns_scene_model *model, const ns_tensor *table, void 
     free(values);
 }
 
-static bool is_sound(const ns_rule *rule, const ns_model_sizes *sizes)
+static bool is_valid(const ns_rule *rule, const ns_model_sizes *sizes)
 {
-    bool sound = rule->head < sizes->predicates && rule->shape >= 0 && rule->shape < NS_RULE_SHAPES;
+    bool valid = rule->head < sizes->predicates && rule->shape >= 0 && rule->shape < NS_RULE_SHAPES;
     for (int slot = 0; slot < NS_RULE_ATOMS; slot++)
-        sound &= rule->atoms[slot] >= 0 && rule->atoms[slot] <= 2 * sizes->predicates;
+        valid &= rule->atoms[slot] >= 0 && rule->atoms[slot] <= 2 * sizes->predicates;
     for (int slot = 0; slot < NS_RULE_GUARDS; slot++)
-        sound &= rule->guards[slot] >= 0 && rule->guards[slot] <= sizes->classes;
-    return sound;
+        valid &= rule->guards[slot] >= 0 && rule->guards[slot] <= sizes->classes;
+    return valid;
 }
 
 bool ns_model_index_rules(ns_scene_model *model, ns_rule_layer *layer)
@@ -172,7 +171,7 @@ bool ns_model_index_rules(ns_scene_model *model, ns_rule_layer *layer)
     get_words(model, layer->table, layer->rules);
     int count = 0;
     while (count < model->templates && layer->rules[count].head >= 0 &&
-           is_sound(&layer->rules[count], &model->sizes))
+           is_valid(&layer->rules[count], &model->sizes))
         count++;
     ns_rule_set_free(&layer->set);
     layer->set =
@@ -210,7 +209,7 @@ static void init_transfer(ns_scene_model *model, const ns_open_vocabulary *open)
                                                 model->soft.set.count);
 }
 
-static void open_extractor(ns_scene_model *model)
+static void connect_extractor(ns_scene_model *model)
 {
     ns_feature_extractor *extractor = model->extractor;
     if (!extractor)
@@ -232,12 +231,12 @@ void ns_model_build(ns_scene_model *model, ns_backend *backend, uint64_t key,
     if (model->sizes.text > 0)
         store_texts(model, open);
     if (model->extractor)
-        set_words(model, model->stored_extractor, &model->extractor->sizes, EXTRACTOR_WORDS);
+        set_words(model, model->stored_vision_sizes, &model->extractor->sizes, VISION_WORDS);
     if (model->extractor && model->stored_levels)
         set_words(model, model->stored_levels, &model->extractor->sizes.levels,
                   WORDS(ns_sample_levels));
     init_transfer(model, open);
-    open_extractor(model);
+    connect_extractor(model);
 }
 
 static ns_open_names stored_names(const ns_scene_model *model, const ns_tensor *texts,
@@ -253,7 +252,7 @@ static ns_open_names stored_names(const ns_scene_model *model, const ns_tensor *
     return names;
 }
 
-static void transfer_by_stored_texts(ns_scene_model *model)
+static void restore_transfer(ns_scene_model *model)
 {
     int classes = model->sizes.classes;
     float *flags = ns_model_get(model, model->held_out_flags);
@@ -281,22 +280,22 @@ static ns_status declare_as_stored(ns_scene_model *model, const ns_neurorule_set
                                    const char *path, ns_error *err)
 {
     ns_model_sizes sizes;
-    ns_feature_extractor_sizes extractor = {0};
+    ns_feature_extractor_sizes vision = {0};
     bool has_vision = ns_safetensors_has(file, "vision.sizes");
     NS_TRY(read_words(file, "sizes", &sizes, WORDS(ns_model_sizes), err));
-    NS_TRY(has_vision ? read_words(file, "vision.sizes", &extractor, EXTRACTOR_WORDS, err) : NS_OK);
+    NS_TRY(has_vision ? read_words(file, "vision.sizes", &vision, VISION_WORDS, err) : NS_OK);
     if (ns_safetensors_has(file, "vision.levels"))
-        NS_TRY(read_words(file, "vision.levels", &extractor.levels, WORDS(ns_sample_levels), err));
+        NS_TRY(read_words(file, "vision.levels", &vision.levels, WORDS(ns_sample_levels), err));
     if (has_vision != ns_has_vision(&settings->vision))
         return ns_config_fail(config, "vision.model", err, "%s was trained %s vision", path,
                               has_vision ? "with" : "without");
-    if (has_vision && ns_mask2former_check_sizes(&extractor.mask2former, err) != NS_OK)
+    if (has_vision && ns_mask2former_check_sizes(&vision.mask2former, err) != NS_OK)
         return ns_fail(err, NS_BAD_INPUT, "%s: %s", path, err->message);
-    ns_model_declare(model, settings, sizes, has_vision ? &extractor : NULL);
+    ns_model_declare(model, settings, sizes, has_vision ? &vision : NULL);
     return NS_OK;
 }
 
-static ns_status fill_from(ns_scene_model *model, const ns_neurorule_settings *settings,
+static ns_status load_from(ns_scene_model *model, const ns_neurorule_settings *settings,
                            const ns_config *config, ns_backend *backend, const ns_safetensors *file,
                            const char *path, ns_error *err)
 {
@@ -307,8 +306,8 @@ static ns_status fill_from(ns_scene_model *model, const ns_neurorule_settings *s
         return ns_fail(err, NS_BAD_INPUT, "%s: a rule names a class or predicate that it lacks",
                        path);
     if (model->sizes.text > 0)
-        transfer_by_stored_texts(model);
-    open_extractor(model);
+        restore_transfer(model);
+    connect_extractor(model);
     return NS_OK;
 }
 
@@ -319,7 +318,7 @@ ns_status ns_model_load(ns_scene_model *model, const ns_neurorule_settings *sett
     *model = (ns_scene_model){0};
     ns_safetensors *file;
     NS_TRY(ns_params_open(&file, path, err));
-    ns_status status = fill_from(model, settings, config, backend, file, path, err);
+    ns_status status = load_from(model, settings, config, backend, file, path, err);
     ns_safetensors_close(file);
     return status;
 }

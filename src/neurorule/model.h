@@ -1,4 +1,4 @@
-/* NeuroRule's parameters. The flat buffer holds four runs: vision and perception, the soft rules,
+/* NeuroRule's parameters. The flat buffer holds four parts: vision and perception, the soft rules,
  * the hardened rules, and tables that do not learn. So a model file, or a checkpoint, is all of the
  * model. */
 #ifndef NS_NEURORULE_MODEL_H
@@ -16,9 +16,9 @@
 /* What the data decides; the settings decide the rest. */
 typedef struct {
     int32_t classes, predicates;
-    ns_given_sizes given;
+    ns_feature_sizes given;
     int32_t text;       /* the length of a name's embedding, or 0 */
-    int32_t classifies; /* it can tell an entity's class from its features */
+    int32_t classifies; /* it predicts an entity's class from its features */
     int32_t templates[NS_RULE_SHAPES];
 } ns_model_sizes;
 
@@ -55,7 +55,7 @@ typedef struct ns_scene_model {
     int first_of_part[NS_MODEL_PARTS];
 
     ns_feature_extractor *extractor; /* NULL without vision */
-    ns_tensor *stored_extractor, *stored_levels;
+    ns_tensor *stored_vision_sizes, *stored_levels;
 
     /* With text, these weights apply to the names' embeddings. */
     ns_dense entity, classifier, layers[NS_MAX_HIDDEN_LAYERS], predicates;
@@ -71,12 +71,12 @@ typedef struct ns_scene_model {
     ns_zero_shot_transfer transfer; /* follows from the tables */
 } ns_scene_model;
 
-/* Declares the parameters, without a device. The settings must outlive the model. `extractor` may
+/* Declares the parameters, without a device. The settings must outlive the model. `vision` may
  * be NULL. */
 void ns_model_declare(ns_scene_model *model, const ns_neurorule_settings *settings,
-                      ns_model_sizes sizes, const ns_feature_extractor_sizes *extractor);
+                      ns_model_sizes sizes, const ns_feature_extractor_sizes *vision);
 
-/* Starts perception at random, and the rules blank. `templates` give heads and shapes. */
+/* Draws perception's weights, and leaves the rules' at 0. `templates` give heads and shapes. */
 void ns_model_build(ns_scene_model *model, ns_backend *backend, uint64_t key,
                     const ns_rule *templates, const ns_open_vocabulary *open);
 
@@ -99,7 +99,7 @@ void ns_model_set(const ns_scene_model *model, ns_tensor *parameter, const float
 void ns_model_set_rules(ns_scene_model *model, ns_rule_layer *layer, const ns_rule *rules,
                         int count);
 
-/* Reads a layer's rules from its table, after that was restored. False if the table is unsound. */
+/* Reads a layer's rules from its table, after that was restored. False if the table is invalid. */
 bool ns_model_index_rules(ns_scene_model *model, ns_rule_layer *layer);
 
 #endif

@@ -9,8 +9,6 @@
 #include "io/json_stream.h"
 #include "io/lines.h"
 
-#define LONGEST_VECTOR 8192
-
 const ns_key ns_open_keys[] = {
     {"open.embeddings", NS_KEY_PATH, .default_value = ""},
     {"open.split", NS_KEY_PATH, .default_value = ""},
@@ -36,14 +34,14 @@ typedef struct {
     const ns_names *names;
     ns_open_names *open;
     bool *has_vector;
-    ns_text_list spare_names; /* in the embeddings but not in the vocabulary */
+    ns_text_list unused_names; /* in the embeddings but not in the vocabulary */
 } name_kind;
 
 typedef struct {
     const char *path;
     int size;
     name_kind kinds[KINDS];
-} inference;
+} reader;
 
 /* Messages give the cause alone. */
 static ns_status read_unit_vector(float *vector, int size, const ns_json_value *array,
@@ -71,7 +69,7 @@ static ns_status read_unit_vector(float *vector, int size, const ns_json_value *
 }
 
 /* Messages give the cause alone. */
-static ns_status store_vector(inference *r, name_kind *kind, int number, const ns_json_value *array,
+static ns_status store_vector(reader *r, name_kind *kind, int number, const ns_json_value *array,
                               ns_error *err)
 {
     if (kind->has_vector[number])
@@ -80,9 +78,9 @@ static ns_status store_vector(inference *r, name_kind *kind, int number, const n
     if (array->type != NS_JSON_ARRAY)
         return ns_fail(err, NS_BAD_INPUT, "is %s; expected an array of numbers",
                        ns_json_type_names[array->type]);
-    if (array->count == 0 || array->count > LONGEST_VECTOR)
+    if (array->count == 0 || array->count > NS_MAX_TEXT_SIZE)
         return ns_fail(err, NS_BAD_INPUT, "has %d numbers; expected 1 to %d", array->count,
-                       LONGEST_VECTOR);
+                       NS_MAX_TEXT_SIZE);
     if (array->first->type == NS_JSON_ARRAY)
         return ns_fail(err, NS_BAD_INPUT, "is an array of arrays; expected one array of numbers");
     if (r->size == 0)
@@ -92,12 +90,11 @@ static ns_status store_vector(inference *r, name_kind *kind, int number, const n
     return read_unit_vector(kind->open->vectors + (int64_t)number * r->size, r->size, array, err);
 }
 
-static ns_status read_member(inference *r, name_kind *kind, const ns_json_value *member,
-                             ns_error *err)
+static ns_status read_member(reader *r, name_kind *kind, const ns_json_value *member, ns_error *err)
 {
     int number = ns_name_number(kind->names, member->key);
     if (number < 0)
-        ns_text_list_add(&kind->spare_names, member->key);
+        ns_text_list_add(&kind->unused_names, member->key);
     else if (store_vector(r, kind, number, member, err) != NS_OK)
         return ns_fail(err, NS_BAD_INPUT, "%s: %s \"%s\": %s", r->path, kind->singular, member->key,
                        err->message);
@@ -107,14 +104,14 @@ static ns_status read_member(inference *r, name_kind *kind, const ns_json_value 
 static ns_status read_class(void *owner, const ns_json_value *member, int64_t index NS_UNUSED,
                             ns_error *err)
 {
-    inference *r = owner;
+    reader *r = owner;
     return read_member(r, &r->kinds[CLASSES], member, err);
 }
 
 static ns_status read_predicate(void *owner, const ns_json_value *member, int64_t index NS_UNUSED,
                                 ns_error *err)
 {
-    inference *r = owner;
+    reader *r = owner;
     return read_member(r, &r->kinds[PREDICATES], member, err);
 }
 
@@ -139,13 +136,13 @@ static ns_status check_complete(const char *path, const name_kind *kind, ns_erro
     ns_error_set(err, "%s: no vector for the %s \"%s\"", path, kind->singular, first);
     if (missing > 1)
         ns_error_set(err, "%s and %d more", err->message, missing - 1);
-    const char *nearest = nearest_name(first, ns_text_list_view(&kind->spare_names));
+    const char *nearest = nearest_name(first, ns_text_list_view(&kind->unused_names));
     if (nearest)
         ns_error_set(err, "%s; the nearest unused name there is \"%s\"", err->message, nearest);
     return NS_BAD_INPUT;
 }
 
-static ns_status read_embeddings(inference *r, ns_error *err)
+static ns_status read_embeddings(reader *r, ns_error *err)
 {
     static const ns_json_section sections[] = {{"classes", NS_JSON_OBJECT, true, read_class},
                                                {"predicates", NS_JSON_OBJECT, true, read_predicate},
@@ -157,7 +154,7 @@ static ns_status read_embeddings(inference *r, ns_error *err)
         if (status == NS_OK)
             status = check_complete(r->path, &r->kinds[k], err);
         free(r->kinds[k].has_vector);
-        ns_text_list_free(&r->kinds[k].spare_names);
+        ns_text_list_free(&r->kinds[k].unused_names);
     }
     return status;
 }
@@ -219,10 +216,9 @@ ns_status ns_open_vocabulary_read(ns_open_vocabulary *open, ns_open_vocabulary_s
                                   const ns_scene_vocabulary *vocabulary, ns_error *err)
 {
     *open = (ns_open_vocabulary){0};
-    inference r = {
-        .path = settings.embeddings,
-        .kinds = {{"class", "classes", &vocabulary->classes, &open->classes},
-                  {"predicate", "predicates", &vocabulary->predicates, &open->predicates}}};
+    reader r = {.path = settings.embeddings,
+                .kinds = {{"class", "classes", &vocabulary->classes, &open->classes},
+                          {"predicate", "predicates", &vocabulary->predicates, &open->predicates}}};
     if (*settings.split)
         NS_TRY(read_split(r.kinds, settings.split, err));
     if (*r.path)

@@ -1,10 +1,12 @@
-/* Text embeddings of the names, and the names that training must not see. */
+/* Text embeddings of the names, and the names that are held out of training. */
 #ifndef NS_NEURORULE_OPEN_VOCABULARY_H
 #define NS_NEURORULE_OPEN_VOCABULARY_H
 
 #include "data/scenes/scenes.h"
 
-/* Names that training must not see. Either array may be NULL. */
+#define NS_MAX_TEXT_SIZE 8192
+
+/* Flags of the names that are held out of training. Either array may be NULL. */
 typedef struct {
     const bool *classes, *predicates;
 } ns_held_out;

@@ -1,6 +1,5 @@
-/* Ops over the entities and ordered pairs of scenes (kernels/neurorule/scenes.h). Arrays are on the
- * device.
- */
+/* Ops over the entities and ordered pairs of scenes, with the symbols of forward.h. Their kernels
+ * are in kernels/neurorule/scenes.h. Arrays are on the device. */
 #ifndef NS_NEURORULE_SCENE_OPS_H
 #define NS_NEURORULE_SCENE_OPS_H
 
@@ -20,8 +19,8 @@ void ns_class_loss(ns_tape *tape, ns_tensor *log_q, const int32_t *labels);
 ns_tensor *ns_join_pairs(ns_tape *tape, const ns_scene_layout *layout, ns_tensor *features,
                          const ns_tensor *inputs);
 
-/* t[pairs][P] = σ(logits), and 0 where s = o. If max_pairs > 0, only so many pairs of a scene keep
- * their t, and those with a present label. labels may be NULL. */
+/* The truth values t[pairs][P] = σ(logits), and 0 where s = o. If max_pairs > 0, only so many pairs
+ * of a scene keep their t, and those with a present label. labels may be NULL. */
 ns_tensor *ns_predicate_truth(ns_tape *tape, const ns_scene_layout *layout, ns_tensor *logits,
                               int max_pairs, const uint8_t *labels);
 
@@ -29,7 +28,7 @@ ns_tensor *ns_predicate_truth(ns_tape *tape, const ns_scene_layout *layout, ns_t
 void ns_relation_loss(ns_tape *tape, ns_tensor *logits, const uint8_t *labels,
                       const float *weights);
 
-/* A loss that teaches which predicate an annotated pair has: scale times the cross-entropy under a
+/* A loss on which predicate an annotated pair has: scale times the cross-entropy under a
  * softmax over the predicates. */
 void ns_choice_loss(ns_tape *tape, ns_tensor *logits, const uint8_t *labels, const float *weights,
                     float scale);

@@ -21,12 +21,12 @@ void ns_neurorule_task_view(const ns_neurorule_task *task, int64_t example, ns_v
     view_training_scene(task, task->examples[example].scene, view);
 }
 
-static bool is_hidden(const ns_view *view, const ns_relation *relation)
+static bool is_held_out(const ns_view *view, const ns_relation *relation)
 {
     const ns_entity *entities = view->scene.annotated.list;
-    return ns_is_held_out(view->hidden.predicates, relation->predicate) ||
-           ns_is_held_out(view->hidden.classes, entities[relation->subject].category) ||
-           ns_is_held_out(view->hidden.classes, entities[relation->object].category);
+    return ns_is_held_out(view->held_out.predicates, relation->predicate) ||
+           ns_is_held_out(view->held_out.classes, entities[relation->subject].category) ||
+           ns_is_held_out(view->held_out.classes, entities[relation->object].category);
 }
 
 static ns_status find_examples(ns_neurorule_task *task, ns_error *err)
@@ -43,7 +43,7 @@ static ns_status find_examples(ns_neurorule_task *task, ns_error *err)
             if (ns_view_relation(&view, i, &relation)) {
                 example.triplets++;
                 task->triplets_of[relation.predicate]++;
-            } else if (!is_hidden(&view, &view.scene.relations[i])) {
+            } else if (!is_held_out(&view, &view.scene.relations[i])) {
                 bool reflexive = view.scene.relations[i].subject == view.scene.relations[i].object;
                 ++*(reflexive ? &task->self_relations : &task->undetected_relations);
             }
@@ -62,26 +62,26 @@ static ns_status find_examples(ns_neurorule_task *task, ns_error *err)
                           task->open.size > 0 ? " that is not held out" : "");
 }
 
-int ns_neurorule_task_learned(const ns_neurorule_task *task, int head, ns_rule_shape shape)
+int ns_learned_template_count(const ns_neurorule_task *task, int head, ns_rule_shape shape)
 {
     int shapes = task->settings.rules.max_atoms;
-    return (int)shape < shapes ? (task->learned_of[head] + shapes - 1 - (int)shape) / shapes : 0;
+    return (int)shape < shapes ? (task->templates_of[head] + shapes - 1 - (int)shape) / shapes : 0;
 }
 
 /* By highest quotients, which makes a head's templates proportional to √(its triplets). */
-static void deal_by_frequency(ns_neurorule_task *task, int spare)
+static void apportion_by_frequency(ns_neurorule_task *task, int spare)
 {
     for (; spare > 0; spare--) {
-        int neediest = 0;
-        double most = 0;
+        int best = 0;
+        double best_quotient = 0;
         for (int p = 0; p < task->sizes.predicates; p++) {
-            double need = sqrt((double)task->triplets_of[p]) / (task->learned_of[p] + 1);
-            if (need > most) {
-                most = need;
-                neediest = p;
+            double quotient = sqrt((double)task->triplets_of[p]) / (task->templates_of[p] + 1);
+            if (quotient > best_quotient) {
+                best_quotient = quotient;
+                best = p;
             }
         }
-        task->learned_of[neediest]++;
+        task->templates_of[best]++;
     }
 }
 
@@ -95,16 +95,16 @@ static ns_status count_templates(ns_neurorule_task *task, ns_error *err)
         return ns_config_fail(task->config, "rules.count", err,
                               "%d is fewer than one rule for each of the %d predicates", room,
                               heads);
-    bool uneven = task->settings.rules.by_frequency && room >= heads;
-    task->learned_of = NS_NEW(int, task->sizes.predicates);
+    bool by_frequency = task->settings.rules.by_frequency && room >= heads;
+    task->templates_of = NS_NEW(int, task->sizes.predicates);
     for (int p = 0; p < task->sizes.predicates; p++) {
         if (!ns_is_held_out(task->open.predicates.held_out, p))
-            task->learned_of[p] = uneven ? 1 : room / heads;
+            task->templates_of[p] = by_frequency ? 1 : room / heads;
     }
-    deal_by_frequency(task, uneven ? room - heads : 0);
+    apportion_by_frequency(task, by_frequency ? room - heads : 0);
     for (int p = 0; p < task->sizes.predicates; p++) {
         for (ns_rule_shape shape = 0; shape < NS_RULE_SHAPES; shape++)
-            task->sizes.templates[shape] += ns_neurorule_task_learned(task, p, shape);
+            task->sizes.templates[shape] += ns_learned_template_count(task, p, shape);
     }
     for (int i = 0; i < task->written.count; i++)
         task->sizes.templates[task->written.rules[i].shape]++;
@@ -114,7 +114,7 @@ static ns_status count_templates(ns_neurorule_task *task, ns_error *err)
 static ns_status read_mirror(ns_neurorule_task *task, ns_error *err)
 {
     ns_names predicates = task->scenes.vocabulary.predicates;
-    if (ns_given_by(&task->scenes).evidence > 0)
+    if (ns_feature_sizes_of(&task->scenes).evidence > 0)
         return ns_config_fail(task->config, "train.mirror", err, "planted scenes have no sides");
     task->mirror = NS_NEW(int32_t, predicates.count);
     for (int p = 0; p < predicates.count; p++)
@@ -161,7 +161,7 @@ static ns_status prepare(ns_neurorule_task *task, ns_error *err)
     if (*settings->rules.file)
         NS_TRY(ns_written_rules_read(&task->written, settings->rules.file, vocabulary, err));
     task->sizes = (ns_model_sizes){vocabulary->classes.count, vocabulary->predicates.count,
-                                   ns_given_by(scenes), task->open.size,
+                                   ns_feature_sizes_of(scenes), task->open.size,
                                    .classifies = settings->mode == NS_SGCLS};
     NS_TRY(find_examples(task, err));
     return count_templates(task, err);
@@ -192,7 +192,7 @@ static uint64_t hash_weights(const char *folder)
     return key;
 }
 
-/* With vision, the survey of the images has them. */
+/* With vision, the scan of the images has them. */
 static uint64_t hash_masks(const ns_scenes *scenes)
 {
     uint64_t key = 0;
@@ -231,20 +231,20 @@ ns_status ns_neurorule_task_load(ns_neurorule_task *task, const ns_config *confi
     return NS_OK;
 }
 
-static ns_status size_extractor(ns_neurorule_task *task, ns_error *err)
+static ns_status find_extractor_sizes(ns_neurorule_task *task, ns_error *err)
 {
     const ns_config *config = task->config;
-    task->extractor =
+    task->extractor_sizes =
         (ns_feature_extractor_sizes){.things = task->sizes.classes - task->scenes.stuff,
                                      .panoptic = task->scenes.has_masks,
                                      .regions = task->settings.mode != NS_SGDET};
     if (task->settings.vision.levels.white == 0)
-        task->extractor.levels = task->scenes.levels;
-    ns_mask2former_sizes *sizes = &task->extractor.mask2former;
+        task->extractor_sizes.levels = task->scenes.levels;
+    ns_mask2former_sizes *sizes = &task->extractor_sizes.mask2former;
     NS_TRY(ns_mask2former_sizes_from(sizes, config, err));
     sizes->classes = task->sizes.classes;
     sizes->text = task->sizes.text;
-    task->sizes.given = (ns_given_sizes){.features = sizes->width};
+    task->sizes.given = (ns_feature_sizes){.features = sizes->width};
     for (const ns_scene_example *e = task->examples; e < task->examples + task->example_count;
          e++) {
         if (e->entities > sizes->queries)
@@ -266,7 +266,7 @@ ns_status ns_neurorule_task_ready(ns_neurorule_task *task, ns_comm *host, ns_err
 {
     if (!task->has_vision)
         return NS_OK;
-    return ns_comm_agree(host, size_extractor(task, err), err);
+    return ns_comm_agree(host, find_extractor_sizes(task, err), err);
 }
 
 void ns_neurorule_task_free(ns_neurorule_task *task)
@@ -276,7 +276,7 @@ void ns_neurorule_task_free(ns_neurorule_task *task)
     ns_written_rules_free(&task->written);
     free(task->examples);
     free(task->triplets_of);
-    free(task->learned_of);
+    free(task->templates_of);
     free(task->mirror);
     *task = (ns_neurorule_task){0};
 }

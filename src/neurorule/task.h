@@ -23,12 +23,12 @@ typedef struct {
     int64_t pairs, triplets, *triplets_of;        /* in those views; the last by predicate */
     int64_t self_relations, undetected_relations; /* which they lack, held-out names aside */
     int32_t *mirror;                              /* as in ns_view; NULL without train.mirror */
-    int *learned_of;                              /* templates by head */
+    int *templates_of;                            /* learned templates, by head */
     ns_model_sizes sizes;
     bool has_vision;
-    ns_feature_extractor_sizes extractor; /* once it is ready */
-    uint64_t weights_hash,
-        masks_hash; /* of vision.weights, and of the masks that only scores read */
+    ns_feature_extractor_sizes extractor_sizes; /* once it is ready */
+    uint64_t weights_hash;                      /* of vision.weights */
+    uint64_t masks_hash;                        /* of the masks that only scores read */
 } ns_neurorule_task;
 
 /* Collective. The config must outlive the task unchanged, and the task must not move. Free it on
@@ -37,20 +37,19 @@ ns_status ns_neurorule_task_load(ns_neurorule_task *task, const ns_config *confi
                                  ns_error *err);
 void ns_neurorule_task_free(ns_neurorule_task *task);
 
-/* Collective. Before training: checks the pretrained weights, and sizes the eye. */
+/* Collective. Before training: checks pretrained weights, and finds the vision model's sizes. */
 ns_status ns_neurorule_task_ready(ns_neurorule_task *task, ns_comm *host, ns_error *err);
 
-/* Of all that training reads but pretrained weights; in the first edition, also but images. */
+/* Of all that training reads but pretrained weights; in the first edition, images aside too. */
 uint64_t ns_neurorule_task_fingerprint(const ns_neurorule_task *task);
 
-/* Not collective. The same with and without ns_neurorule_task_ready. The caller frees `contents`.
- */
+/* Not collective. The same before and after ns_neurorule_task_ready. The caller frees it. */
 ns_data_digest ns_neurorule_task_digest(const ns_neurorule_task *task);
 
-/* The templates of this head and shape that choose their own bodies. */
-int ns_neurorule_task_learned(const ns_neurorule_task *task, int head, ns_rule_shape shape);
+/* The templates of this head and shape whose bodies are learned, and not written. */
+int ns_learned_template_count(const ns_neurorule_task *task, int head, ns_rule_shape shape);
 
-/* What training sees of an example. */
+/* An example's scene, without held-out names. */
 void ns_neurorule_task_view(const ns_neurorule_task *task, int64_t example, ns_view *view);
 
 #endif

@@ -96,14 +96,14 @@ static ns_scene_batch load_batch(trainer *t, ns_tape *tape, const ns_batch *batc
         uint64_t coin = ns_subkey(ns_subkey(batch->plan->state.key, NS_FOR_DATA),
                                   (uint64_t)batch->host_examples[row]);
         if (cached)
-            ns_cached_features(&t->vision, batch->host_examples[row], &t->views[count]);
+            ns_vision_trainer_use_cache(&t->vision, batch->host_examples[row], &t->views[count]);
         t->views[count++].mirror = coin & 1 && !cached ? task->mirror : NULL;
     }
-    ns_scene_batch scenes = ns_load_scenes(tape, t->views, count,
-                                           trains_vision ? (ns_given_sizes){0} : task->sizes.given);
+    ns_scene_batch scenes = ns_load_scenes(
+        tape, t->views, count, trains_vision ? (ns_feature_sizes){0} : task->sizes.given);
     ns_label_scenes(tape, &scenes, t->views, count, task->sizes.predicates,
                     task->settings.loss.negatives ? NS_ABSENT : NS_IGNORED);
-    ns_key_pairs(tape, &scenes, t->views, count, t->examples, batch->plan->state.key);
+    ns_set_dropout_keys(tape, &scenes, t->views, count, t->examples, batch->plan->state.key);
     ns_tape_timer_switch(tape, NS_TIME_COMPUTE);
     if (trains_vision) {
         ns_tensor *parts[] = {

@@ -3,52 +3,53 @@
 #include "core/memory.h"
 #include "neurorule/eval/scoring.h"
 
-static bool hides_end(const ns_view *view, int32_t place)
+static bool is_held_out_entity(const ns_view *view, int32_t place)
 {
     return place >= 0 &&
-           ns_is_held_out(view->hidden.classes, view->scene.annotated.list[place].category);
+           ns_is_held_out(view->held_out.classes, view->scene.annotated.list[place].category);
 }
 
-/* The annotations without what the view hides, in `memory`. Lost relations keep no ends. */
-static ns_scene visible_truth(const ns_view *shown, bool with_lost, ns_arena *memory)
+/* The annotations without held-out names, in `memory`. Lost relations keep no ends. */
+static ns_scene visible_ground_truth(const ns_view *input, bool with_lost, ns_arena *memory)
 {
     ns_view view;
-    ns_view_scene(&view, &shown->scene, NS_VIEW_ANNOTATED, shown->hidden);
+    ns_view_scene(&view, &input->scene, NS_VIEW_ANNOTATED, input->held_out);
     ns_entity *entities = ns_arena_take(memory, (size_t)view.count * sizeof *entities);
     ns_relation *relations = ns_arena_take(
         memory, (size_t)(view.scene.relation_count + view.scene.lost_count) * sizeof *relations);
-    ns_scene truth = {.annotated = {view.count, entities, .panoptic = ""}, .relations = relations};
+    ns_scene gt = {.annotated = {view.count, entities, .panoptic = ""}, .relations = relations};
     for (int x = 0; x < view.count; x++)
         entities[x] = *ns_view_entity(&view, x);
     for (int i = 0; i < view.scene.relation_count; i++)
-        truth.relation_count += ns_view_relation(&view, i, &relations[truth.relation_count]);
+        gt.relation_count += ns_view_relation(&view, i, &relations[gt.relation_count]);
     for (int i = 0; with_lost && i < view.scene.lost_count; i++) {
         ns_relation lost = view.scene.relations[view.scene.relation_count + i];
-        if (!hides_end(&view, lost.subject) && !hides_end(&view, lost.object) &&
-            (lost.predicate < 0 || !ns_is_held_out(view.hidden.predicates, lost.predicate)))
-            relations[truth.relation_count + truth.lost_count++] =
+        if (!is_held_out_entity(&view, lost.subject) && !is_held_out_entity(&view, lost.object) &&
+            (lost.predicate < 0 || !ns_is_held_out(view.held_out.predicates, lost.predicate)))
+            relations[gt.relation_count + gt.lost_count++] =
                 (ns_relation){-1, -1, lost.predicate, lost.repeats};
     }
-    return truth;
+    return gt;
 }
 
-/* Binary cross-entropy is Σ softplus(y) over all triplets, less Σ y over the true ones. */
-static void add_loss(const ns_scene_model *model, const ns_view *view, const float *logits,
-                     double loss_and_triplets[2])
+/* Binary cross-entropy is Σ softplus(y) over all triplets, less Σ y over the annotated ones. Adds
+ * that to sums[0], and their count to sums[1]. */
+static void add_bce(const ns_scene_model *model, const ns_view *view, const float *logits,
+                    double sums[2])
 {
     int64_t n = view->count, predicates = model->sizes.predicates;
     for (int64_t pair = 0; pair < n * n; pair++) {
         for (int p = 0; pair % (n + 1) != 0 && p < predicates; p++) {
             float y = logits[pair * predicates + p];
-            if (!ns_is_held_out(view->hidden.predicates, p))
-                loss_and_triplets[0] += ns_rectify(y) + ns_fast_log(1 + ns_fast_exp(-fabsf(y)));
+            if (!ns_is_held_out(view->held_out.predicates, p))
+                sums[0] += ns_rectify(y) + ns_fast_log(1 + ns_fast_exp(-fabsf(y)));
         }
     }
     for (int i = 0; i < view->scene.relation_count; i++) {
         ns_relation r;
         if (ns_view_relation(view, i, &r)) {
-            loss_and_triplets[0] -= logits[(r.subject * n + r.object) * predicates + r.predicate];
-            loss_and_triplets[1]++;
+            sums[0] -= logits[(r.subject * n + r.object) * predicates + r.predicate];
+            sums[1]++;
         }
     }
 }
@@ -61,7 +62,7 @@ ns_status ns_validate_scenes(ns_validation *result, ns_scene_model *model, const
     ns_recall_tally tally = ns_recall_tally_new(&settings);
     ns_inference *inference = ns_inference_new(model);
     ns_scene_loader *loader = ns_scene_loader_new(model, scenes, NS_VALIDATION);
-    loader->hidden = model->transfer.held_out;
+    loader->held_out = model->transfer.held_out;
     loader->detection_cache = detection_cache;
     ns_arena memory = ns_host_arena();
     double sums[2] = {0};
@@ -75,18 +76,18 @@ ns_status ns_validate_scenes(ns_validation *result, ns_scene_model *model, const
             int64_t count = (int64_t)prediction->entities.count * prediction->entities.count *
                             model->sizes.predicates;
             ns_arena_reset(&memory);
-            ns_scene truth = visible_truth(&loader->views[i], with_lost, &memory);
+            ns_scene gt = visible_ground_truth(&loader->views[i], with_lost, &memory);
             float *probabilities = ns_arena_take(&memory, (size_t)count * sizeof(float));
             ns_sigmoid_array(prediction->fused_logits, count, probabilities);
             ns_mask_predicates(model, true, count, probabilities);
-            ns_scene_match match = ns_recall_match(&settings, &truth, &prediction->entities, NULL);
+            ns_scene_match match = ns_recall_match(&settings, &gt, &prediction->entities, NULL);
             ns_recall_add(&tally, &match, probabilities);
             ns_scene_match_free(&match);
-            add_loss(model, &loader->views[i], prediction->fused_logits, sums);
+            add_bce(model, &loader->views[i], prediction->fused_logits, sums);
         }
     }
     ns_recall_sum(&tally, 1, host);
-    ns_miss_unseen(&tally, 1, scenes, NS_VALIDATION);
+    ns_count_skipped_as_missed(&tally, 1, scenes, NS_VALIDATION);
     host->all_reduce(host, sums, 2, NS_F64);
     double recall = ns_recall_result_of(&tally).main.recall[NS_AT_50];
     ns_arena_free(&memory);

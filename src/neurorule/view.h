@@ -1,4 +1,4 @@
-/* The part of a scene that a model is shown: some of its entities, and the relations among them. */
+/* The part of a scene that a model gets: some of its entities, and the relations among them. */
 #ifndef NS_NEURORULE_VIEW_H
 #define NS_NEURORULE_VIEW_H
 
@@ -13,16 +13,17 @@ typedef enum {
 typedef struct {
     ns_scene scene;
     ns_entities source;
-    ns_held_out hidden;
-    const int32_t *mirror; /* NULL, or it is flipped sideways, and predicate p becomes mirror[p] */
+    ns_held_out held_out;
+    const int32_t
+        *mirror; /* NULL, or it is flipped horizontally, and predicate p becomes mirror[p] */
     int count;
     int16_t picks[NS_MAX_ENTITIES];   /* places in `source` */
     int16_t origins[NS_MAX_ENTITIES]; /* the annotated entity of each, or −1 */
     int16_t places[NS_MAX_ENTITIES];  /* of each annotated entity in the view, or −1 */
 } ns_view;
 
-/* Leaves out the entities and relations of hidden names. */
-void ns_view_scene(ns_view *view, const ns_scene *scene, ns_view_kind kind, ns_held_out hidden);
+/* Leaves out the entities and relations of held-out names. */
+void ns_view_scene(ns_view *view, const ns_scene *scene, ns_view_kind kind, ns_held_out held_out);
 
 static inline const ns_entity *ns_view_entity(const ns_view *view, int place)
 {

@@ -2,7 +2,7 @@
 
 #include "core/memory.h"
 
-#define RULED_OUT (-80.0f)
+#define EXCLUDED_LOGIT (-80.0f)
 #define TRANSFER_TEMPERATURE 0.1
 
 static double dot(const float *a, const float *b, int size)
@@ -15,7 +15,8 @@ static double dot(const float *a, const float *b, int size)
 }
 
 /* Cosines lie in [−1, 1], so the exponentials need no shift. */
-static void borrow(float *shares, const ns_open_names *names, int count, int size, int unseen_name)
+static void softmax_over_seen(float *weights, const ns_open_names *names, int count, int size,
+                              int unseen_name)
 {
     const float *own = names->vectors + (int64_t)unseen_name * size;
     double sum = 0;
@@ -23,81 +24,82 @@ static void borrow(float *shares, const ns_open_names *names, int count, int siz
         if (names->held_out[i])
             continue;
         double cosine = dot(own, names->vectors + (int64_t)i * size, size);
-        shares[i] = (float)exp(cosine / TRANSFER_TEMPERATURE);
-        sum += shares[i];
+        weights[i] = (float)exp(cosine / TRANSFER_TEMPERATURE);
+        sum += weights[i];
     }
     for (int i = 0; i < count; i++)
-        shares[i] = (float)(shares[i] / sum);
+        weights[i] = (float)(weights[i] / sum);
 }
 
 float *ns_transfer_weights(const ns_open_names *names, int count, int size)
 {
     if (!names->held_out)
         return NULL;
-    float *shares = NS_NEW(float, (int64_t)count *count);
+    float *weights = NS_NEW(float, (int64_t)count *count);
     for (int i = 0; i < count; i++) {
-        float *row = shares + (int64_t)i * count;
+        float *row = weights + (int64_t)i * count;
         if (names->held_out[i])
-            borrow(row, names, count, size, i);
+            softmax_over_seen(row, names, count, size, i);
         else
             row[i] = 1;
     }
-    return shares;
+    return weights;
 }
 
-static ns_tensor constant(ns_zero_shot_transfer *b, const float *values, int64_t rows,
+static ns_tensor constant(ns_zero_shot_transfer *t, const float *values, int64_t rows,
                           int64_t columns)
 {
     return (ns_tensor){
         {2, {rows, columns}},
-        .data = ns_device_copy(&b->memory, values, (size_t)(rows * columns) * sizeof *values)};
+        .data = ns_device_copy(&t->memory, values, (size_t)(rows * columns) * sizeof *values)};
 }
 
-/* A held-out class also answers to its own guard, which only a written rule can have. */
-static void transfer_guards(ns_zero_shot_transfer *b, const ns_open_vocabulary *open,
+/* A held-out class also satisfies its own guard, which only a written rule can have. */
+static void transfer_guards(ns_zero_shot_transfer *t, const ns_open_vocabulary *open,
                             int64_t classes)
 {
-    float *shares = ns_transfer_weights(&open->classes, (int)classes, open->size);
+    float *weights = ns_transfer_weights(&open->classes, (int)classes, open->size);
     float *guards = NS_NEW(float, (classes + 1) * (classes + 1)), *bias = NS_NEW(float, classes);
     for (int64_t c = 0; c < classes; c++) {
-        memcpy(guards + c * (classes + 1), shares + c * classes, (size_t)classes * sizeof *shares);
-        bias[c] = open->classes.held_out[c] ? RULED_OUT : 0;
+        memcpy(guards + c * (classes + 1), weights + c * classes,
+               (size_t)classes * sizeof *weights);
+        bias[c] = open->classes.held_out[c] ? EXCLUDED_LOGIT : 0;
     }
     for (int64_t c = 0; c <= classes; c++)
         guards[c * (classes + 2)] = 1;
-    b->held_out.classes = ns_duplicate(open->classes.held_out, classes, sizeof(bool));
-    b->class_bias = constant(b, bias, 1, classes);
-    b->guards = constant(b, guards, classes + 1, classes + 1);
+    t->held_out.classes = ns_duplicate(open->classes.held_out, classes, sizeof(bool));
+    t->class_bias = constant(t, bias, 1, classes);
+    t->guards = constant(t, guards, classes + 1, classes + 1);
     free(bias);
     free(guards);
-    free(shares);
+    free(weights);
 }
 
 ns_zero_shot_transfer ns_zero_shot_transfer_new(ns_backend *backend, const ns_open_vocabulary *open,
                                                 int classes, int predicates,
                                                 const ns_rule *templates, int count)
 {
-    ns_zero_shot_transfer b = {.memory = ns_device_arena(backend)};
+    ns_zero_shot_transfer t = {.memory = ns_device_arena(backend)};
     if (open->classes.held_out)
-        transfer_guards(&b, open, classes);
+        transfer_guards(&t, open, classes);
     if (!open->predicates.held_out)
-        return b;
-    b.held_out.predicates = ns_duplicate(open->predicates.held_out, predicates, sizeof(bool));
-    b.likeness = ns_transfer_weights(&open->predicates, predicates, open->size);
-    b.rule_shares = ns_duplicate(b.likeness, (int64_t)predicates * predicates, sizeof(float));
+        return t;
+    t.held_out.predicates = ns_duplicate(open->predicates.held_out, predicates, sizeof(bool));
+    t.similarity = ns_transfer_weights(&open->predicates, predicates, open->size);
+    t.rule_shares = ns_duplicate(t.similarity, (int64_t)predicates * predicates, sizeof(float));
     for (const ns_rule *rule = templates; rule < templates + count; rule++) {
         for (int p = 0; p < predicates; p++)
-            b.rule_shares[rule->head * predicates + p] = (float)(p == rule->head);
+            t.rule_shares[rule->head * predicates + p] = (float)(p == rule->head);
     }
-    b.rules = constant(&b, b.rule_shares, predicates, predicates);
-    return b;
+    t.rules = constant(&t, t.rule_shares, predicates, predicates);
+    return t;
 }
 
 void ns_zero_shot_transfer_free(ns_zero_shot_transfer *transfer)
 {
     free((void *)transfer->held_out.classes);
     free((void *)transfer->held_out.predicates);
-    free(transfer->likeness);
+    free(transfer->similarity);
     free(transfer->rule_shares);
     ns_arena_free(&transfer->memory);
     *transfer = (ns_zero_shot_transfer){0};
@@ -109,7 +111,7 @@ void ns_transfer_values(const ns_zero_shot_transfer *transfer, float *values, in
     for (int64_t p = 0; p < predicates; p++) {
         for (int64_t row = 0; ns_is_held_out(transfer->held_out.predicates, (int)p) && row < rows;
              row++)
-            values[row * predicates + p] =
-                ns_dot(transfer->likeness + p * predicates, values + row * predicates, predicates);
+            values[row * predicates + p] = ns_dot(transfer->similarity + p * predicates,
+                                                  values + row * predicates, predicates);
     }
 }

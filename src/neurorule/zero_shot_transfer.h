@@ -1,4 +1,4 @@
-/* How names that training has not seen borrow from those that it has. */
+/* Zero-shot transfer: a held-out name takes the rules or guards of the names that it resembles. */
 #ifndef NS_NEURORULE_ZERO_SHOT_TRANSFER_H
 #define NS_NEURORULE_ZERO_SHOT_TRANSFER_H
 
@@ -14,8 +14,8 @@ float *ns_transfer_weights(const ns_open_names *names, int count, int size);
 typedef struct {
     ns_held_out held_out;
     ns_tensor class_bias; /* [C]: it rules the held-out classes out */
-    ns_tensor guards;     /* [C + 1][C + 1]: how far each class answers to each guard */
-    float *likeness;      /* host, [P][P], from ns_transfer_weights */
+    ns_tensor guards;     /* [C + 1][C + 1]: how far each class satisfies each guard */
+    float *similarity;    /* host, [P][P], from ns_transfer_weights */
     float *rule_shares;   /* host: the same, but a head with rules of its own keeps to those */
     ns_tensor rules;      /* rule_shares on the device */
     ns_arena memory;

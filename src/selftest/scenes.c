@@ -11,71 +11,71 @@ typedef struct {
     ns_parity_check *parity;
     ns_tape tape;
     ns_scene_layout layout;
-} bench;
+} fixture;
 
-static bench begin(ns_parity_check *t)
+static fixture begin(ns_parity_check *t)
 {
-    bench b = {t,
-               .tape = ns_tape_new(t->backend, ns_parity_step(t), ns_parity_normals(t, NS_METERS))};
-    ns_tape_restart(&b.tape, NS_TAPE_TRAIN);
-    b.layout = ns_lay_out_scenes(&b.tape, entities, NS_COUNT(entities));
-    return b;
+    fixture f = {
+        t, .tape = ns_tape_new(t->backend, ns_parity_step(t), ns_parity_normals(t, NS_METERS))};
+    ns_tape_restart(&f.tape, NS_TAPE_TRAIN);
+    f.layout = ns_lay_out_scenes(&f.tape, entities, NS_COUNT(entities));
+    return f;
 }
 
-static ns_tensor leaf(const bench *b, int64_t rows, int columns)
+static ns_tensor leaf(const fixture *f, int64_t rows, int columns)
 {
     ns_tensor x = {{2, {rows, columns}},
-                   .data = ns_parity_normals(b->parity, rows * columns),
+                   .data = ns_parity_normals(f->parity, rows * columns),
                    .needs_grad = true};
-    x.grad = ns_parity_normals(b->parity, rows * columns);
+    x.grad = ns_parity_normals(f->parity, rows * columns);
     return x;
 }
 
 /* Keeps the output, if there is one, and the gradients that a random one behind it leads to. */
-static void finish(bench *b, ns_tensor *output, const ns_tensor *leaves, int count)
+static void finish(fixture *f, ns_tensor *output, const ns_tensor *leaves, int count)
 {
     if (output) {
-        ns_parity_keep(b->parity, output->data, ns_shape_count(output->shape));
-        output->grad = ns_parity_normals(b->parity, ns_shape_count(output->shape));
+        ns_parity_keep(f->parity, output->data, ns_shape_count(output->shape));
+        output->grad = ns_parity_normals(f->parity, ns_shape_count(output->shape));
     }
-    ns_tape_backward(&b->tape);
+    ns_tape_backward(&f->tape);
     for (int i = 0; i < count; i++)
-        ns_parity_keep(b->parity, leaves[i].grad, ns_shape_count(leaves[i].shape));
-    ns_parity_keep(b->parity, b->tape.meters, NS_METERS);
-    ns_tape_free(&b->tape);
+        ns_parity_keep(f->parity, leaves[i].grad, ns_shape_count(leaves[i].shape));
+    ns_parity_keep(f->parity, f->tape.meters, NS_METERS);
+    ns_tape_free(&f->tape);
 }
 
-static const uint8_t *draw_labels(const bench *b)
+static const uint8_t *draw_labels(const fixture *f)
 {
-    int64_t count = (int64_t)b->layout.pairs * WIDTH;
-    uint8_t *labels = NS_PARITY_ZEROS(b->parity, uint8_t, count);
+    int64_t count = (int64_t)f->layout.pairs * WIDTH;
+    uint8_t *labels = NS_PARITY_ZEROS(f->parity, uint8_t, count);
     for (int64_t at = 0; at < count; at++) {
-        int draw = ns_random_below(&b->parity->random, 40);
+        int draw = ns_random_below(&f->parity->random, 40);
         labels[at] = draw <= NS_IGNORED ? (uint8_t)draw : NS_ABSENT;
     }
-    return NS_PARITY_UPLOAD(b->parity, labels, count);
+    return NS_PARITY_UPLOAD(f->parity, labels, count);
 }
 
 static void check_classes(ns_parity_check *t)
 {
-    bench b = begin(t);
-    int count = b.layout.entities;
+    fixture f = begin(t);
+    int count = f.layout.entities;
     int32_t *labels = NS_PARITY_ZEROS(t, int32_t, count);
     for (int x = 0; x < count; x++)
         labels[x] = ns_random_below(&t->random, WIDTH + 1) + NS_PADDING;
     labels = NS_PARITY_UPLOAD(t, labels, count);
-    ns_tensor log_q = leaf(&b, count, WIDTH);
-    ns_parity_keep(t, ns_class_table(&b.tape, &b.layout, WIDTH, labels, NULL)->data,
+    ns_tensor log_q = leaf(&f, count, WIDTH);
+    ns_parity_keep(t, ns_class_table(&f.tape, &f.layout, WIDTH, labels, NULL)->data,
                    (int64_t)count * (WIDTH + 1));
-    ns_class_loss(&b.tape, &log_q, labels);
-    finish(&b, ns_class_table(&b.tape, &b.layout, WIDTH, NULL, &log_q), &log_q, 1);
+    ns_class_loss(&f.tape, &log_q, labels);
+    finish(&f, ns_class_table(&f.tape, &f.layout, WIDTH, NULL, &log_q), &log_q, 1);
 }
 
 static void check_join(ns_parity_check *t)
 {
-    bench b = begin(t);
-    ns_tensor features = leaf(&b, b.layout.entities, WIDTH), inputs = leaf(&b, b.layout.pairs, 3);
-    finish(&b, ns_join_pairs(&b.tape, &b.layout, &features, &inputs), &features, 1);
+    fixture f = begin(t);
+    ns_tensor features = leaf(&f, f.layout.entities, WIDTH), inputs = leaf(&f, f.layout.pairs, 3);
+    finish(&f, ns_join_pairs(&f.tape, &f.layout, &features, &inputs), &features, 1);
 }
 
 /* Whole logits tie often. */
@@ -84,35 +84,35 @@ static void check_truth(ns_parity_check *t)
     for (int variant = 0; variant < 3; variant++) {
         ns_parity_variant(t, "%s",
                           (const char *[]){"all pairs", "pruned", "pruned, with labels"}[variant]);
-        bench b = begin(t);
-        ns_tensor logits = leaf(&b, b.layout.pairs, WIDTH);
+        fixture f = begin(t);
+        ns_tensor logits = leaf(&f, f.layout.pairs, WIDTH);
         logits.data = ns_parity_whole_numbers(t, ns_shape_count(logits.shape), -9, 4);
-        finish(&b,
-               ns_predicate_truth(&b.tape, &b.layout, &logits, variant ? 20 : 0,
-                                  variant == 2 ? draw_labels(&b) : NULL),
+        finish(&f,
+               ns_predicate_truth(&f.tape, &f.layout, &logits, variant ? 20 : 0,
+                                  variant == 2 ? draw_labels(&f) : NULL),
                &logits, 1);
     }
 }
 
 static void check_loss(ns_parity_check *t)
 {
-    bench b = begin(t);
-    ns_tensor logits = leaf(&b, b.layout.pairs, WIDTH);
+    fixture f = begin(t);
+    ns_tensor logits = leaf(&f, f.layout.pairs, WIDTH);
     logits.data = ns_parity_uniforms(t, ns_shape_count(logits.shape), -30, 30);
-    const uint8_t *labels = draw_labels(&b);
+    const uint8_t *labels = draw_labels(&f);
     const float *weights = ns_parity_uniforms(t, WIDTH, 1, 10);
-    ns_relation_loss(&b.tape, &logits, labels, weights);
-    ns_choice_loss(&b.tape, &logits, labels, weights, 2);
-    finish(&b, NULL, &logits, 1);
+    ns_relation_loss(&f.tape, &logits, labels, weights);
+    ns_choice_loss(&f.tape, &logits, labels, weights, 2);
+    finish(&f, NULL, &logits, 1);
 }
 
 static void check_fusion(ns_parity_check *t)
 {
-    bench b = begin(t);
+    fixture f = begin(t);
     ns_tensor leaves[3];
     for (int i = 0; i < NS_COUNT(leaves); i++)
-        leaves[i] = leaf(&b, i < 2 ? b.layout.pairs : 3, WIDTH);
-    finish(&b, ns_fuse(&b.tape, &leaves[0], &leaves[1], &leaves[2]), leaves, NS_COUNT(leaves));
+        leaves[i] = leaf(&f, i < 2 ? f.layout.pairs : 3, WIDTH);
+    finish(&f, ns_fuse(&f.tape, &leaves[0], &leaves[1], &leaves[2]), leaves, NS_COUNT(leaves));
 }
 
 const ns_check ns_scene_checks[] = {

@@ -12,7 +12,7 @@
 typedef struct {
     const char *path, *group;
     const ns_setting *table;
-} reading;
+} settings_reader;
 
 static int place_among(const char *text, const char *allowed)
 {
@@ -42,14 +42,14 @@ static ns_status read_choice(const ns_setting *setting, const ns_json_value *val
 static ns_status read_numbers(const ns_setting *setting, const ns_json_value *value, ns_error *err)
 {
     bool listed = setting->count > 1;
-    bool sound = !listed || (value->type == NS_JSON_ARRAY && value->count == setting->count);
+    bool valid = !listed || (value->type == NS_JSON_ARRAY && value->count == setting->count);
     value = listed ? value->first : value;
-    for (int i = 0; sound && i < setting->count; i++, value = value->next) {
-        sound = value->type == NS_JSON_NUMBER && value->number == floor(value->number) &&
+    for (int i = 0; valid && i < setting->count; i++, value = value->next) {
+        valid = value->type == NS_JSON_NUMBER && value->number == floor(value->number) &&
                 value->number >= 1 && value->number <= MAX_SETTING;
-        setting->numbers[i] = sound ? (int32_t)value->number : 0;
+        setting->numbers[i] = valid ? (int32_t)value->number : 0;
     }
-    if (sound)
+    if (valid)
         return NS_OK;
     return listed ? ns_fail(err, NS_BAD_INPUT, "must be %d whole numbers from 1 to %d",
                             setting->count, MAX_SETTING)
@@ -64,7 +64,7 @@ static ns_status read_real(const ns_setting *setting, const ns_json_value *value
     return NS_OK;
 }
 
-static ns_status read_member(const reading *r, const ns_json_value *member, ns_error *err)
+static ns_status read_member(const settings_reader *r, const ns_json_value *member, ns_error *err)
 {
     for (const ns_setting *setting = r->table; setting->name; setting++) {
         if (!member->key || member->type == NS_JSON_NULL || strcmp(member->key, setting->name) != 0)
@@ -81,7 +81,7 @@ static ns_status read_member(const reading *r, const ns_json_value *member, ns_e
 static ns_status visit(void *owner, const ns_json_value *member, int64_t index, ns_error *err)
 {
     (void)index;
-    const reading *r = owner;
+    const settings_reader *r = owner;
     if (!r->group)
         return read_member(r, member, err);
     if (strcmp(member->key, r->group) != 0)
@@ -109,7 +109,8 @@ ns_status ns_pretrained_settings(const char *folder, const char *group, const ns
     char *path;
     ns_status status = find(&path, folder, "config.json", err);
     if (status == NS_OK)
-        status = ns_json_each(path, NS_JSON_OBJECT, visit, &(reading){path, group, table}, err);
+        status =
+            ns_json_each(path, NS_JSON_OBJECT, visit, &(settings_reader){path, group, table}, err);
     free(path);
     return status;
 }
@@ -125,10 +126,10 @@ ns_status ns_pretrained_open(ns_safetensors **out, const char *folder, ns_error 
     return status;
 }
 
-ns_status ns_size_within(const char *what, int value, int most, ns_error *err)
+ns_status ns_size_within(const char *what, int value, int max, ns_error *err)
 {
-    if (value < 1 || value > most)
-        return ns_fail(err, NS_BAD_INPUT, "%s is %d; expected 1 to %d", what, value, most);
+    if (value < 1 || value > max)
+        return ns_fail(err, NS_BAD_INPUT, "%s is %d; expected 1 to %d", what, value, max);
     return NS_OK;
 }
 

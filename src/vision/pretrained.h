@@ -19,8 +19,8 @@ ns_status ns_pretrained_settings(const char *folder, const char *group, const ns
 
 ns_status ns_pretrained_open(ns_safetensors **out, const char *folder, ns_error *err);
 
-/* Bad input unless 1 ≤ value ≤ most, or unless the parts divide the width. */
-ns_status ns_size_within(const char *what, int value, int most, ns_error *err);
+/* Bad input unless 1 ≤ value ≤ max, or unless the parts divide the width. */
+ns_status ns_size_within(const char *what, int value, int max, ns_error *err);
 ns_status ns_size_divides(const char *what, int parts, int width, ns_error *err);
 
 /* The name with its first `ours` replaced; NULL if it has none. The caller frees it. */

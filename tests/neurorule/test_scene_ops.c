@@ -79,7 +79,7 @@ TEST(a_batch_has_the_geometry_and_labels_of_what_is_not_held_out)
     ns_view_scene(&view, &scene, NS_VIEW_ANNOTATED,
                   (ns_held_out){(bool[]){false, true, false}, (bool[]){false, true}});
     ns_tape tape = test_tape(1, 0);
-    ns_scene_batch batch = ns_load_scenes(&tape, &view, 1, (ns_given_sizes){0});
+    ns_scene_batch batch = ns_load_scenes(&tape, &view, 1, (ns_feature_sizes){0});
     ns_label_scenes(&tape, &batch, &view, 1, 2, NS_ABSENT);
     CU_ASSERT_FATAL(batch.layout.entities == 2 && FETCH(int32_t, batch.classes, 2)[1] == 2);
 

@@ -60,7 +60,7 @@ static void annotate(random_scene *made, ns_random *random)
         made->truths[t] = twin ? shrunk(random, made->truths[t - 1]) : any_entity(random);
         made->truths[t].crowd = one_in(random, 8);
     }
-    for (int i = 0; i < count * count * RANDOM_PREDICATES && related < RANDOM_MOST; i++) {
+    for (int i = 0; i < count * count * RANDOM_PREDICATES && related < RANDOM_MAX; i++) {
         int pair = i / RANDOM_PREDICATES, predicate = i % RANDOM_PREDICATES;
         if (one_in(random, 10 + 8 * predicate))
             made->relations[related++] = (ns_relation){pair / count, pair % count, predicate,
@@ -75,7 +75,7 @@ static void annotate(random_scene *made, ns_random *random)
 static void detect(random_scene *made, bool given, bool crowded, ns_random *random, int *sources)
 {
     int truths = made->scene.annotated.count;
-    int count = given ? truths : crowded ? RANDOM_MOST : ns_random_below(random, 2 * truths + 4);
+    int count = given ? truths : crowded ? RANDOM_MAX : ns_random_below(random, 2 * truths + 4);
     for (int i = 0; i < count; i++) {
         ns_entity *entity = &made->predictions[i];
         sources[i] = truths > 0 && (given || !one_in(random, 8)) ? i % truths : -1;
@@ -111,7 +111,7 @@ random_scene *random_scene_new(const random_case *recipe, int index)
     ns_random random = {.key = ns_subkey(recipe->seed, (uint64_t)index)};
     random_scene *made = NS_NEW(random_scene, 1);
     made->scene = (ns_scene){.width = RANDOM_WIDTH, .height = RANDOM_HEIGHT};
-    int sources[RANDOM_MOST] = {0};
+    int sources[RANDOM_MAX] = {0};
     annotate(made, &random);
     detect(made, recipe->given_regions, index % 40 == 7, &random, sources);
     guess_relations(made, sources, &random);

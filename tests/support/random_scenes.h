@@ -11,7 +11,7 @@ enum {
     RANDOM_HEIGHT = 16,
     RANDOM_CLASSES = 4,
     RANDOM_PREDICATES = 6,
-    RANDOM_MOST = 128,  /* of entities, and of relations */
+    RANDOM_MAX = 128,   /* of entities, and of relations */
     RANDOM_LEVELS = 64, /* scores and probabilities are multiples of 1 / RANDOM_LEVELS */
     RANDOM_TRAINING = 6 /* the first scenes also count as training scenes */
 };
@@ -25,8 +25,8 @@ typedef struct {
 
 typedef struct {
     ns_scene scene; /* the predictions are its detected entities */
-    ns_entity truths[RANDOM_MOST], predictions[RANDOM_MOST];
-    ns_relation relations[RANDOM_MOST];
+    ns_entity truths[RANDOM_MAX], predictions[RANDOM_MAX];
+    ns_relation relations[RANDOM_MAX];
     int32_t true_map[RANDOM_HEIGHT * RANDOM_WIDTH], predicted_map[RANDOM_HEIGHT * RANDOM_WIDTH];
     float *probabilities;
 } random_scene;

@@ -1,4 +1,4 @@
-/* Seeded scene sets in the coco format, with whole studies of them. */
+/* Seeded scene sets in the coco format, with whole tasks of them. */
 #ifndef NS_TESTS_SCENE_SETS_H
 #define NS_TESTS_SCENE_SETS_H
 
@@ -31,7 +31,7 @@ void test_noise_png(const char *name, int seed, int side, int channels);
     "width=32;heads=1;queries=5;pixel_layers=1;pixel_mlp=8;query_layers=1;query_mlp=8;} "
 
 /* A small model's settings on the test's folder, with the usual shares. Assignments are as for
- * test_scene_config. Frees *study, which starts from {0}, and loads it anew. */
+ * test_scene_config. Frees *task, which starts from {0}, and loads it anew. */
 ns_status test_load_neurorule_task(ns_neurorule_task *task, const char *assignments, ns_error *err);
 void test_neurorule_task_free(ns_neurorule_task *task);
 

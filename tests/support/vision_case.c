@@ -17,9 +17,9 @@ typedef struct {
     ns_safetensors *file;
     ns_tape tape;
     int sizes[SIZES];
-} trial;
+} vision_case;
 
-static float *entry(trial *t, const char *name, int64_t count)
+static float *entry(vision_case *t, const char *name, int64_t count)
 {
     float *values = NS_TAPE_HOST(&t->tape, float, count);
     ns_error err;
@@ -28,7 +28,7 @@ static float *entry(trial *t, const char *name, int64_t count)
     return values;
 }
 
-static ns_status begin(trial *t, ns_backend *backend, const char *path, ns_error *err)
+static ns_status begin(vision_case *t, ns_backend *backend, const char *path, ns_error *err)
 {
     t->tape = ns_tape_new(backend, NULL, NULL);
     NS_TRY(ns_safetensors_open(&t->file, path, NS_FOREIGN_FORMAT, err));
@@ -40,21 +40,22 @@ static ns_status begin(trial *t, ns_backend *backend, const char *path, ns_error
 
 static double largest(const float *values, const float *minus, int64_t count)
 {
-    double most = 0;
+    double top = 0;
     for (int64_t at = 0; at < count; at++) {
         double size = fabs((double)values[at] - (minus ? minus[at] : 0));
-        most = isnan(size) ? INFINITY : fmax(most, size);
+        top = isnan(size) ? INFINITY : fmax(top, size);
     }
-    return most;
+    return top;
 }
 
-static double error_of(trial *t, const float *device, const float *expected, int64_t count)
+static double error_of(vision_case *t, const float *device, const float *expected, int64_t count)
 {
     return largest(ns_tape_fetch(&t->tape, device, count), expected, count) /
            largest(expected, NULL, count);
 }
 
-static void compare_logits(trial *t, const ns_mask2former_output *s, test_vision_errors *errors)
+static void compare_logits(vision_case *t, const ns_mask2former_output *s,
+                           test_vision_errors *errors)
 {
     int64_t queries = s->queries.queries, classes = queries * ns_columns(s->logits);
     int64_t masks = queries * ns_extent_of(s->features).height * ns_extent_of(s->features).width;
@@ -71,7 +72,7 @@ static void compare_logits(trial *t, const ns_mask2former_output *s, test_vision
 }
 
 /* The first image's logits that steer attention, of one prediction after another. */
-static void write_steering(trial *t, const ns_mask2former_output *s, const char *folder)
+static void write_steering(vision_case *t, const ns_mask2former_output *s, const char *folder)
 {
     char *path = ns_format("%s/steering.f32", folder);
     FILE *out = fopen(path, "wb");
@@ -94,7 +95,7 @@ static void write_steering(trial *t, const ns_mask2former_output *s, const char 
 }
 
 /* Image n has the key n + 1. */
-static double add_loss(trial *t, const ns_mask2former_output *segments)
+static double add_loss(vision_case *t, const ns_mask2former_output *segments)
 {
     int images = t->sizes[IMAGES], area = t->sizes[HEIGHT] * t->sizes[WIDTH], masks = 0;
     const float *places = entry(t, "places", images * area),
@@ -118,7 +119,7 @@ static double add_loss(trial *t, const ns_mask2former_output *segments)
 }
 
 /* The expected gradients replace the weights. */
-static ns_status compare_gradients(trial *t, const ns_mask2former *model, const char *folder,
+static ns_status compare_gradients(vision_case *t, const ns_mask2former *model, const char *folder,
                                    double *worst, ns_error *err)
 {
     char *inner = ns_format("%s/gradients", folder);
@@ -137,7 +138,7 @@ static ns_status compare_gradients(trial *t, const ns_mask2former *model, const 
     return status;
 }
 
-static ns_status run_mask2former(trial *t, const ns_mask2former *model, const char *folder,
+static ns_status run_mask2former(vision_case *t, const ns_mask2former *model, const char *folder,
                                  bool recompute, test_vision_errors *errors, ns_error *err)
 {
     NS_TRY(ns_mask2former_init(model, folder, NULL, err));
@@ -170,7 +171,7 @@ ns_status test_run_mask2former(test_vision_errors *errors, ns_backend *backend, 
     ns_config *config = ns_neurorule_config();
     ns_config_set_text(config, "vision.weights", folder);
     char *path = ns_format("%s/case.safetensors", folder);
-    trial t = {0};
+    vision_case t = {0};
     ns_mask2former_sizes sizes;
     ns_status status = begin(&t, backend, path, err);
     if (status == NS_OK)
@@ -197,26 +198,26 @@ ns_status test_run_backbone(double *error, ns_backend *backend, const char *fold
 {
     ns_backbone_spec spec;
     NS_TRY(ns_backbone_describe(&spec, folder, err));
-    trial t = {0};
-    ns_frozen_backbone extractor = {0};
+    vision_case t = {0};
+    ns_frozen_backbone frozen = {0};
     ns_status status = begin(&t, backend, path, err);
     if (status == NS_OK) {
         ns_frozen_backbone_open(
-            &extractor, &spec, (ns_extent){t.sizes[SCALED_HEIGHT], t.sizes[SCALED_WIDTH]}, backend);
-        status = ns_backbone_load(&extractor.backbone, backend, folder, err);
+            &frozen, &spec, (ns_extent){t.sizes[SCALED_HEIGHT], t.sizes[SCALED_WIDTH]}, backend);
+        status = ns_backbone_load(&frozen.backbone, backend, folder, err);
     }
     if (status == NS_OK) {
         ns_shape shape = {4, {t.sizes[IMAGES], t.sizes[HEIGHT], t.sizes[WIDTH], t.sizes[CHANNELS]}};
         float *values = entry(&t, "pixels", ns_shape_count(shape));
         for (int64_t at = 0; at < ns_shape_count(shape); at++)
             values[at] /= 255;
-        ns_tensor *features = ns_backbone_features(&extractor.backbone, &t.tape,
+        ns_tensor *features = ns_backbone_features(&frozen.backbone, &t.tape,
                                                    ns_tape_constant(&t.tape, shape, values));
-        int64_t count = shape.sizes[0] * extractor.backbone.features;
+        int64_t count = shape.sizes[0] * frozen.backbone.features;
         *error = error_of(&t, features->data, entry(&t, "features", count), count);
     }
     ns_safetensors_close(t.file);
     ns_tape_free(&t.tape);
-    ns_frozen_backbone_close(&extractor);
+    ns_frozen_backbone_close(&frozen);
     return status;
 }

@@ -27,24 +27,24 @@ static int by_class_then_rank(const void *left, const void *right)
 
 ns_ap_tally ns_ap_tally_new(int classes)
 {
-    return (ns_ap_tally){.classes = classes, .truths = NS_NEW(int64_t, classes)};
+    return (ns_ap_tally){.classes = classes, .gt_counts = NS_NEW(int64_t, classes)};
 }
 
 void ns_ap_tally_free(ns_ap_tally *tally)
 {
-    free(tally->truths);
+    free(tally->gt_counts);
     free(tally->detections);
     *tally = (ns_ap_tally){0};
 }
 
-/* The unclaimed truth of highest IoU ≥ 0.5, or −1. Of equals, COCO takes the last. */
-static int best_truth(const ns_overlaps *overlaps, const ns_entity *truths, const bool *claimed,
-                      detection found)
+/* The unclaimed GT of highest IoU ≥ 0.5, or −1. Of equals, COCO takes the last. */
+static int best_gt(const ns_overlaps *overlaps, const ns_entity *gts, const bool *claimed,
+                   detection found)
 {
     int best = -1;
     double best_iou = 0.5;
-    for (int t = 0; t < overlaps->truths; t++) {
-        if (truths[t].category != found.category || truths[t].crowd || claimed[t])
+    for (int t = 0; t < overlaps->gt_count; t++) {
+        if (gts[t].category != found.category || gts[t].crowd || claimed[t])
             continue;
         double iou = ns_overlaps_iou(overlaps, found.place, t);
         if (iou >= best_iou) {
@@ -55,23 +55,23 @@ static int best_truth(const ns_overlaps *overlaps, const ns_entity *truths, cons
     return best;
 }
 
-static bool lies_in_a_crowd(const ns_overlaps *overlaps, const ns_entity *truths, detection found)
+static bool lies_in_a_crowd(const ns_overlaps *overlaps, const ns_entity *gts, detection found)
 {
-    const double *shared = overlaps->shared + (int64_t)found.place * overlaps->truths;
-    for (int t = 0; t < overlaps->truths; t++) {
-        if (truths[t].crowd && truths[t].category == found.category && shared[t] > 0 &&
+    const double *shared = overlaps->shared + (int64_t)found.place * overlaps->gt_count;
+    for (int t = 0; t < overlaps->gt_count; t++) {
+        if (gts[t].crowd && gts[t].category == found.category && shared[t] > 0 &&
             2 * shared[t] >= overlaps->predicted_areas[found.place])
             return true;
     }
     return false;
 }
 
-void ns_ap_add(ns_ap_tally *tally, int32_t index, const ns_scene *truth,
-               const ns_entities *predicted, const ns_mask_maps *masks)
+void ns_ap_add(ns_ap_tally *tally, int32_t index, const ns_scene *gt, const ns_entities *predicted,
+               const ns_mask_maps *masks)
 {
-    const ns_entity *truths = truth->annotated.list;
-    for (int t = 0; t < truth->annotated.count; t++)
-        tally->truths[truths[t].category] += !truths[t].crowd;
+    const ns_entity *gts = gt->annotated.list;
+    for (int t = 0; t < gt->annotated.count; t++)
+        tally->gt_counts[gts[t].category] += !gts[t].crowd;
 
     detection *ranked = NS_NEW(detection, predicted->count);
     for (int i = 0; i < predicted->count; i++) {
@@ -82,17 +82,17 @@ void ns_ap_add(ns_ap_tally *tally, int32_t index, const ns_scene *truth,
     }
     qsort(ranked, (size_t)predicted->count, sizeof *ranked, by_class_then_rank);
 
-    ns_overlaps overlaps = ns_overlaps_measure(truth, predicted, masks, 0);
-    bool *claimed = NS_NEW(bool, truth->annotated.count);
+    ns_overlaps overlaps = ns_overlaps_measure(gt, predicted, masks, 0);
+    bool *claimed = NS_NEW(bool, gt->annotated.count);
     for (int i = 0; i < predicted->count; i++) {
         detection found = ranked[i];
         if (i >= MAX_PER_CLASS && ranked[i - MAX_PER_CLASS].category == found.category)
             continue;
-        int best = best_truth(&overlaps, truths, claimed, found);
+        int best = best_gt(&overlaps, gts, claimed, found);
         found.hit = best >= 0;
         if (found.hit)
             claimed[best] = true;
-        else if (lies_in_a_crowd(&overlaps, truths, found))
+        else if (lies_in_a_crowd(&overlaps, gts, found))
             continue;
         NS_GROW(tally->detections, tally->count);
         tally->detections[tally->count++] = found;
@@ -122,7 +122,7 @@ static detection *gather_detections(const ns_ap_tally *tally, ns_comm *host, int
 }
 
 /* The mean, over recalls r = 0, 0.01, ..., 1, of the best precision at a recall of r or more. */
-static double class_precision(const detection *ranked, int64_t count, int64_t truths)
+static double class_precision(const detection *ranked, int64_t count, int64_t gt_count)
 {
     int64_t hits = 0;
     for (int64_t i = 0; i < count; i++)
@@ -131,7 +131,7 @@ static double class_precision(const detection *ranked, int64_t count, int64_t tr
     for (int step = RECALL_STEPS; step >= 0; step--) {
         /* Rounded as in COCO's code, where a recall of 7/20 falls just short of 35 × 0.01. */
         double level = step * 0.01;
-        for (; count > 0 && (double)hits / (double)truths >= level; hits -= ranked[--count].hit)
+        for (; count > 0 && (double)hits / (double)gt_count >= level; hits -= ranked[--count].hit)
             best = NS_MAX(best, (double)hits / (double)count);
         sum += best;
     }
@@ -140,8 +140,8 @@ static double class_precision(const detection *ranked, int64_t count, int64_t tr
 
 double ns_ap50(const ns_ap_tally *tally, ns_comm *host)
 {
-    int64_t *truths = ns_duplicate(tally->truths, tally->classes, sizeof *truths), total;
-    host->all_reduce(host, truths, tally->classes, NS_I64);
+    int64_t *gt_counts = ns_duplicate(tally->gt_counts, tally->classes, sizeof *gt_counts), total;
+    host->all_reduce(host, gt_counts, tally->classes, NS_I64);
     detection *all = gather_detections(tally, host, &total);
     qsort(all, (size_t)total, sizeof *all, by_class_then_rank);
 
@@ -152,12 +152,12 @@ double ns_ap50(const ns_ap_tally *tally, ns_comm *host)
         int64_t begin = end;
         while (end < total && all[end].category == category)
             end++;
-        if (truths[category] > 0) {
-            sum += class_precision(all + begin, end - begin, truths[category]);
+        if (gt_counts[category] > 0) {
+            sum += class_precision(all + begin, end - begin, gt_counts[category]);
             present++;
         }
     }
     free(all);
-    free(truths);
+    free(gt_counts);
     return present ? sum / present : NAN;
 }

@@ -1,4 +1,4 @@
-/* Baselines that see no image: predicate frequencies by class pair (Zellers et al.), and chance.
+/* Baselines that use no image: predicate frequencies by class pair (Zellers et al.), and chance.
  * Both fill probabilities[N][N][P] for neurorule/eval/ranking.h. */
 #ifndef NS_NEURORULE_EVAL_FREQUENCY_H
 #define NS_NEURORULE_EVAL_FREQUENCY_H

@@ -4,11 +4,11 @@
 
 #include "core/memory.h"
 
-/* The best `most` triplets so far, as a heap with the worst at its root. */
+/* The best k triplets so far, as a heap with the worst at its root. */
 typedef struct {
     ns_ranked_triplet *heap;
-    int count, most;
-} shortlist;
+    int count, k;
+} top_k;
 
 static bool ranks_before(const ns_ranked_triplet *a, const ns_ranked_triplet *b)
 {
@@ -35,14 +35,14 @@ static void replace_root(ns_ranked_triplet *heap, int count, ns_ranked_triplet t
 }
 
 /* Lower scores cannot enter. */
-static double bar(const shortlist *list)
+static double threshold(const top_k *list)
 {
-    return list->count < list->most ? 0 : list->heap[0].score;
+    return list->count < list->k ? 0 : list->heap[0].score;
 }
 
-static void offer(shortlist *list, ns_ranked_triplet triplet)
+static void push(top_k *list, ns_ranked_triplet triplet)
 {
-    if (list->count < list->most) {
+    if (list->count < list->k) {
         int at = list->count++;
         for (; at > 0 && ranks_before(&list->heap[(at - 1) / 2], &triplet); at = (at - 1) / 2)
             list->heap[at] = list->heap[(at - 1) / 2];
@@ -52,7 +52,7 @@ static void offer(shortlist *list, ns_ranked_triplet triplet)
     }
 }
 
-static int sort_best_first(shortlist *list)
+static int sort_best_first(top_k *list)
 {
     for (int last = list->count - 1; last > 0; last--) {
         ns_ranked_triplet worst = list->heap[0];
@@ -65,11 +65,11 @@ static int sort_best_first(shortlist *list)
 /* Passes over NaN. */
 static float largest(const float *values, int count)
 {
-    float most = -INFINITY;
-#pragma omp simd reduction(max : most)
+    float top = -INFINITY;
+#pragma omp simd reduction(max : top)
     for (int i = 0; i < count; i++)
-        most = values[i] > most ? values[i] : most;
-    return most;
+        top = values[i] > top ? values[i] : top;
+    return top;
 }
 
 static double pair_score(const ns_entities *entities, int subject, int object)
@@ -78,56 +78,56 @@ static double pair_score(const ns_entities *entities, int subject, int object)
 }
 
 static int rank_pairs(const ns_entities *entities, const float *probabilities, int predicates,
-                      int most, ns_ranked_triplet *top)
+                      int k, ns_ranked_triplet *top)
 {
-    shortlist list = {top, 0, most};
+    top_k list = {top, 0, k};
     for (int s = 0; s < entities->count; s++) {
         for (int o = 0; o < entities->count; o++) {
             const float *row = probabilities + ((int64_t)s * entities->count + o) * predicates;
             float best = s == o ? -1 : largest(row, predicates);
             double score = pair_score(entities, s, o) * best;
-            if (best >= 0 && score >= bar(&list)) {
+            if (best >= 0 && score >= threshold(&list)) {
                 int p = 0;
                 while (row[p] != best)
                     p++;
-                offer(&list, (ns_ranked_triplet){s, o, p, score});
+                push(&list, (ns_ranked_triplet){s, o, p, score});
             }
         }
     }
     return sort_best_first(&list);
 }
 
-/* A pair that `most` others precede has `most` triplets before any of its own. */
+/* A pair that k others precede has k triplets before any of its own. */
 int ns_lift_graph_constraint(const ns_entities *entities, const float *probabilities,
-                             int predicates, const ns_ranked_triplet *pairs, int pair_count,
-                             int most, ns_ranked_triplet *top)
+                             int predicates, const ns_ranked_triplet *pairs, int pair_count, int k,
+                             ns_ranked_triplet *top)
 {
-    shortlist list = {top, 0, most};
-    /* Each pair's best goes first, which raises the bar early. */
+    top_k list = {top, 0, k};
+    /* Each pair's best goes first, which raises the threshold early. */
     for (int i = 0; i < pair_count; i++)
-        offer(&list, pairs[i]);
-    for (int i = 0; i < pair_count && pairs[i].score >= bar(&list); i++) {
+        push(&list, pairs[i]);
+    for (int i = 0; i < pair_count && pairs[i].score >= threshold(&list); i++) {
         int s = pairs[i].subject, o = pairs[i].object;
         const float *row = probabilities + ((int64_t)s * entities->count + o) * predicates;
         double weight = pair_score(entities, s, o);
         for (int p = 0; p < predicates; p++) {
-            if (weight * row[p] >= bar(&list) && row[p] >= 0 && p != pairs[i].predicate)
-                offer(&list, (ns_ranked_triplet){s, o, p, weight * row[p]});
+            if (weight * row[p] >= threshold(&list) && row[p] >= 0 && p != pairs[i].predicate)
+                push(&list, (ns_ranked_triplet){s, o, p, weight * row[p]});
         }
     }
     return sort_best_first(&list);
 }
 
 int ns_rank_triplets(const ns_entities *entities, const float *probabilities, int predicates,
-                     bool graph_constraint, int most, ns_ranked_triplet *top)
+                     bool graph_constraint, int k, ns_ranked_triplet *top)
 {
-    if (most <= 0)
+    if (k <= 0)
         return 0;
-    int count = rank_pairs(entities, probabilities, predicates, most, top);
+    int count = rank_pairs(entities, probabilities, predicates, k, top);
     if (graph_constraint)
         return count;
     ns_ranked_triplet *pairs = ns_duplicate(top, count, sizeof *top);
-    count = ns_lift_graph_constraint(entities, probabilities, predicates, pairs, count, most, top);
+    count = ns_lift_graph_constraint(entities, probabilities, predicates, pairs, count, k, top);
     free(pairs);
     return count;
 }

@@ -7,18 +7,18 @@
 #include "core/memory.h"
 #include "neurorule/eval/ranking.h"
 
-enum { DEEPEST = 100 };
-const int ns_cutoffs[NS_CUTOFFS] = {20, 50, DEEPEST};
+enum { MAX_K = 100 };
+const int ns_cutoffs[NS_CUTOFFS] = {20, 50, MAX_K};
 
 enum { CONSTRAINED, UNCONSTRAINED, RANKINGS };
 
-/* Subsets of the true triplets. Those before ZERO_SHOT are also tallied by predicate. */
+/* Subsets of the ground-truth triplets. Those before ZERO_SHOT are also tallied by predicate. */
 enum { ALL, SEEN, UNSEEN, ZERO_SHOT, FIRST_GROUP, SUBSETS = FIRST_GROUP + NS_PREDICATE_GROUPS };
 
 /* A recall of 1 in fixed point. */
-static const double WHOLE = 0x1p36;
+static const double FIXED_ONE = 0x1p36;
 
-struct ns_true_triplet {
+struct ns_gt_triplet {
     int32_t subject, object, predicate; /* the subject of a lost one is −1 */
     int32_t weight;
     unsigned subsets; /* a bit for each */
@@ -29,7 +29,7 @@ struct ns_recall_sums {
     int64_t scenes, recall[RANKINGS][NS_CUTOFFS];
 };
 
-/* The place of each ranking's first hit on a true triplet; DEEPEST if there is none. */
+/* The place of each ranking's first hit on a ground-truth triplet; DEEPEST if there is none. */
 typedef struct {
     int place[RANKINGS];
 } first_hits;
@@ -101,43 +101,43 @@ static unsigned subsets_of(const ns_recall_settings *settings, int32_t subject_c
 
 static int by_predicate(const void *a, const void *b)
 {
-    return ((const struct ns_true_triplet *)a)->predicate -
-           ((const struct ns_true_triplet *)b)->predicate;
+    return ((const struct ns_gt_triplet *)a)->predicate -
+           ((const struct ns_gt_triplet *)b)->predicate;
 }
 
-static int32_t class_at(const ns_scene *truth, int32_t place)
+static int32_t class_at(const ns_scene *gt, int32_t place)
 {
-    return place < 0 ? -1 : truth->annotated.list[place].category;
+    return place < 0 ? -1 : gt->annotated.list[place].category;
 }
 
-static bool *match_entities(const ns_recall_settings *settings, const ns_scene *truth,
+static bool *match_entities(const ns_recall_settings *settings, const ns_scene *gt,
                             const ns_entities *predicted, const ns_mask_maps *masks)
 {
     bool needs_masks = ns_recall_needs_masks(settings);
     assert(masks || !needs_masks);
     if (settings->given_regions &&
         (compares_masks(settings) || settings->protocol == NS_PROTOCOL_SINGLEMPO))
-        return ns_match_by_identity(truth, predicted);
-    return ns_match_entities(truth, predicted, needs_masks ? masks : NULL, settings->protocol);
+        return ns_match_by_identity(gt, predicted);
+    return ns_match_entities(gt, predicted, needs_masks ? masks : NULL, settings->protocol);
 }
 
-ns_scene_match ns_recall_match(const ns_recall_settings *settings, const ns_scene *truth,
+ns_scene_match ns_recall_match(const ns_recall_settings *settings, const ns_scene *gt,
                                const ns_entities *predicted, const ns_mask_maps *masks)
 {
-    int count = truth->relation_count + truth->lost_count;
-    ns_scene_match match = {*predicted, truth->annotated.count, count, NULL, NULL};
+    int count = gt->relation_count + gt->lost_count;
+    ns_scene_match match = {*predicted, gt->annotated.count, count, NULL, NULL};
     if (count == 0)
         return match;
-    if (truth->relation_count > 0 && predicted->count > 0)
-        match.stands_for = match_entities(settings, truth, predicted, masks);
-    match.relations = NS_NEW(struct ns_true_triplet, count);
+    if (gt->relation_count > 0 && predicted->count > 0)
+        match.matches = match_entities(settings, gt, predicted, masks);
+    match.relations = NS_NEW(struct ns_gt_triplet, count);
     for (int i = 0; i < count; i++) {
-        ns_relation relation = truth->relations[i];
-        match.relations[i] = (struct ns_true_triplet){
-            i < truth->relation_count ? relation.subject : -1, relation.object, relation.predicate,
+        ns_relation relation = gt->relations[i];
+        match.relations[i] = (struct ns_gt_triplet){
+            i < gt->relation_count ? relation.subject : -1, relation.object, relation.predicate,
             .weight = settings->protocol == NS_PROTOCOL_VG ? relation.repeats : 1,
-            .subsets = subsets_of(settings, class_at(truth, relation.subject), relation.predicate,
-                                  class_at(truth, relation.object))};
+            .subsets = subsets_of(settings, class_at(gt, relation.subject), relation.predicate,
+                                  class_at(gt, relation.object))};
     }
     qsort(match.relations, (size_t)match.relation_count, sizeof *match.relations, by_predicate);
     return match;
@@ -145,7 +145,7 @@ ns_scene_match ns_recall_match(const ns_recall_settings *settings, const ns_scen
 
 void ns_scene_match_free(ns_scene_match *match)
 {
-    free(match->stands_for);
+    free(match->matches);
     free(match->relations);
     *match = (ns_scene_match){0};
 }
@@ -172,30 +172,30 @@ void ns_recall_tally_free(ns_recall_tally *tally)
     *tally = (ns_recall_tally){0};
 }
 
-static int first_hit(const ns_scene_match *match, const struct ns_true_triplet *truth,
+static int first_hit(const ns_scene_match *match, const struct ns_gt_triplet *gt,
                      const ns_ranked_triplet *top, int count)
 {
-    for (int i = 0; i < count && truth->subject >= 0; i++) {
-        if (top[i].predicate == truth->predicate &&
-            match->stands_for[(int64_t)top[i].subject * match->truths + truth->subject] &&
-            match->stands_for[(int64_t)top[i].object * match->truths + truth->object])
+    for (int i = 0; i < count && gt->subject >= 0; i++) {
+        if (top[i].predicate == gt->predicate &&
+            match->matches[(int64_t)top[i].subject * match->gt_count + gt->subject] &&
+            match->matches[(int64_t)top[i].object * match->gt_count + gt->object])
             return i;
     }
-    return DEEPEST;
+    return MAX_K;
 }
 
-/* Adds one scene's recall of those of truths[count] that are in the subset, if any are. */
-static void add_recall(struct ns_recall_sums *sums, int subset,
-                       const struct ns_true_triplet *truths, const first_hits *hits, int count)
+/* Adds one scene's recall of those of gts[count] that are in the subset, if any are. */
+static void add_recall(struct ns_recall_sums *sums, int subset, const struct ns_gt_triplet *gts,
+                       const first_hits *hits, int count)
 {
     int64_t total = 0, found[RANKINGS][NS_CUTOFFS] = {{0}};
     for (int i = 0; i < count; i++) {
-        if (!(truths[i].subsets >> subset & 1))
+        if (!(gts[i].subsets >> subset & 1))
             continue;
-        total += truths[i].weight;
+        total += gts[i].weight;
         for (int ranking = 0; ranking < RANKINGS; ranking++) {
             for (int k = 0; k < NS_CUTOFFS; k++)
-                found[ranking][k] += hits[i].place[ranking] < ns_cutoffs[k] ? truths[i].weight : 0;
+                found[ranking][k] += hits[i].place[ranking] < ns_cutoffs[k] ? gts[i].weight : 0;
         }
     }
     if (total == 0)
@@ -203,7 +203,8 @@ static void add_recall(struct ns_recall_sums *sums, int subset,
     sums->scenes++;
     for (int ranking = 0; ranking < RANKINGS; ranking++) {
         for (int k = 0; k < NS_CUTOFFS; k++)
-            sums->recall[ranking][k] += llround(WHOLE * (double)found[ranking][k] / (double)total);
+            sums->recall[ranking][k] +=
+                llround(FIXED_ONE * (double)found[ranking][k] / (double)total);
     }
 }
 
@@ -212,26 +213,26 @@ void ns_recall_add(ns_recall_tally *tally, const ns_scene_match *match, const fl
     int count = match->relation_count, predicates = tally->settings->predicates.count;
     if (count == 0)
         return;
-    ns_ranked_triplet pairs[DEEPEST], triplets[DEEPEST];
+    ns_ranked_triplet pairs[MAX_K], triplets[MAX_K];
     int pair_count =
-        ns_rank_triplets(&match->predicted, probabilities, predicates, true, DEEPEST, pairs);
+        ns_rank_triplets(&match->predicted, probabilities, predicates, true, MAX_K, pairs);
     int triplet_count = ns_lift_graph_constraint(&match->predicted, probabilities, predicates,
-                                                 pairs, pair_count, DEEPEST, triplets);
-    const struct ns_true_triplet *truths = match->relations;
+                                                 pairs, pair_count, MAX_K, triplets);
+    const struct ns_gt_triplet *gts = match->relations;
     first_hits *hits = NS_NEW(first_hits, count);
     for (int i = 0; i < count; i++) {
-        hits[i].place[CONSTRAINED] = first_hit(match, &truths[i], pairs, pair_count);
-        hits[i].place[UNCONSTRAINED] = first_hit(match, &truths[i], triplets, triplet_count);
+        hits[i].place[CONSTRAINED] = first_hit(match, &gts[i], pairs, pair_count);
+        hits[i].place[UNCONSTRAINED] = first_hit(match, &gts[i], triplets, triplet_count);
     }
     for (int subset = 0; subset < SUBSETS; subset++)
-        add_recall(&tally->sums[subset], subset, truths, hits, count);
+        add_recall(&tally->sums[subset], subset, gts, hits, count);
     for (int begin = 0, end = 0; begin < count; begin = end) {
-        int predicate = truths[begin].predicate;
-        while (end < count && truths[end].predicate == predicate)
+        int predicate = gts[begin].predicate;
+        while (end < count && gts[end].predicate == predicate)
             end++;
         for (int subset = 0; subset < ZERO_SHOT && predicate >= 0; subset++)
-            add_recall(predicate_sums(tally, subset, predicate), subset, truths + begin,
-                       hits + begin, end - begin);
+            add_recall(predicate_sums(tally, subset, predicate), subset, gts + begin, hits + begin,
+                       end - begin);
     }
     free(hits);
 }
@@ -253,7 +254,7 @@ void ns_recall_sum(ns_recall_tally *tallies, int count, ns_comm *host)
 
 static double mean_over_scenes(const struct ns_recall_sums *sums, int ranking, int cutoff)
 {
-    return sums->scenes ? (double)sums->recall[ranking][cutoff] / WHOLE / (double)sums->scenes
+    return sums->scenes ? (double)sums->recall[ranking][cutoff] / FIXED_ONE / (double)sums->scenes
                         : NAN;
 }
 

@@ -18,7 +18,7 @@ typedef struct {
     ns_names predicates;
     uint8_t *groups; /* [predicates]: bit g is set for a member of group g */
 
-    /* These start at zero, for the caller to set. What they point to is borrowed. */
+    /* These start at zero, for the caller to set. The caller owns what they point to. */
     const char *task;   /* for the description */
     bool given_regions; /* PredCls, SGCls: the predicted entities are the annotated, in order */
     bool masks;         /* match masks rather than boxes, where the protocol allows */
@@ -33,13 +33,13 @@ bool ns_recall_needs_masks(const ns_recall_settings *settings);
 /* All that a scene's tallies have in common. It borrows the list of predicted entities. */
 typedef struct {
     ns_entities predicted;
-    int truths, relation_count;
-    bool *stands_for;                  /* [predicted][truths] */
-    struct ns_true_triplet *relations; /* by predicate */
+    int gt_count, relation_count;
+    bool *matches;                   /* [predicted][gt_count] */
+    struct ns_gt_triplet *relations; /* by predicate */
 } ns_scene_match;
 
-/* masks may be NULL unless ns_recall_needs_masks. Lost relations are true, and never hit. */
-ns_scene_match ns_recall_match(const ns_recall_settings *settings, const ns_scene *truth,
+/* masks may be NULL unless ns_recall_needs_masks. Lost relations count, and never hit. */
+ns_scene_match ns_recall_match(const ns_recall_settings *settings, const ns_scene *gt,
                                const ns_entities *predicted, const ns_mask_maps *masks);
 void ns_scene_match_free(ns_scene_match *match);
 
@@ -55,7 +55,7 @@ ns_recall_tally ns_recall_tally_new(const ns_recall_settings *settings);
 void ns_recall_tally_free(ns_recall_tally *tally);
 
 /* probabilities[predicted][predicted][predicates], as in neurorule/eval/ranking.h. A scene without
- * true relations changes nothing. */
+ * ground-truth relations changes nothing. */
 void ns_recall_add(ns_recall_tally *tally, const ns_scene_match *match, const float *probabilities);
 
 /* One collective: each of tallies[count] becomes its sum over the ranks. */
@@ -72,7 +72,7 @@ typedef struct {
 
 typedef struct {
     ns_short_text description;
-    int64_t scenes;         /* that have true relations */
+    int64_t scenes;         /* that have ground-truth relations */
     int predicates_present; /* that occur in those */
     ns_recall_figures main; /* this and all but `ng` follow settings->graph_constraint */
     ns_recall_figures ng;   /* without the constraint */

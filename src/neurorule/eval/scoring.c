@@ -4,7 +4,7 @@
 #include "neurorule/eval/average_precision.h"
 #include "neurorule/eval/scene_loader.h"
 
-#define NOT_OFFERED (-1.0f)
+#define UNRANKED (-1.0f)
 
 ns_recall_settings ns_recall_settings_for_task(const ns_neurorule_settings *run,
                                                const ns_scenes *scenes)
@@ -27,7 +27,7 @@ void ns_mask_predicates(const ns_scene_model *model, bool held_out, int64_t coun
     const bool *flags = model->transfer.held_out.predicates;
     for (int64_t at = 0; flags && at < count; at++) {
         if (flags[at % model->sizes.predicates] == held_out)
-            probabilities[at] = NOT_OFFERED;
+            probabilities[at] = UNRANKED;
     }
 }
 
@@ -36,10 +36,10 @@ typedef struct {
     ns_split_scores *split;
     ns_scene_model *model;
     ns_ap_tally detections;
-} examiner;
+} evaluator;
 
-static void offer(const examiner *e, ns_scorer scorer, const ns_scene_match *match, int64_t count,
-                  float *probabilities)
+static void add_ranking(const evaluator *e, ns_scorer scorer, const ns_scene_match *match,
+                        int64_t count, float *probabilities)
 {
     ns_recall_add(&e->split->tallies[0][scorer], match, probabilities);
     if (!e->model->transfer.held_out.predicates)
@@ -48,8 +48,8 @@ static void offer(const examiner *e, ns_scorer scorer, const ns_scene_match *mat
     ns_recall_add(&e->split->tallies[1][scorer], match, probabilities);
 }
 
-static void offer_all(const examiner *e, const ns_view *view, const ns_scene_match *match,
-                      const ns_scene_prediction *hard, const ns_scene_prediction *soft)
+static void add_all_rankings(const evaluator *e, const ns_view *view, const ns_scene_match *match,
+                             const ns_scene_prediction *hard, const ns_scene_prediction *soft)
 {
     const ns_neurorule_settings *settings = e->model->settings;
     const float *logits[] = {[NS_BY_MODEL] = hard->fused_logits,
@@ -67,7 +67,7 @@ static void offer_all(const examiner *e, const ns_view *view, const ns_scene_mat
                               e->model->sizes.predicates, probabilities);
         else
             ns_sigmoid_array(logits[scorer], count, probabilities);
-        offer(e, scorer, match, count, probabilities);
+        add_ranking(e, scorer, match, count, probabilities);
     }
     free(probabilities);
 }
@@ -79,36 +79,37 @@ static ns_scene with_cut_entities(ns_scene scene)
     return scene;
 }
 
-static ns_status examine(examiner *e, int32_t index, const ns_view *view,
-                         const ns_scene_prediction *hard, const ns_scene_prediction *soft,
-                         ns_error *err)
+static ns_status score_scene(evaluator *e, int32_t index, const ns_view *view,
+                             const ns_scene_prediction *hard, const ns_scene_prediction *soft,
+                             ns_error *err)
 {
     const ns_recall_settings *settings = &e->scores->settings;
     const ns_scene *scene = &view->scene;
     ns_scene whole = with_cut_entities(*scene);
-    int32_t *truth = NULL, *predicted = NULL;
+    int32_t *gt = NULL, *predicted = NULL;
     bool by_masks = ns_recall_needs_masks(settings) && view->count > 0 && whole.annotated.count > 0;
     ns_status status = NS_OK;
     if (by_masks)
-        status = ns_entities_mask(&whole.annotated, scene->width, scene->height, &truth, err);
+        status = ns_entities_mask(&whole.annotated, scene->width, scene->height, &gt, err);
     if (by_masks && status == NS_OK)
         status = ns_entities_mask(&hard->entities, scene->width, scene->height, &predicted, err);
     if (status == NS_OK) {
-        const ns_mask_maps *masks = by_masks ? &(ns_mask_maps){truth, predicted} : NULL;
+        const ns_mask_maps *masks = by_masks ? &(ns_mask_maps){gt, predicted} : NULL;
         ns_ap_add(&e->detections, index, &whole, &hard->entities, masks);
         for (int64_t at = 0;
              by_masks && scene->cut_count > 0 && at < (int64_t)scene->width * scene->height; at++)
-            truth[at] = truth[at] < scene->annotated.count ? truth[at] : -1;
+            gt[at] = gt[at] < scene->annotated.count ? gt[at] : -1;
         ns_scene_match match = ns_recall_match(settings, scene, &hard->entities, masks);
-        offer_all(e, view, &match, hard, soft);
+        add_all_rankings(e, view, &match, hard, soft);
         ns_scene_match_free(&match);
     }
-    free(truth);
+    free(gt);
     free(predicted);
     return status;
 }
 
-void ns_miss_unseen(ns_recall_tally *tallies, int count, const ns_scenes *scenes, ns_split_id id)
+void ns_count_skipped_as_missed(ns_recall_tally *tallies, int count, const ns_scenes *scenes,
+                                ns_split_id id)
 {
     for (int64_t i = 0; i < scenes->unseen[id]; i++) {
         ns_scene scene = ns_scene_at(scenes, id, scenes->counts[id] + i);
@@ -122,7 +123,7 @@ void ns_miss_unseen(ns_recall_tally *tallies, int count, const ns_scenes *scenes
 static ns_status score_split(ns_scene_scores *scores, ns_scene_model *model,
                              const ns_scenes *scenes, ns_split_id id, ns_comm *host, ns_error *err)
 {
-    examiner e = {scores, &scores->splits[id], model, ns_ap_tally_new(model->sizes.classes)};
+    evaluator e = {scores, &scores->splits[id], model, ns_ap_tally_new(model->sizes.classes)};
     for (int i = 0; i < 2 * NS_SCORERS; i++)
         e.split->tallies[i / NS_SCORERS][i % NS_SCORERS] = ns_recall_tally_new(&scores->settings);
     ns_inference *hard = ns_inference_new(model), *soft = ns_inference_new(model);
@@ -133,12 +134,13 @@ static ns_status score_split(ns_scene_scores *scores, ns_scene_model *model,
         ns_inference_run(soft, loader->views, loader->count,
                          ns_pass_for_task(model, NS_SOFT_RULES, true));
         for (int i = 0; loader->status == NS_OK && i < loader->count; i++)
-            loader->status = examine(&e, loader->indices[i], &loader->views[i],
-                                     &hard->predictions[i], &soft->predictions[i], &loader->err);
+            loader->status =
+                score_scene(&e, loader->indices[i], &loader->views[i], &hard->predictions[i],
+                            &soft->predictions[i], &loader->err);
     }
     for (int i = 0; i < 2; i++) {
         ns_recall_sum(e.split->tallies[i], NS_SCORERS, host);
-        ns_miss_unseen(e.split->tallies[i], NS_SCORERS, scenes, id);
+        ns_count_skipped_as_missed(e.split->tallies[i], NS_SCORERS, scenes, id);
     }
     for (int64_t i = 0; host->rank == 0 && i < scenes->unseen[id]; i++) {
         ns_scene whole = with_cut_entities(ns_scene_at(scenes, id, scenes->counts[id] + i));

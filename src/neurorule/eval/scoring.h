@@ -41,8 +41,10 @@ void ns_scene_scores_free(ns_scene_scores *scores);
 ns_recall_settings ns_recall_settings_for_task(const ns_neurorule_settings *run,
                                                const ns_scenes *scenes);
 
-/* Adds the split's unseen scenes, with nothing hit, to tallies[count] once those are summed. */
-void ns_miss_unseen(ns_recall_tally *tallies, int count, const ns_scenes *scenes, ns_split_id id);
+/* Adds the scenes whose images were skipped, with nothing hit, to tallies[count] once those are
+ * summed. */
+void ns_count_skipped_as_missed(ns_recall_tally *tallies, int count, const ns_scenes *scenes,
+                                ns_split_id id);
 
 /* probabilities = σ(logits) */
 void ns_sigmoid_array(const float *logits, int64_t count, float *probabilities);

@@ -19,7 +19,7 @@ static float atom_truth(const ns_scene_graph *graph, int atom, int from, int to)
 static float guard_truth(const ns_scene_graph *graph, int guard, int entity)
 {
     int classes = graph->vocabulary->classes.count;
-    return guard == classes ? 1 : graph->prediction.guards[entity * classes + guard];
+    return guard == classes ? 1 : graph->prediction.class_probs[entity * classes + guard];
 }
 
 /* The intermediate entities that attain the maximum of Eq. (8). A path is at the subject s at step

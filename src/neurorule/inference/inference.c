@@ -42,16 +42,16 @@ static void read_entities(ns_inference *inference, const ns_view *views, int cou
     int64_t classes = inference->model->sizes.classes, row = 0;
     ns_entity *entities = ns_arena_take(&inference->tape.host_memory,
                                         (size_t)ns_rows(output->class_probs) * sizeof *entities);
-    float *guards = ns_inference_fetch(inference, output->class_probs);
+    float *class_probs = ns_inference_fetch(inference, output->class_probs);
     const float *log_q = output->log_q ? ns_inference_fetch(inference, output->log_q) : NULL;
     for (int i = 0; i < count; i++) {
         inference->predictions[i] = (ns_scene_prediction){
             .entities = {views[i].count, entities + row, .panoptic = views[i].source.panoptic,
                          .segments = views[i].source.segments},
-            .guards = guards + row * classes};
+            .class_probs = class_probs + row * classes};
         for (int x = 0; x < views[i].count; x++, row++) {
-            memmove(guards + row * classes, guards + row * (classes + 1),
-                    (size_t)classes * sizeof *guards);
+            memmove(class_probs + row * classes, class_probs + row * (classes + 1),
+                    (size_t)classes * sizeof *class_probs);
             entities[row] = *ns_view_entity(&views[i], x);
             if (log_q)
                 classify(&entities[row], log_q + row * classes, (int)classes);
@@ -59,9 +59,10 @@ static void read_entities(ns_inference *inference, const ns_view *views, int cou
     }
 }
 
-ns_pass ns_pass_for_task(const ns_scene_model *model, ns_model_part rules, bool open)
+ns_pass ns_pass_for_task(const ns_scene_model *model, ns_model_part rules, bool open_vocabulary)
 {
-    return (ns_pass){rules, .classify = model->settings->mode == NS_SGCLS, .open_vocabulary = open};
+    return (ns_pass){rules, .classify = model->settings->mode == NS_SGCLS,
+                     .open_vocabulary = open_vocabulary};
 }
 
 void ns_inference_run(ns_inference *inference, const ns_view *views, int count, ns_pass pass)

@@ -16,14 +16,14 @@ typedef struct {
     ns_scene_prediction predictions[NS_MAX_VIEWS];
 } ns_inference;
 
-/* Soft rules are read at rules.last_temperature. */
+/* Soft rules run at rules.last_temperature. */
 ns_inference *ns_inference_new(ns_scene_model *model);
 /* Accepts NULL. */
 void ns_inference_free(ns_inference *inference);
 
-ns_pass ns_pass_for_task(const ns_scene_model *model, ns_model_part rules, bool open);
+ns_pass ns_pass_for_task(const ns_scene_model *model, ns_model_part rules, bool open_vocabulary);
 
-/* Without rules, a reading has no truth and no conclusions. */
+/* Without rules, a prediction has no truth values and no rule logits. */
 void ns_inference_run(ns_inference *inference, const ns_view *views, int count, ns_pass pass);
 
 /* A tensor of the last call; the copy lasts until the next. */

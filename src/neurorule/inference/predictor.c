@@ -123,7 +123,8 @@ ns_status ns_scene_predictor_accepts(const ns_scene_predictor *predictor, const 
     NS_TRY(check_names(&predictor->vocabulary.classes, &scenes->vocabulary.classes, "class", err));
     NS_TRY(check_names(&predictor->vocabulary.predicates, &scenes->vocabulary.predicates,
                        "predicate", err));
-    ns_given_sizes needed = predictor->state->model.sizes.given, given = ns_given_by(scenes);
+    ns_feature_sizes needed = predictor->state->model.sizes.given,
+                     given = ns_feature_sizes_of(scenes);
     bool empty = !has_entities(scenes, scenes->has_detections &&
                                            predictor->state->settings.mode == NS_SGDET);
     if (!ns_scene_predictor_has_vision(predictor) && !empty && needed.features > 0 &&

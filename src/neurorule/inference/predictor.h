@@ -24,8 +24,8 @@ struct ns_scene_model *ns_scene_predictor_model(const ns_scene_predictor *predic
 ns_status ns_scene_predictor_accepts(const ns_scene_predictor *predictor, const ns_scenes *scenes,
                                      ns_error *err);
 
-/* Whether the model has vision. A scene must then be looked at before it is read, which gives it
- * detected entities or features, until the next. `next` is the scene after it, or NULL. */
+/* Whether the model has vision. Each scene must then be extracted before it is run, which gives it
+ * detected entities or features until the next call. `next` is the scene after it, or NULL. */
 bool ns_scene_predictor_has_vision(const ns_scene_predictor *predictor);
 ns_status ns_scene_predictor_extract(ns_scene_predictor *predictor, ns_scene *scene,
                                      const ns_scene *next, ns_error *err);

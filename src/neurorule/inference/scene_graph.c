@@ -8,7 +8,7 @@
 #include "core/text.h"
 #include "io/lines.h"
 
-#define NOT_OFFERED (-1.0f)
+#define UNRANKED (-1.0f)
 
 typedef struct {
     bool subjects[NS_MAX_ENTITIES], objects[NS_MAX_ENTITIES];
@@ -109,7 +109,7 @@ static ns_status read_pattern(const ns_scene_graph *graph, char *pattern, filter
                           err);
 }
 
-static float *offered_probabilities(const ns_scene_graph *graph, const filter *wanted)
+static float *filtered_probabilities(const ns_scene_graph *graph, const filter *wanted)
 {
     int n = graph->prediction.entities.count, predicates = graph->vocabulary->predicates.count;
     float *probabilities = NS_NEW(float, (int64_t)n *n *predicates);
@@ -119,7 +119,7 @@ static float *offered_probabilities(const ns_scene_graph *graph, const filter *w
             int64_t at = (int64_t)pair * predicates + p;
             bool fits = pair_fits && (!wanted || wanted->predicate < 0 || wanted->predicate == p);
             probabilities[at] =
-                fits ? 1 / (1 + expf(-graph->prediction.fused_logits[at])) : NOT_OFFERED;
+                fits ? 1 / (1 + expf(-graph->prediction.fused_logits[at])) : UNRANKED;
         }
     }
     return probabilities;
@@ -136,7 +136,7 @@ ns_status ns_choose_triplets(ns_scene_graph *graph, const ns_triplet_choice *cho
         free(pattern);
         NS_TRY(status);
     }
-    float *probabilities = offered_probabilities(graph, choice->pattern ? &wanted : NULL);
+    float *probabilities = filtered_probabilities(graph, choice->pattern ? &wanted : NULL);
     graph->count = ns_rank_triplets(&graph->prediction.entities, probabilities,
                                     graph->vocabulary->predicates.count, choice->graph_constraint,
                                     choice->most, graph->triplets);

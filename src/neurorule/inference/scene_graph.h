@@ -1,4 +1,4 @@
-/* The triplets that a model puts first in one scene. */
+/* The triplets that a model ranks highest in one scene. */
 #ifndef NS_NEURORULE_INFERENCE_SCENE_GRAPH_H
 #define NS_NEURORULE_INFERENCE_SCENE_GRAPH_H
 
@@ -6,12 +6,12 @@
 #include "neurorule/eval/ranking.h"
 #include "neurorule/inference/scene_prediction.h"
 
-/* It borrows all but its triplets. */
+/* It owns its triplets alone. */
 typedef struct {
     const ns_scene_vocabulary *vocabulary;
     const char *source; /* the split or the file that the scene is from */
     ns_scene scene;
-    bool detected; /* which of the scene's entities were read */
+    bool detected; /* which of the scene's entities the model got */
     ns_scene_prediction prediction;
     int count;
     ns_ranked_triplet *triplets; /* best first */
@@ -30,7 +30,7 @@ typedef struct {
 /* Fills in the triplets, which the caller frees. Only a pattern can fail, with the cause alone. */
 ns_status ns_choose_triplets(ns_scene_graph *graph, const ns_triplet_choice *choice, ns_error *err);
 
-/* Where the triplet is in the reading's [N][N][P] arrays. */
+/* Where the triplet is in the prediction's [N][N][P] arrays. */
 static inline int64_t ns_triplet_place(const ns_scene_graph *graph, int subject, int object,
                                        int predicate)
 {

@@ -1,4 +1,4 @@
-/* What a model makes of one scene, in host memory. */
+/* A model's output for one scene, in host memory. */
 #ifndef NS_NEURORULE_INFERENCE_SCENE_PREDICTION_H
 #define NS_NEURORULE_INFERENCE_SCENE_PREDICTION_H
 
@@ -6,9 +6,9 @@
 
 /* N entities, C classes, P predicates. Entries with s = o mean nothing. */
 typedef struct {
-    ns_entities entities; /* with the classes and scores that the model went by */
-    const float *guards;  /* [N][C]: the class probabilities that guards read */
-    const float *truth;   /* t[N][N][P], as the last round of rules read it; 0 where s = o */
+    ns_entities entities;     /* with the classes and scores that the model used */
+    const float *class_probs; /* [N][C], as guards read them */
+    const float *truth;       /* t[N][N][P], as the last round of rules read it; 0 where s = o */
     const float *neural_logits, *rule_logits, *fused_logits; /* the logits z, ρ and y, [N][N][P] */
 } ns_scene_prediction;
 

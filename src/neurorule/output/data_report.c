@@ -5,7 +5,7 @@
 #include "core/memory.h"
 #include "data/scenes/store.h"
 
-#define SHOWN_PLACES 3 /* of what is no fault */
+#define LISTED_PLACES 3 /* of what is no fault */
 
 int64_t ns_scenes_faults(const ns_scenes *scenes)
 {
@@ -51,12 +51,12 @@ void ns_print_scenes(FILE *out, const ns_scenes *scenes)
             continue;
         fprintf(out, "%s%s: %s: %" PRId64 "\n", gap, ns_diagnostic_kinds[kind].effect,
                 ns_diagnostic_kinds[kind].what, diagnostics->counts[kind]);
-        int shown = kind < NS_FAULT_KINDS ? places->count : NS_MIN(places->count, SHOWN_PLACES);
-        for (int i = 0; i < shown; i++)
+        int listed = kind < NS_FAULT_KINDS ? places->count : NS_MIN(places->count, LISTED_PLACES);
+        for (int i = 0; i < listed; i++)
             fprintf(out, "    %s\n", places->texts[i]);
-        if (diagnostics->counts[kind] > shown)
-            fprintf(out, "    and %" PRId64 " more%s\n", diagnostics->counts[kind] - shown,
-                    places->count > shown ? "; --json lists up to 1000" : "");
+        if (diagnostics->counts[kind] > listed)
+            fprintf(out, "    and %" PRId64 " more%s\n", diagnostics->counts[kind] - listed,
+                    places->count > listed ? "; --json lists up to 1000" : "");
         gap = "";
     }
 }

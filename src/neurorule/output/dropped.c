@@ -5,44 +5,44 @@
 #include "core/text.h"
 #include "data/scenes/store.h"
 
-#define MAX_LOSSES (NS_DROP_KINDS + 2)
+#define MAX_DROPS (NS_DROP_KINDS + 2)
 
 typedef struct {
     const char *name, *what;
     int64_t count;
-} loss;
+} drop;
 
-static loss loss_of(ns_diagnostic kind, int64_t count)
+static drop drop_of(ns_diagnostic kind, int64_t count)
 {
-    return (loss){ns_diagnostic_kinds[kind].name, ns_diagnostic_kinds[kind].what, count};
+    return (drop){ns_diagnostic_kinds[kind].name, ns_diagnostic_kinds[kind].what, count};
 }
 
-static int list_losses(const ns_neurorule_task *task, ns_split_id id, loss losses[MAX_LOSSES])
+static int list_drops(const ns_neurorule_task *task, ns_split_id id, drop drops[MAX_DROPS])
 {
     int count = 0;
     for (; count < NS_DROP_KINDS; count++)
-        losses[count] =
-            loss_of(NS_FIRST_DROP + count, task->scenes.store->tallies[id].dropped[count]);
+        drops[count] =
+            drop_of(NS_FIRST_DROP + count, task->scenes.store->tallies[id].dropped[count]);
     if (id != NS_TRAIN)
         return count;
-    losses[count++] =
-        (loss){"self_relation", "relations of an entity with itself", task->self_relations};
-    losses[count++] = (loss){"undetected_endpoint", "relations of an entity that was not detected",
-                             task->undetected_relations};
+    drops[count++] =
+        (drop){"self_relation", "relations of an entity with itself", task->self_relations};
+    drops[count++] = (drop){"undetected_endpoint", "relations of an entity that was not detected",
+                            task->undetected_relations};
     return count;
 }
 
 /* Such records belong to no split. */
-static loss unassigned(const ns_neurorule_task *task)
+static drop unassigned(const ns_neurorule_task *task)
 {
-    return loss_of(NS_FOUND_UNKNOWN_IMAGE,
+    return drop_of(NS_FOUND_UNKNOWN_IMAGE,
                    task->scenes.store->diagnostics.counts[NS_FOUND_UNKNOWN_IMAGE]);
 }
 
-static void print_loss(FILE *out, const char *label, const char *split, loss l)
+static void print_drop(FILE *out, const char *label, const char *split, drop d)
 {
-    if (l.count > 0)
-        fprintf(out, "%s%s: %s: %" PRId64 "\n", label, split, l.what, l.count);
+    if (d.count > 0)
+        fprintf(out, "%s%s: %s: %" PRId64 "\n", label, split, d.what, d.count);
 }
 
 static void print_consequences(FILE *out, const ns_scenes *scenes, ns_split_id id)
@@ -66,32 +66,32 @@ static void print_consequences(FILE *out, const ns_scenes *scenes, ns_split_id i
         fprintf(out, "There are no %s figures: too few distinct pictures.\n", name);
 }
 
-void ns_print_scene_losses(FILE *out, const ns_neurorule_task *task)
+void ns_print_dropped_scenes(FILE *out, const ns_neurorule_task *task)
 {
-    print_loss(out, "dropped", "", unassigned(task));
+    print_drop(out, "dropped", "", unassigned(task));
     for (ns_split_id id = NS_TRAIN; id <= NS_TEST; id++) {
-        loss losses[MAX_LOSSES];
-        for (int i = 0, count = list_losses(task, id, losses); i < count; i++)
-            print_loss(out, "dropped from ", ns_split_names[id], losses[i]);
+        drop drops[MAX_DROPS];
+        for (int i = 0, count = list_drops(task, id, drops); i < count; i++)
+            print_drop(out, "dropped from ", ns_split_names[id], drops[i]);
     }
     const ns_diagnostics *diagnostics = &task->scenes.store->diagnostics;
     for (ns_diagnostic kind = NS_FIRST_DROP + NS_DROP_KINDS; kind < NS_DIAGNOSTIC_KINDS; kind++) {
         if (kind != NS_FOUND_SELF_RELATION)
-            print_loss(out, ns_diagnostic_kinds[kind].effect, "",
-                       loss_of(kind, diagnostics->counts[kind]));
+            print_drop(out, ns_diagnostic_kinds[kind].effect, "",
+                       drop_of(kind, diagnostics->counts[kind]));
     }
     for (ns_split_id id = NS_VALIDATION; id <= NS_TEST; id++)
         print_consequences(out, &task->scenes, id);
 }
 
-void ns_json_scene_losses(ns_json *json, const ns_neurorule_task *task)
+void ns_dropped_scenes_to_json(ns_json *json, const ns_neurorule_task *task)
 {
     ns_json_object(json, "dropped");
     for (ns_split_id id = NS_TRAIN; id <= NS_TEST; id++) {
-        loss losses[MAX_LOSSES];
+        drop drops[MAX_DROPS];
         ns_json_object(json, ns_split_names[id]);
-        for (int i = 0, count = list_losses(task, id, losses); i < count; i++)
-            ns_json_int(json, losses[i].name, losses[i].count);
+        for (int i = 0, count = list_drops(task, id, drops); i < count; i++)
+            ns_json_int(json, drops[i].name, drops[i].count);
         ns_json_end_object(json);
     }
     ns_json_object(json, "unassigned");

@@ -5,9 +5,9 @@
 #include "neurorule/task.h"
 
 /* Also what was repaired. Prints nothing where the data was taken as it is. */
-void ns_print_scene_losses(FILE *out, const ns_neurorule_task *task);
+void ns_print_dropped_scenes(FILE *out, const ns_neurorule_task *task);
 
 /* Adds "dropped" to the open object, with zero counts too. */
-void ns_json_scene_losses(ns_json *json, const ns_neurorule_task *task);
+void ns_dropped_scenes_to_json(ns_json *json, const ns_neurorule_task *task);
 
 #endif

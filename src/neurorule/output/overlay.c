@@ -7,11 +7,11 @@
 #include "io/images/resize.h"
 #include "render/markup.h"
 
-#define LONGEST_SIDE 640
+#define MAX_SIDE 640
 
 void ns_define_image(FILE *out, const ns_image *image)
 {
-    double scale = fmin(1, (double)LONGEST_SIDE / NS_MAX(image->width, image->height));
+    double scale = fmin(1, (double)MAX_SIDE / NS_MAX(image->width, image->height));
     ns_image small = {(int)ceil(scale * image->width), (int)ceil(scale * image->height),
                       .channels = image->channels};
     small.pixels = NS_NEW(uint8_t, small.width * small.height * small.channels);

@@ -6,12 +6,12 @@
 #include "core/memory.h"
 
 #define MARGIN 24.0 /* around the image, for the tags of boxes at its edge */
-#define TALLEST_IMAGE 440.0
-#define LONGEST_NAME 24
+#define MAX_IMAGE_HEIGHT 440.0
+#define MAX_NAME 24
 #define SMALL_FONT 10.0
 #define ROOM_FOR_AN_ARROW 190.0
 #define PLACES 8
-#define FARTHEST_TAG 100
+#define MAX_TAG_GAP 100
 #define CURVE_POINTS 48
 #define MAX_TAKEN (NS_MAX_ENTITIES + 3 * NS_RULE_LITERALS)
 
@@ -32,12 +32,12 @@ typedef struct {
     area taken[MAX_TAKEN]; /* by lettering */
 } sketch;
 
-/* The name, cut after LONGEST_NAME characters, and the ending. */
+/* The name, cut after MAX_NAME characters, and the ending. */
 static char *shortened(const char *name, const char *ending)
 {
     const char *end = name;
     for (int characters = 0; *end; end++) {
-        if ((*end & 0xc0) != 0x80 && characters++ == LONGEST_NAME)
+        if ((*end & 0xc0) != 0x80 && characters++ == MAX_NAME)
             break;
     }
     return ns_format("%.*s%s%s", (int)(end - name), name, *end ? "…" : "", ending);
@@ -163,7 +163,7 @@ static void place_tag(sketch *s, int entity)
     s->tagged[entity] = true;
     area tag = {.width = ns_tag_width(s->graph, entity), .height = NS_TAG_HEIGHT};
     double least = INFINITY;
-    for (int gap = 0; gap <= FARTHEST_TAG; gap += FARTHEST_TAG / 4) {
+    for (int gap = 0; gap <= MAX_TAG_GAP; gap += MAX_TAG_GAP / 4) {
         for (int place = 0; place < PLACES; place++) {
             area tried = beside(s, box_of(s, entity), tag, place, gap);
             double cost = crowding(s, tried) + place + 0.6 * gap;
@@ -273,7 +273,7 @@ static int list_links(const ns_scene_graph *graph, const ns_ranked_triplet *trip
 }
 
 /* A name is left out where it would cover another. */
-static void draw_bystander(sketch *s, int entity)
+static void draw_untagged(sketch *s, int entity)
 {
     area box = box_of(s, entity);
     if (s->graph->prediction.entities.segments)
@@ -295,11 +295,11 @@ static void draw_bystander(sketch *s, int entity)
     free(text);
 }
 
-static void draw_bystanders(sketch *s)
+static void draw_all_untagged(sketch *s)
 {
     for (int i = 0; i < s->graph->prediction.entities.count; i++) {
         if (!s->tagged[i])
-            draw_bystander(s, i);
+            draw_untagged(s, i);
     }
 }
 
@@ -331,7 +331,7 @@ static void draw_reasoning(sketch *s, const ns_ranked_triplet *triplet, const ns
     }
     for (int i = 0; i < count; i++)
         place_link(s, &links[i]);
-    draw_bystanders(s);
+    draw_all_untagged(s);
     draw_tagged_boxes(s, triplet);
     for (int i = 0; i < count; i++)
         draw_link(s, &links[i]);
@@ -349,7 +349,7 @@ double ns_sketch_scene(FILE *out, ns_point corner, const ns_scene_graph *graph,
                        const ns_ranked_triplet *triplet, const ns_rule_firing *path)
 {
     double width = fmax(1, graph->scene.width), height = fmax(1, graph->scene.height);
-    double scale = fmin((NS_SKETCH_WIDTH - 2 * MARGIN) / width, TALLEST_IMAGE / height);
+    double scale = fmin((NS_SKETCH_WIDTH - 2 * MARGIN) / width, MAX_IMAGE_HEIGHT / height);
     double tall = scale * height + 2 * MARGIN;
     ns_point centre = {corner.x + NS_SKETCH_WIDTH / 2, corner.y + tall / 2};
     sketch s = {.out = out,
@@ -364,6 +364,6 @@ double ns_sketch_scene(FILE *out, ns_point corner, const ns_scene_graph *graph,
     if (triplet)
         draw_reasoning(&s, triplet, path);
     else
-        draw_bystanders(&s);
+        draw_all_untagged(&s);
     return tall;
 }

@@ -1,4 +1,4 @@
-/* The parts of an explanation's image: name tags, arrows and the scene (render/svg.h). */
+/* The parts of an explanation's drawing: name tags, arrows and the scene (render/svg.h). */
 #ifndef NS_NEURORULE_OUTPUT_SKETCH_H
 #define NS_NEURORULE_OUTPUT_SKETCH_H
 

@@ -109,7 +109,7 @@ void ns_print_scene_outcome(FILE *out, const ns_neurorule_task *task,
         print_split(out, outcome, id);
         fputc('\n', out);
     }
-    ns_print_scene_losses(out, task);
+    ns_print_dropped_scenes(out, task);
     fprintf(out, "%s kept of %s; nesy rules prints them\n",
             ns_plural(outcome->model->hard.set.count, "rule").text,
             ns_plural(outcome->model->templates, "template").text);
@@ -179,7 +179,7 @@ char *ns_scene_metrics_json(const ns_context *context, const ns_neurorule_task *
         if (ns_is_scored(&task->scenes, id))
             add_split(json, outcome, id);
     }
-    ns_json_scene_losses(json, task);
+    ns_dropped_scenes_to_json(json, task);
     ns_json_environment(json, context);
     return ns_json_finish(json);
 }

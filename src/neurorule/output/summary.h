@@ -1,4 +1,4 @@
-/* What `check`, `train` and `eval` say of a NeuroRule study, as text and as JSON. */
+/* What `check`, `train` and `eval` say of a NeuroRule task, as text and as JSON. */
 #ifndef NS_NEURORULE_OUTPUT_SUMMARY_H
 #define NS_NEURORULE_OUTPUT_SUMMARY_H
 
@@ -6,7 +6,7 @@
 #include "neurorule/task.h"
 #include "train/loop.h"
 
-/* Without `loaded`, the data's findings alone. The caller frees the JSON. */
+/* Without `loaded`, the data's diagnostics alone. The caller frees the JSON. */
 void ns_print_neurorule_task(FILE *out, const ns_neurorule_task *task, bool loaded);
 char *ns_neurorule_task_json(const ns_neurorule_task *task, bool loaded);
 

@@ -52,11 +52,11 @@ static double *score_bodies(const ns_class_miner *miner, int head)
     return scores;
 }
 
-int ns_class_miner_best(const ns_class_miner *miner, int head, int most, ns_rule *best)
+int ns_class_miner_best(const ns_class_miner *miner, int head, int limit, ns_rule *best)
 {
     double *scores = score_bodies(miner, head);
     int found = 0, neutral = 2 * miner->predicates, any = miner->classes;
-    for (; found < most; found++) {
+    for (; found < limit; found++) {
         int top = 0;
         for (int body = 1; body < 2 * miner->classes; body++)
             top = scores[body] > scores[top] ? body : top;

@@ -17,8 +17,8 @@ void ns_class_miner_free(ns_class_miner *miner);
 void ns_class_miner_add(ns_class_miner *miner, const ns_view *view);
 
 /* Pair rules of one class and no relation, best first. A body with h ≥ 5 hits, where chance gives
- * e < h, scores the Poisson deviance h ln(h / e) − (h − e). Fills at most best[most], and returns
+ * e < h, scores the Poisson deviance h ln(h / e) − (h − e). Fills at most best[limit], and returns
  * how many. */
-int ns_class_miner_best(const ns_class_miner *miner, int head, int most, ns_rule *best);
+int ns_class_miner_best(const ns_class_miner *miner, int head, int limit, ns_rule *best);
 
 #endif

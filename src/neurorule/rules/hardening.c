@@ -7,8 +7,8 @@ typedef struct {
     float weight;
 } weighted_rule;
 
-static void choose(const ns_scene_model *model, const ns_tensor *logits, const ns_rule_group *group,
-                   bool guards, weighted_rule *rules)
+static void take_argmax(const ns_scene_model *model, const ns_tensor *logits,
+                        const ns_rule_group *group, bool guards, weighted_rule *rules)
 {
     if (!logits)
         return;
@@ -58,10 +58,10 @@ void ns_harden(ns_scene_model *model)
 {
     weighted_rule *list = rules_of(model, &model->soft);
     for (int shape = 0; shape < NS_RULE_SHAPES; shape++) {
-        choose(model, model->selection_logits.atoms[shape], &model->soft.set.groups[shape], false,
-               list);
-        choose(model, model->selection_logits.guards[shape], &model->soft.set.groups[shape], true,
-               list);
+        take_argmax(model, model->selection_logits.atoms[shape], &model->soft.set.groups[shape],
+                    false, list);
+        take_argmax(model, model->selection_logits.guards[shape], &model->soft.set.groups[shape],
+                    true, list);
     }
     int count = 0;
     for (int r = 0; r < model->templates; r++) {

@@ -1,4 +1,4 @@
-/* From soft rules to the readable ones that a model is judged by. */
+/* From soft rules to the readable ones that are scored and printed. */
 #ifndef NS_NEURORULE_RULES_HARDENING_H
 #define NS_NEURORULE_RULES_HARDENING_H
 

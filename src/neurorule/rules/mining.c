@@ -7,7 +7,7 @@
 #define MAX_PREDICATES 128
 #define MAX_PATHS 2e8
 #define MIN_HITS 5
-#define DOUBT 20
+#define SMOOTHING 20
 
 /* Every relation is an edge, and so is its inverse. Atoms count among the predicates in use. */
 typedef struct {
@@ -104,10 +104,11 @@ static double degree(const graph *g, int x)
 
 bool ns_miner_add(ns_miner *miner, const ns_view *view)
 {
-    int n = view->count, most = view->scene.relation_count;
-    graph g = {n, .edges = NS_NEW(edge, 2 * (int64_t)most),
-               .firsts = NS_NEW(int32_t, (int64_t)n * n + 1), .facts = NS_NEW(ns_relation, most)};
-    for (int i = 0; i < most; i++) {
+    int n = view->count, relations = view->scene.relation_count;
+    graph g = {n, .edges = NS_NEW(edge, 2 * (int64_t)relations),
+               .firsts = NS_NEW(int32_t, (int64_t)n * n + 1),
+               .facts = NS_NEW(ns_relation, relations)};
+    for (int i = 0; i < relations; i++) {
         ns_relation r;
         if (!ns_view_relation(view, i, &r))
             continue;
@@ -184,7 +185,7 @@ static const int32_t *groundings(ns_miner *m, ns_rule_shape shape)
 }
 
 /* False if the rule may not have this body. */
-static bool give_body(const ns_miner *m, ns_rule *rule, int32_t body)
+static bool set_body(const ns_miner *m, ns_rule *rule, int32_t body)
 {
     bool allowed = true;
     for (int slot = ns_rule_atoms(rule->shape) - 1; slot >= 0; slot--, body /= m->base) {
@@ -202,12 +203,12 @@ static int by_falling_score(const void *a, const void *b, void *counts)
 {
     const int32_t *hits = ((const int32_t **)counts)[0], *all = ((const int32_t **)counts)[1];
     int32_t first = *(const int32_t *)a, second = *(const int32_t *)b;
-    int64_t gap =
-        (int64_t)hits[second] * (all[first] + DOUBT) - (int64_t)hits[first] * (all[second] + DOUBT);
+    int64_t gap = (int64_t)hits[second] * (all[first] + SMOOTHING) -
+                  (int64_t)hits[first] * (all[second] + SMOOTHING);
     return gap != 0 ? (gap > 0) - (gap < 0) : first - second;
 }
 
-int ns_miner_best(ns_miner *miner, int head, ns_rule_shape shape, int most, ns_rule *best)
+int ns_miner_best(ns_miner *miner, int head, ns_rule_shape shape, int limit, ns_rule *best)
 {
     const int32_t *counts[] = {miner->hits, groundings(miner, shape)};
     for (const graph *g = miner->graphs; g < miner->graphs + miner->graph_count; g++) {
@@ -229,7 +230,7 @@ int ns_miner_best(ns_miner *miner, int head, ns_rule_shape shape, int most, ns_r
     int found = 0;
     for (int64_t i = 0; i < frequent; i++) {
         ns_rule rule = {.head = head, .shape = (int32_t)shape};
-        if (found < most && give_body(miner, &rule, bodies[i]))
+        if (found < limit && set_body(miner, &rule, bodies[i]))
             best[found++] = rule;
         miner->hits[bodies[i]] = 0;
     }

@@ -1,6 +1,6 @@
 /* A hardened model's rules and fusion, in host memory:
  *
- *   ρ_p = biases[p] + Σ_r share(p, head of r) · weights[r] · body_r
+ *   ρ_p = biases[p] + Σ_r share(p, head of r) · weights[r] · t_body^r
  *   y_p = perception_gains[p] · z_p + rule_gains[p] · ρ_p + offsets[p]
  *
  * A body is the maximum over its paths of the product of its atoms and guards (rule.h). */
@@ -18,10 +18,10 @@ typedef struct {
      * where the head is annotated, which is NaN if the sum is 0. */
     float *support, *precision;
     float *biases, *perception_gains, *rule_gains, *offsets; /* [predicates] */
-    float *shares; /* [predicates][predicates]; NULL if no predicate borrows rules */
+    float *shares; /* [predicates][predicates]; NULL if no predicate is held out */
 } ns_rule_book;
 
-/* An unseen predicate borrows the rules of the seen ones that it resembles. */
+/* How much a rule of this head counts for the predicate (neurorule/zero_shot_transfer.h). */
 static inline float ns_rule_share(const ns_rule_book *book, int predicate, int head)
 {
     return book->shares ? book->shares[predicate * book->predicates + head]

@@ -8,11 +8,11 @@
 #include "core/memory.h"
 #include "core/text.h"
 
-#define LONGEST_EXCERPT 24
+#define MAX_EXCERPT 24
 
 typedef struct {
     const char *at;
-    ns_typed_rule *rule;
+    ns_rule_syntax *rule;
     ns_error *err;
 } parser;
 
@@ -73,7 +73,7 @@ static void skip_space(parser *p)
         p->at += length;
 }
 
-static bool sees(parser *p, const char *const *spellings)
+static bool peek(parser *p, const char *const *spellings)
 {
     skip_space(p);
     return spelling_length(p->at, spellings) > 0;
@@ -81,30 +81,30 @@ static bool sees(parser *p, const char *const *spellings)
 
 static bool take(parser *p, const char *const *spellings)
 {
-    bool seen = sees(p, spellings);
+    bool found = peek(p, spellings);
     p->at += spelling_length(p->at, spellings);
-    return seen;
+    return found;
 }
 
 /* A keyword before a bracket is the name of a class or a predicate. */
 static bool take_keyword(parser *p, const char *const *spellings)
 {
     parser ahead = *p;
-    return take(&ahead, spellings) && !sees(&ahead, SPELLINGS("(")) && take(p, spellings);
+    return take(&ahead, spellings) && !peek(&ahead, SPELLINGS("(")) && take(p, spellings);
 }
 
 static bool at_end(parser *p)
 {
-    return sees(p, COMMENTS) || !*p->at;
+    return peek(p, COMMENTS) || !*p->at;
 }
 
 static ns_status unexpected(parser *p, const char *expected)
 {
     if (at_end(p))
         return fail_here(p, "expected %s, but the line ends; a rule takes one line", expected);
-    if (sees(p, ORS))
+    if (peek(p, ORS))
         return fail_here(p, "a body has no \"or\"; write each alternative as a rule of its own");
-    int length = (int)NS_MIN(strcspn(p->at, " \t"), LONGEST_EXCERPT);
+    int length = (int)NS_MIN(strcspn(p->at, " \t"), MAX_EXCERPT);
     while (continues_character(p->at[length]))
         length++;
     return fail_here(p, "expected %s, found %.*s", expected, length, p->at);
@@ -158,7 +158,7 @@ static ns_status parse_name(parser *p, char **name)
 {
     static const char *const quotes[][2] = {{"\"", "\""}, {"'", "'"}, {"“", "”"}, {"‘", "’"}};
     for (int i = 0; i < NS_COUNT(quotes); i++) {
-        if (sees(p, SPELLINGS(quotes[i][0])))
+        if (peek(p, SPELLINGS(quotes[i][0])))
             return parse_quoted(p, quotes[i][0], quotes[i][1], name);
     }
     parser ahead = *p;
@@ -194,9 +194,9 @@ static ns_status parse_atom(parser *p)
     parser ahead = *p;
     if (take_keyword(&ahead, NOTS))
         return fail_here(p, "a body has no \"not\"; a negative weight is evidence against");
-    if (p->rule->count == NS_MAX_TYPED_ATOMS)
+    if (p->rule->count == NS_MAX_PARSED_ATOMS)
         return fail_here(p, "the body is too long");
-    ns_typed_atom *atom = &p->rule->atoms[p->rule->count++];
+    ns_atom_syntax *atom = &p->rule->atoms[p->rule->count++];
     atom->at = p->at;
     NS_TRY(parse_name(p, &atom->name));
     if (!take(p, SPELLINGS("(")))
@@ -221,10 +221,10 @@ static ns_status parse_conjunction(parser *p)
 /* Parses both sides, and leaves the head first. */
 static ns_status parse_implication(parser *p)
 {
-    ns_typed_rule *rule = p->rule;
+    ns_rule_syntax *rule = p->rule;
     NS_TRY(parse_conjunction(p));
     int left = rule->count;
-    bool head_last = sees(p, HEAD_LAST);
+    bool head_last = peek(p, HEAD_LAST);
     const char *arrow = p->at;
     if (!take(p, head_last ? HEAD_LAST : HEAD_FIRST))
         return unexpected(p, "the arrow <-");
@@ -232,16 +232,16 @@ static ns_status parse_implication(parser *p)
     if ((head_last ? rule->count - left : left) != 1)
         return ns_fail_at(rule->line, arrow, p->err, "the arrow must point at one atom, the head");
     if (head_last) {
-        ns_typed_atom head = rule->atoms[left];
+        ns_atom_syntax head = rule->atoms[left];
         memmove(rule->atoms + 1, rule->atoms, (size_t)left * sizeof head);
         rule->atoms[0] = head;
     }
     return NS_OK;
 }
 
-ns_status ns_typed_rule_parse(ns_typed_rule *rule, const char *line, ns_error *err)
+ns_status ns_rule_syntax_parse(ns_rule_syntax *rule, const char *line, ns_error *err)
 {
-    *rule = (ns_typed_rule){.line = line, .weight = 1};
+    *rule = (ns_rule_syntax){.line = line, .weight = 1};
     parser p = {line, rule, err};
     if (at_end(&p))
         return NS_OK;
@@ -252,7 +252,7 @@ ns_status ns_typed_rule_parse(ns_typed_rule *rule, const char *line, ns_error *e
     return at_end(&ahead) ? NS_OK : unexpected(&p, "a comma or the end of the line");
 }
 
-void ns_typed_rule_free(ns_typed_rule *rule)
+void ns_rule_syntax_free(ns_rule_syntax *rule)
 {
     for (int i = 0; i < rule->count; i++)
         free(rule->atoms[i].name);

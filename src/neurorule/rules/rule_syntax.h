@@ -1,4 +1,4 @@
-/* One line of a rule file, as it is typed: its words and their places, without their meaning. */
+/* One line of a rule file, parsed: its words and their places, before any name is looked up. */
 #ifndef NS_NEURORULE_RULES_RULE_SYNTAX_H
 #define NS_NEURORULE_RULES_RULE_SYNTAX_H
 
@@ -6,7 +6,7 @@
 
 #include "core/error.h"
 
-#define NS_MAX_TYPED_ATOMS 32
+#define NS_MAX_PARSED_ATOMS 32
 
 typedef struct {
     const char *at; /* in the line */
@@ -18,18 +18,18 @@ typedef struct {
     char *name; /* without quotes and escapes */
     int arity;  /* 1 or 2 */
     ns_word variables[2];
-} ns_typed_atom;
+} ns_atom_syntax;
 
 typedef struct {
     const char *line;
     float weight;
     int count; /* the head and then the body; 0 on a line without a rule */
-    ns_typed_atom atoms[NS_MAX_TYPED_ATOMS];
-} ns_typed_rule;
+    ns_atom_syntax atoms[NS_MAX_PARSED_ATOMS];
+} ns_rule_syntax;
 
 /* The line is UTF-8, and outlives the rule. Free the rule on failure too. */
-ns_status ns_typed_rule_parse(ns_typed_rule *rule, const char *line, ns_error *err);
-void ns_typed_rule_free(ns_typed_rule *rule);
+ns_status ns_rule_syntax_parse(ns_rule_syntax *rule, const char *line, ns_error *err);
+void ns_rule_syntax_free(ns_rule_syntax *rule);
 
 /* Puts "COLUMN: " before the message in err. Columns count characters from 1. */
 void ns_blame_column(const char *line, const char *at, ns_error *err);

@@ -16,8 +16,8 @@ static void add_support(const ns_scene_model *model, const ns_scene_loader *load
         }
         for (int i = 0; i < view->scene.relation_count; i++) {
             ns_relation fact;
-            bool shown = ns_view_relation(view, i, &fact);
-            for (int r = 0; shown && r < count; r++) {
+            bool in_view = ns_view_relation(view, i, &fact);
+            for (int r = 0; in_view && r < count; r++) {
                 if (model->hard.rules[group->first + r].head == fact.predicate)
                     hits[r] += bodies[(fact.subject * n + fact.object) * count + r];
             }

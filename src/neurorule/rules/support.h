@@ -1,4 +1,5 @@
-/* How often each hardened rule fires on the validation split, and how often rightly. */
+/* How often each hardened rule fires on the validation split, and how often its head is annotated.
+ */
 #ifndef NS_NEURORULE_RULES_SUPPORT_H
 #define NS_NEURORULE_RULES_SUPPORT_H
 

@@ -11,7 +11,7 @@
 #define SPELL(word) NS_MIN((word).length, 40), (word).at
 
 typedef struct {
-    const ns_typed_atom *typed;
+    const ns_atom_syntax *parsed;
     int name;
 } known_atom;
 
@@ -20,7 +20,7 @@ typedef struct {
     const ns_scene_vocabulary *vocabulary;
     ns_error *err;
     int link_count, guard_count; /* the body's distinct atoms of two variables, and of one */
-    known_atom links[NS_MAX_TYPED_ATOMS], guards[NS_MAX_TYPED_ATOMS];
+    known_atom links[NS_MAX_PARSED_ATOMS], guards[NS_MAX_PARSED_ATOMS];
     ns_word subject, object;
     ns_word variables[NS_RULE_GUARDS]; /* from subject to object */
     ns_rule rule;
@@ -35,11 +35,11 @@ static bool same_word(ns_word a, ns_word b)
 
 static bool touches(known_atom atom, ns_word variable)
 {
-    return same_word(atom.typed->variables[0], variable) ||
-           same_word(atom.typed->variables[1], variable);
+    return same_word(atom.parsed->variables[0], variable) ||
+           same_word(atom.parsed->variables[1], variable);
 }
 
-static ns_status unknown_name(builder *b, const ns_typed_atom *atom, const ns_names *names,
+static ns_status unknown_name(builder *b, const ns_atom_syntax *atom, const ns_names *names,
                               const ns_names *others)
 {
     bool unary = atom->arity == 1;
@@ -59,7 +59,7 @@ static ns_status unknown_name(builder *b, const ns_typed_atom *atom, const ns_na
     return status;
 }
 
-static ns_status look_up(builder *b, const ns_typed_atom *atom, known_atom *known)
+static ns_status look_up(builder *b, const ns_atom_syntax *atom, known_atom *known)
 {
     const ns_names *classes = &b->vocabulary->classes, *predicates = &b->vocabulary->predicates;
     bool unary = atom->arity == 1;
@@ -76,7 +76,7 @@ static ns_status look_up(builder *b, const ns_typed_atom *atom, known_atom *know
 static void add_once(known_atom *list, int *count, known_atom atom)
 {
     for (int i = 0; i < *count; i++) {
-        const ns_word *known = list[i].typed->variables, *fresh = atom.typed->variables;
+        const ns_word *known = list[i].parsed->variables, *fresh = atom.parsed->variables;
         if (list[i].name == atom.name && same_word(known[0], fresh[0]) &&
             same_word(known[1], fresh[1]))
             return;
@@ -88,22 +88,22 @@ static void add_once(known_atom *list, int *count, known_atom atom)
 static ns_status fill_slot(builder *b, int slot, known_atom link, ns_word from)
 {
     int predicates = b->vocabulary->predicates.count;
-    bool inverse = !same_word(link.typed->variables[0], from);
+    bool inverse = !same_word(link.parsed->variables[0], from);
     b->rule.atoms[slot] = link.name + (inverse ? predicates : 0);
     if (ns_atom_allowed(&b->rule, predicates, slot, b->rule.atoms[slot]))
         return NS_OK;
     if (b->rule.shape == NS_PAIR_RULE)
-        return fail_at(b, link.typed->at, "the body reads its own head");
-    return fail_at(b, link.typed->at,
+        return fail_at(b, link.parsed->at, "the body reads its own head");
+    return fail_at(b, link.parsed->at,
                    "the body reads its own head where %.*s is %.*s; only a chain of two may start "
                    "with the head's predicate",
-                   SPELL(link.typed->variables[1]), SPELL(b->object));
+                   SPELL(link.parsed->variables[1]), SPELL(b->object));
 }
 
 static ns_status build_pair(builder *b)
 {
     if (b->link_count > 2)
-        return fail_at(b, b->links[2].typed->at,
+        return fail_at(b, b->links[2].parsed->at,
                        "the body is too long: at most two atoms may join %.*s and %.*s directly",
                        SPELL(b->subject), SPELL(b->object));
     b->rule.shape = NS_PAIR_RULE;
@@ -130,7 +130,7 @@ static ns_status find_next_link(builder *b, int slot)
             continue;
         if (next >= 0) {
             ns_error_set(b->err, "it branches at %.*s", SPELL(from));
-            return not_a_chain(b, b->links[i].typed->at);
+            return not_a_chain(b, b->links[i].parsed->at);
         }
         next = i;
     }
@@ -141,7 +141,7 @@ static ns_status find_next_link(builder *b, int slot)
     known_atom link = b->links[next];
     memmove(&b->links[slot + 1], &b->links[slot], (size_t)(next - slot) * sizeof link);
     b->links[slot] = link;
-    const ns_word *ends = link.typed->variables;
+    const ns_word *ends = link.parsed->variables;
     b->variables[slot + 1] = ends[same_word(ends[0], from)];
     return NS_OK;
 }
@@ -149,7 +149,7 @@ static ns_status find_next_link(builder *b, int slot)
 static ns_status build_chain(builder *b)
 {
     if (b->link_count > NS_RULE_ATOMS)
-        return fail_at(b, b->links[NS_RULE_ATOMS].typed->at,
+        return fail_at(b, b->links[NS_RULE_ATOMS].parsed->at,
                        "the body is too long: a chain has at most %d atoms beside its classes",
                        NS_RULE_ATOMS);
     int length = 0;
@@ -157,7 +157,7 @@ static ns_status build_chain(builder *b)
         NS_TRY(find_next_link(b, length++));
     if (length < b->link_count) {
         ns_error_set(b->err, "this atom is not on the way");
-        return not_a_chain(b, b->links[length].typed->at);
+        return not_a_chain(b, b->links[length].parsed->at);
     }
     b->rule.shape = length - 1;
     for (int slot = 0; slot < length; slot++)
@@ -171,7 +171,7 @@ static ns_status place_guards(builder *b)
     for (int v = 0; v < variables; v++)
         b->rule.guards[v] = any;
     for (const known_atom *guard = b->guards; guard < b->guards + b->guard_count; guard++) {
-        ns_word variable = guard->typed->variables[0];
+        ns_word variable = guard->parsed->variables[0];
         int v = 0;
         while (v < variables && !same_word(b->variables[v], variable))
             v++;
@@ -179,7 +179,7 @@ static ns_status place_guards(builder *b)
             return fail_at(b, variable.at, "%.*s is in neither the head nor a relation of the body",
                            SPELL(variable));
         if (b->rule.guards[v] != any)
-            return fail_at(b, guard->typed->at,
+            return fail_at(b, guard->parsed->at,
                            "%.*s has two classes, but an entity has one; write a rule for each",
                            SPELL(variable));
         b->rule.guards[v] = guard->name;
@@ -187,19 +187,19 @@ static ns_status place_guards(builder *b)
     return NS_OK;
 }
 
-static ns_status build_rule(builder *b, const ns_typed_rule *typed)
+static ns_status build_rule(builder *b, const ns_rule_syntax *parsed)
 {
     known_atom atom;
-    if (typed->atoms[0].arity != 2)
-        return fail_at(b, typed->atoms[0].at, "the head must be a predicate of two variables");
-    NS_TRY(look_up(b, &typed->atoms[0], &atom));
+    if (parsed->atoms[0].arity != 2)
+        return fail_at(b, parsed->atoms[0].at, "the head must be a predicate of two variables");
+    NS_TRY(look_up(b, &parsed->atoms[0], &atom));
     b->rule.head = atom.name;
-    b->subject = b->variables[0] = atom.typed->variables[0];
-    b->object = atom.typed->variables[1];
+    b->subject = b->variables[0] = atom.parsed->variables[0];
+    b->object = atom.parsed->variables[1];
     bool is_pair = true;
-    for (int i = 1; i < typed->count; i++) {
-        NS_TRY(look_up(b, &typed->atoms[i], &atom));
-        if (atom.typed->arity == 1) {
+    for (int i = 1; i < parsed->count; i++) {
+        NS_TRY(look_up(b, &parsed->atoms[i], &atom));
+        if (atom.parsed->arity == 1) {
             add_once(b->guards, &b->guard_count, atom);
         } else {
             add_once(b->links, &b->link_count, atom);
@@ -213,22 +213,22 @@ static ns_status build_rule(builder *b, const ns_typed_rule *typed)
 }
 
 /* lines[r] is the line of rule r. */
-static ns_status add_rule(ns_written_rules *written, const ns_typed_rule *typed, const int *lines,
+static ns_status add_rule(ns_written_rules *written, const ns_rule_syntax *parsed, const int *lines,
                           const ns_scene_vocabulary *vocabulary, ns_error *err)
 {
-    builder b = {.line = typed->line, .vocabulary = vocabulary, .err = err};
-    NS_TRY(build_rule(&b, typed));
+    builder b = {.line = parsed->line, .vocabulary = vocabulary, .err = err};
+    NS_TRY(build_rule(&b, parsed));
     for (int r = 0; r < written->count; r++) {
         if (memcmp(&written->rules[r], &b.rule, sizeof b.rule) == 0)
-            return fail_at(&b, typed->atoms[0].at,
+            return fail_at(&b, parsed->atoms[0].at,
                            "this rule repeats that of line %d; keep one, with the sum of the "
                            "weights",
                            lines[r]);
     }
     if (written->count == NS_MAX_RULES)
-        return fail_at(&b, typed->atoms[0].at, "more than %d rules", NS_MAX_RULES);
+        return fail_at(&b, parsed->atoms[0].at, "more than %d rules", NS_MAX_RULES);
     written->rules[written->count] = b.rule;
-    written->weights[written->count++] = typed->weight;
+    written->weights[written->count++] = parsed->weight;
     return NS_OK;
 }
 
@@ -243,12 +243,12 @@ ns_status ns_written_rules_read(ns_written_rules *written, const char *path,
     int lines[NS_MAX_RULES + 1] = {0}, number = 0;
     ns_status status = NS_OK;
     for (char *rest = text, *line; status == NS_OK && (line = ns_next_line(&rest));) {
-        ns_typed_rule typed;
+        ns_rule_syntax parsed;
         lines[written->count] = ++number;
-        status = ns_typed_rule_parse(&typed, line, err);
-        if (status == NS_OK && typed.count > 0)
-            status = add_rule(written, &typed, lines, vocabulary, err);
-        ns_typed_rule_free(&typed);
+        status = ns_rule_syntax_parse(&parsed, line, err);
+        if (status == NS_OK && parsed.count > 0)
+            status = add_rule(written, &parsed, lines, vocabulary, err);
+        ns_rule_syntax_free(&parsed);
     }
     free(text);
     if (status == NS_OK && number > 0)

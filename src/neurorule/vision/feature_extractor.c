@@ -6,8 +6,8 @@
 #include "neurorule/vision/regions.h"
 #include "vision/mask2former/panoptic.h"
 
-#define PIXELS_AT_ONCE 131072
-#define MAX_AT_ONCE 16
+#define BATCH_PIXELS 131072
+#define MAX_BATCH 16
 
 ns_feature_extractor *ns_feature_extractor_new(ns_params *params,
                                                const ns_vision_settings *settings,
@@ -38,56 +38,56 @@ void ns_feature_extractor_free(ns_feature_extractor *extractor)
 int ns_feature_extractor_batch(const ns_feature_extractor *extractor)
 {
     ns_extent size = extractor->settings->size;
-    return NS_MAX(1, NS_MIN(PIXELS_AT_ONCE / (size.height * size.width), MAX_AT_ONCE));
+    return NS_MAX(1, NS_MIN(BATCH_PIXELS / (size.height * size.width), MAX_BATCH));
 }
 
 ns_mask2former_call ns_feature_extractor_call(ns_feature_extractor *extractor,
-                                              const uint8_t *pixels, int count, bool open)
+                                              const uint8_t *pixels, int count,
+                                              bool open_vocabulary)
 {
     const ns_vision_settings *settings = extractor->settings;
     return (ns_mask2former_call){{pixels, count, settings->size, .recompute = settings->recompute},
                                  .frozen_backbone = settings->backbone_lr_scale == 0,
                                  .texts = &extractor->class_texts,
-                                 .class_bias = open ? NULL : extractor->class_bias};
+                                 .class_bias = open_vocabulary ? NULL : extractor->class_bias};
 }
 
-static void detect(ns_feature_extractor *extractor, const ns_mask2former_output *segments,
-                   int image, ns_scene *scene)
+static void detect(ns_feature_extractor *extractor, const ns_mask2former_output *output, int image,
+                   ns_scene *scene)
 {
     ns_tape *tape = &extractor->tape;
-    const ns_queries *queries = &segments->queries;
+    const ns_queries *queries = &output->queries;
     int64_t first = ns_query_row(queries, image, queries->predictions - 1, 0),
             count = queries->queries;
     int classes = extractor->sizes.mask2former.classes, width = extractor->sizes.mask2former.width;
-    ns_query_outputs outputs = {queries->queries, classes,
-                                .size = ns_extent_of(segments->features)};
-    outputs.class_logits =
-        ns_tape_fetch(tape, segments->logits->data + first * (classes + 1), count * (classes + 1));
-    outputs.mask_logits = ns_tape_fetch(tape, ns_mask_logits(tape, segments, image),
-                                        count * outputs.size.height * outputs.size.width);
-    ns_entity_rules rules = {{scene->height, scene->width},
-                             extractor->settings->threshold,
-                             extractor->settings->max_detections,
-                             extractor->sizes.things};
-    ns_found_entities *found = NS_TAPE_HOST(tape, ns_found_entities, 1);
+    ns_query_outputs last = {queries->queries, classes, .size = ns_extent_of(output->features)};
+    last.class_logits =
+        ns_tape_fetch(tape, output->logits->data + first * (classes + 1), count * (classes + 1));
+    last.mask_logits = ns_tape_fetch(tape, ns_mask_logits(tape, output, image),
+                                     count * last.size.height * last.size.width);
+    ns_postprocess_args postprocess = {{scene->height, scene->width},
+                                       extractor->settings->threshold,
+                                       extractor->settings->max_detections,
+                                       extractor->sizes.things};
+    ns_detected_entities *detected = NS_TAPE_HOST(tape, ns_detected_entities, 1);
     int32_t *map = extractor->sizes.panoptic
                        ? NS_TAPE_HOST(tape, int32_t, (int64_t)scene->height * scene->width)
                        : NULL;
     if (map)
-        ns_find_segments(&outputs, rules, found, map);
+        ns_find_segments(&last, postprocess, detected, map);
     else
-        ns_find_boxes(&outputs, rules, found);
-    ns_match_detections(found->list, found->count, &scene->annotated);
+        ns_find_boxes(&last, postprocess, detected);
+    ns_match_detections(detected->list, detected->count, &scene->annotated);
     const float *states = ns_tape_fetch(tape, queries->states->data + first * width, count * width);
-    float *features = NS_TAPE_HOST(tape, float, found->count *width);
-    for (int i = 0; i < found->count; i++)
-        memcpy(features + i * width, states + (found->list[i].segment - 1) * width,
+    float *features = NS_TAPE_HOST(tape, float, detected->count *width);
+    for (int i = 0; i < detected->count; i++)
+        memcpy(features + i * width, states + (detected->list[i].segment - 1) * width,
                (size_t)width * sizeof *features);
-    scene->detected = (ns_entities){found->count, found->list, features, "", map};
+    scene->detected = (ns_entities){detected->count, detected->list, features, "", map};
 }
 
-static void describe_regions(ns_feature_extractor *extractor, ns_tensor *features, ns_scene *scenes,
-                             int count, ns_image_batch batch)
+static void pool_regions(ns_feature_extractor *extractor, ns_tensor *features, ns_scene *scenes,
+                         int count, ns_image_batch batch)
 {
     ns_view *views = NS_TAPE_HOST(&extractor->tape, ns_view, count);
     for (int i = 0; i < count; i++)
@@ -103,7 +103,7 @@ static void describe_regions(ns_feature_extractor *extractor, ns_tensor *feature
 }
 
 ns_status ns_feature_extractor_forward(ns_feature_extractor *extractor, ns_scene *scenes, int count,
-                                       ns_image_request next, bool open, ns_error *err)
+                                       ns_image_request next, bool open_vocabulary, ns_error *err)
 {
     ns_image_batch batch;
     next.masks = extractor->sizes.regions;
@@ -115,14 +115,15 @@ ns_status ns_feature_extractor_forward(ns_feature_extractor *extractor, ns_scene
                            "image %.200s: is annotated as %d x %d; the limit is %d pixels",
                            scene->id, scene->width, scene->height, NS_MAX_PIXELS);
     }
-    ns_mask2former_call call = ns_feature_extractor_call(extractor, batch.pixels, count, open);
+    ns_mask2former_call call =
+        ns_feature_extractor_call(extractor, batch.pixels, count, open_vocabulary);
     call.features_only = extractor->sizes.regions;
     ns_tape_restart(&extractor->tape, NS_TAPE_INFER);
-    ns_mask2former_output segments =
+    ns_mask2former_output output =
         ns_mask2former_forward(extractor->mask2former, &extractor->tape, &call);
     if (extractor->sizes.regions)
-        describe_regions(extractor, segments.features, scenes, count, batch);
+        pool_regions(extractor, output.features, scenes, count, batch);
     for (int i = 0; !extractor->sizes.regions && i < count; i++)
-        detect(extractor, &segments, i, &scenes[i]);
+        detect(extractor, &output, i, &scenes[i]);
     return NS_OK;
 }

@@ -33,16 +33,17 @@ ns_feature_extractor *ns_feature_extractor_new(ns_params *params,
                                                ns_feature_extractor_sizes sizes);
 void ns_feature_extractor_free(ns_feature_extractor *extractor);
 
-/* How many images to see at once outside training. */
+/* The batch size outside training. */
 int ns_feature_extractor_batch(const ns_feature_extractor *extractor);
 
-/* Without stochastic depth. With `open`, held-out classes take part. */
+/* Without stochastic depth. With `open_vocabulary`, held-out classes take part. */
 ns_mask2former_call ns_feature_extractor_call(ns_feature_extractor *extractor,
-                                              const uint8_t *pixels, int count, bool open);
+                                              const uint8_t *pixels, int count,
+                                              bool open_vocabulary);
 
 /* Gives scenes[count] their detected entities; or with given regions, features for the annotated.
  * Those last until the next call. `next` is as for ns_image_loader_take. */
 ns_status ns_feature_extractor_forward(ns_feature_extractor *extractor, ns_scene *scenes, int count,
-                                       ns_image_request next, bool open, ns_error *err);
+                                       ns_image_request next, bool open_vocabulary, ns_error *err);
 
 #endif

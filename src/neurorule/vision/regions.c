@@ -19,7 +19,7 @@ static void flip(void *pixels, ns_extent size, int bytes)
 }
 
 /* In whole pixels, and never empty. */
-static void stretch_box(const ns_view *view, int place, ns_extent size, int32_t *box)
+static void resize_box(const ns_view *view, int place, ns_extent size, int32_t *box)
 {
     const float *own = ns_view_entity(view, place)->box;
     for (int axis = 0; axis < 2; axis++) {
@@ -42,7 +42,7 @@ ns_regions *ns_find_regions(ns_tape *tape, const ns_view *views, int count, ns_i
         const ns_view *view = &views[i];
         int32_t *boxes = NS_TAPE_HOST(tape, int32_t, 4 * view->count);
         for (int place = 0; place < view->count; place++)
-            stretch_box(view, place, size, boxes + 4 * place);
+            resize_box(view, place, size, boxes + 4 * place);
         int16_t *places = *view->source.panoptic ? batch.places + i * area : NULL;
         for (int64_t at = 0; places && at < area; at++)
             places[at] = (int16_t)(places[at] < 0 ? -1 : view->places[places[at]]);
@@ -56,8 +56,8 @@ ns_regions *ns_find_regions(ns_tape *tape, const ns_view *views, int count, ns_i
 }
 
 /* Adds each pixel of the region to the cell that it lies in, and returns how many there are. */
-static float cover(const ns_true_masks *masks, int mask, bool whole_box, ns_extent cells,
-                   float *weights)
+static float add_region(const ns_true_masks *masks, int mask, bool whole_box, ns_extent cells,
+                        float *weights)
 {
     const int32_t *box = masks->boxes + 4 * mask;
     ns_extent size = masks->size;
@@ -84,9 +84,9 @@ ns_tensor *ns_region_features(ns_tape *tape, ns_tensor *features, const ns_regio
     float *weights = NS_TAPE_HOST(tape, float, ns_shape_count(shape)), *row = weights;
     for (const ns_regions *own = regions; own < regions + ns_rows(features); own++) {
         for (int mask = 0; mask < own->count; mask++, row += area) {
-            float total = own->masks.places ? cover(&own->masks, mask, false, cells, row) : 0;
+            float total = own->masks.places ? add_region(&own->masks, mask, false, cells, row) : 0;
             if (total == 0) /* it has no mask, or shrinking has left nothing of it */
-                total = cover(&own->masks, mask, true, cells, row);
+                total = add_region(&own->masks, mask, true, cells, row);
             for (int64_t at = 0; at < area; at++)
                 row[at] /= total;
         }

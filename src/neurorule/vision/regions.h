@@ -1,4 +1,4 @@
-/* Where a view's annotated entities lie in a stretched image. */
+/* Where a view's annotated entities lie in a resized image. */
 #ifndef NS_NEURORULE_VISION_REGIONS_H
 #define NS_NEURORULE_VISION_REGIONS_H
 

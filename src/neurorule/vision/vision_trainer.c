@@ -7,10 +7,10 @@
 #include "neurorule/vision/regions.h"
 #include "vision/mask2former/losses.h"
 
-void ns_vision_trainer_free(ns_vision_trainer *vision_trainer)
+void ns_vision_trainer_free(ns_vision_trainer *trainer)
 {
-    free(vision_trainer->features);
-    free(vision_trainer->first_entity);
+    free(trainer->features);
+    free(trainer->first_entity);
 }
 
 static ns_scene scene_of(const ns_neurorule_task *task, int32_t example)
@@ -20,19 +20,19 @@ static ns_scene scene_of(const ns_neurorule_task *task, int32_t example)
                : ns_scene_at(&task->scenes, NS_TRAIN, task->examples[example].scene);
 }
 
-ns_status ns_vision_trainer_fetch(ns_vision_trainer *vision_trainer, const int32_t *shard,
+ns_status ns_vision_trainer_fetch(ns_vision_trainer *trainer, const int32_t *shard,
                                   const int32_t *next, int rows, ns_error *err)
 {
     ns_scene *scenes = NS_NEW(ns_scene, 2 * rows);
     for (int row = 0; row < rows; row++) {
-        scenes[row] = scene_of(vision_trainer->task, shard[row]);
-        scenes[rows + row] = scene_of(vision_trainer->task, next[row]);
+        scenes[row] = scene_of(trainer->task, shard[row]);
+        scenes[rows + row] = scene_of(trainer->task, next[row]);
     }
-    ns_status status = ns_image_loader_take(
-        vision_trainer->extractor->images, (ns_image_request){scenes, rows, true},
-        (ns_image_request){scenes + rows, rows, true}, &vision_trainer->images, err);
+    ns_status status =
+        ns_image_loader_take(trainer->extractor->images, (ns_image_request){scenes, rows, true},
+                             (ns_image_request){scenes + rows, rows, true}, &trainer->images, err);
     free(scenes);
-    return ns_comm_agree(vision_trainer->host, status, err);
+    return ns_comm_agree(trainer->host, status, err);
 }
 
 static ns_targets targets_of(ns_tape *tape, const ns_view *view, ns_true_masks masks, uint64_t key)
@@ -50,135 +50,129 @@ static ns_targets targets_of(ns_tape *tape, const ns_view *view, ns_true_masks m
     return targets;
 }
 
-/* Some examples, whose images are the watcher's from `first` on. */
+/* Some examples, whose images are the trainer's from `first` on. */
 typedef struct {
     const ns_view *views;
     const int32_t *examples;
     int count, first;
     uint64_t key;
-    bool learns;
-} extraction;
+    bool training;
+} extract_args;
 
 typedef struct {
-    ns_mask2former_output segments;
+    ns_mask2former_output output;
     ns_targets *targets;
     ns_tensor *features;
-} extracted;
+} extract_result;
 
 /* A rank without examples runs one black image, so that all ranks touch the same parameters. */
-static extracted extract(const ns_vision_trainer *vision_trainer, ns_tape *tape, extraction v)
+static extract_result extract(const ns_vision_trainer *trainer, ns_tape *tape, extract_args args)
 {
-    ns_feature_extractor *extractor = vision_trainer->extractor;
+    ns_feature_extractor *extractor = trainer->extractor;
     const ns_vision_settings *settings = extractor->settings;
-    int images = NS_MAX(v.count, 1);
-    int64_t skipped = (int64_t)v.first * settings->size.height * settings->size.width;
-    ns_image_batch own = {vision_trainer->images.pixels + 3 * skipped,
-                          vision_trainer->images.places + skipped};
+    int images = NS_MAX(args.count, 1);
+    int64_t skipped = (int64_t)args.first * settings->size.height * settings->size.width;
+    ns_image_batch own = {trainer->images.pixels + 3 * skipped, trainer->images.places + skipped};
     const ns_regions *regions =
-        ns_find_regions(tape, v.views, v.count, own, images, settings->size);
+        ns_find_regions(tape, args.views, args.count, own, images, settings->size);
     uint64_t *keys = NS_TAPE_HOST(tape, uint64_t, images);
-    extracted s = {.targets = NS_TAPE_HOST(tape, ns_targets, images)};
-    s.targets->padding = true;
-    for (int i = 0; i < v.count; i++) {
-        keys[i] = ns_subkey(ns_subkey(v.key, NS_FOR_SAMPLER), (uint64_t)v.examples[i]);
-        s.targets[i] = targets_of(tape, &v.views[i], regions[i].masks, keys[i]);
+    extract_result out = {.targets = NS_TAPE_HOST(tape, ns_targets, images)};
+    out.targets->padding = true;
+    for (int i = 0; i < args.count; i++) {
+        keys[i] = ns_subkey(ns_subkey(args.key, NS_FOR_SAMPLER), (uint64_t)args.examples[i]);
+        out.targets[i] = targets_of(tape, &args.views[i], regions[i].masks, keys[i]);
     }
     ns_mask2former_call call = ns_feature_extractor_call(extractor, own.pixels, images, false);
     call.input.keys = keys;
-    call.input.drop_path = v.learns ? settings->drop_path : 0;
-    call.features_only = extractor->sizes.regions && !v.learns;
-    s.segments = ns_mask2former_forward(extractor->mask2former, tape, &call);
-    const ns_queries *queries = &s.segments.queries;
+    call.input.drop_path = args.training ? settings->drop_path : 0;
+    call.features_only = extractor->sizes.regions && !args.training;
+    out.output = ns_mask2former_forward(extractor->mask2former, tape, &call);
+    const ns_queries *queries = &out.output.queries;
     if (!call.features_only)
-        ns_match_queries(tape, &s.segments, s.targets, settings->points);
-    s.features = extractor->sizes.regions
-                     ? ns_region_features(tape, s.segments.features, regions)
-                     : ns_matched_rows(tape, &s.segments, s.targets, queries->predictions - 1,
-                                       queries->states);
-    return s;
+        ns_match_queries(tape, &out.output, out.targets, settings->points);
+    out.features = extractor->sizes.regions
+                       ? ns_region_features(tape, out.output.features, regions)
+                       : ns_matched_rows(tape, &out.output, out.targets, queries->predictions - 1,
+                                         queries->states);
+    return out;
 }
 
-ns_tensor *ns_vision_trainer_forward(ns_vision_trainer *vision_trainer, ns_tape *tape,
+ns_tensor *ns_vision_trainer_forward(ns_vision_trainer *trainer, ns_tape *tape,
                                      const ns_batch *batch, const ns_view *views, int count,
                                      int64_t entities)
 {
-    extracted s =
-        extract(vision_trainer, tape,
-                (extraction){views, batch->host_examples, count, batch->micro_step * batch->rows,
-                             batch->plan->state.key, true});
-    ns_segmentation_loss(tape, &s.segments, s.targets, vision_trainer->extractor->settings->points,
+    extract_result out =
+        extract(trainer, tape,
+                (extract_args){views, batch->host_examples, count, batch->micro_step * batch->rows,
+                               batch->plan->state.key, true});
+    ns_segmentation_loss(tape, &out.output, out.targets, trainer->extractor->settings->points,
                          batch->plan->global_count, entities);
-    return s.features;
+    return out.features;
 }
 
-static void memorise(ns_vision_trainer *vision_trainer, const int32_t *examples, int rows)
+static void cache_batch(ns_vision_trainer *trainer, const int32_t *examples, int rows)
 {
-    ns_tape *tape = &vision_trainer->extractor->tape;
+    ns_tape *tape = &trainer->extractor->tape;
     ns_tape_restart(tape, NS_TAPE_INFER);
     ns_view *views = NS_TAPE_HOST(tape, ns_view, rows);
     int count = 0;
     for (; count < rows && examples[count] != NS_PADDING; count++)
-        ns_neurorule_task_view(vision_trainer->task, examples[count], &views[count]);
+        ns_neurorule_task_view(trainer->task, examples[count], &views[count]);
     const ns_tensor *features =
-        extract(vision_trainer, tape, (extraction){views, examples, .count = count}).features;
+        extract(trainer, tape, (extract_args){views, examples, .count = count}).features;
     const float *row = ns_tape_fetch(tape, features->data, ns_shape_count(features->shape));
     int width = ns_columns(features);
     for (int i = 0; i < count; i++) {
         for (int place = 0; place < views[i].count; place++, row += width)
-            memcpy(vision_trainer->features +
-                       (vision_trainer->first_entity[examples[i]] + views[i].picks[place]) * width,
+            memcpy(trainer->features +
+                       (trainer->first_entity[examples[i]] + views[i].picks[place]) * width,
                    row, (size_t)width * sizeof *row);
     }
 }
 
 /* This rank's examples of a round. */
-static void deal(const ns_vision_trainer *vision_trainer, int64_t round, int rows,
-                 int32_t *examples)
+static void list_examples(const ns_vision_trainer *trainer, int64_t round, int rows,
+                          int32_t *examples)
 {
     for (int row = 0; row < rows; row++) {
-        int64_t example =
-            (round * vision_trainer->host->size + vision_trainer->host->rank) * rows + row;
-        examples[row] =
-            example < vision_trainer->task->example_count ? (int32_t)example : NS_PADDING;
+        int64_t example = (round * trainer->host->size + trainer->host->rank) * rows + row;
+        examples[row] = example < trainer->task->example_count ? (int32_t)example : NS_PADDING;
     }
 }
 
-static ns_status memorise_all(ns_vision_trainer *vision_trainer, ns_error *err)
+static ns_status cache_all(ns_vision_trainer *trainer, ns_error *err)
 {
-    int rows = ns_feature_extractor_batch(vision_trainer->extractor);
-    int64_t rounds = ns_ceil_div(vision_trainer->task->example_count,
-                                 (int64_t)rows * vision_trainer->host->size);
+    int rows = ns_feature_extractor_batch(trainer->extractor);
+    int64_t rounds = ns_ceil_div(trainer->task->example_count, (int64_t)rows * trainer->host->size);
     int32_t *examples = NS_NEW(int32_t, 2 * rows);
     ns_status status = NS_OK;
     for (int64_t round = 0; status == NS_OK && round < rounds; round++) {
         ns_log_progress("vision is frozen: caching features, %" PRId64 "%%", 100 * round / rounds);
-        deal(vision_trainer, round, rows, examples);
-        deal(vision_trainer, round + 1, rows, examples + rows);
-        status = ns_vision_trainer_fetch(vision_trainer, examples, examples + rows, rows, err);
+        list_examples(trainer, round, rows, examples);
+        list_examples(trainer, round + 1, rows, examples + rows);
+        status = ns_vision_trainer_fetch(trainer, examples, examples + rows, rows, err);
         if (status == NS_OK) {
-            memorise(vision_trainer, examples, rows);
-            status = ns_comm_poll_stop(vision_trainer->host,
-                                       vision_trainer->task->settings.train.loop.max_seconds, err);
+            cache_batch(trainer, examples, rows);
+            status = ns_comm_poll_stop(trainer->host,
+                                       trainer->task->settings.train.loop.max_seconds, err);
         }
     }
     free(examples);
     return status;
 }
 
-ns_status ns_vision_trainer_freeze(ns_vision_trainer *vision_trainer, ns_error *err)
+ns_status ns_vision_trainer_freeze(ns_vision_trainer *trainer, ns_error *err)
 {
-    if (vision_trainer->features)
+    if (trainer->features)
         return NS_OK;
-    int64_t examples = vision_trainer->task->example_count;
-    vision_trainer->first_entity = NS_NEW(int64_t, examples + 1);
+    int64_t examples = trainer->task->example_count;
+    trainer->first_entity = NS_NEW(int64_t, examples + 1);
     for (int32_t i = 0; i < examples; i++)
-        vision_trainer->first_entity[i + 1] =
-            vision_trainer->first_entity[i] + scene_of(vision_trainer->task, i).annotated.count;
-    int64_t values =
-        vision_trainer->first_entity[examples] * vision_trainer->extractor->sizes.mask2former.width;
-    vision_trainer->features = NS_NEW(float, values);
-    NS_TRY(memorise_all(vision_trainer, err));
-    vision_trainer->host->all_reduce(vision_trainer->host, vision_trainer->features, values,
-                                     NS_F32);
+        trainer->first_entity[i + 1] =
+            trainer->first_entity[i] + scene_of(trainer->task, i).annotated.count;
+    int64_t values = trainer->first_entity[examples] * trainer->extractor->sizes.mask2former.width;
+    trainer->features = NS_NEW(float, values);
+    NS_TRY(cache_all(trainer, err));
+    trainer->host->all_reduce(trainer->host, trainer->features, values, NS_F32);
     return NS_OK;
 }

@@ -1,5 +1,5 @@
-/* Training's use of the eye: features with gradients while vision learns, and from memory once it
- * is frozen. */
+/* The feature extractor in training: features with gradients while vision learns, and from a cache
+ * once it is frozen. */
 #ifndef NS_NEURORULE_VISION_VISION_TRAINER_H
 #define NS_NEURORULE_VISION_VISION_TRAINER_H
 
@@ -16,28 +16,27 @@ typedef struct {
     int64_t *first_entity; /* of each example among those */
 } ns_vision_trainer;
 
-void ns_vision_trainer_free(ns_vision_trainer *vision_trainer);
+void ns_vision_trainer_free(ns_vision_trainer *trainer);
 
 /* Collective. Waits for the images of a shard, and starts on those of the next. */
-ns_status ns_vision_trainer_fetch(ns_vision_trainer *vision_trainer, const int32_t *shard,
+ns_status ns_vision_trainer_fetch(ns_vision_trainer *trainer, const int32_t *shard,
                                   const int32_t *next, int rows, ns_error *err);
 
 /* Adds the segmentation loss of the views, which are the batch's examples. Returns their entities'
  * features, or one row of zeros. `entities` counts those of the global batch. */
-ns_tensor *ns_vision_trainer_forward(ns_vision_trainer *vision_trainer, ns_tape *tape,
+ns_tensor *ns_vision_trainer_forward(ns_vision_trainer *trainer, ns_tape *tape,
                                      const ns_batch *batch, const ns_view *views, int count,
                                      int64_t entities);
 
-/* Collective. Runs every example through the eye once, unless it has. It may be stopped. */
-ns_status ns_vision_trainer_freeze(ns_vision_trainer *vision_trainer, ns_error *err);
+/* Collective. Caches every example's features, on its first call. It may be stopped. */
+ns_status ns_vision_trainer_freeze(ns_vision_trainer *trainer, ns_error *err);
 
-/* After that. */
-static inline void ns_cached_features(const ns_vision_trainer *vision_trainer, int64_t example,
-                                      ns_view *view)
+/* After that: points an example's view at its cached features. */
+static inline void ns_vision_trainer_use_cache(const ns_vision_trainer *trainer, int64_t example,
+                                               ns_view *view)
 {
-    view->source.features =
-        vision_trainer->features +
-        vision_trainer->first_entity[example] * vision_trainer->extractor->sizes.mask2former.width;
+    view->source.features = trainer->features + trainer->first_entity[example] *
+                                                    trainer->extractor->sizes.mask2former.width;
 }
 
 #endif

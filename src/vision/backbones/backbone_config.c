@@ -8,7 +8,7 @@
 #include "vision/pretrained.h"
 
 #define USUAL_SIDE 224
-#define LONGEST_SIDE 2048
+#define MAX_SIDE 2048
 
 static ns_status read_vit(ns_backbone_spec *spec, const char *folder, ns_error *err)
 {
@@ -87,10 +87,10 @@ static bool read_colours(const ns_json_value *value, float *three, double above)
 
 static bool read_side(const ns_json_value *value, int *side)
 {
-    bool sound = value && value->type == NS_JSON_NUMBER && value->number >= 1 &&
-                 value->number <= LONGEST_SIDE;
-    *side = sound ? (int)value->number : 0;
-    return sound;
+    bool valid =
+        value && value->type == NS_JSON_NUMBER && value->number >= 1 && value->number <= MAX_SIDE;
+    *side = valid ? (int)value->number : 0;
+    return valid;
 }
 
 /* 224, {"shortest_edge": 224}, {"height": 224, "width": 224}, or a list that ends in both. */

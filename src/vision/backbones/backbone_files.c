@@ -9,11 +9,11 @@
 #define SPEC_NUMBERS 28
 #define PREFIX "backbone."
 
-#define WIDEST 4096
-#define WIDEST_MLP 16384
+#define MAX_WIDTH 4096
+#define MAX_MLP 16384
 #define MAX_PATCH 64
 #define MAX_GRID 256
-#define LONGEST_SIDE 2048
+#define MAX_SIDE 2048
 
 /* Between a spec and the floats that a model file holds, whose order is that of these lists. */
 static void exchange(ns_backbone_spec *s, float numbers[SPEC_NUMBERS], bool reading)
@@ -51,9 +51,9 @@ static void write_spec(ns_backbone_spec spec, float numbers[SPEC_NUMBERS])
 static ns_status check_vit(const ns_vit_sizes *s, ns_error *err)
 {
     NS_TRY(ns_size_within("patch_size", s->patch, MAX_PATCH, err));
-    NS_TRY(ns_size_within("hidden_size", s->width, WIDEST, err));
+    NS_TRY(ns_size_within("hidden_size", s->width, MAX_WIDTH, err));
     NS_TRY(ns_size_within("num_hidden_layers", s->layers, NS_MAX_VIT_LAYERS, err));
-    NS_TRY(ns_size_within("the MLP's width", s->mlp, WIDEST_MLP, err));
+    NS_TRY(ns_size_within("the MLP's width", s->mlp, MAX_MLP, err));
     NS_TRY(ns_size_within("image_size / patch_size", s->grid, MAX_GRID, err));
     return ns_size_divides("heads", s->heads, s->width, err);
 }
@@ -61,8 +61,8 @@ static ns_status check_vit(const ns_vit_sizes *s, ns_error *err)
 static ns_status check_spec(const ns_backbone_spec *spec, ns_error *err)
 {
     NS_TRY(ns_size_within("the architecture's number", spec->architecture, NS_DINOV2, err));
-    NS_TRY(ns_size_within("the pictures' height", spec->size.height, LONGEST_SIDE, err));
-    NS_TRY(ns_size_within("the pictures' width", spec->size.width, LONGEST_SIDE, err));
+    NS_TRY(ns_size_within("the pictures' height", spec->size.height, MAX_SIDE, err));
+    NS_TRY(ns_size_within("the pictures' width", spec->size.width, MAX_SIDE, err));
     if (spec->architecture == NS_RESNET)
         return ns_size_within("the ResNet's number", spec->resnet, NS_RESNET_50, err);
     return spec->architecture == NS_SWIN ? ns_swin_check_sizes(&spec->swin, err)

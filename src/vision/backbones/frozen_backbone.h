@@ -14,20 +14,19 @@ typedef struct {
 } ns_frozen_backbone;
 
 /* Replaces what it held. Its weights are 0 until ns_backbone_load or ns_params_load fills them. */
-void ns_frozen_backbone_open(ns_frozen_backbone *frozen_backbone, const ns_backbone_spec *spec,
+void ns_frozen_backbone_open(ns_frozen_backbone *frozen, const ns_backbone_spec *spec,
                              ns_extent size, ns_backend *backend);
-void ns_frozen_backbone_close(ns_frozen_backbone *frozen_backbone);
+void ns_frozen_backbone_close(ns_frozen_backbone *frozen);
 
 /* Collective. The images' features, without the cache. The caller frees them. */
-ns_image_set ns_extract_features(const ns_frozen_backbone *frozen_backbone,
-                                 const ns_context *context, const ns_image_set *images);
+ns_image_set ns_extract_features(const ns_frozen_backbone *frozen, const ns_context *context,
+                                 const ns_image_set *images);
 
 /* Collective. Sets the features of splits[count], whose images have one shape. What data.cache
  * lacks is computed once, shared among the ranks, and added there as it comes. NS_STOPPED after a
  * request to stop, or once the job has run for a budget above 0. */
-ns_status ns_extract_split_features(const ns_frozen_backbone *frozen_backbone,
-                                    const ns_context *context, const ns_config *config,
-                                    double budget_seconds, ns_split *splits, int count,
-                                    ns_error *err);
+ns_status ns_extract_split_features(const ns_frozen_backbone *frozen, const ns_context *context,
+                                    const ns_config *config, double budget_seconds,
+                                    ns_split *splits, int count, ns_error *err);
 
 #endif

@@ -11,15 +11,15 @@ static const int32_t depths[][4] = {[NS_RESNET_18] = {2, 2, 2, 2}, [NS_RESNET_50
 static void add_block(ns_resnet *net, const ns_scope *root, int stage, int place)
 {
     ns_scope scope = ns_within(root, "layer%d.%d", stage + 1, place);
-    bool narrows = net->kind == NS_RESNET_50;
+    bool bottleneck = net->kind == NS_RESNET_50;
     int inputs = net->features, width = STEM_CHANNELS << stage;
     ns_resnet_block *block = &net->blocks[net->block_count++];
     *block = (ns_resnet_block){stage, place, .stride = stage > 0 && place == 0 ? 2 : 1};
-    net->features = narrows ? 4 * width : width;
+    net->features = bottleneck ? 4 * width : width;
     block->convs[0] =
-        ns_declare_conv(&scope, "conv1", width, narrows ? 1 : 3, inputs, NS_ZERO_WEIGHTS);
+        ns_declare_conv(&scope, "conv1", width, bottleneck ? 1 : 3, inputs, NS_ZERO_WEIGHTS);
     block->convs[1] = ns_declare_conv(&scope, "conv2", width, 3, width, NS_ZERO_WEIGHTS);
-    if (narrows)
+    if (bottleneck)
         block->convs[2] =
             ns_declare_conv(&scope, "conv3", net->features, 1, width, NS_ZERO_WEIGHTS);
     if (inputs != net->features)

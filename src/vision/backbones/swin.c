@@ -11,7 +11,7 @@ ns_status ns_swin_check_sizes(const ns_swin_sizes *sizes, ns_error *err)
 {
     NS_TRY(ns_size_within("Swin's patch", sizes->patch, NS_MAX_WINDOW, err));
     NS_TRY(ns_size_within("Swin's window", sizes->window, NS_MAX_WINDOW, err));
-    NS_TRY(ns_size_within("Swin's width", sizes->width, NS_WIDEST_SWIN, err));
+    NS_TRY(ns_size_within("Swin's width", sizes->width, NS_MAX_SWIN_WIDTH, err));
     for (int stage = 0; stage < NS_STAGES; stage++) {
         NS_TRY(ns_size_within("the depth of a stage", sizes->depths[stage], NS_MAX_DEPTH, err));
         NS_TRY(ns_size_divides("heads of Swin", sizes->heads[stage], sizes->width << stage, err));
@@ -44,13 +44,13 @@ static ns_swin_block declare_block(const ns_scope *scope, int width, int heads, 
     b.query = ns_declare_linear(scope, "attention.self.query", width, width, NS_PLAIN_LAYER);
     b.key = ns_declare_linear(scope, "attention.self.key", width, width, NS_NO_BIAS);
     b.value = ns_declare_linear(scope, "attention.self.value", width, width, NS_PLAIN_LAYER);
-    b.offsets = ns_declare(scope, "attention.self.relative_position_bias_table",
-                           (ns_shape){2, {(2 * window - 1) * (2 * window - 1), heads}}, 0);
+    b.position_bias = ns_declare(scope, "attention.self.relative_position_bias_table",
+                                 (ns_shape){2, {(2 * window - 1) * (2 * window - 1), heads}}, 0);
     b.output = ns_declare_linear(scope, "attention.output.dense", width, width, NS_PLAIN_LAYER);
     b.mlp_norm = ns_declare_norm(scope, "layernorm_after", width);
-    b.widen =
+    b.fc1 =
         ns_declare_linear(scope, "intermediate.dense", MLP_RATIO * width, width, NS_PLAIN_LAYER);
-    b.narrow = ns_declare_linear(scope, "output.dense", width, MLP_RATIO * width, NS_PLAIN_LAYER);
+    b.fc2 = ns_declare_linear(scope, "output.dense", width, MLP_RATIO * width, NS_PLAIN_LAYER);
     return b;
 }
 
@@ -143,24 +143,24 @@ static ns_tensor *attend(ns_tape *tape, ns_tensor *const *inputs, const void *se
     ns_tensor *q = ns_spread_rows(tape, ns_apply(tape, b->query, x), w->gather);
     ns_tensor *k = ns_spread_rows(tape, ns_apply(tape, b->key, x), w->gather);
     ns_tensor *v = ns_spread_rows(tape, ns_linear(tape, x, b->value.weight, NULL), w->gather);
-    ns_attention_plan plan = {run->images * w->count, ns_columns(b->offsets),
-                              ns_offset_bias(tape, b->offsets, run->side), .regions = w->regions,
-                              .windows = w->count};
+    ns_attention_plan plan = {run->images * w->count, ns_columns(b->position_bias),
+                              ns_offset_bias(tape, b->position_bias, run->side),
+                              .regions = w->regions, .windows = w->count};
     x = ns_spread_rows(tape, ns_attention(tape, q, k, v, plan), w->spread);
     x = ns_apply(tape, b->output, ns_add_bias(tape, x, b->value.bias));
     return ns_add(tape, run->kept ? ns_scale_runs(tape, x, run->kept, run->images) : x, inputs[0]);
 }
 
-static ns_tensor *transform(ns_tape *tape, ns_tensor *const *inputs, const void *self)
+static ns_tensor *feed_forward(ns_tape *tape, ns_tensor *const *inputs, const void *self)
 {
     const ns_swin_block *b = self;
-    ns_tensor *x = ns_apply(tape, b->widen, ns_normalise(tape, b->mlp_norm, inputs[0]));
-    return ns_add(tape, ns_apply(tape, b->narrow, ns_gelu(tape, x)), inputs[0]);
+    ns_tensor *x = ns_apply(tape, b->fc1, ns_normalise(tape, b->mlp_norm, inputs[0]));
+    return ns_add(tape, ns_apply(tape, b->fc2, ns_gelu(tape, x)), inputs[0]);
 }
 
 /* Stochastic depth, whose chance rises from 0 in the first block. */
-static const float *draw_kept(const ns_swin *swin, ns_tape *tape, const ns_swin_input *input,
-                              int block)
+static const float *draw_drop_path(const ns_swin *swin, ns_tape *tape, const ns_swin_input *input,
+                                   int block)
 {
     const int32_t *depths = swin->sizes.depths;
     float chance = input->drop_path * (float)block /
@@ -191,7 +191,8 @@ static ns_tensor *merge(const ns_swin_stage *stage, ns_tape *tape, ns_tensor *x,
     return ns_apply(tape, stage->merge, ns_normalise(tape, stage->merge_norm, x));
 }
 
-/* Of the showing it reads how to run. A stage without an output norm gives no map. */
+/* `input` gives the image count and the options; x has the pixels. A stage without an output norm
+ * gives no map. */
 static void run_stages(const ns_swin *swin, ns_tape *tape, ns_tensor *x, const ns_swin_input *input,
                        ns_tensor *maps[NS_STAGES])
 {
@@ -210,9 +211,9 @@ static void run_stages(const ns_swin *swin, ns_tape *tape, ns_tensor *x, const n
                 cuts[b] = cut_windows(tape, images, size, side, b * shift, false);
             block_run *run = NS_TAPE_HOST(tape, block_run, 1);
             *run = (block_run){&stage->blocks[b], cuts[b % 2], images, side,
-                               draw_kept(swin, tape, input, done++)};
+                               draw_drop_path(swin, tape, input, done++)};
             x = ns_run_block(tape, (ns_block){attend, run, {x}, input->recompute});
-            x = ns_run_block(tape, (ns_block){transform, run->block, {x}, input->recompute});
+            x = ns_run_block(tape, (ns_block){feed_forward, run->block, {x}, input->recompute});
         }
         if (swin->output == NS_SWIN_MAPS || s + 1 == NS_STAGES)
             maps[s] = ns_as_images(tape, ns_normalise(tape, stage->output_norm, x), size);

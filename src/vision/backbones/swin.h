@@ -7,7 +7,7 @@
 #define NS_STAGES 4
 #define NS_MAX_DEPTH 32
 #define NS_MAX_WINDOW 32
-#define NS_WIDEST_SWIN 512
+#define NS_MAX_SWIN_WIDTH 512
 
 typedef struct {
     int32_t patch, width, window;
@@ -15,8 +15,8 @@ typedef struct {
 } ns_swin_sizes;
 
 typedef struct {
-    ns_dense attention_norm, query, key, value, output, mlp_norm, widen, narrow;
-    ns_tensor *offsets;
+    ns_dense attention_norm, query, key, value, output, mlp_norm, fc1, fc2;
+    ns_tensor *position_bias;
 } ns_swin_block;
 
 typedef struct {
@@ -25,8 +25,9 @@ typedef struct {
 } ns_swin_stage;
 
 typedef enum {
-    NS_SWIN_MAPS,  /* a segmenter's: a norm after each stage, and windows of one size */
-    NS_SWIN_POOLED /* a classifier's: one last norm; a window that covers a side shrinks to it */
+    NS_SWIN_MAPS,  /* for segmentation: a norm after each stage, and windows of one size */
+    NS_SWIN_POOLED /* for classification: one last norm; a window that covers a side shrinks to it
+                    */
 } ns_swin_output;
 
 typedef struct {

@@ -22,10 +22,10 @@ static ns_vit_layer declare_layer(const ns_scope *scope, ns_vit_sizes sizes, boo
     l.value = ns_declare_linear(scope, "attention.attention.value", width, width, NS_PLAIN_LAYER);
     l.output = ns_declare_linear(scope, "attention.output.dense", width, width, NS_PLAIN_LAYER);
     l.mlp_norm = ns_declare_norm(scope, dinov2 ? "norm2" : "layernorm_after", width);
-    l.widen = ns_declare_linear(scope, dinov2 ? "mlp.fc1" : "intermediate.dense", sizes.mlp, width,
-                                NS_PLAIN_LAYER);
-    l.narrow = ns_declare_linear(scope, dinov2 ? "mlp.fc2" : "output.dense", width, sizes.mlp,
-                                 NS_PLAIN_LAYER);
+    l.fc1 = ns_declare_linear(scope, dinov2 ? "mlp.fc1" : "intermediate.dense", sizes.mlp, width,
+                              NS_PLAIN_LAYER);
+    l.fc2 = ns_declare_linear(scope, dinov2 ? "mlp.fc2" : "output.dense", width, sizes.mlp,
+                              NS_PLAIN_LAYER);
     if (dinov2) {
         l.attention_scale = declare_scale(scope, "layer_scale1", width);
         l.mlp_scale = declare_scale(scope, "layer_scale2", width);
@@ -60,7 +60,7 @@ static ns_tensor *as_matrix(ns_tape *tape, ns_tensor *x, int64_t columns)
 }
 
 /* [1 + patches][width]: what is added to each image's tokens, the class token included. */
-static ns_tensor *additions(const ns_vit *vit, ns_tape *tape, ns_extent grid)
+static ns_tensor *position_embeddings(const ns_vit *vit, ns_tape *tape, ns_extent grid)
 {
     int width = vit->sizes.width, side = vit->sizes.grid;
     ns_tensor *table = as_matrix(tape, vit->positions, width);
@@ -80,7 +80,7 @@ static ns_tensor *embed(ns_tape *tape, ns_tensor *const *inputs, const void *sel
     tape->backend->fill(tape->backend, parts[0]->data, 0, (size_t)(images * width) * sizeof(float));
     parts[1] = ns_convolve(tape, vit->patches, inputs[0], vit->sizes.patch, 0);
     ns_tensor *tokens = as_matrix(tape, ns_join_columns(tape, parts, 2), width);
-    return ns_add_repeated(tape, tokens, additions(vit, tape, ns_extent_of(parts[1])));
+    return ns_add_repeated(tape, tokens, position_embeddings(vit, tape, ns_extent_of(parts[1])));
 }
 
 typedef struct {
@@ -121,12 +121,12 @@ static ns_tensor *attend(ns_tape *tape, ns_tensor *const *inputs, const void *se
     return ns_add(tape, x, kept_tokens(run, tape, inputs[0]));
 }
 
-static ns_tensor *transform(ns_tape *tape, ns_tensor *const *inputs, const void *self)
+static ns_tensor *feed_forward(ns_tape *tape, ns_tensor *const *inputs, const void *self)
 {
     const layer_run *run = self;
     const ns_vit_layer *l = run->layer;
-    ns_tensor *x = ns_apply(tape, l->widen, normalise(run->vit, tape, l->mlp_norm, inputs[0]));
-    x = scaled(tape, ns_apply(tape, l->narrow, ns_gelu(tape, x)), l->mlp_scale);
+    ns_tensor *x = ns_apply(tape, l->fc1, normalise(run->vit, tape, l->mlp_norm, inputs[0]));
+    x = scaled(tape, ns_apply(tape, l->fc2, ns_gelu(tape, x)), l->mlp_scale);
     return ns_add(tape, x, inputs[0]);
 }
 
@@ -138,7 +138,7 @@ ns_tensor *ns_vit_features(const ns_vit *vit, ns_tape *tape, ns_tensor *images)
         layer_run *run = NS_TAPE_HOST(tape, layer_run, 1);
         *run = (layer_run){vit, &vit->layers[i], (int)ns_rows(images), i + 1 == vit->sizes.layers};
         x = ns_run_block(tape, (ns_block){attend, run, {x}, true});
-        x = ns_run_block(tape, (ns_block){transform, run, {x}, true});
+        x = ns_run_block(tape, (ns_block){feed_forward, run, {x}, true});
     }
     return normalise(vit, tape, vit->norm, x);
 }

@@ -13,7 +13,7 @@ typedef struct {
 } ns_vit_sizes;
 
 typedef struct {
-    ns_dense attention_norm, query, key, value, output, mlp_norm, widen, narrow;
+    ns_dense attention_norm, query, key, value, output, mlp_norm, fc1, fc2;
     ns_tensor *attention_scale, *mlp_scale; /* fixed; NULL in a plain ViT */
 } ns_vit_layer;
 
@@ -30,7 +30,7 @@ void ns_vit_declare(ns_vit *vit, const ns_scope *scope, ns_vit_sizes sizes, floa
                     bool dinov2);
 
 /* [images][width]: the class token after the last norm, from standardised RGB images of at
- * least one patch. Pixels beyond the last whole patch are not seen. */
+ * least one patch. Pixels beyond the last whole patch are ignored. */
 ns_tensor *ns_vit_features(const ns_vit *vit, ns_tape *tape, ns_tensor *images);
 
 #endif

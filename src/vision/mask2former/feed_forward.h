@@ -5,13 +5,13 @@
 #include "nn/layers.h"
 
 typedef struct {
-    ns_dense widen, narrow, norm;
+    ns_dense fc1, fc2, norm;
 } ns_feed_forward;
 
 static inline ns_feed_forward ns_declare_feed_forward(const ns_scope *scope, int width, int inner)
 {
-    ns_feed_forward f = {.widen = ns_declare_linear(scope, "fc1", inner, width, NS_PLAIN_LAYER)};
-    f.narrow = ns_declare_linear(scope, "fc2", width, inner, NS_PLAIN_LAYER);
+    ns_feed_forward f = {.fc1 = ns_declare_linear(scope, "fc1", inner, width, NS_PLAIN_LAYER)};
+    f.fc2 = ns_declare_linear(scope, "fc2", width, inner, NS_PLAIN_LAYER);
     f.norm = ns_declare_norm(scope, "final_layer_norm", width);
     return f;
 }
@@ -21,8 +21,8 @@ static inline ns_tensor *ns_run_feed_forward(ns_tape *tape, ns_tensor *const *in
                                              const void *self)
 {
     const ns_feed_forward *f = self;
-    ns_tensor *x = ns_activate(tape, ns_apply(tape, f->widen, inputs[0]), NS_RELU, 0);
-    return ns_normalise(tape, f->norm, ns_add(tape, ns_apply(tape, f->narrow, x), inputs[0]));
+    ns_tensor *x = ns_activate(tape, ns_apply(tape, f->fc1, inputs[0]), NS_RELU, 0);
+    return ns_normalise(tape, f->norm, ns_add(tape, ns_apply(tape, f->fc2, x), inputs[0]));
 }
 
 #endif

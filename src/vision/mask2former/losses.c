@@ -7,11 +7,11 @@
 #define OVERSAMPLE_RATIO 3
 #define IMPORTANCE_SAMPLE_RATIO 0.75
 
-static void class_loss(ns_tape *tape, const ns_mask2former_output *segments,
+static void class_loss(ns_tape *tape, const ns_mask2former_output *output,
                        const ns_targets *targets, float scale)
 {
-    const ns_queries *queries = &segments->queries;
-    ns_tensor *log_q = ns_log_softmax(tape, segments->logits);
+    const ns_queries *queries = &output->queries;
+    ns_tensor *log_q = ns_log_softmax(tape, output->logits);
     int rows = (int)ns_rows(log_q), classes = ns_columns(log_q);
     int32_t *labels = NS_TAPE_HOST(tape, int32_t, rows);
     float *weights = NS_TAPE_HOST(tape, float, rows);
@@ -21,7 +21,7 @@ static void class_loss(ns_tape *tape, const ns_mask2former_output *segments,
                            ? 0
                            : NS_NO_OBJECT_WEIGHT * scale;
     }
-    for (int image = 0; image < ns_rows(segments->features); image++) {
+    for (int image = 0; image < ns_rows(output->features); image++) {
         const ns_targets *own = &targets[image];
         for (int at = 0; at < queries->predictions * own->count; at++) {
             int row = ns_query_row(queries, image, at / own->count, own->matches[at]);
@@ -74,12 +74,11 @@ static float *zeros_like(ns_tape *tape, const ns_tensor *x)
                             (size_t)ns_shape_count(x->shape) * sizeof(float));
 }
 
-static void mask_loss(ns_tape *tape, const ns_mask2former_output *segments,
-                      const ns_targets *targets, int points, float scale)
+static void mask_loss(ns_tape *tape, const ns_mask2former_output *output, const ns_targets *targets,
+                      int points, float scale)
 {
-    ns_tensor *features = segments->features;
-    ns_tensor *embeddings =
-        ns_matched_rows(tape, segments, targets, 0, segments->queries.embeddings);
+    ns_tensor *features = output->features;
+    ns_tensor *embeddings = ns_matched_rows(tape, output, targets, 0, output->queries.embeddings);
     float *embeddings_grad = zeros_like(tape, embeddings),
           *features_grad = zeros_like(tape, features);
     ns_mask_loss_args args = {.size = ns_extent_of(features),
@@ -90,7 +89,7 @@ static void mask_loss(ns_tape *tape, const ns_mask2former_output *segments,
     args.points = args.candidates + points - args.uncertain;
     int width = ns_columns(embeddings);
     for (int64_t image = 0, first = 0; image < ns_rows(features); image++) {
-        int rows = segments->queries.predictions * targets[image].count;
+        int rows = output->queries.predictions * targets[image].count;
         int64_t at = image * ns_columns(features);
         args.key = ns_subkey(targets[image].key, 1);
         args.gt = targets[image].masks;
@@ -109,11 +108,11 @@ static void mask_loss(ns_tape *tape, const ns_mask2former_output *segments,
         ns_tape_add_grad(tape, features, features_grad);
 }
 
-void ns_segmentation_loss(ns_tape *tape, const ns_mask2former_output *segments,
+void ns_segmentation_loss(ns_tape *tape, const ns_mask2former_output *output,
                           const ns_targets *targets, int points, int64_t images, int64_t masks)
 {
-    float unmatched = (float)(images * segments->queries.queries - masks);
-    class_loss(tape, segments, targets,
+    float unmatched = (float)(images * output->queries.queries - masks);
+    class_loss(tape, output, targets,
                NS_CLASS_WEIGHT / ((float)masks + NS_NO_OBJECT_WEIGHT * unmatched));
-    mask_loss(tape, segments, targets, points, 1 / (float)NS_MAX(masks, 1));
+    mask_loss(tape, output, targets, points, 1 / (float)NS_MAX(masks, 1));
 }

@@ -52,26 +52,26 @@ ns_mask2former_output ns_mask2former_forward(const ns_mask2former *model, ns_tap
     tape->mode = mode;
     ns_pixel_memory memory =
         ns_pixel_decoder_forward(&model->pixel_decoder, tape, maps, call->input.recompute);
-    ns_mask2former_output segments = {.features = memory.features};
+    ns_mask2former_output output = {.features = memory.features};
     if (call->features_only)
-        return segments;
-    segments.queries =
+        return output;
+    output.queries =
         ns_transformer_decoder_forward(&model->decoder, tape, &memory, call->input.recompute);
-    segments.logits = classify(model, tape, call, segments.queries.states);
-    return segments;
+    output.logits = classify(model, tape, call, output.queries.states);
+    return output;
 }
 
-float *ns_mask_logits(ns_tape *tape, const ns_mask2former_output *segments, int image)
+float *ns_mask_logits(ns_tape *tape, const ns_mask2former_output *output, int image)
 {
-    const ns_queries *queries = &segments->queries;
-    int width = ns_columns(queries->embeddings), pixels = ns_columns(segments->features) / width;
+    const ns_queries *queries = &output->queries;
+    int width = ns_columns(queries->embeddings), pixels = ns_columns(output->features) / width;
     int64_t first = ns_query_row(queries, image, queries->predictions - 1, 0);
     float *logits = NS_TAPE_TAKE(tape, float, (int64_t)queries->queries *pixels);
     tape->backend->gemm(
         tape->backend,
         &(ns_gemm_args){queries->queries, pixels, width, .transpose_b = true,
                         .a = queries->embeddings->data + first * width,
-                        .b = segments->features->data + (int64_t)image * pixels * width,
+                        .b = output->features->data + (int64_t)image * pixels * width,
                         .c = logits});
     return logits;
 }

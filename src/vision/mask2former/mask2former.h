@@ -39,6 +39,6 @@ ns_mask2former_output ns_mask2former_forward(const ns_mask2former *model, ns_tap
                                              const ns_mask2former_call *call);
 
 /* The last prediction's mask logits for one image, [queries][pixels of the features]. */
-float *ns_mask_logits(ns_tape *tape, const ns_mask2former_output *segments, int image);
+float *ns_mask_logits(ns_tape *tape, const ns_mask2former_output *output, int image);
 
 #endif

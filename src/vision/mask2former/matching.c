@@ -25,11 +25,11 @@ static sums sums_at(float *block, int64_t n, int64_t m)
 }
 
 /* Sampling is linear, so the features are sampled, once for all predictions. */
-static void sum_over_points(ns_tape *tape, const ns_mask2former_output *segments, int image,
+static void sum_over_points(ns_tape *tape, const ns_mask2former_output *output, int image,
                             const ns_targets *targets, int points, sums into)
 {
     ns_backend *backend = tape->backend;
-    const ns_queries *queries = &segments->queries;
+    const ns_queries *queries = &output->queries;
     int n = queries->predictions * queries->queries, m = targets->count + 1,
         width = ns_columns(queries->embeddings);
     int chunk = NS_MIN(points, NS_MAX(CHUNK_FLOATS / n, 256));
@@ -38,8 +38,8 @@ static void sum_over_points(ns_tape *tape, const ns_mask2former_output *segments
           *gt = NS_TAPE_TAKE(tape, float, (int64_t)points *m);
     float *logits = NS_TAPE_TAKE(tape, float, chunk *n),
           *probabilities = NS_TAPE_TAKE(tape, float, chunk *n);
-    NS_LAUNCH(backend, sample_pixels, points, 1, key, ns_extent_of(segments->features), width,
-              segments->features->data + (int64_t)image * ns_columns(segments->features), features);
+    NS_LAUNCH(backend, sample_pixels, points, 1, key, ns_extent_of(output->features), width,
+              output->features->data + (int64_t)image * ns_columns(output->features), features);
     NS_LAUNCH(backend, sample_truth, points, m, key, targets->masks, targets->count, gt);
     backend->column_sums(backend, gt, points, m, into.gt);
     for (int64_t first = 0; first < points; first += chunk) {
@@ -81,13 +81,13 @@ static void softmax(float *logits, int64_t rows, int classes)
     }
 }
 
-static void assign(const ns_mask2former_output *segments, const float *probs, sums of, int points,
+static void assign(const ns_mask2former_output *output, const float *probs, sums of, int points,
                    const ns_targets *targets)
 {
-    int queries = segments->queries.queries, n = segments->queries.predictions * queries;
-    int classes = ns_columns(segments->logits), m = targets->count;
+    int queries = output->queries.queries, n = output->queries.predictions * queries;
+    int classes = ns_columns(output->logits), m = targets->count;
     double *costs = NS_NEW(double, m *queries);
-    for (int prediction = 0; prediction < segments->queries.predictions; prediction++) {
+    for (int prediction = 0; prediction < output->queries.predictions; prediction++) {
         for (int at = 0; at < m * queries; at++) {
             int mask = at / queries, column = prediction * queries + at % queries;
             double bce = ((double)of.softplus[column] - of.logits[mask * n + column]) / points;
@@ -102,11 +102,11 @@ static void assign(const ns_mask2former_output *segments, const float *probs, su
     free(costs);
 }
 
-void ns_match_queries(ns_tape *tape, const ns_mask2former_output *segments, ns_targets *targets,
+void ns_match_queries(ns_tape *tape, const ns_mask2former_output *output, ns_targets *targets,
                       int points)
 {
-    int images = (int)ns_rows(segments->features), classes = ns_columns(segments->logits);
-    int64_t n = segments->queries.predictions * segments->queries.queries, total = 0;
+    int images = (int)ns_rows(output->features), classes = ns_columns(output->logits);
+    int64_t n = output->queries.predictions * output->queries.queries, total = 0;
     for (int i = 0; i < images; i++)
         total += size_of_sums(n, targets[i].count);
     float *block = ns_device_filled(&tape->device_memory, 0, (size_t)total * sizeof *block),
@@ -115,23 +115,23 @@ void ns_match_queries(ns_tape *tape, const ns_mask2former_output *segments, ns_t
         sums own = sums_at(next, n, targets[i].count);
         ns_enter_scratch(tape);
         if (targets[i].count > 0)
-            sum_over_points(tape, segments, i, &targets[i], points, own);
+            sum_over_points(tape, output, i, &targets[i], points, own);
         ns_leave_scratch(tape);
         next = own.end;
     }
     next = ns_tape_fetch(tape, block, total);
-    float *probs = ns_tape_fetch(tape, segments->logits->data, images * n * classes);
+    float *probs = ns_tape_fetch(tape, output->logits->data, images * n * classes);
     softmax(probs, images * n, classes);
     for (int i = 0; i < images; i++) {
         sums own = sums_at(next, n, targets[i].count);
         targets[i].matches =
-            NS_TAPE_HOST(tape, int32_t, segments->queries.predictions * targets[i].count);
-        assign(segments, probs + i * n * classes, own, points, &targets[i]);
+            NS_TAPE_HOST(tape, int32_t, output->queries.predictions * targets[i].count);
+        assign(output, probs + i * n * classes, own, points, &targets[i]);
         next = own.end;
     }
 }
 
-ns_tensor *ns_matched_rows(ns_tape *tape, const ns_mask2former_output *segments,
+ns_tensor *ns_matched_rows(ns_tape *tape, const ns_mask2former_output *output,
                            const ns_targets *targets, int first, ns_tensor *x)
 {
     int rows = (int)ns_rows(x), count = 0;
@@ -139,11 +139,11 @@ ns_tensor *ns_matched_rows(ns_tape *tape, const ns_mask2former_output *segments,
         memset(NS_TAPE_HOST(tape, int32_t, rows), 0xff, (size_t)rows * sizeof(int32_t));
     int32_t *places =
         memset(NS_TAPE_HOST(tape, int32_t, rows), 0xff, (size_t)rows * sizeof(int32_t));
-    for (int image = 0; image < ns_rows(segments->features); image++) {
+    for (int image = 0; image < ns_rows(output->features); image++) {
         int masks = targets[image].count;
-        for (int at = first * masks; at < segments->queries.predictions * masks; at++, count++) {
+        for (int at = first * masks; at < output->queries.predictions * masks; at++, count++) {
             sources[count] =
-                ns_query_row(&segments->queries, image, at / masks, targets[image].matches[at]);
+                ns_query_row(&output->queries, image, at / masks, targets[image].matches[at]);
             places[sources[count]] = count;
         }
     }

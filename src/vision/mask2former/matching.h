@@ -17,16 +17,16 @@ typedef struct {
     const int32_t *classes; /* host */
     ns_true_masks masks;    /* device */
     uint64_t key;           /* the matching's points are of its sub-key 0, the losses' of 1 */
-    int32_t *matches;       /* host, [predictions][count]: the query that stands for each mask */
+    int32_t *matches;       /* host, [predictions][count]: the query matched to each mask */
 } ns_targets;
 
 /* Fills in the matches of targets[images], on the tape's memory. It waits for the device. */
-void ns_match_queries(ns_tape *tape, const ns_mask2former_output *segments, ns_targets *targets,
+void ns_match_queries(ns_tape *tape, const ns_mask2former_output *output, ns_targets *targets,
                       int points);
 
 /* The rows of x, which has one for each of the queries', that were matched in the predictions from
  * `first` on: by image, prediction and mask. If there are none, one row of zeros. */
-ns_tensor *ns_matched_rows(ns_tape *tape, const ns_mask2former_output *segments,
+ns_tensor *ns_matched_rows(ns_tape *tape, const ns_mask2former_output *output,
                            const ns_targets *targets, int first, ns_tensor *x);
 
 #endif

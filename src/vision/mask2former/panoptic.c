@@ -3,7 +3,7 @@
 #include "core/memory.h"
 #include "data/scenes/box_matching.h"
 
-#define MIN_WON_SHARE 0.8
+#define OVERLAP_THRESHOLD 0.8
 
 static int by_falling_score(const void *first, const void *second)
 {
@@ -40,25 +40,25 @@ typedef struct {
     ns_extent size;
     ns_span *columns;
     float *blend, *line;
-} stretcher;
+} resizer;
 
-static stretcher stretcher_new(const ns_query_outputs *outputs, ns_extent size)
+static resizer resizer_new(const ns_query_outputs *outputs, ns_extent size)
 {
-    stretcher s = {outputs, size, NS_NEW(ns_span, size.width), NS_NEW(float, outputs->size.width),
-                   NS_NEW(float, size.width)};
+    resizer s = {outputs, size, NS_NEW(ns_span, size.width), NS_NEW(float, outputs->size.width),
+                 NS_NEW(float, size.width)};
     for (int x = 0; x < size.width; x++)
         s.columns[x] = ns_source_span(x, size.width, outputs->size.width);
     return s;
 }
 
-static void stretcher_free(stretcher *s)
+static void resizer_free(resizer *s)
 {
     free(s->columns);
     free(s->blend);
     free(s->line);
 }
 
-static const float *line_of(const stretcher *s, const ns_entity *entity, int y)
+static const float *line_of(const resizer *s, const ns_entity *entity, int y)
 {
     ns_extent from = s->outputs->size;
     const float *logits =
@@ -75,7 +75,7 @@ static const float *line_of(const stretcher *s, const ns_entity *entity, int y)
     return s->line;
 }
 
-static void include(float box[4], float left, float top, float right, float bottom)
+static void extend_box(float box[4], float left, float top, float right, float bottom)
 {
     box[0] = NS_MIN(box[0], left);
     box[1] = NS_MIN(box[1], top);
@@ -84,13 +84,15 @@ static void include(float box[4], float left, float top, float right, float bott
 }
 
 typedef struct {
-    int64_t own, won; /* pixels with a probability of at least 0.5, and with the best claim */
+    int64_t own, won; /* pixels with a probability of at least 0.5, and with the highest score ×
+                         probability */
     int32_t segment;  /* that it ends up in, or 0 */
-} claim;
+} query_area;
 
-/* winners[x] = 1 + the best claimant, or 0 if its probability is below 0.5. */
-static void contest_line(const stretcher *s, ns_entity *list, claim *claims, int count, int y,
-                         float *best, int32_t *winners)
+/* winners[x] = 1 + the query of highest score × probability, or 0 if its probability is below 0.5.
+ */
+static void assign_pixels(const resizer *s, ns_entity *list, query_area *areas, int count, int y,
+                          float *best, int32_t *winners)
 {
     int width = s->size.width;
     for (int x = 0; x < width; x++)
@@ -99,87 +101,91 @@ static void contest_line(const stretcher *s, ns_entity *list, claim *claims, int
         const float *logits = line_of(s, &list[i], y);
         int own = 0;
         for (int x = 0; x < width; x++) {
-            float strength = list[i].score / (1 + ns_fast_exp(-logits[x]));
-            int inside = logits[x] >= 0, better = strength > best[x];
+            float weighted = list[i].score / (1 + ns_fast_exp(-logits[x]));
+            int inside = logits[x] >= 0, better = weighted > best[x];
             own += inside;
             winners[x] = better ? (2 * inside - 1) * (i + 1) : winners[x];
-            best[x] = better ? strength : best[x];
+            best[x] = better ? weighted : best[x];
         }
-        claims[i].own += own;
+        areas[i].own += own;
     }
     for (int x = 0; x < width; x++) {
         if (winners[x] != 0)
-            claims[abs(winners[x]) - 1].won++;
+            areas[abs(winners[x]) - 1].won++;
         winners[x] = NS_MAX(winners[x], 0);
         if (winners[x] > 0)
-            include(list[winners[x] - 1].box, (float)x, (float)y, (float)x + 1, (float)y + 1);
+            extend_box(list[winners[x] - 1].box, (float)x, (float)y, (float)x + 1, (float)y + 1);
     }
 }
 
 /* Returns the segment that the entity joins, or 0 if there is no room. */
-static int32_t admit(ns_found_entities *found, const ns_entity *entity, ns_entity_rules rules)
+static int32_t add_segment(ns_detected_entities *detected, const ns_entity *entity,
+                           ns_postprocess_args args)
 {
-    for (ns_entity *other = found->list; other < found->list + found->count; other++) {
-        if (entity->category >= rules.things && other->category == entity->category) {
-            include(other->box, entity->box[0], entity->box[1], entity->box[2], entity->box[3]);
+    for (ns_entity *other = detected->list; other < detected->list + detected->count; other++) {
+        if (entity->category >= args.things && other->category == entity->category) {
+            extend_box(other->box, entity->box[0], entity->box[1], entity->box[2], entity->box[3]);
             return other->segment;
         }
     }
-    if (found->count == rules.most)
+    if (detected->count == args.max_entities)
         return 0;
-    found->list[found->count++] = *entity;
+    detected->list[detected->count++] = *entity;
     return entity->segment;
 }
 
-void ns_find_segments(const ns_query_outputs *outputs, ns_entity_rules rules,
-                      ns_found_entities *found, int32_t *segments)
+void ns_find_segments(const ns_query_outputs *outputs, ns_postprocess_args args,
+                      ns_detected_entities *detected, int32_t *segments)
 {
     int count;
-    int64_t pixels = (int64_t)rules.size.height * rules.size.width;
-    ns_entity *list = confident_queries(outputs, rules.threshold, true, &count);
-    claim *claims = NS_NEW(claim, count);
-    float *best = NS_NEW(float, rules.size.width);
-    stretcher s = stretcher_new(outputs, rules.size);
+    int64_t pixels = (int64_t)args.size.height * args.size.width;
+    ns_entity *list = confident_queries(outputs, args.threshold, true, &count);
+    query_area *areas = NS_NEW(query_area, count);
+    float *best = NS_NEW(float, args.size.width);
+    resizer s = resizer_new(outputs, args.size);
     memset(segments, 0, (size_t)pixels * sizeof *segments);
-    for (int y = 0; y < rules.size.height; y++)
-        contest_line(&s, list, claims, count, y, best, segments + (int64_t)y * rules.size.width);
-    found->count = 0;
+    for (int y = 0; y < args.size.height; y++)
+        assign_pixels(&s, list, areas, count, y, best, segments + (int64_t)y * args.size.width);
+    detected->count = 0;
     for (int i = 0; i < count; i++) {
-        if (list[i].box[2] > 0 && (double)claims[i].won >= MIN_WON_SHARE * (double)claims[i].own)
-            claims[i].segment = admit(found, &list[i], rules);
+        if (list[i].box[2] > 0 && (double)areas[i].won >= OVERLAP_THRESHOLD * (double)areas[i].own)
+            areas[i].segment = add_segment(detected, &list[i], args);
     }
     for (int64_t at = 0; at < pixels; at++)
-        segments[at] = segments[at] > 0 ? claims[segments[at] - 1].segment : 0;
-    stretcher_free(&s);
+        segments[at] = segments[at] > 0 ? areas[segments[at] - 1].segment : 0;
+    resizer_free(&s);
     free(best);
-    free(claims);
+    free(areas);
     free(list);
 }
 
-void ns_find_boxes(const ns_query_outputs *outputs, ns_entity_rules rules, ns_found_entities *found)
+void ns_find_boxes(const ns_query_outputs *outputs, ns_postprocess_args args,
+                   ns_detected_entities *detected)
 {
     int count;
-    ns_entity *list = confident_queries(outputs, rules.threshold, false, &count);
-    stretcher s = stretcher_new(outputs, rules.size);
-    found->count = 0;
-    for (ns_entity *entity = list; entity < list + count && found->count < rules.most; entity++) {
-        for (int y = 0; y < rules.size.height; y++) {
+    ns_entity *list = confident_queries(outputs, args.threshold, false, &count);
+    resizer s = resizer_new(outputs, args.size);
+    detected->count = 0;
+    for (ns_entity *entity = list; entity < list + count && detected->count < args.max_entities;
+         entity++) {
+        for (int y = 0; y < args.size.height; y++) {
             const float *logits = line_of(&s, entity, y);
-            int left = 0, right = rules.size.width;
+            int left = 0, right = args.size.width;
             while (left < right && logits[left] < 0)
                 left++;
             while (left < right && logits[right - 1] < 0)
                 right--;
             if (left < right)
-                include(entity->box, (float)left, (float)y, (float)right, (float)y + 1);
+                extend_box(entity->box, (float)left, (float)y, (float)right, (float)y + 1);
         }
         bool kept = entity->box[2] > 0;
-        for (const ns_entity *other = found->list; other < found->list + found->count; other++)
+        for (const ns_entity *other = detected->list; other < detected->list + detected->count;
+             other++)
             kept &= other->category != entity->category ||
                     ns_box_match(other->box, entity->box) <= 0.5f;
         if (kept)
-            found->list[found->count++] = *entity;
+            detected->list[detected->count++] = *entity;
     }
-    stretcher_free(&s);
+    resizer_free(&s);
     free(list);
 }

@@ -29,47 +29,46 @@ static ns_pixel_decoder_layer declare_layer(ns_scope scope, int width, int heads
     return l;
 }
 
-void ns_pixel_decoder_declare(ns_pixel_decoder *pixel_decoder, const ns_scope *scope,
-                              int backbone_width, int width, int heads, ns_stack_sizes sizes)
+void ns_pixel_decoder_declare(ns_pixel_decoder *decoder, const ns_scope *scope, int backbone_width,
+                              int width, int heads, ns_decoder_sizes sizes)
 {
-    pixel_decoder->heads = heads;
-    pixel_decoder->layer_count = sizes.layers;
+    decoder->heads = heads;
+    decoder->layer_count = sizes.layers;
     for (int level = 0; level < NS_LEVELS; level++)
-        pixel_decoder->inputs[level] =
+        decoder->inputs[level] =
             declare_normed(ns_within(scope, "input_projections.%d", level), width, 1,
                            backbone_width << (NS_LEVELS - level), NS_PLAIN_LAYER);
-    pixel_decoder->level_embeddings =
+    decoder->level_embeddings =
         ns_declare(scope, "level_embed", (ns_shape){2, {NS_LEVELS, width}}, EMBEDDING_SPREAD);
     for (int i = 0; i < sizes.layers; i++)
-        pixel_decoder->layers[i] =
+        decoder->layers[i] =
             declare_layer(ns_within(scope, "encoder.layers.%d", i), width, heads, sizes.mlp);
-    pixel_decoder->lateral =
+    decoder->lateral =
         declare_normed(ns_within(scope, "adapter_1"), width, 1, backbone_width, NS_NO_BIAS);
-    pixel_decoder->smoothing =
-        declare_normed(ns_within(scope, "layer_1"), width, 3, width, NS_NO_BIAS);
-    pixel_decoder->projection =
+    decoder->smoothing = declare_normed(ns_within(scope, "layer_1"), width, 3, width, NS_NO_BIAS);
+    decoder->projection =
         ns_declare_conv(scope, "mask_projection", width, 1, width, NS_PLAIN_LAYER);
 }
 
-void ns_pixel_decoder_init(const ns_pixel_decoder *pixel_decoder, ns_backend *backend)
+void ns_pixel_decoder_init(const ns_pixel_decoder *decoder, ns_backend *backend)
 {
-    int count = pixel_decoder->heads * NS_SAMPLES;
+    int count = decoder->heads * NS_SAMPLES;
     float *offsets = NS_NEW(float, 2 * count);
     for (int at = 0; at < count; at++) {
         int head = at / NS_SAMPLES;
-        double angle = 2 * M_PI * head / pixel_decoder->heads, x = cos(angle), y = sin(angle);
+        double angle = 2 * M_PI * head / decoder->heads, x = cos(angle), y = sin(angle);
         double length = (at % NS_LEVEL_SAMPLES + 1) / fmax(fabs(x), fabs(y));
         offsets[2 * at] = (float)(length * x);
         offsets[2 * at + 1] = (float)(length * y);
     }
-    for (int i = 0; i < pixel_decoder->layer_count; i++)
-        backend->upload(backend, pixel_decoder->layers[i].offsets.bias->data, offsets,
+    for (int i = 0; i < decoder->layer_count; i++)
+        backend->upload(backend, decoder->layers[i].offsets.bias->data, offsets,
                         2 * (size_t)count * sizeof *offsets);
     free(offsets);
 }
 
 /* [length][channels]: sines and cosines in turn, of falling frequency. */
-static const float *waves_along(ns_tape *tape, int length, int channels)
+static const float *sine_table(ns_tape *tape, int length, int channels)
 {
     float *waves = NS_TAPE_HOST(tape, float, length *channels);
     for (int c = 0; c < channels; c += 2) {
@@ -88,8 +87,8 @@ static ns_tensor *sine_positions(ns_tape *tape, const ns_levels *levels, int wid
     float *positions = ns_arena_take(&tape->host_memory, (size_t)tokens * width * sizeof(float)),
           *to = positions;
     for (const ns_extent *size = levels->sizes; size < levels->sizes + NS_LEVELS; size++) {
-        const float *down = waves_along(tape, size->height, half),
-                    *across = waves_along(tape, size->width, half);
+        const float *down = sine_table(tape, size->height, half),
+                    *across = sine_table(tape, size->width, half);
         for (int at = 0; at < size->height * size->width; at++, to += width) {
             memcpy(to, down + at / size->width * half, (size_t)half * sizeof *to);
             memcpy(to + half, across + at % size->width * half, (size_t)half * sizeof *to);
@@ -98,7 +97,7 @@ static ns_tensor *sine_positions(ns_tape *tape, const ns_levels *levels, int wid
     return ns_tape_constant(tape, (ns_shape){2, {tokens, width}}, positions);
 }
 
-static ns_tensor *level_embeddings(const ns_pixel_decoder *pixel_decoder, ns_tape *tape,
+static ns_tensor *level_embeddings(const ns_pixel_decoder *decoder, ns_tape *tape,
                                    const ns_levels *levels)
 {
     int tokens = levels->first[NS_LEVELS];
@@ -108,7 +107,7 @@ static ns_tensor *level_embeddings(const ns_pixel_decoder *pixel_decoder, ns_tap
             marks[token * NS_LEVELS + level] = 1;
     }
     return ns_matmul(tape, ns_tape_constant(tape, (ns_shape){2, {tokens, NS_LEVELS}}, marks),
-                     pixel_decoder->level_embeddings, false);
+                     decoder->level_embeddings, false);
 }
 
 static ns_tensor *run_normed(ns_tape *tape, ns_normed_conv layer, ns_tensor *x)
@@ -139,29 +138,29 @@ static ns_tensor *attend(ns_tape *tape, ns_tensor *const *inputs, const void *se
 /* The inputs are the backbone's first map and the finest level. */
 static ns_tensor *refine(ns_tape *tape, ns_tensor *const *inputs, const void *self)
 {
-    const ns_pixel_decoder *pixel_decoder = self;
-    ns_tensor *x = run_normed(tape, pixel_decoder->lateral, inputs[0]);
+    const ns_pixel_decoder *decoder = self;
+    ns_tensor *x = run_normed(tape, decoder->lateral, inputs[0]);
     x = ns_add(tape, x, ns_resize_maps(tape, inputs[1], ns_extent_of(x)));
     /* The signs of the masks steer attention, so rounding here can change a prediction. */
-    ns_normed_conv smoothing = pixel_decoder->smoothing;
+    ns_normed_conv smoothing = decoder->smoothing;
     ns_conv_shape shape = ns_conv_shape_of(smoothing.conv, x->shape, 1, 1);
     shape.precise = tape->mode == NS_TAPE_INFER;
     x = ns_conv(tape, shape, x, smoothing.conv.weight, NULL);
     x = ns_group_norm(tape, x, NS_NORM_GROUPS, smoothing.norm.weight, smoothing.norm.bias);
     x = ns_activate(tape, x, NS_RELU, 0);
-    return ns_convolve(tape, pixel_decoder->projection, x, 1, 0);
+    return ns_convolve(tape, decoder->projection, x, 1, 0);
 }
 
-ns_pixel_memory ns_pixel_decoder_forward(const ns_pixel_decoder *pixel_decoder, ns_tape *tape,
+ns_pixel_memory ns_pixel_decoder_forward(const ns_pixel_decoder *decoder, ns_tape *tape,
                                          ns_tensor *const maps[NS_STAGES], bool recompute)
 {
     ns_pixel_memory memory = {0};
     ns_levels *levels = &memory.levels;
-    int width = ns_columns(pixel_decoder->level_embeddings);
+    int width = ns_columns(decoder->level_embeddings);
     int64_t images = ns_rows(maps[0]);
     ns_tensor *parts[NS_LEVELS];
     for (int level = 0; level < NS_LEVELS; level++) {
-        parts[level] = run_normed(tape, pixel_decoder->inputs[level], maps[NS_LEVELS - level]);
+        parts[level] = run_normed(tape, decoder->inputs[level], maps[NS_LEVELS - level]);
         levels->sizes[level] = ns_extent_of(parts[level]);
         levels->first[level + 1] = levels->first[level] + ns_columns(parts[level]) / width;
     }
@@ -169,10 +168,10 @@ ns_pixel_memory ns_pixel_decoder_forward(const ns_pixel_decoder *pixel_decoder, 
     ns_tensor *x = ns_reshape(tape, ns_join_columns(tape, parts, NS_LEVELS),
                               (ns_shape){2, {images * tokens, width}});
     ns_tensor *sines = sine_positions(tape, levels, width);
-    ns_tensor *positions = ns_add(tape, level_embeddings(pixel_decoder, tape, levels), sines);
-    for (int i = 0; i < pixel_decoder->layer_count; i++) {
+    ns_tensor *positions = ns_add(tape, level_embeddings(decoder, tape, levels), sines);
+    for (int i = 0; i < decoder->layer_count; i++) {
         layer_run *run = NS_TAPE_HOST(tape, layer_run, 1);
-        *run = (layer_run){&pixel_decoder->layers[i], *levels};
+        *run = (layer_run){&decoder->layers[i], *levels};
         x = ns_run_block(tape, (ns_block){attend, run, {x, positions}, recompute});
         x = ns_run_block(tape, (ns_block){ns_run_feed_forward, &run->layer->mlp, {x}, recompute});
     }
@@ -187,7 +186,6 @@ ns_pixel_memory ns_pixel_decoder_forward(const ns_pixel_decoder *pixel_decoder, 
     }
     ns_tensor *finest =
         ns_as_images(tape, memory.tokens[NS_LEVELS - 1], levels->sizes[NS_LEVELS - 1]);
-    memory.features =
-        ns_run_block(tape, (ns_block){refine, pixel_decoder, {maps[0], finest}, recompute});
+    memory.features = ns_run_block(tape, (ns_block){refine, decoder, {maps[0], finest}, recompute});
     return memory;
 }

@@ -9,7 +9,7 @@
 
 typedef struct {
     int32_t layers, mlp;
-} ns_stack_sizes;
+} ns_decoder_sizes;
 
 typedef struct {
     ns_dense values, offsets, weights, output, norm;
@@ -36,13 +36,13 @@ typedef struct {
     ns_tensor *features;                                 /* images, as large as the first map */
 } ns_pixel_memory;
 
-void ns_pixel_decoder_declare(ns_pixel_decoder *pixel_decoder, const ns_scope *scope,
-                              int backbone_width, int width, int heads, ns_stack_sizes sizes);
+void ns_pixel_decoder_declare(ns_pixel_decoder *decoder, const ns_scope *scope, int backbone_width,
+                              int width, int heads, ns_decoder_sizes sizes);
 
 /* Once built: points each head's samples in a direction of its own. */
-void ns_pixel_decoder_init(const ns_pixel_decoder *pixel_decoder, ns_backend *backend);
+void ns_pixel_decoder_init(const ns_pixel_decoder *decoder, ns_backend *backend);
 
-ns_pixel_memory ns_pixel_decoder_forward(const ns_pixel_decoder *pixel_decoder, ns_tape *tape,
+ns_pixel_memory ns_pixel_decoder_forward(const ns_pixel_decoder *decoder, ns_tape *tape,
                                          ns_tensor *const maps[NS_STAGES], bool recompute);
 
 #endif

@@ -3,32 +3,32 @@
 #include "core/memory.h"
 #include "vision/pretrained.h"
 
-#define WIDEST 2048
-#define WIDEST_MLP 16384
+#define MAX_WIDTH 2048
+#define MAX_MLP 16384
 #define MAX_QUERIES 1000
 
 /* Swin-T's. */
 const ns_key ns_mask2former_keys[] = {
     {"vision.weights", NS_KEY_PATH, .default_value = ""},
     {"vision.swin.patch", NS_KEY_INT, "4", .low = 1, .high = NS_MAX_WINDOW},
-    {"vision.swin.width", NS_KEY_INT, "96", .low = 1, .high = NS_WIDEST_SWIN},
+    {"vision.swin.width", NS_KEY_INT, "96", .low = 1, .high = NS_MAX_SWIN_WIDTH},
     {"vision.swin.window", NS_KEY_INT, "7", .low = 1, .high = NS_MAX_WINDOW},
     {"vision.swin.depths", NS_KEY_LIST, "[2, 2, 6, 2]", .low = 1, .high = NS_MAX_DEPTH},
-    {"vision.swin.heads", NS_KEY_LIST, "[3, 6, 12, 24]", .low = 1, .high = WIDEST},
-    {"vision.width", NS_KEY_INT, "256", .low = NS_NORM_GROUPS, .high = WIDEST},
-    {"vision.heads", NS_KEY_INT, "8", .low = 1, .high = WIDEST},
+    {"vision.swin.heads", NS_KEY_LIST, "[3, 6, 12, 24]", .low = 1, .high = MAX_WIDTH},
+    {"vision.width", NS_KEY_INT, "256", .low = NS_NORM_GROUPS, .high = MAX_WIDTH},
+    {"vision.heads", NS_KEY_INT, "8", .low = 1, .high = MAX_WIDTH},
     {"vision.queries", NS_KEY_INT, "100", .low = 2, .high = MAX_QUERIES},
     {"vision.pixel_layers", NS_KEY_INT, "6", .low = 1, .high = NS_MAX_DEPTH},
-    {"vision.pixel_mlp", NS_KEY_INT, "1024", .low = 1, .high = WIDEST_MLP},
+    {"vision.pixel_mlp", NS_KEY_INT, "1024", .low = 1, .high = MAX_MLP},
     {"vision.query_layers", NS_KEY_INT, "9", .low = 1, .high = NS_MAX_DEPTH},
-    {"vision.query_mlp", NS_KEY_INT, "2048", .low = 1, .high = WIDEST_MLP},
+    {"vision.query_mlp", NS_KEY_INT, "2048", .low = 1, .high = MAX_MLP},
     {0},
 };
 
 ns_status ns_mask2former_check_sizes(const ns_mask2former_sizes *sizes, ns_error *err)
 {
     NS_TRY(ns_swin_check_sizes(&sizes->swin, err));
-    NS_TRY(ns_size_within("the decoders' width", sizes->width, WIDEST, err));
+    NS_TRY(ns_size_within("the decoders' width", sizes->width, MAX_WIDTH, err));
     NS_TRY(ns_size_divides("heads of the decoders", sizes->heads, sizes->width, err));
     NS_TRY(ns_size_divides("groups of a norm", NS_NORM_GROUPS, sizes->width, err));
     NS_TRY(ns_size_within("the number of queries", sizes->queries, MAX_QUERIES, err));
@@ -36,8 +36,8 @@ ns_status ns_mask2former_check_sizes(const ns_mask2former_sizes *sizes, ns_error
                           NS_MAX_DEPTH, err));
     NS_TRY(
         ns_size_within("the depth of the query decoder", sizes->decoder.layers, NS_MAX_DEPTH, err));
-    NS_TRY(ns_size_within("the pixel decoder's MLP", sizes->pixel_decoder.mlp, WIDEST_MLP, err));
-    return ns_size_within("the query decoder's MLP", sizes->decoder.mlp, WIDEST_MLP, err);
+    NS_TRY(ns_size_within("the pixel decoder's MLP", sizes->pixel_decoder.mlp, MAX_MLP, err));
+    return ns_size_within("the query decoder's MLP", sizes->decoder.mlp, MAX_MLP, err);
 }
 
 ns_status ns_mask2former_identify(ns_pretrained_contents *contents, const char *folder,

@@ -8,7 +8,7 @@
 typedef struct {
     ns_swin_sizes swin;
     int32_t width, heads, queries;
-    ns_stack_sizes pixel_decoder, decoder;
+    ns_decoder_sizes pixel_decoder, decoder;
     int32_t classes;
     int32_t text; /* the length of the vectors that classes are compared with, or 0 */
 } ns_mask2former_sizes;

@@ -22,7 +22,7 @@ static ns_attention_layer declare_attention(const ns_scope *layer, const char *n
 }
 
 void ns_transformer_decoder_declare(ns_transformer_decoder *decoder, const ns_scope *scope,
-                                    int queries, int width, int heads, ns_stack_sizes sizes)
+                                    int queries, int width, int heads, ns_decoder_sizes sizes)
 {
     decoder->heads = heads;
     decoder->layer_count = sizes.layers;
@@ -43,8 +43,8 @@ void ns_transformer_decoder_declare(ns_transformer_decoder *decoder, const ns_sc
     }
     for (int i = 0; i < sizes.layers; i++) {
         ns_scope own = ns_within(scope, "decoder.layers.%d", i);
-        decoder->layers[i].across = declare_attention(&own, "cross_attn", width);
-        decoder->layers[i].within = declare_attention(&own, "self_attn", width);
+        decoder->layers[i].cross_attention = declare_attention(&own, "cross_attn", width);
+        decoder->layers[i].self_attention = declare_attention(&own, "self_attn", width);
         decoder->layers[i].mlp = ns_declare_feed_forward(&own, width, sizes.mlp);
     }
 }
@@ -81,7 +81,7 @@ static const float *attention_mask(ns_tape *tape, const layer_run *run)
 static ns_tensor *attend(ns_tape *tape, const layer_run *run, ns_tensor *x, ns_tensor *keys,
                          ns_tensor *values)
 {
-    const ns_attention_layer *l = keys ? &run->layer->across : &run->layer->within;
+    const ns_attention_layer *l = keys ? &run->layer->cross_attention : &run->layer->self_attention;
     ns_attention_plan plan = {(int)ns_rows(run->features), run->decoder->heads,
                               .mask = keys ? attention_mask(tape, run) : NULL};
     ns_tensor *placed = ns_add_repeated(tape, x, run->decoder->positions);

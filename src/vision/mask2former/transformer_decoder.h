@@ -1,4 +1,5 @@
-/* Mask2Former's query decoder. Each layer attends only where the masks before it lie. */
+/* Mask2Former's transformer decoder, with masked attention: a query attends within its last mask.
+ */
 #ifndef NS_VISION_MASK2FORMER_TRANSFORMER_DECODER_H
 #define NS_VISION_MASK2FORMER_TRANSFORMER_DECODER_H
 
@@ -9,7 +10,7 @@ typedef struct {
 } ns_attention_layer;
 
 typedef struct {
-    ns_attention_layer across, within;
+    ns_attention_layer cross_attention, self_attention;
     ns_feed_forward mlp;
 } ns_transformer_decoder_layer;
 
@@ -33,7 +34,7 @@ static inline int ns_query_row(const ns_queries *queries, int image, int predict
 }
 
 void ns_transformer_decoder_declare(ns_transformer_decoder *decoder, const ns_scope *scope,
-                                    int queries, int width, int heads, ns_stack_sizes sizes);
+                                    int queries, int width, int heads, ns_decoder_sizes sizes);
 
 ns_queries ns_transformer_decoder_forward(const ns_transformer_decoder *decoder, ns_tape *tape,
                                           const ns_pixel_memory *memory, bool recompute);

@@ -41,10 +41,10 @@ static outcome score(const char *assignments)
     outcome o = {ns_recall_result_of(&split->tallies[0][NS_BY_MODEL]).main, split->ap50,
                  .in_training = validation.accuracy};
     ns_text_builder builder;
-    ns_print_scene_losses(ns_text_begin(&builder), &task);
+    ns_print_dropped_scenes(ns_text_begin(&builder), &task);
     o.printed = kept(ns_text_end(&builder));
     ns_json *json = ns_json_new(false);
-    ns_json_scene_losses(json, &task);
+    ns_dropped_scenes_to_json(json, &task);
     o.json = kept(ns_json_finish(json));
     ns_scene_scores_free(&scores);
     ns_model_free(&model);

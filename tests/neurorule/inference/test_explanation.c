@@ -119,7 +119,7 @@ static void add_rule(world *w, ns_rule rule, float weight)
     w->book.weights[w->book.count++] = weight;
 }
 
-static world random_world(int n, bool borrows)
+static world random_world(int n, bool transfers)
 {
     world w = new_world(n);
     for (int i = 0; i < n * CLASSES; i++)
@@ -134,7 +134,7 @@ static world random_world(int n, bool borrows)
     w.book.rule_gains = test_normals(PREDICATES);
     w.book.perception_gains = test_normals(PREDICATES);
     static float shares[] = {1, 0, 0, 0, 1, 0, 0.25f, 0.75f, 0};
-    w.book.shares = borrows ? shares : NULL;
+    w.book.shares = transfers ? shares : NULL;
     while (w.book.count < MAX_RULES) {
         ns_rule rule = {.head = test_between(0, PREDICATES - 1),
                         .shape = test_between(0, NS_RULE_SHAPES - 1)};

@@ -1,4 +1,4 @@
-/* 16-bit images reach a model with vision by one scale, which its file remembers. */
+/* 16-bit images reach a model with vision by one scale, which its file holds. */
 #include <png.h>
 
 #include "neurorule/init.h"
@@ -29,8 +29,8 @@ static void make_model(ns_neurorule_task *task, const char *assignments)
     ns_model_free(&model);
 }
 
-/* What the saved model is shown at the left and the right of the test image. */
-static ns_status show(const ns_neurorule_task *task, int ends[2], ns_error *err)
+/* What the saved model gets at the left and the right of the test image. */
+static ns_status load_ends(const ns_neurorule_task *task, int ends[2], ns_error *err)
 {
     ns_scene_model model;
     ns_scene scene = ns_scene_at(&task->scenes, NS_TEST, 0);
@@ -58,20 +58,20 @@ TEST(dim_16_bit_images_keep_their_contrast_by_the_training_sets_scale)
     write_ramp(1, 1255);
     write_ramp(2, 1128);
     make_model(&task, "data.validation_share=0");
-    ASSERT_OK(show(&task, ends, &err));
+    ASSERT_OK(load_ends(&task, ends, &err));
     CU_ASSERT(ends[0] == 0 && ends[1] == 128);
     make_model(&task, "data.validation_share=0 data.levels=[872,1384]");
-    ASSERT_OK(show(&task, ends, &err));
+    ASSERT_OK(load_ends(&task, ends, &err));
     CU_ASSERT(ends[0] == 64 && ends[1] == 128);
     make_model(&task, "defaults=1 data.validation_share=0");
-    ASSERT_OK(show(&task, ends, &err));
+    ASSERT_OK(load_ends(&task, ends, &err));
     CU_ASSERT(ends[0] == 3 && ends[1] == 4);
 
     for (int i = 0; i < 3; i++)
         test_noise_png(test_format("%d.png", i), i, SIDE, 1);
     make_model(&task, "");
     write_ramp(2, 1128);
-    ASSERT_REFUSED(show(&task, ends, &err), "2.png: uses only part of its 16 bits");
+    ASSERT_REFUSED(load_ends(&task, ends, &err), "2.png: uses only part of its 16 bits");
     ASSERT_REFUSED(test_load_neurorule_task(&task, TEST_EXTRACTOR "data.levels=[9,3]", &err),
                    "[black, white]");
     test_neurorule_task_free(&task);

@@ -61,7 +61,7 @@ static double loss_of(ns_tensor **leaves, const ns_targets *targets)
     return loss;
 }
 
-/* The second image is padding. Of so few points, no nudge changes which are the most doubtful. */
+/* The second image is padding. Of so few points, no nudge changes which are the most uncertain. */
 TEST(the_losses_have_the_right_gradients_and_a_box_is_a_filled_mask)
 {
     ns_targets targets[2] = {{.count = 1,

@@ -32,9 +32,9 @@ TEST(segments_are_confident_disjoint_mostly_won_and_stuff_is_merged)
         {1, 2, "   #    "},                            /* a probability of 0.71 */
         {NO_OBJECT, 9, "       #"}};
     ns_query_outputs outputs = outputs_of(queries, NS_COUNT(queries));
-    ns_found_entities found;
+    ns_detected_entities found;
     int32_t segments[2 * WIDTH];
-    ns_find_segments(&outputs, (ns_entity_rules){{1, WIDTH}, 0.8f, 64, .things = 2}, &found,
+    ns_find_segments(&outputs, (ns_postprocess_args){{1, WIDTH}, 0.8f, 64, .things = 2}, &found,
                      segments);
     CU_ASSERT_EQUAL_FATAL(found.count, 3);
     CU_ASSERT(memcmp(segments, (int32_t[]){1, 1, 2, 0, 5, 0, 5, 0}, WIDTH * sizeof *segments) == 0);
@@ -43,13 +43,14 @@ TEST(segments_are_confident_disjoint_mostly_won_and_stuff_is_merged)
     ASSERT_NEAR(found.list[0].box, ((float[]){4, 0, 7, 1}), 4, 0);
     CU_ASSERT_DOUBLE_EQUAL(found.list[2].score, exp(5) / (exp(5) + 3), 1e-6);
 
-    ns_find_segments(&outputs, (ns_entity_rules){{1, 2 * WIDTH}, 0.8f, 2, .things = 3}, &found,
+    ns_find_segments(&outputs, (ns_postprocess_args){{1, 2 * WIDTH}, 0.8f, 2, .things = 3}, &found,
                      segments);
     CU_ASSERT_EQUAL_FATAL(found.count, 2);
     ASSERT_NEAR(found.list[0].box, ((float[]){12, 0, 14, 1}), 4, 0);
     CU_ASSERT(segments[0] == 0 && segments[8] == 0 && segments[5] == 2);
 
-    ns_find_segments(&outputs, (ns_entity_rules){{1, WIDTH}, 1, 64, .things = 3}, &found, segments);
+    ns_find_segments(&outputs, (ns_postprocess_args){{1, WIDTH}, 1, 64, .things = 3}, &found,
+                     segments);
     CU_ASSERT(found.count == 0 && segments[0] == 0);
 }
 
@@ -61,8 +62,8 @@ TEST(boxes_may_overlap_unless_of_one_class)
                                     {0, 3, "   #### "},
                                     {1, 9, "        "}};
     ns_query_outputs outputs = outputs_of(queries, NS_COUNT(queries));
-    ns_found_entities found;
-    ns_find_boxes(&outputs, (ns_entity_rules){{1, WIDTH}, 0.5f, 64, .things = 3}, &found);
+    ns_detected_entities found;
+    ns_find_boxes(&outputs, (ns_postprocess_args){{1, WIDTH}, 0.5f, 64, .things = 3}, &found);
     CU_ASSERT_EQUAL_FATAL(found.count, 3);
     CU_ASSERT(found.list[0].segment == 2 && found.list[1].segment == 3 &&
               found.list[2].segment == 4);
