@@ -2,6 +2,7 @@
 
 #include "core/memory.h"
 
+#define MAX_WORD 9999999 /* a float holds it exactly */
 #define WORDS(type) ((int)(sizeof(type) / sizeof(int32_t)))
 #define VISION_WORDS \
     (WORDS(ns_feature_extractor_sizes) - WORDS(ns_sample_levels)) /* few models have levels */
@@ -145,7 +146,7 @@ static void set_words(const ns_scene_model *model, ns_tensor *table, const void 
 static void to_words(const float *values, int64_t count, void *records)
 {
     for (int64_t at = 0; at < count; at++)
-        ((int32_t *)records)[at] = fabsf(values[at]) < 1e7f ? (int32_t)values[at] : -1;
+        ((int32_t *)records)[at] = fabsf(values[at]) <= MAX_WORD ? (int32_t)values[at] : -1;
 }
 
 static void get_words(const ns_scene_model *model, const ns_tensor *table, void *records)
@@ -275,6 +276,38 @@ static ns_status read_words(const ns_safetensors *file, const char *name, void *
     return status;
 }
 
+static ns_status check_size(const char *what, int value, int low, int high, ns_error *err)
+{
+    if (value < low || value > high)
+        return ns_fail(err, NS_BAD_INPUT, "sizes: %s is %d; expected %d to %d", what, value, low,
+                       high);
+    return NS_OK;
+}
+
+/* Of a file. Messages give the cause alone. */
+static ns_status check_sizes(const ns_model_sizes *sizes, const ns_feature_extractor_sizes *vision,
+                             ns_error *err)
+{
+    NS_TRY(check_size("classes", sizes->classes, 1, NS_MAX_MODEL_CLASSES, err));
+    NS_TRY(check_size("predicates", sizes->predicates, 1, NS_MAX_PREDICATES, err));
+    NS_TRY(check_size("features", sizes->given.features, 0, MAX_WORD, err));
+    if (sizes->given.evidence != 0)
+        NS_TRY(check_size("evidence", sizes->given.evidence, sizes->predicates, sizes->predicates,
+                          err));
+    NS_TRY(check_size("the length of a text embedding", sizes->text, 0, NS_MAX_TEXT_SIZE, err));
+    for (int shape = 0; shape < NS_RULE_SHAPES; shape++)
+        NS_TRY(check_size("a count of templates", sizes->templates[shape], 0, NS_MAX_RULES, err));
+    NS_TRY(check_size("the sum of the templates", ns_template_count(sizes), 1, NS_MAX_RULES, err));
+    if (!vision)
+        return NS_OK;
+    const ns_mask2former_sizes *net = &vision->mask2former;
+    NS_TRY(ns_mask2former_check_sizes(net, err));
+    if (net->classes != sizes->classes || net->text != sizes->text ||
+        net->width != sizes->given.features || sizes->given.evidence != 0)
+        return ns_fail(err, NS_BAD_INPUT, "vision.sizes does not fit the rest of the model");
+    return NS_OK;
+}
+
 static ns_status declare_as_stored(ns_scene_model *model, const ns_neurorule_settings *settings,
                                    const ns_config *config, const ns_safetensors *file,
                                    const char *path, ns_error *err)
@@ -289,10 +322,19 @@ static ns_status declare_as_stored(ns_scene_model *model, const ns_neurorule_set
     if (has_vision != ns_has_vision(&settings->vision))
         return ns_config_fail(config, "vision.model", err, "%s was trained %s vision", path,
                               has_vision ? "with" : "without");
-    if (has_vision && ns_mask2former_check_sizes(&vision.mask2former, err) != NS_OK)
+    if (check_sizes(&sizes, has_vision ? &vision : NULL, err) != NS_OK)
         return ns_fail(err, NS_BAD_INPUT, "%s: %s", path, err->message);
     ns_model_declare(model, settings, sizes, has_vision ? &vision : NULL);
     return NS_OK;
+}
+
+/* The selection logits have a row for each slot of each template. */
+static bool has_all_templates(const ns_scene_model *model)
+{
+    bool all = true;
+    for (int shape = 0; shape < NS_RULE_SHAPES; shape++)
+        all &= model->soft.set.groups[shape].heads.count == model->sizes.templates[shape];
+    return all;
 }
 
 static ns_status load_from(ns_scene_model *model, const ns_neurorule_settings *settings,
@@ -300,11 +342,15 @@ static ns_status load_from(ns_scene_model *model, const ns_neurorule_settings *s
                            const char *path, ns_error *err)
 {
     NS_TRY(declare_as_stored(model, settings, config, file, path, err));
+    NS_TRY(ns_params_check(&model->params, file, err)); /* before taking their memory */
     ns_params_build(&model->params, backend, 0);
     NS_TRY(ns_params_take(&model->params, file, err));
     if (!ns_model_index_rules(model, &model->soft) || !ns_model_index_rules(model, &model->hard))
         return ns_fail(err, NS_BAD_INPUT, "%s: a rule names a class or predicate that it lacks",
                        path);
+    if (!has_all_templates(model))
+        return ns_fail(err, NS_BAD_INPUT,
+                       "%s: soft.rules does not have the templates that sizes counts", path);
     if (model->sizes.text > 0)
         restore_transfer(model);
     connect_extractor(model);

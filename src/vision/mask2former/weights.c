@@ -9,6 +9,8 @@
 #include "io/fields.h"
 #include "vision/pretrained.h"
 
+#define MAX_PRETRAINED_CLASSES 100000
+
 /* Our name's part, and theirs. The first that occurs is replaced. */
 typedef struct {
     const char *ours, *theirs;
@@ -136,7 +138,8 @@ static ns_status load_classifier(const ns_mask2former *model, const ns_safetenso
 {
     int classes = model->sizes.classes;
     int64_t theirs = ns_safetensors_rows(file, "class_predictor.weight") - 1;
-    theirs = theirs < 0 ? classes : theirs; /* loading names what is missing */
+    if (theirs < 0 || theirs > MAX_PRETRAINED_CLASSES) /* loading then names what is wrong */
+        theirs = classes;
     int32_t *rows = NS_NEW(int32_t, classes + 1);
     *found = ns_find_class_rows(folder, theirs, names, classes, rows);
     rows[classes] = (int32_t)theirs;

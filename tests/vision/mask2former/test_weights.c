@@ -1,3 +1,4 @@
+#include "core/file.h"
 #include "tests/support/image_files.h"
 #include "vision/mask2former/weights.h"
 
@@ -21,4 +22,44 @@ TEST(a_pretrained_classifier_is_matched_by_name)
                        (int32_t[]){0, 1, 2}));
     CU_ASSERT(rows_are("\"0\": \"LABEL_0\", \"1\": \"LABEL_1\", \"2\": \"LABEL_2\"", 3,
                        (int32_t[]){0, 1, 2}));
+}
+
+TEST(a_classifier_with_an_impossible_row_count_is_refused)
+{
+    const char *fixture = "tests/fixtures/mask2former";
+    ns_config *config = ns_config_new();
+    ns_config_declare(config, ns_mask2former_keys);
+    ns_config_set_text(config, "vision.weights", fixture);
+    ns_mask2former_sizes sizes;
+    ns_error err;
+    ASSERT_OK(ns_mask2former_sizes_from(&sizes, config, &err));
+    ns_config_free(config);
+    sizes.classes = 3;
+
+    /* The same file, with digits before the count in its header. */
+    const char *digits = "100000000000000";
+    char *bytes;
+    size_t size;
+    ASSERT_OK(
+        ns_read_file(test_format("%s/model.safetensors", fixture), 1 << 30, &bytes, &size, &err));
+    uint64_t header_size;
+    memcpy(&header_size, bytes, sizeof header_size);
+    header_size += strlen(digits);
+    memcpy(bytes, &header_size, sizeof header_size);
+    const char *entry = strstr(bytes + sizeof header_size, "class_predictor.weight");
+    size_t before = (size_t)(strchr(strstr(entry, "shape"), '[') + 1 - bytes);
+    FILE *out = fopen(test_path("model.safetensors"), "wb");
+    fwrite(bytes, 1, before, out);
+    fputs(digits, out);
+    fwrite(bytes + before, 1, size - before, out);
+    fclose(out);
+    free(bytes);
+    test_text("config.json", "{\"model_type\": \"mask2former\"}");
+
+    ns_params params = {0};
+    ns_mask2former *model = ns_mask2former_declare(&params, sizes);
+    ASSERT_REFUSED(ns_mask2former_init(model, test_path("."), NULL, &err),
+                   "class_predictor.weight is F16");
+    free(model);
+    ns_params_free(&params);
 }
