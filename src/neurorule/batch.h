@@ -20,8 +20,7 @@ static inline ns_feature_sizes ns_feature_sizes_of(const ns_scenes *scenes)
                               scenes->has_evidence ? scenes->vocabulary.predicates.count : 0};
 }
 
-/* The same whether entities come from annotations, detections or vision. Arrays are on the device.
- */
+/* The same for entities from annotations, detections or vision. Arrays are on the device. */
 typedef struct {
     ns_scene_layout layout;
     const int32_t *classes; /* [entities] */

@@ -1,5 +1,4 @@
-/* The model's initialisation: rule templates with random, mined or written bodies, and the priors.
- */
+/* Initialises a model: rule templates with random, mined or written bodies, and the priors. */
 #ifndef NS_NEURORULE_INIT_H
 #define NS_NEURORULE_INIT_H
 

@@ -284,7 +284,7 @@ static ns_status check_size(const char *what, int value, int low, int high, ns_e
     return NS_OK;
 }
 
-/* Of a file. Messages give the cause alone. */
+/* The sizes that a file states. Messages give the cause alone. */
 static ns_status check_sizes(const ns_model_sizes *sizes, const ns_feature_extractor_sizes *vision,
                              ns_error *err)
 {

@@ -80,8 +80,8 @@ void ns_model_declare(ns_scene_model *model, const ns_neurorule_settings *settin
 void ns_model_build(ns_scene_model *model, ns_backend *backend, uint64_t key,
                     const ns_rule *templates, const ns_open_vocabulary *open);
 
-/* Not collective. Declares, builds and fills it from a file. Errors blame the config. Free it on
- * failure too. */
+/* Not collective. Declares, builds and fills it from a file. The config is only there to be
+ * blamed. Free it on failure too. */
 ns_status ns_model_load(ns_scene_model *model, const ns_neurorule_settings *settings,
                         const ns_config *config, ns_backend *backend, const char *path,
                         ns_error *err);

@@ -16,8 +16,7 @@
 /* Chaining costs as much as mixing the atoms when a scene has about so many entities. */
 #define BALANCE_POINT 90
 
-/* In the joint phase, λ starts to rise, and reaches loss.penalty, after these shares of the steps.
- */
+/* In the joint phase, λ rises from 0 to loss.penalty between these shares of the steps. */
 #define PENALTY_FROM 0.2
 #define PENALTY_FULL 0.4
 

@@ -14,8 +14,7 @@ typedef struct {
     ns_scene scene;
     ns_entities source;
     ns_held_out held_out;
-    const int32_t
-        *mirror; /* NULL, or it is flipped horizontally, and predicate p becomes mirror[p] */
+    const int32_t *mirror; /* NULL, or left and right swap, and predicate p becomes mirror[p] */
     int count;
     int16_t picks[NS_MAX_ENTITIES];   /* places in `source` */
     int16_t origins[NS_MAX_ENTITIES]; /* the annotated entity of each, or −1 */

@@ -44,8 +44,7 @@ ns_mask_problem *ns_mask_problem_new(ns_backend *backend, ns_mask2former_sizes s
                            .host_memory = ns_host_arena(),
                            .device_memory = ns_device_arena(backend)};
     p->model = ns_mask2former_declare(&p->params, sizes);
-    /* Offsets that start at whole pixels would put the samples on the kinks of the interpolation.
-     */
+    /* Offsets that start at whole pixels would put samples on the interpolation's kinks. */
     for (int i = 0; i < p->params.count; i++)
         p->params.list[i].spread = fmaxf(p->params.list[i].spread, 0.02f);
     ns_params_build(&p->params, backend, ns_random_next(random));

@@ -27,8 +27,7 @@ ns_status ns_size_divides(const char *what, int parts, int width, ns_error *err)
 char *ns_pretrained_rename(const char *name, const char *ours, const char *theirs);
 
 /* The name under which the file has a tensor: after one of the NULL-terminated prefixes, and in
- * either of transformers' spellings of Swin's layers. NULL if there is none; the caller frees it.
- */
+ * either of transformers' spellings of Swin's layers. The caller frees it; NULL for none. */
 char *ns_pretrained_find(const ns_safetensors *file, const char *name, const char *const *prefixes);
 
 /* Like ns_safetensors_get_reals. A filter has our order, with the input channels last. */

@@ -29,7 +29,7 @@ struct ns_recall_sums {
     int64_t scenes, recall[RANKINGS][NS_CUTOFFS];
 };
 
-/* The place of each ranking's first hit on a ground-truth triplet; DEEPEST if there is none. */
+/* The place of each ranking's first hit on a ground-truth triplet; MAX_K if there is none. */
 typedef struct {
     int place[RANKINGS];
 } first_hits;
@@ -322,14 +322,6 @@ ns_recall_result ns_recall_result_of(const ns_recall_tally *tally)
     return result;
 }
 
-double ns_predicate_recall(const ns_recall_tally *tally, int predicate, int cutoff, int64_t *scenes)
-{
-    const struct ns_recall_sums *sums = predicate_sums(tally, ALL, predicate);
-    if (scenes)
-        *scenes = sums->scenes;
-    return mean_over_scenes(sums, main_ranking(tally), cutoff);
-}
-
 static const char *const group_fields[NS_PREDICATE_GROUPS] = {
     "containment_recall_50", "support_recall_50", "contact_recall_50"};
 
@@ -378,12 +370,12 @@ void ns_predicate_recall_json(ns_json *json, const ns_recall_tally *tally)
     const ns_names *predicates = &tally->settings->predicates;
     ns_json_object(json, "per_predicate");
     for (int p = 0; p < predicates->count; p++) {
+        const struct ns_recall_sums *sums = predicate_sums(tally, ALL, p);
         double recall[NS_CUTOFFS];
-        int64_t scenes;
         for (int k = 0; k < NS_CUTOFFS; k++)
-            recall[k] = ns_predicate_recall(tally, p, k, &scenes);
+            recall[k] = mean_over_scenes(sums, main_ranking(tally), k);
         ns_json_object(json, predicates->names[p]);
-        ns_json_int(json, "scenes", scenes);
+        ns_json_int(json, "scenes", sums->scenes);
         put_cutoffs(json, "", "recall", recall);
         ns_json_end_object(json);
     }

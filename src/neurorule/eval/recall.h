@@ -30,7 +30,7 @@ ns_recall_settings ns_recall_settings_new(const ns_scene_eval_settings *eval, ns
 void ns_recall_settings_free(ns_recall_settings *settings);
 bool ns_recall_needs_masks(const ns_recall_settings *settings);
 
-/* All that a scene's tallies have in common. It borrows the list of predicted entities. */
+/* All that a scene's tallies have in common. The caller owns the predicted entities. */
 typedef struct {
     ns_entities predicted;
     int gt_count, relation_count;
@@ -82,10 +82,6 @@ typedef struct {
 } ns_recall_result;
 
 ns_recall_result ns_recall_result_of(const ns_recall_tally *tally);
-
-/* The mean over the scenes that have the predicate. scenes, which may be NULL, gets their count. */
-double ns_predicate_recall(const ns_recall_tally *tally, int predicate, int cutoff,
-                           int64_t *scenes);
 
 /* These add fields to the open object. The second adds "per_predicate". */
 void ns_recall_json(ns_json *json, const ns_recall_result *result);

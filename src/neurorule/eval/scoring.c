@@ -41,11 +41,11 @@ typedef struct {
 static void add_ranking(const evaluator *e, ns_scorer scorer, const ns_scene_match *match,
                         int64_t count, float *probabilities)
 {
-    ns_recall_add(&e->split->tallies[0][scorer], match, probabilities);
+    ns_recall_add(&e->split->tallies[NS_RANK_ALL][scorer], match, probabilities);
     if (!e->model->transfer.held_out.predicates)
         return;
     ns_mask_predicates(e->model, false, count, probabilities);
-    ns_recall_add(&e->split->tallies[1][scorer], match, probabilities);
+    ns_recall_add(&e->split->tallies[NS_RANK_HELD_OUT][scorer], match, probabilities);
 }
 
 static void add_all_rankings(const evaluator *e, const ns_view *view, const ns_scene_match *match,
@@ -124,7 +124,7 @@ static ns_status score_split(ns_scene_scores *scores, ns_scene_model *model,
                              const ns_scenes *scenes, ns_split_id id, ns_comm *host, ns_error *err)
 {
     evaluator e = {scores, &scores->splits[id], model, ns_ap_tally_new(model->sizes.classes)};
-    for (int i = 0; i < 2 * NS_SCORERS; i++)
+    for (int i = 0; i < NS_RANKED_SETS * NS_SCORERS; i++)
         e.split->tallies[i / NS_SCORERS][i % NS_SCORERS] = ns_recall_tally_new(&scores->settings);
     ns_inference *hard = ns_inference_new(model), *soft = ns_inference_new(model);
     ns_scene_loader *loader = ns_scene_loader_new(model, scenes, id);
@@ -138,7 +138,7 @@ static ns_status score_split(ns_scene_scores *scores, ns_scene_model *model,
                 score_scene(&e, loader->indices[i], &loader->views[i], &hard->predictions[i],
                             &soft->predictions[i], &loader->err);
     }
-    for (int i = 0; i < 2; i++) {
+    for (int i = 0; i < NS_RANKED_SETS; i++) {
         ns_recall_sum(e.split->tallies[i], NS_SCORERS, host);
         ns_count_skipped_as_missed(e.split->tallies[i], NS_SCORERS, scenes, id);
     }
@@ -191,7 +191,7 @@ ns_status ns_score_scenes(ns_scene_scores *scores, ns_scene_model *model, const 
 void ns_scene_scores_free(ns_scene_scores *scores)
 {
     for (int id = 0; id < NS_SPLITS; id++) {
-        for (int i = 0; i < 2 * NS_SCORERS; i++)
+        for (int i = 0; i < NS_RANKED_SETS * NS_SCORERS; i++)
             ns_recall_tally_free(&scores->splits[id].tallies[i / NS_SCORERS][i % NS_SCORERS]);
     }
     ns_recall_settings_free(&scores->settings);

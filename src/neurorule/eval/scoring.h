@@ -15,9 +15,12 @@ typedef enum {
     NS_SCORERS
 } ns_scorer;
 
+/* Which predicates are ranked. */
+enum { NS_RANK_ALL, NS_RANK_HELD_OUT, NS_RANKED_SETS };
+
 typedef struct {
-    ns_recall_tally tallies[2][NS_SCORERS]; /* the second ranks held-out predicates alone */
-    double ap50;                            /* NaN where classes are given */
+    ns_recall_tally tallies[NS_RANKED_SETS][NS_SCORERS];
+    double ap50; /* NaN where classes are given */
 } ns_split_scores;
 
 /* It must not move. Start from {0}. */

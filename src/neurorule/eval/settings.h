@@ -10,8 +10,7 @@ enum { NS_CONTAINMENT, NS_SUPPORT, NS_CONTACT, NS_PREDICATE_GROUPS };
 typedef struct {
     ns_match_protocol protocol; /* never auto */
     bool graph_constraint;
-    const char
-        *groups[NS_PREDICATE_GROUPS]; /* predicates between commas; they belong to the config */
+    const char *groups[NS_PREDICATE_GROUPS]; /* the config's lists of predicates */
     ns_frequency_settings frequency;
 } ns_scene_eval_settings;
 

@@ -1,15 +1,14 @@
-/* The paper's reasoning chains (supplement, Sec. 5): the top rules by Eq. (10), score_r = α_r
- * t_body^r, with their intermediate entities. Here a score is also multiplied by the fusion's gain
- * v, so that the terms sum to the logit y (neurorule/rules/rule_book.h). The bodies are computed
- * anew from the truth values, so that sum checks the back end. */
+/* The paper's reasoning chains (supplement, Sec. 5): the rules of highest score, Eq. (10), with
+ * their intermediate entities. Here score_r = α_r t_body^r is also multiplied by the fusion's gain,
+ * so that the terms sum to the logit y (neurorule/rules/rule_book.h). The bodies are computed anew
+ * from the truth values, so that sum checks the back end. */
 #ifndef NS_NEURORULE_INFERENCE_EXPLANATION_H
 #define NS_NEURORULE_INFERENCE_EXPLANATION_H
 
 #include "neurorule/inference/scene_graph.h"
 #include "neurorule/rules/rule_text.h"
 
-/* A rule on its best path. Of equal paths, each step back from the object takes the lowest entity.
- */
+/* A rule on its best path. Of equal paths, each step back takes the lowest entity. */
 typedef struct {
     int rule;
     double share, body;

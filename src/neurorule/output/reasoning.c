@@ -243,8 +243,7 @@ void ns_write_reasoning_json(FILE *out, const ns_reasoning *reasoning)
     free(text);
 }
 
-/* The SVG has a panel for each triplet: the scene on the left, the terms of its logit on the right.
- */
+/* The SVG has a panel for each triplet: the scene, and to its right the logit's terms. */
 
 #define PADDING 16.0
 #define ROW 24.0

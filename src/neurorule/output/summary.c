@@ -77,7 +77,7 @@ static void print_figure(FILE *out, double value)
 static void print_split(FILE *out, const ns_scene_outcome *outcome, ns_split_id id)
 {
     const ns_split_scores *scores = &outcome->scores.splits[id];
-    ns_recall_result own = ns_recall_result_of(&scores->tallies[0][NS_BY_MODEL]);
+    ns_recall_result own = ns_recall_result_of(&scores->tallies[NS_RANK_ALL][NS_BY_MODEL]);
     fprintf(out, "%s: %s with relations; %s\n", ns_split_names[id],
             ns_plural(own.scenes, "scene").text, own.description.text);
     fprintf(out, "%-16s %9s %9s %9s %9s %9s %9s", "", "R@20", "R@50", "R@100", "mR@50", "zR@50",
@@ -86,7 +86,7 @@ static void print_split(FILE *out, const ns_scene_outcome *outcome, ns_split_id 
         fprintf(out, " %9s %9s", "seen", "unseen");
     fputc('\n', out);
     for (ns_scorer scorer = 0; scorer < NS_SCORERS; scorer++) {
-        ns_recall_result r = ns_recall_result_of(&scores->tallies[0][scorer]);
+        ns_recall_result r = ns_recall_result_of(&scores->tallies[NS_RANK_ALL][scorer]);
         double figures[] = {r.main.recall[NS_AT_20],    r.main.recall[NS_AT_50],
                             r.main.recall[NS_AT_100],   r.main.mean_recall[NS_AT_50],
                             r.main.zero_shot[NS_AT_50], r.ng.recall[NS_AT_50],
@@ -119,11 +119,11 @@ static void add_figures(ns_json *json, const ns_scene_outcome *outcome, ns_split
                         ns_scorer scorer)
 {
     const ns_split_scores *scores = &outcome->scores.splits[id];
-    ns_recall_result result = ns_recall_result_of(&scores->tallies[0][scorer]);
+    ns_recall_result result = ns_recall_result_of(&scores->tallies[NS_RANK_ALL][scorer]);
     ns_recall_json(json, &result);
     if (!outcome->scores.settings.held_out.predicates)
         return;
-    ns_recall_part alone = ns_recall_result_of(&scores->tallies[1][scorer]).unseen;
+    ns_recall_part alone = ns_recall_result_of(&scores->tallies[NS_RANK_HELD_OUT][scorer]).unseen;
     ns_json_object(json, "unseen_alone");
     ns_json_real(json, "recall_50", alone.recall[NS_AT_50]);
     ns_json_real(json, "mean_recall_50", alone.mean_recall[NS_AT_50]);
@@ -150,7 +150,7 @@ static void add_split(ns_json *json, const ns_scene_outcome *outcome, ns_split_i
     add_figures(json, outcome, id, NS_BY_MODEL);
     if (!isnan(scores->ap50))
         ns_json_real(json, "ap50", scores->ap50);
-    ns_predicate_recall_json(json, &scores->tallies[0][NS_BY_MODEL]);
+    ns_predicate_recall_json(json, &scores->tallies[NS_RANK_ALL][NS_BY_MODEL]);
     if (id != NS_TEST)
         add_comparisons(json, outcome, id);
     ns_json_end_object(json);

@@ -1,5 +1,4 @@
-/* How often each hardened rule fires on the validation split, and how often its head is annotated.
- */
+/* The support and precision of each hardened rule on the validation split. */
 #ifndef NS_NEURORULE_RULES_SUPPORT_H
 #define NS_NEURORULE_RULES_SUPPORT_H
 

@@ -7,8 +7,7 @@
 
 ns_status ns_backbone_describe(ns_backbone_spec *spec, const char *folder, ns_error *err);
 
-/* Declares the backbone with its spec as one more fixed parameter, so that a model file holds it.
- */
+/* Declares the backbone with its spec as one more fixed parameter, for the model file. */
 void ns_backbone_declare_with_spec(ns_backbone *backbone, ns_params *params,
                                    const ns_backbone_spec *spec, ns_extent size);
 

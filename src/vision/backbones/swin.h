@@ -26,8 +26,7 @@ typedef struct {
 
 typedef enum {
     NS_SWIN_MAPS,  /* for segmentation: a norm after each stage, and windows of one size */
-    NS_SWIN_POOLED /* for classification: one last norm; a window that covers a side shrinks to it
-                    */
+    NS_SWIN_POOLED /* for classification: one last norm; windows shrink to fit a small map */
 } ns_swin_output;
 
 typedef struct {

@@ -1,5 +1,4 @@
-/* Mask2Former's class, mask and Dice losses. Only the masks of matched queries are computed whole.
- */
+/* Mask2Former's class, mask and Dice losses. Only matched masks are computed whole. */
 #ifndef NS_VISION_MASK2FORMER_LOSSES_H
 #define NS_VISION_MASK2FORMER_LOSSES_H
 

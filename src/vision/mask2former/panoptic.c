@@ -84,13 +84,11 @@ static void extend_box(float box[4], float left, float top, float right, float b
 }
 
 typedef struct {
-    int64_t own, won; /* pixels with a probability of at least 0.5, and with the highest score ×
-                         probability */
+    int64_t own, won; /* pixels with a probability of at least 0.5, and those that it wins */
     int32_t segment;  /* that it ends up in, or 0 */
 } query_area;
 
-/* winners[x] = 1 + the query of highest score × probability, or 0 if its probability is below 0.5.
- */
+/* winners[x] = 1 + the query of highest score × probability, or 0 if the latter is below 0.5. */
 static void assign_pixels(const resizer *s, ns_entity *list, query_area *areas, int count, int y,
                           float *best, int32_t *winners)
 {

@@ -15,7 +15,7 @@ typedef struct {
 typedef struct {
     ns_extent size;   /* of the image */
     float threshold;  /* that a query's class probability must exceed */
-    int max_entities; /* entities, up to NS_MAX_ENTITIES */
+    int max_entities; /* up to NS_MAX_ENTITIES */
     int things;       /* the classes from this one on are stuff, with one entity each */
 } ns_postprocess_args;
 

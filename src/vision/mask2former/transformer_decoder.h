@@ -1,5 +1,4 @@
-/* Mask2Former's transformer decoder, with masked attention: a query attends within its last mask.
- */
+/* Mask2Former's transformer decoder, with masked attention: a query attends within its mask. */
 #ifndef NS_VISION_MASK2FORMER_TRANSFORMER_DECODER_H
 #define NS_VISION_MASK2FORMER_TRANSFORMER_DECODER_H
 

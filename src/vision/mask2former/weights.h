@@ -1,4 +1,4 @@
-/* Mask2Former's first weights, and where a pretrained folder has them. */
+/* Mask2Former's initial weights, and where a pretrained folder has them. */
 #ifndef NS_VISION_MASK2FORMER_WEIGHTS_H
 #define NS_VISION_MASK2FORMER_WEIGHTS_H
 

@@ -38,7 +38,7 @@ static outcome score(const char *assignments)
     ASSERT_OK(
         ns_validate_scenes(&validation, &model, &task.scenes, solo, NS_SOFT_RULES, NULL, &err));
     const ns_split_scores *split = &scores.splits[NS_VALIDATION];
-    outcome o = {ns_recall_result_of(&split->tallies[0][NS_BY_MODEL]).main, split->ap50,
+    outcome o = {ns_recall_result_of(&split->tallies[NS_RANK_ALL][NS_BY_MODEL]).main, split->ap50,
                  .in_training = validation.accuracy};
     ns_text_builder builder;
     ns_print_dropped_scenes(ns_text_begin(&builder), &task);
