@@ -96,7 +96,8 @@ static ns_status inquire(inquiry *q, ns_error *err)
     NS_TRY(ns_scene_run_read(&q->run, &q->graph, NULL, err));
     if (ns_choose_triplets(&q->graph, &q->choice, err) != NS_OK)
         return ns_fail(err, NS_BAD_INPUT, "--triplet: %s", err->message);
-    NS_TRY(ns_reasoning_trace(&q->reasoning, &q->graph, &q->run.predictor.book, q->max_rules, err));
+    NS_TRY(ns_reasoning_trace(&q->reasoning, &q->graph, &q->run.predictor.rule_base, q->max_rules,
+                              err));
     if (call->flags[NS_FLAG_OUT_SVG])
         NS_TRY(draw(q, call->flags[NS_FLAG_OUT_SVG], err));
     if (call->flags[NS_FLAG_JSON])

@@ -4,20 +4,20 @@
 
 static void add_rule(ns_json *json, const ns_scene_predictor *predictor, int number)
 {
-    const ns_rule_book *book = &predictor->book;
+    const ns_rule_base *rule_base = &predictor->rule_base;
     const ns_scene_vocabulary *vocabulary = &predictor->vocabulary;
-    const ns_rule *rule = &book->rules[number];
+    const ns_rule *rule = &rule_base->rules[number];
     char *text = ns_rule_text(rule, vocabulary);
     ns_json_object(json, NULL);
     ns_json_text(json, "text", text);
-    ns_json_real(json, "weight", book->weights[number]);
-    ns_json_real(json, "gain", book->rule_gains[rule->head]);
-    ns_json_real(json, "support", book->support[number]);
-    ns_json_real(json, "precision", book->precision[number]);
+    ns_json_real(json, "weight", rule_base->weights[number]);
+    ns_json_real(json, "gain", rule_base->rule_gains[rule->head]);
+    ns_json_real(json, "support", rule_base->support[number]);
+    ns_json_real(json, "precision", rule_base->precision[number]);
     ns_json_text(json, "head", vocabulary->predicates.names[rule->head]);
     ns_json_array(json, "body");
     ns_literal body[NS_RULE_LITERALS];
-    int count = ns_rule_literals(rule, book->predicates, book->classes, body);
+    int count = ns_rule_literals(rule, rule_base->predicates, rule_base->classes, body);
     for (const ns_literal *literal = body; literal < body + count; literal++) {
         const char *first = ns_variable_name(rule->shape, literal->variables[0]);
         ns_json_object(json, NULL);
@@ -41,8 +41,8 @@ static void print_json(const ns_scene_predictor *predictor)
     ns_json *json = ns_json_new(true);
     ns_json_int(json, "format_version", NS_JSON_VERSION);
     ns_json_array(json, "rules");
-    int *order = ns_rule_order(&predictor->book);
-    for (int i = 0; i < predictor->book.count; i++)
+    int *order = ns_rule_order(&predictor->rule_base);
+    for (int i = 0; i < predictor->rule_base.count; i++)
         add_rule(json, predictor, order[i]);
     ns_json_end_array(json);
     char *text = ns_json_finish(json);
@@ -58,7 +58,7 @@ static ns_status list_rules(const ns_invocation *call, ns_error *err)
     if (status == NS_OK && call->flags[NS_FLAG_JSON])
         print_json(&run.predictor);
     else if (status == NS_OK)
-        ns_print_rules(stdout, &run.predictor.book, &run.predictor.vocabulary);
+        ns_print_rules(stdout, &run.predictor.rule_base, &run.predictor.vocabulary);
     ns_scene_run_close(&run);
     return status;
 }

@@ -41,9 +41,9 @@ ns_status ns_scene_run_choice(const ns_scene_run *run, int usual_most, ns_triple
 {
     const ns_invocation *call = run->workspace.call;
     *choice = (ns_triplet_choice){
-        .most = usual_most,
+        .top_k = usual_most,
         .graph_constraint = ns_config_bool(run->workspace.config, "eval.graph_constraint"),
         .pattern = call->flags[NS_FLAG_TRIPLET]};
-    NS_TRY(ns_flag_int(call, NS_FLAG_TOP, 1, MAX_TRIPLETS, &choice->most, err));
+    NS_TRY(ns_flag_int(call, NS_FLAG_TOP, 1, MAX_TRIPLETS, &choice->top_k, err));
     return ns_flag_share(call, NS_FLAG_THRESHOLD, &choice->min_score, err);
 }

@@ -47,18 +47,19 @@ static void find_best_path(const ns_scene_graph *graph, const ns_rule *rule, int
         entities[l - 1] = best[l][entities[l]] > 0 ? before[l][entities[l]] : entities[l];
 }
 
-static ns_rule_firing fire(const ns_scene_graph *graph, const ns_rule_book *book, int number,
+static ns_rule_firing fire(const ns_scene_graph *graph, const ns_rule_base *rule_base, int number,
                            const ns_ranked_triplet *triplet)
 {
-    const ns_rule *rule = &book->rules[number];
+    const ns_rule *rule = &rule_base->rules[number];
     ns_rule_firing firing = {.rule = number,
-                             .share = ns_rule_share(book, triplet->predicate, rule->head),
+                             .share = ns_rule_share(rule_base, triplet->predicate, rule->head),
                              .body = 1,
                              .entities = {triplet->subject}};
     firing.entities[ns_rule_guards(rule->shape) - 1] = triplet->object;
     if (rule->shape != NS_PAIR_RULE)
         find_best_path(graph, rule, firing.entities);
-    firing.literal_count = ns_rule_literals(rule, book->predicates, book->classes, firing.literals);
+    firing.literal_count =
+        ns_rule_literals(rule, rule_base->predicates, rule_base->classes, firing.literals);
     for (int i = 0; i < firing.literal_count; i++) {
         ns_literal literal = firing.literals[i];
         int first = firing.entities[literal.variables[0]];
@@ -67,8 +68,8 @@ static ns_rule_firing fire(const ns_scene_graph *graph, const ns_rule_book *book
                                               : atom_truth(graph, literal.name, first, second);
         firing.body *= firing.truths[i];
     }
-    firing.contribution =
-        book->rule_gains[triplet->predicate] * firing.share * book->weights[number] * firing.body;
+    firing.contribution = rule_base->rule_gains[triplet->predicate] * firing.share *
+                          rule_base->weights[number] * firing.body;
     return firing;
 }
 
@@ -80,7 +81,7 @@ static int by_contribution(const void *left, const void *right)
 }
 
 /* Returns whether the terms add up. */
-static bool explain(ns_explanation *e, const ns_scene_graph *graph, const ns_rule_book *book,
+static bool explain(ns_explanation *e, const ns_scene_graph *graph, const ns_rule_base *rule_base,
                     const ns_ranked_triplet *triplet, int max_rules)
 {
     int p = triplet->predicate, count = 0;
@@ -88,12 +89,12 @@ static bool explain(ns_explanation *e, const ns_scene_graph *graph, const ns_rul
     *e = (ns_explanation){.triplet = *triplet,
                           .logit = graph->prediction.fused_logits[place],
                           .neural_logits = graph->prediction.neural_logits[place],
-                          .firings = NS_NEW(ns_rule_firing, book->count)};
-    e->perception = book->perception_gains[p] * e->neural_logits;
-    e->biases = (double)book->rule_gains[p] * book->biases[p] + book->offsets[p];
-    for (int r = 0; r < book->count; r++) {
-        if (ns_rule_share(book, p, book->rules[r].head) != 0)
-            e->firings[count++] = fire(graph, book, r, triplet);
+                          .firings = NS_NEW(ns_rule_firing, rule_base->count)};
+    e->perception = rule_base->perception_gains[p] * e->neural_logits;
+    e->biases = (double)rule_base->rule_gains[p] * rule_base->biases[p] + rule_base->offsets[p];
+    for (int r = 0; r < rule_base->count; r++) {
+        if (ns_rule_share(rule_base, p, rule_base->rules[r].head) != 0)
+            e->firings[count++] = fire(graph, rule_base, r, triplet);
     }
     qsort(e->firings, (size_t)count, sizeof *e->firings, by_contribution);
 
@@ -114,13 +115,13 @@ static bool explain(ns_explanation *e, const ns_scene_graph *graph, const ns_rul
 }
 
 ns_status ns_reasoning_trace(ns_reasoning *reasoning, const ns_scene_graph *graph,
-                             const ns_rule_book *book, int max_rules, ns_error *err)
+                             const ns_rule_base *rule_base, int max_rules, ns_error *err)
 {
-    *reasoning = (ns_reasoning){graph, book, NS_NEW(ns_explanation, graph->count)};
+    *reasoning = (ns_reasoning){graph, rule_base, NS_NEW(ns_explanation, graph->count)};
     for (int i = 0; i < graph->count; i++) {
         const ns_ranked_triplet *triplet = &graph->triplets[i];
         ns_explanation *e = &reasoning->explanations[i];
-        if (!explain(e, graph, book, triplet, max_rules))
+        if (!explain(e, graph, rule_base, triplet, max_rules))
             return ns_fail(err, NS_FAILED,
                            "the terms of %.200s(%d, %d) add up to %g, but the model gave %g; "
                            "nesy selftest checks this machine",

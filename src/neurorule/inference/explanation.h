@@ -1,6 +1,6 @@
 /* The paper's reasoning chains (supplement, Sec. 5): the rules of highest score, Eq. (10), with
  * their intermediate entities. Here score_r = α_r t_body^r is also multiplied by the fusion's gain,
- * so that the terms sum to the logit y (neurorule/rules/rule_book.h). The bodies are computed anew
+ * so that the terms sum to the logit y (neurorule/rules/rule_base.h). The bodies are computed anew
  * from the truth values, so that sum checks the back end. */
 #ifndef NS_NEURORULE_INFERENCE_EXPLANATION_H
 #define NS_NEURORULE_INFERENCE_EXPLANATION_H
@@ -34,14 +34,14 @@ typedef struct {
 /* One for each of a graph's triplets. */
 typedef struct {
     const ns_scene_graph *graph;
-    const ns_rule_book *book;
+    const ns_rule_base *rule_base;
     ns_explanation *explanations;
 } ns_reasoning;
 
 /* Singles out at most `max_rules` rules a triplet, none with a contribution that rounds to 0.000.
  * Fails if a residual is more than rounding. Free it on failure too. */
 ns_status ns_reasoning_trace(ns_reasoning *reasoning, const ns_scene_graph *graph,
-                             const ns_rule_book *book, int max_rules, ns_error *err);
+                             const ns_rule_base *rule_base, int max_rules, ns_error *err);
 void ns_reasoning_free(ns_reasoning *reasoning);
 
 #endif

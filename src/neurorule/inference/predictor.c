@@ -12,35 +12,37 @@ struct ns_scene_predictor_state {
     ns_inference *inference;
 };
 
-static ns_rule_book download_rules(const ns_scene_model *model)
+static ns_rule_base download_rules(const ns_scene_model *model)
 {
     const ns_rule_layer *layer = &model->hard;
     int64_t predicates = model->sizes.predicates;
-    ns_rule_book book = {(int)predicates, model->sizes.classes, layer->set.count,
-                         .rules = ns_duplicate(layer->rules, layer->set.count, sizeof(ns_rule))};
-    book.weights = ns_model_get(model, layer->weights);
-    book.biases = ns_model_get(model, layer->biases);
-    book.perception_gains = ns_model_get(model, layer->gains);
-    book.rule_gains = book.perception_gains + predicates;
-    book.offsets = book.rule_gains + predicates;
-    book.support = ns_model_get(model, model->support);
-    book.precision = book.support + model->templates;
-    for (int r = 0; r < book.count; r++)
-        book.precision[r] = book.support[r] > 0 ? book.precision[r] / book.support[r] : NAN;
+    ns_rule_base rule_base = {(int)predicates, model->sizes.classes, layer->set.count,
+                              .rules =
+                                  ns_duplicate(layer->rules, layer->set.count, sizeof(ns_rule))};
+    rule_base.weights = ns_model_get(model, layer->weights);
+    rule_base.biases = ns_model_get(model, layer->biases);
+    rule_base.perception_gains = ns_model_get(model, layer->gains);
+    rule_base.rule_gains = rule_base.perception_gains + predicates;
+    rule_base.offsets = rule_base.rule_gains + predicates;
+    rule_base.support = ns_model_get(model, model->support);
+    rule_base.precision = rule_base.support + model->templates;
+    for (int r = 0; r < rule_base.count; r++)
+        rule_base.precision[r] =
+            rule_base.support[r] > 0 ? rule_base.precision[r] / rule_base.support[r] : NAN;
     if (model->transfer.rule_shares)
-        book.shares =
+        rule_base.shares =
             ns_duplicate(model->transfer.rule_shares, predicates * predicates, sizeof(float));
-    return book;
+    return rule_base;
 }
 
-static void free_rules(ns_rule_book *book)
+static void free_rules(ns_rule_base *rule_base)
 {
-    free(book->rules);
-    free(book->weights);
-    free(book->biases);
-    free(book->perception_gains);
-    free(book->support);
-    free(book->shares);
+    free(rule_base->rules);
+    free(rule_base->weights);
+    free(rule_base->biases);
+    free(rule_base->perception_gains);
+    free(rule_base->support);
+    free(rule_base->shares);
 }
 
 ns_status ns_scene_predictor_open(ns_scene_predictor *predictor, const char *folder,
@@ -70,7 +72,7 @@ ns_status ns_scene_predictor_open(ns_scene_predictor *predictor, const char *fol
     if (model->extractor && model->extractor->sizes.regions == (settings->mode == NS_SGDET))
         return ns_config_fail(config, "task", err, "this model's vision was trained for %s",
                               model->extractor->sizes.regions ? "given regions" : "sgdet");
-    predictor->book = download_rules(model);
+    predictor->rule_base = download_rules(model);
     predictor->state->inference = ns_inference_new(model);
     return NS_OK;
 }
@@ -82,7 +84,7 @@ void ns_scene_predictor_close(ns_scene_predictor *predictor)
         ns_model_free(&predictor->state->model);
     }
     free(predictor->state);
-    free_rules(&predictor->book);
+    free_rules(&predictor->rule_base);
     ns_scene_vocabulary_free(&predictor->vocabulary);
     *predictor = (ns_scene_predictor){0};
 }

@@ -3,11 +3,11 @@
 #define NS_NEURORULE_INFERENCE_PREDICTOR_H
 
 #include "neurorule/inference/scene_prediction.h"
-#include "neurorule/rules/rule_book.h"
+#include "neurorule/rules/rule_base.h"
 
 typedef struct {
     ns_scene_vocabulary vocabulary;
-    ns_rule_book book;
+    ns_rule_base rule_base;
     struct ns_scene_predictor_state *state;
 } ns_scene_predictor;
 

@@ -128,7 +128,7 @@ static float *filtered_probabilities(const ns_scene_graph *graph, const filter *
 ns_status ns_choose_triplets(ns_scene_graph *graph, const ns_triplet_choice *choice, ns_error *err)
 {
     graph->count = 0;
-    graph->triplets = NS_NEW(ns_ranked_triplet, choice->most);
+    graph->triplets = NS_NEW(ns_ranked_triplet, choice->top_k);
     filter wanted = {0};
     if (choice->pattern) {
         char *pattern = ns_format("%s", choice->pattern);
@@ -139,7 +139,7 @@ ns_status ns_choose_triplets(ns_scene_graph *graph, const ns_triplet_choice *cho
     float *probabilities = filtered_probabilities(graph, choice->pattern ? &wanted : NULL);
     graph->count = ns_rank_triplets(&graph->prediction.entities, probabilities,
                                     graph->vocabulary->predicates.count, choice->graph_constraint,
-                                    choice->most, graph->triplets);
+                                    choice->top_k, graph->triplets);
     free(probabilities);
     if (choice->pattern && graph->count == 0)
         return ns_fail(err, NS_BAD_INPUT, "subject and object must be two different entities");

@@ -19,7 +19,7 @@ typedef struct {
 } ns_scene_graph;
 
 typedef struct {
-    int most;
+    int top_k;
     double min_score;
     bool graph_constraint;
     /* NULL, or "SUBJECT,PREDICATE,OBJECT". An entity is a number, a class or a label; an empty part

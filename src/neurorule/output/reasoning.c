@@ -53,13 +53,14 @@ static ns_short_text factors_text(const ns_reasoning *reasoning, const ns_explan
                                   const ns_rule_firing *firing)
 {
     ns_short_text out;
-    const ns_rule_book *book = reasoning->book;
+    const ns_rule_base *rule_base = reasoning->rule_base;
     int predicate = explanation->triplet.predicate;
     char share[32] = "";
-    if (book->rules[firing->rule].head != predicate)
+    if (rule_base->rules[firing->rule].head != predicate)
         snprintf(share, sizeof share, " × borrowed share %.3g", firing->share);
     snprintf(out.text, sizeof out.text, "weight %.4g × body %.4g × gain %.4g%s",
-             book->weights[firing->rule], firing->body, book->rule_gains[predicate], share);
+             rule_base->weights[firing->rule], firing->body, rule_base->rule_gains[predicate],
+             share);
     return out;
 }
 
@@ -70,7 +71,7 @@ static ns_short_text perception_text(const ns_reasoning *reasoning,
     ns_short_text out;
     snprintf(out.text, sizeof out.text, "perception: logit %.4g × gain %.4g",
              explanation->neural_logits,
-             reasoning->book->perception_gains[explanation->triplet.predicate]);
+             reasoning->rule_base->perception_gains[explanation->triplet.predicate]);
     return out;
 }
 
@@ -129,7 +130,7 @@ static void print_firing(FILE *out, const ns_reasoning *reasoning, const ns_expl
                          const ns_rule_firing *firing)
 {
     const ns_scene_graph *graph = reasoning->graph;
-    char *rule = ns_rule_text(&reasoning->book->rules[firing->rule], graph->vocabulary);
+    char *rule = ns_rule_text(&reasoning->rule_base->rules[firing->rule], graph->vocabulary);
     print_term(out, firing->contribution, rule);
     fprintf(out, INDENT "  %s\n", factors_text(reasoning, e, firing).text);
     for (int i = 0; i < firing->literal_count; i++) {
@@ -190,14 +191,14 @@ static void add_literals(ns_json *json, const ns_scene_vocabulary *vocabulary,
 static void add_firing(ns_json *json, const ns_reasoning *reasoning, int predicate,
                        const ns_rule_firing *firing)
 {
-    const ns_rule *rule = &reasoning->book->rules[firing->rule];
+    const ns_rule *rule = &reasoning->rule_base->rules[firing->rule];
     char *text = ns_rule_text(rule, reasoning->graph->vocabulary);
     ns_json_object(json, NULL);
     ns_json_text(json, "text", text);
     ns_json_real(json, "contribution", firing->contribution);
-    ns_json_real(json, "weight", reasoning->book->weights[firing->rule]);
+    ns_json_real(json, "weight", reasoning->rule_base->weights[firing->rule]);
     ns_json_real(json, "body", firing->body);
-    ns_json_real(json, "gain", reasoning->book->rule_gains[predicate]);
+    ns_json_real(json, "gain", reasoning->rule_base->rule_gains[predicate]);
     ns_json_real(json, "share", firing->share);
     ns_json_ints(json, "path", firing->entities, ns_rule_guards(rule->shape));
     add_literals(json, reasoning->graph->vocabulary, firing);
@@ -222,7 +223,7 @@ static void add_explanation(ns_json *json, const ns_reasoning *reasoning, const 
     ns_json_object(json, "perception");
     ns_json_real(json, "contribution", e->perception);
     ns_json_real(json, "logit", e->neural_logits);
-    ns_json_real(json, "gain", reasoning->book->perception_gains[e->triplet.predicate]);
+    ns_json_real(json, "gain", reasoning->rule_base->perception_gains[e->triplet.predicate]);
     ns_json_end_object(json);
     ns_json_real(json, "biases", e->biases);
     ns_json_real(json, "residual", e->residual);
@@ -349,7 +350,7 @@ static double draw_atoms(page *p, const ns_rule_firing *firing, int variable, do
 static void draw_firing(page *p, const ns_explanation *e, const ns_rule_firing *firing,
                         bool in_scene)
 {
-    const ns_rule *rule = &p->reasoning->book->rules[firing->rule];
+    const ns_rule *rule = &p->reasoning->rule_base->rules[firing->rule];
     char *text = ns_rule_text(rule, p->reasoning->graph->vocabulary);
     char *factors = ns_format("%s%s", factors_text(p->reasoning, e, firing).text,
                               in_scene ? "; dashed in the scene" : "");

@@ -82,20 +82,21 @@ char *ns_rule_text(const ns_rule *rule, const ns_scene_vocabulary *vocabulary)
 
 static int by_head_and_strength(const void *left, const void *right, void *context)
 {
-    const ns_rule_book *book = context;
+    const ns_rule_base *rule_base = context;
     int a = *(const int *)left, b = *(const int *)right;
-    float strength_a = fabsf(book->weights[a]), strength_b = fabsf(book->weights[b]);
-    if (book->rules[a].head != book->rules[b].head)
-        return book->rules[a].head - book->rules[b].head;
+    float strength_a = fabsf(rule_base->weights[a]), strength_b = fabsf(rule_base->weights[b]);
+    if (rule_base->rules[a].head != rule_base->rules[b].head)
+        return rule_base->rules[a].head - rule_base->rules[b].head;
     return strength_a == strength_b ? a - b : strength_a > strength_b ? -1 : 1;
 }
 
-int *ns_rule_order(const ns_rule_book *book)
+int *ns_rule_order(const ns_rule_base *rule_base)
 {
-    int *order = NS_NEW(int, book->count);
-    for (int r = 0; r < book->count; r++)
+    int *order = NS_NEW(int, rule_base->count);
+    for (int r = 0; r < rule_base->count; r++)
         order[r] = r;
-    qsort_r(order, (size_t)book->count, sizeof *order, by_head_and_strength, (void *)book);
+    qsort_r(order, (size_t)rule_base->count, sizeof *order, by_head_and_strength,
+            (void *)rule_base);
     return order;
 }
 
@@ -111,45 +112,47 @@ static ns_short_text weight_text(float weight)
     return out;
 }
 
-static void print_group(FILE *out, const ns_rule_book *book, const int *rules, int count,
+static void print_group(FILE *out, const ns_rule_base *rule_base, const int *rules, int count,
                         const ns_scene_vocabulary *vocabulary)
 {
     char **texts = NS_NEW(char *, count);
     int weight_width = 0, text_width = 0;
     for (int i = 0; i < count; i++) {
-        texts[i] = ns_rule_text(&book->rules[rules[i]], vocabulary);
+        texts[i] = ns_rule_text(&rule_base->rules[rules[i]], vocabulary);
         text_width = NS_MAX(text_width, ns_text_width(texts[i]));
-        weight_width = NS_MAX(weight_width, (int)strlen(weight_text(book->weights[rules[i]]).text));
+        weight_width =
+            NS_MAX(weight_width, (int)strlen(weight_text(rule_base->weights[rules[i]]).text));
     }
-    int head = book->rules[*rules].head;
+    int head = rule_base->rules[*rules].head;
     char *name = ns_name_text(vocabulary->predicates.names[head]);
-    fprintf(out, "\n# %s: gain %.3g\n", name, book->rule_gains[head]);
+    fprintf(out, "\n# %s: gain %.3g\n", name, rule_base->rule_gains[head]);
     free(name);
     for (int i = 0; i < count; i++) {
         int r = rules[i];
         fprintf(out, "%-*s  %s%*s  # support %.1f", weight_width,
-                weight_text(book->weights[r]).text, texts[i], text_width - ns_text_width(texts[i]),
-                "", book->support[r]);
-        if (!isnan(book->precision[r]))
-            fprintf(out, ", precision %.2f", book->precision[r]);
+                weight_text(rule_base->weights[r]).text, texts[i],
+                text_width - ns_text_width(texts[i]), "", rule_base->support[r]);
+        if (!isnan(rule_base->precision[r]))
+            fprintf(out, ", precision %.2f", rule_base->precision[r]);
         fputc('\n', out);
         free(texts[i]);
     }
     free(texts);
 }
 
-void ns_print_rules(FILE *out, const ns_rule_book *book, const ns_scene_vocabulary *vocabulary)
+void ns_print_rules(FILE *out, const ns_rule_base *rule_base, const ns_scene_vocabulary *vocabulary)
 {
     fprintf(out,
             "# %s, each as: weight  head <- body. A true body adds weight times gain to the\n"
             "# head's logit. Support and precision are of the validation scenes.\n"
             "# Edit this text, and train with it through the key rules.file.\n",
-            ns_plural(book->count, "rule").text);
-    int *order = ns_rule_order(book);
-    for (int first = 0, end = 0; first < book->count; first = end) {
-        while (end < book->count && book->rules[order[end]].head == book->rules[order[first]].head)
+            ns_plural(rule_base->count, "rule").text);
+    int *order = ns_rule_order(rule_base);
+    for (int first = 0, end = 0; first < rule_base->count; first = end) {
+        while (end < rule_base->count &&
+               rule_base->rules[order[end]].head == rule_base->rules[order[first]].head)
             end++;
-        print_group(out, book, order + first, end - first, vocabulary);
+        print_group(out, rule_base, order + first, end - first, vocabulary);
     }
     free(order);
 }

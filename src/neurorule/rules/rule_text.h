@@ -3,7 +3,7 @@
 #define NS_NEURORULE_RULES_RULE_TEXT_H
 
 #include "data/scenes/scenes.h"
-#include "neurorule/rules/rule_book.h"
+#include "neurorule/rules/rule_base.h"
 
 #define NS_RULE_LITERALS (NS_RULE_ATOMS + NS_RULE_GUARDS)
 
@@ -24,12 +24,13 @@ const char *ns_variable_name(ns_rule_shape shape, int variable);
 char *ns_name_text(const char *name);
 
 /* The rules' numbers by head, strongest first. The caller frees them. */
-int *ns_rule_order(const ns_rule_book *book);
+int *ns_rule_order(const ns_rule_base *rule_base);
 
 /* One normalised rule without its weight, as the file has it. The caller frees the text. */
 char *ns_rule_text(const ns_rule *rule, const ns_scene_vocabulary *vocabulary);
 
 /* A file that ns_written_rules_read reads back to the same rules and weights. */
-void ns_print_rules(FILE *out, const ns_rule_book *book, const ns_scene_vocabulary *vocabulary);
+void ns_print_rules(FILE *out, const ns_rule_base *rule_base,
+                    const ns_scene_vocabulary *vocabulary);
 
 #endif

@@ -14,13 +14,13 @@ static const ns_scene_vocabulary vocabulary = {
     .classes = {CLASSES, (const char *const[]){"person", "coat"}},
     .predicates = {PREDICATES, (const char *const[]){"wear", "has", "near, or far"}}};
 
-/* A scene of people and coats in turn, in which nothing holds, and a book without rules. */
+/* A scene of people and coats in turn, in which nothing holds, and a rule base without rules. */
 typedef struct {
     int n;
     ns_entity *entities;
     float *guards, *truth, *neural_logits, *fused_logits;
     ns_scene_graph graph;
-    ns_rule_book book;
+    ns_rule_base rule_base;
 } world;
 
 static world new_world(int n)
@@ -43,14 +43,14 @@ static world new_world(int n)
         .scene = {.id = "one.jpg", .width = 100, .height = 60, .annotated = entities},
         .prediction = {entities, w.guards, w.truth, w.neural_logits,
                        .fused_logits = w.fused_logits}};
-    w.book = (ns_rule_book){PREDICATES,
-                            CLASSES,
-                            .rules = HOST(ns_rule, MAX_RULES),
-                            .weights = HOST(float, MAX_RULES),
-                            .biases = HOST(float, PREDICATES),
-                            .perception_gains = HOST(float, PREDICATES),
-                            .rule_gains = HOST(float, PREDICATES),
-                            .offsets = HOST(float, PREDICATES)};
+    w.rule_base = (ns_rule_base){PREDICATES,
+                                 CLASSES,
+                                 .rules = HOST(ns_rule, MAX_RULES),
+                                 .weights = HOST(float, MAX_RULES),
+                                 .biases = HOST(float, PREDICATES),
+                                 .perception_gains = HOST(float, PREDICATES),
+                                 .rule_gains = HOST(float, PREDICATES),
+                                 .offsets = HOST(float, PREDICATES)};
     return w;
 }
 
@@ -100,23 +100,23 @@ static double body(const world *w, const ns_rule *rule, int s, int o)
 /* What a back end would compute. */
 static void conclude(world *w)
 {
-    const ns_rule_book *book = &w->book;
+    const ns_rule_base *rule_base = &w->rule_base;
     for (int cell = 0; cell < w->n * w->n * PREDICATES; cell++) {
         int p = cell % PREDICATES, s = cell / PREDICATES / w->n, o = cell / PREDICATES % w->n;
-        double rho = book->biases[p];
-        for (int r = 0; r < book->count; r++) {
-            double share = ns_rule_share(book, p, book->rules[r].head);
-            rho += share ? share * book->weights[r] * body(w, &book->rules[r], s, o) : 0;
+        double rho = rule_base->biases[p];
+        for (int r = 0; r < rule_base->count; r++) {
+            double share = ns_rule_share(rule_base, p, rule_base->rules[r].head);
+            rho += share ? share * rule_base->weights[r] * body(w, &rule_base->rules[r], s, o) : 0;
         }
-        w->fused_logits[cell] = (float)(book->perception_gains[p] * w->neural_logits[cell] +
-                                        book->rule_gains[p] * rho + book->offsets[p]);
+        w->fused_logits[cell] = (float)(rule_base->perception_gains[p] * w->neural_logits[cell] +
+                                        rule_base->rule_gains[p] * rho + rule_base->offsets[p]);
     }
 }
 
 static void add_rule(world *w, ns_rule rule, float weight)
 {
-    w->book.rules[w->book.count] = rule;
-    w->book.weights[w->book.count++] = weight;
+    w->rule_base.rules[w->rule_base.count] = rule;
+    w->rule_base.weights[w->rule_base.count++] = weight;
 }
 
 static world random_world(int n, bool transfers)
@@ -129,13 +129,13 @@ static world random_world(int n, bool transfers)
         w.neural_logits[cell] = ns_random_normal(&test_random);
         w.truth[cell] = diagonal || !test_between(0, 3) ? 0 : ns_random_unit(&test_random);
     }
-    w.book.biases = test_normals(PREDICATES);
-    w.book.offsets = test_normals(PREDICATES);
-    w.book.rule_gains = test_normals(PREDICATES);
-    w.book.perception_gains = test_normals(PREDICATES);
+    w.rule_base.biases = test_normals(PREDICATES);
+    w.rule_base.offsets = test_normals(PREDICATES);
+    w.rule_base.rule_gains = test_normals(PREDICATES);
+    w.rule_base.perception_gains = test_normals(PREDICATES);
     static float shares[] = {1, 0, 0, 0, 1, 0, 0.25f, 0.75f, 0};
-    w.book.shares = transfers ? shares : NULL;
-    while (w.book.count < MAX_RULES) {
+    w.rule_base.shares = transfers ? shares : NULL;
+    while (w.rule_base.count < MAX_RULES) {
         ns_rule rule = {.head = test_between(0, PREDICATES - 1),
                         .shape = test_between(0, NS_RULE_SHAPES - 1)};
         for (int slot = 0; slot < ns_rule_atoms(rule.shape); slot++)
@@ -157,7 +157,7 @@ static ns_status choose(world *w, ns_triplet_choice choice, ns_error *err)
 
 static bool is_best_path(const world *w, const ns_explanation *e, const ns_rule_firing *firing)
 {
-    const ns_rule *rule = &w->book.rules[firing->rule];
+    const ns_rule *rule = &w->rule_base.rules[firing->rule];
     int s = e->triplet.subject, o = e->triplet.object, last = ns_rule_guards(rule->shape) - 1;
     double product = path_product(w, rule, firing->entities);
     return firing->entities[0] == s && firing->entities[last] == o &&
@@ -170,9 +170,9 @@ TEST(terms_add_up_to_the_logit_along_the_best_paths)
         ns_error err;
         ns_reasoning reasoning;
         world w = random_world(n, n % 2);
-        ASSERT_OK(choose(&w, (ns_triplet_choice){.most = 1000}, &err));
+        ASSERT_OK(choose(&w, (ns_triplet_choice){.top_k = 1000}, &err));
         CU_ASSERT_EQUAL(w.graph.count, n * (n - 1) * PREDICATES);
-        ASSERT_OK(ns_reasoning_trace(&reasoning, &w.graph, &w.book, 2 * n, &err));
+        ASSERT_OK(ns_reasoning_trace(&reasoning, &w.graph, &w.rule_base, 2 * n, &err));
         int shown = 0, wrong = 0;
         for (int i = 0; i < w.graph.count; i++) {
             const ns_explanation *e = &reasoning.explanations[i];
@@ -191,7 +191,7 @@ TEST(terms_add_up_to_the_logit_along_the_best_paths)
 
         const ns_ranked_triplet *last = &w.graph.triplets[w.graph.count - 1];
         w.fused_logits[at(&w, last->predicate, last->subject, last->object)] += 0.01f;
-        CU_ASSERT(ns_reasoning_trace(&reasoning, &w.graph, &w.book, 3, &err) == NS_FAILED);
+        CU_ASSERT(ns_reasoning_trace(&reasoning, &w.graph, &w.rule_base, 3, &err) == NS_FAILED);
         CU_ASSERT_PTR_NOT_NULL(strstr(err.message, "but the model gave"));
         ns_reasoning_free(&reasoning);
         free(w.graph.triplets);
@@ -206,10 +206,10 @@ static world dressed_world(void)
     w.truth[at(&w, HAS, 1, 2)] = w.truth[at(&w, HAS, 1, 4)] = 0.75f;
     w.truth[at(&w, NEAR, 0, 3)] = w.truth[at(&w, NEAR, 3, 0)] = w.truth[at(&w, NEAR, 0, 1)] = 1;
     w.neural_logits[at(&w, WEAR, 0, 1)] = 2;
-    w.book.perception_gains[WEAR] = 0.5f;
-    w.book.rule_gains[WEAR] = 2;
-    w.book.biases[WEAR] = -1;
-    w.book.offsets[WEAR] = 0.25f;
+    w.rule_base.perception_gains[WEAR] = 0.5f;
+    w.rule_base.rule_gains[WEAR] = 2;
+    w.rule_base.biases[WEAR] = -1;
+    w.rule_base.offsets[WEAR] = 0.25f;
     add_rule(&w, (ns_rule){WEAR, NS_CHAIN_3, {NEAR, NEAR, NEAR}, {ANY, ANY, ANY, ANY}}, 9);
     add_rule(&w, (ns_rule){WEAR, NS_PAIR_RULE, {NEAR, NEUTRAL}, {ANY, COAT}}, -0.25f);
     add_rule(&w, (ns_rule){WEAR, NS_CHAIN_2, {WEAR, PREDICATES + HAS}, {PERSON, ANY, ANY}}, 4);
@@ -225,8 +225,8 @@ static const char *written(world *w, void (*write)(FILE *, const ns_reasoning *)
 {
     ns_error err;
     ns_reasoning reasoning;
-    ASSERT_OK(choose(w, (ns_triplet_choice){.most = 1}, &err));
-    ASSERT_OK(ns_reasoning_trace(&reasoning, &w->graph, &w->book, 3, &err));
+    ASSERT_OK(choose(w, (ns_triplet_choice){.top_k = 1}, &err));
+    ASSERT_OK(ns_reasoning_trace(&reasoning, &w->graph, &w->rule_base, 3, &err));
     char *text = HOST(char, 1 << 16);
     FILE *out = fmemopen(text, 1 << 16, "w");
     write(out, &reasoning);
@@ -296,7 +296,7 @@ TEST(a_pattern_picks_entities_by_number_class_or_label)
         CU_ASSERT_EQUAL(w.graph.count, cases[i].count);
         CU_ASSERT(memcmp(w.graph.triplets, &cases[i].best, 3 * sizeof(int32_t)) == 0);
     }
-    ASSERT_OK(choose(&w, (ns_triplet_choice){.most = 100, .min_score = 0.6}, &err));
+    ASSERT_OK(choose(&w, (ns_triplet_choice){.top_k = 100, .min_score = 0.6}, &err));
     CU_ASSERT_EQUAL(w.graph.count, 1);
     const char *const faults[][2] = {{"0,wear", "expected SUBJECT,PREDICATE,OBJECT"},
                                      {"0,wear,5", "no entity 5; it has person#0, coat#1, "},

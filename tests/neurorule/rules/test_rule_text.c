@@ -22,10 +22,10 @@ static ns_status read_text(ns_written_rules *written, const char *text, ns_error
                                  err);
 }
 
-static char *printed(const ns_rule_book *book)
+static char *printed(const ns_rule_base *rule_base)
 {
     ns_text_builder builder;
-    ns_print_rules(ns_text_begin(&builder), book, &vocabulary);
+    ns_print_rules(ns_text_begin(&builder), rule_base, &vocabulary);
     return ns_text_end(&builder);
 }
 
@@ -40,7 +40,7 @@ static int place_of(const ns_rule *rule, const ns_rule *rules, int count)
 
 TEST(rules_are_grouped_by_head_with_the_strongest_first)
 {
-    ns_rule_book book = {
+    ns_rule_base rule_base = {
         .predicates = PREDICATES,
         .classes = CLASSES,
         .count = 4,
@@ -53,7 +53,7 @@ TEST(rules_are_grouped_by_head_with_the_strongest_first)
         .rule_gains = (float[PREDICATES]){[WEAR] = 1.25f, [WATCH] = -0.5f},
         .support = (float[]){1200, 41.2f, 0, 3},
         .precision = (float[]){0.01f, 0.63f, NAN, 1}};
-    char *text = printed(&book);
+    char *text = printed(&rule_base);
     CU_ASSERT_PTR_NOT_NULL(
         strstr(text, "\n\n# wear: gain 1.25\n"
                      "-3     wear(x, y) <- has(x, y), \"next to\"(y, x), watch(y)  # support 0.0\n"
@@ -90,29 +90,29 @@ static float draw_weight(void)
 
 TEST(printed_rules_read_back_exactly_up_to_the_limit)
 {
-    ns_rule_book book = {.predicates = PREDICATES,
-                         .classes = CLASSES,
-                         .rules = HOST(ns_rule, NS_MAX_RULES),
-                         .weights = HOST(float, NS_MAX_RULES),
-                         .rule_gains = test_normals(PREDICATES),
-                         .support = test_normals(NS_MAX_RULES),
-                         .precision = test_normals(NS_MAX_RULES)};
-    while (book.count < NS_MAX_RULES) {
-        ns_rule *rule = &book.rules[book.count];
-        if (draw_rule(rule) && place_of(rule, book.rules, book.count) < 0)
-            book.weights[book.count++] = draw_weight();
+    ns_rule_base rule_base = {.predicates = PREDICATES,
+                              .classes = CLASSES,
+                              .rules = HOST(ns_rule, NS_MAX_RULES),
+                              .weights = HOST(float, NS_MAX_RULES),
+                              .rule_gains = test_normals(PREDICATES),
+                              .support = test_normals(NS_MAX_RULES),
+                              .precision = test_normals(NS_MAX_RULES)};
+    while (rule_base.count < NS_MAX_RULES) {
+        ns_rule *rule = &rule_base.rules[rule_base.count];
+        if (draw_rule(rule) && place_of(rule, rule_base.rules, rule_base.count) < 0)
+            rule_base.weights[rule_base.count++] = draw_weight();
     }
     ns_error err;
     ns_written_rules written;
-    char *text = printed(&book);
+    char *text = printed(&rule_base);
     CU_ASSERT_PTR_NULL(strchr(text, '\x1b'));
     ASSERT_OK(read_text(&written, text, &err));
     int same = 0;
-    for (int r = 0; r < book.count; r++) {
-        int place = place_of(&book.rules[r], written.rules, written.count);
-        same += place >= 0 && written.weights[place] == book.weights[r];
+    for (int r = 0; r < rule_base.count; r++) {
+        int place = place_of(&rule_base.rules[r], written.rules, written.count);
+        same += place >= 0 && written.weights[place] == rule_base.weights[r];
     }
-    CU_ASSERT(written.count == book.count && same == book.count);
+    CU_ASSERT(written.count == rule_base.count && same == rule_base.count);
     ns_written_rules_free(&written);
 
     char *longer = ns_format("%swear(x, y) <- has(x, a), has(a, b), has(b, c), has(c, y)", text);

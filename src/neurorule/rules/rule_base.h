@@ -1,11 +1,11 @@
-/* A hardened model's rules and fusion, in host memory:
+/* The rule base: a hardened model's rules and fusion, in host memory.
  *
  *   ρ_p = biases[p] + Σ_r share(p, head of r) · weights[r] · t_body^r
  *   y_p = perception_gains[p] · z_p + rule_gains[p] · ρ_p + offsets[p]
  *
  * A body is the maximum over its paths of the product of its atoms and guards (rule.h). */
-#ifndef NS_NEURORULE_RULES_RULE_BOOK_H
-#define NS_NEURORULE_RULES_RULE_BOOK_H
+#ifndef NS_NEURORULE_RULES_RULE_BASE_H
+#define NS_NEURORULE_RULES_RULE_BASE_H
 
 #include "neurorule/rules/rule.h"
 
@@ -19,13 +19,13 @@ typedef struct {
     float *support, *precision;
     float *biases, *perception_gains, *rule_gains, *offsets; /* [predicates] */
     float *shares; /* [predicates][predicates]; NULL if no predicate is held out */
-} ns_rule_book;
+} ns_rule_base;
 
 /* How much a rule of this head counts for the predicate (neurorule/zero_shot_transfer.h). */
-static inline float ns_rule_share(const ns_rule_book *book, int predicate, int head)
+static inline float ns_rule_share(const ns_rule_base *rule_base, int predicate, int head)
 {
-    return book->shares ? book->shares[predicate * book->predicates + head]
-                        : (float)(predicate == head);
+    return rule_base->shares ? rule_base->shares[predicate * rule_base->predicates + head]
+                             : (float)(predicate == head);
 }
 
 #endif
