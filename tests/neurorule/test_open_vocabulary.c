@@ -74,8 +74,10 @@ TEST(a_split_reads_as_people_save_it)
                          "\xef\xbb\xbf# class: watch\r\n\r\n  Class : traffic light \r"
                          "predicate:\twatch\npredicate:watch",
                          &err));
-    CU_ASSERT(memcmp(open.classes.held_out, (bool[]){false, true, false}, 3) == 0);
-    CU_ASSERT(memcmp(open.predicates.held_out, (bool[]){false, true, false}, 3) == 0);
+    CU_ASSERT(open.classes.held_out &&
+              memcmp(open.classes.held_out, (bool[]){false, true, false}, 3) == 0);
+    CU_ASSERT(open.predicates.held_out &&
+              memcmp(open.predicates.held_out, (bool[]){false, true, false}, 3) == 0);
     ns_open_vocabulary_free(&open);
 }
 
