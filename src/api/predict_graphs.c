@@ -7,15 +7,14 @@
 #include "core/memory.h"
 #include "neurorule/model.h"
 #include "neurorule/output/graphs.h"
-#include "neurorule/settings.h"
 
 #define MAX_FRACTION 1.5f /* boxes that all end below it are not in pixels */
 
 ns_triplet_choice ns_top_triplets(const nesy_predictor *predictor, int top)
 {
     return (ns_triplet_choice){
-        .most = top,
-        .graph_constraint = ns_config_bool(predictor->workspace.config, "eval.graph_constraint")};
+        .top_k = top,
+        .graph_constraint = ns_scene_predictor_settings(&predictor->scenes)->eval.graph_constraint};
 }
 
 ns_status ns_predict_graph(nesy_predictor *predictor, ns_scene_graph *graph, const ns_scene *next,
@@ -155,8 +154,8 @@ static ns_status take_scene(own_scene *own, const nesy_scene *given, const needs
 
 static ns_status find_needs(needs *found, const nesy_predictor *p, ns_error *err)
 {
-    ns_given_sizes given = ns_scene_predictor_model(&p->scenes)->sizes.given;
-    ns_sgg_mode mode = ns_sgg_mode_of(p->workspace.config);
+    ns_feature_sizes given = ns_scene_predictor_model(&p->scenes)->sizes.given;
+    ns_sgg_mode mode = ns_scene_predictor_settings(&p->scenes)->mode;
     bool vision = ns_scene_predictor_has_vision(&p->scenes);
     *found = (needs){p->scenes.vocabulary.classes, vision, vision && mode == NS_SGDET,
                      mode == NS_SGCLS, vision ? 0 : given.features};

@@ -154,7 +154,7 @@ static void add_names(ns_json *json, const char *key, ns_names names)
 static void describe_scenes(ns_json *json, const nesy_predictor *p)
 {
     bool vision = ns_scene_predictor_has_vision(&p->scenes);
-    ns_json_text(json, "task", ns_config_text(p->workspace.config, "task"));
+    ns_json_text(json, "task", ns_sgg_mode_name(ns_scene_predictor_settings(&p->scenes)->mode));
     ns_json_bool(json, "vision", vision);
     ns_json_int(json, "feature_count",
                 vision ? 0 : ns_scene_predictor_model(&p->scenes)->sizes.given.features);
@@ -188,7 +188,7 @@ static ns_status write_rules(nesy_predictor *p, const void *arguments, FILE *out
     const nesy_format *format = arguments;
     NS_TRY(ns_check_format(*format, err));
     NS_TRY(ns_predictor_expect(p, NS_NEURORULE, "nesy_predictor_rules", err));
-    (*format == NESY_JSON ? ns_write_rules_json : ns_print_rules)(out, &p->scenes.book,
+    (*format == NESY_JSON ? ns_write_rules_json : ns_print_rules)(out, &p->scenes.rule_base,
                                                                   &p->scenes.vocabulary);
     return NS_OK;
 }

@@ -104,7 +104,8 @@ ns_status ns_scene_input_open(ns_scene_input *input, const nesy_predictor *predi
 {
     const ns_workspace *w = &predictor->workspace;
     bool has_vision = ns_scene_predictor_has_vision(&predictor->scenes);
-    *input = (ns_scene_input){.detected = ns_task_uses_detections(w->config)};
+    *input = (ns_scene_input){.detected = ns_scene_predictor_settings(&predictor->scenes)->mode ==
+                                          NS_SGDET};
     if (has_vision && features)
         return ns_fail(err, NS_BAD_INPUT,
                        "--features: this model takes its features from pictures");

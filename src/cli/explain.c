@@ -56,8 +56,9 @@ static ns_status find_image(explanation *e, ns_error *err)
     if (!id && e->new_scenes.count != 1)
         return ns_fail(err, NS_BAD_INPUT, "%s has %s; choose one with --image ID", e->input,
                        ns_plural(e->new_scenes.count, "image").text);
-    e->graph.detected =
-        e->input ? e->new_scenes.detected : ns_task_uses_detections(e->predictor->workspace.config);
+    e->graph.detected = e->input
+                            ? e->new_scenes.detected
+                            : ns_scene_predictor_settings(&e->predictor->scenes)->mode == NS_SGDET;
     ns_suggestion suggestion = {.word = id};
     for (int split = NS_TEST; split >= (e->input ? NS_TEST : NS_TRAIN); split--) {
         e->graph.source = e->input ? e->input : ns_split_names[split];
@@ -96,7 +97,7 @@ static ns_status trace(explanation *e, ns_error *err)
     NS_TRY(ns_predictor_open(&e->predictor, e->run, NS_TO_EXPLAIN, err));
     e->choice = ns_top_triplets(e->predictor, USUAL_TRIPLETS);
     e->choice.pattern = call->flags[NS_FLAG_TRIPLET];
-    NS_TRY(ns_flag_int(call, NS_FLAG_TOP, 1, NS_MAX_TRIPLETS, &e->choice.most, err));
+    NS_TRY(ns_flag_int(call, NS_FLAG_TOP, 1, NS_MAX_TRIPLETS, &e->choice.top_k, err));
     NS_TRY(e->input ? ns_scene_input_open(&e->new_scenes, e->predictor, e->input,
                                           call->flags[NS_FLAG_FEATURES], err)
                     : load_own_data(e, err));
@@ -104,8 +105,8 @@ static ns_status trace(explanation *e, ns_error *err)
     NS_TRY(ns_predict_graph(e->predictor, &e->graph, NULL, err));
     if (ns_choose_triplets(&e->graph, &e->choice, err) != NS_OK)
         return ns_fail(err, NS_BAD_INPUT, "--triplet: %s", err->message);
-    NS_TRY(ns_reasoning_trace(&e->reasoning, &e->graph, &e->predictor->scenes.book, e->max_rules,
-                              err));
+    NS_TRY(ns_reasoning_trace(&e->reasoning, &e->graph, &e->predictor->scenes.rule_base,
+                              e->max_rules, err));
     if (call->flags[NS_FLAG_OUT_SVG])
         NS_TRY(draw(e, call->flags[NS_FLAG_OUT_SVG], err));
     if (call->flags[NS_FLAG_JSON])

@@ -1,7 +1,7 @@
 #include "neurorule/key_use.h"
 
 #include "core/memory.h"
-#include "vision/pretrained.h"
+#include "vision/mask2former/sizes.h"
 
 #define SCENE_COUNTS "data.train_scenes data.validation_scenes data.test_scenes"
 #define PLANTED "data.base_predicates data.density data.planted_*"
@@ -31,7 +31,7 @@ static bool has_vision(const ns_config *config)
     return !is_one_of(config, "vision.model", "none");
 }
 
-static bool extractor_detects(const ns_config *config)
+static bool vision_detects(const ns_config *config)
 {
     return has_vision(config) && is_one_of(config, "task", "sgdet");
 }
@@ -78,7 +78,7 @@ static const char *unread_by_sources(const ns_config *config, const char *key)
         (ns_key_matches(key, "data.commonest_predicates") && is_given(config, "data.predicates")))
         return "a file gives the vocabulary";
     if (ns_key_matches(key, "data.max_detections") && !is_given(config, "data.detections") &&
-        !extractor_detects(config))
+        !vision_detects(config))
         return "needs data.detections, or sgdet with vision.model";
     return NULL;
 }
@@ -87,18 +87,16 @@ static const char *unread_by_vision(const ns_config *config, const char *key)
 {
     if (!has_vision(config))
         return ns_key_matches(key, "vision.model") ? NULL : "needs vision.model";
-    if (ns_key_matches(key, "vision.threshold") && !extractor_detects(config))
+    if (ns_key_matches(key, "vision.threshold") && !vision_detects(config))
         return "needs the task sgdet";
     if (!is_given(config, "vision.weights") || !ns_key_matches(key, "vision.swin.* " DECODERS))
         return NULL;
-    int32_t backbone_alone = 1;
+    ns_pretrained_contents contents;
     ns_error ignored; /* loading the weights reports it */
-    ns_pretrained_settings(
-        ns_config_text(config, "vision.weights"), NULL,
-        (ns_setting[]){{"model_type", &backbone_alone, .allowed = "mask2former or swin"}, {0}},
-        &ignored);
-    return backbone_alone && ns_key_matches(key, DECODERS) ? NULL
-                                                           : "vision.weights gives the sizes";
+    ns_mask2former_identify(&contents, ns_mask2former_weights(config), &ignored);
+    return contents != NS_HOLDS_MASK2FORMER && ns_key_matches(key, DECODERS)
+               ? NULL
+               : "vision.weights gives the sizes";
 }
 
 static const char *unread_by_training(const ns_config *config, const char *key)

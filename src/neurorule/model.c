@@ -2,18 +2,19 @@
 
 #include "core/memory.h"
 
+#define MAX_WORD 9999999 /* a float holds it exactly */
 #define WORDS(type) ((int)(sizeof(type) / sizeof(int32_t)))
-#define EXTRACTOR_WORDS \
+#define VISION_WORDS \
     (WORDS(ns_feature_extractor_sizes) - WORDS(ns_sample_levels)) /* few models have levels */
 
 static const char *const shape_names[NS_RULE_SHAPES] = {"pair", "chain2", "chain3", "chain4"};
 
-static void declare(ns_scene_model *m, ns_tensor **user, char *name, int64_t rows, int64_t columns,
+static void declare(ns_scene_model *m, ns_tensor **out, char *name, int64_t rows, int64_t columns,
                     float spread)
 {
     ns_shape shape = columns > 0 ? (ns_shape){2, {rows, columns}} : (ns_shape){1, {rows}};
     int place = ns_params_declare(&m->params, name, shape, spread);
-    *user = &m->params.list[place].tensor;
+    *out = &m->params.list[place].tensor;
 }
 
 static void declare_dense(ns_scene_model *m, ns_dense *dense, const char *name, int outputs,
@@ -28,20 +29,20 @@ static void declare_dense(ns_scene_model *m, ns_dense *dense, const char *name, 
 static void declare_perception(ns_scene_model *m)
 {
     ns_model_sizes sizes = m->sizes;
-    int width = (int)ns_config_int(m->config, "model.embedding"), text = sizes.text;
+    int width = m->settings->model.embedding, text = sizes.text;
     int entity_inputs = NS_BOX_INPUTS + sizes.given.features;
     if (sizes.classifies)
         declare_dense(m, &m->classifier, "classifier", text ? text : sizes.classes, entity_inputs);
     declare_dense(m, &m->entity, "entity", width, entity_inputs);
     declare(m, &m->class_embeddings, ns_format("classes.weight"), text ? text : sizes.classes + 1,
             width, text ? 0 : 0.1f);
-    const ns_int_table *hidden = ns_config_table(m->config, "model.hidden");
+    const int *hidden = m->settings->model.hidden;
     width = 3 * width + NS_GEOMETRY_INPUTS + sizes.given.evidence;
-    for (; m->layer_count < hidden->columns; m->layer_count++) {
+    for (int i = 0; i < m->settings->model.layers; i++) {
         char name[32];
-        snprintf(name, sizeof name, "layers.%d", m->layer_count);
-        declare_dense(m, &m->layers[m->layer_count], name, hidden->values[m->layer_count], width);
-        width = hidden->values[m->layer_count];
+        snprintf(name, sizeof name, "layers.%d", i);
+        declare_dense(m, &m->layers[i], name, hidden[i], width);
+        width = hidden[i];
     }
     declare(m, &m->predicates.weight, ns_format("predicates.weight"),
             text ? text : sizes.predicates, width, text ? 0 : 1.0f / sqrtf((float)width));
@@ -62,10 +63,12 @@ static void declare_logits(ns_scene_model *m)
         int64_t count = m->sizes.templates[shape];
         if (count == 0)
             continue;
-        declare(m, &m->logits.atoms[shape], ns_format("soft.%s.atoms", shape_names[shape]),
-                ns_rule_atoms(shape) * count, 2 * m->sizes.predicates + 1, 0);
-        declare(m, &m->logits.guards[shape], ns_format("soft.%s.guards", shape_names[shape]),
-                ns_rule_guards(shape) * count, m->sizes.classes + 1, 0);
+        declare(m, &m->selection_logits.atoms[shape],
+                ns_format("soft.%s.atoms", shape_names[shape]), ns_rule_atoms(shape) * count,
+                2 * m->sizes.predicates + 1, 0);
+        declare(m, &m->selection_logits.guards[shape],
+                ns_format("soft.%s.guards", shape_names[shape]), ns_rule_guards(shape) * count,
+                m->sizes.classes + 1, 0);
     }
 }
 
@@ -77,7 +80,7 @@ static void declare_tables(ns_scene_model *m)
     declare(m, &m->hard.table, ns_format("hard.rules"), m->templates, WORDS(ns_rule), 0);
     declare(m, &m->support, ns_format("hard.support"), 2, m->templates, 0);
     if (m->extractor)
-        declare(m, &m->stored_extractor, ns_format("vision.sizes"), EXTRACTOR_WORDS, 0, 0);
+        declare(m, &m->stored_vision_sizes, ns_format("vision.sizes"), VISION_WORDS, 0, 0);
     if (m->extractor && m->extractor->sizes.levels.white > 0)
         declare(m, &m->stored_levels, ns_format("vision.levels"), WORDS(ns_sample_levels), 0, 0);
     if (text == 0)
@@ -87,14 +90,13 @@ static void declare_tables(ns_scene_model *m)
     declare(m, &m->held_out_flags, ns_format("text.held_out"), classes + predicates, 0, 0);
 }
 
-void ns_model_declare(ns_scene_model *model, const ns_config *config, ns_model_sizes sizes,
-                      const ns_feature_extractor_sizes *extractor)
+void ns_model_declare(ns_scene_model *model, const ns_neurorule_settings *settings,
+                      ns_model_sizes sizes, const ns_feature_extractor_sizes *vision)
 {
-    *model = (ns_scene_model){.config = config, .sizes = sizes};
-    for (int shape = 0; shape < NS_RULE_SHAPES; shape++)
-        model->templates += sizes.templates[shape];
+    *model = (ns_scene_model){
+        .settings = settings, .sizes = sizes, .templates = ns_template_count(&sizes)};
     ns_params *params = &model->params;
-    model->extractor = extractor ? ns_feature_extractor_new(params, config, *extractor) : NULL;
+    model->extractor = vision ? ns_feature_extractor_new(params, &settings->vision, *vision) : NULL;
     declare_perception(model);
     model->first_of_part[NS_SOFT_RULES] = params->count;
     declare_logits(model);
@@ -105,10 +107,8 @@ void ns_model_declare(ns_scene_model *model, const ns_config *config, ns_model_s
     declare_tables(model);
     for (int i = model->first_of_part[NS_TABLES]; i < params->count; i++)
         params->list[i].tensor.needs_grad = false;
-    model->soft.biases->needs_grad = model->hard.biases->needs_grad =
-        ns_config_bool(config, "rules.bias");
-    model->soft.gains->needs_grad = model->hard.gains->needs_grad =
-        ns_config_bool(config, "rules.learn_fusion");
+    model->soft.biases->needs_grad = model->hard.biases->needs_grad = settings->rules.bias;
+    model->soft.gains->needs_grad = model->hard.gains->needs_grad = settings->rules.learn_fusion;
 }
 
 ns_param_group ns_model_group(const ns_scene_model *model, ns_model_part part, float lr_scale)
@@ -146,7 +146,7 @@ static void set_words(const ns_scene_model *model, ns_tensor *table, const void 
 static void to_words(const float *values, int64_t count, void *records)
 {
     for (int64_t at = 0; at < count; at++)
-        ((int32_t *)records)[at] = fabsf(values[at]) < 1e7f ? (int32_t)values[at] : -1;
+        ((int32_t *)records)[at] = fabsf(values[at]) <= MAX_WORD ? (int32_t)values[at] : -1;
 }
 
 static void get_words(const ns_scene_model *model, const ns_tensor *table, void *records)
@@ -156,14 +156,14 @@ static void get_words(const ns_scene_model *model, const ns_tensor *table, void 
     free(values);
 }
 
-static bool is_sound(const ns_rule *rule, const ns_model_sizes *sizes)
+static bool is_valid(const ns_rule *rule, const ns_model_sizes *sizes)
 {
-    bool sound = rule->head < sizes->predicates && rule->shape >= 0 && rule->shape < NS_RULE_SHAPES;
+    bool valid = rule->head < sizes->predicates && rule->shape >= 0 && rule->shape < NS_RULE_SHAPES;
     for (int slot = 0; slot < NS_RULE_ATOMS; slot++)
-        sound &= rule->atoms[slot] >= 0 && rule->atoms[slot] <= 2 * sizes->predicates;
+        valid &= rule->atoms[slot] >= 0 && rule->atoms[slot] <= 2 * sizes->predicates;
     for (int slot = 0; slot < NS_RULE_GUARDS; slot++)
-        sound &= rule->guards[slot] >= 0 && rule->guards[slot] <= sizes->classes;
-    return sound;
+        valid &= rule->guards[slot] >= 0 && rule->guards[slot] <= sizes->classes;
+    return valid;
 }
 
 bool ns_model_index_rules(ns_scene_model *model, ns_rule_layer *layer)
@@ -172,7 +172,7 @@ bool ns_model_index_rules(ns_scene_model *model, ns_rule_layer *layer)
     get_words(model, layer->table, layer->rules);
     int count = 0;
     while (count < model->templates && layer->rules[count].head >= 0 &&
-           is_sound(&layer->rules[count], &model->sizes))
+           is_valid(&layer->rules[count], &model->sizes))
         count++;
     ns_rule_set_free(&layer->set);
     layer->set =
@@ -210,7 +210,7 @@ static void init_transfer(ns_scene_model *model, const ns_open_vocabulary *open)
                                                 model->soft.set.count);
 }
 
-static void open_extractor(ns_scene_model *model)
+static void connect_extractor(ns_scene_model *model)
 {
     ns_feature_extractor *extractor = model->extractor;
     if (!extractor)
@@ -232,12 +232,12 @@ void ns_model_build(ns_scene_model *model, ns_backend *backend, uint64_t key,
     if (model->sizes.text > 0)
         store_texts(model, open);
     if (model->extractor)
-        set_words(model, model->stored_extractor, &model->extractor->sizes, EXTRACTOR_WORDS);
+        set_words(model, model->stored_vision_sizes, &model->extractor->sizes, VISION_WORDS);
     if (model->extractor && model->stored_levels)
         set_words(model, model->stored_levels, &model->extractor->sizes.levels,
                   WORDS(ns_sample_levels));
     init_transfer(model, open);
-    open_extractor(model);
+    connect_extractor(model);
 }
 
 static ns_open_names stored_names(const ns_scene_model *model, const ns_tensor *texts,
@@ -253,7 +253,7 @@ static ns_open_names stored_names(const ns_scene_model *model, const ns_tensor *
     return names;
 }
 
-static void transfer_by_stored_texts(ns_scene_model *model)
+static void restore_transfer(ns_scene_model *model)
 {
     int classes = model->sizes.classes;
     float *flags = ns_model_get(model, model->held_out_flags);
@@ -276,47 +276,95 @@ static ns_status read_words(const ns_safetensors *file, const char *name, void *
     return status;
 }
 
-static ns_status declare_as_stored(ns_scene_model *model, const ns_config *config,
-                                   const ns_safetensors *file, const char *path, ns_error *err)
+static ns_status check_size(const char *what, int value, int low, int high, ns_error *err)
 {
-    ns_model_sizes sizes;
-    ns_feature_extractor_sizes extractor = {0};
-    bool has_vision = ns_safetensors_has(file, "vision.sizes");
-    NS_TRY(read_words(file, "sizes", &sizes, WORDS(ns_model_sizes), err));
-    NS_TRY(has_vision ? read_words(file, "vision.sizes", &extractor, EXTRACTOR_WORDS, err) : NS_OK);
-    if (ns_safetensors_has(file, "vision.levels"))
-        NS_TRY(read_words(file, "vision.levels", &extractor.levels, WORDS(ns_sample_levels), err));
-    if (has_vision != ns_has_vision(config))
-        return ns_config_fail(config, "vision.model", err, "%s was trained %s vision", path,
-                              has_vision ? "with" : "without");
-    if (has_vision && ns_mask2former_check_sizes(&extractor.mask2former, err) != NS_OK)
-        return ns_fail(err, NS_BAD_INPUT, "%s: %s", path, err->message);
-    ns_model_declare(model, config, sizes, has_vision ? &extractor : NULL);
+    if (value < low || value > high)
+        return ns_fail(err, NS_BAD_INPUT, "sizes: %s is %d; expected %d to %d", what, value, low,
+                       high);
     return NS_OK;
 }
 
-static ns_status fill_from(ns_scene_model *model, const ns_config *config, ns_backend *backend,
-                           const ns_safetensors *file, const char *path, ns_error *err)
+/* The sizes that a file states. Messages give the cause alone. */
+static ns_status check_sizes(const ns_model_sizes *sizes, const ns_feature_extractor_sizes *vision,
+                             ns_error *err)
 {
-    NS_TRY(declare_as_stored(model, config, file, path, err));
+    NS_TRY(check_size("classes", sizes->classes, 1, NS_MAX_MODEL_CLASSES, err));
+    NS_TRY(check_size("predicates", sizes->predicates, 1, NS_MAX_PREDICATES, err));
+    NS_TRY(check_size("features", sizes->given.features, 0, MAX_WORD, err));
+    if (sizes->given.evidence != 0)
+        NS_TRY(check_size("evidence", sizes->given.evidence, sizes->predicates, sizes->predicates,
+                          err));
+    NS_TRY(check_size("the length of a text embedding", sizes->text, 0, NS_MAX_TEXT_SIZE, err));
+    for (int shape = 0; shape < NS_RULE_SHAPES; shape++)
+        NS_TRY(check_size("a count of templates", sizes->templates[shape], 0, NS_MAX_RULES, err));
+    NS_TRY(check_size("the sum of the templates", ns_template_count(sizes), 1, NS_MAX_RULES, err));
+    if (!vision)
+        return NS_OK;
+    const ns_mask2former_sizes *net = &vision->mask2former;
+    NS_TRY(ns_mask2former_check_sizes(net, err));
+    if (net->classes != sizes->classes || net->text != sizes->text ||
+        net->width != sizes->given.features || sizes->given.evidence != 0)
+        return ns_fail(err, NS_BAD_INPUT, "vision.sizes does not fit the rest of the model");
+    return NS_OK;
+}
+
+static ns_status declare_as_stored(ns_scene_model *model, const ns_neurorule_settings *settings,
+                                   const ns_config *config, const ns_safetensors *file,
+                                   const char *path, ns_error *err)
+{
+    ns_model_sizes sizes;
+    ns_feature_extractor_sizes vision = {0};
+    bool has_vision = ns_safetensors_has(file, "vision.sizes");
+    NS_TRY(read_words(file, "sizes", &sizes, WORDS(ns_model_sizes), err));
+    NS_TRY(has_vision ? read_words(file, "vision.sizes", &vision, VISION_WORDS, err) : NS_OK);
+    if (ns_safetensors_has(file, "vision.levels"))
+        NS_TRY(read_words(file, "vision.levels", &vision.levels, WORDS(ns_sample_levels), err));
+    if (has_vision != ns_has_vision(&settings->vision))
+        return ns_config_fail(config, "vision.model", err, "%s was trained %s vision", path,
+                              has_vision ? "with" : "without");
+    if (check_sizes(&sizes, has_vision ? &vision : NULL, err) != NS_OK)
+        return ns_fail(err, NS_BAD_INPUT, "%s: %s", path, err->message);
+    ns_model_declare(model, settings, sizes, has_vision ? &vision : NULL);
+    return NS_OK;
+}
+
+/* The selection logits have a row for each slot of each template. */
+static bool has_all_templates(const ns_scene_model *model)
+{
+    bool all = true;
+    for (int shape = 0; shape < NS_RULE_SHAPES; shape++)
+        all &= model->soft.set.groups[shape].heads.count == model->sizes.templates[shape];
+    return all;
+}
+
+static ns_status load_from(ns_scene_model *model, const ns_neurorule_settings *settings,
+                           const ns_config *config, ns_backend *backend, const ns_safetensors *file,
+                           const char *path, ns_error *err)
+{
+    NS_TRY(declare_as_stored(model, settings, config, file, path, err));
+    NS_TRY(ns_params_check(&model->params, file, err)); /* before taking their memory */
     ns_params_build(&model->params, backend, 0);
     NS_TRY(ns_params_take(&model->params, file, err));
     if (!ns_model_index_rules(model, &model->soft) || !ns_model_index_rules(model, &model->hard))
         return ns_fail(err, NS_BAD_INPUT, "%s: a rule names a class or predicate that it lacks",
                        path);
+    if (!has_all_templates(model))
+        return ns_fail(err, NS_BAD_INPUT,
+                       "%s: soft.rules does not have the templates that sizes counts", path);
     if (model->sizes.text > 0)
-        transfer_by_stored_texts(model);
-    open_extractor(model);
+        restore_transfer(model);
+    connect_extractor(model);
     return NS_OK;
 }
 
-ns_status ns_model_load(ns_scene_model *model, const ns_config *config, ns_backend *backend,
-                        const char *path, ns_error *err)
+ns_status ns_model_load(ns_scene_model *model, const ns_neurorule_settings *settings,
+                        const ns_config *config, ns_backend *backend, const char *path,
+                        ns_error *err)
 {
     *model = (ns_scene_model){0};
     ns_safetensors *file;
     NS_TRY(ns_params_open(&file, path, err));
-    ns_status status = fill_from(model, config, backend, file, path, err);
+    ns_status status = load_from(model, settings, config, backend, file, path, err);
     ns_safetensors_close(file);
     return status;
 }

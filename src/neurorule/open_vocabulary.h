@@ -1,8 +1,20 @@
-/* Text embeddings of the names, and the names that training must not see. */
+/* Text embeddings of the names, and the names that are held out of training. */
 #ifndef NS_NEURORULE_OPEN_VOCABULARY_H
 #define NS_NEURORULE_OPEN_VOCABULARY_H
 
 #include "data/scenes/scenes.h"
+
+#define NS_MAX_TEXT_SIZE 8192
+
+/* Flags of the names that are held out of training. Either array may be NULL. */
+typedef struct {
+    const bool *classes, *predicates;
+} ns_held_out;
+
+static inline bool ns_is_held_out(const bool *flags, int32_t name)
+{
+    return flags && flags[name];
+}
 
 typedef struct {
     float *vectors; /* [names][size], of unit length; NULL without open.embeddings */
@@ -15,16 +27,18 @@ typedef struct {
     ns_open_names classes, predicates;
 } ns_open_vocabulary;
 
-/* open.embeddings and open.split. */
+/* Paths, or "". They belong to the config. */
+typedef struct {
+    const char *embeddings, *split;
+} ns_open_vocabulary_settings;
+
 extern const ns_key ns_open_keys[];
+ns_status ns_open_vocabulary_settings_read(ns_open_vocabulary_settings *settings,
+                                           const ns_config *config, ns_error *err);
 
 /* Not collective. Free it on failure too. */
-ns_status ns_open_vocabulary_read(ns_open_vocabulary *open, const ns_config *config,
+ns_status ns_open_vocabulary_read(ns_open_vocabulary *open, ns_open_vocabulary_settings settings,
                                   const ns_scene_vocabulary *vocabulary, ns_error *err);
 void ns_open_vocabulary_free(ns_open_vocabulary *open);
-
-/* [count][count], which the caller frees. A seen name's row is its own unit vector; a held-out
- * name's is softmax(cos / 0.1) over the seen names. NULL if none is held out. */
-float *ns_transfer_weights(const ns_open_names *names, int count, int size);
 
 #endif

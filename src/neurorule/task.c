@@ -1,13 +1,18 @@
 #include "neurorule/task.h"
 
 #include "core/memory.h"
-#include "neurorule/eval/recall.h"
+#include "core/random.h"
+#include "data/scenes/identity.h"
+#include "vision/mask2former/weights.h"
+
+#define HASH_CHUNK (1 << 20)
 
 static void view_training_scene(const ns_neurorule_task *task, int64_t index, ns_view *view)
 {
     ns_scene scene = ns_scene_at(&task->scenes, NS_TRAIN, index);
     ns_view_scene(view, &scene,
-                  task->mode == NS_SGDET && !task->has_vision ? NS_VIEW_MATCHED : NS_VIEW_ANNOTATED,
+                  task->settings.mode == NS_SGDET && !task->has_vision ? NS_VIEW_MATCHED
+                                                                       : NS_VIEW_ANNOTATED,
                   (ns_held_out){task->open.classes.held_out, task->open.predicates.held_out});
 }
 
@@ -16,12 +21,12 @@ void ns_neurorule_task_view(const ns_neurorule_task *task, int64_t example, ns_v
     view_training_scene(task, task->examples[example].scene, view);
 }
 
-static bool is_hidden(const ns_view *view, const ns_relation *relation)
+static bool is_held_out(const ns_view *view, const ns_relation *relation)
 {
     const ns_entity *entities = view->scene.annotated.list;
-    return ns_is_held_out(view->hidden.predicates, relation->predicate) ||
-           ns_is_held_out(view->hidden.classes, entities[relation->subject].category) ||
-           ns_is_held_out(view->hidden.classes, entities[relation->object].category);
+    return ns_is_held_out(view->held_out.predicates, relation->predicate) ||
+           ns_is_held_out(view->held_out.classes, entities[relation->subject].category) ||
+           ns_is_held_out(view->held_out.classes, entities[relation->object].category);
 }
 
 static ns_status find_examples(ns_neurorule_task *task, ns_error *err)
@@ -38,7 +43,7 @@ static ns_status find_examples(ns_neurorule_task *task, ns_error *err)
             if (ns_view_relation(&view, i, &relation)) {
                 example.triplets++;
                 task->triplets_of[relation.predicate]++;
-            } else if (!is_hidden(&view, &view.scene.relations[i])) {
+            } else if (!is_held_out(&view, &view.scene.relations[i])) {
                 bool reflexive = view.scene.relations[i].subject == view.scene.relations[i].object;
                 ++*(reflexive ? &task->self_relations : &task->undetected_relations);
             }
@@ -53,55 +58,53 @@ static ns_status find_examples(ns_neurorule_task *task, ns_error *err)
         return NS_OK;
     return ns_config_fail(task->config, "data.format", err,
                           "no training scene has a relation between two %sentities%s",
-                          task->mode == NS_SGDET && !task->has_vision ? "detected " : "",
+                          task->settings.mode == NS_SGDET && !task->has_vision ? "detected " : "",
                           task->open.size > 0 ? " that is not held out" : "");
 }
 
-int ns_neurorule_task_learned(const ns_neurorule_task *task, int head, ns_rule_shape shape)
+int ns_learned_template_count(const ns_neurorule_task *task, int head, ns_rule_shape shape)
 {
-    int shapes = (int)ns_config_int(task->config, "rules.max_atoms");
-    return (int)shape < shapes ? (task->learned_of[head] + shapes - 1 - (int)shape) / shapes : 0;
+    int shapes = task->settings.rules.max_atoms;
+    return (int)shape < shapes ? (task->templates_of[head] + shapes - 1 - (int)shape) / shapes : 0;
 }
 
 /* By highest quotients, which makes a head's templates proportional to √(its triplets). */
-static void deal_by_frequency(ns_neurorule_task *task, int spare)
+static void apportion_by_frequency(ns_neurorule_task *task, int spare)
 {
     for (; spare > 0; spare--) {
-        int neediest = 0;
-        double most = 0;
+        int best = 0;
+        double best_quotient = 0;
         for (int p = 0; p < task->sizes.predicates; p++) {
-            double need = sqrt((double)task->triplets_of[p]) / (task->learned_of[p] + 1);
-            if (need > most) {
-                most = need;
-                neediest = p;
+            double quotient = sqrt((double)task->triplets_of[p]) / (task->templates_of[p] + 1);
+            if (quotient > best_quotient) {
+                best_quotient = quotient;
+                best = p;
             }
         }
-        task->learned_of[neediest]++;
+        task->templates_of[best]++;
     }
 }
 
 static ns_status count_templates(ns_neurorule_task *task, ns_error *err)
 {
-    const ns_config *config = task->config;
     int heads = 0;
     for (int p = 0; p < task->sizes.predicates; p++)
         heads += !ns_is_held_out(task->open.predicates.held_out, p);
-    int room =
-        NS_MIN((int)ns_config_int(config, "rules.count"), NS_MAX_RULES - task->written.count);
+    int room = NS_MIN(task->settings.rules.count, NS_MAX_RULES - task->written.count);
     if (room < heads && task->written.count == 0)
-        return ns_config_fail(config, "rules.count", err,
+        return ns_config_fail(task->config, "rules.count", err,
                               "%d is fewer than one rule for each of the %d predicates", room,
                               heads);
-    bool uneven = ns_config_bool(config, "rules.by_frequency") && room >= heads;
-    task->learned_of = NS_NEW(int, task->sizes.predicates);
+    bool by_frequency = task->settings.rules.by_frequency && room >= heads;
+    task->templates_of = NS_NEW(int, task->sizes.predicates);
     for (int p = 0; p < task->sizes.predicates; p++) {
         if (!ns_is_held_out(task->open.predicates.held_out, p))
-            task->learned_of[p] = uneven ? 1 : room / heads;
+            task->templates_of[p] = by_frequency ? 1 : room / heads;
     }
-    deal_by_frequency(task, uneven ? room - heads : 0);
+    apportion_by_frequency(task, by_frequency ? room - heads : 0);
     for (int p = 0; p < task->sizes.predicates; p++) {
         for (ns_rule_shape shape = 0; shape < NS_RULE_SHAPES; shape++)
-            task->sizes.templates[shape] += ns_neurorule_task_learned(task, p, shape);
+            task->sizes.templates[shape] += ns_learned_template_count(task, p, shape);
     }
     for (int i = 0; i < task->written.count; i++)
         task->sizes.templates[task->written.rules[i].shape]++;
@@ -110,86 +113,138 @@ static ns_status count_templates(ns_neurorule_task *task, ns_error *err)
 
 static ns_status read_mirror(ns_neurorule_task *task, ns_error *err)
 {
-    const char *key = "train.mirror_swaps";
     ns_names predicates = task->scenes.vocabulary.predicates;
-    if (ns_given_by(&task->scenes).evidence > 0)
+    if (ns_feature_sizes_of(&task->scenes).evidence > 0)
         return ns_config_fail(task->config, "train.mirror", err, "planted scenes have no sides");
     task->mirror = NS_NEW(int32_t, predicates.count);
     for (int p = 0; p < predicates.count; p++)
         task->mirror[p] = p;
     int32_t *listed;
     int count;
-    ns_status status = ns_listed_predicates(task->config, key, predicates, &listed, &count, err);
+    ns_status status =
+        ns_listed_predicates(task->settings.train.mirror_swaps, predicates, &listed, &count, err);
     for (int i = 0; status == NS_OK && i < count; i += 2) {
         if (i + 1 == count || listed[i] == listed[i + 1] || task->mirror[listed[i]] != listed[i] ||
             task->mirror[listed[i + 1]] != listed[i + 1]) {
-            status = ns_config_fail(
-                task->config, key, err,
-                "expected predicates in twos, each once, such as \"left of, right of\"");
+            status =
+                ns_fail(err, NS_BAD_INPUT,
+                        "expected predicates in twos, each once, such as \"left of, right of\"");
         } else {
             task->mirror[listed[i]] = listed[i + 1];
             task->mirror[listed[i + 1]] = listed[i];
         }
     }
     free(listed);
-    return status;
+    return status == NS_OK ? NS_OK : ns_config_blame(task->config, "train.mirror_swaps", err);
 }
 
 static ns_status prepare(ns_neurorule_task *task, ns_error *err)
 {
     const ns_config *config = task->config;
+    const ns_neurorule_settings *settings = &task->settings;
     const ns_scenes *scenes = &task->scenes;
     const ns_scene_vocabulary *vocabulary = &scenes->vocabulary;
     if (vocabulary->classes.count > NS_MAX_MODEL_CLASSES)
         return ns_config_fail(config, "data.format", err,
                               "the data has %d classes; a model takes %d",
                               vocabulary->classes.count, NS_MAX_MODEL_CLASSES);
-    if (task->mode == NS_SGDET && !scenes->has_detections && !task->has_vision)
+    if (settings->mode == NS_SGDET && !scenes->has_detections && !task->has_vision)
         return ns_config_fail(config, "task", err,
                               "sgdet needs detections; see data.detections and vision.model");
-    if (task->mode == NS_SGCLS && scenes->feature_size == 0 && !task->has_vision)
+    if (settings->mode == NS_SGCLS && scenes->feature_size == 0 && !task->has_vision)
         return ns_config_fail(config, "task", err,
                               "sgcls tells classes from features, and the entities have none");
-    NS_TRY(ns_recall_check_groups(config, vocabulary->predicates, err));
-    if (ns_config_bool(config, "train.mirror"))
+    NS_TRY(ns_check_predicate_groups(&settings->eval, vocabulary->predicates, config, err));
+    if (settings->train.mirror)
         NS_TRY(read_mirror(task, err));
-    NS_TRY(ns_open_vocabulary_read(&task->open, config, vocabulary, err));
-    const char *path = ns_config_text(config, "rules.file");
-    if (*path)
-        NS_TRY(ns_written_rules_read(&task->written, path, vocabulary, err));
+    NS_TRY(ns_open_vocabulary_read(&task->open, settings->open, vocabulary, err));
+    if (*settings->rules.file)
+        NS_TRY(ns_written_rules_read(&task->written, settings->rules.file, vocabulary, err));
     task->sizes = (ns_model_sizes){vocabulary->classes.count, vocabulary->predicates.count,
-                                   ns_given_by(scenes), task->open.size,
-                                   .classifies = task->mode == NS_SGCLS};
+                                   ns_feature_sizes_of(scenes), task->open.size,
+                                   .classifies = settings->mode == NS_SGCLS};
     NS_TRY(find_examples(task, err));
     return count_templates(task, err);
+}
+
+static uint64_t hash_file(uint64_t key, const char *path)
+{
+    FILE *file = *path ? fopen(path, "rb") : NULL;
+    if (!file)
+        return key;
+    char *chunk = ns_resize(NULL, HASH_CHUNK, 1);
+    for (size_t size; (size = fread(chunk, 1, HASH_CHUNK, file)) > 0;)
+        key = ns_hash(key, chunk, size);
+    free(chunk);
+    fclose(file);
+    return key;
+}
+
+static uint64_t hash_weights(const char *folder)
+{
+    static const char *const names[] = {"config.json", "model.safetensors"};
+    uint64_t key = 0;
+    for (int i = 0; *folder && i < NS_COUNT(names); i++) {
+        char *path = ns_format("%s/%s", folder, names[i]);
+        key = hash_file(key, path);
+        free(path);
+    }
+    return key;
+}
+
+/* With vision, the scan of the images has them. */
+static uint64_t hash_masks(const ns_scenes *scenes)
+{
+    uint64_t key = 0;
+    for (ns_split_id id = NS_VALIDATION; id <= NS_TEST; id++) {
+        for (int64_t i = 0; i < scenes->counts[id]; i++) {
+            ns_scene scene = ns_scene_at(scenes, id, i);
+            if (*scene.detected.panoptic)
+                key = hash_file(hash_file(key, scene.detected.panoptic), scene.annotated.panoptic);
+        }
+    }
+    return key;
+}
+
+/* Collective. A file that cannot be read is left for its reader to report. */
+static void hash_files(ns_neurorule_task *task, ns_comm *host)
+{
+    uint64_t hashes[2] = {0};
+    if (host->rank == 0) {
+        hashes[0] = hash_weights(task->settings.vision.weights);
+        hashes[1] = task->settings.mode == NS_SGDET ? hash_masks(&task->scenes) : 0;
+    }
+    host->broadcast(host, hashes, sizeof hashes, 0);
+    task->weights_hash = hashes[0];
+    task->masks_hash = hashes[1];
 }
 
 ns_status ns_neurorule_task_load(ns_neurorule_task *task, const ns_config *config, ns_comm *host,
                                  ns_error *err)
 {
-    *task = (ns_neurorule_task){config, .mode = ns_sgg_mode_of(config),
-                                .has_vision = ns_has_vision(config)};
-    NS_TRY(ns_comm_agree(host, ns_check_neurorule_keys(config, err), err));
+    *task = (ns_neurorule_task){.config = config};
+    NS_TRY(ns_comm_agree(host, ns_neurorule_settings_read(&task->settings, config, err), err));
+    task->has_vision = ns_has_vision(&task->settings.vision);
     NS_TRY(ns_scenes_load(&task->scenes, config, host, err));
     NS_TRY(ns_comm_agree(host, prepare(task, err), err));
-    ns_neurorule_task_hash_files(task, host);
+    hash_files(task, host);
     return NS_OK;
 }
 
-static ns_status size_extractor(ns_neurorule_task *task, ns_error *err)
+static ns_status find_extractor_sizes(ns_neurorule_task *task, ns_error *err)
 {
     const ns_config *config = task->config;
-    task->extractor =
+    task->extractor_sizes =
         (ns_feature_extractor_sizes){.things = task->sizes.classes - task->scenes.stuff,
                                      .panoptic = task->scenes.has_masks,
-                                     .regions = task->mode != NS_SGDET};
-    if (ns_config_table(config, "data.levels")->columns == 0)
-        task->extractor.levels = task->scenes.levels;
-    ns_mask2former_sizes *sizes = &task->extractor.mask2former;
+                                     .regions = task->settings.mode != NS_SGDET};
+    if (task->settings.vision.levels.white == 0)
+        task->extractor_sizes.levels = task->scenes.levels;
+    ns_mask2former_sizes *sizes = &task->extractor_sizes.mask2former;
     NS_TRY(ns_mask2former_sizes_from(sizes, config, err));
     sizes->classes = task->sizes.classes;
     sizes->text = task->sizes.text;
-    task->sizes.given = (ns_given_sizes){.features = sizes->width};
+    task->sizes.given = (ns_feature_sizes){.features = sizes->width};
     for (const ns_scene_example *e = task->examples; e < task->examples + task->example_count;
          e++) {
         if (e->entities > sizes->queries)
@@ -200,7 +255,7 @@ static ns_status size_extractor(ns_neurorule_task *task, ns_error *err)
     }
     ns_params params = {0};
     ns_mask2former *mask2former = ns_mask2former_declare(&params, *sizes);
-    ns_status status = ns_mask2former_init(mask2former, ns_config_text(config, "vision.weights"),
+    ns_status status = ns_mask2former_init(mask2former, task->settings.vision.weights,
                                            task->scenes.vocabulary.classes.names, err);
     free(mask2former);
     ns_params_free(&params);
@@ -211,7 +266,7 @@ ns_status ns_neurorule_task_ready(ns_neurorule_task *task, ns_comm *host, ns_err
 {
     if (!task->has_vision)
         return NS_OK;
-    return ns_comm_agree(host, size_extractor(task, err), err);
+    return ns_comm_agree(host, find_extractor_sizes(task, err), err);
 }
 
 void ns_neurorule_task_free(ns_neurorule_task *task)
@@ -221,7 +276,46 @@ void ns_neurorule_task_free(ns_neurorule_task *task)
     ns_written_rules_free(&task->written);
     free(task->examples);
     free(task->triplets_of);
-    free(task->learned_of);
+    free(task->templates_of);
     free(task->mirror);
     *task = (ns_neurorule_task){0};
+}
+
+static uint64_t hash_names(uint64_t key, const ns_open_names *names, int count, int size)
+{
+    key = ns_hash(key, names->vectors, (size_t)count * size * sizeof(float));
+    return ns_hash(key, names->held_out, names->held_out ? count * sizeof(bool) : 0);
+}
+
+uint64_t ns_neurorule_task_fingerprint(const ns_neurorule_task *task)
+{
+    const ns_written_rules *written = &task->written;
+    uint64_t key =
+        ns_hash(task->scenes.fingerprint, written->rules, written->count * sizeof(ns_rule));
+    key = ns_hash(key, written->weights, written->count * sizeof(float));
+    key = hash_names(key, &task->open.classes, task->sizes.classes, task->open.size);
+    key = hash_names(key, &task->open.predicates, task->sizes.predicates, task->open.size);
+    if (!task->has_vision || task->settings.first_edition)
+        return key;
+    const uint64_t *pixels = task->scenes.pixels;
+    return ns_subkey(ns_subkey(key, pixels[NS_TRAIN]), pixels[NS_VALIDATION]);
+}
+
+ns_data_digest ns_neurorule_task_digest(const ns_neurorule_task *task)
+{
+    const ns_scenes *scenes = &task->scenes;
+    ns_data_digest digest = {ns_neurorule_task_fingerprint(task), .weights = task->weights_hash,
+                             .truth = ns_hash(scenes->fingerprint ^ task->masks_hash,
+                                              scenes->pixels, sizeof scenes->pixels)};
+    for (ns_split_id id = NS_TRAIN; id <= NS_TEST; id++) {
+        digest.counts[id] = scenes->counts[id];
+        digest.contents[id] =
+            ns_duplicate(scenes->contents[id], scenes->counts[id], sizeof(uint64_t));
+        for (int64_t i = 0; i < scenes->counts[id] + scenes->unseen[id]; i++) {
+            ns_scene scene = ns_scene_at(scenes, id, i);
+            digest.splits[id] +=
+                ns_mix64(ns_identify_scene(&scene, &scenes->vocabulary).annotations + 1);
+        }
+    }
+    return digest;
 }

@@ -4,7 +4,7 @@
 
 #include "data/digest.h"
 #include "neurorule/model.h"
-#include "neurorule/rules/rule_text.h"
+#include "neurorule/rules/written_rules.h"
 #include "neurorule/settings.h"
 
 /* A training scene whose view has a relation; or with vision, an entity. */
@@ -13,8 +13,8 @@ typedef struct {
 } ns_scene_example;
 
 typedef struct {
-    const ns_config *config;
-    ns_sgg_mode mode;
+    const ns_config *config; /* to blame a key in an error */
+    ns_neurorule_settings settings;
     ns_scenes scenes;
     ns_open_vocabulary open;
     ns_written_rules written;
@@ -23,36 +23,33 @@ typedef struct {
     int64_t pairs, triplets, *triplets_of;        /* in those views; the last by predicate */
     int64_t self_relations, undetected_relations; /* which they lack, held-out names aside */
     int32_t *mirror;                              /* as in ns_view; NULL without train.mirror */
-    int *learned_of;                              /* templates by head */
+    int *templates_of;                            /* learned templates, by head */
     ns_model_sizes sizes;
-    bool has_vision;                      /* it has vision */
-    ns_feature_extractor_sizes extractor; /* once it is ready */
-    uint64_t weights_hash,
-        masks_hash; /* of vision.weights, and of the masks that only scores read */
+    bool has_vision;
+    ns_feature_extractor_sizes extractor_sizes; /* once it is ready */
+    uint64_t weights_hash;                      /* of vision.weights */
+    uint64_t masks_hash;                        /* of the masks that only scores read */
 } ns_neurorule_task;
 
-/* Collective. The config must outlive the study. Free it on failure too. */
+/* Collective. The config must outlive the task unchanged, and the task must not move. Free it on
+ * failure too. */
 ns_status ns_neurorule_task_load(ns_neurorule_task *task, const ns_config *config, ns_comm *host,
                                  ns_error *err);
 void ns_neurorule_task_free(ns_neurorule_task *task);
 
-/* Collective. Before training: checks the pretrained weights, and sizes the eye. */
+/* Collective. Before training: checks pretrained weights, and finds the vision model's sizes. */
 ns_status ns_neurorule_task_ready(ns_neurorule_task *task, ns_comm *host, ns_error *err);
 
-/* Collective, and part of loading. A file that cannot be read is left for its reader to report. */
-void ns_neurorule_task_hash_files(ns_neurorule_task *task, ns_comm *host);
-
-/* Of all that training reads but pretrained weights; in the first edition, also but images. */
+/* Of all that training reads but pretrained weights; in the first edition, images aside too. */
 uint64_t ns_neurorule_task_fingerprint(const ns_neurorule_task *task);
 
-/* Not collective. The same with and without ns_neurorule_task_ready. The caller frees `contents`.
- */
+/* Not collective. The same before and after ns_neurorule_task_ready. The caller frees it. */
 ns_data_digest ns_neurorule_task_digest(const ns_neurorule_task *task);
 
-/* The templates of this head and shape that choose their own bodies. */
-int ns_neurorule_task_learned(const ns_neurorule_task *task, int head, ns_rule_shape shape);
+/* The templates of this head and shape whose bodies are learned, and not written. */
+int ns_learned_template_count(const ns_neurorule_task *task, int head, ns_rule_shape shape);
 
-/* What training sees of an example. */
+/* An example's scene, without held-out names. */
 void ns_neurorule_task_view(const ns_neurorule_task *task, int64_t example, ns_view *view);
 
 #endif

@@ -19,16 +19,15 @@ ns_status ns_pretrained_settings(const char *folder, const char *group, const ns
 
 ns_status ns_pretrained_open(ns_safetensors **out, const char *folder, ns_error *err);
 
-/* Bad input unless 1 ≤ value ≤ most, or unless the parts divide the width. */
-ns_status ns_size_within(const char *what, int value, int most, ns_error *err);
+/* Bad input unless 1 ≤ value ≤ max, or unless the parts divide the width. */
+ns_status ns_size_within(const char *what, int value, int max, ns_error *err);
 ns_status ns_size_divides(const char *what, int parts, int width, ns_error *err);
 
 /* The name with its first `ours` replaced; NULL if it has none. The caller frees it. */
 char *ns_pretrained_rename(const char *name, const char *ours, const char *theirs);
 
 /* The name under which the file has a tensor: after one of the NULL-terminated prefixes, and in
- * either of transformers' spellings of Swin's layers. NULL if there is none; the caller frees it.
- */
+ * either of transformers' spellings of Swin's layers. The caller frees it; NULL for none. */
 char *ns_pretrained_find(const ns_safetensors *file, const char *name, const char *const *prefixes);
 
 /* Like ns_safetensors_get_reals. A filter has our order, with the input channels last. */

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "neurorule/open_vocabulary.h"
+#include "neurorule/zero_shot_transfer.h"
 #include "tests/support/test.h"
 
 static const char *const classes[] = {"watch", "traffic light", "caf\xc3\xa9"};
@@ -26,7 +27,11 @@ static ns_status read_texts(ns_open_vocabulary *open, const char *embeddings, co
                            test_file("names.json", embeddings, strlen(embeddings)));
     if (split)
         ns_config_set_text(config, "open.split", test_file("split.txt", split, strlen(split)));
-    ns_status status = ns_open_vocabulary_read(open, config, &vocabulary, err);
+    ns_open_vocabulary_settings settings;
+    *open = (ns_open_vocabulary){0};
+    ns_status status = ns_open_vocabulary_settings_read(&settings, config, err);
+    if (status == NS_OK)
+        status = ns_open_vocabulary_read(open, settings, &vocabulary, err);
     ns_config_free(config);
     return status;
 }
@@ -69,8 +74,10 @@ TEST(a_split_reads_as_people_save_it)
                          "\xef\xbb\xbf# class: watch\r\n\r\n  Class : traffic light \r"
                          "predicate:\twatch\npredicate:watch",
                          &err));
-    CU_ASSERT(memcmp(open.classes.held_out, (bool[]){false, true, false}, 3) == 0);
-    CU_ASSERT(memcmp(open.predicates.held_out, (bool[]){false, true, false}, 3) == 0);
+    CU_ASSERT(open.classes.held_out &&
+              memcmp(open.classes.held_out, (bool[]){false, true, false}, 3) == 0);
+    CU_ASSERT(open.predicates.held_out &&
+              memcmp(open.predicates.held_out, (bool[]){false, true, false}, 3) == 0);
     ns_open_vocabulary_free(&open);
 }
 

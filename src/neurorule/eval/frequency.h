@@ -1,19 +1,9 @@
-/* Baselines that see no image: predicate frequencies by class pair (Zellers et al.), and chance.
+/* Baselines that use no image: predicate frequencies by class pair (Zellers et al.), and chance.
  * Both fill probabilities[N][N][P] for neurorule/eval/ranking.h. */
 #ifndef NS_NEURORULE_EVAL_FREQUENCY_H
 #define NS_NEURORULE_EVAL_FREQUENCY_H
 
-#include "data/scenes/scenes.h"
-
-/* Names that training must not see. Either array may be NULL. */
-typedef struct {
-    const bool *classes, *predicates;
-} ns_held_out;
-
-static inline bool ns_is_held_out(const bool *flags, int32_t name)
-{
-    return flags && flags[name];
-}
+#include "neurorule/open_vocabulary.h"
 
 /* P(p | a, b) = n(a, b, p) / (Σ_q n(a, b, q) + n(a, b, none)), where n(a, b, none) is: */
 typedef enum {
@@ -21,15 +11,12 @@ typedef enum {
     NS_NONE_ALL_PAIRS,   /* 1 + the ordered pairs of those classes */
     NS_NONE_ZERO,
 } ns_frequency_none;
+#define NS_FREQUENCY_NONE_NAMES "overlapping, all, zero"
 
 typedef struct {
     ns_frequency_none none;
     bool overlap_only; /* FREQ+OVERLAP */
 } ns_frequency_settings;
-
-/* eval.frequency_none and eval.frequency_overlap. */
-extern const ns_key ns_frequency_keys[];
-ns_frequency_settings ns_frequency_settings_from(const ns_config *config);
 
 /* Takes memory in proportion to the class pairs and triples that occur. */
 typedef struct ns_frequency ns_frequency;

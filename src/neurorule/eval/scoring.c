@@ -3,15 +3,15 @@
 #include "core/memory.h"
 #include "neurorule/eval/average_precision.h"
 #include "neurorule/eval/scene_loader.h"
-#include "neurorule/settings.h"
 
-#define NOT_OFFERED (-1.0f)
+#define UNRANKED (-1.0f)
 
-ns_recall_settings ns_recall_settings_for_task(const ns_config *config, const ns_scenes *scenes)
+ns_recall_settings ns_recall_settings_for_task(const ns_neurorule_settings *run,
+                                               const ns_scenes *scenes)
 {
-    ns_recall_settings settings = ns_recall_settings_from(config, scenes->vocabulary.predicates);
-    settings.task = ns_config_text(config, "task");
-    settings.given_regions = ns_sgg_mode_of(config) != NS_SGDET;
+    ns_recall_settings settings = ns_recall_settings_new(&run->eval, scenes->vocabulary.predicates);
+    settings.task = ns_sgg_mode_name(run->mode);
+    settings.given_regions = run->mode != NS_SGDET;
     return settings;
 }
 
@@ -27,7 +27,7 @@ void ns_mask_predicates(const ns_scene_model *model, bool held_out, int64_t coun
     const bool *flags = model->transfer.held_out.predicates;
     for (int64_t at = 0; flags && at < count; at++) {
         if (flags[at % model->sizes.predicates] == held_out)
-            probabilities[at] = NOT_OFFERED;
+            probabilities[at] = UNRANKED;
     }
 }
 
@@ -36,22 +36,22 @@ typedef struct {
     ns_split_scores *split;
     ns_scene_model *model;
     ns_ap_tally detections;
-} examiner;
+} evaluator;
 
-static void offer(const examiner *e, ns_scorer scorer, const ns_scene_match *match, int64_t count,
-                  float *probabilities)
+static void add_ranking(const evaluator *e, ns_scorer scorer, const ns_scene_match *match,
+                        int64_t count, float *probabilities)
 {
-    ns_recall_add(&e->split->tallies[0][scorer], match, probabilities);
+    ns_recall_add(&e->split->tallies[NS_RANK_ALL][scorer], match, probabilities);
     if (!e->model->transfer.held_out.predicates)
         return;
     ns_mask_predicates(e->model, false, count, probabilities);
-    ns_recall_add(&e->split->tallies[1][scorer], match, probabilities);
+    ns_recall_add(&e->split->tallies[NS_RANK_HELD_OUT][scorer], match, probabilities);
 }
 
-static void offer_all(const examiner *e, const ns_view *view, const ns_scene_match *match,
-                      const ns_scene_prediction *hard, const ns_scene_prediction *soft)
+static void add_all_rankings(const evaluator *e, const ns_view *view, const ns_scene_match *match,
+                             const ns_scene_prediction *hard, const ns_scene_prediction *soft)
 {
-    const ns_config *config = e->model->config;
+    const ns_neurorule_settings *settings = e->model->settings;
     const float *logits[] = {[NS_BY_MODEL] = hard->fused_logits,
                              [NS_BY_SOFT_RULES] = soft->fused_logits,
                              [NS_BY_PERCEPTION] = hard->neural_logits,
@@ -60,14 +60,14 @@ static void offer_all(const examiner *e, const ns_view *view, const ns_scene_mat
     float *probabilities = NS_NEW(float, count);
     for (ns_scorer scorer = 0; scorer < NS_SCORERS; scorer++) {
         if (scorer == NS_BY_FREQUENCY)
-            ns_frequency_predict(e->scores->frequency, ns_frequency_settings_from(config),
-                                 &hard->entities, probabilities);
+            ns_frequency_predict(e->scores->frequency, settings->eval.frequency, &hard->entities,
+                                 probabilities);
         else if (scorer == NS_BY_CHANCE)
-            ns_chance_predict((uint64_t)ns_config_int(config, "seed"), view->scene.id, view->count,
+            ns_chance_predict(settings->seed, view->scene.id, view->count,
                               e->model->sizes.predicates, probabilities);
         else
             ns_sigmoid_array(logits[scorer], count, probabilities);
-        offer(e, scorer, match, count, probabilities);
+        add_ranking(e, scorer, match, count, probabilities);
     }
     free(probabilities);
 }
@@ -79,36 +79,37 @@ static ns_scene with_cut_entities(ns_scene scene)
     return scene;
 }
 
-static ns_status examine(examiner *e, int32_t index, const ns_view *view,
-                         const ns_scene_prediction *hard, const ns_scene_prediction *soft,
-                         ns_error *err)
+static ns_status score_scene(evaluator *e, int32_t index, const ns_view *view,
+                             const ns_scene_prediction *hard, const ns_scene_prediction *soft,
+                             ns_error *err)
 {
     const ns_recall_settings *settings = &e->scores->settings;
     const ns_scene *scene = &view->scene;
     ns_scene whole = with_cut_entities(*scene);
-    int32_t *truth = NULL, *predicted = NULL;
+    int32_t *gt = NULL, *predicted = NULL;
     bool by_masks = ns_recall_needs_masks(settings) && view->count > 0 && whole.annotated.count > 0;
     ns_status status = NS_OK;
     if (by_masks)
-        status = ns_entities_mask(&whole.annotated, scene->width, scene->height, &truth, err);
+        status = ns_entities_mask(&whole.annotated, scene->width, scene->height, &gt, err);
     if (by_masks && status == NS_OK)
         status = ns_entities_mask(&hard->entities, scene->width, scene->height, &predicted, err);
     if (status == NS_OK) {
-        const ns_mask_maps *masks = by_masks ? &(ns_mask_maps){truth, predicted} : NULL;
+        const ns_mask_maps *masks = by_masks ? &(ns_mask_maps){gt, predicted} : NULL;
         ns_ap_add(&e->detections, index, &whole, &hard->entities, masks);
         for (int64_t at = 0;
              by_masks && scene->cut_count > 0 && at < (int64_t)scene->width * scene->height; at++)
-            truth[at] = truth[at] < scene->annotated.count ? truth[at] : -1;
+            gt[at] = gt[at] < scene->annotated.count ? gt[at] : -1;
         ns_scene_match match = ns_recall_match(settings, scene, &hard->entities, masks);
-        offer_all(e, view, &match, hard, soft);
+        add_all_rankings(e, view, &match, hard, soft);
         ns_scene_match_free(&match);
     }
-    free(truth);
+    free(gt);
     free(predicted);
     return status;
 }
 
-void ns_miss_unseen(ns_recall_tally *tallies, int count, const ns_scenes *scenes, ns_split_id id)
+void ns_count_skipped_as_missed(ns_recall_tally *tallies, int count, const ns_scenes *scenes,
+                                ns_split_id id)
 {
     for (int64_t i = 0; i < scenes->unseen[id]; i++) {
         ns_scene scene = ns_scene_at(scenes, id, scenes->counts[id] + i);
@@ -122,8 +123,8 @@ void ns_miss_unseen(ns_recall_tally *tallies, int count, const ns_scenes *scenes
 static ns_status score_split(ns_scene_scores *scores, ns_scene_model *model,
                              const ns_scenes *scenes, ns_split_id id, ns_comm *host, ns_error *err)
 {
-    examiner e = {scores, &scores->splits[id], model, ns_ap_tally_new(model->sizes.classes)};
-    for (int i = 0; i < 2 * NS_SCORERS; i++)
+    evaluator e = {scores, &scores->splits[id], model, ns_ap_tally_new(model->sizes.classes)};
+    for (int i = 0; i < NS_RANKED_SETS * NS_SCORERS; i++)
         e.split->tallies[i / NS_SCORERS][i % NS_SCORERS] = ns_recall_tally_new(&scores->settings);
     ns_inference *hard = ns_inference_new(model), *soft = ns_inference_new(model);
     ns_scene_loader *loader = ns_scene_loader_new(model, scenes, id);
@@ -133,19 +134,19 @@ static ns_status score_split(ns_scene_scores *scores, ns_scene_model *model,
         ns_inference_run(soft, loader->views, loader->count,
                          ns_pass_for_task(model, NS_SOFT_RULES, true));
         for (int i = 0; loader->status == NS_OK && i < loader->count; i++)
-            loader->status = examine(&e, loader->indices[i], &loader->views[i],
-                                     &hard->predictions[i], &soft->predictions[i], &loader->err);
+            loader->status =
+                score_scene(&e, loader->indices[i], &loader->views[i], &hard->predictions[i],
+                            &soft->predictions[i], &loader->err);
     }
-    for (int i = 0; i < 2; i++) {
+    for (int i = 0; i < NS_RANKED_SETS; i++) {
         ns_recall_sum(e.split->tallies[i], NS_SCORERS, host);
-        ns_miss_unseen(e.split->tallies[i], NS_SCORERS, scenes, id);
+        ns_count_skipped_as_missed(e.split->tallies[i], NS_SCORERS, scenes, id);
     }
     for (int64_t i = 0; host->rank == 0 && i < scenes->unseen[id]; i++) {
         ns_scene whole = with_cut_entities(ns_scene_at(scenes, id, scenes->counts[id] + i));
         ns_ap_add(&e.detections, 0, &whole, &(ns_entities){0}, NULL);
     }
-    e.split->ap50 =
-        ns_sgg_mode_of(model->config) == NS_PREDCLS ? NAN : ns_ap50(&e.detections, host);
+    e.split->ap50 = model->settings->mode == NS_PREDCLS ? NAN : ns_ap50(&e.detections, host);
     ns_ap_tally_free(&e.detections);
     ns_inference_free(hard);
     ns_inference_free(soft);
@@ -174,7 +175,7 @@ ns_status ns_score_scenes(ns_scene_scores *scores, ns_scene_model *model, const 
         ns_scene scene = ns_scene_at(scenes, NS_TRAIN, index);
         ns_frequency_add(scores->frequency, &scene, &model->transfer.held_out);
     }
-    scores->settings = ns_recall_settings_for_task(model->config, scenes);
+    scores->settings = ns_recall_settings_for_task(model->settings, scenes);
     scores->settings.masks = have_masks(scenes, !scores->settings.given_regions);
     scores->settings.masks &=
         !model->extractor || model->extractor->sizes.regions || model->extractor->sizes.panoptic;
@@ -190,7 +191,7 @@ ns_status ns_score_scenes(ns_scene_scores *scores, ns_scene_model *model, const 
 void ns_scene_scores_free(ns_scene_scores *scores)
 {
     for (int id = 0; id < NS_SPLITS; id++) {
-        for (int i = 0; i < 2 * NS_SCORERS; i++)
+        for (int i = 0; i < NS_RANKED_SETS * NS_SCORERS; i++)
             ns_recall_tally_free(&scores->splits[id].tallies[i / NS_SCORERS][i % NS_SCORERS]);
     }
     ns_recall_settings_free(&scores->settings);

@@ -15,9 +15,12 @@ typedef enum {
     NS_SCORERS
 } ns_scorer;
 
+/* Which predicates are ranked. */
+enum { NS_RANK_ALL, NS_RANK_HELD_OUT, NS_RANKED_SETS };
+
 typedef struct {
-    ns_recall_tally tallies[2][NS_SCORERS]; /* the second ranks held-out predicates alone */
-    double ap50;                            /* NaN where classes are given */
+    ns_recall_tally tallies[NS_RANKED_SETS][NS_SCORERS];
+    double ap50; /* NaN where classes are given */
 } ns_split_scores;
 
 /* It must not move. Start from {0}. */
@@ -38,10 +41,13 @@ ns_status ns_score_scenes(ns_scene_scores *scores, ns_scene_model *model, const 
                           ns_comm *host, ns_error *err);
 void ns_scene_scores_free(ns_scene_scores *scores);
 
-ns_recall_settings ns_recall_settings_for_task(const ns_config *config, const ns_scenes *scenes);
+ns_recall_settings ns_recall_settings_for_task(const ns_neurorule_settings *run,
+                                               const ns_scenes *scenes);
 
-/* Adds the split's unseen scenes, with nothing hit, to tallies[count] once those are summed. */
-void ns_miss_unseen(ns_recall_tally *tallies, int count, const ns_scenes *scenes, ns_split_id id);
+/* Adds the scenes whose images were skipped, with nothing hit, to tallies[count] once those are
+ * summed. */
+void ns_count_skipped_as_missed(ns_recall_tally *tallies, int count, const ns_scenes *scenes,
+                                ns_split_id id);
 
 /* probabilities = σ(logits) */
 void ns_sigmoid_array(const float *logits, int64_t count, float *probabilities);

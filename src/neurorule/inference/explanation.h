@@ -1,13 +1,14 @@
-/* A triplet's logit y as a sum of terms (neurorule/rules/rule_book.h). The bodies are worked out
- * here, from the truth values alone, so the sum checks what the back end computed. */
+/* The paper's reasoning chains (supplement, Sec. 5): the rules of highest score, Eq. (10), with
+ * their intermediate entities. Here score_r = α_r t_body^r is also multiplied by the fusion's gain,
+ * so that the terms sum to the logit y (neurorule/rules/rule_base.h). The bodies are computed anew
+ * from the truth values, so that sum checks the back end. */
 #ifndef NS_NEURORULE_INFERENCE_EXPLANATION_H
 #define NS_NEURORULE_INFERENCE_EXPLANATION_H
 
 #include "neurorule/inference/scene_graph.h"
 #include "neurorule/rules/rule_text.h"
 
-/* A rule on its best path. Of equal paths, each step back from the object takes the lowest entity.
- */
+/* A rule on its best path. Of equal paths, each step back takes the lowest entity. */
 typedef struct {
     int rule;
     double share, body;
@@ -33,14 +34,14 @@ typedef struct {
 /* One for each of a graph's triplets. */
 typedef struct {
     const ns_scene_graph *graph;
-    const ns_rule_book *book;
+    const ns_rule_base *rule_base;
     ns_explanation *explanations;
 } ns_reasoning;
 
 /* Singles out at most `max_rules` rules a triplet, none with a contribution that rounds to 0.000.
  * Fails if a residual is more than rounding. Free it on failure too. */
 ns_status ns_reasoning_trace(ns_reasoning *reasoning, const ns_scene_graph *graph,
-                             const ns_rule_book *book, int max_rules, ns_error *err);
+                             const ns_rule_base *rule_base, int max_rules, ns_error *err);
 void ns_reasoning_free(ns_reasoning *reasoning);
 
 #endif

@@ -1,14 +1,12 @@
 #include "neurorule/inference/inference.h"
 
 #include "core/memory.h"
-#include "neurorule/settings.h"
 
 ns_inference *ns_inference_new(ns_scene_model *model)
 {
     ns_backend *backend = model->params.backend;
     ns_inference *inference = NS_NEW(ns_inference, 1);
-    ns_step_state step = {.temperature =
-                              (float)ns_config_real(model->config, "rules.last_temperature")};
+    ns_step_state step = {.temperature = (float)model->settings->rules.last_temperature};
     inference->model = model;
     inference->memory = ns_device_arena(backend);
     inference->tape =
@@ -43,17 +41,17 @@ static void read_entities(ns_inference *inference, const ns_view *views, int cou
     const ns_model_output *output = &inference->output;
     int64_t classes = inference->model->sizes.classes, row = 0;
     ns_entity *entities = ns_arena_take(&inference->tape.host_memory,
-                                        (size_t)ns_rows(output->guards) * sizeof *entities);
-    float *guards = ns_inference_fetch(inference, output->guards);
+                                        (size_t)ns_rows(output->class_probs) * sizeof *entities);
+    float *class_probs = ns_inference_fetch(inference, output->class_probs);
     const float *log_q = output->log_q ? ns_inference_fetch(inference, output->log_q) : NULL;
     for (int i = 0; i < count; i++) {
         inference->predictions[i] = (ns_scene_prediction){
             .entities = {views[i].count, entities + row, .panoptic = views[i].source.panoptic,
                          .segments = views[i].source.segments},
-            .guards = guards + row * classes};
+            .class_probs = class_probs + row * classes};
         for (int x = 0; x < views[i].count; x++, row++) {
-            memmove(guards + row * classes, guards + row * (classes + 1),
-                    (size_t)classes * sizeof *guards);
+            memmove(class_probs + row * classes, class_probs + row * (classes + 1),
+                    (size_t)classes * sizeof *class_probs);
             entities[row] = *ns_view_entity(&views[i], x);
             if (log_q)
                 classify(&entities[row], log_q + row * classes, (int)classes);
@@ -61,9 +59,10 @@ static void read_entities(ns_inference *inference, const ns_view *views, int cou
     }
 }
 
-ns_pass ns_pass_for_task(const ns_scene_model *model, ns_model_part rules, bool open)
+ns_pass ns_pass_for_task(const ns_scene_model *model, ns_model_part rules, bool open_vocabulary)
 {
-    return (ns_pass){rules, .classify = ns_sgg_mode_of(model->config) == NS_SGCLS, .open = open};
+    return (ns_pass){rules, .classify = model->settings->mode == NS_SGCLS,
+                     .open_vocabulary = open_vocabulary};
 }
 
 void ns_inference_run(ns_inference *inference, const ns_view *views, int count, ns_pass pass)

@@ -3,26 +3,60 @@
 #include "core/memory.h"
 #include "data/scenes/store.h"
 #include "neurorule/inference/inference.h"
-#include "neurorule/rules/hardening.h"
 #include "neurorule/settings.h"
 #include "train/folder.h"
 
 struct ns_scene_predictor_state {
+    ns_neurorule_settings settings;
     ns_scene_model model;
     ns_inference *inference;
 };
+
+static ns_rule_base download_rules(const ns_scene_model *model)
+{
+    const ns_rule_layer *layer = &model->hard;
+    int64_t predicates = model->sizes.predicates;
+    ns_rule_base rule_base = {(int)predicates, model->sizes.classes, layer->set.count,
+                              .rules =
+                                  ns_duplicate(layer->rules, layer->set.count, sizeof(ns_rule))};
+    rule_base.weights = ns_model_get(model, layer->weights);
+    rule_base.biases = ns_model_get(model, layer->biases);
+    rule_base.perception_gains = ns_model_get(model, layer->gains);
+    rule_base.rule_gains = rule_base.perception_gains + predicates;
+    rule_base.offsets = rule_base.rule_gains + predicates;
+    rule_base.support = ns_model_get(model, model->support);
+    rule_base.precision = rule_base.support + model->templates;
+    for (int r = 0; r < rule_base.count; r++)
+        rule_base.precision[r] =
+            rule_base.support[r] > 0 ? rule_base.precision[r] / rule_base.support[r] : NAN;
+    if (model->transfer.rule_shares)
+        rule_base.shares =
+            ns_duplicate(model->transfer.rule_shares, predicates * predicates, sizeof(float));
+    return rule_base;
+}
+
+static void free_rules(ns_rule_base *rule_base)
+{
+    free(rule_base->rules);
+    free(rule_base->weights);
+    free(rule_base->biases);
+    free(rule_base->perception_gains);
+    free(rule_base->support);
+    free(rule_base->shares);
+}
 
 ns_status ns_scene_predictor_open(ns_scene_predictor *predictor, const char *folder,
                                   const ns_config *config, ns_backend *backend, ns_error *err)
 {
     *predictor = (ns_scene_predictor){.state = NS_NEW(struct ns_scene_predictor_state, 1)};
+    ns_neurorule_settings *settings = &predictor->state->settings;
     ns_scene_model *model = &predictor->state->model;
     char *names = ns_run_path(folder, NS_RUN_VOCABULARY), *path = ns_run_path(folder, NS_RUN_MODEL);
-    ns_status status = ns_check_neurorule_keys(config, err);
+    ns_status status = ns_neurorule_settings_read(settings, config, err);
     if (status == NS_OK)
         status = ns_scene_vocabulary_read(&predictor->vocabulary, names, err);
     if (status == NS_OK)
-        status = ns_model_load(model, config, backend, path, err);
+        status = ns_model_load(model, settings, config, backend, path, err);
     free(names);
     free(path);
     NS_TRY(status);
@@ -32,13 +66,13 @@ ns_status ns_scene_predictor_open(ns_scene_predictor *predictor, const char *fol
                        "%s/%s: the model has %d classes and %d predicates, but this has %d and %d",
                        folder, NS_RUN_VOCABULARY, model->sizes.classes, model->sizes.predicates,
                        predictor->vocabulary.classes.count, predictor->vocabulary.predicates.count);
-    if (ns_sgg_mode_of(config) == NS_SGCLS && !model->sizes.classifies)
+    if (settings->mode == NS_SGCLS && !model->sizes.classifies)
         return ns_config_fail(config, "task", err,
                               "only a model that was trained for sgcls tells classes");
-    if (model->extractor && model->extractor->sizes.regions == ns_task_uses_detections(config))
+    if (model->extractor && model->extractor->sizes.regions == (settings->mode == NS_SGDET))
         return ns_config_fail(config, "task", err, "this model's vision was trained for %s",
                               model->extractor->sizes.regions ? "given regions" : "sgdet");
-    predictor->book = ns_rule_book_of(model);
+    predictor->rule_base = download_rules(model);
     predictor->state->inference = ns_inference_new(model);
     return NS_OK;
 }
@@ -50,7 +84,7 @@ void ns_scene_predictor_close(ns_scene_predictor *predictor)
         ns_model_free(&predictor->state->model);
     }
     free(predictor->state);
-    ns_rule_book_free(&predictor->book);
+    free_rules(&predictor->rule_base);
     ns_scene_vocabulary_free(&predictor->vocabulary);
     *predictor = (ns_scene_predictor){0};
 }
@@ -91,9 +125,10 @@ ns_status ns_scene_predictor_accepts(const ns_scene_predictor *predictor, const 
     NS_TRY(check_names(&predictor->vocabulary.classes, &scenes->vocabulary.classes, "class", err));
     NS_TRY(check_names(&predictor->vocabulary.predicates, &scenes->vocabulary.predicates,
                        "predicate", err));
-    ns_given_sizes needed = predictor->state->model.sizes.given, given = ns_given_by(scenes);
+    ns_feature_sizes needed = predictor->state->model.sizes.given,
+                     given = ns_feature_sizes_of(scenes);
     bool empty = !has_entities(scenes, scenes->has_detections &&
-                                           ns_task_uses_detections(predictor->state->model.config));
+                                           predictor->state->settings.mode == NS_SGDET);
     if (!ns_scene_predictor_has_vision(predictor) && !empty && needed.features > 0 &&
         needed.features != given.features)
         return ns_fail(err, NS_BAD_INPUT,
@@ -129,7 +164,7 @@ ns_scene_prediction ns_scene_predictor_run(ns_scene_predictor *predictor, const 
     return state->inference->predictions[0];
 }
 
-bool ns_task_uses_detections(const ns_config *config)
+const ns_neurorule_settings *ns_scene_predictor_settings(const ns_scene_predictor *predictor)
 {
-    return ns_sgg_mode_of(config) == NS_SGDET;
+    return predictor->state->model.settings;
 }

@@ -3,18 +3,21 @@
 #define NS_NEURORULE_INFERENCE_PREDICTOR_H
 
 #include "neurorule/inference/scene_prediction.h"
-#include "neurorule/rules/rule_book.h"
+#include "neurorule/rules/rule_base.h"
+#include "neurorule/settings.h"
 
 typedef struct {
     ns_scene_vocabulary vocabulary;
-    ns_rule_book book;
+    ns_rule_base rule_base;
     struct ns_scene_predictor_state *state;
 } ns_scene_predictor;
 
-/* The config is the run's. Close it on failure too. */
+/* The config is the run's, and must outlive the predictor unchanged. Close it on failure too. */
 ns_status ns_scene_predictor_open(ns_scene_predictor *predictor, const char *folder,
                                   const ns_config *config, ns_backend *backend, ns_error *err);
 void ns_scene_predictor_close(ns_scene_predictor *predictor);
+
+const ns_neurorule_settings *ns_scene_predictor_settings(const ns_scene_predictor *predictor);
 
 /* For scoring. */
 struct ns_scene_model *ns_scene_predictor_model(const ns_scene_predictor *predictor);
@@ -24,8 +27,8 @@ struct ns_scene_model *ns_scene_predictor_model(const ns_scene_predictor *predic
 ns_status ns_scene_predictor_accepts(const ns_scene_predictor *predictor, const ns_scenes *scenes,
                                      ns_error *err);
 
-/* Whether the model has vision. A scene must then be looked at before it is read, which gives it
- * detected entities or features, until the next. `next` is the scene after it, or NULL. */
+/* Whether the model has vision. Each scene must then be extracted before it is run, which gives it
+ * detected entities or features until the next call. `next` is the scene after it, or NULL. */
 bool ns_scene_predictor_has_vision(const ns_scene_predictor *predictor);
 ns_status ns_scene_predictor_extract(ns_scene_predictor *predictor, ns_scene *scene,
                                      const ns_scene *next, ns_error *err);
@@ -33,8 +36,5 @@ ns_status ns_scene_predictor_extract(ns_scene_predictor *predictor, ns_scene *sc
 /* Of the scene's detected entities, or else of its annotated ones. Valid until the next call. */
 ns_scene_prediction ns_scene_predictor_run(ns_scene_predictor *predictor, const ns_scene *scene,
                                            bool detected);
-
-/* Whether the config's task is SGDet, whose entities are the detected ones. */
-bool ns_task_uses_detections(const ns_config *config);
 
 #endif

@@ -3,21 +3,21 @@
 #include "core/memory.h"
 #include "io/json.h"
 
-static void add_rule(ns_json *json, const ns_rule_book *book, const ns_scene_vocabulary *vocabulary,
-                     int number)
+static void add_rule(ns_json *json, const ns_rule_base *rule_base,
+                     const ns_scene_vocabulary *vocabulary, int number)
 {
-    const ns_rule *rule = &book->rules[number];
+    const ns_rule *rule = &rule_base->rules[number];
     char *text = ns_rule_text(rule, vocabulary);
     ns_json_object(json, NULL);
     ns_json_text(json, "text", text);
-    ns_json_real(json, "weight", book->weights[number]);
-    ns_json_real(json, "gain", book->rule_gains[rule->head]);
-    ns_json_real(json, "support", book->support[number]);
-    ns_json_real(json, "precision", book->precision[number]);
+    ns_json_real(json, "weight", rule_base->weights[number]);
+    ns_json_real(json, "gain", rule_base->rule_gains[rule->head]);
+    ns_json_real(json, "support", rule_base->support[number]);
+    ns_json_real(json, "precision", rule_base->precision[number]);
     ns_json_text(json, "head", vocabulary->predicates.names[rule->head]);
     ns_json_array(json, "body");
     ns_literal body[NS_RULE_LITERALS];
-    int count = ns_rule_literals(rule, book->predicates, book->classes, body);
+    int count = ns_rule_literals(rule, rule_base->predicates, rule_base->classes, body);
     for (const ns_literal *literal = body; literal < body + count; literal++) {
         const char *first = ns_variable_name(rule->shape, literal->variables[0]);
         ns_json_object(json, NULL);
@@ -36,14 +36,15 @@ static void add_rule(ns_json *json, const ns_rule_book *book, const ns_scene_voc
     free(text);
 }
 
-void ns_write_rules_json(FILE *out, const ns_rule_book *book, const ns_scene_vocabulary *vocabulary)
+void ns_write_rules_json(FILE *out, const ns_rule_base *rule_base,
+                         const ns_scene_vocabulary *vocabulary)
 {
     ns_json *json = ns_json_new(true);
     ns_json_int(json, "format_version", NS_JSON_VERSION);
     ns_json_array(json, "rules");
-    int *order = ns_rule_order(book);
-    for (int i = 0; i < book->count; i++)
-        add_rule(json, book, vocabulary, order[i]);
+    int *order = ns_rule_order(rule_base);
+    for (int i = 0; i < rule_base->count; i++)
+        add_rule(json, rule_base, vocabulary, order[i]);
     ns_json_end_array(json);
     char *text = ns_json_finish(json);
     fputs(text, out);

@@ -4,7 +4,7 @@
 
 #include "neurorule/rules/rule_text.h"
 
-void ns_write_rules_json(FILE *out, const ns_rule_book *book,
+void ns_write_rules_json(FILE *out, const ns_rule_base *rule_base,
                          const ns_scene_vocabulary *vocabulary);
 
 #endif

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "core/memory.h"
+#include "neurorule/output/data_report.h"
 #include "neurorule/output/dropped.h"
 
 static const struct {
@@ -15,14 +16,6 @@ static const struct {
     [NS_BY_FREQUENCY] = {"frequency", "frequency"},
     [NS_BY_CHANCE] = {"chance", "chance"},
 };
-
-static int template_count(const ns_neurorule_task *task)
-{
-    int count = 0;
-    for (int shape = 0; shape < NS_RULE_SHAPES; shape++)
-        count += task->sizes.templates[shape];
-    return count;
-}
 
 static int held_out_count(const ns_open_names *names, int count)
 {
@@ -38,11 +31,11 @@ void ns_print_neurorule_task(FILE *out, const ns_neurorule_task *task, bool load
         ns_print_scenes(out, &task->scenes);
     if (!loaded)
         return;
-    fprintf(out, "\n%s learns from %s with %s among %s.\n", ns_config_text(task->config, "task"),
+    fprintf(out, "\n%s learns from %s with %s among %s.\n", ns_sgg_mode_name(task->settings.mode),
             ns_plural(task->example_count, "scene").text, ns_plural(task->triplets, "triplet").text,
             ns_plural(task->pairs, "ordered pair").text);
     fprintf(out, "It has %s, %d of them written.\n",
-            ns_plural(template_count(task), "rule template").text, task->written.count);
+            ns_plural(ns_template_count(&task->sizes), "rule template").text, task->written.count);
     if (task->open.size > 0)
         fprintf(out,
                 "Names have embeddings of %d numbers. Held out: %d of the classes and %d of the "
@@ -58,11 +51,11 @@ char *ns_neurorule_task_json(const ns_neurorule_task *task, bool loaded)
     ns_scenes_to_json(json, &task->scenes);
     if (loaded) {
         ns_json_object(json, "learning");
-        ns_json_text(json, "task", ns_config_text(task->config, "task"));
+        ns_json_text(json, "task", ns_sgg_mode_name(task->settings.mode));
         ns_json_int(json, "scenes", task->example_count);
         ns_json_int(json, "triplets", task->triplets);
         ns_json_int(json, "pairs", task->pairs);
-        ns_json_int(json, "templates", template_count(task));
+        ns_json_int(json, "templates", ns_template_count(&task->sizes));
         ns_json_int(json, "written_rules", task->written.count);
         ns_json_int(json, "held_out_classes",
                     held_out_count(&task->open.classes, task->sizes.classes));
@@ -84,7 +77,7 @@ static void print_figure(FILE *out, double value)
 static void print_split(FILE *out, const ns_scene_outcome *outcome, ns_split_id id)
 {
     const ns_split_scores *scores = &outcome->scores.splits[id];
-    ns_recall_result own = ns_recall_result_of(&scores->tallies[0][NS_BY_MODEL]);
+    ns_recall_result own = ns_recall_result_of(&scores->tallies[NS_RANK_ALL][NS_BY_MODEL]);
     fprintf(out, "%s: %s with relations; %s\n", ns_split_names[id],
             ns_plural(own.scenes, "scene").text, own.description.text);
     fprintf(out, "%-16s %9s %9s %9s %9s %9s %9s", "", "R@20", "R@50", "R@100", "mR@50", "zR@50",
@@ -93,7 +86,7 @@ static void print_split(FILE *out, const ns_scene_outcome *outcome, ns_split_id 
         fprintf(out, " %9s %9s", "seen", "unseen");
     fputc('\n', out);
     for (ns_scorer scorer = 0; scorer < NS_SCORERS; scorer++) {
-        ns_recall_result r = ns_recall_result_of(&scores->tallies[0][scorer]);
+        ns_recall_result r = ns_recall_result_of(&scores->tallies[NS_RANK_ALL][scorer]);
         double figures[] = {r.main.recall[NS_AT_20],    r.main.recall[NS_AT_50],
                             r.main.recall[NS_AT_100],   r.main.mean_recall[NS_AT_50],
                             r.main.zero_shot[NS_AT_50], r.ng.recall[NS_AT_50],
@@ -116,7 +109,7 @@ void ns_print_scene_outcome(FILE *out, const ns_neurorule_task *task,
         print_split(out, outcome, id);
         fputc('\n', out);
     }
-    ns_print_scene_losses(out, task);
+    ns_print_dropped_scenes(out, task);
     fprintf(out, "%s kept of %s; nesy rules prints them\n",
             ns_plural(outcome->model->hard.set.count, "rule").text,
             ns_plural(outcome->model->templates, "template").text);
@@ -126,11 +119,11 @@ static void add_figures(ns_json *json, const ns_scene_outcome *outcome, ns_split
                         ns_scorer scorer)
 {
     const ns_split_scores *scores = &outcome->scores.splits[id];
-    ns_recall_result result = ns_recall_result_of(&scores->tallies[0][scorer]);
+    ns_recall_result result = ns_recall_result_of(&scores->tallies[NS_RANK_ALL][scorer]);
     ns_recall_json(json, &result);
     if (!outcome->scores.settings.held_out.predicates)
         return;
-    ns_recall_part alone = ns_recall_result_of(&scores->tallies[1][scorer]).unseen;
+    ns_recall_part alone = ns_recall_result_of(&scores->tallies[NS_RANK_HELD_OUT][scorer]).unseen;
     ns_json_object(json, "unseen_alone");
     ns_json_real(json, "recall_50", alone.recall[NS_AT_50]);
     ns_json_real(json, "mean_recall_50", alone.mean_recall[NS_AT_50]);
@@ -157,7 +150,7 @@ static void add_split(ns_json *json, const ns_scene_outcome *outcome, ns_split_i
     add_figures(json, outcome, id, NS_BY_MODEL);
     if (!isnan(scores->ap50))
         ns_json_real(json, "ap50", scores->ap50);
-    ns_predicate_recall_json(json, &scores->tallies[0][NS_BY_MODEL]);
+    ns_predicate_recall_json(json, &scores->tallies[NS_RANK_ALL][NS_BY_MODEL]);
     if (id != NS_TEST)
         add_comparisons(json, outcome, id);
     ns_json_end_object(json);
@@ -177,7 +170,7 @@ char *ns_scene_metrics_json(const ns_context *context, const ns_neurorule_task *
     ns_json_end_object(json);
     if (training)
         ns_json_training(json, training);
-    ns_json_text(json, "task", ns_config_text(task->config, "task"));
+    ns_json_text(json, "task", ns_sgg_mode_name(task->settings.mode));
     ns_json_object(json, "rules");
     ns_json_int(json, "templates", outcome->model->templates);
     ns_json_int(json, "kept", outcome->model->hard.set.count);
@@ -186,7 +179,7 @@ char *ns_scene_metrics_json(const ns_context *context, const ns_neurorule_task *
         if (ns_is_scored(&task->scenes, id))
             add_split(json, outcome, id);
     }
-    ns_json_scene_losses(json, task);
+    ns_dropped_scenes_to_json(json, task);
     ns_json_environment(json, context);
     return ns_json_finish(json);
 }

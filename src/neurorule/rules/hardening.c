@@ -7,8 +7,8 @@ typedef struct {
     float weight;
 } weighted_rule;
 
-static void choose(const ns_scene_model *model, const ns_tensor *logits, const ns_rule_group *group,
-                   bool guards, weighted_rule *rules)
+static void take_argmax(const ns_scene_model *model, const ns_tensor *logits,
+                        const ns_rule_group *group, bool guards, weighted_rule *rules)
 {
     if (!logits)
         return;
@@ -58,8 +58,10 @@ void ns_harden(ns_scene_model *model)
 {
     weighted_rule *list = rules_of(model, &model->soft);
     for (int shape = 0; shape < NS_RULE_SHAPES; shape++) {
-        choose(model, model->logits.atoms[shape], &model->soft.set.groups[shape], false, list);
-        choose(model, model->logits.guards[shape], &model->soft.set.groups[shape], true, list);
+        take_argmax(model, model->selection_logits.atoms[shape], &model->soft.set.groups[shape],
+                    false, list);
+        take_argmax(model, model->selection_logits.guards[shape], &model->soft.set.groups[shape],
+                    true, list);
     }
     int count = 0;
     for (int r = 0; r < model->templates; r++) {
@@ -86,7 +88,7 @@ void ns_finish_rules(ns_scene_model *model)
     weighted_rule *list = rules_of(model, &model->hard);
     int count = 0, predicates = model->sizes.predicates;
     for (int r = 0; r < model->hard.set.count; r++) {
-        if (fabsf(list[r].weight) >= ns_config_real(model->config, "rules.drop_below"))
+        if (fabsf(list[r].weight) >= model->settings->rules.drop_below)
             list[count++] = list[r];
     }
     set_hard_rules(model, list, count);
@@ -101,36 +103,4 @@ void ns_finish_rules(ns_scene_model *model)
         ns_model_set(model, by_predicate[i], values);
         free(values);
     }
-}
-
-ns_rule_book ns_rule_book_of(const ns_scene_model *model)
-{
-    const ns_rule_layer *layer = &model->hard;
-    int64_t predicates = model->sizes.predicates;
-    ns_rule_book book = {(int)predicates, model->sizes.classes, layer->set.count,
-                         .rules = ns_duplicate(layer->rules, layer->set.count, sizeof(ns_rule))};
-    book.weights = ns_model_get(model, layer->weights);
-    book.biases = ns_model_get(model, layer->biases);
-    book.perception_gains = ns_model_get(model, layer->gains);
-    book.rule_gains = book.perception_gains + predicates;
-    book.offsets = book.rule_gains + predicates;
-    book.support = ns_model_get(model, model->support);
-    book.precision = book.support + model->templates;
-    for (int r = 0; r < book.count; r++)
-        book.precision[r] = book.support[r] > 0 ? book.precision[r] / book.support[r] : NAN;
-    if (model->transfer.rule_shares)
-        book.shares =
-            ns_duplicate(model->transfer.rule_shares, predicates * predicates, sizeof(float));
-    return book;
-}
-
-void ns_rule_book_free(ns_rule_book *book)
-{
-    free(book->rules);
-    free(book->weights);
-    free(book->biases);
-    free(book->perception_gains);
-    free(book->support);
-    free(book->shares);
-    *book = (ns_rule_book){0};
 }

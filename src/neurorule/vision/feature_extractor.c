@@ -1,68 +1,27 @@
 #include "neurorule/vision/feature_extractor.h"
 
 #include "core/memory.h"
-#include "data/levels.h"
 #include "data/scenes/box_matching.h"
 #include "io/images/image.h"
 #include "neurorule/vision/regions.h"
 #include "vision/mask2former/panoptic.h"
 
-#define PIXELS_AT_ONCE 131072
-#define MAX_AT_ONCE 16
+#define BATCH_PIXELS 131072
+#define MAX_BATCH 16
 
-const ns_key ns_vision_keys[] = {
-    {"vision.model", NS_KEY_CHOICE, "none", .choices = "none, mask2former"},
-    {"vision.size", NS_KEY_LIST, "[512]", .low = 16, .high = 2048},
-    {"vision.rate_scale", NS_KEY_REAL, "1", .low = 1e-6, .high = 1e6},
-    {"vision.backbone_rate_scale", NS_KEY_REAL, "0.1", .high = 1e6},
-    {"vision.drop_path", NS_KEY_REAL, "0.3", .high = 0.9},
-    {"vision.points", NS_KEY_INT, "12544", .low = 4, .high = 100000},
-    {"vision.recompute", NS_KEY_BOOL, .default_value = "false"},
-    {"vision.threshold", NS_KEY_REAL, "0.8", .high = 1},
-    {0},
-};
-
-bool ns_has_vision(const ns_config *config)
-{
-    return ns_config_choice(config, "vision.model") != 0;
-}
-
-ns_status ns_check_vision_keys(const ns_config *config, ns_error *err)
-{
-    static const char *const rivals[] = {"data.detections", "data.features", "data.regions"};
-    if (!ns_has_vision(config))
-        return *ns_config_text(config, "vision.weights")
-                   ? ns_config_fail(config, "vision.weights", err,
-                                    "needs vision.model = \"mask2former\"")
-                   : NS_OK;
-    for (int i = 0; i < NS_COUNT(rivals); i++) {
-        if (*ns_config_text(config, rivals[i]))
-            return ns_config_fail(
-                config, rivals[i], err,
-                "with vision.model, entities and features come from the pictures");
-    }
-    int sides = ns_config_table(config, "vision.size")->columns;
-    if (sides < 1 || sides > 2)
-        return ns_config_fail(config, "vision.size", err, "expected [side] or [height, width]");
-    return ns_check_levels(config, err);
-}
-
-ns_feature_extractor *ns_feature_extractor_new(ns_params *params, const ns_config *config,
+ns_feature_extractor *ns_feature_extractor_new(ns_params *params,
+                                               const ns_vision_settings *settings,
                                                ns_feature_extractor_sizes sizes)
 {
-    const ns_int_table *sides = ns_config_table(config, "vision.size");
     ns_feature_extractor *extractor = NS_NEW(ns_feature_extractor, 1);
-    *extractor =
-        (ns_feature_extractor){config, sizes, ns_mask2former_declare(params, sizes.mask2former),
-                               .size = {sides->values[0], sides->values[sides->columns - 1]}};
-    extractor->levels =
-        ns_levels_of_config(config).white > 0 ? ns_levels_of_config(config) : sizes.levels;
-    extractor->images = ns_image_loader_new(extractor->size, extractor->levels);
+    *extractor = (ns_feature_extractor){
+        settings, sizes, ns_mask2former_declare(params, sizes.mask2former),
+        .levels = settings->levels.white > 0 ? settings->levels : sizes.levels};
+    extractor->images = ns_image_loader_new(settings->size, extractor->levels);
     const ns_mask2former *mask2former = extractor->mask2former;
     for (int i = mask2former->first; i < mask2former->end; i++)
-        params->list[i].lr_scale = (float)ns_config_real(config, i < mask2former->backbone_end
-                                                                     ? "vision.backbone_rate_scale"
-                                                                     : "vision.rate_scale");
+        params->list[i].lr_scale =
+            i < mask2former->backbone_end ? settings->backbone_lr_scale : settings->lr_scale;
     return extractor;
 }
 
@@ -78,65 +37,64 @@ void ns_feature_extractor_free(ns_feature_extractor *extractor)
 
 int ns_feature_extractor_batch(const ns_feature_extractor *extractor)
 {
-    return NS_MAX(
-        1, NS_MIN(PIXELS_AT_ONCE / (extractor->size.height * extractor->size.width), MAX_AT_ONCE));
+    ns_extent size = extractor->settings->size;
+    return NS_MAX(1, NS_MIN(BATCH_PIXELS / (size.height * size.width), MAX_BATCH));
 }
 
 ns_mask2former_call ns_feature_extractor_call(ns_feature_extractor *extractor,
-                                              const uint8_t *pixels, int count, bool open)
+                                              const uint8_t *pixels, int count,
+                                              bool open_vocabulary)
 {
-    return (ns_mask2former_call){
-        {pixels, count, extractor->size,
-         .recompute = ns_config_bool(extractor->config, "vision.recompute")},
-        .frozen_backbone = ns_config_real(extractor->config, "vision.backbone_rate_scale") == 0,
-        .texts = &extractor->class_texts,
-        .class_bias = open ? NULL : extractor->class_bias};
+    const ns_vision_settings *settings = extractor->settings;
+    return (ns_mask2former_call){{pixels, count, settings->size, .recompute = settings->recompute},
+                                 .frozen_backbone = settings->backbone_lr_scale == 0,
+                                 .texts = &extractor->class_texts,
+                                 .class_bias = open_vocabulary ? NULL : extractor->class_bias};
 }
 
-static void detect(ns_feature_extractor *extractor, const ns_mask2former_output *segments,
-                   int image, ns_scene *scene)
+static void detect(ns_feature_extractor *extractor, const ns_mask2former_output *output, int image,
+                   ns_scene *scene)
 {
     ns_tape *tape = &extractor->tape;
-    const ns_queries *queries = &segments->queries;
+    const ns_queries *queries = &output->queries;
     int64_t first = ns_query_row(queries, image, queries->predictions - 1, 0),
             count = queries->queries;
     int classes = extractor->sizes.mask2former.classes, width = extractor->sizes.mask2former.width;
-    ns_query_outputs outputs = {queries->queries, classes,
-                                .size = ns_extent_of(segments->features)};
-    outputs.class_logits =
-        ns_tape_fetch(tape, segments->logits->data + first * (classes + 1), count * (classes + 1));
-    outputs.mask_logits = ns_tape_fetch(tape, ns_mask_logits(tape, segments, image),
-                                        count * outputs.size.height * outputs.size.width);
-    ns_entity_rules rules = {{scene->height, scene->width},
-                             (float)ns_config_real(extractor->config, "vision.threshold"),
-                             (int)ns_config_int(extractor->config, "data.max_detections"),
-                             extractor->sizes.things};
-    ns_found_entities *found = NS_TAPE_HOST(tape, ns_found_entities, 1);
+    ns_query_outputs last = {queries->queries, classes, .size = ns_extent_of(output->features)};
+    last.class_logits =
+        ns_tape_fetch(tape, output->logits->data + first * (classes + 1), count * (classes + 1));
+    last.mask_logits = ns_tape_fetch(tape, ns_mask_logits(tape, output, image),
+                                     count * last.size.height * last.size.width);
+    ns_postprocess_args postprocess = {{scene->height, scene->width},
+                                       extractor->settings->threshold,
+                                       extractor->settings->max_detections,
+                                       extractor->sizes.things};
+    ns_detected_entities *detected = NS_TAPE_HOST(tape, ns_detected_entities, 1);
     int32_t *map = extractor->sizes.panoptic
                        ? NS_TAPE_HOST(tape, int32_t, (int64_t)scene->height * scene->width)
                        : NULL;
     if (map)
-        ns_find_segments(&outputs, rules, found, map);
+        ns_find_segments(&last, postprocess, detected, map);
     else
-        ns_find_boxes(&outputs, rules, found);
-    ns_match_detections(found->list, found->count, &scene->annotated);
+        ns_find_boxes(&last, postprocess, detected);
+    ns_match_detections(detected->list, detected->count, &scene->annotated);
     const float *states = ns_tape_fetch(tape, queries->states->data + first * width, count * width);
-    float *features = NS_TAPE_HOST(tape, float, found->count *width);
-    for (int i = 0; i < found->count; i++)
-        memcpy(features + i * width, states + (found->list[i].segment - 1) * width,
+    float *features = NS_TAPE_HOST(tape, float, detected->count *width);
+    for (int i = 0; i < detected->count; i++)
+        memcpy(features + i * width, states + (detected->list[i].segment - 1) * width,
                (size_t)width * sizeof *features);
-    scene->detected = (ns_entities){found->count, found->list, features, "", map};
+    scene->detected = (ns_entities){detected->count, detected->list, features, "", map};
 }
 
-static void describe_regions(ns_feature_extractor *extractor, ns_tensor *features, ns_scene *scenes,
-                             int count, ns_image_batch batch)
+static void pool_regions(ns_feature_extractor *extractor, ns_tensor *features, ns_scene *scenes,
+                         int count, ns_image_batch batch)
 {
     ns_view *views = NS_TAPE_HOST(&extractor->tape, ns_view, count);
     for (int i = 0; i < count; i++)
         ns_view_scene(&views[i], &scenes[i], NS_VIEW_ANNOTATED, (ns_held_out){0});
     ns_tensor *means = ns_region_features(
         &extractor->tape, features,
-        ns_find_regions(&extractor->tape, views, count, batch, count, extractor->size));
+        ns_find_regions(&extractor->tape, views, count, batch, count, extractor->settings->size));
     const float *rows = ns_tape_fetch(&extractor->tape, means->data, ns_shape_count(means->shape));
     for (ns_scene *scene = scenes; scene < scenes + count; scene++) {
         scene->annotated.features = rows;
@@ -145,7 +103,7 @@ static void describe_regions(ns_feature_extractor *extractor, ns_tensor *feature
 }
 
 ns_status ns_feature_extractor_forward(ns_feature_extractor *extractor, ns_scene *scenes, int count,
-                                       ns_image_request next, bool open, ns_error *err)
+                                       ns_image_request next, bool open_vocabulary, ns_error *err)
 {
     ns_image_batch batch;
     next.masks = extractor->sizes.regions;
@@ -157,14 +115,15 @@ ns_status ns_feature_extractor_forward(ns_feature_extractor *extractor, ns_scene
                            "image %.200s: is annotated as %d x %d; the limit is %d pixels",
                            scene->id, scene->width, scene->height, NS_MAX_PIXELS);
     }
-    ns_mask2former_call call = ns_feature_extractor_call(extractor, batch.pixels, count, open);
+    ns_mask2former_call call =
+        ns_feature_extractor_call(extractor, batch.pixels, count, open_vocabulary);
     call.features_only = extractor->sizes.regions;
     ns_tape_restart(&extractor->tape, NS_TAPE_INFER);
-    ns_mask2former_output segments =
+    ns_mask2former_output output =
         ns_mask2former_forward(extractor->mask2former, &extractor->tape, &call);
     if (extractor->sizes.regions)
-        describe_regions(extractor, segments.features, scenes, count, batch);
+        pool_regions(extractor, output.features, scenes, count, batch);
     for (int i = 0; !extractor->sizes.regions && i < count; i++)
-        detect(extractor, &segments, i, &scenes[i]);
+        detect(extractor, &output, i, &scenes[i]);
     return NS_OK;
 }

@@ -7,8 +7,7 @@
 
 ns_status ns_backbone_describe(ns_backbone_spec *spec, const char *folder, ns_error *err);
 
-/* Declares the backbone with its spec as one more fixed parameter, so that a model file holds it.
- */
+/* Declares the backbone with its spec as one more fixed parameter, for the model file. */
 void ns_backbone_declare_with_spec(ns_backbone *backbone, ns_params *params,
                                    const ns_backbone_spec *spec, ns_extent size);
 
@@ -19,9 +18,5 @@ ns_status ns_backbone_load(const ns_backbone *backbone, ns_backend *backend, con
 /* Reads every tensor. The digest, unless NULL, is of the spec and of the weights' file. */
 ns_status ns_backbone_check(const ns_backbone_spec *spec, const char *folder, uint64_t *digest,
                             ns_error *err);
-
-/* For ns_backbone_describe: from config.json and preprocessor_config.json, without checking how
- * the sizes fit together. */
-ns_status ns_backbone_read_config(ns_backbone_spec *spec, const char *folder, ns_error *err);
 
 #endif

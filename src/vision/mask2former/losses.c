@@ -1,17 +1,17 @@
-/* The losses of matched queries. Only their masks are ever computed whole. */
+#include "vision/mask2former/losses.h"
+
 #include "core/memory.h"
 #include "tensor/block.h"
-#include "vision/mask2former/targets.h"
 
-/* Three quarters of a mask's points are the most doubtful of three times as many candidates. */
-#define OVERSAMPLING 3
-#define DOUBTFUL_SHARE 0.75
+/* Three quarters of a mask's points are the most uncertain of three times as many candidates. */
+#define OVERSAMPLE_RATIO 3
+#define IMPORTANCE_SAMPLE_RATIO 0.75
 
-static void class_loss(ns_tape *tape, const ns_mask2former_output *segments,
+static void class_loss(ns_tape *tape, const ns_mask2former_output *output,
                        const ns_targets *targets, float scale)
 {
-    const ns_queries *queries = &segments->queries;
-    ns_tensor *log_q = ns_log_softmax(tape, segments->logits);
+    const ns_queries *queries = &output->queries;
+    ns_tensor *log_q = ns_log_softmax(tape, output->logits);
     int rows = (int)ns_rows(log_q), classes = ns_columns(log_q);
     int32_t *labels = NS_TAPE_HOST(tape, int32_t, rows);
     float *weights = NS_TAPE_HOST(tape, float, rows);
@@ -21,7 +21,7 @@ static void class_loss(ns_tape *tape, const ns_mask2former_output *segments,
                            ? 0
                            : NS_NO_OBJECT_WEIGHT * scale;
     }
-    for (int image = 0; image < ns_rows(segments->features); image++) {
+    for (int image = 0; image < ns_rows(output->features); image++) {
         const ns_targets *own = &targets[image];
         for (int at = 0; at < queries->predictions * own->count; at++) {
             int row = ns_query_row(queries, image, at / own->count, own->matches[at]);
@@ -45,7 +45,7 @@ typedef struct {
     float *embeddings_grad, *features_grad;
 } operands;
 
-static void judge_masks(ns_tape *tape, ns_mask_loss_args args, operands of)
+static void image_mask_loss(ns_tape *tape, ns_mask_loss_args args, operands of)
 {
     ns_backend *backend = tape->backend;
     int pixels = args.size.height * args.size.width;
@@ -74,32 +74,31 @@ static float *zeros_like(ns_tape *tape, const ns_tensor *x)
                             (size_t)ns_shape_count(x->shape) * sizeof(float));
 }
 
-static void mask_loss(ns_tape *tape, const ns_mask2former_output *segments,
-                      const ns_targets *targets, int points, float scale)
+static void mask_loss(ns_tape *tape, const ns_mask2former_output *output, const ns_targets *targets,
+                      int points, float scale)
 {
-    ns_tensor *features = segments->features;
-    ns_tensor *embeddings =
-        ns_matched_rows(tape, segments, targets, 0, segments->queries.embeddings);
+    ns_tensor *features = output->features;
+    ns_tensor *embeddings = ns_matched_rows(tape, output, targets, 0, output->queries.embeddings);
     float *embeddings_grad = zeros_like(tape, embeddings),
           *features_grad = zeros_like(tape, features);
     ns_mask_loss_args args = {.size = ns_extent_of(features),
-                              .candidates = OVERSAMPLING * points,
-                              .doubtful = (int)(DOUBTFUL_SHARE * points),
-                              .entropy_scale = NS_ENTROPY_WEIGHT * scale,
+                              .candidates = OVERSAMPLE_RATIO * points,
+                              .uncertain = (int)(IMPORTANCE_SAMPLE_RATIO * points),
+                              .bce_scale = NS_MASK_WEIGHT * scale,
                               .dice_scale = NS_DICE_WEIGHT * scale};
-    args.points = args.candidates + points - args.doubtful;
+    args.points = args.candidates + points - args.uncertain;
     int width = ns_columns(embeddings);
     for (int64_t image = 0, first = 0; image < ns_rows(features); image++) {
-        int rows = segments->queries.predictions * targets[image].count;
+        int rows = output->queries.predictions * targets[image].count;
         int64_t at = image * ns_columns(features);
         args.key = ns_subkey(targets[image].key, 1);
-        args.truth = targets[image].masks;
+        args.gt = targets[image].masks;
         args.masks = targets[image].count;
         ns_enter_scratch(tape);
         if (rows > 0)
-            judge_masks(tape, args,
-                        (operands){rows, width, embeddings->data + first, features->data + at,
-                                   embeddings_grad + first, features_grad + at});
+            image_mask_loss(tape, args,
+                            (operands){rows, width, embeddings->data + first, features->data + at,
+                                       embeddings_grad + first, features_grad + at});
         ns_leave_scratch(tape);
         first += (int64_t)rows * width;
     }
@@ -109,11 +108,11 @@ static void mask_loss(ns_tape *tape, const ns_mask2former_output *segments,
         ns_tape_add_grad(tape, features, features_grad);
 }
 
-void ns_segmentation_loss(ns_tape *tape, const ns_mask2former_output *segments,
+void ns_segmentation_loss(ns_tape *tape, const ns_mask2former_output *output,
                           const ns_targets *targets, int points, int64_t images, int64_t masks)
 {
-    float unmatched = (float)(images * segments->queries.queries - masks);
-    class_loss(tape, segments, targets,
+    float unmatched = (float)(images * output->queries.queries - masks);
+    class_loss(tape, output, targets,
                NS_CLASS_WEIGHT / ((float)masks + NS_NO_OBJECT_WEIGHT * unmatched));
-    mask_loss(tape, segments, targets, points, 1 / (float)NS_MAX(masks, 1));
+    mask_loss(tape, output, targets, points, 1 / (float)NS_MAX(masks, 1));
 }

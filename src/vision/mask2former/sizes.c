@@ -1,34 +1,34 @@
-/* Mask2Former's sizes, from a config or a pretrained folder. */
+#include "vision/mask2former/sizes.h"
+
 #include "core/memory.h"
-#include "vision/mask2former/mask2former.h"
 #include "vision/pretrained.h"
 
-#define WIDEST 2048
-#define WIDEST_MLP 16384
+#define MAX_WIDTH 2048
+#define MAX_MLP 16384
 #define MAX_QUERIES 1000
 
 /* Swin-T's. */
 const ns_key ns_mask2former_keys[] = {
     {"vision.weights", NS_KEY_PATH, .default_value = ""},
     {"vision.swin.patch", NS_KEY_INT, "4", .low = 1, .high = NS_MAX_WINDOW},
-    {"vision.swin.width", NS_KEY_INT, "96", .low = 1, .high = NS_WIDEST_SWIN},
+    {"vision.swin.width", NS_KEY_INT, "96", .low = 1, .high = NS_MAX_SWIN_WIDTH},
     {"vision.swin.window", NS_KEY_INT, "7", .low = 1, .high = NS_MAX_WINDOW},
     {"vision.swin.depths", NS_KEY_LIST, "[2, 2, 6, 2]", .low = 1, .high = NS_MAX_DEPTH},
-    {"vision.swin.heads", NS_KEY_LIST, "[3, 6, 12, 24]", .low = 1, .high = WIDEST},
-    {"vision.width", NS_KEY_INT, "256", .low = NS_NORM_GROUPS, .high = WIDEST},
-    {"vision.heads", NS_KEY_INT, "8", .low = 1, .high = WIDEST},
+    {"vision.swin.heads", NS_KEY_LIST, "[3, 6, 12, 24]", .low = 1, .high = MAX_WIDTH},
+    {"vision.width", NS_KEY_INT, "256", .low = NS_NORM_GROUPS, .high = MAX_WIDTH},
+    {"vision.heads", NS_KEY_INT, "8", .low = 1, .high = MAX_WIDTH},
     {"vision.queries", NS_KEY_INT, "100", .low = 2, .high = MAX_QUERIES},
     {"vision.pixel_layers", NS_KEY_INT, "6", .low = 1, .high = NS_MAX_DEPTH},
-    {"vision.pixel_mlp", NS_KEY_INT, "1024", .low = 1, .high = WIDEST_MLP},
+    {"vision.pixel_mlp", NS_KEY_INT, "1024", .low = 1, .high = MAX_MLP},
     {"vision.query_layers", NS_KEY_INT, "9", .low = 1, .high = NS_MAX_DEPTH},
-    {"vision.query_mlp", NS_KEY_INT, "2048", .low = 1, .high = WIDEST_MLP},
+    {"vision.query_mlp", NS_KEY_INT, "2048", .low = 1, .high = MAX_MLP},
     {0},
 };
 
 ns_status ns_mask2former_check_sizes(const ns_mask2former_sizes *sizes, ns_error *err)
 {
     NS_TRY(ns_swin_check_sizes(&sizes->swin, err));
-    NS_TRY(ns_size_within("the decoders' width", sizes->width, WIDEST, err));
+    NS_TRY(ns_size_within("the decoders' width", sizes->width, MAX_WIDTH, err));
     NS_TRY(ns_size_divides("heads of the decoders", sizes->heads, sizes->width, err));
     NS_TRY(ns_size_divides("groups of a norm", NS_NORM_GROUPS, sizes->width, err));
     NS_TRY(ns_size_within("the number of queries", sizes->queries, MAX_QUERIES, err));
@@ -36,20 +36,31 @@ ns_status ns_mask2former_check_sizes(const ns_mask2former_sizes *sizes, ns_error
                           NS_MAX_DEPTH, err));
     NS_TRY(
         ns_size_within("the depth of the query decoder", sizes->decoder.layers, NS_MAX_DEPTH, err));
-    NS_TRY(ns_size_within("the pixel decoder's MLP", sizes->pixel_decoder.mlp, WIDEST_MLP, err));
-    return ns_size_within("the query decoder's MLP", sizes->decoder.mlp, WIDEST_MLP, err);
+    NS_TRY(ns_size_within("the pixel decoder's MLP", sizes->pixel_decoder.mlp, MAX_MLP, err));
+    return ns_size_within("the query decoder's MLP", sizes->decoder.mlp, MAX_MLP, err);
+}
+
+ns_status ns_mask2former_identify(ns_pretrained_contents *contents, const char *folder,
+                                  ns_error *err)
+{
+    int32_t type = NS_HOLDS_UNKNOWN;
+    const ns_setting table[] = {{"model_type", &type, .allowed = NS_PRETRAINED_CONTENTS_NAMES},
+                                {0}};
+    ns_status status = ns_pretrained_settings(folder, NULL, table, err);
+    *contents = (ns_pretrained_contents)type;
+    return status;
 }
 
 static ns_status read_folder(ns_mask2former_sizes *s, const char *folder, ns_error *err)
 {
-    int32_t alone = -1, predictions = s->decoder.layers + 1, widths[2] = {0};
-    NS_TRY(ns_pretrained_settings(
-        folder, NULL, (ns_setting[]){{"model_type", &alone, .allowed = "mask2former or swin"}, {0}},
-        err));
-    if (alone < 0)
+    ns_pretrained_contents contents;
+    NS_TRY(ns_mask2former_identify(&contents, folder, err));
+    if (contents == NS_HOLDS_UNKNOWN)
         return ns_fail(err, NS_BAD_INPUT,
                        "%s/config.json: has no model_type; nesy needs mask2former or swin", folder);
-    NS_TRY(ns_swin_read_sizes(&s->swin, folder, alone ? NULL : "backbone_config", err));
+    bool backbone_only = contents == NS_HOLDS_SWIN;
+    int32_t predictions = s->decoder.layers + 1, widths[2] = {0};
+    NS_TRY(ns_swin_read_sizes(&s->swin, folder, backbone_only ? NULL : "backbone_config", err));
     const ns_setting decoders[] = {
         {"hidden_dim", &s->width, .count = 1},
         {"feature_size", &widths[0], .count = 1},
@@ -66,7 +77,7 @@ static ns_status read_folder(ns_mask2former_sizes *s, const char *folder, ns_err
         {"common_stride", .allowed = "4"},
         {0},
     };
-    NS_TRY(alone ? NS_OK : ns_pretrained_settings(folder, NULL, decoders, err));
+    NS_TRY(backbone_only ? NS_OK : ns_pretrained_settings(folder, NULL, decoders, err));
     s->decoder.layers = predictions - 1;
     if ((widths[0] && widths[0] != s->width) || (widths[1] && widths[1] != s->width))
         return ns_fail(
@@ -76,6 +87,11 @@ static ns_status read_folder(ns_mask2former_sizes *s, const char *folder, ns_err
     if (ns_mask2former_check_sizes(s, err) != NS_OK)
         return ns_fail(err, NS_BAD_INPUT, "%s/config.json: %s", folder, err->message);
     return NS_OK;
+}
+
+const char *ns_mask2former_weights(const ns_config *config)
+{
+    return ns_config_text(config, "vision.weights");
 }
 
 static ns_status read_stages(int32_t *values, const ns_config *config, const char *key,
@@ -109,7 +125,7 @@ ns_status ns_mask2former_sizes_from(ns_mask2former_sizes *sizes, const ns_config
         .decoder = {number(config, "vision.query_layers"), number(config, "vision.query_mlp")}};
     NS_TRY(read_stages(sizes->swin.depths, config, "vision.swin.depths", err));
     NS_TRY(read_stages(sizes->swin.heads, config, "vision.swin.heads", err));
-    const char *folder = ns_config_text(config, "vision.weights");
+    const char *folder = ns_mask2former_weights(config);
     if (*folder)
         return read_folder(sizes, folder, err) == NS_OK
                    ? NS_OK

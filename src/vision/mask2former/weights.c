@@ -1,9 +1,15 @@
-/* Finds Mask2Former's parameters in a pretrained folder. */
+#include "vision/mask2former/weights.h"
+
+#include <ctype.h>
+
+#include "core/intern.h"
 #include "core/log.h"
 #include "core/memory.h"
-#include "vision/mask2former/class_rows.h"
-#include "vision/mask2former/mask2former.h"
+#include "core/random.h"
+#include "io/fields.h"
 #include "vision/pretrained.h"
+
+#define MAX_PRETRAINED_CLASSES 100000
 
 /* Our name's part, and theirs. The first that occurs is replaced. */
 typedef struct {
@@ -37,7 +43,7 @@ static char *renamed(const char *name, const renaming **used)
 }
 
 static ns_status load(const ns_mask2former *model, const ns_safetensors *file, int place,
-                      bool alone, ns_error *err)
+                      bool backbone_only, ns_error *err)
 {
     const ns_param *param = &model->params->list[place];
     const renaming *stack = NULL;
@@ -45,9 +51,10 @@ static ns_status load(const ns_mask2former *model, const ns_safetensors *file, i
         place < model->backbone_end
             ? ns_pretrained_find(file, param->name + strlen(NS_BACKBONE_PREFIX), swin_prefixes)
             : NULL;
-    if (!name && alone && strstr(param->name, "hidden_states_norms"))
+    if (!name && backbone_only && strstr(param->name, "hidden_states_norms"))
         return NS_OK; /* a classifier has none */
-    name = name ? name : renamed(param->name + (alone ? strlen(NS_BACKBONE_PREFIX) : 0), &stack);
+    name = name ? name
+                : renamed(param->name + (backbone_only ? strlen(NS_BACKBONE_PREFIX) : 0), &stack);
     ns_shape shape = param->tensor.shape;
     int64_t count = ns_shape_count(shape);
     shape.sizes[0] *= stack ? 3 : 1;
@@ -60,6 +67,48 @@ static ns_status load(const ns_mask2former *model, const ns_safetensors *file, i
     free(values);
     free(name);
     return status;
+}
+
+/* The same for any case, and for spaces, dashes and underscores. */
+static int64_t name_key(const char *name)
+{
+    uint64_t key = 0;
+    for (; *name; name++)
+        key = strchr(" -_", *name) ? key : ns_subkey(key, (uint64_t)tolower((unsigned char)*name));
+    return (int64_t)key;
+}
+
+int ns_find_class_rows(const char *folder, int64_t theirs, const char *const *names, int count,
+                       int32_t *rows)
+{
+    char *path = ns_format("%s/config.json", folder);
+    ns_fields fields;
+    ns_fields_read_json(&fields, path, &(ns_error){""}); /* its sizes have been read already */
+    ns_interner known = {0};
+    int32_t *row_of = NS_NEW(int32_t, theirs);
+    for (int32_t row = 0; names && row < theirs; row++) {
+        char *key = ns_format("id2label.%d", row);
+        const char *name = ns_field_text(&fields, key);
+        if (name && strncmp(name, "LABEL_", 6) != 0) /* transformers' word for no name */
+            row_of[ns_intern(&known, &(int64_t){name_key(name)}, 1)] = row;
+        free(key);
+    }
+    int found = 0, in_place = 0;
+    for (int own = 0; own < count; own++) {
+        int32_t at = names ? ns_intern_find(&known, &(int64_t){name_key(names[own])}, 1) : -1;
+        rows[own] = at < 0 ? -1 : row_of[at];
+        found += at >= 0;
+        in_place += rows[own] == own;
+    }
+    bool keeps_order =
+        theirs == count && found == in_place && (known.count == 0 || 2 * found > count);
+    for (int own = 0; keeps_order && own < count; own++)
+        rows[own] = own;
+    ns_interner_free(&known);
+    ns_fields_free(&fields);
+    free(row_of);
+    free(path);
+    return keeps_order ? count : found;
 }
 
 /* rows[classes + 1] are theirs for each of ours, or -1 for one that stays as it was drawn. */
@@ -89,7 +138,8 @@ static ns_status load_classifier(const ns_mask2former *model, const ns_safetenso
 {
     int classes = model->sizes.classes;
     int64_t theirs = ns_safetensors_rows(file, "class_predictor.weight") - 1;
-    theirs = theirs < 0 ? classes : theirs; /* loading names what is missing */
+    if (theirs < 0 || theirs > MAX_PRETRAINED_CLASSES) /* loading then names what is wrong */
+        theirs = classes;
     int32_t *rows = NS_NEW(int32_t, classes + 1);
     *found = ns_find_class_rows(folder, theirs, names, classes, rows);
     rows[classes] = (int32_t)theirs;
@@ -107,17 +157,16 @@ ns_status ns_mask2former_init(const ns_mask2former *model, const char *folder,
         ns_pixel_decoder_init(&model->pixel_decoder, model->params->backend);
     if (!*folder)
         return NS_OK;
-    int32_t alone = 0;
-    NS_TRY(ns_pretrained_settings(
-        folder, NULL, (ns_setting[]){{"model_type", &alone, .allowed = "mask2former or swin"}, {0}},
-        err));
+    ns_pretrained_contents contents;
+    NS_TRY(ns_mask2former_identify(&contents, folder, err));
+    bool backbone_only = contents == NS_HOLDS_SWIN;
     ns_safetensors *file;
     NS_TRY(ns_pretrained_open(&file, folder, err));
-    int end = alone ? model->backbone_end : model->end - 2, found = 0;
+    int end = backbone_only ? model->backbone_end : model->end - 2, found = 0;
     ns_status status = NS_OK;
     for (int place = model->first; status == NS_OK && place < end; place++)
-        status = load(model, file, place, alone, err);
-    if (status == NS_OK && !alone && model->sizes.text == 0)
+        status = load(model, file, place, backbone_only, err);
+    if (status == NS_OK && !backbone_only && model->sizes.text == 0)
         status = load_classifier(model, file, folder, names, &found, err);
     ns_safetensors_close(file);
     if (status != NS_OK || !model->params->backend)
@@ -127,6 +176,6 @@ ns_status ns_mask2former_init(const ns_mask2former *model, const char *folder,
                model->sizes.classes);
     else
         ns_log("vision: starts from %s, with %s", folder,
-               alone ? "new decoders" : "a new classifier");
+               backbone_only ? "new decoders" : "a new classifier");
     return NS_OK;
 }

@@ -1,7 +1,7 @@
 #include "cluster/hungarian.h"
 #include "tests/support/gradient.h"
 #include "tests/support/vision_case.h"
-#include "vision/mask2former/targets.h"
+#include "vision/mask2former/losses.h"
 
 /* The weights are in F16, and the expected gradients in BF16, which keeps 8 bits. */
 TEST(logits_loss_and_gradients_match_transformers)
@@ -61,7 +61,7 @@ static double loss_of(ns_tensor **leaves, const ns_targets *targets)
     return loss;
 }
 
-/* The second image is padding. Of so few points, no nudge changes which are the most doubtful. */
+/* The second image is padding. Of so few points, no nudge changes which are the most uncertain. */
 TEST(the_losses_have_the_right_gradients_and_a_box_is_a_filled_mask)
 {
     ns_targets targets[2] = {{.count = 1,
