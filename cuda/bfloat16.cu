@@ -1,5 +1,7 @@
-/* Copies in bfloat16 for cuBLAS and cuDNN to read, and the way back from what cuDNN writes. */
+#include "cuda/bfloat16.h"
+
 #include "cuda/launch.cuh"
+#include "cuda/memory.h"
 
 struct narrow_args {
     const float *from[2];

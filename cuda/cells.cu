@@ -1,4 +1,5 @@
-/* The single-source kernels, with a thread or a warp for each cell. */
+#include "cuda/cells.h"
+
 #include "cuda/launch.cuh"
 
 template <class Args> struct cell_grid {

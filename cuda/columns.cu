@@ -1,6 +1,7 @@
-/* A bias's two directions: adding it to every row, and summing the rows. The sums have a fixed
- * order, so they repeat bit for bit. */
+#include "cuda/columns.h"
+
 #include "cuda/launch.cuh"
+#include "cuda/memory.h"
 
 constexpr int MAX_CHUNKS = 128;
 constexpr unsigned MAX_COUNTERS = 1024;

@@ -1,9 +1,12 @@
-/* The table's convolutions, through cached cuDNN plans. */
+#include "cuda/conv.h"
+
 #include "core/log.h"
 #include "core/memory.h"
 #include "core/version.h"
+#include "cuda/bfloat16.h"
+#include "cuda/columns.h"
 #include "cuda/conv_plan.h"
-#include "cuda/gpu.h"
+#include "cuda/memory.h"
 
 struct ns_gpu_convolutions {
     cudnnHandle_t handle;

@@ -1,5 +1,7 @@
-/* The EGP pair sums (formulas in kernels/grounding/egp.h). A warp owns a row. Its block brings the
- * columns through shared memory a tile at a time, and each lane takes every 32nd of them. */
+/* A warp owns a row. Its block brings the columns through shared memory a tile at a time, and each
+ * lane takes every 32nd of them. */
+#include "cuda/egp.h"
+
 #include "cuda/launch.cuh"
 
 constexpr int MAX_VALUES = 256; /* symbols, and clusters */
@@ -85,7 +87,7 @@ static void egp_sums(ns_backend *backend, const ns_egp_sums_args *args)
     launch((ns_gpu *)backend, egp_sums_kernel, blocks_for(args->rows, BLOCK_WARPS), BLOCK, *args);
 }
 
-void ns_gpu_add_pairs(ns_gpu *gpu)
+void ns_gpu_add_egp(ns_gpu *gpu)
 {
     gpu->table.egp_sums = egp_sums;
 }

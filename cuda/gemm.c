@@ -1,8 +1,10 @@
-/* GEMM through cuBLAS, whose default math mode is true float32. */
+#include "cuda/gemm.h"
+
 #include <cublas_v2.h>
 
 #include "core/version.h"
-#include "cuda/gpu.h"
+#include "cuda/bfloat16.h"
+#include "cuda/memory.h"
 
 /* What NVIDIA advises for Hopper. */
 #define WORKSPACE_BYTES ((size_t)32 << 20)

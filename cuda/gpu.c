@@ -1,4 +1,3 @@
-/* Finding, opening and closing a GPU. */
 #include "cuda/gpu.h"
 
 #include <stdio.h>
@@ -6,16 +5,14 @@
 #include "comm/plugin.h"
 #include "core/memory.h"
 #include "core/version.h"
-
-void ns_cuda_check(cudaError_t code, const char *call)
-{
-    if (code == cudaSuccess)
-        return;
-    bool not_built =
-        code == cudaErrorNoKernelImageForDevice || code == cudaErrorUnsupportedPtxVersion;
-    ns_fatal("%.*s failed: %s%s", (int)strcspn(call, "("), call, cudaGetErrorString(code),
-             not_built ? "; build with this GPU's architecture in CUDA_ARCHS" : "");
-}
+#include "cuda/cells.h"
+#include "cuda/columns.h"
+#include "cuda/conv.h"
+#include "cuda/egp.h"
+#include "cuda/gemm.h"
+#include "cuda/memory.h"
+#include "cuda/nearest.h"
+#include "cuda/timers.h"
 
 int ns_gpu_count(ns_error *why)
 {
@@ -96,7 +93,7 @@ ns_backend *ns_gpu_open(int ordinal, int threads)
     ns_gpu_add_convolutions(gpu);
     ns_gpu_add_cells(gpu);
     ns_gpu_add_columns(gpu);
-    ns_gpu_add_pairs(gpu);
+    ns_gpu_add_egp(gpu);
     ns_gpu_add_nearest(gpu);
     return &gpu->table;
 }

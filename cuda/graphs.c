@@ -1,20 +1,19 @@
-/* Replays training steps as CUDA graphs.
- *
- * Within a step, calls are only noted. They are sent as one stretch once anything else needs the
- * stream: a copy to or from the host, a collective, or the end of the step. A new stretch runs call
+/* Within a step, calls are only recorded. They are sent as one segment once anything else needs the
+ * stream: a copy to or from the host, a collective, or the end of the step. A new segment runs call
  * by call, which makes its plans and scratch. If the very same bytes come again they are captured,
  * and replayed from then on. So a graph never runs with arguments that have changed. */
-#include "core/memory.h"
-#include "cuda/gpu.h"
+#include "cuda/graphs.h"
 
-#define KEPT_STRETCHES 64
+#include "core/memory.h"
+
+#define KEPT_SEGMENTS 64
 #define FEWEST_CALLS 3 /* that are worth a graph */
 
-typedef void player(ns_backend *backend, const ns_backend *direct, const void *args);
+typedef void launcher(ns_backend *backend, const ns_backend *direct, const void *args);
 
 /* Followed by its arguments, up to a multiple of 8 bytes. */
 typedef struct {
-    player *play;
+    launcher *launch;
     size_t size;
 } call;
 
@@ -22,44 +21,44 @@ typedef struct {
     char *calls;
     size_t size;
     cudaGraphExec_t graph; /* NULL until it has come twice */
-} stretch;
+} segment;
 
 struct ns_gpu_graphs {
     ns_backend direct; /* the entries that launch at once */
     ns_timer timer;
-    bool playing;
-    char *noted;
+    bool launching;
+    char *recorded;
     size_t size, room;
     int count;
-    stretch kept[KEPT_STRETCHES];
+    segment kept[KEPT_SEGMENTS];
     int64_t made;
 };
 
-static void note(ns_backend *backend, player *play, const void *args, size_t size)
+static void record(ns_backend *backend, launcher *launch, const void *args, size_t size)
 {
     struct ns_gpu_graphs *g = ((ns_gpu *)backend)->graphs;
-    if (g->playing || g->timer == NS_TIME_OUTSIDE) {
-        play(backend, &g->direct, args);
+    if (g->launching || g->timer == NS_TIME_OUTSIDE) {
+        launch(backend, &g->direct, args);
         return;
     }
-    call head = {play, sizeof head + (size + 7) / 8 * 8};
+    call head = {launch, sizeof head + (size + 7) / 8 * 8};
     if (g->size + head.size > g->room) {
         g->room = 2 * (g->size + head.size);
-        g->noted = ns_resize(g->noted, (int64_t)g->room, 1);
+        g->recorded = ns_resize(g->recorded, (int64_t)g->room, 1);
     }
-    char *at = memset(g->noted + g->size, 0, head.size);
+    char *at = memset(g->recorded + g->size, 0, head.size);
     memcpy(at, &head, sizeof head);
     memcpy(at + sizeof head, args, size);
     g->size += head.size;
     g->count++;
 }
 
-static void play_noted(ns_gpu *gpu)
+static void launch_recorded(ns_gpu *gpu)
 {
     const struct ns_gpu_graphs *g = gpu->graphs;
     for (size_t at = 0; at < g->size;) {
-        const call *head = (const call *)(g->noted + at);
-        head->play(&gpu->table, &g->direct, head + 1);
+        const call *head = (const call *)(g->recorded + at);
+        head->launch(&gpu->table, &g->direct, head + 1);
         at += head->size;
     }
 }
@@ -69,32 +68,32 @@ static cudaGraphExec_t capture(ns_gpu *gpu)
     cudaGraph_t graph;
     cudaGraphExec_t ready;
     NS_CUDA(cudaStreamBeginCapture(gpu->stream, cudaStreamCaptureModeThreadLocal));
-    play_noted(gpu);
+    launch_recorded(gpu);
     NS_CUDA(cudaStreamEndCapture(gpu->stream, &graph));
     NS_CUDA(cudaGraphInstantiateWithFlags(&ready, graph, 0));
     NS_CUDA(cudaGraphDestroy(graph));
     return ready;
 }
 
-static void forget(stretch *s)
+static void forget(segment *s)
 {
     if (s->graph)
         NS_CUDA(cudaGraphExecDestroy(s->graph));
     free(s->calls);
-    *s = (stretch){0};
+    *s = (segment){0};
 }
 
 void ns_gpu_forget_graphs(ns_gpu *gpu)
 {
-    for (int i = 0; gpu->graphs && i < KEPT_STRETCHES; i++)
+    for (int i = 0; gpu->graphs && i < KEPT_SEGMENTS; i++)
         forget(&gpu->graphs->kept[i]);
 }
 
-static void send_noted(ns_gpu *gpu)
+static void send_recorded(ns_gpu *gpu)
 {
     struct ns_gpu_graphs *g = gpu->graphs;
-    for (stretch *s = g->kept; s < g->kept + KEPT_STRETCHES; s++) {
-        if (s->size == g->size && memcmp(s->calls, g->noted, g->size) == 0) {
+    for (segment *s = g->kept; s < g->kept + KEPT_SEGMENTS; s++) {
+        if (s->size == g->size && memcmp(s->calls, g->recorded, g->size) == 0) {
             if (!s->graph)
                 s->graph = capture(gpu);
             NS_CUDA(cudaGraphLaunch(s->graph, gpu->stream));
@@ -102,24 +101,24 @@ static void send_noted(ns_gpu *gpu)
             return;
         }
     }
-    play_noted(gpu);
+    launch_recorded(gpu);
     if (g->count >= FEWEST_CALLS) {
-        stretch *oldest = &g->kept[g->made++ % KEPT_STRETCHES];
+        segment *oldest = &g->kept[g->made++ % KEPT_SEGMENTS];
         forget(oldest);
-        *oldest = (stretch){ns_duplicate(g->noted, (int64_t)g->size, 1), g->size, NULL};
+        *oldest = (segment){ns_duplicate(g->recorded, (int64_t)g->size, 1), g->size, NULL};
     }
 }
 
-/* A stretch cannot be timed in parts, so all of it counts as computing. */
+/* A segment cannot be timed in parts, so all of it counts as computing. */
 void ns_gpu_flush(ns_gpu *gpu)
 {
     struct ns_gpu_graphs *g = gpu->graphs;
-    if (!g || g->playing || g->count == 0)
+    if (!g || g->launching || g->count == 0)
         return;
     g->direct.timer_switch(&gpu->table, NS_TIME_COMPUTE);
-    g->playing = true;
-    send_noted(gpu);
-    g->playing = false;
+    g->launching = true;
+    send_recorded(gpu);
+    g->launching = false;
     g->size = 0;
     g->count = 0;
     g->direct.timer_switch(&gpu->table, g->timer);
@@ -146,31 +145,31 @@ static void timer_switch(ns_backend *backend, ns_timer timer)
 
 /* The entry `name` takes these parameters, keeps these values in these fields of `a`, and is later
  * called with these arguments. */
-#define DEFINE_NOTED(name, parameters, fields, values, arguments)                            \
-    typedef struct {                                                                         \
-        UNPACK fields                                                                        \
-    } name##_call;                                                                           \
-    static void play_##name(ns_backend *backend, const ns_backend *direct, const void *kept) \
-    {                                                                                        \
-        const name##_call *a = kept;                                                         \
-        direct->name(backend, UNPACK arguments);                                             \
-    }                                                                                        \
-    static void note_##name(ns_backend *backend, UNPACK parameters)                          \
-    {                                                                                        \
-        name##_call kept = {UNPACK values};                                                  \
-        CLEAR_PADDING(&kept);                                                                \
-        note(backend, play_##name, &kept, sizeof kept);                                      \
+#define DEFINE_RECORDED(name, parameters, fields, values, arguments)                           \
+    typedef struct {                                                                           \
+        UNPACK fields                                                                          \
+    } name##_call;                                                                             \
+    static void launch_##name(ns_backend *backend, const ns_backend *direct, const void *kept) \
+    {                                                                                          \
+        const name##_call *a = kept;                                                           \
+        direct->name(backend, UNPACK arguments);                                               \
+    }                                                                                          \
+    static void record_##name(ns_backend *backend, UNPACK parameters)                          \
+    {                                                                                          \
+        name##_call kept = {UNPACK values};                                                    \
+        CLEAR_PADDING(&kept);                                                                  \
+        record(backend, launch_##name, &kept, sizeof kept);                                    \
     }
 
-#define DEFINE_KERNEL(name, cost)                                                             \
-    DEFINE_NOTED(name, (const ns_##name##_args *args, int64_t rows, int columns),             \
-                 (ns_##name##_args args; int64_t rows; int columns;), (*args, rows, columns), \
-                 (&a->args, a->rows, a->columns))
-#define DEFINE_PLAIN(name)                                                                \
-    DEFINE_NOTED(name, (const ns_##name##_args *args), (ns_##name##_args args;), (*args), \
-                 (&a->args))
+#define DEFINE_KERNEL(name, cost)                                                                \
+    DEFINE_RECORDED(name, (const ns_##name##_args *args, int64_t rows, int columns),             \
+                    (ns_##name##_args args; int64_t rows; int columns;), (*args, rows, columns), \
+                    (&a->args, a->rows, a->columns))
+#define DEFINE_PLAIN(name)                                                                   \
+    DEFINE_RECORDED(name, (const ns_##name##_args *args), (ns_##name##_args args;), (*args), \
+                    (&a->args))
 #define DEFINE_CONV(name)                                                                         \
-    DEFINE_NOTED(                                                                                 \
+    DEFINE_RECORDED(                                                                              \
         name, (const ns_conv_shape *s, const float *x, const float *w, const float *b, float *y), \
         (ns_conv_shape s; const float *x, *w, *b; float *y;), (*s, x, w, b, y),                   \
         (&a->s, a->x, a->w, a->b, a->y))
@@ -183,21 +182,22 @@ DEFINE_PLAIN(egp_sums)
 DEFINE_PLAIN(nearest)
 DEFINE_CONV(conv)
 DEFINE_CONV(conv_adjoint)
-DEFINE_NOTED(conv_filter_grad, (const ns_conv_shape *s, const float *x, const float *y, float *dw),
-             (ns_conv_shape s; const float *x, *y; float *dw;), (*s, x, y, dw),
-             (&a->s, a->x, a->y, a->dw))
-DEFINE_NOTED(column_sums, (const float *x, int64_t rows, int columns, float *sums),
-             (const float *x; int64_t rows; int columns; float *sums;), (x, rows, columns, sums),
-             (a->x, a->rows, a->columns, a->sums))
-DEFINE_NOTED(copy, (void *to, const void *from, size_t bytes),
-             (void *to; const void *from; size_t bytes;), (to, from, bytes),
-             (a->to, a->from, a->bytes))
-DEFINE_NOTED(fill, (void *to, int byte, size_t bytes), (void *to; int byte; size_t bytes;),
-             (to, byte, bytes), (a->to, a->byte, a->bytes))
+DEFINE_RECORDED(conv_filter_grad,
+                (const ns_conv_shape *s, const float *x, const float *y, float *dw),
+                (ns_conv_shape s; const float *x, *y; float *dw;), (*s, x, y, dw),
+                (&a->s, a->x, a->y, a->dw))
+DEFINE_RECORDED(column_sums, (const float *x, int64_t rows, int columns, float *sums),
+                (const float *x; int64_t rows; int columns; float *sums;), (x, rows, columns, sums),
+                (a->x, a->rows, a->columns, a->sums))
+DEFINE_RECORDED(copy, (void *to, const void *from, size_t bytes),
+                (void *to; const void *from; size_t bytes;), (to, from, bytes),
+                (a->to, a->from, a->bytes))
+DEFINE_RECORDED(fill, (void *to, int byte, size_t bytes), (void *to; int byte; size_t bytes;),
+                (to, byte, bytes), (a->to, a->byte, a->bytes))
 
 /* Rule bodies need no entry here, since they launch through the table. */
 /* clang-format off */
-#define NOTED_ENTRIES(X) NS_KERNELS(X) NS_TEAM_KERNELS(X) \
+#define RECORDED_ENTRIES(X) NS_KERNELS(X) NS_TEAM_KERNELS(X) \
     X(gemm,) X(gemm_batch,) X(conv,) X(conv_adjoint,) X(conv_filter_grad,) \
     X(egp_sums,) X(nearest,) X(column_sums,) X(copy,) X(fill,)
 /* clang-format on */
@@ -207,8 +207,8 @@ void ns_gpu_add_graphs(ns_gpu *gpu)
     gpu->graphs = NS_NEW(struct ns_gpu_graphs, 1);
     gpu->graphs->direct = gpu->table;
     gpu->table.timer_switch = timer_switch;
-#define ADD(name, cost) gpu->table.name = note_##name;
-    NOTED_ENTRIES(ADD)
+#define ADD(name, cost) gpu->table.name = record_##name;
+    RECORDED_ENTRIES(ADD)
 }
 
 void ns_gpu_drop_graphs(ns_gpu *gpu)
@@ -220,8 +220,8 @@ void ns_gpu_drop_graphs(ns_gpu *gpu)
     ns_gpu_forget_graphs(gpu);
     gpu->table.timer_switch = g->direct.timer_switch;
 #define RESTORE(name, cost) gpu->table.name = g->direct.name;
-    NOTED_ENTRIES(RESTORE)
-    free(g->noted);
+    RECORDED_ENTRIES(RESTORE)
+    free(g->recorded);
     free(g);
     gpu->graphs = NULL;
 }

@@ -4,7 +4,7 @@
 
 #include <cuda_runtime.h>
 
-#include "cuda/gpu.h"
+#include "cuda/device.h"
 
 constexpr int WARP = 32;
 constexpr int BLOCK_WARPS = 8;

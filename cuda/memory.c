@@ -1,31 +1,10 @@
-/* Device memory, copies and waits. */
+#include "cuda/memory.h"
+
 #include "core/memory.h"
-
-#include <sched.h>
-
-#include "core/log.h"
-#include "cuda/gpu.h"
+#include "cuda/graphs.h"
 
 #define STAGING_BYTES ((size_t)4 << 20)
 #define STAGING_ALIGNMENT 16
-
-/* A NULL event stands for the whole stream. With NCCL a blocking call might never return, so then
- * it polls. */
-void ns_gpu_wait_for(ns_gpu *gpu, cudaEvent_t event)
-{
-    cudaError_t code;
-    if (gpu->watch) {
-        double started = ns_now();
-        while ((code = event ? cudaEventQuery(event) : cudaStreamQuery(gpu->stream)) ==
-               cudaErrorNotReady) {
-            gpu->watch(gpu->watcher, ns_now() - started);
-            sched_yield();
-        }
-    } else {
-        code = event ? cudaEventSynchronize(event) : cudaStreamSynchronize(gpu->stream);
-    }
-    ns_cuda_check(code, "queued GPU work");
-}
 
 static void gpu_wait(ns_backend *backend)
 {

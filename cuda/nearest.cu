@@ -1,5 +1,7 @@
-/* The neighbour search. A warp owns a query and keeps its list in shared memory. Its block brings
+/* A warp owns a query and keeps its list in shared memory. Its block brings
  * the points through shared memory, a tile of points by 32 dimensions at a time. */
+#include "cuda/nearest.h"
+
 #include "cuda/launch.cuh"
 #include "kernels/grounding/nearest.h"
 
