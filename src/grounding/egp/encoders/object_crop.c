@@ -1,6 +1,7 @@
 #include "grounding/egp/encoders/object_crop.h"
 
 #include "core/memory.h"
+#include "io/images/components.h"
 
 #define LEVELS 256
 #define MIN_HUE_CONTRAST 24.0f /* levels */
@@ -10,9 +11,9 @@
 typedef struct {
     int height, width, channels, size;
     const uint8_t *pixels;
-    float *cover;            /* [size], 0 to 1 */
-    float *backdrop, *sums;  /* [channels] */
-    int32_t *region, *queue; /* [size] */
+    float *cover;           /* [size], 0 to 1 */
+    float *backdrop, *sums; /* [channels] */
+    ns_foreground *foreground;
 } scene;
 
 /* The value at this share of the way through the counted ones, in rising order. */
@@ -26,15 +27,9 @@ static int quantile(const int32_t *counts, int64_t total, double share)
 
 static void find_backdrop(const scene *s)
 {
-    for (int c = 0; c < s->channels; c++) {
-        int32_t counts[LEVELS] = {0}, total = 0;
-        for (int64_t y = 0; y < s->height; y++) {
-            int step = y == 0 || y == s->height - 1 ? 1 : NS_MAX(1, s->width - 1);
-            for (int x = 0; x < s->width; x += step, total++)
-                counts[s->pixels[(y * s->width + x) * s->channels + c]]++;
-        }
-        s->backdrop[c] = (float)quantile(counts, total, 0.5);
-    }
+    ns_image image = {s->width, s->height, s->channels, .pixels = (uint8_t *)s->pixels};
+    for (int c = 0; c < s->channels; c++)
+        s->backdrop[c] = (float)ns_border_median(&image, c, true);
 }
 
 /* Each pixel's distance from the backdrop, or from the nearest multiple of it. Returns the
@@ -58,25 +53,6 @@ static float measure_contrast(const scene *s, bool in_hue)
     return most;
 }
 
-/* Gives the covered pixels that are connected to `start` its number, and counts them. */
-static int32_t flood(const scene *s, int32_t start)
-{
-    int32_t count = 1;
-    s->region[start] = s->queue[0] = start;
-    for (int32_t done = 0; done < count; done++) {
-        int32_t at = s->queue[done], x = at % s->width;
-        const int32_t beside[] = {at - s->width, at + s->width, x > 0 ? at - 1 : -1,
-                                  x < s->width - 1 ? at + 1 : -1};
-        for (const int32_t *next = beside; next < beside + 4; next++) {
-            if (*next < 0 || *next >= s->size || s->cover[*next] == 0 || s->region[*next] >= 0)
-                continue;
-            s->region[*next] = start;
-            s->queue[count++] = *next;
-        }
-    }
-    return count;
-}
-
 static void find_object(const scene *s)
 {
     find_backdrop(s);
@@ -87,16 +63,15 @@ static void find_object(const scene *s)
     float slope = 1.5f / (FULL_COVER * NS_MAX(most, 1));
     for (int at = 0; at < s->size; at++) {
         s->cover[at] = ns_clamp(s->cover[at] * slope - 0.5f, 0, 1);
-        s->region[at] = -1;
+        s->foreground->mask[at] = s->cover[at] > 0;
     }
-    int32_t largest = -1, largest_size = 0;
-    for (int32_t at = 0; at < s->size; at++) {
-        int32_t size = s->cover[at] > 0 && s->region[at] < 0 ? flood(s, at) : 0;
-        largest = size > largest_size ? at : largest;
-        largest_size = NS_MAX(size, largest_size);
+    ns_component largest = {0}, next;
+    while (ns_next_component(s->foreground, &next)) {
+        ns_component smaller = next.area > largest.area ? largest : next;
+        largest = next.area > largest.area ? next : largest;
+        for (int32_t at = 0; at < smaller.area; at++)
+            s->cover[smaller.pixels[at]] = 0;
     }
-    for (int at = 0; at < s->size; at++)
-        s->cover[at] *= (float)(s->region[at] == largest);
 }
 
 static void draw_sorted(const scene *s, bool whole, uint8_t *out)
@@ -202,6 +177,7 @@ ns_image_set ns_crop_object(const ns_context *context, const ns_image_set *image
 #pragma omp parallel num_threads(context->backend->threads)
     {
         int size = images->height * images->width;
+        ns_foreground foreground = ns_foreground_new(images->width, images->height);
         scene s = {images->height,
                    images->width,
                    images->channels,
@@ -209,8 +185,7 @@ ns_image_set ns_crop_object(const ns_context *context, const ns_image_set *image
                    .cover = NS_NEW(float, size),
                    .backdrop = NS_NEW(float, images->channels),
                    .sums = NS_NEW(float, images->channels),
-                   .region = NS_NEW(int32_t, size),
-                   .queue = NS_NEW(int32_t, size)};
+                   .foreground = &foreground};
 #pragma omp for
         for (int64_t image = share.begin; image < share.begin + share.count; image++) {
             s.pixels = images->pixels + image * ns_bytes_per_image(images);
@@ -219,8 +194,7 @@ ns_image_set ns_crop_object(const ns_context *context, const ns_image_set *image
         free(s.cover);
         free(s.backdrop);
         free(s.sums);
-        free(s.region);
-        free(s.queue);
+        ns_foreground_free(&foreground);
     }
     ns_comm_gather_shares(context->host, drawn.pixels, drawn.count, bytes);
     return drawn;
