@@ -7,6 +7,7 @@
 #include "core/file.h"
 #include "core/memory.h"
 #include "core/text.h"
+#include "core/text_file.h"
 
 #define MAX_INCLUDES 32
 #define MAX_FILLING (1 << 20)
@@ -70,7 +71,7 @@ static ns_status unknown_key(const ns_config *config, const char *origin, const 
 static ns_status fill_from_file(const ns_config *config, ns_config_value *path, ns_error *err)
 {
     char *text;
-    NS_TRY(ns_config_read_text(path->text, MAX_FILLING, &text, err));
+    NS_TRY(ns_read_text_file(path->text, MAX_FILLING, NS_CONFIG_TEXT, &text, err));
     ns_config_value *filled = find(config, path->key->fills);
     ns_status status = ns_value_from_text(filled, text, NULL, err);
     free(text);

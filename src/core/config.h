@@ -6,41 +6,8 @@
 #include <stdint.h>
 #include <stdio.h>
 
+#include "core/config_key.h"
 #include "core/error.h"
-
-typedef enum {
-    NS_KEY_INT,
-    NS_KEY_REAL,
-    NS_KEY_BOOL,
-    NS_KEY_TEXT,
-    NS_KEY_PATH,       /* made absolute; "" stays empty */
-    NS_KEY_CHOICE,     /* one of `choices` */
-    NS_KEY_LIST,       /* [1, 2] */
-    NS_KEY_TABLE,      /* ([1, 2], [3, 4]) */
-    NS_KEY_NAMED,      /* { a = 3; b = ["x", "y"]; }, where a list of names counts as its length */
-    NS_KEY_NAMED_TEXT, /* { a = "x"; } */
-} ns_key_type;
-
-typedef struct {
-    const char *name; /* dotted; a NULL name ends a table of keys */
-    ns_key_type type;
-    const char *default_value; /* the default as --set would give it; NULL makes the key required */
-    double low, high;          /* inclusive range of every number in the value */
-    const char *choices;       /* separated by ", " */
-    /* For a PATH: the TEXT key that takes the file's contents. The path itself is not kept, so a
-     * written config needs no other file. */
-    const char *fills;
-    /* What held in runs of an earlier edition of the defaults; NULL if the default did. */
-    const char *former;
-} ns_key;
-
-/* The value of a LIST (one row), TABLE, NAMED or NAMED_TEXT (one row, with names) key. */
-typedef struct {
-    int rows, columns;
-    int32_t *values;
-    char **names;
-    char ***texts; /* beside the names: NULL for a number, or texts[i][values[i]] */
-} ns_int_table;
 
 typedef struct ns_config ns_config;
 
@@ -61,6 +28,12 @@ ns_status ns_config_read(ns_config *config, const char *path, ns_error *err);
 ns_status ns_config_read_string(ns_config *config, const char *text, const char *path,
                                 ns_error *err);
 ns_status ns_config_set(ns_config *config, const char *assignment, ns_error *err);
+
+/* Gives a key a value that libconfig parsed from `file`. The name "" takes a group of top-level
+ * keys. */
+struct config_setting_t;
+ns_status ns_config_apply(ns_config *config, const char *name,
+                          const struct config_setting_t *setting, const char *file, ns_error *err);
 
 /* Sets a TEXT or PATH key to exactly this text. */
 void ns_config_set_text(ns_config *config, const char *name, const char *text);

@@ -4,12 +4,11 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "core/file.h"
 #include "core/memory.h"
 #include "core/text.h"
+#include "core/text_file.h"
 
 #define MAX_FILE (4 << 20)
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define INCLUDE_PREFIX "*include"
 #define DEEPEST_NESTING 32
 #define DIGITS "0123456789"
@@ -133,23 +132,10 @@ ns_status ns_config_parse(config_t *tree, const char *text, int *line, ns_error 
     return status;
 }
 
-ns_status ns_config_read_text(const char *path, size_t limit, char **text, ns_error *err)
-{
-    size_t size;
-    NS_TRY(ns_read_file(path, limit, text, &size, err));
-    if (strlen(*text) != size) {
-        free(*text);
-        return ns_fail(err, NS_BAD_INPUT, "%s: not UTF-8 text; save it as UTF-8", path);
-    }
-    if (strncmp(*text, BYTE_ORDER_MARK, 3) == 0)
-        memmove(*text, *text + 3, size - 2);
-    return NS_OK;
-}
-
 ns_status ns_config_parse_file(config_t *tree, const char *path, ns_error *err)
 {
     char *text;
-    NS_TRY(ns_config_read_text(path, MAX_FILE, &text, err));
+    NS_TRY(ns_read_text_file(path, MAX_FILE, NS_CONFIG_TEXT, &text, err));
     int line;
     ns_status status = ns_config_parse(tree, text, &line, err);
     free(text);

@@ -3,8 +3,10 @@
 #define NS_CORE_CONFIG_VALUE_H
 
 #include <libconfig.h>
+#include <stdbool.h>
 
-#include "core/config.h"
+#include "core/config_key.h"
+#include "core/error.h"
 
 typedef struct {
     const ns_key *key;

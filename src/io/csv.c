@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "core/memory.h"
-#include "io/lines.h"
+#include "core/text_file.h"
 
 #define MAX_FILE (1 << 30)
 #define LONGEST_ROW (1 << 20)
@@ -225,7 +225,7 @@ ns_status ns_csv_open(ns_csv **opened, const char *path, const char *const *name
                     .place = NS_NEW(int, count),
                     .cells = NS_NEW(const char *, count),
                     .record.text = NS_NEW(char, LONGEST_ROW + 1)};
-    NS_TRY(ns_read_long_text(path, MAX_FILE, &csv->text, err));
+    NS_TRY(ns_read_text_file(path, MAX_FILE, NS_UTF8_TEXT, &csv->text, err));
     NS_TRY(find_header(csv, err));
     NS_TRY(place_columns(csv, err));
     return ns_csv_require(csv, 0, err);
@@ -278,6 +278,16 @@ ns_status ns_csv_require(const ns_csv *csv, int column, ns_error *err)
 int32_t ns_csv_row(const ns_csv *csv)
 {
     return csv->row;
+}
+
+ns_status ns_csv_check_width(const ns_csv *csv, bool *cut_off, ns_error *err)
+{
+    bool is_short = csv->record.count < csv->width;
+    *cut_off = is_short && !strchr("\r\n", csv->rest[-1]);
+    if (is_short && !*cut_off)
+        return ns_fail(err, NS_BAD_INPUT, "%s: row %d has %d columns, the header %d", csv->path,
+                       csv->row, csv->record.count, csv->width);
+    return NS_OK;
 }
 
 /* *wanted is false for an empty row, and for a repeat of the header where files were joined. */

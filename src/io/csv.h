@@ -12,7 +12,7 @@
 typedef struct ns_csv ns_csv;
 
 /* Finds the header and the delimiter that show most of the columns names[count]. A NULL name is not
- * looked for, and the first must be there. The names must outlive the sheet. Every failure is bad
+ * looked for, and the first must be there. The names must outlive the reader. Every failure is bad
  * input. Close it on failure too. */
 ns_status ns_csv_open(ns_csv **opened, const char *path, const char *const *names, int count,
                       ns_error *err);
@@ -37,6 +37,10 @@ ns_status ns_csv_require(const ns_csv *csv, int column, ns_error *err);
 ns_status ns_csv_next(ns_csv *csv, const char *const **cells, ns_error *err);
 
 int32_t ns_csv_row(const ns_csv *csv);
+
+/* For a file that a program writes: fails if the row has fewer cells than the header. If it also
+ * ends the file without a line end, a job may be writing it, and that sets *cut_off instead. */
+ns_status ns_csv_check_width(const ns_csv *csv, bool *cut_off, ns_error *err);
 
 /* Puts "FILE: row N: " before the message in err, and returns NS_BAD_INPUT. */
 ns_status ns_row_blame(const char *path, int32_t row, ns_error *err);

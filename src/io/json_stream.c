@@ -11,6 +11,7 @@
 #include "core/log.h"
 #include "core/memory.h"
 #include "core/printable.h"
+#include "core/text_file.h"
 
 #define CHUNK (1 << 18)
 #define BLOCK (1 << 16)
@@ -23,6 +24,7 @@ const char *const ns_json_type_names[] = {"null",     "true or false", "a number
 
 typedef struct {
     const char *path;
+    const char *text; /* the whole file, if it is in memory already */
     ns_json_type outer;
     bool rows;       /* an outer object is itself a record, and more values may follow */
     bool first_only; /* stop at the end of the outer value */
@@ -95,11 +97,21 @@ static int finish_value(reader *r, const ns_json_value *value)
     return r->status == NS_OK;
 }
 
+static int line_in_text(const reader *r)
+{
+    int line = 1;
+    for (size_t at = 0, consumed = yajl_get_bytes_consumed(r->parser); at < consumed; at++)
+        line += r->text[at] == '\n';
+    return line;
+}
+
 static int begin_outer(reader *r, ns_json_type type)
 {
     r->record_depth = r->rows && type == NS_JSON_OBJECT ? 0 : 1;
     if (type == r->outer || r->record_depth == 0)
         return 1;
+    if (r->text)
+        return STOP(r, "%s:%d: expected an object", r->path, line_in_text(r));
     return STOP(r, "%s: holds %s; expected %s%s", r->path, ns_json_type_names[type],
                 ns_json_type_names[r->outer], r->rows ? ", or one object a line" : "");
 }
@@ -150,11 +162,12 @@ static int begin_value(reader *r, ns_json_type type)
     return r->sections ? note_section(r, type) : 1;
 }
 
-static double parse_number(char *text)
+static double parse_number(char *text, bool as_written)
 {
     /* Most numbers are small and whole, and strtod would double the time. */
     size_t digits = strspn(text, "0123456789");
-    if (text[digits] == '.' && text[digits + 1 + strspn(text + digits + 1, "0")] == '\0')
+    if (!as_written && text[digits] == '.' &&
+        text[digits + 1 + strspn(text + digits + 1, "0")] == '\0')
         text[digits] = '\0';
     if (text[digits] != '\0' || digits > 15)
         return strtod(text, NULL);
@@ -183,7 +196,9 @@ static int on_scalar(reader *r, ns_json_type type, const void *text, size_t leng
     ns_json_value *value = add_value(r, type);
     char *copy = text ? copy_text(r, text, length) : NULL;
     value->text = copy;
-    value->number = !copy ? flag : type == NS_JSON_NUMBER ? parse_number(copy) : parse_quoted(copy);
+    value->number = !copy                    ? flag
+                    : type == NS_JSON_NUMBER ? parse_number(copy, r->text != NULL)
+                                             : parse_quoted(copy);
     return finish_value(r, value);
 }
 
@@ -225,6 +240,8 @@ static int on_key(void *context, const unsigned char *text, size_t length)
 
 static int on_open(reader *r, ns_json_type type)
 {
+    if (r->depth == DEEPEST && r->text)
+        return STOP(r, "%s:%d: nested too deeply", r->path, line_in_text(r));
     if (r->depth == DEEPEST)
         return STOP(r, "%s: brackets are nested more than %d deep", r->path, DEEPEST);
     if (!begin_value(r, type))
@@ -273,14 +290,14 @@ static ns_status syntax_error(reader *r, FILE *file)
     return NS_BAD_INPUT;
 }
 
-static ns_status parse(reader *r, FILE *file, unsigned char *chunk)
+static ns_status parse_chunks(reader *r, FILE *file, unsigned char *chunk)
 {
     if (r->start > 0 && fseeko(file, r->start, SEEK_SET))
         return ns_fail(r->err, NS_BAD_INPUT, "%s: %s", r->path, strerror(errno));
     int64_t offset = r->start;
     yajl_status parsed = yajl_status_ok;
     for (size_t size; parsed == yajl_status_ok && (size = fread(chunk, 1, CHUNK, file)) > 0;) {
-        size_t mark = offset == 0 && size >= 3 && memcmp(chunk, "\xef\xbb\xbf", 3) == 0 ? 3 : 0;
+        size_t mark = offset == 0 && size >= 3 && memcmp(chunk, NS_BYTE_ORDER_MARK, 3) == 0 ? 3 : 0;
         if (offset == 0 && memchr(chunk, 0, NS_MIN(size, 8)))
             return ns_fail(r->err, NS_BAD_INPUT,
                            "%s: not UTF-8 text; unpack it, or save it as UTF-8", r->path);
@@ -304,25 +321,58 @@ static ns_status parse(reader *r, FILE *file, unsigned char *chunk)
     return r->status;
 }
 
+static ns_status parse_file(reader *r)
+{
+    FILE *file = fopen(r->path, "rb");
+    if (!file)
+        return ns_fail(r->err, NS_BAD_INPUT, "%s: %s", r->path, strerror(errno));
+    unsigned char *chunk = ns_alloc(CHUNK, 1);
+    ns_status status = parse_chunks(r, file, chunk);
+    free(chunk);
+    fclose(file);
+    return status;
+}
+
+static ns_status parse_text(reader *r)
+{
+    yajl_config(r->parser, yajl_dont_validate_strings, 1);
+    yajl_status parsed = yajl_parse(r->parser, (const unsigned char *)r->text, strlen(r->text));
+    if (parsed == yajl_status_client_canceled)
+        return r->status;
+    int line = line_in_text(r);
+    if (parsed == yajl_status_ok) {
+        if (yajl_complete_parse(r->parser) != yajl_status_error)
+            return r->status;
+        return ns_fail(r->err, NS_BAD_INPUT, "%s:%d: cut off", r->path, line);
+    }
+    char *cause = (char *)yajl_get_error(r->parser, 0, NULL, 0);
+    ns_error_set(r->err, "%s:%d: %.*s", r->path, line, (int)strcspn(cause, "\n"), cause);
+    yajl_free_error(r->parser, (unsigned char *)cause);
+    return NS_BAD_INPUT;
+}
+
 static ns_status run(reader *r, ns_error *err)
 {
     static const yajl_callbacks callbacks = {on_null,   on_bool,   NULL,      NULL,
                                              on_number, on_string, on_object, on_key,
                                              on_close,  on_array,  on_close};
-    FILE *file = fopen(r->path, "rb");
-    if (!file)
-        return ns_fail(err, NS_BAD_INPUT, "%s: %s", r->path, strerror(errno));
     r->err = err;
     r->blocks = ns_host_arena();
     r->parser = yajl_alloc(&callbacks, NULL, r);
+    if (!r->parser)
+        ns_fatal("out of memory");
     yajl_config(r->parser, yajl_allow_multiple_values, (int)r->rows);
-    unsigned char *chunk = ns_alloc(CHUNK, 1);
-    ns_status status = parse(r, file, chunk);
-    free(chunk);
+    ns_status status = r->text ? parse_text(r) : parse_file(r);
     yajl_free(r->parser);
     ns_arena_free(&r->blocks);
-    fclose(file);
     return status;
+}
+
+ns_status ns_json_members(const char *path, const char *text, ns_json_visitor visit, void *owner,
+                          ns_error *err)
+{
+    reader r = {path, text, NS_JSON_OBJECT, .visit = visit, .owner = owner};
+    return run(&r, err);
 }
 
 ns_status ns_json_each(const char *path, ns_json_type outer, ns_json_visitor visit, void *owner,

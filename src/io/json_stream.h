@@ -46,6 +46,11 @@ typedef ns_status (*ns_json_visitor)(void *owner, const ns_json_value *record, i
 ns_status ns_json_each(const char *path, ns_json_type outer, ns_json_visitor visit, void *owner,
                        ns_error *err);
 
+/* Visits the members of the object in a file's text. Its strings need not be UTF-8, as paths and
+ * host names are not, and its numbers keep their spelling. */
+ns_status ns_json_members(const char *path, const char *text, ns_json_visitor visit, void *owner,
+                          ns_error *err);
+
 /* Visits the elements of an outer array, or the objects of a file of JSON lines. */
 ns_status ns_json_rows(const char *path, ns_json_visitor visit, void *owner, ns_error *err);
 

@@ -2,16 +2,11 @@
 #ifndef NS_IO_LINES_H
 #define NS_IO_LINES_H
 
-#include <stddef.h>
-
 #include "core/error.h"
 
 /* Reads UTF-8 text of at most 16 MB, without its byte-order mark. The caller frees *text, which is
  * NULL on failure. */
 ns_status ns_read_text(const char *path, char **text, ns_error *err);
-
-/* The same, with another limit in bytes. */
-ns_status ns_read_long_text(const char *path, size_t limit, char **text, ns_error *err);
 
 /* Cuts the next line, ended by LF, CRLF or CR, off *rest. NULL after the last. */
 char *ns_next_line(char **rest);

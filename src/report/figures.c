@@ -6,7 +6,8 @@
 #include "core/file.h"
 #include "core/memory.h"
 #include "core/text.h"
-#include "io/columns.h"
+#include "core/text_map.h"
+#include "io/csv.h"
 #include "render/markup.h"
 #include "render/plot.h"
 #include "train/folder.h"
@@ -23,24 +24,84 @@
 #define note(out, ...) \
     (fputs("<p class=\"note\">", out), ns_put_xml_format(out, __VA_ARGS__), fputs("</p>\n", out))
 
-/* Whether the run has that file, with those two columns and a row. */
-static bool read_table(FILE *out, ns_columns *table, const ns_record *run, const char *file,
-                       const char *x, const char *y)
+/* The columns that are read of a run's log, and of its clusters. The first two must be there. */
+enum { STEP, LOSS, EPOCH, PHASE, SCORE, LOG_COLUMNS };
+enum { X, Y, CLUSTER, CONCEPT, CLUSTER_COLUMNS };
+
+typedef struct {
+    int rows, columns;
+    ns_text_list cells; /* [rows][columns]; "" in a column that the file lacks */
+} run_table;
+
+static const char *text_at(const run_table *table, int row, int column)
 {
+    return table->cells.texts[row * table->columns + column];
+}
+
+/* NaN for what is no number. */
+static double number_at(const run_table *table, int row, int column)
+{
+    const char *text = text_at(table, row, column);
+    char *end;
+    double value = strtod(text, &end);
+    return end == text || *end ? NAN : value;
+}
+
+static ns_status read_rows(run_table *table, ns_csv *csv, ns_error *err)
+{
+    for (;; table->rows++) {
+        const char *const *cells;
+        bool cut_off = false;
+        NS_TRY(ns_csv_next(csv, &cells, err));
+        if (cells)
+            NS_TRY(ns_csv_check_width(csv, &cut_off, err));
+        if (!cells || cut_off)
+            return NS_OK;
+        for (int column = 0; column < table->columns; column++)
+            ns_text_list_add(&table->cells, cells[column]);
+    }
+}
+
+/* Each family has its own score, such as validation_acc_y. */
+static void find_score(ns_csv *csv, ns_short_text *score)
+{
+    const char *title;
+    for (int place = 0; (title = ns_csv_other_title(csv, place)) != NULL; place++) {
+        if (strncmp(title, "validation_", 11) == 0) {
+            snprintf(score->text, sizeof score->text, "%s", title);
+            ns_csv_assign(csv, SCORE, place);
+            return;
+        }
+    }
+}
+
+/* No rows if the run lacks the file or it cannot be read. Unless `score` is NULL, it holds
+ * names[SCORE], and another validation_* column of the file takes that one's place. */
+static run_table read_table(FILE *out, const ns_record *run, const char *file,
+                            const char *const *names, int columns, ns_short_text *score)
+{
+    run_table table = {.columns = columns};
     char *path = ns_run_path(run->path, file);
+    ns_csv *csv = NULL;
     ns_error err;
-    *table = (ns_columns){0};
-    ns_status status = ns_exists(path) ? ns_columns_read(table, path, &err) : NS_OK;
-    if (table->columns > 0 && (ns_column(table, x) < 0 || ns_column(table, y) < 0))
-        status = ns_fail(&err, NS_BAD_INPUT, "%s: expected the columns %s and %s", path, x, y);
+    ns_status status = ns_exists(path) ? ns_csv_open(&csv, path, names, columns, &err) : NS_OK;
+    if (csv && !(ns_csv_has(csv, 0) && ns_csv_has(csv, 1)))
+        status = ns_fail(&err, NS_BAD_INPUT, "%s: expected the columns %s and %s", path, names[0],
+                         names[1]);
+    if (csv && status == NS_OK) {
+        if (score)
+            find_score(csv, score);
+        status = read_rows(&table, csv, &err);
+    }
+    ns_csv_close(csv);
     free(path);
     if (status != NS_OK) {
         ns_log_warning_text(err.message);
         note(out, "Left out: %s", err.message);
+        ns_text_list_free(&table.cells);
+        table.rows = 0;
     }
-    if (status != NS_OK || table->rows == 0)
-        ns_columns_free(table);
-    return table->rows > 0;
+    return table;
 }
 
 static void free_traces(ns_trace *traces, int count)
@@ -54,25 +115,26 @@ static void free_traces(ns_trace *traces, int count)
 
 typedef struct {
     const ns_record *run;
-    ns_columns table;
+    run_table table;
 } run_log;
 
 typedef struct {
     const char *title;
     bool of_proxy;
-    ns_axis x, y; /* titled with the names of their columns */
+    int across, up; /* columns */
+    ns_axis x, y;
 } curve_kind;
 
 /* Sets *thinned if it leaves points out. Where a phase counts anew, the line breaks. */
 static ns_trace curve(const run_log *log, const curve_kind *kind, bool *thinned)
 {
-    const ns_columns *table = &log->table;
-    int phase = ns_column(table, "phase"), count = 0, *rows = NS_NEW(int, table->rows);
-    int across = ns_column(table, kind->x.title), up = ns_column(table, kind->y.title);
+    const run_table *table = &log->table;
+    int count = 0, *rows = NS_NEW(int, table->rows);
+    int across = kind->across, up = kind->up;
     for (int row = 0; row < table->rows; row++) {
-        const char *name = ns_column_text(table, row, phase);
+        const char *name = text_at(table, row, PHASE);
         if ((strcmp(name, "proxy") == 0) == kind->of_proxy && strcmp(name, "plain") != 0 &&
-            isfinite(ns_column_number(table, row, across) + ns_column_number(table, row, up)))
+            isfinite(number_at(table, row, across) + number_at(table, row, up)))
             rows[count++] = row;
     }
     int kept = NS_MIN(count, MAX_CURVE_POINTS), length = 0;
@@ -80,13 +142,13 @@ static ns_trace curve(const run_log *log, const curve_kind *kind, bool *thinned)
     double *x = NS_NEW(double, 2 * kept), *y = NS_NEW(double, 2 * kept);
     for (int i = 0; i < kept; i++) {
         int row = rows[kept > 1 ? (int64_t)i * (count - 1) / (kept - 1) : 0];
-        double at = ns_column_number(table, row, across);
+        double at = number_at(table, row, across);
         if (length > 0 && at < x[length - 1]) {
             x[length] = y[length] = NAN;
             length++;
         }
         x[length] = at;
-        y[length++] = ns_column_number(table, row, up);
+        y[length++] = number_at(table, row, up);
     }
     free(rows);
     bool finished = log->run->state == NS_RECORD_FINISHED;
@@ -113,33 +175,32 @@ static void plot_curves(FILE *out, const run_log *logs, int count, const curve_k
     free_traces(traces, drawn);
 }
 
-/* Each family has its own score, such as validation_acc_y. */
-static const char *validation_column(const ns_columns *table)
-{
-    for (int column = 0; column < table->columns; column++) {
-        const char *name = table->names[column];
-        if (strncmp(name, "validation_", 11) == 0 && strcmp(name, "validation_loss") != 0)
-            return name;
-    }
-    return "validation_loss";
-}
-
 void ns_draw_curves(FILE *out, const ns_report_cell *cell)
 {
     run_log logs[MAX_CURVES];
+    ns_short_text score;
+    const char *const names[LOG_COLUMNS] = {"step", "loss", "epoch", "phase", score.text};
     int count = 0, tried = 0;
     for (; tried < cell->runs.count && count < MAX_CURVES; tried++) {
         logs[count].run = cell->runs.items[tried];
-        count += read_table(out, &logs[count].table, logs[count].run, NS_RUN_LOG, "step", "loss");
+        if (count == 0) /* the first log with rows names the score for all */
+            score = (ns_short_text){"validation_loss"};
+        logs[count].table = read_table(out, logs[count].run, NS_RUN_LOG, names, LOG_COLUMNS,
+                                       count == 0 ? &score : NULL);
+        count += logs[count].table.rows > 0;
     }
     if (count == 0)
         return;
-    const char *score = validation_column(&logs->table);
     const ns_axis steps = {"step", .high = 1, .whole = true};
     const curve_kind kinds[] = {
-        {"Training loss", false, steps, {.title = "loss"}},
-        {"Validation", false, steps, {score, .high = strstr(score, "_acc") ? 1 : 0}},
-        {"Proxy loss", true, {"epoch", .high = 1, .whole = true}, {.title = "loss"}},
+        {"Training loss", false, STEP, LOSS, steps, {.title = "loss"}},
+        {"Validation",
+         false,
+         STEP,
+         SCORE,
+         steps,
+         {score.text, .high = strstr(score.text, "_acc") ? 1 : 0}},
+        {"Proxy loss", true, EPOCH, LOSS, {"epoch", .high = 1, .whole = true}, {.title = "loss"}},
     };
     bool thinned = false;
     fputs(BEGIN_ROW, out);
@@ -152,7 +213,7 @@ void ns_draw_curves(FILE *out, const ns_report_cell *cell)
     if (thinned)
         note(out, "Curves are thinned to %d points.", MAX_CURVE_POINTS);
     for (int i = 0; i < count; i++)
-        ns_columns_free(&logs[i].table);
+        ns_text_list_free(&logs[i].table.cells);
 }
 
 static bool fits(const ns_field *matrix)
@@ -223,17 +284,16 @@ void ns_draw_confusions(FILE *out, const ns_report_cell *cell)
 }
 
 /* A negative or blank group means that it is not known. */
-static const char *group_of(const ns_columns *table, int row, int column)
+static const char *group_of(const run_table *table, int row, int column)
 {
-    const char *text = ns_column_text(table, row, column);
+    const char *text = text_at(table, row, column);
     return *text && *text != '-' ? text : NULL;
 }
 
 /* Returns false if there are too many groups to tell apart, and their colours repeat. */
-static bool plot_images(FILE *out, const ns_columns *table, const char *by, const char *title)
+static bool plot_images(FILE *out, const run_table *table, int column, const char *title)
 {
-    int rows = NS_MIN(table->rows, MAX_IMAGES), column = ns_column(table, by);
-    int across = ns_column(table, "x"), up = ns_column(table, "y");
+    int rows = NS_MIN(table->rows, MAX_IMAGES);
     ns_tally groups = {0};
     for (int row = 0; row < rows; row++)
         ns_tally_add(&groups, group_of(table, row, column));
@@ -245,8 +305,8 @@ static bool plot_images(FILE *out, const ns_columns *table, const char *by, cons
         for (int row = 0; row < rows; row++) {
             const char *group = group_of(table, row, column);
             if (group && ns_tally_find(&groups, group) % MAX_GROUPS == t) {
-                x[length] = ns_column_number(table, row, across);
-                y[length++] = ns_column_number(table, row, up);
+                x[length] = number_at(table, row, X);
+                y[length++] = number_at(table, row, Y);
             }
         }
         char *name = count == groups.count ? ns_format("%s", groups.items[t].text) : NULL;
@@ -260,7 +320,7 @@ static bool plot_images(FILE *out, const ns_columns *table, const char *by, cons
     return count == groups.count;
 }
 
-static const ns_record *min_pure(const ns_report_cell *cell, int *candidates)
+static const ns_record *least_pure(const ns_report_cell *cell, int *candidates)
 {
     const ns_record *chosen = NULL;
     *candidates = 0;
@@ -281,14 +341,14 @@ static const ns_record *min_pure(const ns_report_cell *cell, int *candidates)
 void ns_draw_clusters(FILE *out, const ns_report_cell *cell)
 {
     int candidates;
-    const ns_record *run = min_pure(cell, &candidates);
+    const ns_record *run = least_pure(cell, &candidates);
     if (!run)
         return;
-    ns_columns table;
-    read_table(out, &table, run, NS_RUN_CLUSTERS, "x", "y");
+    static const char *const names[CLUSTER_COLUMNS] = {"x", "y", "cluster", "concept"};
+    run_table table = read_table(out, run, NS_RUN_CLUSTERS, names, CLUSTER_COLUMNS, NULL);
     fputs(BEGIN_ROW, out);
-    bool distinct = plot_images(out, &table, "cluster", "Pictures by cluster");
-    distinct &= plot_images(out, &table, "concept", "Pictures by true concept");
+    bool distinct = plot_images(out, &table, CLUSTER, "Pictures by cluster");
+    distinct &= plot_images(out, &table, CONCEPT, "Pictures by true concept");
     const ns_field *matrix = ns_field_find(&run->metrics, "proxy.confusion");
     if (matrix && matrix->rows > 0 && fits(matrix))
         plot_matrix(out, matrix, "Concepts in each cluster", "cluster", "true concept");
@@ -305,7 +365,7 @@ void ns_draw_clusters(FILE *out, const ns_report_cell *cell)
         note(out, "With more than %d groups, the colours repeat.", MAX_GROUPS);
     if (matrix && !fits(matrix))
         note(out, "Left out: the matrix of more than %d clusters or concepts.", MAX_CLASSES);
-    ns_columns_free(&table);
+    ns_text_list_free(&table.cells);
 }
 
 static void plot_against_ideal(FILE *out, const ns_scaling_series *series, bool efficiency)
