@@ -9,6 +9,7 @@
 #include "core/memory.h"
 #include "core/text_map.h"
 #include "io/images/image.h"
+#include "io/images/image_file.h"
 
 #define DEEPEST_FOLDER 32
 

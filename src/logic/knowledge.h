@@ -35,6 +35,10 @@ void ns_knowledge_free(ns_knowledge *knowledge);
  * fixed, and there is one label column, which is no relation. */
 bool ns_knowledge_is_function(const ns_knowledge *knowledge);
 
+/* A label that says only how many objects there are. Every assignment that has a label satisfies
+ * it. */
+void ns_label_blank(const ns_knowledge *knowledge, int objects, int32_t *label);
+
 /* The label of an example that has all its objects, with further columns blank; for a relation, the
  * first label that the assignment satisfies. False if there is none. Evaluates the formula itself,
  * so values outside the concepts are safe, though comparisons may take them for values inside. */

@@ -17,21 +17,6 @@ const char *ns_label_column_name(const ns_knowledge *knowledge, int column)
     return knowledge->formula.columns[column].name;
 }
 
-static int32_t blank_value(const ns_label_part *part)
-{
-    return part->is_given ? part->values.size : NS_BLANK_PART;
-}
-
-void ns_label_blank(const ns_knowledge *knowledge, int objects, int32_t *label)
-{
-    const ns_formula *formula = &knowledge->formula;
-    for (int part = 0; part < formula->label_size; part++) {
-        int object = knowledge->vocabulary.objects - (formula->label_size - part);
-        const ns_label_part *own = &formula->parts[part];
-        label[part] = own->column < 0 ? object < objects : blank_value(own);
-    }
-}
-
 int ns_label_objects(const ns_knowledge *knowledge, const int32_t *label)
 {
     int objects = knowledge->vocabulary.objects;
@@ -132,7 +117,7 @@ char *ns_label_text(const ns_knowledge *knowledge, const int32_t *label, int col
     const ns_label_column *own = &knowledge->formula.columns[column];
     const ns_label_part *parts = knowledge->formula.parts + own->first;
     const int32_t *values = label + own->first;
-    if (values[0] == blank_value(parts))
+    if (values[0] == ns_blank_value(parts))
         return ns_format("%s", "");
     int first = 0;
     while (own->form == NS_DIGITS_LABEL && first < own->parts - 1 && values[first] == 0)

@@ -26,10 +26,6 @@ char *ns_label_text(const ns_knowledge *knowledge, const int32_t *label, int col
  * label. */
 bool ns_label_predict(const ns_knowledge *knowledge, const float *log_q, int32_t *label);
 
-/* A label that says only how many objects there are. Every assignment that has a label satisfies
- * it. */
-void ns_label_blank(const ns_knowledge *knowledge, int objects, int32_t *label);
-
 /* The number of objects that an example with this label has. */
 int ns_label_objects(const ns_knowledge *knowledge, const int32_t *label);
 

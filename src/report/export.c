@@ -1,11 +1,11 @@
-/* A report for programs: CSV with a row for each cell, and JSON. */
+#include "report/export.h"
+
 #include <math.h>
 #include <string.h>
 
 #include "core/memory.h"
 #include "io/json.h"
 #include "render/markup.h"
-#include "report/report.h"
 
 /* One function writes the header and the rows, so that they cannot disagree. */
 typedef struct {

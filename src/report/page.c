@@ -1,4 +1,5 @@
-/* A report as one HTML page that needs no other file. */
+#include "report/page.h"
+
 #include "core/memory.h"
 #include "core/text.h"
 #include "render/markup.h"

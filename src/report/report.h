@@ -1,4 +1,4 @@
-/* Everything that `nesy report` knows about a set of runs, and the formats that show it. */
+/* Everything that `nesy report` knows about a set of runs. */
 #ifndef NS_REPORT_REPORT_H
 #define NS_REPORT_REPORT_H
 
@@ -45,13 +45,5 @@ typedef struct {
 } ns_success;
 
 ns_success ns_cell_success(const ns_report *report, const ns_report_cell *cell);
-
-void ns_report_terminal(FILE *out, const ns_report *report);
-void ns_report_markdown(FILE *out, const ns_report *report);
-void ns_report_csv(FILE *out, const ns_report *report);
-void ns_report_json(FILE *out, const ns_report *report);
-
-/* Also reads the logs and clusters of the runs that it draws. */
-void ns_report_html(FILE *out, const ns_report *report);
 
 #endif

@@ -12,4 +12,8 @@ void ns_write_cells(ns_document *document, const ns_report *report);
 void ns_write_scaling(ns_document *document, const ns_report *report);
 void ns_write_problems(ns_document *document, const ns_report *report);
 
+/* All three parts. */
+void ns_report_terminal(FILE *out, const ns_report *report);
+void ns_report_markdown(FILE *out, const ns_report *report);
+
 #endif

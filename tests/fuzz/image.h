@@ -2,6 +2,7 @@
 #ifndef NS_TESTS_FUZZ_IMAGE_H
 #define NS_TESTS_FUZZ_IMAGE_H
 
+#include "io/images/image_file.h"
 #include "io/images/levels.h"
 #include "tests/fuzz/fuzz.h"
 

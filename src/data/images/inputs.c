@@ -7,6 +7,7 @@
 #include "data/manifest/manifest.h"
 #include "data/manifest/voc_folder.h"
 #include "io/folder_walk.h"
+#include "io/images/image_file.h"
 #include "logic/labels.h"
 
 #define CHUNK_IMAGES 4096

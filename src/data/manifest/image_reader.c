@@ -12,6 +12,7 @@
 #include "core/memory.h"
 #include "core/text.h"
 #include "data/content.h"
+#include "io/images/image_file.h"
 #include "io/images/resize.h"
 
 /* Annotation tools and detectors overshoot a little: by so many pixels, or this share of a side. */

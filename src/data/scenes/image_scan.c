@@ -11,6 +11,7 @@
 #include "core/random.h"
 #include "data/cache.h"
 #include "io/images/image.h"
+#include "io/images/image_file.h"
 
 #define SCAN_VERSION 1 /* raise it when the same files would give another sighting */
 #define SHAPE_TOLERANCE 0.05

@@ -1,4 +1,4 @@
-/* Image files as grey or RGB. */
+/* An image in memory, grey or RGB. */
 #ifndef NS_IO_IMAGES_IMAGE_H
 #define NS_IO_IMAGES_IMAGE_H
 
@@ -21,17 +21,11 @@ typedef struct {
                          same layout and allocation */
 } ns_image;
 
-/* The image, upright and opaque. With `header_only`, just its sizes. The file's first bytes say
- * which format it has. Every failure is bad input. Threads may call it at once. */
-ns_status ns_image_read(ns_image *image, const char *path, bool header_only, ns_error *err);
-
-typedef enum { NS_NO_IMAGE, NS_READABLE_IMAGE, NS_OTHER_IMAGE } ns_image_kind;
-
-/* By the name's ending, in any case. */
-ns_image_kind ns_image_name_kind(const char *path);
-
 /* For the decoders. `pixels` comes as [height][width][channels + alpha], of uint16_t if `deep`, and
  * leaves as ns_image describes it. Alpha is not premultiplied. */
 void ns_image_take_samples(ns_image *image, bool alpha, bool deep);
+
+/* Applies its orientation. Without pixels it only swaps the sides. */
+void ns_image_turn_upright(ns_image *image);
 
 #endif

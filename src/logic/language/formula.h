@@ -5,6 +5,7 @@
 #ifndef NS_LOGIC_LANGUAGE_FORMULA_H
 #define NS_LOGIC_LANGUAGE_FORMULA_H
 
+#include "kernels/grounding/diagram.h"
 #include "logic/language/expression.h"
 #include "logic/vocabulary.h"
 
@@ -33,6 +34,11 @@ typedef struct {
     int column;    /* −1 for an object's flag */
     ns_domain values;
 } ns_label_part;
+
+static inline int32_t ns_blank_value(const ns_label_part *part)
+{
+    return part->is_given ? part->values.size : NS_BLANK_PART;
+}
 
 typedef struct {
     ns_expr_pool pool;

@@ -4,6 +4,7 @@
 
 #include "core/file.h"
 #include "io/images/image.h"
+#include "io/images/image_file.h"
 #include "tests/support/image_files.h"
 
 /* Its header alone must give the same sizes. The pixels last until the test ends. */

@@ -5,6 +5,7 @@
 #include "core/file.h"
 #include "core/memory.h"
 #include "io/images/image.h"
+#include "io/images/image_file.h"
 
 ns_scene_builder ns_scene_builder_new(const ns_config *config, ns_diagnostics *diagnostics)
 {
