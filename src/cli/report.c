@@ -1,9 +1,12 @@
 #include "report/report.h"
+#include "report/export.h"
+#include "report/page.h"
 
 #include "cli/workspace.h"
 #include "core/file.h"
 #include "core/log.h"
 #include "core/memory.h"
+#include "report/tables.h"
 
 typedef void report_writer(FILE *out, const ns_report *report);
 

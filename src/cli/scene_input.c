@@ -9,6 +9,7 @@
 #include "data/scenes/image_scan.h"
 #include "data/scenes/store.h"
 #include "io/folder_walk.h"
+#include "io/images/image_file.h"
 
 static void log_changes(const ns_diagnostics *diagnostics)
 {

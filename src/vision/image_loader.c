@@ -3,6 +3,7 @@
 #include <pthread.h>
 
 #include "core/memory.h"
+#include "io/images/image_file.h"
 #include "io/images/resize.h"
 
 typedef struct {
