@@ -2,10 +2,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <string.h>
 #include <sys/file.h>
 #include <unistd.h>
 
+#include "core/file.h"
 #include "core/log.h"
 #include "core/memory.h"
 #include "core/random.h"
@@ -24,10 +26,47 @@ ns_status ns_cache_folder(char **folder, const ns_config *config, ns_error *err)
                    : ns_config_fail(config, "data.cache", err, "give a folder, as HOME is not set");
 }
 
-ns_status ns_cache_refuse_folder(const ns_config *config, ns_error *err)
+ns_status ns_cache_blame(const ns_config *config, ns_error *err)
 {
     return ns_config_fail(config, "data.cache", err, "%s; name a folder that you can write to",
                           err->message);
+}
+
+ns_status ns_cache_prepare(const char *folder, const ns_config *config, ns_error *err)
+{
+    if (ns_make_folder(folder, err) == NS_OK) {
+        if (access(folder, W_OK | X_OK) == 0)
+            return NS_OK;
+        ns_error_set(err, "%s: cannot write: %s", folder, strerror(errno));
+    }
+    return ns_cache_blame(config, err);
+}
+
+char *ns_cache_path(const char *folder, const char *stem, uint64_t key, const char *ending)
+{
+    return ns_format("%s/%s-%016" PRIx64 "%s", folder, stem, key, ending);
+}
+
+ns_status ns_scratch_open(FILE **file, const char *folder, ns_error *err)
+{
+    char *path = ns_format("%s/nesy-XXXXXX", folder);
+    int descriptor = mkstemp(path);
+    *file = descriptor < 0 ? NULL : fdopen(descriptor, "w+b");
+    if (*file)
+        unlink(path);
+    else
+        ns_error_set(err, "%s: cannot write: %s", folder, strerror(errno));
+    free(path);
+    return *file ? NS_OK : NS_BAD_INPUT;
+}
+
+ns_status ns_source_stat(const char *path, struct stat *info, ns_error *err)
+{
+    if (stat(path, info))
+        return ns_fail(err, NS_BAD_INPUT, "%.1000s: %s", path, strerror(errno));
+    if (!S_ISREG(info->st_mode))
+        return ns_fail(err, NS_BAD_INPUT, "%s: expected a file, not a folder or a pipe", path);
+    return NS_OK;
 }
 
 uint64_t ns_file_identity(uint64_t key, const char *path, const struct stat *info)
@@ -69,6 +108,14 @@ bool ns_cache_try_lock(ns_cache_lock *lock, const char *entry)
     return false;
 }
 
+void ns_cache_wait_for_lock(ns_cache_lock *lock, const char *entry, ns_comm *host)
+{
+    for (bool goes_on = false; !goes_on;) {
+        goes_on = host->rank == 0 && (!entry || ns_cache_try_lock(lock, entry));
+        host->broadcast(host, &goes_on, sizeof goes_on, 0);
+    }
+}
+
 void ns_cache_unlock(ns_cache_lock *lock)
 {
     if (lock->path) {
@@ -77,4 +124,20 @@ void ns_cache_unlock(ns_cache_lock *lock)
     }
     free(lock->path);
     *lock = (ns_cache_lock){0};
+}
+
+void ns_cache_clear(const ns_cache_lock *lock, const char *entry, const char *why)
+{
+    if (ns_exists(entry))
+        ns_log("rebuilding %s, which is %s", entry, why);
+    if (lock->path)
+        ns_output_clean_up(entry);
+}
+
+ns_status ns_check_same_data(ns_comm *host, uint64_t hash, const char *message, ns_error *err)
+{
+    uint64_t first = hash;
+    host->broadcast(host, &first, sizeof first, 0);
+    return ns_comm_agree(host, first == hash ? NS_OK : ns_fail(err, NS_BAD_INPUT, "%s", message),
+                         err);
 }

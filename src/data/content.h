@@ -2,23 +2,8 @@
 #ifndef NS_DATA_CONTENT_H
 #define NS_DATA_CONTENT_H
 
-#include "core/config.h"
 #include "data/digest.h"
 #include "io/images/image.h"
-
-/* In the order of data.overlap's choices. */
-typedef enum { NS_OVERLAP_SPLIT, NS_OVERLAP_DROP, NS_OVERLAP_KEEP } ns_overlap;
-
-static inline ns_overlap ns_overlap_of(const ns_config *config)
-{
-    return (ns_overlap)ns_config_choice(config, "data.overlap");
-}
-
-/* Whether that split loses the examples that show a training image. */
-static inline bool ns_drops_overlap(const ns_config *config, ns_split_id id)
-{
-    return ns_overlap_of(config) <= (id == NS_VALIDATION ? NS_OVERLAP_SPLIT : NS_OVERLAP_DROP);
-}
 
 /* Of the box x1, y1, x2, y2, which lies inside, before any levels are applied. NS_ANONYMOUS if it
  * has one colour. */

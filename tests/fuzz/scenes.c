@@ -1,5 +1,9 @@
 /* The first byte picks a format, and form feeds part its files. What is read becomes a store. */
-#include "data/scenes/cache.h"
+#include "data/cache.h"
+#include "data/scenes/builder/write.h"
+#include "data/scenes/formats/formats.h"
+#include "data/scenes/sources.h"
+#include "data/scenes/store_file.h"
 #include "tests/fuzz/folder.h"
 
 static const struct {
@@ -35,10 +39,10 @@ static void check_scenes(const ns_scenes *scenes)
 }
 
 static void convert(const ns_scene_format *format, const ns_sources *sources,
-                    const ns_config *config)
+                    const ns_scene_settings *settings)
 {
     ns_scenes scenes = {.store = NS_NEW(struct ns_scene_store, 1)};
-    ns_scene_builder builder = ns_scene_builder_new(config, &scenes.store->diagnostics);
+    ns_scene_builder builder = ns_scene_builder_new(settings, &scenes.store->diagnostics);
     memcpy(builder.sources, sources->paths, sizeof builder.sources);
     ns_error err;
     FILE *out;
@@ -69,8 +73,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     fuzz_set_file(config, "data.detections", "found.json");
     fuzz_set_file(config, "data.dictionary", "dictionary.json");
     ns_sources sources;
-    if (ns_sources_find(&sources, choices[choice].format, config, &(ns_error){""}) == NS_OK)
-        convert(choices[choice].format, &sources, config);
+    ns_scene_settings settings = ns_scene_settings_from(config);
+    if (ns_sources_find(&sources, choices[choice].format, &settings, &(ns_error){""}) == NS_OK)
+        convert(choices[choice].format, &sources, &settings);
     ns_sources_free(&sources);
     fuzz_put_parts(choices[choice].files, NULL, 0);
     return 0;

@@ -37,7 +37,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     ns_config_set_text(config, "data.validation", is_voc ? fuzz_folder : "");
     ns_dataset dataset;
     ns_selection selection;
-    if (ns_manifest_splits_unseen(&dataset, &selection, config, &knowledge, &(ns_error){""}) ==
+    ns_dataset_settings settings = ns_dataset_settings_from(config);
+    if (ns_manifest_splits_unseen(&dataset, &selection, &settings, &knowledge, &(ns_error){""}) ==
         NS_OK) {
         const ns_split *train = &dataset.splits[NS_TRAIN];
         FUZZ_REQUIRE(train->examples > 0 && train->image_of[0] == 0);

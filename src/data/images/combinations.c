@@ -34,11 +34,10 @@ static ns_status check_combination(const ns_knowledge *knowledge, const int32_t 
     return NS_OK;
 }
 
-ns_status ns_check_combinations(const ns_config *config, const ns_knowledge *knowledge,
-                                const char *key, ns_error *err)
+ns_status ns_check_combinations(const ns_int_table *table, const ns_knowledge *knowledge,
+                                const ns_config *config, const char *key, ns_error *err)
 {
     int objects = knowledge->vocabulary.objects;
-    const ns_int_table *table = ns_config_table(config, key);
     if (table->rows > 0 && table->columns != objects)
         return ns_config_fail(config, key, err, "each entry has %s, but knowledge.objects is %d",
                               ns_plural(table->columns, "number").text, objects);

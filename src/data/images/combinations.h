@@ -5,9 +5,9 @@
 #include "core/config.h"
 #include "logic/knowledge.h"
 
-/* Fails unless each row of that key's table is an assignment with a label. */
-ns_status ns_check_combinations(const ns_config *config, const ns_knowledge *knowledge,
-                                const char *key, ns_error *err);
+/* Blames the key unless each row of its table is an assignment with a label. */
+ns_status ns_check_combinations(const ns_int_table *table, const ns_knowledge *knowledge,
+                                const ns_config *config, const char *key, ns_error *err);
 
 /* Every other combination of the classes in `seen`; none if there are too many. The caller frees
  * the values. */

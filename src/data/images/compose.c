@@ -19,7 +19,7 @@ typedef struct {
 } deck;
 
 typedef struct {
-    const ns_config *config;
+    const ns_dataset_settings *settings;
     const ns_knowledge *knowledge;
     int objects, symbols;
     uint64_t key;
@@ -27,11 +27,6 @@ typedef struct {
     uint64_t *contents[2]; /* of the training file's images, and the test file's */
     ns_interner learned;   /* those that training or validation may show, as far as composed */
 } composer;
-
-static const char *combinations_key(ns_split_id id)
-{
-    return id == NS_OOD1 ? "data.ood1" : id == NS_OOD2 ? "data.ood2" : "data.combinations";
-}
 
 /* Validation takes the front of each class's shuffled training images, and training the rest. */
 static void fill_decks(const composer *c, const ns_classed_images *set, ns_split_id id,
@@ -42,7 +37,7 @@ static void fill_decks(const composer *c, const ns_classed_images *set, ns_split
         NS_GROW(own->cards, own->count);
         own->cards[own->count++] = (int32_t)image;
     }
-    double share = ns_config_real(c->config, "data.validation_share");
+    double share = c->settings->validation_share;
     for (int class = 0; class < NS_IDX_CLASSES && id <= NS_VALIDATION; class ++) {
         deck *own = &decks[class];
         if (own->count == 0)
@@ -66,7 +61,7 @@ static void note_learned(composer *c, int32_t image)
 static bool remove_copies(const composer *c, ns_split *split, ns_split_id id, deck *decks)
 {
     const uint64_t *contents = c->contents[id >= NS_TEST];
-    bool drops = ns_drops_overlap(c->config, id), leaves_some = true;
+    bool drops = ns_drops_overlap(c->settings->overlap, id), leaves_some = true;
     for (deck *own = decks; id != NS_TRAIN && own < decks + NS_IDX_CLASSES; own++) {
         int64_t kept = 0;
         for (int64_t at = 0; at < own->count; at++) {
@@ -150,7 +145,7 @@ static ns_status draw_examples(const composer *c, ns_split *split, ns_split_id i
                                deck *decks, ns_error *err)
 {
     int label_size = c->knowledge->diagram.label_size;
-    const ns_int_table *extra = ns_config_table(c->config, "data.extra_combinations");
+    const ns_int_table *extra = c->settings->extra_combinations;
     int64_t ordinary = split->examples;
     split->examples += id == NS_TRAIN ? extra->rows : 0;
     split->image_of = NS_NEW(int32_t, split->examples * c->objects);
@@ -165,7 +160,7 @@ static ns_status draw_examples(const composer *c, ns_split *split, ns_split_id i
                     ? combinations->values[example % combinations->rows * c->objects + object]
                     : ns_random_below(&random, c->symbols);
         if (!ns_knowledge_label(c->knowledge, row, split->labels + example * label_size))
-            return ns_config_fail(c->config, "knowledge.label", err,
+            return ns_config_fail(c->settings->config, "knowledge.label", err,
                                   "divides by zero for %s; list the others in data.combinations",
                                   ns_list_text(row, c->objects).text);
         for (int object = 0; object < c->objects; object++) {
@@ -183,17 +178,14 @@ static ns_status draw_examples(const composer *c, ns_split *split, ns_split_id i
 static ns_status count_examples(const composer *c, ns_split_id id, int64_t combinations,
                                 int64_t *examples, ns_error *err)
 {
-    const char *key = id == NS_TRAIN        ? "data.train_examples"
-                      : id == NS_VALIDATION ? "data.validation_examples"
-                                            : "data.test_examples";
-    *examples = ns_config_int(c->config, key);
+    *examples = c->settings->examples[id];
     if (*examples == 0 && combinations > 0)
         *examples = combinations * (id == NS_TRAIN ? 420 : 120);
     else if (*examples == 0)
         *examples = id == NS_TRAIN ? 10000 : 2000;
     if ((double)*examples * c->objects > MAX_INSTANCES)
-        return ns_config_fail(c->config, key, err, "examples times objects is past the limit of %g",
-                              MAX_INSTANCES);
+        return ns_config_fail(c->settings->config, ns_examples_keys[id], err,
+                              "examples times objects is past the limit of %g", MAX_INSTANCES);
     return NS_OK;
 }
 
@@ -213,7 +205,7 @@ static ns_status draw_split(composer *c, ns_dataset *dataset, ns_split_id id,
                          set->images_path);
     NS_TRY(count_examples(c, id, combinations->rows, &split->examples, err));
     NS_TRY(draw_examples(c, split, id, combinations, set, decks, err));
-    if (!ns_drops_overlap(c->config, id))
+    if (!ns_drops_overlap(c->settings->overlap, id))
         count_seen(c, split, id);
     dataset->truth[id] = keep_used_images(split, c->objects, set);
     for (const deck *own = decks; id <= NS_VALIDATION && own < decks + NS_IDX_CLASSES; own++) {
@@ -225,11 +217,10 @@ static ns_status draw_split(composer *c, ns_dataset *dataset, ns_split_id id,
 
 static ns_status compose_split(composer *c, ns_dataset *dataset, ns_split_id id, ns_error *err)
 {
-    const ns_int_table *combinations = ns_config_table(c->config, combinations_key(id));
+    const ns_int_table *combinations = c->settings->combinations[id];
     ns_int_table derived = {0};
     if (id == NS_OOD1 && combinations->rows == 0) {
-        derived =
-            ns_unseen_combinations(c->knowledge, ns_config_table(c->config, "data.combinations"));
+        derived = ns_unseen_combinations(c->knowledge, c->settings->combinations[NS_TRAIN]);
         combinations = &derived;
     }
     ns_status status = NS_OK;
@@ -299,8 +290,8 @@ static ns_status read_concept_labels(composer *c, ns_dataset *dataset, ns_error 
     for (int32_t image = 0; image < shown; image++)
         l.number[train->place[image]] = image + 1;
     ns_status status =
-        ns_concept_labels_read(train, c->config, c->knowledge, find_labelled, &l, err);
-    if (status == NS_OK && train->given && ns_drops_overlap(c->config, NS_VALIDATION))
+        ns_concept_labels_read(train, c->settings, c->knowledge, find_labelled, &l, err);
+    if (status == NS_OK && train->given && ns_drops_overlap(c->settings->overlap, NS_VALIDATION))
         spare_validation(c, train, shown);
     copy_images(train, &dataset->truth[NS_TRAIN], shown, set);
     for (int64_t image = shown; image < train->images.count; image++)
@@ -329,31 +320,33 @@ static ns_status compose(composer *c, ns_dataset *dataset, ns_error *err)
     return NS_OK;
 }
 
-ns_status ns_dataset_compose(ns_dataset *dataset, const ns_config *config,
+ns_status ns_dataset_compose(ns_dataset *dataset, const ns_dataset_settings *settings,
                              const ns_knowledge *knowledge, ns_error *err)
 {
     *dataset = (ns_dataset){0};
     if (knowledge->vocabulary.concepts != 1)
-        return ns_config_fail(config, "knowledge.concepts", err,
+        return ns_config_fail(settings->config, "knowledge.concepts", err,
                               "the mnist format has one concept a picture, but %d are declared",
                               knowledge->vocabulary.concepts);
     if (!ns_knowledge_is_function(knowledge))
-        return ns_config_fail(config, "data.format", err,
+        return ns_config_fail(settings->config, "data.format", err,
                               "relations, further labels and varying objects need a manifest");
-    composer c = {.config = config,
+    composer c = {.settings = settings,
                   .knowledge = knowledge,
                   .objects = knowledge->vocabulary.objects,
                   .symbols = knowledge->vocabulary.sizes[0],
-                  .key = ns_subkey((uint64_t)ns_config_int(config, "seed"), NS_FOR_DATA)};
+                  .key = ns_subkey(settings->seed, NS_FOR_DATA)};
     for (ns_split_id id = NS_TEST; id < NS_SPLITS; id++)
-        NS_TRY(ns_check_combinations(config, knowledge, combinations_key(id), err));
-    NS_TRY(ns_check_combinations(config, knowledge, "data.extra_combinations", err));
-    const char *folder = ns_config_text(config, "data.dir");
+        NS_TRY(ns_check_combinations(settings->combinations[id], knowledge, settings->config,
+                                     ns_combinations_keys[id], err));
+    NS_TRY(ns_check_combinations(settings->extra_combinations, knowledge, settings->config,
+                                 "data.extra_combinations", err));
+    const char *folder = settings->dir;
     if (!*folder)
-        return ns_config_fail(config, "data.dir", err,
+        return ns_config_fail(settings->config, "data.dir", err,
                               "is missing; the mnist format needs a folder of IDX files here");
     if (!ns_exists(folder))
-        return ns_config_fail(config, "data.dir", err, "%s: no such folder", folder);
+        return ns_config_fail(settings->config, "data.dir", err, "%s: no such folder", folder);
 
     ns_status status = ns_mnist_read(&c.mnist, folder, err);
     if (status == NS_OK)

@@ -34,15 +34,16 @@ static ns_status take_row(void *context, const ns_image_csv *csv, ns_error *err)
     return ns_image_csv_concepts(csv, &r->given, image, err);
 }
 
-ns_status ns_concept_labels_read(ns_split *train, const ns_config *config,
+ns_status ns_concept_labels_read(ns_split *train, const ns_dataset_settings *settings,
                                  const ns_knowledge *knowledge, ns_image_finder *find,
                                  void *context, ns_error *err)
 {
-    const char *path = ns_config_text(config, "data.concept_labels");
+    const char *path = settings->concept_labels;
     if (!*path)
         return NS_OK;
     if (!ns_exists(path))
-        return ns_config_fail(config, "data.concept_labels", err, "%s: no such file", path);
+        return ns_config_fail(settings->config, "data.concept_labels", err, "%s: no such file",
+                              path);
     reader r = {.find = find, .context = context};
     ns_image_csv csv;
     ns_status status = ns_image_csv_open(&csv, path, knowledge, err);

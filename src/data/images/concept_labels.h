@@ -2,7 +2,7 @@
 #ifndef NS_DATA_IMAGES_CONCEPT_LABELS_H
 #define NS_DATA_IMAGES_CONCEPT_LABELS_H
 
-#include "core/config.h"
+#include "data/images/settings.h"
 #include "data/manifest/image_csv.h"
 
 /* Gives the row's image its number in the training split, and appends it there if need be. The
@@ -15,7 +15,7 @@ ns_status ns_image_number(const ns_image_csv *csv, const char *file, int64_t cou
                           ns_error *err);
 
 /* Sets train->given, unless the key is empty or its file gives no value. */
-ns_status ns_concept_labels_read(ns_split *train, const ns_config *config,
+ns_status ns_concept_labels_read(ns_split *train, const ns_dataset_settings *settings,
                                  const ns_knowledge *knowledge, ns_image_finder *find,
                                  void *context, ns_error *err);
 

@@ -2,6 +2,7 @@
 
 #include "core/memory.h"
 #include "core/random.h"
+#include "data/cache.h"
 
 /* A sum over the examples, so that their order and ids do not count. */
 static uint64_t hash_examples(const ns_split *split, const ns_knowledge *knowledge)
@@ -65,4 +66,19 @@ uint64_t ns_dataset_hash(const ns_dataset *dataset, const ns_knowledge *knowledg
     for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++)
         key = ns_subkey(key, hash_examples(&dataset->splits[id], knowledge));
     return key;
+}
+
+ns_status ns_dataset_agree(const ns_dataset *dataset, const ns_knowledge *knowledge, uint64_t key,
+                           ns_comm *host, ns_error *err)
+{
+    for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++) {
+        const ns_split *split = &dataset->splits[id];
+        size_t each = (size_t)split->examples * sizeof(int32_t);
+        size_t images = (size_t)split->images.count * sizeof(int32_t);
+        key = ns_hash(key, split->image_of, each * knowledge->vocabulary.objects);
+        key = ns_hash(key, split->labels, each * knowledge->diagram.label_size);
+        key =
+            ns_hash(key, split->given, split->given ? images * knowledge->vocabulary.concepts : 0);
+    }
+    return ns_check_same_data(host, key, "the manifests differ from what rank 0 read", err);
 }

@@ -5,7 +5,6 @@
 
 #include "core/file.h"
 #include "core/memory.h"
-#include "data/images/load.h"
 #include "data/synthetic/generate.h"
 #include "io/images/png.h"
 #include "logic/labels.h"
@@ -153,7 +152,7 @@ static void outline(const ns_image *scene, const int32_t box[4])
     }
 }
 
-static ns_status write_scenes(const ns_dataset *dataset, const ns_config *config,
+static ns_status write_scenes(const ns_dataset *dataset, const ns_dataset_settings *settings,
                               const ns_knowledge *knowledge, const char *folder, ns_error *err)
 {
     const ns_split *train = &dataset->splits[NS_TRAIN];
@@ -161,8 +160,7 @@ static ns_status write_scenes(const ns_dataset *dataset, const ns_config *config
     int32_t(*boxes)[4] = ns_alloc(knowledge->vocabulary.objects, sizeof *boxes);
     ns_image scenes[SCENES];
     for (int64_t at = 0; at < count; at++) {
-        scenes[at] = ns_generated_scene(dataset, ns_data_generator(config), config, knowledge,
-                                        NS_TRAIN, at, boxes);
+        scenes[at] = ns_generated_scene(dataset, settings, knowledge, NS_TRAIN, at, boxes);
         const int32_t *label = train->labels + at * knowledge->diagram.label_size;
         for (int object = 0; object < ns_label_objects(knowledge, label); object++)
             outline(&scenes[at], boxes[object]);
@@ -195,6 +193,6 @@ ns_status ns_dataset_export(const ns_dataset *dataset, const ns_config *config,
         NS_TRY(write_sheets(&dataset->splits[id].images, &g, folder, id, err));
         NS_TRY(write_manifest(dataset, knowledge, &g, folder, id, err));
     }
-    return ns_data_generator(config) ? write_scenes(dataset, config, knowledge, folder, err)
-                                     : NS_OK;
+    ns_dataset_settings settings = ns_dataset_settings_from(config);
+    return settings.generator ? write_scenes(dataset, &settings, knowledge, folder, err) : NS_OK;
 }

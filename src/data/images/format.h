@@ -12,7 +12,8 @@ typedef enum {
     NS_KANDINSKY_FORMAT,
     NS_OBJECTMATH_FORMAT,
     NS_VOC_FORMAT,
-    NS_FACADES_FORMAT
+    NS_FACADES_FORMAT,
+    NS_FORMATS
 } ns_format_id;
 
 static inline ns_format_id ns_data_format(const ns_config *config)

@@ -21,15 +21,15 @@ static void give_concept(ns_dataset *dataset, const int32_t *order, int concepts
     }
 }
 
-ns_status ns_give_per_value(ns_dataset *dataset, const ns_config *config,
+ns_status ns_give_per_value(ns_dataset *dataset, const ns_dataset_settings *settings,
                             const ns_vocabulary *vocabulary, ns_error *err)
 {
-    int64_t wanted = ns_config_int(config, KEY);
+    int64_t wanted = settings->labelled_per_value;
     ns_split *train = &dataset->splits[NS_TRAIN];
     if (wanted == 0)
         return NS_OK;
     if (!dataset->truth[NS_TRAIN])
-        return ns_config_fail(config, KEY, err, "%s gives no true concepts to hand over",
+        return ns_config_fail(settings->config, KEY, err, "%s gives no true concepts to hand over",
                               train->file);
     int64_t images = train->images.count;
     if (!train->given) {
@@ -38,8 +38,7 @@ ns_status ns_give_per_value(ns_dataset *dataset, const ns_config *config,
             train->given[cell] = NS_UNKNOWN;
     }
     int32_t *order = NS_NEW(int32_t, images);
-    ns_permutation(order, images,
-                   ns_subkey((uint64_t)ns_config_int(config, "seed"), NS_FOR_SUPPORT));
+    ns_permutation(order, images, ns_subkey(settings->seed, NS_FOR_SUPPORT));
     for (int concept = 0; concept < vocabulary->concepts; concept ++) {
         int64_t *counts = NS_NEW(int64_t, vocabulary->sizes[concept]);
         give_concept(dataset, order, vocabulary->concepts, concept, wanted, counts);

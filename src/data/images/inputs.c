@@ -3,6 +3,7 @@
 #include "core/file.h"
 #include "core/log.h"
 #include "core/memory.h"
+#include "data/cache.h"
 #include "data/manifest/image_inspection.h"
 #include "data/manifest/manifest.h"
 #include "data/manifest/voc_folder.h"
@@ -63,7 +64,7 @@ static ns_status add_file(void *inputs, const char *path, ns_error *err)
     ns_inputs *in = inputs;
     ns_image_set held = {.count = 1};
     /* A file that fails here is listed with the other bad ones. */
-    if (ns_has_ending(path, ".npy") && (ns_image_file_stat(path, &(struct stat){0}, err) != NS_OK ||
+    if (ns_has_ending(path, ".npy") && (ns_source_stat(path, &(struct stat){0}, err) != NS_OK ||
                                         ns_image_file_shape(path, &held, err) != NS_OK))
         held.count = 1;
     if (held.count > MAX_OBJECTS)
@@ -146,7 +147,7 @@ static ns_status check_files(ns_inputs *in, ns_error *err)
 {
     for (int32_t file = 0; file < in->image_index.files.keys.count; file++) {
         const char *path = ns_numbered_text(&in->image_index.files, file);
-        if (ns_image_file_stat(path, &(struct stat){0}, err) != NS_OK ||
+        if (ns_source_stat(path, &(struct stat){0}, err) != NS_OK ||
             ns_image_name_kind(path) == NS_OTHER_IMAGE)
             return sort_out_bad_images(in, err);
     }

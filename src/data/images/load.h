@@ -3,15 +3,9 @@
 #define NS_DATA_IMAGES_LOAD_H
 
 #include "comm/comm.h"
-#include "core/config.h"
 #include "data/images/dataset.h"
-#include "data/synthetic/generator.h"
+#include "data/images/settings.h"
 #include "logic/knowledge.h"
-
-extern const ns_key ns_data_keys[];
-
-/* NULL unless the format is a generated one. */
-const ns_generator *ns_data_generator(const ns_config *config);
 
 /* Collective. The result does not depend on the number of ranks. Free it on failure too. */
 ns_status ns_dataset_load(ns_dataset *dataset, const ns_config *config,

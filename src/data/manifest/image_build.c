@@ -48,7 +48,7 @@ static ns_status open_writers(job *j, ns_error *err)
         shape.count = selection->counts[id];
         double bytes = (double)shape.count * (double)ns_bytes_per_image(&shape);
         if (bytes > MAX_SPLIT)
-            return ns_config_fail(j->scan->config, "data.size", err,
+            return ns_config_fail(j->scan->settings->config, "data.size", err,
                                   "the %" PRId64 " pictures of the %s split would take %.0f GB; "
                                   "the limit is %.0f GB",
                                   shape.count, ns_split_names[id], bytes / 1e9, MAX_SPLIT / 1e9);

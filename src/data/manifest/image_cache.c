@@ -1,10 +1,5 @@
 #include "data/manifest/image_cache.h"
 
-#include <errno.h>
-#include <inttypes.h>
-#include <unistd.h>
-
-#include "core/log.h"
 #include "core/memory.h"
 #include "data/cache.h"
 #include "data/manifest/image_build.h"
@@ -50,31 +45,25 @@ static ns_image_set first_ranks_images(const cache *c, ns_split_id id)
 
 static ns_status prepare_folder(const cache *c, ns_error *err)
 {
-    if (ns_make_folder(c->folder, err) == NS_OK) {
-        if (access(c->folder, W_OK | X_OK) == 0)
-            return NS_OK;
-        ns_error_set(err, "%s: cannot write: %s", c->folder, strerror(errno));
-    }
-    return ns_cache_refuse_folder(c->scan->config, err);
+    return ns_cache_prepare(c->folder, c->scan->settings->config, err);
 }
 
-static ns_status build_lacking(const cache *c, unsigned lacking, bool locked, ns_error *err)
+static ns_status build_lacking(const cache *c, unsigned lacking, const ns_cache_lock *lock,
+                               ns_error *err)
 {
     const ns_image_scan *scan = c->scan;
     for (ns_split_id id = NS_TRAIN; scan->host->rank == 0 && id < NS_SPLITS; id++) {
-        if (lacking >> id & 1 && ns_exists(c->paths[id]))
-            ns_log("rebuilding %s, which is damaged", c->paths[id]);
-        if (lacking >> id & 1 && locked)
-            ns_output_clean_up(c->paths[id]);
+        if (lacking >> id & 1)
+            ns_cache_clear(lock, c->paths[id], "damaged");
     }
-    ns_image_build_request order = {lacking, c->paths, c->keys,
-                                    .shape = first_ranks_images(c, NS_TRAIN)};
+    ns_image_build_request request = {lacking, c->paths, c->keys,
+                                      .shape = first_ranks_images(c, NS_TRAIN)};
     if (lacking >> NS_TRAIN & 1) {
-        order.shape = ns_image_scan_shape(scan);
-        order.grey_if_training_is = !order.shape.features && order.shape.channels == 3 &&
-                                    ns_config_int(scan->config, "data.channels") == 0;
+        request.shape = ns_image_scan_shape(scan);
+        request.grey_if_training_is =
+            !request.shape.features && request.shape.channels == 3 && scan->settings->channels == 0;
     }
-    NS_TRY(ns_images_build(scan, &order, err));
+    NS_TRY(ns_images_build(scan, &request, err));
     if (map_on_first_rank(c, false))
         return ns_fail(err, NS_FAILED, "%s: cannot map the pictures that were just written there",
                        c->folder);
@@ -89,12 +78,9 @@ static ns_status fill_on_first_rank(const cache *c, ns_error *err)
         return NS_OK;
     NS_TRY(ns_comm_agree(host, host->rank == 0 ? prepare_folder(c, err) : NS_OK, err));
     ns_cache_lock lock = {0};
-    for (bool may_write = false; !may_write;) {
-        may_write = host->rank == 0 && ns_cache_try_lock(&lock, c->paths[NS_TRAIN]);
-        host->broadcast(host, &may_write, sizeof may_write, 0);
-    }
+    ns_cache_wait_for_lock(&lock, c->paths[NS_TRAIN], host);
     unsigned lacking = map_on_first_rank(c, true);
-    ns_status status = lacking ? build_lacking(c, lacking, lock.path != NULL, err) : NS_OK;
+    ns_status status = lacking ? build_lacking(c, lacking, &lock, err) : NS_OK;
     ns_cache_unlock(&lock);
     return status;
 }
@@ -125,15 +111,14 @@ static ns_status copy_from_first_rank(const cache *c, ns_split_id id, size_t byt
     return ns_comm_agree(host, status, err);
 }
 
-/* In turns: the first rank of each other host, which also verifies the file, and then the rest. */
+/* The first rank of each host verifies the file for the rest. */
 static ns_status map_on_other_ranks(const cache *c, ns_split_id id, ns_error *err)
 {
     ns_comm *host = c->scan->host;
     ns_image_set first = first_ranks_images(c, id), *own = &c->splits[id].images;
-    int own_turn = host->rank == 0 ? 0 : host->local_rank == 0 ? 1 : 2;
-    for (int turn = 1; turn <= 2; turn++) {
-        bool lacks =
-            turn == own_turn && !(map_split(c, id, turn == 1) && own->digest == first.digest);
+    for (ns_cache_turn turn = NS_FIRST_OF_HOST; turn < NS_CACHE_TURNS; turn++) {
+        bool lacks = turn == ns_cache_turn_of(host) &&
+                     !(map_split(c, id, turn == NS_FIRST_OF_HOST) && own->digest == first.digest);
         if (lacks) {
             ns_image_set_free(own);
             own->count = first.count;
@@ -149,11 +134,11 @@ static ns_status map_on_other_ranks(const cache *c, ns_split_id id, ns_error *er
 static ns_status open_all(cache *c, ns_error *err)
 {
     const ns_image_scan *scan = c->scan;
-    NS_TRY(ns_comm_agree(scan->host, ns_cache_folder(&c->folder, scan->config, err), err));
+    NS_TRY(
+        ns_comm_agree(scan->host, ns_cache_folder(&c->folder, scan->settings->config, err), err));
     ns_image_scan_keys(scan, c->keys);
     for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++)
-        c->paths[id] =
-            ns_format("%s/%s-%016" PRIx64 ".pictures", c->folder, ns_split_names[id], c->keys[id]);
+        c->paths[id] = ns_cache_path(c->folder, ns_split_names[id], c->keys[id], ".pictures");
     NS_TRY(fill_on_first_rank(c, err));
     const ns_image_set *train = &c->splits[NS_TRAIN].images;
     for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++) {

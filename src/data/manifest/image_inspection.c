@@ -1,7 +1,5 @@
 #include "data/manifest/image_inspection.h"
 
-#include <inttypes.h>
-
 #include "core/file.h"
 #include "core/log.h"
 #include "core/memory.h"
@@ -96,7 +94,7 @@ static char *entry_path(const inspector *in, int32_t begin, int32_t end)
     for (int32_t image = begin; image < end; image++)
         key = ns_image_region_key(key, ns_image_index_region(in->image_index, image),
                                   in->out->identities);
-    return ns_format("%s/inspected-%016" PRIx64 ".safetensors", in->folder, key);
+    return ns_cache_path(in->folder, "inspected", key, ".safetensors");
 }
 
 static bool read_entry(const char *path, const ns_array *facts)
@@ -118,13 +116,10 @@ static void inspect_part(const inspector *in, int32_t begin, int32_t end)
     char *path = entry_path(in, begin, end);
     ns_error ignored;
     ns_cache_lock lock = {0};
-    for (bool goes_on = false; !goes_on;) {
-        goes_on = host->rank == 0 &&
-                  (read_entry(path, &facts) || ns_make_folder(in->folder, &ignored) != NS_OK ||
-                   ns_cache_try_lock(&lock, path));
-        host->broadcast(host, &goes_on, sizeof goes_on, 0);
-    }
-    if (lock.path && !read_entry(path, &facts))
+    bool locks = host->rank == 0 && !read_entry(path, &facts) &&
+                 ns_make_folder(in->folder, &ignored) == NS_OK;
+    ns_cache_wait_for_lock(&lock, locks ? path : NULL, host);
+    if (locks && !read_entry(path, &facts) && lock.path)
         ns_output_clean_up(path);
     host->broadcast(host, facts.data, bytes, 0);
     if (decode_unknown(in, begin, end) > 0 && host->rank == 0)
@@ -134,13 +129,13 @@ static void inspect_part(const inspector *in, int32_t begin, int32_t end)
 }
 
 ns_status ns_inspect_images(ns_inspection *inspection, const ns_image_index *image_index,
-                            const int32_t *ends, int parts, const ns_config *config, ns_comm *host,
-                            int threads, ns_error *err)
+                            const int32_t *ends, int parts, const ns_dataset_settings *settings,
+                            ns_comm *host, int threads, ns_error *err)
 {
     *inspection = (ns_inspection){NS_NEW(uint64_t, image_index->files.keys.count),
                                   NS_NEW(ns_image_facts, image_index->regions.count)};
     inspector in = {inspection, image_index, host, threads, NULL};
-    ns_status status = ns_comm_agree(host, ns_cache_folder(&in.folder, config, err), err);
+    ns_status status = ns_comm_agree(host, ns_cache_folder(&in.folder, settings->config, err), err);
     if (status == NS_OK)
         identify_files(&in);
     for (int32_t part = 0, begin = 0; status == NS_OK && part < parts; begin = ends[part++]) {
@@ -151,8 +146,7 @@ ns_status ns_inspect_images(ns_inspection *inspection, const ns_image_index *ima
     NS_TRY(status);
     ns_image_reader reader = {.image_index = image_index, .threads = 1};
     if (host->rank == 0)
-        status = ns_report_bad_images(&reader, inspection->facts,
-                                      ns_config_bool(config, "data.skip_bad_pictures"), err);
+        status = ns_report_bad_images(&reader, inspection->facts, settings->skip_bad_images, err);
     ns_image_reader_close(&reader);
     return ns_comm_agree(host, status, err);
 }

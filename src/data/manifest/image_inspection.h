@@ -4,7 +4,7 @@
 #define NS_DATA_MANIFEST_IMAGE_INSPECTION_H
 
 #include "comm/comm.h"
-#include "core/config.h"
+#include "data/images/settings.h"
 #include "data/manifest/image_reader.h"
 
 typedef struct {
@@ -15,8 +15,8 @@ typedef struct {
 /* Collective. The images before each of ends[parts] have an entry of their own in data.cache, so
  * that a new test file decodes nothing else. Free it on failure too. */
 ns_status ns_inspect_images(ns_inspection *inspection, const ns_image_index *image_index,
-                            const int32_t *ends, int parts, const ns_config *config, ns_comm *host,
-                            int threads, ns_error *err);
+                            const int32_t *ends, int parts, const ns_dataset_settings *settings,
+                            ns_comm *host, int threads, ns_error *err);
 void ns_inspection_free(ns_inspection *inspection);
 
 /* Logs the bad ones among the reader's images, with their rows. Unless they are to be skipped, it

@@ -1,6 +1,5 @@
 #include "data/manifest/image_reader.h"
 
-#include <errno.h>
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
@@ -11,6 +10,7 @@
 #include "core/file.h"
 #include "core/memory.h"
 #include "core/text.h"
+#include "data/cache.h"
 #include "data/content.h"
 #include "io/images/image_file.h"
 #include "io/images/resize.h"
@@ -35,15 +35,6 @@ void ns_note_fault(ns_image_fault *fault, const ns_image_index *image_index, int
 #pragma omp critical(image_fault)
     if (image < fault->image)
         *fault = (ns_image_fault){image, *cause};
-}
-
-ns_status ns_image_file_stat(const char *path, struct stat *info, ns_error *err)
-{
-    if (stat(path, info))
-        return ns_fail(err, NS_BAD_INPUT, "%.1000s: %s", path, strerror(errno));
-    if (!S_ISREG(info->st_mode))
-        return ns_fail(err, NS_BAD_INPUT, "%s: expected a file, not a folder or a pipe", path);
-    return NS_OK;
 }
 
 /* A file of one dimension becomes a matrix of one row. */
@@ -88,7 +79,7 @@ static ns_status open_source(const ns_image_reader *reader, ns_image_source *sou
 {
     const ns_image_set *shape = &reader->shape;
     bool vectors = ns_has_ending(path, ".npy"), any_shape = shape->channels == 0;
-    NS_TRY(ns_image_file_stat(path, &(struct stat){0}, err));
+    NS_TRY(ns_source_stat(path, &(struct stat){0}, err));
     if (!any_shape && vectors != shape->features)
         return ns_fail(err, NS_BAD_INPUT, "%s: expected %s, like the first training picture", path,
                        shape->features ? "a .npy file of feature vectors"

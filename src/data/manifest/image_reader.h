@@ -2,8 +2,6 @@
 #ifndef NS_DATA_MANIFEST_IMAGE_READER_H
 #define NS_DATA_MANIFEST_IMAGE_READER_H
 
-#include <sys/stat.h>
-
 #include "data/manifest/image_index.h"
 #include "io/images/image.h"
 #include "io/npy.h"
@@ -21,9 +19,6 @@ typedef struct {
  */
 void ns_note_fault(ns_image_fault *fault, const ns_image_index *image_index, int32_t image,
                    ns_error *cause);
-
-/* Fails unless it is a regular file. */
-ns_status ns_image_file_stat(const char *path, struct stat *info, ns_error *err);
 
 /* The sizes of a whole file's image or vectors, from its header. */
 ns_status ns_image_file_shape(const char *path, ns_image_set *shape, ns_error *err);

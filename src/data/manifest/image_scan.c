@@ -2,7 +2,6 @@
 
 #include "core/memory.h"
 #include "core/random.h"
-#include "data/levels.h"
 
 #define LONGEST_DEFAULT_SIDE 64
 #define DECODING_VERSION 1 /* raise it when the same files would give other pixels */
@@ -40,10 +39,10 @@ int32_t *ns_images_by_file(const ns_selection *selection, unsigned splits, int32
 void ns_image_scan_keys(const ns_image_scan *scan, uint64_t keys[NS_SPLITS])
 {
     const ns_selection *selection = scan->selection;
-    const ns_int_table *size = ns_config_table(scan->config, "data.size");
-    uint64_t settings =
-        ns_hash(ns_subkey(DECODING_VERSION, (uint64_t)ns_config_int(scan->config, "data.channels")),
-                size->values, (size_t)size->columns * sizeof *size->values);
+    const ns_dataset_settings *s = scan->settings;
+    const int32_t size[] = {s->size.height, s->size.width};
+    uint64_t settings = ns_hash(ns_subkey(DECODING_VERSION, (uint64_t)s->channels), size,
+                                (size_t)s->size_sides * sizeof *size);
     settings = ns_hash(settings, &scan->later_size, sizeof scan->later_size);
     settings = ns_hash(settings, &scan->levels, sizeof scan->levels);
     for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++) {
@@ -94,7 +93,7 @@ ns_image_set ns_image_scan_shape(const ns_image_scan *scan)
     if (first->is_vector)
         return (ns_image_set){0, 1, 1, first->channels, .features = true};
 
-    ns_image_set shape = {.channels = (int)ns_config_int(scan->config, "data.channels")};
+    ns_image_set shape = {.channels = scan->settings->channels};
     if (shape.channels == 0) {
         shape.channels = 1;
         for (int32_t at = 0; at < scan->selection->counts[NS_TRAIN]; at++)
@@ -106,10 +105,9 @@ ns_image_set ns_image_scan_shape(const ns_image_scan *scan)
         shape.width = NS_MIN(widths.longest, scan->later_size.width);
         return shape;
     }
-    const ns_int_table *size = ns_config_table(scan->config, "data.size");
-    if (size->columns > 0) {
-        shape.height = size->values[0];
-        shape.width = size->values[size->columns - 1];
+    if (scan->settings->size_sides > 0) {
+        shape.height = scan->settings->size.height;
+        shape.width = scan->settings->size.width;
         return shape;
     }
     double width = widths.median, height = heights.median;
@@ -121,7 +119,7 @@ ns_image_set ns_image_scan_shape(const ns_image_scan *scan)
 
 ns_sample_levels ns_image_scan_levels(const ns_image_scan *scan)
 {
-    ns_sample_levels levels = ns_levels_of_config(scan->config);
+    ns_sample_levels levels = scan->settings->levels;
     if (levels.white > 0)
         return levels;
     int32_t count = scan->selection->counts[NS_TRAIN];

@@ -8,7 +8,7 @@
 typedef struct {
     const ns_selection *selection;
     const ns_inspection *inspection;
-    const ns_config *config;
+    const ns_dataset_settings *settings;
     ns_comm *host;
     int threads;
     ns_extent later_size; /* as in ns_dataset_load_for_size */

@@ -51,14 +51,14 @@ static uint64_t hash_id(const char *id, bool by_value)
 static double *draw_lots(const ns_manifest_set *set)
 {
     const ns_manifest *m = &set->manifests[NS_TRAIN];
-    bool by_part = m->ids.keys.count == 0 && ns_config_bool(set->config, "data.split_rows");
+    bool by_part = m->ids.keys.count == 0 && set->settings->split_rows;
     int32_t *parts = NS_NEW(int32_t, set->image_index->files.keys.count);
     for (int32_t at = 0; by_part && at < m->count; at++)
         parts[ns_image_index_region(set->image_index, m->objects[at].image).file]++;
     double *lots = NS_NEW(double, m->examples);
     for (int32_t example = 0; example < m->examples; example++) {
         uint64_t key =
-            hash_id(ns_manifest_id(m, example), ns_overlap_of(set->config) == NS_OVERLAP_SPLIT);
+            hash_id(ns_manifest_id(m, example), set->settings->overlap == NS_OVERLAP_SPLIT);
         ns_image_region part =
             ns_image_index_region(set->image_index, ns_manifest_object(m, example, 0)->image);
         if (by_part && part.row != NS_UNKNOWN)
@@ -150,10 +150,10 @@ ns_status ns_manifest_hold_out(const ns_manifest_set *set, const ns_image_facts 
     const ns_manifest *m = &set->manifests[NS_TRAIN];
     ns_pool pool = {.examples = m->examples};
     if (wanted[NS_VALIDATION])
-        pool.shares[NS_VALIDATION] = ns_config_real(set->config, "data.validation_share");
+        pool.shares[NS_VALIDATION] = set->settings->validation_share;
     if (wanted[NS_TEST])
-        pool.shares[NS_TEST] = ns_config_real(set->config, "data.test_share");
-    if (ns_overlap_of(set->config) != NS_OVERLAP_SPLIT ||
+        pool.shares[NS_TEST] = set->settings->test_share;
+    if (set->settings->overlap != NS_OVERLAP_SPLIT ||
         pool.shares[NS_VALIDATION] + pool.shares[NS_TEST] == 0)
         facts = NULL;
     int32_t *begin = NS_NEW(int32_t, m->examples + 1), *shown = NS_NEW(int32_t, m->count);

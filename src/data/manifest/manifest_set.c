@@ -3,7 +3,6 @@
 #include "core/file.h"
 #include "core/memory.h"
 #include "data/images/concept_labels.h"
-#include "data/images/format.h"
 #include "data/manifest/element_lists.h"
 #include "data/manifest/voc_folder.h"
 
@@ -62,7 +61,7 @@ static ns_status read_labels(ns_manifest_set *set, ns_split_id id, ns_error *err
 {
     const ns_manifest *m = &set->manifests[id];
     int label_size = set->knowledge->diagram.label_size, words = (label_size + 1) / 2;
-    bool skips = ns_config_bool(set->config, "data.skip_unsatisfiable");
+    bool skips = set->settings->skip_unsatisfiable;
     set->labels[id] = NS_NEW(int32_t, (int64_t)m->examples * label_size);
     set->fates[id] = NS_NEW(uint8_t, m->examples);
     bool *satisfiable = NS_NEW(bool, m->examples), any = false;
@@ -180,7 +179,7 @@ static ns_status read_concept_labels(ns_manifest_set *set, ns_error *err)
         l.whole[region.file] |= region.box[0] == region.box[2];
     }
     ns_status status =
-        ns_concept_labels_read(&l.all, set->config, set->knowledge, find_labelled, &l, err);
+        ns_concept_labels_read(&l.all, set->settings, set->knowledge, find_labelled, &l, err);
     set->given = l.all.given;
     free(l.whole);
     return status;
@@ -189,41 +188,42 @@ static ns_status read_concept_labels(ns_manifest_set *set, ns_error *err)
 static ns_status read_manifest(ns_manifest_set *set, ns_split_id id, const char *path,
                                ns_error *err)
 {
-    ns_format_id format = ns_data_format(set->config);
+    ns_format_id format = set->settings->format;
     if (!ns_exists(path))
-        return ns_config_fail(set->config, ns_manifest_keys[id], err, "%s: no such %s", path,
-                              format == NS_VOC_FORMAT ? "folder" : "file");
+        return ns_config_fail(set->settings->config, ns_manifest_keys[id], err, "%s: no such %s",
+                              path, format == NS_VOC_FORMAT ? "folder" : "file");
     ns_manifest *m = &set->manifests[id];
     *m = (ns_manifest){.path = path, .knowledge = set->knowledge, .image_index = set->image_index};
     if (format == NS_VOC_FORMAT)
-        return ns_voc_folder_read(m, set->config, &set->truth, err);
+        return ns_voc_folder_read(m, set->settings, &set->truth, err);
     if (format == NS_FACADES_FORMAT)
         return ns_element_lists_read(m, &set->truth, err);
     return ns_manifest_read(m, path, set->knowledge, m->image_index, &set->truth, err);
 }
 
 ns_status ns_manifest_set_read(ns_manifest_set *set, ns_image_index *image_index,
-                               const ns_config *config, const ns_knowledge *knowledge,
+                               const ns_dataset_settings *settings, const ns_knowledge *knowledge,
                                ns_error *err)
 {
-    *set = (ns_manifest_set){.config = config, .knowledge = knowledge, .image_index = image_index};
-    if (!*ns_config_text(config, "data.train"))
-        return ns_config_fail(config, "data.train", err, "is missing; the %s format needs %s here",
-                              ns_config_text(config, "data.format"),
-                              ns_data_format(config) == NS_VOC_FORMAT ? "a folder" : "a CSV file");
+    *set =
+        (ns_manifest_set){.settings = settings, .knowledge = knowledge, .image_index = image_index};
+    if (!*settings->manifests[NS_TRAIN])
+        return ns_config_fail(settings->config, "data.train", err,
+                              "is missing; the %s format needs %s here", settings->format_name,
+                              settings->format == NS_VOC_FORMAT ? "a folder" : "a CSV file");
     for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++) {
-        const char *path = ns_config_text(config, ns_manifest_keys[id]);
+        const char *path = settings->manifests[id];
         if (*path) {
             NS_TRY(read_manifest(set, id, path, err));
             NS_TRY(check_unit_boxes(&set->manifests[id], err));
             NS_TRY(check_long_numbers(&set->manifests[id], err));
             NS_TRY(read_labels(set, id, err));
         }
-        if (*path && ns_config_bool(config, "data.skip_nonconforming"))
+        if (*path && settings->skip_nonconforming)
             NS_TRY(skip_nonconforming(set, id, err));
         set->ends[id] = image_index->regions.count;
     }
-    if (ns_data_format(config) != NS_FACADES_FORMAT)
+    if (settings->format != NS_FACADES_FORMAT)
         NS_TRY(read_concept_labels(set, err));
     set->ends[NS_SPLITS] = image_index->regions.count;
     return NS_OK;

@@ -3,6 +3,7 @@
 #ifndef NS_DATA_MANIFEST_MANIFEST_SET_H
 #define NS_DATA_MANIFEST_MANIFEST_SET_H
 
+#include "data/images/settings.h"
 #include "data/manifest/manifest.h"
 
 /* In place of a cause for leaving an example out. */
@@ -14,7 +15,7 @@ typedef struct {
 } ns_labelled_row;
 
 typedef struct {
-    const ns_config *config;
+    const ns_dataset_settings *settings;
     const ns_knowledge *knowledge;
     ns_image_index *image_index;
     ns_manifest manifests[NS_SPLITS]; /* without a path where the config names none */
@@ -28,9 +29,10 @@ typedef struct {
     int32_t labelled_count;
 } ns_manifest_set;
 
-/* Not collective. The config, knowledge and image index must outlive it. Free it on failure too. */
+/* Not collective. The settings, knowledge and image index must outlive it. Free it on failure too.
+ */
 ns_status ns_manifest_set_read(ns_manifest_set *set, ns_image_index *image_index,
-                               const ns_config *config, const ns_knowledge *knowledge,
+                               const ns_dataset_settings *settings, const ns_knowledge *knowledge,
                                ns_error *err);
 void ns_manifest_set_free(ns_manifest_set *set);
 

@@ -2,7 +2,6 @@
 
 #include "core/memory.h"
 #include "data/content.h"
-#include "data/images/format.h"
 #include "data/manifest/manifest_hold_out.h"
 
 typedef struct {
@@ -130,7 +129,7 @@ static void fill_split(builder *b, ns_split_id id)
     const ns_manifest *m = &b->set->manifests[source];
     ns_split *split = &b->dataset->splits[id];
     int64_t label_size = b->set->knowledge->diagram.label_size;
-    bool drops = ns_drops_overlap(b->set->config, id);
+    bool drops = ns_drops_overlap(b->set->settings->overlap, id);
     for (int32_t example = 0; example < m->examples; example++) {
         if (b->split_of[source][example] != id)
             continue;
@@ -180,7 +179,7 @@ static ns_interner find_spared(const builder *b)
         for (int object = 0; object < ns_manifest_size(m, example); object++)
             note_content(&spared, b, ns_manifest_object(m, example, object)->image);
     }
-    if (2 * lost <= examples || !ns_drops_overlap(b->set->config, NS_VALIDATION))
+    if (2 * lost <= examples || !ns_drops_overlap(b->set->settings->overlap, NS_VALIDATION))
         ns_interner_free(&spared);
     ns_interner_free(&labelled);
     return spared;
@@ -193,7 +192,7 @@ static ns_status include_labelled(builder *b, const uint8_t *scored, const ns_in
     for (const ns_labelled_row *l = set->labelled; l < set->labelled + set->labelled_count; l++) {
         if (number_in(b, NS_TRAIN, l->image) < 0 && scored[l->image] != NS_TRAIN)
             return ns_row_fail(
-                ns_config_text(set->config, "data.concept_labels"), l->row, err,
+                set->settings->concept_labels, l->row, err,
                 "%.300s belongs to the %s split, whose concepts training must not see; "
                 "label a training picture instead",
                 ns_numbered_text(&set->image_index->cells, l->cell),
@@ -282,7 +281,7 @@ static int32_t *gather_truth(const builder *b, ns_split_id id)
 static bool validation_is_all_seen(const builder *b)
 {
     const ns_manifest *train = &b->set->manifests[NS_TRAIN], *m = &b->set->manifests[NS_VALIDATION];
-    if (!b->facts || !ns_drops_overlap(b->set->config, NS_VALIDATION))
+    if (!b->facts || !ns_drops_overlap(b->set->settings->overlap, NS_VALIDATION))
         return false;
     ns_interner contents = {0};
     for (const ns_object *o = train->objects; o < train->objects + train->count; o++)
@@ -321,7 +320,7 @@ static ns_status build(builder *b, ns_error *err)
     for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++) {
         if (b->selection->counts[id] == 0)
             continue;
-        if (ns_data_format(b->set->config) != NS_FACADES_FORMAT)
+        if (b->set->settings->format != NS_FACADES_FORMAT)
             note_origins(b, id);
         b->dataset->truth[id] = gather_truth(b, id);
     }
@@ -349,13 +348,14 @@ ns_status ns_manifest_splits(ns_dataset *dataset, ns_selection *selection,
 }
 
 ns_status ns_manifest_splits_unseen(ns_dataset *dataset, ns_selection *selection,
-                                    const ns_config *config, const ns_knowledge *knowledge,
-                                    ns_error *err)
+                                    const ns_dataset_settings *settings,
+                                    const ns_knowledge *knowledge, ns_error *err)
 {
     *dataset = (ns_dataset){0};
     *selection = (ns_selection){0};
     ns_manifest_set set;
-    ns_status status = ns_manifest_set_read(&set, &selection->image_index, config, knowledge, err);
+    ns_status status =
+        ns_manifest_set_read(&set, &selection->image_index, settings, knowledge, err);
     if (status == NS_OK)
         status = ns_manifest_splits(dataset, selection, &set, NULL, err);
     ns_manifest_set_free(&set);

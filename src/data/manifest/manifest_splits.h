@@ -21,8 +21,8 @@ ns_status ns_manifest_splits(ns_dataset *dataset, ns_selection *selection,
 
 /* Reads the set too, and opens no image. */
 ns_status ns_manifest_splits_unseen(ns_dataset *dataset, ns_selection *selection,
-                                    const ns_config *config, const ns_knowledge *knowledge,
-                                    ns_error *err);
+                                    const ns_dataset_settings *settings,
+                                    const ns_knowledge *knowledge, ns_error *err);
 void ns_selection_free(ns_selection *selection);
 
 #endif

@@ -2,17 +2,15 @@
 
 #include "core/file.h"
 #include "core/memory.h"
+#include "data/cache.h"
 #include "data/manifest/image_reader.h"
 #include "io/folder_walk.h"
 #include "io/voc.h"
 #include "logic/labels.h"
 
-/* In the order of data.label_from's choices. */
-enum { FROM_INITIAL, FROM_FOLDER };
-
 typedef struct {
     ns_manifest *manifest;
-    const ns_config *config; /* NULL for a new input */
+    const ns_dataset_settings *settings; /* NULL for a new input */
     ns_concept_table *truth;
     int concept; /* that the objects' names give, or NS_UNKNOWN */
     size_t root; /* the length of the folder's path, with its slash */
@@ -59,7 +57,7 @@ static ns_status check_image(const ns_voc *voc, const char *path, const char *im
 {
     ns_image_set shape;
     if (voc->width <= 0 || voc->height <= 0 ||
-        ns_image_file_stat(image, &(struct stat){0}, err) != NS_OK ||
+        ns_source_stat(image, &(struct stat){0}, err) != NS_OK ||
         ns_image_file_shape(image, &shape, err) != NS_OK)
         return NS_OK;
     if (shape.width != voc->width || shape.height != voc->height)
@@ -74,7 +72,7 @@ static ns_status check_image(const ns_voc *voc, const char *path, const char *im
 /* The label that data.label_codes files under this code, or else the code itself. */
 static const char *decode(const reader *r, const char *code)
 {
-    const ns_int_table *codes = ns_config_table(r->config, "data.label_codes");
+    const ns_int_table *codes = r->settings->label_codes;
     for (int at = 0; at < codes->columns; at++) {
         if (strcasecmp(codes->texts[at][0], code) == 0)
             return codes->names[at];
@@ -85,7 +83,7 @@ static const char *decode(const reader *r, const char *code)
 /* The caller frees *code, on failure too. */
 static ns_status find_label(const reader *r, const char *path, char **code, ns_error *err)
 {
-    bool by_folder = ns_config_choice(r->config, "data.label_from") == FROM_FOLDER;
+    bool by_folder = r->settings->label_from == NS_LABEL_FROM_FOLDER;
     const char *name = by_folder ? path + r->root : basename(path);
     int length = by_folder ? (int)strcspn(name, "/") : 1;
     if (!name[length])
@@ -153,7 +151,7 @@ static ns_status add_file(void *context, const char *path, ns_error *err)
     if (status == NS_OK && voc.count > 0) {
         char *image = image_of(r, path), *code = NULL;
         status = check_image(&voc, path, image, err);
-        if (status == NS_OK && r->config)
+        if (status == NS_OK && r->settings)
             status = find_label(r, path, &code, err);
         if (status == NS_OK)
             status = add_objects(r, &voc, path, image, err);
@@ -171,7 +169,7 @@ static ns_status read_all(reader *r, ns_error *err)
     for (int column = 0; column < ns_label_columns(m->knowledge); column++)
         r->labels[column] = "";
     ns_status status =
-        r->config ? ns_walk_folder(m->path, ".xml", add_file, r, err) : add_file(r, m->path, err);
+        r->settings ? ns_walk_folder(m->path, ".xml", add_file, r, err) : add_file(r, m->path, err);
     free(r->labels);
     NS_TRY(status);
     if (m->count == 0)
@@ -179,32 +177,32 @@ static ns_status read_all(reader *r, ns_error *err)
                        m->path);
     if (r->with_image == 0)
         return ns_fail(err, NS_BAD_INPUT, "%s", r->lacking.message);
-    return ns_manifest_finish(m, !r->config, err);
+    return ns_manifest_finish(m, !r->settings, err);
 }
 
 static ns_status check_settings(reader *r, ns_error *err)
 {
     const ns_vocabulary *vocabulary = &r->manifest->knowledge->vocabulary;
-    const char *name = ns_config_text(r->config, "data.name_concept");
+    const char *name = r->settings->name_concept;
     for (int at = 0; at < vocabulary->concepts; at++) {
         if (strcmp(vocabulary->names[at], name) == 0)
         r->concept = at;
     }
     if (*name && r->concept == NS_UNKNOWN)
-        return ns_config_fail(r->config, "data.name_concept", err,
+        return ns_config_fail(r->settings->config, "data.name_concept", err,
                               "knowledge.concepts has no %.80s", name);
-    const ns_int_table *codes = ns_config_table(r->config, "data.label_codes");
+    const ns_int_table *codes = r->settings->label_codes;
     for (int at = 0; at < codes->columns; at++) {
         const char *first = decode(r, codes->texts[at][0]);
         if (first != codes->names[at])
-            return ns_config_fail(r->config, "data.label_codes", err,
+            return ns_config_fail(r->settings->config, "data.label_codes", err,
                                   "%s and %s both have the code \"%.80s\"", first, codes->names[at],
                                   codes->texts[at][0]);
     }
     return NS_OK;
 }
 
-ns_status ns_voc_folder_read(ns_manifest *manifest, const ns_config *config,
+ns_status ns_voc_folder_read(ns_manifest *manifest, const ns_dataset_settings *settings,
                              ns_concept_table *truth, ns_error *err)
 {
     /* With a final slash, the images lie beside the path as they lie beside a CSV. */
@@ -212,7 +210,7 @@ ns_status ns_voc_folder_read(ns_manifest *manifest, const ns_config *config,
     int source = ns_text_list_add(&manifest->image_index->sources, folder);
     free(folder);
     manifest->path = manifest->image_index->sources.texts[source];
-    reader r = {manifest, config, truth, NS_UNKNOWN, .root = strlen(manifest->path)};
+    reader r = {manifest, settings, truth, NS_UNKNOWN, .root = strlen(manifest->path)};
     NS_TRY(check_settings(&r, err));
     return read_all(&r, err);
 }

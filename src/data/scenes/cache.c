@@ -1,35 +1,21 @@
 #include "data/scenes/cache.h"
 
-#include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "core/file.h"
-#include "core/log.h"
 #include "core/memory.h"
 #include "data/cache.h"
+#include "data/scenes/builder/write.h"
+#include "data/scenes/formats/formats.h"
+#include "data/scenes/store_file.h"
 
 typedef struct {
-    const ns_config *config;
-    const ns_scene_format *format;
+    const ns_scene_settings *settings;
     const ns_sources *sources;
     char *folder, *path;
 } cache;
-
-ns_status ns_scratch_open(FILE **file, const char *folder, ns_error *err)
-{
-    char *path = ns_format("%s/nesy-XXXXXX", folder);
-    int descriptor = mkstemp(path);
-    *file = descriptor < 0 ? NULL : fdopen(descriptor, "w+b");
-    if (*file)
-        unlink(path);
-    else
-        ns_error_set(err, "%s: cannot write: %s", folder, strerror(errno));
-    free(path);
-    return *file ? NS_OK : NS_BAD_INPUT;
-}
 
 static bool map_cache(ns_scenes *scenes, const cache *c, bool verify)
 {
@@ -56,12 +42,10 @@ static ns_status write_cache(ns_scene_builder *builder, const cache *c, ns_error
 
 static ns_status convert(ns_scenes *scenes, const cache *c, FILE *spill, ns_error *err)
 {
-    if (ns_exists(c->path))
-        ns_log("rebuilding %s, which is damaged or out of date", c->path);
-    ns_scene_builder builder = ns_scene_builder_new(c->config, &scenes->store->diagnostics);
+    ns_scene_builder builder = ns_scene_builder_new(c->settings, &scenes->store->diagnostics);
     builder.spill = spill;
     memcpy(builder.sources, c->sources->paths, sizeof builder.sources);
-    ns_status status = ns_scene_builder_read(&builder, c->format, err);
+    ns_status status = ns_scene_builder_read(&builder, ns_scene_formats[c->settings->format], err);
     if (status == NS_OK)
         status = write_cache(&builder, c, err);
     ns_scene_builder_free(&builder);
@@ -73,12 +57,10 @@ static ns_status convert(ns_scenes *scenes, const cache *c, FILE *spill, ns_erro
 static ns_status convert_once(ns_scenes *scenes, const cache *c, FILE *spill, ns_error *err)
 {
     ns_cache_lock lock = {0};
-    while (!ns_cache_try_lock(&lock, c->path))
-        continue;
+    ns_cache_wait_for_lock(&lock, c->path, ns_comm_solo());
     ns_status status = NS_OK;
     if (!map_cache(scenes, c, true)) {
-        if (lock.path)
-            ns_output_clean_up(c->path);
+        ns_cache_clear(&lock, c->path, "damaged or out of date");
         status = convert(scenes, c, spill, err);
     }
     ns_cache_unlock(&lock);
@@ -89,21 +71,20 @@ static ns_status make_cache(ns_scenes *scenes, const cache *c, ns_error *err)
 {
     FILE *spill; /* beside the cache, since /tmp may be memory */
     if (ns_make_folder(c->folder, err) != NS_OK || ns_scratch_open(&spill, c->folder, err) != NS_OK)
-        return ns_cache_refuse_folder(c->config, err);
+        return ns_cache_blame(c->settings->config, err);
     ns_status status = convert_once(scenes, c, spill, err);
     fclose(spill);
     return status;
 }
 
-ns_status ns_cache_open(ns_scenes *scenes, const ns_config *config, const ns_scene_format *format,
-                        const ns_sources *sources, bool verify, ns_error *err)
+ns_status ns_scene_cache_open(ns_scenes *scenes, const ns_scene_settings *settings,
+                              const ns_sources *sources, bool verify, ns_error *err)
 {
-    cache c = {config, format, sources, .folder = NULL};
-    NS_TRY(ns_cache_folder(&c.folder, config, err));
+    cache c = {settings, sources, .folder = NULL};
+    NS_TRY(ns_cache_folder(&c.folder, settings->config, err));
     /* Changed sources get another name, as jobs on other hosts may still have the old file mapped.
      */
-    c.path = ns_format("%s/%s-%016" PRIx64 ".scenes", c.folder,
-                       ns_config_text(config, "data.format"), sources->key);
+    c.path = ns_cache_path(c.folder, settings->format_name, sources->key, ".scenes");
     ns_status status = map_cache(scenes, &c, verify) ? NS_OK : make_cache(scenes, &c, err);
     free(c.path);
     free(c.folder);

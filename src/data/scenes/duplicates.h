@@ -2,7 +2,7 @@
 #ifndef NS_DATA_SCENES_DUPLICATES_H
 #define NS_DATA_SCENES_DUPLICATES_H
 
-#include "data/scenes/image_scan.h"
+#include "data/scenes/scan.h"
 
 /* Both are by scene, through training, validation and test in turn. The caller frees them. */
 typedef struct {

@@ -1,181 +1,150 @@
 #include "data/scenes/scenes.h"
 
-#include <errno.h>
+#include <inttypes.h>
 #include <string.h>
 #include <sys/mman.h>
 
-#include "core/file.h"
+#include "core/log.h"
 #include "core/memory.h"
-#include "data/scenes/cache.h"
-#include "data/scenes/splits.h"
+#include "data/scenes/store.h"
+#include "io/images/png.h"
 
-const ns_key ns_scene_keys[] = {
-    {"data.format", NS_KEY_CHOICE, NULL,
-     .choices = "vrd, psg, visual_genome, vg150, coco, planted, rendered"},
-    {"data.dir", NS_KEY_PATH, .default_value = ""},
-    {"data.annotations", NS_KEY_PATH, .default_value = ""},
-    {"data.train", NS_KEY_PATH, .default_value = ""},
-    {"data.validation", NS_KEY_PATH, .default_value = ""},
-    {"data.test", NS_KEY_PATH, .default_value = ""},
-    {"data.images", NS_KEY_PATH, .default_value = ""},
-    {"data.panoptic", NS_KEY_PATH, .default_value = ""},
-    {"data.validation_share", NS_KEY_REAL, "0.1", .high = 0.9},
-    {"data.test_share", NS_KEY_REAL, "0.2", .high = 0.9},
-    {"data.vg150_validation", NS_KEY_INT, "-1", .low = -1, .high = 1e9, .former = "5000"},
-    {"data.overlap", NS_KEY_CHOICE, "split", .choices = "split, drop, keep", .former = "drop"},
-    {"data.skip_dangling", NS_KEY_BOOL, "false", .former = "true"},
-    {"data.skip_bad_pictures", NS_KEY_BOOL, .default_value = "false"},
-    {"data.misscaled_boxes", NS_KEY_CHOICE, "stop", .choices = "stop, skip, keep",
-     .former = "keep"},
-    {"data.levels", NS_KEY_LIST, "[]", .high = UINT16_MAX, .former = "[0, 65535]"},
-    {"data.missing_size", NS_KEY_CHOICE, "picture", .choices = "picture, boxes", .former = "boxes"},
-    {"data.max_entities", NS_KEY_INT, "128", .low = 2, .high = NS_MAX_ENTITIES},
-    {"data.classes", NS_KEY_PATH, .default_value = ""},
-    {"data.predicates", NS_KEY_PATH, .default_value = ""},
-    {"data.dictionary", NS_KEY_PATH, .default_value = ""},
-    {"data.commonest_classes", NS_KEY_INT, "150", .low = 1, .high = NS_MAX_CLASSES},
-    {"data.commonest_predicates", NS_KEY_INT, "50", .low = 1, .high = NS_MAX_PREDICATES},
-    {"data.class_aliases", NS_KEY_PATH, .default_value = ""},
-    {"data.predicate_aliases", NS_KEY_PATH, .default_value = ""},
-    {"data.detections", NS_KEY_PATH, .default_value = ""},
-    {"data.features", NS_KEY_PATH, .default_value = ""},
-    {"data.regions", NS_KEY_PATH, .default_value = ""},
-    {"data.region_features", NS_KEY_PATH, .default_value = ""},
-    {"data.max_detections", NS_KEY_INT, "64", .low = 2, .high = NS_MAX_ENTITIES},
-    {"data.cache", NS_KEY_PATH, .default_value = ""},
-    {"data.train_scenes", NS_KEY_INT, "2000", .low = 1, .high = 1e6},
-    {"data.validation_scenes", NS_KEY_INT, "200", .high = 1e6},
-    {"data.test_scenes", NS_KEY_INT, "500", .high = 1e6},
-    {"data.base_predicates", NS_KEY_INT, "6", .low = 6, .high = NS_MAX_PREDICATES - 6},
-    {"data.density", NS_KEY_REAL, "0.1", .high = 1},
-    {"data.planted_features", NS_KEY_INT, "0", .high = NS_MAX_FEATURES},
-    {"data.planted_detections", NS_KEY_BOOL, .default_value = "false"},
-    {"data.render_seed", NS_KEY_INT, "1", .high = 1e15},
-    {"data.render_side", NS_KEY_INT, "96", .low = 32, .high = 2048},
-    {0},
-};
-
-static const ns_scene_format planted = {0};
-
-/* In the order of data.format's choices. */
-static const ns_scene_format *const formats[] = {
-    &ns_vrd_format,  &ns_psg_format, &ns_visual_genome_format, &ns_vg150_format,
-    &ns_coco_format, &planted,       &ns_rendered_format,
-};
-
-/* Maps the store in a file without a name, if its writing went well. Closes the file. */
-static ns_status map_written(ns_scenes *scenes, FILE *file, ns_status status, ns_error *err)
+void ns_scenes_free(ns_scenes *scenes)
 {
-    if (status == NS_OK &&
-        (fflush(file) || ferror(file) || !ns_store_map(scenes, fileno(file), 0, false)))
-        status = ns_fail(err, NS_FAILED, "cannot keep the scenes in a temporary file: %s",
-                         strerror(errno));
-    fclose(file);
-    return status;
-}
-
-static ns_status plant(ns_scenes *scenes, const ns_config *config, ns_error *err)
-{
-    FILE *memory = fdopen(memfd_create("planted scenes", 0), "w+b");
-    if (!memory)
-        return ns_fail(err, NS_FAILED, "cannot make a file in memory: %s", strerror(errno));
-    return map_written(scenes, memory, ns_write_planted(config, memory, err), err);
-}
-
-/* In turns, so that a rank converts only where nobody before it has left a cache: rank 0, the
- * first rank of each other host, and the rest. */
-static ns_status open_in_turns(ns_scenes *scenes, const ns_config *config,
-                               const ns_scene_format *format, const ns_sources *sources,
-                               ns_comm *host, ns_error *err)
-{
-    int own_turn = host->rank == 0 ? 0 : host->local_rank == 0 ? 1 : 2;
-    for (int turn = 0; turn < 3; turn++) {
-        ns_status status = NS_OK;
-        if (turn == own_turn)
-            status = ns_cache_open(scenes, config, format, sources, turn < 2, err);
-        NS_TRY(ns_comm_agree(host, status, err));
+    struct ns_scene_store *store = scenes->store;
+    if (store) {
+        if (store->bytes)
+            munmap(store->bytes, store->size);
+        for (int split = 0; split < NS_SCENE_SPLITS; split++) {
+            free(store->dealt[split]);
+            free(scenes->contents[split]);
+        }
+        free(store->cache);
+        free(store->texts);
+        ns_diagnostics_free(&store->diagnostics);
+        free(store);
     }
+    *scenes = (ns_scenes){0};
+}
+
+static const void *next_array(const char **at, int64_t count, size_t size)
+{
+    const void *array = *at;
+    *at += (size_t)count * size;
+    return array;
+}
+
+static const char *next_text(const char **at)
+{
+    return next_array(at, 1, strlen(*at) + 1);
+}
+
+static ns_entities next_entities(const char **at, int count, int cut, int feature_size)
+{
+    ns_entities entities = {.count = count, .list = next_array(at, count + cut, sizeof(ns_entity))};
+    entities.features = next_array(at, (int64_t)count * feature_size, sizeof(float));
+    return entities;
+}
+
+ns_scene ns_scene_at(const ns_scenes *scenes, ns_split_id split, int64_t index)
+{
+    const char *at = scenes->store->bytes + scenes->store->offsets[split][index];
+    const ns_stored_header *header = next_array(&at, 1, sizeof *header);
+    const ns_stored_losses *losses = next_array(&at, 1, sizeof *losses);
+    ns_scene scene = {.width = header->width,
+                      .height = header->height,
+                      .relation_count = header->relations,
+                      .cut_count = losses->cut,
+                      .lost_count = losses->lost,
+                      .dropped = losses->dropped};
+    scene.annotated = next_entities(&at, header->annotated, losses->cut, scenes->feature_size);
+    scene.detected = next_entities(&at, header->detected, 0, scenes->feature_size);
+    scene.relations = next_array(&at, header->relations + losses->lost, sizeof(ns_relation));
+    if (scenes->has_evidence)
+        scene.evidence = next_array(&at, (int64_t)header->annotated * header->annotated,
+                                    scenes->vocabulary.predicates.count * sizeof(float));
+    scene.id = next_text(&at);
+    scene.image = next_text(&at);
+    scene.annotated.panoptic = next_text(&at);
+    scene.detected.panoptic = next_text(&at);
+    return scene;
+}
+
+static int32_t place_of(const ns_entities *entities, int32_t segment)
+{
+    for (int i = 0; i < entities->count && segment != 0; i++) {
+        if (entities->list[i].segment == segment)
+            return i;
+    }
+    return -1;
+}
+
+ns_status ns_entities_mask(const ns_entities *entities, int width, int height, int32_t **places,
+                           ns_error *err)
+{
+    *places = NULL;
+    ns_id_map map = {width, height, NULL};
+    if (entities->segments)
+        map.ids = ns_duplicate(entities->segments, (int64_t)width * height, sizeof *map.ids);
+    else if (*entities->panoptic)
+        NS_TRY(ns_png_read_ids(&map, entities->panoptic, err));
+    else
+        return ns_fail(err, NS_BAD_INPUT, "these entities have no masks");
+    if (map.width != width || map.height != height) {
+        free(map.ids);
+        return ns_fail(err, NS_BAD_INPUT, "%s: is %d x %d, but its image is %d x %d",
+                       entities->panoptic, map.width, map.height, width, height);
+    }
+    /* Ids come in runs, so few pixels need a search. */
+    int32_t segment = 0, place = -1;
+    for (int64_t i = 0; i < (int64_t)width * height; i++) {
+        if (map.ids[i] != segment) {
+            segment = map.ids[i];
+            place = place_of(entities, segment);
+        }
+        map.ids[i] = place;
+    }
+    *places = map.ids;
     return NS_OK;
 }
 
-static ns_status check_agreement(const ns_scenes *scenes, ns_comm *host, ns_error *err)
+static void check_mask(ns_diagnostics *diagnostics, const ns_scene *scene,
+                       const ns_entities *entities, ns_diagnostic when_absent)
 {
-    uint64_t first = scenes->fingerprint;
-    host->broadcast(host, &first, sizeof first, 0);
-    ns_status status = NS_OK;
-    if (first != scenes->fingerprint)
-        status = ns_fail(err, NS_BAD_INPUT, "the scene data differs from what rank 0 read");
-    return ns_comm_agree(host, status, err);
-}
-
-ns_status ns_scenes_load(ns_scenes *scenes, const ns_config *config, ns_comm *host, ns_error *err)
-{
-    *scenes = (ns_scenes){.store = NS_NEW(struct ns_scene_store, 1)};
-    const ns_scene_format *format = formats[ns_config_choice(config, "data.format")];
-    ns_sources sources;
-    ns_status status = ns_comm_agree(host, ns_sources_find(&sources, format, config, err), err);
-    if (status == NS_OK)
-        status = format == &planted ? ns_comm_agree(host, plant(scenes, config, err), err)
-                                    : open_in_turns(scenes, config, format, &sources, host, err);
-    ns_sources_free(&sources);
-    NS_TRY(status);
-    NS_TRY(check_agreement(scenes, host, err));
-    return ns_scenes_hold_out(scenes, config, host, err);
-}
-
-static ns_status give_vocabulary(ns_scene_builder *builder, const ns_scene_vocabulary *given,
-                                 ns_error *err)
-{
-    for (int i = 0; i < given->classes.count; i++)
-        NS_TRY(ns_scene_builder_add_name(builder, &builder->classes, given->classes.names[i], err));
-    for (int i = 0; i < given->predicates.count; i++)
-        NS_TRY(ns_scene_builder_add_name(builder, &builder->predicates, given->predicates.names[i],
-                                         err));
-    for (int i = 0; i < given->class_ids.count; i++)
-        ns_text_list_add(&builder->class_ids, given->class_ids.names[i]);
-    return NS_OK;
-}
-
-static ns_status read_new(ns_scenes *scenes, ns_scene_builder *builder, const char *path,
-                          const char *features, ns_error *err)
-{
-    bool coco = ns_json_has_section(path, "images") || ns_json_has_section(path, "annotations");
-    if (coco) {
-        builder->sources[NS_SOURCE_TEST] = path;
-        builder->sources[NS_SOURCE_REGIONS] = features ? path : NULL;
-        builder->sources[NS_SOURCE_REGION_FEATURES] = features;
-    } else {
-        builder->sources[NS_SOURCE_DETECTIONS] = path;
-        builder->sources[NS_SOURCE_FEATURES] = features;
+    if (!*entities->panoptic)
+        return;
+    int32_t *places;
+    ns_error err;
+    ns_place at = {.image = scene->id};
+    if (ns_entities_mask(entities, scene->width, scene->height, &places, &err) != NS_OK) {
+        ns_diagnostics_add(diagnostics, NS_FAULT_MASK, &at, "%s", err.message);
+        return;
     }
-    const char *folder = getenv("TMPDIR");
-    folder = folder && *folder ? folder : "/tmp";
-    NS_TRY(ns_scratch_open(&builder->spill, folder, err));
-    NS_TRY(ns_scene_builder_read(builder, coco ? &ns_coco_format : NULL, err));
-    FILE *out;
-    NS_TRY(ns_scratch_open(&out, folder, err));
-    return map_written(scenes, out, ns_scene_builder_write(builder, out, 0, err), err);
+    bool seen[1 + NS_MAX_ENTITIES] = {false};
+    for (int64_t i = 0; i < (int64_t)scene->width * scene->height; i++)
+        seen[1 + places[i]] = true;
+    free(places);
+    at.file = entities->panoptic;
+    for (int i = 0; i < entities->count; i++) {
+        if (!seen[1 + i])
+            ns_diagnostics_add(diagnostics, when_absent, &at, "segment %d has no pixel of its own",
+                               entities->list[i].segment);
+    }
 }
 
-ns_status ns_scenes_read_new(ns_scenes *scenes, const char *path, const char *features,
-                             const ns_scene_vocabulary *vocabulary, const ns_config *config,
-                             ns_error *err)
+ns_status ns_scenes_check_masks(ns_scenes *scenes, ns_error *err)
 {
-    *scenes = (ns_scenes){.store = NS_NEW(struct ns_scene_store, 1)};
-    NS_TRY(ns_source_check(path, err));
-    char *absolute = ns_absolute_path(path);
-    ns_scene_builder builder = ns_scene_builder_new(config, &scenes->store->diagnostics);
-    builder.new_scenes = true;
-    /* A run of the first edition was lax with its own data, which says nothing of new scenes. */
-    builder.skips_dangling &= ns_config_is_set(config, "data.skip_dangling");
-    if (!ns_config_is_set(config, "data.misscaled_boxes"))
-        builder.misscaled = NS_MISSCALED_STOP;
-    ns_status status = give_vocabulary(&builder, vocabulary, err);
-    if (status == NS_OK)
-        status = read_new(scenes, &builder, absolute, features, err);
-    if (builder.spill)
-        fclose(builder.spill);
-    ns_scene_builder_free(&builder);
-    free(absolute);
-    return status;
+    ns_diagnostics *diagnostics = &scenes->store->diagnostics;
+    for (int split = 0; split < NS_SCENE_SPLITS; split++) {
+        for (int64_t i = 0; i < scenes->counts[split]; i++) {
+            ns_scene scene = ns_scene_at(scenes, split, i);
+            if (*scene.annotated.panoptic || *scene.detected.panoptic)
+                ns_log_progress("checking masks: %s image %" PRId64 " of %" PRId64,
+                                ns_split_names[split], i + 1, scenes->counts[split]);
+            check_mask(diagnostics, &scene, &scene.annotated, NS_FAULT_MASK);
+            check_mask(diagnostics, &scene, &scene.detected, NS_FOUND_EMPTY_MASK);
+        }
+    }
+    ns_log_open(ns_log_open(NS_LOG_SILENT)); /* takes the line of progress away */
+    return ns_diagnostics_check(diagnostics, err);
 }

@@ -1,22 +1,15 @@
-/* Scene-graph data sets. Annotations are converted once to a cache that every rank maps. */
+/* A scene-graph data set once it is loaded (load.h): its scenes, and their masks. */
 #ifndef NS_DATA_SCENES_SCENES_H
 #define NS_DATA_SCENES_SCENES_H
 
 #include "comm/comm.h"
 #include "core/config.h"
-#include "core/text_map.h"
+#include "data/scenes/vocabulary.h"
 #include "data/split_id.h"
 #include "io/images/levels.h"
 #include "io/json.h"
 
-#define NS_MAX_CLASSES 20000
-#define NS_MAX_PREDICATES 1000
 #define NS_MAX_ENTITIES 256
-
-typedef struct {
-    ns_names classes, predicates;
-    ns_names class_ids; /* each class's category_id in detections; none if only names will do */
-} ns_scene_vocabulary;
 
 typedef struct {
     float box[4];     /* x1, y1, x2, y2 in pixels, inside the image */
@@ -75,47 +68,17 @@ typedef struct {
     struct ns_scene_store *store;
 } ns_scenes;
 
-/* The choices of data.misscaled_boxes. */
-enum { NS_MISSCALED_STOP, NS_MISSCALED_SKIP, NS_MISSCALED_KEEP };
-
-/* The data.* keys of a NeuroRule config. Planted scenes also read `seed`, and `vision.model`, where
- * there is such a key, says whether the images count. */
-extern const ns_key ns_scene_keys[];
-
-/* Collective. Free it on failure too. The training split is never empty; the others may be. */
-ns_status ns_scenes_load(ns_scenes *scenes, const ns_config *config, ns_comm *host, ns_error *err);
 void ns_scenes_free(ns_scenes *scenes);
 
 /* In constant time. */
 ns_scene ns_scene_at(const ns_scenes *scenes, ns_split_id split, int64_t index);
-
-/* The number of a name, or −1. */
-int ns_name_number(const ns_names *names, const char *name);
-
-/* Not collective, and keeps no cache. Reads new scenes into NS_TEST from one file: in the coco
- * format they have annotated entities, in the detections format detected ones. Names outside the
- * vocabulary are dropped and counted. `features` is a .npy with a row for each annotation or
- * detection, or NULL. Of the config, only the limits and the keys for faults count. The
- * scenes are mapped from a temporary file. Free it on failure too. */
-ns_status ns_scenes_read_new(ns_scenes *scenes, const char *path, const char *features,
-                             const ns_scene_vocabulary *vocabulary, const ns_config *config,
-                             ns_error *err);
-
-/* A vocabulary as a small JSON file. Free one that was read, on failure too, and no other. */
-ns_status ns_scene_vocabulary_write(const ns_scene_vocabulary *vocabulary, const char *path,
-                                    ns_error *err);
-ns_status ns_scene_vocabulary_read(ns_scene_vocabulary *vocabulary, const char *path,
-                                   ns_error *err);
-void ns_scene_vocabulary_free(ns_scene_vocabulary *vocabulary);
-/* That file's members, into the object that is open. */
-void ns_scene_vocabulary_to_json(ns_json *json, const ns_scene_vocabulary *vocabulary);
 
 /* (*places)[height][width]: the place in the list of each pixel's entity, or −1. The entities must
  * have masks, of that size. The caller frees *places, which is NULL on failure. */
 ns_status ns_entities_mask(const ns_entities *entities, int width, int height, int32_t **places,
                            ns_error *err);
 
-/* Not collective. Decodes every PNG and adds what is wrong to the findings; fails on faults. */
+/* Not collective. Decodes every PNG and adds what is wrong to the diagnostics; fails on faults. */
 ns_status ns_scenes_check_masks(ns_scenes *scenes, ns_error *err);
 
 /* Counts by split, the vocabulary and the findings. After a failed load they give the findings

@@ -2,7 +2,7 @@
 #ifndef NS_DATA_SCENES_SOURCES_H
 #define NS_DATA_SCENES_SOURCES_H
 
-#include "data/scenes/formats/formats.h"
+#include "data/scenes/formats/format.h"
 
 typedef struct {
     char *paths[NS_SOURCES]; /* absolute; NULL where there is none */
@@ -11,10 +11,7 @@ typedef struct {
 
 /* Refuses a key that names a file which the format would not read. Free them on failure too. */
 ns_status ns_sources_find(ns_sources *sources, const ns_scene_format *format,
-                          const ns_config *config, ns_error *err);
+                          const ns_scene_settings *settings, ns_error *err);
 void ns_sources_free(ns_sources *sources);
-
-/* Refuses all but a regular file, since readers go through theirs more than once. */
-ns_status ns_source_check(const char *path, ns_error *err);
 
 #endif

@@ -4,8 +4,8 @@
 
 #include "core/memory.h"
 #include "core/random.h"
-#include "data/content.h"
 #include "data/scenes/duplicates.h"
+#include "data/scenes/store_file.h"
 
 typedef struct {
     ns_split_id home, split; /* in the store, and for the run */
@@ -17,7 +17,7 @@ typedef struct {
 
 typedef struct {
     ns_scenes *scenes;
-    const ns_config *config;
+    const ns_scene_settings *settings;
     int32_t count;
     card *cards;
     ns_scene_scan *scans; /* NULL without vision */
@@ -52,7 +52,7 @@ static ns_status judge_images(dealer *d, ns_comm *host, ns_error *err)
         if (d->scans[i].state == NS_SOUND_IMAGE)
             continue;
         ns_scene scene = scene_of(d, i);
-        ns_diagnostic kind = ns_scan_diagnostic(d->scans[i].state, &scene, d->config);
+        ns_diagnostic kind = ns_scan_diagnostic(d->scans[i].state, &scene, d->settings);
         if (kind == NS_DIAGNOSTIC_KINDS)
             continue;
         ns_error why = {"a picture could not be read on every host"};
@@ -231,14 +231,14 @@ static ns_sample_levels measure_levels(const dealer *d)
 
 static ns_status hold_out(dealer *d, ns_comm *host, ns_error *err)
 {
-    const ns_config *config = d->config;
+    const ns_scene_settings *settings = d->settings;
     make_cards(d);
-    if (ns_config_has(config, "vision.model") && ns_config_choice(config, "vision.model") != 0) {
-        d->scans = ns_scan_scenes(d->scenes, config, host);
+    if (settings->uses_images) {
+        d->scans = ns_scan_scenes(d->scenes, settings, host);
         NS_TRY(judge_images(d, host, err));
     }
     d->duplicates = ns_find_duplicates(d->scenes, d->scans);
-    ns_overlap overlap = ns_overlap_of(config);
+    ns_overlap overlap = settings->overlap;
     if (overlap == NS_OVERLAP_SPLIT)
         gather_duplicates(d);
     unsigned pool = 1U << NS_TRAIN | (unsigned)d->scenes->store->carved[NS_VALIDATION]
@@ -254,16 +254,16 @@ static ns_status hold_out(dealer *d, ns_comm *host, ns_error *err)
     if (d->scenes->counts[NS_TRAIN] > 0)
         return NS_OK;
     if (d->scenes->store->diagnostics.counts[NS_FOUND_BAD_IMAGE] > 0)
-        return ns_config_fail(config, "data.skip_bad_pictures", err,
+        return ns_config_fail(settings->config, "data.skip_bad_pictures", err,
                               "no image is left for training");
-    return ns_config_fail(config, "data.test_share", err,
+    return ns_config_fail(settings->config, "data.test_share", err,
                           "no image is left for training; see also data.validation_share");
 }
 
-ns_status ns_scenes_hold_out(ns_scenes *scenes, const ns_config *config, ns_comm *host,
+ns_status ns_scenes_hold_out(ns_scenes *scenes, const ns_scene_settings *settings, ns_comm *host,
                              ns_error *err)
 {
-    dealer d = {.scenes = scenes, .config = config};
+    dealer d = {.scenes = scenes, .settings = settings};
     ns_status status = hold_out(&d, host, err);
     free(d.cards);
     free(d.scans);

@@ -3,8 +3,11 @@
 #ifndef NS_DATA_SCENES_STORE_H
 #define NS_DATA_SCENES_STORE_H
 
+#include <stdbool.h>
+#include <stddef.h>
+
 #include "data/scenes/diagnostics.h"
-#include "data/scenes/scenes.h"
+#include "data/split_id.h"
 
 /* Raise it whenever the layout or what a reader makes of a file changes. */
 #define NS_STORE_VERSION 6
@@ -17,7 +20,16 @@ typedef struct {
     int64_t dropped[NS_DROP_KINDS];
 } ns_scene_tally;
 
-void ns_tally_scene(ns_scene_tally *tally, const ns_scene *scene);
+/* Followed by the losses, the annotated and the detected entities with their features, the
+ * relations, the evidence and four texts. */
+typedef struct {
+    int32_t width, height, annotated, detected, relations;
+} ns_stored_header;
+
+/* Training never reads what is lost, so the fingerprint leaves it out. */
+typedef struct {
+    int32_t cut, lost, dropped[NS_DROP_KINDS];
+} ns_stored_losses;
 
 struct ns_scene_store {
     char *bytes; /* NULL until it is open */
@@ -31,32 +43,5 @@ struct ns_scene_store {
     /* Once scenes are held out, the offsets point here and the tallies follow them. */
     int64_t *dealt[NS_SCENE_SPLITS];
 };
-
-/* Set the members above the blank line and zero the rest. */
-typedef struct {
-    FILE *out; /* NULL discards the bytes. Its errors are left for its owner to find */
-    uint64_t key;
-    ns_scene_vocabulary vocabulary;
-    int feature_size, stuff;
-    bool has_detections, has_masks, has_evidence;
-    ns_names folders[2]; /* that were absent and present; a change makes the store stale */
-    ns_names images;     /* that were asked for their size; likewise */
-    bool carved[NS_SCENE_SPLITS];
-
-    int64_t size, *offsets[NS_SCENE_SPLITS];
-    uint64_t hashes[NS_SCENE_SPLITS];
-    uint32_t checksum;
-    ns_scene_tally tallies[NS_SCENE_SPLITS];
-} ns_store_writer;
-
-void ns_store_add(ns_store_writer *writer, ns_split_id split, const ns_scene *scene);
-
-/* Writes the rest and releases the writer. */
-void ns_store_end(ns_store_writer *writer, const ns_diagnostics *diagnostics);
-
-/* Fills in scenes, whose store exists but is not open, and replaces its findings. False, leaving
- * scenes alone, if the open file is stale, of another key or damaged; damage other than a cut, and
- * changed images, go unseen without `verify`. */
-bool ns_store_map(ns_scenes *scenes, int file, uint64_t key, bool verify);
 
 #endif

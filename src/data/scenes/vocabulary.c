@@ -1,9 +1,11 @@
-/* A vocabulary file: {"classes": [...], "predicates": [...], "class_ids": [...]} */
+#include "data/scenes/vocabulary.h"
+
 #include <string.h>
 
 #include "core/file.h"
 #include "core/memory.h"
-#include "data/scenes/builder/builder.h"
+#include "io/json_stream.h"
+#include "kernels/kernel.h"
 
 int ns_name_number(const ns_names *names, const char *name)
 {
@@ -42,42 +44,67 @@ ns_status ns_scene_vocabulary_write(const ns_scene_vocabulary *vocabulary, const
     return ns_output_commit(&output, err);
 }
 
+ns_status ns_raw_names_add(ns_raw_names *names, const char *name, ns_diagnostics *diagnostics,
+                           const ns_place *at, ns_error *err)
+{
+    if (names->names.count == names->most)
+        return ns_fail(err, NS_BAD_INPUT, "%s: more than the limit of %d %s", at->file, names->most,
+                       names->plural);
+    int32_t *number = ns_text_slot(&names->numbers, 0, name);
+    if (!*name)
+        ns_diagnostics_add(diagnostics, NS_FAULT_FIELD, at,
+                           "expected a name, as a string that is not empty");
+    else if (*number >= 0)
+        ns_diagnostics_add(diagnostics, NS_FAULT_DUPLICATE, at, "\"%s\" is among the %s twice",
+                           name, names->plural);
+    *number = ns_text_list_add(&names->names, name);
+    return NS_OK;
+}
+
+typedef struct {
+    ns_raw_names classes, predicates;
+    ns_text_list class_ids;
+    ns_diagnostics diagnostics;
+    ns_place at;
+} reader;
+
 static ns_status read_class(void *owner, const ns_json_value *name, int64_t index NS_UNUSED,
                             ns_error *err)
 {
-    ns_scene_builder *builder = owner;
-    return ns_scene_builder_add_json_name(builder, &builder->classes, name, err);
+    reader *r = owner;
+    return ns_raw_names_add(&r->classes, name->text ? name->text : "", &r->diagnostics, &r->at,
+                            err);
 }
 
 static ns_status read_predicate(void *owner, const ns_json_value *name, int64_t index NS_UNUSED,
                                 ns_error *err)
 {
-    ns_scene_builder *builder = owner;
-    return ns_scene_builder_add_json_name(builder, &builder->predicates, name, err);
+    reader *r = owner;
+    return ns_raw_names_add(&r->predicates, name->text ? name->text : "", &r->diagnostics, &r->at,
+                            err);
 }
 
 static ns_status read_id(void *owner, const ns_json_value *id, int64_t index NS_UNUSED,
                          ns_error *err)
 {
-    ns_scene_builder *builder = owner;
+    reader *r = owner;
     if (!id->text)
-        return ns_fail(err, NS_BAD_INPUT, "%s: class_ids must be strings or numbers",
-                       builder->at.file);
-    ns_text_list_add(&builder->class_ids, id->text);
+        return ns_fail(err, NS_BAD_INPUT, "%s: class_ids must be strings or numbers", r->at.file);
+    ns_text_list_add(&r->class_ids, id->text);
     return NS_OK;
 }
 
-static ns_status read_lists(ns_scene_builder *builder, const char *path, ns_error *err)
+static ns_status read_lists(reader *r, const char *path, ns_error *err)
 {
     static const ns_json_section sections[] = {{"classes", NS_JSON_ARRAY, true, read_class},
                                                {"predicates", NS_JSON_ARRAY, true, read_predicate},
                                                {"class_ids", NS_JSON_ARRAY, false, read_id},
                                                {0}};
-    builder->at.file = path;
-    NS_TRY(ns_json_sections(path, sections, builder, err));
-    NS_TRY(ns_diagnostics_check(builder->diagnostics, err));
-    int classes = builder->classes.names.count, ids = builder->class_ids.count;
-    if (classes == 0 || builder->predicates.names.count == 0)
+    r->at.file = path;
+    NS_TRY(ns_json_sections(path, sections, r, err));
+    NS_TRY(ns_diagnostics_check(&r->diagnostics, err));
+    int classes = r->classes.names.count, ids = r->class_ids.count;
+    if (classes == 0 || r->predicates.names.count == 0)
         return ns_fail(err, NS_BAD_INPUT, "%s: needs at least one class and one predicate", path);
     if (ids > 0 && ids != classes)
         return ns_fail(err, NS_BAD_INPUT, "%s: has %d class_ids for %d classes", path, ids,
@@ -94,14 +121,13 @@ static ns_names take_over(ns_text_list *list)
 
 ns_status ns_scene_vocabulary_read(ns_scene_vocabulary *vocabulary, const char *path, ns_error *err)
 {
-    ns_diagnostics diagnostics = {0};
-    ns_scene_builder builder = ns_scene_builder_new(NULL, &diagnostics);
-    ns_status status = read_lists(&builder, path, err);
-    *vocabulary =
-        (ns_scene_vocabulary){take_over(&builder.classes.names),
-                              take_over(&builder.predicates.names), take_over(&builder.class_ids)};
-    ns_scene_builder_free(&builder);
-    ns_diagnostics_free(&diagnostics);
+    reader r = {.classes = NS_NO_CLASSES, .predicates = NS_NO_PREDICATES};
+    ns_status status = read_lists(&r, path, err);
+    *vocabulary = (ns_scene_vocabulary){take_over(&r.classes.names), take_over(&r.predicates.names),
+                                        take_over(&r.class_ids)};
+    ns_text_map_free(&r.classes.numbers);
+    ns_text_map_free(&r.predicates.numbers);
+    ns_diagnostics_free(&r.diagnostics);
     return status;
 }
 

@@ -1,8 +1,8 @@
 #include "data/synthetic/generate.h"
 
 #include "core/memory.h"
-#include "data/images/agreement.h"
 #include "data/images/concept_labels.h"
+#include "data/images/dataset_digest.h"
 #include "data/manifest/manifest_splits.h"
 #include "data/synthetic/assignments.h"
 #include "data/synthetic/extra_labels.h"
@@ -16,17 +16,13 @@ enum { FOR_ASSIGNMENTS, FOR_IMAGES };
 
 typedef struct {
     const ns_generator *generator;
-    const ns_config *config;
+    const ns_dataset_settings *settings;
     const ns_knowledge *knowledge;
-    int threads;
 } task;
-
-static const char *const size_keys[] = {"data.train_examples", "data.validation_examples",
-                                        "data.test_examples"};
 
 static uint64_t key_for(const task *t, int purpose, ns_split_id id)
 {
-    uint64_t key = ns_subkey((uint64_t)ns_config_int(t->config, "seed"), NS_FOR_DATA);
+    uint64_t key = ns_subkey(t->settings->seed, NS_FOR_DATA);
     return ns_subkey(ns_subkey(key, (uint64_t)purpose), id);
 }
 
@@ -70,10 +66,9 @@ static ns_status refuse_concept(const task *t, int concept, ns_error *err)
     }
     char *offer = ns_text_end(&builder);
     ns_error_set(err, "%s does not fit the %s format, which draws {%s }",
-                 t->knowledge->vocabulary.names[concept], ns_config_text(t->config, "data.format"),
-                 offer);
+                 t->knowledge->vocabulary.names[concept], t->settings->format_name, offer);
     free(offer);
-    return ns_config_blame(t->config, "knowledge.concepts", err);
+    return ns_config_blame(t->settings->config, "knowledge.concepts", err);
 }
 
 static ns_status check_knowledge(const task *t, ns_error *err)
@@ -81,15 +76,13 @@ static ns_status check_knowledge(const task *t, ns_error *err)
     const ns_vocabulary *vocabulary = &t->knowledge->vocabulary;
     int objects = t->generator->objects;
     if (objects > 0 && (vocabulary->objects != objects || vocabulary->optional_objects > 0))
-        return ns_config_fail(t->config,
-                              vocabulary->objects != objects ? "knowledge.objects"
-                                                             : "knowledge.fewest_objects",
-                              err, "every example of the %s format has %d objects",
-                              ns_config_text(t->config, "data.format"), objects);
+        return ns_config_fail(
+            t->settings->config,
+            vocabulary->objects != objects ? "knowledge.objects" : "knowledge.fewest_objects", err,
+            "every example of the %s format has %d objects", t->settings->format_name, objects);
     if (objects == 0 && ns_label_columns(t->knowledge) > 1)
-        return ns_config_fail(t->config, "knowledge.extra_labels", err,
-                              "the %s format gives only one label",
-                              ns_config_text(t->config, "data.format"));
+        return ns_config_fail(t->settings->config, "knowledge.extra_labels", err,
+                              "the %s format gives only one label", t->settings->format_name);
     for (int concept = 0; concept < vocabulary->concepts; concept ++) {
         int at = attribute_of(t, concept);
         bool fits = at >= 0 && (ns_concept_domain(vocabulary, concept).names ||
@@ -104,11 +97,10 @@ static ns_status check_knowledge(const task *t, ns_error *err)
 
 static ns_image_set image_shape(const task *t)
 {
-    const ns_int_table *size = ns_config_table(t->config, "data.size");
-    return (ns_image_set){.height = size->columns ? size->values[0] : t->generator->side,
-                          .width =
-                              size->columns ? size->values[size->columns - 1] : t->generator->side,
-                          .channels = ns_config_int(t->config, "data.channels") == 1 ? 1 : 3};
+    const ns_dataset_settings *s = t->settings;
+    return (ns_image_set){.height = s->size_sides ? s->size.height : t->generator->side,
+                          .width = s->size_sides ? s->size.width : t->generator->side,
+                          .channels = s->channels == 1 ? 1 : 3};
 }
 
 static ns_status check_size(const task *t, const char *key, double images, ns_error *err)
@@ -116,7 +108,7 @@ static ns_status check_size(const task *t, const char *key, double images, ns_er
     ns_image_set shape = image_shape(t);
     double bytes = images * NS_MAX(64, ns_values_per_image(&shape));
     if (bytes > MAX_BYTES)
-        return ns_config_fail(t->config, key, err,
+        return ns_config_fail(t->settings->config, key, err,
                               "the pictures could take %.0f GB, past the limit of %.0f GB; ask for "
                               "fewer, or lower data.size",
                               bytes / 1e9, MAX_BYTES / 1e9);
@@ -125,49 +117,49 @@ static ns_status check_size(const task *t, const char *key, double images, ns_er
 
 static ns_status draw_split(const task *t, ns_dataset *dataset, ns_split_id id, ns_error *err)
 {
-    if (*ns_config_text(t->config, ns_manifest_keys[id]))
-        return ns_config_fail(t->config, ns_manifest_keys[id], err, "needs data.train");
+    if (*t->settings->manifests[id])
+        return ns_config_fail(t->settings->config, ns_manifest_keys[id], err, "needs data.train");
     if (id > NS_TEST)
         return NS_OK;
     ns_split *split = &dataset->splits[id];
-    split->examples = ns_config_int(t->config, size_keys[id]);
+    split->examples = t->settings->examples[id];
     if (split->examples == 0)
         split->examples = id == NS_TRAIN ? 4000 : 1000;
-    NS_TRY(check_size(t, size_keys[id], (double)split->examples * t->knowledge->vocabulary.objects,
-                      err));
+    NS_TRY(check_size(t, ns_examples_keys[id],
+                      (double)split->examples * t->knowledge->vocabulary.objects, err));
     uint64_t key = key_for(t, FOR_ASSIGNMENTS, id);
     dataset->truth[id] = t->generator->objects > 0
                              ? ns_draw_assignments(split, t->knowledge, t->generator->balanced, key)
                              : ns_draw_lists(split, t->knowledge, key);
     if (!dataset->truth[id])
-        return ns_config_fail(t->config, "knowledge.label", err,
+        return ns_config_fail(t->settings->config, "knowledge.label", err,
                               "gives a label to none of the examples that were drawn");
     if (id == NS_TRAIN && ns_label_columns(t->knowledge) > 1)
         ns_add_extra_labels(split, dataset->truth[id], t->knowledge,
-                            ns_config_int(t->config, "data.extra_label_examples"),
-                            ns_config_bool(t->config, "data.random_extra_labels"));
+                            t->settings->extra_label_examples, t->settings->random_extra_labels);
     return NS_OK;
 }
 
 static ns_status choose_examples(const task *t, ns_dataset *dataset, ns_error *err)
 {
-    if (!*ns_config_text(t->config, "data.train")) {
+    if (!*t->settings->manifests[NS_TRAIN]) {
         for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++)
             NS_TRY(draw_split(t, dataset, id, err));
         return NS_OK;
     }
     ns_selection selection;
-    ns_status status = ns_manifest_splits_unseen(dataset, &selection, t->config, t->knowledge, err);
+    ns_status status =
+        ns_manifest_splits_unseen(dataset, &selection, t->settings, t->knowledge, err);
     int32_t images = selection.image_index.regions.count;
     ns_selection_free(&selection);
     return status == NS_OK ? check_size(t, "data.train", images, err) : status;
 }
 
-static ns_status find_labelled(void *context, const ns_image_csv *sheet, int32_t *image,
+static ns_status find_labelled(void *context, const ns_image_csv *csv, int32_t *image,
                                ns_error *err)
 {
     const ns_split *train = context;
-    return ns_image_number(sheet, train->file, train->images.count, image, err);
+    return ns_image_number(csv, train->file, train->images.count, image, err);
 }
 
 static ns_status plan(const task *t, ns_dataset *dataset, ns_error *err)
@@ -185,7 +177,7 @@ static ns_status plan(const task *t, ns_dataset *dataset, ns_error *err)
             split->place[image] = image;
     }
     ns_split *train = &dataset->splits[NS_TRAIN];
-    return ns_concept_labels_read(train, t->config, t->knowledge, find_labelled, train, err);
+    return ns_concept_labels_read(train, t->settings, t->knowledge, find_labelled, train, err);
 }
 
 /* Attributes that are no concepts are uniform. */
@@ -213,11 +205,12 @@ static ns_image draw_scene(const task *t, const ns_dataset *dataset, ns_split_id
     return scene;
 }
 
-ns_image ns_generated_scene(const ns_dataset *dataset, const ns_generator *generator,
-                            const ns_config *config, const ns_knowledge *knowledge, ns_split_id id,
-                            int64_t example, int32_t (*boxes)[4])
+ns_image ns_generated_scene(const ns_dataset *dataset, const ns_dataset_settings *settings,
+                            const ns_knowledge *knowledge, ns_split_id id, int64_t example,
+                            int32_t (*boxes)[4])
 {
-    return draw_scene(&(task){generator, config, knowledge, 1}, dataset, id, example, boxes);
+    return draw_scene(&(task){settings->generator, settings, knowledge}, dataset, id, example,
+                      boxes);
 }
 
 /* An example's images follow each other. Those in the share get their pixels. */
@@ -241,19 +234,19 @@ static void crop_example(const task *t, const ns_dataset *dataset, ns_split_id i
     free(boxes);
 }
 
-ns_status ns_dataset_generate(ns_dataset *dataset, const ns_generator *generator,
-                              const ns_config *config, const ns_knowledge *knowledge, ns_comm *host,
-                              int threads, ns_error *err)
+ns_status ns_dataset_generate(ns_dataset *dataset, const ns_dataset_settings *settings,
+                              const ns_knowledge *knowledge, ns_comm *host, int threads,
+                              ns_error *err)
 {
     *dataset = (ns_dataset){0};
-    task t = {generator, config, knowledge, threads};
+    task t = {settings->generator, settings, knowledge};
     NS_TRY(ns_comm_agree(host, plan(&t, dataset, err), err));
     NS_TRY(ns_dataset_agree(dataset, knowledge, 0, host, err));
     for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++) {
         ns_image_set *images = &dataset->splits[id].images;
         images->pixels = ns_alloc(images->count, ns_bytes_per_image(images));
         ns_share share = ns_comm_share(host, images->count);
-#pragma omp parallel for schedule(dynamic, 16) num_threads(t.threads)
+#pragma omp parallel for schedule(dynamic, 16) num_threads(threads)
         for (int64_t example = 0; example < dataset->splits[id].examples; example++)
             crop_example(&t, dataset, id, example, share);
         ns_comm_gather_shares(host, images->pixels, images->count, ns_bytes_per_image(images));

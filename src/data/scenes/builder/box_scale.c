@@ -1,8 +1,8 @@
-/* Finds the images whose boxes are plainly not in their pixels: fractions, or at another scale. */
+#include "data/scenes/builder/box_scale.h"
+
 #include <math.h>
 
 #include "core/memory.h"
-#include "data/scenes/formats/formats.h"
 
 #define SLACK 0.05            /* of a side, by which a box may pass an edge */
 #define FEWEST_PASSING 3      /* boxes that say anything */
@@ -81,7 +81,7 @@ static void report(ns_scene_builder *builder, ns_box_set set, const char *const 
         const char *files[] = {builder->images[i].file, builder->sources[NS_SOURCE_DETECTIONS],
                                builder->sources[NS_SOURCE_REGIONS]};
         builder->at = (ns_place){.file = files[set], .image = builder->images[i].id};
-        if (reasons[i] && stray && builder->misscaled == NS_MISSCALED_STOP)
+        if (reasons[i] && stray && builder->settings->misscaled == NS_MISSCALED_STOP)
             ns_scene_builder_note(builder, NS_FOUND_STRAY_SCALE, "%s", reasons[i]);
         else if (reasons[i])
             ns_scene_builder_misscaled(builder, set, i, reasons[i]);

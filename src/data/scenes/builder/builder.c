@@ -4,18 +4,15 @@
 
 #include "core/file.h"
 #include "core/memory.h"
-#include "io/images/image.h"
 #include "io/images/image_file.h"
 
-ns_scene_builder ns_scene_builder_new(const ns_config *config, ns_diagnostics *diagnostics)
+ns_scene_builder ns_scene_builder_new(const ns_scene_settings *settings,
+                                      ns_diagnostics *diagnostics)
 {
-    return (ns_scene_builder){
-        .config = config,
-        .diagnostics = diagnostics,
-        .skips_dangling = config && ns_config_bool(config, "data.skip_dangling"),
-        .misscaled = config ? ns_config_choice(config, "data.misscaled_boxes") : 0,
-        .classes = {.plural = "classes", .most = NS_MAX_CLASSES},
-        .predicates = {.plural = "predicates", .most = NS_MAX_PREDICATES}};
+    return (ns_scene_builder){.settings = settings,
+                              .diagnostics = diagnostics,
+                              .classes = NS_NO_CLASSES,
+                              .predicates = NS_NO_PREDICATES};
 }
 
 void ns_scene_builder_free(ns_scene_builder *builder)
@@ -57,18 +54,18 @@ ns_diagnostic ns_scene_builder_drop(ns_scene_builder *builder, int32_t image, ns
 ns_diagnostic ns_scene_builder_dangling(ns_scene_builder *builder, int32_t image,
                                         ns_diagnostic kind)
 {
-    return builder->skips_dangling ? ns_scene_builder_drop(builder, image, kind)
-                                   : NS_FAULT_DANGLING;
+    return builder->settings->skip_dangling ? ns_scene_builder_drop(builder, image, kind)
+                                            : NS_FAULT_DANGLING;
 }
 
 void ns_scene_builder_misscaled(ns_scene_builder *builder, ns_box_set set, int32_t image,
                                 const char *why)
 {
     ns_raw_image *own = &builder->images[image];
-    if (builder->misscaled == NS_MISSCALED_KEEP || own->misscaled[set])
+    if (builder->settings->misscaled == NS_MISSCALED_KEEP || own->misscaled[set])
         return;
     own->misscaled[set] = true;
-    ns_diagnostic kind = builder->misscaled == NS_MISSCALED_SKIP
+    ns_diagnostic kind = builder->settings->misscaled == NS_MISSCALED_SKIP
                              ? ns_scene_builder_drop(builder, image, NS_FOUND_MISSCALED)
                              : NS_FAULT_SCALE;
     if (own->guessed_size)
@@ -80,18 +77,7 @@ void ns_scene_builder_misscaled(ns_scene_builder *builder, ns_box_set set, int32
 ns_status ns_scene_builder_add_name(ns_scene_builder *builder, ns_raw_names *names,
                                     const char *name, ns_error *err)
 {
-    if (names->names.count == names->most)
-        return ns_fail(err, NS_BAD_INPUT, "%s: more than the limit of %d %s", builder->at.file,
-                       names->most, names->plural);
-    int32_t *number = ns_text_slot(&names->numbers, 0, name);
-    if (!*name)
-        ns_scene_builder_note(builder, NS_FAULT_FIELD,
-                              "expected a name, as a string that is not empty");
-    else if (*number >= 0)
-        ns_scene_builder_note(builder, NS_FAULT_DUPLICATE, "\"%s\" is among the %s twice", name,
-                              names->plural);
-    *number = ns_text_list_add(&names->names, name);
-    return NS_OK;
+    return ns_raw_names_add(names, name, builder->diagnostics, &builder->at, err);
 }
 
 ns_status ns_scene_builder_add_json_name(ns_scene_builder *builder, ns_raw_names *names,
@@ -153,8 +139,7 @@ void ns_scene_builder_add_relation(ns_scene_builder *builder, ns_raw_relation re
 void ns_scene_builder_measure(ns_scene_builder *builder, int32_t image)
 {
     ns_raw_image *own = &builder->images[image];
-    if (own->width > 0 || !own->image ||
-        strcmp(ns_config_text(builder->config, "data.missing_size"), "picture") != 0)
+    if (own->width > 0 || !own->image || builder->settings->missing_size != NS_SIZE_FROM_FILE)
         return;
     char *folder = ns_path_beside(own->image, ".");
     bool may_exist = ns_scene_builder_has_folder(builder, folder);
@@ -194,8 +179,7 @@ char *ns_scene_builder_find_folder(ns_scene_builder *builder, const char *root,
 
 char *ns_scene_builder_home(const ns_scene_builder *builder, ns_source source)
 {
-    const char *folder = ns_config_text(builder->config, "data.dir"),
-               *file = builder->sources[source];
+    const char *folder = builder->settings->dir, *file = builder->sources[source];
     return *folder ? ns_format("%s", folder)
                    : ns_format("%.*s", (int)(strrchr(file, '/') - file), file);
 }

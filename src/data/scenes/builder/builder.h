@@ -3,40 +3,11 @@
 #ifndef NS_DATA_SCENES_BUILDER_BUILDER_H
 #define NS_DATA_SCENES_BUILDER_BUILDER_H
 
+#include "data/scenes/scenes.h"
+#include "data/scenes/settings.h"
 #include "data/scenes/store.h"
 #include "io/json_stream.h"
 #include "io/npy.h"
-
-#define NS_MAX_FEATURES 16384
-
-/* The files that a format may read. The first three are numbered like their splits. */
-typedef enum {
-    NS_SOURCE_TRAIN,
-    NS_SOURCE_VALIDATION,
-    NS_SOURCE_TEST,
-    NS_SOURCE_ANNOTATIONS,
-    NS_SOURCE_CLASSES,
-    NS_SOURCE_PREDICATES,
-    NS_SOURCE_DICTIONARY,
-    NS_SOURCE_CLASS_ALIASES,
-    NS_SOURCE_PREDICATE_ALIASES,
-    NS_SOURCE_SIZES,
-    NS_SOURCE_TEST_SIZES,
-    NS_SOURCE_OBJECTS,
-    NS_SOURCE_DETECTIONS, /* from here on, for every format */
-    NS_SOURCE_FEATURES,
-    NS_SOURCE_REGIONS,
-    NS_SOURCE_REGION_FEATURES,
-    NS_SOURCES,
-} ns_source;
-
-/* The classes or the predicates. */
-typedef struct {
-    const char *plural;
-    int most;
-    ns_text_list names;
-    ns_text_map numbers; /* by name or alias, in scope 0 */
-} ns_raw_names;
 
 typedef enum { NS_ANNOTATED_BOXES, NS_DETECTED_BOXES, NS_REGION_BOXES, NS_BOX_SETS } ns_box_set;
 
@@ -72,7 +43,7 @@ typedef struct {
 } ns_raw_relation;
 
 typedef struct {
-    const ns_config *config;
+    const ns_scene_settings *settings;
     const char *sources[NS_SOURCES]; /* borrowed; NULL where there is none */
     char *own_source;                /* one of them that the format has made itself; or NULL */
     ns_diagnostics *diagnostics;
@@ -81,8 +52,6 @@ typedef struct {
     bool has_masks;
     bool open_ended;         /* names are free text, of which the vocabulary is a choice */
     bool ends_at_last_pixel; /* annotated boxes are clipped to the side − 1 */
-    bool skips_dangling;
-    int misscaled; /* data.misscaled_boxes */
     bool carved[NS_SCENE_SPLITS];
     ns_raw_names classes, predicates;
     int stuff; /* as in ns_scenes */
@@ -100,8 +69,9 @@ typedef struct {
     ns_text_list measured;   /* the images that were asked for their size */
 } ns_scene_builder;
 
-/* Without a config it can only take names. */
-ns_scene_builder ns_scene_builder_new(const ns_config *config, ns_diagnostics *diagnostics);
+/* The settings must outlive it. */
+ns_scene_builder ns_scene_builder_new(const ns_scene_settings *settings,
+                                      ns_diagnostics *diagnostics);
 void ns_scene_builder_free(ns_scene_builder *builder);
 
 #define ns_scene_builder_note(builder, kind, ...) \
@@ -114,13 +84,11 @@ ns_diagnostic ns_scene_builder_drop(ns_scene_builder *builder, int32_t image, ns
 ns_diagnostic ns_scene_builder_dangling(ns_scene_builder *builder, int32_t image,
                                         ns_diagnostic kind);
 
-/* Notes that these boxes of the image are not in its pixels, and does what the config asks. */
+/* Notes that these boxes of the image are not in its pixels, and does what the settings ask. */
 void ns_scene_builder_misscaled(ns_scene_builder *builder, ns_box_set set, int32_t image,
                                 const char *why);
 
-/* ---- Building ---- */
-
-/* Gives the next number to a name. An empty or repeated name is a fault; too many are an error. */
+/* As ns_raw_names_add, at the current place. */
 ns_status ns_scene_builder_add_name(ns_scene_builder *builder, ns_raw_names *names,
                                     const char *name, ns_error *err);
 
@@ -158,52 +126,5 @@ char *ns_scene_builder_home(const ns_scene_builder *builder, ns_source source);
 
 /* name as seen from a folder. The caller frees it. */
 char *ns_path_under(const char *folder, const char *name);
-
-/* ---- Fields. What is missing or malformed is a fault, and gives NULL, −1 or false. A number may
- * stand in quotes. ---- */
-
-/* Moves the place to list[index], which must be an object. */
-bool ns_scene_builder_enter(ns_scene_builder *builder, const char *list, int64_t index,
-                            const ns_json_value *record);
-
-const ns_json_value *ns_scene_builder_field(ns_scene_builder *builder, const ns_json_value *record,
-                                            const char *key, ns_json_type type);
-
-/* A field that may be absent. */
-const ns_json_value *ns_scene_builder_option(ns_scene_builder *builder, const ns_json_value *record,
-                                             const char *key, ns_json_type type);
-
-/* A string or a number. */
-const char *ns_scene_builder_id(ns_scene_builder *builder, const ns_json_value *record,
-                                const char *key);
-
-/* A whole number from 0 to 2^31 − 1. `what` names the value, which may be NULL. */
-int32_t ns_scene_builder_whole(ns_scene_builder *builder, const ns_json_value *value,
-                               const char *what);
-
-/* The number of a class or predicate, from 0. */
-int ns_scene_builder_category(ns_scene_builder *builder, const ns_json_value *value,
-                              const char *what, const ns_raw_names *names);
-
-/* A number that is finite as a float. */
-bool ns_scene_builder_real(ns_scene_builder *builder, const ns_json_value *record, const char *key,
-                           float *value);
-
-/* The four numbers of "bbox" as they stand; and turned from x, y, w, h into corners. */
-const float *ns_scene_builder_bbox(ns_scene_builder *builder, const ns_json_value *record,
-                                   float box[4]);
-const float *ns_scene_builder_xywh(ns_scene_builder *builder, const ns_json_value *record,
-                                   float box[4]);
-
-/* These read optional fields: "width" and "height"; "iscrowd"; "features". */
-void ns_scene_builder_size(ns_scene_builder *builder, const ns_json_value *record,
-                           ns_raw_image *image);
-bool ns_scene_builder_crowd(ns_scene_builder *builder, const ns_json_value *record);
-int32_t ns_scene_builder_features(ns_scene_builder *builder, const ns_json_value *record);
-
-/* ---- Finishing ---- */
-
-/* Clips, limits, merges and matches each scene, and writes the store. It adds no faults. */
-ns_status ns_scene_builder_write(ns_scene_builder *builder, FILE *out, uint64_t key, ns_error *err);
 
 #endif

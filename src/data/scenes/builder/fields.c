@@ -1,7 +1,6 @@
-/* Reads the fields that several formats have, and notes what is wrong with them. */
-#include <math.h>
+#include "data/scenes/builder/fields.h"
 
-#include "data/scenes/builder/builder.h"
+#include <math.h>
 
 #define MAX_SIDE 1000000
 #define MAX_COORDINATE 1e9

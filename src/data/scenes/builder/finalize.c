@@ -1,20 +1,19 @@
-/* Runs the readers, and settles what needs the whole data set: splits, unknown sizes, and whether
- * there are masks. */
+#include "data/scenes/builder/finalize.h"
+
 #include <math.h>
 #include <string.h>
 
 #include "core/memory.h"
 #include "core/random.h"
-#include "data/scenes/formats/formats.h"
+#include "data/scenes/builder/box_scale.h"
 
 /* By the id alone, so that an image keeps its split whatever the seed and the other images. */
-static void carve(ns_scene_builder *builder, ns_split_id split, const char *key)
+static void carve(ns_scene_builder *builder, ns_split_id split, double share)
 {
     for (int32_t i = 0; i < builder->image_count; i++) {
         if (builder->images[i].split == split)
             return;
     }
-    double share = ns_config_real(builder->config, key);
     builder->carved[split] = share > 0;
     for (int32_t i = 0; i < builder->image_count; i++) {
         ns_raw_image *image = &builder->images[i];
@@ -81,7 +80,7 @@ static bool masks_are_there(ns_scene_builder *builder)
     return any;
 }
 
-static ns_status settle(ns_scene_builder *builder, ns_error *err)
+ns_status ns_scene_builder_finalize(ns_scene_builder *builder, ns_error *err)
 {
     const char *file = builder->at.file;
     guess_sizes(builder);
@@ -97,23 +96,7 @@ static ns_status settle(ns_scene_builder *builder, ns_error *err)
     if (builder->classes.names.count == 0 || builder->predicates.names.count == 0)
         return ns_fail(err, NS_BAD_INPUT, "%s: the data set has no %s", file,
                        builder->classes.names.count == 0 ? "classes" : "predicates");
-    carve(builder, NS_TEST, "data.test_share");
-    carve(builder, NS_VALIDATION, "data.validation_share");
+    carve(builder, NS_TEST, builder->settings->test_share);
+    carve(builder, NS_VALIDATION, builder->settings->validation_share);
     return NS_OK;
-}
-
-ns_status ns_scene_builder_read(ns_scene_builder *builder, const ns_scene_format *format,
-                                ns_error *err)
-{
-    if (format)
-        NS_TRY(format->read(builder, err));
-    if (builder->sources[NS_SOURCE_REGIONS])
-        NS_TRY(ns_read_regions(builder, err));
-    if (builder->sources[NS_SOURCE_DETECTIONS])
-        NS_TRY(ns_read_detections(builder, err));
-    NS_TRY(settle(builder, err));
-    /* With faults, go through the scenes all the same, so that the findings are complete. */
-    if (ns_diagnostics_faults(builder->diagnostics) > 0)
-        NS_TRY(ns_scene_builder_write(builder, NULL, 0, err));
-    return ns_diagnostics_check(builder->diagnostics, err);
 }

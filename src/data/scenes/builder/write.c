@@ -1,14 +1,39 @@
-/* Turns a draft into scenes, one image at a time. */
+#include "data/scenes/builder/write.h"
+
 #include <errno.h>
 #include <math.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "core/memory.h"
 #include "data/scenes/box_matching.h"
-#include "data/scenes/builder/writer.h"
+#include "data/scenes/store_file.h"
+
+/* The items of image i are items[starts[i]..starts[i + 1]), in their files' order. */
+typedef struct {
+    int32_t *starts, *items;
+} by_image;
+
+/* The annotated or the detected entities of the scene in hand. */
+typedef struct {
+    int count, cut;
+    ns_entity *list;                  /* [count + cut] */
+    int32_t origins[NS_MAX_ENTITIES]; /* in the draft */
+    float *features;
+} entity_set;
 
 typedef struct {
-    double merit;
+    ns_scene_builder *builder;
+    by_image entities, detections, regions, relations;
+    int32_t *places; /* [annotated entities] in their scenes' lists, or −1 */
+    const ns_raw_image *image;
+    entity_set annotated, detected;
+    int relation_count, lost_count;
+    ns_relation *scene_relations;
+} scene_writer;
+
+typedef struct {
+    double priority;
     int32_t item;
 } candidate;
 
@@ -39,10 +64,10 @@ static int32_t image_of_relation(const ns_scene_builder *builder, int32_t i)
 }
 
 /* A counting sort that leaves out the items of image −1. */
-static ns_image_grouping group(const ns_scene_builder *builder, int32_t count,
-                               int32_t (*image_of)(const ns_scene_builder *, int32_t))
+static by_image group(const ns_scene_builder *builder, int32_t count,
+                      int32_t (*image_of)(const ns_scene_builder *, int32_t))
 {
-    ns_image_grouping g = {NS_NEW(int32_t, builder->image_count + 2), NS_NEW(int32_t, count)};
+    by_image g = {NS_NEW(int32_t, builder->image_count + 2), NS_NEW(int32_t, count)};
     for (int32_t i = 0; i < count; i++) {
         if (image_of(builder, i) >= 0)
             g.starts[image_of(builder, i) + 2]++;
@@ -61,10 +86,10 @@ static int by_item(const void *first, const void *second)
     return ((const candidate *)first)->item - ((const candidate *)second)->item;
 }
 
-static int by_falling_merit(const void *first, const void *second)
+static int by_falling_priority(const void *first, const void *second)
 {
     const candidate *a = first, *b = second;
-    return a->merit != b->merit ? (a->merit < b->merit ? 1 : -1) : by_item(a, b);
+    return a->priority != b->priority ? (a->priority < b->priority ? 1 : -1) : by_item(a, b);
 }
 
 static int by_triplet(const void *first, const void *second)
@@ -80,7 +105,7 @@ static const char *class_name(const ns_scene_builder *builder, const ns_entity *
     return entity->category < 0 ? "?" : builder->classes.names.texts[entity->category];
 }
 
-void ns_note_entity(ns_scene_builder *builder, ns_diagnostic kind, const ns_entity *entity)
+static void note_entity(ns_scene_builder *builder, ns_diagnostic kind, const ns_entity *entity)
 {
     const float *box = entity->box;
     ns_scene_builder_note(builder, kind, "%s from (%g, %g) to (%g, %g)",
@@ -97,7 +122,8 @@ static void note_relation(ns_scene_builder *builder, ns_diagnostic kind,
                           class_name(builder, &builder->annotated.list[relation->object].entity));
 }
 
-bool ns_clip_box(float box[4], const ns_raw_image *image, bool to_last_pixel)
+/* Returns whether the box reached outside. */
+static bool clip_box(float box[4], const ns_raw_image *image, bool to_last_pixel)
 {
     bool changed = false;
     for (int i = 0; i < 4; i++) {
@@ -108,25 +134,24 @@ bool ns_clip_box(float box[4], const ns_raw_image *image, bool to_last_pixel)
     return changed;
 }
 
-static void choose(ns_scene_writer *b, ns_chosen_set *set, const ns_raw_entities *from,
-                   int32_t origin)
+static void choose(scene_writer *b, entity_set *set, const ns_raw_entities *from, int32_t origin)
 {
     const ns_entity *given = &from->list[origin].entity;
     ns_entity entity = *given;
-    if (ns_clip_box(entity.box, b->image, set == &b->annotated && b->builder->ends_at_last_pixel))
-        ns_note_entity(b->builder, NS_FOUND_CLIPPED, given);
+    if (clip_box(entity.box, b->image, set == &b->annotated && b->builder->ends_at_last_pixel))
+        note_entity(b->builder, NS_FOUND_CLIPPED, given);
     if (entity.box[2] - entity.box[0] < 1 || entity.box[3] - entity.box[1] < 1)
-        ns_note_entity(b->builder, NS_FOUND_TINY_BOX, given);
+        note_entity(b->builder, NS_FOUND_TINY_BOX, given);
     if (set == &b->annotated && !b->builder->has_masks)
         entity.segment = 0;
     set->origins[set->count] = origin;
     set->list[set->count++] = entity;
 }
 
-static void cut_off(ns_scene_writer *b, int32_t origin)
+static void cut_off(scene_writer *b, int32_t origin)
 {
     ns_entity entity = b->builder->annotated.list[origin].entity;
-    ns_clip_box(entity.box, b->image, b->builder->ends_at_last_pixel);
+    clip_box(entity.box, b->image, b->builder->ends_at_last_pixel);
     b->annotated.list[b->annotated.count + b->annotated.cut++] = entity;
 }
 
@@ -137,7 +162,7 @@ static bool is_whole(const ns_relation *relation)
 }
 
 /* Leaves the image's distinct relations, still between entities of the draft. */
-static void merge_relations(ns_scene_writer *b, int32_t image)
+static void merge_relations(scene_writer *b, int32_t image)
 {
     int32_t first = b->relations.starts[image], count = b->relations.starts[image + 1] - first;
     ns_relation *list = b->scene_relations = ns_resize(b->scene_relations, count, sizeof *list);
@@ -157,7 +182,7 @@ static void merge_relations(ns_scene_writer *b, int32_t image)
 }
 
 /* Keeps the entities with most relations to others, in their files' order. */
-static void choose_annotated(ns_scene_writer *b, int32_t image)
+static void choose_annotated(scene_writer *b, int32_t image)
 {
     int32_t first = b->entities.starts[image], count = b->entities.starts[image + 1] - first;
     candidate *all = NS_NEW(candidate, count);
@@ -171,14 +196,14 @@ static void choose_annotated(ns_scene_writer *b, int32_t image)
         int32_t subject = b->places[b->scene_relations[i].subject];
         int32_t object = b->places[b->scene_relations[i].object];
         if (subject >= 0 && object >= 0 && subject != object) {
-            all[subject].merit++;
-            all[object].merit++;
+            all[subject].priority++;
+            all[object].priority++;
         }
     }
     bool skipped = b->image->misscaled[NS_ANNOTATED_BOXES];
-    int most = skipped ? 0 : b->max_entities;
+    int most = skipped ? 0 : b->builder->settings->max_entities;
     if (count > most) {
-        qsort(all, (size_t)count, sizeof *all, by_falling_merit);
+        qsort(all, (size_t)count, sizeof *all, by_falling_priority);
         qsort(all, (size_t)most, sizeof *all, by_item);
     }
     b->annotated.count = b->annotated.cut = 0;
@@ -190,20 +215,20 @@ static void choose_annotated(ns_scene_writer *b, int32_t image)
         else
             cut_off(b, all[i].item);
         if (i >= most && !skipped)
-            ns_note_entity(b->builder,
-                           ns_scene_builder_drop(b->builder, image, NS_FOUND_SURPLUS_ENTITY),
-                           &b->builder->annotated.list[all[i].item].entity);
+            note_entity(b->builder,
+                        ns_scene_builder_drop(b->builder, image, NS_FOUND_SURPLUS_ENTITY),
+                        &b->builder->annotated.list[all[i].item].entity);
     }
     free(all);
 }
 
-static int32_t place_of(const ns_scene_writer *b, int32_t entity)
+static int32_t place_of(const scene_writer *b, int32_t entity)
 {
     return entity < 0 ? -1 : b->places[entity];
 }
 
 /* Places rise with the draft's numbers, so the order holds. The lost relations go last. */
-static void place_relations(ns_scene_writer *b, int32_t image)
+static void place_relations(scene_writer *b, int32_t image)
 {
     ns_scene_builder *builder = b->builder;
     ns_relation *lost = NS_NEW(ns_relation, b->relation_count);
@@ -231,7 +256,7 @@ static void place_relations(ns_scene_writer *b, int32_t image)
     free(lost);
 }
 
-static void choose_detected(ns_scene_writer *b, int32_t image)
+static void choose_detected(scene_writer *b, int32_t image)
 {
     const ns_raw_entities *detected = &b->builder->detected;
     int32_t first = b->detections.starts[image], count = b->detections.starts[image + 1] - first;
@@ -240,22 +265,88 @@ static void choose_detected(ns_scene_writer *b, int32_t image)
         int32_t item = b->detections.items[first + i];
         all[i] = (candidate){detected->list[item].entity.score, item};
     }
-    qsort(all, (size_t)count, sizeof *all, by_falling_merit);
+    qsort(all, (size_t)count, sizeof *all, by_falling_priority);
     b->detected.count = 0;
     for (int32_t i = 0; i < count; i++) {
-        if (i < b->max_detections)
+        if (i < b->builder->settings->max_detections)
             choose(b, &b->detected, detected, all[i].item);
         else
-            ns_note_entity(b->builder,
-                           ns_scene_builder_drop(b->builder, image, NS_FOUND_SURPLUS_DETECTION),
-                           &detected->list[all[i].item].entity);
+            note_entity(b->builder,
+                        ns_scene_builder_drop(b->builder, image, NS_FOUND_SURPLUS_DETECTION),
+                        &detected->list[all[i].item].entity);
     }
     if (count == 0 && b->builder->sources[NS_SOURCE_DETECTIONS])
         ns_scene_builder_note(b->builder, NS_FOUND_NO_DETECTIONS, "no detection");
     free(all);
 }
 
-static ns_status write_scene(ns_scene_writer *b, int32_t number, ns_store_writer *writer,
+/* Where an entity's features are. */
+typedef struct {
+    const ns_raw_entities *set;
+    int32_t row; /* −1: it has none */
+} feature_place;
+
+static feature_place features_of(const ns_raw_entities *set, int32_t origin)
+{
+    return (feature_place){set, set->list[origin].features};
+}
+
+/* Its own, or else those of the region that overlaps it most, or else those of its detection. */
+static feature_place find_annotated_features(const scene_writer *b, int32_t image, int place)
+{
+    const ns_scene_builder *builder = b->builder;
+    feature_place found = features_of(&builder->annotated, b->annotated.origins[place]);
+    if (found.row >= 0)
+        return found;
+    float best = 0;
+    for (int32_t i = b->regions.starts[image]; i < b->regions.starts[image + 1]; i++) {
+        ns_entity region = builder->regions.list[b->regions.items[i]].entity;
+        clip_box(region.box, b->image, false);
+        float iou = ns_box_match(region.box, b->annotated.list[place].box);
+        if (iou > best) {
+            best = iou;
+            found = features_of(&builder->regions, b->regions.items[i]);
+        }
+    }
+    for (int d = 0; d < b->detected.count && found.row < 0; d++) {
+        if (b->detected.list[d].match == place)
+            found = features_of(&builder->detected, b->detected.origins[d]);
+    }
+    return found;
+}
+
+static ns_status fetch_features(ns_scene_builder *builder, entity_set *set, int place,
+                                feature_place from, ns_error *err)
+{
+    float *row = set->features + (int64_t)place * builder->feature_size;
+    ssize_t bytes = builder->feature_size * (ssize_t)sizeof *row;
+    if (from.row < 0) {
+        note_entity(builder, NS_FOUND_NO_FEATURES, &set->list[place]);
+        memset(row, 0, (size_t)bytes);
+    } else if (from.set->features.file) {
+        return ns_npy_read(&from.set->features, from.row, 1, row, err);
+    } else if (pread(fileno(builder->spill), row, (size_t)bytes, from.row * bytes) != bytes) {
+        return ns_fail(err, NS_FAILED, "cannot read features back from a temporary file: %s",
+                       strerror(errno));
+    }
+    return NS_OK;
+}
+
+/* Of both sets, once the detections are matched. */
+static ns_status gather_features(scene_writer *b, int32_t image, ns_error *err)
+{
+    ns_scene_builder *builder = b->builder;
+    for (int d = 0; d < b->detected.count; d++)
+        NS_TRY(fetch_features(builder, &b->detected, d,
+                              features_of(&builder->detected, b->detected.origins[d]), err));
+    builder->at.file = b->image->file;
+    for (int a = 0; a < b->annotated.count; a++)
+        NS_TRY(
+            fetch_features(builder, &b->annotated, a, find_annotated_features(b, image, a), err));
+    return NS_OK;
+}
+
+static ns_status write_scene(scene_writer *b, int32_t number, ns_store_writer *writer,
                              ns_error *err)
 {
     ns_scene_builder *builder = b->builder;
@@ -282,12 +373,12 @@ static ns_status write_scene(ns_scene_writer *b, int32_t number, ns_store_writer
         .dropped = image->dropped};
     ns_match_detections(b->detected.list, b->detected.count, &scene.annotated);
     if (builder->feature_size > 0)
-        NS_TRY(ns_gather_features(b, number, err));
+        NS_TRY(gather_features(b, number, err));
     ns_store_add(writer, image->split, &scene);
     return NS_OK;
 }
 
-static void free_grouping(ns_image_grouping *g)
+static void free_grouping(by_image *g)
 {
     free(g->starts);
     free(g->items);
@@ -299,18 +390,15 @@ ns_status ns_scene_builder_write(ns_scene_builder *builder, FILE *out, uint64_t 
         return ns_fail(err, NS_FAILED, "cannot write features to a temporary file: %s",
                        strerror(errno));
     int64_t feature_count = (int64_t)NS_MAX_ENTITIES * builder->feature_size;
-    ns_scene_writer b = {.builder = builder,
-                         .max_entities = (int)ns_config_int(builder->config, "data.max_entities"),
-                         .max_detections =
-                             (int)ns_config_int(builder->config, "data.max_detections"),
-                         .entities = group(builder, builder->annotated.count, image_of_annotation),
-                         .detections = group(builder, builder->detected.count, image_of_detection),
-                         .regions = group(builder, builder->regions.count, image_of_region),
-                         .relations = group(builder, builder->relation_count, image_of_relation),
-                         .places = NS_NEW(int32_t, builder->annotated.count),
-                         .annotated.features = NS_NEW(float, feature_count),
-                         .detected.list = NS_NEW(ns_entity, NS_MAX_ENTITIES),
-                         .detected.features = NS_NEW(float, feature_count)};
+    scene_writer b = {.builder = builder,
+                      .entities = group(builder, builder->annotated.count, image_of_annotation),
+                      .detections = group(builder, builder->detected.count, image_of_detection),
+                      .regions = group(builder, builder->regions.count, image_of_region),
+                      .relations = group(builder, builder->relation_count, image_of_relation),
+                      .places = NS_NEW(int32_t, builder->annotated.count),
+                      .annotated.features = NS_NEW(float, feature_count),
+                      .detected.list = NS_NEW(ns_entity, NS_MAX_ENTITIES),
+                      .detected.features = NS_NEW(float, feature_count)};
     memset(b.places, -1, (size_t)builder->annotated.count * sizeof *b.places);
     ns_store_writer writer = {.out = out,
                               .key = key,

@@ -4,7 +4,7 @@
 
 #include "core/file.h"
 #include "core/memory.h"
-#include "data/scenes/formats/formats.h"
+#include "data/scenes/formats/format.h"
 
 /* The classes or the predicates, as one file numbers them. */
 typedef struct {
@@ -75,7 +75,7 @@ static ns_status read_category(ns_scene_builder *builder, numbering *n, const ns
     int32_t *alike = slot_of_spellings(n->names, name->text);
     if (builder->at.file == builder->sources[NS_SOURCE_TRAIN])
         *alike = n->names->names.count;
-    else if (*alike >= 0 && !builder->skips_dangling)
+    else if (*alike >= 0 && !builder->settings->skip_dangling)
         ns_scene_builder_note(builder, NS_FAULT_DANGLING,
                               "\"%s\" is spelt \"%s\" in the training file", name->text,
                               n->names->names.texts[*alike]);
@@ -151,7 +151,7 @@ static ns_status read_image(void *owner, const ns_json_value *record, int64_t in
     *ns_text_slot(&r->images, 0, id) = image;
     ns_scene_builder_size(builder, record, &builder->images[image]);
     const ns_json_value *name = ns_scene_builder_option(builder, record, "file_name", NS_JSON_TEXT);
-    const char *folder = builder->new_scenes ? "" : ns_config_text(builder->config, "data.images");
+    const char *folder = builder->new_scenes ? "" : builder->settings->images;
     if (name && *name->text)
         builder->images[image].image = *folder ? ns_path_under(folder, name->text)
                                                : ns_path_beside(builder->at.file, name->text);
@@ -254,7 +254,7 @@ static ns_status read_relation(void *owner, const ns_json_value *record, int64_t
 /* COCO keeps the PNGs of NAME.json in the folder NAME. */
 static char *mask_folder(const ns_scene_builder *builder, const char *path)
 {
-    const char *given = builder->new_scenes ? "" : ns_config_text(builder->config, "data.panoptic");
+    const char *given = builder->new_scenes ? "" : builder->settings->panoptic;
     const char *dot = strrchr(strrchr(path, '/'), '.');
     return *given ? ns_format("%s", given)
                   : ns_format("%.*s", (int)(dot ? (size_t)(dot - path) : strlen(path)), path);

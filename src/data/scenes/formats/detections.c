@@ -1,12 +1,12 @@
-/* A detector's output in COCO's results format: an array or JSON lines, in any order. Regions are
- * the same without class and score. */
+#include "data/scenes/formats/detections.h"
+
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
 
 #include "core/file.h"
 #include "core/memory.h"
-#include "data/scenes/formats/formats.h"
+#include "data/scenes/builder/fields.h"
 
 typedef struct {
     ns_scene_builder *builder;

@@ -1,11 +1,12 @@
-/* Scenes whose heads h0 to h4 follow known rules from random base predicates, and h5 from none. */
+#include "data/scenes/formats/planted.h"
+
 #include <inttypes.h>
 #include <math.h>
 
 #include "core/memory.h"
 #include "core/random.h"
 #include "data/scenes/box_matching.h"
-#include "data/scenes/formats/formats.h"
+#include "data/scenes/store_file.h"
 
 #define ENTITIES 8
 #define CLASSES 4
@@ -192,15 +193,13 @@ static void write_split(generator *g, ns_store_writer *writer, ns_split_id split
     }
 }
 
-ns_status ns_write_planted(const ns_config *config, FILE *out, ns_error *err)
+ns_status ns_write_planted(const ns_scene_settings *settings, FILE *out, ns_error *err)
 {
-    int64_t counts[NS_SCENE_SPLITS] = {ns_config_int(config, "data.train_scenes"),
-                                       ns_config_int(config, "data.validation_scenes"),
-                                       ns_config_int(config, "data.test_scenes")};
-    generator g = {.bases = (int)ns_config_int(config, "data.base_predicates"),
-                   .density = (float)ns_config_real(config, "data.density"),
-                   .feature_size = (int)ns_config_int(config, "data.planted_features"),
-                   .detects = ns_config_bool(config, "data.planted_detections")};
+    const int64_t *counts = settings->scenes;
+    generator g = {.bases = settings->planted.base_predicates,
+                   .density = settings->planted.density,
+                   .feature_size = settings->planted.feature_size,
+                   .detects = settings->planted.detections};
     g.predicates = g.bases + HEADS;
     int cells = ENTITIES * ENTITIES * g.predicates;
     int features = (ENTITIES + MAX_DETECTIONS) * g.feature_size;
@@ -208,7 +207,7 @@ ns_status ns_write_planted(const ns_config *config, FILE *out, ns_error *err)
                    ((double)(cells + features) * sizeof(float) +
                     (double)cells * g.density * sizeof(ns_relation));
     if (bytes > MAX_BYTES)
-        return ns_config_fail(config, "data.train_scenes", err,
+        return ns_config_fail(settings->config, "data.train_scenes", err,
                               "so many scenes would take %.1f GB a rank; the limit is %.0f GB",
                               bytes / 1e9, MAX_BYTES / 1e9);
     g.truth = NS_NEW(bool, cells);
@@ -216,7 +215,7 @@ ns_status ns_write_planted(const ns_config *config, FILE *out, ns_error *err)
     g.relations = NS_NEW(ns_relation, cells);
     g.features = NS_NEW(float, features);
     g.class_features = NS_NEW(float, (CLASSES + 1) * g.feature_size);
-    uint64_t key = ns_subkey((uint64_t)ns_config_int(config, "seed"), NS_FOR_DATA);
+    uint64_t key = ns_subkey(settings->seed, NS_FOR_DATA);
     ns_random random = {ns_subkey(key, NS_SCENE_SPLITS), 0};
     for (int i = 0; i < (CLASSES + 1) * g.feature_size; i++)
         g.class_features[i] = ns_random_normal(&random);

@@ -1,6 +1,6 @@
 /* Panoptic Scene Graphs: one file of names, test ids and records, with masks in COCO's PNGs. */
 #include "core/memory.h"
-#include "data/scenes/formats/formats.h"
+#include "data/scenes/formats/format.h"
 
 #define CORNERS 0 /* the bbox_mode of x1, y1, x2, y2 */
 #define XYWH 1
@@ -178,9 +178,9 @@ static ns_status read_test_id(void *owner, const ns_json_value *id, int64_t inde
 }
 
 /* Paths in the records are relative to the COCO root, which OpenPSG keeps beside its own folder. */
-static char *find_root(ns_scene_builder *builder, const char *key)
+static char *find_root(ns_scene_builder *builder)
 {
-    const char *given = ns_config_text(builder->config, key);
+    const char *given = builder->settings->images;
     if (*given)
         return ns_format("%s", given);
     char *home = ns_scene_builder_home(builder, NS_SOURCE_ANNOTATIONS);
@@ -200,8 +200,8 @@ static ns_status read_psg(ns_scene_builder *builder, ns_error *err)
         {"test_image_ids", NS_JSON_ARRAY, false, read_test_id},
         {0},
     };
-    reader r = {.builder = builder, .images = find_root(builder, "data.images")};
-    const char *masks = ns_config_text(builder->config, "data.panoptic");
+    reader r = {.builder = builder, .images = find_root(builder)};
+    const char *masks = builder->settings->panoptic;
     r.masks = ns_format("%s", *masks ? masks : r.images);
     builder->at.file = builder->sources[NS_SOURCE_ANNOTATIONS];
     ns_status status = ns_json_sections(builder->at.file, sections, &r, err);

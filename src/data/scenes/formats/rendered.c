@@ -8,7 +8,7 @@
 #include "core/memory.h"
 #include "core/random.h"
 #include "data/cache.h"
-#include "data/scenes/formats/formats.h"
+#include "data/scenes/formats/format.h"
 #include "data/synthetic/towers.h"
 #include "io/images/png.h"
 
@@ -138,16 +138,15 @@ static ns_status render(const char *folder, const char *annotations, const reque
 
 static ns_status read_rendered(ns_scene_builder *builder, ns_error *err)
 {
-    const ns_config *config = builder->config;
-    request r = {DRAWING_VERSION,
-                 ns_config_int(config, "data.render_seed"),
-                 ns_config_int(config, "data.render_side"),
-                 {ns_config_int(config, "data.train_scenes"),
-                  ns_config_int(config, "data.validation_scenes"),
-                  ns_config_int(config, "data.test_scenes")}};
+    const ns_scene_settings *settings = builder->settings;
+    request r = {
+        DRAWING_VERSION,
+        settings->rendered.seed,
+        settings->rendered.side,
+        {settings->scenes[NS_TRAIN], settings->scenes[NS_VALIDATION], settings->scenes[NS_TEST]}};
     char *cache;
-    NS_TRY(ns_cache_folder(&cache, config, err));
-    char *folder = ns_format("%s/rendered-%016" PRIx64, cache, ns_hash(0, &r, sizeof r));
+    NS_TRY(ns_cache_folder(&cache, settings->config, err));
+    char *folder = ns_cache_path(cache, "rendered", ns_hash(0, &r, sizeof r), "");
     builder->sources[NS_SOURCE_ANNOTATIONS] = builder->own_source =
         ns_format("%s/psg.json", folder);
     ns_status status = render(folder, builder->own_source, &r, err);

@@ -3,7 +3,8 @@
 #include <math.h>
 
 #include "core/memory.h"
-#include "data/scenes/formats/formats.h"
+#include "data/scenes/formats/format.h"
+#include "data/scenes/formats/vg_files.h"
 #include "io/h5.h"
 
 #define SCALED_SIDE 1024.0
@@ -206,7 +207,7 @@ static ns_status read_image_list(reader *r, ns_error *err)
 /* The first training images with relations, unless the file has a validation split. */
 static ns_status take_validation(ns_scene_builder *builder, const bool *related, ns_error *err)
 {
-    int64_t wanted = ns_config_int(builder->config, "data.vg150_validation"), available = 0;
+    int64_t wanted = builder->settings->vg150_validation, available = 0;
     for (int32_t image = 0; image < builder->image_count; image++) {
         if (builder->images[image].split == NS_VALIDATION)
             return NS_OK;
@@ -215,7 +216,7 @@ static ns_status take_validation(ns_scene_builder *builder, const bool *related,
     if (wanted < 0) /* the benchmark's number would take too much of a smaller set */
         wanted = available >= 10 * (int64_t)BENCHMARK_VALIDATION ? BENCHMARK_VALIDATION : 0;
     if (wanted > 0 && available <= wanted && ns_diagnostics_faults(builder->diagnostics) == 0)
-        return ns_config_fail(builder->config, "data.vg150_validation", err,
+        return ns_config_fail(builder->settings->config, "data.vg150_validation", err,
                               "%" PRId64 " would leave none of the %" PRId64
                               " training images with relations",
                               wanted, available);

@@ -1,8 +1,9 @@
-/* The files that raw Visual Genome and VG150 share. */
+#include "data/scenes/formats/vg_files.h"
+
 #include <string.h>
 
 #include "core/memory.h"
-#include "data/scenes/formats/formats.h"
+#include "data/scenes/builder/fields.h"
 
 /* The members of idx_to_label and idx_to_predicate come in any order. */
 typedef struct {
@@ -90,7 +91,7 @@ void ns_set_vg_image(ns_scene_builder *builder, int32_t image, const char *url)
 {
     /* The images come in two folders, which many people merge into the first. */
     static const char *const folders[] = {"VG_100K_2", "VG_100K", NULL};
-    const char *given = ns_config_text(builder->config, "data.images");
+    const char *given = builder->settings->images;
     char *home = ns_scene_builder_home(builder, NS_SOURCE_ANNOTATIONS);
     char *folder = ns_scene_builder_find_folder(
         builder, *given ? given : home, url && strstr(url, "/VG_100K_2/") ? folders : folders + 1);

@@ -4,7 +4,8 @@
 #include <string.h>
 
 #include "core/memory.h"
-#include "data/scenes/formats/formats.h"
+#include "data/scenes/formats/format.h"
+#include "data/scenes/formats/vg_files.h"
 #include "io/lines.h"
 
 typedef struct {
@@ -91,7 +92,7 @@ static ns_status prepare(ns_scene_builder *builder, lexicon *l, ns_source list, 
                          ns_error *err)
 {
     if (builder->sources[list] && builder->sources[NS_SOURCE_DICTIONARY])
-        return ns_config_fail(builder->config, "data.dictionary", err,
+        return ns_config_fail(builder->settings->config, "data.dictionary", err,
                               "give either this or data.%s", l->names->plural);
     if (builder->sources[list])
         NS_TRY(read_list(builder, l->names, builder->sources[list], err));
@@ -276,14 +277,14 @@ static ns_status take_commonest(reader *r, lexicon *l, int32_t uses, int64_t wan
     return status;
 }
 
-static ns_status apply_vocabulary(reader *r, lexicon *l, int32_t uses, const char *commonest,
+static ns_status apply_vocabulary(reader *r, lexicon *l, int32_t uses, int commonest,
                                   ns_diagnostic outside, ns_error *err)
 {
     ns_scene_builder *builder = r->builder;
     if (!l->words.texts)
         return NS_OK;
     if (l->names->names.count == 0)
-        NS_TRY(take_commonest(r, l, uses, ns_config_int(builder->config, commonest), err));
+        NS_TRY(take_commonest(r, l, uses, commonest, err));
     int32_t *numbers = NS_NEW(int32_t, l->words.count);
     for (int i = 0; i < l->words.count; i++)
         numbers[i] = *ns_text_slot(&l->names->numbers, 0, l->words.texts[i]);
@@ -324,10 +325,11 @@ static ns_status read_files(reader *r, ns_error *err)
         if (builder->at.file)
             NS_TRY(ns_json_each(builder->at.file, NS_JSON_ARRAY, read_record, r, err));
     }
-    NS_TRY(apply_vocabulary(r, &r->classes, builder->annotated.count, "data.commonest_classes",
-                            NS_FOUND_UNKNOWN_CLASS, err));
-    return apply_vocabulary(r, &r->predicates, builder->relation_count, "data.commonest_predicates",
-                            NS_FOUND_UNKNOWN_PREDICATE, err);
+    NS_TRY(apply_vocabulary(r, &r->classes, builder->annotated.count,
+                            builder->settings->commonest_classes, NS_FOUND_UNKNOWN_CLASS, err));
+    return apply_vocabulary(r, &r->predicates, builder->relation_count,
+                            builder->settings->commonest_predicates, NS_FOUND_UNKNOWN_PREDICATE,
+                            err);
 }
 
 static void free_lexicon(lexicon *l)

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "core/memory.h"
-#include "data/scenes/formats/formats.h"
+#include "data/scenes/formats/format.h"
 
 typedef struct {
     ns_scene_builder *builder;
@@ -117,7 +117,7 @@ static ns_status read_split(reader *r, ns_split_id split, ns_source sizes, ns_er
     static const char *const folders[][3] = {{"sg_dataset/sg_train_images", "sg_train_images"},
                                              {"sg_dataset/sg_test_images", "sg_test_images"}};
     ns_scene_builder *builder = r->builder;
-    const char *images = ns_config_text(builder->config, "data.images");
+    const char *images = builder->settings->images;
     char *home = ns_scene_builder_home(builder, (ns_source)split);
     free(r->images);
     r->images =

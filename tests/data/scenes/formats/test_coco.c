@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "core/text.h"
+#include "data/scenes/load.h"
 #include "tests/support/scene_files.h"
 
 #define LAST_RELATION "'object_id': 11, 'predicate_id': 1}"

@@ -1,6 +1,7 @@
 /* Detections, features, new scenes and the vocabulary file. */
 #include <math.h>
 
+#include "data/scenes/load.h"
 #include "tests/support/scene_files.h"
 
 #define WITH_DETECTIONS "data.detections=@/found.json data.skip_dangling=true"

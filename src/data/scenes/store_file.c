@@ -1,4 +1,4 @@
-#include "data/scenes/store.h"
+#include "data/scenes/store_file.h"
 
 #include <string.h>
 #include <sys/mman.h>
@@ -11,17 +11,6 @@
 #include "data/cache.h"
 
 #define MAGIC 0x454e4543535f534eULL /* "NS_SCENE" on a little-endian machine */
-
-/* Followed by the losses, the annotated and the detected entities with their features, the
- * relations, the evidence and four texts. */
-typedef struct {
-    int32_t width, height, annotated, detected, relations;
-} scene_header;
-
-/* Training never reads what is lost, so the fingerprint leaves it out. */
-typedef struct {
-    int32_t cut, lost, dropped[NS_DROP_KINDS];
-} scene_losses;
 
 enum {
     CLASSES,
@@ -100,10 +89,10 @@ void ns_store_add(ns_store_writer *writer, ns_split_id split, const ns_scene *sc
     ns_tally_scene(&writer->tallies[split], scene);
 
     uint64_t *hash = &writer->hashes[split];
-    scene_header header = {scene->width, scene->height, scene->annotated.count,
-                           scene->detected.count, scene->relation_count};
+    ns_stored_header header = {scene->width, scene->height, scene->annotated.count,
+                               scene->detected.count, scene->relation_count};
     put_content(writer, hash, &header, sizeof header);
-    scene_losses losses = {scene->cut_count, scene->lost_count, {0}};
+    ns_stored_losses losses = {scene->cut_count, scene->lost_count, {0}};
     if (scene->dropped)
         memcpy(losses.dropped, scene->dropped, sizeof losses.dropped);
     put(writer, &losses, sizeof losses);
@@ -258,65 +247,4 @@ bool ns_store_map(ns_scenes *scenes, int file, uint64_t key, bool verify)
     }
     adopt(scenes, bytes, size);
     return true;
-}
-
-void ns_scenes_free(ns_scenes *scenes)
-{
-    struct ns_scene_store *store = scenes->store;
-    if (store) {
-        if (store->bytes)
-            munmap(store->bytes, store->size);
-        for (int split = 0; split < NS_SCENE_SPLITS; split++) {
-            free(store->dealt[split]);
-            free(scenes->contents[split]);
-        }
-        free(store->cache);
-        free(store->texts);
-        ns_diagnostics_free(&store->diagnostics);
-        free(store);
-    }
-    *scenes = (ns_scenes){0};
-}
-
-static const void *next_array(const char **at, int64_t count, size_t size)
-{
-    const void *array = *at;
-    *at += (size_t)count * size;
-    return array;
-}
-
-static const char *next_text(const char **at)
-{
-    return next_array(at, 1, strlen(*at) + 1);
-}
-
-static ns_entities next_entities(const char **at, int count, int cut, int feature_size)
-{
-    ns_entities entities = {.count = count, .list = next_array(at, count + cut, sizeof(ns_entity))};
-    entities.features = next_array(at, (int64_t)count * feature_size, sizeof(float));
-    return entities;
-}
-
-ns_scene ns_scene_at(const ns_scenes *scenes, ns_split_id split, int64_t index)
-{
-    const char *at = scenes->store->bytes + scenes->store->offsets[split][index];
-    const scene_header *header = next_array(&at, 1, sizeof *header);
-    const scene_losses *losses = next_array(&at, 1, sizeof *losses);
-    ns_scene scene = {.width = header->width,
-                      .height = header->height,
-                      .relation_count = header->relations,
-                      .cut_count = losses->cut,
-                      .lost_count = losses->lost,
-                      .dropped = losses->dropped};
-    scene.annotated = next_entities(&at, header->annotated, losses->cut, scenes->feature_size);
-    scene.detected = next_entities(&at, header->detected, 0, scenes->feature_size);
-    scene.relations = next_array(&at, header->relations + losses->lost, sizeof(ns_relation));
-    if (scenes->has_evidence)
-        scene.evidence = next_array(&at, (int64_t)header->annotated * header->annotated,
-                                    scenes->vocabulary.predicates.count * sizeof(float));
-    scene.id = next_text(&at);
-    scene.image = next_text(&at);
-    scene.annotated.panoptic = next_text(&at);
-    scene.detected.panoptic = next_text(&at);
-    return scene;
 }

@@ -1,9 +1,11 @@
 /* What decoding each scene's image and mask shows. The cache keeps it while the files stay. */
-#ifndef NS_DATA_SCENES_IMAGE_SCAN_H
-#define NS_DATA_SCENES_IMAGE_SCAN_H
+#ifndef NS_DATA_SCENES_SCAN_H
+#define NS_DATA_SCENES_SCAN_H
 
+#include "comm/comm.h"
 #include "data/scenes/diagnostics.h"
 #include "data/scenes/scenes.h"
+#include "data/scenes/settings.h"
 
 typedef enum {
     NS_SOUND_IMAGE,
@@ -27,12 +29,13 @@ ns_scene_scan ns_scan_scene(const ns_scene *scene, ns_error *why);
 
 /* Collective. One for each scene of training, validation and test in turn; the caller frees them.
  */
-ns_scene_scan *ns_scan_scenes(const ns_scenes *scenes, const ns_config *config, ns_comm *host);
+ns_scene_scan *ns_scan_scenes(const ns_scenes *scenes, const ns_scene_settings *settings,
+                              ns_comm *host);
 
-/* What the config makes of a scene in that state: a fault, a reason to drop it, a remark, or
+/* What the settings make of a scene in that state: a fault, a reason to drop it, a remark, or
  * NS_DIAGNOSTIC_KINDS for nothing. */
 ns_diagnostic ns_scan_diagnostic(ns_image_state state, const ns_scene *scene,
-                                 const ns_config *config);
+                                 const ns_scene_settings *settings);
 
 static inline bool ns_diagnostic_skips_image(ns_diagnostic kind)
 {

@@ -1,4 +1,4 @@
-#include "data/scenes/image_scan.h"
+#include "data/scenes/scan.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -10,7 +10,6 @@
 #include "core/memory.h"
 #include "core/random.h"
 #include "data/cache.h"
-#include "io/images/image.h"
 #include "io/images/image_file.h"
 
 #define SCAN_VERSION 1 /* raise it when the same files would give another sighting */
@@ -85,15 +84,14 @@ ns_scene_scan ns_scan_scene(const ns_scene *scene, ns_error *why)
 }
 
 ns_diagnostic ns_scan_diagnostic(ns_image_state state, const ns_scene *scene,
-                                 const ns_config *config)
+                                 const ns_scene_settings *settings)
 {
-    int misscaled = ns_config_choice(config, "data.misscaled_boxes");
-    bool skips = ns_config_bool(config, "data.skip_bad_pictures");
+    ns_misscaled misscaled = settings->misscaled;
+    bool skips = settings->skip_bad_images;
     if (state == NS_UNREADABLE_IMAGE)
         return skips ? NS_FOUND_BAD_IMAGE : NS_FAULT_IMAGE;
     if (state == NS_ABSENT_SEGMENT)
-        return ns_config_bool(config, "data.skip_dangling") ? NS_FOUND_ABSENT_SEGMENT
-                                                            : NS_FAULT_DANGLING;
+        return settings->skip_dangling ? NS_FOUND_ABSENT_SEGMENT : NS_FAULT_DANGLING;
     bool has_lost_its_boxes =
         scene->dropped && scene->dropped[NS_FOUND_MISSCALED - NS_FIRST_DROP] > 0;
     if (state == NS_SOUND_IMAGE || has_lost_its_boxes)
@@ -126,18 +124,18 @@ static ns_scene scene_number(const ns_scenes *scenes, int64_t number)
 }
 
 /* NULL without a cache folder. The caller frees it. */
-static char *cache_path(const ns_scenes *scenes, int64_t count, const ns_config *config)
+static char *cache_path(const ns_scenes *scenes, int64_t count, const ns_scene_settings *settings)
 {
     char *folder;
     ns_error ignored; /* the scenes' own cache reports it */
-    if (ns_cache_folder(&folder, config, &ignored) != NS_OK)
+    if (ns_cache_folder(&folder, settings->config, &ignored) != NS_OK)
         return NULL;
     uint64_t key = SCAN_VERSION;
     for (int64_t i = 0; i < count; i++) {
         const char *image = scene_number(scenes, i).image;
         key = ns_hash(key, image, strlen(image));
     }
-    char *path = ns_format("%s/sightings-%016" PRIx64, folder, key);
+    char *path = ns_cache_path(folder, "sightings", key, "");
     free(folder);
     return path;
 }
@@ -168,23 +166,24 @@ static void remember(const ns_scene_scan *all, size_t bytes, const char *path)
     ns_output_commit(&output, &ignored);
 }
 
-static int thread_count(const ns_config *config, const ns_comm *host)
+static int thread_count(const ns_scene_settings *settings, const ns_comm *host)
 {
-    int wanted = ns_config_has(config, "threads") ? (int)ns_config_int(config, "threads") : 0;
+    int wanted = settings->threads;
     return wanted > 0 ? wanted : NS_MAX(1, omp_get_max_threads() / host->local_size);
 }
 
-ns_scene_scan *ns_scan_scenes(const ns_scenes *scenes, const ns_config *config, ns_comm *host)
+ns_scene_scan *ns_scan_scenes(const ns_scenes *scenes, const ns_scene_settings *settings,
+                              ns_comm *host)
 {
     int64_t count =
         scenes->counts[NS_TRAIN] + scenes->counts[NS_VALIDATION] + scenes->counts[NS_TEST];
     ns_scene_scan *all = NS_NEW(ns_scene_scan, count);
     size_t bytes = (size_t)count * sizeof *all;
-    char *path = cache_path(scenes, count, config);
+    char *path = cache_path(scenes, count, settings);
     recall(all, bytes, path);
     uint64_t before = ns_hash(0, all, bytes);
     ns_share share = ns_comm_share(host, count);
-#pragma omp parallel for schedule(dynamic) num_threads(thread_count(config, host))
+#pragma omp parallel for schedule(dynamic) num_threads(thread_count(settings, host))
     for (int64_t i = share.begin; i < share.begin + share.count; i++) {
         ns_scene scene = scene_number(scenes, i);
         uint64_t source = source_of(&scene);
