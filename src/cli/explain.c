@@ -2,6 +2,7 @@
 #include "core/file.h"
 #include "core/log.h"
 #include "core/memory.h"
+#include "data/scenes/load.h"
 #include "io/images/image_file.h"
 #include "neurorule/model.h"
 #include "neurorule/output/reasoning.h"

@@ -6,7 +6,8 @@
 #include "core/log.h"
 #include "core/memory.h"
 #include "core/printable.h"
-#include "data/scenes/image_scan.h"
+#include "data/scenes/load.h"
+#include "data/scenes/scan.h"
 #include "data/scenes/store.h"
 #include "io/folder_walk.h"
 #include "io/images/image_file.h"
@@ -29,6 +30,7 @@ static void log_changes(const ns_diagnostics *diagnostics)
 static ns_status check_images(ns_scene_input *input, const ns_config *config,
                               ns_diagnostics *diagnostics, ns_error *err)
 {
+    ns_scene_settings settings = ns_scene_settings_from(config);
     int64_t kept = 0;
     for (int64_t i = 0; i < input->count; i++) {
         ns_scene *scene = &input->list[i], unmasked = *scene;
@@ -41,7 +43,7 @@ static ns_status check_images(ns_scene_input *input, const ns_config *config,
             scene->height = scan.height;
             scan.state = NS_SOUND_IMAGE;
         }
-        ns_diagnostic kind = ns_scan_diagnostic(scan.state, scene, config);
+        ns_diagnostic kind = ns_scan_diagnostic(scan.state, scene, &settings);
         if (kind != NS_DIAGNOSTIC_KINDS)
             ns_diagnostics_add(diagnostics, kind, &(ns_place){0}, "%s", why.message);
         if (!ns_diagnostic_skips_image(kind))

@@ -1,5 +1,6 @@
 #include "neurorule/settings.h"
 
+#include "data/scenes/settings.h"
 #include "neurorule/eval/recall.h"
 #include "neurorule/model.h"
 #include "train/edition.h"

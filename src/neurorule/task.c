@@ -1,6 +1,7 @@
 #include "neurorule/task.h"
 
 #include "core/memory.h"
+#include "data/scenes/load.h"
 #include "neurorule/eval/recall.h"
 
 static void view_training_scene(const ns_neurorule_task *task, int64_t index, ns_view *view)

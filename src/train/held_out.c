@@ -2,6 +2,7 @@
 
 #include "core/text.h"
 #include "data/content.h"
+#include "data/overlap.h"
 #include "train/checkpoint.h"
 
 #define FILE_KEYS "data.validation data.test data.ood1_file data.ood2_file"

@@ -14,6 +14,7 @@
 #include "core/memory.h"
 #include "core/random.h"
 #include "cpu/cpu.h"
+#include "data/scenes/load.h"
 #include "neurorule/inference/predictor.h"
 #include "neurorule/settings.h"
 #include "tests/support/random_resnet.h"

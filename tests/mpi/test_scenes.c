@@ -1,3 +1,4 @@
+#include "data/scenes/load.h"
 #include "tests/support/scene_files.h"
 
 /* Each rank reads its own folder, as hosts with their own disks would. */

@@ -2,6 +2,8 @@
 
 #include <png.h>
 
+#include "data/scenes/load.h"
+
 const char test_coco[] =
     "{'images': [{'id': 1, 'file_name': 'a.jpg', 'width': 100, 'height': 80},\n"
     "            {'id': 2, 'width': 50, 'height': 50}, {'id': 3, 'width': 9, 'height': 9}],\n"

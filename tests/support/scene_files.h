@@ -2,6 +2,7 @@
 #ifndef NS_TESTS_SCENE_FILES_H
 #define NS_TESTS_SCENE_FILES_H
 
+#include "data/scenes/scenes.h"
 #include "data/scenes/store.h"
 #include "tests/support/test.h"
 

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "core/memory.h"
+#include "data/scenes/scenes.h"
 #include "data/scenes/store.h"
 
 #define SHOWN_PLACES 3 /* of what is no fault */

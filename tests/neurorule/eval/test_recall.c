@@ -1,6 +1,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "data/scenes/settings.h"
 #include "io/fields.h"
 #include "neurorule/eval/recall.h"
 #include "tests/support/test.h"
