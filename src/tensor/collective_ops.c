@@ -17,24 +17,25 @@ typedef struct {
     ns_norm_batch batch;
     ns_norm_weights weights;
     const float *factors;
-} saved_across;
+} saved_collective;
 
 /* Each rank's loss has read the whole sum. */
 static void sum_backward(ns_tape *tape, const void *saved)
 {
-    const saved_across *s = saved;
+    const saved_collective *s = saved;
     ns_all_reduce_in_step(tape, s->peers, s->x->grad, ns_shape_count(s->x->shape));
 }
 
 ns_tensor *ns_sum_over_ranks(ns_tape *tape, ns_peers peers, ns_tensor *x)
 {
     ns_all_reduce_in_step(tape, peers, x->data, ns_shape_count(x->shape));
-    ns_tape_record(tape, x, sum_backward, &(saved_across){peers, .x = x}, sizeof(saved_across));
+    ns_tape_record(tape, x, sum_backward, &(saved_collective){peers, .x = x},
+                   sizeof(saved_collective));
     return x;
 }
 
 /* [Σ u, Σ u x, Σ 1][channels] over the global batch. */
-static const float *global_sums(ns_tape *tape, const saved_across *s, const float *u)
+static const float *global_sums(ns_tape *tape, const saved_collective *s, const float *u)
 {
     ns_backend *backend = tape->backend;
     int width = 3 * s->batch.channels;
@@ -49,7 +50,7 @@ static const float *global_sums(ns_tape *tape, const saved_across *s, const floa
 
 static void norm_backward(ns_tape *tape, const void *saved)
 {
-    const saved_across *s = saved;
+    const saved_collective *s = saved;
     int channels = s->batch.channels;
     const float *sums = global_sums(tape, s, s->y->grad);
     float *slopes = NS_TAPE_TAKE(tape, float, 2 * channels);
@@ -67,12 +68,12 @@ ns_tensor *ns_batch_norm(ns_tape *tape, ns_peers peers, ns_tensor *x, const int3
     assert(x->shape.rank == 4 && tape->mode != NS_TAPE_INPUT_GRAD);
     int channels = (int)x->shape.sizes[3];
     float *factors = NS_TAPE_TAKE(tape, float, 4 * channels);
-    saved_across s = {peers,
-                      x,
-                      ns_tape_tensor(tape, x->shape, true),
-                      {owners, (int)x->shape.sizes[1], (int)x->shape.sizes[2], channels},
-                      weights,
-                      factors};
+    saved_collective s = {peers,
+                          x,
+                          ns_tape_tensor(tape, x->shape, true),
+                          {owners, (int)x->shape.sizes[1], (int)x->shape.sizes[2], channels},
+                          weights,
+                          factors};
     const float *sums = tape->mode == NS_TAPE_INFER ? NULL : global_sums(tape, &s, x->data);
     NS_LAUNCH(tape->backend, norm_factors, 1, channels, channels, 1, sums,
               tape->mode == NS_TAPE_TRAIN, weights.gain->data, weights.bias->data,

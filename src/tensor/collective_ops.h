@@ -10,7 +10,7 @@ typedef struct {
     ns_traffic *exchanged; /* may be NULL */
 } ns_peers;
 
-/* Not an op: data[count] becomes its sum over ranks, in a step's accounts. */
+/* Not an op: data[count] becomes its sum over ranks, counted in a step's timers and traffic. */
 void ns_all_reduce_in_step(ns_tape *tape, ns_peers peers, float *data, int64_t count);
 
 /* Overwrites x, like ns_activate. */

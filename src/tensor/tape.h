@@ -51,7 +51,7 @@ void ns_tape_backward(ns_tape *tape);
  * their gradients from tape->grads_end on are then final, and all of them once that is NULL. */
 bool ns_tape_step_back(ns_tape *tape);
 
-/* In a training step, gives the time from here on to this account. Switch back to
+/* In a training step, gives the time from here on to this timer. Switch back to
  * NS_TIME_COMPUTE afterwards. */
 void ns_tape_timer_switch(ns_tape *tape, ns_timer timer);
 

@@ -34,7 +34,7 @@ static inline const char *fuzz_put(const char *name, const void *data, size_t si
     return path;
 }
 
-/* Deals the bytes to the NULL-terminated files; a form feed ends each. */
+/* Divides the bytes among the NULL-terminated files; a form feed ends each. */
 static inline void fuzz_put_parts(const char *const *names, const uint8_t *data, size_t size)
 {
     for (; *names; names++) {

@@ -40,8 +40,8 @@ static void read_splits(bool skip, const uint8_t *data, size_t size)
     ns_dataset dataset;
     ns_selection selection;
     ns_dataset_settings settings = ns_dataset_settings_from(config);
-    if (ns_manifest_splits_unseen(&dataset, &selection, &settings, &knowledge, &(ns_error){""}) ==
-        NS_OK) {
+    if (ns_manifest_splits_without_images(&dataset, &selection, &settings, &knowledge,
+                                          &(ns_error){""}) == NS_OK) {
         for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++) {
             FUZZ_REQUIRE((dataset.splits[id].examples > 0) == (id <= NS_TEST));
             check_split(&dataset.splits[id], dataset.truth[id]);

@@ -38,8 +38,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     ns_dataset dataset;
     ns_selection selection;
     ns_dataset_settings settings = ns_dataset_settings_from(config);
-    if (ns_manifest_splits_unseen(&dataset, &selection, &settings, &knowledge, &(ns_error){""}) ==
-        NS_OK) {
+    if (ns_manifest_splits_without_images(&dataset, &selection, &settings, &knowledge,
+                                          &(ns_error){""}) == NS_OK) {
         const ns_split *train = &dataset.splits[NS_TRAIN];
         FUZZ_REQUIRE(train->examples > 0 && train->image_of[0] == 0);
         for (int64_t at = 0; at < train->images.count; at++) {

@@ -11,12 +11,12 @@
 
 #define MAX_INSTANCES 1e9
 
-/* The images of one class that a split may use. They are dealt like cards, so each is used once
- * before any is used again. */
+/* The images of one class that a split may use. They are sampled without replacement, and
+ * shuffled again once all are used. */
 typedef struct {
-    int32_t *cards;
-    int64_t count, dealt;
-} deck;
+    int32_t *images;
+    int64_t count, drawn;
+} class_pool;
 
 typedef struct {
     const ns_dataset_settings *settings;
@@ -29,25 +29,25 @@ typedef struct {
 } composer;
 
 /* Validation takes the front of each class's shuffled training images, and training the rest. */
-static void fill_decks(const composer *c, const ns_classed_images *set, ns_split_id id,
-                       deck decks[NS_IDX_CLASSES])
+static void fill_pools(const composer *c, const ns_classed_images *set, ns_split_id id,
+                       class_pool pools[NS_IDX_CLASSES])
 {
     for (int64_t image = 0; image < set->images.count; image++) {
-        deck *own = &decks[set->classes[image]];
-        NS_GROW(own->cards, own->count);
-        own->cards[own->count++] = (int32_t)image;
+        class_pool *own = &pools[set->classes[image]];
+        NS_GROW(own->images, own->count);
+        own->images[own->count++] = (int32_t)image;
     }
     double share = c->settings->validation_share;
     for (int class = 0; class < NS_IDX_CLASSES && id <= NS_VALIDATION; class ++) {
-        deck *own = &decks[class];
+        class_pool *own = &pools[class];
         if (own->count == 0)
             continue;
-        ns_shuffle(own->cards, own->count,
+        ns_shuffle(own->images, own->count,
                    ns_subkey(ns_subkey(c->key, NS_SPLITS), (uint64_t) class));
         int64_t held_out = NS_MIN(own->count - 1, NS_MAX(1, llround(share * (double)own->count)));
         own->count = id == NS_TRAIN ? own->count - held_out : held_out;
         if (id == NS_TRAIN)
-            memmove(own->cards, own->cards + held_out, (size_t)own->count * sizeof(int32_t));
+            memmove(own->images, own->images + held_out, (size_t)own->count * sizeof(int32_t));
     }
 }
 
@@ -57,17 +57,17 @@ static void note_learned(composer *c, int32_t image)
         ns_intern(&c->learned, &(int64_t){(int64_t)c->contents[0][image]}, 1);
 }
 
-/* Takes the copies of learned images out of the decks. False if that empties one. */
-static bool remove_copies(const composer *c, ns_split *split, ns_split_id id, deck *decks)
+/* Takes the copies of learned images out of the pools. False if that empties one. */
+static bool remove_copies(const composer *c, ns_split *split, ns_split_id id, class_pool *pools)
 {
     const uint64_t *contents = c->contents[id >= NS_TEST];
     bool drops = ns_drops_overlap(c->settings->overlap, id), leaves_some = true;
-    for (deck *own = decks; id != NS_TRAIN && own < decks + NS_IDX_CLASSES; own++) {
+    for (class_pool *own = pools; id != NS_TRAIN && own < pools + NS_IDX_CLASSES; own++) {
         int64_t kept = 0;
         for (int64_t at = 0; at < own->count; at++) {
             if (!drops ||
-                ns_intern_find(&c->learned, &(int64_t){(int64_t)contents[own->cards[at]]}, 1) < 0)
-                own->cards[kept++] = own->cards[at];
+                ns_intern_find(&c->learned, &(int64_t){(int64_t)contents[own->images[at]]}, 1) < 0)
+                own->images[kept++] = own->images[at];
         }
         split->dropped[NS_COPIED_IMAGES] += own->count - kept;
         leaves_some &= kept > 0 || own->count == 0;
@@ -90,12 +90,12 @@ static void count_seen(const composer *c, ns_split *split, ns_split_id id)
     }
 }
 
-static int32_t deal(deck *from, ns_random *random)
+static int32_t sample(class_pool *from, ns_random *random)
 {
-    int64_t at = from->dealt++ % from->count;
+    int64_t at = from->drawn++ % from->count;
     if (at == 0)
-        ns_shuffle(from->cards, from->count, ns_random_next(random));
-    return from->cards[at];
+        ns_shuffle(from->images, from->count, ns_random_next(random));
+    return from->images[at];
 }
 
 /* Gives the split's images from `first` on their pixels and classes. */
@@ -142,7 +142,7 @@ static int32_t *keep_used_images(ns_split *split, int objects, const ns_classed_
  * then gets one more for each extra combination. */
 static ns_status draw_examples(const composer *c, ns_split *split, ns_split_id id,
                                const ns_int_table *combinations, const ns_classed_images *set,
-                               deck *decks, ns_error *err)
+                               class_pool *pools, ns_error *err)
 {
     int label_size = c->knowledge->diagram.label_size;
     const ns_int_table *extra = c->settings->extra_combinations;
@@ -164,11 +164,11 @@ static ns_status draw_examples(const composer *c, ns_split *split, ns_split_id i
                                   "divides by zero for %s; list the others in data.combinations",
                                   ns_list_text(row, c->objects).text);
         for (int object = 0; object < c->objects; object++) {
-            if (row[object] >= NS_IDX_CLASSES || decks[row[object]].count == 0)
+            if (row[object] >= NS_IDX_CLASSES || pools[row[object]].count == 0)
                 return ns_fail(err, NS_BAD_INPUT,
                                "%s: too few pictures of class %d for the %s split",
                                set->classes_path, row[object], ns_split_names[id]);
-            row[object] = deal(&decks[row[object]], &random);
+            row[object] = sample(&pools[row[object]], &random);
         }
     }
     return NS_OK;
@@ -190,12 +190,12 @@ static ns_status count_examples(const composer *c, ns_split_id id, int64_t combi
 }
 
 static ns_status draw_split(composer *c, ns_dataset *dataset, ns_split_id id,
-                            const ns_int_table *combinations, deck *decks, ns_error *err)
+                            const ns_int_table *combinations, class_pool *pools, ns_error *err)
 {
     const ns_classed_images *set = id <= NS_VALIDATION ? &c->mnist.train : &c->mnist.test;
     ns_split *split = &dataset->splits[id];
-    fill_decks(c, set, id, decks);
-    if (!remove_copies(c, split, id, decks))
+    fill_pools(c, set, id, pools);
+    if (!remove_copies(c, split, id, pools))
         return id >= NS_TEST
                    ? NS_OK
                    : ns_fail(
@@ -204,13 +204,14 @@ static ns_status draw_split(composer *c, ns_dataset *dataset, ns_split_id id,
                          "data.overlap = \"keep\" scores on pictures that training has seen",
                          set->images_path);
     NS_TRY(count_examples(c, id, combinations->rows, &split->examples, err));
-    NS_TRY(draw_examples(c, split, id, combinations, set, decks, err));
+    NS_TRY(draw_examples(c, split, id, combinations, set, pools, err));
     if (!ns_drops_overlap(c->settings->overlap, id))
         count_seen(c, split, id);
     dataset->truth[id] = keep_used_images(split, c->objects, set);
-    for (const deck *own = decks; id <= NS_VALIDATION && own < decks + NS_IDX_CLASSES; own++) {
+    for (const class_pool *own = pools; id <= NS_VALIDATION && own < pools + NS_IDX_CLASSES;
+         own++) {
         for (int64_t at = 0; at < own->count; at++)
-            note_learned(c, own->cards[at]);
+            note_learned(c, own->images[at]);
     }
     return NS_OK;
 }
@@ -225,10 +226,10 @@ static ns_status compose_split(composer *c, ns_dataset *dataset, ns_split_id id,
     }
     ns_status status = NS_OK;
     if (id < NS_OOD1 || combinations->rows > 0) {
-        deck decks[NS_IDX_CLASSES] = {0};
-        status = draw_split(c, dataset, id, combinations, decks, err);
+        class_pool pools[NS_IDX_CLASSES] = {0};
+        status = draw_split(c, dataset, id, combinations, pools, err);
         for (int class = 0; class < NS_IDX_CLASSES; class ++)
-            free(decks[class].cards);
+            free(pools[class].images);
     }
     free(derived.values);
     return status;
@@ -261,12 +262,12 @@ static ns_status find_labelled(void *context, const ns_image_csv *csv, int32_t *
 static void spare_validation(const composer *c, ns_split *train, int64_t shown)
 {
     bool *held = NS_NEW(bool, c->mnist.train.images.count);
-    deck decks[NS_IDX_CLASSES] = {0};
-    fill_decks(c, &c->mnist.train, NS_VALIDATION, decks);
+    class_pool pools[NS_IDX_CLASSES] = {0};
+    fill_pools(c, &c->mnist.train, NS_VALIDATION, pools);
     int64_t all = 0, labelled = 0, kept = shown;
-    for (deck *own = decks; own < decks + NS_IDX_CLASSES; free(own++->cards)) {
+    for (class_pool *own = pools; own < pools + NS_IDX_CLASSES; free(own++->images)) {
         for (int64_t at = 0; at < own->count; at++, all++)
-            held[own->cards[at]] = true;
+            held[own->images[at]] = true;
     }
     for (int64_t image = shown; image < train->images.count; image++)
         labelled += held[train->place[image]];

@@ -36,16 +36,16 @@ static int decoding_threads(const ns_dataset_settings *settings, const ns_comm *
 }
 
 static ns_status select_images(ns_dataset *dataset, ns_selection *selection, ns_manifest_set *set,
-                               ns_inspection *inspection, const ns_image_scan *scan,
+                               ns_inspection *inspection, const ns_image_plan *plan,
                                const ns_knowledge *knowledge, ns_error *err)
 {
-    ns_comm *host = scan->host;
+    ns_comm *host = plan->host;
     ns_image_index *image_index = &selection->image_index;
     NS_TRY(ns_comm_agree(
-        host, ns_manifest_set_read(set, image_index, scan->settings, knowledge, err), err));
+        host, ns_manifest_set_read(set, image_index, plan->settings, knowledge, err), err));
     NS_TRY(ns_dataset_agree(dataset, knowledge, image_index_hash(set), host, err));
     NS_TRY(ns_inspect_images(inspection, image_index, set->ends, NS_COUNT(set->ends),
-                             scan->settings, host, scan->threads, err));
+                             plan->settings, host, plan->threads, err));
     int32_t symbols = ns_find_symbols(set, inspection->facts);
     NS_TRY(ns_comm_agree(host, ns_manifest_splits(dataset, selection, set, inspection->facts, err),
                          err));
@@ -60,13 +60,13 @@ static ns_status load_manifests(ns_dataset *dataset, const ns_dataset_settings *
     ns_selection selection = {0};
     ns_manifest_set set;
     ns_inspection inspection = {0};
-    ns_image_scan scan = {&selection, &inspection, settings, host, decoding_threads(settings, host),
+    ns_image_plan plan = {&selection, &inspection, settings, host, decoding_threads(settings, host),
                           later_size, {0}};
-    ns_status status = select_images(dataset, &selection, &set, &inspection, &scan, knowledge, err);
+    ns_status status = select_images(dataset, &selection, &set, &inspection, &plan, knowledge, err);
     ns_manifest_set_free(&set);
     if (status == NS_OK) {
-        dataset->levels = scan.levels = ns_image_scan_levels(&scan);
-        status = ns_image_cache_open(dataset, &scan, err);
+        dataset->levels = plan.levels = ns_image_plan_levels(&plan);
+        status = ns_image_cache_open(dataset, &plan, err);
     }
     if (status == NS_OK)
         dataset->source = ns_dataset_hash(dataset, knowledge);

@@ -17,14 +17,14 @@ int64_t ns_image_id(const ns_image_set *images, int64_t image)
     return (int64_t)ns_hash(0, images->pixels + image * bytes, bytes);
 }
 
-static double lot_of(int64_t id)
+static double draw_of(int64_t id)
 {
     return (double)(ns_mix64((uint64_t)id) >> 11) * 0x1p-53;
 }
 
 double ns_image_lot(const ns_image_set *images, int64_t image)
 {
-    return lot_of(ns_image_id(images, image));
+    return draw_of(ns_image_id(images, image));
 }
 
 bool ns_is_labelled(const int32_t *table, int concepts, int64_t image)
@@ -49,15 +49,15 @@ typedef struct {
     int64_t image, id;
 } labelled_image;
 
-static int by_falling_lot(const void *a, const void *b)
+static int by_falling_draw(const void *a, const void *b)
 {
     const labelled_image *first = a, *second = b;
-    double gap = lot_of(second->id) - lot_of(first->id);
+    double gap = draw_of(second->id) - draw_of(first->id);
     return gap != 0 ? (gap > 0) - (gap < 0) : (int)(first->image - second->image);
 }
 
 void ns_withhold_labels(ns_split *train, const ns_vocabulary *vocabulary, double share,
-                        ns_interner *taught)
+                        ns_interner *trained_on)
 {
     int concepts = vocabulary->concepts;
     labelled_image *list = NULL;
@@ -70,20 +70,20 @@ void ns_withhold_labels(ns_split *train, const ns_vocabulary *vocabulary, double
     }
     if (!list)
         return;
-    qsort(list, (size_t)count, sizeof *list, by_falling_lot);
+    qsort(list, (size_t)count, sizeof *list, by_falling_draw);
     int all_values = ns_first_value(vocabulary, concepts);
     share = fmin(share, fmax(ENOUGH_WITHHELD, ENOUGH_OF_A_VALUE * all_values) / (double)count);
     int64_t *kept = NS_NEW(int64_t, all_values);
     for (const labelled_image *own = list; own < list + count; own++) {
         const int32_t *values = train->given + own->image * concepts;
-        bool stays = lot_of(own->id) >= share || ns_intern_find(taught, &own->id, 1) >= 0;
+        bool stays = draw_of(own->id) >= share || ns_intern_find(trained_on, &own->id, 1) >= 0;
         for (int c = 0, first = 0; c < concepts; first += vocabulary->sizes[c++])
             stays |= values[c] != NS_UNKNOWN && kept[first + values[c]] < KEPT_OF_A_VALUE;
         if (!stays) {
             withhold(train, concepts, own->image);
             continue;
         }
-        ns_intern(taught, &own->id, 1);
+        ns_intern(trained_on, &own->id, 1);
         for (int c = 0, first = 0; c < concepts; first += vocabulary->sizes[c++])
             kept[first + NS_MAX(values[c], 0)] += values[c] != NS_UNKNOWN;
     }
@@ -92,11 +92,11 @@ void ns_withhold_labels(ns_split *train, const ns_vocabulary *vocabulary, double
 }
 
 void ns_withhold_new_labels(ns_split *train, const ns_vocabulary *vocabulary,
-                            const ns_interner *taught)
+                            const ns_interner *trained_on)
 {
     for (int64_t image = 0; train->given && image < train->images.count; image++) {
         if (ns_is_labelled(train->given, vocabulary->concepts, image) &&
-            ns_intern_find(taught, &(int64_t){ns_image_id(&train->images, image)}, 1) < 0)
+            ns_intern_find(trained_on, &(int64_t){ns_image_id(&train->images, image)}, 1) < 0)
             withhold(train, vocabulary->concepts, image);
     }
 }

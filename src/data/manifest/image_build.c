@@ -12,25 +12,25 @@
 #define MAX_SPLIT 200e9
 
 typedef struct {
-    const ns_image_scan *scan;
-    const ns_image_build_request *order;
+    const ns_image_plan *plan;
+    const ns_image_build_request *request;
     int32_t *images, count; /* to decode, in the order of their files */
     int32_t *begin;         /* [ranks + 1] each rank's share of them */
     /* On rank 0: */
     ns_image_writer writers[NS_SPLITS];
-    int32_t *number[NS_SPLITS]; /* [image index's images] in the split, from 1; NULL if unwanted */
+    int32_t *number[NS_SPLITS]; /* [indexed images] in the split, from 1; NULL if unwanted */
     bool saw_colour;
 } job;
 
 /* Near-equal shares that cut no image file in two. */
 static void share_out(job *j)
 {
-    const ns_image_index *image_index = &j->scan->selection->image_index;
-    int ranks = j->scan->host->size;
+    const ns_image_index *image_index = &j->plan->selection->image_index;
+    int ranks = j->plan->host->size;
     j->begin = NS_NEW(int32_t, ranks + 1);
     for (int rank = 1; rank <= ranks; rank++) {
         int32_t at = (int32_t)NS_MAX(j->begin[rank - 1], ns_share_begin(j->count, rank, ranks));
-        while (!j->order->shape.features && at > 0 && at < j->count &&
+        while (!j->request->shape.features && at > 0 && at < j->count &&
                ns_image_index_region(image_index, j->images[at]).file ==
                    ns_image_index_region(image_index, j->images[at - 1]).file)
             at++;
@@ -40,19 +40,19 @@ static void share_out(job *j)
 
 static ns_status open_writers(job *j, ns_error *err)
 {
-    const ns_selection *selection = j->scan->selection;
+    const ns_selection *selection = j->plan->selection;
     for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++) {
-        if (!(j->order->splits >> id & 1))
+        if (!(j->request->splits >> id & 1))
             continue;
-        ns_image_set shape = j->order->shape;
+        ns_image_set shape = j->request->shape;
         shape.count = selection->counts[id];
         double bytes = (double)shape.count * (double)ns_bytes_per_image(&shape);
         if (bytes > MAX_SPLIT)
-            return ns_config_fail(j->scan->settings->config, "data.size", err,
+            return ns_config_fail(j->plan->settings->config, "data.size", err,
                                   "the %" PRId64 " pictures of the %s split would take %.0f GB; "
                                   "the limit is %.0f GB",
                                   shape.count, ns_split_names[id], bytes / 1e9, MAX_SPLIT / 1e9);
-        NS_TRY(ns_image_writer_open(&j->writers[id], j->order->paths[id], &shape, err));
+        NS_TRY(ns_image_writer_open(&j->writers[id], j->request->paths[id], &shape, err));
         j->number[id] = NS_NEW(int32_t, selection->image_index.regions.count);
         for (int32_t at = 0; at < shape.count; at++)
             j->number[id][selection->images[id][at]] = at + 1;
@@ -74,8 +74,8 @@ static ns_status write_image(job *j, int32_t image, const uint8_t *pixels, ns_er
     for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++) {
         if (!j->number[id] || j->number[id][image] == 0)
             continue;
-        if (id == NS_TRAIN && j->order->grey_if_training_is && !j->saw_colour)
-            j->saw_colour = has_colour(pixels, ns_bytes_per_image(&j->order->shape));
+        if (id == NS_TRAIN && j->request->grey_if_training_is && !j->saw_colour)
+            j->saw_colour = has_colour(pixels, ns_bytes_per_image(&j->request->shape));
         NS_TRY(ns_image_writer_put(&j->writers[id], j->number[id][image] - 1, pixels, err));
     }
     return NS_OK;
@@ -90,8 +90,8 @@ static int32_t round_size(const job *j, int rank, int32_t done, int32_t each)
 static ns_status write_round(job *j, const uint8_t *blocks, int32_t done, int32_t each,
                              ns_error *err)
 {
-    size_t bytes = ns_bytes_per_image(&j->order->shape);
-    for (int rank = 0; rank < j->scan->host->size; rank++) {
+    size_t bytes = ns_bytes_per_image(&j->request->shape);
+    for (int rank = 0; rank < j->plan->host->size; rank++) {
         for (int32_t at = 0; at < round_size(j, rank, done, each); at++)
             NS_TRY(write_image(j, j->images[j->begin[rank] + done + at],
                                blocks + ((size_t)rank * each + at) * bytes, err));
@@ -103,17 +103,17 @@ static ns_status write_round(job *j, const uint8_t *blocks, int32_t done, int32_
  * same row on any number of ranks. */
 static ns_status decode_in_rounds(job *j, ns_error *err)
 {
-    ns_comm *host = j->scan->host;
-    size_t bytes = ns_bytes_per_image(&j->order->shape);
+    ns_comm *host = j->plan->host;
+    size_t bytes = ns_bytes_per_image(&j->request->shape);
     int32_t each = (int32_t)NS_MAX(1, NS_MIN(ROUND_IMAGES, ROUND_BYTES / bytes / host->size));
     int32_t longest = 0;
     for (int rank = 0; rank < host->size; rank++)
         longest = NS_MAX(longest, j->begin[rank + 1] - j->begin[rank]);
     uint8_t *blocks = ns_alloc((int64_t)host->size * each, bytes);
-    ns_image_reader reader = {.image_index = &j->scan->selection->image_index,
-                              .shape = j->order->shape,
-                              .levels = j->scan->levels,
-                              .threads = j->scan->threads};
+    ns_image_reader reader = {.image_index = &j->plan->selection->image_index,
+                              .shape = j->request->shape,
+                              .levels = j->plan->levels,
+                              .threads = j->plan->threads};
     ns_image_fault fault = {.image = NS_NO_FAULT};
     ns_status read = NS_OK, written = NS_OK;
     for (int32_t done = 0; written == NS_OK && done < longest; done += each) {
@@ -140,19 +140,19 @@ static ns_status commit_files(job *j, ns_error *err)
     for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++) {
         if (!j->number[id])
             continue;
-        if (j->order->grey_if_training_is && !j->saw_colour)
+        if (j->request->grey_if_training_is && !j->saw_colour)
             NS_TRY(ns_image_writer_make_grey(&j->writers[id], err));
-        NS_TRY(ns_image_writer_commit(&j->writers[id], j->order->keys[id], err));
+        NS_TRY(ns_image_writer_commit(&j->writers[id], j->request->keys[id], err));
     }
     return NS_OK;
 }
 
-ns_status ns_images_build(const ns_image_scan *scan, const ns_image_build_request *order,
+ns_status ns_images_build(const ns_image_plan *plan, const ns_image_build_request *request,
                           ns_error *err)
 {
-    ns_comm *host = scan->host;
-    job j = {.scan = scan, .order = order};
-    j.images = ns_images_by_file(scan->selection, order->splits, &j.count);
+    ns_comm *host = plan->host;
+    job j = {.plan = plan, .request = request};
+    j.images = ns_images_by_file(plan->selection, request->splits, &j.count);
     share_out(&j);
     ns_status status = ns_comm_agree(host, host->rank == 0 ? open_writers(&j, err) : NS_OK, err);
     if (status == NS_OK)

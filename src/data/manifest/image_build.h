@@ -2,7 +2,7 @@
 #ifndef NS_DATA_MANIFEST_IMAGE_BUILD_H
 #define NS_DATA_MANIFEST_IMAGE_BUILD_H
 
-#include "data/manifest/image_scan.h"
+#include "data/manifest/image_plan.h"
 
 typedef struct {
     unsigned splits;      /* a bit for each that is to be written */
@@ -14,7 +14,7 @@ typedef struct {
 
 /* Collective. Each source file is decoded once, whichever splits show it. A failure leaves no
  * partial file. */
-ns_status ns_images_build(const ns_image_scan *scan, const ns_image_build_request *order,
+ns_status ns_images_build(const ns_image_plan *plan, const ns_image_build_request *request,
                           ns_error *err);
 
 #endif

@@ -8,7 +8,7 @@
 #define COPY_BYTES (16 << 20)
 
 typedef struct {
-    const ns_image_scan *scan;
+    const ns_image_plan *plan;
     ns_split *splits;
     char *folder, *paths[NS_SPLITS];
     uint64_t keys[NS_SPLITS];
@@ -17,13 +17,13 @@ typedef struct {
 static bool map_split(const cache *c, ns_split_id id, bool verify)
 {
     return ns_image_store_map(&c->splits[id].images, c->paths[id], c->keys[id],
-                              c->scan->selection->counts[id], verify);
+                              c->plan->selection->counts[id], verify);
 }
 
 /* Collective. Rank 0 maps what it can. Returns a bit for each split that it still lacks. */
 static unsigned map_on_first_rank(const cache *c, bool verify)
 {
-    ns_comm *host = c->scan->host;
+    ns_comm *host = c->plan->host;
     unsigned lacking = 0;
     for (ns_split_id id = NS_TRAIN; host->rank == 0 && id < NS_SPLITS; id++) {
         const ns_image_set *images = &c->splits[id].images;
@@ -38,32 +38,32 @@ static unsigned map_on_first_rank(const cache *c, bool verify)
 static ns_image_set first_ranks_images(const cache *c, ns_split_id id)
 {
     ns_image_set images = c->splits[id].images;
-    c->scan->host->broadcast(c->scan->host, &images, sizeof images, 0);
+    c->plan->host->broadcast(c->plan->host, &images, sizeof images, 0);
     images.pixels = NULL;
     return images;
 }
 
 static ns_status prepare_folder(const cache *c, ns_error *err)
 {
-    return ns_cache_prepare(c->folder, c->scan->settings->config, err);
+    return ns_cache_prepare(c->folder, c->plan->settings->config, err);
 }
 
 static ns_status build_lacking(const cache *c, unsigned lacking, const ns_cache_lock *lock,
                                ns_error *err)
 {
-    const ns_image_scan *scan = c->scan;
-    for (ns_split_id id = NS_TRAIN; scan->host->rank == 0 && id < NS_SPLITS; id++) {
+    const ns_image_plan *plan = c->plan;
+    for (ns_split_id id = NS_TRAIN; plan->host->rank == 0 && id < NS_SPLITS; id++) {
         if (lacking >> id & 1)
             ns_cache_clear(lock, c->paths[id], "damaged");
     }
     ns_image_build_request request = {lacking, c->paths, c->keys,
                                       .shape = first_ranks_images(c, NS_TRAIN)};
     if (lacking >> NS_TRAIN & 1) {
-        request.shape = ns_image_scan_shape(scan);
+        request.shape = ns_image_plan_shape(plan);
         request.grey_if_training_is =
-            !request.shape.features && request.shape.channels == 3 && scan->settings->channels == 0;
+            !request.shape.features && request.shape.channels == 3 && plan->settings->channels == 0;
     }
-    NS_TRY(ns_images_build(scan, &request, err));
+    NS_TRY(ns_images_build(plan, &request, err));
     if (map_on_first_rank(c, false))
         return ns_fail(err, NS_FAILED, "%s: cannot map the pictures that were just written there",
                        c->folder);
@@ -73,7 +73,7 @@ static ns_status build_lacking(const cache *c, unsigned lacking, const ns_cache_
 /* Every key depends on training's, so the lock on that entry stands for all. */
 static ns_status fill_on_first_rank(const cache *c, ns_error *err)
 {
-    ns_comm *host = c->scan->host;
+    ns_comm *host = c->plan->host;
     if (!map_on_first_rank(c, true))
         return NS_OK;
     NS_TRY(ns_comm_agree(host, host->rank == 0 ? prepare_folder(c, err) : NS_OK, err));
@@ -89,7 +89,7 @@ static ns_status fill_on_first_rank(const cache *c, ns_error *err)
 static ns_status copy_from_first_rank(const cache *c, ns_split_id id, size_t bytes, bool lacks,
                                       ns_error *err)
 {
-    ns_comm *host = c->scan->host;
+    ns_comm *host = c->plan->host;
     ns_output output = {0};
     ns_status status = lacks ? prepare_folder(c, err) : NS_OK;
     if (lacks && status == NS_OK)
@@ -114,7 +114,7 @@ static ns_status copy_from_first_rank(const cache *c, ns_split_id id, size_t byt
 /* The first rank of each host verifies the file for the rest. */
 static ns_status map_on_other_ranks(const cache *c, ns_split_id id, ns_error *err)
 {
-    ns_comm *host = c->scan->host;
+    ns_comm *host = c->plan->host;
     ns_image_set first = first_ranks_images(c, id), *own = &c->splits[id].images;
     for (ns_cache_turn turn = NS_FIRST_OF_HOST; turn < NS_CACHE_TURNS; turn++) {
         bool lacks = turn == ns_cache_turn_of(host) &&
@@ -133,16 +133,16 @@ static ns_status map_on_other_ranks(const cache *c, ns_split_id id, ns_error *er
 
 static ns_status open_all(cache *c, ns_error *err)
 {
-    const ns_image_scan *scan = c->scan;
+    const ns_image_plan *plan = c->plan;
     NS_TRY(
-        ns_comm_agree(scan->host, ns_cache_folder(&c->folder, scan->settings->config, err), err));
-    ns_image_scan_keys(scan, c->keys);
+        ns_comm_agree(plan->host, ns_cache_folder(&c->folder, plan->settings->config, err), err));
+    ns_image_plan_keys(plan, c->keys);
     for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++)
         c->paths[id] = ns_cache_path(c->folder, ns_split_names[id], c->keys[id], ".pictures");
     NS_TRY(fill_on_first_rank(c, err));
     const ns_image_set *train = &c->splits[NS_TRAIN].images;
     for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++) {
-        if (scan->selection->counts[id] > 0)
+        if (plan->selection->counts[id] > 0)
             NS_TRY(map_on_other_ranks(c, id, err));
         else
             c->splits[id].images = (ns_image_set){0, train->height, train->width, train->channels,
@@ -151,9 +151,9 @@ static ns_status open_all(cache *c, ns_error *err)
     return NS_OK;
 }
 
-ns_status ns_image_cache_open(ns_dataset *dataset, const ns_image_scan *scan, ns_error *err)
+ns_status ns_image_cache_open(ns_dataset *dataset, const ns_image_plan *plan, ns_error *err)
 {
-    cache c = {.scan = scan, .splits = dataset->splits};
+    cache c = {.plan = plan, .splits = dataset->splits};
     ns_status status = open_all(&c, err);
     for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++)
         free(c.paths[id]);

@@ -1,4 +1,5 @@
-/* The distinct images that some CSV files name, numbered as they first appear. Start from {0}. */
+/* The distinct images, whole files or parts of them, that some CSV files name, numbered as they
+ * first appear. Start from {0}. */
 #ifndef NS_DATA_MANIFEST_IMAGE_INDEX_H
 #define NS_DATA_MANIFEST_IMAGE_INDEX_H
 
@@ -26,7 +27,7 @@ typedef struct {
     ns_text_map folders; /* as written, to their places in real_folders */
     ns_text_list real_folders;
     ns_text_map cells;    /* texts that rows keep by number */
-    ns_text_list sources; /* paths that mentions point to, if nothing else keeps them */
+    ns_text_list sources; /* paths that source rows point to, if nothing else keeps them */
     ns_interner regions;
     ns_source_row *source_rows; /* [images] the first */
 } ns_image_index;
@@ -39,7 +40,7 @@ int32_t ns_image_index_file(ns_image_index *image_index, const char *path);
 /* The same for an `image` cell, which is relative to its CSV and may have backslashes. */
 int32_t ns_image_index_cell_file(ns_image_index *image_index, const char *csv, const char *cell);
 
-/* The image's number. The mention's path must outlive the image index. */
+/* The image's number. The source row's path must outlive the image index. */
 int32_t ns_image_index_add(ns_image_index *image_index, ns_image_region region,
                            ns_source_row source_row);
 

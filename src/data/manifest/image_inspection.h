@@ -1,4 +1,4 @@
-/* Decodes every image of an image index before the splits are made: to find the bad ones and the
+/* Decodes every indexed image before the splits are made: to find the bad ones and the
  * copies, and the sizes and levels of the rest. */
 #ifndef NS_DATA_MANIFEST_IMAGE_INSPECTION_H
 #define NS_DATA_MANIFEST_IMAGE_INSPECTION_H

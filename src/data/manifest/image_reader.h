@@ -1,4 +1,4 @@
-/* Turns an image index's images into pixels or feature vectors of one shape. */
+/* Turns indexed images into pixels or feature vectors of one shape. */
 #ifndef NS_DATA_MANIFEST_IMAGE_READER_H
 #define NS_DATA_MANIFEST_IMAGE_READER_H
 

@@ -7,7 +7,7 @@
 
 typedef struct {
     int32_t example, image;
-    int32_t cell; /* its `image`, among the image index's */
+    int32_t cell; /* its `image`, among the index's cells */
     int32_t row;  /* as messages name it */
 } ns_object;
 
@@ -17,10 +17,9 @@ typedef struct {
     const ns_knowledge *knowledge;
     ns_image_index *image_index;
     int32_t count, examples;
-    ns_object *objects; /* [count] the data rows */
-    int32_t
-        *label_cells; /* [count][ns_label_columns] among the image index's cells, or NS_UNKNOWN */
-    ns_text_map ids;  /* empty without the column `example`; each row is then an example */
+    ns_object *objects;   /* [count] the data rows */
+    int32_t *label_cells; /* [count][ns_label_columns] among the index's cells, or NS_UNKNOWN */
+    ns_text_map ids;      /* empty without the column `example`; each row is then an example */
     /* Example e has the objects members[begin[e]..begin[e + 1]), in order. */
     int32_t *begin, *members;
     int32_t without_objects; /* XML files that make no example */

@@ -47,15 +47,15 @@ static uint64_t hash_id(const char *id, bool by_value)
 }
 
 /* Without the column `example`, the parts of a file have its name as their id. The boxes of an
- * image stay together, unless it is a sheet of many. */
-static double *draw_lots(const ns_manifest_set *set)
+ * image stay together, unless it is a contact sheet. */
+static double *draw_for_examples(const ns_manifest_set *set)
 {
     const ns_manifest *m = &set->manifests[NS_TRAIN];
     bool by_part = m->ids.keys.count == 0 && set->settings->split_rows;
     int32_t *parts = NS_NEW(int32_t, set->image_index->files.keys.count);
     for (int32_t at = 0; by_part && at < m->count; at++)
         parts[ns_image_index_region(set->image_index, m->objects[at].image).file]++;
-    double *lots = NS_NEW(double, m->examples);
+    double *draws = NS_NEW(double, m->examples);
     for (int32_t example = 0; example < m->examples; example++) {
         uint64_t key =
             hash_id(ns_manifest_id(m, example), set->settings->overlap == NS_OVERLAP_SPLIT);
@@ -65,10 +65,10 @@ static double *draw_lots(const ns_manifest_set *set)
             key = ns_subkey(key, (uint64_t)part.row);
         else if (by_part && part.box[0] != part.box[2] && parts[part.file] > m->count / 10)
             key = ns_hash(key, part.box, sizeof part.box);
-        lots[example] = (double)(key >> 11) * 0x1p-53;
+        draws[example] = (double)(key >> 11) * 0x1p-53;
     }
     free(parts);
-    return lots;
+    return draws;
 }
 
 /* Numbers the contents that the examples show; without facts they show none. */
@@ -144,8 +144,8 @@ static ns_status check_outcome(const ns_manifest_set *set, const ns_pool *pool,
 }
 
 ns_status ns_manifest_hold_out(const ns_manifest_set *set, const ns_image_facts *facts,
-                               const uint8_t *fates, const bool wanted[NS_SPLITS], uint8_t *split,
-                               ns_error *err)
+                               const uint8_t *drop_causes, const bool wanted[NS_SPLITS],
+                               uint8_t *split, ns_error *err)
 {
     const ns_manifest *m = &set->manifests[NS_TRAIN];
     ns_pool pool = {.examples = m->examples};
@@ -161,19 +161,19 @@ ns_status ns_manifest_hold_out(const ns_manifest_set *set, const ns_image_facts 
     list_contents(m, facts, &contents, begin, shown);
     bool *skipped = NS_NEW(bool, m->examples), *pinned = pin_labelled(set, facts, &contents);
     for (int32_t example = 0; example < m->examples; example++)
-        skipped[example] = fates[example] != NS_KEPT;
-    double *lots = draw_lots(set);
+        skipped[example] = drop_causes[example] != NS_KEPT;
+    double *draws = draw_for_examples(set);
     pool.images = contents.count;
     pool.begin = begin;
     pool.shown = shown;
-    pool.lots = lots;
+    pool.draws = draws;
     pool.skipped = skipped;
     pool.pinned = pinned;
     ns_status status = check_outcome(set, &pool, split, ns_hold_out(&pool, split), err);
     ns_interner_free(&contents);
     free(begin);
     free(shown);
-    free(lots);
+    free(draws);
     free(skipped);
     free(pinned);
     return status;

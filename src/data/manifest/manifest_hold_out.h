@@ -6,11 +6,11 @@
 #include "data/manifest/image_reader.h"
 #include "data/manifest/manifest_set.h"
 
-/* Fills split[examples] as ns_hold_out does, for the wanted splits. fates[examples] are as in the
- * set; facts may be NULL. Fails if that leaves a split empty, or too little to train on. */
+/* Fills split[examples] as ns_hold_out does, for the wanted splits. drop_causes[examples] are as in
+ * the set; facts may be NULL. Fails if that leaves a split empty, or too little to train on. */
 ns_status ns_manifest_hold_out(const ns_manifest_set *set, const ns_image_facts *facts,
-                               const uint8_t *fates, const bool wanted[NS_SPLITS], uint8_t *split,
-                               ns_error *err);
+                               const uint8_t *drop_causes, const bool wanted[NS_SPLITS],
+                               uint8_t *split, ns_error *err);
 
 /* Feature vectors of which training repeats only a few are symbols, and their repeats no copies.
  * Makes those NS_ANONYMOUS in facts[images], and returns how many there are, or 0. */

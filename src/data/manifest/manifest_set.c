@@ -63,7 +63,7 @@ static ns_status read_labels(ns_manifest_set *set, ns_split_id id, ns_error *err
     int label_size = set->knowledge->diagram.label_size, words = (label_size + 1) / 2;
     bool skips = set->settings->skip_unsatisfiable;
     set->labels[id] = NS_NEW(int32_t, (int64_t)m->examples * label_size);
-    set->fates[id] = NS_NEW(uint8_t, m->examples);
+    set->drop_causes[id] = NS_NEW(uint8_t, m->examples);
     bool *satisfiable = NS_NEW(bool, m->examples), any = false;
     int64_t *tuple = NS_NEW(int64_t, words);
     ns_interner seen = {0};
@@ -76,7 +76,7 @@ static ns_status read_labels(ns_manifest_set *set, ns_split_id id, ns_error *err
         int32_t known = seen.count, kind = ns_intern(&seen, tuple, words);
         if (kind == known)
             any |= satisfiable[kind] = ns_knowledge_satisfiable(set->knowledge, label);
-        set->fates[id][example] = satisfiable[kind] ? NS_KEPT : NS_UNSATISFIABLE;
+        set->drop_causes[id][example] = satisfiable[kind] ? NS_KEPT : NS_UNSATISFIABLE;
         if (!satisfiable[kind] && !skips)
             status = refuse_label(m, example, err);
     }
@@ -111,11 +111,11 @@ static ns_status skip_nonconforming(ns_manifest_set *set, ns_split_id id, ns_err
     const ns_diagram *diagram = &set->knowledge->diagram;
     int32_t *assignment = NS_NEW(int32_t, diagram->slots), kept = 0;
     for (int64_t example = 0; example < m->examples; example++) {
-        uint8_t *fate = &set->fates[id][example];
-        if (*fate == NS_KEPT && true_assignment(set, m, (int32_t)example, assignment) &&
+        uint8_t *cause = &set->drop_causes[id][example];
+        if (*cause == NS_KEPT && true_assignment(set, m, (int32_t)example, assignment) &&
             !ns_diagram_holds(diagram, assignment, set->labels[id] + example * diagram->label_size))
-            *fate = NS_NONCONFORMING;
-        kept += *fate == NS_KEPT;
+            *cause = NS_NONCONFORMING;
+        kept += *cause == NS_KEPT;
     }
     free(assignment);
     if (kept == 0)
@@ -128,7 +128,7 @@ static ns_status skip_nonconforming(ns_manifest_set *set, ns_split_id id, ns_err
 
 typedef struct {
     ns_manifest_set *set;
-    ns_split all;        /* has the image index's images */
+    ns_split all;        /* has the indexed images */
     int32_t named_files; /* those of the image index that the manifests name */
     bool *whole;         /* [named_files] a manifest shows it without a box */
 } labelling;
@@ -234,7 +234,7 @@ void ns_manifest_set_free(ns_manifest_set *set)
     for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++) {
         ns_manifest_free(&set->manifests[id]);
         free(set->labels[id]);
-        free(set->fates[id]);
+        free(set->drop_causes[id]);
     }
     free(set->truth.values);
     free(set->given);

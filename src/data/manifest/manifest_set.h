@@ -20,8 +20,8 @@ typedef struct {
     ns_image_index *image_index;
     ns_manifest manifests[NS_SPLITS]; /* without a path where the config names none */
     int32_t *labels[NS_SPLITS];       /* [examples][label_size] */
-    uint8_t *fates[NS_SPLITS];        /* [examples] an ns_drop_cause, or NS_KEPT */
-    /* The image index's images after each manifest, and after the concept labels. */
+    uint8_t *drop_causes[NS_SPLITS];  /* [examples] an ns_drop_cause, or NS_KEPT */
+    /* The indexed images after each manifest, and after the concept labels. */
     int32_t ends[NS_SPLITS + 1];
     ns_concept_table truth;
     int32_t *given; /* [images][concepts] of data.concept_labels; NULL if it gives none */

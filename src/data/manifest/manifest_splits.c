@@ -11,9 +11,9 @@ typedef struct {
     ns_selection *selection;
     bool held_out[NS_SPLITS]; /* from the training manifest */
     /* [examples] of each manifest: where it goes, and an ns_drop_cause or NS_KEPT */
-    uint8_t *split_of[NS_SPLITS], *fates[NS_SPLITS];
-    int32_t *number[NS_SPLITS]; /* [image index's images] in the split, from 1; or 0 */
-    int32_t *label_cells; /* [image index's images] its `image` cell among the concept labels */
+    uint8_t *split_of[NS_SPLITS], *drop_causes[NS_SPLITS];
+    int32_t *number[NS_SPLITS]; /* [indexed images] in the split, from 1; or 0 */
+    int32_t *label_cells;       /* [indexed images] its `image` cell among the concept labels */
     ns_interner contents[NS_VALIDATION + 1];
 } builder;
 
@@ -85,15 +85,16 @@ static bool shows_bad_image(const builder *b, const ns_manifest *m, int32_t exam
     return bad;
 }
 
-static ns_status deal_examples(builder *b, ns_split_id id, ns_error *err)
+static ns_status assign_examples(builder *b, ns_split_id id, ns_error *err)
 {
     const ns_manifest *m = &b->set->manifests[id];
-    uint8_t *fates = b->fates[id] = ns_duplicate(b->set->fates[id], m->examples, 1);
+    uint8_t *drop_causes = b->drop_causes[id] =
+        ns_duplicate(b->set->drop_causes[id], m->examples, 1);
     bool any = false;
     for (int32_t example = 0; example < m->examples; example++) {
-        if (fates[example] == NS_KEPT && shows_bad_image(b, m, example))
-            fates[example] = NS_BAD_IMAGE;
-        any |= fates[example] == NS_KEPT;
+        if (drop_causes[example] == NS_KEPT && shows_bad_image(b, m, example))
+            drop_causes[example] = NS_BAD_IMAGE;
+        any |= drop_causes[example] == NS_KEPT;
     }
     if (!any)
         return ns_fail(err, NS_BAD_INPUT, "%s: every example shows a bad picture", m->path);
@@ -102,11 +103,11 @@ static ns_status deal_examples(builder *b, ns_split_id id, ns_error *err)
         memset(NS_NEW(uint8_t, m->examples), (int)id, (size_t)m->examples);
     if (id != NS_TRAIN)
         return NS_OK;
-    NS_TRY(ns_manifest_hold_out(b->set, b->facts, fates, b->held_out, split_of, err));
+    NS_TRY(ns_manifest_hold_out(b->set, b->facts, drop_causes, b->held_out, split_of, err));
     for (int32_t example = 0; example < m->examples; example++) {
         if (split_of[example] == NS_BETWEEN_SPLITS) {
             split_of[example] = NS_TRAIN;
-            fates[example] = NS_SPANS_SPLITS;
+            drop_causes[example] = NS_SPANS_SPLITS;
         }
     }
     return NS_OK;
@@ -133,10 +134,10 @@ static void fill_split(builder *b, ns_split_id id)
     for (int32_t example = 0; example < m->examples; example++) {
         if (b->split_of[source][example] != id)
             continue;
-        int fate = b->fates[source][example];
-        bool seen = fate == NS_KEPT && id != NS_TRAIN && shows_seen_image(b, id, m, example);
-        if (fate != NS_KEPT || (seen && drops)) {
-            split->dropped[seen ? NS_OVERLAPPING : fate]++;
+        int cause = b->drop_causes[source][example];
+        bool seen = cause == NS_KEPT && id != NS_TRAIN && shows_seen_image(b, id, m, example);
+        if (cause != NS_KEPT || (seen && drops)) {
+            split->dropped[seen ? NS_OVERLAPPING : cause]++;
             continue;
         }
         split->seen += seen;
@@ -153,7 +154,8 @@ static uint8_t *find_scored(const builder *b)
         const ns_manifest *m = &b->set->manifests[source];
         for (int32_t at = 0; at < m->count; at++) {
             const ns_object *o = &m->objects[at];
-            if (b->split_of[source][o->example] == id && b->fates[source][o->example] == NS_KEPT)
+            if (b->split_of[source][o->example] == id &&
+                b->drop_causes[source][o->example] == NS_KEPT)
                 scored[o->image] = (uint8_t)id;
         }
     }
@@ -171,7 +173,8 @@ static ns_interner find_spared(const builder *b)
         note_content(&labelled, b, b->set->labelled[at].image);
     int32_t examples = 0, lost = 0;
     for (int32_t example = 0; example < m->examples; example++) {
-        if (b->split_of[source][example] != NS_VALIDATION || b->fates[source][example] != NS_KEPT ||
+        if (b->split_of[source][example] != NS_VALIDATION ||
+            b->drop_causes[source][example] != NS_KEPT ||
             shows_one_of(&b->contents[NS_TRAIN], b, m, example))
             continue;
         examples++;
@@ -307,7 +310,7 @@ static ns_status build(builder *b, ns_error *err)
     choose_sources(b);
     for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++) {
         if (b->set->manifests[id].path)
-            NS_TRY(deal_examples(b, id, err));
+            NS_TRY(assign_examples(b, id, err));
     }
     fill_split(b, NS_TRAIN);
     NS_TRY(add_concept_labels(b, err));
@@ -338,7 +341,7 @@ ns_status ns_manifest_splits(ns_dataset *dataset, ns_selection *selection,
     ns_status status = build(&b, err);
     for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++) {
         free(b.split_of[id]);
-        free(b.fates[id]);
+        free(b.drop_causes[id]);
         free(b.number[id]);
     }
     ns_interner_free(&b.contents[NS_TRAIN]);
@@ -347,9 +350,9 @@ ns_status ns_manifest_splits(ns_dataset *dataset, ns_selection *selection,
     return status;
 }
 
-ns_status ns_manifest_splits_unseen(ns_dataset *dataset, ns_selection *selection,
-                                    const ns_dataset_settings *settings,
-                                    const ns_knowledge *knowledge, ns_error *err)
+ns_status ns_manifest_splits_without_images(ns_dataset *dataset, ns_selection *selection,
+                                            const ns_dataset_settings *settings,
+                                            const ns_knowledge *knowledge, ns_error *err)
 {
     *dataset = (ns_dataset){0};
     *selection = (ns_selection){0};

@@ -5,7 +5,7 @@
 #include "data/manifest/image_reader.h"
 #include "data/manifest/manifest_set.h"
 
-/* Which of an image index's images each split has. Start from {0}. */
+/* Which of the indexed images each split has. Start from {0}. */
 typedef struct {
     ns_image_index image_index;
     int32_t *images[NS_SPLITS]; /* [counts[split]] */
@@ -20,9 +20,9 @@ ns_status ns_manifest_splits(ns_dataset *dataset, ns_selection *selection,
                              ns_error *err);
 
 /* Reads the set too, and opens no image. */
-ns_status ns_manifest_splits_unseen(ns_dataset *dataset, ns_selection *selection,
-                                    const ns_dataset_settings *settings,
-                                    const ns_knowledge *knowledge, ns_error *err);
+ns_status ns_manifest_splits_without_images(ns_dataset *dataset, ns_selection *selection,
+                                            const ns_dataset_settings *settings,
+                                            const ns_knowledge *knowledge, ns_error *err);
 void ns_selection_free(ns_selection *selection);
 
 #endif

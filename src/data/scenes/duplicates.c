@@ -16,9 +16,9 @@ typedef struct {
         int32_t count, first, last;
     } * uses;
     int32_t scenes;
-} census;
+} key_counts;
 
-static struct key_use *count_key(census *c, uint64_t key, int32_t scene)
+static struct key_use *count_key(key_counts *c, uint64_t key, int32_t scene)
 {
     int32_t known = c->keys.count, number = ns_intern(&c->keys, &(int64_t){(int64_t)key}, 1);
     if (number == known) {
@@ -32,20 +32,20 @@ static struct key_use *count_key(census *c, uint64_t key, int32_t scene)
 }
 
 /* What over a third of all scenes share is a template or a placeholder, and tells no image. */
-static bool is_common(const census *c, uint64_t key)
+static bool is_common(const key_counts *c, uint64_t key)
 {
     int32_t number = ns_intern_find(&c->keys, &(int64_t){(int64_t)key}, 1);
     int64_t count = number < 0 ? 0 : c->uses[number].count;
     return count > 2 && 3 * count > c->scenes;
 }
 
-static void free_census(census *c)
+static void free_counts(key_counts *c)
 {
     ns_interner_free(&c->keys);
     free(c->uses);
 }
 
-/* Without the file system, so that it holds also where the images are not. */
+/* Without the file system, so that it holds also where the image files are absent. */
 static uint64_t hash_path(const char *path)
 {
     uint64_t *keys = NS_NEW(uint64_t, (int64_t)strlen(path) + 1);
@@ -69,9 +69,9 @@ static uint64_t hash_box(const ns_scene *scene, int place)
     return ns_hash(0, scene->annotated.list[place].box, sizeof scene->annotated.list->box);
 }
 
-static census count_boxes(const ns_scenes *scenes, int32_t total)
+static key_counts count_boxes(const ns_scenes *scenes, int32_t total)
 {
-    census boxes = {0};
+    key_counts boxes = {0};
     int64_t stride = ns_ceil_div(total, SAMPLED_SCENES);
     for (ns_split_id split = NS_TRAIN; split <= NS_TEST; split++) {
         for (int64_t i = 0; i < scenes->counts[split]; i += stride, boxes.scenes++) {
@@ -86,7 +86,7 @@ static census count_boxes(const ns_scenes *scenes, int32_t total)
 /* Entities tell an image if there are several, and most are no template's. Otherwise only the
  * same record is known again: its id, as its file gave it, with all its annotations. */
 static uint64_t content_by_annotations(const ns_scenes *scenes, const ns_scene *scene,
-                                       ns_split_id split, const census *boxes)
+                                       ns_split_id split, const key_counts *boxes)
 {
     int count = scene->annotated.count + scene->cut_count, common = 0;
     for (int place = 0; place < count; place++)
@@ -112,7 +112,7 @@ static int32_t root_of(int32_t *first, int32_t scene)
 
 static void join_equal(int32_t *first, const uint64_t *keys, int32_t total, bool unless_common)
 {
-    census c = {.scenes = total};
+    key_counts c = {.scenes = total};
     int32_t *earliest = NS_NEW(int32_t, total);
     for (int32_t i = 0; i < total; i++)
         earliest[i] = count_key(&c, keys[i], i)->first;
@@ -123,7 +123,7 @@ static void join_equal(int32_t *first, const uint64_t *keys, int32_t total, bool
         first[NS_MAX(a, b)] = NS_MIN(a, b);
     }
     free(earliest);
-    free_census(&c);
+    free_counts(&c);
 }
 
 ns_scene_duplicates ns_find_duplicates(const ns_scenes *scenes, const ns_scene_scan *scans)
@@ -132,7 +132,7 @@ ns_scene_duplicates ns_find_duplicates(const ns_scenes *scenes, const ns_scene_s
                               scenes->counts[NS_TEST]);
     ns_scene_duplicates duplicates = {NS_NEW(int32_t, total), NS_NEW(uint64_t, total)};
     uint64_t *paths = NS_NEW(uint64_t, total);
-    census boxes = scans ? (census){0} : count_boxes(scenes, total);
+    key_counts boxes = scans ? (key_counts){0} : count_boxes(scenes, total);
     int32_t number = 0;
     for (ns_split_id split = NS_TRAIN; split <= NS_TEST; split++) {
         for (int64_t i = 0; i < scenes->counts[split]; i++, number++) {
@@ -142,14 +142,14 @@ ns_scene_duplicates ns_find_duplicates(const ns_scenes *scenes, const ns_scene_s
             if (!scans)
                 duplicates.contents[number] = content_by_annotations(scenes, &scene, split, &boxes);
             else if (!scans[number].blank)
-                duplicates.contents[number] = scans[number].image;
+                duplicates.contents[number] = scans[number].pixels;
         }
     }
     join_equal(duplicates.first, duplicates.contents, total, false);
     join_equal(duplicates.first, paths, total, !scans);
     for (int32_t i = 0; i < total; i++)
         duplicates.first[i] = root_of(duplicates.first, i);
-    free_census(&boxes);
+    free_counts(&boxes);
     free(paths);
     return duplicates;
 }

@@ -10,7 +10,7 @@ typedef struct {
     uint64_t *contents; /* as in ns_scenes */
 } ns_scene_duplicates;
 
-/* Twins name one file, or have the same pixels. Without sightings, equal annotated entities stand
+/* Duplicates name one file, or have the same pixels. Without scans, equal annotated entities stand
  * in for the pixels. */
 ns_scene_duplicates ns_find_duplicates(const ns_scenes *scenes, const ns_scene_scan *scans);
 

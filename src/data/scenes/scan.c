@@ -12,7 +12,7 @@
 #include "data/cache.h"
 #include "io/images/image_file.h"
 
-#define SCAN_VERSION 1 /* raise it when the same files would give another sighting */
+#define SCAN_VERSION 1 /* raise it when the same files would give another scan */
 #define SHAPE_TOLERANCE 0.05
 
 /* Boxes are scaled with their image, so only its shape has to be as annotated. */
@@ -37,7 +37,7 @@ static void hash_pixels(ns_scene_scan *scan, ns_image *image)
         grey = memcmp(bytes + at * pixel, bytes + at * pixel + sample, 2 * sample) == 0;
     for (size_t at = 1; grey && at < area; at++)
         memcpy(bytes + at * sample, bytes + at * pixel, sample);
-    scan->image = ns_hash((uint64_t)image->width, bytes, area * (grey ? sample : pixel));
+    scan->pixels = ns_hash((uint64_t)image->width, bytes, area * (grey ? sample : pixel));
 }
 
 static ns_image_state scan_mask(ns_scene_scan *scan, const ns_scene *scene, ns_error *why)
@@ -140,8 +140,8 @@ static char *cache_path(const ns_scenes *scenes, int64_t count, const ns_scene_s
     return path;
 }
 
-/* The file holds the sightings and then their hash. Without a sound one, they are left zero. */
-static void recall(ns_scene_scan *all, size_t bytes, const char *path)
+/* The file holds the scans and then their hash. Without a sound one, they are left zero. */
+static void read_entry(ns_scene_scan *all, size_t bytes, const char *path)
 {
     FILE *file = path ? fopen(path, "rb") : NULL;
     if (!file)
@@ -154,7 +154,7 @@ static void recall(ns_scene_scan *all, size_t bytes, const char *path)
 }
 
 /* A failure only costs the next run its time. */
-static void remember(const ns_scene_scan *all, size_t bytes, const char *path)
+static void write_entry(const ns_scene_scan *all, size_t bytes, const char *path)
 {
     ns_output output;
     ns_error ignored;
@@ -180,7 +180,7 @@ ns_scene_scan *ns_scan_scenes(const ns_scenes *scenes, const ns_scene_settings *
     ns_scene_scan *all = NS_NEW(ns_scene_scan, count);
     size_t bytes = (size_t)count * sizeof *all;
     char *path = cache_path(scenes, count, settings);
-    recall(all, bytes, path);
+    read_entry(all, bytes, path);
     uint64_t before = ns_hash(0, all, bytes);
     ns_share share = ns_comm_share(host, count);
 #pragma omp parallel for schedule(dynamic) num_threads(thread_count(settings, host))
@@ -200,7 +200,7 @@ ns_scene_scan *ns_scan_scenes(const ns_scenes *scenes, const ns_scene_settings *
     ns_log_open(ns_log_open(NS_LOG_SILENT)); /* takes the line of progress away */
     ns_comm_gather_shares(host, all, count, sizeof *all);
     if (host->local_rank == 0 && ns_hash(0, all, bytes) != before)
-        remember(all, bytes, path);
+        write_entry(all, bytes, path);
     free(path);
     return all;
 }

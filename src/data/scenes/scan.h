@@ -1,4 +1,4 @@
-/* What decoding each scene's image and mask shows. The cache keeps it while the files stay. */
+/* What decoding each scene's image file and mask shows. The cache keeps it while the files stay. */
 #ifndef NS_DATA_SCENES_SCAN_H
 #define NS_DATA_SCENES_SCAN_H
 
@@ -16,7 +16,7 @@ typedef enum {
 
 typedef struct {
     uint64_t source; /* of the files' paths, sizes and times, and what the scene expects of them */
-    uint64_t image;  /* of the pixels, whatever their format */
+    uint64_t pixels; /* a hash, whatever the file format */
     uint64_t mask;
     ns_sample_range range;
     int32_t width, height;

@@ -16,7 +16,7 @@ void ns_scenes_free(ns_scenes *scenes)
         if (store->bytes)
             munmap(store->bytes, store->size);
         for (int split = 0; split < NS_SCENE_SPLITS; split++) {
-            free(store->dealt[split]);
+            free(store->own_offsets[split]);
             free(scenes->contents[split]);
         }
         free(store->cache);

@@ -58,7 +58,8 @@ typedef struct {
     int stuff;        /* how many of the last classes have one entity in an image, such as sky */
     bool has_detections, has_masks, has_evidence;
     int64_t counts[NS_SPLITS]; /* NS_TRAIN, NS_VALIDATION and NS_TEST; the others are 0 */
-    /* Held-out scenes whose images were skipped. They follow the counted ones, to be missed. */
+    /* Held-out scenes whose image files were skipped. They follow the counted ones, to be missed.
+     */
     int64_t unseen[NS_SPLITS];
     /* [counts] hashes that are equal for one image; NS_ANONYMOUS where nothing tells. */
     uint64_t *contents[NS_SPLITS];

@@ -6,7 +6,7 @@
 #include "data/scenes/scenes.h"
 #include "data/scenes/settings.h"
 
-/* Collective, once the store is open. Checks the images where they count, and deals the scenes
+/* Collective, once the store is open. Checks the images where they count, and splits the scenes
  * anew as data.overlap says. */
 ns_status ns_scenes_hold_out(ns_scenes *scenes, const ns_scene_settings *settings, ns_comm *host,
                              ns_error *err);

@@ -41,7 +41,7 @@ struct ns_scene_store {
     ns_diagnostics diagnostics;
     bool carved[NS_SCENE_SPLITS]; /* nesy took the split from the training images */
     /* Once scenes are held out, the offsets point here and the tallies follow them. */
-    int64_t *dealt[NS_SCENE_SPLITS];
+    int64_t *own_offsets[NS_SCENE_SPLITS];
 };
 
 #endif

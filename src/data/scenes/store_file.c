@@ -18,7 +18,7 @@ enum {
     CLASS_IDS,
     ABSENT,
     PRESENT,
-    IMAGES,
+    IMAGE_FILES,
     PLACES,
     LISTS = PLACES + NS_DIAGNOSTIC_KINDS
 };
@@ -27,7 +27,7 @@ typedef struct {
     int64_t offsets_at, texts_at, list_counts[LISTS], diagnostic_counts[NS_DIAGNOSTIC_KINDS];
     ns_scene_tally tallies[NS_SCENE_SPLITS];
     int64_t feature_size, stuff, has_detections, has_masks, has_evidence, carved[NS_SCENE_SPLITS];
-    uint64_t images, fingerprint, key, version, magic, checksum;
+    uint64_t image_files, fingerprint, key, version, magic, checksum;
 } trailer;
 
 static void put(ns_store_writer *writer, const void *bytes, size_t size)
@@ -126,7 +126,7 @@ void ns_store_end(ns_store_writer *writer, const ns_diagnostics *diagnostics)
                    .has_detections = writer->has_detections,
                    .has_masks = writer->has_masks,
                    .has_evidence = writer->has_evidence,
-                   .images = identify_files(writer->images),
+                   .image_files = identify_files(writer->image_files),
                    .fingerprint = ns_hash(0, writer->hashes, sizeof writer->hashes),
                    .key = writer->key,
                    .version = NS_STORE_VERSION,
@@ -142,7 +142,7 @@ void ns_store_end(ns_store_writer *writer, const ns_diagnostics *diagnostics)
     end.texts_at = writer->size;
     ns_names lists[LISTS] = {writer->vocabulary.classes,   writer->vocabulary.predicates,
                              writer->vocabulary.class_ids, writer->folders[0],
-                             writer->folders[1],           writer->images};
+                             writer->folders[1],           writer->image_files};
     for (int kind = 0; kind < NS_DIAGNOSTIC_KINDS; kind++)
         lists[PLACES + kind] = ns_text_list_view(&diagnostics->places[kind]);
     for (int list = 0; list < LISTS; list++) {
@@ -192,7 +192,8 @@ static bool is_current(const char *bytes, size_t size, bool verify)
 {
     ns_names lists[LISTS];
     const char **texts = find_texts(bytes, trailer_of(bytes, size), lists);
-    bool same = !verify || identify_files(lists[IMAGES]) == trailer_of(bytes, size)->images;
+    bool same =
+        !verify || identify_files(lists[IMAGE_FILES]) == trailer_of(bytes, size)->image_files;
     for (int list = ABSENT; list <= PRESENT; list++) {
         for (int i = 0; i < lists[list].count; i++)
             same = same && ns_exists(lists[list].names[i]) == (list == PRESENT);

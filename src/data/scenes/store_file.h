@@ -14,8 +14,8 @@ typedef struct {
     ns_scene_vocabulary vocabulary;
     int feature_size, stuff;
     bool has_detections, has_masks, has_evidence;
-    ns_names folders[2]; /* that were absent and present; a change makes the store stale */
-    ns_names images;     /* that were asked for their size; likewise */
+    ns_names folders[2];  /* that were absent and present; a change makes the store stale */
+    ns_names image_files; /* that were asked for their size; likewise */
     bool carved[NS_SCENE_SPLITS];
 
     int64_t size, *offsets[NS_SCENE_SPLITS];
@@ -29,9 +29,9 @@ void ns_store_add(ns_store_writer *writer, ns_split_id split, const ns_scene *sc
 /* Writes the rest and releases the writer. */
 void ns_store_end(ns_store_writer *writer, const ns_diagnostics *diagnostics);
 
-/* Fills in scenes, whose store exists but is not open, and replaces its findings. False, leaving
+/* Fills in scenes, whose store exists but is not open, and replaces its diagnostics. False, leaving
  * scenes alone, if the open file is stale, of another key or damaged; damage other than a cut, and
- * changed images, go unseen without `verify`. */
+ * changed image files, go unseen without `verify`. */
 bool ns_store_map(ns_scenes *scenes, int file, uint64_t key, bool verify);
 
 #endif

@@ -149,7 +149,7 @@ static ns_status choose_examples(const task *t, ns_dataset *dataset, ns_error *e
     }
     ns_selection selection;
     ns_status status =
-        ns_manifest_splits_unseen(dataset, &selection, t->settings, t->knowledge, err);
+        ns_manifest_splits_without_images(dataset, &selection, t->settings, t->knowledge, err);
     int32_t images = selection.image_index.regions.count;
     ns_selection_free(&selection);
     return status == NS_OK ? check_size(t, "data.train", images, err) : status;

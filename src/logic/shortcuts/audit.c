@@ -10,11 +10,11 @@ typedef struct {
     const ns_audit *audit;
     bool counting; /* otherwise it stops at a full list */
     ns_shortcuts found;
-} census;
+} map_counter;
 
 static void note_map(ns_map_walk *walk, const int32_t *map, int64_t cost NS_UNUSED)
 {
-    census *c = walk->self;
+    map_counter *c = walk->self;
     const ns_audit *audit = c->audit;
     int64_t sources = audit->evidence->sources;
     size_t bytes = (size_t)sources * sizeof *map;
@@ -31,10 +31,10 @@ static void note_map(ns_map_walk *walk, const int32_t *map, int64_t cost NS_UNUS
 static ns_shortcuts find_shortcuts(const ns_audit *audit, const ns_evidence *evidence,
                                    bool injective, bool counting, int64_t *budget)
 {
-    census c = {audit,
-                counting,
-                {.count = audit->reference != NULL,
-                 .maps = NS_NEW(int32_t, (int64_t)NS_LISTED_MAPS * evidence->sources)}};
+    map_counter c = {audit,
+                     counting,
+                     {.count = audit->reference != NULL,
+                      .maps = NS_NEW(int32_t, (int64_t)NS_LISTED_MAPS * evidence->sources)}};
     ns_map_walk walk = {injective,        audit->max_cost,   *budget,
                         audit->reference, .visit = note_map, .self = &c};
     c.found.exact = ns_walk_maps(evidence, &walk);
@@ -62,14 +62,14 @@ typedef struct {
     int seen, settled, count;
     int32_t *chosen; /* the settled ones first */
     bool fewest;
-} hunt;
+} remedy_search;
 
-static int candidate_count(const hunt *h)
+static int candidate_count(const remedy_search *h)
 {
     return h->worlds ? h->worlds->count : h->audit->evidence->sources;
 }
 
-static ns_evidence with_chosen(const hunt *h)
+static ns_evidence with_chosen(const remedy_search *h)
 {
     const ns_evidence *old = h->audit->evidence;
     int64_t size = ns_evidence_row_size(old), weight = h->audit->max_cost + 1;
@@ -92,7 +92,7 @@ static ns_evidence with_chosen(const hunt *h)
 }
 
 /* False if nothing removes it. */
-static bool see_shortcut(hunt *h, const int32_t *map)
+static bool add_shortcut(remedy_search *h, const int32_t *map)
 {
     const ns_evidence *e = h->audit->evidence;
     int32_t *assignment = NS_NEW(int32_t, e->knowledge->diagram.slots);
@@ -117,7 +117,7 @@ static bool see_shortcut(hunt *h, const int32_t *map)
     return removed;
 }
 
-static void cover_seen(hunt *h)
+static void cover_seen(remedy_search *h)
 {
     ns_cover cover = ns_find_cover(h->removed_by, candidate_count(h), h->seen);
     h->count = h->settled + cover.count;
@@ -132,14 +132,14 @@ static void cover_seen(hunt *h)
     memset(h->removed_by, 0, (size_t)candidate_count(h) * sizeof *h->removed_by);
 }
 
-static ns_remedy_kind pursue(hunt *h, bool injective)
+static ns_remedy_kind extend_remedy(remedy_search *h, bool injective)
 {
     for (int64_t budget = h->audit->budget;;) {
         ns_evidence evidence = with_chosen(h);
         ns_shortcuts left = find_shortcuts(h->audit, &evidence, injective, false, &budget);
         bool removable = true;
         for (int64_t i = 0; i < left.listed && removable; i++)
-            removable = see_shortcut(h, left.maps + i * evidence.sources);
+            removable = add_shortcut(h, left.maps + i * evidence.sources);
         ns_evidence_free(&evidence);
         free(left.maps);
         if (!removable)
@@ -160,9 +160,9 @@ static int ascending(const void *a, const void *b)
 
 static ns_remedy find_remedy(const ns_audit *audit, ns_worlds *worlds, bool injective)
 {
-    hunt h = {audit, worlds, .fewest = true};
+    remedy_search h = {audit, worlds, .fewest = true};
     h.removed_by = NS_NEW(ns_element_set, candidate_count(&h));
-    ns_remedy remedy = {.kind = pursue(&h, injective)};
+    ns_remedy remedy = {.kind = extend_remedy(&h, injective)};
     remedy.count = remedy.kind == NS_REMEDY_IMPOSSIBLE ? 0 : h.count;
     if (remedy.count > 1)
         qsort(h.chosen, (size_t)h.count, sizeof *h.chosen, ascending);

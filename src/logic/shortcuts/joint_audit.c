@@ -57,12 +57,12 @@ typedef struct {
     bool all_needed; /* each label so far removes a shortcut that changes its source alone */
     bool found;
     int32_t *map;
-} hunt;
+} remedy_search;
 
 /* Pins a source of each shortcut as it is found, which the rest of the same walk obeys. */
 static bool pin_a_source(void *self, const int32_t *map, bool verified NS_UNUSED)
 {
-    hunt *h = self;
+    remedy_search *h = self;
     ns_joint_problem *p = h->problem;
     int64_t concepts = p->values.knowledge->vocabulary.concepts;
     size_t bytes = (size_t)concepts * sizeof *p->pins;
@@ -87,7 +87,7 @@ static ns_remedy labels_to_add(const ns_joint_problem *problem, int64_t budget)
     ns_joint_problem p = *problem;
     p.pins = ns_duplicate(p.pins, (int64_t)p.sources * p.values.knowledge->vocabulary.concepts,
                           sizeof *p.pins);
-    hunt h = {&p, .all_needed = true};
+    remedy_search h = {&p, .all_needed = true};
     ns_joint_count left = ns_count_joint_maps(&p, pin_a_source, &h, &budget);
     bool whole = left.finished && p.all_values && (!p.worlds || p.sources == p.values.known.count);
     h.remedy.kind = !whole         ? NS_REMEDY_UNFINISHED
@@ -99,14 +99,14 @@ static ns_remedy labels_to_add(const ns_joint_problem *problem, int64_t budget)
 
 static bool take_first(void *self, const int32_t *map, bool verified NS_UNUSED)
 {
-    hunt *h = self;
+    remedy_search *h = self;
     memcpy(h->map, map, (size_t)h->problem->sources * sizeof *map);
     h->found = true;
     return false;
 }
 
 /* Adds a world of sources alone whose label the map loses. False if none is listed. */
-static bool add_example(hunt *h, const ns_worlds *worlds)
+static bool add_example(remedy_search *h, const ns_worlds *worlds)
 {
     ns_joint_problem *p = h->problem;
     int64_t size = ns_joint_row_size(p);
@@ -138,7 +138,7 @@ static bool stays_in_classes(const ns_joint_problem *p, const int32_t *map)
 static ns_remedy examples_to_add(ns_joint_problem *p, const ns_evidence *evidence, int64_t budget)
 {
     ns_worlds worlds = ns_worlds_new(evidence, p->value_of, true);
-    hunt h = {p, {NS_REMEDY_UNFINISHED, .count = 0}, .map = NS_NEW(int32_t, p->sources)};
+    remedy_search h = {p, {NS_REMEDY_UNFINISHED, .count = 0}, .map = NS_NEW(int32_t, p->sources)};
     do {
         h.found = false;
         bool exact = ns_count_joint_maps(p, take_first, &h, &budget).exact;

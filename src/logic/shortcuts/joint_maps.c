@@ -312,7 +312,7 @@ static int count_members(const search *s, int32_t source, int32_t first, int32_t
     return count;
 }
 
-static void tell(search *s, bool verified)
+static void notify(search *s, bool verified)
 {
     s->stopped = s->stopped || !s->listener(s->self, s->map, verified);
 }
@@ -327,7 +327,7 @@ static bool accept(search *s, int begin, int end)
         changes && !rows_are_enough(s->p) ? check_on_all_worlds(s) : NS_KEEPS_ALL_WORLDS;
     s->result.unverified += check == NS_OUT_OF_BUDGET;
     if (changes && check != NS_LOSES_A_WORLD)
-        tell(s, check == NS_KEEPS_ALL_WORLDS);
+        notify(s, check == NS_KEEPS_ALL_WORLDS);
     return check == NS_KEEPS_ALL_WORLDS;
 }
 
@@ -382,7 +382,7 @@ ns_joint_count ns_count_joint_maps(const ns_joint_problem *problem, ns_joint_lis
         count_members(&s, source, problem->class_of[source], &s.map[source], &other);
         s.map[source] = other;
         if (other >= 0)
-            tell(&s, true);
+            notify(&s, true);
         s.map[source] = source;
     }
     for (int begin = 0, end = 0; begin < sources && !s.stopped; begin = end) {

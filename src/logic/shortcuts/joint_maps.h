@@ -50,9 +50,9 @@ typedef struct {
     int64_t unverified; /* maps that keep the sample, and could not be checked on all worlds */
 } ns_joint_count;
 
-/* Hears a map that keeps every label and is not the identity, and returns whether to go on. Of the
- * maps that differ only by values that no label tells apart, or in sources that share no example,
- * it hears just some. */
+/* Is called with a map that keeps every label and is not the identity, and returns whether to go
+ * on. Of the maps that differ only by values that no label tells apart, or in sources that share no
+ * example, it gets just some. */
 typedef bool ns_joint_listener(void *self, const int32_t *map, bool verified);
 
 ns_joint_count ns_count_joint_maps(const ns_joint_problem *problem, ns_joint_listener *listener,

@@ -30,21 +30,21 @@ static int count_withheld(const ns_split *train, int first, int end)
 
 TEST(labels_are_withheld_unless_they_are_few_or_an_earlier_model_has_learned_them)
 {
-    ns_interner taught = {0};
+    ns_interner trained_on = {0};
     ns_split few = labelled_split(9), some = labelled_split(60), all = labelled_split(IMAGES);
-    ns_withhold_labels(&few, &vocabulary, 0.5, &taught);
-    CU_ASSERT(!few.withheld && taught.count == 9);
-    ns_withhold_labels(&some, &vocabulary, 0, &taught);
-    CU_ASSERT(!some.withheld && taught.count == 60);
-    ns_withhold_labels(&all, &vocabulary, 0.5, &taught);
+    ns_withhold_labels(&few, &vocabulary, 0.5, &trained_on);
+    CU_ASSERT(!few.withheld && trained_on.count == 9);
+    ns_withhold_labels(&some, &vocabulary, 0, &trained_on);
+    CU_ASSERT(!some.withheld && trained_on.count == 60);
+    ns_withhold_labels(&all, &vocabulary, 0.5, &trained_on);
     int withheld = count_withheld(&all, 60, IMAGES);
     CU_ASSERT(count_withheld(&all, 0, 60) == 0 && abs(withheld - 70) < 20 &&
-              taught.count == IMAGES - withheld);
+              trained_on.count == IMAGES - withheld);
 
     ns_split again = labelled_split(IMAGES);
-    ns_withhold_new_labels(&again, &vocabulary, &taught);
+    ns_withhold_new_labels(&again, &vocabulary, &trained_on);
     CU_ASSERT(memcmp(again.withheld, all.withheld, sizeof(int32_t[IMAGES])) == 0);
     free(again.withheld);
     free(all.withheld);
-    ns_interner_free(&taught);
+    ns_interner_free(&trained_on);
 }

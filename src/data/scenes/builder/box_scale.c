@@ -18,7 +18,7 @@ typedef struct {
      * alike, but too large a scale passes only these. */
     int64_t passing;
     float reach[2]; /* the largest x and y, as shares of the sides */
-} spread;
+} box_statistics;
 
 static bool is_fraction(const float box[4])
 {
@@ -31,7 +31,7 @@ static bool is_fraction(const float box[4])
     return small && !whole;
 }
 
-static void add_box(spread *s, const float box[4], const ns_raw_image *image)
+static void add_box(box_statistics *s, const float box[4], const ns_raw_image *image)
 {
     s->boxes++;
     s->fractions += is_fraction(box) && (image->guessed_size || image->width > 2);
@@ -51,19 +51,19 @@ static void add_box(spread *s, const float box[4], const ns_raw_image *image)
 }
 
 /* Within 100 x 100 pixels, of an image that has nine times that area or more. */
-static bool looks_like_percent(const spread *s, const ns_raw_image *image)
+static bool looks_like_percent(const box_statistics *s, const ns_raw_image *image)
 {
     return s->reach[0] > 0 && s->fractions == 0 && NS_MIN(image->width, image->height) >= 300 &&
            s->reach[0] * (float)image->width <= 101 && s->reach[1] * (float)image->height <= 101;
 }
 
-static bool is_in_top_left(const spread *s)
+static bool is_in_top_left(const box_statistics *s)
 {
     return s->reach[0] > 0 && fmaxf(s->reach[0], s->reach[1]) <= 0.5;
 }
 
 /* NULL if nothing is plainly wrong. Detectors emit stray boxes, so one of theirs says nothing. */
-static const char *judge_image(const spread *s, bool detected)
+static const char *image_fault(const box_statistics *s, bool detected)
 {
     if (s->fractions > 0 && (!detected || 2 * s->fractions > s->boxes))
         return "boxes are fractions from 0 to 1; expected pixels";
@@ -88,15 +88,15 @@ static void report(ns_scene_builder *builder, ns_box_set set, const char *const 
     }
 }
 
-/* Judges the images of one split's file, or with NS_SPLITS all of them. */
-static void judge_file(ns_scene_builder *builder, ns_box_set set, const spread *spreads,
+/* Checks the images of one split's file, or with NS_SPLITS all of them. */
+static void check_file(ns_scene_builder *builder, ns_box_set set, const box_statistics *statistics,
                        ns_split_id split)
 {
-    spread all = {0};
+    box_statistics all = {0};
     ns_interner reaches = {0}, percent_reaches = {0};
     int64_t measured = 0, top_left = 0, percent = 0;
     for (int32_t i = 0; i < builder->image_count; i++) {
-        const spread *s = &spreads[i];
+        const box_statistics *s = &statistics[i];
         if ((split != NS_SPLITS && builder->images[i].split != split) || s->reach[0] == 0)
             continue;
         all.boxes += s->boxes;
@@ -120,10 +120,10 @@ static void judge_file(ns_scene_builder *builder, ns_box_set set, const spread *
     int64_t images = 0, misscaled = 0;
     const char **reasons = NS_NEW(const char *, builder->image_count);
     for (int32_t i = 0; i < builder->image_count; i++) {
-        const spread *s = &spreads[i];
+        const box_statistics *s = &statistics[i];
         if ((split != NS_SPLITS && builder->images[i].split != split) || s->boxes == 0)
             continue;
-        reasons[i] = judge_image(s, set == NS_DETECTED_BOXES);
+        reasons[i] = image_fault(s, set == NS_DETECTED_BOXES);
         if (!reasons[i] && large && s->passing > 0)
             reasons[i] =
                 "boxes reach past the picture, like over a tenth of the file's, as if at a "
@@ -146,16 +146,16 @@ void ns_scene_builder_check_scales(ns_scene_builder *builder)
 {
     const ns_raw_entities *sets[] = {&builder->annotated, &builder->detected, &builder->regions};
     for (ns_box_set set = 0; set < NS_BOX_SETS; set++) {
-        spread *spreads = NS_NEW(spread, builder->image_count);
+        box_statistics *statistics = NS_NEW(box_statistics, builder->image_count);
         for (int32_t i = 0; i < sets[set]->count; i++) {
             const ns_raw_entity *own = &sets[set]->list[i];
             if (own->entity.category >= 0)
-                add_box(&spreads[own->image], own->entity.box, &builder->images[own->image]);
+                add_box(&statistics[own->image], own->entity.box, &builder->images[own->image]);
         }
         for (ns_split_id split = NS_TRAIN; set == NS_ANNOTATED_BOXES && split <= NS_TEST; split++)
-            judge_file(builder, set, spreads, split);
+            check_file(builder, set, statistics, split);
         if (set != NS_ANNOTATED_BOXES)
-            judge_file(builder, set, spreads, NS_SPLITS);
-        free(spreads);
+            check_file(builder, set, statistics, NS_SPLITS);
+        free(statistics);
     }
 }

@@ -26,7 +26,7 @@ void ns_scene_builder_free(ns_scene_builder *builder)
     ns_text_map_free(&builder->image_numbers);
     for (int32_t i = 0; i < builder->image_count; i++) {
         free(builder->images[i].id);
-        free(builder->images[i].image);
+        free(builder->images[i].path);
         free(builder->images[i].panoptic[0]);
         free(builder->images[i].panoptic[1]);
     }
@@ -139,17 +139,17 @@ void ns_scene_builder_add_relation(ns_scene_builder *builder, ns_raw_relation re
 void ns_scene_builder_measure(ns_scene_builder *builder, int32_t image)
 {
     ns_raw_image *own = &builder->images[image];
-    if (own->width > 0 || !own->image || builder->settings->missing_size != NS_SIZE_FROM_FILE)
+    if (own->width > 0 || !own->path || builder->settings->missing_size != NS_SIZE_FROM_FILE)
         return;
-    char *folder = ns_path_beside(own->image, ".");
+    char *folder = ns_path_beside(own->path, ".");
     bool may_exist = ns_scene_builder_has_folder(builder, folder);
     free(folder);
     if (!may_exist)
         return;
-    ns_text_list_add(&builder->measured, own->image);
+    ns_text_list_add(&builder->measured, own->path);
     ns_image header;
-    ns_error ignored; /* where images are used, their survey reports it */
-    if (ns_image_read(&header, own->image, true, &ignored) == NS_OK) {
+    ns_error ignored; /* where image files are used, their scan reports it */
+    if (ns_image_read(&header, own->path, true, &ignored) == NS_OK) {
         own->width = header.width;
         own->height = header.height;
     }

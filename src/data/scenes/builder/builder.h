@@ -1,5 +1,5 @@
 /* Scene annotations between their files and the store. A format's reader adds images, entities and
- * relations in any order; what it cannot use becomes a finding, and it reads on. */
+ * relations in any order; what it cannot use becomes a diagnostic, and it reads on. */
 #ifndef NS_DATA_SCENES_BUILDER_BUILDER_H
 #define NS_DATA_SCENES_BUILDER_BUILDER_H
 
@@ -11,10 +11,12 @@
 
 typedef enum { NS_ANNOTATED_BOXES, NS_DETECTED_BOXES, NS_REGION_BOXES, NS_BOX_SETS } ns_box_set;
 
+/* The annotations' record of an image. */
 typedef struct {
-    char *id, *image;
+    char *id;
+    char *path;        /* of the image file; or NULL */
     char *panoptic[2]; /* of the annotations and the detections; or NULL */
-    const char *file;
+    const char *file;  /* the annotations that name it */
     int width, height; /* 0: unknown */
     ns_split_id split;
     bool shares_id;              /* another split has an image of this id */
@@ -66,7 +68,7 @@ typedef struct {
     int32_t spilled;
     ns_text_map folder_exists;
     ns_text_list folders[2]; /* absent and present */
-    ns_text_list measured;   /* the images that were asked for their size */
+    ns_text_list measured;   /* the image files that were asked for their size */
 } ns_scene_builder;
 
 /* The settings must outlive it. */

@@ -14,11 +14,11 @@ typedef struct {
     int32_t *starts, *items;
 } by_image;
 
-/* The annotated or the detected entities of the scene in hand. */
+/* The annotated or the detected entities of the scene that is being written. */
 typedef struct {
     int count, cut;
     ns_entity *list;                  /* [count + cut] */
-    int32_t origins[NS_MAX_ENTITIES]; /* in the draft */
+    int32_t origins[NS_MAX_ENTITIES]; /* in the builder */
     float *features;
 } entity_set;
 
@@ -112,7 +112,7 @@ static void note_entity(ns_scene_builder *builder, ns_diagnostic kind, const ns_
                           class_name(builder, entity), box[0], box[1], box[2], box[3]);
 }
 
-/* The relation is between entities of the draft. */
+/* The relation is between entities of the builder. */
 static void note_relation(ns_scene_builder *builder, ns_diagnostic kind,
                           const ns_relation *relation)
 {
@@ -134,25 +134,25 @@ static bool clip_box(float box[4], const ns_raw_image *image, bool to_last_pixel
     return changed;
 }
 
-static void choose(scene_writer *b, entity_set *set, const ns_raw_entities *from, int32_t origin)
+static void choose(scene_writer *w, entity_set *set, const ns_raw_entities *from, int32_t origin)
 {
     const ns_entity *given = &from->list[origin].entity;
     ns_entity entity = *given;
-    if (clip_box(entity.box, b->image, set == &b->annotated && b->builder->ends_at_last_pixel))
-        note_entity(b->builder, NS_FOUND_CLIPPED, given);
+    if (clip_box(entity.box, w->image, set == &w->annotated && w->builder->ends_at_last_pixel))
+        note_entity(w->builder, NS_FOUND_CLIPPED, given);
     if (entity.box[2] - entity.box[0] < 1 || entity.box[3] - entity.box[1] < 1)
-        note_entity(b->builder, NS_FOUND_TINY_BOX, given);
-    if (set == &b->annotated && !b->builder->has_masks)
+        note_entity(w->builder, NS_FOUND_TINY_BOX, given);
+    if (set == &w->annotated && !w->builder->has_masks)
         entity.segment = 0;
     set->origins[set->count] = origin;
     set->list[set->count++] = entity;
 }
 
-static void cut_off(scene_writer *b, int32_t origin)
+static void cut_off(scene_writer *w, int32_t origin)
 {
-    ns_entity entity = b->builder->annotated.list[origin].entity;
-    clip_box(entity.box, b->image, b->builder->ends_at_last_pixel);
-    b->annotated.list[b->annotated.count + b->annotated.cut++] = entity;
+    ns_entity entity = w->builder->annotated.list[origin].entity;
+    clip_box(entity.box, w->image, w->builder->ends_at_last_pixel);
+    w->annotated.list[w->annotated.count + w->annotated.cut++] = entity;
 }
 
 /* Otherwise it was noted where it was read, and nothing tells its repeats. */
@@ -161,122 +161,122 @@ static bool is_whole(const ns_relation *relation)
     return relation->subject >= 0 && relation->object >= 0 && relation->predicate >= 0;
 }
 
-/* Leaves the image's distinct relations, still between entities of the draft. */
-static void merge_relations(scene_writer *b, int32_t image)
+/* Leaves the image's distinct relations, still between entities of the builder. */
+static void merge_relations(scene_writer *w, int32_t image)
 {
-    int32_t first = b->relations.starts[image], count = b->relations.starts[image + 1] - first;
-    ns_relation *list = b->scene_relations = ns_resize(b->scene_relations, count, sizeof *list);
+    int32_t first = w->relations.starts[image], count = w->relations.starts[image + 1] - first;
+    ns_relation *list = w->scene_relations = ns_resize(w->scene_relations, count, sizeof *list);
     for (int32_t i = 0; i < count; i++) {
-        const ns_raw_relation *given = &b->builder->relations[b->relations.items[first + i]];
+        const ns_raw_relation *given = &w->builder->relations[w->relations.items[first + i]];
         list[i] = (ns_relation){given->subject, given->object, given->predicate, 1};
     }
     qsort(list, (size_t)count, sizeof *list, by_triplet);
-    b->relation_count = 0;
+    w->relation_count = 0;
     for (int32_t i = 0; i < count; i++) {
-        if (b->relation_count > 0 && is_whole(&list[i]) &&
-            by_triplet(&list[b->relation_count - 1], &list[i]) == 0)
-            list[b->relation_count - 1].repeats++;
+        if (w->relation_count > 0 && is_whole(&list[i]) &&
+            by_triplet(&list[w->relation_count - 1], &list[i]) == 0)
+            list[w->relation_count - 1].repeats++;
         else
-            list[b->relation_count++] = list[i];
+            list[w->relation_count++] = list[i];
     }
 }
 
 /* Keeps the entities with most relations to others, in their files' order. */
-static void choose_annotated(scene_writer *b, int32_t image)
+static void choose_annotated(scene_writer *w, int32_t image)
 {
-    int32_t first = b->entities.starts[image], count = b->entities.starts[image + 1] - first;
+    int32_t first = w->entities.starts[image], count = w->entities.starts[image + 1] - first;
     candidate *all = NS_NEW(candidate, count);
     for (int32_t i = 0; i < count; i++) {
-        all[i].item = b->entities.items[first + i];
-        b->places[all[i].item] = i;
+        all[i].item = w->entities.items[first + i];
+        w->places[all[i].item] = i;
     }
-    for (int i = 0; i < b->relation_count; i++) {
-        if (!is_whole(&b->scene_relations[i]))
+    for (int i = 0; i < w->relation_count; i++) {
+        if (!is_whole(&w->scene_relations[i]))
             continue;
-        int32_t subject = b->places[b->scene_relations[i].subject];
-        int32_t object = b->places[b->scene_relations[i].object];
+        int32_t subject = w->places[w->scene_relations[i].subject];
+        int32_t object = w->places[w->scene_relations[i].object];
         if (subject >= 0 && object >= 0 && subject != object) {
             all[subject].priority++;
             all[object].priority++;
         }
     }
-    bool skipped = b->image->misscaled[NS_ANNOTATED_BOXES];
-    int most = skipped ? 0 : b->builder->settings->max_entities;
+    bool skipped = w->image->misscaled[NS_ANNOTATED_BOXES];
+    int most = skipped ? 0 : w->builder->settings->max_entities;
     if (count > most) {
         qsort(all, (size_t)count, sizeof *all, by_falling_priority);
         qsort(all, (size_t)most, sizeof *all, by_item);
     }
-    b->annotated.count = b->annotated.cut = 0;
-    b->annotated.list = ns_resize(b->annotated.list, count, sizeof(ns_entity));
+    w->annotated.count = w->annotated.cut = 0;
+    w->annotated.list = ns_resize(w->annotated.list, count, sizeof(ns_entity));
     for (int32_t i = 0; i < count; i++) {
-        b->places[all[i].item] = i;
+        w->places[all[i].item] = i;
         if (i < most)
-            choose(b, &b->annotated, &b->builder->annotated, all[i].item);
+            choose(w, &w->annotated, &w->builder->annotated, all[i].item);
         else
-            cut_off(b, all[i].item);
+            cut_off(w, all[i].item);
         if (i >= most && !skipped)
-            note_entity(b->builder,
-                        ns_scene_builder_drop(b->builder, image, NS_FOUND_SURPLUS_ENTITY),
-                        &b->builder->annotated.list[all[i].item].entity);
+            note_entity(w->builder,
+                        ns_scene_builder_drop(w->builder, image, NS_FOUND_SURPLUS_ENTITY),
+                        &w->builder->annotated.list[all[i].item].entity);
     }
     free(all);
 }
 
-static int32_t place_of(const scene_writer *b, int32_t entity)
+static int32_t place_of(const scene_writer *w, int32_t entity)
 {
-    return entity < 0 ? -1 : b->places[entity];
+    return entity < 0 ? -1 : w->places[entity];
 }
 
-/* Places rise with the draft's numbers, so the order holds. The lost relations go last. */
-static void place_relations(scene_writer *b, int32_t image)
+/* Places rise with the builder's numbers, so the order holds. The lost relations go last. */
+static void place_relations(scene_writer *w, int32_t image)
 {
-    ns_scene_builder *builder = b->builder;
-    ns_relation *lost = NS_NEW(ns_relation, b->relation_count);
-    int kept = b->lost_count = 0;
-    for (int i = 0; i < b->relation_count; i++) {
-        ns_relation given = b->scene_relations[i];
-        ns_relation placed = {place_of(b, given.subject), place_of(b, given.object),
+    ns_scene_builder *builder = w->builder;
+    ns_relation *lost = NS_NEW(ns_relation, w->relation_count);
+    int kept = w->lost_count = 0;
+    for (int i = 0; i < w->relation_count; i++) {
+        ns_relation given = w->scene_relations[i];
+        ns_relation placed = {place_of(w, given.subject), place_of(w, given.object),
                               given.predicate, given.repeats};
-        if (!is_whole(&placed) || NS_MAX(placed.subject, placed.object) >= b->annotated.count) {
+        if (!is_whole(&placed) || NS_MAX(placed.subject, placed.object) >= w->annotated.count) {
             for (int copy = 0; is_whole(&given) && copy < given.repeats; copy++)
                 note_relation(builder,
                               ns_scene_builder_drop(builder, image, NS_FOUND_DROPPED_ENDPOINT),
                               &given);
-            lost[b->lost_count++] = placed;
+            lost[w->lost_count++] = placed;
             continue;
         }
         for (int copy = 1; copy < given.repeats; copy++)
             note_relation(builder, NS_FOUND_REPEAT, &given);
         if (placed.subject == placed.object)
             note_relation(builder, NS_FOUND_SELF_RELATION, &given);
-        b->scene_relations[kept++] = placed;
+        w->scene_relations[kept++] = placed;
     }
-    memcpy(b->scene_relations + kept, lost, (size_t)b->lost_count * sizeof *lost);
-    b->relation_count = kept;
+    memcpy(w->scene_relations + kept, lost, (size_t)w->lost_count * sizeof *lost);
+    w->relation_count = kept;
     free(lost);
 }
 
-static void choose_detected(scene_writer *b, int32_t image)
+static void choose_detected(scene_writer *w, int32_t image)
 {
-    const ns_raw_entities *detected = &b->builder->detected;
-    int32_t first = b->detections.starts[image], count = b->detections.starts[image + 1] - first;
+    const ns_raw_entities *detected = &w->builder->detected;
+    int32_t first = w->detections.starts[image], count = w->detections.starts[image + 1] - first;
     candidate *all = NS_NEW(candidate, count);
     for (int32_t i = 0; i < count; i++) {
-        int32_t item = b->detections.items[first + i];
+        int32_t item = w->detections.items[first + i];
         all[i] = (candidate){detected->list[item].entity.score, item};
     }
     qsort(all, (size_t)count, sizeof *all, by_falling_priority);
-    b->detected.count = 0;
+    w->detected.count = 0;
     for (int32_t i = 0; i < count; i++) {
-        if (i < b->builder->settings->max_detections)
-            choose(b, &b->detected, detected, all[i].item);
+        if (i < w->builder->settings->max_detections)
+            choose(w, &w->detected, detected, all[i].item);
         else
-            note_entity(b->builder,
-                        ns_scene_builder_drop(b->builder, image, NS_FOUND_SURPLUS_DETECTION),
+            note_entity(w->builder,
+                        ns_scene_builder_drop(w->builder, image, NS_FOUND_SURPLUS_DETECTION),
                         &detected->list[all[i].item].entity);
     }
-    if (count == 0 && b->builder->sources[NS_SOURCE_DETECTIONS])
-        ns_scene_builder_note(b->builder, NS_FOUND_NO_DETECTIONS, "no detection");
+    if (count == 0 && w->builder->sources[NS_SOURCE_DETECTIONS])
+        ns_scene_builder_note(w->builder, NS_FOUND_NO_DETECTIONS, "no detection");
     free(all);
 }
 
@@ -292,25 +292,25 @@ static feature_place features_of(const ns_raw_entities *set, int32_t origin)
 }
 
 /* Its own, or else those of the region that overlaps it most, or else those of its detection. */
-static feature_place find_annotated_features(const scene_writer *b, int32_t image, int place)
+static feature_place find_annotated_features(const scene_writer *w, int32_t image, int place)
 {
-    const ns_scene_builder *builder = b->builder;
-    feature_place found = features_of(&builder->annotated, b->annotated.origins[place]);
+    const ns_scene_builder *builder = w->builder;
+    feature_place found = features_of(&builder->annotated, w->annotated.origins[place]);
     if (found.row >= 0)
         return found;
     float best = 0;
-    for (int32_t i = b->regions.starts[image]; i < b->regions.starts[image + 1]; i++) {
-        ns_entity region = builder->regions.list[b->regions.items[i]].entity;
-        clip_box(region.box, b->image, false);
-        float iou = ns_box_match(region.box, b->annotated.list[place].box);
+    for (int32_t i = w->regions.starts[image]; i < w->regions.starts[image + 1]; i++) {
+        ns_entity region = builder->regions.list[w->regions.items[i]].entity;
+        clip_box(region.box, w->image, false);
+        float iou = ns_box_match(region.box, w->annotated.list[place].box);
         if (iou > best) {
             best = iou;
-            found = features_of(&builder->regions, b->regions.items[i]);
+            found = features_of(&builder->regions, w->regions.items[i]);
         }
     }
-    for (int d = 0; d < b->detected.count && found.row < 0; d++) {
-        if (b->detected.list[d].match == place)
-            found = features_of(&builder->detected, b->detected.origins[d]);
+    for (int d = 0; d < w->detected.count && found.row < 0; d++) {
+        if (w->detected.list[d].match == place)
+            found = features_of(&builder->detected, w->detected.origins[d]);
     }
     return found;
 }
@@ -333,47 +333,47 @@ static ns_status fetch_features(ns_scene_builder *builder, entity_set *set, int 
 }
 
 /* Of both sets, once the detections are matched. */
-static ns_status gather_features(scene_writer *b, int32_t image, ns_error *err)
+static ns_status gather_features(scene_writer *w, int32_t image, ns_error *err)
 {
-    ns_scene_builder *builder = b->builder;
-    for (int d = 0; d < b->detected.count; d++)
-        NS_TRY(fetch_features(builder, &b->detected, d,
-                              features_of(&builder->detected, b->detected.origins[d]), err));
-    builder->at.file = b->image->file;
-    for (int a = 0; a < b->annotated.count; a++)
+    ns_scene_builder *builder = w->builder;
+    for (int d = 0; d < w->detected.count; d++)
+        NS_TRY(fetch_features(builder, &w->detected, d,
+                              features_of(&builder->detected, w->detected.origins[d]), err));
+    builder->at.file = w->image->file;
+    for (int a = 0; a < w->annotated.count; a++)
         NS_TRY(
-            fetch_features(builder, &b->annotated, a, find_annotated_features(b, image, a), err));
+            fetch_features(builder, &w->annotated, a, find_annotated_features(w, image, a), err));
     return NS_OK;
 }
 
-static ns_status write_scene(scene_writer *b, int32_t number, ns_store_writer *writer,
+static ns_status write_scene(scene_writer *w, int32_t number, ns_store_writer *writer,
                              ns_error *err)
 {
-    ns_scene_builder *builder = b->builder;
-    const ns_raw_image *image = b->image = &builder->images[number];
+    ns_scene_builder *builder = w->builder;
+    const ns_raw_image *image = w->image = &builder->images[number];
     builder->at = (ns_place){.file = image->file, .image = image->id};
-    merge_relations(b, number);
-    choose_annotated(b, number);
-    place_relations(b, number);
+    merge_relations(w, number);
+    choose_annotated(w, number);
+    place_relations(w, number);
     builder->at.file = builder->sources[NS_SOURCE_DETECTIONS];
-    choose_detected(b, number);
+    choose_detected(w, number);
     const char *masks = builder->has_masks && image->panoptic[0] ? image->panoptic[0] : "";
     ns_scene scene = {
         .id = image->id,
-        .image = image->image ? image->image : "",
+        .image = image->path ? image->path : "",
         .width = image->width,
         .height = image->height,
-        .annotated = {b->annotated.count, b->annotated.list, b->annotated.features, masks},
-        .detected = {b->detected.count, b->detected.list, b->detected.features,
+        .annotated = {w->annotated.count, w->annotated.list, w->annotated.features, masks},
+        .detected = {w->detected.count, w->detected.list, w->detected.features,
                      image->panoptic[1] ? image->panoptic[1] : ""},
-        .relation_count = b->relation_count,
-        .relations = b->scene_relations,
-        .cut_count = b->annotated.cut,
-        .lost_count = b->lost_count,
+        .relation_count = w->relation_count,
+        .relations = w->scene_relations,
+        .cut_count = w->annotated.cut,
+        .lost_count = w->lost_count,
         .dropped = image->dropped};
-    ns_match_detections(b->detected.list, b->detected.count, &scene.annotated);
+    ns_match_detections(w->detected.list, w->detected.count, &scene.annotated);
     if (builder->feature_size > 0)
-        NS_TRY(gather_features(b, number, err));
+        NS_TRY(gather_features(w, number, err));
     ns_store_add(writer, image->split, &scene);
     return NS_OK;
 }
@@ -390,7 +390,7 @@ ns_status ns_scene_builder_write(ns_scene_builder *builder, FILE *out, uint64_t 
         return ns_fail(err, NS_FAILED, "cannot write features to a temporary file: %s",
                        strerror(errno));
     int64_t feature_count = (int64_t)NS_MAX_ENTITIES * builder->feature_size;
-    scene_writer b = {.builder = builder,
+    scene_writer w = {.builder = builder,
                       .entities = group(builder, builder->annotated.count, image_of_annotation),
                       .detections = group(builder, builder->detected.count, image_of_detection),
                       .regions = group(builder, builder->regions.count, image_of_region),
@@ -399,7 +399,7 @@ ns_status ns_scene_builder_write(ns_scene_builder *builder, FILE *out, uint64_t 
                       .annotated.features = NS_NEW(float, feature_count),
                       .detected.list = NS_NEW(ns_entity, NS_MAX_ENTITIES),
                       .detected.features = NS_NEW(float, feature_count)};
-    memset(b.places, -1, (size_t)builder->annotated.count * sizeof *b.places);
+    memset(w.places, -1, (size_t)builder->annotated.count * sizeof *w.places);
     ns_store_writer writer = {.out = out,
                               .key = key,
                               .vocabulary = {ns_text_list_view(&builder->classes.names),
@@ -411,21 +411,21 @@ ns_status ns_scene_builder_write(ns_scene_builder *builder, FILE *out, uint64_t 
                               .has_masks = builder->has_masks,
                               .folders = {ns_text_list_view(&builder->folders[0]),
                                           ns_text_list_view(&builder->folders[1])},
-                              .images = ns_text_list_view(&builder->measured)};
+                              .image_files = ns_text_list_view(&builder->measured)};
     memcpy(writer.carved, builder->carved, sizeof writer.carved);
     ns_status status = NS_OK;
     for (int32_t image = 0; image < builder->image_count && status == NS_OK; image++)
-        status = write_scene(&b, image, &writer, err);
+        status = write_scene(&w, image, &writer, err);
     ns_store_end(&writer, builder->diagnostics);
-    free_grouping(&b.entities);
-    free_grouping(&b.detections);
-    free_grouping(&b.regions);
-    free_grouping(&b.relations);
-    free(b.places);
-    free(b.annotated.list);
-    free(b.detected.list);
-    free(b.annotated.features);
-    free(b.detected.features);
-    free(b.scene_relations);
+    free_grouping(&w.entities);
+    free_grouping(&w.detections);
+    free_grouping(&w.regions);
+    free_grouping(&w.relations);
+    free(w.places);
+    free(w.annotated.list);
+    free(w.detected.list);
+    free(w.annotated.features);
+    free(w.detected.features);
+    free(w.scene_relations);
     return status;
 }

@@ -153,8 +153,8 @@ static ns_status read_image(void *owner, const ns_json_value *record, int64_t in
     const ns_json_value *name = ns_scene_builder_option(builder, record, "file_name", NS_JSON_TEXT);
     const char *folder = builder->new_scenes ? "" : builder->settings->images;
     if (name && *name->text)
-        builder->images[image].image = *folder ? ns_path_under(folder, name->text)
-                                               : ns_path_beside(builder->at.file, name->text);
+        builder->images[image].path = *folder ? ns_path_under(folder, name->text)
+                                              : ns_path_beside(builder->at.file, name->text);
     return NS_OK;
 }
 

@@ -88,8 +88,8 @@ static int32_t read_image(reader *r, const ns_json_value *record)
                               ns_split_names[own->split], id);
     read_size(r, record, image);
     const ns_json_value *name = ns_scene_builder_option(builder, record, "file_name", NS_JSON_TEXT);
-    if (name && *name->text && !own->image)
-        own->image = ns_path_beside(builder->at.file, name->text);
+    if (name && *name->text && !own->path)
+        own->path = ns_path_beside(builder->at.file, name->text);
     return image;
 }
 

@@ -27,7 +27,7 @@ ns_status ns_scene_builder_read(ns_scene_builder *builder, const ns_scene_format
     if (builder->sources[NS_SOURCE_DETECTIONS])
         NS_TRY(ns_read_detections(builder, err));
     NS_TRY(ns_scene_builder_finalize(builder, err));
-    /* With faults, go through the scenes all the same, so that the findings are complete. */
+    /* With faults, go through the scenes all the same, so that the diagnostics are complete. */
     if (ns_diagnostics_faults(builder->diagnostics) > 0)
         NS_TRY(ns_scene_builder_write(builder, NULL, 0, err));
     return ns_diagnostics_check(builder->diagnostics, err);

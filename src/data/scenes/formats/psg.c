@@ -127,7 +127,7 @@ static ns_status read_record(void *owner, const ns_json_value *record, int64_t i
         return NS_OK;
     builder->at.list = NULL;
     ns_scene_builder_size(builder, record, &builder->images[image]);
-    builder->images[image].image = read_path(builder, record, "file_name", r->images);
+    builder->images[image].path = read_path(builder, record, "file_name", r->images);
     builder->images[image].panoptic[0] = read_path(builder, record, "pan_seg_file_name", r->masks);
     const ns_json_value *segments =
         ns_scene_builder_field(builder, record, "segments_info", NS_JSON_ARRAY);

@@ -95,7 +95,7 @@ void ns_set_vg_image(ns_scene_builder *builder, int32_t image, const char *url)
     char *home = ns_scene_builder_home(builder, NS_SOURCE_ANNOTATIONS);
     char *folder = ns_scene_builder_find_folder(
         builder, *given ? given : home, url && strstr(url, "/VG_100K_2/") ? folders : folders + 1);
-    builder->images[image].image = ns_format("%s/%s.jpg", folder, builder->images[image].id);
+    builder->images[image].path = ns_format("%s/%s.jpg", folder, builder->images[image].id);
     free(folder);
     free(home);
 }

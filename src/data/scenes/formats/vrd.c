@@ -67,7 +67,7 @@ static ns_status read_image(void *owner, const ns_json_value *record, int64_t in
     int32_t image = ns_scene_builder_add_image(builder, record->key, r->split);
     if (image < 0)
         return NS_OK;
-    builder->images[image].image = ns_path_under(r->images, record->key);
+    builder->images[image].path = ns_path_under(r->images, record->key);
     *stem_slot(r, record->key) = image;
     if (record->type != NS_JSON_ARRAY) {
         ns_scene_builder_note(builder, NS_FAULT_FIELD, "expected an array of relations, not %s",

@@ -6,7 +6,7 @@
 #define LEVELS 256
 #define MIN_HUE_CONTRAST 24.0f /* levels */
 #define FULL_COVER 0.35f       /* of the image's greatest contrast */
-#define OBJECT_AREA 0.35f      /* of a redrawn image */
+#define OBJECT_AREA 0.35f      /* of a crop */
 
 typedef struct {
     int height, width, channels, size;

@@ -1,4 +1,4 @@
-#include "data/manifest/image_scan.h"
+#include "data/manifest/image_plan.h"
 
 #include "core/memory.h"
 #include "core/random.h"
@@ -36,27 +36,27 @@ int32_t *ns_images_by_file(const ns_selection *selection, unsigned splits, int32
     return images;
 }
 
-void ns_image_scan_keys(const ns_image_scan *scan, uint64_t keys[NS_SPLITS])
+void ns_image_plan_keys(const ns_image_plan *plan, uint64_t keys[NS_SPLITS])
 {
-    const ns_selection *selection = scan->selection;
-    const ns_dataset_settings *s = scan->settings;
+    const ns_selection *selection = plan->selection;
+    const ns_dataset_settings *s = plan->settings;
     const int32_t size[] = {s->size.height, s->size.width};
     uint64_t settings = ns_hash(ns_subkey(DECODING_VERSION, (uint64_t)s->channels), size,
                                 (size_t)s->size_sides * sizeof *size);
-    settings = ns_hash(settings, &scan->later_size, sizeof scan->later_size);
-    settings = ns_hash(settings, &scan->levels, sizeof scan->levels);
+    settings = ns_hash(settings, &plan->later_size, sizeof plan->later_size);
+    settings = ns_hash(settings, &plan->levels, sizeof plan->levels);
     for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++) {
         keys[id] = id == NS_TRAIN ? settings : keys[NS_TRAIN];
         for (int32_t at = 0; at < selection->counts[id]; at++)
             keys[id] = ns_image_region_key(
                 keys[id], ns_image_index_region(&selection->image_index, selection->images[id][at]),
-                scan->inspection->identities);
+                plan->inspection->identities);
     }
 }
 
-static const ns_image_facts *training_facts(const ns_image_scan *scan, int32_t at)
+static const ns_image_facts *training_facts(const ns_image_plan *plan, int32_t at)
 {
-    return &scan->inspection->facts[scan->selection->images[NS_TRAIN][at]];
+    return &plan->inspection->facts[plan->selection->images[NS_TRAIN][at]];
 }
 
 static int compare_sides(const void *a, const void *b)
@@ -70,14 +70,14 @@ typedef struct {
 } side_lengths;
 
 /* Axis 0 is the width. */
-static side_lengths measure_sides(const ns_image_scan *scan, int axis)
+static side_lengths measure_sides(const ns_image_plan *plan, int axis)
 {
-    const ns_selection *selection = scan->selection;
+    const ns_selection *selection = plan->selection;
     int32_t count = selection->counts[NS_TRAIN], *sides = NS_NEW(int32_t, count);
     for (int32_t at = 0; at < count; at++) {
         ns_image_region region =
             ns_image_index_region(&selection->image_index, selection->images[NS_TRAIN][at]);
-        const ns_image_facts *whole = training_facts(scan, at);
+        const ns_image_facts *whole = training_facts(plan, at);
         int32_t boxed = region.box[axis + 2] - region.box[axis];
         sides[at] = boxed > 0 ? boxed : axis == 0 ? whole->width : whole->height;
     }
@@ -87,27 +87,27 @@ static side_lengths measure_sides(const ns_image_scan *scan, int axis)
     return lengths;
 }
 
-ns_image_set ns_image_scan_shape(const ns_image_scan *scan)
+ns_image_set ns_image_plan_shape(const ns_image_plan *plan)
 {
-    const ns_image_facts *first = training_facts(scan, 0);
+    const ns_image_facts *first = training_facts(plan, 0);
     if (first->is_vector)
         return (ns_image_set){0, 1, 1, first->channels, .features = true};
 
-    ns_image_set shape = {.channels = scan->settings->channels};
+    ns_image_set shape = {.channels = plan->settings->channels};
     if (shape.channels == 0) {
         shape.channels = 1;
-        for (int32_t at = 0; at < scan->selection->counts[NS_TRAIN]; at++)
-            shape.channels = training_facts(scan, at)->channels == 3 ? 3 : shape.channels;
+        for (int32_t at = 0; at < plan->selection->counts[NS_TRAIN]; at++)
+            shape.channels = training_facts(plan, at)->channels == 3 ? 3 : shape.channels;
     }
-    side_lengths widths = measure_sides(scan, 0), heights = measure_sides(scan, 1);
-    if (scan->later_size.height > 0) {
-        shape.height = NS_MIN(heights.longest, scan->later_size.height);
-        shape.width = NS_MIN(widths.longest, scan->later_size.width);
+    side_lengths widths = measure_sides(plan, 0), heights = measure_sides(plan, 1);
+    if (plan->later_size.height > 0) {
+        shape.height = NS_MIN(heights.longest, plan->later_size.height);
+        shape.width = NS_MIN(widths.longest, plan->later_size.width);
         return shape;
     }
-    if (scan->settings->size_sides > 0) {
-        shape.height = scan->settings->size.height;
-        shape.width = scan->settings->size.width;
+    if (plan->settings->size_sides > 0) {
+        shape.height = plan->settings->size.height;
+        shape.width = plan->settings->size.width;
         return shape;
     }
     double width = widths.median, height = heights.median;
@@ -117,15 +117,15 @@ ns_image_set ns_image_scan_shape(const ns_image_scan *scan)
     return shape;
 }
 
-ns_sample_levels ns_image_scan_levels(const ns_image_scan *scan)
+ns_sample_levels ns_image_plan_levels(const ns_image_plan *plan)
 {
-    ns_sample_levels levels = scan->settings->levels;
+    ns_sample_levels levels = plan->settings->levels;
     if (levels.white > 0)
         return levels;
-    int32_t count = scan->selection->counts[NS_TRAIN];
+    int32_t count = plan->selection->counts[NS_TRAIN];
     ns_sample_range *ranges = NS_NEW(ns_sample_range, count);
     for (int32_t at = 0; at < count; at++)
-        ranges[at] = training_facts(scan, at)->range;
+        ranges[at] = training_facts(plan, at)->range;
     levels = ns_levels_from(ranges, count);
     free(ranges);
     return levels;
