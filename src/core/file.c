@@ -63,8 +63,9 @@ ns_status ns_output_open(ns_output *output, const char *path, ns_error *err)
 {
     /* Jobs on several hosts may write one path at once. */
     uint64_t tag;
+    *output = (ns_output){0};
     if (getrandom(&tag, sizeof tag, 0) < 0)
-        ns_fatal("no random bytes: %s", strerror(errno));
+        return ns_fail(err, NS_FAILED, "no random bytes: %s", strerror(errno));
     output->path = ns_format("%s", path);
     output->temporary = ns_format("%s.%0*" PRIx64 TEMPORARY_ENDING, path, TAG_DIGITS, tag);
     output->stream = fopen(output->temporary, "wb");

@@ -185,6 +185,9 @@ ns_status ns_dataset_export(const ns_dataset *dataset, const ns_config *config,
     const ns_image_set *like = &train->images;
     if (like->features || (like->channels != 1 && like->channels != 3))
         return ns_fail(err, NS_BAD_INPUT, "%s: has no grey or RGB pictures to write", train->file);
+    if (NS_MAX(like->width, like->height) > NS_PNG_MAX_SIDE - 2 * GAP)
+        return ns_fail(err, NS_BAD_INPUT, "%s: its pictures are %d x %d, too large for a PNG file",
+                       train->file, like->width, like->height);
     NS_TRY(ns_make_folder(folder, err));
     grid g = grid_for(like->width, like->height, knowledge->vocabulary.objects);
     for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++) {

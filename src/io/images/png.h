@@ -18,8 +18,10 @@ ns_status ns_png_read_ids(ns_id_map *map, const char *path, ns_error *err);
 /* For ns_image_read. The message gives the cause alone. Free the pixels on failure too. */
 ns_status ns_png_decode(ns_image *image, FILE *file, bool header_only, ns_error *err);
 
+#define NS_PNG_MAX_SIDE 1000000 /* libpng's limit */
+
 /* A PNG file of pixels[height][width][channels], in memory. The 1 to 4 channels are grey, grey with
- * alpha, RGB or RGBA. The caller frees the bytes. */
+ * alpha, RGB or RGBA. No side may pass the limit. The caller frees the bytes. */
 uint8_t *ns_png_encode(const uint8_t *pixels, int height, int width, int channels, size_t *size);
 
 #define NS_PNG_MARK "nesy, for a run"
