@@ -141,12 +141,3 @@ ns_status ns_params_check(const ns_params *params, const ns_safetensors *file, n
                                   err));
     return NS_OK;
 }
-
-ns_status ns_params_load(ns_params *params, const char *path, ns_error *err)
-{
-    ns_safetensors *file;
-    NS_TRY(ns_params_open(&file, path, err));
-    ns_status status = ns_params_take(params, file, err);
-    ns_safetensors_close(file);
-    return status;
-}

@@ -42,16 +42,15 @@ void ns_params_free(ns_params *params);
 /* Without the gaps. */
 int64_t ns_params_total(const ns_params *params);
 
-/* A model file has one array for each parameter. Neither call is collective. */
+/* A model file has one array for each parameter. No call here is collective. */
 ns_status ns_params_save(const ns_params *params, const char *path, ns_error *err);
-ns_status ns_params_load(ns_params *params, const char *path, ns_error *err);
 
 /* One file for two sets with different names, each of which can be loaded from it. The notes are
  * those of ns_safetensors_write_noted. */
 ns_status ns_params_save_both(const ns_params *one, const ns_params *other,
                               const char *const *notes, const char *path, ns_error *err);
 
-/* The two halves of loading, for a model that the file describes. */
+/* Loading has two steps, as the file may describe the model. */
 ns_status ns_params_open(ns_safetensors **out, const char *path, ns_error *err);
 ns_status ns_params_take(ns_params *params, const ns_safetensors *file, ns_error *err);
 

@@ -11,7 +11,8 @@
 #define ENOUGH_WITHHELD 300
 #define ENOUGH_OF_A_VALUE 20
 
-int64_t ns_image_id(const ns_image_set *images, int64_t image)
+/* A hash of its pixels, which is the same in every run and split. */
+static int64_t image_id(const ns_image_set *images, int64_t image)
 {
     size_t bytes = ns_bytes_per_image(images);
     return (int64_t)ns_hash(0, images->pixels + image * bytes, bytes);
@@ -24,7 +25,7 @@ static double draw_of(int64_t id)
 
 double ns_image_lot(const ns_image_set *images, int64_t image)
 {
-    return draw_of(ns_image_id(images, image));
+    return draw_of(image_id(images, image));
 }
 
 bool ns_is_labelled(const int32_t *table, int concepts, int64_t image)
@@ -66,7 +67,7 @@ void ns_withhold_labels(ns_split *train, const ns_vocabulary *vocabulary, double
         if (!ns_is_labelled(train->given, concepts, image))
             continue;
         NS_GROW(list, count);
-        list[count++] = (labelled_image){image, ns_image_id(&train->images, image)};
+        list[count++] = (labelled_image){image, image_id(&train->images, image)};
     }
     if (!list)
         return;
@@ -96,7 +97,7 @@ void ns_withhold_new_labels(ns_split *train, const ns_vocabulary *vocabulary,
 {
     for (int64_t image = 0; train->given && image < train->images.count; image++) {
         if (ns_is_labelled(train->given, vocabulary->concepts, image) &&
-            ns_intern_find(trained_on, &(int64_t){ns_image_id(&train->images, image)}, 1) < 0)
+            ns_intern_find(trained_on, &(int64_t){image_id(&train->images, image)}, 1) < 0)
             withhold(train, vocabulary->concepts, image);
     }
 }

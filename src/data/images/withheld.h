@@ -6,9 +6,6 @@
 #include "data/images/dataset.h"
 #include "logic/vocabulary.h"
 
-/* A hash of its pixels, which is the same in every run and split. */
-int64_t ns_image_id(const ns_image_set *images, int64_t image);
-
 /* Uniform on [0, 1). The labels of the images with the lowest draws are withheld. */
 double ns_image_lot(const ns_image_set *images, int64_t image);
 
@@ -17,7 +14,7 @@ bool ns_is_labelled(const int32_t *table, int concepts, int64_t image);
 
 /* Moves the labels of about this share of the labelled images from train->given to
  * train->withheld. A few of each value stay, and so do those of the images in `trained_on`, a set
- * of ids. All that stay join that set. */
+ * of hashes of pixels. All that stay join that set. */
 void ns_withhold_labels(ns_split *train, const ns_vocabulary *vocabulary, double share,
                         ns_interner *trained_on);
 

@@ -28,8 +28,9 @@ int ns_default_threads(void)
 #endif
 }
 
-void ns_note_fault(ns_image_fault *fault, const ns_image_index *image_index, int32_t image,
-                   ns_error *cause)
+/* Keeps the earlier of the two faults. Threads may share one. */
+static void note_fault(ns_image_fault *fault, const ns_image_index *image_index, int32_t image,
+                       ns_error *cause)
 {
     ns_image_index_blame(image_index, image, cause);
 #pragma omp critical(image_fault)
@@ -222,7 +223,7 @@ static void read_run(const ns_image_reader *reader, ns_image_source *source, con
         } else if (read_image(reader, source, region,
                               r->pixels + (size_t)at * ns_bytes_per_image(&reader->shape),
                               &err) != NS_OK) {
-            ns_note_fault(r->fault, reader->image_index, r->images[at], &err);
+            note_fault(r->fault, reader->image_index, r->images[at], &err);
             return;
         }
     }

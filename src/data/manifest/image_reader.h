@@ -15,11 +15,6 @@ typedef struct {
     ns_error error; /* names its row */
 } ns_image_fault;
 
-/* Keeps the earlier of the two faults. `cause` gets the row put before it. Threads may share one.
- */
-void ns_note_fault(ns_image_fault *fault, const ns_image_index *image_index, int32_t image,
-                   ns_error *cause);
-
 /* The sizes of a whole file's image or vectors, from its header. */
 ns_status ns_image_file_shape(const char *path, ns_image_set *shape, ns_error *err);
 
