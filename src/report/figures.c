@@ -42,9 +42,9 @@ static const char *text_at(const run_table *table, int row, int column)
 static double number_at(const run_table *table, int row, int column)
 {
     const char *text = text_at(table, row, column);
-    char *end;
-    double value = strtod(text, &end);
-    return end == text || *end ? NAN : value;
+    double value;
+    ns_error ignored;
+    return *text && ns_cell_number("", text, &value, &ignored) == NS_OK ? value : NAN;
 }
 
 static ns_status read_rows(run_table *table, ns_csv *csv, ns_error *err)
@@ -67,7 +67,7 @@ static void find_score(ns_csv *csv, ns_short_text *score)
 {
     const char *title;
     for (int place = 0; (title = ns_csv_other_title(csv, place)) != NULL; place++) {
-        if (strncmp(title, "validation_", 11) == 0) {
+        if (strncasecmp(title, "validation_", 11) == 0) {
             snprintf(score->text, sizeof score->text, "%s", title);
             ns_csv_assign(csv, SCORE, place);
             return;
