@@ -8,7 +8,6 @@
 #include "core/text.h"
 #include "core/text_file.h"
 #include "io/json_stream.h"
-#include "kernels/kernel.h"
 
 #define MAX_JSON (16 << 20)
 #define LONGEST_KEY 1000
@@ -93,9 +92,10 @@ static void add_json(ns_fields *fields, const char *parent, const ns_json_value 
     free(key);
 }
 
-static ns_status add_member(void *fields, const ns_json_value *member, int64_t index NS_UNUSED,
-                            ns_error *err NS_UNUSED)
+static ns_status add_member(void *fields, const ns_json_value *member, int64_t index, ns_error *err)
 {
+    (void)index;
+    (void)err;
     add_json(fields, "", member);
     return NS_OK;
 }

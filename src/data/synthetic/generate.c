@@ -18,6 +18,7 @@ typedef struct {
     const ns_generator *generator;
     const ns_dataset_settings *settings;
     const ns_knowledge *knowledge;
+    int threads;
 } task;
 
 static uint64_t key_for(const task *t, int purpose, ns_split_id id)
@@ -209,7 +210,7 @@ ns_image ns_generated_scene(const ns_dataset *dataset, const ns_dataset_settings
                             const ns_knowledge *knowledge, ns_split_id id, int64_t example,
                             int32_t (*boxes)[4])
 {
-    return draw_scene(&(task){settings->generator, settings, knowledge}, dataset, id, example,
+    return draw_scene(&(task){settings->generator, settings, knowledge, 1}, dataset, id, example,
                       boxes);
 }
 
@@ -239,14 +240,14 @@ ns_status ns_dataset_generate(ns_dataset *dataset, const ns_dataset_settings *se
                               ns_error *err)
 {
     *dataset = (ns_dataset){0};
-    task t = {settings->generator, settings, knowledge};
+    task t = {settings->generator, settings, knowledge, threads};
     NS_TRY(ns_comm_agree(host, plan(&t, dataset, err), err));
     NS_TRY(ns_dataset_agree(dataset, knowledge, 0, host, err));
     for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++) {
         ns_image_set *images = &dataset->splits[id].images;
         images->pixels = ns_alloc(images->count, ns_bytes_per_image(images));
         ns_share share = ns_comm_share(host, images->count);
-#pragma omp parallel for schedule(dynamic, 16) num_threads(threads)
+#pragma omp parallel for schedule(dynamic, 16) num_threads(t.threads)
         for (int64_t example = 0; example < dataset->splits[id].examples; example++)
             crop_example(&t, dataset, id, example, share);
         ns_comm_gather_shares(host, images->pixels, images->count, ns_bytes_per_image(images));
