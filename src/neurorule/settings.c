@@ -2,6 +2,7 @@
 
 #include "core/memory.h"
 #include "data/levels.h"
+#include "data/scenes/settings.h"
 #include "neurorule/rules/rule.h"
 #include "train/edition.h"
 

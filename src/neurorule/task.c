@@ -3,6 +3,7 @@
 #include "core/memory.h"
 #include "core/random.h"
 #include "data/scenes/identity.h"
+#include "data/scenes/load.h"
 #include "vision/mask2former/weights.h"
 
 #define HASH_CHUNK (1 << 20)

@@ -17,6 +17,7 @@
 #include "core/arena.h"
 #include "core/memory.h"
 #include "io/images/image.h"
+#include "io/images/image_file.h"
 #include "io/npy.h"
 
 #define MAX_INPUTS 4096

@@ -11,15 +11,15 @@
 
 #define MAX_INSTANCES 1e9
 
-/* The images of one class that a split may use. They are dealt like cards, so each is used once
- * before any is used again. */
+/* The images of one class that a split may use. They are sampled without replacement, and
+ * shuffled again once all are used. */
 typedef struct {
-    int32_t *cards;
-    int64_t count, dealt;
-} deck;
+    int32_t *images;
+    int64_t count, drawn;
+} class_pool;
 
 typedef struct {
-    const ns_config *config;
+    const ns_dataset_settings *settings;
     const ns_knowledge *knowledge;
     int objects, symbols;
     uint64_t key;
@@ -28,31 +28,26 @@ typedef struct {
     ns_interner learned;   /* those that training or validation may show, as far as composed */
 } composer;
 
-static const char *combinations_key(ns_split_id id)
-{
-    return id == NS_OOD1 ? "data.ood1" : id == NS_OOD2 ? "data.ood2" : "data.combinations";
-}
-
 /* Validation takes the front of each class's shuffled training images, and training the rest. */
-static void fill_decks(const composer *c, const ns_classed_images *set, ns_split_id id,
-                       deck decks[NS_IDX_CLASSES])
+static void fill_pools(const composer *c, const ns_classed_images *set, ns_split_id id,
+                       class_pool pools[NS_IDX_CLASSES])
 {
     for (int64_t image = 0; image < set->images.count; image++) {
-        deck *own = &decks[set->classes[image]];
-        NS_GROW(own->cards, own->count);
-        own->cards[own->count++] = (int32_t)image;
+        class_pool *own = &pools[set->classes[image]];
+        NS_GROW(own->images, own->count);
+        own->images[own->count++] = (int32_t)image;
     }
-    double share = ns_config_real(c->config, "data.validation_share");
+    double share = c->settings->validation_share;
     for (int class = 0; class < NS_IDX_CLASSES && id <= NS_VALIDATION; class ++) {
-        deck *own = &decks[class];
+        class_pool *own = &pools[class];
         if (own->count == 0)
             continue;
-        ns_shuffle(own->cards, own->count,
+        ns_shuffle(own->images, own->count,
                    ns_subkey(ns_subkey(c->key, NS_SPLITS), (uint64_t) class));
         int64_t held_out = NS_MIN(own->count - 1, NS_MAX(1, llround(share * (double)own->count)));
         own->count = id == NS_TRAIN ? own->count - held_out : held_out;
         if (id == NS_TRAIN)
-            memmove(own->cards, own->cards + held_out, (size_t)own->count * sizeof(int32_t));
+            memmove(own->images, own->images + held_out, (size_t)own->count * sizeof(int32_t));
     }
 }
 
@@ -62,17 +57,17 @@ static void note_learned(composer *c, int32_t image)
         ns_intern(&c->learned, &(int64_t){(int64_t)c->contents[0][image]}, 1);
 }
 
-/* Takes the copies of learned images out of the decks. False if that empties one. */
-static bool remove_copies(const composer *c, ns_split *split, ns_split_id id, deck *decks)
+/* Takes the copies of learned images out of the pools. False if that empties one. */
+static bool remove_copies(const composer *c, ns_split *split, ns_split_id id, class_pool *pools)
 {
     const uint64_t *contents = c->contents[id >= NS_TEST];
-    bool drops = ns_drops_overlap(c->config, id), leaves_some = true;
-    for (deck *own = decks; id != NS_TRAIN && own < decks + NS_IDX_CLASSES; own++) {
+    bool drops = ns_drops_overlap(c->settings->overlap, id), leaves_some = true;
+    for (class_pool *own = pools; id != NS_TRAIN && own < pools + NS_IDX_CLASSES; own++) {
         int64_t kept = 0;
         for (int64_t at = 0; at < own->count; at++) {
             if (!drops ||
-                ns_intern_find(&c->learned, &(int64_t){(int64_t)contents[own->cards[at]]}, 1) < 0)
-                own->cards[kept++] = own->cards[at];
+                ns_intern_find(&c->learned, &(int64_t){(int64_t)contents[own->images[at]]}, 1) < 0)
+                own->images[kept++] = own->images[at];
         }
         split->dropped[NS_COPIED_IMAGES] += own->count - kept;
         leaves_some &= kept > 0 || own->count == 0;
@@ -95,12 +90,12 @@ static void count_seen(const composer *c, ns_split *split, ns_split_id id)
     }
 }
 
-static int32_t deal(deck *from, ns_random *random)
+static int32_t sample(class_pool *from, ns_random *random)
 {
-    int64_t at = from->dealt++ % from->count;
+    int64_t at = from->drawn++ % from->count;
     if (at == 0)
-        ns_shuffle(from->cards, from->count, ns_random_next(random));
-    return from->cards[at];
+        ns_shuffle(from->images, from->count, ns_random_next(random));
+    return from->images[at];
 }
 
 /* Gives the split's images from `first` on their pixels and classes. */
@@ -147,10 +142,10 @@ static int32_t *keep_used_images(ns_split *split, int objects, const ns_classed_
  * then gets one more for each extra combination. */
 static ns_status draw_examples(const composer *c, ns_split *split, ns_split_id id,
                                const ns_int_table *combinations, const ns_classed_images *set,
-                               deck *decks, ns_error *err)
+                               class_pool *pools, ns_error *err)
 {
     int label_size = c->knowledge->diagram.label_size;
-    const ns_int_table *extra = ns_config_table(c->config, "data.extra_combinations");
+    const ns_int_table *extra = c->settings->extra_combinations;
     int64_t ordinary = split->examples;
     split->examples += id == NS_TRAIN ? extra->rows : 0;
     split->image_of = NS_NEW(int32_t, split->examples * c->objects);
@@ -165,15 +160,15 @@ static ns_status draw_examples(const composer *c, ns_split *split, ns_split_id i
                     ? combinations->values[example % combinations->rows * c->objects + object]
                     : ns_random_below(&random, c->symbols);
         if (!ns_knowledge_label(c->knowledge, row, split->labels + example * label_size))
-            return ns_config_fail(c->config, "knowledge.label", err,
+            return ns_config_fail(c->settings->config, "knowledge.label", err,
                                   "divides by zero for %s; list the others in data.combinations",
                                   ns_list_text(row, c->objects).text);
         for (int object = 0; object < c->objects; object++) {
-            if (row[object] >= NS_IDX_CLASSES || decks[row[object]].count == 0)
+            if (row[object] >= NS_IDX_CLASSES || pools[row[object]].count == 0)
                 return ns_fail(err, NS_BAD_INPUT,
                                "%s: too few pictures of class %d for the %s split",
                                set->classes_path, row[object], ns_split_names[id]);
-            row[object] = deal(&decks[row[object]], &random);
+            row[object] = sample(&pools[row[object]], &random);
         }
     }
     return NS_OK;
@@ -183,27 +178,24 @@ static ns_status draw_examples(const composer *c, ns_split *split, ns_split_id i
 static ns_status count_examples(const composer *c, ns_split_id id, int64_t combinations,
                                 int64_t *examples, ns_error *err)
 {
-    const char *key = id == NS_TRAIN        ? "data.train_examples"
-                      : id == NS_VALIDATION ? "data.validation_examples"
-                                            : "data.test_examples";
-    *examples = ns_config_int(c->config, key);
+    *examples = c->settings->examples[id];
     if (*examples == 0 && combinations > 0)
         *examples = combinations * (id == NS_TRAIN ? 420 : 120);
     else if (*examples == 0)
         *examples = id == NS_TRAIN ? 10000 : 2000;
     if ((double)*examples * c->objects > MAX_INSTANCES)
-        return ns_config_fail(c->config, key, err, "examples times objects is past the limit of %g",
-                              MAX_INSTANCES);
+        return ns_config_fail(c->settings->config, ns_examples_keys[id], err,
+                              "examples times objects is past the limit of %g", MAX_INSTANCES);
     return NS_OK;
 }
 
 static ns_status draw_split(composer *c, ns_dataset *dataset, ns_split_id id,
-                            const ns_int_table *combinations, deck *decks, ns_error *err)
+                            const ns_int_table *combinations, class_pool *pools, ns_error *err)
 {
     const ns_classed_images *set = id <= NS_VALIDATION ? &c->mnist.train : &c->mnist.test;
     ns_split *split = &dataset->splits[id];
-    fill_decks(c, set, id, decks);
-    if (!remove_copies(c, split, id, decks))
+    fill_pools(c, set, id, pools);
+    if (!remove_copies(c, split, id, pools))
         return id >= NS_TEST
                    ? NS_OK
                    : ns_fail(
@@ -212,32 +204,32 @@ static ns_status draw_split(composer *c, ns_dataset *dataset, ns_split_id id,
                          "data.overlap = \"keep\" scores on pictures that training has seen",
                          set->images_path);
     NS_TRY(count_examples(c, id, combinations->rows, &split->examples, err));
-    NS_TRY(draw_examples(c, split, id, combinations, set, decks, err));
-    if (!ns_drops_overlap(c->config, id))
+    NS_TRY(draw_examples(c, split, id, combinations, set, pools, err));
+    if (!ns_drops_overlap(c->settings->overlap, id))
         count_seen(c, split, id);
     dataset->truth[id] = keep_used_images(split, c->objects, set);
-    for (const deck *own = decks; id <= NS_VALIDATION && own < decks + NS_IDX_CLASSES; own++) {
+    for (const class_pool *own = pools; id <= NS_VALIDATION && own < pools + NS_IDX_CLASSES;
+         own++) {
         for (int64_t at = 0; at < own->count; at++)
-            note_learned(c, own->cards[at]);
+            note_learned(c, own->images[at]);
     }
     return NS_OK;
 }
 
 static ns_status compose_split(composer *c, ns_dataset *dataset, ns_split_id id, ns_error *err)
 {
-    const ns_int_table *combinations = ns_config_table(c->config, combinations_key(id));
+    const ns_int_table *combinations = c->settings->combinations[id];
     ns_int_table derived = {0};
     if (id == NS_OOD1 && combinations->rows == 0) {
-        derived =
-            ns_unseen_combinations(c->knowledge, ns_config_table(c->config, "data.combinations"));
+        derived = ns_unseen_combinations(c->knowledge, c->settings->combinations[NS_TRAIN]);
         combinations = &derived;
     }
     ns_status status = NS_OK;
     if (id < NS_OOD1 || combinations->rows > 0) {
-        deck decks[NS_IDX_CLASSES] = {0};
-        status = draw_split(c, dataset, id, combinations, decks, err);
+        class_pool pools[NS_IDX_CLASSES] = {0};
+        status = draw_split(c, dataset, id, combinations, pools, err);
         for (int class = 0; class < NS_IDX_CLASSES; class ++)
-            free(decks[class].cards);
+            free(pools[class].images);
     }
     free(derived.values);
     return status;
@@ -270,12 +262,12 @@ static ns_status find_labelled(void *context, const ns_image_csv *csv, int32_t *
 static void spare_validation(const composer *c, ns_split *train, int64_t shown)
 {
     bool *held = NS_NEW(bool, c->mnist.train.images.count);
-    deck decks[NS_IDX_CLASSES] = {0};
-    fill_decks(c, &c->mnist.train, NS_VALIDATION, decks);
+    class_pool pools[NS_IDX_CLASSES] = {0};
+    fill_pools(c, &c->mnist.train, NS_VALIDATION, pools);
     int64_t all = 0, labelled = 0, kept = shown;
-    for (deck *own = decks; own < decks + NS_IDX_CLASSES; free(own++->cards)) {
+    for (class_pool *own = pools; own < pools + NS_IDX_CLASSES; free(own++->images)) {
         for (int64_t at = 0; at < own->count; at++, all++)
-            held[own->cards[at]] = true;
+            held[own->images[at]] = true;
     }
     for (int64_t image = shown; image < train->images.count; image++)
         labelled += held[train->place[image]];
@@ -299,8 +291,8 @@ static ns_status read_concept_labels(composer *c, ns_dataset *dataset, ns_error 
     for (int32_t image = 0; image < shown; image++)
         l.number[train->place[image]] = image + 1;
     ns_status status =
-        ns_concept_labels_read(train, c->config, c->knowledge, find_labelled, &l, err);
-    if (status == NS_OK && train->given && ns_drops_overlap(c->config, NS_VALIDATION))
+        ns_concept_labels_read(train, c->settings, c->knowledge, find_labelled, &l, err);
+    if (status == NS_OK && train->given && ns_drops_overlap(c->settings->overlap, NS_VALIDATION))
         spare_validation(c, train, shown);
     copy_images(train, &dataset->truth[NS_TRAIN], shown, set);
     for (int64_t image = shown; image < train->images.count; image++)
@@ -329,31 +321,33 @@ static ns_status compose(composer *c, ns_dataset *dataset, ns_error *err)
     return NS_OK;
 }
 
-ns_status ns_dataset_compose(ns_dataset *dataset, const ns_config *config,
+ns_status ns_dataset_compose(ns_dataset *dataset, const ns_dataset_settings *settings,
                              const ns_knowledge *knowledge, ns_error *err)
 {
     *dataset = (ns_dataset){0};
     if (knowledge->vocabulary.concepts != 1)
-        return ns_config_fail(config, "knowledge.concepts", err,
+        return ns_config_fail(settings->config, "knowledge.concepts", err,
                               "the mnist format has one concept a picture, but %d are declared",
                               knowledge->vocabulary.concepts);
     if (!ns_knowledge_is_function(knowledge))
-        return ns_config_fail(config, "data.format", err,
+        return ns_config_fail(settings->config, "data.format", err,
                               "relations, further labels and varying objects need a manifest");
-    composer c = {.config = config,
+    composer c = {.settings = settings,
                   .knowledge = knowledge,
                   .objects = knowledge->vocabulary.objects,
                   .symbols = knowledge->vocabulary.sizes[0],
-                  .key = ns_subkey((uint64_t)ns_config_int(config, "seed"), NS_FOR_DATA)};
+                  .key = ns_subkey(settings->seed, NS_FOR_DATA)};
     for (ns_split_id id = NS_TEST; id < NS_SPLITS; id++)
-        NS_TRY(ns_check_combinations(config, knowledge, combinations_key(id), err));
-    NS_TRY(ns_check_combinations(config, knowledge, "data.extra_combinations", err));
-    const char *folder = ns_config_text(config, "data.dir");
+        NS_TRY(ns_check_combinations(settings->combinations[id], knowledge, settings->config,
+                                     ns_combinations_keys[id], err));
+    NS_TRY(ns_check_combinations(settings->extra_combinations, knowledge, settings->config,
+                                 "data.extra_combinations", err));
+    const char *folder = settings->dir;
     if (!*folder)
-        return ns_config_fail(config, "data.dir", err,
+        return ns_config_fail(settings->config, "data.dir", err,
                               "is missing; the mnist format needs a folder of IDX files here");
     if (!ns_exists(folder))
-        return ns_config_fail(config, "data.dir", err, "%s: no such folder", folder);
+        return ns_config_fail(settings->config, "data.dir", err, "%s: no such folder", folder);
 
     ns_status status = ns_mnist_read(&c.mnist, folder, err);
     if (status == NS_OK)

@@ -1,8 +1,6 @@
-/* Turns an image index's images into pixels or feature vectors of one shape. */
+/* Turns indexed images into pixels or feature vectors of one shape. */
 #ifndef NS_DATA_MANIFEST_IMAGE_READER_H
 #define NS_DATA_MANIFEST_IMAGE_READER_H
-
-#include <sys/stat.h>
 
 #include "data/manifest/image_index.h"
 #include "io/images/image.h"
@@ -16,14 +14,6 @@ typedef struct {
     int32_t image;
     ns_error error; /* names its row */
 } ns_image_fault;
-
-/* Keeps the earlier of the two faults. `cause` gets the row put before it. Threads may share one.
- */
-void ns_note_fault(ns_image_fault *fault, const ns_image_index *image_index, int32_t image,
-                   ns_error *cause);
-
-/* Fails unless it is a regular file. */
-ns_status ns_image_file_stat(const char *path, struct stat *info, ns_error *err);
 
 /* The sizes of a whole file's image or vectors, from its header. */
 ns_status ns_image_file_shape(const char *path, ns_image_set *shape, ns_error *err);

@@ -2,7 +2,6 @@
 
 #include "core/memory.h"
 #include "data/content.h"
-#include "data/images/format.h"
 #include "data/manifest/manifest_hold_out.h"
 
 typedef struct {
@@ -12,9 +11,9 @@ typedef struct {
     ns_selection *selection;
     bool held_out[NS_SPLITS]; /* from the training manifest */
     /* [examples] of each manifest: where it goes, and an ns_drop_cause or NS_KEPT */
-    uint8_t *split_of[NS_SPLITS], *fates[NS_SPLITS];
-    int32_t *number[NS_SPLITS]; /* [image index's images] in the split, from 1; or 0 */
-    int32_t *label_cells; /* [image index's images] its `image` cell among the concept labels */
+    uint8_t *split_of[NS_SPLITS], *drop_causes[NS_SPLITS];
+    int32_t *number[NS_SPLITS]; /* [indexed images] in the split, from 1; or 0 */
+    int32_t *label_cells;       /* [indexed images] its `image` cell among the concept labels */
     ns_interner contents[NS_VALIDATION + 1];
 } builder;
 
@@ -86,15 +85,16 @@ static bool shows_bad_image(const builder *b, const ns_manifest *m, int32_t exam
     return bad;
 }
 
-static ns_status deal_examples(builder *b, ns_split_id id, ns_error *err)
+static ns_status assign_examples(builder *b, ns_split_id id, ns_error *err)
 {
     const ns_manifest *m = &b->set->manifests[id];
-    uint8_t *fates = b->fates[id] = ns_duplicate(b->set->fates[id], m->examples, 1);
+    uint8_t *drop_causes = b->drop_causes[id] =
+        ns_duplicate(b->set->drop_causes[id], m->examples, 1);
     bool any = false;
     for (int32_t example = 0; example < m->examples; example++) {
-        if (fates[example] == NS_KEPT && shows_bad_image(b, m, example))
-            fates[example] = NS_BAD_IMAGE;
-        any |= fates[example] == NS_KEPT;
+        if (drop_causes[example] == NS_KEPT && shows_bad_image(b, m, example))
+            drop_causes[example] = NS_BAD_IMAGE;
+        any |= drop_causes[example] == NS_KEPT;
     }
     if (!any)
         return ns_fail(err, NS_BAD_INPUT, "%s: every example shows a bad picture", m->path);
@@ -103,11 +103,11 @@ static ns_status deal_examples(builder *b, ns_split_id id, ns_error *err)
         memset(NS_NEW(uint8_t, m->examples), (int)id, (size_t)m->examples);
     if (id != NS_TRAIN)
         return NS_OK;
-    NS_TRY(ns_manifest_hold_out(b->set, b->facts, fates, b->held_out, split_of, err));
+    NS_TRY(ns_manifest_hold_out(b->set, b->facts, drop_causes, b->held_out, split_of, err));
     for (int32_t example = 0; example < m->examples; example++) {
         if (split_of[example] == NS_BETWEEN_SPLITS) {
             split_of[example] = NS_TRAIN;
-            fates[example] = NS_SPANS_SPLITS;
+            drop_causes[example] = NS_SPANS_SPLITS;
         }
     }
     return NS_OK;
@@ -130,14 +130,14 @@ static void fill_split(builder *b, ns_split_id id)
     const ns_manifest *m = &b->set->manifests[source];
     ns_split *split = &b->dataset->splits[id];
     int64_t label_size = b->set->knowledge->diagram.label_size;
-    bool drops = ns_drops_overlap(b->set->config, id);
+    bool drops = ns_drops_overlap(b->set->settings->overlap, id);
     for (int32_t example = 0; example < m->examples; example++) {
         if (b->split_of[source][example] != id)
             continue;
-        int fate = b->fates[source][example];
-        bool seen = fate == NS_KEPT && id != NS_TRAIN && shows_seen_image(b, id, m, example);
-        if (fate != NS_KEPT || (seen && drops)) {
-            split->dropped[seen ? NS_OVERLAPPING : fate]++;
+        int cause = b->drop_causes[source][example];
+        bool seen = cause == NS_KEPT && id != NS_TRAIN && shows_seen_image(b, id, m, example);
+        if (cause != NS_KEPT || (seen && drops)) {
+            split->dropped[seen ? NS_OVERLAPPING : cause]++;
             continue;
         }
         split->seen += seen;
@@ -154,7 +154,8 @@ static uint8_t *find_scored(const builder *b)
         const ns_manifest *m = &b->set->manifests[source];
         for (int32_t at = 0; at < m->count; at++) {
             const ns_object *o = &m->objects[at];
-            if (b->split_of[source][o->example] == id && b->fates[source][o->example] == NS_KEPT)
+            if (b->split_of[source][o->example] == id &&
+                b->drop_causes[source][o->example] == NS_KEPT)
                 scored[o->image] = (uint8_t)id;
         }
     }
@@ -172,7 +173,8 @@ static ns_interner find_spared(const builder *b)
         note_content(&labelled, b, b->set->labelled[at].image);
     int32_t examples = 0, lost = 0;
     for (int32_t example = 0; example < m->examples; example++) {
-        if (b->split_of[source][example] != NS_VALIDATION || b->fates[source][example] != NS_KEPT ||
+        if (b->split_of[source][example] != NS_VALIDATION ||
+            b->drop_causes[source][example] != NS_KEPT ||
             shows_one_of(&b->contents[NS_TRAIN], b, m, example))
             continue;
         examples++;
@@ -180,7 +182,7 @@ static ns_interner find_spared(const builder *b)
         for (int object = 0; object < ns_manifest_size(m, example); object++)
             note_content(&spared, b, ns_manifest_object(m, example, object)->image);
     }
-    if (2 * lost <= examples || !ns_drops_overlap(b->set->config, NS_VALIDATION))
+    if (2 * lost <= examples || !ns_drops_overlap(b->set->settings->overlap, NS_VALIDATION))
         ns_interner_free(&spared);
     ns_interner_free(&labelled);
     return spared;
@@ -193,7 +195,7 @@ static ns_status include_labelled(builder *b, const uint8_t *scored, const ns_in
     for (const ns_labelled_row *l = set->labelled; l < set->labelled + set->labelled_count; l++) {
         if (number_in(b, NS_TRAIN, l->image) < 0 && scored[l->image] != NS_TRAIN)
             return ns_row_fail(
-                ns_config_text(set->config, "data.concept_labels"), l->row, err,
+                set->settings->concept_labels, l->row, err,
                 "%.300s belongs to the %s split, whose concepts training must not see; "
                 "label a training picture instead",
                 ns_numbered_text(&set->image_index->cells, l->cell),
@@ -282,7 +284,7 @@ static int32_t *gather_truth(const builder *b, ns_split_id id)
 static bool validation_is_all_seen(const builder *b)
 {
     const ns_manifest *train = &b->set->manifests[NS_TRAIN], *m = &b->set->manifests[NS_VALIDATION];
-    if (!b->facts || !ns_drops_overlap(b->set->config, NS_VALIDATION))
+    if (!b->facts || !ns_drops_overlap(b->set->settings->overlap, NS_VALIDATION))
         return false;
     ns_interner contents = {0};
     for (const ns_object *o = train->objects; o < train->objects + train->count; o++)
@@ -308,7 +310,7 @@ static ns_status build(builder *b, ns_error *err)
     choose_sources(b);
     for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++) {
         if (b->set->manifests[id].path)
-            NS_TRY(deal_examples(b, id, err));
+            NS_TRY(assign_examples(b, id, err));
     }
     fill_split(b, NS_TRAIN);
     NS_TRY(add_concept_labels(b, err));
@@ -321,7 +323,7 @@ static ns_status build(builder *b, ns_error *err)
     for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++) {
         if (b->selection->counts[id] == 0)
             continue;
-        if (ns_data_format(b->set->config) != NS_FACADES_FORMAT)
+        if (b->set->settings->format != NS_FACADES_FORMAT)
             note_origins(b, id);
         b->dataset->truth[id] = gather_truth(b, id);
     }
@@ -339,7 +341,7 @@ ns_status ns_manifest_splits(ns_dataset *dataset, ns_selection *selection,
     ns_status status = build(&b, err);
     for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++) {
         free(b.split_of[id]);
-        free(b.fates[id]);
+        free(b.drop_causes[id]);
         free(b.number[id]);
     }
     ns_interner_free(&b.contents[NS_TRAIN]);
@@ -348,14 +350,15 @@ ns_status ns_manifest_splits(ns_dataset *dataset, ns_selection *selection,
     return status;
 }
 
-ns_status ns_manifest_splits_unseen(ns_dataset *dataset, ns_selection *selection,
-                                    const ns_config *config, const ns_knowledge *knowledge,
-                                    ns_error *err)
+ns_status ns_manifest_splits_without_images(ns_dataset *dataset, ns_selection *selection,
+                                            const ns_dataset_settings *settings,
+                                            const ns_knowledge *knowledge, ns_error *err)
 {
     *dataset = (ns_dataset){0};
     *selection = (ns_selection){0};
     ns_manifest_set set;
-    ns_status status = ns_manifest_set_read(&set, &selection->image_index, config, knowledge, err);
+    ns_status status =
+        ns_manifest_set_read(&set, &selection->image_index, settings, knowledge, err);
     if (status == NS_OK)
         status = ns_manifest_splits(dataset, selection, &set, NULL, err);
     ns_manifest_set_free(&set);

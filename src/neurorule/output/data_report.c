@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "core/memory.h"
+#include "data/scenes/scenes.h"
 #include "data/scenes/store.h"
 
 #define LISTED_PLACES 3 /* of what is no fault */

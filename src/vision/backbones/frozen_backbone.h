@@ -13,7 +13,7 @@ typedef struct {
     ns_backbone backbone;
 } ns_frozen_backbone;
 
-/* Replaces what it held. Its weights are 0 until ns_backbone_load or ns_params_load fills them. */
+/* Replaces what it held. Its weights are 0 until ns_backbone_load or ns_params_take fills them. */
 void ns_frozen_backbone_open(ns_frozen_backbone *frozen, const ns_backbone_spec *spec,
                              ns_extent size, ns_backend *backend);
 void ns_frozen_backbone_close(ns_frozen_backbone *frozen);

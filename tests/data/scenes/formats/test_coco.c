@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "core/text.h"
+#include "data/scenes/load.h"
 #include "neurorule/output/data_report.h"
 #include "tests/support/scene_files.h"
 
