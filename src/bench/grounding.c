@@ -1,5 +1,6 @@
 #include "bench/bench.h"
 #include "core/memory.h"
+#include "grounding/egp/encoders/autoencoder.h"
 #include "logic/mdd/worlds.h"
 
 #define GEMM_SIDE 1024
@@ -24,7 +25,7 @@ ns_status ns_time_gemm(ns_bench *b, double *gflops, ns_error *err NS_UNUSED)
 ns_status ns_time_step(ns_bench *b, double *images_per_s, ns_error *err)
 {
     /* With no warm start, every step has both losses. */
-    ns_trainer_args args = ns_synthetic_trainer_args(&b->made, b->config);
+    ns_trainer_args args = ns_synthetic_trainer_args(&b->made);
     ns_run run;
     ns_run_open_scratch(&run, &b->context);
     ns_job_result result;
@@ -36,7 +37,7 @@ ns_status ns_time_step(ns_bench *b, double *images_per_s, ns_error *err)
 
 ns_status ns_time_autoencoder(ns_bench *b, double *images_per_s, ns_error *err)
 {
-    ns_proxy_settings settings = ns_proxy_settings_from(b->config, b->made.proxies->clusters);
+    ns_proxy_settings settings = ns_synthetic_proxy_settings(&b->made);
     ns_run run;
     ns_run_open_scratch(&run, &b->context);
     ns_encoding encoding;
@@ -103,7 +104,7 @@ ns_status ns_time_pm(ns_bench *b, double *seconds, ns_error *err NS_UNUSED)
 
 ns_status ns_time_clusters(ns_bench *b, double *seconds, ns_error *err NS_UNUSED)
 {
-    ns_proxy_settings settings = ns_proxy_settings_from(b->config, b->made.proxies->clusters);
+    ns_proxy_settings settings = ns_synthetic_proxy_settings(&b->made);
     int64_t points = ns_config_int(b->config, "bench.points");
     int dims = settings.encoder.dims, clusters = settings.clustering.clusters;
     float *x = NS_NEW(float, points *dims),
@@ -121,7 +122,7 @@ ns_status ns_time_clusters(ns_bench *b, double *seconds, ns_error *err NS_UNUSED
 
 static double time_semantic_loss(ns_bench *b, const ns_diagram *diagram)
 {
-    int64_t rows = ns_config_int(b->config, "train.batch"),
+    int64_t rows = b->made.task.settings.training.loop.batch,
             steps = ns_config_int(b->config, "bench.steps");
     int32_t *examples = NS_NEW(int32_t, rows),
             *labels = NS_NEW(int32_t, rows * diagram->label_size);
@@ -160,14 +161,14 @@ static double time_semantic_loss(ns_bench *b, const ns_diagram *diagram)
 
 ns_status ns_time_reasoning(ns_bench *b, double *microseconds, ns_error *err)
 {
-    static const char aux_loss[] =
+    static const char addition[] =
         "let n = objects / 2;"
         "let column(i) = if i == n then 0 else digit[i] + digit[n + i] + column(i + 1) / 10;"
         "digits(column(0) / 10, [column(i) % 10 for i in 0 .. n - 1])";
     ns_vocabulary vocabulary = {2 * (int)ns_config_int(b->config, "bench.digits"), 1,
                                 (char *[]){"digit"}, .sizes = (int32_t[]){10}};
     ns_knowledge knowledge;
-    ns_status status = ns_knowledge_compile(&knowledge, aux_loss, vocabulary, err);
+    ns_status status = ns_knowledge_compile(&knowledge, addition, vocabulary, err);
     if (status == NS_OK)
         *microseconds = 1e6 * time_semantic_loss(b, &knowledge.diagram);
     ns_knowledge_free(&knowledge);

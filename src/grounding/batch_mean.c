@@ -2,8 +2,8 @@
 
 #include "tensor/collective_ops.h"
 
-void ns_batch_mean_deposit(const ns_batch_mean *mean, ns_tape *tape, const ns_batch *batch,
-                           const ns_concept_log_probs *log_probs)
+void ns_batch_mean_record(const ns_batch_mean *mean, ns_tape *tape, const ns_batch *batch,
+                          const ns_concept_log_probs *log_probs)
 {
     ns_backend *backend = tape->backend;
     int64_t count = ns_shape_count(log_probs->log_q->shape);

@@ -13,9 +13,9 @@ typedef struct {
     float *sums;        /* device, [period] */
 } ns_batch_mean;
 
-/* With several micro-batches, all must be deposited before the first loss. */
-void ns_batch_mean_deposit(const ns_batch_mean *mean, ns_tape *tape, const ns_batch *batch,
-                           const ns_concept_log_probs *log_probs);
+/* With several micro-batches, all must be recorded before the first loss. */
+void ns_batch_mean_record(const ns_batch_mean *mean, ns_tape *tape, const ns_batch *batch,
+                          const ns_concept_log_probs *log_probs);
 
 /* Collective in the first micro-batch. */
 void ns_batch_mean_loss(const ns_batch_mean *mean, ns_tape *tape, const ns_batch *batch,

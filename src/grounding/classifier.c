@@ -3,64 +3,37 @@
 #include <assert.h>
 
 #include "core/memory.h"
-#include "grounding/method.h"
 #include "vision/backbones/backbone_files.h"
 
 #define MAX_LAYERS 64
 #define MANIFEST_SIDE 8
 
-const ns_key ns_classifier_keys[] = {
-    {"model.channels", NS_KEY_LIST, "[32, 64, 128]", .low = 1, .high = 4096},
-    {"model.kernel", NS_KEY_INT, "4", .low = 2, .high = 15},
-    {"model.pool", NS_KEY_BOOL, .default_value = "false"},
-    {"model.max_side", NS_KEY_INT, "0", .high = 1e6},
-    {"model.hidden", NS_KEY_LIST, "[]", .low = 1, .high = 65536},
-    {"model.feature_hidden", NS_KEY_LIST, "[256, 256]", .low = 1, .high = 65536, .former = "[]"},
-    {"model.standardise", NS_KEY_BOOL, "true", .former = "false"},
-    {"model.activation", NS_KEY_CHOICE, "relu", .choices = "relu, tanh, sigmoid"},
-    {"model.dropout", NS_KEY_REAL, "0.5", .high = 0.99},
-    {"model.pretrained", NS_KEY_PATH, .default_value = "", .former = ""},
-    {"model.pretrained_rate_scale", NS_KEY_REAL, "0", .high = 1e6, .former = "0"},
-    {"model.resnet", NS_KEY_CHOICE, "none", .choices = NS_RESNET_NAMES},
-    {"model.weights", NS_KEY_PATH, .default_value = ""},
-    {"model.resnet_rate_scale", NS_KEY_REAL, "0", .high = 1e6},
-    {"train.shift", NS_KEY_INT, "0", .high = 1000},
-    {0},
-};
-
 /* The last one repeats while that brings the longer side down towards model.max_side. */
-static void add_convolutions(ns_net *net, const ns_config *config)
+static void add_convolutions(ns_net *net, const ns_grounding_settings *settings)
 {
-    const ns_int_table *channels = ns_config_table(config, "model.channels");
-    int kernel = (int)ns_config_int(config, "model.kernel");
-    int64_t side = ns_config_int(config, "model.max_side");
+    const ns_model_settings *model = &settings->model;
+    int side = model->max_side;
     if (side == 0)
-        side = strcmp(ns_config_text(config, "data.format"), "mnist") ? MANIFEST_SIDE : INT32_MAX;
-    for (int i = 0; i < channels->columns; i++)
-        (ns_config_bool(config, "model.pool") ? ns_net_add_pooled_conv
-                                              : ns_net_add_conv)(net, channels->values[i], kernel);
-    while (channels->columns > 0 && NS_MAX(net->height, net->width) > NS_MAX(side, 2))
-        ns_net_add_conv(net, net->channels, kernel);
-}
-
-static bool is_pretrained(const ns_config *config)
-{
-    return *ns_config_text(config, "model.pretrained");
+        side = settings->data.format == NS_MNIST_FORMAT ? INT32_MAX : MANIFEST_SIDE;
+    for (int i = 0; i < model->channels->columns; i++)
+        (model->pool ? ns_net_add_pooled_conv : ns_net_add_conv)(net, model->channels->values[i],
+                                                                 model->kernel);
+    while (model->channels->columns > 0 && NS_MAX(net->height, net->width) > NS_MAX(side, 2))
+        ns_net_add_conv(net, net->channels, model->kernel);
 }
 
 /* model.resnet keeps even a frozen backbone among the parameters, where its runs have it. */
 static void add_backbone(ns_classifier *classifier)
 {
-    const ns_config *config = classifier->config;
+    const ns_model_settings *model = &classifier->settings->model;
     ns_backbone *backbone = &classifier->backbone;
     ns_backbone_spec spec = backbone->spec;
-    bool pretrained = is_pretrained(config);
     if (!classifier->extracted)
-        (pretrained ? ns_backbone_declare_with_spec : ns_backbone_declare)(
+        (*model->pretrained ? ns_backbone_declare_with_spec : ns_backbone_declare)(
             backbone, &classifier->net.params, &spec, backbone->size);
     for (int i = 0; i < backbone->param_count; i++)
-        backbone->params[i].lr_scale = (float)ns_config_real(
-            config, pretrained ? "model.pretrained_rate_scale" : "model.resnet_rate_scale");
+        backbone->params[i].lr_scale =
+            (float)(*model->pretrained ? model->pretrained_lr_scale : model->resnet_lr_scale);
     backbone->features = ns_backbone_feature_count(&spec);
     ns_net_branch(&classifier->net, 1, 1, backbone->features);
 }
@@ -68,47 +41,48 @@ static void add_backbone(ns_classifier *classifier)
 /* Dropout follows every hidden layer but the last, as in rsbench's digit encoder. */
 ns_status ns_classifier_add_layers(ns_classifier *classifier, ns_error *err)
 {
-    const ns_config *config = classifier->config;
-    bool vectors = classifier->like.features || is_pretrained(config);
-    const char *hidden_key = vectors && ns_config_table(config, "model.hidden")->columns == 0
-                                 ? "model.feature_hidden"
-                                 : "model.hidden";
-    const ns_int_table *hidden = ns_config_table(config, hidden_key);
+    const ns_grounding_settings *settings = classifier->settings;
+    const ns_model_settings *model = &settings->model;
+    bool vectors = classifier->like.features || *model->pretrained;
+    bool feature_hidden = vectors && model->hidden->columns == 0;
+    const char *hidden_key = feature_hidden ? "model.feature_hidden" : "model.hidden";
+    const ns_int_table *hidden = feature_hidden ? model->feature_hidden : model->hidden;
     ns_net *net = &classifier->net;
-    if (ns_config_table(config, "model.channels")->columns + hidden->columns > MAX_LAYERS)
-        return ns_config_fail(config, "model.channels", err, "with %s, more than %d layers",
-                              hidden_key, MAX_LAYERS);
+    if (model->channels->columns + hidden->columns > MAX_LAYERS)
+        return ns_config_fail(settings->config, "model.channels", err,
+                              "with %s, more than %d layers", hidden_key, MAX_LAYERS);
     if (ns_classifier_has_backbone(classifier))
         add_backbone(classifier);
     else if (!vectors)
-        add_convolutions(net, config);
-    if (vectors && ns_config_bool(config, "model.standardise"))
+        add_convolutions(net, settings);
+    if (vectors && model->standardise)
         classifier->scaler = ns_scaler_declare(&net->params, net->channels);
     for (int i = 0; i < hidden->columns; i++)
         ns_net_add_linear(net, hidden->values[i]);
     for (int i = 0; i < net->count; i++) {
-        net->layers[i].activation = (ns_activation)ns_config_choice(config, "model.activation");
-        net->layers[i].dropout =
-            i < net->count - 1 ? (float)ns_config_real(config, "model.dropout") : 0;
+        net->layers[i].activation = model->activation;
+        net->layers[i].dropout = i < net->count - 1 ? model->dropout : 0;
     }
     ns_net_add_linear(net, ns_classifier_values(classifier));
     classifier->layers = net->count;
     if (ns_net_check_size(net, err) != NS_OK)
-        return ns_config_blame(config, hidden->columns ? hidden_key : "model.channels", err);
+        return ns_config_blame(settings->config, hidden->columns ? hidden_key : "model.channels",
+                               err);
     return NS_OK;
 }
 
 ns_status ns_classifier_needs_images(const ns_classifier *classifier, ns_error *err)
 {
+    const ns_grounding_settings *settings = classifier->settings;
     if (classifier->like.features)
-        return ns_config_fail(classifier->config, "method.name", err,
+        return ns_config_fail(settings->config, "method.name", err,
                               "%s needs pictures, and the data has feature vectors",
-                              ns_config_text(classifier->config, "method.name"));
+                              settings->method->name);
     if (classifier->extracted)
         return ns_config_fail(
-            classifier->config, "method.name", err,
+            settings->config, "method.name", err,
             "%s needs pixels, and a frozen model.pretrained gives it only features",
-            ns_config_text(classifier->config, "method.name"));
+            settings->method->name);
     return NS_OK;
 }
 
@@ -126,79 +100,76 @@ static void run_layers(const ns_classifier *classifier, ns_tape *tape, ns_classi
     output->logits = ns_net_forward(&classifier->net, classifier->layers, tape, x);
 }
 
-ns_status ns_pretrained_from_config(ns_backbone_spec *spec, ns_extent *size,
-                                    const ns_config *config, const char *folder, ns_error *err)
+void ns_classifier_forward(const ns_classifier *classifier, ns_tape *tape,
+                           ns_classifier_output *output)
 {
-    if (ns_backbone_describe(spec, folder, err) != NS_OK)
-        return ns_config_blame(config, "model.pretrained", err);
-    const ns_int_table *given = ns_config_table(config, "data.size");
+    const ns_method *method = classifier->settings->method;
+    (method->forward ? method->forward : run_layers)(classifier, tape, output);
+}
+
+ns_status ns_describe_pretrained(ns_backbone_spec *spec, ns_extent *size,
+                                 const ns_grounding_settings *settings, ns_error *err)
+{
+    if (ns_backbone_describe(spec, settings->model.pretrained, err) != NS_OK)
+        return ns_config_blame(settings->config, "model.pretrained", err);
+    const ns_int_table *given = settings->data.size;
     *size = given->columns > 0 ? (ns_extent){given->values[0], given->values[given->columns - 1]}
                                : spec->size;
     if (NS_MIN(size->height, size->width) < spec->vit.patch)
-        return ns_config_fail(config, "data.size", err,
+        return ns_config_fail(settings->config, "data.size", err,
                               "%s needs at least one patch, of %d x %d pixels",
                               ns_backbone_name(spec), spec->vit.patch, spec->vit.patch);
     return NS_OK;
 }
 
 /* Sets its spec and its size. */
-static ns_status choose_backbone(ns_classifier *classifier, const char *folder, ns_error *err)
+static ns_status choose_backbone(ns_classifier *classifier, ns_error *err)
 {
-    const ns_config *config = classifier->config;
+    const ns_config *config = classifier->settings->config;
+    const ns_model_settings *model = &classifier->settings->model;
     ns_backbone *backbone = &classifier->backbone;
-    ns_resnet_kind kind = (ns_resnet_kind)ns_config_choice(config, "model.resnet");
-    bool pretrained = is_pretrained(config),
-         tuned = ns_config_real(config, "model.pretrained_rate_scale") > 0;
+    bool pretrained = *model->pretrained, tuned = model->pretrained_lr_scale > 0;
     if (tuned && !pretrained)
         return ns_config_fail(config, "model.pretrained_rate_scale", err, "needs model.pretrained");
-    if (kind == NS_NO_RESNET && !pretrained)
+    if (model->resnet == NS_NO_RESNET && !pretrained)
         return NS_OK;
     if (classifier->like.features)
-        return ns_config_fail(config, ns_backbone_key(config), err,
+        return ns_config_fail(config, ns_backbone_key(model), err,
                               "it needs pictures, and the data has feature vectors");
     if (!pretrained) {
-        backbone->spec = ns_plain_resnet(kind);
+        backbone->spec = ns_plain_resnet(model->resnet);
         backbone->size = (ns_extent){classifier->like.height, classifier->like.width};
         return NS_OK;
     }
-    if (kind != NS_NO_RESNET)
+    if (model->resnet != NS_NO_RESNET)
         return ns_config_fail(config, "model.resnet", err,
                               "model.pretrained names the backbone already; set this to \"none\"");
     classifier->extracted = !tuned;
-    return ns_pretrained_from_config(&backbone->spec, &backbone->size, config, folder, err);
+    return ns_describe_pretrained(&backbone->spec, &backbone->size, classifier->settings, err);
 }
 
-const char *ns_backbone_key(const ns_config *config)
+const char *ns_backbone_key(const ns_model_settings *model)
 {
-    return is_pretrained(config) ? "model.pretrained" : "model.resnet";
+    return *model->pretrained ? "model.pretrained" : "model.resnet";
 }
 
-ns_status ns_classifier_declare_from(ns_classifier *classifier, const ns_config *config,
-                                     const char *folder, const ns_image_set *like,
-                                     const ns_knowledge *knowledge, ns_error *err)
-{
-    *classifier = (ns_classifier){
-        .config = config,
-        .knowledge = knowledge,
-        .like = {0, like->height, like->width, like->channels, .features = like->features},
-        .net = ns_net_new(like),
-        .joined = 1,
-        .forward = run_layers};
-    NS_TRY(choose_backbone(classifier, folder, err));
-    const ns_method *method = ns_chosen_method(config);
-    NS_TRY((method->declare ? method->declare : ns_classifier_add_layers)(classifier, err));
-    if (ns_classifier_has_backbone(classifier) && classifier->backbone.features == 0)
-        return ns_config_fail(config, ns_backbone_key(config), err,
-                              "this method has a network of its own");
-    return NS_OK;
-}
-
-ns_status ns_classifier_declare(ns_classifier *classifier, const ns_config *config,
+ns_status ns_classifier_declare(ns_classifier *classifier, const ns_grounding_settings *settings,
                                 const ns_image_set *like, const ns_knowledge *knowledge,
                                 ns_error *err)
 {
-    return ns_classifier_declare_from(
-        classifier, config, ns_config_text(config, "model.pretrained"), like, knowledge, err);
+    *classifier = (ns_classifier){
+        .settings = settings,
+        .knowledge = knowledge,
+        .like = {0, like->height, like->width, like->channels, .features = like->features},
+        .net = ns_net_new(like),
+        .joined = 1};
+    NS_TRY(choose_backbone(classifier, err));
+    const ns_method *method = settings->method;
+    NS_TRY((method->declare ? method->declare : ns_classifier_add_layers)(classifier, err));
+    if (ns_classifier_has_backbone(classifier) && classifier->backbone.features == 0)
+        return ns_config_fail(settings->config, ns_backbone_key(&settings->model), err,
+                              "this method has a network of its own");
+    return NS_OK;
 }
 
 ns_split ns_classifier_input(const ns_classifier *classifier, const ns_split *split)
@@ -214,15 +185,14 @@ ns_split ns_classifier_input(const ns_classifier *classifier, const ns_split *sp
 ns_status ns_classifier_init(ns_classifier *classifier, const ns_split *train,
                              const ns_context *context, ns_error *err)
 {
-    const ns_config *config = classifier->config;
+    const ns_model_settings *model = &classifier->settings->model;
     ns_params_build(&classifier->net.params, context->backend,
-                    ns_subkey((uint64_t)ns_config_int(config, "seed"), NS_FOR_CLASSIFIER));
+                    ns_subkey(classifier->settings->seed, NS_FOR_CLASSIFIER));
     ns_scaler_fit(classifier->scaler, context->backend,
                   train->images.features ? &train->images : &train->features);
     if (classifier->backbone.param_count == 0)
         return NS_OK;
-    const char *folder =
-        ns_config_text(config, is_pretrained(config) ? "model.pretrained" : "model.weights");
+    const char *folder = *model->pretrained ? model->pretrained : model->resnet_weights;
     return ns_comm_agree(
         context->host, ns_backbone_load(&classifier->backbone, context->backend, folder, err), err);
 }
@@ -256,14 +226,14 @@ ns_tensor *ns_joined_log_probs(ns_tape *tape, const ns_vocabulary *vocabulary, n
                            vocabulary->concepts);
 }
 
-static ns_tensor *believe(ns_tape *tape, ns_tensor *pixels, const void *self)
+static ns_tensor *infer_log_probs(ns_tape *tape, ns_tensor *pixels, const void *self)
 {
     const ns_classifier *classifier = self;
     ns_shape apart = pixels->shape;
     apart.sizes[0] *= classifier->joined;
     apart.sizes[1] /= classifier->joined;
     ns_classifier_output output = {.pixels = ns_reshape(tape, pixels, apart)};
-    classifier->forward(classifier, tape, &output);
+    ns_classifier_forward(classifier, tape, &output);
     return ns_joined_log_probs(tape, &classifier->knowledge->vocabulary, output.logits);
 }
 
@@ -287,17 +257,18 @@ ns_predictions ns_classify(const ns_classifier *classifier, const ns_context *co
     ns_predictions predictions = {.per_instance = classifier->joined > 1};
     ns_image_set images = predictions.per_instance ? join_images(split, classifier->joined)
                                                    : ns_classifier_input(classifier, split).images;
-    ns_net_head model = {believe, classifier};
+    ns_net_head model = {infer_log_probs, classifier};
     int64_t columns = (int64_t)classifier->joined * ns_classifier_values(classifier);
     predictions.log_q =
-        classifier->backbone.param_count > 0 && is_pretrained(classifier->config)
+        classifier->backbone.param_count > 0 && *classifier->settings->model.pretrained
             ? ns_infer_in_batches(model, columns,
                                   ns_backbone_batch(&classifier->backbone, context->backend),
                                   context, &images)
             : ns_infer(model, columns, context, &images);
     if (predictions.per_instance)
         ns_image_set_free(&images);
-    if (classifier->reconsider)
-        classifier->reconsider(classifier, context, split, &predictions);
+    const ns_method *method = classifier->settings->method;
+    if (method->refine)
+        method->refine(classifier, context, split, &predictions);
     return predictions;
 }

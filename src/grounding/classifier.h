@@ -1,64 +1,51 @@
-/* The network that gives an image a distribution q over the values of each concept. Its outputs
- * are those of the concepts side by side. The method may build it in its own way. */
+/* The paper's grounding model q_θ(z_i | x_i): a network that gives an image a distribution over the
+ * values of each concept. Its outputs are those of the concepts side by side. The method may build
+ * it in its own way. */
 #ifndef NS_GROUNDING_CLASSIFIER_H
 #define NS_GROUNDING_CLASSIFIER_H
 
-#include "grounding/predictions.h"
+#include "grounding/settings.h"
 #include "nn/net.h"
 #include "nn/scaler.h"
 #include "vision/backbones/frozen_backbone.h"
 
 /* Some images, and what the classifier makes of them. */
-typedef struct {
+struct ns_classifier_output {
     ns_tensor *pixels;
     const int32_t *owners; /* device, NS_PADDING for a row that only fills up; NULL in inference */
     const int32_t *examples; /* device, where the images are whole examples */
     ns_tensor *logits;       /* [images][values of all concepts] */
     ns_tensor *style;        /* what a decoder gets beside the symbols, or NULL */
-} ns_classifier_output;
-
-typedef struct ns_classifier ns_classifier;
+};
 
 struct ns_classifier {
-    const ns_config *config;
+    const ns_grounding_settings *settings;
     const ns_knowledge *knowledge;
     ns_image_set like;    /* the shape alone */
     ns_net net;           /* all that a model file holds, but for an extractor */
     ns_backbone backbone; /* before the layers, if it has one */
-    bool extracted;       /* the backbone is frozen and has no parameters here: `forward` takes its
-                           * features
-                           */
-    ns_scaler scaler;     /* of feature vectors */
-    int layers;           /* the first so many lead to the logits */
-    int decoder; /* the first layer of a decoder, which runs to the end; 0 if there is none */
+    bool extracted;   /* the backbone is frozen and kept outside, so the input is its features */
+    ns_scaler scaler; /* of feature vectors */
+    int layers;       /* the first so many lead to the logits */
+    int decoder;      /* the first layer of a decoder, which runs to the end; 0 if there is none */
     int style_dims;
     int joined;      /* objects that it sees as one image, each below the last: 1 or all */
     int own_weights; /* the place of the method's first parameter outside the layers */
-    /* Sets the logits, and any style. */
-    void (*forward)(const ns_classifier *, ns_tape *, ns_classifier_output *);
-    /* Optional and collective: revises what `forward` has said of each image alone. */
-    void (*reconsider)(const ns_classifier *, const ns_context *, const ns_split *,
-                       ns_predictions *);
 };
 
-extern const ns_key ns_classifier_keys[];
-
-/* Declared, not yet built. It borrows the config and the knowledge. Free its net on failure too. */
-ns_status ns_classifier_declare(ns_classifier *classifier, const ns_config *config,
+/* Declared, not yet built. It borrows the settings and the knowledge. Free its net on failure too.
+ */
+ns_status ns_classifier_declare(ns_classifier *classifier, const ns_grounding_settings *settings,
                                 const ns_image_set *like, const ns_knowledge *knowledge,
                                 ns_error *err);
 
-/* The same, with this folder in place of the one that model.pretrained names. */
-ns_status ns_classifier_declare_from(ns_classifier *classifier, const ns_config *config,
-                                     const char *folder, const ns_image_set *like,
-                                     const ns_knowledge *knowledge, ns_error *err);
-
-/* The folder's backbone, and the size to which it scales images: data.size, or else its own. */
-ns_status ns_pretrained_from_config(ns_backbone_spec *spec, ns_extent *size,
-                                    const ns_config *config, const char *folder, ns_error *err);
+/* model.pretrained's backbone, and the size to which it scales images: data.size, or else its own.
+ */
+ns_status ns_describe_pretrained(ns_backbone_spec *spec, ns_extent *size,
+                                 const ns_grounding_settings *settings, ns_error *err);
 
 /* The key to blame for a backbone. */
-const char *ns_backbone_key(const ns_config *config);
+const char *ns_backbone_key(const ns_model_settings *model);
 
 static inline bool ns_classifier_has_backbone(const ns_classifier *classifier)
 {
@@ -74,8 +61,12 @@ ns_status ns_classifier_init(ns_classifier *classifier, const ns_split *train,
 ns_status ns_classifier_load(ns_classifier *classifier, ns_frozen_backbone *frozen_backbone,
                              ns_backend *backend, const ns_safetensors *file, ns_error *err);
 
-/* The split as `forward` takes it. It borrows the arrays. */
+/* The split as ns_classifier_forward takes it. It borrows the arrays. */
 ns_split ns_classifier_input(const ns_classifier *classifier, const ns_split *split);
+
+/* Sets the logits of output->pixels, and any style. */
+void ns_classifier_forward(const ns_classifier *classifier, ns_tape *tape,
+                           ns_classifier_output *output);
 
 /* For methods: adds the layers that the keys under `model` describe. */
 ns_status ns_classifier_add_layers(ns_classifier *classifier, ns_error *err);

@@ -5,9 +5,8 @@
 #include "core/log.h"
 #include "core/memory.h"
 #include "data/images/conformity.h"
-#include "grounding/input_shape.h"
+#include "grounding/config.h"
 #include "grounding/key_use.h"
-#include "grounding/method.h"
 #include "grounding/methods/image_decoder.h"
 #include "grounding/output/choice.h"
 #include "grounding/output/dropped.h"
@@ -17,7 +16,6 @@
 #include "grounding/output/summary.h"
 
 typedef struct {
-    const ns_config *config;
     ns_grounding_task task;
     ns_outcome outcome;
 } grounding;
@@ -25,14 +23,13 @@ typedef struct {
 static ns_status load(void *task, const ns_config *config, ns_comm *host, ns_error *err)
 {
     grounding *self = task;
-    self->config = config;
     return ns_grounding_prepare(&self->task, config, host, err);
 }
 
 static ns_status ready(void *task, ns_comm *host, ns_error *err)
 {
     grounding *self = task;
-    return ns_comm_agree(host, ns_grounding_task_ready(&self->task, self->config, err), err);
+    return ns_comm_agree(host, ns_grounding_task_ready(&self->task, err), err);
 }
 
 static ns_status inspect(void *task, ns_error *err)
@@ -41,7 +38,7 @@ static ns_status inspect(void *task, ns_error *err)
     ns_conformity c = ns_dataset_conformity(&self->task.dataset, &self->task.knowledge);
     if (2 * c.contradicting <= c.known)
         return NS_OK;
-    return ns_config_fail(self->config, "knowledge.label", err,
+    return ns_config_fail(self->task.settings.config, "knowledge.label", err,
                           "of %s with true concepts, %" PRId64
                           " contradict their label; check the formula, the order of the objects "
                           "and the names of the values",
@@ -58,14 +55,6 @@ static void release(void *task)
 static ns_data_digest digest(const void *task)
 {
     return ns_grounding_task_digest(&((const grounding *)task)->task);
-}
-
-/* The run's model file holds its backbone, so the folder that it came from may be gone. */
-static ns_status restore(ns_config *config, const char *folder, ns_error *err)
-{
-    if (*ns_config_text(config, "model.pretrained"))
-        ns_config_set_text(config, "model.pretrained", folder);
-    return ns_restore_levels(config, folder, err);
 }
 
 static const char *unread(const void *task, const ns_config *config, ns_config_purpose purpose,
@@ -124,8 +113,7 @@ static ns_status train(void *task, ns_run *run, ns_error *err)
     grounding *self = task;
     const ns_outcome *outcome = &self->outcome;
     ns_log_dropped(&self->task.dataset);
-    NS_TRY(
-        ns_grounding_train(&self->task, self->config, run, announce_naming, &self->outcome, err));
+    NS_TRY(ns_grounding_train(&self->task, run, announce_naming, &self->outcome, err));
     ns_comm *host = run->context->host;
     NS_TRY(ns_comm_agree(host, host->rank == 0 ? write_images(self, run, err) : NS_OK, err));
     if (outcome->trace.rows)
@@ -155,7 +143,7 @@ static void summarise(const void *task, FILE *out)
 
 const ns_family ns_grounding_family = {.new_config = ns_grounding_config,
                                        .finalize_config = ns_grounding_finalize_config,
-                                       .restore = restore,
+                                       .restore = ns_grounding_restore_config,
                                        .unread = unread,
                                        .task_size = sizeof(grounding),
                                        .columns = {"acc_y", "pair_term", "pair"},

@@ -2,28 +2,9 @@
 
 #include "core/log.h"
 #include "core/memory.h"
-#include "grounding/model_file.h"
-#include "grounding/verdict/verdict.h"
-#include "train/folder.h"
+#include "grounding/verdict/judge.h"
 
-#define KEY "train.init"
 #define BUDGET_SHARE 25
-
-static ns_status open_model(ns_grounding_task *task, const char *folder, ns_error *err)
-{
-    if (!ns_folder_has(folder, NS_RUN_MODEL))
-        return ns_fail(err, NS_BAD_INPUT, "%s: is no finished run: it has no %s", folder,
-                       NS_RUN_MODEL);
-    NS_TRY(ns_model_open(&task->init, folder, err));
-    return ns_params_check(&task->classifier.net.params, task->init, err);
-}
-
-ns_status ns_init_open(ns_grounding_task *task, const ns_config *config, ns_error *err)
-{
-    const char *folder = ns_config_text(config, KEY);
-    return *folder && open_model(task, folder, err) != NS_OK ? ns_config_blame(config, KEY, err)
-                                                             : NS_OK;
-}
 
 /* Fills name_of[values], numbered through, with a permutation within each concept. A concept label
  * weighs like a few held-out examples: enough to decide a tie, and no more. */
@@ -84,11 +65,10 @@ ns_status ns_init_classifier(const ns_grounding_task *task, ns_classifier *class
     if (!task->dataset.splits[NS_TRAIN].given || !ends_in_its_values(classifier))
         return NS_OK;
     ns_observations o = ns_observe(classifier, context, &task->dataset, NULL, (ns_bindings){0});
-    int64_t budget =
-        ns_ceil_div(ns_config_int(classifier->config, "egp.naming_budget"), BUDGET_SHARE);
+    int64_t budget = ns_ceil_div(task->settings.egp.naming_budget, BUDGET_SHARE);
     int32_t name_of[NS_MAX_SOURCES];
     if (find_names(&o, budget, name_of)) {
-        ns_log("%s: renamed the model's values to fit the concept labels", KEY);
+        ns_log("train.init: renamed the model's values to fit the concept labels");
         const ns_layer *last = &classifier->net.layers[classifier->layers - 1];
         move_rows(context->backend, &params->list[last->weight].tensor, name_of);
         move_rows(context->backend, &params->list[last->bias].tensor, name_of);

@@ -4,11 +4,8 @@
 
 #include "grounding/task.h"
 
-/* Not collective. Opens the run's model into task->init, and checks that it fits the classifier. */
-ns_status ns_init_open(ns_grounding_task *task, const ns_config *config, ns_error *err);
-
-/* Collective. Gives a started classifier those weights. Where the concept labels call for other
- * names and the held-out labels allow them, its outputs are renamed. */
+/* Collective. Gives an initialised classifier the weights of task->init. Where the concept labels
+ * call for other names and the held-out labels allow them, its outputs are renamed. */
 ns_status ns_init_classifier(const ns_grounding_task *task, ns_classifier *classifier,
                              const ns_context *context, ns_error *err);
 

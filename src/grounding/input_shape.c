@@ -1,8 +1,5 @@
 #include "grounding/input_shape.h"
 
-#include <math.h>
-#include <string.h>
-
 #include "core/memory.h"
 #include "data/images/mnist.h"
 #include "io/fields.h"
@@ -30,11 +27,11 @@ ns_status ns_input_shape_write(const ns_image_set *like, ns_sample_levels levels
     return status;
 }
 
-static ns_status read_from_data(ns_image_set *like, const char *folder, const ns_config *config,
-                                ns_error *err)
+static ns_status read_from_data(ns_image_set *like, const char *folder,
+                                const ns_model_data_settings *data, ns_error *err)
 {
     ns_mnist mnist;
-    ns_status status = ns_mnist_read(&mnist, ns_config_text(config, "data.dir"), err);
+    ns_status status = ns_mnist_read(&mnist, data->dir, err);
     const ns_image_set *train = &mnist.train.images;
     *like = (ns_image_set){0, train->height, train->width, .channels = train->channels};
     ns_mnist_free(&mnist);
@@ -62,12 +59,11 @@ static ns_status read_file(ns_image_set *like, const char *path, ns_error *err)
     return NS_OK;
 }
 
-ns_status ns_input_shape_read(ns_image_set *like, const char *folder, const ns_config *config,
-                              ns_error *err)
+ns_status ns_input_shape_read(ns_image_set *like, const char *folder,
+                              const ns_model_data_settings *data, ns_error *err)
 {
-    if (!ns_folder_has(folder, NS_RUN_INPUT) &&
-        strcmp(ns_config_text(config, "data.format"), "mnist") == 0)
-        return read_from_data(like, folder, config, err);
+    if (!ns_folder_has(folder, NS_RUN_INPUT) && data->format == NS_MNIST_FORMAT)
+        return read_from_data(like, folder, data, err);
     char *path = ns_run_path(folder, NS_RUN_INPUT);
     ns_status status = read_file(like, path, err);
     free(path);

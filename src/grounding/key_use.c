@@ -1,9 +1,8 @@
 #include "grounding/key_use.h"
 
 #include "core/memory.h"
-#include "grounding/method.h"
-#include "grounding/pipeline.h"
-#include "grounding/search/settings.h"
+#include "grounding/methods/list.h"
+#include "grounding/settings.h"
 
 #define CONVOLUTIONS "model.channels model.kernel model.pool model.max_side"
 #define FOR_VECTORS "model.feature_hidden model.standardise"
@@ -61,7 +60,7 @@ static const char *unread_by_method(const ns_config *config, const char *key)
                     (is_one_of(config, "method.name", "decoder") &&
                      is_one_of(config, "method.decoder.beside", "softensg"));
     if (ns_key_matches(key, "method.name") || (softensg && ns_key_matches(key, SOFTENSG)) ||
-        (method->samples && ns_key_matches(key, "method.dropped_slots")))
+        (method->has_sampler && ns_key_matches(key, "method.dropped_slots")))
         return NULL;
     for (const ns_key *own = method->keys; own && own->name; own++) {
         if (strcmp(own->name, key) == 0)
@@ -91,16 +90,16 @@ static const char *unread_by_model(const ns_config *config, int vectors, const c
 }
 
 /* Whether egp.proxy.encoder or egp.proxy.bind has one of these. */
-static bool has_encoder(const ns_config *config, const char *names)
+static bool has_encoder(const ns_grounding_settings *settings, const char *names)
 {
-    const ns_int_table *bound = ns_config_table(config, "egp.proxy.bind");
-    bool has = is_one_of(config, "egp.proxy.encoder", names);
+    const ns_int_table *bound = settings->proxy.bind;
+    bool has = is_one_of(settings->config, "egp.proxy.encoder", names);
     for (int at = 0; at < bound->columns; at++)
         has |= ns_key_matches(bound->texts[at][0], names);
     return has;
 }
 
-static const char *unread_by_proxy(const ns_config *config, const char *key)
+static const char *unread_by_proxy(const ns_grounding_settings *settings, const char *key)
 {
     static const struct {
         const char *keys, *encoders, *reason;
@@ -112,30 +111,30 @@ static const char *unread_by_proxy(const ns_config *config, const char *key)
          "needs the encoder split"},
         {"egp.proxy.cutout", "colour* shape split*", "needs the encoder colour, shape or split"},
     };
-    if (!ns_needs_proxy(config))
+    if (!ns_needs_proxy(settings))
         return "no proxy is fitted while egp.mode and egp.align are off";
-    if (ns_searches(config) && is_one_of(config, "search.baselines", "never"))
+    if (ns_searches(settings) && settings->search.baselines == NS_BASELINES_NEVER)
         return "no proxy is fitted while search.baselines is \"never\"";
     for (int i = 0; i < NS_COUNT(readers); i++) {
-        if (ns_key_matches(key, readers[i].keys) && !has_encoder(config, readers[i].encoders))
+        if (ns_key_matches(key, readers[i].keys) && !has_encoder(settings, readers[i].encoders))
             return readers[i].reason;
     }
     return NULL;
 }
 
-static const char *unread_by_egp(const ns_config *config, const char *key)
+static const char *unread_by_egp(const ns_grounding_settings *settings, const char *key)
 {
     if (ns_key_matches(key, "egp.weight egp.exchange egp.fade_by") &&
-        is_one_of(config, "egp.mode", "off"))
+        settings->egp.mode == NS_EGP_OFF)
         return "egp.mode is \"off\"";
     bool for_naming =
         ns_key_matches(key, "egp.warm_start egp.blind_warm_start egp.fade_by search.*") ||
-        (ns_key_matches(key, "egp.search") && ns_config_bool(config, key));
-    if (for_naming && !ns_config_bool(config, "egp.align"))
+        (ns_key_matches(key, "egp.search") && settings->search.enabled);
+    if (for_naming && !settings->egp.align)
         return "needs egp.align";
-    if (ns_key_matches(key, "search.* egp.blind_warm_start") && !ns_searches(config))
+    if (ns_key_matches(key, "search.* egp.blind_warm_start") && !ns_searches(settings))
         return "needs egp.search";
-    return ns_key_matches(key, "egp.proxy.*") ? unread_by_proxy(config, key) : NULL;
+    return ns_key_matches(key, "egp.proxy.*") ? unread_by_proxy(settings, key) : NULL;
 }
 
 static const char *unread_by_training(const ns_config *config, int vectors, const char *key)
@@ -192,9 +191,16 @@ const char *ns_grounding_unread(const ns_config *config, int vectors, ns_config_
     const char *reason = unread_by_purpose(config, purpose, key);
     if (reason || (purpose == NS_TO_PREDICT && !ns_key_matches(key, "data.dir method.*")))
         return reason;
-    return ns_key_matches(key, "data.*")     ? unread_by_data(config, key)
-           : ns_key_matches(key, "method.*") ? unread_by_method(config, key)
-           : ns_key_matches(key, "model.*")  ? unread_by_model(config, vectors, key)
-           : ns_key_matches(key, "train.*")  ? unread_by_training(config, vectors, key)
-                                             : unread_by_egp(config, key);
+    if (ns_key_matches(key, "data.*"))
+        return unread_by_data(config, key);
+    if (ns_key_matches(key, "method.*"))
+        return unread_by_method(config, key);
+    if (ns_key_matches(key, "model.*"))
+        return unread_by_model(config, vectors, key);
+    if (ns_key_matches(key, "train.*"))
+        return unread_by_training(config, vectors, key);
+    ns_grounding_settings settings = ns_grounding_settings_from(config, ns_chosen_method(config));
+    reason = unread_by_egp(&settings, key);
+    ns_grounding_settings_free(&settings);
+    return reason;
 }

@@ -57,14 +57,3 @@ void ns_entropy_loss(ns_tape *tape, const ns_concept_log_probs *log_probs, bool 
     tape->backend->entropy_loss(tape->backend, &args, rows, 1);
     ns_tape_add_loss(tape, NS_METER_MAIN, args.loss, rows, log_probs->log_q, args.grad);
 }
-
-void ns_invariance_loss(ns_tape *tape, ns_tensor *log_q, ns_tensor *changed_log_q,
-                        const int32_t *owners, float weight)
-{
-    int64_t count = ns_shape_count(log_q->shape);
-    float *loss = NS_TAPE_TAKE(tape, float, count), *grad = NS_TAPE_TAKE(tape, float, count);
-    NS_LAUNCH(tape->backend, invariance_loss, ns_rows(log_q), ns_columns(log_q), tape->step, owners,
-              weight, log_q->data, changed_log_q->data, loss, grad);
-    ns_tape_add_loss(tape, NS_METER_MAIN, loss, count, log_q, grad);
-    ns_tape_add_grad(tape, changed_log_q, loss);
-}

@@ -32,9 +32,4 @@ void ns_visit_loss(ns_tape *tape, const ns_concept_log_probs *log_probs,
 void ns_entropy_loss(ns_tape *tape, const ns_concept_log_probs *log_probs, bool conditional,
                      float weight);
 
-/* −weight Σ q′ ln q, as a mean over the global batch's images; a row is one, unless its owner is
- * NS_PADDING. */
-void ns_invariance_loss(ns_tape *tape, ns_tensor *log_q, ns_tensor *changed_log_q,
-                        const int32_t *owners, float weight);
-
 #endif

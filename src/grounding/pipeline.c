@@ -6,29 +6,27 @@
 #include "grounding/input_shape.h"
 #include "grounding/model_file.h"
 #include "grounding/search/pseudo_labels.h"
-#include "grounding/search/settings.h"
 #include "grounding/trainer.h"
+#include "grounding/verdict/judge.h"
 #include "grounding/verdict/sensitivity.h"
 
 #define MAX_BATCH_INSTANCES 1e7
-
-bool ns_needs_proxy(const ns_config *config)
-{
-    return ns_egp_mode_of(config) != NS_EGP_OFF || ns_config_bool(config, "egp.align") ||
-           ns_config_bool(config, "egp.trace");
-}
 
 static ns_status prepare(ns_grounding_task *task, const ns_config *config, ns_comm *host,
                          ns_error *err)
 {
     NS_TRY(ns_grounding_task_load(task, config, host, err));
-    if ((double)ns_config_int(config, "train.batch") * task->knowledge.vocabulary.objects >
-        MAX_BATCH_INSTANCES)
+    const ns_grounding_settings *settings = &task->settings;
+    const ns_vocabulary *vocabulary = &task->knowledge.vocabulary;
+    if ((double)settings->training.loop.batch * vocabulary->objects > MAX_BATCH_INSTANCES)
         return ns_config_fail(config, "train.batch", err, "more than %g pictures a batch",
                               MAX_BATCH_INSTANCES);
-    if (ns_searches(config) && !ns_names_a_proxy(config))
-        return ns_check_cluster_count(config, &task->knowledge.vocabulary, err);
-    return ns_needs_proxy(config) ? ns_grounding_task_plan_proxies(task, config, err) : NS_OK;
+    if (ns_searches(settings) && !ns_names_a_proxy(&settings->proxy))
+        return ns_check_cluster_count(config, vocabulary, err);
+    if (!ns_needs_proxy(settings))
+        return NS_OK;
+    return ns_plan_proxies(&task->plan, &settings->proxy, &task->dataset.splits[NS_TRAIN],
+                           vocabulary, err);
 }
 
 ns_status ns_grounding_prepare(ns_grounding_task *task, const ns_config *config, ns_comm *host,
@@ -54,12 +52,11 @@ static ns_status save_model(const ns_grounding_task *task, const ns_verdict *ver
 
 static void judge(const ns_grounding_task *task, const ns_context *context, ns_outcome *outcome)
 {
-    const ns_config *config = task->classifier.config;
     outcome->observations = ns_observe(&task->classifier, context, &task->dataset, &outcome->naming,
                                        outcome->fitted.bindings);
-    outcome->verdict = ns_judge(&outcome->observations, &task->dataset.splits[NS_TRAIN],
-                                ns_config_real(config, "data.withheld_share"),
-                                ns_config_int(config, "egp.naming_budget"));
+    outcome->verdict =
+        ns_judge(&outcome->observations, &task->dataset.splits[NS_TRAIN],
+                 task->settings.data.withheld_share, task->settings.egp.naming_budget);
 }
 
 static void take_binding(ns_outcome *outcome, const ns_grounding_task *task)
@@ -72,42 +69,40 @@ static void take_binding(ns_outcome *outcome, const ns_grounding_task *task)
 
 /* Without egp.align naming still chooses among bindings, and its names go unused. Returns whether
  * it did either. */
-static bool name(const ns_grounding_task *task, const ns_config *config, ns_outcome *outcome)
+static bool name(const ns_grounding_task *task, ns_outcome *outcome)
 {
-    bool align = ns_config_bool(config, "egp.align"),
-         names = align || outcome->fitted.bindings.count > 1;
+    bool align = task->settings.egp.align, names = align || outcome->fitted.bindings.count > 1;
     if (names)
-        outcome->naming =
-            ns_name_clusters(outcome->fitted.bindings, &task->dataset.splits[NS_TRAIN],
-                             &task->knowledge, ns_config_int(config, "egp.naming_budget"),
-                             ns_subkey((uint64_t)ns_config_int(config, "seed"), NS_FOR_NAMING));
+        outcome->naming = ns_name_clusters(
+            outcome->fitted.bindings, &task->dataset.splits[NS_TRAIN], &task->knowledge,
+            task->settings.egp.naming_budget, ns_subkey(task->settings.seed, NS_FOR_NAMING));
     if (!align)
         ns_keep_only_binding(&outcome->naming);
     take_binding(outcome, task);
     return names;
 }
 
-static ns_status find_proxies(const ns_grounding_task *task, const ns_config *config, ns_run *run,
+static ns_status find_proxies(const ns_grounding_task *task, ns_run *run,
                               ns_naming_listener *on_named, ns_outcome *outcome, ns_error *err)
 {
     NS_TRY(outcome->searched
-               ? ns_choose_grounding(&outcome->choice, &outcome->fitted, task, config, run, err)
-               : ns_fit_plan(&outcome->fitted, &task->plan, run, config, err));
-    if (name(task, config, outcome))
+               ? ns_choose_grounding(&outcome->choice, &outcome->fitted, task, run, err)
+               : ns_fit_plan(&outcome->fitted, &task->plan, run, &task->settings.proxy, err));
+    if (name(task, outcome))
         on_named(task, outcome);
     return NS_OK;
 }
 
 /* None where the search trusts no grounding and finds none better than the plain loss's: the
  * classifier then trains as if there had been no search. */
-static ns_pseudo_labels pseudo_labels(const ns_grounding_task *task, const ns_config *config,
-                                      const ns_context *context, const ns_outcome *outcome)
+static ns_pseudo_labels pseudo_labels(const ns_grounding_task *task, const ns_context *context,
+                                      const ns_outcome *outcome)
 {
     const ns_split *train = &task->dataset.splits[NS_TRAIN];
     if (outcome->searched && (!ns_choice_is_idle(&outcome->choice) || outcome->naming.renames))
         return ns_infer_pseudo_labels(context, &task->knowledge, train, outcome->proxies,
                                       outcome->naming.best.maps[0].symbol_of);
-    if (outcome->searched || !ns_config_bool(config, "egp.align"))
+    if (outcome->searched || !task->settings.egp.align)
         return (ns_pseudo_labels){0};
     return (ns_pseudo_labels){.assignments =
                                   ns_named_assignments(&outcome->naming, outcome->proxies, train,
@@ -116,54 +111,59 @@ static ns_pseudo_labels pseudo_labels(const ns_grounding_task *task, const ns_co
 
 /* Where the labels are blind, nothing but the warm start carries the concept labels over to the
  * other images. */
-static double warm_start_share(const ns_grounding_task *task, const ns_config *config,
-                               const int32_t *named)
+static double warm_start_share(const ns_grounding_task *task, const int32_t *assignments)
 {
     const ns_split *train = &task->dataset.splits[NS_TRAIN];
-    double usual = ns_config_real(config, "egp.warm_start"),
-           longer = ns_config_real(config, "egp.blind_warm_start");
-    bool extends = usual > 0 && longer > usual && named && train->given && ns_searches(config) &&
-                   ns_blind_share(&task->knowledge, train, named) > 0.5;
+    double usual = task->settings.egp.warm_start, longer = task->settings.egp.blind_warm_start;
+    bool extends = usual > 0 && longer > usual && assignments && train->given &&
+                   ns_searches(&task->settings) &&
+                   ns_blind_share(&task->knowledge, train, assignments) > 0.5;
     return extends ? longer : usual;
 }
 
-ns_status ns_grounding_train(ns_grounding_task *task, const ns_config *config, ns_run *run,
-                             ns_naming_listener *on_named, ns_outcome *outcome, ns_error *err)
+static ns_status train_classifier(ns_grounding_task *task, ns_run *run, ns_outcome *outcome,
+                                  ns_error *err)
 {
-    *outcome = (ns_outcome){.trained = true, .searched = ns_searches(config)};
+    const ns_split *validation = &task->dataset.splits[NS_VALIDATION];
+    ns_trainer_args args = {.classifier = &task->classifier,
+                            .train = &task->dataset.splits[NS_TRAIN],
+                            .validation = validation->examples > 0 ? validation : NULL,
+                            .proxies = outcome->proxies,
+                            .egp_share = 1};
+    if (task->settings.egp.trace) {
+        outcome->trace =
+            ns_trace_new(task, outcome->proxies, run,
+                         ns_classifier_loop_settings(args.classifier, args.train).epochs);
+        args.observe = ns_trace_observe;
+        args.observer = &outcome->trace;
+    }
+    ns_pseudo_labels labels = pseudo_labels(task, run->context, outcome);
+    args.pseudo_labels = labels.assignments;
+    args.warm_start = warm_start_share(task, labels.assignments);
+    if (task->settings.search.label_prior)
+        args.log_priors = labels.log_priors;
+    if (outcome->searched) {
+        args.proxies = labels.proxies;
+        args.egp_share = ns_choice_trust(&outcome->choice) / outcome->proxy_count;
+        args.egp_rises = true;
+    }
+    ns_status status = ns_train_classifier(&args, run, &outcome->training, err);
+    ns_pseudo_labels_free(&labels);
+    return status;
+}
+
+ns_status ns_grounding_train(ns_grounding_task *task, ns_run *run, ns_naming_listener *on_named,
+                             ns_outcome *outcome, ns_error *err)
+{
+    *outcome = (ns_outcome){.trained = true, .searched = ns_searches(&task->settings)};
     NS_TRY(ns_grounding_task_extract_features(task, run->context, err));
     NS_TRY(
         ns_classifier_init(&task->classifier, &task->dataset.splits[NS_TRAIN], run->context, err));
     if (task->init)
         NS_TRY(ns_init_classifier(task, &task->classifier, run->context, err));
-    if (ns_needs_proxy(config))
-        NS_TRY(find_proxies(task, config, run, on_named, outcome, err));
-    const ns_split *validation = &task->dataset.splits[NS_VALIDATION];
-    ns_trainer_args args = {.config = config,
-                            .knowledge = &task->knowledge,
-                            .train = &task->dataset.splits[NS_TRAIN],
-                            .validation = validation->examples > 0 ? validation : NULL,
-                            .classifier = &task->classifier,
-                            .egp_share = outcome->searched ? ns_choice_trust(&outcome->choice) /
-                                                                 outcome->proxy_count
-                                                           : 1,
-                            .egp_rises = outcome->searched};
-    if (ns_config_bool(config, "egp.trace")) {
-        outcome->trace = ns_trace_new(
-            task, outcome->proxies, run,
-            ns_classifier_loop_settings(config, args.train, &task->knowledge.vocabulary).epochs);
-        args.observe = ns_trace_observe;
-        args.observer = &outcome->trace;
-    }
-    ns_pseudo_labels taught = pseudo_labels(task, config, run->context, outcome);
-    args.named = taught.assignments;
-    args.warm_start = warm_start_share(task, config, args.named);
-    if (ns_config_bool(config, "search.label_prior"))
-        args.log_priors = taught.log_priors;
-    args.proxies = outcome->searched ? taught.proxies : outcome->proxies;
-    ns_status status = ns_train_classifier(&args, run, &outcome->training, err);
-    ns_pseudo_labels_free(&taught);
-    NS_TRY(status);
+    if (ns_needs_proxy(&task->settings))
+        NS_TRY(find_proxies(task, run, on_named, outcome, err));
+    NS_TRY(train_classifier(task, run, outcome, err));
     judge(task, run->context, outcome);
     ns_comm *host = run->context->host;
     if (run->request.folder)
@@ -200,28 +200,27 @@ ns_status ns_grounding_evaluate(ns_grounding_task *task, const ns_context *conte
     return NS_OK;
 }
 
-static ns_status recall_proxies(const ns_grounding_task *task, const ns_context *context,
-                                const char *folder, ns_outcome *outcome, ns_error *err)
+static ns_status restore_proxies(const ns_grounding_task *task, const ns_context *context,
+                                 const char *folder, ns_outcome *outcome, ns_error *err)
 {
-    const ns_config *config = task->classifier.config;
     ns_checkpoint *checkpoint = ns_checkpoint_new(context, folder);
     ns_status status = ns_checkpoint_load(checkpoint, err);
     if (status == NS_OK &&
         (outcome->searched
              ? ns_restore_choice(&outcome->choice, &outcome->fitted, task, checkpoint, err)
-             : ns_restore_plan(&outcome->fitted, &task->plan, checkpoint, config, err)) != NS_OK)
+             : ns_restore_plan(&outcome->fitted, &task->plan, checkpoint, &task->settings.proxy,
+                               err)) != NS_OK)
         status = ns_fail(err, NS_BAD_INPUT, "%s: %s", folder, err->message);
     ns_checkpoint_free(checkpoint);
     if (status == NS_OK)
-        name(task, config, outcome);
+        name(task, outcome);
     return status;
 }
 
 ns_status ns_grounding_judge(ns_grounding_task *task, const ns_context *context, const char *folder,
                              ns_outcome *outcome, ns_error *err)
 {
-    const ns_config *config = task->classifier.config;
-    *outcome = (ns_outcome){.searched = ns_searches(config)};
+    *outcome = (ns_outcome){.searched = ns_searches(&task->settings)};
     ns_safetensors *file;
     ns_status status = open_model(&file, context, folder, err);
     if (status == NS_OK && ns_model_taught(file, &task->taught))
@@ -231,8 +230,8 @@ ns_status ns_grounding_judge(ns_grounding_task *task, const ns_context *context,
         status = ns_grounding_task_load_model(task, context, file, NS_TRAIN, NS_TEST, err);
     ns_safetensors_close(file);
     NS_TRY(status);
-    if (ns_needs_proxy(config) && ns_folder_has(folder, NS_RUN_CHECKPOINT))
-        NS_TRY(recall_proxies(task, context, folder, outcome, err));
+    if (ns_needs_proxy(&task->settings) && ns_folder_has(folder, NS_RUN_CHECKPOINT))
+        NS_TRY(restore_proxies(task, context, folder, outcome, err));
     judge(task, context, outcome);
     return NS_OK;
 }

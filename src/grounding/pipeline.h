@@ -33,8 +33,8 @@ ns_status ns_grounding_prepare(ns_grounding_task *task, const ns_config *config,
 
 /* Collective. Trains, judges the model, saves it into the run and scores it. `on_named` is called
  * before the classifier trains. Free the outcome on failure too. */
-ns_status ns_grounding_train(ns_grounding_task *task, const ns_config *config, ns_run *run,
-                             ns_naming_listener *on_named, ns_outcome *outcome, ns_error *err);
+ns_status ns_grounding_train(ns_grounding_task *task, ns_run *run, ns_naming_listener *on_named,
+                             ns_outcome *outcome, ns_error *err);
 
 /* Collective. Scores a saved model. */
 ns_status ns_grounding_evaluate(ns_grounding_task *task, const ns_context *context,
@@ -46,8 +46,5 @@ ns_status ns_grounding_judge(ns_grounding_task *task, const ns_context *context,
                              ns_outcome *outcome, ns_error *err);
 
 void ns_outcome_free(ns_outcome *outcome);
-
-/* Whether the search or a proxy comes before the classifier. */
-bool ns_needs_proxy(const ns_config *config);
 
 #endif

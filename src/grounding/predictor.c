@@ -2,17 +2,23 @@
 
 #include "core/memory.h"
 #include "grounding/input_shape.h"
+#include "grounding/methods/list.h"
 #include "grounding/model_file.h"
 #include "logic/labels.h"
 
 ns_status ns_concept_predictor_open(ns_concept_predictor *predictor, const char *folder,
                                     const ns_config *config, ns_backend *backend, ns_error *err)
 {
-    *predictor = (ns_concept_predictor){0};
+    *predictor =
+        (ns_concept_predictor){ns_grounding_settings_from(config, ns_chosen_method(config)),
+                               .folder = ns_format("%s", folder)};
+    ns_grounding_settings *settings = &predictor->settings;
+    if (*settings->model.pretrained)
+        settings->model.pretrained = predictor->folder;
     NS_TRY(ns_knowledge_from_config(&predictor->knowledge, config, err));
-    NS_TRY(ns_input_shape_read(&predictor->shape, folder, config, err));
-    NS_TRY(ns_classifier_declare_from(&predictor->classifier, config, folder, &predictor->shape,
-                                      &predictor->knowledge, err));
+    NS_TRY(ns_input_shape_read(&predictor->shape, folder, &settings->data, err));
+    NS_TRY(ns_classifier_declare(&predictor->classifier, settings, &predictor->shape,
+                                 &predictor->knowledge, err));
     ns_safetensors *file;
     NS_TRY(ns_model_open(&file, folder, err));
     snprintf(predictor->verdict.text, sizeof predictor->verdict.text, "%s", ns_model_verdict(file));
@@ -27,6 +33,8 @@ void ns_concept_predictor_close(ns_concept_predictor *predictor)
     ns_frozen_backbone_close(&predictor->frozen_backbone);
     ns_net_free(&predictor->classifier.net);
     ns_knowledge_free(&predictor->knowledge);
+    ns_grounding_settings_free(&predictor->settings);
+    free(predictor->folder);
 }
 
 static ns_split as_split(const ns_input_chunk *chunk)

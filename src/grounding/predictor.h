@@ -6,6 +6,8 @@
 #include "grounding/classifier.h"
 
 typedef struct {
+    ns_grounding_settings settings;
+    char *folder; /* the run's, which stands for any model.pretrained */
     ns_knowledge knowledge;
     ns_image_set shape;
     ns_classifier classifier;
@@ -13,7 +15,8 @@ typedef struct {
     ns_short_text verdict;              /* empty if the model has none */
 } ns_concept_predictor;
 
-/* Needs the run folder alone. The config must outlive the reader. Close it on failure too. */
+/* Needs the run folder alone. The config must outlive the predictor, which must not move.
+ * Close it on failure too. */
 ns_status ns_concept_predictor_open(ns_concept_predictor *predictor, const char *folder,
                                     const ns_config *config, ns_backend *backend, ns_error *err);
 void ns_concept_predictor_close(ns_concept_predictor *predictor);

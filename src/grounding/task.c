@@ -5,40 +5,34 @@
 #include "data/images/dataset_digest.h"
 #include "data/images/load.h"
 #include "data/images/withheld.h"
-#include "grounding/init.h"
-#include "grounding/method.h"
+#include "grounding/methods/list.h"
 #include "grounding/model_file.h"
+#include "grounding/trainer.h"
 #include "vision/backbones/backbone_files.h"
 
 ns_status ns_grounding_task_load(ns_grounding_task *task, const ns_config *config, ns_comm *host,
                                  ns_error *err)
 {
-    *task = (ns_grounding_task){0};
+    *task = (ns_grounding_task){.settings =
+                                    ns_grounding_settings_from(config, ns_chosen_method(config))};
     NS_TRY(ns_comm_agree(host, ns_knowledge_from_config(&task->knowledge, config, err), err));
-    const char *folder = ns_config_text(config, "model.pretrained");
     ns_backbone_spec spec;
     ns_extent size = {0};
-    if (*folder)
+    if (*task->settings.model.pretrained)
         NS_TRY(
-            ns_comm_agree(host, ns_pretrained_from_config(&spec, &size, config, folder, err), err));
+            ns_comm_agree(host, ns_describe_pretrained(&spec, &size, &task->settings, err), err));
     NS_TRY(ns_dataset_load_for_size(&task->dataset, config, size, &task->knowledge, host, err));
     const ns_split *train = &task->dataset.splits[NS_TRAIN];
-    NS_TRY(ns_classifier_declare(&task->classifier, config, &train->images, &task->knowledge, err));
-    return ns_method_check(&task->classifier, train, err);
-}
-
-ns_status ns_grounding_task_plan_proxies(ns_grounding_task *task, const ns_config *config,
-                                         ns_error *err)
-{
-    return ns_plan_proxies(&task->plan, config, &task->dataset.splits[NS_TRAIN],
-                           &task->knowledge.vocabulary, err);
+    NS_TRY(ns_classifier_declare(&task->classifier, &task->settings, &train->images,
+                                 &task->knowledge, err));
+    return ns_trainer_check(&(ns_trainer_args){&task->classifier, .train = train}, err);
 }
 
 /* Of any kind, if none is wanted. */
-static ns_status check_resnet(ns_grounding_task *task, const ns_config *config, const char *key,
+static ns_status check_resnet(ns_grounding_task *task, const char *key, const char *folder,
                               ns_resnet_kind kind, ns_error *err)
 {
-    const char *folder = ns_config_text(config, key);
+    const ns_config *config = task->settings.config;
     if (!*folder)
         return ns_config_fail(
             config, key, err,
@@ -52,38 +46,51 @@ static ns_status check_resnet(ns_grounding_task *task, const ns_config *config, 
     return status == NS_OK ? NS_OK : ns_config_blame(config, key, err);
 }
 
-static ns_status check_weights(ns_grounding_task *task, const ns_config *config, ns_error *err)
+static ns_status check_weights(ns_grounding_task *task, ns_error *err)
 {
+    const ns_grounding_settings *settings = &task->settings;
     const ns_backbone_spec *spec = &task->classifier.backbone.spec;
-    const char *folder = ns_config_text(config, "model.pretrained");
+    const char *folder = settings->model.pretrained;
     if (*folder && ns_backbone_check(spec, folder, &task->backbone_digest, err) != NS_OK)
-        return ns_config_blame(config, "model.pretrained", err);
+        return ns_config_blame(settings->config, "model.pretrained", err);
     if (!*folder && ns_classifier_has_backbone(&task->classifier))
-        NS_TRY(check_resnet(task, config, "model.weights", (ns_resnet_kind)spec->resnet, err));
+        NS_TRY(check_resnet(task, "model.weights", settings->model.resnet_weights,
+                            settings->model.resnet, err));
     for (int i = 0; i < task->plan.count; i++) {
         if (task->plan.sources[i].encoder == NS_ENCODER_RESNET)
-            return check_resnet(task, config, "egp.proxy.weights", NS_NO_RESNET, err);
+            return check_resnet(task, "egp.proxy.weights", settings->proxy.encoder.weights,
+                                NS_NO_RESNET, err);
     }
     return NS_OK;
 }
 
-ns_status ns_grounding_task_ready(ns_grounding_task *task, const ns_config *config, ns_error *err)
+static ns_status open_init(ns_grounding_task *task, const char *folder, ns_error *err)
 {
-    NS_TRY(check_weights(task, config, err));
-    NS_TRY(ns_init_open(task, config, err));
+    if (!ns_folder_has(folder, NS_RUN_MODEL))
+        return ns_fail(err, NS_BAD_INPUT, "%s: is no finished run: it has no %s", folder,
+                       NS_RUN_MODEL);
+    NS_TRY(ns_model_open(&task->init, folder, err));
+    return ns_params_check(&task->classifier.net.params, task->init, err);
+}
+
+ns_status ns_grounding_task_ready(ns_grounding_task *task, ns_error *err)
+{
+    const ns_grounding_settings *settings = &task->settings;
+    NS_TRY(check_weights(task, err));
+    if (*settings->training.init && open_init(task, settings->training.init, err) != NS_OK)
+        return ns_config_blame(settings->config, "train.init", err);
     /* An earlier model may have learned any of them, unless it says which. */
     bool withholds = !task->init || ns_model_taught(task->init, &task->taught);
     ns_withhold_labels(&task->dataset.splits[NS_TRAIN], &task->knowledge.vocabulary,
-                       withholds ? ns_config_real(config, "data.withheld_share") : 0,
-                       &task->taught);
+                       withholds ? settings->data.withheld_share : 0, &task->taught);
     return NS_OK;
 }
 
 ns_status ns_grounding_task_extract_features(ns_grounding_task *task, const ns_context *context,
                                              ns_error *err)
 {
-    const ns_config *config = task->classifier.config;
-    const char *folder = ns_config_text(config, "model.pretrained");
+    const ns_grounding_settings *settings = &task->settings;
+    const char *folder = settings->model.pretrained;
     if (!*folder)
         return NS_OK;
     const ns_backbone *backbone = &task->classifier.backbone;
@@ -93,11 +100,11 @@ ns_status ns_grounding_task_extract_features(ns_grounding_task *task, const ns_c
         context->host,
         ns_backbone_load(&task->frozen_backbone.backbone, context->backend, folder, err), err));
     bool frozen = task->classifier.extracted;
-    if (frozen && ns_config_int(config, "train.shift") > 0)
+    if (frozen && settings->model.shift > 0)
         ns_log("warning: train.shift has no effect, since a frozen model.pretrained sees each "
                "picture once");
     ns_status status = ns_extract_split_features(
-        &task->frozen_backbone, context, config, ns_config_real(config, "train.max_seconds"),
+        &task->frozen_backbone, context, settings->config, settings->training.loop.max_seconds,
         task->dataset.splits, frozen ? NS_SPLITS : NS_TRAIN + 1, err);
     if (!frozen)
         ns_frozen_backbone_close(&task->frozen_backbone);
@@ -114,7 +121,7 @@ ns_status ns_grounding_task_load_model(ns_grounding_task *task, const ns_context
         ns_classifier_load(classifier, &task->frozen_backbone, context->backend, file, err), err));
     if (!classifier->extracted)
         return NS_OK;
-    return ns_extract_split_features(&task->frozen_backbone, context, classifier->config, 0,
+    return ns_extract_split_features(&task->frozen_backbone, context, task->settings.config, 0,
                                      task->dataset.splits + first, (int)(end - first), err);
 }
 
@@ -127,6 +134,7 @@ void ns_grounding_task_free(ns_grounding_task *task)
     ns_net_free(&task->classifier.net);
     ns_dataset_free(&task->dataset);
     ns_knowledge_free(&task->knowledge);
+    ns_grounding_settings_free(&task->settings);
 }
 
 static uint64_t fingerprint(const ns_grounding_task *task)
@@ -157,16 +165,16 @@ static uint64_t fingerprint(const ns_grounding_task *task)
 
 ns_data_digest ns_grounding_task_digest(const ns_grounding_task *task)
 {
-    const ns_config *config = task->classifier.config;
+    const ns_grounding_settings *settings = &task->settings;
     ns_data_digest digest = ns_dataset_digest(&task->dataset, &task->knowledge);
-    bool lacks_weights = (*ns_config_text(config, "model.pretrained") && !task->backbone_digest) ||
-                         (*ns_config_text(config, "train.init") && !task->init);
+    bool lacks_weights = (*settings->model.pretrained && !task->backbone_digest) ||
+                         (*settings->training.init && !task->init);
     digest.training = lacks_weights ? 0 : fingerprint(task);
     digest.weights = task->resnet_digest;
     /* The other inputs count too where they are the same for every seed. */
     if (digest.source)
         digest.source =
-            task->init || *ns_config_text(config, "egp.proxy.embeddings")
+            task->init || *settings->proxy.embeddings
                 ? 0
                 : ns_subkey(ns_subkey(digest.source, task->backbone_digest), digest.weights);
     return digest;

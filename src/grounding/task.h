@@ -1,19 +1,21 @@
-/* A grounding task: its knowledge, its data and the classifier's shape. */
+/* A grounding task: its settings, its knowledge, its data and the classifier's shape. */
 #ifndef NS_GROUNDING_TASK_H
 #define NS_GROUNDING_TASK_H
 
 #include "data/digest.h"
 #include "grounding/classifier.h"
+#include "grounding/config.h"
 #include "grounding/egp/proxy_plan.h"
 #include "logic/knowledge.h"
 
+/* It must not move once it is loaded. */
 typedef struct {
+    ns_grounding_settings settings;
     ns_knowledge knowledge;
     ns_dataset dataset;
-    ns_classifier classifier; /* declared, not yet built */
-    ns_proxy_plan plan;       /* empty until ns_grounding_task_plan_proxies */
-    ns_frozen_backbone
-        frozen_backbone;      /* the frozen model.pretrained, once features are extracted */
+    ns_classifier classifier;           /* declared, not yet built */
+    ns_proxy_plan plan;                 /* empty until ns_grounding_prepare, and without proxies */
+    ns_frozen_backbone frozen_backbone; /* model.pretrained, once features are extracted */
     uint64_t backbone_digest; /* 0 until ns_grounding_task_ready, and without model.pretrained */
     uint64_t resnet_digest;   /* likewise, of model.weights and egp.proxy.weights */
     ns_safetensors *init;     /* train.init's model, from ns_grounding_task_ready on; or NULL */
@@ -26,7 +28,7 @@ ns_status ns_grounding_task_load(ns_grounding_task *task, const ns_config *confi
 
 /* Not collective, before training. Checks the pretrained folders and train.init, and withholds some
  * concept labels. */
-ns_status ns_grounding_task_ready(ns_grounding_task *task, const ns_config *config, ns_error *err);
+ns_status ns_grounding_task_ready(ns_grounding_task *task, ns_error *err);
 
 /* Collective, before training. With model.pretrained, gives the splits their features: all of them
  * if it is frozen, and else the training split. */
@@ -39,10 +41,6 @@ ns_status ns_grounding_task_load_model(ns_grounding_task *task, const ns_context
                                        ns_split_id end, ns_error *err);
 
 void ns_grounding_task_free(ns_grounding_task *task);
-
-/* Not collective. Imports any embeddings, and checks that proxies can be fitted. */
-ns_status ns_grounding_task_plan_proxies(ns_grounding_task *task, const ns_config *config,
-                                         ns_error *err);
 
 /* Its `training` is of all that training sees: its images, labels and concept labels, those of
  * validation, and the weights of model.pretrained and train.init. With those two it is 0 until

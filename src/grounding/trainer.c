@@ -3,55 +3,93 @@
 #include <assert.h>
 
 #include "core/memory.h"
-#include "grounding/eval/score.h"
-#include "grounding/method.h"
-#include "grounding/task.h"
+#include "grounding/eval/label_score.h"
 
 #define USUAL_EPOCHS 20
 /* A small data set gets more, until it has had either of these. */
 #define ENOUGH_STEPS 300
 #define ENOUGH_IMAGES 150000
 
-const ns_key ns_egp_keys[] = {
-    {"egp.mode", NS_KEY_CHOICE, "direct", .choices = "direct, pm, off, sampling"},
-    {"egp.weight", NS_KEY_REAL, "1", .high = 1e6, .former = "1"},
-    {"egp.exchange", NS_KEY_CHOICE, "global", .choices = "global, local"},
-    {"egp.align", NS_KEY_BOOL, .default_value = "true"},
-    {"egp.warm_start", NS_KEY_REAL, "0.2", .high = 1},
-    {"egp.blind_warm_start", NS_KEY_REAL, "0.9", .high = 1, .former = "0"},
-    {"egp.fade_by", NS_KEY_REAL, "0.5", .high = 1},
-    {"egp.naming_budget", NS_KEY_INT, "50000000", .low = 1, .high = 1e15},
-    {"egp.trace", NS_KEY_BOOL, .default_value = "false"},
-    {"train.epochs", NS_KEY_INT, "0", .high = 1e7, .former = "20"},
-    {"train.schedule", NS_KEY_CHOICE, "cosine", .choices = NS_SCHEDULE_NAMES, .former = "constant"},
-    {"train.init", NS_KEY_PATH, .default_value = "", .former = ""},
-    {"train.concept_weight", NS_KEY_REAL, "1", .high = 1e6},
-    {0},
-};
-
-ns_egp_mode ns_egp_mode_of(const ns_config *config)
-{
-    return (ns_egp_mode)ns_config_choice(config, "egp.mode");
-}
-
-ns_loop_settings ns_classifier_loop_settings(const ns_config *config, const ns_split *train,
-                                             const ns_vocabulary *vocabulary)
-{
-    ns_loop_settings settings = ns_loop_settings_from(config);
-    if (settings.epochs > 0)
-        return settings;
-    int64_t epochs = NS_MIN(ns_ceil_div(ENOUGH_STEPS, ns_ceil_div(train->examples, settings.batch)),
-                            ns_ceil_div(ENOUGH_IMAGES, train->examples * vocabulary->objects));
-    settings.epochs = (int)NS_MAX(USUAL_EPOCHS, epochs);
-    /* What is counted in epochs stretches with them. */
-    settings.patience = (int)((int64_t)settings.patience * settings.epochs / USUAL_EPOCHS);
-    settings.lr_decay = pow(settings.lr_decay, (double)USUAL_EPOCHS / settings.epochs);
-    return settings;
-}
-
 static bool has_egp_loss(const ns_trainer *trainer)
 {
-    return trainer->egp == NS_EGP_DIRECT || trainer->egp == NS_EGP_PM;
+    return trainer->egp_mode == NS_EGP_DIRECT || trainer->egp_mode == NS_EGP_PM;
+}
+
+/* Classifies a micro-batch. *log_q gets ln q of each concept, [rows · objects][its values]; 0 for
+ * an absent object. With `record`, q is kept for the losses that need the whole global batch. */
+static ns_concept_log_probs classify(ns_trainer *trainer, ns_tape *tape, const ns_batch *batch,
+                                     bool record, ns_tensor ***log_q)
+{
+    const ns_method *method = trainer->settings->method;
+    const ns_vocabulary *vocabulary = trainer->vocabulary;
+    ns_instances instances =
+        ns_feed_load(tape, &trainer->feed, batch->examples, batch->host_examples, batch->rows);
+    trainer->output =
+        (ns_classifier_output){instances.pixels, instances.owners, .examples = batch->examples};
+    if (method->training_forward)
+        method->training_forward(trainer, tape, batch);
+    else
+        ns_classifier_forward(trainer->args.classifier, tape, &trainer->output);
+    ns_tensor **parts = *log_q = ns_log_probs_by_concept(tape, vocabulary, trainer->output.logits);
+    for (int c = 0; c < vocabulary->concepts; c++) {
+        parts[c] = ns_spread_rows(tape, parts[c], instances.places);
+        if (record && has_egp_loss(trainer))
+            ns_egp_loss_record(&trainer->egp_losses[c], tape, batch, parts[c], instances.images);
+    }
+    ns_concept_log_probs log_probs = {trainer->logic, batch->rows,
+                                      .log_q = ns_join_columns(tape, parts, vocabulary->concepts)};
+    log_probs.logic.step = tape->step;
+    log_probs.logic.examples = batch->examples;
+    log_probs.logic.log_q = log_probs.log_q->data;
+    if (record && trainer->mean.sums)
+        ns_batch_mean_record(&trainer->mean, tape, batch, &log_probs);
+    if (trainer->egp_mode == NS_EGP_SAMPLING)
+        log_probs.affinities =
+            ns_egp_affinities(trainer->egp_losses, vocabulary, tape, instances.images, batch->rows,
+                              trainer->affinity_limit);
+    return log_probs;
+}
+
+/* The objective of a micro-batch. L_EGP and L_weak are minus the first two terms of equation (5):
+ *
+ *     L = λ Σ_k L_EGP^k + L_concept_labels + L_aux + L_weak
+ *
+ * The sum over the concepts k is that of (7). L_weak is the phase's: −ln P(label) of (1), or the
+ * method's estimate of it, or in the warm start the cross-entropy of the pseudo-labels. */
+static void step_loss(void *self, ns_tape *tape, const ns_batch *batch)
+{
+    ns_trainer *trainer = self;
+    const ns_method *method = trainer->settings->method;
+    ns_tensor **log_q;
+    ns_concept_log_probs log_probs =
+        classify(trainer, tape, batch, batch->micro_steps == 1, &log_q);
+    for (int k = 0; has_egp_loss(trainer) && k < trainer->vocabulary->concepts; k++)
+        ns_egp_loss_forward(&trainer->egp_losses[k], tape, batch, log_q[k]);
+    if (batch->micro_step == 0 && batch->plan->learn)
+        ns_concept_supervision_loss(&trainer->supervision, trainer->args.classifier,
+                                    trainer->run->context->host, tape, batch->plan->step);
+    if (method->aux_loss)
+        method->aux_loss(trainer, tape, batch);
+    trainer->losses[trainer->phase](trainer, tape, batch, &log_probs);
+}
+
+static void prepass(void *trainer, ns_tape *tape, const ns_batch *batch)
+{
+    classify(trainer, tape, batch, true, &(ns_tensor **){NULL});
+}
+
+/* λ, or γ for a sampler. Unlike the paper's, it falls to 0 after a warm start, so that the labels
+ * can mend the clusters' mistakes. */
+static double egp_weight_at(const ns_trainer *trainer, int64_t step)
+{
+    double weight =
+        trainer->egp_losses ? trainer->args.egp_share * trainer->settings->egp.weight : 0;
+    int64_t first = trainer->method_first_step, end = trainer->fade_end_step;
+    if (trainer->args.egp_rises && step < first)
+        weight *= (double)(step + 1) / (double)first;
+    if (end > 0 && step >= first)
+        weight *= step < end ? (double)(end - step) / (double)(end - first) : 0;
+    return weight;
 }
 
 static int64_t count_images(const ns_feed *feed, const int32_t *examples, int count)
@@ -62,99 +100,86 @@ static int64_t count_images(const ns_feed *feed, const int32_t *examples, int co
     return images;
 }
 
-void ns_trainer_plan(void *trainer, ns_step_plan *plan)
+static void plan_step(void *self, ns_step_plan *plan)
 {
-    ns_trainer *self = trainer;
-    double weight = self->egp_weight;
-    if (self->args.egp_rises && plan->step < self->method_first_step)
-        weight *= (double)(plan->step + 1) / (double)self->method_first_step;
-    int64_t fade_steps = self->fade_end_step - self->method_first_step;
-    if (self->fade_end_step > 0 && plan->step >= self->method_first_step)
-        weight *= plan->step < self->fade_end_step
-                      ? (double)(self->fade_end_step - plan->step) / (double)fade_steps
-                      : 0;
-    plan->images = count_images(&self->feed, plan->global_examples, plan->global_count);
+    ns_trainer *trainer = self;
+    const ns_method *method = trainer->settings->method;
+    if (trainer->plans[trainer->phase])
+        trainer->plans[trainer->phase](trainer, plan);
+    double weight = egp_weight_at(trainer, plan->step);
+    plan->images = count_images(&trainer->feed, plan->global_examples, plan->global_count);
     plan->state.entity_scale = 1.0f / (float)plan->images;
-    self->epoch = plan->epoch;
-    self->egp = weight > 0 ? ns_egp_mode_of(self->args.config) : NS_EGP_OFF;
-    if (has_egp_loss(self) && !plan->learn)
-        self->egp = NS_EGP_OFF;
-    if (has_egp_loss(self))
-        ns_egp_loss_plan(self->egp_losses, weight,
-                         count_images(&self->feed, plan->shard, plan->shard_rows), plan);
-    if (self->egp == NS_EGP_SAMPLING)
+    trainer->epoch = plan->epoch;
+    trainer->egp_mode = weight > 0 ? trainer->settings->egp.mode : NS_EGP_OFF;
+    if (has_egp_loss(trainer) && !plan->learn)
+        trainer->egp_mode = NS_EGP_OFF;
+    if (has_egp_loss(trainer))
+        ns_egp_loss_plan(trainer->egp_losses, weight,
+                         count_images(&trainer->feed, plan->shard, plan->shard_rows), plan);
+    if (trainer->egp_mode == NS_EGP_SAMPLING)
         plan->state.egp_scale = (float)weight;
-    plan->prepass = has_egp_loss(self) || self->mean.sums;
-    if (self->plan_aux_loss)
-        self->plan_aux_loss(self, plan);
+    plan->prepass = has_egp_loss(trainer) || trainer->mean.sums;
+    if (method->plan_aux_loss)
+        method->plan_aux_loss(trainer, plan);
 }
 
-/* *log_q gets ln q of each concept, [rows · objects][its values]; 0 for an absent object. */
-static ns_concept_log_probs classify(ns_trainer *trainer, ns_tape *tape, const ns_batch *batch,
-                                     bool deposit, ns_tensor ***log_q)
+static void enter_phase(void *trainer, int phase, bool resumed NS_UNUSED)
 {
-    const ns_classifier *classifier = trainer->args.classifier;
-    const ns_vocabulary *vocabulary = &trainer->args.knowledge->vocabulary;
-    ns_instances instances =
-        ns_feed_load(tape, &trainer->feed, batch->examples, batch->host_examples, batch->rows);
-    trainer->output =
-        (ns_classifier_output){instances.pixels, instances.owners, .examples = batch->examples};
-    if (trainer->forward)
-        trainer->forward(trainer, tape, batch);
-    else
-        classifier->forward(classifier, tape, &trainer->output);
-    ns_tensor **parts = *log_q = ns_log_probs_by_concept(tape, vocabulary, trainer->output.logits);
-    for (int c = 0; c < vocabulary->concepts; c++) {
-        parts[c] = ns_spread_rows(tape, parts[c], instances.places);
-        if (deposit && has_egp_loss(trainer))
-            ns_egp_loss_deposit(&trainer->egp_losses[c], tape, batch, parts[c], instances.images);
-    }
-    ns_concept_log_probs log_probs = {trainer->logic, batch->rows,
-                                      .log_q = ns_join_columns(tape, parts, vocabulary->concepts)};
-    log_probs.logic.step = tape->step;
-    log_probs.logic.examples = batch->examples;
-    log_probs.logic.log_q = log_probs.log_q->data;
-    if (deposit && trainer->mean.sums)
-        ns_batch_mean_deposit(&trainer->mean, tape, batch, &log_probs);
-    if (trainer->egp == NS_EGP_SAMPLING)
-        log_probs.affinities =
-            ns_egp_affinities(trainer->egp_losses, vocabulary, tape, instances.images, batch->rows,
-                              trainer->affinity_limit);
-    return log_probs;
+    ((ns_trainer *)trainer)->phase = phase;
 }
 
-static void prepass(void *trainer, ns_tape *tape, const ns_batch *batch)
+static void lead_loss(void *self, ns_tape *tape, const ns_batch *batch)
 {
-    classify(trainer, tape, batch, true, &(ns_tensor **){NULL});
+    ns_trainer *trainer = self;
+    trainer->settings->method->lead_loss(trainer, tape, batch);
 }
 
-ns_concept_log_probs ns_trainer_forward(ns_trainer *trainer, ns_tape *tape, const ns_batch *batch)
+static bool selects_epoch(const ns_trainer *trainer)
 {
-    ns_tensor **log_q;
-    ns_concept_log_probs log_probs =
-        classify(trainer, tape, batch, batch->micro_steps == 1, &log_q);
-    for (int c = 0; has_egp_loss(trainer) && c < trainer->args.knowledge->vocabulary.concepts; c++)
-        ns_egp_loss_forward(&trainer->egp_losses[c], tape, batch, log_q[c]);
-    if (batch->micro_step == 0 && batch->plan->learn)
-        ns_given_labels_loss(&trainer->given, trainer->args.classifier, trainer->run->context->host,
-                             tape, batch->plan->step);
-    if (trainer->aux_loss)
-        trainer->aux_loss(trainer, tape, batch);
-    return log_probs;
+    const ns_method *method = trainer->settings->method;
+    return !method->selects_epoch || method->selects_epoch(trainer);
 }
 
-ns_concept_log_probs ns_trainer_with_prior(const ns_trainer *trainer, ns_tape *tape,
-                                           ns_concept_log_probs log_probs)
+static ns_validation validate(void *self)
 {
-    if (!trainer->log_priors)
-        return log_probs;
-    int width = trainer->logic.diagram.width;
-    ns_tensor *sum = ns_tape_tensor(tape, log_probs.log_q->shape, log_probs.log_q->needs_grad);
-    NS_LAUNCH(tape->backend, pick_rows, log_probs.rows, width, trainer->log_priors, width,
-              log_probs.logic.examples, sum->data);
-    log_probs.log_q = ns_add(tape, sum, log_probs.log_q);
-    log_probs.logic.log_q = sum->data;
-    return log_probs;
+    ns_trainer *trainer = self;
+    const ns_trainer_args *args = &trainer->args;
+    const ns_method *method = trainer->settings->method;
+    if (method->finalize)
+        method->finalize(trainer);
+    ns_predictions predictions =
+        ns_classify(args->classifier, trainer->run->context, args->validation);
+    ns_label_score score =
+        ns_score_labels(args->classifier->knowledge, args->validation, &predictions);
+    if (method->on_validation && selects_epoch(trainer))
+        method->on_validation(trainer, &predictions);
+    ns_predictions_free(&predictions);
+    if (args->observe && trainer->epoch >= 0)
+        args->observe(args->observer, trainer->epoch,
+                      trainer->chains.count > 0 ? &trainer->chains : NULL);
+    return (ns_validation){score.accuracy, score.loss, score.standard_error};
+}
+
+static bool prefers(void *self, ns_validation now, const ns_validation *kept)
+{
+    ns_trainer *trainer = self;
+    return trainer->settings->method->prefers(trainer, now, kept);
+}
+
+ns_phase *ns_trainer_add_phase(ns_trainer *trainer, const char *name, int64_t end_step,
+                               ns_phase_plan *plan, ns_phase_loss *loss)
+{
+    assert(trainer->phase_count < NS_MAX_PHASES);
+    int at = trainer->phase_count++;
+    trainer->plans[at] = plan;
+    trainer->losses[at] = loss;
+    trainer->phases[at] = (ns_phase){.name = trainer->args.name ? trainer->args.name : name,
+                                     .end_step = end_step,
+                                     .optimizer = trainer->settings->training.optimizer,
+                                     .plan = plan_step,
+                                     .prepass = prepass,
+                                     .loss = step_loss};
+    return &trainer->phases[at];
 }
 
 static void share_chains(void *trainer)
@@ -162,17 +187,16 @@ static void share_chains(void *trainer)
     ns_mcmc_chains_share(&((ns_trainer *)trainer)->chains);
 }
 
-ns_advance_chains_args ns_trainer_add_chains(ns_trainer *trainer, int chains)
+ns_advance_chains_args ns_trainer_add_chains(ns_trainer *trainer, int chains, int dropped_slots)
 {
     trainer->chains = ns_mcmc_chains_new(trainer->run, trainer->job.examples,
                                          chains * trainer->logic.diagram.slots,
                                          &trainer->host_memory, &trainer->device_memory);
     trainer->job.share_state = share_chains;
-    return (ns_advance_chains_args){
-        .dropped = (int)ns_config_int(trainer->args.config, "method.dropped_slots"),
-        .start_informed = trainer->method_first_step > 0,
-        .chains = chains,
-        .assignments = trainer->chains.device};
+    return (ns_advance_chains_args){.dropped = dropped_slots,
+                                    .start_informed = trainer->method_first_step > 0,
+                                    .chains = chains,
+                                    .assignments = trainer->chains.device};
 }
 
 void ns_trainer_add_mean(ns_trainer *trainer, int period, const float *prior, float weight)
@@ -182,25 +206,25 @@ void ns_trainer_add_mean(ns_trainer *trainer, int period, const float *prior, fl
                         ns_arena_take(&trainer->device_memory, (size_t)period * sizeof(float))};
 }
 
-ns_phase *ns_trainer_add_phase(ns_trainer *trainer, const char *name, int64_t end_step,
-                               void (*loss)(void *, ns_tape *, const ns_batch *))
+ns_concept_log_probs ns_trainer_with_prior(const ns_trainer *trainer, ns_tape *tape,
+                                           const ns_concept_log_probs *log_probs)
 {
-    assert(trainer->phase_count < NS_MAX_PHASES);
-    ns_phase *phase = &trainer->phases[trainer->phase_count++];
-    *phase = (ns_phase){.name = trainer->args.name ? trainer->args.name : name,
-                        .end_step = end_step,
-                        .optimizer = ns_optimizer_settings_from(trainer->args.config),
-                        .plan = ns_trainer_plan,
-                        .prepass = prepass,
-                        .loss = loss};
-    return phase;
+    ns_concept_log_probs weighted = *log_probs;
+    if (!trainer->log_priors)
+        return weighted;
+    int width = trainer->logic.diagram.width;
+    ns_tensor *sum = ns_tape_tensor(tape, log_probs->log_q->shape, log_probs->log_q->needs_grad);
+    NS_LAUNCH(tape->backend, pick_rows, log_probs->rows, width, trainer->log_priors, width,
+              log_probs->logic.examples, sum->data);
+    weighted.log_q = ns_add(tape, sum, log_probs->log_q);
+    weighted.logic.log_q = sum->data;
+    return weighted;
 }
 
-static void named_loss(void *self, ns_tape *tape, const ns_batch *batch)
+static void pseudo_label_loss(ns_trainer *trainer, ns_tape *tape, const ns_batch *batch NS_UNUSED,
+                              const ns_concept_log_probs *log_probs)
 {
-    ns_trainer *trainer = self;
-    ns_concept_log_probs log_probs = ns_trainer_forward(trainer, tape, batch);
-    ns_assignment_loss(tape, &log_probs, trainer->named);
+    ns_assignment_loss(tape, log_probs, trainer->pseudo_labels);
 }
 
 static void add_warm_start(ns_trainer *trainer)
@@ -208,39 +232,38 @@ static void add_warm_start(ns_trainer *trainer)
     const ns_trainer_args *args = &trainer->args;
     double steps = (double)ns_job_steps(&trainer->job);
     size_t bytes = (size_t)args->train->examples * trainer->logic.diagram.slots * sizeof(int32_t);
-    trainer->named = ns_device_copy(&trainer->device_memory, args->named, bytes);
+    trainer->pseudo_labels = ns_device_copy(&trainer->device_memory, args->pseudo_labels, bytes);
     trainer->method_first_step = llround(steps * args->warm_start);
-    trainer->fade_end_step = (int64_t)ceil(steps * ns_config_real(args->config, "egp.fade_by"));
-    ns_trainer_add_phase(trainer, "named", trainer->method_first_step, named_loss)->no_early_stop =
-        true;
+    trainer->fade_end_step = (int64_t)ceil(steps * trainer->settings->egp.fade_by);
+    ns_phase *phase =
+        ns_trainer_add_phase(trainer, "named", trainer->method_first_step, NULL, pseudo_label_loss);
+    phase->no_early_stop = true;
 }
 
-static void add_egp_loss(ns_trainer *trainer)
+static void add_egp_losses(ns_trainer *trainer)
 {
-    const ns_trainer_args *args = &trainer->args;
     const ns_context *context = trainer->run->context;
-    bool local = strcmp(ns_config_text(args->config, "egp.exchange"), "local") == 0;
-    trainer->egp_weight = args->egp_share * ns_config_real(args->config, "egp.weight");
-    const ns_vocabulary *vocabulary = &args->knowledge->vocabulary;
+    const ns_egp_settings *egp = &trainer->settings->egp;
+    const ns_vocabulary *vocabulary = trainer->vocabulary;
     trainer->egp_losses = NS_NEW(ns_egp_loss, vocabulary->concepts);
-    for (int c = 0; c < vocabulary->concepts; c++)
-        trainer->egp_losses[c] = ns_egp_loss_new(
-            context->backend, local ? ns_comm_solo() : context->device,
-            ns_egp_mode_of(args->config) == NS_EGP_PM ? NS_EGP_FORM_PM : NS_EGP_FORM_DIRECT,
-            &args->proxies[c], vocabulary->sizes[c]);
+    for (int k = 0; k < vocabulary->concepts; k++)
+        trainer->egp_losses[k] = ns_egp_loss_new(
+            context->backend, egp->exchange == NS_EXCHANGE_LOCAL ? ns_comm_solo() : context->device,
+            egp->mode == NS_EGP_PM ? NS_EGP_FORM_PM : NS_EGP_FORM_DIRECT, &trainer->args.proxies[k],
+            vocabulary->sizes[k]);
 }
 
-static void add_feeds(ns_trainer *trainer)
+static void add_images(ns_trainer *trainer)
 {
-    const ns_trainer_args *args = &trainer->args;
-    const ns_vocabulary *vocabulary = &args->knowledge->vocabulary;
-    ns_split input = ns_classifier_input(args->classifier, args->train);
-    trainer->feed = ns_feed_of_split(&input, vocabulary->objects, &trainer->device_memory);
-    trainer->feed.shift = (int)ns_config_int(args->config, "train.shift");
-    trainer->given =
-        ns_given_labels_new(args->train, vocabulary, &trainer->feed,
-                            (float)ns_config_real(args->config, "train.concept_weight"),
-                            &trainer->host_memory, &trainer->device_memory);
+    const ns_grounding_settings *settings = trainer->settings;
+    const ns_split *train = trainer->args.train;
+    ns_split input = ns_classifier_input(trainer->args.classifier, train);
+    trainer->feed = ns_feed_of_split(&input, trainer->vocabulary->objects, &trainer->device_memory);
+    trainer->feed.shift = settings->model.shift;
+    if (!settings->method->own_concept_loss)
+        trainer->supervision = ns_concept_supervision_new(
+            train, trainer->vocabulary, &trainer->feed, (float)settings->training.concept_weight,
+            &trainer->host_memory, &trainer->device_memory);
     if (!trainer->feed.ragged)
         return;
     float *costs =
@@ -250,73 +273,101 @@ static void add_feeds(ns_trainer *trainer)
     trainer->job.costs = costs;
 }
 
-static ns_validation validate(void *self)
+static void add_labels(ns_trainer *trainer)
 {
-    ns_trainer *trainer = self;
     const ns_trainer_args *args = &trainer->args;
-    if (trainer->finalize)
-        trainer->finalize(trainer);
-    ns_predictions predictions =
-        ns_classify(args->classifier, trainer->run->context, args->validation);
-    ns_validation validation = ns_score_labels(args->knowledge, args->validation, &predictions);
-    if (trainer->on_validation)
-        trainer->on_validation(trainer, &predictions);
-    ns_predictions_free(&predictions);
-    if (args->observe && trainer->epoch >= 0)
-        args->observe(args->observer, trainer->epoch,
-                      trainer->chains.count > 0 ? &trainer->chains : NULL);
-    return validation;
+    const ns_diagram *diagram = &args->classifier->knowledge->diagram;
+    ns_arena *memory = &trainer->device_memory;
+    size_t examples = (size_t)args->train->examples;
+    trainer->logic.diagram = ns_diagram_to_device(diagram, memory);
+    trainer->logic.labels = ns_device_copy(memory, args->train->labels,
+                                           examples * diagram->label_size * sizeof(int32_t));
+    if (args->log_priors)
+        trainer->log_priors =
+            ns_device_copy(memory, args->log_priors, examples * diagram->width * sizeof(float));
+}
+
+static void add_phases(ns_trainer *trainer)
+{
+    const ns_method *method = trainer->settings->method;
+    if (method->begin)
+        method->begin(trainer);
+    if (method->lead_steps)
+        trainer->job.lead_steps = method->lead_steps(trainer);
+    if (trainer->args.pseudo_labels)
+        add_warm_start(trainer);
+    method->add_phases(trainer);
+    if (method->prefers && selects_epoch(trainer))
+        trainer->job.prefers = prefers;
+}
+
+ns_status ns_trainer_check(const ns_trainer_args *args, ns_error *err)
+{
+    const ns_grounding_settings *settings = args->classifier->settings;
+    const ns_method *method = settings->method;
+    if (settings->egp.mode == NS_EGP_SAMPLING && !method->has_sampler)
+        return ns_config_fail(settings->config, "egp.mode", err,
+                              "the method %s has no sampler to guide", method->name);
+    return method->check ? method->check(args, err) : NS_OK;
+}
+
+ns_loop_settings ns_classifier_loop_settings(const ns_classifier *classifier, const ns_split *train)
+{
+    ns_loop_settings loop = classifier->settings->training.loop;
+    if (loop.epochs > 0)
+        return loop;
+    int64_t images = train->examples * classifier->knowledge->vocabulary.objects;
+    int64_t epochs = NS_MIN(ns_ceil_div(ENOUGH_STEPS, ns_ceil_div(train->examples, loop.batch)),
+                            ns_ceil_div(ENOUGH_IMAGES, images));
+    loop.epochs = (int)NS_MAX(USUAL_EPOCHS, epochs);
+    /* What is counted in epochs stretches with them. */
+    loop.patience = (int)((int64_t)loop.patience * loop.epochs / USUAL_EPOCHS);
+    loop.lr_decay = pow(loop.lr_decay, (double)USUAL_EPOCHS / loop.epochs);
+    return loop;
 }
 
 ns_status ns_train_classifier(const ns_trainer_args *args, ns_run *run, ns_job_result *result,
                               ns_error *err)
 {
-    const ns_diagram *diagram = &args->knowledge->diagram;
-    int objects = args->knowledge->vocabulary.objects;
+    const ns_grounding_settings *settings = args->classifier->settings;
+    const ns_method *method = settings->method;
     ns_trainer trainer = {.args = *args,
+                          .settings = settings,
+                          .vocabulary = &args->classifier->knowledge->vocabulary,
                           .run = run,
+                          .state = ns_alloc(1, method->state_size),
                           .affinity_limit = INFINITY,
                           .epoch = -1,
                           .host_memory = ns_host_arena(),
                           .device_memory = ns_device_arena(run->context->backend)};
-    trainer.job =
-        (ns_job){.name = args->name ? args->name : "classifier",
-                 .settings = ns_classifier_loop_settings(args->config, args->train,
-                                                         &args->knowledge->vocabulary),
-                 .examples = args->train->examples,
-                 .images_per_example = objects,
-                 .key = ns_subkey((uint64_t)ns_config_int(args->config, "seed"), NS_FOR_CLASSIFIER),
-                 .params = &args->classifier->net.params,
-                 .phases = trainer.phases,
-                 .self = &trainer,
-                 .validate = args->validation ? validate : NULL};
-    add_feeds(&trainer);
-    trainer.logic.diagram = ns_diagram_to_device(diagram, &trainer.device_memory);
-    trainer.logic.labels =
-        ns_device_copy(&trainer.device_memory, args->train->labels,
-                       (size_t)args->train->examples * diagram->label_size * sizeof(int32_t));
-    if (args->log_priors)
-        trainer.log_priors =
-            ns_device_copy(&trainer.device_memory, args->log_priors,
-                           (size_t)args->train->examples * diagram->width * sizeof(float));
-    if (args->proxies && ns_egp_mode_of(args->config) != NS_EGP_OFF)
-        add_egp_loss(&trainer);
-    const ns_method *method = ns_chosen_method(args->config);
-    if (method->begin)
-        method->begin(&trainer);
-    if (args->named)
-        add_warm_start(&trainer);
-    method->add_phases(&trainer);
-
+    trainer.job = (ns_job){.name = args->name ? args->name : "classifier",
+                           .settings = ns_classifier_loop_settings(args->classifier, args->train),
+                           .examples = args->train->examples,
+                           .images_per_example = trainer.vocabulary->objects,
+                           .key = ns_subkey(settings->seed, NS_FOR_CLASSIFIER),
+                           .params = &args->classifier->net.params,
+                           .phases = trainer.phases,
+                           .self = &trainer,
+                           .lead_loss = lead_loss,
+                           .validate = args->validation ? validate : NULL,
+                           .enter = enter_phase};
     trainer.job.settings.is_main = !args->name;
+    add_images(&trainer);
+    add_labels(&trainer);
+    if (args->proxies && settings->egp.mode != NS_EGP_OFF)
+        add_egp_losses(&trainer);
+    add_phases(&trainer);
+
     ns_status status = ns_train(&trainer.job, run, result, err);
-    if (status == NS_OK && trainer.finalize)
-        trainer.finalize(&trainer);
-    if (trainer.end)
-        trainer.end(&trainer);
-    for (int c = 0; trainer.egp_losses && c < args->knowledge->vocabulary.concepts; c++)
-        ns_egp_loss_free(&trainer.egp_losses[c]);
+    if (status == NS_OK && method->finalize)
+        method->finalize(&trainer);
+
+    if (method->end)
+        method->end(&trainer);
+    for (int k = 0; trainer.egp_losses && k < trainer.vocabulary->concepts; k++)
+        ns_egp_loss_free(&trainer.egp_losses[k]);
     free(trainer.egp_losses);
+    free(trainer.state);
     ns_arena_free(&trainer.host_memory);
     ns_arena_free(&trainer.device_memory);
     return status;

@@ -1,6 +1,7 @@
 #include "selftest/synthetic.h"
 
 #include "core/memory.h"
+#include "grounding/methods/list.h"
 #include "logic/labels.h"
 #include "logic/mdd/worlds.h"
 
@@ -80,13 +81,15 @@ ns_status ns_synthetic_make(ns_synthetic *made, const ns_config *config, ns_synt
 {
     *made = (ns_synthetic){0};
     ns_grounding_task *task = &made->task;
+    task->settings = ns_grounding_settings_from(config, ns_chosen_method(config));
     NS_TRY(ns_knowledge_from_config(&task->knowledge, config, err));
     draw_split(made, size, random);
     const ns_image_set *images = &task->dataset.splits[NS_TRAIN].images;
     const ns_vocabulary *vocabulary = &task->knowledge.vocabulary;
-    NS_TRY(ns_classifier_declare(&task->classifier, config, images, &task->knowledge, err));
     NS_TRY(
-        ns_proxy_check(config, &(ns_proxy_source){0, vocabulary->sizes[0], .images = images}, err));
+        ns_classifier_declare(&task->classifier, &task->settings, images, &task->knowledge, err));
+    NS_TRY(ns_proxy_check(&task->settings.proxy,
+                          &(ns_proxy_source){0, vocabulary->sizes[0], .images = images}, err));
     ns_params_build(&task->classifier.net.params, backend, random->key);
     made->proxies = NS_NEW(ns_proxy, vocabulary->concepts);
     for (int c = 0; c < vocabulary->concepts; c++)
@@ -103,12 +106,16 @@ void ns_synthetic_free(ns_synthetic *made)
     ns_grounding_task_free(&made->task);
 }
 
-ns_trainer_args ns_synthetic_trainer_args(ns_synthetic *made, const ns_config *config)
+ns_trainer_args ns_synthetic_trainer_args(ns_synthetic *made)
 {
-    return (ns_trainer_args){.config = config,
-                             .knowledge = &made->task.knowledge,
+    return (ns_trainer_args){.classifier = &made->task.classifier,
                              .train = &made->task.dataset.splits[NS_TRAIN],
-                             .classifier = &made->task.classifier,
-                             .egp_share = 1,
-                             .proxies = made->proxies};
+                             .proxies = made->proxies,
+                             .egp_share = 1};
+}
+
+ns_proxy_settings ns_synthetic_proxy_settings(const ns_synthetic *made)
+{
+    return ns_proxy_settings_of(&made->task.settings.proxy,
+                                &(ns_proxy_source){.symbols = made->proxies->clusters});
 }

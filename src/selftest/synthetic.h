@@ -29,7 +29,10 @@ ns_status ns_synthetic_make(ns_synthetic *made, const ns_config *config, ns_synt
 void ns_synthetic_free(ns_synthetic *made);
 
 /* With the proxies, and without a warm start. */
-ns_trainer_args ns_synthetic_trainer_args(ns_synthetic *made, const ns_config *config);
+ns_trainer_args ns_synthetic_trainer_args(ns_synthetic *made);
+
+/* Those of N2D, for the first concept. */
+ns_proxy_settings ns_synthetic_proxy_settings(const ns_synthetic *made);
 
 /* Fills the first `size` floats of rows[count][stride] with softmax(spread · normal noise). */
 void ns_random_distributions(ns_random *random, float spread, float *rows, int64_t count, int size,

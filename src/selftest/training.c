@@ -1,7 +1,7 @@
 /* Short trainings through the real code. The reference runs each on one rank, so these also show
  * that the result does not depend on the number of ranks. */
 #include "core/log.h"
-#include "grounding/method.h"
+#include "grounding/egp/encoders/autoencoder.h"
 #include "selftest/selftest.h"
 #include "selftest/synthetic.h"
 
@@ -27,8 +27,7 @@ static const char *const shared_settings[] = {
     NULL,
 };
 
-typedef ns_status training(ns_parity_check *, ns_synthetic *, const ns_config *, ns_run *,
-                           ns_error *);
+typedef ns_status training(ns_parity_check *, ns_synthetic *, ns_run *, ns_error *);
 
 static ns_status learn(ns_parity_check *t, const ns_trainer_args *args, ns_run *run, ns_error *err)
 {
@@ -42,27 +41,24 @@ static ns_status learn(ns_parity_check *t, const ns_trainer_args *args, ns_run *
     return NS_OK;
 }
 
-static ns_status learn_cold(ns_parity_check *t, ns_synthetic *made, const ns_config *config,
-                            ns_run *run, ns_error *err)
+static ns_status learn_cold(ns_parity_check *t, ns_synthetic *made, ns_run *run, ns_error *err)
 {
-    ns_trainer_args args = ns_synthetic_trainer_args(made, config);
+    ns_trainer_args args = ns_synthetic_trainer_args(made);
     return learn(t, &args, run, err);
 }
 
-static ns_status learn_warm(ns_parity_check *t, ns_synthetic *made, const ns_config *config,
-                            ns_run *run, ns_error *err)
+static ns_status learn_warm(ns_parity_check *t, ns_synthetic *made, ns_run *run, ns_error *err)
 {
-    ns_trainer_args args = ns_synthetic_trainer_args(made, config);
-    args.named = made->assignments;
-    args.warm_start = ns_config_real(args.config, "egp.warm_start");
+    ns_trainer_args args = ns_synthetic_trainer_args(made);
+    args.pseudo_labels = made->assignments;
+    args.warm_start = made->task.settings.egp.warm_start;
     return learn(t, &args, run, err);
 }
 
-static ns_status autoencode(ns_parity_check *t, ns_synthetic *made, const ns_config *config,
-                            ns_run *run, ns_error *err)
+static ns_status autoencode(ns_parity_check *t, ns_synthetic *made, ns_run *run, ns_error *err)
 {
     const ns_image_set *images = &made->task.dataset.splits[NS_TRAIN].images;
-    ns_encoder_settings settings = ns_proxy_settings_from(config, made->proxies->clusters).encoder;
+    ns_encoder_settings settings = ns_synthetic_proxy_settings(made).encoder;
     ns_encoding encoding;
     NS_TRY(ns_autoencode(run, images, &settings, &encoding, err));
     ns_parity_variant(t, "embeddings");
@@ -97,7 +93,7 @@ static void try_training(ns_parity_check *t, training *train, const char *const 
     ns_error err;
     ns_run_open_scratch(&run, t->context);
     if (prepare(t, &made, config, settings, size, &err) != NS_OK ||
-        train(t, &made, config, &run, &err) != NS_OK) {
+        train(t, &made, &run, &err) != NS_OK) {
         ns_parity_variant(t, "%s", err.message);
         ns_parity_require(t, false);
     }

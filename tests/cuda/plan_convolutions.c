@@ -3,7 +3,8 @@
 #include "core/memory.h"
 #include "cpu/cpu.h"
 #include "cuda/conv_plan.h"
-#include "grounding/method.h"
+#include "grounding/config.h"
+#include "grounding/egp/encoders/autoencoder.h"
 #include "grounding/task.h"
 #include "vision/backbones/resnet.h"
 
@@ -66,7 +67,8 @@ static ns_status plan_config(tally *t, const char *path, ns_config *config, ns_g
     NS_TRY(ns_grounding_task_load(task, config, ns_comm_solo(), err));
     NS_TRY(plan_net(t, &task->classifier.net, ns_config_int(config, "train.batch"),
                     task->knowledge.vocabulary.objects, err));
-    ns_encoder_settings settings = ns_proxy_settings_from(config, 2).encoder;
+    ns_encoder_settings settings =
+        ns_proxy_settings_of(&task->settings.proxy, &(ns_proxy_source){.symbols = 2}).encoder;
     ns_net autoencoder = ns_autoencoder_declare(&task->dataset.splits[NS_TRAIN].images, &settings);
     ns_status status = plan_net(t, &autoencoder, settings.loop.batch, 1, err);
     ns_net_free(&autoencoder);

@@ -137,7 +137,7 @@ static void build_pairs(ns_tape *tape, ns_tensor **leaves, const void *term)
     const int32_t images[] = {4, 0, 2, NS_PADDING, NS_PADDING, NS_PADDING, 1, 3, 4};
     ns_tensor *log_q = ns_log_softmax(tape, leaves[0]);
     ns_batch batch = {.rows = ROWS, .micro_steps = 1};
-    ns_egp_loss_deposit((ns_egp_loss *)term, tape, &batch, log_q, DEVICE(images, 9));
+    ns_egp_loss_record((ns_egp_loss *)term, tape, &batch, log_q, DEVICE(images, 9));
     ns_egp_loss_forward((ns_egp_loss *)term, tape, &batch, log_q);
 }
 

@@ -1,4 +1,4 @@
-#include "grounding/method.h"
+#include "grounding/methods/list.h"
 #include "grounding/pipeline.h"
 #include "tensor/feed.h"
 #include "tests/support/test.h"
@@ -18,8 +18,7 @@ static float *train(const ns_config *config, bool shuffle_truth, int64_t *size, 
     for (int id = 0; shuffle_truth && id < NS_SPLITS; id++)
         ns_shuffle(task.dataset.truth[id], task.dataset.splits[id].images.count, 1);
     ns_run_open_scratch(&run, &test_context);
-    CU_ASSERT(test_succeeded(ns_grounding_train(&task, config, &run, ignore_naming, &outcome, &err),
-                             &err));
+    CU_ASSERT(test_succeeded(ns_grounding_train(&task, &run, ignore_naming, &outcome, &err), &err));
     *size = task.classifier.net.params.size;
     *purity = outcome.clusters->purity;
     float *values = FETCH(float, task.classifier.net.params.values, *size);

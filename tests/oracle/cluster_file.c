@@ -4,7 +4,8 @@
 #include "core/log.h"
 #include "core/memory.h"
 #include "cpu/cpu.h"
-#include "grounding/method.h"
+#include "grounding/config.h"
+#include "grounding/egp/encoders/autoencoder.h"
 #include "grounding/task.h"
 #include "io/safetensors.h"
 
@@ -16,8 +17,8 @@ static ns_status fit(ns_config *config, ns_grounding_task *task, ns_run *run, ch
         NS_TRY(ns_config_set(config, *assignment, err));
     NS_TRY(ns_grounding_task_load(task, config, ns_comm_solo(), err));
     const ns_image_set *images = &task->dataset.splits[NS_TRAIN].images;
-    ns_proxy_settings settings =
-        ns_proxy_settings_from(config, task->knowledge.vocabulary.sizes[0]);
+    ns_proxy_settings settings = ns_proxy_settings_of(
+        &task->settings.proxy, &(ns_proxy_source){.symbols = task->knowledge.vocabulary.sizes[0]});
     ns_encoding encoding;
     NS_TRY(ns_autoencode(run, images, &settings.encoder, &encoding, err));
 

@@ -2,7 +2,7 @@
 #ifndef NS_TESTS_OBSERVATIONS_H
 #define NS_TESTS_OBSERVATIONS_H
 
-#include "grounding/verdict/verdict.h"
+#include "grounding/verdict/judge.h"
 #include "tests/support/worlds.h"
 
 /* An image's features lie near the sum of a centre for each of its true values. */

@@ -4,7 +4,7 @@
 #include <ftw.h>
 #include <stdarg.h>
 
-#include "grounding/method.h"
+#include "grounding/config.h"
 
 #define MAX_TESTS 1024
 

@@ -53,8 +53,8 @@ static size_t rank_bytes(const ns_egp_loss *term, const ns_batch *batch, const n
     return (size_t)(batch->micro_steps * ns_rows(log_q) * record_size(term)) * sizeof(float);
 }
 
-void ns_egp_loss_deposit(ns_egp_loss *term, ns_tape *tape, const ns_batch *batch,
-                         const ns_tensor *log_q, const int32_t *images)
+void ns_egp_loss_record(ns_egp_loss *term, ns_tape *tape, const ns_batch *batch,
+                        const ns_tensor *log_q, const int32_t *images)
 {
     if (!term->records)
         term->records =

@@ -5,8 +5,8 @@
 #ifndef NS_GROUNDING_EGP_EGP_LOSS_H
 #define NS_GROUNDING_EGP_EGP_LOSS_H
 
-#include "comm/comm.h"
 #include "grounding/egp/proxy.h"
+#include "logic/vocabulary.h"
 
 typedef struct {
     ns_comm *comm; /* over device memory; a single rank's keeps the term local */
@@ -30,9 +30,9 @@ void ns_egp_loss_plan(const ns_egp_loss *term, double weight, int64_t own_images
                       ns_step_plan *plan);
 
 /* log_q[instances][symbols] and images[instances] belong to this micro-batch. With several
- * micro-batches, all must be deposited before the first loss. */
-void ns_egp_loss_deposit(ns_egp_loss *term, ns_tape *tape, const ns_batch *batch,
-                         const ns_tensor *log_q, const int32_t *images);
+ * micro-batches, all must be recorded before the first loss. */
+void ns_egp_loss_record(ns_egp_loss *term, ns_tape *tape, const ns_batch *batch,
+                        const ns_tensor *log_q, const int32_t *images);
 
 /* Collective in the first micro-batch. */
 void ns_egp_loss_forward(ns_egp_loss *term, ns_tape *tape, const ns_batch *batch, ns_tensor *log_q);

@@ -10,9 +10,65 @@
 #include "io/safetensors.h"
 
 #define STALLED_ERROR_SHARE 0.8
+#define MAX_CONVOLUTIONS 16
+#define MAX_CONTRASTED 16384 /* the table of all pairs of views then takes 4 GiB */
 
 /* A change to how a proxy is fitted must raise the version, which is a part of each file's name. */
 static const ns_file_format cache_format = {"nesy proxy", 1};
+
+ns_proxy_settings ns_proxy_settings_of(const ns_proxy_settings *shared,
+                                       const ns_proxy_source *source)
+{
+    ns_proxy_settings own = *shared;
+    own.encoder.job = ns_encoders[source->encoder].job;
+    own.encoder.heads = 1 + source->other_heads;
+    own.clustering.without_umap = ns_encoders[source->encoder].without_umap;
+    if (own.clustering.clusters == 0)
+        own.clustering.clusters = source->symbols;
+    return own;
+}
+
+ns_short_text ns_proxy_name(const ns_proxy_source *source)
+{
+    ns_short_text name = {"imported"};
+    const char *encoder = ns_encoders[source->encoder].name;
+    if (source->other_heads > 0)
+        snprintf(name.text, sizeof name.text, "%s-%d", encoder, source->head + 1);
+    else if (!source->imported.values)
+        snprintf(name.text, sizeof name.text, "%s", encoder);
+    return name;
+}
+
+ns_status ns_proxy_check(const ns_proxy_settings *shared, const ns_proxy_source *source,
+                         ns_error *err)
+{
+    const ns_config *config = shared->config;
+    const ns_image_set *images = source->images;
+    int symbols = source->symbols;
+    ns_proxy_settings settings = ns_proxy_settings_of(shared, source);
+    int clusters = settings.clustering.clusters;
+    if (clusters < 2 || clusters > symbols)
+        return ns_config_fail(config, "egp.proxy.clusters", err,
+                              "expected 2 to %d, the concept's number of values", symbols);
+    if (images->count < clusters)
+        return ns_config_fail(config, "data.format", err,
+                              "training shows %s, too few for %d clusters",
+                              ns_plural(images->count, "picture").text, clusters);
+    if (source->imported.values || !ns_encoders[source->encoder].declare)
+        return NS_OK;
+    if (settings.encoder.channels->columns > MAX_CONVOLUTIONS)
+        return ns_config_fail(config, "egp.proxy.channels", err, "more than %d layers",
+                              MAX_CONVOLUTIONS);
+    int batch = settings.encoder.loop.batch;
+    if (source->encoder == NS_ENCODER_SIMCLR && (batch < 2 || batch > MAX_CONTRASTED))
+        return ns_config_fail(config, "egp.proxy.batch", err,
+                              "simclr compares the pictures of a batch, and takes 2 to %d",
+                              MAX_CONTRASTED);
+    ns_net net = ns_encoders[source->encoder].declare(images, &settings.encoder);
+    ns_status status = ns_net_check_size(&net, err);
+    ns_net_free(&net);
+    return status == NS_OK ? NS_OK : ns_config_blame(config, "egp.proxy.channels", err);
+}
 
 uint64_t ns_proxy_source_hash(uint64_t key, const ns_proxy_source *source)
 {
@@ -29,8 +85,8 @@ uint64_t ns_proxy_source_hash(uint64_t key, const ns_proxy_source *source)
 }
 
 /* Named after everything that the fit depends on. */
-static char *cache_path(const char *folder, const ns_proxy_settings *settings,
-                        const ns_proxy_source *source, ns_precision precision)
+static char *cache_path(const ns_proxy_settings *settings, const ns_proxy_source *source,
+                        ns_precision precision)
 {
     const ns_image_set *images = source->images;
     const ns_encoder_settings *e = &settings->encoder;
@@ -54,7 +110,7 @@ static char *cache_path(const char *folder, const ns_proxy_settings *settings,
     if (source->encoder == NS_ENCODER_RESNET && stat(weights, &info) == 0)
         name = ns_file_identity(name, weights, &info);
     free(weights);
-    return ns_format("%s/proxy-%016" PRIx64 ".safetensors", folder,
+    return ns_format("%s/proxy-%016" PRIx64 ".safetensors", settings->cache,
                      ns_proxy_source_hash(name, source));
 }
 
@@ -129,15 +185,16 @@ static ns_status fit(ns_proxy *proxy, ns_run *run, const ns_proxy_settings *sett
 }
 
 /* Only rank 0 touches the cache. */
-static ns_status fit_through_cache(ns_proxy *proxy, ns_run *run, const char *folder,
-                                   const ns_proxy_settings *settings, const ns_proxy_source *source,
-                                   ns_encoding *encoding, ns_error *err)
+static ns_status fit_through_cache(ns_proxy *proxy, ns_run *run, const ns_proxy_settings *settings,
+                                   const ns_proxy_source *source, ns_encoding *encoding,
+                                   ns_error *err)
 {
     ns_comm *host = run->context->host;
-    NS_TRY(ns_comm_agree(host, host->rank == 0 ? ns_make_folder(folder, err) : NS_OK, err));
+    NS_TRY(
+        ns_comm_agree(host, host->rank == 0 ? ns_make_folder(settings->cache, err) : NS_OK, err));
     ns_array arrays[PROXY_ARRAYS];
     list_arrays(proxy, arrays);
-    char *path = cache_path(folder, settings, source, run->context->backend->mode.precision);
+    char *path = cache_path(settings, source, run->context->backend->mode.precision);
     proxy->cached = host->rank == 0 && read_cache(arrays, path);
     host->broadcast(host, &proxy->cached, sizeof proxy->cached, 0);
     ns_status status = NS_OK;
@@ -167,9 +224,9 @@ ns_proxy ns_proxy_new(int clusters, int64_t images, uint64_t origin)
                       .origin = origin};
 }
 
-static ns_proxy blank_proxy(const ns_config *config, const ns_proxy_source *source)
+static ns_proxy blank_proxy(const ns_proxy_settings *shared, const ns_proxy_source *source)
 {
-    return ns_proxy_new(ns_proxy_settings_of(config, source).clustering.clusters,
+    return ns_proxy_new(ns_proxy_settings_of(shared, source).clustering.clusters,
                         source->images->count, ns_proxy_source_hash(0, source));
 }
 
@@ -202,22 +259,22 @@ static ns_status track(ns_proxy *proxy, ns_checkpoint *checkpoint, const char *o
     return ns_checkpoint_check(checkpoint, err);
 }
 
-static ns_status obtain(ns_proxy *proxy, ns_run *run, const ns_config *config,
+static ns_status obtain(ns_proxy *proxy, ns_run *run, const ns_proxy_settings *shared,
                         const ns_proxy_source *source, ns_encoding *encoding, ns_error *err)
 {
     double started = ns_now();
-    ns_proxy_settings settings = ns_proxy_settings_of(config, source);
-    *proxy = blank_proxy(config, source);
-    const char *folder = ns_config_text(config, "egp.cache");
+    ns_proxy_settings settings = ns_proxy_settings_of(shared, source);
+    *proxy = blank_proxy(shared, source);
+
     if (!ns_checkpoint_holds(run->checkpoint, owner_of(source).text, "weights"))
-        NS_TRY(*folder ? fit_through_cache(proxy, run, folder, &settings, source, encoding, err)
-                       : fit(proxy, run, &settings, source, encoding, err));
+        NS_TRY(*settings.cache ? fit_through_cache(proxy, run, &settings, source, encoding, err)
+                               : fit(proxy, run, &settings, source, encoding, err));
     proxy->seconds = ns_now() - started;
     return track(proxy, run->checkpoint, owner_of(source).text, err);
 }
 
 /* Encoder by encoder, so that the next one's checkpoints hold all that the last one gave. */
-ns_status ns_proxies_obtain(ns_proxy *proxies, ns_run *run, const ns_config *config,
+ns_status ns_proxies_obtain(ns_proxy *proxies, ns_run *run, const ns_proxy_settings *shared,
                             const ns_proxy_source *sources, int count, ns_error *err)
 {
     ns_status status = NS_OK;
@@ -225,17 +282,18 @@ ns_status ns_proxies_obtain(ns_proxy *proxies, ns_run *run, const ns_config *con
         ns_encoding encoding = {0};
         for (int i = 0; i < count && status == NS_OK; i++) {
             if (sources[i].encoder == encoder)
-                status = obtain(&proxies[i], run, config, &sources[i], &encoding, err);
+                status = obtain(&proxies[i], run, shared, &sources[i], &encoding, err);
         }
         free(encoding.embeddings);
     }
     return status;
 }
 
-ns_status ns_proxy_restore(ns_proxy *proxy, ns_checkpoint *checkpoint, const ns_config *config,
-                           const ns_proxy_source *source, ns_error *err)
+ns_status ns_proxy_restore(ns_proxy *proxy, ns_checkpoint *checkpoint,
+                           const ns_proxy_settings *shared, const ns_proxy_source *source,
+                           ns_error *err)
 {
-    *proxy = blank_proxy(config, source);
+    *proxy = blank_proxy(shared, source);
     uint64_t origin = proxy->origin;
     if (!ns_checkpoint_holds(checkpoint, owner_of(source).text, "weights"))
         return ns_fail(err, NS_BAD_INPUT, "its checkpoint has no clusters");

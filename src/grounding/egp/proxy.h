@@ -3,9 +3,7 @@
 #ifndef NS_GROUNDING_EGP_PROXY_H
 #define NS_GROUNDING_EGP_PROXY_H
 
-#include "cluster/clusters.h"
-#include "grounding/egp/embeddings.h"
-#include "grounding/egp/encoders/encoders.h"
+#include "grounding/egp/proxy_settings.h"
 
 typedef struct {
     int clusters;
@@ -19,11 +17,9 @@ typedef struct {
 } ns_proxy;
 
 typedef struct {
-    ns_encoder_settings encoder;
-    ns_cluster_settings clustering;
-} ns_proxy_settings;
-
-extern const ns_key ns_proxy_keys[];
+    int dims;
+    float *values; /* [images][dims]; NULL if an encoder has to make them */
+} ns_embeddings;
 
 /* What one proxy is fitted to. Left at 0, the rest is N2D. */
 typedef struct {
@@ -35,10 +31,9 @@ typedef struct {
     bool bound; /* it can serve only one concept */
 } ns_proxy_source;
 
-ns_proxy_settings ns_proxy_settings_of(const ns_config *config, const ns_proxy_source *source);
-
-/* Those of N2D. */
-ns_proxy_settings ns_proxy_settings_from(const ns_config *config, int symbols);
+/* With the source's encoder, heads and number of clusters. */
+ns_proxy_settings ns_proxy_settings_of(const ns_proxy_settings *shared,
+                                       const ns_proxy_source *source);
 
 /* "n2d", "split-2" or "imported". */
 ns_short_text ns_proxy_name(const ns_proxy_source *source);
@@ -46,17 +41,20 @@ ns_short_text ns_proxy_name(const ns_proxy_source *source);
 uint64_t ns_proxy_source_hash(uint64_t key, const ns_proxy_source *source);
 
 /* Whether these settings can be fitted to these images. Not collective. */
-ns_status ns_proxy_check(const ns_config *config, const ns_proxy_source *source, ns_error *err);
+ns_status ns_proxy_check(const ns_proxy_settings *shared, const ns_proxy_source *source,
+                         ns_error *err);
 
 /* Collective. Takes each of proxies[count] from the run's checkpoint or from egp.cache, or else
  * fits it. They start zeroed and become a part of the checkpoint, so they must outlive training.
  * Free them on failure too. */
-ns_status ns_proxies_obtain(ns_proxy *proxies, ns_run *run, const ns_config *config,
+ns_status ns_proxies_obtain(ns_proxy *proxies, ns_run *run, const ns_proxy_settings *shared,
                             const ns_proxy_source *sources, int count, ns_error *err);
 
 /* One from a loaded checkpoint alone, which must have been made from this source. */
-ns_status ns_proxy_restore(ns_proxy *proxy, ns_checkpoint *checkpoint, const ns_config *config,
-                           const ns_proxy_source *source, ns_error *err);
+ns_status ns_proxy_restore(ns_proxy *proxy, ns_checkpoint *checkpoint,
+                           const ns_proxy_settings *shared, const ns_proxy_source *source,
+                           ns_error *err);
+
 /* With zeroed arrays. */
 ns_proxy ns_proxy_new(int clusters, int64_t images, uint64_t origin);
 

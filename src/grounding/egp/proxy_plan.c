@@ -1,9 +1,14 @@
 #include "grounding/egp/proxy_plan.h"
 
+#include <inttypes.h>
+#include <sys/stat.h>
+
 #include "core/memory.h"
+#include "io/npy.h"
 
 #define ENCODER "egp.proxy.encoder"
 #define BIND "egp.proxy.bind"
+#define MAX_DIMS 65536
 #define MAX_UNBOUND 5 /* 120 bindings */
 
 static ns_status bind_one(ns_proxy_plan *plan, const ns_vocabulary *vocabulary, const char *name,
@@ -34,16 +39,17 @@ static ns_status bind_one(ns_proxy_plan *plan, const ns_vocabulary *vocabulary, 
     return NS_OK;
 }
 
-static ns_status read_bind(ns_proxy_plan *plan, const ns_config *config,
+static ns_status read_bind(ns_proxy_plan *plan, const ns_proxy_settings *settings,
                            const ns_vocabulary *vocabulary, ns_error *err)
 {
-    const ns_int_table *bind = ns_config_table(config, BIND);
+    const ns_int_table *bind = settings->bind;
     for (int i = 0; i < bind->columns; i++) {
         if (bind_one(plan, vocabulary, bind->names[i], bind->texts[i][0], err) != NS_OK)
-            return ns_config_blame(config, BIND, err);
+            return ns_config_blame(settings->config, BIND, err);
     }
     if (bind->columns > 0 && plan->sources->images->features)
-        return ns_config_fail(config, BIND, err, "encoders need pictures, not feature vectors");
+        return ns_config_fail(settings->config, BIND, err,
+                              "encoders need pictures, not feature vectors");
     return NS_OK;
 }
 
@@ -58,23 +64,93 @@ static int list_unbound(const ns_proxy_plan *plan, int32_t *concepts)
     return count;
 }
 
-static ns_status import(ns_proxy_plan *plan, const ns_config *config, const ns_split *train,
-                        const ns_vocabulary *vocabulary, ns_error *err)
+static ns_status read_rows(ns_embeddings *embeddings, const ns_npy *npy, const ns_split *train,
+                           ns_error *err)
 {
-    int choice = ns_config_choice(config, ENCODER);
+    if (npy->rows != train->places)
+        return ns_fail(err, NS_BAD_INPUT, "%s: has %" PRId64 " rows, but %s has %" PRId64 " %s",
+                       npy->path, npy->rows, train->file, train->places,
+                       train->origins ? "rows of data" : "pictures");
+    if (npy->columns < 2 || npy->columns > MAX_DIMS)
+        return ns_fail(err, NS_BAD_INPUT, "%s: a row has %" PRId64 " numbers; expected 2 to %d",
+                       npy->path, npy->columns, MAX_DIMS);
+    embeddings->dims = (int)npy->columns;
+    embeddings->values = NS_NEW(float, train->images.count * npy->columns);
+    for (int64_t image = 0; image < train->images.count; image++) {
+        float *row = embeddings->values + image * npy->columns;
+        if (train->place[image] == NS_UNKNOWN)
+            return ns_fail(
+                err, NS_BAD_INPUT,
+                "%s: has no row for %.200s, which data.concept_labels names and %s lacks",
+                npy->path, train->origins[image].image, train->file);
+        NS_TRY(ns_npy_read(npy, train->place[image], 1, row, err));
+        for (int dim = 0; dim < embeddings->dims; dim++) {
+            if (!isfinite(row[dim]))
+                return ns_fail(err, NS_BAD_INPUT,
+                               "%s: row %d (from 0) has a number that is not finite", npy->path,
+                               train->place[image]);
+        }
+    }
+    return NS_OK;
+}
+
+static ns_status read_file(ns_embeddings *embeddings, const char *path, const ns_split *train,
+                           ns_error *err)
+{
+    ns_npy npy;
+    ns_status status = ns_npy_open(&npy, path, err);
+    if (status == NS_OK)
+        status = read_rows(embeddings, &npy, train, err);
+    ns_npy_close(&npy);
+    return status;
+}
+
+/* Those of the training images for one concept: from egp.proxy.embeddings, or else the feature
+ * vectors that stand for the images. The caller frees the values, on failure too. */
+static ns_status import_embeddings(ns_embeddings *embeddings, const ns_proxy_settings *settings,
+                                   const ns_split *train, const ns_vocabulary *vocabulary,
+                                   int concept, ns_error *err)
+{
+    *embeddings = (ns_embeddings){0};
+    const char *place = settings->embeddings;
+    struct stat about;
+    bool is_folder = stat(place, &about) == 0 && S_ISDIR(about.st_mode);
+    if (vocabulary->concepts > 1 && !is_folder)
+        return ns_config_fail(settings->config, "egp.proxy.embeddings", err,
+                              "several concepts need a folder with a file for each, such as "
+                              "%.80s.npy; or train without clusters: egp = { mode = \"off\"; "
+                              "align = false; }",
+                              vocabulary->names[0]);
+    const ns_image_set *images = &train->images;
+    if (!*place && images->features)
+        *embeddings = (ns_embeddings){images->channels, ns_duplicate(images->pixels, images->count,
+                                                                     ns_bytes_per_image(images))};
+    if (!*place)
+        return NS_OK;
+    char *path = is_folder ? ns_format("%s/%s.npy", place, vocabulary->names[concept])
+                           : ns_format("%s", place);
+    ns_status status = read_file(embeddings, path, train, err);
+    free(path);
+    return status;
+}
+
+static ns_status import(ns_proxy_plan *plan, const ns_proxy_settings *settings,
+                        const ns_split *train, const ns_vocabulary *vocabulary, ns_error *err)
+{
+
     for (int c = 0; c < plan->concepts; c++) {
         ns_proxy_source *source = &plan->sources[c];
         if (source->bound)
             continue;
-        if (choice > NS_ENCODER_PLAIN)
-            return ns_config_fail(config, ENCODER, err,
+        if (settings->choice != NS_ENCODER_N2D && settings->choice != NS_ENCODER_PLAIN)
+            return ns_config_fail(settings->config, ENCODER, err,
                                   "%s leave nothing to encode; expected n2d, or autoencoder to "
                                   "cluster them without UMAP",
                                   train->images.features ? "feature vectors"
                                                          : "imported embeddings");
-        source->encoder = (ns_encoder_id)choice;
+        source->encoder = settings->choice;
         source->bound = true;
-        NS_TRY(ns_embeddings_import(&source->imported, config, train, vocabulary, c, err));
+        NS_TRY(import_embeddings(&source->imported, settings, train, vocabulary, c, err));
     }
     return NS_OK;
 }
@@ -87,28 +163,30 @@ static bool is_taken(const ns_proxy_plan *plan, ns_encoder_id encoder)
     return taken;
 }
 
-/* Deals the embeddings of egp.proxy.encoder to the concepts that egp.proxy.bind leaves. */
-static ns_status deal(ns_proxy_plan *plan, const ns_config *config, const int32_t *unbound,
-                      int count, ns_error *err)
+/* Assigns the embeddings of egp.proxy.encoder to the concepts that egp.proxy.bind leaves. */
+static ns_status assign_encoders(ns_proxy_plan *plan, const ns_proxy_settings *settings,
+                                 const int32_t *unbound, int count, ns_error *err)
 {
-    int choice = ns_config_choice(config, ENCODER), offered = 0;
+    ns_encoder_id choice = settings->choice;
+    int offered = 0;
     ns_encoder_id offer[MAX_UNBOUND];
     if (count > MAX_UNBOUND && choice == NS_ENCODER_SPLIT)
-        return ns_config_fail(config, ENCODER, err, "split serves at most %d concepts, not %d",
-                              MAX_UNBOUND, count);
+        return ns_config_fail(settings->config, ENCODER, err,
+                              "split serves at most %d concepts, not %d", MAX_UNBOUND, count);
     for (ns_encoder_id id = 0; id < NS_ENCODER_SPLIT; id++) {
         bool in_pair = id == NS_ENCODER_COLOUR || id == NS_ENCODER_SHAPE;
-        if ((choice == NS_ENCODERS ? in_pair : choice == (int)id) && !is_taken(plan, id))
+        if ((choice == NS_ENCODER_COLOUR_SHAPE ? in_pair : choice == id) && !is_taken(plan, id))
             offer[offered++] = id;
     }
     while (choice == NS_ENCODER_SPLIT && offered < count)
         offer[offered++] = NS_ENCODER_SPLIT;
     if (count > 0 && offered != count)
         return ns_config_fail(
-            config, ENCODER, err,
+            settings->config, ENCODER, err,
             "%s gives clusters for %s, but egp.proxy.bind leaves %d. Several concepts need split, "
             "colour-shape, an encoder bound to each, or a folder of egp.proxy.embeddings",
-            ns_config_text(config, ENCODER), ns_plural(offered, "concept").text, count);
+            choice == NS_ENCODER_COLOUR_SHAPE ? "colour-shape" : ns_encoders[choice].name,
+            ns_plural(offered, "concept").text, count);
     for (int i = 0; i < count; i++) {
         ns_proxy_source *source = &plan->sources[unbound[i]];
         source->encoder = offer[i];
@@ -166,24 +244,24 @@ ns_status ns_check_cluster_count(const ns_config *config, const ns_vocabulary *v
     return NS_OK;
 }
 
-ns_status ns_plan_proxies(ns_proxy_plan *plan, const ns_config *config, const ns_split *train,
-                          const ns_vocabulary *vocabulary, ns_error *err)
+ns_status ns_plan_proxies(ns_proxy_plan *plan, const ns_proxy_settings *settings,
+                          const ns_split *train, const ns_vocabulary *vocabulary, ns_error *err)
 {
     *plan = (ns_proxy_plan){.concepts = vocabulary->concepts};
-    NS_TRY(ns_check_cluster_count(config, vocabulary, err));
+    NS_TRY(ns_check_cluster_count(settings->config, vocabulary, err));
     plan->count = vocabulary->concepts;
     plan->sources = NS_NEW(ns_proxy_source, plan->count);
     for (int c = 0; c < plan->count; c++)
         plan->sources[c] = (ns_proxy_source){c, vocabulary->sizes[c], .images = &train->images};
-    NS_TRY(read_bind(plan, config, vocabulary, err));
-    if (*ns_config_text(config, "egp.proxy.embeddings") || train->images.features)
-        NS_TRY(import(plan, config, train, vocabulary, err));
+    NS_TRY(read_bind(plan, settings, vocabulary, err));
+    if (*settings->embeddings || train->images.features)
+        NS_TRY(import(plan, settings, train, vocabulary, err));
     int32_t unbound[NS_MAX_SOURCES];
     int count = list_unbound(plan, unbound);
-    NS_TRY(deal(plan, config, unbound, count, err));
+    NS_TRY(assign_encoders(plan, settings, unbound, count, err));
     list_permutations(plan, unbound, count);
     for (int i = 0; i < plan->count; i++)
-        NS_TRY(ns_proxy_check(config, &plan->sources[i], err));
+        NS_TRY(ns_proxy_check(settings, &plan->sources[i], err));
     return NS_OK;
 }
 
@@ -205,20 +283,20 @@ static void list_bindings(ns_fitted *fitted, const ns_proxy_plan *plan)
 }
 
 ns_status ns_fit_plan(ns_fitted *fitted, const ns_proxy_plan *plan, ns_run *run,
-                      const ns_config *config, ns_error *err)
+                      const ns_proxy_settings *settings, ns_error *err)
 {
     *fitted = (ns_fitted){plan->count, .proxies = NS_NEW(ns_proxy, plan->count)};
-    NS_TRY(ns_proxies_obtain(fitted->proxies, run, config, plan->sources, plan->count, err));
+    NS_TRY(ns_proxies_obtain(fitted->proxies, run, settings, plan->sources, plan->count, err));
     list_bindings(fitted, plan);
     return NS_OK;
 }
 
 ns_status ns_restore_plan(ns_fitted *fitted, const ns_proxy_plan *plan, ns_checkpoint *checkpoint,
-                          const ns_config *config, ns_error *err)
+                          const ns_proxy_settings *settings, ns_error *err)
 {
     *fitted = (ns_fitted){plan->count, .proxies = NS_NEW(ns_proxy, plan->count)};
     for (int i = 0; i < plan->count; i++)
-        NS_TRY(ns_proxy_restore(&fitted->proxies[i], checkpoint, config, &plan->sources[i], err));
+        NS_TRY(ns_proxy_restore(&fitted->proxies[i], checkpoint, settings, &plan->sources[i], err));
     list_bindings(fitted, plan);
     return NS_OK;
 }

@@ -1,13 +1,10 @@
-#include "core/text.h"
-#include "grounding/egp/proxy.h"
+#include "grounding/egp/proxy_settings.h"
 
-#define MAX_CONVOLUTIONS 16
-#define MAX_CONTRASTED 16384 /* the table of all pairs of views then takes 4 GiB */
+#include "kernels/grounding/nearest.h"
 
 const ns_key ns_proxy_keys[] = {
     {"egp.cache", NS_KEY_PATH, .default_value = ""},
-    /* The last choice, number NS_ENCODERS, is EGP*'s pair. */
-    {"egp.proxy.encoder", NS_KEY_CHOICE, "n2d", .choices = NS_ENCODER_NAMES ", colour-shape"},
+    {"egp.proxy.encoder", NS_KEY_CHOICE, "n2d", .choices = NS_ENCODER_NAMES},
     {"egp.proxy.bind", NS_KEY_NAMED_TEXT, .default_value = "{}"},
     {"egp.proxy.embeddings", NS_KEY_PATH, .default_value = ""},
     {"egp.proxy.weights", NS_KEY_PATH, .default_value = ""},
@@ -26,7 +23,7 @@ const ns_key ns_proxy_keys[] = {
     {"egp.proxy.recolour", NS_KEY_BOOL, .default_value = "true"},
     {"egp.proxy.adversary_weight", NS_KEY_REAL, "0.001", .high = 1e6},
     {"egp.proxy.adversary_rate", NS_KEY_REAL, "0.004", .high = 1e6},
-    {"egp.proxy.neighbours", NS_KEY_INT, "30", .low = 2, .high = 256},
+    {"egp.proxy.neighbours", NS_KEY_INT, "30", .low = 2, .high = NS_MAX_NEIGHBOURS},
     {"egp.proxy.umap_dims", NS_KEY_INT, "5", .low = 1, .high = NS_UMAP_STRIDE},
     {"egp.proxy.umap_epochs", NS_KEY_INT, "200", .low = 1, .high = 1e5, .former = "200"},
     {"egp.proxy.sample", NS_KEY_INT, "20000", .low = 256, .high = 1e7, .former = "20000"},
@@ -35,106 +32,49 @@ const ns_key ns_proxy_keys[] = {
     {0},
 };
 
-static int proxy_int(const ns_config *config, const char *name)
+static ns_encoder_settings encoder_settings(const ns_config *config, uint64_t key,
+                                            const ns_loop_settings *classifier_loop)
 {
-    char key[64];
-    snprintf(key, sizeof key, "egp.proxy.%s", name);
-    return (int)ns_config_int(config, key);
+    return (ns_encoder_settings){
+        .channels = ns_config_table(config, "egp.proxy.channels"),
+        .dims = (int)ns_config_int(config, "egp.proxy.dims"),
+        .lr = (float)ns_config_real(config, "egp.proxy.rate"),
+        .loop = {.epochs = (int)ns_config_int(config, "egp.proxy.epochs"),
+                 .batch = (int)ns_config_int(config, "egp.proxy.batch"),
+                 .micro_batch = classifier_loop->micro_batch,
+                 .lr_decay = 1,
+                 .checkpoint_steps = classifier_loop->checkpoint_steps,
+                 .max_seconds = classifier_loop->max_seconds},
+        .key = key,
+        .cutout = (int)ns_config_int(config, "egp.proxy.cutout"),
+        .weights = ns_config_text(config, "egp.proxy.weights"),
+        .views = {.max_turn = (float)ns_config_real(config, "egp.proxy.turn"),
+                  .shift = (int)ns_config_int(config, "egp.proxy.shift"),
+                  .zoom = (float)ns_config_real(config, "egp.proxy.zoom"),
+                  .noise = (float)ns_config_real(config, "egp.proxy.noise")},
+        .temperature = (float)ns_config_real(config, "egp.proxy.temperature"),
+        .loss = (ns_split_loss)ns_config_choice(config, "egp.proxy.loss"),
+        .recolour = ns_config_bool(config, "egp.proxy.recolour"),
+        .adversary_weight = (float)ns_config_real(config, "egp.proxy.adversary_weight"),
+        .adversary_lr = (float)ns_config_real(config, "egp.proxy.adversary_rate")};
 }
 
-static float proxy_real(const ns_config *config, const char *name)
+ns_proxy_settings ns_proxy_settings_from(const ns_config *config, uint64_t seed,
+                                         const ns_loop_settings *classifier_loop)
 {
-    char key[64];
-    snprintf(key, sizeof key, "egp.proxy.%s", name);
-    return (float)ns_config_real(config, key);
-}
-
-static ns_encoder_settings encoder_settings(const ns_config *config, const ns_proxy_source *source,
-                                            uint64_t key)
-{
-    ns_loop_settings train = ns_loop_settings_from(config);
-    return (ns_encoder_settings){.job = ns_encoders[source->encoder].job,
-                                 .channels = ns_config_table(config, "egp.proxy.channels"),
-                                 .dims = proxy_int(config, "dims"),
-                                 .heads = 1 + source->other_heads,
-                                 .lr = proxy_real(config, "rate"),
-                                 .loop = {.epochs = proxy_int(config, "epochs"),
-                                          .batch = proxy_int(config, "batch"),
-                                          .micro_batch = train.micro_batch,
-                                          .lr_decay = 1,
-                                          .checkpoint_steps = train.checkpoint_steps,
-                                          .max_seconds = train.max_seconds},
-                                 .key = key,
-                                 .cutout = proxy_int(config, "cutout"),
-                                 .weights = ns_config_text(config, "egp.proxy.weights"),
-                                 .views = {.max_turn = proxy_real(config, "turn"),
-                                           .shift = proxy_int(config, "shift"),
-                                           .zoom = proxy_real(config, "zoom"),
-                                           .noise = proxy_real(config, "noise")},
-                                 .temperature = proxy_real(config, "temperature"),
-                                 .loss = (ns_split_loss)ns_config_choice(config, "egp.proxy.loss"),
-                                 .recolour = ns_config_bool(config, "egp.proxy.recolour"),
-                                 .adversary_weight = proxy_real(config, "adversary_weight"),
-                                 .adversary_lr = proxy_real(config, "adversary_rate")};
-}
-
-ns_proxy_settings ns_proxy_settings_of(const ns_config *config, const ns_proxy_source *source)
-{
-    uint64_t key = ns_subkey((uint64_t)ns_config_int(config, "seed"), NS_FOR_PROXY);
-    int clusters = proxy_int(config, "clusters");
+    uint64_t key = ns_subkey(seed, NS_FOR_PROXY);
     return (ns_proxy_settings){
-        .encoder = encoder_settings(config, source, key),
-        .clustering = {.clusters = clusters > 0 ? clusters : source->symbols,
-                       .restarts = proxy_int(config, "restarts"),
-                       .neighbours = proxy_int(config, "neighbours"),
-                       .umap_dims = proxy_int(config, "umap_dims"),
-                       .umap_epochs = proxy_int(config, "umap_epochs"),
-                       .sample = proxy_int(config, "sample"),
-                       .key = key,
-                       .without_umap = ns_encoders[source->encoder].without_umap}};
-}
-
-ns_proxy_settings ns_proxy_settings_from(const ns_config *config, int symbols)
-{
-    return ns_proxy_settings_of(config, &(ns_proxy_source){.symbols = symbols});
-}
-
-ns_short_text ns_proxy_name(const ns_proxy_source *source)
-{
-    ns_short_text name = {"imported"};
-    const char *encoder = ns_encoders[source->encoder].name;
-    if (source->other_heads > 0)
-        snprintf(name.text, sizeof name.text, "%s-%d", encoder, source->head + 1);
-    else if (!source->imported.values)
-        snprintf(name.text, sizeof name.text, "%s", encoder);
-    return name;
-}
-
-ns_status ns_proxy_check(const ns_config *config, const ns_proxy_source *source, ns_error *err)
-{
-    const ns_image_set *images = source->images;
-    int symbols = source->symbols;
-    ns_proxy_settings settings = ns_proxy_settings_of(config, source);
-    int clusters = settings.clustering.clusters;
-    if (clusters < 2 || clusters > symbols)
-        return ns_config_fail(config, "egp.proxy.clusters", err,
-                              "expected 2 to %d, the concept's number of values", symbols);
-    if (images->count < clusters)
-        return ns_config_fail(config, "data.format", err,
-                              "training shows %s, too few for %d clusters",
-                              ns_plural(images->count, "picture").text, clusters);
-    if (source->imported.values || !ns_encoders[source->encoder].declare)
-        return NS_OK;
-    if (settings.encoder.channels->columns > MAX_CONVOLUTIONS)
-        return ns_config_fail(config, "egp.proxy.channels", err, "more than %d layers",
-                              MAX_CONVOLUTIONS);
-    int batch = settings.encoder.loop.batch;
-    if (source->encoder == NS_ENCODER_SIMCLR && (batch < 2 || batch > MAX_CONTRASTED))
-        return ns_config_fail(config, "egp.proxy.batch", err,
-                              "simclr compares the pictures of a batch, and takes 2 to %d",
-                              MAX_CONTRASTED);
-    ns_net net = ns_encoders[source->encoder].declare(images, &settings.encoder);
-    ns_status status = ns_net_check_size(&net, err);
-    ns_net_free(&net);
-    return status == NS_OK ? NS_OK : ns_config_blame(config, "egp.proxy.channels", err);
+        .config = config,
+        .cache = ns_config_text(config, "egp.cache"),
+        .embeddings = ns_config_text(config, "egp.proxy.embeddings"),
+        .choice = (ns_encoder_id)ns_config_choice(config, "egp.proxy.encoder"),
+        .bind = ns_config_table(config, "egp.proxy.bind"),
+        .encoder = encoder_settings(config, key, classifier_loop),
+        .clustering = {.clusters = (int)ns_config_int(config, "egp.proxy.clusters"),
+                       .restarts = (int)ns_config_int(config, "egp.proxy.restarts"),
+                       .neighbours = (int)ns_config_int(config, "egp.proxy.neighbours"),
+                       .umap_dims = (int)ns_config_int(config, "egp.proxy.umap_dims"),
+                       .umap_epochs = (int)ns_config_int(config, "egp.proxy.umap_epochs"),
+                       .sample = ns_config_int(config, "egp.proxy.sample"),
+                       .key = key}};
 }

@@ -1,80 +1,10 @@
 #include "grounding/eval/score.h"
 
 #include "cluster/hungarian.h"
-#include "core/intern.h"
 #include "core/memory.h"
 #include "core/text.h"
-#include "logic/labels.h"
 
 #define CONFIDENCE_BINS 10
-
-/* For each label, how often it is true, predicted, and both. */
-typedef struct {
-    ns_interner labels;
-    int64_t (*counts)[3];
-} label_tally;
-
-enum { TRUE_LABEL, PREDICTED_LABEL, BOTH };
-
-static void count_label(label_tally *tally, const ns_knowledge *knowledge, const int32_t *label,
-                        int role)
-{
-    int64_t hash =
-        (int64_t)ns_hash(0, label, (size_t)knowledge->formula.columns[0].parts * sizeof *label);
-    int32_t known = tally->labels.count, id = ns_intern(&tally->labels, &hash, 1);
-    if (id == known) {
-        NS_GROW(tally->counts, known);
-        memset(tally->counts[id], 0, sizeof *tally->counts);
-    }
-    tally->counts[id][role]++;
-}
-
-static ns_validation score_labels(const ns_knowledge *knowledge, const ns_split *split,
-                                  const ns_predictions *predictions, ns_score *score)
-{
-    const ns_diagram *d = &knowledge->diagram;
-    size_t bytes = (size_t)d->label_size * sizeof(int32_t);
-    float *log_probs = NS_NEW(float, d->width), *below = NS_NEW(float, d->nodes);
-    int32_t *predicted = NS_NEW(int32_t, d->label_size);
-    label_tally tally = {0};
-    double loss = 0, correct = 0;
-    for (int64_t example = 0; example < split->examples; example++) {
-        const int32_t *label = split->labels + example * d->label_size;
-        ns_example_log_probs(predictions, &knowledge->vocabulary, split, example, log_probs);
-        loss -= ns_diagram_log_mass(d, log_probs, label, below);
-        count_label(&tally, knowledge, label, TRUE_LABEL);
-        if (!ns_predicted_label(predictions, knowledge, example, log_probs,
-                                memcpy(predicted, label, bytes)))
-            continue;
-        count_label(&tally, knowledge, predicted, PREDICTED_LABEL);
-        if (memcmp(predicted, label, bytes) == 0) {
-            count_label(&tally, knowledge, label, BOTH);
-            correct++;
-        }
-    }
-    for (int32_t id = 0; id < tally.labels.count; id++) {
-        const int64_t *counts = tally.counts[id];
-        score->constant_acc_y =
-            fmax(score->constant_acc_y, (double)counts[TRUE_LABEL] / (double)split->examples);
-        score->label_f1 += 2 * (double)counts[BOTH] /
-                           (double)(counts[TRUE_LABEL] + counts[PREDICTED_LABEL]) /
-                           tally.labels.count;
-    }
-    ns_interner_free(&tally.labels);
-    free(tally.counts);
-    free(predicted);
-    free(log_probs);
-    free(below);
-    double count = (double)split->examples, accuracy = correct / count;
-    return (ns_validation){accuracy, loss / count,
-                           sqrt((accuracy * (1 - accuracy) + 1 / count) / count)};
-}
-
-ns_validation ns_score_labels(const ns_knowledge *knowledge, const ns_split *split,
-                              const ns_predictions *predictions)
-{
-    return score_labels(knowledge, split, predictions, &(ns_score){0});
-}
 
 static int32_t true_value(const int32_t *truth, const ns_vocabulary *vocabulary, int64_t image,
                           int concept)
@@ -161,7 +91,7 @@ ns_score ns_score_predictions(const ns_knowledge *knowledge, const ns_split *spl
     ns_score score = {.examples = split->examples,
                       .concept_count = vocabulary->concepts,
                       .concepts = NS_NEW(ns_concept_score, vocabulary->concepts)};
-    score.labels = score_labels(knowledge, split, predictions, &score);
+    score.labels = ns_score_labels(knowledge, split, predictions);
     for (int c = 0; c < vocabulary->concepts; c++)
         score.concepts[c] = score_concept(vocabulary, c, split, truth, predictions);
     score.pooled = pool(score.concepts, vocabulary->concepts);

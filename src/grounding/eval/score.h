@@ -1,13 +1,11 @@
-/* Metrics. This is the only reader of true concepts. */
+/* Metrics against the true concepts, ns_dataset.truth. They are only reported. In this family the
+ * audit (identifiability.h) and the check of labels (data/images/conformity.h) read those too;
+ * training and the verdict get no more of them than the concept labels in ns_split. */
 #ifndef NS_GROUNDING_EVAL_SCORE_H
 #define NS_GROUNDING_EVAL_SCORE_H
 
-#include "grounding/egp/proxy.h"
+#include "grounding/eval/label_score.h"
 #include "grounding/task.h"
-
-/* From labels alone: the share that is predicted, and the mean −ln P(label). */
-ns_validation ns_score_labels(const ns_knowledge *knowledge, const ns_split *split,
-                              const ns_predictions *predictions);
 
 /* Over the instances whose true value is known; NaN if there is none. */
 typedef struct {
@@ -19,9 +17,7 @@ typedef struct {
 
 typedef struct {
     int64_t examples; /* 0: the task has no such split */
-    ns_validation labels;
-    double label_f1;         /* the mean over the labels that occur as truth or as prediction */
-    double constant_acc_y;   /* of always giving the commonest label */
+    ns_label_score labels;
     ns_concept_score pooled; /* the concepts' means, weighted by their instances */
     int concept_count;
     ns_concept_score *concepts;

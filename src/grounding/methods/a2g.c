@@ -1,7 +1,13 @@
 /* In the style of Act-to-Ground (Lymperopoulos and Liu, NeSy 2025), whose source we could not read.
- * Several chains for each example sample the posterior, and the classifier learns their mean. */
-#include "core/memory.h"
-#include "grounding/method.h"
+ * Several chains for each example sample the posterior of the EGP paper's equation (3), and the
+ * classifier learns their mean. */
+#include "grounding/methods/softensg.h"
+
+typedef struct {
+    int chains, steps, dropped_slots;
+    double heat;      /* the first temperature, as a multiple of the posterior's */
+    double cooled_by; /* the share of the steps after which it is the posterior's */
+} a2g_settings;
 
 static const ns_key keys[] = {
     {"method.a2g.chains", NS_KEY_INT, "4", .low = 1, .high = 256},
@@ -11,35 +17,50 @@ static const ns_key keys[] = {
     {0},
 };
 
-/* T = 1/n is the posterior. It starts at `heat` times that, unless that would undo a warm start. */
-static void plan(void *self, ns_step_plan *plan)
+/* Its chains make SoftenSG's proposals. */
+static void read_settings(void *settings, const ns_config *config)
 {
-    const ns_trainer *trainer = self;
-    const ns_config *config = trainer->args.config;
-    double heat = trainer->method_first_step > 0 ? 1 : ns_config_real(config, "method.a2g.heat");
-    double cold_step =
-        (double)ns_job_steps(&trainer->job) * ns_config_real(config, "method.a2g.cooled_by");
-    plan->state.temperature = (float)(pow(heat, fmax(0, 1 - (double)plan->step / cold_step)) /
-                                      trainer->logic.diagram.slots);
-    ns_trainer_plan(self, plan);
+    *(a2g_settings *)settings =
+        (a2g_settings){.chains = (int)ns_config_int(config, "method.a2g.chains"),
+                       .steps = (int)ns_config_int(config, "method.a2g.steps"),
+                       .dropped_slots = ns_softensg_settings_from(config).dropped_slots,
+                       .heat = ns_config_real(config, "method.a2g.heat"),
+                       .cooled_by = ns_config_real(config, "method.a2g.cooled_by")};
 }
 
-static void loss(void *self, ns_tape *tape, const ns_batch *batch)
+/* T = 1/n is the posterior. It starts at `heat` times that, unless that would undo a warm start. */
+static void plan(ns_trainer *trainer, ns_step_plan *plan)
 {
-    ns_trainer *trainer = self;
-    ns_concept_log_probs log_probs =
-        ns_trainer_with_prior(trainer, tape, ns_trainer_forward(trainer, tape, batch));
-    ns_visit_loss(tape, &log_probs, *(const ns_advance_chains_args *)trainer->method);
+    const a2g_settings *own = trainer->settings->method_settings;
+    double heat = trainer->method_first_step > 0 ? 1 : own->heat;
+    double cooling_steps = (double)ns_job_steps(&trainer->job) * own->cooled_by;
+    plan->state.temperature = (float)(pow(heat, fmax(0, 1 - (double)plan->step / cooling_steps)) /
+                                      trainer->logic.diagram.slots);
+}
+
+static void loss(ns_trainer *trainer, ns_tape *tape, const ns_batch *batch NS_UNUSED,
+                 const ns_concept_log_probs *log_probs)
+{
+    const ns_advance_chains_args *sampler = trainer->state;
+    ns_concept_log_probs weighted = ns_trainer_with_prior(trainer, tape, log_probs);
+    ns_visit_loss(tape, &weighted, *sampler);
 }
 
 static void add_phases(ns_trainer *trainer)
 {
-    const ns_config *config = trainer->args.config;
-    ns_advance_chains_args *sampler = trainer->method =
-        ns_arena_take(&trainer->host_memory, sizeof *sampler);
-    *sampler = ns_trainer_add_chains(trainer, (int)ns_config_int(config, "method.a2g.chains"));
-    sampler->steps = (int)ns_config_int(config, "method.a2g.steps");
-    ns_trainer_add_phase(trainer, "a2g", ns_job_steps(&trainer->job), loss)->plan = plan;
+    const a2g_settings *own = trainer->settings->method_settings;
+    ns_advance_chains_args *sampler = trainer->state;
+    *sampler = ns_trainer_add_chains(trainer, own->chains, own->dropped_slots);
+    sampler->steps = own->steps;
+    ns_trainer_add_phase(trainer, "a2g", ns_job_steps(&trainer->job), plan, loss);
 }
 
-const ns_method ns_a2g_method = {.keys = keys, .samples = true, .add_phases = add_phases};
+const ns_method ns_a2g_method = {
+    .name = "a2g",
+    .keys = keys,
+    .settings_size = sizeof(a2g_settings),
+    .state_size = sizeof(ns_advance_chains_args),
+    .has_sampler = true,
+    .read_settings = read_settings,
+    .add_phases = add_phases,
+};

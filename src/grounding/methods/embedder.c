@@ -44,7 +44,8 @@ ns_tensor *ns_embed(const ns_classifier *classifier, int concept, ns_tape *tape,
     return ns_reshape(tape, x, (ns_shape){2, {ns_rows(x), ns_columns(x)}});
 }
 
-static void forward(const ns_classifier *classifier, ns_tape *tape, ns_classifier_output *output)
+void ns_embedder_forward(const ns_classifier *classifier, ns_tape *tape,
+                         ns_classifier_output *output)
 {
     int concepts = classifier->knowledge->vocabulary.concepts;
     ns_tensor **logits = ns_arena_take(&tape->host_memory, (size_t)concepts * sizeof(ns_tensor *));
@@ -86,7 +87,7 @@ ns_status ns_embedder_declare(ns_classifier *classifier, int channels, ns_error 
             add_block(net, channels);
     }
     if (ns_net_check_size(net, err) != NS_OK)
-        return ns_config_blame(classifier->config, "method.protonesy.channels", err);
+        return ns_config_blame(classifier->settings->config, "method.protonesy.channels", err);
     classifier->own_weights = net->params.count;
     for (int c = 0; c < vocabulary->concepts; c++) {
         for (int block = 0; block < BLOCKS; block++)
@@ -95,6 +96,5 @@ ns_status ns_embedder_declare(ns_classifier *classifier, int channels, ns_error 
         ns_params_declare_fixed(&net->params, ns_format("prototypes.%d", c), shape, 0);
         ns_params_declare(&net->params, ns_format("free_prototypes.%d", c), shape, 0);
     }
-    classifier->forward = forward;
     return NS_OK;
 }

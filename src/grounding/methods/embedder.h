@@ -8,6 +8,10 @@
 
 ns_status ns_embedder_declare(ns_classifier *classifier, int channels, ns_error *err);
 
+/* With the kept prototypes and the running statistics. */
+void ns_embedder_forward(const ns_classifier *classifier, ns_tape *tape,
+                         ns_classifier_output *output);
+
 /* e(x), [images][dims]. Peers and owners are as for ns_batch_norm. */
 ns_tensor *ns_embed(const ns_classifier *classifier, int concept, ns_tape *tape, ns_peers peers,
                     ns_tensor *pixels, const int32_t *owners);

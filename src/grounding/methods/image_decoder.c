@@ -11,15 +11,14 @@ static int decoder_inputs(const ns_classifier *classifier)
     return classifier->style_dims + classifier->joined * ns_classifier_values(classifier);
 }
 
-ns_status ns_decoder_declare(ns_classifier *classifier, const char *key, float dropout,
-                             ns_error *err)
+ns_status ns_decoder_declare(ns_classifier *classifier, const ns_int_table *channels,
+                             const char *key, float dropout, ns_error *err)
 {
     NS_TRY(ns_classifier_needs_images(classifier, err));
-    const ns_int_table *channels = ns_config_table(classifier->config, key);
+    const ns_config *config = classifier->settings->config;
     int count = channels->columns;
     if (count < 1 || count > MAX_CONVOLUTIONS)
-        return ns_config_fail(classifier->config, key, err, "expected 1 to %d layers",
-                              MAX_CONVOLUTIONS);
+        return ns_config_fail(config, key, err, "expected 1 to %d layers", MAX_CONVOLUTIONS);
     const ns_image_set *like = &classifier->like;
     ns_conv_shape convs[MAX_CONVOLUTIONS];
     ns_conv_shape last = {
@@ -38,8 +37,7 @@ ns_status ns_decoder_declare(ns_classifier *classifier, const char *key, float d
         layer->activation = i > 0 ? NS_RELU : NS_SIGMOID;
         layer->dropout = i > 0 ? dropout : 0;
     }
-    return ns_net_check_size(net, err) == NS_OK ? NS_OK
-                                                : ns_config_blame(classifier->config, key, err);
+    return ns_net_check_size(net, err) == NS_OK ? NS_OK : ns_config_blame(config, key, err);
 }
 
 ns_tensor *ns_decode(const ns_classifier *classifier, ns_tape *tape, ns_tensor *style,

@@ -6,8 +6,8 @@
 
 /* Appends a linear layer from [style, one-hots], and the mirror image of a halving convolution for
  * each of these channel counts. `key` names the list. */
-ns_status ns_decoder_declare(ns_classifier *classifier, const char *key, float dropout,
-                             ns_error *err);
+ns_status ns_decoder_declare(ns_classifier *classifier, const ns_int_table *channels,
+                             const char *key, float dropout, ns_error *err);
 
 /* style may be NULL. */
 ns_tensor *ns_decode(const ns_classifier *classifier, ns_tape *tape, ns_tensor *style,

@@ -2,12 +2,19 @@
  * changed copies of its labelled images. Each epoch begins with episodes on those alone, and then
  * minimises −ln P(label) + λ (1 − the normalised entropy of each slot's mean belief). */
 #include "core/memory.h"
-#include "grounding/method.h"
 #include "grounding/methods/embedder.h"
 #include "grounding/methods/support.h"
+#include "grounding/trainer.h"
 
 #define NORMAL_QUANTILE_99 2.3263
 #define MAX_SUPPORT 1e5
+
+typedef struct {
+    int channels;
+    int pool, support; /* augmented copies for each value: in all, and in a step's prototype */
+    int episodes, ways, shots; /* in an epoch; values in an episode; images for each */
+    double entropy_weight;
+} protonesy_settings;
 
 static const ns_key keys[] = {
     {"method.protonesy.channels", NS_KEY_INT, "64", .low = 1, .high = 4096},
@@ -20,40 +27,57 @@ static const ns_key keys[] = {
     {0},
 };
 
-static int setting(const ns_config *config, const char *name)
+static void read_settings(void *settings, const ns_config *config)
 {
-    char key[64];
-    snprintf(key, sizeof key, "method.protonesy.%s", name);
-    return (int)ns_config_int(config, key);
+    *(protonesy_settings *)settings = (protonesy_settings){
+        .channels = (int)ns_config_int(config, "method.protonesy.channels"),
+        .pool = (int)ns_config_int(config, "method.protonesy.pool"),
+        .support = (int)ns_config_int(config, "method.protonesy.support"),
+        .episodes = (int)ns_config_int(config, "method.protonesy.episodes"),
+        .ways = (int)ns_config_int(config, "method.protonesy.ways"),
+        .shots = (int)ns_config_int(config, "method.protonesy.shots"),
+        .entropy_weight = ns_config_real(config, "method.protonesy.entropy_weight")};
 }
 
 static ns_status declare(ns_classifier *classifier, ns_error *err)
 {
-    return ns_embedder_declare(classifier, setting(classifier->config, "channels"), err);
+    const protonesy_settings *own = classifier->settings->method_settings;
+    return ns_embedder_declare(classifier, own->channels, err);
 }
 
-static ns_status check(const ns_classifier *classifier, const ns_split *train, ns_error *err)
+static ns_status check(const ns_trainer_args *args, ns_error *err)
 {
-    const ns_config *config = classifier->config;
-    int drawn = NS_MAX(setting(config, "support"), 2 * setting(config, "shots"));
-    if (!train->given)
+    const ns_grounding_settings *settings = args->classifier->settings;
+    const ns_config *config = settings->config;
+    const protonesy_settings *own = settings->method_settings;
+    int drawn = NS_MAX(own->support, 2 * own->shots);
+    if (!args->train->given)
         return ns_config_fail(config, "method.name", err,
                               "protonesy needs labelled pictures: set data.concept_labels");
-    if (ns_config_int(config, "train.micro_batch") > 0)
+    if (settings->training.loop.micro_batch > 0)
         return ns_config_fail(config, "train.micro_batch", err,
                               "protonesy normalises over the whole batch, so it must be 0");
-    if (setting(config, "pool") < drawn)
+    if (own->pool < drawn)
         return ns_config_fail(config, "method.protonesy.pool", err,
                               "a step draws %d pictures from it", drawn);
-    if ((double)drawn * ns_classifier_values(classifier) > MAX_SUPPORT)
+    if ((double)drawn * ns_classifier_values(args->classifier) > MAX_SUPPORT)
         return ns_config_fail(config, "method.protonesy.support", err,
                               "a step would embed more than %g pictures", MAX_SUPPORT);
     return NS_OK;
 }
 
+typedef struct {
+    ns_support *supports; /* [concepts] */
+} protonesy_state;
+
+static const protonesy_settings *settings_of(const ns_trainer *trainer)
+{
+    return trainer->settings->method_settings;
+}
+
 static const ns_support *support_of(const ns_trainer *trainer, int concept)
 {
-    return (const ns_support *)trainer->method + concept;
+    return &((const protonesy_state *)trainer->state)->supports[concept];
 }
 
 static void *host_zeros(ns_tape *tape, size_t bytes)
@@ -99,7 +123,7 @@ static ns_support_part draw_support(const ns_trainer *trainer, int concept, ns_t
                                     uint64_t key)
 {
     const ns_support *support = support_of(trainer, concept);
-    int run = setting(trainer->args.config, "support");
+    int run = settings_of(trainer)->support;
     int32_t *members = host_zeros(tape, (size_t)support->known * run * sizeof *members);
     for (int k = 0; k < support->known; k++)
         ns_support_draw(support, k, run, key, tape, members + (int64_t)k * run);
@@ -135,14 +159,14 @@ static ns_tensor *concept_logits(const ns_trainer *trainer, int concept, ns_tape
                               ns_join_rows(tape, output->pixels, part.loaded.pixels), owners);
     ns_tensor *means =
         average(tape, peers, ns_slice_rows(tape, all, seen, more), part.share, support->known,
-                setting(classifier->config, "support"), support->values, (int)ns_rows(free_ones));
+                settings_of(trainer)->support, support->values, (int)ns_rows(free_ones));
     return ns_prototype_logits(tape, ns_slice_rows(tape, all, 0, seen),
                                add_free(tape, means, support, free_ones));
 }
 
-static void forward(ns_trainer *trainer, ns_tape *tape, const ns_batch *batch)
+static void training_forward(ns_trainer *trainer, ns_tape *tape, const ns_batch *batch)
 {
-    int concepts = trainer->args.knowledge->vocabulary.concepts;
+    int concepts = trainer->vocabulary->concepts;
     ns_tensor **logits = host_zeros(tape, (size_t)concepts * sizeof(ns_tensor *));
     for (int c = 0; c < concepts; c++)
         logits[c] = concept_logits(trainer, c, tape, batch);
@@ -153,9 +177,9 @@ static void forward(ns_trainer *trainer, ns_tape *tape, const ns_batch *batch)
 static void add_episode(const ns_trainer *trainer, int concept, ns_tape *tape,
                         const ns_batch *batch)
 {
-    const ns_config *config = trainer->args.config;
+    const protonesy_settings *own = settings_of(trainer);
     const ns_support *support = support_of(trainer, concept);
-    int ways = NS_MIN(setting(config, "ways"), support->known), shots = setting(config, "shots");
+    int ways = NS_MIN(own->ways, support->known), shots = own->shots;
     int half = ways * shots;
     size_t run_bytes = (size_t)shots * sizeof(int32_t);
     int32_t *order = host_zeros(tape, (size_t)support->known * sizeof *order);
@@ -187,10 +211,9 @@ static void add_episode(const ns_trainer *trainer, int concept, ns_tape *tape,
                    1.0f / (float)half);
 }
 
-static void episode_loss(void *self, ns_tape *tape, const ns_batch *batch)
+static void episode_loss(ns_trainer *trainer, ns_tape *tape, const ns_batch *batch)
 {
-    const ns_trainer *trainer = self;
-    for (int c = 0; c < trainer->args.knowledge->vocabulary.concepts; c++) {
+    for (int c = 0; c < trainer->vocabulary->concepts; c++) {
         if (support_of(trainer, c)->known > 1)
             add_episode(trainer, c, tape, batch);
     }
@@ -232,7 +255,7 @@ static void finalize(ns_trainer *trainer)
 {
     ns_arena memory = ns_device_arena(trainer->run->context->backend);
     ns_tape tape = tape_outside_steps(trainer, &memory);
-    for (int c = 0; c < trainer->args.knowledge->vocabulary.concepts; c++)
+    for (int c = 0; c < trainer->vocabulary->concepts; c++)
         keep_prototypes(trainer, c, &tape);
     ns_tape_free(&tape);
     ns_arena_free(&memory);
@@ -278,7 +301,7 @@ static void place_free_prototypes(const ns_trainer *trainer, int concept, ns_tap
         ns_tensor *embedded =
             ns_embed(classifier, concept, tape, peers, part.loaded.pixels, part.loaded.owners);
         ns_tensor *means = average(tape, peers, embedded, part.share, support->known,
-                                   setting(classifier->config, "support"), support->values, values);
+                                   settings_of(trainer)->support, support->values, values);
         tape->backend->download(tape->backend, host, means->data, bytes);
     }
     scatter(host, values, ns_columns(free_ones), support);
@@ -289,43 +312,62 @@ static void place_free_prototypes(const ns_trainer *trainer, int concept, ns_tap
 static void begin(ns_trainer *trainer)
 {
     const ns_trainer_args *args = &trainer->args;
-    const ns_vocabulary *vocabulary = &args->knowledge->vocabulary;
-    ns_support *supports = trainer->method =
+    const ns_vocabulary *vocabulary = trainer->vocabulary;
+    protonesy_state *state = trainer->state;
+    ns_support *supports = state->supports =
         ns_arena_take(&trainer->host_memory, (size_t)vocabulary->concepts * sizeof *supports);
     ns_arena memory = ns_device_arena(trainer->run->context->backend);
     ns_tape tape = tape_outside_steps(trainer, &memory);
     for (int c = 0; c < vocabulary->concepts; c++) {
-        supports[c] = ns_support_new(
-            args->train, vocabulary, c, &trainer->feed, setting(args->config, "pool"),
-            ns_subkey(ns_subkey(trainer->job.key, NS_FOR_SUPPORT), (uint64_t)c),
-            &trainer->host_memory);
+        supports[c] =
+            ns_support_new(args->train, vocabulary, c, &trainer->feed, settings_of(trainer)->pool,
+                           ns_subkey(ns_subkey(trainer->job.key, NS_FOR_SUPPORT), (uint64_t)c),
+                           &trainer->host_memory);
         place_free_prototypes(trainer, c, &tape);
-        if (supports[c].known > 1)
-            trainer->job.lead_steps = setting(args->config, "episodes");
     }
     ns_tape_free(&tape);
     ns_arena_free(&memory);
-    trainer->job.lead_loss = episode_loss;
-    trainer->given.count = 0;
-    trainer->forward = forward;
-    trainer->finalize = finalize;
 }
 
-static void loss(void *self, ns_tape *tape, const ns_batch *batch)
+/* An episode needs two values with a labelled image. */
+static int count_episodes(const ns_trainer *trainer)
 {
-    ns_trainer *trainer = self;
-    ns_concept_log_probs log_probs = ns_trainer_forward(trainer, tape, batch);
-    ns_semantic_loss(tape, &log_probs);
-    ns_batch_mean_loss(&trainer->mean, tape, batch, &log_probs);
+    for (int c = 0; c < trainer->vocabulary->concepts; c++) {
+        if (support_of(trainer, c)->known > 1)
+            return settings_of(trainer)->episodes;
+    }
+    return 0;
+}
+
+static void loss(ns_trainer *trainer, ns_tape *tape, const ns_batch *batch,
+                 const ns_concept_log_probs *log_probs)
+{
+    ns_semantic_loss(tape, log_probs);
+    ns_batch_mean_loss(&trainer->mean, tape, batch, log_probs);
 }
 
 static void add_phases(ns_trainer *trainer)
 {
     const ns_diagram *diagram = &trainer->logic.diagram;
-    double weight = ns_config_real(trainer->args.config, "method.protonesy.entropy_weight");
+    double weight = settings_of(trainer)->entropy_weight;
     ns_trainer_add_mean(trainer, diagram->width, NULL, (float)(weight / diagram->slots));
-    ns_trainer_add_phase(trainer, "protonesy", ns_job_steps(&trainer->job), loss);
+    ns_trainer_add_phase(trainer, "protonesy", ns_job_steps(&trainer->job), NULL, loss);
 }
 
 const ns_method ns_protonesy_method = {
-    .keys = keys, .declare = declare, .check = check, .begin = begin, .add_phases = add_phases};
+    .name = "protonesy",
+    .keys = keys,
+    .settings_size = sizeof(protonesy_settings),
+    .state_size = sizeof(protonesy_state),
+    .own_concept_loss = true,
+    .read_settings = read_settings,
+    .declare = declare,
+    .check = check,
+    .begin = begin,
+    .lead_steps = count_episodes,
+    .add_phases = add_phases,
+    .lead_loss = episode_loss,
+    .training_forward = training_forward,
+    .forward = ns_embedder_forward,
+    .finalize = finalize,
+};

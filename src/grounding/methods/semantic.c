@@ -1,16 +1,23 @@
-/* The exact semantic loss, −ln P(label): DeepProbLog's objective. */
-#include "grounding/method.h"
+#include "grounding/methods/semantic.h"
 
-static void loss(void *trainer, ns_tape *tape, const ns_batch *batch)
+static void loss(ns_trainer *trainer, ns_tape *tape, const ns_batch *batch NS_UNUSED,
+                 const ns_concept_log_probs *log_probs)
 {
-    ns_concept_log_probs log_probs =
-        ns_trainer_with_prior(trainer, tape, ns_trainer_forward(trainer, tape, batch));
-    ns_semantic_loss(tape, &log_probs);
+    ns_concept_log_probs weighted = ns_trainer_with_prior(trainer, tape, log_probs);
+    ns_semantic_loss(tape, &weighted);
+}
+
+void ns_add_semantic_phase(ns_trainer *trainer, const char *name)
+{
+    ns_trainer_add_phase(trainer, name, ns_job_steps(&trainer->job), NULL, loss);
 }
 
 static void add_phases(ns_trainer *trainer)
 {
-    ns_trainer_add_phase(trainer, "semantic", ns_job_steps(&trainer->job), loss);
+    ns_add_semantic_phase(trainer, "semantic");
 }
 
-const ns_method ns_semantic_method = {.add_phases = add_phases};
+const ns_method ns_semantic_method = {
+    .name = "semantic",
+    .add_phases = add_phases,
+};

@@ -1,132 +1,141 @@
-/* SoftenSG (Li et al., ICLR 2023). Each example keeps one assignment that has its label. An
- * annealed Metropolis-Hastings chain moves it, and the classifier learns it by cross-entropy. A
- * last stage learns the classifier's own predictions, wherever they have the label. */
-#include "core/memory.h"
-#include "grounding/method.h"
+#include "grounding/methods/softensg.h"
 
-#define COLDEST 0.01
+#include "core/memory.h"
+
+#define MIN_TEMPERATURE 0.01
 #define SOURCE_PERIOD 10 /* the source schedule learns in one epoch of so many */
 
-typedef enum { COOL_LOG, COOL_EXP, COOL_LINEAR } cooling;
-
 static const ns_key keys[] = {
-    {"method.schedule", NS_KEY_CHOICE, "fused", .choices = "fused, source"},
+    {"method.schedule", NS_KEY_CHOICE, "fused", .choices = NS_SOFTENSG_SCHEDULE_NAMES},
     {"method.sampler_steps", NS_KEY_INT, "9", .low = 1, .high = 1e5},
     {"method.dropped_slots", NS_KEY_INT, "1", .high = 1000},
-    {"method.temperature", NS_KEY_REAL, "1", .low = COLDEST, .high = 1e6},
-    {"method.cooling", NS_KEY_CHOICE, "log", .choices = "log, exp, linear"},
+    {"method.temperature", NS_KEY_REAL, "1", .low = MIN_TEMPERATURE, .high = 1e6},
+    {"method.cooling", NS_KEY_CHOICE, "log", .choices = NS_COOLING_NAMES},
     {"method.warm_up", NS_KEY_REAL, "0.03", .high = 1},
     {"method.stage2", NS_KEY_REAL, "0.16", .high = 1},
     {"method.stage2_weight_decay", NS_KEY_REAL, "0.0005", .high = 1e6},
     {0},
 };
 
-typedef struct {
-    ns_advance_chains_args sampler;
-    bool source_schedule;
-    cooling cooling;
-    double start_temperature, hottest;
-    int64_t first_annealed_epoch;
-    int64_t coolings; /* applied so far to `temperature` */
-    double temperature;
-} softensg;
-
-static double cooled(const softensg *m, int64_t k)
+ns_softensg_settings ns_softensg_settings_from(const ns_config *config)
 {
-    switch (m->cooling) {
-    case COOL_LOG:
-        return m->start_temperature / log(1.0 + (double)k);
-    case COOL_EXP:
-        return 0.95 * m->temperature;
+    return (ns_softensg_settings){
+        .schedule = (ns_softensg_schedule)ns_config_choice(config, "method.schedule"),
+        .sampler_steps = (int)ns_config_int(config, "method.sampler_steps"),
+        .dropped_slots = (int)ns_config_int(config, "method.dropped_slots"),
+        .temperature = ns_config_real(config, "method.temperature"),
+        .cooling = (ns_cooling)ns_config_choice(config, "method.cooling"),
+        .warm_up = ns_config_real(config, "method.warm_up"),
+        .stage2 = ns_config_real(config, "method.stage2"),
+        .stage2_weight_decay = (float)ns_config_real(config, "method.stage2_weight_decay")};
+}
+
+static void read_settings(void *settings, const ns_config *config)
+{
+    *(ns_softensg_settings *)settings = ns_softensg_settings_from(config);
+}
+
+/* The temperature after cooling k. */
+static double cooled(const ns_softensg_state *state, int64_t k)
+{
+    switch (state->settings->cooling) {
+    case NS_COOLING_LOG:
+        return state->settings->temperature / log(1.0 + (double)k);
+    case NS_COOLING_EXP:
+        return 0.95 * state->temperature;
     default:
-        return m->temperature - 0.05 / sqrt((double)k);
+        return state->temperature - 0.05 / sqrt((double)k);
     }
 }
 
-static void plan_annealed(void *self, ns_step_plan *plan)
+static void plan_annealed(ns_trainer *trainer, ns_step_plan *plan)
 {
-    softensg *m = ((ns_trainer *)self)->method;
-    int64_t epochs = plan->epoch - m->first_annealed_epoch;
-    int period = m->source_schedule ? SOURCE_PERIOD : 1;
-    for (; m->coolings < epochs / period; m->coolings++)
-        m->temperature = cooled(m, m->coolings + 1);
-    plan->state.temperature = (float)NS_MAX(COLDEST, NS_MIN(m->temperature, m->hottest));
+    ns_softensg_state *state = trainer->state;
+    int64_t epochs = plan->epoch - state->first_annealed_epoch;
+    int period = state->settings->schedule == NS_SOFTENSG_SOURCE ? SOURCE_PERIOD : 1;
+    for (; state->coolings < epochs / period; state->coolings++)
+        state->temperature = cooled(state, state->coolings + 1);
+    plan->state.temperature =
+        (float)NS_MAX(MIN_TEMPERATURE, NS_MIN(state->temperature, state->max_temperature));
     plan->learn = epochs % period == period - 1;
-    ns_trainer_plan(self, plan);
 }
 
-static void sample_and_learn(ns_trainer *trainer, ns_tape *tape, const ns_batch *batch, int steps,
-                             bool accept_all)
+static void sample_and_learn(ns_trainer *trainer, ns_tape *tape,
+                             const ns_concept_log_probs *log_probs, int steps, bool accept_all)
 {
-    const softensg *m = trainer->method;
-    ns_concept_log_probs log_probs =
-        ns_trainer_with_prior(trainer, tape, ns_trainer_forward(trainer, tape, batch));
-    ns_advance_chains_args sampler = m->sampler;
+    const ns_softensg_state *state = trainer->state;
+    ns_concept_log_probs weighted = ns_trainer_with_prior(trainer, tape, log_probs);
+    ns_advance_chains_args sampler = state->sampler;
     sampler.steps = steps;
     sampler.accept_all = accept_all;
-    ns_advance_chains(tape, &log_probs, sampler);
-    ns_assignment_loss(tape, &log_probs, trainer->chains.device);
+    ns_advance_chains(tape, &weighted, sampler);
+    ns_assignment_loss(tape, &weighted, trainer->chains.device);
 }
 
-static void warm_up_loss(void *trainer, ns_tape *tape, const ns_batch *batch)
+static void warm_up_loss(ns_trainer *trainer, ns_tape *tape, const ns_batch *batch NS_UNUSED,
+                         const ns_concept_log_probs *log_probs)
 {
-    sample_and_learn(trainer, tape, batch, 1, true);
+    sample_and_learn(trainer, tape, log_probs, 1, true);
 }
 
-static void annealed_loss(void *trainer, ns_tape *tape, const ns_batch *batch)
+static void annealed_loss(ns_trainer *trainer, ns_tape *tape, const ns_batch *batch,
+                          const ns_concept_log_probs *log_probs)
 {
-    const softensg *m = ((ns_trainer *)trainer)->method;
-    int steps = m->source_schedule ? !batch->plan->learn : m->sampler.steps;
-    sample_and_learn(trainer, tape, batch, steps, false);
+    const ns_softensg_settings *own = ((const ns_softensg_state *)trainer->state)->settings;
+    int steps = own->schedule == NS_SOFTENSG_SOURCE ? !batch->plan->learn : own->sampler_steps;
+    sample_and_learn(trainer, tape, log_probs, steps, false);
 }
 
-static void stage2_loss(void *self, ns_tape *tape, const ns_batch *batch)
+static void stage2_loss(ns_trainer *trainer, ns_tape *tape, const ns_batch *batch,
+                        const ns_concept_log_probs *log_probs)
 {
-    ns_trainer *trainer = self;
-    ns_concept_log_probs log_probs = ns_trainer_forward(trainer, tape, batch);
-    NS_LAUNCH(tape->backend, feasible_argmax, batch->rows, 1, log_probs.logic,
+    NS_LAUNCH(tape->backend, feasible_argmax, batch->rows, 1, log_probs->logic,
               trainer->chains.device);
-    ns_assignment_loss(tape, &log_probs, trainer->chains.device);
+    ns_assignment_loss(tape, log_probs, trainer->chains.device);
 }
 
 /* The fused schedule keeps the config's optimiser; the source's changes from SGD to Adam. */
-static void add_stage2(ns_trainer *trainer, const softensg *m)
+static void add_stage2(ns_trainer *trainer, const ns_softensg_settings *settings)
 {
-    const ns_config *config = trainer->args.config;
     ns_phase *phase =
-        ns_trainer_add_phase(trainer, "stage2", ns_job_steps(&trainer->job), stage2_loss);
+        ns_trainer_add_phase(trainer, "stage2", ns_job_steps(&trainer->job), NULL, stage2_loss);
     phase->restarts = true;
-    if (m->source_schedule)
+    if (settings->schedule == NS_SOFTENSG_SOURCE)
         phase->optimizer = (ns_optimizer_settings){.kind = NS_ADAM, .lr = 1e-3f};
-    phase->optimizer.weight_decay = (float)ns_config_real(config, "method.stage2_weight_decay");
+    phase->optimizer.weight_decay = settings->stage2_weight_decay;
+}
+
+void ns_add_softensg_phases(ns_trainer *trainer, const ns_softensg_settings *settings)
+{
+    int64_t first = trainer->method_first_step, steps = ns_job_steps(&trainer->job);
+    /* After a warm start, a random walk or a temperature above the posterior's would undo the
+     * naming. */
+    bool warm = first > 0;
+    int64_t warm_up_end = warm ? first : llround((double)steps * settings->warm_up);
+    int64_t anneal_end = steps - llround((double)steps * settings->stage2);
+    *(ns_softensg_state *)trainer->state = (ns_softensg_state){
+        .settings = settings,
+        .sampler = ns_trainer_add_chains(trainer, 1, settings->dropped_slots),
+        .temperature = settings->temperature,
+        .max_temperature = warm ? 1.0 / trainer->logic.diagram.slots : INFINITY,
+        .first_annealed_epoch = warm_up_end / ns_job_steps_per_epoch(&trainer->job)};
+
+    ns_trainer_add_phase(trainer, "warm-up", warm_up_end, NULL, warm_up_loss)->no_early_stop = true;
+    ns_trainer_add_phase(trainer, "anneal", anneal_end, plan_annealed, annealed_loss);
+    add_stage2(trainer, settings);
 }
 
 static void add_phases(ns_trainer *trainer)
 {
-    const ns_config *config = trainer->args.config;
-    int slots = trainer->logic.diagram.slots;
-    int64_t first = trainer->method_first_step, steps = ns_job_steps(&trainer->job);
-    /* After a warm start, a random walk or a chain hotter than the posterior (T = 1/n) would undo
-     * the naming. */
-    bool warm = first > 0;
-    int64_t warm_up_end =
-        warm ? first : llround((double)steps * ns_config_real(config, "method.warm_up"));
-    int64_t stage2_steps = llround((double)steps * ns_config_real(config, "method.stage2"));
-
-    softensg *m = trainer->method = ns_arena_take(&trainer->host_memory, sizeof *m);
-    *m = (softensg){.sampler = ns_trainer_add_chains(trainer, 1),
-                    .source_schedule = ns_config_choice(config, "method.schedule") == 1,
-                    .cooling = (cooling)ns_config_choice(config, "method.cooling"),
-                    .start_temperature = ns_config_real(config, "method.temperature"),
-                    .hottest = warm ? 1.0 / slots : INFINITY,
-                    .first_annealed_epoch = warm_up_end / ns_job_steps_per_epoch(&trainer->job)};
-    m->temperature = m->start_temperature;
-    m->sampler.steps = (int)ns_config_int(config, "method.sampler_steps");
-
-    ns_trainer_add_phase(trainer, "warm-up", warm_up_end, warm_up_loss)->no_early_stop = true;
-    ns_trainer_add_phase(trainer, "anneal", steps - stage2_steps, annealed_loss)->plan =
-        plan_annealed;
-    add_stage2(trainer, m);
+    ns_add_softensg_phases(trainer, trainer->settings->method_settings);
 }
 
-const ns_method ns_softensg_method = {.keys = keys, .samples = true, .add_phases = add_phases};
+const ns_method ns_softensg_method = {
+    .name = "softensg",
+    .keys = keys,
+    .settings_size = sizeof(ns_softensg_settings),
+    .state_size = sizeof(ns_softensg_state),
+    .has_sampler = true,
+    .read_settings = read_settings,
+    .add_phases = add_phases,
+};

@@ -3,13 +3,20 @@
  *
  *     L = 0.1 Σ |x − x̂| + 1e-5 KL − ln P(label) */
 #include "core/memory.h"
-#include "grounding/method.h"
 #include "grounding/methods/image_decoder.h"
+#include "grounding/methods/semantic.h"
 #include "tensor/latent.h"
 
 #define HIDDEN 20
 #define MAX_WORLDS 65536
 #define CHANNELS "method.vael.channels"
+
+typedef struct {
+    const ns_int_table *channels;
+    bool joined; /* it sees an example's objects as one image */
+    int symbolic_dims, style_dims;
+    float pixel_weight, kl_weight;
+} vael_settings;
 
 static const ns_key keys[] = {
     {CHANNELS, NS_KEY_LIST, "[64, 128, 256]", .low = 1, .high = 4096},
@@ -21,14 +28,21 @@ static const ns_key keys[] = {
     {0},
 };
 
-static float dropout_of(const ns_classifier *classifier)
+static void read_settings(void *settings, const ns_config *config)
 {
-    return (float)ns_config_real(classifier->config, "model.dropout");
+    *(vael_settings *)settings =
+        (vael_settings){.channels = ns_config_table(config, CHANNELS),
+                        .joined = ns_config_bool(config, "method.vael.joined"),
+                        .symbolic_dims = (int)ns_config_int(config, "method.vael.symbolic_dims"),
+                        .style_dims = (int)ns_config_int(config, "method.vael.style_dims"),
+                        .pixel_weight = (float)ns_config_real(config, "method.vael.pixel_weight"),
+                        .kl_weight = (float)ns_config_real(config, "method.vael.kl_weight")};
 }
 
 /* A joined example's images already lie one below the other. */
 static void forward(const ns_classifier *classifier, ns_tape *tape, ns_classifier_output *output)
 {
+    const vael_settings *own = classifier->settings->method_settings;
     int64_t images = ns_rows(output->pixels), rows = images / classifier->joined;
     ns_shape shape = output->pixels->shape;
     shape.sizes[0] = rows;
@@ -41,15 +55,13 @@ static void forward(const ns_classifier *classifier, ns_tape *tape, ns_classifie
     int head = classifier->layers - 2;
     ns_tensor *moments = ns_net_forward(&classifier->net, head, tape, output->pixels);
     int dims = ns_columns(moments) / 2, symbolic = dims - classifier->style_dims;
-    double weight = tape->mode == NS_TAPE_TRAIN
-                        ? ns_config_real(classifier->config, "method.vael.kl_weight")
-                        : 0;
+    float weight = tape->mode == NS_TAPE_TRAIN ? own->kl_weight : 0;
     ns_tensor *latent = tape->mode == NS_TAPE_INFER
                             ? ns_slice_columns(tape, moments, 0, dims)
-                            : ns_draw_latent(tape, moments, output->owners, (float)weight);
+                            : ns_draw_latent(tape, moments, output->owners, weight);
     output->style =
         ns_dropout(tape, ns_slice_columns(tape, latent, symbolic, classifier->style_dims),
-                   dropout_of(classifier));
+                   classifier->settings->model.dropout);
     ns_tensor *logits = ns_net_run(&classifier->net, head, classifier->layers, tape,
                                    ns_slice_columns(tape, latent, 0, symbolic));
     output->logits =
@@ -63,7 +75,7 @@ static ns_status join_objects(ns_classifier *classifier, ns_error *err)
     for (int c = 0; c < vocabulary->concepts; c++)
         worlds *= pow(vocabulary->sizes[c], vocabulary->objects);
     if (vocabulary->optional_objects > 0 || worlds > MAX_WORLDS)
-        return ns_config_fail(classifier->config, "method.vael.joined", err,
+        return ns_config_fail(classifier->settings->config, "method.vael.joined", err,
                               "needs a fixed number of objects, with at most %d assignments",
                               MAX_WORLDS);
     classifier->joined = vocabulary->objects;
@@ -72,42 +84,46 @@ static ns_status join_objects(ns_classifier *classifier, ns_error *err)
 
 static ns_status declare(ns_classifier *classifier, ns_error *err)
 {
-    const ns_config *config = classifier->config;
-    if (ns_config_bool(config, "method.vael.joined"))
+    const vael_settings *own = classifier->settings->method_settings;
+    const ns_int_table *channels = own->channels;
+    float dropout = classifier->settings->model.dropout;
+    if (own->joined)
         NS_TRY(join_objects(classifier, err));
-    const ns_int_table *channels = ns_config_table(config, CHANNELS);
-    int symbolic = (int)ns_config_int(config, "method.vael.symbolic_dims");
-    classifier->style_dims = (int)ns_config_int(config, "method.vael.style_dims");
+    classifier->style_dims = own->style_dims;
     ns_net *net = &classifier->net;
     ns_net_branch(net, net->height * classifier->joined, net->width, net->channels);
     for (int i = 0; i < channels->columns; i++) {
         ns_layer *layer = ns_net_add_conv(net, channels->values[i], 4);
         layer->activation = NS_RELU;
-        layer->dropout = i < channels->columns - 1 ? dropout_of(classifier) : 0;
+        layer->dropout = i < channels->columns - 1 ? dropout : 0;
     }
-    ns_net_add_linear(net, 2 * ((int64_t)symbolic + classifier->style_dims));
-    ns_net_branch(net, 1, 1, symbolic);
+    ns_net_add_linear(net, 2 * ((int64_t)own->symbolic_dims + own->style_dims));
+    ns_net_branch(net, 1, 1, own->symbolic_dims);
     ns_net_add_linear(net, HIDDEN)->activation = NS_RELU;
     ns_net_add_linear(net, (int64_t)classifier->joined * ns_classifier_values(classifier));
     classifier->layers = net->count;
-    classifier->forward = forward;
-    NS_TRY(ns_decoder_declare(classifier, CHANNELS, dropout_of(classifier), err));
+    NS_TRY(ns_decoder_declare(classifier, channels, CHANNELS, dropout, err));
     /* Most pixels' median is 0, so the absolute error drives a sigmoid to black for good. */
     net->layers[net->count - 1].activation = NS_IDENTITY;
     return NS_OK;
 }
 
-static ns_status check(const ns_classifier *classifier, const ns_split *train, ns_error *err)
+static ns_status check(const ns_trainer_args *args, ns_error *err)
 {
-    if (classifier->joined > 1 && train->given &&
-        ns_config_real(classifier->config, "train.concept_weight") > 0)
-        return ns_config_fail(classifier->config, "method.vael.joined", err,
+    const ns_grounding_settings *settings = args->classifier->settings;
+    if (args->classifier->joined > 1 && args->train->given && settings->training.concept_weight > 0)
+        return ns_config_fail(settings->config, "method.vael.joined", err,
                               "sees whole examples, so it cannot learn from the concept label of "
                               "one picture; set train.concept_weight = 0");
     return NS_OK;
 }
 
-static void plan(ns_trainer *trainer NS_UNUSED, ns_step_plan *plan)
+static void add_phases(ns_trainer *trainer)
+{
+    ns_add_semantic_phase(trainer, "vael");
+}
+
+static void plan_temperature(ns_trainer *trainer NS_UNUSED, ns_step_plan *plan)
 {
     plan->state.relaxation = 1;
 }
@@ -116,6 +132,7 @@ static void reconstruction_loss(ns_trainer *trainer, ns_tape *tape, const ns_bat
 {
     const ns_classifier *classifier = trainer->args.classifier;
     const ns_vocabulary *vocabulary = &classifier->knowledge->vocabulary;
+    const vael_settings *own = classifier->settings->method_settings;
     const ns_classifier_output *output = &trainer->output;
     int slots = classifier->joined * vocabulary->concepts;
     ns_shape worlds = {
@@ -127,23 +144,25 @@ static void reconstruction_loss(ns_trainer *trainer, ns_tape *tape, const ns_bat
                                classifier->joined > 1 ? slots : 1, true};
     ns_weighted_error(tape,
                       ns_decode(classifier, tape, output->style, ns_gumbel(tape, log_q, layout)),
-                      output->pixels, output->owners,
-                      (float)ns_config_real(classifier->config, "method.vael.pixel_weight"), true);
+                      output->pixels, output->owners, own->pixel_weight, true);
 }
 
-static bool has_lower_loss(void *trainer NS_UNUSED, ns_validation now, const ns_validation *kept)
+static bool has_lower_loss(ns_trainer *trainer NS_UNUSED, ns_validation now,
+                           const ns_validation *kept)
 {
     return !kept || now.loss < kept->loss;
 }
 
-static void add_phases(ns_trainer *trainer)
-{
-    trainer->plan_aux_loss = plan;
-    trainer->aux_loss = reconstruction_loss;
-    trainer->job.prefers = has_lower_loss;
-    ns_semantic_method.add_phases(trainer);
-    trainer->phases[trainer->phase_count - 1].name = "vael";
-}
-
 const ns_method ns_vael_method = {
-    .keys = keys, .declare = declare, .check = check, .add_phases = add_phases};
+    .name = "vael",
+    .keys = keys,
+    .settings_size = sizeof(vael_settings),
+    .read_settings = read_settings,
+    .declare = declare,
+    .check = check,
+    .add_phases = add_phases,
+    .plan_aux_loss = plan_temperature,
+    .forward = forward,
+    .aux_loss = reconstruction_loss,
+    .prefers = has_lower_loss,
+};

@@ -66,9 +66,9 @@ static void add_score(ns_json *json, const ns_grounding_task *task, ns_split_id 
     ns_json_int(json, "skipped", task->dataset.splits[id].dropped[NS_UNSATISFIABLE]);
     ns_json_int(json, "seen_in_training", task->dataset.splits[id].seen);
     ns_json_real(json, "acc_y", score->labels.accuracy);
-    ns_json_real(json, "f1_y", score->label_f1);
+    ns_json_real(json, "f1_y", score->labels.f1);
     add_concept_score(json, &score->pooled);
-    ns_json_real(json, "constant_acc_y", score->constant_acc_y);
+    ns_json_real(json, "constant_acc_y", score->labels.constant_accuracy);
     ns_json_real(json, "constant_acc_z", score->pooled.constant_acc_z);
     ns_json_real(json, "label_loss", score->labels.loss);
     if (score->concepts[0].instances > 0)

@@ -8,7 +8,6 @@
 #include "grounding/search/baselines.h"
 #include "grounding/search/linear_probe.h"
 #include "grounding/search/search.h"
-#include "grounding/search/settings.h"
 
 #define OWNER "search"
 #define PLAIN_OWNER "plain-candidate"
@@ -36,9 +35,8 @@ bool ns_choice_is_idle(const ns_choice *choice)
 
 typedef struct {
     const ns_grounding_task *task;
-    const ns_config *config;
     ns_run *run;
-    ns_search_settings settings;
+    const ns_search_settings *settings;
     ns_search_sample sample;
     ns_search search;
     ns_candidate plain, clusters; /* zeroed unless they were tried */
@@ -47,7 +45,7 @@ typedef struct {
 
 static void run_rounds(chooser *c)
 {
-    for (int round = 0, idle = 0; round < c->settings.rounds && idle < IDLE_ROUNDS; round++) {
+    for (int round = 0, idle = 0; round < c->settings->rounds && idle < IDLE_ROUNDS; round++) {
         ns_log_progress("search   round %d  information %.3f", round + 1,
                         c->search.pool->information);
         idle = ns_search_round(&c->search) ? 0 : idle + 1;
@@ -68,8 +66,7 @@ static ns_status try_clusters(chooser *c, ns_error *err)
     const ns_search_sample *s = &c->sample;
     int16_t *reading = NS_NEW(int16_t, (int64_t)s->rows * s->concepts);
     bool found;
-    ns_status status =
-        ns_read_by_clusters(s, c->task, c->config, c->run, reading, c->probs, &found, err);
+    ns_status status = ns_read_by_clusters(s, c->task, c->run, reading, c->probs, &found, err);
     if (status == NS_OK && found) {
         c->clusters = ns_judge_reading(s, reading);
         ns_search_from(&c->search, reading);
@@ -93,8 +90,7 @@ static ns_status try_baselines(chooser *c, ns_error *err)
     if (c->task->init)
         ns_read_by_classifier(s, c->task, &c->task->classifier, reading);
     else if (!ns_checkpoint_holds(checkpoint, PLAIN_OWNER, "reading"))
-        status = ns_read_by_plain_loss(s, c->task, c->config, c->settings.plain_share, c->run,
-                                       reading, err);
+        status = ns_read_by_plain_loss(s, c->task, c->run, reading, err);
     ns_checkpoint_track(checkpoint, PLAIN_OWNER, "reading", NS_ON_HOST, NS_I32, words, reading);
     if (status == NS_OK)
         status = ns_checkpoint_check(checkpoint, err);
@@ -209,8 +205,8 @@ static ns_status choose(chooser *c, ns_choice *choice, ns_proxy *proxies, ns_err
     run_rounds(c);
     bool in_doubt =
         ns_reading_reliability(&c->sample, ns_search_best(&c->search)->reading) < DOUBTFUL;
-    if (c->settings.baselines == NS_BASELINES_ALWAYS ||
-        (c->settings.baselines == NS_BASELINES_IN_DOUBT && in_doubt)) {
+    if (c->settings->baselines == NS_BASELINES_ALWAYS ||
+        (c->settings->baselines == NS_BASELINES_IN_DOUBT && in_doubt)) {
         ns_log(
             "search: trying the plain semantic loss and the paper's clusters beside its mixtures");
         NS_TRY(try_baselines(c, err));
@@ -224,12 +220,12 @@ static ns_status choose(chooser *c, ns_choice *choice, ns_proxy *proxies, ns_err
 }
 
 static ns_status search(ns_choice *choice, ns_proxy *proxies, const ns_grounding_task *task,
-                        const ns_config *config, ns_run *run, ns_error *err)
+                        ns_run *run, ns_error *err)
 {
     const ns_split *train = &task->dataset.splits[NS_TRAIN];
-    chooser c = {task, config, run, .settings = ns_search_settings_from(config)};
-    c.sample = ns_search_sample_new(run->context, &task->knowledge, train, c.settings.sample);
-    c.search = (ns_search){&c.sample, .key = c.settings.sample.key};
+    chooser c = {task, run, .settings = &task->settings.search};
+    c.sample = ns_search_sample_new(run->context, &task->knowledge, train, c.settings->sample);
+    c.search = (ns_search){&c.sample, .key = c.settings->sample.key};
     c.probs = NS_NEW(float, train->images.count *c.sample.values);
     ns_status status = choose(&c, choice, proxies, err);
     free(c.probs);
@@ -269,13 +265,13 @@ static ns_status track(ns_choice *choice, ns_fitted *fitted, ns_checkpoint *chec
 }
 
 ns_status ns_choose_grounding(ns_choice *choice, ns_fitted *fitted, const ns_grounding_task *task,
-                              const ns_config *config, ns_run *run, ns_error *err)
+                              ns_run *run, ns_error *err)
 {
     double started = ns_now();
     *choice = (ns_choice){0};
     *fitted = blank_proxies(task);
     if (!ns_checkpoint_holds(run->checkpoint, OWNER, "counts"))
-        NS_TRY(search(choice, fitted->proxies, task, config, run, err));
+        NS_TRY(search(choice, fitted->proxies, task, run, err));
     choice->seconds = ns_now() - started;
     return track(choice, fitted, run->checkpoint, err);
 }

@@ -27,7 +27,7 @@ typedef struct {
  * for each concept, whose clusters are its values. Both become a part of the checkpoint, so they
  * must outlive training. Free *fitted on failure too. */
 ns_status ns_choose_grounding(ns_choice *choice, ns_fitted *fitted, const ns_grounding_task *task,
-                              const ns_config *config, ns_run *run, ns_error *err);
+                              ns_run *run, ns_error *err);
 
 /* From a loaded checkpoint alone, which must have been made from these images. */
 ns_status ns_restore_choice(ns_choice *choice, ns_fitted *fitted, const ns_grounding_task *task,

@@ -6,15 +6,10 @@
 #define NS_GROUNDING_SEARCH_SAMPLE_H
 
 #include "grounding/search/features.h"
+#include "grounding/search/settings.h"
 #include "logic/mdd/circuits.h"
 
 #define NS_FOLDS 2
-
-typedef struct {
-    int images; /* the most rows */
-    int dims;   /* the most principal components */
-    uint64_t key;
-} ns_sample_settings;
 
 /* Some examples of one fold on this rank, few enough for their rows to stay in cache. */
 typedef struct {

@@ -104,7 +104,7 @@ ns_observations ns_observe(const ns_classifier *classifier, const ns_context *co
                            const ns_dataset *dataset, const ns_naming *naming, ns_bindings bindings)
 {
     const ns_split *train = &dataset->splits[NS_TRAIN];
-    uint64_t key = ns_subkey((uint64_t)ns_config_int(classifier->config, "seed"), NS_FOR_VERDICT);
+    uint64_t key = ns_subkey(classifier->settings->seed, NS_FOR_VERDICT);
     ns_observations o = {classifier->knowledge, classifier->knowledge->vocabulary.concepts,
                          ns_classifier_values(classifier), .key = key, context->backend->threads};
     o.held_out =

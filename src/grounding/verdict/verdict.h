@@ -1,5 +1,4 @@
-/* Whether each value that occurs carries its own name in the trained model. Nothing here is
- * collective, and nothing reads a true concept but the concept labels. */
+/* Whether each value that occurs carries its own name in the trained model. judge.h finds that. */
 #ifndef NS_GROUNDING_VERDICT_VERDICT_H
 #define NS_GROUNDING_VERDICT_VERDICT_H
 
@@ -88,14 +87,7 @@ typedef struct {
     ns_rivals rivals; /* with all the evidence; empty past NS_MAX_SOURCES values */
 } ns_verdict;
 
-/* It borrows the observations, and `train` is the split that they are of. `budget` is
- * egp.naming_budget. Training withholds the concept labels of `withheld_share` of the images. */
-ns_verdict ns_judge(const ns_observations *o, const ns_split *train, double withheld_share,
-                    int64_t budget);
 void ns_verdict_free(ns_verdict *verdict);
-
-/* used[values]: the model reads it in more than a stray few training examples that it explains. */
-bool *ns_values_in_use(const ns_observations *o);
 
 extern const char *const ns_verdict_names[],
     *const ns_cause_names[], *const ns_value_state_names[], *const ns_pinned_by_names[];

@@ -1,7 +1,7 @@
 #include "data/images/export.h"
 #include "data/synthetic/detector.h"
 #include "data/synthetic/solids.h"
-#include "grounding/method.h"
+#include "grounding/config.h"
 #include "io/images/resize.h"
 #include "logic/labels.h"
 #include "tests/support/image_files.h"

@@ -22,7 +22,7 @@ TEST(f1_collapse_and_calibration_follow_their_definitions)
     CU_ASSERT(score.pooled.instances == 5);
     CU_ASSERT_DOUBLE_EQUAL(score.labels.accuracy, 2.0 / 3, 1e-9);
     /* The labels 0, 2, 3 are predicted as 1, 2, 3. */
-    CU_ASSERT_DOUBLE_EQUAL(score.label_f1, 2.0 / 4, 1e-9);
+    CU_ASSERT_DOUBLE_EQUAL(score.labels.f1, 2.0 / 4, 1e-9);
     CU_ASSERT_DOUBLE_EQUAL(score.pooled.acc_z, 0.6, 1e-9);
     CU_ASSERT_DOUBLE_EQUAL(score.pooled.f1, (0.5 + 0.8 + 0) / 3, 1e-9);
     CU_ASSERT_DOUBLE_EQUAL(score.pooled.collapse, 1.0 / 3, 1e-9);

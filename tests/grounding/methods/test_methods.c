@@ -1,8 +1,8 @@
 /* The mathematics of each method's own losses and samplers. */
 #include "grounding/batch_mean.h"
 #include "grounding/methods/diffusion.h"
-#include "grounding/methods/negatives.h"
-#include "grounding/methods/stability.h"
+#include "grounding/methods/gedi.h"
+#include "grounding/methods/nesydm.h"
 #include "selftest/synthetic.h"
 #include "tests/support/gradient.h"
 #include "tests/support/worlds.h"
@@ -291,7 +291,7 @@ static void balance(ns_tape *tape, const crowd *c, ns_tensor *logits, int period
     ns_concept_log_probs log_probs = believe(c, tape, logits);
     ns_batch_mean mean = {ns_comm_solo(), period, prior, 2, NS_TAPE_TAKE(tape, float, period)};
     ns_batch batch = {.micro_steps = 1};
-    ns_batch_mean_deposit(&mean, tape, &batch, &log_probs);
+    ns_batch_mean_record(&mean, tape, &batch, &log_probs);
     ns_batch_mean_loss(&mean, tape, &batch, &log_probs);
 }
 

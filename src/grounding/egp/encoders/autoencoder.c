@@ -1,6 +1,7 @@
-/* A convolutional autoencoder with the mean squared error. */
+#include "grounding/egp/encoders/autoencoder.h"
+
 #include "core/memory.h"
-#include "grounding/egp/encoders/encoders.h"
+#include "grounding/egp/encoders/object_crop.h"
 #include "tensor/feed.h"
 
 typedef struct {
@@ -67,11 +68,38 @@ ns_status ns_autoencode(ns_run *run, const ns_image_set *images,
     return autoencode(run, images, settings, false, out, err);
 }
 
-ns_status ns_autoencode_crop(ns_run *run, const ns_image_set *images, ns_crop_style style,
-                             const ns_encoder_settings *settings, ns_encoding *out, ns_error *err)
+/* Crops are much alike, and a sigmoid would saturate before it learns how they differ. So the
+ * decoder's output is added to the mean image instead. */
+static ns_status autoencode_crops(ns_run *run, const ns_image_set *images, ns_crop_style style,
+                                  const ns_encoder_settings *settings, ns_encoding *out,
+                                  ns_error *err)
 {
-    ns_image_set drawn = ns_crop_object(run->context, images, style, settings->cutout);
-    ns_status status = autoencode(run, &drawn, settings, true, out, err);
-    free(drawn.pixels);
+    ns_image_set crops = ns_crop_object(run->context, images, style, settings->cutout);
+    ns_status status = autoencode(run, &crops, settings, true, out, err);
+    free(crops.pixels);
     return status;
+}
+
+ns_net ns_colour_declare(const ns_image_set *like, const ns_encoder_settings *settings)
+{
+    ns_image_set crops = ns_object_crop_shape(like, NS_CROP_SORTED, settings->cutout);
+    return ns_autoencoder_declare(&crops, settings);
+}
+
+ns_status ns_colour_encode(ns_run *run, const ns_image_set *images,
+                           const ns_encoder_settings *settings, ns_encoding *out, ns_error *err)
+{
+    return autoencode_crops(run, images, NS_CROP_SORTED, settings, out, err);
+}
+
+ns_net ns_shape_declare(const ns_image_set *like, const ns_encoder_settings *settings)
+{
+    ns_image_set crops = ns_object_crop_shape(like, NS_CROP_GREY, settings->cutout);
+    return ns_autoencoder_declare(&crops, settings);
+}
+
+ns_status ns_shape_encode(ns_run *run, const ns_image_set *images,
+                          const ns_encoder_settings *settings, ns_encoding *out, ns_error *err)
+{
+    return autoencode_crops(run, images, NS_CROP_GREY, settings, out, err);
 }

@@ -1,13 +1,92 @@
-/* The split-latent autoencoder. One trunk feeds a head of length 1 for each concept, and a decoder
- * reads them all. It minimises the reconstruction's error − λ A (adversaries.h).
- *
- * With `recolour`, all heads but the first are computed from a copy in random colours. The decoder
- * can then take the true colours only from the first. */
+#include "grounding/egp/encoders/split_latent.h"
+
+#include <assert.h>
+
 #include "core/memory.h"
-#include "grounding/egp/encoders/adversaries.h"
-#include "grounding/egp/encoders/encoder_ops.h"
-#include "grounding/egp/encoders/encoders.h"
+#include "grounding/egp/encoders/object_crop.h"
 #include "tensor/feed.h"
+
+#define HIDDEN 64
+#define LAYERS 2 /* of a perceptron */
+
+typedef struct {
+    ns_tensor *x, *y;
+    float factor;
+} saved_scaling;
+
+static void scale_backward(ns_tape *tape, const void *saved)
+{
+    const saved_scaling *s = saved;
+    NS_LAUNCH(tape->backend, scale, ns_rows(s->y), ns_columns(s->y), s->factor, s->y->grad);
+    ns_tape_add_grad(tape, s->x, s->y->grad);
+}
+
+/* The same values, shared with x. The gradient that passes back is multiplied by `factor`. */
+static ns_tensor *scale_gradient(ns_tape *tape, ns_tensor *x, float factor)
+{
+    saved_scaling s = {x, ns_arena_take(&tape->host_memory, sizeof *x), factor};
+    *s.y = (ns_tensor){.shape = x->shape, .data = x->data, .needs_grad = x->needs_grad};
+    ns_tape_record(tape, s.y, scale_backward, &s, sizeof s);
+    return s.y;
+}
+
+ns_tensor *ns_unit_heads(ns_tape *tape, ns_tensor *x, int heads)
+{
+    ns_shape apart = {2, {ns_rows(x) * heads, ns_columns(x) / heads}};
+    return ns_reshape(tape, ns_unit_rows(tape, ns_reshape(tape, x, apart), 1), x->shape);
+}
+
+ns_tensor *ns_recolour(ns_tape *tape, const ns_tensor *x)
+{
+    assert(tape->row_keys && x->shape.rank == 4);
+    int channels = (int)x->shape.sizes[3], pixels = ns_columns(x) / channels;
+    ns_tensor *y = ns_tape_tensor(tape, x->shape, false);
+    NS_LAUNCH(tape->backend, recolour, ns_rows(x) * channels, pixels, x->data, tape->row_keys,
+              NS_FOR_AUGMENTATION, channels, pixels, y->data);
+    return y;
+}
+
+static void add_perceptron(ns_net *net, int inputs, int outputs, ns_activation last)
+{
+    ns_net_branch(net, 1, 1, inputs);
+    ns_net_add_linear(net, HIDDEN)->activation = NS_RELU;
+    ns_net_add_linear(net, outputs)->activation = last;
+}
+
+ns_adversaries ns_add_adversaries(ns_net *net, int heads, int dims, float weight)
+{
+    ns_adversaries adversaries = {net->count, heads, dims, weight};
+    for (int head = 0; head < heads && heads > 1; head++)
+        add_perceptron(net, (heads - 1) * dims, dims, NS_IDENTITY);
+    return adversaries;
+}
+
+static ns_tensor *other_heads(ns_tape *tape, ns_tensor *z, int head, int dims)
+{
+    ns_tensor *parts[2];
+    int count = 0, after = (head + 1) * dims;
+    if (head > 0)
+        parts[count++] = ns_slice_columns(tape, z, 0, head * dims);
+    if (after < ns_columns(z))
+        parts[count++] = ns_slice_columns(tape, z, after, ns_columns(z) - after);
+    return ns_join_columns(tape, parts, count);
+}
+
+void ns_adversarial_loss(const ns_adversaries *adversaries, const ns_net *net, ns_tape *tape,
+                         ns_tensor *z, const int32_t *examples)
+{
+    int dims = adversaries->dims;
+    ns_tensor *reversed = scale_gradient(tape, z, -adversaries->weight);
+    for (int head = 0; head < adversaries->heads && adversaries->heads > 1; head++) {
+        int first = adversaries->first + head * LAYERS;
+        ns_tensor *guess =
+            ns_net_run(net, first, first + LAYERS, tape, other_heads(tape, reversed, head, dims));
+        ns_tensor *own = ns_slice_columns(tape, z, head * dims, dims);
+        /* An error passes no gradient to its target, so each end gets a term of its own. */
+        ns_squared_error(tape, guess, own, examples);
+        ns_weighted_error(tape, own, guess, examples, -adversaries->weight / (float)dims, false);
+    }
+}
 
 typedef struct {
     const ns_encoder_settings *settings;
@@ -26,8 +105,8 @@ static int histogram_inputs(const ns_encoder_settings *settings)
 
 static split declare(const ns_image_set *like, const ns_encoder_settings *settings)
 {
-    ns_image_set drawn = ns_object_crop_shape(like, NS_CROP_COLOURED, settings->cutout);
-    split model = {settings, .net = ns_trunk_declare(&drawn, settings)};
+    ns_image_set crops = ns_object_crop_shape(like, NS_CROP_COLOURED, settings->cutout);
+    split model = {settings, .net = ns_trunk_declare(&crops, settings)};
     ns_net *net = &model.net;
     ns_net_add_linear(net, (int64_t)settings->heads * settings->dims);
     model.pixel_decoder = net->count;
@@ -35,8 +114,7 @@ static split declare(const ns_image_set *like, const ns_encoder_settings *settin
         ns_add_decoder(net, settings);
     model.histogram_decoder = net->count;
     if (settings->loss != NS_LOSS_PIXELS)
-        ns_add_perceptron(net, histogram_inputs(settings), NS_QUANTILES * like->channels,
-                          NS_SIGMOID);
+        add_perceptron(net, histogram_inputs(settings), NS_QUANTILES * like->channels, NS_SIGMOID);
     model.adversaries =
         ns_add_adversaries(net, settings->heads, settings->dims, settings->adversary_weight);
     return model;
@@ -87,7 +165,7 @@ static void loss(void *self, ns_tape *tape, const ns_batch *batch)
             ns_net_run(net, model->histogram_decoder, model->adversaries.first, tape, read);
         ns_squared_error(tape, y, load(tape, &model->histograms, batch), batch->examples);
     }
-    ns_oppose(&model->adversaries, net, tape, z, batch->examples);
+    ns_adversarial_loss(&model->adversaries, net, tape, z, batch->examples);
 }
 
 /* The adversaries learn at their own rate. */
@@ -111,10 +189,10 @@ ns_status ns_split_encode(ns_run *run, const ns_image_set *images,
 {
     const ns_context *context = run->context;
     ns_arena memory = ns_device_arena(context->backend);
-    ns_image_set drawn = {0}, sorted = {0};
+    ns_image_set crops = {0}, sorted = {0};
     if (settings->cutout > 0)
-        drawn = ns_crop_object(context, images, NS_CROP_COLOURED, settings->cutout);
-    const ns_image_set *seen = drawn.pixels ? &drawn : images;
+        crops = ns_crop_object(context, images, NS_CROP_COLOURED, settings->cutout);
+    const ns_image_set *seen = crops.pixels ? &crops : images;
     split model = declare(images, settings);
     model.feed = ns_feed_of_images(seen, &memory);
     model.mean = ns_find_mean_image(context->host, seen, &memory);
@@ -129,7 +207,7 @@ ns_status ns_split_encode(ns_run *run, const ns_image_set *images,
                                        (ns_net_head){unit_heads, settings}, context, seen);
     ns_net_free(&model.net);
     ns_arena_free(&memory);
-    free(drawn.pixels);
+    free(crops.pixels);
     free(sorted.pixels);
     return status;
 }

@@ -1,8 +1,7 @@
 /* The mathematics of the proxies' encoders. */
-#include "grounding/egp/encoders/adversaries.h"
-#include "grounding/egp/encoders/contrast.h"
-#include "grounding/egp/encoders/encoder_ops.h"
 #include "grounding/egp/encoders/object_crop.h"
+#include "grounding/egp/encoders/simclr.h"
+#include "grounding/egp/encoders/split_latent.h"
 #include "tests/support/gradient.h"
 
 enum { ROWS = 4, REAL_ROWS = 3, DIMS = 5 };
@@ -14,7 +13,7 @@ static void build_contrast(ns_tape *tape, ns_tensor **leaves, const void *extra 
     ns_batch batch = {DEVICE(((int32_t[]){0, 1, 2, NS_PADDING}), ROWS), .rows = ROWS,
                       .micro_steps = 1};
     ns_tensor *z = ns_unit_heads(tape, leaves[0], 2);
-    ns_contrast_deposit(&contrast, tape, &batch, z);
+    ns_contrast_record(&contrast, tape, &batch, z);
     ns_contrast_loss(&contrast, tape, &batch, z);
 }
 
@@ -47,13 +46,14 @@ TEST(nt_xent_follows_its_formula_and_ignores_padding)
     ns_tape_free(&tape);
 }
 
-static void build_opposition(ns_tape *tape, ns_tensor **leaves, const void *extra)
+static void build_adversarial(ns_tape *tape, ns_tensor **leaves, const void *extra)
 {
     const struct {
         ns_net net;
         ns_adversaries adversaries;
     } *model = extra;
-    ns_oppose(&model->adversaries, &model->net, tape, leaves[0], DEVICE(HOST(int32_t, ROWS), ROWS));
+    ns_adversarial_loss(&model->adversaries, &model->net, tape, leaves[0],
+                        DEVICE(HOST(int32_t, ROWS), ROWS));
 }
 
 /* The meter has (1 − λ) A, and at λ = −1 both sides descend A. */
@@ -72,7 +72,7 @@ TEST(the_embedding_climbs_what_the_adversaries_descend)
 
     model.adversaries.weight = 0.5f; /* −λ ∂A = −∂(1 − λ) A */
     ns_tensor *leaf = test_leaf(shape, z);
-    build_opposition(&tape, &leaf, &model);
+    build_adversarial(&tape, &leaf, &model);
     ns_tape_backward(&tape);
     test_take_loss(&tape);
     float *numeric = HOST(float, COUNT), *moved = HOST(float, COUNT);
@@ -81,7 +81,7 @@ TEST(the_embedding_climbs_what_the_adversaries_descend)
         memcpy(moved, z, COUNT * sizeof *z);
         moved[i / 2] += nudge;
         ns_tape_restart(&tape, NS_TAPE_NO_GRAD);
-        build_opposition(&tape, (ns_tensor *[]){test_leaf(shape, moved)}, &model);
+        build_adversarial(&tape, (ns_tensor *[]){test_leaf(shape, moved)}, &model);
         numeric[i / 2] -= (float)test_take_loss(&tape) / (2 * nudge);
     }
     ASSERT_NEAR(FETCH(float, leaf->grad, COUNT), numeric, COUNT, 0.02);

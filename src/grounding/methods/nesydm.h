@@ -1,7 +1,10 @@
-/* The EGP paper's early stopping for NeSyDM: keep the epoch around which the fewest validation
- * examples changed their predicted symbols. It reads no true concept. */
-#ifndef NS_GROUNDING_METHODS_STABILITY_H
-#define NS_GROUNDING_METHODS_STABILITY_H
+/* NeSyDM (van Krieken et al., NeurIPS 2025): a masked diffusion over an example's slots, so that
+ * they need not be independent. kernels/grounding/diffusion.h has the formulas.
+ *
+ * Its early stopping is the EGP paper's (Appendix B.5): keep the epoch around which the fewest
+ * validation examples changed their predicted symbols. That reads no true concept. */
+#ifndef NS_GROUNDING_METHODS_NESYDM_H
+#define NS_GROUNDING_METHODS_NESYDM_H
 
 #include "grounding/predictions.h"
 #include "train/loop.h"

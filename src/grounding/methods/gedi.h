@@ -1,13 +1,18 @@
-/* Images that the classifier, read as an energy model, finds likely: persistent Langevin chains.
+/* In the style of GEDI (Sansone and Manhaeve, TMLR 2025), whose source we could not read. With the
+ * log-density f of kernels/grounding/energy.h, negatives x⁻ and an augmented copy x′:
  *
- * Every rank holds the whole buffer. A step takes the next stretch of it, one chain for each
- * image of the global batch; the ranks share them, and gather what has become of them. */
-#ifndef NS_GROUNDING_METHODS_NEGATIVES_H
-#define NS_GROUNDING_METHODS_NEGATIVES_H
+ *     L = −ln P(label) + λ_gen (mean f(x⁻) − mean f(x)) − λ_inv mean Σ q(x′) ln q(x)
+ *         − λ_prior Σ prior · ln mean q + λ_energy (mean f(x)² + mean f(x⁻)²) */
+#ifndef NS_GROUNDING_METHODS_GEDI_H
+#define NS_GROUNDING_METHODS_GEDI_H
 
 #include "grounding/classifier.h"
 #include "train/loop.h"
 
+/* The negatives: images that the classifier, read as an energy model, finds likely. They are
+ * persistent Langevin chains, and every rank holds the whole buffer. A step takes the next stretch
+ * of it, one chain for each image of the global batch; the ranks share them, and gather the
+ * results. */
 typedef struct {
     const ns_classifier *classifier;
     const int32_t *first;  /* device, as in kernels/grounding/energy.h */
@@ -31,8 +36,14 @@ void ns_negatives_close(ns_negatives *negatives);
 ns_classifier_output ns_negatives_draw(ns_negatives *negatives, ns_tape *tape,
                                        const ns_batch *batch);
 
-/* A loss on a sight's logits (kernels/grounding/energy.h). A tape without a step takes the sum. */
+/* A loss on the output's logits (kernels/grounding/energy.h). A tape without a step takes the sum.
+ */
 void ns_energy_loss(ns_tape *tape, const ns_classifier_output *output, const int32_t *first,
                     int concepts, float linear, float square);
+
+/* −weight Σ q′ ln q, as a mean over the global batch's images; a row is one, unless its owner is
+ * NS_PADDING. */
+void ns_invariance_loss(ns_tape *tape, ns_tensor *log_q, ns_tensor *changed_log_q,
+                        const int32_t *owners, float weight);
 
 #endif
