@@ -1,6 +1,6 @@
-/* The paper's grounding model q_θ(z_i | x_i): a network that gives an image a distribution over the
- * values of each concept. Its outputs are those of the concepts side by side. The method may build
- * it in its own way. */
+/* The EGP paper's grounding model q_θ(z_i | x_i): a network that gives an image a distribution over
+ * the values of each concept. Its outputs are those of the concepts side by side. The method may
+ * build it in its own way. */
 #ifndef NS_GROUNDING_CLASSIFIER_H
 #define NS_GROUNDING_CLASSIFIER_H
 

@@ -12,7 +12,8 @@ typedef struct {
     ns_affinities affinities; /* guide the samplers */
 } ns_concept_log_probs;
 
-/* −ln P(label), exactly. */
+/* −ln P(label) = −ln Σ_z p(y | z) q(z | x), exactly, by weighted model counting: equation (1) of
+ * the EGP paper, and the first term of its (5). */
 void ns_semantic_loss(ns_tape *tape, const ns_concept_log_probs *log_probs);
 
 /* Cross-entropy against assignments[all examples][slots], in device memory. */

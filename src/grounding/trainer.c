@@ -50,12 +50,13 @@ static ns_concept_log_probs classify(ns_trainer *trainer, ns_tape *tape, const n
     return log_probs;
 }
 
-/* The objective of a micro-batch. L_EGP and L_weak are minus the first two terms of equation (5):
+/* A micro-batch's part of the objective, which is minus equation (5) (egp/egp_loss.h):
  *
- *     L = λ Σ_k L_EGP^k + L_concept_labels + L_aux + L_weak
+ *     L = Σ_k L_EGP^k + L_concept_labels + L_aux + L_weak
  *
- * The sum over the concepts k is that of (7). L_weak is the phase's: −ln P(label) of (1), or the
- * method's estimate of it, or in the warm start the cross-entropy of the pseudo-labels. */
+ * The sum over the concepts k is (7). L_weak is the phase's loss: −ln P(label) of (1), the method's
+ * estimate of that, or in the warm start the cross-entropy of the pseudo-labels. Concept labels
+ * and the warm start are not in the paper. */
 static void step_loss(void *self, ns_tape *tape, const ns_batch *batch)
 {
     ns_trainer *trainer = self;

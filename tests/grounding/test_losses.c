@@ -132,13 +132,13 @@ TEST(chains_start_uniformly_or_from_the_posterior_and_the_warm_up_ignores_belief
         sum, (ns_advance_chains_args){.steps = 20, .dropped = 1, .accept_all = true}, 0.01f, 0));
 }
 
-static void build_pairs(ns_tape *tape, ns_tensor **leaves, const void *term)
+static void build_pairs(ns_tape *tape, ns_tensor **leaves, const void *egp)
 {
     const int32_t images[] = {4, 0, 2, NS_PADDING, NS_PADDING, NS_PADDING, 1, 3, 4};
     ns_tensor *log_q = ns_log_softmax(tape, leaves[0]);
     ns_batch batch = {.rows = ROWS, .micro_steps = 1};
-    ns_egp_loss_record((ns_egp_loss *)term, tape, &batch, log_q, DEVICE(images, 9));
-    ns_egp_loss_forward((ns_egp_loss *)term, tape, &batch, log_q);
+    ns_egp_loss_record((ns_egp_loss *)egp, tape, &batch, log_q, DEVICE(images, 9));
+    ns_egp_loss_forward((ns_egp_loss *)egp, tape, &batch, log_q);
 }
 
 TEST(the_egp_loss_is_a_mean_over_pairs_with_the_right_gradients)
@@ -148,21 +148,21 @@ TEST(the_egp_loss_is_a_mean_over_pairs_with_the_right_gradients)
         even[3 * image] = even[3 * image + 1] = 0.5f;
     for (ns_egp_form mode = NS_EGP_FORM_DIRECT; mode <= NS_EGP_FORM_PM; mode++) {
         ns_proxy proxy = {3, 5, even, .weights = (float[]){0.5f, 0.25f, 0.25f}};
-        ns_egp_loss term = ns_egp_loss_new(BACKEND, ns_comm_solo(), mode, &proxy, SYMBOLS);
+        ns_egp_loss egp = ns_egp_loss_new(BACKEND, ns_comm_solo(), mode, &proxy, SYMBOLS);
         ns_step_plan plan = {.images = 2L * OBJECTS};
-        ns_egp_loss_plan(&term, 2, plan.images, &plan);
+        ns_egp_loss_plan(&egp, 2, plan.images, &plan);
         ns_tape tape = test_tape(0, plan.state.egp_scale);
-        build_pairs(&tape, (ns_tensor *[]){logits(HOST(float, ROWS *OBJECTS *SYMBOLS))}, &term);
+        build_pairs(&tape, (ns_tensor *[]){logits(HOST(float, ROWS *OBJECTS *SYMBOLS))}, &egp);
         /* Every pair has u = 1/4 and s = 1/2, and S = 3/8. */
         double each = mode == NS_EGP_FORM_DIRECT ? 0.25 * log(3.0 / 5) : -0.5 * log(0.25 * 0.75);
         CU_ASSERT_DOUBLE_EQUAL(test_take_loss(&tape), 2 * each, 1e-5);
-        ns_egp_loss_free(&term);
+        ns_egp_loss_free(&egp);
 
         proxy.responsibilities = test_distributions(5, 3, false);
-        term = ns_egp_loss_new(BACKEND, ns_comm_solo(), mode, &proxy, SYMBOLS);
+        egp = ns_egp_loss_new(BACKEND, ns_comm_solo(), mode, &proxy, SYMBOLS);
         CU_ASSERT(
-            test_gradients_match(&tape, build_pairs, (ns_tensor *[]){logits(NULL), NULL}, &term));
-        ns_egp_loss_free(&term);
+            test_gradients_match(&tape, build_pairs, (ns_tensor *[]){logits(NULL), NULL}, &egp));
+        ns_egp_loss_free(&egp);
         ns_tape_free(&tape);
     }
 }

@@ -1,5 +1,10 @@
-/* EGP's generative proxy: soft clusters of the training images. The paper's are fitted once,
- * without labels; grounding/search/choice.h makes others. */
+/* EGP's generative proxy (Section 3.3): soft clusters of the training images, which give the
+ * p(x_i, x_j | c_ij) of equation (6).
+ *
+ * The paper's is fitted once, without labels, as in its Appendix B.5: an encoder, UMAP, and a
+ * Gaussian mixture with a component for each symbol. UMAP's defaults are the paper's. The
+ * autoencoder's are not (10 dimensions, batch 256, 10 epochs at 1e-3), since those stall on a few
+ * thousand images. grounding/search/choice.h makes proxies in another way, with the labels. */
 #ifndef NS_GROUNDING_EGP_PROXY_H
 #define NS_GROUNDING_EGP_PROXY_H
 
@@ -8,9 +13,9 @@
 typedef struct {
     int clusters;
     int64_t images;
-    float *responsibilities; /* [images][clusters] */
-    float *weights;          /* [clusters] */
-    float *sketch;           /* [ns_sketched(images)][2] */
+    float *responsibilities; /* [images][clusters]: r */
+    float *weights;          /* [clusters]: π */
+    float *sketch;           /* [ns_sketched(images)][2]: points to plot */
     uint64_t origin;         /* a hash of what it was fitted to */
     bool cached;
     double seconds;

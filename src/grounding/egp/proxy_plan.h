@@ -1,4 +1,5 @@
-/* Which proxies a task gets, and the ways to bind them to its concepts. */
+/* Which proxies a task gets, and the ways to bind them to its concepts. Equation (7) needs one for
+ * each concept. */
 #ifndef NS_GROUNDING_EGP_PROXY_PLAN_H
 #define NS_GROUNDING_EGP_PROXY_PLAN_H
 

@@ -1,5 +1,8 @@
 /* The audit of a task: whether its labels identify its concepts, given perfect perception. It reads
- * which true values occur together in training, and nothing of it reaches training. */
+ * which true values occur together in training, and nothing of it reaches training.
+ *
+ * It counts the maps α that keep every label, equation (9) of the EGP paper, and the injective ones
+ * among them, which are the N_opt of its equation (8). */
 #ifndef NS_GROUNDING_EVAL_IDENTIFIABILITY_H
 #define NS_GROUNDING_EVAL_IDENTIFIABILITY_H
 

@@ -6,7 +6,8 @@
 #include "grounding/mcmc.h"
 #include "grounding/task.h"
 
-/* Both pair terms at weight 1 and without dropout, over up to 2,048 training images. */
+/* The EGP losses of equations (6) and (13), at weight 1 and without dropout, over up to 2,048
+ * training images. */
 typedef struct {
     double direct, pm;
 } ns_agreement;

@@ -1,4 +1,5 @@
-/* Chooses a grounding by its held-out information, and turns it into the proxies of a run. */
+/* Chooses a grounding by its held-out information, and turns it into the proxies of a run. The
+ * search is no part of the EGP paper. */
 #ifndef NS_GROUNDING_SEARCH_CHOICE_H
 #define NS_GROUNDING_SEARCH_CHOICE_H
 

@@ -138,7 +138,8 @@ typedef struct {
     float *one_hots;        /* [rows · objects][width]: the places of `noisy` from each object */
 } ns_mask_concepts_args;
 
-/* One of the candidates, in proportion to exp(−β · missed + G). */
+/* One of the candidates, in proportion to exp(−β · missed + G): r_{β,γ} of the EGP paper's
+ * Appendix B.2. */
 NS_PORTABLE void ns_resample(const ns_mask_concepts_args *a, int64_t row, const int32_t *label,
                              ns_random *random, int32_t *chosen)
 {

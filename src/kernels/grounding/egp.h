@@ -1,11 +1,27 @@
-/* The EGP loss. An instance is the record [q (symbols), r (clusters), 1], or all zero if it is
- * padding: q is the classifier's belief and r the proxy's.
+/* The closed forms of the EGP loss for one concept. grounding/egp/egp_loss.h has the objective, and
+ * names the paper.
  *
- *     s_ij = clamp(r_i · r_j)    u_ij = q_i · q_j    W_ij = logit(s_ij) − logit(S),  S = Σ π_m²
- *     direct:  l_ij = −u_ij W_ij        D_ij = ∂l/∂u = −W_ij
- *     pm:      l_ij = BCE(u_ij, s_ij)   D_ij = (u_ij − s_ij) / (u_ij (1 − u_ij))
+ * For instance i, q_i[symbols] is the classifier's distribution, and r_i[clusters] has the
+ * responsibilities of the proxy's Gaussian mixture, whose weights are π. Then
  *
- * Each back end sums these over j ≠ i in its own tiled kernel. */
+ *     u_ij = q_θ(c_ij = 1 | x_i, x_j)   = q_i · q_j       (below equation (6))
+ *     s_ij = p_GMM(c_ij = 1 | x_i, x_j) = r_i · r_j       S = p_GMM(c_ij = 1) = Σ_m π_m²
+ *
+ * The paper does not write out p(x_i, x_j | c_ij). By Bayes' rule it is p(x_i) p(x_j) times s_ij /
+ * S if c_ij = 1, and times (1 − s_ij) / (1 − S) if not. So a pair's part of (6) is u_ij W_ij, plus
+ * what is constant in θ, with W_ij = logit(s_ij) − logit(S). The losses and their slopes ∂l/∂u are
+ *
+ *     EGP-Direct (6)    l_ij = −u_ij W_ij         D_ij = −W_ij
+ *     EGP-PM (13)       l_ij = BCE(u_ij, s_ij)    D_ij = (u_ij − s_ij) / (u_ij (1 − u_ij))
+ *
+ * with s as the target of the BCE. Over a batch of B instances,
+ *
+ *     L = λ Σ_{i≠j} l_ij / (B (B − 1))        ∂L/∂q_i = 2 λ Σ_{j≠i} D_ij q_j / (B (B − 1))
+ *
+ * Beyond the paper, s, S and the u of (13) are clamped away from 0 and 1.
+ *
+ * egp_pack writes an instance as the record [q, r, 1], or as zeros if it is padding. egp_sums, a
+ * tiled kernel of each back end's own, sums over j. egp_finish scales the sums. */
 #ifndef NS_KERNELS_GROUNDING_EGP_H
 #define NS_KERNELS_GROUNDING_EGP_H
 
@@ -27,12 +43,14 @@ typedef struct {
     float *grad;         /* [rows][symbols] Σ_j D_ij q_j */
 } ns_egp_sums_args;
 
+/* D = −W of (6). */
 NS_PORTABLE float ns_pair_direct_slope(float r_dot, float prior_logit)
 {
     float s = ns_clamp(r_dot, NS_PAIR_S_MARGIN, 1.0f - NS_PAIR_S_MARGIN);
     return prior_logit - ns_fast_log(s / (1.0f - s));
 }
 
+/* l of (13). */
 NS_PORTABLE float ns_pair_pm_loss(float q_dot, float r_dot)
 {
     float s = ns_clamp(r_dot, NS_PAIR_S_MARGIN, 1.0f - NS_PAIR_S_MARGIN);
@@ -40,6 +58,7 @@ NS_PORTABLE float ns_pair_pm_loss(float q_dot, float r_dot)
     return -s * ns_fast_log(u) - (1.0f - s) * ns_fast_log(1.0f - u);
 }
 
+/* D of (13). */
 NS_PORTABLE float ns_pair_pm_slope(float q_dot, float r_dot)
 {
     float s = ns_clamp(r_dot, NS_PAIR_S_MARGIN, 1.0f - NS_PAIR_S_MARGIN);
@@ -70,7 +89,8 @@ NS_KERNEL(egp_pack)
 }
 
 /* Grid: instances × symbols. Turns the sums into the loss and ∂L/∂ln q, in place. D is symmetric,
- * so the factor 2 stands for every other row's term, on this rank or another. */
+ * so the factor 2 stands for row i's part in the sums of all other rows, on this rank or another.
+ */
 typedef struct {
     const ns_step_state *step;
     int record_size;
@@ -86,8 +106,9 @@ NS_KERNEL(egp_finish)
         a->loss[row] *= a->step->egp_scale * record[a->record_size - 1];
 }
 
-/* For samplers, which see one example: up to a constant, γ Σ_{i<j} ln p(x_i, x_j | c_ij) is
- * G(z) = Σ_{i<j} [z_i = z_j] γ W_ij, summed over the concepts. */
+/* EGP-Sampling (Appendix B.2) sees one example. Up to a constant, γ Σ_{i<j} ln p(x_i, x_j | c_ij)
+ * is G(z) = Σ_{i<j} [z_i = z_j] γ W_ij, summed over the concepts, and samples are weighted by exp
+ * G. The paper prints −γ ln p there, which would favour the unlikely pairs. */
 typedef struct {
     const float *values; /* [concepts][rows][objects][objects] γ W_ij; NULL for G = 0 */
     int concepts, rows, objects;

@@ -15,7 +15,8 @@ typedef struct {
     const float *log_q;      /* [rows][width] */
 } ns_logic_batch;
 
-/* L = −ln P(y), and ∂L/∂ln q = −P(z_s = v | y). */
+/* L = −ln P(y), the EGP paper's (1). ∂L/∂ln q = −P(z_s = v | y), a marginal of its posterior (3).
+ */
 typedef struct {
     ns_logic_batch batch;
     float *scratch; /* [rows][2 nodes] */

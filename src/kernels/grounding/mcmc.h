@@ -5,7 +5,8 @@
 #include "kernels/grounding/egp.h"
 #include "kernels/grounding/logic.h"
 
-/* Grid: rows × chains. Metropolis-Hastings with target exp(−(E(z) − G(z) / n) / T). */
+/* Grid: rows × chains. Metropolis-Hastings with target exp(−(E(z) − G(z) / n) / T). At T = 1/n that
+ * is the posterior (3) of the EGP paper, times the exp G of EGP-Sampling. */
 typedef struct {
     ns_logic_batch batch;
     int steps;
