@@ -8,9 +8,9 @@
 
 _Static_assert(NS_UMAP_STRIDE <= NS_GMM_DIMS, "the mixture must fit any layout");
 
-/* Writes the widest direction of centred x[count][dims] into every `stride`th float of `along`, by
- * power iteration, and removes it from x. */
-static void take_widest(double *x, int64_t count, int dims, float *along, int stride)
+/* Writes the first principal component of centred x[count][dims] into every `stride`th float of
+ * `along`, by power iteration, and removes it from x. */
+static void take_principal_axis(double *x, int64_t count, int dims, float *along, int stride)
 {
     double *direction = NS_NEW(double, dims), *next = NS_NEW(double, dims);
     for (int d = 0; d < dims; d++)
@@ -37,7 +37,7 @@ static void take_widest(double *x, int64_t count, int dims, float *along, int st
     free(next);
 }
 
-/* Fills components[count][axes] with points[count][dims] along their widest directions. */
+/* Fills components[count][axes] with points[count][dims] along their principal axes. */
 static void project(const float *points, int64_t count, int dims, int axes, float *components)
 {
     double *x = NS_NEW(double, count *dims), *mean = NS_NEW(double, dims);
@@ -46,7 +46,7 @@ static void project(const float *points, int64_t count, int dims, int axes, floa
     for (int64_t at = 0; at < count * dims; at++)
         x[at] = points[at] - mean[at % dims];
     for (int axis = 0; axis < axes; axis++)
-        take_widest(x, count, dims, components + axis, axes);
+        take_principal_axis(x, count, dims, components + axis, axes);
     free(x);
     free(mean);
 }
@@ -67,8 +67,8 @@ static void draw_sketch(const float *layout, const int32_t *order, int64_t point
 }
 
 /* The points in as few dimensions as a mixture takes; their number replaces *dims. */
-static float *lay_out(const ns_context *context, const float *x, int64_t points, int *dims,
-                      const ns_cluster_settings *settings)
+static float *reduce_dimensions(const ns_context *context, const float *x, int64_t points,
+                                int *dims, const ns_cluster_settings *settings)
 {
     int given = *dims;
     if (settings->without_umap) {
@@ -98,7 +98,7 @@ void ns_find_clusters(const ns_context *context, const float *embeddings, int64_
         memcpy(shuffled + i * dims, embeddings + (int64_t)order[i] * dims,
                (size_t)dims * sizeof(float));
 
-    float *layout = lay_out(context, shuffled, points, &dims, settings);
+    float *layout = reduce_dimensions(context, shuffled, points, &dims, settings);
     ns_gmm mixture =
         ns_gmm_fit(context, layout, NS_MIN(points, settings->sample), dims, settings->clusters,
                    settings->restarts, ns_subkey(settings->key, NS_FOR_MIXTURE));

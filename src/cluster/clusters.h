@@ -22,7 +22,7 @@ static inline int64_t ns_sketched(int64_t points)
 
 /* Collective. Fills responsibilities[points][clusters] and weights[clusters] from
  * embeddings[points][dims], alike on every rank. Needs at least 2 points. The optional
- * sketch[shown][2] is the layout along its two widest directions. */
+ * sketch[shown][2] is the layout along its first two principal axes. */
 void ns_find_clusters(const ns_context *context, const float *embeddings, int64_t points, int dims,
                       const ns_cluster_settings *settings, float *responsibilities, float *weights,
                       float *sketch);

@@ -141,7 +141,7 @@ static void assign_to_nearest(const ns_gmm *mixture, const float *point, double 
 }
 
 /* One round of k-means or EM. Returns the mean log-likelihood before an EM round. */
-static double improve(ns_gmm *mixture, const float *x, int64_t points, bool hard)
+static double em_round(ns_gmm *mixture, const float *x, int64_t points, bool hard)
 {
     moments *sums = NS_NEW(moments, mixture->components);
     double *responsibilities = NS_NEW(double, mixture->components), total = 0;
@@ -167,11 +167,11 @@ static double fit_once(ns_gmm mixture, const float *x, int64_t points, uint64_t 
 {
     seed_means(&mixture, x, points, &(ns_random){key, 0});
     for (int round = 0; round < KMEANS_ROUNDS; round++)
-        improve(&mixture, x, points, true);
+        em_round(&mixture, x, points, true);
     double likelihood = -INFINITY, gain = INFINITY;
     for (int round = 0; round < MAX_EM_ROUNDS && gain > EM_TOLERANCE; round++) {
         double previous = likelihood;
-        likelihood = improve(&mixture, x, points, false);
+        likelihood = em_round(&mixture, x, points, false);
         gain = likelihood - previous;
     }
     return likelihood;

@@ -7,7 +7,7 @@
 #include "core/memory.h"
 
 #define ROUNDS 6
-#define POINTS_A_CLUSTER 100
+#define POINTS_PER_CLUSTER 100
 
 float ns_squared_distance(const float *a, const float *b, int dims)
 {
@@ -70,7 +70,7 @@ static void move_centres(const float *x, int points, int64_t dims, int clusters,
 void ns_kmeans(const float *x, int points, int dims, int clusters, ns_random *random,
                int32_t *cluster_of)
 {
-    int sampled = NS_MIN(points, POINTS_A_CLUSTER * clusters);
+    int sampled = NS_MIN(points, POINTS_PER_CLUSTER * clusters);
     int32_t *order = NS_NEW(int32_t, points);
     ns_permutation(order, points, ns_random_next(random));
     float *sample = NS_NEW(float, (int64_t)sampled *dims);

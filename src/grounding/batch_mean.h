@@ -1,4 +1,4 @@
-/* Losses on the mean belief of the global batch (kernels/grounding/balance.h). */
+/* Losses on the mean q of the global batch (kernels/grounding/balance.h). */
 #ifndef NS_GROUNDING_BATCH_MEAN_H
 #define NS_GROUNDING_BATCH_MEAN_H
 

@@ -9,7 +9,7 @@
 #include "nn/scaler.h"
 #include "vision/backbones/frozen_backbone.h"
 
-/* Some images, and what the classifier makes of them. */
+/* Some images, and the classifier's outputs for them. */
 struct ns_classifier_output {
     ns_tensor *pixels;
     const int32_t *owners; /* device, NS_PADDING for a row that only fills up; NULL in inference */

@@ -2,7 +2,7 @@
 
 #include "core/memory.h"
 
-#define IMAGES_A_STEP 16
+#define IMAGES_PER_STEP 16
 
 ns_concept_supervision ns_concept_supervision_new(const ns_split *train,
                                                   const ns_vocabulary *vocabulary,
@@ -45,10 +45,10 @@ void ns_concept_supervision_loss(const ns_concept_supervision *supervision,
 {
     if (supervision->count == 0)
         return;
-    int64_t taken = NS_MIN(supervision->count, IMAGES_A_STEP);
+    int64_t taken = NS_MIN(supervision->count, IMAGES_PER_STEP);
     ns_share share = ns_comm_share(host, taken);
     int rows = (int)ns_ceil_div(taken, host->size);
-    int32_t chosen[IMAGES_A_STEP];
+    int32_t chosen[IMAGES_PER_STEP];
     for (int row = 0; row < rows; row++)
         chosen[row] = row < share.count
                           ? (int32_t)((step * taken + share.begin + row) % supervision->count)

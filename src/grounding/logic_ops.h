@@ -4,7 +4,7 @@
 
 #include "tensor/tape.h"
 
-/* One micro-batch as the classifier sees it. */
+/* The classifier's ln q for one micro-batch. */
 typedef struct {
     ns_logic_batch logic;
     int rows;

@@ -1,5 +1,5 @@
-/* Stored assignments for each training example. Every rank holds them all, and changes those of
- * the examples that it is dealt. */
+/* The states of the Markov chains: assignments for each training example. Every rank holds them
+ * all, and changes those of the examples that it is dealt. */
 #ifndef NS_GROUNDING_MCMC_H
 #define NS_GROUNDING_MCMC_H
 

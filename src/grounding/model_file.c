@@ -7,18 +7,18 @@
 #include "train/folder.h"
 
 #define VERDICT "verdict"
-#define TAUGHT "taught_pictures"
+#define SUPERVISED_IMAGES "taught_pictures"
 
 ns_status ns_model_save(const ns_classifier *classifier, const ns_frozen_backbone *frozen_backbone,
-                        const char *verdict, const ns_interner *taught, const char *folder,
+                        const char *verdict, const ns_interner *supervised, const char *folder,
                         ns_error *err)
 {
     ns_text_builder ids;
     ns_text_begin(&ids);
-    for (int32_t i = 0; i < taught->count; i++)
+    for (int32_t i = 0; i < supervised->count; i++)
         fprintf(ids.stream, "%s%" PRIx64, i > 0 ? " " : "",
-                (uint64_t)*ns_interned(taught, i, NULL));
-    const char *notes[] = {VERDICT, verdict, TAUGHT, ns_text_end(&ids), NULL};
+                (uint64_t)*ns_interned(supervised, i, NULL));
+    const char *notes[] = {VERDICT, verdict, SUPERVISED_IMAGES, ns_text_end(&ids), NULL};
     char *path = ns_run_path(folder, NS_RUN_MODEL);
     ns_status status =
         ns_params_save_both(&classifier->net.params, &frozen_backbone->params, notes, path, err);
@@ -40,13 +40,13 @@ const char *ns_model_verdict(const ns_safetensors *file)
     return ns_safetensors_note(file, VERDICT);
 }
 
-bool ns_model_taught(const ns_safetensors *file, ns_interner *taught)
+bool ns_model_supervised_images(const ns_safetensors *file, ns_interner *supervised)
 {
     char *end;
-    for (const char *at = ns_safetensors_note(file, TAUGHT);; at = end) {
+    for (const char *at = ns_safetensors_note(file, SUPERVISED_IMAGES);; at = end) {
         int64_t id = (int64_t)strtoull(at, &end, 16);
         if (end == at)
             return *ns_model_verdict(file);
-        ns_intern(taught, &id, 1);
+        ns_intern(supervised, &id, 1);
     }
 }

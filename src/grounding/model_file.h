@@ -5,10 +5,10 @@
 #include "core/intern.h"
 #include "grounding/classifier.h"
 
-/* `taught` has the ids (data/images/withheld.h) of the images whose concept labels it has
+/* `supervised` has the ids (data/images/withheld.h) of the images whose concept labels it has
  * learned. */
 ns_status ns_model_save(const ns_classifier *classifier, const ns_frozen_backbone *frozen_backbone,
-                        const char *verdict, const ns_interner *taught, const char *folder,
+                        const char *verdict, const ns_interner *supervised, const char *folder,
                         ns_error *err);
 
 ns_status ns_model_open(ns_safetensors **file, const char *folder, ns_error *err);
@@ -16,7 +16,7 @@ ns_status ns_model_open(ns_safetensors **file, const char *folder, ns_error *err
 /* One of ns_verdict_names; "" for a model that was saved without one. */
 const char *ns_model_verdict(const ns_safetensors *file);
 
-/* Adds to the set. False if the file does not say. */
-bool ns_model_taught(const ns_safetensors *file, ns_interner *taught);
+/* Adds those ids to the set. False if the file does not say. */
+bool ns_model_supervised_images(const ns_safetensors *file, ns_interner *supervised);
 
 #endif

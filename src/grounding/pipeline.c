@@ -47,7 +47,7 @@ static ns_status save_model(const ns_grounding_task *task, const ns_verdict *ver
     NS_TRY(ns_input_shape_write(&task->dataset.splits[NS_TRAIN].images, task->dataset.levels,
                                 folder, err));
     return ns_model_save(&task->classifier, &task->frozen_backbone, ns_verdict_names[verdict->kind],
-                         &task->taught, folder, err);
+                         &task->supervised, folder, err);
 }
 
 static void judge(const ns_grounding_task *task, const ns_context *context, ns_outcome *outcome)
@@ -223,9 +223,9 @@ ns_status ns_grounding_judge(ns_grounding_task *task, const ns_context *context,
     *outcome = (ns_outcome){.searched = ns_searches(&task->settings)};
     ns_safetensors *file;
     ns_status status = open_model(&file, context, folder, err);
-    if (status == NS_OK && ns_model_taught(file, &task->taught))
+    if (status == NS_OK && ns_model_supervised_images(file, &task->supervised))
         ns_withhold_new_labels(&task->dataset.splits[NS_TRAIN], &task->knowledge.vocabulary,
-                               &task->taught);
+                               &task->supervised);
     if (status == NS_OK)
         status = ns_grounding_task_load_model(task, context, file, NS_TRAIN, NS_TEST, err);
     ns_safetensors_close(file);
@@ -242,7 +242,7 @@ void ns_outcome_free(ns_outcome *outcome)
         free(outcome->clusters[c].confusion);
     ns_verdict_free(&outcome->verdict);
     ns_observations_free(&outcome->observations);
-    ns_fitted_free(&outcome->fitted);
+    ns_fitted_proxies_free(&outcome->fitted);
     free(outcome->clusters);
     free(outcome->trace.rows);
     for (int id = 0; id < NS_SPLITS; id++)

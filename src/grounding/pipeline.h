@@ -13,7 +13,7 @@ typedef struct {
     ns_job_result training;
     int proxy_count;   /* one a concept; 0 if none was needed */
     ns_proxy *proxies; /* of the binding that the labels chose */
-    ns_fitted fitted;
+    ns_fitted_proxies fitted;
     bool searched; /* the proxies are the search's choice, and not the paper's */
     ns_choice choice;
     ns_cluster_score *clusters;

@@ -1,4 +1,4 @@
-/* What a classifier has said of a split, in host memory. */
+/* A classifier's predictions for a split, in host memory. */
 #ifndef NS_GROUNDING_PREDICTIONS_H
 #define NS_GROUNDING_PREDICTIONS_H
 
@@ -7,7 +7,7 @@
 
 typedef struct {
     float *log_q;      /* [images][values of all concepts] */
-    bool per_instance; /* then [examples · objects]: a belief depends on the rest of the example */
+    bool per_instance; /* then [examples · objects]: q depends on the rest of the example */
     /* NULL, or [examples][slots]: assignments that have the predicted labels, where those are not
      * the labels of the likeliest values */
     int32_t *votes;
@@ -24,7 +24,7 @@ const float *ns_instance_log_probs(const ns_predictions *predictions,
 void ns_example_log_probs(const ns_predictions *predictions, const ns_vocabulary *vocabulary,
                           const ns_split *split, int64_t example, float *log_probs);
 
-/* As ns_label_predict, for that example and its beliefs. */
+/* As ns_label_predict, for that example and its ln q. */
 bool ns_predicted_label(const ns_predictions *predictions, const ns_knowledge *knowledge,
                         int64_t example, const float *log_probs, int32_t *label);
 

@@ -80,9 +80,9 @@ ns_status ns_grounding_task_ready(ns_grounding_task *task, ns_error *err)
     if (*settings->training.init && open_init(task, settings->training.init, err) != NS_OK)
         return ns_config_blame(settings->config, "train.init", err);
     /* An earlier model may have learned any of them, unless it says which. */
-    bool withholds = !task->init || ns_model_taught(task->init, &task->taught);
+    bool withholds = !task->init || ns_model_supervised_images(task->init, &task->supervised);
     ns_withhold_labels(&task->dataset.splits[NS_TRAIN], &task->knowledge.vocabulary,
-                       withholds ? settings->data.withheld_share : 0, &task->taught);
+                       withholds ? settings->data.withheld_share : 0, &task->supervised);
     return NS_OK;
 }
 
@@ -128,7 +128,7 @@ ns_status ns_grounding_task_load_model(ns_grounding_task *task, const ns_context
 void ns_grounding_task_free(ns_grounding_task *task)
 {
     ns_safetensors_close(task->init);
-    ns_interner_free(&task->taught);
+    ns_interner_free(&task->supervised);
     ns_proxy_plan_free(&task->plan);
     ns_frozen_backbone_close(&task->frozen_backbone);
     ns_net_free(&task->classifier.net);

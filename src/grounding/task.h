@@ -19,7 +19,7 @@ typedef struct {
     uint64_t backbone_digest; /* 0 until ns_grounding_task_ready, and without model.pretrained */
     uint64_t resnet_digest;   /* likewise, of model.weights and egp.proxy.weights */
     ns_safetensors *init;     /* train.init's model, from ns_grounding_task_ready on; or NULL */
-    ns_interner taught;       /* the images whose concept labels the model learns, by their ids */
+    ns_interner supervised;   /* the images whose concept labels the model learns, by their ids */
 } ns_grounding_task;
 
 /* Collective. The config must outlive the task. Free it on failure too. */

@@ -30,7 +30,7 @@ static void check_invariance_loss(ns_parity_check *t)
     ns_invariance_loss_args args = {ns_parity_step(t), .weight = 0.7f};
     args.owners = ns_parity_examples(t, ROWS, ROWS);
     args.log_q = ns_parity_log_distributions(t, ROWS, VALUES);
-    args.changed_log_q = ns_parity_log_distributions(t, ROWS, VALUES);
+    args.augmented_log_q = ns_parity_log_distributions(t, ROWS, VALUES);
     args.loss = NS_PARITY_BLANK(t, float, LOGITS);
     args.grad = NS_PARITY_BLANK(t, float, LOGITS);
     t->backend->invariance_loss(t->backend, &args, ROWS, VALUES);

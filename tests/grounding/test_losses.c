@@ -7,7 +7,8 @@
 enum { OBJECTS = 3, SYMBOLS = 4, WORLDS = 64, ROWS = 3 };
 
 /* Rows 0 and 2 are examples 1 and 0; row 1 is padding. */
-static ns_concept_log_probs believe(ns_tape *tape, const ns_diagram *diagram, ns_tensor *logits)
+static ns_concept_log_probs log_probs_of(ns_tape *tape, const ns_diagram *diagram,
+                                         ns_tensor *logits)
 {
     ns_tensor *log_q = ns_log_softmax(tape, logits);
     return (ns_concept_log_probs){{*diagram, tape->step,
@@ -33,13 +34,13 @@ static ns_tensor *logits(const float *values)
 
 static void build_semantic(ns_tape *tape, ns_tensor **leaves, const void *diagram)
 {
-    ns_concept_log_probs log_probs = believe(tape, diagram, leaves[0]);
+    ns_concept_log_probs log_probs = log_probs_of(tape, diagram, leaves[0]);
     ns_semantic_loss(tape, &log_probs);
 }
 
 static void build_assignment(ns_tape *tape, ns_tensor **leaves, const void *diagram)
 {
-    ns_concept_log_probs log_probs = believe(tape, diagram, leaves[0]);
+    ns_concept_log_probs log_probs = log_probs_of(tape, diagram, leaves[0]);
     ns_assignment_loss(tape, &log_probs, DEVICE(((int32_t[]){NS_UNASSIGNED, 0, 0, 3, 0, 2}), 6));
 }
 
@@ -65,7 +66,7 @@ TEST(an_argmax_is_stored_only_where_it_has_the_label)
     ns_tape tape = test_tape(1, 0);
     float values[ROWS * OBJECTS * SYMBOLS] = {[3] = 1,
                                               [SYMBOLS + 2] = 1}; /* 3 + 2 + 0, then zeros */
-    ns_concept_log_probs log_probs = believe(&tape, &diagram, logits(values));
+    ns_concept_log_probs log_probs = log_probs_of(&tape, &diagram, logits(values));
     int32_t *stored = DEVICE(HOST(int32_t, 6), 6);
     NS_LAUNCH(BACKEND, feasible_argmax, ROWS, 1, log_probs.logic, stored);
     const int32_t *z = FETCH(int32_t, stored, 6);
@@ -73,7 +74,7 @@ TEST(an_argmax_is_stored_only_where_it_has_the_label)
     ns_tape_free(&tape);
 }
 
-/* Runs many chains on the same beliefs, and compares where they end with q^power on the label's
+/* Runs many chains on the same q, and compares where they end with q^power on the label's
  * set. */
 static bool chains_reach(const char *formula, ns_advance_chains_args sampler, float temperature,
                          double power)
@@ -123,7 +124,7 @@ TEST(chains_visit_assignments_as_the_tempered_posterior_says)
         chains_reach(uneven, (ns_advance_chains_args){.steps = 100, .dropped = 1}, 1, 1));
 }
 
-TEST(chains_start_uniformly_or_from_the_posterior_and_the_warm_up_ignores_beliefs)
+TEST(chains_start_uniformly_or_from_the_posterior_and_the_warm_up_ignores_the_classifier)
 {
     const char *sum = "d[0] + d[1] + d[2]";
     CU_ASSERT(chains_reach(sum, (ns_advance_chains_args){.steps = 0}, 1, 0));

@@ -20,7 +20,8 @@ static void draw_values(const maker *m, int32_t *values)
 }
 
 /* Some images are unclear: it is torn between its value and another, and takes either. */
-static void believe(const maker *m, const int32_t *truth, float error, bool shortcut, float *log_q)
+static void draw_log_probs(const maker *m, const int32_t *truth, float error, bool shortcut,
+                           float *log_q)
 {
     int32_t *read = memcpy(HOST(int32_t, m->concepts), truth, (size_t)m->concepts * sizeof *read);
     if (shortcut && m->model.shortcut)
@@ -37,7 +38,7 @@ static void believe(const maker *m, const int32_t *truth, float error, bool shor
     }
 }
 
-static void look(const maker *m, const int32_t *truth, float *features)
+static void draw_features(const maker *m, const int32_t *truth, float *features)
 {
     for (int d = 0; d < DIMS; d++) {
         features[d] = SPREAD * ns_random_normal(&test_random);
@@ -60,9 +61,10 @@ static ns_readings read_examples(const maker *m, int examples, float error, floa
                                r.labels + row / r.objects * d->label_size);
         }
         r.image_of[row] = (int32_t)row;
-        believe(m, truth + row % r.objects * m->concepts, error, true, r.log_q + row * m->values);
+        draw_log_probs(m, truth + row % r.objects * m->concepts, error, true,
+                       r.log_q + row * m->values);
         if (features)
-            look(m, truth + row % r.objects * m->concepts, features + row * DIMS);
+            draw_features(m, truth + row % r.objects * m->concepts, features + row * DIMS);
     }
     ns_readings_decide(&r, m->knowledge);
     return r;
@@ -78,9 +80,9 @@ static void add_labels(const maker *m, ns_observations *o)
         draw_values(m, truth);
         o->withheld[row] = row % 2;
         o->labelled.image_of[row] = (int32_t)(o->train.rows + row);
-        look(m, truth, o->features + (o->train.rows + row) * DIMS);
-        believe(m, truth, row % 2 ? m->model.error : 0, row % 2 || !m->model.memorises,
-                o->labelled.log_q + row * m->values);
+        draw_features(m, truth, o->features + (o->train.rows + row) * DIMS);
+        draw_log_probs(m, truth, row % 2 ? m->model.error : 0, row % 2 || !m->model.memorises,
+                       o->labelled.log_q + row * m->values);
         if (row % 2 == 0 && row / 2 < m->model.wrong_labels)
             truth[0] = (truth[0] + 1) % m->knowledge->vocabulary.sizes[0];
         memcpy(o->answers + row * m->concepts, truth, (size_t)m->concepts * sizeof *truth);

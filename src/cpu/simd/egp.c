@@ -1,8 +1,8 @@
-/* The EGP sums. A thread's rows run against one transposed tile of columns at a time, so no pair
- * matrix exists.
+/* The EGP sums (kernels/grounding/egp.h). A thread's rows run against one transposed tile of
+ * columns at a time, so no pair matrix exists.
  *
  * Between two instances that are sure of their clusters, s lies beyond one of its clamps. The
- * direct term then has one of two slopes, so those pairs are summed by cluster, exactly and in
+ * direct loss then has one of two slopes, so those pairs are summed by cluster, exactly and in
  * linear time. */
 #include "cpu/simd/vector.h"
 
@@ -10,31 +10,31 @@
 #define VECTORS 8
 #define BLOCK (VECTORS * NS_LANES)
 #define EACH_VECTOR(v) NS_PRAGMA(GCC unroll 8) for (int64_t v = 0; v < VECTORS; v++)
-#define DOUBT (0.4f * NS_PAIR_S_MARGIN) /* twice this is within the margin */
+#define SURE_MARGIN (0.4f * NS_PAIR_S_MARGIN) /* twice this is within the margin */
 #define UNSURE (-1)
 
 typedef struct {
     int unsure;
     int32_t *order, *place; /* [count]: the unsure records come first; and its inverse */
     int32_t *cluster;       /* [count], or UNSURE */
-    double *log_probs; /* [clusters + 1][symbols]: Σ q of the sure in each cluster, and in all */
-} census;
+    double *q_sums; /* [clusters + 1][symbols]: Σ q of the sure in each cluster, and in all */
+} partition;
 
 static int sure_cluster(const float *r, int clusters)
 {
     int top = 0;
-    float doubt = 0;
+    float rest = 0;
     for (int m = 1; m < clusters; m++)
         top = r[m] > r[top] ? m : top;
     for (int m = 0; m < clusters; m++)
-        doubt += m == top ? 0 : fabsf(r[m]);
-    return doubt <= DOUBT && fabsf(1 - r[top]) <= DOUBT ? top : UNSURE;
+        rest += m == top ? 0 : fabsf(r[m]);
+    return rest <= SURE_MARGIN && fabsf(1 - r[top]) <= SURE_MARGIN ? top : UNSURE;
 }
 
-static void take_census(const ns_egp_sums_args *a, census *c)
+static void split_by_certainty(const ns_egp_sums_args *a, partition *c)
 {
     int64_t fields = a->symbols + a->clusters + 1;
-    memset(c->log_probs, 0, (size_t)(a->clusters + 1) * a->symbols * sizeof *c->log_probs);
+    memset(c->q_sums, 0, (size_t)(a->clusters + 1) * a->symbols * sizeof *c->q_sums);
     for (int i = 0, sure = 0; i < a->count; i++) {
         const float *q = a->records + i * fields;
         int64_t m = c->cluster[i] =
@@ -42,23 +42,23 @@ static void take_census(const ns_egp_sums_args *a, census *c)
         c->place[i] = m == UNSURE ? c->unsure++ : a->count - ++sure;
         c->order[c->place[i]] = i;
         for (int v = 0; m != UNSURE && v < a->symbols; v++) {
-            c->log_probs[m * a->symbols + v] += q[v];
-            c->log_probs[(int64_t)a->clusters * a->symbols + v] += q[v];
+            c->q_sums[m * a->symbols + v] += q[v];
+            c->q_sums[(int64_t)a->clusters * a->symbols + v] += q[v];
         }
     }
 }
 
 /* A row's sums over the sure records, if it is one of them. Otherwise they start at 0. */
-static void start_row(const ns_egp_sums_args *a, const census *c, int64_t row)
+static void start_row(const ns_egp_sums_args *a, const partition *c, int64_t row)
 {
     int64_t m = c->cluster[a->first_row + row];
     const float *q = a->records + (a->first_row + row) * (a->symbols + a->clusters + 1);
-    const double *all = c->log_probs + (int64_t)a->clusters * a->symbols;
+    const double *all = c->q_sums + (int64_t)a->clusters * a->symbols;
     float same = ns_pair_direct_slope(1, a->prior_logit),
           other = ns_pair_direct_slope(0, a->prior_logit);
     float *grad = a->grad + row * a->symbols;
     for (int v = 0; v < a->symbols; v++) {
-        double own = m == UNSURE ? 0 : c->log_probs[m * a->symbols + v];
+        double own = m == UNSURE ? 0 : c->q_sums[m * a->symbols + v];
         grad[v] = m == UNSURE ? 0 : (float)(same * (own - q[v]) + other * (all[v] - own));
     }
     a->loss[row] = ns_dot(q, grad, a->symbols);
@@ -194,7 +194,7 @@ NS_PORTABLE void add_tile(const ns_egp_sums_args *a, bool direct, const float *r
     a->loss[row] += ns_lane_sum(loss);
 }
 
-static void sum_rows(const ns_egp_sums_args *a, const census *c, int64_t begin, int64_t end,
+static void sum_rows(const ns_egp_sums_args *a, const partition *c, int64_t begin, int64_t end,
                      float *tile)
 {
     int64_t fields = a->symbols + a->clusters + 1;
@@ -226,8 +226,8 @@ static void egp_sums(ns_backend *backend, const ns_egp_sums_args *a)
             sums = (int64_t)(a->clusters + 1) * a->symbols;
     float *tiles = ns_cpu_scratch(backend, all_tiles + 2 * sums + 3 * count);
     int32_t *lists = (int32_t *)(tiles + all_tiles + 2 * sums);
-    census c = {0, lists, lists + count, lists + 2 * count, (double *)(tiles + all_tiles)};
-    take_census(a, &c);
+    partition c = {0, lists, lists + count, lists + 2 * count, (double *)(tiles + all_tiles)};
+    split_by_certainty(a, &c);
     NS_FOR_PARTS(part, parts)
     sum_rows(a, &c, ns_share_begin(a->rows, part, parts), ns_share_begin(a->rows, part + 1, parts),
              tiles + part * fields * (TILE + NS_LANES));

@@ -21,7 +21,7 @@
  * pairs within an example (Section 3.4, Appendix B.2).
  *
  *     (5), as a whole    step_loss in trainer.c
- *     (5), first egp    ns_semantic_loss, which is (1); or the method's estimate of it
+ *     (5), first term    ns_semantic_loss, which is (1); or the method's estimate of it
  *     (6) and (13)       ns_egp_loss_forward; kernels/grounding/egp.h has their closed forms
  *     (7)                one ns_egp_loss for each concept, added up in step_loss
  *     EGP-Sampling       ns_egp_affinities
@@ -53,7 +53,7 @@ ns_egp_loss ns_egp_loss_new(ns_backend *backend, ns_comm *comm, ns_egp_form form
                             const ns_proxy *proxy, int symbols);
 void ns_egp_loss_free(ns_egp_loss *egp);
 
-/* Sets the step's egp_scale, to λ / (B (B − 1)), for the B instances that are paired. */
+/* Sets the step's egp_scale to λ / (B (B − 1)), for the B instances that are paired. */
 void ns_egp_loss_plan(const ns_egp_loss *egp, double weight, int64_t own_images,
                       ns_step_plan *plan);
 

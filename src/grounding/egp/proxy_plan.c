@@ -274,7 +274,7 @@ void ns_proxy_plan_free(ns_proxy_plan *plan)
     *plan = (ns_proxy_plan){0};
 }
 
-static void list_bindings(ns_fitted *fitted, const ns_proxy_plan *plan)
+static void list_bindings(ns_fitted_proxies *fitted, const ns_proxy_plan *plan)
 {
     int places = plan->bindings * plan->concepts;
     fitted->bindings = (ns_bindings){plan->bindings, .proxies = NS_NEW(ns_proxy, places)};
@@ -282,30 +282,31 @@ static void list_bindings(ns_fitted *fitted, const ns_proxy_plan *plan)
         fitted->bindings.proxies[at] = fitted->proxies[plan->source_of[at]];
 }
 
-ns_status ns_fit_plan(ns_fitted *fitted, const ns_proxy_plan *plan, ns_run *run,
+ns_status ns_fit_plan(ns_fitted_proxies *fitted, const ns_proxy_plan *plan, ns_run *run,
                       const ns_proxy_settings *settings, ns_error *err)
 {
-    *fitted = (ns_fitted){plan->count, .proxies = NS_NEW(ns_proxy, plan->count)};
+    *fitted = (ns_fitted_proxies){plan->count, .proxies = NS_NEW(ns_proxy, plan->count)};
     NS_TRY(ns_proxies_obtain(fitted->proxies, run, settings, plan->sources, plan->count, err));
     list_bindings(fitted, plan);
     return NS_OK;
 }
 
-ns_status ns_restore_plan(ns_fitted *fitted, const ns_proxy_plan *plan, ns_checkpoint *checkpoint,
-                          const ns_proxy_settings *settings, ns_error *err)
+ns_status ns_restore_plan(ns_fitted_proxies *fitted, const ns_proxy_plan *plan,
+                          ns_checkpoint *checkpoint, const ns_proxy_settings *settings,
+                          ns_error *err)
 {
-    *fitted = (ns_fitted){plan->count, .proxies = NS_NEW(ns_proxy, plan->count)};
+    *fitted = (ns_fitted_proxies){plan->count, .proxies = NS_NEW(ns_proxy, plan->count)};
     for (int i = 0; i < plan->count; i++)
         NS_TRY(ns_proxy_restore(&fitted->proxies[i], checkpoint, settings, &plan->sources[i], err));
     list_bindings(fitted, plan);
     return NS_OK;
 }
 
-void ns_fitted_free(ns_fitted *fitted)
+void ns_fitted_proxies_free(ns_fitted_proxies *fitted)
 {
     for (int i = 0; i < fitted->count; i++)
         ns_proxy_free(&fitted->proxies[i]);
     free(fitted->proxies);
     free(fitted->bindings.proxies);
-    *fitted = (ns_fitted){0};
+    *fitted = (ns_fitted_proxies){0};
 }

@@ -34,13 +34,14 @@ typedef struct {
     int count;
     ns_proxy *proxies;    /* one for each source of the plan */
     ns_bindings bindings; /* copies that borrow their arrays */
-} ns_fitted;
+} ns_fitted_proxies;
 
 /* As ns_proxies_obtain and ns_proxy_restore, for all of the plan. Free *fitted on failure too. */
-ns_status ns_fit_plan(ns_fitted *fitted, const ns_proxy_plan *plan, ns_run *run,
+ns_status ns_fit_plan(ns_fitted_proxies *fitted, const ns_proxy_plan *plan, ns_run *run,
                       const ns_proxy_settings *settings, ns_error *err);
-ns_status ns_restore_plan(ns_fitted *fitted, const ns_proxy_plan *plan, ns_checkpoint *checkpoint,
-                          const ns_proxy_settings *settings, ns_error *err);
-void ns_fitted_free(ns_fitted *fitted);
+ns_status ns_restore_plan(ns_fitted_proxies *fitted, const ns_proxy_plan *plan,
+                          ns_checkpoint *checkpoint, const ns_proxy_settings *settings,
+                          ns_error *err);
+void ns_fitted_proxies_free(ns_fitted_proxies *fitted);
 
 #endif

@@ -58,12 +58,12 @@ void ns_diffusion_loss(ns_tape *tape, const ns_concept_log_probs *log_probs,
 typedef struct {
     ns_interner worlds;
     int32_t *counts;
-} ballots;
+} sample_counts;
 
-static ballots draw_samples(const ns_diagram *d, const ns_unmasker *unmasker, const float *log_q,
-                            int samples)
+static sample_counts draw_samples(const ns_diagram *d, const ns_unmasker *unmasker,
+                                  const float *log_q, int samples)
 {
-    ballots drawn = {.counts = NS_NEW(int32_t, samples)};
+    sample_counts drawn = {.counts = NS_NEW(int32_t, samples)};
     float *odds = NS_NEW(float, d->width);
     int32_t *z = NS_NEW(int32_t, d->slots);
     int64_t *tuple = NS_NEW(int64_t, d->slots);
@@ -80,14 +80,14 @@ static ballots draw_samples(const ns_diagram *d, const ns_unmasker *unmasker, co
     return drawn;
 }
 
-static void read_world(const ballots *drawn, int32_t id, int slots, int32_t *z)
+static void read_world(const sample_counts *drawn, int32_t id, int slots, int32_t *z)
 {
     const int64_t *tuple = ns_interned(&drawn->worlds, id, NULL);
     for (int slot = 0; slot < slots; slot++)
         z[slot] = (int32_t)tuple[slot];
 }
 
-static void count_values(const ns_diagram *d, const ballots *drawn, int samples, float *log_q)
+static void count_values(const ns_diagram *d, const sample_counts *drawn, int samples, float *log_q)
 {
     memset(log_q, 0, (size_t)d->width * sizeof *log_q);
     for (int32_t id = 0; id < drawn->worlds.count; id++) {
@@ -103,7 +103,7 @@ static void count_values(const ns_diagram *d, const ballots *drawn, int samples,
 }
 
 /* Leaves in z a sample with the most frequent label. */
-static void vote(const ns_knowledge *knowledge, const ballots *drawn, int objects, int32_t *z)
+static void vote(const ns_knowledge *knowledge, const sample_counts *drawn, int objects, int32_t *z)
 {
     int size = knowledge->diagram.label_size, slots = knowledge->diagram.slots;
     int32_t *label = NS_NEW(int32_t, size), *totals = NS_NEW(int32_t, drawn->worlds.count);
@@ -136,7 +136,7 @@ static void predict_example(const ns_knowledge *knowledge, const ns_unmasker *un
     if (objects < vocabulary->objects - vocabulary->optional_objects)
         return;
     float *log_q = joint->log_q + example * d->width;
-    ballots drawn = draw_samples(d, unmasker, log_q, samples);
+    sample_counts drawn = draw_samples(d, unmasker, log_q, samples);
     count_values(d, &drawn, samples, log_q);
     if (joint->votes)
         vote(knowledge, &drawn, objects, joint->votes + example * d->slots);

@@ -21,9 +21,9 @@ ns_mask_concepts_args ns_mask_concepts(ns_tape *tape, const ns_concept_log_probs
 void ns_diffusion_loss(ns_tape *tape, const ns_concept_log_probs *log_probs,
                        const ns_diffusion *diffusion);
 
-/* Collective. Replaces the images' beliefs by the frequencies in so many samples of each example,
+/* Collective. Replaces the images' q by the frequencies in so many samples of each example,
  * and votes for their most frequent label. All examples use the same random numbers. One that lacks
- * an object that it needs keeps its beliefs. */
+ * an object that it needs keeps its q. */
 void ns_diffusion_predict(const ns_knowledge *knowledge, const ns_tensor *weights, int samples,
                           const ns_context *context, const ns_split *split,
                           ns_predictions *predictions);

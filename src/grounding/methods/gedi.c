@@ -57,15 +57,15 @@ void ns_energy_loss(ns_tape *tape, const ns_classifier_output *output, const int
     ns_tape_add_loss(tape, NS_METER_MAIN, loss, rows, output->logits, grad);
 }
 
-void ns_invariance_loss(ns_tape *tape, ns_tensor *log_q, ns_tensor *changed_log_q,
+void ns_invariance_loss(ns_tape *tape, ns_tensor *log_q, ns_tensor *augmented_log_q,
                         const int32_t *owners, float weight)
 {
     int64_t count = ns_shape_count(log_q->shape);
     float *loss = NS_TAPE_TAKE(tape, float, count), *grad = NS_TAPE_TAKE(tape, float, count);
     NS_LAUNCH(tape->backend, invariance_loss, ns_rows(log_q), ns_columns(log_q), tape->step, owners,
-              weight, log_q->data, changed_log_q->data, loss, grad);
+              weight, log_q->data, augmented_log_q->data, loss, grad);
     ns_tape_add_loss(tape, NS_METER_MAIN, loss, count, log_q, grad);
-    ns_tape_add_grad(tape, changed_log_q, loss);
+    ns_tape_add_grad(tape, augmented_log_q, loss);
 }
 
 void ns_negatives_open(ns_negatives *n, ns_checkpoint *checkpoint, uint64_t key)
@@ -214,12 +214,12 @@ static void add_invariance(const ns_classifier *classifier, ns_tape *tape,
                            const ns_classifier_output *real)
 {
     const gedi_settings *own = classifier->settings->method_settings;
-    ns_classifier_output changed = {.pixels = ns_augment(tape, real->pixels, own->augmentation, 0),
-                                    .owners = real->owners};
-    ns_classifier_forward(classifier, tape, &changed);
+    ns_classifier_output augmented = {
+        .pixels = ns_augment(tape, real->pixels, own->augmentation, 0), .owners = real->owners};
+    ns_classifier_forward(classifier, tape, &augmented);
     const ns_vocabulary *vocabulary = &classifier->knowledge->vocabulary;
     ns_tensor *log_q = ns_joined_log_probs(tape, vocabulary, real->logits);
-    ns_invariance_loss(tape, log_q, ns_joined_log_probs(tape, vocabulary, changed.logits),
+    ns_invariance_loss(tape, log_q, ns_joined_log_probs(tape, vocabulary, augmented.logits),
                        real->owners, own->invariance_weight);
 }
 

@@ -43,7 +43,7 @@ void ns_energy_loss(ns_tape *tape, const ns_classifier_output *output, const int
 
 /* −weight Σ q′ ln q, as a mean over the global batch's images; a row is one, unless its owner is
  * NS_PADDING. */
-void ns_invariance_loss(ns_tape *tape, ns_tensor *log_q, ns_tensor *changed_log_q,
+void ns_invariance_loss(ns_tape *tape, ns_tensor *log_q, ns_tensor *augmented_log_q,
                         const int32_t *owners, float weight);
 
 #endif

@@ -1,6 +1,6 @@
 /* ProtoNeSy (Andolfi and Giunchiglia, NeurIPS 2025). A value's prototype is the mean embedding of
- * changed copies of its labelled images. Each epoch begins with episodes on those alone, and then
- * minimises −ln P(label) + λ (1 − the normalised entropy of each slot's mean belief). */
+ * augmented copies of its labelled images. Each epoch begins with episodes on those alone, and then
+ * minimises −ln P(label) + λ (1 − the normalised entropy of each slot's mean q). */
 #include "core/memory.h"
 #include "grounding/methods/embedder.h"
 #include "grounding/methods/support.h"
@@ -263,7 +263,8 @@ static void finalize(ns_trainer *trainer)
 
 /* Around the centre of the known prototypes, with a variance that puts 99% of the draws no further
  * out than those are. The quantile of χ² is Wilson and Hilferty's. */
-static void scatter(float *prototypes, int values, int64_t dims, const ns_support *support)
+static void draw_free_prototypes(float *prototypes, int values, int64_t dims,
+                                 const ns_support *support)
 {
     double *centre = NS_NEW(double, dims), furthest = 0;
     for (int64_t at = 0; at < support->known * dims; at++)
@@ -304,7 +305,7 @@ static void place_free_prototypes(const ns_trainer *trainer, int concept, ns_tap
                                    settings_of(trainer)->support, support->values, values);
         tape->backend->download(tape->backend, host, means->data, bytes);
     }
-    scatter(host, values, ns_columns(free_ones), support);
+    draw_free_prototypes(host, values, ns_columns(free_ones), support);
     tape->backend->upload(tape->backend, free_ones->data, host, bytes);
 }
 

@@ -2,7 +2,8 @@
 
 #include "core/memory.h"
 
-static const ns_augmentation changes = {.min_turn = 5, .max_turn = 15, .shift = 4, .zoom = 0.5f};
+static const ns_augmentation augmentation = {
+    .min_turn = 5, .max_turn = 15, .shift = 4, .zoom = 0.5f};
 
 static int32_t *take_ints(ns_arena *memory, int64_t count)
 {
@@ -65,6 +66,6 @@ ns_support_part ns_support_load(const ns_support *support, ns_tape *tape, const 
         tape, &support->feed,
         ns_device_copy(&tape->device_memory, images, (size_t)rows * sizeof *images), images, rows);
     tape->row_keys = ns_device_copy(&tape->device_memory, keys, (size_t)rows * sizeof *keys);
-    part.loaded.pixels = ns_augment(tape, part.loaded.pixels, changes, 0);
+    part.loaded.pixels = ns_augment(tape, part.loaded.pixels, augmentation, 0);
     return part;
 }

@@ -1,4 +1,4 @@
-/* One concept's labelled images, enlarged into a pool of changed copies for each value. A member
+/* One concept's labelled images, enlarged into a pool of augmented copies for each value. A member
  * of a pool is always the same image, and is made when it is drawn. */
 #ifndef NS_GROUNDING_METHODS_SUPPORT_H
 #define NS_GROUNDING_METHODS_SUPPORT_H

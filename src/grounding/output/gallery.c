@@ -13,8 +13,8 @@
 /* The tiles of a sheet get smaller as they get more, to about so many bytes together. */
 #define GALLERY_BYTES 1.5e6
 #define QUESTION_BYTES 4e6
-#define LONGEST_SIDE 128
-#define QUESTIONS_A_ROW 10
+#define MAX_SIDE 128
+#define QUESTIONS_PER_ROW 10
 
 const char *const ns_gallery_kinds[NS_GALLERY_KINDS] = {"typical", "random", "doubtful"};
 
@@ -81,8 +81,7 @@ static ns_status write_sheet(const char *folder, const char *file, ns_json *json
     ns_contact_sheet_layout layout = {0};
     if (count > 0) {
         double side = sqrt(bytes / (count * tiles->images->channels));
-        layout =
-            ns_lay_out_tiles(tiles->images, count, columns, (int)fmin(LONGEST_SIDE, ceil(side)));
+        layout = ns_lay_out_tiles(tiles->images, count, columns, (int)fmin(MAX_SIDE, ceil(side)));
     }
     size_t size;
     uint8_t *png = ns_contact_sheet_png(layout, tiles, count, &size);
@@ -159,7 +158,7 @@ static ns_status write_questions(const char *folder, ns_json *json, const ns_gro
         free(csv.text);
     }
     ns_status status = write_sheet(folder, NS_RUN_QUESTIONS, json, "to_label", tiles, count,
-                                   QUESTIONS_A_ROW, QUESTION_BYTES, err);
+                                   QUESTIONS_PER_ROW, QUESTION_BYTES, err);
     free(tiles);
     free(asked);
     return status;

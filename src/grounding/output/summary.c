@@ -8,7 +8,7 @@
 #include "grounding/output/dropped.h"
 #include "grounding/output/verdict.h"
 
-#define WIDEST_CONFUSION 20
+#define MAX_CONFUSION_VALUES 20
 
 void ns_print_task(FILE *out, const ns_grounding_task *task)
 {
@@ -57,7 +57,7 @@ static void print_confusion(FILE *out, const ns_vocabulary *vocabulary, int conc
                             const ns_concept_score *score)
 {
     int symbols = vocabulary->sizes[concept], width = 4;
-    if (symbols > WIDEST_CONFUSION || score->instances == 0)
+    if (symbols > MAX_CONFUSION_VALUES || score->instances == 0)
         return;
     for (int value = 0; value < symbols; value++)
         width = NS_MAX(width, (int)strlen(ns_value_name(vocabulary, concept, value).text));

@@ -96,7 +96,7 @@ ns_status ns_read_by_clusters(const ns_search_sample *sample, const ns_grounding
     ns_error unfit;
     *found = plan != &usual || ns_plan_proxies(&usual, &task->settings.proxy, &train,
                                                &task->knowledge.vocabulary, &unfit) == NS_OK;
-    ns_fitted fitted = {0};
+    ns_fitted_proxies fitted = {0};
     ns_status status = *found ? ns_fit_plan(&fitted, plan, run, &task->settings.proxy, err) : NS_OK;
     if (*found && status == NS_OK) {
         name_clusters(sample, &train, &task->settings, fitted.bindings, probs);
@@ -104,7 +104,7 @@ ns_status ns_read_by_clusters(const ns_search_sample *sample, const ns_grounding
     }
     for (int i = 0; i < fitted.count; i++)
         ns_proxy_forget(run->checkpoint, &plan->sources[i]);
-    ns_fitted_free(&fitted);
+    ns_fitted_proxies_free(&fitted);
     ns_proxy_plan_free(&usual);
     return status;
 }

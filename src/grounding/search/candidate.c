@@ -11,7 +11,7 @@
 #include "logic/shortcuts/maps.h"
 
 /* The share of concept labels that may be wrong. */
-#define LABEL_DOUBT 0.02
+#define LABEL_ERROR 0.02
 #define SHUFFLES 8
 /* A value with this much of an even share of the images is fully in use. */
 #define FULL_USE 0.25
@@ -87,7 +87,7 @@ static double fit_to_labels(const ns_search_sample *s, const float *probes)
             for (int c = 0; c < s->concepts; c++) {
                 int32_t value = labelled->values[i * s->concepts + c];
                 if (value != NS_UNKNOWN)
-                    sum += log(q[ns_value_first(s, c) + value] + LABEL_DOUBT) / NS_FOLDS;
+                    sum += log(q[ns_value_first(s, c) + value] + LABEL_ERROR) / NS_FOLDS;
             }
         }
     }
@@ -160,13 +160,13 @@ ns_candidate ns_judge_reading(const ns_search_sample *sample, const int16_t *rea
     int16_t *readings = in_every_lane(sample, reading);
     float *probs = NS_NEW(float, sample->rows *ns_row_size(sample));
     for (int lane = 0; lane < NS_MIXTURES; lane++) {
-        float doubt = powf(0.7f, (float)lane + 1);
+        float error = powf(0.7f, (float)lane + 1);
         for (int64_t at = 0; at < slots; at++) {
             int c = (int)(at % sample->concepts), size = sample->knowledge->vocabulary.sizes[c];
             int64_t first = at / sample->concepts * sample->values + ns_value_first(sample, c);
             for (int v = 0; v < size; v++)
                 probs[(first + v) * NS_MIXTURES + lane] =
-                    doubt / (float)size + (v == reading[at] ? 1 - doubt : 0);
+                    error / (float)size + (v == reading[at] ? 1 - error : 0);
         }
     }
     float *scores = NS_NEW(float, (int64_t)sample->examples *NS_MIXTURES);

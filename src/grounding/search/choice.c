@@ -236,11 +236,12 @@ static ns_status search(ns_choice *choice, ns_proxy *proxies, const ns_grounding
     return status;
 }
 
-static ns_fitted blank_proxies(const ns_grounding_task *task)
+static ns_fitted_proxies blank_proxies(const ns_grounding_task *task)
 {
     const ns_vocabulary *vocabulary = &task->knowledge.vocabulary;
     const ns_image_set *images = &task->dataset.splits[NS_TRAIN].images;
-    ns_fitted fitted = {vocabulary->concepts, .proxies = NS_NEW(ns_proxy, vocabulary->concepts)};
+    ns_fitted_proxies fitted = {vocabulary->concepts,
+                                .proxies = NS_NEW(ns_proxy, vocabulary->concepts)};
     uint64_t origin = ns_image_set_hash(0, images);
     for (int c = 0; c < fitted.count; c++)
         fitted.proxies[c] = ns_proxy_new(vocabulary->sizes[c], images->count, origin);
@@ -249,7 +250,7 @@ static ns_fitted blank_proxies(const ns_grounding_task *task)
     return fitted;
 }
 
-static ns_status track(ns_choice *choice, ns_fitted *fitted, ns_checkpoint *checkpoint,
+static ns_status track(ns_choice *choice, ns_fitted_proxies *fitted, ns_checkpoint *checkpoint,
                        ns_error *err)
 {
     ns_checkpoint_track(checkpoint, OWNER, "counts", NS_ON_HOST, NS_I64,
@@ -264,8 +265,8 @@ static ns_status track(ns_choice *choice, ns_fitted *fitted, ns_checkpoint *chec
     return ns_checkpoint_check(checkpoint, err);
 }
 
-ns_status ns_choose_grounding(ns_choice *choice, ns_fitted *fitted, const ns_grounding_task *task,
-                              ns_run *run, ns_error *err)
+ns_status ns_choose_grounding(ns_choice *choice, ns_fitted_proxies *fitted,
+                              const ns_grounding_task *task, ns_run *run, ns_error *err)
 {
     double started = ns_now();
     *choice = (ns_choice){0};
@@ -276,8 +277,8 @@ ns_status ns_choose_grounding(ns_choice *choice, ns_fitted *fitted, const ns_gro
     return track(choice, fitted, run->checkpoint, err);
 }
 
-ns_status ns_restore_choice(ns_choice *choice, ns_fitted *fitted, const ns_grounding_task *task,
-                            ns_checkpoint *checkpoint, ns_error *err)
+ns_status ns_restore_choice(ns_choice *choice, ns_fitted_proxies *fitted,
+                            const ns_grounding_task *task, ns_checkpoint *checkpoint, ns_error *err)
 {
     *choice = (ns_choice){0};
     *fitted = blank_proxies(task);

@@ -27,12 +27,13 @@ typedef struct {
 /* Collective. Takes the choice from the run's checkpoint, or else searches. *fitted gets a proxy
  * for each concept, whose clusters are its values. Both become a part of the checkpoint, so they
  * must outlive training. Free *fitted on failure too. */
-ns_status ns_choose_grounding(ns_choice *choice, ns_fitted *fitted, const ns_grounding_task *task,
-                              ns_run *run, ns_error *err);
+ns_status ns_choose_grounding(ns_choice *choice, ns_fitted_proxies *fitted,
+                              const ns_grounding_task *task, ns_run *run, ns_error *err);
 
 /* From a loaded checkpoint alone, which must have been made from these images. */
-ns_status ns_restore_choice(ns_choice *choice, ns_fitted *fitted, const ns_grounding_task *task,
-                            ns_checkpoint *checkpoint, ns_error *err);
+ns_status ns_restore_choice(ns_choice *choice, ns_fitted_proxies *fitted,
+                            const ns_grounding_task *task, ns_checkpoint *checkpoint,
+                            ns_error *err);
 
 /* The share of egp.weight that the proxies deserve: 0 where they are in doubt, rising to 1. */
 double ns_choice_trust(const ns_choice *choice);

@@ -13,7 +13,7 @@
 /* Of the first component's variance. A component below it holds rounding alone. */
 #define MIN_VARIANCE 1e-7
 
-static void describe(const ns_image_set *source, int64_t image, float *inputs)
+static void raw_features(const ns_image_set *source, int64_t image, float *inputs)
 {
     if (source->features)
         memcpy(inputs, source->pixels + image * ns_bytes_per_image(source),
@@ -75,7 +75,7 @@ ns_search_features ns_search_features_fit(ns_backend *backend, const ns_split *s
     float *x = NS_NEW(float, count *inputs), *scales = NS_NEW(float, inputs);
 #pragma omp parallel for num_threads(backend->threads)
     for (int64_t i = 0; i < count; i++)
-        describe(source, images[i], x + i * inputs);
+        raw_features(source, images[i], x + i * inputs);
     standardise(&f, x, count, scales);
     double *variances = NS_NEW(double, dims);
     ns_principal_axes(backend, x, count, f.inputs, dims, key, f.axes, variances);
@@ -101,7 +101,7 @@ void ns_search_features_free(ns_search_features *features)
 }
 
 /* In deviations. Further out, one image would outweigh all the others. */
-#define FARTHEST 30.0f
+#define MAX_DEVIATIONS 30.0f
 
 static void project(const ns_search_features *f, float *inputs, float *x)
 {
@@ -112,7 +112,7 @@ static void project(const ns_search_features *f, float *inputs, float *x)
 #pragma omp simd reduction(+ : sum)
         for (int at = 0; at < f->inputs; at++)
             sum += f->axes[d * f->inputs + at] * inputs[at];
-        x[d] = isnan(sum) ? 0 : ns_clamp(sum, -FARTHEST, FARTHEST);
+        x[d] = isnan(sum) ? 0 : ns_clamp(sum, -MAX_DEVIATIONS, MAX_DEVIATIONS);
     }
     x[f->dims] = 1;
 }
@@ -125,7 +125,7 @@ void ns_search_features_of(const ns_search_features *features, const int32_t *im
         float *inputs = NS_NEW(float, features->inputs);
 #pragma omp for
         for (int64_t i = 0; i < count; i++) {
-            describe(features->source, images[i], inputs);
+            raw_features(features->source, images[i], inputs);
             project(features, inputs, x + i * (features->dims + 1));
         }
         free(inputs);

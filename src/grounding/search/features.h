@@ -1,4 +1,4 @@
-/* What the search sees of an image: whitened principal components of a pretrained backbone's
+/* The search's features of an image: whitened principal components of a pretrained backbone's
  * output, of the user's vector, or else of its oriented gradients. No label shapes them. */
 #ifndef NS_GROUNDING_SEARCH_FEATURES_H
 #define NS_GROUNDING_SEARCH_FEATURES_H

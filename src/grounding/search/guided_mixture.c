@@ -5,8 +5,8 @@
 
 #include "core/memory.h"
 
-/* Beside a belief of 1 in the value that a start reads. */
-#define START_DOUBT 0.02f
+/* Beside a weight of 1 for the value that a start reads. */
+#define START_SMOOTHING 0.02f
 #define MIN_PROB 1e-6f
 /* Of the features' variance, which is 1. */
 #define RIDGE 0.01f
@@ -143,7 +143,7 @@ static void maximise(const m_step *m, bool early)
     backend->upload(backend, s->device.weights, m->weights, ns_map_size(s) * sizeof(float));
 }
 
-/* From the start's beliefs in device.posteriors, or else from the mixtures in device.weights. */
+/* From the start's weights in device.posteriors, or else from the mixtures in device.weights. */
 static void expect(const ns_search_sample *s, bool from_start, bool sums)
 {
     ns_backend *backend = s->context->backend;
@@ -164,7 +164,7 @@ static void upload_start(const ns_search_sample *s, const int16_t *readings)
     int64_t count = s->own.rows * ns_row_size(s), slots = (int64_t)s->rows * s->concepts;
     float *probs = NS_NEW(float, count);
     for (int64_t at = 0; at < count; at++)
-        probs[at] = START_DOUBT;
+        probs[at] = START_SMOOTHING;
     for (int64_t row = 0; row < s->own.rows; row++) {
         for (int c = 0; c < s->concepts; c++) {
             const int16_t *read = readings + (s->own.first_row + row) * s->concepts + c;

@@ -7,7 +7,7 @@
 #include "core/memory.h"
 
 /* Larger images are shrunk first, so that gradients follow outlines and not texture. */
-#define LONGEST_SIDE 48
+#define MAX_SIDE 48
 
 typedef struct {
     int height, width, channels;
@@ -17,8 +17,8 @@ typedef struct {
 static thumbnail shrink(const ns_image_set *images, int64_t image)
 {
     int64_t channels = images->channels;
-    int step_y = (int)ns_ceil_div(images->height, LONGEST_SIDE);
-    int step_x = (int)ns_ceil_div(images->width, LONGEST_SIDE);
+    int step_y = (int)ns_ceil_div(images->height, MAX_SIDE);
+    int step_x = (int)ns_ceil_div(images->width, MAX_SIDE);
     thumbnail small = {images->height / step_y, images->width / step_x, images->channels, NULL};
     small.pixels = NS_NEW(float, channels *small.height *small.width);
     const uint8_t *pixels = images->pixels + image * ns_values_per_image(images);
@@ -92,7 +92,7 @@ void ns_hog(const ns_image_set *images, int64_t image, float *features)
 {
     thumbnail small = shrink(images, image);
     memset(features, 0, (size_t)ns_hog_size(images) * sizeof *features);
-    spread columns[LONGEST_SIDE];
+    spread columns[MAX_SIDE];
     for (int x = 0; x < small.width; x++)
         columns[x] = spread_of(x, small.width);
     for (int y = 0; y < small.height; y++) {

@@ -3,7 +3,7 @@
  *
  *     I = ln Σ_{z ⊨ y} P(z | y) Π_s q(z_s | x_s) / π(z_s)  −  Σ_objects TC(x)
  *
- * A shortcut merges two values, and so loses some of it; splitting a value by its looks gains
+ * A shortcut merges two values, and so loses some of it; splitting a value by appearance gains
  * nothing. q has not seen the example, and π is its mean. P(z | y) ∝ Π_s θ_{y,s}(z_s) has the
  * marginals of the other fold's posteriors. The total correlation TC keeps concepts that read one
  * and the same thing in an image from counting it twice. No true concept is read. */

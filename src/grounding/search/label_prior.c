@@ -7,7 +7,7 @@
 #include "core/memory.h"
 #include "logic/labels.h"
 
-#define FEWEST_EXAMPLES 12
+#define MIN_EXAMPLES 12
 /* A label is fitted to at most so many of its examples, or so many edges of the diagram. */
 #define MAX_EXAMPLES 1000
 #define MAX_WALKED 500000
@@ -119,7 +119,7 @@ static void fit_group(const ns_knowledge *knowledge, const ns_split *train, grou
 {
     const ns_diagram *d = &knowledge->diagram;
     int64_t count = NS_MIN(own.count, NS_MIN(MAX_EXAMPLES, MAX_WALKED / d->edges));
-    if (count < FEWEST_EXAMPLES)
+    if (count < MIN_EXAMPLES)
         return;
     ns_shuffle(own.examples, own.count, 0);
     float *log_q = NS_NEW(float, count * d->width);

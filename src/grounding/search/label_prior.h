@@ -1,7 +1,7 @@
 /* P(z | y) of a grounding: which of a label's assignments occur, and how often.
  *
- *     P(z | y) ∝ [z ⊨ y] Π_s θ_{y,s}(z_s),    so    P(z | x, y) ∝ [z ⊨ y] Π_s q(z_s | x_s)
- * θ_{y,s}(z_s) / π(z_s)
+ *     P(z | y)    ∝ [z ⊨ y] Π_s θ_{y,s}(z_s)
+ *     P(z | x, y) ∝ [z ⊨ y] Π_s q(z_s | x_s) θ_{y,s}(z_s) / π(z_s)
  *
  * A shortcut can fit the labels better than the truth does, but through assignments that the
  * grounding never uses. Under these weights they no longer pay. */

@@ -234,8 +234,7 @@ static void split_by_label(const float *x, int count, int64_t dims, const int32_
     free(direction);
 }
 
-/* Gives the value `spare` to one half of the rows of `common`: by their labels or by their looks.
- */
+/* Gives the value `spare` to one half of the rows of `common`: by label or by features. */
 static void split(const ns_search_sample *s, int concept, int common, int spare, ns_random *random,
                   int16_t *reading)
 {

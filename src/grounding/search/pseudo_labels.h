@@ -1,4 +1,4 @@
-/* The chosen mixture's E step over all training examples: what the classifier is taught. */
+/* The chosen mixture's E step over all training examples: the classifier's targets. */
 #ifndef NS_GROUNDING_SEARCH_PSEUDO_LABELS_H
 #define NS_GROUNDING_SEARCH_PSEUDO_LABELS_H
 
@@ -8,7 +8,7 @@ typedef struct {
     int32_t *assignments; /* [examples][slots] the likeliest values, for the warm start */
     float *log_priors;    /* [examples][width] (label_prior.h), for the method */
     int concepts;
-    ns_proxy *proxies; /* [concepts] each image's mean posterior, for the EGP term */
+    ns_proxy *proxies; /* [concepts] each image's mean posterior, for the EGP loss */
 } ns_pseudo_labels;
 
 /* Collective. proxies[concepts] have a cluster for each value, and symbol_of names them all. */

@@ -6,13 +6,13 @@
 #include "core/memory.h"
 #include "logic/labels.h"
 
-#define FEWEST_EXAMPLES 128
+#define MIN_EXAMPLES 128
 /* Edges that one pass over the sample walks, and that building its circuits looks at. */
 #define MAX_WALKED 1000000
 #define MAX_BUILT 200000000
 #define MAX_LABELLED 2048
-#define IMAGES_A_COMPONENT 10
-#define FEWEST_COMPONENTS 8
+#define IMAGES_PER_COMPONENT 10
+#define MIN_COMPONENTS 8
 #define CHUNK_FLOATS 100000
 #define SCRATCH_FLOATS 1000000
 
@@ -29,7 +29,7 @@ int32_t *ns_order_examples(const ns_knowledge *knowledge, const ns_split *train,
     int64_t size = knowledge->diagram.label_size;
     int32_t *order = NS_NEW(int32_t, train->examples), *blank = NS_NEW(int32_t, size);
     ns_permutation(order, train->examples, key);
-    for (int64_t at = 0, early = 0; at < train->examples && early < FEWEST_EXAMPLES / 2; at++) {
+    for (int64_t at = 0, early = 0; at < train->examples && early < MIN_EXAMPLES / 2; at++) {
         int32_t example = order[at];
         if (has_further_columns(knowledge, train->labels + example * size, blank)) {
             order[at] = order[early];
@@ -54,7 +54,7 @@ static void take_examples(ns_search_sample *s, const ns_split *train, const int3
     for (int64_t walked = 0; s->examples < train->examples; s->examples++) {
         bool full = s->rows >= max_rows || walked >= MAX_WALKED ||
                     (int64_t)s->circuits.labels.count * d->edges >= MAX_BUILT;
-        if (full && s->examples >= FEWEST_EXAMPLES)
+        if (full && s->examples >= MIN_EXAMPLES)
             break;
         const int32_t *label = train->labels + (int64_t)order[s->examples] * d->label_size;
         walked += edges_of(&s->circuits, ns_circuit_of(&s->circuits, label));
@@ -80,7 +80,7 @@ static void list_rows(ns_search_sample *s, const ns_split *train, const int32_t 
     }
 }
 
-static float *describe(const ns_search_sample *s, const int32_t *images, int64_t count)
+static float *gather_features(const ns_search_sample *s, const int32_t *images, int64_t count)
 {
     float *x = NS_NEW(float, count * s->inputs);
     ns_share share = ns_comm_share(s->context->host, count);
@@ -122,7 +122,7 @@ static void find_labelled(ns_search_sample *s, const ns_split *train, uint64_t k
         return;
     ns_shuffle(images, own->count, key);
     own->count = NS_MIN(own->count, MAX_LABELLED);
-    own->x = describe(s, images, own->count);
+    own->x = gather_features(s, images, own->count);
     own->values = ns_alloc(own->count, bytes);
     for (int64_t i = 0; i < own->count; i++)
         memcpy(own->values + i * s->concepts, train->given + (int64_t)images[i] * s->concepts,
@@ -205,12 +205,12 @@ ns_search_sample ns_search_sample_new(const ns_context *context, const ns_knowle
     list_rows(&s, train, order);
     free(order);
 
-    int64_t supported = NS_MIN(s.rows, train->images.count) / IMAGES_A_COMPONENT;
+    int64_t supported = NS_MIN(s.rows, train->images.count) / IMAGES_PER_COMPONENT;
     s.features = ns_search_features_fit(
         context->backend, train, s.image_of, s.rows,
-        (int)NS_MIN(settings.dims, NS_MAX(supported, FEWEST_COMPONENTS)), settings.key);
+        (int)NS_MIN(settings.dims, NS_MAX(supported, MIN_COMPONENTS)), settings.key);
     s.inputs = s.features.dims + 1;
-    s.x = describe(&s, s.image_of, s.rows);
+    s.x = gather_features(&s, s.image_of, s.rows);
     s.second_moment = second_moment(&s);
     find_labelled(&s, train, ns_subkey(settings.key, NS_FOR_SUPPORT));
     upload(&s, train);

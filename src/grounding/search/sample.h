@@ -93,7 +93,7 @@ static inline int ns_value_first(const ns_search_sample *sample, int concept)
 /* The chunk's part of device.posteriors. */
 float *ns_chunk_posteriors(const ns_search_sample *sample, const ns_chunk *chunk);
 
-/* beliefs = softmax(x · weights) − targets. The targets may be NULL. */
+/* probs = softmax(x · weights) − targets. The targets may be NULL. */
 void ns_chunk_classify(const ns_search_sample *sample, const ns_chunk *chunk, const float *weights,
                        const float *targets, float *probs);
 

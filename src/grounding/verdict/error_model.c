@@ -5,11 +5,11 @@
 #include "core/memory.h"
 
 #define MAX_SWEEPS 400
-#define FEWEST_SWEEPS 30
+#define MIN_SWEEPS 30
 #define MAX_WORK 60000000
 /* From 1/4 to 16, a factor of 2 in six steps. */
 #define TEMPERATURES 37
-#define STEPS_A_DOUBLING 6
+#define STEPS_PER_DOUBLING 6
 #define UNIT_TEMPERATURE 12
 /* So many of the slots have a temperature higher by so many steps: networks err confidently too. */
 #define TAIL_SHARE 0.03f
@@ -65,9 +65,9 @@ static float tempered(const sampler *s, int64_t slot, int32_t value, int t)
 {
     const float *log_sums = s->log_sums + slot * TEMPERATURES;
     float log_q = log_prob(s, slot, value);
-    int hot = NS_MIN(t + TAIL_STEPS, TEMPERATURES - 1);
+    int tail = NS_MIN(t + TAIL_STEPS, TEMPERATURES - 1);
     return (1 - TAIL_SHARE) * expf(log_q * s->inverses[t] - log_sums[t]) +
-           TAIL_SHARE * expf(log_q * s->inverses[hot] - log_sums[hot]) + FLT_MIN;
+           TAIL_SHARE * expf(log_q * s->inverses[tail] - log_sums[tail]) + FLT_MIN;
 }
 
 static bool is_present(const sampler *s, int64_t example, int slot)
@@ -164,7 +164,7 @@ static void count_example(sampler *s, int64_t example, float sign)
 }
 
 /* Returns P(z = value | x), and leaves in *confused the part of it that is a confusion. */
-static float weigh(const sampler *s, int64_t slot, int32_t value, float *confused)
+static float true_value_prob(const sampler *s, int64_t slot, int32_t value, float *confused)
 {
     int concept = (int)(slot % s->o->concepts), size = s->o->knowledge->vocabulary.sizes[concept];
     int32_t own = s->o->held_out.values[slot];
@@ -194,10 +194,10 @@ static bool propose(sampler *s, int64_t example, int slots)
     float confused, own[NS_MAX_SYMBOLS];
     for (int slot = 0; slot < d->slots; slot++) {
         for (int at = d->slot_first[slot]; at < d->slot_first[slot + 1]; at++)
-            s->log_weights[at] =
-                slot < slots
-                    ? logf(weigh(s, example * d->slots + slot, at - d->slot_first[slot], &confused))
-                    : 0;
+            s->log_weights[at] = slot < slots
+                                     ? logf(true_value_prob(s, example * d->slots + slot,
+                                                            at - d->slot_first[slot], &confused))
+                                     : 0;
     }
     double odds = exp((double)ns_diagram_log_mass(d, s->log_weights, label, s->below) -
                       s->log_chance[example]) *
@@ -228,7 +228,7 @@ static void redraw_example(sampler *s, int64_t example)
         s->lifts[example] = own;
     }
     for (int slot = 0; slot < slots; slot++) {
-        float sum = weigh(s, first + slot, s->truth[first + slot], &confused);
+        float sum = true_value_prob(s, first + slot, s->truth[first + slot], &confused);
         s->is_confused[first + slot] = sum * ns_random_unit(&s->random) < confused;
     }
     count_example(s, example, 1);
@@ -278,7 +278,7 @@ static sampler sampler_new(const ns_observations *o, int examples)
                  .proposal = NS_NEW(int32_t, d->slots),
                  .random = {o->key, 0}};
     for (int t = 0; t < TEMPERATURES; t++) {
-        s.inverses[t] = exp2f((float)(UNIT_TEMPERATURE - t) / STEPS_A_DOUBLING);
+        s.inverses[t] = exp2f((float)(UNIT_TEMPERATURE - t) / STEPS_PER_DOUBLING);
         for (int64_t at = 0; at < slots; at++) {
             float sum = 0;
             for (int v = 0; v < o->knowledge->vocabulary.sizes[at % o->concepts]; v++)
@@ -334,8 +334,7 @@ ns_error_model ns_fit_error_model(const ns_observations *o, const bool *counted,
 {
     const ns_diagram *d = &o->knowledge->diagram;
     int64_t passes = MAX_WORK / (d->edges + 8 * (int64_t)d->width);
-    int sweeps =
-        (int)ns_clamp((float)passes / (float)o->held_out.examples, FEWEST_SWEEPS, MAX_SWEEPS);
+    int sweeps = (int)ns_clamp((float)passes / (float)o->held_out.examples, MIN_SWEEPS, MAX_SWEEPS);
     int kept = sweeps - sweeps / 4, noisy[MAX_SWEEPS];
     sampler s = sampler_new(o, (int)NS_MIN(o->held_out.examples, NS_MAX(passes / sweeps, 30)));
     ns_error_model model = {.confusion = ns_alloc(o->values, sizeof *model.confusion)};

@@ -3,12 +3,12 @@
 #include "core/memory.h"
 
 #define DEVIATIONS 2.576
-#define FEWEST_LABELS 10
+#define MIN_LABELS 10
 /* Of the hidden images, the share whose reading has a withheld label. */
 #define MIN_COVERED 0.7
 /* A reading's residual leans towards that of all by so many labels. */
 #define POOLING 4
-#define HOTTEST 32
+#define MAX_TEMPERATURE 32
 
 /* Wilson's interval with a continuity correction, for a share p of n, rounded outwards. */
 static ns_estimate wilson(double p, double n)
@@ -75,7 +75,7 @@ static int measured_reading(const ns_observations *o, const bool *hidden, int64_
 static double fit_temperature(const ns_observations *o, const bool *hidden)
 {
     double best = 1, least = INFINITY;
-    for (int temperature = 1; temperature <= HOTTEST; temperature *= 2) {
+    for (int temperature = 1; temperature <= MAX_TEMPERATURE; temperature *= 2) {
         double score = 0;
         for (int64_t at = 0; at < (int64_t)o->labelled.rows * o->concepts; at++) {
             if (measured_reading(o, hidden, at) != NS_UNKNOWN)
@@ -137,7 +137,7 @@ bool ns_estimate_by_concept_labels(ns_estimate *estimate, const ns_observations 
         right += hidden[v] * (strata[v].confidence + strata[v].images * residual);
     }
     free(strata);
-    if (all.labels < FEWEST_LABELS || covered < MIN_COVERED * all.images)
+    if (all.labels < MIN_LABELS || covered < MIN_COVERED * all.images)
         return false;
     ns_estimate shown = ns_estimate_by_labels(errors);
     ns_estimate within = wilson(fmin(1, fmax(0, right / all.images)), all.labels);

@@ -3,7 +3,7 @@
 #include "cluster/orthonormal.h"
 #include "core/memory.h"
 
-#define IMAGES_A_COMPONENT 10
+#define IMAGES_PER_COMPONENT 10
 #define PAIRED_COMPONENTS 16
 /* Of Pillai's trace above its mean under chance: in itself, beside that mean, and in deviations. */
 #define MIN_EXCESS 0.1
@@ -12,7 +12,7 @@
 
 typedef enum { BY_LABEL, BY_PLACE, BY_PARTNER } comparison;
 
-/* The images read as the value. An object's other concepts change its looks too, so groups are
+/* The images read as the value. An object's other concepts change its features too, so groups are
  * compared only within a stratum, whose rows have one joint reading. */
 typedef struct {
     int count, strata, groups;
@@ -84,7 +84,7 @@ static double *whiten(const ns_observations *o, const design *d, const int32_t *
                       int64_t *rank)
 {
     int64_t count = d->count,
-            dims = NS_MIN(NS_MIN(o->dims, most), (d->count - d->strata) / IMAGES_A_COMPONENT);
+            dims = NS_MIN(NS_MIN(o->dims, most), (d->count - d->strata) / IMAGES_PER_COMPONENT);
     double *columns = NS_NEW(double, dims *count);
     *rank = 0;
     for (int64_t component = 0; component < dims; component++) {
@@ -138,12 +138,12 @@ static bool follow_partner(const ns_observations *o, int value)
     return follows;
 }
 
-bool ns_looks_depend_on_label(const ns_observations *o, int value)
+bool ns_features_depend_on_label(const ns_observations *o, int value)
 {
     return differ_by_group(o, value, BY_LABEL);
 }
 
-bool ns_looks_depend_on_example(const ns_observations *o, int value)
+bool ns_features_depend_on_example(const ns_observations *o, int value)
 {
     return differ_by_group(o, value, BY_PLACE) || follow_partner(o, value);
 }

@@ -6,10 +6,10 @@
 
 #include "grounding/verdict/observations.h"
 
-bool ns_looks_depend_on_label(const ns_observations *o, int value);
+bool ns_features_depend_on_label(const ns_observations *o, int value);
 
-/* On their place in the example, or on the looks of the next object. That finds merged values under
- * a single label. It also finds images that share a source, so it proves less. */
-bool ns_looks_depend_on_example(const ns_observations *o, int value);
+/* On their place in the example, or on the features of the next object. That finds merged values
+ * under a single label. It also finds images that share a source, so it proves less. */
+bool ns_features_depend_on_example(const ns_observations *o, int value);
 
 #endif

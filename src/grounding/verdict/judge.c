@@ -17,7 +17,7 @@
 /* What the interval by concept labels must lie above; and when it is too wide to blame the model.
  */
 #define MIN_MEASURED_ACCURACY 0.7
-#define WIDEST_INTERVAL 0.35
+#define MAX_INTERVAL_WIDTH 0.35
 /* The surrogate must agree so well with the model to rule out other names, and to show that no
  * value hides in another. */
 #define VOUCHING_AGREEMENT 0.9
@@ -28,14 +28,14 @@
 #define MIN_NOISE 0.03
 #define MAX_NOISE 0.5
 #define NOISY_PART 0.4
-#define FEWEST_NOISY 4
+#define MIN_NOISY 4
 /* A value is confirmed if (right − wrong + prior) / √(right + wrong + prior) reaches this, where
  * `wrong` counts its commonest misreading. */
 #define CONFIRMING_DEVIATIONS 1.75
 #define CONFIRMING_PRIOR 2
 #define ENOUGH_TO_SAY_CONFUSED 8
 #define SECOND_THING_SHARE 0.25
-#define FEWEST_IMAGES 3
+#define MIN_IMAGES 3
 
 typedef bool name_set[NS_MAX_SYMBOLS];
 
@@ -106,7 +106,7 @@ static void list_values(judge *j)
         values[v].concept = ns_concept_of(o, v);
         values[v].value = v - ns_value_at(o, values[v].concept, 0);
         values[v].share /= images;
-        values[v].two_things = j->used[v] && ns_looks_depend_on_label(o, v);
+        values[v].two_things = j->used[v] && ns_features_depend_on_label(o, v);
         values[v].needs_measuring |= j->used[v] && j->sensitivity.blind[v];
         /* It could as well be what the other is read as. */
         for (int other = 0; j->used[v] && other < NS_MAX_SYMBOLS; other++) {
@@ -141,7 +141,7 @@ static void fit_errors(judge *j)
     j->applies[NS_CAUSE_ERRORS] = 1 - j->errors.error < MIN_ACCURACY || j->errors.noise > MAX_NOISE;
     /* A model that fits no label would make them all look like noise. */
     if (check.explained > check.by_constant &&
-        j->errors.min_noise >= fmax(MIN_NOISE, (double)FEWEST_NOISY / verdict->examples))
+        j->errors.min_noise >= fmax(MIN_NOISE, (double)MIN_NOISY / verdict->examples))
         verdict->noise = j->errors.noise;
 }
 
@@ -258,7 +258,7 @@ static bool holds_another_value(const judge *j, int v)
         all += count;
         most = other == v ? most : fmax(most, count);
     }
-    return most >= fmax(FEWEST_IMAGES, SECOND_THING_SHARE * all) &&
+    return most >= fmax(MIN_IMAGES, SECOND_THING_SHARE * all) &&
            most <= (1 - SECOND_THING_SHARE) * all;
 }
 
@@ -271,7 +271,7 @@ static bool is_confirmed(double right, double wrong)
 static bool is_confused(double right, double wrong)
 {
     return !is_confirmed(right, wrong) &&
-           (right + wrong >= ENOUGH_TO_SAY_CONFUSED || wrong >= FEWEST_IMAGES);
+           (right + wrong >= ENOUGH_TO_SAY_CONFUSED || wrong >= MIN_IMAGES);
 }
 
 /* A merging shortcut leaves a value unused, or keeps the labels under a map that merges. */
@@ -289,7 +289,7 @@ static void find_merged_values(judge *j)
     for (int v = 0; v < o->values; v++) {
         ns_value_finding *own = &j->verdict->values[v];
         j->applies[NS_CAUSE_MERGED] |= own->two_things && is_renamed(j->merges[v]);
-        own->two_things |= j->used[v] && spare && ns_looks_depend_on_example(o, v);
+        own->two_things |= j->used[v] && spare && ns_features_depend_on_example(o, v);
         j->applies[NS_CAUSE_MERGED] |= own->two_things && spare;
         own->two_things |=
             j->used[v] && !j->applies[NS_CAUSE_CONSTANT] && holds_another_value(j, v);
@@ -306,8 +306,8 @@ static ns_value_state judge_unused(judge *j, int v)
     const ns_value_finding *own = &j->verdict->values[v];
     double right, wrong;
     count_readings(j, v, &right, &wrong);
-    j->applies[NS_CAUSE_MISSED] |= !own->needs_measuring && wrong >= FEWEST_IMAGES;
-    bool unsure = j->in_doubt || j->applies[NS_CAUSE_MISSED] || right + wrong >= FEWEST_IMAGES ||
+    j->applies[NS_CAUSE_MISSED] |= !own->needs_measuring && wrong >= MIN_IMAGES;
+    bool unsure = j->in_doubt || j->applies[NS_CAUSE_MISSED] || right + wrong >= MIN_IMAGES ||
                   surrogate_of(j)->agreement < TELLING_AGREEMENT;
     bool hides = own->needs_measuring && j->concept_labels.withheld < 3 * j->o->values;
     return unsure || hides ? NS_VALUE_UNREAD : NS_VALUE_ABSENT;
@@ -379,7 +379,7 @@ static void estimate(judge *j)
     if (verdict->basis != NS_FROM_CONCEPT_LABELS)
         j->applies[NS_CAUSE_BLIND] |= blind;
     else if (accuracy.value < NS_PROMISING_ACCURACY &&
-             accuracy.high - accuracy.low < WIDEST_INTERVAL)
+             accuracy.high - accuracy.low < MAX_INTERVAL_WIDTH)
         j->applies[NS_CAUSE_ERRORS] |= accuracy.low < MIN_MEASURED_ACCURACY;
     else
         j->applies[NS_CAUSE_BLIND] |= accuracy.low < MIN_MEASURED_ACCURACY;
@@ -405,7 +405,7 @@ static void conclude(judge *j)
         (cause == NS_CAUSE_CONSTANT || cause == NS_CAUSE_ERRORS || cause == NS_CAUSE_CONFUSED ||
          cause == NS_CAUSE_TOO_FEW) &&
         verdict->explained > verdict->by_constant &&
-        noisy >= fmax(FEWEST_NOISY, NOISY_PART * (verdict->examples - verdict->explained));
+        noisy >= fmax(MIN_NOISY, NOISY_PART * (verdict->examples - verdict->explained));
     if (verdict->noise_is_cause)
         verdict->noise = j->errors.noise;
 }

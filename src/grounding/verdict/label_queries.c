@@ -5,9 +5,9 @@
 #include "data/images/withheld.h"
 
 #define MAX_IMAGES 150
-#define IMAGES_A_VALUE 18
+#define IMAGES_PER_VALUE 18
 /* A later round only measures, and only a model that may yet be identified. */
-#define WITHHELD_A_VALUE 12
+#define WITHHELD_PER_VALUE 12
 /* From this error on, it asks for so many times the evidence that would just name a value. */
 #define SPARE_FROM_ERROR 0.05
 #define SPARE 6
@@ -91,7 +91,7 @@ static void ask_to_name(picker *p, const bool *to_measure)
     for (int v = 0; v < o->values; v++) {
         const ns_value_finding *own = &p->verdict->values[v];
         if (to_measure[v])
-            ns_rivals_add_label(&rivals, own->concept, own->value, own->value, 0, IMAGES_A_VALUE);
+            ns_rivals_add_label(&rivals, own->concept, own->value, own->value, 0, IMAGES_PER_VALUE);
     }
     for (int64_t at = 0; at != NS_UNKNOWN && p->asked.count < MAX_IMAGES;) {
         ns_shortcuts left = ns_list_rivals(&rivals, true);
@@ -174,8 +174,7 @@ static void ask_at_random(picker *p, row_pool pool, int count, const bool *wante
     }
 }
 
-/* The image in the middle of each of so many clusters, so that every kind of look gets a label.
- */
+/* The image in the middle of each of so many clusters, so that each kind of image gets a label. */
 static void ask_at_centres(picker *p, row_pool pool, int count, const bool *wanted)
 {
     int64_t dims = p->o->dims;
@@ -254,23 +253,23 @@ static void ask_to_measure(picker *p, const bool *to_measure, const bool *wanted
     const ns_verdict *verdict = p->verdict;
     int had[2] = {0}, room = MAX_IMAGES - p->asked.count;
     count_labelled(p->o, to_measure, had);
-    int all = NS_MIN(IMAGES_A_VALUE * doubts, MAX_IMAGES);
-    int to_withhold = (int)lround(share * all), to_teach = all - to_withhold - had[false];
+    int all = NS_MIN(IMAGES_PER_VALUE * doubts, MAX_IMAGES);
+    int to_withhold = (int)lround(share * all), to_train = all - to_withhold - had[false];
     to_withhold -= had[true];
     if (2 * (had[false] + had[true]) >= all) {
         bool promising = verdict->basis == NS_BY_NOTHING
                              ? verdict->kind == NS_AMBIGUOUS
                              : verdict->accuracy.value >= NS_PROMISING_ACCURACY;
-        to_teach = 0;
-        to_withhold = promising && share > 0 ? WITHHELD_A_VALUE * doubts - had[true] : 0;
+        to_train = 0;
+        to_withhold = promising && share > 0 ? WITHHELD_PER_VALUE * doubts - had[true] : 0;
         to_withhold = to_withhold > doubts ? to_withhold : 0;
     }
     to_withhold = NS_MIN(to_withhold, room);
-    row_pool teaching = gather_pool(p, to_measure, share, 1);
+    row_pool training = gather_pool(p, to_measure, share, 1);
     row_pool measuring = gather_pool(p, to_measure, 0, share);
-    ask_at_centres(p, teaching, NS_MIN(to_teach, room - NS_MAX(to_withhold, 0)), wanted);
+    ask_at_centres(p, training, NS_MIN(to_train, room - NS_MAX(to_withhold, 0)), wanted);
     ask_at_random(p, measuring, to_withhold, wanted);
-    pool_free(&teaching);
+    pool_free(&training);
     pool_free(&measuring);
 }
 

@@ -1,5 +1,5 @@
 /* The concept labels that would settle a verdict: a few clear images to name the values that tie,
- * and for values that the labels cannot vouch for, some to teach and some to measure. */
+ * and for values that the labels cannot vouch for, some to train on and some to measure. */
 #ifndef NS_GROUNDING_VERDICT_LABEL_QUERIES_H
 #define NS_GROUNDING_VERDICT_LABEL_QUERIES_H
 

@@ -9,8 +9,8 @@
 #define HELD_OUT_IMAGES 4000
 #define TRAINING_IMAGES 6000
 #define COMPONENTS 48
-#define FEWEST_COMPONENTS 8
-#define IMAGES_A_COMPONENT 10
+#define MIN_COMPONENTS 8
+#define IMAGES_PER_COMPONENT 10
 
 static int64_t origin_id(const ns_split *split, int64_t image)
 {
@@ -69,7 +69,7 @@ static void add_features(ns_observations *o, const ns_split *input, ns_backend *
         if (ns_image_at(o, row) != NS_PADDING)
             images[count++] = ns_image_at(o, row);
     }
-    int dims = (int)NS_MIN(COMPONENTS, NS_MAX(FEWEST_COMPONENTS, count / IMAGES_A_COMPONENT));
+    int dims = (int)NS_MIN(COMPONENTS, NS_MAX(MIN_COMPONENTS, count / IMAGES_PER_COMPONENT));
     ns_search_features f = ns_search_features_fit(backend, input, images, (int)count, dims, o->key);
     float *x = NS_NEW(float, count *(f.dims + 1));
     ns_search_features_of(&f, images, count, x);

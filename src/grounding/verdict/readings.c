@@ -5,7 +5,7 @@
 #include "grounding/search/sample.h"
 #include "logic/labels.h"
 
-#define FEWEST_EXAMPLES 200
+#define MIN_EXAMPLES 200
 #define MAX_LABELLED 6000
 #define IMAGES_AT_ONCE 512
 
@@ -95,7 +95,7 @@ ns_readings ns_read_sample(const ns_classifier *classifier, const ns_context *co
     int64_t size = knowledge->diagram.label_size, objects = knowledge->vocabulary.objects;
     int32_t *order = ns_order_examples(knowledge, split, key), count = 0;
     bool *taken = NS_NEW(bool, split->images.count);
-    for (int64_t at = 0; at < split->examples && (images > 0 || count < FEWEST_EXAMPLES); at++) {
+    for (int64_t at = 0; at < split->examples && (images > 0 || count < MIN_EXAMPLES); at++) {
         int own = ns_label_objects(knowledge, split->labels + order[at] * size);
         bool adds = !only_new;
         for (int object = 0; object < own; object++) {

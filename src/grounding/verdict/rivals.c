@@ -69,9 +69,8 @@ static double label_collision(const ns_evidence *e)
     return squares / (pow((double)e->examples, 2) + 1);
 }
 
-/* With P(y | map) = (1 − ε) [the map keeps y] + ε P(y), an example is worth ln(1 + (1 − ε) / ε
- * P(y)).
- */
+/* With P(y | map) = (1 − ε) [the map keeps y] + ε P(y), an example is worth
+ * ln(1 + (1 − ε) / (ε P(y))) nats. */
 ns_rivals ns_rivals_new(const ns_observations *o, const bool *used, int64_t budget)
 {
     ns_rivals r = {o, budget, .margins = ns_alloc(o->values, sizeof *r.margins)};

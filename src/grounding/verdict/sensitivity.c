@@ -8,7 +8,7 @@
 #define SHOWN_SHARE 0.05
 #define SHOWN_IMAGES 20
 /* Beside other objects, fewer images may all be hidden by chance. */
-#define FEWEST_IMAGES 3
+#define MIN_IMAGES 3
 #define GOOD_PART 0.1
 
 /* Walks the diagram with one object free, and the others as the model reads them. */
@@ -102,7 +102,7 @@ static bool hides(const ns_observations *o, const tally *t, int64_t joint, int v
     const int32_t *counts = t->counts + joint * (o->values + 1);
     int32_t all = counts[o->values];
     return counts[value] < fmin(SHOWN_SHARE * all, SHOWN_IMAGES) &&
-           (all >= FEWEST_IMAGES || o->train.objects == 1);
+           (all >= MIN_IMAGES || o->train.objects == 1);
 }
 
 static void judge_value(ns_sensitivity *s, const ns_observations *o, const tally *t, int concept,

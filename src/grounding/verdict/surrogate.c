@@ -37,7 +37,7 @@ static void find_nearest(const ns_observations *o, int row, int32_t *nearest)
 }
 
 /* The first of the used values with most votes. */
-static int32_t elect(const int *votes, const bool *used, int size)
+static int32_t majority(const int *votes, const bool *used, int size)
 {
     int32_t best = NS_UNKNOWN;
     for (int32_t v = 0; v < size; v++)
@@ -84,7 +84,7 @@ static guess by_neighbours(const ns_observations *o, const int32_t *nearest, con
         for (const int32_t *other = nearest + row * NEIGHBOURS;
              other < nearest + (row + 1) * NEIGHBOURS && *other != NS_PADDING; other++)
             votes[o->train.values[(int64_t)*other * o->concepts + concept]]++;
-        g.values[row] = elect(votes, used, o->knowledge->vocabulary.sizes[concept]);
+        g.values[row] = majority(votes, used, o->knowledge->vocabulary.sizes[concept]);
         g.clear[row] = votes[g.values[row]] == NEIGHBOURS;
     }
     compare_with_model(&g, o, concept);
@@ -101,8 +101,8 @@ static guess by_clusters(const ns_observations *o, const bool *used, int concept
             o->train.image_of[at / o->concepts] != NS_PADDING;
     guess g = {NS_NEW(int32_t, rows), .clear = NS_NEW(bool, rows)};
     for (int64_t row = 0; row < rows; row++) {
-        g.values[row] = elect(votes[o->clusters[row * o->concepts + concept]], used,
-                              o->knowledge->vocabulary.sizes[concept]);
+        g.values[row] = majority(votes[o->clusters[row * o->concepts + concept]], used,
+                                 o->knowledge->vocabulary.sizes[concept]);
         g.clear[row] = neighbours.clear[row] && neighbours.values[row] == g.values[row];
     }
     free(votes);

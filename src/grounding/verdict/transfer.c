@@ -3,7 +3,7 @@
 #include "cluster/orthonormal.h"
 #include "core/memory.h"
 
-#define FEWEST_IMAGES 10
+#define MIN_IMAGES 10
 #define MIN_AGREEMENT 0.9
 
 /* The training rows of one concept: those that the labels show, then the hidden ones. */
@@ -52,7 +52,7 @@ static void score_by_clusters(const slots *s, double *scores)
 static void score_by_probe(const slots *s, int64_t fitted, double *scores)
 {
     const ns_observations *o = s->o;
-    int64_t dims = NS_MIN(o->dims, s->shown / FEWEST_IMAGES), rank = 0;
+    int64_t dims = NS_MIN(o->dims, s->shown / MIN_IMAGES), rank = 0;
     double *columns = NS_NEW(double, (dims + 1) * s->count);
     for (int64_t component = -1; component < dims; component++) {
         double *x = columns + rank * s->count, means[NS_MAX_SYMBOLS] = {0};
@@ -104,7 +104,7 @@ void ns_transfer_to_hidden(ns_sensitivity *sensitivity, const ns_observations *o
         slots s = gather(o, sensitivity, c);
         bool all_shown = s.count > s.shown;
         for (int v = 0; v < s.size; v++)
-            all_shown &= used[ns_value_at(o, c, v)] && s.of_value[v] >= FEWEST_IMAGES;
+            all_shown &= used[ns_value_at(o, c, v)] && s.of_value[v] >= MIN_IMAGES;
         /* Whitening on the shown slots discounts other concepts that vary among them, and whitening
          * on all discounts those that do not. */
         for (int all = 0; all < 2 && all_shown; all++)

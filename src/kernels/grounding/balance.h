@@ -1,4 +1,4 @@
-/* Losses on the mean belief m of the global batch. Both grids are examples × slots. */
+/* Losses on the mean m of q over the global batch. Both grids are examples × slots. */
 #ifndef NS_KERNELS_GROUNDING_BALANCE_H
 #define NS_KERNELS_GROUNDING_BALANCE_H
 

@@ -70,7 +70,7 @@ NS_TEAM_KERNEL(lane_softmax)
             x[v * NS_MIXTURES + lane] -= a->targets[first + v * NS_MIXTURES + lane];
 }
 
-/* Grid: examples × 1. With the weights w = (beliefs + floor) · factors:
+/* Grid: examples × 1. With the weights w = (probs + floor) · factors:
  *
  *     log_mass = ln Σ_{z ⊨ y} Π_s w_s(z_s)      posteriors = P(z_s = v | y) = ∂ log_mass / ∂ ln w
  */
@@ -81,10 +81,10 @@ typedef struct {
     const float *probs;        /* by row; NULL for 1 */
     float floor;
     const float *factors; /* [circuits][width][NS_MIXTURES]; NULL for 1 */
-    const int32_t *given; /* by row, [concepts]: a slot's only belief, or −1. May be NULL */
+    const int32_t *given; /* by row, [concepts]: a slot's only value, or −1. May be NULL */
     float *scratch;       /* [examples][ns_circuit_scratch] */
     float *log_mass;      /* [examples][NS_MIXTURES]; may be NULL */
-    float *posteriors;    /* by row; may be NULL, or the beliefs themselves */
+    float *posteriors;    /* by row; may be NULL, or `probs` itself */
 } ns_circuit_posteriors_args;
 
 NS_PORTABLE int64_t ns_circuit_scratch(const ns_circuits *circuits)
@@ -134,8 +134,8 @@ NS_IN_TEAM void ns_circuit_weights(const ns_circuit_posteriors_args *a, int64_t 
 }
 
 /* below[node] = Σ_edges w(value) below[child], for the nodes of one layer. */
-NS_IN_TEAM void ns_circuit_rise(const ns_circuits *c, int layer, int64_t root, const float *w,
-                                float *below)
+NS_IN_TEAM void ns_circuit_upward(const ns_circuits *c, int layer, int64_t root, const float *w,
+                                  float *below)
 {
     for (int node = c->layer_first[layer]; node < c->layer_first[layer + 1]; node++) {
         float sum[NS_OWN_LANES] = {0};
@@ -151,8 +151,8 @@ NS_IN_TEAM void ns_circuit_rise(const ns_circuits *c, int layer, int64_t root, c
 }
 
 /* above[child] += above[node] w(value), and marginals[value] += that · below[child]. */
-NS_IN_TEAM void ns_circuit_fall(const ns_circuits *c, int layer, int64_t root, const float *w,
-                                const float *below, float *above, float *marginals)
+NS_IN_TEAM void ns_circuit_downward(const ns_circuits *c, int layer, int64_t root, const float *w,
+                                    const float *below, float *above, float *marginals)
 {
     for (int node = c->layer_first[layer]; node < c->layer_first[layer + 1]; node++) {
         for (int edge = c->edge_first[node]; edge < c->edge_first[node + 1]; edge++) {
@@ -191,7 +191,7 @@ NS_TEAM_KERNEL(circuit_posteriors)
         ns_fill_lanes(a->log_mass + row * NS_MIXTURES, 1, 0.0f);
     for (int layer = last - 1; layer >= first; layer--) {
         int64_t values = (int64_t)c->slot_first[c->layer_slot[layer]] * NS_MIXTURES;
-        ns_circuit_rise(c, layer, root, w + values, below);
+        ns_circuit_upward(c, layer, root, w + values, below);
         ns_normalise_lanes(below + (nodes[layer] - root) * NS_MIXTURES,
                            nodes[layer + 1] - nodes[layer], NS_MIN_MESSAGE, sums);
         if (a->log_mass)
@@ -210,7 +210,7 @@ NS_TEAM_KERNEL(circuit_posteriors)
         float *next = above + (nodes[layer + 1] - root) * NS_MIXTURES;
         ns_fill_lanes(next, nodes[layer + 2] - nodes[layer + 1], 0.0f);
         ns_fill_lanes(out + values, slot[1] - slot[0], 0.0f);
-        ns_circuit_fall(c, layer, root, w + values, below, above, out + values);
+        ns_circuit_downward(c, layer, root, w + values, below, above, out + values);
         ns_normalise_lanes(out + values, slot[1] - slot[0], 0.0f, sums);
         ns_normalise_lanes(next, nodes[layer + 2] - nodes[layer + 1], NS_MIN_MESSAGE, sums);
     }

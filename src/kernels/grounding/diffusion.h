@@ -10,7 +10,7 @@
 #include "kernels/grounding/logic.h"
 
 #define NS_MASK (-1)
-#define NS_EARLIEST_TIME 1e-3f
+#define NS_MIN_TIME 1e-3f
 #define NS_REWARD_MARGIN 1e-8f
 
 typedef struct {
@@ -202,7 +202,7 @@ NS_KERNEL(mask_concepts)
     ns_random random = {ns_subkey(ns_subkey(a->batch.step->key, NS_FOR_SAMPLER), (uint64_t)example),
                         0};
     ns_unmask_with_label(a, row, a->batch.labels + example * d->label_size, &random);
-    float time = a->times[row] = ns_clamp(ns_random_unit(&random), NS_EARLIEST_TIME, 1.0f);
+    float time = a->times[row] = ns_clamp(ns_random_unit(&random), NS_MIN_TIME, 1.0f);
     for (int slot = 0; slot < d->slots; slot++) {
         int absent = ns_slot_is_absent(d, a->batch.log_q + row * d->width, slot);
         noisy[slot] = ns_random_unit(&random) < time && !absent ? NS_MASK : clean[slot];

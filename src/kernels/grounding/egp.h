@@ -7,9 +7,12 @@
  *     u_ij = q_θ(c_ij = 1 | x_i, x_j)   = q_i · q_j       (below equation (6))
  *     s_ij = p_GMM(c_ij = 1 | x_i, x_j) = r_i · r_j       S = p_GMM(c_ij = 1) = Σ_m π_m²
  *
- * The paper does not write out p(x_i, x_j | c_ij). By Bayes' rule it is p(x_i) p(x_j) times s_ij /
- * S if c_ij = 1, and times (1 − s_ij) / (1 − S) if not. So a pair's part of (6) is u_ij W_ij, plus
- * what is constant in θ, with W_ij = logit(s_ij) − logit(S). The losses and their slopes ∂l/∂u are
+ * The paper does not write out p(x_i, x_j | c_ij). By Bayes' rule,
+ *
+ *     p(x_i, x_j | c_ij) = p(x_i) p(x_j) · (s_ij / S if c_ij = 1, else (1 − s_ij) / (1 − S))
+ *
+ * So a pair's part of (6) is u_ij W_ij with W_ij = logit(s_ij) − logit(S), plus what is constant in
+ * θ. The losses and their slopes D = ∂l/∂u are
  *
  *     EGP-Direct (6)    l_ij = −u_ij W_ij         D_ij = −W_ij
  *     EGP-PM (13)       l_ij = BCE(u_ij, s_ij)    D_ij = (u_ij − s_ij) / (u_ij (1 − u_ij))

@@ -40,15 +40,15 @@ typedef struct {
     const ns_step_state *step;
     const int32_t *owners;
     float weight;
-    const float *log_q, *changed_log_q;
-    float *loss; /* also its own gradient by changed_log_q */
+    const float *log_q, *augmented_log_q;
+    float *loss; /* also its own gradient by augmented_log_q */
     float *grad;
 } ns_invariance_loss_args;
 
 NS_KERNEL(invariance_loss)
 {
     float scale = (float)(a->owners[row] != NS_PADDING) * a->weight * a->step->entity_scale;
-    a->grad[i] = -scale * ns_fast_exp(a->changed_log_q[i]);
+    a->grad[i] = -scale * ns_fast_exp(a->augmented_log_q[i]);
     a->loss[i] = a->grad[i] * a->log_q[i];
 }
 

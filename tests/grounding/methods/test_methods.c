@@ -9,18 +9,18 @@
 
 enum { OBJECTS = 3, SYMBOLS = 3, WORLDS = 27, WIDTH = OBJECTS * SYMBOLS, LABEL = 2 };
 
-/* Many examples with one label and the same beliefs. */
+/* Many examples with one label and the same q. */
 typedef struct {
     ns_knowledge knowledge;
     const float *log_q; /* host, [WIDTH] */
     const double *posterior;
     ns_tape tape;
     ns_concept_log_probs log_probs;
-} crowd;
+} fixture;
 
-static crowd *gather(int rows)
+static fixture *fixture_new(int rows)
 {
-    crowd *c = HOST(crowd, 1);
+    fixture *c = HOST(fixture, 1);
     test_compile(&c->knowledge, "d[0] * d[1] + d[2]", OBJECTS, SYMBOLS, &(ns_error){""});
     c->log_q = test_distributions(OBJECTS, SYMBOLS, true);
     c->posterior = test_posterior(&c->knowledge, c->log_q, &(int32_t){LABEL}, 1, &(double){0});
@@ -44,7 +44,7 @@ static crowd *gather(int rows)
     return c;
 }
 
-static void dismiss(crowd *c)
+static void fixture_free(fixture *c)
 {
     ns_tape_free(&c->tape);
     ns_knowledge_free(&c->knowledge);
@@ -89,7 +89,7 @@ static int32_t *unassigned(int chains)
 TEST(a2g_s_gradient_is_the_semantic_loss_s_over_n_as_chains_lengthen)
 {
     enum { ROWS = 25, CHAINS = 4 };
-    crowd *c = gather(ROWS);
+    fixture *c = fixture_new(ROWS);
     ns_visit_loss(&c->tape, &c->log_probs,
                   (ns_advance_chains_args){.steps = 2000,
                                            .dropped = 1,
@@ -97,11 +97,11 @@ TEST(a2g_s_gradient_is_the_semantic_loss_s_over_n_as_chains_lengthen)
                                            .assignments = unassigned(ROWS * CHAINS)});
     ASSERT_NEAR(summed_rows(c->log_probs.log_q->grad, ROWS, -OBJECTS), marginals(c->posterior),
                 WIDTH, 0.02);
-    dismiss(c);
+    fixture_free(c);
 }
 
 /* Images 0 and 1 share a cluster and image 2 has the other, so W = ±logit 0.999. */
-static const double *guide(crowd *c, float gamma, float limit)
+static const double *guide(fixture *c, float gamma, float limit)
 {
     int rows = c->log_probs.rows;
     int32_t *images = HOST(int32_t, rows * OBJECTS);
@@ -127,17 +127,17 @@ static const double *guide(crowd *c, float gamma, float limit)
 TEST(egp_sampling_tilts_the_chains_by_the_pair_densities)
 {
     enum { ROWS = 3000 };
-    crowd *c = gather(ROWS);
+    fixture *c = fixture_new(ROWS);
     const double *tilted = guide(c, 0.15f, INFINITY);
     ns_advance_chains_args sampler = {
         .steps = 150, .dropped = 1, .chains = 1, .assignments = unassigned(ROWS)};
     ns_advance_chains(&c->tape, &c->log_probs, sampler);
     CU_ASSERT(worlds_fit(sampler.assignments, ROWS, tilted));
     CU_ASSERT_FALSE(worlds_fit(sampler.assignments, ROWS, c->posterior));
-    dismiss(c);
+    fixture_free(c);
 }
 
-static ns_diffusion diffusion_of(const crowd *c, const float *context)
+static ns_diffusion diffusion_of(const fixture *c, const float *context)
 {
     return (ns_diffusion){&c->knowledge.vocabulary,
                           test_leaf((ns_shape){2, {WIDTH, SYMBOLS}}, context),
@@ -150,7 +150,7 @@ static ns_diffusion diffusion_of(const crowd *c, const float *context)
 TEST(nesydm_s_labelled_sampler_follows_the_posterior_and_egp_tilts_it_up_to_a_limit)
 {
     enum { ROWS = 1500 };
-    crowd *c = gather(ROWS);
+    fixture *c = fixture_new(ROWS);
     ns_diffusion diffusion = diffusion_of(c, HOST(float, WIDTH *SYMBOLS));
     ns_mask_concepts_args plain = ns_mask_concepts(&c->tape, &c->log_probs, &diffusion);
     CU_ASSERT(worlds_fit(plain.clean, ROWS, c->posterior));
@@ -163,14 +163,14 @@ TEST(nesydm_s_labelled_sampler_follows_the_posterior_and_egp_tilts_it_up_to_a_li
     const double *tilted = guide(c, 1, 0.8f);
     CU_ASSERT(
         worlds_fit(ns_mask_concepts(&c->tape, &c->log_probs, &diffusion).clean, ROWS, tilted));
-    dismiss(c);
+    fixture_free(c);
 }
 
 /* With all masked at t = 1/2, it estimates twice the semantic loss's gradient by the logits. */
 TEST(nesydm_s_leave_one_out_estimate_has_the_exact_gradient_as_its_mean)
 {
     enum { ROWS = 200 };
-    crowd *c = gather(ROWS);
+    fixture *c = fixture_new(ROWS);
     float *times = HOST(float, ROWS), *expected = marginals(c->posterior);
     for (int row = 0; row < ROWS; row++)
         times[row] = 0.5f;
@@ -185,13 +185,13 @@ TEST(nesydm_s_leave_one_out_estimate_has_the_exact_gradient_as_its_mean)
     args.grad = NS_TAPE_TAKE(&c->tape, float, ROWS *WIDTH);
     BACKEND->unmasking_loss(BACKEND, &args, ROWS, 1);
     ASSERT_NEAR(summed_rows(args.grad, ROWS, 1), expected, WIDTH, 0.03);
-    dismiss(c);
+    fixture_free(c);
 }
 
 /* Each value strongly draws the other objects to itself. */
 TEST(nesydm_s_predictions_follow_the_context_and_vote_for_a_label)
 {
-    crowd *c = gather(1);
+    fixture *c = fixture_new(1);
     float context[WIDTH][SYMBOLS] = {0};
     for (int place = SYMBOLS; place < WIDTH; place++)
         context[place][place % SYMBOLS] = 30;
@@ -205,10 +205,10 @@ TEST(nesydm_s_predictions_follow_the_context_and_vote_for_a_label)
                                ((double[]){0.3, 0.5, 0.2})[at % SYMBOLS], 0.02);
     CU_ASSERT(predictions.votes[0] == 1 && predictions.votes[1] == 1 && predictions.votes[2] == 1);
     ns_predictions_free(&predictions);
-    dismiss(c);
+    fixture_free(c);
 }
 
-static ns_concept_log_probs believe(const crowd *c, ns_tape *tape, ns_tensor *logits)
+static ns_concept_log_probs log_probs_of(const fixture *c, ns_tape *tape, ns_tensor *logits)
 {
     ns_concept_log_probs log_probs = c->log_probs;
     log_probs.log_q = ns_log_softmax(tape, logits);
@@ -218,17 +218,17 @@ static ns_concept_log_probs believe(const crowd *c, ns_tape *tape, ns_tensor *lo
 
 static void build_conditional_entropy(ns_tape *tape, ns_tensor **leaves, const void *c)
 {
-    ns_concept_log_probs log_probs = believe(c, tape, leaves[0]);
+    ns_concept_log_probs log_probs = log_probs_of(c, tape, leaves[0]);
     ns_entropy_loss(tape, &log_probs, true, 1.5f);
 }
 
 static void build_entropy(ns_tape *tape, ns_tensor **leaves, const void *c)
 {
-    ns_concept_log_probs log_probs = believe(c, tape, leaves[0]);
+    ns_concept_log_probs log_probs = log_probs_of(c, tape, leaves[0]);
     ns_entropy_loss(tape, &log_probs, false, 1.5f);
 }
 
-static void assert_loss(crowd *c, test_graph *build, double expected)
+static void assert_loss(fixture *c, test_graph *build, double expected)
 {
     build(&c->tape, &c->log_probs.log_q, c);
     CU_ASSERT_DOUBLE_EQUAL(test_take_loss(&c->tape), expected, 1e-4);
@@ -236,7 +236,7 @@ static void assert_loss(crowd *c, test_graph *build, double expected)
         &c->tape, build, (ns_tensor *[]){test_leaf(c->log_probs.log_q->shape, NULL), NULL}, c));
 }
 
-static double entropy_of_probs(const crowd *c)
+static double entropy_of_probs(const fixture *c)
 {
     double entropy = 0;
     for (int at = 0; at < WIDTH; at++)
@@ -246,21 +246,21 @@ static double entropy_of_probs(const crowd *c)
 
 TEST(nesydm_s_entropies_are_exact)
 {
-    crowd *c = gather(2);
+    fixture *c = fixture_new(2);
     double conditional = 0;
     for (int world = 0; world < WORLDS; world++)
         conditional -= c->posterior[world] > 0 ? c->posterior[world] * log(c->posterior[world]) : 0;
     assert_loss(c, build_conditional_entropy, -1.5 * conditional / OBJECTS);
     assert_loss(c, build_entropy, -1.5 * entropy_of_probs(c) / OBJECTS);
-    dismiss(c);
+    fixture_free(c);
 }
 
-TEST(the_steadiest_accurate_epoch_is_kept)
+TEST(the_most_stable_accurate_epoch_is_kept)
 {
     /* The one example's symbol and the label accuracy, epoch by epoch. */
     const int symbols[] = {0, 0, 0, 0, 0, 0, 1, 0, 0, 0, 1, 1, 1, 0};
     const double accuracies[] = {.2, .2, .2, .2, .2, .2, .9, .9, .9, .9, .9, .9, .9, .95};
-    crowd *c = gather(1);
+    fixture *c = fixture_new(1);
     ns_run run;
     ns_run_open_scratch(&run, &test_context);
     ns_arena memory = ns_host_arena();
@@ -282,13 +282,13 @@ TEST(the_steadiest_accurate_epoch_is_kept)
     CU_ASSERT_EQUAL(kept, 6);
     ns_run_close(&run);
     ns_arena_free(&memory);
-    dismiss(c);
+    fixture_free(c);
 }
 
-static void balance(ns_tape *tape, const crowd *c, ns_tensor *logits, int period,
+static void balance(ns_tape *tape, const fixture *c, ns_tensor *logits, int period,
                     const float *prior)
 {
-    ns_concept_log_probs log_probs = believe(c, tape, logits);
+    ns_concept_log_probs log_probs = log_probs_of(c, tape, logits);
     ns_batch_mean mean = {ns_comm_solo(), period, prior, 2, NS_TAPE_TAKE(tape, float, period)};
     ns_batch batch = {.micro_steps = 1};
     ns_batch_mean_record(&mean, tape, &batch, &log_probs);
@@ -309,7 +309,7 @@ static void build_spread(ns_tape *tape, ns_tensor **leaves, const void *c)
 
 TEST(gedi_s_prior_and_protonesy_s_entropy_are_of_the_batch_s_mean)
 {
-    crowd *c = gather(2);
+    fixture *c = fixture_new(2);
     double cross = 0;
     for (int v = 0; v < SYMBOLS; v++)
         cross -= prior[v] * log((expf(c->log_q[v]) + expf(c->log_q[SYMBOLS + v]) +
@@ -317,7 +317,7 @@ TEST(gedi_s_prior_and_protonesy_s_entropy_are_of_the_batch_s_mean)
                                 3.0);
     assert_loss(c, build_prior, 2 * cross);
     assert_loss(c, build_spread, 2 * (OBJECTS - entropy_of_probs(c) / log(SYMBOLS)));
-    dismiss(c);
+    fixture_free(c);
 }
 
 static const int32_t *one_owner_of_two(void)

@@ -141,7 +141,7 @@ TEST(renaming_undoes_a_permutation_and_clusters_are_judged_without_probes)
     dispose(&p);
 }
 
-static void believe_roughly(const void *self, int64_t example, float *log_q)
+static void noisy_log_probs(const void *self, int64_t example, float *log_q)
 {
     const problem *p = self;
     for (int at = 0; at < 10; at++)
@@ -158,7 +158,7 @@ TEST(the_label_prior_rules_out_what_never_occurs_and_leaves_independent_slots_al
         problem p;
         pose(&p, SUM_OF_TWO(5), independent ? all : half, independent ? 25 : 8, 0);
         float *prior = ns_fit_label_prior(&test_context, &p.knowledge, &p.train,
-                                          (ns_log_prob_source){believe_roughly, &p},
+                                          (ns_log_prob_source){noisy_log_probs, &p},
                                           (float[]){0.2f, 0.2f, 0.2f, 0.2f, 0.2f});
         const float *six = prior + (independent ? 140 : 60);
         float against_threes = (six[2] + six[5 + 4]) - (six[3] + six[5 + 3]);

@@ -215,7 +215,7 @@ static void a_only_without_b(int32_t *values)
     values[0] &= !values[1];
 }
 
-TEST(concepts_that_hide_one_another_are_pinned_only_if_their_looks_carry_over)
+TEST(concepts_that_hide_one_another_are_pinned_only_if_their_features_carry_over)
 {
     const char *rule =
         "objects = 1; concepts = { a = 2; b = 2; }; label = \"[a[0] and not b[0], b[0]]\";";

@@ -15,12 +15,12 @@ typedef struct {
     float lr;
     ns_loop_settings loop;
     uint64_t key;
-    int cutout; /* the side to which objects are redrawn (object_crop.h); 0 for whole images */
+    int cutout; /* the side to which objects are cropped (object_crop.h); 0 for whole images */
     const char *weights; /* ResNet only: its folder */
     /* SimCLR only */
     ns_augmentation views;
     float temperature;
-    /* The split latent only */
+    /* The split-latent autoencoder only */
     ns_split_loss loss;
     bool recolour;
     float adversary_weight, adversary_lr;

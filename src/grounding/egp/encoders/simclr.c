@@ -121,9 +121,9 @@ static ns_tensor *embed_views(const simclr *model, ns_tape *tape, const ns_batch
         ns_feed_load(tape, &model->feed, batch->examples, batch->host_examples, batch->rows).pixels;
     ns_tensor *z[2];
     for (int view = 0; view < 2; view++) {
-        ns_tensor *changed = ns_augment(tape, x, model->views, view);
+        ns_tensor *augmented = ns_augment(tape, x, model->views, view);
         z[view] =
-            ns_unit_rows(tape, ns_net_forward(&model->net, model->net.count, tape, changed), 1);
+            ns_unit_rows(tape, ns_net_forward(&model->net, model->net.count, tape, augmented), 1);
     }
     return ns_join_columns(tape, z, 2);
 }

@@ -135,11 +135,11 @@ static ns_tensor *embed(const split *model, ns_tape *tape, ns_tensor *x)
     const ns_encoder_settings *settings = model->settings;
     ns_tensor *z = ns_net_forward(&model->net, model->pixel_decoder, tape, x);
     if (settings->recolour && settings->heads > 1) {
-        ns_tensor *changed =
+        ns_tensor *recoloured =
             ns_net_forward(&model->net, model->pixel_decoder, tape, ns_recolour(tape, x));
         ns_tensor *first = ns_slice_columns(tape, z, 0, settings->dims);
         ns_tensor *rest =
-            ns_slice_columns(tape, changed, settings->dims, ns_columns(z) - settings->dims);
+            ns_slice_columns(tape, recoloured, settings->dims, ns_columns(z) - settings->dims);
         z = ns_join_columns(tape, (ns_tensor *[]){first, rest}, 2);
     }
     return unit_heads(tape, z, settings);

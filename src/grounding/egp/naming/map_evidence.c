@@ -13,18 +13,18 @@ int32_t ns_source_of(const ns_proxy *proxies, int concept, int64_t image)
 
 /* A lead counts if it passes two deviations of a sign test on the examples where the maps differ,
  * plus a tenth of the unexplained examples: impure clusters can favour a map systematically. */
-static double doubt(int64_t differing, int64_t unexplained)
+static double margin(int64_t differing, int64_t unexplained)
 {
     return 2 * sqrt((double)differing) + 0.1 * (double)unexplained;
 }
 
 /* Maps that are equally right differ on a rare label only through an image in a wrong cluster, and
  * the best map's own losses tell how often that happens. If it has none, one label decides. */
-static double whole_doubt(const ns_map_evidence *c, const int64_t *differing)
+static double total_margin(const ns_map_evidence *m, const int64_t *differing)
 {
-    int64_t lost = c->best_loses[NS_RARE_LABEL];
-    return doubt(differing[NS_COMMON_LABEL], c->best_loses[NS_COMMON_LABEL]) +
-           (double)c->weights[NS_RARE_LABEL] * doubt(NS_MIN(differing[NS_RARE_LABEL], lost), lost);
+    int64_t lost = m->best_loses[NS_RARE_LABEL];
+    return margin(differing[NS_COMMON_LABEL], m->best_loses[NS_COMMON_LABEL]) +
+           (double)m->weights[NS_RARE_LABEL] * margin(NS_MIN(differing[NS_RARE_LABEL], lost), lost);
 }
 
 /* Copies an example's label with its further columns blank. False if they were so already. */
@@ -47,60 +47,60 @@ static int64_t rare_weight(const ns_split *train, const ns_knowledge *knowledge,
     return further > 0 ? NS_MIN(most, train->examples / further) : 1;
 }
 
-static void add_label(ns_map_evidence *c, int64_t example, ns_label_kind kind, const int32_t *row)
+static void add_label(ns_map_evidence *m, int64_t example, ns_label_kind kind, const int32_t *row)
 {
-    int32_t group = ns_evidence_add(&c->evidence, row, c->weights[kind]);
-    c->groups_of[example][kind] = group;
-    c->kind_of[group] = kind;
-    c->labels[kind]++;
+    int32_t group = ns_evidence_add(&m->evidence, row, m->weights[kind]);
+    m->groups_of[example][kind] = group;
+    m->kind_of[group] = kind;
+    m->labels[kind]++;
 }
 
-static void add_example(ns_map_evidence *c, int64_t example, int32_t *row)
+static void add_example(ns_map_evidence *m, int64_t example, int32_t *row)
 {
-    const ns_knowledge *knowledge = c->evidence.knowledge;
+    const ns_knowledge *knowledge = m->evidence.knowledge;
     int objects = knowledge->vocabulary.objects, concepts = knowledge->vocabulary.concepts;
     int slots = knowledge->diagram.slots, size = knowledge->diagram.label_size;
     for (int slot = 0; slot < slots; slot++) {
-        int32_t image = c->train->image_of[example * objects + slot / concepts];
+        int32_t image = m->train->image_of[example * objects + slot / concepts];
         row[slot] =
-            image == NS_PADDING ? NS_PADDING : ns_source_of(c->proxies, slot % concepts, image);
+            image == NS_PADDING ? NS_PADDING : ns_source_of(m->proxies, slot % concepts, image);
     }
-    const int32_t *label = c->train->labels + example * size;
+    const int32_t *label = m->train->labels + example * size;
     bool is_rare =
-        c->weights[NS_RARE_LABEL] > 1 && keep_first_column(knowledge, label, row + slots);
-    c->groups_of[example][NS_RARE_LABEL] = NS_PADDING;
+        m->weights[NS_RARE_LABEL] > 1 && keep_first_column(knowledge, label, row + slots);
+    m->groups_of[example][NS_RARE_LABEL] = NS_PADDING;
     if (is_rare)
-        add_label(c, example, NS_COMMON_LABEL, row);
+        add_label(m, example, NS_COMMON_LABEL, row);
     memcpy(row + slots, label, (size_t)size * sizeof *row);
-    add_label(c, example, is_rare ? NS_RARE_LABEL : NS_COMMON_LABEL, row);
+    add_label(m, example, is_rare ? NS_RARE_LABEL : NS_COMMON_LABEL, row);
 }
 
 ns_map_evidence ns_map_evidence_new(const ns_proxy *proxies, const ns_split *train,
                                     const ns_knowledge *knowledge)
 {
-    /* A concept label outweighs the doubt while under 30% of the examples are unexplained. So it
+    /* A concept label outweighs the margin while under 30% of the examples are unexplained. So it
      * decides a tie, and one image in a wrong cluster does not overturn a clear lead. */
-    int64_t examples = train->examples, weight = (int64_t)doubt(examples, 3 * examples / 10) + 1;
+    int64_t examples = train->examples, weight = (int64_t)margin(examples, 3 * examples / 10) + 1;
     int concepts = knowledge->vocabulary.concepts;
     int32_t clusters[NS_MAX_SOURCES];
     for (int concept = 0; concept < concepts; concept ++)
         clusters[concept] = proxies[concept].clusters;
-    ns_map_evidence c = {proxies,
+    ns_map_evidence m = {proxies,
                          train,
                          ns_evidence_new(knowledge, clusters),
                          .weights = {1, rare_weight(train, knowledge, weight)},
-                         .groups_of = ns_alloc(examples, sizeof *c.groups_of),
+                         .groups_of = ns_alloc(examples, sizeof *m.groups_of),
                          .kind_of = NS_NEW(ns_label_kind, NS_LABEL_KINDS * examples)};
-    int32_t *row = NS_NEW(int32_t, ns_evidence_row_size(&c.evidence));
+    int32_t *row = NS_NEW(int32_t, ns_evidence_row_size(&m.evidence));
     for (int64_t example = 0; example < examples; example++)
-        add_example(&c, example, row);
+        add_example(&m, example, row);
     free(row);
     for (int64_t at = 0; train->given && at < proxies->images * concepts; at++) {
         if (train->given[at] != NS_UNKNOWN)
-            ns_evidence_pin(&c.evidence, ns_source_of(proxies, (int)(at % concepts), at / concepts),
+            ns_evidence_pin(&m.evidence, ns_source_of(proxies, (int)(at % concepts), at / concepts),
                             train->given[at], weight);
     }
-    return c;
+    return m;
 }
 
 void ns_map_evidence_free(ns_map_evidence *map_evidence)
@@ -111,9 +111,9 @@ void ns_map_evidence_free(ns_map_evidence *map_evidence)
     free(map_evidence->best_keeps);
 }
 
-static bool keeps(const ns_map_evidence *c, const int32_t *map, int32_t group, int32_t *assignment)
+static bool keeps(const ns_map_evidence *m, const int32_t *map, int32_t group, int32_t *assignment)
 {
-    return ns_map_keeps(&c->evidence.knowledge->diagram, map, ns_evidence_row(&c->evidence, group),
+    return ns_map_keeps(&m->evidence.knowledge->diagram, map, ns_evidence_row(&m->evidence, group),
                         assignment);
 }
 
@@ -159,7 +159,7 @@ bool ns_map_evidence_ties(const ns_map_evidence *map_evidence, const int32_t *ma
             kept ? labels - map_evidence->best_keeps[group] : map_evidence->best_keeps[group];
     }
     free(assignment);
-    return (double)(cost - map_evidence->best_cost) <= whole_doubt(map_evidence, differing);
+    return (double)(cost - map_evidence->best_cost) <= total_margin(map_evidence, differing);
 }
 
 static bool survives(const void *self, const int32_t *map, int64_t *budget)
@@ -173,6 +173,6 @@ ns_audit ns_map_evidence_audit(const ns_map_evidence *map_evidence, const int32_
                                int64_t budget)
 {
     int64_t max_cost =
-        map_evidence->best_cost + (int64_t)whole_doubt(map_evidence, map_evidence->labels);
+        map_evidence->best_cost + (int64_t)total_margin(map_evidence, map_evidence->labels);
     return (ns_audit){&map_evidence->evidence, reference, max_cost, survives, map_evidence, budget};
 }

@@ -31,14 +31,14 @@ void ns_map_evidence_free(ns_map_evidence *map_evidence);
 bool ns_map_evidence_explains(const ns_map_evidence *map_evidence, const int32_t *map,
                               int64_t example, int32_t *assignment);
 
-/* Sets the best map, which is one of `home`. The rest needs that. */
+/* Sets the best map, whose own binding has the evidence `home`. The rest needs that. */
 void ns_map_evidence_set_best(ns_map_evidence *map_evidence, const ns_map_evidence *home,
                               const ns_cluster_map *best);
 
 /* Whether the best map does not clearly lead this one. */
 bool ns_map_evidence_ties(const ns_map_evidence *map_evidence, const int32_t *map);
 
-/* Of the maps that tie. `reference` is the best map in its own contest, and otherwise NULL. */
+/* Of the maps that tie. `reference` is the best map if it is of this binding, and else NULL. */
 ns_audit ns_map_evidence_audit(const ns_map_evidence *map_evidence, const int32_t *reference,
                                int64_t budget);
 

@@ -9,7 +9,7 @@
 #define SHORT_EXAMPLE 4
 #define CLIMBS 8
 #define CLIMBING_GROUPS 32
-#define CLUSTER_DOUBT 0.3f
+#define CLUSTER_ERROR 0.3f
 
 typedef struct {
     const ns_evidence *evidence;
@@ -118,7 +118,7 @@ static double soft_score(const search *s, float *log_weights)
         const int32_t *row = ns_evidence_row(e, i * e->groups / tried);
         for (int slot = 0; slot < d->slots; slot++) {
             int first = d->slot_first[slot], values = d->slot_first[slot + 1] - first;
-            float other = logf(CLUSTER_DOUBT / (float)values);
+            float other = logf(CLUSTER_ERROR / (float)values);
             for (int value = 0; value < values; value++)
                 log_weights[first + value] =
                     row[slot] == NS_PADDING || value == s->map[row[slot]] ? 0 : other;
@@ -129,7 +129,7 @@ static double soft_score(const search *s, float *log_weights)
 }
 
 /* Takes every swap that raises the soft score. False if there was none. */
-static bool rise(search *s, float *log_weights, int64_t *budget)
+static bool take_better_swaps(search *s, float *log_weights, int64_t *budget)
 {
     const ns_evidence *e = s->evidence;
     double first = soft_score(s, log_weights), score = first;
@@ -148,12 +148,12 @@ static bool rise(search *s, float *log_weights, int64_t *budget)
     return score > first;
 }
 
-static void climb(search *s, int64_t budget, ns_random *random)
+static void hill_climb(search *s, int64_t budget, ns_random *random)
 {
     const ns_diagram *d = &s->evidence->knowledge->diagram;
     float *log_weights = NS_NEW(float, d->width + d->nodes);
     start_at_random(s, random);
-    while (rise(s, log_weights, &budget))
+    while (take_better_swaps(s, log_weights, &budget))
         continue;
     offer_current(s);
     free(log_weights);
@@ -177,7 +177,7 @@ ns_best_maps ns_search_maps(const ns_evidence *evidence, int64_t budget, uint64_
     bool climbs = diagram->slots > SHORT_EXAMPLE &&
                   budget / CLIMBS >= (int64_t)diagram->edges * evidence->sources;
     for (int run = 0; !s.best.exact && climbs && run < CLIMBS; run++)
-        climb(&s, budget / CLIMBS, &walk.random);
+        hill_climb(&s, budget / CLIMBS, &walk.random);
     free(s.symbols);
     return s.best;
 }

@@ -32,27 +32,27 @@ static double per_object(const ns_naming *naming, const ns_split *train,
     return pow(above_chance, (double)train->examples / (objects * vocabulary->concepts));
 }
 
-static ns_map_evidence *gather_evidences(ns_bindings bindings, const ns_split *train,
-                                         const ns_knowledge *knowledge)
+static ns_map_evidence *gather_evidence(ns_bindings bindings, const ns_split *train,
+                                        const ns_knowledge *knowledge)
 {
-    ns_map_evidence *evidences = NS_NEW(ns_map_evidence, bindings.count);
+    ns_map_evidence *evidence_of = NS_NEW(ns_map_evidence, bindings.count);
     for (int64_t b = 0; b < bindings.count; b++)
-        evidences[b] = ns_map_evidence_new(bindings.proxies + b * knowledge->vocabulary.concepts,
-                                           train, knowledge);
-    return evidences;
+        evidence_of[b] = ns_map_evidence_new(bindings.proxies + b * knowledge->vocabulary.concepts,
+                                             train, knowledge);
+    return evidence_of;
 }
 
-static void face(ns_map_evidence *evidences, int count, const ns_cluster_map *best)
+static void set_best_map(ns_map_evidence *evidence_of, int count, const ns_cluster_map *best)
 {
     for (int b = 0; b < count; b++)
-        ns_map_evidence_set_best(&evidences[b], &evidences[best->binding], best);
+        ns_map_evidence_set_best(&evidence_of[b], &evidence_of[best->binding], best);
 }
 
-static void free_evidences(ns_map_evidence *evidences, int count)
+static void free_evidence(ns_map_evidence *evidence_of, int count)
 {
     for (int b = 0; b < count; b++)
-        ns_map_evidence_free(&evidences[b]);
-    free(evidences);
+        ns_map_evidence_free(&evidence_of[b]);
+    free(evidence_of);
 }
 
 /* Every example counts once, whatever its weight in the search. */
@@ -68,19 +68,19 @@ static int64_t count_explained(const ns_map_evidence *map_evidence, const int32_
 
 /* Bindings come in a random order, so that a tie favours none. Fills each one's own best map into
  * leaders[count]. */
-static ns_best_maps search(const ns_map_evidence *evidences, int count, int64_t budget,
+static ns_best_maps search(const ns_map_evidence *evidence_of, int count, int64_t budget,
                            uint64_t key, ns_cluster_map *leaders)
 {
     ns_best_maps best = {.exact = true};
     int32_t *order = NS_NEW(int32_t, count);
     ns_permutation(order, count, ns_subkey(key, NS_FOR_SHUFFLE));
     for (const int32_t *b = order; b < order + count; b++) {
-        ns_best_maps own = ns_search_maps(&evidences[*b].evidence, budget, key);
+        ns_best_maps own = ns_search_maps(&evidence_of[*b].evidence, budget, key);
         best.exact &= own.exact;
         for (ns_cluster_map *map = own.maps; map < own.maps + own.count; map++) {
             map->binding = *b;
-            map->explained = count_explained(&evidences[*b], map->symbol_of);
-            ns_offer_map(&best, map, evidences->evidence.sources);
+            map->explained = count_explained(&evidence_of[*b], map->symbol_of);
+            ns_offer_map(&best, map, evidence_of->evidence.sources);
         }
         leaders[*b] = own.maps[0];
     }
@@ -88,19 +88,19 @@ static ns_best_maps search(const ns_map_evidence *evidences, int count, int64_t 
     return best;
 }
 
-static bool ties(const ns_map_evidence *evidences, const ns_cluster_map *map)
+static bool ties(const ns_map_evidence *evidence_of, const ns_cluster_map *map)
 {
-    return ns_map_evidence_ties(&evidences[map->binding], map->symbol_of);
+    return ns_map_evidence_ties(&evidence_of[map->binding], map->symbol_of);
 }
 
 /* Moves the maps that tie to the front, and counts them. A cheaper map need not tie where a dearer
- * one does, since the doubt grows with the examples on which it differs from the best. */
-static int gather_ties(ns_best_maps *best, const ns_map_evidence *evidences)
+ * one does, since the margin grows with the examples on which it differs from the best. */
+static int gather_ties(ns_best_maps *best, const ns_map_evidence *evidence_of)
 {
     int tied = 1;
     for (int place = 1; place < best->count; place++) {
         ns_cluster_map map = best->maps[place];
-        if (!ties(evidences, &map))
+        if (!ties(evidence_of, &map))
             continue;
         memmove(best->maps + tied + 1, best->maps + tied, (size_t)(place - tied) * sizeof map);
         best->maps[tied++] = map;
@@ -135,12 +135,12 @@ static bool keep_names(ns_best_maps *best, ns_map_evidence *map_evidence)
 ns_cluster_map ns_best_naming(ns_bindings bindings, const ns_split *train,
                               const ns_knowledge *knowledge, int64_t budget, uint64_t key)
 {
-    ns_map_evidence *evidences = gather_evidences(bindings, train, knowledge);
+    ns_map_evidence *evidence_of = gather_evidence(bindings, train, knowledge);
     ns_cluster_map *leaders = NS_NEW(ns_cluster_map, bindings.count);
     ns_best_maps best =
-        search(evidences, bindings.count, ns_ceil_div(budget, bindings.count), key, leaders);
+        search(evidence_of, bindings.count, ns_ceil_div(budget, bindings.count), key, leaders);
     free(leaders);
-    free_evidences(evidences, bindings.count);
+    free_evidence(evidence_of, bindings.count);
     return best.maps[0];
 }
 
@@ -148,17 +148,17 @@ ns_naming ns_name_clusters(ns_bindings bindings, const ns_split *train,
                            const ns_knowledge *knowledge, int64_t budget, uint64_t key)
 {
     budget = ns_ceil_div(budget, bindings.count);
-    ns_map_evidence *evidences = gather_evidences(bindings, train, knowledge);
+    ns_map_evidence *evidence_of = gather_evidence(bindings, train, knowledge);
     ns_cluster_map *leaders = NS_NEW(ns_cluster_map, bindings.count);
-    ns_naming naming = {.best = search(evidences, bindings.count, budget, key, leaders),
-                        .clusters = evidences->evidence.sources,
+    ns_naming naming = {.best = search(evidence_of, bindings.count, budget, key, leaders),
+                        .clusters = evidence_of->evidence.sources,
                         .bindings = bindings.count,
                         .examples = train->examples};
-    face(evidences, bindings.count, naming.best.maps);
-    naming.renames = bindings.named && !keep_names(&naming.best, evidences);
-    naming.tied = gather_ties(&naming.best, evidences);
+    set_best_map(evidence_of, bindings.count, naming.best.maps);
+    naming.renames = bindings.named && !keep_names(&naming.best, evidence_of);
+    naming.tied = gather_ties(&naming.best, evidence_of);
     for (int b = 0; b < bindings.count; b++) {
-        if (!ties(evidences, &leaders[b]))
+        if (!ties(evidence_of, &leaders[b]))
             continue;
         naming.tied_bindings++;
         if (b != naming.best.maps[0].binding)
@@ -166,12 +166,12 @@ ns_naming ns_name_clusters(ns_bindings bindings, const ns_split *train,
     }
     free(leaders);
 
-    const ns_map_evidence *home = &evidences[naming.best.maps[0].binding];
+    const ns_map_evidence *home = &evidence_of[naming.best.maps[0].binding];
     naming.rare = home->labels[NS_RARE_LABEL];
     naming.rare_lost = home->best_loses[NS_RARE_LABEL];
     naming.per_object =
         per_object(&naming, train, &knowledge->vocabulary, knowledge->diagram.label_size);
-    free_evidences(evidences, bindings.count);
+    free_evidence(evidence_of, bindings.count);
     return naming;
 }
 
