@@ -26,6 +26,7 @@ ns_status ns_time_step(ns_bench *b, double *images_per_s, ns_error *err)
 {
     /* With no warm start, every step has both losses. */
     ns_trainer_args args = ns_synthetic_trainer_args(&b->made);
+    NS_TRY(ns_trainer_check(&args, err));
     ns_run run;
     ns_run_open_scratch(&run, &b->context);
     ns_job_result result;
@@ -102,10 +103,12 @@ ns_status ns_time_pm(ns_bench *b, double *seconds, ns_error *err NS_UNUSED)
     return NS_OK;
 }
 
-ns_status ns_time_clusters(ns_bench *b, double *seconds, ns_error *err NS_UNUSED)
+ns_status ns_time_clusters(ns_bench *b, double *seconds, ns_error *err)
 {
     ns_proxy_settings settings = ns_synthetic_proxy_settings(&b->made);
     int64_t points = ns_config_int(b->config, "bench.points");
+    if (ns_check_neighbours(&settings.clustering, points, err) != NS_OK)
+        return ns_config_blame(b->config, "egp.proxy.neighbours", err);
     int dims = settings.encoder.dims, clusters = settings.clustering.clusters;
     float *x = NS_NEW(float, points *dims),
           *responsibilities = NS_NEW(float, (points + 1) * clusters);

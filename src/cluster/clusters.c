@@ -1,6 +1,9 @@
 #include "cluster/clusters.h"
 
+#include <inttypes.h>
+
 #include "cluster/gmm.h"
+#include "cluster/neighbours.h"
 #include "cluster/umap.h"
 #include "core/memory.h"
 
@@ -84,6 +87,16 @@ static float *reduce_dimensions(const ns_context *context, const float *x, int64
                                       .dims = settings->umap_dims,
                                       .anchors = NS_MIN(points, settings->sample),
                                       .key = ns_subkey(settings->key, NS_FOR_UMAP)});
+}
+
+ns_status ns_check_neighbours(const ns_cluster_settings *settings, int64_t points, ns_error *err)
+{
+    if (settings->without_umap ||
+        ns_fuzzy_graph_fits(points, NS_MIN(points, settings->sample), settings->neighbours))
+        return NS_OK;
+    return ns_fail(err, NS_BAD_INPUT,
+                   "the neighbour graph of %" PRId64 " points would pass 2^31 edges; lower it",
+                   points);
 }
 
 void ns_find_clusters(const ns_context *context, const float *embeddings, int64_t points, int dims,

@@ -20,9 +20,12 @@ static inline int64_t ns_sketched(int64_t points)
     return points < NS_SKETCH_POINTS ? points : NS_SKETCH_POINTS;
 }
 
+/* Fails if so many points have too many neighbours together. */
+ns_status ns_check_neighbours(const ns_cluster_settings *settings, int64_t points, ns_error *err);
+
 /* Collective. Fills responsibilities[points][clusters] and weights[clusters] from
- * embeddings[points][dims], alike on every rank. Needs at least 2 points. The optional
- * sketch[shown][2] is the layout along its first two principal axes. */
+ * embeddings[points][dims], alike on every rank. Needs at least 2 points, which pass that check.
+ * The optional sketch[shown][2] is the layout along its first two principal axes. */
 void ns_find_clusters(const ns_context *context, const float *embeddings, int64_t points, int dims,
                       const ns_cluster_settings *settings, float *responsibilities, float *weights,
                       float *sketch);

@@ -1,5 +1,7 @@
 #include "cluster/neighbours.h"
 
+#include <assert.h>
+
 #include "core/memory.h"
 
 /* Turns one point's similarities, best first, into exp(−(d − ρ) / σ): ρ is the distance to the
@@ -95,12 +97,16 @@ static ns_graph symmetrise(const int32_t *indices, const float *weights, int64_t
     return graph;
 }
 
+bool ns_fuzzy_graph_fits(int64_t points, int64_t anchors, int neighbours)
+{
+    return (points + anchors) * (NS_MIN(neighbours, anchors) - 1) <= INT32_MAX;
+}
+
 ns_graph ns_fuzzy_graph(const ns_context *context, const float *unit, int64_t points,
                         int64_t anchors, int dims, int neighbours)
 {
+    assert(ns_fuzzy_graph_fits(points, anchors, neighbours));
     int k = (int)NS_MIN(neighbours, anchors) - 1;
-    if ((points + anchors) * k > INT32_MAX)
-        ns_fatal("the neighbour graph would pass 2^31 edges; lower egp.proxy.neighbours");
     int32_t *indices = NS_NEW(int32_t, points * k);
     float *weights = NS_NEW(float, points *k);
     ns_arena memory = ns_device_arena(context->backend);

@@ -69,6 +69,15 @@ test_methods_refuse_what_they_cannot_use() {
     refuses 'method.gedi.prior: expected 5 counts' check "$half" --set method.name=gedi --set 'method.gedi.prior=[1, 2]'
 }
 
+test_sizes_past_the_limits_of_the_lower_layers_are_refused_by_their_key() {
+    refuses 'method.vael.channels: expected 1 to 16 layers' check "$half" --set method.name=vael \
+        --set "method.vael.channels=[$(printf '1, %.0s' {1..5000})1]"
+    refuses 'egp.proxy.neighbours: 257 is out of range' check "$half" --set egp.proxy.neighbours=257
+    fails 2 'egp.proxy.neighbours: the neighbour graph of 10000000 points' \
+        nesy 0 bench --only clusters --set bench.points=10000000 --set egp.proxy.neighbours=256
+    fails 2 'protonesy needs labelled pictures' nesy 0 bench --only step --set method.name=protonesy
+}
+
 test_protonesy_reads_digits_from_one_picture_each_where_the_sums_alone_cannot() {
     nesy 0 train "$half" --out "$work/run" --set method.name=protonesy --set data.labelled_per_value=1 \
         --set 'egp={ mode = "off"; align = false; }' --set 'train={ epochs = 2; batch = 32; }' \

@@ -54,6 +54,8 @@ ns_status ns_proxy_check(const ns_proxy_settings *shared, const ns_proxy_source 
         return ns_config_fail(config, "data.format", err,
                               "training shows %s, too few for %d clusters",
                               ns_plural(images->count, "picture").text, clusters);
+    if (ns_check_neighbours(&settings.clustering, images->count, err) != NS_OK)
+        return ns_config_blame(config, "egp.proxy.neighbours", err);
     if (source->imported.values || !ns_encoders[source->encoder].declare)
         return NS_OK;
     if (settings.encoder.channels->columns > MAX_CONVOLUTIONS)

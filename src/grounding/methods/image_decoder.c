@@ -11,14 +11,22 @@ static int decoder_inputs(const ns_classifier *classifier)
     return classifier->style_dims + classifier->joined * ns_classifier_values(classifier);
 }
 
+ns_status ns_decoder_check(const ns_classifier *classifier, const ns_int_table *channels,
+                           const char *key, ns_error *err)
+{
+    NS_TRY(ns_classifier_needs_images(classifier, err));
+    if (channels->columns < 1 || channels->columns > MAX_CONVOLUTIONS)
+        return ns_config_fail(classifier->settings->config, key, err, "expected 1 to %d layers",
+                              MAX_CONVOLUTIONS);
+    return NS_OK;
+}
+
 ns_status ns_decoder_declare(ns_classifier *classifier, const ns_int_table *channels,
                              const char *key, float dropout, ns_error *err)
 {
-    NS_TRY(ns_classifier_needs_images(classifier, err));
+    NS_TRY(ns_decoder_check(classifier, channels, key, err));
     const ns_config *config = classifier->settings->config;
     int count = channels->columns;
-    if (count < 1 || count > MAX_CONVOLUTIONS)
-        return ns_config_fail(config, key, err, "expected 1 to %d layers", MAX_CONVOLUTIONS);
     const ns_image_set *like = &classifier->like;
     ns_conv_shape convs[MAX_CONVOLUTIONS];
     ns_conv_shape last = {

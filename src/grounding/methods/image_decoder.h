@@ -4,8 +4,12 @@
 
 #include "grounding/classifier.h"
 
-/* Appends a linear layer from [style, one-hots], and the mirror image of a halving convolution for
- * each of these channel counts. `key` names the list. */
+/* Whether there can be a decoder with these channel counts. `key` names the list. */
+ns_status ns_decoder_check(const ns_classifier *classifier, const ns_int_table *channels,
+                           const char *key, ns_error *err);
+
+/* Checks that, and appends a linear layer from [style, one-hots], and the mirror image of a halving
+ * convolution for each count. */
 ns_status ns_decoder_declare(ns_classifier *classifier, const ns_int_table *channels,
                              const char *key, float dropout, ns_error *err);
 

@@ -89,6 +89,7 @@ static ns_status declare(ns_classifier *classifier, ns_error *err)
     float dropout = classifier->settings->model.dropout;
     if (own->joined)
         NS_TRY(join_objects(classifier, err));
+    NS_TRY(ns_decoder_check(classifier, channels, CHANNELS, err));
     classifier->style_dims = own->style_dims;
     ns_net *net = &classifier->net;
     ns_net_branch(net, net->height * classifier->joined, net->width, net->channels);
