@@ -27,8 +27,7 @@ static void weigh_neighbours(float *row, int k)
         row[j] = ns_fast_exp(-row[j] / low);
 }
 
-/* Fills rows begin..begin + count − 1 of indices[points][k] and weights[points][k] on every rank.
- */
+/* Fills `count` rows from `begin` of indices[points][k] and weights[points][k], on every rank. */
 static void search_rows(const ns_context *context, ns_nearest_args search, int64_t begin,
                         int64_t count, int32_t *indices, float *weights)
 {

@@ -22,7 +22,7 @@ struct ns_classifier {
     const ns_grounding_settings *settings;
     const ns_knowledge *knowledge;
     ns_image_set like;    /* the shape alone */
-    ns_net net;           /* all that a model file holds, but for an extractor */
+    ns_net net;           /* all that a model file holds, but for a frozen backbone */
     ns_backbone backbone; /* before the layers, if it has one */
     bool extracted;   /* the backbone is frozen and kept outside, so the input is its features */
     ns_scaler scaler; /* of feature vectors */
@@ -33,14 +33,12 @@ struct ns_classifier {
     int own_weights; /* the place of the method's first parameter outside the layers */
 };
 
-/* Declared, not yet built. It borrows the settings and the knowledge. Free its net on failure too.
- */
+/* Declared, not yet built. It borrows its arguments. Free its net on failure too. */
 ns_status ns_classifier_declare(ns_classifier *classifier, const ns_grounding_settings *settings,
                                 const ns_image_set *like, const ns_knowledge *knowledge,
                                 ns_error *err);
 
-/* model.pretrained's backbone, and the size to which it scales images: data.size, or else its own.
- */
+/* model.pretrained's backbone, and its input size: data.size, or else its own. */
 ns_status ns_describe_pretrained(ns_backbone_spec *spec, ns_extent *size,
                                  const ns_grounding_settings *settings, ns_error *err);
 
@@ -57,7 +55,8 @@ static inline bool ns_classifier_has_backbone(const ns_classifier *classifier)
 ns_status ns_classifier_init(ns_classifier *classifier, const ns_split *train,
                              const ns_context *context, ns_error *err);
 
-/* Builds it from a model file instead, and the extractor too if it takes extracted features. */
+/* Builds it from a model file instead, and the frozen backbone too if it takes extracted features.
+ */
 ns_status ns_classifier_load(ns_classifier *classifier, ns_frozen_backbone *frozen_backbone,
                              ns_backend *backend, const ns_safetensors *file, ns_error *err);
 

@@ -58,7 +58,7 @@ typedef struct {
 
     /* Collective. Readies the classifier for inference; also after the last step. */
     void (*finalize)(ns_trainer *);
-    /* Collective. Revises the predictions for each image alone, in all inference. */
+    /* Collective. In all inference, revises the predictions that `forward` made image by image. */
     void (*refine)(const ns_classifier *, const ns_context *, const ns_split *, ns_predictions *);
     void (*on_validation)(ns_trainer *, const ns_predictions *);
     /* Whether these weights replace the kept ones. `kept` is NULL for the first. */

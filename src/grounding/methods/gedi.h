@@ -36,8 +36,7 @@ void ns_negatives_close(ns_negatives *negatives);
 ns_classifier_output ns_negatives_draw(ns_negatives *negatives, ns_tape *tape,
                                        const ns_batch *batch);
 
-/* A loss on the output's logits (kernels/grounding/energy.h). A tape without a step takes the sum.
- */
+/* A loss on the logits (kernels/grounding/energy.h). A tape without a step takes the sum. */
 void ns_energy_loss(ns_tape *tape, const ns_classifier_output *output, const int32_t *first,
                     int concepts, float linear, float square);
 

@@ -12,8 +12,7 @@ int32_t *ns_asked_images(const ns_verdict *verdict, int *count);
 /* A line for each of the first few images, and how to hand the answers back. */
 void ns_print_questions(FILE *out, const ns_grounding_task *task, const ns_verdict *verdict);
 
-/* The file for data.concept_labels: a row for each of those images, then the labels given so far.
- */
+/* The file for data.concept_labels: a row for each of those images, then the labels so far. */
 void ns_write_questions_csv(FILE *out, const ns_grounding_task *task, const ns_verdict *verdict);
 
 /* Such as "cats/1.png, box [0, 0, 9, 9]". The caller frees it. */

@@ -11,8 +11,7 @@
 /* In nats. Beside more, noise is lost in rounding. */
 #define SURE_FIT 30.0f
 #define MIN_SHARE 1e-4f
-/* P(z | y) leans towards independent slots by so many examples, and is left so for a rarer label.
- */
+/* P(z | y) leans towards independent slots by so many examples. A rarer label keeps them. */
 #define PRIOR_EXAMPLES 4
 #define FITTING_SWEEPS 2
 #define REFERENCE_ROWS 192

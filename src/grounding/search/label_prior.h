@@ -12,8 +12,7 @@
 #include "data/images/dataset.h"
 #include "logic/knowledge.h"
 
-/* Fills log_q[diagram.width] for an example, with 0 for an absent object. Threads call it at once.
- */
+/* Fills log_q[diagram.width] for an example, with 0 for an absent object. Must be thread-safe. */
 typedef struct {
     void (*read)(const void *self, int64_t example, float *log_q);
     const void *self;

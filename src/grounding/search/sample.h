@@ -104,8 +104,7 @@ ns_circuit_posteriors_args ns_chunk_circuits(const ns_search_sample *sample, con
 void ns_chunk_accumulate(const ns_search_sample *sample, const ns_chunk *chunk, const float *rows,
                          float *sums);
 
-/* Collective. Adds up the ranks' device.sums, for so many maps, into host memory, and clears them.
- */
+/* Collective. Sums so many maps of device.sums over the ranks into `host`, and clears them. */
 void ns_collect_sums(const ns_search_sample *sample, int maps, float *host);
 
 #endif

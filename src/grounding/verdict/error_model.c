@@ -113,8 +113,7 @@ static void count_training(sampler *s)
         s->shares[v] = (s->shares[v] + 1) / (images + 1);
 }
 
-/* How much more often training shows these values together than it would if they were independent.
- */
+/* How much more often training shows these values together than if they were independent. */
 static float lift(const sampler *s, const int32_t *values, int objects)
 {
     int32_t id =

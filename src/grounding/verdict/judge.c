@@ -14,8 +14,8 @@
 /* Of an even share of the images. */
 #define RARE_SHARE 0.4
 #define MIN_ACCURACY 0.75
-/* What the interval by concept labels must lie above; and when it is too wide to blame the model.
- */
+/* The interval by concept labels must lie above the first. Wider than the second, it does not
+ * count against the model. */
 #define MIN_MEASURED_ACCURACY 0.7
 #define MAX_INTERVAL_WIDTH 0.35
 /* The surrogate must agree so well with the model to rule out other names, and to show that no

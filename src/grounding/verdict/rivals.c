@@ -5,8 +5,7 @@
 /* Odds of 1,000 for the labels, since many maps are tried; and of 20 for concept labels. */
 #define DECIDING_NATS 7
 #define NAMING_NATS 3
-/* The share of a misread example's labels that may hold by luck, under one map more than another.
- */
+/* The share of misread examples whose label may hold by luck under one map and not another. */
 #define LUCK 0.1
 /* People mislabel images too. */
 #define MIN_ERROR 0.01

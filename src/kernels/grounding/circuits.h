@@ -72,8 +72,8 @@ NS_TEAM_KERNEL(lane_softmax)
 
 /* Grid: examples × 1. With the weights w = (probs + floor) · factors:
  *
- *     log_mass = ln Σ_{z ⊨ y} Π_s w_s(z_s)      posteriors = P(z_s = v | y) = ∂ log_mass / ∂ ln w
- */
+ *     log_mass = ln Σ_{z ⊨ y} Π_s w_s(z_s)
+ *     posteriors = P(z_s = v | y) = ∂ log_mass / ∂ ln w */
 typedef struct {
     ns_circuits circuits;
     const int32_t *circuit_of; /* [examples] */

@@ -92,8 +92,7 @@ NS_KERNEL(egp_pack)
 }
 
 /* Grid: instances × symbols. Turns the sums into the loss and ∂L/∂ln q, in place. D is symmetric,
- * so the factor 2 stands for row i's part in the sums of all other rows, on this rank or another.
- */
+ * so the factor 2 stands for row i's part in the sums of the other rows, on any rank. */
 typedef struct {
     const ns_step_state *step;
     int record_size;

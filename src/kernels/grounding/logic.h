@@ -15,8 +15,7 @@ typedef struct {
     const float *log_q;      /* [rows][width] */
 } ns_logic_batch;
 
-/* L = −ln P(y), the EGP paper's (1). ∂L/∂ln q = −P(z_s = v | y), a marginal of its posterior (3).
- */
+/* L = −ln P(y), the EGP paper's (1). ∂L/∂ln q = −P(z_s = v | y), a marginal of its (3). */
 typedef struct {
     ns_logic_batch batch;
     float *scratch; /* [rows][2 nodes] */
@@ -101,8 +100,7 @@ NS_PORTABLE int ns_slot_is_absent(const ns_diagram *d, const float *log_q, int s
     return log_q[d->slot_first[slot]] == 0.0f && log_q[d->slot_first[slot] + 1] == 0.0f;
 }
 
-/* L = −weight · H / n, where H is the entropy of q given the label, or the sum of the slots' own.
- */
+/* L = −weight · H / n, where H is the entropy of q given the label, or that of q itself. */
 typedef struct {
     ns_logic_batch batch;
     int conditional;

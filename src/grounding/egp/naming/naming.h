@@ -2,8 +2,7 @@
  * judged by the training labels and by any concept labels that the user has given. Nothing here is
  * collective: every rank finds the same.
  *
- * The EGP paper does not name clusters; its Section 3.3 mentions that as the alternative to pairs.
- */
+ * The EGP paper does not name clusters; Section 3.3 mentions it as an alternative to pairs. */
 #ifndef NS_GROUNDING_EGP_NAMING_NAMING_H
 #define NS_GROUNDING_EGP_NAMING_NAMING_H
 
