@@ -5,7 +5,7 @@
 #include "api/context.h"
 #include "cli/command.h"
 #include "core/memory.h"
-#include "grounding/method.h"
+#include "grounding/config.h"
 #include "grounding/output/metrics.h"
 #include "neurorule/vision/feature_extractor.h"
 

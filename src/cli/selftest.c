@@ -3,7 +3,7 @@
 #include "api/context.h"
 #include "cli/command.h"
 #include "core/text.h"
-#include "grounding/method.h"
+#include "grounding/config.h"
 #include "grounding/output/metrics.h"
 #include "selftest/synthetic.h"
 

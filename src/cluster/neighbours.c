@@ -1,5 +1,7 @@
 #include "cluster/neighbours.h"
 
+#include <assert.h>
+
 #include "core/memory.h"
 
 /* Turns one point's similarities, best first, into exp(−(d − ρ) / σ): ρ is the distance to the
@@ -25,8 +27,7 @@ static void weigh_neighbours(float *row, int k)
         row[j] = ns_fast_exp(-row[j] / low);
 }
 
-/* Fills rows begin..begin + count − 1 of indices[points][k] and weights[points][k] on every rank.
- */
+/* Fills `count` rows from `begin` of indices[points][k] and weights[points][k], on every rank. */
 static void search_rows(const ns_context *context, ns_nearest_args search, int64_t begin,
                         int64_t count, int32_t *indices, float *weights)
 {
@@ -95,12 +96,16 @@ static ns_graph symmetrise(const int32_t *indices, const float *weights, int64_t
     return graph;
 }
 
+bool ns_fuzzy_graph_fits(int64_t points, int64_t anchors, int neighbours)
+{
+    return (points + anchors) * (NS_MIN(neighbours, anchors) - 1) <= INT32_MAX;
+}
+
 ns_graph ns_fuzzy_graph(const ns_context *context, const float *unit, int64_t points,
                         int64_t anchors, int dims, int neighbours)
 {
+    assert(ns_fuzzy_graph_fits(points, anchors, neighbours));
     int k = (int)NS_MIN(neighbours, anchors) - 1;
-    if ((points + anchors) * k > INT32_MAX)
-        ns_fatal("the neighbour graph would pass 2^31 edges; lower egp.proxy.neighbours");
     int32_t *indices = NS_NEW(int32_t, points * k);
     float *weights = NS_NEW(float, points *k);
     ns_arena memory = ns_device_arena(context->backend);

@@ -4,7 +4,7 @@
 
 #include "tensor/tape.h"
 
-/* One micro-batch as the classifier sees it. */
+/* The classifier's ln q for one micro-batch. */
 typedef struct {
     ns_logic_batch logic;
     int rows;
@@ -12,7 +12,8 @@ typedef struct {
     ns_affinities affinities; /* guide the samplers */
 } ns_concept_log_probs;
 
-/* −ln P(label), exactly. */
+/* −ln P(label) = −ln Σ_z p(y | z) q(z | x), exactly, by weighted model counting: equation (1) of
+ * the EGP paper, and the first term of its (5). */
 void ns_semantic_loss(ns_tape *tape, const ns_concept_log_probs *log_probs);
 
 /* Cross-entropy against assignments[all examples][slots], in device memory. */
@@ -31,10 +32,5 @@ void ns_visit_loss(ns_tape *tape, const ns_concept_log_probs *log_probs,
 /* −weight · H / n, for the entropy of q given the label, or for that of q itself. */
 void ns_entropy_loss(ns_tape *tape, const ns_concept_log_probs *log_probs, bool conditional,
                      float weight);
-
-/* −weight Σ q′ ln q, as a mean over the global batch's images; a row is one, unless its owner is
- * NS_PADDING. */
-void ns_invariance_loss(ns_tape *tape, ns_tensor *log_q, ns_tensor *changed_log_q,
-                        const int32_t *owners, float weight);
 
 #endif

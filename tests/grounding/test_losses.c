@@ -7,7 +7,8 @@
 enum { OBJECTS = 3, SYMBOLS = 4, WORLDS = 64, ROWS = 3 };
 
 /* Rows 0 and 2 are examples 1 and 0; row 1 is padding. */
-static ns_concept_log_probs believe(ns_tape *tape, const ns_diagram *diagram, ns_tensor *logits)
+static ns_concept_log_probs log_probs_of(ns_tape *tape, const ns_diagram *diagram,
+                                         ns_tensor *logits)
 {
     ns_tensor *log_q = ns_log_softmax(tape, logits);
     return (ns_concept_log_probs){{*diagram, tape->step,
@@ -33,13 +34,13 @@ static ns_tensor *logits(const float *values)
 
 static void build_semantic(ns_tape *tape, ns_tensor **leaves, const void *diagram)
 {
-    ns_concept_log_probs log_probs = believe(tape, diagram, leaves[0]);
+    ns_concept_log_probs log_probs = log_probs_of(tape, diagram, leaves[0]);
     ns_semantic_loss(tape, &log_probs);
 }
 
 static void build_assignment(ns_tape *tape, ns_tensor **leaves, const void *diagram)
 {
-    ns_concept_log_probs log_probs = believe(tape, diagram, leaves[0]);
+    ns_concept_log_probs log_probs = log_probs_of(tape, diagram, leaves[0]);
     ns_assignment_loss(tape, &log_probs, DEVICE(((int32_t[]){NS_UNASSIGNED, 0, 0, 3, 0, 2}), 6));
 }
 
@@ -65,7 +66,7 @@ TEST(an_argmax_is_stored_only_where_it_has_the_label)
     ns_tape tape = test_tape(1, 0);
     float values[ROWS * OBJECTS * SYMBOLS] = {[3] = 1,
                                               [SYMBOLS + 2] = 1}; /* 3 + 2 + 0, then zeros */
-    ns_concept_log_probs log_probs = believe(&tape, &diagram, logits(values));
+    ns_concept_log_probs log_probs = log_probs_of(&tape, &diagram, logits(values));
     int32_t *stored = DEVICE(HOST(int32_t, 6), 6);
     NS_LAUNCH(BACKEND, feasible_argmax, ROWS, 1, log_probs.logic, stored);
     const int32_t *z = FETCH(int32_t, stored, 6);
@@ -73,7 +74,7 @@ TEST(an_argmax_is_stored_only_where_it_has_the_label)
     ns_tape_free(&tape);
 }
 
-/* Runs many chains on the same beliefs, and compares where they end with q^power on the label's
+/* Runs many chains on the same q, and compares where they end with q^power on the label's
  * set. */
 static bool chains_reach(const char *formula, ns_advance_chains_args sampler, float temperature,
                          double power)
@@ -123,7 +124,7 @@ TEST(chains_visit_assignments_as_the_tempered_posterior_says)
         chains_reach(uneven, (ns_advance_chains_args){.steps = 100, .dropped = 1}, 1, 1));
 }
 
-TEST(chains_start_uniformly_or_from_the_posterior_and_the_warm_up_ignores_beliefs)
+TEST(chains_start_uniformly_or_from_the_posterior_and_the_warm_up_ignores_the_classifier)
 {
     const char *sum = "d[0] + d[1] + d[2]";
     CU_ASSERT(chains_reach(sum, (ns_advance_chains_args){.steps = 0}, 1, 0));
@@ -132,13 +133,13 @@ TEST(chains_start_uniformly_or_from_the_posterior_and_the_warm_up_ignores_belief
         sum, (ns_advance_chains_args){.steps = 20, .dropped = 1, .accept_all = true}, 0.01f, 0));
 }
 
-static void build_pairs(ns_tape *tape, ns_tensor **leaves, const void *term)
+static void build_pairs(ns_tape *tape, ns_tensor **leaves, const void *egp)
 {
     const int32_t images[] = {4, 0, 2, NS_PADDING, NS_PADDING, NS_PADDING, 1, 3, 4};
     ns_tensor *log_q = ns_log_softmax(tape, leaves[0]);
     ns_batch batch = {.rows = ROWS, .micro_steps = 1};
-    ns_egp_loss_deposit((ns_egp_loss *)term, tape, &batch, log_q, DEVICE(images, 9));
-    ns_egp_loss_forward((ns_egp_loss *)term, tape, &batch, log_q);
+    ns_egp_loss_record((ns_egp_loss *)egp, tape, &batch, log_q, DEVICE(images, 9));
+    ns_egp_loss_forward((ns_egp_loss *)egp, tape, &batch, log_q);
 }
 
 TEST(the_egp_loss_is_a_mean_over_pairs_with_the_right_gradients)
@@ -148,21 +149,21 @@ TEST(the_egp_loss_is_a_mean_over_pairs_with_the_right_gradients)
         even[3 * image] = even[3 * image + 1] = 0.5f;
     for (ns_egp_form mode = NS_EGP_FORM_DIRECT; mode <= NS_EGP_FORM_PM; mode++) {
         ns_proxy proxy = {3, 5, even, .weights = (float[]){0.5f, 0.25f, 0.25f}};
-        ns_egp_loss term = ns_egp_loss_new(BACKEND, ns_comm_solo(), mode, &proxy, SYMBOLS);
+        ns_egp_loss egp = ns_egp_loss_new(BACKEND, ns_comm_solo(), mode, &proxy, SYMBOLS);
         ns_step_plan plan = {.images = 2L * OBJECTS};
-        ns_egp_loss_plan(&term, 2, plan.images, &plan);
+        ns_egp_loss_plan(&egp, 2, plan.images, &plan);
         ns_tape tape = test_tape(0, plan.state.egp_scale);
-        build_pairs(&tape, (ns_tensor *[]){logits(HOST(float, ROWS *OBJECTS *SYMBOLS))}, &term);
+        build_pairs(&tape, (ns_tensor *[]){logits(HOST(float, ROWS *OBJECTS *SYMBOLS))}, &egp);
         /* Every pair has u = 1/4 and s = 1/2, and S = 3/8. */
         double each = mode == NS_EGP_FORM_DIRECT ? 0.25 * log(3.0 / 5) : -0.5 * log(0.25 * 0.75);
         CU_ASSERT_DOUBLE_EQUAL(test_take_loss(&tape), 2 * each, 1e-5);
-        ns_egp_loss_free(&term);
+        ns_egp_loss_free(&egp);
 
         proxy.responsibilities = test_distributions(5, 3, false);
-        term = ns_egp_loss_new(BACKEND, ns_comm_solo(), mode, &proxy, SYMBOLS);
+        egp = ns_egp_loss_new(BACKEND, ns_comm_solo(), mode, &proxy, SYMBOLS);
         CU_ASSERT(
-            test_gradients_match(&tape, build_pairs, (ns_tensor *[]){logits(NULL), NULL}, &term));
-        ns_egp_loss_free(&term);
+            test_gradients_match(&tape, build_pairs, (ns_tensor *[]){logits(NULL), NULL}, &egp));
+        ns_egp_loss_free(&egp);
         ns_tape_free(&tape);
     }
 }

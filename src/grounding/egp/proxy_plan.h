@@ -1,4 +1,5 @@
-/* Which proxies a task gets, and the ways to bind them to its concepts. */
+/* Which proxies a task gets, and the ways to bind them to its concepts. Equation (7) needs one for
+ * each concept. */
 #ifndef NS_GROUNDING_EGP_PROXY_PLAN_H
 #define NS_GROUNDING_EGP_PROXY_PLAN_H
 
@@ -19,8 +20,8 @@ ns_status ns_check_cluster_count(const ns_config *config, const ns_vocabulary *v
 
 /* Not collective. Imports any embeddings, and checks that the proxies can be fitted. Free the plan
  * on failure too. */
-ns_status ns_plan_proxies(ns_proxy_plan *plan, const ns_config *config, const ns_split *train,
-                          const ns_vocabulary *vocabulary, ns_error *err);
+ns_status ns_plan_proxies(ns_proxy_plan *plan, const ns_proxy_settings *settings,
+                          const ns_split *train, const ns_vocabulary *vocabulary, ns_error *err);
 void ns_proxy_plan_free(ns_proxy_plan *plan);
 
 static inline const ns_proxy_source *ns_bound_source(const ns_proxy_plan *plan, int binding,
@@ -33,13 +34,14 @@ typedef struct {
     int count;
     ns_proxy *proxies;    /* one for each source of the plan */
     ns_bindings bindings; /* copies that borrow their arrays */
-} ns_fitted;
+} ns_fitted_proxies;
 
 /* As ns_proxies_obtain and ns_proxy_restore, for all of the plan. Free *fitted on failure too. */
-ns_status ns_fit_plan(ns_fitted *fitted, const ns_proxy_plan *plan, ns_run *run,
-                      const ns_config *config, ns_error *err);
-ns_status ns_restore_plan(ns_fitted *fitted, const ns_proxy_plan *plan, ns_checkpoint *checkpoint,
-                          const ns_config *config, ns_error *err);
-void ns_fitted_free(ns_fitted *fitted);
+ns_status ns_fit_plan(ns_fitted_proxies *fitted, const ns_proxy_plan *plan, ns_run *run,
+                      const ns_proxy_settings *settings, ns_error *err);
+ns_status ns_restore_plan(ns_fitted_proxies *fitted, const ns_proxy_plan *plan,
+                          ns_checkpoint *checkpoint, const ns_proxy_settings *settings,
+                          ns_error *err);
+void ns_fitted_proxies_free(ns_fitted_proxies *fitted);
 
 #endif

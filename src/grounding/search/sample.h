@@ -6,15 +6,10 @@
 #define NS_GROUNDING_SEARCH_SAMPLE_H
 
 #include "grounding/search/features.h"
+#include "grounding/search/settings.h"
 #include "logic/mdd/circuits.h"
 
 #define NS_FOLDS 2
-
-typedef struct {
-    int images; /* the most rows */
-    int dims;   /* the most principal components */
-    uint64_t key;
-} ns_sample_settings;
 
 /* Some examples of one fold on this rank, few enough for their rows to stay in cache. */
 typedef struct {
@@ -98,7 +93,7 @@ static inline int ns_value_first(const ns_search_sample *sample, int concept)
 /* The chunk's part of device.posteriors. */
 float *ns_chunk_posteriors(const ns_search_sample *sample, const ns_chunk *chunk);
 
-/* beliefs = softmax(x · weights) − targets. The targets may be NULL. */
+/* probs = softmax(x · weights) − targets. The targets may be NULL. */
 void ns_chunk_classify(const ns_search_sample *sample, const ns_chunk *chunk, const float *weights,
                        const float *targets, float *probs);
 
@@ -109,8 +104,7 @@ ns_circuit_posteriors_args ns_chunk_circuits(const ns_search_sample *sample, con
 void ns_chunk_accumulate(const ns_search_sample *sample, const ns_chunk *chunk, const float *rows,
                          float *sums);
 
-/* Collective. Adds up the ranks' device.sums, for so many maps, into host memory, and clears them.
- */
+/* Collective. Sums so many maps of device.sums over the ranks into `host`, and clears them. */
 void ns_collect_sums(const ns_search_sample *sample, int maps, float *host);
 
 #endif

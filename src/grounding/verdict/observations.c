@@ -9,8 +9,8 @@
 #define HELD_OUT_IMAGES 4000
 #define TRAINING_IMAGES 6000
 #define COMPONENTS 48
-#define FEWEST_COMPONENTS 8
-#define IMAGES_A_COMPONENT 10
+#define MIN_COMPONENTS 8
+#define IMAGES_PER_COMPONENT 10
 
 static int64_t origin_id(const ns_split *split, int64_t image)
 {
@@ -69,7 +69,7 @@ static void add_features(ns_observations *o, const ns_split *input, ns_backend *
         if (ns_image_at(o, row) != NS_PADDING)
             images[count++] = ns_image_at(o, row);
     }
-    int dims = (int)NS_MIN(COMPONENTS, NS_MAX(FEWEST_COMPONENTS, count / IMAGES_A_COMPONENT));
+    int dims = (int)NS_MIN(COMPONENTS, NS_MAX(MIN_COMPONENTS, count / IMAGES_PER_COMPONENT));
     ns_search_features f = ns_search_features_fit(backend, input, images, (int)count, dims, o->key);
     float *x = NS_NEW(float, count *(f.dims + 1));
     ns_search_features_of(&f, images, count, x);
@@ -104,7 +104,7 @@ ns_observations ns_observe(const ns_classifier *classifier, const ns_context *co
                            const ns_dataset *dataset, const ns_naming *naming, ns_bindings bindings)
 {
     const ns_split *train = &dataset->splits[NS_TRAIN];
-    uint64_t key = ns_subkey((uint64_t)ns_config_int(classifier->config, "seed"), NS_FOR_VERDICT);
+    uint64_t key = ns_subkey(classifier->settings->seed, NS_FOR_VERDICT);
     ns_observations o = {classifier->knowledge, classifier->knowledge->vocabulary.concepts,
                          ns_classifier_values(classifier), .key = key, context->backend->threads};
     o.held_out =

@@ -5,8 +5,7 @@
 /* Odds of 1,000 for the labels, since many maps are tried; and of 20 for concept labels. */
 #define DECIDING_NATS 7
 #define NAMING_NATS 3
-/* The share of a misread example's labels that may hold by luck, under one map more than another.
- */
+/* The share of misread examples whose label may hold by luck under one map and not another. */
 #define LUCK 0.1
 /* People mislabel images too. */
 #define MIN_ERROR 0.01
@@ -69,9 +68,8 @@ static double label_collision(const ns_evidence *e)
     return squares / (pow((double)e->examples, 2) + 1);
 }
 
-/* With P(y | map) = (1 − ε) [the map keeps y] + ε P(y), an example is worth ln(1 + (1 − ε) / ε
- * P(y)).
- */
+/* With P(y | map) = (1 − ε) [the map keeps y] + ε P(y), an example is worth
+ * ln(1 + (1 − ε) / (ε P(y))) nats. */
 ns_rivals ns_rivals_new(const ns_observations *o, const bool *used, int64_t budget)
 {
     ns_rivals r = {o, budget, .margins = ns_alloc(o->values, sizeof *r.margins)};
