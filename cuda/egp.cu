@@ -49,10 +49,10 @@ static __global__ void __launch_bounds__(BLOCK) egp_sums_kernel(const ns_egp_sum
             float r_dot = dot(own[warp] + a.symbols, other + a.symbols, a.clusters);
             float slope = 0.0f;
             if (first + j != self && other[size - 1] != 0.0f) {
-                bool direct = a.mode == NS_EGP_FORM_DIRECT;
-                slope = direct ? ns_pair_direct_slope(r_dot, a.prior_logit)
-                               : ns_pair_pm_slope(q_dot, r_dot);
-                loss += direct ? q_dot * slope : ns_pair_pm_loss(q_dot, r_dot);
+                bool direct = a.form == NS_EGP_FORM_DIRECT;
+                slope = direct ? ns_egp_direct_slope(r_dot, a.prior_logit)
+                               : ns_egp_pm_slope(q_dot, r_dot);
+                loss += direct ? q_dot * slope : ns_egp_pm_loss(q_dot, r_dot);
             }
             slopes[warp][j] = slope; /* read back by this lane alone */
         }

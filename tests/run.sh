@@ -14,6 +14,8 @@ source tests/cli/helpers.sh
 source tests/cli/scene_helpers.sh
 # shellcheck source=tests/cli/own_task_helpers.sh
 source tests/cli/own_task_helpers.sh
+# shellcheck source=tests/api/helpers.sh
+source tests/api/helpers.sh
 files=("${@:3}")
 ((${#files[@]} > 0)) || files=(tests/{api,cli}/test_*.sh)
 for file in "${files[@]}"; do

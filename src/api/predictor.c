@@ -3,6 +3,7 @@
 #include "api/context.h"
 #include "core/memory.h"
 #include "cpu/cpu.h"
+#include "data/images/settings.h"
 #include "data/levels.h"
 #include "neurorule/model.h"
 #include "neurorule/output/rules.h"
@@ -12,8 +13,8 @@ static ns_status open_concepts(nesy_predictor *p, ns_error *err)
     const ns_workspace *w = &p->workspace;
     NS_TRY(ns_concept_predictor_open(&p->concepts, p->folder, w->config, w->context.backend, err));
     NS_TRY(ns_check_levels(w->config, err));
-    p->input = (ns_input_settings){p->concepts.shape, ns_levels_of_config(w->config),
-                                   ns_config_bool(w->config, "data.skip_bad_pictures"),
+    ns_dataset_settings data = ns_dataset_settings_from(w->config);
+    p->input = (ns_input_settings){p->concepts.shape, data.levels, data.skip_bad_images,
                                    w->context.backend->threads};
     return NS_OK;
 }

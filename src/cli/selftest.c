@@ -29,25 +29,25 @@ static ns_status find_check(const char *name, const ns_check **found, ns_error *
                    suggestion.nearest);
 }
 
-static void add_to_json(ns_json *json, const ns_check *check, const ns_check_result *verdict)
+static void add_to_json(ns_json *json, const ns_check *check, const ns_check_result *result)
 {
     ns_json_object(json, check->name);
-    ns_json_bool(json, "passed", verdict->passed);
-    ns_json_real(json, "error", verdict->worst.error);
+    ns_json_bool(json, "passed", result->passed);
+    ns_json_real(json, "error", result->worst.error);
     ns_json_real(json, "tolerance", check->tolerance);
-    ns_json_int(json, "worst_rank", verdict->rank);
-    ns_json_text(json, "worst_variant", verdict->worst.variant);
+    ns_json_int(json, "worst_rank", result->rank);
+    ns_json_text(json, "worst_variant", result->worst.variant);
     ns_json_end_object(json);
 }
 
-static void print_result(const ns_check *check, const ns_check_result *verdict)
+static void print_result(const ns_check *check, const ns_check_result *result)
 {
-    const char *variant = verdict->worst.variant;
-    printf("%9.2g %10g  ", verdict->worst.error, check->tolerance);
-    if (verdict->passed)
+    const char *variant = result->worst.variant;
+    printf("%9.2g %10g  ", result->worst.error, check->tolerance);
+    if (result->passed)
         printf("ok\n");
     else
-        printf("FAIL on rank %d%s%s\n", verdict->rank, *variant ? ": " : "", variant);
+        printf("FAIL on rank %d%s%s\n", result->rank, *variant ? ": " : "", variant);
 }
 
 static void run_check(selftest *s, const ns_check *check)
@@ -57,12 +57,12 @@ static void run_check(selftest *s, const ns_check *check)
         printf("%-24s ", check->name);
         fflush(stdout);
     }
-    ns_check_result verdict = ns_check_run(check, s->context, s->seed);
+    ns_check_result result = ns_check_run(check, s->context, s->seed);
     if (s->print_table)
-        print_result(check, &verdict);
-    add_to_json(s->json, check, &verdict);
+        print_result(check, &result);
+    add_to_json(s->json, check, &result);
     s->count++;
-    if (!verdict.passed && s->failures++ == 0)
+    if (!result.passed && s->failures++ == 0)
         s->first_failure = check->name;
 }
 

@@ -327,15 +327,11 @@ ns_config *ns_config_new_like(const ns_config *config)
 
 ns_config *ns_config_copy(const ns_config *config)
 {
-    ns_config *copy = ns_config_new_like(config);
+    ns_config *copy = ns_config_new();
     copy->path = config->path ? ns_format("%s", config->path) : NULL;
-    for (int i = 0; i < config->count; i++) {
-        const ns_config_value *value = &config->values[i];
-        char *text = value->present ? ns_value_text(value) : NULL;
-        if (text)
-            ns_config_set_default(copy, value->key->name, text);
-        copy->values[i].origin = value->origin ? ns_format("%s", value->origin) : NULL;
-        free(text);
+    for (; copy->count < config->count; copy->count++) {
+        NS_GROW(copy->values, copy->count);
+        copy->values[copy->count] = ns_value_copy(&config->values[copy->count]);
     }
     return copy;
 }

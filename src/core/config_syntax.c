@@ -1,6 +1,7 @@
 #include "core/config_syntax.h"
 
 #include <ctype.h>
+#include <locale.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -124,10 +125,12 @@ ns_status ns_config_parse(config_t *tree, const char *text, int *line, ns_error 
     *line = 1;
     for (const char *c = text; c < at; c++)
         *line += *c == '\n';
+    locale_t own = uselocale(NULL); /* libconfig leaves the thread in the global locale */
     if (status == NS_OK && !config_read_string(tree, rewritten)) {
         *line = NS_MIN(*line, config_error_line(tree));
         status = quote_line(tree, text, err);
     }
+    uselocale(own);
     free(rewritten);
     return status;
 }

@@ -30,6 +30,42 @@ static void free_texts(const ns_int_table *table, int member)
     free(table->texts[member]);
 }
 
+static char *copy_text(const char *text)
+{
+    return text ? ns_format("%s", text) : NULL;
+}
+
+/* Members may be added to it later, so its arrays grow as the original's did. */
+static ns_int_table copy_members(const ns_int_table *table)
+{
+    ns_int_table copy = {.rows = table->rows, .columns = table->columns};
+    for (int at = 0; at < table->columns; at++) {
+        NS_GROW(copy.values, at);
+        NS_GROW(copy.names, at);
+        NS_GROW(copy.texts, at);
+        copy.values[at] = table->values[at];
+        copy.names[at] = copy_text(table->names[at]);
+        copy.texts[at] = table->texts[at] ? NS_NEW(char *, table->values[at]) : NULL;
+        for (int i = 0; table->texts[at] && i < table->values[at]; i++)
+            copy.texts[at][i] = copy_text(table->texts[at][i]);
+    }
+    return copy;
+}
+
+ns_config_value ns_value_copy(const ns_config_value *value)
+{
+    const ns_int_table *table = &value->table;
+    ns_config_value copy = *value;
+    copy.origin = copy_text(value->origin);
+    copy.text = copy_text(value->text);
+    if (table->names)
+        copy.table = copy_members(table);
+    else if (table->values)
+        copy.table.values = ns_duplicate(table->values, (int64_t)table->rows * table->columns,
+                                         sizeof *table->values);
+    return copy;
+}
+
 void ns_value_clear(ns_config_value *value)
 {
     for (int i = 0; value->table.names && i < value->table.columns; i++) {

@@ -41,6 +41,9 @@ ns_status ns_value_set_text_member(ns_config_value *value, const char *name, con
 /* In libconfig syntax. The caller frees the text. */
 char *ns_value_text(const ns_config_value *value);
 
+/* It shares only the key. */
+ns_config_value ns_value_copy(const ns_config_value *value);
+
 void ns_value_clear(ns_config_value *value);
 
 #endif

@@ -48,7 +48,7 @@ static inline int64_t ns_cpu_padded(int64_t floats)
     void ns_cpu_add_conv_##set(ns_backend *table);        \
     void ns_cpu_add_chain_rules_##set(ns_backend *table); \
     void ns_cpu_add_nearest_##set(ns_backend *table);     \
-    void ns_cpu_add_pairs_##set(ns_backend *table);
+    void ns_cpu_add_egp_##set(ns_backend *table);
 
 NS_DECLARE_SIMD(baseline)
 NS_DECLARE_SIMD(avx2)

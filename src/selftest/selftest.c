@@ -9,7 +9,7 @@ static const ns_check *const tables[] = {ns_memory_checks,
                                          ns_layer_checks,
                                          ns_energy_checks,
                                          ns_logic_checks,
-                                         ns_pair_checks,
+                                         ns_egp_checks,
                                          ns_cluster_checks,
                                          ns_search_checks,
                                          ns_scene_checks,
@@ -36,11 +36,9 @@ const ns_check *ns_check_at(int index)
 
 const ns_check *ns_check_named(const char *name)
 {
-    const ns_check *check;
-    for (int i = 0; (check = ns_check_at(i)); i++) {
-        if (strcmp(check->name, name) == 0)
-            break;
-    }
+    const ns_check *check = NULL;
+    for (int table = 0; !check && tables[table]; table++)
+        check = ns_find_check(tables[table], name);
     return check;
 }
 
@@ -69,14 +67,14 @@ static ns_parity_error run_on_this_rank(const ns_check *check, const ns_context 
 ns_check_result ns_check_run(const ns_check *check, const ns_context *context, uint64_t seed)
 {
     ns_comm *host = context->host;
-    ns_parity_error *findings = NS_NEW(ns_parity_error, host->size);
-    findings[host->rank] =
+    ns_parity_error *errors = NS_NEW(ns_parity_error, host->size);
+    errors[host->rank] =
         run_on_this_rank(check, context, ns_hash(seed, check->name, strlen(check->name)));
-    host->all_gather(host, findings, sizeof *findings);
+    host->all_gather(host, errors, sizeof *errors);
     int worst = 0;
     for (int rank = 1; rank < host->size; rank++)
-        worst = findings[rank].error > findings[worst].error ? rank : worst;
-    ns_check_result verdict = {findings[worst].error <= check->tolerance, worst, findings[worst]};
-    free(findings);
-    return verdict;
+        worst = errors[rank].error > errors[worst].error ? rank : worst;
+    ns_check_result result = {errors[worst].error <= check->tolerance, worst, errors[worst]};
+    free(errors);
+    return result;
 }

@@ -2,38 +2,7 @@
 #ifndef NS_SELFTEST_SELFTEST_H
 #define NS_SELFTEST_SELFTEST_H
 
-#include "selftest/parity_check.h"
-
-/* Room for float32 rounding with FMA and any order of summation, but not for TF32. */
-#define NS_ROUNDING 1e-4
-#define NS_EXACT 0.0
-
-typedef struct {
-    const char *name; /* NULL ends a table of checks */
-    void (*run)(ns_parity_check *);
-    double tolerance;
-    size_t entry; /* the offset in ns_backend of the function that it covers, or 0 */
-    bool on_host; /* the trial gets host memory, and the host's communicator as its device's */
-    bool needs_gpu;
-} ns_check;
-
-/* The check of a back end's function `f` is check_f. */
-#define NS_ENTRY_CHECK(f, limit)                                                             \
-    {                                                                                        \
-        .name = #f, .run = check_##f, .tolerance = (limit), .entry = offsetof(ns_backend, f) \
-    }
-
-/* For a function that only runs as part of an op, whose check then covers several. */
-#define NS_SHARED_CHECK(f, check)                                                              \
-    {                                                                                          \
-        .name = #f, .run = (check), .tolerance = NS_ROUNDING, .entry = offsetof(ns_backend, f) \
-    }
-
-extern const ns_check ns_memory_checks[], ns_dense_checks[], ns_elementwise_checks[],
-    ns_logic_checks[], ns_pair_checks[], ns_cluster_checks[], ns_update_checks[], ns_scene_checks[],
-    ns_rule_checks[], ns_collective_checks[], ns_training_checks[], ns_scene_training_checks[],
-    ns_encoder_checks[], ns_layer_checks[], ns_energy_checks[], ns_vision_checks[],
-    ns_search_checks[], ns_mode_checks[];
+#include "selftest/checks/check.h"
 
 /* All checks in the order in which they run; NULL after the last. */
 const ns_check *ns_check_at(int index);
@@ -43,7 +12,7 @@ const ns_check *ns_check_named(const char *name);
 
 typedef struct {
     bool passed;
-    int rank; /* the first with the worst finding */
+    int rank; /* the first with the largest error */
     ns_parity_error worst;
 } ns_check_result;
 

@@ -3,9 +3,6 @@
 
 client() { timeout 300 "$build/library-client" "$@" >"$work/out" 2>"$work/err"; }
 
-# without_set OPTION...: sets `keys` to the assignments among options of the program.
-without_set() { mapfile -t keys < <(printf '%s\n' "$@" | grep -vx -- --set); }
-
 # A locale of the test's own, in which one half is 0,5.
 use_decimal_comma() {
     mkdir "$work/locales"
@@ -161,15 +158,6 @@ test_the_library_finds_the_hdf5_plug_in_beside_itself() {
     LD_LIBRARY_PATH=$build build=$work ASAN_OPTIONS=detect_leaks=0 fails 2 'VG-SGG.h5: not an HDF5 file' client check "$work/vg150.cfg"
 }
 
-# build_example NAME COMPILER: against an installation in $work/prefix, with nothing but pkg-config.
-build_example() {
-    [[ -d $work/prefix ]] || PREFIX=$work/prefix tools/install.sh "$build"
-    local flags checks=()
-    [[ $build != *sanitize* ]] || checks=('-fsanitize=address,undefined')
-    read -ra flags < <(PKG_CONFIG_PATH=$work/prefix/lib/pkgconfig pkg-config --cflags --libs nesy)
-    "$2" -std=c99 -Wall -Wextra -Wpedantic -Werror "${checks[@]}" "$work/prefix/share/doc/nesy/docs/examples/$1.c" "${flags[@]}" -o "$work/$1"
-}
-
 test_the_short_example_builds_against_the_installation_trains_and_predicts() {
     holds "$(wc -l <docs/examples/train_and_predict.c)" '<' 60
     build_example train_and_predict cc
@@ -178,9 +166,6 @@ test_the_short_example_builds_against_the_installation_trains_and_predicts() {
         data.train_examples=400 search.rounds=0 search.baselines=never >"$work/out" 2>"$work/err"
     same "$(shown examples.0.objects.0.concepts.digit.name) $(shown examples.0.objects.1.concepts.digit.name) $(shown examples.0.label)" '0 1 1'
 }
-
-# two_models RANKS ASSIGNMENT...
-two_models() { ranks "$1" "$work/two_models" "$half" "$work/first" "$work/second" "${@:2}" >"$work/out" 2>"$work/err"; }
 
 test_two_halves_of_a_communicator_train_what_two_jobs_would() {
     build_example two_models mpicc

@@ -25,6 +25,22 @@ test_the_layer_check_catches_an_upward_include_and_stray_mpi() {
     [[ $(cut -d: -f2 "$work/err" | xargs) == '2 3' ]]
 }
 
+test_no_files_use_each_other_in_a_circle() {
+    tools/check_cycles.sh "$build" src mpi
+
+    local tools=$PWD/tools
+    mkdir -p "$work"/{src,obj/src}
+    cd "$work" || return
+    touch src/{a,b}.h
+    printf '#include "b.h"\nvoid ns_a(void) {}\n' >src/a.c
+    printf 'void ns_a(void);\nvoid ns_b(void) { ns_a(); }\n' >src/b.c
+    cc -c src/a.c -o obj/src/a.o
+    "$tools/check_cycles.sh" . src
+    cc -c src/b.c -o obj/src/b.o
+    if "$tools/check_cycles.sh" . src 2>"$work/err"; then false; fi
+    grep -q 'tsort: b$' "$work/err"
+}
+
 test_the_mnist_script_replaces_no_other_data() {
     cp -r "$sample" "$work/mnist"
     if MNIST_URL=file://$work/nowhere tools/download_mnist.sh "$work/mnist" 2>"$work/err"; then false; fi

@@ -187,3 +187,22 @@ TEST(a_written_config_reads_back_the_same)
     free(differences);
     ns_config_free(again);
 }
+
+TEST(a_copy_has_every_value_and_origin_and_changes_alone)
+{
+    ASSERT_OK(load("train = { rate = 0.1; };\ndata = { dir = \"d\"; pairs = ([1, 2], [3, 4]);"
+                   "rules = { r = \"x\"; }; deep = { concepts = { a = 2; b = [\"p\", \"q\"]; c = "
+                   "3; }; }; };"));
+    ns_config *copy = ns_config_copy(config);
+    for (const ns_key *key = keys; key->name; key++) {
+        CU_ASSERT(ns_config_same(config, copy, key->name));
+        CU_ASSERT_EQUAL(ns_config_is_set(config, key->name), ns_config_is_set(copy, key->name));
+    }
+    ASSERT_REFUSED(ns_config_fail(copy, "data.dir", &err, "no"), "a.cfg:2: data.dir: no");
+    ASSERT_OK(ns_config_set(copy, "data.deep.concepts.d=4", &err));
+    ASSERT_OK(ns_config_set(copy, "data.deep.concepts.b=5", &err));
+    CU_ASSERT_EQUAL(ns_config_table(copy, "data.deep.concepts")->columns, 4);
+    const ns_int_table *own = ns_config_table(config, "data.deep.concepts");
+    CU_ASSERT(own->columns == 3 && strcmp(own->texts[1][1], "q") == 0);
+    ns_config_free(copy);
+}

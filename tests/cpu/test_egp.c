@@ -20,7 +20,7 @@ static void reference_row(const ns_egp_sums_args *a, const float *records, int64
         double s =
             fmin(fmax(dot(own + a->symbols, other + a->symbols, a->clusters), 1e-3), 1 - 1e-3);
         double u = dot(own, other, a->symbols), w = log(s / (1 - s)) - a->prior_logit;
-        bool direct = a->mode == NS_EGP_FORM_DIRECT;
+        bool direct = a->form == NS_EGP_FORM_DIRECT;
         *loss += (float)(direct ? -u * w : -s * log(u) - (1 - s) * log(1 - u));
         for (int v = 0; v < a->symbols; v++)
             grad[v] += (float)((direct ? -w : (u - s) / (u * (1 - u))) * other[v]);

@@ -10,6 +10,20 @@ test_the_real_cudnn_plans_every_shipped_convolution() {
     ASAN_OPTIONS=detect_leaks=0:protect_shadow_gap=0 "$build/plan-convolutions" conf/mnadd*.cfg
 }
 
+test_no_files_of_the_plugin_use_each_other_in_a_circle() { tools/check_cycles.sh "$build" cuda; }
+
+test_the_library_finds_the_plugin_beside_itself_and_gives_each_half_its_own_gpus() {
+    build_example two_models mpicc
+    cp "$build/emulated/libnesy-cuda.so" "$work/prefix/lib/nesy"
+    # Something for nesy's look for a driver to find.
+    cc -shared -x c /dev/null -o "$work/libcuda.so.1"
+    unset CUDA_VISIBLE_DEVICES
+    without_set "${few[@]}" "${narrow[@]}" "${plain[@]}"
+    LD_LIBRARY_PATH=$work two_models 2 "${keys[@]}" device=cuda train.max_steps=1
+    [[ $(grep -o 'with a GPU.*' "$work/err" | sort -u | wc -l) == 2 ]]
+    [[ $(metric second environment.libraries.cudnn) =~ ^[0-9] ]]
+}
+
 test_the_real_plugin_loads_and_auto_says_why_it_takes_the_cpu() {
     export NESY_CUDA_PLUGIN=$build/libnesy-cuda.so ASAN_OPTIONS=detect_leaks=0
     train_tiny 0 run --set train.max_steps=1

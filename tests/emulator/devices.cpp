@@ -78,7 +78,8 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp *properties, int device)
     if (cudaError_t error = check_ordinal(device))
         return error;
     *properties = {};
-    snprintf(properties->name, sizeof properties->name, "emulated GPU");
+    snprintf(properties->name, sizeof properties->name, "emulated GPU %d",
+             visible_devices()[device]);
     properties->major = 9;
     properties->minor = 0;
     properties->multiProcessorCount = 4;

@@ -4,7 +4,7 @@
  * The pixels that a pass writes fall into regions that use the same taps: the inside, the edges and
  * the corners, and for the adjoint each phase of the stride. A region is one matrix product whose
  * left side is read in place, so no padding is ever stored or multiplied. */
-#include "cpu/simd/conv.h"
+#include "cpu/simd/conv_algorithms.h"
 #include "cpu/simd/product.h"
 
 #define CHUNK 240 /* pixels at once */

@@ -1,7 +1,7 @@
 /* NHWC convolutions as im2col and sgemm, in tiles of output pixels that stay in cache.
  * Threads take whole images. */
 #include "cpu/blas.h"
-#include "cpu/simd/conv.h"
+#include "cpu/simd/conv_algorithms.h"
 
 #define TILE_FLOATS (64 * 1024)
 #define FEWEST_TILE_PIXELS 256

@@ -10,7 +10,7 @@
 #define VECTORS 8
 #define BLOCK (VECTORS * NS_LANES)
 #define EACH_VECTOR(v) NS_PRAGMA(GCC unroll 8) for (int64_t v = 0; v < VECTORS; v++)
-#define SURE_MARGIN (0.4f * NS_PAIR_S_MARGIN) /* twice this is within the margin */
+#define SURE_MARGIN (0.4f * NS_EGP_S_MARGIN) /* twice this is within the margin */
 #define UNSURE (-1)
 
 typedef struct {
@@ -38,7 +38,7 @@ static void split_by_certainty(const ns_egp_sums_args *a, partition *c)
     for (int i = 0, sure = 0; i < a->count; i++) {
         const float *q = a->records + i * fields;
         int64_t m = c->cluster[i] =
-            a->mode == NS_EGP_FORM_DIRECT ? sure_cluster(q + a->symbols, a->clusters) : UNSURE;
+            a->form == NS_EGP_FORM_DIRECT ? sure_cluster(q + a->symbols, a->clusters) : UNSURE;
         c->place[i] = m == UNSURE ? c->unsure++ : a->count - ++sure;
         c->order[c->place[i]] = i;
         for (int v = 0; m != UNSURE && v < a->symbols; v++) {
@@ -54,8 +54,8 @@ static void start_row(const ns_egp_sums_args *a, const partition *c, int64_t row
     int64_t m = c->cluster[a->first_row + row];
     const float *q = a->records + (a->first_row + row) * (a->symbols + a->clusters + 1);
     const double *all = c->q_sums + (int64_t)a->clusters * a->symbols;
-    float same = ns_pair_direct_slope(1, a->prior_logit),
-          other = ns_pair_direct_slope(0, a->prior_logit);
+    float same = ns_egp_direct_slope(1, a->prior_logit),
+          other = ns_egp_direct_slope(0, a->prior_logit);
     float *grad = a->grad + row * a->symbols;
     for (int v = 0; v < a->symbols; v++) {
         double own = m == UNSURE ? 0 : c->q_sums[m * a->symbols + v];
@@ -113,16 +113,16 @@ NS_PORTABLE void subtract_logits(float offset, ns_vector x[VECTORS])
     }
 }
 
-/* Turns r_i · r_j into ns_pair_direct_slope. */
+/* Turns r_i · r_j into ns_egp_direct_slope. */
 NS_PORTABLE void to_direct_slopes(float *dots, float prior_logit)
 {
     ns_vector s[VECTORS];
-    EACH_VECTOR(v) s[v] = load_clamped(dots + v * NS_LANES, NS_PAIR_S_MARGIN);
+    EACH_VECTOR(v) s[v] = load_clamped(dots + v * NS_LANES, NS_EGP_S_MARGIN);
     subtract_logits(prior_logit, s);
     EACH_VECTOR(v) ns_store(dots + v * NS_LANES, s[v]);
 }
 
-/* Turns r_i · r_j into ns_pair_pm_slope. The lanes of the result add up to the losses of the
+/* Turns r_i · r_j into ns_egp_pm_slope. The lanes of the result add up to the losses of the
  * columns that count, each −s logit u − ln(1 − u). Four factors 1 − u share one logarithm. */
 NS_PORTABLE ns_vector to_pm_slopes(float *r_dots, const float *q_dots, const float *counts)
 {
@@ -131,8 +131,8 @@ NS_PORTABLE ns_vector to_pm_slopes(float *r_dots, const float *q_dots, const flo
     EACH_VECTOR(v)
     {
         ns_vector count = ns_load(counts + v * NS_LANES);
-        s[v] = load_clamped(r_dots + v * NS_LANES, NS_PAIR_S_MARGIN);
-        u[v] = load_clamped(q_dots + v * NS_LANES, NS_PAIR_U_MARGIN);
+        s[v] = load_clamped(r_dots + v * NS_LANES, NS_EGP_S_MARGIN);
+        u[v] = load_clamped(q_dots + v * NS_LANES, NS_EGP_U_MARGIN);
         ns_store(r_dots + v * NS_LANES, (u[v] - s[v]) / (u[v] * (1.0f - u[v])));
         s[v] *= count;
         float *product = products + v / 4 * NS_LANES;
@@ -210,7 +210,7 @@ static void sum_rows(const ns_egp_sums_args *a, const partition *c, int64_t begi
             if (row < begin || row >= end)
                 continue;
             const float *own = a->records + record * fields;
-            if (a->mode == NS_EGP_FORM_DIRECT)
+            if (a->form == NS_EGP_FORM_DIRECT)
                 add_tile(a, true, own, tile, width, c->place[record] - first, row);
             else
                 add_tile(a, false, own, tile, width, c->place[record] - first, row);
@@ -233,7 +233,7 @@ static void egp_sums(ns_backend *backend, const ns_egp_sums_args *a)
              tiles + part * fields * (TILE + NS_LANES));
 }
 
-void NS_SIMD_NAME(ns_cpu_add_pairs)(ns_backend *table)
+void NS_SIMD_NAME(ns_cpu_add_egp)(ns_backend *table)
 {
     table->egp_sums = egp_sums;
 }

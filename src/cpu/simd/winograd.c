@@ -6,7 +6,7 @@
  * so the sums over channels are one matrix product at each of the α² points. The other two passes
  * are the transposes. A stride of 2 splits the image into four phases, which count as channels.
  * Threads take whole images. */
-#include "cpu/simd/conv.h"
+#include "cpu/simd/conv_algorithms.h"
 #include "cpu/simd/product.h"
 
 #define MAX_SIDE 6

@@ -23,7 +23,7 @@ static double draw_of(int64_t id)
     return (double)(ns_mix64((uint64_t)id) >> 11) * 0x1p-53;
 }
 
-double ns_image_lot(const ns_image_set *images, int64_t image)
+double ns_withholding_draw(const ns_image_set *images, int64_t image)
 {
     return draw_of(image_id(images, image));
 }

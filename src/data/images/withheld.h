@@ -7,7 +7,7 @@
 #include "logic/vocabulary.h"
 
 /* Uniform on [0, 1). The labels of the images with the lowest draws are withheld. */
-double ns_image_lot(const ns_image_set *images, int64_t image);
+double ns_withholding_draw(const ns_image_set *images, int64_t image);
 
 /* Whether table[images][concepts], which may be NULL, knows any concept of the image. */
 bool ns_is_labelled(const int32_t *table, int concepts, int64_t image);

@@ -5,7 +5,7 @@ float ns_egp_prior_logit(const ns_proxy *proxy)
     float same = 0;
     for (int m = 0; m < proxy->clusters; m++)
         same += proxy->weights[m] * proxy->weights[m];
-    same = ns_clamp(same, NS_PAIR_S_MARGIN, 1 - NS_PAIR_S_MARGIN);
+    same = ns_clamp(same, NS_EGP_S_MARGIN, 1 - NS_EGP_S_MARGIN);
     return logf(same / (1 - same));
 }
 
@@ -75,7 +75,7 @@ void ns_egp_loss_forward(ns_egp_loss *egp, ns_tape *tape, const ns_batch *batch,
             ns_count_all_gather(batch->exchanged, egp->comm, bytes);
     }
     int rows = (int)ns_rows(log_q);
-    ns_egp_sums_args sums = {.mode = egp->form,
+    ns_egp_sums_args sums = {.form = egp->form,
                              .symbols = egp->symbols,
                              .clusters = egp->clusters,
                              .prior_logit = egp->prior_logit,

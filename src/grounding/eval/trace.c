@@ -57,8 +57,8 @@ static void add_concept(ns_agreement *agreement, const ns_vocabulary *vocabulary
         for (const float *other = records; other < one; other += size) {
             float u = ns_dot(one, other, symbols);
             float s = ns_dot(one + symbols, other + symbols, proxy->clusters);
-            agreement->direct += share * u * ns_pair_direct_slope(s, prior_logit);
-            agreement->pm += share * ns_pair_pm_loss(u, s);
+            agreement->direct += share * u * ns_egp_direct_slope(s, prior_logit);
+            agreement->pm += share * ns_egp_pm_loss(u, s);
         }
     }
     free(records);

@@ -80,6 +80,8 @@ uint8_t *ns_symbols_png(const ns_classifier *classifier, ns_backend *backend, si
     int count = 1, height = like->height * classifier->joined;
     for (int c = 0; c < vocabulary->concepts; c++)
         count = NS_MIN(MAX_DRAWN, count * vocabulary->sizes[c]);
+    if (NS_MAX(height, (int64_t)count * like->width) > NS_PNG_MAX_SIDE)
+        return NULL;
     ns_tape tape = ns_tape_new(backend, NULL, NULL);
     ns_tensor *x = ns_tape_tensor(&tape, (ns_shape){2, {count, decoder_inputs(classifier)}}, false);
     float *symbols = list_symbols(classifier, count);

@@ -121,7 +121,8 @@ typedef struct {
     double *weights; /* by row of training; a rare value's images weigh more */
 } row_pool;
 
-static row_pool gather_pool(const picker *p, const bool *to_measure, double min_lot, double max_lot)
+static row_pool gather_pool(const picker *p, const bool *to_measure, double min_draw,
+                            double max_draw)
 {
     const ns_observations *o = p->o;
     row_pool pool = {0, NS_NEW(int32_t, o->train.rows), NS_NEW(double, o->train.rows)};
@@ -133,8 +134,8 @@ static row_pool gather_pool(const picker *p, const bool *to_measure, double min_
         }
         if (pool.weights[row] == 0)
             continue;
-        double lot = ns_image_lot(&p->train->images, o->train.image_of[row]);
-        if (lot >= min_lot && lot < max_lot)
+        double draw = ns_withholding_draw(&p->train->images, o->train.image_of[row]);
+        if (draw >= min_draw && draw < max_draw)
             pool.rows[pool.count++] = row;
     }
     return pool;

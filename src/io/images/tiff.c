@@ -54,7 +54,8 @@ static void on_warning(const char *module, const char *format, va_list args)
     current->bands_undeclared |= strstr(format, "ExtraSamples doesn't match") != NULL;
 }
 
-__attribute__((constructor)) static void set_handlers(void)
+/* For each file, since a program that uses libnesy may set its own. */
+static void set_handlers(void)
 {
     TIFFSetErrorHandler(on_error);
     TIFFSetWarningHandler(on_warning);
@@ -404,6 +405,7 @@ static ns_status decode(TIFF *tiff, ns_image *image, bool header_only, ns_error 
 ns_status ns_tiff_decode(ns_image *image, FILE *file, bool header_only, ns_error *err)
 {
     source s = {.file = file};
+    set_handlers();
     current = &s;
     TIFF *tiff = TIFFClientOpen("TIFF", "rm", &s, read_bytes, read_bytes, seek, leave_open, size_of,
                                 NULL, NULL);

@@ -30,13 +30,13 @@
 
 #include "kernels/kernel.h"
 
-#define NS_PAIR_S_MARGIN 1e-3f
-#define NS_PAIR_U_MARGIN 1e-5f
+#define NS_EGP_S_MARGIN 1e-3f
+#define NS_EGP_U_MARGIN 1e-5f
 
 typedef enum { NS_EGP_FORM_DIRECT, NS_EGP_FORM_PM } ns_egp_form;
 
 typedef struct {
-    ns_egp_form mode;
+    ns_egp_form form;
     int symbols, clusters;
     float prior_logit;    /* logit(S) */
     const float *records; /* [count][symbols + clusters + 1] */
@@ -47,25 +47,25 @@ typedef struct {
 } ns_egp_sums_args;
 
 /* D = −W of (6). */
-NS_PORTABLE float ns_pair_direct_slope(float r_dot, float prior_logit)
+NS_PORTABLE float ns_egp_direct_slope(float r_dot, float prior_logit)
 {
-    float s = ns_clamp(r_dot, NS_PAIR_S_MARGIN, 1.0f - NS_PAIR_S_MARGIN);
+    float s = ns_clamp(r_dot, NS_EGP_S_MARGIN, 1.0f - NS_EGP_S_MARGIN);
     return prior_logit - ns_fast_log(s / (1.0f - s));
 }
 
 /* l of (13). */
-NS_PORTABLE float ns_pair_pm_loss(float q_dot, float r_dot)
+NS_PORTABLE float ns_egp_pm_loss(float q_dot, float r_dot)
 {
-    float s = ns_clamp(r_dot, NS_PAIR_S_MARGIN, 1.0f - NS_PAIR_S_MARGIN);
-    float u = ns_clamp(q_dot, NS_PAIR_U_MARGIN, 1.0f - NS_PAIR_U_MARGIN);
+    float s = ns_clamp(r_dot, NS_EGP_S_MARGIN, 1.0f - NS_EGP_S_MARGIN);
+    float u = ns_clamp(q_dot, NS_EGP_U_MARGIN, 1.0f - NS_EGP_U_MARGIN);
     return -s * ns_fast_log(u) - (1.0f - s) * ns_fast_log(1.0f - u);
 }
 
 /* D of (13). */
-NS_PORTABLE float ns_pair_pm_slope(float q_dot, float r_dot)
+NS_PORTABLE float ns_egp_pm_slope(float q_dot, float r_dot)
 {
-    float s = ns_clamp(r_dot, NS_PAIR_S_MARGIN, 1.0f - NS_PAIR_S_MARGIN);
-    float u = ns_clamp(q_dot, NS_PAIR_U_MARGIN, 1.0f - NS_PAIR_U_MARGIN);
+    float s = ns_clamp(r_dot, NS_EGP_S_MARGIN, 1.0f - NS_EGP_S_MARGIN);
+    float u = ns_clamp(q_dot, NS_EGP_U_MARGIN, 1.0f - NS_EGP_U_MARGIN);
     return (u - s) / (u * (1.0f - u));
 }
 
@@ -148,7 +148,7 @@ NS_KERNEL(egp_affinities)
         return;
     float same = ns_dot(a->responsibilities + one * a->clusters,
                         a->responsibilities + other * a->clusters, a->clusters);
-    a->values[i] = ns_clamp(-a->step->egp_scale * ns_pair_direct_slope(same, a->prior_logit),
+    a->values[i] = ns_clamp(-a->step->egp_scale * ns_egp_direct_slope(same, a->prior_logit),
                             -a->limit, a->limit);
 }
 

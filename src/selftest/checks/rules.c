@@ -1,7 +1,7 @@
 /* The kernels of kernels/neurorule/rules.h and kernels/neurorule/bodies.h, through the ops that
  * launch them. The CPU reference fuses its chains, so a GPU's hops meet a different algorithm. */
+#include "selftest/checks/check.h"
 #include "selftest/rule_problem.h"
-#include "selftest/selftest.h"
 
 static const int32_t entities[] = {5, 1, 0, 2, 4};
 

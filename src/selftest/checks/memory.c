@@ -1,5 +1,5 @@
 /* Allocation and transfers, against the bytes that were sent. */
-#include "selftest/selftest.h"
+#include "selftest/checks/check.h"
 
 #define LARGE ((size_t)20 * 1000 * 1000 + 3) /* more than a staging buffer holds */
 #define SMALL 1237

@@ -1,6 +1,6 @@
 /* The kernels of kernels/nn/update.h. */
+#include "selftest/checks/check.h"
 #include "selftest/inputs.h"
-#include "selftest/selftest.h"
 
 #define ROWS 5
 #define COLUMNS 231

@@ -1,7 +1,7 @@
 /* The ops of ResNet and Mask2Former. */
-#include "selftest/graphs.h"
+#include "selftest/checks/check.h"
 #include "selftest/mask_problem.h"
-#include "selftest/selftest.h"
+#include "selftest/tape.h"
 #include "tensor/attention.h"
 
 static ns_tensor *matrix(ns_parity_check *t, int64_t rows, int64_t columns)

@@ -1,6 +1,6 @@
 /* Every collective, against its closed form. Rank r brings (r + 1) · pattern, so the sum over n
  * ranks is n (n + 1) / 2 · pattern. */
-#include "selftest/selftest.h"
+#include "selftest/checks/check.h"
 
 #define BLOCKS 4
 #define SHARE 1031

@@ -1,6 +1,6 @@
 /* The kernels of kernels/grounding/energy.h. */
+#include "selftest/checks/check.h"
 #include "selftest/inputs.h"
-#include "selftest/selftest.h"
 
 enum {
     ROWS = 37,

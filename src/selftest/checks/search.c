@@ -1,8 +1,8 @@
 /* The kernels of the search for a grounding, on bags of objects with two concepts. */
 #include "logic/labels.h"
 #include "logic/mdd/circuits.h"
+#include "selftest/checks/check.h"
 #include "selftest/inputs.h"
-#include "selftest/selftest.h"
 
 #define OBJECTS 4
 #define CONCEPTS 2

@@ -1,7 +1,7 @@
 /* The kernels of kernels/neurorule/scenes.h, through the ops that launch them. */
 #include "neurorule/scene_ops.h"
+#include "selftest/checks/check.h"
 #include "selftest/inputs.h"
-#include "selftest/selftest.h"
 
 #define WIDTH 11
 

@@ -1,7 +1,7 @@
 /* A short NeuroRule training through all phases, against the same on one rank. */
 #include "core/log.h"
 #include "neurorule/trainer.h"
-#include "selftest/selftest.h"
+#include "selftest/checks/check.h"
 
 /* Batches of 5, 5 and 1 leave ranks idle. */
 static const char *const settings[] = {

@@ -2,7 +2,7 @@
  * that the result does not depend on the number of ranks. */
 #include "core/log.h"
 #include "grounding/egp/encoders/autoencoder.h"
-#include "selftest/selftest.h"
+#include "selftest/checks/check.h"
 #include "selftest/synthetic.h"
 
 /* Adam divides a gradient by its own size, so a weight whose gradient is mostly rounding still

@@ -1,6 +1,6 @@
 /* For checks of ops whose kernels only make sense together, forward and backward on a tape. */
-#ifndef NS_SELFTEST_GRAPHS_H
-#define NS_SELFTEST_GRAPHS_H
+#ifndef NS_SELFTEST_TAPE_H
+#define NS_SELFTEST_TAPE_H
 
 #include "selftest/inputs.h"
 #include "tensor/tape.h"

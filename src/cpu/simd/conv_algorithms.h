@@ -1,6 +1,6 @@
 /* The CPU's three ways to convolve. The im2col one takes any shape. */
-#ifndef NS_CPU_SIMD_CONV_H
-#define NS_CPU_SIMD_CONV_H
+#ifndef NS_CPU_SIMD_CONV_ALGORITHMS_H
+#define NS_CPU_SIMD_CONV_ALGORITHMS_H
 
 #include "cpu/simd/vector.h"
 

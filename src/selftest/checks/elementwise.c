@@ -1,6 +1,6 @@
 /* The kernels of kernels/nn/elementwise.h. */
+#include "selftest/checks/check.h"
 #include "selftest/inputs.h"
-#include "selftest/selftest.h"
 
 #define ROWS 37
 #define COLUMNS 29

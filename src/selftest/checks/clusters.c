@@ -1,6 +1,6 @@
 /* The neighbour search and the layout behind the proxy's clusters. */
+#include "selftest/checks/check.h"
 #include "selftest/inputs.h"
-#include "selftest/selftest.h"
 
 #define POINTS 421
 #define LAYOUT_DIMS 5

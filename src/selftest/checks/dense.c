@@ -1,6 +1,6 @@
 /* Matrix products, column sums and convolutions. */
+#include "selftest/checks/check.h"
 #include "selftest/inputs.h"
-#include "selftest/selftest.h"
 
 static void check_gemm(ns_parity_check *t)
 {

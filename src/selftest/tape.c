@@ -1,4 +1,4 @@
-#include "selftest/graphs.h"
+#include "selftest/tape.h"
 
 ns_tape ns_parity_tape(ns_parity_check *t, int rows)
 {

@@ -1,6 +1,6 @@
 /* Ops whose kernels only make sense together, forward and backward on a tape. */
-#include "selftest/graphs.h"
-#include "selftest/selftest.h"
+#include "selftest/checks/check.h"
+#include "selftest/tape.h"
 #include "tensor/collective_ops.h"
 #include "tensor/latent.h"
 #include "tensor/ops.h"

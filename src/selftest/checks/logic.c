@@ -1,7 +1,7 @@
 /* The kernels that read the knowledge, on sums of three digits. */
 #include "grounding/methods/diffusion.h"
+#include "selftest/checks/check.h"
 #include "selftest/inputs.h"
-#include "selftest/selftest.h"
 
 #define SLOTS 3
 #define SYMBOLS 5

@@ -3,8 +3,8 @@
 #include "grounding/egp/encoders/encoders.h"
 
 #include "core/log.h"
+#include "selftest/checks/check.h"
 #include "selftest/inputs.h"
-#include "selftest/selftest.h"
 
 /* As for the autoencoder in training.c. */
 #define ADAM_ROUNDING 1e-3

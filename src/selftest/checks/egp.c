@@ -1,6 +1,6 @@
 /* The three stages of the EGP loss (kernels/grounding/egp.h). */
+#include "selftest/checks/check.h"
 #include "selftest/inputs.h"
-#include "selftest/selftest.h"
 #include "selftest/synthetic.h"
 
 #define INSTANCES 67
@@ -47,7 +47,7 @@ static void check_egp_pack(ns_parity_check *t)
 static void try_egp_sums(ns_parity_check *t, ns_egp_sums_args a)
 {
     ns_parity_variant(t, "%s, %d + %d values, %d rows from %d of %d",
-                      a.mode == NS_EGP_FORM_PM ? "pm" : "direct", a.symbols, a.clusters, a.rows,
+                      a.form == NS_EGP_FORM_PM ? "pm" : "direct", a.symbols, a.clusters, a.rows,
                       a.first_row, a.count);
     int grads = a.rows * a.symbols;
     a.prior_logit = -1.2f;
@@ -77,7 +77,7 @@ static void check_egp_sums(ns_parity_check *t)
     };
     for (int i = 0; i < 2 * NS_COUNT(shapes); i++) {
         ns_egp_sums_args args = shapes[i / 2];
-        args.mode = i % 2 ? NS_EGP_FORM_PM : NS_EGP_FORM_DIRECT;
+        args.form = i % 2 ? NS_EGP_FORM_PM : NS_EGP_FORM_DIRECT;
         try_egp_sums(t, args);
     }
 }
@@ -94,7 +94,7 @@ static void check_egp_finish(ns_parity_check *t)
     ns_parity_keep(t, args.grad, grads);
 }
 
-const ns_check ns_pair_checks[] = {
+const ns_check ns_egp_checks[] = {
     NS_ENTRY_CHECK(egp_pack, NS_ROUNDING),
     NS_ENTRY_CHECK(egp_sums, NS_ROUNDING),
     NS_ENTRY_CHECK(egp_finish, NS_ROUNDING),

@@ -1,5 +1,5 @@
 /* What a GPU does only when it is asked to: tensor cores and graphs. Each repeats other checks. */
-#include "selftest/selftest.h"
+#include "selftest/checks/check.h"
 
 /* Inputs keep 11 and 8 significant bits, and a bfloat16 convolution rounds its result too. */
 #define TF32_ROUNDING 3e-3
@@ -8,31 +8,32 @@
 static const char *const products[] = {"gemm",         "gemm_batch",       "conv",
                                        "conv_adjoint", "conv_filter_grad", NULL};
 
-static void repeat_in_mode(ns_parity_check *t, ns_gpu_mode mode, const char *const *checks)
+static void repeat_in_mode(ns_parity_check *t, ns_gpu_mode mode, const ns_check *table,
+                           const char *const *checks)
 {
     ns_backend *backend = t->backend;
     ns_gpu_mode before = backend->mode;
     ns_backend_set_mode(backend, mode);
     for (; *checks; checks++)
-        ns_check_named(*checks)->run(t);
+        ns_find_check(table, *checks)->run(t);
     ns_backend_set_mode(backend, before);
 }
 
 static void check_tf32(ns_parity_check *t)
 {
-    repeat_in_mode(t, (ns_gpu_mode){.precision = NS_TF32}, products);
+    repeat_in_mode(t, (ns_gpu_mode){.precision = NS_TF32}, ns_dense_checks, products);
 }
 
 static void check_bf16(ns_parity_check *t)
 {
-    repeat_in_mode(t, (ns_gpu_mode){.precision = NS_BF16}, products);
+    repeat_in_mode(t, (ns_gpu_mode){.precision = NS_BF16}, ns_dense_checks, products);
 }
 
 static void check_graphs(ns_parity_check *t)
 {
     static const char *const trainings[] = {"train_softensg", "train_semantic", NULL};
     int64_t replays = t->backend->replays;
-    repeat_in_mode(t, (ns_gpu_mode){.graphs = true}, trainings);
+    repeat_in_mode(t, (ns_gpu_mode){.graphs = true}, ns_training_checks, trainings);
     ns_parity_variant(t, "no step was replayed");
     ns_parity_require(t, !t->backend->set_mode || t->backend->replays > replays);
 }
@@ -40,7 +41,7 @@ static void check_graphs(ns_parity_check *t)
 static void check_all_modes(ns_parity_check *t)
 {
     static const char *const trainings[] = {"train_semantic", NULL};
-    repeat_in_mode(t, (ns_gpu_mode){NS_BF16, true}, trainings);
+    repeat_in_mode(t, (ns_gpu_mode){NS_BF16, true}, ns_training_checks, trainings);
 }
 
 const ns_check ns_mode_checks[] = {
