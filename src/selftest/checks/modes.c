@@ -5,43 +5,52 @@
 #define TF32_ROUNDING 3e-3
 #define BF16_ROUNDING 2e-2
 
-static const char *const products[] = {"gemm",         "gemm_batch",       "conv",
-                                       "conv_adjoint", "conv_filter_grad", NULL};
+typedef struct {
+    const ns_check *table; /* NULL ends a list */
+    const char *name;
+} repeated;
 
-static void repeat_in_mode(ns_parity_check *t, ns_gpu_mode mode, const ns_check *table,
-                           const char *const *checks)
+static const repeated products[] = {{ns_dense_checks, "gemm"},
+                                    {ns_vision_checks, "gemm_batch"},
+                                    {ns_dense_checks, "conv"},
+                                    {ns_dense_checks, "conv_adjoint"},
+                                    {ns_dense_checks, "conv_filter_grad"},
+                                    {0}};
+
+static void repeat_in_mode(ns_parity_check *t, ns_gpu_mode mode, const repeated *checks)
 {
     ns_backend *backend = t->backend;
     ns_gpu_mode before = backend->mode;
     ns_backend_set_mode(backend, mode);
-    for (; *checks; checks++)
-        ns_find_check(table, *checks)->run(t);
+    for (; checks->table; checks++)
+        ns_find_check(checks->table, checks->name)->run(t);
     ns_backend_set_mode(backend, before);
 }
 
 static void check_tf32(ns_parity_check *t)
 {
-    repeat_in_mode(t, (ns_gpu_mode){.precision = NS_TF32}, ns_dense_checks, products);
+    repeat_in_mode(t, (ns_gpu_mode){.precision = NS_TF32}, products);
 }
 
 static void check_bf16(ns_parity_check *t)
 {
-    repeat_in_mode(t, (ns_gpu_mode){.precision = NS_BF16}, ns_dense_checks, products);
+    repeat_in_mode(t, (ns_gpu_mode){.precision = NS_BF16}, products);
 }
 
 static void check_graphs(ns_parity_check *t)
 {
-    static const char *const trainings[] = {"train_softensg", "train_semantic", NULL};
+    static const repeated trainings[] = {
+        {ns_training_checks, "train_softensg"}, {ns_training_checks, "train_semantic"}, {0}};
     int64_t replays = t->backend->replays;
-    repeat_in_mode(t, (ns_gpu_mode){.graphs = true}, ns_training_checks, trainings);
+    repeat_in_mode(t, (ns_gpu_mode){.graphs = true}, trainings);
     ns_parity_variant(t, "no step was replayed");
     ns_parity_require(t, !t->backend->set_mode || t->backend->replays > replays);
 }
 
 static void check_all_modes(ns_parity_check *t)
 {
-    static const char *const trainings[] = {"train_semantic", NULL};
-    repeat_in_mode(t, (ns_gpu_mode){NS_BF16, true}, ns_training_checks, trainings);
+    static const repeated trainings[] = {{ns_training_checks, "train_semantic"}, {0}};
+    repeat_in_mode(t, (ns_gpu_mode){NS_BF16, true}, trainings);
 }
 
 const ns_check ns_mode_checks[] = {
