@@ -144,7 +144,8 @@ bundle: all
 	@tools/bundle.sh $(BUILD) $(BUILD)/nesy-bundle.tar.gz
 
 test-programs: $(BUILD)/nesy $(LIBRARY) $(BUILD)/unit-tests $(BUILD)/rank-tests $(BUILD)/test-tool $(BUILD)/cluster-file \
-	$(BUILD)/scene-file $(BUILD)/sample-manifest $(BUILD)/vector-task $(BUILD)/unsafe-blas.so $(BUILD)/library-client
+	$(BUILD)/scene-file $(BUILD)/sample-manifest $(BUILD)/vector-task $(BUILD)/unsafe-blas.so \
+	$(BUILD)/library-client $(BUILD)/library-ranks
 
 $(BUILD)/unsafe-blas.so: tests/cpu/unsafe_blas.c | $(BUILD)/libraries-found
 	@echo "cc $<"
@@ -168,8 +169,8 @@ $(BUILD)/unit-tests $(BUILD)/rank-tests $(BUILD)/test-tool $(BUILD)/model-count 
 	@echo "link $@"
 	@$(LINK) -o $@ $^ $(CUNIT_LIBS) $(LIBS)
 
-# It takes nesy.h's names from the shared library, and only its readers of files from the archive.
-$(BUILD)/library-client: $(call objects,tests/api/client.c) $(LIBRARY) $(ARCHIVE)
+# They take nesy.h's names from the shared library, and only readers of files from the archive.
+$(BUILD)/library-client $(BUILD)/library-ranks: $(BUILD)/library-%: $(BUILD)/obj/tests/api/%.o $(LIBRARY) $(ARCHIVE)
 	@echo "link $@"
 	@$(LINK) -Wl,-rpath,'$$ORIGIN' -o $@ $^ $(LIBS)
 

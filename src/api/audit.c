@@ -71,12 +71,8 @@ static ns_status audit_run(ns_grounding_task *task, ns_workspace *w, const reque
 static ns_status check_request(const request *r, ns_error *err)
 {
     const char *run = r->config->run;
-    if (r->format != NESY_CSV)
-        NS_TRY(ns_check_format(r->format, err));
     if (r->format == NESY_CSV && !run)
         return ns_fail(err, NS_BAD_INPUT, "--format csv names pictures, which needs a run folder");
-    if (r->scope != NESY_OWN_DATA && r->scope != NESY_ALL_WORLDS)
-        return ns_fail(err, NS_BAD_INPUT, "nesy_audit: the scope is no nesy_audit_scope");
     if (r->scope == NESY_ALL_WORLDS && run)
         return ns_fail(err, NS_BAD_INPUT, "--all-worlds needs a config, such as %s/%s", run,
                        NS_RUN_CONFIG);
@@ -122,5 +118,11 @@ nesy_status nesy_audit(const nesy_config *config, nesy_audit_scope scope, nesy_f
         *result = NULL;
     if (!config)
         return ns_refuse_argument(__func__, "the config is NULL");
-    return ns_session_call(config->session, serve, &(request){config, scope, format, result});
+    const char *fault = scope != NESY_OWN_DATA && scope != NESY_ALL_WORLDS
+                            ? "the scope is no nesy_audit_scope"
+                        : format == NESY_CSV ? NULL
+                                             : ns_format_fault(format);
+    return ns_call_collectively(config->session, fault, serve,
+                                &(request){config, scope, format, result},
+                                "nesy_audit(scope %d, format %d)", scope, format);
 }

@@ -53,7 +53,6 @@ typedef struct {
 static ns_status check(ns_workspace *w, const request *r, ns_error *err)
 {
     ns_comm *world = r->config->session->world;
-    NS_TRY(ns_comm_agree(world, ns_check_format(r->format, err), err));
     NS_TRY(ns_workspace_open(w, r->config, world, NS_TO_TRAIN, NULL, err));
     ns_status status = ns_workspace_load(w, err);
     if (status == NS_OK && w->family->inspect)
@@ -84,5 +83,7 @@ nesy_status nesy_check(const nesy_config *config, nesy_format format, char **res
         *result = NULL;
     if (!config)
         return ns_refuse_argument(__func__, "the config is NULL");
-    return ns_session_call(config->session, serve, &(request){config, format, result});
+    return ns_call_collectively(config->session, ns_format_fault(format), serve,
+                                &(request){config, format, result}, "nesy_check(format %d)",
+                                format);
 }

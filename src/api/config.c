@@ -5,6 +5,8 @@
 #include "neurorule/family.h"
 #include "train/edition.h"
 
+#define MAX_RUN_CONFIG (64 << 20)
+
 static const ns_family *const families[NS_FAMILIES] = {
     [NS_GROUNDING] = &ns_grounding_family, [NS_NEURORULE] = &ns_neurorule_family};
 
@@ -83,25 +85,49 @@ static ns_status find_model(const char *folder, ns_error *err)
     return NS_BAD_INPUT;
 }
 
+/* 0 if it cannot be read. */
+static uint64_t hash_file(const char *path)
+{
+    char *bytes;
+    size_t size;
+    if (ns_read_file(path, MAX_RUN_CONFIG, &bytes, &size, &(ns_error){""}) != NS_OK)
+        return 0;
+    uint64_t hash = ns_hash(0, bytes, size);
+    free(bytes);
+    return hash;
+}
+
 ns_status ns_config_of_run(nesy_config **config, const nesy_session *session, const char *folder,
                            const char *const *assignments, ns_error *err)
 {
     *config = NULL;
     NS_TRY(ns_comm_agree(session->world, find_model(folder, err), err));
-    char *path = ns_run_path(folder, NS_RUN_CONFIG);
+    /* Another caller than the program may change its working folder. */
+    char *run = session->program_started > 0 ? ns_format("%s", folder) : ns_absolute_path(folder);
+    char *path = ns_run_path(run, NS_RUN_CONFIG);
+    uint64_t hash = hash_file(path);
     ns_status status = load_on_all_ranks(config, session, path, assignments, err);
     free(path);
-    if (*config)
-        (*config)->run = ns_format("%s", folder);
+    if (*config) {
+        (*config)->run = run;
+        (*config)->run_hash = hash;
+    } else {
+        free(run);
+    }
     return status;
 }
 
 ns_status ns_require_run(const nesy_config *config, ns_error *err)
 {
-    return config->run ? NS_OK
-                       : ns_fail(err, NS_BAD_INPUT,
-                                 "%s: is a config file; load a run with nesy_config_load_run",
-                                 config->path);
+    if (!config->run)
+        return ns_fail(err, NS_BAD_INPUT,
+                       "%s: is a config file; load a run with nesy_config_load_run", config->path);
+    if (hash_file(config->path) != config->run_hash)
+        return ns_fail(
+            err, NS_BAD_INPUT,
+            "%s: has been replaced or removed since its config was loaded; load it again",
+            config->run);
+    return find_model(config->run, err);
 }
 
 ns_status ns_expect_family(const char *folder, ns_family_id is, ns_family_id needed,
@@ -147,9 +173,13 @@ static nesy_status call_load(const char *function, loading arguments)
 {
     if (arguments.config)
         *arguments.config = NULL;
-    if (!arguments.config || !arguments.session || !arguments.path)
-        return ns_refuse_argument(function, "the config, the session or the path is NULL");
-    return ns_session_call(arguments.session, load, &arguments);
+    if (!arguments.session)
+        return ns_refuse_argument(function, "the session is NULL");
+    const char *fault =
+        arguments.config && arguments.path ? NULL : "the config or the path is NULL";
+    /* A config file may lie elsewhere on each host; what it holds is compared when it is used. */
+    return ns_call_collectively(arguments.session, fault, load, &arguments, "%s(%s)", function,
+                                arguments.is_run && !fault ? arguments.path : "");
 }
 
 nesy_status nesy_config_load(nesy_config **config, nesy_session *session, const char *path,
@@ -191,7 +221,7 @@ nesy_status nesy_config_set(nesy_config *config, const char *key, const char *va
         return ns_refuse_argument(__func__, "the config, the key or the value is NULL");
     if (strchr(key, '='))
         return ns_refuse_argument(__func__, "the key holds a =; give the value apart");
-    return ns_session_call(config->session, set, &(setting){config, key, value});
+    return ns_call(config->session, set, &(setting){config, key, value});
 }
 
 void nesy_config_free(nesy_config *config)

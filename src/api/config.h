@@ -2,7 +2,7 @@
 #ifndef NS_API_CONFIG_H
 #define NS_API_CONFIG_H
 
-#include "api/session.h"
+#include "api/call.h"
 #include "train/family.h"
 #include "train/sweep.h"
 
@@ -11,7 +11,8 @@ struct nesy_config {
     ns_family_id family;
     ns_config *keys;
     char *path;
-    char *run; /* the folder that it is of; or NULL */
+    char *run;         /* the folder that it is of; or NULL */
+    uint64_t run_hash; /* of that run's config file, as it was loaded */
 };
 
 typedef struct {
@@ -41,7 +42,7 @@ ns_status ns_apply_assignments(ns_config *keys, const char *const *assignments, 
 ns_status ns_expect_family(const char *folder, ns_family_id is, ns_family_id needed,
                            const char *who, ns_error *err);
 
-/* Fails unless the config is of a run folder. */
+/* Fails unless the config is of a run folder, and that still holds this run. */
 ns_status ns_require_run(const nesy_config *config, ns_error *err);
 
 #endif

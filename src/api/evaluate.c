@@ -47,7 +47,6 @@ typedef struct {
 static ns_status evaluate(ns_workspace *w, const request *r, ns_error *err)
 {
     ns_comm *world = r->run->session->world;
-    NS_TRY(ns_comm_agree(world, ns_check_format(r->format, err), err));
     NS_TRY(ns_workspace_open(w, r->run, world, NS_TO_EVALUATE, NULL, err));
     NS_TRY(ns_workspace_load(w, err));
     NS_TRY(check_data(w, r->run, err));
@@ -74,5 +73,7 @@ nesy_status nesy_evaluate(const nesy_config *run, nesy_format format, char **res
         *result = NULL;
     if (!run)
         return ns_refuse_argument(__func__, "the config is NULL");
-    return ns_session_call(run->session, serve, &(request){run, format, result});
+    return ns_call_collectively(run->session, ns_format_fault(format), serve,
+                                &(request){run, format, result}, "nesy_evaluate(format %d)",
+                                format);
 }

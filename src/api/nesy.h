@@ -8,14 +8,16 @@
  * from all later ones; what the call held is then not released.
  *
  * Ranks. Every rank of a session makes the calls that are marked collective, in the same order. All
- * get the same status, message and result.
+ * get the same status, message and result, unless one passes NULL for the session or the config.
+ * Between calls a rank may take any time; within one, comm.timeout ends the job.
  *
  * Ownership. Arguments are borrowed for the call. Results are texts that end in a NUL, for
  * nesy_free. The functions that close or free accept NULL.
  *
- * The process. Calls from several threads take turns. The library handles no signal and prints
- * nothing. Whatever the caller's locale, it reads and writes numbers with a point. It restores the
- * floating-point modes and OpenBLAS's thread count before it returns. */
+ * The process. Calls from several threads take turns, and a process may fork between calls. The
+ * library handles no signal and prints nothing. Whatever the caller's locale, it reads and writes
+ * numbers with a point. It restores the floating-point modes and OpenBLAS's thread count before it
+ * returns. */
 #ifndef NESY_H
 #define NESY_H
 
@@ -34,7 +36,8 @@ enum {
     NESY_STOPPED = 75   /* on request, with a checkpoint */
 };
 
-/* One line on the status that this thread got last; "" for NESY_OK. Valid until the next status. */
+/* One line of UTF-8 on the status that this thread got last; "" for NESY_OK. Valid until the next
+ * status. */
 const char *nesy_error(void);
 
 /* The release, such as "0.1.0". */
@@ -67,8 +70,9 @@ static inline nesy_status nesy_session_open_mpi(nesy_session **session, MPI_Comm
 /* Collective, before MPI_Finalize. Free its configs first. */
 void nesy_session_close(nesy_session *session);
 
-/* On rank 0, `log` gets each line of progress and each warning, without its newline. It may call
- * nesy_request_stop, and nothing else here. NULL ends that. */
+/* On rank 0, `log` gets each line of progress and each warning, without its newline. It must
+ * return, and may call nothing here but nesy_request_stop. NULL ends that, except in open
+ * predictors. */
 void nesy_session_set_log(nesy_session *session, void (*log)(const char *line, void *data),
                           void *data);
 
@@ -85,12 +89,14 @@ typedef struct nesy_config nesy_config;
 nesy_status nesy_config_load(nesy_config **config, nesy_session *session, const char *path,
                              const char *const *assignments);
 
-/* Collective. The same for the config of a run folder that has a model. */
+/* Collective. The same for the config of a run folder that has a model. Once the run has been
+ * replaced or trained on, load it again. */
 nesy_status nesy_config_load_run(nesy_config **config, nesy_session *session, const char *folder,
                                  const char *const *assignments);
 
-/* As `--set KEY=VALUE`; a failure changes nothing. `family` is fixed once a config is loaded. A key
- * that will have no effect is refused when the config is used. */
+/* As `--set KEY=VALUE`, with the value as a config file has it, but for the quotes around a text.
+ * A path is relative to the working folder. A failure changes nothing. `family` is fixed once a
+ * config is loaded. A key that will have no effect is refused when the config is used. */
 nesy_status nesy_config_set(nesy_config *config, const char *key, const char *value);
 
 void nesy_config_free(nesy_config *config);
@@ -127,7 +133,7 @@ nesy_status nesy_audit(const nesy_config *config, nesy_audit_scope scope, nesy_f
 typedef struct nesy_predictor nesy_predictor;
 
 /* Loads a run's model. It needs nothing of the training data, and may outlive the config and the
- * session, whose log it keeps. */
+ * session. It keeps the session's log and its data. */
 nesy_status nesy_predictor_open(nesy_predictor **predictor, const nesy_config *run);
 void nesy_predictor_close(nesy_predictor *predictor);
 

@@ -10,10 +10,15 @@
 
 #define CHUNK_IMAGES 4096
 #define CHUNK_BYTES 64000000
+#define MAX_ROUNDING 0.05f /* of a sum of probabilities */
 
 /* The confidences do not show a wrong naming. */
-static void warn_of_verdict(const char *verdict)
+static void warn_of_verdict(nesy_predictor *p)
 {
+    const char *verdict = p->concepts.verdict.text;
+    if (p->has_warned)
+        return;
+    p->has_warned = true;
     if (!*verdict)
         ns_log("warning: this model was saved without a verdict, so its concepts may be wrong "
                "however confident they are; nesy audit judges it");
@@ -21,6 +26,24 @@ static void warn_of_verdict(const char *verdict)
         ns_log("warning: this run's naming is %.20s, so its concepts may be wrong however "
                "confident they are; see nesy audit",
                verdict);
+}
+
+/* Finite features can still overflow in the network. */
+static ns_status check_distributions(const ns_prediction *prediction, ns_error *err)
+{
+    const ns_vocabulary *vocabulary = prediction->vocabulary;
+    const float *log_q = prediction->log_q;
+    for (int slot = 0; slot < prediction->objects * vocabulary->concepts; slot++) {
+        float sum = 0;
+        for (int value = 0; value < vocabulary->sizes[slot % vocabulary->concepts]; value++)
+            sum += expf(*log_q++);
+        if (!(fabsf(sum - 1) < MAX_ROUNDING))
+            return ns_fail(err, NS_BAD_INPUT,
+                           "example %.200s: the model overflows on it; its numbers are far larger "
+                           "than those of training",
+                           prediction->id);
+    }
+    return NS_OK;
 }
 
 static ns_status predict_chunk(const nesy_predictor *p, const ns_input_chunk *chunk,
@@ -31,17 +54,19 @@ static ns_status predict_chunk(const nesy_predictor *p, const ns_input_chunk *ch
     for (int64_t example = 0; status == NS_OK && example < chunk->examples; example++) {
         ns_prediction prediction = ns_predict_example(&p->concepts, chunk, &predictions, example);
         prediction.distributions = sink.distributions;
-        status = sink.take(sink.self, &prediction, err);
+        status = check_distributions(&prediction, err);
+        if (status == NS_OK)
+            status = sink.take(sink.self, &prediction, err);
         free(prediction.label);
     }
     ns_predictions_free(&predictions);
     return status;
 }
 
-ns_status ns_predict_inputs(const nesy_predictor *predictor, ns_inputs *inputs,
-                            ns_prediction_sink sink, ns_error *err)
+ns_status ns_predict_inputs(nesy_predictor *predictor, ns_inputs *inputs, ns_prediction_sink sink,
+                            ns_error *err)
 {
-    warn_of_verdict(predictor->concepts.verdict.text);
+    warn_of_verdict(predictor);
     for (;;) {
         ns_input_chunk chunk;
         NS_TRY(ns_inputs_next(inputs, &chunk, err));
@@ -150,7 +175,7 @@ static ns_status predict(nesy_predictor *p, const void *arguments, FILE *out, ns
 {
     const request *r = arguments;
     NS_TRY(check_request(p, r, err));
-    warn_of_verdict(p->concepts.verdict.text);
+    warn_of_verdict(p);
     int64_t room = NS_MIN(CHUNK_IMAGES, CHUNK_BYTES / (int64_t)ns_bytes_per_image(&p->input.shape));
     int64_t examples = r->count / r->objects, at_once = NS_MAX(1, room / r->objects);
     ns_json_list list = ns_json_list_begin(out, "examples");

@@ -11,7 +11,7 @@ typedef struct {
 } ns_prediction_sink;
 
 /* Passes on each example of the inputs, which were opened with predictor->input. */
-ns_status ns_predict_inputs(const nesy_predictor *predictor, ns_inputs *inputs,
-                            ns_prediction_sink sink, ns_error *err);
+ns_status ns_predict_inputs(nesy_predictor *predictor, ns_inputs *inputs, ns_prediction_sink sink,
+                            ns_error *err);
 
 #endif

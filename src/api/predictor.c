@@ -77,13 +77,13 @@ nesy_status nesy_predictor_open(nesy_predictor **predictor, const nesy_config *r
         return ns_refuse_argument(__func__, "the predictor or the config is NULL");
     nesy_session alone;
     ns_session_alone(&alone, run->session);
-    return ns_session_call(&alone, open_to_predict, &(opening){predictor, run});
+    return ns_call(&alone, open_to_predict, &(opening){predictor, run});
 }
 
 void nesy_predictor_close(nesy_predictor *predictor)
 {
     if (predictor)
-        ns_session_clean_up(&predictor->session, release, predictor);
+        ns_call_to_clean_up(&predictor->session, release, predictor);
     free(predictor);
 }
 
@@ -118,8 +118,8 @@ nesy_status ns_predictor_call(const char *function, nesy_predictor *predictor,
         *result = NULL;
     if (!predictor || !result)
         return ns_refuse_argument(function, "the predictor or the result is NULL");
-    return ns_session_call(&predictor->session, write_result,
-                           &(writing){predictor, body, arguments, result});
+    return ns_call(&predictor->session, write_result,
+                   &(writing){predictor, body, arguments, result});
 }
 
 static void describe_concepts(ns_json *json, const ns_concept_predictor *model)
@@ -187,7 +187,8 @@ nesy_status nesy_predictor_describe(nesy_predictor *predictor, char **json)
 static ns_status write_rules(nesy_predictor *p, const void *arguments, FILE *out, ns_error *err)
 {
     const nesy_format *format = arguments;
-    NS_TRY(ns_check_format(*format, err));
+    if (ns_format_fault(*format))
+        return ns_fail(err, NS_BAD_INPUT, "nesy_predictor_rules: %s", ns_format_fault(*format));
     NS_TRY(ns_predictor_expect(p, NS_NEURORULE, "nesy_predictor_rules", err));
     (*format == NESY_JSON ? ns_write_rules_json : ns_print_rules)(out, &p->scenes.rule_base,
                                                                   &p->scenes.vocabulary);

@@ -13,6 +13,7 @@ struct nesy_predictor {
     char *folder;
     ns_concept_predictor concepts; /* grounding */
     ns_input_settings input;       /* likewise */
+    bool has_warned;               /* of its verdict */
     ns_scene_predictor scenes;     /* NeuroRule */
 };
 
@@ -24,7 +25,7 @@ ns_status ns_predictor_open(nesy_predictor **predictor, const nesy_config *run,
 ns_status ns_predictor_expect(const nesy_predictor *predictor, ns_family_id family,
                               const char *function, ns_error *err);
 
-/* As ns_session_call, with a body that writes a text. *result gets it unless the body fails. */
+/* As ns_call, with a body that writes a text. *result gets it unless the body fails. */
 typedef ns_status ns_predictor_body(nesy_predictor *, const void *arguments, FILE *out, ns_error *);
 nesy_status ns_predictor_call(const char *function, nesy_predictor *predictor,
                               ns_predictor_body *body, const void *arguments, char **result);

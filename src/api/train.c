@@ -1,7 +1,6 @@
 #include "api/train.h"
 
 #include "api/context.h"
-#include "api/ranks_agree.h"
 #include "core/memory.h"
 #include "core/stop.h"
 #include "train/edition.h"
@@ -118,13 +117,6 @@ typedef struct {
 static ns_status open_and_train(ns_workspace *w, const request *r, ns_error *err)
 {
     ns_comm *world = r->config->session->world;
-    NS_TRY(ns_comm_agree(world, ns_check_format(r->format, err), err));
-    NS_TRY(ns_ranks_agree_on_text(world, "the run folder", r->folder, err));
-    NS_TRY(ns_ranks_agree_on_text(world, "the mode",
-                                  r->mode == NS_RUN_NEW      ? "new"
-                                  : r->mode == NS_RUN_RESUME ? "resume"
-                                                             : "overwrite",
-                                  err));
     NS_TRY(ns_workspace_open(w, r->config, world, NS_TO_TRAIN,
                              r->mode == NS_RUN_RESUME ? r->folder : NULL, err));
     ns_status status = ns_workspace_train(w, r->folder, r->mode, err);
@@ -144,7 +136,8 @@ static ns_status serve(void *arguments, ns_error *err)
     ns_workspace workspace = {0};
     ns_status status = open_and_train(&workspace, arguments, err);
     ns_workspace_free(&workspace);
-    ns_stop_forget();
+    if (status == NS_OK || status == NS_STOPPED)
+        ns_stop_forget();
     return status;
 }
 
@@ -156,10 +149,14 @@ nesy_status nesy_train(const nesy_config *config, const char *folder, nesy_train
                                         [NESY_OVERWRITE] = NS_RUN_OVERWRITE};
     if (result)
         *result = NULL;
-    if (!config || !folder || !*folder)
-        return ns_refuse_argument(__func__, "the config is NULL, or there is no folder");
-    if ((unsigned)mode >= (unsigned)NS_COUNT(modes))
-        return ns_refuse_argument(__func__, "the mode is no nesy_train_mode");
-    return ns_session_call(config->session, serve,
-                           &(request){config, folder, modes[mode], format, result});
+    if (!config)
+        return ns_refuse_argument(__func__, "the config is NULL");
+    bool known = (unsigned)mode < (unsigned)NS_COUNT(modes);
+    const char *fault = !folder || !*folder ? "there is no folder"
+                        : !known            ? "the mode is no nesy_train_mode"
+                                            : ns_format_fault(format);
+    return ns_call_collectively(
+        config->session, fault, serve,
+        &(request){config, folder, known ? modes[mode] : NS_RUN_NEW, format, result},
+        "nesy_train(%s, mode %d, format %d)", folder ? folder : "", mode, format);
 }

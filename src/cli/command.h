@@ -2,7 +2,7 @@
 #ifndef NS_CLI_COMMAND_H
 #define NS_CLI_COMMAND_H
 
-#include "api/session.h"
+#include "api/call.h"
 #include "core/config.h"
 
 typedef enum {

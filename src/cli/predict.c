@@ -55,7 +55,7 @@ static ns_status write_example(void *outputs, const ns_prediction *prediction, n
     return ns_outputs_write(outputs, prediction, err);
 }
 
-static ns_status predict_concepts(const ns_invocation *call, const nesy_predictor *predictor,
+static ns_status predict_concepts(const ns_invocation *call, nesy_predictor *predictor,
                                   ns_outputs *outputs, ns_error *err)
 {
     ns_inputs *inputs;

@@ -332,18 +332,21 @@ ns_status ns_value_from_setting(ns_config_value *value, const config_setting_t *
     }
 }
 
+/* libconfig reads \xNN back, so the file is UTF-8 whatever bytes a path has. */
 static void write_string(FILE *out, const char *text)
 {
-    fputc('"', out);
-    for (const unsigned char *c = (const unsigned char *)text; *c; c++) {
+    ns_text_builder escaped;
+    FILE *inside = ns_text_begin(&escaped);
+    for (const char *c = text; *c; c++) {
         if (*c == '\n' || *c == '\r' || *c == '\t')
-            fputs(*c == '\n' ? "\\n" : *c == '\r' ? "\\r" : "\\t", out);
-        else if (*c < ' ')
-            fprintf(out, "\\x%02x", *c);
+            fputs(*c == '\n' ? "\\n" : *c == '\r' ? "\\r" : "\\t", inside);
         else
-            fprintf(out, "%s%c", *c == '"' || *c == '\\' ? "\\" : "", *c);
+            fprintf(inside, "%s%c", *c == '"' || *c == '\\' ? "\\" : "", *c);
     }
-    fputc('"', out);
+    char *printable = ns_printable(ns_text_end(&escaped));
+    fprintf(out, "\"%s\"", printable);
+    free(printable);
+    free(escaped.text);
 }
 
 static void write_rows(FILE *out, const ns_int_table *table)

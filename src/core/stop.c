@@ -2,6 +2,7 @@
 
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stddef.h>
 
 #include "core/log.h"
@@ -11,6 +12,7 @@ const char *const ns_stop_cause_names[NS_STOP_CAUSES] = {
     "the caller", "train.max_seconds"};
 
 static atomic_int received; /* the handler may run on any thread */
+static atomic_bool asked;
 static double clock_started;
 
 static void note(int number)
@@ -29,12 +31,12 @@ void ns_stop_start_clock(void)
 
 void ns_stop_ask(void)
 {
-    received = NS_STOP_ASKED;
+    asked = true;
 }
 
 void ns_stop_forget(void)
 {
-    atomic_compare_exchange_strong(&received, &(int){NS_STOP_ASKED}, NS_GO_ON);
+    asked = false;
 }
 
 void ns_stop_listen(void)
@@ -55,6 +57,8 @@ ns_stop_cause ns_stop_request(double budget_seconds)
 {
     if (received != NS_GO_ON)
         return (ns_stop_cause)received;
+    if (asked)
+        return NS_STOP_ASKED;
     return budget_seconds > 0 && ns_now() - clock_started >= budget_seconds ? NS_STOP_TIME
                                                                             : NS_GO_ON;
 }

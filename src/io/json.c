@@ -6,11 +6,17 @@
 #include <yajl/yajl_gen.h>
 
 #include "core/memory.h"
+#include "core/printable.h"
 
+/* A path or a name need not be UTF-8, as JSON must. */
 static void put_string(ns_json *json, const char *text)
 {
-    if (text)
-        yajl_gen_string(json, (const unsigned char *)text, strlen(text));
+    if (!text ||
+        yajl_gen_string(json, (const unsigned char *)text, strlen(text)) != yajl_gen_invalid_string)
+        return;
+    char *printable = ns_printable(text);
+    yajl_gen_string(json, (const unsigned char *)printable, strlen(printable));
+    free(printable);
 }
 
 ns_json *ns_json_new(bool indented)
@@ -19,6 +25,7 @@ ns_json *ns_json_new(bool indented)
     if (!json)
         ns_fatal("out of memory");
     yajl_gen_config(json, yajl_gen_beautify, (int)indented);
+    yajl_gen_config(json, yajl_gen_validate_utf8, 1);
     yajl_gen_config(json, yajl_gen_indent_string, "  ");
     yajl_gen_map_open(json);
     return json;

@@ -1,4 +1,4 @@
-/* Seeded inputs in a trial's device memory. They are the same on every back end and rank. */
+/* Seeded inputs in a check's device memory. They are the same on every back end and rank. */
 #ifndef NS_SELFTEST_INPUTS_H
 #define NS_SELFTEST_INPUTS_H
 

@@ -32,12 +32,12 @@ void ns_parity_free(ns_parity_check *t);
 /* Describes the sizes and options of what follows, for the report of a failure. */
 void ns_parity_variant(ns_parity_check *t, const char *format, ...) NS_PRINTF(2);
 
-/* Host memory, which lasts as long as the trial. */
+/* Host memory, which lasts as long as the check. */
 #define NS_PARITY_ZEROS(t, type, count) ((type *)ns_parity_zeros(t, (size_t)(count) * sizeof(type)))
 void *ns_parity_zeros(ns_parity_check *t, size_t bytes);
 void *ns_parity_download(ns_parity_check *t, const void *device, size_t bytes);
 
-/* Device memory, which lasts as long as the trial. */
+/* Device memory, which lasts as long as the check. */
 #define NS_PARITY_UPLOAD(t, host, count) \
     ns_device_copy(&(t)->device_memory, host, (size_t)(count) * sizeof *(host))
 

@@ -7,11 +7,15 @@
  *   library-client evaluate|verdict|describe|rules RUN
  *   library-client predict RUN OBJECTS FILE...       images, or .npy files of vectors
  *   library-client graphs RUN TOP IMAGE|WxH [CLASS:X1,Y1,X2,Y2[,FEATURE]]...
- *   library-client misuse CONF RUN                   for a trained run of two objects */
+ *   library-client misuse CONF RUN                   for a trained run of two objects
+ *   library-client outlive CONF RUN [KEY=VALUE]...   handles across a chdir, a fork and a new run
+ */
 #include <cblas.h>
 #include <fenv.h>
 #include <locale.h>
 #include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "api/nesy.h"
 #include "core/arena.h"
@@ -171,6 +175,8 @@ static nesy_status misuse_config(const char *path, const char *run)
     REFUSES(nesy_config_set(config, "train", "{ batch = 7; rate = -1; }"), "train.rate");
     REFUSES(nesy_config_set(config, "family", "neurorule"), "give it to nesy_config_load");
     REFUSES(nesy_config_set(config, "seed=1", ""), "the key holds a =");
+    /* A message that is cut inside a character stays UTF-8. */
+    REFUSES(nesy_config_set(config, "caf\xc3", "1"), "unknown key caf\\xc3;");
     REFUSES(nesy_train(config, run, NESY_NEW, NESY_JSON, &result), "holds a run already");
     REFUSES(nesy_train(config, run, (nesy_train_mode)7, NESY_JSON, &result), "mode");
     REFUSES(nesy_train(config, run, NESY_RESUME, NESY_CSV, &result), "NESY_JSON or NESY_TEXT");
@@ -211,12 +217,57 @@ static nesy_status misuse_predictor(const char *run)
     return nesy_predict(predictor, NULL, 0, 2, &result);
 }
 
+static nesy_status predict_blank(void)
+{
+    static const uint8_t black[1];
+    static nesy_image images[MAX_INPUTS / 8];
+    for (int i = 0; i < NS_COUNT(images); i++)
+        images[i] = (nesy_image){black, NESY_UINT8, 1, 1, 1};
+    char *json;
+    nesy_status status = nesy_predict(predictor, images, NS_COUNT(images), 1, &json);
+    nesy_free(json);
+    return status;
+}
+
+/* RUN is relative, and trained by this config. */
+static nesy_status outlive(char **words)
+{
+    nesy_config *run;
+    TRY(nesy_config_load(&config, session, words[0], (const char *const *)words + 2));
+    TRY(nesy_config_load_run(&run, session, words[1], NULL));
+    char *folder = realpath(words[1], NULL);
+    faults += chdir("/") != 0 || nesy_predictor_open(&predictor, run) != NESY_OK ||
+              predict_blank() != NESY_OK;
+
+    pid_t child = fork();
+    if (child == 0) {
+        alarm(60);
+        _exit(predict_blank());
+    }
+    int ended;
+    faults += waitpid(child, &ended, 0) != child || ended != 0;
+
+    /* A refused training leaves the request to the next. */
+    nesy_request_stop();
+    REFUSES(nesy_train(config, folder, NESY_NEW, NESY_JSON, NULL), "holds a run already");
+    faults += nesy_config_set(config, "seed", "2") != NESY_OK;
+    faults += nesy_train(config, folder, NESY_OVERWRITE, NESY_JSON, NULL) != NESY_STOPPED;
+    faults += nesy_train(config, folder, NESY_RESUME, NESY_JSON, NULL) != NESY_OK;
+    REFUSES(nesy_evaluate(run, NESY_JSON, &result), "has been replaced");
+    REFUSES(nesy_predictor_open(&(nesy_predictor *){0}, run), "has been replaced");
+    nesy_config_free(run);
+    free(folder);
+    return predict_blank();
+}
+
 static nesy_status run_command(const char *command, char **words)
 {
 #define IS(name) (strcmp(command, name) == 0)
     TRY(nesy_session_open(&session));
     if (IS("train") || IS("stop") || IS("twice"))
         return train(command, words);
+    if (IS("outlive"))
+        return outlive(words);
     if (IS("misuse")) {
         TRY(misuse_config(words[0], words[1]));
         return misuse_predictor(words[1]);

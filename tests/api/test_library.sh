@@ -111,6 +111,24 @@ test_the_library_predicts_images_in_memory_as_the_program_predicts_their_files()
     grep -q '"examples":\[$' "$work/out"
 }
 
+test_a_handle_outlives_a_chdir_and_a_fork_but_not_its_run() {
+    local sizes=("${few[@]}" "${narrow[@]}" "${plain[@]}" --set threads=2) config=$PWD/$half
+    nesy 0 train "$half" --out "$work/run" "${sizes[@]}"
+    without_set "${sizes[@]}"
+    cd "$work" || return
+    client outlive "$config" run "${keys[@]}"
+}
+
+test_ranks_that_call_differently_get_one_error_and_may_be_late() {
+    without_set "${few[@]}" "${narrow[@]}" "${plain[@]}"
+    ranks 2 "$build/library-ranks" "$half" "$work/run" "${keys[@]}" comm.timeout=2.5 >"$work/out" 2>"$work/err"
+    local line
+    for line in 'null: 2 the communicator is null' 'no path: 2 nesy_config_load: .* (on rank 1)' \
+        'no folder: 2 nesy_train: there is no folder (on rank 1)' 'two calls: 2 the call differs' 'train: 0 $' 'late: 0 $' 'result: {'; do
+        same "$(grep -c "^$line" "$work/out")" 2
+    done
+}
+
 test_the_library_predicts_vectors_in_memory() {
     toys
     nesy 0 train "$work/toys.cfg" --out "$work/run" --set train.epochs=1
@@ -120,6 +138,10 @@ test_the_library_predicts_vectors_in_memory() {
     items | diff - "$work/expected"
     client predict "$work/run" 2 "$work/toys.npy"
     same "$(shown examples.149.objects.1.image)" 299
+    echo 1 | one_hot_npy "$work/huge.npy" 5
+    truncate -s 128 "$work/huge.npy"
+    printf '\x7f\x7f\x7f\x7f%.0s' 1 2 3 4 5 >>"$work/huge.npy"
+    fails 2 'example 0: the model overflows' client predict "$work/run" 1 "$work/huge.npy"
     echo 1 | one_hot_npy "$work/short.npy" 4
     fails 2 'images[0]: the model takes feature vectors, which are 1 x 1 x 5' client predict "$work/run" 1 "$work/short.npy"
 }

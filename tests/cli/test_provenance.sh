@@ -276,3 +276,14 @@ test_ranks_that_were_started_differently_are_refused() {
     cp "$work/offsets-test.csv" "$work/copy.csv"
     both --set threads=2 --set data.test="$work/copy.csv"
 }
+
+test_a_run_whose_paths_and_name_are_not_utf8_is_scored_and_resumed() {
+    local folder=$work/$'caf\xe9' latin
+    cp -r "$sample" "$folder"
+    latin=("${plain[@]}" --set "data.dir=$folder" --set name=$'\xe9t\xe9')
+    train_tiny 0 run "${latin[@]}" --set train.max_steps=2
+    iconv -f UTF-8 -t UTF-8 "$work/run/config.cfg" >/dev/null
+    train_tiny 0 run "${latin[@]}" --resume
+    nesy 0 eval "$work/run" --json
+    same "$(shown test.label_loss)" "$(metric run test.label_loss)"
+}

@@ -1,6 +1,6 @@
-/* The ranks that a caller has given, and the frame around each call into the library. */
-#ifndef NS_API_SESSION_H
-#define NS_API_SESSION_H
+/* The frame around each call into the library, and the caller's session that it runs in. */
+#ifndef NS_API_CALL_H
+#define NS_API_CALL_H
 
 #include "api/nesy.h"
 #include "comm/comm.h"
@@ -24,13 +24,18 @@ double ns_session_started(const nesy_session *session);
 
 /* Runs the body of a public function, as nesy.h promises under "Errors" and "The process". */
 typedef ns_status ns_call_body(void *arguments, ns_error *err);
-nesy_status ns_session_call(const nesy_session *session, ns_call_body *body, void *arguments);
+nesy_status ns_call(const nesy_session *session, ns_call_body *body, void *arguments);
 
 /* The same for a function without a status, which leaves nesy_error alone. */
-void ns_session_clean_up(const nesy_session *session, ns_call_body *body, void *arguments);
+void ns_call_to_clean_up(const nesy_session *session, ns_call_body *body, void *arguments);
 
-/* Fails unless it is NESY_JSON or NESY_TEXT. */
-ns_status ns_check_format(nesy_format format, ns_error *err);
+/* The same for a collective function. The body runs only if no rank has a `fault` in its arguments,
+ * and all describe the call alike, as "FUNCTION(what they must share)". */
+nesy_status ns_call_collectively(const nesy_session *session, const char *fault, ns_call_body *body,
+                                 void *arguments, const char *format, ...) NS_PRINTF(5);
+
+/* NULL for NESY_JSON and NESY_TEXT. */
+const char *ns_format_fault(nesy_format format);
 
 /* For an argument that is wrong on its face: records the message, and returns NESY_BAD_INPUT. */
 nesy_status ns_refuse_argument(const char *function, const char *cause);
