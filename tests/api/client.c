@@ -302,6 +302,7 @@ int main(int count, char **arguments)
 {
     if (count < 3 || !setlocale(LC_NUMERIC, ""))
         return 3;
+    unsetenv("LOCPATH"); /* with it, glibc's newlocale leaks */
     openblas_set_num_threads(2);
     int blas_threads = openblas_get_num_threads();
 #pragma omp parallel num_threads(2)

@@ -177,13 +177,14 @@ test_the_library_finds_the_hdf5_plug_in_beside_itself() {
     echo '[{"image_id": 1, "width": 9, "height": 9}]' >"$work/image_data.json"
     echo text >"$work/VG-SGG.h5"
     cp "$build/library-client" "$work"
-    LD_LIBRARY_PATH=$build build=$work ASAN_OPTIONS=detect_leaks=0 fails 2 'VG-SGG.h5: not an HDF5 file' client check "$work/vg150.cfg"
+    export LD_LIBRARY_PATH=$build ASAN_OPTIONS=detect_leaks=0
+    build=$work fails 2 'VG-SGG.h5: not an HDF5 file' client check "$work/vg150.cfg"
 }
 
 test_the_short_example_builds_against_the_installation_trains_and_predicts() {
     holds "$(wc -l <docs/examples/train_and_predict.c)" '<' 60
     build_example train_and_predict cc
-    ldd "$work/train_and_predict" | grep -q "libnesy.so.0 => $work/prefix"
+    [[ $(ldd "$work/train_and_predict") == *"libnesy.so.0 => $work/prefix"* ]]
     "$work/train_and_predict" "$work/prefix/share/nesy/conf/mnadd-half.cfg" "$work/run" threads=1 train.epochs=3 \
         data.train_examples=400 search.rounds=0 search.baselines=never >"$work/out" 2>"$work/err"
     same "$(shown examples.0.objects.0.concepts.digit.name) $(shown examples.0.objects.1.concepts.digit.name) $(shown examples.0.label)" '0 1 1'

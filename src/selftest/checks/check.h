@@ -17,17 +17,17 @@ typedef struct {
     bool needs_gpu;
 } ns_check;
 
-/* The check of a back end's function `f` is check_f. */
-#define NS_ENTRY_CHECK(f, limit)                                                             \
-    {                                                                                        \
-        .name = #f, .run = check_##f, .tolerance = (limit), .entry = offsetof(ns_backend, f) \
+/* Users give the name to --only, so it stays when the back end's function `f` is renamed. */
+#define NS_NAMED_CHECK(title, f, check, limit)                                                  \
+    {                                                                                           \
+        .name = (title), .run = (check), .tolerance = (limit), .entry = offsetof(ns_backend, f) \
     }
 
+/* The check of `f` is check_f. */
+#define NS_ENTRY_CHECK(f, limit) NS_NAMED_CHECK(#f, f, check_##f, limit)
+
 /* For a function that only runs as part of an op, whose check then covers several. */
-#define NS_SHARED_CHECK(f, check)                                                              \
-    {                                                                                          \
-        .name = #f, .run = (check), .tolerance = NS_ROUNDING, .entry = offsetof(ns_backend, f) \
-    }
+#define NS_SHARED_CHECK(f, check) NS_NAMED_CHECK(#f, f, check, NS_ROUNDING)
 
 extern const ns_check ns_memory_checks[], ns_dense_checks[], ns_elementwise_checks[],
     ns_logic_checks[], ns_egp_checks[], ns_cluster_checks[], ns_update_checks[], ns_scene_checks[],

@@ -77,6 +77,6 @@ static void check_umap_epoch(ns_parity_check *t)
 
 const ns_check ns_cluster_checks[] = {
     NS_ENTRY_CHECK(nearest, NS_EXACT),
-    NS_ENTRY_CHECK(umap_epoch, NS_ROUNDING),
+    NS_NAMED_CHECK("layout_epoch", umap_epoch, check_umap_epoch, NS_ROUNDING),
     {0},
 };

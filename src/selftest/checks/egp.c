@@ -95,8 +95,8 @@ static void check_egp_finish(ns_parity_check *t)
 }
 
 const ns_check ns_egp_checks[] = {
-    NS_ENTRY_CHECK(egp_pack, NS_ROUNDING),
-    NS_ENTRY_CHECK(egp_sums, NS_ROUNDING),
-    NS_ENTRY_CHECK(egp_finish, NS_ROUNDING),
+    NS_NAMED_CHECK("pair_pack", egp_pack, check_egp_pack, NS_ROUNDING),
+    NS_NAMED_CHECK("pair_sums", egp_sums, check_egp_sums, NS_ROUNDING),
+    NS_NAMED_CHECK("pair_finish", egp_finish, check_egp_finish, NS_ROUNDING),
     {0},
 };

@@ -226,7 +226,7 @@ const ns_check ns_elementwise_checks[] = {
     NS_ENTRY_CHECK(add_row, NS_EXACT),
     NS_ENTRY_CHECK(repeat, NS_EXACT),
     NS_ENTRY_CHECK(find_instances, NS_EXACT),
-    NS_ENTRY_CHECK(gather_images, NS_ROUNDING),
+    NS_NAMED_CHECK("gather_pictures", gather_images, check_gather_images, NS_ROUNDING),
     NS_ENTRY_CHECK(copy_columns, NS_EXACT),
     NS_ENTRY_CHECK(pick_rows, NS_EXACT),
     NS_ENTRY_CHECK(marked_loss, NS_ROUNDING),

@@ -166,7 +166,7 @@ static void check_colour_shape(ns_parity_check *t)
 
 const ns_check ns_encoder_checks[] = {
     NS_ENTRY_CHECK(draw_warps, NS_ROUNDING),
-    NS_ENTRY_CHECK(warp_images, NS_ROUNDING),
+    NS_NAMED_CHECK("warp_pictures", warp_images, check_warp_images, NS_ROUNDING),
     NS_ENTRY_CHECK(recolour, NS_ROUNDING),
     NS_ENTRY_CHECK(scale, NS_ROUNDING),
     NS_ENTRY_CHECK(contrast_pack, NS_EXACT),

@@ -199,10 +199,16 @@ static void check_balance_loss(ns_parity_check *t)
 }
 
 const ns_check ns_logic_checks[] = {
-    NS_ENTRY_CHECK(semantic_loss, NS_ROUNDING),       NS_ENTRY_CHECK(assignment_loss, NS_ROUNDING),
-    NS_ENTRY_CHECK(feasible_argmax, NS_EXACT),        NS_ENTRY_CHECK(advance_chains, STRAY_CHAINS),
-    NS_ENTRY_CHECK(visit_loss, NS_ROUNDING),          NS_ENTRY_CHECK(entropy_loss, NS_ROUNDING),
-    NS_ENTRY_CHECK(egp_affinities, NS_ROUNDING),      NS_ENTRY_CHECK(mask_concepts, NS_EXACT),
-    NS_SHARED_CHECK(unmasking_loss, check_diffusion), NS_ENTRY_CHECK(live_probs, NS_ROUNDING),
-    NS_ENTRY_CHECK(balance_loss, NS_ROUNDING),        {0},
+    NS_ENTRY_CHECK(semantic_loss, NS_ROUNDING),
+    NS_ENTRY_CHECK(assignment_loss, NS_ROUNDING),
+    NS_ENTRY_CHECK(feasible_argmax, NS_EXACT),
+    NS_ENTRY_CHECK(advance_chains, STRAY_CHAINS),
+    NS_ENTRY_CHECK(visit_loss, NS_ROUNDING),
+    NS_ENTRY_CHECK(entropy_loss, NS_ROUNDING),
+    NS_NAMED_CHECK("pair_affinities", egp_affinities, check_egp_affinities, NS_ROUNDING),
+    NS_ENTRY_CHECK(mask_concepts, NS_EXACT),
+    NS_SHARED_CHECK(unmasking_loss, check_diffusion),
+    NS_NAMED_CHECK("live_beliefs", live_probs, check_live_probs, NS_ROUNDING),
+    NS_ENTRY_CHECK(balance_loss, NS_ROUNDING),
+    {0},
 };

@@ -185,7 +185,7 @@ const ns_check ns_memory_checks[] = {
     NS_ENTRY_CHECK(copy, NS_EXACT),
     NS_ENTRY_CHECK(release, NS_EXACT),
     NS_ENTRY_CHECK(wait, NS_EXACT),
-    NS_ENTRY_CHECK(timer_switch, NS_EXACT),
-    NS_ENTRY_CHECK(timer_collect, NS_EXACT),
+    NS_NAMED_CHECK("charge", timer_switch, check_timer_switch, NS_EXACT),
+    NS_NAMED_CHECK("collect_charges", timer_collect, check_timer_collect, NS_EXACT),
     {0},
 };
