@@ -177,8 +177,8 @@ test_the_library_finds_the_hdf5_plug_in_beside_itself() {
     echo '[{"image_id": 1, "width": 9, "height": 9}]' >"$work/image_data.json"
     echo text >"$work/VG-SGG.h5"
     cp "$build/library-client" "$work"
-    export LD_LIBRARY_PATH=$build ASAN_OPTIONS=detect_leaks=0
-    build=$work fails 2 'VG-SGG.h5: not an HDF5 file' client check "$work/vg150.cfg"
+    export LD_LIBRARY_PATH=$build
+    ASAN_OPTIONS=detect_leaks=0 build=$work fails 2 'VG-SGG.h5: not an HDF5 file' client check "$work/vg150.cfg"
 }
 
 test_the_short_example_builds_against_the_installation_trains_and_predicts() {
