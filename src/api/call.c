@@ -86,7 +86,8 @@ static void make_utf8(ns_error *error)
     free(text);
 }
 
-static ns_status run_as_guest(const nesy_session *session, ns_call_body *body, void *arguments)
+static ns_status run_with_own_modes(const nesy_session *session, ns_call_body *body,
+                                    void *arguments)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, watch_forks);
@@ -117,7 +118,7 @@ nesy_status ns_call(const nesy_session *session, ns_call_body *body, void *argum
 {
     pthread_mutex_lock(&lock);
     ns_status status = session->program_started > 0 ? body(arguments, &last_error)
-                                                    : run_as_guest(session, body, arguments);
+                                                    : run_with_own_modes(session, body, arguments);
     pthread_mutex_unlock(&lock);
     if (status == NS_OK)
         *last_error.message = '\0';
@@ -129,25 +130,25 @@ typedef struct {
     const char *call, *fault;
     ns_call_body *body;
     void *arguments;
-} meeting;
+} collective_call;
 
 /* Between calls a caller's rank may work as long as it likes. */
-static ns_status meet_and_run(void *self, ns_error *err)
+static ns_status agree_and_run(void *self, ns_error *err)
 {
-    const meeting *m = self;
-    ns_comm *world = m->session->world;
-    if (m->session->program_started == 0)
+    const collective_call *c = self;
+    ns_comm *world = c->session->world;
+    if (c->session->program_started == 0)
         world->timeout = INFINITY;
     ns_status status =
         ns_comm_agree(world,
-                      m->fault ? ns_fail(err, NS_BAD_INPUT, "%.*s: %s", (int)strcspn(m->call, "("),
-                                         m->call, m->fault)
+                      c->fault ? ns_fail(err, NS_BAD_INPUT, "%.*s: %s", (int)strcspn(c->call, "("),
+                                         c->call, c->fault)
                                : NS_OK,
                       err);
     world->timeout = NS_DEFAULT_TIMEOUT;
     NS_TRY(status);
-    NS_TRY(ns_ranks_agree_on_text(world, "the call", m->call, err));
-    return m->body(m->arguments, err);
+    NS_TRY(ns_ranks_agree_on_text(world, "the call", c->call, err));
+    return c->body(c->arguments, err);
 }
 
 nesy_status ns_call_collectively(const nesy_session *session, const char *fault, ns_call_body *body,
@@ -158,7 +159,7 @@ nesy_status ns_call_collectively(const nesy_session *session, const char *fault,
     char *call = ns_vformat(format, values);
     va_end(values);
     nesy_status status =
-        ns_call(session, meet_and_run, &(meeting){session, call, fault, body, arguments});
+        ns_call(session, agree_and_run, &(collective_call){session, call, fault, body, arguments});
     free(call);
     return status;
 }

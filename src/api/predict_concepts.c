@@ -8,8 +8,6 @@
 #include "grounding/output/predictions.h"
 #include "io/images/resize.h"
 
-#define CHUNK_IMAGES 4096
-#define CHUNK_BYTES 64000000
 #define MAX_ROUNDING 0.05f /* of a sum of probabilities */
 
 /* The confidences do not show a wrong naming. */
@@ -176,7 +174,7 @@ static ns_status predict(nesy_predictor *p, const void *arguments, FILE *out, ns
     const request *r = arguments;
     NS_TRY(check_request(p, r, err));
     warn_of_verdict(p);
-    int64_t room = NS_MIN(CHUNK_IMAGES, CHUNK_BYTES / (int64_t)ns_bytes_per_image(&p->input.shape));
+    int64_t room = ns_images_per_chunk(&p->input.shape);
     int64_t examples = r->count / r->objects, at_once = NS_MAX(1, room / r->objects);
     ns_json_list list = ns_json_list_begin(out, "examples");
     ns_status status = NS_OK;

@@ -139,8 +139,6 @@ const char *ns_neurorule_unread(const ns_config *config, ns_config_purpose purpo
 {
     if (ns_key_matches(key, "name family defaults threads device gpu.* comm.timeout data.cache"))
         return NULL;
-    if (purpose == NS_TO_PRINT_RULES)
-        return "the rules are printed as they were trained";
     bool trained = purpose >= NS_TO_EVALUATE;
     bool infers = purpose == NS_TO_PREDICT || purpose == NS_TO_EXPLAIN;
     if (trained && ns_key_matches(key, TRAINING))

@@ -9,7 +9,6 @@ typedef enum {
     NS_TO_EVALUATE,
     NS_TO_PREDICT,
     NS_TO_EXPLAIN,
-    NS_TO_PRINT_RULES,
     NS_TO_AUDIT_RUN
 } ns_config_purpose;
 

@@ -28,7 +28,9 @@ int main(int count, char **arguments)
     show("two calls", rank ? nesy_check(config, NESY_JSON, NULL)
                            : nesy_train(config, run, NESY_NEW, NESY_JSON, NULL));
     show("train", nesy_train(config, run, NESY_NEW, NESY_JSON, NULL));
-    sleep(rank ? 0 : 3); /* past the config's comm.timeout */
+    nesy_config_set(config, "comm.timeout", "2.5");
+    show("check", nesy_check(config, NESY_JSON, NULL));
+    sleep(rank ? 0 : 3);
     char *result;
     show("late", nesy_check(config, NESY_JSON, &result));
     printf("result: %.1s\n", result ? result : "");

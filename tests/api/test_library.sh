@@ -121,10 +121,10 @@ test_a_handle_outlives_a_chdir_and_a_fork_but_not_its_run() {
 
 test_ranks_that_call_differently_get_one_error_and_may_be_late() {
     without_set "${few[@]}" "${narrow[@]}" "${plain[@]}"
-    ranks 2 "$build/library-ranks" "$half" "$work/run" "${keys[@]}" comm.timeout=2.5 >"$work/out" 2>"$work/err"
+    ranks 2 "$build/library-ranks" "$half" "$work/run" "${keys[@]}" >"$work/out" 2>"$work/err"
     local line
     for line in 'null: 2 the communicator is null' 'no path: 2 nesy_config_load: .* (on rank 1)' \
-        'no folder: 2 nesy_train: there is no folder (on rank 1)' 'two calls: 2 the call differs' 'train: 0 $' 'late: 0 $' 'result: {'; do
+        'no folder: 2 nesy_train: there is no folder (on rank 1)' 'two calls: 2 the call differs' 'train: 0 $' 'check: 0 $' 'late: 0 $' 'result: {'; do
         same "$(grep -c "^$line" "$work/out")" 2
     done
 }
@@ -185,8 +185,8 @@ test_the_short_example_builds_against_the_installation_trains_and_predicts() {
     holds "$(wc -l <docs/examples/train_and_predict.c)" '<' 60
     build_example train_and_predict cc
     [[ $(ldd "$work/train_and_predict") == *"libnesy.so.0 => $work/prefix"* ]]
-    "$work/train_and_predict" "$work/prefix/share/nesy/conf/mnadd-half.cfg" "$work/run" threads=1 train.epochs=3 \
-        data.train_examples=400 search.rounds=0 search.baselines=never >"$work/out" 2>"$work/err"
+    "$work/train_and_predict" "$work/prefix/share/nesy/conf/mnadd-half-quick.cfg" "$work/run" threads=1 \
+        data.dir="$sample" >"$work/out" 2>"$work/err"
     same "$(shown examples.0.objects.0.concepts.digit.name) $(shown examples.0.objects.1.concepts.digit.name) $(shown examples.0.label)" '0 1 1'
 }
 

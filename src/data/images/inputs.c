@@ -218,11 +218,16 @@ static void take_example(ns_inputs *in, const entry *e, int32_t *images)
     }
 }
 
+int32_t ns_images_per_chunk(const ns_image_set *shape)
+{
+    return (int32_t)NS_MIN(CHUNK_IMAGES, CHUNK_BYTES / ns_bytes_per_image(shape));
+}
+
 ns_status ns_inputs_next(ns_inputs *in, ns_input_chunk *chunk, ns_error *err)
 {
     free_chunk(&in->chunk);
     size_t bytes = ns_bytes_per_image(&in->reader.shape);
-    int32_t room = (int32_t)NS_MIN(CHUNK_IMAGES, CHUNK_BYTES / bytes), examples = 0, count = 0;
+    int32_t room = ns_images_per_chunk(&in->reader.shape), examples = 0, count = 0;
     for (const entry *e = in->entries + in->done; e < in->entries + in->count; e++, examples++) {
         if (examples > 0 && count + size_of(in, e) > room)
             break;

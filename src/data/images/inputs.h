@@ -37,7 +37,10 @@ ns_status ns_inputs_open(ns_inputs **inputs, const char *const *paths, int count
                          const ns_knowledge *knowledge, const ns_input_settings *settings,
                          ns_error *err);
 
-/* Decodes the next examples: up to 4,096 images or 64 MB, but at least one example. */
+/* Up to 4,096, and 64 MB. */
+int32_t ns_images_per_chunk(const ns_image_set *shape);
+
+/* Decodes the next examples: up to so many images, but at least one example. */
 ns_status ns_inputs_next(ns_inputs *inputs, ns_input_chunk *chunk, ns_error *err);
 
 /* Accepts NULL. */
