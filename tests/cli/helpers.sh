@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154,SC2034
-# For the command-line tests. tests/run.sh sets $build, and $work for each test.
+# For the command-line tests. tests/run_one.sh sets $build, and $work for each test.
 
 half=conf/mnadd-half.cfg
 sample=data/mnist-sample
