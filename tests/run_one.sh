@@ -23,6 +23,10 @@ work=$scratch/$name && mkdir "$work"
 # Two mpiruns with one TMPDIR race for their session folder. It is short, since it holds sockets.
 TMPDIR=$(mktemp -d "$scratch/XXXX")
 export TMPDIR XDG_CACHE_HOME=$work.cache
+# No test binds ranks, and probing the hardware takes a third of a short mpirun.
+export HWLOC_COMPONENTS=-x86,-linuxio,-pci,-gl,-opencl
+# An idle thread must not spin on the core of another test.
+export OMP_WAIT_POLICY=passive
 (
     set -eE
     trap 'echo "${BASH_SOURCE[0]}:$LINENO: failed: $BASH_COMMAND" >&2' ERR
