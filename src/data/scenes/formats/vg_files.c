@@ -87,6 +87,20 @@ ns_status ns_read_vg_dictionary(ns_scene_builder *builder, ns_error *err)
     return status;
 }
 
+int32_t ns_add_vg_object(ns_scene_builder *builder, int32_t image, const ns_json_value *object,
+                         int32_t word)
+{
+    float box[4] = {0};
+    bool whole = ns_scene_builder_real(builder, object, "x", &box[0]) &&
+                 ns_scene_builder_real(builder, object, "y", &box[1]) &&
+                 ns_scene_builder_real(builder, object, "w", &box[2]) &&
+                 ns_scene_builder_real(builder, object, "h", &box[3]);
+    box[2] += box[0];
+    box[3] += box[1];
+    return ns_scene_builder_add_entity(builder, &builder->annotated, image, whole ? box : NULL,
+                                       word);
+}
+
 void ns_set_vg_image(ns_scene_builder *builder, int32_t image, const char *url)
 {
     /* The images come in two folders, which many people merge into the first. */
