@@ -1,4 +1,5 @@
-/* The first byte picks a format, and form feeds part its files. What is read becomes a store. */
+/* The first byte, from '0', picks a format, and form feeds part its files. What is read becomes a
+ * store. */
 #include "data/cache.h"
 #include "data/scenes/builder/write.h"
 #include "data/scenes/formats/formats.h"
@@ -21,6 +22,9 @@ static const struct {
      &ns_visual_genome_format,
      {"relationships.json", "objects.json", "image_data.json", "object_alias.txt",
       "dictionary.json"}},
+    {"gqa",
+     &ns_gqa_format,
+     {"train_sceneGraphs.json", "val_sceneGraphs.json", "dictionary.json", "found.json"}},
 };
 
 static void check_scenes(const ns_scenes *scenes)
@@ -66,7 +70,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         ns_config_declare(config = ns_config_new(), ns_scene_keys);
     if (size == 0)
         return 0;
-    int choice = data[0] % NS_COUNT(choices);
+    int choice = (uint8_t)(data[0] - '0') % NS_COUNT(choices);
     fuzz_put_parts(choices[choice].files, data + 1, size - 1);
     ns_config_set_text(config, "data.format", choices[choice].name);
     ns_config_set_text(config, "data.dir", fuzz_folder);

@@ -75,6 +75,8 @@ void ns_diagnostics_add(ns_diagnostics *diagnostics, ns_diagnostic kind, const n
     va_end(args);
     if (place->list)
         ns_error_set(&line, "%s[%" PRId64 "]: %s", place->list, place->index, line.message);
+    if (place->object)
+        ns_error_set(&line, "object %s: %s", place->object, line.message);
     if (place->image)
         ns_error_set(&line, "image %s: %s", place->image, line.message);
     ns_error_set(&line, "%s%s%s", place->file ? place->file : "", place->file ? ": " : "",

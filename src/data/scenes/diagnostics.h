@@ -72,9 +72,9 @@ typedef struct {
     ns_diagnostic first_fault;
 } ns_diagnostics;
 
-/* Reads "FILE: image IMAGE: LIST[INDEX]". Parts that are NULL are left out. */
+/* Reads "FILE: image IMAGE: object OBJECT: LIST[INDEX]". Parts that are NULL are left out. */
 typedef struct {
-    const char *file, *image, *list;
+    const char *file, *image, *object, *list;
     int64_t index;
 } ns_place;
 

@@ -33,6 +33,7 @@ const ns_key ns_scene_keys[] = {
     {"data.dictionary", NS_KEY_PATH, .default_value = ""},
     {"data.commonest_classes", NS_KEY_INT, "150", .low = 1, .high = NS_MAX_CLASSES},
     {"data.commonest_predicates", NS_KEY_INT, "50", .low = 1, .high = NS_MAX_PREDICATES},
+    {"data.left_right", NS_KEY_BOOL, .default_value = "false"},
     {"data.class_aliases", NS_KEY_PATH, .default_value = ""},
     {"data.predicate_aliases", NS_KEY_PATH, .default_value = ""},
     {"data.detections", NS_KEY_PATH, .default_value = ""},
@@ -73,6 +74,9 @@ static uint64_t hash_keys(const ns_config *config)
 {
     uint64_t hash = NS_STORE_VERSION;
     for (const ns_key *key = ns_scene_keys; key->name; key++) {
+        /* Caches from before this key keep their names. */
+        if (strcmp(key->name, "data.left_right") == 0 && !ns_config_bool(config, key->name))
+            continue;
         if (key->type == NS_KEY_INT || key->type == NS_KEY_REAL) {
             double number = key->type == NS_KEY_INT ? (double)ns_config_int(config, key->name)
                                                     : ns_config_real(config, key->name);
@@ -114,6 +118,7 @@ ns_scene_settings ns_scene_settings_from(const ns_config *config)
         .max_detections = (int)ns_config_int(config, "data.max_detections"),
         .commonest_classes = (int)ns_config_int(config, "data.commonest_classes"),
         .commonest_predicates = (int)ns_config_int(config, "data.commonest_predicates"),
+        .left_right = ns_config_bool(config, "data.left_right"),
         .scenes = {ns_config_int(config, "data.train_scenes"),
                    ns_config_int(config, "data.validation_scenes"),
                    ns_config_int(config, "data.test_scenes")},

@@ -14,9 +14,10 @@ typedef enum {
     NS_COCO_FORMAT,
     NS_PLANTED_FORMAT,
     NS_RENDERED_FORMAT,
+    NS_GQA_FORMAT,
     NS_SCENE_FORMATS
 } ns_scene_format_id;
-#define NS_SCENE_FORMAT_NAMES "vrd, psg, visual_genome, vg150, coco, planted, rendered"
+#define NS_SCENE_FORMAT_NAMES "vrd, psg, visual_genome, vg150, coco, planted, rendered, gqa"
 
 /* What becomes of boxes that are plainly not in their image's pixels. */
 typedef enum { NS_MISSCALED_STOP, NS_MISSCALED_SKIP, NS_MISSCALED_KEEP } ns_misscaled;
@@ -73,7 +74,8 @@ typedef struct {
     ns_misscaled misscaled;
     ns_missing_size missing_size;
     int max_entities, max_detections;
-    int commonest_classes, commonest_predicates; /* of visual_genome */
+    int commonest_classes, commonest_predicates; /* of visual_genome and gqa */
+    bool left_right; /* GQA's commonest predicates include left and right */
 
     int64_t scenes[NS_TEST + 1]; /* to plant or render */
     struct {

@@ -93,7 +93,8 @@ ns_status ns_sources_find(ns_sources *sources, const ns_scene_format *format,
             return ns_config_blame(settings->config, ns_source_keys[source], err);
         if (!*path && (*path = find_usual(sources, source, rule, folder)) != NULL)
             NS_TRY(add_identity(&sources->key, *path, err));
-        if (!*path && rule->required)
+        bool replaced = source == NS_SOURCE_TRAIN && sources->paths[NS_SOURCE_ANNOTATIONS];
+        if (!*path && rule->required && !replaced)
             return refuse_missing(settings, ns_source_keys[source], rule, err);
     }
     NS_TRY(check_rows_of(sources, NS_SOURCE_FEATURES, NS_SOURCE_DETECTIONS, settings, err));

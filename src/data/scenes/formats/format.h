@@ -31,6 +31,6 @@ typedef struct {
 } ns_scene_format;
 
 extern const ns_scene_format ns_vrd_format, ns_psg_format, ns_visual_genome_format, ns_vg150_format,
-    ns_coco_format, ns_rendered_format;
+    ns_coco_format, ns_rendered_format, ns_gqa_format;
 
 #endif

@@ -15,6 +15,7 @@ const ns_scene_format *const ns_scene_formats[NS_SCENE_FORMATS] = {
     [NS_COCO_FORMAT] = &ns_coco_format,
     [NS_PLANTED_FORMAT] = &planted,
     [NS_RENDERED_FORMAT] = &ns_rendered_format,
+    [NS_GQA_FORMAT] = &ns_gqa_format,
 };
 
 ns_status ns_scene_builder_read(ns_scene_builder *builder, const ns_scene_format *format,

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "core/file.h"
 #include "core/memory.h"
 #include "data/scenes/formats/vg_files.h"
 #include "io/lines.h"
@@ -30,12 +31,11 @@ int32_t ns_lexicon_word(ns_lexicon *l, const char *name)
     return *number;
 }
 
-static ns_status read_list(ns_scene_builder *builder, ns_raw_names *names, const char *path,
-                           ns_error *err)
+static ns_status read_lines(ns_scene_builder *builder, ns_raw_names *names, const char *path,
+                            ns_error *err)
 {
     char *text;
     NS_TRY(ns_read_text(path, &text, err));
-    builder->at = (ns_place){.file = path};
     ns_status status = NS_OK;
     for (char *rest = text, *line; status == NS_OK && (line = ns_next_line(&rest)) != NULL;) {
         const char *name = normalise(line);
@@ -43,9 +43,37 @@ static ns_status read_list(ns_scene_builder *builder, ns_raw_names *names, const
             status = ns_scene_builder_add_name(builder, names, name, err);
     }
     free(text);
-    if (status == NS_OK && names->names.count == 0)
-        return ns_fail(err, NS_BAD_INPUT, "%s: expected a name on each line, but found none", path);
     return status;
+}
+
+typedef struct {
+    ns_scene_builder *builder;
+    ns_raw_names *names;
+} array_reader;
+
+static ns_status read_element(void *owner, const ns_json_value *element, int64_t index,
+                              ns_error *err)
+{
+    array_reader *r = owner;
+    r->builder->at.index = index;
+    char *name = ns_format("%s", element->text ? element->text : "");
+    ns_status status = ns_scene_builder_add_name(r->builder, r->names, normalise(name), err);
+    free(name);
+    return status;
+}
+
+static ns_status read_list(ns_scene_builder *builder, ns_raw_names *names, const char *path,
+                           ns_error *err)
+{
+    bool json = ns_has_ending(path, ".json");
+    builder->at = (ns_place){.file = path, .list = json ? "" : NULL};
+    NS_TRY(
+        json ? ns_json_each(path, NS_JSON_ARRAY, read_element, &(array_reader){builder, names}, err)
+             : read_lines(builder, names, path, err));
+    if (names->names.count == 0)
+        return ns_fail(err, NS_BAD_INPUT, "%s: expected %s, but found none", path,
+                       json ? "an array of names" : "a name on each line");
+    return NS_OK;
 }
 
 /* Each entry of a line becomes its first, unless it already has a meaning. */

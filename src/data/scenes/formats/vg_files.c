@@ -35,18 +35,33 @@ static ns_status read_entry(const char *path, numbered_names *n, const ns_json_v
     return NS_OK;
 }
 
-static ns_status read_label(void *owner, const ns_json_value *entry, int64_t index NS_UNUSED,
-                            ns_error *err)
+/* In GQA-200's arrays, a name's place is its id. */
+static ns_status read_element(const char *path, numbered_names *n, const ns_json_value *name,
+                              int64_t id, ns_error *err)
 {
-    dictionary *d = owner;
-    return read_entry(d->path, &d->classes, entry, err);
+    if (id == 0 && (!name->text || strcmp(name->text, "__background__") != 0))
+        return ns_fail(err, NS_BAD_INPUT, "%s: %s[0]: expected \"__background__\"", path,
+                       n->section);
+    if (id > n->names->most)
+        return ns_fail(err, NS_BAD_INPUT, "%s: more than the limit of %d %s", path, n->names->most,
+                       n->names->plural);
+    n->by_id[n->last = (int)id] = ns_format("%s", name->text ? name->text : "");
+    return NS_OK;
 }
 
-static ns_status read_predicate(void *owner, const ns_json_value *entry, int64_t index NS_UNUSED,
+static ns_status read_label(void *owner, const ns_json_value *entry, int64_t index, ns_error *err)
+{
+    dictionary *d = owner;
+    return entry->key ? read_entry(d->path, &d->classes, entry, err)
+                      : read_element(d->path, &d->classes, entry, index, err);
+}
+
+static ns_status read_predicate(void *owner, const ns_json_value *entry, int64_t index,
                                 ns_error *err)
 {
     dictionary *d = owner;
-    return read_entry(d->path, &d->predicates, entry, err);
+    return entry->key ? read_entry(d->path, &d->predicates, entry, err)
+                      : read_element(d->path, &d->predicates, entry, index, err);
 }
 
 /* Id 0 is the background. */
@@ -65,14 +80,18 @@ static ns_status add_names(ns_scene_builder *builder, const numbered_names *n, n
 
 ns_status ns_read_vg_dictionary(ns_scene_builder *builder, ns_error *err)
 {
-    dictionary d = {
-        builder->sources[NS_SOURCE_DICTIONARY],
-        {&builder->classes, "idx_to_label", 0, NS_NEW(char *, NS_MAX_CLASSES + 1)},
-        {&builder->predicates, "idx_to_predicate", 0, NS_NEW(char *, NS_MAX_PREDICATES + 1)}};
-    const ns_json_section sections[] = {
-        {d.classes.section, NS_JSON_OBJECT, true, read_label},
-        {d.predicates.section, NS_JSON_OBJECT, true, read_predicate},
-        {0}};
+    const char *path = builder->sources[NS_SOURCE_DICTIONARY];
+    bool arrays =
+        builder->settings->format == NS_GQA_FORMAT && !ns_json_has_section(path, "idx_to_label");
+    ns_json_type type = arrays ? NS_JSON_ARRAY : NS_JSON_OBJECT;
+    dictionary d = {path,
+                    {&builder->classes, arrays ? "ind_to_classes" : "idx_to_label", 0,
+                     NS_NEW(char *, NS_MAX_CLASSES + 1)},
+                    {&builder->predicates, arrays ? "ind_to_predicates" : "idx_to_predicate", 0,
+                     NS_NEW(char *, NS_MAX_PREDICATES + 1)}};
+    const ns_json_section sections[] = {{d.classes.section, type, true, read_label},
+                                        {d.predicates.section, type, true, read_predicate},
+                                        {0}};
     builder->at = (ns_place){.file = d.path};
     ns_status status = ns_json_sections(d.path, sections, &d, err);
     const numbered_names *both[] = {&d.classes, &d.predicates};

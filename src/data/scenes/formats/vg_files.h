@@ -4,7 +4,7 @@
 
 #include "data/scenes/builder/builder.h"
 
-/* The vocabulary of a VG-SGG dictionary, and the images of
+/* The vocabulary of a VG-SGG dictionary, or for GQA also of GQA-200's; and the images of
  * image_data.json in its order, but for the NULL-terminated ids. */
 ns_status ns_read_vg_dictionary(ns_scene_builder *builder, ns_error *err);
 ns_status ns_read_vg_images(ns_scene_builder *builder, const char *const *skipped, ns_error *err);
