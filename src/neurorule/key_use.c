@@ -45,7 +45,8 @@ static const char *unread_by_format(const ns_config *config, const char *key)
         {PLANTED, "planted", "needs the format planted"},
         {"data.render_*", "rendered", "needs the format rendered"},
         {"data.vg150_validation", "vg150", "needs the format vg150"},
-        {"data.commonest_*", "visual_genome", "needs the format visual_genome"},
+        {"data.commonest_*", "visual_genome gqa", "needs the format visual_genome or gqa"},
+        {"data.left_right", "gqa", "needs the format gqa"},
         {"data.panoptic", "coco psg rendered", "needs the format coco or psg"},
     };
     for (int i = 0; i < NS_COUNT(readers); i++) {
@@ -73,9 +74,11 @@ static const char *unread_by_sources(const ns_config *config, const char *key)
     if (ns_key_matches(key, "data.validation_share") && is_one_of(config, "data.format", "vg150") &&
         ns_config_int(config, "data.vg150_validation") > 0)
         return "needs data.vg150_validation = 0";
-    if ((ns_key_matches(key, "data.commonest_*") && is_given(config, "data.dictionary")) ||
+    if ((ns_key_matches(key, "data.commonest_* data.left_right") &&
+         is_given(config, "data.dictionary")) ||
         (ns_key_matches(key, "data.commonest_classes") && is_given(config, "data.classes")) ||
-        (ns_key_matches(key, "data.commonest_predicates") && is_given(config, "data.predicates")))
+        (ns_key_matches(key, "data.commonest_predicates data.left_right") &&
+         is_given(config, "data.predicates")))
         return "a file gives the vocabulary";
     if (ns_key_matches(key, "data.max_detections") && !is_given(config, "data.detections") &&
         !vision_detects(config))

@@ -158,7 +158,7 @@ ns_status ns_neurorule_settings_read(ns_neurorule_settings *settings, const ns_c
                                      ns_error *err)
 {
     const char *format = ns_config_text(config, "data.format");
-    bool genome = ns_key_matches(format, "vg150 visual_genome");
+    bool genome = ns_key_matches(format, "vg150 visual_genome gqa");
     *settings =
         (ns_neurorule_settings){.mode = (ns_sgg_mode)ns_config_choice(config, "task"),
                                 .seed = (uint64_t)ns_config_int(config, "seed"),
