@@ -71,7 +71,7 @@ help:
 	@echo 'make test-toolchains  build with GCC 8, CUDA 12 and cuDNN 9.0 (downloads them to TOOLCHAINS)'
 	@echo 'make bundle     pack an archive for an offline GPU node'
 	@echo 'make oracle     compare clusters, model file and scene metrics with Python libraries'
-	@echo 'make oracle-vision  compare the backbones and Mask2Former with PyTorch (PHOTOS=pictures)'
+	@echo 'make oracle-vision  compare the backbones, Mask2Former and DETR with PyTorch (PHOTOS=pictures)'
 	@echo 'make bench      time nesy beside PyTorch (MNIST=folder of full MNIST)'
 	@echo 'make bench-launches  count what a step asks of a GPU, under the emulator'
 	@echo 'make bench-growth    measure time and memory at ten times the data'
@@ -233,7 +233,8 @@ ORACLE_MODELS = microsoft/resnet-50 timm/resnet18.a1_in1k facebook/dinov2-small 
 	microsoft/swin-tiny-patch4-window7-224
 
 oracle-vision: $(BUILD)/vision-file $(VENV)/vision.installed
-	$(VENV)/bin/python tests/oracle/vision.py --tool $< --photos $(PHOTOS) --backbones \
+	$(VENV)/bin/python tests/oracle/vision.py --tool $< --photos $(PHOTOS) \
+		--detr $$(tools/download_model.sh facebook/detr-resnet-50 $(BUILD)/models/facebook/detr-resnet-50) --backbones \
 		$$(for name in $(ORACLE_MODELS); do tools/download_model.sh $$name $(BUILD)/models/$$name; done)
 
 oracle: test-programs oracle-scenes $(VENV)/peer.installed | $(MNIST)

@@ -1,4 +1,4 @@
-"""Compares nesy's backbones and Mask2Former with timm and transformers, and prints a table."""
+"""Compares nesy's backbones, Mask2Former and DETR with timm and transformers, in tables."""
 
 import argparse
 import copy
@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 from unittest import mock
 
@@ -14,7 +15,7 @@ import numpy as np
 import timm
 import torch
 import transformers
-from PIL import Image
+from PIL import Image, ImageOps
 from safetensors.torch import load_file, save_file
 
 MEAN, DEVIATION = torch.tensor([0.485, 0.456, 0.406]), torch.tensor([0.229, 0.224, 0.225])
@@ -47,6 +48,19 @@ DECODERS_TINY = {
     "num_labels": 3,
     "train_num_points": 52,
 }
+DETR_LIMIT = 1e-3
+DETR_TINY = {
+    "d_model": 16,
+    "num_queries": 12,
+    "encoder_layers": 2,
+    "encoder_attention_heads": 2,
+    "encoder_ffn_dim": 12,
+    "decoder_layers": 3,
+    "decoder_attention_heads": 4,
+    "decoder_ffn_dim": 20,
+}
+RESNET_TINY = {"embedding_size": 4, "hidden_sizes": [8, 8, 16, 32], "depths": [1, 2, 1, 1]}
+LABELS_TINY = ["N/A", "person", "Rain_Coat", "couch", "zebra", "<kite> & co"]
 
 
 def standardised(pixels):
@@ -320,12 +334,152 @@ def segmenter_rows(args, scratch):
         shutil.rmtree(folder)
 
 
+def random_detr(labels, backbone=None, **settings):
+    """With noise on the frozen batch norms too, and with queries that differ."""
+    torch.manual_seed(1)
+    settings["id2label"] = dict(enumerate(labels))
+    if isinstance(backbone, str):
+        settings["backbone"] = backbone
+    else:
+        settings["backbone_config"] = transformers.ResNetConfig(**backbone, out_features=["stage4"])
+    model = add_noise(transformers.DetrForObjectDetection(transformers.DetrConfig(**settings)))
+    for name, value in model.model.backbone.named_buffers():
+        value += 0.2 * torch.rand_like(value) - 0.1
+        if name.endswith(("bn3.weight", "layer.2.normalization.weight")):
+            value *= 0.3  # or a deep network's activations would grow without bound
+    model.model.query_position_embeddings.weight.data.normal_(0, 2)
+    return model.eval()
+
+
+@torch.no_grad()
+def save_detr_case(path, model, processor, picture):
+    """From the file on. Returns the output, and the picture's height and width."""
+    upright = ImageOps.exif_transpose(Image.open(picture)).convert("RGB")
+    out = model(**processor(upright, return_tensors="pt", input_data_format="channels_last"))
+    save_file({"logits": out.logits.flatten(), "boxes": out.pred_boxes.flatten()}, path)
+    return out, upright.size[::-1]
+
+
+def odd_pictures(photo, folder):
+    image = Image.open(photo).convert("RGB")
+    turned = Image.Exif()
+    turned[0x0112] = 6
+    image.save(folder / "turned.jpg", exif=turned)
+    yield "turned by EXIF", folder / "turned.jpg"
+    for mode, (width, height) in (("L", (4001, 3003)), ("RGB", (2500, 40)), ("RGB", (3, 2))):
+        image.convert(mode).resize((width, height)).save(folder / "odd.png", compress_level=1)
+        yield f"{'grey, ' * (mode == 'L')}{height} × {width}", folder / "odd.png"
+
+
+def detr_rows(args, scratch):
+    """Each has a title, the errors, PyTorch's seconds, and whether it counts."""
+
+    def row(title, folder, model, processor, picture, counts=True):
+        for _ in range(2):
+            start = time.process_time()
+            save_detr_case(scratch / "case", model, processor, picture)
+            seconds = time.process_time() - start
+        return title, errors_of(args.tool, folder, scratch / "case", picture), seconds, counts
+
+    folder, first = args.detr, args.photos[0]
+    model = transformers.DetrForObjectDetection.from_pretrained(folder).eval()
+    pillow = transformers.DetrImageProcessorPil.from_pretrained(folder)
+    for photo in args.photos:
+        yield row(f"{folder.name}, {photo.name}", folder, model, pillow, photo)
+    for title, picture in odd_pictures(first, scratch):
+        yield row(f"The first, {title}", folder, model, pillow, picture)
+    torchvision = transformers.DetrImageProcessor.from_pretrained(folder)
+    for photo in args.photos:
+        yield row(f"{photo.name}, resized by torchvision", folder, model, torchvision, photo, False)
+    others = {
+        "timm's ResNet-101": ("resnet101", {"max_height": 500, "max_width": 600}),
+        "timm's ResNet-34": ("resnet34", {"height": 333, "width": 250}),
+        "transformers' ResNet-50": ({}, {"shortest_edge": 480, "longest_edge": 640}),
+    }
+    for title, (backbone, size) in others.items():
+        model = random_detr(LABELS_TINY, backbone)
+        processor = transformers.DetrImageProcessorPil(size=size)
+        for part in (model, processor):
+            part.save_pretrained(scratch / "detr")
+        yield row(f"Random, on {title}", scratch / "detr", model, processor, first)
+
+
+def print_detr_table(args, scratch):
+    torch.set_num_threads(1)
+    print(f"\n| DETR and picture | logits | boxes | nesy | PyTorch |\n|{' --- |' * 5}")
+    passed = True
+    for title, errors, seconds, counts in detr_rows(args, scratch):
+        cells = f"{errors['logits']:.1e} | {errors['boxes']:.1e} | {errors['seconds']:.2f} s"
+        print(f"| {title} | {cells} | {seconds:.2f} s |", flush=True)
+        passed &= not counts or max(errors["logits"], errors["boxes"]) <= DETR_LIMIT
+    return passed
+
+
+def with_other_names(name):
+    """As timm spells the ResNet, and as transformers holds the rest in memory."""
+    name = name.replace("embedder.embedder.convolution", "conv1")
+    name = name.replace("embedder.embedder.normalization", "bn1")
+    name = name.replace("shortcut.convolution", "downsample.0")
+    name = name.replace("shortcut.normalization", "downsample.1")
+    for n in range(4):
+        name = name.replace(f"encoder.stages.{n}.layers", f"layer{n + 1}")
+        name = name.replace(f"layer.{n}.convolution", f"conv{n + 1}")
+        name = name.replace(f"layer.{n}.normalization", f"bn{n + 1}")
+    return name
+
+
+def spread_heads(model, inputs):
+    """Random queries are nearly alike. This magnifies their differences in the last layers."""
+
+    def spread(layer, arguments, deviation):
+        layer.weight.data *= deviation / (arguments[0][0] @ layer.weight.T).std(0)[:, None]
+        layer.bias.data = -layer.weight @ arguments[0][0].mean(0)
+
+    with (
+        model.class_labels_classifier.register_forward_pre_hook(lambda *x: spread(*x, 3)),
+        model.bbox_predictor.layers[-1].register_forward_pre_hook(lambda *x: spread(*x, 1)),
+        torch.no_grad(),
+    ):
+        model(**inputs)
+
+
+def write_detr_fixture(folder):
+    """A tiny random model in F16, with a picture that it enlarges and one that it shrinks."""
+    model = random_detr(LABELS_TINY, RESNET_TINY, **DETR_TINY)
+    for layer in model.model.decoder.layers:  # sharp attention, so that queries find other things
+        layer.encoder_attn.q_proj.weight.data *= 3
+        layer.encoder_attn.o_proj.weight.data *= 3
+    processor = transformers.DetrImageProcessorPil(
+        size={"shortest_edge": 100, "longest_edge": 150},
+        image_mean=[0.4, 0.5, 0.6],
+        image_std=[0.3, 0.2, 0.25],
+    )
+    processor.save_pretrained(folder)
+    for name, shape in (("grey", (227, 61)), ("colour", (37, 51, 3))):
+        noise = torch.randint(0, 256, shape, dtype=torch.uint8)
+        Image.fromarray(noise.numpy()).save(folder / f"{name}.png")
+    spread_heads(model, processor(Image.open(folder / "colour.png"), return_tensors="pt"))
+    model.half().save_pretrained(folder)
+    others = {with_other_names(name): value for name, value in model.state_dict().items()}
+    save_file(others, folder / "other_names.safetensors")
+    for name in ("grey", "colour"):
+        case, picture = folder / f"{name}.safetensors", folder / f"{name}.png"
+        out, size = save_detr_case(case, model.float(), processor, picture)
+    found = processor.post_process_object_detection(out, threshold=0, target_sizes=[size])[0]
+    with open(folder / "colour.txt", "w") as listing:  # score, box in pixels, label
+        for at in found["scores"].argsort(descending=True):
+            numbers = [found["scores"][at], *found["boxes"][at]]
+            print(*(f"{x:.4f}" for x in numbers), LABELS_TINY[found["labels"][at]], file=listing)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tool", default="build/vision-file")
     parser.add_argument("--photos", type=Path, nargs="+", default=[])
     parser.add_argument("--backbones", type=Path, nargs="*", default=[], help="pretrained folders")
     parser.add_argument("--swin", nargs="*", default=["Swin-T", "Swin-L"])
+    parser.add_argument("--detr", type=Path, help="a pretrained folder")
+    parser.add_argument("--detr-fixture", type=Path, help="only writes the tiny DETR here")
     parser.add_argument("--fixture", type=Path, help="only writes the tiny case here, for CUnit")
     parser.add_argument(
         "--backbone-fixtures",
@@ -339,6 +493,8 @@ def main():
     transformers.logging.disable_progress_bar()
     if args.backbone_fixtures:
         return write_backbone_fixtures(*args.backbone_fixtures)
+    if args.detr_fixture:
+        return write_detr_fixture(args.detr_fixture)
     if args.fixture:
         return write_learning_case(args.fixture, torch.bfloat16)
     print(f"| Model and size | {' | '.join(LIMITS)} |\n|{' --- |' * (1 + len(LIMITS))}")
@@ -351,6 +507,8 @@ def main():
                 passed &= len(errors) > 0 and (
                     not counts or all(errors[name] <= LIMITS[name] for name in errors)
                 )
+        if args.detr:
+            passed &= print_detr_table(args, Path(scratch))
     print(f"\ntransformers {transformers.__version__}, timm {timm.__version__}")
     sys.exit(0 if passed else "an error is above its limit")
 

@@ -1,6 +1,7 @@
 #include "tests/support/vision_case.h"
 
 #include "core/memory.h"
+#include "io/images/image_file.h"
 #include "neurorule/settings.h"
 #include "vision/backbones/backbone_files.h"
 #include "vision/backbones/frozen_backbone.h"
@@ -225,5 +226,24 @@ ns_status test_run_backbone(double *error, ns_backend *backend, const char *fold
     ns_safetensors_close(t.file);
     ns_tape_free(&t.tape);
     ns_frozen_backbone_close(&frozen);
+    return status;
+}
+
+ns_status test_run_detr(test_detr_errors *errors, ns_detr *detr, const char *picture,
+                        const char *path, ns_error *err)
+{
+    ns_image image;
+    NS_TRY(ns_image_read(&image, picture, false, err));
+    ns_detr_output output = ns_detr_run(detr, &image);
+    free(image.pixels);
+    vision_case t = {.tape = ns_tape_new(detr->tape.backend, NULL, NULL)};
+    ns_status status = ns_safetensors_open(&t.file, path, NS_FOREIGN_FORMAT, err);
+    if (status == NS_OK) {
+        int64_t queries = detr->config.queries, logits = queries * (detr->config.labels.count + 1);
+        errors->logits = largest(output.logits, entry(&t, "logits", logits), logits);
+        errors->boxes = largest(output.boxes, entry(&t, "boxes", 4 * queries), 4 * queries);
+    }
+    ns_safetensors_close(t.file);
+    ns_tape_free(&t.tape);
     return status;
 }

@@ -1,41 +1,66 @@
 #include "vision/backbones/resnet.h"
 
 #include "core/memory.h"
+#include "tensor/block.h"
 #include "vision/pretrained.h"
 
 #define STEM_CHANNELS 64
-#define SHORTCUT 3 /* after the block's own convolutions */
+#define EXPANSION 4 /* a bottleneck's outputs over its inner channels */
+#define SHORTCUT 3  /* after the block's own convolutions */
 
-static const int32_t depths[][4] = {[NS_RESNET_18] = {2, 2, 2, 2}, [NS_RESNET_50] = {3, 4, 6, 3}};
+ns_resnet_sizes ns_resnet_sizes_of(int layers)
+{
+    ns_resnet_sizes sizes = {layers >= 50, STEM_CHANNELS, .depths = {3, 4, 6, 3}};
+    for (int stage = 0; stage < NS_RESNET_STAGES; stage++) {
+        sizes.widths[stage] = (sizes.bottleneck ? EXPANSION : 1) * STEM_CHANNELS << stage;
+        sizes.depths[stage] = layers == 18 ? 2 : sizes.depths[stage];
+    }
+    sizes.depths[1] = layers == 152 ? 8 : sizes.depths[1];
+    sizes.depths[2] = layers == 152 ? 36 : layers == 101 ? 23 : sizes.depths[2];
+    return sizes;
+}
 
-static void add_block(ns_resnet *net, const ns_scope *root, int stage, int place)
+static ns_resnet_sizes sizes_of_kind(ns_resnet_kind kind)
+{
+    return ns_resnet_sizes_of(kind == NS_RESNET_18 ? 18 : 50);
+}
+
+static void add_block(ns_resnet *net, const ns_scope *root, const ns_resnet_sizes *sizes, int stage,
+                      int place)
 {
     ns_scope scope = ns_within(root, "layer%d.%d", stage + 1, place);
-    bool bottleneck = net->kind == NS_RESNET_50;
-    int inputs = net->features, width = STEM_CHANNELS << stage;
+    bool bottleneck = sizes->bottleneck;
+    int inputs = net->features, width = sizes->widths[stage] / (bottleneck ? EXPANSION : 1);
     ns_resnet_block *block = &net->blocks[net->block_count++];
     *block = (ns_resnet_block){stage, place, .stride = stage > 0 && place == 0 ? 2 : 1};
-    net->features = bottleneck ? 4 * width : width;
+    net->features = sizes->widths[stage];
     block->convs[0] =
         ns_declare_conv(&scope, "conv1", width, bottleneck ? 1 : 3, inputs, NS_ZERO_WEIGHTS);
     block->convs[1] = ns_declare_conv(&scope, "conv2", width, 3, width, NS_ZERO_WEIGHTS);
     if (bottleneck)
         block->convs[2] =
             ns_declare_conv(&scope, "conv3", net->features, 1, width, NS_ZERO_WEIGHTS);
-    if (inputs != net->features)
+    if (inputs != net->features || block->stride > 1)
         block->shortcut =
             ns_declare_conv(&scope, "shortcut", net->features, 1, inputs, NS_ZERO_WEIGHTS);
 }
 
-ns_resnet ns_resnet_declare(ns_params *params, ns_resnet_kind kind)
+ns_resnet ns_resnet_declare_sized(ns_params *params, ns_resnet_sizes sizes)
 {
     ns_scope scope = {params, "resnet."};
-    ns_resnet net = {kind, ns_declare_conv(&scope, "conv1", STEM_CHANNELS, 7, 3, NS_ZERO_WEIGHTS),
-                     .features = STEM_CHANNELS};
-    for (int stage = 0; stage < 4; stage++) {
-        for (int place = 0; place < depths[kind][stage]; place++)
-            add_block(&net, &scope, stage, place);
+    ns_resnet net = {.stem = ns_declare_conv(&scope, "conv1", sizes.stem, 7, 3, NS_ZERO_WEIGHTS),
+                     .features = sizes.stem};
+    for (int stage = 0; stage < NS_RESNET_STAGES; stage++) {
+        for (int place = 0; place < sizes.depths[stage]; place++)
+            add_block(&net, &scope, &sizes, stage, place);
     }
+    return net;
+}
+
+ns_resnet ns_resnet_declare(ns_params *params, ns_resnet_kind kind)
+{
+    ns_resnet net = ns_resnet_declare_sized(params, sizes_of_kind(kind));
+    net.kind = kind;
     return net;
 }
 
@@ -53,7 +78,8 @@ ns_status ns_resnet_identify(ns_resnet_kind *kind, const char *folder, ns_error 
     NS_TRY(ns_pretrained_settings(folder, NULL, (ns_setting[]){{"depths", found, .count = 4}, {0}},
                                   err));
     *kind = (ns_resnet_kind)(1 + NS_MAX(by_timm, by_layers));
-    if (*kind == NS_NO_RESNET || (by_timm < 0 && memcmp(found, depths[*kind], sizeof found) != 0))
+    if (*kind == NS_NO_RESNET ||
+        (by_timm < 0 && memcmp(found, sizes_of_kind(*kind).depths, sizeof found) != 0))
         return ns_fail(err, NS_BAD_INPUT,
                        "%s/config.json: describes neither ResNet-18 nor ResNet-50", folder);
     return NS_OK;
@@ -61,15 +87,15 @@ ns_status ns_resnet_identify(ns_resnet_kind *kind, const char *folder, ns_error 
 
 typedef struct {
     ns_backend *backend;
-    ns_safetensors *file;
+    const ns_safetensors *file;
+    const char *root;
     bool timm;
-    const char *root; /* of transformers' names */
 } source;
 
 static ns_status get(const source *from, const char *layer, const char *part, ns_shape shape,
                      float *values, ns_error *err)
 {
-    char *name = ns_format("%s.%s", layer, part);
+    char *name = ns_format("%s%s.%s", from->root, layer, part);
     ns_status status = ns_pretrained_get(from->file, name, shape, values, err);
     free(name);
     return status;
@@ -118,7 +144,7 @@ static ns_status fold_in_block(const source *from, const ns_resnet_block *block,
         return fold(from, conv, ns_format("%sconv%d", at.prefix, index + 1),
                     ns_format("%sbn%d", at.prefix, index + 1), err);
     }
-    at = ns_within(&at, "%sencoder.stages.%d.layers.%d", from->root, block->stage, block->place);
+    at = ns_within(&at, "encoder.stages.%d.layers.%d", block->stage, block->place);
     at = index == SHORTCUT ? ns_within(&at, "shortcut") : ns_within(&at, "layer.%d", index);
     return fold(from, conv, ns_format("%sconvolution", at.prefix),
                 ns_format("%snormalization", at.prefix), err);
@@ -126,16 +152,31 @@ static ns_status fold_in_block(const source *from, const ns_resnet_block *block,
 
 static ns_status fold_all(const source *from, const ns_resnet *net, ns_error *err)
 {
-    NS_TRY(from->timm
-               ? fold(from, net->stem, ns_format("conv1"), ns_format("bn1"), err)
-               : fold(from, net->stem, ns_format("%sembedder.embedder.convolution", from->root),
-                      ns_format("%sembedder.embedder.normalization", from->root), err));
+    NS_TRY(from->timm ? fold(from, net->stem, ns_format("conv1"), ns_format("bn1"), err)
+                      : fold(from, net->stem, ns_format("embedder.embedder.convolution"),
+                             ns_format("embedder.embedder.normalization"), err));
     for (const ns_resnet_block *block = net->blocks; block < net->blocks + net->block_count;
          block++) {
         for (int index = 0; index <= SHORTCUT; index++)
             NS_TRY(fold_in_block(from, block, index, err));
     }
     return NS_OK;
+}
+
+static bool has_timm_names(const ns_safetensors *file, const char *root)
+{
+    const char *const roots[] = {root, NULL};
+    char *name = ns_pretrained_find(file, "conv1.weight", roots);
+    name = name ? name : ns_pretrained_find(file, "layer1.0.conv1.weight", roots);
+    bool found = name != NULL;
+    free(name);
+    return found;
+}
+
+ns_status ns_resnet_take(const ns_resnet *net, ns_backend *backend, const ns_safetensors *file,
+                         const char *root, ns_error *err)
+{
+    return fold_all(&(source){backend, file, root, has_timm_names(file, root)}, net, err);
 }
 
 ns_status ns_resnet_load(const ns_resnet *net, ns_backend *backend, const char *folder,
@@ -146,14 +187,12 @@ ns_status ns_resnet_load(const ns_resnet *net, ns_backend *backend, const char *
     if (kind != net->kind)
         return ns_fail(err, NS_BAD_INPUT, "%s holds resnet%d, not resnet%d", folder,
                        kind == NS_RESNET_18 ? 18 : 50, net->kind == NS_RESNET_18 ? 18 : 50);
-    source from = {.backend = backend};
-    NS_TRY(ns_pretrained_open(&from.file, folder, err));
-    from.timm = ns_safetensors_has(from.file, "layer1.0.conv1.weight") ||
-                ns_safetensors_has(from.file, "conv1.weight");
-    from.root =
-        ns_safetensors_has(from.file, "embedder.embedder.convolution.weight") ? "" : "resnet.";
-    ns_status status = fold_all(&from, net, err);
-    ns_safetensors_close(from.file);
+    ns_safetensors *file;
+    NS_TRY(ns_pretrained_open(&file, folder, err));
+    bool bare = has_timm_names(file, "") ||
+                ns_safetensors_has(file, "embedder.embedder.convolution.weight");
+    ns_status status = ns_resnet_take(net, backend, file, bare ? "" : "resnet.", err);
+    ns_safetensors_close(file);
     return status;
 }
 
@@ -163,10 +202,11 @@ static ns_tensor *convolve(ns_tape *tape, ns_dense conv, ns_tensor *x, int strid
 }
 
 /* The first 3 × 3 convolution has the stride. */
-static ns_tensor *run_block(const ns_resnet_block *block, ns_tape *tape, ns_tensor *x)
+static ns_tensor *run_block(ns_tape *tape, ns_tensor *const *inputs, const void *self)
 {
+    const ns_resnet_block *block = self;
     int last = block->convs[2].weight ? 2 : 1;
-    ns_tensor *y = x;
+    ns_tensor *x = inputs[0], *y = x;
     for (int i = 0; i <= last; i++) {
         y = convolve(tape, block->convs[i], y, i == last - 1 ? block->stride : 1);
         y = i < last ? ns_activate(tape, y, NS_RELU, 0) : y;
@@ -175,11 +215,25 @@ static ns_tensor *run_block(const ns_resnet_block *block, ns_tape *tape, ns_tens
     return ns_activate(tape, ns_add(tape, y, x), NS_RELU, 0);
 }
 
+static ns_tensor *run_stem(ns_tape *tape, ns_tensor *const *images, const void *self)
+{
+    const ns_resnet *net = self;
+    ns_tensor *x = convolve(tape, net->stem, ns_to_activations(tape, images[0]), 2);
+    return ns_wide_pool(tape, ns_activate(tape, x, NS_RELU, 0));
+}
+
 ns_tensor *ns_resnet_features(const ns_resnet *net, ns_tape *tape, ns_tensor *images)
 {
-    ns_tensor *x = convolve(tape, net->stem, ns_to_activations(tape, images), 2);
-    x = ns_wide_pool(tape, ns_activate(tape, x, NS_RELU, 0));
+    ns_tensor *x = run_stem(tape, &images, net);
     for (int i = 0; i < net->block_count; i++)
-        x = run_block(&net->blocks[i], tape, x);
+        x = run_block(tape, &x, &net->blocks[i]);
     return ns_mean_pool(tape, ns_cast(tape, x, NS_FLOAT32));
+}
+
+ns_tensor *ns_resnet_map(const ns_resnet *net, ns_tape *tape, ns_tensor *images)
+{
+    ns_tensor *x = ns_run_block(tape, (ns_block){run_stem, net, .inputs = {images}});
+    for (int i = 0; i < net->block_count; i++)
+        x = ns_run_block(tape, (ns_block){run_block, &net->blocks[i], .inputs = {x}});
+    return x;
 }

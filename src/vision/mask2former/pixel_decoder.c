@@ -3,8 +3,8 @@
 #include "core/memory.h"
 #include "tensor/block.h"
 #include "tensor/deformable.h"
+#include "vision/sine_positions.h"
 
-#define WAVELENGTH 10000.0
 #define EMBEDDING_SPREAD 1.732f /* a deviation of 1 */
 
 static ns_normed_conv declare_normed(ns_scope scope, int width, int kernel, int inputs,
@@ -66,40 +66,17 @@ void ns_pixel_decoder_init(const ns_pixel_decoder *decoder, ns_backend *backend)
     free(offsets);
 }
 
-/* [length][channels]: sines and cosines in turn, of falling frequency. The caller frees it. */
-static float *sine_table(int length, int channels)
-{
-    float *waves = NS_NEW(float, length *channels);
-    for (int c = 0; c < channels; c += 2) {
-        float step = (float)(2 * M_PI / (length + 1e-6) / pow(WAVELENGTH, (double)c / channels));
-        for (int at = 0; at < length; at++)
-            sincosf((float)(at + 1) * step, &waves[at * channels + c],
-                    &waves[at * channels + c + 1]);
-    }
-    return waves;
-}
-
 typedef struct {
     ns_levels levels;
     int width;
 } token_table;
 
-/* y's channels come before x's. */
 static void fill_sine_positions(void *positions, const void *key)
 {
     const token_table *table = key;
-    int half = table->width / 2;
-    float *to = positions;
-    for (int level = 0; level < NS_LEVELS; level++) {
-        ns_extent size = table->levels.sizes[level];
-        float *down = sine_table(size.height, half), *across = sine_table(size.width, half);
-        for (int at = 0; at < size.height * size.width; at++, to += table->width) {
-            memcpy(to, down + at / size.width * half, (size_t)half * sizeof *to);
-            memcpy(to + half, across + at % size.width * half, (size_t)half * sizeof *to);
-        }
-        free(down);
-        free(across);
-    }
+    for (int level = 0; level < NS_LEVELS; level++)
+        ns_sine_positions((float *)positions + (int64_t)table->levels.first[level] * table->width,
+                          table->levels.sizes[level], table->width);
 }
 
 static void fill_one_hot_levels(void *marks, const void *key)

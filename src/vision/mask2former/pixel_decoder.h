@@ -3,7 +3,7 @@
 #define NS_VISION_MASK2FORMER_PIXEL_DECODER_H
 
 #include "vision/backbones/swin.h"
-#include "vision/mask2former/feed_forward.h"
+#include "vision/feed_forward.h"
 
 #define NS_NORM_GROUPS 32
 

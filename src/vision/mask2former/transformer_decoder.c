@@ -1,25 +1,9 @@
 #include "vision/mask2former/transformer_decoder.h"
 
 #include "core/memory.h"
-#include "tensor/attention.h"
 #include "tensor/block.h"
 
 #define EMBEDDING_SPREAD 1.732f /* a deviation of 1 */
-
-/* A bias on the keys would add the same to all of a query's scores, so there is none. */
-static ns_attention_layer declare_attention(const ns_scope *layer, const char *name, int width)
-{
-    ns_scope scope = ns_within(layer, "%s", name);
-    ns_attention_layer l = {.query =
-                                ns_declare_linear(&scope, "q_proj", width, width, NS_PLAIN_LAYER)};
-    l.key = ns_declare_linear(&scope, "k_proj", width, width, NS_NO_BIAS);
-    l.value = ns_declare_linear(&scope, "v_proj", width, width, NS_PLAIN_LAYER);
-    l.output = ns_declare_linear(&scope, "out_proj", width, width, NS_PLAIN_LAYER);
-    char norm[64];
-    snprintf(norm, sizeof norm, "%s_layer_norm", name);
-    l.norm = ns_declare_norm(layer, norm, width);
-    return l;
-}
 
 void ns_transformer_decoder_declare(ns_transformer_decoder *decoder, const ns_scope *scope,
                                     int queries, int width, int heads, ns_decoder_sizes sizes)
@@ -43,8 +27,8 @@ void ns_transformer_decoder_declare(ns_transformer_decoder *decoder, const ns_sc
     }
     for (int i = 0; i < sizes.layers; i++) {
         ns_scope own = ns_within(scope, "decoder.layers.%d", i);
-        decoder->layers[i].cross_attention = declare_attention(&own, "cross_attn", width);
-        decoder->layers[i].self_attention = declare_attention(&own, "self_attn", width);
+        decoder->layers[i].cross_attention = ns_declare_attention(&own, "cross_attn", width);
+        decoder->layers[i].self_attention = ns_declare_attention(&own, "self_attn", width);
         decoder->layers[i].mlp = ns_declare_feed_forward(&own, width, sizes.mlp);
     }
 }
@@ -89,12 +73,7 @@ static ns_tensor *attend(ns_tape *tape, const layer_run *run, ns_tensor *x, ns_t
     const ns_attention_layer *l = keys ? &run->layer->cross_attention : &run->layer->self_attention;
     ns_attention_plan plan = {(int)ns_rows(run->features), run->decoder->heads,
                               .mask = keys ? attention_mask(tape, run) : NULL};
-    ns_tensor *placed = ns_add_repeated(tape, x, run->decoder->positions);
-    ns_tensor *q = ns_apply(tape, l->query, placed),
-              *k = ns_apply(tape, l->key, keys ? keys : placed);
-    ns_tensor *v = ns_apply(tape, l->value, values ? values : x);
-    ns_tensor *y = ns_attention(tape, q, k, v, plan);
-    return ns_normalise(tape, l->norm, ns_apply_onto(tape, l->output, y, x));
+    return ns_attend(tape, l, x, run->decoder->positions, keys, values, plan);
 }
 
 /* The inputs are the queries, and a level's tokens with and without their positions. */

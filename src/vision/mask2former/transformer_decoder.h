@@ -2,11 +2,8 @@
 #ifndef NS_VISION_MASK2FORMER_TRANSFORMER_DECODER_H
 #define NS_VISION_MASK2FORMER_TRANSFORMER_DECODER_H
 
+#include "vision/attention_layer.h"
 #include "vision/mask2former/pixel_decoder.h"
-
-typedef struct {
-    ns_dense query, key, value, output, norm;
-} ns_attention_layer;
 
 typedef struct {
     ns_attention_layer cross_attention, self_attention;

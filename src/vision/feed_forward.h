@@ -1,6 +1,6 @@
 /* The second half of a post-norm transformer layer: LayerNorm(x + MLP(x)). */
-#ifndef NS_VISION_MASK2FORMER_FEED_FORWARD_H
-#define NS_VISION_MASK2FORMER_FEED_FORWARD_H
+#ifndef NS_VISION_FEED_FORWARD_H
+#define NS_VISION_FEED_FORWARD_H
 
 #include "nn/layers.h"
 
