@@ -102,6 +102,19 @@ static const char *unread_by_vision(const ns_config *config, const char *key)
                : "vision.weights gives the sizes";
 }
 
+/* Training keeps these keys in the run, for predict and explain. */
+static const char *unread_by_detector(const ns_config *config, ns_config_purpose purpose,
+                                      const char *key)
+{
+    if (purpose == NS_TO_EVALUATE)
+        return "only predict and explain read it";
+    if (has_vision(config))
+        return "a detector finds only boxes and classes, but vision.model also needs its features";
+    return ns_key_matches(key, "detector.weights") || is_given(config, "detector.weights")
+               ? NULL
+               : "needs detector.weights";
+}
+
 static const char *unread_by_training(const ns_config *config, const char *key)
 {
     if (ns_key_matches(key, "train.momentum") && !is_one_of(config, "train.optimizer", "sgd"))
@@ -151,12 +164,15 @@ const char *ns_neurorule_unread(const ns_config *config, ns_config_purpose purpo
     const char *reason = infers ? unread_by_inference(config, purpose, key) : NULL;
     if (reason)
         return reason;
+    if (ns_key_matches(key, "detector.*"))
+        return unread_by_detector(config, purpose, key);
     if (ns_key_matches(key, "vision.*"))
         return unread_by_vision(config, key);
     if (!ns_key_matches(key, "data.*"))
         return unread_by_training(config, key);
-    if (ns_key_matches(key, "data.skip_bad_pictures data.levels") && !has_vision(config))
-        return "needs vision.model";
+    if (ns_key_matches(key, "data.skip_bad_pictures data.levels") && !has_vision(config) &&
+        !(infers && is_given(config, "detector.weights")))
+        return infers ? "needs vision.model or detector.weights" : "needs vision.model";
     if (infers && ns_key_matches(key, NEW_SCENES))
         return NULL;
     reason = unread_by_format(config, key);

@@ -3,6 +3,7 @@
 #include "core/memory.h"
 #include "data/levels.h"
 #include "data/scenes/settings.h"
+#include "neurorule/detector/settings.h"
 #include "neurorule/rules/rule.h"
 #include "train/edition.h"
 
@@ -46,9 +47,17 @@ static const ns_key keys[] = {
 
 ns_config *ns_neurorule_config(void)
 {
-    const ns_key *const tables[] = {
-        ns_run_keys,        ns_edition_keys, ns_scene_keys,       keys, ns_open_keys, ns_train_keys,
-        ns_scene_eval_keys, ns_vision_keys,  ns_mask2former_keys, NULL};
+    const ns_key *const tables[] = {ns_run_keys,
+                                    ns_edition_keys,
+                                    ns_scene_keys,
+                                    keys,
+                                    ns_open_keys,
+                                    ns_train_keys,
+                                    ns_scene_eval_keys,
+                                    ns_vision_keys,
+                                    ns_mask2former_keys,
+                                    ns_detector_keys,
+                                    NULL};
     ns_config *config = ns_config_new();
     for (int i = 0; tables[i]; i++)
         ns_config_declare(config, tables[i]);
