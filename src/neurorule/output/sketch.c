@@ -13,6 +13,11 @@
 #define PLACES 8
 #define MAX_TAG_GAP 100
 #define CURVE_POINTS 48
+#define MAX_NAMED 16 /* on a picture with more entities, their names would hide the reasoning */
+/* A picture does not follow the page's colours, so neither does what lies on it. */
+#define PICTURE_PAPER "white"
+#define PICTURE_INK "black"
+#define CASING 2.5 /* what a line's pale edge on a picture adds to its width */
 #define MAX_TAKEN (NS_MAX_ENTITIES + 3 * NS_RULE_LITERALS)
 
 typedef struct {
@@ -86,10 +91,16 @@ void ns_sketch_tag(FILE *out, const ns_scene_graph *graph, int entity, ns_point 
     free(text);
 }
 
-void ns_sketch_arrow(FILE *out, const double *x, const double *y, int count, ns_paint paint)
+static double head_length(ns_paint paint)
+{
+    return 5 + 2 * paint.width;
+}
+
+static void draw_arrow(FILE *out, const double *x, const double *y, int count, double length,
+                       ns_paint paint)
 {
     ns_svg_polyline(out, x, y, count, paint);
-    double tip_x = x[count - 1], tip_y = y[count - 1], length = 5 + 2 * paint.width, spread = 0.45;
+    double tip_x = x[count - 1], tip_y = y[count - 1], spread = 0.45;
     double back = atan2(y[count - 2] - tip_y, x[count - 2] - tip_x);
     paint.dashed = false;
     ns_svg_polyline(
@@ -97,6 +108,11 @@ void ns_sketch_arrow(FILE *out, const double *x, const double *y, int count, ns_
         (double[]){tip_x + length * cos(back - spread), tip_x, tip_x + length * cos(back + spread)},
         (double[]){tip_y + length * sin(back - spread), tip_y, tip_y + length * sin(back + spread)},
         3, paint);
+}
+
+void ns_sketch_arrow(FILE *out, const double *x, const double *y, int count, ns_paint paint)
+{
+    draw_arrow(out, x, y, count, head_length(paint), paint);
 }
 
 static double overlap(area a, area b)
@@ -136,6 +152,18 @@ static area box_of(const sketch *s, int entity)
 static void draw_area(FILE *out, area a, ns_paint paint)
 {
     ns_svg_rect(out, a.centre.x - a.width / 2, a.centre.y - a.height / 2, a.width, a.height, paint);
+}
+
+static void draw_plate(const sketch *s, area a)
+{
+    draw_area(s->out, a,
+              (ns_paint){s->graph->image ? PICTURE_PAPER : NS_SVG_PAPER, .opacity = 0.9});
+}
+
+static ns_paint casing_of(ns_paint line)
+{
+    return (ns_paint){
+        .stroke = PICTURE_PAPER, .width = fmax(line.width, 1) + CASING, .opacity = 0.85};
 }
 
 /* One of the PLACES around the box, `gap` away from it. */
@@ -239,14 +267,17 @@ static void draw_link(const sketch *s, const link *l)
         x[count] = dot.centre.x;
         y[count++] = dot.centre.y;
     }
-    if (count >= 2)
-        ns_sketch_arrow(s->out, x, y, count, l->paint);
+    if (count < 2)
+        return;
+    if (s->graph->image)
+        draw_arrow(s->out, x, y, count, head_length(l->paint), casing_of(l->paint));
+    ns_sketch_arrow(s->out, x, y, count, l->paint);
 }
 
 static void draw_caption(const sketch *s, const link *l)
 {
     area plate = {l->label.centre, l->label.width - 12, NS_TAG_HEIGHT - 4};
-    draw_area(s->out, plate, (ns_paint){NS_SVG_PAPER, .opacity = 0.9});
+    draw_plate(s, plate);
     ns_svg_text(s->out, plate.centre.x, plate.centre.y,
                 (ns_lettering){NS_ANCHOR_MIDDLE, l->paint.stroke, .bold = true}, l->caption);
 }
@@ -260,7 +291,7 @@ static int list_links(const ns_scene_graph *graph, const ns_ranked_triplet *trip
     links[count++] =
         (link){triplet->subject, triplet->object,
                ns_truth_caption(names[triplet->predicate], ns_triplet_probability(graph, triplet)),
-               .paint = {.stroke = NS_SVG_INK, .width = 2.5}};
+               .paint = {.stroke = graph->image ? PICTURE_INK : NS_SVG_INK, .width = 2.5}};
     for (int i = 0; path && i < path->literal_count; i++) {
         ns_literal literal = path->literals[i];
         if (literal.arity == 2)
@@ -273,13 +304,17 @@ static int list_links(const ns_scene_graph *graph, const ns_ranked_triplet *trip
 }
 
 /* A name is left out where it would cover another. */
-static void draw_untagged(sketch *s, int entity)
+static void draw_untagged(sketch *s, int entity, bool named)
 {
     area box = box_of(s, entity);
     if (s->graph->prediction.entities.segments)
         ns_draw_mask(s->out, s->graph, entity, s->origin, s->scale, (ns_paint){.stroke = NS_FAINT});
     else
-        draw_area(s->out, box, (ns_paint){.stroke = NS_FAINT, .opacity = 0.55});
+        draw_area(
+            s->out, box,
+            (ns_paint){.stroke = s->graph->image ? PICTURE_PAPER : NS_FAINT, .opacity = 0.55});
+    if (!named)
+        return;
     char *text = tag_text(s->graph, entity);
     area name = {.width = ns_svg_text_width(text) * SMALL_FONT / NS_SVG_FONT + 4,
                  .height = SMALL_FONT + 3};
@@ -289,17 +324,20 @@ static void draw_untagged(sketch *s, int entity)
     if (place < PLACES) {
         name = beside(s, box, name, place, 0);
         take(s, name);
-        ns_svg_text(s->out, name.centre.x, name.centre.y,
-                    (ns_lettering){NS_ANCHOR_MIDDLE, NS_FAINT, SMALL_FONT, .halo = true}, text);
+        if (s->graph->image)
+            draw_plate(s, name);
+        ns_svg_text(
+            s->out, name.centre.x, name.centre.y,
+            (ns_lettering){NS_ANCHOR_MIDDLE, NS_FAINT, SMALL_FONT, .halo = !s->graph->image}, text);
     }
     free(text);
 }
 
-static void draw_all_untagged(sketch *s)
+static void draw_all_untagged(sketch *s, bool named)
 {
     for (int i = 0; i < s->graph->prediction.entities.count; i++) {
         if (!s->tagged[i])
-            draw_untagged(s, i);
+            draw_untagged(s, i, named);
     }
 }
 
@@ -316,8 +354,13 @@ static void draw_tagged_boxes(sketch *s, const ns_ranked_triplet *triplet)
                          (ns_paint){colour, colour, 3, 0.2, false});
         else
             draw_area(s->out, box, (ns_paint){colour, .opacity = 0.1});
-        draw_area(s->out, box, (ns_paint){.stroke = colour, .width = 2});
-        ns_svg_line(s->out, tag.x, tag.y, nearest.x, nearest.y, (ns_paint){.stroke = colour});
+        ns_paint frame = {.stroke = colour, .width = 2}, leader = {.stroke = colour};
+        if (s->graph->image) {
+            draw_area(s->out, box, casing_of(frame));
+            ns_svg_line(s->out, tag.x, tag.y, nearest.x, nearest.y, casing_of(leader));
+        }
+        draw_area(s->out, box, frame);
+        ns_svg_line(s->out, tag.x, tag.y, nearest.x, nearest.y, leader);
     }
 }
 
@@ -331,7 +374,7 @@ static void draw_reasoning(sketch *s, const ns_ranked_triplet *triplet, const ns
     }
     for (int i = 0; i < count; i++)
         place_link(s, &links[i]);
-    draw_all_untagged(s);
+    draw_all_untagged(s, !s->graph->image || s->graph->prediction.entities.count <= MAX_NAMED);
     draw_tagged_boxes(s, triplet);
     for (int i = 0; i < count; i++)
         draw_link(s, &links[i]);
@@ -364,6 +407,6 @@ double ns_sketch_scene(FILE *out, ns_point corner, const ns_scene_graph *graph,
     if (triplet)
         draw_reasoning(&s, triplet, path);
     else
-        draw_all_untagged(&s);
+        draw_all_untagged(&s, true);
     return tall;
 }
