@@ -164,7 +164,8 @@ typedef struct {
 } nesy_entity;
 
 /* A model with vision needs the image, which then gives the size. One that also finds the entities
- * takes none. */
+ * takes none. A model of boxes and classes alone takes either entities, or with the key
+ * detector.weights an image without them. */
 typedef struct {
     int width, height;
     int entity_count, feature_count;

@@ -4,6 +4,7 @@
 
 #include "api/caller_image.h"
 #include "api/json_list.h"
+#include "api/photographs.h"
 #include "core/memory.h"
 #include "neurorule/model.h"
 #include "neurorule/output/graphs.h"
@@ -132,10 +133,12 @@ static ns_status take_scene(own_scene *own, const nesy_scene *given, const needs
                         .width = given->width,
                         .height = given->height,
                         .detected.panoptic = ""};
-    if (model->image != (given->image != NULL))
+    if (model->image && !given->image)
+        return ns_fail(err, NS_BAD_INPUT, "has no image, which a model with vision needs");
+    if (!model->image && given->image && given->entity_count != 0)
         return ns_fail(err, NS_BAD_INPUT,
-                       model->image ? "has no image, which a model with vision needs"
-                                    : "has an image, but this model has no vision");
+                       "has an image and entities, but this model has no vision; give the entities "
+                       "alone, or the image alone for a detector");
     if (given->image) {
         if (ns_image_from_caller(&own->image, given->image, err) != NS_OK)
             return ns_fail(err, NS_BAD_INPUT, "image: %s", err->message);
@@ -178,8 +181,13 @@ static ns_status predict_scene(nesy_predictor *p, const request *r, int64_t numb
     own_scene own = {0};
     snprintf(own.id, sizeof own.id, "%" PRId64, number);
     ns_status status = take_scene(&own, &r->scenes[number], model, err);
+    bool photograph = own.scene.decoded && !model->image;
+    if (status == NS_OK && photograph)
+        status = ns_require_detector(p, "image", err);
+    if (status == NS_OK && photograph)
+        status = ns_detect(p->detector, &own.scene, err);
     ns_scene_graph graph = {
-        .source = "memory", .scene = own.scene, .detected = model->finds_entities};
+        .source = "memory", .scene = own.scene, .detected = model->finds_entities || photograph};
     ns_triplet_choice choice = ns_top_triplets(p, r->top);
     if (status == NS_OK)
         status = ns_predict_graph(p, &graph, NULL, err);
@@ -207,8 +215,11 @@ static ns_status predict(nesy_predictor *p, const void *arguments, FILE *out, ns
     needs model;
     NS_TRY(find_needs(&model, p, err));
     ns_json_list list = ns_json_list_begin(out, "graphs");
-    for (int64_t number = 0; number < r->count; number++)
-        NS_TRY(predict_scene(p, r, number, &model, &list, err));
+    ns_status status = NS_OK;
+    for (int64_t number = 0; status == NS_OK && number < r->count; number++)
+        status = predict_scene(p, r, number, &model, &list, err);
+    ns_detector_log_dropped(p->detector);
+    NS_TRY(status);
     ns_json_list_end(&list);
     return NS_OK;
 }

@@ -1,10 +1,12 @@
 #include "api/predictor.h"
 
 #include "api/context.h"
+#include "api/photographs.h"
 #include "core/memory.h"
 #include "cpu/cpu.h"
 #include "data/images/settings.h"
 #include "data/levels.h"
+#include "neurorule/detector/settings.h"
 #include "neurorule/model.h"
 #include "neurorule/output/rules.h"
 
@@ -34,6 +36,7 @@ static ns_status release(void *predictor, ns_error *err NS_UNUSED)
 {
     nesy_predictor *p = predictor;
     ns_concept_predictor_close(&p->concepts);
+    ns_detector_close(p->detector);
     ns_scene_predictor_close(&p->scenes);
     ns_workspace_free(&p->workspace);
     free(p->folder);
@@ -157,6 +160,9 @@ static void describe_scenes(ns_json *json, const nesy_predictor *p)
     bool vision = ns_scene_predictor_has_vision(&p->scenes);
     ns_json_text(json, "task", ns_sgg_mode_name(ns_scene_predictor_settings(&p->scenes)->mode));
     ns_json_bool(json, "vision", vision);
+    ns_json_bool(json, "detector",
+                 *ns_detector_settings_from(p->workspace.config).weights &&
+                     !ns_needs_beyond_boxes(p));
     ns_json_int(json, "feature_count",
                 vision ? 0 : ns_scene_predictor_model(&p->scenes)->sizes.given.features);
     add_names(json, "classes", p->scenes.vocabulary.classes);

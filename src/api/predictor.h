@@ -4,6 +4,7 @@
 
 #include "api/workspace.h"
 #include "grounding/predictor.h"
+#include "neurorule/detector/detector.h"
 #include "neurorule/inference/predictor.h"
 #include "neurorule/inference/scene_graph.h"
 
@@ -15,6 +16,7 @@ struct nesy_predictor {
     ns_input_settings input;       /* likewise */
     bool has_warned;               /* of its verdict */
     ns_scene_predictor scenes;     /* NeuroRule */
+    ns_detector *detector;         /* likewise, from the first photograph on */
 };
 
 /* nesy_predictor_open for another purpose. *predictor is NULL on failure. */

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <sys/stat.h>
 
+#include "api/photographs.h"
 #include "core/log.h"
 #include "core/memory.h"
 #include "core/printable.h"
@@ -68,18 +69,26 @@ static ns_status add_image(void *self, const char *path, ns_error *err NS_UNUSED
     return NS_OK;
 }
 
-static ns_status list_images(ns_scene_input *input, const nesy_predictor *p, const char *path,
-                             bool folder, ns_error *err)
+static bool is_folder(const char *path)
 {
-    if (!ns_scene_predictor_has_vision(&p->scenes) || !input->detected)
-        return ns_fail(
-            err, NS_BAD_INPUT,
-            "%s: this model finds no entities in pictures, as one trained with "
-            "vision.model for sgdet would; "
-            "give a COCO file of entities%s",
-            path, ns_scene_predictor_has_vision(&p->scenes) ? "" : ", or a file of detections");
-    NS_TRY(folder ? ns_walk_folder(path, NS_ALL_IMAGES, add_image, input, err)
-                  : add_image(input, path, err));
+    struct stat info;
+    return stat(path, &info) == 0 && S_ISDIR(info.st_mode);
+}
+
+bool ns_names_images(const char *path)
+{
+    return is_folder(path) || ns_image_name_kind(path) != NS_NO_IMAGE;
+}
+
+static ns_status list_images(ns_scene_input *input, const char *path, ns_error *err)
+{
+    if (!input->detected)
+        return ns_fail(err, NS_BAD_INPUT,
+                       "%s: this model finds no entities in pictures, as one trained with "
+                       "vision.model for sgdet would; give a COCO file of entities",
+                       path);
+    NS_TRY(is_folder(path) ? ns_walk_folder(path, NS_ALL_IMAGES, add_image, input, err)
+                           : add_image(input, path, err));
     return input->count > 0
                ? NS_OK
                : ns_fail(err, NS_BAD_INPUT, "%s: holds no " NS_IMAGE_FORMATS " file", path);
@@ -102,22 +111,26 @@ static ns_status list_scenes(ns_scene_input *input, const nesy_predictor *p, con
     return NS_OK;
 }
 
-ns_status ns_scene_input_open(ns_scene_input *input, const nesy_predictor *predictor,
-                              const char *path, const char *features, ns_error *err)
+ns_status ns_scene_input_open(ns_scene_input *input, nesy_predictor *predictor, const char *path,
+                              const char *features, ns_error *err)
 {
     const ns_workspace *w = &predictor->workspace;
     bool has_vision = ns_scene_predictor_has_vision(&predictor->scenes);
-    *input = (ns_scene_input){.detected = ns_scene_predictor_settings(&predictor->scenes)->mode ==
-                                          NS_SGDET};
+    bool images = ns_names_images(path), photographs = images && !has_vision;
+    ns_sgg_mode mode = ns_scene_predictor_settings(&predictor->scenes)->mode;
+    *input =
+        (ns_scene_input){.detected = photographs || mode == NS_SGDET, .photographs = photographs};
     if (has_vision && features)
         return ns_fail(err, NS_BAD_INPUT,
                        "--features: this model takes its features from pictures");
-    struct stat info;
-    bool folder = stat(path, &info) == 0 && S_ISDIR(info.st_mode);
-    NS_TRY((folder && has_vision) || ns_image_name_kind(path) != NS_NO_IMAGE
-               ? list_images(input, predictor, path, folder, err)
-               : list_scenes(input, predictor, path, features, err));
-    if (!has_vision)
+    if (photographs && features)
+        return ns_fail(err, NS_BAD_INPUT, "--features belongs to a file of scenes, not to %s",
+                       path);
+    NS_TRY(images ? list_images(input, path, err)
+                  : list_scenes(input, predictor, path, features, err));
+    if (photographs)
+        NS_TRY(ns_require_detector(predictor, path, err));
+    if (!has_vision && !photographs)
         return NS_OK;
     ns_diagnostics diagnostics = {0};
     ns_status status = check_images(input, w->config, &diagnostics, err);
@@ -125,6 +138,13 @@ ns_status ns_scene_input_open(ns_scene_input *input, const nesy_predictor *predi
         log_changes(&diagnostics);
     ns_diagnostics_free(&diagnostics);
     return status;
+}
+
+ns_status ns_scene_input_at(ns_scene *scene, const ns_scene_input *input, int64_t index,
+                            nesy_predictor *predictor, ns_error *err)
+{
+    *scene = input->list[index];
+    return input->photographs ? ns_detect(predictor->detector, scene, err) : NS_OK;
 }
 
 void ns_scene_input_free(ns_scene_input *input)

@@ -1,3 +1,5 @@
+#include "api/backdrop.h"
+#include "api/photographs.h"
 #include "api/predict_graphs.h"
 #include "api/scene_input.h"
 #include "cli/command.h"
@@ -5,7 +7,6 @@
 #include "core/log.h"
 #include "core/memory.h"
 #include "data/scenes/load.h"
-#include "io/images/image_file.h"
 #include "neurorule/model.h"
 #include "neurorule/output/reasoning.h"
 #include "render/svg.h"
@@ -67,7 +68,9 @@ static ns_status find_image(explanation *e, ns_error *err)
         for (int64_t i = 0; i < (e->input ? e->new_scenes.count : e->scenes.counts[split]); i++) {
             e->graph.scene = e->input ? e->new_scenes.list[i] : ns_scene_at(&e->scenes, split, i);
             if (!id || strcmp(e->graph.scene.id, id) == 0)
-                return NS_OK;
+                return e->input ? ns_scene_input_at(&e->graph.scene, &e->new_scenes, i,
+                                                    e->predictor, err)
+                                : NS_OK;
             ns_suggest(&suggestion, e->graph.scene.id);
         }
     }
@@ -77,12 +80,8 @@ static ns_status find_image(explanation *e, ns_error *err)
 
 static ns_status draw(explanation *e, const char *path, ns_error *err)
 {
-    if (ns_scene_predictor_has_vision(&e->predictor->scenes)) {
-        NS_TRY(ns_image_read(&e->image, e->graph.scene.image, false, err));
-        ns_image_apply_levels(&e->image,
-                              ns_scene_predictor_model(&e->predictor->scenes)->extractor->levels);
-        e->graph.image = &e->image;
-    }
+    NS_TRY(ns_backdrop_read(&e->image, e->predictor, &e->graph.scene, err));
+    e->graph.image = e->image.pixels ? &e->image : NULL;
     ns_output output;
     NS_TRY(ns_output_open(&output, path, err));
     ns_write_reasoning_svg(output.stream, &e->reasoning);
@@ -100,10 +99,13 @@ static ns_status trace(explanation *e, ns_error *err)
     e->choice = ns_top_triplets(e->predictor, USUAL_TRIPLETS);
     e->choice.pattern = call->flags[NS_FLAG_TRIPLET];
     NS_TRY(ns_flag_int(call, NS_FLAG_TOP, 1, NS_MAX_TRIPLETS, &e->choice.top_k, err));
+    if (!e->input || !ns_names_images(e->input))
+        NS_TRY(ns_refuse_detector_keys(e->predictor, err));
     NS_TRY(e->input ? ns_scene_input_open(&e->new_scenes, e->predictor, e->input,
                                           call->flags[NS_FLAG_FEATURES], err)
                     : load_own_data(e, err));
     NS_TRY(find_image(e, err));
+    ns_detector_log_dropped(e->predictor->detector);
     NS_TRY(ns_predict_graph(e->predictor, &e->graph, NULL, err));
     if (ns_choose_triplets(&e->graph, &e->choice, err) != NS_OK)
         return ns_fail(err, NS_BAD_INPUT, "--triplet: %s", err->message);
@@ -147,6 +149,8 @@ const ns_command ns_explain_command = {
         "Splits the logits of an image's 3 best triplets into their 3 strongest rules, the other\n"
         "rules, perception and biases, with each atom's truth value and the entities on the way.\n"
         "The image is from the data of the run folder RUN, or from INPUT, a file of new scenes.\n"
-        "For a model with vision INPUT may be a picture, and --out draws over it.",
+        "INPUT may also be a picture, for a model with vision or with --set "
+        "detector.weights=FOLDER.\n"
+        "--out draws over the image's picture, if there is one.",
     .run = run_explain,
 };

@@ -1,5 +1,6 @@
 #include <errno.h>
 
+#include "api/photographs.h"
 #include "api/predict_concepts.h"
 #include "api/predict_graphs.h"
 #include "api/scene_input.h"
@@ -69,16 +70,19 @@ static ns_status predict_concepts(const ns_invocation *call, nesy_predictor *pre
     return status;
 }
 
-static ns_status check_scene_files(const ns_invocation *call, ns_error *err)
+static ns_status check_scene_files(const ns_invocation *call, const nesy_predictor *predictor,
+                                   ns_error *err)
 {
     if (call->flags[NS_FLAG_FEATURES] && call->operand_count > 2)
         return ns_fail(err, NS_BAD_INPUT, "--features belongs to one INPUT, but there are %d",
                        call->operand_count - 1);
+    bool images = false;
     for (int i = 1; i < call->operand_count; i++) {
         if (!ns_exists(call->operands[i]))
             return ns_fail(err, NS_BAD_INPUT, "%s: %s", call->operands[i], strerror(errno));
+        images |= ns_names_images(call->operands[i]);
     }
-    return NS_OK;
+    return images ? NS_OK : ns_refuse_detector_keys(predictor, err);
 }
 
 typedef struct {
@@ -93,8 +97,8 @@ static ns_status predict_file(prediction *p, const char *path, const ns_triplet_
 {
     const ns_scene_input *input = &p->input;
     for (int64_t i = 0; i < input->count; i++) {
-        ns_scene_graph graph = {
-            .source = path, .scene = input->list[i], .detected = input->detected};
+        ns_scene_graph graph = {.source = path, .detected = input->detected};
+        NS_TRY(ns_scene_input_at(&graph.scene, input, i, p->predictor, err));
         NS_TRY(ns_predict_graph(p->predictor, &graph,
                                 i + 1 < input->count ? &input->list[i + 1] : NULL, err));
         ns_status status = ns_choose_triplets(&graph, choice, err);
@@ -111,7 +115,7 @@ static ns_status predict_graphs(const ns_invocation *call, prediction *p, ns_err
     ns_triplet_choice choice = ns_top_triplets(p->predictor, USUAL_TRIPLETS);
     NS_TRY(ns_flag_int(call, NS_FLAG_TOP, 1, NS_MAX_TRIPLETS, &choice.top_k, err));
     NS_TRY(ns_flag_share(call, NS_FLAG_THRESHOLD, &choice.min_score, err));
-    NS_TRY(check_scene_files(call, err));
+    NS_TRY(check_scene_files(call, p->predictor, err));
     NS_TRY(ns_outputs_open(&p->outputs, err));
     for (int i = 1; i < call->operand_count; i++) {
         ns_scene_input_free(&p->input);
@@ -119,6 +123,7 @@ static ns_status predict_graphs(const ns_invocation *call, prediction *p, ns_err
                                    call->flags[NS_FLAG_FEATURES], err));
         NS_TRY(predict_file(p, call->operands[i], &choice, err));
     }
+    ns_detector_log_dropped(p->predictor->detector);
     return NS_OK;
 }
 
@@ -179,8 +184,9 @@ const ns_command ns_predict_command = {
         "adds each concept's whole distribution.\n"
         "\n"
         "A NeuroRule run prints a JSON line with the entities and the 20 best triplets of each\n"
-        "image. An INPUT is a COCO file of entities or a file of detections; for a model with\n"
-        "vision also a picture or a folder, whose entities get masks. --format is json, csv or\n"
-        "dot. --out writes graphs.jsonl, triples.csv and graphs.dot instead.",
+        "image. An INPUT is a COCO file of entities, a file of detections, a picture or a folder.\n"
+        "A model without vision finds the entities of pictures with the DETR in the folder that\n"
+        "--set detector.weights=FOLDER names. --format is json, csv or dot. --out writes\n"
+        "graphs.jsonl, triples.csv and graphs.dot instead.",
     .run = run_predict,
 };

@@ -120,8 +120,7 @@ static const char *skip_filler(const char *text)
     return text;
 }
 
-/* But for case, spaces, dashes, underscores and the # that NumPy puts before a header. */
-static bool is_called(const char *cell, const char *name)
+bool ns_is_called(const char *cell, const char *name)
 {
     for (cell += *cell == '#';; cell++, name++) {
         cell = skip_filler(cell);
@@ -141,7 +140,7 @@ static int column_called(const ns_csv *csv, const char *cell, bool *exact)
         const char *name = csv->names[column];
         if ((*exact = name && strcmp(cell, name) == 0))
             return column;
-        if (name && *cell && is_called(cell, name))
+        if (name && *cell && ns_is_called(cell, name))
             found = column;
     }
     return found;
@@ -310,7 +309,7 @@ static ns_status take_cells(ns_csv *csv, bool *wanted, ns_error *err)
         const char *cell = at >= 0 && at < csv->record.count ? csv->row_cells[at] : "";
         csv->cells[column] = cell;
         filled |= *cell != '\0';
-        repeats = repeats && (at < 0 || is_called(cell, csv->names[column]));
+        repeats = repeats && (at < 0 || ns_is_called(cell, csv->names[column]));
     }
     /* A short row with text in other columns alone may have another delimiter. */
     for (int at = 0; csv->record.count < csv->width && at < csv->record.count; at++)

@@ -42,6 +42,10 @@ int32_t ns_csv_row(const ns_csv *csv);
  * ends the file without a line end, a job may be writing it, and that sets *cut_off instead. */
 ns_status ns_csv_check_width(const ns_csv *csv, bool *cut_off, ns_error *err);
 
+/* Whether the cell has that name, but for ASCII case, spaces, dashes, underscores and the # that
+ * NumPy puts before a header. */
+bool ns_is_called(const char *cell, const char *name);
+
 /* Puts "FILE: row N: " before the message in err, and returns NS_BAD_INPUT. */
 ns_status ns_row_blame(const char *path, int32_t row, ns_error *err);
 

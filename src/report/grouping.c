@@ -53,7 +53,7 @@ static bool defines_experiment(const char *key)
         if (strcmp(key, others[i]) == 0)
             return false;
     }
-    return true;
+    return strncmp(key, "detector.", strlen("detector.")) != 0;
 }
 
 static member member_for(const ns_record *run)

@@ -11,13 +11,13 @@
 const char *const ns_run_state_names[NS_RUN_STATES] = {"not started", "running", "broken off",
                                                        "failed", "finished"};
 
-/* It only says where, how fast or under what name a run is made. */
+/* It only says where, how fast or under what name a run is made, or how it is applied. */
 static bool is_incidental(const ns_key *key)
 {
     return ns_key_matches(key->name,
                           "name threads device gpu.graphs gpu.recompute comm.* egp.cache "
                           "data.cache train.max_seconds train.checkpoint_steps "
-                          "train.micro_batch");
+                          "train.micro_batch detector.*");
 }
 
 static bool is_limit(const ns_key *key)

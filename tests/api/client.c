@@ -7,6 +7,7 @@
  *   library-client evaluate|verdict|describe|rules RUN
  *   library-client predict RUN OBJECTS FILE...       images, or .npy files of vectors
  *   library-client graphs RUN TOP IMAGE|WxH [CLASS:X1,Y1,X2,Y2[,FEATURE]]...
+ *   library-client detect RUN KEY=VALUE TOP IMAGE ...  the same under that assignment
  *   library-client misuse CONF RUN                   for a trained run of two objects
  *   library-client outlive CONF RUN [KEY=VALUE]...   handles across a chdir, a fork and a new run
  */
@@ -59,12 +60,12 @@ static nesy_status train(const char *command, char **words)
 }
 
 /* The predictor outlives its config and session. */
-static nesy_status open_predictor(const char *run)
+static nesy_status open_predictor(const char *run, const char *assignment)
 {
     nesy_session *own;
     nesy_config *keys;
     TRY(nesy_session_open(&own));
-    nesy_status status = nesy_config_load_run(&keys, own, run, NULL);
+    nesy_status status = nesy_config_load_run(&keys, own, run, (const char *[]){assignment, NULL});
     if (status == NESY_OK)
         status = nesy_predictor_open(&predictor, keys);
     nesy_config_free(keys);
@@ -192,7 +193,7 @@ static nesy_status misuse_config(const char *path, const char *run)
 
 static nesy_status misuse_predictor(const char *run)
 {
-    TRY(open_predictor(run));
+    TRY(open_predictor(run, NULL));
     static const uint16_t dim[] = {1, 9, 200, 70};
     nesy_image good = {dim, NESY_UINT8, 2, 2, 1};
     const struct {
@@ -280,9 +281,10 @@ static nesy_status run_command(const char *command, char **words)
                : IS("evaluate") ? nesy_evaluate(config, NESY_JSON, &result)
                                 : nesy_audit(config, NESY_OWN_DATA, NESY_JSON, &result);
     }
-    TRY(open_predictor(words[0]));
+    TRY(open_predictor(words[0], IS("detect") ? words[1] : NULL));
     return IS("describe") ? nesy_predictor_describe(predictor, &result)
            : IS("rules")  ? nesy_predictor_rules(predictor, NESY_JSON, &result)
+           : IS("detect") ? predict_graph(words + 2)
            : IS("graphs") ? predict_graph(words + 1)
                           : predict(words + 1);
 }

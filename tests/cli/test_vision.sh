@@ -83,7 +83,7 @@ test_vision_predicts_masks_and_explains_over_the_picture() {
     rm "$work/run/provenance.safetensors"
     refuses 'was trained with vision' predict "$work/run" "$work/new/test-0.png"
     train_scenes 0 blind --set train.max_steps=1
-    refuses 'finds no entities in pictures' predict "$work/blind" "$work/new/test-0.png"
+    refuses 'also reads the evidence of planted scenes' predict "$work/blind" "$work/new/test-0.png"
 }
 
 test_vision_takes_given_regions_boxes_and_held_out_names() {
@@ -93,6 +93,7 @@ test_vision_takes_given_regions_boxes_and_held_out_names() {
         holds "$(distance $task shared)" '<' 2e-3
     done
     holds "$(metric predcls test.recall_50)" '>' 0
+    refuses 'finds no entities in pictures' predict "$work/predcls" tests/fixtures/detr/colour.png
     own_scenes
     rm -r "$work/psg/coco/panoptic"
     train_vision 0 boxes "${as_psg[@]}"
