@@ -78,7 +78,6 @@ static ns_status take_alias(const aliasing *a, const char *label, const char *na
 
 static ns_status read_rows(const aliasing *a, ns_csv *csv, const char *path, ns_error *err)
 {
-    NS_TRY(ns_csv_require(csv, CLASS_COLUMN, err));
     for (;;) {
         const char *const *cells;
         NS_TRY(ns_csv_next(csv, &cells, err));
@@ -101,7 +100,12 @@ ns_status ns_map_labels(int32_t *map, ns_names labels, ns_names classes, const c
     ns_csv *csv;
     ns_status status = ns_csv_open(&csv, aliases, columns, COLUMNS, err);
     if (status == NS_OK)
+        status = ns_csv_require(csv, CLASS_COLUMN, err);
+    if (status == NS_OK)
         status = read_rows(&a, csv, aliases, err);
+    else
+        ns_error_set(err, "%s; detector.aliases is a CSV file with the header detector,run",
+                     err->message);
     ns_csv_close(csv);
     free(a.rows);
     return status;

@@ -28,8 +28,7 @@ static ns_status load(ns_detector *d, const ns_config *config, ns_names classes,
     d->map = NS_NEW(int32_t, d->labels.count);
     d->tally.unmapped = NS_NEW(int64_t, d->labels.count);
     d->entities = NS_NEW(ns_entity, d->detr->config.queries);
-    if (ns_map_labels(d->map, d->labels, classes, d->settings.aliases, err) != NS_OK)
-        return ns_config_blame(config, "detector.aliases", err);
+    NS_TRY(ns_map_labels(d->map, d->labels, classes, d->settings.aliases, err));
     ns_log_class_map(d->map, d->labels, classes);
     return NS_OK;
 }
