@@ -1,16 +1,6 @@
 #include "api/photographs.h"
 
 #include "neurorule/detector/settings.h"
-#include "neurorule/model.h"
-
-const char *ns_needs_beyond_boxes(const nesy_predictor *predictor)
-{
-    ns_feature_sizes given = ns_scene_predictor_model(&predictor->scenes)->sizes.given;
-    return ns_scene_predictor_has_vision(&predictor->scenes) ? "the features of its own vision"
-           : given.evidence > 0                              ? "the evidence of planted scenes"
-           : given.features > 0                              ? "features of each entity"
-                                                             : NULL;
-}
 
 ns_status ns_require_detector(nesy_predictor *predictor, const char *what, ns_error *err)
 {

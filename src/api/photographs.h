@@ -4,9 +4,6 @@
 
 #include "api/predictor.h"
 
-/* NULL if the model reads only boxes and classes, and otherwise what else it reads. */
-const char *ns_needs_beyond_boxes(const nesy_predictor *predictor);
-
 /* Opens the predictor's detector, unless it is open. The message says what the model or the config
  * lacks for the photographs that `what` names. */
 ns_status ns_require_detector(nesy_predictor *predictor, const char *what, ns_error *err);

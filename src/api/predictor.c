@@ -1,7 +1,6 @@
 #include "api/predictor.h"
 
 #include "api/context.h"
-#include "api/photographs.h"
 #include "core/memory.h"
 #include "cpu/cpu.h"
 #include "data/images/settings.h"
@@ -95,6 +94,15 @@ ns_status ns_predictor_expect(const nesy_predictor *predictor, ns_family_id fami
 {
     return ns_expect_family(predictor->folder, predictor->workspace.family_id, family, function,
                             err);
+}
+
+const char *ns_needs_beyond_boxes(const nesy_predictor *predictor)
+{
+    ns_feature_sizes given = ns_scene_predictor_model(&predictor->scenes)->sizes.given;
+    return ns_scene_predictor_has_vision(&predictor->scenes) ? "the features of its own vision"
+           : given.evidence > 0                              ? "the evidence of planted scenes"
+           : given.features > 0                              ? "features of each entity"
+                                                             : NULL;
 }
 
 typedef struct {

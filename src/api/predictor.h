@@ -27,6 +27,9 @@ ns_status ns_predictor_open(nesy_predictor **predictor, const nesy_config *run,
 ns_status ns_predictor_expect(const nesy_predictor *predictor, ns_family_id family,
                               const char *function, ns_error *err);
 
+/* NULL if a NeuroRule model reads only boxes and classes, and otherwise what else it reads. */
+const char *ns_needs_beyond_boxes(const nesy_predictor *predictor);
+
 /* As ns_call, with a body that writes a text. *result gets it unless the body fails. */
 typedef ns_status ns_predictor_body(nesy_predictor *, const void *arguments, FILE *out, ns_error *);
 nesy_status ns_predictor_call(const char *function, nesy_predictor *predictor,
