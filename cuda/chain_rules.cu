@@ -132,7 +132,7 @@ static __global__ void __launch_bounds__(BLOCK) chain_guard_grad_kernel(const ns
     int entity = own_row(), rule = own_rule(), guard = blockIdx.z;
     if (entity >= of.layout.entities || rule >= of.rules)
         return;
-    int own = of.layout.own_pair[entity];
+    int own = of.layout.first_pair[entity];
     ns_pair_place at = of.layout.places[own];
     int64_t atom = guard == 0 ? ns_atom_place(&of, ns_pair_row(at, own, at.s, 0), 0, rule)
                               : ns_atom_place(&of, ns_pair_row(at, own, 0, at.s), guard - 1, rule);
@@ -298,7 +298,7 @@ template <pass PASS, int SIDE>
 static __global__ void __launch_bounds__(SIDE *SIDE *WARP, 1) chain_hop_kernel(const hop_args a)
 {
     const ns_bodies_args &of = a.of;
-    const int warp = threadIdx.x / WARP, rule = own_rule(), own = of.layout.own_pair[blockIdx.x];
+    const int warp = threadIdx.x / WARP, rule = own_rule(), own = of.layout.first_pair[blockIdx.x];
     const ns_pair_place at = of.layout.places[own];
     const int n = at.n, across = (n + SIDE * PATCH - 1) / (SIDE * PATCH);
     const int64_t first_pair = ns_pair_row(at, own, 0, 0);

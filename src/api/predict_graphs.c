@@ -23,6 +23,7 @@ ns_status ns_predict_graph(nesy_predictor *predictor, ns_scene_graph *graph, con
 {
     ns_scene_predictor *model = &predictor->scenes;
     graph->vocabulary = &model->vocabulary;
+    graph->defined = model->rule_base.defined;
     if (ns_scene_predictor_has_vision(model))
         NS_TRY(ns_scene_predictor_extract(model, &graph->scene, next, err));
     graph->prediction = ns_scene_predictor_run(model, &graph->scene, graph->detected);

@@ -5,6 +5,7 @@
 #include "api/predictor.h"
 
 #define NS_MAX_TRIPLETS 100000
+#define NS_PREDICTED_TRIPLETS 20 /* unless --top says otherwise */
 
 /* So many triplets, under the run's eval.graph_constraint. */
 ns_triplet_choice ns_top_triplets(const nesy_predictor *predictor, int top);

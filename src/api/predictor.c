@@ -28,7 +28,8 @@ static ns_status open_model(nesy_predictor *p, const nesy_config *run, ns_config
     NS_TRY(ns_context_open(&w->context, w->config, w->world, err));
     return run->family == NS_GROUNDING
                ? open_concepts(p, err)
-               : ns_scene_predictor_open(&p->scenes, p->folder, w->config, w->context.backend, err);
+               : ns_scene_predictor_open(&p->scenes, p->folder, w->config, NS_NEW_ADDED,
+                                         w->context.backend, err);
 }
 
 static ns_status release(void *predictor, ns_error *err NS_UNUSED)

@@ -86,7 +86,7 @@ ns_status ns_workspace_load(ns_workspace *workspace, ns_error *err)
     const ns_family *family = workspace->family;
     world->timeout = ns_run_settings_from(workspace->config).timeout;
     workspace->task = ns_alloc(1, family->task_size);
-    NS_TRY(family->load(workspace->task, workspace->config, world, err));
+    NS_TRY(family->load(workspace->task, workspace->config, workspace->purpose, world, err));
     if (workspace->purpose == NS_TO_TRAIN) {
         NS_TRY(refuse_unread(workspace, err));
         NS_TRY(family->ready(workspace->task, world, err));

@@ -22,7 +22,7 @@ static void run_rules(void *work)
     ns_tape_restart(&problem->tape, pass->mode);
     ns_tensor *logits = ns_rule_problem_run(problem, pass->soft, false);
     if (pass->mode == NS_TAPE_TRAIN)
-        ns_relation_loss(&problem->tape, logits, problem->labels, problem->ones);
+        ns_relation_loss(&problem->tape, logits, problem->targets);
     ns_tape_backward(&problem->tape);
 }
 
@@ -36,7 +36,10 @@ static double time_rules(ns_bench *b, bool soft, ns_tape_mode mode)
                                  .rules = NS_MAX_RULES,
                                  .scenes = 1,
                                  .entities = &entities,
-                                 .temperature = 0.1f};
+                                 .temperature = 0.1f,
+                                 .pairs_per_entity =
+                                     (int)ns_config_int(b->config, "bench.pairs_per_entity")};
+    size.conditions = size.pairs_per_entity > 0;
     ns_rule_problem *problem = ns_rule_problem_new(b->context.backend, size, &b->random);
     double seconds = ns_time_passes(&b->clock, run_rules, &(rule_pass){problem, soft, mode}, steps);
     ns_rule_problem_free(problem);
@@ -99,6 +102,7 @@ ns_status ns_json_scene_sizes(ns_json *json, const ns_bench *b, ns_error *err)
     ns_mask_problem_size size;
     NS_TRY(mask_sizes(b, &model, &size, err));
     ns_json_int(json, "entities", ns_config_int(b->config, "bench.entities"));
+    ns_json_int(json, "pairs_per_entity", ns_config_int(b->config, "bench.pairs_per_entity"));
     ns_json_object(json, "vision");
     ns_json_int(json, "pictures", size.images);
     ns_json_int(json, "side", size.size.height);

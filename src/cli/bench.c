@@ -22,7 +22,8 @@ static const ns_key bench_keys[] = {
     {"bench.gemm_side", NS_KEY_INT, "1024", .low = 1, .high = 32768},
     {"bench.instances", NS_KEY_INT, "8192", .low = 2, .high = 1e7},
     {"bench.points", NS_KEY_INT, "10000", .low = 256, .high = 1e7},
-    {"bench.entities", NS_KEY_INT, "32", .low = 2, .high = 256},
+    {"bench.entities", NS_KEY_INT, "32", .low = 2, .high = NS_MAX_ENTITIES},
+    {"bench.pairs_per_entity", NS_KEY_INT, "0", .high = NS_MAX_ENTITIES},
     {"bench.side", NS_KEY_INT, "512", .low = 16, .high = 2048},
     {"bench.backbone_side", NS_KEY_INT, "224", .low = 14, .high = 1024},
     {"bench.pictures", NS_KEY_INT, "1", .low = 1, .high = 256},
@@ -219,7 +220,9 @@ const ns_command ns_bench_command = {
         "and dinov2. --set takes the keys of a grounding config, such as threads and train.batch,\n"
         "those under vision, and the sizes\n"
         "bench.steps (20), bench.instances (8192), bench.points (10000), bench.digits (15),\n"
-        "bench.entities (32), bench.pictures (1), bench.side (512), bench.backbone_side (224)\n"
+        "bench.entities (32), bench.pairs_per_entity (0 for all; else rules also have "
+        "conditions),\n"
+        "bench.pictures (1), bench.side (512), bench.backbone_side (224)\n"
         "and bench.gemm_side (1024).\n"
         "\n"
         "A row is timed after a warm-up, for at least bench.seconds (0). bench.entries=true adds\n"

@@ -7,8 +7,10 @@
 #include "core/log.h"
 #include "core/memory.h"
 #include "data/scenes/load.h"
+#include "neurorule/inference/ablation.h"
 #include "neurorule/model.h"
 #include "neurorule/output/reasoning.h"
+#include "neurorule/output/reasoning_svg.h"
 #include "render/svg.h"
 
 #define USUAL_TRIPLETS 3
@@ -111,6 +113,9 @@ static ns_status trace(explanation *e, ns_error *err)
         return ns_fail(err, NS_BAD_INPUT, "--triplet: %s", err->message);
     NS_TRY(ns_reasoning_trace(&e->reasoning, &e->graph, &e->predictor->scenes.rule_base,
                               e->max_rules, err));
+    ns_triplet_choice predicted =
+        ns_top_triplets(e->predictor, NS_MAX(e->choice.top_k, NS_PREDICTED_TRIPLETS));
+    ns_ablate_rules(&e->reasoning, &e->predictor->scenes, &predicted);
     if (call->flags[NS_FLAG_OUT_SVG])
         NS_TRY(draw(e, call->flags[NS_FLAG_OUT_SVG], err));
     if (call->flags[NS_FLAG_JSON])

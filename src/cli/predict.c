@@ -9,8 +9,6 @@
 #include "grounding/output/predictions.h"
 #include "neurorule/output/graphs.h"
 
-#define USUAL_TRIPLETS 20
-
 static void write_example_csv(FILE *out, const void *prediction, bool first)
 {
     ns_write_prediction_csv(out, prediction, first);
@@ -112,7 +110,7 @@ static ns_status predict_file(prediction *p, const char *path, const ns_triplet_
 
 static ns_status predict_graphs(const ns_invocation *call, prediction *p, ns_error *err)
 {
-    ns_triplet_choice choice = ns_top_triplets(p->predictor, USUAL_TRIPLETS);
+    ns_triplet_choice choice = ns_top_triplets(p->predictor, NS_PREDICTED_TRIPLETS);
     NS_TRY(ns_flag_int(call, NS_FLAG_TOP, 1, NS_MAX_TRIPLETS, &choice.top_k, err));
     NS_TRY(ns_flag_share(call, NS_FLAG_THRESHOLD, &choice.min_score, err));
     NS_TRY(check_scene_files(call, p->predictor, err));

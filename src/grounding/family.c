@@ -20,7 +20,8 @@ typedef struct {
     ns_outcome outcome;
 } grounding;
 
-static ns_status load(void *task, const ns_config *config, ns_comm *host, ns_error *err)
+static ns_status load(void *task, const ns_config *config, ns_config_purpose purpose NS_UNUSED,
+                      ns_comm *host, ns_error *err)
 {
     grounding *self = task;
     return ns_grounding_prepare(&self->task, config, host, err);

@@ -13,6 +13,7 @@
 #include "kernels/grounding/prototypes.h"
 #include "kernels/grounding/umap.h"
 #include "kernels/neurorule/bodies.h"
+#include "kernels/neurorule/conditions.h"
 #include "kernels/neurorule/rules.h"
 #include "kernels/neurorule/scenes.h"
 #include "kernels/nn/attention.h"
@@ -83,11 +84,11 @@
     X(atom_table_grad, 2)        \
     X(pick_columns, 2)           \
     X(first_hop, 2)              \
-    X(hop, 300)                  \
-    X(hop_grad, 600)             \
+    X(condition_table, 12)       \
+    X(apply_conditions, 40)      \
+    X(define_predicates, 8)      \
     X(body_grad, 1)              \
     X(first_hop_grad, 6)         \
-    X(guard_grad, 30)            \
     X(sum_rules, 20)             \
     X(sum_rules_grad, 4)         \
     X(sparsity, 2)               \
@@ -104,6 +105,10 @@
     X(gather_images, 60)        \
     X(lane_softmax, 500)        \
     X(circuit_posteriors, 4000) \
+    X(hop, 20000)               \
+    X(hop_grad, 40000)          \
+    X(guard_grad, 2000)         \
+    X(rival_tops, 4000)         \
     X(soft_choice, 600)         \
     X(soft_choice_grad, 300)
 

@@ -1,7 +1,7 @@
 #include "neurorule/batch.h"
 
 #include "core/memory.h"
-#include "neurorule/scene_ops.h"
+#include "neurorule/layout.h"
 
 #define SHORTEST_SIDE 1e-3f
 #define NO_EVIDENCE (-4.0f) /* the logit for a detection that matches no entity */
@@ -70,7 +70,8 @@ typedef struct {
     float *entities, *pairs;
 } cursor;
 
-static void encode_scene(const ns_view *view, ns_feature_sizes given, cursor *at)
+static void encode_scene(const ns_view *view, const ns_scene_pairs *kept, ns_feature_sizes given,
+                         cursor *at)
 {
     unit_box boxes[NS_MAX_ENTITIES];
     for (int x = 0; x < view->count; x++) {
@@ -84,7 +85,8 @@ static void encode_scene(const ns_view *view, ns_feature_sizes given, cursor *at
         at->entities += NS_BOX_INPUTS + given.features;
     }
     for (int s = 0; s < view->count; s++) {
-        for (int o = 0; o < view->count; o++) {
+        for (int row = ns_first_row(kept, s); row < ns_first_row(kept, s + 1); row++) {
+            int o = ns_object_in(kept, s, row);
             encode_geometry(boxes[s], boxes[o], at->pairs);
             at->pairs += NS_GEOMETRY_INPUTS;
             int64_t from = view->origins[s], to = view->origins[o];
@@ -101,17 +103,17 @@ static size_t bytes_of(const ns_tensor *x)
 }
 
 ns_scene_batch ns_load_scenes(ns_tape *tape, const ns_view *views, int count,
-                              ns_feature_sizes given)
+                              ns_feature_sizes given, ns_pruning pruning, bool with_paths)
 {
     ns_backend *backend = tape->backend;
-    int32_t *sizes = ns_tape_host(tape, (size_t)(count + 1) * sizeof *sizes);
-    sizes[count] = 1;
+    ns_scene_pairs *kept = NS_TAPE_HOST(tape, ns_scene_pairs, count + 1);
+    kept[count] = ns_all_pairs(1);
     for (int i = 0; i < count; i++) {
-        sizes[i] = views[i].count;
-        sizes[count] &= views[i].count == 0;
+        kept[i] = ns_prune_pairs(&views[i], pruning, &tape->host_memory);
+        kept[count].entities &= views[i].count == 0;
     }
-    ns_scene_layout layout = ns_lay_out_scenes(tape, sizes, count + 1);
-    ns_scene_batch batch = {.layout = layout};
+    ns_scene_layout layout = ns_lay_out_pairs(tape, kept, count + 1, with_paths);
+    ns_scene_batch batch = {layout, .kept = kept};
     batch.entities = ns_tape_tensor(
         tape, (ns_shape){2, {layout.entities, NS_BOX_INPUTS + given.features}}, false);
     batch.pairs = ns_tape_tensor(
@@ -124,53 +126,66 @@ ns_scene_batch ns_load_scenes(ns_tape *tape, const ns_view *views, int count,
     start.classes[0] = NS_PADDING;
     cursor at = start;
     for (int i = 0; i < count; i++)
-        encode_scene(&views[i], given, &at);
+        encode_scene(&views[i], &kept[i], given, &at);
     batch.classes = ns_device_copy(&tape->device_memory, start.classes, class_bytes);
     backend->upload(backend, batch.entities->data, start.entities, bytes_of(batch.entities));
     backend->upload(backend, batch.pairs->data, start.pairs, bytes_of(batch.pairs));
     return batch;
 }
 
-static void label_scene(const ns_view *view, int predicates, uint8_t unannotated, uint8_t *labels)
+float ns_label_scene(const ns_view *view, const ns_scene_pairs *kept, const ns_labelling *labelling,
+                     uint8_t *labels)
 {
-    int64_t n = view->count;
+    int64_t predicates = labelling->predicates;
+    int triplets = 0;
     ns_relation r;
-    bool related = false;
-    for (int i = 0; !related && i < view->scene.relation_count; i++)
-        related = ns_view_relation(view, i, &r);
-    for (int64_t pair = 0; related && pair < n * n; pair++) {
-        for (int p = 0; pair % (n + 1) != 0 && p < predicates; p++)
-            labels[pair * predicates + p] =
-                ns_is_held_out(view->held_out.predicates, p) ? NS_IGNORED : unannotated;
-    }
+    for (int i = 0; i < view->scene.relation_count; i++)
+        triplets += ns_view_relation(view, i, &r);
+    uint8_t absent[NS_MAX_PREDICATES];
+    for (int p = 0; p < predicates; p++)
+        absent[p] = triplets == 0 || ns_is_held_out(view->held_out.predicates, p)
+                        ? NS_IGNORED
+                        : labelling->unannotated;
+    for (int row = 0; row < ns_pair_count(kept); row++)
+        memcpy(labels + row * predicates, absent, (size_t)predicates);
+    for (int x = 0; x < view->count; x++)
+        memset(labels + ns_row_of(kept, x, x) * predicates, NS_IGNORED, (size_t)predicates);
     for (int i = 0; i < view->scene.relation_count; i++) {
-        if (ns_view_relation(view, i, &r))
-            labels[(r.subject * n + r.object) * predicates + r.predicate] = NS_PRESENT;
+        int row = ns_view_relation(view, i, &r) ? ns_row_of(kept, r.subject, r.object) : -1;
+        if (row >= 0)
+            labels[row * predicates + r.predicate] = NS_PRESENT;
     }
+    return ns_scene_weight(labelling, triplets);
 }
 
 void ns_label_scenes(ns_tape *tape, ns_scene_batch *batch, const ns_view *views, int count,
-                     int predicates, uint8_t unannotated)
+                     const ns_labelling *labelling)
 {
-    size_t bytes = (size_t)batch->layout.pairs * predicates;
-    uint8_t *labels = memset(ns_arena_take(&tape->host_memory, bytes), NS_IGNORED, bytes),
-            *at = labels;
-    for (const ns_view *view = views; view < views + count; view++) {
-        label_scene(view, predicates, unannotated, at);
-        at += (int64_t)view->count * view->count * predicates;
+    /* One upload takes the weights and, behind them, the labels. */
+    int64_t pairs = batch->layout.pairs, predicates = labelling->predicates, row = 0;
+    size_t bytes = (size_t)pairs * (sizeof(float) + (size_t)predicates);
+    float *weights = ns_arena_take(&tape->host_memory, bytes);
+    uint8_t *labels = memset(weights + pairs, NS_IGNORED, (size_t)predicates);
+    weights[0] = 0;
+    for (int i = 0; i < count; i++) {
+        const ns_scene_pairs *kept = &batch->kept[i];
+        float weight = ns_label_scene(&views[i], kept, labelling, labels + row * predicates);
+        for (int64_t end = row + ns_pair_count(kept); row < end; row++)
+            weights[row] = weight;
     }
-    batch->labels = ns_device_copy(&tape->device_memory, labels, bytes);
+    batch->pair_weights = ns_device_copy(&tape->device_memory, weights, bytes);
+    batch->labels = (const uint8_t *)(batch->pair_weights + pairs);
 }
 
-void ns_set_dropout_keys(ns_tape *tape, const ns_scene_batch *batch, const ns_view *views,
-                         int count, const int32_t *examples, uint64_t step_key)
+void ns_set_dropout_keys(ns_tape *tape, const ns_scene_batch *batch, int count,
+                         const int32_t *examples, uint64_t step_key)
 {
     size_t bytes = (size_t)batch->layout.pairs * sizeof(uint64_t);
     uint64_t *keys = ns_tape_host(tape, bytes), *at = keys;
     for (int i = 0; i < count; i++) {
         uint64_t key = ns_subkey(ns_subkey(step_key, NS_FOR_DROPOUT), (uint64_t)examples[i]);
-        for (int pair = 0; pair < views[i].count * views[i].count; pair++)
-            *at++ = ns_subkey(key, (uint64_t)pair);
+        for (int row = 0; row < ns_pair_count(&batch->kept[i]); row++)
+            *at++ = ns_subkey(key, (uint64_t)row);
     }
     tape->row_keys = ns_device_copy(&tape->device_memory, keys, bytes);
 }

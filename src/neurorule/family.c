@@ -16,9 +16,11 @@ typedef struct {
     ns_scene_outcome outcome;
 } neurorule;
 
-static ns_status load(void *state, const ns_config *config, ns_comm *host, ns_error *err)
+static ns_status load(void *state, const ns_config *config, ns_config_purpose purpose,
+                      ns_comm *host, ns_error *err)
 {
-    return ns_neurorule_task_load(&((neurorule *)state)->task, config, host, err);
+    return ns_neurorule_task_load(&((neurorule *)state)->task, config, purpose < NS_TO_EVALUATE,
+                                  host, err);
 }
 
 static ns_status ready(void *state, ns_comm *host, ns_error *err)
@@ -100,7 +102,8 @@ static ns_status train(void *state, ns_run *run, ns_error *err)
 static ns_status open_predictor(neurorule *self, ns_backend *backend, const char *folder,
                                 ns_error *err)
 {
-    NS_TRY(ns_scene_predictor_open(&self->predictor, folder, self->task.config, backend, err));
+    NS_TRY(ns_scene_predictor_open(&self->predictor, folder, self->task.config, NS_NEW_SKIPPED,
+                                   backend, err));
     if (ns_scene_predictor_accepts(&self->predictor, &self->task.scenes, err) != NS_OK)
         return ns_fail(err, NS_BAD_INPUT, "%s: %s", folder, err->message);
     return NS_OK;

@@ -91,8 +91,16 @@ static void chain_rules(ns_scene_model *model, ns_tape *tape, const ns_scene_bat
             sums = ns_matmul(tape, sums, &transfer->rules, true);
         out->rule_logits = ns_add_bias(tape, sums, layer->biases);
         y = ns_fuse(tape, z, out->rule_logits, layer->gains);
+        if (!soft && model->defined)
+            ns_define_predicates(tape, model->defined_on_device, sums, y);
     }
     out->fused_logits = y;
+}
+
+bool ns_pass_has_chains(const ns_scene_model *model, ns_pass pass)
+{
+    const ns_rule_set *set = pass.rules == NS_SOFT_RULES ? &model->soft.set : &model->hard.set;
+    return pass.rules != NS_PERCEPTION && set->count > set->groups[NS_PAIR_RULE].heads.count;
 }
 
 ns_model_output ns_model_forward(ns_scene_model *model, ns_tape *tape, const ns_scene_batch *batch,

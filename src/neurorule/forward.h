@@ -22,7 +22,8 @@
  *     take the exact maximum of Eq. (8).
  *   - Rules read t without a gradient (rules.detach), and ρ has a bias c (rules.bias).
  *   - Our own are the layers g, inverse and neutral atoms, a class guard U on each variable, bodies
- *     of two atoms on one pair (rules/rule.h), and the form of the fusion y. */
+ *     of two atoms on one pair, conditions (rules/rule.h), and the form of the fusion y.
+ *   - With rules.residual, u = v = 1 and c = d = 0: rules correct perception. */
 #ifndef NS_NEURORULE_FORWARD_H
 #define NS_NEURORULE_FORWARD_H
 
@@ -35,7 +36,8 @@ typedef struct {
     bool open_vocabulary; /* held-out names take part */
 } ns_pass;
 
-/* The rows of a batch are the entities, or the N² ordered pairs, of one scene after another. */
+/* The rows of a batch are the entities, or the ordered pairs (pairs.h), of one scene after another.
+ */
 typedef struct {
     ns_tensor *log_q;                /* [entities][C]; NULL unless it classifies */
     ns_tensor *class_probs;          /* [entities][C + 1]: q, and 1 for "any" */
@@ -48,6 +50,9 @@ typedef struct {
     ns_rule_scores rule_scores;
     ns_tensor *rule_logits; /* ρ[pairs][P] */
 } ns_model_output;
+
+/* Its batch then needs paths. */
+bool ns_pass_has_chains(const ns_scene_model *model, ns_pass pass);
 
 ns_model_output ns_model_forward(ns_scene_model *model, ns_tape *tape, const ns_scene_batch *batch,
                                  ns_pass pass);

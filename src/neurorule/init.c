@@ -27,7 +27,7 @@ static miners run_miners(const ns_neurorule_task *task)
     ns_model_sizes sizes = task->sizes;
     miners m = {ns_miner_new(task->triplets_of, sizes.predicates, sizes.classes),
                 ns_class_miner_new(sizes.predicates, sizes.classes)};
-    bool more = task->settings.rules.mine;
+    bool more = task->settings.rules.mine && task->settings.rules.count > 0;
     for (int64_t example = 0; more && example < task->example_count; example++) {
         ns_view view;
         ns_neurorule_task_view(task, example, &view);
@@ -51,19 +51,20 @@ static int mine_bodies(miners *m, ns_rule_shape shape, int head, int learned, ns
 static void add_templates(templates *t, miners *m, ns_rule_shape shape, int head)
 {
     const ns_neurorule_task *task = t->task;
-    int learned = ns_learned_template_count(task, head, shape);
+    int learned = ns_learned_template_count(&task->rules, head, shape);
     int mined = mine_bodies(m, shape, head, learned, t->rules + t->count);
     for (int i = 0; i < learned; i++, t->count++) {
         t->rules[t->count].head = head;
         t->rules[t->count].shape = (int32_t)shape;
-        t->weights[t->count] = 1;
+        t->weights[t->count] = task->settings.rules.residual ? 0 : 1;
         t->origins[t->count] = i < mined ? MINED : RANDOM;
     }
-    for (int i = 0; i < task->written.count; i++) {
-        if (task->written.rules[i].head != head || task->written.rules[i].shape != (int32_t)shape)
+    for (int i = 0; i < task->rules.written.count; i++) {
+        if (task->rules.written.rules[i].head != head ||
+            task->rules.written.rules[i].shape != (int32_t)shape)
             continue;
-        t->rules[t->count] = task->written.rules[i];
-        t->weights[t->count] = task->written.weights[i];
+        t->rules[t->count] = task->rules.written.rules[i];
+        t->weights[t->count] = task->rules.written.weights[i];
         t->origins[t->count++] = WRITTEN;
     }
 }
@@ -110,7 +111,8 @@ static void init_logits(const ns_scene_model *model, const templates *t, const n
     free(values);
 }
 
-/* b is each predicate's prior log-odds, or with text their mean; u + v = 1 and d = 0. */
+/* b is each predicate's prior log-odds, or with text their mean; d = 0, and u + v = 1 unless both
+ * are 1. */
 static void init_biases(ns_scene_model *model, const ns_neurorule_task *task)
 {
     int predicates = task->sizes.predicates, seen = 0;
@@ -127,10 +129,15 @@ static void init_biases(ns_scene_model *model, const ns_neurorule_task *task)
         values[p] = model->soft.biases->needs_grad ? RULE_BIAS : 0;
     ns_model_set(model, model->soft.biases, values);
     for (int p = 0; p < predicates; p++) {
-        values[predicates + p] = task->settings.rules.trust;
-        values[p] = 1 - values[predicates + p];
+        values[predicates + p] = task->settings.rules.residual ? 1 : task->settings.rules.trust;
+        values[p] = 1 - task->settings.rules.trust;
     }
     ns_model_set(model, model->soft.gains, values);
+    for (int p = 0; p < predicates; p++)
+        values[NS_FIRST_PREDICATE_COUNT + p] = (float)task->triplets_of[p];
+    values[NS_TRAINED_STEPS] = values[NS_VALIDATION_TRIPLETS] = 0;
+    if (model->training)
+        ns_model_set(model, model->training, values);
     free(values);
 }
 

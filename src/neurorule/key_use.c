@@ -10,6 +10,7 @@
 #define TRAINING                                                                                  \
     "train.* phases.* loss.* model.dropout rules.count rules.by_frequency rules.max_atoms "       \
     "rules.mine rules.bias rules.detach rules.rate rules.trust rules.learn_fusion "               \
+    "rules.induced rules.residual rules.min_cost open.seen_cost vision.frozen "                   \
     "rules.first_temperature rules.drop_below vision.weights vision.rate_scale vision.drop_path " \
     "vision.backbone_rate_scale vision.points vision.recompute"
 #define NEW_SCENES                                                                              \
@@ -92,6 +93,12 @@ static const char *unread_by_vision(const ns_config *config, const char *key)
         return ns_key_matches(key, "vision.model") ? NULL : "needs vision.model";
     if (ns_key_matches(key, "vision.threshold") && !vision_detects(config))
         return "needs the task sgdet";
+    if (is_given(config, "train.init") &&
+        ns_key_matches(key, "vision.weights vision.swin.* " DECODERS))
+        return "train.init gives vision its sizes and weights";
+    if (ns_config_bool(config, "vision.frozen") &&
+        ns_key_matches(key, "vision.rate_scale vision.backbone_rate_scale vision.drop_path"))
+        return "vision is frozen";
     if (!is_given(config, "vision.weights") || !ns_key_matches(key, "vision.swin.* " DECODERS))
         return NULL;
     ns_pretrained_contents contents;
@@ -127,6 +134,18 @@ static const char *unread_by_training(const ns_config *config, const char *key)
     if (ns_key_matches(key, "loss.sparsity loss.semantic") &&
         ns_config_real(config, "loss.penalty") == 0)
         return "needs loss.penalty above 0";
+    bool residual =
+        ns_config_bool(config, "rules.residual") && ns_config_real(config, "rules.trust") == 0;
+    if (ns_key_matches(key, "rules.bias rules.learn_fusion") && residual &&
+        ns_config_bool(config, key))
+        return "needs rules.residual = false";
+    if (ns_key_matches(key, "rules.residual") && ns_config_bool(config, key) && !residual)
+        return "needs rules.trust = 0";
+    if (ns_key_matches(key, "rules.induced") && ns_config_int(config, key) > 0 &&
+        ns_config_int(config, "rules.count") == 0)
+        return "needs rules.count above 0";
+    if (ns_key_matches(key, "open.seen_cost") && !is_given(config, "open.split"))
+        return "needs open.split";
     if (ns_key_matches(key, "model.dropout") &&
         ns_config_table(config, "model.hidden")->columns == 0)
         return "needs a layer in model.hidden";
@@ -137,7 +156,7 @@ static const char *unread_by_training(const ns_config *config, const char *key)
 static const char *unread_by_inference(const ns_config *config, ns_config_purpose purpose,
                                        const char *key)
 {
-    if (ns_key_matches(key, "rules.file open.*"))
+    if (ns_key_matches(key, "open.*"))
         return "the trained model holds what it gave";
     if (ns_key_matches(key, "eval.* rules.exists rules.last_temperature") &&
         !ns_key_matches(key, "eval.graph_constraint"))

@@ -16,9 +16,10 @@ void ns_add_rule_regulariser(const ns_neurorule_loss *loss, ns_tape *tape,
 static void add_bce(const ns_neurorule_loss *loss, ns_tape *tape, const ns_scene_batch *batch,
                     ns_tensor *logits)
 {
-    ns_relation_loss(tape, logits, batch->labels, loss->predicate_weights);
+    ns_relation_targets targets = {batch->labels, loss->predicate_weights, batch->pair_weights};
+    ns_relation_loss(tape, logits, targets);
     if (loss->choice_scale > 0)
-        ns_choice_loss(tape, logits, batch->labels, loss->predicate_weights, loss->choice_scale);
+        ns_choice_loss(tape, logits, targets, loss->choice_scale);
 }
 
 /* The −log P of Eq. (7). BCE(z) ties each atom to its name, and BCE(ρ) keeps the rules learning
@@ -33,7 +34,8 @@ void ns_add_likelihood_loss(const ns_neurorule_loss *loss, ns_tape *tape,
         ns_class_loss(tape, output->log_q, batch->classes);
     if (pass.rules == NS_PERCEPTION)
         return;
-    add_bce(loss, tape, batch, output->rule_logits);
+    if (!loss->residual)
+        add_bce(loss, tape, batch, output->rule_logits);
     add_bce(loss, tape, batch, output->fused_logits);
 }
 
@@ -41,20 +43,17 @@ ns_neurorule_loss ns_neurorule_loss_new(const ns_neurorule_task *task, ns_backen
 {
     const ns_neurorule_settings *settings = &task->settings;
     int predicates = task->sizes.predicates;
-    float rules = (float)ns_template_count(&task->sizes);
+    float rules = (float)NS_MAX(ns_template_count(&task->sizes), 1);
     float sparsity = settings->loss.sparsity == NS_SPARSITY_SUM ? 1 : 1 / rules;
-    double cap = settings->loss.class_weights ? settings->loss.max_class_weight : 1, max_count = 0;
-    for (int p = 0; p < predicates; p++)
-        max_count = fmax(max_count, (double)task->triplets_of[p]);
-
     float *weights = NS_NEW(float, 2 * (int64_t)predicates), *scales = weights + predicates;
     for (int p = 0; p < predicates; p++) {
-        weights[p] = (float)fmin(cap, sqrt(max_count / fmax((double)task->triplets_of[p], 1)));
+        weights[p] = task->predicate_weights[p];
         /* A written rule for a held-out predicate has no data to keep its α up. */
         scales[p] = ns_is_held_out(task->open.predicates.held_out, p) ? 0 : sparsity;
     }
     ns_neurorule_loss loss = {.semantic_scale = settings->loss.semantic / rules,
                               .choice_scale = settings->loss.choice,
+                              .residual = settings->rules.residual,
                               .memory = ns_device_arena(backend)};
     loss.predicate_weights =
         ns_device_copy(&loss.memory, weights, 2 * (size_t)predicates * sizeof *weights);

@@ -15,7 +15,7 @@
  *   - In Eqs. (2) and (3), W gets no gradient, an inverse atom counts as its predicate, and the
  *     neutral one as 0. Hardened rules have no Ω_semantic.
  *   - −log P becomes binary cross-entropy, so absent triplets count too (loss.negatives), and it is
- *     taken of z and of ρ as well as of y.
+ *     taken of z as well as of y; without rules.residual, of ρ too.
  *   - λ rises from 0 during the joint phase (trainer.c). */
 #ifndef NS_NEURORULE_LOSS_H
 #define NS_NEURORULE_LOSS_H
@@ -28,6 +28,7 @@ typedef struct {
     const float *sparsity_scales;   /* device, [P]: of |α|, by head */
     float semantic_scale;           /* loss.semantic / R */
     float choice_scale;             /* loss.choice */
+    bool residual;                  /* no BCE(ρ) */
     ns_arena memory;
 } ns_neurorule_loss;
 

@@ -2,11 +2,6 @@
 
 #include "core/memory.h"
 
-#define MAX_WORD 9999999 /* a float holds it exactly */
-#define WORDS(type) ((int)(sizeof(type) / sizeof(int32_t)))
-#define VISION_WORDS \
-    (WORDS(ns_feature_extractor_sizes) - WORDS(ns_sample_levels)) /* few models have levels */
-
 static const char *const shape_names[NS_RULE_SHAPES] = {"pair", "chain2", "chain3", "chain4"};
 
 static void declare(ns_scene_model *m, ns_tensor **out, char *name, int64_t rows, int64_t columns,
@@ -50,9 +45,10 @@ static void declare_perception(ns_scene_model *m)
             0);
 }
 
-static void declare_layer(ns_scene_model *m, ns_rule_layer *layer, const char *name)
+static void declare_layer(ns_scene_model *m, ns_rule_layer *layer, const char *name, int rules)
 {
-    declare(m, &layer->weights, ns_format("%s.weights", name), m->templates, 0, 0);
+    layer->rows = NS_MAX(rules, 1);
+    declare(m, &layer->weights, ns_format("%s.weights", name), layer->rows, 0, 0);
     declare(m, &layer->biases, ns_format("%s.biases", name), m->sizes.predicates, 0, 0);
     declare(m, &layer->gains, ns_format("%s.gains", name), 3, m->sizes.predicates, 0);
 }
@@ -75,14 +71,24 @@ static void declare_logits(ns_scene_model *m)
 static void declare_tables(ns_scene_model *m)
 {
     int classes = m->sizes.classes, predicates = m->sizes.predicates, text = m->sizes.text;
-    declare(m, &m->stored_sizes, ns_format("sizes"), WORDS(ns_model_sizes), 0, 0);
-    declare(m, &m->soft.table, ns_format("soft.rules"), m->templates, WORDS(ns_rule), 0);
-    declare(m, &m->hard.table, ns_format("hard.rules"), m->templates, WORDS(ns_rule), 0);
-    declare(m, &m->support, ns_format("hard.support"), 2, m->templates, 0);
+    declare(m, &m->stored_sizes, ns_format("sizes"), NS_SIZE_WORDS, 0, 0);
+    declare(m, &m->soft.table, ns_format("soft.rules"), m->soft.rows, NS_RULE_WORDS, 0);
+    declare(m, &m->hard.table, ns_format("hard.rules"), m->hard.rows, NS_RULE_WORDS, 0);
+    declare(m, &m->support, ns_format("hard.support"), 2, m->hard.rows, 0);
+    if (m->sizes.format > 1) {
+        declare(m, &m->stored_format, ns_format("format"), 2, 0, 0);
+        declare(m, &m->soft.conditions, ns_format("soft.conditions"), m->soft.rows,
+                NS_RULE_CONDITIONS, 0);
+        declare(m, &m->hard.conditions, ns_format("hard.conditions"), m->hard.rows,
+                NS_RULE_CONDITIONS, 0);
+        declare(m, &m->costs, ns_format("hard.costs"), m->hard.rows, 0, 0);
+        declare(m, &m->training, ns_format("training"), NS_FIRST_PREDICATE_COUNT + predicates, 0,
+                0);
+    }
     if (m->extractor)
-        declare(m, &m->stored_vision_sizes, ns_format("vision.sizes"), VISION_WORDS, 0, 0);
+        declare(m, &m->stored_vision_sizes, ns_format("vision.sizes"), NS_VISION_WORDS, 0, 0);
     if (m->extractor && m->extractor->sizes.levels.white > 0)
-        declare(m, &m->stored_levels, ns_format("vision.levels"), WORDS(ns_sample_levels), 0, 0);
+        declare(m, &m->stored_levels, ns_format("vision.levels"), NS_WORDS(ns_sample_levels), 0, 0);
     if (text == 0)
         return;
     declare(m, &m->class_texts, ns_format("text.classes"), classes + 1, text, 0);
@@ -100,9 +106,9 @@ void ns_model_declare(ns_scene_model *model, const ns_neurorule_settings *settin
     declare_perception(model);
     model->first_of_part[NS_SOFT_RULES] = params->count;
     declare_logits(model);
-    declare_layer(model, &model->soft, "soft");
+    declare_layer(model, &model->soft, "soft", model->templates);
     model->first_of_part[NS_HARD_RULES] = params->count;
-    declare_layer(model, &model->hard, "hard");
+    declare_layer(model, &model->hard, "hard", sizes.hard_rows);
     model->first_of_part[NS_TABLES] = params->count;
     declare_tables(model);
     for (int i = model->first_of_part[NS_TABLES]; i < params->count; i++)
@@ -113,7 +119,9 @@ void ns_model_declare(ns_scene_model *model, const ns_neurorule_settings *settin
 
 ns_param_group ns_model_group(const ns_scene_model *model, ns_model_part part, float lr_scale)
 {
-    return (ns_param_group){model->first_of_part[part], model->first_of_part[part + 1], lr_scale,
+    bool skips = part == NS_PERCEPTION && model->extractor && model->settings->vision.frozen;
+    return (ns_param_group){skips ? model->extractor->mask2former->end : model->first_of_part[part],
+                            model->first_of_part[part + 1], lr_scale,
                             .for_logits = part != NS_PERCEPTION};
 }
 
@@ -131,7 +139,6 @@ void ns_model_set(const ns_scene_model *model, ns_tensor *parameter, const float
     ns_set_parameter(model->params.backend, parameter, values);
 }
 
-/* Tables hold small whole numbers as floats. */
 static void set_words(const ns_scene_model *model, ns_tensor *table, const void *records,
                       int64_t words)
 {
@@ -142,17 +149,10 @@ static void set_words(const ns_scene_model *model, ns_tensor *table, const void 
     free(values);
 }
 
-static void to_words(const float *values, int64_t count, void *records)
+void ns_to_words(const float *values, int64_t count, void *records)
 {
     for (int64_t at = 0; at < count; at++)
-        ((int32_t *)records)[at] = fabsf(values[at]) <= MAX_WORD ? (int32_t)values[at] : -1;
-}
-
-static void get_words(const ns_scene_model *model, const ns_tensor *table, void *records)
-{
-    float *values = ns_model_get(model, table);
-    to_words(values, ns_shape_count(table->shape), records);
-    free(values);
+        ((int32_t *)records)[at] = fabsf(values[at]) <= NS_MAX_WORD ? (int32_t)values[at] : -1;
 }
 
 static bool is_valid(const ns_rule *rule, const ns_model_sizes *sizes)
@@ -162,28 +162,87 @@ static bool is_valid(const ns_rule *rule, const ns_model_sizes *sizes)
         valid &= rule->atoms[slot] >= 0 && rule->atoms[slot] <= 2 * sizes->predicates;
     for (int slot = 0; slot < NS_RULE_GUARDS; slot++)
         valid &= rule->guards[slot] >= 0 && rule->guards[slot] <= sizes->classes;
+    for (int slot = 0; slot < NS_RULE_CONDITIONS; slot++) {
+        int32_t code = rule->conditions[slot];
+        ns_rule_condition c = ns_condition_of(code);
+        valid &= code == 0 ||
+                 (code == ns_condition_code(c) && c.kind >= 0 && c.kind < NS_CONDITION_KINDS &&
+                  c.name < (c.kind == NS_IS_OF_CLASS ? sizes->classes : sizes->predicates));
+    }
     return valid;
+}
+
+int ns_rules_from_tables(const float *table, const float *conditions, int rows,
+                         const ns_model_sizes *sizes, ns_rule *rules)
+{
+    for (int64_t r = 0; r < rows; r++) {
+        rules[r] = (ns_rule){0};
+        ns_to_words(table + r * NS_RULE_WORDS, NS_RULE_WORDS, &rules[r]);
+        if (conditions)
+            ns_to_words(conditions + r * NS_RULE_CONDITIONS, NS_RULE_CONDITIONS,
+                        rules[r].conditions);
+        if (rules[r].head < 0)
+            return (int)r;
+        if (!is_valid(&rules[r], sizes))
+            return -1;
+    }
+    return rows;
 }
 
 bool ns_model_index_rules(ns_scene_model *model, ns_rule_layer *layer)
 {
-    layer->rules = ns_resize(layer->rules, model->templates, sizeof(ns_rule));
-    get_words(model, layer->table, layer->rules);
-    int count = 0;
-    while (count < model->templates && layer->rules[count].head >= 0 &&
-           is_valid(&layer->rules[count], &model->sizes))
-        count++;
+    float *table = ns_model_get(model, layer->table);
+    float *conditions = layer->conditions ? ns_model_get(model, layer->conditions) : NULL;
+    layer->rules = ns_resize(layer->rules, layer->rows, sizeof(ns_rule));
+    int count = ns_rules_from_tables(table, conditions, layer->rows, &model->sizes, layer->rules);
+    free(table);
+    free(conditions);
     ns_rule_set_free(&layer->set);
-    layer->set =
-        ns_rule_set_new(model->params.backend, layer->rules, count, model->sizes.predicates);
-    return count == model->templates || layer->rules[count].head < 0;
+    layer->set = ns_rule_set_new(model->params.backend, layer->rules, NS_MAX(count, 0),
+                                 model->sizes.predicates);
+    return count >= 0;
+}
+
+/* Each row of the table takes as many words of a rule as it has columns. */
+static void set_rule_words(const ns_scene_model *model, ns_tensor *table, const ns_rule *rules,
+                           int count, int first_word)
+{
+    int64_t columns = ns_columns(table);
+    int32_t *words = NS_NEW(int32_t, (count + 1) * columns);
+    for (int r = 0; r < count; r++)
+        memcpy(words + r * columns, (const int32_t *)&rules[r] + first_word,
+               (size_t)columns * sizeof *words);
+    set_words(model, table, words, count * columns);
+    free(words);
 }
 
 void ns_model_set_rules(ns_scene_model *model, ns_rule_layer *layer, const ns_rule *rules,
                         int count)
 {
-    set_words(model, layer->table, rules, (int64_t)count * WORDS(ns_rule));
+    set_rule_words(model, layer->table, rules, count, 0);
+    if (layer->conditions)
+        set_rule_words(model, layer->conditions, rules, count, NS_RULE_WORDS);
     ns_model_index_rules(model, layer);
+}
+
+ns_rule_list ns_model_rules(const ns_scene_model *model, const ns_rule_layer *layer)
+{
+    ns_rule_list list = ns_rule_list_new();
+    float *weights = ns_model_get(model, layer->weights);
+    for (; list.count < layer->set.count; list.count++) {
+        list.rules[list.count] = layer->rules[list.count];
+        list.weights[list.count] = weights[list.count];
+    }
+    free(weights);
+    return list;
+}
+
+void ns_model_set_hard_rules(ns_scene_model *model, ns_rule_list *list)
+{
+    ns_rule_list_sort(list);
+    memset(list->weights + list->count, 0, (size_t)(NS_MAX_RULES - list->count) * sizeof(float));
+    ns_model_set_rules(model, &model->hard, list->rules, list->count);
+    ns_model_set(model, model->hard.weights, list->weights);
 }
 
 static void store_texts(ns_scene_model *model, const ns_open_vocabulary *open)
@@ -202,43 +261,6 @@ static void store_texts(ns_scene_model *model, const ns_open_vocabulary *open)
     free(flags);
 }
 
-static void init_transfer(ns_scene_model *model, const ns_open_vocabulary *open)
-{
-    model->transfer = ns_zero_shot_transfer_new(model->params.backend, open, model->sizes.classes,
-                                                model->sizes.predicates, model->soft.rules,
-                                                model->soft.set.count);
-}
-
-static void connect_extractor(ns_scene_model *model)
-{
-    ns_feature_extractor *extractor = model->extractor;
-    if (!extractor)
-        return;
-    extractor->tape = ns_tape_new(model->params.backend, NULL, NULL);
-    if (model->sizes.text > 0)
-        extractor->class_texts = (ns_tensor){{2, {model->sizes.classes, model->sizes.text}},
-                                             .data = model->class_texts->data};
-    extractor->class_bias = model->transfer.held_out.classes ? &model->transfer.class_bias : NULL;
-}
-
-void ns_model_build(ns_scene_model *model, ns_backend *backend, uint64_t key,
-                    const ns_rule *templates, const ns_open_vocabulary *open)
-{
-    ns_params_build(&model->params, backend, key);
-    set_words(model, model->stored_sizes, &model->sizes, WORDS(ns_model_sizes));
-    ns_model_set_rules(model, &model->soft, templates, model->templates);
-    ns_model_set_rules(model, &model->hard, NULL, 0);
-    if (model->sizes.text > 0)
-        store_texts(model, open);
-    if (model->extractor)
-        set_words(model, model->stored_vision_sizes, &model->extractor->sizes, VISION_WORDS);
-    if (model->extractor && model->stored_levels)
-        set_words(model, model->stored_levels, &model->extractor->sizes.levels,
-                  WORDS(ns_sample_levels));
-    init_transfer(model, open);
-    connect_extractor(model);
-}
-
 static ns_open_names stored_names(const ns_scene_model *model, const ns_tensor *texts,
                                   const float *flags, int count)
 {
@@ -252,120 +274,90 @@ static ns_open_names stored_names(const ns_scene_model *model, const ns_tensor *
     return names;
 }
 
-static void restore_transfer(ns_scene_model *model)
+static void derive_transfer(ns_scene_model *model, const bool *has_rules)
 {
-    int classes = model->sizes.classes;
+    int classes = model->sizes.classes, predicates = model->sizes.predicates;
     float *flags = ns_model_get(model, model->held_out_flags);
     ns_open_vocabulary open = {
         model->sizes.text, stored_names(model, model->class_texts, flags, classes),
-        stored_names(model, model->predicate_texts, flags + classes, model->sizes.predicates)};
-    init_transfer(model, &open);
+        stored_names(model, model->predicate_texts, flags + classes, predicates)};
+    ns_zero_shot_transfer_free(&model->transfer);
+    model->transfer =
+        ns_zero_shot_transfer_new(model->params.backend, &open, classes, predicates, has_rules);
     ns_open_vocabulary_free(&open);
     free(flags);
 }
 
-static ns_status read_words(const ns_safetensors *file, const char *name, void *record, int words,
-                            ns_error *err)
+static void derive_defined(ns_scene_model *model)
 {
-    float *values = NS_NEW(float, words);
-    ns_status status =
-        ns_safetensors_get(file, &(ns_array){name, NS_F32, {1, {words}}, values}, err);
-    to_words(values, words, record);
-    free(values);
-    return status;
+    int predicates = model->sizes.predicates;
+    float *training = ns_model_get(model, model->training), *flags = NS_NEW(float, predicates);
+    free(model->defined);
+    model->defined = NULL;
+    for (const ns_rule *rule = model->hard.rules; rule < model->hard.rules + model->hard.set.count;
+         rule++) {
+        if (training[NS_FIRST_PREDICATE_COUNT + rule->head] > 0)
+            continue;
+        model->defined = model->defined ? model->defined : NS_NEW(bool, predicates);
+        model->defined[rule->head] = true;
+        flags[rule->head] = 1;
+    }
+    ns_arena_free(&model->memory);
+    model->memory = ns_device_arena(model->params.backend);
+    model->defined_on_device =
+        model->defined ? ns_device_copy(&model->memory, flags, (size_t)predicates * sizeof *flags)
+                       : NULL;
+    free(flags);
+    free(training);
 }
 
-static ns_status check_size(const char *what, int value, int low, int high, ns_error *err)
+static void connect_extractor(ns_scene_model *model)
 {
-    if (value < low || value > high)
-        return ns_fail(err, NS_BAD_INPUT, "sizes: %s is %d; expected %d to %d", what, value, low,
-                       high);
-    return NS_OK;
-}
-
-/* The sizes that a file states. Messages give the cause alone. */
-static ns_status check_sizes(const ns_model_sizes *sizes, const ns_feature_extractor_sizes *vision,
-                             ns_error *err)
-{
-    NS_TRY(check_size("classes", sizes->classes, 1, NS_MAX_MODEL_CLASSES, err));
-    NS_TRY(check_size("predicates", sizes->predicates, 1, NS_MAX_PREDICATES, err));
-    NS_TRY(check_size("features", sizes->given.features, 0, MAX_WORD, err));
-    if (sizes->given.evidence != 0)
-        NS_TRY(check_size("evidence", sizes->given.evidence, sizes->predicates, sizes->predicates,
-                          err));
-    NS_TRY(check_size("the length of a text embedding", sizes->text, 0, NS_MAX_TEXT_SIZE, err));
-    for (int shape = 0; shape < NS_RULE_SHAPES; shape++)
-        NS_TRY(check_size("a count of templates", sizes->templates[shape], 0, NS_MAX_RULES, err));
-    NS_TRY(check_size("the sum of the templates", ns_template_count(sizes), 1, NS_MAX_RULES, err));
-    if (!vision)
-        return NS_OK;
-    const ns_mask2former_sizes *net = &vision->mask2former;
-    NS_TRY(ns_mask2former_check_sizes(net, err));
-    if (net->classes != sizes->classes || net->text != sizes->text ||
-        net->width != sizes->given.features || sizes->given.evidence != 0)
-        return ns_fail(err, NS_BAD_INPUT, "vision.sizes does not fit the rest of the model");
-    return NS_OK;
-}
-
-static ns_status declare_as_stored(ns_scene_model *model, const ns_neurorule_settings *settings,
-                                   const ns_config *config, const ns_safetensors *file,
-                                   const char *path, ns_error *err)
-{
-    ns_model_sizes sizes;
-    ns_feature_extractor_sizes vision = {0};
-    bool has_vision = ns_safetensors_has(file, "vision.sizes");
-    NS_TRY(read_words(file, "sizes", &sizes, WORDS(ns_model_sizes), err));
-    NS_TRY(has_vision ? read_words(file, "vision.sizes", &vision, VISION_WORDS, err) : NS_OK);
-    if (ns_safetensors_has(file, "vision.levels"))
-        NS_TRY(read_words(file, "vision.levels", &vision.levels, WORDS(ns_sample_levels), err));
-    if (has_vision != ns_has_vision(&settings->vision))
-        return ns_config_fail(config, "vision.model", err, "%s was trained %s vision", path,
-                              has_vision ? "with" : "without");
-    if (check_sizes(&sizes, has_vision ? &vision : NULL, err) != NS_OK)
-        return ns_fail(err, NS_BAD_INPUT, "%s: %s", path, err->message);
-    ns_model_declare(model, settings, sizes, has_vision ? &vision : NULL);
-    return NS_OK;
-}
-
-/* The selection logits have a row for each slot of each template. */
-static bool has_all_templates(const ns_scene_model *model)
-{
-    bool all = true;
-    for (int shape = 0; shape < NS_RULE_SHAPES; shape++)
-        all &= model->soft.set.groups[shape].heads.count == model->sizes.templates[shape];
-    return all;
-}
-
-static ns_status load_from(ns_scene_model *model, const ns_neurorule_settings *settings,
-                           const ns_config *config, ns_backend *backend, const ns_safetensors *file,
-                           const char *path, ns_error *err)
-{
-    NS_TRY(declare_as_stored(model, settings, config, file, path, err));
-    NS_TRY(ns_params_check(&model->params, file, err)); /* before taking their memory */
-    ns_params_build(&model->params, backend, 0);
-    NS_TRY(ns_params_take(&model->params, file, err));
-    if (!ns_model_index_rules(model, &model->soft) || !ns_model_index_rules(model, &model->hard))
-        return ns_fail(err, NS_BAD_INPUT, "%s: a rule names a class or predicate that it lacks",
-                       path);
-    if (!has_all_templates(model))
-        return ns_fail(err, NS_BAD_INPUT,
-                       "%s: soft.rules does not have the templates that sizes counts", path);
+    ns_feature_extractor *extractor = model->extractor;
+    if (!extractor)
+        return;
+    if (!extractor->tape.backend)
+        extractor->tape = ns_tape_new(model->params.backend, NULL, NULL);
     if (model->sizes.text > 0)
-        restore_transfer(model);
-    connect_extractor(model);
-    return NS_OK;
+        extractor->class_texts = (ns_tensor){{2, {model->sizes.classes, model->sizes.text}},
+                                             .data = model->class_texts->data};
+    extractor->class_bias = model->transfer.held_out.classes ? &model->transfer.class_bias : NULL;
 }
 
-ns_status ns_model_load(ns_scene_model *model, const ns_neurorule_settings *settings,
-                        const ns_config *config, ns_backend *backend, const char *path,
-                        ns_error *err)
+void ns_model_derive(ns_scene_model *model)
 {
-    *model = (ns_scene_model){0};
-    ns_safetensors *file;
-    NS_TRY(ns_params_open(&file, path, err));
-    ns_status status = load_from(model, settings, config, backend, file, path, err);
-    ns_safetensors_close(file);
-    return status;
+    bool *has_rules = NS_NEW(bool, model->sizes.predicates);
+    const ns_rule_layer *layers[] = {&model->soft, &model->hard};
+    for (int i = 0; i < NS_COUNT(layers); i++) {
+        for (int r = 0; r < layers[i]->set.count; r++)
+            has_rules[layers[i]->rules[r].head] = true;
+    }
+    if (model->sizes.text > 0)
+        derive_transfer(model, has_rules);
+    if (model->training)
+        derive_defined(model);
+    connect_extractor(model);
+    free(has_rules);
+}
+
+void ns_model_build(ns_scene_model *model, ns_backend *backend, uint64_t key,
+                    const ns_rule *templates, const ns_open_vocabulary *open)
+{
+    ns_params_build(&model->params, backend, key);
+    set_words(model, model->stored_sizes, &model->sizes, NS_SIZE_WORDS);
+    if (model->stored_format)
+        set_words(model, model->stored_format,
+                  (int32_t[]){model->sizes.format, model->sizes.hard_rows}, 2);
+    ns_model_set_rules(model, &model->soft, templates, model->templates);
+    ns_model_set_rules(model, &model->hard, NULL, 0);
+    if (model->sizes.text > 0)
+        store_texts(model, open);
+    if (model->extractor)
+        set_words(model, model->stored_vision_sizes, &model->extractor->sizes, NS_VISION_WORDS);
+    if (model->stored_levels)
+        set_words(model, model->stored_levels, &model->extractor->sizes.levels,
+                  NS_WORDS(ns_sample_levels));
+    ns_model_derive(model);
 }
 
 void ns_model_free(ns_scene_model *model)
@@ -377,6 +369,8 @@ void ns_model_free(ns_scene_model *model)
     }
     ns_feature_extractor_free(model->extractor);
     ns_zero_shot_transfer_free(&model->transfer);
+    free(model->defined);
+    ns_arena_free(&model->memory);
     ns_params_free(&model->params);
     *model = (ns_scene_model){0};
 }

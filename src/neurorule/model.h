@@ -4,6 +4,8 @@
 #ifndef NS_NEURORULE_MODEL_H
 #define NS_NEURORULE_MODEL_H
 
+#include <stddef.h>
+
 #include "neurorule/batch.h"
 #include "neurorule/rules/rule_ops.h"
 #include "neurorule/settings.h"
@@ -20,7 +22,21 @@ typedef struct {
     int32_t text;       /* the length of a name's embedding, or 0 */
     int32_t classifies; /* it predicts an entity's class from its features */
     int32_t templates[NS_RULE_SHAPES];
+    /* Format 1 has no conditions, costs or record of training, and a hardened row for each
+     * template. */
+    int32_t format, hard_rows;
 } ns_model_sizes;
+
+#define NS_MODEL_FORMAT 2
+
+/* Tables hold records of small whole numbers as floats. */
+#define NS_WORDS(type) ((int)(sizeof(type) / sizeof(int32_t)))
+#define NS_SIZE_WORDS ((int)(offsetof(ns_model_sizes, format) / sizeof(int32_t)))
+#define NS_RULE_WORDS (NS_WORDS(ns_rule) - NS_RULE_CONDITIONS)
+#define NS_VISION_WORDS (NS_WORDS(ns_feature_extractor_sizes) - NS_WORDS(ns_sample_levels))
+#define NS_MAX_WORD 9999999
+
+void ns_to_words(const float *values, int64_t count, void *records);
 
 /* R */
 static inline int ns_template_count(const ns_model_sizes *sizes)
@@ -33,9 +49,11 @@ static inline int ns_template_count(const ns_model_sizes *sizes)
 
 /* Soft or hardened rules, with their fusion. */
 typedef struct {
-    ns_tensor *weights, *biases, *gains; /* α[templates], c[P], and u, v, d as [3][P] */
-    ns_tensor *table; /* [templates] of ns_rule; the head is −1 in a spare row */
-    ns_rule *rules;   /* the table's rows that are in use, on the host */
+    int rows;
+    ns_tensor *weights, *biases, *gains; /* α[rows], c[P], and u, v, d as [3][P] */
+    ns_tensor *table; /* [rows] of ns_rule without conditions; the head is −1 in a spare row */
+    ns_tensor *conditions; /* [rows] of those */
+    ns_rule *rules;        /* the table's rows that are in use, on the host */
     ns_rule_set set;
 } ns_rule_layer;
 
@@ -46,6 +64,9 @@ typedef enum {
     NS_TABLES,
     NS_MODEL_PARTS
 } ns_model_part;
+
+/* The entries of the table `training`, which the training triplets of each predicate follow. */
+enum { NS_TRAINED_STEPS, NS_VALIDATION_TRIPLETS, NS_FIRST_PREDICATE_COUNT };
 
 typedef struct ns_scene_model {
     const ns_neurorule_settings *settings;
@@ -63,12 +84,18 @@ typedef struct ns_scene_model {
 
     ns_rule_selection selection_logits; /* of the soft rules, whose softmax is β */
     ns_rule_layer soft, hard;
-    ns_tensor *support; /* [2][templates]: Σ body of each hardened rule, and Σ body · annotated */
-    ns_tensor *stored_sizes;
+    ns_tensor *support; /* [2][rows]: Σ body of each hardened rule, and Σ body · annotated */
+    ns_tensor *costs;   /* [rows]: of removing it (rules/pruning.h) */
+    ns_tensor *training;
+    ns_tensor *stored_sizes, *stored_format;
     ns_tensor *class_texts, *predicate_texts; /* [C + 1][text], whose last row is 0; [P][text] */
     ns_tensor *held_out_flags;                /* [C + P] */
 
-    ns_zero_shot_transfer transfer; /* follows from the tables */
+    /* These follow from the tables. */
+    ns_zero_shot_transfer transfer;
+    bool *defined; /* [P]: it has rules and no example. NULL if none does */
+    const float *defined_on_device;
+    ns_arena memory;
 } ns_scene_model;
 
 /* Declares the parameters, without a device. The settings must outlive the model. `vision` may
@@ -80,15 +107,13 @@ void ns_model_declare(ns_scene_model *model, const ns_neurorule_settings *settin
 void ns_model_build(ns_scene_model *model, ns_backend *backend, uint64_t key,
                     const ns_rule *templates, const ns_open_vocabulary *open);
 
-/* Not collective. Declares, builds and fills it from a file. The config is only there to be
- * blamed. Free it on failure too. */
-ns_status ns_model_load(ns_scene_model *model, const ns_neurorule_settings *settings,
-                        const ns_config *config, ns_backend *backend, const char *path,
-                        ns_error *err);
+/* Brings what follows from the tables up to date. */
+void ns_model_derive(ns_scene_model *model);
 
 /* Accepts a zeroed model. */
 void ns_model_free(ns_scene_model *model);
 
+/* A frozen feature extractor is in none. */
 ns_param_group ns_model_group(const ns_scene_model *model, ns_model_part part, float lr_scale);
 
 /* A parameter's values; the caller frees the copy. */
@@ -98,6 +123,17 @@ void ns_model_set(const ns_scene_model *model, ns_tensor *parameter, const float
 /* Replaces a layer's rules, which are in the order of ns_rule_compare. */
 void ns_model_set_rules(ns_scene_model *model, ns_rule_layer *layer, const ns_rule *rules,
                         int count);
+
+/* A copy of a layer's rules and weights, which the caller frees. */
+ns_rule_list ns_model_rules(const ns_scene_model *model, const ns_rule_layer *layer);
+
+/* Sorts the list, and makes it the hardened rules. It must fit their rows. */
+void ns_model_set_hard_rules(ns_scene_model *model, ns_rule_list *list);
+
+/* Fills rules[rows] from the values of a layer's tables; `conditions` may be NULL. Returns how many
+ * are in use, or −1 if one is invalid. */
+int ns_rules_from_tables(const float *table, const float *conditions, int rows,
+                         const ns_model_sizes *sizes, ns_rule *rules);
 
 /* Reads a layer's rules from its table, after that was restored. False if the table is invalid. */
 bool ns_model_index_rules(ns_scene_model *model, ns_rule_layer *layer);

@@ -30,6 +30,7 @@ typedef struct {
 /* Paths, or "". They belong to the config. */
 typedef struct {
     const char *embeddings, *split;
+    double seen_cost;
 } ns_open_vocabulary_settings;
 
 extern const ns_key ns_open_keys[];

@@ -1,32 +1,5 @@
 #include "neurorule/scene_ops.h"
 
-#include "core/memory.h"
-
-ns_scene_layout ns_lay_out_scenes(ns_tape *tape, const int32_t *entity_counts, int scenes)
-{
-    ns_scene_layout layout = {0};
-    for (int scene = 0; scene < scenes; scene++) {
-        layout.entities += entity_counts[scene];
-        layout.pairs += entity_counts[scene] * entity_counts[scene];
-        layout.largest = NS_MAX(layout.largest, entity_counts[scene]);
-    }
-    size_t place_bytes = (size_t)layout.pairs * sizeof(ns_pair_place);
-    size_t own_bytes = (size_t)layout.entities * sizeof(int32_t);
-    ns_pair_place *places = ns_arena_take(&tape->host_memory, place_bytes);
-    int32_t *own_pair = ns_arena_take(&tape->host_memory, own_bytes);
-    for (int scene = 0, first = 0, row = 0; scene < scenes; first += entity_counts[scene++]) {
-        int n = entity_counts[scene];
-        for (int s = 0; s < n; s++) {
-            own_pair[first + s] = row + s;
-            for (int o = 0; o < n; o++)
-                places[row++] = (ns_pair_place){s, o, n, first};
-        }
-    }
-    layout.places = ns_device_copy(&tape->device_memory, places, place_bytes);
-    layout.own_pair = ns_device_copy(&tape->device_memory, own_pair, own_bytes);
-    return layout;
-}
-
 ns_tensor *ns_class_table(ns_tape *tape, const ns_scene_layout *layout, int classes,
                           const int32_t *labels, const ns_tensor *log_q)
 {
@@ -106,22 +79,23 @@ ns_tensor *ns_predicate_truth(ns_tape *tape, const ns_scene_layout *layout, ns_t
     return s.truth;
 }
 
-void ns_relation_loss(ns_tape *tape, ns_tensor *logits, const uint8_t *labels, const float *weights)
+void ns_relation_loss(ns_tape *tape, ns_tensor *logits, ns_relation_targets targets)
 {
     int64_t count = ns_shape_count(logits->shape);
     float *loss = NS_TAPE_TAKE(tape, float, count), *grad = NS_TAPE_TAKE(tape, float, count);
-    NS_LAUNCH(tape->backend, relation_loss, ns_rows(logits), ns_columns(logits), tape->step, labels,
-              weights, logits->data, loss, grad);
+    NS_LAUNCH(tape->backend, relation_loss, ns_rows(logits), ns_columns(logits), tape->step,
+              targets.labels, targets.weights, targets.pair_weights, logits->data, loss, grad);
     ns_tape_add_loss(tape, NS_METER_MAIN, loss, count, logits, grad);
 }
 
-void ns_choice_loss(ns_tape *tape, ns_tensor *logits, const uint8_t *labels, const float *weights,
-                    float scale)
+void ns_choice_loss(ns_tape *tape, ns_tensor *logits, ns_relation_targets targets, float scale)
 {
     float *loss = NS_TAPE_TAKE(tape, float, ns_rows(logits));
     float *grad = NS_TAPE_TAKE(tape, float, ns_shape_count(logits->shape));
     NS_LAUNCH(tape->backend, choice_loss, ns_rows(logits), 1,
-              {tape->step, labels, weights, logits->data, loss, grad}, ns_columns(logits), scale);
+              {tape->step, targets.labels, targets.weights, targets.pair_weights, logits->data,
+               loss, grad},
+              ns_columns(logits), scale);
     ns_tape_add_loss(tape, NS_METER_MAIN, loss, ns_rows(logits), logits, grad);
 }
 

@@ -3,10 +3,7 @@
 #ifndef NS_NEURORULE_SCENE_OPS_H
 #define NS_NEURORULE_SCENE_OPS_H
 
-#include "tensor/tape.h"
-
-/* From entity_counts[scenes] on the host, into the tape's memory. Not all may be 0. */
-ns_scene_layout ns_lay_out_scenes(ns_tape *tape, const int32_t *entity_counts, int scenes);
+#include "neurorule/layout.h"
 
 /* A constant [entities][classes + 1]: exp(log_q), or one-hot labels if that is NULL, and then 1. */
 ns_tensor *ns_class_table(ns_tape *tape, const ns_scene_layout *layout, int classes,
@@ -24,14 +21,18 @@ ns_tensor *ns_join_pairs(ns_tape *tape, const ns_scene_layout *layout, ns_tensor
 ns_tensor *ns_predicate_truth(ns_tape *tape, const ns_scene_layout *layout, ns_tensor *logits,
                               int max_pairs, const uint8_t *labels);
 
-/* A loss: binary cross-entropy against labels[pairs][P], with weights[P] on what is present. */
-void ns_relation_loss(ns_tape *tape, ns_tensor *logits, const uint8_t *labels,
-                      const float *weights);
+typedef struct {
+    const uint8_t *labels;     /* [pairs][P] */
+    const float *weights;      /* [P], on what is present */
+    const float *pair_weights; /* [pairs] */
+} ns_relation_targets;
+
+/* A loss: binary cross-entropy. */
+void ns_relation_loss(ns_tape *tape, ns_tensor *logits, ns_relation_targets targets);
 
 /* A loss on which predicate an annotated pair has: scale times the cross-entropy under a
  * softmax over the predicates. */
-void ns_choice_loss(ns_tape *tape, ns_tensor *logits, const uint8_t *labels, const float *weights,
-                    float scale);
+void ns_choice_loss(ns_tape *tape, ns_tensor *logits, ns_relation_targets targets, float scale);
 
 /* y = u z + v ρ + d, with the parameter gains = [u; v; d]. */
 ns_tensor *ns_fuse(ns_tape *tape, ns_tensor *neural_logits, ns_tensor *rule_logits,

@@ -18,6 +18,10 @@ static const ns_key keys[] = {
     {"rules.depth", NS_KEY_INT, "1", .low = 1, .high = 16},
     {"rules.file", NS_KEY_PATH, .default_value = ""},
     {"rules.mine", NS_KEY_BOOL, .default_value = "true"},
+    {"rules.induced", NS_KEY_INT, "100", .high = NS_MAX_RULES, .former = "0"},
+    {"rules.residual", NS_KEY_BOOL, "true", .former = "false"},
+    {"rules.prune_above", NS_KEY_INT, "128", .high = NS_MAX_ENTITIES, .former = "1024"},
+    {"rules.pairs_per_entity", NS_KEY_INT, "16", .low = 1, .high = NS_MAX_ENTITIES},
     {"rules.max_pairs", NS_KEY_INT, "0", .high = 1e6},
     {"rules.exists", NS_KEY_CHOICE, "power", .choices = NS_EXISTENTIAL_NAMES},
     {"rules.bias", NS_KEY_BOOL, .default_value = "true"},
@@ -28,16 +32,19 @@ static const ns_key keys[] = {
     {"rules.first_temperature", NS_KEY_REAL, "0.5", .low = 0.05, .high = 1},
     {"rules.last_temperature", NS_KEY_REAL, "0.1", .low = 0.05, .high = 1},
     {"rules.drop_below", NS_KEY_REAL, "0.01", .high = 1e6},
+    {"rules.min_cost", NS_KEY_REAL, "1", .high = 1e9, .former = "0"},
     {"loss.penalty", NS_KEY_REAL, "0.1", .high = 1e6},
     {"loss.sparsity", NS_KEY_CHOICE, "mean", .choices = NS_SPARSITY_NAMES},
     {"loss.semantic", NS_KEY_REAL, "1", .high = 1e6},
     {"loss.negatives", NS_KEY_BOOL, .default_value = "true"},
     {"loss.choice", NS_KEY_REAL, "0", .high = 1e6},
+    {"loss.scene_triplets", NS_KEY_INT, "20", .high = 1e9, .former = "0"},
     {"loss.class_weights", NS_KEY_BOOL, .default_value = "false"},
     {"loss.max_class_weight", NS_KEY_REAL, "10", .low = 1, .high = 1e6},
     {"phases.perception", NS_KEY_REAL, "0.2", .high = 1},
     {"phases.refine", NS_KEY_REAL, "0.15", .high = 1},
     {"phases.hardened", NS_KEY_REAL, "0.15", .high = 1},
+    {"train.init", NS_KEY_PATH, .default_value = ""},
     {"train.mirror", NS_KEY_BOOL, .default_value = "false"},
     {"train.mirror_swaps", NS_KEY_TEXT, .default_value = ""},
     {"train.epochs", NS_KEY_INT, "20", .low = 1, .high = 1e7},
@@ -75,6 +82,7 @@ static ns_status read_training(ns_neurorule_settings *s, const ns_config *config
 {
     s->train.loop = ns_loop_settings_from(config);
     s->train.optimizer = ns_optimizer_settings_from(config);
+    s->train.init = ns_config_text(config, "train.init");
     s->train.mirror = ns_config_bool(config, "train.mirror");
     s->train.mirror_swaps = ns_config_text(config, "train.mirror_swaps");
     s->phases.perception = ns_config_real(config, "phases.perception");
@@ -112,6 +120,11 @@ static ns_status read_rules(ns_neurorule_settings *s, const ns_config *config, n
     s->rules.max_atoms = (int)ns_config_int(config, "rules.max_atoms");
     s->rules.depth = (int)ns_config_int(config, "rules.depth");
     s->rules.file = ns_config_text(config, "rules.file");
+    s->rules.replace = ns_config_is_assigned(config, "rules.file") && *s->rules.file;
+    s->rules.induced = s->rules.count > 0 ? (int)ns_config_int(config, "rules.induced") : 0;
+    s->rules.pruning = (ns_pruning){(int)ns_config_int(config, "rules.prune_above"),
+                                    (int)ns_config_int(config, "rules.pairs_per_entity")};
+    s->rules.min_cost = ns_config_real(config, "rules.min_cost");
     s->rules.mine = ns_config_bool(config, "rules.mine");
     s->rules.max_pairs = (int)ns_config_int(config, "rules.max_pairs");
     s->rules.exists = (ns_existential)ns_config_choice(config, "rules.exists");
@@ -123,7 +136,10 @@ static ns_status read_rules(ns_neurorule_settings *s, const ns_config *config, n
     s->rules.first_temperature = ns_config_real(config, "rules.first_temperature");
     s->rules.last_temperature = ns_config_real(config, "rules.last_temperature");
     s->rules.drop_below = ns_config_real(config, "rules.drop_below");
-    if (!s->rules.learn_fusion && s->rules.trust == 0)
+    s->rules.residual = ns_config_bool(config, "rules.residual") && s->rules.trust == 0;
+    if (s->rules.residual)
+        s->rules.bias = s->rules.learn_fusion = false;
+    else if (!s->rules.learn_fusion && s->rules.trust == 0)
         return ns_config_fail(config, "rules.learn_fusion", err,
                               "with rules.trust at 0, the rules would never count");
     return NS_OK;
@@ -136,6 +152,7 @@ static void read_loss(ns_neurorule_settings *s, const ns_config *config)
     s->loss.semantic = (float)ns_config_real(config, "loss.semantic");
     s->loss.negatives = ns_config_bool(config, "loss.negatives");
     s->loss.choice = (float)ns_config_real(config, "loss.choice");
+    s->loss.scene_triplets = (int)ns_config_int(config, "loss.scene_triplets");
     s->loss.class_weights = ns_config_bool(config, "loss.class_weights");
     s->loss.max_class_weight = ns_config_real(config, "loss.max_class_weight");
 }
@@ -155,6 +172,9 @@ static ns_status read_vision(ns_vision_settings *vision, const ns_config *config
                 config, excluded[i], err,
                 "with vision.model, entities and features come from the pictures");
     }
+    if (vision->frozen && !*vision->weights && !*ns_config_text(config, "train.init"))
+        return ns_config_fail(config, "vision.frozen", err,
+                              "needs trained weights, from train.init or vision.weights");
     if (vision->size.height == 0)
         return ns_config_fail(config, "vision.size", err, "expected [side] or [height, width]");
     NS_TRY(ns_check_levels(config, err));

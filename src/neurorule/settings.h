@@ -4,6 +4,7 @@
 
 #include "neurorule/eval/settings.h"
 #include "neurorule/open_vocabulary.h"
+#include "neurorule/pairs.h"
 #include "neurorule/vision/settings.h"
 #include "train/settings.h"
 
@@ -34,15 +35,19 @@ typedef struct {
         int max_atoms; /* L */
         int depth;     /* H */
         const char *file;
+        bool replace; /* the file takes the place of a finished run's rules */
         bool mine;
-        int max_pairs; /* M; 0 for all */
+        int induced;
+        bool residual;
+        ns_pruning pruning; /* rules.prune_above, rules.pairs_per_entity */
+        int max_pairs;      /* M; 0 for all */
         ns_existential exists;
         bool bias, detach;
         float lr; /* rules.rate */
         float trust;
         bool learn_fusion;
         double first_temperature, last_temperature; /* τ */
-        double drop_below;
+        double drop_below, min_cost;
     } rules;
     struct {
         float penalty; /* λ */
@@ -50,6 +55,7 @@ typedef struct {
         float semantic;
         bool negatives;
         float choice;
+        int scene_triplets;
         bool class_weights;
         double max_class_weight;
     } loss;
@@ -59,6 +65,7 @@ typedef struct {
     struct {
         ns_loop_settings loop;
         ns_optimizer_settings optimizer;
+        const char *init;
         bool mirror;
         const char *mirror_swaps;
     } train;

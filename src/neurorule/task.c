@@ -4,6 +4,7 @@
 #include "core/random.h"
 #include "data/scenes/identity.h"
 #include "data/scenes/load.h"
+#include "neurorule/rules/written_rules.h"
 #include "vision/mask2former/weights.h"
 
 #define HASH_CHUNK (1 << 20)
@@ -38,7 +39,11 @@ static ns_status find_examples(ns_neurorule_task *task, ns_error *err)
     for (int32_t index = 0; index < scenes; index++) {
         ns_view view;
         view_training_scene(task, index, &view);
-        ns_scene_example example = {index, view.count, 0};
+        ns_pruning pruning = task->settings.rules.pruning;
+        int partners = ns_is_pruned(pruning, view.count)
+                           ? NS_MIN(2 * pruning.per_entity + 1, view.count)
+                           : view.count;
+        ns_scene_example example = {index, view.count, .pairs = view.count * partners};
         for (int i = 0; i < view.scene.relation_count; i++) {
             ns_relation relation;
             if (ns_view_relation(&view, i, &relation)) {
@@ -49,11 +54,12 @@ static ns_status find_examples(ns_neurorule_task *task, ns_error *err)
                 ++*(reflexive ? &task->self_relations : &task->undetected_relations);
             }
         }
-        if ((task->has_vision ? example.entities : example.triplets) == 0)
+        if ((task->has_vision && !task->settings.vision.frozen ? example.entities
+                                                               : example.triplets) == 0)
             continue;
         task->examples[task->example_count++] = example;
         task->triplets += example.triplets;
-        task->pairs += example.triplets > 0 ? (int64_t)view.count * (view.count - 1) : 0;
+        task->pairs += example.triplets > 0 ? example.pairs - view.count : 0;
     }
     if (task->triplets > 0)
         return NS_OK;
@@ -63,53 +69,19 @@ static ns_status find_examples(ns_neurorule_task *task, ns_error *err)
                           task->open.size > 0 ? " that is not held out" : "");
 }
 
-int ns_learned_template_count(const ns_neurorule_task *task, int head, ns_rule_shape shape)
+static void weigh_labels(ns_neurorule_task *task)
 {
-    int shapes = task->settings.rules.max_atoms;
-    return (int)shape < shapes ? (task->templates_of[head] + shapes - 1 - (int)shape) / shapes : 0;
-}
-
-/* By highest quotients, which makes a head's templates proportional to √(its triplets). */
-static void apportion_by_frequency(ns_neurorule_task *task, int spare)
-{
-    for (; spare > 0; spare--) {
-        int best = 0;
-        double best_quotient = 0;
-        for (int p = 0; p < task->sizes.predicates; p++) {
-            double quotient = sqrt((double)task->triplets_of[p]) / (task->templates_of[p] + 1);
-            if (quotient > best_quotient) {
-                best_quotient = quotient;
-                best = p;
-            }
-        }
-        task->templates_of[best]++;
-    }
-}
-
-static ns_status count_templates(ns_neurorule_task *task, ns_error *err)
-{
-    int heads = 0;
-    for (int p = 0; p < task->sizes.predicates; p++)
-        heads += !ns_is_held_out(task->open.predicates.held_out, p);
-    int room = NS_MIN(task->settings.rules.count, NS_MAX_RULES - task->written.count);
-    if (room < heads && task->written.count == 0)
-        return ns_config_fail(task->config, "rules.count", err,
-                              "%d is fewer than one rule for each of the %d predicates", room,
-                              heads);
-    bool by_frequency = task->settings.rules.by_frequency && room >= heads;
-    task->templates_of = NS_NEW(int, task->sizes.predicates);
-    for (int p = 0; p < task->sizes.predicates; p++) {
-        if (!ns_is_held_out(task->open.predicates.held_out, p))
-            task->templates_of[p] = by_frequency ? 1 : room / heads;
-    }
-    apportion_by_frequency(task, by_frequency ? room - heads : 0);
-    for (int p = 0; p < task->sizes.predicates; p++) {
-        for (ns_rule_shape shape = 0; shape < NS_RULE_SHAPES; shape++)
-            task->sizes.templates[shape] += ns_learned_template_count(task, p, shape);
-    }
-    for (int i = 0; i < task->written.count; i++)
-        task->sizes.templates[task->written.rules[i].shape]++;
-    return NS_OK;
+    const ns_neurorule_settings *settings = &task->settings;
+    int predicates = task->sizes.predicates;
+    double cap = settings->loss.class_weights ? settings->loss.max_class_weight : 1, max_count = 0;
+    for (int p = 0; p < predicates; p++)
+        max_count = fmax(max_count, (double)task->triplets_of[p]);
+    task->predicate_weights = NS_NEW(float, predicates);
+    for (int p = 0; p < predicates; p++)
+        task->predicate_weights[p] =
+            (float)fmin(cap, sqrt(max_count / fmax((double)task->triplets_of[p], 1)));
+    task->labelling = (ns_labelling){predicates, settings->loss.negatives ? NS_ABSENT : NS_IGNORED,
+                                     settings->loss.scene_triplets};
 }
 
 static ns_status read_mirror(ns_neurorule_task *task, ns_error *err)
@@ -139,7 +111,7 @@ static ns_status read_mirror(ns_neurorule_task *task, ns_error *err)
     return status == NS_OK ? NS_OK : ns_config_blame(task->config, "train.mirror_swaps", err);
 }
 
-static ns_status prepare(ns_neurorule_task *task, ns_error *err)
+static ns_status prepare(ns_neurorule_task *task, bool trains, ns_error *err)
 {
     const ns_config *config = task->config;
     const ns_neurorule_settings *settings = &task->settings;
@@ -159,13 +131,26 @@ static ns_status prepare(ns_neurorule_task *task, ns_error *err)
     if (settings->train.mirror)
         NS_TRY(read_mirror(task, err));
     NS_TRY(ns_open_vocabulary_read(&task->open, settings->open, vocabulary, err));
-    if (*settings->rules.file)
-        NS_TRY(ns_written_rules_read(&task->written, settings->rules.file, vocabulary, err));
     task->sizes = (ns_model_sizes){vocabulary->classes.count, vocabulary->predicates.count,
                                    ns_feature_sizes_of(scenes), task->open.size,
                                    .classifies = settings->mode == NS_SGCLS};
     NS_TRY(find_examples(task, err));
-    return count_templates(task, err);
+    weigh_labels(task);
+    if (!trains) {
+        /* Only for the fingerprint, by which a run without provenance knows its data. */
+        if (*settings->rules.file && !settings->rules.replace)
+            ns_written_rules_read(&task->rules.written, settings->rules.file, vocabulary, NULL,
+                                  &(ns_error){""});
+        return NS_OK;
+    }
+    if (*settings->train.init &&
+        ns_earlier_run_read(&task->earlier, settings, config, vocabulary, err) != NS_OK)
+        return ns_config_blame(config, "train.init", err);
+    return ns_plan_templates(&task->rules, &task->sizes,
+                             &(ns_template_sources){settings, config, vocabulary, &task->earlier,
+                                                    task->triplets_of,
+                                                    task->open.predicates.held_out},
+                             err);
 }
 
 static uint64_t hash_file(uint64_t key, const char *path)
@@ -212,7 +197,8 @@ static void hash_files(ns_neurorule_task *task, ns_comm *host)
 {
     uint64_t hashes[2] = {0};
     if (host->rank == 0) {
-        hashes[0] = hash_weights(task->settings.vision.weights);
+        hashes[0] = task->earlier.model ? hash_file(0, task->earlier.model)
+                                        : hash_weights(task->settings.vision.weights);
         hashes[1] = task->settings.mode == NS_SGDET ? hash_masks(&task->scenes) : 0;
     }
     host->broadcast(host, hashes, sizeof hashes, 0);
@@ -220,14 +206,14 @@ static void hash_files(ns_neurorule_task *task, ns_comm *host)
     task->masks_hash = hashes[1];
 }
 
-ns_status ns_neurorule_task_load(ns_neurorule_task *task, const ns_config *config, ns_comm *host,
-                                 ns_error *err)
+ns_status ns_neurorule_task_load(ns_neurorule_task *task, const ns_config *config, bool trains,
+                                 ns_comm *host, ns_error *err)
 {
     *task = (ns_neurorule_task){.config = config};
     NS_TRY(ns_comm_agree(host, ns_neurorule_settings_read(&task->settings, config, err), err));
     task->has_vision = ns_has_vision(&task->settings.vision);
     NS_TRY(ns_scenes_load(&task->scenes, config, host, err));
-    NS_TRY(ns_comm_agree(host, prepare(task, err), err));
+    NS_TRY(ns_comm_agree(host, prepare(task, trains, err), err));
     hash_files(task, host);
     return NS_OK;
 }
@@ -242,7 +228,21 @@ static ns_status find_extractor_sizes(ns_neurorule_task *task, ns_error *err)
     if (task->settings.vision.levels.white == 0)
         task->extractor_sizes.levels = task->scenes.levels;
     ns_mask2former_sizes *sizes = &task->extractor_sizes.mask2former;
-    NS_TRY(ns_mask2former_sizes_from(sizes, config, err));
+    const ns_earlier_run *earlier = &task->earlier;
+    if (earlier->model)
+        *sizes = earlier->vision.mask2former;
+    else
+        NS_TRY(ns_mask2former_sizes_from(sizes, config, err));
+    bool frozen = task->settings.vision.frozen;
+    if (earlier->model && frozen && earlier->vision.levels.white > 0 &&
+        task->settings.vision.levels.white == 0)
+        task->extractor_sizes.levels = earlier->vision.levels;
+    if (frozen && task->settings.mode == NS_SGDET && task->sizes.text == 0 &&
+        earlier->new_classes > 0)
+        return ns_config_fail(config, "vision.frozen", err,
+                              "%s never learned to detect %d of these classes; leave vision.frozen "
+                              "off, or take a task that gives the regions",
+                              task->settings.train.init, earlier->new_classes);
     sizes->classes = task->sizes.classes;
     sizes->text = task->sizes.text;
     task->sizes.given = (ns_feature_sizes){.features = sizes->width};
@@ -254,6 +254,8 @@ static ns_status find_extractor_sizes(ns_neurorule_task *task, ns_error *err)
                                   ns_scene_at(&task->scenes, NS_TRAIN, e->scene).id, e->entities,
                                   sizes->queries);
     }
+    if (earlier->model)
+        return NS_OK;
     ns_params params = {0};
     ns_mask2former *mask2former = ns_mask2former_declare(&params, *sizes);
     ns_status status = ns_mask2former_init(mask2former, task->settings.vision.weights,
@@ -263,21 +265,34 @@ static ns_status find_extractor_sizes(ns_neurorule_task *task, ns_error *err)
     return status == NS_OK ? NS_OK : ns_config_blame(config, "vision.weights", err);
 }
 
+static ns_status check_weights(ns_neurorule_task *task, ns_error *err)
+{
+    if (task->has_vision)
+        NS_TRY(find_extractor_sizes(task, err));
+    if (!task->earlier.model)
+        return NS_OK;
+    ns_scene_model model;
+    ns_model_declare(&model, &task->settings, task->sizes,
+                     task->has_vision ? &task->extractor_sizes : NULL);
+    ns_status status = ns_earlier_run_apply(&task->earlier, &model, task->config, err);
+    ns_model_free(&model);
+    return status;
+}
+
 ns_status ns_neurorule_task_ready(ns_neurorule_task *task, ns_comm *host, ns_error *err)
 {
-    if (!task->has_vision)
-        return NS_OK;
-    return ns_comm_agree(host, find_extractor_sizes(task, err), err);
+    return ns_comm_agree(host, check_weights(task, err), err);
 }
 
 void ns_neurorule_task_free(ns_neurorule_task *task)
 {
     ns_scenes_free(&task->scenes);
     ns_open_vocabulary_free(&task->open);
-    ns_written_rules_free(&task->written);
+    ns_earlier_run_free(&task->earlier);
+    ns_template_plan_free(&task->rules);
+    free(task->predicate_weights);
     free(task->examples);
     free(task->triplets_of);
-    free(task->templates_of);
     free(task->mirror);
     *task = (ns_neurorule_task){0};
 }
@@ -288,12 +303,27 @@ static uint64_t hash_names(uint64_t key, const ns_open_names *names, int count, 
     return ns_hash(key, names->held_out, names->held_out ? count * sizeof(bool) : 0);
 }
 
+/* A checkpoint of format 1 has the hash of rules without their conditions. */
+static uint64_t hash_rules(uint64_t key, const ns_rule_list *list)
+{
+    int32_t *words = NS_NEW(int32_t, (int64_t)(list->count + 1) * NS_RULE_WORDS);
+    for (int64_t r = 0; r < list->count; r++)
+        memcpy(words + r * NS_RULE_WORDS, &list->rules[r], NS_RULE_WORDS * sizeof *words);
+    key = ns_hash(key, words, (size_t)list->count * NS_RULE_WORDS * sizeof *words);
+    free(words);
+    for (int r = 0; r < list->count; r++) {
+        if (list->rules[r].conditions[0] != 0)
+            key = ns_hash(ns_subkey(key, (uint64_t)r), list->rules[r].conditions,
+                          sizeof list->rules[r].conditions);
+    }
+    return ns_hash(key, list->weights, list->count * sizeof(float));
+}
+
 uint64_t ns_neurorule_task_fingerprint(const ns_neurorule_task *task)
 {
-    const ns_written_rules *written = &task->written;
-    uint64_t key =
-        ns_hash(task->scenes.fingerprint, written->rules, written->count * sizeof(ns_rule));
-    key = ns_hash(key, written->weights, written->count * sizeof(float));
+    uint64_t key = hash_rules(task->scenes.fingerprint, &task->rules.written);
+    if (task->rules.definitions.count > 0)
+        key = hash_rules(key, &task->rules.definitions);
     key = hash_names(key, &task->open.classes, task->sizes.classes, task->open.size);
     key = hash_names(key, &task->open.predicates, task->sizes.predicates, task->open.size);
     if (!task->has_vision || task->settings.first_edition)

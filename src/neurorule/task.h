@@ -3,13 +3,13 @@
 #define NS_NEURORULE_TASK_H
 
 #include "data/digest.h"
-#include "neurorule/model.h"
-#include "neurorule/rules/written_rules.h"
 #include "neurorule/settings.h"
+#include "neurorule/templates.h"
 
 /* A training scene whose view has a relation; or with vision, an entity. */
 typedef struct {
     int32_t scene, entities, triplets;
+    int32_t pairs; /* rows, or at most so many if it is pruned */
 } ns_scene_example;
 
 typedef struct {
@@ -17,24 +17,26 @@ typedef struct {
     ns_neurorule_settings settings;
     ns_scenes scenes;
     ns_open_vocabulary open;
-    ns_written_rules written;
+    ns_earlier_run earlier;
+    ns_template_plan rules;
+    ns_labelling labelling;
+    float *predicate_weights; /* [P], of present triplets */
     ns_scene_example *examples;
     int64_t example_count;
     int64_t pairs, triplets, *triplets_of;        /* in those views; the last by predicate */
     int64_t self_relations, undetected_relations; /* which they lack, held-out names aside */
     int32_t *mirror;                              /* as in ns_view; NULL without train.mirror */
-    int *templates_of;                            /* learned templates, by head */
     ns_model_sizes sizes;
     bool has_vision;
     ns_feature_extractor_sizes extractor_sizes; /* once it is ready */
-    uint64_t weights_hash;                      /* of vision.weights */
+    uint64_t weights_hash;                      /* of vision.weights, or of train.init */
     uint64_t masks_hash;                        /* of the masks that only scores read */
 } ns_neurorule_task;
 
 /* Collective. The config must outlive the task unchanged, and the task must not move. Free it on
- * failure too. */
-ns_status ns_neurorule_task_load(ns_neurorule_task *task, const ns_config *config, ns_comm *host,
-                                 ns_error *err);
+ * failure too. Unless it `trains`, it needs neither rules.file nor train.init. */
+ns_status ns_neurorule_task_load(ns_neurorule_task *task, const ns_config *config, bool trains,
+                                 ns_comm *host, ns_error *err);
 void ns_neurorule_task_free(ns_neurorule_task *task);
 
 /* Collective. Before training: checks pretrained weights, and finds the vision model's sizes. */
@@ -45,9 +47,6 @@ uint64_t ns_neurorule_task_fingerprint(const ns_neurorule_task *task);
 
 /* Not collective. The same before and after ns_neurorule_task_ready. The caller frees it. */
 ns_data_digest ns_neurorule_task_digest(const ns_neurorule_task *task);
-
-/* The templates of this head and shape whose bodies are learned, and not written. */
-int ns_learned_template_count(const ns_neurorule_task *task, int head, ns_rule_shape shape);
 
 /* An example's scene, without held-out names. */
 void ns_neurorule_task_view(const ns_neurorule_task *task, int64_t example, ns_view *view);

@@ -1,10 +1,11 @@
 /* NeuroRule's phases, as a job for the training loop. The first three are the paper's protocol
- * (supplement, Sec. 1.1); the last is our own.
+ * (supplement, Sec. 1.1); the last two are our own.
  *
  *   perceive   warm-up: perception and any vision learn, without rules
  *   joint      everything learns, and τ falls
  *   refine     perception is frozen; the rules learn under Ω
- *   hardened   each β is one-hot and τ = 0; α, c and the fusion are fitted anew */
+ *   hardened   each β is one-hot and τ = 0; α, c and the fusion are fitted anew
+ *   induced    rules without effect go, rules with rivals come, and all are fitted again */
 #ifndef NS_NEURORULE_TRAINER_H
 #define NS_NEURORULE_TRAINER_H
 

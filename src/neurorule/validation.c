@@ -9,8 +9,7 @@ static bool is_held_out_entity(const ns_view *view, int32_t place)
            ns_is_held_out(view->held_out.classes, view->scene.annotated.list[place].category);
 }
 
-/* The annotations without held-out names, in `memory`. Lost relations keep no ends. */
-static ns_scene visible_ground_truth(const ns_view *input, bool with_lost, ns_arena *memory)
+ns_scene ns_visible_ground_truth(const ns_view *input, bool with_lost, ns_arena *memory)
 {
     ns_view view;
     ns_view_scene(&view, &input->scene, NS_VIEW_ANNOTATED, input->held_out);
@@ -34,21 +33,26 @@ static ns_scene visible_ground_truth(const ns_view *input, bool with_lost, ns_ar
 
 /* Binary cross-entropy is Σ softplus(y) over all triplets, less Σ y over the annotated ones. Adds
  * that to sums[0], and their count to sums[1]. */
-static void add_bce(const ns_scene_model *model, const ns_view *view, const float *logits,
-                    double sums[2])
+static void add_bce(const ns_scene_model *model, const ns_view *view,
+                    const ns_scene_prediction *prediction, double sums[2])
 {
-    int64_t n = view->count, predicates = model->sizes.predicates;
-    for (int64_t pair = 0; pair < n * n; pair++) {
-        for (int p = 0; pair % (n + 1) != 0 && p < predicates; p++) {
-            float y = logits[pair * predicates + p];
-            if (!ns_is_held_out(view->held_out.predicates, p))
-                sums[0] += ns_rectify(y) + ns_fast_log(1 + ns_fast_exp(-fabsf(y)));
+    int64_t predicates = model->sizes.predicates;
+    const ns_scene_pairs *pairs = &prediction->pairs;
+    const float *logits = prediction->fused_logits;
+    for (int s = 0; s < view->count; s++) {
+        for (int row = ns_first_row(pairs, s); row < ns_first_row(pairs, s + 1); row++) {
+            for (int p = 0; ns_object_in(pairs, s, row) != s && p < predicates; p++) {
+                float y = logits[row * predicates + p];
+                if (!ns_is_held_out(view->held_out.predicates, p))
+                    sums[0] += ns_rectify(y) + ns_fast_log(1 + ns_fast_exp(-fabsf(y)));
+            }
         }
     }
     for (int i = 0; i < view->scene.relation_count; i++) {
         ns_relation r;
-        if (ns_view_relation(view, i, &r)) {
-            sums[0] -= logits[(r.subject * n + r.object) * predicates + r.predicate];
+        int row = ns_view_relation(view, i, &r) ? ns_row_of(pairs, r.subject, r.object) : -1;
+        if (row >= 0) {
+            sums[0] -= logits[row * predicates + r.predicate];
             sums[1]++;
         }
     }
@@ -73,17 +77,16 @@ ns_status ns_validate_scenes(ns_validation *result, ns_scene_model *model, const
                          ns_pass_for_task(model, rules, false));
         for (int i = 0; i < loader->count; i++) {
             const ns_scene_prediction *prediction = &inference->predictions[i];
-            int64_t count = (int64_t)prediction->entities.count * prediction->entities.count *
-                            model->sizes.predicates;
+            int64_t count = (int64_t)ns_pair_count(&prediction->pairs) * model->sizes.predicates;
             ns_arena_reset(&memory);
-            ns_scene gt = visible_ground_truth(&loader->views[i], with_lost, &memory);
+            ns_scene gt = ns_visible_ground_truth(&loader->views[i], with_lost, &memory);
             float *probabilities = ns_arena_take(&memory, (size_t)count * sizeof(float));
             ns_sigmoid_array(prediction->fused_logits, count, probabilities);
             ns_mask_predicates(model, true, count, probabilities);
             ns_scene_match match = ns_recall_match(&settings, &gt, &prediction->entities, NULL);
-            ns_recall_add(&tally, &match, probabilities);
+            ns_recall_add(&tally, &match, &prediction->pairs, probabilities);
             ns_scene_match_free(&match);
-            add_bce(model, &loader->views[i], prediction->fused_logits, sums);
+            add_bce(model, &loader->views[i], prediction, sums);
         }
     }
     ns_recall_sum(&tally, 1, host);

@@ -5,6 +5,9 @@
 #include "neurorule/eval/scene_loader.h"
 #include "train/loop.h"
 
+/* The annotations without held-out names, in `memory`. Lost relations keep no ends. */
+ns_scene ns_visible_ground_truth(const ns_view *input, bool with_lost, ns_arena *memory);
+
 /* Collective. R@50 by boxes on the validation split, and BCE(y) for each ground-truth triplet.
  * `detection_cache` is as in ns_scene_loader. */
 ns_status ns_validate_scenes(ns_validation *result, ns_scene_model *model, const ns_scenes *scenes,

@@ -76,8 +76,7 @@ static void transfer_guards(ns_zero_shot_transfer *t, const ns_open_vocabulary *
 }
 
 ns_zero_shot_transfer ns_zero_shot_transfer_new(ns_backend *backend, const ns_open_vocabulary *open,
-                                                int classes, int predicates,
-                                                const ns_rule *templates, int count)
+                                                int classes, int predicates, const bool *has_rules)
 {
     ns_zero_shot_transfer t = {.memory = ns_device_arena(backend)};
     if (open->classes.held_out)
@@ -87,9 +86,9 @@ ns_zero_shot_transfer ns_zero_shot_transfer_new(ns_backend *backend, const ns_op
     t.held_out.predicates = ns_duplicate(open->predicates.held_out, predicates, sizeof(bool));
     t.similarity = ns_transfer_weights(&open->predicates, predicates, open->size);
     t.rule_shares = ns_duplicate(t.similarity, (int64_t)predicates * predicates, sizeof(float));
-    for (const ns_rule *rule = templates; rule < templates + count; rule++) {
-        for (int p = 0; p < predicates; p++)
-            t.rule_shares[rule->head * predicates + p] = (float)(p == rule->head);
+    for (int head = 0; head < predicates; head++) {
+        for (int p = 0; has_rules[head] && p < predicates; p++)
+            t.rule_shares[head * predicates + p] = (float)(p == head);
     }
     t.rules = constant(&t, t.rule_shares, predicates, predicates);
     return t;

@@ -3,7 +3,6 @@
 #define NS_NEURORULE_ZERO_SHOT_TRANSFER_H
 
 #include "neurorule/open_vocabulary.h"
-#include "neurorule/rules/rule.h"
 #include "tensor/tape.h"
 
 /* [count][count], which the caller frees. A seen name's row is its own unit vector; a held-out
@@ -21,9 +20,9 @@ typedef struct {
     ns_arena memory;
 } ns_zero_shot_transfer;
 
+/* has_rules[predicates] */
 ns_zero_shot_transfer ns_zero_shot_transfer_new(ns_backend *backend, const ns_open_vocabulary *open,
-                                                int classes, int predicates,
-                                                const ns_rule *templates, int count);
+                                                int classes, int predicates, const bool *has_rules);
 void ns_zero_shot_transfer_free(ns_zero_shot_transfer *transfer);
 
 /* In values[rows][predicates], a held-out predicate takes the mean over those that it resembles. */

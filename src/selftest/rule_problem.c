@@ -20,7 +20,32 @@ static void draw_rules(ns_rule_problem *p, ns_random *random)
             int guard = ns_random_below(random, 3 * size.classes);
             rule->guards[slot] = NS_MIN(guard, size.classes);
         }
+        for (int slot = size.conditions ? ns_random_below(random, NS_RULE_CONDITIONS + 1) : 0;
+             slot-- > 0;) {
+            ns_rule_condition c = {.kind = ns_random_below(random, NS_CONDITION_KINDS)};
+            c.name =
+                ns_random_below(random, c.kind == NS_IS_OF_CLASS ? size.classes : size.predicates);
+            c.inverse = ns_random_below(random, 2);
+            c.negated = ns_random_below(random, 2);
+            rule->conditions[slot] = ns_condition_code(c);
+        }
     }
+}
+
+static ns_scene_pairs draw_pairs(ns_rule_problem *p, int count, ns_random *random)
+{
+    if (p->size.pairs_per_entity == 0)
+        return ns_all_pairs(count);
+    ns_entity *entities = NS_NEW(ns_entity, count);
+    for (int at = 0; at < 2 * count; at++)
+        entities[at / 2].box[at % 2] = entities[at / 2].box[2 + at % 2] = ns_random_unit(random);
+    ns_view view;
+    ns_view_scene(&view, &(ns_scene){.annotated = {count, .list = entities}}, NS_VIEW_ANNOTATED,
+                  (ns_held_out){0});
+    ns_scene_pairs pairs =
+        ns_prune_pairs(&view, (ns_pruning){0, p->size.pairs_per_entity}, &p->host_memory);
+    free(entities);
+    return pairs;
 }
 
 static void declare(ns_rule_problem *p, int64_t rows, int64_t columns, float mean, float spread)
@@ -78,18 +103,18 @@ static void draw_parameters(ns_rule_problem *p, ns_backend *backend, int64_t pai
 static void draw_constants(ns_rule_problem *p, int64_t entities, int64_t pairs, ns_random *random)
 {
     int64_t classes = entities * p->size.classes, triplets = pairs * p->size.predicates;
-    float *values = NS_NEW(float, classes + p->size.predicates);
+    int64_t ones = NS_MAX(pairs, p->size.predicates);
+    float *values = NS_NEW(float, classes + ones);
     uint8_t *labels = NS_NEW(uint8_t, triplets);
-    for (int64_t at = 0; at < classes + p->size.predicates; at++)
+    for (int64_t at = 0; at < classes + ones; at++)
         values[at] = at < classes ? -ns_random_unit(random) : 1;
     for (int64_t at = 0; at < triplets; at++)
         labels[at] = (uint8_t)ns_random_below(random, NS_IGNORED + 1);
     p->log_q = (ns_tensor){
         {2, {entities, p->size.classes}},
-        .data = ns_device_copy(&p->memory, values,
-                               (size_t)(classes + p->size.predicates) * sizeof *values)};
-    p->ones = p->log_q.data + classes;
-    p->labels = ns_device_copy(&p->memory, labels, (size_t)triplets);
+        .data = ns_device_copy(&p->memory, values, (size_t)(classes + ones) * sizeof *values)};
+    p->targets.weights = p->targets.pair_weights = p->log_q.data + classes;
+    p->targets.labels = ns_device_copy(&p->memory, labels, (size_t)triplets);
     free(labels);
     free(values);
 }
@@ -100,10 +125,13 @@ ns_rule_problem *ns_rule_problem_new(ns_backend *backend, ns_rule_problem_size s
     ns_rule_problem *p = NS_NEW(ns_rule_problem, 1);
     p->size = size;
     p->memory = ns_device_arena(backend);
+    p->host_memory = ns_host_arena();
+    p->pairs = NS_NEW(ns_scene_pairs, size.scenes);
     int64_t entities = 0, pairs = 0;
     for (int scene = 0; scene < size.scenes; scene++) {
         entities += size.entities[scene];
-        pairs += (int64_t)size.entities[scene] * size.entities[scene];
+        p->pairs[scene] = draw_pairs(p, size.entities[scene], random);
+        pairs += ns_pair_count(&p->pairs[scene]);
     }
     draw_rules(p, random);
     p->set = ns_rule_set_new(backend, p->rules, size.rules, size.predicates);
@@ -122,6 +150,8 @@ void ns_rule_problem_free(ns_rule_problem *problem)
     ns_arena_free(&problem->memory);
     ns_params_free(&problem->params);
     ns_rule_set_free(&problem->set);
+    ns_arena_free(&problem->host_memory);
+    free(problem->pairs);
     free(problem->rules);
     free(problem);
 }
@@ -129,7 +159,7 @@ void ns_rule_problem_free(ns_rule_problem *problem)
 ns_tensor *ns_rule_problem_run(ns_rule_problem *problem, bool soft, bool literal_exists)
 {
     ns_tape *tape = &problem->tape;
-    ns_scene_layout layout = ns_lay_out_scenes(tape, problem->size.entities, problem->size.scenes);
+    ns_scene_layout layout = ns_lay_out_pairs(tape, problem->pairs, problem->size.scenes, true);
     problem->classes = ns_class_table(tape, &layout, problem->size.classes, NULL, &problem->log_q);
     problem->truth = ns_predicate_truth(tape, &layout, problem->neural_logits, 0, NULL);
     if (soft)

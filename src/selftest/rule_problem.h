@@ -12,6 +12,8 @@ typedef struct {
     int scenes;
     const int32_t *entities; /* [scenes]; borrowed */
     float temperature;
+    int pairs_per_entity; /* prunes the scenes, whose boxes are random; 0 for all pairs */
+    bool conditions;      /* rules have up to three */
 } ns_rule_problem_size;
 
 /* All that gets a gradient is a parameter, the logits of the truth values too. */
@@ -23,8 +25,9 @@ typedef struct {
     ns_rule_selection logits;
     ns_tensor *neural_logits, *weights, *biases;
     ns_tensor log_q;
-    const uint8_t *labels; /* device, [pairs][P] */
-    const float *ones;     /* device, [P] */
+    ns_scene_pairs *pairs;       /* [scenes] */
+    ns_relation_targets targets; /* its weights are 1 */
+    ns_arena host_memory;
     ns_arena memory;
     ns_tape tape;
     /* Of the last run. */

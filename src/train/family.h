@@ -18,7 +18,7 @@ typedef struct {
     ns_log_columns columns;
 
     /* Collective. Reads and checks all that a run will need. The config outlives the task. */
-    ns_status (*load)(void *task, const ns_config *, ns_comm *host, ns_error *);
+    ns_status (*load)(void *task, const ns_config *, ns_config_purpose, ns_comm *host, ns_error *);
     /* Collective. Checks what training alone needs, such as pretrained weights. */
     ns_status (*ready)(void *task, ns_comm *host, ns_error *);
     /* Optional. On rank 0, for `check`: what training must not read, or is too slow to verify

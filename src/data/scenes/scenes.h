@@ -9,7 +9,7 @@
 #include "io/images/levels.h"
 #include "io/json.h"
 
-#define NS_MAX_ENTITIES 256
+#define NS_MAX_ENTITIES 1024
 
 typedef struct {
     float box[4];     /* x1, y1, x2, y2 in pixels, inside the image */

@@ -81,7 +81,7 @@ typedef struct {
     struct {
         int base_predicates, feature_size;
         float density;
-        bool detections;
+        bool detections, rival;
     } planted;
     struct {
         int64_t seed, side;

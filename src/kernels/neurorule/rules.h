@@ -25,7 +25,7 @@ typedef ns_atom_table_args ns_atom_table_grad_args;
 NS_KERNEL(atom_table)
 {
     ns_pair_place at = a->layout.places[row];
-    int64_t inverse = ns_pair_row(at, row, at.o, at.s);
+    int64_t inverse = at.inverse;
     a->table[i] = column < a->predicates       ? a->truth[row * a->predicates + column]
                   : column < 2 * a->predicates ? a->truth[(inverse - 1) * a->predicates + column]
                                                : (float)(!a->for_chains || at.s == at.o);
@@ -33,8 +33,7 @@ NS_KERNEL(atom_table)
 
 NS_KERNEL(atom_table_grad)
 {
-    ns_pair_place at = a->layout.places[row];
-    int64_t inverse = ns_pair_row(at, row, at.o, at.s), length = 2 * a->predicates + 1;
+    int64_t inverse = a->layout.places[row].inverse, length = 2 * a->predicates + 1;
     a->truth[i] =
         a->table[row * length + column] + a->table[inverse * length + a->predicates + column];
 }

@@ -3,26 +3,8 @@
 #ifndef NS_KERNELS_NEURORULE_SCENES_H
 #define NS_KERNELS_NEURORULE_SCENES_H
 
+#include "kernels/neurorule/layout.h"
 #include "kernels/nn/elementwise.h"
-
-/* Scenes lie end to end. A scene's N² pairs, s = o included, are rows in the order s N + o. */
-typedef struct {
-    int32_t s, o, n;
-    int32_t first_entity; /* the row of the scene's entity 0 */
-} ns_pair_place;
-
-typedef struct {
-    int entities, pairs;
-    int largest;                 /* N */
-    const ns_pair_place *places; /* [pairs] */
-    const int32_t *own_pair;     /* [entities]: the row of (x, x) */
-} ns_scene_layout;
-
-/* The row of (s, o) in the scene whose pair `at` is in `row`. */
-NS_PORTABLE int64_t ns_pair_row(ns_pair_place at, int64_t row, int s, int o)
-{
-    return row + (s - at.s) * at.n + (o - at.o);
-}
 
 NS_PORTABLE float ns_logistic(float x)
 {
@@ -85,15 +67,15 @@ NS_KERNEL(join_pairs)
 
 NS_KERNEL(join_pairs_grad)
 {
-    int own = a->layout.own_pair[row], length = 3 * a->width + a->extra, product = 2 * a->width;
-    ns_pair_place at = a->layout.places[own];
+    int64_t length = 3 * a->width + a->extra, product = 2 * (int64_t)a->width;
     float sum = 0.0f;
-    for (int other = 0; other < at.n; other++) {
-        const float *as_subject = a->joined + ns_pair_row(at, own, at.s, other) * length + column;
-        const float *as_object = a->joined + ns_pair_row(at, own, other, at.s) * length + column;
+    for (int pair = a->layout.first_pair[row]; pair < a->layout.first_pair[row + 1]; pair++) {
+        ns_pair_place at = a->layout.places[pair];
+        const float *as_subject = a->joined + pair * length + column;
+        const float *as_object = a->joined + at.inverse * length + column;
         sum += as_subject[0] + as_object[a->width] +
                (as_subject[product] + as_object[product]) *
-                   a->features[(int64_t)(at.first_entity + other) * a->width + column];
+                   a->features[(int64_t)(at.first_entity + at.o) * a->width + column];
     }
     a->grad[i] = sum;
 }
@@ -124,10 +106,11 @@ NS_KERNEL(pair_strength)
 NS_KERNEL(prune_pairs)
 {
     ns_pair_place at = a->layout.places[row];
-    const float *scene = a->strengths + ns_pair_row(at, row, 0, 0);
-    int own = at.s * at.n + at.o, stronger = 0, present = 0;
-    for (int other = 0; other < at.n * at.n; other++)
-        stronger += (scene[other] > scene[own]) | ((scene[other] == scene[own]) & (other < own));
+    const int32_t *firsts = a->layout.first_pair + at.first_entity;
+    float own = a->strengths[row];
+    int stronger = 0, present = 0;
+    for (int other = firsts[0]; other < firsts[at.n]; other++)
+        stronger += (a->strengths[other] > own) | ((a->strengths[other] == own) & (other < row));
     for (int p = 0; a->labels && p < a->predicates; p++)
         present |= a->labels[row * a->predicates + p] == NS_PRESENT;
     a->kept[row] = (float)(stronger < a->max_pairs || present);
@@ -153,7 +136,8 @@ NS_KERNEL(predicate_truth)
 typedef struct {
     const ns_step_state *step;
     const uint8_t *labels;
-    const float *weights; /* [predicates], of present triplets */
+    const float *weights;      /* [predicates], of present triplets */
+    const float *pair_weights; /* [pairs] */
     const float *logits;
     float *loss, *grad;
 } ns_relation_loss_args;
@@ -162,7 +146,8 @@ NS_KERNEL(relation_loss)
 {
     float present = (float)(a->labels[i] == NS_PRESENT),
           absent = (float)(a->labels[i] == NS_ABSENT);
-    float scale = a->step->mean_scale * (present * a->weights[column] + absent);
+    float scale =
+        a->step->mean_scale * a->pair_weights[row] * (present * a->weights[column] + absent);
     float sign = 1.0f - 2.0f * present, wrong = sign * a->logits[i];
     float tail = ns_fast_exp(-fabsf(wrong));
     a->loss[i] = scale * (ns_rectify(wrong) + ns_fast_log(1.0f + tail));
@@ -181,7 +166,8 @@ NS_KERNEL(choice_loss)
 {
     const uint8_t *labels = a->of.labels + row * a->predicates;
     const float *logits = a->of.logits + row * a->predicates;
-    float *grad = a->of.grad + row * a->predicates, scale = a->of.step->mean_scale * a->scale;
+    float *grad = a->of.grad + row * a->predicates;
+    float scale = a->of.step->mean_scale * a->of.pair_weights[row] * a->scale;
     int present = 0;
     for (int p = 0; p < a->predicates; p++) {
         present |= labels[p] == NS_PRESENT;
@@ -230,6 +216,27 @@ NS_KERNEL(fuse_grad)
     terms[column] = grad * a->neural_logits[i];
     terms[a->predicates + column] = grad * a->rule_logits[i];
     terms[2 * a->predicates + column] = grad;
+}
+
+/* A predicate that rules alone define is never more or less likely than this and 1 − this. */
+#define NS_DEFINED_MARGIN 1e-4f
+
+NS_PORTABLE float ns_defined_logit(float sum)
+{
+    float probability = ns_clamp(sum, NS_DEFINED_MARGIN, 1.0f - NS_DEFINED_MARGIN);
+    return ns_fast_log(probability / (1.0f - probability));
+}
+
+/* Grid: pairs × predicates. Where defined[p] is 1, y becomes the logit of Σ α t_body. */
+typedef struct {
+    const float *defined, *sums;
+    float *fused_logits;
+} ns_define_predicates_args;
+
+NS_KERNEL(define_predicates)
+{
+    a->fused_logits[i] =
+        a->defined[column] > 0.0f ? ns_defined_logit(a->sums[i]) : a->fused_logits[i];
 }
 
 #endif

@@ -77,13 +77,14 @@ static double pair_score(const ns_entities *entities, int subject, int object)
     return (double)entities->list[subject].score * entities->list[object].score;
 }
 
-static int rank_pairs(const ns_entities *entities, const float *probabilities, int predicates,
-                      int k, ns_ranked_triplet *top)
+static int rank_pairs(const ns_entities *entities, const ns_scene_pairs *kept,
+                      const float *probabilities, int predicates, int k, ns_ranked_triplet *top)
 {
     top_k list = {top, 0, k};
     for (int s = 0; s < entities->count; s++) {
-        for (int o = 0; o < entities->count; o++) {
-            const float *row = probabilities + ((int64_t)s * entities->count + o) * predicates;
+        for (int at = ns_first_row(kept, s); at < ns_first_row(kept, s + 1); at++) {
+            int o = ns_object_in(kept, s, at);
+            const float *row = probabilities + (int64_t)at * predicates;
             float best = s == o ? -1 : largest(row, predicates);
             double score = pair_score(entities, s, o) * best;
             if (best >= 0 && score >= threshold(&list)) {
@@ -98,8 +99,9 @@ static int rank_pairs(const ns_entities *entities, const float *probabilities, i
 }
 
 /* A pair that k others precede has k triplets before any of its own. */
-int ns_lift_graph_constraint(const ns_entities *entities, const float *probabilities,
-                             int predicates, const ns_ranked_triplet *pairs, int pair_count, int k,
+int ns_lift_graph_constraint(const ns_entities *entities, const ns_scene_pairs *kept,
+                             const float *probabilities, int predicates,
+                             const ns_ranked_triplet *pairs, int pair_count, int k,
                              ns_ranked_triplet *top)
 {
     top_k list = {top, 0, k};
@@ -108,7 +110,7 @@ int ns_lift_graph_constraint(const ns_entities *entities, const float *probabili
         push(&list, pairs[i]);
     for (int i = 0; i < pair_count && pairs[i].score >= threshold(&list); i++) {
         int s = pairs[i].subject, o = pairs[i].object;
-        const float *row = probabilities + ((int64_t)s * entities->count + o) * predicates;
+        const float *row = probabilities + (int64_t)ns_row_of(kept, s, o) * predicates;
         double weight = pair_score(entities, s, o);
         for (int p = 0; p < predicates; p++) {
             if (weight * row[p] >= threshold(&list) && row[p] >= 0 && p != pairs[i].predicate)
@@ -118,16 +120,18 @@ int ns_lift_graph_constraint(const ns_entities *entities, const float *probabili
     return sort_best_first(&list);
 }
 
-int ns_rank_triplets(const ns_entities *entities, const float *probabilities, int predicates,
-                     bool graph_constraint, int k, ns_ranked_triplet *top)
+int ns_rank_triplets(const ns_entities *entities, const ns_scene_pairs *kept,
+                     const float *probabilities, int predicates, bool graph_constraint, int k,
+                     ns_ranked_triplet *top)
 {
     if (k <= 0)
         return 0;
-    int count = rank_pairs(entities, probabilities, predicates, k, top);
+    int count = rank_pairs(entities, kept, probabilities, predicates, k, top);
     if (graph_constraint)
         return count;
     ns_ranked_triplet *pairs = ns_duplicate(top, count, sizeof *top);
-    count = ns_lift_graph_constraint(entities, probabilities, predicates, pairs, count, k, top);
+    count =
+        ns_lift_graph_constraint(entities, kept, probabilities, predicates, pairs, count, k, top);
     free(pairs);
     return count;
 }

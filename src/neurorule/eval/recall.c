@@ -208,15 +208,16 @@ static void add_recall(struct ns_recall_sums *sums, int subset, const struct ns_
     }
 }
 
-void ns_recall_add(ns_recall_tally *tally, const ns_scene_match *match, const float *probabilities)
+void ns_recall_add(ns_recall_tally *tally, const ns_scene_match *match, const ns_scene_pairs *kept,
+                   const float *probabilities)
 {
     int count = match->relation_count, predicates = tally->settings->predicates.count;
     if (count == 0)
         return;
     ns_ranked_triplet pairs[MAX_K], triplets[MAX_K];
     int pair_count =
-        ns_rank_triplets(&match->predicted, probabilities, predicates, true, MAX_K, pairs);
-    int triplet_count = ns_lift_graph_constraint(&match->predicted, probabilities, predicates,
+        ns_rank_triplets(&match->predicted, kept, probabilities, predicates, true, MAX_K, pairs);
+    int triplet_count = ns_lift_graph_constraint(&match->predicted, kept, probabilities, predicates,
                                                  pairs, pair_count, MAX_K, triplets);
     const struct ns_gt_triplet *gts = match->relations;
     first_hits *hits = NS_NEW(first_hits, count);

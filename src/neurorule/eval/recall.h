@@ -8,6 +8,7 @@
 #include "core/text.h"
 #include "io/json.h"
 #include "neurorule/eval/settings.h"
+#include "neurorule/pairs.h"
 
 enum { NS_AT_20, NS_AT_50, NS_AT_100, NS_CUTOFFS };
 extern const int ns_cutoffs[NS_CUTOFFS];
@@ -54,9 +55,10 @@ ns_recall_tally ns_recall_tally_new(const ns_recall_settings *settings);
 /* Accepts a zeroed tally. */
 void ns_recall_tally_free(ns_recall_tally *tally);
 
-/* probabilities[predicted][predicted][predicates], as in neurorule/eval/ranking.h. A scene without
+/* The pairs and probabilities are as in neurorule/eval/ranking.h. A scene without
  * ground-truth relations changes nothing. */
-void ns_recall_add(ns_recall_tally *tally, const ns_scene_match *match, const float *probabilities);
+void ns_recall_add(ns_recall_tally *tally, const ns_scene_match *match, const ns_scene_pairs *kept,
+                   const float *probabilities);
 
 /* One collective: each of tallies[count] becomes its sum over the ranks. */
 void ns_recall_sum(ns_recall_tally *tallies, int count, ns_comm *host);

@@ -39,13 +39,14 @@ typedef struct {
 } evaluator;
 
 static void add_ranking(const evaluator *e, ns_scorer scorer, const ns_scene_match *match,
-                        int64_t count, float *probabilities)
+                        const ns_scene_pairs *kept, float *probabilities)
 {
-    ns_recall_add(&e->split->tallies[NS_RANK_ALL][scorer], match, probabilities);
+    int64_t count = (int64_t)ns_pair_count(kept) * e->model->sizes.predicates;
+    ns_recall_add(&e->split->tallies[NS_RANK_ALL][scorer], match, kept, probabilities);
     if (!e->model->transfer.held_out.predicates)
         return;
     ns_mask_predicates(e->model, false, count, probabilities);
-    ns_recall_add(&e->split->tallies[NS_RANK_HELD_OUT][scorer], match, probabilities);
+    ns_recall_add(&e->split->tallies[NS_RANK_HELD_OUT][scorer], match, kept, probabilities);
 }
 
 static void add_all_rankings(const evaluator *e, const ns_view *view, const ns_scene_match *match,
@@ -56,8 +57,9 @@ static void add_all_rankings(const evaluator *e, const ns_view *view, const ns_s
                              [NS_BY_SOFT_RULES] = soft->fused_logits,
                              [NS_BY_PERCEPTION] = hard->neural_logits,
                              [NS_BY_RULES] = hard->rule_logits};
-    int64_t count = (int64_t)view->count * view->count * e->model->sizes.predicates;
-    float *probabilities = NS_NEW(float, count);
+    int64_t predicates = e->model->sizes.predicates;
+    ns_scene_pairs all = ns_all_pairs(view->count); /* which the baselines without a model rank */
+    float *probabilities = NS_NEW(float, ns_pair_count(&all) * predicates);
     for (ns_scorer scorer = 0; scorer < NS_SCORERS; scorer++) {
         if (scorer == NS_BY_FREQUENCY)
             ns_frequency_predict(e->scores->frequency, settings->eval.frequency, &hard->entities,
@@ -66,10 +68,17 @@ static void add_all_rankings(const evaluator *e, const ns_view *view, const ns_s
             ns_chance_predict(settings->seed, view->scene.id, view->count,
                               e->model->sizes.predicates, probabilities);
         else
-            ns_sigmoid_array(logits[scorer], count, probabilities);
-        add_ranking(e, scorer, match, count, probabilities);
+            ns_sigmoid_array(logits[scorer], ns_pair_count(&hard->pairs) * predicates,
+                             probabilities);
+        add_ranking(e, scorer, match, scorer >= NS_BY_FREQUENCY ? &all : &hard->pairs,
+                    probabilities);
     }
     free(probabilities);
+    for (int i = 0; i < view->scene.relation_count; i++) {
+        ns_relation r;
+        e->split->pruned +=
+            ns_view_relation(view, i, &r) && ns_row_of(&hard->pairs, r.subject, r.object) < 0;
+    }
 }
 
 /* AP50 looks for every annotated entity, also those that a limit cut off. */
@@ -115,7 +124,7 @@ void ns_count_skipped_as_missed(ns_recall_tally *tallies, int count, const ns_sc
         ns_scene scene = ns_scene_at(scenes, id, scenes->counts[id] + i);
         ns_scene_match match = ns_recall_match(tallies->settings, &scene, &(ns_entities){0}, NULL);
         for (int t = 0; t < count; t++)
-            ns_recall_add(&tallies[t], &match, NULL);
+            ns_recall_add(&tallies[t], &match, &(ns_scene_pairs){0}, NULL);
         ns_scene_match_free(&match);
     }
 }
@@ -146,6 +155,7 @@ static ns_status score_split(ns_scene_scores *scores, ns_scene_model *model,
         ns_scene whole = with_cut_entities(ns_scene_at(scenes, id, scenes->counts[id] + i));
         ns_ap_add(&e.detections, 0, &whole, &(ns_entities){0}, NULL);
     }
+    host->all_reduce(host, &e.split->pruned, 1, NS_I64);
     e.split->ap50 = model->settings->mode == NS_PREDCLS ? NAN : ns_ap50(&e.detections, host);
     ns_ap_tally_free(&e.detections);
     ns_inference_free(hard);

@@ -20,7 +20,8 @@ enum { NS_RANK_ALL, NS_RANK_HELD_OUT, NS_RANKED_SETS };
 
 typedef struct {
     ns_recall_tally tallies[NS_RANKED_SETS][NS_SCORERS];
-    double ap50; /* NaN where classes are given */
+    int64_t pruned; /* relations whose pair was pruned */
+    double ap50;    /* NaN where classes are given */
 } ns_split_scores;
 
 /* It must not move. Start from {0}. */

@@ -5,30 +5,28 @@
 #ifndef NS_NEURORULE_INFERENCE_EXPLANATION_H
 #define NS_NEURORULE_INFERENCE_EXPLANATION_H
 
-#include "neurorule/inference/scene_graph.h"
-#include "neurorule/rules/rule_text.h"
+#include "neurorule/inference/firing.h"
 
-/* A rule on its best path. Of equal paths, each step back takes the lowest entity. */
+/* Rules that are summed, and not shown one by one. */
 typedef struct {
-    int rule;
-    double share, body;
-    double contribution;          /* rule gain · share · weight · body */
-    int entities[NS_RULE_GUARDS]; /* by variable, from subject to object */
-    int literal_count;
-    ns_literal literals[NS_RULE_LITERALS];
-    float truths[NS_RULE_LITERALS]; /* their product is the body */
-} ns_rule_firing;
+    double contribution;
+    int count;
+} ns_rule_sum;
 
-/* logit = perception + Σ contributions + others + biases + residual */
+/* logit = perception + Σ contributions + priors + circular + others + biases + residual */
 typedef struct {
     ns_ranked_triplet triplet;
     double logit, neural_logits; /* y and z */
-    double perception;           /* perception gain · z */
-    double biases;               /* rule gain · bias + offset */
-    int firing_count, other_count;
+    double perception_gain, rule_gain;
+    double perception; /* perception gain · z */
+    double biases;     /* rule gain · bias + offset; for a defined predicate, the logit of 0 */
+    bool predicted;    /* it is in the graph that `predict` gives (ablation.h) */
+    int firing_count;
     ns_rule_firing *firings; /* by falling size of contribution */
-    double others;           /* the contributions of the remaining rules */
-    double residual;         /* the back end's rounding */
+    ns_rule_sum priors;      /* rules of classes alone that contribute */
+    ns_rule_sum circular;    /* that would have been shown (circles.h) */
+    ns_rule_sum others;
+    double residual; /* the back end's rounding */
 } ns_explanation;
 
 /* One for each of a graph's triplets. */

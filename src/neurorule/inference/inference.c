@@ -69,7 +69,9 @@ void ns_inference_run(ns_inference *inference, const ns_view *views, int count, 
 {
     ns_scene_model *model = inference->model;
     ns_tape_restart(&inference->tape, NS_TAPE_INFER);
-    ns_scene_batch batch = ns_load_scenes(&inference->tape, views, count, model->sizes.given);
+    ns_scene_batch batch =
+        ns_load_scenes(&inference->tape, views, count, model->sizes.given,
+                       model->settings->rules.pruning, ns_pass_has_chains(model, pass));
     inference->output = ns_model_forward(model, &inference->tape, &batch, pass);
     read_entities(inference, views, count);
 
@@ -85,6 +87,7 @@ void ns_inference_run(ns_inference *inference, const ns_view *views, int count, 
         prediction->fused_logits = fused_logits + first;
         prediction->truth = truth ? truth + first : NULL;
         prediction->rule_logits = truth ? rule_logits + first : NULL;
-        first += (int64_t)views[i].count * views[i].count * model->sizes.predicates;
+        prediction->pairs = batch.kept[i];
+        first += (int64_t)ns_pair_count(&batch.kept[i]) * model->sizes.predicates;
     }
 }

@@ -1,15 +1,21 @@
 #include "neurorule/inference/predictor.h"
 
+#include "core/log.h"
 #include "core/memory.h"
+#include "core/text.h"
 #include "data/scenes/store.h"
+#include "neurorule/advice.h"
 #include "neurorule/inference/inference.h"
+#include "neurorule/model_file.h"
 #include "neurorule/settings.h"
 #include "train/folder.h"
 
 struct ns_scene_predictor_state {
     ns_neurorule_settings settings;
     ns_scene_model model;
-    ns_inference *inference;
+    ns_scene_vocabulary vocabulary; /* the run's */
+    ns_new_predicates fresh;
+    ns_inference *inference, *ablation;
 };
 
 static ns_rule_base download_rules(const ns_scene_model *model)
@@ -25,10 +31,21 @@ static ns_rule_base download_rules(const ns_scene_model *model)
     rule_base.rule_gains = rule_base.perception_gains + predicates;
     rule_base.offsets = rule_base.rule_gains + predicates;
     rule_base.support = ns_model_get(model, model->support);
-    rule_base.precision = rule_base.support + model->templates;
+    rule_base.precision = rule_base.support + layer->rows;
     for (int r = 0; r < rule_base.count; r++)
         rule_base.precision[r] =
             rule_base.support[r] > 0 ? rule_base.precision[r] / rule_base.support[r] : NAN;
+    rule_base.costs = model->costs ? ns_model_get(model, model->costs) : NS_NEW(float, layer->rows);
+    float *training = model->training ? ns_model_get(model, model->training) : NULL;
+    bool measured =
+        training && training[NS_VALIDATION_TRIPLETS] > 0 && !model->settings->rules.replace;
+    for (int r = 0; r < rule_base.count; r++) {
+        if (!measured || (model->defined && model->defined[layer->rules[r].head]))
+            rule_base.costs[r] = NAN;
+    }
+    free(training);
+    rule_base.defined = model->defined;
+    rule_base.advice = ns_training_advice(model);
     if (model->transfer.rule_shares)
         rule_base.shares =
             ns_duplicate(model->transfer.rule_shares, predicates * predicates, sizeof(float));
@@ -43,29 +60,67 @@ static void free_rules(ns_rule_base *rule_base)
     free(rule_base->perception_gains);
     free(rule_base->support);
     free(rule_base->shares);
+    free(rule_base->costs);
+    free((void *)rule_base->advice);
+}
+
+static ns_status load_with_rules(ns_scene_predictor *predictor, const ns_model_file *file,
+                                 ns_backend *backend, ns_error *err)
+{
+    struct ns_scene_predictor_state *state = predictor->state;
+    const char *path = state->settings.rules.file;
+    ns_rule_list rules;
+    NS_TRY(ns_written_rules_read(&rules, path, &state->vocabulary, &state->fresh, err));
+    int added = state->fresh.names.count - file->sizes.predicates;
+    if (state->fresh.policy == NS_NEW_ADDED)
+        predictor->vocabulary.predicates = ns_text_list_view(&state->fresh.names);
+    else if (added > 0)
+        ns_log("%s: the data cannot score %s, whose rules are left out", path,
+               ns_plural(added, "new predicate").text);
+    ns_status status =
+        ns_model_load_with_rules(&state->model, &state->settings, backend, file,
+                                 predictor->vocabulary.predicates.count, &rules, err);
+    ns_rule_list_free(&rules);
+    return status;
+}
+
+static ns_status load_model(ns_scene_predictor *predictor, const char *folder,
+                            const ns_model_file *file, ns_backend *backend, ns_error *err)
+{
+    struct ns_scene_predictor_state *state = predictor->state;
+    predictor->vocabulary = state->vocabulary;
+    if (file->sizes.classes != state->vocabulary.classes.count ||
+        file->sizes.predicates != state->vocabulary.predicates.count)
+        return ns_fail(err, NS_BAD_INPUT,
+                       "%s/%s: the model has %d classes and %d predicates, but this has %d and %d",
+                       folder, NS_RUN_VOCABULARY, file->sizes.classes, file->sizes.predicates,
+                       state->vocabulary.classes.count, state->vocabulary.predicates.count);
+    return state->settings.rules.replace
+               ? load_with_rules(predictor, file, backend, err)
+               : ns_model_load(&state->model, &state->settings, backend, file, err);
 }
 
 ns_status ns_scene_predictor_open(ns_scene_predictor *predictor, const char *folder,
-                                  const ns_config *config, ns_backend *backend, ns_error *err)
+                                  const ns_config *config, ns_new_predicate_policy policy,
+                                  ns_backend *backend, ns_error *err)
 {
     *predictor = (ns_scene_predictor){.state = NS_NEW(struct ns_scene_predictor_state, 1)};
+    predictor->state->fresh.policy = policy;
     ns_neurorule_settings *settings = &predictor->state->settings;
     ns_scene_model *model = &predictor->state->model;
     char *names = ns_run_path(folder, NS_RUN_VOCABULARY), *path = ns_run_path(folder, NS_RUN_MODEL);
+    ns_model_file file = {0};
     ns_status status = ns_neurorule_settings_read(settings, config, err);
     if (status == NS_OK)
-        status = ns_scene_vocabulary_read(&predictor->vocabulary, names, err);
+        status = ns_scene_vocabulary_read(&predictor->state->vocabulary, names, err);
     if (status == NS_OK)
-        status = ns_model_load(model, settings, config, backend, path, err);
+        status = ns_model_file_open(&file, path, settings, config, err);
+    if (status == NS_OK)
+        status = load_model(predictor, folder, &file, backend, err);
+    ns_model_file_close(&file);
     free(names);
     free(path);
     NS_TRY(status);
-    if (model->sizes.classes != predictor->vocabulary.classes.count ||
-        model->sizes.predicates != predictor->vocabulary.predicates.count)
-        return ns_fail(err, NS_BAD_INPUT,
-                       "%s/%s: the model has %d classes and %d predicates, but this has %d and %d",
-                       folder, NS_RUN_VOCABULARY, model->sizes.classes, model->sizes.predicates,
-                       predictor->vocabulary.classes.count, predictor->vocabulary.predicates.count);
     if (settings->mode == NS_SGCLS && !model->sizes.classifies)
         return ns_config_fail(config, "task", err,
                               "only a model that was trained for sgcls tells classes");
@@ -74,6 +129,7 @@ ns_status ns_scene_predictor_open(ns_scene_predictor *predictor, const char *fol
                               model->extractor->sizes.regions ? "given regions" : "sgdet");
     predictor->rule_base = download_rules(model);
     predictor->state->inference = ns_inference_new(model);
+    predictor->state->ablation = ns_inference_new(model);
     return NS_OK;
 }
 
@@ -81,11 +137,13 @@ void ns_scene_predictor_close(ns_scene_predictor *predictor)
 {
     if (predictor->state) {
         ns_inference_free(predictor->state->inference);
+        ns_inference_free(predictor->state->ablation);
         ns_model_free(&predictor->state->model);
+        ns_text_list_free(&predictor->state->fresh.names);
+        ns_scene_vocabulary_free(&predictor->state->vocabulary);
     }
     free(predictor->state);
     free_rules(&predictor->rule_base);
-    ns_scene_vocabulary_free(&predictor->vocabulary);
     *predictor = (ns_scene_predictor){0};
 }
 
@@ -123,8 +181,12 @@ ns_status ns_scene_predictor_accepts(const ns_scene_predictor *predictor, const 
                                      ns_error *err)
 {
     NS_TRY(check_names(&predictor->vocabulary.classes, &scenes->vocabulary.classes, "class", err));
-    NS_TRY(check_names(&predictor->vocabulary.predicates, &scenes->vocabulary.predicates,
-                       "predicate", err));
+    /* New scenes were read with the predicates that a rule file adds, and the run's own without. */
+    const ns_names *given_names = &scenes->vocabulary.predicates,
+                   *all = &predictor->vocabulary.predicates;
+    NS_TRY(check_names(given_names->count == all->count ? all
+                                                        : &predictor->state->vocabulary.predicates,
+                       given_names, "predicate", err));
     ns_feature_sizes needed = predictor->state->model.sizes.given,
                      given = ns_feature_sizes_of(scenes);
     bool empty = !has_entities(scenes, scenes->has_detections &&
@@ -153,15 +215,31 @@ ns_status ns_scene_predictor_extract(ns_scene_predictor *predictor, ns_scene *sc
                                         (ns_image_request){next, .count = next != NULL}, true, err);
 }
 
+static ns_scene_prediction run(ns_inference *inference, const ns_scene *scene, bool detected)
+{
+    ns_view view;
+    ns_view_scene(&view, scene, detected ? NS_VIEW_DETECTED : NS_VIEW_ANNOTATED, (ns_held_out){0});
+    ns_inference_run(inference, &view, 1, ns_pass_for_task(inference->model, NS_HARD_RULES, true));
+    return inference->predictions[0];
+}
+
 ns_scene_prediction ns_scene_predictor_run(ns_scene_predictor *predictor, const ns_scene *scene,
                                            bool detected)
 {
-    struct ns_scene_predictor_state *state = predictor->state;
-    ns_view view;
-    ns_view_scene(&view, scene, detected ? NS_VIEW_DETECTED : NS_VIEW_ANNOTATED, (ns_held_out){0});
-    ns_inference_run(state->inference, &view, 1,
-                     ns_pass_for_task(&state->model, NS_HARD_RULES, true));
-    return state->inference->predictions[0];
+    return run(predictor->state->inference, scene, detected);
+}
+
+ns_scene_prediction ns_scene_predictor_run_without(ns_scene_predictor *predictor,
+                                                   const ns_scene *scene, bool detected, int rule)
+{
+    ns_scene_model *model = &predictor->state->model;
+    float *weights = predictor->rule_base.weights, weight = weights[rule];
+    weights[rule] = 0;
+    ns_model_set(model, model->hard.weights, weights);
+    ns_scene_prediction prediction = run(predictor->state->ablation, scene, detected);
+    weights[rule] = weight;
+    ns_model_set(model, model->hard.weights, weights);
+    return prediction;
 }
 
 const ns_neurorule_settings *ns_scene_predictor_settings(const ns_scene_predictor *predictor)

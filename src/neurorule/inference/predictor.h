@@ -4,6 +4,7 @@
 
 #include "neurorule/inference/scene_prediction.h"
 #include "neurorule/rules/rule_base.h"
+#include "neurorule/rules/written_rules.h"
 #include "neurorule/settings.h"
 
 typedef struct {
@@ -12,9 +13,12 @@ typedef struct {
     struct ns_scene_predictor_state *state;
 } ns_scene_predictor;
 
-/* The config is the run's, and must outlive the predictor unchanged. Close it on failure too. */
+/* The config is the run's, and must outlive the predictor unchanged. A rules.file that was assigned
+ * to it replaces the run's rules, and may add predicates to the vocabulary. Close it on failure
+ * too. */
 ns_status ns_scene_predictor_open(ns_scene_predictor *predictor, const char *folder,
-                                  const ns_config *config, ns_backend *backend, ns_error *err);
+                                  const ns_config *config, ns_new_predicate_policy policy,
+                                  ns_backend *backend, ns_error *err);
 void ns_scene_predictor_close(ns_scene_predictor *predictor);
 
 const ns_neurorule_settings *ns_scene_predictor_settings(const ns_scene_predictor *predictor);
@@ -36,5 +40,10 @@ ns_status ns_scene_predictor_extract(ns_scene_predictor *predictor, ns_scene *sc
 /* Of the scene's detected entities, or else of its annotated ones. Valid until the next call. */
 ns_scene_prediction ns_scene_predictor_run(ns_scene_predictor *predictor, const ns_scene *scene,
                                            bool detected);
+
+/* The same scene as in the last call, with one rule left out. It leaves that call's result valid,
+ * and is valid itself until the next of its kind. */
+ns_scene_prediction ns_scene_predictor_run_without(ns_scene_predictor *predictor,
+                                                   const ns_scene *scene, bool detected, int rule);
 
 #endif

@@ -7,6 +7,7 @@
 #include "core/printable.h"
 #include "core/text.h"
 #include "io/lines.h"
+#include "kernels/neurorule/scenes.h"
 
 #define UNRANKED (-1.0f)
 
@@ -109,20 +110,52 @@ static ns_status read_pattern(const ns_scene_graph *graph, char *pattern, filter
                           err);
 }
 
-static float *filtered_probabilities(const ns_scene_graph *graph, const filter *wanted)
+typedef enum { ALL_PREDICATES, LEARNED, DEFINED } predicate_set;
+
+static int rank(const ns_scene_graph *graph, const filter *wanted, predicate_set set, int k,
+                ns_ranked_triplet *top)
 {
-    int n = graph->prediction.entities.count, predicates = graph->vocabulary->predicates.count;
-    float *probabilities = NS_NEW(float, (int64_t)n *n *predicates);
-    for (int pair = 0; pair < n * n; pair++) {
-        bool pair_fits = !wanted || (wanted->subjects[pair / n] && wanted->objects[pair % n]);
-        for (int p = 0; p < predicates; p++) {
-            int64_t at = (int64_t)pair * predicates + p;
-            bool fits = pair_fits && (!wanted || wanted->predicate < 0 || wanted->predicate == p);
-            probabilities[at] =
-                fits ? 1 / (1 + expf(-graph->prediction.fused_logits[at])) : UNRANKED;
+    const ns_scene_prediction *prediction = &graph->prediction;
+    const ns_scene_pairs *pairs = &prediction->pairs;
+    int64_t predicates = graph->vocabulary->predicates.count;
+    float *probabilities = NS_NEW(float, ns_pair_count(pairs) * predicates);
+    for (int s = 0; s < pairs->entities; s++) {
+        for (int row = ns_first_row(pairs, s); row < ns_first_row(pairs, s + 1); row++) {
+            bool pair_fits =
+                !wanted || (wanted->subjects[s] && wanted->objects[ns_object_in(pairs, s, row)]);
+            for (int p = 0; p < predicates; p++) {
+                int64_t at = row * predicates + p;
+                bool fits = pair_fits &&
+                            (!wanted || wanted->predicate < 0 || wanted->predicate == p) &&
+                            (set == ALL_PREDICATES ||
+                             (set == DEFINED) == (graph->defined && graph->defined[p]));
+                /* A definition whose bodies are false says nothing, unless it is asked for. */
+                fits &= set != DEFINED || (wanted && wanted->predicate == p) ||
+                        prediction->fused_logits[at] > ns_defined_logit(0) + 0.01f;
+                probabilities[at] = fits ? 1 / (1 + expf(-prediction->fused_logits[at])) : UNRANKED;
+            }
         }
     }
-    return probabilities;
+    int count = ns_rank_triplets(&prediction->entities, pairs, probabilities, (int)predicates,
+                                 set == LEARNED, k, top);
+    free(probabilities);
+    return count;
+}
+
+/* Merges the ranking of the defined predicates into the graph's. */
+static void add_defined(ns_scene_graph *graph, const filter *wanted, int k)
+{
+    ns_ranked_triplet *learned = ns_duplicate(graph->triplets, graph->count, sizeof *learned);
+    ns_ranked_triplet *defined = NS_NEW(ns_ranked_triplet, k);
+    int first = graph->count, second = rank(graph, wanted, DEFINED, k, defined);
+    graph->count = NS_MIN(first + second, k);
+    for (int a = 0, b = 0; a + b < graph->count;) {
+        bool from_learned = b == second || (a < first && learned[a].score >= defined[b].score);
+        graph->triplets[a + b] = from_learned ? learned[a] : defined[b];
+        ++*(from_learned ? &a : &b);
+    }
+    free(learned);
+    free(defined);
 }
 
 ns_status ns_choose_triplets(ns_scene_graph *graph, const ns_triplet_choice *choice, ns_error *err)
@@ -136,13 +169,15 @@ ns_status ns_choose_triplets(ns_scene_graph *graph, const ns_triplet_choice *cho
         free(pattern);
         NS_TRY(status);
     }
-    float *probabilities = filtered_probabilities(graph, choice->pattern ? &wanted : NULL);
-    graph->count = ns_rank_triplets(&graph->prediction.entities, probabilities,
-                                    graph->vocabulary->predicates.count, choice->graph_constraint,
-                                    choice->top_k, graph->triplets);
-    free(probabilities);
+    const filter *used = choice->pattern ? &wanted : NULL;
+    graph->count = rank(graph, used, choice->graph_constraint ? LEARNED : ALL_PREDICATES,
+                        choice->top_k, graph->triplets);
+    if (choice->graph_constraint && graph->defined)
+        add_defined(graph, used, choice->top_k);
     if (choice->pattern && graph->count == 0)
-        return ns_fail(err, NS_BAD_INPUT, "subject and object must be two different entities");
+        return ns_fail(err, NS_BAD_INPUT, "subject and object must be two different entities%s",
+                       graph->prediction.pairs.firsts ? ", whose pair rules.pairs_per_entity keeps"
+                                                      : "");
     while (graph->count > 0 && graph->triplets[graph->count - 1].score < choice->min_score)
         graph->count--;
     return NS_OK;

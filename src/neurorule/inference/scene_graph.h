@@ -15,7 +15,8 @@ typedef struct {
     ns_scene_prediction prediction;
     int count;
     ns_ranked_triplet *triplets; /* best first */
-    const ns_image *image;       /* to draw over; or NULL */
+    const bool *defined;   /* NULL, or by predicate: these are offered beside a pair's likeliest */
+    const ns_image *image; /* to draw over; or NULL */
 } ns_scene_graph;
 
 typedef struct {
@@ -30,12 +31,12 @@ typedef struct {
 /* Fills in the triplets, which the caller frees. Only a pattern can fail, with the cause alone. */
 ns_status ns_choose_triplets(ns_scene_graph *graph, const ns_triplet_choice *choice, ns_error *err);
 
-/* Where the triplet is in the prediction's [N][N][P] arrays. */
+/* Where the triplet is in the prediction's [M][P] arrays. Its pair must have been kept. */
 static inline int64_t ns_triplet_place(const ns_scene_graph *graph, int subject, int object,
                                        int predicate)
 {
-    int64_t pair = subject * graph->prediction.entities.count + object;
-    return pair * graph->vocabulary->predicates.count + predicate;
+    int64_t row = ns_row_of(&graph->prediction.pairs, subject, object);
+    return row * graph->vocabulary->predicates.count + predicate;
 }
 
 double ns_triplet_probability(const ns_scene_graph *graph, const ns_ranked_triplet *triplet);

@@ -1,4 +1,4 @@
-/* Why a model gives a scene's triplets, as text, JSON and SVG (docs/explanations.md). */
+/* Why a model gives a scene's triplets, as text and JSON (docs/explanations.md). */
 #ifndef NS_NEURORULE_OUTPUT_REASONING_H
 #define NS_NEURORULE_OUTPUT_REASONING_H
 
@@ -6,6 +6,5 @@
 
 void ns_write_reasoning_text(FILE *out, const ns_reasoning *reasoning);
 void ns_write_reasoning_json(FILE *out, const ns_reasoning *reasoning);
-void ns_write_reasoning_svg(FILE *out, const ns_reasoning *reasoning);
 
 #endif

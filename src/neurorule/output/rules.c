@@ -1,7 +1,17 @@
 #include "neurorule/output/rules.h"
 
 #include "core/memory.h"
-#include "io/json.h"
+#include "neurorule/advice.h"
+
+void ns_json_literal_marks(ns_json *json, ns_literal literal)
+{
+    if (literal.negated)
+        ns_json_bool(json, "negated", true);
+    for (int i = 0; i < literal.arity; i++) {
+        if (literal.best[i] || literal.variables[i] == NS_OTHER_ENTITY)
+            ns_json_text(json, literal.best[i] ? "best" : "other", i == 0 ? "subject" : "object");
+    }
+}
 
 static void add_rule(ns_json *json, const ns_rule_base *rule_base,
                      const ns_scene_vocabulary *vocabulary, int number)
@@ -14,6 +24,8 @@ static void add_rule(ns_json *json, const ns_rule_base *rule_base,
     ns_json_real(json, "gain", rule_base->rule_gains[rule->head]);
     ns_json_real(json, "support", rule_base->support[number]);
     ns_json_real(json, "precision", rule_base->precision[number]);
+    ns_json_real(json, "cost", rule_base->costs[number]);
+    ns_json_bool(json, "class_prior", ns_is_class_prior(rule, rule_base->predicates));
     ns_json_text(json, "head", vocabulary->predicates.names[rule->head]);
     ns_json_array(json, "body");
     ns_literal body[NS_RULE_LITERALS];
@@ -29,6 +41,7 @@ static void add_rule(ns_json *json, const ns_rule_base *rule_base,
             ns_json_text(json, "predicate", vocabulary->predicates.names[literal->name]);
             ns_json_text(json, "object", ns_variable_name(rule->shape, literal->variables[1]));
         }
+        ns_json_literal_marks(json, *literal);
         ns_json_end_object(json);
     }
     ns_json_end_array(json);
@@ -41,6 +54,7 @@ void ns_write_rules_json(FILE *out, const ns_rule_base *rule_base,
 {
     ns_json *json = ns_json_new(true);
     ns_json_int(json, "format_version", NS_JSON_VERSION);
+    ns_json_advice(json, rule_base->advice);
     ns_json_array(json, "rules");
     int *order = ns_rule_order(rule_base);
     for (int i = 0; i < rule_base->count; i++)

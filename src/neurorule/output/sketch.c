@@ -12,6 +12,7 @@
 #define ROOM_FOR_AN_ARROW 190.0
 #define PLACES 8
 #define MAX_TAG_GAP 100
+#define FAINTEST_RIVAL 0.005f
 #define CURVE_POINTS 48
 #define MAX_NAMED 16 /* on a picture with more entities, their names would hide the reasoning */
 /* A picture does not follow the page's colours, so neither does what lies on it. */
@@ -294,10 +295,16 @@ static int list_links(const ns_scene_graph *graph, const ns_ranked_triplet *trip
                .paint = {.stroke = graph->image ? PICTURE_INK : NS_SVG_INK, .width = 2.5}};
     for (int i = 0; path && i < path->literal_count; i++) {
         ns_literal literal = path->literals[i];
-        if (literal.arity == 2)
+        const ns_ground_literal *g = &path->ground[i];
+        bool best = literal.best[0] || literal.best[1];
+        /* The arrow of `best` goes to the rival. A negated relation is drawn with its own truth. */
+        int from = literal.best[0] ? g->rival : g->entities[0],
+            to = literal.best[1] ? g->rival : g->entities[1];
+        float truth = best ? g->rival_relation : g->relation;
+        if (literal.arity == 2 && from >= 0 && to >= 0 &&
+            (!literal.is_condition || truth >= FAINTEST_RIVAL))
             links[count++] =
-                (link){path->entities[literal.variables[0]], path->entities[literal.variables[1]],
-                       ns_truth_caption(names[literal.name], path->truths[i]),
+                (link){from, to, ns_truth_caption(names[literal.name], truth),
                        .paint = {.stroke = NS_PATH_COLOUR, .width = 1.8, .dashed = true}};
     }
     return count;
@@ -366,7 +373,7 @@ static void draw_tagged_boxes(sketch *s, const ns_ranked_triplet *triplet)
 
 static void draw_reasoning(sketch *s, const ns_ranked_triplet *triplet, const ns_rule_firing *path)
 {
-    link links[1 + NS_RULE_ATOMS];
+    link links[1 + NS_RULE_ATOMS + NS_RULE_CONDITIONS];
     int count = list_links(s->graph, triplet, path, links);
     for (int i = 0; i < count; i++) {
         place_tag(s, links[i].from);

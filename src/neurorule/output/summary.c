@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "core/memory.h"
+#include "neurorule/advice.h"
 #include "neurorule/output/data_report.h"
 #include "neurorule/output/dropped.h"
 
@@ -35,7 +36,11 @@ void ns_print_neurorule_task(FILE *out, const ns_neurorule_task *task, bool load
             ns_plural(task->example_count, "scene").text, ns_plural(task->triplets, "triplet").text,
             ns_plural(task->pairs, "ordered pair").text);
     fprintf(out, "It has %s, %d of them written.\n",
-            ns_plural(ns_template_count(&task->sizes), "rule template").text, task->written.count);
+            ns_plural(ns_template_count(&task->sizes), "rule template").text,
+            task->rules.written.count);
+    if (task->rules.definitions.count > 0)
+        fprintf(out, "Predicates without an example are defined by %s.\n",
+                ns_plural(task->rules.definitions.count, "rule").text);
     if (task->open.size > 0)
         fprintf(out,
                 "Names have embeddings of %d numbers. Held out: %d of the classes and %d of the "
@@ -56,7 +61,7 @@ char *ns_neurorule_task_json(const ns_neurorule_task *task, bool loaded)
         ns_json_int(json, "triplets", task->triplets);
         ns_json_int(json, "pairs", task->pairs);
         ns_json_int(json, "templates", ns_template_count(&task->sizes));
-        ns_json_int(json, "written_rules", task->written.count);
+        ns_json_int(json, "written_rules", task->rules.written.count);
         ns_json_int(json, "held_out_classes",
                     held_out_count(&task->open.classes, task->sizes.classes));
         ns_json_int(json, "held_out_predicates",
@@ -96,6 +101,11 @@ static void print_split(FILE *out, const ns_scene_outcome *outcome, ns_split_id 
             print_figure(out, figures[i]);
         fputc('\n', out);
     }
+    if (scores->pruned > 0)
+        fprintf(out,
+                "Pruning left out the pairs of %s, which count as missed; see "
+                "rules.pairs_per_entity.\n",
+                ns_plural(scores->pruned, "relation").text);
     if (!isnan(scores->ap50))
         fprintf(out, "AP50 of the entities: %.3f\n", scores->ap50);
 }
@@ -110,9 +120,16 @@ void ns_print_scene_outcome(FILE *out, const ns_neurorule_task *task,
         fputc('\n', out);
     }
     ns_print_dropped_scenes(out, task);
-    fprintf(out, "%s kept of %s; nesy rules prints them\n",
-            ns_plural(outcome->model->hard.set.count, "rule").text,
-            ns_plural(outcome->model->templates, "template").text);
+    const ns_scene_model *model = outcome->model;
+    if (!outcome->training && task->settings.rules.replace)
+        fprintf(out, "The model has the %s of %s in place of its own.\n",
+                ns_plural(model->hard.set.count, "rule").text, task->settings.rules.file);
+    else
+        fprintf(out, "%s kept; nesy rules prints them\n",
+                ns_plural(model->hard.set.count, "rule").text);
+    char *advice = ns_training_advice(model);
+    fputs(advice, out);
+    free(advice);
 }
 
 static void add_figures(ns_json *json, const ns_scene_outcome *outcome, ns_split_id id,
@@ -150,6 +167,7 @@ static void add_split(ns_json *json, const ns_scene_outcome *outcome, ns_split_i
     add_figures(json, outcome, id, NS_BY_MODEL);
     if (!isnan(scores->ap50))
         ns_json_real(json, "ap50", scores->ap50);
+    ns_json_int(json, "pruned_relations", scores->pruned);
     ns_predicate_recall_json(json, &scores->tallies[NS_RANK_ALL][NS_BY_MODEL]);
     if (id != NS_TEST)
         add_comparisons(json, outcome, id);
@@ -174,6 +192,9 @@ char *ns_scene_metrics_json(const ns_context *context, const ns_neurorule_task *
     ns_json_object(json, "rules");
     ns_json_int(json, "templates", outcome->model->templates);
     ns_json_int(json, "kept", outcome->model->hard.set.count);
+    char *advice = ns_training_advice(outcome->model);
+    ns_json_advice(json, advice);
+    free(advice);
     ns_json_end_object(json);
     for (ns_split_id id = NS_VALIDATION; id <= NS_TEST; id++) {
         if (ns_is_scored(&task->scenes, id))

@@ -55,7 +55,7 @@ static double *score_bodies(const ns_class_miner *miner, int head)
 int ns_class_miner_best(const ns_class_miner *miner, int head, int limit, ns_rule *best)
 {
     double *scores = score_bodies(miner, head);
-    int found = 0, neutral = 2 * miner->predicates, any = miner->classes;
+    int found = 0;
     for (; found < limit; found++) {
         int top = 0;
         for (int body = 1; body < 2 * miner->classes; body++)
@@ -63,7 +63,7 @@ int ns_class_miner_best(const ns_class_miner *miner, int head, int limit, ns_rul
         if (scores[top] == 0)
             break;
         scores[top] = 0;
-        best[found] = (ns_rule){head, NS_PAIR_RULE, {neutral, neutral}, {any, any}};
+        best[found] = ns_empty_rule(head, miner->predicates, miner->classes);
         best[found].guards[top / miner->classes] = top % miner->classes;
     }
     free(scores);

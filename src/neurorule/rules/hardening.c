@@ -2,13 +2,8 @@
 
 #include "core/memory.h"
 
-typedef struct {
-    ns_rule rule; /* first, for ns_rule_compare */
-    float weight;
-} weighted_rule;
-
 static void take_argmax(const ns_scene_model *model, const ns_tensor *logits,
-                        const ns_rule_group *group, bool guards, weighted_rule *rules)
+                        const ns_rule_group *group, bool guards, ns_rule *rules)
 {
     if (!logits)
         return;
@@ -18,34 +13,10 @@ static void take_argmax(const ns_scene_model *model, const ns_tensor *logits,
         int best = 0;
         for (int option = 1; option < options; option++)
             best = values[row * options + option] > values[row * options + best] ? option : best;
-        ns_rule *rule = &rules[group->first + row % count].rule;
+        ns_rule *rule = &rules[group->first + row % count];
         (guards ? rule->guards : rule->atoms)[row / count] = best;
     }
     free(values);
-}
-
-static void set_hard_rules(ns_scene_model *model, const weighted_rule *list, int count)
-{
-    ns_rule *rules = NS_NEW(ns_rule, count);
-    float *weights = NS_NEW(float, model->templates);
-    for (int r = 0; r < count; r++) {
-        rules[r] = list[r].rule;
-        weights[r] = list[r].weight;
-    }
-    ns_model_set_rules(model, &model->hard, rules, count);
-    ns_model_set(model, model->hard.weights, weights);
-    free(weights);
-    free(rules);
-}
-
-static weighted_rule *rules_of(const ns_scene_model *model, const ns_rule_layer *layer)
-{
-    weighted_rule *list = NS_NEW(weighted_rule, layer->set.count);
-    float *weights = ns_model_get(model, layer->weights);
-    for (int r = 0; r < layer->set.count; r++)
-        list[r] = (weighted_rule){layer->rules[r], weights[r]};
-    free(weights);
-    return list;
 }
 
 static void copy_values(const ns_scene_model *model, ns_tensor *to, const ns_tensor *from)
@@ -54,45 +25,49 @@ static void copy_values(const ns_scene_model *model, ns_tensor *to, const ns_ten
                                 (size_t)ns_shape_count(from->shape) * sizeof(float));
 }
 
-void ns_harden(ns_scene_model *model)
+void ns_harden(ns_scene_model *model, const ns_neurorule_task *task)
 {
-    weighted_rule *list = rules_of(model, &model->soft);
+    ns_rule_list soft = ns_model_rules(model, &model->soft), hard = ns_rule_list_new();
     for (int shape = 0; shape < NS_RULE_SHAPES; shape++) {
-        take_argmax(model, model->selection_logits.atoms[shape], &model->soft.set.groups[shape],
-                    false, list);
-        take_argmax(model, model->selection_logits.guards[shape], &model->soft.set.groups[shape],
-                    true, list);
+        const ns_rule_group *group = &model->soft.set.groups[shape];
+        take_argmax(model, model->selection_logits.atoms[shape], group, false, soft.rules);
+        take_argmax(model, model->selection_logits.guards[shape], group, true, soft.rules);
     }
-    int count = 0;
-    for (int r = 0; r < model->templates; r++) {
-        weighted_rule next = list[r];
-        if (!ns_rule_normalise(&next.rule, model->sizes.predicates, model->sizes.classes))
-            continue;
-        int same = 0;
-        while (same < count && ns_rule_compare(&list[same], &next) != 0)
-            same++;
-        if (same < count)
-            list[same].weight += next.weight;
-        else
-            list[count++] = next;
+    for (int r = 0; r < soft.count; r++) {
+        /* A rule would define a head that has no example. */
+        if ((model->sizes.format == 1 || task->triplets_of[soft.rules[r].head] > 0) &&
+            ns_rule_normalise(&soft.rules[r], model->sizes.predicates, model->sizes.classes))
+            ns_rule_list_add(&hard, &soft.rules[r], soft.weights[r]);
     }
-    qsort(list, (size_t)count, sizeof *list, ns_rule_compare);
-    set_hard_rules(model, list, count);
+    ns_model_set_hard_rules(model, &hard);
     copy_values(model, model->hard.biases, model->soft.biases);
     copy_values(model, model->hard.gains, model->soft.gains);
-    free(list);
+    ns_rule_list_free(&soft);
+    ns_rule_list_free(&hard);
 }
 
-void ns_finish_rules(ns_scene_model *model)
+void ns_drop_light_rules(ns_scene_model *model)
 {
-    weighted_rule *list = rules_of(model, &model->hard);
-    int count = 0, predicates = model->sizes.predicates;
-    for (int r = 0; r < model->hard.set.count; r++) {
-        if (fabsf(list[r].weight) >= model->settings->rules.drop_below)
-            list[count++] = list[r];
+    ns_rule_list all = ns_model_rules(model, &model->hard), kept = ns_rule_list_new();
+    for (int r = 0; r < all.count; r++) {
+        if (fabsf(all.weights[r]) >= model->settings->rules.drop_below)
+            ns_rule_list_add(&kept, &all.rules[r], all.weights[r]);
     }
-    set_hard_rules(model, list, count);
-    free(list);
+    ns_model_set_hard_rules(model, &kept);
+    ns_rule_list_free(&all);
+    ns_rule_list_free(&kept);
+}
+
+void ns_finish_rules(ns_scene_model *model, const ns_neurorule_task *task)
+{
+    int predicates = model->sizes.predicates;
+    ns_rule_list list = ns_model_rules(model, &model->hard);
+    for (int r = 0; r < task->rules.definitions.count; r++)
+        ns_rule_list_add(&list, &task->rules.definitions.rules[r],
+                         task->rules.definitions.weights[r]);
+    ns_model_set_hard_rules(model, &list);
+    ns_rule_list_free(&list);
+    ns_model_derive(model);
 
     ns_tensor *by_predicate[] = {model->soft.biases, model->soft.gains, model->hard.biases,
                                  model->hard.gains};

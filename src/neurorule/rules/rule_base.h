@@ -17,6 +17,9 @@ typedef struct {
     /* Over the ordered pairs of the validation scenes: Σ body, and the part of that sum on pairs
      * where the head is annotated, which is NaN if the sum is 0. */
     float *support, *precision;
+    float *costs;        /* of removing each (pruning.h); NaN where that was not measured */
+    const bool *defined; /* [predicates], or NULL: the probability of these is Σ weight · body */
+    const char *advice;  /* lines on too little data or too few steps; or NULL */
     float *biases, *perception_gains, *rule_gains, *offsets; /* [predicates] */
     float *shares; /* [predicates][predicates]; NULL if no predicate is held out */
 } ns_rule_base;

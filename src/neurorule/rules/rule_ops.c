@@ -7,10 +7,11 @@ _Static_assert(NS_RULE_GROUPS == NS_RULE_SHAPES, "the kernels take a group of ea
 
 static ns_rule_group new_group(ns_arena *memory, const ns_rule *rules, int count, int predicates)
 {
-    int32_t *table =
-        NS_NEW(int32_t, (int64_t)(1 + NS_RULE_ATOMS + NS_RULE_GUARDS) * count + predicates + 1);
     int64_t atoms = count, guards = atoms + (int64_t)NS_RULE_ATOMS * count,
-            firsts = guards + (int64_t)NS_RULE_GUARDS * count;
+            conditions = guards + (int64_t)NS_RULE_GUARDS * count,
+            firsts = conditions + (int64_t)NS_RULE_CONDITIONS * count;
+    int32_t *table = NS_NEW(int32_t, firsts + predicates + 1);
+    bool conditional = false;
     for (int r = 0; r < count; r++) {
         table[r] = rules[r].head;
         table[firsts + rules[r].head + 1]++;
@@ -18,6 +19,9 @@ static ns_rule_group new_group(ns_arena *memory, const ns_rule *rules, int count
             table[atoms + slot * count + r] = rules[r].atoms[slot];
         for (int64_t slot = 0; slot < NS_RULE_GUARDS; slot++)
             table[guards + slot * count + r] = rules[r].guards[slot];
+        for (int64_t slot = 0; slot < NS_RULE_CONDITIONS; slot++)
+            table[conditions + slot * count + r] = rules[r].conditions[slot];
+        conditional |= rules[r].conditions[0] != 0;
     }
     for (int p = 0; p < predicates; p++)
         table[firsts + p + 1] += table[firsts + p];
@@ -26,7 +30,8 @@ static ns_rule_group new_group(ns_arena *memory, const ns_rule *rules, int count
     free(table);
     return (ns_rule_group){.heads = {count, predicates, device, device + firsts},
                            .atoms = device + atoms,
-                           .guards = device + guards};
+                           .guards = device + guards,
+                           .conditions = conditional ? device + conditions : NULL};
 }
 
 ns_rule_set ns_rule_set_new(ns_backend *backend, const ns_rule *rules, int count, int predicates)
@@ -181,6 +186,44 @@ static ns_tensor *rule_bodies(ns_tape *tape, const ns_rule_module *module, ns_ru
     return s.bodies;
 }
 
+/* A constant [pairs][NS_RELATION_KINDS][P]. */
+static const float *condition_table(ns_tape *tape, const ns_scene_layout *layout,
+                                    const ns_tensor *truth)
+{
+    int predicates = ns_columns(truth);
+    ns_condition_table_args args = {.of = {*layout, predicates, .truth = truth->data}};
+    args.of.tops = NS_TAPE_TAKE(tape, float, 4 * (int64_t)layout->entities * predicates);
+    args.table = NS_TAPE_TAKE(tape, float, NS_RELATION_KINDS *ns_shape_count(truth->shape));
+    tape->backend->rival_tops(tape->backend, &args.of, layout->entities, 1);
+    tape->backend->condition_table(tape->backend, &args, layout->pairs, predicates);
+    return args.table;
+}
+
+typedef struct {
+    ns_apply_conditions_args args;
+    ns_tensor *bodies, *conditioned;
+} saved_conditions;
+
+static void conditions_backward(ns_tape *tape, const void *saved)
+{
+    const saved_conditions *s = saved;
+    ns_apply_conditions_args args = s->args;
+    args.x = args.y = s->conditioned->grad;
+    tape->backend->apply_conditions(tape->backend, &args, args.layout.pairs, args.rules);
+    ns_tape_add_grad(tape, s->bodies, args.y);
+}
+
+/* The arguments lack x and y. */
+static ns_tensor *apply_conditions(ns_tape *tape, ns_apply_conditions_args args, ns_tensor *bodies)
+{
+    saved_conditions s = {args, bodies, ns_tape_tensor(tape, bodies->shape, bodies->needs_grad)};
+    s.args.x = bodies->data;
+    s.args.y = s.conditioned->data;
+    tape->backend->apply_conditions(tape->backend, &s.args, args.layout.pairs, args.rules);
+    ns_tape_record(tape, s.conditioned, conditions_backward, &s, sizeof s);
+    return s.conditioned;
+}
+
 typedef struct {
     const ns_rule_group *group;
     ns_tensor *weights, *bodies, *sums;
@@ -215,6 +258,8 @@ ns_rule_scores ns_apply_rules(ns_tape *tape, const ns_rule_module *module,
     ns_rule_scores out = {.sums = ns_tape_tensor(tape, truth->shape, true)};
     ns_sum_rules_args scores = {.sums = out.sums->data};
     ns_tensor *tables[2] = {NULL};
+    ns_apply_conditions_args conditions = {*layout, ns_columns(truth), ns_columns(class_probs) - 1,
+                                           .class_probs = class_probs->data};
     for (ns_rule_shape shape = 0; shape < NS_RULE_SHAPES; shape++) {
         saved_sum s = {&module->set->groups[shape], module->weights, .sums = out.sums};
         bool chain = shape != NS_PAIR_RULE;
@@ -222,6 +267,12 @@ ns_rule_scores ns_apply_rules(ns_tape *tape, const ns_rule_module *module,
             if (!tables[chain])
                 tables[chain] = atom_table(tape, layout, truth, chain);
             s.bodies = rule_bodies(tape, module, shape, layout, tables[chain], class_probs);
+            conditions.rules = s.group->heads.count;
+            conditions.conditions = s.group->conditions;
+            if (conditions.conditions && !conditions.table)
+                conditions.table = condition_table(tape, layout, truth);
+            if (conditions.conditions)
+                s.bodies = apply_conditions(tape, conditions, s.bodies);
             ns_tape_record(tape, s.sums, sum_backward, &s, sizeof s);
             ns_tape_touch(tape, s.weights);
         }
@@ -230,6 +281,13 @@ ns_rule_scores ns_apply_rules(ns_tape *tape, const ns_rule_module *module,
     }
     tape->backend->sum_rules(tape->backend, &scores, ns_rows(out.sums), ns_columns(out.sums));
     return out;
+}
+
+void ns_define_predicates(ns_tape *tape, const float *defined, const ns_tensor *sums,
+                          ns_tensor *fused_logits)
+{
+    NS_LAUNCH(tape->backend, define_predicates, ns_rows(sums), ns_columns(sums), defined,
+              sums->data, fused_logits->data);
 }
 
 void ns_sparsity_penalty(ns_tape *tape, const ns_rule_module *module, const float *scales)

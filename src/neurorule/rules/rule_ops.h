@@ -10,6 +10,7 @@ typedef struct {
     int first; /* its place among all rules */
     ns_rule_heads heads;
     const int32_t *atoms, *guards; /* [slots][count] */
+    const int32_t *conditions;     /* likewise; NULL if no rule has one */
 } ns_rule_group;
 
 typedef struct {
@@ -61,5 +62,10 @@ void ns_sparsity_penalty(ns_tape *tape, const ns_rule_module *module, const floa
  * gradient. */
 void ns_semantic_penalty(ns_tape *tape, const ns_rule_module *module, const ns_tensor *embeddings,
                          float scale);
+
+/* Overwrites the constant y[pairs][P] for the predicates that rules alone define, whose flag in the
+ * device's defined[P] is 1. Their probability is Σ α t_body. */
+void ns_define_predicates(ns_tape *tape, const float *defined, const ns_tensor *sums,
+                          ns_tensor *fused_logits);
 
 #endif

@@ -181,22 +181,41 @@ static ns_status parse_variable(parser *p, ns_word *variable)
     int length = word_length(p->at);
     if (length == 0)
         return unexpected(p, "a variable");
-    if (length == 1 && *p->at == '_')
-        return fail_here(p, "give this variable a name; _ would join nothing");
     *variable = (ns_word){p->at, length + (int)strspn(p->at + length, "'")};
     p->at += variable->length;
     return NS_OK;
 }
 
+/* `best` is a variable's name unless another follows. */
+static bool take_best(parser *p)
+{
+    parser ahead = *p;
+    return take(&ahead, SPELLINGS("best")) && !peek(&ahead, SPELLINGS(",", ")", "'")) &&
+           take(p, SPELLINGS("best"));
+}
+
+/* not (p(x, y)), which not(x, y) is not. */
+static bool take_bracketed_not(parser *p)
+{
+    parser ahead = *p;
+    if (!take(&ahead, NOTS) || !take(&ahead, SPELLINGS("(")))
+        return false;
+    skip_space(&ahead);
+    bool quoted = word_length(ahead.at) == 0 && *ahead.at != '?';
+    ahead.at += word_length(ahead.at);
+    return (quoted || peek(&ahead, SPELLINGS("("))) && take(p, NOTS) && take(p, SPELLINGS("("));
+}
+
 static ns_status parse_atom(parser *p)
 {
     skip_space(p);
-    parser ahead = *p;
-    if (take_keyword(&ahead, NOTS))
-        return fail_here(p, "a body has no \"not\"; a negative weight is evidence against");
     if (p->rule->count == NS_MAX_PARSED_ATOMS)
         return fail_here(p, "the body is too long");
     ns_atom_syntax *atom = &p->rule->atoms[p->rule->count++];
+    bool bracketed = take_bracketed_not(p);
+    atom->negated = bracketed || take_keyword(p, NOTS);
+    atom->is_new = take_keyword(p, SPELLINGS("new"));
+    skip_space(p);
     atom->at = p->at;
     NS_TRY(parse_name(p, &atom->name));
     if (!take(p, SPELLINGS("(")))
@@ -204,9 +223,13 @@ static ns_status parse_atom(parser *p)
     do {
         if (atom->arity == 2)
             return fail_here(p, "a predicate has two variables and a class one");
+        atom->best[atom->arity] = take_best(p);
         NS_TRY(parse_variable(p, &atom->variables[atom->arity++]));
     } while (take(p, SPELLINGS(",")));
-    return take(p, SPELLINGS(")")) ? NS_OK : unexpected(p, atom->arity == 1 ? "a comma or )" : ")");
+    if (!take(p, SPELLINGS(")")))
+        return unexpected(p, atom->arity == 1 ? "a comma or )" : ")");
+    return !bracketed || take(p, SPELLINGS(")")) ? NS_OK
+                                                 : unexpected(p, "), as not takes one atom");
 }
 
 static ns_status parse_conjunction(parser *p)

@@ -18,6 +18,8 @@ typedef struct {
     char *name; /* without quotes and escapes */
     int arity;  /* 1 or 2 */
     ns_word variables[2];
+    bool negated, is_new; /* `not` or `new` stands before it */
+    bool best[2];         /* `best` stands before that variable */
 } ns_atom_syntax;
 
 typedef struct {

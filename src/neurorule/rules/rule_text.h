@@ -5,13 +5,17 @@
 #include "data/scenes/scenes.h"
 #include "neurorule/rules/rule_base.h"
 
-#define NS_RULE_LITERALS (NS_RULE_ATOMS + NS_RULE_GUARDS)
+#define NS_RULE_LITERALS (NS_RULE_ATOMS + NS_RULE_GUARDS + NS_RULE_CONDITIONS)
+#define NS_OTHER_ENTITY (-1) /* the variable _ */
 
-/* An atom or a guard as it is written. Variable 0 is the subject, and the last is the object. */
+/* An atom, a guard or a condition as it is written. Variable 0 is the subject, and the last is the
+ * object. */
 typedef struct {
     int arity; /* 1 for a class, 2 for a predicate */
     int name;
     int variables[2];
+    bool is_condition, negated;
+    bool best[2]; /* that variable is compared with its rivals */
 } ns_literal;
 
 /* Lists a normalised rule's body in the order of its text, and returns the count. */
@@ -23,7 +27,8 @@ const char *ns_variable_name(ns_rule_shape shape, int variable);
 /* The name, in quotes unless it is one plain word. The caller frees it. */
 char *ns_name_text(const char *name);
 
-/* The rules' numbers by head, strongest first. The caller frees them. */
+/* The rules' numbers by falling cost; those without one follow by head, strongest first. The caller
+ * frees them. */
 int *ns_rule_order(const ns_rule_base *rule_base);
 
 /* One normalised rule without its weight, as the file has it. The caller frees the text. */

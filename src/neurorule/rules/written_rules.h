@@ -1,19 +1,23 @@
-/* Reads a rule file: looks up the names, and finds each body's shape. */
+/* Reads a rule file, and looks up its names. */
 #ifndef NS_NEURORULE_RULES_WRITTEN_RULES_H
 #define NS_NEURORULE_RULES_WRITTEN_RULES_H
 
 #include "data/scenes/scenes.h"
 #include "neurorule/rules/rule.h"
 
-typedef struct {
-    int count;      /* at most NS_MAX_RULES */
-    ns_rule *rules; /* normalised and distinct; no body reads t_head(s, o) */
-    float *weights; /* 1 where the file gives none */
-} ns_written_rules;
+/* What becomes of a rule whose head is marked `new`, and is not in the vocabulary. */
+typedef enum { NS_NEW_SKIPPED, NS_NEW_ADDED } ns_new_predicate_policy;
 
-/* Every failure is bad input, and leaves *written empty. */
-ns_status ns_written_rules_read(ns_written_rules *written, const char *path,
-                                const ns_scene_vocabulary *vocabulary, ns_error *err);
-void ns_written_rules_free(ns_written_rules *written);
+typedef struct {
+    ns_new_predicate_policy policy;
+    /* The vocabulary's predicates, and then the new. Start from {0}, and free it. */
+    ns_text_list names;
+} ns_new_predicates;
+
+/* A weight is 1 where the file gives none. `fresh` may be NULL to refuse. Every failure is bad
+ * input, and leaves *written empty. */
+ns_status ns_written_rules_read(ns_rule_list *written, const char *path,
+                                const ns_scene_vocabulary *vocabulary, ns_new_predicates *fresh,
+                                ns_error *err);
 
 #endif

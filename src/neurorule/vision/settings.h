@@ -13,6 +13,7 @@ typedef struct {
     const char *weights; /* a folder, or ""; it belongs to the config */
     ns_extent size;      /* to which images are resized; 0 unless the key has one or two sides */
     float lr_scale, backbone_lr_scale; /* a backbone at 0 is frozen */
+    bool frozen;                       /* all of it */
     float drop_path;
     int points; /* at which masks are compared */
     bool recompute;

@@ -1,4 +1,4 @@
-/* The kernels of kernels/neurorule/rules.h and kernels/neurorule/bodies.h, through the ops that
+/* The kernels of kernels/neurorule/rules.h, bodies.h and conditions.h, through the ops that
  * launch them, and chains alone at the sizes where a GPU's tiles end. */
 #include "selftest/checks/check.h"
 #include "selftest/inputs.h"
@@ -6,11 +6,17 @@
 
 static const int32_t entities[] = {5, 1, 0, 2, 4};
 
-static ns_rule_problem *draw_problem(ns_parity_check *t, float temperature)
+static ns_rule_problem *draw_problem(ns_parity_check *t, float temperature, int pairs_per_entity)
 {
     /* 11 rules of a shape are a vector and a part of one. */
-    ns_rule_problem_size size = {
-        .predicates = 3, .classes = 2, .rules = 44, NS_COUNT(entities), entities, temperature};
+    ns_rule_problem_size size = {.predicates = 3,
+                                 .classes = 2,
+                                 .rules = 44,
+                                 NS_COUNT(entities),
+                                 entities,
+                                 temperature,
+                                 pairs_per_entity,
+                                 .conditions = true};
     return ns_rule_problem_new(t->backend, size, &t->random);
 }
 
@@ -24,13 +30,13 @@ static void keep_gradients(ns_parity_check *t, ns_rule_problem *problem)
     ns_rule_problem_free(problem);
 }
 
-static void try_rules(ns_parity_check *t, bool soft, bool literal, float temperature)
+static void try_rules(ns_parity_check *t, bool soft, bool literal, float temperature, bool pruned)
 {
-    ns_parity_variant(t, "temperature %g", temperature);
-    ns_rule_problem *problem = draw_problem(t, temperature);
+    ns_parity_variant(t, "temperature %g, %s", temperature, pruned ? "pruned" : "all pairs");
+    ns_rule_problem *problem = draw_problem(t, temperature, pruned ? 2 : 0);
     ns_tensor *logits = ns_rule_problem_run(problem, soft, literal);
     ns_parity_keep(t, logits->data, ns_shape_count(logits->shape));
-    ns_relation_loss(&problem->tape, logits, problem->labels, problem->ones);
+    ns_relation_loss(&problem->tape, logits, problem->targets);
     keep_gradients(t, problem);
 }
 
@@ -87,27 +93,42 @@ static void check_bodies(ns_parity_check *t)
 
 static void check_bodies_grad(ns_parity_check *t)
 {
-    try_rules(t, true, false, 0.1f);
+    try_rules(t, true, false, 0.1f, false);
+    try_rules(t, true, false, 0.1f, true);
     for (int i = 0; i < NS_COUNT(soft_chains); i++)
         try_chains(t, soft_chains[i], true);
 }
 
 static void check_literal_rules(ns_parity_check *t)
 {
-    try_rules(t, true, true, 0.4f);
+    try_rules(t, true, true, 0.4f, false);
+    try_rules(t, true, true, 0.4f, true);
 }
 
 static void check_hard_rules(ns_parity_check *t)
 {
-    try_rules(t, false, false, 0);
+    try_rules(t, false, false, 0, false);
+    try_rules(t, false, false, 0, true);
+}
+
+static void check_definitions(ns_parity_check *t)
+{
+    enum { PAIRS = 9, PREDICATES = 3, COUNT = PAIRS * PREDICATES };
+    ns_tape tape = ns_tape_new(t->backend, NULL, NULL);
+    ns_tensor sums = {{2, {PAIRS, PREDICATES}}, .data = ns_parity_uniforms(t, COUNT, -0.2f, 1.2f)};
+    ns_tensor logits = {sums.shape, .data = ns_parity_normals(t, COUNT)};
+    ns_define_predicates(&tape, NS_PARITY_UPLOAD(t, ((float[]){1, 0, 1}), PREDICATES), &sums,
+                         &logits);
+    ns_parity_keep(t, logits.data, COUNT);
+    ns_tape_free(&tape);
 }
 
 static void check_penalties(ns_parity_check *t)
 {
-    ns_rule_problem *problem = draw_problem(t, 1);
+    ns_rule_problem *problem = draw_problem(t, 1, 0);
     ns_rule_selection beta = ns_selection_weights(&problem->tape, &problem->logits);
     ns_rule_module module = {&problem->set, &beta, .weights = problem->weights};
-    ns_sparsity_penalty(&problem->tape, &module, problem->ones);
+    ns_sparsity_penalty(&problem->tape, &module, problem->targets.weights);
     ns_tensor embeddings = {{2, {problem->size.predicates, 7}},
                             .data = problem->neural_logits->data};
     ns_semantic_penalty(&problem->tape, &module, &embeddings, 2);
@@ -123,6 +144,10 @@ const ns_check ns_rule_checks[] = {
     NS_SHARED_CHECK(atom_table, check_hard_rules),
     NS_SHARED_CHECK(pick_columns, check_hard_rules),
     NS_SHARED_CHECK(first_hop, check_hard_rules),
+    NS_SHARED_CHECK(rival_tops, check_hard_rules),
+    NS_SHARED_CHECK(condition_table, check_hard_rules),
+    NS_SHARED_CHECK(apply_conditions, check_hard_rules),
+    NS_SHARED_CHECK(define_predicates, check_definitions),
     NS_SHARED_CHECK(sum_rules, check_hard_rules),
     NS_SHARED_CHECK(sum_rules_grad, check_hard_rules),
     NS_SHARED_CHECK(hop, check_literal_rules),

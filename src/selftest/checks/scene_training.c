@@ -43,7 +43,7 @@ static ns_status train(ns_parity_check *t, ns_config *config, ns_neurorule_task 
     char seed[32];
     snprintf(seed, sizeof seed, "seed=%d", ns_random_below(&t->random, 1000000));
     NS_TRY(ns_config_set(config, seed, err));
-    NS_TRY(ns_neurorule_task_load(task, config, t->context->host, err));
+    NS_TRY(ns_neurorule_task_load(task, config, true, t->context->host, err));
     ns_job_result result;
     NS_TRY(ns_train_scene_model(model, task, run, &result, err));
     ns_parity_keep_updates(t, &model->params, initial_weights(t, task),

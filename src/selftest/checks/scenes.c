@@ -99,10 +99,11 @@ static void check_loss(ns_parity_check *t)
     fixture f = begin(t);
     ns_tensor logits = leaf(&f, f.layout.pairs, WIDTH);
     logits.data = ns_parity_uniforms(t, ns_shape_count(logits.shape), -30, 30);
-    const uint8_t *labels = draw_labels(&f);
-    const float *weights = ns_parity_uniforms(t, WIDTH, 1, 10);
-    ns_relation_loss(&f.tape, &logits, labels, weights);
-    ns_choice_loss(&f.tape, &logits, labels, weights, 2);
+    ns_relation_targets targets = {.labels = draw_labels(&f)};
+    targets.weights = ns_parity_uniforms(t, WIDTH, 1, 10);
+    targets.pair_weights = ns_parity_uniforms(t, f.layout.pairs, 0.1f, 1);
+    ns_relation_loss(&f.tape, &logits, targets);
+    ns_choice_loss(&f.tape, &logits, targets, 2);
     finish(&f, NULL, &logits, 1);
 }
 

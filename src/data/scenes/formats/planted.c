@@ -33,7 +33,7 @@ typedef struct {
     float *evidence; /* likewise */
     ns_relation *relations;
     int feature_size;
-    bool detects;
+    bool detects, rival;
     float *class_features; /* [CLASSES + 1][feature_size]; the last is of no entity */
     float *features;       /* [ENTITIES + MAX_DETECTIONS][feature_size] */
     ns_entity detections[MAX_DETECTIONS];
@@ -58,6 +58,11 @@ static void derive_heads(const generator *g, int x, int y, ns_random *random)
             heads[4] |= w != x && *truth(g, 1, x, z) && *truth(g, 4, w, z) && *truth(g, 5, w, y);
     }
     heads[5] = ns_random_unit(random) < NOISE_HEAD_DENSITY;
+    if (!g->rival)
+        return;
+    heads[HEADS] = *truth(g, 0, x, y);
+    for (int z = 0; z < ENTITIES; z++)
+        heads[HEADS] &= z == x || !*truth(g, 1, z, y);
 }
 
 static ns_entity draw_entity(ns_random *random)
@@ -199,8 +204,9 @@ ns_status ns_write_planted(const ns_scene_settings *settings, FILE *out, ns_erro
     generator g = {.bases = settings->planted.base_predicates,
                    .density = settings->planted.density,
                    .feature_size = settings->planted.feature_size,
-                   .detects = settings->planted.detections};
-    g.predicates = g.bases + HEADS;
+                   .detects = settings->planted.detections,
+                   .rival = settings->planted.rival};
+    g.predicates = g.bases + HEADS + g.rival;
     int cells = ENTITIES * ENTITIES * g.predicates;
     int features = (ENTITIES + MAX_DETECTIONS) * g.feature_size;
     double bytes = (double)(counts[0] + counts[1] + counts[2]) *
@@ -223,7 +229,7 @@ ns_status ns_write_planted(const ns_scene_settings *settings, FILE *out, ns_erro
     add_names(&classes, "class", CLASSES);
     add_names(&ids, "", CLASSES);
     add_names(&predicates, "b", g.bases);
-    add_names(&predicates, "h", HEADS);
+    add_names(&predicates, "h", HEADS + g.rival);
     ns_store_writer writer = {.out = out,
                               .vocabulary = {ns_text_list_view(&classes),
                                              ns_text_list_view(&predicates),

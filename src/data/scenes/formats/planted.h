@@ -1,4 +1,5 @@
-/* Scenes whose heads h0 to h4 follow known rules from random base predicates, and h5 from none. */
+/* Scenes whose heads h0 to h4 follow known rules from random base predicates, and h5 from none.
+ * With data.planted_rival, h6 follows a rule with a rival. */
 #ifndef NS_DATA_SCENES_FORMATS_PLANTED_H
 #define NS_DATA_SCENES_FORMATS_PLANTED_H
 
