@@ -203,8 +203,8 @@ static int64_t end_of(const trainer *t, int phase, int64_t steps)
     bool induces = t->task->settings.rules.induced > 0;
     if (t->model->templates == 0 || phase == INDUCED || (phase == HARDENED && !induces))
         return steps;
-    return NS_MIN(phase == HARDENED ? (t->ends[REFINE] + t->ends[HARDENED]) / 2 : t->ends[phase],
-                  steps);
+    return NS_MIN(
+        phase == HARDENED ? (t->ends[REFINE] + t->ends[HARDENED] + 1) / 2 : t->ends[phase], steps);
 }
 
 static void plan_phases(trainer *t, int64_t steps, ns_checkpoint *checkpoint)
@@ -282,16 +282,18 @@ static ns_status take_weights(ns_scene_model *model, const ns_neurorule_task *ta
     return NS_OK;
 }
 
-/* A run that is cut short before its last phase induces no rules. */
+/* A run that is cut short keeps its rules as they are. */
 static ns_status finish(trainer *t, int64_t step, ns_error *err)
 {
     ns_scene_model *model = t->model;
     if (t->phase < HARDENED)
         enter_phase(t, HARDENED, false);
-    if (step == t->phases[INDUCED].end_step)
+    bool whole = step == t->phases[INDUCED].end_step;
+    if (whole)
         NS_TRY(induce(t, err));
     ns_drop_light_rules(model);
-    NS_TRY(ns_prune_rules(model, t->task, t->host, detection_cache(t), err));
+    if (whole)
+        NS_TRY(ns_prune_rules(model, t->task, t->host, detection_cache(t), err));
     ns_finish_rules(model, t->task);
     NS_TRY(ns_record_rules(model, t->task, t->host, detection_cache(t), step, err));
     return ns_calibrate_unseen(model, &t->task->scenes, t->host, detection_cache(t), err);

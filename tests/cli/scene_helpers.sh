@@ -2,8 +2,9 @@
 # Small NeuroRule runs, for the command-line tests.
 
 planted=conf/neurorule-planted.cfg
+planted_rival='h6(x, y) <- b0(x, y), not b1(_, y)'
 
-few_planted=(--set threads=1 --set 'data={ train_scenes = 29; validation_scenes = 7; test_scenes = 9; }' --set rules.count=48
+few_planted=(--set threads=1 --set 'data={ train_scenes = 29; validation_scenes = 7; test_scenes = 9; }' --set 'rules={ count = 48; min_cost = 0.0; }'
     --set 'train={ epochs = 3; batch = 7; optimizer = "sgd"; rate = 0.05; keep = "last"; }')
 
 # train_scenes RANKS RUN ARGUMENT...: 15 SGD steps through all four phases. The last batch of an epoch
@@ -49,19 +50,31 @@ train_street() {
 
 shown() { "$build/test-tool" get "$work/out" "$1"; }
 
-# recovers_planted_rules RUN: each head's strongest rule is the planted one, and the random head is at chance.
+# The terms of the first triplet, as its JSON gives them, make its logit.
+terms_add_up() {
+    local r term sum
+    sum="$(shown triplets.0.perception.contribution) + $(shown triplets.0.biases)"
+    sum+=" + $(shown triplets.0.other_rules.contribution) - ($(shown triplets.0.logit))"
+    for ((r = 0; ; r++)); do
+        term=$(shown "triplets.0.rules.$r.contribution") || break
+        sum+=" + $term"
+    done
+    ((r > 0)) && holds "$(awk "BEGIN { print ($sum) ^ 2 }")" '<' 1e-9
+}
+
+# recovers_planted_rules RUN [RULE OF h6]: each head's first rule is the planted one, and the random head is at chance.
 recovers_planted_rules() {
     nesy 0 rules "$work/$1"
-    awk '$2 ~ /^h[0-4]\(/ && !seen[$2]++ && $1 > 0 { sub(/ *#.*/, ""); $1 = ""; print }' "$work/out" | diff - <(printf ' %s\n' \
+    awk '$2 ~ /^h[0-46]\(/ && !seen[$2]++ && $1 > 0 { sub(/ *#.*/, ""); $1 = ""; print }' "$work/out" | sort | diff - <(printf ' %s\n' \
         'h0(x, y) <- b0(y, x)' 'h1(x, y) <- b1(x, y), b2(x, y)' 'h2(x, y) <- class0(x), b2(x, y)' \
-        'h3(x, y) <- b0(x, z), b3(z, y)' 'h4(x, y) <- b1(x, z), b4(w, z), b5(w, y)')
+        'h3(x, y) <- b0(x, z), b3(z, y)' 'h4(x, y) <- b1(x, z), b4(w, z), b5(w, y)' "${@:2}")
     local name precision share heads=0
     while read -r name precision share; do
         if [[ $name == h5 ]]; then holds "$precision" '<' "1.2 * $share"; else holds "$precision" '>=' 0.99; fi
         echo "Figure: $1, $name: average precision $precision, on $share of the pairs"
         ((++heads))
     done < <("$build/test-tool" precision "$work/$1" | grep '^h')
-    ((heads == 6))
+    ((heads == 5 + $#))
 }
 
 scenes=tests/cli/small_scenes.cfg

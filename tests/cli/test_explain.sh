@@ -1,20 +1,8 @@
 # shellcheck shell=bash disable=SC2154
 # What users see of a NeuroRule run: its rules, its reasoning and its predictions.
 
-# The terms of the first triplet, as its JSON gives them, make its logit.
-terms_add_up() {
-    local r term sum
-    sum="$(shown triplets.0.perception.contribution) + $(shown triplets.0.biases)"
-    sum+=" + $(shown triplets.0.other_rules.contribution) - ($(shown triplets.0.logit))"
-    for ((r = 0; ; r++)); do
-        term=$(shown "triplets.0.rules.$r.contribution") || break
-        sum+=" + $term"
-    done
-    ((r > 0)) && holds "$(awk "BEGIN { print ($sum) ^ 2 }")" '<' 1e-9
-}
-
 test_printed_rules_train_again_and_faulty_ones_are_refused() {
-    train_street learned --set rules.count=16
+    train_street learned --set rules.count=16 --set rules.min_cost=0
     rm -r "$work/street" "$work/cache"
     nesy 0 rules "$work/learned" --json
     grep -qF '"class": "rain coat"' "$work/out"

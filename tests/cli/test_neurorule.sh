@@ -1,10 +1,10 @@
 # shellcheck shell=bash disable=SC2154
 # Training and scoring NeuroRule.
 
-test_neurorule_recovers_the_planted_rules() {
-    nesy 0 train "$planted" --out "$work/run" --set threads=1
+test_neurorule_recovers_the_planted_rules_and_one_with_a_rival() {
+    nesy 0 train conf/neurorule-planted-rival.cfg --out "$work/run" --set threads=1
     grep -q '^test: 500 scenes with relations; predcls, singlempo protocol' "$work/out"
-    recovers_planted_rules run >"$work/figures"
+    recovers_planted_rules run "$planted_rival" >"$work/figures"
     for baseline in neural_only rules_only frequency chance; do
         holds "$(metric run test.recall_50)" '>' "$(metric run baselines.$baseline.recall_50) + 0.05"
     done
@@ -47,7 +47,7 @@ test_neurorule_is_hardened_when_cut_short_and_eval_repeats_its_scores() {
     for key in test.mean_recall_50 before_hardening.ng_recall_50 validation.baselines.rules_only.recall_20 dropped.test.overlapping; do
         same "$(shown $key)" "$(metric run $key)"
     done
-    keys_are_in run docs/{neurorule-config,scene-data,scene-metrics,open-vocabulary,vision}.md
+    keys_are_in run docs/{neurorule-config,scene-data,scene-metrics,open-vocabulary,vision,photographs}.md
     refuses 'predicate 6 is "b6" in the data, but "h0" in the model' eval "$work/run" --set data.base_predicates=7
     refuses 'only a model that was trained for sgcls' eval "$work/run" --set task=sgcls --set data.planted_features=4
 }
@@ -129,7 +129,8 @@ test_an_unseen_predicate_keeps_its_written_rule() {
     echo '9 has(x, y) <- "rain coat"(x), hood(y)' >"$work/has.txt"
     open_street run 'predicate: has' '' --set rules.file="$work/has.txt" --set train.epochs=30
     nesy 0 rules "$work/run"
-    grep -qE '^ 9 +has\(x, y\) <- "rain coat"\(x\), hood\(y\) +# support 2.0, precision 1.00' "$work/out"
+    grep -qE '^ 9 +has\(x, y\) <- "rain coat"\(x\), hood\(y\) +# support 2.0, precision 1.00; a definition' "$work/out"
+    [[ $(metric run test.unseen.recall_50) == 1 && $(metric run test.seen.recall_50) == 1 ]]
     [[ $(metric run baselines.rules_only.unseen.recall_50) == 1 && $(metric run baselines.frequency.unseen.recall_50) == 0 ]]
     nesy 0 eval "$work/run" --json
     [[ $(shown baselines.rules_only.unseen.recall_50) == 1 ]]

@@ -204,3 +204,16 @@ test_a_released_model_with_vision_still_finds_its_entities() {
     done
     holds "1 * ($(shown triplets.0.score) / $("$build/test-tool" get $run/prediction.json triplets.0.score) - 1)^2" '<' 1e-6
 }
+
+test_a_run_can_start_from_another_and_leave_its_vision_frozen() {
+    train_vision 0 first
+    train_vision 2 second --set train.init="$work/first" --set vision.frozen=true --set train.weight_decay=0.1 --set rules.induced=2
+    train_vision 0 third --set train.init="$work/first"
+    # Vision's arrays come first, behind the header and its length.
+    vision() { od -An -j $(($(od -An -t u8 -N 8 "$work/$1/model.safetensors") + 8)) -N 200000 "$work/$1/model.safetensors" | cksum; }
+    same "$(vision second)" "$(vision first)"
+    [[ $(vision third) != "$(vision first)" ]]
+    holds "$(metric second train.steps)" '>' 0
+    refuses 'needs trained weights' check $scenes --set vision.frozen=true
+    refuses 'was trained without vision' check $scenes --set train.init=tests/fixtures/neurorule-1-finished
+}

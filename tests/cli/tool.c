@@ -158,7 +158,7 @@ static int precision(const char *folder)
     ns_error err;
     if (ns_config_read(config, path, &err) ||
         ns_scenes_load(&scenes, config, ns_comm_solo(), &err) ||
-        ns_scene_predictor_open(&predictor, folder, config, backend, &err))
+        ns_scene_predictor_open(&predictor, folder, config, NS_NEW_SKIPPED, backend, &err))
         ns_fatal("%s", err.message);
     print_precisions(&predictor, &scenes);
     ns_scene_predictor_close(&predictor);

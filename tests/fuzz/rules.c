@@ -13,19 +13,23 @@ static const ns_scene_vocabulary vocabulary = {.classes = {3, classes},
 /* A rule that was read is printed as text that reads back the same. */
 static void read_rules(const uint8_t *data, size_t size)
 {
-    ns_written_rules written, again;
+    ns_rule_list written, again;
+    ns_new_predicates fresh = {.policy = NS_NEW_SKIPPED};
     ns_error err;
-    if (ns_written_rules_read(&written, fuzz_file(data, size), &vocabulary, &err) != NS_OK)
+    ns_status status =
+        ns_written_rules_read(&written, fuzz_file(data, size), &vocabulary, &fresh, &err);
+    ns_text_list_free(&fresh.names);
+    if (status != NS_OK)
         return;
     for (const ns_rule *rule = written.rules; rule < written.rules + written.count; rule++) {
         char *text = ns_rule_text(rule, &vocabulary);
-        FUZZ_REQUIRE(ns_written_rules_read(&again, fuzz_file(text, strlen(text)), &vocabulary,
+        FUZZ_REQUIRE(ns_written_rules_read(&again, fuzz_file(text, strlen(text)), &vocabulary, NULL,
                                            &err) == NS_OK);
         FUZZ_REQUIRE(again.count == 1 && ns_rule_compare(rule, again.rules) == 0);
-        ns_written_rules_free(&again);
+        ns_rule_list_free(&again);
         free(text);
     }
-    ns_written_rules_free(&written);
+    ns_rule_list_free(&written);
 }
 
 static void read_open_vocabulary(const uint8_t *data, size_t size)

@@ -45,8 +45,10 @@ TEST(tallies_summed_together_stay_apart)
     ns_scene_match match = ns_recall_match(&settings, &scene, &scene.annotated, NULL);
     ns_recall_tally tallies[] = {ns_recall_tally_new(&settings), ns_recall_tally_new(&settings)};
     ns_comm *host = test_context.host;
-    ns_recall_add(&tallies[0], &match, probabilities[host->rank > 0]);
-    ns_recall_add(&tallies[1], &match, probabilities[host->rank == 0]);
+    ns_recall_add(&tallies[0], &match, &(ns_scene_pairs){.entities = match.predicted.count},
+                  probabilities[host->rank > 0]);
+    ns_recall_add(&tallies[1], &match, &(ns_scene_pairs){.entities = match.predicted.count},
+                  probabilities[host->rank == 0]);
     ns_recall_sum(tallies, 2, host);
     for (int i = 0; i < 2; i++) {
         double hits = i == 0 ? 1 : host->size - 1;

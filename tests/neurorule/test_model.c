@@ -14,8 +14,7 @@ static ns_status load_edited(const ns_neurorule_task *task, const char *array, i
     ns_status status = ns_params_save(&model.params, test_path("model"), err);
     ns_model_free(&model);
     if (status == NS_OK)
-        status =
-            ns_model_load(&model, &task->settings, task->config, BACKEND, test_path("model"), err);
+        status = test_load_model(&model, task, test_path("model"), err);
     ns_model_free(&model);
     return status;
 }
@@ -39,11 +38,19 @@ TEST(a_model_file_with_impossible_sizes_or_rules_is_refused)
     ASSERT_REFUSED(load_edited(&task, SIZE(given.features), 9e6f, &err), "entity.weight is F32");
 
     /* There are two pair rules and then two chains of 2, each with the heads 0 and 1. */
-    int words = sizeof(ns_rule) / sizeof(int32_t), shape = WORD(ns_rule, shape);
+    int words = NS_RULE_WORDS, shape = WORD(ns_rule, shape);
     ASSERT_REFUSED(load_edited(&task, "soft.rules", 0, 2, &err), "that it lacks");
     ASSERT_REFUSED(load_edited(&task, "soft.rules", 3 * words + shape, NS_CHAIN_4, &err),
                    "soft.rules");
     ASSERT_REFUSED(load_edited(&task, "soft.rules", 3 * words, -1, &err), "soft.rules");
+    ASSERT_REFUSED(load_edited(&task, "format", 0, 3, &err), "the format is 3");
+    ASSERT_REFUSED(load_edited(&task, "format", 1, 1001, &err), "the room for hardened rules");
+    ns_rule_condition last = {NS_BEST_SUBJECT, 1, true, true};
+    ASSERT_OK(load_edited(&task, "soft.conditions", 0, (float)ns_condition_code(last), &err));
+    ASSERT_REFUSED(
+        load_edited(&task, "soft.conditions", 0, (float)ns_condition_code(last) + 1, &err),
+        "that it lacks");
+    ASSERT_REFUSED(load_edited(&task, "soft.conditions", 0, -5, &err), "that it lacks");
     test_neurorule_task_free(&task);
 }
 
@@ -81,7 +88,8 @@ TEST(the_deepest_model_that_the_keys_allow_can_be_declared)
                         1},
         .levels = {0, 1}};
     ns_scene_model model;
-    ns_model_declare(&model, &settings, (ns_model_sizes){1, 1, {32, 0}, 1, true, {1, 1, 1, 1}},
+    ns_model_declare(&model, &settings,
+                     (ns_model_sizes){1, 1, {32, 0}, 1, true, {1, 1, 1, 1}, NS_MODEL_FORMAT, 4},
                      &vision);
     CU_ASSERT(model.params.count > 3000);
     ns_model_free(&model);

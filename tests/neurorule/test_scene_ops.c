@@ -10,6 +10,13 @@ static ns_scene_layout two_scenes(ns_tape *tape)
     return ns_lay_out_scenes(tape, (int32_t[]){3, 1}, 2);
 }
 
+static ns_relation_targets targets(const uint8_t *labels, const float *weights, int predicates)
+{
+    return (ns_relation_targets){
+        labels, DEVICE(weights, predicates),
+        DEVICE(((float[PAIRS]){1, 0.5f, 2, 1, 1, 3, 0.25f, 1, 1, 1}), PAIRS)};
+}
+
 static void build_graph(ns_tape *tape, ns_tensor **leaves, const void *labels)
 {
     ns_scene_layout layout = two_scenes(tape);
@@ -17,10 +24,10 @@ static void build_graph(ns_tape *tape, ns_tensor **leaves, const void *labels)
                   DEVICE(((int32_t[]){2, NS_PADDING, 0, 1}), ENTITIES));
     ns_tensor inputs = {{2, {PAIRS, 1}}, .data = DEVICE(HOST(float, PAIRS), PAIRS)};
     test_close_graph(tape, ns_join_pairs(tape, &layout, leaves[0], &inputs));
-    ns_choice_loss(tape, leaves[1], labels, DEVICE(((float[]){3, 1, 2}), WIDTH), 0.5f);
+    ns_choice_loss(tape, leaves[1], targets(labels, (float[]){3, 1, 2}, WIDTH), 0.5f);
     ns_tensor *truth = ns_predicate_truth(tape, &layout, leaves[1], 0, NULL);
-    ns_relation_loss(tape, ns_fuse(tape, leaves[1], truth, leaves[2]), labels,
-                     DEVICE(((float[]){1, 4, 2}), WIDTH));
+    ns_relation_loss(tape, ns_fuse(tape, leaves[1], truth, leaves[2]),
+                     targets(labels, (float[]){1, 4, 2}, WIDTH));
 }
 
 TEST(scene_ops_have_the_right_gradients)
@@ -41,10 +48,10 @@ TEST(the_losses_weigh_what_is_present_and_stay_finite)
     ns_tape tape = test_tape(0.5f, 0);
     ns_tensor *logits = test_leaf((ns_shape){2, {2, 2}}, (float[]){1, -200, 50, 2});
     uint8_t labels[] = {NS_ABSENT, NS_PRESENT, NS_IGNORED, NS_PRESENT};
-    ns_relation_loss(&tape, logits, DEVICE(labels, 4), DEVICE(((float[]){7, 3}), 2));
+    ns_relation_loss(&tape, logits, targets(DEVICE(labels, 4), (float[]){7, 3}, 2));
     CU_ASSERT_DOUBLE_EQUAL(test_take_loss(&tape),
-                           0.5 * (log1p(exp(1)) + 3 * (200 + log1p(exp(-2)))), 1e-3);
-    ns_choice_loss(&tape, logits, DEVICE(labels, 4), DEVICE(((float[]){7, 3}), 2), 2);
+                           0.5 * (log1p(exp(1)) + 3 * (200 + 0.5 * log1p(exp(-2)))), 1e-3);
+    ns_choice_loss(&tape, logits, targets(DEVICE(labels, 4), (float[]){7, 3}, 2), 2);
     CU_ASSERT_DOUBLE_EQUAL(test_take_loss(&tape), 3 * 201, 1e-3);
     ns_tape_free(&tape);
 }
@@ -79,8 +86,9 @@ TEST(a_batch_has_the_geometry_and_labels_of_what_is_not_held_out)
     ns_view_scene(&view, &scene, NS_VIEW_ANNOTATED,
                   (ns_held_out){(bool[]){false, true, false}, (bool[]){false, true}});
     ns_tape tape = test_tape(1, 0);
-    ns_scene_batch batch = ns_load_scenes(&tape, &view, 1, (ns_feature_sizes){0});
-    ns_label_scenes(&tape, &batch, &view, 1, 2, NS_ABSENT);
+    ns_scene_batch batch =
+        ns_load_scenes(&tape, &view, 1, (ns_feature_sizes){0}, (ns_pruning){9, 9}, false);
+    ns_label_scenes(&tape, &batch, &view, 1, &(ns_labelling){2, .unannotated = NS_ABSENT});
     CU_ASSERT_FATAL(batch.layout.entities == 2 && FETCH(int32_t, batch.classes, 2)[1] == 2);
 
     uint8_t labels[8];

@@ -169,7 +169,8 @@ random_scores score_random_scenes(const random_case *recipe, ns_comm *host)
         const ns_scene *scene = &made->scene;
         ns_mask_maps maps = {made->true_map, made->predicted_map};
         ns_scene_match match = ns_recall_match(&settings, scene, &scene->detected, &maps);
-        ns_recall_add(&recall, &match, made->probabilities);
+        ns_recall_add(&recall, &match, &(ns_scene_pairs){.entities = match.predicted.count},
+                      made->probabilities);
         ns_ap_add(&precision, i, scene, &scene->detected, recipe->masks ? &maps : NULL);
         ns_scene_match_free(&match);
         random_scene_free(made);

@@ -96,7 +96,19 @@ ns_status test_load_neurorule_task(ns_neurorule_task *task, const char *assignme
     }
     free(all);
     ns_edition_apply(config);
-    return ns_neurorule_task_load(task, config, ns_comm_solo(), err);
+    return ns_neurorule_task_load(task, config, true, ns_comm_solo(), err);
+}
+
+ns_status test_load_model(ns_scene_model *model, const ns_neurorule_task *task, const char *path,
+                          ns_error *err)
+{
+    *model = (ns_scene_model){0};
+    ns_model_file file;
+    ns_status status = ns_model_file_open(&file, path, &task->settings, task->config, err);
+    if (status == NS_OK)
+        status = ns_model_load(model, &task->settings, BACKEND, &file, err);
+    ns_model_file_close(&file);
+    return status;
 }
 
 int64_t test_dropped(const ns_neurorule_task *task, ns_split_id split, ns_diagnostic kind)

@@ -35,6 +35,10 @@ void test_noise_png(const char *name, int seed, int side, int channels);
 ns_status test_load_neurorule_task(ns_neurorule_task *task, const char *assignments, ns_error *err);
 void test_neurorule_task_free(ns_neurorule_task *task);
 
+/* Free the model on failure too. */
+ns_status test_load_model(ns_scene_model *model, const ns_neurorule_task *task, const char *path,
+                          ns_error *err);
+
 /* How many of the kind were dropped from that split. */
 int64_t test_dropped(const ns_neurorule_task *task, ns_split_id split, ns_diagnostic kind);
 

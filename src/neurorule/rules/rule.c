@@ -80,6 +80,8 @@ bool ns_atom_allowed(const ns_rule *rule, int predicates, int slot, int atom)
 static ns_rule_condition put_atom(ns_rule *rule, ns_rule_condition literal, int predicates)
 {
     int32_t atom = literal.name + literal.inverse * predicates;
+    if (atom == rule->atoms[0] || atom == rule->atoms[1])
+        return (ns_rule_condition){.kind = -1};
     int32_t *higher = &rule->atoms[rule->atoms[1] > rule->atoms[0]], left = NS_MAX(atom, *higher);
     *higher = NS_MIN(atom, *higher);
     return (ns_rule_condition){left == 2 * predicates ? -1 : NS_HOLDS, left % predicates,

@@ -94,7 +94,7 @@ static void check_truth(ns_parity_check *t)
     }
 }
 
-static void check_loss(ns_parity_check *t)
+static void try_loss(ns_parity_check *t, bool choice)
 {
     fixture f = begin(t);
     ns_tensor logits = leaf(&f, f.layout.pairs, WIDTH);
@@ -102,9 +102,21 @@ static void check_loss(ns_parity_check *t)
     ns_relation_targets targets = {.labels = draw_labels(&f)};
     targets.weights = ns_parity_uniforms(t, WIDTH, 1, 10);
     targets.pair_weights = ns_parity_uniforms(t, f.layout.pairs, 0.1f, 1);
-    ns_relation_loss(&f.tape, &logits, targets);
-    ns_choice_loss(&f.tape, &logits, targets, 2);
+    if (choice)
+        ns_choice_loss(&f.tape, &logits, targets, 2);
+    else
+        ns_relation_loss(&f.tape, &logits, targets);
     finish(&f, NULL, &logits, 1);
+}
+
+static void check_relation_loss(ns_parity_check *t)
+{
+    try_loss(t, false);
+}
+
+static void check_choice_loss(ns_parity_check *t)
+{
+    try_loss(t, true);
 }
 
 static void check_fusion(ns_parity_check *t)
@@ -117,10 +129,16 @@ static void check_fusion(ns_parity_check *t)
 }
 
 const ns_check ns_scene_checks[] = {
-    NS_SHARED_CHECK(class_table, check_classes),   NS_SHARED_CHECK(class_loss, check_classes),
-    NS_SHARED_CHECK(join_pairs, check_join),       NS_SHARED_CHECK(join_pairs_grad, check_join),
-    NS_SHARED_CHECK(predicate_truth, check_truth), NS_SHARED_CHECK(pair_strength, check_truth),
-    NS_SHARED_CHECK(prune_pairs, check_truth),     NS_SHARED_CHECK(relation_loss, check_loss),
-    NS_SHARED_CHECK(choice_loss, check_loss),      NS_SHARED_CHECK(fuse, check_fusion),
-    NS_SHARED_CHECK(fuse_grad, check_fusion),      {0},
+    NS_SHARED_CHECK(class_table, check_classes),
+    NS_SHARED_CHECK(class_loss, check_classes),
+    NS_SHARED_CHECK(join_pairs, check_join),
+    NS_SHARED_CHECK(join_pairs_grad, check_join),
+    NS_SHARED_CHECK(predicate_truth, check_truth),
+    NS_SHARED_CHECK(pair_strength, check_truth),
+    NS_SHARED_CHECK(prune_pairs, check_truth),
+    NS_SHARED_CHECK(relation_loss, check_relation_loss),
+    NS_SHARED_CHECK(choice_loss, check_choice_loss),
+    NS_SHARED_CHECK(fuse, check_fusion),
+    NS_SHARED_CHECK(fuse_grad, check_fusion),
+    {0},
 };

@@ -43,7 +43,8 @@ TEST(the_ranking_is_the_head_of_a_stable_sort)
         ns_entities entities = {.count = count, .list = list};
         ns_ranked_triplet *all = HOST(ns_ranked_triplet, size + 1), top[40];
         int offered = rank_plainly(&entities, probabilities, predicates, trial % 2, all);
-        int kept = ns_rank_triplets(&entities, probabilities, predicates, trial % 2, most, top);
+        int kept = ns_rank_triplets(&entities, &(ns_scene_pairs){.entities = entities.count},
+                                    probabilities, predicates, trial % 2, most, top);
         CU_ASSERT_EQUAL_FATAL(kept, NS_MIN(offered, most));
         for (int i = 0; i < kept; i++)
             CU_ASSERT(top[i].subject == all[i].subject && top[i].object == all[i].object &&

@@ -60,7 +60,8 @@ static void add(scorer *to, ns_scene truth, ns_entities predicted, const ns_rela
         probabilities[pair * predicates + guesses[i].predicate] = 1.0f / (float)(i + 1);
     }
     ns_scene_match match = ns_recall_match(&to->settings, &truth, &predicted, NULL);
-    ns_recall_add(&to->tally, &match, probabilities);
+    ns_recall_add(&to->tally, &match, &(ns_scene_pairs){.entities = match.predicted.count},
+                  probabilities);
     ns_scene_match_free(&match);
 }
 

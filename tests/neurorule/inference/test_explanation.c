@@ -3,6 +3,7 @@
 #include "io/fields.h"
 #include "neurorule/output/graphs.h"
 #include "neurorule/output/reasoning.h"
+#include "neurorule/output/reasoning_svg.h"
 #include "tests/support/test.h"
 
 enum { WEAR, HAS, NEAR, PREDICATES, NEUTRAL = 2 * PREDICATES };
@@ -41,8 +42,8 @@ static world new_world(int n)
         .vocabulary = &vocabulary,
         .source = "test",
         .scene = {.id = "one.jpg", .width = 100, .height = 60, .annotated = entities},
-        .prediction = {entities, w.guards, w.truth, w.neural_logits,
-                       .fused_logits = w.fused_logits}};
+        .prediction = {entities, w.guards, w.truth, w.neural_logits, .fused_logits = w.fused_logits,
+                       .pairs = ns_all_pairs(n)}};
     w.rule_base = (ns_rule_base){PREDICATES,
                                  CLASSES,
                                  .rules = HOST(ns_rule, MAX_RULES),
@@ -70,10 +71,33 @@ static double guard(const world *w, int g, int x)
     return g == ANY ? 1 : w->guards[x * CLASSES + g];
 }
 
+static double conditions(const world *w, const ns_rule *rule, int x, int y)
+{
+    double product = 1;
+    for (int slot = 0; slot < NS_RULE_CONDITIONS && rule->conditions[slot]; slot++) {
+        ns_rule_condition c = ns_condition_of(rule->conditions[slot]);
+        int s = c.inverse ? y : x, o = c.inverse ? x : y;
+        float own = w->truth[at(w, c.name, s, o)], rivals[2] = {0};
+        for (int z = 0; z < w->n; z++) {
+            rivals[0] = z == o ? rivals[0] : fmaxf(rivals[0], w->truth[at(w, c.name, s, z)]);
+            rivals[1] = z == s ? rivals[1] : fmaxf(rivals[1], w->truth[at(w, c.name, z, o)]);
+        }
+        float truths[] = {own,
+                          rivals[0],
+                          rivals[1],
+                          ns_best_truth(own, rivals[0]),
+                          ns_best_truth(own, rivals[1]),
+                          w->guards[s * CLASSES + c.name]};
+        product *= c.negated ? 1 - truths[c.kind] : truths[c.kind];
+    }
+    return product;
+}
+
 /* 0 if the path returns to its start. */
 static double path_product(const world *w, const ns_rule *rule, const int *path)
 {
-    double product = guard(w, rule->guards[0], path[0]);
+    double product = guard(w, rule->guards[0], path[0]) *
+                     conditions(w, rule, path[0], path[ns_rule_guards(rule->shape) - 1]);
     for (int v = 1; v < ns_rule_guards(rule->shape); v++) {
         product *= atom(w, rule->atoms[v - 1], path[v - 1], path[v]);
         product *= path[v] == path[0] ? 0 : guard(w, rule->guards[v], path[v]);
@@ -142,6 +166,10 @@ static world random_world(int n, bool transfers)
             rule.atoms[slot] = test_between(0, NEUTRAL);
         for (int v = 0; v < ns_rule_guards(rule.shape); v++)
             rule.guards[v] = test_between(0, ANY);
+        for (int slot = test_between(0, 2); slot-- > 0;)
+            rule.conditions[slot] = ns_condition_code(
+                (ns_rule_condition){test_between(0, NS_IS_OF_CLASS), test_between(0, 1),
+                                    test_between(0, 1), test_between(0, 1)});
         if (ns_rule_normalise(&rule, PREDICATES, CLASSES))
             add_rule(&w, rule, 3 * ns_random_normal(&test_random));
     }
@@ -176,7 +204,9 @@ TEST(terms_add_up_to_the_logit_along_the_best_paths)
         int shown = 0, wrong = 0;
         for (int i = 0; i < w.graph.count; i++) {
             const ns_explanation *e = &reasoning.explanations[i];
-            double sum = e->perception + e->biases + e->others, before = INFINITY;
+            double sum = e->perception + e->biases + e->others.contribution +
+                         e->priors.contribution + e->circular.contribution,
+                   before = INFINITY;
             for (int f = 0; f < e->firing_count; f++, shown++) {
                 wrong += !is_best_path(&w, e, &e->firings[f]);
                 wrong += fabs(e->firings[f].contribution) > before || f >= 2 * n;
@@ -210,9 +240,11 @@ static world dressed_world(void)
     w.rule_base.rule_gains[WEAR] = 2;
     w.rule_base.biases[WEAR] = -1;
     w.rule_base.offsets[WEAR] = 0.25f;
-    add_rule(&w, (ns_rule){WEAR, NS_CHAIN_3, {NEAR, NEAR, NEAR}, {ANY, ANY, ANY, ANY}}, 9);
-    add_rule(&w, (ns_rule){WEAR, NS_PAIR_RULE, {NEAR, NEUTRAL}, {ANY, COAT}}, -0.25f);
-    add_rule(&w, (ns_rule){WEAR, NS_CHAIN_2, {WEAR, PREDICATES + HAS}, {PERSON, ANY, ANY}}, 4);
+    add_rule(&w, (ns_rule){WEAR, NS_CHAIN_3, {NEAR, NEAR, NEAR}, .guards = {ANY, ANY, ANY, ANY}},
+             9);
+    add_rule(&w, (ns_rule){WEAR, NS_PAIR_RULE, {NEAR, NEUTRAL}, .guards = {ANY, COAT}}, -0.25f);
+    add_rule(
+        &w, (ns_rule){WEAR, NS_CHAIN_2, {WEAR, PREDICATES + HAS}, .guards = {PERSON, ANY, ANY}}, 4);
     static const ns_relation annotated = {0, 1, WEAR, 1};
     w.graph.scene.relations = &annotated;
     w.graph.scene.relation_count = 1;
@@ -257,6 +289,98 @@ TEST(the_text_shows_each_term_and_the_lowest_of_equal_entities)
                                   "    -1.750  biases\n"
                                   "  --------\n"
                                   "    +1.750  logit\n"));
+}
+
+static int32_t code(ns_condition_kind kind, int name, bool negated)
+{
+    return ns_condition_code((ns_rule_condition){kind, name, .negated = negated});
+}
+
+TEST(rivals_are_named_and_class_priors_stand_apart)
+{
+    world w = new_world(4);
+    w.truth[at(&w, WEAR, 0, 1)] = 0.6f;
+    w.truth[at(&w, WEAR, 0, 3)] = 0.2f;
+    w.truth[at(&w, WEAR, 2, 1)] = 0.1f;
+    w.rule_base.perception_gains[WEAR] = w.rule_base.rule_gains[WEAR] = 1;
+    add_rule(&w, (ns_rule){WEAR, NS_PAIR_RULE, {NEUTRAL, NEUTRAL}, .guards = {PERSON, COAT}}, 5);
+    add_rule(&w,
+             (ns_rule){WEAR,
+                       NS_PAIR_RULE,
+                       {NEUTRAL, NEUTRAL},
+                       {ANY, ANY},
+                       {code(NS_BEST_OBJECT, WEAR, false), code(NS_OTHER_SUBJECT, WEAR, true)}},
+             2);
+    conclude(&w);
+    CU_ASSERT_PTR_NOT_NULL(strstr(
+        written(&w, ns_write_reasoning_text),
+        "    +1.350  wear(x, y) <- wear(x, best y), not wear(_, y)\n"
+        "              weight 2 × body 0.675\n"
+        "              0.750  wear(person#0, best coat#1): it has 0.600, and the strongest other "
+        "is coat#3, at 0.200\n"
+        "              0.900  not wear(_, coat#1): the strongest other is person#2, at 0.100\n"
+        "    +5.000  class priors: 1 rule\n"
+        "    +0.000  perception\n"));
+    const char *svg = written(&w, ns_write_reasoning_svg);
+    CU_ASSERT(strstr(svg, ">wear 0.20<") && strstr(svg, ">wear 0.10<") &&
+              strstr(svg, ">class priors: 1 rule<"));
+}
+
+/* Whether the links of the rules shown lead from a triplet back to it. */
+static bool has_circle(const world *w, const ns_reasoning *reasoning)
+{
+    int cells = w->n * w->n * PREDICATES;
+    bool *leads = HOST(bool, cells *cells), circle = false;
+    for (const ns_explanation *e = reasoning->explanations;
+         e < reasoning->explanations + w->graph.count; e++) {
+        int from = at(w, e->triplet.predicate, e->triplet.subject, e->triplet.object);
+        for (const ns_rule_firing *f = e->firings; f < e->firings + e->firing_count; f++) {
+            for (int i = 0; f->contribution > 0 && i < f->literal_count; i++) {
+                if (f->literals[i].arity == 1 || f->literals[i].negated)
+                    continue;
+                int to =
+                    at(w, f->literals[i].name, f->ground[i].entities[0], f->ground[i].entities[1]);
+                leads[from * cells + to] |= to != from;
+            }
+        }
+    }
+    for (int via = 0; via < cells; via++) {
+        for (int link = 0; link < cells * cells; link++)
+            leads[link] |= leads[link / cells * cells + via] && leads[via * cells + link % cells];
+        circle |= leads[via * cells + via];
+    }
+    return circle;
+}
+
+TEST(the_reasons_of_a_scene_form_no_circle)
+{
+    ns_error err;
+    ns_reasoning reasoning;
+    world w = new_world(2);
+    w.truth[at(&w, WEAR, 0, 1)] = w.truth[at(&w, HAS, 0, 1)] = 0.5f;
+    w.rule_base.rule_gains[WEAR] = w.rule_base.rule_gains[HAS] = 1;
+    add_rule(&w, (ns_rule){WEAR, NS_PAIR_RULE, {HAS, NEUTRAL}, .guards = {ANY, ANY}}, 3);
+    add_rule(&w, (ns_rule){HAS, NS_PAIR_RULE, {WEAR, NEUTRAL}, .guards = {ANY, ANY}}, 1);
+    conclude(&w);
+    ASSERT_OK(choose(&w, (ns_triplet_choice){.top_k = 2}, &err));
+    ASSERT_OK(ns_reasoning_trace(&reasoning, &w.graph, &w.rule_base, 3, &err));
+    const ns_explanation *wear = reasoning.explanations, *has = wear + 1;
+    CU_ASSERT(wear->firing_count == 1 && wear->circular.count == 0);
+    CU_ASSERT(has->firing_count == 0 && has->circular.contribution == 0.5);
+    ns_reasoning_free(&reasoning);
+    free(w.graph.triplets);
+
+    for (int n = 3; n <= 4; n++) {
+        w = random_world(n, false);
+        ASSERT_OK(choose(&w, (ns_triplet_choice){.top_k = 1000}, &err));
+        ASSERT_OK(ns_reasoning_trace(&reasoning, &w.graph, &w.rule_base, MAX_RULES, &err));
+        int circular = 0;
+        for (int i = 0; i < w.graph.count; i++)
+            circular += reasoning.explanations[i].circular.count;
+        CU_ASSERT(circular > 0 && !has_circle(&w, &reasoning));
+        ns_reasoning_free(&reasoning);
+        free(w.graph.triplets);
+    }
 }
 
 TEST(a_detected_triplet_is_annotated_through_its_matches)

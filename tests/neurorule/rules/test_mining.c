@@ -100,8 +100,10 @@ TEST(class_mining_prefers_the_class_that_tells_most_and_skips_the_rest)
         ns_class_miner_add(&miner, &view);
         CU_ASSERT_EQUAL(ns_class_miner_best(&miner, 1, 3, best), scenes < 3 ? 0 : 2);
     }
-    CU_ASSERT(ns_rule_compare(&best[0], &(ns_rule){1, NS_PAIR_RULE, {4, 4}, {3, 2}}) == 0);
-    CU_ASSERT(ns_rule_compare(&best[1], &(ns_rule){1, NS_PAIR_RULE, {4, 4}, {0, 3}}) == 0);
+    CU_ASSERT(ns_rule_compare(&best[0], &(ns_rule){1, NS_PAIR_RULE, {4, 4}, .guards = {3, 2}}) ==
+              0);
+    CU_ASSERT(ns_rule_compare(&best[1], &(ns_rule){1, NS_PAIR_RULE, {4, 4}, .guards = {0, 3}}) ==
+              0);
     CU_ASSERT_EQUAL(ns_class_miner_best(&miner, 0, 3, best), 0);
     ns_class_miner_free(&miner);
 }

@@ -6,7 +6,16 @@ enum { PREDICATES = 2, CLASSES = 2, ATOMS = 2 * PREDICATES + 1 };
 
 static ns_rule_problem *draw(int rules, const int32_t *entities, int scenes, float temperature)
 {
-    ns_rule_problem_size size = {PREDICATES, CLASSES, rules, scenes, entities, temperature};
+    ns_rule_problem_size size = {PREDICATES, CLASSES,  rules,
+                                 scenes,     entities, .temperature = temperature};
+    return ns_rule_problem_new(BACKEND, size, &test_random);
+}
+
+static ns_rule_problem *draw_with_conditions(int rules, const int32_t *entities, int scenes,
+                                             int pairs_per_entity)
+{
+    ns_rule_problem_size size = {PREDICATES, CLASSES,          rules, scenes, entities,
+                                 0.4f,       pairs_per_entity, true};
     return ns_rule_problem_new(BACKEND, size, &test_random);
 }
 
@@ -19,17 +28,55 @@ static float *values_of(const ns_tensor *x)
 typedef struct {
     ns_rule rule;
     int n;
+    const int32_t *firsts; /* of the kept pairs, as in ns_scene_pairs */
+    const int16_t *objects;
     const float *truth, *classes;
     double atoms[NS_RULE_ATOMS][ATOMS], guards[NS_RULE_GUARDS][CLASSES + 1];
 } plain_rule;
+
+static int row_of(const plain_rule *r, int x, int y)
+{
+    return ns_row_of(&(ns_scene_pairs){r->n, r->firsts, r->objects}, x, y);
+}
+
+static double truth_at(const plain_rule *r, int p, int x, int y)
+{
+    return row_of(r, x, y) < 0 ? 0 : r->truth[row_of(r, x, y) * PREDICATES + p];
+}
 
 static double atom_at(const plain_rule *r, int slot, int x, int y)
 {
     double sum = r->atoms[slot][ATOMS - 1] * (r->rule.shape == NS_PAIR_RULE || x == y);
     for (int p = 0; p < PREDICATES; p++)
-        sum += r->atoms[slot][p] * r->truth[(x * r->n + y) * PREDICATES + p] +
-               r->atoms[slot][PREDICATES + p] * r->truth[(y * r->n + x) * PREDICATES + p];
+        sum += r->atoms[slot][p] * truth_at(r, p, x, y) +
+               r->atoms[slot][PREDICATES + p] * truth_at(r, p, y, x);
     return sum;
+}
+
+static double condition_at(const plain_rule *r, ns_rule_condition c, int s, int o)
+{
+    if (c.kind == NS_IS_OF_CLASS)
+        return r->classes[s * (CLASSES + 1) + c.name];
+    double own = truth_at(r, c.name, s, o), rival = 0;
+    bool of_object = c.kind == NS_OTHER_OBJECT || c.kind == NS_BEST_OBJECT;
+    for (int z = 0; z < r->n; z++) {
+        if (z != s && z != o)
+            rival = fmax(rival, of_object ? truth_at(r, c.name, s, z) : truth_at(r, c.name, z, o));
+    }
+    return c.kind == NS_HOLDS         ? own
+           : c.kind >= NS_BEST_OBJECT ? own / fmax(own + rival, 0.05)
+                                      : rival;
+}
+
+static double conditions_at(const plain_rule *r, int s, int o)
+{
+    double product = 1;
+    for (int slot = 0; slot < NS_RULE_CONDITIONS && r->rule.conditions[slot]; slot++) {
+        ns_rule_condition c = ns_condition_of(r->rule.conditions[slot]);
+        double truth = c.inverse ? condition_at(r, c, o, s) : condition_at(r, c, s, o);
+        product *= c.negated ? 1 - truth : truth;
+    }
+    return product;
 }
 
 static double guard_at(const plain_rule *r, int slot, int x)
@@ -52,7 +99,8 @@ static double enumerate(const plain_rule *r, int s, int o, double temperature)
         double value = guard_at(r, 0, s);
         for (int hop = 0, from = s, digits = path; hop < hops; hop++, digits /= r->n) {
             int to = hop == hops - 1 ? o : digits % r->n;
-            value *= (to != s) * atom_at(r, hop, from, to) * guard_at(r, hop + 1, to);
+            value *= (to != s && row_of(r, s, to) >= 0) * atom_at(r, hop, from, to) *
+                     guard_at(r, hop + 1, to);
             from = to;
         }
         total = temperature > 0 ? total + pow(value, 1 / temperature) : fmax(total, value);
@@ -92,10 +140,18 @@ static void assert_enumerated(ns_rule_problem *problem, bool soft)
         float *out = expected + r.rule.head;
         for (int scene = 0; scene < problem->size.scenes; scene++) {
             r.n = problem->size.entities[scene];
-            for (int pair = 0; pair < r.n * r.n; pair++, out += PREDICATES)
-                *out += weights[index] * (float)enumerate(&r, pair / r.n, pair % r.n,
-                                                          soft ? problem->size.temperature : 0);
-            r.truth += (int64_t)r.n * r.n * PREDICATES;
+            r.firsts = problem->pairs[scene].firsts;
+            r.objects = problem->pairs[scene].objects;
+            for (int pair = 0; pair < r.n * r.n; pair++) {
+                int s = pair / r.n, o = pair % r.n;
+                if (row_of(&r, s, o) < 0)
+                    continue;
+                *out += weights[index] *
+                        (float)(conditions_at(&r, s, o) *
+                                enumerate(&r, s, o, soft ? problem->size.temperature : 0));
+                out += PREDICATES;
+            }
+            r.truth += (int64_t)ns_pair_count(&problem->pairs[scene]) * PREDICATES;
             r.classes += (int64_t)r.n * (CLASSES + 1);
         }
     }
@@ -109,6 +165,19 @@ TEST(chains_equal_the_enumeration_of_their_paths)
         int32_t entities[] = {test_between(3, 5), 1, 0, test_between(2, 4)};
         ns_rule_problem *problem =
             draw(4 * (int[]){3, 8, 19}[trial % 3], entities, 4, trial < 3 ? 0.1f : 0.5f);
+        assert_enumerated(problem, true);
+        assert_enumerated(problem, false);
+        ns_rule_problem_free(problem);
+    }
+}
+
+TEST(conditions_and_pruned_pairs_follow_their_definitions)
+{
+    for (int pairs_per_entity = 0; pairs_per_entity <= 3; pairs_per_entity++) {
+        int32_t entities[] = {7, 1, 0, 2, test_between(3, 5)};
+        ns_rule_problem *problem =
+            draw_with_conditions(44, entities, NS_COUNT(entities), pairs_per_entity);
+        CU_ASSERT_EQUAL(ns_pair_count(problem->pairs) < 49, pairs_per_entity > 0);
         assert_enumerated(problem, true);
         assert_enumerated(problem, false);
         ns_rule_problem_free(problem);
@@ -138,6 +207,28 @@ TEST(rules_have_the_right_gradients)
             leaves[2] = v.problem->neural_logits;
             leaves[3 + 2 * shape] = v.problem->logits.atoms[shape];
             leaves[4 + 2 * shape] = v.problem->logits.guards[shape];
+        }
+        CU_ASSERT(test_gradients_match_over(0.05f, &v.problem->tape, build_rules, leaves, &v));
+        ns_rule_problem_free(v.problem);
+    }
+}
+
+/* Conditions read the truth values as constants, so those are a leaf only without them. */
+TEST(rules_with_conditions_and_over_pruned_pairs_have_the_right_gradients)
+{
+    for (int trial = 0; trial < 4; trial++) {
+        bool conditions = trial < 2;
+        ns_rule_problem_size size = {PREDICATES, CLASSES,           8,         1, (int32_t[]){5},
+                                     0.4f,       trial > 0 ? 2 : 0, conditions};
+        variant v = {ns_rule_problem_new(BACKEND, size, &test_random), true, trial == 3};
+        /* Bodies are faint here, and with light weights rounding would drown their differences. */
+        BACKEND->upload(BACKEND, v.problem->weights->data,
+                        (float[]){9, -8, 30, -25, 80, -70, 90, -99}, 8 * sizeof(float));
+        ns_tensor *leaves[12] = {v.problem->weights,
+                                 conditions ? v.problem->biases : v.problem->neural_logits};
+        for (int shape = 0; shape < NS_RULE_SHAPES; shape++) {
+            leaves[2 + 2 * shape] = v.problem->logits.atoms[shape];
+            leaves[3 + 2 * shape] = v.problem->logits.guards[shape];
         }
         CU_ASSERT(test_gradients_match_over(0.05f, &v.problem->tape, build_rules, leaves, &v));
         ns_rule_problem_free(v.problem);

@@ -35,8 +35,7 @@ static ns_status load_ends(const ns_neurorule_task *task, int ends[2], ns_error 
     ns_scene_model model;
     ns_scene scene = ns_scene_at(&task->scenes, NS_TEST, 0);
     ns_image_batch batch;
-    ns_status status =
-        ns_model_load(&model, &task->settings, task->config, BACKEND, test_path("model"), err);
+    ns_status status = test_load_model(&model, task, test_path("model"), err);
     if (status == NS_OK)
         status = ns_image_loader_take(model.extractor->images, BACKEND,
                                       (ns_image_request){&scene, .count = 1}, (ns_image_request){0},
