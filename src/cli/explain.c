@@ -152,7 +152,7 @@ const ns_command ns_explain_command = {
              1U << NS_FLAG_FEATURES | 1U << NS_FLAG_OUT_SVG,
     .help =
         "Splits the logits of an image's 3 best triplets into their 3 strongest rules, the other\n"
-        "rules, perception and biases, with each atom's truth value and the entities on the way.\n"
+        "rules, class priors and perception, and says what would be predicted without each rule.\n"
         "The image is from the data of the run folder RUN, or from INPUT, a file of new scenes.\n"
         "INPUT may also be a picture, for a model with vision or with --set "
         "detector.weights=FOLDER.\n"

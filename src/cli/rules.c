@@ -32,8 +32,9 @@ const ns_command ns_rules_command = {
     .summary = "print the rules that a NeuroRule run has learned",
     .operand = "RUN",
     .no_config = true,
-    .help = "Prints the rules of the run folder RUN by head, strongest first, with weight, support "
-            "and\n"
-            "precision. Save the text, edit it, and train with it through --set rules.file=FILE.",
+    .help =
+        "Prints the rules of the run folder RUN by what removing each costs on validation. Save "
+        "the\n"
+        "text, edit it, and give it to eval, predict, explain or train with --set rules.file=FILE.",
     .run = run_rules,
 };

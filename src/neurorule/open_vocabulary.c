@@ -12,7 +12,7 @@
 const ns_key ns_open_keys[] = {
     {"open.embeddings", NS_KEY_PATH, .default_value = ""},
     {"open.split", NS_KEY_PATH, .default_value = ""},
-    {"open.seen_cost", NS_KEY_REAL, "0.02", .high = 1, .former = "0"},
+    {"open.seen_cost", NS_KEY_REAL, "0.01", .high = 1, .former = "0"},
     {0},
 };
 
