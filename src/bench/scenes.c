@@ -9,6 +9,8 @@
 #define MASKS 12
 #define MASK_STEPS 3
 
+#define MAX_PAIRS 65536
+
 typedef struct {
     ns_rule_problem *problem;
     bool soft;
@@ -27,7 +29,8 @@ static void run_rules(void *work)
 }
 
 /* Every rank runs a scene of its own. */
-static double time_rules(ns_bench *b, bool soft, ns_tape_mode mode)
+static ns_status time_rules(ns_bench *b, bool soft, ns_tape_mode mode, double *milliseconds,
+                            ns_error *err)
 {
     int32_t entities = (int32_t)ns_config_int(b->config, "bench.entities");
     int64_t steps = ns_config_int(b->config, "bench.steps");
@@ -40,28 +43,31 @@ static double time_rules(ns_bench *b, bool soft, ns_tape_mode mode)
                                  .pairs_per_entity =
                                      (int)ns_config_int(b->config, "bench.pairs_per_entity")};
     size.conditions = size.pairs_per_entity > 0;
+    int partners = size.conditions ? NS_MIN(2 * size.pairs_per_entity, entities) : entities;
+    if (entities * partners > MAX_PAIRS)
+        return ns_config_fail(b->config, "bench.entities", err,
+                              "makes over %d pairs; lower it, or set bench.pairs_per_entity",
+                              MAX_PAIRS);
     ns_rule_problem *problem = ns_rule_problem_new(b->context.backend, size, &b->random);
     double seconds = ns_time_passes(&b->clock, run_rules, &(rule_pass){problem, soft, mode}, steps);
     ns_rule_problem_free(problem);
-    return 1e3 * seconds;
-}
-
-ns_status ns_time_rule_step(ns_bench *b, double *milliseconds, ns_error *err NS_UNUSED)
-{
-    *milliseconds = time_rules(b, true, NS_TAPE_TRAIN);
+    *milliseconds = 1e3 * seconds;
     return NS_OK;
 }
 
-ns_status ns_time_soft_rules(ns_bench *b, double *milliseconds, ns_error *err NS_UNUSED)
+ns_status ns_time_rule_step(ns_bench *b, double *milliseconds, ns_error *err)
 {
-    *milliseconds = time_rules(b, true, NS_TAPE_INFER);
-    return NS_OK;
+    return time_rules(b, true, NS_TAPE_TRAIN, milliseconds, err);
 }
 
-ns_status ns_time_hard_rules(ns_bench *b, double *milliseconds, ns_error *err NS_UNUSED)
+ns_status ns_time_soft_rules(ns_bench *b, double *milliseconds, ns_error *err)
 {
-    *milliseconds = time_rules(b, false, NS_TAPE_INFER);
-    return NS_OK;
+    return time_rules(b, true, NS_TAPE_INFER, milliseconds, err);
+}
+
+ns_status ns_time_hard_rules(ns_bench *b, double *milliseconds, ns_error *err)
+{
+    return time_rules(b, false, NS_TAPE_INFER, milliseconds, err);
 }
 
 static ns_status mask_sizes(const ns_bench *b, ns_mask2former_sizes *model,

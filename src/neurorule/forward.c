@@ -82,6 +82,8 @@ static void chain_rules(ns_scene_model *model, ns_tape *tape, const ns_scene_bat
 
     ns_tensor *z = out->neural_logits;
     ns_tensor *y = settings->rules.detach ? constant_view(tape, z, layout->pairs) : z;
+    if (settings->rules.residual) /* perception then learns as it would without rules */
+        z = y;
     for (int round = 0; round < settings->rules.depth; round++) {
         out->truth = ns_predicate_truth(tape, layout, y, settings->rules.max_pairs, batch->labels);
         /* Eqs. (8) to (10) */

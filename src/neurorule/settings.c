@@ -37,7 +37,7 @@ static const ns_key keys[] = {
     {"loss.sparsity", NS_KEY_CHOICE, "mean", .choices = NS_SPARSITY_NAMES},
     {"loss.semantic", NS_KEY_REAL, "1", .high = 1e6},
     {"loss.negatives", NS_KEY_BOOL, .default_value = "true"},
-    {"loss.choice", NS_KEY_REAL, "0", .high = 1e6},
+    {"loss.choice", NS_KEY_REAL, "1", .high = 1e6, .former = "0"},
     {"loss.scene_triplets", NS_KEY_INT, "20", .high = 1e9, .former = "0"},
     {"loss.class_weights", NS_KEY_BOOL, .default_value = "false"},
     {"loss.max_class_weight", NS_KEY_REAL, "10", .low = 1, .high = 1e6},

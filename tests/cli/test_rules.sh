@@ -38,7 +38,7 @@ quay_data() {
 train_quay() {
     [[ -d $work/quay ]] || quay_data quay
     echo 'family = "neurorule"; threads = 1; data = { format = "coco"; dir = "quay"; cache = "cache"; };
-        model = { embedding = 4; hidden = [24]; }; rules = { count = 6; max_atoms = 2; induced = 8; }; loss = { choice = 1; };
+        model = { embedding = 4; hidden = [24]; }; rules = { count = 6; max_atoms = 2; induced = 8; }; loss = { choice = 4; };
         phases = { perception = 0.5; hardened = 0.2; }; train = { epochs = 11; batch = 8; rate = 0.02; keep = "last"; };' >"$work/quay.cfg"
     nesy "$1" train "$work/quay.cfg" --out "$work/$2" "${@:3}"
 }

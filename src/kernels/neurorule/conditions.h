@@ -1,8 +1,9 @@
 /* Conditions: further literals on a rule's pair (x, y), which multiply its body. They can speak of
  * rivals, and be negated. With t the truth values of one predicate, and _ neither x nor y:
  *
- *   p(x, _)       max_z t(x, z)                              the rival of y
- *   p(x, best y)  t(x, y) / max(t(x, y) + p(x, _), 0.05)     1 without a rival, ½ beside an equal
+ *   r             max_z t(x, z)                      the rival of y
+ *   p(x, _)       r / (r + 0.1 (1 − r))              ten times r's odds
+ *   p(x, best y)  t(x, y) / max(t(x, y) + r, 0.05)   1 without a rival, ½ beside an equal
  *   not L         1 − L
  *
  * They read t as a constant. */
@@ -13,6 +14,9 @@
 #include "kernels/team.h"
 
 #define NS_RULE_CONDITIONS 3
+/* t is the chance of an annotation, which few true relations get, and rivals share it. So a rival
+ * of 0.1 is as likely as not to exist. */
+#define NS_ANNOTATED_ODDS 0.1f
 #define NS_BEST_FLOOR 0.05f /* so that the best of unlikely relations counts for little */
 
 /* What a condition says of a pair (s, o), which is (x, y) or else (y, x). */
@@ -79,6 +83,11 @@ NS_PORTABLE float ns_rival_truth(float t, float largest, float second)
     return t < largest ? largest : second;
 }
 
+NS_PORTABLE float ns_other_truth(float rival)
+{
+    return rival / (rival + NS_ANNOTATED_ODDS * (1.0f - rival));
+}
+
 NS_PORTABLE float ns_best_truth(float t, float rival)
 {
     return t / (t + rival > NS_BEST_FLOOR ? t + rival : NS_BEST_FLOOR);
@@ -92,8 +101,8 @@ NS_PORTABLE void ns_condition_truths(float t, const float *of_s, const float *of
     float object = ns_rival_truth(t, of_s[0], of_s[gap]),
           subject = ns_rival_truth(t, of_o[0], of_o[gap]);
     out[NS_HOLDS * stride] = t;
-    out[NS_OTHER_OBJECT * stride] = object;
-    out[NS_OTHER_SUBJECT * stride] = subject;
+    out[NS_OTHER_OBJECT * stride] = ns_other_truth(object);
+    out[NS_OTHER_SUBJECT * stride] = ns_other_truth(subject);
     out[NS_BEST_OBJECT * stride] = ns_best_truth(t, object);
     out[NS_BEST_SUBJECT * stride] = ns_best_truth(t, subject);
 }

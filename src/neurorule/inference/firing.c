@@ -93,6 +93,8 @@ static ns_ground_literal ground(const ns_scene_graph *graph, ns_literal literal,
                                ? guard_truth(graph, literal.name, g.entities[0])
                                : relation_truth(graph, literal.name, g.entities[0], g.entities[1]);
     for (int place = 0; place < literal.arity; place++) {
+        if (literal.variables[place] == NS_OTHER_ENTITY)
+            g.truth = ns_other_truth(g.relation);
         if (!literal.best[place])
             continue;
         g.rival =

@@ -9,7 +9,7 @@
 typedef struct {
     int entities[2]; /* for _, the strongest other entity; −1 if there is none */
     float truth;     /* of the whole literal */
-    float relation;  /* t between those entities, before `not` and `best` */
+    float relation;  /* t between those entities, before `not`, _ and `best` */
     int rival;       /* for `best`, the strongest rival of that entity, or −1 */
     float rival_relation;
 } ns_ground_literal;

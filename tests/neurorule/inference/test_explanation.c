@@ -83,8 +83,8 @@ static double conditions(const world *w, const ns_rule *rule, int x, int y)
             rivals[1] = z == s ? rivals[1] : fmaxf(rivals[1], w->truth[at(w, c.name, z, o)]);
         }
         float truths[] = {own,
-                          rivals[0],
-                          rivals[1],
+                          ns_other_truth(rivals[0]),
+                          ns_other_truth(rivals[1]),
                           ns_best_truth(own, rivals[0]),
                           ns_best_truth(own, rivals[1]),
                           w->guards[s * CLASSES + c.name]};
@@ -314,11 +314,11 @@ TEST(rivals_are_named_and_class_priors_stand_apart)
     conclude(&w);
     CU_ASSERT_PTR_NOT_NULL(strstr(
         written(&w, ns_write_reasoning_text),
-        "    +1.350  wear(x, y) <- wear(x, best y), not wear(_, y)\n"
-        "              weight 2 × body 0.675\n"
+        "    +0.711  wear(x, y) <- wear(x, best y), not wear(_, y)\n"
+        "              weight 2 × body 0.3553\n"
         "              0.750  wear(person#0, best coat#1): it has 0.600, and the strongest other "
         "is coat#3, at 0.200\n"
-        "              0.900  not wear(_, coat#1): the strongest other is person#2, at 0.100\n"
+        "              0.474  not wear(_, coat#1): the strongest other is person#2, at 0.100\n"
         "    +5.000  class priors: 1 rule\n"
         "    +0.000  perception\n"));
     const char *svg = written(&w, ns_write_reasoning_svg);

@@ -9,7 +9,7 @@
 
 #define SETTINGS                                            \
     "loss={choice=2;class_weights=true;scene_triplets=3;} " \
-    "rules={prune_above=0;pairs_per_entity=3;} model.hidden=[6]"
+    "rules={prune_above=0;pairs_per_entity=3;} model.hidden=[6] data.validation_share=0.3"
 
 /* With two rules that have conditions. */
 static void new_model(ns_neurorule_task *task, ns_scene_model *model)
@@ -25,7 +25,7 @@ static void new_model(ns_neurorule_task *task, ns_scene_model *model)
         ns_rule rule = ns_empty_rule(head, 2, 3);
         ns_rule_add_literal(&rule, (ns_rule_condition){NS_OTHER_SUBJECT, 1, head, true}, 2, 3);
         ns_rule_add_literal(&rule, (ns_rule_condition){NS_BEST_OBJECT, 0, .inverse = !head}, 2, 3);
-        ns_rule_list_add(&list, &rule, head ? -2.0f : 1.5f);
+        ns_rule_list_add(&list, &rule, head ? 3.0f : 1.5f);
     }
     ns_model_set_hard_rules(model, &list);
     ns_rule_list_free(&list);
@@ -73,7 +73,7 @@ TEST(a_rules_cost_is_what_the_validation_loss_gains_without_it)
     ASSERT_OK(ns_measure_rules(measures, &model, &task, ns_comm_solo(), false, NULL, &err));
     double with = loss_of(&model, &task, NS_VALIDATION);
     for (int r = 0; r < 2; r++) {
-        set_weights(&model, r == 0 ? 0 : 1.5f, r == 1 ? 0 : -2.0f);
+        set_weights(&model, r == 0 ? 0 : 1.5f, r == 1 ? 0 : 3.0f);
         CU_ASSERT(fabs(measures->costs[r]) > 0.1);
         CU_ASSERT_DOUBLE_EQUAL(measures->costs[r], loss_of(&model, &task, NS_VALIDATION) - with,
                                2e-3);
@@ -112,7 +112,7 @@ TEST(the_sample_has_the_back_ends_literals_and_the_slopes_of_its_loss)
     const float step = 0.25f;
     double losses[3], descent = 0, curvature = 0;
     for (int i = 0; i < 3; i++) {
-        set_weights(&model, 1.5f, -2 + step * (float)(i - 1));
+        set_weights(&model, 1.5f, 3 + step * (float)(i - 1));
         losses[i] = loss_of(&model, &task, NS_TRAIN);
     }
     ns_loss_slopes(&sample, 0, g, h);
@@ -121,7 +121,8 @@ TEST(the_sample_has_the_back_ends_literals_and_the_slopes_of_its_loss)
         curvature += h[pair] * bodies[pair] * bodies[pair];
         bodies[pair] *= step;
     }
-    CU_ASSERT_DOUBLE_EQUAL((losses[0] - losses[2]) / (2 * step) / descent, 1, 0.02);
+    CU_ASSERT(fabs(descent) > 0.1 * curvature);
+    CU_ASSERT_DOUBLE_EQUAL((losses[0] - losses[2]) / (2 * step), descent, 0.01 * curvature);
     CU_ASSERT_DOUBLE_EQUAL((losses[0] - 2 * losses[1] + losses[2]) / (step * step) / curvature, 1,
                            0.02);
     CU_ASSERT_DOUBLE_EQUAL(ns_loss_change(&sample, 0, bodies), losses[2] - losses[1], 2e-3);

@@ -65,7 +65,7 @@ static double condition_at(const plain_rule *r, ns_rule_condition c, int s, int 
     }
     return c.kind == NS_HOLDS         ? own
            : c.kind >= NS_BEST_OBJECT ? own / fmax(own + rival, 0.05)
-                                      : rival;
+                                      : 10 * rival / (1 + 9 * rival);
 }
 
 static double conditions_at(const plain_rule *r, int s, int o)
