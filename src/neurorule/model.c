@@ -354,7 +354,7 @@ void ns_model_build(ns_scene_model *model, ns_backend *backend, uint64_t key,
         store_texts(model, open);
     if (model->extractor)
         set_words(model, model->stored_vision_sizes, &model->extractor->sizes, NS_VISION_WORDS);
-    if (model->stored_levels)
+    if (model->extractor && model->stored_levels)
         set_words(model, model->stored_levels, &model->extractor->sizes.levels,
                   NS_WORDS(ns_sample_levels));
     ns_model_derive(model);

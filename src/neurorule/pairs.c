@@ -33,7 +33,7 @@ static float distance(const float *a, const float *b)
 /* nearest[count] of the other entities, of which there are more; the lowest of equals. */
 static void find_nearest(const ns_view *view, int entity, int count, int16_t *nearest)
 {
-    float distances[NS_MAX_ENTITIES];
+    float distances[NS_MAX_ENTITIES] = {0};
     const float *own = ns_view_entity(view, entity)->box;
     for (int other = 0, found = 0; other < view->count; other++) {
         float next = distance(own, ns_view_entity(view, other)->box);

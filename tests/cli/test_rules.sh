@@ -1,8 +1,8 @@
 # shellcheck shell=bash disable=SC2154
 # Rules that matter: rivals, pruning, ranking, and rules on a finished run.
 
-# quay_scenes PREFIX COUNT BOATS [SED]: boats lie in a row, each 8 to 40 apart, and each is moored to its nearest.
-# No pair tells that alone.
+# quay_scenes PREFIX COUNT BOATS [SED]: boats lie in a row, 8 to 40 apart. Each is moored to its nearer neighbour,
+# and beside the other. No pair tells that alone.
 quay_scenes() {
     awk -v prefix="$1" -v count="$2" -v n="$3" 'BEGIN {
         state = length(prefix) * 7919 + count
@@ -160,7 +160,7 @@ test_unseen_predicates_are_calibrated_without_their_annotations() {
     echo 'predicate: beside' >"$work/split.txt"
     echo '{"classes": {"boat": [1, 0, 0], "ship": [0, 1, 0]},
         "predicates": {"holds": [0, 0, 1], "moored to": [1, 0, 0], "beside": [1, 1, 0]}}' >"$work/embeddings.json"
-    local open=(--set open.split="$work/split.txt" --set open.embeddings="$work/embeddings.json" --set train.epochs=4)
+    local open=(--set open.split="$work/split.txt" --set open.embeddings="$work/embeddings.json" --set train.epochs=4 --set loss.choice=1)
     train_quay 0 plain "${open[@]}" --set open.seen_cost=0
     train_quay 0 tight "${open[@]}" --set open.seen_cost=0.05
     train_quay 0 loose "${open[@]}" --set open.seen_cost=0.5
@@ -168,9 +168,9 @@ test_unseen_predicates_are_calibrated_without_their_annotations() {
     holds "$(metric tight validation.seen.recall_50)" '>=' 0.95
     holds "$(metric loose validation.seen.recall_50)" '>=' 0.5
     holds "$(metric loose validation.seen.recall_50)" '<' 0.95
-    holds "$(metric tight test.unseen.recall_50)" '>' 0.3
+    holds "$(metric loose test.unseen.recall_50)" '>' 0.5
     holds "$(metric loose test.unseen.recall_50)" '>' "$(metric tight test.unseen.recall_50)"
     quay_scenes vv 30 6 's/"predicate_id": 2/"predicate_id": 2, "object_id": 0/g; s/"object_id": [0-9]*, \("predicate_id": 2\)/\1/g' >"$work/quay/validation.json"
-    train_quay 0 blind "${open[@]}" --set open.seen_cost=0.05
-    same "$(metric blind test.unseen.recall_50)" "$(metric tight test.unseen.recall_50)"
+    train_quay 0 blind "${open[@]}" --set open.seen_cost=0.5
+    same "$(metric blind test.unseen.recall_50)" "$(metric loose test.unseen.recall_50)"
 }

@@ -214,6 +214,6 @@ test_a_run_can_start_from_another_and_leave_its_vision_frozen() {
     same "$(vision second)" "$(vision first)"
     [[ $(vision third) != "$(vision first)" ]]
     holds "$(metric second train.steps)" '>' 0
-    refuses 'needs trained weights' check $scenes --set vision.frozen=true
-    refuses 'was trained without vision' check $scenes --set train.init=tests/fixtures/neurorule-1-finished
+    refuses 'needs trained weights' check "$scenes" --set vision.frozen=true
+    refuses 'was trained without vision' check "$scenes" --set train.init=tests/fixtures/neurorule-1-finished
 }

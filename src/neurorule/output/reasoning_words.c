@@ -107,9 +107,11 @@ char *ns_ablation_text(const ns_scene_graph *graph, const ns_explanation *explan
     ns_ablation without = firing->without;
     if (!without.known)
         return NULL;
-    static const char *const outcomes[2][2] = {{"not predicted either way", "it would be predicted"},
-                                               {"no longer predicted", "still predicted"}};
-    bool loses = explanation->predicted && !without.predicted && without.winner != explanation->triplet.predicate;
+    static const char *const outcomes[2][2] = {
+        {"not predicted either way", "it would be predicted"},
+        {"no longer predicted", "still predicted"}};
+    bool loses = explanation->predicted && !without.predicted &&
+                 without.winner != explanation->triplet.predicate;
     char *winner = ns_name_text(graph->vocabulary->predicates.names[without.winner]);
     char *text = ns_format("without it: probability %.3f, %s%s%s%s", without.probability,
                            outcomes[explanation->predicted][without.predicted], loses ? "; " : "",

@@ -310,7 +310,7 @@ static void induce(ns_scene_model *model, const ns_neurorule_task *task, ns_exam
     inducer *in = NS_NEW(inducer, 1);
     in->sample = ns_residuals_new(model, task, source);
     in->width = ns_literal_count(&in->sample);
-    in->price = log(2.0 * in->width + 1) * sqrt(1 + task->settings.loss.choice);
+    in->price = log(2.0 * in->width + 1) * sqrt(1.0 + task->settings.loss.choice);
     in->key = ns_subkey(task->settings.seed, NS_FOR_SAMPLER);
     in->descents = NS_NEW(float, 4 * in->sample.pairs);
     in->curvatures = in->descents + in->sample.pairs;

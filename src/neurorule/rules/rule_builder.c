@@ -201,7 +201,7 @@ static ns_status read_literal(builder *b, const ns_rule_syntax *parsed, known_at
                        a->arity == 1
                            ? "a class is of a variable that the rule has elsewhere, without best"
                            : "only one of an atom's two variables may be _ or best");
-    for (int place = 0; place < a->arity; place++) {
+    for (int place = 0; place < NS_MIN(a->arity, 2); place++) {
         if (!other[place] && !is_in_head(b, a->variables[place]))
             return fail_at(b, a->variables[place].at,
                            "not, _ and best speak only of the head's %.*s and %.*s",
