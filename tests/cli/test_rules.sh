@@ -76,6 +76,9 @@ test_rules_with_rivals_add_recall_and_act_on_the_finished_run() {
     echo '30 beside(x, y) <- ship(x), "moored to"(x, best y)' >"$work/odd.txt"
     nesy 0 explain "$work/run" --image ttt3 --triplet 5,beside,4 --set rules.file="$work/odd.txt"
     grep -q 'without it: probability 0.[0-4].*, no longer predicted; "moored to" wins the pair$' "$work/out"
+    echo '0.01 beside(x, y) <- ship(x), "moored to"(x, best y)' >"$work/odd.txt"
+    nesy 0 explain "$work/run" --image ttt3 --triplet 5,beside,4 --set rules.file="$work/odd.txt"
+    grep -q 'not predicted either way; "moored to" wins the pair$' "$work/out"
     echo 'beside(x, y) <- barge(x)' >"$work/odd.txt"
     fails 2 'odd.txt:1:17: unknown class barge' nesy 2 eval "$work/run" --set rules.file="$work/odd.txt"
 }
