@@ -10,7 +10,7 @@
 #define TRAINING                                                                                  \
     "train.* phases.* loss.* model.dropout rules.count rules.by_frequency rules.max_atoms "       \
     "rules.mine rules.bias rules.detach rules.rate rules.trust rules.learn_fusion "               \
-    "rules.induced rules.residual rules.min_cost open.seen_cost vision.frozen "                   \
+    "rules.induced rules.residual rules.min_cost open.seen_cost open.warm_up vision.frozen "      \
     "rules.first_temperature rules.drop_below vision.weights vision.rate_scale vision.drop_path " \
     "vision.backbone_rate_scale vision.points vision.recompute"
 #define NEW_SCENES                                                                              \
@@ -146,6 +146,8 @@ static const char *unread_by_training(const ns_config *config, const char *key)
         return "needs rules.count above 0";
     if (ns_key_matches(key, "open.seen_cost") && !is_given(config, "open.split"))
         return "needs open.split";
+    if (ns_key_matches(key, "open.warm_up") && !is_given(config, "open.embeddings"))
+        return "needs open.embeddings";
     if (ns_key_matches(key, "model.dropout") &&
         ns_config_table(config, "model.hidden")->columns == 0)
         return "needs a layer in model.hidden";

@@ -13,6 +13,7 @@ const ns_key ns_open_keys[] = {
     {"open.embeddings", NS_KEY_PATH, .default_value = ""},
     {"open.split", NS_KEY_PATH, .default_value = ""},
     {"open.seen_cost", NS_KEY_REAL, "0.01", .high = 1, .former = "0"},
+    {"open.warm_up", NS_KEY_REAL, "0.15", .high = 1, .former = "0"},
     {0},
 };
 
@@ -22,6 +23,7 @@ ns_status ns_open_vocabulary_settings_read(ns_open_vocabulary_settings *settings
     settings->embeddings = ns_config_text(config, "open.embeddings");
     settings->split = ns_config_text(config, "open.split");
     settings->seen_cost = ns_config_real(config, "open.seen_cost");
+    settings->warm_up = ns_config_real(config, "open.warm_up");
     if (*settings->split && !*settings->embeddings)
         return ns_config_fail(config, "open.split", err,
                               "needs open.embeddings, which tools/embed_names.py makes");

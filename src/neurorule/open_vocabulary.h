@@ -30,7 +30,7 @@ typedef struct {
 /* Paths, or "". They belong to the config. */
 typedef struct {
     const char *embeddings, *split;
-    double seen_cost;
+    double seen_cost, warm_up;
 } ns_open_vocabulary_settings;
 
 extern const ns_key ns_open_keys[];

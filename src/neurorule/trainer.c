@@ -240,6 +240,9 @@ static void plan_phases(trainer *t, int64_t steps, ns_checkpoint *checkpoint)
                                       .plan = plan_step,
                                       .loss = step_loss};
     }
+    /* Names' vectors share a direction, along which Adam's first steps can kill the ReLUs. */
+    double share = t->model->sizes.text > 0 ? t->model->settings->open.warm_up : 0;
+    int64_t text_warm_up = (int64_t)(share * (double)t->phases[JOINT].end_step);
     /* One cosine spans the first two phases, and each later one has its own. */
     for (int phase = 0; phase < PHASES; phase++) {
         int64_t begin = phase > 0 ? t->phases[phase - 1].end_step : 0;
@@ -247,6 +250,7 @@ static void plan_phases(trainer *t, int64_t steps, ns_checkpoint *checkpoint)
             (ns_schedule_span){.cosine_begin = phase <= JOINT ? 0 : begin,
                                .cosine_end = t->phases[NS_MAX(phase, JOINT)].end_step,
                                .warm_up_begin = begin,
+                               .least_warm_up = begin == 0 ? text_warm_up : 0,
                                .skips_warm_up = phase > JOINT};
     }
 }

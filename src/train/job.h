@@ -36,6 +36,7 @@ typedef struct {
 typedef struct {
     int64_t cosine_begin, cosine_end;
     int64_t warm_up_begin;
+    int64_t least_warm_up; /* steps, whatever train.warm_up_steps says */
     bool skips_warm_up;
 } ns_schedule_span;
 

@@ -1,5 +1,7 @@
 #include "train/schedule.h"
 
+#include "core/memory.h"
+
 float ns_learning_rate(const ns_job *job, const ns_phase *phase, int64_t step)
 {
     int64_t epoch = step / ns_job_steps_per_epoch(job);
@@ -11,7 +13,8 @@ float ns_learning_rate(const ns_job *job, const ns_phase *phase, int64_t step)
     if (settings->schedule == NS_SCHEDULE_COSINE)
         lr *= (float)(0.5 + 0.5 * cos(M_PI * t));
     int64_t warmed = step - span->warm_up_begin;
-    if (!span->skips_warm_up && warmed < settings->warm_up_steps)
-        lr *= (float)(warmed + 1) / (float)settings->warm_up_steps;
+    int64_t warm_up = NS_MAX(settings->warm_up_steps, span->least_warm_up);
+    if (!span->skips_warm_up && warmed < warm_up)
+        lr *= (float)(warmed + 1) / (float)warm_up;
     return lr;
 }

@@ -168,6 +168,10 @@ test_unseen_predicates_are_calibrated_without_their_annotations() {
     train_quay 0 tight "${open[@]}" --set open.seen_cost=0.05
     train_quay 0 loose "${open[@]}" --set open.seen_cost=0.5
     same_files plain tight log.csv
+    # An epoch has 28 steps, and the first two phases 72, so the rate is then at 28 / 72.
+    train_quay 0 warm "${open[@]}" --set open.warm_up=1
+    first_rate() { sed -n 2p "$work/$1/log.csv" | cut -d, -f7; }
+    holds "$(awk "BEGIN { print ($(first_rate warm) / $(first_rate plain) - 28 / 72) ^ 2 }")" '<' 1e-4
     holds "$(metric tight validation.seen.recall_50)" '>=' 0.95
     holds "$(metric loose validation.seen.recall_50)" '>=' 0.5
     holds "$(metric loose validation.seen.recall_50)" '<' 0.95
