@@ -221,9 +221,12 @@ TEST(rules_with_conditions_and_over_pruned_pairs_have_the_right_gradients)
         ns_rule_problem_size size = {PREDICATES, CLASSES,           8,         1, (int32_t[]){5},
                                      0.4f,       trial > 0 ? 2 : 0, conditions};
         variant v = {ns_rule_problem_new(BACKEND, size, &test_random), true, trial == 3};
-        /* Bodies are faint here, and with light weights rounding would drown their differences. */
-        BACKEND->upload(BACKEND, v.problem->weights->data,
-                        (float[]){9, -8, 30, -25, 80, -70, 90, -99}, 8 * sizeof(float));
+        /* Fainter bodies weigh more, so that none drowns in the rounding of the loss. */
+        const float weights[][8] = {{2, -2, 60, -50, 4, -3, 8, -9},
+                                    {9, -8, 30, -25, 80, -70, 90, -99},
+                                    {1.5f, -1, 4, -4, 12, -10, 13, -15},
+                                    {1, -1, 4, -3, 3, -3, 2, -2}};
+        BACKEND->upload(BACKEND, v.problem->weights->data, weights[trial], sizeof *weights);
         ns_tensor *leaves[12] = {v.problem->weights,
                                  conditions ? v.problem->biases : v.problem->neural_logits};
         for (int shape = 0; shape < NS_RULE_SHAPES; shape++) {
