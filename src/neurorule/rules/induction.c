@@ -227,7 +227,7 @@ static ns_rule rule_of(const inducer *in, const body *b, int head, const ns_mode
     return rule;
 }
 
-/* A body that has just moved the logits by `term`, and whose values are in->bodies. */
+/* A body that has just moved the logits by `term`. */
 typedef struct {
     body found;
     int head;
@@ -235,7 +235,7 @@ typedef struct {
 } finding;
 
 /* Takes the finding back and narrows rule r by its literal, unless that loses more than a rule's
- * price. */
+ * price once the rule's weight is fitted again. */
 static bool specialise(inducer *in, const finding *f, const ns_model_sizes *sizes,
                        ns_rule_list *list, int r)
 {
@@ -248,17 +248,24 @@ static bool specialise(inducer *in, const finding *f, const ns_model_sizes *size
     b.literals[b.count] = f->found.literals[place];
     b.negated[b.count++] = negated;
     ns_rule narrow = rule_of(in, &b, f->head, sizes);
+    if (ns_rule_list_find(list, &narrow) >= 0)
+        return false;
+    evaluate(in, &f->found, in->bodies);
     b.negated[b.count - 1] = !negated; /* where the rule no longer fires */
     evaluate(in, &b, in->moves);
     b.negated[b.count - 1] = negated;
     for (int64_t pair = 0; pair < in->sample.pairs; pair++)
         in->moves[pair] = -own * in->moves[pair] - f->term * in->bodies[pair];
-    if (ns_rule_list_find(list, &narrow) >= 0 ||
-        ns_loss_change(&in->sample, f->head, in->moves) > in->price)
-        return false;
     ns_move_logits(&in->sample, f->head, 1, in->moves);
+    float refit = fit_body(in, b, f->head, false);
+    for (int64_t pair = 0; pair < in->sample.pairs; pair++) /* the way back */
+        in->moves[pair] = -in->moves[pair] - refit * in->bodies[pair];
+    if (-ns_loss_change(&in->sample, f->head, in->moves) > in->price) {
+        ns_move_logits(&in->sample, f->head, 1, in->moves);
+        return false;
+    }
     list->rules[r] = narrow;
-    list->weights[r] += fit_body(in, b, f->head, false) / f->gain;
+    list->weights[r] += refit / f->gain;
     return true;
 }
 
