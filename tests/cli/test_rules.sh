@@ -79,6 +79,9 @@ test_rules_with_rivals_add_recall_and_act_on_the_finished_run() {
     echo '0.01 beside(x, y) <- ship(x), "moored to"(x, best y)' >"$work/odd.txt"
     nesy 0 explain "$work/run" --image ttt3 --triplet 5,beside,4 --set rules.file="$work/odd.txt"
     grep -q 'not predicted either way; "moored to" wins the pair$' "$work/out"
+    echo '-9 beside(x, y) <- true' >>"$work/odd.txt"
+    nesy 0 explain "$work/run" --image ttt3 --triplet 5,beside,4 --set rules.file="$work/odd.txt" --set eval.graph_constraint=false
+    grep -q 'not predicted either way; others rank higher$' "$work/out"
     echo 'beside(x, y) <- barge(x)' >"$work/odd.txt"
     fails 2 'odd.txt:1:17: unknown class barge' nesy 2 eval "$work/run" --set rules.file="$work/odd.txt"
 }
@@ -175,9 +178,10 @@ test_unseen_predicates_are_calibrated_without_their_annotations() {
     holds "$(metric tight validation.seen.recall_50)" '>=' 0.95
     holds "$(metric loose validation.seen.recall_50)" '>=' 0.5
     holds "$(metric loose validation.seen.recall_50)" '<' 0.95
+    holds "$(metric tight test.unseen.recall_50)" '>' 0.3
     holds "$(metric loose test.unseen.recall_50)" '>' 0.5
     holds "$(metric loose test.unseen.recall_50)" '>' "$(metric tight test.unseen.recall_50)"
     quay_scenes vv 30 6 's/"predicate_id": 2/"predicate_id": 2, "object_id": 0/g; s/"object_id": [0-9]*, \("predicate_id": 2\)/\1/g' >"$work/quay/validation.json"
-    train_quay 0 blind "${open[@]}" --set open.seen_cost=0.5
-    same "$(metric blind test.unseen.recall_50)" "$(metric loose test.unseen.recall_50)"
+    train_quay 0 blind "${open[@]}" --set open.seen_cost=0.05
+    same "$(metric blind test.unseen.recall_50)" "$(metric tight test.unseen.recall_50)"
 }

@@ -12,10 +12,11 @@ static bool is_chosen(const ns_scene_graph *graph, const ns_ranked_triplet *trip
     return false;
 }
 
-static ns_ablation outcome_in(const ns_scene_graph *graph, const ns_ranked_triplet *triplet)
+static ns_ablation outcome_in(const ns_scene_graph *graph, const ns_ranked_triplet *triplet,
+                              bool graph_constraint)
 {
     ns_ablation outcome = {true, is_chosen(graph, triplet), ns_triplet_probability(graph, triplet),
-                           triplet->predicate};
+                           .winner = triplet->predicate};
     const float *logits = graph->prediction.fused_logits +
                           ns_triplet_place(graph, triplet->subject, triplet->object, 0);
     for (int p = 0; p < graph->vocabulary->predicates.count; p++) {
@@ -24,6 +25,8 @@ static ns_ablation outcome_in(const ns_scene_graph *graph, const ns_ranked_tripl
         if (competes && logits[p] > logits[outcome.winner])
             outcome.winner = p;
     }
+    outcome.loses_pair =
+        graph_constraint && !outcome.predicted && outcome.winner != triplet->predicate;
     return outcome;
 }
 
@@ -39,7 +42,7 @@ static void ablate(ns_reasoning *reasoning, ns_scene_predictor *predictor,
          e < reasoning->explanations + reasoning->graph->count; e++) {
         for (int f = 0; f < e->firing_count; f++) {
             if (e->firings[f].rule == rule)
-                e->firings[f].without = outcome_in(&graph, &e->triplet);
+                e->firings[f].without = outcome_in(&graph, &e->triplet, choice->graph_constraint);
         }
     }
     free(graph.triplets);

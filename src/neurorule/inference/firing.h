@@ -18,7 +18,8 @@ typedef struct {
 typedef struct {
     bool known, predicted;
     double probability;
-    int winner; /* the pair's likeliest predicate then */
+    int winner;      /* the pair's likeliest predicate then */
+    bool loses_pair; /* to that predicate, under the graph constraint */
 } ns_ablation;
 
 /* On its best path. Of equal paths, each step back takes the lowest entity. */

@@ -110,7 +110,7 @@ char *ns_ablation_text(const ns_scene_graph *graph, const ns_explanation *explan
     static const char *const outcomes[2][2] = {
         {"not predicted either way", "it would be predicted"},
         {"no longer predicted", "still predicted"}};
-    bool loses = !without.predicted && without.winner != explanation->triplet.predicate;
+    bool loses = without.loses_pair;
     const char *cause = loses ? " wins the pair" : without.predicted ? "" : "; others rank higher";
     char *winner = ns_name_text(graph->vocabulary->predicates.names[without.winner]);
     char *text = ns_format("without it: probability %.3f, %s%s%s%s", without.probability,
