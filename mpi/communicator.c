@@ -134,6 +134,15 @@ static void broadcast(ns_comm *comm, void *data, size_t bytes, int root)
                          root, ranks_of(comm), request_of(comm)));
 }
 
+static ns_comm *split(ns_comm *comm, int group)
+{
+    MPI_Comm part;
+    check(MPI_Comm_split(ranks_of(comm), group, comm->rank, &part), "forming groups");
+    ns_comm *own = ns_mpi_wrap(part, false);
+    MPI_Comm_free(&part);
+    return own;
+}
+
 /* Other threads, such as the one that watches a GPU, may not call MPI. The launcher sees the exit.
  */
 static void abort_job(ns_comm *comm, int status)
@@ -185,6 +194,7 @@ ns_comm *ns_mpi_wrap(MPI_Comm ranks, bool ends_mpi)
                       .reduce_scatter = reduce_scatter,
                       .broadcast = broadcast,
                       .overdue = overdue,
+                      .split = split,
                       .abort = abort_job,
                       .close = close_world};
     MPI_Comm host;

@@ -89,10 +89,9 @@ static ns_status judge_claims(const claim *claims, const ns_host_name *hosts, in
     return NS_OK;
 }
 
-ns_status ns_claim_gpus(ns_context *context, int threads, bool always_nccl, ns_error *err)
+/* *chosen becomes this rank's GPU, or −1. */
+static ns_status choose_gpu(ns_comm *host, const ns_plugin *plugin, int *chosen, ns_error *err)
 {
-    ns_comm *host = context->host;
-    const ns_plugin *plugin = find_plugin(err);
     int visible = plugin ? plugin->count(err) : 0;
     /* A rank that was bound to one GPU sees it as number 0; otherwise the host's ranks count off.
      */
@@ -109,8 +108,22 @@ ns_status ns_claim_gpus(ns_context *context, int threads, bool always_nccl, ns_e
     host->all_gather(host, claims, sizeof *claims);
     ns_status status = judge_claims(claims, host->hosts, host->size, err);
     free(claims);
+    *chosen = visible > 0 ? ordinal : -1;
+    return status;
+}
 
-    if (status == NS_OK && visible > 0) {
+ns_status ns_check_gpu_claims(ns_comm *host, ns_error *err)
+{
+    return choose_gpu(host, find_plugin(err), &(int){0}, err);
+}
+
+ns_status ns_claim_gpus(ns_context *context, int threads, bool always_nccl, ns_error *err)
+{
+    ns_comm *host = context->host;
+    const ns_plugin *plugin = find_plugin(err);
+    int ordinal;
+    ns_status status = choose_gpu(host, plugin, &ordinal, err);
+    if (status == NS_OK && ordinal >= 0) {
         context->backend = plugin->open(ordinal, threads);
         context->device = host->size > 1 || always_nccl ? plugin->connect(context->backend, host)
                                                         : ns_comm_solo();

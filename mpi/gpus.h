@@ -10,4 +10,7 @@
  * The plug-in lies beside the program or library, unless NESY_CUDA_PLUGIN names it. */
 ns_status ns_claim_gpus(ns_context *context, int threads, bool always_nccl, ns_error *err);
 
+/* Collective. Fails as that would, but opens nothing. */
+ns_status ns_check_gpu_claims(ns_comm *host, ns_error *err);
+
 #endif

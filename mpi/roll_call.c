@@ -1,5 +1,8 @@
 #include "mpi/roll_call.h"
 
+#include <math.h>
+#include <unistd.h>
+
 #include "core/log.h"
 #include "core/memory.h"
 
@@ -7,6 +10,7 @@
 #define LONGEST_CALL 2.0
 #define ABORT_SECONDS 10.0 /* for the caller's abort to arrive */
 #define MAX_NAMED 8
+#define LONGEST_NAP 0.02
 
 enum { CALL, ANSWER };
 
@@ -77,6 +81,9 @@ bool ns_roll_call_poll(ns_roll_call *roll, const ns_comm *world, double waited, 
 {
     if (waited < LISTEN_AFTER)
         return false;
+    /* A wait without a limit is for others' work, which may need this core. */
+    if (isinf(world->timeout))
+        usleep((useconds_t)(1e6 * NS_MIN(waited / 20, LONGEST_NAP)));
     double now = ns_now(), call_seconds = NS_MIN(LONGEST_CALL, world->timeout / 2);
     if (roll->called_at < now - waited)
         roll->called_at = 0; /* it was made in an earlier wait, which ended after all */

@@ -28,8 +28,7 @@ static void identify_machine(placement *own, const ns_comm *world)
     free(boot);
 }
 
-/* The ranks that may run on this rank's cores, itself included. */
-static int count_neighbours(ns_comm *world)
+int ns_count_neighbours(ns_comm *world)
 {
     placement *all = NS_NEW(placement, world->size), *own = &all[world->rank];
     identify_machine(own, world);
@@ -48,10 +47,13 @@ static int count_neighbours(ns_comm *world)
 static int choose_threads(ns_context *context, int wanted)
 {
     /* OpenMP's count, since OMP_PROC_BIND narrows this thread's mask to one core. */
-    int cores = omp_get_num_procs(), neighbours = count_neighbours(context->host);
-    /* The job's other processes on this host are taken to be bound like this one. */
+    int cores = omp_get_num_procs(), neighbours = ns_count_neighbours(context->host);
+    /* Unless counted, the job's other processes on this host are taken to be bound like this one.
+     */
     ns_job_place job = context->host->job;
-    if (job.local_size > context->host->local_size)
+    if (job.neighbours > 0)
+        neighbours = job.neighbours;
+    else if (job.local_size > context->host->local_size)
         neighbours = NS_MAX(
             neighbours, (int)ns_ceil_div(job.local_size * cores, sysconf(_SC_NPROCESSORS_ONLN)));
     int share = NS_MAX(1, cores / neighbours);

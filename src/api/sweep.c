@@ -2,243 +2,224 @@
 
 #include <ctype.h>
 
-#include "api/finished_cells.h"
+#include "api/packing.h"
 #include "api/ranks_agree.h"
-#include "api/train.h"
+#include "api/standings.h"
+#include "api/sweep_checks.h"
 #include "core/memory.h"
-#include "train/edition.h"
 
 typedef struct {
     const ns_sweep_request *request;
     ns_comm *world;
     ns_sweep *sweep;
-    int first, end; /* the cells that this call is about */
-    bool single;
-    ns_cell_state *cells;
-    ns_interner unchanged; /* data that has been compared with a finished cell's */
+    int count, rungs;
+    int task, tasks; /* this call is about the cells `task`, `task` + `tasks`, and so on */
+    ns_cell_visitor visitor;
+    bool has_erred;
+    ns_pack pack;           /* if there are several groups */
+    ns_standings standings; /* on rank 0, if there are rungs */
 } sweeper;
 
-/* Not collective. Free the workspace on failure too. */
-static ns_status configure(const sweeper *s, int cell, ns_workspace *workspace, ns_error *err)
+static bool runs(const sweeper *s)
 {
-    const ns_sweep_request *r = s->request;
-    *workspace = (ns_workspace){0};
-    char *path = ns_sweep_config_path(s->sweep, cell);
-    nesy_config *config;
-    ns_status status = ns_config_from_sources(
-        &config, r->session, &(ns_config_sources){path, s->sweep, cell, r->assignments}, err);
-    if (status == NS_OK)
-        status = ns_workspace_new(workspace, config, s->world, err);
-    nesy_config_free(config);
-    free(path);
-    NS_TRY(status);
-    workspace->in_sweep = true;
-    workspace->started = ns_now();
-    if (r->out && ns_config_has(workspace->config, "egp.cache") &&
-        !*ns_config_text(workspace->config, "egp.cache")) {
-        char *cache = ns_run_path(r->out, "cache");
-        ns_config_set_text(workspace->config, "egp.cache", cache);
-        free(cache);
-    }
-    return NS_OK;
-}
-
-static ns_status refuse_pinned_axes(const sweeper *s, ns_error *err)
-{
-    for (const char *const *at = s->request->assignments; *at; at++) {
-        const char *assignment = *at;
-        char *key = ns_format("%.*s", (int)strcspn(assignment, " ="), assignment);
-        bool varies = ns_sweep_varies(s->sweep, key);
-        free(key);
-        if (varies)
-            return ns_fail(err, NS_BAD_INPUT, "--set %.200s: %s varies this key; edit it there",
-                           assignment, s->request->path);
-    }
-    return NS_OK;
-}
-
-typedef struct {
-    const char *key, *why_unread; /* no reason once a cell reads it */
-} assigned_key;
-
-/* Returns how many no cell so far reads. */
-static int note_readers(const ns_workspace *cell, assigned_key **keys, int *count)
-{
-    const ns_key *key;
-    for (int i = 0; (key = ns_config_key(cell->config, i)) != NULL; i++) {
-        if (!ns_config_is_assigned(cell->config, key->name))
-            continue;
-        int at = 0;
-        while (at < *count && strcmp((*keys)[at].key, key->name) != 0)
-            at++;
-        const char *why = ns_why_unread(cell, key->name);
-        if (at == *count) {
-            NS_GROW(*keys, *count);
-            (*keys)[(*count)++] = (assigned_key){key->name, why};
-        }
-        (*keys)[at].why_unread = why ? (*keys)[at].why_unread : NULL;
-    }
-    int unread = 0;
-    for (int at = 0; at < *count; at++)
-        unread += (*keys)[at].why_unread != NULL;
-    return unread;
-}
-
-/* A --set is for the whole sweep, so one cell that reads it is enough. */
-static ns_status refuse_unread(const sweeper *s, ns_error *err)
-{
-    assigned_key *keys = NULL;
-    int count = 0, unread = *s->request->assignments != NULL;
-    ns_status status = NS_OK;
-    for (int cell = 0; status == NS_OK && unread > 0 && cell < ns_sweep_cells(s->sweep); cell++) {
-        ns_workspace workspace;
-        if ((status = configure(s, cell, &workspace, err)) == NS_OK)
-            unread = note_readers(&workspace, &keys, &count);
-        ns_workspace_free(&workspace);
-    }
-    for (int at = 0; status == NS_OK && at < count; at++) {
-        if (keys[at].why_unread)
-            status = ns_fail_unread(keys[at].key, keys[at].why_unread, err);
-    }
-    free(keys);
-    return status;
+    return s->request->action <= NS_SWEEP_OVERWRITE;
 }
 
 static ns_status choose_cells(sweeper *s, ns_error *err)
 {
-    const char *index = s->request->index, *source = s->request->index_source;
-    s->end = ns_sweep_cells(s->sweep);
-    s->single = index != NULL;
-    if (!index)
+    const ns_sweep_request *r = s->request;
+    if (r->round > s->rungs + 1)
+        return ns_fail(err, NS_BAD_INPUT, "--round %d: %s has %s", r->round, r->path,
+                       ns_plural(s->rungs + 1, "round").text);
+    s->tasks = r->tasks > 0 ? r->tasks : r->index ? s->count : 1;
+    s->visitor.single = r->index && r->tasks == 0 && r->round == 0;
+    if (!r->index)
         return NS_OK;
     char *rest;
-    long cell = strtol(index, &rest, 10);
-    if (!isdigit((unsigned char)*index) || *rest || cell >= s->end)
-        return ns_fail(err, NS_BAD_INPUT, "%s %.40s: %s has the cells 0 to %d", source, index,
-                       s->request->path, s->end - 1);
-    s->first = (int)cell;
-    s->end = s->first + 1;
+    long task = strtol(r->index, &rest, 10);
+    if (!isdigit((unsigned char)*r->index) || *rest || task >= s->tasks)
+        return ns_fail(err, NS_BAD_INPUT, "%s %.40s: %s has the %s 0 to %d", r->index_source,
+                       r->index, r->tasks > 0 ? "--tasks" : r->path,
+                       r->tasks > 0 ? "numbers" : "cells", s->tasks - 1);
+    s->task = (int)task;
     return NS_OK;
 }
 
-/* A mistake in any value shows before the first cell runs, or the array is submitted. */
 static ns_status prepare(sweeper *s, ns_error *err)
 {
+    int size = s->request->ranks_per_cell;
+    if (runs(s) && size > 0 && s->world->size % size != 0)
+        return ns_fail(err, NS_BAD_INPUT, "--ranks-per-cell %d: the job has %s; start a multiple",
+                       size, ns_plural(s->world->size, "rank").text);
     NS_TRY(ns_sweep_read(&s->sweep, s->request->path, err));
-    NS_TRY(refuse_pinned_axes(s, err));
+    s->count = ns_sweep_cells(s->sweep);
+    s->rungs = ns_sweep_halving(s->sweep)->rungs;
+    s->visitor = (ns_cell_visitor){s->request, s->sweep, s->world, NS_NEW(ns_cell_state, s->count)};
     NS_TRY(choose_cells(s, err));
-    s->cells = NS_NEW(ns_cell_state, s->end);
-    ns_status status = NS_OK;
-    for (int cell = s->first; status == NS_OK && cell < s->end; cell++) {
-        ns_workspace workspace = {0};
-        if (ns_sweep_is_sample(s->sweep, cell))
-            status = configure(s, cell, &workspace, err);
-        ns_workspace_free(&workspace);
-    }
-    NS_TRY(status);
-    return refuse_unread(s, err);
+    return ns_check_sweep_settings(&s->visitor, s->visitor.single ? s->task : -1, err);
 }
 
-/* Rank 0 looks at the folder. A cell that another job is running is that job's. */
-static ns_status run_if_due(sweeper *s, ns_workspace *workspace, const char *folder,
-                            ns_cell_state *report, bool *ran, ns_error *err)
+static ns_status update_standings(sweeper *s, ns_error *err)
 {
-    ns_sweep_action action = s->request->action;
-    bool again = action == NS_SWEEP_OVERWRITE, single = s->single;
-    bool runs = again || action == NS_SWEEP_RUN;
-    if (!again)
-        ns_edition_adopt(workspace->config, folder, s->world);
-    ns_resumption resumption = {0};
-    if (s->world->rank == 0)
-        report->state = ns_resume_inspect(&resumption, folder, workspace->config, err);
-    s->world->broadcast(s->world, &report->state, sizeof report->state, 0);
-    if (report->state == NS_RUN_FINISHED && !again)
-        report->state = ns_recheck_finished(workspace, folder, action == NS_SWEEP_PENDING,
-                                            &resumption, &s->unchanged, err);
-    if (!runs || (report->state == NS_RUN_RUNNING && !single) ||
-        (report->state == NS_RUN_FINISHED && !again))
+    if (s->rungs == 0)
         return NS_OK;
-    if (*ran)
-        NS_TRY(
-            ns_comm_poll_stop(s->world, ns_loop_settings_from(workspace->config).max_seconds, err));
-    *ran = true;
-    ns_log("== %s", report->folder);
-    ns_status status =
-        ns_workspace_train(workspace, folder, again ? NS_RUN_OVERWRITE : NS_RUN_RESUME, err);
-    report->state = status == NS_OK        ? NS_RUN_FINISHED
-                    : status == NS_STOPPED ? NS_RUN_BROKEN_OFF
-                                           : NS_RUN_FAILED;
-    /* Two sweeps can reach a cell at the same moment. */
-    if (status == NS_BAD_INPUT && !single && s->world->rank == 0 &&
-        strstr(err->message, NS_ANOTHER_JOB))
-        report->state = NS_RUN_RUNNING;
-    s->world->broadcast(s->world, &report->state, sizeof report->state, 0);
+    ns_status status = NS_OK;
+    if (s->world->rank == 0) {
+        ns_standings_free(&s->standings);
+        s->standings = ns_standings_read(&s->visitor);
+        if (runs(s))
+            status = ns_standings_record(&s->standings, &s->visitor, err);
+    }
+    return ns_await_first_rank(s->world, status, err);
+}
+
+/* The first round that a call runs also looks at the cells that have nothing to do in it. The tasks
+ * of one round share out its own cells, so that each gets as many. */
+static int list_orders(const sweeper *s, int round, ns_cell_order *orders)
+{
+    const ns_sweep_request *r = s->request;
+    bool is_first = round == 0 || r->round > 0;
+    ns_sweep_action action = round == 0 ? r->action : NS_SWEEP_RUN;
+    int pause = round < s->rungs ? ns_sweep_halving(s->sweep)->epochs[round] : 0, count = 0;
+    for (int cell = 0, place = 0; cell < s->count; cell++) {
+        if (round > 0 && s->standings.cells[cell].round < round)
+            continue;
+        if ((r->round > 0 ? place++ : cell) % s->tasks != s->task)
+            continue;
+        if (s->rungs == 0 || !runs(s) || action == NS_SWEEP_OVERWRITE ||
+            ns_standings_is_due(&s->standings, cell, round))
+            orders[count++] = (ns_cell_order){cell, pause, action};
+        else if (is_first) /* a finished cell may have to be scored again */
+            orders[count++] = (ns_cell_order){
+                cell, .action = round == 0 && s->standings.finished[cell] ? action : NS_SWEEP_LIST};
+    }
+    return count;
+}
+
+static ns_status visit_in_turn(sweeper *s, const ns_cell_order *orders, int count, ns_error *err)
+{
+    for (int i = 0; i < count; i++) {
+        ns_status status = ns_cell_visit(&s->visitor, orders[i], err);
+        if (status == NS_STOPPED || s->visitor.single)
+            return status;
+        s->has_erred |= status != NS_OK;
+    }
+    return NS_OK;
+}
+
+static ns_status visit_round(sweeper *s, int round, ns_error *err)
+{
+    ns_comm *world = s->world;
+    ns_cell_order *orders = NS_NEW(ns_cell_order, s->count);
+    int count = world->rank == 0 ? list_orders(s, round, orders) : 0;
+    world->broadcast(world, &count, sizeof count, 0);
+    world->broadcast(world, orders, (size_t)count * sizeof *orders, 0);
+    ns_status status = s->pack.world ? ns_pack_visit(&s->pack, orders, count, err)
+                                     : visit_in_turn(s, orders, count, err);
+    free(orders);
     return status;
 }
 
-static ns_status visit(sweeper *s, int cell, bool *ran, ns_error *err)
+/* One task of a round leaves its outcome to be judged by the tasks of the next. */
+static ns_status visit_rounds(sweeper *s, ns_error *err)
 {
-    ns_cell_state *report = &s->cells[cell];
-    report->folder = ns_sweep_folder(s->sweep, cell);
-    report->state = NS_RUN_FAILED;
-    char *folder = ns_run_path(s->request->out, report->folder);
-    ns_workspace workspace;
-    ns_status status = ns_comm_agree(s->world, configure(s, cell, &workspace, err), err);
-    if (status == NS_OK)
-        status = ns_ranks_agree_on_config(s->world, workspace.config, err);
-    if (status == NS_OK)
-        status = run_if_due(s, &workspace, folder, report, ran, err);
-    if (report->state == NS_RUN_FAILED && s->world->rank == 0)
-        report->message = ns_format("%s", err->message);
-    ns_workspace_free(&workspace);
-    free(folder);
-    return status;
+    const ns_sweep_request *r = s->request;
+    NS_TRY(update_standings(s, err));
+    if (!runs(s))
+        return visit_round(s, 0, err);
+    if (r->ranks_per_cell > 0 && r->ranks_per_cell < s->world->size)
+        NS_TRY(ns_pack_open(&s->pack, &s->visitor, err));
+    if (r->round > 0)
+        return visit_round(s, r->round - 1, err);
+    for (int round = 0; round <= s->rungs; round++) {
+        NS_TRY(visit_round(s, round, err));
+        if (round < s->rungs)
+            NS_TRY(update_standings(s, err));
+    }
+    return NS_OK;
+}
+
+static ns_status count_failures(const sweeper *s, ns_error *err)
+{
+    int failures[] = {0, 0}; /* and all */
+    for (const ns_cell_state *c = s->visitor.cells; c < s->visitor.cells + s->count; c++) {
+        failures[0] += c->visited && c->state == NS_RUN_FAILED;
+        failures[1] += c->visited || s->tasks == 1;
+    }
+    s->world->broadcast(s->world, failures, sizeof failures, 0);
+    if (failures[0] == 0)
+        return NS_OK;
+    return ns_fail(err, NS_FAILED, "%d of %s failed; the same command tries them again",
+                   failures[0], ns_plural(failures[1], "cell").text);
+}
+
+static bool has_work(const ns_cell_state *cell)
+{
+    return cell->state != NS_RUN_FINISHED && cell->state != NS_RUN_RUNNING &&
+           cell->state != NS_RUN_DROPPED;
+}
+
+/* While an earlier round has work, a round's cells are not known, and all its places count. */
+static void find_pending(const sweeper *s, bool *pending)
+{
+    const ns_standings *standings = &s->standings;
+    int round = s->rungs > 0 ? s->request->round - 1 : -1, places = 0;
+    bool is_open = false;
+    for (int cell = 0; cell < s->count; cell++) {
+        bool waits = has_work(&s->visitor.cells[cell]);
+        if (round < 0) {
+            pending[cell] = waits;
+            continue;
+        }
+        const ns_contender *own = &standings->cells[cell];
+        is_open |= own->round < round && ns_standings_is_due(standings, cell, own->round);
+        if (own->round >= round)
+            pending[places++] = waits && (ns_standings_is_due(standings, cell, round) ||
+                                          (round == 0 && standings->finished[cell]));
+    }
+    for (int place = 0; is_open && place < s->count; place++)
+        pending[place] = place < NS_MAX(places, standings->decisions.expected[round]);
 }
 
 static ns_status visit_all(sweeper *s, ns_sweep_result *result, ns_error *err)
 {
-    int cell = s->first, failures = 0;
-    bool ran = false;
-    ns_status status = NS_OK;
-    for (; cell < s->end && status != NS_STOPPED && s->request->action != NS_SWEEP_COUNT; cell++) {
-        status = visit(s, cell, &ran, err);
-        bool failed =
-            status != NS_OK && status != NS_STOPPED && s->cells[cell].state == NS_RUN_FAILED;
-        failures += failed;
-        if (failed && !s->single)
-            ns_log("failed: %s\n", err->message);
-    }
-    *result = (ns_sweep_result){ns_sweep_cells(s->sweep), s->first, cell, s->cells};
-    if (s->single || status == NS_STOPPED)
-        return status;
-    if (failures > 0)
-        return ns_fail(err, NS_FAILED, "%d of %s failed; the same command tries them again",
-                       failures, ns_plural(s->end, "cell").text);
-    return NS_OK;
+    char *choice = ns_format("%d of %d, in %d", s->task, s->tasks, s->count);
+    ns_status status = ns_ranks_agree_on_text(s->world, "the choice of cells", choice, err);
+    free(choice);
+    NS_TRY(status);
+    result->count = s->count;
+    result->rounds = s->rungs + 1;
+    if (s->request->action == NS_SWEEP_COUNT)
+        return NS_OK;
+    status = visit_rounds(s, err);
+    ns_pack_close(&s->pack);
+    if (s->standings.cells)
+        ns_standings_note(&s->standings, &s->visitor);
+    result->pending = NS_NEW(bool, s->count);
+    if (status == NS_OK && s->request->action == NS_SWEEP_PENDING && s->world->rank == 0)
+        find_pending(s, result->pending);
+    return status == NS_OK && (runs(s) || s->has_erred) ? count_failures(s, err) : status;
 }
 
 ns_status ns_sweep_visit(ns_sweep_result *result, const ns_sweep_request *request, ns_error *err)
 {
     sweeper s = {request, .world = request->session->world};
     ns_status status = ns_comm_agree(s.world, prepare(&s, err), err);
-    *result = (ns_sweep_result){.cells = s.cells};
-    if (status == NS_OK) {
-        char *cells = ns_format("%d to %d", s.first, s.end - 1);
-        status = ns_ranks_agree_on_text(s.world, "the choice of cells", cells, err);
-        free(cells);
-    }
+    *result = (ns_sweep_result){.cells = s.visitor.cells};
     if (status == NS_OK)
         status = visit_all(&s, result, err);
-    ns_interner_free(&s.unchanged);
+    ns_standings_free(&s.standings);
+    ns_interner_free(&s.visitor.unchanged);
     ns_sweep_free(s.sweep);
     return status;
 }
 
 void ns_sweep_result_free(ns_sweep_result *result)
 {
-    for (int cell = result->first; cell < result->end; cell++) {
+    for (int cell = 0; cell < result->count; cell++) {
         free(result->cells[cell].folder);
         free(result->cells[cell].message);
     }
     free(result->cells);
+    free(result->pending);
 }

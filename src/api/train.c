@@ -55,9 +55,13 @@ static ns_status train(ns_workspace *w, ns_run *run, ns_provenance *earlier, con
         ns_edition_adopt(w->config, folder, world);
     NS_TRY(ns_comm_agree(world, check_sources(w->config, folder, err), err));
     NS_TRY(ns_workspace_load(w, err));
+    if (w->pause_epoch > 0 && w->digest.counts[NS_VALIDATION] == 0)
+        return ns_fail(err, NS_BAD_INPUT, "%s: halving needs validation data, and it has none",
+                       folder);
     NS_TRY(ns_comm_agree(world, world->rank == 0 ? read_init(earlier, w, err) : NS_OK, err));
     NS_TRY(ns_context_open(&w->context, w->config, world, err));
-    ns_run_request request = {folder, mode, w->config, &w->digest, earlier, family->columns};
+    ns_run_request request = {folder,          mode,          w->config, &w->digest, earlier,
+                              family->columns, w->pause_epoch};
     NS_TRY(ns_run_open(run, &w->context, &request, err));
     if (run->resumption.finished)
         return NS_OK;
@@ -78,6 +82,7 @@ ns_status ns_workspace_train(ns_workspace *workspace, const char *folder, ns_run
     ns_status status = train(workspace, &run, &earlier, folder, mode, err);
     ns_run_note_attempt(&run, ns_now() - workspace->started, status, err);
     workspace->begun = run.begun;
+    workspace->paused = run.paused;
     ns_run_close(&run);
     ns_provenance_free(&earlier);
     if (status == NS_OK || status == NS_STOPPED || workspace->world->rank != 0)

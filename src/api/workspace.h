@@ -13,7 +13,9 @@ typedef struct {
     ns_config *own; /* of the run that it opens or resumes, as that has it; or NULL */
     ns_config_purpose purpose;
     bool in_sweep;
-    bool begun; /* training has changed the folder */
+    bool begun;      /* training has changed the folder */
+    int pause_epoch; /* as in ns_run_request */
+    bool paused;
     void *task;
     ns_data_digest digest; /* of the loaded task */
     ns_context context;

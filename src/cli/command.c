@@ -25,6 +25,9 @@ static const struct {
     [NS_FLAG_LIST] = {"--list", NULL, "print each cell's index, state and folder"},
     [NS_FLAG_INDEX] = {"--index", "N",
                        "run only this cell, from 0; by default SLURM_ARRAY_TASK_ID"},
+    [NS_FLAG_TASKS] = {"--tasks", "N", "run every Nth cell, from that of --index"},
+    [NS_FLAG_ROUND] = {"--round", "N", "only this round of successive halving, from 1"},
+    [NS_FLAG_RANKS_PER_CELL] = {"--ranks-per-cell", "N", "run a cell on each group of N ranks"},
     [NS_FLAG_FORMAT] = {"--format", "NAME", "the form of the output"},
     [NS_FLAG_METRICS] = {"--metrics", "A,B", "the fields of metrics.json to show"},
     [NS_FLAG_SUCCESS] = {"--success", "TEST", "what a run must reach, such as 'test.acc_z>=0.9'"},
@@ -58,7 +61,7 @@ void ns_print_help(const ns_command *command)
     printf(" [options]\n\n%s\n\n", command->help);
     for (int flag = 0; flag < NS_FLAGS; flag++) {
         if (offers(command, flag))
-            printf("  %s %-*s %s\n", flags[flag].name, 16 - (int)strlen(flags[flag].name),
+            printf("  %s %-*s %s\n", flags[flag].name, 17 - (int)strlen(flags[flag].name),
                    flags[flag].value ? flags[flag].value : "", flags[flag].help);
     }
 }

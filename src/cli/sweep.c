@@ -3,17 +3,18 @@
 #include "cli/command.h"
 #include "core/memory.h"
 
+#define MAX_COUNT 9999999
+
 static bool is_pending(const ns_sweep_result *s, int cell)
 {
-    return cell < s->end && s->cells[cell].state != NS_RUN_FINISHED &&
-           s->cells[cell].state != NS_RUN_RUNNING;
+    return cell < s->count && s->pending[cell];
 }
 
 /* As sbatch --array takes them. */
 static void print_pending(const ns_sweep_result *s)
 {
     const char *comma = "";
-    for (int cell = 0; cell < s->end; cell++) {
+    for (int cell = 0; cell < s->count; cell++) {
         if (!is_pending(s, cell))
             continue;
         int first = cell;
@@ -32,9 +33,12 @@ static void print_json(const ns_sweep_result *s)
     ns_json *json = ns_json_new(true);
     ns_json_int(json, "format_version", NS_JSON_VERSION);
     ns_json_int(json, "count", s->count);
+    ns_json_int(json, "rounds", s->rounds);
     ns_json_array(json, "cells");
-    for (int cell = s->first; cell < s->end; cell++) {
+    for (int cell = 0; cell < s->count; cell++) {
         const ns_cell_state *report = &s->cells[cell];
+        if (!report->visited)
+            continue;
         ns_json_object(json, NULL);
         ns_json_int(json, "index", cell);
         ns_json_text(json, "state", ns_run_state_names[report->state]);
@@ -58,12 +62,33 @@ static void print_cells(const ns_sweep_result *s, const char *const *flags)
     } else if (flags[NS_FLAG_PENDING]) {
         print_pending(s);
     } else {
-        for (const ns_cell_state *report = s->cells + s->first; report < s->cells + s->end;
-             report++)
-            printf("%5d  %-11s  %s%s%s\n", (int)(report - s->cells),
-                   ns_run_state_names[report->state], report->folder, report->message ? ": " : "",
-                   report->message ? report->message : "");
+        for (const ns_cell_state *report = s->cells; report < s->cells + s->count; report++) {
+            if (report->visited)
+                printf("%5d  %-11s  %s%s%s\n", (int)(report - s->cells),
+                       ns_run_state_names[report->state], report->folder,
+                       report->message ? ": " : "", report->message ? report->message : "");
+        }
     }
+}
+
+/* A packed job is for the whole sweep, also as a task of the user's own array. */
+static ns_status read_share(ns_sweep_request *r, const ns_invocation *call, bool is_query,
+                            ns_error *err)
+{
+    NS_TRY(ns_flag_int(call, NS_FLAG_RANKS_PER_CELL, 1, MAX_COUNT, &r->ranks_per_cell, err));
+    NS_TRY(ns_flag_int(call, NS_FLAG_TASKS, 1, MAX_COUNT, &r->tasks, err));
+    NS_TRY(ns_flag_int(call, NS_FLAG_ROUND, 1, NS_MAX_RUNGS + 1, &r->round, err));
+    if (!r->index && !is_query && (r->tasks > 0 || r->ranks_per_cell == 0))
+        r->index = getenv(r->index_source = "SLURM_ARRAY_TASK_ID");
+    if (r->tasks > 0 && !r->index)
+        return ns_fail(err, NS_BAD_INPUT, "--tasks is for training, with --index or in an array");
+    if (r->round > 0 && r->action != NS_SWEEP_RUN && r->action != NS_SWEEP_PENDING)
+        return ns_fail(err, NS_BAD_INPUT,
+                       "--round is for --pending, or training without --overwrite");
+    if (r->index && r->tasks == 0 && r->ranks_per_cell > 0)
+        return ns_fail(err, NS_BAD_INPUT,
+                       "--ranks-per-cell is for many cells, and --index names one");
+    return NS_OK;
 }
 
 static ns_status read_options(ns_sweep_request *request, const ns_invocation *call, ns_error *err)
@@ -81,12 +106,10 @@ static ns_status read_options(ns_sweep_request *request, const ns_invocation *ca
                              : flags[NS_FLAG_LIST]      ? NS_SWEEP_LIST
                              : flags[NS_FLAG_OVERWRITE] ? NS_SWEEP_OVERWRITE
                                                         : NS_SWEEP_RUN;
-    *request = (ns_sweep_request){call->session,     call->operand, flags[NS_FLAG_OUT],
-                                  call->assignments, action,        flags[NS_FLAG_INDEX],
-                                  "--index"};
-    if (!request->index && queries == 0)
-        request->index = getenv(request->index_source = "SLURM_ARRAY_TASK_ID");
-    return NS_OK;
+    *request = (ns_sweep_request){
+        call->session, call->operand,        flags[NS_FLAG_OUT],       call->assignments,
+        action,        flags[NS_FLAG_INDEX], .index_source = "--index"};
+    return read_share(request, call, queries > 0, err);
 }
 
 static ns_status run_sweep(const ns_invocation *call, ns_error *err)
@@ -106,16 +129,20 @@ const ns_command ns_sweep_command = {
     .summary = "train a grid of configs, keys and seeds, or one cell of it",
     .operand = "FILE",
     .flags = 1U << NS_FLAG_OUT | 1U << NS_FLAG_COUNT | 1U << NS_FLAG_PENDING | 1U << NS_FLAG_LIST |
-             1U << NS_FLAG_INDEX | 1U << NS_FLAG_OVERWRITE,
+             1U << NS_FLAG_INDEX | 1U << NS_FLAG_OVERWRITE | 1U << NS_FLAG_TASKS |
+             1U << NS_FLAG_ROUND | 1U << NS_FLAG_RANKS_PER_CELL,
     .stoppable = true,
     .help =
         "Trains the cells of the sweep FILE in turn on all ranks, each into a folder under --out.\n"
         "Finished cells are skipped; broken-off and failed ones resume. In a Slurm array it runs\n"
         "only the task's cell. A cell whose settings or data have changed fails.\n"
+        "With --ranks-per-cell, groups of ranks train cells side by side. The key halving drops\n"
+        "the settings that validate worst after 2 and after 6 epochs, if it is as below.\n"
         "A sweep file looks like this:\n"
         "\n"
         "  configs = [\"mnadd-half.cfg\", \"mnadd-evenodd.cfg\"];\n"
         "  grid = { egp = { mode = [\"direct\", \"pm\"]; }; };\n"
-        "  seeds = [1, 2, 3];",
+        "  seeds = [1, 2, 3];\n"
+        "  halving = { epochs = [2, 6]; };",
     .run = run_sweep,
 };

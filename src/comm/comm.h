@@ -21,6 +21,7 @@ typedef struct {
 /* A process among all of its job on this host, if the communicator may have only some; or {0}. */
 typedef struct {
     int local_rank, local_size;
+    int neighbours; /* those that may run on its cores, itself included; 0 if that is not known */
 } ns_job_place;
 
 typedef struct ns_comm ns_comm;
@@ -46,6 +47,8 @@ struct ns_comm {
     /* The host's communicator only. Poll it during any other wait for ranks: true, with the reason,
      * once this rank must end the job. As a rule only one rank is told so. */
     bool (*overdue)(ns_comm *, double waited, ns_error *why);
+    /* The same, of several ranks: one over those that give this `group`. The caller closes it. */
+    ns_comm *(*split)(ns_comm *, int group);
     /* Not collective: ends every rank with this exit status. */
     void (*abort)(ns_comm *, int status);
     void (*close)(ns_comm *);

@@ -6,6 +6,7 @@
 #include "core/config_value.h"
 #include "core/file.h"
 #include "core/memory.h"
+#include "core/random.h"
 #include "core/text.h"
 #include "core/text_file.h"
 
@@ -452,6 +453,21 @@ bool ns_key_matches(const char *name, const char *patterns)
         at += strcspn(at, " ");
     }
     return false;
+}
+
+uint64_t ns_config_hash(const ns_config *config, ns_key_filter *counts)
+{
+    uint64_t hash = 0;
+    for (const ns_config_value *value = config->values; value < config->values + config->count;
+         value++) {
+        if (!counts(value->key))
+            continue;
+        char *text = ns_value_text(value);
+        hash = ns_hash(hash, value->key->name, strlen(value->key->name) + 1);
+        hash = ns_hash(hash, text, strlen(text) + 1);
+        free(text);
+    }
+    return hash;
 }
 
 bool ns_config_same(const ns_config *a, const ns_config *b, const char *name)

@@ -86,6 +86,9 @@ bool ns_config_same(const ns_config *a, const ns_config *b, const char *name);
 
 typedef bool ns_key_filter(const ns_key *key);
 
+/* Of the names and values of the keys that count. */
+uint64_t ns_config_hash(const ns_config *config, ns_key_filter *counts);
+
 /* Names the keys that count and whose values differ; NULL if none do. Both configs have the same
  * keys. The caller frees the text. */
 char *ns_config_differences(const ns_config *a, const ns_config *b, ns_key_filter *counts);

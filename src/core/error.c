@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-static void (*fatal_handler)(const char *message);
+static ns_fatal_handler *fatal_handler;
 
 /* Control characters from users' text would break the line or drive the terminal. */
 static ns_error one_line(const char *format, va_list args)
@@ -26,9 +26,11 @@ void ns_error_set(ns_error *err, const char *format, ...)
     va_end(args);
 }
 
-void ns_on_fatal(void (*handler)(const char *message))
+ns_fatal_handler *ns_on_fatal(ns_fatal_handler *handler)
 {
+    ns_fatal_handler *before = fatal_handler;
     fatal_handler = handler;
+    return before;
 }
 
 void ns_fatal(const char *format, ...)

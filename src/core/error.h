@@ -31,6 +31,9 @@ void ns_error_set(ns_error *err, const char *format, ...) NS_PRINTF(2);
 /* For failures that strike one rank in the middle of collective work: memory, device, network.
  * Calls the handler, which must end every rank; without one, aborts. */
 void ns_fatal(const char *format, ...) NS_PRINTF(1) __attribute__((noreturn));
-void ns_on_fatal(void (*handler)(const char *message));
+
+/* Returns the handler before. */
+typedef void ns_fatal_handler(const char *message);
+ns_fatal_handler *ns_on_fatal(ns_fatal_handler *handler);
 
 #endif

@@ -39,6 +39,11 @@ void ns_stop_forget(void)
     asked = false;
 }
 
+void ns_stop_pass_on(ns_stop_cause cause)
+{
+    atomic_compare_exchange_strong(&received, &(int){NS_GO_ON}, (int)cause);
+}
+
 void ns_stop_listen(void)
 {
     ns_stop_start_clock();

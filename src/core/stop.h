@@ -26,6 +26,9 @@ void ns_stop_start_clock(void);
 void ns_stop_ask(void);
 void ns_stop_forget(void);
 
+/* Takes on a request, such as another process's, unless this one has its own. */
+void ns_stop_pass_on(ns_stop_cause cause);
+
 /* The request received; or else NS_STOP_TIME if a budget above 0 has passed on the clock. */
 ns_stop_cause ns_stop_request(double budget_seconds);
 

@@ -116,8 +116,10 @@ static void csv_cell(csv_line *line, const ns_report *report, const ns_tally *ke
     csv_text(line, "device", "", cell->device);
     csv_number(line, "ranks", "", cell->ranks > 0 ? (double)cell->ranks : NAN);
     csv_number(line, "runs", "", cell->runs.count);
-    for (int state = 0; state < NS_RECORD_UNREADABLE; state++)
-        csv_number(line, ns_record_state_names[state], "", cell->in_state[state]);
+    for (int state = 0; state < NS_RECORD_UNREADABLE; state++) {
+        if (state != NS_RECORD_DROPPED || report->records.in_state[state] > 0)
+            csv_number(line, ns_record_state_names[state], "", cell->in_state[state]);
+    }
     ns_success success = ns_cell_success(report, cell);
     csv_number(line, "succeeded", "", success.succeeded);
     csv_number(line, "succeeded", "_share", success.share);

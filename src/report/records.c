@@ -19,7 +19,7 @@
 #define LONGEST_MESSAGE 2000
 
 const char *const ns_record_state_names[NS_RECORD_STATES] = {"finished", "failed", "unfinished",
-                                                             "unreadable"};
+                                                             "dropped", "unreadable"};
 
 int ns_natural_order(const char *a, const char *b)
 {
@@ -61,7 +61,7 @@ static ns_status read_metrics(ns_record *record, const char *path, ns_error *err
     return NS_OK;
 }
 
-static char *read_failure(const char *path)
+static char *read_message(const char *path)
 {
     char *text;
     size_t size;
@@ -94,6 +94,7 @@ static void add_if_run(ns_records *records, const char *folder)
     char *config = ns_run_path(folder, NS_RUN_CONFIG);
     char *metrics = ns_run_path(folder, NS_RUN_METRICS);
     char *failure = ns_run_path(folder, NS_RUN_FAILURE);
+    char *dropped = ns_run_path(folder, NS_RUN_DROP_NOTE);
     bool finished = ns_exists(metrics), failed = ns_exists(failure);
     if (finished || failed || ns_exists(config)) {
         ns_record record = {0};
@@ -101,8 +102,10 @@ static void add_if_run(ns_records *records, const char *folder)
         if (ns_fields_read_config(&record.config, config, &err) != NS_OK ||
             (finished && read_metrics(&record, metrics, &err) != NS_OK))
             add(records, record, folder, NS_RECORD_UNREADABLE, ns_format("%s", err.message));
+        else if (!finished && ns_exists(dropped))
+            add(records, record, folder, NS_RECORD_DROPPED, read_message(dropped));
         else if (failed && !finished)
-            add(records, record, folder, NS_RECORD_FAILED, read_failure(failure));
+            add(records, record, folder, NS_RECORD_FAILED, read_message(failure));
         else
             add(records, record, folder, finished ? NS_RECORD_FINISHED : NS_RECORD_UNFINISHED,
                 ns_format("%s", ""));
@@ -110,6 +113,7 @@ static void add_if_run(ns_records *records, const char *folder)
     free(config);
     free(metrics);
     free(failure);
+    free(dropped);
 }
 
 static int may_be_folder(const struct dirent *entry)

@@ -10,6 +10,7 @@ typedef enum {
     NS_RECORD_FINISHED,
     NS_RECORD_FAILED,
     NS_RECORD_UNFINISHED,
+    NS_RECORD_DROPPED,    /* by successive halving */
     NS_RECORD_UNREADABLE, /* damaged, or from a newer release */
     NS_RECORD_STATES
 } ns_record_state;
@@ -19,7 +20,7 @@ extern const char *const ns_record_state_names[NS_RECORD_STATES];
 typedef struct {
     char *path; /* as reached from the folder that was given */
     ns_record_state state;
-    char *message;     /* why it failed or cannot be read; otherwise "" */
+    char *message;     /* why it failed, was dropped or cannot be read; otherwise "" */
     ns_fields config;  /* empty if unreadable */
     uint64_t source;   /* of its data, as in ns_data_digest */
     ns_fields metrics; /* empty unless finished */

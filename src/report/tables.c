@@ -95,12 +95,17 @@ static void add_counts(ns_text_table *table, const ns_report *report, const ns_r
     char **labels = ns_text_table_add(table, "cell", false)->texts;
     char **runs = ns_text_table_add(table, "runs", true)->texts;
     char **finished = ns_text_table_add(table, "finished", true)->texts;
+    char **dropped = report->records.in_state[NS_RECORD_DROPPED] > 0
+                         ? ns_text_table_add(table, "dropped", true)->texts
+                         : NULL;
     column *succeeded = ns_text_table_add(table, "succeeded", true);
     for (int row = 0; row < table->rows; row++) {
         ns_success success = ns_cell_success(report, &cells[row]);
         labels[row] = ns_format("%s", cells[row].label);
         runs[row] = ns_format("%d", cells[row].runs.count);
         finished[row] = ns_format("%d", cells[row].in_state[NS_RECORD_FINISHED]);
+        if (dropped)
+            dropped[row] = ns_format("%d", cells[row].in_state[NS_RECORD_DROPPED]);
         succeeded->texts[row] = percent_text(success.share);
         if (success.ended > 0)
             succeeded->tails[row] = ns_format("(%d/%d)", success.succeeded, success.ended);
@@ -312,7 +317,7 @@ void ns_write_problems(ns_document *document, const ns_report *report)
     char **states = ns_text_table_add(&table, "state", false)->texts;
     char **messages = ns_text_table_add(&table, "message", false)->texts;
     static const ns_record_state order[] = {NS_RECORD_FAILED, NS_RECORD_UNREADABLE,
-                                            NS_RECORD_UNFINISHED};
+                                            NS_RECORD_UNFINISHED, NS_RECORD_DROPPED};
     int row = 0;
     for (int s = 0; s < NS_COUNT(order); s++) {
         for (int i = 0; i < records->count && row < table.rows; i++) {

@@ -24,6 +24,7 @@ static const struct {
     enum { RESULT, STATE, RECORD } role;
 } run_files[] = {{NS_RUN_METRICS, NS_JSON_MARK, RESULT},
                  {NS_RUN_FAILURE, NULL, RESULT},
+                 {NS_RUN_DROP_NOTE, NS_DROPPED_MARK, RESULT},
                  {NS_RUN_CLUSTERS, "x,y,cluster,concept", RESULT},
                  {NS_RUN_QUESTIONS, NS_PNG_MARK, RESULT},
                  {NS_RUN_GALLERY, NS_PNG_MARK, RESULT},
@@ -34,6 +35,7 @@ static const struct {
                  {NS_RUN_INPUT, NS_JSON_MARK, RESULT},
                  {NS_RUN_VOCABULARY, "\"classes\": [", RESULT},
                  {NS_RUN_MODEL, TENSORS_MARK, RESULT},
+                 {NS_RUN_PAUSE_NOTE, NS_PAUSED_MARK, STATE},
                  {NS_RUN_PREVIOUS, NULL, STATE},
                  {NS_RUN_CHECKPOINT, NULL, STATE},
                  {NS_RUN_ATTEMPTS, NS_JSON_MARK, RECORD},
@@ -291,6 +293,13 @@ ns_status ns_folder_write_config(const char *folder, const ns_config *config, ns
 }
 
 /* If even this cannot be written, the failure has been printed all the same. */
+static void write_failure(const char *folder, const ns_error *failure)
+{
+    char *line = ns_format("%s\n", failure->message);
+    ns_folder_write(folder, NS_RUN_FAILURE, line, &(ns_error){""});
+    free(line);
+}
+
 void ns_folder_note_failure(const char *folder, const ns_config *config, const ns_error *failure)
 {
     ns_error ignored;
@@ -301,9 +310,15 @@ void ns_folder_note_failure(const char *folder, const ns_config *config, const n
     if (!ns_folder_has(folder, NS_RUN_METRICS)) {
         if (!ns_folder_holds_work(folder))
             ns_folder_write_config(folder, config, &ignored);
-        char *line = ns_format("%s\n", failure->message);
-        ns_folder_write(folder, NS_RUN_FAILURE, line, &ignored);
-        free(line);
+        write_failure(folder, failure);
     }
     fclose(log);
+}
+
+void ns_folder_note_fatal(const char *folder, const ns_config *config, const ns_error *failure)
+{
+    if (!is_a_run(folder))
+        ns_folder_note_failure(folder, config, failure);
+    else if (!ns_folder_has(folder, NS_RUN_METRICS))
+        write_failure(folder, failure);
 }

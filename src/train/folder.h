@@ -13,6 +13,8 @@
 #define NS_RUN_METRICS "metrics.json"
 #define NS_RUN_ATTEMPTS "attempts.jsonl"
 #define NS_RUN_FAILURE "failure.txt"
+#define NS_RUN_PAUSE_NOTE "paused.txt"
+#define NS_RUN_DROP_NOTE "dropped.txt"
 #define NS_RUN_CLUSTERS "clusters.csv"
 #define NS_RUN_QUESTIONS "to-label.png"
 #define NS_RUN_GALLERY "gallery.png"
@@ -27,6 +29,8 @@
     "replaced-run" /* a folder: the run before, until its successor is finished */
 
 #define NS_LOG_HEADER "phase,epoch,step,loss,"
+#define NS_PAUSED_MARK "paused after epoch "
+#define NS_DROPPED_MARK "after epoch "
 
 /* The caller frees it. */
 char *ns_run_path(const char *folder, const char *file);
@@ -72,5 +76,8 @@ void ns_mention_replaced(const char *folder, ns_error *err);
 
 /* Leaves the message for reports and sweeps, unless the run there is finished or running. */
 void ns_folder_note_failure(const char *folder, const ns_config *config, const ns_error *failure);
+
+/* The same for a job that cannot unwind, and may hold the lock itself. */
+void ns_folder_note_fatal(const char *folder, const ns_config *config, const ns_error *failure);
 
 #endif

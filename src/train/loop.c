@@ -278,6 +278,16 @@ static ns_status advance(trainer *t, ns_error *err)
     return save_if_due(t, save_due, err);
 }
 
+/* For successive halving. The steps are those of an unbroken run. */
+static ns_status pause_if_due(trainer *t, ns_error *err)
+{
+    int64_t step = t->run->request.pause_epoch * ns_job_steps_per_epoch(t->job);
+    if (!t->job->settings.is_main || step == 0 || t->step < step)
+        return NS_OK;
+    NS_TRY(save(t, err));
+    return ns_run_pause(t->run, err);
+}
+
 static ns_status run_steps(trainer *t, ns_error *err)
 {
     NS_TRY(ns_checkpoint_check(t->run->checkpoint, err));
@@ -290,8 +300,10 @@ static ns_status run_steps(trainer *t, ns_error *err)
             t->job->enter(t->job->self, (int)t->phase, true);
     }
     t->started = t->stretch_started = ns_now();
-    while (t->step < t->last_step)
+    while (t->step < t->last_step) {
+        NS_TRY(pause_if_due(t, err));
         NS_TRY(advance(t, err));
+    }
     /* A cut inside an epoch is validated after the checkpoint, so that resuming does not see it. */
     NS_TRY(validate_and_log(t, err));
     bool use_best = t->job->settings.keep != NS_KEEP_LAST && t->best_step > 0;

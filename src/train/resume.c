@@ -8,8 +8,8 @@
 #include "train/folder.h"
 #include "train/provenance.h"
 
-const char *const ns_run_state_names[NS_RUN_STATES] = {"not started", "running", "broken off",
-                                                       "failed", "finished"};
+const char *const ns_run_state_names[NS_RUN_STATES] = {
+    "not started", "running", "broken off", "failed", "finished", "paused", "dropped"};
 
 /* It only says where, how fast or under what name a run is made, or how it is applied. */
 static bool is_incidental(const ns_key *key)

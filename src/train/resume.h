@@ -34,6 +34,9 @@ typedef enum {
     NS_RUN_BROKEN_OFF,
     NS_RUN_FAILED,
     NS_RUN_FINISHED,
+    /* Only a sweep with successive halving tells these from a run that is broken off. */
+    NS_RUN_PAUSED,
+    NS_RUN_DROPPED,
     NS_RUN_STATES
 } ns_run_state;
 

@@ -6,6 +6,7 @@
 
 #include "core/log.h"
 #include "core/memory.h"
+#include "train/pause.h"
 
 static ns_status log_error(const ns_run *run, ns_error *err)
 {
@@ -82,6 +83,10 @@ static ns_status begin(ns_run *run, ns_error *err)
         return ns_fail(err, NS_FAILED, "%s; the last checkpoint is intact", err->message);
     NS_TRY(write_records(&run->request, err));
     NS_TRY(ns_folder_remove(folder, NS_RUN_FAILURE, err));
+    NS_TRY(ns_folder_remove(folder, NS_RUN_DROP_NOTE, err));
+    /* A run that starts afresh writes its log again. */
+    if (!ns_folder_has_checkpoint(folder))
+        NS_TRY(ns_folder_remove(folder, NS_RUN_PAUSE_NOTE, err));
     NS_TRY(rewind_log(run, err));
     return write_held_lines(run, err);
 }
@@ -155,6 +160,15 @@ ns_status ns_run_finish(ns_run *run, const char *metrics, ns_error *err)
     if (run->log)
         ns_folder_drop_replaced(run->request.folder);
     return NS_OK;
+}
+
+ns_status ns_run_pause(ns_run *run, ns_error *err)
+{
+    int epoch = run->request.pause_epoch;
+    NS_TRY(ns_comm_agree(run->context->host,
+                         run->log ? ns_note_pause(run->request.folder, epoch, err) : NS_OK, err));
+    run->paused = true;
+    return ns_fail(err, NS_STOPPED, NS_PAUSED_MARK "%d, with a checkpoint", epoch);
 }
 
 void ns_run_open_scratch(ns_run *run, const ns_context *context)

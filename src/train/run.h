@@ -26,6 +26,7 @@ typedef struct {
     const ns_data_digest *data;
     const ns_provenance *earlier; /* of train.init, or an empty one */
     ns_log_columns columns;
+    int pause_epoch; /* after which the main model stops, if it has steps left; 0 for none */
 } ns_run_request;
 
 typedef struct {
@@ -34,6 +35,7 @@ typedef struct {
     ns_checkpoint *checkpoint;
     ns_resumption resumption;
     bool begun; /* this job has changed the folder */
+    bool paused;
     ns_usage usage;
     FILE *log;                  /* on rank 0 */
     ns_text_builder held_lines; /* for the log, until it has begun */
@@ -62,6 +64,9 @@ ns_status ns_run_check_limits(const ns_run *run, int64_t step, int64_t last_step
 /* Collective. Writes the metrics, which mark a finished run, and removes the run that it replaces.
  */
 ns_status ns_run_finish(ns_run *run, const char *metrics, ns_error *err);
+
+/* Collective, after a checkpoint. Notes that the pause has been reached, and gives NS_STOPPED. */
+ns_status ns_run_pause(ns_run *run, ns_error *err);
 
 /* A run that writes nothing, for benchmarks and tests. */
 void ns_run_open_scratch(ns_run *run, const ns_context *context);

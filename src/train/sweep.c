@@ -27,6 +27,7 @@ struct ns_sweep {
     char *path;
     config_t tree;
     const config_setting_t *shared;
+    ns_halving halving;
     axis *axes;
     int axis_count, cells;
 };
@@ -178,7 +179,7 @@ static ns_status add_grid(ns_sweep *sweep, const config_setting_t *group, const 
 
 static ns_status check_top_level(const ns_sweep *sweep, ns_error *err)
 {
-    static const char *const known[] = {"configs", "seeds", "variants", "grid", "set"};
+    static const char *const known[] = {"configs", "seeds", "variants", "grid", "set", "halving"};
     const config_setting_t *root = config_root_setting(&sweep->tree);
     for (int i = 0; i < config_setting_length(root); i++) {
         const config_setting_t *setting = config_setting_get_elem(root, i);
@@ -212,12 +213,15 @@ ns_status ns_sweep_read(ns_sweep **out, const char *path, ns_error *err)
     const config_setting_t *configs = config_lookup(tree, "configs"),
                            *variants = config_lookup(tree, "variants"),
                            *grid = config_lookup(tree, "grid"),
-                           *seeds = config_lookup(tree, "seeds");
+                           *seeds = config_lookup(tree, "seeds"),
+                           *halving = config_lookup(tree, "halving");
     sweep->shared = config_lookup(tree, "set");
     if (!configs)
         return ns_fail(err, NS_BAD_INPUT,
                        "%s: the key configs is missing; a sweep starts with configs = [\"a.cfg\"];",
                        path);
+    if (halving)
+        NS_TRY(ns_halving_read(&sweep->halving, halving, path, err));
     NS_TRY(add_axis(sweep, CONFIGS, "", configs, err));
     if (variants)
         NS_TRY(add_axis(sweep, VARIANTS, "", variants, err));
@@ -250,11 +254,21 @@ int ns_sweep_cells(const ns_sweep *sweep)
     return sweep->cells;
 }
 
+const ns_halving *ns_sweep_halving(const ns_sweep *sweep)
+{
+    return &sweep->halving;
+}
+
 static int place_on_axis(const ns_sweep *sweep, int cell, int index)
 {
     for (int later = sweep->axis_count - 1; later > index; later--)
         cell /= sweep->axes[later].count;
     return cell % sweep->axes[index].count;
+}
+
+int ns_sweep_config_number(const ns_sweep *sweep, int cell)
+{
+    return place_on_axis(sweep, cell, 0);
 }
 
 bool ns_sweep_is_sample(const ns_sweep *sweep, int cell)

@@ -2,7 +2,7 @@
 #ifndef NS_TRAIN_SWEEP_H
 #define NS_TRAIN_SWEEP_H
 
-#include "core/config.h"
+#include "train/halving.h"
 
 typedef struct ns_sweep ns_sweep;
 
@@ -12,6 +12,11 @@ void ns_sweep_free(ns_sweep *sweep);
 
 /* Cells are numbered from 0, with the seed changing fastest and the config slowest. */
 int ns_sweep_cells(const ns_sweep *sweep);
+
+const ns_halving *ns_sweep_halving(const ns_sweep *sweep);
+
+/* Its place in `configs`. */
+int ns_sweep_config_number(const ns_sweep *sweep, int cell);
 
 /* Whether this cell is among a few that together try every value on every config. */
 bool ns_sweep_is_sample(const ns_sweep *sweep, int cell);
