@@ -46,21 +46,33 @@ ns_status ns_export_data(const nesy_config *config, const char *folder, ns_error
 
 typedef struct {
     const nesy_config *config;
+    int ranks;
     nesy_format format;
     char **result;
 } request;
+
+static void describe(const ns_workspace *w, const request *r, bool sound, FILE *out)
+{
+    ns_footprint memory = {0};
+    if (sound) {
+        ns_run_sizes sizes = w->family->sizes(w->task);
+        memory = ns_estimate_footprint(&sizes, w->config, r->ranks > 0 ? r->ranks : w->world->size);
+    }
+    w->family->describe(w->task, sound ? &memory : NULL, r->format == NESY_JSON, out);
+}
 
 static ns_status check(ns_workspace *w, const request *r, ns_error *err)
 {
     ns_comm *world = r->config->session->world;
     NS_TRY(ns_workspace_open(w, r->config, world, NS_TO_TRAIN, NULL, err));
+    NS_TRY(ns_check_batch_feeds(w->config, r->ranks, err));
     ns_status status = ns_workspace_load(w, err);
     if (status == NS_OK && w->family->inspect)
         status =
             ns_comm_agree(world, world->rank == 0 ? w->family->inspect(w->task, err) : NS_OK, err);
     ns_text_builder text = {0};
     if (world->rank == 0)
-        w->family->describe(w->task, status, r->format == NESY_JSON, ns_text_begin(&text));
+        describe(w, r, status == NS_OK, ns_text_begin(&text));
     ns_share_result(world, &text, r->result);
     if (r->result && !**r->result) {
         free(*r->result);
@@ -77,13 +89,19 @@ static ns_status serve(void *arguments, ns_error *err)
     return status;
 }
 
-nesy_status nesy_check(const nesy_config *config, nesy_format format, char **result)
+nesy_status ns_check_for_ranks(const nesy_config *config, int ranks, nesy_format format,
+                               char **result)
 {
     if (result)
         *result = NULL;
     if (!config)
-        return ns_refuse_argument(__func__, "the config is NULL");
+        return ns_refuse_argument("nesy_check", "the config is NULL");
     return ns_call_collectively(config->session, ns_format_fault(format), serve,
-                                &(request){config, format, result}, "nesy_check(format %d)",
+                                &(request){config, ranks, format, result}, "nesy_check(format %d)",
                                 format);
+}
+
+nesy_status nesy_check(const nesy_config *config, nesy_format format, char **result)
+{
+    return ns_check_for_ranks(config, 0, format, result);
 }

@@ -53,6 +53,7 @@ static ns_status train(ns_workspace *w, ns_run *run, ns_provenance *earlier, con
     ns_comm *world = w->world;
     if (mode == NS_RUN_RESUME)
         ns_edition_adopt(w->config, folder, world);
+    NS_TRY(ns_comm_agree(world, ns_check_batch_feeds(w->config, world->size, err), err));
     NS_TRY(ns_comm_agree(world, check_sources(w->config, folder, err), err));
     NS_TRY(ns_workspace_load(w, err));
     NS_TRY(ns_comm_agree(world, world->rank == 0 ? read_init(earlier, w, err) : NS_OK, err));

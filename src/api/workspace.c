@@ -81,14 +81,15 @@ ns_status ns_workspace_open(ns_workspace *workspace, const nesy_config *config, 
     return refuse_unread(workspace, err);
 }
 
-ns_status ns_workspace_load(ns_workspace *workspace, ns_error *err)
+static ns_status load_task(ns_workspace *workspace, bool in_outline, ns_error *err)
 {
     ns_comm *world = workspace->world;
     const ns_family *family = workspace->family;
     world->timeout = ns_run_settings_from(workspace->config).timeout;
     workspace->task = ns_alloc(1, family->task_size);
-    ns_status status =
-        family->load(workspace->task, workspace->config, workspace->purpose, world, err);
+    ns_status status = in_outline ? family->outline(workspace->task, workspace->config, world, err)
+                                  : family->load(workspace->task, workspace->config,
+                                                 workspace->purpose, world, err);
     if (status == NS_BAD_INPUT)
         ns_advise_on_absent_data(workspace->config, err);
     NS_TRY(status);
@@ -96,8 +97,19 @@ ns_status ns_workspace_load(ns_workspace *workspace, ns_error *err)
         NS_TRY(refuse_unread(workspace, err));
         NS_TRY(family->ready(workspace->task, world, err));
     }
-    workspace->digest = family->digest(workspace->task);
-    return ns_ranks_agree_on_data(world, &workspace->digest, err);
+    return NS_OK;
+}
+
+ns_status ns_workspace_outline(ns_workspace *workspace, ns_error *err)
+{
+    return load_task(workspace, true, err);
+}
+
+ns_status ns_workspace_load(ns_workspace *workspace, ns_error *err)
+{
+    NS_TRY(load_task(workspace, false, err));
+    workspace->digest = workspace->family->digest(workspace->task);
+    return ns_ranks_agree_on_data(workspace->world, &workspace->digest, err);
 }
 
 void ns_workspace_result(const ns_workspace *workspace, nesy_format format, char **result)

@@ -42,6 +42,9 @@ ns_status ns_workspace_open(ns_workspace *workspace, const nesy_config *config, 
 /* Loads the task, and to train checks all that training needs; the context stays closed. */
 ns_status ns_workspace_load(ns_workspace *workspace, ns_error *err);
 
+/* In its place, on one rank: to train, with NS_DATA_OUTLINE. */
+ns_status ns_workspace_outline(ns_workspace *workspace, ns_error *err);
+
 /* The metrics or the summary of a task that has been scored, as in ns_share_result. */
 void ns_workspace_result(const ns_workspace *workspace, nesy_format format, char **result);
 

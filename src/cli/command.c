@@ -39,6 +39,8 @@ static const struct {
     [NS_FLAG_ALL_WORLDS] = {"--all-worlds", NULL,
                             "read no data, and suppose that every assignment occurs"},
     [NS_FLAG_PROBABILITIES] = {"--probabilities", NULL, "also give the probability of every value"},
+    [NS_FLAG_QUICK] = {"--quick", NULL, "decode no picture, and print only sizes and memory"},
+    [NS_FLAG_RANKS] = {"--ranks", "N", "check the batch and estimate the memory for so many ranks"},
     [NS_FLAG_HELP] = {"--help", NULL, "print this"},
 };
 

@@ -30,9 +30,13 @@ typedef enum {
     NS_FLAG_OUT_SVG,
     NS_FLAG_ALL_WORLDS,
     NS_FLAG_PROBABILITIES,
+    NS_FLAG_QUICK,
+    NS_FLAG_RANKS,
     NS_FLAG_HELP,
     NS_FLAGS
 } ns_flag;
+
+#define NS_MOST_RANKS 9999999 /* for --ranks, as in slurm/common.sh */
 
 typedef struct {
     nesy_session *session;

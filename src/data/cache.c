@@ -69,6 +69,12 @@ ns_status ns_source_stat(const char *path, struct stat *info, ns_error *err)
     return NS_OK;
 }
 
+bool ns_source_is_readable(const char *path)
+{
+    struct stat info;
+    return stat(path, &info) == 0 && S_ISREG(info.st_mode) && access(path, R_OK) == 0;
+}
+
 uint64_t ns_file_identity(uint64_t key, const char *path, const struct stat *info)
 {
     /* tar and cp -p keep a file's modification time, but not that of its last change. */

@@ -26,6 +26,9 @@ ns_status ns_scratch_open(FILE **file, const char *folder, ns_error *err);
 /* Fails unless it is a regular file, since readers go through theirs more than once. */
 ns_status ns_source_stat(const char *path, struct stat *info, ns_error *err);
 
+/* The same, and this user may read it. */
+bool ns_source_is_readable(const char *path);
+
 /* Mixes into the key what tells that a source file has changed. */
 uint64_t ns_file_identity(uint64_t key, const char *path, const struct stat *info);
 

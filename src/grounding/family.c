@@ -16,6 +16,7 @@
 #include "grounding/output/mislabelled.h"
 #include "grounding/output/naming.h"
 #include "grounding/output/summary.h"
+#include "grounding/run_sizes.h"
 
 typedef struct {
     ns_grounding_task task;
@@ -27,6 +28,11 @@ static ns_status load(void *task, const ns_config *config, ns_config_purpose pur
 {
     grounding *self = task;
     return ns_grounding_prepare(&self->task, config, host, err);
+}
+
+static ns_status outline(void *task, const ns_config *config, ns_comm *host, ns_error *err)
+{
+    return ns_grounding_outline(&((grounding *)task)->task, config, host, err);
 }
 
 static ns_status ready(void *task, ns_comm *host, ns_error *err)
@@ -68,17 +74,23 @@ static const char *unread(const void *task, const ns_config *config, ns_config_p
                                purpose, key);
 }
 
-static void describe(const void *task, ns_status loaded, bool as_json, FILE *out)
+static ns_run_sizes sizes(const void *task)
+{
+    return ns_grounding_run_sizes(&((const grounding *)task)->task);
+}
+
+static void describe(const void *task, const ns_footprint *memory, bool as_json, FILE *out)
 {
     const grounding *self = task;
-    if (loaded != NS_OK)
+    if (!memory)
         return;
     if (as_json) {
-        char *json = ns_grounding_task_json(&self->task);
+        char *json = ns_grounding_task_json(&self->task, *memory);
         fputs(json, out);
         free(json);
     } else {
         ns_print_task(out, &self->task);
+        ns_print_footprint(out, *memory);
     }
 }
 
@@ -170,10 +182,12 @@ const ns_family ns_grounding_family = {.new_config = ns_grounding_config,
                                        .task_size = sizeof(grounding),
                                        .columns = {"acc_y", "pair_term", "pair"},
                                        .load = load,
+                                       .outline = outline,
                                        .ready = ready,
                                        .inspect = inspect,
                                        .release = release,
                                        .digest = digest,
+                                       .sizes = sizes,
                                        .describe = describe,
                                        .train = train,
                                        .evaluate = evaluate,

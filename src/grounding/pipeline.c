@@ -12,10 +12,10 @@
 
 #define MAX_BATCH_INSTANCES 1e7
 
-static ns_status prepare(ns_grounding_task *task, const ns_config *config, ns_comm *host,
-                         ns_error *err)
+static ns_status prepare(ns_grounding_task *task, const ns_config *config, ns_data_depth depth,
+                         ns_comm *host, ns_error *err)
 {
-    NS_TRY(ns_grounding_task_load(task, config, host, err));
+    NS_TRY(ns_grounding_task_load_to_depth(task, config, depth, host, err));
     const ns_grounding_settings *settings = &task->settings;
     const ns_vocabulary *vocabulary = &task->knowledge.vocabulary;
     if ((double)settings->training.loop.batch * vocabulary->objects > MAX_BATCH_INSTANCES)
@@ -32,7 +32,13 @@ static ns_status prepare(ns_grounding_task *task, const ns_config *config, ns_co
 ns_status ns_grounding_prepare(ns_grounding_task *task, const ns_config *config, ns_comm *host,
                                ns_error *err)
 {
-    return ns_comm_agree(host, prepare(task, config, host, err), err);
+    return ns_comm_agree(host, prepare(task, config, NS_WHOLE_DATA, host, err), err);
+}
+
+ns_status ns_grounding_outline(ns_grounding_task *task, const ns_config *config, ns_comm *host,
+                               ns_error *err)
+{
+    return prepare(task, config, NS_DATA_OUTLINE, host, err);
 }
 
 static void score(const ns_grounding_task *task, const ns_context *context, ns_outcome *outcome)

@@ -34,6 +34,10 @@ typedef void ns_naming_listener(const ns_grounding_task *task, const ns_outcome 
 ns_status ns_grounding_prepare(ns_grounding_task *task, const ns_config *config, ns_comm *host,
                                ns_error *err);
 
+/* The same with NS_DATA_OUTLINE. */
+ns_status ns_grounding_outline(ns_grounding_task *task, const ns_config *config, ns_comm *host,
+                               ns_error *err);
+
 /* Collective. Trains, judges the model, saves it into the run and scores it. `on_named` is called
  * before the classifier trains. Free the outcome on failure too. */
 ns_status ns_grounding_train(ns_grounding_task *task, ns_run *run, ns_naming_listener *on_named,

@@ -3,7 +3,7 @@
 #include "core/log.h"
 #include "core/memory.h"
 #include "data/images/dataset_digest.h"
-#include "data/images/load.h"
+#include "data/images/outline.h"
 #include "data/images/withheld.h"
 #include "grounding/methods/list.h"
 #include "grounding/model_file.h"
@@ -29,6 +29,12 @@ static void relax_for_search(ns_grounding_task *task)
 ns_status ns_grounding_task_load(ns_grounding_task *task, const ns_config *config, ns_comm *host,
                                  ns_error *err)
 {
+    return ns_grounding_task_load_to_depth(task, config, NS_WHOLE_DATA, host, err);
+}
+
+ns_status ns_grounding_task_load_to_depth(ns_grounding_task *task, const ns_config *config,
+                                          ns_data_depth depth, ns_comm *host, ns_error *err)
+{
     *task = (ns_grounding_task){.settings =
                                     ns_grounding_settings_from(config, ns_chosen_method(config))};
     NS_TRY(ns_comm_agree(host, ns_knowledge_from_config(&task->knowledge, config, err), err));
@@ -39,7 +45,8 @@ ns_status ns_grounding_task_load(ns_grounding_task *task, const ns_config *confi
     if (*task->settings.model.pretrained)
         NS_TRY(
             ns_comm_agree(host, ns_describe_pretrained(&spec, &size, &task->settings, err), err));
-    NS_TRY(ns_dataset_load_for_size(&task->dataset, config, size, &task->knowledge, host, err));
+    NS_TRY((depth == NS_DATA_OUTLINE ? ns_dataset_outline : ns_dataset_load_for_size)(
+        &task->dataset, config, size, &task->knowledge, host, err));
     const ns_split *train = &task->dataset.splits[NS_TRAIN];
     if (task->relaxation.covered > 0)
         task->relaxed_labels = ns_relax_labels(&task->relaxation, train->labels, train->examples);

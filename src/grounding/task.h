@@ -2,6 +2,7 @@
 #ifndef NS_GROUNDING_TASK_H
 #define NS_GROUNDING_TASK_H
 
+#include "data/depth.h"
 #include "data/digest.h"
 #include "grounding/classifier.h"
 #include "grounding/config.h"
@@ -29,6 +30,8 @@ typedef struct {
 /* Collective. The config must outlive the task. Free it on failure too. */
 ns_status ns_grounding_task_load(ns_grounding_task *task, const ns_config *config, ns_comm *host,
                                  ns_error *err);
+ns_status ns_grounding_task_load_to_depth(ns_grounding_task *task, const ns_config *config,
+                                          ns_data_depth depth, ns_comm *host, ns_error *err);
 
 /* Not collective, before training. Checks the pretrained folders and train.init, and withholds some
  * concept labels. */

@@ -6,6 +6,7 @@
 #include "neurorule/key_use.h"
 #include "neurorule/output/data_report.h"
 #include "neurorule/output/summary.h"
+#include "neurorule/run_sizes.h"
 #include "neurorule/trainer.h"
 
 typedef struct {
@@ -21,6 +22,11 @@ static ns_status load(void *state, const ns_config *config, ns_config_purpose pu
 {
     return ns_neurorule_task_load(&((neurorule *)state)->task, config, purpose < NS_TO_EVALUATE,
                                   host, err);
+}
+
+static ns_status outline(void *state, const ns_config *config, ns_comm *host, ns_error *err)
+{
+    return ns_neurorule_task_outline(&((neurorule *)state)->task, config, host, err);
 }
 
 static ns_status ready(void *state, ns_comm *host, ns_error *err)
@@ -58,13 +64,20 @@ static const char *unread(const void *state NS_UNUSED, const ns_config *config,
     return ns_neurorule_unread(config, purpose, key);
 }
 
-static void describe(const void *state, ns_status loaded, bool as_json, FILE *out)
+static ns_run_sizes sizes(const void *state)
+{
+    return ns_neurorule_run_sizes(&((const neurorule *)state)->task);
+}
+
+static void describe(const void *state, const ns_footprint *memory, bool as_json, FILE *out)
 {
     const ns_neurorule_task *task = &((const neurorule *)state)->task;
     if (!as_json) {
-        ns_print_neurorule_task(out, task, loaded == NS_OK);
-    } else if (loaded == NS_OK || ns_scenes_faults(&task->scenes) > 0) {
-        char *json = ns_neurorule_task_json(task, loaded == NS_OK);
+        ns_print_neurorule_task(out, task, memory != NULL);
+        if (memory)
+            ns_print_footprint(out, *memory);
+    } else if (memory || ns_scenes_faults(&task->scenes) > 0) {
+        char *json = ns_neurorule_task_json(task, memory);
         fputs(json, out);
         free(json);
     }
@@ -133,10 +146,12 @@ const ns_family ns_neurorule_family = {.new_config = ns_neurorule_config,
                                        .task_size = sizeof(neurorule),
                                        .columns.score = "recall_50",
                                        .load = load,
+                                       .outline = outline,
                                        .ready = ready,
                                        .inspect = inspect,
                                        .release = release,
                                        .digest = digest,
+                                       .sizes = sizes,
                                        .describe = describe,
                                        .train = train,
                                        .evaluate = evaluate,

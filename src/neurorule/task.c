@@ -206,14 +206,26 @@ static void hash_files(ns_neurorule_task *task, ns_comm *host)
     task->masks_hash = hashes[1];
 }
 
-ns_status ns_neurorule_task_load(ns_neurorule_task *task, const ns_config *config, bool trains,
-                                 ns_comm *host, ns_error *err)
+static ns_status load(ns_neurorule_task *task, const ns_config *config, bool trains,
+                      ns_data_depth depth, ns_comm *host, ns_error *err)
 {
     *task = (ns_neurorule_task){.config = config};
     NS_TRY(ns_comm_agree(host, ns_neurorule_settings_read(&task->settings, config, err), err));
     task->has_vision = ns_has_vision(&task->settings.vision);
-    NS_TRY(ns_scenes_load(&task->scenes, config, host, err));
-    NS_TRY(ns_comm_agree(host, prepare(task, trains, err), err));
+    NS_TRY(ns_scenes_load_to_depth(&task->scenes, config, depth, host, err));
+    return ns_comm_agree(host, prepare(task, trains, err), err);
+}
+
+ns_status ns_neurorule_task_outline(ns_neurorule_task *task, const ns_config *config, ns_comm *host,
+                                    ns_error *err)
+{
+    return load(task, config, true, NS_DATA_OUTLINE, host, err);
+}
+
+ns_status ns_neurorule_task_load(ns_neurorule_task *task, const ns_config *config, bool trains,
+                                 ns_comm *host, ns_error *err)
+{
+    NS_TRY(load(task, config, trains, NS_WHOLE_DATA, host, err));
     hash_files(task, host);
     return NS_OK;
 }

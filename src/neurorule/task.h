@@ -39,6 +39,10 @@ ns_status ns_neurorule_task_load(ns_neurorule_task *task, const ns_config *confi
                                  ns_comm *host, ns_error *err);
 void ns_neurorule_task_free(ns_neurorule_task *task);
 
+/* The same, to train, with NS_DATA_OUTLINE. Such a task has no digest. */
+ns_status ns_neurorule_task_outline(ns_neurorule_task *task, const ns_config *config, ns_comm *host,
+                                    ns_error *err);
+
 /* Collective. Before training: checks pretrained weights, and finds the vision model's sizes. */
 ns_status ns_neurorule_task_ready(ns_neurorule_task *task, ns_comm *host, ns_error *err);
 

@@ -2,6 +2,7 @@
 #ifndef NS_TRAIN_FAMILY_H
 #define NS_TRAIN_FAMILY_H
 
+#include "train/footprint.h"
 #include "train/purpose.h"
 #include "train/run.h"
 
@@ -19,6 +20,8 @@ typedef struct {
 
     /* Collective. Reads and checks all that a run will need. The config outlives the task. */
     ns_status (*load)(void *task, const ns_config *, ns_config_purpose, ns_comm *host, ns_error *);
+    /* In its place, to train, with NS_DATA_OUTLINE. Only unread, ready and sizes may follow. */
+    ns_status (*outline)(void *task, const ns_config *, ns_comm *host, ns_error *);
     /* Collective. Checks what training alone needs, such as pretrained weights. */
     ns_status (*ready)(void *task, ns_comm *host, ns_error *);
     /* Optional. On rank 0, for `check`: what training must not read, or is too slow to verify
@@ -26,8 +29,9 @@ typedef struct {
     ns_status (*inspect)(void *task, ns_error *);
     void (*release)(void *task);
     ns_data_digest (*digest)(const void *task);
-    /* On rank 0, for `check`, also after loading has failed. */
-    void (*describe)(const void *task, ns_status loaded, bool as_json, FILE *out);
+    ns_run_sizes (*sizes)(const void *task); /* once it is ready */
+    /* On rank 0, for `check`. The memory is NULL if the task is faulty. */
+    void (*describe)(const void *task, const ns_footprint *memory, bool as_json, FILE *out);
 
     /* Collective. Each leaves scores in the task; training also writes the model. */
     ns_status (*train)(void *task, ns_run *, ns_error *);

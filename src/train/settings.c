@@ -32,6 +32,17 @@ const ns_key ns_train_keys[] = {
     {0},
 };
 
+ns_status ns_check_batch_feeds(const ns_config *config, int ranks, ns_error *err)
+{
+    int batch = (int)ns_config_int(config, "train.batch");
+    if (batch >= ranks)
+        return NS_OK;
+    return ns_config_fail(config, "train.batch", err,
+                          "a batch of %d cannot feed %d ranks, and %d would stay idle; use at most "
+                          "%d, which gives the same results, or raise the batch",
+                          batch, ranks, ranks - batch, batch);
+}
+
 ns_run_settings ns_run_settings_from(const ns_config *config)
 {
     return (ns_run_settings){.family = (ns_family_id)ns_config_choice(config, "family"),

@@ -52,6 +52,9 @@ typedef struct {
     bool is_main;             /* the limits are the run's own, and the weights its result */
 } ns_loop_settings;
 
+/* Bad input unless train.batch gives each of so many ranks an example. */
+ns_status ns_check_batch_feeds(const ns_config *config, int ranks, ns_error *err);
+
 ns_run_settings ns_run_settings_from(const ns_config *config);
 ns_loop_settings ns_loop_settings_from(const ns_config *config);
 ns_optimizer_settings ns_optimizer_settings_from(const ns_config *config);

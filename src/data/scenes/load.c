@@ -47,8 +47,15 @@ static ns_status open_in_turns(ns_scenes *scenes, const ns_scene_settings *setti
 
 ns_status ns_scenes_load(ns_scenes *scenes, const ns_config *config, ns_comm *host, ns_error *err)
 {
+    return ns_scenes_load_to_depth(scenes, config, NS_WHOLE_DATA, host, err);
+}
+
+ns_status ns_scenes_load_to_depth(ns_scenes *scenes, const ns_config *config, ns_data_depth depth,
+                                  ns_comm *host, ns_error *err)
+{
     *scenes = (ns_scenes){.store = NS_NEW(struct ns_scene_store, 1)};
     ns_scene_settings settings = ns_scene_settings_from(config);
+    settings.depth = depth;
     ns_sources sources;
     ns_status status = ns_comm_agree(
         host, ns_sources_find(&sources, ns_scene_formats[settings.format], &settings, err), err);

@@ -9,6 +9,10 @@
 /* Collective. Free it on failure too. The training split is never empty; the others may be. */
 ns_status ns_scenes_load(ns_scenes *scenes, const ns_config *config, ns_comm *host, ns_error *err);
 
+/* The same, of which an outline only asks whether the pictures are there. */
+ns_status ns_scenes_load_to_depth(ns_scenes *scenes, const ns_config *config, ns_data_depth depth,
+                                  ns_comm *host, ns_error *err);
+
 /* Not collective, and keeps no cache. Reads new scenes into NS_TEST from one file: in the coco
  * format they have annotated entities, in the detections format detected ones. Names outside the
  * vocabulary are dropped and counted. `features` is a .npy with a row for each annotation or

@@ -166,6 +166,15 @@ static void write_entry(const ns_scene_scan *all, size_t bytes, const char *path
     ns_output_commit(&output, &ignored);
 }
 
+/* Sound if its files are there. With its pixels unknown, it is as a blank one: nobody's copy. */
+static ns_scene_scan guess_scan(const ns_scene *scene)
+{
+    const char *mask = scene->annotated.panoptic;
+    bool found = ns_source_is_readable(scene->image) && (!*mask || ns_source_is_readable(mask));
+    return (ns_scene_scan){
+        .range.most = -1, .state = found ? NS_SOUND_IMAGE : NS_UNREADABLE_IMAGE, .blank = true};
+}
+
 static int thread_count(const ns_scene_settings *settings, const ns_comm *host)
 {
     int wanted = settings->threads;
@@ -178,6 +187,13 @@ ns_scene_scan *ns_scan_scenes(const ns_scenes *scenes, const ns_scene_settings *
     int64_t count =
         scenes->counts[NS_TRAIN] + scenes->counts[NS_VALIDATION] + scenes->counts[NS_TEST];
     ns_scene_scan *all = NS_NEW(ns_scene_scan, count);
+    if (settings->depth == NS_DATA_OUTLINE) {
+        for (int64_t i = 0; i < count; i++) {
+            ns_scene scene = scene_number(scenes, i);
+            all[i] = guess_scan(&scene);
+        }
+        return all;
+    }
     size_t bytes = (size_t)count * sizeof *all;
     char *path = cache_path(scenes, count, settings);
     read_entry(all, bytes, path);

@@ -2,6 +2,7 @@
 #ifndef NS_DATA_SCENES_SETTINGS_H
 #define NS_DATA_SCENES_SETTINGS_H
 
+#include "data/depth.h"
 #include "data/overlap.h"
 
 extern const ns_key ns_scene_keys[];
@@ -60,7 +61,8 @@ typedef struct {
     ns_scene_format_id format;
     const char *format_name;
     uint64_t seed;
-    int threads;      /* 0: this rank's share of the cores */
+    int threads; /* 0: this rank's share of the cores */
+    ns_data_depth depth;
     bool uses_images; /* the model looks at the image files */
 
     const char *dir, *images, *panoptic; /* folders */

@@ -187,6 +187,13 @@ static ns_status plan(const task *t, ns_dataset *dataset, ns_error *err)
     return ns_concept_labels_read(train, t->settings, t->knowledge, find_labelled, train, err);
 }
 
+ns_status ns_outline_generated(ns_dataset *dataset, const ns_dataset_settings *settings,
+                               const ns_knowledge *knowledge, ns_error *err)
+{
+    *dataset = (ns_dataset){0};
+    return plan(&(task){settings->generator, settings, knowledge, 1}, dataset, err);
+}
+
 /* Attributes that are no concepts are uniform. */
 static ns_image draw_scene(const task *t, const ns_dataset *dataset, ns_split_id id,
                            int64_t example, int32_t (*boxes)[4])

@@ -12,6 +12,10 @@ ns_status ns_dataset_generate(ns_dataset *dataset, const ns_dataset_settings *se
                               const ns_knowledge *knowledge, ns_comm *host, int threads,
                               ns_error *err);
 
+/* Not collective. The same, but the images get no pixels. */
+ns_status ns_outline_generated(ns_dataset *dataset, const ns_dataset_settings *settings,
+                               const ns_knowledge *knowledge, ns_error *err);
+
 /* The scene that an example of that data set was cropped from, with its boxes[objects]. The caller
  * frees the pixels. */
 ns_image ns_generated_scene(const ns_dataset *dataset, const ns_dataset_settings *settings,

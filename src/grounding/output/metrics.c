@@ -7,7 +7,7 @@
 #include "grounding/output/mislabelled.h"
 #include "grounding/output/verdict.h"
 
-char *ns_grounding_task_json(const ns_grounding_task *task)
+char *ns_grounding_task_json(const ns_grounding_task *task, ns_footprint memory)
 {
     const ns_image_set *images = &task->dataset.splits[NS_TRAIN].images;
     ns_json *json = ns_json_new(true);
@@ -38,6 +38,7 @@ char *ns_grounding_task_json(const ns_grounding_task *task)
         ns_json_end_object(json);
     }
     ns_dropped_json(json, &task->dataset);
+    ns_json_footprint(json, memory);
     return ns_json_finish(json);
 }
 

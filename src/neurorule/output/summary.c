@@ -49,12 +49,12 @@ void ns_print_neurorule_task(FILE *out, const ns_neurorule_task *task, bool load
                 held_out_count(&task->open.predicates, task->sizes.predicates));
 }
 
-char *ns_neurorule_task_json(const ns_neurorule_task *task, bool loaded)
+char *ns_neurorule_task_json(const ns_neurorule_task *task, const ns_footprint *memory)
 {
     ns_json *json = ns_json_new(true);
     ns_json_int(json, "format_version", NS_JSON_VERSION);
     ns_scenes_to_json(json, &task->scenes);
-    if (loaded) {
+    if (memory) {
         ns_json_object(json, "learning");
         ns_json_text(json, "task", ns_sgg_mode_name(task->settings.mode));
         ns_json_int(json, "scenes", task->example_count);
@@ -67,6 +67,7 @@ char *ns_neurorule_task_json(const ns_neurorule_task *task, bool loaded)
         ns_json_int(json, "held_out_predicates",
                     held_out_count(&task->open.predicates, task->sizes.predicates));
         ns_json_end_object(json);
+        ns_json_footprint(json, *memory);
     }
     return ns_json_finish(json);
 }

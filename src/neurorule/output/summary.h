@@ -4,11 +4,12 @@
 
 #include "neurorule/eval/scoring.h"
 #include "neurorule/task.h"
+#include "train/footprint.h"
 #include "train/loop.h"
 
 /* Without `loaded`, the data's diagnostics alone. The caller frees the JSON. */
 void ns_print_neurorule_task(FILE *out, const ns_neurorule_task *task, bool loaded);
-char *ns_neurorule_task_json(const ns_neurorule_task *task, bool loaded);
+char *ns_neurorule_task_json(const ns_neurorule_task *task, const ns_footprint *memory);
 
 typedef struct {
     const ns_scene_model *model;
