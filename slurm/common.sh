@@ -7,6 +7,8 @@ nesy=${NESY:-${here%/*}/build/nesy}
 script=${0##*/}
 input='' out='' dry_run=false settings=()
 declare -A option=()
+# shellcheck source=slurm/environment.sh
+source "$here/environment.sh"
 
 readonly SHARED_HELP="  --time LIMIT     the limit of one allocation, instead of NESY_TIME
   --set KEY=VALUE  override a config key; repeatable
@@ -91,7 +93,9 @@ limit_seconds() {
 
 check_site() {
     local name seconds
-    for name in NESY_GPUS_PER_NODE NESY_MAX_REQUEUES; do need_count $name "${!name}" 0; done
+    for name in NESY_GPUS_PER_NODE NESY_MAX_REQUEUES NESY_MEMORY_PERCENT; do
+        need_count $name "${!name}" 0
+    done
     for name in NESY_RANKS_PER_NODE NESY_CPUS_PER_TASK NESY_WARNING; do
         need_count $name "${!name}" 1
     done
@@ -114,8 +118,10 @@ load_modules() {
 }
 
 load_site() {
+    leave_job
     [[ -z ${NESY_SITE:-} ]] || read_site "$NESY_SITE"
     read_site "$here/site.sh"
+    : "${NESY_MEMORY_PERCENT=100}" # for a site.sh that was filled in before it had this line
     NESY_TIME=${option[--time]:-$NESY_TIME}
     check_site
     load_modules
@@ -127,14 +133,18 @@ load_site() {
     ((NESY_GPUS_PER_NODE == 0)) || settings=(--set device=cuda "${settings[@]}")
 }
 
-# lay_out RANKS: sets `resources` to sbatch's options for them and `layout` to the same in words.
+# alone NESY_ARGUMENT...: nesy here and now, outside any launcher's job.
+alone() { NESY_ALONE=1 "$nesy" "$@"; }
+
+# lay_out RANKS: sets `resources` to sbatch's options for them, `layout` to the same in words, and
+# `job_ranks` and `node_ranks` to their number in all and on a node.
 # GPUs are asked for by node, since binding them to tasks can hide a rank's peers from NCCL.
 # shellcheck disable=SC2034
 lay_out() {
     need_count --ranks "$1" 1
     local each=$(($1 < ranks_per_node ? $1 : ranks_per_node)) extra
     (($1 % each == 0)) || refuse "$1 ranks do not fill whole nodes of $ranks_per_node"
-    layout="$(($1 / each)) x $each ranks"
+    job_ranks=$1 node_ranks=$each layout="$(($1 / each)) x $each ranks"
     resources=(--nodes=$(($1 / each)) --ntasks-per-node="$each"
         --cpus-per-task="$NESY_CPUS_PER_TASK" --time="$NESY_TIME" --signal="B:USR1@$NESY_WARNING")
     ((NESY_GPUS_PER_NODE == 0)) || resources+=(--gpus-per-node="$each")
@@ -142,18 +152,80 @@ lay_out() {
     resources+=("${extra[@]}")
 }
 
+# survey RANKS NESY_ARGUMENT...: checks the data and the batch for so many ranks, or ends the script.
+# The arguments are `check CONF --quick` or `sweep FILE --check`, with any settings. Sets `found` to
+# the answer, `rank_mb` to the memory of each rank, and `shared_mb` to what those of a node share.
+survey() {
+    found=$(alone "${@:2}" --ranks "$1" --json) || exit
+    rank_mb=$(found_number rank_mb) shared_mb=$(found_number shared_mb)
+    [[ -n $rank_mb && -n $shared_mb ]] || refuse "$nesy gives no estimate of memory; run make"
+}
+
+found_number() { sed -n "/^ *\"$1\": [0-9]*,\{0,1\}\$/{s/.*: //; s/,//; p; q}" <<<"$found"; }
+
+# The megabytes of the partition's largest node; nothing where no Slurm answers.
+largest_node() {
+    local partitions
+    partitions=$(site_option --partition -p)
+    partitions=${partitions:-${NESY_PARTITION:-${SBATCH_PARTITION:-}}}
+    { ask_slurm sinfo --all --exact --noheader --format='%P %m' 2>/dev/null || true; } |
+        WANTED=,$partitions, awk '{ is_default = sub(/\*$/, "", $1) }
+            ENVIRON["WANTED"] == ",," ? is_default : index(ENVIRON["WANTED"], "," $1 ",") { print $2 + 0 }' |
+        sort -n | tail -n 1
+}
+
+# ask_memory MB: adds so much for each node to `resources`. sbatch takes only one kind of memory
+# option, so the user's own stands alone. A node whose memory is not configured claims 1 MB.
+ask_memory() {
+    local mb=$((($1 * NESY_MEMORY_PERCENT + 99) / 100)) largest config
+    [[ ! " $NESY_SBATCH_OPTIONS " =~ [[:space:]]--mem([=[:space:]]|-p) ]] || return 0
+    [[ -z ${SBATCH_MEM_PER_NODE:-}${SBATCH_MEM_PER_CPU:-}${SBATCH_MEM_PER_GPU:-} ]] || return 0
+    ((mb > 0)) || return 0
+    largest=$(largest_node)
+    if ((mb <= ${largest:-mb})); then
+        resources+=(--mem="${mb}M")
+    elif ((largest > 1)); then
+        local fault="$layout need about $mb MB on a node, and the largest has $largest MB"
+        config=$(ask_slurm scontrol show config 2>/dev/null) || true
+        ! grep -qiE '^SelectTypeParameters .*MEMORY' <<<"$config" ||
+            refuse "$fault; use fewer ranks on a node, or give your own --mem in NESY_SBATCH_OPTIONS"
+        echo "$script: warning: $fault" >&2
+    fi
+}
+
+# check_job NESY_ARGUMENT...: after lay_out, surveys a job that fills that layout, and asks for its memory.
+check_job() {
+    survey "$job_ranks" "$@"
+    ask_memory $((node_ranks * rank_mb + shared_mb))
+}
+
+# No answer is not an empty queue. A job that is completing may be saving, or about to be requeued.
+refuse_if_queued() {
+    local answer queued failures=0 until=$((SECONDS + 120))
+    while true; do
+        if answer=$(ask_slurm squeue --all --noheader --user="$EUID" --name="$job_name" --format='%i %T' 2>&1); then
+            queued=$(grep -E '^[0-9][^ ]* [A-Z_]+$' <<<"$answer") || return 0
+            if grep -qv ' COMPLETING$' <<<"$queued" || ((SECONDS >= until)); then
+                refuse "$out: job ${queued%% *} is working on it; wait, or scancel --name=$job_name"
+            fi
+        elif ((++failures == 3)); then
+            echo "$script: cannot tell whether a job is working on $out: ${answer##*$'\n'}" >&2
+            exit 1
+        fi
+        sleep 1
+    done
+}
+
 # claim_out LOG_FOLDER: all jobs of one --out share a name, by which a second submission sees them.
 claim_out() {
-    local title=${out##*/} sum queued
+    local title=${out##*/} sum
     sum=$(realpath -m "$out" | cksum)
     title=${title//[^A-Za-z0-9_.]/_}
     job_name=$(printf '%.40s-%08x' "$title" "${sum%% *}")
     logs=$1
     $dry_run && return
     command -v sbatch >/dev/null || refuse "there is no sbatch here; run this on a login node"
-    queued=$(squeue --noheader --user="$EUID" --name="$job_name" --states=PD,CF,R,S --format=%i)
-    [[ -z $queued ]] ||
-        refuse "$out: job ${queued%%$'\n'*} is working on it; wait, or scancel --name=$job_name"
+    refuse_if_queued
     { mkdir -p "$logs" 2>/dev/null && [[ -w $logs ]]; } || refuse "$logs: cannot write to this folder"
 }
 

@@ -33,7 +33,7 @@ steps=${option[--steps]}
 load_site
 
 # The schedule is so long that every timed step lies in one phase: with the pair term on, or the joint one.
-found=$("$nesy" check "$input" "${settings[@]}" --json)
+found=$(alone check "$input" "${settings[@]}" --json)
 if [[ $found == *'"learning": {'* ]]; then
     examples=$(sed -n '/"learning": {/,$ s/ *"scenes": \([0-9]*\),/\1/p' <<<"$found")
     settings=(--set phases.perception=0 "${settings[@]}")

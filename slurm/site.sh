@@ -15,6 +15,8 @@
 : "${NESY_WARNING=300}"     # seconds before the limit at which a job checkpoints and requeues
 : "${NESY_MAX_REQUEUES=20}" # restarts after which a job no longer requeues itself
 
+: "${NESY_MEMORY_PERCENT=100}" # of nesy's estimate, to ask for; 0 where the site forbids --mem
+
 # More sbatch options, separated by spaces, such as "--qos=long --mem-per-cpu=4G". They come last,
 # so they win. The report job needs no GPU, so it may want "--partition=cpu".
 : "${NESY_SBATCH_OPTIONS=}"

@@ -18,7 +18,7 @@ nodes=${option[--nodes]:-1}
 need_count --nodes "$nodes" 1
 load_site
 lay_out "${option[--ranks]:-$((nodes * ranks_per_node))}"
-"$nesy" check "$input" "${settings[@]}" >/dev/null
+check_job check "$input" --quick "${settings[@]}"
 
 claim_out "$out"
 submit "$layout" slurm.log "${resources[@]}" -- train "$input" --out "$out" --resume "${settings[@]}"
