@@ -18,6 +18,7 @@ const ns_key ns_train_keys[] = {
     {"train.max_steps", NS_KEY_INT, "0", .high = 1e15},
     {"train.max_seconds", NS_KEY_REAL, "0", .high = 1e9},
     {"train.batch", NS_KEY_INT, "64", .low = 1, .high = 1e6, .former = "64"},
+    {"train.reference_batch", NS_KEY_INT, "0", .high = 1e6},
     {"train.micro_batch", NS_KEY_INT, "0", .high = 1e6},
     {"train.optimizer", NS_KEY_CHOICE, "adam", .choices = NS_OPTIMIZER_NAMES},
     {"train.rate", NS_KEY_REAL, "0.001", .high = 1e30, .former = "0.001"},
@@ -48,6 +49,8 @@ ns_loop_settings ns_loop_settings_from(const ns_config *config)
 {
     return (ns_loop_settings){.epochs = (int)ns_config_int(config, "train.epochs"),
                               .batch = (int)ns_config_int(config, "train.batch"),
+                              .reference_batch =
+                                  (int)ns_config_int(config, "train.reference_batch"),
                               .micro_batch = (int)ns_config_int(config, "train.micro_batch"),
                               .patience = (int)ns_config_int(config, "train.patience"),
                               .keep = (ns_keep)ns_config_choice(config, "train.keep"),

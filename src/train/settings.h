@@ -39,9 +39,10 @@ typedef enum { NS_SCHEDULE_CONSTANT, NS_SCHEDULE_COSINE } ns_schedule;
 
 typedef struct {
     int epochs;
-    int batch;       /* global */
-    int micro_batch; /* examples a rank at once; 0 for its whole shard */
-    int patience;    /* epochs without a better validation that end a phase; 0 for no limit */
+    int batch;           /* global */
+    int reference_batch; /* for which the rate and the warm-up are given (schedule.h); or 0 */
+    int micro_batch;     /* examples a rank at once; 0 for its whole shard */
+    int patience;        /* epochs without a better validation that end a phase; 0 for no limit */
     ns_keep keep;
     double lr_decay; /* a factor each epoch */
     ns_schedule schedule;

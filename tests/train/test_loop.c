@@ -1,5 +1,6 @@
 #include "tests/support/test.h"
 #include "train/loop.h"
+#include "train/schedule.h"
 #include "train/step.h"
 
 enum { EXAMPLES = 10, BATCH = 4, STEPS_PER_EPOCH = 3 };
@@ -115,6 +116,22 @@ TEST(the_rate_warms_up_and_follows_a_cosine_over_the_job_or_over_a_phase)
     phases[1].span = (ns_schedule_span){6, 12, .warm_up_begin = 6};
     CU_ASSERT_DOUBLE_EQUAL(run_counter(&(counter){0}, warm, phases, &result), 10.5, 1e-5);
     CU_ASSERT_DOUBLE_EQUAL(run_counter(&(counter){0}, cosine, phases, &result), 7, 1e-5);
+}
+
+TEST(a_reference_batch_scales_the_rate_and_the_warm_up)
+{
+    ns_phase phase = {.optimizer = {NS_ADAM, .lr = 1}};
+    ns_job job = {.settings = {10, .batch = 1024, .reference_batch = 64, .lr_decay = 1},
+                  .examples = 10240};
+    CU_ASSERT_DOUBLE_EQUAL(ns_learning_rate(&job, &phase, 0), 4.0 / 5, 1e-6);
+    CU_ASSERT_DOUBLE_EQUAL(ns_learning_rate(&job, &phase, 4), 4, 1e-6);
+    phase.optimizer.kind = NS_SGD;
+    job.settings.warm_up_steps = 320;
+    CU_ASSERT_DOUBLE_EQUAL(ns_learning_rate(&job, &phase, 9), 16.0 * 10 / 20, 1e-6);
+    job.examples = 128; /* which is then the batch */
+    CU_ASSERT_DOUBLE_EQUAL(ns_learning_rate(&job, &phase, 7), 2.0 * 8 / 160, 1e-6);
+    job.settings = (ns_loop_settings){10, .batch = 64, .reference_batch = 64, .lr_decay = 1};
+    CU_ASSERT_DOUBLE_EQUAL(ns_learning_rate(&job, &phase, 0), 1, 0);
 }
 
 TEST(max_steps_cuts_inside_an_epoch_and_the_last_weights_can_be_kept)
