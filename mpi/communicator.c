@@ -1,36 +1,28 @@
 /* Every collective is started without blocking and then polled, so that it can have a deadline. */
 #include "mpi/communicator.h"
 
+#include <sched.h>
 #include <unistd.h>
 
 #include "core/log.h"
 #include "core/memory.h"
 #include "core/version.h"
+#include "mpi/collective.h"
 #include "mpi/roll_call.h"
 
-/* MPI counts are ints. */
-#define MAX_MESSAGE (1 << 30)
 #define MAX_UNDER_WAY 16
+#define BLOCKING_PIECE (1 << 20) /* elements; it bounds the buffer for addends */
+#define SPIN_SECONDS 1e-4        /* after which ranks that share a core take turns */
 
 typedef struct {
     ns_comm table;
     MPI_Comm ranks;
     bool ends_mpi;
     ns_roll_call roll;
-    MPI_Request request;
-    MPI_Request under_way[MAX_UNDER_WAY]; /* all-reduces that have not been joined */
+    ns_placement place;
+    ns_collective under_way[MAX_UNDER_WAY]; /* the first `started` have not been joined */
     int started;
 } mpi_world;
-
-static void check(int code, const char *what)
-{
-    if (code == MPI_SUCCESS)
-        return;
-    char cause[MPI_MAX_ERROR_STRING];
-    int length;
-    MPI_Error_string(code, cause, &length);
-    ns_fatal("%s failed: %s", what, cause);
-}
 
 static bool overdue(ns_comm *comm, double waited, ns_error *why)
 {
@@ -42,96 +34,99 @@ static MPI_Comm ranks_of(ns_comm *comm)
     return ((mpi_world *)comm)->ranks;
 }
 
-static MPI_Request *request_of(ns_comm *comm)
+static bool advance(mpi_world *self)
 {
-    return &((mpi_world *)comm)->request;
-}
-
-static void await_all(ns_comm *comm, const char *what, MPI_Request *requests, int count)
-{
-    double started = ns_now();
-    for (int done = 0; !done;) {
-        check(MPI_Testall(count, requests, &done, MPI_STATUSES_IGNORE), what);
-        ns_error why;
-        if (!done && overdue(comm, ns_now() - started, &why))
-            ns_fatal("%s", why.message);
-    }
-}
-
-/* `code` is the result of starting the communicator's request. */
-static void await(ns_comm *comm, const char *what, int code)
-{
-    check(code, what);
-    await_all(comm, what, request_of(comm), 1);
-}
-
-static int message_count(int64_t count)
-{
-    if (count > INT32_MAX)
-        ns_fatal("a collective of %.3g elements a rank is past MPI's limit of 2^31", (double)count);
-    return (int)count;
-}
-
-static MPI_Datatype mpi_type(ns_dtype type)
-{
-    return type == NS_F32   ? MPI_FLOAT
-           : type == NS_F64 ? MPI_DOUBLE
-           : type == NS_I32 ? MPI_INT32_T
-                            : MPI_INT64_T;
+    bool done = true;
+    for (int i = 0; i < self->started; i++)
+        done &= ns_collective_advance(&self->under_way[i]);
+    return done;
 }
 
 static void join(ns_comm *comm)
 {
     mpi_world *self = (mpi_world *)comm;
-    await_all(comm, "all-reduce", self->under_way, self->started);
+    for (double started = ns_now(); !advance(self);) {
+        double waited = ns_now() - started;
+        ns_error why;
+        if (overdue(comm, waited, &why))
+            ns_fatal("%s", why.message);
+        if (waited > SPIN_SECONDS)
+            sched_yield();
+    }
     self->started = 0;
 }
 
-/* MPI moves the data whenever this rank calls it, so no rank waits for another before the join. */
+/* To be planned, and then started. */
+static ns_rounds *next_rounds(mpi_world *self)
+{
+    if (self->started == MAX_UNDER_WAY)
+        join(&self->table);
+    return &self->under_way[self->started].rounds;
+}
+
+static void start(mpi_world *self, void *data, ns_dtype type)
+{
+    self->table.sent_bytes += ns_collective_start(&self->under_way[self->started++], data, type);
+}
+
+/* The rounds move on whenever this rank comes here, so no rank waits before the join. */
 static void start_all_reduce(ns_comm *comm, void *data, int64_t count, ns_dtype type)
 {
     mpi_world *self = (mpi_world *)comm;
-    for (int64_t done = 0; done < count; done += MAX_MESSAGE) {
-        if (self->started == MAX_UNDER_WAY)
-            join(comm);
-        check(MPI_Iallreduce(MPI_IN_PLACE, (char *)data + done * ns_dtype_size(type),
-                             (int)NS_MIN(count - done, MAX_MESSAGE), mpi_type(type), MPI_SUM,
-                             ranks_of(comm), &self->under_way[self->started++]),
-              "all-reduce");
-    }
-    check(MPI_Testall(self->started, self->under_way, &(int){0}, MPI_STATUSES_IGNORE),
-          "all-reduce");
+    ns_plan_all_reduce(next_rounds(self), self->place, count, ns_dtype_size(type));
+    start(self, data, type);
+    advance(self);
 }
 
 static void all_reduce(ns_comm *comm, void *data, int64_t count, ns_dtype type)
 {
-    start_all_reduce(comm, data, count, type);
+    for (int64_t done = 0; done < count; done += BLOCKING_PIECE) {
+        start_all_reduce(comm, (char *)data + done * ns_dtype_size(type),
+                         NS_MIN(count - done, BLOCKING_PIECE), type);
+        join(comm);
+    }
+}
+
+static void gather_shares(ns_comm *comm, void *table, int64_t rows, size_t row_bytes)
+{
+    mpi_world *self = (mpi_world *)comm;
+    ns_plan_all_gather(next_rounds(self), self->place, rows, row_bytes);
+    start(self, table, NS_I32);
     join(comm);
 }
 
 static void all_gather(ns_comm *comm, void *data, size_t bytes)
 {
-    await(comm, "all-gather",
-          MPI_Iallgather(MPI_IN_PLACE, 0, MPI_DATATYPE_NULL, data, message_count((int64_t)bytes),
-                         MPI_BYTE, ranks_of(comm), request_of(comm)));
+    gather_shares(comm, data, comm->size, bytes);
 }
 
 static void reduce_scatter(ns_comm *comm, void *data, int64_t count, ns_dtype type)
 {
-    await(comm, "reduce-scatter",
-          MPI_Ireduce_scatter_block(MPI_IN_PLACE, data, message_count(count), mpi_type(type),
-                                    MPI_SUM, ranks_of(comm), request_of(comm)));
-    /* MPI leaves the result at the front; the seam, like NCCL, in the rank's own block. */
-    size_t bytes = (size_t)count * ns_dtype_size(type);
-    memmove((char *)data + comm->rank * bytes, data, bytes);
+    mpi_world *self = (mpi_world *)comm;
+    ns_plan_reduce_scatter(next_rounds(self), self->place, count * comm->size, ns_dtype_size(type));
+    start(self, data, type);
+    join(comm);
 }
 
 static void broadcast(ns_comm *comm, void *data, size_t bytes, int root)
 {
-    for (size_t done = 0; done < bytes; done += MAX_MESSAGE)
-        await(comm, "broadcast",
-              MPI_Ibcast((char *)data + done, (int)NS_MIN(bytes - done, MAX_MESSAGE), MPI_BYTE,
-                         root, ranks_of(comm), request_of(comm)));
+    mpi_world *self = (mpi_world *)comm;
+    ns_plan_broadcast(next_rounds(self), self->place, bytes, root);
+    start(self, data, NS_I32);
+    join(comm);
+}
+
+static int consecutive_ranks_per_host(ns_comm *comm)
+{
+    int32_t(*places)[2] = ns_alloc(comm->size, sizeof *places);
+    places[comm->rank][0] = comm->local_rank;
+    places[comm->rank][1] = comm->local_size;
+    all_gather(comm, places, sizeof *places);
+    bool regular = true;
+    for (int rank = 0; rank < comm->size; rank++)
+        regular &= places[rank][1] == places[0][1] && places[rank][0] == rank % places[0][1];
+    free(places);
+    return regular ? comm->local_size : 1;
 }
 
 /* Other threads, such as the one that watches a GPU, may not call MPI. The launcher sees the exit.
@@ -158,13 +153,15 @@ static void close_world(ns_comm *comm)
     mpi_world *self = (mpi_world *)comm;
     /* The launcher kills the job when one rank exits with an error: let rank 0 finish speaking. */
     if (self->ends_mpi)
-        await(comm, "closing", MPI_Ibarrier(self->ranks, request_of(comm)));
+        all_reduce(comm, &(int32_t){0}, 1, NS_I32);
     if (ns_mpi_is_running()) {
         MPI_Comm_free(&self->roll.channel);
         MPI_Comm_free(&self->ranks);
     }
     if (self->ends_mpi)
         MPI_Finalize();
+    for (int i = 0; i < MAX_UNDER_WAY; i++)
+        ns_collective_free(&self->under_way[i]);
     free(self->roll.answered);
     free(comm->hosts);
     free(self);
@@ -174,7 +171,7 @@ ns_comm *ns_mpi_wrap(MPI_Comm ranks, bool ends_mpi)
 {
     mpi_world *self = NS_NEW(mpi_world, 1);
     self->ends_mpi = ends_mpi;
-    check(MPI_Comm_dup(ranks, &self->ranks), "joining the ranks");
+    ns_mpi_check(MPI_Comm_dup(ranks, &self->ranks), "joining the ranks");
     MPI_Comm_set_errhandler(self->ranks, MPI_ERRORS_RETURN);
     ns_comm *comm = &self->table;
     *comm = (ns_comm){.timeout = NS_DEFAULT_TIMEOUT,
@@ -182,6 +179,7 @@ ns_comm *ns_mpi_wrap(MPI_Comm ranks, bool ends_mpi)
                       .start_all_reduce = start_all_reduce,
                       .join = join,
                       .all_gather = all_gather,
+                      .gather_shares = gather_shares,
                       .reduce_scatter = reduce_scatter,
                       .broadcast = broadcast,
                       .overdue = overdue,
@@ -190,12 +188,16 @@ ns_comm *ns_mpi_wrap(MPI_Comm ranks, bool ends_mpi)
     MPI_Comm host;
     MPI_Comm_rank(self->ranks, &comm->rank);
     MPI_Comm_size(self->ranks, &comm->size);
-    check(MPI_Comm_dup(self->ranks, &self->roll.channel), "opening a channel");
-    check(MPI_Comm_split_type(self->ranks, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host),
-          "finding this host's ranks");
+    ns_mpi_check(MPI_Comm_dup(self->ranks, &self->roll.channel), "opening a channel");
+    ns_mpi_check(MPI_Comm_split_type(self->ranks, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host),
+                 "finding this host's ranks");
     MPI_Comm_rank(host, &comm->local_rank);
     MPI_Comm_size(host, &comm->local_size);
     MPI_Comm_free(&host);
+    for (int i = 0; i < MAX_UNDER_WAY; i++)
+        self->under_way[i] = (ns_collective){self->ranks, .tag = i};
+    self->place = (ns_placement){comm->rank, comm->size, 1};
+    self->place.per_host = consecutive_ranks_per_host(comm);
     comm->hosts = NS_NEW(ns_host_name, comm->size);
     comm->hosts[comm->rank] = ns_comm_solo()->hosts[0];
     all_gather(comm, comm->hosts, sizeof *comm->hosts);

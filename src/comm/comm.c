@@ -123,29 +123,14 @@ void ns_count_all_gather(ns_traffic *traffic, const ns_comm *comm, size_t block_
     traffic->sent_bytes += (int64_t)block_bytes * (comm->size - 1);
 }
 
-static ns_share share_of(int64_t rows, int rank, int size)
-{
-    int64_t begin = ns_share_begin(rows, rank, size);
-    return (ns_share){begin, ns_share_begin(rows, rank + 1, size) - begin};
-}
-
 ns_share ns_comm_share(const ns_comm *comm, int64_t rows)
 {
-    return share_of(rows, comm->rank, comm->size);
+    int64_t begin = ns_share_begin(rows, comm->rank, comm->size);
+    return (ns_share){begin, ns_share_begin(rows, comm->rank + 1, comm->size) - begin};
 }
 
 void ns_comm_gather_shares(ns_comm *host, void *table, int64_t rows, size_t row_bytes)
 {
-    if (host->size == 1 || rows == 0)
-        return;
-    size_t block = (size_t)ns_ceil_div(rows, host->size) * row_bytes;
-    char *padded = ns_alloc(host->size, block), *bytes = table;
-    ns_share own = ns_comm_share(host, rows);
-    memcpy(padded + host->rank * block, bytes + own.begin * row_bytes, own.count * row_bytes);
-    host->all_gather(host, padded, block);
-    for (int rank = 0; rank < host->size; rank++) {
-        ns_share share = share_of(rows, rank, host->size);
-        memcpy(bytes + share.begin * row_bytes, padded + rank * block, share.count * row_bytes);
-    }
-    free(padded);
+    if (host->size > 1)
+        host->gather_shares(host, table, rows, row_bytes);
 }

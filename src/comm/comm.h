@@ -31,6 +31,7 @@ struct ns_comm {
     ns_job_place job;
     ns_host_name *hosts; /* [size] */
     double timeout;      /* seconds of waiting for other ranks that end the job */
+    int64_t sent_bytes;  /* by this rank through MPI, so far */
 
     /* data[count] becomes the sum over ranks. */
     void (*all_reduce)(ns_comm *, void *data, int64_t count, ns_dtype type);
@@ -43,7 +44,9 @@ struct ns_comm {
     void (*reduce_scatter)(ns_comm *, void *data, int64_t count, ns_dtype type);
     void (*broadcast)(ns_comm *, void *data, size_t bytes, int root);
 
-    /* The host's communicator only. Poll it during any other wait for ranks: true, with the reason,
+    /* The host's communicator only; see ns_comm_gather_shares. */
+    void (*gather_shares)(ns_comm *, void *table, int64_t rows, size_t row_bytes);
+    /* Likewise. Poll it during any other wait for ranks: true, with the reason,
      * once this rank must end the job. As a rule only one rank is told so. */
     bool (*overdue)(ns_comm *, double waited, ns_error *why);
     /* Not collective: ends every rank with this exit status. */
@@ -82,7 +85,7 @@ ns_status ns_comm_agree(ns_comm *host, ns_status status, ns_error *err);
 ns_status ns_comm_poll_stop(ns_comm *host, double budget_seconds, ns_error *err);
 
 /* What a rank has put through one kind of collective. The payload is the size of the result; what
- * is sent follows from it as for a ring. */
+ * is sent follows from it, for NCCL's ring as for rounds.h. */
 typedef struct {
     int64_t calls, payload_bytes, sent_bytes;
 } ns_traffic;
