@@ -39,9 +39,10 @@ typedef enum { NS_SCHEDULE_CONSTANT, NS_SCHEDULE_COSINE } ns_schedule;
 
 typedef struct {
     int epochs;
-    int batch;       /* global */
-    int micro_batch; /* examples a rank at once; 0 for its whole shard */
-    int patience;    /* epochs without a better validation that end a phase; 0 for no limit */
+    int batch;           /* global */
+    int reference_batch; /* for which the rate and the warm-up are given (schedule.h); or 0 */
+    int micro_batch;     /* examples a rank at once; 0 for its whole shard */
+    int patience;        /* epochs without a better validation that end a phase; 0 for no limit */
     ns_keep keep;
     double lr_decay; /* a factor each epoch */
     ns_schedule schedule;
@@ -51,6 +52,9 @@ typedef struct {
     double max_seconds;       /* since the program started; 0 for no limit */
     bool is_main;             /* the limits are the run's own, and the weights its result */
 } ns_loop_settings;
+
+/* Bad input unless train.batch gives each of so many ranks an example. */
+ns_status ns_check_batch_feeds(const ns_config *config, int ranks, ns_error *err);
 
 ns_run_settings ns_run_settings_from(const ns_config *config);
 ns_loop_settings ns_loop_settings_from(const ns_config *config);
