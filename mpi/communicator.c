@@ -132,7 +132,7 @@ static int consecutive_ranks_per_host(ns_comm *comm)
 static ns_comm *split(ns_comm *comm, int group)
 {
     MPI_Comm part;
-    check(MPI_Comm_split(ranks_of(comm), group, comm->rank, &part), "forming groups");
+    ns_mpi_check(MPI_Comm_split(ranks_of(comm), group, comm->rank, &part), "forming groups");
     ns_comm *own = ns_mpi_wrap(part, false);
     MPI_Comm_free(&part);
     return own;

@@ -26,7 +26,7 @@ leave_job() {
         forget 'OMPI_MCA_(orte_.*|ess.*|pmix|initial_wdir|num_procs|cpu_type|shmem_RUNTIME_QUERY_hint)'
     fi
     # Wherever they come from, these would make an array of a job, take its log, or wait for its end.
-    forget 'SLURM_ARRAY_.*|SLURM_RESTART_COUNT|SBATCH_(ARRAY_INX|ERROR|WAIT)|NESY_(FIRST_CELL|ALONE)'
+    forget 'SLURM_ARRAY_.*|SLURM_RESTART_COUNT|SBATCH_(ARRAY_INX|ERROR|WAIT)|NESY_ALONE'
 }
 
 # ask_slurm COMMAND...: without the filters and formats of the user's profile.

@@ -17,7 +17,6 @@ unset "${!SCANCEL_@}" "${!SCONTROL_@}" SLURM_CLUSTERS NESY_ALONE
 job=$SLURM_JOB_ID
 if [[ -n ${SLURM_ARRAY_TASK_ID:-} ]]; then
     job=${SLURM_ARRAY_JOB_ID}_$SLURM_ARRAY_TASK_ID
-    [[ -z ${NESY_FIRST_CELL:-} ]] || set -- "$@" --index $((NESY_FIRST_CELL + SLURM_ARRAY_TASK_ID))
 fi
 restarts=${SLURM_RESTART_COUNT:-0}
 

@@ -2,55 +2,105 @@
 set -euo pipefail
 # shellcheck source=slurm/common.sh
 source "$(dirname "$(realpath "$0")")/common.sh"
+# shellcheck source=slurm/limits.sh
+source "$here/limits.sh"
 
 help="usage: slurm/sweep.sh FILE --out DIR [options]
 
 Submits the unfinished cells of the sweep FILE as a job array, and a job that writes their report
-into DIR when all have ended. The same line later submits what is still missing.
+into DIR when all have ended. The same line later submits what is still missing. Where the site's
+limits allow no task for each cell, tasks take several.
 
   --ranks N        ranks for each cell (default 1)
-  --throttle N     run at most this many cells at once"
+  --throttle N     run at most this many tasks at once
+  --tasks N        submit at most this many tasks, whatever the site's limits on jobs seem to be
+  --pack N         submit one job instead, which runs N cells at a time
+  --nodes N        the same, with as many cells at a time as N full nodes hold"
 
-# The most tasks in an array, which also bounds their indices. Slurm's default where none answers.
-array_limit() {
-    { scontrol show config 2>/dev/null || true; } |
-        grep -oE '(MaxArraySize *= *|max_array_tasks=)[0-9]+' | grep -oE '[0-9]+$' |
-        sort -n | sed -n 1p | grep . || echo 1001
+# list_size LIST: of one such as 0-3,7.
+list_size() { awk -F- -v RS=, '{ size += $NF - $1 + 1 } END { print size }' <<<"$1"; }
+
+# fold_list LIST N: the remainders of its numbers, divided by N, as such a list.
+fold_list() {
+    awk -F- -v RS=, -v n="$2" '{ for (i = $1 + 0; i <= $NF + 0; i++) has[i % n] }
+        END {
+            for (i = 0; i < n; i++) {
+                if (!(i in has)) continue
+                for (first = i; (i + 1) in has;) i++
+                printf "%s%d%s", comma, first, (i > first ? "-" i : "")
+                comma = ","
+            }
+        }' <<<"$1"
 }
 
-# cells_between LIST FIRST LAST: that part of a list such as 0-3,7, counted from FIRST.
-cells_between() {
-    local range low high part=''
-    for range in ${1//,/ }; do
-        low=$((${range%-*} > $2 ? ${range%-*} : $2)) high=$((${range#*-} < $3 ? ${range#*-} : $3))
-        ((low > high)) || part+=,$((low - $2))
-        ((low >= high)) || part+=-$((high - $2))
+# submit_array ROUND LIST MOST: at most so many tasks, after the array before.
+submit_array() {
+    local list=$2 most=$(($3 < array_tasks ? $3 : array_tasks)) tasks=$((${2##*[,-]} + 1))
+    local title="cells $list of $count" log=cell-%a.log shares=() after=()
+    if ((tasks > array_size || $(list_size "$list") > most)); then
+        tasks=$most
+        title="$(list_size "$list") of $count cells in turn" list=$(fold_list "$list" $tasks)
+        title+=", in tasks $list of $tasks" log=task-%a.log shares=(--tasks "$tasks")
+    fi
+    if ((rounds > 1)); then
+        title="round $1 of $rounds, in tasks $list" log=round$1-%a.log shares=(--tasks "$tasks" --round "$1")
+    fi
+    ((${#submitted[@]} == 0)) || after=(--dependency="afterany:${submitted[-1]}")
+    submit "$title, $layout each" "$log" --array="$list${throttle:+%$throttle}" ${after[@]+"${after[@]}"} \
+        "${resources[@]}" -- "${sweep[@]}" ${shares[@]+"${shares[@]}"}
+}
+
+# Each round has a task, and the rest go by the rounds' sizes.
+submit_arrays() {
+    local round total=0
+    for round in "${!pending[@]}"; do total=$((total + $(list_size "${pending[round]}"))); done
+    for round in "${!pending[@]}"; do
+        submit_array "$round" "${pending[round]}" \
+            $((total <= room ? room : 1 + (room - ${#pending[@]}) * $(list_size "${pending[round]}") / total))
     done
-    echo "${part#,}"
 }
 
-option=([--ranks]=1 [--throttle]='')
+option=([--ranks]=1 [--throttle]='' [--tasks]='' [--pack]='' [--nodes]='')
 parse_arguments "$help" FILE "$@"
-throttle=${option[--throttle]}
-[[ -z $throttle ]] || need_count --throttle "$throttle" 1
+for name in "${!option[@]}"; do
+    [[ $name == --time || -z ${option[$name]} ]] || need_count "$name" "${option[$name]}" 1
+done
+ranks=${option[--ranks]} throttle=${option[--throttle]} pack=${option[--pack]} nodes=${option[--nodes]}
+[[ -z $pack || -z $nodes ]] || refuse "give --pack or --nodes, not both"
+[[ -z $pack$nodes || -z $throttle${option[--tasks]} ]] || refuse "--throttle and --tasks are for an array, and not for one packed job"
 load_site
-lay_out "${option[--ranks]}"
+if [[ -n $nodes ]]; then
+    ((nodes * ranks_per_node % ranks == 0)) ||
+        refuse "--nodes $nodes holds $((nodes * ranks_per_node)) ranks, which cells of $ranks do not divide"
+    pack=$((nodes * ranks_per_node / ranks))
+fi
+lay_out $((${pack:-1} * ranks))
 sweep=(sweep "$input" --out "$out" "${settings[@]}")
-count=$("$nesy" "${sweep[@]}" --count)
-pending=$("$nesy" "${sweep[@]}" --pending)
-limit=$(array_limit)
-((limit > 0)) || refuse "this cluster allows no job arrays"
+survey "$ranks" "${sweep[@]}" --check
+ask_memory $((node_ranks * rank_mb + shared_mb))
+count=$(found_number count) rounds=$(found_number rounds)
 
 claim_out "$out/logs"
-[[ -n $pending ]] || echo "all $count cells are finished" >&2
-for ((first = 0; first < count; first += limit)); do
-    tasks=$(cells_between "$pending" $first $((first + limit - 1)))
-    [[ -n $tasks ]] || continue
-    offset='' array=(--array="$tasks${throttle:+%$throttle}")
-    ((first == 0)) || offset=$first+
-    # A throttle holds within one array, so throttled arrays take turns.
-    [[ -z $throttle || ${#submitted[@]} == 0 ]] || array+=(--dependency="afterany:${submitted[-1]}")
-    NESY_FIRST_CELL=$first submit "cells $offset$tasks of $count, $layout each" "cell-$offset%a.log" \
-        "${array[@]}" "${resources[@]}" -- "${sweep[@]}"
+pending=()
+for ((round = 1; round <= rounds; round++)); do
+    list=$(alone "${sweep[@]}" --pending --round $round)
+    [[ -z $list ]] || pending[round]=$list
 done
+
+if ((${#pending[@]} == 0)); then
+    echo "all $count cells are finished$( ((rounds == 1)) || echo ' or dropped')" >&2
+elif [[ -z $pack ]]; then
+    read_array_limits
+    room=${option[--tasks]}
+    if [[ -z $room ]]; then
+        read_job_limits
+        ((--room > 0)) || refuse "no room for a job and its report: $bound; try again later, or insist with --tasks 1"
+    fi
+    # One job can take all rounds in turn, and needs no array.
+    if ((array_tasks == 0 || room < ${#pending[@]})); then pack=1; else submit_arrays; fi
+fi
+if [[ -n $pack ]] && ((${#pending[@]} > 0)); then
+    submit "what is left of $count cells, $pack at a time, on $layout" cells.log "${resources[@]}" -- \
+        "${sweep[@]}" --ranks-per-cell "$ranks"
+fi
 submit_report "$out"

@@ -11,12 +11,13 @@ typedef enum {
     /* The rest run nothing. */
     NS_SWEEP_LIST,
     NS_SWEEP_PENDING, /* the same, and logs nothing of absent data */
-    NS_SWEEP_COUNT    /* looks at no cell */
+    NS_SWEEP_COUNT,   /* looks at no cell */
+    NS_SWEEP_CHECK    /* surveys the data of those that are not finished */
 } ns_sweep_action;
 
 typedef struct {
     const nesy_session *session;
-    const char *path, *out;         /* `out` may be NULL for a count */
+    const char *path, *out;         /* `out` may be NULL to count or check */
     const char *const *assignments; /* end with NULL */
     ns_sweep_action action;
     const char *index, *index_source; /* a cell's or task's number as typed, or NULL; and where */

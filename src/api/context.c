@@ -51,8 +51,8 @@ static int choose_threads(ns_context *context, int wanted)
     /* Unless counted, the job's other processes on this host are taken to be bound like this one.
      */
     ns_job_place job = context->host->job;
-    if (job.neighbours > 0)
-        neighbours = job.neighbours;
+    if (context->host->neighbours > 0)
+        neighbours = context->host->neighbours;
     else if (job.local_size > context->host->local_size)
         neighbours = NS_MAX(
             neighbours, (int)ns_ceil_div(job.local_size * cores, sysconf(_SC_NPROCESSORS_ONLN)));

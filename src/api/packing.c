@@ -40,11 +40,11 @@ static bool any_cell_may_take_a_gpu(const ns_cell_visitor *visitor)
     return may;
 }
 
-ns_status ns_pack_open(ns_pack *pack, const ns_cell_visitor *visitor, ns_error *err)
+ns_status ns_groups_open(ns_groups *groups, const ns_cell_visitor *visitor, ns_error *err)
 {
     ns_comm *world = visitor->ranks;
     int size = visitor->request->ranks_per_cell;
-    *pack = (ns_pack){.world = world};
+    *groups = (ns_groups){.world = world};
     bool gpus = world->rank == 0 && any_cell_may_take_a_gpu(visitor);
     world->broadcast(world, &gpus, sizeof gpus, 0);
     /* A group sees only its own ranks' GPUs, and would not notice that another has them too. */
@@ -53,22 +53,22 @@ ns_status ns_pack_open(ns_pack *pack, const ns_cell_visitor *visitor, ns_error *
     ns_comm *group = world->split(world, place_by_host(world) / size);
     group->job = world->job.local_size > 0 ? world->job
                                            : (ns_job_place){world->local_rank, world->local_size};
-    group->job.neighbours = ns_count_neighbours(world);
-    pack->group = (ns_cell_visitor){visitor->request, visitor->sweep, group, visitor->cells,
+    group->neighbours = ns_count_neighbours(world);
+    groups->own = (ns_cell_visitor){visitor->request, visitor->sweep, group, visitor->cells,
                                     .may_retire = size == 1};
-    NS_TRY(ns_tickets_open(&pack->tickets, visitor->request->out, group->rank == 0, world, err));
+    NS_TRY(ns_tickets_open(&groups->tickets, visitor->request->out, group->rank == 0, world, err));
     ns_log("%d cells at a time, on %s each", world->size / size, ns_plural(size, "rank").text);
     return NS_OK;
 }
 
-void ns_pack_close(ns_pack *pack)
+void ns_groups_close(ns_groups *groups)
 {
-    if (pack->tickets)
-        ns_tickets_close(pack->tickets, pack->world);
-    if (pack->group.ranks)
-        pack->group.ranks->close(pack->group.ranks);
-    ns_interner_free(&pack->group.unchanged);
-    *pack = (ns_pack){0};
+    if (groups->tickets)
+        ns_tickets_close(groups->tickets, groups->world);
+    if (groups->own.ranks)
+        groups->own.ranks->close(groups->own.ranks);
+    ns_interner_free(&groups->own.unchanged);
+    *groups = (ns_groups){0};
 }
 
 /* In one write, so that the lines of two cells do not mix. */
@@ -89,31 +89,31 @@ static ns_status visit_aloud(ns_cell_visitor *group, ns_cell_order order, ns_err
 }
 
 /* Sets taken[i] to 1 + the rank, on the first rank of the group that took orders[i]. */
-static ns_status take_cells(ns_pack *pack, const ns_cell_order *orders, int count, int32_t *taken,
-                            ns_error *err)
+static ns_status take_cells(ns_groups *groups, const ns_cell_order *orders, int count,
+                            int32_t *taken, ns_error *err)
 {
-    ns_comm *ranks = pack->group.ranks;
-    int first = pack->issued, end = pack->issued += count;
-    while (!pack->group.has_retired) {
+    ns_comm *ranks = groups->own.ranks;
+    int first = groups->issued, end = groups->issued += count;
+    while (!groups->own.has_retired) {
         int ticket = end;
         NS_TRY(ns_comm_agree(
             ranks,
-            ranks->rank == 0 ? ns_tickets_take(pack->tickets, first, end, &ticket, err) : NS_OK,
+            ranks->rank == 0 ? ns_tickets_take(groups->tickets, first, end, &ticket, err) : NS_OK,
             err));
         ranks->broadcast(ranks, &ticket, sizeof ticket, 0);
         if (ticket == end)
             break;
-        taken[ticket - first] = ranks->rank == 0 ? 1 + pack->world->rank : 0;
-        if (visit_aloud(&pack->group, orders[ticket - first], err) == NS_STOPPED)
+        taken[ticket - first] = ranks->rank == 0 ? 1 + groups->world->rank : 0;
+        if (visit_aloud(&groups->own, orders[ticket - first], err) == NS_STOPPED)
             return NS_STOPPED;
     }
     return NS_OK;
 }
 
-static void share_states(ns_pack *pack, const ns_cell_order *orders, int count, int32_t *taken)
+static void share_states(ns_groups *groups, const ns_cell_order *orders, int count, int32_t *taken)
 {
-    ns_comm *world = pack->world;
-    const ns_cell_state *cells = pack->group.cells;
+    ns_comm *world = groups->world;
+    const ns_cell_state *cells = groups->own.cells;
     int32_t *states = NS_NEW(int32_t, count);
     for (int i = 0; i < count; i++)
         states[i] = taken[i] ? (int32_t)cells[orders[i].cell].state : 0;
@@ -127,7 +127,7 @@ static void share_states(ns_pack *pack, const ns_cell_order *orders, int count, 
         if (failed)
             world->broadcast(world, &why, sizeof why, taken[i] - 1);
         if (taken[i])
-            ns_cell_note(&pack->group, orders[i].cell, (ns_run_state)states[i],
+            ns_cell_note(&groups->own, orders[i].cell, (ns_run_state)states[i],
                          failed ? why.message : NULL);
     }
     free(states);
@@ -145,14 +145,15 @@ static ns_status await_groups(ns_comm *world, ns_status status, ns_error *err)
     return status;
 }
 
-static ns_status visit_side_by_side(ns_pack *pack, const ns_cell_order *orders, int count,
+static ns_status visit_side_by_side(ns_groups *groups, const ns_cell_order *orders, int count,
                                     ns_error *err)
 {
     if (count == 0)
         return NS_OK;
     int32_t *taken = NS_NEW(int32_t, count);
-    ns_status status = await_groups(pack->world, take_cells(pack, orders, count, taken, err), err);
-    share_states(pack, orders, count, taken);
+    ns_status status =
+        await_groups(groups->world, take_cells(groups, orders, count, taken, err), err);
+    share_states(groups, orders, count, taken);
     free(taken);
     return status;
 }
@@ -181,17 +182,17 @@ static int sort_by_history(ns_cell_order *sorted, const ns_cell_visitor *visitor
     return sound;
 }
 
-ns_status ns_pack_visit(ns_pack *pack, const ns_cell_order *orders, int count, ns_error *err)
+ns_status ns_groups_visit(ns_groups *groups, const ns_cell_order *orders, int count, ns_error *err)
 {
-    ns_comm *world = pack->world;
+    ns_comm *world = groups->world;
     ns_cell_order *sorted = NS_NEW(ns_cell_order, count);
-    int sound = world->rank == 0 ? sort_by_history(sorted, &pack->group, orders, count) : 0;
+    int sound = world->rank == 0 ? sort_by_history(sorted, &groups->own, orders, count) : 0;
     await_groups(world, NS_OK, err);
     world->broadcast(world, sorted, (size_t)count * sizeof *sorted, 0);
     world->broadcast(world, &sound, sizeof sound, 0);
-    ns_status status = visit_side_by_side(pack, sorted, sound, err);
+    ns_status status = visit_side_by_side(groups, sorted, sound, err);
     if (status == NS_OK)
-        status = visit_side_by_side(pack, sorted + sound, count - sound, err);
+        status = visit_side_by_side(groups, sorted + sound, count - sound, err);
     free(sorted);
     return status;
 }

@@ -76,7 +76,7 @@ ns_standings ns_standings_read(const ns_cell_visitor *visitor)
 {
     const ns_halving *halving = ns_sweep_halving(visitor->sweep);
     int count = ns_sweep_cells(visitor->sweep);
-    ns_standings s = {NS_NEW(ns_contender, count), NS_NEW(bool, count), count};
+    ns_standings s = {NS_NEW(ns_contender, count), NS_NEW(bool, count), .count = count};
     numbering seen = {0};
     for (int cell = 0; cell < count; cell++) {
         ns_contender *contender = &s.cells[cell];

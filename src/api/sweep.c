@@ -16,7 +16,7 @@ typedef struct {
     int task, tasks; /* this call is about the cells `task`, `task` + `tasks`, and so on */
     ns_cell_visitor visitor;
     bool has_erred;
-    ns_pack pack;           /* if there are several groups */
+    ns_groups groups;       /* if there are several groups */
     ns_standings standings; /* on rank 0, if there are rungs */
 } sweeper;
 
@@ -54,7 +54,8 @@ static ns_status prepare(sweeper *s, ns_error *err)
     NS_TRY(ns_sweep_read(&s->sweep, s->request->path, err));
     s->count = ns_sweep_cells(s->sweep);
     s->rungs = ns_sweep_halving(s->sweep)->rungs;
-    s->visitor = (ns_cell_visitor){s->request, s->sweep, s->world, NS_NEW(ns_cell_state, s->count)};
+    s->visitor =
+        (ns_cell_visitor){s->request, s->sweep, s->world, .cells = NS_NEW(ns_cell_state, s->count)};
     NS_TRY(choose_cells(s, err));
     return ns_check_sweep_settings(&s->visitor, s->visitor.single ? s->task : -1, err);
 }
@@ -114,8 +115,8 @@ static ns_status visit_round(sweeper *s, int round, ns_error *err)
     int count = world->rank == 0 ? list_orders(s, round, orders) : 0;
     world->broadcast(world, &count, sizeof count, 0);
     world->broadcast(world, orders, (size_t)count * sizeof *orders, 0);
-    ns_status status = s->pack.world ? ns_pack_visit(&s->pack, orders, count, err)
-                                     : visit_in_turn(s, orders, count, err);
+    ns_status status = s->groups.world ? ns_groups_visit(&s->groups, orders, count, err)
+                                       : visit_in_turn(s, orders, count, err);
     free(orders);
     return status;
 }
@@ -128,7 +129,7 @@ static ns_status visit_rounds(sweeper *s, ns_error *err)
     if (!runs(s))
         return visit_round(s, 0, err);
     if (r->ranks_per_cell > 0 && r->ranks_per_cell < s->world->size)
-        NS_TRY(ns_pack_open(&s->pack, &s->visitor, err));
+        NS_TRY(ns_groups_open(&s->groups, &s->visitor, err));
     if (r->round > 0)
         return visit_round(s, r->round - 1, err);
     for (int round = 0; round <= s->rungs; round++) {
@@ -181,6 +182,15 @@ static void find_pending(const sweeper *s, bool *pending)
         pending[place] = place < NS_MAX(places, standings->decisions.expected[round]);
 }
 
+static ns_status survey(const sweeper *s, ns_sweep_result *result, ns_error *err)
+{
+    int ranks = s->request->ranks_per_cell > 0 ? s->request->ranks_per_cell : s->world->size;
+    return ns_await_first_rank(
+        s->world,
+        s->world->rank == 0 ? ns_survey_sweep(&s->visitor, ranks, &result->memory, err) : NS_OK,
+        err);
+}
+
 static ns_status visit_all(sweeper *s, ns_sweep_result *result, ns_error *err)
 {
     char *choice = ns_format("%d of %d, in %d", s->task, s->tasks, s->count);
@@ -191,8 +201,10 @@ static ns_status visit_all(sweeper *s, ns_sweep_result *result, ns_error *err)
     result->rounds = s->rungs + 1;
     if (s->request->action == NS_SWEEP_COUNT)
         return NS_OK;
+    if (s->request->action == NS_SWEEP_CHECK)
+        return survey(s, result, err);
     status = visit_rounds(s, err);
-    ns_pack_close(&s->pack);
+    ns_groups_close(&s->groups);
     if (s->standings.cells)
         ns_standings_note(&s->standings, &s->visitor);
     result->pending = NS_NEW(bool, s->count);

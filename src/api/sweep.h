@@ -10,6 +10,7 @@ typedef struct {
     ns_cell_state *cells; /* [count], and right on rank 0 */
     /* For NS_SWEEP_PENDING, [count]: the cells, or the places in the request's round, with work. */
     bool *pending;
+    ns_footprint memory; /* for NS_SWEEP_CHECK, on rank 0: enough for any cell */
 } ns_sweep_result;
 
 /* Collective. Failed cells do not keep the others from running. Free the result on failure too. */

@@ -1,6 +1,7 @@
 #include "api/sweep_checks.h"
 
 #include "api/standings.h"
+#include "api/survey.h"
 #include "core/memory.h"
 
 static ns_status refuse_pinned_axes(const ns_cell_visitor *v, ns_error *err)
@@ -77,4 +78,62 @@ ns_status ns_check_sweep_settings(const ns_cell_visitor *visitor, int only, ns_e
     NS_TRY(status);
     NS_TRY(refuse_unread(visitor, err));
     return ns_sweep_halving(visitor->sweep)->rungs > 0 ? ns_standings_check(visitor, err) : NS_OK;
+}
+
+/* Rates, weights and the length of training change neither what is read nor what is allocated. */
+static bool shapes_the_survey(const ns_key *key)
+{
+    return ns_key_matches(key->name, "data.* knowledge.*") ||
+           (key->type != NS_KEY_REAL &&
+            !ns_key_matches(key->name,
+                            "name seed train.epochs train.max_steps train.patience train.keep "
+                            "train.schedule train.warm_up_steps train.optimizer"));
+}
+
+static bool has_results(const ns_cell_visitor *visitor, int cell)
+{
+    if (!visitor->request->out)
+        return false;
+    char *folder = ns_cell_path(visitor, cell);
+    bool found = ns_folder_has(folder, NS_RUN_METRICS);
+    free(folder);
+    return found;
+}
+
+static ns_status survey_if_new(ns_workspace *w, ns_interner *seen, ns_footprint *most,
+                               ns_error *err)
+{
+    int32_t known = seen->count;
+    if (ns_intern(seen, &(int64_t){(int64_t)ns_config_hash(w->config, shapes_the_survey)}, 1) <
+        known)
+        return NS_OK;
+    ns_survey survey;
+    NS_TRY(ns_workspace_survey(w, most->ranks, &survey, err));
+    most->rank_mb = NS_MAX(most->rank_mb, survey.memory.rank_mb);
+    most->shared_mb = NS_MAX(most->shared_mb, survey.memory.shared_mb);
+    return NS_OK;
+}
+
+ns_status ns_survey_sweep(const ns_cell_visitor *visitor, int ranks, ns_footprint *most,
+                          ns_error *err)
+{
+    ns_comm solo = *ns_comm_solo();
+    ns_cell_visitor alone = {visitor->request, visitor->sweep, .ranks = &solo};
+    ns_interner seen = {0};
+    ns_status status = NS_OK;
+    *most = (ns_footprint){.ranks = ranks};
+    for (int cell = 0; status == NS_OK && cell < ns_sweep_cells(alone.sweep); cell++) {
+        if (has_results(&alone, cell))
+            continue;
+        ns_workspace w;
+        if ((status = ns_cell_configure(&alone, cell, &w, err)) == NS_OK)
+            status = survey_if_new(&w, &seen, most, err);
+        ns_workspace_free(&w);
+        char *name = status == NS_OK ? NULL : ns_sweep_folder(alone.sweep, cell);
+        if (name)
+            ns_error_set(err, "%s (in cell %d, %s)", err->message, cell, name);
+        free(name);
+    }
+    ns_interner_free(&seen);
+    return status;
 }

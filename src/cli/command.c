@@ -21,6 +21,7 @@ static const struct {
     [NS_FLAG_FROM] = {"--from", "NAME", "leave out the checks before this one"},
     [NS_FLAG_LIST_CHECKS] = {"--list", NULL, "print the names of the checks that would run"},
     [NS_FLAG_COUNT] = {"--count", NULL, "check the file and print the number of cells"},
+    [NS_FLAG_CHECK] = {"--check", NULL, "also check the data, quickly, and estimate the memory"},
     [NS_FLAG_PENDING] = {"--pending", NULL, "print the cells left to do, for sbatch --array"},
     [NS_FLAG_LIST] = {"--list", NULL, "print each cell's index, state and folder"},
     [NS_FLAG_INDEX] = {"--index", "N",

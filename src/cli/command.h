@@ -15,6 +15,7 @@ typedef enum {
     NS_FLAG_FROM,
     NS_FLAG_LIST_CHECKS,
     NS_FLAG_COUNT,
+    NS_FLAG_CHECK,
     NS_FLAG_PENDING,
     NS_FLAG_LIST,
     NS_FLAG_INDEX,
@@ -38,6 +39,8 @@ typedef enum {
     NS_FLAG_HELP,
     NS_FLAGS
 } ns_flag;
+
+_Static_assert(NS_FLAGS <= 32, "a command's flags are the bits of an unsigned");
 
 #define NS_MOST_RANKS 9999999 /* for --ranks, as in slurm/common.sh */
 

@@ -3,7 +3,7 @@
 #include "cli/command.h"
 #include "core/memory.h"
 
-#define MAX_COUNT 9999999
+#define MAX_TASKS 9999999
 
 static bool is_pending(const ns_sweep_result *s, int cell)
 {
@@ -34,6 +34,8 @@ static void print_json(const ns_sweep_result *s)
     ns_json_int(json, "format_version", NS_JSON_VERSION);
     ns_json_int(json, "count", s->count);
     ns_json_int(json, "rounds", s->rounds);
+    if (s->memory.ranks > 0)
+        ns_json_footprint(json, s->memory);
     ns_json_array(json, "cells");
     for (int cell = 0; cell < s->count; cell++) {
         const ns_cell_state *report = &s->cells[cell];
@@ -59,6 +61,9 @@ static void print_cells(const ns_sweep_result *s, const char *const *flags)
         print_json(s);
     } else if (flags[NS_FLAG_COUNT]) {
         printf("%d\n", s->count);
+    } else if (flags[NS_FLAG_CHECK]) {
+        printf("cells       %d\n", s->count);
+        ns_print_footprint(stdout, s->memory);
     } else if (flags[NS_FLAG_PENDING]) {
         print_pending(s);
     } else {
@@ -75,8 +80,11 @@ static void print_cells(const ns_sweep_result *s, const char *const *flags)
 static ns_status read_share(ns_sweep_request *r, const ns_invocation *call, bool is_query,
                             ns_error *err)
 {
-    NS_TRY(ns_flag_int(call, NS_FLAG_RANKS_PER_CELL, 1, MAX_COUNT, &r->ranks_per_cell, err));
-    NS_TRY(ns_flag_int(call, NS_FLAG_TASKS, 1, MAX_COUNT, &r->tasks, err));
+    NS_TRY(ns_flag_int(call, NS_FLAG_RANKS_PER_CELL, 1, NS_MOST_RANKS, &r->ranks_per_cell, err));
+    if (call->flags[NS_FLAG_RANKS] && r->action != NS_SWEEP_CHECK)
+        return ns_fail(err, NS_BAD_INPUT, "--ranks is for --check; did you mean --ranks-per-cell?");
+    NS_TRY(ns_flag_int(call, NS_FLAG_RANKS, 1, NS_MOST_RANKS, &r->ranks_per_cell, err));
+    NS_TRY(ns_flag_int(call, NS_FLAG_TASKS, 1, MAX_TASKS, &r->tasks, err));
     NS_TRY(ns_flag_int(call, NS_FLAG_ROUND, 1, NS_MAX_RUNGS + 1, &r->round, err));
     if (!r->index && !is_query && (r->tasks > 0 || r->ranks_per_cell == 0))
         r->index = getenv(r->index_source = "SLURM_ARRAY_TASK_ID");
@@ -94,14 +102,17 @@ static ns_status read_share(ns_sweep_request *r, const ns_invocation *call, bool
 static ns_status read_options(ns_sweep_request *request, const ns_invocation *call, ns_error *err)
 {
     const char *const *flags = call->flags;
-    int queries = !!flags[NS_FLAG_COUNT] + !!flags[NS_FLAG_PENDING] + !!flags[NS_FLAG_LIST];
+    int queries = !!flags[NS_FLAG_COUNT] + !!flags[NS_FLAG_PENDING] + !!flags[NS_FLAG_LIST] +
+                  !!flags[NS_FLAG_CHECK];
     if (queries + (flags[NS_FLAG_INDEX] || flags[NS_FLAG_OVERWRITE]) > 1)
-        return ns_fail(err, NS_BAD_INPUT,
-                       "--count, --pending and --list run nothing: give one of them, without "
-                       "--index or --overwrite");
-    if (!flags[NS_FLAG_OUT] && !flags[NS_FLAG_COUNT])
+        return ns_fail(
+            err, NS_BAD_INPUT,
+            "--count, --check, --pending and --list run nothing: give one of them, without "
+            "--index or --overwrite");
+    if (!flags[NS_FLAG_OUT] && !flags[NS_FLAG_COUNT] && !flags[NS_FLAG_CHECK])
         return ns_fail(err, NS_BAD_INPUT, "sweep needs --out DIR; see nesy sweep --help");
     ns_sweep_action action = flags[NS_FLAG_COUNT]       ? NS_SWEEP_COUNT
+                             : flags[NS_FLAG_CHECK]     ? NS_SWEEP_CHECK
                              : flags[NS_FLAG_PENDING]   ? NS_SWEEP_PENDING
                              : flags[NS_FLAG_LIST]      ? NS_SWEEP_LIST
                              : flags[NS_FLAG_OVERWRITE] ? NS_SWEEP_OVERWRITE
@@ -118,7 +129,8 @@ static ns_status run_sweep(const ns_invocation *call, ns_error *err)
     NS_TRY(read_options(&request, call, err));
     ns_sweep_result result;
     ns_status status = ns_sweep_visit(&result, &request, err);
-    if (result.count > 0 && call->world->rank == 0)
+    bool answers = result.count > 0 && (status == NS_OK || request.action != NS_SWEEP_CHECK);
+    if (answers && call->world->rank == 0)
         print_cells(&result, call->flags);
     ns_sweep_result_free(&result);
     return status;
@@ -130,7 +142,8 @@ const ns_command ns_sweep_command = {
     .operand = "FILE",
     .flags = 1U << NS_FLAG_OUT | 1U << NS_FLAG_COUNT | 1U << NS_FLAG_PENDING | 1U << NS_FLAG_LIST |
              1U << NS_FLAG_INDEX | 1U << NS_FLAG_OVERWRITE | 1U << NS_FLAG_TASKS |
-             1U << NS_FLAG_ROUND | 1U << NS_FLAG_RANKS_PER_CELL,
+             1U << NS_FLAG_ROUND | 1U << NS_FLAG_RANKS_PER_CELL | 1U << NS_FLAG_CHECK |
+             1U << NS_FLAG_RANKS,
     .stoppable = true,
     .help =
         "Trains the cells of the sweep FILE in turn on all ranks, each into a folder under --out.\n"

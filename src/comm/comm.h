@@ -21,7 +21,6 @@ typedef struct {
 /* A process among all of its job on this host, if the communicator may have only some; or {0}. */
 typedef struct {
     int local_rank, local_size;
-    int neighbours; /* those that may run on its cores, itself included; 0 if that is not known */
 } ns_job_place;
 
 typedef struct ns_comm ns_comm;
@@ -30,6 +29,7 @@ struct ns_comm {
     int rank, size;
     int local_rank, local_size; /* among the ranks of this host */
     ns_job_place job;
+    int neighbours;      /* all of the job that may run on this rank's cores, or 0 if not counted */
     ns_host_name *hosts; /* [size] */
     double timeout;      /* seconds of waiting for other ranks that end the job */
     int64_t sent_bytes;  /* by this rank through MPI, so far */

@@ -177,7 +177,7 @@ static bool leads(const setting *a, const setting *b, bool by_loss)
 static void gather_seeds(const contest *c, int rung)
 {
     for (setting *s = c->settings; s < c->settings + c->setting_count; s++)
-        *s = (setting){s->bracket, s->seeds, s->remains};
+        *s = (setting){s->bracket, s->seeds, .remains = s->remains};
     for (const ns_contender *cell = c->cells; cell < c->cells + c->cell_count; cell++) {
         setting *s = &c->settings[cell->setting];
         if (!s->remains)
@@ -247,7 +247,8 @@ static void decide_rung(const contest *c, int rung, ns_decisions *decisions)
 
 ns_decisions ns_halving_decide(const ns_halving *halving, ns_contender *cells, int count)
 {
-    contest c = {halving, cells, NS_NEW(setting, count), NS_NEW(bracket, count), count};
+    contest c = {halving, cells, NS_NEW(setting, count), NS_NEW(bracket, count),
+                 .cell_count = count};
     for (ns_contender *cell = cells; cell < cells + count; cell++) {
         setting *s = &c.settings[cell->setting];
         bracket *b = &c.brackets[cell->bracket];

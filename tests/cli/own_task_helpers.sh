@@ -66,3 +66,14 @@ same_choice() {
     holds "$(awk "BEGIN { print ($(metric "$1" search.information.mixture) - $(metric "$2" search.information.mixture)) ^ 2 }")" '<' 1e-6
     cmp <(cut -d, -f3 "$work/$1/clusters.csv") <(cut -d, -f3 "$work/$2/clusters.csv")
 }
+
+# small_sweep LINE...: over a task whose cells take a few hundredths of a second.
+small_sweep() {
+    toys
+    echo 'egp = { mode = "off"; align = false; }; method = { name = "semantic"; }; train = { epochs = 6; patience = 0; };' >"$work/plain.part"
+    printf '@include "%s"\n' toys.cfg plain.part >"$work/small.cfg"
+    printf '%s\n' 'configs = ["small.cfg"];' "$@" >"$work/sweep.cfg"
+}
+
+# sweep_into RANKS FOLDER ARGUMENT...
+sweep_into() { nesy "$1" sweep "$work/sweep.cfg" --out "$work/$2" "${@:3}"; }
