@@ -7,12 +7,16 @@
 #include <string.h>
 #include <sys/random.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "core/memory.h"
+#include "core/random.h"
 
 #define MARKED_BYTES 4096
 #define TAG_DIGITS 16
+#define HOST_DIGITS 8 /* the first of them */
+#define ABANDONED_SECONDS 3600
 #define TEMPORARY_ENDING ".tmp"
 
 ns_status ns_read_file(const char *path, size_t limit, char **bytes, size_t *size, ns_error *err)
@@ -59,15 +63,24 @@ static ns_status abandon_output(ns_output *output, int cause, ns_error *err)
     return NS_FAILED;
 }
 
+static void tag_host(char tag[HOST_DIGITS + 1])
+{
+    char name[256] = "";
+    gethostname(name, sizeof name - 1);
+    snprintf(tag, HOST_DIGITS + 1, "h%07x", (unsigned)ns_hash(0, name, strlen(name)) & 0xfffffff);
+}
+
 ns_status ns_output_open(ns_output *output, const char *path, ns_error *err)
 {
     /* Jobs on several hosts may write one path at once. */
-    uint64_t tag;
+    uint32_t tag;
+    char host[HOST_DIGITS + 1];
+    tag_host(host);
     *output = (ns_output){0};
     if (getrandom(&tag, sizeof tag, 0) < 0)
         return ns_fail(err, NS_FAILED, "no random bytes: %s", strerror(errno));
     output->path = ns_format("%s", path);
-    output->temporary = ns_format("%s.%0*" PRIx64 TEMPORARY_ENDING, path, TAG_DIGITS, tag);
+    output->temporary = ns_format("%s.%s%08" PRIx32 TEMPORARY_ENDING, path, host, tag);
     output->stream = fopen(output->temporary, "wb");
     return output->stream ? NS_OK : abandon_output(output, errno, err);
 }
@@ -111,7 +124,17 @@ void ns_output_discard(ns_output *output)
     release_output(output);
 }
 
-void ns_output_clean_up(const char *path)
+static bool may_be_open_elsewhere(DIR *folder, const char *name, const char *tag)
+{
+    char host[HOST_DIGITS + 1];
+    tag_host(host);
+    struct stat info;
+    return *tag == *host && strncmp(tag, host, HOST_DIGITS) != 0 &&
+           fstatat(dirfd(folder), name, &info, 0) == 0 &&
+           time(NULL) - info.st_mtime < ABANDONED_SECONDS;
+}
+
+static void clean_up(const char *path, bool spares_other_hosts)
 {
     char *folder_path = ns_path_beside(path, ".");
     const char *name = basename(path);
@@ -120,12 +143,23 @@ void ns_output_clean_up(const char *path)
     for (struct dirent *entry; folder && (entry = readdir(folder));) {
         const char *found = entry->d_name;
         if (strncmp(found, name, length) == 0 && strlen(found) > length + TAG_DIGITS &&
-            strcmp(found + length + 1 + TAG_DIGITS, TEMPORARY_ENDING) == 0)
+            strcmp(found + length + 1 + TAG_DIGITS, TEMPORARY_ENDING) == 0 &&
+            !(spares_other_hosts && may_be_open_elsewhere(folder, found, found + length + 1)))
             unlinkat(dirfd(folder), found, 0);
     }
     if (folder)
         closedir(folder);
     free(folder_path);
+}
+
+void ns_output_clean_up(const char *path)
+{
+    clean_up(path, false);
+}
+
+void ns_output_clean_up_here(const char *path)
+{
+    clean_up(path, true);
 }
 
 ns_authorship ns_file_authorship(const char *path, const char *mark)

@@ -31,6 +31,10 @@ void ns_output_discard(ns_output *output);
 /* Removes what outputs to this path have left when killed. None may be open, in any process. */
 void ns_output_clean_up(const char *path);
 
+/* The same under a lock that may hold on this host only, as with Lustre's localflock. It spares
+ * what other hosts have written in the last hour. */
+void ns_output_clean_up_here(const char *path);
+
 typedef enum { NS_FILE_ABSENT, NS_FILE_EMPTY, NS_FILE_OURS, NS_FILE_FOREIGN } ns_authorship;
 
 /* A file is ours if it is a regular one with this mark near its start. */

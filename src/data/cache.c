@@ -137,7 +137,7 @@ void ns_cache_clear(const ns_cache_lock *lock, const char *entry, const char *wh
     if (ns_exists(entry))
         ns_log("rebuilding %s, which is %s", entry, why);
     if (lock->path)
-        ns_output_clean_up(entry);
+        ns_output_clean_up_here(entry);
 }
 
 ns_status ns_check_same_data(ns_comm *host, uint64_t hash, const char *message, ns_error *err)

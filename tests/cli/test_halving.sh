@@ -75,7 +75,7 @@ test_halving_pauses_neurorule_and_changes_no_survivor() {
     sweep_into 0 whole "${few_planted[@]}"
     [[ $(in_state finished) == '0 1' ]]
     cmp "$work"/{whole,halved}/halving.csv
-    fails 1 'halving needs validation data' sweep_into 0 blind "${few_planted[@]}" --set data.validation_scenes=0 --set data.validation_share=0
+    fails 1 'halving needs validation data' sweep_into 0 blind "${few_planted[@]}" --set data.validation_scenes=0
 }
 
 test_mistakes_in_halving_show_before_anything_runs() {

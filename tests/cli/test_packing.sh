@@ -9,25 +9,15 @@ without_locks() {
 
 test_packed_cells_run_once_without_locks_and_equal_lone_ones_and_failures_stop_no_other() {
     small_sweep 'grid = { train = { rate = [0.01, 1e30, 0.03]; }; };' 'seeds = [1, 2, 3, 4];'
+    sweep_into 2 alone --index 9
     SLURM_ARRAY_TASK_ID=1 fails 1 '4 of 12 cells failed' without_locks sweep_into 4 packed --ranks-per-cell 2
     [[ $(grep -c ' finished ' "$work/out") == 8 && $(grep -c ' failed .*stopped being finite' "$work/out") == 4 ]]
     [[ $(cat "$work"/packed/*/*/*/attempts.jsonl | wc -l) == 12 && $(ls -A "$work/packed") == small ]]
     [[ $(grep -cvE '^\[[0-9]+\] ' <(sed '/^nesy: /,$d' "$work/err")) == 1 ]]
     grep -qxF '[9] == small/train.rate=0.03/seed=2' "$work/err"
-    sweep_into 2 alone --index 9
     same_files {alone,packed}/small/train.rate=0.03/seed=2 model.safetensors log.csv
     [[ $(metric packed/small/train.rate=0.03/seed=2 ranks) == 2 ]]
     fails 2 '--ranks-per-cell 2: the job has 1 rank' sweep_into 0 none --ranks-per-cell 2
-}
-
-test_packed_groups_outlive_a_cell_that_exhausts_its_gpu_and_share_no_gpu() {
-    [[ -f $build/emulated/libnesy-cuda.so ]] || skip "no emulated GPUs"
-    emulate
-    small_sweep 'grid = { model = { hidden = ([2000, 2000], [4], [5], [6]); }; };' 'set = { train = { max_steps = 1; }; };'
-    EMULATOR_GPUS=1 fails 2 'ranks 0 and 1 on' sweep_into 2 packed --ranks-per-cell 1
-    EMULATOR_MEMORY_MB=60 fails 1 '1 of 4 cells failed' sweep_into 2 packed --ranks-per-cell 1
-    [[ $(grep -c ' finished ' "$work/out") == 3 && $(grep -o 'with a GPU.*' "$work/err" | sort -u | wc -l) == 2 ]]
-    grep -q memory "$work/packed/small/model.hidden=2000_2000/failure.txt"
 }
 
 # The second cell is endless, so the other group is idle when it gets the signal.

@@ -232,3 +232,12 @@ test_pretrained_backbones_on_emulated_gpus_match_the_cpu() {
         holds "$(distance cpu gpus)" '<' 1e-4
     done
 }
+
+test_packed_groups_outlive_a_cell_that_exhausts_its_gpu_and_share_no_gpu() {
+    emulate
+    small_sweep 'grid = { model = { hidden = ([2000, 2000], [4], [5], [6]); }; };' 'set = { train = { max_steps = 1; }; };'
+    EMULATOR_GPUS=1 fails 2 'ranks 0 and 1 on' sweep_into 2 packed --ranks-per-cell 1
+    EMULATOR_MEMORY_MB=60 fails 1 '1 of 4 cells failed' sweep_into 2 packed --ranks-per-cell 1
+    [[ $(grep -c ' finished ' "$work/out") == 3 && $(grep -o 'with a GPU.*' "$work/err" | sort -u | wc -l) == 2 ]]
+    grep -q memory "$work/packed/small/model.hidden=2000_2000/failure.txt"
+}

@@ -1,3 +1,4 @@
+#include <utime.h>
 #include <zlib.h>
 
 #include "core/file.h"
@@ -119,4 +120,18 @@ TEST(safetensors_notice_any_changed_byte_and_any_cut)
         bytes[at] ^= 4;
     }
     free(bytes);
+}
+
+TEST(cleaning_up_under_a_local_lock_spares_what_another_host_is_writing)
+{
+    const char *path = test_path("entry"), *others = test_file("entry.h000000012345678.tmp", "", 0);
+    ns_error err;
+    ns_output own;
+    ASSERT_OK(ns_output_open(&own, path, &err));
+    ns_output_clean_up_here(path);
+    CU_ASSERT(!ns_exists(own.temporary) && ns_exists(others));
+    ns_output_discard(&own);
+    utime(others, &(struct utimbuf){0});
+    ns_output_clean_up_here(path);
+    CU_ASSERT(!ns_exists(others));
 }

@@ -120,7 +120,7 @@ static void inspect_part(const inspector *in, int32_t begin, int32_t end)
                  ns_make_folder(in->folder, &ignored) == NS_OK;
     ns_cache_wait_for_lock(&lock, locks ? path : NULL, host);
     if (locks && !read_entry(path, &facts) && lock.path)
-        ns_output_clean_up(path);
+        ns_output_clean_up_here(path);
     host->broadcast(host, facts.data, bytes, 0);
     if (decode_unknown(in, begin, end) > 0 && host->rank == 0)
         ns_safetensors_write(path, format, &facts, 1, &ignored);
