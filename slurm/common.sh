@@ -254,10 +254,10 @@ submit() {
     printf 'job %s: %s; log %s\n' "${id%%;*}" "$title" "$logs/${log/\%a/*}"
 }
 
-# submit_report FOLDER: after all jobs so far. A requeued job has not ended, so it is waited for.
+# submit_report FOLDER [OPTION]...: after all jobs so far. A requeued job has not ended, so it is waited for.
 submit_report() {
     local options=(--nodes=1 --ntasks=1 --cpus-per-task=1 --time=15) extra
     ((${#submitted[@]} == 0)) || options+=(--dependency="afterany$(printf ':%s' "${submitted[@]}")")
     read -ra extra <<<"$NESY_REPORT_OPTIONS"
-    submit "the report, into $out" report.log "${options[@]}" "${extra[@]}" -- report "$1" --out "$out"
+    submit "the report, into $out" report.log "${options[@]}" "${extra[@]}" -- report "$@" --out "$out"
 }

@@ -12,6 +12,8 @@ source tests/cli/helpers.sh
 source tests/cli/scene_helpers.sh
 # shellcheck source=tests/cli/own_task_helpers.sh
 source tests/cli/own_task_helpers.sh
+# shellcheck source=tests/slurm/helpers.sh
+source tests/slurm/helpers.sh
 # shellcheck source=tests/api/helpers.sh
 source tests/api/helpers.sh
 for file in "${@:4}"; do

@@ -6,7 +6,13 @@ ns_status ns_workspace_survey(ns_workspace *workspace, int ranks, ns_survey *sur
     NS_TRY(ns_check_batch_feeds(config, ranks, err));
     NS_TRY(ns_workspace_outline(workspace, err));
     ns_run_sizes sizes = workspace->family->sizes(workspace->task);
-    *survey = (ns_survey){workspace->family_id, sizes.examples, sizes.model.batch,
+    ns_loop_settings loop = ns_loop_settings_from(config);
+    *survey = (ns_survey){workspace->family_id,
+                          sizes.examples,
+                          sizes.validates,
+                          loop.batch,
+                          loop.reference_batch > 0 ? loop.reference_batch : loop.batch,
+                          ns_config_int(config, "seed"),
                           ns_estimate_footprint(&sizes, config, ranks)};
     return NS_OK;
 }

@@ -7,7 +7,9 @@
 typedef struct {
     ns_family_id family;
     int64_t examples; /* for training; pictures that turn out to be copies can lower it */
-    int batch;
+    bool validates;
+    int batch, reference_batch; /* the second is the first unless the config has one */
+    int64_t seed;
     ns_footprint memory;
 } ns_survey;
 

@@ -26,7 +26,10 @@ static void print_survey(const ns_survey *survey, bool as_json)
     ns_json_int(json, "format_version", NS_JSON_VERSION);
     ns_json_text(json, "family", survey->family == NS_GROUNDING ? "grounding" : "neurorule");
     ns_json_int(json, "examples", survey->examples);
+    ns_json_bool(json, "validates", survey->validates);
     ns_json_int(json, "batch", survey->batch);
+    ns_json_int(json, "reference_batch", survey->reference_batch);
+    ns_json_int(json, "seed", survey->seed);
     ns_json_footprint(json, survey->memory);
     char *text = ns_json_finish(json);
     fputs(text, stdout);

@@ -28,6 +28,8 @@ static const struct {
     [NS_FLAG_FORMAT] = {"--format", "NAME", "the form of the output"},
     [NS_FLAG_METRICS] = {"--metrics", "A,B", "the fields of metrics.json to show"},
     [NS_FLAG_SUCCESS] = {"--success", "TEST", "what a run must reach, such as 'test.acc_z>=0.9'"},
+    [NS_FLAG_TARGET] = {"--target", "X",
+                        "the validation accuracy that a scaling study is timed to"},
     [NS_FLAG_IMAGE] = {"--image", "ID", "the image, as the annotations name it"},
     [NS_FLAG_TRIPLET] = {"--triplet", "S,P,O",
                          "only triplets like person,wear,3; a part may be empty"},

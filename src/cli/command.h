@@ -21,6 +21,7 @@ typedef enum {
     NS_FLAG_FORMAT,
     NS_FLAG_METRICS,
     NS_FLAG_SUCCESS,
+    NS_FLAG_TARGET,
     NS_FLAG_IMAGE,
     NS_FLAG_TRIPLET,
     NS_FLAG_TOP,
@@ -35,6 +36,7 @@ typedef enum {
     NS_FLAG_HELP,
     NS_FLAGS
 } ns_flag;
+_Static_assert(NS_FLAGS <= 32, "a command has a bit of an unsigned for each");
 
 #define NS_MOST_RANKS 9999999 /* for --ranks, as in slurm/common.sh */
 

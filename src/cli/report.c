@@ -2,6 +2,8 @@
 #include "report/export.h"
 #include "report/page.h"
 
+#include <math.h>
+
 #include "api/config.h"
 #include "cli/command.h"
 #include "core/file.h"
@@ -82,10 +84,12 @@ static ns_status make_report(const ns_invocation *call, ns_error *err)
 {
     report_writer *write;
     NS_TRY(choose_format(call, &write, err));
+    double target = NAN;
+    NS_TRY(ns_flag_share(call, NS_FLAG_TARGET, &target, err));
     ns_report report;
     ns_status status =
         ns_report_build(&report, call->operands, call->operand_count, call->flags[NS_FLAG_METRICS],
-                        call->flags[NS_FLAG_SUCCESS], complete_config, err);
+                        call->flags[NS_FLAG_SUCCESS], target, complete_config, err);
     if (status == NS_OK && call->flags[NS_FLAG_OUT])
         status = write_files(&report, call->flags[NS_FLAG_OUT], err);
     if (status == NS_OK)
@@ -103,13 +107,13 @@ const ns_command ns_report_command = {
     .name = "report",
     .summary = "tables and plots over runs",
     .operand = "DIR...",
-    .flags =
-        1U << NS_FLAG_OUT | 1U << NS_FLAG_FORMAT | 1U << NS_FLAG_METRICS | 1U << NS_FLAG_SUCCESS,
+    .flags = 1U << NS_FLAG_OUT | 1U << NS_FLAG_FORMAT | 1U << NS_FLAG_METRICS |
+             1U << NS_FLAG_SUCCESS | 1U << NS_FLAG_TARGET,
     .no_config = true,
     .help =
         "Finds the runs in and below each DIR and groups the seeds of one experiment into a cell.\n"
         "Prints each cell's mean, deviation and share of successes, and for a scaling study the\n"
-        "speed-up and efficiency. --format is table, markdown, csv or html; the HTML page has the\n"
-        "plots. --out also writes report.html, report.md and report.csv.",
+        "speed-up, efficiency and time to accuracy. --format is table, markdown, csv or html; the\n"
+        "HTML page has the plots. --out also writes report.html, report.md and report.csv.",
     .run = run_report,
 };

@@ -151,7 +151,8 @@ static void add_proxies(ns_run_sizes *s, const ns_grounding_task *task)
 
 ns_run_sizes ns_grounding_run_sizes(const ns_grounding_task *task)
 {
-    ns_run_sizes sizes = {.examples = task->dataset.splits[NS_TRAIN].examples};
+    ns_run_sizes sizes = {.examples = task->dataset.splits[NS_TRAIN].examples,
+                          .validates = task->dataset.splits[NS_VALIDATION].examples > 0};
     add_data(&sizes, task);
     add_classifier(&sizes, task);
     if (ns_needs_proxy(&task->settings))

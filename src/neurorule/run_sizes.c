@@ -40,17 +40,20 @@ ns_run_sizes ns_neurorule_run_sizes(const ns_neurorule_task *task)
 {
     const ns_neurorule_settings *settings = &task->settings;
     const ns_scenes *scenes = &task->scenes;
+    double whole = 1 + scenes->left_out;
     double mean, most, pair = pair_values(task);
     count_pairs(task, &mean, &most);
     ns_run_sizes s = {
-        .examples = task->example_count,
-        .pictures = (double)(scenes->counts[NS_TRAIN] + scenes->counts[NS_VALIDATION] +
-                             scenes->counts[NS_TEST]),
+        .examples = llround(whole * (double)task->example_count),
+        .validates = scenes->counts[NS_VALIDATION] > 0,
+        .pictures = whole * (double)(scenes->counts[NS_TRAIN] + scenes->counts[NS_VALIDATION] +
+                                     scenes->counts[NS_TEST]),
         .model = {settings->train.loop.batch, parameter_count(task), 1.5 * mean * pair},
         .device_bytes = (most + 4096) * pair * sizeof(float)};
-    *(scenes->store->cache ? &s.mapped_bytes : &s.copied_bytes) = (double)scenes->store->size;
+    *(scenes->store->cache ? &s.mapped_bytes : &s.copied_bytes) =
+        whole * (double)scenes->store->size;
     /* The residuals that rules are induced from (rules/residuals.c). */
-    s.sample_bytes = fmin(400e6, 16.0 * (double)task->pairs * (task->sizes.predicates + 8));
+    s.sample_bytes = fmin(400e6, 16 * whole * (double)task->pairs * (task->sizes.predicates + 8));
     if (task->has_vision) {
         const ns_vision_settings *vision = &settings->vision;
         s.model.example_values += ns_mask2former_activations(

@@ -70,13 +70,13 @@ static bool shares_a_run(ns_sample a, ns_sample b)
 
 /* The cell's point in the first series of that kind that has it, or NULL. */
 static const ns_scaling_point *point_of(const ns_scaling *scaling, const ns_report_cell *cell,
-                                        bool weak, const char **label)
+                                        bool weak, const ns_scaling_series **its_series)
 {
     for (int s = 0; s < scaling->count; s++) {
         const ns_scaling_series *series = &scaling->items[s];
         for (int i = 0; i < series->count && series->weak == weak; i++) {
             if (shares_a_run(series->points[i].runs, cell->runs)) {
-                *label = series->label;
+                *its_series = series;
                 return &series->points[i];
             }
         }
@@ -84,15 +84,34 @@ static const ns_scaling_point *point_of(const ns_scaling *scaling, const ns_repo
     return NULL;
 }
 
+static void csv_to_target(csv_line *line, const char *kind, double target,
+                          const ns_scaling_point *point)
+{
+    bool known = !isnan(target);
+    csv_number(line, kind, "_target", target);
+    csv_number(line, kind, "_reached", known ? (double)point->to_target.seconds.count : NAN);
+    csv_number(line, kind, "_epochs_to_target_mean", known ? point->to_target.epochs.mean : NAN);
+    csv_number(line, kind, "_epochs_to_target_sd", known ? point->to_target.epochs.deviation : NAN);
+    csv_number(line, kind, "_s_to_target_mean", known ? point->to_target.seconds.mean : NAN);
+    csv_number(line, kind, "_s_to_target_sd", known ? point->to_target.seconds.deviation : NAN);
+    csv_number(line, kind, "_speed_up_to_target", known ? point->target_speed_up : NAN);
+}
+
 static void csv_scaling(csv_line *line, const ns_scaling *scaling, const ns_report_cell *cell)
 {
     const ns_scaling_point *any = NULL;
+    bool to_accuracy = false;
+    for (int s = 0; s < scaling->count; s++)
+        to_accuracy |= !isnan(scaling->items[s].target);
     for (int weak = 0; weak <= 1; weak++) {
-        const char *kind = weak ? "weak" : "strong", *label = NULL;
-        const ns_scaling_point *point = point_of(scaling, cell, weak, &label);
-        csv_text(line, kind, "_series", label);
+        const char *kind = weak ? "weak" : "strong";
+        const ns_scaling_series *series = NULL;
+        const ns_scaling_point *point = point_of(scaling, cell, weak, &series);
+        csv_text(line, kind, "_series", point ? series->label : NULL);
         csv_number(line, kind, "_speed_up", point ? point->speed_up : NAN);
         csv_number(line, kind, "_efficiency", point ? point->efficiency : NAN);
+        if (to_accuracy)
+            csv_to_target(line, kind, point ? series->target : NAN, point);
         any = any ? any : point;
     }
     csv_number(line, "batch", "", any ? any->batch : NAN);
@@ -206,7 +225,20 @@ static void json_cell(ns_json *json, const ns_report *report, const ns_tally *ke
     ns_json_end_object(json);
 }
 
-static void json_point(ns_json *json, const ns_scaling_point *point)
+static void json_to_target(ns_json *json, const ns_scaling_point *point)
+{
+    ns_json_object(json, "to_target");
+    ns_json_object(json, "epochs");
+    json_spread(json, point->to_target.epochs);
+    ns_json_end_object(json);
+    ns_json_object(json, "seconds");
+    json_spread(json, point->to_target.seconds);
+    ns_json_end_object(json);
+    ns_json_real(json, "speed_up", point->target_speed_up);
+    ns_json_end_object(json);
+}
+
+static void json_point(ns_json *json, const ns_scaling_point *point, bool has_target)
 {
     ns_json_object(json, NULL);
     ns_json_int(json, "ranks", point->ranks);
@@ -223,6 +255,9 @@ static void json_point(ns_json *json, const ns_scaling_point *point)
     ns_json_end_object(json);
     ns_json_real(json, "sent_bytes_per_step", point->bytes_a_step);
     ns_json_bool(json, "oversubscribed", point->oversubscribed);
+    ns_json_real(json, "shortest_timed_s", point->timed_seconds);
+    if (has_target)
+        json_to_target(json, point);
     ns_json_end_object(json);
 }
 
@@ -234,9 +269,10 @@ static void json_scaling(ns_json *json, const ns_scaling *scaling)
         ns_json_object(json, NULL);
         json_text(json, "series", series->label);
         ns_json_text(json, "kind", series->weak ? "weak" : "strong");
+        ns_json_real(json, "target", series->target);
         ns_json_array(json, "points");
         for (int i = 0; i < series->count; i++)
-            json_point(json, &series->points[i]);
+            json_point(json, &series->points[i], !isnan(series->target));
         ns_json_end_array(json);
         ns_json_end_object(json);
     }

@@ -6,6 +6,7 @@
 
 #include "core/memory.h"
 #include "core/text.h"
+#include "report/time_to_accuracy.h"
 
 #define UNKNOWN "?"
 
@@ -83,6 +84,7 @@ static int by_config(const void *left, const void *right)
 {
     const member *a = left, *b = right;
     int sign = strcmp(a->name, b->name);
+    sign = sign ? sign : ns_is_timed_to_accuracy(a->run) - ns_is_timed_to_accuracy(b->run);
     sign = sign ? sign : strcmp(a->batch, b->batch);
     return sign ? sign : strcmp(a->setup, b->setup);
 }
@@ -224,6 +226,17 @@ ns_tally ns_differing_keys(const ns_report_cell *cells, int count, bool or_missi
     return differing;
 }
 
+static bool is_to_accuracy(const ns_report_cell *cell)
+{
+    return ns_is_timed_to_accuracy(cell->runs.items[0]);
+}
+
+/* The two halves of a scaling study differ in many keys, which would tell nothing. */
+static bool are_namesakes(const ns_report_cell *a, const ns_report_cell *b)
+{
+    return strcmp(a->name, b->name) == 0 && is_to_accuracy(a) == is_to_accuracy(b);
+}
+
 static void label_namesakes(ns_report_cell *cells, int count)
 {
     ns_tally keys = ns_differing_keys(cells, count, true), devices = {0};
@@ -232,7 +245,7 @@ static void label_namesakes(ns_report_cell *cells, int count)
     for (ns_report_cell *cell = cells; cell < cells + count; cell++) {
         ns_text_builder label;
         FILE *out = ns_text_begin(&label);
-        fputs(cell->name, out);
+        fprintf(out, "%s%s", cell->name, is_to_accuracy(cell) ? " to accuracy" : "");
         for (int k = 0; k < keys.count; k++) {
             const char *value = ns_field_text(cell->config, keys.items[k].text);
             if (value)
@@ -277,7 +290,7 @@ ns_report_cells ns_report_cells_group(const ns_records *records)
         free(members[i].setup);
     free(members);
     for (int first = 0, end = 0; first < cells.count; first = end) {
-        while (end < cells.count && strcmp(cells.items[first].name, cells.items[end].name) == 0)
+        while (end < cells.count && are_namesakes(&cells.items[first], &cells.items[end]))
             end++;
         label_namesakes(cells.items + first, end - first);
     }

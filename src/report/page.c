@@ -4,6 +4,7 @@
 #include "core/text.h"
 #include "render/markup.h"
 #include "report/figures.h"
+#include "report/scaling_tables.h"
 #include "report/tables.h"
 #include "report/verdict_page.h"
 
@@ -82,7 +83,7 @@ void ns_report_html(FILE *out, const ns_report *report)
     ns_document document = {out, NS_MEDIUM_HTML, false};
     fprintf(out, head, ns_form_script_source, style, ns_verdict_style);
     ns_write_cells(&document, report);
-    ns_write_scaling(&document, report);
+    ns_write_scaling(&document, &report->scaling);
     write_scaling_plots(&document, &report->scaling);
     ns_write_problems(&document, report);
     ns_document_heading(&document, "Verdicts, learning curves, confusions and clusters");

@@ -119,8 +119,8 @@ static ns_status choose_default_success(ns_report *report, ns_error *err)
 }
 
 ns_status ns_report_build(ns_report *report, const char *const *folders, int count,
-                          const char *metrics, const char *success, ns_config_completer *complete,
-                          ns_error *err)
+                          const char *metrics, const char *success, double target,
+                          ns_config_completer *complete, ns_error *err)
 {
     *report = (ns_report){0};
     if (success)
@@ -133,7 +133,7 @@ ns_status ns_report_build(ns_report *report, const char *const *folders, int cou
         NS_TRY(choose_default_success(report, err));
     NS_TRY(choose_metrics(report, metrics, err));
     report->cells = ns_report_cells_group(&report->records);
-    report->scaling = ns_scaling_find(&report->cells);
+    report->scaling = ns_scaling_find(&report->cells, target);
     return NS_OK;
 }
 

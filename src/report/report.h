@@ -33,10 +33,11 @@ typedef struct {
     int metric_count;
 } ns_report;
 
-/* `metrics` and `success` are the options' texts, or NULL. Free *report on failure too. */
+/* `metrics` and `success` are the options' texts, or NULL; `target` is as in ns_scaling_find. Free
+ * *report on failure too. */
 ns_status ns_report_build(ns_report *report, const char *const *folders, int count,
-                          const char *metrics, const char *success, ns_config_completer *complete,
-                          ns_error *err);
+                          const char *metrics, const char *success, double target,
+                          ns_config_completer *complete, ns_error *err);
 void ns_report_free(ns_report *report);
 
 typedef struct {

@@ -51,6 +51,11 @@ static void measure(ns_scaling_point *point, const ns_scaling_point *first)
     point->bytes_a_step = (mean(point, "traffic.all_reduce.sent_bytes") +
                            mean(point, "traffic.exchange.sent_bytes")) /
                           mean(point, "timing.steps");
+    point->timed_seconds = NAN;
+    for (int i = 0; i < point->runs.count; i++)
+        point->timed_seconds =
+            fmin(point->timed_seconds,
+                 ns_field_number(&point->runs.items[i]->metrics, "timing.train_s"));
     double total = 0;
     for (int part = 0; part < NS_STEP_PARTS; part++) {
         char metric[32];
@@ -59,6 +64,25 @@ static void measure(ns_scaling_point *point, const ns_scaling_point *first)
     }
     for (int part = 0; part < NS_STEP_PARTS; part++)
         point->shares[part] /= total;
+}
+
+static bool all_reach_the_target(const ns_scaling_point *point)
+{
+    return point->to_target.seconds.count == point->runs.count;
+}
+
+static void measure_to_target(ns_scaling_series *series, double target)
+{
+    const ns_scaling_point *first = series->points;
+    series->target = ns_default_target(first->runs);
+    if (!isnan(series->target) && !isnan(target))
+        series->target = target;
+    for (ns_scaling_point *point = series->points; point < first + series->count; point++) {
+        point->to_target = ns_time_to_reach(point->runs, series->target);
+        point->target_speed_up = all_reach_the_target(first) && all_reach_the_target(point)
+                                     ? first->to_target.seconds.mean / point->to_target.seconds.mean
+                                     : NAN;
+    }
 }
 
 /* The label without the words that the points of a series differ in. */
@@ -100,7 +124,7 @@ static void add_series(ns_scaling *scaling, const ns_report_cell *const *cells, 
     if (cells[0]->ranks == cells[count - 1]->ranks)
         return;
     ns_scaling_series series = {weak, series_label(cells, count, weak),
-                                NS_NEW(ns_scaling_point, count), 0};
+                                NS_NEW(ns_scaling_point, count), 0, NAN};
     for (int c = 0; c < count; c++) {
         if (c == 0 || cells[c]->ranks != cells[c - 1]->ranks)
             series.points[series.count++] =
@@ -147,7 +171,7 @@ static int by_ranks(const void *a, const void *b)
     return (*(const ns_report_cell *const *)a)->ranks - (*(const ns_report_cell *const *)b)->ranks;
 }
 
-ns_scaling ns_scaling_find(const ns_report_cells *cells)
+ns_scaling ns_scaling_find(const ns_report_cells *cells, double target)
 {
     ns_scaling scaling = {0};
     const ns_report_cell **group = NS_NEW(const ns_report_cell *, cells->count);
@@ -169,6 +193,8 @@ ns_scaling ns_scaling_find(const ns_report_cells *cells)
             add_studies(&scaling, group, count, weak);
         }
     }
+    for (int s = 0; s < scaling.count; s++)
+        measure_to_target(&scaling.items[s], target);
     free(waiting);
     free(group);
     return scaling;

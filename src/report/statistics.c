@@ -13,7 +13,7 @@ void ns_sample_add(ns_sample *sample, const ns_record *run)
     sample->items[sample->count++] = run;
 }
 
-static ns_spread spread_of(const double *values, int count)
+ns_spread ns_spread_of(const double *values, int count)
 {
     /* Welford's update, which gives exactly 0 for equal values. */
     int used = 0;
@@ -33,7 +33,7 @@ ns_spread ns_metric_spread(ns_sample runs, const char *metric)
     double *values = NS_NEW(double, runs.count);
     for (int i = 0; i < runs.count; i++)
         values[i] = ns_field_number(&runs.items[i]->metrics, metric);
-    ns_spread spread = spread_of(values, runs.count);
+    ns_spread spread = ns_spread_of(values, runs.count);
     free(values);
     return spread;
 }

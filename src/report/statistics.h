@@ -20,7 +20,8 @@ typedef struct {
     double deviation; /* sqrt(sum (x - mean)² / (count - 1)); NaN with fewer than two */
 } ns_spread;
 
-/* Leaves out what is missing or not finite. */
+/* Both leave out what is missing or not finite. */
+ns_spread ns_spread_of(const double *values, int count);
 ns_spread ns_metric_spread(ns_sample runs, const char *metric);
 
 /* Distinct borrowed texts in natural order, each with how often it was added. Start from {0}. */

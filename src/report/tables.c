@@ -5,51 +5,12 @@
 
 #include "core/memory.h"
 #include "core/text.h"
+#include "report/numbers.h"
+#include "report/scaling_tables.h"
 
-#define MISSING "-"
 #define MAX_PROBLEMS_DRAWN 500
 
 typedef struct ns_text_column column;
-
-static char *number_text(double value, int decimals)
-{
-    if (!isfinite(value))
-        return ns_format(MISSING);
-    return decimals > 6 || fabs(value) >= 1e15 ? ns_format("%.3g", value)
-                                               : ns_format("%.*f", decimals, value);
-}
-
-/* Never rounds a failure up to 100%, or a success down to 0%. */
-static char *percent_text(double share)
-{
-    if (!isfinite(share))
-        return ns_format(MISSING);
-    bool near_end = (share > 0 && share < 0.01) || (share > 0.99 && share < 1);
-    return ns_format("%.*f%%", near_end, 100 * share);
-}
-
-/* Three decimals for shares; otherwise about three digits of the column's largest value. */
-static int decimals_for(double largest)
-{
-    if (largest >= 10)
-        return largest < 100 ? 1 : 0;
-    return largest > 1 ? 2 : largest >= 0.01 || largest == 0 ? 3 : 2 - (int)floor(log10(largest));
-}
-
-/* `expected` values should be behind the mean; the tail says so if there are fewer. */
-static void set_spread(column *target, int row, ns_spread spread, int expected, int decimals)
-{
-    target->texts[row] = number_text(spread.mean, decimals);
-    char *deviation = number_text(spread.deviation, decimals);
-    bool partial = spread.count > 0 && spread.count < expected;
-    if (spread.count > 1 && partial)
-        target->tails[row] = ns_format("± %s (n=%d)", deviation, spread.count);
-    else if (spread.count > 1)
-        target->tails[row] = ns_format("± %s", deviation);
-    else if (partial)
-        target->tails[row] = ns_format("(n=1)");
-    free(deviation);
-}
 
 static void add_numbers(ns_text_table *table, const char *title, const char *key,
                         const ns_report_cell *cells)
@@ -59,8 +20,8 @@ static void add_numbers(ns_text_table *table, const char *title, const char *key
         largest = fmax(largest, fabs(ns_metric_spread(cells[row].runs, key).mean));
     column *target = ns_text_table_add(table, title, true);
     for (int row = 0; row < table->rows; row++)
-        set_spread(target, row, ns_metric_spread(cells[row].runs, key),
-                   cells[row].in_state[NS_RECORD_FINISHED], decimals_for(largest));
+        ns_set_spread(target, row, ns_metric_spread(cells[row].runs, key),
+                      cells[row].in_state[NS_RECORD_FINISHED], ns_decimals_for(largest));
 }
 
 static void add_tallies(ns_text_table *table, const char *title, const char *key,
@@ -69,7 +30,7 @@ static void add_tallies(ns_text_table *table, const char *title, const char *key
     column *target = ns_text_table_add(table, title, false);
     for (int row = 0; row < table->rows; row++) {
         ns_tally tally = ns_metric_tally(cells[row].runs, key);
-        target->texts[row] = tally.count > 0 ? ns_tally_text(&tally, true) : ns_format(MISSING);
+        target->texts[row] = tally.count > 0 ? ns_tally_text(&tally, true) : ns_format(NS_MISSING);
         free(tally.items);
     }
 }
@@ -101,7 +62,7 @@ static void add_counts(ns_text_table *table, const ns_report *report, const ns_r
         labels[row] = ns_format("%s", cells[row].label);
         runs[row] = ns_format("%d", cells[row].runs.count);
         finished[row] = ns_format("%d", cells[row].in_state[NS_RECORD_FINISHED]);
-        succeeded->texts[row] = percent_text(success.share);
+        succeeded->texts[row] = ns_percent_text(success.share);
         if (success.ended > 0)
             succeeded->tails[row] = ns_format("(%d/%d)", success.succeeded, success.ended);
     }
@@ -124,8 +85,8 @@ static void add_recalls(ns_text_table *table, const char *recall, const ns_repor
     for (int row = 0; row < table->rows; row++) {
         const ns_report_cell *cell = &cells[row / NS_RECALL_GROUPS];
         char *key = ns_format("%s.%s", ns_recall_groups[row % NS_RECALL_GROUPS], recall);
-        set_spread(target, row, ns_metric_spread(cell->runs, key),
-                   cell->in_state[NS_RECORD_FINISHED], 3);
+        ns_set_spread(target, row, ns_metric_spread(cell->runs, key),
+                      cell->in_state[NS_RECORD_FINISHED], 3);
         free(key);
     }
 }
@@ -235,70 +196,6 @@ void ns_write_cells(ns_document *document, const ns_report *report)
         write_caveats(document, &cells[c]);
 }
 
-static char *bytes_text(double bytes)
-{
-    static const char *const units[] = {"B", "kB", "MB", "GB", "TB"};
-    int unit = 0;
-    for (; bytes >= 999.5 && unit + 1 < NS_COUNT(units); unit++)
-        bytes /= 1000;
-    return isfinite(bytes) ? ns_format("%.3g %s", bytes, units[unit]) : ns_format(MISSING);
-}
-
-static void write_series(ns_document *document, const ns_scaling_series *series)
-{
-    enum { RANKS, THREADS, BATCH, RUNS, SPEED, SPEED_UP, EFFICIENCY, SHARES };
-    static const char *const titles[] = {"ranks",   "threads",  "batch",     "runs",
-                                         "items/s", "speed-up", "efficiency"};
-    ns_text_table table = {.rows = series->count};
-    for (int i = 0; i < NS_COUNT(titles); i++)
-        ns_text_table_add(&table, titles[i], true);
-    for (int part = 0; part < NS_STEP_PARTS; part++)
-        ns_text_table_add(&table, ns_step_part_names[part], true);
-    ns_text_table_add(&table, "sent a step", true);
-    char **notes = ns_text_table_add(&table, "", false)->texts;
-    column *columns = table.items;
-    for (int row = 0; row < series->count; row++) {
-        const ns_scaling_point *point = &series->points[row];
-        ns_tally threads = ns_metric_tally(point->runs, "threads");
-        columns[RANKS].texts[row] = ns_format("%d", point->ranks);
-        columns[THREADS].texts[row] = ns_tally_text(&threads, false);
-        columns[BATCH].texts[row] = number_text(point->batch, 0);
-        columns[RUNS].texts[row] = ns_format("%d", point->runs.count);
-        set_spread(&columns[SPEED], row, point->speed, 0, decimals_for(series->points->speed.mean));
-        columns[SPEED_UP].texts[row] = number_text(point->speed_up, 2);
-        columns[EFFICIENCY].texts[row] = ns_format("%.0f%%", 100 * point->efficiency);
-        for (int part = 0; part < NS_STEP_PARTS; part++)
-            columns[SHARES + part].texts[row] = percent_text(point->shares[part]);
-        columns[SHARES + NS_STEP_PARTS].texts[row] = bytes_text(point->bytes_a_step);
-        if (point->oversubscribed)
-            notes[row] = ns_format("oversubscribed");
-        free(threads.items);
-    }
-    ns_document_paragraph(document, "%s scaling of %s", series->weak ? "Weak" : "Strong",
-                          series->label);
-    ns_document_table(document, &table);
-}
-
-void ns_write_scaling(ns_document *document, const ns_report *report)
-{
-    if (report->scaling.count == 0)
-        return;
-    ns_document_heading(document, "Scaling");
-    bool oversubscribed = false;
-    for (int s = 0; s < report->scaling.count; s++) {
-        const ns_scaling_series *series = &report->scaling.items[s];
-        write_series(document, series);
-        for (int i = 0; i < series->count; i++)
-            oversubscribed |= series->points[i].oversubscribed;
-    }
-    ns_document_paragraph(document,
-                          "Speed-up and efficiency are against the first row; data to exchange are "
-                          "shares of a step's time.");
-    if (oversubscribed)
-        ns_document_paragraph(document, "Oversubscribed ranks shared cores or a GPU, so those rows "
-                                        "do not show how more hardware would do.");
-}
-
 void ns_write_problems(ns_document *document, const ns_report *report)
 {
     const ns_records *records = &report->records;
@@ -334,7 +231,7 @@ void ns_write_problems(ns_document *document, const ns_report *report)
 static void write_text(ns_document *document, const ns_report *report)
 {
     ns_write_cells(document, report);
-    ns_write_scaling(document, report);
+    ns_write_scaling(document, &report->scaling);
     ns_write_problems(document, report);
 }
 

@@ -8,11 +8,10 @@
 /* The count of runs, a table of cells for each model family, and what is needed to read them. */
 void ns_write_cells(ns_document *document, const ns_report *report);
 
-/* These write nothing if there is nothing to say. */
-void ns_write_scaling(ns_document *document, const ns_report *report);
+/* Writes nothing if there are none. */
 void ns_write_problems(ns_document *document, const ns_report *report);
 
-/* All three parts. */
+/* Both, with any scaling study between them. */
 void ns_report_terminal(FILE *out, const ns_report *report);
 void ns_report_markdown(FILE *out, const ns_report *report);
 

@@ -16,7 +16,8 @@ typedef struct {
 
 /* What a family tells of a loaded task. None of it depends on the ranks. */
 typedef struct {
-    int64_t examples;              /* that training draws its batches from */
+    int64_t examples; /* that training draws its batches from */
+    bool validates;
     double pictures;               /* of all splits */
     double listed_rows;            /* of manifests, which every rank parses */
     double mapped_bytes;           /* of data in files that the ranks of a host share */

@@ -17,6 +17,8 @@ typedef struct {
     ns_step_plan plan; /* of the latest step */
     double started, stretch_started;
     int64_t steps_run;
+    ns_timing_settings timing;
+    int64_t next_look; /* at the clock, after so many timed steps; 0 for never */
 
     /* In the checkpoint. */
     int64_t step, phase, stale_epochs, best_step;
@@ -53,6 +55,10 @@ static void track_state(trainer *t)
         ns_checkpoint_track(t->run->checkpoint, t->job->name, sections[i].name,
                             sections[i].residence, sections[i].type, sections[i].count,
                             sections[i].data);
+    /* Only on request, since times make equal runs' checkpoints differ. */
+    if (t->timing.to_accuracy)
+        ns_checkpoint_track(t->run->checkpoint, t->job->name, "progress", NS_ON_HOST, NS_F64,
+                            sizeof(ns_progress) / sizeof(double), &t->result->progress);
 }
 
 static void copy_weights(const trainer *t, float *to, const float *from)
@@ -97,14 +103,21 @@ static ns_status synchronise(trainer *t, ns_update_state *state, ns_error *err)
     t->backend->download(t->backend, state, t->stepper.optimizer.state, sizeof *state);
     if (t->job->share_state)
         t->job->share_state(t->job->self);
-    t->result->seconds += ns_now() - t->stretch_started;
+    double seconds = ns_now() - t->stretch_started;
+    t->result->seconds += seconds;
+    t->result->progress.seconds += seconds;
     t->stretch_started = ns_now();
     return state->diverged ? diverged(t, "loss", err) : NS_OK;
 }
 
 static double seconds_left(const trainer *t)
 {
-    return (ns_now() - t->started) / (double)t->steps_run * (double)(t->last_step - t->step);
+    double each = (ns_now() - t->started) / (double)t->steps_run;
+    double left = each * (double)(t->last_step - t->step);
+    if (t->next_look == 0)
+        return left;
+    double steps = (double)(t->timing.untimed_steps + t->timing.steps - t->steps_run);
+    return fmin(left, fmax(0, fmax(each * steps, t->timing.seconds - t->result->seconds)));
 }
 
 static double images_per_second(const trainer *t)
@@ -130,6 +143,9 @@ static ns_validation validate(trainer *t)
     t->result->usage.validation_seconds += ns_now() - started;
     if (isnan(now.accuracy))
         return now;
+    if (t->timing.to_accuracy)
+        ns_progress_note(&t->result->progress,
+                         (double)t->step / (double)ns_job_steps_per_epoch(t->job), now.accuracy);
     t->stale_epochs++;
     const ns_validation *kept = t->best_step > 0 ? &t->best : NULL;
     bool leads = t->job->prefers ? t->job->prefers(t->job->self, now, kept) : is_better(now, kept);
@@ -249,10 +265,49 @@ static ns_status load_data(trainer *t, ns_error *err)
                    t->last_step, t->job->name);
 }
 
+/* Completes the result's usage, and adds it to the run's. */
+static void collect_usage(trainer *t)
+{
+    ns_usage *usage = &t->result->usage;
+    t->backend->timer_collect(t->backend, usage->seconds);
+    usage->steps = t->steps_run - t->result->untimed_steps;
+    usage->reduced = t->stepper.reduced;
+    usage->exchanged = t->stepper.exchanged;
+    ns_usage_add(&t->run->usage, usage);
+}
+
+static ns_status start_timing(trainer *t, ns_error *err)
+{
+    NS_TRY(synchronise(t, &(ns_update_state){0}, err));
+    collect_usage(t);
+    t->stepper.reduced = t->stepper.exchanged = (ns_traffic){0};
+    t->result->usage = (ns_usage){0};
+    t->result->seconds = 0;
+    t->result->images = 0;
+    t->result->untimed_steps = t->steps_run;
+    return NS_OK;
+}
+
+/* The ranks agree on when to look at the clock, so that other steps need no message for it. */
+static ns_status end_if_timed_enough(trainer *t, ns_error *err)
+{
+    if (t->next_look == 0 || t->steps_run - t->timing.untimed_steps < t->next_look)
+        return NS_OK;
+    NS_TRY(synchronise(t, &(ns_update_state){0}, err));
+    int64_t more =
+        ns_steps_to_fill(&t->timing, t->run->context->host, t->next_look, t->result->seconds);
+    t->next_look += more;
+    if (more == 0)
+        t->last_step = t->step;
+    return NS_OK;
+}
+
 static ns_status advance(trainer *t, ns_error *err)
 {
     const ns_job *job = t->job;
     const ns_loop_settings *settings = &job->settings;
+    if (t->steps_run > 0 && t->steps_run == t->timing.untimed_steps)
+        NS_TRY(start_timing(t, err));
     const ns_phase *phase = enter_phase(t);
     NS_TRY(load_data(t, err));
     t->plan = ns_stepper_run(&t->stepper, phase, t->step++);
@@ -275,6 +330,7 @@ static ns_status advance(trainer *t, ns_error *err)
             t->step = phase->end_step;
         }
     }
+    NS_TRY(end_if_timed_enough(t, err));
     return save_if_due(t, save_due, err);
 }
 
@@ -313,16 +369,14 @@ ns_status ns_train(const ns_job *job, ns_run *run, ns_job_result *result, ns_err
                  .result = result,
                  .last_step = cut > 0 ? NS_MIN(cut, steps) : steps,
                  .plan.state = {.lr = NAN, .temperature = NAN}};
+    if (job->settings.is_main)
+        t.timing = job->settings.timing;
+    t.next_look = NS_MAX(t.timing.steps, t.timing.seconds > 0);
     t.best_values =
         ns_device_filled(&t.stepper.memory, 0, (size_t)job->params->size * sizeof(float));
     track_state(&t);
     ns_status status = run_steps(&t, err);
-    ns_usage *usage = &result->usage;
-    t.backend->timer_collect(t.backend, usage->seconds);
-    usage->steps = t.steps_run;
-    usage->reduced = t.stepper.reduced;
-    usage->exchanged = t.stepper.exchanged;
-    ns_usage_add(&run->usage, usage);
+    collect_usage(&t);
     ns_checkpoint_forget(run->checkpoint, job->name);
     ns_stepper_free(&t.stepper);
     return status;
@@ -332,7 +386,9 @@ void ns_json_pace(ns_json *json, const ns_job_result *result)
 {
     ns_json_real(json, "train_s", result->seconds);
     ns_json_real(json, "train_items_per_s", (double)result->images / result->seconds);
+    ns_json_int(json, "untimed_steps", result->untimed_steps);
     ns_json_times(json, &result->usage);
+    ns_json_progress(json, &result->progress);
 }
 
 void ns_json_training(ns_json *json, const ns_job_result *result)

@@ -5,14 +5,17 @@
 
 #include "train/job.h"
 #include "train/run.h"
+#include "train/timing.h"
 
 typedef struct {
-    int64_t step;      /* where it stopped */
-    int64_t kept_step; /* after which the weights left in the parameters were reached */
-    double last_loss;  /* NaN if this call trained nothing */
-    double seconds;    /* in the steps of this call */
-    int64_t images;    /* in those steps, on all ranks */
+    int64_t step;          /* where it stopped */
+    int64_t kept_step;     /* after which the weights left in the parameters were reached */
+    double last_loss;      /* NaN if this call trained nothing */
+    int64_t untimed_steps; /* of this call, which the next three leave out */
+    double seconds;        /* in its steps */
+    int64_t images;        /* in those steps, on all ranks */
     ns_usage usage;
+    ns_progress progress; /* with train.time_to_accuracy */
 } ns_job_result;
 
 /* For metrics.json: fields of an open `timing` object; and the objects `traffic` and `train`. */

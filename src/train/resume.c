@@ -22,7 +22,8 @@ static bool is_incidental(const ns_key *key)
 
 static bool is_limit(const ns_key *key)
 {
-    return ns_key_matches(key->name, "train.epochs train.max_steps train.patience");
+    return ns_key_matches(key->name, "train.epochs train.max_steps train.patience "
+                                     "train.untimed_steps train.timed_steps train.timed_seconds");
 }
 
 /* train.max_steps only cuts a run short, so a change that does not reach it changes nothing. */

@@ -30,6 +30,10 @@ const ns_key ns_train_keys[] = {
     {"train.patience", NS_KEY_INT, "10", .high = 1e7},
     {"train.keep", NS_KEY_CHOICE, "best", .choices = NS_KEEP_NAMES, .former = "best"},
     {"train.checkpoint_steps", NS_KEY_INT, "1000", .high = 1e15},
+    {"train.untimed_steps", NS_KEY_INT, "0", .high = 1e15},
+    {"train.timed_steps", NS_KEY_INT, "0", .high = 1e15},
+    {"train.timed_seconds", NS_KEY_REAL, "0", .high = 1e9},
+    {"train.time_to_accuracy", NS_KEY_BOOL, .default_value = "false"},
     {0},
 };
 
@@ -71,6 +75,10 @@ ns_loop_settings ns_loop_settings_from(const ns_config *config)
                               .max_steps = ns_config_int(config, "train.max_steps"),
                               .max_seconds = ns_config_real(config, "train.max_seconds"),
                               .checkpoint_steps = ns_config_int(config, "train.checkpoint_steps"),
+                              .timing = {ns_config_int(config, "train.untimed_steps"),
+                                         ns_config_int(config, "train.timed_steps"),
+                                         ns_config_real(config, "train.timed_seconds"),
+                                         ns_config_bool(config, "train.time_to_accuracy")},
                               .is_main = true};
 }
 

@@ -37,6 +37,15 @@ typedef enum {
 typedef enum { NS_SCHEDULE_CONSTANT, NS_SCHEDULE_COSINE } ns_schedule;
 #define NS_SCHEDULE_NAMES "constant, cosine"
 
+/* For scaling studies (timing.h). Only the main job heeds them. */
+typedef struct {
+    int64_t untimed_steps; /* the first of each process, which warm up caches, plans and networks */
+    /* Unless both are 0, the job ends once so many steps are timed, and have lasted so long. */
+    int64_t steps;
+    double seconds;
+    bool to_accuracy;
+} ns_timing_settings;
+
 typedef struct {
     int epochs;
     int batch;           /* global */
@@ -50,7 +59,8 @@ typedef struct {
     int64_t max_steps;     /* cuts the job short and leaves its schedules alone; 0 for no limit */
     int64_t checkpoint_steps; /* 0: only at the end */
     double max_seconds;       /* since the program started; 0 for no limit */
-    bool is_main;             /* the limits are the run's own, and the weights its result */
+    ns_timing_settings timing;
+    bool is_main; /* the limits are the run's own, and the weights its result */
 } ns_loop_settings;
 
 /* Bad input unless train.batch gives each of so many ranks an example. */

@@ -74,6 +74,28 @@ test_a_report_finds_strong_and_weak_scaling_and_marks_shared_cores() {
     grep -q '<svg.*[Ee]fficiency' "$work/out"
 }
 
+test_a_report_times_a_scaling_study_to_an_accuracy() {
+    point() {
+        write_run "$1-$2" "name = \"a\"; seed = $2; train = { batch = 8; time_to_accuracy = true; };" \
+            "\"ranks\": $1, \"timing\": {\"train_items_per_s\": 100, \"bests\": $3}"
+    }
+    point 1 1 '[[1, 10, 0.5], [2, 20, 0.9], [5, 50, 1]]' && point 1 2 '[[1, 10, 0.7], [4, 40, 0.9]]'
+    point 2 1 '[[2, 12, 0.89], [3, 18, 0.95]]' && point 2 2 '[[1, 6, 0.6], [3, 18, 0.92]]'
+    point 4 1 '[[1, 4, 0.99]]' && point 4 2 '[[1, 4, 0.8]]'
+    report --format markdown
+    grep -q '^Time to a validation accuracy of 0.882 in strong scaling of a to accuracy' "$work/out"
+    grep -qF '| 1 | 8 | 2 of 2 | 3.0 ± 1.4 | 30.0 ± 14.1 | 1.00 |' "$work/out"
+    grep -qF '| 2 | 8 | 2 of 2 | 2.5 ± 0.7 | 15.0 ± 4.2 | 2.00 |' "$work/out"
+    grep -qF '| 4 | 8 | 1 of 2 | 1.0 | 4.0 | - |' "$work/out"
+    report --json --target 0.7
+    [[ $(reported scaling.0.target) == 0.7 && $(reported scaling.0.points.0.to_target.seconds.mean) == 15 ]]
+    [[ $(reported scaling.0.points.2.to_target.speed_up) == 3.75 ]]
+    report --format csv --target 0.7
+    grep -q 'strong_target,strong_reached,' "$work/out"
+    grep -q ',0.7,2,1,0,4,0,3.75,' "$work/out"
+    refuses '--target is 95' report "$work/runs" --target 95
+}
+
 test_names_stay_text_in_every_form_of_a_report() {
     train_tiny 0 runs/real --set 'name="=1+<script>|\"&"'
     write_run $'<b>\e[2J\xff' 'seed = 1;'

@@ -65,14 +65,79 @@ test_slurm_requeues_a_warned_job_which_then_finishes_unchanged() {
 test_slurm_runs_a_scaling_study_and_reports_it() {
     study() {
         slurm/scaling.sh "$half" --out "$work/study" --ranks 1,4 --batch 8 --rank-batch 8 --steps 6 \
-            "${tiny[@]}" --set data.train_examples=64
+            --seconds 0 --warm-up 3 --repeats 1 --target none "${tiny[@]}" --set data.train_examples=64
         eventually queue_is_empty
         [[ $(grep -cE '^(Strong|Weak) scaling of' "$work/study/report.md") == 2 ]]
         grep -qE '^\| 4 \| 1 \| 8 \|' "$work/study/report.md"
         grep -qE '^\| 4 \| 1 \| 32 \|' "$work/study/report.md"
         [[ $(metric study/ranks4-batch32 proxy.cached) == true && $(metric study/ranks4-batch32 traffic.exchange.calls) == 6 ]]
+        [[ $(metric study/ranks4-batch32 train.steps) == 9 ]]
+        scontrol show job 1 | grep -q 'NumCPUs=32 '
     }
     on_slurm study
+}
+
+# Each outer job leaves variables that would misplace, bind or misnumber the inner one's ranks.
+test_slurm_takes_jobs_from_inside_an_array_task_and_a_step() {
+    nested() {
+        local train=(slurm/train.sh "$half" --ranks 2 "${few[@]}" "${narrow[@]}" "${plain[@]}" --out)
+        printf '#!/bin/sh\nexec "$@"\n' >"$work/outer.sh"
+        SBATCH_ARRAY_INX=2 sbatch -N2 -n3 --mem-per-cpu=100 --output="$work/outer.log" "$work/outer.sh" "${train[@]}" "$work/array"
+        SBATCH_PARTITION=other NESY_PARTITION='' srun --mpi=pmi2 -n1 --cpu-bind=mask_cpu:1 --gpus=1 --mem=100 "${train[@]}" "$work/pmi2"
+        srun --mpi=pmix -N2 -n4 --mem=100 bash -c '((SLURM_PROCID != 3)) || exec "$@"' - "${train[@]}" "$work/pmix"
+        eventually queue_is_empty
+        for run in array pmi2 pmix; do
+            [[ $(metric $run ranks) == 2 && $(grep -c ': finished$' "$work/$run/slurm.log") == 1 ]]
+            if grep -q 'job [0-9]*_' "$work/$run/slurm.log"; then false; fi
+        done
+        scontrol show job "$(metric pmi2 environment.slurm_job)" >"$work/out"
+        grep -q Partition=other "$work/out"
+        "$NESY" check "$work/pmi2/config.cfg" --quick --ranks 2 --json >"$work/pmi2/metrics.json"
+        grep -q "MinMemoryNode=$((2 * $(metric pmi2 memory.rank_mb)))M" "$work/out"
+    }
+    NODE_MB=4000 on_slurm nested
+}
+
+test_slurm_requeues_whatever_the_profile_filters_and_after_time_outs() {
+    filtered() {
+        stand_in
+        time_out squeue 1
+        time_out scontrol 1
+        export SQUEUE_PARTITION=other SQUEUE_STATES=F SCANCEL_PARTITION=other SCANCEL_BATCH=1
+        slurm/train.sh "$half" --out "$work/run" --ranks 1
+        eventually grep -qs waiting "$work/run/slurm.log"
+        if slurm/train.sh "$half" --out "$work/run" --ranks 1 2>"$work/err"; then false; fi
+        grep -q 'job 1 is working on it' "$work/err"
+        unset "${!SQUEUE_@}" "${!SCANCEL_@}"
+        scancel --batch --signal=USR1 1
+        eventually job_has 1 Restarts=1
+        [[ $(grep -c 'timed out' "$work/run/slurm.log") == 1 ]]
+    }
+    on_slurm filtered
+}
+
+test_the_slurm_scripts_ask_for_memory_unless_the_user_does() {
+    export NESY=$build/nesy NESY_GPUS_PER_NODE=0 NESY_RANKS_PER_NODE=4
+    asked() { env "$@" slurm/train.sh "$half" --out "$work/run" --dry-run | grep -oE -- '--mem[^ ]*' | xargs; }
+    local usual
+    usual=$(asked)
+    [[ $usual =~ ^--mem=([0-9]+)M$ && $(asked NESY_MEMORY_PERCENT=200) == --mem=$((2 * ${usual//[^0-9]/}))M ]]
+    [[ $(asked NESY_SBATCH_OPTIONS='--qos=long --mem-per-cpu=2G') == --mem-per-cpu=2G ]]
+    [[ $(asked NESY_SBATCH_OPTIONS='--mem 9G') == --mem && $(asked NESY_SBATCH_OPTIONS=--mem=0) == --mem=0 ]]
+    [[ $(asked NESY_SBATCH_OPTIONS=--mem-bind=local) == "--mem-bind=local $usual" ]]
+    [[ -z $(asked SBATCH_MEM_PER_GPU=8G)$(asked NESY_MEMORY_PERCENT=0) ]]
+}
+
+test_the_slurm_scripts_repeat_a_scaling_study_on_whole_nodes() {
+    export NESY=$build/nesy
+    slurm/scaling.sh "$half" --out "$work/study" --ranks 1,2 --batch 64 --target 0.9 --set seed=7 --set train.batch=32 \
+        --dry-run >"$work/out"
+    [[ $(wc -l <"$work/out") == 19 && $(grep -c -- '--exclusive .*--mem=' "$work/out") == 18 ]]
+    [[ $(grep -o 'seed=[0-9]*$' "$work/out" | sort | uniq -c | xargs) == '6 seed=7 6 seed=8 6 seed=9' ]]
+    [[ $(grep -c 'untimed_steps=20 .*timed_steps=200 .*timed_seconds=10 ' "$work/out") == 9 ]]
+    [[ $(grep -c 'time_to_accuracy=true --set train.reference_batch=32 ' "$work/out") == 9 ]]
+    [[ $(grep -o -- '--out [^ ]*' "$work/out" | sort -u | wc -l) == 19 ]]
+    tail -n 1 "$work/out" | grep -q 'report .* --target 0.9'
 }
 
 test_the_slurm_scripts_take_neurorule() {
@@ -82,8 +147,8 @@ test_the_slurm_scripts_take_neurorule() {
         grep -q -- "--array=0-${study#*:} .*--nodes=2" "$work/out"
     done
     slurm/scaling.sh "$scenes" "${small_scenes[@]}" --set data.train_scenes=8 --out "$work/study" --ranks 1,2 --batch 4 \
-        --rank-batch 4 --steps 2 --dry-run >"$work/out"
-    [[ $(grep -c phases.perception=0 "$work/out") == 3 ]]
+        --rank-batch 4 --steps 2 --repeats 2 --dry-run >"$work/out"
+    [[ $(grep -c phases.perception=0 "$work/out") == 6 && $(grep -c time_to_accuracy=true "$work/out") == 6 ]]
 }
 
 test_the_slurm_scripts_check_everything_before_they_submit() {
@@ -108,6 +173,11 @@ test_the_slurm_scripts_check_everything_before_they_submit() {
     mistake 'leaves no time before the warning' train "$half" --time 5
     mistake 'did you mean seed' train "$half" --set sead=1
     mistake 'a sweep has no key' sweep "$half"
+    mistake 'train.batch: a batch of 64 cannot feed 72 ranks' train "$half" --nodes 9
+    mistake 'train.batch: a batch of 4 cannot feed 8 ranks' scaling "$half" --batch 4
+    mistake "$work/absent" train "$half" --set data.dir="$work/absent"
+    mistake "$work/absent" scaling "$half" --set data.dir="$work/absent"
+    mistake '--target is "95"' scaling "$half" --target 95
     mistake 'fill only' scaling "$half" --batch 2048
     echo 'NESY_ACCOUNT="lab' >"$NESY_SITE"
     mistake 'site.sh: line 1' train "$half"

@@ -3,6 +3,7 @@
 # Runs the command beside a private Slurm of two nodes. The daemons listen on every interface, so
 # they get a network namespace with only loopback. They also get a process namespace, whose end
 # kills whatever is left. Exits with 77 if Slurm is missing or it may not make namespaces.
+# With NODE_MB the nodes have so much memory, and Slurm schedules it.
 set -euo pipefail
 root=$(realpath "$(dirname "$0")/../..")
 PATH=$PATH:/usr/sbin:/sbin
@@ -28,7 +29,7 @@ TmpFS=$dir/tmp/%n
 ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
 SelectType=select/cons_tres
-SelectTypeParameters=CR_CPU
+SelectTypeParameters=CR_CPU${NODE_MB:+_Memory}
 SlurmdParameters=config_overrides
 SchedulerParameters=batch_sched_delay=0,sched_interval=1,sched_min_interval=0
 MaxArraySize=3
@@ -36,8 +37,9 @@ MinJobAge=3600
 ReturnToService=2
 KillWait=20
 GresTypes=gpu
-NodeName=n[1-2] NodeHostname=localhost NodeAddr=127.0.0.1 Port=[17001-17002] CPUs=32 Gres=gpu:4
+NodeName=n[1-2] NodeHostname=localhost NodeAddr=127.0.0.1 Port=[17001-17002] CPUs=32 Gres=gpu:4 RealMemory=${NODE_MB:-1}
 PartitionName=main Nodes=ALL Default=YES
+PartitionName=other Nodes=ALL
 END
     echo CgroupPlugin=cgroup/v1 >"$dir/cgroup.conf"
     echo "Name=gpu File=$dir/gpu[0-3] Flags=nvidia_gpu_env" >"$dir/gres.conf"
@@ -65,7 +67,7 @@ start() {
 if [[ ${1:-} == --inside ]]; then
     dir=$2
     # Neither a real cluster's job nor its site settings may reach this one.
-    unset "${!SLURM_@}" "${!SBATCH_@}" "${!SRUN_@}" "${!SQUEUE_@}" "${!SCANCEL_@}" "${!NESY@}"
+    unset "${!SLURM_@}" "${!SBATCH_@}" "${!SRUN_@}" "${!SQUEUE_@}" "${!SCANCEL_@}" "${!SINFO_@}" "${!SCONTROL_@}" "${!NESY@}"
     export SLURM_CONF=$dir/slurm.conf NESY_SITE=$root/tests/slurm/site.sh TMPDIR=$dir/tmp
     export OMPI_MCA_btl=self,vader,tcp OMPI_MCA_btl_tcp_if_include=lo # between the nodes
     mount -t tmpfs tmpfs /dev/shm # killed ranks leave their segments behind

@@ -134,6 +134,43 @@ TEST(a_reference_batch_scales_the_rate_and_the_warm_up)
     CU_ASSERT_DOUBLE_EQUAL(ns_learning_rate(&job, &phase, 0), 1, 0);
 }
 
+TEST(timing_leaves_out_the_first_steps_and_ends_the_job)
+{
+    ns_phase phases[] = {{"only", 24, {NS_SGD, .lr = 1}, .loss = count_step}};
+    ns_loop_settings settings = {8, .lr_decay = 1, .timing = {4, 3}, .is_main = true};
+    ns_job_result result;
+    CU_ASSERT_DOUBLE_EQUAL(run_counter(&(counter){0}, settings, phases, &result), 7, 1e-5);
+    CU_ASSERT(result.untimed_steps == 4 && result.usage.steps == 3);
+    CU_ASSERT_EQUAL(result.images, 2 * EXAMPLES);
+    CU_ASSERT_EQUAL(result.usage.reduced.calls, 3);
+    settings.timing.seconds = 1e6;
+    CU_ASSERT_DOUBLE_EQUAL(run_counter(&(counter){0}, settings, phases, &result), 24, 1e-5);
+    settings.timing.seconds = 0;
+    settings.is_main = false;
+    CU_ASSERT_DOUBLE_EQUAL(run_counter(&(counter){0}, settings, phases, &result), 24, 1e-5);
+}
+
+TEST(the_steps_that_fill_a_time_are_guessed_from_those_so_far)
+{
+    ns_timing_settings settings = {.seconds = 10};
+    CU_ASSERT_EQUAL(ns_steps_to_fill(&settings, ns_comm_solo(), 100, 5), 101);
+    CU_ASSERT_EQUAL(ns_steps_to_fill(&settings, ns_comm_solo(), 1, 0), 9);
+    CU_ASSERT_EQUAL(ns_steps_to_fill(&settings, ns_comm_solo(), 100, 10), 0);
+}
+
+TEST(progress_keeps_each_new_best_and_when_full_forgets_the_smallest_gain)
+{
+    ns_progress progress = {0};
+    for (int epoch = 0; epoch <= NS_MOST_BESTS; epoch++) {
+        progress.seconds = 2 * epoch;
+        ns_progress_note(&progress, epoch, epoch == 5 ? 4.5 : epoch);
+        ns_progress_note(&progress, epoch + 0.5, epoch - 1);
+    }
+    CU_ASSERT_EQUAL(progress.count, NS_MOST_BESTS);
+    CU_ASSERT(progress.bests[4].epochs == 4 && progress.bests[5].seconds == 12);
+    CU_ASSERT_EQUAL(progress.bests[NS_MOST_BESTS - 1].accuracy, NS_MOST_BESTS);
+}
+
 TEST(max_steps_cuts_inside_an_epoch_and_the_last_weights_can_be_kept)
 {
     counter c = {.accuracies = (double[]){0.9, 0.1}};

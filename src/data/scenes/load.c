@@ -6,6 +6,7 @@
 
 #include "core/file.h"
 #include "core/memory.h"
+#include "core/random.h"
 #include "data/cache.h"
 #include "data/scenes/builder/write.h"
 #include "data/scenes/cache.h"
@@ -13,6 +14,8 @@
 #include "data/scenes/formats/planted.h"
 #include "data/scenes/splits.h"
 #include "data/scenes/store_file.h"
+
+#define SAMPLED_SCENES 64
 
 /* Maps the store in a file without a name, if its writing went well. Closes the file. */
 static ns_status map_written(ns_scenes *scenes, FILE *file, ns_status status, ns_error *err)
@@ -45,6 +48,19 @@ static ns_status open_in_turns(ns_scenes *scenes, const ns_scene_settings *setti
     return NS_OK;
 }
 
+/* Returns how many it leaves out for each that it keeps, of training's. */
+static double render_only_a_sample(ns_scene_settings *settings)
+{
+    int64_t wanted = settings->scenes[NS_TRAIN];
+    for (ns_split_id id = NS_TRAIN; id <= NS_TEST; id++) {
+        if (settings->scenes[id] > SAMPLED_SCENES) {
+            settings->scenes[id] = SAMPLED_SCENES;
+            settings->hash = ns_subkey(settings->hash, id);
+        }
+    }
+    return (double)(wanted - settings->scenes[NS_TRAIN]) / SAMPLED_SCENES;
+}
+
 ns_status ns_scenes_load(ns_scenes *scenes, const ns_config *config, ns_comm *host, ns_error *err)
 {
     return ns_scenes_load_to_depth(scenes, config, NS_WHOLE_DATA, host, err);
@@ -56,6 +72,8 @@ ns_status ns_scenes_load_to_depth(ns_scenes *scenes, const ns_config *config, ns
     *scenes = (ns_scenes){.store = NS_NEW(struct ns_scene_store, 1)};
     ns_scene_settings settings = ns_scene_settings_from(config);
     settings.depth = depth;
+    bool samples = depth == NS_DATA_OUTLINE && settings.format == NS_RENDERED_FORMAT;
+    double left_out = samples ? render_only_a_sample(&settings) : 0;
     ns_sources sources;
     ns_status status = ns_comm_agree(
         host, ns_sources_find(&sources, ns_scene_formats[settings.format], &settings, err), err);
@@ -65,6 +83,7 @@ ns_status ns_scenes_load_to_depth(ns_scenes *scenes, const ns_config *config, ns
                      : open_in_turns(scenes, &settings, &sources, host, err);
     ns_sources_free(&sources);
     NS_TRY(status);
+    scenes->left_out = left_out;
     NS_TRY(ns_check_same_data(host, scenes->fingerprint,
                               "the scene data differs from what rank 0 read", err));
     return ns_scenes_hold_out(scenes, &settings, host, err);

@@ -9,7 +9,7 @@
 /* Collective. Free it on failure too. The training split is never empty; the others may be. */
 ns_status ns_scenes_load(ns_scenes *scenes, const ns_config *config, ns_comm *host, ns_error *err);
 
-/* The same, of which an outline only asks whether the pictures are there. */
+/* The same, of which an outline only asks whether the pictures are there, and renders few. */
 ns_status ns_scenes_load_to_depth(ns_scenes *scenes, const ns_config *config, ns_data_depth depth,
                                   ns_comm *host, ns_error *err);
 

@@ -67,6 +67,7 @@ typedef struct {
     uint64_t fingerprint;       /* of the content and the splits, not of paths, times or pixels */
     uint64_t pixels[NS_SPLITS]; /* of the images and masks, with vision */
     ns_sample_levels levels;    /* likewise: what keeps the contrast of 16-bit images */
+    double left_out;            /* for each scene here, how many more an outline has not drawn */
     struct ns_scene_store *store;
 } ns_scenes;
 
