@@ -33,7 +33,7 @@ const ns_command ns_audit_command = {
     .name = "audit",
     .summary = "count the reasoning shortcuts, and say what would remove them",
     .operand = "CONF|RUN",
-    .flags = 1U << NS_FLAG_ALL_WORLDS | 1U << NS_FLAG_FORMAT,
+    .flags = NS_BIT(NS_FLAG_ALL_WORLDS) | NS_BIT(NS_FLAG_FORMAT),
     .help =
         "Counts and lists the wrong readings of the concepts that keep every training label, and\n"
         "suggests the fewest concept labels or examples that leave only the right one. For the\n"

@@ -213,7 +213,7 @@ static ns_status run_bench(const ns_invocation *call, ns_error *err)
 const ns_command ns_bench_command = {
     .name = "bench",
     .summary = "time the hot paths on this machine",
-    .flags = 1U << NS_FLAG_ONLY,
+    .flags = NS_BIT(NS_FLAG_ONLY),
     .help =
         "Times the hot paths on synthetic data, over all ranks: gemm, step, autoencoder, pair,\n"
         "pair_sure, pair_pm, clusters, reasoning, rules, soft_rules, hard_rules, mask2former\n"

@@ -25,6 +25,7 @@ typedef enum {
     NS_FLAG_FORMAT,
     NS_FLAG_METRICS,
     NS_FLAG_SUCCESS,
+    NS_FLAG_TARGET,
     NS_FLAG_IMAGE,
     NS_FLAG_TRIPLET,
     NS_FLAG_TOP,
@@ -40,7 +41,8 @@ typedef enum {
     NS_FLAGS
 } ns_flag;
 
-_Static_assert(NS_FLAGS <= 32, "a command's flags are the bits of an unsigned");
+#define NS_BIT(flag) ((uint64_t)1 << (flag))
+_Static_assert(NS_FLAGS <= 64, "a command has a bit for each");
 
 #define NS_MOST_RANKS 9999999 /* for --ranks, as in slurm/common.sh */
 
@@ -59,8 +61,8 @@ typedef struct {
     const char *name, *summary;
     /* As in the usage line, or NULL for none. A final "..." takes many; a final [ONE] may lack. */
     const char *operand;
-    unsigned flags;    /* bits by ns_flag, beyond --set, --json and --help */
-    unsigned required; /* the same for those that must be given */
+    uint64_t flags;    /* bits by ns_flag, beyond --set, --json and --help */
+    uint64_t required; /* the same for those that must be given */
     bool no_config;    /* it has no use for --set */
     bool stoppable;    /* signals are requests to stop (core/stop.h) */
     const char *help;

@@ -148,8 +148,8 @@ const ns_command ns_explain_command = {
     .name = "explain",
     .summary = "show a NeuroRule model's reasoning for one image",
     .operand = "RUN [INPUT]",
-    .flags = 1U << NS_FLAG_IMAGE | 1U << NS_FLAG_TRIPLET | 1U << NS_FLAG_TOP | 1U << NS_FLAG_RULES |
-             1U << NS_FLAG_FEATURES | 1U << NS_FLAG_OUT_SVG,
+    .flags = NS_BIT(NS_FLAG_IMAGE) | NS_BIT(NS_FLAG_TRIPLET) | NS_BIT(NS_FLAG_TOP) |
+             NS_BIT(NS_FLAG_RULES) | NS_BIT(NS_FLAG_FEATURES) | NS_BIT(NS_FLAG_OUT_SVG),
     .help =
         "Splits the logits of an image's 3 best triplets into their 3 strongest rules, the other\n"
         "rules, class priors and perception, and says what would be predicted without each rule.\n"

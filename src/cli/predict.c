@@ -171,8 +171,8 @@ const ns_command ns_predict_command = {
     .name = "predict",
     .summary = "apply a run's model to new inputs",
     .operand = "RUN INPUT...",
-    .flags = 1U << NS_FLAG_OUT | 1U << NS_FLAG_FORMAT | 1U << NS_FLAG_TOP |
-             1U << NS_FLAG_THRESHOLD | 1U << NS_FLAG_FEATURES | 1U << NS_FLAG_PROBABILITIES,
+    .flags = NS_BIT(NS_FLAG_OUT) | NS_BIT(NS_FLAG_FORMAT) | NS_BIT(NS_FLAG_TOP) |
+             NS_BIT(NS_FLAG_THRESHOLD) | NS_BIT(NS_FLAG_FEATURES) | NS_BIT(NS_FLAG_PROBABILITIES),
     .help =
         "Applies the model in the run folder RUN, and needs nothing of its training data.\n"
         "\n"

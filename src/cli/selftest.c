@@ -191,7 +191,7 @@ static ns_status run_selftest(const ns_invocation *call, ns_error *err)
 const ns_command ns_selftest_command = {
     .name = "selftest",
     .summary = "check that this machine's devices and network compute correctly",
-    .flags = 1U << NS_FLAG_ONLY | 1U << NS_FLAG_FROM | 1U << NS_FLAG_LIST_CHECKS,
+    .flags = NS_BIT(NS_FLAG_ONLY) | NS_BIT(NS_FLAG_FROM) | NS_BIT(NS_FLAG_LIST_CHECKS),
     .help =
         "Compares every operation of the device with plain CPU code, every collective with its\n"
         "known answer, and short trainings over all ranks with the same on one rank. Run it\n"

@@ -140,10 +140,10 @@ const ns_command ns_sweep_command = {
     .name = "sweep",
     .summary = "train a grid of configs, keys and seeds, or one cell of it",
     .operand = "FILE",
-    .flags = 1U << NS_FLAG_OUT | 1U << NS_FLAG_COUNT | 1U << NS_FLAG_PENDING | 1U << NS_FLAG_LIST |
-             1U << NS_FLAG_INDEX | 1U << NS_FLAG_OVERWRITE | 1U << NS_FLAG_TASKS |
-             1U << NS_FLAG_ROUND | 1U << NS_FLAG_RANKS_PER_CELL | 1U << NS_FLAG_CHECK |
-             1U << NS_FLAG_RANKS,
+    .flags = NS_BIT(NS_FLAG_OUT) | NS_BIT(NS_FLAG_COUNT) | NS_BIT(NS_FLAG_PENDING) |
+             NS_BIT(NS_FLAG_LIST) | NS_BIT(NS_FLAG_INDEX) | NS_BIT(NS_FLAG_OVERWRITE) |
+             NS_BIT(NS_FLAG_TASKS) | NS_BIT(NS_FLAG_ROUND) | NS_BIT(NS_FLAG_RANKS_PER_CELL) |
+             NS_BIT(NS_FLAG_CHECK) | NS_BIT(NS_FLAG_RANKS),
     .stoppable = true,
     .help =
         "Trains the cells of the sweep FILE in turn on all ranks, each into a folder under --out.\n"

@@ -21,8 +21,8 @@ const ns_command ns_train_command = {
     .name = "train",
     .summary = "train a model and write a run folder",
     .operand = "CONF",
-    .flags = 1U << NS_FLAG_OUT | 1U << NS_FLAG_RESUME | 1U << NS_FLAG_OVERWRITE,
-    .required = 1U << NS_FLAG_OUT,
+    .flags = NS_BIT(NS_FLAG_OUT) | NS_BIT(NS_FLAG_RESUME) | NS_BIT(NS_FLAG_OVERWRITE),
+    .required = NS_BIT(NS_FLAG_OUT),
     .stoppable = true,
     .help =
         "Trains the model that the config file CONF describes, then scores it. The same line\n"

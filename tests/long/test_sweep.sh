@@ -70,7 +70,7 @@ END
         submit_sweep --dry-run --tasks 3
         grep -q -- '--array=2-3,29 ' "$work/out"
     }
-    SITE_LINES=$'MaxArraySize=100\nMaxJobCount=12' on_slurm limited
+    ARRAY_SIZE=100 JOB_COUNT=12 on_slurm limited
 }
 
 test_slurm_halves_a_sweep_in_rounds_of_arrays_from_inside_an_array_task() {
