@@ -3,8 +3,10 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <pthread.h>
 #include <semaphore.h>
+#include <sys/random.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -67,10 +69,12 @@ static void *watch(void *self)
 
 static ns_status make_folder(char **folder, const char *out, ns_error *err)
 {
-    *folder = ns_run_path(out, ".tickets-XXXXXX");
+    uint64_t tag;
+    if (getrandom(&tag, sizeof tag, 0) < 0)
+        return ns_fail(err, NS_FAILED, "no random bytes: %s", strerror(errno));
+    *folder = ns_format("%s/.tickets-%016" PRIx64, out, tag);
     NS_TRY(ns_make_folder(out, err));
-    return mkdtemp(*folder) ? NS_OK
-                            : ns_fail(err, NS_FAILED, "%s: cannot write: %s", out, strerror(errno));
+    return ns_make_folder(*folder, err);
 }
 
 static ns_status join(ns_tickets *tickets, const char *out, const ns_comm *world, ns_error *err)

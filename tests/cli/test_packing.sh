@@ -21,8 +21,8 @@ test_packed_cells_run_once_without_locks_and_equal_lone_ones_and_failures_stop_n
 }
 
 # The second cell is endless, so the other group is idle when it gets the signal.
-test_an_idle_group_outwaits_the_timeout_asleep_and_its_signal_stops_the_busy_one() {
-    small_sweep 'grid = { train = { epochs = [1, 10000000]; }; };' 'set = { threads = 0; comm = { timeout = 0.2; }; };'
+test_an_idle_group_sleeps_without_a_deadline_and_its_signal_stops_the_busy_one() {
+    small_sweep 'grid = { train = { epochs = [1, 10000000]; }; };' 'set = { threads = 0; };'
     : >"$work/err"
     # shellcheck disable=SC2016
     ranks 2 sh -c 'echo $$ >"$0.${OMPI_COMM_WORLD_RANK:-$PMI_RANK}"; exec "$@"' "$work/pid" \

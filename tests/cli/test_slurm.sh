@@ -23,7 +23,7 @@ test_slurm_runs_a_job_on_two_nodes_and_four_ranks() {
     on_slurm two_nodes
 }
 
-# The cluster allows arrays of 3, so the four cells need two.
+# The cluster allows arrays of 3, so one task takes two of the four cells.
 test_slurm_runs_an_array_over_two_data_sets_and_reports_it() {
     array() {
         "$build/test-tool" idx "$work/bars" 12 12 1
@@ -142,8 +142,16 @@ test_the_slurm_scripts_repeat_a_scaling_study_on_whole_nodes() {
 
 test_the_slurm_scripts_take_neurorule() {
     export NESY=$build/nesy
+    if slurm/neurorule.sh psg --out "$work/runs" --dry-run --set data.dir="$work/absent" 2>"$work/err"; then false; fi
+    grep -qF "$work/absent" "$work/err"
+    # The scripts check the data, so rendered scenes stand in for the benchmarks.
+    echo '{"classes": {"block": [1, 0], "ball": [0, 1], "cone": [2, 1], "cross": [1, 2], "wall": [3, 1], "floor": [1, 1]},
+        "predicates": {"on": [1, 0], "left of": [1, 1], "same colour as": [0, 1], "echoes": [2, 1]}}' >"$work/names.json"
+    echo 'class: cone' >"$work/split.txt"
+    local rendered=(--set 'data={ format = "rendered"; dir = ""; train_scenes = 8; validation_scenes = 2; test_scenes = 2; }'
+        --set vision.weights= --set open.embeddings="$work/names.json" --set open.split="$work/split.txt")
     for study in psg:4 vg150:4 psg-open:9; do
-        slurm/neurorule.sh "${study%:*}" --out "$work/runs" --dry-run --ranks 8 >"$work/out"
+        slurm/neurorule.sh "${study%:*}" --out "$work/runs" --dry-run --ranks 8 "${rendered[@]}" >"$work/out"
         grep -q -- "--array=0-${study#*:} .*--nodes=2" "$work/out"
     done
     slurm/scaling.sh "$scenes" "${small_scenes[@]}" --set data.train_scenes=8 --out "$work/study" --ranks 1,2 --batch 4 \
@@ -173,6 +181,9 @@ test_the_slurm_scripts_check_everything_before_they_submit() {
     mistake 'leaves no time before the warning' train "$half" --time 5
     mistake 'did you mean seed' train "$half" --set sead=1
     mistake 'a sweep has no key' sweep "$half"
+    mistake 'cannot feed 72 ranks' sweep conf/sweeps/mnadd.cfg --ranks 72
+    mistake 'holds 8 ranks, which cells of 3 do not divide' sweep conf/sweeps/mnadd.cfg --nodes 1 --ranks 3
+    mistake 'are for an array' sweep conf/sweeps/mnadd.cfg --pack 2 --throttle 2
     mistake 'train.batch: a batch of 64 cannot feed 72 ranks' train "$half" --nodes 9
     mistake 'train.batch: a batch of 4 cannot feed 8 ranks' scaling "$half" --batch 4
     mistake "$work/absent" train "$half" --set data.dir="$work/absent"

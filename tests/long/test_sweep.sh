@@ -68,7 +68,7 @@ END
         if PATH=$work/bin:$PATH SUBMIT_LIMIT=2 submit_sweep; then false; fi
         grep -q 'you may have 2 jobs (MaxSubmitJobs), and have 1' "$work/err"
         submit_sweep --dry-run --tasks 3
-        grep -q -- '--array=2-3,29 ' "$work/out"
+        grep -qF -- '--array=2-3\,29 ' "$work/out"
     }
     ARRAY_SIZE=100 JOB_COUNT=12 on_slurm limited
 }
