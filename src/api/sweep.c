@@ -164,7 +164,7 @@ static bool has_work(const ns_cell_state *cell)
 static void find_pending(const sweeper *s, bool *pending)
 {
     const ns_standings *standings = &s->standings;
-    int round = s->rungs > 0 ? s->request->round - 1 : -1, places = 0;
+    int round = standings->cells ? s->request->round - 1 : -1, places = 0;
     bool is_open = false;
     for (int cell = 0; cell < s->count; cell++) {
         bool waits = has_work(&s->visitor.cells[cell]);

@@ -1,4 +1,4 @@
-# shellcheck shell=bash disable=SC2154
+# shellcheck shell=bash disable=SC2154,SC2317
 # Several cells at a time in one job.
 
 # Stands in for a cluster's file system, on which flock succeeds and keeps no other node out.
