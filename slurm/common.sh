@@ -9,6 +9,8 @@ input='' out='' dry_run=false settings=()
 declare -A option=()
 # shellcheck source=slurm/environment.sh
 source "$here/environment.sh"
+# shellcheck source=slurm/memory.sh
+source "$here/memory.sh"
 
 readonly SHARED_HELP="  --time LIMIT     the limit of one allocation, instead of NESY_TIME
   --set KEY=VALUE  override a config key; repeatable
@@ -150,53 +152,6 @@ lay_out() {
     ((NESY_GPUS_PER_NODE == 0)) || resources+=(--gpus-per-node="$each")
     read -ra extra <<<"$NESY_SBATCH_OPTIONS"
     resources+=("${extra[@]}")
-}
-
-# survey RANKS NESY_ARGUMENT...: checks the data and the batch for so many ranks, or ends the script.
-# The arguments are `check CONF --quick` or `sweep FILE --check`, with any settings. Sets `found` to
-# the answer, `rank_mb` to the memory of each rank, and `shared_mb` to what those of a node share.
-survey() {
-    found=$(alone "${@:2}" --ranks "$1" --json) || exit
-    rank_mb=$(found_number rank_mb) shared_mb=$(found_number shared_mb)
-    [[ -n $rank_mb && -n $shared_mb ]] || refuse "$nesy gives no estimate of memory; run make"
-}
-
-found_number() { sed -n "/^ *\"$1\": [0-9]*,\{0,1\}\$/{s/.*: //; s/,//; p; q}" <<<"$found"; }
-
-# The megabytes of the partition's largest node; nothing where no Slurm answers.
-largest_node() {
-    local partitions
-    partitions=$(site_option --partition -p)
-    partitions=${partitions:-${NESY_PARTITION:-${SBATCH_PARTITION:-}}}
-    { ask_slurm sinfo --all --exact --noheader --format='%P %m' 2>/dev/null || true; } |
-        WANTED=,$partitions, awk '{ is_default = sub(/\*$/, "", $1) }
-            ENVIRON["WANTED"] == ",," ? is_default : index(ENVIRON["WANTED"], "," $1 ",") { print $2 + 0 }' |
-        sort -n | tail -n 1
-}
-
-# ask_memory MB: adds so much for each node to `resources`. sbatch takes only one kind of memory
-# option, so the user's own stands alone. A node whose memory is not configured claims 1 MB.
-ask_memory() {
-    local mb=$((($1 * NESY_MEMORY_PERCENT + 99) / 100)) largest config
-    [[ ! " $NESY_SBATCH_OPTIONS " =~ [[:space:]]--mem([=[:space:]]|-p) ]] || return 0
-    [[ -z ${SBATCH_MEM_PER_NODE:-}${SBATCH_MEM_PER_CPU:-}${SBATCH_MEM_PER_GPU:-} ]] || return 0
-    ((mb > 0)) || return 0
-    largest=$(largest_node)
-    if ((mb <= ${largest:-mb})); then
-        resources+=(--mem="${mb}M")
-    elif ((largest > 1)); then
-        local fault="$layout need about $mb MB on a node, and the largest has $largest MB"
-        config=$(ask_slurm scontrol show config 2>/dev/null) || true
-        ! grep -qiE '^SelectTypeParameters .*MEMORY' <<<"$config" ||
-            refuse "$fault; use fewer ranks on a node, or give your own --mem in NESY_SBATCH_OPTIONS"
-        echo "$script: warning: $fault" >&2
-    fi
-}
-
-# check_job NESY_ARGUMENT...: after lay_out, surveys a job that fills that layout, and asks for its memory.
-check_job() {
-    survey "$job_ranks" "$@"
-    ask_memory $((node_ranks * rank_mb + shared_mb))
 }
 
 # No answer is not an empty queue. A job that is completing may be saving, or about to be requeued.

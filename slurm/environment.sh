@@ -25,7 +25,9 @@ leave_job() {
         forget 'OMPI_.*|PRTE_LAUNCHED' 'OMPI_(MCA_.*|ALLOW_RUN_AS_ROOT.*)'
         forget 'OMPI_MCA_(orte_.*|ess.*|pmix|initial_wdir|num_procs|cpu_type|shmem_RUNTIME_QUERY_hint)'
     fi
-    # Wherever they come from, these would make an array of a job, take its log, or wait for its end.
+    # A profile's defaults for srun would give the step another size than its job.
+    forget 'SLURM_(NTASKS.*|NPROCS|NNODES|JOB_NUM_NODES|(CPUS|TRES|MEM)_PER_.*|GPUS.*|GRES|TIMELIMIT|STD(OUT|ERR)MODE)'
+    # These would make an array of a job, take its log, or wait for its end.
     forget 'SLURM_ARRAY_.*|SLURM_RESTART_COUNT|SBATCH_(ARRAY_INX|ERROR|WAIT)|NESY_(FIRST_CELL|ALONE)'
 }
 

@@ -17,7 +17,7 @@ static double net_activations(const ns_net *net, const ns_image_set *like)
         double area = layer->kind == NS_LAYER_LINEAR ? 1
                       : layer->kind == NS_LAYER_CONV ? (double)conv->out_h * conv->out_w
                                                      : (double)conv->in_h * conv->in_w;
-        values += 3 * area * channels;
+        values += 2.5 * area * channels;
     }
     return values;
 }
@@ -64,6 +64,10 @@ static void add_data(ns_run_sizes *s, const ns_grounding_task *task)
         if (format == NS_MNIST_FORMAT && split != task->dataset.splits + NS_VALIDATION)
             s->copied_bytes += (double)split->places * each;
     }
+    /* The back end gets a copy of the training pictures, unless they are mapped and large. */
+    const ns_image_set *train = &task->dataset.splits[NS_TRAIN].images;
+    double bytes = (double)train->count * (double)ns_bytes_per_image(train);
+    s->device_bytes += listed ? fmin(bytes, 64 << 20) : bytes;
     /* Compiling a diagram takes several times what is left of it. */
     s->copied_bytes += 100.0 * diagram->nodes + 40.0 * diagram->edges;
 }

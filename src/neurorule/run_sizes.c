@@ -4,6 +4,9 @@
 #include "neurorule/model.h"
 #include "vision/activations.h"
 
+/* That scoring takes at once (eval/scene_loader.c). */
+#define SCORED_PAIRS 1024
+
 /* For one pair of entities: perception's layers, and each round's atoms and bodies of all rules. */
 static double pair_values(const ns_neurorule_task *task)
 {
@@ -36,6 +39,24 @@ static double parameter_count(const ns_neurorule_task *task)
     return count;
 }
 
+static void add_vision(ns_run_sizes *s, const ns_neurorule_task *task)
+{
+    const ns_vision_settings *vision = &task->settings.vision;
+    const ns_mask2former_sizes *sizes = &task->extractor_sizes.mask2former;
+    const struct ns_scene_store *store = task->scenes.store;
+    s->model.example_values +=
+        ns_mask2former_activations(sizes, vision->size, vision->points, vision->recompute);
+    int scored = ns_feature_extractor_batch(&(ns_feature_extractor){.settings = vision});
+    s->device_bytes +=
+        scored * ns_mask2former_activations(sizes, vision->size, 0, true) / 2 * sizeof(float);
+    /* Once it is frozen, every rank keeps the features of all training entities, and of its share
+     * of validation's detections. */
+    s->copied_bytes += (1 + task->scenes.left_out) * (double)store->tallies[NS_TRAIN].entities *
+                       sizes->width * sizeof(float);
+    s->vector_values =
+        (double)task->scenes.counts[NS_VALIDATION] / s->pictures * sizes->queries * sizes->width;
+}
+
 ns_run_sizes ns_neurorule_run_sizes(const ns_neurorule_task *task)
 {
     const ns_neurorule_settings *settings = &task->settings;
@@ -49,15 +70,12 @@ ns_run_sizes ns_neurorule_run_sizes(const ns_neurorule_task *task)
         .pictures = whole * (double)(scenes->counts[NS_TRAIN] + scenes->counts[NS_VALIDATION] +
                                      scenes->counts[NS_TEST]),
         .model = {settings->train.loop.batch, parameter_count(task), 1.5 * mean * pair},
-        .device_bytes = (most + 4096) * pair * sizeof(float)};
+        .device_bytes = (most + SCORED_PAIRS) * pair * sizeof(float)};
     *(scenes->store->cache ? &s.mapped_bytes : &s.copied_bytes) =
         whole * (double)scenes->store->size;
     /* The residuals that rules are induced from (rules/residuals.c). */
     s.sample_bytes = fmin(400e6, 16 * whole * (double)task->pairs * (task->sizes.predicates + 8));
-    if (task->has_vision) {
-        const ns_vision_settings *vision = &settings->vision;
-        s.model.example_values += ns_mask2former_activations(
-            &task->extractor_sizes.mask2former, vision->size, vision->points, vision->recompute);
-    }
+    if (task->has_vision)
+        add_vision(&s, task);
     return s;
 }

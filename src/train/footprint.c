@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <omp.h>
 
 #include "core/text.h"
 #include "train/settings.h"
@@ -9,13 +10,15 @@
 /* tests/long/test_footprint.sh holds these against measured peaks. */
 #define MB 1048576.0
 #define MARGIN 1.25
-#define PROGRAM_BYTES (64 * MB) /* with MPI, BLAS and their buffers */
+#define PROGRAM_BYTES (40 * MB) /* with MPI and BLAS */
+#define THREAD_BYTES (6 * MB)   /* the scratch of convolutions and products */
 #define PEER_BYTES (0.25 * MB)  /* MPI's, for each other rank */
 #define CUDA_BYTES (4096 * MB)  /* not measured: the driver, cuBLAS, cuDNN and NCCL on the host */
 #define INDEX_BYTES 96          /* a picture */
-#define ROW_BYTES 400           /* of a manifest */
-#define VECTOR_COPIES 3
-/* Values, gradients, two moments and the best so far; and on the host what a checkpoint stages. */
+#define ROW_BYTES 250           /* of a manifest */
+#define VECTOR_COPIES 2
+/* Of the weights: values, gradients, two moments and the best. A checkpoint has all but the
+ * gradients, and a job that resumes, or saves from a GPU, may hold it whole. */
 #define TRAINED_COPIES 5
 #define STAGED_COPIES 4
 
@@ -34,11 +37,12 @@ ns_footprint ns_estimate_footprint(const ns_run_sizes *s, const ns_config *confi
     double values = training_values(s->model, s->examples, micro_batch, ranks) +
                     training_values(s->proxy, (int64_t)s->pictures, micro_batch, ranks) +
                     s->frozen_parameters;
-    double device = ns_run_settings_from(config).device == NS_DEVICE_CUDA
-                        ? CUDA_BYTES
-                        : values * sizeof(float) + s->device_bytes;
-    double whole = PROGRAM_BYTES + PEER_BYTES * ranks + s->copied_bytes + s->sample_bytes +
-                   INDEX_BYTES * s->pictures + ROW_BYTES * s->listed_rows +
+    ns_run_settings run = ns_run_settings_from(config);
+    int threads = run.threads > 0 ? run.threads : omp_get_max_threads();
+    double device =
+        run.device == NS_DEVICE_CUDA ? CUDA_BYTES : values * sizeof(float) + s->device_bytes;
+    double whole = PROGRAM_BYTES + THREAD_BYTES * threads + PEER_BYTES * ranks + s->copied_bytes +
+                   s->sample_bytes + INDEX_BYTES * s->pictures + ROW_BYTES * s->listed_rows +
                    STAGED_COPIES * parameters * sizeof(float);
     double sharded = VECTOR_COPIES * s->pictures * s->vector_values * sizeof(float);
     return (ns_footprint){ranks, (int64_t)ceil(MARGIN * (whole + device + sharded / ranks) / MB),

@@ -36,7 +36,7 @@ typedef struct {
 } ns_footprint;
 
 /* It errs on the high side. Only `device = "cuda"` counts as a GPU, whose own memory is left out.
- */
+ * Without `threads`, a rank has as many as OpenMP would take here. */
 ns_footprint ns_estimate_footprint(const ns_run_sizes *sizes, const ns_config *config, int ranks);
 
 /* The object `memory`, which slurm/common.sh reads; and the same as a line. */

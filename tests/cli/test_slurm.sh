@@ -87,13 +87,13 @@ test_slurm_takes_jobs_from_inside_an_array_task_and_a_step() {
         srun --mpi=pmix -N2 -n4 --mem=100 bash -c '((SLURM_PROCID != 3)) || exec "$@"' - "${train[@]}" "$work/pmix"
         eventually queue_is_empty
         for run in array pmi2 pmix; do
-            [[ $(metric $run ranks) == 2 && $(grep -c ': finished$' "$work/$run/slurm.log") == 1 ]]
+            [[ $(metric "$run" ranks) == 2 && $(grep -c ': finished$' "$work/$run/slurm.log") == 1 ]]
             if grep -q 'job [0-9]*_' "$work/$run/slurm.log"; then false; fi
         done
         scontrol show job "$(metric pmi2 environment.slurm_job)" >"$work/out"
         grep -q Partition=other "$work/out"
         "$NESY" check "$work/pmi2/config.cfg" --quick --ranks 2 --json >"$work/pmi2/metrics.json"
-        grep -q "MinMemoryNode=$((2 * $(metric pmi2 memory.rank_mb)))M" "$work/out"
+        grep -q "MinMemoryNode=$((2 * $(metric pmi2 memory.rank_mb) + 32))M" "$work/out"
     }
     NODE_MB=4000 on_slurm nested
 }
@@ -101,9 +101,10 @@ test_slurm_takes_jobs_from_inside_an_array_task_and_a_step() {
 test_slurm_requeues_whatever_the_profile_filters_and_after_time_outs() {
     filtered() {
         stand_in
+        time_out sinfo 1
         time_out squeue 1
         time_out scontrol 1
-        export SQUEUE_PARTITION=other SQUEUE_STATES=F SCANCEL_PARTITION=other SCANCEL_BATCH=1
+        export SQUEUE_PARTITION=other SQUEUE_STATES=F SCANCEL_PARTITION=other SCANCEL_BATCH=1 SINFO_PARTITION=none SLURM_GRES=gpu:1
         slurm/train.sh "$half" --out "$work/run" --ranks 1
         eventually grep -qs waiting "$work/run/slurm.log"
         if slurm/train.sh "$half" --out "$work/run" --ranks 1 2>"$work/err"; then false; fi

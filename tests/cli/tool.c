@@ -6,9 +6,13 @@
  *   test-tool precision RUN            prints each predicate's name, average precision over all
  *                                      pairs of the test split, and share of those pairs
  *   test-tool resnet FOLDER            writes a ResNet-18 with random weights
+ *   test-tool peak FILE COMMAND...     runs it, and appends its peak memory in MB to the file
  *   test-tool idx FOLDER H W CHANNELS  writes a small set of bar images */
 #include <math.h>
 #include <string.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
 #include <yajl/yajl_tree.h>
 
 #include "core/file.h"
@@ -196,8 +200,26 @@ static void write_bars(const char *folder, const char *stem, const int sizes[4],
     fclose(classes);
 }
 
+static int note_peak(const char *path, char **command)
+{
+    pid_t child = fork();
+    if (child == 0) {
+        execvp(command[0], command);
+        _exit(127);
+    }
+    int status;
+    struct rusage usage;
+    FILE *out = child > 0 && wait4(child, &status, 0, &usage) == child ? fopen(path, "a") : NULL;
+    if (!out)
+        return 1;
+    fprintf(out, "%ld\n", usage.ru_maxrss / 1024);
+    return fclose(out) == 0 && WIFEXITED(status) ? WEXITSTATUS(status) : 1;
+}
+
 int main(int count, char **arguments)
 {
+    if (count > 3 && strcmp(arguments[1], "peak") == 0)
+        return note_peak(arguments[2], arguments + 3);
     if (count == 4 && strcmp(arguments[1], "get") == 0)
         return get(arguments[2], arguments[3]);
     if (count == 4 && (strcmp(arguments[1], "distance") == 0 || strcmp(arguments[1], "gap") == 0))

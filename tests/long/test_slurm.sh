@@ -24,7 +24,10 @@ test_slurm_does_not_revive_a_cancelled_job_and_requeues_without_scancel() {
         eventually grep -q 'timed out' "$work/late/slurm.log"
         scancel 3
         eventually queue_is_empty
-        for job in 1 2 3; do job_has $job JobState=CANCELLED && job_has $job Restarts=0 || false; done
+        for job in 1 2 3; do
+            job_has "$job" JobState=CANCELLED
+            job_has "$job" Restarts=0
+        done
 
         time_out scontrol 1 requeue
         time_out scancel 99

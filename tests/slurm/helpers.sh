@@ -15,13 +15,13 @@ END
     NESY=$work/stand-in
 }
 
-# time_out COMMAND TIMES [WORD]: its first calls fail as when the controller is busy. Those of squeue anywhere,
-# others only inside a job; with WORD, only those that begin with it.
+# time_out COMMAND TIMES [WORD]: its first calls fail as when the controller is busy. Those of sinfo and
+# squeue anywhere, others only inside a job; with WORD, only those that begin with it.
 time_out() {
     mkdir -p "$work/bin"
     cat >"$work/bin/$1" <<END
 #!/usr/bin/env bash
-if [[ ($1 == squeue || -n \${SLURM_JOB_ID:-}) && \$1 == ${3:-*} ]] && ((\$(echo >>"\$0.calls" && wc -l <"\$0.calls") <= $2)); then
+if [[ ($1 == sinfo || $1 == squeue || -n \${SLURM_JOB_ID:-}) && \$1 == ${3:-*} ]] && ((\$(echo >>"\$0.calls" && wc -l <"\$0.calls") <= $2)); then
     echo "$1: error: Socket timed out on send/recv operation" >&2
     exit 1
 fi
