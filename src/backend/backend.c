@@ -12,6 +12,11 @@ static void device_release(void *owner, void *block)
     backend->release(backend, block);
 }
 
+bool ns_shares_host_memory(ns_backend *backend)
+{
+    return backend->free_bytes(backend) == SIZE_MAX;
+}
+
 ns_arena ns_device_arena(ns_backend *backend)
 {
     return (ns_arena){.allocator = {backend, device_alloc, device_release}};
@@ -23,6 +28,12 @@ void *ns_device_copy(ns_arena *arena, const void *host, size_t bytes)
     void *block = ns_arena_take(arena, bytes);
     backend->upload(backend, block, host, bytes);
     return block;
+}
+
+const void *ns_device_view(ns_arena *arena, const void *host, size_t bytes)
+{
+    return ns_shares_host_memory(arena->allocator.owner) ? host
+                                                         : ns_device_copy(arena, host, bytes);
 }
 
 void *ns_device_filled(ns_arena *arena, int byte, size_t bytes)

@@ -246,4 +246,9 @@ ns_arena ns_device_arena(ns_backend *backend);
 void *ns_device_copy(ns_arena *arena, const void *host, size_t bytes);
 void *ns_device_filled(ns_arena *arena, int byte, size_t bytes);
 
+bool ns_shares_host_memory(ns_backend *backend);
+
+/* For host memory that stays as it is while the device reads it: a copy only if one is needed. */
+const void *ns_device_view(ns_arena *arena, const void *host, size_t bytes);
+
 #endif

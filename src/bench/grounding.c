@@ -105,7 +105,7 @@ static ns_status train_autoencoder(void *work, int64_t steps, ns_error *err)
     ns_status status = ns_autoencode(&run, &t->b->made.task.dataset.splits[NS_TRAIN].images,
                                      &settings.encoder, &encoding, err);
     t->result = encoding.training;
-    free(encoding.embeddings);
+    ns_image_set_free(&encoding.embeddings);
     ns_run_close(&run);
     return status;
 }
@@ -188,7 +188,8 @@ ns_status ns_time_clusters(ns_bench *b, double *seconds, ns_error *err)
         x[at] = ns_random_normal(&b->random) + (at % dims == at / dims % clusters ? 5.0f : 0.0f);
     for (int pass = b->clock.warm_up > 1 ? -1 : 0; pass <= 0; pass++) {
         double started = ns_now();
-        ns_find_clusters(&b->context, x, points, dims, &settings.clustering, responsibilities,
+        ns_find_clusters(&b->context, ns_all_columns(ns_vectors(points, dims, x)),
+                         &settings.clustering, responsibilities,
                          responsibilities + points * clusters, NULL);
         ns_comm_agree(b->context.host, NS_OK, err);
         *seconds = ns_now() - started;

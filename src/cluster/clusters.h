@@ -3,6 +3,7 @@
 #define NS_CLUSTER_CLUSTERS_H
 
 #include "comm/comm.h"
+#include "data/images/image_set.h"
 
 typedef struct {
     int clusters, restarts;
@@ -11,6 +12,17 @@ typedef struct {
     uint64_t key;
     bool without_umap;
 } ns_cluster_settings;
+
+/* Some columns of a vector for each point. */
+typedef struct {
+    ns_image_set vectors;
+    int first_column, dims;
+} ns_embeddings;
+
+static inline ns_embeddings ns_all_columns(ns_image_set vectors)
+{
+    return (ns_embeddings){vectors, 0, vectors.channels};
+}
 
 #define NS_SKETCH_POINTS 1000
 
@@ -23,10 +35,10 @@ static inline int64_t ns_sketched(int64_t points)
 /* Fails if so many points have too many neighbours together. */
 ns_status ns_check_neighbours(const ns_cluster_settings *settings, int64_t points, ns_error *err);
 
-/* Collective. Fills responsibilities[points][clusters] and weights[clusters] from
- * embeddings[points][dims], alike on every rank. Needs at least 2 points, which pass that check.
+/* Collective. Fills responsibilities[points][clusters] and weights[clusters], alike on every rank.
+ * A rank holds only the sample's embeddings. Needs at least 2 points, which pass that check.
  * The optional sketch[shown][2] is the layout along its first two principal axes. */
-void ns_find_clusters(const ns_context *context, const float *embeddings, int64_t points, int dims,
+void ns_find_clusters(const ns_context *context, ns_embeddings embeddings,
                       const ns_cluster_settings *settings, float *responsibilities, float *weights,
                       float *sketch);
 

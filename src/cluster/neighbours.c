@@ -27,31 +27,23 @@ static void weigh_neighbours(float *row, int k)
         row[j] = ns_fast_exp(-row[j] / low);
 }
 
-/* Fills `count` rows from `begin` of indices[points][k] and weights[points][k], on every rank. */
-static void search_rows(const ns_context *context, ns_nearest_args search, int64_t begin,
-                        int64_t count, int32_t *indices, float *weights)
+/* Fills indices[queries][k] and weights[queries][k]. */
+static void search_rows(ns_backend *backend, ns_nearest_args search, int32_t *indices,
+                        float *weights)
 {
-    ns_backend *backend = context->backend;
-    ns_share share = ns_comm_share(context->host, count);
-    int64_t first = begin + share.begin, k = search.k;
-    size_t row_bytes = (size_t)k * sizeof(float), bytes = (size_t)share.count * row_bytes;
-    if (share.count > 0) {
-        ns_arena memory = ns_device_arena(backend);
-        search.queries = search.points + first * search.dims;
-        search.query_count = (int)share.count;
-        search.first_self = first < search.point_count ? (int)first : -1;
-        search.indices = ns_arena_take(&memory, bytes);
-        search.similarity = ns_arena_take(&memory, bytes);
-        backend->nearest(backend, &search);
-        backend->download(backend, indices + first * k, search.indices, bytes);
-        backend->download(backend, weights + first * k, search.similarity, bytes);
-        ns_arena_free(&memory);
-    }
+    size_t bytes = (size_t)search.query_count * search.k * sizeof(float);
+    if (bytes == 0)
+        return;
+    ns_arena memory = ns_device_arena(backend);
+    search.indices = ns_arena_take(&memory, bytes);
+    search.similarity = ns_arena_take(&memory, bytes);
+    backend->nearest(backend, &search);
+    backend->download(backend, indices, search.indices, bytes);
+    backend->download(backend, weights, search.similarity, bytes);
+    ns_arena_free(&memory);
 #pragma omp parallel for num_threads(backend->threads)
-    for (int64_t point = first; point < first + share.count; point++)
-        weigh_neighbours(weights + point * k, search.k);
-    ns_comm_gather_shares(context->host, indices + begin * k, count, row_bytes);
-    ns_comm_gather_shares(context->host, weights + begin * k, count, row_bytes);
+    for (int64_t point = 0; point < search.query_count; point++)
+        weigh_neighbours(weights + point * search.k, search.k);
 }
 
 /* Where `to` stands in the table among the neighbours of `from`, or −1. */
@@ -64,13 +56,12 @@ static int64_t find_edge(const int32_t *indices, int64_t k, int64_t from, int64_
     return -1;
 }
 
-/* The fuzzy union w + wᵀ − w wᵀ among anchors. Other points keep their own edges. */
-static ns_graph symmetrise(const int32_t *indices, const float *weights, int64_t points,
-                           int64_t anchors, int64_t k)
+/* The fuzzy union w + wᵀ − w wᵀ. */
+static ns_graph symmetrise(const int32_t *indices, const float *weights, int64_t points, int64_t k)
 {
     ns_graph graph = {.points = points, .edge_first = NS_NEW(int32_t, points + 1)};
-    int64_t *reverse = NS_NEW(int64_t, anchors * k);
-    for (int64_t at = 0; at < anchors * k; at++) {
+    int64_t *reverse = NS_NEW(int64_t, points * k);
+    for (int64_t at = 0; at < points * k; at++) {
         reverse[at] = find_edge(indices, k, indices[at], at / k);
         graph.edge_first[indices[at] + 1] += reverse[at] < 0;
     }
@@ -83,10 +74,10 @@ static ns_graph symmetrise(const int32_t *indices, const float *weights, int64_t
     graph.edge_weight = NS_NEW(float, graph.edge_first[points]);
     for (int64_t at = 0; at < points * k; at++) {
         int32_t from = (int32_t)(at / k), to = indices[at];
-        float back = from < anchors && reverse[at] >= 0 ? weights[reverse[at]] : 0;
+        float back = reverse[at] >= 0 ? weights[reverse[at]] : 0;
         graph.edge_to[next[from]] = to;
         graph.edge_weight[next[from]++] = weights[at] + back - weights[at] * back;
-        if (from < anchors && reverse[at] < 0) {
+        if (reverse[at] < 0) {
             graph.edge_to[next[to]] = from;
             graph.edge_weight[next[to]++] = weights[at];
         }
@@ -96,30 +87,52 @@ static ns_graph symmetrise(const int32_t *indices, const float *weights, int64_t
     return graph;
 }
 
-bool ns_fuzzy_graph_fits(int64_t points, int64_t anchors, int neighbours)
+bool ns_fuzzy_graph_fits(int64_t anchors, int neighbours)
 {
-    return (points + anchors) * (NS_MIN(neighbours, anchors) - 1) <= INT32_MAX;
+    return 2 * anchors * (NS_MIN(neighbours, anchors) - 1) <= INT32_MAX;
 }
 
-ns_graph ns_fuzzy_graph(const ns_context *context, const float *unit, int64_t points,
-                        int64_t anchors, int dims, int neighbours)
+ns_nearest_args ns_anchor_search(const float *anchors, int64_t count, int dims, int neighbours)
 {
-    assert(ns_fuzzy_graph_fits(points, anchors, neighbours));
-    int k = (int)NS_MIN(neighbours, anchors) - 1;
+    assert(ns_fuzzy_graph_fits(count, neighbours));
+    return (ns_nearest_args){.dims = dims,
+                             .k = (int)NS_MIN(neighbours, count) - 1,
+                             .points = anchors,
+                             .point_count = (int)count};
+}
+
+ns_graph ns_fuzzy_graph(const ns_context *context, ns_nearest_args search)
+{
+    int64_t points = search.point_count, k = search.k;
     int32_t *indices = NS_NEW(int32_t, points * k);
     float *weights = NS_NEW(float, points *k);
-    ns_arena memory = ns_device_arena(context->backend);
-    ns_nearest_args search = {
-        .dims = dims,
-        .k = k,
-        .points = ns_device_copy(&memory, unit, (size_t)(points * dims) * sizeof *unit),
-        .point_count = (int)anchors};
-    search_rows(context, search, 0, anchors, indices, weights);
-    search_rows(context, search, anchors, points - anchors, indices, weights);
-    ns_arena_free(&memory);
-    ns_graph graph = symmetrise(indices, weights, points, anchors, k);
+    ns_share share = ns_comm_share(context->host, points);
+    search.queries = search.points + share.begin * search.dims;
+    search.query_count = (int)share.count;
+    search.first_self = (int)share.begin;
+    search_rows(context->backend, search, indices + share.begin * k, weights + share.begin * k);
+    ns_comm_gather_shares(context->host, indices, points, (size_t)k * sizeof *indices);
+    ns_comm_gather_shares(context->host, weights, points, (size_t)k * sizeof *weights);
+    ns_graph graph = symmetrise(indices, weights, points, k);
     free(indices);
     free(weights);
+    return graph;
+}
+
+ns_graph ns_edges_to_anchors(ns_backend *backend, ns_nearest_args search, const float *unit,
+                             int points)
+{
+    int64_t edges = (int64_t)points * search.k;
+    ns_graph graph = {points, NS_NEW(int32_t, points + 1), NS_NEW(int32_t, edges),
+                      NS_NEW(float, edges)};
+    for (int point = 0; point <= points; point++)
+        graph.edge_first[point] = point * search.k;
+    ns_arena memory = ns_device_arena(backend);
+    search.queries = ns_device_view(&memory, unit, (size_t)points * search.dims * sizeof *unit);
+    search.query_count = points;
+    search.first_self = -1;
+    search_rows(backend, search, graph.edge_to, graph.edge_weight);
+    ns_arena_free(&memory);
     return graph;
 }
 

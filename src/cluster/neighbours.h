@@ -11,14 +11,19 @@ typedef struct {
     float *edge_weight; /* 0 to 1 */
 } ns_graph;
 
-/* Whether the edges of such a graph can be numbered in 32 bits. */
-bool ns_fuzzy_graph_fits(int64_t points, int64_t anchors, int neighbours);
+/* Whether the edges among so many anchors can be numbered in 32 bits. */
+bool ns_fuzzy_graph_fits(int64_t anchors, int neighbours);
 
-/* Collective; ranks share the search. unit[points][dims] has rows of length 1. Edges lead only to
- * the first `anchors` points, among which the graph is symmetric. `neighbours` counts the point
- * itself. Needs at least 2 anchors, and a graph that fits. */
-ns_graph ns_fuzzy_graph(const ns_context *context, const float *unit, int64_t points,
-                        int64_t anchors, int dims, int neighbours);
+/* The search among anchors[count][dims]: device memory, with rows of length 1. `neighbours` counts
+ * the point itself. Needs at least 2 anchors, whose graph fits. */
+ns_nearest_args ns_anchor_search(const float *anchors, int64_t count, int dims, int neighbours);
+
+/* Collective; ranks share the search. The symmetric graph among the anchors. */
+ns_graph ns_fuzzy_graph(const ns_context *context, ns_nearest_args search);
+
+/* Not collective. The edges to the anchors from other points, unit[points][dims] on the host. */
+ns_graph ns_edges_to_anchors(ns_backend *backend, ns_nearest_args search, const float *unit,
+                             int points);
 
 void ns_graph_free(ns_graph *graph);
 

@@ -47,9 +47,9 @@ static void leading_direction(const float *rows, int64_t count, int dims, ns_ran
 }
 
 /* Starts the anchors at their principal components, each stretched to the same extent. */
-static void start_anchors(const float *unit, int dims, const ns_umap_settings *s, float *layout)
+static void start_anchors(const float *unit, int64_t count, int dims, const ns_umap_settings *s,
+                          float *layout)
 {
-    int64_t count = s->anchors;
     float *rest = ns_duplicate(unit, count * dims, sizeof *unit), *direction = NS_NEW(float, dims);
     for (int64_t point = 0; point < count; point++)
         add_scaled(direction, 1.0 / (double)count, unit + point * dims, dims);
@@ -76,77 +76,104 @@ static void start_anchors(const float *unit, int dims, const ns_umap_settings *s
 }
 
 /* Starts each other point at the weighted mean of its neighbours. */
-static void start_others(const ns_graph *graph, int64_t anchors, float *layout)
+static void start_others(const ns_graph *graph, const float *anchors, float *layout)
 {
-    for (int64_t point = anchors; point < graph->points; point++) {
+    for (int64_t point = 0; point < graph->points; point++) {
         double total = 0;
         for (int edge = graph->edge_first[point]; edge < graph->edge_first[point + 1]; edge++)
             total += graph->edge_weight[edge];
         for (int edge = graph->edge_first[point]; edge < graph->edge_first[point + 1]; edge++)
             add_scaled(layout + point * STRIDE, graph->edge_weight[edge] / total,
-                       layout + (int64_t)graph->edge_to[edge] * STRIDE, STRIDE);
+                       anchors + (int64_t)graph->edge_to[edge] * STRIDE, STRIDE);
     }
 }
 
-/* Moves points begin..end − 1. Ranks take equal blocks of them, which lets them all-gather in
- * place: after each epoch if anchors move, otherwise once. */
-static void optimise(const ns_context *context, const ns_graph *graph, const ns_umap_settings *s,
-                     int64_t begin, int64_t end, float *layout)
+/* Moves the graph's points, which stand in the layout from args.first on. Ranks take equal blocks
+ * of them, which lets them all-gather in place after each epoch. */
+static void optimise(ns_backend *backend, ns_comm *comm, const ns_graph *graph,
+                     const ns_umap_settings *s, ns_umap_epoch_args args, float *layout)
 {
-    ns_backend *backend = context->backend;
-    ns_comm *comm = context->device;
-    bool anchors_move = begin == 0;
+    bool anchors_move = args.first == 0;
     int epochs = anchors_move ? s->epochs : NS_MAX(1, s->epochs / 3);
-    int64_t block = ns_ceil_div(end - begin, comm->size);
-    int64_t first = NS_MIN(begin + comm->rank * block, end), rows = NS_MIN(block, end - first);
+    int64_t begin = args.first, block = ns_ceil_div(graph->points, comm->size);
+    int64_t own = NS_MIN(comm->rank * block, graph->points),
+            rows = NS_MIN(block, graph->points - own);
     size_t row_bytes = STRIDE * sizeof(float), edges = (size_t)graph->edge_first[graph->points];
+    size_t bytes = (size_t)(begin + graph->points) * row_bytes;
 
     ns_arena memory = ns_device_arena(backend);
     float *positions[2];
     for (int i = 0; i < 2; i++) {
         positions[i] =
             ns_device_filled(&memory, 0, (size_t)(begin + comm->size * block) * row_bytes);
-        backend->upload(backend, positions[i], layout, (size_t)end * row_bytes);
+        backend->upload(backend, positions[i], layout, bytes);
     }
-    ns_umap_epoch_args args = {
-        .first = first, .anchors = (int)s->anchors, .pull = anchors_move ? 2 : 1};
+    args.first += own;
+    args.pull = anchors_move ? 2 : 1;
     args.edge_first =
-        ns_device_copy(&memory, graph->edge_first + first, (size_t)(rows + 1) * sizeof(int32_t));
-    args.edge_to = ns_device_copy(&memory, graph->edge_to, edges * sizeof(int32_t));
-    args.edge_weight = ns_device_copy(&memory, graph->edge_weight, edges * sizeof(float));
+        ns_device_view(&memory, graph->edge_first + own, (size_t)(rows + 1) * sizeof(int32_t));
+    args.edge_to = ns_device_view(&memory, graph->edge_to, edges * sizeof(int32_t));
+    args.edge_weight = ns_device_view(&memory, graph->edge_weight, edges * sizeof(float));
     for (args.epoch = 0; args.epoch < epochs; args.epoch++) {
         args.lr = (anchors_move ? 1.0f : 0.25f) * (1.0f - (float)args.epoch / (float)epochs);
         args.key = ns_subkey(s->key, (uint64_t)args.epoch);
         args.before = positions[args.epoch % 2];
         args.after = positions[1 - args.epoch % 2];
         backend->umap_epoch(backend, &args, rows, 1);
-        if (anchors_move || args.epoch == epochs - 1)
-            comm->all_gather(comm, args.after + begin * STRIDE, (size_t)block * row_bytes);
-        ns_log_progress("proxy: UMAP epoch %d/%d", args.epoch + 1, epochs);
+        comm->all_gather(comm, args.after + begin * STRIDE, (size_t)block * row_bytes);
+        if (anchors_move)
+            ns_log_progress("proxy: UMAP epoch %d/%d", args.epoch + 1, epochs);
     }
-    backend->download(backend, layout, positions[epochs % 2], (size_t)end * row_bytes);
+    backend->download(backend, layout, positions[epochs % 2], bytes);
     ns_arena_free(&memory);
 }
 
-float *ns_umap(const ns_context *context, const float *x, int64_t points, int dims,
-               ns_umap_settings settings)
+static void drop_unused_dims(const float *positions, int64_t count, int dims, float *layout)
 {
-    float *unit = ns_duplicate(x, points * dims, sizeof *x);
-    for (int64_t point = 0; point < points; point++)
-        normalise(unit + point * dims, dims);
-    ns_graph graph =
-        ns_fuzzy_graph(context, unit, points, settings.anchors, dims, settings.neighbours);
-    float *layout = NS_NEW(float, points *STRIDE);
-    start_anchors(unit, dims, &settings, layout);
-    optimise(context, &graph, &settings, 0, settings.anchors, layout);
-    if (points > settings.anchors) {
-        start_others(&graph, settings.anchors, layout);
-        optimise(context, &graph, &settings, settings.anchors, points, layout);
-    }
-    for (int64_t point = 0; point < points; point++)
-        memmove(layout + point * settings.dims, layout + point * STRIDE,
-                (size_t)settings.dims * sizeof *layout);
+    for (int64_t point = 0; point < count; point++)
+        memcpy(layout + point * dims, positions + point * STRIDE, (size_t)dims * sizeof *layout);
+}
+
+ns_umap ns_umap_fit(const ns_context *context, float *x, int64_t anchors, int dims,
+                    ns_umap_settings settings, float *layout)
+{
+    ns_umap umap = {settings, .positions = NS_NEW(float, anchors *STRIDE),
+                    ns_device_arena(context->backend)};
+    for (int64_t point = 0; point < anchors; point++)
+        normalise(x + point * dims, dims);
+    start_anchors(x, anchors, dims, &settings, umap.positions);
+    umap.search =
+        ns_anchor_search(ns_device_view(&umap.memory, x, (size_t)(anchors * dims) * sizeof *x),
+                         anchors, dims, settings.neighbours);
+    ns_graph graph = ns_fuzzy_graph(context, umap.search);
+    optimise(context->backend, context->device, &graph, &settings,
+             (ns_umap_epoch_args){.anchors = (int)anchors}, umap.positions);
     ns_graph_free(&graph);
-    free(unit);
-    return layout;
+    drop_unused_dims(umap.positions, anchors, settings.dims, layout);
+    return umap;
+}
+
+void ns_umap_transform(const ns_umap *umap, float *x, int64_t first, int count, float *layout)
+{
+    ns_backend *backend = umap->memory.allocator.owner;
+    int64_t anchors = umap->search.point_count;
+    for (int64_t point = 0; point < count; point++)
+        normalise(x + point * umap->search.dims, umap->search.dims);
+    ns_graph graph = ns_edges_to_anchors(backend, umap->search, x, count);
+    float *positions = NS_NEW(float, (anchors + count) * STRIDE);
+    memcpy(positions, umap->positions, (size_t)anchors * STRIDE * sizeof *positions);
+    start_others(&graph, positions, positions + anchors * STRIDE);
+    optimise(backend, ns_comm_solo(), &graph, &umap->settings,
+             (ns_umap_epoch_args){anchors, .anchors = (int)anchors, .skipped = first - anchors},
+             positions);
+    drop_unused_dims(positions + anchors * STRIDE, count, umap->settings.dims, layout);
+    ns_graph_free(&graph);
+    free(positions);
+}
+
+void ns_umap_free(ns_umap *umap)
+{
+    free(umap->positions);
+    ns_arena_free(&umap->memory);
+    *umap = (ns_umap){0};
 }

@@ -10,10 +10,51 @@
 #include <unistd.h>
 
 #include "core/memory.h"
+#include "core/random.h"
 
 #define MARKED_BYTES 4096
 #define TAG_DIGITS 16
 #define TEMPORARY_ENDING ".tmp"
+
+bool ns_read_at(int file, void *bytes, size_t size, int64_t offset)
+{
+    for (size_t done = 0; done < size;) {
+        errno = EIO; /* for a file that ends early */
+        ssize_t got = pread(file, (char *)bytes + done, size - done, offset + (int64_t)done);
+        if (got <= 0 && errno != EINTR)
+            return false;
+        done += (size_t)NS_MAX(got, 0);
+    }
+    return true;
+}
+
+/* After a short write, the next says why. */
+bool ns_write_at(int file, const void *bytes, size_t size, int64_t offset)
+{
+    for (size_t done = 0; done < size;) {
+        errno = EIO;
+        ssize_t put = pwrite(file, (const char *)bytes + done, size - done, offset + (int64_t)done);
+        if (put <= 0 && errno != EINTR)
+            return false;
+        done += (size_t)NS_MAX(put, 0);
+    }
+    return true;
+}
+
+bool ns_hash_file(uint64_t *key, int file, size_t size)
+{
+    enum { BLOCK = 1 << 18 };
+    char *block = NS_NEW(char, BLOCK);
+    size_t done = 0;
+    *key = ns_subkey(*key, size);
+    for (; size - done > BLOCK && ns_read_at(file, block, BLOCK, (int64_t)done); done += BLOCK)
+        *key = ns_hash_words(*key, block, BLOCK);
+    bool read = size - done <= BLOCK && ns_read_at(file, block, size - done, (int64_t)done);
+    if (read)
+        *key = ns_hash_end(*key, block, size - done);
+    free(block);
+    return read;
+}
 
 ns_status ns_read_file(const char *path, size_t limit, char **bytes, size_t *size, ns_error *err)
 {

@@ -3,12 +3,20 @@
 #define NS_CORE_FILE_H
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <stdio.h>
 
 #include "core/error.h"
 
 /* Reads at most limit bytes and appends a NUL. Every failure is bad input. */
 ns_status ns_read_file(const char *path, size_t limit, char **bytes, size_t *size, ns_error *err);
+
+/* All of these bytes, or false with errno set. */
+bool ns_read_at(int file, void *bytes, size_t size, int64_t offset);
+bool ns_write_at(int file, const void *bytes, size_t size, int64_t offset);
+
+/* ns_hash of the file's first bytes, read in blocks. False with errno set if they cannot be. */
+bool ns_hash_file(uint64_t *key, int file, size_t size);
 
 /* A file that appears under its name complete and synced, or not at all. */
 typedef struct {

@@ -27,17 +27,26 @@ void ns_permutation(int32_t *items, int64_t count, uint64_t key)
     ns_shuffle(items, count, key);
 }
 
-uint64_t ns_hash(uint64_t key, const void *bytes, size_t size)
+uint64_t ns_hash_words(uint64_t state, const void *bytes, size_t size)
 {
     const char *at = bytes;
-    uint64_t word;
-    key = ns_subkey(key, size);
-    for (; size >= sizeof word; at += sizeof word, size -= sizeof word) {
+    for (uint64_t word; size >= sizeof word; at += sizeof word, size -= sizeof word) {
         memcpy(&word, at, sizeof word);
-        key = ns_mix64(key ^ word) + 1;
+        state = ns_mix64(state ^ word) + 1;
     }
-    word = 0;
-    if (size > 0)
-        memcpy(&word, at, size);
-    return ns_mix64(key ^ word);
+    return state;
+}
+
+uint64_t ns_hash_end(uint64_t state, const void *bytes, size_t size)
+{
+    uint64_t word = 0;
+    size_t rest = size % sizeof word;
+    if (rest > 0)
+        memcpy(&word, (const char *)bytes + size - rest, rest);
+    return ns_mix64(ns_hash_words(state, bytes, size) ^ word);
+}
+
+uint64_t ns_hash(uint64_t key, const void *bytes, size_t size)
+{
+    return ns_hash_end(ns_subkey(key, size), bytes, size);
 }

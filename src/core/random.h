@@ -84,4 +84,8 @@ void ns_permutation(int32_t *items, int64_t count, uint64_t key);
 /* Folds bytes into a key. For tables and cache names, not for security. */
 uint64_t ns_hash(uint64_t key, const void *bytes, size_t size);
 
+/* The same in parts, from ns_subkey(key, all bytes). All but the last are multiples of 8 bytes. */
+uint64_t ns_hash_words(uint64_t state, const void *bytes, size_t size);
+uint64_t ns_hash_end(uint64_t state, const void *bytes, size_t size);
+
 #endif

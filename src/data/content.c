@@ -113,8 +113,9 @@ uint64_t *ns_image_set_contents(const ns_image_set *images)
     uint64_t *contents = NS_NEW(uint64_t, images->count);
     for (int64_t at = 0; at < images->count; at++) {
         ns_image image = {images->width, images->height, images->channels,
-                          .pixels = images->pixels + (size_t)at * ns_bytes_per_image(images)};
+                          .pixels = ns_pixels_of(images, at)};
         contents[at] = ns_image_content(&image, (int32_t[]){0, 0, image.width, image.height});
+        free(image.pixels);
     }
     return contents;
 }

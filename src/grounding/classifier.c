@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "core/memory.h"
+#include "data/images/set_builder.h"
 #include "vision/backbones/backbone_files.h"
 
 #define MAX_LAYERS 64
@@ -237,26 +238,37 @@ static ns_tensor *infer_log_probs(ns_tape *tape, ns_tensor *pixels, const void *
     return ns_joined_log_probs(tape, &classifier->knowledge->vocabulary, output.logits);
 }
 
-/* One image an example, in which its first object stands in for any that it lacks. */
-static ns_image_set join_images(const ns_split *split, int objects)
+typedef struct {
+    const ns_split *split;
+    int objects;
+} joining;
+
+static void join_objects(const void *self, int64_t first, int64_t count, uint8_t *pixels)
 {
-    const ns_image_set *apart = &split->images;
-    size_t bytes = ns_bytes_per_image(apart);
-    ns_image_set joined = {split->examples, apart->height * objects, apart->width, apart->channels,
-                           .pixels = ns_alloc(split->examples * objects, bytes)};
-    for (int64_t at = 0; at < split->examples * objects; at++) {
+    const ns_split *split = ((const joining *)self)->split;
+    int objects = ((const joining *)self)->objects;
+    for (int64_t at = first * objects; at < (first + count) * objects; at++) {
         int64_t image = split->image_of[split->image_of[at] == NS_PADDING ? at - at % objects : at];
-        memcpy(joined.pixels + at * bytes, apart->pixels + image * bytes, bytes);
+        ns_images_read(&split->images, image, 1, pixels);
+        pixels += ns_bytes_per_image(&split->images);
     }
-    return joined;
+}
+
+/* One image an example, in which its first object stands in for any that it lacks. */
+static ns_image_set join_images(ns_comm *host, const ns_split *split, int objects)
+{
+    ns_image_set joined = ns_images_like(&split->images, split->examples);
+    joined.height *= objects;
+    return ns_build_images(host, &joined, join_objects, &(joining){split, objects});
 }
 
 ns_predictions ns_classify(const ns_classifier *classifier, const ns_context *context,
                            const ns_split *split)
 {
     ns_predictions predictions = {.per_instance = classifier->joined > 1};
-    ns_image_set images = predictions.per_instance ? join_images(split, classifier->joined)
-                                                   : ns_classifier_input(classifier, split).images;
+    ns_image_set images = predictions.per_instance
+                              ? join_images(context->host, split, classifier->joined)
+                              : ns_classifier_input(classifier, split).images;
     ns_net_head model = {infer_log_probs, classifier};
     int64_t columns = (int64_t)classifier->joined * ns_classifier_values(classifier);
     predictions.log_q =

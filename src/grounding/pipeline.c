@@ -26,7 +26,7 @@ static ns_status prepare(ns_grounding_task *task, const ns_config *config, ns_co
     if (!ns_needs_proxy(settings))
         return NS_OK;
     return ns_plan_proxies(&task->plan, &settings->proxy, &task->dataset.splits[NS_TRAIN],
-                           vocabulary, err);
+                           vocabulary, host, err);
 }
 
 ns_status ns_grounding_prepare(ns_grounding_task *task, const ns_config *config, ns_comm *host,

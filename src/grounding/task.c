@@ -173,11 +173,8 @@ static uint64_t fingerprint(const ns_grounding_task *task)
 {
     const ns_vocabulary *vocabulary = &task->knowledge.vocabulary;
     uint64_t key = task->backbone_digest;
-    if (task->init) {
-        size_t size;
-        const char *bytes = ns_safetensors_bytes(task->init, &size);
-        key = ns_hash(key, bytes, size);
-    }
+    if (task->init)
+        key = ns_safetensors_hash(key, task->init);
     for (ns_split_id id = NS_TRAIN; id <= NS_VALIDATION; id++) {
         const ns_split *split = &task->dataset.splits[id];
         size_t each = (size_t)split->examples * sizeof(int32_t);
@@ -189,7 +186,7 @@ static uint64_t fingerprint(const ns_grounding_task *task)
                           (size_t)split->images.count * vocabulary->concepts * sizeof(int32_t));
     }
     for (int i = 0; i < task->plan.count; i++) {
-        if (task->plan.sources[i].imported.values)
+        if (task->plan.sources[i].imported.count > 0)
             key = ns_proxy_source_hash(key, &task->plan.sources[i]);
     }
     return key;

@@ -257,7 +257,7 @@ static void add_warm_start(ns_trainer *trainer)
     const ns_trainer_args *args = &trainer->args;
     double steps = (double)ns_job_steps(&trainer->job);
     size_t bytes = (size_t)args->train->examples * trainer->logic.diagram.slots * sizeof(int32_t);
-    trainer->pseudo_labels = ns_device_copy(&trainer->device_memory, args->pseudo_labels, bytes);
+    trainer->pseudo_labels = ns_device_view(&trainer->device_memory, args->pseudo_labels, bytes);
     trainer->method_first_step = llround(steps * args->warm_start);
     trainer->fade_end_step = (int64_t)ceil(steps * trainer->settings->egp.fade_by);
     ns_phase *phase =
@@ -305,11 +305,11 @@ static void add_labels(ns_trainer *trainer)
     ns_arena *memory = &trainer->device_memory;
     size_t examples = (size_t)args->train->examples;
     trainer->logic = ns_knowledge_to_device(args->classifier->knowledge, memory);
-    trainer->logic.labels = ns_device_copy(memory, args->train->labels,
+    trainer->logic.labels = ns_device_view(memory, args->train->labels,
                                            examples * diagram->label_size * sizeof(int32_t));
     if (args->log_priors)
         trainer->log_priors =
-            ns_device_copy(memory, args->log_priors, examples * diagram->width * sizeof(float));
+            ns_device_view(memory, args->log_priors, examples * diagram->width * sizeof(float));
     ns_label_noise_open(&trainer->noise, args->classifier->knowledge, args->train,
                         trainer->job.name, trainer->run, &trainer->host_memory, memory);
 }

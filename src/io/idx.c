@@ -61,43 +61,57 @@ static ns_status read_header(ns_idx *idx, gzFile file, const char *path, ns_erro
     return NS_OK;
 }
 
-static ns_status read_body(ns_idx *idx, gzFile file, const char *path, ns_error *err)
+ns_status ns_idx_open(ns_idx *idx, const char *path, ns_error *err)
 {
-    int64_t total = idx->sizes[0] * idx->sizes[1] * idx->sizes[2] * idx->sizes[3];
-    /* Memory follows the bytes that arrive, not the header's claim. */
-    for (int64_t done = 0; done < total;) {
-        int wanted = (int)NS_MIN(CHUNK, total - done);
-        idx->bytes = ns_resize(idx->bytes, done + wanted, 1);
-        int got = gzread(file, idx->bytes + done, (unsigned)wanted);
-        done += got;
-        if (got != wanted) {
-            NS_TRY(check_stream(file, path, err));
-            return ns_fail(err, NS_BAD_INPUT,
-                           "%s: cut off after %" PRId64 " of the %" PRId64
-                           " data bytes that its header announces",
-                           path, done, total);
-        }
-    }
-    if (gzgetc(file) != -1)
-        return ns_fail(err, NS_BAD_INPUT,
-                       "%s: longer than the %" PRId64 " data bytes that its header announces", path,
-                       total);
-    return check_stream(file, path, err);
+    *idx = (ns_idx){.sizes = {1, 1, 1, 1}, path, gzopen(path, "rb")};
+    if (!idx->file)
+        return ns_fail(err, NS_BAD_INPUT, "%s: %s", path, strerror(errno));
+    return read_header(idx, idx->file, path, err);
 }
 
-ns_status ns_idx_read(ns_idx *idx, const char *path, ns_error *err)
+static int64_t total_of(const ns_idx *idx)
 {
-    *idx = (ns_idx){.sizes = {1, 1, 1, 1}};
-    gzFile file = gzopen(path, "rb");
-    if (!file)
-        return ns_fail(err, NS_BAD_INPUT, "%s: %s", path, strerror(errno));
-    ns_status status = read_header(idx, file, path, err);
-    if (status == NS_OK)
-        status = read_body(idx, file, path, err);
-    gzclose(file);
+    return idx->sizes[0] * idx->sizes[1] * idx->sizes[2] * idx->sizes[3];
+}
+
+ns_status ns_idx_read(ns_idx *idx, uint8_t *bytes, int64_t count, ns_error *err)
+{
+    int got = gzread(idx->file, bytes, (unsigned)count);
+    idx->done += got;
+    if (got != count) {
+        NS_TRY(check_stream(idx->file, idx->path, err));
+        return ns_fail(err, NS_BAD_INPUT,
+                       "%s: cut off after %" PRId64 " of the %" PRId64
+                       " data bytes that its header announces",
+                       idx->path, idx->done, total_of(idx));
+    }
+    if (idx->done == total_of(idx) && gzgetc(idx->file) != -1)
+        return ns_fail(err, NS_BAD_INPUT,
+                       "%s: longer than the %" PRId64 " data bytes that its header announces",
+                       idx->path, total_of(idx));
+    return idx->done == total_of(idx) ? check_stream(idx->file, idx->path, err) : NS_OK;
+}
+
+/* Memory follows the bytes that arrive, not the header's claim. */
+ns_status ns_idx_read_all(ns_idx *idx, uint8_t **bytes, ns_error *err)
+{
+    *bytes = NULL;
+    ns_status status = NS_OK;
+    while (status == NS_OK && idx->done < total_of(idx)) {
+        int64_t wanted = NS_MIN(CHUNK, total_of(idx) - idx->done);
+        *bytes = ns_resize(*bytes, idx->done + wanted, 1);
+        status = ns_idx_read(idx, *bytes + idx->done, wanted, err);
+    }
     if (status != NS_OK) {
-        free(idx->bytes);
-        idx->bytes = NULL;
+        free(*bytes);
+        *bytes = NULL;
     }
     return status;
+}
+
+void ns_idx_close(ns_idx *idx)
+{
+    if (idx->file)
+        gzclose(idx->file);
+    idx->file = NULL;
 }

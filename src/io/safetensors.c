@@ -1,18 +1,24 @@
 #include "io/safetensors.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 #include <yajl/yajl_tree.h>
 #include <zlib.h>
 
 #include "core/file.h"
 #include "core/memory.h"
+#include "core/random.h"
 #include "core/text.h"
 #include "io/half.h"
 #include "io/json.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "safetensors is little-endian");
 
-#define MAX_FILE ((size_t)64 << 30)
+#define MAX_HEADER 100000000 /* the format's own limit */
+#define BLOCK (1 << 18)
 #define CHECKSUM_FIELD "\"crc32\":\""
 #define BLANK_CHECKSUM "00000000" /* stands in the header while the checksum is computed */
 #define CHECKSUM_DIGITS 8
@@ -20,8 +26,9 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "safetensors is little
 static const char *const dtype_names[] = {"F32", "F64", "I32", "I64"};
 
 struct ns_safetensors {
-    char *path, *bytes;
-    const char *data;
+    char *path;
+    int file;
+    int64_t data_offset;
     size_t data_size;
     yajl_val header;
 };
@@ -134,25 +141,47 @@ static bool checksum_holds(const ns_safetensors *file, char *header, size_t head
     uLong stored = strtoul(digits, NULL, 16);
     memset(digits, '0', CHECKSUM_DIGITS);
     uLong checksum = header_checksum(header, header_size);
-    return stored == add_to_checksum(checksum, file->data, file->data_size);
+    char *block = NS_NEW(char, BLOCK);
+    bool read = true;
+    for (size_t done = 0; read && done < file->data_size; done += BLOCK) {
+        size_t size = NS_MIN(BLOCK, file->data_size - done);
+        read = ns_read_at(file->file, block, size, file->data_offset + (int64_t)done);
+        checksum = add_to_checksum(checksum, block, size);
+    }
+    free(block);
+    return read && stored == checksum;
 }
 
-static ns_status parse(ns_safetensors *file, size_t size, ns_file_format format, ns_error *err)
+static ns_status unreadable(const ns_safetensors *file, ns_error *err)
 {
-    uint64_t header_size = UINT64_MAX;
-    if (size >= sizeof header_size)
-        memcpy(&header_size, file->bytes, sizeof header_size);
-    if (size < sizeof header_size || header_size > size - sizeof header_size)
-        return ns_fail(err, NS_BAD_INPUT, "%s: cut off, or not a safetensors file", file->path);
-    file->data = file->bytes + sizeof header_size + header_size;
-    file->data_size = size - sizeof header_size - header_size;
+    return ns_fail(err, NS_BAD_INPUT, "%s: %s", file->path, strerror(errno));
+}
 
-    char *header = ns_alloc((int64_t)header_size + 1, 1);
-    memcpy(header, file->bytes + sizeof header_size, header_size);
+/* The caller frees it, on failure too. */
+static ns_status read_header(ns_safetensors *file, char **header, size_t *length, ns_error *err)
+{
+    struct stat info;
+    if (file->file < 0 || fstat(file->file, &info))
+        return unreadable(file, err);
+    uint64_t size = (uint64_t)info.st_size, header_size = UINT64_MAX;
+    if (size >= sizeof header_size && !ns_read_at(file->file, &header_size, sizeof header_size, 0))
+        return unreadable(file, err);
+    if (header_size > MAX_HEADER || header_size > size - sizeof header_size)
+        return ns_fail(err, NS_BAD_INPUT, "%s: cut off, or not a safetensors file", file->path);
+    file->data_offset = (int64_t)(sizeof header_size + header_size);
+    file->data_size = size - sizeof header_size - header_size;
+    *header = ns_alloc((int64_t)header_size + 1, 1);
+    *length = header_size;
+    return ns_read_at(file->file, *header, header_size, sizeof header_size) ? NS_OK
+                                                                            : unreadable(file, err);
+}
+
+static ns_status parse(ns_safetensors *file, char *header, size_t header_size,
+                       ns_file_format format, ns_error *err)
+{
     bool has_checksum = strstr(header, CHECKSUM_FIELD) != NULL;
     bool intact = !format.kind || checksum_holds(file, header, header_size);
     file->header = intact ? yajl_tree_parse(header, NULL, 0) : NULL;
-    free(header);
 
     if (!format.kind)
         return YAJL_IS_OBJECT(file->header)
@@ -171,33 +200,42 @@ static ns_status parse(ns_safetensors *file, size_t size, ns_file_format format,
     return NS_OK;
 }
 
-ns_status ns_safetensors_adopt(ns_safetensors **out, const char *path, char *bytes, size_t size,
-                               ns_file_format format, ns_error *err)
+ns_status ns_safetensors_open(ns_safetensors **out, const char *path, ns_file_format format,
+                              ns_error *err)
 {
     ns_safetensors *file = NS_NEW(ns_safetensors, 1);
     file->path = ns_format("%s", path);
-    file->bytes = bytes;
-    ns_status status = parse(file, size, format, err);
+    file->file = open(path, O_RDONLY | O_CLOEXEC);
+    char *header = NULL;
+    size_t header_size = 0;
+    ns_status status = read_header(file, &header, &header_size, err);
+    if (status == NS_OK)
+        status = parse(file, header, header_size, format, err);
+    free(header);
     if (status != NS_OK)
         ns_safetensors_close(file);
     *out = status == NS_OK ? file : NULL;
     return status;
 }
 
-ns_status ns_safetensors_open(ns_safetensors **out, const char *path, ns_file_format format,
-                              ns_error *err)
+uint64_t ns_safetensors_hash(uint64_t key, const ns_safetensors *file)
 {
-    *out = NULL;
-    char *bytes;
-    size_t size;
-    NS_TRY(ns_read_file(path, MAX_FILE, &bytes, &size, err));
-    return ns_safetensors_adopt(out, path, bytes, size, format, err);
+    if (!ns_hash_file(&key, file->file, (size_t)file->data_offset + file->data_size))
+        ns_fatal("%s: %s", file->path, strerror(errno));
+    return key;
 }
 
-char *ns_safetensors_bytes(const ns_safetensors *file, size_t *size)
+char *ns_safetensors_names(const ns_safetensors *file)
 {
-    *size = (size_t)(file->data - file->bytes) + file->data_size;
-    return file->bytes;
+    char *names;
+    size_t size;
+    FILE *stream = open_memstream(&names, &size);
+    if (!stream)
+        ns_fatal("out of memory");
+    for (size_t i = 0; i < file->header->u.object.len; i++)
+        fprintf(stream, "\n%s\n", file->header->u.object.keys[i]);
+    fclose(stream);
+    return names;
 }
 
 void ns_safetensors_close(ns_safetensors *file)
@@ -206,7 +244,8 @@ void ns_safetensors_close(ns_safetensors *file)
         return;
     yajl_tree_free(file->header);
     free(file->path);
-    free(file->bytes);
+    if (file->file >= 0)
+        close(file->file);
     free(file);
 }
 
@@ -233,9 +272,9 @@ int64_t ns_safetensors_rows(const ns_safetensors *file, const char *name)
     return integer_at(field(file, name, "shape", yajl_t_array), 0);
 }
 
-/* Copies the bytes of an entry that has the array's shape, and this type and element size. */
-static ns_status copy_entry(const ns_safetensors *file, const ns_array *array, const char *wanted,
-                            size_t size, ns_error *err)
+/* Where in the file the entry is, which has the array's shape, and this type and element size. */
+static ns_status find_entry(const ns_safetensors *file, const ns_array *array, const char *wanted,
+                            size_t size, int64_t *offset, ns_error *err)
 {
     yajl_val shape = field(file, array->name, "shape", yajl_t_array);
     if (!shape)
@@ -260,9 +299,29 @@ static ns_status copy_entry(const ns_safetensors *file, const ns_array *array, c
     if (begin < 0 || end < begin || (size_t)end > file->data_size || (size_t)(end - begin) != bytes)
         return ns_fail(err, NS_BAD_INPUT, "%s: %s lies outside the file, which may be cut off",
                        file->path, array->name);
-    if (array->data)
-        memcpy(array->data, file->data + begin, bytes);
+    *offset = file->data_offset + begin;
     return NS_OK;
+}
+
+static ns_status copy_entry(const ns_safetensors *file, const ns_array *array, const char *wanted,
+                            size_t size, ns_error *err)
+{
+    int64_t offset = 0;
+    NS_TRY(find_entry(file, array, wanted, size, &offset, err));
+    size_t bytes = (size_t)ns_shape_count(array->shape) * size;
+    return !array->data || ns_read_at(file->file, array->data, bytes, offset)
+               ? NS_OK
+               : unreadable(file, err);
+}
+
+ns_status ns_safetensors_get_part(const ns_safetensors *file, const ns_array *array, int64_t first,
+                                  int64_t count, ns_error *err)
+{
+    int64_t offset = 0, size = (int64_t)ns_dtype_size(array->type);
+    NS_TRY(find_entry(file, array, dtype_names[array->type], (size_t)size, &offset, err));
+    return ns_read_at(file->file, array->data, (size_t)(count * size), offset + first * size)
+               ? NS_OK
+               : unreadable(file, err);
 }
 
 ns_status ns_safetensors_get(const ns_safetensors *file, const ns_array *array, ns_error *err)

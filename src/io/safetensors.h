@@ -38,15 +38,16 @@ void ns_safetensors_put(FILE *stream, ns_file_format format, const ns_array *arr
 
 typedef struct ns_safetensors ns_safetensors;
 
-/* Checks kind, version and checksum. *out is NULL on failure. */
+/* Checks kind, version and checksum. Only the header stays in memory. *out is NULL on failure. */
 ns_status ns_safetensors_open(ns_safetensors **out, const char *path, ns_file_format format,
                               ns_error *err);
 void ns_safetensors_close(ns_safetensors *file);
 
-/* The same from a file's bytes, which it takes over. The path is for messages. */
-ns_status ns_safetensors_adopt(ns_safetensors **out, const char *path, char *bytes, size_t size,
-                               ns_file_format format, ns_error *err);
-char *ns_safetensors_bytes(const ns_safetensors *file, size_t *size);
+/* ns_hash of the whole file. */
+uint64_t ns_safetensors_hash(uint64_t key, const ns_safetensors *file);
+
+/* The entries' names, each between two line feeds. The caller frees them. */
+char *ns_safetensors_names(const ns_safetensors *file);
 
 /* That entry of the metadata, or "". */
 const char *ns_safetensors_note(const ns_safetensors *file, const char *key);
@@ -57,7 +58,12 @@ bool ns_safetensors_has(const ns_safetensors *file, const char *name);
  * With NULL there it only checks that. */
 ns_status ns_safetensors_get(const ns_safetensors *file, const ns_array *array, ns_error *err);
 
-/* The same for NS_F32, where the entry may also be F16 or BF16. Its values must be finite. */
+/* Only the elements first..first + count − 1, which go to the front of array->data. */
+ns_status ns_safetensors_get_part(const ns_safetensors *file, const ns_array *array, int64_t first,
+                                  int64_t count, ns_error *err);
+
+/* ns_safetensors_get for NS_F32, where the entry may also be F16 or BF16. Its values must be
+ * finite. */
 ns_status ns_safetensors_get_reals(const ns_safetensors *file, const ns_array *array,
                                    ns_error *err);
 

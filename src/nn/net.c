@@ -1,6 +1,7 @@
 #include "nn/net.h"
 
 #include "core/memory.h"
+#include "data/images/set_builder.h"
 #include "tensor/feed.h"
 
 #define MAX_LAYER_VALUES 1e9
@@ -130,33 +131,58 @@ ns_tensor *ns_net_run(const ns_net *net, int first, int end, ns_tape *tape, ns_t
     return ns_cast(tape, x, NS_FLOAT32);
 }
 
+typedef struct {
+    ns_net_head model;
+    int64_t columns;
+    int batch;
+    ns_backend *backend;
+    const ns_image_set *images;
+} inference;
+
+static void infer_some(const void *self, int64_t first, int64_t count, uint8_t *outputs)
+{
+    const inference *in = self;
+    size_t row_bytes = (size_t)in->columns * sizeof(float);
+    int rows = (int)ns_ceil_div(count, NS_MAX(ns_ceil_div(count, in->batch), 1));
+    ns_tape tape = ns_tape_new(in->backend, NULL, NULL);
+    for (int64_t done = 0; done < count; done += rows) {
+        int now = (int)NS_MIN(rows, count - done);
+        ns_tape_restart(&tape, NS_TAPE_INFER);
+        ns_tensor *x = ns_feed_stream(&tape, in->images, first + done, now, rows);
+        ns_tensor *y = in->model.apply(&tape, x, in->model.self);
+        in->backend->download(in->backend, outputs + done * row_bytes, y->data, now * row_bytes);
+    }
+    ns_tape_free(&tape);
+}
+
+static int usual_batch(const ns_image_set *images)
+{
+    return NS_MAX(1, INFERENCE_PIXELS / ns_values_per_image(images));
+}
+
 float *ns_infer(ns_net_head model, int64_t columns, const ns_context *context,
                 const ns_image_set *images)
 {
-    return ns_infer_in_batches(
-        model, columns, NS_MAX(1, INFERENCE_PIXELS / ns_values_per_image(images)), context, images);
+    return ns_infer_in_batches(model, columns, usual_batch(images), context, images);
 }
 
 float *ns_infer_in_batches(ns_net_head model, int64_t columns, int batch, const ns_context *context,
                            const ns_image_set *images)
 {
-    ns_backend *backend = context->backend;
     float *outputs = NS_NEW(float, images->count *columns);
     ns_share share = ns_comm_share(context->host, images->count);
-    int64_t passes = ns_ceil_div(share.count, batch);
-    int rows = (int)ns_ceil_div(share.count, NS_MAX(passes, 1));
-    ns_tape tape = ns_tape_new(backend, NULL, NULL);
-    for (int64_t done = 0; done < share.count; done += rows) {
-        int count = (int)NS_MIN(rows, share.count - done);
-        ns_tape_restart(&tape, NS_TAPE_INFER);
-        ns_tensor *x = ns_feed_stream(&tape, images, share.begin + done, count, rows);
-        ns_tensor *y = model.apply(&tape, x, model.self);
-        backend->download(backend, outputs + (share.begin + done) * columns, y->data,
-                          (size_t)(count * columns) * sizeof(float));
-    }
-    ns_tape_free(&tape);
+    infer_some(&(inference){model, columns, batch, context->backend, images}, share.begin,
+               share.count, (uint8_t *)(outputs + share.begin * columns));
     ns_comm_gather_shares(context->host, outputs, images->count, (size_t)columns * sizeof(float));
     return outputs;
+}
+
+ns_image_set ns_infer_vectors(ns_net_head model, int columns, int batch, const ns_context *context,
+                              const ns_image_set *images)
+{
+    ns_image_set shape = ns_vectors(images->count, columns, NULL);
+    return ns_build_images(context->host, &shape, infer_some,
+                           &(inference){model, columns, batch, context->backend, images});
 }
 
 typedef struct {
@@ -172,10 +198,10 @@ static ns_tensor *run_headed(ns_tape *tape, ns_tensor *x, const void *self)
     return model->head.apply ? model->head.apply(tape, y, model->head.self) : y;
 }
 
-float *ns_net_infer(const ns_net *net, int layers, ns_net_head head, const ns_context *context,
-                    const ns_image_set *images)
+ns_image_set ns_net_infer(const ns_net *net, int layers, ns_net_head head,
+                          const ns_context *context, const ns_image_set *images)
 {
     int64_t columns = ns_shape_count(net->params.list[net->layers[layers - 1].bias].tensor.shape);
-    return ns_infer((ns_net_head){run_headed, &(headed_net){net, layers, head}}, columns, context,
-                    images);
+    return ns_infer_vectors((ns_net_head){run_headed, &(headed_net){net, layers, head}},
+                            (int)columns, usual_batch(images), context, images);
 }

@@ -67,9 +67,13 @@ float *ns_infer(ns_net_head model, int64_t columns, const ns_context *context,
 float *ns_infer_in_batches(ns_net_head model, int64_t columns, int batch, const ns_context *context,
                            const ns_image_set *images);
 
+/* The same for outputs that may be too large for every rank to hold. The caller frees the set. */
+ns_image_set ns_infer_vectors(ns_net_head model, int columns, int batch, const ns_context *context,
+                              const ns_image_set *images);
+
 /* The same for the first `layers` layers, of which the last is linear, and a head that keeps their
  * shape. */
-float *ns_net_infer(const ns_net *net, int layers, ns_net_head head, const ns_context *context,
-                    const ns_image_set *images);
+ns_image_set ns_net_infer(const ns_net *net, int layers, ns_net_head head,
+                          const ns_context *context, const ns_image_set *images);
 
 #endif

@@ -25,18 +25,20 @@ void ns_scaler_fit(ns_scaler scaler, ns_backend *backend, const ns_image_set *ve
     if (!scaler.mean)
         return;
     int columns = vectors->channels;
-    const float *x = (const void *)vectors->pixels;
+    float *x = NS_NEW(float, columns);
     double *sums = NS_NEW(double, columns), *squares = NS_NEW(double, columns);
     float *mean = NS_NEW(float, columns), *scale = NS_NEW(float, columns);
     for (int64_t row = 0; row < vectors->count; row++) {
+        ns_images_read(vectors, row, 1, x);
         for (int c = 0; c < columns; c++)
-            sums[c] += x[row * columns + c];
+            sums[c] += x[c];
     }
     for (int c = 0; c < columns; c++)
         mean[c] = (float)(sums[c] / (double)vectors->count);
     for (int64_t row = 0; row < vectors->count; row++) {
+        ns_images_read(vectors, row, 1, x);
         for (int c = 0; c < columns; c++) {
-            double gap = (double)x[row * columns + c] - mean[c];
+            double gap = (double)x[c] - mean[c];
             squares[c] += gap * gap;
         }
     }
@@ -46,6 +48,7 @@ void ns_scaler_fit(ns_scaler scaler, ns_backend *backend, const ns_image_set *ve
     }
     backend->upload(backend, scaler.mean->data, mean, (size_t)columns * sizeof *mean);
     backend->upload(backend, scaler.scale->data, scale, (size_t)columns * sizeof *scale);
+    free(x);
     free(sums);
     free(squares);
     free(mean);

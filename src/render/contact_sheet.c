@@ -18,10 +18,9 @@ ns_contact_sheet_layout ns_lay_out_tiles(const ns_image_set *like, int count, in
                                      (int)ns_ceil_div(like->width, stride), stride};
 }
 
-static uint8_t shrink(ns_tile tile, int stride, int y, int x, int channel)
+static uint8_t shrink(const ns_image_set *from, const uint8_t *pixels, int stride, int y, int x,
+                      int channel)
 {
-    const ns_image_set *from = tile.images;
-    const uint8_t *pixels = from->pixels + tile.image * ns_bytes_per_image(from);
     int sum = 0, count = 0;
     for (int row = y * stride; row < NS_MIN((y + 1) * stride, from->height); row++) {
         for (int column = x * stride; column < NS_MIN((x + 1) * stride, from->width); column++) {
@@ -46,11 +45,13 @@ uint8_t *ns_contact_sheet_png(ns_contact_sheet_layout layout, const ns_tile *til
     for (int i = 0; i < count; i++) {
         uint8_t *corner =
             sheet + (i / layout.columns * down * width + i % layout.columns * across) * channels;
-        for (int at = 0; tiles[i].images && at < layout.height * layout.width * channels; at++) {
+        uint8_t *pixels = tiles[i].images ? ns_pixels_of(tiles[i].images, tiles[i].image) : NULL;
+        for (int at = 0; pixels && at < layout.height * layout.width * channels; at++) {
             int y = at / channels / layout.width, x = at / channels % layout.width;
             corner[(y * width + x) * channels + at % channels] =
-                shrink(tiles[i], layout.stride, y, x, at % channels);
+                shrink(tiles[i].images, pixels, layout.stride, y, x, at % channels);
         }
+        free(pixels);
     }
     uint8_t *png = ns_png_encode(sheet, (int)height, (int)width, channels, size);
     free(sheet);

@@ -93,6 +93,13 @@ void ns_parity_keep_host(ns_parity_check *t, const float *host, int64_t count)
     add_output(t, REALS, memcpy(ns_parity_zeros(t, bytes), host, bytes), count, sizeof *host);
 }
 
+void ns_parity_keep_vectors(ns_parity_check *t, const ns_image_set *vectors)
+{
+    float *values = ns_parity_zeros(t, ns_image_set_bytes(vectors));
+    ns_images_read(vectors, 0, vectors->count, values);
+    add_output(t, REALS, values, vectors->count * vectors->channels, sizeof *values);
+}
+
 void ns_parity_keep_at_scale(ns_parity_check *t, const float *host, int64_t count, float scale)
 {
     ns_parity_keep_host(t, host, count);

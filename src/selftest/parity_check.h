@@ -7,6 +7,7 @@
 
 #include "comm/comm.h"
 #include "core/memory.h"
+#include "data/images/image_set.h"
 #include "selftest/jitter.h"
 
 /* The largest error so far, and the variant of the check that had it. */
@@ -65,6 +66,7 @@ void ns_parity_keep_typed(ns_parity_check *t, ns_float_type type, const void *de
 
 /* Reals that are already in host memory. */
 void ns_parity_keep_host(ns_parity_check *t, const float *host, int64_t count);
+void ns_parity_keep_vectors(ns_parity_check *t, const ns_image_set *vectors);
 /* The same, where the divisor of the error is at least `scale`. */
 void ns_parity_keep_at_scale(ns_parity_check *t, const float *host, int64_t count, float scale);
 

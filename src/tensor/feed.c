@@ -2,19 +2,40 @@
 
 #include "core/memory.h"
 
-/* Larger mapped images stay in their file, where a rank reads only those of its batches. */
-#define MAX_MAPPED_COPY (64 << 20)
+/* A larger file is not worth reading whole, since a rank needs only the images of its batches. */
+#define MAX_FILE_COPY ((size_t)2 << 30)
+#define UPLOAD_BYTES (4 << 20)
 
 /* Packed batches come in few sizes, since a GPU plans its convolutions for each. */
 #define PACKING_STEP 32
+
+static const uint8_t *upload_file(const ns_image_set *images, ns_arena *device_memory)
+{
+    ns_backend *backend = device_memory->allocator.owner;
+    size_t bytes = ns_bytes_per_image(images);
+    int64_t most = ns_ceil_div(UPLOAD_BYTES, (int64_t)bytes);
+    uint8_t *pixels = ns_arena_take(device_memory, ns_image_set_bytes(images));
+    uint8_t *block = ns_alloc(most, bytes);
+    for (int64_t first = 0; first < images->count; first += most) {
+        int64_t count = NS_MIN(most, images->count - first);
+        ns_images_read(images, first, count, block);
+        backend->upload(backend, pixels + first * bytes, block, count * bytes);
+    }
+    free(block);
+    return pixels;
+}
 
 ns_feed ns_feed_of_images(const ns_image_set *images, ns_arena *device_memory)
 {
     ns_backend *backend = device_memory->allocator.owner;
     ns_feed feed = {.images = *images, .objects = 1};
-    size_t bytes = (size_t)images->count * ns_bytes_per_image(images);
-    if (bytes <= backend->free_bytes(backend) / 2 && images->mapped <= MAX_MAPPED_COPY)
-        feed.device_pixels = ns_device_copy(device_memory, images->pixels, bytes);
+    size_t bytes = ns_image_set_bytes(images);
+    if (bytes > backend->free_bytes(backend) / 2)
+        return feed;
+    if (!images->file)
+        feed.device_pixels = ns_device_view(device_memory, images->pixels, bytes);
+    else if (!ns_shares_host_memory(backend) && bytes <= MAX_FILE_COPY)
+        feed.device_pixels = upload_file(images, device_memory);
     return feed;
 }
 
@@ -33,7 +54,7 @@ ns_feed ns_feed_regrouped(ns_feed feed, const int32_t *image_of, int64_t example
     feed.ragged &= objects > 1;
     feed.image_of = image_of;
     feed.device_image_of =
-        ns_device_copy(device_memory, image_of, (size_t)examples * objects * sizeof(int32_t));
+        ns_device_view(device_memory, image_of, (size_t)examples * objects * sizeof(int32_t));
     return feed;
 }
 
@@ -100,7 +121,7 @@ static const uint8_t *collect_on_host(ns_tape *tape, const ns_feed *feed, const 
         int64_t image = example == NS_PADDING ? 0
                         : feed->image_of      ? feed->image_of[instance]
                                               : instance;
-        memcpy(pixels + at * size, feed->images.pixels + image * size, size);
+        ns_images_read(&feed->images, image, 1, pixels + at * size);
     }
     return pixels;
 }
@@ -168,6 +189,7 @@ ns_instances ns_feed_load(ns_tape *tape, const ns_feed *feed, const int32_t *exa
 ns_tensor *ns_feed_stream(ns_tape *tape, const ns_image_set *images, int64_t first, int count,
                           int rows)
 {
-    return gather_from_host(tape, images, images->pixels + first * ns_bytes_per_image(images),
-                            count, rows, 0);
+    uint8_t *pixels = ns_arena_take(&tape->host_memory, count * ns_bytes_per_image(images));
+    ns_images_read(images, first, count, pixels);
+    return gather_from_host(tape, images, pixels, count, rows, 0);
 }

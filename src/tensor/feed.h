@@ -6,7 +6,8 @@
 #include "tensor/ops.h"
 
 /* Images, and which of them each example shows. They stay on the device if they take at most half
- * of its free memory, and 64 MB if they are mapped; otherwise each batch's are uploaded. */
+ * of its free memory, and 2 GB if they are in a file, which the CPU never copies. Otherwise each
+ * batch's are uploaded. */
 typedef struct {
     ns_image_set images;          /* host */
     const uint8_t *device_pixels; /* NULL if they do not fit */

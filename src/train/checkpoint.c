@@ -7,6 +7,8 @@
 #include "io/safetensors.h"
 #include "train/folder.h"
 
+#define ELEMENTS_AT_ONCE (1 << 18)
+
 static const ns_file_format checkpoint_format = {"nesy checkpoint", 1};
 
 typedef struct {
@@ -21,7 +23,8 @@ struct ns_checkpoint {
     const ns_context *context;
     char *path, *previous_path;
     bool is_sound; /* the file at `path`, which is then worth keeping as the previous one */
-    ns_safetensors *loaded;
+    ns_safetensors *loaded; /* rank 0's */
+    char *names;            /* of its sections, on every rank; or NULL */
     section *sections;
     int count;
     ns_status restored;
@@ -47,6 +50,7 @@ void ns_checkpoint_free(ns_checkpoint *checkpoint)
         free(checkpoint->sections[i].name);
     free(checkpoint->sections);
     ns_safetensors_close(checkpoint->loaded);
+    free(checkpoint->names);
     free(checkpoint->path);
     free(checkpoint->previous_path);
     free(checkpoint);
@@ -76,18 +80,10 @@ ns_status ns_checkpoint_load(ns_checkpoint *checkpoint, ns_error *err)
 {
     ns_comm *host = checkpoint->context->host;
     NS_TRY(ns_comm_agree(host, host->rank == 0 ? open_newest(checkpoint, err) : NS_OK, err));
-    size_t size = 0;
-    char *bytes = checkpoint->loaded ? ns_safetensors_bytes(checkpoint->loaded, &size) : NULL;
-    host->broadcast(host, &size, sizeof size, 0);
-    if (size == 0)
-        return NS_OK;
-    if (host->rank > 0)
-        bytes = ns_alloc(1, size);
-    host->broadcast(host, bytes, size, 0);
-    ns_status status = host->rank == 0 ? NS_OK
-                                       : ns_safetensors_adopt(&checkpoint->loaded, checkpoint->path,
-                                                              bytes, size, checkpoint_format, err);
-    return ns_comm_agree(host, status, err);
+    char *names = checkpoint->loaded ? ns_safetensors_names(checkpoint->loaded) : NULL;
+    checkpoint->names = ns_comm_broadcast_text(host, names ? names : "");
+    free(names);
+    return NS_OK;
 }
 
 bool ns_checkpoint_fingerprint(const char *folder, uint64_t *fingerprint)
@@ -103,8 +99,8 @@ bool ns_checkpoint_fingerprint(const char *folder, uint64_t *fingerprint)
 
 bool ns_checkpoint_holds(const ns_checkpoint *checkpoint, const char *owner, const char *name)
 {
-    char *full = ns_format("%s.%s", owner, name);
-    bool holds = checkpoint->loaded && ns_safetensors_has(checkpoint->loaded, full);
+    char *full = ns_format("\n%s.%s\n", owner, name);
+    bool holds = checkpoint->names && strstr(checkpoint->names, full);
     free(full);
     return holds;
 }
@@ -117,7 +113,7 @@ static size_t section_bytes(const section *s)
 /* A section that the host cannot read gets a buffer, which release_view frees. */
 static ns_array host_view(ns_backend *backend, const section *s)
 {
-    bool readable = s->residence == NS_ON_HOST || backend->free_bytes(backend) == SIZE_MAX;
+    bool readable = s->residence == NS_ON_HOST || ns_shares_host_memory(backend);
     return (ns_array){
         s->name, s->type, {1, {s->count}}, readable ? s->data : ns_alloc(1, section_bytes(s))};
 }
@@ -128,20 +124,40 @@ static void release_view(const section *s, const ns_array *view)
         free(view->data);
 }
 
+/* A part at a time, so that resuming takes no more memory than the state itself. */
+static ns_status restore(const ns_checkpoint *checkpoint, const section *s, ns_error *err)
+{
+    ns_comm *host = checkpoint->context->host;
+    ns_backend *backend = checkpoint->context->backend;
+    size_t size = ns_dtype_size(s->type);
+    ns_array part = {
+        s->name, s->type, {1, {s->count}}, ns_alloc(NS_MIN(s->count, ELEMENTS_AT_ONCE), size)};
+    ns_status status = NS_OK;
+    for (int64_t first = 0; status == NS_OK && first < NS_MAX(s->count, 1);
+         first += ELEMENTS_AT_ONCE) {
+        int64_t count = NS_MIN(ELEMENTS_AT_ONCE, s->count - first);
+        if (host->rank == 0)
+            status = ns_safetensors_get_part(checkpoint->loaded, &part, first, count, err);
+        if ((status = ns_comm_agree(host, status, err)) != NS_OK || count == 0)
+            break;
+        host->broadcast(host, part.data, count * size, 0);
+        if (s->residence == NS_ON_HOST)
+            memcpy((char *)s->data + first * size, part.data, count * size);
+        else
+            backend->upload(backend, (char *)s->data + first * size, part.data, count * size);
+    }
+    free(part.data);
+    return status;
+}
+
 void ns_checkpoint_track(ns_checkpoint *checkpoint, const char *owner, const char *name,
                          ns_residence residence, ns_dtype type, int64_t count, void *data)
 {
     NS_GROW(checkpoint->sections, checkpoint->count);
     section *s = &checkpoint->sections[checkpoint->count++];
     *s = (section){ns_format("%s.%s", owner, name), residence, type, count, data};
-    if (!ns_checkpoint_holds(checkpoint, owner, name) || checkpoint->restored != NS_OK)
-        return;
-    ns_backend *backend = checkpoint->context->backend;
-    ns_array view = host_view(backend, s);
-    checkpoint->restored = ns_safetensors_get(checkpoint->loaded, &view, &checkpoint->mismatch);
-    if (view.data != data)
-        backend->upload(backend, data, view.data, section_bytes(s));
-    release_view(s, &view);
+    if (ns_checkpoint_holds(checkpoint, owner, name) && checkpoint->restored == NS_OK)
+        checkpoint->restored = restore(checkpoint, s, &checkpoint->mismatch);
 }
 
 void ns_checkpoint_forget(ns_checkpoint *checkpoint, const char *owner)

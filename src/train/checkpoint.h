@@ -20,8 +20,8 @@ ns_status ns_checkpoint_load(ns_checkpoint *checkpoint, ns_error *err);
 /* Whether the loaded file has the section OWNER.NAME. */
 bool ns_checkpoint_holds(const ns_checkpoint *checkpoint, const char *owner, const char *name);
 
-/* data[count] must stay valid until its owner is forgotten. A saved section of another size is
- * reported by ns_checkpoint_check. */
+/* Collective. data[count] must stay valid until its owner is forgotten. A saved section of another
+ * size is reported by ns_checkpoint_check. */
 void ns_checkpoint_track(ns_checkpoint *checkpoint, const char *owner, const char *name,
                          ns_residence residence, ns_dtype type, int64_t count, void *data);
 void ns_checkpoint_forget(ns_checkpoint *checkpoint, const char *owner);

@@ -30,12 +30,17 @@ TEST(the_fuzzy_graph_is_symmetric_among_anchors_and_calibrated_beyond)
     float *unit = HOST(float, 2 * POINTS), *dense = HOST(float, POINTS *POINTS);
     for (int64_t i = 0; i < POINTS; i++)
         sincosf(6 * ns_random_unit(&test_random), &unit[2 * i], &unit[2 * i + 1]);
-    ns_graph graph = ns_fuzzy_graph(&test_context, unit, POINTS, ANCHORS, 2, 16);
+    ns_nearest_args search = ns_anchor_search(DEVICE(unit, 2 * ANCHORS), ANCHORS, 2, 16);
+    ns_graph graphs[] = {
+        ns_fuzzy_graph(&test_context, search),
+        ns_edges_to_anchors(BACKEND, search, unit + 2L * ANCHORS, POINTS - ANCHORS)};
     for (int i = 0; i < POINTS; i++) {
+        const ns_graph *graph = &graphs[i / ANCHORS];
+        const int32_t *first = graph->edge_first + i % ANCHORS;
         double total = 0;
-        for (int edge = graph.edge_first[i]; edge < graph.edge_first[i + 1]; edge++) {
-            CU_ASSERT(graph.edge_to[edge] < ANCHORS && graph.edge_to[edge] != i);
-            total += dense[i * POINTS + graph.edge_to[edge]] += graph.edge_weight[edge];
+        for (int edge = first[0]; edge < first[1]; edge++) {
+            CU_ASSERT(graph->edge_to[edge] < ANCHORS && graph->edge_to[edge] != i);
+            total += dense[i * POINTS + graph->edge_to[edge]] += graph->edge_weight[edge];
         }
         CU_ASSERT(i < ANCHORS ? total > 3.99 : fabs(total - 4) < 0.01); /* log₂ 16 */
     }
@@ -44,16 +49,18 @@ TEST(the_fuzzy_graph_is_symmetric_among_anchors_and_calibrated_beyond)
         asymmetry = fmax(asymmetry, fabsf(dense[at / ANCHORS * POINTS + at % ANCHORS] -
                                           dense[at % ANCHORS * POINTS + at / ANCHORS]));
     CU_ASSERT(asymmetry < 1e-6);
-    ns_graph_free(&graph);
+    ns_graph_free(&graphs[0]);
+    ns_graph_free(&graphs[1]);
 }
 
 /* Of the clusters or of the two sides of the sketch, whichever is lower. */
-static double purity(const float *x, int points, int dims, int64_t sample)
+static double purity(float *x, int points, int dims, int64_t sample)
 {
     ns_cluster_settings settings = {2, 4, 15, 5, 200, sample, .key = 3};
     float *responsibilities = HOST(float, 2 * points), weights[2],
           *sketch = HOST(float, 2 * points);
-    ns_find_clusters(&test_context, x, points, dims, &settings, responsibilities, weights, sketch);
+    ns_find_clusters(&test_context, ns_all_columns(ns_vectors(points, dims, x)), &settings,
+                     responsibilities, weights, sketch);
     CU_ASSERT_DOUBLE_EQUAL(weights[0] + weights[1], 1, 1e-5);
     int agree = 0, on_its_side = 0;
     for (int64_t i = 0; i < points; i++) {

@@ -24,8 +24,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
             mend_checksum(bytes, size);
         ns_safetensors *file;
         ns_error err;
-        if (ns_safetensors_adopt(&file, "input", bytes, size, (ns_file_format){"model", 1}, &err) !=
-            NS_OK)
+        const char *path = fuzz_file((const uint8_t *)bytes, size);
+        free(bytes);
+        if (ns_safetensors_open(&file, path, (ns_file_format){"model", 1}, &err) != NS_OK)
             continue;
         float weights[6];
         int64_t step;

@@ -18,6 +18,21 @@ static char *gzipped_idx(size_t *size)
     return bytes;
 }
 
+static uint8_t idx_bytes[6];
+
+static ns_status read_idx(ns_idx *idx, const char *path, ns_error *err)
+{
+    uint8_t *bytes = NULL;
+    ns_status status = ns_idx_open(idx, path, err);
+    if (status == NS_OK)
+        status = ns_idx_read_all(idx, &bytes, err);
+    if (status == NS_OK)
+        memcpy(idx_bytes, bytes, sizeof idx_bytes);
+    free(bytes);
+    ns_idx_close(idx);
+    return status;
+}
+
 TEST(idx_reads_the_same_plain_and_gzipped)
 {
     size_t size;
@@ -26,10 +41,9 @@ TEST(idx_reads_the_same_plain_and_gzipped)
     for (int i = 0; i < 2; i++) {
         ns_error err;
         ns_idx idx;
-        ASSERT_OK(ns_idx_read(&idx, paths[i], &err));
+        ASSERT_OK(read_idx(&idx, paths[i], &err));
         CU_ASSERT(idx.rank == 3 && idx.sizes[0] == 2 && idx.sizes[2] == 3 && idx.sizes[3] == 1);
-        CU_ASSERT_EQUAL(memcmp(idx.bytes, small_idx + 16, 6), 0);
-        free(idx.bytes);
+        CU_ASSERT_EQUAL(memcmp(idx_bytes, small_idx + 16, 6), 0);
     }
 }
 
@@ -40,11 +54,11 @@ TEST(idx_cut_anywhere_is_refused)
     size_t size;
     char *packed = gzipped_idx(&size);
     for (size_t kept = 0; kept < sizeof small_idx; kept++)
-        ASSERT_REFUSED(ns_idx_read(&idx, test_file("cut", small_idx, kept), &err), "cut off");
+        ASSERT_REFUSED(read_idx(&idx, test_file("cut", small_idx, kept), &err), "cut off");
     for (size_t kept = 0; kept < size; kept++)
-        ASSERT_REFUSED(ns_idx_read(&idx, test_file("cut", packed, kept), &err), "cut off");
+        ASSERT_REFUSED(read_idx(&idx, test_file("cut", packed, kept), &err), "cut off");
     packed[size - 6] ^= 1;
-    ASSERT_REFUSED(ns_idx_read(&idx, test_file("bad", packed, size), &err), "damaged");
+    ASSERT_REFUSED(read_idx(&idx, test_file("bad", packed, size), &err), "damaged");
     free(packed);
 }
 
@@ -64,7 +78,7 @@ TEST(idx_with_a_wrong_header_is_refused)
         bytes[faults[i].at] = faults[i].value;
         ns_error err;
         ns_idx idx;
-        ASSERT_REFUSED(ns_idx_read(&idx, test_file("bad", bytes, sizeof bytes), &err),
+        ASSERT_REFUSED(read_idx(&idx, test_file("bad", bytes, sizeof bytes), &err),
                        faults[i].cause);
     }
 }

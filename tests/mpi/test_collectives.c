@@ -72,7 +72,7 @@ TEST(one_ranks_error_reaches_all)
 TEST(clusters_are_the_same_bits_as_on_one_rank)
 {
     enum { POINTS = 301, DIMS = 6, CLUSTERS = 3, SIZE_OF_RESULT = (POINTS + 1) * CLUSTERS };
-    const float *x = test_normals((int64_t)POINTS * DIMS);
+    float *x = test_normals((int64_t)POINTS * DIMS);
     ns_context contexts[] = {
         test_context, {.backend = BACKEND, .host = ns_comm_solo(), .device = ns_comm_solo()}};
     for (int sample = 200; sample <= 300;
@@ -80,8 +80,8 @@ TEST(clusters_are_the_same_bits_as_on_one_rank)
         ns_cluster_settings settings = {CLUSTERS, 2, 10, 5, 30, sample, .key = 3};
         float results[2][SIZE_OF_RESULT];
         for (int i = 0; i < 2; i++)
-            ns_find_clusters(&contexts[i], x, POINTS, DIMS, &settings, results[i] + CLUSTERS,
-                             results[i], NULL);
+            ns_find_clusters(&contexts[i], ns_all_columns(ns_vectors(POINTS, DIMS, x)), &settings,
+                             results[i] + CLUSTERS, results[i], NULL);
         ASSERT_NEAR(results[0], results[1], SIZE_OF_RESULT, 0);
     }
 }

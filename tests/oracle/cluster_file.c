@@ -25,18 +25,17 @@ static ns_status fit(ns_config *config, ns_grounding_task *task, ns_run *run, ch
     int64_t count = images->count, clusters = settings.clustering.clusters;
     float *responsibilities = NS_NEW(float, (count + 1) * clusters);
     double started = ns_now();
-    ns_find_clusters(run->context, encoding.embeddings, count, settings.encoder.dims,
-                     &settings.clustering, responsibilities, responsibilities + count * clusters,
-                     NULL);
+    ns_find_clusters(run->context, ns_all_columns(encoding.embeddings), &settings.clustering,
+                     responsibilities, responsibilities + count * clusters, NULL);
     printf("{\"seconds\": %g}\n", ns_now() - started);
     ns_array arrays[] = {
-        {"embeddings", NS_F32, {2, {count, settings.encoder.dims}}, encoding.embeddings},
+        {"embeddings", NS_F32, {2, {count, settings.encoder.dims}}, encoding.embeddings.pixels},
         {"responsibilities", NS_F32, {2, {count, clusters}}, responsibilities},
         {"truth", NS_I32, {1, {count}}, task->dataset.truth[NS_TRAIN]}};
     ns_status status =
         ns_safetensors_write(arguments[2], (ns_file_format){"oracle", 1}, arrays, 3, err);
     free(responsibilities);
-    free(encoding.embeddings);
+    ns_image_set_free(&encoding.embeddings);
     return status;
 }
 

@@ -4,6 +4,7 @@
 #include "core/intern.h"
 #include "core/memory.h"
 #include "core/text.h"
+#include "data/cache.h"
 #include "data/content.h"
 #include "data/images/balanced.h"
 #include "data/images/combinations.h"
@@ -28,8 +29,8 @@ typedef struct {
     int32_t rare_label; /* for data.balanced */
     uint64_t key;
     ns_mnist mnist;
-    uint64_t *contents[2]; /* of the training file's images, and the test file's */
-    ns_interner learned;   /* those that training or validation may show, as far as composed */
+    const uint64_t *contents[2]; /* of the training file's images, and the test file's */
+    ns_interner learned; /* those that training or validation may show, as far as composed */
 } composer;
 
 /* Validation takes the front of each class's shuffled training images, and training the rest. */
@@ -102,22 +103,16 @@ static int32_t sample(class_pool *from, ns_random *random)
     return from->images[at];
 }
 
-/* Gives the split's images from `first` on their pixels and classes. */
-static void copy_images(ns_split *split, int32_t **truth, int64_t first,
-                        const ns_classed_images *set)
+/* Gives the split's images from `first` on their classes. */
+static void note_classes(const ns_split *split, int32_t **truth, int64_t first,
+                         const ns_classed_images *set)
 {
-    ns_image_set *images = &split->images;
-    size_t size = ns_bytes_per_image(images);
-    images->pixels = ns_resize(images->pixels, images->count, size);
-    *truth = ns_resize(*truth, images->count, sizeof **truth);
-    for (int64_t image = first; image < images->count; image++) {
-        int64_t place = split->place[image];
-        memcpy(images->pixels + image * size, set->images.pixels + place * size, size);
-        (*truth)[image] = set->classes[place];
-    }
+    *truth = ns_resize(*truth, split->images.count, sizeof **truth);
+    for (int64_t image = first; image < split->images.count; image++)
+        (*truth)[image] = set->classes[split->place[image]];
 }
 
-/* Copies the images that the split shows, and renumbers image_of from the file to the copy. */
+/* Lists the images that the split shows, and renumbers image_of from the file to that list. */
 static int32_t *keep_used_images(ns_split *split, int objects, const ns_classed_images *set)
 {
     int32_t *number = NS_NEW(int32_t, set->images.count); /* from 1; 0 is unused */
@@ -134,11 +129,9 @@ static int32_t *keep_used_images(ns_split *split, int objects, const ns_classed_
     free(number);
     split->file = ns_format("%s", set->images_path);
     split->places = set->images.count;
-    split->images = set->images;
-    split->images.count = used;
-    split->images.pixels = NULL;
+    split->images = ns_images_like(&set->images, used);
     int32_t *truth = NULL;
-    copy_images(split, &truth, 0, set);
+    note_classes(split, &truth, 0, set);
     return truth;
 }
 
@@ -316,7 +309,7 @@ static ns_status read_concept_labels(composer *c, ns_dataset *dataset, ns_error 
         ns_concept_labels_read(train, c->settings, c->knowledge, find_labelled, &l, err);
     if (status == NS_OK && train->given && ns_drops_overlap(c->settings->overlap, NS_VALIDATION))
         spare_validation(c, train, shown);
-    copy_images(train, &dataset->truth[NS_TRAIN], shown, set);
+    note_classes(train, &dataset->truth[NS_TRAIN], shown, set);
     for (int64_t image = shown; image < train->images.count; image++)
         note_learned(c, train->place[image]);
     free(l.number);
@@ -331,8 +324,8 @@ static uint64_t hash_files(uint64_t key, const ns_classed_images *set, const uin
 
 static ns_status compose(composer *c, ns_dataset *dataset, ns_error *err)
 {
-    c->contents[0] = ns_image_set_contents(&c->mnist.train.images);
-    c->contents[1] = ns_image_set_contents(&c->mnist.test.images);
+    c->contents[0] = c->mnist.train.contents;
+    c->contents[1] = c->mnist.test.contents;
     NS_TRY(compose_split(c, dataset, NS_TRAIN, err));
     NS_TRY(read_concept_labels(c, dataset, err));
     for (ns_split_id id = NS_VALIDATION; id < NS_SPLITS; id++)
@@ -343,10 +336,11 @@ static ns_status compose(composer *c, ns_dataset *dataset, ns_error *err)
     return NS_OK;
 }
 
-ns_status ns_dataset_compose(ns_dataset *dataset, const ns_dataset_settings *settings,
-                             const ns_knowledge *knowledge, ns_error *err)
+/* All but the splits' pixels. */
+static ns_status plan(composer *c, ns_dataset *dataset, ns_error *err)
 {
-    *dataset = (ns_dataset){0};
+    const ns_dataset_settings *settings = c->settings;
+    const ns_knowledge *knowledge = c->knowledge;
     if (knowledge->vocabulary.concepts != 1)
         return ns_config_fail(settings->config, "knowledge.concepts", err,
                               "the mnist format has one concept a picture, but %d are declared",
@@ -354,10 +348,6 @@ ns_status ns_dataset_compose(ns_dataset *dataset, const ns_dataset_settings *set
     if (!ns_knowledge_is_function(knowledge))
         return ns_config_fail(settings->config, "data.format", err,
                               "relations, further labels and varying objects need a manifest");
-    composer c = {.settings = settings,
-                  .knowledge = knowledge,
-                  .objects = knowledge->vocabulary.objects,
-                  .key = ns_subkey(settings->seed, NS_FOR_DATA)};
     for (ns_split_id id = NS_TEST; id < NS_SPLITS; id++)
         NS_TRY(ns_check_combinations(settings->combinations[id], knowledge, settings->config,
                                      ns_combinations_keys[id], err));
@@ -366,7 +356,7 @@ ns_status ns_dataset_compose(ns_dataset *dataset, const ns_dataset_settings *set
     if (settings->balanced && settings->combinations[NS_TRAIN]->rows > 0)
         return ns_config_fail(settings->config, "data.balanced", err,
                               "data.combinations gives the examples");
-    if (settings->balanced && ns_find_rare_label(knowledge, &c.rare_label, err) != NS_OK)
+    if (settings->balanced && ns_find_rare_label(knowledge, &c->rare_label, err) != NS_OK)
         return ns_config_blame(settings->config, "data.balanced", err);
     const char *folder = settings->dir;
     if (!*folder)
@@ -374,13 +364,33 @@ ns_status ns_dataset_compose(ns_dataset *dataset, const ns_dataset_settings *set
                               "is missing; the mnist format needs a folder of IDX files here");
     if (!ns_exists(folder))
         return ns_config_fail(settings->config, "data.dir", err, "%s: no such folder", folder);
+    NS_TRY(ns_mnist_read(&c->mnist, folder, err));
+    return compose(c, dataset, err);
+}
 
-    ns_status status = ns_mnist_read(&c.mnist, folder, err);
-    if (status == NS_OK)
-        status = compose(&c, dataset, err);
-    free(c.contents[0]);
-    free(c.contents[1]);
+static ns_status take_pixels(const composer *c, ns_dataset *dataset, ns_comm *host, ns_error *err)
+{
+    uint64_t key = 0;
+    for (const ns_split *split = dataset->splits; split < dataset->splits + NS_SPLITS; split++)
+        key = ns_hash(ns_subkey(key, ns_bytes_per_image(&split->images)), split->place,
+                      (size_t)split->images.count * sizeof *split->place);
+    NS_TRY(ns_check_same_data(host, key, "the data differs from what rank 0 read", err));
+    NS_TRY(ns_mnist_take(&c->mnist.train, dataset->splits, NS_TEST, host, err));
+    return ns_mnist_take(&c->mnist.test, dataset->splits + NS_TEST, NS_SPLITS - NS_TEST, host, err);
+}
+
+ns_status ns_dataset_compose(ns_dataset *dataset, const ns_dataset_settings *settings,
+                             const ns_knowledge *knowledge, ns_comm *host, ns_error *err)
+{
+    *dataset = (ns_dataset){0};
+    composer c = {.settings = settings,
+                  .knowledge = knowledge,
+                  .objects = knowledge->vocabulary.objects,
+                  .key = ns_subkey(settings->seed, NS_FOR_DATA)};
+    ns_status status = ns_comm_agree(host, plan(&c, dataset, err), err);
     ns_interner_free(&c.learned);
+    if (status == NS_OK)
+        status = take_pixels(&c, dataset, host, err);
     ns_mnist_free(&c.mnist);
     return status;
 }

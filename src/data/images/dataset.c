@@ -1,28 +1,9 @@
 #include "data/images/dataset.h"
 
 #include <stdlib.h>
-#include <sys/mman.h>
-
-#include "core/random.h"
 
 const char *const ns_manifest_keys[NS_SPLITS] = {"data.train", "data.validation", "data.test",
                                                  "data.ood1_file", "data.ood2_file"};
-
-uint64_t ns_image_set_hash(uint64_t key, const ns_image_set *images)
-{
-    if (images->mapped)
-        return ns_subkey(key, images->digest);
-    return ns_hash(key, images->pixels, (size_t)images->count * ns_bytes_per_image(images));
-}
-
-void ns_image_set_free(ns_image_set *images)
-{
-    if (images->mapped)
-        munmap(images->pixels, images->mapped);
-    else
-        free(images->pixels);
-    *images = (ns_image_set){0};
-}
 
 static void free_sources(ns_example_origin *sources, int64_t count)
 {

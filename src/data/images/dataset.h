@@ -1,5 +1,4 @@
-/* Examples for grounding: a few images each, and a label. Every rank holds all of it, though the
- * images of a manifest are mapped from a cache, and read only when used. */
+/* Examples for grounding: a few images each, and a label. Every rank can read all of it. */
 #ifndef NS_DATA_IMAGES_DATASET_H
 #define NS_DATA_IMAGES_DATASET_H
 
@@ -7,35 +6,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "data/images/image_set.h"
 #include "data/split_id.h"
 #include "io/images/levels.h"
 
 /* For a concept whose value is not known. */
 #define NS_UNKNOWN (-1)
-
-typedef struct {
-    int64_t count;
-    int height, width, channels;
-    uint8_t *pixels; /* [count][height][width][channels]; floats, if they are features */
-    bool features;   /* vectors in place of images: 1 × 1 × their length */
-    size_t mapped;   /* the bytes of the file mapping at `pixels`; 0 if they are allocated */
-    uint64_t digest; /* of mapped pixels, so that nobody has to read them all */
-} ns_image_set;
-
-/* The values in one image. */
-static inline int ns_values_per_image(const ns_image_set *images)
-{
-    return images->height * images->width * images->channels;
-}
-
-static inline size_t ns_bytes_per_image(const ns_image_set *images)
-{
-    return (size_t)ns_values_per_image(images) * (images->features ? sizeof(float) : 1);
-}
-
-/* Mixes all pixels into the key. */
-uint64_t ns_image_set_hash(uint64_t key, const ns_image_set *images);
-void ns_image_set_free(ns_image_set *images);
 
 /* Where a manifest's image came from. */
 typedef struct {

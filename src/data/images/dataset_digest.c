@@ -16,10 +16,9 @@ static uint64_t hash_examples(const ns_split *split, const ns_knowledge *knowled
             int32_t image = split->image_of[example * objects + object];
             if (image < 0)
                 continue;
-            size_t bytes = ns_bytes_per_image(&split->images);
             key = split->contents[image] != NS_ANONYMOUS
                       ? ns_subkey(key, split->contents[image])
-                      : ns_hash(key, split->images.pixels + (size_t)image * bytes, bytes);
+                      : ns_hash_image(key, &split->images, image);
         }
         sum += key;
     }

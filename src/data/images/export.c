@@ -76,11 +76,13 @@ static ns_status write_sheets(const ns_image_set *images, const grid *g, const c
     for (int64_t first = 0; first < images->count; first += each) {
         int64_t end = NS_MIN(images->count, first + each);
         ns_image sheet = blank_sheet(g, end - first, images->channels);
-        for (int64_t image = first; image < end; image++)
+        for (int64_t image = first; image < end; image++) {
+            uint8_t *pixels = ns_pixels_of(images, image);
             paste(
                 &sheet, g, image,
-                &(ns_image){images->width, images->height, images->channels, 1,
-                            .pixels = images->pixels + (size_t)image * ns_bytes_per_image(images)});
+                &(ns_image){images->width, images->height, images->channels, 1, .pixels = pixels});
+            free(pixels);
+        }
         NS_TRY(save(
             sheet, ns_format("%s/%s-%" PRId64 ".png", folder, ns_split_names[id], first / each + 1),
             err));

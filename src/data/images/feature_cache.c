@@ -29,14 +29,12 @@ ns_feature_table ns_feature_table_new(uint64_t *hashes, int64_t count, int colum
         if (at == 0 || hashes[at] != hashes[distinct - 1])
             hashes[distinct++] = hashes[at];
     }
-    return (ns_feature_table){distinct, columns, hashes, NS_NEW(float, distinct *columns),
-                              NS_NEW(bool, distinct)};
+    return (ns_feature_table){distinct, columns, hashes, NS_NEW(bool, distinct)};
 }
 
 void ns_feature_table_free(ns_feature_table *table)
 {
     free(table->hashes);
-    free(table->values);
     free(table->known);
     *table = (ns_feature_table){0};
 }
@@ -48,47 +46,42 @@ int64_t ns_feature_row(const ns_feature_table *table, uint64_t hash)
     return found ? found - table->hashes : -1;
 }
 
-/* A file's contents. */
-typedef struct {
-    uint64_t key, *hashes;
-    float *values;
-    ns_array arrays[3];
-} entry;
+enum { EXTRACTOR, PICTURES, FEATURES, ARRAYS };
 
-static void entry_open(entry *e, uint64_t key, int64_t count, int columns)
+static void list_arrays(ns_array arrays[ARRAYS], uint64_t *key, int64_t count, int columns)
 {
-    *e = (entry){key, NS_NEW(uint64_t, count), .values = NS_NEW(float, count *columns)};
-    e->arrays[0] = (ns_array){"extractor", NS_I64, {1, {1}}, &e->key};
-    e->arrays[1] = (ns_array){"pictures", NS_I64, {1, {count}}, e->hashes};
-    e->arrays[2] = (ns_array){"features", NS_F32, {2, {count, columns}}, e->values};
+    arrays[EXTRACTOR] = (ns_array){"extractor", NS_I64, {1, {1}}, key};
+    arrays[PICTURES] = (ns_array){"pictures", NS_I64, {1, {count}}, NULL};
+    arrays[FEATURES] = (ns_array){"features", NS_F32, {2, {count, columns}}, NULL};
 }
 
-static void entry_close(entry *e)
+static bool take_rows(const ns_safetensors *file, uint64_t key, const ns_feature_table *table,
+                      ns_feature_sink *sink, void *self)
 {
-    free(e->hashes);
-    free(e->values);
-}
-
-static bool take_rows(const ns_safetensors *file, uint64_t key, ns_feature_table *table)
-{
-    size_t size, row_bytes = (size_t)table->columns * sizeof(float);
-    ns_safetensors_bytes(file, &size);
-    int64_t count = ns_safetensors_rows(file, "pictures");
-    if (count < 1 || (size_t)count > size / row_bytes)
+    int64_t count = ns_safetensors_rows(file, "pictures"), columns = table->columns;
+    uint64_t own_key = 0;
+    ns_array arrays[ARRAYS];
+    ns_error ignored;
+    list_arrays(arrays, &own_key, count, table->columns);
+    bool sound = count > 0 && count <= INT32_MAX;
+    for (int i = 0; sound && i < ARRAYS; i++)
+        sound = ns_safetensors_get(file, &arrays[i], &ignored) == NS_OK && own_key == key;
+    if (!sound)
         return false;
-    entry e;
-    entry_open(&e, 0, count, table->columns);
-    bool sound = true;
-    for (int i = 0; sound && i < NS_COUNT(e.arrays); i++)
-        sound = ns_safetensors_get(file, &e.arrays[i], &(ns_error){""}) == NS_OK && e.key == key;
+    uint64_t *hashes = arrays[PICTURES].data = NS_NEW(uint64_t, count);
+    float *values = arrays[FEATURES].data = NS_NEW(float, columns);
+    sound = ns_safetensors_get(file, &arrays[PICTURES], &ignored) == NS_OK;
     for (int64_t at = 0; sound && at < count; at++) {
-        int64_t row = ns_feature_row(table, e.hashes[at]);
-        if (row >= 0) {
-            memcpy(table->values + row * table->columns, e.values + at * table->columns, row_bytes);
-            table->known[row] = true;
-        }
+        int64_t row = ns_feature_row(table, hashes[at]);
+        if (row < 0 || table->known[row])
+            continue;
+        sound = ns_safetensors_get_part(file, &arrays[FEATURES], at * columns, columns, &ignored) ==
+                NS_OK;
+        if (sound)
+            sink(self, row, values);
     }
-    entry_close(&e);
+    free(values);
+    free(hashes);
     return sound;
 }
 
@@ -97,7 +90,8 @@ static int is_entry(const struct dirent *item)
     return ns_has_ending(item->d_name, ENDING);
 }
 
-void ns_feature_cache_read(const char *folder, uint64_t key, ns_feature_table *table)
+void ns_feature_cache_read(const char *folder, uint64_t key, const ns_feature_table *table,
+                           ns_feature_sink *sink, void *self)
 {
     struct dirent **items = NULL;
     int count = scandir(folder, &items, is_entry, alphasort);
@@ -105,7 +99,7 @@ void ns_feature_cache_read(const char *folder, uint64_t key, ns_feature_table *t
         char *path = ns_format("%s/%s", folder, items[i]->d_name);
         ns_safetensors *file;
         bool sound = ns_safetensors_open(&file, path, format, &(ns_error){""}) == NS_OK &&
-                     take_rows(file, key, table);
+                     take_rows(file, key, table, sink, self);
         /* Another user's file may be sound. */
         if (!sound && access(path, R_OK) == 0) {
             ns_log("rebuilding %s, which is damaged", path);
@@ -119,20 +113,20 @@ void ns_feature_cache_read(const char *folder, uint64_t key, ns_feature_table *t
 }
 
 ns_status ns_feature_cache_add(const char *folder, uint64_t key, const ns_feature_table *table,
-                               const int64_t *rows, int64_t count, ns_error *err)
+                               const int64_t *rows, int64_t count, const float *values,
+                               ns_error *err)
 {
     NS_TRY(ns_make_folder(folder, err));
-    entry e;
-    entry_open(&e, key, count, table->columns);
-    for (int64_t at = 0; at < count; at++) {
-        e.hashes[at] = table->hashes[rows[at]];
-        memcpy(e.values + at * table->columns, table->values + rows[at] * table->columns,
-               (size_t)table->columns * sizeof(float));
-    }
+    ns_array arrays[ARRAYS];
+    list_arrays(arrays, &key, count, table->columns);
+    uint64_t *hashes = arrays[PICTURES].data = NS_NEW(uint64_t, count);
+    arrays[FEATURES].data = (void *)values;
+    for (int64_t at = 0; at < count; at++)
+        hashes[at] = table->hashes[rows[at]];
     char *path = ns_format("%s/%016" PRIx64 ENDING, folder,
-                           ns_hash(0, e.hashes, (size_t)count * sizeof *e.hashes));
-    ns_status status = ns_safetensors_write(path, format, e.arrays, NS_COUNT(e.arrays), err);
+                           ns_hash(0, hashes, (size_t)count * sizeof *hashes));
+    ns_status status = ns_safetensors_write(path, format, arrays, ARRAYS, err);
     free(path);
-    entry_close(&e);
+    free(hashes);
     return status;
 }

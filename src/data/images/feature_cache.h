@@ -12,7 +12,6 @@ typedef struct {
     int64_t count;
     int columns;
     uint64_t *hashes; /* [count], ascending and distinct */
-    float *values;    /* [count][columns] */
     bool *known;      /* [count] */
 } ns_feature_table;
 
@@ -23,11 +22,16 @@ void ns_feature_table_free(ns_feature_table *table);
 /* −1 if it has no such image. */
 int64_t ns_feature_row(const ns_feature_table *table, uint64_t hash);
 
-/* Fills the rows that the folder has. It removes damaged files, and says so. */
-void ns_feature_cache_read(const char *folder, uint64_t key, ns_feature_table *table);
+typedef void ns_feature_sink(void *self, int64_t row, const float *features);
 
-/* Adds one file with these rows. */
+/* Hands over the rows that the folder has and that are not known yet, which the sink marks. It
+ * removes damaged files, and says so. */
+void ns_feature_cache_read(const char *folder, uint64_t key, const ns_feature_table *table,
+                           ns_feature_sink *sink, void *self);
+
+/* Adds one file with these rows, whose features are values[count][columns]. */
 ns_status ns_feature_cache_add(const char *folder, uint64_t key, const ns_feature_table *table,
-                               const int64_t *rows, int64_t count, ns_error *err);
+                               const int64_t *rows, int64_t count, const float *values,
+                               ns_error *err);
 
 #endif

@@ -83,7 +83,7 @@ static ns_status load_format(ns_dataset *dataset, const ns_dataset_settings *set
         return ns_dataset_generate(dataset, settings, knowledge, host,
                                    decoding_threads(settings, host), err);
     if (settings->format == NS_MNIST_FORMAT)
-        return ns_comm_agree(host, ns_dataset_compose(dataset, settings, knowledge, err), err);
+        return ns_dataset_compose(dataset, settings, knowledge, host, err);
     return load_manifests(dataset, settings, later_size, knowledge, host, err);
 }
 

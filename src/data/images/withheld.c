@@ -14,8 +14,7 @@
 /* A hash of its pixels, which is the same in every run and split. */
 static int64_t image_id(const ns_image_set *images, int64_t image)
 {
-    size_t bytes = ns_bytes_per_image(images);
-    return (int64_t)ns_hash(0, images->pixels + image * bytes, bytes);
+    return (int64_t)ns_hash_image(0, images, image);
 }
 
 static double draw_of(int64_t id)

@@ -1,5 +1,7 @@
 #include "data/manifest/image_cache.h"
 
+#include <errno.h>
+
 #include "core/memory.h"
 #include "data/cache.h"
 #include "data/manifest/image_build.h"
@@ -14,20 +16,20 @@ typedef struct {
     uint64_t keys[NS_SPLITS];
 } cache;
 
-static bool map_split(const cache *c, ns_split_id id, bool verify)
+static bool open_split(const cache *c, ns_split_id id, bool verify)
 {
-    return ns_image_store_map(&c->splits[id].images, c->paths[id], c->keys[id],
-                              c->plan->selection->counts[id], verify);
+    return ns_image_store_open(&c->splits[id].images, c->paths[id], c->keys[id],
+                               c->plan->selection->counts[id], verify);
 }
 
-/* Collective. Rank 0 maps what it can. Returns a bit for each split that it still lacks. */
-static unsigned map_on_first_rank(const cache *c, bool verify)
+/* Collective. Rank 0 opens what it can. Returns a bit for each split that it still lacks. */
+static unsigned open_on_first_rank(const cache *c, bool verify)
 {
     ns_comm *host = c->plan->host;
     unsigned lacking = 0;
     for (ns_split_id id = NS_TRAIN; host->rank == 0 && id < NS_SPLITS; id++) {
         const ns_image_set *images = &c->splits[id].images;
-        if (images->count > 0 && !images->mapped && !map_split(c, id, verify))
+        if (images->count > 0 && !images->file && !open_split(c, id, verify))
             lacking |= 1U << id;
     }
     host->broadcast(host, &lacking, sizeof lacking, 0);
@@ -39,7 +41,7 @@ static ns_image_set first_ranks_images(const cache *c, ns_split_id id)
 {
     ns_image_set images = c->splits[id].images;
     c->plan->host->broadcast(c->plan->host, &images, sizeof images, 0);
-    images.pixels = NULL;
+    images.file = NULL;
     return images;
 }
 
@@ -64,8 +66,8 @@ static ns_status build_lacking(const cache *c, unsigned lacking, const ns_cache_
             !request.shape.features && request.shape.channels == 3 && plan->settings->channels == 0;
     }
     NS_TRY(ns_images_build(plan, &request, err));
-    if (map_on_first_rank(c, false))
-        return ns_fail(err, NS_FAILED, "%s: cannot map the pictures that were just written there",
+    if (open_on_first_rank(c, false))
+        return ns_fail(err, NS_FAILED, "%s: cannot read the pictures that were just written there",
                        c->folder);
     return NS_OK;
 }
@@ -74,12 +76,12 @@ static ns_status build_lacking(const cache *c, unsigned lacking, const ns_cache_
 static ns_status fill_on_first_rank(const cache *c, ns_error *err)
 {
     ns_comm *host = c->plan->host;
-    if (!map_on_first_rank(c, true))
+    if (!open_on_first_rank(c, true))
         return NS_OK;
     NS_TRY(ns_comm_agree(host, host->rank == 0 ? prepare_folder(c, err) : NS_OK, err));
     ns_cache_lock lock = {0};
     ns_cache_wait_for_lock(&lock, c->paths[NS_TRAIN], host);
-    unsigned lacking = map_on_first_rank(c, true);
+    unsigned lacking = open_on_first_rank(c, true);
     ns_status status = lacking ? build_lacking(c, lacking, &lock, err) : NS_OK;
     ns_cache_unlock(&lock);
     return status;
@@ -97,8 +99,9 @@ static ns_status copy_from_first_rank(const cache *c, ns_split_id id, size_t byt
     uint8_t *block = NS_NEW(uint8_t, COPY_BYTES);
     for (size_t done = 0; done < bytes; done += COPY_BYTES) {
         size_t size = NS_MIN(COPY_BYTES, bytes - done);
-        if (host->rank == 0)
-            memcpy(block, c->splits[id].images.pixels + done, size);
+        if (host->rank == 0 &&
+            !ns_read_at(fileno(c->splits[id].images.file), block, size, (int64_t)done))
+            ns_fatal("%s: %s", c->paths[id], strerror(errno));
         host->broadcast(host, block, size, 0);
         if (output.stream)
             fwrite(block, 1, size, output.stream);
@@ -106,19 +109,19 @@ static ns_status copy_from_first_rank(const cache *c, ns_split_id id, size_t byt
     free(block);
     if (output.stream)
         status = ns_output_commit(&output, err);
-    if (lacks && status == NS_OK && !map_split(c, id, false))
-        status = ns_fail(err, NS_FAILED, "%s: cannot map what was just written", c->paths[id]);
+    if (lacks && status == NS_OK && !open_split(c, id, false))
+        status = ns_fail(err, NS_FAILED, "%s: cannot read what was just written", c->paths[id]);
     return ns_comm_agree(host, status, err);
 }
 
 /* The first rank of each host verifies the file for the rest. */
-static ns_status map_on_other_ranks(const cache *c, ns_split_id id, ns_error *err)
+static ns_status open_on_other_ranks(const cache *c, ns_split_id id, ns_error *err)
 {
     ns_comm *host = c->plan->host;
     ns_image_set first = first_ranks_images(c, id), *own = &c->splits[id].images;
     for (ns_cache_turn turn = NS_FIRST_OF_HOST; turn < NS_CACHE_TURNS; turn++) {
         bool lacks = turn == ns_cache_turn_of(host) &&
-                     !(map_split(c, id, turn == NS_FIRST_OF_HOST) && own->digest == first.digest);
+                     !(open_split(c, id, turn == NS_FIRST_OF_HOST) && own->digest == first.digest);
         if (lacks) {
             ns_image_set_free(own);
             own->count = first.count;
@@ -126,9 +129,19 @@ static ns_status map_on_other_ranks(const cache *c, ns_split_id id, ns_error *er
         int32_t lacking = lacks;
         host->all_reduce(host, &lacking, 1, NS_I32);
         if (lacking > 0)
-            NS_TRY(copy_from_first_rank(c, id, first.mapped, lacks, err));
+            NS_TRY(copy_from_first_rank(c, id, ns_image_store_bytes(&first), lacks, err));
     }
     return NS_OK;
+}
+
+static void load_if_small(ns_image_set *images)
+{
+    if (!images->file || !ns_fits_in_memory(images))
+        return;
+    images->pixels = ns_alloc(1, ns_image_set_bytes(images));
+    ns_images_read(images, 0, images->count, images->pixels);
+    fclose(images->file);
+    images->file = NULL;
 }
 
 static ns_status open_all(cache *c, ns_error *err)
@@ -143,10 +156,11 @@ static ns_status open_all(cache *c, ns_error *err)
     const ns_image_set *train = &c->splits[NS_TRAIN].images;
     for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++) {
         if (plan->selection->counts[id] > 0)
-            NS_TRY(map_on_other_ranks(c, id, err));
+            NS_TRY(open_on_other_ranks(c, id, err));
         else
             c->splits[id].images = (ns_image_set){0, train->height, train->width, train->channels,
                                                   .features = train->features};
+        load_if_small(&c->splits[id].images);
     }
     return NS_OK;
 }

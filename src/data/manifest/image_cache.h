@@ -1,4 +1,4 @@
-/* Gives every rank a selection's images, mapped from files in the cache folder. */
+/* Gives every rank a selection's images, from files in the cache folder. */
 #ifndef NS_DATA_MANIFEST_IMAGE_CACHE_H
 #define NS_DATA_MANIFEST_IMAGE_CACHE_H
 

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -23,7 +22,8 @@ typedef struct {
 static ns_image_set shape_of(const trailer *t)
 {
     return (ns_image_set){
-        t->count, t->height, t->width, t->channels, .features = t->features, .digest = t->digest};
+        t->count,           t->height,          t->width, t->channels, .features = t->features,
+        .has_digest = true, .digest = t->digest};
 }
 
 static int64_t pixel_bytes(const ns_image_set *shape)
@@ -31,26 +31,6 @@ static int64_t pixel_bytes(const ns_image_set *shape)
     return shape->count * (int64_t)ns_bytes_per_image(shape);
 }
 
-static bool read_at(int file, void *bytes, size_t size, int64_t offset)
-{
-    errno = EIO;
-    return pread(file, bytes, size, offset) == (ssize_t)size;
-}
-
-/* After a short write, the next says why. */
-static bool write_at(int file, const void *bytes, size_t size, int64_t offset)
-{
-    for (size_t done = 0; done < size;) {
-        ssize_t written =
-            pwrite(file, (const char *)bytes + done, size - done, offset + (int64_t)done);
-        if (written <= 0)
-            return false;
-        done += (size_t)written;
-    }
-    return true;
-}
-
-/* Read, not mapped, so that it does not count as this process's memory. */
 static bool compute_digest(int file, const trailer *t, int64_t bytes, uint64_t *digest)
 {
     uint8_t *block = NS_NEW(uint8_t, BLOCK);
@@ -58,18 +38,18 @@ static bool compute_digest(int file, const trailer *t, int64_t bytes, uint64_t *
     *digest = ns_hash(0, t, offsetof(trailer, key));
     for (int64_t done = 0; read && done < bytes; done += BLOCK) {
         size_t size = (size_t)NS_MIN(BLOCK, bytes - done);
-        read = read_at(file, block, size, done);
+        read = ns_read_at(file, block, size, done);
         *digest = ns_hash(*digest, block, size);
     }
     free(block);
     return read;
 }
 
-static bool map_file(ns_image_set *images, int file, uint64_t key, int64_t count, bool verify)
+static bool read_trailer(ns_image_set *images, int file, uint64_t key, int64_t count, bool verify)
 {
     struct stat info;
     trailer t;
-    if (fstat(file, &info) || !read_at(file, &t, sizeof t, info.st_size - (int64_t)sizeof t))
+    if (fstat(file, &info) || !ns_read_at(file, &t, sizeof t, info.st_size - (int64_t)sizeof t))
         return false;
     int64_t bytes = info.st_size - (int64_t)sizeof t;
     double announced = (double)t.count * t.height * t.width * t.channels * (t.features ? 4 : 1);
@@ -77,24 +57,27 @@ static bool map_file(ns_image_set *images, int file, uint64_t key, int64_t count
     if (t.key != key || t.count != count || announced != (double)bytes ||
         (verify && (!compute_digest(file, &t, bytes, &digest) || digest != t.digest)))
         return false;
-    void *pixels = mmap(NULL, (size_t)info.st_size, PROT_READ, MAP_SHARED, file, 0);
-    if (pixels == MAP_FAILED)
-        return false;
     *images = shape_of(&t);
-    images->pixels = pixels;
-    images->mapped = (size_t)info.st_size;
     return true;
 }
 
-bool ns_image_store_map(ns_image_set *images, const char *path, uint64_t key, int64_t count,
-                        bool verify)
+bool ns_image_store_open(ns_image_set *images, const char *path, uint64_t key, int64_t count,
+                         bool verify)
 {
-    int file = open(path, O_RDONLY);
-    if (file < 0)
+    FILE *file = fopen(path, "re");
+    if (!file)
         return false;
-    bool mapped = map_file(images, file, key, count, verify);
-    close(file);
-    return mapped;
+    bool sound = read_trailer(images, fileno(file), key, count, verify);
+    if (sound)
+        images->file = file;
+    else
+        fclose(file);
+    return sound;
+}
+
+size_t ns_image_store_bytes(const ns_image_set *images)
+{
+    return ns_image_set_bytes(images) + sizeof(trailer);
 }
 
 static ns_status write_error(const ns_image_writer *writer, ns_error *err)
@@ -123,8 +106,9 @@ ns_status ns_image_writer_put(ns_image_writer *writer, int64_t number, const uin
                               ns_error *err)
 {
     size_t bytes = ns_bytes_per_image(&writer->shape);
-    return write_at(writer->file, image, bytes, number * (int64_t)bytes) ? NS_OK
-                                                                         : write_error(writer, err);
+    return ns_write_at(writer->file, image, bytes, number * (int64_t)bytes)
+               ? NS_OK
+               : write_error(writer, err);
 }
 
 ns_status ns_image_writer_make_grey(ns_image_writer *writer, ns_error *err)
@@ -135,10 +119,10 @@ ns_status ns_image_writer_make_grey(ns_image_writer *writer, ns_error *err)
     bool going = true;
     for (int64_t done = 0; going && done < pixels; done += BLOCK) {
         size_t size = (size_t)NS_MIN(BLOCK, pixels - done);
-        going = read_at(writer->file, block, 3 * size, 3 * done);
+        going = ns_read_at(writer->file, block, 3 * size, 3 * done);
         for (size_t at = 0; at < size; at++)
             block[at] = ns_luma(block + 3 * at);
-        going = going && write_at(writer->file, block, size, done);
+        going = going && ns_write_at(writer->file, block, size, done);
     }
     ns_status status = going ? NS_OK : write_error(writer, err);
     free(block);
@@ -152,7 +136,7 @@ ns_status ns_image_writer_commit(ns_image_writer *writer, uint64_t key, ns_error
     trailer t = {shape->count,    shape->height,   shape->width,
                  shape->channels, shape->features, .key = key};
     if (!compute_digest(writer->file, &t, bytes, &t.digest) ||
-        !write_at(writer->file, &t, sizeof t, bytes) ||
+        !ns_write_at(writer->file, &t, sizeof t, bytes) ||
         ftruncate(writer->file, bytes + (int64_t)sizeof t) || fsync(writer->file))
         return write_error(writer, err);
     close(writer->file);

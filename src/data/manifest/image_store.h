@@ -5,9 +5,12 @@
 #include "core/file.h"
 #include "data/images/dataset.h"
 
-/* Maps the file if it is whole and has this key and count. `verify` reads it for its digest. */
-bool ns_image_store_map(ns_image_set *images, const char *path, uint64_t key, int64_t count,
-                        bool verify);
+/* Opens the file if it is whole and has this key and count. `verify` reads it for its digest. */
+bool ns_image_store_open(ns_image_set *images, const char *path, uint64_t key, int64_t count,
+                         bool verify);
+
+/* The size of the file that holds them. */
+size_t ns_image_store_bytes(const ns_image_set *images);
 
 /* Start from {0}. */
 typedef struct {

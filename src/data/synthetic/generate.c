@@ -3,6 +3,7 @@
 #include "core/memory.h"
 #include "data/images/concept_labels.h"
 #include "data/images/dataset_digest.h"
+#include "data/images/set_builder.h"
 #include "data/manifest/manifest_splits.h"
 #include "data/synthetic/assignments.h"
 #include "data/synthetic/extra_labels.h"
@@ -220,25 +221,51 @@ ns_image ns_generated_scene(const ns_dataset *dataset, const ns_dataset_settings
                       boxes);
 }
 
-/* An example's images follow each other. Those in the share get their pixels. */
-static void crop_example(const task *t, const ns_dataset *dataset, ns_split_id id, int64_t example,
-                         ns_share share)
+typedef struct {
+    const task *task;
+    const ns_dataset *dataset;
+    ns_split_id id;
+} drawing;
+
+/* Those of its images that are in the share get their pixels, which begin with the share's. */
+static void crop_example(const drawing *d, int64_t example, ns_share share, uint8_t *pixels)
 {
-    const ns_image_set *images = &dataset->splits[id].images;
-    int objects = t->knowledge->vocabulary.objects;
-    const int32_t *own = dataset->splits[id].image_of + example * objects;
-    if (own[0] + objects <= share.begin || own[0] >= share.begin + share.count)
-        return;
+    const ns_image_set *images = &d->dataset->splits[d->id].images;
+    int objects = d->task->knowledge->vocabulary.objects;
+    const int32_t *own = d->dataset->splits[d->id].image_of + example * objects;
     int32_t(*boxes)[4] = ns_alloc(objects, sizeof *boxes);
-    ns_image scene = draw_scene(t, dataset, id, example, boxes);
+    ns_image scene = draw_scene(d->task, d->dataset, d->id, example, boxes);
     for (int object = 0; object < objects && own[object] != NS_PADDING; object++) {
-        ns_image crop = {images->width, images->height, images->channels, 1,
-                         .pixels =
-                             images->pixels + (size_t)own[object] * ns_bytes_per_image(images)};
-        ns_image_resize(&scene, boxes[object], &crop);
+        int64_t at = own[object] - share.begin;
+        if (at >= 0 && at < share.count)
+            ns_image_resize(&scene, boxes[object],
+                            &(ns_image){images->width, images->height, images->channels, 1,
+                                        .pixels = pixels + at * ns_bytes_per_image(images)});
     }
     free(scene.pixels);
     free(boxes);
+}
+
+/* Images are numbered in the order of their examples. */
+static int64_t example_of(const drawing *d, int64_t image)
+{
+    const ns_split *split = &d->dataset->splits[d->id];
+    int64_t low = 0;
+    for (int64_t high = split->examples; high - low > 1;) {
+        int64_t middle = (low + high) / 2;
+        bool begun = split->image_of[middle * d->task->knowledge->vocabulary.objects] <= image;
+        *(begun ? &low : &high) = middle;
+    }
+    return low;
+}
+
+static void draw_images(const void *self, int64_t first, int64_t count, uint8_t *pixels)
+{
+    const drawing *d = self;
+    int64_t begin = example_of(d, first), end = example_of(d, first + count - 1) + 1;
+#pragma omp parallel for schedule(dynamic, 16) num_threads(d->task->threads)
+    for (int64_t example = begin; example < end; example++)
+        crop_example(d, example, (ns_share){first, count}, pixels);
 }
 
 ns_status ns_dataset_generate(ns_dataset *dataset, const ns_dataset_settings *settings,
@@ -251,12 +278,7 @@ ns_status ns_dataset_generate(ns_dataset *dataset, const ns_dataset_settings *se
     NS_TRY(ns_dataset_agree(dataset, knowledge, 0, host, err));
     for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++) {
         ns_image_set *images = &dataset->splits[id].images;
-        images->pixels = ns_alloc(images->count, ns_bytes_per_image(images));
-        ns_share share = ns_comm_share(host, images->count);
-#pragma omp parallel for schedule(dynamic, 16) num_threads(t.threads)
-        for (int64_t example = 0; example < dataset->splits[id].examples; example++)
-            crop_example(&t, dataset, id, example, share);
-        ns_comm_gather_shares(host, images->pixels, images->count, ns_bytes_per_image(images));
+        *images = ns_build_images(host, images, draw_images, &(drawing){&t, dataset, id});
     }
     return NS_OK;
 }

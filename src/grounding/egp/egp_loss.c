@@ -18,7 +18,7 @@ ns_egp_loss ns_egp_loss_new(ns_backend *backend, ns_comm *comm, ns_egp_form form
                        .clusters = proxy->clusters,
                        .prior_logit = ns_egp_prior_logit(proxy),
                        .memory = ns_device_arena(backend)};
-    egp.responsibilities = ns_device_copy(&egp.memory, proxy->responsibilities,
+    egp.responsibilities = ns_device_view(&egp.memory, proxy->responsibilities,
                                           (size_t)proxy->images * proxy->clusters * sizeof(float));
     return egp;
 }

@@ -14,7 +14,7 @@
 #define MAX_CONTRASTED 16384 /* the table of all pairs of views then takes 4 GiB */
 
 /* A change to how a proxy is fitted must raise the version, which is a part of each file's name. */
-static const ns_file_format cache_format = {"nesy proxy", 1};
+static const ns_file_format cache_format = {"nesy proxy", 2};
 
 ns_proxy_settings ns_proxy_settings_of(const ns_proxy_settings *shared,
                                        const ns_proxy_source *source)
@@ -34,7 +34,7 @@ ns_short_text ns_proxy_name(const ns_proxy_source *source)
     const char *encoder = ns_encoders[source->encoder].name;
     if (source->other_heads > 0)
         snprintf(name.text, sizeof name.text, "%s-%d", encoder, source->head + 1);
-    else if (!source->imported.values)
+    else if (source->imported.count == 0)
         snprintf(name.text, sizeof name.text, "%s", encoder);
     return name;
 }
@@ -56,7 +56,7 @@ ns_status ns_proxy_check(const ns_proxy_settings *shared, const ns_proxy_source 
                               ns_plural(images->count, "picture").text, clusters);
     if (ns_check_neighbours(&settings.clustering, images->count, err) != NS_OK)
         return ns_config_blame(config, "egp.proxy.neighbours", err);
-    if (source->imported.values || !ns_encoders[source->encoder].declare)
+    if (source->imported.count > 0 || !ns_encoders[source->encoder].declare)
         return NS_OK;
     if (settings.encoder.channels->columns > MAX_CONVOLUTIONS)
         return ns_config_fail(config, "egp.proxy.channels", err, "more than %d layers",
@@ -74,16 +74,15 @@ ns_status ns_proxy_check(const ns_proxy_settings *shared, const ns_proxy_source 
 
 uint64_t ns_proxy_source_hash(uint64_t key, const ns_proxy_source *source)
 {
-    const ns_embeddings *imported = &source->imported;
+    const ns_image_set *imported = &source->imported;
     if (source->encoder != NS_ENCODER_N2D) {
         const char *name = ns_encoders[source->encoder].name;
         key = ns_hash(key, (int32_t[]){source->head, source->other_heads}, sizeof(int32_t[2]));
         key = ns_hash(key, name, strlen(name));
     }
-    if (!imported->values)
+    if (imported->count == 0)
         return ns_image_set_hash(key, source->images);
-    return ns_hash(ns_subkey(key, (uint64_t)imported->dims), imported->values,
-                   (size_t)source->images->count * imported->dims * sizeof(float));
+    return ns_hash_pixels(ns_subkey(key, (uint64_t)imported->channels), imported);
 }
 
 /* Named after everything that the fit depends on. */
@@ -93,11 +92,11 @@ static char *cache_path(const ns_proxy_settings *settings, const ns_proxy_source
     const ns_image_set *images = source->images;
     const ns_encoder_settings *e = &settings->encoder;
     const ns_cluster_settings *c = &settings->clustering;
-    const double facts[] = {cache_format.version, images->height,   images->width,
-                            images->channels,     e->dims,          e->lr,
-                            e->loop.epochs,       e->loop.batch,    c->clusters,
-                            c->restarts,          c->neighbours,    c->umap_dims,
-                            c->umap_epochs,       (double)c->sample};
+    const double facts[] = {cache_format.version, images->height,    images->width,
+                            images->channels,     e->dims,           e->lr,
+                            e->loop.epochs,       e->loop.batch,     c->clusters,
+                            c->restarts,          c->neighbours,     c->umap_dims,
+                            c->umap_epochs,       (double)c->sample, (double)e->loop.max_steps};
     uint64_t name = ns_hash(e->key, facts, sizeof facts);
     name = ns_hash(name, e->channels->values, (size_t)e->channels->columns * sizeof(int32_t));
     const double beyond_n2d[] = {
@@ -145,7 +144,7 @@ static bool read_cache(const ns_array *arrays, const char *path)
 static ns_status encode(ns_encoding *encoding, ns_run *run, const ns_encoder_settings *settings,
                         const ns_proxy_source *source, ns_error *err)
 {
-    if (encoding->embeddings)
+    if (encoding->embeddings.count > 0)
         return NS_OK;
     if (source->encoder != NS_ENCODER_N2D)
         ns_log("proxy: %s the %s", ns_encoders[source->encoder].declare ? "training" : "running",
@@ -153,36 +152,23 @@ static ns_status encode(ns_encoding *encoding, ns_run *run, const ns_encoder_set
     NS_TRY(ns_encoders[source->encoder].run(run, source->images, settings, encoding, err));
     if (encoding->error_share > STALLED_ERROR_SHARE)
         ns_log("warning: the %s's error is %.0f%% of the pixel variance, so its clusters "
-               "will be poor; raise egp.proxy.epochs or lower egp.proxy.batch",
+               "will be poor; raise egp.proxy.epochs and egp.proxy.max_steps, or lower "
+               "egp.proxy.batch",
                settings->job, 100 * encoding->error_share);
     return NS_OK;
-}
-
-static float *take_head(const float *embeddings, int64_t images, const ns_encoder_settings *e,
-                        int head)
-{
-    float *own = NS_NEW(float, images * e->dims);
-    for (int64_t image = 0; image < images; image++)
-        memcpy(own + image * e->dims, embeddings + (image * e->heads + head) * e->dims,
-               (size_t)e->dims * sizeof *own);
-    return own;
 }
 
 static ns_status fit(ns_proxy *proxy, ns_run *run, const ns_proxy_settings *settings,
                      const ns_proxy_source *source, ns_encoding *encoding, ns_error *err)
 {
-    ns_embeddings embeddings = source->imported;
-    float *own = NULL;
-    if (!embeddings.values) {
+    ns_embeddings embeddings = ns_all_columns(source->imported);
+    if (source->imported.count == 0) {
         NS_TRY(encode(encoding, run, &settings->encoder, source, err));
-        ns_encoder_settings sizes = settings->encoder;
-        sizes.dims = encoding->dims > 0 ? encoding->dims : sizes.dims;
-        own = take_head(encoding->embeddings, proxy->images, &sizes, source->head);
-        embeddings = (ns_embeddings){sizes.dims, own};
+        int dims = encoding->embeddings.channels / settings->encoder.heads;
+        embeddings = (ns_embeddings){encoding->embeddings, source->head * dims, dims};
     }
-    ns_find_clusters(run->context, embeddings.values, proxy->images, embeddings.dims,
-                     &settings->clustering, proxy->responsibilities, proxy->weights, proxy->sketch);
-    free(own);
+    ns_find_clusters(run->context, embeddings, &settings->clustering, proxy->responsibilities,
+                     proxy->weights, proxy->sketch);
     return NS_OK;
 }
 
@@ -286,7 +272,7 @@ ns_status ns_proxies_obtain(ns_proxy *proxies, ns_run *run, const ns_proxy_setti
             if (sources[i].encoder == encoder)
                 status = obtain(&proxies[i], run, shared, &sources[i], &encoding, err);
         }
-        free(encoding.embeddings);
+        ns_image_set_free(&encoding.embeddings);
     }
     return status;
 }

@@ -21,16 +21,12 @@ typedef struct {
     double seconds;
 } ns_proxy;
 
-typedef struct {
-    int dims;
-    float *values; /* [images][dims]; NULL if an encoder has to make them */
-} ns_embeddings;
-
 /* What one proxy is fitted to. Left at 0, the rest is N2D. */
 typedef struct {
     int number, symbols; /* the number names its checkpoint sections */
     const ns_image_set *images;
-    ns_embeddings imported;
+    ns_image_set imported; /* their embeddings; none if an encoder has to make them */
+    bool owns_imported;
     ns_encoder_id encoder;
     int head, other_heads;
     bool bound; /* it can serve only one concept */

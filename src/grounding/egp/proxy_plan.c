@@ -1,14 +1,12 @@
 #include "grounding/egp/proxy_plan.h"
 
-#include <inttypes.h>
 #include <sys/stat.h>
 
 #include "core/memory.h"
-#include "io/npy.h"
+#include "grounding/egp/imported.h"
 
 #define ENCODER "egp.proxy.encoder"
 #define BIND "egp.proxy.bind"
-#define MAX_DIMS 65536
 #define MAX_UNBOUND 5 /* 120 bindings */
 
 static ns_status bind_one(ns_proxy_plan *plan, const ns_vocabulary *vocabulary, const char *name,
@@ -64,80 +62,38 @@ static int list_unbound(const ns_proxy_plan *plan, int32_t *concepts)
     return count;
 }
 
-static ns_status read_rows(ns_embeddings *embeddings, const ns_npy *npy, const ns_split *train,
-                           ns_error *err)
+/* The embeddings of the training images for one concept: from egp.proxy.embeddings, or else the
+ * feature vectors that stand for the images. */
+static ns_status import_one(ns_proxy_source *source, const ns_proxy_settings *settings,
+                            const ns_split *train, const ns_vocabulary *vocabulary, ns_comm *host,
+                            ns_error *err)
 {
-    if (npy->rows != train->places)
-        return ns_fail(err, NS_BAD_INPUT, "%s: has %" PRId64 " rows, but %s has %" PRId64 " %s",
-                       npy->path, npy->rows, train->file, train->places,
-                       train->origins ? "rows of data" : "pictures");
-    if (npy->columns < 2 || npy->columns > MAX_DIMS)
-        return ns_fail(err, NS_BAD_INPUT, "%s: a row has %" PRId64 " numbers; expected 2 to %d",
-                       npy->path, npy->columns, MAX_DIMS);
-    embeddings->dims = (int)npy->columns;
-    embeddings->values = NS_NEW(float, train->images.count * npy->columns);
-    for (int64_t image = 0; image < train->images.count; image++) {
-        float *row = embeddings->values + image * npy->columns;
-        if (train->place[image] == NS_UNKNOWN)
-            return ns_fail(
-                err, NS_BAD_INPUT,
-                "%s: has no row for %.200s, which data.concept_labels names and %s lacks",
-                npy->path, train->origins[image].image, train->file);
-        NS_TRY(ns_npy_read(npy, train->place[image], 1, row, err));
-        for (int dim = 0; dim < embeddings->dims; dim++) {
-            if (!isfinite(row[dim]))
-                return ns_fail(err, NS_BAD_INPUT,
-                               "%s: row %d (from 0) has a number that is not finite", npy->path,
-                               train->place[image]);
-        }
-    }
-    return NS_OK;
-}
-
-static ns_status read_file(ns_embeddings *embeddings, const char *path, const ns_split *train,
-                           ns_error *err)
-{
-    ns_npy npy;
-    ns_status status = ns_npy_open(&npy, path, err);
-    if (status == NS_OK)
-        status = read_rows(embeddings, &npy, train, err);
-    ns_npy_close(&npy);
-    return status;
-}
-
-/* Those of the training images for one concept: from egp.proxy.embeddings, or else the feature
- * vectors that stand for the images. The caller frees the values, on failure too. */
-static ns_status import_embeddings(ns_embeddings *embeddings, const ns_proxy_settings *settings,
-                                   const ns_split *train, const ns_vocabulary *vocabulary,
-                                   int concept, ns_error *err)
-{
-    *embeddings = (ns_embeddings){0};
     const char *place = settings->embeddings;
     struct stat about;
     bool is_folder = stat(place, &about) == 0 && S_ISDIR(about.st_mode);
+    host->broadcast(host, &is_folder, sizeof is_folder, 0);
     if (vocabulary->concepts > 1 && !is_folder)
         return ns_config_fail(settings->config, "egp.proxy.embeddings", err,
                               "several concepts need a folder with a file for each, such as "
                               "%.80s.npy; or train without clusters: egp = { mode = \"off\"; "
                               "align = false; }",
                               vocabulary->names[0]);
-    const ns_image_set *images = &train->images;
-    if (!*place && images->features)
-        *embeddings = (ns_embeddings){images->channels, ns_duplicate(images->pixels, images->count,
-                                                                     ns_bytes_per_image(images))};
-    if (!*place)
+    if (!*place) {
+        source->imported = train->images;
         return NS_OK;
-    char *path = is_folder ? ns_format("%s/%s.npy", place, vocabulary->names[concept])
+    }
+    char *path = is_folder ? ns_format("%s/%s.npy", place, vocabulary->names[source->number])
                            : ns_format("%s", place);
-    ns_status status = read_file(embeddings, path, train, err);
+    source->owns_imported = true;
+    ns_status status = ns_import_embeddings(&source->imported, path, train, host, err);
     free(path);
     return status;
 }
 
 static ns_status import(ns_proxy_plan *plan, const ns_proxy_settings *settings,
-                        const ns_split *train, const ns_vocabulary *vocabulary, ns_error *err)
+                        const ns_split *train, const ns_vocabulary *vocabulary, ns_comm *host,
+                        ns_error *err)
 {
-
     for (int c = 0; c < plan->concepts; c++) {
         ns_proxy_source *source = &plan->sources[c];
         if (source->bound)
@@ -150,7 +106,7 @@ static ns_status import(ns_proxy_plan *plan, const ns_proxy_settings *settings,
                                                          : "imported embeddings");
         source->encoder = settings->choice;
         source->bound = true;
-        NS_TRY(import_embeddings(&source->imported, settings, train, vocabulary, c, err));
+        NS_TRY(import_one(source, settings, train, vocabulary, host, err));
     }
     return NS_OK;
 }
@@ -245,7 +201,8 @@ ns_status ns_check_cluster_count(const ns_config *config, const ns_vocabulary *v
 }
 
 ns_status ns_plan_proxies(ns_proxy_plan *plan, const ns_proxy_settings *settings,
-                          const ns_split *train, const ns_vocabulary *vocabulary, ns_error *err)
+                          const ns_split *train, const ns_vocabulary *vocabulary, ns_comm *host,
+                          ns_error *err)
 {
     *plan = (ns_proxy_plan){.concepts = vocabulary->concepts};
     NS_TRY(ns_check_cluster_count(settings->config, vocabulary, err));
@@ -255,7 +212,7 @@ ns_status ns_plan_proxies(ns_proxy_plan *plan, const ns_proxy_settings *settings
         plan->sources[c] = (ns_proxy_source){c, vocabulary->sizes[c], .images = &train->images};
     NS_TRY(read_bind(plan, settings, vocabulary, err));
     if (*settings->embeddings || train->images.features)
-        NS_TRY(import(plan, settings, train, vocabulary, err));
+        NS_TRY(import(plan, settings, train, vocabulary, host, err));
     int32_t unbound[NS_MAX_SOURCES];
     int count = list_unbound(plan, unbound);
     NS_TRY(assign_encoders(plan, settings, unbound, count, err));
@@ -267,8 +224,10 @@ ns_status ns_plan_proxies(ns_proxy_plan *plan, const ns_proxy_settings *settings
 
 void ns_proxy_plan_free(ns_proxy_plan *plan)
 {
-    for (int i = 0; i < plan->count; i++)
-        free(plan->sources[i].imported.values);
+    for (int i = 0; i < plan->count; i++) {
+        if (plan->sources[i].owns_imported)
+            ns_image_set_free(&plan->sources[i].imported);
+    }
     free(plan->sources);
     free(plan->source_of);
     *plan = (ns_proxy_plan){0};

@@ -18,10 +18,11 @@ typedef struct {
 ns_status ns_check_cluster_count(const ns_config *config, const ns_vocabulary *vocabulary,
                                  ns_error *err);
 
-/* Not collective. Imports any embeddings, and checks that the proxies can be fitted. Free the plan
+/* Collective. Imports any embeddings, and checks that the proxies can be fitted. Free the plan
  * on failure too. */
 ns_status ns_plan_proxies(ns_proxy_plan *plan, const ns_proxy_settings *settings,
-                          const ns_split *train, const ns_vocabulary *vocabulary, ns_error *err);
+                          const ns_split *train, const ns_vocabulary *vocabulary, ns_comm *host,
+                          ns_error *err);
 void ns_proxy_plan_free(ns_proxy_plan *plan);
 
 static inline const ns_proxy_source *ns_bound_source(const ns_proxy_plan *plan, int binding,

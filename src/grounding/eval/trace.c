@@ -15,11 +15,10 @@ static ns_split draw_sample(const ns_split *train, int objects)
 {
     int64_t examples = NS_MIN(train->examples, NS_MAX(1, MAX_INSTANCES / objects));
     size_t bytes = ns_bytes_per_image(&train->images);
-    ns_split sample = {examples, NS_NEW(int32_t, examples * objects), .images = train->images,
+    ns_split sample = {examples, NS_NEW(int32_t, examples * objects),
+                       .images = ns_images_like(&train->images, 0),
                        .place = NS_NEW(int32_t, examples * objects)};
     sample.images.pixels = ns_alloc(examples * objects, bytes);
-    sample.images.count = 0;
-    sample.images.mapped = 0;
     int32_t *order = NS_NEW(int32_t, train->examples);
     ns_permutation(order, train->examples, 0);
     for (int64_t at = 0; at < examples * objects; at++) {
@@ -27,8 +26,8 @@ static ns_split draw_sample(const ns_split *train, int objects)
             train->image_of[(int64_t)order[at / objects] * objects + at % objects];
         sample.image_of[at] = image == NS_PADDING ? NS_PADDING : (int32_t)sample.images.count;
         if (image != NS_PADDING)
-            memcpy(sample.images.pixels + sample.images.count++ * bytes,
-                   train->images.pixels + image * bytes, bytes);
+            ns_images_read(&train->images, image, 1,
+                           sample.images.pixels + sample.images.count++ * bytes);
     }
     free(order);
     return sample;

@@ -43,7 +43,7 @@ static void change(ns_image_copy *copy, int at)
 /* μ11 / μ02, of the central moments of the brightness. */
 static float skew_of(const ns_image_set *images, int64_t image)
 {
-    const uint8_t *value = images->pixels + image * ns_bytes_per_image(images);
+    uint8_t *value = ns_pixels_of(images, image);
     double mass = 0, sum_x = 0, sum_y = 0, sum_xy = 0, sum_yy = 0;
     for (int at = 0; at < ns_values_per_image(images); at++) {
         int pixel = at / images->channels, y = pixel / images->width, x = pixel % images->width;
@@ -54,6 +54,7 @@ static float skew_of(const ns_image_set *images, int64_t image)
         sum_xy += weight * x * y;
         sum_yy += weight * y * y;
     }
+    free(value);
     double spread = mass * sum_yy - sum_y * sum_y;
     return spread > 0
                ? ns_clamp((float)((mass * sum_xy - sum_x * sum_y) / spread), -MAX_SKEW, MAX_SKEW)

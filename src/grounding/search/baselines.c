@@ -94,8 +94,9 @@ ns_status ns_read_by_clusters(const ns_search_sample *sample, const ns_grounding
     ns_proxy_plan usual = {0};
     const ns_proxy_plan *plan = task->plan.count > 0 ? &task->plan : &usual;
     ns_error unfit;
-    *found = plan != &usual || ns_plan_proxies(&usual, &task->settings.proxy, &train,
-                                               &task->knowledge.vocabulary, &unfit) == NS_OK;
+    *found = plan != &usual ||
+             ns_plan_proxies(&usual, &task->settings.proxy, &train, &task->knowledge.vocabulary,
+                             run->context->host, &unfit) == NS_OK;
     ns_fitted_proxies fitted = {0};
     ns_status status = *found ? ns_fit_plan(&fitted, plan, run, &task->settings.proxy, err) : NS_OK;
     if (*found && status == NS_OK) {

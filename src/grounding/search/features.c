@@ -16,8 +16,7 @@
 static void raw_features(const ns_image_set *source, int64_t image, float *inputs)
 {
     if (source->features)
-        memcpy(inputs, source->pixels + image * ns_bytes_per_image(source),
-               ns_bytes_per_image(source));
+        ns_images_read(source, image, 1, inputs);
     else
         ns_hog(source, image, inputs);
 }

@@ -21,7 +21,7 @@ static thumbnail shrink(const ns_image_set *images, int64_t image)
     int step_x = (int)ns_ceil_div(images->width, MAX_SIDE);
     thumbnail small = {images->height / step_y, images->width / step_x, images->channels, NULL};
     small.pixels = NS_NEW(float, channels *small.height *small.width);
-    const uint8_t *pixels = images->pixels + image * ns_values_per_image(images);
+    uint8_t *pixels = ns_pixels_of(images, image);
     float scale = 1.0f / (255.0f * (float)(step_y * step_x));
     for (int64_t y = 0; y < (int64_t)small.height * step_y; y++) {
         const uint8_t *from = pixels + y * images->width * channels;
@@ -33,6 +33,7 @@ static thumbnail shrink(const ns_image_set *images, int64_t image)
             }
         }
     }
+    free(pixels);
     return small;
 }
 

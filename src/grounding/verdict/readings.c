@@ -57,8 +57,8 @@ static ns_split copy_examples(const ns_readings *readings, const ns_image_set *s
         } else if (readings->image_of[row] == NS_PADDING) {
             part.image_of[at] = NS_PADDING;
         } else {
-            memcpy(part.images.pixels + part.images.count * bytes,
-                   source->pixels + readings->image_of[row] * bytes, bytes);
+            ns_images_read(source, readings->image_of[row], 1,
+                           part.images.pixels + part.images.count * bytes);
             part.image_of[at] = (int32_t)part.images.count++;
         }
     }

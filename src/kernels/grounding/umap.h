@@ -28,6 +28,7 @@ typedef struct {
     uint64_t key;
     const float *before; /* [all points][NS_UMAP_STRIDE] */
     float *after;        /* likewise; only these rows are written */
+    int64_t skipped; /* points left out after the anchors; they still count for the random draws */
 } ns_umap_epoch_args;
 
 #define NS_UMAP_FORCES (1 + NS_UMAP_NEGATIVES)
@@ -89,7 +90,7 @@ NS_PORTABLE void ns_umap_move(const ns_umap_epoch_args *a, const int32_t *pullin
 NS_KERNEL(umap_epoch)
 {
     int64_t point = a->first + row;
-    uint64_t key = ns_subkey(a->key, (uint64_t)point);
+    uint64_t key = ns_subkey(a->key, (uint64_t)(point + a->skipped));
     uint32_t drawn = 0;
     float from[NS_UMAP_STRIDE], at[NS_UMAP_STRIDE];
     for (int dim = 0; dim < NS_UMAP_STRIDE; dim++)
@@ -101,7 +102,7 @@ NS_KERNEL(umap_epoch)
             /* An edge pulls whenever its clock wraps around. Both its ends read the same clock. */
             float weight = a->edge_weight[edge];
             uint32_t tick = (uint32_t)((weight < 0.9999999f ? weight : 0.9999999f) * 4294967296.0f);
-            uint32_t start = (uint32_t)(point + a->edge_to[edge]) * 0x9e3779b9U;
+            uint32_t start = (uint32_t)(point + a->skipped + a->edge_to[edge]) * 0x9e3779b9U;
             pulling[pulls] = a->edge_to[edge];
             pulls += start + tick * (uint32_t)a->epoch < tick;
         }

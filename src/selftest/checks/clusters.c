@@ -70,7 +70,8 @@ static void try_layout(ns_parity_check *t, ns_umap_epoch_args a, int rows, int m
 static void check_umap_epoch(ns_parity_check *t)
 {
     ns_umap_epoch_args anchors = {.anchors = POINTS, .pull = 2, .epoch = 3, .lr = 0.5f};
-    ns_umap_epoch_args rest = {.first = 100, .anchors = 100, .pull = 1, .epoch = 8, .lr = 0.2f};
+    ns_umap_epoch_args rest = {
+        .first = 100, .anchors = 100, .pull = 1, .epoch = 8, .lr = 0.2f, .skipped = 4096};
     try_layout(t, anchors, POINTS, 1);
     try_layout(t, rest, 301, 3);
 }

@@ -163,8 +163,8 @@ static void try_encoder(ns_parity_check *t, ns_encoder_id id, int heads)
     ns_parity_variant(t, "%s %s", ns_encoders[id].name, err.message);
     ns_parity_require(t, status == NS_OK);
     if (status == NS_OK)
-        ns_parity_keep_host(t, encoding.embeddings, (int64_t)IMAGES * heads * DIMS);
-    free(encoding.embeddings);
+        ns_parity_keep_vectors(t, &encoding.embeddings);
+    ns_image_set_free(&encoding.embeddings);
     ns_run_close(&run);
     ns_log_open(mode);
 }

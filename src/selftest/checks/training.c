@@ -61,8 +61,8 @@ static ns_status autoencode(ns_parity_check *t, ns_synthetic *made, ns_run *run,
     ns_encoding encoding;
     NS_TRY(ns_autoencode(run, images, &settings, &encoding, err));
     ns_parity_variant(t, "embeddings");
-    ns_parity_keep_host(t, encoding.embeddings, images->count * settings.dims);
-    free(encoding.embeddings);
+    ns_parity_keep_vectors(t, &encoding.embeddings);
+    ns_image_set_free(&encoding.embeddings);
     return NS_OK;
 }
 

@@ -184,9 +184,7 @@ ns_status ns_backbone_check(const ns_backbone_spec *spec, const char *folder, ui
     NS_TRY(open_weights(&file, folder, err));
     float numbers[SPEC_NUMBERS];
     write_spec(*spec, numbers);
-    size_t size;
-    const char *bytes = ns_safetensors_bytes(file, &size);
-    *digest = ns_hash(ns_hash(0, numbers, sizeof numbers), bytes, size);
+    *digest = ns_safetensors_hash(ns_hash(0, numbers, sizeof numbers), file);
     ns_safetensors_close(file);
     return NS_OK;
 }

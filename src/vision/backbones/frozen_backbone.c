@@ -7,12 +7,14 @@
 #include "core/memory.h"
 #include "data/cache.h"
 #include "data/images/feature_cache.h"
+#include "data/images/set_builder.h"
 #include "nn/net.h"
 #include "tensor/feed.h"
 #include "vision/backbones/backbone_files.h"
 
-#define FEATURES_VERSION 1 /* raise it when the same weights would give other features */
-#define SAVE_SECONDS 30    /* the most work that a killed job loses */
+#define FEATURES_VERSION 1     /* raise it when the same weights would give other features */
+#define SAVE_SECONDS 30        /* the most work that a killed job loses */
+#define BLOCK_FLOATS (1 << 22) /* of features on their way to or from the cache */
 #define HASH_FLOATS (1 << 18)
 
 void ns_frozen_backbone_open(ns_frozen_backbone *frozen, const ns_backbone_spec *spec,
@@ -28,11 +30,6 @@ void ns_frozen_backbone_close(ns_frozen_backbone *frozen)
     ns_params_free(&frozen->params);
 }
 
-static ns_image_set as_vectors(int64_t count, int columns, float *values)
-{
-    return (ns_image_set){count, 1, 1, columns, (uint8_t *)values, .features = true};
-}
-
 static ns_tensor *run_backbone(ns_tape *tape, ns_tensor *images, const void *backbone)
 {
     return ns_backbone_features(backbone, tape, images);
@@ -42,23 +39,28 @@ ns_image_set ns_extract_features(const ns_frozen_backbone *frozen, const ns_cont
                                  const ns_image_set *images)
 {
     const ns_backbone *backbone = &frozen->backbone;
-    return as_vectors(images->count, backbone->features,
-                      ns_infer_in_batches((ns_net_head){run_backbone, backbone}, backbone->features,
-                                          ns_backbone_batch(backbone, context->backend), context,
-                                          images));
+    return ns_infer_vectors((ns_net_head){run_backbone, backbone}, backbone->features,
+                            ns_backbone_batch(backbone, context->backend), context, images);
 }
 
+/* Positions run through the splits' images in their order. */
 typedef struct {
     const ns_frozen_backbone *frozen;
     ns_comm *host;
     double budget_seconds;
     ns_image_set like;
-    uint64_t *hashes; /* of the splits' images, in their order */
+    const ns_split *splits;
+    ns_set_builder builders[NS_SPLITS];
     ns_feature_table table;
-    const uint8_t **pixels; /* for each row of the table */
+    int64_t *last;     /* [rows] the last position that shows it, from 1 */
+    int64_t *previous; /* [positions] the one before with the same image, from 1; or 0 */
     uint64_t key;
-    char *folder;                           /* rank 0's; NULL without a cache */
-    int64_t *missing, missing_count, saved; /* rows to compute, and how many of them are on disk */
+    char *folder;                    /* rank 0's; NULL without a cache */
+    int64_t *missing, missing_count; /* rows to compute */
+    struct {
+        int64_t count, most, *rows;
+        float *values;
+    } block; /* read from the cache but not yet sent, or computed but not yet saved */
 } extraction;
 
 /* Of all that decides an image's features, but for its pixels. The spec is among the weights. */
@@ -80,33 +82,60 @@ static uint64_t cache_key(const extraction *e)
     return key;
 }
 
-static void list_images(extraction *e, const ns_split *splits, int count)
+/* Returns the position's split, in which it becomes the image's number. */
+static int split_at(const extraction *e, int64_t *position)
+{
+    int s = 0;
+    for (; *position >= e->splits[s].images.count; s++)
+        *position -= e->splits[s].images.count;
+    return s;
+}
+
+static void list_images(extraction *e, int count)
 {
     int64_t total = 0;
     for (int s = 0; s < count; s++) {
-        total += splits[s].images.count;
-        e->like = splits[s].images.count > 0 ? splits[s].images : e->like;
+        total += e->splits[s].images.count;
+        e->like = e->splits[s].images.count > 0 ? ns_images_like(&e->splits[s].images, 0) : e->like;
     }
-    size_t bytes = ns_bytes_per_image(&e->like);
-    const uint8_t **pixels = NS_NEW(const uint8_t *, total);
-    for (int64_t s = 0, at = 0; s < count; s++) {
-        for (int64_t image = 0; image < splits[s].images.count; image++)
-            pixels[at++] = splits[s].images.pixels + image * bytes;
-    }
-    e->hashes = NS_NEW(uint64_t, total);
+    uint64_t *hashes = NS_NEW(uint64_t, total);
     ns_share share = ns_comm_share(e->host, total);
-    for (int64_t at = share.begin; at < share.begin + share.count; at++)
-        e->hashes[at] = ns_hash(0, pixels[at], bytes);
-    ns_comm_gather_shares(e->host, e->hashes, total, sizeof *e->hashes);
-    e->table = ns_feature_table_new(ns_duplicate(e->hashes, total, sizeof *e->hashes), total,
+    for (int64_t at = share.begin; at < share.begin + share.count; at++) {
+        int64_t image = at;
+        int s = split_at(e, &image);
+        hashes[at] = ns_hash_image(0, &e->splits[s].images, image);
+    }
+    ns_comm_gather_shares(e->host, hashes, total, sizeof *hashes);
+    e->table = ns_feature_table_new(ns_duplicate(hashes, total, sizeof *hashes), total,
                                     e->frozen->backbone.features);
-    e->pixels = NS_NEW(const uint8_t *, e->table.count);
-    for (int64_t at = 0; at < total; at++)
-        e->pixels[ns_feature_row(&e->table, e->hashes[at])] = pixels[at];
-    free((void *)pixels);
+    e->last = NS_NEW(int64_t, e->table.count);
+    e->previous = NS_NEW(int64_t, total);
+    for (int64_t at = 0; at < total; at++) {
+        int64_t *last = &e->last[ns_feature_row(&e->table, hashes[at])];
+        e->previous[at] = *last;
+        *last = at + 1;
+    }
+    free(hashes);
 }
 
-/* The features are in memory, so the run can go on. */
+static void deliver(extraction *e, int64_t row, const float *features)
+{
+    e->table.known[row] = true;
+    for (int64_t at = e->last[row]; at > 0; at = e->previous[at - 1]) {
+        int64_t image = at - 1;
+        int s = split_at(e, &image);
+        ns_set_builder_put(&e->builders[s], image, 1, features);
+    }
+}
+
+static void add_to_block(extraction *e, int64_t row, const float *features)
+{
+    memcpy(e->block.values + e->block.count * e->table.columns, features,
+           (size_t)e->table.columns * sizeof *features);
+    e->block.rows[e->block.count++] = row;
+}
+
+/* The run has its features elsewhere, so it can go on. */
 static void give_up_cache(extraction *e, const ns_error *why)
 {
     ns_log("warning: features will not be kept for other runs: %s", why->message);
@@ -127,13 +156,37 @@ static void find_folder(extraction *e, const ns_config *config)
     free(root);
 }
 
+/* Collective. Delivers rank 0's block on all ranks. False unless it was full. */
+static bool send_block(extraction *e)
+{
+    ns_comm *host = e->host;
+    int64_t count = e->block.count, columns = e->table.columns;
+    host->broadcast(host, &count, sizeof count, 0);
+    host->broadcast(host, e->block.rows, (size_t)count * sizeof *e->block.rows, 0);
+    host->broadcast(host, e->block.values, (size_t)(count * columns) * sizeof(float), 0);
+    for (int64_t at = 0; at < count; at++)
+        deliver(e, e->block.rows[at], e->block.values + at * columns);
+    e->block.count = 0;
+    return count == e->block.most;
+}
+
+static void take_cached(void *self, int64_t row, const float *features)
+{
+    extraction *e = self;
+    e->table.known[row] = true;
+    add_to_block(e, row, features);
+    if (e->block.count == e->block.most)
+        send_block(e);
+}
+
 /* Collective. Rank 0 reads, and all learn which rows are missing. */
 static void read_cache(extraction *e)
 {
     ns_feature_table *table = &e->table;
     if (e->folder)
-        ns_feature_cache_read(e->folder, e->key, table);
-    e->host->broadcast(e->host, table->known, (size_t)table->count * sizeof *table->known, 0);
+        ns_feature_cache_read(e->folder, e->key, table, take_cached, e);
+    while (send_block(e))
+        continue;
     e->missing_count = 0;
     for (int64_t row = 0; row < table->count; row++) {
         if (!table->known[row])
@@ -159,14 +212,14 @@ static ns_status lock_cache(extraction *e, ns_cache_lock *lock, ns_error *err)
     return status;
 }
 
-static void save(extraction *e, int64_t done)
+static void save(extraction *e)
 {
     ns_error why;
-    if (e->folder && done > e->saved &&
-        ns_feature_cache_add(e->folder, e->key, &e->table, e->missing + e->saved, done - e->saved,
-                             &why) != NS_OK)
+    if (e->folder && e->block.count > 0 &&
+        ns_feature_cache_add(e->folder, e->key, &e->table, e->block.rows, e->block.count,
+                             e->block.values, &why) != NS_OK)
         give_up_cache(e, &why);
-    e->saved = done;
+    e->block.count = 0;
 }
 
 static void run_batch(const extraction *e, ns_tape *tape, const int64_t *rows, int count,
@@ -176,8 +229,11 @@ static void run_batch(const extraction *e, ns_tape *tape, const int64_t *rows, i
     ns_image_set batch = e->like;
     size_t bytes = ns_bytes_per_image(&batch);
     batch.pixels = ns_tape_host(tape, count * bytes);
-    for (int at = 0; at < count; at++)
-        memcpy(batch.pixels + at * bytes, e->pixels[rows[at]], bytes);
+    for (int at = 0; at < count; at++) {
+        int64_t image = e->last[rows[at]] - 1;
+        int s = split_at(e, &image);
+        ns_images_read(&e->splits[s].images, image, 1, batch.pixels + at * bytes);
+    }
     ns_tensor *y = ns_backbone_features(&e->frozen->backbone, tape,
                                         ns_feed_stream(tape, &batch, 0, count, count));
     tape->backend->download(tape->backend, features, y->data,
@@ -193,9 +249,13 @@ static ns_status keep_round(extraction *e, const float *features, int64_t first,
             return ns_fail(err, NS_BAD_INPUT,
                            "model.pretrained: its weights give features that are not finite");
     }
-    for (int64_t at = 0; at < count; at++)
-        memcpy(e->table.values + e->missing[first + at] * columns, features + at * columns,
-               (size_t)columns * sizeof *features);
+    for (int64_t at = 0; at < count; at++) {
+        deliver(e, e->missing[first + at], features + at * columns);
+        if (e->folder)
+            add_to_block(e, e->missing[first + at], features + at * columns);
+        if (e->block.count == e->block.most)
+            save(e);
+    }
     return NS_OK;
 }
 
@@ -221,13 +281,13 @@ static ns_status compute_missing(extraction *e, ns_error *err)
             break;
         done += count;
         if (ns_now() - saved_at > SAVE_SECONDS) {
-            save(e, done);
+            save(e);
             saved_at = ns_now();
         }
         ns_log_progress("features: %" PRId64 " of %" PRId64 " pictures", done, e->missing_count);
         status = ns_comm_poll_stop(host, e->budget_seconds, err);
     }
-    save(e, done);
+    save(e);
     ns_tape_free(&tape);
     free(features);
     return status;
@@ -248,41 +308,34 @@ static ns_status fill_table(extraction *e, ns_error *err)
            e->table.count - e->missing_count, e->missing_count);
     ns_status status = compute_missing(e, err);
     ns_cache_unlock(&lock);
-    if (status == NS_OK && e->missing_count < e->table.count)
-        e->host->broadcast(e->host, e->table.values,
-                           (size_t)(e->table.count * e->table.columns) * sizeof(float), 0);
     return status;
-}
-
-static void fill_splits(const extraction *e, ns_split *splits, int count)
-{
-    int columns = e->table.columns;
-    const uint64_t *hash = e->hashes;
-    for (ns_split *split = splits; split < splits + count; split++) {
-        float *values = NS_NEW(float, split->images.count *columns);
-        for (int64_t at = 0; at < split->images.count; at++)
-            memcpy(values + at * columns,
-                   e->table.values + ns_feature_row(&e->table, *hash++) * columns,
-                   (size_t)columns * sizeof *values);
-        ns_image_set_free(&split->features);
-        split->features = as_vectors(split->images.count, columns, values);
-    }
 }
 
 ns_status ns_extract_split_features(const ns_frozen_backbone *frozen, const ns_context *context,
                                     const ns_config *config, double budget_seconds,
                                     ns_split *splits, int count, ns_error *err)
 {
-    extraction e = {frozen, context->host, .budget_seconds = budget_seconds};
-    list_images(&e, splits, count);
+    int columns = frozen->backbone.features;
+    extraction e = {frozen, context->host, budget_seconds, .splits = splits};
+    list_images(&e, count);
+    e.block.most = NS_MAX(1, NS_MIN(BLOCK_FLOATS / columns, e.table.count));
+    e.block.rows = NS_NEW(int64_t, e.block.most);
+    e.block.values = NS_NEW(float, e.block.most *columns);
+    for (int s = 0; s < count; s++) {
+        ns_image_set_free(&splits[s].features);
+        ns_image_set shape = ns_vectors(splits[s].images.count, columns, NULL);
+        e.builders[s] = ns_set_builder_open(e.host, &shape);
+    }
     if (e.host->rank == 0)
         find_folder(&e, config);
     ns_status status = fill_table(&e, err);
-    if (status == NS_OK)
-        fill_splits(&e, splits, count);
+    for (int s = 0; s < count; s++)
+        splits[s].features = ns_set_builder_finish(&e.builders[s], e.host);
     ns_feature_table_free(&e.table);
-    free(e.hashes);
-    free((void *)e.pixels);
+    free(e.block.rows);
+    free(e.block.values);
+    free(e.last);
+    free(e.previous);
     free(e.folder);
     free(e.missing);
     return status;

@@ -51,7 +51,7 @@ TEST(rows_become_examples_and_each_image_is_kept_once)
     CU_ASSERT(test_shade(&train->images, 1) == 6 && test_shade(&train->images, 2) == 101);
     CU_ASSERT_STRING_EQUAL(train->origins[2].image, "d ir/é.png");
     CU_ASSERT(memcmp(train->origins[2].box, (int32_t[]){1, 0, 4, 3}, 16) == 0);
-    CU_ASSERT(data.dataset.splits[NS_TEST].examples == 0 && train->images.mapped > 0);
+    CU_ASSERT(data.dataset.splits[NS_TEST].examples == 0 && train->images.has_digest);
     ASSERT_OK(load(&data, test_edit(clean, "digit", "note"),
                    "data.ood2_file=@/train.csv data.overlap=keep", &err));
     CU_ASSERT(!data.dataset.truth[NS_TRAIN] && data.dataset.splits[NS_OOD2].examples == 2);

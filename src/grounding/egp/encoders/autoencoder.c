@@ -76,7 +76,7 @@ static ns_status autoencode_crops(ns_run *run, const ns_image_set *images, ns_cr
 {
     ns_image_set crops = ns_crop_object(run->context, images, style, settings->cutout);
     ns_status status = autoencode(run, &crops, settings, true, out, err);
-    free(crops.pixels);
+    ns_image_set_free(&crops);
     return status;
 }
 

@@ -21,9 +21,8 @@ static ns_status resnet_encode(ns_run *run, const ns_image_set *images,
     ns_status status = ns_comm_agree(
         context->host,
         ns_backbone_load(&frozen_backbone.backbone, context->backend, settings->weights, err), err);
-    out->dims = frozen_backbone.backbone.features;
     if (status == NS_OK)
-        out->embeddings = (void *)ns_extract_features(&frozen_backbone, context, images).pixels;
+        out->embeddings = ns_extract_features(&frozen_backbone, context, images);
     ns_frozen_backbone_close(&frozen_backbone);
     return status;
 }

@@ -28,13 +28,14 @@ ns_mean_image ns_find_mean_image(ns_comm *host, const ns_image_set *images, ns_a
     ns_share share = ns_comm_share(host, images->count);
     int64_t *sums = NS_NEW(int64_t, size + 1); /* the last is of all squares */
     for (int64_t image = share.begin; image < share.begin + share.count; image++) {
-        const uint8_t *pixels = images->pixels + image * size;
+        uint8_t *pixels = ns_pixels_of(images, image);
         int64_t squares = 0;
         for (int at = 0; at < size; at++) {
             sums[at] += pixels[at];
             squares += (int64_t)pixels[at] * pixels[at];
         }
         sums[size] += squares;
+        free(pixels);
     }
     host->all_reduce(host, sums, size + 1, NS_I64);
     double count = (double)images->count;

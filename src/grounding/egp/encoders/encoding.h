@@ -27,9 +27,8 @@ typedef struct {
 } ns_encoder_settings;
 
 typedef struct {
-    float *embeddings;  /* [images][heads][dims]; the caller frees them */
-    int dims;           /* where they are not the settings'; or 0 */
-    double error_share; /* the last epoch's squared error over that of the mean image, or 0 */
+    ns_image_set embeddings; /* [images][heads][dims]; the caller frees them */
+    double error_share;      /* the last epoch's squared error over that of the mean image, or 0 */
     ns_job_result training;
 } ns_encoding;
 

@@ -1,6 +1,7 @@
 #include "grounding/egp/encoders/object_crop.h"
 
 #include "core/memory.h"
+#include "data/images/set_builder.h"
 #include "io/images/components.h"
 
 #define LEVELS 256
@@ -167,14 +168,18 @@ ns_image_set ns_object_crop_shape(const ns_image_set *images, ns_crop_style styl
                           .channels = style == NS_CROP_GREY ? 1 : images->channels};
 }
 
-ns_image_set ns_crop_object(const ns_context *context, const ns_image_set *images,
-                            ns_crop_style style, int side)
+typedef struct {
+    const ns_image_set *images;
+    ns_crop_style style;
+    int side, threads;
+} cropping;
+
+static void crop_some(const void *self, int64_t first, int64_t count, uint8_t *out)
 {
-    ns_image_set drawn = ns_object_crop_shape(images, style, side);
-    size_t bytes = ns_bytes_per_image(&drawn);
-    drawn.pixels = ns_alloc(drawn.count, bytes);
-    ns_share share = ns_comm_share(context->host, drawn.count);
-#pragma omp parallel num_threads(context->backend->threads)
+    const cropping *c = self;
+    const ns_image_set *images = c->images;
+    ns_image_set drawn = ns_object_crop_shape(images, c->style, c->side);
+#pragma omp parallel num_threads(c->threads)
     {
         int size = images->height * images->width;
         ns_foreground foreground = ns_foreground_new(images->width, images->height);
@@ -187,15 +192,23 @@ ns_image_set ns_crop_object(const ns_context *context, const ns_image_set *image
                    .sums = NS_NEW(float, images->channels),
                    .foreground = &foreground};
 #pragma omp for
-        for (int64_t image = share.begin; image < share.begin + share.count; image++) {
-            s.pixels = images->pixels + image * ns_bytes_per_image(images);
-            draw(&s, style, side, drawn.pixels + image * bytes);
+        for (int64_t i = 0; i < count; i++) {
+            uint8_t *pixels = ns_pixels_of(images, first + i);
+            s.pixels = pixels;
+            draw(&s, c->style, c->side, out + i * ns_bytes_per_image(&drawn));
+            free(pixels);
         }
         free(s.cover);
         free(s.backdrop);
         free(s.sums);
         ns_foreground_free(&foreground);
     }
-    ns_comm_gather_shares(context->host, drawn.pixels, drawn.count, bytes);
-    return drawn;
+}
+
+ns_image_set ns_crop_object(const ns_context *context, const ns_image_set *images,
+                            ns_crop_style style, int side)
+{
+    ns_image_set drawn = ns_object_crop_shape(images, style, side);
+    return ns_build_images(context->host, &drawn, crop_some,
+                           &(cropping){images, style, side, context->backend->threads});
 }

@@ -19,7 +19,7 @@ typedef enum {
 /* With a side of 0 the whole image counts and keeps its size, and grey is its channels' mean. */
 ns_image_set ns_object_crop_shape(const ns_image_set *images, ns_crop_style style, int side);
 
-/* Collective; ranks share the work, and all get the same. The caller frees the pixels. */
+/* Collective; ranks share the work, and all get the same. The caller frees the set. */
 ns_image_set ns_crop_object(const ns_context *context, const ns_image_set *images,
                             ns_crop_style style, int side);
 

@@ -192,7 +192,7 @@ ns_status ns_split_encode(ns_run *run, const ns_image_set *images,
     ns_image_set crops = {0}, sorted = {0};
     if (settings->cutout > 0)
         crops = ns_crop_object(context, images, NS_CROP_COLOURED, settings->cutout);
-    const ns_image_set *seen = crops.pixels ? &crops : images;
+    const ns_image_set *seen = settings->cutout > 0 ? &crops : images;
     split model = declare(images, settings);
     model.feed = ns_feed_of_images(seen, &memory);
     model.mean = ns_find_mean_image(context->host, seen, &memory);
@@ -207,7 +207,7 @@ ns_status ns_split_encode(ns_run *run, const ns_image_set *images,
                                        (ns_net_head){unit_heads, settings}, context, seen);
     ns_net_free(&model.net);
     ns_arena_free(&memory);
-    free(crops.pixels);
-    free(sorted.pixels);
+    ns_image_set_free(&crops);
+    ns_image_set_free(&sorted);
     return status;
 }
