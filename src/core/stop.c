@@ -41,7 +41,8 @@ void ns_stop_forget(void)
 
 void ns_stop_pass_on(ns_stop_cause cause)
 {
-    atomic_compare_exchange_strong(&received, &(int){NS_GO_ON}, (int)cause);
+    if (cause != NS_GO_ON && received == NS_GO_ON)
+        received = cause;
 }
 
 void ns_stop_listen(void)
