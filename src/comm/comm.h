@@ -31,7 +31,7 @@ struct ns_comm {
     ns_job_place job;
     ns_host_name *hosts; /* [size] */
     double timeout;      /* seconds of waiting for other ranks that end the job */
-    int64_t sent_bytes;  /* by this rank through MPI, so far */
+    int64_t sent_bytes;  /* by this rank through MPI, since the last run ended */
 
     /* data[count] becomes the sum over ranks. */
     void (*all_reduce)(ns_comm *, void *data, int64_t count, ns_dtype type);

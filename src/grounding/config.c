@@ -45,7 +45,6 @@ static void set_search_defaults(ns_config *config, bool names_a_proxy)
     }
     /* As one candidate among many, the paper's proxy gets a short recipe. */
     ns_config_set_default(config, "egp.proxy.epochs", "4");
-    ns_config_set_default(config, "egp.proxy.max_steps", "1500");
     ns_config_set_default(config, "egp.proxy.sample", "2500");
     ns_config_set_default(config, "egp.proxy.umap_epochs", "100");
     ns_config_set_default(config, "egp.proxy.restarts", "5");

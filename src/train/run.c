@@ -171,6 +171,7 @@ void ns_run_note_attempt(const ns_run *run, double seconds, ns_status status, co
     char *path = ns_run_path(run->request.folder, NS_RUN_ATTEMPTS);
     char *line = ns_attempt_json(run->context, &run->usage, run->resumption.limits.message, seconds,
                                  status, err);
+    run->context->host->sent_bytes = 0;
     FILE *file = fopen(path, "a");
     if (file)
         fprintf(file, "%s\n", line);

@@ -124,6 +124,7 @@ char *ns_attempt_json(const ns_context *context, const ns_usage *usage, const ch
     ns_json_times(json, usage);
     ns_json_end_object(json);
     ns_json_traffic(json, usage);
+    ns_json_int(json, "mpi_sent_bytes", context->host->sent_bytes);
     ns_json_environment(json, context);
     return ns_json_finish(json);
 }

@@ -20,7 +20,7 @@ test_sets_in_files_train_to_the_same_bytes_as_in_memory() {
     in_files 0 vectors "$work/task.cfg" --set threads=1 --set train.epochs=1 --set egp.proxy.umap_epochs=10
     slim vael
     in_files 0 vael "$half" "${few[@]}" "${plain[@]}" "${settings[@]}" --set train.epochs=1
-    NESY_SET_MEGABYTES=0 nesy 0 audit "$work/digits" --out "$work/audit"
+    NESY_SET_MEGABYTES=0 nesy 0 audit "$work/digits"
 }
 
 test_a_set_stays_in_memory_where_its_file_cannot_be_made() {
@@ -33,7 +33,13 @@ test_a_set_stays_in_memory_where_its_file_cannot_be_made() {
 
 test_the_proxy_takes_no_more_steps_on_more_data() {
     for examples in 100 400; do
-        train_tiny 0 "on$examples" --set egp.proxy.max_steps=20 --set data.train_examples=$examples --set train.max_steps=1
-        same "$(grep ^proxy "$work/on$examples/log.csv" | tail -n 1 | cut -d, -f3)" 20
+        train_tiny 0 "on$examples" --set egp.proxy.epoch_size=100 --set data.train_examples=$examples --set train.max_steps=1
+        same "$(grep ^proxy "$work/on$examples/log.csv" | tail -n 1 | cut -d, -f3)" 21
     done
+}
+
+test_the_features_of_frozen_vision_are_the_same_from_a_file() {
+    train_vision 2 held
+    NESY_SET_MEGABYTES=0 train_vision 2 mapped
+    same_files held mapped model.safetensors log.csv
 }

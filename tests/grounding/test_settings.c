@@ -22,10 +22,10 @@ TEST(each_method_s_table_has_its_name_and_room_for_its_settings)
 TEST(a_proxy_whose_neighbour_graph_would_overflow_is_refused_before_it_is_fitted)
 {
     ns_error err;
-    ns_config *config = test_config("egp.proxy={neighbours=256; sample=20000;}", NULL);
+    ns_config *config = test_config("egp.proxy={neighbours=256; sample=10000000;}", NULL);
     ns_grounding_settings settings = ns_grounding_settings_from(config, ns_chosen_method(config));
-    /* Each point and each anchor may bring 255 edges. */
-    ns_image_set images = {INT32_MAX / 255 - 20000, 28, 28, .channels = 1};
+    /* Each anchor may bring 255 edges, and as many reversed. */
+    ns_image_set images = {INT32_MAX / 510, 28, 28, .channels = 1};
     ns_proxy_source source = {.symbols = 5, .images = &images};
     CU_ASSERT(test_succeeded(ns_proxy_check(&settings.proxy, &source, &err), &err));
     images.count++;

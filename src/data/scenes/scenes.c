@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #include "core/log.h"
 #include "core/memory.h"
@@ -13,8 +12,7 @@ void ns_scenes_free(ns_scenes *scenes)
 {
     struct ns_scene_store *store = scenes->store;
     if (store) {
-        if (store->bytes)
-            munmap(store->bytes, store->size);
+        ns_mapping_close(&store->file);
         for (int split = 0; split < NS_SCENE_SPLITS; split++) {
             free(store->own_offsets[split]);
             free(scenes->contents[split]);
@@ -48,7 +46,7 @@ static ns_entities next_entities(const char **at, int count, int cut, int featur
 
 ns_scene ns_scene_at(const ns_scenes *scenes, ns_split_id split, int64_t index)
 {
-    const char *at = scenes->store->bytes + scenes->store->offsets[split][index];
+    const char *at = scenes->store->file.bytes + scenes->store->offsets[split][index];
     const ns_stored_header *header = next_array(&at, 1, sizeof *header);
     const ns_stored_losses *losses = next_array(&at, 1, sizeof *losses);
     ns_scene scene = {.width = header->width,
@@ -67,6 +65,7 @@ ns_scene ns_scene_at(const ns_scenes *scenes, ns_split_id split, int64_t index)
     scene.image = next_text(&at);
     scene.annotated.panoptic = next_text(&at);
     scene.detected.panoptic = next_text(&at);
+    ns_mapping_touch(&scenes->store->file, (size_t)(at - (const char *)header));
     return scene;
 }
 

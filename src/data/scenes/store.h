@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#include "core/mapping.h"
 #include "data/scenes/diagnostics.h"
 #include "data/split_id.h"
 
@@ -32,8 +33,7 @@ typedef struct {
 } ns_stored_losses;
 
 struct ns_scene_store {
-    char *bytes; /* NULL until it is open */
-    size_t size;
+    ns_mapping file;
     char *cache; /* the file's name, if it has one */
     const int64_t *offsets[NS_SCENE_SPLITS];
     const char **texts;

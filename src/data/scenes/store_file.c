@@ -1,7 +1,6 @@
 #include "data/scenes/store_file.h"
 
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <zlib.h>
 
@@ -165,12 +164,22 @@ static const trailer *trailer_of(const char *bytes, size_t size)
     return (const trailer *)(bytes + size) - 1;
 }
 
-static bool is_intact(const char *bytes, size_t size, uint64_t key, bool verify)
+static uint64_t checksum_of(ns_mapping *file, size_t size)
 {
-    const trailer *end = trailer_of(bytes, size);
+    enum { BLOCK = 1 << 20 };
+    uLong checksum = 0;
+    for (size_t done = 0; done < size; done += BLOCK) {
+        ns_mapping_touch(file, BLOCK);
+        checksum = crc32_z(checksum, (const Bytef *)file->bytes + done, NS_MIN(BLOCK, size - done));
+    }
+    return checksum;
+}
+
+static bool is_intact(ns_mapping *file, uint64_t key, bool verify)
+{
+    const trailer *end = trailer_of(file->bytes, file->size);
     return end->magic == MAGIC && end->version == NS_STORE_VERSION && end->key == key &&
-           (!verify ||
-            end->checksum == crc32_z(0, (const Bytef *)bytes, size - sizeof end->checksum));
+           (!verify || end->checksum == checksum_of(file, file->size - sizeof end->checksum));
 }
 
 /* The caller frees the array that the lists point into. */
@@ -202,13 +211,13 @@ static bool is_current(const char *bytes, size_t size, bool verify)
     return same;
 }
 
-static void adopt(ns_scenes *scenes, char *bytes, size_t size)
+static void adopt(ns_scenes *scenes, ns_mapping file)
 {
+    const char *bytes = file.bytes;
     struct ns_scene_store *store = scenes->store;
-    const trailer *end = trailer_of(bytes, size);
+    const trailer *end = trailer_of(bytes, file.size);
     ns_names lists[LISTS];
-    store->bytes = bytes;
-    store->size = size;
+    store->file = file;
     store->texts = find_texts(bytes, end, lists);
     *scenes = (ns_scenes){.vocabulary = {lists[CLASSES], lists[PREDICATES], lists[CLASS_IDS]},
                           .feature_size = (int)end->feature_size,
@@ -239,13 +248,13 @@ bool ns_store_map(ns_scenes *scenes, int file, uint64_t key, bool verify)
     size_t size = fstat(file, &info) == 0 ? (size_t)info.st_size : 0;
     if (size < sizeof(trailer) || size % 8 != 0)
         return false;
-    char *bytes = mmap(NULL, size, PROT_READ, MAP_SHARED, file, 0);
-    if (bytes == MAP_FAILED)
+    ns_mapping mapping;
+    if (!ns_mapping_open(&mapping, file, size))
         return false;
-    if (!is_intact(bytes, size, key, verify) || !is_current(bytes, size, verify)) {
-        munmap(bytes, size);
+    if (!is_intact(&mapping, key, verify) || !is_current(mapping.bytes, size, verify)) {
+        ns_mapping_close(&mapping);
         return false;
     }
-    adopt(scenes, bytes, size);
+    adopt(scenes, mapping);
     return true;
 }

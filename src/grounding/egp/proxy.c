@@ -152,7 +152,7 @@ static ns_status encode(ns_encoding *encoding, ns_run *run, const ns_encoder_set
     NS_TRY(ns_encoders[source->encoder].run(run, source->images, settings, encoding, err));
     if (encoding->error_share > STALLED_ERROR_SHARE)
         ns_log("warning: the %s's error is %.0f%% of the pixel variance, so its clusters "
-               "will be poor; raise egp.proxy.epochs and egp.proxy.max_steps, or lower "
+               "will be poor; raise egp.proxy.epochs or lower "
                "egp.proxy.batch",
                settings->job, 100 * encoding->error_share);
     return NS_OK;

@@ -1,5 +1,6 @@
 #include "grounding/egp/proxy_settings.h"
 
+#include "core/memory.h"
 #include "kernels/grounding/nearest.h"
 
 const ns_key ns_proxy_keys[] = {
@@ -11,7 +12,7 @@ const ns_key ns_proxy_keys[] = {
     {"egp.proxy.channels", NS_KEY_LIST, "[16, 32, 64]", .low = 1, .high = 1024},
     {"egp.proxy.dims", NS_KEY_INT, "16", .low = 2, .high = 4096},
     {"egp.proxy.epochs", NS_KEY_INT, "15", .low = 1, .high = 1e6, .former = "15"},
-    {"egp.proxy.max_steps", NS_KEY_INT, "5000", .high = 1e15, .former = "0"},
+    {"egp.proxy.epoch_size", NS_KEY_INT, "32000", .high = 1e9, .former = "0"},
     {"egp.proxy.batch", NS_KEY_INT, "64", .low = 1, .high = 1e6},
     {"egp.proxy.rate", NS_KEY_REAL, "0.004", .high = 1e6},
     {"egp.proxy.cutout", NS_KEY_INT, "24", .high = 1024},
@@ -36,15 +37,18 @@ const ns_key ns_proxy_keys[] = {
 static ns_encoder_settings encoder_settings(const ns_config *config, uint64_t key,
                                             const ns_loop_settings *classifier_loop)
 {
+    int epochs = (int)ns_config_int(config, "egp.proxy.epochs");
+    int batch = (int)ns_config_int(config, "egp.proxy.batch");
     return (ns_encoder_settings){
         .channels = ns_config_table(config, "egp.proxy.channels"),
         .dims = (int)ns_config_int(config, "egp.proxy.dims"),
         .lr = (float)ns_config_real(config, "egp.proxy.rate"),
-        .loop = {.epochs = (int)ns_config_int(config, "egp.proxy.epochs"),
-                 .batch = (int)ns_config_int(config, "egp.proxy.batch"),
+        .loop = {.epochs = epochs,
+                 .batch = batch,
                  .micro_batch = classifier_loop->micro_batch,
                  .lr_decay = 1,
-                 .max_steps = ns_config_int(config, "egp.proxy.max_steps"),
+                 .max_steps =
+                     epochs * ns_ceil_div(ns_config_int(config, "egp.proxy.epoch_size"), batch),
                  .checkpoint_steps = classifier_loop->checkpoint_steps,
                  .max_seconds = classifier_loop->max_seconds},
         .key = key,

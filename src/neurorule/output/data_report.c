@@ -43,8 +43,8 @@ void ns_print_scenes(FILE *out, const ns_scenes *scenes)
     if (!scenes->store)
         return;
     const ns_diagnostics *diagnostics = &scenes->store->diagnostics;
-    const char *gap = scenes->store->bytes ? "\n" : "";
-    if (scenes->store->bytes)
+    const char *gap = scenes->store->file.bytes ? "\n" : "";
+    if (scenes->store->file.bytes)
         print_counts(out, scenes);
     for (int kind = 0; kind < NS_DIAGNOSTIC_KINDS; kind++) {
         const ns_text_list *places = &diagnostics->places[kind];
@@ -98,7 +98,7 @@ void ns_scenes_to_json(ns_json *json, const ns_scenes *scenes)
     if (!scenes->store)
         return;
     const ns_diagnostics *diagnostics = &scenes->store->diagnostics;
-    if (scenes->store->bytes)
+    if (scenes->store->file.bytes)
         counts_to_json(json, scenes);
     ns_json_int(json, "faults", ns_diagnostics_faults(diagnostics));
     ns_json_object(json, "findings");

@@ -1,15 +1,20 @@
 #include "neurorule/vision/vision_trainer.h"
 
+#include <errno.h>
 #include <inttypes.h>
 
 #include "core/log.h"
 #include "core/memory.h"
+#include "data/images/set_builder.h"
 #include "neurorule/vision/regions.h"
 #include "vision/mask2former/losses.h"
 
 void ns_vision_trainer_free(ns_vision_trainer *trainer)
 {
-    free(trainer->features);
+    if (trainer->mapped)
+        ns_mapping_close(trainer->mapped);
+    free(trainer->mapped);
+    ns_image_set_free(&trainer->features);
     free(trainer->first_entity);
 }
 
@@ -111,7 +116,9 @@ ns_tensor *ns_vision_trainer_forward(ns_vision_trainer *trainer, ns_tape *tape,
     return out.features;
 }
 
-static void cache_batch(ns_vision_trainer *trainer, const int32_t *examples, int rows)
+/* `out` begins with the features of entity `first`. */
+static void extract_batch(ns_vision_trainer *trainer, const int32_t *examples, int rows,
+                          int64_t first, float *out)
 {
     ns_tape *tape = &trainer->extractor->tape;
     ns_tape_restart(tape, NS_TAPE_INFER);
@@ -125,8 +132,8 @@ static void cache_batch(ns_vision_trainer *trainer, const int32_t *examples, int
     int width = ns_columns(features);
     for (int i = 0; i < count; i++) {
         for (int place = 0; place < views[i].count; place++, row += width)
-            memcpy(trainer->features +
-                       (trainer->first_entity[examples[i]] + views[i].picks[place]) * width,
+            memcpy(out +
+                       (trainer->first_entity[examples[i]] - first + views[i].picks[place]) * width,
                    row, (size_t)width * sizeof *row);
     }
 }
@@ -141,7 +148,20 @@ static void list_examples(const ns_vision_trainer *trainer, int64_t round, int r
     }
 }
 
-static ns_status cache_all(ns_vision_trainer *trainer, ns_error *err)
+static void cache_round(ns_vision_trainer *trainer, ns_set_builder *builder, int64_t round,
+                        const int32_t *examples, int rows)
+{
+    int64_t each = (int64_t)rows * trainer->host->size, first = trainer->first_entity[round * each];
+    int64_t count =
+        trainer->first_entity[NS_MIN((round + 1) * each, trainer->task->example_count)] - first;
+    float *features = NS_NEW(float, count * builder->images.channels);
+    extract_batch(trainer, examples, rows, first, features);
+    trainer->host->all_reduce(trainer->host, features, count * builder->images.channels, NS_F32);
+    ns_set_builder_put(builder, first, count, features);
+    free(features);
+}
+
+static ns_status cache_all(ns_vision_trainer *trainer, ns_set_builder *builder, ns_error *err)
 {
     int rows = ns_feature_extractor_batch(trainer->extractor);
     int64_t rounds = ns_ceil_div(trainer->task->example_count, (int64_t)rows * trainer->host->size);
@@ -153,7 +173,7 @@ static ns_status cache_all(ns_vision_trainer *trainer, ns_error *err)
         list_examples(trainer, round + 1, rows, examples + rows);
         status = ns_vision_trainer_fetch(trainer, examples, examples + rows, rows, err);
         if (status == NS_OK) {
-            cache_batch(trainer, examples, rows);
+            cache_round(trainer, builder, round, examples, rows);
             status = ns_comm_poll_stop(trainer->host,
                                        trainer->task->settings.train.loop.max_seconds, err);
         }
@@ -164,16 +184,33 @@ static ns_status cache_all(ns_vision_trainer *trainer, ns_error *err)
 
 ns_status ns_vision_trainer_freeze(ns_vision_trainer *trainer, ns_error *err)
 {
-    if (trainer->features)
+    if (trainer->first_entity)
         return NS_OK;
     int64_t examples = trainer->task->example_count;
     trainer->first_entity = NS_NEW(int64_t, examples + 1);
     for (int32_t i = 0; i < examples; i++)
         trainer->first_entity[i + 1] =
             trainer->first_entity[i] + scene_of(trainer->task, i).annotated.count;
-    int64_t values = trainer->first_entity[examples] * trainer->extractor->sizes.mask2former.width;
-    trainer->features = NS_NEW(float, values);
-    NS_TRY(cache_all(trainer, err));
-    trainer->host->all_reduce(trainer->host, trainer->features, values, NS_F32);
-    return NS_OK;
+    ns_image_set shape = ns_vectors(trainer->first_entity[examples],
+                                    trainer->extractor->sizes.mask2former.width, NULL);
+    ns_set_builder builder = ns_set_builder_open(trainer->host, &shape);
+    ns_status status = cache_all(trainer, &builder, err);
+    trainer->features = ns_set_builder_finish(&builder, trainer->host);
+    if (!trainer->features.file)
+        return status;
+    trainer->mapped = NS_NEW(ns_mapping, 1);
+    if (!ns_mapping_open(trainer->mapped, fileno(trainer->features.file),
+                         ns_image_set_bytes(&shape)))
+        ns_fatal("cannot map the entities' features in TMPDIR: %s", strerror(errno));
+    return status;
+}
+
+void ns_vision_trainer_use_cache(const ns_vision_trainer *trainer, int64_t example, ns_view *view)
+{
+    const int64_t *first = trainer->first_entity + example;
+    const void *all = trainer->mapped ? (void *)trainer->mapped->bytes : trainer->features.pixels;
+    view->source.features = (const float *)all + first[0] * trainer->features.channels;
+    if (trainer->mapped)
+        ns_mapping_touch(trainer->mapped,
+                         (first[1] - first[0]) * ns_bytes_per_image(&trainer->features));
 }

@@ -3,6 +3,8 @@
 #ifndef NS_NEURORULE_VISION_VISION_TRAINER_H
 #define NS_NEURORULE_VISION_VISION_TRAINER_H
 
+#include "core/mapping.h"
+#include "data/images/image_set.h"
 #include "neurorule/task.h"
 #include "train/loop.h"
 
@@ -12,7 +14,8 @@ typedef struct {
     ns_feature_extractor *extractor;
     ns_comm *host;
     ns_image_batch images; /* of this rank's shard */
-    float *features;       /* of all examples' annotated entities; NULL until vision is frozen */
+    ns_image_set features; /* of all examples' annotated entities, once vision is frozen */
+    ns_mapping *mapped;    /* their file, if they have one */
     int64_t *first_entity; /* of each example among those */
 } ns_vision_trainer;
 
@@ -32,11 +35,6 @@ ns_tensor *ns_vision_trainer_forward(ns_vision_trainer *trainer, ns_tape *tape,
 ns_status ns_vision_trainer_freeze(ns_vision_trainer *trainer, ns_error *err);
 
 /* After that: points an example's view at its cached features. */
-static inline void ns_vision_trainer_use_cache(const ns_vision_trainer *trainer, int64_t example,
-                                               ns_view *view)
-{
-    view->source.features = trainer->features + trainer->first_entity[example] *
-                                                    trainer->extractor->sizes.mask2former.width;
-}
+void ns_vision_trainer_use_cache(const ns_vision_trainer *trainer, int64_t example, ns_view *view);
 
 #endif

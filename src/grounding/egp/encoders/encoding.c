@@ -1,6 +1,8 @@
 #include "grounding/egp/encoders/encoding.h"
 
+#include "core/log.h"
 #include "core/memory.h"
+#include "core/text.h"
 
 #define KERNEL 3
 
@@ -71,6 +73,9 @@ ns_status ns_train_encoder(ns_run *run, ns_net *net, const ns_encoder_settings *
     phase.end_step = ns_job_steps(&job);
     phase.optimizer.kind = NS_ADAM;
     phase.optimizer.lr = settings->lr;
+    if (job.settings.max_steps > 0 && job.settings.max_steps < phase.end_step)
+        ns_log("proxy: egp.proxy.epoch_size ends its training after %s",
+               ns_plural(job.settings.max_steps, "step").text);
     *out = (ns_encoding){0};
     return ns_train(&job, run, &out->training, err);
 }
