@@ -7,6 +7,10 @@ nesy=${NESY:-${here%/*}/build/nesy}
 script=${0##*/}
 input='' out='' dry_run=false settings=()
 declare -A option=()
+# shellcheck source=slurm/environment.sh
+source "$here/environment.sh"
+# shellcheck source=slurm/memory.sh
+source "$here/memory.sh"
 
 readonly SHARED_HELP="  --time LIMIT     the limit of one allocation, instead of NESY_TIME
   --set KEY=VALUE  override a config key; repeatable
@@ -91,7 +95,9 @@ limit_seconds() {
 
 check_site() {
     local name seconds
-    for name in NESY_GPUS_PER_NODE NESY_MAX_REQUEUES; do need_count $name "${!name}" 0; done
+    for name in NESY_GPUS_PER_NODE NESY_MAX_REQUEUES NESY_MEMORY_PERCENT; do
+        need_count $name "${!name}" 0
+    done
     for name in NESY_RANKS_PER_NODE NESY_CPUS_PER_TASK NESY_WARNING; do
         need_count $name "${!name}" 1
     done
@@ -114,8 +120,10 @@ load_modules() {
 }
 
 load_site() {
+    leave_job
     [[ -z ${NESY_SITE:-} ]] || read_site "$NESY_SITE"
     read_site "$here/site.sh"
+    : "${NESY_MEMORY_PERCENT=100}" # for a site.sh that was filled in before it had this line
     NESY_TIME=${option[--time]:-$NESY_TIME}
     check_site
     load_modules
@@ -127,14 +135,18 @@ load_site() {
     ((NESY_GPUS_PER_NODE == 0)) || settings=(--set device=cuda "${settings[@]}")
 }
 
-# lay_out RANKS: sets `resources` to sbatch's options for them and `layout` to the same in words.
+# alone NESY_ARGUMENT...: nesy here and now, outside any launcher's job.
+alone() { NESY_ALONE=1 "$nesy" "$@"; }
+
+# lay_out RANKS: sets `resources` to sbatch's options for them, `layout` to the same in words, and
+# `job_ranks` and `node_ranks` to their number in all and on a node.
 # GPUs are asked for by node, since binding them to tasks can hide a rank's peers from NCCL.
 # shellcheck disable=SC2034
 lay_out() {
     need_count --ranks "$1" 1
     local each=$(($1 < ranks_per_node ? $1 : ranks_per_node)) extra
     (($1 % each == 0)) || refuse "$1 ranks do not fill whole nodes of $ranks_per_node"
-    layout="$(($1 / each)) x $each ranks"
+    job_ranks=$1 node_ranks=$each layout="$(($1 / each)) x $each ranks"
     resources=(--nodes=$(($1 / each)) --ntasks-per-node="$each"
         --cpus-per-task="$NESY_CPUS_PER_TASK" --time="$NESY_TIME" --signal="B:USR1@$NESY_WARNING")
     ((NESY_GPUS_PER_NODE == 0)) || resources+=(--gpus-per-node="$each")
@@ -142,18 +154,33 @@ lay_out() {
     resources+=("${extra[@]}")
 }
 
+# No answer is not an empty queue. A job that is completing may be saving, or about to be requeued.
+refuse_if_queued() {
+    local answer queued failures=0 until=$((SECONDS + 120))
+    while true; do
+        if answer=$(ask_slurm squeue --all --noheader --user="$EUID" --name="$job_name" --format='%i %T' 2>&1); then
+            queued=$(grep -E '^[0-9][^ ]* [A-Z_]+$' <<<"$answer") || return 0
+            if grep -qv ' COMPLETING$' <<<"$queued" || ((SECONDS >= until)); then
+                refuse "$out: job ${queued%% *} is working on it; wait, or scancel --name=$job_name"
+            fi
+        elif ((++failures == 3)); then
+            echo "$script: cannot tell whether a job is working on $out: ${answer##*$'\n'}" >&2
+            exit 1
+        fi
+        sleep 1
+    done
+}
+
 # claim_out LOG_FOLDER: all jobs of one --out share a name, by which a second submission sees them.
 claim_out() {
-    local title=${out##*/} sum queued
+    local title=${out##*/} sum
     sum=$(realpath -m "$out" | cksum)
     title=${title//[^A-Za-z0-9_.]/_}
     job_name=$(printf '%.40s-%08x' "$title" "${sum%% *}")
     logs=$1
     $dry_run && return
     command -v sbatch >/dev/null || refuse "there is no sbatch here; run this on a login node"
-    queued=$(squeue --noheader --user="$EUID" --name="$job_name" --states=PD,CF,R,S --format=%i)
-    [[ -z $queued ]] ||
-        refuse "$out: job ${queued%%$'\n'*} is working on it; wait, or scancel --name=$job_name"
+    refuse_if_queued
     { mkdir -p "$logs" 2>/dev/null && [[ -w $logs ]]; } || refuse "$logs: cannot write to this folder"
 }
 
@@ -182,10 +209,10 @@ submit() {
     printf 'job %s: %s; log %s\n' "${id%%;*}" "$title" "$logs/${log/\%a/*}"
 }
 
-# submit_report FOLDER: after all jobs so far. A requeued job has not ended, so it is waited for.
+# submit_report FOLDER [OPTION]...: after all jobs so far. A requeued job has not ended, so it is waited for.
 submit_report() {
     local options=(--nodes=1 --ntasks=1 --cpus-per-task=1 --time=15) extra
     ((${#submitted[@]} == 0)) || options+=(--dependency="afterany$(printf ':%s' "${submitted[@]}")")
     read -ra extra <<<"$NESY_REPORT_OPTIONS"
-    submit "the report, into $out" report.log "${options[@]}" "${extra[@]}" -- report "$1" --out "$out"
+    submit "the report, into $out" report.log "${options[@]}" "${extra[@]}" -- report "$@" --out "$out"
 }

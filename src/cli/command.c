@@ -28,6 +28,8 @@ static const struct {
     [NS_FLAG_FORMAT] = {"--format", "NAME", "the form of the output"},
     [NS_FLAG_METRICS] = {"--metrics", "A,B", "the fields of metrics.json to show"},
     [NS_FLAG_SUCCESS] = {"--success", "TEST", "what a run must reach, such as 'test.acc_z>=0.9'"},
+    [NS_FLAG_TARGET] = {"--target", "X",
+                        "the validation accuracy that a scaling study is timed to"},
     [NS_FLAG_IMAGE] = {"--image", "ID", "the image, as the annotations name it"},
     [NS_FLAG_TRIPLET] = {"--triplet", "S,P,O",
                          "only triplets like person,wear,3; a part may be empty"},
@@ -39,6 +41,8 @@ static const struct {
     [NS_FLAG_ALL_WORLDS] = {"--all-worlds", NULL,
                             "read no data, and suppose that every assignment occurs"},
     [NS_FLAG_PROBABILITIES] = {"--probabilities", NULL, "also give the probability of every value"},
+    [NS_FLAG_QUICK] = {"--quick", NULL, "decode no picture, and print only sizes and memory"},
+    [NS_FLAG_RANKS] = {"--ranks", "N", "check the batch and estimate the memory for so many ranks"},
     [NS_FLAG_HELP] = {"--help", NULL, "print this"},
 };
 
