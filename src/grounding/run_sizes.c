@@ -1,10 +1,13 @@
 #include "grounding/run_sizes.h"
 
+#include "grounding/egp/encoders/object_crop.h"
 #include "grounding/search/hog.h"
 #include "kernels/grounding/circuits.h"
 #include "vision/activations.h"
 
 #define RESNET_50_PARAMETERS 24e6
+#define IDX_INDEX_BYTES 48   /* for each picture of a file */
+#define PROBABILITY_TABLES 4 /* of the search, the proxies, the pseudo-labels and their priors */
 #define SCORED_PIXELS (128 * 28 * 28) /* that inference takes at once */
 
 /* For one picture: each layer's output before and after its activation, and their gradients. */
@@ -55,19 +58,19 @@ static void add_data(ns_run_sizes *s, const ns_grounding_task *task)
     for (const ns_split *split = task->dataset.splits; split < task->dataset.splits + NS_SPLITS;
          split++) {
         double pictures = (double)split->images.count, examples = (double)split->examples;
-        double each = (double)ns_bytes_per_image(&split->images);
         s->pictures += pictures;
         s->listed_rows += listed ? examples * task->knowledge.vocabulary.objects : 0;
-        *(listed ? &s->mapped_bytes : &s->copied_bytes) += pictures * each;
+        if (listed && !ns_fits_in_memory(&split->images))
+            s->cached_bytes += (double)ns_image_set_bytes(&split->images);
+        else
+            ns_count_set(s, split->images);
         s->copied_bytes += 2 * examples * (diagram->slots + diagram->label_size) * sizeof(int32_t);
-        /* Its IDX files are read whole. Validation shares training's. */
+        /* Validation shares training's IDX file, which is read whole if it is small. */
+        ns_image_set file = ns_images_like(&split->images, split->places);
         if (format == NS_MNIST_FORMAT && split != task->dataset.splits + NS_VALIDATION)
-            s->copied_bytes += (double)split->places * each;
+            s->copied_bytes += ns_fits_in_memory(&file) ? (double)ns_image_set_bytes(&file)
+                                                        : IDX_INDEX_BYTES * (double)file.count;
     }
-    /* The back end gets a copy of the training pictures, unless they are mapped and large. */
-    const ns_image_set *train = &task->dataset.splits[NS_TRAIN].images;
-    double bytes = (double)train->count * (double)ns_bytes_per_image(train);
-    s->device_bytes += listed ? fmin(bytes, 64 << 20) : bytes;
     /* Compiling a diagram takes several times what is left of it. */
     s->copied_bytes += 100.0 * diagram->nodes + 40.0 * diagram->edges;
 }
@@ -84,7 +87,9 @@ static void add_classifier(ns_run_sizes *s, const ns_grounding_task *task)
         ns_backbone_declare(&(ns_backbone){0}, &params, &backbone->spec, backbone->size);
         s->frozen_parameters += (double)params.size;
         ns_params_free(&params);
-        s->mapped_bytes += s->pictures * backbone->features * sizeof(float);
+        for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++)
+            ns_count_set(
+                s, ns_vectors(task->dataset.splits[id].images.count, backbone->features, NULL));
         s->device_bytes +=
             inside * 2 * 224 * 224 / backbone->size.height / backbone->size.width * sizeof(float);
     }
@@ -101,18 +106,21 @@ static void add_classifier(ns_run_sizes *s, const ns_grounding_task *task)
         task->settings.training.loop.batch, (double)classifier->net.params.size,
         picture * task->knowledge.vocabulary.objects / NS_MAX(classifier->joined, 1) +
             reasoning_values(task)};
-    s->vector_values += 2 * ns_classifier_values(classifier);
+    s->copied_bytes +=
+        PROBABILITY_TABLES * s->pictures * ns_classifier_values(classifier) * sizeof(float);
 }
 
-static void add_encoder(ns_run_sizes *s, const ns_proxy_settings *settings,
-                        const ns_proxy_source *source)
+/* Returns the size of its embeddings. */
+static int add_encoder(ns_run_sizes *s, const ns_proxy_settings *settings,
+                       const ns_proxy_source *source)
 {
     ns_encoder_declare *declare = ns_encoders[source->encoder].declare;
-    if (source->imported.dims > 0) {
-        s->vector_values += source->imported.dims;
+    int dims = settings->encoder.dims;
+    if (source->imported.channels > 0) {
+        dims = source->imported.channels;
     } else if (!declare) {
         ns_backbone_spec spec = ns_plain_resnet(NS_RESNET_50);
-        s->vector_values += ns_backbone_feature_count(&spec);
+        dims = ns_backbone_feature_count(&spec);
         s->frozen_parameters += RESNET_50_PARAMETERS;
         s->device_bytes += ns_backbone_activations(&spec, (ns_extent){224, 224}) * sizeof(float);
     } else {
@@ -121,9 +129,14 @@ static void add_encoder(ns_run_sizes *s, const ns_proxy_settings *settings,
         s->proxy.parameters = fmax(s->proxy.parameters, (double)net.params.size);
         s->proxy.example_values =
             fmax(s->proxy.example_values, 2 * net_activations(&net, source->images));
-        s->vector_values += settings->encoder.dims;
+        if (source->encoder >= NS_ENCODER_COLOUR)
+            ns_count_set(s, ns_object_crop_shape(source->images, NS_CROP_COLOURED,
+                                                 settings->encoder.cutout));
         ns_net_free(&net);
     }
+    if (source->imported.channels == 0 || source->owns_imported)
+        ns_count_set(s, ns_vectors(source->images->count, dims, NULL));
+    return dims;
 }
 
 /* The search may fit the paper's proxy too, as a baseline. */
@@ -135,16 +148,19 @@ static void add_proxies(ns_run_sizes *s, const ns_grounding_task *task)
     double features = task->classifier.backbone.features;
     if (images->features)
         features = images->channels;
+    int dims = 0;
     for (int i = 0; i < task->plan.count; i++) {
         ns_proxy_settings own = ns_proxy_settings_of(&settings->proxy, &task->plan.sources[i]);
-        add_encoder(s, &own, &task->plan.sources[i]);
+        int own_dims = add_encoder(s, &own, &task->plan.sources[i]);
+        dims = NS_MAX(dims, own_dims);
     }
     if (task->plan.count == 0)
-        add_encoder(s, &settings->proxy,
-                    &(ns_proxy_source){.images = images, .imported.dims = (int)features});
+        dims =
+            add_encoder(s, &settings->proxy,
+                        &(ns_proxy_source){.images = images, .imported.channels = (int)features});
     const ns_cluster_settings *clustering = &settings->proxy.clustering;
     s->sample_bytes = fmin((double)images->count, (double)clustering->sample) *
-                      (s->vector_values + 8 * clustering->neighbours) * sizeof(float);
+                      (3.0 * dims + 8 * clustering->neighbours) * sizeof(float);
     if (ns_searches(settings)) {
         double rows = fmin(settings->search.sample.images,
                            (double)s->examples * task->knowledge.vocabulary.objects);

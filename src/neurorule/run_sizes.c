@@ -49,12 +49,11 @@ static void add_vision(ns_run_sizes *s, const ns_neurorule_task *task)
     int scored = ns_feature_extractor_batch(&(ns_feature_extractor){.settings = vision});
     s->device_bytes +=
         scored * ns_mask2former_activations(sizes, vision->size, 0, true) / 2 * sizeof(float);
-    /* Once it is frozen, every rank keeps the features of all training entities, and of its share
-     * of validation's detections. */
-    s->copied_bytes += (1 + task->scenes.left_out) * (double)store->tallies[NS_TRAIN].entities *
+    /* Once it is frozen: the features of all training entities, and of validation's detections. */
+    double entities = (1 + task->scenes.left_out) * (double)store->tallies[NS_TRAIN].entities;
+    ns_count_set(s, ns_vectors((int64_t)entities, sizes->width, NULL));
+    s->sharded_bytes = 2.0 * (double)task->scenes.counts[NS_VALIDATION] * sizes->queries *
                        sizes->width * sizeof(float);
-    s->vector_values =
-        (double)task->scenes.counts[NS_VALIDATION] / s->pictures * sizes->queries * sizes->width;
 }
 
 ns_run_sizes ns_neurorule_run_sizes(const ns_neurorule_task *task)
@@ -71,8 +70,8 @@ ns_run_sizes ns_neurorule_run_sizes(const ns_neurorule_task *task)
                                      scenes->counts[NS_TEST]),
         .model = {settings->train.loop.batch, parameter_count(task), 1.5 * mean * pair},
         .device_bytes = (most + SCORED_PAIRS) * pair * sizeof(float)};
-    *(scenes->store->cache ? &s.mapped_bytes : &s.copied_bytes) =
-        whole * (double)scenes->store->size;
+    *(scenes->store->cache ? &s.cached_bytes : &s.copied_bytes) =
+        whole * (double)scenes->store->file.size;
     /* The residuals that rules are induced from (rules/residuals.c). */
     s.sample_bytes = fmin(400e6, 16 * whole * (double)task->pairs * (task->sizes.predicates + 8));
     if (task->has_vision)

@@ -16,11 +16,20 @@
 #define CUDA_BYTES (4096 * MB)  /* not measured: the driver, cuBLAS, cuDNN and NCCL on the host */
 #define INDEX_BYTES 96          /* a picture */
 #define ROW_BYTES 250           /* of a manifest */
-#define VECTOR_COPIES 2
-/* Of the weights: values, gradients, two moments and the best. A checkpoint has all but the
- * gradients, and a job that resumes, or saves from a GPU, may hold it whole. */
+#define ROUND_BYTES (32 * MB)   /* that making a large set takes */
+#define MOST_CACHED (8192 * MB) /* the kernel drops such pages as it needs, which costs only time \
+                                 */
+/* Of the weights: values, gradients, two moments and the best. Saving checks a copy, and an
+ * all-reduce has its addends. From a GPU, a checkpoint passes through the host whole. */
 #define TRAINED_COPIES 5
-#define STAGED_COPIES 4
+#define STAGED_COPIES 2
+#define GPU_STAGED_COPIES 5
+
+void ns_count_set(ns_run_sizes *sizes, ns_image_set shape)
+{
+    double bytes = (double)ns_image_set_bytes(&shape);
+    *(ns_fits_in_memory(&shape) ? &sizes->copied_bytes : &sizes->temporary_bytes) += bytes;
+}
 
 static double training_values(ns_network_sizes network, int64_t examples, int micro_batch,
                               int ranks)
@@ -41,12 +50,15 @@ ns_footprint ns_estimate_footprint(const ns_run_sizes *s, const ns_config *confi
     int threads = run.threads > 0 ? run.threads : omp_get_max_threads();
     double device =
         run.device == NS_DEVICE_CUDA ? CUDA_BYTES : values * sizeof(float) + s->device_bytes;
+    double shared = fmin(s->cached_bytes, MOST_CACHED) + s->temporary_bytes;
     double whole = PROGRAM_BYTES + THREAD_BYTES * threads + PEER_BYTES * ranks + s->copied_bytes +
                    s->sample_bytes + INDEX_BYTES * s->pictures + ROW_BYTES * s->listed_rows +
-                   STAGED_COPIES * parameters * sizeof(float);
-    double sharded = VECTOR_COPIES * s->pictures * s->vector_values * sizeof(float);
-    return (ns_footprint){ranks, (int64_t)ceil(MARGIN * (whole + device + sharded / ranks) / MB),
-                          (int64_t)ceil(s->mapped_bytes / MB)};
+                   (run.device == NS_DEVICE_CUDA ? GPU_STAGED_COPIES : STAGED_COPIES) * parameters *
+                       sizeof(float) +
+                   (shared > 0 ? ROUND_BYTES : 0);
+    return (ns_footprint){ranks,
+                          (int64_t)ceil(MARGIN * (whole + device + s->sharded_bytes / ranks) / MB),
+                          (int64_t)ceil(shared / MB)};
 }
 
 void ns_json_footprint(ns_json *json, ns_footprint footprint)
@@ -63,6 +75,6 @@ void ns_print_footprint(FILE *out, ns_footprint footprint)
     fprintf(out, "memory      on %s, allow %" PRId64 " MB a rank",
             ns_plural(footprint.ranks, "rank").text, footprint.rank_mb);
     if (footprint.shared_mb > 0)
-        fprintf(out, " and %" PRId64 " MB a node for cached data", footprint.shared_mb);
+        fprintf(out, " and %" PRId64 " MB a node for shared data", footprint.shared_mb);
     fputc('\n', out);
 }

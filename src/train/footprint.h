@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "core/config.h"
+#include "data/images/image_set.h"
 #include "io/json.h"
 
 /* A network in training. */
@@ -20,14 +21,19 @@ typedef struct {
     bool validates;
     double pictures;               /* of all splits */
     double listed_rows;            /* of manifests, which every rank parses */
-    double mapped_bytes;           /* of data in files that the ranks of a host share */
+    double cached_bytes;           /* of files in data.cache, which the ranks of a host share */
+    double temporary_bytes;        /* likewise in TMPDIR, which may itself be memory */
+    double sharded_bytes;          /* of which each rank has its share */
     double copied_bytes;           /* of data and knowledge that every rank holds */
-    double vector_values;          /* the embeddings, features and outputs of one picture */
     double sample_bytes;           /* the search's, or the clustering's */
     double frozen_parameters;      /* of a model that only infers */
     double device_bytes;           /* any other work of the back end: scoring, a method's buffers */
     ns_network_sizes model, proxy; /* which train in turn; the proxy may be all 0 */
 } ns_run_sizes;
+
+/* Counts a set of pictures or vectors: with every rank's bytes if it is small, else as temporary.
+ */
+void ns_count_set(ns_run_sizes *sizes, ns_image_set shape);
 
 /* A host needs its ranks' megabytes (of 2²⁰ bytes, as Slurm's) and the shared ones once. */
 typedef struct {

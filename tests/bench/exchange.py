@@ -8,8 +8,6 @@ from pathlib import Path
 from machine import ROOT, describe, print_header, print_row, run_nesy
 
 SEEDS = range(5, 21)
-# The global exchange is the same sum on any ranks, so a few seeds only check that.
-GLOBAL_SEEDS = range(5, 9)
 SUCCESS = 0.9
 
 
@@ -35,15 +33,14 @@ def main():
     print_header("Exchange", "Ranks", "test acc_z", "Succeeded", "Ended as on one rank")
     for ranks in args.ranks:
         for exchange in ("global", "local") if ranks > 1 else ("global",):
-            seeds = GLOBAL_SEEDS if exchange == "global" and ranks > 1 else SEEDS
-            found = {seed: accuracy(args, ranks, exchange, seed) for seed in seeds}
+            found = {seed: accuracy(args, ranks, exchange, seed) for seed in SEEDS}
             values = found.values()
             print_row(
                 exchange,
                 ranks,
                 f"{statistics.mean(values):.3f} ± {statistics.stdev(values):.3f}",
-                f"{sum(value > SUCCESS for value in values)} of {len(seeds)}",
-                sum((found[seed] > SUCCESS) == alone[seed] for seed in seeds),
+                f"{sum(value > SUCCESS for value in values)} of {len(SEEDS)}",
+                sum((found[seed] > SUCCESS) == alone[seed] for seed in SEEDS),
             )
     print(f"\n{describe()}.")
 

@@ -3,8 +3,9 @@
 
 # peak_megabytes RANKS ARGUMENT...: the resident memory of the largest rank.
 peak_megabytes() {
-    command time -f %M -o "$work/peak" mpirun -np "$1" "$build/nesy" "${@:2}" >"$work/out" 2>"$work/err"
-    echo $(($(<"$work/peak") * 1024 / 1000000))
+    rm -f "$work/peaks"
+    ranks "$1" "$build/test-tool" peak "$work/peaks" "$build/nesy" "${@:2}" >"$work/out" 2>"$work/err" || return
+    echo $(($(sort -n "$work/peaks" | tail -n 1) * 1048576 / 1000000))
 }
 
 # random_vectors ROWS: of 512 numbers, which the cache holds as floats.

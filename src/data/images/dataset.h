@@ -59,6 +59,7 @@ typedef struct {
     uint64_t *contents; /* [images] as in data/content.h */
     int64_t dropped[NS_DROP_CAUSES];
     int64_t seen; /* held-out examples that data.overlap keeps though training has their images */
+    bool is_outline; /* only its sizes and labels are real (outline.h) */
 } ns_split;
 
 /* The config keys that name the splits' manifests. */

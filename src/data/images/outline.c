@@ -2,25 +2,16 @@
 
 #include <errno.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #include "data/images/given.h"
 #include "data/manifest/image_outline.h"
 #include "data/synthetic/generate.h"
 
-/* Pages that are never written count against no limit on memory. */
-static ns_status blacken(ns_image_set *images, ns_error *err)
+static ns_status blacken(ns_split *split, ns_error *err)
 {
-    size_t bytes = (size_t)images->count * ns_bytes_per_image(images);
-    if (bytes == 0)
-        return NS_OK;
-    void *pixels = mmap(NULL, bytes, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (pixels == MAP_FAILED)
-        return ns_fail(err, NS_FAILED, "cannot map %.0f MB for the pictures: %s; see ulimit -v",
-                       (double)bytes / 1e6, strerror(errno));
-    images->pixels = pixels;
-    images->mapped = bytes;
-    return NS_OK;
+    split->is_outline = true;
+    split->images.file = fopen("/dev/zero", "re");
+    return split->images.file ? NS_OK : ns_fail(err, NS_FAILED, "/dev/zero: %s", strerror(errno));
 }
 
 ns_status ns_dataset_outline(ns_dataset *dataset, const ns_config *config, ns_extent later_size,
@@ -35,6 +26,6 @@ ns_status ns_dataset_outline(ns_dataset *dataset, const ns_config *config, ns_ex
                ? ns_outline_generated(dataset, &settings, knowledge, err)
                : ns_outline_manifests(dataset, &settings, later_size, knowledge, err));
     for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++)
-        NS_TRY(blacken(&dataset->splits[id].images, err));
+        NS_TRY(blacken(&dataset->splits[id], err));
     return ns_give_per_value(dataset, &settings, &knowledge->vocabulary, err);
 }

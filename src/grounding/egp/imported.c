@@ -62,7 +62,9 @@ ns_status ns_import_embeddings(ns_image_set *embeddings, const char *path, const
     *embeddings = (ns_image_set){0};
     ns_npy npy;
     ns_status status = ns_comm_agree(host, open_matrix(&npy, path, train, err), err);
-    if (status == NS_OK)
+    if (status == NS_OK && train->is_outline)
+        *embeddings = ns_vectors(train->images.count, (int)npy.columns, NULL);
+    else if (status == NS_OK)
         status = read_rows(embeddings, &npy, train, host, err);
     ns_npy_close(&npy);
     return status;
