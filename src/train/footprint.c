@@ -17,8 +17,9 @@
 #define INDEX_BYTES 96          /* a picture */
 #define ROW_BYTES 250           /* of a manifest */
 #define ROUND_BYTES (32 * MB)   /* that making a large set takes */
-#define MOST_CACHED (8192 * MB) /* the kernel drops such pages as it needs, which costs only time \
-                                 */
+#define MOST_CACHED                                                               \
+    (8192 * MB) /* the kernel drops such pages as it needs, which costs only time \
+                 */
 /* Of the weights: values, gradients, two moments and the best. Saving checks a copy, and an
  * all-reduce has its addends. From a GPU, a checkpoint passes through the host whole. */
 #define TRAINED_COPIES 5

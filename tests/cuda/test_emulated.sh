@@ -240,4 +240,13 @@ test_packed_groups_outlive_a_cell_that_exhausts_its_gpu_and_share_no_gpu() {
     EMULATOR_MEMORY_MB=60 fails 1 '1 of 4 cells failed' sweep_into 2 packed --ranks-per-cell 1
     [[ $(grep -c ' finished ' "$work/out") == 3 && $(grep -o 'with a GPU.*' "$work/err" | sort -u | wc -l) == 2 ]]
     grep -q memory "$work/packed/small/model.hidden=2000_2000/failure.txt"
+
+    # In a group of two it ends the job, and the next one leaves that cell to the last.
+    for _ in 1 2; do
+        if EMULATOR_MEMORY_MB=60 sweep_into 4 pairs --ranks-per-cell 2; then false; fi
+        grep -q '^nesy: .*model.hidden=2000_2000: .*memory' "$work/err"
+    done
+    sweep_into 0 pairs --pending
+    [[ $(<"$work/out") == 0 && $(metric pairs/small/model.hidden=6 device) == cuda ]]
+    holds "$(distance {packed,pairs}/small/model.hidden=6)" '<' 1e-4
 }

@@ -65,6 +65,20 @@ static void add(ncclDataType_t type, void *sums, const void *terms, size_t count
     });
 }
 
+/* A group of a packed sweep, which on one host is a run of MPI's ranks. It is never freed. */
+static MPI_Comm neighbours(int first, int count)
+{
+    MPI_Group all, some;
+    MPI_Comm ranks;
+    int range[1][3] = {{first, first + count - 1, 1}};
+    MPI_Comm_group(MPI_COMM_WORLD, &all);
+    MPI_Group_range_incl(all, 1, range, &some);
+    MPI_Comm_create_group(MPI_COMM_WORLD, some, first, &ranks);
+    MPI_Group_free(&some);
+    MPI_Group_free(&all);
+    return ranks;
+}
+
 Exchange::Exchange(int size, int rank, const ncclUniqueId &id)
     : size(size), rank(rank), cards(*new std::vector<Card>(size))
 {
@@ -74,7 +88,7 @@ Exchange::Exchange(int size, int rank, const ncclUniqueId &id)
         MPI_Comm_size(MPI_COMM_WORLD, &world_size);
         MPI_Comm_rank(MPI_COMM_WORLD, &world_rank);
     }
-    if (size != world_size || rank != world_rank)
+    if (world_size % size != 0 || rank != world_rank % size)
         finding("NCCL's rank %d of %d is MPI's rank %d of %d", rank, size, world_rank, world_size);
     if (rank == 0) {
         file = memfd_create("emulated-nccl", MFD_CLOEXEC);
@@ -87,7 +101,8 @@ Exchange::Exchange(int size, int rank, const ncclUniqueId &id)
     cards[rank] = {id, properties.uuid, getpid(), file};
     if (size > 1)
         MPI_Iallgather(MPI_IN_PLACE, 0, MPI_BYTE, cards.data(), sizeof(Card), MPI_BYTE,
-                       MPI_COMM_WORLD, &meeting);
+                       size == world_size ? MPI_COMM_WORLD : neighbours(world_rank - rank, size),
+                       &meeting);
 }
 
 Exchange::~Exchange()
