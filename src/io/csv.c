@@ -1,6 +1,5 @@
 #include "io/csv.h"
 
-#include <csv.h>
 #include <ctype.h>
 #include <math.h>
 #include <string.h>
@@ -16,11 +15,10 @@
 
 /* One row, cut into cells. */
 typedef struct {
-    struct csv_parser parser;
+    char delimiter;
     char *text; /* the cells, each with its NUL */
     size_t size;
     int count;
-    bool ended;
 } record;
 
 struct ns_csv {
@@ -40,30 +38,6 @@ ns_status ns_row_blame(const char *path, int32_t row, ns_error *err)
     return ns_fail(err, NS_BAD_INPUT, "%s: row %d: %s", path, row, err->message);
 }
 
-static void on_cell(void *text, size_t length, void *context)
-{
-    record *r = context;
-    if (length > 0)
-        memcpy(r->text + r->size, text, length);
-    r->size += length;
-    r->text[r->size++] = '\0';
-    r->count++;
-}
-
-static void on_row_end(int terminator, void *context)
-{
-    (void)terminator;
-    ((record *)context)->ended = true;
-}
-
-static void restart(record *r, char delimiter)
-{
-    csv_free(&r->parser);
-    csv_init(&r->parser, CSV_STRICT | CSV_STRICT_FINI | CSV_REPALL_NL);
-    csv_set_delim(&r->parser, (unsigned char)delimiter);
-    csv_set_blk_size(&r->parser, 1 << 14);
-}
-
 /* With its line end. */
 static size_t line_length(const char *line)
 {
@@ -71,22 +45,55 @@ static size_t line_length(const char *line)
     return length + (line[length] == '\r' && line[length + 1] == '\n' ? 2 : line[length] != '\0');
 }
 
-/* Cuts the next row off *rest. Returns NULL, or what is wrong with it. */
+static bool ends_cell(const record *r, char c)
+{
+    return c == r->delimiter || c == '\r' || c == '\n' || c == '\0';
+}
+
+static const char *skip_blanks(const record *r, const char *at)
+{
+    while (*at == ' ' || (*at == '\t' && r->delimiter != '\t'))
+        at++;
+    return at;
+}
+
+/* Copies a cell of RFC 4180, whose quotes may have blanks around them, and leaves *rest at its end.
+ * Returns NULL, or what is wrong with it. */
+static const char *read_cell(record *r, const char **rest, const char *row)
+{
+    const char *at = skip_blanks(r, *rest);
+    bool quoted = *at == '"';
+    for (at += quoted; at - row < LONGEST_ROW; at++) {
+        if (quoted ? !*at || (*at == '"' && at[1] != '"') : *at == '"' || ends_cell(r, *at))
+            break;
+        at += *at == '"';
+        r->text[r->size++] = *at;
+    }
+    if (at - row >= LONGEST_ROW)
+        return "longer than the limit of 1 MiB; is a quotation mark left open?";
+    if (quoted && !*at)
+        return "a quotation mark is never closed";
+    r->text[r->size++] = '\0';
+    r->count++;
+    *rest = quoted ? skip_blanks(r, at + 1) : at;
+    return ends_cell(r, **rest)
+               ? NULL
+               : "a stray quotation mark; put the cell in quotes, and double those inside it";
+}
+
+/* Cuts the next row off *rest. A blank one has no cells. Returns NULL, or what is wrong with it. */
 static const char *read_record(record *r, const char **rest)
 {
+    const char *row = *rest, *at = skip_blanks(r, row);
     r->size = 0;
     r->count = 0;
-    r->ended = false;
-    for (const char *start = *rest; !r->ended && **rest;) {
-        size_t length = line_length(*rest);
-        if ((size_t)(*rest - start) + length > LONGEST_ROW)
-            return "longer than the limit of 1 MiB; is a quotation mark left open?";
-        if (csv_parse(&r->parser, *rest, length, on_cell, on_row_end, r) != length)
-            return "a stray quotation mark; put the cell in quotes, and double those inside it";
-        *rest += length;
+    for (bool goes_on = *at == r->delimiter || !ends_cell(r, *at); goes_on; at += goes_on) {
+        const char *fault = read_cell(r, &at, row);
+        if (fault)
+            return fault;
+        goes_on = *at == r->delimiter;
     }
-    if (!r->ended && csv_fini(&r->parser, on_cell, on_row_end, r) != 0)
-        return "a quotation mark is never closed";
+    *rest = at + line_length(at);
     return NULL;
 }
 
@@ -148,7 +155,7 @@ static int column_called(const ns_csv *csv, const char *cell, bool *exact)
 
 static int count_known(ns_csv *csv, const char *line, char delimiter)
 {
-    restart(&csv->record, delimiter);
+    csv->record.delimiter = delimiter;
     if (read_record(&csv->record, &line))
         return 0;
     int known = 0;
@@ -174,7 +181,7 @@ static ns_status find_header(ns_csv *csv, ns_error *err)
             }
         }
     }
-    restart(&csv->record, delimiter);
+    csv->record.delimiter = delimiter;
     if (most > 0)
         return NS_OK;
     if (!csv->text[strspn(csv->text, " \t\r\n")])
@@ -234,7 +241,6 @@ void ns_csv_close(ns_csv *csv)
 {
     if (!csv)
         return;
-    csv_free(&csv->record.parser);
     free(csv->record.text);
     free(csv->cells);
     free(csv->row_cells);
@@ -351,4 +357,15 @@ ns_status ns_cell_number(const char *name, const char *cell, double *number, ns_
     if (end == text || cell[end - text] || !isfinite(*number))
         return ns_fail(err, NS_BAD_INPUT, "%s is \"%.80s\"; expected a number", name, cell);
     return NS_OK;
+}
+
+void ns_csv_put_quoted(FILE *out, const char *cell)
+{
+    fputc('"', out);
+    for (; *cell; cell++) {
+        if (*cell == '"')
+            fputc('"', out);
+        fputc(*cell, out);
+    }
+    fputc('"', out);
 }

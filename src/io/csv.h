@@ -1,4 +1,4 @@
-/* A CSV file as people and spreadsheets save it, read a row at a time through libcsv.
+/* A CSV file as people and spreadsheets save it, read a row at a time.
  *
  * Rows are numbered as a spreadsheet shows them: from 1, with titles and empty rows. */
 #ifndef NS_IO_CSV_H
@@ -6,6 +6,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdio.h>
 
 #include "core/error.h"
 
@@ -54,5 +55,8 @@ ns_status ns_row_blame(const char *path, int32_t row, ns_error *err);
 
 /* A finite number with a decimal point or comma. The message gives the cause alone. */
 ns_status ns_cell_number(const char *name, const char *cell, double *number, ns_error *err);
+
+/* Writes a cell in quotes. */
+void ns_csv_put_quoted(FILE *out, const char *cell);
 
 #endif

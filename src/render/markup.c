@@ -1,12 +1,12 @@
 #include "render/markup.h"
 
-#include <csv.h>
 #include <ctype.h>
 #include <stdarg.h>
 #include <stdbool.h>
 #include <string.h>
 
 #include "core/memory.h"
+#include "io/csv.h"
 
 void ns_put_xml(FILE *out, const char *text)
 {
@@ -81,7 +81,7 @@ void ns_put_csv(FILE *out, const char *text)
 {
     char *clean = ns_printable(text);
     char *field = ns_format("%s%s", is_formula(clean) ? "'" : "", clean);
-    csv_fwrite(out, field, strlen(field));
+    ns_csv_put_quoted(out, field);
     free(field);
     free(clean);
 }

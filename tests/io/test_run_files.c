@@ -43,3 +43,22 @@ TEST(only_the_last_row_of_a_log_may_be_short)
     CU_ASSERT(cut_off);
     ns_csv_close(csv);
 }
+
+TEST(csv_cells_come_back_from_their_quotes)
+{
+    const char *names[] = {"a", "b"}, *const * cells, *awkward = "say \"x\",\r\nthen\t\"\"";
+    FILE *out = fopen(test_path("cells.csv"), "w");
+    fputs("a,b\r \n ", out);
+    ns_csv_put_quoted(out, awkward);
+    fputs("\t,\r\n\"\",z\n\"1\"2,3", out);
+    fclose(out);
+    ns_csv *csv;
+    ns_error err;
+    ASSERT_OK(ns_csv_open(&csv, test_path("cells.csv"), names, 2, &err));
+    ASSERT_OK(ns_csv_next(csv, &cells, &err));
+    CU_ASSERT(ns_csv_row(csv) == 3 && strcmp(cells[0], awkward) == 0 && !*cells[1]);
+    ASSERT_OK(ns_csv_next(csv, &cells, &err));
+    CU_ASSERT(ns_csv_row(csv) == 4 && !*cells[0] && strcmp(cells[1], "z") == 0);
+    ASSERT_REFUSED(ns_csv_next(csv, &cells, &err), "row 5: a stray quotation mark");
+    ns_csv_close(csv);
+}

@@ -1,11 +1,11 @@
 #include "data/images/export.h"
 
-#include <csv.h>
 #include <inttypes.h>
 
 #include "core/file.h"
 #include "core/memory.h"
 #include "data/synthetic/generate.h"
+#include "io/csv.h"
 #include "io/images/png.h"
 #include "logic/labels.h"
 
@@ -92,7 +92,7 @@ static void put_cell(FILE *out, const char *text)
 {
     fputc(',', out);
     if (strpbrk(text, ",\""))
-        csv_fwrite(out, text, strlen(text));
+        ns_csv_put_quoted(out, text);
     else
         fputs(text, out);
 }
