@@ -203,6 +203,6 @@ ns_comm *ns_mpi_wrap(MPI_Comm ranks, bool ends_mpi)
     char version[MPI_MAX_LIBRARY_VERSION_STRING];
     int length;
     MPI_Get_library_version(version, &length);
-    ns_note_library("mpi", "%.*s", (int)strcspn(version, ","), version);
+    ns_note_library("mpi", "%.*s", (int)strcspn(version, ",\n"), version);
     return comm;
 }

@@ -4,9 +4,17 @@
 
 #include "comm/comm.h"
 
-/* Joins the launcher's job. Without a launcher it gives one rank and never starts MPI.
+/* Joins the launcher's job, and refuses several tasks that MPI cannot connect. It gives one rank
+ * and never starts MPI for a single task, at a prompt, in a batch script, or with NESY_ALONE=1.
  * *out is usable even on failure. */
 ns_status ns_world_open(ns_comm **out, ns_error *err);
+
+/* The same for a command that writes no result. In a task's script it runs alone, unless the
+ * launcher can connect the tasks any number of times. */
+ns_status ns_world_open_to_read(ns_comm **out, ns_error *err);
+
+/* For a text that needs no MPI and should appear once. A script's calls each get their answer. */
+bool ns_first_task_speaks_for_this_one(void);
 
 /* Collective. A duplicate of the communicator with this Fortran handle. Closing it leaves MPI
  * running. */

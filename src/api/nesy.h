@@ -57,7 +57,7 @@ nesy_status nesy_session_open(nesy_session **session);
 
 /* Collective. The ranks of a communicator, given as MPI_Comm_c2f or mpi4py's py2f gives it. The
  * session works on a duplicate. The caller starts and ends MPI, with at least MPI_THREAD_FUNNELED,
- * and it must be the Open MPI that nesy was built with. */
+ * and it must be the MPI that nesy was built with. */
 nesy_status nesy_session_open_fortran(nesy_session **session, int communicator);
 
 #ifdef MPI_VERSION /* include mpi.h first */

@@ -53,6 +53,31 @@ static const ns_command *find_command(const char *name)
     return NULL;
 }
 
+static bool asks_for_overview(const char *name)
+{
+    return strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0 || strcmp(name, "help") == 0;
+}
+
+typedef enum { PRINTS_A_TEXT, ONLY_READS, NEEDS_THE_RANKS } purpose;
+
+/* A mistake in the arguments is reported later, by the ranks together. */
+static purpose purpose_of(const ns_command *command, int count, char **arguments)
+{
+    if (count > 1 && (asks_for_overview(arguments[1]) || strcmp(arguments[1], "--version") == 0))
+        return PRINTS_A_TEXT;
+    ns_invocation call = {0};
+    ns_error ignored;
+    bool parsed =
+        command && ns_parse_arguments(command, count - 2, arguments + 2, &call, &ignored) == NS_OK;
+    free(call.assignments);
+    free(call.operands);
+    if (parsed && call.flags[NS_FLAG_HELP])
+        return PRINTS_A_TEXT;
+    bool writes = command != &ns_check_command && !call.flags[NS_FLAG_COUNT] &&
+                  !call.flags[NS_FLAG_PENDING] && !call.flags[NS_FLAG_LIST];
+    return parsed && writes ? NEEDS_THE_RANKS : ONLY_READS;
+}
+
 static ns_status dispatch(int count, char **arguments, ns_invocation *call, ns_error *err)
 {
     NS_TRY(ns_ranks_agree_on_text(world, "the build of nesy", ns_commit, err));
@@ -60,7 +85,7 @@ static ns_status dispatch(int count, char **arguments, ns_invocation *call, ns_e
     if (count < 2)
         return ns_fail(err, NS_BAD_INPUT, "no command given; see nesy --help");
     const char *name = arguments[1];
-    if (strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0 || strcmp(name, "help") == 0) {
+    if (asks_for_overview(name)) {
         if (world->rank == 0)
             print_overview();
         return NS_OK;
@@ -89,7 +114,13 @@ int main(int count, char **arguments)
     const ns_command *command = count > 1 ? find_command(arguments[1]) : NULL;
     if (command && command->stoppable)
         ns_stop_listen();
-    ns_status status = ns_world_open(&world, &err);
+    purpose task = purpose_of(command, count, arguments);
+    if (task == PRINTS_A_TEXT && ns_first_task_speaks_for_this_one())
+        return NS_OK;
+    world = ns_comm_solo();
+    ns_status status = task == NEEDS_THE_RANKS ? ns_world_open(&world, &err)
+                       : task == ONLY_READS    ? ns_world_open_to_read(&world, &err)
+                                               : NS_OK;
     session.world = world;
     ns_invocation call = {&session, .world = world};
     if (world->rank == 0)
