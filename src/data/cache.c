@@ -1,10 +1,13 @@
 #include "data/cache.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <string.h>
 #include <sys/file.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "core/file.h"
@@ -13,6 +16,9 @@
 #include "core/random.h"
 
 #define RETRY_MICROSECONDS 100000
+#define IDLE_SECONDS (30L * 24 * 3600)
+#define FOUR_DIGITS "[0-9a-f][0-9a-f][0-9a-f][0-9a-f]"
+#define ANY_KEY FOUR_DIGITS FOUR_DIGITS FOUR_DIGITS FOUR_DIGITS
 
 ns_status ns_cache_folder(char **folder, const ns_config *config, ns_error *err)
 {
@@ -45,6 +51,72 @@ ns_status ns_cache_prepare(const char *folder, const ns_config *config, ns_error
 char *ns_cache_path(const char *folder, const char *stem, uint64_t key, const char *ending)
 {
     return ns_format("%s/%s-%016" PRIx64 "%s", folder, stem, key, ending);
+}
+
+char *ns_cache_version_path(const char *folder, const char *stem, uint64_t origin, uint64_t key,
+                            const char *ending)
+{
+    return ns_format("%s/%s-%016" PRIx64 "-%016" PRIx64 "%s", folder, stem, origin, key, ending);
+}
+
+int ns_cache_open(const char *entry)
+{
+    int file = open(entry, O_RDONLY | O_CLOEXEC);
+    /* A mapping keeps the lock. Only a job that is removing the entry can deny it. */
+    if (file >= 0 && flock(file, LOCK_SH | LOCK_NB) && errno == EWOULDBLOCK) {
+        close(file);
+        return -1;
+    }
+    if (file >= 0) /* many clusters mount with noatime */
+        futimens(file, (struct timespec[]){{.tv_nsec = UTIME_NOW}, {.tv_nsec = UTIME_OMIT}});
+    return file;
+}
+
+/* On NFS, removing a file kills the jobs of other hosts that have it mapped. */
+static void remove_unless_used(int folder, const char *name)
+{
+    int file = openat(folder, name, O_RDWR | O_NOFOLLOW | O_CLOEXEC);
+    if (file < 0)
+        return;
+    if (flock(file, LOCK_EX | LOCK_NB) == 0)
+        unlinkat(folder, name, 0);
+    close(file);
+}
+
+static bool is_idle(int folder, const char *name)
+{
+    struct stat info;
+    return fstatat(folder, name, &info, 0) == 0 &&
+           time(NULL) - NS_MAX(info.st_atime, info.st_mtime) > IDLE_SECONDS;
+}
+
+/* Of the files that match, removes the idle ones, and those that begin like `kept`. */
+static void remove_matches(const char *path, const char *pattern, const char *kept, size_t alike)
+{
+    DIR *folder = opendir(path);
+    if (!folder)
+        return;
+    for (const struct dirent *file; (file = readdir(folder)) != NULL;) {
+        const char *name = file->d_name;
+        if (fnmatch(pattern, name, 0) == 0 && strcmp(name, kept) != 0 &&
+            ((alike > 0 && strncmp(name, kept, alike) == 0) || is_idle(dirfd(folder), name)))
+            remove_unless_used(dirfd(folder), name);
+    }
+    closedir(folder);
+}
+
+void ns_cache_remove_stale(const char *entry)
+{
+    const char *name = basename(entry), *key = strrchr(name, '-') + 1;
+    char *folder = ns_format("%.*s", (int)(name - entry), entry);
+    char *pattern =
+        ns_format("%.*s*-" ANY_KEY "%s", (int)strcspn(name, "-"), name, key + strcspn(key, "."));
+    remove_matches(folder, pattern, name, (size_t)(key - name));
+    char *digests = ns_format("%s" NS_CACHE_DIGESTS, folder);
+    remove_matches(digests, "*-" ANY_KEY "*", "", 0);
+    free(digests);
+    free(pattern);
+    free(folder);
 }
 
 ns_status ns_scratch_open(FILE **file, const char *folder, ns_error *err)

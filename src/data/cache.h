@@ -8,6 +8,8 @@
 #include "comm/comm.h"
 #include "core/config.h"
 
+#define NS_CACHE_DIGESTS ".digests" /* the subfolder of data/file_digest.h */
+
 /* data.cache, or else nesy's folder among the user's caches. The caller frees it. */
 ns_status ns_cache_folder(char **folder, const ns_config *config, ns_error *err);
 
@@ -20,13 +22,26 @@ ns_status ns_cache_prepare(const char *folder, const ns_config *config, ns_error
 /* FOLDER/STEM-KEYENDING. The caller frees it. */
 char *ns_cache_path(const char *folder, const char *stem, uint64_t key, const char *ending);
 
+/* FOLDER/STEM-ORIGIN-KEYENDING, where the origin is all of the key but what the sources hold. The
+ * caller frees it. */
+char *ns_cache_version_path(const char *folder, const char *stem, uint64_t origin, uint64_t key,
+                            const char *ending);
+
+/* Opens an entry to read, or gives −1. It counts as in use while it is open or mapped. */
+int ns_cache_open(const char *entry);
+
+/* After a version has been written. Of the entries that no job uses, removes the others of its
+ * origin, and those of its stem that have been idle for a month. Without locks, none. */
+void ns_cache_remove_stale(const char *entry);
+
 /* A file in that folder which is gone once it is closed and unmapped. NULL on failure. */
 ns_status ns_scratch_open(FILE **file, const char *folder, ns_error *err);
 
 /* Fails unless it is a regular file, since readers go through theirs more than once. */
 ns_status ns_source_stat(const char *path, struct stat *info, ns_error *err);
 
-/* Mixes into the key what tells that a source file has changed. */
+/* Mixes into the key what tells that a source file may have changed. A chmod changes it too, so
+ * entries are named after digests (data/file_digest.h). */
 uint64_t ns_file_identity(uint64_t key, const char *path, const struct stat *info);
 
 /* Of jobs that start together one writes an entry, and the others wait for it. Without a lock each

@@ -67,6 +67,10 @@ static ns_status build_lacking(const cache *c, unsigned lacking, const ns_cache_
     if (map_on_first_rank(c, false))
         return ns_fail(err, NS_FAILED, "%s: cannot map the pictures that were just written there",
                        c->folder);
+    for (ns_split_id id = NS_TRAIN; plan->host->rank == 0 && id < NS_SPLITS; id++) {
+        if (lacking >> id & 1)
+            ns_cache_remove_stale(c->paths[id]);
+    }
     return NS_OK;
 }
 
@@ -108,6 +112,8 @@ static ns_status copy_from_first_rank(const cache *c, ns_split_id id, size_t byt
         status = ns_output_commit(&output, err);
     if (lacks && status == NS_OK && !map_split(c, id, false))
         status = ns_fail(err, NS_FAILED, "%s: cannot map what was just written", c->paths[id]);
+    if (lacks && status == NS_OK)
+        ns_cache_remove_stale(c->paths[id]);
     return ns_comm_agree(host, status, err);
 }
 
@@ -136,9 +142,11 @@ static ns_status open_all(cache *c, ns_error *err)
     const ns_image_plan *plan = c->plan;
     NS_TRY(
         ns_comm_agree(plan->host, ns_cache_folder(&c->folder, plan->settings->config, err), err));
-    ns_image_plan_keys(plan, c->keys);
+    uint64_t origins[NS_SPLITS];
+    ns_image_plan_keys(plan, c->keys, origins);
     for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++)
-        c->paths[id] = ns_cache_path(c->folder, ns_split_names[id], c->keys[id], ".pictures");
+        c->paths[id] = ns_cache_version_path(c->folder, ns_split_names[id], origins[id],
+                                             c->keys[id], ".pictures");
     NS_TRY(fill_on_first_rank(c, err));
     const ns_image_set *train = &c->splits[NS_TRAIN].images;
     for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++) {

@@ -78,6 +78,14 @@ uint64_t ns_image_region_key(uint64_t key, ns_image_region region, const uint64_
     return ns_hash(key, region.box, sizeof region.box);
 }
 
+uint64_t ns_image_origin_key(uint64_t key, const ns_image_index *image_index, int32_t image)
+{
+    ns_image_region region = ns_image_index_region(image_index, image);
+    const char *path = ns_numbered_text(&image_index->files, region.file);
+    region.file = 0;
+    return ns_image_region_key(key, region, &(uint64_t){ns_hash(0, path, strlen(path))});
+}
+
 ns_image_origin ns_image_index_origin(const ns_image_index *image_index, int32_t image,
                                       int32_t cell)
 {

@@ -49,6 +49,9 @@ ns_image_region ns_image_index_region(const ns_image_index *image_index, int32_t
 /* Mixes into the key which part it is of which file, by identities[files]. */
 uint64_t ns_image_region_key(uint64_t key, ns_image_region region, const uint64_t *identities);
 
+/* The same by the file's path, whatever it holds. */
+uint64_t ns_image_origin_key(uint64_t key, const ns_image_index *image_index, int32_t image);
+
 /* The caller frees its `image`, a copy of this cell. */
 ns_image_origin ns_image_index_origin(const ns_image_index *image_index, int32_t image,
                                       int32_t cell);

@@ -5,11 +5,13 @@
 #include "core/memory.h"
 #include "core/text.h"
 #include "data/cache.h"
+#include "data/file_digest.h"
 #include "io/safetensors.h"
 
 #define INSPECTION_VERSION 2 /* raise it when the same files would give other facts */
 /* Ranks meet after so many images a thread, which keeps waits below comm.timeout. */
 #define ROUND_IMAGES 256
+#define ROUND_FILES 512
 #define MAX_LISTED 1000
 
 static const ns_file_format format = {"nesy inspection", INSPECTION_VERSION};
@@ -39,18 +41,24 @@ int32_t *ns_order_by_file(const ns_image_index *image_index, const bool *wanted,
     return images;
 }
 
+/* A round's files are the same on any number of ranks, so that their digests are found again. */
 static void identify_files(const inspector *in)
 {
     int32_t files = in->image_index->files.keys.count;
-    ns_share share = ns_comm_share(in->host, files);
-#pragma omp parallel for schedule(dynamic, 64) num_threads(in->threads)
-    for (int64_t file = share.begin; file < share.begin + share.count; file++) {
-        const char *path = ns_numbered_text(&in->image_index->files, (int32_t)file);
-        struct stat info;
-        if (stat(path, &info) == 0)
-            in->out->identities[file] = ns_file_identity(0, path, &info);
+    int64_t rounds = ns_ceil_div(files, ROUND_FILES), longest = ns_ceil_div(rounds, in->host->size);
+    in->out->identities = NS_NEW(uint64_t, rounds * ROUND_FILES);
+    ns_share share = ns_comm_share(in->host, rounds);
+    for (int64_t done = 0; done < longest; done++) {
+        const char *paths[ROUND_FILES];
+        int32_t first = (int32_t)(share.begin + done) * ROUND_FILES;
+        int count = done < share.count ? NS_MIN(ROUND_FILES, files - first) : 0;
+        for (int at = 0; at < count; at++)
+            paths[at] = ns_numbered_text(&in->image_index->files, first + at);
+        if (count > 0)
+            ns_digest_files(in->out->identities + first, paths, count, in->folder, in->threads);
+        in->host->all_reduce(in->host, &(int32_t){0}, 1, NS_I32);
     }
-    ns_comm_gather_shares(in->host, in->out->identities, files, sizeof(uint64_t));
+    ns_comm_gather_shares(in->host, in->out->identities, rounds, ROUND_FILES * sizeof(uint64_t));
 }
 
 /* Those that are not known to be sound: a file that could not be read may be readable now. Returns
@@ -90,11 +98,13 @@ static int32_t decode_unknown(const inspector *in, int32_t begin, int32_t end)
 
 static char *entry_path(const inspector *in, int32_t begin, int32_t end)
 {
-    uint64_t key = INSPECTION_VERSION;
-    for (int32_t image = begin; image < end; image++)
+    uint64_t key = INSPECTION_VERSION, origin = 0;
+    for (int32_t image = begin; image < end; image++) {
         key = ns_image_region_key(key, ns_image_index_region(in->image_index, image),
                                   in->out->identities);
-    return ns_cache_path(in->folder, "inspected", key, ".safetensors");
+        origin = ns_image_origin_key(origin, in->image_index, image);
+    }
+    return ns_cache_version_path(in->folder, "inspected", origin, key, ".safetensors");
 }
 
 static bool read_entry(const char *path, const ns_array *facts)
@@ -122,8 +132,9 @@ static void inspect_part(const inspector *in, int32_t begin, int32_t end)
     if (locks && !read_entry(path, &facts) && lock.path)
         ns_output_clean_up(path);
     host->broadcast(host, facts.data, bytes, 0);
-    if (decode_unknown(in, begin, end) > 0 && host->rank == 0)
-        ns_safetensors_write(path, format, &facts, 1, &ignored);
+    if (decode_unknown(in, begin, end) > 0 && host->rank == 0 &&
+        ns_safetensors_write(path, format, &facts, 1, &ignored) == NS_OK)
+        ns_cache_remove_stale(path);
     ns_cache_unlock(&lock);
     free(path);
 }
@@ -132,8 +143,7 @@ ns_status ns_inspect_images(ns_inspection *inspection, const ns_image_index *ima
                             const int32_t *ends, int parts, const ns_dataset_settings *settings,
                             ns_comm *host, int threads, ns_error *err)
 {
-    *inspection = (ns_inspection){NS_NEW(uint64_t, image_index->files.keys.count),
-                                  NS_NEW(ns_image_facts, image_index->regions.count)};
+    *inspection = (ns_inspection){.facts = NS_NEW(ns_image_facts, image_index->regions.count)};
     inspector in = {inspection, image_index, host, threads, NULL};
     ns_status status = ns_comm_agree(host, ns_cache_folder(&in.folder, settings->config, err), err);
     if (status == NS_OK)

@@ -8,7 +8,7 @@
 #include "data/manifest/image_reader.h"
 
 typedef struct {
-    uint64_t *identities;  /* [files] as by ns_file_identity; 0 for one that is not there */
+    uint64_t *identities;  /* [files] as by ns_digest_files; 0 for one that is not there */
     ns_image_facts *facts; /* [images] */
 } ns_inspection;
 

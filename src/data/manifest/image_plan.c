@@ -36,7 +36,8 @@ int32_t *ns_images_by_file(const ns_selection *selection, unsigned splits, int32
     return images;
 }
 
-void ns_image_plan_keys(const ns_image_plan *plan, uint64_t keys[NS_SPLITS])
+void ns_image_plan_keys(const ns_image_plan *plan, uint64_t keys[NS_SPLITS],
+                        uint64_t origins[NS_SPLITS])
 {
     const ns_selection *selection = plan->selection;
     const ns_dataset_settings *s = plan->settings;
@@ -47,10 +48,14 @@ void ns_image_plan_keys(const ns_image_plan *plan, uint64_t keys[NS_SPLITS])
     settings = ns_hash(settings, &plan->levels, sizeof plan->levels);
     for (ns_split_id id = NS_TRAIN; id < NS_SPLITS; id++) {
         keys[id] = id == NS_TRAIN ? settings : keys[NS_TRAIN];
-        for (int32_t at = 0; at < selection->counts[id]; at++)
-            keys[id] = ns_image_region_key(
-                keys[id], ns_image_index_region(&selection->image_index, selection->images[id][at]),
-                plan->inspection->identities);
+        origins[id] = id == NS_TRAIN ? settings : origins[NS_TRAIN];
+        for (int32_t at = 0; at < selection->counts[id]; at++) {
+            int32_t image = selection->images[id][at];
+            keys[id] =
+                ns_image_region_key(keys[id], ns_image_index_region(&selection->image_index, image),
+                                    plan->inspection->identities);
+            origins[id] = ns_image_origin_key(origins[id], &selection->image_index, image);
+        }
     }
 }
 

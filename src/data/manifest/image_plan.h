@@ -22,9 +22,10 @@ ns_status ns_share_fault(ns_comm *host, ns_image_fault *fault, ns_error *err);
  * frees them. */
 int32_t *ns_images_by_file(const ns_selection *selection, unsigned splits, int32_t *count);
 
-/* A split's key changes with the paths, sizes, times and boxes of its images and of training's,
- * which decide the shape, and with the settings. */
-void ns_image_plan_keys(const ns_image_plan *plan, uint64_t keys[NS_SPLITS]);
+/* A split's key changes with the paths, contents and boxes of its images and of training's,
+ * which decide the shape, and with the settings. Its origin leaves out the contents. */
+void ns_image_plan_keys(const ns_image_plan *plan, uint64_t keys[NS_SPLITS],
+                        uint64_t origins[NS_SPLITS]);
 
 /* The shape that the settings or the training images call for. Without data.channels it has 3
  * channels if any file has, though the pixels may yet all be grey. */

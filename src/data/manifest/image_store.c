@@ -9,6 +9,7 @@
 
 #include "core/memory.h"
 #include "core/random.h"
+#include "data/cache.h"
 #include "io/images/resize.h"
 
 #define BLOCK (1 << 20) /* digests depend on it */
@@ -89,7 +90,7 @@ static bool map_file(ns_image_set *images, int file, uint64_t key, int64_t count
 bool ns_image_store_map(ns_image_set *images, const char *path, uint64_t key, int64_t count,
                         bool verify)
 {
-    int file = open(path, O_RDONLY);
+    int file = ns_cache_open(path);
     if (file < 0)
         return false;
     bool mapped = map_file(images, file, key, count, verify);

@@ -1,12 +1,13 @@
 #include "data/scenes/cache.h"
 
-#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "core/file.h"
 #include "core/memory.h"
+#include "core/random.h"
 #include "data/cache.h"
+#include "data/file_digest.h"
 #include "data/scenes/builder/write.h"
 #include "data/scenes/formats/formats.h"
 #include "data/scenes/store_file.h"
@@ -15,14 +16,15 @@ typedef struct {
     const ns_scene_settings *settings;
     const ns_sources *sources;
     char *folder, *path;
+    uint64_t key;
 } cache;
 
 static bool map_cache(ns_scenes *scenes, const cache *c, bool verify)
 {
-    int file = open(c->path, O_RDONLY);
+    int file = ns_cache_open(c->path);
     if (file < 0)
         return false;
-    bool mapped = ns_store_map(scenes, file, c->sources->key, verify);
+    bool mapped = ns_store_map(scenes, file, c->key, verify);
     close(file);
     if (mapped)
         scenes->store->cache = ns_format("%s", c->path);
@@ -33,7 +35,7 @@ static ns_status write_cache(ns_scene_builder *builder, const cache *c, ns_error
 {
     ns_output output;
     NS_TRY(ns_output_open(&output, c->path, err));
-    ns_status status = ns_scene_builder_write(builder, output.stream, c->sources->key, err);
+    ns_status status = ns_scene_builder_write(builder, output.stream, c->key, err);
     if (status == NS_OK)
         return ns_output_commit(&output, err);
     ns_output_discard(&output);
@@ -51,6 +53,8 @@ static ns_status convert(ns_scenes *scenes, const cache *c, FILE *spill, ns_erro
     ns_scene_builder_free(&builder);
     if (status == NS_OK && !map_cache(scenes, c, false))
         return ns_fail(err, NS_FAILED, "%s: cannot map the cache that was just written", c->path);
+    if (status == NS_OK)
+        ns_cache_remove_stale(c->path);
     return status;
 }
 
@@ -77,14 +81,28 @@ static ns_status make_cache(ns_scenes *scenes, const cache *c, ns_error *err)
     return status;
 }
 
+static uint64_t key_of(const ns_sources *sources, const char *folder)
+{
+    const char *paths[NS_SOURCES];
+    uint64_t digests[NS_SOURCES];
+    int count = 0;
+    for (int source = 0; source < NS_SOURCES; source++) {
+        if (sources->paths[source])
+            paths[count++] = sources->paths[source];
+    }
+    ns_digest_files(digests, paths, count, folder, 1);
+    return ns_hash(sources->key, digests, (size_t)count * sizeof *digests);
+}
+
 ns_status ns_scene_cache_open(ns_scenes *scenes, const ns_scene_settings *settings,
                               const ns_sources *sources, bool verify, ns_error *err)
 {
     cache c = {settings, sources, .folder = NULL};
     NS_TRY(ns_cache_folder(&c.folder, settings->config, err));
+    c.key = key_of(sources, c.folder);
     /* Changed sources get another name, as jobs on other hosts may still have the old file mapped.
      */
-    c.path = ns_cache_path(c.folder, settings->format_name, sources->key, ".scenes");
+    c.path = ns_cache_version_path(c.folder, settings->format_name, sources->key, c.key, ".scenes");
     ns_status status = map_cache(scenes, &c, verify) ? NS_OK : make_cache(scenes, &c, err);
     free(c.path);
     free(c.folder);

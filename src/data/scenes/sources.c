@@ -6,6 +6,7 @@
 
 #include "core/file.h"
 #include "core/memory.h"
+#include "core/random.h"
 #include "data/cache.h"
 
 /* Splits are taken only from data.dir: a file beside data.train may belong to other data. */
@@ -39,11 +40,11 @@ static ns_status refuse_missing(const ns_scene_settings *settings, const char *k
                           key ? "; or name the file in " : "", key ? key : "");
 }
 
-static ns_status add_identity(uint64_t *key, const char *path, ns_error *err)
+static ns_status add_path(uint64_t *key, const char *path, ns_error *err)
 {
     struct stat info;
     NS_TRY(ns_source_stat(path, &info, err));
-    *key = ns_file_identity(*key, path, &info);
+    *key = ns_hash(*key, path, strlen(path));
     return NS_OK;
 }
 
@@ -89,10 +90,10 @@ ns_status ns_sources_find(ns_sources *sources, const ns_scene_format *format,
     for (int source = 0; source < NS_SOURCES; source++) {
         const ns_source_rule *rule = &format->sources[source];
         char **path = &sources->paths[source];
-        if (*path && add_identity(&sources->key, *path, err) != NS_OK)
+        if (*path && add_path(&sources->key, *path, err) != NS_OK)
             return ns_config_blame(settings->config, ns_source_keys[source], err);
         if (!*path && (*path = find_usual(sources, source, rule, folder)) != NULL)
-            NS_TRY(add_identity(&sources->key, *path, err));
+            NS_TRY(add_path(&sources->key, *path, err));
         bool replaced = source == NS_SOURCE_TRAIN && sources->paths[NS_SOURCE_ANNOTATIONS];
         if (!*path && rule->required && !replaced)
             return refuse_missing(settings, ns_source_keys[source], rule, err);

@@ -6,7 +6,7 @@
 
 typedef struct {
     char *paths[NS_SOURCES]; /* absolute; NULL where there is none */
-    uint64_t key;            /* of their paths, sizes and times, and of the settings */
+    uint64_t key;            /* of their paths and of the settings */
 } ns_sources;
 
 /* Refuses a key that names a file which the format would not read. Free them on failure too. */

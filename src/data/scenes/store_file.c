@@ -71,13 +71,16 @@ void ns_tally_scene(ns_scene_tally *tally, const ns_scene *scene)
         tally->dropped[kind] += scene->dropped[kind];
 }
 
+/* Only their width and height were read, which is not worth a digest of each. */
 static uint64_t identify_files(ns_names paths)
 {
     uint64_t key = 0;
     for (int i = 0; i < paths.count; i++) {
         struct stat info;
-        if (stat(paths.names[i], &info) == 0)
-            key = ns_file_identity(key, paths.names[i], &info);
+        if (stat(paths.names[i], &info))
+            continue;
+        info.st_ctim = info.st_mtim; /* a chmod must not replace what other jobs have mapped */
+        key = ns_file_identity(key, paths.names[i], &info);
     }
     return key;
 }

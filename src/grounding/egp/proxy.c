@@ -7,6 +7,7 @@
 #include "core/memory.h"
 #include "core/text.h"
 #include "data/cache.h"
+#include "data/file_digest.h"
 #include "io/safetensors.h"
 
 #define STALLED_ERROR_SHARE 0.8
@@ -108,9 +109,11 @@ static char *cache_path(const ns_proxy_settings *settings, const ns_proxy_source
     if (precision != NS_FP32)
         name = ns_subkey(name, precision);
     char *weights = ns_format("%s/model.safetensors", e->weights);
-    struct stat info;
-    if (source->encoder == NS_ENCODER_RESNET && stat(weights, &info) == 0)
-        name = ns_file_identity(name, weights, &info);
+    if (source->encoder == NS_ENCODER_RESNET) {
+        uint64_t digest;
+        ns_digest_files(&digest, (const char *[]){weights}, 1, NULL, 1);
+        name = ns_subkey(name, digest);
+    }
     free(weights);
     return ns_format("%s/proxy-%016" PRIx64 ".safetensors", settings->cache,
                      ns_proxy_source_hash(name, source));

@@ -1,5 +1,9 @@
 /* libnesy-hdf5.so. It has its own copy of core/error.c. */
+#include <errno.h>
+#include <fcntl.h>
 #include <hdf5.h>
+#include <sys/file.h>
+#include <unistd.h>
 
 #include "core/memory.h"
 #include "io/h5.h"
@@ -31,10 +35,36 @@ static const char *read_values(ns_h5_table *table, hid_t set)
     return NULL;
 }
 
+/* Lustre and NFS are often mounted without locks, and each has its own error for that. */
+static bool has_no_locks(const char *path)
+{
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return false;
+    bool fails = flock(file, LOCK_SH | LOCK_NB) && errno != EWOULDBLOCK;
+    close(file);
+    return fails;
+}
+
+static hid_t open_file(const char *path)
+{
+    hid_t access = H5Pcreate(H5P_FILE_ACCESS);
+    if (has_no_locks(path)) {
+#if H5_VERSION_GE(1, 12, 1) || (H5_VERSION_GE(1, 10, 7) && !H5_VERSION_GE(1, 11, 0))
+        H5Pset_file_locking(access, false, true);
+#else
+        setenv("HDF5_USE_FILE_LOCKING", "FALSE", false);
+#endif
+    }
+    hid_t file = H5Fopen(path, H5F_ACC_RDONLY, access);
+    H5Pclose(access);
+    return file;
+}
+
 ns_status ns_h5_plugin_read(ns_h5_table *table, const char *path, const char *name, ns_error *err)
 {
     H5Eset_auto2(H5E_DEFAULT, NULL, NULL); /* it would print its call stack */
-    hid_t file = H5Fopen(path, H5F_ACC_RDONLY, H5P_DEFAULT);
+    hid_t file = open_file(path);
     if (file < 0)
         return ns_fail(err, NS_BAD_INPUT, "%s: not an HDF5 file, or cut off, or locked", path);
     hid_t set = H5Dopen2(file, name, H5P_DEFAULT);

@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "core/file.h"
@@ -102,6 +103,48 @@ TEST(a_change_is_seen_though_size_and_modification_time_stay)
     test_json("test.json", "{'images': [{'id': 8}]}");
     load(&before);
     CU_ASSERT_NOT_EQUAL(before, after);
+}
+
+TEST(new_times_or_modes_keep_the_cache)
+{
+    const char *path = test_json("train.json", test_coco);
+    ino_t first = info_of(load(NULL)).st_ino;
+    CU_ASSERT_EQUAL(chmod(path, 0600), 0);
+    CU_ASSERT_EQUAL(utimensat(AT_FDCWD, path, (struct timespec[]){{1, 0}, {1, 0}}, 0), 0);
+    CU_ASSERT_EQUAL(info_of(load(NULL)).st_ino, first);
+    CU_ASSERT_EQUAL(count_files("cache/*"), 1);
+}
+
+TEST(the_cache_of_earlier_contents_goes_once_no_job_has_it_mapped)
+{
+    ns_scenes running = {0};
+    ns_error err;
+    test_json("train.json", test_coco);
+    ASSERT_OK(test_load(&running, "", &err));
+    test_json("train.json", test_edit(test_coco, "horse", "pony"));
+    load(NULL);
+    CU_ASSERT(count_files("cache/*") == 2 && ns_exists(running.store->cache));
+    ns_scenes_free(&running);
+    test_json("train.json", test_edit(test_coco, "horse", "donkey"));
+    CU_ASSERT(ns_exists(load(NULL)));
+    CU_ASSERT_EQUAL(count_files("cache/*"), 1);
+}
+
+TEST(a_new_entry_clears_away_only_entries_that_are_long_idle)
+{
+    const char *names[] = {"cache/coco-0123456789abcdef.scenes", "cache/coco-mine.scenes",
+                           "cache/coco-1111111111111111-0123456789abcdef.scenes"};
+    const int days[] = {31, 31, 29};
+    ns_error err;
+    ASSERT_OK(ns_make_folder(test_path("cache"), &err));
+    for (int i = 0; i < NS_COUNT(names); i++) {
+        struct timespec then = {time(NULL) - days[i] * 86400L, 0};
+        utimensat(AT_FDCWD, test_file(names[i], "", 0), (struct timespec[]){then, then}, 0);
+    }
+    test_json("train.json", test_coco);
+    load(NULL);
+    for (int i = 0; i < NS_COUNT(names); i++)
+        CU_ASSERT_EQUAL(ns_exists(test_path(names[i])), i > 0);
 }
 
 TEST(a_cache_that_is_cut_or_changed_anywhere_is_rebuilt)
