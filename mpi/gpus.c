@@ -6,11 +6,13 @@
 #include "core/file.h"
 #include "core/memory.h"
 #include "core/plugin_path.h"
+#include "core/random.h"
 #include "core/text.h"
 
 typedef struct {
     char bus_id[NS_BUS_ID_SIZE]; /* "" without a GPU */
     int visible, local_size;
+    uint64_t numbers; /* a hash of CUDA_VISIBLE_DEVICES */
     char why_none[256];
 } claim;
 
@@ -89,6 +91,43 @@ static ns_status judge_claims(const claim *claims, const ns_host_name *hosts, in
     return NS_OK;
 }
 
+typedef enum { PEERS_VISIBLE, PEERS_MASKED, PEERS_FENCED_OFF } peers;
+
+/* Behind a cgroup each task numbers its GPUs from 0, so equal numbers then name different ones. */
+static peers judge_peers(const claim *claims, const ns_host_name *hosts, int ranks)
+{
+    peers worst = PEERS_VISIBLE;
+    for (int rank = 1; rank < ranks; rank++) {
+        const claim *own = &claims[rank];
+        for (int other = 0; own->visible < own->local_size && other < rank; other++) {
+            if (strcmp(hosts[rank].text, hosts[other].text) != 0)
+                continue;
+            if (own->numbers == claims[other].numbers)
+                return PEERS_FENCED_OFF;
+            worst = PEERS_MASKED;
+        }
+    }
+    return worst;
+}
+
+/* NCCL reaches a peer that only CUDA_VISIBLE_DEVICES hides. For one behind a cgroup it still
+ * chooses direct copies, and fails with "invalid device ordinal". */
+static void mind_hidden_peers(peers found)
+{
+    const char *mend = "request --gpus-per-node in place of --gpus-per-task, and --gpu-bind=none";
+    if (found == PEERS_MASKED && getenv("SLURM_STEP_ID"))
+        ns_log("warning: the ranks of a node do not see each other's GPUs; if NCCL fails or is "
+               "slow, %s",
+               mend);
+    if (found != PEERS_FENCED_OFF)
+        return;
+    setenv("NCCL_P2P_DISABLE", "1", false);
+    ns_log(
+        "warning: the ranks of a node are fenced off from each other's GPUs, so NCCL cannot copy "
+        "between them directly (NCCL_P2P_DISABLE is %.20s); %s",
+        getenv("NCCL_P2P_DISABLE"), mend);
+}
+
 ns_status ns_claim_gpus(ns_context *context, int threads, bool always_nccl, ns_error *err)
 {
     ns_comm *host = context->host;
@@ -101,13 +140,18 @@ ns_status ns_claim_gpus(ns_context *context, int threads, bool always_nccl, ns_e
     if (visible > 0 && !plugin->is_usable(ordinal, err))
         visible = 0;
     claim *claims = NS_NEW(claim, host->size), *own = &claims[host->rank];
-    *own = (claim){.visible = visible, .local_size = host->local_size};
+    const char *numbers = getenv("CUDA_VISIBLE_DEVICES");
+    *own = (claim){.visible = visible,
+                   .local_size = host->local_size,
+                   .numbers = numbers ? ns_hash(0, numbers, strlen(numbers)) : 0};
     if (visible > 0)
         plugin->bus_id(ordinal, own->bus_id);
     else
         snprintf(own->why_none, sizeof own->why_none, "%.255s", err->message);
     host->all_gather(host, claims, sizeof *claims);
     ns_status status = judge_claims(claims, host->hosts, host->size, err);
+    if (status == NS_OK && visible > 0)
+        mind_hidden_peers(judge_peers(claims, host->hosts, host->size));
     free(claims);
 
     if (status == NS_OK && visible > 0) {

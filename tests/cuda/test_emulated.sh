@@ -232,3 +232,19 @@ test_pretrained_backbones_on_emulated_gpus_match_the_cpu() {
         holds "$(distance cpu gpus)" '<' 1e-4
     done
 }
+
+# The private Slurm has no cgroups, so the second step numbers its GPUs as one with them would.
+test_slurm_gpus_per_task_is_recognised_with_and_without_cgroups() {
+    # shellcheck disable=SC2317,SC2016
+    per_task() {
+        emulate
+        step() { srun --mpi=pmix -N1 -n2 "$@" "$NESY" selftest --only add --set device=cuda 2>"$work/err"; }
+        step --gpus-per-task=1
+        [[ $(grep -c "^warning: .* do not see each other's GPUs.*--gpus-per-node" "$work/err") == 1 ]]
+        step --gpus-per-task=1 sh -c 'EMULATOR_FENCED=$CUDA_VISIBLE_DEVICES CUDA_VISIBLE_DEVICES=0 exec "$@"' sh
+        [[ $(grep -c '^warning: .* fenced off .*NCCL_P2P_DISABLE is 1' "$work/err") == 1 ]]
+        step --gpus-per-node=2
+        if grep "each other's GPUs" "$work/err"; then false; fi
+    }
+    on_slurm per_task
+}

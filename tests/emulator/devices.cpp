@@ -23,7 +23,8 @@ static int architecture()
     return setting("EMULATOR_ARCH", 90);
 }
 
-/* As in CUDA, the list ends at its first invalid entry. */
+/* As in CUDA, the list ends at its first invalid entry. EMULATOR_FENCED GPUs are behind a cgroup,
+ * and the numbers start after them. */
 static std::vector<int> visible_devices()
 {
     std::vector<int> visible;
@@ -32,7 +33,7 @@ static std::vector<int> visible_devices()
         visible.push_back(device);
     while (list) {
         char *end;
-        long device = strtol(list, &end, 10);
+        long device = strtol(list, &end, 10) + setting("EMULATOR_FENCED", 0);
         if (end == list || device < 0 || device >= physical_count() ||
             std::count(visible.begin(), visible.end(), device))
             break;

@@ -228,6 +228,9 @@ ncclResult_t ncclCommInitRank(ncclComm_t *out, int size, ncclUniqueId id, int ra
     if (rank < 0 || rank >= size)
         finding("%s: rank %d of %d", __func__, rank, size);
 
+    if (setting("EMULATOR_FENCED", 0) && !setting("NCCL_P2P_DISABLE", 0))
+        finding("%s: a direct copy to a GPU behind another cgroup", __func__);
+
     auto *comm = new Communicator(size, rank, id);
     *out = reinterpret_cast<ncclComm_t>(comm);
     communicators[*out].reset(comm);
