@@ -7,14 +7,18 @@ JOBS ?= $(shell nproc)
 PKG_CONFIG ?= pkg-config
 PREFIX ?= /usr/local
 
+# Conda's pkg-config would look for its libraries under PREFIX.
+pkg_config = $(shell unset PREFIX; $(PKG_CONFIG) $(1))
+export MPI_PACKAGE := $(or $(MPI_PACKAGE),$(shell PKG_CONFIG='$(PKG_CONFIG)' tools/find_mpi.sh))
 # Asked only when a recipe needs them, since `make test` may have to install them first.
-library_flags = $(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) $(1) $(2)))
+library_flags = $(patsubst -I%,-isystem %,$(call pkg_config,$(1) $(2)))
 once = $(eval $(1) := $$(call library_flags,$(2),$(3)))$($(1))
 OWN_LIBS := $(DEP_LIBS)
-PACKAGES = ompi-c openblas libconfig yajl zlib libpng libjpeg libtiff-4 libwebp libwebpdemux expat
+PACKAGES = $(MPI_PACKAGE) openblas libconfig yajl zlib libpng libjpeg libtiff-4 libwebp libwebpdemux expat
 DEP_CFLAGS ?= $(call once,DEP_CFLAGS,--cflags,$(PACKAGES))
-# libcsv has no pkg-config file.
-DEP_LIBS ?= $(call library_flags,--libs,$(PACKAGES)) -lcsv
+DEP_LIBS ?= $(call library_flags,--libs,$(PACKAGES))
+# Where GNU libiconv's header hides the C library's, as in conda and Spack, its library must follow.
+ICONV_LIBS ?= $(shell $(CC) $(DEP_CFLAGS) $(CPPFLAGS) -E -dM -include iconv.h -x c /dev/null | grep -q _LIBICONV_VERSION && echo -liconv)
 CUNIT_LIBS ?= $(call once,CUNIT_LIBS,--libs,cunit)
 
 CFLAGS_release = -O3 -g
@@ -32,7 +36,7 @@ LANGUAGE = -std=gnu11 -D_GNU_SOURCE -fopenmp -fno-math-errno -fno-trapping-math 
 # One set of objects serves the program and the library.
 COMPILE = $(CC) $(LANGUAGE) -fPIC -fno-semantic-interposition $(WARNINGS) $(DEP_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
 LINK = $(CC) -fopenmp $(CFLAGS) $(LDFLAGS)
-LIBS = $(DEP_LIBS) -ldl -lm
+LIBS = $(DEP_LIBS) $(ICONV_LIBS) -ldl -lm
 
 below = $(sort $(shell find $(1) -name '$(2)'))
 SIMD_SOURCES := $(wildcard src/cpu/simd/*.c)
@@ -61,7 +65,7 @@ all: $(BUILD)/nesy $(LIBRARY)
 
 help:
 	@echo 'make            build $(BUILD)/nesy and libnesy, and the CUDA plug-in if nvcc is there'
-	@echo 'make install    copy them, nesy.h, the configs, the sample and the manual to PREFIX (/usr/local), under DESTDIR'
+	@echo 'make install    copy them, nesy.h, the configs, the sample, the manual and a module file to PREFIX (/usr/local), under DESTDIR'
 	@echo 'make uninstall  remove those again'
 	@echo 'make dist       pack the sources as an archive that builds without git'
 	@echo 'make setup      install the system packages that are missing'
@@ -116,6 +120,17 @@ $(BUILD)/commit.c: FORCE
 	@mkdir -p $(@D)
 	@line="const char ns_commit[] = \"$$(tools/commit.sh)\";"; \
 		echo "$$line" | cmp -s - $@ || echo "$$line" > $@
+
+# Changes only when the MPI does, which then rebuilds the few files that see mpi.h.
+$(BUILD)/mpi-flags: FORCE | $(BUILD)/libraries-found
+	@line='$(MPI_PACKAGE) $(or $(OWN_LIBS),$(call pkg_config,--cflags --libs $(MPI_PACKAGE)))'; \
+		echo "$$line" | cmp -s - $@ || echo "$$line" > $@
+
+$(call objects,$(wildcard mpi/*.c tests/mpi/*.c) tests/api/ranks.c): $(BUILD)/mpi-flags
+# GCC takes MPICH's MPI_STATUSES_IGNORE, the address 1, for an array that is too small.
+ifeq ($(filter ompi%,$(MPI_PACKAGE)),)
+$(BUILD)/obj/mpi/%: WARNINGS += $(if $(findstring clang,$(shell $(CC) --version)),,-Wno-stringop-overflow)
+endif
 
 $(BUILD)/libraries-found:
 	$(if $(OWN_LIBS),,@PKG_CONFIG='$(PKG_CONFIG)' CC='$(CC)' tools/setup.sh --check)

@@ -31,10 +31,12 @@ awk '$2 == "=>" && $1 !~ /^lib(c|m|dl|rt|util|pthread|resolv)\.so/ { print $3 }'
 libc=$(awk '$1 == "libc.so.6" { print $3; exit }' "$scratch/needed")
 cp -L "$(dirname "$libc")"/lib{c.so.6,m.so.6,dl.so.2,rt.so.1,util.so.1,pthread.so.0,resolv.so.2} "$bundle/glibc"
 cp -L "$(awk '$1 ~ /^\/.*\/ld-/ { print $1; exit }' "$scratch/needed")" "$bundle/bin/ld.so"
-getconf GNU_LIBC_VERSION >"$bundle/glibc/version"
+# The oldest glibc that has all that is asked of it, which a build on a sysroot makes older than this one.
+objdump -p "$bundle"/bin/{nesy,lib*} "$bundle"/lib/* | sed -n 's/^ .* GLIBC_\([0-9.]*\)$/glibc \1/p' | sort -V | tail -n 1 \
+    >"$bundle/glibc/version"
 
 tar -C "$scratch" -czf "$scratch/archive" nesy-bundle
 size=$(stat -c %s "$scratch/archive")
-echo "$archive: $((size / 1000000)) MB"
+echo "$archive: $((size / 1000000)) MB; on a node with less than $(<"$bundle/glibc/version") it uses its own"
 ((size < largest)) || { echo "that is past the limit of $((largest / 1000000)) MB" >&2 && exit 1; }
 mv "$scratch/archive" "$archive"

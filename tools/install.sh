@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# usage: [PREFIX=/usr/local] [DESTDIR=] tools/install.sh BUILD | --uninstall
+# usage: [PREFIX=/usr/local] [DESTDIR=] [MODULES=] tools/install.sh BUILD | --uninstall
 # Behind `make install` and `make uninstall`. It lists what it installs, and removes only that.
 set -euo pipefail
 umask 022
@@ -18,7 +18,7 @@ remove_listed() {
     ! cmp -s "$root/$site" "$root/$site.default" || rm -- "$root/$site"
     while IFS= read -r file; do rm -f -- "$root/$file"; done <"$list"
     rm -- "$list"
-    for folder in "$root"/{lib,share,share/doc}/nesy; do
+    for folder in "$root"/{lib,share,share/doc,share/modulefiles}/nesy; do
         [[ ! -d $folder ]] || find "$folder" -type d -empty -delete
     done
 }
@@ -37,6 +37,34 @@ link() {
     ln -sfnr -- "$root/$1" "$root/$2"
 }
 
+release() { sed -n 's/^#define NS_RELEASE "\(.*\)"$/\1/p' src/core/version.h; }
+mpi_package() { cut -d' ' -f1 "$build/mpi-flags"; }
+
+# For Environment Modules and Lmod. The modules that are loaded now are taken to be the build's.
+describe_module() {
+    local module loaded
+    cat <<END
+#%Module
+module-whatis "nesy $(release): a multi-node neurosymbolic trainer, built with $(mpi_package)"
+conflict nesy
+END
+    IFS=: read -ra loaded <<<"${LOADEDMODULES:-}"
+    # shellcheck disable=SC2086
+    for module in ${MODULES-${loaded[*]}}; do
+        [[ ${module%%/*} == nesy ]] || echo "if {![is-loaded {$module}]} { module load {$module} }"
+    done
+    cat <<'END'
+# This file is ROOT/share/modulefiles/nesy/RELEASE, wherever ROOT has been moved or linked from.
+set root [file normalize $ModulesCurrentModulefile/resolved]
+for {set level 0} {$level < 5} {incr level} { set root [file dirname $root] }
+setenv NESY_ROOT $root
+prepend-path PATH $root/bin
+prepend-path MANPATH $root/share/man
+append-path MANPATH {}
+prepend-path PKG_CONFIG_PATH $root/lib/pkgconfig
+END
+}
+
 # Outside /usr, the loader would not find the library by itself.
 describe_library() {
     local rpath=" -Wl,-rpath,\${libdir}"
@@ -45,10 +73,11 @@ describe_library() {
 prefix=\${pcfiledir}/../..
 libdir=\${prefix}/lib
 includedir=\${prefix}/include
+mpi=$(mpi_package)
 
 Name: nesy
 Description: A multi-node neurosymbolic trainer
-Version: $(sed -n 's/^#define NS_RELEASE "\(.*\)"$/\1/p' src/core/version.h)
+Version: $(release)
 Cflags: -I\${includedir}
 Libs: -L\${libdir}$rpath -lnesy
 END
@@ -89,6 +118,8 @@ link "lib/nesy/$library" lib/libnesy.so
 put src/api/nesy.h include/nesy.h
 describe_library >"$scratch/nesy.pc"
 put "$scratch/nesy.pc" lib/pkgconfig/nesy.pc
+describe_module >"$scratch/module"
+put "$scratch/module" "share/modulefiles/nesy/$(release)"
 put "$page" share/man/man1/nesy.1
 put_all share/nesy conf data/mnist-sample data/README.md tools/{download_mnist.sh,download_model.sh,mpi_env.sh,embed_names.py,make_hwf.py}
 for file in slurm/*; do

@@ -3,6 +3,7 @@
 #   tools/setup.sh [--check] [PACKAGE:COMMAND]...
 # --check only reports what building lacks. Each extra pair names a package and a command it brings.
 set -euo pipefail
+unset PREFIX # conda's pkg-config would search there
 
 check_only=false
 if [[ ${1:-} == --check ]]; then
@@ -14,11 +15,15 @@ read -ra compiler <<<"${CC:-cc}"
 missing=()
 need_command() { command -v "$2" >/dev/null || missing+=("$1"); }
 need_library() { "${PKG_CONFIG:-pkg-config}" --exists "$2" 2>/dev/null || missing+=("$1"); }
-need_header() { "${compiler[@]}" -E -include "$2" -x c /dev/null &>/dev/null || missing+=("$1"); }
+mpi=$("$(dirname "$0")/find_mpi.sh")
+case $mpi in
+ompi*) mpi_library=libopenmpi-dev mpi_launcher=openmpi-bin ;;
+*) mpi_library=libmpich-dev mpi_launcher=mpich ;;
+esac
 
 need_command build-essential "${compiler[0]}"
 need_command pkg-config "${PKG_CONFIG:-pkg-config}"
-need_library libopenmpi-dev ompi-c
+need_library $mpi_library "$mpi"
 need_library libopenblas-dev openblas
 need_library libconfig-dev libconfig
 need_library libyajl-dev yajl
@@ -28,9 +33,8 @@ need_library libjpeg-dev libjpeg
 need_library libtiff-dev libtiff-4
 need_library libwebp-dev libwebpdemux
 need_library libexpat1-dev expat
-need_header libcsv-dev csv.h
 if ! $check_only; then
-    need_command openmpi-bin mpirun
+    need_command $mpi_launcher mpirun
     need_library libcunit1-dev cunit
     [[ ${HDF5:-} == no ]] || need_library libhdf5-dev "${HDF5_PACKAGE:-hdf5}"
 fi
@@ -47,9 +51,9 @@ give_up() {
     cat >&2 <<END
 nesy needs these Debian or Ubuntu packages: ${missing[*]}
 $1
-On a cluster, load the modules that provide them (a C compiler, Open MPI, OpenBLAS, libconfig, yajl,
-zlib, libpng, libjpeg-turbo, libtiff, libwebp, expat, libcsv; CUnit for the tests) so that
-pkg-config finds them. See docs/building.md.
+Without root, environment.yml has them all from conda-forge. Or load the modules that provide them
+(a C compiler, Open MPI or MPICH, OpenBLAS, libconfig, yajl, zlib, libpng, libjpeg-turbo, libtiff,
+libwebp, expat; CUnit for the tests) so that pkg-config finds them. See docs/building.md.
 END
     exit 1
 }

@@ -67,7 +67,7 @@ if [[ ${1:-} == --inside ]]; then
     # Neither a real cluster's job nor its site settings may reach this one.
     unset "${!SLURM_@}" "${!SBATCH_@}" "${!SRUN_@}" "${!SQUEUE_@}" "${!SCANCEL_@}" "${!NESY@}"
     export SLURM_CONF=$dir/slurm.conf NESY_SITE=$root/tests/slurm/site.sh TMPDIR=$dir/tmp
-    export OMPI_MCA_btl=self,vader,tcp OMPI_MCA_btl_tcp_if_include=lo # between the nodes
+    export OMPI_MCA_btl=self,vader,tcp OMPI_MCA_btl_tcp_if_include=lo UCX_TLS=self,sm,tcp # between the nodes
     mount -t tmpfs tmpfs /dev/shm # killed ranks leave their segments behind
     configure
     start

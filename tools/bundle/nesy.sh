@@ -1,5 +1,5 @@
 #!/bin/sh
-# The bundle's nesy. It runs on the node's glibc if that is as new as the bundle's, since the node's
+# The bundle's nesy. It runs on the node's glibc if that is new enough for it, since the node's
 # own libraries may need it, and otherwise on the bundle's.
 here=$(dirname "$(readlink -f "$0")")
 path=$here/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}

@@ -3,7 +3,7 @@ HDF5_PACKAGE ?= hdf5
 export HDF5 HDF5_PACKAGE # for tools/setup.sh
 H5_PLUGIN := $(BUILD)/libnesy-hdf5.so
 
-ifeq ($(if $(filter no,$(HDF5)),,$(shell $(PKG_CONFIG) --exists $(HDF5_PACKAGE) 2>/dev/null && echo found)),found)
+ifeq ($(if $(filter no,$(HDF5)),,$(call pkg_config,--exists $(HDF5_PACKAGE) 2>/dev/null && echo found)),found)
 H5_CFLAGS := $(call library_flags,--cflags,$(HDF5_PACKAGE)) -DNS_HAVE_HDF5
 H5_LIBS := $(call library_flags,--libs,$(HDF5_PACKAGE))
 
