@@ -113,30 +113,43 @@ static bool has_run_commands(void)
     return getrusage(RUSAGE_CHILDREN, &children) == 0 && children.ru_minflt > 0;
 }
 
-static ns_caller part_of(long process, words command)
+static ns_caller role_of(long process, const char *const *variables, int count)
 {
+    if (!is_in_this_task(process, variables, count))
+        return NS_CALLED_BY_LAUNCHER;
+    words command = read_words(process, "cmdline");
+    ns_caller role = is_shell(command) ? NS_CALLED_BY_SCRIPT : NS_CALLED_BY_PROGRAM;
     if (runs_a_batch_script(command) || (is_shell(command) && has_a_prompt(process, command)))
-        return NS_CALLED_ALONE;
-    return is_shell(command) ? NS_CALLED_BY_SCRIPT : NS_CALLED_BY_PROGRAM;
+        role = NS_CALLED_ALONE;
+    free(command.text);
+    return role;
+}
+
+static bool is_batch_daemon(long process)
+{
+    words command = read_words(process, "cmdline");
+    bool is = matches("slurmstepd: *.batch]*", command.text);
+    free(command.text);
+    return is;
 }
 
 ns_caller ns_find_caller(const char *const *variables, int count)
 {
-    ns_caller caller = has_run_commands() ? NS_CALLED_BY_SCRIPT : NS_CALLED_BY_LAUNCHER;
+    /* A command that has detached itself is no longer below the task's first process. */
+    const char *first = getenv("SLURM_TASK_PID");
+    long task = first ? strtol(first, NULL, 10) : getpid();
+    ns_caller caller = task == getpid() ? NS_CALLED_BY_LAUNCHER : role_of(task, variables, count);
+    if (has_run_commands())
+        caller = NS_MAX(caller, NS_CALLED_BY_SCRIPT);
     bool is_below_launcher = true;
     long process = getppid();
-    /* A process that cannot be read, such as a container's starter, does not end the task. */
+    /* It goes on past a process that cannot be read, such as a container's starter. */
     for (int depth = 0; process > 0 && depth < MAX_ANCESTORS; depth++) {
-        words command = read_words(process, "cmdline");
-        if (is_in_this_task(process, variables, count)) {
-            ns_caller part = part_of(process, command);
-            caller = NS_MAX(caller, part);
-        } else if (is_below_launcher && matches("slurmstepd: *.batch]*", command.text)) {
-            caller = NS_CALLED_ALONE;
-        } else {
-            is_below_launcher = false;
-        }
-        free(command.text);
+        if (is_below_launcher && is_batch_daemon(process))
+            return NS_CALLED_ALONE;
+        ns_caller role = role_of(process, variables, count);
+        is_below_launcher &= role != NS_CALLED_BY_LAUNCHER;
+        caller = NS_MAX(caller, role);
         process = parent_of(process);
     }
     return caller;

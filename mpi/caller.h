@@ -3,6 +3,7 @@
 #ifndef NS_MPI_CALLER_H
 #define NS_MPI_CALLER_H
 
+/* Of several callers, the one that comes last here counts. */
 typedef enum {
     NS_CALLED_BY_LAUNCHER, /* or by a caller that cannot be seen, as from some containers */
     NS_CALLED_BY_PROGRAM,  /* that the launcher started, such as a profiler */

@@ -101,7 +101,7 @@ static ns_status start_mpi(ns_comm **out, const ns_launch *launch, ns_error *err
 static bool is_told_alone(void)
 {
     const char *alone = getenv("NESY_ALONE");
-    return alone && strcmp(alone, "1") == 0;
+    return alone && *alone && strcmp(alone, "0") != 0;
 }
 
 bool ns_first_task_speaks_for_this_one(void)

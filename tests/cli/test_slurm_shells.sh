@@ -40,7 +40,8 @@ shells_of_one_task() {
 
 prompts_of_four_tasks() {
     at_a_prompt work_alone --mpi=none -n4
-    at_a_prompt work_alone --mpi=pmi2 -n4
+    at_a_prompt 'work_alone
+        setsid -f "$NESY" eval "$work/alone" 2>&1 | grep acc_z' --mpi=pmi2 -n4
     at_a_prompt 'work_alone
         srun --overlap -n2 bash -c "$(in_new_shell); train_briefly by_srun; true"
         mpirun -np 2 bash -c "$(in_new_shell); train_briefly by_mpirun; true"' --mpi=pmix -n4
