@@ -14,9 +14,11 @@ export MPI_PACKAGE := $(or $(MPI_PACKAGE),$(shell PKG_CONFIG='$(PKG_CONFIG)' too
 library_flags = $(patsubst -I%,-isystem %,$(call pkg_config,$(1) $(2)))
 once = $(eval $(1) := $$(call library_flags,$(2),$(3)))$($(1))
 OWN_LIBS := $(DEP_LIBS)
-PACKAGES = $(MPI_PACKAGE) openblas libconfig yajl zlib libpng libjpeg libtiff-4 libwebp libwebpdemux expat
-DEP_CFLAGS ?= $(call once,DEP_CFLAGS,--cflags,$(PACKAGES))
-DEP_LIBS ?= $(call library_flags,--libs,$(PACKAGES))
+PACKAGES = openblas libconfig yajl zlib libpng libjpeg libtiff-4 libwebp libwebpdemux expat
+DEP_CFLAGS ?= $(call once,DEP_CFLAGS,--cflags,$(MPI_PACKAGE) $(PACKAGES))
+# MPICH goes on to list the libraries that it needs itself, which may not be there to link with.
+first_library = $(filter-out -l%,$(1)) $(firstword $(filter -l%,$(1)))
+DEP_LIBS ?= $(call first_library,$(call pkg_config,--libs $(MPI_PACKAGE))) $(call library_flags,--libs,$(PACKAGES))
 # Where GNU libiconv's header hides the C library's, as in conda and Spack, its library must follow.
 ICONV_LIBS ?= $(shell $(CC) $(DEP_CFLAGS) $(CPPFLAGS) -E -dM -include iconv.h -x c /dev/null | grep -q _LIBICONV_VERSION && echo -liconv)
 CUNIT_LIBS ?= $(call once,CUNIT_LIBS,--libs,cunit)

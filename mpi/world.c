@@ -1,5 +1,6 @@
 #include "mpi/world.h"
 
+#include <dlfcn.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
@@ -35,6 +36,12 @@ static bool open_mpi_speaks_pmi(void)
     return false;
 }
 
+/* Only if it was linked with the library. Its built-in client cannot reach a PMIx server. */
+static bool mpich_speaks_pmix(void)
+{
+    return dlopen("libpmix.so.2", RTLD_LAZY | RTLD_NOLOAD) != NULL;
+}
+
 /* PMI serves a task once, and then closes its socket. */
 static bool pmi_is_spent(void)
 {
@@ -46,8 +53,11 @@ static bool pmi_is_spent(void)
 /* False where MPI_Init would abort. Otherwise the size of its world tells. */
 static bool may_connect(const ns_launch *launch)
 {
-    if (launch->pmix)
-        return IS_OPEN_MPI || launch->launcher != NS_OPEN_MPI_LAUNCHER;
+    if (launch->pmix &&
+        (IS_OPEN_MPI || (launch->launcher != NS_OPEN_MPI_LAUNCHER && mpich_speaks_pmix())))
+        return true;
+    if (launch->pmix && !launch->pmi)
+        return false;
     if (launch->pmi && pmi_is_spent())
         return false;
     /* An MPICH that is linked with Slurm's PMI library needs no variable. */
@@ -76,7 +86,7 @@ static ns_status refuse_lone_tasks(const ns_launch *launch, bool spent, ns_error
                        "of its own, or NESY_ALONE=1");
     return ns_fail(err, NS_BAD_INPUT,
                    "%d tasks were started that " OWN_MPI " cannot connect, so each would train "
-                   "alone; use " OWN_SRUN ", or " OWN_MPI "'s own mpirun%s",
+                   "alone; use " OWN_SRUN ", or the mpirun of the build that nesy is linked with%s",
                    launch->tasks,
                    launch->caller == NS_CALLED_BY_LAUNCHER
                        ? ""

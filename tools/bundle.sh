@@ -11,7 +11,7 @@ trap 'rm -rf "$scratch"' EXIT
 bundle=$scratch/nesy-bundle
 mkdir -p "$bundle"/{bin,lib,glibc,data,check,peer}
 programs=("$build/nesy")
-[[ ! -f $build/libnesy-hdf5.so ]] || programs+=("$build/libnesy-hdf5.so")
+[[ ${HDF5:-} == no || ! -f $build/libnesy-hdf5.so ]] || programs+=("$build/libnesy-hdf5.so")
 cp "${programs[@]}" "$build/libnesy-cuda.so" "$bundle/bin"
 strip --strip-debug "$bundle"/bin/*
 cp -r "$root/conf" "$root/docs" "$bundle"
@@ -24,8 +24,10 @@ install "$root/tools/bundle/nesy.sh" "$bundle/nesy"
 
 ldd "${programs[@]}" >"$scratch/needed"
 ldd "$build/libnesy-cuda.so" | awk '$1 ~ /^lib(stdc\+\+|gcc_s)\.so/' >>"$scratch/needed"
-awk '$2 == "=>" && $1 !~ /^lib(c|m|dl|rt|util|pthread|resolv)\.so/ { print $3 }' "$scratch/needed" |
-    sort -u | xargs -d '\n' cp -L -t "$bundle/lib"
+awk '$2 == "=>" && $1 !~ /^lib(c|m|dl|rt|util|pthread|resolv)\.so/ && !seen[$1]++ { print $3 }' "$scratch/needed" |
+    xargs -d '\n' cp -L -t "$bundle/lib"
+chmod u+w "$bundle"/lib/*
+strip --strip-unneeded "$bundle"/lib/* # conda's come with their debugging data
 
 # All parts of glibc must be of one version, also those that only NVIDIA's libraries ask for.
 libc=$(awk '$1 == "libc.so.6" { print $3; exit }' "$scratch/needed")
@@ -37,6 +39,11 @@ objdump -p "$bundle"/bin/{nesy,lib*} "$bundle"/lib/* | sed -n 's/^ .* GLIBC_\([0
 
 tar -C "$scratch" -czf "$scratch/archive" nesy-bundle
 size=$(stat -c %s "$scratch/archive")
+if ((size >= largest && ${#programs[@]} > 1)); then
+    echo "leaving out HDF5, which only VG150 needs, to stay below $((largest / 1000000)) MB" >&2
+    HDF5=no "$0" "$@"
+    exit
+fi
 echo "$archive: $((size / 1000000)) MB; on a node with less than $(<"$bundle/glibc/version") it uses its own"
 ((size < largest)) || { echo "that is past the limit of $((largest / 1000000)) MB" >&2 && exit 1; }
 mv "$scratch/archive" "$archive"

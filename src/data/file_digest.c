@@ -78,7 +78,7 @@ static void remember(const memory *all, size_t bytes, const char *folder, const 
 }
 
 void ns_digest_files(uint64_t *digests, const char *const *paths, int count, const char *folder,
-                     int threads)
+                     int threads NS_UNUSED)
 {
     memory *all = NS_NEW(memory, count);
     size_t bytes = (size_t)count * sizeof *all;

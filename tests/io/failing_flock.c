@@ -2,7 +2,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
-#include <sys/file.h>
+
+int flock(int file, int operation);
 
 /* Writers pass, so that a test can make its files. */
 int flock(int file, int operation)

@@ -59,12 +59,12 @@ def check_libraries(stage: Stage) -> None:
 
 
 def check_node(stage: Stage) -> None:
-    glibc, packed = (
+    glibc, needed = (
         os.confstr("CS_GNU_LIBC_VERSION"),
         (BUNDLE / "glibc/version").read_text().strip(),
     )
     stage.note(f"Linux {platform.release()}, {len(os.sched_getaffinity(0))} cores")
-    stage.note(f"The node has {glibc} and the bundle {packed}; nesy runs on the newer")
+    stage.note(f"The node has {glibc}; with less than {needed}, nesy runs on the bundle's own")
     packages = ", ".join(map(version_of, ("torch", "transformers", "triton")))
     stage.note(f"Python {platform.python_version()}, {packages}")
     if stage.options.on_gpu:
