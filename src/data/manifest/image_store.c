@@ -8,6 +8,7 @@
 
 #include "core/memory.h"
 #include "core/random.h"
+#include "data/cache.h"
 #include "io/images/resize.h"
 
 #define BLOCK (1 << 20) /* digests depend on it */
@@ -64,14 +65,13 @@ static bool read_trailer(ns_image_set *images, int file, uint64_t key, int64_t c
 bool ns_image_store_open(ns_image_set *images, const char *path, uint64_t key, int64_t count,
                          bool verify)
 {
-    FILE *file = fopen(path, "re");
-    if (!file)
+    int file = ns_cache_open(path);
+    if (file < 0)
         return false;
-    bool sound = read_trailer(images, fileno(file), key, count, verify);
-    if (sound)
-        images->file = file;
-    else
-        fclose(file);
+    bool sound = read_trailer(images, file, key, count, verify) &&
+                 (images->file = fdopen(file, "r")) != NULL;
+    if (!sound)
+        close(file);
     return sound;
 }
 
