@@ -55,7 +55,7 @@ ifeq ($(VARIANT),sanitize)
 $(BUILD)/obj/src/cpu/simd/%: CFLAGS += -O2 -fno-sanitize-address-use-after-scope -fno-sanitize=alignment
 endif
 
-.PHONY: all help install uninstall dist setup demo test test-cuda test-toolchains test-programs bundle bench bench-launches bench-growth bench-tasks oracle oracle-scenes oracle-vision results paper lint format clean
+.PHONY: all help install uninstall dist setup demo test test-cuda test-toolchains test-programs bundle bench bench-launches bench-growth bench-memory bench-exchange bench-tasks oracle oracle-scenes oracle-vision results paper lint format clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -81,6 +81,8 @@ help:
 	@echo 'make bench      time nesy beside PyTorch (MNIST=folder of full MNIST)'
 	@echo 'make bench-launches  count what a step asks of a GPU, under the emulator'
 	@echo 'make bench-growth    measure time and memory at ten times the data'
+	@echo 'make bench-memory    measure the peak memory of a rank, up to a million pictures'
+	@echo 'make bench-exchange  score the global and the local exchange on 1 to 32 ranks'
 	@echo 'make bench-tasks     score the default recipe on 18 tasks (CIFAR10=folder)'
 	@echo 'make results    measure the accuracy table'
 	@echo 'make paper      train the tables and figures of the EGP paper, and write results/paper.md'
@@ -234,6 +236,12 @@ bench-launches: all $(BUILD)/count-step $(BUILD)/emulated/libnesy-cuda.so
 
 bench-growth: all $(VENV)/growth.installed
 	$(VENV)/bin/python tests/bench/growth --nesy $(BUILD)/nesy --only '$(ONLY)'
+
+bench-memory: all $(VENV)/growth.installed
+	. tools/mpi_env.sh && $(VENV)/bin/python tests/bench/growth/memory.py --nesy $(BUILD)/nesy --only '$(ONLY)'
+
+bench-exchange: all | $(MNIST)
+	. tools/mpi_env.sh && python3 tests/bench/exchange.py --nesy $(BUILD)/nesy --mnist $(MNIST) --out $(BUILD)/exchange
 
 FASHION ?= /usr/share/datasets/fashion-mnist
 CIFAR10 ?= data/cifar10

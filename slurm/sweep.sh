@@ -15,7 +15,8 @@ limits allow no task for each cell, tasks take several.
   --throttle N     run at most this many tasks at once
   --tasks N        submit at most this many tasks, whatever the site's limits on jobs seem to be
   --pack N         submit one job instead, which runs N cells at a time
-  --nodes N        the same, with as many cells at a time as N full nodes hold"
+  --nodes N        the same, with as many cells at a time as N full nodes hold
+  --check settings where only the nodes have the data: do not check it, or ask for memory"
 
 # list_size LIST: of one such as 0-3,7.
 list_size() { awk -F- -v RS=, '{ size += $NF - $1 + 1 } END { print size }' <<<"$1"; }
@@ -60,12 +61,13 @@ submit_arrays() {
     done
 }
 
-option=([--ranks]=1 [--throttle]='' [--tasks]='' [--pack]='' [--nodes]='')
+option=([--ranks]=1 [--throttle]='' [--tasks]='' [--pack]='' [--nodes]='' [--check]=data)
 parse_arguments "$help" FILE "$@"
 for name in "${!option[@]}"; do
-    [[ $name == --time || -z ${option[$name]} ]] || need_count "$name" "${option[$name]}" 1
+    [[ $name == --time || $name == --check || -z ${option[$name]} ]] || need_count "$name" "${option[$name]}" 1
 done
 ranks=${option[--ranks]} throttle=${option[--throttle]} pack=${option[--pack]} nodes=${option[--nodes]}
+[[ ${option[--check]} =~ ^(data|settings)$ ]] || refuse "--check is \"${option[--check]}\"; expected data or settings"
 [[ -z $pack || -z $nodes ]] || refuse "give --pack or --nodes, not both"
 [[ -z $pack$nodes || -z $throttle${option[--tasks]} ]] || refuse "--throttle and --tasks are for an array, and not for one packed job"
 load_site
@@ -76,8 +78,12 @@ if [[ -n $nodes ]]; then
 fi
 lay_out $((${pack:-1} * ranks))
 sweep=(sweep "$input" --out "$out" "${settings[@]}")
-survey "$ranks" "${sweep[@]}" --check
-ask_memory $((node_ranks * rank_mb + shared_mb))
+if [[ ${option[--check]} == data ]]; then
+    survey "$ranks" "${sweep[@]}" --check
+    ask_memory $((node_ranks * rank_mb + shared_mb))
+else
+    found=$(alone "${sweep[@]}" --count --json)
+fi
 count=$(found_number count) rounds=$(found_number rounds)
 
 claim_out "$out/logs"

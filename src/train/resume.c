@@ -126,6 +126,12 @@ static ns_status need_checkpoint(const ns_resumption *r, const char *folder, ns_
                : refuse_missing(folder, NS_RUN_CHECKPOINT, err);
 }
 
+static bool scales_its_rate(const ns_config *config)
+{
+    int64_t reference = ns_config_int(config, "train.reference_batch");
+    return reference != 0 && reference != ns_config_int(config, "train.batch");
+}
+
 ns_status ns_resume_check_settings(ns_resumption *resumption, const char *folder,
                                    const ns_config *config, ns_error *err)
 {
@@ -136,6 +142,13 @@ ns_status ns_resume_check_settings(ns_resumption *resumption, const char *folder
         return refuse_missing(folder, NS_RUN_CONFIG, err);
     ns_config *saved;
     ns_status status = read_settings(&saved, folder, config, err);
+    /* No reference batch is the same as the run's own. */
+    if (status == NS_OK && !scales_its_rate(saved) && !scales_its_rate(config)) {
+        char *same = ns_format("train.reference_batch=%d",
+                               (int)ns_config_int(config, "train.reference_batch"));
+        status = ns_config_set(saved, same, err);
+        free(same);
+    }
     if (status == NS_OK)
         status = compare_settings(resumption, folder, saved, config, err);
     ns_config_free(saved);

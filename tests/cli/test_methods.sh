@@ -73,7 +73,7 @@ test_sizes_past_the_limits_of_the_lower_layers_are_refused_by_their_key() {
         --set "method.vael.channels=[$(printf '1, %.0s' {1..5000})1]"
     refuses 'egp.proxy.neighbours: 257 is out of range' check "$half" --set egp.proxy.neighbours=257
     fails 2 'egp.proxy.neighbours: the neighbour graph of 10000000 points' \
-        nesy 0 bench --only clusters --set bench.points=10000000 --set egp.proxy.neighbours=256
+        nesy 0 bench --only clusters --set bench.points=10000000 --set egp.proxy.sample=10000000 --set egp.proxy.neighbours=256
     fails 2 'protonesy needs labelled pictures' nesy 0 bench --only step --set method.name=protonesy
 }
 

@@ -43,3 +43,10 @@ test_the_features_of_frozen_vision_are_the_same_from_a_file() {
     NESY_SET_MEGABYTES=0 train_vision 2 mapped
     same_files held mapped model.safetensors log.csv
 }
+
+test_a_run_resumes_with_a_reference_batch_only_if_that_scales_nothing() {
+    train_tiny 0 run "${plain[@]}" --set train.max_steps=2
+    local further=(train_tiny 0 run "${plain[@]}" --set train.max_steps=4 --resume)
+    fails 2 train.reference_batch "${further[@]}" --set train.reference_batch=5
+    "${further[@]}" --set train.reference_batch=11
+}

@@ -1,7 +1,7 @@
 # shellcheck shell=bash disable=SC2154
 # What is asked before a job is queued, and what a scaling study records.
 
-answer() { "$build/test-tool" get "$work/out" "$1"; }
+estimated() { "$build/test-tool" get "$work/out" "$1"; }
 
 test_more_ranks_than_the_batch_can_feed_are_refused() {
     fails 2 'train.batch: a batch of 2 cannot feed 3 ranks' train_tiny 3 digits --set train.batch=2
@@ -16,9 +16,9 @@ test_a_quick_check_finds_missing_pictures_and_decodes_none() {
     nesy 0 check "$work/pairs.cfg" --quick --json
     [[ ! -e $XDG_CACHE_HOME ]]
     local quick picture
-    quick=$(answer examples),$(answer memory.rank_mb),$(answer memory.shared_mb)
+    quick=$(estimated examples),$(estimated memory.rank_mb),$(estimated memory.shared_mb)
     nesy 0 check "$work/pairs.cfg" --json
-    same "$quick" "$(answer train.examples),$(answer memory.rank_mb),$(answer memory.shared_mb)"
+    same "$quick" "$(estimated train.examples),$(estimated memory.rank_mb),$(estimated memory.shared_mb)"
 
     picture=$work/$(sed -n 9p "$work/pairs.csv" | cut -d, -f2)
     truncate --size=-30 "$picture"
@@ -38,14 +38,14 @@ test_a_quick_check_finds_missing_pictures_and_decodes_none() {
 test_a_quick_check_of_scenes_renders_few_and_finds_missing_pictures() {
     nesy 0 check conf/neurorule-scenes.cfg --quick --json --set 'data={ render_side = 32; validation_scenes = 2; test_scenes = 2; }'
     local pictures=("$XDG_CACHE_HOME"/nesy/rendered-*/coco/pictures/*)
-    [[ $(answer examples) == 8000 && ${#pictures[@]} == 68 ]]
+    [[ $(estimated examples) == 8000 && ${#pictures[@]} == 68 ]]
     rm "${pictures[5]}"
     fails 2 "${pictures[5]##*/}" nesy 0 check conf/neurorule-scenes.cfg --quick \
         --set 'data={ render_side = 32; validation_scenes = 2; test_scenes = 2; }'
 }
 
 test_the_memory_of_a_rank_grows_with_the_batch_and_falls_with_the_ranks() {
-    rank_mb() { nesy 0 check "$1" --quick --json --set train.batch="$2" --ranks "$3" && answer memory.rank_mb; }
+    rank_mb() { nesy 0 check "$1" --quick --json --set train.batch="$2" --ranks "$3" && estimated memory.rank_mb; }
     for config in "$half" "$planted"; do
         holds "$(rank_mb "$config" 2000 1)" '>' "2 * $(rank_mb "$config" 8 1)"
         holds "$(rank_mb "$config" 2000 1)" '>' "2 * $(rank_mb "$config" 2000 16)"
@@ -68,4 +68,13 @@ test_the_time_to_accuracy_runs_on_across_resumes_and_changes_no_result() {
     holds "$(metric timed timing.bests.$last.0)" '>' 4
     holds "$(metric timed timing.bests.$last.1)" '>' "$first_job"
     if grep -q bests "$work/plain/metrics.json"; then false; fi
+}
+
+test_a_sweep_whose_data_only_the_nodes_have_is_submitted_on_request() {
+    local submit=(env NESY="$build/nesy" slurm/sweep.sh conf/sweeps/mnadd.cfg --out "$work/sweep" --dry-run --set data.dir="$work/absent") status=0
+    "${submit[@]}" >"$work/out" 2>"$work/err" || status=$?
+    ((status == 2))
+    grep -qF "$work/absent: no such folder" "$work/err"
+    "${submit[@]}" --check settings >"$work/out"
+    [[ $(<"$work/out") == *--array=0-* && $(<"$work/out") != *--mem* ]]
 }

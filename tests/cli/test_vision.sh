@@ -129,7 +129,7 @@ test_a_damaged_picture_is_named_and_training_goes_on_once_it_is_mended() {
     fails 2 'is 32 x 32, but annotated as 32 x 40 (the first of 2' train_vision 2 never "${as_psg[@]}"
     sed -i 's/"height": 40/"height": 32/' "$work/psg/psg.json"
     rm "$picture" "$work/psg/coco/panoptic/test-2.png"
-    fails 2 "$picture: No such file" train_vision 3 never "${as_psg[@]}"
+    fails 2 "$picture: No such file" train_vision 3 never "${as_psg[@]}" --set train.batch=3
     grep -qF 'panoptic/test-2.png: No such file' "$work/err"
     [[ ! -e $work/never ]]
 }

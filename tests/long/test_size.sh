@@ -51,7 +51,7 @@ monitored() {
 }
 
 counted() { awk '$1 == "E" || $1 == "I" { bytes += $4 } END { print bytes }' "$work/$1-sent.$2.prof"; }
-reported() { echo $(($(metric "$1" traffic.all_reduce.sent_bytes) + $(metric "$1" traffic.exchange.sent_bytes))); }
+sent_in_steps() { echo $(($(metric "$1" traffic.all_reduce.sent_bytes) + $(metric "$1" traffic.exchange.sent_bytes))); }
 within_a_tenth() { holds $((10 * $1)) '<' $((11 * $2)) && holds $((10 * $1)) '>' $((9 * $2)); }
 
 test_the_reported_bytes_are_those_that_mpi_counts_on_16_ranks() {
@@ -59,7 +59,7 @@ test_the_reported_bytes_are_those_that_mpi_counts_on_16_ranks() {
     monitored short 2
     monitored long 22
     for rank in 0 7 15; do
-        within_a_tenth $(($(reported long) - $(reported short))) $(($(counted long $rank) - $(counted short $rank)))
+        within_a_tenth $(($(sent_in_steps long) - $(sent_in_steps short))) $(($(counted long $rank) - $(counted short $rank)))
     done
     within_a_tenth "$("$build/test-tool" get "$work/long/attempts.jsonl" mpi_sent_bytes)" "$(counted long 0)"
 }
