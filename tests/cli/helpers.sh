@@ -15,7 +15,7 @@ tiny=("${few[@]}" "${narrow[@]}" "${quick_proxy[@]}")
 # A hang becomes a failure. Open MPI leaks, so only runs without it look for leaks. After a failure,
 # mpirun would wait seconds between signals to ranks that have ended already.
 ranks() {
-    ASAN_OPTIONS=detect_leaks=0 OMPI_MCA_odls_base_sigkill_timeout=0 timeout 300 mpirun -np "$@"
+    ASAN_OPTIONS=${ASAN_OPTIONS:-}:detect_leaks=0 OMPI_MCA_odls_base_sigkill_timeout=0 timeout 300 mpirun -np "$@"
 }
 
 # nesy RANKS ARGUMENT...: 0 ranks means no launcher. The output goes to $work/out and $work/err.

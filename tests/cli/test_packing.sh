@@ -4,7 +4,7 @@
 # Stands in for a cluster's file system, on which flock succeeds and keeps no other node out.
 without_locks() {
     echo 'int flock(int file, int how) { return 0; }' | cc -shared -fPIC -x c - -o "$work/flock.so"
-    LD_PRELOAD=$work/flock.so "$@"
+    LD_PRELOAD=$work/flock.so ASAN_OPTIONS=verify_asan_link_order=0 "$@"
 }
 
 test_packed_cells_run_once_without_locks_and_equal_lone_ones_and_failures_stop_no_other() {

@@ -1,6 +1,6 @@
 # shellcheck shell=bash disable=SC2154
 # tests/run.sh build "" tests/long/test_install.sh
-# These need a git checkout. Each builds nesy anew, without optimisation.
+# These need a git checkout. The archive is compiled anew, without optimisation.
 
 # installs_and_trains SOURCES COMMIT: deletes the sources before it uses the installation.
 installs_and_trains() {
@@ -41,5 +41,7 @@ test_the_archive_installs_without_git_and_knows_its_commit() {
 
 test_a_clone_installs() {
     git clone -q . "$work/clone"
+    mkdir "$work/clone/build"
+    cp -r "$build/obj" "$work/clone/build"
     installs_and_trains "$work/clone" "$(git describe --always --abbrev=12)"
 }

@@ -21,10 +21,11 @@ knowledge = { objects = 2; concepts = { digit = 5; }; label = "digit[0] + digit[
 END
 }
 
+# The vectors take 123 MB. `make bench-memory` has the whole recipes.
 test_no_rank_of_8_holds_the_vectors_of_60000_pictures() {
     random_vectors 60000
     holds "$(peak_megabytes 8 train "$work/task.cfg" --out "$work/run" --set train.max_steps=20 \
-        --set 'egp.proxy={ umap_epochs = 6; restarts = 1; }')" '<' 250
+        --set 'egp.proxy={ umap_epochs = 6; restarts = 1; sample = 3000; }')" '<' 100
 }
 
 test_a_resumed_rank_peaks_within_a_tenth_of_a_fresh_one() {
