@@ -87,6 +87,14 @@ eventually() {
     done
 }
 
+# warn_first_job LOG: its step is held, so that it cannot finish before the warning has been passed on.
+warn_first_job() {
+    scancel --signal=STOP 1.0
+    scancel --batch --signal=USR1 1
+    eventually grep -q 'asking the ranks to stop' "$1"
+    scancel --signal=CONT 1.0
+}
+
 queue_is_empty() {
     local jobs
     jobs=$(squeue --noheader) && [[ -z $jobs ]]

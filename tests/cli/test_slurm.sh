@@ -48,11 +48,7 @@ test_slurm_requeues_a_warned_job_which_then_finishes_unchanged() {
         local long=(--set train.epochs=200 --set train.patience=0) log=$work/run/slurm.log
         slurm/train.sh "$half" --out "$work/run" --ranks 2 "${tiny[@]}" "${long[@]}"
         eventually grep -qs 'val acc_y' "$log"
-        # Held, so that it cannot finish before the warning has been passed on.
-        scancel --signal=STOP 1.0
-        scancel --batch --signal=USR1 1
-        eventually grep -q 'asking the ranks to stop' "$log"
-        scancel --signal=CONT 1.0
+        warn_first_job "$log"
         eventually queue_is_empty
         [[ $(grep -oE 'start [0-9]|stopped by SIGUSR1|requeueing|resumed at|finished$' "$log" | paste -sd,) == \
             'start 1,stopped by SIGUSR1,requeueing,start 2,resumed at,finished' ]]

@@ -21,11 +21,7 @@ test_slurm_runs_200_cells_in_one_job_on_two_nodes_across_a_requeue_and_none_twic
         submit_sweep --nodes 2
         [[ $(grep -c '^job ' "$work/out") == 2 ]] # with the report
         eventually grep -qs '^\[20\] finished' "$log"
-        # Held, so that it cannot finish before the warning has been passed on.
-        scancel --signal=STOP 1.0
-        scancel --batch --signal=USR1 1
-        eventually grep -q 'asking the ranks to stop' "$log"
-        scancel --signal=CONT 1.0
+        warn_first_job "$log"
         eventually queue_is_empty
         [[ $(grep -oE ': start [0-9]|^nesy: stopped by SIGUSR1$|requeueing$|: finished$' "$log" | paste -sd,) == \
             ': start 1,nesy: stopped by SIGUSR1,requeueing,: start 2,: finished' ]]

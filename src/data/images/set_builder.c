@@ -51,6 +51,7 @@ static void share_file(ns_set_builder *builder, ns_comm *host)
     while (strcmp(host->hosts[first].text, host->hosts[host->rank].text) != 0)
         first++;
     offer *offers = NS_NEW(offer, host->size);
+    wait_for_all(host); /* a job that is killed while the file has a name leaves it behind */
     if (first == host->rank)
         builder->images.file = create(&offers[first], ns_image_set_bytes(&builder->images));
     host->all_gather(host, offers, sizeof *offers);

@@ -1,5 +1,5 @@
 /* Makes a set of images for all ranks. A large one goes into a temporary file in TMPDIR, which the
- * first rank of each host writes, and which is gone when the job ends in any way. */
+ * first rank of each host writes, and which loses its name once all have opened it. */
 #ifndef NS_DATA_IMAGES_SET_BUILDER_H
 #define NS_DATA_IMAGES_SET_BUILDER_H
 
