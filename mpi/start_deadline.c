@@ -10,6 +10,8 @@
 #define FIRST_WORD_SECONDS 5 /* the other ranks speak only if rank 0 is the one that is missing */
 
 static ns_error overdue;
+static struct sigaction callers_action;
+static unsigned callers_seconds;
 
 static void give_up(int signal NS_UNUSED)
 {
@@ -33,13 +35,13 @@ ns_status ns_start_deadline_set(long rank, ns_error *err)
                  "nesy: the ranks have not all met in %ld s (NESY_START_TIMEOUT); one has not "
                  "started, or MPI has no network between them (on rank %ld, %s)\n",
                  seconds, rank, ns_comm_solo()->hosts[0].text);
-    signal(SIGALRM, give_up);
-    alarm((unsigned)seconds + (rank > 0 ? FIRST_WORD_SECONDS : 0));
+    sigaction(SIGALRM, &(struct sigaction){.sa_handler = give_up}, &callers_action);
+    callers_seconds = alarm((unsigned)seconds + (rank > 0 ? FIRST_WORD_SECONDS : 0));
     return status;
 }
 
 void ns_start_deadline_clear(void)
 {
-    alarm(0);
-    signal(SIGALRM, SIG_DFL);
+    alarm(callers_seconds);
+    sigaction(SIGALRM, &callers_action, NULL);
 }

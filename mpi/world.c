@@ -67,10 +67,12 @@ static bool may_connect(const ns_launch *launch)
            (launch->launcher != NS_SRUN || open_mpi_speaks_pmi());
 }
 
-/* Tasks that cannot reach each other would each take itself for rank 0. The first one says so. */
-static ns_status refuse_lone_tasks(const ns_launch *launch, bool spent, ns_error *err)
+/* Tasks that cannot reach each other would each take itself for rank 0. In the program only the
+ * first one says so. */
+static ns_status refuse_lone_tasks(const ns_launch *launch, bool spent, bool in_library,
+                                   ns_error *err)
 {
-    if (launch->rank > 0) {
+    if (launch->rank > 0 && !in_library) {
         sleep(1); /* or the launcher might kill the first before it has spoken */
         _Exit(NS_BAD_INPUT);
     }
@@ -93,14 +95,14 @@ static ns_status refuse_lone_tasks(const ns_launch *launch, bool spent, ns_error
                        : "; NESY_ALONE=1 runs a command in one task by itself");
 }
 
-static ns_status start_mpi(ns_comm **out, const ns_launch *launch, ns_error *err)
+static ns_status start_mpi(ns_comm **out, const ns_launch *launch, int thread_level, ns_error *err)
 {
     /* A later command of this task could not attach to PMIx's store in shared memory. */
     if (launch->pmix && launch->caller != NS_CALLED_BY_LAUNCHER)
         setenv("PMIX_MCA_gds", "hash", false);
     ns_status status = ns_start_deadline_set(launch->rank, err);
     int provided;
-    if (MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided) != MPI_SUCCESS)
+    if (MPI_Init_thread(NULL, NULL, thread_level, &provided) != MPI_SUCCESS)
         return ns_fail(err, NS_FAILED, "MPI did not start");
     MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
     *out = ns_mpi_wrap(MPI_COMM_WORLD, true);
@@ -130,16 +132,35 @@ ns_status ns_world_open_to_read(ns_comm **out, ns_error *err)
     return ns_world_open(out, err);
 }
 
-ns_status ns_world_open(ns_comm **out, ns_error *err)
+static ns_status open_world(ns_comm **out, bool in_library, ns_error *err)
 {
     *out = ns_comm_solo();
     ns_launch launch = ns_find_launch();
     if (launch.tasks == 1 || is_told_alone())
         return NS_OK;
+    if (in_library && ns_mpi_is_running())
+        return ns_world_join(out, (int)MPI_Comm_c2f(MPI_COMM_WORLD), err);
+    int ended;
+    MPI_Finalized(&ended);
+    if (ended)
+        return ns_fail(err, NS_BAD_INPUT, "MPI has ended in this process, and cannot start again");
     if (!may_connect(&launch))
-        return refuse_lone_tasks(&launch, launch.pmi && pmi_is_spent(), err);
-    NS_TRY(start_mpi(out, &launch, err));
-    return (*out)->size == 1 && launch.tasks > 1 ? refuse_lone_tasks(&launch, false, err) : NS_OK;
+        return refuse_lone_tasks(&launch, launch.pmi && pmi_is_spent(), in_library, err);
+    /* The library's calls take turns, but may come from any thread. */
+    NS_TRY(start_mpi(out, &launch, in_library ? MPI_THREAD_SERIALIZED : MPI_THREAD_FUNNELED, err));
+    return (*out)->size == 1 && launch.tasks > 1
+               ? refuse_lone_tasks(&launch, false, in_library, err)
+               : NS_OK;
+}
+
+ns_status ns_world_open(ns_comm **out, ns_error *err)
+{
+    return open_world(out, false, err);
+}
+
+ns_status ns_world_open_in_library(ns_comm **out, ns_error *err)
+{
+    return open_world(out, true, err);
 }
 
 /* The calls of a program with both libraries go to one, whose handles mean nothing to the other. */

@@ -9,8 +9,11 @@
  * *out is usable even on failure. */
 ns_status ns_world_open(ns_comm **out, ns_error *err);
 
-/* The same for a command that writes no result. In a task's script it runs alone, unless the
- * launcher can connect the tasks any number of times. */
+/* The same in a caller's process, which it never ends. If MPI is running, it joins its world. */
+ns_status ns_world_open_in_library(ns_comm **out, ns_error *err);
+
+/* As ns_world_open, for a command that writes no result. In a task's script it runs alone, unless
+ * the launcher can connect the tasks any number of times. */
 ns_status ns_world_open_to_read(ns_comm **out, ns_error *err);
 
 /* For a text that needs no MPI and should appear once. A script's calls each get their answer. */

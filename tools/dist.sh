@@ -14,8 +14,8 @@ sources() {
     if [[ -e .git ]]; then
         git ls-files -z | grep -zvxFf <(git ls-files --deleted)
     else
-        find Makefile README.md CHANGELOG.md environment.yml ruff.toml .ci .clang-* .gitignore conf cuda data/mnist-sample data/README.md \
-            docs mpi results slurm src tests tools -name __pycache__ -prune -o ! -type d -print0
+        find Makefile README.md CHANGELOG.md environment.yml pyproject.toml .ci .clang-* .gitignore conf cuda data/mnist-sample data/README.md \
+            docs mpi python results slurm src tests tools -name __pycache__ -prune -o ! -type d -print0
     fi
 }
 

@@ -132,22 +132,27 @@ typedef struct {
     void *arguments;
 } collective_call;
 
-/* Between calls a caller's rank may work as long as it likes. */
+ns_status ns_begin_together(const nesy_session *session, const char *failure, const char *call,
+                            ns_error *err)
+{
+    ns_comm *world = session->world;
+    /* Between calls a caller's rank may work as long as it likes. */
+    if (session->program_started == 0)
+        world->timeout = INFINITY;
+    ns_status status =
+        ns_comm_agree(world, failure ? ns_fail(err, NS_BAD_INPUT, "%s", failure) : NS_OK, err);
+    world->timeout = NS_DEFAULT_TIMEOUT;
+    NS_TRY(status);
+    return ns_ranks_agree_on_text(world, "the call", call, err);
+}
+
 static ns_status agree_and_run(void *self, ns_error *err)
 {
     const collective_call *c = self;
-    ns_comm *world = c->session->world;
-    if (c->session->program_started == 0)
-        world->timeout = INFINITY;
-    ns_status status =
-        ns_comm_agree(world,
-                      c->fault ? ns_fail(err, NS_BAD_INPUT, "%.*s: %s", (int)strcspn(c->call, "("),
-                                         c->call, c->fault)
-                               : NS_OK,
-                      err);
-    world->timeout = NS_DEFAULT_TIMEOUT;
-    NS_TRY(status);
-    NS_TRY(ns_ranks_agree_on_text(world, "the call", c->call, err));
+    ns_error fault;
+    if (c->fault)
+        ns_error_set(&fault, "%.*s: %s", (int)strcspn(c->call, "("), c->call, c->fault);
+    NS_TRY(ns_begin_together(c->session, c->fault ? fault.message : NULL, c->call, err));
     return c->body(c->arguments, err);
 }
 
@@ -189,7 +194,8 @@ const char *nesy_error(void)
 
 void ns_session_alone(nesy_session *alone, const nesy_session *session)
 {
-    *alone = (nesy_session){&alone->alone, *ns_comm_solo(), session->log, session->program_started};
+    *alone = (nesy_session){&alone->alone, *ns_comm_solo(), session->log, session->program_started,
+                            false};
     if (session->program_started == 0)
         alone->alone.job = session->world->job;
 }

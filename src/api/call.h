@@ -14,6 +14,7 @@ struct nesy_session {
     /* The program logs to standard error and handles fatal errors itself, and its clock starts with
      * the process. 0 for other callers. */
     double program_started;
+    bool launched; /* by nesy_session_open_launched */
 };
 
 /* A session of the same caller with this rank alone. It must not move, and needs no closing. */
@@ -33,6 +34,11 @@ void ns_call_to_clean_up(const nesy_session *session, ns_call_body *body, void *
  * and all describe the call alike, as "FUNCTION(what they must share)". */
 nesy_status ns_call_collectively(const nesy_session *session, const char *fault, ns_call_body *body,
                                  void *arguments, const char *format, ...) NS_PRINTF(5);
+
+/* Collective: how such a call begins. Fails on all ranks with the first `failure` that is not NULL,
+ * or if their `call` differs. */
+ns_status ns_begin_together(const nesy_session *session, const char *failure, const char *call,
+                            ns_error *err);
 
 /* NULL for NESY_JSON and NESY_TEXT. */
 const char *ns_format_fault(nesy_format format);

@@ -24,7 +24,8 @@ ns_status ns_apply_assignments(ns_config *keys, const char *const *assignments, 
 
 static ns_status read_sources(ns_config *keys, const ns_config_sources *sources, ns_error *err)
 {
-    NS_TRY(ns_config_read(keys, sources->path, err));
+    if (sources->path)
+        NS_TRY(ns_config_read(keys, sources->path, err));
     if (sources->sweep)
         NS_TRY(ns_sweep_configure(sources->sweep, sources->cell, keys, err));
     return ns_apply_assignments(keys, sources->assignments, err);
@@ -60,7 +61,7 @@ ns_status ns_config_from_sources(nesy_config **config, const nesy_session *sessi
     NS_TRY(find_family(&family, sources, err));
     *config = NS_NEW(nesy_config, 1);
     **config = (nesy_config){session, family, families[family]->new_config(),
-                             .path = ns_format("%s", sources->path)};
+                             .path = ns_format("%s", sources->path ? sources->path : "config")};
     return drop_on_failure(config, read_sources((*config)->keys, sources, err));
 }
 
@@ -188,6 +189,18 @@ nesy_status nesy_config_load(nesy_config **config, nesy_session *session, const 
     return call_load(__func__, (loading){config, session, path, assignments, false});
 }
 
+nesy_status nesy_config_new(nesy_config **config, nesy_session *session,
+                            const char *const *assignments)
+{
+    if (config)
+        *config = NULL;
+    if (!session)
+        return ns_refuse_argument(__func__, "the session is NULL");
+    return ns_call_collectively(session, config ? NULL : "the config is NULL", load,
+                                &(loading){config, session, NULL, assignments, false}, "%s()",
+                                __func__);
+}
+
 nesy_status nesy_config_load_run(nesy_config **config, nesy_session *session, const char *folder,
                                  const char *const *assignments)
 {
@@ -222,6 +235,32 @@ nesy_status nesy_config_set(nesy_config *config, const char *key, const char *va
     if (strchr(key, '='))
         return ns_refuse_argument(__func__, "the key holds a =; give the value apart");
     return ns_call(config->session, set, &(setting){config, key, value});
+}
+
+typedef struct {
+    const nesy_config *config;
+    const char *key;
+    char **value;
+} question;
+
+static ns_status get(void *arguments, ns_error *err)
+{
+    const question *q = arguments;
+    ns_config *keys;
+    ns_status status = ns_config_finalize(&keys, q->config, err);
+    if (status == NS_OK && (*q->value = ns_config_value_text(keys, q->key)) == NULL)
+        status = ns_fail(err, NS_BAD_INPUT, "%s: has no key %.120s", q->config->path, q->key);
+    ns_config_free(keys);
+    return status;
+}
+
+nesy_status nesy_config_get(const nesy_config *config, const char *key, char **value)
+{
+    if (value)
+        *value = NULL;
+    if (!config || !key || !value)
+        return ns_refuse_argument(__func__, "the config, the key or the value is NULL");
+    return ns_call(config->session, get, &(question){config, key, value});
 }
 
 void nesy_config_free(nesy_config *config)

@@ -1,5 +1,5 @@
 /* libnesy: train, score and audit neurosymbolic models, and apply them to data in memory.
- * docs/library.md has examples. Compile with `pkg-config --cflags --libs nesy`.
+ * docs/guide/python.md has examples. Compile with `pkg-config --cflags --libs nesy`.
  *
  * Errors. A function that can fail returns a nesy_status and sets its outputs to NULL. The cause is
  * in nesy_error(), in the words of the program: `--set` there stands for an assignment, and
@@ -15,9 +15,9 @@
  * nesy_free. The functions that close or free accept NULL.
  *
  * The process. Calls from several threads take turns, and a process may fork between calls. The
- * library handles no signal and prints nothing. Whatever the caller's locale, it reads and writes
- * numbers with a point. It restores the floating-point modes and OpenBLAS's thread count before it
- * returns. */
+ * library handles no signal unless asked, and prints nothing. Whatever the caller's locale, it
+ * reads and writes numbers with a point. It restores the floating-point modes and OpenBLAS's thread
+ * count before it returns. */
 #ifndef NESY_H
 #define NESY_H
 
@@ -67,6 +67,18 @@ static inline nesy_status nesy_session_open_mpi(nesy_session **session, MPI_Comm
 }
 #endif
 
+/* Collective. The ranks that the program would have: those of mpirun or srun, or else this process
+ * alone. It starts MPI if that is needed and not running, and closing the session then ends it. The
+ * process exits if the ranks have not met after NESY_START_TIMEOUT. Once a rank is closing the
+ * session, the others' collective calls fail. */
+nesy_status nesy_session_open_launched(nesy_session **session);
+
+void nesy_session_place(const nesy_session *session, int *rank, int *size);
+
+/* Collective. Lets the ranks fail together after work of the caller's own: all get NESY_BAD_INPUT
+ * with the first `failure` that is not NULL. */
+nesy_status nesy_session_agree(nesy_session *session, const char *failure);
+
 /* Collective, before MPI_Finalize. Free its configs first. */
 void nesy_session_close(nesy_session *session);
 
@@ -80,6 +92,12 @@ void nesy_session_set_log(nesy_session *session, void (*log)(const char *line, v
  * saves a checkpoint and returns NESY_STOPPED. One rank's request stops all. */
 void nesy_request_stop(void);
 
+/* For a caller whose handlers cannot run during a call, as in Python. Until the release, the signal
+ * is a request to stop, unless it is ignored. The release restores the handlers, withdraws that
+ * request, and gives the first signal that arrived, or 0. Call both from one thread. */
+void nesy_hold_signal(int number);
+void nesy_release_signals(int *arrived);
+
 /* ---- Configs ---- */
 
 typedef struct nesy_config nesy_config;
@@ -88,6 +106,10 @@ typedef struct nesy_config nesy_config;
  * with NULL. Required keys may be left to nesy_config_set. */
 nesy_status nesy_config_load(nesy_config **config, nesy_session *session, const char *path,
                              const char *const *assignments);
+
+/* Collective. The same without a file. */
+nesy_status nesy_config_new(nesy_config **config, nesy_session *session,
+                            const char *const *assignments);
 
 /* Collective. The same for the config of a run folder that has a model. Once the run has been
  * replaced or trained on, load it again. */
@@ -98,6 +120,9 @@ nesy_status nesy_config_load_run(nesy_config **config, nesy_session *session, co
  * A path is relative to the working folder. A failure changes nothing. `family` is fixed once a
  * config is loaded. A key that will have no effect is refused when the config is used. */
 nesy_status nesy_config_set(nesy_config *config, const char *key, const char *value);
+
+/* A key's value, as a config file would have it. The required keys must be set. */
+nesy_status nesy_config_get(const nesy_config *config, const char *key, char **value);
 
 void nesy_config_free(nesy_config *config);
 
@@ -128,6 +153,10 @@ typedef enum { NESY_OWN_DATA, NESY_ALL_WORLDS /* not for a run */ } nesy_audit_s
 nesy_status nesy_audit(const nesy_config *config, nesy_audit_scope scope, nesy_format format,
                        char **result);
 
+/* Not collective. A finished run's scores, verdict and gallery as HTML that needs no other file and
+ * has no script, to place in a page or a notebook. */
+nesy_status nesy_run_html(const nesy_config *run, char **html);
+
 /* ---- Prediction. Nothing here is collective. ---- */
 
 typedef struct nesy_predictor nesy_predictor;
@@ -155,6 +184,11 @@ typedef struct {
  * `nesy predict --json --probabilities` prints. */
 nesy_status nesy_predict(nesy_predictor *predictor, const nesy_image *images, int64_t count,
                          int objects, char **json);
+
+/* Grounding, for lone objects. Fills probabilities[count][values of all concepts], in the order of
+ * nesy_predictor_describe. */
+nesy_status nesy_predict_probabilities(nesy_predictor *predictor, const nesy_image *images,
+                                       int64_t count, float *probabilities);
 
 typedef struct {
     const char *class_name; /* may be NULL for sgcls */

@@ -78,6 +78,7 @@ typedef struct {
     const nesy_image *images;
     int64_t count;
     int objects;
+    float *probabilities;
 } request;
 
 /* Levels and size, as for a file. */
@@ -169,23 +170,30 @@ static ns_status add_to_list(void *list, const ns_prediction *prediction, ns_err
     return NS_OK;
 }
 
-static ns_status predict(nesy_predictor *p, const void *arguments, FILE *out, ns_error *err)
+static ns_status predict_all(nesy_predictor *p, const request *r, ns_prediction_sink sink,
+                             ns_error *err)
 {
-    const request *r = arguments;
     NS_TRY(check_request(p, r, err));
     warn_of_verdict(p);
     int64_t room = ns_images_per_chunk(&p->input.shape);
     int64_t examples = r->count / r->objects, at_once = NS_MAX(1, room / r->objects);
-    ns_json_list list = ns_json_list_begin(out, "examples");
     ns_status status = NS_OK;
     for (int64_t first = 0; status == NS_OK && first < examples; first += at_once) {
         ns_arena memory = ns_host_arena();
         ns_input_chunk chunk;
         status = load_chunk(&chunk, p, r, first, NS_MIN(at_once, examples - first), &memory, err);
         if (status == NS_OK)
-            status = predict_chunk(p, &chunk, (ns_prediction_sink){add_to_list, &list, true}, err);
+            status = predict_chunk(p, &chunk, sink, err);
         ns_arena_free(&memory);
     }
+    return status;
+}
+
+static ns_status predict(nesy_predictor *p, const void *arguments, FILE *out, ns_error *err)
+{
+    ns_json_list list = ns_json_list_begin(out, "examples");
+    ns_status status =
+        predict_all(p, arguments, (ns_prediction_sink){add_to_list, &list, true}, err);
     ns_json_list_end(&list);
     return status;
 }
@@ -193,6 +201,35 @@ static ns_status predict(nesy_predictor *p, const void *arguments, FILE *out, ns
 nesy_status nesy_predict(nesy_predictor *predictor, const nesy_image *images, int64_t count,
                          int objects, char **json)
 {
-    return ns_predictor_call(__func__, predictor, predict, &(request){images, count, objects},
+    return ns_predictor_call(__func__, predictor, predict, &(request){images, count, objects, NULL},
                              json);
+}
+
+static ns_status add_row(void *next, const ns_prediction *prediction, ns_error *err NS_UNUSED)
+{
+    float **row = next;
+    int values = ns_first_value(prediction->vocabulary, prediction->vocabulary->concepts);
+    for (int at = 0; at < values; at++)
+        *(*row)++ = fminf(1, expf(prediction->log_q[at]));
+    return NS_OK;
+}
+
+static ns_status predict_rows(nesy_predictor *p, const void *arguments, FILE *out NS_UNUSED,
+                              ns_error *err)
+{
+    const request *r = arguments;
+    float *next = r->probabilities;
+    return predict_all(p, r, (ns_prediction_sink){add_row, &next, true}, err);
+}
+
+nesy_status nesy_predict_probabilities(nesy_predictor *predictor, const nesy_image *images,
+                                       int64_t count, float *probabilities)
+{
+    if (!probabilities && count > 0)
+        return ns_refuse_argument(__func__, "probabilities is NULL");
+    char *nothing;
+    nesy_status status = ns_predictor_call(__func__, predictor, predict_rows,
+                                           &(request){images, count, 1, probabilities}, &nothing);
+    free(nothing);
+    return status;
 }

@@ -399,6 +399,12 @@ const ns_int_table *ns_config_table(const ns_config *config, const char *name)
     return &typed(config, name, NS_KEY_LIST, NS_KEY_NAMED_TEXT)->table;
 }
 
+char *ns_config_value_text(const ns_config *config, const char *name)
+{
+    const ns_config_value *value = find(config, name);
+    return value && value->present ? ns_value_text(value) : NULL;
+}
+
 ns_status ns_config_blame(const ns_config *config, const char *name, ns_error *err)
 {
     const char *origin = typed(config, name, NS_KEY_INT, NS_KEY_NAMED_TEXT)->origin;

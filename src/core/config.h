@@ -66,6 +66,9 @@ const char *ns_config_text(const ns_config *config, const char *name);
 int ns_config_choice(const ns_config *config, const char *name); /* its place among the choices */
 const ns_int_table *ns_config_table(const ns_config *config, const char *name);
 
+/* Any key's value in libconfig syntax; the caller frees it. NULL if it is missing or no key. */
+char *ns_config_value_text(const ns_config *config, const char *name);
+
 /* Puts "FILE:LINE: KEY: " before the message in err, and returns NS_BAD_INPUT. */
 ns_status ns_config_blame(const ns_config *config, const char *name, ns_error *err);
 

@@ -21,7 +21,8 @@ static void note(int number)
                : number == SIGTERM ? NS_STOP_TERM
                : number == SIGHUP  ? NS_STOP_HANG_UP
                : number == SIGPIPE ? NS_STOP_PIPE
-                                   : NS_STOP_INTERRUPT;
+               : number == SIGINT  ? NS_STOP_INTERRUPT
+                                   : NS_STOP_ASKED;
 }
 
 void ns_stop_start_clock(void)
@@ -57,6 +58,39 @@ void ns_stop_listen(void)
         sigaction(SIGHUP, &action, NULL);
     action.sa_flags |= (int)SA_RESETHAND;
     sigaction(SIGINT, &action, NULL);
+}
+
+static struct {
+    bool held;
+    struct sigaction callers;
+} signals[NSIG];
+static atomic_int first_held;
+
+static void note_held(int number)
+{
+    atomic_compare_exchange_strong(&first_held, &(int){0}, number);
+    note(number);
+}
+
+void ns_stop_hold(int number)
+{
+    if (number < 1 || number >= NSIG || signals[number].held ||
+        sigaction(number, NULL, &signals[number].callers) != 0 ||
+        signals[number].callers.sa_handler == SIG_IGN)
+        return;
+    struct sigaction action = {.sa_handler = note_held, .sa_flags = SA_RESTART};
+    signals[number].held = sigaction(number, &action, NULL) == 0;
+}
+
+int ns_stop_release(void)
+{
+    for (int number = 1; number < NSIG; number++) {
+        if (signals[number].held)
+            sigaction(number, &signals[number].callers, NULL);
+        signals[number].held = false;
+    }
+    received = NS_GO_ON;
+    return atomic_exchange(&first_held, 0);
 }
 
 ns_stop_cause ns_stop_request(double budget_seconds)

@@ -20,6 +20,11 @@ extern const char *const ns_stop_cause_names[NS_STOP_CAUSES];
  * budget's clock. */
 void ns_stop_listen(void);
 
+/* For a library's caller: the signal is only noted, unless it is ignored. The release restores the
+ * handlers, withdraws the request, and returns the first signal that came, or 0. */
+void ns_stop_hold(int number);
+int ns_stop_release(void);
+
 void ns_stop_start_clock(void);
 
 /* A request without a signal, and its withdrawal. The first is safe in a signal handler. */

@@ -97,7 +97,8 @@ ns_prediction ns_predict_example(const ns_concept_predictor *predictor, const ns
                                 predictor->shape.features,
                                 .probability = NAN,
                                 predictor->verdict.text,
-                                .is_estimate = !knowledge->is_exact};
+                                .is_estimate = !knowledge->is_exact,
+                                .has_rows = chunk->has_rows};
     if (prediction.objects < vocabulary->objects - vocabulary->optional_objects)
         return prediction;
     float *log_probs = NS_NEW(float, d->width);

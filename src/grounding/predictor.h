@@ -33,6 +33,7 @@ typedef struct {
     const char *verdict;
     bool distributions; /* to be written with every value's probability */
     bool is_estimate;   /* `probability` is */
+    bool has_rows;      /* as in its chunk */
 } ns_prediction;
 
 ns_predictions ns_predict_chunk(const ns_concept_predictor *predictor, const ns_context *context,

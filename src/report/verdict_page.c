@@ -8,10 +8,10 @@
 #include "grounding/output/gallery.h"
 #include "render/contact_sheet.h"
 #include "render/markup.h"
+#include "report/gallery_index.h"
 #include "train/folder.h"
 
 #define MAX_PNG_BYTES (8 << 20)
-#define MAX_NUMBER 10000
 
 const char ns_verdict_style[] =
     ".sheet { position: absolute; width: 0; height: 0; }\n"
@@ -53,27 +53,6 @@ typedef struct {
     int number;
 } view;
 
-static const char *entry(const view *v, const char *list, int place, const char *name)
-{
-    char *key = ns_format("%s.%d%s%s", list, place, *name ? "." : "", name);
-    const char *text = ns_field_text(&v->index, key);
-    free(key);
-    return text;
-}
-
-static const char *value_text(const view *v, int place, const char *name)
-{
-    const char *text = entry(v, "values", place, name);
-    return text ? text : "";
-}
-
-/* 0 for what is missing, or no size. */
-static int whole(const char *text)
-{
-    long number = text ? strtol(text, NULL, 10) : 0;
-    return number > 0 && number <= MAX_NUMBER ? (int)number : 0;
-}
-
 typedef struct {
     const char *name;
     ns_contact_sheet_layout layout; /* its width is 0 if it cannot be shown */
@@ -82,15 +61,9 @@ typedef struct {
 /* Percent-encoded, so no byte of the file can end the attribute. */
 static sheet embed_sheet(const view *v, const char *name, const char *file)
 {
-    static const char *const parts[] = {"columns", "rows", "height", "width"};
-    int sizes[NS_COUNT(parts)];
-    for (int i = 0; i < NS_COUNT(parts); i++) {
-        char *key = ns_format("%s.%s", name, parts[i]);
-        sizes[i] = whole(ns_field_text(&v->index, key));
-        free(key);
-        if (sizes[i] == 0)
-            return (sheet){0};
-    }
+    ns_contact_sheet_layout layout = ns_gallery_layout(&v->index, name);
+    if (layout.width == 0)
+        return (sheet){0};
     char *path = ns_run_path(v->run->path, file), *bytes;
     size_t size;
     ns_error err;
@@ -102,12 +75,12 @@ static sheet embed_sheet(const view *v, const char *name, const char *file)
     }
     fprintf(v->out,
             "<svg class=\"sheet\"><defs><image id=\"%s%d\" width=\"%d\" height=\"%d\" href=\"",
-            name, v->number, sizes[0] * (sizes[3] + NS_TILE_GAP) - NS_TILE_GAP,
-            sizes[1] * (sizes[2] + NS_TILE_GAP) - NS_TILE_GAP);
+            name, v->number, layout.columns * (layout.width + NS_TILE_GAP) - NS_TILE_GAP,
+            layout.rows * (layout.height + NS_TILE_GAP) - NS_TILE_GAP);
     ns_put_png_address(v->out, bytes, size);
     fputs("\"/></defs></svg>\n", v->out);
     free(bytes);
-    return (sheet){name, {sizes[0], sizes[1], sizes[2], .width = sizes[3]}};
+    return (sheet){name, layout};
 }
 
 static void put_tiles(const view *v, sheet s, int row, int column, int count)
@@ -129,17 +102,18 @@ static void put_values(const view *v)
     fputs("<div class=\"table\"><table>\n<tr><th>read as</th><th>share</th><th>finding</th>", out);
     for (int kind = 0; kind < kinds; kind++)
         fprintf(out, "<th>%s</th>", ns_gallery_kinds[kind]);
-    for (int i = 0; entry(v, "values", i, "name"); i++) {
+    for (int i = 0; ns_gallery_entry(&v->index, "values", i, "name"); i++) {
         fputs("</tr>\n<tr><td>", out);
-        ns_put_xml_format(out, "%s %s", value_text(v, i, "concept"), value_text(v, i, "name"));
+        ns_put_xml_format(out, "%s %s", ns_gallery_text(&v->index, i, "concept"),
+                          ns_gallery_text(&v->index, i, "name"));
         fprintf(out, "</td><td class=\"number\">%.1f%%</td><td>",
-                100 * strtod(value_text(v, i, "share"), NULL));
-        ns_put_xml(out, value_text(v, i, "finding"));
+                100 * strtod(ns_gallery_text(&v->index, i, "share"), NULL));
+        ns_put_xml(out, ns_gallery_text(&v->index, i, "finding"));
         fputs("</td>", out);
         for (int kind = 0; kind < kinds; kind++) {
             fputs("<td>", out);
-            put_tiles(v, gallery, whole(value_text(v, i, "row")), kind * NS_TILES_OF_A_KIND,
-                      whole(value_text(v, i, "tiles")));
+            put_tiles(v, gallery, ns_gallery_count(&v->index, i, "row"), kind * NS_TILES_OF_A_KIND,
+                      ns_gallery_count(&v->index, i, "tiles"));
             fputs("</td>", out);
         }
     }
@@ -150,9 +124,9 @@ static void put_values(const view *v)
 static int put_menus(const view *v)
 {
     int concepts = 0;
-    for (int i = 0; entry(v, "values", i, "name"); i++) {
-        const char *concept = value_text(v, i, "concept");
-        if (i == 0 || strcmp(concept, value_text(v, i - 1, "concept")) != 0) {
+    for (int i = 0; ns_gallery_entry(&v->index, "values", i, "name"); i++) {
+        const char *concept = ns_gallery_text(&v->index, i, "concept");
+        if (i == 0 || strcmp(concept, ns_gallery_text(&v->index, i - 1, "concept")) != 0) {
             fputs("<template><select aria-label=\"", v->out);
             ns_put_xml(v->out, concept);
             fputs("\"><option value=\"\">", v->out);
@@ -161,11 +135,11 @@ static int put_menus(const view *v)
             concepts++;
         }
         fputs("<option value=\"", v->out);
-        ns_put_xml(v->out, value_text(v, i, "cell"));
+        ns_put_xml(v->out, ns_gallery_text(&v->index, i, "cell"));
         fputs("\">", v->out);
-        ns_put_xml(v->out, value_text(v, i, "name"));
+        ns_put_xml(v->out, ns_gallery_text(&v->index, i, "name"));
         fputs("</option>", v->out);
-        if (strcmp(concept, value_text(v, i + 1, "concept")) != 0)
+        if (strcmp(concept, ns_gallery_text(&v->index, i + 1, "concept")) != 0)
             fputs("</select></template>\n", v->out);
     }
     return concepts;
@@ -186,7 +160,7 @@ static void put_form(const view *v, const char *csv)
     int concepts = put_menus(v), columns = NS_MAX(images.layout.columns, 1);
     fputs("<div class=\"questions\">\n", out);
     for (int line = -1; *csv; line++) {
-        const char *question = entry(v, "questions", line, "");
+        const char *question = ns_gallery_entry(&v->index, "questions", line, "");
         int length = (int)strcspn(csv, "\n");
         fputs(question ? "<div class=\"question\" data-start=\"" : "<div hidden=\"\" data-start=\"",
               out);
@@ -233,11 +207,7 @@ bool ns_draw_verdict(FILE *out, const ns_report_cell *cell, int number)
     fputs("</b> ", out);
     ns_put_xml(out, summary ? summary : "the labels cannot identify the concepts.");
     fputs("</p>\n", out);
-    char *path = ns_run_path(v.run->path, NS_RUN_GALLERY_INDEX);
-    ns_error err;
-    if (ns_exists(path) && ns_fields_read_json(&v.index, path, &err) != NS_OK)
-        ns_log_warning_text(err.message);
-    free(path);
+    v.index = ns_gallery_index_read(v.run->path);
     const char *csv = ns_field_text(&v.index, "csv");
     const char *request = ns_field_text(&v.run->metrics, "naming.request");
     if (v.index.count > 0)

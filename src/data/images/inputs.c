@@ -29,6 +29,7 @@ struct ns_inputs {
     ns_manifest *manifests; /* [paths] */
     entry *entries;
     int32_t count, done;
+    bool has_rows;
     bool skips, sorted_out; /* bad images */
     ns_image_reader reader;
     ns_input_chunk chunk;
@@ -176,6 +177,8 @@ ns_status ns_inputs_open(ns_inputs **inputs, const char *const *paths, int count
         status = add_path(in, paths[i], err);
     if (status == NS_OK)
         status = check_files(in, err);
+    for (int32_t image = 0; image < in->image_index.regions.count; image++)
+        in->has_rows |= ns_image_index_region(&in->image_index, image).row != NS_UNKNOWN;
     *inputs = status == NS_OK ? in : NULL;
     if (status != NS_OK)
         ns_inputs_free(in);
@@ -239,7 +242,8 @@ ns_status ns_inputs_next(ns_inputs *in, ns_input_chunk *chunk, ns_error *err)
         .image_of = NS_NEW(int32_t, (int64_t)examples * in->knowledge->vocabulary.objects),
         .label_cells = NS_NEW(const char *, (int64_t)examples *ns_label_columns(in->knowledge)),
         .images = in->reader.shape,
-        .origins = NS_NEW(ns_image_origin, count)};
+        .origins = NS_NEW(ns_image_origin, count),
+        .has_rows = in->has_rows};
     in->chunk.images.pixels = ns_alloc(count, bytes);
     int32_t *images = NS_NEW(int32_t, count);
     for (int32_t i = 0; i < examples; i++)

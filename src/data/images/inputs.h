@@ -20,6 +20,7 @@ typedef struct {
     const char **label_cells;
     ns_image_set images;      /* one an object, in order */
     ns_image_origin *origins; /* [images] */
+    bool has_rows;            /* some input, of any chunk, is a row of a .npy file */
 } ns_input_chunk;
 
 typedef struct {

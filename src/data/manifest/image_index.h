@@ -10,7 +10,7 @@
 typedef struct {
     int32_t file;
     int32_t box[4]; /* x1, y1, x2, y2; all 0 for the whole */
-    int32_t row;    /* of a .npy matrix, or NS_UNKNOWN */
+    int32_t row;    /* of a .npy file, or NS_UNKNOWN */
 } ns_image_region;
 
 typedef struct {

@@ -41,7 +41,7 @@ static ns_image_facts *guess_facts(const ns_image_index *image_index)
     for (int32_t image = 0; image < image_index->regions.count; image++) {
         ns_image_region region = ns_image_index_region(image_index, image);
         const ns_image_set *shape = &shapes[region.file];
-        bool lacks_row = shape->features && region.row >= shape->count;
+        bool lacks_row = region.row >= shape->count;
         facts[image] = (ns_image_facts){.content = (uint64_t)image + 1,
                                         .range.most = -1,
                                         .width = shape->width,

@@ -14,6 +14,7 @@
 #include "data/content.h"
 #include "io/images/image_file.h"
 #include "io/images/resize.h"
+#include "io/images/stack.h"
 
 /* Annotation tools and detectors overshoot a little: by so many pixels, or this share of a side. */
 #define OVERSHOOT_PIXELS 2
@@ -60,38 +61,54 @@ static void close_source(ns_image_source *source)
     *source = (ns_image_source){0};
 }
 
+static bool holds_vectors(const char *path)
+{
+    return ns_has_ending(path, ".npy") && !ns_is_stack(path);
+}
+
 ns_status ns_image_file_shape(const char *path, ns_image_set *shape, ns_error *err)
 {
     ns_image_source source = {0};
     const ns_image *image = &source.image;
-    bool features = ns_has_ending(path, ".npy");
+    bool features = holds_vectors(path), stack = ns_is_stack(path);
     ns_status status = features ? open_vectors(&source.npy, path, err)
+                       : stack  ? ns_stack_open(&source.npy, &source.image, path, err)
                                 : ns_image_read(&source.image, path, true, err);
-    *shape =
-        features
-            ? (ns_image_set){source.npy.rows, 1, 1, (int)source.npy.columns, .features = true}
-            : (ns_image_set){1, image->height, image->width, image->channels, .features = false};
+    *shape = features
+                 ? (ns_image_set){source.npy.rows, 1, 1, (int)source.npy.columns, .features = true}
+                 : (ns_image_set){stack ? source.npy.rows : 1, image->height, image->width,
+                                  image->channels, .features = false};
     close_source(&source);
     return status;
+}
+
+static ns_status apply_levels(const ns_image_reader *reader, ns_image_source *source,
+                              const char *path, ns_error *err)
+{
+    if (reader->levels.white == 0)
+        source->range = ns_image_range(&source->image);
+    ns_image_apply_levels(&source->image, reader->levels);
+    return reader->shape.channels == 0 ? NS_OK : ns_check_high_bits(source->range, path, err);
 }
 
 static ns_status open_source(const ns_image_reader *reader, ns_image_source *source,
                              const char *path, ns_error *err)
 {
     const ns_image_set *shape = &reader->shape;
-    bool vectors = ns_has_ending(path, ".npy"), any_shape = shape->channels == 0;
+    bool vectors = holds_vectors(path), any_shape = shape->channels == 0;
     NS_TRY(ns_source_stat(path, &(struct stat){0}, err));
     if (!any_shape && vectors != shape->features)
-        return ns_fail(err, NS_BAD_INPUT, "%s: expected %s, like the first training picture", path,
-                       shape->features ? "a .npy file of feature vectors"
-                                       : "a " NS_IMAGE_FORMATS " file");
+        return ns_fail(
+            err, NS_BAD_INPUT, "%s: expected %s, like the first training picture%s", path,
+            shape->features ? "a .npy file of feature vectors" : "a " NS_IMAGE_FORMATS " file",
+            vectors ? "; the name of a stack of pictures ends in " NS_STACK_ENDING : "");
     source->range = (ns_sample_range){.most = -1};
+    source->is_stack = ns_is_stack(path);
+    if (source->is_stack)
+        return ns_stack_open(&source->npy, &source->image, path, err);
     if (!vectors) {
         NS_TRY(ns_image_read(&source->image, path, false, err));
-        if (reader->levels.white == 0)
-            source->range = ns_image_range(&source->image);
-        ns_image_apply_levels(&source->image, reader->levels);
-        return any_shape ? NS_OK : ns_check_high_bits(source->range, path, err);
+        return apply_levels(reader, source, path, err);
     }
     NS_TRY(open_vectors(&source->npy, path, err));
     if (!any_shape && source->npy.columns != shape->channels)
@@ -117,16 +134,36 @@ static ns_status turn_to(const ns_image_reader *reader, ns_image_source *source,
     return status;
 }
 
+/* A file of one row needs no number. */
+static ns_status find_row(const ns_npy *npy, const char *contents, int32_t *row, ns_error *err)
+{
+    if (*row == NS_UNKNOWN && npy->rows != 1)
+        return ns_fail(err, NS_BAD_INPUT,
+                       "%s: holds %" PRId64 " %s; say which in a column called row, from 0",
+                       npy->path, npy->rows, contents);
+    *row = NS_MAX(*row, 0);
+    if (*row >= npy->rows)
+        return ns_fail(err, NS_BAD_INPUT, "%s: has no row %d; it has %s, counted from 0", npy->path,
+                       *row, ns_plural(npy->rows, "row").text);
+    return NS_OK;
+}
+
+/* Leaves the region's picture in source->image, unless the file holds vectors. */
+static ns_status turn_to_region(const ns_image_reader *reader, ns_image_source *source,
+                                ns_image_region region, ns_error *err)
+{
+    NS_TRY(turn_to(reader, source, region.file, err));
+    if (!source->is_stack)
+        return NS_OK;
+    NS_TRY(find_row(&source->npy, "pictures", &region.row, err));
+    free(source->image.pixels);
+    NS_TRY(ns_stack_read(&source->npy, region.row, &source->image, err));
+    return apply_levels(reader, source, source->npy.path, err);
+}
+
 static ns_status cut_vector(const ns_npy *npy, int32_t row, float *vector, ns_error *err)
 {
-    if (row == NS_UNKNOWN && npy->rows != 1)
-        return ns_fail(err, NS_BAD_INPUT,
-                       "%s: holds %" PRId64 " vectors; say which in a column called row, from 0",
-                       npy->path, npy->rows);
-    row = NS_MAX(row, 0);
-    if (row >= npy->rows)
-        return ns_fail(err, NS_BAD_INPUT, "%s: has no row %d; it has %s, counted from 0", npy->path,
-                       row, ns_plural(npy->rows, "row").text);
+    NS_TRY(find_row(npy, "vectors", &row, err));
     NS_TRY(ns_npy_read(npy, row, 1, vector, err));
     for (int64_t at = 0; at < npy->columns; at++) {
         if (!isfinite(vector[at]))
@@ -158,7 +195,7 @@ static ns_status read_image(const ns_image_reader *reader, ns_image_source *sour
                             ns_image_region region, uint8_t *out, ns_error *err)
 {
     const ns_image_set *shape = &reader->shape;
-    NS_TRY(turn_to(reader, source, region.file, err));
+    NS_TRY(turn_to_region(reader, source, region, err));
     if (shape->features)
         return cut_vector(&source->npy, region.row, (float *)out, err);
     int32_t box[4];
@@ -187,11 +224,12 @@ static ns_status inspect_image(const ns_image_reader *reader, ns_image_source *s
                                ns_image_region region, ns_image_facts *facts, ns_error *err)
 {
     *facts = (ns_image_facts){0};
-    NS_TRY(turn_to(reader, source, region.file, err));
-    if (source->npy.file)
+    ns_status status = turn_to_region(reader, source, region, err);
+    if (source->npy.file && !source->is_stack)
         return inspect_vector(source, region.row, facts, err);
     const ns_image *image = &source->image;
     *facts = (ns_image_facts){.range = source->range, image->width, image->height, image->channels};
+    NS_TRY(status);
     int32_t box[4];
     NS_TRY(fit_box(image, ns_numbered_text(&reader->image_index->files, region.file), region.box,
                    box, err));

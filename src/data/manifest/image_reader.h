@@ -29,7 +29,7 @@ typedef struct {
 
 typedef struct {
     int32_t file;
-    bool has_failed;
+    bool has_failed, is_stack;
     ns_image image;
     ns_sample_range range;
     ns_npy npy;

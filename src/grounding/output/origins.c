@@ -1,19 +1,21 @@
 #include "grounding/output/origins.h"
 
-const char *ns_origin_columns(bool features)
+void ns_put_origin_header(FILE *out, ns_origin_columns columns)
 {
-    return features ? ",row" : ",x1,y1,x2,y2";
+    fprintf(out, "%s%s", columns.box ? ",x1,y1,x2,y2" : "", columns.row ? ",row" : "");
 }
 
-void ns_put_origin_cells(FILE *out, const ns_image_origin *origin, bool features)
+void ns_put_origin_cells(FILE *out, const ns_image_origin *origin, ns_origin_columns columns)
 {
-    if (features && origin->row != NS_UNKNOWN)
-        fprintf(out, ",%d", origin->row);
-    else if (ns_has_box(origin))
+    if (columns.box && ns_has_box(origin))
         fprintf(out, ",%d,%d,%d,%d", origin->box[0], origin->box[1], origin->box[2],
                 origin->box[3]);
-    else
-        fputs(features ? "," : ",,,,", out);
+    else if (columns.box)
+        fputs(",,,,", out);
+    if (columns.row && origin->row != NS_UNKNOWN)
+        fprintf(out, ",%d", origin->row);
+    else if (columns.row)
+        fputc(',', out);
 }
 
 void ns_origin_json(ns_json *json, const ns_image_origin *origin)

@@ -28,10 +28,16 @@ static choice choose(const ns_prediction *p, int64_t object, int concept)
     return (choice){value, probability(log_q[value])};
 }
 
+static ns_origin_columns columns_of(const ns_prediction *prediction)
+{
+    return (ns_origin_columns){!prediction->features, prediction->features || prediction->has_rows};
+}
+
 static void write_header(FILE *out, const ns_prediction *prediction)
 {
     const ns_vocabulary *vocabulary = prediction->vocabulary;
-    fprintf(out, "example,image%s", ns_origin_columns(prediction->features));
+    fputs("example,image", out);
+    ns_put_origin_header(out, columns_of(prediction));
     for (int c = 0; c < vocabulary->concepts; c++)
         fprintf(out, ",%s,%s_confidence", vocabulary->names[c], vocabulary->names[c]);
     fputs(prediction->is_estimate ? ",label,label_probability_estimate"
@@ -57,7 +63,7 @@ void ns_write_prediction_csv(FILE *out, const ns_prediction *prediction, bool fi
         ns_put_csv(out, prediction->id);
         fputc(',', out);
         ns_put_csv(out, origin->image);
-        ns_put_origin_cells(out, origin, prediction->features);
+        ns_put_origin_cells(out, origin, columns_of(prediction));
         for (int c = 0; c < prediction->vocabulary->concepts; c++) {
             choice chosen = choose(prediction, object, c);
             ns_put_csv_value(out, ns_value_name(prediction->vocabulary, c, chosen.value).text);

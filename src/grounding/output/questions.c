@@ -66,7 +66,8 @@ void ns_print_questions(FILE *out, const ns_grounding_task *task, const ns_verdi
 }
 
 /* The path is absolute, so that the file may lie anywhere. */
-static void put_row(FILE *out, const ns_grounding_task *task, int32_t image, bool parts)
+static void put_row(FILE *out, const ns_grounding_task *task, int32_t image,
+                    ns_origin_columns parts)
 {
     const ns_split *train = train_of(task);
     const ns_vocabulary *vocabulary = &task->knowledge.vocabulary;
@@ -77,8 +78,8 @@ static void put_row(FILE *out, const ns_grounding_task *task, int32_t image, boo
     } else {
         fprintf(out, "%d", train->place[image]);
     }
-    if (parts)
-        ns_put_origin_cells(out, &train->origins[image], train->images.features);
+    if (train->origins)
+        ns_put_origin_cells(out, &train->origins[image], parts);
     const int32_t *table = ns_is_labelled(train->withheld, vocabulary->concepts, image)
                                ? train->withheld
                                : train->given;
@@ -95,10 +96,13 @@ void ns_write_questions_csv(FILE *out, const ns_grounding_task *task, const ns_v
 {
     const ns_split *train = train_of(task);
     const ns_vocabulary *vocabulary = &task->knowledge.vocabulary;
-    bool parts = false;
-    for (int64_t image = 0; train->origins && image < train->images.count; image++)
-        parts |= ns_has_box(&train->origins[image]) || train->origins[image].row != NS_UNKNOWN;
-    fprintf(out, "image%s", parts ? ns_origin_columns(train->images.features) : "");
+    ns_origin_columns parts = {0};
+    for (int64_t image = 0; train->origins && image < train->images.count; image++) {
+        parts.box |= ns_has_box(&train->origins[image]);
+        parts.row |= train->origins[image].row != NS_UNKNOWN;
+    }
+    fputs("image", out);
+    ns_put_origin_header(out, parts);
     for (int c = 0; c < vocabulary->concepts; c++) {
         fputc(',', out);
         ns_put_csv(out, vocabulary->names[c]);
