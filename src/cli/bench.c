@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 
 #include "api/context.h"
+#include "bench/settings.h"
 #include "cli/command.h"
 #include "core/log.h"
 #include "core/memory.h"
@@ -14,22 +15,6 @@
 #define DIGIT_SIDE 28
 /* A GPU's first passes take memory, choose what to recompute, and capture graphs. */
 #define GPU_WARM_UP 4
-
-static const ns_key bench_keys[] = {
-    {"bench.steps", NS_KEY_INT, "20", .low = 1, .high = 1e4},
-    {"bench.seconds", NS_KEY_REAL, "0", .high = 600},
-    {"bench.entries", NS_KEY_BOOL, .default_value = "false"},
-    {"bench.gemm_side", NS_KEY_INT, "1024", .low = 1, .high = 32768},
-    {"bench.instances", NS_KEY_INT, "8192", .low = 2, .high = 1e7},
-    {"bench.points", NS_KEY_INT, "10000", .low = 256, .high = 1e7},
-    {"bench.entities", NS_KEY_INT, "32", .low = 2, .high = NS_MAX_ENTITIES},
-    {"bench.pairs_per_entity", NS_KEY_INT, "0", .high = NS_MAX_ENTITIES},
-    {"bench.side", NS_KEY_INT, "512", .low = 16, .high = 2048},
-    {"bench.backbone_side", NS_KEY_INT, "224", .low = 14, .high = 1024},
-    {"bench.pictures", NS_KEY_INT, "1", .low = 1, .high = 256},
-    {"bench.digits", NS_KEY_INT, "15", .low = 1, .high = 300},
-    {0},
-};
 
 static const char *const presets[] = {
     "method.name=semantic",
@@ -189,7 +174,7 @@ static ns_status prepare(ns_bench *b, ns_config *config, const ns_invocation *ca
 static ns_status run_bench(const ns_invocation *call, ns_error *err)
 {
     ns_config *config = ns_grounding_config();
-    ns_config_declare(config, bench_keys);
+    ns_config_declare(config, ns_bench_keys);
     ns_config_declare(config, ns_vision_keys);
     ns_config_declare(config, ns_mask2former_keys);
     ns_bench b = {.config = config};
@@ -218,15 +203,7 @@ const ns_command ns_bench_command = {
         "Times the hot paths on synthetic data, over all ranks: gemm, step, autoencoder, pair,\n"
         "pair_sure, pair_pm, clusters, reasoning, rules, soft_rules, hard_rules, mask2former\n"
         "and dinov2. --set takes the keys of a grounding config, such as threads and train.batch,\n"
-        "those under vision, and the sizes\n"
-        "bench.steps (20), bench.instances (8192), bench.points (10000), bench.digits (15),\n"
-        "bench.entities (32), bench.pairs_per_entity (0 for all; else rules also have "
-        "conditions),\n"
-        "bench.pictures (1), bench.side (512), bench.backbone_side (224)\n"
-        "and bench.gemm_side (1024).\n"
-        "\n"
-        "A row is timed after a warm-up, for at least bench.seconds (0). bench.entries=true adds\n"
-        "each step's calls and time by entry of the back end.\n"
+        "those under vision, and the sizes that nesy keys bench lists.\n"
         "\n"
         "On a GPU the defaults are a second for each row, a gemm of 8192, and Swin-L on 8\n"
         "pictures; gpu.precision and gpu.graphs apply.",

@@ -399,6 +399,11 @@ const ns_int_table *ns_config_table(const ns_config *config, const char *name)
     return &typed(config, name, NS_KEY_LIST, NS_KEY_NAMED_TEXT)->table;
 }
 
+char *ns_config_value_text(const ns_config *config, const char *name)
+{
+    return ns_value_text(typed(config, name, NS_KEY_INT, NS_KEY_NAMED_TEXT));
+}
+
 ns_status ns_config_blame(const ns_config *config, const char *name, ns_error *err)
 {
     const char *origin = typed(config, name, NS_KEY_INT, NS_KEY_NAMED_TEXT)->origin;
@@ -472,8 +477,7 @@ uint64_t ns_config_hash(const ns_config *config, ns_key_filter *counts)
 
 bool ns_config_same(const ns_config *a, const ns_config *b, const char *name)
 {
-    char *first = ns_value_text(typed(a, name, NS_KEY_INT, NS_KEY_NAMED_TEXT));
-    char *second = ns_value_text(typed(b, name, NS_KEY_INT, NS_KEY_NAMED_TEXT));
+    char *first = ns_config_value_text(a, name), *second = ns_config_value_text(b, name);
     bool same = strcmp(first, second) == 0;
     free(first);
     free(second);

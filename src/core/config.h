@@ -66,6 +66,9 @@ const char *ns_config_text(const ns_config *config, const char *name);
 int ns_config_choice(const ns_config *config, const char *name); /* its place among the choices */
 const ns_int_table *ns_config_table(const ns_config *config, const char *name);
 
+/* The value of a key of any type, as a file would give it. The caller frees the text. */
+char *ns_config_value_text(const ns_config *config, const char *name);
+
 /* Puts "FILE:LINE: KEY: " before the message in err, and returns NS_BAD_INPUT. */
 ns_status ns_config_blame(const ns_config *config, const char *name, ns_error *err);
 

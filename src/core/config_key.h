@@ -28,6 +28,9 @@ typedef struct {
     const char *fills;
     /* What held in runs of an earlier edition of the defaults; NULL if the default did. */
     const char *former;
+    /* For `nesy keys` and docs/reference/keys.md (make docs): plain sentences, with keys and values
+     * in backticks. They say when other keys change the default. */
+    const char *meaning;
 } ns_key;
 
 /* The value of a LIST (one row), TABLE, NAMED or NAMED_TEXT (one row, with names) key. */

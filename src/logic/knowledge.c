@@ -18,18 +18,40 @@
 #define TEXT(number) TEXT_OF(number)
 
 const ns_key ns_knowledge_keys[] = {
-    {"knowledge.objects", NS_KEY_INT, "2", .low = 1, .high = MAX_OBJECTS},
-    {"knowledge.fewest_objects", NS_KEY_INT, "0", .high = MAX_OBJECTS},
-    {"knowledge.concepts", NS_KEY_NAMED, NULL, .low = 2, .high = 256},
-    {"knowledge.label", NS_KEY_TEXT, .default_value = NULL},
-    {"knowledge.file", NS_KEY_PATH, "", .fills = "knowledge.label"},
-    {"knowledge.extra_labels", NS_KEY_NAMED_TEXT, .default_value = "{}"},
-    {"knowledge.values", NS_KEY_NAMED, "{}", .low = 2, .high = 256},
-    {"knowledge.allowed", NS_KEY_NAMED_TEXT, .default_value = "{}"},
-    {"knowledge.label_noise", NS_KEY_REAL, "0", .high = 0.9},
-    {"knowledge.learn_label_noise", NS_KEY_BOOL, .default_value = "false"},
-    {"knowledge.inference", NS_KEY_CHOICE, "auto", .choices = NS_INFERENCE_CHOICES},
-    {"knowledge.samples", NS_KEY_INT, TEXT(USUAL_SAMPLES), .low = 16, .high = 1e6},
+    {"knowledge.objects", NS_KEY_INT, "2", .low = 1, .high = MAX_OBJECTS,
+     .meaning = "The number of objects (pictures or feature vectors) in an example; the most, if "
+                "that varies."},
+    {"knowledge.fewest_objects", NS_KEY_INT, "0", .high = MAX_OBJECTS,
+     .meaning = "The fewest objects in an example. 0: every example has all."},
+    {"knowledge.concepts", NS_KEY_NAMED, NULL, .low = 2, .high = 256,
+     .meaning = "Each concept, with its number of values or their names: `{ digit = 10; shape = "
+                "[\"square\", \"circle\"]; }`."},
+    {"knowledge.label", NS_KEY_TEXT, .default_value = NULL,
+     .meaning = "The formula that gives an example's label from its objects' concepts, such as "
+                "`digit[0] + digit[1]`. `knowledge.file` may give it instead."},
+    {"knowledge.file", NS_KEY_PATH, "", .fills = "knowledge.label",
+     .meaning = "A file with the formula, or with DIMACS clauses. Its text becomes "
+                "`knowledge.label`, so a run's `config.cfg` does not need the file."},
+    {"knowledge.extra_labels", NS_KEY_NAMED_TEXT, .default_value = "{}",
+     .meaning = "Further label columns, each with its formula. An example that fills one must "
+                "satisfy that formula too."},
+    {"knowledge.values", NS_KEY_NAMED, "{}", .low = 2, .high = 256,
+     .meaning = "The values of label columns, written like those of concepts: `{ label = "
+                "[\"even\", \"odd\"]; }`."},
+    {"knowledge.allowed", NS_KEY_NAMED_TEXT, .default_value = "{}",
+     .meaning = "For a concept, a formula that lists the values that each `position` allows."},
+    {"knowledge.label_noise", NS_KEY_REAL, "0", .high = 0.9,
+     .meaning = "The share of the labels that are wrong."},
+    {"knowledge.learn_label_noise", NS_KEY_BOOL, .default_value = "false",
+     .meaning = "Learns the share of wrong labels, starting from `knowledge.label_noise` or else "
+                "from 0.1."},
+    {"knowledge.inference", NS_KEY_CHOICE, "auto", .choices = NS_INFERENCE_CHOICES,
+     .meaning = "How to get a label's probability. `diagram`: exact weighted model counting, after "
+                "knowledge compilation. `parts`: from a long sum, or from members that compile one "
+                "by one. `sampling`: an estimate. `auto` takes the first that suits. `parts` and "
+                "`sampling` build no whole diagram, which saves the seconds of trying."},
+    {"knowledge.samples", NS_KEY_INT, TEXT(USUAL_SAMPLES), .low = 16, .high = 1e6,
+     .meaning = "Samples for each example and step, where inference is by sampling."},
     {0},
 };
 

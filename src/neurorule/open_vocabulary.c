@@ -10,10 +10,18 @@
 #include "io/lines.h"
 
 const ns_key ns_open_keys[] = {
-    {"open.embeddings", NS_KEY_PATH, .default_value = ""},
-    {"open.split", NS_KEY_PATH, .default_value = ""},
-    {"open.seen_cost", NS_KEY_REAL, "0.01", .high = 1, .former = "0"},
-    {"open.warm_up", NS_KEY_REAL, "0.15", .high = 1, .former = "0"},
+    {"open.embeddings", NS_KEY_PATH, .default_value = "",
+     .meaning = "A JSON file with a text embedding for each class and predicate."},
+    {"open.split", NS_KEY_PATH, .default_value = "",
+     .meaning = "A file of the names that are held out of training, for zero-shot tests. It needs "
+                "`open.embeddings`."},
+    {"open.seen_cost", NS_KEY_REAL, "0.01", .high = 1, .former = "0",
+     .meaning = "Calibrated stacking: unseen predicates get the highest offset that costs the seen "
+                "ones at most this much R@50 on validation. 0: no offset."},
+    {"open.warm_up", NS_KEY_REAL, "0.15", .high = 1, .former = "0",
+     .meaning = "With embeddings, the learning rates rise from 0 over at least this share of the "
+                "first two phases. The names' vectors share a direction, along which a high rate "
+                "can otherwise ruin perception in its first steps."},
     {0},
 };
 

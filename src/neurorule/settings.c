@@ -8,47 +8,115 @@
 #include "train/edition.h"
 
 static const ns_key keys[] = {
-    {"task", NS_KEY_CHOICE, "predcls", .choices = NS_SGG_MODE_NAMES},
-    {"model.embedding", NS_KEY_INT, "64", .low = 1, .high = 4096},
-    {"model.hidden", NS_KEY_LIST, "[256, 256]", .low = 1, .high = 8192},
-    {"model.dropout", NS_KEY_REAL, "0", .high = 0.99},
-    {"rules.count", NS_KEY_INT, "1000", .high = NS_MAX_RULES},
-    {"rules.by_frequency", NS_KEY_BOOL, .default_value = "false"},
-    {"rules.max_atoms", NS_KEY_INT, "4", .low = 2, .high = NS_RULE_ATOMS},
-    {"rules.depth", NS_KEY_INT, "1", .low = 1, .high = 16},
-    {"rules.file", NS_KEY_PATH, .default_value = ""},
-    {"rules.mine", NS_KEY_BOOL, .default_value = "true"},
-    {"rules.induced", NS_KEY_INT, "100", .high = NS_MAX_RULES, .former = "0"},
-    {"rules.residual", NS_KEY_BOOL, "true", .former = "false"},
-    {"rules.prune_above", NS_KEY_INT, "128", .high = NS_MAX_ENTITIES, .former = "1024"},
-    {"rules.pairs_per_entity", NS_KEY_INT, "16", .low = 1, .high = NS_MAX_ENTITIES},
-    {"rules.max_pairs", NS_KEY_INT, "0", .high = 1e6},
-    {"rules.exists", NS_KEY_CHOICE, "power", .choices = NS_EXISTENTIAL_NAMES},
-    {"rules.bias", NS_KEY_BOOL, .default_value = "true"},
-    {"rules.detach", NS_KEY_BOOL, .default_value = "true"},
-    {"rules.rate", NS_KEY_REAL, "0.1", .high = 1e30},
-    {"rules.trust", NS_KEY_REAL, "0", .high = 1},
-    {"rules.learn_fusion", NS_KEY_BOOL, .default_value = "true"},
-    {"rules.first_temperature", NS_KEY_REAL, "0.5", .low = 0.05, .high = 1},
-    {"rules.last_temperature", NS_KEY_REAL, "0.1", .low = 0.05, .high = 1},
-    {"rules.drop_below", NS_KEY_REAL, "0.01", .high = 1e6},
-    {"rules.min_cost", NS_KEY_REAL, "1", .high = 1e9, .former = "0"},
-    {"loss.penalty", NS_KEY_REAL, "0.1", .high = 1e6},
-    {"loss.sparsity", NS_KEY_CHOICE, "mean", .choices = NS_SPARSITY_NAMES},
-    {"loss.semantic", NS_KEY_REAL, "1", .high = 1e6},
-    {"loss.negatives", NS_KEY_BOOL, .default_value = "true"},
-    {"loss.choice", NS_KEY_REAL, "1", .high = 1e6, .former = "0"},
-    {"loss.scene_triplets", NS_KEY_INT, "20", .high = 1e9, .former = "0"},
-    {"loss.class_weights", NS_KEY_BOOL, .default_value = "false"},
-    {"loss.max_class_weight", NS_KEY_REAL, "10", .low = 1, .high = 1e6},
-    {"phases.perception", NS_KEY_REAL, "0.2", .high = 1},
-    {"phases.refine", NS_KEY_REAL, "0.15", .high = 1},
-    {"phases.hardened", NS_KEY_REAL, "0.15", .high = 1},
-    {"train.init", NS_KEY_PATH, .default_value = ""},
-    {"train.mirror", NS_KEY_BOOL, .default_value = "false"},
-    {"train.mirror_swaps", NS_KEY_TEXT, .default_value = ""},
-    {"train.epochs", NS_KEY_INT, "20", .low = 1, .high = 1e7},
-    {"train.schedule", NS_KEY_CHOICE, "cosine", .choices = NS_SCHEDULE_NAMES},
+    {"task", NS_KEY_CHOICE, "predcls", .choices = NS_SGG_MODE_NAMES,
+     .meaning = "The scene graph generation task, by what is given of an entity. `predcls`: its "
+                "region and class. `sgcls`: its region and features. `sgdet`: a detector's output, "
+                "or with vision nothing."},
+    {"model.embedding", NS_KEY_INT, "64", .low = 1, .high = 4096,
+     .meaning =
+         "The width of an entity's vector in perception, the network that scores each pair."},
+    {"model.hidden", NS_KEY_LIST, "[256, 256]", .low = 1, .high = 8192,
+     .meaning = "The widths of the ReLU layers over a pair; at most 16 layers. `[]` is linear."},
+    {"model.dropout", NS_KEY_REAL, "0", .high = 0.99,
+     .meaning = "The dropout probability after each layer of `model.hidden`."},
+    {"rules.count", NS_KEY_INT, "1000", .high = NS_MAX_RULES,
+     .meaning = "The number of learned rule templates, rounded down to the same number for each "
+                "head predicate. Written rules take their places first, up to 1,000 in all. 0 "
+                "learns no rule, induced ones included."},
+    {"rules.by_frequency", NS_KEY_BOOL, .default_value = "false",
+     .meaning = "Gives each head predicate templates by the square root of its triplets, and at "
+                "least one, in place of equal numbers."},
+    {"rules.max_atoms", NS_KEY_INT, "4", .low = 2, .high = NS_RULE_ATOMS,
+     .meaning = "The most atoms in a rule's body."},
+    {"rules.depth", NS_KEY_INT, "1", .low = 1, .high = 16,
+     .meaning = "The rounds of forward chaining, H."},
+    {"rules.file", NS_KEY_PATH, .default_value = "",
+     .meaning = "A file of written rules. Their bodies stay, and their weights learn. For a "
+                "finished run they replace its own."},
+    {"rules.mine", NS_KEY_BOOL, .default_value = "true",
+     .meaning = "Rule mining: some templates start from bodies that predict their head in the "
+                "training annotations."},
+    {"rules.induced", NS_KEY_INT, "100", .high = NS_MAX_RULES, .former = "0",
+     .meaning = "The most rules with rivals and negation that boosting adds at the end."},
+    {"rules.residual", NS_KEY_BOOL, "true", .former = "false",
+     .meaning = "Residual fusion: the rules only correct perception's logits. It holds unless "
+                "`rules.trust` is above 0."},
+    {"rules.prune_above", NS_KEY_INT, "128", .high = NS_MAX_ENTITIES, .former = "1024",
+     .meaning =
+         "A scene with more entities than this is pruned to the pairs that are near each other."},
+    {"rules.pairs_per_entity", NS_KEY_INT, "16", .low = 1, .high = NS_MAX_ENTITIES,
+     .meaning = "In a pruned scene, each entity keeps this many of the nearest."},
+    {"rules.max_pairs", NS_KEY_INT, "0", .high = 1e6,
+     .meaning = "Only this many pairs of a scene serve as atoms. It saves no time. 0: all."},
+    {"rules.exists", NS_KEY_CHOICE, "power", .choices = NS_EXISTENTIAL_NAMES,
+     .meaning = "The soft existential quantifier. `power` is (Σ v^(1/τ))^τ. `literal` is the "
+                "paper's τ ln Σ exp(v/τ)."},
+    {"rules.bias", NS_KEY_BOOL, .default_value = "true",
+     .meaning =
+         "Whether the rules of a head have the bias c. In the residual fusion they never do."},
+    {"rules.detach", NS_KEY_BOOL, .default_value = "true",
+     .meaning = "Keeps the rules' gradients out of perception."},
+    {"rules.rate", NS_KEY_REAL, "0.1", .high = 1e30,
+     .meaning = "The learning rate of the rules and the fusion."},
+    {"rules.trust", NS_KEY_REAL, "0", .high = 1,
+     .meaning = "Outside the residual fusion, a logit is u · perception + v · rules + d. It starts "
+                "at v = trust, u = 1 − trust and d = 0."},
+    {"rules.learn_fusion", NS_KEY_BOOL, .default_value = "true",
+     .meaning = "Whether the fusion's u, v and d learn. If false they stay where they start, so "
+                "set `rules.trust` above 0."},
+    {"rules.first_temperature", NS_KEY_REAL, "0.5", .low = 0.05, .high = 1,
+     .meaning = "The temperature τ of the soft rules at the start of the `joint` phase."},
+    {"rules.last_temperature", NS_KEY_REAL, "0.1", .low = 0.05, .high = 1,
+     .meaning = "The temperature τ from the end of the `joint` phase on, and whenever soft rules "
+                "are scored."},
+    {"rules.drop_below", NS_KEY_REAL, "0.01", .high = 1e6,
+     .meaning = "Hardened rules of a smaller weight are dropped at the end."},
+    {"rules.min_cost", NS_KEY_REAL, "1", .high = 1e9, .former = "0",
+     .meaning = "A learned rule is dropped at the end if the summed validation loss rises by less "
+                "than this without it, or if it has no support. 0 keeps them."},
+    {"loss.penalty", NS_KEY_REAL, "0.1", .high = 1e6,
+     .meaning = "λ, the weight of both regularisers: sparsity and the semantic one."},
+    {"loss.sparsity", NS_KEY_CHOICE, "mean", .choices = NS_SPARSITY_NAMES,
+     .meaning =
+         "Whether the L1 penalty is the mean or the sum of the sizes of the rules' weights."},
+    {"loss.semantic", NS_KEY_REAL, "1", .high = 1e6,
+     .meaning = "A further factor on the semantic regulariser, which draws a rule's body towards "
+                "predicates like its head."},
+    {"loss.negatives", NS_KEY_BOOL, .default_value = "true",
+     .meaning = "Whether a triplet that is not annotated counts as false."},
+    {"loss.choice", NS_KEY_REAL, "1", .high = 1e6, .former = "0",
+     .meaning = "The weight of a softmax cross-entropy over the predicates of annotated pairs."},
+    {"loss.scene_triplets", NS_KEY_INT, "20", .high = 1e9, .former = "0",
+     .meaning = "A scene with more triplets weighs as much as one with this many. 0: no limit."},
+    {"loss.class_weights", NS_KEY_BOOL, .default_value = "false",
+     .meaning = "Against class imbalance, for mean recall: weighs a true triplet by √(the "
+                "commonest predicate's count / its own)."},
+    {"loss.max_class_weight", NS_KEY_REAL, "10", .low = 1, .high = 1e6,
+     .meaning = "The cap on the weights of `loss.class_weights`."},
+    {"phases.perception", NS_KEY_REAL, "0.2", .high = 1,
+     .meaning = "The share of all steps in the first phase, `perceive`, which has no rules."},
+    {"phases.refine", NS_KEY_REAL, "0.15", .high = 1,
+     .meaning = "The share of all steps in the third phase, in which only the rules and the fusion "
+                "learn. The second, `joint`, takes what the others leave."},
+    {"phases.hardened", NS_KEY_REAL, "0.15", .high = 1,
+     .meaning = "The share of all steps in which the rules are discrete. The `induced` phase takes "
+                "half of it."},
+    {"train.init", NS_KEY_PATH, .default_value = "",
+     .meaning = "For fine-tuning: a finished run whose vision, perception, fusion and rules start "
+                "this one."},
+    {"train.mirror", NS_KEY_BOOL, .default_value = "false",
+     .meaning = "Data augmentation: flips the boxes of half the scenes horizontally in each step; "
+                "features stay as they are. While vision learns, the pictures flip too. Once it is "
+                "frozen, nothing does."},
+    {"train.mirror_swaps", NS_KEY_TEXT, .default_value = "",
+     .meaning =
+         "The predicates that change places in a flipped scene, in twos: `\"left of, right of\"`."},
+    {"train.epochs", NS_KEY_INT, "20", .low = 1, .high = 1e7,
+     .meaning =
+         "The epochs, over all phases. When a run resumes with more, its last phase gets them."},
+    {"train.schedule", NS_KEY_CHOICE, "cosine", .choices = NS_SCHEDULE_NAMES,
+     .meaning = "The learning-rate schedule. With `cosine`, the rates of perception and of the "
+                "rules fall to 0 over the first two phases, and again over each later one."},
     {0},
 };
 

@@ -1,4 +1,4 @@
-/* The keys of a NeuroRule config, and their values; docs/neurorule-config.md describes them. */
+/* The keys of a NeuroRule config, and their values. */
 #ifndef NS_NEURORULE_SETTINGS_H
 #define NS_NEURORULE_SETTINGS_H
 

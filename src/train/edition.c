@@ -8,7 +8,9 @@
 #define KEY "defaults"
 
 const ns_key ns_edition_keys[] = {
-    {KEY, NS_KEY_INT, "2", .low = 1, .high = 2},
+    {KEY, NS_KEY_INT, "2", .low = 1, .high = 2,
+     .meaning = "The edition of the defaults. 1 gives those of release 0.1.0. A resumed run keeps "
+                "its own."},
     {0},
 };
 

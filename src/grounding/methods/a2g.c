@@ -10,12 +10,21 @@ typedef struct {
 } a2g_settings;
 
 static const ns_key keys[] = {
-    {"method.a2g.alpha", NS_KEY_REAL, "0.01", .high = 1e6, .former = "0"},
-    {"method.a2g.omega", NS_KEY_REAL, "1000", .high = 1e30},
-    {"method.a2g.chains", NS_KEY_INT, "4", .low = 1, .high = 256},
-    {"method.a2g.steps", NS_KEY_INT, "10", .low = 1, .high = 1e5},
-    {"method.a2g.heat", NS_KEY_REAL, "2", .low = 1, .high = 1e6, .former = "1"},
-    {"method.a2g.cooled_by", NS_KEY_REAL, "0.8", .low = 0.001, .high = 1},
+    {"method.a2g.alpha", NS_KEY_REAL, "0.01", .high = 1e6, .former = "0",
+     .meaning =
+         "α, the weight of the term that moves probability from a wrong draw to a chain's state."},
+    {"method.a2g.omega", NS_KEY_REAL, "1000", .high = 1e30,
+     .meaning = "ω: the term of `method.a2g.alpha` is left out where the chain's state leads the "
+                "draw by more than this in log-probability."},
+    {"method.a2g.chains", NS_KEY_INT, "4", .low = 1, .high = 256,
+     .meaning = "Markov chains for each example."},
+    {"method.a2g.steps", NS_KEY_INT, "10", .low = 1, .high = 1e5,
+     .meaning = "Steps of each chain before a gradient step."},
+    {"method.a2g.heat", NS_KEY_REAL, "2", .low = 1, .high = 1e6, .former = "1",
+     .meaning = "The chains' temperature factor γ starts here, and falls geometrically. Naming's "
+                "warm start sets it to 1."},
+    {"method.a2g.cooled_by", NS_KEY_REAL, "0.8", .low = 0.001, .high = 1,
+     .meaning = "The share of all steps by which γ is 1."},
     {0},
 };
 

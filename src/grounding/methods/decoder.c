@@ -21,10 +21,14 @@ typedef struct {
 } decoder_settings;
 
 static const ns_key keys[] = {
-    {"method.decoder.beside", NS_KEY_CHOICE, "softensg", .choices = BASE_METHOD_NAMES},
-    {CHANNELS, NS_KEY_LIST, "[32, 64, 128]", .low = 1, .high = 4096},
-    {"method.decoder.weight", NS_KEY_REAL, "1", .high = 1e6},
-    {"method.decoder.cooling", NS_KEY_REAL, "0.99", .high = 1},
+    {"method.decoder.beside", NS_KEY_CHOICE, "softensg", .choices = BASE_METHOD_NAMES,
+     .meaning = "The main loss, beside which the decoder learns."},
+    {CHANNELS, NS_KEY_LIST, "[32, 64, 128]", .low = 1, .high = 4096,
+     .meaning = "The channels of the convolutions that the decoder mirrors."},
+    {"method.decoder.weight", NS_KEY_REAL, "1", .high = 1e6,
+     .meaning = "The weight of the reconstruction loss, which is the mean squared pixel error."},
+    {"method.decoder.cooling", NS_KEY_REAL, "0.99", .high = 1,
+     .meaning = "Multiplies the Gumbel-softmax temperature each epoch, from 1 down to 0.1."},
     {0},
 };
 

@@ -17,18 +17,36 @@ typedef struct {
 } gedi_settings;
 
 static const ns_key keys[] = {
-    {"method.gedi.generative_weight", NS_KEY_REAL, "1", .high = 1e6},
-    {"method.gedi.invariance_weight", NS_KEY_REAL, "0.05", .high = 1e6, .former = "1"},
-    {"method.gedi.prior_weight", NS_KEY_REAL, "0.5", .high = 1e6, .former = "1"},
-    {"method.gedi.summed", NS_KEY_BOOL, "true", .former = "false"},
-    {"method.gedi.energy_weight", NS_KEY_REAL, "0.001", .high = 1e6},
-    {"method.gedi.prior", NS_KEY_LIST, "[]", .low = 1, .high = 1e9},
-    {"method.gedi.buffer", NS_KEY_INT, "10000", .low = 1, .high = 1e8},
-    {"method.gedi.steps", NS_KEY_INT, "20", .high = 1e4},
-    {"method.gedi.step_size", NS_KEY_REAL, "1", .high = 1e6},
-    {"method.gedi.step_noise", NS_KEY_REAL, "0.01", .high = 1},
-    {"method.gedi.shift", NS_KEY_INT, "2", .high = 1000},
-    {"method.gedi.noise", NS_KEY_REAL, "0.03", .high = 1},
+    {"method.gedi.generative_weight", NS_KEY_REAL, "1", .high = 1e6,
+     .meaning = "The weight of the energy model's loss, mean f(x⁻) − mean f(x), where f is the "
+                "log-density and x⁻ a negative sample."},
+    {"method.gedi.invariance_weight", NS_KEY_REAL, "0.05", .high = 1e6, .former = "1",
+     .meaning = "The weight of the cross-entropy between the predictions for a picture and for its "
+                "augmented copy. It is β/2, where the authors' β is 0.1."},
+    {"method.gedi.prior_weight", NS_KEY_REAL, "0.5", .high = 1e6, .former = "1",
+     .meaning = "The weight of uniformity: the cross-entropy between the prior and the global "
+                "batch's mean prediction q."},
+    {"method.gedi.summed", NS_KEY_BOOL, "true", .former = "false",
+     .meaning = "Multiplies the uniformity term by the concept's number of values, which under a "
+                "uniform prior gives −Σ ln mean q."},
+    {"method.gedi.energy_weight", NS_KEY_REAL, "0.001", .high = 1e6,
+     .meaning = "The weight of the regulariser mean f(x)² + mean f(x⁻)²."},
+    {"method.gedi.prior", NS_KEY_LIST, "[]", .low = 1, .high = 1e9,
+     .meaning = "The prior, as a count for each value of each concept. Empty: uniform, which is "
+                "wrong for unbalanced values."},
+    {"method.gedi.buffer", NS_KEY_INT, "10000", .low = 1, .high = 1e8,
+     .meaning = "The size of the replay buffer of persistent chains, and at least a batch's "
+                "pictures. They are part of the checkpoint."},
+    {"method.gedi.steps", NS_KEY_INT, "20", .high = 1e4,
+     .meaning = "Langevin steps before a gradient step."},
+    {"method.gedi.step_size", NS_KEY_REAL, "1", .high = 1e6,
+     .meaning = "A Langevin step's factor on ∇f."},
+    {"method.gedi.step_noise", NS_KEY_REAL, "0.01", .high = 1,
+     .meaning = "The noise of a Langevin step."},
+    {"method.gedi.shift", NS_KEY_INT, "2", .high = 1000,
+     .meaning = "The augmented copy moves by up to this many pixels."},
+    {"method.gedi.noise", NS_KEY_REAL, "0.03", .high = 1,
+     .meaning = "The standard deviation of the augmented copy's noise."},
     {0},
 };
 

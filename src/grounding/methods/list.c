@@ -12,7 +12,10 @@ static const ns_method *const methods[] = {NS_METHODS(ADDRESS)};
 
 const ns_key ns_method_choice_keys[] = {
     {"method.name", NS_KEY_CHOICE, "semantic", .choices = &NS_METHODS(NAME)[2],
-     .former = "softensg"},
+     .former = "softensg",
+     .meaning = "How the classifier learns from labels: by the semantic loss, or by another "
+                "published method. The default is `softensg` if one of SoftenSG's keys is set, or "
+                "if `egp.mode` is `sampling`."},
     {0},
 };
 

@@ -21,16 +21,28 @@ typedef struct {
 } nesydm_settings;
 
 static const ns_key keys[] = {
-    {"method.nesydm.candidates", NS_KEY_INT, "1024", .low = 1, .high = 1e6},
-    {"method.nesydm.samples", NS_KEY_INT, "1024", .low = 2, .high = 1e6},
-    {"method.nesydm.test_samples", NS_KEY_INT, "1000", .low = 1, .high = 1e6},
-    {"method.nesydm.rounds", NS_KEY_INT, "8", .low = 1, .high = 1000},
-    {"method.nesydm.beta", NS_KEY_REAL, "10", .high = 1e6},
-    {"method.nesydm.concept_weight", NS_KEY_REAL, "1.5e-6", .high = 1e6},
-    {"method.nesydm.entropy_weight", NS_KEY_REAL, "1.6", .high = 1e6},
-    {"method.nesydm.entropy", NS_KEY_CHOICE, "conditional", .choices = ENTROPY_NAMES},
-    {"method.nesydm.floor", NS_KEY_BOOL, .default_value = "true"},
-    {"method.nesydm.stability", NS_KEY_BOOL, .default_value = "true"},
+    {"method.nesydm.candidates", NS_KEY_INT, "1024", .low = 1, .high = 1e6,
+     .meaning = "Assignments drawn in each round of the labelled sampler."},
+    {"method.nesydm.samples", NS_KEY_INT, "1024", .low = 2, .high = 1e6,
+     .meaning = "Samples for the REINFORCE estimate of the label's gradient."},
+    {"method.nesydm.test_samples", NS_KEY_INT, "1000", .low = 1, .high = 1e6,
+     .meaning = "Samples for a prediction."},
+    {"method.nesydm.rounds", NS_KEY_INT, "8", .low = 1, .high = 1000,
+     .meaning = "Rounds of unmasking. With more slots than this, a round unmasks several."},
+    {"method.nesydm.beta", NS_KEY_REAL, "10", .high = 1e6,
+     .meaning = "β: a candidate weighs exp(−β · the parts of the label that it misses)."},
+    {"method.nesydm.concept_weight", NS_KEY_REAL, "1.5e-6", .high = 1e6,
+     .meaning = "γ_c, the weight of the concepts' unmasking loss."},
+    {"method.nesydm.entropy_weight", NS_KEY_REAL, "1.6", .high = 1e6,
+     .meaning = "γ_H, the weight of the entropy bonus."},
+    {"method.nesydm.entropy", NS_KEY_CHOICE, "conditional", .choices = ENTROPY_NAMES,
+     .meaning = "Whether the entropy of the bonus is conditional on the label."},
+    {"method.nesydm.floor", NS_KEY_BOOL, .default_value = "true",
+     .meaning = "Limits EGP's weights in the sampler, so that together they repay at most half of "
+                "a missed label."},
+    {"method.nesydm.stability", NS_KEY_BOOL, .default_value = "true",
+     .meaning = "Keeps the epoch at which the fewest validation examples changed their symbols, "
+                "averaged over five epochs, among those with 90% of the best label accuracy."},
     {0},
 };
 

@@ -18,15 +18,29 @@ typedef struct {
 } protonesy_settings;
 
 static const ns_key keys[] = {
-    {"method.protonesy.channels", NS_KEY_INT, "64", .low = 1, .high = 4096},
-    {"method.protonesy.pool", NS_KEY_INT, "223", .low = 2, .high = 1e4, .former = "200"},
-    {"method.protonesy.one_change", NS_KEY_BOOL, "true", .former = "false"},
-    {"method.protonesy.deskew", NS_KEY_BOOL, .default_value = "false"},
-    {"method.protonesy.support", NS_KEY_INT, "75", .low = 1, .high = 1e4},
-    {"method.protonesy.episodes", NS_KEY_INT, "100", .high = 1e6},
-    {"method.protonesy.ways", NS_KEY_INT, "5", .low = 2, .high = 1e4},
-    {"method.protonesy.shots", NS_KEY_INT, "5", .low = 1, .high = 1e4},
-    {"method.protonesy.entropy_weight", NS_KEY_REAL, "0.001", .high = 1e6},
+    {"method.protonesy.channels", NS_KEY_INT, "64", .low = 1, .high = 4096,
+     .meaning = "The channels of every convolutional block."},
+    {"method.protonesy.pool", NS_KEY_INT, "223", .low = 2, .high = 1e4, .former = "200",
+     .meaning = "Augmented copies of the labelled pictures, for each value. The model keeps the "
+                "prototypes of all."},
+    {"method.protonesy.one_change", NS_KEY_BOOL, "true", .former = "false",
+     .meaning =
+         "Each copy has one augmentation. If false, each is turned, shifted and scaled at once."},
+    {"method.protonesy.deskew", NS_KEY_BOOL, .default_value = "false",
+     .meaning = "First shears a labelled picture upright, by μ₁₁/μ₀₂ of its moments. For "
+                "handwriting, light on dark."},
+    {"method.protonesy.support", NS_KEY_INT, "75", .low = 1, .high = 1e4,
+     .meaning =
+         "The support set: copies drawn for each value in a step. They are most of its cost."},
+    {"method.protonesy.episodes", NS_KEY_INT, "100", .high = 1e6,
+     .meaning =
+         "Few-shot episodes, which are steps on the copies alone, at the start of each epoch."},
+    {"method.protonesy.ways", NS_KEY_INT, "5", .low = 2, .high = 1e4,
+     .meaning = "Values in an episode."},
+    {"method.protonesy.shots", NS_KEY_INT, "5", .low = 1, .high = 1e4,
+     .meaning = "Copies for each value's prototype in an episode, and as many to classify."},
+    {"method.protonesy.entropy_weight", NS_KEY_REAL, "0.001", .high = 1e6,
+     .meaning = "The weight of 1 − the normalised entropy of a slot's mean belief."},
     {0},
 };
 

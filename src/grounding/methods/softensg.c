@@ -6,14 +6,27 @@
 #define SOURCE_PERIOD 10 /* the source schedule learns in one epoch of so many */
 
 static const ns_key keys[] = {
-    {"method.schedule", NS_KEY_CHOICE, "fused", .choices = NS_SOFTENSG_SCHEDULE_NAMES},
-    {"method.sampler_steps", NS_KEY_INT, "9", .low = 1, .high = 1e5},
-    {"method.dropped_slots", NS_KEY_INT, "1", .high = 1000},
-    {"method.temperature", NS_KEY_REAL, "1", .low = MIN_TEMPERATURE, .high = 1e6},
-    {"method.cooling", NS_KEY_CHOICE, "log", .choices = NS_COOLING_NAMES},
-    {"method.warm_up", NS_KEY_REAL, "0.03", .high = 1},
-    {"method.stage2", NS_KEY_REAL, "0.16", .high = 1},
-    {"method.stage2_weight_decay", NS_KEY_REAL, "0.0005", .high = 1e6},
+    {"method.schedule", NS_KEY_CHOICE, "fused", .choices = NS_SOFTENSG_SCHEDULE_NAMES,
+     .meaning = "`fused` samples and learns in every step. `source` is the authors' schedule: nine "
+                "epochs only sample, and the tenth only learns."},
+    {"method.sampler_steps", NS_KEY_INT, "9", .low = 1, .high = 1e5,
+     .meaning =
+         "Steps of the Metropolis-Hastings chain before each gradient step of the fused schedule."},
+    {"method.dropped_slots", NS_KEY_INT, "1", .high = 1000,
+     .meaning = "The slots (one concept of one object) that a proposal solves for, after it has "
+                "redrawn one. Other methods with such chains read it too."},
+    {"method.temperature", NS_KEY_REAL, "1", .low = MIN_TEMPERATURE, .high = 1e6,
+     .meaning = "The chains' initial temperature T₀."},
+    {"method.cooling", NS_KEY_CHOICE, "log", .choices = NS_COOLING_NAMES,
+     .meaning = "The annealing schedule. After epoch k, `log` gives T₀ / ln(1 + k), `exp` 0.95 T, "
+                "and `linear` T − 0.05/√k."},
+    {"method.warm_up", NS_KEY_REAL, "0.03", .high = 1,
+     .meaning = "The share of all steps spent on the phase `warm-up`."},
+    {"method.stage2", NS_KEY_REAL, "0.16", .high = 1,
+     .meaning = "The share of all steps spent on the second stage, which learns the model's own "
+                "predictions where they have the label."},
+    {"method.stage2_weight_decay", NS_KEY_REAL, "0.0005", .high = 1e6,
+     .meaning = "Replaces `train.weight_decay` in the second stage."},
     {0},
 };
 

@@ -19,12 +19,20 @@ typedef struct {
 } vael_settings;
 
 static const ns_key keys[] = {
-    {CHANNELS, NS_KEY_LIST, "[64, 128, 256]", .low = 1, .high = 4096},
-    {"method.vael.joined", NS_KEY_BOOL, .default_value = "false"},
-    {"method.vael.symbolic_dims", NS_KEY_INT, "15", .low = 1, .high = 4096},
-    {"method.vael.style_dims", NS_KEY_INT, "8", .low = 1, .high = 4096},
-    {"method.vael.pixel_weight", NS_KEY_REAL, "0.1", .high = 1e6},
-    {"method.vael.kl_weight", NS_KEY_REAL, "1e-5", .high = 1e6},
+    {CHANNELS, NS_KEY_LIST, "[64, 128, 256]", .low = 1, .high = 4096,
+     .meaning = "The channels of the encoder's convolutions, which the decoder mirrors."},
+    {"method.vael.joined", NS_KEY_BOOL, .default_value = "false",
+     .meaning =
+         "Encodes an example's pictures as one, as VAEL's authors do. It needs a fixed number of "
+         "objects and at most 65,536 worlds, and cannot learn from concept labels."},
+    {"method.vael.symbolic_dims", NS_KEY_INT, "15", .low = 1, .high = 4096,
+     .meaning = "The size of the latent's part that gives the symbols."},
+    {"method.vael.style_dims", NS_KEY_INT, "8", .low = 1, .high = 4096,
+     .meaning = "The size of the latent's part that gives the style."},
+    {"method.vael.pixel_weight", NS_KEY_REAL, "0.1", .high = 1e6,
+     .meaning = "The weight of the reconstruction loss, which is the summed absolute pixel error."},
+    {"method.vael.kl_weight", NS_KEY_REAL, "1e-5", .high = 1e6,
+     .meaning = "The weight of the KL divergence."},
     {0},
 };
 

@@ -3,9 +3,14 @@
 #include "data/levels.h"
 
 const ns_key ns_detector_keys[] = {
-    {"detector.weights", NS_KEY_PATH, .default_value = ""},
-    {"detector.threshold", NS_KEY_REAL, "0.7", .high = 1},
-    {"detector.aliases", NS_KEY_PATH, .default_value = ""},
+    {"detector.weights", NS_KEY_PATH, .default_value = "",
+     .meaning = "The folder of a pretrained DETR, with which `predict` and `explain` find the "
+                "entities of photographs."},
+    {"detector.threshold", NS_KEY_REAL, "0.7", .high = 1,
+     .meaning = "The probability that a query's likeliest label must exceed. It becomes the "
+                "entity's score."},
+    {"detector.aliases", NS_KEY_PATH, .default_value = "",
+     .meaning = "A CSV file that maps the detector's labels to the run's classes."},
     {0},
 };
 

@@ -1,4 +1,4 @@
-/* The detector.* keys, which docs/photographs.md describes. */
+/* The detector.* keys. */
 #ifndef NS_NEURORULE_DETECTOR_SETTINGS_H
 #define NS_NEURORULE_DETECTOR_SETTINGS_H
 

@@ -16,13 +16,25 @@
     "touching, attached to, holding, carrying, wearing, touch, attach to, hold, carry, wear"
 
 const ns_key ns_scene_eval_keys[] = {
-    {"eval.protocol", NS_KEY_CHOICE, "auto", .choices = NS_PROTOCOL_NAMES},
-    {"eval.graph_constraint", NS_KEY_BOOL, .default_value = "true"},
-    {"eval.containment", NS_KEY_TEXT, .default_value = CONTAINMENT},
-    {"eval.support", NS_KEY_TEXT, .default_value = SUPPORT},
-    {"eval.contact", NS_KEY_TEXT, .default_value = CONTACT},
-    {"eval.frequency_none", NS_KEY_CHOICE, "all", .choices = NS_FREQUENCY_NONE_NAMES},
-    {"eval.frequency_overlap", NS_KEY_BOOL, .default_value = "false"},
+    {"eval.protocol", NS_KEY_CHOICE, "auto", .choices = NS_PROTOCOL_NAMES,
+     .meaning = "Whose rules match predictions to the ground truth. `auto` is `vg` for the formats "
+                "`vg150`, `visual_genome` and `gqa`, and otherwise `singlempo`."},
+    {"eval.graph_constraint", NS_KEY_BOOL, .default_value = "true",
+     .meaning = "Whether each ordered pair offers only its likeliest predicate, in the figures "
+                "without `ng_`."},
+    {"eval.containment", NS_KEY_TEXT, .default_value = CONTAINMENT,
+     .meaning = "The predicates of `containment_recall_50`, separated by commas. Names other than "
+                "the default's must be in the vocabulary."},
+    {"eval.support", NS_KEY_TEXT, .default_value = SUPPORT,
+     .meaning = "The predicates of `support_recall_50`, written like `eval.containment`."},
+    {"eval.contact", NS_KEY_TEXT, .default_value = CONTACT,
+     .meaning = "The predicates of `contact_recall_50`, written like `eval.containment`."},
+    {"eval.frequency_none", NS_KEY_CHOICE, "all", .choices = NS_FREQUENCY_NONE_NAMES,
+     .meaning = "Which pairs of two classes the frequency baseline counts for \"no relation\": "
+                "those whose boxes overlap, all, or none."},
+    {"eval.frequency_overlap", NS_KEY_BOOL, .default_value = "false",
+     .meaning = "The overlap filter (FREQ+OVERLAP): the frequency baseline offers only pairs whose "
+                "boxes overlap, unless none do."},
     {0},
 };
 

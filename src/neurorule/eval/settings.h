@@ -1,4 +1,4 @@
-/* The eval.* keys; docs/scene-metrics.md describes them. */
+/* The eval.* keys. */
 #ifndef NS_NEURORULE_EVAL_SETTINGS_H
 #define NS_NEURORULE_EVAL_SETTINGS_H
 
