@@ -71,7 +71,7 @@ typedef struct {
 } ns_command;
 
 extern const ns_command ns_train_command, ns_eval_command, ns_check_command, ns_bench_command;
-extern const ns_command ns_selftest_command, ns_sweep_command, ns_report_command;
+extern const ns_command ns_selftest_command, ns_sweep_command, ns_report_command, ns_keys_command;
 extern const ns_command ns_rules_command, ns_explain_command, ns_predict_command, ns_audit_command;
 
 /* Reads the arguments after the command's name. The caller frees call->assignments and ->operands.

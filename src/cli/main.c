@@ -13,7 +13,7 @@
 static const ns_command *const commands[] = {
     &ns_train_command,   &ns_eval_command,  &ns_predict_command, &ns_rules_command,
     &ns_explain_command, &ns_check_command, &ns_audit_command,   &ns_sweep_command,
-    &ns_report_command,  &ns_bench_command, &ns_selftest_command};
+    &ns_report_command,  &ns_keys_command,  &ns_bench_command,   &ns_selftest_command};
 
 static ns_comm *world;
 
@@ -71,7 +71,7 @@ static purpose purpose_of(const ns_command *command, int count, char **arguments
         command && ns_parse_arguments(command, count - 2, arguments + 2, &call, &ignored) == NS_OK;
     free(call.assignments);
     free(call.operands);
-    if (parsed && call.flags[NS_FLAG_HELP])
+    if (parsed && (call.flags[NS_FLAG_HELP] || command == &ns_keys_command))
         return PRINTS_A_TEXT;
     bool writes = command != &ns_check_command && !call.flags[NS_FLAG_COUNT] &&
                   !call.flags[NS_FLAG_PENDING] && !call.flags[NS_FLAG_LIST];

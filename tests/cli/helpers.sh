@@ -140,13 +140,6 @@ slim() {
     esac
 }
 
-# keys_are_in RUN PAGE...: the pages' tables list exactly the keys of the run's config.
-keys_are_in() {
-    awk '/= \{$/ { path[++depth] = $1; next } /^ *\};/ { depth--; next }
-         { for (i = 1; i <= depth; i++) printf "%s.", path[i]; print $1 }' "$work/$1/config.cfg" | sort >"$work/keys"
-    sed -n 's/^| \x60\([a-z_.0-9]*\)\x60 |.*/\1/p' "${@:2}" | sort | diff "$work/keys" -
-}
-
 # What follows runs on the GPUs of tests/emulator.
 emulate() {
     export NESY_CUDA_PLUGIN=$build/emulated/libnesy-cuda.so

@@ -66,7 +66,7 @@ test_usage_errors_and_help() {
     refuses 'did you mean --resume?' train "$half" --out x --resum
     refuses 'unexpected argument' check "$half" "$half"
     refuses 'not both' train "$half" --out x --resume --overwrite
-    for command in train eval predict rules explain check audit sweep bench selftest; do
+    for command in train eval predict rules explain check audit sweep keys bench selftest; do
         nesy 0 --help
         grep -q "^  $command " "$work/out"
         nesy 2 "$command" --help

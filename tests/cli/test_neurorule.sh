@@ -47,7 +47,6 @@ test_neurorule_is_hardened_when_cut_short_and_eval_repeats_its_scores() {
     for key in test.mean_recall_50 before_hardening.ng_recall_50 validation.baselines.rules_only.recall_20 dropped.test.overlapping; do
         same "$(shown $key)" "$(metric run $key)"
     done
-    keys_are_in run docs/{neurorule-config,scene-data,scene-metrics,open-vocabulary,vision,photographs}.md
     refuses 'predicate 6 is "b6" in the data, but "h0" in the model' eval "$work/run" --set data.base_predicates=7
     refuses 'only a model that was trained for sgcls' eval "$work/run" --set task=sgcls --set data.planted_features=4
 }

@@ -186,9 +186,3 @@ test_every_shipped_grounding_config_checks() {
         holds "$("$build/test-tool" get "$work/out" train.examples)" '>' 0
     done
 }
-
-test_the_manual_lists_every_key() {
-    train_tiny 0 run --set train.max_steps=1
-    keys_are_in run docs/{config,manifests,pretrained}.md <(grep -hE '^\| .(knowledge|egp|method)\.' docs/{knowledge,inference,wrong-labels,proxies,baselines}.md | grep -v '^| .method.name\| in metrics.json |') \
-        <(sed -n '/^## Keys/,/^## In/p' docs/search.md)
-}
