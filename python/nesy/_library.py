@@ -146,7 +146,7 @@ def _holding(numbers: Signals) -> Iterator[None]:
             signal.raise_signal(arrived.value)
 
 
-# A predictor may be collected inside a call, while its log runs, and closing it there would deadlock.
+# A predictor may be collected while a call logs, and closing it there would deadlock.
 _calls: list[None] = []
 _unused_predictors: list[c_void_p] = []
 
