@@ -9,6 +9,7 @@
 #include "core/memory.h"
 #include "io/images/png.h"
 #include "io/json.h"
+#include "train/event_files.h"
 
 /* A look by ns_folder_is_locked, or a job that is just ending, holds the lock for a moment. */
 #define LOCK_TRIES 10
@@ -208,8 +209,11 @@ bool ns_folder_is_locked(const char *folder)
     return locked;
 }
 
+/* The log and its events go together. */
 static ns_status remove_files(const char *folder, bool and_log, ns_error *err)
 {
+    if (and_log)
+        NS_TRY(ns_event_files_remove(folder, err));
     for (int i = 0; i < NS_COUNT(run_files) - !and_log; i++)
         NS_TRY(ns_folder_remove(folder, run_files[i].name, err));
     return NS_OK;
@@ -242,6 +246,7 @@ static ns_status move_aside(const char *folder, const char *aside, bool with_sta
     NS_TRY(ns_make_folder(aside, err));
     for (int i = NS_COUNT(run_files) - 1; run_files[i].role == RECORD; i--)
         NS_TRY(transfer(folder, aside, run_files[i].name, true, err));
+    NS_TRY(ns_event_files_copy(folder, aside, err));
     for (int i = 0; run_files[i].role == RESULT || (with_state && run_files[i].role == STATE); i++)
         NS_TRY(transfer(folder, aside, run_files[i].name, false, err));
     return NS_OK;
@@ -282,6 +287,7 @@ void ns_folder_clean_up(const char *folder)
         ns_output_clean_up(path);
         free(path);
     }
+    ns_event_files_clean_up(folder);
 }
 
 ns_status ns_folder_write_config(const char *folder, const ns_config *config, ns_error *err)

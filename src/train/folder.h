@@ -64,7 +64,7 @@ ns_status ns_folder_lock(const char *folder, FILE **log, ns_error *err);
 bool ns_folder_is_locked(const char *folder);
 
 /* The next three need the lock. This one moves the results to NS_RUN_REPLACED, and if `whole` the
- * checkpoints too, which leaves only the log. */
+ * checkpoints too, which leaves only the log and its events. */
 ns_status ns_folder_set_aside(const char *folder, bool whole, ns_error *err);
 void ns_folder_drop_replaced(const char *folder);
 

@@ -88,7 +88,8 @@ static ns_status begin(ns_run *run, ns_error *err)
     if (!ns_folder_has_checkpoint(folder))
         NS_TRY(ns_folder_remove(folder, NS_RUN_PAUSE_NOTE, err));
     NS_TRY(rewind_log(run, err));
-    return write_held_lines(run, err);
+    NS_TRY(write_held_lines(run, err));
+    return ns_tensorboard_begin(run->tensorboard, err);
 }
 
 ns_status ns_run_begin(ns_run *run, ns_error *err)
@@ -135,6 +136,8 @@ ns_status ns_run_open(ns_run *run, const ns_context *context, const ns_run_reque
                       "%s: cannot resume: the data has changed since the checkpoint was written",
                       request->folder);
     NS_TRY(ns_comm_agree(host, same_data, err));
+    if (run->log)
+        run->tensorboard = ns_tensorboard_new(request->folder, request->columns.side_phases);
     bool waits = run->log && has_much_to_lose(run);
     if (waits)
         ns_text_begin(&run->held_lines);
@@ -156,6 +159,9 @@ ns_status ns_run_check_limits(const ns_run *run, int64_t step, int64_t last_step
 
 ns_status ns_run_finish(ns_run *run, const char *metrics, ns_error *err)
 {
+    NS_TRY(ns_comm_agree(run->context->host,
+                         run->log ? ns_tensorboard_finish(run->tensorboard, metrics, err) : NS_OK,
+                         err));
     NS_TRY(ns_run_write(run, NS_RUN_METRICS, metrics, err));
     if (run->log)
         ns_folder_drop_replaced(run->request.folder);
@@ -197,6 +203,7 @@ void ns_run_note_attempt(const ns_run *run, double seconds, ns_status status, co
 
 void ns_run_close(ns_run *run)
 {
+    ns_tensorboard_free(run->tensorboard);
     if (run->log)
         fclose(run->log);
     if (run->held_lines.stream)
@@ -212,9 +219,10 @@ static void append_field(FILE *log, double value)
         fprintf(log, "%.6g", value);
 }
 
-static ns_status append_record(ns_run *run, const ns_log_record *r, ns_error *err)
+static char *format_line(const ns_run *run, const ns_log_record *r)
 {
-    FILE *log = run->begun ? run->log : run->held_lines.stream;
+    ns_text_builder line;
+    FILE *log = ns_text_begin(&line);
     fprintf(log, "%s,%" PRId64 ",%" PRId64, r->phase, r->epoch, r->step);
     append_field(log, r->loss);
     if (run->request.columns.regulariser)
@@ -223,17 +231,26 @@ static ns_status append_record(ns_run *run, const ns_log_record *r, ns_error *er
     append_field(log, r->validation_loss);
     append_field(log, r->lr);
     append_field(log, r->temperature);
-    if (fputc('\n', log) < 0 || fflush(log))
+    fputc('\n', log);
+    return ns_text_end(&line);
+}
+
+static ns_status append_line(ns_run *run, const char *line, ns_error *err)
+{
+    FILE *log = run->begun ? run->log : run->held_lines.stream;
+    if (fputs(line, log) < 0 || fflush(log))
         return log_error(run, err);
     if (run->begun)
         run->log_bytes = lseek(fileno(run->log), 0, SEEK_END);
-    return NS_OK;
+    return ns_tensorboard_log(run->tensorboard, line, err);
 }
 
 ns_status ns_run_log(ns_run *run, const ns_log_record *record, ns_error *err)
 {
-    return ns_comm_agree(run->context->host, run->log ? append_record(run, record, err) : NS_OK,
-                         err);
+    char *line = run->log ? format_line(run, record) : NULL;
+    ns_status status = line ? append_line(run, line, err) : NS_OK;
+    free(line);
+    return ns_comm_agree(run->context->host, status, err);
 }
 
 ns_status ns_run_write(ns_run *run, const char *file, const char *text, ns_error *err)

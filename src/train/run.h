@@ -8,13 +8,15 @@
 #include "train/provenance.h"
 #include "train/resume.h"
 #include "train/settings.h"
+#include "train/tensorboard.h"
 #include "train/usage.h"
 
 /* The columns of log.csv that a family names. */
 typedef struct {
     const char *score; /* what validation measures: the column is validation_SCORE */
     const char *regulariser,
-        *regulariser_label; /* NS_METER_REGULARISER there and in the progress line; or NULL */
+        *regulariser_label;  /* NS_METER_REGULARISER there and in the progress line; or NULL */
+    const char *side_phases; /* of models other than the main one, separated by spaces; or NULL */
 } ns_log_columns;
 
 typedef enum { NS_RUN_NEW, NS_RUN_RESUME, NS_RUN_OVERWRITE } ns_run_mode;
@@ -37,8 +39,9 @@ typedef struct {
     bool begun; /* this job has changed the folder */
     bool paused;
     ns_usage usage;
-    FILE *log;                  /* on rank 0 */
-    ns_text_builder held_lines; /* for the log, until it has begun */
+    FILE *log;                   /* on rank 0 */
+    ns_tensorboard *tensorboard; /* on rank 0 */
+    ns_text_builder held_lines;  /* for the log, until it has begun */
     int64_t log_bytes;
     uint64_t fingerprint;
 } ns_run;

@@ -32,6 +32,7 @@ test_the_library_trains_stops_scores_and_audits_as_the_program_does_in_any_local
     grep -q '^log: .*resumed at step 7' "$work/err"
     cmp "$work/out" "$work/library/metrics.json"
     same_files program library model.safetensors log.csv config.cfg
+    events_match_log library
 
     "${in_comma[@]}" evaluate "$work/library" >"$work/out" 2>"$work/err"
     same "$(shown test.label_loss)" "$(metric program test.label_loss)"

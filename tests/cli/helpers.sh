@@ -119,6 +119,17 @@ same_files() {
     for file in "${@:3}"; do cmp "$work/$1/$file" "$work/$2/$file"; done
 }
 
+# events_match_log RUN: the event files have each cell of log.csv once, the final scores at most once, and no other point.
+events_match_log() {
+    "$build/test-tool" points "$work/$1" >"$work/points"
+    awk -F, 'NR == 1 { split($0, columns); next }
+        { model = $1 ~ /^(proxy|plain)$/ ? $1 : "train"; count[model] += model != "train" && $2 == 1
+          if (count[model] > 1) model = model "-" count[model]
+          for (i = 2; i <= NF; i++) if (i != 3 && $i != "") print model "/" columns[i], $3, $i }' "$work/$1/log.csv" |
+        diff - <(grep -v '^final_' "$work/points") &&
+        [[ -s $work/points && -z $(sed -n 's/^\(final_.*\) .* .*/\1/p' "$work/points" | sort | uniq -d) ]]
+}
+
 # 20 SGD steps with dropout, across two epoch boundaries and every phase, on one shared proxy.
 sgd() {
     train_tiny "$1" "$2" --set train.optimizer=sgd --set train.rate=0.1 --set train.max_steps=20 \

@@ -42,6 +42,7 @@ test_halving_decides_alike_in_turn_packed_and_interrupted_and_changes_no_survivo
     for run in turn packed broken; do
         cmp "$work/turn/halving.csv" "$work/$run/halving.csv"
         same_files {whole,$run}/small/train.rate=0.02/seed=2 model.safetensors log.csv
+        events_match_log $run/small/train.rate=0.02/seed=2
     done
     sweep_into 0 turn --index 0
     [[ $(in_state finished) == 0 && ! -e $work/turn/small/train.rate=1e-06/seed=1/dropped.txt ]]
@@ -71,6 +72,7 @@ test_halving_pauses_neurorule_and_changes_no_survivor() {
     local kept
     kept=$(awk '$2 == "finished" { print $3 }' "$work/out")
     same_files {whole,halved}/"$kept" model.safetensors log.csv
+    events_match_log "halved/$kept"
     # Cells that had finished before the rule was added are judged by the same epochs, and stay.
     sweep_into 0 whole "${few_planted[@]}"
     [[ $(in_state finished) == '0 1' ]]

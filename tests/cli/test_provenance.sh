@@ -32,6 +32,7 @@ test_limits_are_never_lowered_under_a_run() {
     holds "$(metric run train.steps)" '>' "$(metric before train.steps)"
     grep -q '"new_limits":"train.epochs (4, now 5)"' "$work/run/attempts.jsonl"
     [[ ! -e $work/run/replaced-run && $(wc -l <"$work/run/log.csv") == 6 ]]
+    events_match_log run
 }
 
 test_a_finished_run_and_a_sweep_cell_notice_changed_data() {
@@ -163,6 +164,8 @@ test_a_finished_run_outlives_an_overwrite_until_that_finishes() {
     task unbroken --set seed=3
     [[ ! -e $work/run/replaced-run ]]
     same_files run unbroken model.safetensors log.csv
+    events_match_log run
+    "$build/test-tool" points "$work/unbroken" | diff - "$work/points"
 }
 
 test_files_of_others_are_never_replaced() {

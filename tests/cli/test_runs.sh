@@ -54,6 +54,7 @@ test_a_run_is_replaced_only_on_request() {
     train_tiny 0 run --overwrite --set seed=2
     holds "$(distance run copy)" '>' 1e-1
     [[ -f $work/run/notes.txt && $(wc -l <"$work/run/log.csv") == $(wc -l <"$work/copy/log.csv") ]]
+    events_match_log run
 }
 
 test_a_resumed_run_equals_an_unbroken_one() {
@@ -94,6 +95,7 @@ test_runs_of_earlier_releases_open() {
             --set train.max_seconds=0
         grep -q 'classifier: resumed at step' "$work/err"
         [[ $(metric "$name" train.steps) == 12 ]]
+        events_match_log "$name"
     done
     nesy 0 report tests/fixtures/run-* --format html
     [[ ! -s $work/err && $(grep -c '<svg' "$work/out") -ge 7 ]]
@@ -112,6 +114,7 @@ test_neurorule_runs_of_earlier_releases_open() {
         nesy 2 train "$work/$name/config.cfg" --out "$work/$name" --resume --set train.epochs=4 --set train.max_seconds=0
         grep -q 'model: resumed at step' "$work/err"
         [[ $(metric "$name" train.steps) == 8 ]]
+        events_match_log "$name"
     done
     nesy 0 report tests/fixtures/neurorule-* --format html
     [[ ! -s $work/err && $(grep -c '<svg' "$work/out") -ge 1 ]]

@@ -150,6 +150,7 @@ test_a_run_stopped_at_every_step_of_its_search_equals_an_unbroken_one() {
     done
     [[ $stops == *'of the plain,'*'of the autoencoder,'*'of the classifier,'* ]]
     same_files unbroken broken model.safetensors checkpoint.safetensors log.csv clusters.csv
+    events_match_log broken
     nesy 0 report "$work/broken" --format html
 }
 

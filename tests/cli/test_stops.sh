@@ -38,6 +38,7 @@ test_a_signal_to_any_rank_stops_all_with_a_checkpoint_and_changes_no_result() {
     done
     train_tiny 3 broken "${long[@]}"
     same_files unbroken broken model.safetensors checkpoint.safetensors log.csv
+    events_match_log broken
     [[ $(grep -o '"exit_status":[0-9]*' "$work/broken/attempts.jsonl" | cut -d: -f2 | xargs) == '75 75 75 0' ]]
 }
 
@@ -50,6 +51,7 @@ test_a_spent_time_budget_stops_after_every_step_of_every_phase() {
     done
     ((status == 0 && stops > 13))
     same_files unbroken broken model.safetensors log.csv clusters.csv
+    events_match_log broken
 }
 
 test_a_run_resumed_on_other_ranks_agrees() {
@@ -58,6 +60,7 @@ test_a_run_resumed_on_other_ranks_agrees() {
     sgd 0 moved --resume --set train.max_steps=11
     sgd 4 moved --resume
     grep -q 'resumed at step 11' "$work/err"
+    events_match_log moved
     holds "$(distance whole moved)" '<' 1e-4
 }
 
@@ -83,6 +86,7 @@ test_kills_at_random_moments_lose_only_the_steps_since_the_last_checkpoint() {
     train_tiny 0 killed "${long[@]}"
     train_tiny 0 unbroken "${long[@]}"
     same_files unbroken killed model.safetensors checkpoint.safetensors log.csv
+    events_match_log killed
     [[ -z $(find "$work/killed" -name '*.tmp') ]]
 }
 
@@ -99,6 +103,7 @@ test_a_damaged_or_missing_checkpoint_gives_way_to_the_previous_one() {
     train_tiny 2 run "${often[@]}"
     grep -q 'resumed at step 5' "$work/err"
     same_files unbroken run model.safetensors log.csv
+    events_match_log run
     truncate -s 0 "$work"/run/checkpoint*
     fails 2 '--overwrite starts the run again' train_tiny 2 run "${often[@]}" --set train.epochs=4
     same_files unbroken run model.safetensors log.csv config.cfg
@@ -134,6 +139,7 @@ test_a_full_disk_leaves_the_last_checkpoint() {
         rm "$work/disk/filler"
         train_tiny 2 disk/run "${often[@]}"
         grep -q 'resumed at step 8' "$work/err"
+        events_match_log disk/run
     }
     unshare -rm bash -ec "$(in_new_shell); on_a_small_disk"
 }

@@ -3,6 +3,7 @@
  *   test-tool distance MODEL MODEL     prints the largest ‖a − b‖ / ‖a‖ over the parameters
  *   test-tool gap MODEL MODEL          prints ‖a − b‖ over all of them at once
  *   test-tool step RUN                 prints the step that the classifier would resume at
+ *   test-tool points RUN               prints the tag, step and value of each scalar in its events
  *   test-tool precision RUN            prints each predicate's name, average precision over all
  *                                      pairs of the test split, and share of those pairs
  *   test-tool resnet FOLDER            writes a ResNet-18 with random weights
@@ -24,6 +25,7 @@
 #include "neurorule/settings.h"
 #include "tests/support/random_resnet.h"
 #include "train/checkpoint.h"
+#include "train/event_files.h"
 #include "train/folder.h"
 
 static char *read_whole(const char *path)
@@ -101,6 +103,12 @@ static int print_step(const char *folder)
     printf("%ld\n", (long)step);
     ns_checkpoint_free(checkpoint);
     return 0;
+}
+
+static void print_point(void *out, ns_event_stamp stamp, const char *tag, const float *scalar)
+{
+    if (scalar)
+        fprintf(out, "%s %ld %.6g\n", tag, (long)stamp.step, *scalar);
 }
 
 typedef struct {
@@ -226,6 +234,10 @@ int main(int count, char **arguments)
         return distance(arguments[2], arguments[3], strcmp(arguments[1], "gap") == 0);
     if (count == 3 && strcmp(arguments[1], "step") == 0)
         return print_step(arguments[2]);
+    if (count == 3 && strcmp(arguments[1], "points") == 0) {
+        ns_event_files_read(arguments[2], print_point, stdout);
+        return 0;
+    }
     if (count == 3 && strcmp(arguments[1], "precision") == 0)
         return precision(arguments[2]);
     if (count == 3 && strcmp(arguments[1], "resnet") == 0)
