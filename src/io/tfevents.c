@@ -189,13 +189,12 @@ void ns_tfevents_put_png(FILE *out, ns_event_stamp stamp, const char *tag, const
 }
 
 /* Twice, since the reader behind --load_fast=false takes the first start for no restart. */
-void ns_tfevents_put_restart(FILE *out, double wall_time)
+void ns_tfevents_put_restart(FILE *out, ns_event_stamp stamp)
 {
     for (int time = 0; time < 2; time++) {
         ns_text_builder event, session;
         put_number(ns_text_begin(&session), SESSION_STATUS, STATUS_START);
-        put_message(begin_event(&event, (ns_event_stamp){wall_time, 0}), EVENT_SESSION_LOG,
-                    &session);
+        put_message(begin_event(&event, stamp), EVENT_SESSION_LOG, &session);
         put_event(out, &event);
     }
 }

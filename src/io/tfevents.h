@@ -27,8 +27,9 @@ void ns_tfevents_put_text(FILE *out, ns_event_stamp stamp, const char *tag, cons
 void ns_tfevents_put_png(FILE *out, ns_event_stamp stamp, const char *tag, const uint8_t *png,
                          size_t size);
 
-/* Makes TensorBoard's Python readers forget all points so far. Its data server ignores this. */
-void ns_tfevents_put_restart(FILE *out, double wall_time);
+/* Makes TensorBoard's Python readers forget all points from that step on. Its data server ignores
+ * this. */
+void ns_tfevents_put_restart(FILE *out, ns_event_stamp stamp);
 
 /* Makes the data server forget a tag's points. If it is the first that the server sees of the tag,
  * later points stay hidden too. The Python readers ignore this. */

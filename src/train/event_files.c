@@ -176,7 +176,8 @@ ns_status ns_event_files_replace(const char *folder, const void *records, size_t
     if (status == NS_OK) {
         ns_tfevents_put_version(output.stream, ns_wall_time());
         if (earlier.count > 0)
-            ns_tfevents_put_restart(output.stream, ns_wall_time());
+            ns_tfevents_put_restart(output.stream,
+                                    (ns_event_stamp){ns_wall_time(), NS_FIRST_PURGED_STEP});
         fwrite(records, 1, size, output.stream);
         status = supersede(&earlier, &output, err);
     }

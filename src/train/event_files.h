@@ -13,6 +13,10 @@
 #include "core/error.h"
 #include "io/tfevents.h"
 
+/* The Python readers keep what lies before this step. Images belong there: an image tag that has
+ * lost its points breaks the Time Series page of --load_fast=false. */
+#define NS_FIRST_PURGED_STEP 1
+
 /* Seconds since 1970. */
 double ns_wall_time(void);
 

@@ -187,7 +187,8 @@ static ns_status put_config(const ns_tensorboard *board, FILE *out, ns_error *er
 {
     char *text;
     NS_TRY(read_run_file(board, NS_RUN_CONFIG, &text, &(size_t){0}, err));
-    ns_tfevents_put_text(out, (ns_event_stamp){ns_wall_time(), 0}, "config", text);
+    ns_tfevents_put_text(out, (ns_event_stamp){ns_wall_time(), NS_FIRST_PURGED_STEP}, "config",
+                         text);
     free(text);
     return NS_OK;
 }
@@ -297,23 +298,24 @@ static ns_status put_split(void *owner, const ns_json_value *member, int64_t ind
     return NS_OK;
 }
 
-static ns_status put_gallery(const ns_tensorboard *board, ns_event_stamp stamp, ns_error *err)
+static ns_status put_gallery(const ns_tensorboard *board, ns_error *err)
 {
     if (!ns_folder_has(board->folder, NS_RUN_GALLERY))
         return NS_OK;
     char *png;
     size_t size;
     NS_TRY(read_run_file(board, NS_RUN_GALLERY, &png, &size, err));
-    ns_tfevents_put_png(board->file, stamp, "gallery", (const uint8_t *)png, size);
+    ns_event_stamp stamp = {ns_wall_time(), NS_FIRST_PURGED_STEP - 1};
+    ns_tfevents_put_png(board->file, stamp, "final_gallery", (const uint8_t *)png, size);
     free(png);
     return NS_OK;
 }
 
 ns_status ns_tensorboard_finish(ns_tensorboard *board, const char *metrics, ns_error *err)
 {
-    results r = {board->file, {ns_wall_time(), 0}};
+    results r = {board->file, {ns_wall_time(), NS_FIRST_PURGED_STEP}};
     NS_TRY(ns_json_members(NS_RUN_METRICS, metrics, note_kept_step, &r, err));
-    NS_TRY(put_gallery(board, r.stamp, err));
+    NS_TRY(put_gallery(board, err));
     NS_TRY(ns_json_members(NS_RUN_METRICS, metrics, put_split, &r, err));
     return check_written(board, err);
 }

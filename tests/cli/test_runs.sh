@@ -21,7 +21,7 @@ test_a_run_holds_its_files_and_its_config_reruns_it_from_anywhere() {
         naming.explained {test,ood1}.{acc_y,acc_z,acc_z_renamed}; do
         metric "a run" "$key"
     done
-    [[ $(cd "$work/a run" && echo *) == 'attempts.jsonl checkpoint.previous.safetensors checkpoint.safetensors clusters.csv config.cfg gallery.json gallery.png input.json log.csv metrics.json model.safetensors provenance.safetensors to-label.png' ]]
+    [[ $(cd "$work/a run" && echo * | sed -E 's/\.[0-9]{10}\./.TIME./') == 'attempts.jsonl checkpoint.previous.safetensors checkpoint.safetensors clusters.csv config.cfg events.out.tfevents.TIME.nesy gallery.json gallery.png input.json log.csv metrics.json model.safetensors provenance.safetensors to-label.png' ]]
     [[ $(grep -c $'[\r\033]' "$work/err") == 0 && $(grep -c ' epoch  1/3' "$work/err") == 2 ]]
     cd "$work" || return
     nesy 2 train "a run/config.cfg" --out rerun

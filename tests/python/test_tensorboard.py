@@ -154,6 +154,9 @@ class Readers:
         self.multiplexer.AddRunsFromDirectory(str(self.run.parent)).Reload()
         slow = MultiplexerDataProvider(self.multiplexer, str(self.run.parent))
         assert served_curves(slow, self.run.name) == expected
+        # Its Time Series page fails on an image tag with no points.
+        images = slow.list_blob_sequences(RequestContext(), experiment_id="", plugin_name="images")
+        assert all(series.max_length for series in images.get(self.run.name, {}).values())
 
         eventually(lambda: served_curves(self.server, self.run.name) == expected)
         assert served_curves(self.server, self.run.name) == expected
@@ -169,7 +172,7 @@ class Readers:
         runs = self.server.read_blob_sequences(
             context, experiment_id="", plugin_name="images", downsample=MOST_POINTS
         )
-        points = runs.get(self.run.name, {}).get("gallery", [])
+        points = runs.get(self.run.name, {}).get("final_gallery", [])
         return [self.server.read_blob(context, blob_key=p.values[-1].blob_key) for p in points]
 
 
