@@ -21,7 +21,7 @@ test_a_run_holds_its_files_and_its_config_reruns_it_from_anywhere() {
         naming.explained {test,ood1}.{acc_y,acc_z,acc_z_renamed}; do
         metric "a run" "$key"
     done
-    [[ $(cd "$work/a run" && echo *) == 'attempts.jsonl checkpoint.previous.safetensors checkpoint.safetensors clusters.csv config.cfg gallery.json gallery.png input.json log.csv metrics.json model.safetensors provenance.safetensors to-label.png' ]]
+    [[ $(cd "$work/a run" && echo * | sed -E 's/\.[0-9]{10}\./.TIME./') == 'attempts.jsonl checkpoint.previous.safetensors checkpoint.safetensors clusters.csv config.cfg events.out.tfevents.TIME.nesy gallery.json gallery.png input.json log.csv metrics.json model.safetensors provenance.safetensors to-label.png' ]]
     [[ $(grep -c $'[\r\033]' "$work/err") == 0 && $(grep -c ' epoch  1/3' "$work/err") == 2 ]]
     cd "$work" || return
     nesy 2 train "a run/config.cfg" --out rerun
@@ -54,6 +54,7 @@ test_a_run_is_replaced_only_on_request() {
     train_tiny 0 run --overwrite --set seed=2
     holds "$(distance run copy)" '>' 1e-1
     [[ -f $work/run/notes.txt && $(wc -l <"$work/run/log.csv") == $(wc -l <"$work/copy/log.csv") ]]
+    events_match_log run
 }
 
 test_a_resumed_run_equals_an_unbroken_one() {
@@ -94,6 +95,7 @@ test_runs_of_earlier_releases_open() {
             --set train.max_seconds=0
         grep -q 'classifier: resumed at step' "$work/err"
         [[ $(metric "$name" train.steps) == 12 ]]
+        events_match_log "$name"
     done
     nesy 0 report tests/fixtures/run-* --format html
     [[ ! -s $work/err && $(grep -c '<svg' "$work/out") -ge 7 ]]
@@ -112,6 +114,7 @@ test_neurorule_runs_of_earlier_releases_open() {
         nesy 2 train "$work/$name/config.cfg" --out "$work/$name" --resume --set train.epochs=4 --set train.max_seconds=0
         grep -q 'model: resumed at step' "$work/err"
         [[ $(metric "$name" train.steps) == 8 ]]
+        events_match_log "$name"
     done
     nesy 0 report tests/fixtures/neurorule-* --format html
     [[ ! -s $work/err && $(grep -c '<svg' "$work/out") -ge 1 ]]
