@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -29,3 +30,32 @@ def digits():
         np.frombuffer(pictures, np.uint8, offset=16).reshape(-1, 28, 28),
         np.frombuffer(labels, np.uint8, offset=8),
     )
+
+
+@pytest.fixture(scope="session")
+def pairs(digits):
+    """150 pairs of zeros and ones: their pictures, whether they differ, and their digits."""
+    pictures, values = digits
+    chosen = np.random.default_rng(0).permutation(np.flatnonzero(values < 2))[:300].reshape(-1, 2)
+    return pictures[chosen], values[chosen[:, 0]] != values[chosen[:, 1]], values[chosen]
+
+
+@pytest.fixture(scope="session")
+def task():
+    return {
+        "threads": 1,
+        "knowledge": {"concepts": {"shape": ["ring", "stroke"]}, "label": "shape[0] != shape[1]"},
+        "model.channels": [8, 16, 16],
+        "train": {"epochs": 6, "batch": 16, "rate": 0.005},
+    }
+
+
+@pytest.fixture(scope="session")
+def program():
+    """Runs the program, and gives what it printed."""
+
+    def run(*arguments):
+        words = [os.environ["NESY"], *map(str, arguments)]
+        return subprocess.run(words, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+    return run
