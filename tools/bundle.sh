@@ -4,7 +4,7 @@
 set -euo pipefail
 build=$1 archive=$2 root=$(dirname "$0")/..
 largest=$((50 * 1000 * 1000))
-[[ -f $build/libnesy-cuda.so ]] || { echo "$build/libnesy-cuda.so is missing; see docs/gpu.md" >&2 && exit 1; }
+[[ -f $build/libnesy-cuda.so ]] || { echo "$build/libnesy-cuda.so is missing; see docs/guide/clusters.md" >&2 && exit 1; }
 
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT

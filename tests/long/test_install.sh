@@ -13,7 +13,7 @@ installs_and_trains() {
     [[ $("$work/bin/nesy" --version) == "nesy $2 (release "* ]]
     ranks 2 "$work/bin/nesy" train "$prefix/share/nesy/conf/mnadd-half.cfg" --out run "${tiny[@]}"
     "$work/bin/nesy" eval run | grep -q '^test'
-    [[ -s $prefix/share/man/man1/nesy.1 && -s $prefix/share/doc/nesy/docs/manifests.md ]]
+    [[ -s $prefix/share/man/man1/nesy.1 && -s $prefix/share/doc/nesy/docs/guide/grounding-data.md ]]
     if pkg-config --exists hdf5; then finds_the_hdf5_plug_in; fi
     cd - || return
     make -s uninstall PREFIX="$prefix"
