@@ -1,4 +1,4 @@
-# All that building, running and testing nesy needs, but for CUDA. See docs/building.md.
+# All that building, running and testing nesy needs, but for CUDA. See docs/guide/getting-started.md.
 name: nesy
 channels:
   - conda-forge

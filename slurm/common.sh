@@ -17,7 +17,7 @@ readonly SHARED_HELP="  --time LIMIT     the limit of one allocation, instead of
   --dry-run        check everything and print the sbatch lines, but submit nothing
   --help           print this
 
-The cluster's settings are in slurm/site.sh. See docs/cluster.md."
+The cluster's settings are in slurm/site.sh. See docs/guide/clusters.md."
 
 refuse() {
     printf '%s: %s\n' "$script" "$1" >&2

@@ -53,7 +53,7 @@ nesy needs these Debian or Ubuntu packages: ${missing[*]}
 $1
 Without root, environment.yml has them all from conda-forge. Or load the modules that provide them
 (a C compiler, Open MPI or MPICH, OpenBLAS, libconfig, yajl, zlib, libpng, libjpeg-turbo, libtiff,
-libwebp, expat; CUnit for the tests) so that pkg-config finds them. See docs/building.md.
+libwebp, expat; CUnit for the tests) so that pkg-config finds them. See docs/guide/getting-started.md.
 END
     exit 1
 }

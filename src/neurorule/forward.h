@@ -17,7 +17,7 @@
  * The path e leads from s to o, and P(s, o) has the probability σ(y_P). With a chaining depth H
  * above 1, the next round has t = σ(y). inference/explanation.h ranks rules by Eq. (10).
  *
- * Departures, whose reasons are in docs/neurorule.md:
+ * Departures, whose reasons are in docs/models/neurorule.md:
  *   - Eq. (9) is applied to ln x, hop by hop, unless rules.exists = "literal". Hardened rules
  *     take the exact maximum of Eq. (8).
  *   - Rules read t without a gradient (rules.detach), and ρ has a bias c (rules.bias).

@@ -10,7 +10,7 @@
  *
  * Eq. (7) is divided by the ground-truth triplets of the global batch, which leaves λ Ω once.
  *
- * Departures, whose reasons are in docs/neurorule.md:
+ * Departures, whose reasons are in docs/models/neurorule.md:
  *   - Eq. (1) is divided by R, unless loss.sparsity = "sum". Eq. (4) has a weight, loss.semantic.
  *   - In Eqs. (2) and (3), W gets no gradient, an inverse atom counts as its predicate, and the
  *     neutral one as 0. Hardened rules have no Ω_semantic.

@@ -1,4 +1,4 @@
-/* Sorts runs into cells: repetitions of one experiment. docs/reports.md gives the rules. */
+/* Sorts runs into cells: repetitions of one experiment. docs/reference/runs.md gives the rules. */
 #ifndef NS_REPORT_GROUPING_H
 #define NS_REPORT_GROUPING_H
 

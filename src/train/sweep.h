@@ -1,4 +1,5 @@
-/* A sweep file: a grid over configs, variants, keys and seeds (docs/sweeps.md). Not collective. */
+/* A sweep file: a grid over configs, variants, keys and seeds (docs/guide/clusters.md).
+ * Not collective. */
 #ifndef NS_TRAIN_SWEEP_H
 #define NS_TRAIN_SWEEP_H
 

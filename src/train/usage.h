@@ -1,4 +1,4 @@
-/* Where a run's time and bytes went, and what it ran on, as JSON (docs/runs.md). */
+/* Where a run's time and bytes went, and what it ran on, as JSON (docs/reference/runs.md). */
 #ifndef NS_TRAIN_USAGE_H
 #define NS_TRAIN_USAGE_H
 

@@ -134,7 +134,7 @@ class Package:
 
 
 class Restated:
-    """The protocols as docs/scene-metrics.md words them."""
+    """The protocols as docs/guide/scene-data.md words them."""
 
     def __init__(self, scenes, masks, given, protocol):
         self.scenes, self.masks, self.given, self.protocol = scenes, masks, given, protocol

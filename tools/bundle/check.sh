@@ -1,6 +1,6 @@
 #!/bin/sh
 # usage: check.sh [FOLDER [BENCH_OPTION]...]
-# In an unpacked bundle: checks and times nesy on this machine's GPU. See docs/gpu-bundle.md.
+# In an unpacked bundle: checks and times nesy on this machine's GPU. See docs/guide/clusters.md.
 here=$(dirname "$(readlink -f "$0")")
 python=${NESY_PYTHON:-python3} # that of RHEL 8 is 3.6
 if "$python" -c 'import sys; sys.exit(sys.version_info < (3, 9))' 2>/dev/null; then

@@ -1,7 +1,7 @@
 """usage: check.sh [FOLDER [BENCH_OPTION]...]
 
 Checks and times nesy on this machine's GPU. FOLDER (nesy-check) gets an archive for each stage, and
-summary.md, which covers all archives that are there. See docs/gpu-bundle.md.
+summary.md, which covers all archives that are there. See docs/guide/clusters.md.
 
 NESY_STAGES   the stages to run, by number or name (all); "none" only writes the summary
 NESY_DEVICE   cuda, or cpu to try the bundle without a GPU

@@ -1,4 +1,4 @@
-/* A grounding task and its outcome as JSON (docs/runs.md). The caller frees the text. */
+/* A grounding task and its outcome as JSON (docs/reference/runs.md). The caller frees the text. */
 #ifndef NS_GROUNDING_OUTPUT_METRICS_H
 #define NS_GROUNDING_OUTPUT_METRICS_H
 

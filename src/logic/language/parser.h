@@ -1,4 +1,4 @@
-/* Reads the knowledge language (docs/knowledge.md) into a tree. */
+/* Reads the knowledge language (docs/guide/knowledge.md) into a tree. */
 #ifndef NS_LOGIC_LANGUAGE_PARSER_H
 #define NS_LOGIC_LANGUAGE_PARSER_H
 

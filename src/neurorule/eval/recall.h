@@ -1,4 +1,4 @@
-/* Recall of scene graphs; docs/scene-metrics.md defines each figure.
+/* Recall of scene graphs; docs/guide/scene-data.md defines each figure.
  *
  * For each scene of its share, a rank calls ns_recall_match once and ns_recall_add for each source
  * of probabilities. Then come ns_recall_sum and ns_recall_result_of. */

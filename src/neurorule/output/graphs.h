@@ -1,4 +1,5 @@
-/* Predicted scene graphs, one after another, as JSON lines, CSV and DOT (docs/explanations.md). */
+/* Predicted scene graphs, one after another, as JSON lines, CSV and DOT
+ * (docs/models/neurorule.md). */
 #ifndef NS_NEURORULE_OUTPUT_GRAPHS_H
 #define NS_NEURORULE_OUTPUT_GRAPHS_H
 

@@ -1,4 +1,4 @@
-/* Why a model gives a scene's triplets, as text and JSON (docs/explanations.md). */
+/* Why a model gives a scene's triplets, as text and JSON (docs/models/neurorule.md). */
 #ifndef NS_NEURORULE_OUTPUT_REASONING_H
 #define NS_NEURORULE_OUTPUT_REASONING_H
 

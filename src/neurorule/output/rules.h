@@ -1,4 +1,4 @@
-/* A hardened model's rules as JSON (docs/rules.md). */
+/* A hardened model's rules as JSON (docs/models/neurorule.md). */
 #ifndef NS_NEURORULE_OUTPUT_RULES_H
 #define NS_NEURORULE_OUTPUT_RULES_H
 

@@ -20,7 +20,7 @@ typedef struct {
 void ns_print_scene_outcome(FILE *out, const ns_neurorule_task *task,
                             const ns_scene_outcome *outcome);
 
-/* metrics.json (docs/neurorule.md). The caller frees it. */
+/* metrics.json (docs/models/neurorule.md). The caller frees it. */
 char *ns_scene_metrics_json(const ns_context *context, const ns_neurorule_task *task,
                             const ns_scene_outcome *outcome, double total_seconds);
 

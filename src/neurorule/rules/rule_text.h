@@ -1,4 +1,4 @@
-/* Writes rules as text to read and edit; docs/rules.md has the grammar. */
+/* Writes rules as text to read and edit; docs/models/neurorule.md has the grammar. */
 #ifndef NS_NEURORULE_RULES_RULE_TEXT_H
 #define NS_NEURORULE_RULES_RULE_TEXT_H
 
