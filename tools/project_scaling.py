@@ -1,5 +1,8 @@
 #!/usr/bin/env python3
-"""Projects the time of a training step to many GPUs. docs/develop/architecture.md explains the model."""
+"""Projects the time of a training step to many GPUs.
+
+docs/develop/architecture.md explains the model.
+"""
 
 import argparse
 import json

@@ -29,7 +29,8 @@ class Task:
     floor: float  # below which the CPU has learned too little to compare with
 
 
-# The tolerances are over twice the range that rounding gives on the CPU (docs/develop/architecture.md).
+# The tolerances are over twice the range that rounding gives on the CPU
+# (docs/develop/architecture.md).
 TASKS = {"scenes": Task("recall_50", 0.05, 0.3), "half": Task("acc_z", 0.025, 0.9)}
 CPU = "cpu"
 MOST_THREADS = 8
