@@ -3,7 +3,7 @@
 import os
 import re
 import weakref
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from ctypes import c_char_p
 from typing import Any
 
@@ -21,14 +21,25 @@ def _quoted(text: str) -> str:
     return '"' + re.sub(r'[\x00-\x1f"\\]', lambda found: f"\\x{ord(found[0]):02x}", text) + '"'
 
 
-def _members(key: str, group: Settings) -> str:
+def _nested(group: Settings, into: dict[str, Any]) -> dict[str, Any]:
+    """With "a.b" as the member b of the group a."""
+    for key, value in group.items():
+        name, dot, rest = str(key).partition(".")
+        value = {rest: value} if dot else value
+        if isinstance(value, Mapping):
+            value = _nested(value, into[name] if isinstance(into.get(name), dict) else {})
+        into[name] = value
+    return into
+
+
+def _members(prefix: str, group: Settings) -> str:
     members = []
-    for name, value in group.items():
-        if not re.fullmatch(r"[A-Za-z][-\w]*", str(name), re.ASCII):
+    for name, value in _nested(group, {}).items():
+        if not re.fullmatch(r"[A-Za-z][-\w]*", name, re.ASCII):
             raise BadInput(
-                f"{key}: {name!r} is no name; expected a letter, then letters, digits or _"
+                f"{prefix}{name}: is no name; expected a letter, then letters, digits or _"
             )
-        members.append(f"{name} = {_literal(f'{key}.{name}', value)};")
+        members.append(f"{name} = {_literal(prefix + name, value)};")
     return " ".join(members)
 
 
@@ -42,31 +53,22 @@ def _literal(key: str, value: object) -> str:
     if isinstance(value, int | float):
         return repr(value)
     if isinstance(value, Mapping):
-        return f"{{ {_members(key, value)} }}"
+        return "{ " + _members(f"{key}.", value) + " }"
     if isinstance(value, list | tuple | range):
         return f"({', '.join(_literal(key, member) for member in value)})"
     raise BadInput(f"{key}: is {value!r}; expected a number, a text, a path, a list or a dict")
 
 
-def _assignments(settings: Settings, prefix: str = "") -> Iterable[str]:
-    for name, value in settings.items():
-        key = f"{prefix}{name}"
-        if isinstance(value, Mapping) and any("." in str(member) for member in value):
-            yield from _assignments(value, f"{key}.")
-        elif isinstance(value, str) and not value.startswith(('"', " ")):
-            yield f"{key}={value}"  # as after --set, so "5" will do for a number
-        else:
-            yield f"{key}={_literal(key, value)}"
+def _assignment(key: str, value: object) -> str:
+    if isinstance(value, str) and not value.startswith(('"', " ")):
+        return f"{key}={value}"  # as after --set, so "5" will do for a number
+    return f"{key}={_literal(key, value)}"
 
 
-def assignments(*sources: Overrides | None) -> list[bytes]:
-    texts: list[str] = []
-    for source in sources:
-        if isinstance(source, Mapping):
-            texts += _assignments(source)
-        elif source is not None:
-            texts += [source] if isinstance(source, str) else source
-    return [c_text(text) for text in texts]
+def assignments(overrides: Overrides | None) -> list[str]:
+    if isinstance(overrides, Mapping):
+        return [_assignment(key, value) for key, value in overrides.items()]
+    return [overrides] if isinstance(overrides, str) else list(overrides or ())
 
 
 class Config:
@@ -80,16 +82,14 @@ class Config:
         is_run: bool = False,
     ) -> None:
         with session.together():
-            settings = source if isinstance(source, Mapping) else None
-            path = [] if isinstance(source, Mapping) else [c_text(source)]
-            texts = assignments(settings, overrides)
-        load = lib.nesy_config_load_run if is_run else lib.nesy_config_load
-        self.handle = call_for_handle(
-            load if path else lib.nesy_config_new,
-            session.handle,
-            *path,
-            (c_char_p * (len(texts) + 1))(*texts),
-        )
+            if isinstance(source, Mapping):
+                load, given = lib.nesy_config_parse, c_text(_members("", source))
+            else:
+                load = lib.nesy_config_load_run if is_run else lib.nesy_config_load
+                given = c_text(source)
+            texts = [c_text(text) for text in assignments(overrides)]
+        array = (c_char_p * (len(texts) + 1))(*texts)
+        self.handle = call_for_handle(load, session.handle, given, array)
         weakref.finalize(self, lib.nesy_config_free, self.handle).atexit = False
 
     def get(self, key: str) -> str:

@@ -70,7 +70,7 @@ _SIGNATURES: dict[str, tuple[Any, ...]] = {  # the result, then the arguments
     "hold_signal": (None, c_int),
     "release_signals": (None, POINTER(c_int)),
     "config_load": (c_int, _OUT, c_void_p, c_char_p, POINTER(c_char_p)),
-    "config_new": (c_int, _OUT, c_void_p, POINTER(c_char_p)),
+    "config_parse": (c_int, _OUT, c_void_p, c_char_p, POINTER(c_char_p)),
     "config_load_run": (c_int, _OUT, c_void_p, c_char_p, POINTER(c_char_p)),
     "config_set": (c_int, c_void_p, c_char_p, c_char_p),
     "config_get": (c_int, c_void_p, c_char_p, _OUT),

@@ -2,7 +2,6 @@
 
 import functools
 import json
-import os
 import re
 import weakref
 from collections.abc import Sequence
@@ -45,7 +44,7 @@ class Run:
     """A run folder with its model, from `train` or `load`. Nothing here needs the other ranks.
 
     folder: its absolute path.
-    metrics: its metrics.json.
+    metrics: its metrics.json; empty if it has none.
     """
 
     __module__ = "nesy"
@@ -54,7 +53,7 @@ class Run:
         self.folder = Path(folder).absolute()
         self.metrics: dict[str, Any] = json.loads(metrics)
         self._metrics_text = metrics
-        self._overrides = [os.fsdecode(text) for text in assignments(overrides)]
+        self._overrides = assignments(overrides)
 
     def __fspath__(self) -> str:
         return str(self.folder)
@@ -65,12 +64,12 @@ class Run:
     def __reduce__(self) -> tuple[Any, ...]:
         return Run, (self.folder, self._metrics_text, self._overrides)
 
-    def _repr_html_(self) -> str:
+    def _repr_html_(self) -> str | None:
         config = self._config()
-        return call_for_text(lib.nesy_run_html, config.handle)
+        return call_for_text(lib.nesy_run_html, config.handle) if self.metrics else None
 
     def _config(self, overrides: Overrides | None = None) -> Config:
-        texts = [os.fsdecode(text) for text in assignments(self._overrides, overrides)]
+        texts = self._overrides + assignments(overrides)
         config = Config(alone(), self.folder, texts, is_run=True)
         if json.loads(_read_metrics(self.folder)) != json.loads(self._metrics_text):
             raise BadInput(f"{self.folder}: holds another run now; load it again")
@@ -176,7 +175,7 @@ def _read_metrics(folder: Path) -> str:
         text = (folder / "metrics.json").read_text("utf-8", "replace")
         json.loads(text)
     except FileNotFoundError:
-        raise BadInput(f"{folder}: is not finished; train it with resume=True") from None
+        return "{}"  # a model predicts without them
     except (OSError, ValueError) as cause:
         raise BadInput(f"{folder / 'metrics.json'}: {cause}") from None
     return text

@@ -33,7 +33,8 @@ ns_status ns_cell_configure(const ns_cell_visitor *visitor, int cell, ns_workspa
     char *path = ns_sweep_config_path(visitor->sweep, cell);
     nesy_config *config;
     ns_status status = ns_config_from_sources(
-        &config, r->session, &(ns_config_sources){path, visitor->sweep, cell, r->assignments}, err);
+        &config, r->session, &(ns_config_sources){path, visitor->sweep, cell, r->assignments, NULL},
+        err);
     if (status == NS_OK)
         status = ns_workspace_new(workspace, config, visitor->ranks, err);
     nesy_config_free(config);

@@ -24,8 +24,8 @@ ns_status ns_apply_assignments(ns_config *keys, const char *const *assignments, 
 
 static ns_status read_sources(ns_config *keys, const ns_config_sources *sources, ns_error *err)
 {
-    if (sources->path)
-        NS_TRY(ns_config_read(keys, sources->path, err));
+    NS_TRY(sources->text ? ns_config_read_string(keys, sources->text, sources->path, err)
+                         : ns_config_read(keys, sources->path, err));
     if (sources->sweep)
         NS_TRY(ns_sweep_configure(sources->sweep, sources->cell, keys, err));
     return ns_apply_assignments(keys, sources->assignments, err);
@@ -61,15 +61,14 @@ ns_status ns_config_from_sources(nesy_config **config, const nesy_session *sessi
     NS_TRY(find_family(&family, sources, err));
     *config = NS_NEW(nesy_config, 1);
     **config = (nesy_config){session, family, families[family]->new_config(),
-                             .path = ns_format("%s", sources->path ? sources->path : "config")};
+                             .path = ns_format("%s", sources->path)};
     return drop_on_failure(config, read_sources((*config)->keys, sources, err));
 }
 
 static ns_status load_on_all_ranks(nesy_config **config, const nesy_session *session,
-                                   const char *path, const char *const *assignments, ns_error *err)
+                                   ns_config_sources sources, ns_error *err)
 {
-    ns_status status = ns_config_from_sources(
-        config, session, &(ns_config_sources){path, .assignments = assignments}, err);
+    ns_status status = ns_config_from_sources(config, session, &sources, err);
     return drop_on_failure(config, ns_comm_agree(session->world, status, err));
 }
 
@@ -107,7 +106,8 @@ ns_status ns_config_of_run(nesy_config **config, const nesy_session *session, co
     char *run = session->program_started > 0 ? ns_format("%s", folder) : ns_absolute_path(folder);
     char *path = ns_run_path(run, NS_RUN_CONFIG);
     uint64_t hash = hash_file(path);
-    ns_status status = load_on_all_ranks(config, session, path, assignments, err);
+    ns_status status = load_on_all_ranks(
+        config, session, (ns_config_sources){path, .assignments = assignments}, err);
     free(path);
     if (*config) {
         (*config)->run = run;
@@ -161,13 +161,17 @@ typedef struct {
     const char *path;
     const char *const *assignments;
     bool is_run;
+    const char *text;
 } loading;
 
 static ns_status load(void *arguments, ns_error *err)
 {
     const loading *l = arguments;
-    return (l->is_run ? ns_config_of_run : load_on_all_ranks)(l->config, l->session, l->path,
-                                                              l->assignments, err);
+    if (l->is_run)
+        return ns_config_of_run(l->config, l->session, l->path, l->assignments, err);
+    return load_on_all_ranks(
+        l->config, l->session,
+        (ns_config_sources){l->path, .assignments = l->assignments, .text = l->text}, err);
 }
 
 static nesy_status call_load(const char *function, loading arguments)
@@ -186,25 +190,20 @@ static nesy_status call_load(const char *function, loading arguments)
 nesy_status nesy_config_load(nesy_config **config, nesy_session *session, const char *path,
                              const char *const *assignments)
 {
-    return call_load(__func__, (loading){config, session, path, assignments, false});
+    return call_load(__func__, (loading){config, session, path, assignments, false, NULL});
 }
 
-nesy_status nesy_config_new(nesy_config **config, nesy_session *session,
-                            const char *const *assignments)
+nesy_status nesy_config_parse(nesy_config **config, nesy_session *session, const char *text,
+                              const char *const *assignments)
 {
-    if (config)
-        *config = NULL;
-    if (!session)
-        return ns_refuse_argument(__func__, "the session is NULL");
-    return ns_call_collectively(session, config ? NULL : "the config is NULL", load,
-                                &(loading){config, session, NULL, assignments, false}, "%s()",
-                                __func__);
+    return call_load(__func__,
+                     (loading){config, session, text ? "config" : NULL, assignments, false, text});
 }
 
 nesy_status nesy_config_load_run(nesy_config **config, nesy_session *session, const char *folder,
                                  const char *const *assignments)
 {
-    return call_load(__func__, (loading){config, session, folder, assignments, true});
+    return call_load(__func__, (loading){config, session, folder, assignments, true, NULL});
 }
 
 typedef struct {

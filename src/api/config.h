@@ -20,6 +20,7 @@ typedef struct {
     const ns_sweep *sweep; /* NULL, or its cell's settings come after the file's */
     int cell;
     const char *const *assignments; /* come last; NULL, or they end with NULL */
+    const char *text;               /* in place of the file's, or NULL */
 } ns_config_sources;
 
 const ns_family *ns_family_of(const nesy_config *config);

@@ -107,9 +107,9 @@ typedef struct nesy_config nesy_config;
 nesy_status nesy_config_load(nesy_config **config, nesy_session *session, const char *path,
                              const char *const *assignments);
 
-/* Collective. The same without a file. */
-nesy_status nesy_config_new(nesy_config **config, nesy_session *session,
-                            const char *const *assignments);
+/* Collective. The same for the text of a file called "config" in the working folder. */
+nesy_status nesy_config_parse(nesy_config **config, nesy_session *session, const char *text,
+                              const char *const *assignments);
 
 /* Collective. The same for the config of a run folder that has a model. Once the run has been
  * replaced or trained on, load it again. */

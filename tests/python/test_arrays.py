@@ -142,8 +142,8 @@ def test_own_splits_are_used_and_a_run_is_scored_again(tmp_path, task, pairs, ru
     own = nesy.train(task, tmp_path, PLAIN, data=first, validation=second, test=third)
     assert own.metrics["validation"]["examples"] == own.metrics["test"]["examples"] == 40
     assert own.evaluate((pictures[120:], labels[120:]))["test"]["examples"] == 30
-    with pytest.raises(nesy.BadInput, match="train"):
-        own.evaluate(first)["test"]
+    seen = own.evaluate(first)
+    assert "test" not in seen and seen["dropped"]["test"]["overlapping"] == 40
     assert run.evaluate()["test"] == run.metrics["test"]
     assert str(run.evaluate()) == program("eval", run.folder)
 

@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
 import pytest
 
@@ -18,12 +19,7 @@ import nesy
 task, data = pickle.load(open("task.pickle", "rb"))
 """
 QUICK = {"egp": {"mode": "off", "align": False}, "train.keep": "last"}
-MPI = {
-    "OMPI_ALLOW_RUN_AS_ROOT": "1",
-    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
-    "OMPI_MCA_rmaps_base_oversubscribe": "1",
-    "OMPI_MCA_odls_base_sigkill_timeout": "0",
-}
+WITH_MPI = ["bash", "-c", '. "$0" && exec "$@"', Path(__file__).parents[2] / "tools/mpi_env.sh"]
 
 
 @pytest.fixture
@@ -31,11 +27,11 @@ def script(tmp_path, task, pairs):
     def start(body, ranks=0, before=""):
         (tmp_path / "task.pickle").write_bytes(pickle.dumps((task | QUICK, pairs[:2])))
         (tmp_path / "script.py").write_text(before + START + textwrap.dedent(body))
-        launcher = ["mpirun", "-np", str(ranks)] if ranks else []
+        launcher = [*WITH_MPI, "mpirun", "-np", str(ranks)] if ranks else []
         return subprocess.Popen(
             ["timeout", "--foreground", "120", *launcher, sys.executable, "script.py"],
             cwd=tmp_path,
-            env=os.environ | MPI,
+            env=os.environ | {"OMPI_MCA_odls_base_sigkill_timeout": "0"},
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             text=True,

@@ -109,7 +109,7 @@ def test_a_predictor_may_be_collected_while_training_logs(tmp_path, run, digits)
     assert not unused
 
 
-def test_runs_of_earlier_releases_load(digits):
+def test_runs_of_earlier_releases_load():
     folders = [f.parent for f in ROOT.glob("tests/fixtures/**/metrics.json")]
     families = set()
     for folder in folders:
@@ -137,4 +137,57 @@ def test_a_notebook_shows_the_verdict_and_the_gallery_with_names_as_text(tmp_pat
 
 
 def test_neurorule_predicts_the_graphs_of_the_program(tmp_path, program):
-    raise NotImplementedError
+    rng = np.random.default_rng(0)
+    boxes, classes = np.array([[10, 5, 80, 70], [30, 40, 190, 95]]), ["person", "horse"]
+    features = rng.normal(size=(40, 2, 3)).astype(np.float32)
+    annotations = [
+        {
+            "id": 2 * image + i,
+            "image_id": image,
+            "category_id": i,
+            "bbox": [*box[:2].tolist(), *(box[2:] - box[:2]).tolist()],
+            "features": features[image, i].tolist(),
+        }
+        for image in range(40)
+        for i, box in enumerate(boxes)
+    ]
+    coco = {
+        "images": [{"id": image, "width": 200, "height": 100} for image in range(40)],
+        "categories": [{"id": i, "name": name} for i, name in enumerate(classes)],
+        "annotations": annotations,
+        "rel_categories": [{"id": 0, "name": "rides"}, {"id": 1, "name": "feeds"}],
+        "rel_annotations": [
+            {"image_id": i, "subject_id": 2 * i, "object_id": 2 * i + 1, "predicate_id": i % 2}
+            for i in range(40)
+        ],
+    }
+    (tmp_path / "scenes.json").write_text(json.dumps(coco))
+    settings = {
+        "family": "neurorule",
+        "threads": 1,
+        "data": {"format": "coco", "train": tmp_path / "scenes.json"},
+        "train.epochs": 2,
+    }
+    run = nesy.train(settings, tmp_path / "run")
+    scene = {"width": 200, "height": 100, "boxes": boxes, "classes": classes}
+    graphs = run.predict_graphs([nesy.Scene(**scene, features=f) for f in features], top=2)
+    printed = program("predict", run.folder, tmp_path / "scenes.json", "--top", 2)
+    assert [g["triplets"] for g in graphs] == [
+        json.loads(g)["triplets"] for g in printed.splitlines()
+    ]
+    assert graphs[0]["triplets"] != graphs[1]["triplets"]
+    assert str(run.rules()) == program("rules", run.folder)
+    with pytest.raises(nesy.BadInput, match=re.escape("scenes[0].features: has the shape (1, 3)")):
+        run.predict_graphs([nesy.Scene(**scene, features=features[0, :1])])
+    with pytest.raises(nesy.BadInput, match="is a NeuroRule run"):
+        run.predict(np.zeros((1, 8, 8)))
+    with pytest.raises(nesy.BadInput, match="arrays are for grounding"):
+        nesy.train(settings, tmp_path / "other", data=(features, range(40)))
+
+
+def test_a_model_with_vision_takes_a_picture(program):
+    folder = ROOT / "tests/fixtures/vision-1-model"
+    picture = np.asarray(Image.open(folder / "picture.png"))
+    [graph] = nesy.load(folder).predict_graphs([nesy.Scene(image=picture)])
+    expected = json.loads(program("predict", folder, folder / "picture.png"))
+    assert graph["triplets"] == expected["triplets"] != []
