@@ -55,7 +55,7 @@ ifeq ($(VARIANT),sanitize)
 $(BUILD)/obj/src/cpu/simd/%: CFLAGS += -O2 -fno-sanitize-address-use-after-scope -fno-sanitize=alignment
 endif
 
-.PHONY: all help install uninstall dist setup demo test test-cuda test-toolchains test-programs bundle bench bench-launches bench-growth bench-memory bench-exchange bench-tasks oracle oracle-scenes oracle-vision results paper lint format clean
+.PHONY: all help install uninstall dist setup demo test test-cuda test-python test-toolchains test-programs bundle bench bench-launches bench-growth bench-memory bench-exchange bench-tasks oracle oracle-scenes oracle-vision results paper lint format clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -74,6 +74,7 @@ help:
 	@echo 'make demo       set up, then train without and with the search for a grounding'
 	@echo 'make test       set up, then run the tests (VARIANT=sanitize adds ASan and UBSan)'
 	@echo 'make test-cuda  test the CUDA back end under the emulator'
+	@echo 'make test-python  test the Python package, PyTorch modules and TensorBoard files (installs their packages)'
 	@echo 'make test-toolchains  build with GCC 8, CUDA 12 and cuDNN 9.0 (downloads them to TOOLCHAINS)'
 	@echo 'make bundle     pack an archive for an offline GPU node'
 	@echo 'make oracle     compare clusters, model file and scene metrics with Python libraries'
@@ -87,7 +88,8 @@ help:
 	@echo 'make results    measure the accuracy table'
 	@echo 'make paper      train the tables and figures of the EGP paper, and write results/paper.md'
 	@echo 'make fuzz       run libFuzzer on each parser (fuzz-NAME for one; SECONDS_EACH=600)'
-	@echo 'make lint       clang-format, clang-tidy, shellcheck, ruff, mypy, the layering'
+	@echo 'make lint       clang-format, clang-tidy, shellcheck, ruff, mypy, the layering, the links'
+	@echo 'make docs       write the key reference from the tables in the code'
 	@echo 'make format     rewrite the sources in the house format'
 
 # Thin, and with the internal names: for the program and the tests.
@@ -210,7 +212,7 @@ $(BUILD)/library-client $(BUILD)/library-ranks: $(BUILD)/library-%: $(BUILD)/obj
 	@echo "link $@"
 	@$(LINK) -Wl,-rpath,'$$ORIGIN' -o $@ $^ $(LIBS)
 
-# Python serves the peer benchmark, the oracles and the linters, never the product.
+# Python serves its own package, the peer benchmark, the oracles and the linters, never the program.
 VENV ?= build/venv
 MNIST ?= data/mnist
 
@@ -224,6 +226,10 @@ $(VENV)-scenes/installed: tests/requirements-scenes.txt
 	python3 -m venv $(@D)
 	$(@D)/bin/pip install --quiet -r $<
 	@touch $@
+
+test-python: all $(VENV)/python.installed
+	$(VENV)/bin/mypy --strict --no-error-summary python docs/examples
+	NESY=$(BUILD)/nesy $(VENV)/bin/pytest --quiet
 
 $(MNIST):
 	tools/download_mnist.sh $@
@@ -285,6 +291,7 @@ lint: $(VENV)/lint.installed $(TIDY_TARGETS)
 	$(VENV)/bin/ruff format --quiet --check .
 	$(VENV)/bin/mypy --strict --no-error-summary tools
 	tools/check_layers.sh
+	python3 tools/check_links.py
 
 # CUDA sources are read as the emulator compiles them. omp.h comes from the compiler in use.
 TIDY_LANGUAGE.c = -std=gnu11 -D_GNU_SOURCE
@@ -304,6 +311,7 @@ format: $(VENV)/lint.installed
 clean:
 	rm -rf build
 
+include tools/docs.mk
 include src/io/h5/h5.mk
 include cuda/cuda.mk
 include tests/emulator/emulator.mk

@@ -58,7 +58,7 @@ END
     exit 1
 }
 
-$check_only && give_up "'make setup' installs them."
+$check_only && give_up "'make setup' installs them, as does: sudo apt-get install ${missing[*]}"
 command -v apt-get >/dev/null || give_up "This machine has no apt-get."
 as_root=()
 if ((EUID != 0)); then

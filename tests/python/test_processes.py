@@ -62,7 +62,7 @@ def test_a_signal_saves_a_checkpoint_and_then_acts(
         import logging, os, signal
         class Sender(logging.Handler):
             def emit(self, record):
-                if "epoch 2" in record.getMessage():
+                if " 2/6 " in record.getMessage():
                     os.kill(os.getpid(), {int(number)})
         logging.getLogger("nesy").addHandler(sender := Sender())
         try:
