@@ -180,6 +180,13 @@ nesy_status nesy_predict_graphs(nesy_predictor *predictor, const nesy_scene *sce
 /* `nesy rules`: the rules that a NeuroRule model has learned. */
 nesy_status nesy_predictor_rules(nesy_predictor *predictor, nesy_format format, char **result);
 
+/* Grounding. What nesy_predict computes for a lone object, for another framework to repeat, as the
+ * Python package does for PyTorch. The JSON has "levels"; "nodes", the network's arrays and ops in
+ * order, from one picture of the training size; and "outputs", the node of each concept's
+ * log-probabilities. The ops may change with the release. *arrays is no text, but holds each
+ * array's values at its "offset"; it too is for nesy_free. */
+nesy_status nesy_predictor_network(nesy_predictor *predictor, char **json, char **arrays);
+
 #ifdef __cplusplus
 }
 #endif

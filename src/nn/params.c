@@ -25,6 +25,7 @@ int ns_params_declare_fixed(ns_params *params, char *name, ns_shape shape, float
 {
     int place = ns_params_declare(params, name, shape, 0);
     params->list[place].mean = value;
+    params->list[place].fixed = true;
     params->list[place].tensor.needs_grad = false;
     return place;
 }

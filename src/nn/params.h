@@ -11,6 +11,7 @@ typedef struct {
     int64_t offset;
     float mean, spread; /* starts uniform on mean ± spread */
     float lr_scale;     /* on its group's rate; 1 as declared */
+    bool fixed;         /* by ns_params_declare_fixed */
 } ns_param;
 
 /* Start from {0}, declare, then build. */

@@ -3,6 +3,7 @@
 
 #include "tensor/cast.h"
 #include "tensor/ops.h"
+#include "tensor/trace.h"
 
 typedef struct {
     ns_tensor *x, *w, *bias, *y;
@@ -70,6 +71,8 @@ ns_tensor *ns_linear_with(ns_tape *tape, ns_tensor *x, ns_tensor *w, ns_tensor *
                             .relu = epilogue.relu};
     product.bias = ns_weights_as(tape, bias, x->type);
     tape->backend->gemm(tape->backend, &product);
+    NS_TRACE(tape, y, "linear", NS_INPUTS(x, w, bias, residual),
+             .options = {{"relu", epilogue.relu}});
     return record(tape, linear_backward, (saved_affine){x, w, bias, y, .epilogue = epilogue});
 }
 
@@ -121,6 +124,7 @@ ns_tensor *ns_add_bias(ns_tape *tape, ns_tensor *x, ns_tensor *bias)
     int length = (int)ns_shape_count(bias->shape);
     NS_LAUNCH(tape->backend, add_row, ns_shape_count(x->shape) / length, length, bias->data,
               ns_data(x), x->type);
+    NS_TRACE(tape, x, "add_bias", NS_INPUTS(x, bias));
     if (bias->needs_grad) {
         ns_tape_record(tape, x, add_bias_backward, &(saved_affine){.bias = bias, .y = x},
                        sizeof(saved_affine));
@@ -180,7 +184,10 @@ static ns_tensor *conv_as(ns_tape *tape, saved_affine s, bool transposed)
 
 ns_tensor *ns_conv(ns_tape *tape, ns_conv_shape shape, ns_tensor *x, ns_tensor *w, ns_tensor *bias)
 {
-    return conv_as(tape, (saved_affine){x, w, bias, .shape = shape}, false);
+    ns_tensor *y = conv_as(tape, (saved_affine){x, w, bias, .shape = shape}, false);
+    NS_TRACE(tape, y, "conv", NS_INPUTS(x, w, bias),
+             .options = {{"stride", shape.stride}, {"pad", shape.pad}});
+    return y;
 }
 
 ns_tensor *ns_conv_transposed(ns_tape *tape, ns_conv_shape shape, ns_tensor *x, ns_tensor *w,

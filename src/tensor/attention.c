@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "backend/attention.h"
+#include "tensor/trace.h"
 
 typedef struct {
     ns_tensor *q, *k, *v, *bias, *y;
@@ -32,6 +33,17 @@ static void attention_backward(ns_tape *tape, const void *saved)
         ns_tape_add_grad(tape, s->bias, args.bias_grad);
 }
 
+static void trace_attention(ns_tape *tape, const saved_attention *s)
+{
+    const ns_attention_args *a = &s->args;
+    const ns_tensor *regions =
+        ns_trace_constant(tape, NS_I32, (ns_shape){2, {a->windows, a->shape.keys}}, a->regions);
+    NS_TRACE(tape, s->y, "attention", NS_INPUTS(s->q, s->k, s->v, s->bias, regions),
+             .options = {{"groups", a->shape.groups},
+                         {"heads", a->shape.heads},
+                         {"other_region", NS_OTHER_REGION}});
+}
+
 ns_tensor *ns_attention(ns_tape *tape, ns_tensor *q, ns_tensor *k, ns_tensor *v,
                         ns_attention_plan plan)
 {
@@ -56,6 +68,8 @@ ns_tensor *ns_attention(ns_tape *tape, ns_tensor *q, ns_tensor *k, ns_tensor *v,
     args.scratch = take(tape, memory.scratch);
     backend->attention(backend, &args);
     saved_attention s = {q, k, v, plan.bias, y, args};
+    if (tape->trace && !plan.mask)
+        trace_attention(tape, &s);
     ns_tape_record(tape, y, attention_backward, &s, sizeof s);
     return y;
 }
@@ -72,6 +86,26 @@ static void offset_bias_backward(ns_tape *tape, const void *saved)
               s->reach, ns_columns(s->table), s->table->grad, ns_grad(s->bias), s->bias->type);
 }
 
+/* From a table of one head that holds 0, 1, 2, ..., the kernel gives the row that each pair reads.
+ */
+static void trace_offset_bias(ns_tape *tape, const saved_bias *s)
+{
+    int64_t offsets = ns_rows(s->table), area = (int64_t)s->side * s->side;
+    float *numbers = NS_TAPE_HOST(tape, float, offsets),
+          *read = NS_TAPE_TAKE(tape, float, area *area);
+    for (int64_t row = 0; row < offsets; row++)
+        numbers[row] = (float)row;
+    NS_LAUNCH(tape->backend, offset_bias, area * s->side, s->side, s->side, s->reach, 1,
+              NS_TAPE_UPLOAD(tape, numbers, offsets), read, NS_FLOAT32);
+    read = ns_tape_fetch(tape, read, area * area);
+    int32_t *rows = NS_TAPE_HOST(tape, int32_t, area * area);
+    for (int64_t pair = 0; pair < area * area; pair++)
+        rows[pair] = (int32_t)read[pair];
+    const ns_tensor *index = ns_trace_constant(tape, NS_I32, (ns_shape){1, {area * area}},
+                                               NS_TAPE_UPLOAD(tape, rows, area * area));
+    NS_TRACE(tape, s->bias, "offset_bias", NS_INPUTS(s->table, index));
+}
+
 ns_tensor *ns_offset_bias(ns_tape *tape, ns_tensor *table, int side, ns_float_type type)
 {
     int64_t heads = ns_columns(table), area = (int64_t)side * side;
@@ -79,6 +113,8 @@ ns_tensor *ns_offset_bias(ns_tape *tape, ns_tensor *table, int side, ns_float_ty
                     side, (int)lround(sqrt((double)ns_rows(table))) / 2};
     NS_LAUNCH(tape->backend, offset_bias, heads * area * side, side, side, s.reach, (int)heads,
               table->data, ns_data(s.bias), type);
+    if (tape->trace)
+        trace_offset_bias(tape, &s);
     ns_tape_record(tape, s.bias, offset_bias_backward, &s, sizeof s);
     ns_tape_touch(tape, table);
     return s.bias;

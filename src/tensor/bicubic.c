@@ -1,6 +1,7 @@
 /* Bicubic resampling, as a product with a constant matrix along each axis. */
 #include "core/memory.h"
 #include "tensor/ops.h"
+#include "tensor/trace.h"
 
 /* Keys's cubic convolution kernel. */
 static double cubic(double distance, double a)
@@ -81,6 +82,9 @@ static ns_tensor *resample_axis(ns_tape *tape, ns_tensor *x, int axis, int to,
     s.weights = ns_tape_cached(tape, fill_weights, &(resampling){from, to, filter},
                                sizeof(resampling), (size_t)to * from * sizeof(float));
     multiply(tape, &s, false, x->data, s.y->data);
+    NS_TRACE(tape, s.y, "resample",
+             NS_INPUTS(x, ns_trace_constant(tape, NS_F32, (ns_shape){2, {to, from}}, s.weights)),
+             .options = {{"axis", axis}});
     ns_tape_record(tape, s.y, axis_backward, &s, sizeof s);
     return s.y;
 }

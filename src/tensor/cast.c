@@ -42,6 +42,7 @@ ns_tensor *ns_cast(ns_tape *tape, ns_tensor *x, ns_float_type type)
         return x;
     saved_cast s = {x, ns_tape_typed(tape, type, x->shape, x->needs_grad)};
     convert(tape, s.y, ns_data(x), ns_data(s.y), false);
+    s.y->node = x->node; /* a trace is in float32 throughout */
     ns_tape_record(tape, s.y, cast_backward, &s, sizeof s);
     return s.y;
 }

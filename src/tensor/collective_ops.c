@@ -2,6 +2,8 @@
 
 #include <assert.h>
 
+#include "tensor/trace.h"
+
 void ns_all_reduce_in_step(ns_tape *tape, ns_peers peers, float *data, int64_t count)
 {
     ns_tape_timer_switch(tape, NS_TIME_EXCHANGE);
@@ -81,6 +83,10 @@ ns_tensor *ns_batch_norm(ns_tape *tape, ns_peers peers, ns_tensor *x, const int3
               weights.running_mean->data, weights.running_variance->data, factors);
     NS_LAUNCH(tape->backend, scale_channels, pixels, channels, channels, pixels, x->data, factors,
               s.y->data, NS_FLOAT32);
+    NS_TRACE(
+        tape, s.y, "batch_norm",
+        NS_INPUTS(x, weights.gain, weights.bias, weights.running_mean, weights.running_variance),
+        .options = {{"epsilon", NS_NORM_EPSILON}});
     ns_tape_record(tape, s.y, norm_backward, &s, sizeof s);
     ns_tape_touch(tape, weights.gain);
     ns_tape_touch(tape, weights.bias);

@@ -2,6 +2,7 @@
 #include <assert.h>
 
 #include "tensor/ops.h"
+#include "tensor/trace.h"
 
 typedef struct {
     ns_tensor *x, *y;
@@ -70,6 +71,11 @@ ns_tensor *ns_activate(ns_tape *tape, ns_tensor *x, ns_activation activation, fl
      : activation == NS_RELU ? backend->relu
      : activation == NS_TANH ? backend->tanh
                              : backend->sigmoid)(backend, &args, ns_rows(x), ns_columns(x));
+    NS_TRACE(tape, x,
+             activation == NS_RELU   ? "relu"
+             : activation == NS_TANH ? "tanh"
+                                     : "sigmoid",
+             NS_INPUTS(x));
     ns_tape_record(tape, x, activate_backward, &s, sizeof s);
     return fused ? x : ns_dropout(tape, x, dropout);
 }
@@ -86,6 +92,7 @@ ns_tensor *ns_log_softmax(ns_tape *tape, ns_tensor *x)
 {
     saved_pointwise s = {.x = x, .y = ns_tape_tensor(tape, x->shape, x->needs_grad)};
     NS_LAUNCH(tape->backend, log_softmax, ns_rows(x), 1, x->data, ns_columns(x), s.y->data);
+    NS_TRACE(tape, s.y, "log_softmax", NS_INPUTS(x));
     ns_tape_record(tape, s.y, log_softmax_backward, &s, sizeof s);
     return s.y;
 }
@@ -105,6 +112,7 @@ ns_tensor *ns_add(ns_tape *tape, ns_tensor *x, ns_tensor *y)
 {
     assert(x->type == y->type);
     NS_LAUNCH(tape->backend, add, ns_rows(x), ns_columns(x), ns_data(y), ns_data(x), x->type);
+    NS_TRACE(tape, x, "add", NS_INPUTS(x, y));
     if (y->needs_grad)
         ns_tape_record(tape, x, add_backward, &(saved_pointwise){.x = x, .y = y},
                        sizeof(saved_pointwise));
@@ -174,6 +182,7 @@ ns_tensor *ns_standardise_columns(ns_tape *tape, ns_tensor *x, const ns_tensor *
     saved_columns s = {x, ns_tape_like(tape, x, x->shape), scale->data};
     NS_LAUNCH(tape->backend, standardise_columns, ns_rows(x), ns_columns(x), ns_data(x),
               mean ? mean->data : NULL, scale->data, ns_data(s.y), x->type);
+    NS_TRACE(tape, s.y, "standardise_columns", NS_INPUTS(x, mean, scale));
     ns_tape_record(tape, s.y, standardise_columns_backward, &s, sizeof s);
     return s.y;
 }

@@ -3,6 +3,7 @@
 
 #include "tensor/cast.h"
 #include "tensor/ops.h"
+#include "tensor/trace.h"
 
 typedef struct {
     ns_tensor *x, *y;
@@ -33,6 +34,8 @@ ns_tensor *ns_max_pool(ns_tape *tape, ns_tensor *x)
                                 ns_data(s.y),  NULL,          x->type};
     tape->backend->max_pool(tape->backend, &s.args, ns_shape_count(halved) / sizes[3],
                             (int)sizes[3]);
+    NS_TRACE(tape, s.y, "max_pool", NS_INPUTS(x),
+             .options = {{"kernel", 2}, {"stride", 2}, {"pad", 0}});
     ns_tape_record(tape, s.y, max_pool_backward, &s, sizeof s);
     return s.y;
 }
@@ -69,6 +72,8 @@ ns_tensor *ns_wide_pool(ns_tape *tape, ns_tensor *x)
     s.winners = ns_tape_take(tape, ns_bytes(s.y));
     NS_LAUNCH(tape->backend, wide_pool, ns_shape_count(s.y->shape) / channels, channels, from, to,
               channels, ns_data(x), ns_data(s.y), s.winners, x->type);
+    NS_TRACE(tape, s.y, "max_pool", NS_INPUTS(x),
+             .options = {{"kernel", 3}, {"stride", 2}, {"pad", 1}});
     ns_tape_record(tape, s.y, wide_pool_backward, &s, sizeof s);
     return s.y;
 }
@@ -112,6 +117,7 @@ ns_tensor *ns_mean_pool(ns_tape *tape, ns_tensor *x)
         .weights =
             ns_tape_cached(tape, fill_ones, &area, sizeof area, (size_t)area * sizeof(float))};
     average(tape, &s, x->data, s.y->data, false);
+    NS_TRACE(tape, s.y, "mean_pool", NS_INPUTS(x));
     ns_tape_record(tape, s.y, mean_pool_backward, &s, sizeof s);
     return s.y;
 }

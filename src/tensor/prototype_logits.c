@@ -2,6 +2,7 @@
 #include <assert.h>
 
 #include "tensor/ops.h"
+#include "tensor/trace.h"
 
 typedef struct {
     ns_tensor *x, *prototypes, *y;
@@ -29,6 +30,7 @@ ns_tensor *ns_prototype_logits(ns_tape *tape, ns_tensor *x, ns_tensor *prototype
     saved_prototype_logits s = {
         x, prototypes, y, {rows, values, ns_columns(x), x->data, prototypes->data, y->data, NULL}};
     tape->backend->prototype_logits(tape->backend, &s.args, rows, values);
+    NS_TRACE(tape, y, "prototype_logits", NS_INPUTS(x, prototypes));
     ns_tape_record(tape, y, prototype_logits_backward, &s, sizeof s);
     return y;
 }

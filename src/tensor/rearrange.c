@@ -2,6 +2,7 @@
 #include <assert.h>
 
 #include "tensor/ops.h"
+#include "tensor/trace.h"
 
 typedef struct {
     ns_tensor *x, *y;
@@ -37,6 +38,8 @@ ns_tensor *ns_slice_columns(ns_tape *tape, ns_tensor *x, int first, int count)
         return x;
     saved_columns s = {x, ns_tape_like(tape, x, (ns_shape){2, {ns_rows(x), count}}), first};
     copy_part(tape, x, ns_data(x), first, s.y, ns_data(s.y), false);
+    NS_TRACE(tape, s.y, "slice_columns", NS_INPUTS(x),
+             .options = {{"first", first}, {"count", count}});
     ns_tape_record(tape, s.y, slice_backward, &s, sizeof s);
     return s.y;
 }
@@ -65,6 +68,7 @@ ns_tensor *ns_join_columns(ns_tape *tape, ns_tensor *const *parts, int count)
         copy_part(tape, s.y, ns_data(s.y), s.first, s.x, ns_data(s.x), true);
         ns_tape_record(tape, s.y, join_backward, &s, sizeof s);
     }
+    NS_TRACE(tape, s.y, "join_columns", (const ns_tensor *const *)parts, .input_count = count);
     return s.y;
 }
 
@@ -90,6 +94,8 @@ ns_tensor *ns_spread_rows(ns_tape *tape, ns_tensor *x, ns_row_map map)
                     map.targets};
     NS_LAUNCH(tape->backend, pick_rows, map.rows, ns_columns(x), ns_data(x), ns_columns(x),
               map.sources, ns_data(s.y), x->type);
+    NS_TRACE(tape, s.y, "spread_rows",
+             NS_INPUTS(x, ns_trace_constant(tape, NS_I32, (ns_shape){1, {map.rows}}, map.sources)));
     ns_tape_record(tape, s.y, spread_backward, &s, sizeof s);
     return s.y;
 }
@@ -106,6 +112,7 @@ ns_tensor *ns_reshape(ns_tape *tape, ns_tensor *x, ns_shape shape)
     saved_rows s = {.x = x, .y = ns_tape_detach(tape, x)};
     s.y->shape = shape;
     s.y->needs_grad = x->needs_grad;
+    NS_TRACE(tape, s.y, "reshape", NS_INPUTS(x));
     ns_tape_record(tape, s.y, reshape_backward, &s, sizeof s);
     return s.y;
 }

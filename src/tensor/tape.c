@@ -204,7 +204,7 @@ ns_tensor *ns_tape_constant(ns_tape *tape, ns_shape shape, const float *host)
 ns_tensor *ns_tape_detach(ns_tape *tape, const ns_tensor *x)
 {
     ns_tensor *view = NS_TAPE_HOST(tape, ns_tensor, 1);
-    *view = (ns_tensor){x->shape, .type = x->type};
+    *view = (ns_tensor){x->shape, .type = x->type, .node = x->node};
     ns_set_data(view, ns_data(x));
     return view;
 }

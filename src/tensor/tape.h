@@ -24,6 +24,7 @@ typedef struct {
     ns_float_type type;
     ns_bfloat16 *narrow_data, *narrow_grad;
     ns_weight_copy *copy; /* a parameter's, in bfloat16 mode */
+    int node;             /* its number in tape->trace, or 0 */
 } ns_tensor;
 
 /* Of a tensor of either type. */
@@ -93,6 +94,7 @@ struct ns_tape {
     struct ns_tape_constant *constants;
     struct ns_tape_entry *last;
     const float *grads_end; /* behind the last parameter gradient that a recorded op will write */
+    struct ns_trace *trace; /* NULL unless the ops are written down (trace.h) */
 };
 
 ns_tape ns_tape_new(ns_backend *backend, const ns_step_state *step, float *meters);

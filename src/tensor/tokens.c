@@ -2,6 +2,8 @@
 
 #include <assert.h>
 
+#include "tensor/trace.h"
+
 typedef struct {
     ns_tensor *x, *y, *gain, *bias;
     float *factors;
@@ -39,6 +41,7 @@ ns_tensor *ns_layer_norm_with(ns_tape *tape, ns_tensor *x, ns_tensor *gain, ns_t
     s.factors = NS_TAPE_TAKE(tape, float, 2 * ns_rows(x));
     NS_LAUNCH(tape->backend, layer_norm, ns_rows(x), 1, ns_columns(x), ns_data(x), gain->data,
               bias->data, s.factors, ns_data(s.y), NULL, epsilon, x->type);
+    NS_TRACE(tape, s.y, "layer_norm", NS_INPUTS(x, gain, bias), .options = {{"epsilon", epsilon}});
     return record_norm(tape, layer_norm_backward, s);
 }
 
@@ -110,6 +113,7 @@ ns_tensor *ns_gelu(ns_tape *tape, ns_tensor *x)
 {
     saved_tokens s = {x, .y = ns_tape_like(tape, x, x->shape)};
     NS_LAUNCH(tape->backend, gelu, ns_rows(x), ns_columns(x), ns_data(x), ns_data(s.y), x->type);
+    NS_TRACE(tape, s.y, "gelu", NS_INPUTS(x));
     ns_tape_record(tape, s.y, gelu_backward, &s, sizeof s);
     return s.y;
 }
@@ -134,6 +138,7 @@ ns_tensor *ns_add_repeated(ns_tape *tape, ns_tensor *x, ns_tensor *y)
                       .repeated = y};
     NS_LAUNCH(tape->backend, add_repeated, ns_rows(x), ns_columns(x), ns_data(x), y->data,
               (int)ns_rows(y), ns_columns(y), ns_data(s.y), x->type);
+    NS_TRACE(tape, s.y, "add", NS_INPUTS(x, y));
     ns_tape_record(tape, s.y, add_repeated_backward, &s, sizeof s);
     if (y->is_parameter)
         ns_tape_touch(tape, y);

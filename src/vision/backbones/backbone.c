@@ -1,6 +1,7 @@
 #include "vision/backbones/backbone.h"
 
 #include "core/memory.h"
+#include "tensor/trace.h"
 
 /* Pixels in one pass: enough to fill matrix products, and on a CPU few enough for its caches. */
 #define CPU_PIXELS (4 * 224 * 224)
@@ -41,6 +42,11 @@ void ns_backbone_declare(ns_backbone *backbone, ns_params *params, const ns_back
     backbone->param_count = params->count - first;
 }
 
+static const ns_tensor *traced_colours(ns_tape *tape, const float values[3])
+{
+    return ns_trace_constant(tape, NS_F32, (ns_shape){1, {3}}, NS_TAPE_UPLOAD(tape, values, 3));
+}
+
 /* Swin pads to whole patches. */
 static ns_tensor *prepare(const ns_backbone *backbone, ns_tape *tape, ns_tensor *images)
 {
@@ -53,6 +59,12 @@ static ns_tensor *prepare(const ns_backbone *backbone, ns_tape *tape, ns_tensor 
     NS_LAUNCH(tape->backend, standardise, ns_rows(x) * size.height, 3 * size.width, backbone->size,
               size, (int)images->shape.sizes[3], backbone->spec.colours, NULL, images->data,
               x->data);
+    if (tape->trace) {
+        const ns_tensor *mean = traced_colours(tape, backbone->spec.colours.mean);
+        const ns_tensor *deviation = traced_colours(tape, backbone->spec.colours.deviation);
+        NS_TRACE(tape, x, "standardise_colours", NS_INPUTS(images, mean, deviation),
+                 .options = {{"height", size.height}, {"width", size.width}});
+    }
     return x;
 }
 

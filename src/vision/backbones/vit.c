@@ -3,6 +3,7 @@
 #include "core/memory.h"
 #include "tensor/attention.h"
 #include "tensor/block.h"
+#include "tensor/trace.h"
 
 static ns_tensor *declare_scale(const ns_scope *scope, const char *name, int width)
 {
@@ -79,6 +80,8 @@ static ns_tensor *embed(ns_tape *tape, ns_tensor *const *inputs, const void *sel
     ns_tensor *parts[2] = {
         ns_tape_typed(tape, inputs[0]->type, (ns_shape){2, {images, width}}, false)};
     tape->backend->fill(tape->backend, ns_data(parts[0]), 0, ns_bytes(parts[0]));
+    NS_TRACE(tape, parts[0], "zeros", NS_INPUTS(inputs[0]),
+             .options = {{"columns", (double)width}});
     parts[1] = ns_convolve(tape, vit->patches, inputs[0], vit->sizes.patch, 0);
     ns_tensor *tokens = as_matrix(tape, ns_join_columns(tape, parts, 2), width);
     return ns_add_repeated(tape, tokens, position_embeddings(vit, tape, ns_extent_of(parts[1])));
