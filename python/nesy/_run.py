@@ -8,7 +8,7 @@ import weakref
 from collections.abc import Sequence
 from ctypes import c_void_p
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,12 +23,16 @@ from nesy._library import (
     call_for_handle,
     call_for_json,
     call_for_text,
+    check_status,
     close_predictor,
     lib,
 )
 from nesy._result import Result
 from nesy._scenes import Scene, Scenes
 from nesy._session import alone
+
+if TYPE_CHECKING:
+    from nesy.torch import Classifier
 
 EXAMPLES_AT_ONCE = 4096  # bounds the JSON of a call
 
@@ -143,6 +147,13 @@ class Run:
             labels += [example.get("label") for example in found["examples"]]
             probabilities += [example.get("label_probability") for example in found["examples"]]
         return Labels(_label_array(labels), np.array(probabilities, float))
+
+    def to_torch(self) -> "Classifier":
+        """`predict` as a torch.nn.Module on the CPU, with its own copy of the weights."""
+        from nesy.torch import from_predictor
+
+        self.predict([])  # warns of the verdict
+        return from_predictor(lib, self._predictor, check_status)
 
     def predict_graphs(self, scenes: Sequence[Scene], top: int = 20) -> list[dict[str, Any]]:
         """NeuroRule: each scene's entities and `top` triplets, as `nesy predict` prints them."""

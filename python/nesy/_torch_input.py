@@ -9,10 +9,13 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from nesy._errors import BadInput
+from nesy._inputs import CHANNELS, OVERSHOOT
+
 
 def _is_eager() -> bool:
     """An exported program cannot branch on its input's values."""
-    return not (torch.compiler.is_compiling() or torch.jit.is_tracing())
+    return not torch.compiler.is_compiling()
 
 
 def _with_gradient(rounded: Tensor, exact: Tensor) -> Tensor:
@@ -48,16 +51,17 @@ def _resize(x: Tensor, height: int, width: int) -> Tensor:
 def _convert(x: Tensor, channels: int) -> Tensor:
     if x.shape[3] <= channels:
         return x.expand(-1, -1, -1, channels)
-    red, green, blue = x.split(1, 3)
+    red, green, blue = torch.split(x, 1, 3)
     return _divide(77 * red + 150 * green + 29 * blue, 256)
 
 
-def _channels_last(x: Tensor) -> Tensor:
+def _channels_last(x: Tensor, width: int) -> Tensor:
+    is_one_picture = x.dim() == 3 and x.shape[2] in CHANNELS and width > 3
     y = x[..., None] if x.dim() == 3 else x
-    if y.dim() == 4 and y.shape[3] not in (1, 3):
+    if y.dim() == 4 and y.shape[3] not in CHANNELS:
         y = y.permute(0, 2, 3, 1)
-    if y.dim() != 4 or y.shape[3] not in (1, 3) or 0 in y.shape[1:]:
-        raise ValueError(
+    if is_one_picture or y.dim() != 4 or y.shape[3] not in CHANNELS or 0 in y.shape[1:]:
+        raise BadInput(
             f"the shape is {list(x.shape)}; expected [pictures, height, width], or that with "
             "1 or 3 channels last or second"
         )
@@ -77,15 +81,15 @@ class Input:
     def prepare(self, x: Tensor) -> Tensor:
         """[pictures, height, width, channels], with pixels from 0 to 1."""
         if not isinstance(x, Tensor):
-            raise TypeError(f"expected a tensor, not {type(x).__name__}; see torch.from_numpy")
+            raise BadInput(f"expected a tensor, not {type(x).__name__}; see torch.from_numpy")
         if self.features:
             if x.dim() != 2 or x.shape[1] != self.channels:
-                raise ValueError(
+                raise BadInput(
                     f"the shape is {list(x.shape)}; the model takes feature vectors, "
                     f"[pictures, {self.channels}]"
                 )
             return x[:, None, None]
-        x = _resize(self._eight_bits(_channels_last(x)), self.height, self.width)
+        x = _resize(self._eight_bits(_channels_last(x, self.width)), self.height, self.width)
         return _convert(x, self.channels) * (1 / 255)
 
     def _eight_bits(self, x: Tensor) -> Tensor:
@@ -95,17 +99,17 @@ class Input:
         if x.dtype == torch.uint16:
             return self._apply_levels(x.int()).float()
         if not x.is_floating_point():
-            raise TypeError(f"pixels are uint8, uint16 or floats from 0 to 1, not {x.dtype}")
-        if _is_eager() and not ((x >= 0) & (x <= 1)).all():
-            raise ValueError("float pixels must be from 0 to 1; the module standardises them")
-        scaled = x.to(torch.promote_types(x.dtype, torch.float32)).clamp(0, 1) * 255
-        return _with_gradient(scaled.round(), scaled).float()
+            raise BadInput(f"pixels are uint8, uint16 or floats from 0 to 1, not {x.dtype}")
+        if _is_eager() and not ((x >= -OVERSHOOT) & (x <= 1 + OVERSHOOT)).all():
+            raise BadInput("float pixels must be from 0 to 1; the module standardises them")
+        scaled = x.float().clamp(0, 1) * 255
+        return _with_gradient(scaled.round(), scaled)
 
     def _apply_levels(self, x: Tensor) -> Tensor:
         if not self.levels and _is_eager():
             least, most = x.amin((1, 2, 3)), x.amax((1, 2, 3))
             if ((most > least) & (most < 2**15)).any():
-                raise ValueError(
+                raise BadInput(
                     "a picture uses only part of its 16 bits, but the training pictures have 8; "
                     "load the run with data.levels = [black, white]"
                 )

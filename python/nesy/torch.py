@@ -10,8 +10,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ._torch_input import Input
-from ._torch_ops import OPS
+from nesy._torch_input import Input
+from nesy._torch_ops import OPS
 
 __all__ = ["Classifier", "from_predictor"]
 
@@ -43,8 +43,10 @@ class Classifier(torch.nn.Module):
         super().__init__()
         self.concepts: dict[str, list[str]] = description["concepts"]
         self.verdict: str = description["verdict"]
-        shape = (description["input"][key] for key in ("height", "width", "channels", "features"))
-        self._input = Input(*shape, tuple(network["levels"]))
+        shape = {
+            key: description["input"][key] for key in ("height", "width", "channels", "features")
+        }
+        self._input = Input(**shape, levels=tuple(network["levels"]))
         self._outputs: dict[str, int] = network["outputs"]
         self._arrays: dict[int, str] = {}
         self._steps: list[_Step] = []

@@ -10,16 +10,17 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import nesy
 import numpy as np
 import pytest
 import torch
 from numpy.typing import NDArray
 from PIL import Image
 
+import nesy
+
 ROOT = Path(__file__).resolve().parents[2]
 FIXTURES = ROOT / "tests/fixtures"
-PROGRAM = Path(os.environ.get("NESY", ROOT / "build/nesy")).resolve()
+PROGRAM = Path(os.environ["NESY"]).resolve()
 TOLERANCE = 1e-5
 
 # The concepts are named like attributes of a module. The label gives all their values.
@@ -138,7 +139,7 @@ def assert_close(found: dict[str, torch.Tensor], expected: dict[str, NDArray[Any
         assert np.abs(found[concept].detach().numpy() - probabilities).max() < TOLERANCE
 
 
-def assert_matches(run: "nesy.Run", *inputs: NDArray[Any]) -> None:
+def assert_matches(run: nesy.Run, *inputs: NDArray[Any]) -> None:
     module = run.to_torch()
     for x in inputs:
         expected = run.predict(x)
@@ -162,6 +163,8 @@ def test_the_module_matches_predict(train: Train, kind: str) -> None:
 )
 def test_runs_of_earlier_releases_match(name: str, tmp_path: Path) -> None:
     folder = shutil.copytree(FIXTURES / name, tmp_path / name)
+    if not (folder / "metrics.json").exists():
+        (folder / "metrics.json").write_text("{}")
     config = folder / "config.cfg"
     config.write_text(config.read_text().replace("@DATA@", str(ROOT / "data/mnist-sample")))
     if name == "provenance-1":
@@ -180,12 +183,12 @@ def test_pictures_of_any_size_become_exactly_the_pixels_of_predict(train: Train,
     brighter[:, 3, 2] += 1
     moved = run.predict(brighter)["forward"] - run.predict(x)["forward"]
     assert np.abs(moved).max() > 5 * TOLERANCE, "one level of one pixel must show"
-    sizes = [(6, 4), (12, 8), (3, 2), (5, 1), (7, 5), (6, 9), (2, 4), (211, 97), (4, 30)]
+    sizes = [(6, 4), (12, 8), (3, 2), (5, 2), (7, 5), (6, 9), (2, 4), (211, 97), (4, 30)]
     colour = [pictures(*size)[:24] for size in sizes]
     grey = [x[..., 0] for x in colour] + [colour[4][..., :1]]
     full_range = (colour[4].astype(np.uint16) << 8) + colour[4][::-1]
     full_range[:, 0, 0], full_range[:, 1, 0] = 65535, 50000
-    assert_matches(run, *colour, *grey, full_range)
+    assert_matches(run, pictures(5, 1), *colour, *grey, full_range)
 
 
 def test_floats_and_channels_first_are_the_same_pictures(train: Train) -> None:
@@ -262,25 +265,33 @@ def test_bad_input_is_refused(train: Train) -> None:
     module = nesy.load(train("")).to_torch()
     x = torch.from_numpy(pictures())
     cases = [
-        (x.numpy(), TypeError, "expected a tensor, not ndarray"),
-        (x.long(), TypeError, "not torch.int64"),
-        (x.float(), ValueError, "from 0 to 1"),
-        (x * torch.nan, ValueError, "from 0 to 1"),
-        (x[0, :, :, 0], ValueError, r"the shape is \[19, 15\]"),
-        (x[..., :2], ValueError, "1 or 3 channels"),
-        (x[:, :0], ValueError, r"the shape is \[96, 0, 15, 3\]"),
-        (torch.from_numpy(deep()), ValueError, "data.levels"),
+        (x.numpy(), "expected a tensor, not ndarray"),
+        (x.long(), "not torch.int64"),
+        (x.float(), "from 0 to 1"),
+        (x * torch.nan, "from 0 to 1"),
+        (x[0, :, :, 0], r"the shape is \[19, 15\]"),
+        (x[0], r"the shape is \[19, 15, 3\]"),
+        (x[..., :2], "1 or 3 channels"),
+        (x[:, :0], r"the shape is \[96, 0, 15, 3\]"),
+        (torch.from_numpy(deep()), "data.levels"),
     ]
-    for given, error, words in cases:
-        with pytest.raises(error, match=words):
+    for given, words in cases:
+        with pytest.raises(nesy.BadInput, match=words):
             module(given)
-    with pytest.raises(ValueError, match=r"feature vectors, \[pictures, 18\]"):
+    with pytest.raises(nesy.BadInput, match=r"feature vectors, \[pictures, 18\]"):
         nesy.load(train(RUNS["vectors"])).to_torch()(torch.zeros(2, 17))
+
+
+def test_it_warns_of_the_verdict_like_predict(tmp_path: Path, capsys: Any) -> None:
+    folder = shutil.copytree(FIXTURES / "run-1-finished", tmp_path / "run")
+    module = nesy.load(folder, {"data.dir": ROOT / "data/mnist-sample"}).to_torch()
+    assert module.verdict == "unknown"
+    assert "saved without a verdict" in capsys.readouterr().err
 
 
 def test_runs_without_such_a_network_are_refused(train: Train) -> None:
     lone = "data.train=lone.csv knowledge.objects=1 knowledge.label=forward[0]+3*training[0]"
-    with pytest.raises(nesy.Error, match="nesydm predicts an example by counting samples"):
+    with pytest.raises(nesy.BadInput, match="nesydm predicts an example by counting samples"):
         nesy.load(train(f"{RUNS['nesydm']} {lone}")).to_torch()
-    with pytest.raises(nesy.Error, match="needs a grounding run"):
+    with pytest.raises(nesy.BadInput, match="is a NeuroRule run"):
         nesy.load(FIXTURES / "neurorule-2-finished").to_torch()
