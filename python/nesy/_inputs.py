@@ -101,7 +101,7 @@ class Stacks:
     def images(self) -> ctypes.Array[Image]:
         """They point into `arrays`, so keep this object while they are in use."""
         images = (Image * len(self))()
-        fields = np.frombuffer(images, np.dtype(Image))
+        fields = np.frombuffer(memoryview(images), np.dtype(Image))
         for place, array in enumerate(self.arrays):
             own = self.places == place
             sizes = (1, 1, array.shape[1]) if array.ndim == 2 else array.shape[1:]

@@ -16,8 +16,8 @@ from nesy._library import c_text
 
 @dataclass(frozen=True, kw_only=True)
 class Scene:
-    """A model of boxes takes `width`, `height`, `boxes` and `classes`. One with vision or a detector
-    takes the `image`, which gives the size.
+    """A model of boxes takes `width`, `height`, `boxes` and `classes`. One with vision or a
+    detector takes the `image`, which gives the size.
 
     boxes: [entities, 4] as x1, y1, x2, y2 in pixels.
     classes: [entities] names.

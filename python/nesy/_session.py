@@ -90,7 +90,7 @@ def open_session(comm: Ranks) -> Iterator[Session]:
     if isinstance(comm, str) and comm == "self":
         yield alone()
         return
-    if hasattr(comm, "py2f"):
+    if not isinstance(comm, str) and hasattr(comm, "py2f"):
         session = Session(lib.nesy_session_open_fortran, comm.py2f())
     elif comm != "world":
         raise BadInput(f'comm is {comm!r}; expected "world", "self" or a communicator of mpi4py')

@@ -248,8 +248,10 @@ static ns_status get(void *arguments, ns_error *err)
     const question *q = arguments;
     ns_config *keys;
     ns_status status = ns_config_finalize(&keys, q->config, err);
-    if (status == NS_OK && (*q->value = ns_config_value_text(keys, q->key)) == NULL)
+    if (status == NS_OK && !ns_config_has(keys, q->key))
         status = ns_fail(err, NS_BAD_INPUT, "%s: has no key %.120s", q->config->path, q->key);
+    if (status == NS_OK)
+        *q->value = ns_config_value_text(keys, q->key);
     ns_config_free(keys);
     return status;
 }

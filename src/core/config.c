@@ -401,8 +401,7 @@ const ns_int_table *ns_config_table(const ns_config *config, const char *name)
 
 char *ns_config_value_text(const ns_config *config, const char *name)
 {
-    const ns_config_value *value = find(config, name);
-    return value && value->present ? ns_value_text(value) : NULL;
+    return ns_value_text(typed(config, name, NS_KEY_INT, NS_KEY_NAMED_TEXT));
 }
 
 ns_status ns_config_blame(const ns_config *config, const char *name, ns_error *err)
@@ -478,8 +477,7 @@ uint64_t ns_config_hash(const ns_config *config, ns_key_filter *counts)
 
 bool ns_config_same(const ns_config *a, const ns_config *b, const char *name)
 {
-    char *first = ns_value_text(typed(a, name, NS_KEY_INT, NS_KEY_NAMED_TEXT));
-    char *second = ns_value_text(typed(b, name, NS_KEY_INT, NS_KEY_NAMED_TEXT));
+    char *first = ns_config_value_text(a, name), *second = ns_config_value_text(b, name);
     bool same = strcmp(first, second) == 0;
     free(first);
     free(second);

@@ -66,7 +66,7 @@ const char *ns_config_text(const ns_config *config, const char *name);
 int ns_config_choice(const ns_config *config, const char *name); /* its place among the choices */
 const ns_int_table *ns_config_table(const ns_config *config, const char *name);
 
-/* Any key's value in libconfig syntax; the caller frees it. NULL if it is missing or no key. */
+/* The value of a key of any type, as a file would give it. The caller frees the text. */
 char *ns_config_value_text(const ns_config *config, const char *name);
 
 /* Puts "FILE:LINE: KEY: " before the message in err, and returns NS_BAD_INPUT. */

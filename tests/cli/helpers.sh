@@ -119,6 +119,17 @@ same_files() {
     for file in "${@:3}"; do cmp "$work/$1/$file" "$work/$2/$file"; done
 }
 
+# events_match_log RUN: the event files have each cell of log.csv once, the final scores at most once, and no other point.
+events_match_log() {
+    "$build/test-tool" points "$work/$1" >"$work/points"
+    awk -F, 'NR == 1 { split($0, columns); next }
+        { model = $1 ~ /^(proxy|plain)$/ ? $1 : "train"; count[model] += model != "train" && $2 == 1
+          if (count[model] > 1) model = model "-" count[model]
+          for (i = 2; i <= NF; i++) if (i != 3 && $i != "") print model "/" columns[i], $3, $i }' "$work/$1/log.csv" |
+        diff - <(grep -v '^final_' "$work/points") &&
+        [[ -s $work/points && -z $(sed -n 's/^\(final_.*\) .* .*/\1/p' "$work/points" | sort | uniq -d) ]]
+}
+
 # 20 SGD steps with dropout, across two epoch boundaries and every phase, on one shared proxy.
 sgd() {
     train_tiny "$1" "$2" --set train.optimizer=sgd --set train.rate=0.1 --set train.max_steps=20 \
@@ -138,13 +149,6 @@ slim() {
     gedi) settings+=(--set 'method.gedi={ buffer = 50; steps = 2; }') ;;
     protonesy) settings+=(--set 'method.protonesy={ channels = 4; pool = 6; support = 3; episodes = 2; shots = 2; }') ;;
     esac
-}
-
-# keys_are_in RUN PAGE...: the pages' tables list exactly the keys of the run's config.
-keys_are_in() {
-    awk '/= \{$/ { path[++depth] = $1; next } /^ *\};/ { depth--; next }
-         { for (i = 1; i <= depth; i++) printf "%s.", path[i]; print $1 }' "$work/$1/config.cfg" | sort >"$work/keys"
-    sed -n 's/^| \x60\([a-z_.0-9]*\)\x60 |.*/\1/p' "${@:2}" | sort | diff "$work/keys" -
 }
 
 # What follows runs on the GPUs of tests/emulator.
