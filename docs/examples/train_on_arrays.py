@@ -1,5 +1,6 @@
-import nesy
 import numpy as np
+
+import nesy
 
 rng = np.random.default_rng(0)
 digits = rng.integers(0, 4, (1000, 2))  # nesy sees only their sums

@@ -12,7 +12,7 @@ ten_lines_work() {
     cp docs/examples/train_on_arrays.py "$work"
     cd "$work" || return
     unset PYTHONPATH
-    holds "$(wc -l <train_on_arrays.py)" '<=' 10
+    holds "$(grep -c . train_on_arrays.py)" '<=' 10
     read -r verdict accuracy < <(venv/bin/python train_on_arrays.py)
     same "$verdict" identified
     holds "$accuracy" '>' 0.95

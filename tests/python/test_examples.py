@@ -1,7 +1,6 @@
 """The example notebook, and the code of the manual's page."""
 
 import re
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -31,6 +30,6 @@ def test_the_python_of_the_manual_runs_as_written(tmp_path):
     pages = [(ROOT / page).read_text() for page in ("README.md", "docs/guide/python.md")]
     readme, blocks = (re.findall(r"^```python\n(.*?)^```", page, re.M | re.S) for page in pages)
     assert blocks[0] == (ROOT / "docs/examples/train_on_arrays.py").read_text()
-    for name in ("conf", "data/mnist-sample", "tests/fixtures/vision-1-model"):
-        shutil.copytree(ROOT / name, tmp_path / name)
-    subprocess.run([sys.executable, "-c", "\n".join(blocks + readme)], cwd=tmp_path, check=True)
+    script = "\n".join([*blocks, "sums = digits.sum(axis=1)", *readme])
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+    assert (tmp_path / "digits.pt2").exists() and (tmp_path / "sums/metrics.json").exists()

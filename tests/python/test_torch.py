@@ -163,8 +163,6 @@ def test_the_module_matches_predict(train: Train, kind: str) -> None:
 )
 def test_runs_of_earlier_releases_match(name: str, tmp_path: Path) -> None:
     folder = shutil.copytree(FIXTURES / name, tmp_path / name)
-    if not (folder / "metrics.json").exists():
-        (folder / "metrics.json").write_text("{}")
     config = folder / "config.cfg"
     config.write_text(config.read_text().replace("@DATA@", str(ROOT / "data/mnist-sample")))
     if name == "provenance-1":
