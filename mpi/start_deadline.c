@@ -33,7 +33,8 @@ ns_status ns_start_deadline_set(long rank, ns_error *err)
     }
     ns_error_set(&overdue,
                  "nesy: the ranks have not all met in %ld s (NESY_START_TIMEOUT); one has not "
-                 "started, or MPI has no network between them (on rank %ld, %s)\n",
+                 "started, or MPI has no network between them; a command that only one rank starts "
+                 "needs NESY_ALONE=1 (on rank %ld, %s)\n",
                  seconds, rank, ns_comm_solo()->hosts[0].text);
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = give_up}, &callers_action);
     callers_seconds = alarm((unsigned)seconds + (rank > 0 ? FIRST_WORD_SECONDS : 0));

@@ -6,9 +6,10 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from nesy._array_files import ArrayFiles, ConceptLabels, remove_unused
 from nesy._config import Config, Overrides, Settings
 from nesy._errors import BadInput
-from nesy._examples import ArrayFiles, ConceptLabels, Data, remove_unused
+from nesy._examples import Data
 from nesy._library import JSON, NEW, OVERWRITE, RESUME, StrPath, c_text, call_for_text, lib
 from nesy._result import Result
 from nesy._run import Run
@@ -51,11 +52,17 @@ def train(
             if not c_text(out):
                 raise BadInput("out is empty; expected the run's folder")
             files = ArrayFiles(keys, concept_labels, data=data, validation=validation, test=test)
+            if data is None and _names_no_data(keys):
+                raise BadInput("there is no data; give data=(inputs, labels), or name its files")
         mode = RESUME if resume else OVERWRITE if overwrite else NEW
         with _kept_in_run(files, Path(out), keys, session):
             arguments = keys.handle, c_text(out), mode, JSON
             metrics = call_for_text(lib.nesy_train, *arguments, held=STOP_SIGNALS)
         return Run(out, metrics)
+
+
+def _names_no_data(keys: Config) -> bool:
+    return keys.get("data.format") == '"mnist"' and keys.get("data.dir") == '""'
 
 
 @contextmanager

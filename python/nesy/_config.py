@@ -68,7 +68,10 @@ def _assignment(key: str, value: object) -> str:
 def assignments(overrides: Overrides | None) -> list[str]:
     if isinstance(overrides, Mapping):
         return [_assignment(key, value) for key, value in overrides.items()]
-    return [overrides] if isinstance(overrides, str) else list(overrides or ())
+    texts = [] if overrides is None else [overrides] if isinstance(overrides, str) else overrides
+    if not isinstance(texts, list | tuple) or not all(isinstance(text, str) for text in texts):
+        raise BadInput('overrides: expected a dict, or "KEY=VALUE" texts; examples are one tuple')
+    return list(texts)
 
 
 class Config:
@@ -87,7 +90,7 @@ class Config:
             else:
                 load = lib.nesy_config_load_run if is_run else lib.nesy_config_load
                 given = c_text(source)
-            texts = [c_text(text) for text in assignments(overrides)]
+            texts = self._assignments = [c_text(text) for text in assignments(overrides)]
         array = (c_char_p * (len(texts) + 1))(*texts)
         self.handle = call_for_handle(load, session.handle, given, array)
         weakref.finalize(self, lib.nesy_config_free, self.handle).atexit = False
@@ -97,3 +100,10 @@ class Config:
 
     def set(self, key: str, value: object) -> None:
         call(lib.nesy_config_set, self.handle, c_text(key), c_text(_literal(key, value)))
+
+    def clear_unless_overridden(self, keys: Sequence[str]) -> None:
+        for key in keys:
+            self.set(key, "")
+        for text in self._assignments:
+            name, _, value = text.partition(b"=")
+            call(lib.nesy_config_set, self.handle, name, value)

@@ -19,13 +19,21 @@ BLOCK = 1 << 22  # numbers that are converted at a time
 
 
 def as_array(given: object, name: str) -> Array:
+    if isinstance(given, np.ma.MaskedArray) and np.ma.is_masked(given):
+        raise BadInput(f"{name}: has masked values; fill them in")
     try:
         array = np.asarray(given)
-    except ValueError as cause:
-        raise BadInput(f"{name}: is no array: {cause}") from None
+    except (RuntimeError, TypeError, ValueError) as cause:
+        raise BadInput(f"{name}: does not convert to an array: {cause}") from None
     if array.dtype.kind not in "buif":
         raise BadInput(f"{name}: holds values of type {array.dtype}; expected numbers")
     return array
+
+
+def _as_items(given: object) -> object:
+    """An array or a column of objects stands for their list."""
+    holds_objects = getattr(getattr(given, "dtype", None), "kind", "") == "O"
+    return np.asarray(given).tolist() if holds_objects else given
 
 
 def as_vectors(array: Array) -> Array:
@@ -33,18 +41,20 @@ def as_vectors(array: Array) -> Array:
         return np.ascontiguousarray(array, np.float32)
 
 
-def _scale(array: Array, name: str, blocks: list[slice]) -> int:
-    """What brings the values to 0 to 255."""
+def _scale(array: Array, name: str) -> int:
+    """What brings the values to 0 to 255. Only the type decides, so all calls read them alike."""
     low, high = (array.min(), array.max()) if array.size else (0, 0)
-    is_share = array.dtype.kind in "bf" and low >= -OVERSHOOT and high <= 1 + OVERSHOOT
-    if is_share:
-        return 255
-    if low >= 0 and high <= 255 and all((array[block] % 1 == 0).all() for block in blocks):
+    if array.dtype.kind in "bf":
+        if low >= -OVERSHOOT and high <= 1 + OVERSHOOT:
+            return 255
+        cure = "floats must run from 0 to 1, so divide them by their white and do not normalise"
+    elif low >= 0 and high == 1:
+        cure = "whole numbers run to 255, so all would be black; give booleans"
+    elif low >= 0 and high <= 255:
         return 1
-    raise BadInput(
-        f"{name}: its {array.dtype} pixels run from {low:g} to {high:g}; expected whole numbers "
-        "from 0 to 255, floats from 0 to 1, or uint16. nesy normalises pictures itself"
-    )
+    else:
+        cure = "whole numbers must run from 0 to 255, unless they are uint16"
+    raise BadInput(f"{name}: its {array.dtype} pixels run from {low:g} to {high:g}; {cure}")
 
 
 def as_pixels(array: Array, name: str) -> Array:
@@ -58,13 +68,15 @@ def as_pixels(array: Array, name: str) -> Array:
             f"{name}: a picture has the shape {array.shape[1:]}; expected [height, width], with "
             "or without an axis of 1 or 3 channels"
         )
-    if array.dtype.kind == "u" and array.itemsize <= 2:
-        return np.ascontiguousarray(array, array.dtype.newbyteorder("="))
+    if array.dtype.kind == "u" and array.itemsize == 2:
+        return np.ascontiguousarray(array, np.uint16)
+    scale = _scale(array, name)
+    if scale == 1:
+        return np.ascontiguousarray(array, np.uint8)
     step = max(1, BLOCK // int(np.prod(array.shape[1:])))
-    blocks = [slice(first, first + step) for first in range(0, len(array), step)]
-    scale = _scale(array, name, blocks)
     pixels = np.empty(array.shape, np.uint8)
-    for block in blocks:
+    for first in range(0, len(array), step):
+        block = slice(first, first + step)
         pixels[block] = np.rint(array[block].astype(np.float32) * scale)
     return pixels
 
@@ -114,8 +126,8 @@ class Stacks:
 def lone_objects(inputs: Inputs, model: dict[str, Any]) -> Stacks:
     """Of [objects, ...] or a list, for a model as nesy_predictor_describe has it."""
     objects: Array | list[Array]
-    if isinstance(inputs, list | tuple):
-        objects = [as_array(item, f"inputs[{number}]") for number, item in enumerate(inputs)]
+    if isinstance(items := _as_items(inputs), list | tuple):
+        objects = [as_array(item, f"inputs[{number}]") for number, item in enumerate(items)]
         shapes = {(len(objects), *item.shape) for item in objects}
     else:
         objects = as_array(inputs, "inputs")
@@ -135,6 +147,7 @@ def _check_lone_shape(shape: tuple[int, ...], model: dict[str, Any]) -> None:
         return
     expected = "[pictures, height, width] or [pictures, height, width, channels]"
     is_one_picture = len(shape) == 3 and shape[2] in CHANNELS and taken["width"] > 3
+    is_one_picture |= len(shape) == 3 and shape[0] == taken["channels"] == 3
     if len(shape) not in (3, 4, 5) or is_one_picture:
         raise BadInput(f"inputs: has the shape {shape}; expected {expected}")
     # Three grey pictures an example would pass for one with its colours first.
@@ -152,8 +165,13 @@ def _check_lone_shape(shape: tuple[int, ...], model: dict[str, Any]) -> None:
 def example_objects(inputs: Inputs, most: int, name: str) -> tuple[Stacks, Array]:
     """The objects of [examples, objects, ...] or of a list of examples, and each example's count.
     Where an example has one object, that axis may be missing."""
-    if isinstance(inputs, list | tuple):
-        examples = [_objects_of(item, most, f"{name}[{i}]") for i, item in enumerate(inputs)]
+    if isinstance(inputs, tuple):
+        raise BadInput(
+            f"{name}: is a tuple; give a list of examples, or numpy.stack(objects, axis=1) for an "
+            "array of each object"
+        )
+    if isinstance(items := _as_items(inputs), list):
+        examples = [_objects_of(item, most, f"{name}[{i}]") for i, item in enumerate(items)]
         objects = [item for example in examples for item in example]
         return Stacks(objects, name), np.array([len(example) for example in examples], int)
     array = as_array(inputs, name)

@@ -17,7 +17,7 @@ StrPath = str | os.PathLike[str]
 Signals = tuple[signal.Signals, ...]
 
 CTRL_C = (signal.SIGINT,)
-JSON, TEXT = 0, 1
+JSON, JSON_AND_TEXT = 0, 3
 NEW, RESUME, OVERWRITE = 0, 1, 2
 UINT8, UINT16, FLOAT32 = 0, 1, 2
 
@@ -115,6 +115,8 @@ def request_stop() -> None:
 
 
 def c_text(text: StrPath) -> bytes:
+    if not isinstance(text, str | os.PathLike):
+        raise BadInput(f"expected a text or a path, not {type(text).__name__}; name the arguments")
     encoded = os.fsencode(text)
     if b"\0" in encoded:
         raise BadInput(f"{os.fspath(text)!r}: holds a NUL")

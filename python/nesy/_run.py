@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from nesy._array_files import ArrayFiles
 from nesy._config import Config, Overrides, assignments
 from nesy._errors import BadInput
-from nesy._examples import ArrayFiles, Data
+from nesy._examples import Data
 from nesy._inputs import Array, Inputs, example_objects, lone_objects
 from nesy._library import (
     StrPath,
@@ -26,7 +27,7 @@ from nesy._library import (
     close_predictor,
     lib,
 )
-from nesy._result import Result
+from nesy._result import Result, call_for_result
 from nesy._scenes import Scene, Scenes
 from nesy._session import alone
 
@@ -162,12 +163,12 @@ class Run:
 
     def rules(self) -> Result:
         """NeuroRule: the learned rules."""
-        return Result(lambda form: call_for_text(lib.nesy_predictor_rules, self._predictor, form))
+        return call_for_result(lib.nesy_predictor_rules, self._predictor)
 
     def audit(self, overrides: Overrides | None = None) -> Result:
         """The verdict in full, with the model's own shortcuts. It reads the run's data again."""
         config = self._config(overrides)
-        return Result(lambda form: call_for_text(lib.nesy_audit, config.handle, False, form))
+        return call_for_result(lib.nesy_audit, config.handle, False)
 
     def evaluate(self, test: Data | None = None, overrides: Overrides | None = None) -> Result:
         """Scores the model again, on its own held-out data or with these examples as the test."""
@@ -176,9 +177,11 @@ class Run:
 
 
 def _label_array(labels: list[str | None]) -> Array:
-    if all(label is None or re.fullmatch(r"0|-?[1-9][0-9]*", label) for label in labels):
-        return np.array([None if label is None else int(label) for label in labels])
-    return np.array(labels)
+    if not all(label is None or re.fullmatch(r"0|-?[1-9][0-9]*", label) for label in labels):
+        return np.array(labels)
+    numbers = [None if label is None else int(label) for label in labels]
+    fit = all(number is not None and abs(number) < 2**63 for number in numbers)
+    return np.array(numbers, np.int64 if fit else object)
 
 
 def _read_metrics(folder: Path) -> str:

@@ -35,7 +35,10 @@ static ns_status audit_config(ns_grounding_task *task, ns_workspace *w, const re
     NS_TRY(status);
     ns_identifiability audit = ns_audit_task(&task->knowledge, reads_data ? &task->dataset : NULL,
                                              ns_config_int(w->config, "egp.naming_budget"));
-    ns_print_task_audit(out, &audit, r->format == NESY_JSON);
+    if (ns_wants_json(r->format))
+        ns_print_task_audit(out, &audit, true);
+    if (ns_wants_text(r->format))
+        ns_print_task_audit(out, &audit, false);
     ns_identifiability_free(&audit);
     return NS_OK;
 }
@@ -66,9 +69,11 @@ static ns_status audit_run(ns_grounding_task *task, ns_workspace *w, const reque
     ns_status status = ns_grounding_judge(task, &w->context, r->config->run, &outcome, err);
     if (status == NS_OK && r->format == NESY_CSV)
         ns_write_questions_csv(out, task, &outcome.verdict);
-    else if (status == NS_OK)
-        ns_print_run_audit(out, task, &outcome, ns_config_int(w->config, "egp.naming_budget"),
-                           r->format == NESY_JSON);
+    int64_t budget = ns_config_int(w->config, "egp.naming_budget");
+    if (status == NS_OK && ns_wants_json(r->format))
+        ns_print_run_audit(out, task, &outcome, budget, true);
+    if (status == NS_OK && ns_wants_text(r->format))
+        ns_print_run_audit(out, task, &outcome, budget, false);
     ns_outcome_free(&outcome);
     return status;
 }

@@ -178,8 +178,9 @@ void ns_call_to_clean_up(const nesy_session *session, ns_call_body *body, void *
 
 const char *ns_format_fault(nesy_format format)
 {
-    return format == NESY_JSON || format == NESY_TEXT ? NULL
-                                                      : "the format must be NESY_JSON or NESY_TEXT";
+    return ns_wants_json(format) || ns_wants_text(format)
+               ? NULL
+               : "the format must be NESY_JSON or NESY_TEXT, or both";
 }
 
 nesy_status ns_refuse_argument(const char *function, const char *cause)

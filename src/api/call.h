@@ -40,7 +40,17 @@ nesy_status ns_call_collectively(const nesy_session *session, const char *fault,
 ns_status ns_begin_together(const nesy_session *session, const char *failure, const char *call,
                             ns_error *err);
 
-/* NULL for NESY_JSON and NESY_TEXT. */
+static inline bool ns_wants_json(nesy_format format)
+{
+    return format == NESY_JSON || format == NESY_JSON_AND_TEXT;
+}
+
+static inline bool ns_wants_text(nesy_format format)
+{
+    return format == NESY_TEXT || format == NESY_JSON_AND_TEXT;
+}
+
+/* NULL for a format that is one of those, or both. */
 const char *ns_format_fault(nesy_format format);
 
 /* For an argument that is wrong on its face: records the message, and returns NESY_BAD_INPUT. */

@@ -58,7 +58,10 @@ static void describe(const ns_workspace *w, const request *r, bool sound, FILE *
         ns_run_sizes sizes = w->family->sizes(w->task);
         memory = ns_estimate_footprint(&sizes, w->config, r->ranks > 0 ? r->ranks : w->world->size);
     }
-    w->family->describe(w->task, sound ? &memory : NULL, r->format == NESY_JSON, out);
+    if (ns_wants_json(r->format))
+        w->family->describe(w->task, sound ? &memory : NULL, true, out);
+    if (ns_wants_text(r->format))
+        w->family->describe(w->task, sound ? &memory : NULL, false, out);
 }
 
 static ns_status check(ns_workspace *w, const request *r, ns_error *err)

@@ -1,6 +1,7 @@
 #include "api/config.h"
 
 #include "core/memory.h"
+#include "data/array_folder.h"
 #include "grounding/family.h"
 #include "neurorule/family.h"
 #include "train/edition.h"
@@ -110,6 +111,7 @@ ns_status ns_config_of_run(nesy_config **config, const nesy_session *session, co
         config, session, (ns_config_sources){path, .assignments = assignments}, err);
     free(path);
     if (*config) {
+        ns_use_arrays_of_run((*config)->keys, run);
         (*config)->run = run;
         (*config)->run_hash = hash;
     } else {

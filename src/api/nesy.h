@@ -45,8 +45,9 @@ const char *nesy_version(void);
 
 void nesy_free(char *result);
 
-/* What a command prints with --json, without it, and with --format csv. */
-typedef enum { NESY_JSON, NESY_TEXT, NESY_CSV } nesy_format;
+/* What a command prints with --json, without it, and with --format csv. The last gives the first
+ * and then the second. */
+typedef enum { NESY_JSON, NESY_TEXT, NESY_CSV, NESY_JSON_AND_TEXT } nesy_format;
 
 /* ---- Sessions: the ranks that work together ---- */
 

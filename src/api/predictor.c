@@ -205,8 +205,10 @@ static ns_status write_rules(nesy_predictor *p, const void *arguments, FILE *out
     if (ns_format_fault(*format))
         return ns_fail(err, NS_BAD_INPUT, "nesy_predictor_rules: %s", ns_format_fault(*format));
     NS_TRY(ns_predictor_expect(p, NS_NEURORULE, "nesy_predictor_rules", err));
-    (*format == NESY_JSON ? ns_write_rules_json : ns_print_rules)(out, &p->scenes.rule_base,
-                                                                  &p->scenes.vocabulary);
+    if (ns_wants_json(*format))
+        ns_write_rules_json(out, &p->scenes.rule_base, &p->scenes.vocabulary);
+    if (ns_wants_text(*format))
+        ns_print_rules(out, &p->scenes.rule_base, &p->scenes.vocabulary);
     return NS_OK;
 }
 

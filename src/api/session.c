@@ -94,7 +94,7 @@ typedef struct {
 static ns_status agree(void *arguments, ns_error *err)
 {
     const agreement *a = arguments;
-    return ns_begin_together(a->session, a->failure, "nesy_session_agree()", err);
+    return ns_begin_together(a->session, a->failure, "a further call", err);
 }
 
 nesy_status nesy_session_agree(nesy_session *session, const char *failure)

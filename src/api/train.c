@@ -101,7 +101,7 @@ static ns_status report_finished(ns_comm *world, const char *folder, nesy_format
     ns_log("%s is finished already; raise train.epochs to train on", folder);
     char *path = ns_run_path(folder, NS_RUN_METRICS), *metrics = NULL;
     size_t size;
-    bool reads = world->rank == 0 && format == NESY_JSON;
+    bool reads = world->rank == 0 && ns_wants_json(format);
     ns_status status = ns_comm_agree(
         world, reads ? ns_read_file(path, MAX_METRICS, &metrics, &size, err) : NS_OK, err);
     ns_text_builder text;

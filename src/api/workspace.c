@@ -114,10 +114,11 @@ ns_status ns_workspace_load(ns_workspace *workspace, ns_error *err)
 
 void ns_workspace_result(const ns_workspace *workspace, nesy_format format, char **result)
 {
-    ns_text_builder text = {0};
-    if (workspace->world->rank == 0 && format == NESY_JSON)
-        fputs(workspace->metrics, ns_text_begin(&text));
-    else if (workspace->world->rank == 0)
-        workspace->family->summarise(workspace->task, ns_text_begin(&text));
+    ns_text_builder text;
+    FILE *out = ns_text_begin(&text);
+    if (workspace->world->rank == 0 && ns_wants_json(format))
+        fputs(workspace->metrics, out);
+    if (workspace->world->rank == 0 && ns_wants_text(format))
+        workspace->family->summarise(workspace->task, out);
     ns_share_result(workspace->world, &text, result);
 }

@@ -6,6 +6,7 @@
 #include "core/file.h"
 #include "core/memory.h"
 #include "core/random.h"
+#include "data/array_folder.h"
 #include "data/cache.h"
 
 #define BLOCK_BYTES (1 << 16)
@@ -21,7 +22,8 @@ static uint64_t read_digest(const char *path)
     if (!file)
         return 0;
     char block[BLOCK_BYTES];
-    uint64_t digest = ns_hash(0, path, strlen(path));
+    const char *name = ns_source_name(path);
+    uint64_t digest = ns_hash(0, name, strlen(name));
     for (size_t size; (size = fread(block, 1, sizeof block, file)) > 0;)
         digest = ns_hash(digest, block, size);
     bool failed = ferror(file);

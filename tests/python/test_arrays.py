@@ -1,8 +1,10 @@
 """Training on arrays, and predicting them."""
 
 import csv
+import fcntl
 import io
 import json
+import pickle
 import re
 
 import numpy as np
@@ -43,7 +45,8 @@ def test_arrays_train_the_model_of_their_picture_files(tmp_path, task, pairs, ru
         lambda x: x / 255,
         lambda x: (x / 255).astype(np.float16),
         lambda x: x.astype(np.int64),
-        lambda x: x.astype(">f8"),
+        lambda x: (x / 255).astype(">f8"),
+        lambda x: np.fromiter(x, object, len(x)),
         lambda x: x[..., None],
         lambda x: x[..., None, :, :],
         np.asfortranarray,
@@ -74,6 +77,8 @@ def test_colours_may_come_first_and_sizes_may_differ(tmp_path, task, kind):
     mixed = [[a, b.repeat(2, 0).repeat(2, 1)] for a, b in pictures]
     sized = PLAIN | {"data.size": [9, 11]}
     assert model(nesy.train(task, tmp_path / "mixed", sized, data=(mixed, labels))) == model(last)
+    with pytest.raises(nesy.BadInput, match="the shape"):
+        last.predict(np.moveaxis(pictures[0, 0], 2, 0))
     np.testing.assert_allclose(last.predict(mixed[0])["shape"], last.predict(pictures[0])["shape"])
 
 
@@ -152,6 +157,7 @@ def test_the_audit_and_the_check_take_arrays(task, pairs, run):
     audit = nesy.audit(task, data=pairs[:2])
     assert audit["consistent"] == 2 and "ring as stroke" in str(audit)
     assert nesy.audit(task, data=pairs[:2], concept_labels={"shape": {0: 1}}) != audit
+    assert str(pickle.loads(pickle.dumps(audit))) == str(audit)
     assert nesy.audit(task, all_worlds=True)["basis"] == "worlds"
     assert nesy.audit(run) == run.audit() and run.audit()["basis"] == "model"
     assert "28 x 28 x 1 pictures" in str(nesy.check(task, data=pairs[:2]))
@@ -174,6 +180,63 @@ def test_a_run_keeps_only_the_arrays_that_it_needs(tmp_path, task, pairs):
     assert len(kept()) == 2 and "arrays-mine" in kept() and not kept() & before
 
 
+def test_new_arrays_leave_the_files_of_the_config_behind(tmp_path, task, pairs):
+    first, second, third = ((pairs[0][i : i + 40], pairs[1][i : i + 40]) for i in (0, 40, 80))
+    labels = {"shape": {0: 1}}
+    old = nesy.train(
+        task,
+        tmp_path / "old",
+        PLAIN,
+        data=first,
+        validation=third,
+        test=third,
+        concept_labels=labels,
+    )
+    new = nesy.train(old.folder / "config.cfg", tmp_path / "new", data=second)
+    assert (old.metrics["naming"]["concept_labels"], new.metrics["naming"]["concept_labels"]) == (
+        1,
+        0,
+    )
+    assert str(old.folder) not in (new.folder / "config.cfg").read_text()
+    [folder] = old.folder.glob("arrays-*")
+    named = {"data": {"test": folder / "test.csv"}}
+    kept = nesy.train(old.folder / "config.cfg", tmp_path / "kept", named, data=second)
+    assert kept.metrics["test"]["examples"] == 40 > new.metrics["test"]["examples"]
+
+
+def test_a_moved_run_finds_its_arrays_and_the_cache_has_them_once(tmp_path, task, pairs, program):
+    cached = task | {"data.cache": tmp_path / "cache"}
+    run = nesy.train(cached, tmp_path / "run", PLAIN, data=pairs[:2])
+    entries = {path.name for path in (tmp_path / "cache").glob("[!.]*")}
+    run.folder.rename(tmp_path / "moved")
+    assert json.loads(program("eval", tmp_path / "moved", "--json"))["test"] == run.metrics["test"]
+    assert nesy.load(tmp_path / "moved").audit()["naming"]["verdict"] == run.verdict
+    nesy.check(cached, data=pairs[:2])
+    nesy.train(cached, tmp_path / "again", PLAIN, data=pairs[:2])
+    assert {path.name for path in (tmp_path / "cache").glob("[!.]*")} == entries != set()
+
+
+def test_a_job_that_is_refused_leaves_the_arrays_to_the_one_that_runs(tmp_path, task, pairs):
+    with (tmp_path / "log.csv").open("w") as log:
+        fcntl.flock(log, fcntl.LOCK_EX)
+        with pytest.raises(nesy.BadInput, match="another job"):
+            nesy.train(task, tmp_path, PLAIN, data=pairs[:2], resume=True)
+    assert len(list(tmp_path.glob("arrays-*"))) == 1
+
+
+def test_long_labels_stay_whole(tmp_path):
+    values = np.random.default_rng(0).integers(0, 2, (60, 19))
+    values[:, 0] = np.arange(60) % 2
+    terms = ", ".join(f"9 * bit[{i}]" for i in range(19))
+    knowledge = {"objects": 19, "concepts": {"bit": 2}, "label": f"digits({terms})"}
+    labels = [int("".join(str(9 * bit) for bit in row)) for row in values]
+    inputs = values[..., None] + np.random.default_rng(1).normal(0, 0.01, (60, 19, 2))
+    settings = {"knowledge": knowledge, "threads": 1, "model.feature_hidden": []}
+    quick = PLAIN | {"train.epochs": 50, "train.rate": 0.1}
+    run = nesy.train(settings, tmp_path, quick, data=(inputs, labels))
+    assert run.predict_labels(inputs).labels.tolist() == labels
+
+
 def changed(array, index, value):
     array = array.astype(type(value))
     array[index] = value
@@ -188,7 +251,15 @@ def changed(array, index, value):
         (lambda x, y: {"data": (x[:0], y[:0])}, "data: has no examples"),
         (lambda x, y: {"data": (x[:, 0], y)}, "(150, 28, 28); expected [examples, 2, ...]"),
         (lambda x, y: {"data": (x / 99 - 1, y)}, "pixels run from -1 to 1.57"),
-        (lambda x, y: {"data": (changed(x, (0, 0, 0, 0), np.nan), y)}, "from nan to nan"),
+        (lambda x, y: {"data": (x.astype(float), y)}, "0 to 255; floats must run from 0 to 1"),
+        (lambda x, y: {"data": (x // 128, y)}, "all would be black"),
+        (lambda x, y: {"data": (np.ma.masked_equal(x, 0), y)}, "masked"),
+        (lambda x, y: {"data": ((x[:2, 0], x[:2, 1]), y[:2])}, "is a tuple"),
+        (lambda x, y: {"data": (x, y.astype(np.float32) * 123456789)}, "float32 has rounded"),
+        (lambda x, y: {"data": (x, {})}, "lacks 'label'"),
+        (lambda x, y: {"overrides": y}, "overrides: expected a dict"),
+        (lambda x, y: {}, "there is no data"),
+        (lambda x, y: {"data": (changed(x / 255, (0, 0, 0, 0), np.nan), y)}, "from nan to nan"),
         (lambda x, y: {"data": (np.stack([x] * 4, -1), y)}, "1 or 3 channels"),
         (lambda x, y: {"data": (x.astype(str), y)}, "expected numbers"),
         (lambda x, y: {"data": (x, changed(y, 7, 5))}, "data: example 7, object 0: "),

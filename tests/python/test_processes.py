@@ -18,14 +18,19 @@ import pickle, sys
 import nesy
 task, data = pickle.load(open("task.pickle", "rb"))
 """
-QUICK = {"egp": {"mode": "off", "align": False}, "train.keep": "last"}
+QUICK = {"egp": {"mode": "off", "align": False}, "knowledge.label": "sum(shape)"}
 WITH_MPI = ["bash", "-c", '. "$0" && exec "$@"', Path(__file__).parents[2] / "tools/mpi_env.sh"]
 
 
 @pytest.fixture
-def script(tmp_path, task, pairs):
+def sums(pairs):
+    return pairs[0], pairs[2].sum(axis=1)
+
+
+@pytest.fixture
+def script(tmp_path, task, sums):
     def start(body, ranks=0, before=""):
-        (tmp_path / "task.pickle").write_bytes(pickle.dumps((task | QUICK, pairs[:2])))
+        (tmp_path / "task.pickle").write_bytes(pickle.dumps((task | QUICK, sums)))
         (tmp_path / "script.py").write_text(before + START + textwrap.dedent(body))
         launcher = [*WITH_MPI, "mpirun", "-np", str(ranks)] if ranks else []
         return subprocess.Popen(
@@ -56,7 +61,7 @@ def outcome(process):
     ],
 )
 def test_a_signal_saves_a_checkpoint_and_then_acts(
-    tmp_path, script, task, pairs, number, printed, status
+    tmp_path, script, task, sums, number, printed, status
 ):
     process = script(f"""
         import logging, os, signal
@@ -82,20 +87,20 @@ def test_a_signal_saves_a_checkpoint_and_then_acts(
     assert (tmp_path / "run/checkpoint.safetensors").exists()
     with pytest.raises(nesy.BadInput, match="resume"):
         nesy.load(tmp_path / "run")
-    resumed = nesy.train(task | QUICK, tmp_path / "run", data=pairs[:2], resume=True)
-    whole = nesy.train(task | QUICK, tmp_path / "whole", data=pairs[:2])
+    resumed = nesy.train(task | QUICK, tmp_path / "run", data=sums, resume=True)
+    whole = nesy.train(task | QUICK, tmp_path / "whole", data=sums)
     assert resumed.metrics["timing"]["steps"] < whole.metrics["timing"]["steps"]
     assert len({(r.folder / "model.safetensors").read_bytes() for r in (resumed, whole)}) == 1
 
 
-def test_a_request_raises_stopped(tmp_path, task, pairs):
+def test_a_request_raises_stopped(tmp_path, task, sums):
     nesy.request_stop()
     with pytest.raises(nesy.Stopped, match="stopped by the caller"):
-        nesy.train(task | QUICK, tmp_path, data=pairs[:2])
-    assert nesy.train(task | QUICK, tmp_path, data=pairs[:2], resume=True).metrics["test"]
+        nesy.train(task | QUICK, tmp_path, data=sums)
+    assert nesy.train(task | QUICK, tmp_path, data=sums, resume=True).metrics["test"]
 
 
-def test_under_mpirun_the_ranks_train_together(tmp_path, script, task, pairs):
+def test_under_mpirun_the_ranks_train_together(tmp_path, script, task, sums):
     process = script(
         """
         run = nesy.train(task, "run", data=data)
@@ -110,9 +115,10 @@ def test_under_mpirun_the_ranks_train_together(tmp_path, script, task, pairs):
     assert code == 0, err
     together, alone = nesy.load(tmp_path / "run"), nesy.load(tmp_path / "own-0")
     assert together.metrics["ranks"] == 2 and out.splitlines()[1] == "1"
-    assert json.loads(out.splitlines()[0]) == together.predict(pairs[0][0])["shape"].tolist()
+    assert json.loads(out.splitlines()[0]) == together.predict(sums[0][0])["shape"].tolist()
     losses = [run.metrics["test"]["label_loss"] for run in (together, alone)]
     assert losses[0] == pytest.approx(losses[1], rel=1e-2)
+    assert together.metrics["test"]["acc_y"] > 0.9
 
 
 def test_a_fault_on_one_rank_reaches_all_and_none_hangs(tmp_path, script):

@@ -5,6 +5,7 @@
 #include "core/file.h"
 #include "core/memory.h"
 #include "core/random.h"
+#include "data/array_folder.h"
 #include "io/csv.h"
 
 void ns_image_index_free(ns_image_index *image_index)
@@ -81,7 +82,7 @@ uint64_t ns_image_region_key(uint64_t key, ns_image_region region, const uint64_
 uint64_t ns_image_origin_key(uint64_t key, const ns_image_index *image_index, int32_t image)
 {
     ns_image_region region = ns_image_index_region(image_index, image);
-    const char *path = ns_numbered_text(&image_index->files, region.file);
+    const char *path = ns_source_name(ns_numbered_text(&image_index->files, region.file));
     region.file = 0;
     return ns_image_region_key(key, region, &(uint64_t){ns_hash(0, path, strlen(path))});
 }

@@ -209,9 +209,11 @@ static ns_status include_labelled(builder *b, const uint8_t *scored, const ns_in
             return ns_row_fail(
                 set->settings->concept_labels, l->row, err,
                 "%.300s belongs to the %s split, whose concepts training must not see; "
-                "label a training picture instead",
+                "label a training picture instead%s",
                 ns_numbered_text(&set->image_index->cells, l->cell),
-                ns_split_names[scored[l->image]]);
+                ns_split_names[scored[l->image]],
+                source_of(b, scored[l->image]) == NS_TRAIN ? ", or give a test split of your own"
+                                                           : "");
         if (b->facts &&
             ns_intern_find(spared, &(int64_t){(int64_t)b->facts[l->image].content}, 1) >= 0)
             b->dataset->splits[NS_TRAIN].dropped[NS_VALIDATION_LABELS] +=
