@@ -22,8 +22,11 @@ train plain "Sums alone" --set egp.mode=off --set egp.align=false
 train egp "Sums with the search and the EGP term"
 
 echo
-pr --merge --omit-header --width=100 "$folder/plain.txt" <(grep -v '^naming' "$folder/egp.txt") | expand
-grep '^naming' "$folder/egp.txt"
+scores() { sed '/^naming/,$d' "$folder/$1.txt"; }
+pr --merge --omit-header --width=100 <(scores plain) <(scores egp) | expand
+for name in plain egp; do
+    sed -n '1h; /^naming/ { x; G; s/\nnaming//p; }' "$folder/$name.txt" | fold --spaces --width=100
+done
 cat <<END
 
 acc_y is the share of right sums, and acc_z of right digits, which training never saw.
