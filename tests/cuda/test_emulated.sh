@@ -245,6 +245,8 @@ test_packed_groups_outlive_a_cell_that_exhausts_its_gpu_and_share_no_gpu() {
     for _ in 1 2; do
         if EMULATOR_MEMORY_MB=60 sweep_into 4 pairs --ranks-per-cell 2; then false; fi
         grep -q '^nesy: .*model.hidden=2000_2000: .*memory' "$work/err"
+        # mpirun may return before the killed ranks have let go of their cells, which then count as running.
+        find "$work/pairs" -name log.csv -exec flock --timeout 60 {} true \;
     done
     sweep_into 0 pairs --pending
     [[ $(<"$work/out") == 0 && $(metric pairs/small/model.hidden=6 device) == cuda ]]
