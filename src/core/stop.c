@@ -68,7 +68,8 @@ static atomic_int first_held;
 
 static void note_held(int number)
 {
-    atomic_compare_exchange_strong(&first_held, &(int){0}, number);
+    if (first_held == 0)
+        first_held = number;
     note(number);
 }
 
@@ -90,7 +91,9 @@ int ns_stop_release(void)
         signals[number].held = false;
     }
     received = NS_GO_ON;
-    return atomic_exchange(&first_held, 0);
+    int first = first_held;
+    first_held = 0;
+    return first;
 }
 
 ns_stop_cause ns_stop_request(double budget_seconds)
