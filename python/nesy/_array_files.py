@@ -92,8 +92,10 @@ class ArrayFiles:
             shutil.rmtree(partial, ignore_errors=True)
 
     def configure(self, config: Config, parent: Path) -> None:
-        if "data" in self._splits:
+        # A file's other splits and labels belong to its own data. A dict's were given in this call.
+        if "data" in self._splits and config.is_from_file:
             config.clear_unless_overridden([*KEYS.values(), "data.ood1_file", "data.ood2_file"])
+        if "data" in self._splits:
             config.set("data.format", "manifest")
         for name, key in KEYS.items():
             if f"{name}.csv" in self._files:

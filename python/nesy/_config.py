@@ -84,6 +84,7 @@ class Config:
         overrides: Overrides | None = None,
         is_run: bool = False,
     ) -> None:
+        self.is_from_file = not isinstance(source, Mapping)
         with session.together():
             if isinstance(source, Mapping):
                 load, given = lib.nesy_config_parse, c_text(_members("", source))

@@ -14,7 +14,8 @@ import numpy as np
 from nesy._config import Config
 from nesy._errors import BadInput
 from nesy._inputs import Array, Inputs, Stacks, example_objects
-from nesy._session import logger
+
+DARKEST_WHITE = 32
 
 
 class Examples(NamedTuple):
@@ -92,10 +93,14 @@ def digest_of(*parts: bytes | memoryview) -> str:
     return digest.hexdigest()[:16]
 
 
-def _warn_if_dark(arrays: list[Array], name: str) -> None:
+def _check_scale(arrays: list[Array], name: str) -> None:
+    """Pixels on another scale, such as 0 to 16, would train a poor model."""
     brightest = max(a.max() if a.ndim > 2 and a.itemsize == 1 else 255 for a in arrays)
-    if brightest < 32:
-        logger.warning(f"warning: {name}: no pixel is above {brightest}, where white is 255")
+    if brightest < DARKEST_WHITE:
+        raise BadInput(
+            f"{name}: no pixel is above {brightest} of 255; divide the pictures by their white, "
+            "here and to predict"
+        )
 
 
 class Split:
@@ -117,7 +122,7 @@ class Split:
             f"{'.pictures' * (array.ndim > 2)}.npy"
             for array in self.objects.arrays
         ]
-        _warn_if_dark(self.objects.arrays, name)
+        _check_scale(self.objects.arrays, f"{name}.inputs")
         self.columns: dict[str, Sequence[object]] = {
             "example": np.repeat(np.arange(len(self.counts)), self.counts).tolist(),
             "image": [self.files[place] for place in self.objects.places],

@@ -114,12 +114,18 @@ class Stacks:
         """They point into `arrays`, so keep this object while they are in use."""
         images = (Image * len(self))()
         fields = np.frombuffer(memoryview(images), np.dtype(Image))
-        for place, array in enumerate(self.arrays):
-            own = self.places == place
-            sizes = (1, 1, array.shape[1]) if array.ndim == 2 else array.shape[1:]
-            fields["data"][own] = array.ctypes.data + self.rows[own] * array[:1].nbytes
-            fields["type"][own] = {1: UINT8, 2: UINT16, 4: FLOAT32}[array.itemsize]
-            fields["height"][own], fields["width"][own], fields["channels"][own] = sizes
+        layouts = [
+            (
+                array.ctypes.data,
+                array[:1].nbytes,
+                {1: UINT8, 2: UINT16, 4: FLOAT32}[array.itemsize],
+                *((1, 1, array.shape[1]) if array.ndim == 2 else array.shape[1:]),
+            )
+            for array in self.arrays
+        ]
+        address, step, *rest = np.array(layouts, np.int64).reshape(-1, 6)[self.places].T
+        fields["data"] = address + self.rows * step
+        fields["type"], fields["height"], fields["width"], fields["channels"] = rest
         return images
 
 

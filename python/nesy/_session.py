@@ -52,7 +52,7 @@ class Session:
         lib.nesy_session_set_log(self.handle, _log, None)
         rank, size = c_int(), c_int()
         lib.nesy_session_place(self.handle, byref(rank), byref(size))
-        self.rank, self.size = rank.value, size.value
+        self.rank = rank.value
 
     def close(self) -> None:
         if os.getpid() == self._process:  # a forked child is no rank

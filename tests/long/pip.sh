@@ -3,8 +3,8 @@
 # These need a git checkout and PyPI. Two compile the library anew, which CC="ccache cc" shortens.
 
 pip_install() {
-    python3 -m venv --without-pip "$work/venv"
-    env -u MAKEFLAGS -u VARIANT python3 -m pip --python "$work/venv/bin/python" install --quiet --no-compile "$1" >"$work/out" 2>"$work/err"
+    python3 -m venv "$work/venv"
+    env -u MAKEFLAGS -u VARIANT "$work/venv/bin/pip" install --quiet --no-compile "$1" >"$work/out" 2>"$work/err"
 }
 
 # ten_lines_work COMMIT

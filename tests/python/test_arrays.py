@@ -202,6 +202,10 @@ def test_new_arrays_leave_the_files_of_the_config_behind(tmp_path, task, pairs):
     named = {"data": {"test": folder / "test.csv"}}
     kept = nesy.train(old.folder / "config.cfg", tmp_path / "kept", named, data=second)
     assert kept.metrics["test"]["examples"] == 40 > new.metrics["test"]["examples"]
+    assert (
+        nesy.train(task | named, tmp_path / "dict", PLAIN, data=second).metrics["test"]["examples"]
+        == 40
+    )
 
 
 def test_a_moved_run_finds_its_arrays_and_the_cache_has_them_once(tmp_path, task, pairs, program):
@@ -252,6 +256,8 @@ def changed(array, index, value):
         (lambda x, y: {"data": (x[:, 0], y)}, "(150, 28, 28); expected [examples, 2, ...]"),
         (lambda x, y: {"data": (x / 99 - 1, y)}, "pixels run from -1 to 1.57"),
         (lambda x, y: {"data": (x.astype(float), y)}, "0 to 255; floats must run from 0 to 1"),
+        (lambda x, y: {"data": (x // 16, y)}, "data.inputs: no pixel is above 15 of 255"),
+        (lambda x, y: {"data": (x, y), "test": (x / 255 / 255, y)}, "test.inputs: no pixel"),
         (lambda x, y: {"data": (x // 128, y)}, "all would be black"),
         (lambda x, y: {"data": (np.ma.masked_equal(x, 0), y)}, "masked"),
         (lambda x, y: {"data": ((x[:2, 0], x[:2, 1]), y[:2])}, "is a tuple"),
