@@ -50,8 +50,9 @@ test_slurm_requeues_a_warned_job_which_then_finishes_unchanged() {
         eventually grep -qs 'val acc_y' "$log"
         warn_first_job "$log"
         eventually queue_is_empty
-        [[ $(grep -oE 'start [0-9]|stopped by SIGUSR1|requeueing|resumed at|finished$' "$log" | paste -sd,) == \
-            'start 1,stopped by SIGUSR1,requeueing,start 2,resumed at,finished' ]]
+        # Slurm's TERM may reach scontrol before it exits. The script then adds that Slurm is requeueing the job.
+        same "$(grep -oE 'start [0-9]|stopped by SIGUSR1|requeueing$|resumed at|finished$' "$log" | paste -sd,)" \
+            'start 1,stopped by SIGUSR1,requeueing,start 2,resumed at,finished'
         train_tiny 2 unbroken "${long[@]}"
         same_files unbroken run model.safetensors log.csv
     }
