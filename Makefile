@@ -23,7 +23,8 @@ DEP_LIBS ?= $(call first_library,$(call pkg_config,--libs $(MPI_PACKAGE))) $(cal
 ICONV_LIBS ?= $(shell $(CC) $(DEP_CFLAGS) $(CPPFLAGS) -E -dM -include iconv.h -x c /dev/null | grep -q _LIBICONV_VERSION && echo -liconv)
 CUNIT_LIBS ?= $(call once,CUNIT_LIBS,--libs,cunit)
 
-CFLAGS_release = -O3 -g
+# -g1 gives lines to backtraces and profiles. Variables too, with -g, take an eighth longer to compile.
+CFLAGS_release = -O3 -g1
 # Three of UBSan's checks of pointers are slow, and ASan reports the bad accesses too.
 CFLAGS_sanitize = -O1 -g1 -fsanitize=address,undefined -fno-sanitize=null,object-size,pointer-overflow \
 	-fno-sanitize-recover=all -DNS_POISON
@@ -106,10 +107,20 @@ $(BUILD)/nesy: $(call objects,$(CLI_SOURCES)) $(ARCHIVE)
 	@echo "link $@"
 	@$(LINK) -o $@ $^ $(LIBS)
 
-$(BUILD)/obj/%.o: %.c Makefile | $(BUILD)/libraries-found
+# Most sources include the kernels, whose parsing is a fifth of a build. Only GCC passes over a
+# precompiled header that does not suit a file's flags, and ccache caches nothing that uses one.
+ifneq ($(and $(findstring Free Software Foundation,$(shell $(CC) --version)),$(if $(findstring ccache,$(CC)),,yes)),)
+PRECOMPILED := $(BUILD)/obj/precompiled.h
+$(PRECOMPILED).gch: Makefile | $(BUILD)/libraries-found
+	@mkdir -p $(@D)
+	@echo '#include "backend/backend.h"' > $(PRECOMPILED)
+	@$(COMPILE) -o $@ $(PRECOMPILED)
+endif
+
+$(BUILD)/obj/%.o: %.c Makefile | $(BUILD)/libraries-found $(PRECOMPILED:=.gch)
 	@mkdir -p $(@D)
 	@echo "cc $<"
-	@$(COMPILE) -c -o $@ $<
+	@$(COMPILE) $(PRECOMPILED:%=-fpch-deps -include %) -c -o $@ $<
 
 $(BUILD)/obj/%.avx2.o: %.c Makefile | $(BUILD)/libraries-found
 	@mkdir -p $(@D)

@@ -27,8 +27,8 @@ TMPDIR=$(mktemp -d "$scratch/XXXX")
 export TMPDIR XDG_CACHE_HOME=$work.cache
 # No test binds ranks, and probing the hardware takes a third of a short mpirun.
 export HWLOC_COMPONENTS=-x86,-linuxio,-pci,-gl,-opencl
-# An idle thread must not spin on the core of another test.
-export OMP_WAIT_POLICY=passive
+# An idle thread must not spin on the core of another test. OpenBLAS's own, which nesy never uses, do so at each start.
+export OMP_WAIT_POLICY=passive OPENBLAS_THREAD_TIMEOUT=4
 (
     set -eE
     trap 'echo "${BASH_SOURCE[0]}:$LINENO: failed: $BASH_COMMAND" >&2' ERR
