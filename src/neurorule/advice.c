@@ -24,7 +24,9 @@ static void advise(FILE *out, const float *training, int predicates)
                 "under %d. Rules take thousands.\n",
                 ns_plural(triplets, "triplet").text, scarce, predicates, ENOUGH_EXAMPLES);
     if (held == 0)
-        fputs("No rule was tested or ranked: there is no validation scene with a relation.\n", out);
+        fputs("No rule was tested or ranked: validation has no relation between entities that were "
+              "given or detected.\n",
+              out);
     else if (held < ENOUGH_VALIDATION)
         fprintf(out,
                 "Too little data to rank rules: validation has %s, where it takes %d. Good rules "
