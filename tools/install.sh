@@ -89,6 +89,16 @@ put_all() {
     while IFS= read -r file; do put "$file" "$1/$file"; done < <(find "${@:2}" -type f | sort)
 }
 
+# The sources are not installed, so a link to one becomes its path.
+put_manual() {
+    local page
+    put_all share/doc/nesy "$@"
+    while IFS= read -r page; do
+        # shellcheck disable=SC2016
+        sed -i -E 's#\[([^][]*)\]\((\.\./)*((src|cuda|mpi|python|conf|slurm|tools|tests)(/[^)]*)?)\)#\1 (`\3`)#g' "$root/share/doc/nesy/$page"
+    done < <(find "$@" -name '*.md')
+}
+
 if [[ $1 == --uninstall ]]; then
     [[ -f $list ]] || { echo "nesy is not installed in $root" >&2 && exit 0; }
     remove_listed
@@ -127,5 +137,5 @@ for file in slurm/*; do
 done
 put slurm/site.sh "$site.default"
 [[ -e $root/$site ]] || install -m 644 slurm/site.sh "$root/$site"
-put_all share/doc/nesy README.md CHANGELOG.md docs results data/README.md
+put_manual README.md CHANGELOG.md docs results data/README.md
 echo "installed $root/bin/nesy; configs are in $root/share/nesy/conf"

@@ -16,6 +16,10 @@ installs_and_trains() {
     [[ -s $prefix/share/man/man1/nesy.1 && -s $prefix/share/doc/nesy/docs/guide/grounding-data.md ]]
     if pkg-config --exists hdf5; then finds_the_hdf5_plug_in; fi
     cd - || return
+    cp -r "$prefix/share/doc/nesy" "$work/manual"
+    git -C "$work/manual" init -q
+    git -C "$work/manual" add .
+    python3 tools/check_links.py "$work/manual"
     make -s uninstall PREFIX="$prefix"
     [[ -z $(find "$prefix" ! -type d) ]]
 }
