@@ -56,7 +56,7 @@ ifeq ($(VARIANT),sanitize)
 $(BUILD)/obj/src/cpu/simd/%: CFLAGS += -O2 -fno-sanitize-address-use-after-scope -fno-sanitize=alignment
 endif
 
-.PHONY: all help install uninstall dist setup demo test test-cuda test-python test-toolchains test-programs bundle bench bench-launches bench-growth bench-memory bench-exchange bench-tasks oracle oracle-scenes oracle-vision results paper lint format clean
+.PHONY: all help install uninstall dist setup demo test test-cuda test-python test-toolchains test-programs bundle bench bench-launches bench-growth bench-memory bench-exchange bench-contrast bench-tasks oracle oracle-scenes oracle-vision results paper lint format clean
 .DELETE_ON_ERROR:
 .SECONDARY:
 
@@ -86,6 +86,7 @@ help:
 	@echo 'make bench-memory    measure the peak memory of a rank, up to a million pictures'
 	@echo 'make bench-exchange  score the global and the local exchange on 1 to 32 ranks'
 	@echo 'make bench-tasks     score the default recipe on 18 tasks (CIFAR10=folder)'
+	@echo 'make bench-contrast  score the default recipe on faded digits'
 	@echo 'make results    measure the accuracy table'
 	@echo 'make paper      train the tables and figures of the EGP paper, and write results/paper.md'
 	@echo 'make fuzz       run libFuzzer on each parser (fuzz-NAME for one; SECONDS_EACH=600)'
@@ -262,6 +263,9 @@ bench-exchange: all | $(MNIST)
 
 FASHION ?= /usr/share/datasets/fashion-mnist
 CIFAR10 ?= data/cifar10
+
+bench-contrast: all $(VENV)/python.installed
+	PYTHONPATH=python $(VENV)/bin/python tests/bench/contrast.py --jobs $(JOBS)
 
 bench-tasks: all | $(MNIST)
 	python3 tests/bench/tasks --nesy $(BUILD)/nesy --out $(BUILD)/tasks --mnist '$(MNIST)' --fashion '$(FASHION)' \

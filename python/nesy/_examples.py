@@ -15,7 +15,7 @@ from nesy._config import Config
 from nesy._errors import BadInput
 from nesy._inputs import Array, Inputs, Stacks, example_objects
 
-DARKEST_WHITE = 32
+DARKEST_WHITE = 8
 
 
 class Examples(NamedTuple):
@@ -94,7 +94,7 @@ def digest_of(*parts: bytes | memoryview) -> str:
 
 
 def _check_scale(arrays: list[Array], name: str) -> None:
-    """Pixels on another scale, such as 0 to 16, would train a poor model."""
+    """Little is left of pixels that were divided by 255 twice, once they are rounded to 8 bits."""
     brightest = max(a.max() if a.ndim > 2 and a.itemsize == 1 else 255 for a in arrays)
     if brightest < DARKEST_WHITE:
         raise BadInput(

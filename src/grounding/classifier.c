@@ -183,14 +183,34 @@ ns_split ns_classifier_input(const ns_classifier *classifier, const ns_split *sp
     return input;
 }
 
+/* Into layers that start at random and normalise nothing, so they fail where contrast is low. */
+static bool takes_pixels(const ns_classifier *classifier)
+{
+    return !classifier->like.features && !ns_classifier_has_backbone(classifier) &&
+           !classifier->settings->method->forward;
+}
+
+/* The last parameters, so that the others start as they would without them. */
+static void add_pixel_scaler(ns_classifier *classifier)
+{
+    classifier->scaler =
+        ns_scaler_declare(&classifier->net.params, ns_values_per_image(&classifier->like));
+}
+
 ns_status ns_classifier_init(ns_classifier *classifier, const ns_split *train,
-                             const ns_context *context, ns_error *err)
+                             const ns_safetensors *init, const ns_context *context, ns_error *err)
 {
     const ns_model_settings *model = &classifier->settings->model;
+    if (takes_pixels(classifier) &&
+        (init ? ns_has_scaler(init) : model->standardise && ns_has_low_contrast(&train->images)))
+        add_pixel_scaler(classifier);
     ns_params_build(&classifier->net.params, context->backend,
                     ns_subkey(classifier->settings->seed, NS_FOR_CLASSIFIER));
-    ns_scaler_fit(classifier->scaler, context->backend,
-                  train->images.features ? &train->images : &train->features);
+    if (!takes_pixels(classifier))
+        ns_scaler_fit(classifier->scaler, context->backend,
+                      train->images.features ? &train->images : &train->features);
+    else if (classifier->scaler.mean && !init)
+        ns_scaler_fit_pixels(classifier->scaler, context->backend, &train->images);
     if (classifier->backbone.param_count == 0)
         return NS_OK;
     const char *folder = *model->pretrained ? model->pretrained : model->resnet_weights;
@@ -201,6 +221,8 @@ ns_status ns_classifier_init(ns_classifier *classifier, const ns_split *train,
 ns_status ns_classifier_load(ns_classifier *classifier, ns_frozen_backbone *frozen_backbone,
                              ns_backend *backend, const ns_safetensors *file, ns_error *err)
 {
+    if (takes_pixels(classifier) && ns_has_scaler(file))
+        add_pixel_scaler(classifier);
     ns_params_build(&classifier->net.params, backend, 0);
     NS_TRY(ns_params_take(&classifier->net.params, file, err));
     if (!classifier->extracted)

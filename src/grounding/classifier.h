@@ -25,7 +25,7 @@ struct ns_classifier {
     ns_net net;           /* all that a model file holds, but for a frozen backbone */
     ns_backbone backbone; /* before the layers, if it has one */
     bool extracted;   /* the backbone is frozen and kept outside, so the input is its features */
-    ns_scaler scaler; /* of feature vectors */
+    ns_scaler scaler; /* of feature vectors, or of pictures of low contrast */
     int layers;       /* the first so many lead to the logits */
     int decoder;      /* the first layer of a decoder, which runs to the end; 0 if there is none */
     int style_dims;
@@ -51,9 +51,9 @@ static inline bool ns_classifier_has_backbone(const ns_classifier *classifier)
 }
 
 /* Collective. Gives it its first weights, and the statistics of the training split, which must have
- * any features by then. */
+ * any features by then. `init` is a model file whose weights it is to take next, or NULL. */
 ns_status ns_classifier_init(ns_classifier *classifier, const ns_split *train,
-                             const ns_context *context, ns_error *err);
+                             const ns_safetensors *init, const ns_context *context, ns_error *err);
 
 /* Builds it from a model file instead, and the frozen backbone too if it takes extracted features.
  */

@@ -5,7 +5,6 @@
 #include "grounding/settings.h"
 
 #define CONVOLUTIONS "model.channels model.kernel model.pool model.max_side"
-#define FOR_VECTORS "model.feature_hidden model.standardise"
 #define SOFTENSG                                                              \
     "method.schedule method.sampler_steps method.temperature method.cooling " \
     "method.warm_up method.stage2*"
@@ -75,13 +74,16 @@ static const char *unread_by_model(const ns_config *config, int vectors, const c
     bool pretrained = is_given(config, "model.pretrained");
     if (ns_key_matches(key, "model.weights model.resnet_rate_scale") && !resnet)
         return "needs model.resnet";
-    if (ns_key_matches(key, CONVOLUTIONS " " FOR_VECTORS " model.hidden model.activation") &&
+    if (ns_key_matches(key, CONVOLUTIONS
+                       " model.feature_hidden model.standardise model.hidden model.activation") &&
         is_one_of(config, "method.name", "vael protonesy"))
         return "this method has a network of its own";
     if (ns_key_matches(key, CONVOLUTIONS) && (resnet || pretrained || vectors == 1))
         return vectors == 1 ? "feature vectors get no convolutions"
                             : "the backbone takes the place of the convolutions";
-    if (ns_key_matches(key, FOR_VECTORS) && !pretrained && vectors == 0)
+    if (ns_key_matches(key, "model.standardise") && resnet)
+        return "the features of model.resnet are not standardised";
+    if (ns_key_matches(key, "model.feature_hidden") && !pretrained && vectors == 0)
         return "needs feature vectors or model.pretrained";
     if (ns_key_matches(key, "model.feature_hidden") &&
         ns_config_table(config, "model.hidden")->columns > 0)

@@ -165,8 +165,8 @@ ns_status ns_grounding_train(ns_grounding_task *task, ns_run *run, ns_naming_lis
 {
     *outcome = (ns_outcome){.trained = true, .searched = ns_searches(&task->settings)};
     NS_TRY(ns_grounding_task_extract_features(task, run->context, err));
-    NS_TRY(
-        ns_classifier_init(&task->classifier, &task->dataset.splits[NS_TRAIN], run->context, err));
+    NS_TRY(ns_classifier_init(&task->classifier, &task->dataset.splits[NS_TRAIN], task->init,
+                              run->context, err));
     if (task->init)
         NS_TRY(ns_init_classifier(task, &task->classifier, run->context, err));
     ns_grounding_task searched = ns_searched_task(task);

@@ -22,7 +22,7 @@ const ns_key ns_model_keys[] = {
          "`model.pretrained`, unless `model.hidden` lists some. `[]` gives a linear classifier."},
     {"model.standardise", NS_KEY_BOOL, "true", .former = "false",
      .meaning = "Standardises each column of feature vectors and of a backbone's features, by its "
-                "mean and standard deviation in training."},
+                "mean and standard deviation in training; and pictures, if their contrast is low."},
     {"model.activation", NS_KEY_CHOICE, "relu", .choices = NS_HIDDEN_ACTIVATION_NAMES,
      .meaning = "The activation function of the hidden layers."},
     {"model.dropout", NS_KEY_REAL, "0.5", .high = 0.99,

@@ -4,6 +4,8 @@
 #include "tensor/ops.h"
 
 #define SMALLEST_DEVIATION 1e-30 /* its inverse is still a float */
+#define LOW_CONTRAST 0.125       /* of white: half of MNIST's */
+#define MEASURED_IMAGES 2000
 
 static ns_tensor *declare(ns_params *params, const char *name, int columns, float value)
 {
@@ -53,6 +55,56 @@ void ns_scaler_fit(ns_scaler scaler, ns_backend *backend, const ns_image_set *ve
     free(squares);
     free(mean);
     free(scale);
+}
+
+/* Fills mean[values] from evenly spaced images, and returns their root mean square deviation from
+ * it. White is 1. */
+static double measure_contrast(const ns_image_set *images, float *mean)
+{
+    int values = ns_values_per_image(images);
+    int64_t count = NS_MIN(images->count, MEASURED_IMAGES), squares = 0;
+    int32_t *sums = NS_NEW(int32_t, values);
+    uint8_t *pixels = NS_NEW(uint8_t, values);
+    for (int64_t i = 0; i < count; i++) {
+        ns_images_read(images, i * images->count / count, 1, pixels);
+        for (int at = 0; at < values; at++) {
+            sums[at] += pixels[at];
+            squares += (int64_t)pixels[at] * pixels[at];
+        }
+    }
+    int64_t spread = squares * count; /* count² Σ variance, exactly */
+    for (int at = 0; at < values; at++) {
+        mean[at] = (float)(sums[at] / (255.0 * (double)count));
+        spread -= (int64_t)sums[at] * sums[at];
+    }
+    free(sums);
+    free(pixels);
+    return sqrt((double)spread / values) / (255.0 * (double)count);
+}
+
+bool ns_has_low_contrast(const ns_image_set *images)
+{
+    float *mean = NS_NEW(float, ns_values_per_image(images));
+    double contrast = measure_contrast(images, mean);
+    free(mean);
+    return contrast > 0 && contrast < LOW_CONTRAST;
+}
+
+void ns_scaler_fit_pixels(ns_scaler scaler, ns_backend *backend, const ns_image_set *images)
+{
+    int values = ns_values_per_image(images);
+    float *numbers = NS_NEW(float, values);
+    float scale = (float)(1 / measure_contrast(images, numbers));
+    backend->upload(backend, scaler.mean->data, numbers, (size_t)values * sizeof *numbers);
+    for (int at = 0; at < values; at++)
+        numbers[at] = scale;
+    backend->upload(backend, scaler.scale->data, numbers, (size_t)values * sizeof *numbers);
+    free(numbers);
+}
+
+bool ns_has_scaler(const ns_safetensors *file)
+{
+    return ns_safetensors_has(file, "scaler.mean");
 }
 
 ns_tensor *ns_scaler_apply(ns_scaler scaler, ns_tape *tape, ns_tensor *x)

@@ -256,7 +256,7 @@ def changed(array, index, value):
         (lambda x, y: {"data": (x[:, 0], y)}, "(150, 28, 28); expected [examples, 2, ...]"),
         (lambda x, y: {"data": (x / 99 - 1, y)}, "pixels run from -1 to 1.57"),
         (lambda x, y: {"data": (x.astype(float), y)}, "0 to 255; floats must run from 0 to 1"),
-        (lambda x, y: {"data": (x // 16, y)}, "data.inputs: no pixel is above 15 of 255"),
+        (lambda x, y: {"data": (x / 255 / 64, y)}, "data.inputs: no pixel is above 4 of 255"),
         (lambda x, y: {"data": (x, y), "test": (x / 255 / 255, y)}, "test.inputs: no pixel"),
         (lambda x, y: {"data": (x // 128, y)}, "all would be black"),
         (lambda x, y: {"data": (np.ma.masked_equal(x, 0), y)}, "masked"),

@@ -51,6 +51,10 @@ def deep(seed: int = 1) -> NDArray[np.uint16]:
     return np.asarray(pictures(seed=seed)[..., 0].astype(int) * 13 + 1000, np.uint16)
 
 
+def faint(seed: int = 1) -> NDArray[np.uint8]:
+    return 200 + pictures(seed=seed) // 8
+
+
 def vectors(seed: int = 1) -> NDArray[np.float32]:
     """Far from standardised, and with a constant column."""
     values = pictures(6, 1, seed).reshape(COUNT, -1).astype(np.float32) + 300
@@ -64,7 +68,8 @@ def write_task(folder: Path) -> None:
     np.save(folder / "vectors.npy", vectors(0))
     sources = {"vectors": [f"vectors.npy,{at}" for at in range(COUNT)]}
     colour = pictures(seed=0)
-    for kind, images in {"colour": colour, "grey": colour[..., 0], "deep": deep(0)}.items():
+    kinds = {"colour": colour, "grey": colour[..., 0], "deep": deep(0), "faint": faint(0)}
+    for kind, images in kinds.items():
         sources[kind] = [f"{kind}{at}.png," for at in range(COUNT)]
         for at, image in enumerate(images):
             Image.fromarray(image).save(folder / f"{kind}{at}.png")
@@ -91,6 +96,8 @@ RUNS = {
     "even pooled kernel": "model.pool=true data.size=[9,1] model.max_side=3",
     "levels": "data.train=deep.csv data.levels=[1200,4000]",
     "measured levels": "data.train=deep.csv",
+    "faint": "data.train=faint.csv",
+    "faint gedi": "data.train=faint.csv method.name=gedi method.gedi.steps=1 method.gedi.buffer=32",
     "vectors": "data.train=vectors.csv model.feature_hidden=[16,16]",
     "softensg": "method.name=softensg",
     "a2g": "method.name=a2g",
@@ -150,6 +157,8 @@ def assert_matches(run: nesy.Run, *inputs: NDArray[Any]) -> None:
 def inputs_for(kind: str) -> list[NDArray[Any]]:
     if kind == "vectors":
         return [vectors()]
+    if "faint" in kind:
+        return [faint()]
     return [deep() if "levels" in kind else pictures()[:12], pictures(40, 9)[:12, ..., 1]]
 
 

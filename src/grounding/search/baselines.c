@@ -52,7 +52,7 @@ static ns_status train_plainly(ns_classifier *classifier, const ns_grounding_tas
     NS_TRY(ns_comm_agree(
         run->context->host,
         ns_classifier_declare(classifier, plain, &train->images, &task->knowledge, err), err));
-    NS_TRY(ns_classifier_init(classifier, train, run->context, err));
+    NS_TRY(ns_classifier_init(classifier, train, NULL, run->context, err));
     ns_trainer_args args = {classifier, train, .name = "plain"};
     return ns_train_classifier(&args, run, &(ns_job_result){0}, err);
 }
