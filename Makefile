@@ -53,7 +53,8 @@ LIB_OBJECTS += $(call objects,$(SIMD_SOURCES),.avx2) $(call objects,src/cpu/simd
 endif
 # These let vectors stay in registers, which is several times faster.
 ifeq ($(VARIANT),sanitize)
-$(BUILD)/obj/src/cpu/simd/%: CFLAGS += -O2 -fno-sanitize-address-use-after-scope -fno-sanitize=alignment
+$(BUILD)/obj/src/cpu/simd/%: private CFLAGS += -O2 -fno-sanitize-address-use-after-scope -fno-sanitize=alignment
+$(BUILD)/obj/src/cpu/simd/%: private PRECOMPILED =
 endif
 
 .PHONY: all help install uninstall dist setup demo test test-cuda test-python test-toolchains test-programs bundle bench bench-launches bench-growth bench-memory bench-exchange bench-contrast bench-tasks oracle oracle-scenes oracle-vision results paper lint format clean
@@ -108,14 +109,22 @@ $(BUILD)/nesy: $(call objects,$(CLI_SOURCES)) $(ARCHIVE)
 	@echo "link $@"
 	@$(LINK) -o $@ $^ $(LIBS)
 
-# Most sources include the kernels, whose parsing is a fifth of a build. Only GCC passes over a
-# precompiled header that does not suit a file's flags, and ccache caches nothing that uses one.
+# Most sources include the kernels, whose parsing is a fifth of a build. Clang's precompiled
+# headers work otherwise, and ccache caches nothing that uses one.
 ifneq ($(and $(findstring Free Software Foundation,$(shell $(CC) --version)),$(if $(findstring ccache,$(CC)),,yes)),)
 PRECOMPILED := $(BUILD)/obj/precompiled.h
-$(PRECOMPILED).gch: Makefile | $(BUILD)/libraries-found
+# GCC 12 crashes when it reads a header precompiled with -O1 under -O2, so the flags must match.
+$(PRECOMPILED).flags: export line = $(CC) $(CFLAGS)
+$(PRECOMPILED).flags: FORCE
 	@mkdir -p $(@D)
-	@echo '#include "backend/backend.h"' > $(PRECOMPILED)
-	@$(COMPILE) -o $@ $(PRECOMPILED)
+	@echo "$$line" | cmp -s - $@ || echo "$$line" > $@
+
+$(PRECOMPILED): Makefile
+	@mkdir -p $(@D)
+	@echo '#include "backend/backend.h"' > $@
+
+$(PRECOMPILED).gch: $(PRECOMPILED) $(PRECOMPILED).flags | $(BUILD)/libraries-found
+	@$(COMPILE) -o $@ $<
 endif
 
 $(BUILD)/obj/%.o: %.c Makefile | $(BUILD)/libraries-found $(PRECOMPILED:=.gch)
