@@ -1,11 +1,11 @@
 # shellcheck shell=bash disable=SC2154
 # tests/run.sh build "" tests/long/test_install.sh
-# These need a git checkout. The archive is compiled anew, without optimisation.
+# These need a git checkout. The archive is compiled anew, which CC="ccache cc" shortens.
 
 # installs_and_trains SOURCES COMMIT: deletes the sources before it uses the installation.
 installs_and_trains() {
     local prefix="$work/my prefix"
-    env -u MAKEFLAGS -u VARIANT make -s -C "$1" -j"$(nproc)" install CFLAGS=-O0 CUDA=no PREFIX="$prefix"
+    env -u MAKEFLAGS -u VARIANT make -s -C "$1" -j"$(nproc)" install CUDA=no PREFIX="$prefix"
     rm -rf "$1"
     mkdir "$work/bin" "$work/elsewhere"
     ln -s "$prefix/bin/nesy" "$work/bin/nesy"
